@@ -1,0 +1,1 @@
+"""Recovery policy, from an incident to its remedy. Imports nothing from taskplane."""

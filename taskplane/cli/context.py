@@ -1,0 +1,57 @@
+"""What every command shares: its options, its project and its way of printing."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from taskplane.errors import Problem
+from taskplane.settings.workspace import Workspace
+from taskplane.text import printable
+
+
+def _enter(folder: Path | None) -> None:
+    if folder:
+        os.chdir(folder)
+
+
+# Its callback does the work, so a command only has to accept it.
+Directory = Annotated[
+    Path | None,
+    typer.Option(
+        "-C",
+        metavar="DIR",
+        help="Run as if started in DIR.",
+        exists=True,
+        file_okay=False,
+        is_eager=True,
+        callback=_enter,
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
+
+
+def current_workspace() -> Workspace:
+    return Workspace.find(Path.cwd())
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def say_aside(text: str) -> None:
+    """Print to stderr, which stays apart from a command's JSON."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def say_json(document: object) -> None:
+    print(json.dumps(document, indent=2), flush=True)
+
+
+def warn(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        say_aside(f"warning: {problem}")

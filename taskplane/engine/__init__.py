@@ -1,0 +1,1 @@
+"""The daemon's work: perform the core's actions and serve requests."""

@@ -1,0 +1,30 @@
+"""Faults that the user can fix. They are shown as messages, never as tracebacks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error or a warning, with its place where it has one."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        return f"{place}: {self.message}" if place else self.message
+
+
+class UserError(Exception):
+    """Says what happened; `hint` says what to do next."""
+
+    def __init__(self, message: str, *, hint: str | None = None, exit_code: int = 2) -> None:
+        super().__init__(message)
+        self.hint = hint
+        self.exit_code = exit_code
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem], *, hint: str | None = None) -> "UserError":
+        return cls("\n".join(map(str, problems)), hint=hint)

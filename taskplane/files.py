@@ -1,0 +1,52 @@
+"""Reading, replacing and locking files."""
+
+import fcntl
+from pathlib import Path
+from typing import IO
+
+from taskplane.errors import UserError
+
+MAX_TEXT_BYTES = 2 * 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote, with any byte-order mark dropped and line ends as newlines."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}:{line}: not UTF-8 text", hint="save the file as UTF-8") from None
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+
+
+def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
+    """Write so that a reader, or a crash, finds the old text or the new, never a part."""
+    draft = path.with_name(f"{path.name}.tmp")
+    draft.touch(mode)
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def take_lock(path: Path, *, wait: bool = False) -> IO[bytes] | None:
+    """The lock, held until it is closed or its holders die; None if another process has it."""
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False

@@ -1,0 +1,1 @@
+"""The runner, and the host that keeps it in tmux."""

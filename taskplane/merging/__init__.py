@@ -1,0 +1,1 @@
+"""How work reaches the orch branch, and from there the operator's."""

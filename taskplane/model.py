@@ -1,0 +1,16 @@
+"""The base of every model that is stored or sent."""
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+class Model(BaseModel):
+    """Immutable; snake_case in Python and camelCase in JSON."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,  # Most commands use few of the models that they import.
+    )

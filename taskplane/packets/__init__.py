@@ -1,0 +1,1 @@
+"""Task folders: PROMPT.md, STATUS.md and discovery."""

@@ -1,0 +1,69 @@
+"""Where a project is, which repositories it has, and where its run files go."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from taskplane.errors import UserError
+from taskplane.git.command import top_level
+
+CONFIG_FILE = "taskplane-config.json"
+RUNNER_YAML = "task-runner.yaml"
+ORCHESTRATOR_YAML = "task-orchestrator.yaml"
+SOLE_REPOSITORY = "default"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A project. Its root holds `.pi/`, and need not be the root of a repository."""
+
+    root: Path
+
+    @classmethod
+    def find(cls, start: Path) -> "Workspace":
+        """The nearest folder with a config, up to the repository's root, which is the default."""
+        start = start.resolve()
+        top = top_level(start)
+        for folder in (start, *start.parents):
+            if folder == top or _has_config(folder):
+                return cls(folder)
+        return cls(start)
+
+    def repositories(self) -> dict[str, Path]:
+        """The root of each repository, by its ID."""
+        top = top_level(self.root)
+        if top is None:
+            raise UserError(f"{self.root} is not in a git repository", hint="run `git init`, then commit")
+        return {SOLE_REPOSITORY: top}
+
+    @property
+    def state_file(self) -> Path:
+        return self.root / ".pi" / "batch-state.json"
+
+    @property
+    def runtime(self) -> Path:
+        return self.root / ".pi" / "runtime"
+
+    @property
+    def journal(self) -> Path:
+        return self.runtime / "journal.db"
+
+    @property
+    def engine_lock(self) -> Path:
+        return self.runtime / "engine.lock"
+
+    @property
+    def engine_log(self) -> Path:
+        return self.runtime / "engine.log"
+
+    def lane_folder(self, batch_id: str, lane: int) -> Path:
+        return self.runtime / batch_id / f"lane-{lane}"
+
+    def transcript(self, batch_id: str, task_id: str) -> Path:
+        return self.runtime / batch_id / "logs" / f"{task_id}.log"
+
+
+def _has_config(folder: Path) -> bool:
+    names = (CONFIG_FILE, RUNNER_YAML, ORCHESTRATOR_YAML)
+    # `.pi/` holds the config of the project above it, and is no project itself.
+    places = () if folder.name == ".pi" else (folder / ".pi", folder)
+    return any((place / name).is_file() for place in places for name in names)
