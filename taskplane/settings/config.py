@@ -1,0 +1,189 @@
+"""Every setting that has an effect. Keys that have none are listed in `inert`.
+
+The journal stores a `Config` and reads it back in later releases, so a new field needs a default.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from taskplane.model import Model
+from taskplane.settings.values import (
+    AgentName,
+    Amount,
+    Count,
+    IdPrefix,
+    ModelName,
+    OptionalProjectPath,
+    PositiveAmount,
+    PositiveCount,
+    ProjectPath,
+    Switch,
+    Thinking,
+    TmuxName,
+)
+
+Schedule = Literal["eager", "waves"]
+SizeWeights = dict[Literal["S", "M", "L"], PositiveAmount]
+
+DEFAULT_AREA = "general"
+DEFAULT_TASKS_FOLDER = "taskplane-tasks"
+MAX_LANES = 256
+
+
+class CommandAgent(Model):
+    command: tuple[str, ...] = Field(
+        description="The program and its arguments. It gets the prompt on stdin.", min_length=1
+    )
+
+    @field_validator("command")
+    @classmethod
+    def _names_a_program(cls, command: tuple[str, ...]) -> tuple[str, ...]:
+        if not command[0].strip():
+            raise ValueError("must start with a program")
+        return command
+
+
+class Area(Model):
+    path: ProjectPath = Field(description="The folder that holds the task folders.")
+    prefix: IdPrefix = Field(default="TP", description="What the IDs of new tasks start with.")
+    context: OptionalProjectPath = Field(default="", description="A file of background for its tasks.")
+
+
+def _default_areas() -> dict[str, Area]:
+    return {DEFAULT_AREA: Area(path=DEFAULT_TASKS_FOLDER, context=f"{DEFAULT_TASKS_FOLDER}/CONTEXT.md")}
+
+
+def _default_weights() -> SizeWeights:
+    return {"S": 1, "M": 2, "L": 4}
+
+
+class Testing(Model):
+    commands: dict[str, str] = Field(
+        default_factory=dict,
+        description="The project's checks, by name. They verify merges when `merge.verify` is empty.",
+    )
+
+
+class Worker(Model):
+    agent: AgentName = Field(default=None, description="The agent that works on tasks, if not the default.")
+    model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
+    thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
+
+
+class Context(Model):
+    max_worker_iterations: PositiveCount = Field(
+        default=20, description="The most calls of the worker in one attempt at a task."
+    )
+    no_progress_limit: PositiveCount = Field(
+        default=3, description="How many calls in a row may make no progress."
+    )
+
+
+class TaskRunner(Model):
+    task_areas: dict[str, Area] = Field(
+        default_factory=_default_areas, description="Where task folders are, by the name of each area."
+    )
+    testing: Testing = Field(default_factory=Testing, description="How the project is checked.")
+    worker: Worker = Field(default_factory=Worker, description="Who works on tasks.")
+    context: Context = Field(default_factory=Context, description="Limits on the worker's loop.")
+
+    @field_validator("task_areas")
+    @classmethod
+    def _at_least_one_area(cls, areas: dict[str, Area]) -> dict[str, Area]:
+        return areas or _default_areas()
+
+
+class Lanes(Model):
+    max_lanes: Annotated[PositiveCount, Field(le=MAX_LANES)] = Field(
+        default=3, description="How many workers run at once."
+    )
+    schedule: Schedule = Field(
+        default="eager",
+        description="`eager` starts a task once its dependencies have landed; `waves` waits for each wave.",
+    )
+    tmux_socket: TmuxName = Field(
+        default="taskplane", description="The socket for `tmux -L`. `default` is your own tmux server."
+    )
+    worktree_location: Literal["subdirectory", "sibling"] = Field(
+        default="subdirectory", description="Whether `.worktrees/` is in the repository or beside it."
+    )
+    session_prefix: TmuxName = Field(default="orch", description="What tmux session names start with.")
+    operator_id: str = Field(default="", description="Your name in branch names. Empty: your login name.")
+
+
+class Dependencies(Model):
+    source: Literal["prompt", "agent"] = Field(
+        default="prompt", description="`agent` lets an area's `dependencies.json` win over `PROMPT.md`."
+    )
+    cache: Switch = Field(default=True, description="Whether `dependencies.json` is read at all.")
+
+
+class Assignment(Model):
+    strategy: Literal["affinity-first", "round-robin", "load-balanced"] = Field(
+        default="affinity-first",
+        description="`affinity-first` orders tasks that name the same source file; the others ignore scopes.",
+    )
+    size_weights: SizeWeights = Field(
+        default_factory=_default_weights,
+        description="How long a task of each size takes, relative to the others.",
+    )
+
+    @field_validator("size_weights")
+    @classmethod
+    def _every_size(cls, weights: SizeWeights) -> SizeWeights:
+        return _default_weights() | weights
+
+
+class Merge(Model):
+    verify: tuple[str, ...] = Field(
+        default=(), description="Shell commands that must pass on the merged tree before a task lands."
+    )
+    timeout_minutes: PositiveAmount = Field(default=90, description="How long a verification may take.")
+
+
+class Failure(Model):
+    on_task_failure: Literal["skip-dependents", "stop-wave", "stop-all"] = Field(
+        default="skip-dependents", description="What a failed task stops."
+    )
+    max_retries: Count = Field(default=3, description="How often a task is restarted before it fails.")
+    abort_grace_period: Amount = Field(
+        default=60, description="Seconds that `orch-abort` gives agents before it kills them."
+    )
+
+
+class Monitoring(Model):
+    poll_interval: PositiveAmount = Field(
+        default=5, description="Seconds between looks at the lanes when no file change is reported."
+    )
+
+
+class Orchestrator(Model):
+    orchestrator: Lanes = Field(default_factory=Lanes, description="Lanes and their names.")
+    dependencies: Dependencies = Field(default_factory=Dependencies, description="Where edges come from.")
+    assignment: Assignment = Field(default_factory=Assignment, description="Which task starts next.")
+    merge: Merge = Field(default_factory=Merge, description="How a finished task lands.")
+    failure: Failure = Field(default_factory=Failure, description="What happens when a task goes wrong.")
+    monitoring: Monitoring = Field(default_factory=Monitoring, description="How lanes are watched.")
+
+
+class Config(Model):
+    """The settings of a Taskplane project."""
+
+    config_version: Annotated[PositiveCount, Field(le=1)] = Field(
+        default=1, description="The version of this format."
+    )
+    agents: dict[str, CommandAgent] = Field(
+        default_factory=dict, description="Programs of your own that act as agents, by name."
+    )
+    default_agent: AgentName = Field(
+        default=None, description="The agent for a role that names none. Unset: the first known CLI on PATH."
+    )
+    task_runner: TaskRunner = Field(default_factory=TaskRunner, description="How one task is worked on.")
+    orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
+
+    @property
+    def verify_commands(self) -> tuple[str, ...]:
+        """What must pass before a task lands. A blank command would pass, so it counts as none."""
+        verify = tuple(filter(str.strip, self.orchestrator.merge.verify))
+        return verify or tuple(filter(str.strip, self.task_runner.testing.commands.values()))

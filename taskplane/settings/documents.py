@@ -1,0 +1,100 @@
+"""A settings file as plain data, with the line of each key."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from taskplane.errors import Problem, UserError
+
+MAX_DEPTH = 32
+# The keys and list positions that lead to a value, as the file spells them.
+Place = tuple[str | int, ...]
+
+_JSON_TOKEN = re.compile(r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)(?P<colon>\s*+:)?|[][{},\n]')
+_UNUSABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    data: dict[str, object]
+    lines: dict[Place, int]
+
+
+def syntax_error(file: str, line: int | None, message: str, column: int | None = None) -> UserError:
+    where = f" (column {column})" if column else ""
+    return UserError.of([Problem(message + where, file, line)], hint=f"correct {file}")
+
+
+def check_text(text: str, file: str, line: int) -> None:
+    """Refuse what an escape can spell but no command line, file name or journal can hold."""
+    if found := _UNUSABLE.search(text):
+        raise syntax_error(file, line, f"the character U+{ord(found[0]):04X} cannot be used")
+
+
+def parse_json(text: str, file: str) -> Document:
+    if not text.strip():
+        return Document(file, {}, {})
+    try:
+        data = json.loads(text)
+    except json.JSONDecodeError as error:
+        position, cause = _explain(error)
+        line, column = _line_and_column(text, position)
+        raise syntax_error(file, line, f"not valid JSON: {cause}", column) from None
+    except RecursionError:
+        raise syntax_error(file, None, f"nested more than {MAX_DEPTH} deep") from None
+    except ValueError:
+        raise syntax_error(file, None, "a number has too many digits") from None
+    if not isinstance(data, dict):
+        raise syntax_error(file, 1, "must hold one JSON object, `{...}`")
+    return Document(file, data, _json_lines(text, file))
+
+
+def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
+    """The place and cause of the slips that people make, which Python's own words do not name."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if re.match(r",\s*[]}]", after):
+        return error.pos, "remove the comma after the last item"
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return len(before) - 1, "remove the comma after the last item"
+    if after.startswith(("//", "/*", "#")):
+        return error.pos, "JSON has no comments"
+    if after.startswith(tuple("'‘’“”")):
+        return error.pos, 'use plain double quotes (")'
+    if after[:1].isspace() and not after[:1].isascii():
+        return error.pos, f"replace the special space U+{ord(after[0]):04X} with a plain one"
+    if not after:
+        return len(before), "the file ends too early"
+    return error.pos, error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+
+
+def _line_and_column(text: str, position: int) -> tuple[int, int]:
+    return text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+
+
+def _json_lines(text: str, file: str) -> dict[Place, int]:
+    """The line of each key of valid JSON. The standard parser keeps none, and lets a repeated key win."""
+    lines: dict[Place, int] = {}
+    place: list[str | int] = []
+    line = 1
+    for token in _JSON_TOKEN.finditer(text):
+        if token["string"]:
+            string = json.loads(token["string"])
+            check_text(string, file, line)
+        if token["colon"]:
+            place[-1] = string
+            if first := lines.get(tuple(place)):
+                column = _line_and_column(text, token.start())[1]
+                raise syntax_error(file, line, f"the key {string} is already on line {first}", column)
+            lines[tuple(place)] = line
+        elif token[0] in ("{", "["):
+            lines.setdefault(tuple(place), line)
+            place.append("" if token[0] == "{" else 0)
+            if len(place) > MAX_DEPTH:
+                raise syntax_error(file, line, f"nested more than {MAX_DEPTH} deep")
+        elif token[0] in ("}", "]"):
+            place.pop()
+        elif token[0] == "," and isinstance(place[-1], int):
+            place[-1] += 1
+        line += token[0].count("\n")
+    return lines

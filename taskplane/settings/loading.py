@@ -1,0 +1,121 @@
+"""The settings in effect: the defaults, then the user's preferences, the project, the environment."""
+
+import getpass
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from taskplane.errors import Problem, UserError
+from taskplane.settings.config import Config
+from taskplane.settings.keys import AREAS, Key, dotted
+from taskplane.settings.layer import Entry, Origin
+from taskplane.settings.schema import allowed_values
+from taskplane.settings.sources import Source, preferences_source, project_sources, yaml_sources
+
+OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
+OPERATOR_KEY = ("orchestrator", "orchestrator", "operatorId")
+MAX_OPERATOR_LENGTH = 12
+DEFAULT = Origin("default")
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config
+    warnings: list[Problem]
+    entries: dict[Key, Entry]  # Whatever was set, inert keys too, as it was written.
+
+    def origin(self, key: Key) -> Origin:
+        return self.entries[key].origin if key in self.entries else DEFAULT
+
+
+def load_settings(root: Path, drafts: Mapping[Source, str] | None = None) -> Settings:
+    """`drafts` stand in for the text of files, so that a change is checked before it is saved."""
+    sources = [preferences_source(), *project_sources(root)]
+    entries: dict[Key, Entry] = {}
+    errors: list[Problem] = []
+    warnings = [
+        Problem(f"not read, because {sources[-1].name} exists", source.name)
+        for source in yaml_sources(root)
+        if source.exists and source not in sources
+    ]
+    for source in sources:
+        layer = source.layer(drafts[source] if drafts and source in drafts else source.text())
+        entries |= layer.entries
+        errors += layer.errors
+        warnings += layer.warnings
+    if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():
+        entries[OPERATOR_KEY] = Entry(_slug(operator), Origin(f"${OPERATOR_VARIABLE}"))
+    try:
+        settings = Settings(Config.model_validate(_nested(entries)), warnings, entries)
+        errors += _escaping_areas(root, settings)
+    except ValidationError as invalid:
+        errors += [_explain(error, entries) for error in invalid.errors()]
+    if errors:
+        in_order = sorted(dict.fromkeys(errors), key=lambda error: (error.file or "", error.line or 0))
+        raise UserError.of(in_order, hint="correct the settings, then check them with `taskplane config`")
+    return settings
+
+
+def operator_name(config: Config) -> str:
+    """Who runs the batch, in a form that is safe in a ref, a path and a tmux session's name."""
+    return _slug(config.orchestrator.orchestrator.operator_id) or _slug(_login_name()) or "op"
+
+
+def _slug(name: str) -> str:
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall("[a-z0-9]+", plain))[:MAX_OPERATOR_LENGTH].rstrip("-")
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ""
+
+
+def _nested(entries: Mapping[Key, Entry]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for key, entry in sorted(entries.items(), key=lambda item: len(item[0])):
+        if entry.inert or not key:
+            continue
+        section = data
+        for name in key[:-1]:
+            # Below a section that is no section, the value is dropped; the section is reported.
+            child = section.setdefault(name, {})
+            section = child if isinstance(child, dict) else {}
+        section[key[-1]] = {} if entry.value == {} else entry.value
+    return data
+
+
+def _explain(error: ErrorDetails, entries: Mapping[Key, Entry]) -> Problem:
+    key = tuple(name for name in error["loc"] if isinstance(name, str))
+    if error["type"] == "missing":
+        return entries[key[:-1]].origin.problem(f"{dotted(key)} is missing")
+    entry = entries[key]
+    rule = error["ctx"]["error"] if error["type"] == "value_error" else f"must be {allowed_values(key)}"
+    found = "nothing" if entry.value is None else json.dumps(entry.value, ensure_ascii=False)
+    return entry.origin.problem(
+        f"{dotted(key)} {rule}; found {found if len(found) < 80 else found[:77] + '...'}"
+    )
+
+
+def _escaping_areas(root: Path, settings: Settings) -> list[Problem]:
+    """The models refuse `..`; only the disk can show a link that leads out."""
+    problems = []
+    for name, area in settings.config.task_runner.task_areas.items():
+        key = (*AREAS, name, "path")
+        target = Path(os.path.realpath(root / area.path))
+        if not target.is_relative_to(root.resolve()):
+            message = f"{dotted(key)} must be inside the project, but {area.path} leads to {target}"
+            problems.append(
+                settings.origin(key).problem(message) if key in settings.entries else Problem(message)
+            )
+    return problems

@@ -1,0 +1,62 @@
+"""The kinds of value that a setting can take. Numbers are strict, so `true` never passes for 1."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+
+def _name_matching(pattern: str, allowed: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(pattern, name):
+            raise ValueError(f"must be {allowed}")
+        return name
+
+    return AfterValidator(check)
+
+
+def _inside_project(path: str) -> str:
+    """`path` with forward slashes and no idle parts."""
+    path = path.strip().replace("\\", "/")
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if re.match(r"$|/|~|[A-Za-z]:", path) or {"..", ".git"} & {part.lower() for part in parts}:
+        raise ValueError("must be a path inside the project, relative to its root")
+    return "/".join(parts) or "."
+
+
+def _inherited_as_blank(value: object) -> object:
+    if isinstance(value, str):
+        return "" if value.strip().lower() == "inherit" else value.strip()
+    return "" if value is None else value
+
+
+def _thinking_level(value: object) -> object:
+    value = _inherited_as_blank(value)
+    return "high" if value == "on" else value
+
+
+Count = Annotated[int, Field(strict=True, ge=0)]
+PositiveCount = Annotated[int, Field(strict=True, ge=1)]
+Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+PositiveAmount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Switch = Annotated[bool, Field(strict=True)]
+
+ProjectPath = Annotated[str, AfterValidator(_inside_project)]
+OptionalProjectPath = Annotated[str, AfterValidator(lambda path: path and _inside_project(path))]
+IdPrefix = Annotated[
+    str,
+    _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB"),
+]
+TmuxName = Annotated[
+    str, _name_matching(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, `_` and `-`")
+]
+
+AgentName = Annotated[
+    str | None, BeforeValidator(_inherited_as_blank), AfterValidator(lambda name: name or None)
+]
+ModelName = Annotated[str, BeforeValidator(_inherited_as_blank)]
+Thinking = Annotated[
+    Literal["", "off", "minimal", "low", "medium", "high", "xhigh"],
+    BeforeValidator(_thinking_level),
+    WithJsonSchema({"enum": ["", "inherit", "off", "minimal", "low", "medium", "high", "xhigh", "on"]}),
+]

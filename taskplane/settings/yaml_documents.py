@@ -1,0 +1,96 @@
+"""YAML 1.2 as a `Document`. A module of its own, so that JSON projects never import the parser."""
+
+import warnings
+from itertools import count
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from taskplane.settings.documents import MAX_DEPTH, Document, Place, check_text, syntax_error
+
+MAX_VALUES = 10_000
+_CORE = "tag:yaml.org,2002:"
+_TYPED = {_CORE + name for name in ("null", "bool", "int", "float")}
+_TEXTUAL = {_CORE + name for name in ("str", "timestamp", "value", "merge")}
+
+
+def parse_yaml(text: str, file: str) -> Document:
+    reader = _Reader(file)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # It remarks on legal YAML, such as a reused anchor.
+            data = reader.read(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise syntax_error(file, mark.line + 1, f"not valid YAML: {cause}", mark.column + 1) from None
+    except (YAMLError, ValueError, LookupError, AssertionError, OverflowError) as error:
+        # The parser lets some faults out as they are: a bad escape, `!!int x`, an unknown `%YAML`.
+        cause = str(error).partition("\n")[0]
+        raise syntax_error(file, None, f"not valid YAML: {cause}") from None
+    if not isinstance(data, dict | None):
+        raise syntax_error(file, 1, "must hold `key: value` lines")
+    return Document(file, data or {}, reader.lines)
+
+
+class _Reader:
+    """Builds the data from the parser's nodes, so that aliases are counted as they expand."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.lines: dict[Place, int] = {}
+        self._yaml = YAML(typ="safe", pure=True)
+        self._values = count(1)
+
+    def read(self, text: str) -> object:
+        depth = 0
+        # Composing recurses and is slow, so the limits are first applied to the flat stream of events.
+        for number, event in enumerate(YAML(typ="safe", pure=True).parse(text)):
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            self._check_limits(depth, number // 3, event.start_mark.line + 1)
+        root = self._yaml.compose(text)
+        return root and self._value(root, (), 0)
+
+    def _check_limits(self, depth: int, values: int, line: int) -> None:
+        if depth > MAX_DEPTH:
+            raise syntax_error(self.file, line, f"nested more than {MAX_DEPTH} deep")
+        if values > MAX_VALUES:
+            raise syntax_error(self.file, line, f"more than {MAX_VALUES} values, with aliases expanded")
+
+    def _value(self, node: Node, place: Place, depth: int) -> object:
+        line = node.start_mark.line + 1
+        self._check_limits(depth, next(self._values), line)
+        self.lines.setdefault(place, line)
+        if isinstance(node, MappingNode):
+            return self._mapping(node, place, depth)
+        if isinstance(node, SequenceNode):
+            return [self._value(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
+        if node.tag in _TYPED:
+            return self._yaml.constructor.construct_object(node)
+        if node.tag not in _TEXTUAL:
+            raise syntax_error(self.file, line, f"{node.tag} is read as a YAML tag; put the value in quotes")
+        check_text(node.value, self.file, line)
+        return node.value
+
+    def _mapping(self, node: MappingNode, place: Place, depth: int) -> dict[str, object]:
+        own: dict[str, object] = {}
+        merged: dict[str, object] = {}
+        for key, value in node.value:
+            line, column = key.start_mark.line + 1, key.start_mark.column + 1
+            if not isinstance(key, ScalarNode):
+                raise syntax_error(self.file, line, "a key must be plain text", column)
+            check_text(key.value, self.file, line)
+            if key.tag == _CORE + "merge":
+                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                    inherited = self._value(source, place, depth + 1)
+                    if not isinstance(inherited, dict):
+                        raise syntax_error(self.file, line, "`<<` must name a mapping", column)
+                    merged = inherited | merged
+            elif key.value in own:
+                first = self.lines[*place, key.value]
+                raise syntax_error(self.file, line, f"the key {key.value} is already on line {first}", column)
+            else:
+                self.lines[*place, key.value] = line
+                own[key.value] = self._value(value, (*place, key.value), depth + 1)
+        return merged | own
