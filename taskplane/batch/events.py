@@ -1,0 +1,256 @@
+"""All that can happen in a batch. The journal stores these, so fields may be added but never changed."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from taskplane.model import Model
+from taskplane.packets.task import Task
+from taskplane.settings.config import Config
+
+Commits = dict[str, str]  # By repository ID.
+Schedule = Literal["eager", "waves"]
+Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
+Outcome = Literal[
+    "finished",
+    "crashed",  # The agent failed; a restart may help.
+    "gave_up",  # A limit was reached, or the lane is unusable; a restart would not help.
+    "interrupted",  # Stopped from outside, through no fault of the task.
+]
+
+
+class Origin(Model):
+    """Where the batch starts in one repository."""
+
+    base_branch: str | None
+    base_commit: str
+    staged_commit: str  # The base plus the task folders as the operator had them.
+
+
+class Placement(Model):
+    """Where the project, and so its task folders, lie."""
+
+    repo: str
+    path: str  # From that repository's root.
+    ignored_tasks: tuple[str, ...] = ()  # Git ignores their folders.
+
+
+class Overrides(Model):
+    """Flags given to `orch`. They outlast any change of the config."""
+
+    lanes: int | None = None
+    agent: str | None = None
+    schedule: Schedule | None = None
+
+
+class Usage(Model):
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class Revision(Model):
+    """A `PROMPT.md` that the operator edited after the batch began."""
+
+    task: Task
+    text: str
+
+
+class BaseEvent(Model):
+    time: int = 0  # Milliseconds since the epoch.
+
+
+class TaskEvent(BaseEvent):
+    task_id: str
+
+
+class AttemptEvent(TaskEvent):
+    attempt: int
+
+
+class Report(AttemptEvent):
+    """A line of the attempt's report file."""
+
+    offset: int | None = None  # Just past that line, so that reading can go on after a restart.
+
+
+# What the operator asks for.
+
+
+class BatchStarted(BaseEvent):
+    type: Literal["batch_started"] = "batch_started"
+    batch_id: str
+    operator: str
+    config: Config
+    overrides: Overrides = Overrides()
+    origins: dict[str, Origin]
+    placement: Placement
+    tasks: tuple[Task, ...]
+    waves: tuple[tuple[str, ...], ...]
+
+
+class SettingsChanged(BaseEvent):
+    type: Literal["settings_changed"] = "settings_changed"
+    config: Config
+
+
+class BatchPaused(BaseEvent):
+    type: Literal["batch_paused"] = "batch_paused"
+
+
+class BatchResumed(BaseEvent):
+    type: Literal["batch_resumed"] = "batch_resumed"
+    force: bool = False
+
+
+class BatchAborted(BaseEvent):
+    type: Literal["batch_aborted"] = "batch_aborted"
+    hard: bool = False
+
+
+class BatchIntegrated(BaseEvent):
+    type: Literal["batch_integrated"] = "batch_integrated"
+    into: str
+
+
+class TaskRetried(TaskEvent):
+    type: Literal["task_retried"] = "task_retried"
+    fresh: bool = False
+    revision: Revision | None = None
+
+
+class TaskSkipped(TaskEvent):
+    type: Literal["task_skipped"] = "task_skipped"
+
+
+# What the core decides.
+
+
+class TaskAssigned(AttemptEvent):
+    type: Literal["task_assigned"] = "task_assigned"
+    lane: int
+
+
+class TaskRequeued(TaskEvent):
+    type: Literal["task_requeued"] = "task_requeued"
+    reason: str
+    cost: Literal["retry", "loss", "nothing"]
+
+
+class TaskFailed(TaskEvent):
+    type: Literal["task_failed"] = "task_failed"
+    reason: str
+    last_wave: int | None = None  # While the task stays failed, no later wave starts; -1 stops them all.
+
+
+class TaskHeld(TaskEvent):
+    type: Literal["task_held"] = "task_held"
+    reason: str
+
+
+# What lanes report.
+
+
+class AttemptBegan(Report):
+    """From here on, whatever is in the lane's worktree is this attempt's work."""
+
+    type: Literal["attempt_began"] = "attempt_began"
+
+
+class CallEnded(Report):
+    type: Literal["call_ended"] = "call_ended"
+    role: str
+    agent: str
+    seconds: float
+    tool_calls: int
+    usage: Usage | None
+    error: str | None
+
+
+class AttemptEnded(Report):
+    type: Literal["attempt_ended"] = "attempt_ended"
+    outcome: Outcome
+    reason: str = ""
+    commits: Commits = Field(default_factory=dict)
+
+
+class BoxesCounted(AttemptEvent):
+    type: Literal["boxes_counted"] = "boxes_counted"
+    ticked: int
+    total: int
+    step: int | None  # The first unfinished one.
+    done_file: bool
+
+
+# What came of the engine's actions.
+
+
+class BranchesMoved(BaseEvent):
+    """The orch branches were created, or someone else moved them."""
+
+    type: Literal["branches_moved"] = "branches_moved"
+    tips: Commits
+
+
+class WorkSaved(AttemptEvent):
+    type: Literal["work_saved"] = "work_saved"
+    branch: str
+
+
+class MergeRefused(AttemptEvent):
+    type: Literal["merge_refused"] = "merge_refused"
+    reason: str
+    output: str = ""
+
+
+class MergeAccepted(AttemptEvent):
+    """The intent to move the orch branches to `commits`."""
+
+    type: Literal["merge_accepted"] = "merge_accepted"
+    commits: Commits
+    verified: bool
+
+
+class TaskLanded(AttemptEvent):
+    type: Literal["task_landed"] = "task_landed"
+    commits: Commits
+    verified: bool
+
+
+class ActionFailed(BaseEvent):
+    type: Literal["action_failed"] = "action_failed"
+    reason: str
+
+
+class BatchRested(BaseEvent):
+    type: Literal["batch_rested"] = "batch_rested"
+    phase: Phase
+    leftovers: tuple[str, ...] = ()  # What could not be tidied away, and why.
+
+
+Event = Annotated[
+    BatchStarted
+    | SettingsChanged
+    | BatchPaused
+    | BatchResumed
+    | BatchAborted
+    | BatchIntegrated
+    | TaskRetried
+    | TaskSkipped
+    | TaskAssigned
+    | TaskRequeued
+    | TaskFailed
+    | TaskHeld
+    | AttemptBegan
+    | CallEnded
+    | AttemptEnded
+    | BoxesCounted
+    | BranchesMoved
+    | WorkSaved
+    | MergeRefused
+    | MergeAccepted
+    | TaskLanded
+    | ActionFailed
+    | BatchRested,
+    Field(discriminator="type"),
+]

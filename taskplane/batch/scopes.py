@@ -1,0 +1,26 @@
+"""Which entries of a file scope make two tasks take turns."""
+
+import posixpath
+import re
+
+from taskplane.packets.task import Task
+
+_PROSE = re.compile(r"\.(md|mdx|rst|txt)$|(^|/)docs/", re.IGNORECASE)
+_LOCK_FILE = re.compile(r"(\.lockb?|\.lockfile|[-.]lock\.\w+|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
+# Brackets are no pattern here: web frameworks put them in the names of files.
+_PATTERN = re.compile(r"[*?{<]|\.\.\.$|…")
+_FILE_NAME = re.compile(r"[^/]\.\w+$|(^|/)([A-Z]\w*file|\.\w+(rc|ignore|attributes|config)|\.env)$")
+
+
+def source_files(task: Task) -> frozenset[str]:
+    """The source files that the task names one by one.
+
+    Tasks that share such a file conflict often. Those that overlap only through a folder, a glob, prose
+    or a lock file conflict about as rarely as strangers, so waiting would cost time and buy nothing.
+    """
+    entries = (entry.replace("\\", "/") for entry in task.file_scope)
+    return frozenset(
+        posixpath.normpath(entry)
+        for entry in entries
+        if _FILE_NAME.search(entry) and not any(kind.search(entry) for kind in (_PROSE, _LOCK_FILE, _PATTERN))
+    )

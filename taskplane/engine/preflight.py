@@ -1,0 +1,49 @@
+"""What must hold before a batch starts. Each check returns what it found, or raises."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from taskplane.batch.names import BRANCH_PREFIXES
+from taskplane.errors import UserError
+from taskplane.git.command import git
+from taskplane.git.repository import Repository
+
+
+def check_git() -> str:
+    return _check_program(["git", "--version"], (2, 38))
+
+
+def check_tmux() -> str:
+    return _check_program(["tmux", "-V"], (3, 2))
+
+
+def check_repository(root: Path) -> str:
+    repository = Repository(root)
+    if not repository.resolve("HEAD"):
+        raise UserError(f"{root} has no commit yet", hint="run `git add -A && git commit -m 'Start'`")
+    for role in ("AUTHOR", "COMMITTER"):
+        if git(root, "var", f"GIT_{role}_IDENT", accept=(0, 128)).code:
+            raise UserError(
+                "git does not know who you are, so it cannot commit",
+                hint="run `git config user.name NAME` and `git config user.email ADDRESS`",
+            )
+    for prefix in BRANCH_PREFIXES:
+        if repository.branch_tip(prefix):
+            raise UserError(
+                f"a branch named {prefix} keeps git from making the {prefix}/... branches of a batch",
+                hint=f"rename it with `git branch -m {prefix} {prefix}-old`",
+            )
+    return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
+
+
+def _check_program(command: list[str], oldest: tuple[int, int]) -> str:
+    hint = f"install {command[0]} {oldest[0]}.{oldest[1]} or later with your package manager"
+    try:
+        found = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()
+    except OSError:
+        raise UserError(f"{command[0]} is not installed", hint=hint) from None
+    # A development build may have no number.
+    if (version := re.search(r"(\d+)\.(\d+)", found)) and tuple(map(int, version.groups())) < oldest:
+        raise UserError(f"{found} is too old", hint=hint)
+    return found

@@ -1,0 +1,144 @@
+"""Refs, objects and in-memory merges. Nothing here touches a checkout."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from taskplane.files import take_lock
+from taskplane.git.command import GitError, git
+
+
+@dataclass(frozen=True)
+class MergedTree:
+    tree: str
+    conflicts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @cached_property
+    def common_dir(self) -> Path:
+        return Path(git(self.root, "rev-parse", "--path-format=absolute", "--git-common-dir").line)
+
+    @contextmanager
+    def administration(self) -> Iterator[None]:
+        """Git races with itself when worktrees are added, listed and removed at once."""
+        lock = take_lock(self.common_dir / "taskplane.lock", wait=True)
+        assert lock
+        with lock:
+            yield
+
+    def resolve(self, name: str) -> str | None:
+        arguments = ("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        return git(self.root, *arguments, accept=(0, 1)).line or None
+
+    def branch_tip(self, branch: str) -> str | None:
+        return self.resolve(f"refs/heads/{branch}")
+
+    def current_branch(self) -> str | None:
+        ref = git(self.root, "symbolic-ref", "-q", "HEAD", accept=(0, 1)).line
+        return ref.removeprefix("refs/heads/") or None
+
+    def refs(self, prefix: str, *, merged_into: str | None = None) -> list[str]:
+        only = [f"--merged={merged_into}"] if merged_into else []
+        return git(self.root, "for-each-ref", "--format=%(refname)", *only, prefix).stdout.splitlines()
+
+    def branches(self, prefix: str) -> list[str]:
+        return [ref.removeprefix("refs/heads/") for ref in self.refs(f"refs/heads/{prefix}")]
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return git(self.root, "merge-base", "--is-ancestor", ancestor, commit, accept=(0, 1)).code == 0
+
+    def set_ref(self, ref: str, commit: str) -> None:
+        git(self.root, "update-ref", ref, commit)
+
+    def delete_refs(self, refs: Sequence[str]) -> None:
+        git(self.root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+
+    def move_branch(self, branch: str, new: str, old: str | None) -> None:
+        """Compare and swap; an `old` of None creates the branch."""
+        if old and (folder := self.checkout_of(branch)):
+            raise GitError(
+                f"{branch} cannot move while it is checked out in {folder}",
+                hint="run `git switch --detach` there",
+            )
+        git(self.root, "update-ref", f"refs/heads/{branch}", new, old or "")
+
+    def delete_branch(self, branch: str) -> bool:
+        """Whether it is gone. A branch that someone has checked out stays."""
+        if self.checkout_of(branch):
+            return False
+        self.delete_refs([f"refs/heads/{branch}"])
+        return True
+
+    def worktrees(self) -> dict[Path, str | None]:
+        """The branch of each checkout."""
+        with self.administration():
+            fields = git(self.root, "worktree", "list", "--porcelain", "-z").fields
+        found: dict[Path, str | None] = {}
+        for field in fields:
+            key, _, value = field.partition(" ")
+            if key == "worktree":
+                found[folder := Path(value)] = None
+            elif key == "branch":
+                found[folder] = value.removeprefix("refs/heads/")
+        return found
+
+    def checkout_of(self, branch: str) -> Path | None:
+        return next((folder for folder, name in self.worktrees().items() if name == branch), None)
+
+    def merge_tree(self, ours: str, theirs: str) -> MergedTree:
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        fields = git(self.root, "merge-tree", *options, ours, theirs, accept=(0, 1)).fields
+        if not fields:  # Status 1 also means a bad ref.
+            raise GitError(f"git cannot merge {theirs} into {ours}")
+        return MergedTree(fields[0], tuple(fields[1:]))
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+        options = [word for parent in parents for word in ("-p", parent)]
+        return git(self.root, "commit-tree", tree, *options, stdin=message).line
+
+    def tree_of(self, commit: str) -> str:
+        return git(self.root, "rev-parse", f"{commit}^{{tree}}").line
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return git(self.root, "diff-tree", "-r", "--name-only", "--no-renames", "-z", old, new).fields
+
+    def blobs(self, commit: str) -> dict[str, str]:
+        """The object ID of every file in `commit`."""
+        entries = (entry.split("\t", 1) for entry in git(self.root, "ls-tree", "-rz", commit).fields)
+        return {path: about.split()[2] for about, path in entries}
+
+    def ignored(self, paths: Sequence[str]) -> set[str]:
+        arguments = ("check-ignore", "--no-index", "--stdin", "-z")
+        return set(git(self.root, *arguments, stdin=nul_ended(paths), accept=(0, 1)).fields)
+
+    def tree_with(self, base: str, paths: Sequence[str], forced: Sequence[str]) -> str:
+        """`base`, with `paths` as the checkout has them; under `forced`, ignored files count too."""
+        with tempfile.TemporaryDirectory() as scratch:
+            private = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
+            git(self.root, "read-tree", base, env=private)
+            for group, options in ((paths, ()), (forced, ("--force",))):
+                if group:
+                    add = ("add", "--sparse", *options, "--pathspec-from-file=-", "--pathspec-file-nul")
+                    git(self.root, *add, stdin=nul_ended(group), env=private)
+            return git(self.root, "write-tree", env=private).line
+
+    def exclude(self, patterns: Sequence[str]) -> None:
+        """Keep files out of `git status` without changing any that is tracked."""
+        file = self.common_dir / "info" / "exclude"
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a+b") as handle:
+            handle.seek(0)
+            present = handle.read().splitlines()
+            if missing := [line for line in map(str.encode, patterns) if line not in present]:
+                handle.write(b"\n".join([b"", b"# Taskplane", *missing, b""]))
+
+
+def nul_ended(paths: Sequence[str]) -> str:
+    return "".join(f"{path}\0" for path in paths)

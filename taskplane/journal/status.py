@@ -1,0 +1,157 @@
+"""A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from taskplane.batch.events import CallEnded, Phase
+from taskplane.batch.state import Batch, Status, TaskState
+from taskplane.journal.layout import Layout
+from taskplane.model import Model
+
+SCHEMA_VERSION = 4
+
+
+class TaskStatus(Model):
+    task_id: str
+    title: str
+    status: Status
+    exit_reason: str
+    task_folder: str
+    lane_number: int | None
+    session_name: str | None
+    attempts: int
+    started_at: int | None
+    ended_at: int | None
+    current_step: int | None
+    boxes_ticked: int | None
+    boxes_total: int | None
+    done_file_found: bool
+    verified: bool | None
+    partial_progress_branch: str | None
+    cost_usd: float | None
+
+
+class LaneStatus(Model):
+    lane_number: int
+    lane_id: str
+    tmux_session_name: str
+    lane_session_id: str
+    worktree_path: str
+    branch: str
+    task_ids: list[str]
+    current_task_id: str | None
+
+
+class LastError(Model):
+    code: str
+    message: str
+
+
+class BatchStatus(Model):
+    schema_version: int = SCHEMA_VERSION
+    phase: Phase
+    batch_id: str
+    mode: str = "repo"
+    base_branch: str | None
+    orch_branch: str
+    engine_pid: int | None
+    tmux_socket: str
+    started_at: int
+    updated_at: int
+    ended_at: int | None
+    integrated_at: int | None
+    verified: bool
+    cost_usd: float | None
+    current_wave_index: int
+    total_waves: int
+    wave_plan: tuple[tuple[str, ...], ...]
+    total_tasks: int
+    succeeded_tasks: int
+    failed_tasks: int
+    skipped_tasks: int
+    blocked_tasks: int
+    held_tasks: int
+    blocked_task_ids: list[str]
+    last_error: LastError | None
+    errors: list[str]
+    tasks: list[TaskStatus]
+    lanes: list[LaneStatus]
+
+
+def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchStatus:
+    blocked = batch.behind("failed")
+    tasks = [_task_status(state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
+    counts = Counter(task.status for task in tasks)
+    open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
+    ended = batch.rest if batch.phase != "paused" else None
+    landed_verified = all(task.verified is not False for task in tasks)
+    return BatchStatus(
+        phase=batch.phase,
+        batch_id=batch.id,
+        base_branch=batch.start.origins[batch.start.placement.repo].base_branch,
+        orch_branch=batch.names.orch_branch,
+        engine_pid=engine_pid,
+        tmux_socket=layout.tmux_socket,
+        started_at=batch.start.time,
+        updated_at=batch.updated_at,
+        ended_at=batch.ended_at,
+        integrated_at=batch.integration.time if batch.integration else None,
+        verified=bool(batch.config.verify_commands) and landed_verified,
+        cost_usd=_cost(call for state in batch.tasks.values() for call in state.calls),
+        current_wave_index=min(open_waves, default=len(batch.start.waves) - 1),
+        total_waves=len(batch.start.waves),
+        wave_plan=batch.start.waves,
+        total_tasks=len(tasks),
+        succeeded_tasks=counts["succeeded"],
+        failed_tasks=counts["failed"],
+        skipped_tasks=counts["skipped"],
+        blocked_tasks=counts["blocked"],
+        held_tasks=counts["held"],
+        blocked_task_ids=list(blocked),
+        last_error=LastError(code="ACTION_FAILED", message=batch.fault) if batch.fault else None,
+        errors=[*filter(None, [batch.fault]), *(batch.rest.leftovers if batch.rest else ())],
+        tasks=tasks,
+        lanes=[_lane_status(batch, layout, lane) for lane in range(1, batch.lane_count + 1) if not ended],
+    )
+
+
+def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
+    boxes = state.boxes
+    return TaskStatus(
+        task_id=state.task.id,
+        title=state.task.title,
+        status="blocked" if blocker else state.stage,
+        exit_reason=f"{blocker} failed" if blocker else state.reason,
+        task_folder=state.task.folder,
+        lane_number=state.lane,
+        session_name=layout.session(state.lane) if state.lane else None,
+        attempts=state.attempt,
+        started_at=state.started_at,
+        ended_at=state.ended_at,
+        current_step=boxes.step if boxes else None,
+        boxes_ticked=boxes.ticked if boxes else None,
+        boxes_total=boxes.total if boxes else None,
+        done_file_found=bool(boxes and boxes.done_file),
+        verified=state.verified,
+        partial_progress_branch=state.saved_branch,
+        cost_usd=_cost(state.calls),
+    )
+
+
+def _lane_status(batch: Batch, layout: Layout, lane: int) -> LaneStatus:
+    return LaneStatus(
+        lane_number=lane,
+        lane_id=f"lane-{lane}",
+        tmux_session_name=layout.session(lane),
+        lane_session_id=layout.session(lane),
+        worktree_path=str(layout.lane_worktrees(lane)[batch.start.placement.repo].path),
+        branch=batch.names.lane_branch(lane),
+        task_ids=[id for id, state in batch.tasks.items() if state.lane == lane],
+        current_task_id=batch.lanes.get(lane),
+    )
+
+
+def _cost(calls: Iterable[CallEnded]) -> float | None:
+    """The sum of what agents reported; unknown, not zero, when none did."""
+    costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
+    return round(sum(costs), 6) if costs else None

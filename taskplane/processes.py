@@ -1,0 +1,76 @@
+"""Ending the processes that we started, and no others."""
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+
+from taskplane.model import Model
+
+# Every descendant inherits this variable, so it finds even those that detached from their parent.
+OWNER_VARIABLE = "TASKPLANE_OWNER"
+POLITE_SECONDS = 2
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class ProcessId(Model):
+    """The start time tells a process from a later one with the same number."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, pid: int) -> "ProcessId":
+        return cls(pid=pid, started=psutil.Process(pid).create_time())
+
+    def find(self) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if process.create_time() == self.started:
+                return process
+        return None
+
+
+def adopt_orphans() -> bool:
+    """Become the parent of descendants whose own parent dies. Only Linux can."""
+    return sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:
+    """End `roots`, all that carry the mark of `owner`, and their descendants; never the caller."""
+    living = _family(owner, [process for root in roots if (process := root.find())])
+    for process in living:
+        with suppress(psutil.Error):
+            process.terminate()
+    deadline = time.monotonic() + POLITE_SECONDS
+    while any(map(_runs, living)) and time.monotonic() < deadline:
+        time.sleep(0.005)
+    # Look again each round: a process may fork while it is being ended.
+    while living and (living := _family(owner, living)) and time.monotonic() < deadline + POLITE_SECONDS:
+        for process in living:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.005)
+
+
+def _family(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
+    found = dict.fromkeys(filter(_runs, roots))
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE) == owner:
+                found[process] = None
+    for process in list(found):
+        with suppress(psutil.Error):
+            found |= dict.fromkeys(process.children(recursive=True))
+    return [process for process in found if process.pid != os.getpid() and _runs(process)]
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
