@@ -1,5 +1,6 @@
 """A task, as its folder describes it."""
 
+import re
 from typing import Literal
 
 from taskplane.model import Model
@@ -17,6 +18,7 @@ class Step(Model):
     name: str
     items: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()  # The step's fenced `sh` blocks.
+    label: str | None = None  # What PROMPT.md calls it (2B), where that is not its number.
 
 
 class Task(Model):
@@ -30,3 +32,9 @@ class Task(Model):
     steps: tuple[Step, ...]
     agent: str | None = None
     done: bool = False
+
+
+def natural_key(task_id: str) -> tuple[tuple[str, int], ...]:
+    """Sorts TP-9 before TP-10."""
+    parts = re.findall(r"(\D*)(\d*)", task_id.upper())
+    return (*((text, int(digits or -1)) for text, digits in parts), (task_id, 0))

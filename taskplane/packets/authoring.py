@@ -1,0 +1,79 @@
+"""Writing task folders."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from taskplane.errors import UserError
+from taskplane.files import replace_text
+from taskplane.packets.markdown import one_line
+from taskplane.packets.prompt import read_prompt
+from taskplane.packets.task import PROMPT_FILE, Step, Task
+from taskplane.text import printable
+
+_MAX_SLUG = 40
+
+
+def render_prompt(task: Task, mission: str) -> str:
+    """A PROMPT.md that reads back as `task`."""
+    mission = mission.strip()
+    text = _render(task, mission)
+    # A mission with steps or header lines of its own is fenced off, so that they are not the task's.
+    if read_prompt(text, task.folder).task != read_prompt(_render(task, ""), task.folder).task:
+        return _render(task, _fenced(mission, "markdown"))
+    return text
+
+
+def write_task(root: Path, task: Task, mission: str) -> None:
+    """Create the task's folder and its PROMPT.md, replacing one that is there."""
+    text = render_prompt(task, mission)
+    try:
+        (root / task.folder).mkdir(parents=True, exist_ok=True)
+        replace_text(root / task.folder / PROMPT_FILE, text)
+    except OSError as error:
+        raise UserError(f"cannot write {task.folder}/{PROMPT_FILE}: {error.strerror}") from None
+
+
+def clean_title(title: str) -> str:
+    return one_line(printable(one_line(title)).replace("\u200b", ""))
+
+
+def folder_name(task_id: str, title: str) -> str:
+    ascii_title = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
+    slug = "-".join(re.findall(r"[a-z0-9]+", ascii_title.lower()))[:_MAX_SLUG].rstrip("-")
+    return f"{task_id}-{slug}" if slug else task_id
+
+
+def _render(task: Task, mission: str) -> str:
+    blocks = [
+        _heading(f"# Task: {task.id} - {clean_title(task.title)}"),
+        f"**Size:** {task.size}" + (f"\n**Agent:** {task.agent}" if task.agent else ""),
+        f"## Review Level: {task.review_level}",
+        "## Mission",
+        mission,
+        "## Dependencies",
+        "\n".join(f"- **Task:** {other}" for other in task.dependencies) or "- **None**",
+        "## File Scope",
+        "\n".join(f"- `{one_line(path)}`" for path in task.file_scope),
+        "## Steps",
+        *(block for step in task.steps for block in _step(step)),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _step(step: Step) -> list[str]:
+    return [
+        _heading(f"### Step {step.label or step.number}: {one_line(step.name)}"),
+        "\n".join(f"- [ ] {one_line(item)}" for item in step.items),
+        *(_fenced(script, "sh") for script in step.scripts),
+    ]
+
+
+def _heading(text: str) -> str:
+    """Markdown drops the hashes that close a heading, so a title that ends in one gets a spare."""
+    return f"{text} #" if re.search(r" #+$", text) else text
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"

@@ -1,0 +1,110 @@
+"""Adding a task to an area, under the next free ID."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from taskplane.errors import UserError
+from taskplane.files import read_text, replace_text
+from taskplane.packets.authoring import clean_title, folder_name, render_prompt, write_task
+from taskplane.packets.backlog import Backlog
+from taskplane.packets.discovery import relative_folder
+from taskplane.packets.ids import ID, leading_id, split_id, suggestion
+from taskplane.packets.prompt import read_prompt
+from taskplane.packets.scope import tidy_path
+from taskplane.packets.task import CONTEXT_FILE, Size, Step, Task
+
+_COUNTER = re.compile(rf"(next task id[*_`: \t]*)({ID}|[0-9]{{1,14}}\b)", re.I)
+_STEPS = (
+    Step(number=1, name="Implement", items=("Make the change that the mission describes",)),
+    Step(number=2, name="Verify", items=("Cover the change with tests", "Run the project's checks")),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    title: str
+    size: Size = "M"
+    after: Sequence[str] = ()
+    scope: Sequence[str] = ()
+    agent: str | None = None
+
+
+def create_task(
+    backlog: Backlog, request: Request, *, area_path: str, prefix: str, context: str = ""
+) -> Task:
+    root = backlog.root
+    if not (title := clean_title(request.title)):
+        raise UserError("the title is empty", hint='run `taskplane new "What the task achieves"`')
+    if (area := relative_folder(root, root / area_path)) is None:
+        raise UserError(f"the area {area_path} is outside the project")
+    known = [packet.id for packet in backlog.packets if packet.id]
+    # A folder with no prompt yet holds its ID too.
+    reserved = filter(None, (leading_id(path.name) for path in (root / area).glob("*")))
+    context_file = root / context if context else root / area / CONTEXT_FILE
+    task_id = next_id(prefix, [*known, *reserved], context_file)
+    task = Task(
+        id=task_id,
+        title=title,
+        folder=Path(area, folder_name(task_id, title)).as_posix(),
+        size=request.size,
+        dependencies=tuple(dict.fromkeys(_known_id(name, known) for name in request.after)),
+        file_scope=tuple(dict.fromkeys(map(tidy_path, request.scope))),
+        steps=_STEPS,
+        agent=request.agent or None,
+    )
+    mission = f"{title}\n\n<!-- Say what should change and why, and how to tell that it works. -->"
+    _check_reads_back(task, mission)
+    write_task(root, task, mission)
+    advance_counter(context_file, task_id)
+    return task
+
+
+def next_id(prefix: str, taken: Iterable[str], context: Path) -> str:
+    """The ID after the highest one taken, or the counter in CONTEXT.md if that is further on."""
+    numbers = [digits for other, digits in map(split_id, taken) if other == prefix.upper()]
+    highest = max(numbers, key=int, default="000")
+    number = int(highest) + 1
+    if counter := _counter(context, prefix):
+        number = max(number, int(split_id(counter[2])[1] or counter[2]))
+    task_id = f"{prefix}-{number:0{len(highest)}}"
+    if leading_id(task_id) != task_id:
+        raise UserError(f'"{prefix}" cannot start a task ID', hint="give the area a prefix such as TP")
+    return task_id
+
+
+def advance_counter(context: Path, used_id: str) -> None:
+    """Move the Next Task ID in CONTEXT.md past `used_id`, if the file has one."""
+    prefix, digits = split_id(used_id)
+    if counter := _counter(context, prefix):
+        stem = "" if counter[2].isdigit() else used_id.removesuffix(digits)
+        following = f"{stem}{int(digits) + 1:0{len(digits)}}"
+        try:
+            replace_text(
+                context, counter.string[: counter.start(2)] + following + counter.string[counter.end() :]
+            )
+        except OSError as error:
+            raise UserError(f"made {used_id}, but cannot update {context}: {error.strerror}") from None
+
+
+def _counter(context: Path, prefix: str) -> re.Match[str] | None:
+    counters = _COUNTER.finditer(read_text(context) if context.is_file() else "")
+    return next(
+        (each for each in counters if each[2].isdigit() or split_id(each[2])[0] == prefix.upper()), None
+    )
+
+
+def _known_id(name: str, known: Sequence[str]) -> str:
+    for task_id in known:
+        if task_id.upper() == name.upper():
+            return task_id
+    raise UserError(f"no task is called {name}{suggestion(name, known)}", hint="`taskplane tasks` lists them")
+
+
+def _check_reads_back(task: Task, mission: str) -> None:
+    read = read_prompt(render_prompt(task, mission), task.folder).task
+    if read.agent != task.agent:
+        raise UserError(f'"{task.agent}" is not the name of an agent', hint="pass one word, such as claude")
+    if lost := [path for path in task.file_scope if path not in read.file_scope]:
+        raise UserError(f'"{lost[0]}" is not a path', hint="pass --scope once for each file, folder or glob")

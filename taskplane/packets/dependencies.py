@@ -1,0 +1,212 @@
+"""Which of the tasks that a prompt names it has to wait for."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from taskplane.packets.fields import Field
+from taskplane.packets.ids import split_id
+from taskplane.packets.markdown import Document, Item, Section, cells, items, plain
+from taskplane.packets.references import Reference, Run, runs
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.I)
+
+
+_TOPIC = _words(
+    r"(?:(?:task|hard|blocking|upstream|required) )?"
+    r"(?:dependenc(?:y|ies)|depends (?:up)?on|blocked by|pre-?requisites?|requires|deps)"
+    r"(?: tasks)?(?:$|\s*[:(&/,—–-]| and )"
+)
+_NONE = _words(
+    r"\W*(?:none|nothing|n/?a|nil|null|no)\b(?!-)(?:\s*(?:$|[^\w\s])|(?<!no)|.{0,30}?\b(?:dep|block|prereq|task))"
+    r"|.{0,30}\b(?:has|have|are) no (?:\w+ ){0,2}(?:dep|prereq)"
+)
+_LABEL = _words(r"[^\w(]*([a-z][a-z /-]{0,40}?)(?: \([^()]*\))?:(?: |$)")
+_REQUIRING_LABEL = _words(
+    r"(?:(?:hard|blocking|required|upstream|internal) ?)?(?:tasks?|requires?|depends(?: (?:up)?on)?"
+    r"|dependenc(?:y|ies)|deps|blocked by|blockers?|after|needs|pre-?req(?:uisite)?s?)?"
+)
+# Wording that makes the IDs after it background, not requirements.
+_ASIDE = _words(
+    r"\b(?:external|related|relates|see|soft|optional(?:ly)?|independent(?:ly)?|parallel|informational|background"
+    r"|context|references?|recommended|prior art|coordinate|complements?|unlike|similar|supersedes|notes?|if"
+    r"|(?:un)?blocks|enables|dependents|downstream|(?:required|needed|followed|used) by|follow-?ups?|before"
+    r"|conflicts?|nice to have|non-blocking|easier|not(?! (?:start|begin|run|be started))|no|doesn.t)\b"
+)
+_CUE = _words(
+    r"\b(?:tasks?|depend(?:s|ent|ing)? (?:up)?on|requires?|needs?|blocked (?:by|on)|after|until|waits? (?:for|on)"
+    r"|(?:builds?|relies) (?:up)?on|follows)\b"
+)
+_MUST_LAND = _words(
+    r"\b(?:must|should|needs? to|has to) (?:\w+ ){0,3}?(?:complete|done|finish|merge|land|exist)"
+)
+# Wording after an ID that takes it back. "Soft delete" and "non-blocking engine" do not.
+_HEDGE = _words(
+    r"^(?:\s*\([^()]*\))?\W*(?:(?:is|are) )?"
+    r"(?:(?:soft|optional|informational|related|unrelated|independent|recommended|coordinate|non-blocking"
+    r"|nice to have|not (?:required|needed)|(?:for )?(?:context|reference|background))"
+    r"(?: only| dep\w*| coordination)?\s*(?:$|[.,;:)—–]| - )"
+    r"|soft (?:dep|coord)|independent of|(?:can|may) (?:run|land|proceed) (?:in parallel|independently)"
+    r"|(?:depends?|builds?|waits?) (?:on|for) this|(?:is )?blocked by this)"
+    r"|\bnot (?:a )?(?:hard |strict |runtime )?(?:blocker|dependency)\b|[.;] recommended to|[.;,(] ?not blocking"
+)
+_NOTE_START = re.compile(r" [-–] |—|[.:] ")
+_BETWEEN = _words(r"(?:[,;+&]|\band)(?: tasks?)? *$")
+_ALMOST_AN_ID = re.compile(r"(?:[Tt]asks? #?|[A-Z]{2,}[ _]?(?=0))[0-9]")
+_PROSE_CUES = ("depends on ", "depend on ", "blocked by ", "requires ", "after ")
+
+
+@dataclass
+class Dependencies:
+    taken: list[Reference] = field(default_factory=list)
+    mentioned: list[Reference] = field(
+        default_factory=list
+    )  # They look like dependencies, and are not taken.
+    unclear: list[Item] = field(default_factory=list)  # They state a dependency, and hold no ID.
+
+
+def read_dependencies(
+    document: Document, fields: Sequence[Field], steps: Sequence[range], task_id: str
+) -> Dependencies:
+    reader = _Reader(task_id)
+    for each in fields:
+        if each.name == "dependencies":
+            reader.read_field(each)
+    for index, section in enumerate(document.sections):
+        if section.level and _TOPIC.match(section.topic):
+            in_step = any(section.line in lines for lines in steps)
+            reader.read_sections(document.family(index) if section.level > 1 else [section], aside=in_step)
+    found = reader.found
+    taken: dict[tuple[str, str | None], Reference] = {}
+    for reference in sorted(found.taken, key=lambda reference: not reference.certain):
+        taken.setdefault((reference.id, reference.area), reference)
+    known = {task_id.upper(), *(reference.id for reference in found.taken)}
+    mentioned = {each.id: each for each in reversed([*found.mentioned, *_in_prose(document.prose)])}
+    return Dependencies(
+        [taken.pop(key) for each in found.taken if (key := (each.id, each.area)) in taken],
+        [each for each in reversed(mentioned.values()) if each.id not in known],
+        found.unclear,
+    )
+
+
+class _Reader:
+    def __init__(self, task_id: str) -> None:
+        self.task_id = task_id.upper()
+        self.prefix = split_id(task_id)[0]
+        self.found = Dependencies()
+
+    def read_field(self, field: Field) -> None:
+        first, newline, rest = field.value.partition("\n")
+        listed = items(newline + rest, field.line)
+        if first.strip():
+            listed.insert(0, Item(field.line, -1, False, f"Requires: {first}"))
+        self._read(listed, aside=not field.official)
+
+    def read_sections(self, sections: Sequence[Section], *, aside: bool) -> None:
+        for section in sections:
+            background = section is not sections[0] and _ASIDE.search(section.topic) is not None
+            self._read(items(section.body, section.line), aside=aside or background)
+
+    def _read(self, listed: Iterable[Item], *, aside: bool) -> None:
+        count = len(self.found.taken)
+        guesses: list[Reference] = []
+        said_none = False
+        intro: Item | None = None  # A line such as "Related:", which makes the list under it background.
+        explained = -1  # The indent of the last dependency; deeper items are notes on it.
+        for item in listed:
+            text = _sentence(item, self.task_id)
+            label = _LABEL.match(text)
+            rest = text[label.end() :] if label else text
+            required = label is not None and _REQUIRING_LABEL.fullmatch(label[1]) is not None
+            if intro and (item.indent <= intro.indent if intro.listed else text.endswith(":")):
+                intro = None
+            found = runs(rest, item.line)
+            self.found.mentioned += [reference for run in found for reference in run.references]
+            if item.indent <= explained:
+                explained = -1
+            if aside or intro or (label and rest and not required and _ASIDE.search(label[1])):
+                continue
+            if _NONE.match(rest):
+                said_none = said_none or required or not label
+                intro = item if text.endswith(":") and not item.listed else None
+            elif not found:
+                if _ASIDE.search(text) and (text.endswith(":") or item.text.endswith("**")):
+                    intro = item
+                elif (required and any(map(str.isalnum, rest))) or _ALMOST_AN_ID.match(rest):
+                    self.found.unclear.append(Item(item.line, item.indent, item.listed, rest))
+            elif required or (not said_none and (explained < 0 or found[0].start == 0)):
+                stated, guessed = self._judge(rest, found, required=required)
+                self.found.taken += stated
+                guesses += guessed
+                if stated and explained < 0:
+                    explained = item.indent
+        if len(self.found.taken) == count and not said_none:
+            self.found.taken += guesses
+
+    def _judge(
+        self, text: str, found: Sequence[Run], *, required: bool
+    ) -> tuple[list[Reference], list[Reference]]:
+        """What an item states to be dependencies, and what it only suggests."""
+        lead = text[: found[0].start]
+        opens = not any(map(str.isalnum, lead))
+        sentence = lead.rpartition(". ")[2]
+        if not opens and ((_ASIDE.search(sentence) and not required) or re.search(r"\S/\S*$", lead + "x")):
+            return [], []
+        references: list[Reference] = []
+        for index, run in enumerate(found):
+            if index and not _is_next_in_list(text[found[index - 1].end : run.start]):
+                break
+            note = text[run.end : found[index + 1].start if index + 1 < len(found) else None]
+            if _HEDGE.search(note):
+                continue
+            # "UTF-8 support" and "python-3" are IDs only if a task has them.
+            alone = opens and text[run.start : run.end].isupper() and not re.match(r" \w", note)
+            for reference in run.references:
+                if reference.id == self.task_id and not (opens and reference.certain):
+                    continue
+                sure = alone or split_id(reference.id)[0] == self.prefix or (required and opens and not note)
+                references.append(reference._replace(certain=reference.certain and sure))
+        if opens or required or _CUE.search(sentence) or _MUST_LAND.search(text):
+            return references, []
+        return [], references
+
+
+def _is_next_in_list(between: str) -> bool:
+    """Whether this text parts two entries, as in `TP-1 (schema), TP-2`, and does not start a note."""
+    between = re.sub(r"\([^()]*\)", "", between)
+    return "(" not in between and not _NOTE_START.search(between) and _BETWEEN.search(between) is not None
+
+
+def _sentence(item: Item, task_id: str) -> str:
+    """An item as plain text. A table row reads from its first cell with another task's ID."""
+    text = plain(re.sub(r"~~.*?~~", "", item.text) if "~~" in item.text else item.text).lstrip("> ")
+    if not text.startswith("|"):
+        return text
+    row = [cell for cell in cells(text) if cell.upper() != task_id]
+    first = next((index for index, cell in enumerate(row) if runs(cell, item.line)), None)
+    if first is None:
+        return ""
+    label = f"{row[0]}: " if first and _ASIDE.match(row[0]) else ""
+    hedges = [cell for cell in row[first + 1 :] if _HEDGE.match(cell)]
+    return label + " — ".join([row[first], *hedges, *row[first + 1 :]])
+
+
+def _in_prose(prose: str) -> list[Reference]:
+    """IDs straight after words such as "depends on", anywhere in the prompt."""
+    prose = prose.lower()
+    places = []
+    for cue in _PROSE_CUES:
+        position = 0
+        while (position := prose.find(cue, position)) >= 0:
+            position += len(cue)
+            places.append(position)
+    found: list[Reference] = []
+    line = counted = 0
+    for position in sorted(places):
+        line, counted = line + prose.count("\n", counted, position), position
+        if "-" in prose[position : position + 24]:
+            following = runs(plain(prose[position : position + 120]).removeprefix("task "), line)
+            found += following[0].references if following and following[0].start == 0 else ()
+    return found

@@ -1,0 +1,142 @@
+"""Finding and reading the task folders of an area."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from taskplane.errors import Problem, UserError
+from taskplane.files import read_text
+from taskplane.packets.ids import leading_id
+from taskplane.packets.prompt import Prompt, read_prompt, stated_review_level
+from taskplane.packets.task import DONE_FILE, PROMPT_FILE, STATUS_FILE
+
+ARCHIVE = "archive"
+
+
+@dataclass(eq=False)
+class Packet:
+    """A folder that holds a task, or once did."""
+
+    folder: str
+    area: str
+    id: str | None
+    done: bool
+    archived: bool = False
+    prompt: Prompt | None = None  # None if it is archived or cannot be read.
+    error: Problem | None = None
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def file(self) -> str:
+        return f"{self.folder}/{PROMPT_FILE}"
+
+
+@dataclass(eq=False)
+class Area:
+    name: str
+    folder: str
+    packets: list[Packet] = field(default_factory=list)
+    error: Problem | None = None
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def relative_folder(root: Path, path: Path) -> str | None:
+    """`path` from the project's root, with links followed; None if it is outside."""
+    real, root = Path(os.path.realpath(path)), root.resolve()
+    return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
+
+
+def read_area(root: Path, name: str, path: str) -> Area:
+    folder = relative_folder(root, root / path)
+    area = Area(name, folder or path)
+    if folder is None:
+        area.error = Problem(f"area {name} is outside the project", path)
+        return area
+    try:
+        for child in _folders(root / folder):
+            inner = child.name if folder == "." else f"{folder}/{child.name}"
+            if child.name.lower() == ARCHIVE:
+                area.packets += _archived(root, inner, name)
+            else:
+                _add_packet(area, root, inner, linked=child.is_symlink())
+    except FileNotFoundError:
+        area.warnings.append(
+            Problem(f"area {name} has no folder yet; `taskplane new TITLE` makes it", folder)
+        )
+    except OSError as error:
+        area.error = Problem(f"cannot list area {name}: {error.strerror}", folder)
+    return area
+
+
+def problem_reading(root: Path, file: str, error: UserError) -> Problem:
+    """An error about `file`, with the path given from the project's root."""
+    rest = str(error).removeprefix(str(root / file)).removeprefix(file)
+    line, _, message = rest.removeprefix(":").partition(" ")
+    hint = f"; {error.hint}" if error.hint else ""
+    return Problem(message + hint, file, int(line[:-1]) if line[:-1].isdigit() else None)
+
+
+def _folders(path: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(path) as entries:
+        folders = [entry for entry in entries if not entry.name.startswith(".") and entry.is_dir()]
+    return sorted(folders, key=lambda entry: entry.name)
+
+
+def _archived(root: Path, folder: str, area: str) -> Iterator[Packet]:
+    for child in _folders(root / folder):
+        done = os.access(f"{child.path}/{DONE_FILE}", os.F_OK)
+        packet = Packet(f"{folder}/{child.name}", area, leading_id(child.name), done, archived=True)
+        if not packet.id:
+            _read(root, packet)
+            packet.prompt = packet.error = None
+        yield packet
+
+
+def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
+    packet = Packet(folder, area.name, leading_id(folder.rpartition("/")[2]), done=False)
+    try:
+        names = os.listdir(f"{root}/{folder}")  # noqa: PTH208 - a Path for each name costs more than the call.
+    except OSError as error:
+        packet.error = Problem(f"cannot list the folder: {error.strerror}", folder)
+        area.packets.append(packet)
+        return
+    packet.done = DONE_FILE in names
+    if PROMPT_FILE not in names:
+        if misspelt := next((name for name in names if name.upper() == PROMPT_FILE.upper()), None):
+            area.warnings.append(
+                Problem(f"not a task until it is named {PROMPT_FILE}", f"{folder}/{misspelt}")
+            )
+        elif packet.id and not packet.done:
+            area.warnings.append(Problem(f"not a task, as it has no {PROMPT_FILE}", folder))
+        if not (packet.id and packet.done):
+            return
+        packet.archived = True
+    elif linked:
+        # A lane's worktree would hold the link, and not the files behind it.
+        packet.error = Problem("a task folder cannot be a symbolic link", folder)
+    else:
+        _read(root, packet)
+        if packet.prompt and not packet.prompt.states_review_level and STATUS_FILE in names:
+            _take_review_level(root, packet, packet.prompt)
+    area.packets.append(packet)
+
+
+def _read(root: Path, packet: Packet) -> None:
+    try:
+        packet.prompt = read_prompt(read_text(root / packet.file), packet.folder)
+    except UserError as error:
+        packet.error = problem_reading(root, packet.file, error)
+    else:
+        packet.id = packet.prompt.task.id
+        packet.warnings += packet.prompt.warnings
+
+
+def _take_review_level(root: Path, packet: Packet, prompt: Prompt) -> None:
+    file = f"{packet.folder}/{STATUS_FILE}"
+    try:
+        level = stated_review_level(read_text(root / file))
+    except UserError as error:
+        packet.warnings.append(problem_reading(root, file, error))
+    else:
+        packet.prompt = replace(prompt, task=prompt.task.model_copy(update={"review_level": level or 0}))

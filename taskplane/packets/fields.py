@@ -1,0 +1,122 @@
+"""Named values in a prompt: `**Size:** M`, `## Review Level: 2`, table rows and front matter."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from taskplane.packets.markdown import BULLET, Document, Section
+
+Name = Literal["id", "title", "size", "review", "agent", "dependencies", "scope"]
+
+_SPELLINGS: dict[Name, str] = {
+    "id": r"(?:task[ _-]?)?id",
+    "title": r"title|name",
+    "size": r"(?:task |estimated )?size",
+    "review": r"review[ _-]?level",
+    "agent": r"agent",
+    "dependencies": r"dependenc(?:y|ies)|depends(?:[ _-]?(?:up)?on)?|deps|blocked[ _-]?by|requires"
+    r"|pre-?req(?:uisite)?s?|needs|after",
+    "scope": r"file[ _-]?scope|files(?: to (?:modify|change|touch))?",
+}
+_NAME = "(?:" + "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items()) + ")"
+_KEY = re.compile(_NAME, re.I)
+_FIELD = re.compile(
+    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpf]){_NAME}(?P<mark>[*_]*+ *[:|][*_]{{0,2}}(?=\s|$)|[*_]*+:)"
+    r"(?P<value>.*)",
+    re.I,
+)
+_NEXT_ON_LINE = re.compile(r"[ \t|·•,]++(?=\*\*[\w ]{1,20}(?::\*\*|\*\*:))| [|·•] (?=\w[\w ]{0,20}: )")
+_LIST = re.compile(rf"\n*(?:\n[ \t]*{BULLET}[ \t].*)+")
+_ABOUT_THE_TASK = re.compile(
+    r"meta|details|environment|execution|task (?:info|details|meta)|review level|size"
+)
+
+
+class Field(NamedTuple):
+    name: Name
+    value: str  # On several lines where a list follows the name.
+    line: int
+    official: bool  # False where it may describe something else, as in a step or a list in the mission.
+
+
+def read_fields(document: Document, steps: Sequence[range]) -> list[Field]:
+    fields = list(_front_matter(document.front_matter)) if document.front_matter else []
+    step_lines = range(steps[0].start, steps[-1].stop) if steps else range(0)
+    for index, section in enumerate(document.sections):
+        in_header = index <= 1 and section.line not in step_lines
+        if section.level and (heading := _heading_field(section)):
+            fields.append(heading._replace(official=section.line not in step_lines))
+        if ":" not in section.body and "|" not in section.body:
+            continue
+        for line, match in _matches(section, split_lines=in_header):
+            name = _name(match)
+            emphasised = match["lead"].strip() in ("**", "__") and name not in ("id", "title")
+            official = in_header or emphasised or _ABOUT_THE_TASK.match(section.topic) is not None
+            fields.append(Field(name, _value(match), line, official and line not in step_lines))
+    return fields
+
+
+def _name(match: re.Match[str]) -> Name:
+    return next(name for name in _SPELLINGS if match[name])
+
+
+def _heading_field(section: Section) -> Field | None:
+    """`## Size: M`, `## Review Level 2`, or `## Size` above its value."""
+    topic = section.topic
+    match = _KEY.match(topic)
+    if not match or (name := _name(match)) in ("id", "title"):
+        return None
+    rest = topic[match.end() :].strip()
+    if rest.startswith(":") or (rest and name == "review"):
+        # The topic is in lower case, and agents and paths are not.
+        return Field(name, section.title.partition(":")[2].strip() or rest, section.line, True)
+    if rest or name in ("dependencies", "scope"):
+        return None
+    return Field(name, section.body.strip().partition("\n")[0].lstrip("-* "), section.line, True)
+
+
+def _matches(section: Section, *, split_lines: bool) -> Iterator[tuple[int, re.Match[str]]]:
+    # A carriage return before each added newline keeps it out of the line count.
+    body = _NEXT_ON_LINE.sub(_break_line, section.body) if split_lines else section.body
+    line, position = section.line, 0
+    for match in _FIELD.finditer(body):
+        start = match.start() + 1
+        line += body.count("\n", position, start) - body.count("\r", position, start)
+        position = start
+        yield line, match
+
+
+def _break_line(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - 2) : match.start()]
+    return match[0] if before[-1:] == "\n" or before in ("\n-", "\n*", " -", " *") else "\r\n"
+
+
+def _value(match: re.Match[str]) -> str:
+    value = match["value"].strip(" \t\r|")
+    if value or not (listed := _LIST.match(match.string, match.end())):
+        return value
+    if not re.match(rf"[ \t]*{BULLET} ", match["lead"]):
+        return listed[0]
+    # The name is a list item itself, so only the items under it are its value.
+    indent = len(match["lead"]) - len(match["lead"].lstrip())
+    return re.split(rf"\n[ \t]{{0,{indent}}}\S", listed[0])[0]
+
+
+def _front_matter(text: str) -> Iterator[Field]:
+    """Read key by key, as hand-written front matter is often not valid YAML (`name: Fix: this`)."""
+    text = "\n" + textwrap.dedent(text)
+    line, position = 0, 0
+    for match in re.finditer(r"\n([\w -]+):(.*(?:\n(?:[ \t]|- ).*)*)", text):
+        line += text.count("\n", position, match.start() + 1)
+        position = match.start() + 1
+        if key := _KEY.fullmatch(match[1]):
+            name = _name(key)
+            yield Field(name, _yaml_value(match[2], listed=name in ("dependencies", "scope")), line, True)
+
+
+def _yaml_value(text: str, *, listed: bool) -> str:
+    if listed:
+        return re.sub(r"[\[\]\"']| #.*", "", text).strip(" ")
+    quoted = re.fullmatch(r"([\"'])(.*)\1(?: +#.*)?", text.strip())
+    return quoted[2] if quoted else " ".join(re.sub(r" #.*|^ *[>|]-?", "", text).split())

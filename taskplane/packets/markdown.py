@@ -1,0 +1,171 @@
+"""The outline of a Markdown file: its front matter, headings, code blocks and list items.
+
+Patterns run over whole sections and start with a literal newline, which is many times faster
+than a full parser or a loop over lines.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+BULLET = r"(?:[-*+•]|[0-9]{1,3}[.)])"
+BOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
+
+_FRONT_MATTER = re.compile(
+    r"\s*\n[ \t]*---[ \t]*\n((?:[ \t]*#.*\n)*[ \t]*[\w-]+:.*(?:\n.*)*?)\n[ \t]*(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
+)
+_OPENER = re.compile(rf"\n([ \t]*+(?:{BULLET} +)?)(?:(`{{3,}}+|~{{3,}}+)([^`\n]*+)(?=\n)|<!--)")
+_UNDERLINED = re.compile(
+    r"(?<=\n)[ \t]*(\w.*)\n[ \t]*={3,}[ \t]*(?=\n)|(?<=\n\n)(\w[\w ]*)\n-{4,}[ \t]*(?=\n)"
+)
+_HEADING = re.compile(r"\n([ \t]*+)(#{1,6}+)(?:[ \t]++|(?<=##)(?=[A-Za-z]))(.*)")
+_ITEM = re.compile(rf"([ \t]*)(?:({BULLET})[ \t]+(?:\[[ xX]\][ \t]+)?)?(.*)")
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+_UNDERSCORED = re.compile(r"(?<!\w)_+(?=[^\W_])|(?<=[^\s_])_+(?!\w)")
+_DECORATION = re.compile(r"^[\W\d_]+")
+
+
+class Fence(NamedTuple):
+    line: int
+    language: str
+    code: str
+
+
+class Section(NamedTuple):
+    """A heading and the text up to the next heading of any level."""
+
+    level: int  # 0 for the text above the first heading.
+    title: str
+    line: int
+    body: str  # Each of its lines starts with a newline. Code and comments are blanked.
+    last_line: int
+
+    @property
+    def topic(self) -> str:
+        """The title in lower case, without numbering, emoji or emphasis."""
+        return _DECORATION.sub("", self.title).replace("*", "").rstrip(" :_").lower()
+
+
+@dataclass
+class Item:
+    """A list item, a table row or a line of prose, with its wrapped lines joined."""
+
+    line: int
+    indent: int
+    listed: bool
+    text: str
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        prose = "\n" + self.text.replace("\xa0", " ").replace("\u200b", "")
+        self.front_matter = ""
+        if match := _FRONT_MATTER.match(prose):
+            self.front_matter = "\n" * (prose.count("\n", 0, match.start(1)) - 1) + match[1]
+            prose = _blank(match[0]) + prose[match.end() :]
+        prose, self.fences = _lift_code(prose)
+        if "===" in prose or "\n----" in prose:
+            prose = _UNDERLINED.sub(
+                lambda found: f"# {found[1]}\n" if found[1] else f"## {found[2]}\n", prose
+            )
+        self.prose = prose
+        self.sections = list(_sections(prose))
+
+    def family(self, index: int) -> list[Section]:
+        """A section and those under it."""
+        end = index + 1
+        while end < len(self.sections) and self.sections[end].level > self.sections[index].level:
+            end += 1
+        return self.sections[index:end]
+
+
+def items(body: str, line: int) -> list[Item]:
+    """The items of a section's body, which starts after `line`."""
+    found: list[Item] = []
+    wraps = False
+    for number, row in enumerate(body.split("\n"), line):
+        match = _ITEM.match(row) if row else None
+        if not match or not (text := match[3].rstrip()).strip("-*_=|: "):
+            wraps = False
+            continue
+        indent = len(match[1].expandtabs(4))
+        if wraps and not match[2] and text[0] != "|" and _continues(found[-1], indent):
+            found[-1].text += f" {text}"
+        else:
+            found.append(Item(number, indent, bool(match[2]) or text[0] == "|", text))
+        wraps = True
+    return found
+
+
+def cells(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
+
+
+def unlinked(text: str) -> str:
+    return _LINK.sub(r"\1", text) if "](" in text else text
+
+
+def plain(text: str) -> str:
+    """`text` without links, emphasis or backticks."""
+    text = unlinked(text).replace("*", "").replace("`", "")
+    return (_UNDERSCORED.sub("", text) if "_" in text else text).strip()
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _continues(item: Item, indent: int) -> bool:
+    return indent > item.indent if item.listed else len(item.text) > 60 and item.text[-1].isalpha()
+
+
+def _blank(text: str) -> str:
+    return "\n" * text.count("\n")
+
+
+def _lift_code(text: str) -> tuple[str, list[Fence]]:
+    """Blank code blocks and comments. One that is never closed is text, so it hides nothing."""
+    if "```" not in text and "~~~" not in text and "<!--" not in text:
+        return text, []
+    kept: list[str] = []
+    fences: list[Fence] = []
+    unclosed: set[str] = set()
+    done = position = line = 0
+    while opener := _OPENER.search(text, position):
+        position = opener.end()
+        closer = _closer(len(opener[1]), opener[2])
+        end = None if closer in unclosed else re.compile(closer).search(text, position)
+        if end is None:
+            unclosed.add(closer)
+            continue
+        line += text.count("\n", done, opener.start())
+        blanked = _blank(text[opener.start() : end.end()])
+        if opener[2]:
+            language = re.split(r"[\s,{]", opener[3].strip().lower())[0]
+            fences.append(Fence(line + 1, language, textwrap.dedent(text[position + 1 : end.start()])))
+        kept += (text[done : opener.start()], blanked)
+        line += len(blanked)
+        done = position = end.end()
+    return "".join(kept) + text[done:], fences
+
+
+def _closer(indent: int, fence: str | None) -> str:
+    return rf"\n[ \t]{{0,{indent + 3}}}{fence}{fence[0]}*[ \t]*(?=\n|\Z)" if fence else "-->"
+
+
+def _sections(prose: str) -> Iterator[Section]:
+    level, title, line, start = 0, "", 0, 0
+    for match in _HEADING.finditer(prose):
+        indent, hashes, heading = match.groups()
+        if level and hashes == "#" and len(indent) >= 4:
+            continue  # A comment in indented code.
+        body = prose[start : match.start()]
+        last_line = line + body.count("\n")
+        yield Section(level, title, line, body, last_line)
+        level, title, line, start = len(hashes), heading.rstrip(), last_line + 1, match.end()
+        if title.endswith("#") and title.rstrip("#").endswith(" "):
+            title = title.rstrip("#").rstrip()
+    yield Section(level, title, line, prose[start:], line + prose.count("\n", start))

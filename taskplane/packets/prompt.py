@@ -1,0 +1,171 @@
+"""Reading PROMPT.md as its author meant it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from taskplane.errors import Problem, UserError
+from taskplane.packets.dependencies import read_dependencies
+from taskplane.packets.fields import Field, Name, read_fields
+from taskplane.packets.ids import ID, leading_id, split_id
+from taskplane.packets.markdown import Document, plain
+from taskplane.packets.references import Reference
+from taskplane.packets.scope import read_scope
+from taskplane.packets.steps import read_steps, step_heading
+from taskplane.packets.task import PROMPT_FILE, Size, Task
+
+MAX_REVIEW_LEVEL = 3
+
+_TITLE = re.compile(
+    rf"(?:[^\w\[(`]*(?P<task>task\b[*: ]*))?(?:\W*(?P<id>{ID})[\])*`]*(?P<mark> *(?::|--?|[–—|·.]))?\*{{0,2}}(?: +|$|(?<=[:–—])))?"
+    r"(?P<title>.*)",
+    re.I,
+)
+_SIZE = re.compile(r"\W*(?:x*(?:-|extra[ -])?(?:(s)(?:mall)?|(l)(?:arge)?)|(m)(?:ed(?:ium)?)?)\b", re.I)
+_LEVEL = re.compile(r"\W*(?:level *|l)?([0-9]{1,9})\b", re.I)
+_LEVEL_NAMES = {"none": 0, "no review": 0, "plan and code": 2, "plan + code": 2, "plan": 1, "full": 3}
+_AGENT = re.compile(r"([\w][\w.-]*)(?: +[(—–-].*)?")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    task: Task
+    warnings: tuple[Problem, ...]
+    references: tuple[Reference, ...]  # Each dependency, with its line and area.
+    mentions: tuple[Reference, ...]  # IDs that look like dependencies, and are not taken as such.
+    id_line: int
+    states_review_level: bool
+
+
+class _Identity(NamedTuple):
+    id: str
+    title: str
+    line: int
+
+
+def read_prompt(text: str, folder: str) -> Prompt:
+    """Raises UserError if the text is empty, or neither it nor the folder's name gives an ID."""
+    file = f"{folder}/{PROMPT_FILE}"
+    document = Document(text)
+    if not document.text.strip():
+        raise UserError.of([Problem("the file is empty", file, 1)])
+    steps, step_lines = read_steps(document)
+    fields = read_fields(document, step_lines)
+    header = _Header(fields, file)
+    identity = header.identity(document, folder.rpartition("/")[2])
+    dependencies = read_dependencies(document, fields, step_lines, identity.id)
+    for item in dependencies.unclear:
+        header.warn(f'"{item.text[:80]}" names no task ID, so it is not taken as a dependency', item.line)
+    level = header.review_level()
+    task = Task(
+        id=identity.id,
+        title=identity.title,
+        folder=folder,
+        size=header.size(),
+        review_level=level or 0,
+        dependencies=tuple(dict.fromkeys(reference.id for reference in dependencies.taken)),
+        file_scope=read_scope(document, fields, step_lines),
+        steps=steps,
+        agent=header.agent(),
+    )
+    return Prompt(
+        task,
+        tuple(header.warnings),
+        tuple(dependencies.taken),
+        tuple(dependencies.mentioned),
+        identity.line,
+        level is not None,
+    )
+
+
+def stated_review_level(text: str) -> int | None:
+    """The review level that any Markdown file gives, such as a STATUS.md."""
+    return _Header(read_fields(Document(text), ()), "").review_level()
+
+
+class _Header:
+    """The values that describe a task as a whole."""
+
+    def __init__(self, fields: Sequence[Field], file: str) -> None:
+        self.fields: dict[Name, Field] = {
+            field.name: field for field in reversed(fields) if field.official and field.value
+        }
+        self.file = file
+        self.warnings: list[Problem] = []
+
+    def warn(self, message: str, line: int) -> None:
+        self.warnings.append(Problem(message, self.file, line))
+
+    def identity(self, document: Document, folder_name: str) -> _Identity:
+        folder_id = leading_id(folder_name)
+        task_id, title, line = _heading(document, folder_id)
+        if not task_id and (field := self.fields.get("id")):
+            task_id, line = leading_id(plain(field.value)) or "", field.line
+        if not (task_id := task_id or folder_id or ""):
+            message = (
+                "no task ID; start the file with `# Task: TP-001 - Title`, or name its folder TP-001-title"
+            )
+            raise UserError.of([Problem(message, self.file, line)])
+        if folder_id and folder_id.upper() != task_id.upper():
+            self.warn(f"the task is {task_id}, although its folder says {folder_id}", line)
+        elif folder_id and folder_id != task_id:
+            task_id = task_id.upper()
+        if not title and (field := self.fields.get("title")):
+            title = field.value
+        slug = folder_name[len(folder_id or "") :]
+        return _Identity(task_id, title or re.sub(r"[-_]+", " ", slug).strip() or task_id, line)
+
+    def size(self) -> Size:
+        if not (field := self.fields.get("size")):
+            return "M"
+        if match := _SIZE.match(plain(field.value)):
+            return "S" if match[1] else "L" if match[2] else "M"
+        self.warn(f'the size "{field.value[:40]}" is not S, M or L; M is used', field.line)
+        return "M"
+
+    def review_level(self) -> int | None:
+        if not (field := self.fields.get("review")):
+            return None
+        value = plain(field.value).lower()
+        if match := _LEVEL.match(value):
+            if int(match[1]) > MAX_REVIEW_LEVEL:
+                self.warn(f"review levels end at {MAX_REVIEW_LEVEL}, which is used", field.line)
+            return min(int(match[1]), MAX_REVIEW_LEVEL)
+        level = next((level for name, level in _LEVEL_NAMES.items() if value.startswith(name)), None)
+        if level is None:
+            self.warn(
+                f'the review level "{field.value[:40]}" is not 0, 1, 2 or 3, and is ignored', field.line
+            )
+        return level
+
+    def agent(self) -> str | None:
+        if not (field := self.fields.get("agent")):
+            return None
+        if match := _AGENT.fullmatch(field.value.replace("`", "").replace("*", "").strip()):
+            return match[1]
+        self.warn(f'"{field.value[:40]}" is not the name of an agent, and is ignored', field.line)
+        return None
+
+
+def _heading(document: Document, folder_id: str | None) -> _Identity:
+    """The first heading that names a task, else the title alone. Either value may be empty."""
+    fallback = _Identity("", "", 1)
+    for index, section in enumerate(document.sections[1:4]):
+        if (index and section.level > 1) or step_heading(section.title):
+            break
+        heading = section.title
+        if heading.startswith("**") and heading.endswith("**") and heading.count("**") == 2:
+            heading = heading[2:-2]
+        match = _TITLE.match(heading)
+        assert match  # Every part is optional.
+        labelled = ":" in (match["task"] or "")
+        if task_id := leading_id(match["id"] or ""):
+            # "# UTF-8 everywhere" names no task.
+            like_folder = folder_id and split_id(folder_id)[0] == split_id(task_id)[0]
+            if like_folder or not folder_id or (match["task"] and match["mark"] and task_id.isupper()):
+                return _Identity(task_id, match["title"].strip(), section.line)
+        if not fallback.title and (section.level == 1 or labelled):
+            title = heading[match.end("task") :] if labelled else heading
+            fallback = _Identity("", title.strip(), section.line)
+    return fallback

@@ -1,0 +1,75 @@
+"""Task IDs in running text: single ones, lists and ranges."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from taskplane.packets.ids import ID, split_id
+
+MAX_RANGE = 1000
+
+_AREA = r"(?:(?P<area>[A-Za-z][\w-]{0,63}+)(?<!-[0-9])(?<![0-9]{2})/)?"
+_SLUG = r"(?:[-_](?![A-Z]+-[0-9])[A-Za-z][\w-]*+)?"
+_REFERENCE = re.compile(rf"(?<![\w-]){_AREA}(?P<id>{ID}){_SLUG}")
+_RANGE_END = re.compile(
+    rf"(?: ?(?:…|\.{{2,3}}|–) ?|[-—]| (?:through|thru|to) )(?:({ID})|([0-9]+)(?![\w-]))", re.I
+)
+_SHORT = re.compile(r"(?:/|, ?| and | & )([0-9]{2,})(?![\w-])")
+_JOINER = re.compile(r"(?:[ ,;/+&→]|->|\band\b|\bthen\b)*", re.I)
+
+
+class Reference(NamedTuple):
+    id: str  # In upper case.
+    line: int
+    area: str | None = None
+    certain: bool = True  # False for what counts only if such a task exists, as UTF-8 or a range's inside.
+    file: str | None = None  # Where it stands, if not in the prompt.
+
+
+class Run(NamedTuple):
+    """IDs that stand together, with their place in the text."""
+
+    references: list[Reference]
+    start: int
+    end: int
+
+
+def runs(text: str, line: int) -> list[Run]:
+    found: list[Run] = []
+    for run in _single_runs(text, line):
+        if found and _JOINER.fullmatch(text, found[-1].end, run.start):
+            found[-1].references.extend(run.references)
+            found[-1] = found[-1]._replace(end=run.end)
+        else:
+            found.append(run)
+    return found
+
+
+def _single_runs(text: str, line: int) -> Iterator[Run]:
+    end = 0
+    while match := _REFERENCE.search(text, end):
+        area = match["area"] and match["area"].lower()
+        first = Reference(match["id"].upper().replace(".", "-"), line, area)
+        rest, end = _continuation(first, text, match.end())
+        yield Run([first, *rest], match.start(), end)
+
+
+def _continuation(first: Reference, text: str, end: int) -> tuple[list[Reference], int]:
+    """The rest of `TP-018…TP-028`, `TP-050–054` or `TP-001/002`, and where it ends."""
+    prefix, digits = split_id(first.id)
+    if match := _RANGE_END.match(text, end):
+        last_prefix, last = split_id(match[1]) if match[1] else (prefix, match[2])
+        if (
+            last_prefix == prefix
+            and len(digits) <= len(last) < 15
+            and 0 < int(last) - int(digits) <= MAX_RANGE
+        ):
+            return [
+                first._replace(id=f"{prefix}-{number:0{len(digits)}}", certain=number == int(last))
+                for number in range(int(digits) + 1, int(last) + 1)
+            ], match.end()
+    rest = []
+    while (match := _SHORT.match(text, end)) and len(match[1]) == len(digits):
+        rest.append(first._replace(id=f"{prefix}-{match[1]}"))
+        end = match.end()
+    return rest, end

@@ -1,0 +1,150 @@
+"""The paths that a prompt says its task will change."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from taskplane.packets.fields import Field
+from taskplane.packets.markdown import Document, Item, Section, cells, items, unlinked
+
+_VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
+_TOPIC = re.compile(r"(?:files? scope|scope of files|files? in scope)\b")
+_SIMILAR_TOPIC = re.compile(
+    rf"(?:(?:{_VERB}|target|expected|new) )?files(?: (?:to |to be )?{_VERB}.*)?$|scope$"
+)
+_EXCLUDING = re.compile(
+    r"out[ -]of[ -]scope|not in scope|\b(?:do not|don.t|must not|never|avoid)\b|read[ -]only|off[ -]limits|exclu[ds]"
+    r"|\bnot (?:to be )?(?:modif|touch|chang|edit)|untouched|unchanged|no changes|references?\b|non-goals",
+    re.I,
+)
+_EXCLUDING_NOTE = re.compile(
+    r"[\s(*_—–:-]*(?:read[ -]only|(?:for )?reference only|out of scope|do not (?:modify|touch|edit|change)(?: it)?)"
+    r"[*_]*\s*(?:$|[).,;—–])",
+    re.I,
+)
+# "New:", "(optional)", "[MODIFY]" or "Create" before a path.
+_LEAD = re.compile(
+    r"(?:[^\x00-\x7f\w]+ *)?(?:\*{0,2}(?:[\w ,/-]{1,30}(?: ?\([^()`]*\))?\*{0,2}:|\([^()`]*\)|\[\w+\]"
+    rf"|(?:{_VERB}|new|delete|remove|possibly|optionally)(?: files?)?\*{{0,2}}(?: [—–-])?)\*{{0,2}} +)?",
+    re.I,
+)
+_TOKEN = re.compile(r"\*{0,2}`([^`]+)`\*{0,2}|\*\*([^\s*`/][^\s*`]*)\*\*|((?:[^\s,;`{]|\{[^{}\s]*\})+)")
+_JOINER = re.compile(r"(?: *\([^()]*\))?(?: *(?:[,;+&/]|→|->|\band\b|\bor\b))+ *| +(?=`)")
+_PATH = re.compile(
+    r"(?!\w+://|\.\.\.|(?:e\.g|i\.e|n/a|and/or|etc)\.?$)[^\s<>=\"|]*(?:/[^\s\"|]*|\.[a-z*{][\w*{},-]*|\*\*)"
+    r"|(?-i:[A-Z]\w*file|LICENSE|README|CHANGELOG|NOTICE|CODEOWNERS|VERSION)|justfile",
+    re.I,
+)
+_SIMPLE = re.compile(r"`(\w[\w.-]*/[\w./*-]*)`(?: \([\w ]{1,8}\))?")
+
+
+def read_scope(document: Document, fields: Sequence[Field], steps: Sequence[range]) -> tuple[str, ...]:
+    paths: list[str] = []
+    for field in fields:
+        if field.name == "scope" and field.official:
+            first, newline, rest = field.value.partition("\n")
+            paths += _listed([Item(field.line, 0, True, first.strip()), *items(newline + rest, field.line)])
+    indexes = _sections_about(document, _TOPIC, steps) or _sections_about(document, _SIMILAR_TOPIC, steps)
+    for index in indexes:
+        for section in _included(document.family(index)):
+            paths += _listed(items(section.body, section.line)) or _fenced(document, section)
+    return tuple(dict.fromkeys(paths))
+
+
+def _sections_about(document: Document, topic: re.Pattern[str], steps: Sequence[range]) -> list[int]:
+    return [
+        index
+        for index, section in enumerate(document.sections)
+        if topic.match(section.topic) and not any(section.line in lines for lines in steps)
+    ]
+
+
+def _included(family: Sequence[Section]) -> list[Section]:
+    return [family[0], *(section for section in family[1:] if not _EXCLUDING.match(section.topic))]
+
+
+def _fenced(document: Document, section: Section) -> Iterator[str]:
+    for fence in document.fences:
+        if section.line < fence.line <= section.last_line:
+            for row in fence.code.split("\n"):
+                yield from _paths(row.strip().removeprefix("- "), listed=False)
+
+
+def _listed(listed: Iterable[Item]) -> list[str]:
+    paths: list[str] = []
+    excluding: Item | None = None  # A line such as "Out of scope:", which rules out the list under it.
+    parent: tuple[int, str] | None = None  # The indent and path of the item that deeper ones belong to.
+    for item in listed:
+        heads_list = item.text.rstrip("*").endswith(":") or (not item.listed and item.text.endswith("**"))
+        if excluding and (item.indent <= excluding.indent if excluding.listed else heads_list):
+            excluding = None
+        if parent and item.indent <= parent[0]:
+            parent = None
+        if excluding:
+            continue
+        if item.text.startswith("|"):
+            row = cells(item.text)
+            found = next(filter(None, (_paths(cell, listed=False) for cell in row)), [])
+            paths += [] if any(map(_EXCLUDING_NOTE.match, row)) else found
+        elif not (found := _paths(item.text, listed=item.listed and not parent)):
+            excluding = item if heads_list and _EXCLUDING.search(item.text) else None
+        elif not parent:
+            paths += found
+            parent = (item.indent, found[0])
+        elif parent[1].endswith("/"):
+            paths += [path if "/" in path.rstrip("/") else parent[1] + path for path in found]
+        else:
+            paths += [path for path in found if "/" in path]
+    return paths
+
+
+def _paths(text: str, *, listed: bool) -> list[str]:
+    """The paths that open `text`. Those in the note after them are only examples or context."""
+    if simple := _SIMPLE.fullmatch(text):
+        return [simple[1]]
+    text = unlinked(text)
+    lead = _LEAD.match(text)
+    position = lead.end() if lead else 0
+    if _EXCLUDING.search(text, 0, position):
+        return []
+    paths: list[str] = []
+    while token := _TOKEN.match(text, position):
+        rest = text[token.end() :]
+        if not (path := _as_path(token, rest, any_name=listed and not paths)):
+            break
+        if not _EXCLUDING_NOTE.match(rest):
+            paths.append(_spelled_out(path, paths))
+        if not (joiner := _JOINER.match(text, token.end())):
+            break
+        position = joiner.end()
+    return paths
+
+
+def _as_path(token: re.Match[str], rest: str, *, any_name: bool) -> str | None:
+    stands_alone = not re.match(r" +\w", rest)
+    if not token[1]:
+        path = (token[2] or token[3]).rstrip(".:")
+        # Unquoted, "read/write tools" and "Node.js only" are prose.
+        clear = stands_alone or re.search(r"/.*[./*]|/$|^[A-Z_]+\.", path)
+        return path if clear and _PATH.fullmatch(path) else None
+    path = re.split(r" +[(—–#]| - ", token[1].strip())[0]
+    if _PATH.fullmatch(path) or (any_name and stands_alone and re.fullmatch(r"[\w*-]+", path)):
+        return path
+    # A name with spaces, as opposed to a command.
+    spaced = "/" in path.partition(" ")[0] or (any_name and not rest)
+    return path if spaced and _PATH.fullmatch(path.replace(" ", "_")) else None
+
+
+def _spelled_out(path: str, before: Sequence[str]) -> str:
+    """`_test.go` after `store/disk.go` stands for `store/disk_test.go`."""
+    if before and re.fullmatch(r"_[a-z]+\.go|\.(?:test|spec)\.\w+", path):
+        return before[0].rpartition(".")[0] + path
+    return tidy_path(path)
+
+
+def tidy_path(path: str) -> str:
+    """Without `./` or a line number, and with forward slashes unless it starts at a drive."""
+    path = re.sub(r"(\.\w+):[0-9-]+$", r"\1", path.strip())
+    if not re.match(r"[A-Za-z]:\\", path):
+        path = re.sub(r"(?<=[^\\])\\(?=_)", "", path) if "/" in path else path
+        path = path.replace("\\", "/")
+    return path if path == "./" else path.removeprefix("./")

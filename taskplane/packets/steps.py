@@ -1,0 +1,165 @@
+"""The steps of a prompt."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from taskplane.packets.markdown import BOX, BULLET, Document, Section, one_line
+from taskplane.packets.task import Step
+
+WHOLE_TASK = "Complete the task"
+
+_LABEL = r"([0-9]{1,6}(?:\.[0-9]{1,3})*(?:[a-z](?![a-z]))?|[a-z](?=:))"
+# What follows a label: punctuation, a remark and a colon, or nothing. "Step 0–4" is a span.
+_MARK = r"(?![-–][0-9]|[0-9])(\**[ \t]*(?:[:.)]|[-–—]+|(?=\([^()]*\)\**:)|$))?\**[ \t]*(.*)"
+_STEP = re.compile(rf"[\W_]*step[ \t]*{_LABEL}{_MARK}", re.I)
+_PHASE = re.compile(rf"[\W_]*(?:phase|stage|part|task)[ \t]+{_LABEL}{_MARK}", re.I)
+_NUMBERED = re.compile(rf"\W*(?=[0-9]){_LABEL}{_MARK}", re.I)
+_STEP_LINE = re.compile(rf"\n([ \t]*)(?:{BULLET}[ \t]+(?:\[[ x]\][ \t]+)?)?([*_]*step[ \t]*[0-9].*)", re.I)
+_NUMBERED_LINE = re.compile(r"\n([ \t]*)([0-9]{1,3}[.)][ \t]+\S.*)")
+_CHECKBOX = re.compile(rf"\n{BOX}[ \t]*(\S.*(?:\n[ \t]++(?!{BULLET}[ \t]|[>|]|\*\*).+)*)")
+_STEPS_TOPIC = re.compile(
+    r"(?:(?:implementation|execution|work) )?(?:steps|plan|phases)\b|implementation$|tasks$"
+)
+_AFTERWORD = re.compile(
+    r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
+    r"|documentation requirements|git commit convention"
+)
+_SHELLS = ("sh", "bash", "shell")
+
+
+class StepHeading(NamedTuple):
+    label: str
+    name: str
+    punctuated: bool  # "Step 1: Plan" opens a step; "Step 1 notes" usually only refers to one.
+
+
+class _Block(NamedTuple):
+    heading: StepHeading
+    body: str
+    lines: range
+
+
+def step_heading(title: str, pattern: re.Pattern[str] = _STEP) -> StepHeading | None:
+    match = pattern.match(title)
+    if not match:
+        return None
+    label, mark, name = match.groups()
+    if title.startswith("**") and name.count("**") % 2:
+        name = name.replace("**", "", 1)
+    return StepHeading(label.upper().lstrip("0") or "0", name.strip(), mark is not None)
+
+
+def read_steps(document: Document) -> tuple[tuple[Step, ...], list[range]]:
+    """The steps, and the lines that each one covers."""
+    blocks = _headed(document, _STEP) or _informal(document)
+    if not blocks:
+        body = "".join(section.body for section in document.sections if not _AFTERWORD.match(section.topic))
+        whole = _Block(StepHeading("1", WHOLE_TASK, True), body, range(len(document.prose) + 1))
+        return _steps(document, [whole]), []
+    return _steps(document, blocks), [block.lines for block in blocks]
+
+
+def _informal(document: Document) -> list[_Block]:
+    """Steps written in any way but as `Step N` headings, most explicit first."""
+    plans = [
+        document.family(index)
+        for index, section in enumerate(document.sections)
+        if section.level > 1 and _STEPS_TOPIC.match(section.topic)
+    ]
+    plan = next((plan for plan in plans if "steps" in plan[0].topic), plans[0] if plans else [])
+    within = range(plan[0].line + 1, plan[-1].last_line + 1) if plan else range(0)
+    return (
+        _listed(plan or document.sections, _STEP_LINE, _STEP)
+        or _headed(document, _PHASE, within or None)
+        or _headed(document, _NUMBERED, within)
+        or _listed(plan[:1], _NUMBERED_LINE, _NUMBERED)
+    )
+
+
+def _headed(document: Document, pattern: re.Pattern[str], within: range | None = None) -> list[_Block]:
+    found = {
+        index: heading
+        for index, section in enumerate(document.sections)
+        if (heading := step_heading(section.title, pattern)) and (within is None or section.line in within)
+    }
+    # Unpunctuated headings are steps too, unless they repeat a label.
+    taken = {heading.label for heading in found.values() if heading.punctuated}
+    spans: list[tuple[StepHeading, list[Section]]] = []
+    for index, section in enumerate(document.sections):
+        heading = found.get(index)
+        opener = spans[-1][1][0] if spans and spans[-1][1][-1].last_line + 1 == section.line else None
+        nested = opener is not None and section.level > opener.level
+        if heading and nested and (not heading.punctuated or _is_part(heading, spans[-1][0])):
+            heading = None
+        if heading and (heading.punctuated or heading.label not in taken):
+            taken.add(heading.label)
+            spans.append((heading, [section]))
+        elif nested and not _AFTERWORD.match(section.topic):
+            spans[-1][1].append(section)
+    return [
+        _Block(
+            heading, "\n".join([part.body for part in parts]), range(parts[0].line, parts[-1].last_line + 1)
+        )
+        for heading, parts in spans
+    ]
+
+
+def _is_part(heading: StepHeading, parent: StepHeading) -> bool:
+    """Whether a nested heading is 2.1 or 2a under step 2."""
+    return re.match(rf"{re.escape(parent.label)}(?![0-9])", heading.label) is not None
+
+
+def _listed(sections: Sequence[Section], row: re.Pattern[str], pattern: re.Pattern[str]) -> list[_Block]:
+    return [block for section in sections for block in _list_blocks(section, row, pattern)]
+
+
+def _list_blocks(section: Section, row: re.Pattern[str], pattern: re.Pattern[str]) -> Iterator[_Block]:
+    starts = [
+        (match, heading)
+        for match in row.finditer(section.body)
+        if (heading := step_heading(match[2], pattern)) and heading.punctuated
+    ]
+    starts = [start for start in starts if len(start[0][1]) <= len(starts[0][0][1])]
+    if not starts:
+        return
+    line = section.line + 1 + section.body.count("\n", 0, starts[0][0].start())
+    ends = [match.start() for match, _ in starts[1:]] + [len(section.body)]
+    for (match, heading), end in zip(starts, ends, strict=True):
+        body = section.body[match.end() : end]
+        lines = range(line, line + 1 + body.count("\n"))
+        yield _Block(heading._replace(name=re.sub(r"^\[[ xX]\] +", "", heading.name)), body, lines)
+        line = lines.stop
+
+
+def _steps(document: Document, blocks: Sequence[_Block]) -> tuple[Step, ...]:
+    scripts = [fence for fence in document.fences if fence.language in _SHELLS]
+    script_lines = [fence.line for fence in scripts]
+    numbers = _numbers([block.heading.label for block in blocks])
+    steps = []
+    for number, ((label, name, _), body, lines) in zip(numbers, blocks, strict=True):
+        own = scripts[bisect_left(script_lines, lines.start) : bisect_left(script_lines, lines.stop)]
+        boxes = [one_line(text) if "\n" in text else text.rstrip() for _, text in _CHECKBOX.findall(body)]
+        steps.append(
+            Step(
+                number=number,
+                name=name or f"Step {label}",
+                items=tuple(boxes),
+                scripts=tuple([fence.code for fence in own]),
+                label=None if label == str(number) else label,
+            )
+        )
+    return tuple(steps)
+
+
+def _numbers(labels: Sequence[str]) -> list[int]:
+    """Each step keeps its number if that is free, so that a number never names another's step."""
+    if all(map(str.isdigit, labels)) and len(set(labels)) == len(labels):
+        return list(map(int, labels))
+    wanted = [int(re.split(r"\D", label)[0] or 1) for label in labels]
+    owners: dict[int, int] = {}
+    for index in sorted(range(len(labels)), key=lambda index: not labels[index].isdigit()):
+        owners.setdefault(wanted[index], index)
+    spare = iter(range(max(wanted) + 1, max(wanted) + 1 + len(labels)))
+    return [number if owners[number] == index else next(spare) for index, number in enumerate(wanted)]
