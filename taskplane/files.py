@@ -1,6 +1,8 @@
 """Reading, replacing and locking files."""
 
 import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -30,11 +32,19 @@ def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
     draft.replace(path)
 
 
-def take_lock(path: Path, *, wait: bool = False) -> IO[bytes] | None:
-    """The lock, held until it is closed or its holders die; None if another process has it."""
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for the lock. It frees itself if its holder dies."""
+    with path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def try_lock(path: Path) -> IO[bytes] | None:
+    """The lock, held until every copy of the file is closed; None if another process has it."""
     file = path.open("ab")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
         return None

@@ -1,13 +1,13 @@
 """Refs, objects and in-memory merges. Nothing here touches a checkout."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.files import take_lock
+from taskplane.files import locked
 from taskplane.git.command import GitError, git
 
 
@@ -25,13 +25,9 @@ class Repository:
     def common_dir(self) -> Path:
         return Path(git(self.root, "rev-parse", "--path-format=absolute", "--git-common-dir").line)
 
-    @contextmanager
-    def administration(self) -> Iterator[None]:
+    def administration(self) -> AbstractContextManager[None]:
         """Git races with itself when worktrees are added, listed and removed at once."""
-        lock = take_lock(self.common_dir / "taskplane.lock", wait=True)
-        assert lock
-        with lock:
-            yield
+        return locked(self.common_dir / "taskplane.lock")
 
     def resolve(self, name: str) -> str | None:
         arguments = ("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
