@@ -11,10 +11,12 @@ from taskplane.model import Model
 from taskplane.settings.values import (
     AgentName,
     Amount,
+    Commands,
     Count,
     IdPrefix,
     ModelName,
     OptionalProjectPath,
+    OptionalText,
     PositiveAmount,
     PositiveCount,
     ProjectPath,
@@ -109,7 +111,9 @@ class Lanes(Model):
         default="subdirectory", description="Whether `.worktrees/` is in the repository or beside it."
     )
     session_prefix: TmuxName = Field(default="orch", description="What tmux session names start with.")
-    operator_id: str = Field(default="", description="Your name in branch names. Empty: your login name.")
+    operator_id: OptionalText = Field(
+        default="", description="Your name in branch names. Empty: your login name."
+    )
 
 
 class Dependencies(Model):
@@ -136,7 +140,7 @@ class Assignment(Model):
 
 
 class Merge(Model):
-    verify: tuple[str, ...] = Field(
+    verify: Commands = Field(
         default=(), description="Shell commands that must pass on the merged tree before a task lands."
     )
     timeout_minutes: PositiveAmount = Field(default=90, description="How long a verification may take.")

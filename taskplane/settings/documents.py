@@ -50,6 +50,12 @@ def parse_json(text: str, file: str) -> Document:
     return Document(file, data, _json_lines(text, file))
 
 
+def json_text(data: object, like: str = "") -> str:
+    """`data` for a person to read, indented in the same way as the text `like`."""
+    indent = re.search(r'^[ \t]++(?=")', like, re.MULTILINE)
+    return json.dumps(data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+
+
 def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
     """The place and cause of the slips that people make, which Python's own words do not name."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]

@@ -77,7 +77,7 @@ def nearest_key(key: Key) -> str:
     return dotted((*(_fill(best[:-1], key[:-1]) or best[:-1]), best[-1])).replace(ANY_NAME, "NAME")
 
 
-def find_key(text: str) -> tuple[Key, Slot]:
+def find_key(text: str) -> Key:
     """The key that `text` names, in full or by an ending that only one key has."""
     typed = tuple(text.split("."))
     found = {
@@ -97,7 +97,7 @@ def find_key(text: str) -> tuple[Key, Slot]:
     key = matches[0]
     if inert := found[key].inert:
         raise UserError(f"{dotted(key)}: {inert.reason}", hint="`taskplane config` lists the keys in use")
-    return key, found[key]
+    return key
 
 
 def _fill(known: Key, written: Key) -> Key | None:

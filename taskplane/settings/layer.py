@@ -58,21 +58,33 @@ class Layer:
         self._aliases = {fold(old): tuple(new.split(".")) for old, new in aliases.items()}
         self._read(document.data, section, _slot_at(section), (), aliased=False)
 
-    @property
-    def warnings(self) -> list[Problem]:
+    def unknown_keys(self) -> list[Problem]:
         unknown = [
             origin.problem(f"unknown key {dotted(key)}; the nearest known key is {nearest_key(key)}")
             for key, origin in self._unknown[:MAX_UNKNOWN_KEYS]
         ]
         if more := self._unknown[MAX_UNKNOWN_KEYS:]:
             unknown.append(Problem(f"and {len(more)} more unknown keys", self._document.file))
-        return unknown + self._inert_warnings()
+        return unknown
+
+    def inert_keys(self) -> list[Problem]:
+        """One line for each reason, since a config from the TypeScript Taskplane has dozens of such keys."""
+        by_reason: dict[str, dict[Key, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for key, entry in self.entries.items():
+            if inert := entry.inert:
+                see = f" (see {inert.nearest})" if inert.nearest else ""
+                by_reason[inert.reason][key[:-1]].append(key[-1] + see)
+        return [
+            Problem(f"{reason}: {', '.join(map(_braced, sections.items()))}", self._document.file)
+            for reason, sections in by_reason.items()
+        ]
 
     def _read(self, value: object, key: Key, slot: Slot, place: Place, aliased: bool) -> None:
         origin = self._origin(place)
         if not slot.children:
             self._add(key, Entry(value, origin, place, slot.inert, aliased))
         elif key == AREAS and isinstance(value, list) and all(isinstance(area, dict) for area in value):
+            self._add(key, Entry({}, origin, place))
             for index, area in enumerate(value):
                 settings = {name: item for name, item in area.items() if name not in ("name", "id")}
                 self._read(settings, (*key, area_name(area)), slot.children[ANY_NAME], (*place, index), False)
@@ -106,18 +118,6 @@ class Layer:
 
     def _origin(self, place: Place) -> Origin:
         return Origin(self._document.file, self._document.lines.get(place))
-
-    def _inert_warnings(self) -> list[Problem]:
-        """One line for each reason, since a config from the TypeScript Taskplane has dozens of such keys."""
-        by_reason: dict[str, dict[Key, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for key, entry in self.entries.items():
-            if inert := entry.inert:
-                see = f" (see {inert.nearest})" if inert.nearest else ""
-                by_reason[inert.reason][key[:-1]].append(key[-1] + see)
-        return [
-            Problem(f"{reason}: {', '.join(map(_braced, sections.items()))}", self._document.file)
-            for reason, sections in by_reason.items()
-        ]
 
 
 def _braced(group: tuple[Key, list[str]]) -> str:

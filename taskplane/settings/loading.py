@@ -18,7 +18,7 @@ from taskplane.settings.config import Config
 from taskplane.settings.keys import AREAS, Key, dotted
 from taskplane.settings.layer import Entry, Origin
 from taskplane.settings.schema import allowed_values
-from taskplane.settings.sources import Source, preferences_source, project_sources, yaml_sources
+from taskplane.settings.sources import Source, json_source, preferences_source, project_sources, yaml_sources
 
 OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
 OPERATOR_KEY = ("orchestrator", "orchestrator", "operatorId")
@@ -38,26 +38,35 @@ class Settings:
 
 def load_settings(root: Path, drafts: Mapping[Source, str] | None = None) -> Settings:
     """`drafts` stand in for the text of files, so that a change is checked before it is saved."""
-    sources = [preferences_source(), *project_sources(root)]
+    drafts = drafts or {}
+    project = [json_source(root)] if json_source(root) in drafts else project_sources(root)
+    sources = [preferences_source(), *project]
     entries: dict[Key, Entry] = {}
     errors: list[Problem] = []
+    unknown: list[Problem] = []
     warnings = [
         Problem(f"not read, because {sources[-1].name} exists", source.name)
         for source in yaml_sources(root)
         if source.exists and source not in sources
     ]
     for source in sources:
-        layer = source.layer(drafts[source] if drafts and source in drafts else source.text())
+        text = drafts[source] if source in drafts else source.text()
+        if source.exists and not text.strip():
+            warnings.append(Problem("the file is empty, so it sets nothing", source.name))
+        layer = source.layer(text)
         entries |= layer.entries
         errors += layer.errors
-        warnings += layer.warnings
+        unknown += layer.unknown_keys()
+        warnings += layer.inert_keys()
     if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():
         entries[OPERATOR_KEY] = Entry(_slug(operator), Origin(f"${OPERATOR_VARIABLE}"))
     try:
-        settings = Settings(Config.model_validate(_nested(entries)), warnings, entries)
+        settings = Settings(Config.model_validate(_nested(entries)), unknown + warnings, entries)
         errors += _escaping_areas(root, settings)
     except ValidationError as invalid:
         errors += [_explain(error, entries) for error in invalid.errors()]
+        if any(error["type"] == "missing" for error in invalid.errors()):
+            errors += unknown  # The missing key may be among them, misspelt.
     if errors:
         in_order = sorted(dict.fromkeys(errors), key=lambda error: (error.file or "", error.line or 0))
         raise UserError.of(in_order, hint="correct the settings, then check them with `taskplane config`")

@@ -1,10 +1,11 @@
-"""Which files hold a project's settings, and reading one of them."""
+"""Which files hold a project's settings, and reading and saving one of them."""
 
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from taskplane.files import read_text
+from taskplane.errors import UserError
+from taskplane.files import read_text, replace_text
 from taskplane.settings.documents import Document, parse_json
 from taskplane.settings.keys import Key
 from taskplane.settings.layer import ALIASES, Layer
@@ -47,6 +48,15 @@ class Source:
 
     def text(self) -> str:
         return read_text(self.path) if self.exists else ""
+
+    def save(self, text: str) -> None:
+        """Replace the text. A link stays a link, and a private file stays private."""
+        target = Path(os.path.realpath(self.path))
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            replace_text(target, text, target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        except OSError as error:
+            raise UserError(f"cannot write {self.name}: {error.strerror}") from None
 
     def parse(self, text: str) -> Document:
         if self.is_yaml:

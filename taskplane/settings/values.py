@@ -41,8 +41,12 @@ Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 PositiveAmount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 Switch = Annotated[bool, Field(strict=True)]
 
+# In YAML, a key whose value is commented out holds null.
+OptionalText = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
+Commands = Annotated[tuple[str, ...], BeforeValidator(lambda commands: () if commands is None else commands)]
+
 ProjectPath = Annotated[str, AfterValidator(_inside_project)]
-OptionalProjectPath = Annotated[str, AfterValidator(lambda path: path and _inside_project(path))]
+OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _inside_project(path))]
 IdPrefix = Annotated[
     str,
     _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB"),

@@ -1,7 +1,11 @@
 """YAML 1.2 as a `Document`. A module of its own, so that JSON projects never import the parser."""
 
+import re
 import warnings
+from collections.abc import Callable
+from io import StringIO
 from itertools import count
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -32,6 +36,27 @@ def parse_yaml(text: str, file: str) -> Document:
     if not isinstance(data, dict | None):
         raise syntax_error(file, 1, "must hold `key: value` lines")
     return Document(file, data or {}, reader.lines)
+
+
+def edit_yaml(text: str, change: Callable[[dict[str, Any]], None]) -> str:
+    """Valid YAML after `change` to its data, with its comments, quotes and indentation."""
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 10_000
+    nested = re.search(r"^ ++(?=\w)", text, re.MULTILINE)
+    indent = len(nested[0]) if nested else 2
+    listed = re.search(r"^( *+)\w.*\n\1( *+)- ", text, re.MULTILINE)
+    offset = len(listed[2]) if listed else indent
+    yaml.indent(mapping=indent, sequence=offset + 2, offset=offset)
+    with warnings.catch_warnings(action="ignore"):
+        data = yaml.load(text)
+    output = StringIO()
+    if data is None:  # The parser has nowhere to keep the comments of a file without keys.
+        output.write(text.rstrip() + "\n" if text.strip() else "")
+        data = {}
+    change(data)
+    yaml.dump(data, output)
+    return output.getvalue()
 
 
 class _Reader:

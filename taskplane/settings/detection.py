@@ -1,0 +1,71 @@
+"""How a project runs its tests, as far as its files tell."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from taskplane.errors import Problem, UserError
+from taskplane.files import read_text
+from taskplane.settings.documents import parse_json
+
+NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+PYTHON_LOCKS = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
+
+
+def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
+    """Commands by name, and a warning for each file that could not be read."""
+    commands: dict[str, str] = {}
+    warnings = []
+    for detect in DETECTORS:
+        try:
+            commands |= detect(root)
+        except UserError as error:
+            warnings.append(Problem(f"{error}; no test command was taken from it"))
+        if "make" in commands:  # A project's `make test` runs its other tools in the way that it wants.
+            break
+    return commands, warnings
+
+
+def _text(root: Path, name: str) -> str:
+    return read_text(root / name) if (root / name).is_file() else ""
+
+
+def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
+    return next((choice for lock, choice in choices.items() if (root / lock).exists()), default)
+
+
+def _make(root: Path) -> dict[str, str]:
+    text = _text(root, "GNUmakefile") or _text(root, "makefile") or _text(root, "Makefile")
+    rules = re.findall(r"^([\w.\- ]++):(?!:*=)", text, re.MULTILINE)
+    return {"make": "make test"} if any("test" in targets.split() for targets in rules) else {}
+
+
+def _node(root: Path) -> dict[str, str]:
+    scripts = parse_json(_text(root, "package.json"), "package.json").data.get("scripts")
+    if not isinstance(scripts, dict):
+        return {}
+    manager = _by_lock_file(root, NODE_LOCKS, "npm")
+    # `npm init` writes a test script that only fails.
+    names = [name for name in ("build", "test") if scripts.get(name) and "no test" not in str(scripts[name])]
+    return {name: f"{manager} run {name}" for name in names}
+
+
+def _python(root: Path) -> dict[str, str]:
+    manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
+    markers = ("pytest.ini", "conftest.py", "tests/conftest.py", "tests/test_*.py", "test_*.py")
+    if any(any(root.glob(marker)) for marker in markers) or any(
+        "pytest" in _text(root, name) for name in manifests
+    ):
+        return {"pytest": _by_lock_file(root, PYTHON_LOCKS, "python3 -m pytest")}
+    return {}
+
+
+def _rust(root: Path) -> dict[str, str]:
+    return {"cargo": "cargo test"} if (root / "Cargo.toml").is_file() else {}
+
+
+def _go(root: Path) -> dict[str, str]:
+    return {"go": "go test ./..."} if (root / "go.mod").is_file() else {}
+
+
+DETECTORS: tuple[Callable[[Path], dict[str, str]], ...] = (_make, _node, _python, _rust, _go)

@@ -1,0 +1,52 @@
+"""The model and thinking choices that a user carries from one project to the next."""
+
+from pydantic import ValidationError
+
+from taskplane.errors import Problem, UserError
+from taskplane.model import Model
+from taskplane.settings.documents import json_text
+from taskplane.settings.loading import Settings
+from taskplane.settings.sources import INIT_DEFAULTS, preferences_source
+from taskplane.settings.values import ModelName, Thinking
+
+ROLES = {
+    "worker": ("taskRunner", "worker"),
+    "reviewer": ("taskRunner", "reviewer"),
+    "merge": ("orchestrator", "merge"),
+}
+
+
+class InitDefaults(Model):
+    """The saved choices that have an effect."""
+
+    worker_model: ModelName = ""
+    worker_thinking: Thinking = ""
+
+
+def load_init_defaults() -> InitDefaults:
+    source = preferences_source()
+    document = source.parse(source.text())
+    try:
+        return InitDefaults.model_validate(document.data.get(INIT_DEFAULTS) or {})
+    except ValidationError as invalid:
+        places = {(INIT_DEFAULTS, *error["loc"]): error["msg"] for error in invalid.errors()}
+        raise UserError.of(
+            Problem(f"{'.'.join(map(str, place))}: {message}", source.name, document.lines.get(place))
+            for place, message in places.items()
+        ) from None
+
+
+def save_init_defaults(settings: Settings) -> dict[str, object]:
+    """Save every role's choices, since the TypeScript Taskplane reads the same file."""
+    written = {key: entry.value for key, entry in settings.entries.items()}
+    choices = {
+        role + choice.title(): written.get((*section, choice)) or ""
+        for role, section in ROLES.items()
+        for choice in ("model", "thinking")
+    }
+    worker = settings.config.task_runner.worker
+    choices |= InitDefaults(worker_model=worker.model, worker_thinking=worker.thinking).model_dump()
+    source = preferences_source()
+    text = source.text()
+    source.save(json_text(source.parse(text).data | {INIT_DEFAULTS: choices}, like=text))
+    return choices

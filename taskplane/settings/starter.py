@@ -1,0 +1,46 @@
+"""The config that a new project starts with."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from taskplane.errors import UserError
+from taskplane.settings.config import DEFAULT_AREA, Area, Config, TaskRunner, Testing, Worker
+from taskplane.settings.documents import json_text
+from taskplane.settings.init_defaults import load_init_defaults
+
+
+def starter_area(folder: str) -> Area:
+    try:
+        return Area(path=folder, context=f"{folder}/CONTEXT.md")
+    except ValidationError:
+        raise UserError(
+            f"--tasks-root must be a path inside the project, relative to its root; found {folder!r}",
+            hint="for example, `taskplane init --tasks-root docs/tasks`",
+        ) from None
+
+
+def starter_config(area: Area, agent: str | None, test_commands: dict[str, str], *, full: bool) -> str:
+    """The text of the file: what is particular to the project, or with `full` every setting."""
+    saved = load_init_defaults()
+    config = Config(
+        default_agent=agent,
+        task_runner=TaskRunner(
+            task_areas={DEFAULT_AREA: area},
+            testing=Testing(commands=test_commands),
+            worker=Worker(model=saved.worker_model, thinking=saved.worker_thinking),
+        ),
+    )
+    parts = None if full else {"config_version", "default_agent", "task_runner"}
+    data = config.model_dump(
+        mode="json", include=parts, exclude=None if full else {"task_runner": {"context"}}
+    )
+    return json_text(_without_blanks(data))
+
+
+def _without_blanks(value: Any) -> Any:
+    """A blank in the project's file would hide the preference of whoever runs it."""
+    if isinstance(value, dict):
+        kept = {name: _without_blanks(item) for name, item in value.items()}
+        return {name: item for name, item in kept.items() if item not in ("", None, {})}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
