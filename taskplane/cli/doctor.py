@@ -1,0 +1,120 @@
+"""`taskplane doctor` and `taskplane version`: what is installed, and whether a batch could start."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.errors import Problem, UserError
+from taskplane.settings.workspace import Workspace
+from taskplane.text import counted
+
+if TYPE_CHECKING:
+    from taskplane.settings.config import Config
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    finding: str
+    next: str | None = None
+
+
+def doctor(as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Check the tools, the repository, the config and the tasks."""
+    warnings: list[Problem] = []
+    checks = list(_checks(warnings))
+    healthy = all(check.status != "failed" for check in checks)
+    if as_json:
+        say_json({"ok": healthy, "checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))})
+    else:
+        warn(warnings)
+        for check in checks:
+            first, *rest = check.finding.split("\n")
+            say(f"{check.status:<8} {check.name:<13} {first}")
+            for line in rest + ([f"next: {check.next}"] if check.next else []):
+                say(f"{'':<23}{line}")
+    if not healthy:
+        raise typer.Exit(1)
+
+
+def version(as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Print the version of Taskplane."""
+    from importlib import metadata
+
+    number, python = metadata.version("taskplane"), sys.version.split()[0]
+    if as_json:
+        say_json({"version": number, "python": python})
+    else:
+        say(f"taskplane {number} (Python {python})")
+
+
+def _checks(warnings: list[Problem]) -> Iterator[Check]:
+    """Each check that can be made: one that rests on a failed one is left out."""
+    from taskplane.agents.registry import choose_agent
+    from taskplane.engine.preflight import check_git, check_repository, check_tmux
+    from taskplane.settings.loading import load_settings
+    from taskplane.settings.sources import project_sources
+
+    yield (git := _attempt("git", check_git))
+    yield _attempt("tmux", check_tmux)
+    workspace = Workspace(Path.cwd())
+    if git.status == "ok":
+        workspace = current_workspace()
+        yield _attempt(
+            "repository", lambda: "\n".join(map(check_repository, workspace.repositories().values()))
+        )
+    try:
+        settings = load_settings(workspace.root)
+    except UserError as error:
+        yield _failure("config", error)
+        return
+    warnings += settings.warnings
+    files = ", ".join(source.name for source in project_sources(workspace.root) if source.exists)
+    yield _found("config", files or "none, so the defaults apply", settings.warnings)
+    yield _attempt("agent", lambda: choose_agent(settings.config))
+    yield _tasks(workspace, settings.config, warnings)
+    yield _verification(settings.config)
+
+
+def _tasks(workspace: Workspace, config: "Config", warnings: list[Problem]) -> Check:
+    from taskplane.cli.tasks import load_backlog
+
+    try:
+        backlog = load_backlog(workspace, config)
+    except UserError as error:
+        return _failure("tasks", error)
+    warnings += backlog.warnings
+    if not backlog.tasks:
+        return Check("tasks", "warning", "none found", 'write one with `taskplane new "TITLE"`')
+    pending = sum(not task.done for task in backlog.tasks)
+    return _found("tasks", f"{pending} pending, {len(backlog.tasks) - pending} done", list(backlog.warnings))
+
+
+def _verification(config: "Config") -> Check:
+    if config.verify_commands:
+        return Check("verification", "ok", "; ".join(config.verify_commands))
+    finding = "no commands, so a batch would be unverified"
+    return Check("verification", "warning", finding, "run `taskplane config verify 'YOUR TEST COMMAND'`")
+
+
+def _attempt(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "ok", check())
+    except UserError as error:
+        return _failure(name, error)
+
+
+def _failure(name: str, error: UserError) -> Check:
+    return Check(name, "failed", str(error), error.hint or "correct that, then run `taskplane doctor` again")
+
+
+def _found(name: str, finding: str, warnings: list[Problem]) -> Check:
+    if warnings:
+        return Check(name, "warning", f"{finding} ({counted(len(warnings), 'warning')})")
+    return Check(name, "ok", finding)

@@ -1,0 +1,92 @@
+"""What `init` puts in a new task area: its context file, and two tasks that need no model."""
+
+import re
+from pathlib import Path
+
+from taskplane.packets.task import Step, Task
+from taskplane.settings.config import Area
+
+EXAMPLE_FILE = "taskplane-example.txt"
+
+_CONTEXT = """\
+# Context for the tasks in {path}
+
+**Status:** Active
+**Next Task ID:** {next_id}
+
+Write here what someone who picks up any of these tasks should know first.
+
+## Current State
+
+## Key Files
+
+## Technical Debt / Future Work
+"""
+
+
+def context_text(root: Path, area: Area) -> str:
+    folders = [
+        *(root / area.path).glob("*"),
+        *(root / area.path).glob(
+            "archive/*",
+        ),
+    ]
+    found = (re.match(rf"{area.prefix}-([0-9]+)", folder.name, re.IGNORECASE) for folder in folders)
+    last = max((int(number[1]) for number in found if number), default=0)
+    return _CONTEXT.format(path=area.path, next_id=f"{area.prefix}-{last + 1:03}")
+
+
+def example_tasks(area: Area) -> list[tuple[Task, str]]:
+    """Each task with its mission. The second needs the work of the first, to show a dependency."""
+    first = Task(
+        id="EXAMPLE-001",
+        title="Write a greeting",
+        folder=Path(area.path, "EXAMPLE-001-write-a-greeting").as_posix(),
+        size="S",
+        agent="shell",
+        file_scope=(EXAMPLE_FILE,),
+        steps=(
+            Step(
+                number=1,
+                name="Create the file",
+                items=(f"`{EXAMPLE_FILE}` holds a greeting",),
+                scripts=(f"echo 'Hello from the first task.' > {EXAMPLE_FILE}",),
+            ),
+        ),
+    )
+    second = Task(
+        id="EXAMPLE-002",
+        title="Answer the greeting",
+        folder=Path(area.path, "EXAMPLE-002-answer-the-greeting").as_posix(),
+        size="S",
+        agent="shell",
+        dependencies=(first.id,),
+        file_scope=(EXAMPLE_FILE,),
+        steps=(
+            Step(
+                number=1,
+                name="Find the greeting",
+                items=("The first task's work is here",),
+                scripts=(f"grep Hello {EXAMPLE_FILE}",),
+            ),
+            Step(
+                number=2,
+                name="Answer it",
+                items=(f"`{EXAMPLE_FILE}` holds an answer",),
+                scripts=(f"echo 'And hello from the second.' >> {EXAMPLE_FILE}",),
+            ),
+        ),
+    )
+    return [
+        (
+            first,
+            f"Create `{EXAMPLE_FILE}`, to show a task going from its folder to a merged commit.\n\n"
+            "No model is involved: the `shell` agent runs the `sh` block of each step and ticks its boxes. "
+            "A task for a coding agent has no Agent line, and says in words what each step must achieve.",
+        ),
+        (
+            second,
+            f"Add a line to `{EXAMPLE_FILE}`. This task starts only when {first.id} has landed, so it "
+            "finds that work in place.\n\nDelete both examples and the file when you have seen enough.",
+        ),
+    ]
