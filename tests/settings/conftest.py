@@ -1,0 +1,95 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from taskplane.cli.app import main
+from taskplane.errors import UserError
+from taskplane.settings.loading import load_settings
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@dataclass
+class Project:
+    """An empty git repository, a home of its own, and a PATH that holds only git."""
+
+    root: Path
+    preferences: Path
+    programs: Path
+    capsys: pytest.CaptureFixture
+    monkeypatch: pytest.MonkeyPatch
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes((content if isinstance(content, str) else json.dumps(content, indent=2)).encode())
+        return path
+
+    def configure(self, content):
+        return self.write(".pi/taskplane-config.json", content)
+
+    def prefer(self, content):
+        return self.write(self.preferences, content)
+
+    def install(self, name, output=""):
+        """A stand-in for a program."""
+        self.write(self.programs / name, f"#!/bin/sh\necho '{output}'\n").chmod(0o755)
+
+    def git(self, *arguments):
+        subprocess.run(["git", *arguments], cwd=self.root, check=True, capture_output=True)
+
+    def load(self):
+        return load_settings(self.root)
+
+    def warnings(self):
+        return [str(warning) for warning in self.load().warnings]
+
+    def error(self):
+        with pytest.raises(UserError) as raised:
+            self.load()
+        return str(raised.value)
+
+    def files(self):
+        paths = (path for path in self.root.rglob("*") if path.is_file() and ".git" not in path.parts)
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+
+    def run(self, *arguments):
+        self.monkeypatch.setattr(sys, "argv", ["taskplane", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Result(ended.value.code or 0, *self.capsys.readouterr())
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capsys):
+    root, home, programs = (tmp_path.resolve() / name for name in ("project", "own-home", "programs"))
+    for folder in (root, home, programs):
+        folder.mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "PI_", "TASKPLANE_", "XDG_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.chdir(root)
+    project = Project(root, home / ".pi/agent/taskplane/preferences.json", programs, capsys, monkeypatch)
+    project.git("init", "-b", "main")
+    project.git("config", "user.name", "Test")
+    project.git("config", "user.email", "test@example.invalid")
+    return project

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+
+from taskplane.settings.detection import detect_test_commands
+
+CONFIG = ".pi/taskplane-config.json"
+
+
+@pytest.mark.parametrize("preset", ["minimal", "full"])
+def test_what_it_writes_loads_with_no_warning(project, preset):
+    project.install("claude")
+    project.write("go.mod", "")
+
+    result = project.run("init", "--preset", preset)
+
+    settings = project.load()
+    assert settings.warnings == []
+    assert (settings.config.default_agent, settings.config.verify_commands) == ("claude", ("go test ./...",))
+    assert (b"maxLanes" in project.files()[CONFIG]) == (preset == "full")
+    assert b"**Next Task ID:** TP-001" in project.files()["taskplane-tasks/CONTEXT.md"]
+    assert "taskplane orch all" in result.out
+
+
+def test_the_examples_are_tasks_for_the_shell_agent(project):
+    project.run("init")
+
+    found = project.run("tasks", "--json").json
+
+    assert {task["id"]: task["dependencies"] for task in found["tasks"]} == {
+        "EXAMPLE-001": [],
+        "EXAMPLE-002": ["EXAMPLE-001"],
+    }
+    assert found["warnings"] == []
+    for task in found["tasks"]:
+        prompt = project.files()[f"{task['folder']}/PROMPT.md"]
+        assert b"**Agent:** shell" in prompt
+        assert b"```sh" in prompt
+
+
+@pytest.mark.parametrize(
+    ("flags", "folder", "examples"),
+    [
+        (["--no-examples"], "taskplane-tasks", False),
+        (["--tasks-root", "./docs/tâches/"], "docs/tâches", False),
+        (["--tasks-root", "work", "--include-examples"], "work", True),
+    ],
+)
+def test_flags_choose_the_folder_and_the_examples(project, flags, folder, examples):
+    project.run("init", *flags)
+
+    assert project.load().config.task_runner.task_areas["general"].path == folder
+    assert f"{folder}/CONTEXT.md" in project.files()
+    assert any(name.startswith(f"{folder}/EXAMPLE-") for name in project.files()) == examples
+
+
+def test_the_tasks_root_cannot_leave_the_project(project):
+    assert project.run("init", "--tasks-root", "../out").code == 2
+    assert project.files() == {}
+
+
+def test_a_dry_run_writes_nothing(project):
+    planned = project.run("init", "--dry-run", "--json").json
+
+    assert project.files() == {}
+    assert planned["files"] == project.run("init", "--json").json["files"]
+
+
+def test_only_force_overwrites(project):
+    project.run("init")
+    fresh = project.files()
+    for name in fresh:
+        project.write(name, "{}")
+    edited = project.files()
+
+    project.run("init", "--include-examples")
+    assert project.files() == edited
+
+    project.write("taskplane-tasks/EXAMPLE-001-write-a-greeting/.DONE", "")
+    project.run("init", "--force")
+    assert project.files() == fresh
+
+
+def test_a_yaml_config_is_hidden_only_by_force_and_with_a_warning(project):
+    project.write(".pi/task-runner.yaml", "task_areas:\n  api: {path: api, prefix: API}\n")
+
+    project.run("init")
+    assert set(project.files()) == {".pi/task-runner.yaml", "api/CONTEXT.md"}
+
+    assert "task-runner.yaml: not read" in project.run("init", "--force").err
+
+
+def test_a_tasks_root_that_the_kept_config_lacks_is_refused(project):
+    project.configure({})
+
+    assert "has no area at work" in project.run("init", "--tasks-root", "work").err
+
+
+def test_the_next_id_follows_existing_tasks(project):
+    project.write("taskplane-tasks/TP-007-a/PROMPT.md", "")
+    project.write("taskplane-tasks/archive/TP-041-b/PROMPT.md", "")
+
+    project.run("init", "--no-examples")
+
+    assert b"**Next Task ID:** TP-042" in project.files()["taskplane-tasks/CONTEXT.md"]
+
+
+def test_a_preferred_agent_is_not_hidden_by_a_detected_one(project):
+    project.install("claude")
+    project.prefer({"defaultAgent": "shell"})
+
+    assert project.run("init", "--no-examples", "--json").json["agent"] == "shell"
+
+
+def test_a_file_in_the_way_is_named(project):
+    project.write("taskplane-tasks", "")
+
+    result = project.run("init")
+
+    assert "cannot write taskplane-tasks/CONTEXT.md" in result.err
+    assert CONFIG not in project.files()
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        ({}, []),
+        ({"Makefile": "lint test: deps\n\ttrue\n", "go.mod": ""}, ["make test"]),
+        ({"Makefile": "test := 1\n.PHONY: test\ntest-all:\n"}, []),
+        ({"package.json": {"scripts": {"test": "jest", "build": "tsc"}}}, ["npm run build", "npm run test"]),
+        ({"package.json": {"scripts": {"test": "jest"}}, "pnpm-lock.yaml": ""}, ["pnpm run test"]),
+        ({"package.json": {"scripts": {"test": 'echo "Error: no test specified" && exit 1'}}}, []),
+        ({"pyproject.toml": "[tool.pytest.ini_options]", "uv.lock": ""}, ["uv run pytest"]),
+        ({"pyproject.toml": "[project]"}, []),
+        ({"tests/test_a.py": "", "Cargo.toml": ""}, ["python3 -m pytest", "cargo test"]),
+    ],
+)
+def test_test_commands_are_detected(project, files, commands):
+    for name, content in files.items():
+        project.write(name, content)
+
+    assert list(detect_test_commands(project.root)[0].values()) == commands
+
+
+def test_a_broken_manifest_is_a_warning(project):
+    project.write("package.json", "{,}")
+
+    result = project.run("init", "--no-examples")
+
+    assert result.code == 0
+    assert "package.json:1: not valid JSON" in result.err
+    assert "testing" not in json.loads(project.files()[CONFIG])["taskRunner"]
