@@ -25,7 +25,10 @@ class ProcessId(Model):
 
     @classmethod
     def of(cls, pid: int) -> "ProcessId":
-        return cls(pid=pid, started=psutil.Process(pid).create_time())
+        try:
+            return cls(pid=pid, started=psutil.Process(pid).create_time())
+        except psutil.NoSuchProcess:
+            return cls(pid=pid, started=0)
 
     def find(self) -> psutil.Process | None:
         with suppress(psutil.Error):
@@ -37,7 +40,7 @@ class ProcessId(Model):
 
 def adopt_orphans() -> bool:
     """Become the parent of descendants whose own parent dies. Only Linux can."""
-    return sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:

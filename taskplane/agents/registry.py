@@ -7,7 +7,6 @@ from taskplane.agents.command import Command
 from taskplane.agents.protocol import Adapter, AgentChoice
 from taskplane.agents.shell import Shell
 from taskplane.errors import UserError
-from taskplane.packets.task import Task
 from taskplane.settings.config import Config
 
 # By the name of their program, in order of preference.
@@ -16,37 +15,42 @@ BUILT_IN: dict[str, Adapter] = {**CLIS, "shell": Shell()}
 
 
 def adapter_for(choice: AgentChoice) -> Adapter:
-    return Command() if choice.command else BUILT_IN[choice.name]
+    if choice.command:
+        return Command()
+    if choice.name not in BUILT_IN:
+        raise UserError(f"there is no agent named {choice.name}")
+    return BUILT_IN[choice.name]
 
 
 def installed_agents() -> list[str]:
     return [name for name in CLIS if shutil.which(name)]
 
 
+def worker_for(config: Config, requested: str | None) -> AgentChoice:
+    """`requested` is the task's own agent, or else that of `--agent`."""
+    worker = config.task_runner.worker
+    name = requested or worker.agent or config.default_agent or next(iter(installed_agents()), "")
+    if name not in config.agents:
+        name = {known.lower(): known for known in (*BUILT_IN, *config.agents)}.get(name.lower(), name)
+    command = config.agents[name].command if name in config.agents else ()
+    return AgentChoice(name=name, command=command, model=worker.model, thinking=worker.thinking)
+
+
 def choose_agent(config: Config, requested: str | None = None) -> str:
-    """The name of the worker's agent, which is known and installed."""
-    named = requested or config.task_runner.worker.agent or config.default_agent
-    name = named or next(iter(installed_agents()), None)
-    if name is None:
+    """The name of the worker's agent, checked to be known and installed."""
+    choice = worker_for(config, requested)
+    if not choice.name:
         raise UserError(
             f"no coding agent is on PATH (looked for {', '.join(CLIS)})",
             hint="install one, or name your own program under `agents` and `defaultAgent` in the config",
         )
-    known = {other.lower(): other for other in (*BUILT_IN, *config.agents)}
-    if name.lower() not in known:
-        raise UserError(f"there is no agent named {name}", hint=f"use one of: {', '.join(known.values())}")
-    name = name if name in config.agents else known[name.lower()]
-    program = config.agents[name].command[0] if name in config.agents else name
+    if choice.name not in (known := [*BUILT_IN, *config.agents]):
+        raise UserError(f"there is no agent named {choice.name}", hint=f"use one of: {', '.join(known)}")
+    program = adapter_for(choice).argv(choice)[0]
     # A relative path is found in the lane's worktree, which does not exist yet.
     in_worktree = "/" in program and not program.startswith("/")
-    if (name in config.agents or name in CLIS) and not in_worktree and not shutil.which(program):
-        raise UserError(f"agent {name}: {program} is not installed", hint="install it, or choose another agent")
-    return name
-
-
-def worker_for(task: Task, config: Config, requested: str | None) -> AgentChoice:
-    """The task's own choice wins over `--agent`, which wins over the config."""
-    name = choose_agent(config, task.agent or requested)
-    worker = config.task_runner.worker
-    command = config.agents[name].command if name in config.agents else ()
-    return AgentChoice(name=name, command=command, model=worker.model, thinking=worker.thinking)
+    if not in_worktree and not shutil.which(program):
+        raise UserError(
+            f"agent {choice.name}: {program} is not installed", hint="install it, or choose another"
+        )
+    return choice.name

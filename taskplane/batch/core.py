@@ -65,5 +65,7 @@ class Core:
             return e.TaskRequeued(task_id=id, reason=ending.reason, cost="loss")
         if ending.outcome == "crashed" and state.retries < failure.max_retries:
             return e.TaskRequeued(task_id=id, reason=ending.reason, cost="retry")
-        last_wave = {"skip-dependents": None, "stop-wave": state.wave, "stop-all": -1}[failure.on_task_failure]
+        last_wave = {"skip-dependents": None, "stop-wave": state.wave, "stop-all": -1}[
+            failure.on_task_failure
+        ]
         return e.TaskFailed(task_id=id, reason=ending.reason, last_wave=last_wave)

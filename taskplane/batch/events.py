@@ -1,15 +1,15 @@
 """All that can happen in a batch. The journal stores these, so fields may be added but never changed."""
 
+import posixpath
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from taskplane.model import Model
 from taskplane.packets.task import Task
-from taskplane.settings.config import Config
+from taskplane.settings.config import Config, Schedule
 
 Commits = dict[str, str]  # By repository ID.
-Schedule = Literal["eager", "waves"]
 Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
 Outcome = Literal[
     "finished",
@@ -33,6 +33,10 @@ class Placement(Model):
     repo: str
     path: str  # From that repository's root.
     ignored_tasks: tuple[str, ...] = ()  # Git ignores their folders.
+
+    def folder_of(self, task: Task) -> str:
+        """From the repository's root."""
+        return posixpath.normpath(f"{self.path}/{task.folder}")
 
 
 class Overrides(Model):

@@ -7,6 +7,7 @@ from typing import Literal
 from taskplane.batch import events as e
 from taskplane.batch.names import Names
 from taskplane.packets.task import Task
+from taskplane.settings.config import Schedule
 
 Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")
@@ -73,7 +74,7 @@ class Batch:
         return self.start.overrides.lanes or self.config.orchestrator.orchestrator.max_lanes
 
     @property
-    def schedule(self) -> e.Schedule:
+    def schedule(self) -> Schedule:
         return self.start.overrides.schedule or self.config.orchestrator.orchestrator.schedule
 
     @property

@@ -3,10 +3,13 @@
 Each command imports what it needs inside its body, so that `--help` and completion start fast.
 """
 
+import io
 import sys
+from collections.abc import Callable
 
 import typer
 
+from taskplane.cli import config, demo, doctor, init, integrate, plan, recover, run, tasks, watch
 from taskplane.cli.context import Directory, say_aside, say_json
 from taskplane.errors import UserError
 
@@ -17,12 +20,29 @@ app = typer.Typer(
 )
 
 
+def _add(group: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(rich_help_panel=group)(command)
+
+
+_add("Set up", init.init, doctor.doctor, config.config, demo.demo, tasks.new, tasks.tasks, doctor.version)
+_add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
+_add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
+_add("Watch", watch.orch_sessions, watch.attach, watch.logs, watch.events)
+_add("Recover", recover.orch_retry, recover.orch_skip)
+_add("Deliver", integrate.orch_integrate)
+
+
 @app.callback()
 def taskplane(_directory: Directory = None) -> None:
     """Run a backlog of tasks with coding agents in parallel, and get one verified branch back."""
 
 
 def main() -> None:
+    # Whatever the locale, a title in another script must not end the command.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="taskplane")
     except UserError as error:

@@ -33,7 +33,9 @@ class Checkout:
         root = self.repository.root
         files = [path for path in paths if (root / path).is_file() and "\n" not in path]
         listing = "".join(f"./{path}\n" for path in files)
-        return dict(zip(files, git(root, "hash-object", "--stdin-paths", stdin=listing).stdout.split(), strict=True))
+        return dict(
+            zip(files, git(root, "hash-object", "--stdin-paths", stdin=listing).stdout.split(), strict=True)
+        )
 
     def fast_forward(self, commit: str, replacing: Sequence[str]) -> None:
         """Move to `commit`. The local files in `replacing` give way, and come back if that fails."""

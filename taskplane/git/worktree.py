@@ -41,7 +41,9 @@ class Worktree:
             return ()
         merged = self.repository.merge_tree(head, commit)
         if not merged.conflicts:
-            self._git("reset", "-q", "--hard", self.repository.commit_tree(merged.tree, [head, commit], message))
+            self._git(
+                "reset", "-q", "--hard", self.repository.commit_tree(merged.tree, [head, commit], message)
+            )
         return merged.conflicts
 
     def commit(self, message: str, forced: Sequence[str] = ()) -> None:

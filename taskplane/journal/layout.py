@@ -18,12 +18,20 @@ class Layout:
         # As at the start: a later change must not hide the lanes that exist.
         self._settings = batch.start.config.orchestrator.orchestrator
         self.tmux_socket = self._settings.tmux_socket
-        self._tag = hashlib.sha256(bytes(workspace.runtime / batch.id)).hexdigest()[:8]
+        self.folder = workspace.runtime / batch.id
+        self.logs = self.folder / "logs"
+        self._tag = hashlib.sha256(bytes(self.folder)).hexdigest()[:8]
+
+    def transcript(self, task_id: str) -> Path:
+        return self.logs / f"{task_id}.log"
+
+    def lane_folder(self, lane: int) -> Path:
+        return self.folder / f"lane-{lane}"
 
     def worktree_folder(self, repo: str) -> Path:
         root = self.repositories[repo].root
         if self._settings.worktree_location == "sibling":
-            return root.with_name(f"{root.name}.worktrees") / self.names.stem
+            return root.parent / ".worktrees" / f"{self.names.stem}-{self._tag}"  # Projects share it.
         return root / ".worktrees" / self.names.stem
 
     def worktrees(self, name: str) -> dict[str, Worktree]:

@@ -55,6 +55,8 @@ class BatchStatus(Model):
     base_branch: str | None
     orch_branch: str
     engine_pid: int | None
+    at_rest: bool
+    pause_requested: bool
     tmux_socket: str
     started_at: int
     updated_at: int
@@ -91,6 +93,8 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         base_branch=batch.start.origins[batch.start.placement.repo].base_branch,
         orch_branch=batch.names.orch_branch,
         engine_pid=engine_pid,
+        at_rest=batch.rest is not None,
+        pause_requested=batch.paused and not batch.abort,
         tmux_socket=layout.tmux_socket,
         started_at=batch.start.time,
         updated_at=batch.updated_at,

@@ -66,18 +66,25 @@ class Journal:
 
     def events(self, run: str, after: int = 0) -> list[tuple[int, Event]]:
         """Each event with its sequence number."""
-        rows = self._db.execute("SELECT seq, body FROM events WHERE run = ? AND seq > ? ORDER BY seq", (run, after))
+        rows = self._db.execute(
+            "SELECT seq, body FROM events WHERE run = ? AND seq > ? ORDER BY seq", (run, after)
+        )
         try:
             return [(seq, _EVENT.validate_json(body)) for seq, body in rows]
         except ValidationError as error:
-            raise sqlite3.DatabaseError(f"an event of {run} is unreadable: {error.errors()[0]['msg']}") from error
+            raise sqlite3.DatabaseError(
+                f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
+            ) from error
 
     def last_seq(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
 
     def batch_ids(self) -> list[str]:
         """Oldest first."""
-        return [run for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_started' ORDER BY seq")]
+        return [
+            run
+            for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_started' ORDER BY seq")
+        ]
 
     def batch(self, batch_id: str) -> Batch:
         return Batch.replay(event for _, event in self.events(batch_id))

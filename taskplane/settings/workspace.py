@@ -55,12 +55,6 @@ class Workspace:
     def engine_log(self) -> Path:
         return self.runtime / "engine.log"
 
-    def lane_folder(self, batch_id: str, lane: int) -> Path:
-        return self.runtime / batch_id / f"lane-{lane}"
-
-    def transcript(self, batch_id: str, task_id: str) -> Path:
-        return self.runtime / batch_id / "logs" / f"{task_id}.log"
-
 
 def _has_config(folder: Path) -> bool:
     names = (CONFIG_FILE, RUNNER_YAML, ORCHESTRATOR_YAML)

@@ -1,0 +1,3 @@
+from taskplane.cli.app import main
+
+main()

@@ -1,0 +1,3 @@
+"""Statistics of English text."""
+
+VERSION = "0.1"

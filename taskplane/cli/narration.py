@@ -1,0 +1,123 @@
+"""A batch in words: one line for an event, and a summary for the whole."""
+
+from collections import Counter
+from datetime import datetime
+
+from taskplane.batch import events as e
+from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.text import counted
+
+
+def event_line(event: e.Event, *, minor: bool = False) -> str | None:
+    """None for a minor event, unless those are asked for."""
+    words = _milestone(event) or (_detail(event) if minor else None)
+    subject = f"{event.task_id} " if isinstance(event, e.TaskEvent) else ""
+    return words and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {subject}{words.splitlines()[0]}"
+
+
+def _milestone(event: e.Event) -> str | None:
+    match event:
+        case e.BatchStarted():
+            size = f"{counted(len(event.tasks), 'task')} in {counted(len(event.waves), 'wave')}"
+            return f"Batch {event.batch_id} started: {size}"
+        case e.SettingsChanged():
+            return "The changed config now applies"
+        case e.BatchPaused():
+            return "Pausing once the running calls end"
+        case e.BatchResumed():
+            return "Resumed"
+        case e.BatchAborted():
+            return "Aborting"
+        case e.BatchIntegrated():
+            return f"Integrated into {event.into}"
+        case e.ActionFailed():
+            return f"Pausing: {event.reason}"
+        case e.TaskAssigned():
+            return f"started in lane {event.lane}" + (
+                f", attempt {event.attempt}" if event.attempt > 1 else ""
+            )
+        case e.TaskRequeued():
+            return f"will start again: {event.reason}"
+        case e.TaskFailed():
+            return f"failed: {event.reason}"
+        case e.TaskHeld():
+            return f"is held: {event.reason}"
+        case e.TaskRetried():
+            return "will be retried " + ("from scratch" if event.fresh else "from its saved work")
+        case e.TaskSkipped():
+            return "is skipped"
+        case e.WorkSaved():
+            return f"has its work saved on {event.branch}"
+        case e.TaskLanded():
+            return "landed" if event.verified else "landed, unverified"
+    return None
+
+
+def _detail(event: e.Event) -> str:
+    match event:
+        case e.CallEnded():
+            return f"{event.role} call of {event.agent} ended after {event.seconds:.0f} s"
+        case e.BoxesCounted():
+            return f"has {event.ticked} of {event.total} boxes ticked"
+        case e.AttemptEnded():
+            return f"attempt {event.attempt} {event.outcome.replace('_', ' ')}"
+        case e.BatchRested():
+            return f"The batch rests: {event.phase}"
+    return event.type.replace("_", " ")
+
+
+def summary(status: BatchStatus, *, every_task: bool) -> str:
+    counts = Counter(task.status for task in status.tasks)
+    others = [f"{count} {name}" for name, count in counts.items() if name != "succeeded"]
+    cost = [] if status.cost_usd is None else [f"${status.cost_usd:.2f}"]
+    tally = ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others, *cost])
+    phase = "its engine died" if engine_died(status) else status.phase
+    branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
+    shown = [task for task in status.tasks if every_task or task.status != "succeeded"]
+    width = max((len(task.task_id) for task in shown), default=0)
+    return "\n".join(
+        [
+            f"Batch {status.batch_id}: {phase}. {tally}.",
+            *(
+                [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
+                * bool(counts["succeeded"])
+            ),
+            *(line for task in shown for line in _task_lines(task, width)),
+            *(f"Problem: {error}" for error in status.errors),
+            *(f"Next: {step}" for step in _next_steps(status)),
+        ]
+    )
+
+
+def engine_died(status: BatchStatus) -> bool:
+    return not status.at_rest and status.engine_pid is None
+
+
+def _task_lines(task: TaskStatus, width: int) -> list[str]:
+    notes = task.exit_reason.splitlines()
+    if task.status == "running":
+        boxes = f", {task.boxes_ticked} of {task.boxes_total} boxes" if task.boxes_total else ""
+        notes = [f"lane {task.lane_number}{boxes}"]
+    elif task.partial_progress_branch:
+        notes.append(f"its work is on {task.partial_progress_branch}")
+    return [f"  {task.task_id:{width}}  {task.status:9}  {task.title}", *(f"      {note}" for note in notes)]
+
+
+def _next_steps(status: BatchStatus) -> list[str]:
+    if engine_died(status):
+        return ["`taskplane orch-resume` adopts the lanes and goes on"]
+    if status.integrated_at or not status.at_rest:
+        return []
+    steps = []
+    if stuck := [task.task_id for task in status.tasks if task.status in ("failed", "held")]:
+        id = stuck[0]
+        steps.append(f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`")
+    if status.phase == "stopped":
+        steps.append("`taskplane orch-resume --force` goes on from the saved work")
+    if status.pause_requested:
+        steps.append("`taskplane orch-resume` goes on")
+    if status.succeeded_tasks:
+        steps.append(
+            f"`taskplane orch-integrate` brings what landed into {status.base_branch or 'your branch'}"
+        )
+    return steps

@@ -1,0 +1,112 @@
+"""Looking at what a batch would do, without running anything."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.cli.run import TARGETS_HELP
+from taskplane.cli.tasks import load_backlog, task_json
+from taskplane.errors import Problem, UserError
+from taskplane.text import counted, listed
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from taskplane.packets.task import Task
+
+Targets = Annotated[
+    list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.", show_default=False)
+]
+_DEEPEST_INDENT = 20
+
+
+def orch_plan(targets: Targets = None, as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Show the pending tasks in waves."""
+    from taskplane.batch.graph import plan_waves
+
+    tasks, warnings = _select(targets)
+    waves = plan_waves(tasks)
+    if as_json:
+        say_json({"tasks": list(map(task_json, tasks)), "waves": waves, "warnings": list(map(str, warnings))})
+        return
+    warn(warnings)
+    by_id = {task.id: task for task in tasks}
+    width = max(map(len, by_id), default=0)
+    lines = []
+    for number, wave in enumerate(waves, 1):
+        lines.append(f"Wave {number}")
+        for task in (by_id[id] for id in wave):
+            waits = listed([id for id in task.dependencies if id in by_id])
+            lines.append(f"  {task.id:{width}}  {task.size}  {task.title}" + (waits and f"  (after {waits})"))
+    say("\n".join([*lines, f"{counted(len(tasks), 'pending task')} in {counted(len(waves), 'wave')}."]))
+
+
+def orch_deps(
+    targets: Targets = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only what it needs, and what needs it.")
+    ] = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Show the dependencies of the pending tasks: under each task, those that wait for it."""
+    import networkx as nx
+
+    from taskplane.batch.graph import dependency_graph
+
+    tasks, warnings = _select(targets)
+    if task:
+        whole = dependency_graph(tasks)
+        centre = next((id for id in whole if id.upper() == task.upper()), None)
+        if centre is None:
+            raise UserError(f"{task} is not among these pending tasks", hint="see `taskplane tasks`")
+        related = {centre} | nx.ancestors(whole, centre) | nx.descendants(whole, centre)
+        tasks = [each for each in tasks if each.id in related]
+    graph, titles = dependency_graph(tasks), {each.id: each.title for each in tasks}
+    if as_json:
+        edges = [{"from": first, "to": then} for first, then in graph.edges]
+        say_json({"tasks": list(map(task_json, tasks)), "edges": edges, "warnings": list(map(str, warnings))})
+    else:
+        warn(warnings)
+        say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or "No task is pending.")
+
+
+def _select(targets: Sequence[str] | None) -> tuple[Sequence["Task"], list[Problem]]:
+    from taskplane.engine.launch import caveats
+    from taskplane.settings.loading import load_settings
+
+    workspace = current_workspace()
+    settings = load_settings(workspace.root)
+    selection = load_backlog(workspace, settings.config).select(targets or ["all"], Path.cwd())
+    return selection.tasks, [
+        *settings.warnings,
+        *selection.warnings,
+        *caveats(settings.config, selection.tasks),
+    ]
+
+
+def _tree(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
+    shown = set()
+    stack = [(id, "", "") for id in reversed(titles) if not graph.pred[id]]
+    while stack:
+        id, indent, branch = stack.pop()
+        yield f"{indent}{branch}{id}  {'(see above)' if id in shown else titles[id]}"
+        if id not in shown:
+            shown.add(id)
+            below = (indent + {"": "", "├─ ": "│  ", "└─ ": "   "}[branch])[-3 * _DEEPEST_INDENT :]
+            stack += [
+                (then, below, "├─ " if n else "└─ ") for n, then in enumerate(reversed(list(graph[id])))
+            ]
+
+
+def _flowchart(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
+    nodes = {id: f"t{number}" for number, id in enumerate(titles, 1)}
+    yield "flowchart TD"
+    for id, title in titles.items():
+        label = "".join(f"#{ord(char)};" if char in '"#&<>`' else char for char in title)
+        yield f'    {nodes[id]}["{id}: {label}"]'
+    yield from (f"    {nodes[first]} --> {nodes[then]}" for first, then in graph.edges)

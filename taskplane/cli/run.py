@@ -1,0 +1,118 @@
+"""Starting, following, pausing and ending a batch."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, warn
+from taskplane.cli.tasks import load_backlog
+from taskplane.errors import UserError
+
+TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
+Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as the engine is up.")]
+_DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
+
+
+def orch(
+    targets: Annotated[list[str] | None, typer.Argument(help=TARGETS_HELP, show_default=False)] = None,
+    detach: Detach = False,
+    lanes: Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Workers at once.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")
+    ] = None,
+    schedule: Annotated[Literal["eager", "waves"] | None, typer.Option(help="When a task may start.")] = None,
+    base: Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")] = None,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Run tasks as a batch, and follow it until it rests."""
+    from taskplane.batch.events import Overrides
+    from taskplane.batch.requests import check_room_for_next
+    from taskplane.cli.session import Session, report_idle
+    from taskplane.engine import client, launch
+    from taskplane.journal.store import Journal
+    from taskplane.settings.loading import load_settings
+
+    if not targets:
+        raise UserError(
+            "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
+        )
+    workspace = current_workspace()
+    settings = load_settings(workspace.root)
+    launch.check_machine(workspace)
+    with Journal.open(workspace.journal) as journal:
+        if previous := journal.latest_batch():
+            check_room_for_next(previous)
+        backlog = load_backlog(workspace, settings.config)
+        done = launch.done_in(workspace, base, backlog.tasks) if base else ()
+        selection = backlog.select(targets, Path.cwd(), also_done=done)
+        warn([*settings.warnings, *selection.warnings, *launch.caveats(settings.config, selection.tasks)])
+        if not selection.tasks:
+            report_idle(as_json, "No task is pending.")
+            return
+        overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule)
+        start = launch.new_batch(workspace, journal, settings.config, selection.tasks, overrides, base)
+    client.send(workspace, start.batch_id, start)
+    session = Session(workspace, start.batch_id)
+    if not detach:
+        session.follow_and_exit(0, as_json)
+    session.acknowledge(as_json, f"Batch {start.batch_id} has started. {_DETACHED}")
+
+
+def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Follow the running batch, and exit with its code."""
+    from taskplane.cli.session import Session
+
+    session = Session.latest()
+    session.follow_and_exit(session.mark(), as_json)
+
+
+def orch_pause(as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Start no further agent call. Running calls end in their own time."""
+    from taskplane.batch.events import BatchPaused
+    from taskplane.cli.session import Session
+
+    session = Session.latest()
+    session.request(BatchPaused())
+    session.acknowledge(as_json, "Pausing once the running calls end. `taskplane orch-resume` goes on.")
+
+
+def orch_resume(
+    force: Annotated[
+        bool, typer.Option("--force", help="Also after an abort, or a failure that stopped it.")
+    ] = False,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Go on with a batch that was paused or stopped, or whose engine died."""
+    from taskplane.batch.events import BatchResumed
+    from taskplane.cli.session import Session
+
+    session = Session.latest()
+    mark = session.mark()
+    if session.batch().phase not in ("completed", "failed"):
+        session.request(BatchResumed(force=force), reload=True)
+        if detach:
+            session.acknowledge(as_json, f"Batch {session.batch_id} goes on. {_DETACHED}")
+            return
+    session.follow_and_exit(mark, as_json)
+
+
+def orch_abort(
+    hard: Annotated[
+        bool, typer.Option("--hard", help="End the agents at once, with no grace period.")
+    ] = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """End the batch. Unfinished work is kept on saved/ branches."""
+    from taskplane.batch.events import BatchAborted
+    from taskplane.cli.session import Session
+
+    session = Session.latest()
+    mark = session.mark()
+    session.request(BatchAborted(hard=hard))
+    session.follow(mark, quiet=as_json)
+    session.show(as_json)

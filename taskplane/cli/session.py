@@ -1,0 +1,151 @@
+"""A command's view of the project's batch: reading it, asking for changes, and following it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+import typer
+
+from taskplane.batch.events import Event, SettingsChanged
+from taskplane.batch.requests import check_request
+from taskplane.batch.state import SETTLED, Batch
+from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
+from taskplane.cli.narration import engine_died, event_line, summary
+from taskplane.engine import client
+from taskplane.errors import UserError
+from taskplane.files import is_locked
+from taskplane.journal.layout import Layout
+from taskplane.journal.status import BatchStatus, batch_status
+from taskplane.journal.store import Journal
+from taskplane.settings.workspace import Workspace
+
+LOOK_SECONDS = 0.05
+_UNDER_WAY = ("pending", "running", "merging")
+_EXIT_CODES = {"completed": 0, "paused": 3}
+
+
+class NoBatch(UserError):
+    pass
+
+
+def report_idle(as_json: bool, words: str) -> None:
+    if as_json:
+        say_json({"phase": "idle", "batchId": None, "enginePid": None, "tasks": [], "lanes": []})
+    else:
+        say(words)
+
+
+@dataclass(frozen=True)
+class Session:
+    workspace: Workspace
+    batch_id: str
+
+    @classmethod
+    def latest(cls) -> "Session":
+        workspace = current_workspace()
+        with Journal.open(workspace.journal) as journal:
+            if ids := journal.batch_ids():
+                return cls(workspace, ids[-1])
+        raise NoBatch(f"no batch has run in {workspace.root}", hint="start one with `taskplane orch all`")
+
+    def journal(self) -> AbstractContextManager[Journal]:
+        return Journal.open(self.workspace.journal)
+
+    def batch(self) -> Batch:
+        with self.journal() as journal:
+            return journal.batch(self.batch_id)
+
+    def status(self) -> BatchStatus:
+        pid = client.engine_pid(self.workspace)  # First, or an engine that ends in between would seem dead.
+        batch = self.batch()
+        return batch_status(batch, Layout(self.workspace, batch), pid or client.engine_pid(self.workspace))
+
+    def engine_runs(self) -> bool:
+        return is_locked(self.workspace.engine_lock)
+
+    def mark(self) -> int:
+        """The place in the journal from which `tail` shows what is new."""
+        with self.journal() as journal:
+            return journal.last_seq()
+
+    def request(self, event: Event, *, reload: bool = False) -> None:
+        """With `reload`, the config as it is now applies from here on."""
+        batch = self.batch()
+        check_request(batch, event)  # Here too, so that a refusal starts no engine.
+        client.send(self.workspace, self.batch_id, *(self._new_settings(batch) if reload else ()), event)
+
+    def tail(self, after: int, *, follow: bool = True) -> Iterator[Event]:
+        """The batch's events, until its engine has ended."""
+        with self.journal() as journal:
+            while True:
+                goes_on = follow and self.engine_runs()
+                for seq, event in journal.events(self.batch_id, after):
+                    after = seq
+                    yield event
+                if not goes_on:
+                    return
+                time.sleep(LOOK_SECONDS)
+
+    def transcript(self, task_id: str, *, follow: bool) -> Iterator[str]:
+        """The task's transcript, until nothing more can come of it."""
+        path, offset = Layout(self.workspace, self.batch()).transcript(task_id), 0
+        while True:
+            goes_on = follow and self.engine_runs() and self.batch().statuses()[task_id] in _UNDER_WAY
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                file.seek(offset)
+                for line in file:
+                    if line.endswith(b"\n") or not goes_on:
+                        offset += len(line)
+                        yield line.decode(errors="replace").removesuffix("\n")
+            if not goes_on:
+                return
+            time.sleep(5 * LOOK_SECONDS)
+
+    def follow(self, after: int, *, quiet: bool) -> None:
+        try:
+            for event in self.tail(after):
+                if not quiet and (line := event_line(event)):
+                    say(line)
+        except KeyboardInterrupt:
+            say_aside(
+                "\nThe batch goes on. Follow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+            )
+            raise typer.Exit(130) from None
+
+    def await_rest(self) -> None:
+        """The engine itself may go on, for a later batch."""
+        while self.engine_runs() and not (self.batch().rest and Session.latest() != self):
+            time.sleep(LOOK_SECONDS)
+
+    def show(self, as_json: bool, *, every_task: bool = False) -> BatchStatus:
+        status = self.status()
+        if as_json:
+            say_json(status.model_dump())
+        else:
+            say(summary(status, every_task=every_task))
+        return status
+
+    def acknowledge(self, as_json: bool, words: str) -> None:
+        if as_json:
+            self.show(as_json)
+        else:
+            say(words)
+
+    def follow_and_exit(self, after: int, as_json: bool) -> NoReturn:
+        self.follow(after, quiet=as_json)
+        status = self.show(as_json)
+        raise typer.Exit(1 if engine_died(status) else _EXIT_CODES.get(status.phase, 1))
+
+    def _new_settings(self, batch: Batch) -> list[Event]:
+        from taskplane.engine.launch import check_agents
+        from taskplane.settings.loading import load_settings
+
+        settings = load_settings(self.workspace.root)
+        open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
+        check_agents(settings.config, open_tasks, batch.start.overrides.agent)
+        if settings.config.model_dump() == batch.config.model_dump():
+            return []
+        warn(settings.warnings)
+        return [SettingsChanged(config=settings.config)]

@@ -1,0 +1,82 @@
+"""Reaching a project's engine, and starting one where none runs."""
+
+import socket
+import subprocess
+import sys
+import time
+from contextlib import chdir, suppress
+from pathlib import Path
+
+from taskplane.batch.events import Event
+from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
+from taskplane.errors import UserError
+from taskplane.files import is_locked, try_lock
+from taskplane.git.repository import Repository
+from taskplane.settings.workspace import Workspace
+
+_RUN_FILES = ("**/.pi/runtime/", "**/.pi/batch-state.json*", "/.worktrees/")
+_ANSWER_SECONDS = 120
+_STARTS = 3
+
+
+def engine_pid(workspace: Workspace) -> int | None:
+    with suppress(ValueError):
+        return int(workspace.engine_lock.read_text()) if is_locked(workspace.engine_lock) else None
+    return None
+
+
+def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
+    """Returns once the events are in the journal."""
+    _make_runtime_folder(workspace)
+    message = f"{Request(batch_id=batch_id, events=events).model_dump_json()}\n".encode()
+    deadline, starts = time.monotonic() + _ANSWER_SECONDS, 0
+    while starts < _STARTS and time.monotonic() < deadline:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(_ANSWER_SECONDS)
+            # An engine that is just ending turns us away; the next round starts a new one.
+            with suppress(ConnectionError, FileNotFoundError, TimeoutError):
+                starts += _connect(workspace, connection)
+                connection.sendall(message)
+                if line := connection.makefile("rb").readline():
+                    reply = Reply.model_validate_json(line)
+                    if reply.error:
+                        raise UserError(reply.error, hint=reply.hint)
+                    return
+        time.sleep(0.02)
+    raise UserError("the engine does not answer", hint=f"see {workspace.engine_log}", exit_code=1)
+
+
+def _make_runtime_folder(workspace: Workspace) -> None:
+    for root in workspace.repositories().values():
+        Repository(root).exclude(_RUN_FILES)
+    workspace.runtime.mkdir(parents=True, exist_ok=True)
+    workspace.runtime.chmod(0o700)  # Whoever reaches the socket can run commands as this user.
+
+
+def _connect(workspace: Workspace, connection: socket.socket) -> bool:
+    """Whether an engine had to be started.
+
+    A new engine inherits the lock and a socket with our connection waiting, so no second one can start
+    and it cannot end before it has heard us.
+    """
+    with chdir(workspace.runtime):  # A socket's path has about 100 bytes, which a project's may exceed.
+        lock = try_lock(workspace.engine_lock)
+        if lock is None:
+            connection.connect(SOCKET_NAME)
+            return False
+        with lock, socket.socket(socket.AF_UNIX) as listener, workspace.engine_log.open("ab") as log:
+            lock.truncate(0)
+            Path(SOCKET_NAME).unlink(missing_ok=True)
+            listener.bind(SOCKET_NAME)
+            listener.listen()
+            connection.connect(SOCKET_NAME)
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "taskplane.daemon", str(workspace.root), str(listener.fileno())],
+                cwd=workspace.root,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=(lock.fileno(), listener.fileno()),
+                start_new_session=True,
+            )
+    return True

@@ -1,0 +1,76 @@
+"""Keeps what is under way in one batch equal to what its state wants."""
+
+from collections.abc import Callable
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from taskplane.batch.actions import Action, wanted_actions
+from taskplane.batch.core import Core
+from taskplane.batch.events import Event
+from taskplane.batch.state import Batch
+from taskplane.clock import now
+from taskplane.engine.effects import Effects
+from taskplane.journal.layout import Layout
+from taskplane.journal.store import Journal
+from taskplane.lanes.tmux_host import TmuxHost
+from taskplane.settings.workspace import Workspace
+
+log = structlog.get_logger()
+
+
+class Driver:
+    def __init__(
+        self,
+        workspace: Workspace,
+        batch: Batch,
+        journal: Journal,
+        group: TaskGroup,
+        changed: Callable[[], None],
+    ) -> None:
+        self.batch = batch
+        self.layout = Layout(workspace, batch)
+        self._journal, self._group, self._changed = journal, group, changed
+        self._core = Core(batch)
+        host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
+        group.start_soon(host.watcher.run)
+        self._effects = Effects(batch, self.layout, host, self.feed)
+        self._under_way: dict[Action, anyio.CancelScope] = {}
+
+    @property
+    def idle(self) -> bool:
+        return not self._under_way
+
+    def feed(self, *events: Event) -> None:
+        """Journal first, then act."""
+        happened = [
+            each
+            for event in events
+            for each in self._core.step(event.model_copy(update={"time": event.time or now()}))
+        ]
+        if happened:
+            self._journal.append(self.batch.id, happened)
+            for event in happened:
+                log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
+        self._reconcile()
+        self._changed()
+
+    def _reconcile(self) -> None:
+        wanted = dict.fromkeys(wanted_actions(self.batch))
+        for action in self._under_way.keys() - wanted.keys():
+            self._under_way[action].cancel()
+        # A cancelled action may still be using what a new one needs. Its end brings us back here.
+        if not any(scope.cancel_called for scope in self._under_way.values()):
+            for action in wanted:
+                if action not in self._under_way:
+                    self._under_way[action] = anyio.CancelScope()
+                    self._group.start_soon(self._perform, action)
+
+    async def _perform(self, action: Action) -> None:
+        log.debug("performing", batch=self.batch.id, action=repr(action))
+        with self._under_way[action] as scope:
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            outcome = await self._effects.perform(action)
+        del self._under_way[action]
+        self.feed(*([] if scope.cancel_called else [outcome]))

@@ -1,0 +1,110 @@
+"""From a choice of tasks to the event that starts their batch. Nothing here creates a branch or a file."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from taskplane.agents.registry import choose_agent
+from taskplane.batch.events import BatchStarted, Overrides
+from taskplane.batch.graph import plan_waves
+from taskplane.batch.names import Names
+from taskplane.batch.state import Batch
+from taskplane.clock import now
+from taskplane.engine.preflight import check_git, check_repository, check_tmux
+from taskplane.errors import Problem, UserError
+from taskplane.git.repository import Repository
+from taskplane.journal.store import Journal
+from taskplane.merging.staging import locate, resolve_base, stage_tasks
+from taskplane.packets.task import DONE_FILE, Task
+from taskplane.settings.config import Config
+from taskplane.settings.loading import operator_name
+from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
+
+
+def check_machine(workspace: Workspace) -> None:
+    check_git()
+    check_tmux()
+    for root in workspace.repositories().values():
+        check_repository(root)
+
+
+def check_agents(config: Config, tasks: Iterable[Task], requested: str | None) -> None:
+    for name in dict.fromkeys(task.agent or requested for task in tasks):
+        choose_agent(config, name)
+
+
+def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
+    """What the batch will not do, although its operator may expect it."""
+    found = []
+    if reviewed := [task.id for task in tasks if task.review_level]:
+        found.append(
+            Problem(f"this version runs no reviews, so the review level of {listed(reviewed)} has no effect")
+        )
+    if tasks and not config.verify_commands:
+        found.append(
+            Problem("nothing checks the merges, so the batch is unverified; set orchestrator.merge.verify")
+        )
+    return found
+
+
+def done_in(workspace: Workspace, base: str, tasks: Iterable[Task]) -> list[str]:
+    """The tasks that are finished in `base`, whatever the checkout says."""
+    repository, placement = locate(workspace)
+    files = repository.blobs(resolve_base(repository, base))
+    return [task.id for task in tasks if f"{placement.folder_of(task)}/{DONE_FILE}" in files]
+
+
+def awaiting_integration(journal: Journal, repository: Repository) -> list[Batch]:
+    """The batches whose orch branch is still there, oldest first."""
+    branches = repository.branches("orch/")
+    ids = [id for id in journal.batch_ids() if any(branch.endswith(f"-{id}") for branch in branches)]
+    return [batch for batch in map(journal.batch, ids) if batch.names.orch_branch in branches]
+
+
+def new_batch(
+    workspace: Workspace,
+    journal: Journal,
+    config: Config,
+    tasks: Sequence[Task],
+    overrides: Overrides,
+    base: str | None,
+) -> BatchStarted:
+    check_agents(config, tasks, overrides.agent)
+    repository, _ = locate(workspace)
+    origin, placement = stage_tasks(workspace, tasks, base)
+    _refuse_to_redo(awaiting_integration(journal, repository), tasks, repository, origin.base_commit)
+    operator = operator_name(config)
+    return BatchStarted(
+        time=now(),
+        batch_id=_unused_id(operator, journal, repository),
+        operator=operator,
+        config=config,
+        overrides=overrides,
+        origins={placement.repo: origin},
+        placement=placement,
+        tasks=tuple(tasks),
+        waves=plan_waves(tasks),
+    )
+
+
+def _refuse_to_redo(
+    earlier: Iterable[Batch], tasks: Sequence[Task], repository: Repository, base: str
+) -> None:
+    for batch in earlier:
+        branch = batch.names.orch_branch
+        landed = [
+            task.id for task in tasks if task.id in batch.tasks and batch.tasks[task.id].stage == "succeeded"
+        ]
+        if landed and not repository.contains(base, f"refs/heads/{branch}"):
+            raise UserError(
+                f"{listed(landed)} already landed on {branch}, which is not integrated",
+                hint=f"run `taskplane orch-integrate {branch}`, build on it with `--base {branch}`, "
+                f"or discard it with `git branch -D {branch}`",
+            )
+
+
+def _unused_id(operator: str, journal: Journal, repository: Repository) -> str:
+    moment, used = datetime.now(), journal.batch_ids()
+    while (id := f"{moment:%Y%m%dT%H%M%S}") in used or repository.branch_tip(Names(operator, id).orch_branch):
+        moment += timedelta(seconds=1)
+    return id

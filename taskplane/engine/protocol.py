@@ -1,0 +1,17 @@
+"""What commands and the engine say to each other: one line of JSON each way."""
+
+from taskplane.batch.events import Event
+from taskplane.model import Model
+
+SOCKET_NAME = "engine.sock"
+MAX_MESSAGE_BYTES = 256 * 1024 * 1024
+
+
+class Request(Model):
+    batch_id: str
+    events: tuple[Event, ...]
+
+
+class Reply(Model):
+    error: str | None = None
+    hint: str | None = None

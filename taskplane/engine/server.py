@@ -1,0 +1,111 @@
+"""The engine: it serves requests, keeps the state file current, and ends when nothing can move."""
+
+import os
+from contextlib import suppress
+
+import anyio
+import structlog
+from anyio.abc import ByteStream, Listener, TaskGroup
+from anyio.streams.buffered import BufferedByteReceiveStream
+from pydantic import ValidationError
+
+from taskplane.batch.events import BatchIntegrated, BatchStarted
+from taskplane.batch.requests import check_request, check_room_for_next
+from taskplane.batch.state import Batch
+from taskplane.engine.driver import Driver
+from taskplane.engine.protocol import MAX_MESSAGE_BYTES, Reply, Request
+from taskplane.errors import UserError
+from taskplane.files import replace_text
+from taskplane.journal.status import batch_status
+from taskplane.journal.store import Journal
+from taskplane.settings.workspace import Workspace
+
+log = structlog.get_logger()
+_STATE_FILE_SECONDS = 0.08
+_CLIENT_SECONDS = 60
+
+
+class Engine:
+    def __init__(self, workspace: Workspace, journal: Journal, group: TaskGroup) -> None:
+        self._workspace, self._journal, self._group = workspace, journal, group
+        self._drivers: dict[str, Driver] = {}
+        self._clients = 0
+        self._changed = anyio.Event()
+
+    async def run(self, listener: Listener[ByteStream]) -> None:
+        """The command that started this engine is already connected, so a first change is sure to come."""
+        self._group.start_soon(listener.serve, self._serve)
+        while True:
+            await self._changed.wait()
+            self._changed = anyio.Event()
+            if not self._clients and all(driver.idle for driver in self._drivers.values()):
+                break
+            self._write_state_file(os.getpid())
+            await anyio.sleep(_STATE_FILE_SECONDS)
+        self._write_state_file(None)
+        self._group.cancel_scope.cancel()
+
+    async def _serve(self, client: ByteStream) -> None:
+        if self._group.cancel_scope.cancel_called:
+            return  # Unanswered, the client starts a new engine.
+        self._clients += 1
+        try:
+            gone = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.DelimiterNotFound)
+            async with client:
+                with anyio.move_on_after(_CLIENT_SECONDS), suppress(*gone):
+                    line = await BufferedByteReceiveStream(client).receive_until(b"\n", MAX_MESSAGE_BYTES)
+                    await client.send(f"{self._answer(line).model_dump_json()}\n".encode())
+        finally:
+            self._clients -= 1
+            self._note_change()
+
+    def _answer(self, line: bytes) -> Reply:
+        try:
+            self._accept(Request.model_validate_json(line))
+        except ValidationError:
+            return Reply(error="the engine is of another version", hint="let it finish, then try again")
+        except UserError as error:
+            log.info("refused", reason=str(error))
+            return Reply(error=str(error), hint=error.hint)
+        self._write_state_file(os.getpid())
+        return Reply()
+
+    def _accept(self, request: Request) -> None:
+        first, *later = request.events
+        ids = self._journal.batch_ids()
+        if isinstance(first, BatchStarted):
+            if ids:
+                check_room_for_next(self._driver(ids[-1]).batch)
+            if request.batch_id in ids:
+                raise UserError(f"batch {request.batch_id} has already run", hint="run the command again")
+            self._journal.append(request.batch_id, [first])
+            self._driver(request.batch_id).feed(*later)
+            return
+        if request.batch_id != ids[-1] and not isinstance(first, BatchIntegrated):
+            raise UserError(f"batch {ids[-1]} has started meanwhile", hint="see `taskplane orch-status`")
+        driver = self._driver(request.batch_id)
+        for event in request.events:
+            check_request(driver.batch, event)
+        driver.feed(*request.events)
+
+    def _driver(self, batch_id: str) -> Driver:
+        if batch_id not in self._drivers:
+            batch: Batch = self._journal.batch(batch_id)
+            self._drivers[batch_id] = Driver(
+                self._workspace, batch, self._journal, self._group, self._note_change
+            )
+        return self._drivers[batch_id]
+
+    def _note_change(self) -> None:
+        self._changed.set()
+
+    def _write_state_file(self, pid: int | None) -> None:
+        for batch_id in self._journal.batch_ids()[-1:]:
+            driver = self._driver(batch_id)
+            try:
+                replace_text(
+                    self._workspace.state_file,
+                    batch_status(driver.batch, driver.layout, pid).model_dump_json(indent=2),
+                )
+            except OSError as error:  # It is only a view.
+                log.warning("cannot write the state file", error=str(error))

@@ -1,0 +1,108 @@
+"""A lane on this machine, and the files through which its host and its runner talk."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from taskplane.batch.events import AttemptBegan, AttemptEnded, CallEnded
+from taskplane.clock import now
+from taskplane.files import replace_text
+from taskplane.git.repository import Repository
+from taskplane.git.worktree import Worktree
+from taskplane.lanes.job import Job
+from taskplane.model import Model
+from taskplane.processes import ProcessId
+
+LaneReport = AttemptBegan | CallEnded | AttemptEnded
+_REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discriminator="type")])
+REPORTS_SUFFIX = ".jsonl"
+
+
+class Lane(Model):
+    number: int
+    slot: str
+    branch: str
+    folder: Path
+    logs: Path
+    trees: dict[str, tuple[Path, Path]]  # A repository's root and our worktree of it, by its ID.
+
+    @property
+    def lock(self) -> Path:
+        """The runner is alive while it holds this."""
+        return self.folder / "lock"
+
+    @property
+    def doorbell(self) -> Path:
+        """A FIFO that wakes the runner."""
+        return self.folder / "doorbell"
+
+    @property
+    def launch_file(self) -> Path:
+        return self.folder / "launch.json"
+
+    @property
+    def error_log(self) -> Path:
+        return self.folder / "runner.log"
+
+    def worktrees(self) -> dict[str, Worktree]:
+        return {id: Worktree(Repository(root), path) for id, (root, path) in self.trees.items()}
+
+    def workdir(self, job: Job) -> Path:
+        return self.trees[job.placement.repo][1] / job.placement.path
+
+    def task_dir(self, job: Job) -> Path:
+        return self.workdir(job) / job.task.folder
+
+    def post(self, job: Job) -> None:
+        replace_text(self.folder / "job.json", job.model_dump_json())
+        with suppress(OSError):  # No runner listens, or it has been rung enough.
+            bell = os.open(self.doorbell, os.O_WRONLY | os.O_NONBLOCK)
+            with os.fdopen(bell, "wb", 0) as file:
+                file.write(b".")
+
+    def job(self) -> Job | None:
+        try:
+            return Job.model_validate_json((self.folder / "job.json").read_bytes())
+        except (FileNotFoundError, ValidationError):  # A power cut can leave it empty.
+            return None
+
+    def report(self, job: Job, report: LaneReport) -> None:
+        line = report.model_copy(update={"time": now()}).model_dump_json()
+        with self._reports_file(job).open("ab") as file:
+            # The first newline ends whatever part of a line a killed writer left.
+            file.write(f"\n{line}\n".encode())
+
+    def reports(self, job: Job, offset: int = 0) -> list[LaneReport]:
+        found = []
+        with suppress(FileNotFoundError), self._reports_file(job).open("rb") as file:
+            file.seek(offset)
+            for line in file:
+                offset += len(line)
+                with suppress(ValidationError):
+                    if line.endswith(b"\n"):
+                        found.append(_REPORT.validate_json(line).model_copy(update={"offset": offset}))
+        return found
+
+    def record(self, name: str, pid: int) -> None:
+        replace_text(self.folder / f"{name}.pid", ProcessId.of(pid).model_dump_json())
+
+    def recorded(self) -> list[ProcessId]:
+        """The runner comes first, so that it does not see its agent end and call that a crash."""
+        found = []
+        for name in ("runner", "agent"):
+            with suppress(FileNotFoundError, ValidationError):
+                found.append(ProcessId.model_validate_json((self.folder / f"{name}.pid").read_bytes()))
+        return found
+
+    def _reports_file(self, job: Job) -> Path:
+        return self.folder / f"{job.key}{REPORTS_SUFFIX}"
+
+
+class Launch(Model):
+    """A runner's start. It goes by a private file, as the tmux server's own environment may be old."""
+
+    lane: Lane
+    environment: dict[str, str]

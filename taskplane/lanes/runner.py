@@ -1,0 +1,69 @@
+"""The process in a lane's pane. It takes one job after another, and outlives the engine."""
+
+import json
+import os
+import select
+import signal
+import sys
+import termios
+from contextlib import suppress
+from pathlib import Path
+
+from taskplane.files import locked
+from taskplane.lanes.attempt import Attempt
+from taskplane.lanes.endings import salvage
+from taskplane.lanes.lane import Lane, Launch
+from taskplane.lanes.ports import reserve_ports
+
+_LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
+
+
+def main(launch_file: Path) -> None:
+    launch = Launch.model_validate(json.loads(launch_file.read_bytes()))
+    launch_file.unlink()
+    lane = launch.lane
+    os.chdir(lane.folder)
+    os.dup2(os.open(lane.error_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    _disarm_keys()
+    signal.signal(signal.SIGHUP, _leave)
+    doorbell = os.open(lane.doorbell, os.O_RDWR)
+    lane.record("runner", os.getpid())
+    with locked(lane.lock), reserve_ports(lane.slot) as port:
+        os.environ.clear()
+        os.environ.update(
+            launch.environment,
+            TASKPLANE_LANE=str(lane.number),
+            TASKPLANE_PORT=str(port),
+            TASKPLANE_SLOT=lane.slot,
+        )
+        try:
+            _serve(lane, doorbell)
+        except SystemExit:
+            # No engine may be there to notice, and an agent must not work on unseen.
+            salvage(lane, "its tmux session ended")
+
+
+def _serve(lane: Lane, doorbell: int) -> None:
+    while True:
+        if (job := lane.job()) and not lane.reports(job):
+            Attempt(lane, job).run()
+        elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
+            os.read(doorbell, 4096)
+
+
+def _leave(*_: object) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    sys.exit()
+
+
+def _disarm_keys() -> None:
+    """Someone who watches the pane cannot end or freeze the work with Ctrl-C, Ctrl-Z or Ctrl-S."""
+    with suppress(termios.error):
+        mode = termios.tcgetattr(0)
+        mode[0] &= ~termios.IXON
+        mode[3] &= ~(termios.ISIG | termios.ECHO)
+        termios.tcsetattr(0, termios.TCSANOW, mode)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,141 @@
+"""Lanes on this machine, each a runner in a tmux session."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+from anyio import CapacityLimiter, to_thread
+
+from taskplane.batch.events import AttemptEnded, BoxesCounted, Event
+from taskplane.errors import UserError
+from taskplane.files import is_locked, locked, read_text, replace_text
+from taskplane.git.command import worktree_environment
+from taskplane.journal.layout import Layout
+from taskplane.lanes.endings import salvage
+from taskplane.lanes.host import Liveness
+from taskplane.lanes.job import Job
+from taskplane.lanes.lane import REPORTS_SUFFIX, Lane, Launch
+from taskplane.lanes.tmux import Tmux
+from taskplane.lanes.watcher import Watcher
+from taskplane.packets.status import read_progress
+from taskplane.packets.task import DONE_FILE, STATUS_FILE
+from taskplane.processes import end_processes
+
+_START_SECONDS = 120
+
+
+class TmuxHost:
+    def __init__(self, layout: Layout, poll_seconds: float) -> None:
+        self._layout = layout
+        self._poll_seconds = poll_seconds
+        self._tmux = Tmux(layout.tmux_socket)
+        self._threads = CapacityLimiter(8)  # Many slow starts must leave threads for the rest.
+        self.watcher = Watcher([REPORTS_SUFFIX, STATUS_FILE, DONE_FILE])
+
+    async def probe(self, lane: int) -> Liveness:
+        return "alive" if is_locked(self._lane(lane).lock) else "dead"
+
+    async def start(self, lane: int) -> None:
+        if await self.probe(lane) == "dead":
+            await to_thread.run_sync(self._launch, self._lane(lane), limiter=self._threads)
+
+    async def send(self, job: Job) -> None:
+        self._lane(job.lane).post(job)
+
+    async def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
+        lane = self._lane(job.lane)
+        with self.watcher.watch(lane.folder) as watch:
+            while True:
+                alive = is_locked(lane.lock)  # Asked first, so that a runner's last words are read.
+                reports = lane.reports(job, offset)
+                if offset or reports:
+                    # Only now is the folder this attempt's, and no checkout will replace it.
+                    self.watcher.extend(watch, lane.task_dir(job))
+                    if boxes := _count_boxes(lane, job):
+                        yield boxes
+                for report in reports:
+                    yield report
+                    offset = report.offset or offset
+                if not alive or (reports and isinstance(reports[-1], AttemptEnded)):
+                    return
+                await watch.wait(self._poll_seconds)
+
+    async def stop(self, lane: int, *, dismantle: bool = False) -> None:
+        await to_thread.run_sync(self._halt, self._lane(lane), limiter=self._threads)
+        if dismantle:
+            await to_thread.run_sync(self._dismantle, self._lane(lane), limiter=self._threads)
+
+    def _lane(self, number: int) -> Lane:
+        layout = self._layout
+        return Lane(
+            number=number,
+            slot=layout.slot(f"lane-{number}"),
+            branch=layout.names.lane_branch(number),
+            folder=layout.lane_folder(number),
+            logs=layout.logs,
+            trees={
+                id: (tree.repository.root, tree.path) for id, tree in layout.lane_worktrees(number).items()
+            },
+        )
+
+    def _launch(self, lane: Lane) -> None:
+        self._halt(lane)
+        for folder in (lane.folder, lane.logs):
+            folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkfifo(lane.doorbell)
+        # An agent's own tmux commands must not reach the operator's server.
+        inherited = {name: value for name, value in os.environ.items() if name not in ("TMUX", "TMUX_PANE")}
+        launch = Launch(lane=lane, environment=worktree_environment(inherited))
+        # Unlike pydantic, `json` can carry a variable that is not UTF-8.
+        replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
+        session = self._layout.session(lane.number)
+        self._tmux.start_session(
+            session, [sys.executable, "-P", "-m", "taskplane.lanes.runner", str(lane.launch_file)]
+        )
+        self._await_runner(lane, session)
+
+    def _await_runner(self, lane: Lane, session: str) -> None:
+        deadline, looks = time.monotonic() + _START_SECONDS, 0
+        while not is_locked(lane.lock):
+            looks += 1
+            if looks % 50 == 0 and not self._tmux.has_session(session):
+                return  # Lost at birth, which the engine sees like any other lost runner.
+            if time.monotonic() > deadline:
+                raise UserError(f"the runner did not start in {_START_SECONDS} s; see {lane.error_log}")
+            time.sleep(0.01)
+
+    def _halt(self, lane: Lane) -> None:
+        if not lane.folder.exists():
+            return
+        end_processes(lane.slot, lane.recorded())
+        self._tmux.end_session(self._layout.session(lane.number))
+        lane.launch_file.unlink(missing_ok=True)
+        with locked(lane.lock):
+            salvage(lane, "its runner was stopped")
+
+    def _dismantle(self, lane: Lane) -> None:
+        for worktree in lane.worktrees().values():
+            worktree.remove()
+            worktree.repository.delete_branch(lane.branch)
+
+
+def _count_boxes(lane: Lane, job: Job) -> BoxesCounted | None:
+    folder = lane.task_dir(job)
+    try:
+        progress = read_progress(read_text(folder / STATUS_FILE), job.task.steps)
+    except UserError:
+        return None
+    if not progress.total:  # Caught in the middle of a write.
+        return None
+    return BoxesCounted(
+        task_id=job.task.id,
+        attempt=job.attempt,
+        ticked=progress.ticked,
+        total=progress.total,
+        step=next(iter(progress.unfinished), None),
+        done_file=(folder / DONE_FILE).exists(),
+    )

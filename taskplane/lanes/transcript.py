@@ -1,0 +1,39 @@
+"""What a lane's pane shows, and `logs` shows later."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from taskplane.text import printable
+
+_BOLD, _DIM, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[0m"
+_TOOL_WIDTH = 200
+
+
+class Transcript:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._lock = threading.Lock()  # An agent's stdout and stderr each have a thread.
+
+    def heading(self, text: str) -> None:
+        self._write(f"\n== {text}", _BOLD)
+
+    def note(self, text: str) -> None:
+        self._write(f"-- {text}", _BOLD)
+
+    def words(self, text: str) -> None:
+        self._write(text, _PLAIN)
+
+    def tool(self, name: str, detail: str) -> None:
+        line = " ".join(f"{name} {detail}".split())
+        self._write(f"  > {line[:_TOOL_WIDTH]}{'...' * (len(line) > _TOOL_WIDTH)}", _DIM)
+
+    def _write(self, text: str, style: str) -> None:
+        text = printable(text)
+        with self._lock:
+            # A closed pane or a full disk must not stop the work.
+            with suppress(OSError), self._file.open("a", encoding="utf-8") as file:
+                file.write(f"{text}\n")
+            with suppress(OSError):
+                os.write(1, f"{style}{text}{_PLAIN}\n".encode())
