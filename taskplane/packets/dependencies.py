@@ -20,7 +20,8 @@ _TOPIC = _words(
     r"(?: tasks)?(?:$|\s*[:(&/,—–-]| and )"
 )
 _NONE = _words(
-    r"\W*(?:none|nothing|n/?a|nil|null|no)\b(?!-)(?:\s*(?:$|[^\w\s])|(?<!no)|.{0,30}?\b(?:dep|block|prereq|task))"
+    r"\W*(?:none|nothing|n/?a|nil|null)\b(?!-)"
+    r"|\W*no\b(?!-| external)(?:\s*(?:$|[^\w\s])|.{0,30}?\b(?:dep|block|prereq|task))"
     r"|.{0,30}\b(?:has|have|are) no (?:\w+ ){0,2}(?:dep|prereq)"
 )
 _LABEL = _words(r"[^\w(]*([a-z][a-z /-]{0,40}?)(?: \([^()]*\))?:(?: |$)")
@@ -32,12 +33,14 @@ _REQUIRING_LABEL = _words(
 _ASIDE = _words(
     r"\b(?:external|related|relates|see|soft|optional(?:ly)?|independent(?:ly)?|parallel|informational|background"
     r"|context|references?|recommended|prior art|coordinate|complements?|unlike|similar|supersedes|notes?|if"
-    r"|(?:un)?blocks|enables|dependents|downstream|(?:required|needed|followed|used) by|follow-?ups?|before"
+    r"|(?:un)?blocks|enables|dependents|downstream|(?:required|needed|followed|used) by|follow-?ups?"
+    r"|(?<!start )(?<!begin )before(?! (?:this|start|begin|work|you))"
     r"|conflicts?|nice to have|non-blocking|easier|not(?! (?:start|begin|run|be started))|no|doesn.t)\b"
 )
 _CUE = _words(
-    r"\b(?:tasks?|depend(?:s|ent|ing)? (?:up)?on|requires?|needs?|blocked (?:by|on)|after|until|waits? (?:for|on)"
-    r"|(?:builds?|relies) (?:up)?on|follows)\b"
+    r"\b(?:tasks?|depend(?:s|ent|ing)? (?:up)?on|requires?|needs?|blocked (?:by|on)|after|until"
+    r"|(?:start|begin) before"
+    r"|waits? (?:for|on)|(?:builds?|relies) (?:up)?on|follows)\b"
 )
 _MUST_LAND = _words(
     r"\b(?:must|should|needs? to|has to) (?:\w+ ){0,3}?(?:complete|done|finish|merge|land|exist)"
@@ -48,13 +51,15 @@ _HEDGE = _words(
     r"(?:(?:soft|optional|informational|related|unrelated|independent|recommended|coordinate|non-blocking"
     r"|nice to have|not (?:required|needed)|(?:for )?(?:context|reference|background))"
     r"(?: only| dep\w*| coordination)?\s*(?:$|[.,;:)—–]| - )"
-    r"|soft (?:dep|coord)|independent of|(?:can|may) (?:run|land|proceed) (?:in parallel|independently)"
+    r"|soft (?:dep|coord)|(?:independent|can \w+ (?:in parallel|independently))(?: (?:of|with) this|\W*$)"
     r"|(?:depends?|builds?|waits?) (?:on|for) this|(?:is )?blocked by this)"
-    r"|\bnot (?:a )?(?:hard |strict |runtime )?(?:blocker|dependency)\b|[.;] recommended to|[.;,(] ?not blocking"
+    r"|\bnot (?:a )?(?:hard |strict |runtime )?(?:blocker|dependency)\b(?! of)"
+    r"|[.;] recommended to|[.;,(] ?not blocking"
 )
 _NOTE_START = re.compile(r" [-–] |—|[.:] ")
 _BETWEEN = _words(r"(?:[,;+&]|\band)(?: tasks?)? *$")
 _ALMOST_AN_ID = re.compile(r"(?:[Tt]asks? #?|[A-Z]{2,}[ _]?(?=0))[0-9]")
+_ID_AHEAD = re.compile(r"(?:\W*task )?\S{1,80}-[0-9]")
 _PROSE_CUES = ("depends on ", "depend on ", "blocked by ", "requires ", "after ")
 
 
@@ -152,7 +157,7 @@ class _Reader:
         lead = text[: found[0].start]
         opens = not any(map(str.isalnum, lead))
         sentence = lead.rpartition(". ")[2]
-        if not opens and ((_ASIDE.search(sentence) and not required) or re.search(r"\S/\S*$", lead + "x")):
+        if not opens and ((_ASIDE.search(sentence) and not required) or "/" in lead.rpartition(" ")[2]):
             return [], []
         references: list[Reference] = []
         for index, run in enumerate(found):
@@ -162,20 +167,22 @@ class _Reader:
             if _HEDGE.search(note):
                 continue
             # "UTF-8 support" and "python-3" are IDs only if a task has them.
-            alone = opens and text[run.start : run.end].isupper() and not re.match(r" \w", note)
+            upper = re.search(r"[A-Z]-[0-9]", text[run.start : run.end]) is not None
+            alone = opens and upper and not re.match(r" (?!must|should|needs|has|is)\w", note)
             for reference in run.references:
                 if reference.id == self.task_id and not (opens and reference.certain):
                     continue
                 sure = alone or split_id(reference.id)[0] == self.prefix or (required and opens and not note)
                 references.append(reference._replace(certain=reference.certain and sure))
-        if opens or required or _CUE.search(sentence) or _MUST_LAND.search(text):
+        named = lead.endswith("(") and text[found[0].end :] in (")", ").")  # As in "The schema (TP-1)".
+        if opens or required or named or _CUE.search(sentence) or _MUST_LAND.search(text):
             return references, []
         return [], references
 
 
 def _is_next_in_list(between: str) -> bool:
     """Whether this text parts two entries, as in `TP-1 (schema), TP-2`, and does not start a note."""
-    between = re.sub(r"\([^()]*\)", "", between)
+    between = re.sub(r"\([^()]*\)|(?<=[Tt]ask):", "", between)
     return "(" not in between and not _NOTE_START.search(between) and _BETWEEN.search(between) is not None
 
 
@@ -206,7 +213,7 @@ def _in_prose(prose: str) -> list[Reference]:
     line = counted = 0
     for position in sorted(places):
         line, counted = line + prose.count("\n", counted, position), position
-        if "-" in prose[position : position + 24]:
+        if _ID_AHEAD.match(prose, position):
             following = runs(plain(prose[position : position + 120]).removeprefix("task "), line)
             found += following[0].references if following and following[0].start == 0 else ()
     return found

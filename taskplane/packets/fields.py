@@ -26,8 +26,11 @@ _FIELD = re.compile(
     r"(?P<value>.*)",
     re.I,
 )
-_NEXT_ON_LINE = re.compile(r"[ \t|·•,]++(?=\*\*[\w ]{1,20}(?::\*\*|\*\*:))| [|·•] (?=\w[\w ]{0,20}: )")
+_NEXT_ON_LINE = re.compile(
+    r"(?<![ \t|·•,])[ \t|·•,]++(?=\*\*[\w ]{1,20}(?::\*\*|\*\*:))| [|·•] (?=\w[\w ]{0,20}: )"
+)
 _LIST = re.compile(rf"\n*(?:\n[ \t]*{BULLET}[ \t].*)+")
+_COMMON_WORD = re.compile(r"id|name|title|after|needs", re.I)  # These name a field only in the header.
 _ABOUT_THE_TASK = re.compile(
     r"meta|details|environment|execution|task (?:info|details|meta)|review level|size"
 )
@@ -44,14 +47,14 @@ def read_fields(document: Document, steps: Sequence[range]) -> list[Field]:
     fields = list(_front_matter(document.front_matter)) if document.front_matter else []
     step_lines = range(steps[0].start, steps[-1].stop) if steps else range(0)
     for index, section in enumerate(document.sections):
-        in_header = index <= 1 and section.line not in step_lines
-        if section.level and (heading := _heading_field(section)):
+        if (key := _KEY.match(section.topic)) and (heading := _heading_field(section, key)):
             fields.append(heading._replace(official=section.line not in step_lines))
         if ":" not in section.body and "|" not in section.body:
             continue
+        in_header = index <= 1 and section.line not in step_lines
         for line, match in _matches(section, split_lines=in_header):
             name = _name(match)
-            emphasised = match["lead"].strip() in ("**", "__") and name not in ("id", "title")
+            emphasised = match["lead"].strip() in ("**", "__") and not _COMMON_WORD.match(match[name])
             official = in_header or emphasised or _ABOUT_THE_TASK.match(section.topic) is not None
             fields.append(Field(name, _value(match), line, official and line not in step_lines))
     return fields
@@ -61,13 +64,11 @@ def _name(match: re.Match[str]) -> Name:
     return next(name for name in _SPELLINGS if match[name])
 
 
-def _heading_field(section: Section) -> Field | None:
+def _heading_field(section: Section, key: re.Match[str]) -> Field | None:
     """`## Size: M`, `## Review Level 2`, or `## Size` above its value."""
-    topic = section.topic
-    match = _KEY.match(topic)
-    if not match or (name := _name(match)) in ("id", "title"):
+    if (name := _name(key)) in ("id", "title"):
         return None
-    rest = topic[match.end() :].strip()
+    rest = section.topic[key.end() :].strip()
     if rest.startswith(":") or (rest and name == "review"):
         # The topic is in lower case, and agents and paths are not.
         return Field(name, section.title.partition(":")[2].strip() or rest, section.line, True)

@@ -5,18 +5,18 @@ than a full parser or a loop over lines.
 """
 
 import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 BULLET = r"(?:[-*+•]|[0-9]{1,3}[.)])"
 BOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
 
 _FRONT_MATTER = re.compile(
-    r"\s*\n[ \t]*---[ \t]*\n((?:[ \t]*#.*\n)*[ \t]*[\w-]+:.*(?:\n.*)*?)\n[ \t]*(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
+    r"\s*+---[ \t]*\n((?:[ \t]*#.*\n)*[ \t]*[\w-]+:.*(?:\n.*)*?)\n[ \t]*(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
 )
-_OPENER = re.compile(rf"\n([ \t]*+(?:{BULLET} +)?)(?:(`{{3,}}+|~{{3,}}+)([^`\n]*+)(?=\n)|<!--)")
+_OPENER = re.compile(rf"\n([ \t]*+(?:{BULLET} ++)?+)(?:(`{{3,}}+|~{{3,}}+)([^`\n]*+)(?=\n)|<!--)")
 _UNDERLINED = re.compile(
     r"(?<=\n)[ \t]*(\w.*)\n[ \t]*={3,}[ \t]*(?=\n)|(?<=\n\n)(\w[\w ]*)\n-{4,}[ \t]*(?=\n)"
 )
@@ -41,11 +41,7 @@ class Section(NamedTuple):
     line: int
     body: str  # Each of its lines starts with a newline. Code and comments are blanked.
     last_line: int
-
-    @property
-    def topic(self) -> str:
-        """The title in lower case, without numbering, emoji or emphasis."""
-        return _DECORATION.sub("", self.title).replace("*", "").rstrip(" :_").lower()
+    topic: str  # The title in lower case, without numbering, emoji or emphasis.
 
 
 @dataclass
@@ -128,8 +124,6 @@ def _blank(text: str) -> str:
 
 def _lift_code(text: str) -> tuple[str, list[Fence]]:
     """Blank code blocks and comments. One that is never closed is text, so it hides nothing."""
-    if "```" not in text and "~~~" not in text and "<!--" not in text:
-        return text, []
     kept: list[str] = []
     fences: list[Fence] = []
     unclosed: set[str] = set()
@@ -145,7 +139,7 @@ def _lift_code(text: str) -> tuple[str, list[Fence]]:
         blanked = _blank(text[opener.start() : end.end()])
         if opener[2]:
             language = re.split(r"[\s,{]", opener[3].strip().lower())[0]
-            fences.append(Fence(line + 1, language, textwrap.dedent(text[position + 1 : end.start()])))
+            fences.append(Fence(line + 1, language, text[position + 1 : end.start()]))
         kept += (text[done : opener.start()], blanked)
         line += len(blanked)
         done = position = end.end()
@@ -156,6 +150,11 @@ def _closer(indent: int, fence: str | None) -> str:
     return rf"\n[ \t]{{0,{indent + 3}}}{fence}{fence[0]}*[ \t]*(?=\n|\Z)" if fence else "-->"
 
 
+@lru_cache(maxsize=1024)  # A project's prompts share most of their headings.
+def _topic(title: str) -> str:
+    return _DECORATION.sub("", title).replace("*", "").rstrip(" :_").lower()
+
+
 def _sections(prose: str) -> Iterator[Section]:
     level, title, line, start = 0, "", 0, 0
     for match in _HEADING.finditer(prose):
@@ -164,8 +163,8 @@ def _sections(prose: str) -> Iterator[Section]:
             continue  # A comment in indented code.
         body = prose[start : match.start()]
         last_line = line + body.count("\n")
-        yield Section(level, title, line, body, last_line)
+        yield Section(level, title, line, body, last_line, _topic(title))
         level, title, line, start = len(hashes), heading.rstrip(), last_line + 1, match.end()
         if title.endswith("#") and title.rstrip("#").endswith(" "):
             title = title.rstrip("#").rstrip()
-    yield Section(level, title, line, prose[start:], line + prose.count("\n", start))
+    yield Section(level, title, line, prose[start:], line + prose.count("\n", start), _topic(title))

@@ -14,11 +14,13 @@ from taskplane.packets.references import Reference
 from taskplane.packets.scope import read_scope
 from taskplane.packets.steps import read_steps, step_heading
 from taskplane.packets.task import PROMPT_FILE, Size, Task
+from taskplane.text import printable
 
 MAX_REVIEW_LEVEL = 3
 
 _TITLE = re.compile(
-    rf"(?:[^\w\[(`]*(?P<task>task\b[*: ]*))?(?:\W*(?P<id>{ID})[\])*`]*(?P<mark> *(?::|--?|[–—|·.]))?\*{{0,2}}(?: +|$|(?<=[:–—])))?"
+    r"(?:[^\w\[(`]*(?P<task>task\b[*: ]*))?"
+    rf"(?:\W*(?P<id>{ID})[\])*`]*(?P<mark> *(?::|--?|[–—|·.]))?\*{{0,2}}(?: +|$|(?<=[:–—])))?"
     r"(?P<title>.*)",
     re.I,
 )
@@ -47,7 +49,7 @@ class _Identity(NamedTuple):
 def read_prompt(text: str, folder: str) -> Prompt:
     """Raises UserError if the text is empty, or neither it nor the folder's name gives an ID."""
     file = f"{folder}/{PROMPT_FILE}"
-    document = Document(text)
+    document = Document(printable(text) if "\x1b" in text or "\0" in text else text)
     if not document.text.strip():
         raise UserError.of([Problem("the file is empty", file, 1)])
     steps, step_lines = read_steps(document)

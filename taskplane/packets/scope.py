@@ -12,12 +12,14 @@ _SIMILAR_TOPIC = re.compile(
     rf"(?:(?:{_VERB}|target|expected|new) )?files(?: (?:to |to be )?{_VERB}.*)?$|scope$"
 )
 _EXCLUDING = re.compile(
-    r"out[ -]of[ -]scope|not in scope|\b(?:do not|don.t|must not|never|avoid)\b|read[ -]only|off[ -]limits|exclu[ds]"
-    r"|\bnot (?:to be )?(?:modif|touch|chang|edit)|untouched|unchanged|no changes|references?\b|non-goals",
+    r"out[ -]of[ -]scope|not in scope|read[ -]only|off[ -]limits|exclu[ds]"
+    r"|\b(?:do not|don.t|must not|never|avoid|not (?:to be )?(?:modif|touch|chang|edit)\w*)\b"
+    r"(?!.{0,100}\b(?:outside|beyond|except|other than|but)\b)"
+    r"|untouched|unchanged|no changes|references?\b|non-goals",
     re.I,
 )
 _EXCLUDING_NOTE = re.compile(
-    r"[\s(*_—–:-]*(?:read[ -]only|(?:for )?reference only|out of scope|do not (?:modify|touch|edit|change)(?: it)?)"
+    r"[\s(*_—–:-]*(?:out of scope|do not (?:modify|touch|edit|change)(?: it)?)"
     r"[*_]*\s*(?:$|[).,;—–])",
     re.I,
 )
@@ -39,14 +41,15 @@ _SIMPLE = re.compile(r"`(\w[\w.-]*/[\w./*-]*)`(?: \([\w ]{1,8}\))?")
 
 def read_scope(document: Document, fields: Sequence[Field], steps: Sequence[range]) -> tuple[str, ...]:
     paths: list[str] = []
-    for field in fields:
-        if field.name == "scope" and field.official:
-            first, newline, rest = field.value.partition("\n")
-            paths += _listed([Item(field.line, 0, True, first.strip()), *items(newline + rest, field.line)])
     indexes = _sections_about(document, _TOPIC, steps) or _sections_about(document, _SIMILAR_TOPIC, steps)
     for index in indexes:
         for section in _included(document.family(index)):
             paths += _listed(items(section.body, section.line)) or _fenced(document, section)
+    for field in () if paths else fields:
+        if field.name == "scope" and field.official:
+            first, newline, rest = field.value.partition("\n")
+            paths += _listed([Item(field.line, 0, True, first.strip())])
+            paths += _listed(items(newline + rest, field.line))
     return tuple(dict.fromkeys(paths))
 
 
@@ -126,7 +129,7 @@ def _as_path(token: re.Match[str], rest: str, *, any_name: bool) -> str | None:
         # Unquoted, "read/write tools" and "Node.js only" are prose.
         clear = stands_alone or re.search(r"/.*[./*]|/$|^[A-Z_]+\.", path)
         return path if clear and _PATH.fullmatch(path) else None
-    path = re.split(r" +[(—–#]| - ", token[1].strip())[0]
+    path = tidy_path(re.split(r" [(—–#]| - ", token[1].strip())[0])
     if _PATH.fullmatch(path) or (any_name and stands_alone and re.fullmatch(r"[\w*-]+", path)):
         return path
     # A name with spaces, as opposed to a command.

@@ -15,7 +15,8 @@ LOG_COLUMNS = ("Timestamp", "Action", "Outcome")
 
 _BOX = re.compile(BOX)
 _RECORDS = re.compile(
-    r"(?:notes|discoveries|blockers|reviews|execution log|(?:completion|acceptance) criteria)(?:$| ?[/&(:]| and )"
+    r"(?:notes|discoveries|blockers|reviews|execution log|(?:completion|acceptance) criteria)"
+    r"(?:$| ?[/&(:]| and )"
 )
 _SAYS_COMPLETE = re.compile(r"\W*(?:step \w+\W+)?(?:completed?|done|finished)\b(?! ?\?)|\W*✅\W*$", re.I)
 _NOT_QUITE = re.compile(r"\b(?:not|except|partial\w*|pending|in progress|remaining)\b|[❌⬜🟨🟡]", re.I)

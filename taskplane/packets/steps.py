@@ -1,8 +1,10 @@
 """The steps of a prompt."""
 
 import re
+import textwrap
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from taskplane.packets.markdown import BOX, BULLET, Document, Section, one_line
@@ -41,6 +43,7 @@ class _Block(NamedTuple):
     lines: range
 
 
+@lru_cache(maxsize=1024)
 def step_heading(title: str, pattern: re.Pattern[str] = _STEP) -> StepHeading | None:
     match = pattern.match(title)
     if not match:
@@ -74,8 +77,14 @@ def _informal(document: Document) -> list[_Block]:
         _listed(plan or document.sections, _STEP_LINE, _STEP)
         or _headed(document, _PHASE, within or None)
         or _headed(document, _NUMBERED, within)
-        or _listed(plan[:1], _NUMBERED_LINE, _NUMBERED)
+        or _listed([section for section in plan[:1] if _opens_numbered(section)], _NUMBERED_LINE, _NUMBERED)
     )
+
+
+def _opens_numbered(section: Section) -> bool:
+    """A numbered list under a bullet details that bullet, and is not the plan."""
+    first = re.search(rf"\n[ \t]*({BULLET})[ \t]", section.body)
+    return first is not None and first[1][0].isdigit()
 
 
 def _headed(document: Document, pattern: re.Pattern[str], within: range | None = None) -> list[_Block]:
@@ -146,7 +155,7 @@ def _steps(document: Document, blocks: Sequence[_Block]) -> tuple[Step, ...]:
                 number=number,
                 name=name or f"Step {label}",
                 items=tuple(boxes),
-                scripts=tuple([fence.code for fence in own]),
+                scripts=tuple(textwrap.dedent(fence.code) for fence in own),
                 label=None if label == str(number) else label,
             )
         )
