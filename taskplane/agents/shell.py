@@ -25,7 +25,7 @@ def main() -> None:
         sys.exit(f"{PROMPT_FILE} has no sh block, so the shell agent has nothing to run")
     for step in steps:
         if str(step.number) in os.environ["TASKPLANE_STEPS"].split():
-            print(f"Step {step.number}: {step.name}", flush=True)
+            print(step.heading, flush=True)
             for script in step.scripts:
                 if code := subprocess.run(["sh", "-ec", script], stdin=subprocess.DEVNULL).returncode:
                     sys.exit(f"step {step.number} failed with status {code}")

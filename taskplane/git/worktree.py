@@ -1,5 +1,6 @@
 """A worktree of our own, which may be reset and removed."""
 
+import re
 import shutil
 from collections.abc import Container, Sequence
 from contextlib import suppress
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from taskplane.git.command import Output, git
 from taskplane.git.repository import Repository
+
+_MARKER = re.compile(rb"^(<{7,}|>{7,}) ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,18 @@ class Worktree:
             return head
         return self.repository.commit_tree(tree, [head], message)
 
+    def open_conflicts(self) -> list[str]:
+        """The unmerged paths that nobody has touched since the merge, or that still have markers."""
+        unmerged = self._git("diff-files", "--name-only", "--diff-filter=U", "-z").fields
+        if not unmerged:
+            return []
+        edited = self._git("diff", "--name-only", "--no-renames", "-z", "AUTO_MERGE", accept=(0, 128)).fields
+        return [path for path in unmerged if path not in edited or self.has_markers(path)]
+
+    def has_markers(self, path: str) -> bool:
+        file = self.path / path
+        return file.is_file() and bool(_MARKER.search(file.read_bytes()))
+
     def set_aside(self, name: str) -> Path:
         """Move the files to a plain folder beside this one."""
         aside = self.path.rename(self.path.with_name(name))
@@ -80,15 +95,12 @@ class Worktree:
                 git(self.repository.root, "worktree", "remove", "-ff", str(self.path))
 
     def _stage(self, forced: Sequence[str]) -> None:
-        if (self._git_dir() / "MERGE_HEAD").exists() and self._has_open_conflicts():
+        if (self._git_dir() / "MERGE_HEAD").exists() and self.open_conflicts():
             # Concluding the merge would pass the markers off as a resolution.
             self._git("merge", "--quit")
         self._git("add", "-A")
         if present := [f":(literal){path}" for path in forced if (self.path / path).exists()]:
             self._git("add", "-f", "--", *present)
-
-    def _has_open_conflicts(self) -> bool:
-        return bool(self._git("diff", "--name-only", "-G^<<<<<<< ", "HEAD", "--").stdout)
 
     def _git_dir(self) -> Path:
         return self.path / (self.path / ".git").read_text().removeprefix("gitdir: ").removesuffix("\n")

@@ -82,9 +82,7 @@ class Attempt:
         job = self._job
         numbers = " ".join(str(step.number) for step in steps)
         self._status.begin_call(iteration, steps[0])
-        self._transcript.note(
-            f"Call {iteration} of {job.agent.name}, from step {steps[0].number}: {steps[0].name}"
-        )
+        self._transcript.note(f"Call {iteration} of {job.agent.name}, from {steps[0].heading}")
         prompt = render_prompt(
             "worker",
             task=job.task,

@@ -18,7 +18,7 @@ class StatusFile:
 
     def begin_call(self, iteration: int, step: Step) -> None:
         text = status.set_field(self._read(), "Status", "🟡 In Progress")
-        text = status.set_field(text, "Current Step", f"Step {step.number}: {step.name}")
+        text = status.set_field(text, "Current Step", step.heading)
         self._write(status.set_field(text, "Iteration", str(iteration)))
 
     def log(self, action: str, outcome: str) -> None:

@@ -47,6 +47,14 @@ class Watcher:
             self._outdated.set()
 
     async def run(self) -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._keep_watching)
+            try:
+                await anyio.sleep_forever()
+            finally:
+                self._outdated.set()  # Cancelling alone would wait seconds for the watch's thread.
+
+    async def _keep_watching(self) -> None:
         """The system's watch has fixed paths, so it is replaced whenever a folder joins."""
         while True:
             await self._outdated.wait()

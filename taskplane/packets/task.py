@@ -20,6 +20,10 @@ class Step(Model):
     scripts: tuple[str, ...] = ()  # The step's fenced `sh` blocks.
     label: str | None = None  # What PROMPT.md calls it (2B), where that is not its number.
 
+    @property
+    def heading(self) -> str:
+        return f"Step {self.label or self.number}: {self.name}"
+
 
 class Task(Model):
     id: str  # Only letters, digits and hyphens, so it is safe in refs and file names.

@@ -1,0 +1,154 @@
+import signal
+import subprocess
+
+import psutil
+import pytest
+from support.project import TASKPLANE, eventually
+
+# Both leave their parent and ignore polite signals; the second also drops the environment.
+DETACH = """
+python3 -c '
+import os, signal, subprocess
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+for env in (None, {}):
+    print(subprocess.Popen(["/bin/sleep", "600"], env=env, start_new_session=True, stdout=2).pid)
+' > "$CONTROL/detached"
+"""
+
+
+def still_running(project):
+    pids = map(int, (project.control / "detached").read_text().split())
+    return [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"]
+
+
+def test_workers_outlive_the_engine_and_are_adopted(project):
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", "hold; work; tick")
+    project.task("TP-3", after=["TP-1", "TP-2"])
+    project.start("TP-1", "TP-2")
+    project.kill_engine()
+    project.release("TP-1")
+    eventually(lambda: "Finished" in project.run("logs", "TP-1"))
+    assert "orch-resume" in project.run("orch-wait", code=1)
+
+    project.run("orch-resume", "--detach")
+    project.release("TP-2")
+    project.run("orch-wait")
+
+    assert sorted(project.calls()) == ["TP-1", "TP-2", "TP-3"]
+    assert len(project.events("call_ended")) == 3
+
+
+def test_an_engine_killed_just_after_moving_the_branch_does_not_land_twice(project):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    hook = project.root / ".git/hooks/reference-transaction"
+    kill = f'rm "$0"; kill -9 {project.state()["enginePid"]}'
+    hook.write_text(f'#!/bin/sh\nif [ "$1" = committed ] && grep -q heads/orch/; then {kill}; fi\n')
+    hook.chmod(0o755)
+    project.release("TP-1")
+    project.run("orch-wait", code=1)
+    assert project.landed("out/TP-1") and not project.events("task_landed")
+
+    project.run("orch-resume")
+
+    assert project.git("log", "--merges", "--format=%s", project.state()["orchBranch"]) == "Merge TP-1: Job"
+    assert project.calls() == ["TP-1"]
+
+
+@pytest.mark.parametrize("victim", ["runner", "tmux server"])
+def test_a_lost_lane_goes_on_from_its_work_at_no_retry(project, victim):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "if [ $CALL = 1 ]; then touch half; hold; fi; test -f half; tick")
+    project.start("TP-1")
+    pid = int(project.tmux("list-panes", "-aF", "#{pane_pid}" if victim == "runner" else "#{pid}"))
+    psutil.Process(pid).kill()
+    project.run("orch-wait")
+    assert project.calls() == ["TP-1", "TP-1"]
+    project.assert_tidy()
+
+
+def test_a_hard_abort_ends_all_descendants_and_nothing_else_and_can_be_resumed(project):
+    project.task("TP-1", f"{DETACH}\nwork; git add out; git commit -qm Part; touch loose; hold")
+    with subprocess.Popen(["sleep", "600"]) as bystander:
+        try:
+            project.start("TP-1")
+            assert len(still_running(project)) == 2
+            output = project.run("orch-abort", "--hard")
+            assert bystander.poll() is None
+        finally:
+            bystander.kill()
+    assert not still_running(project)
+    assert project.about("TP-1")["partialProgressBranch"] in output
+    project.assert_tidy()
+    project.run("orch-wait", code=1)
+
+    project.script("TP-1", "test -f loose; test -f out/TP-1; tick")
+    project.run("orch-resume", "--force")
+
+
+def test_what_an_agent_leaves_running_ends_with_its_call(project):
+    project.task("TP-1", f"{DETACH}\nwork; tick")
+    project.task("TP-2", "hold; work; tick", after=["TP-1"])
+    project.start("TP-2")
+    assert not still_running(project)
+
+
+@pytest.mark.parametrize("grace", [0.2, 600])
+def test_an_abort_waits_for_the_running_call_up_to_the_grace_period(project, grace):
+    project.configure(failure={"abortGracePeriod": grace})
+    project.task("TP-1", "hold; touch last-words")
+    project.start("TP-1")
+    with subprocess.Popen([*TASKPLANE, "orch-abort"], cwd=project.root, env=project.env) as abort:
+        if grace == 600:
+            eventually(lambda: project.state()["phase"] == "stopped")
+            project.release("TP-1")
+    assert abort.returncode == 0
+    assert (project.saved("TP-1", "last-words") is not None) == (grace == 600)
+    assert project.calls() == ["TP-1"]
+
+
+def test_an_abort_works_after_the_engine_died(project):
+    project.task("TP-1", "work; hold")
+    project.start("TP-1")
+    project.kill_engine()
+    project.run("orch-abort", "--hard")
+    assert project.saved("TP-1", "out/TP-1")
+    project.assert_tidy()
+
+
+def test_a_pause_starts_no_further_call_and_keeps_the_worktree(project):
+    project.task("TP-1", "hold; work; tick_one", steps="### Step 1: A\n- [ ] a\n### Step 2: B\n- [ ] b\n")
+    project.start("TP-1")
+    project.run("orch-pause")
+    project.release("TP-1")
+    project.run("orch-wait", code=3)
+    assert (project.state()["phase"], project.calls()) == ("paused", ["TP-1"])
+    assert list(project.root.glob(".worktrees/*/lane-1/out/TP-1"))
+    eventually(lambda: not project.processes())
+
+    project.run("orch-resume")
+
+    assert project.calls() == ["TP-1", "TP-1"]
+    project.assert_tidy()
+
+
+def test_a_pause_in_the_last_task_leaves_the_batch_paused_not_complete(project):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    project.run("orch-pause")
+    project.release("TP-1")
+    project.run("orch-wait", code=3)
+    project.run("orch-resume")
+    assert (project.state()["phase"], project.calls()) == ("completed", ["TP-1"])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_ctrl_c_or_a_closed_terminal_only_stops_the_following(project, stop):
+    project.task("TP-1", "hold; work; tick")
+    project.commit()
+    with subprocess.Popen([*TASKPLANE, "orch", "all"], cwd=project.root, env=project.env) as follower:
+        project.await_holding("TP-1")
+        follower.send_signal(stop)
+    project.release("TP-1")
+    project.run("orch-wait")

@@ -1,0 +1,128 @@
+import pytest
+from support.simulation import Simulation, task
+
+from taskplane.batch import events as e
+from taskplane.batch.scopes import source_files
+
+
+@pytest.mark.parametrize(("schedule", "running"), [("eager", ["A-2", "B-1"]), ("waves", ["B-1"])])
+def test_only_the_waves_schedule_waits_for_the_whole_wave(schedule, running):
+    sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), task("B-1"), schedule=schedule)
+    sim.settle("A-1")
+    assert sim.running() == running
+
+
+def test_a_merging_task_frees_its_lane_but_not_its_dependents():
+    sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), task("B-1"), lanes=1)
+    sim.end("A-1")
+    assert sim.running() == ["B-1"]
+
+
+@pytest.mark.parametrize(("weights", "first"), [({}, "C-1"), ({"L": 1}, "B-1")])
+def test_the_heaviest_remaining_chain_goes_first(weights, first):
+    tasks = task("A-1"), task("B-1"), task("B-2", after=["B-1"]), task("C-1", size="L")
+    assert Simulation(*tasks, lanes=1, assignment={"sizeWeights": weights}).running() == [first]
+
+
+def test_scope_edges_count_towards_a_chain():
+    tasks = task("A-1"), task("B-1", scope=["x.py"]), task("B-2", scope=["x.py"])
+    assert Simulation(*tasks, lanes=1).running() == ["B-1"]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "count"), [("affinity-first", 1), ("load-balanced", 2), ("round-robin", 2)]
+)
+def test_a_shared_source_file_orders_tasks_only_under_affinity(strategy, count):
+    tasks = task("A-9", scope=["./src/x.py"]), task("A-10", scope=["src/x.py"])
+    sim = Simulation(*tasks, assignment={"strategy": strategy})
+    assert len(sim.running()) == count and "A-9" in sim.running()
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "src/",
+        "src",
+        "src/*.py",
+        "src/{a,b}.py",
+        "README.md",
+        "a.TXT",
+        "docs/conf.py",
+        "uv.lock",
+        "package-lock.json",
+        "go.sum",
+    ],
+)
+def test_folders_globs_prose_and_lock_files_order_nothing(entry):
+    assert not source_files(task("A-1", scope=[entry]))
+
+
+@pytest.mark.parametrize(
+    "entry", ["Makefile", "app/[id]/page.tsx", ".gitignore", "package.json", "src/clock.py"]
+)
+def test_a_named_source_file_does(entry):
+    assert source_files(task("A-1", scope=[entry])) == {entry}
+
+
+def test_a_scope_edge_lapses_behind_a_failure_but_never_lets_two_edit_at_once():
+    shared = {"scope": ["x.py"]}
+    sim = Simulation(
+        task("A-1", **shared),
+        task("A-2", after=["A-1"], **shared),
+        task("B-1"),
+        task("B-2", after=["B-1"], **shared),
+    )
+    sim.settle("B-1")
+    assert sim.running() == ["A-1"]
+    sim.settle("A-1", "gave_up")
+    assert sim.running() == ["B-2"]
+    sim.feed(e.TaskRetried(task_id="A-1"))
+    assert sim.running() == ["B-2"]
+    sim.settle("B-2")
+    assert sim.running() == ["A-1"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "landed", "phase"),
+    [
+        ("skip-dependents", ["B-1", "B-2"], "failed"),
+        ("stop-wave", ["B-1"], "stopped"),
+        ("stop-all", [], "stopped"),
+    ],
+)
+def test_what_a_failure_stops(policy, landed, phase):
+    tasks = task("A-1"), task("A-2", after=["A-1"]), task("B-1"), task("B-2", after=["B-1"])
+    sim = Simulation(*tasks, lanes=1, failure={"onTaskFailure": policy})
+    sim.settle("A-1", "gave_up")
+    while sim.running():
+        sim.settle(sim.running()[0])
+    assert [id for id, status in sim.batch.statuses().items() if status == "succeeded"] == landed
+    assert (sim.batch.phase, sim.batch.statuses()["A-2"]) == (phase, "blocked")
+
+
+def test_a_late_or_repeated_report_changes_nothing():
+    sim = Simulation(task("A-1"))
+    sim.settle("A-1", "crashed")
+    call = e.CallEnded(
+        task_id="A-1",
+        attempt=2,
+        offset=9,
+        role="worker",
+        agent="x",
+        seconds=1,
+        tool_calls=0,
+        usage=None,
+        error=None,
+    )
+    sim.feed(call)
+    before = list(sim.journal)
+    sim.feed(call)
+    sim.feed(e.AttemptEnded(task_id="A-1", attempt=1, outcome="finished", commits={"r": "late"}))
+    assert sim.journal == before and sim.running() == ["A-1"]
+
+
+def test_a_task_that_keeps_losing_its_lane_ends():
+    sim = Simulation(task("A-1"), failure={"maxRetries": 0})
+    while sim.running():
+        sim.settle("A-1", "interrupted")
+    assert (sim.batch.phase, sim.batch.tasks["A-1"].attempt) == ("failed", 11)

@@ -1,0 +1,224 @@
+"""A real repository with its own home folder and tmux server, driven through the `taskplane` command."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
+TASKPLANE = [sys.executable, "-m", "taskplane"]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+class Project:
+    agent_script = AGENT[1]
+
+    def __init__(self, scratch, name="project"):
+        self.scratch = scratch
+        self.root = self.repo = scratch / name
+        self.control = scratch / "control"
+        for folder in (
+            self.root,
+            scratch / "home",
+            scratch / "bin",
+            *(self.control / n for n in ("prompts", "scripts")),
+        ):
+            folder.mkdir(parents=True)
+        (scratch / "home/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        self.env = {
+            "PATH": f"{scratch / 'bin'}:{os.environ['PATH']}",
+            "HOME": str(scratch / "home"),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm",
+            "TMPDIR": str(scratch),
+            "TMUX_TMPDIR": tempfile.mkdtemp(prefix="tp-", dir="/tmp"),  # A socket's path must be short.
+            "CONTROL": str(self.control),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "TASKPLANE_OPERATOR_ID": "op",
+        }
+        self.git("init", "-qb", "main")
+        self.configure()
+
+    def close(self):
+        while living := self.processes():
+            for process in living:
+                with suppress(psutil.Error):
+                    process.kill()
+        shutil.rmtree(self.env["TMUX_TMPDIR"])
+
+    # Setting the scene.
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+
+    def configure(self, runner=None, lanes=None, **sections):
+        config = {
+            "configVersion": 1,
+            "agents": {"scripted": {"command": AGENT}},
+            "defaultAgent": "scripted",
+            "taskRunner": runner or {},
+            "orchestrator": {"orchestrator": lanes or {}, "monitoring": {"pollInterval": 0.2}, **sections},
+        }
+        self.write(".pi/taskplane-config.json", json.dumps(config))
+
+    def task(
+        self, id, does="work; tick", after=(), scope=(), header="", steps="### Step 1: Do it\n\n- [ ] Done\n"
+    ):
+        lists = {"Dependencies": after or ["None"], "File Scope": [f"`{path}`" for path in scope]}
+        sections = "".join(
+            f"## {name}\n\n" + "".join(f"- {x}\n" for x in xs) + "\n" for name, xs in lists.items()
+        )
+        self.write(
+            f"taskplane-tasks/{id}-job/PROMPT.md",
+            f"# Task: {id} - Job\n\n{header}\n\n{sections}## Steps\n\n{steps}",
+        )
+        self.script(id, does)
+
+    def script(self, id, does, role="worker"):
+        (self.control / "scripts" / f"{role}-{id}").write_text(f"{does}\n")
+
+    def program(self, name, script):
+        """Put a shell script on PATH."""
+        (self.scratch / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.scratch / "bin" / name).chmod(0o755)
+
+    def commit(self, message="Change"):
+        self.git("add", "-A")
+        self.git("commit", "-qm", message, "--allow-empty")
+
+    # Acting.
+
+    def exec(self, *argv, cwd=None):
+        return subprocess.run(
+            argv, cwd=cwd or self.root, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+
+    def git(self, *arguments):
+        done = self.exec("git", *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.rstrip("\n")
+
+    def tmux(self, *arguments, socket="taskplane"):
+        return self.exec("tmux", "-L", socket, *arguments).stdout
+
+    def run(self, *arguments, code=0, cwd=None):
+        """Everything that the command printed."""
+        done = self.exec(*TASKPLANE, *arguments, cwd=cwd)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stdout + done.stderr + self._engine_log()
+        return done.stdout + done.stderr
+
+    def json(self, *arguments):
+        return json.loads(self.exec(*TASKPLANE, *arguments, "--json").stdout)
+
+    def start(self, *holding, options=()):
+        """Commit, start every task, and wait until these are held in their agents."""
+        self.commit()
+        self.run("orch", "all", "--detach", *options)
+        self.await_holding(*holding)
+
+    def finish(self, *options, code=0):
+        """Commit, and run every task."""
+        self.commit()
+        return self.run("orch", "all", *options, code=code)
+
+    def await_holding(self, *ids):
+        eventually(lambda: all((self.control / f"holding-{id}").exists() for id in ids))
+
+    def await_status(self, id, status):
+        eventually(lambda: self.statuses()[id] == status)
+
+    def release(self, *ids):
+        for id in ids:
+            (self.control / f"release-{id}").touch()
+
+    def kill_engine(self):
+        pid = self.state()["enginePid"]
+        assert pid in [process.pid for process in self.processes()]
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: self.json("orch-status")["enginePid"] is None)
+
+    # Looking.
+
+    def state(self):
+        return json.loads((self.root / ".pi/batch-state.json").read_text())
+
+    def statuses(self):
+        return {task["taskId"]: task["status"] for task in self.state()["tasks"]}
+
+    def about(self, id):
+        return next(task for task in self.state()["tasks"] if task["taskId"] == id)
+
+    def events(self, type):
+        lines = self.exec(*TASKPLANE, "events", "--json").stdout.splitlines()
+        return [event for event in map(json.loads, lines) if event["type"] == type]
+
+    def calls(self, role="worker"):
+        log = self.control / "calls"
+        lines = log.read_text().splitlines() if log.exists() else []
+        return [line.split()[1] for line in lines if line.startswith(role)]
+
+    def prompt(self, id, call=1, role="worker"):
+        return (self.control / "prompts" / f"{role}-{id}-{call}").read_text()
+
+    def file_on(self, ref, path):
+        done = self.exec("git", "show", f"{ref}:{path}")
+        return done.stdout if done.returncode == 0 else None
+
+    def landed(self, path):
+        return self.file_on(self.state()["orchBranch"], path)
+
+    def saved(self, id, path):
+        return self.file_on(self.about(id)["partialProgressBranch"], path)
+
+    def branches(self):
+        return self.git("branch", "--format=%(refname:short)").split()
+
+    def checkout(self):
+        """Everything of the operator's, byte for byte."""
+        run_files = (".git", ".worktrees", "runtime", "batch-state.json")
+        files = [
+            path for path in self.repo.rglob("*") if not {*run_files} & {*path.relative_to(self.repo).parts}
+        ]
+        watched = [
+            *files,
+            self.repo / ".git/index",
+            self.repo / ".git/HEAD",
+            self.repo / ".git/refs/heads/main",
+        ]
+        return {path: path.read_bytes() for path in watched if path.is_file()}
+
+    def processes(self):
+        """Those that this project started, known by a variable that they inherited."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("CONTROL") == str(self.control):
+                    found.append(process)
+        return found
+
+    def assert_tidy(self):
+        eventually(lambda: not self.processes(), 20)
+        assert len(self.git("worktree", "list").splitlines()) == 1
+        assert not [branch for branch in self.branches() if branch.startswith("task/")]
+        assert not (self.repo / ".worktrees").exists()
+
+    def _engine_log(self):
+        log = self.root / ".pi/runtime/engine.log"
+        return log.read_text()[-3000:] if log.exists() else ""
