@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
 from taskplane.packets.ids import split_id
-from taskplane.packets.markdown import Document, Item, Section, cells, items, plain
-from taskplane.packets.references import Reference, Run, runs
+from taskplane.packets.markdown import BULLET, Item, Section, cells, items, plain
+from taskplane.packets.references import Reference, Run, hyphenated, runs
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -18,6 +19,18 @@ _TOPIC = _words(
     r"(?:(?:task|hard|blocking|upstream|required) )?"
     r"(?:dependenc(?:y|ies)|depends (?:up)?on|blocked by|pre-?requisites?|requires|deps)"
     r"(?: tasks)?(?:$|\s*[:(&/,—–-]| and )"
+)
+# These may also head requirements or history, so only IDs of the task's own kind count under them.
+_LOOSE_TOPIC = _words(
+    r"(?:needs|depends|depend[ae]nt (?:up)?on|blockers?|blocked on|pre-?reqs?|pre-?conditions?|predecessors?"
+    r"|(?:(?:runs?|starts?|comes?|do) )?after|wait(?:s|ing)? (?:for|on)|(?:builds|relies) (?:up)?on"
+    r"|(?:required|upstream|blocking|prior|previous|preceding) (?:tasks?|work)"
+    r"|before (?:you )?(?:start|begin)\w*"
+    r"|(?:must|needs? to) (?:\w+ ){1,2}first)(?:$|\s*[:(&/,?—–-]| and )"
+)
+# Under any other heading that speaks of order, every ID earns a warning.
+_HINTING_TOPIC = _words(
+    r"\b(?:dep[ae]nd(?![ae]nts)|deps\b|pre-?req|blocked|blockers|order|sequenc|upstream task)"
 )
 _NONE = _words(
     r"\W*(?:none|nothing|n/?a|nil|null)\b(?!-)"
@@ -58,9 +71,27 @@ _HEDGE = _words(
 )
 _NOTE_START = re.compile(r" [-–] |—|[.:] ")
 _BETWEEN = _words(r"(?:[,;+&]|\band)(?: tasks?)? *$")
-_ALMOST_AN_ID = re.compile(r"(?:[Tt]asks? #?|[A-Z]{2,}[ _]?(?=0))[0-9]")
-_ID_AHEAD = re.compile(r"(?:\W*task )?\S{1,80}-[0-9]")
-_PROSE_CUES = ("depends on ", "depend on ", "blocked by ", "requires ", "after ")
+_ALMOST_AN_ID = re.compile(
+    r"(?:[Tt]asks? #?|#|[A-Z]{2,}[ _]?(?=0)|0(?=[0-9]))[0-9]"
+    r"|.*\b(?:[Tt]he|[Pp]revious) (?:[\w-]+ ){0,3}task\b"
+)
+_ID_AHEAD = re.compile(r"(?:\W*task )?\S{1,80}? ?[0-9]")
+_ID_OPENS_ROW = re.compile(
+    rf"\n[ \t]*+(?:{BULLET} +(?:\[.\] )?|(?=\S+ must ))([*`\[]*+[A-Za-z][A-Za-z/-]{{0,40}}+[ _]?[0-9].*)"
+)
+_PROSE_CUES = (
+    "depends on ",
+    "depend on ",
+    "blocked by ",
+    "requires ",
+    "after ",
+    "needs ",
+    "wait for ",
+    "waits for ",
+    "until ",
+    "once ",
+    "builds on ",
+)
 
 
 @dataclass
@@ -73,31 +104,37 @@ class Dependencies:
 
 
 def read_dependencies(
-    document: Document, fields: Sequence[Field], steps: Sequence[range], task_id: str
+    document: Outline, fields: Sequence[Field], steps: Sequence[range], task_id: str
 ) -> Dependencies:
     reader = _Reader(task_id)
     for each in fields:
         if each.name == "dependencies":
             reader.read_field(each)
-    for index, section in enumerate(document.sections):
-        if section.level and _TOPIC.match(section.topic):
-            in_step = any(section.line in lines for lines in steps)
-            reader.read_sections(document.family(index) if section.level > 1 else [section], aside=in_step)
+    for family in document.about(_TOPIC):
+        reader.read_sections(family, steps)
+    for family in document.about(_LOOSE_TOPIC):
+        reader.read_loosely(family, steps)
+    for section in document.sections:
+        if not any(section.line in lines for lines in steps):
+            reader.skim(section)
     found = reader.found
     taken: dict[tuple[str, str | None], Reference] = {}
     for reference in sorted(found.taken, key=lambda reference: not reference.certain):
         taken.setdefault((reference.id, reference.area), reference)
     known = {task_id.upper(), *(reference.id for reference in found.taken)}
-    mentioned = {each.id: each for each in reversed([*found.mentioned, *_in_prose(document.prose)])}
+    mentioned = {
+        each.id: each for each in reversed([*found.mentioned, *_in_prose(document.prose, reader.prefix)])
+    }
     return Dependencies(
         [taken.pop(key) for each in found.taken if (key := (each.id, each.area)) in taken],
         [each for each in reversed(mentioned.values()) if each.id not in known],
-        found.unclear,
+        list({item.line: item for item in found.unclear}.values()),
     )
 
 
 class _Reader:
-    def __init__(self, task_id: str) -> None:
+    def __init__(self, task_id: str, *, guessing: bool = True) -> None:
+        self.guessing = guessing
         self.task_id = task_id.upper()
         self.prefix = split_id(task_id)[0]
         self.found = Dependencies()
@@ -109,10 +146,32 @@ class _Reader:
             listed.insert(0, Item(field.line, -1, False, f"Requires: {first}"))
         self._read(listed, aside=not field.official)
 
-    def read_sections(self, sections: Sequence[Section], *, aside: bool) -> None:
+    def read_sections(self, sections: Sequence[Section], steps: Sequence[range]) -> None:
         for section in sections:
+            aside = any(section.line in lines for lines in steps)
             background = section is not sections[0] and _ASIDE.search(section.topic) is not None
             self._read(items(section.body, section.line), aside=aside or background)
+
+    def read_loosely(self, sections: Sequence[Section], steps: Sequence[range]) -> None:
+        other = _Reader(self.task_id, guessing=False)
+        other.read_sections(sections, steps)
+        self.found.mentioned += other.found.mentioned
+        self.found.taken += [
+            each
+            for each in other.found.taken
+            if split_id(each.id)[0] == self.prefix and each.id != self.task_id
+        ]
+
+    def skim(self, section: Section) -> None:
+        """Note the IDs that may be dependencies under a heading that does not say so."""
+        if section.level > 1 and _HINTING_TOPIC.search(section.topic):
+            self._read(items(section.body, section.line), aside=True)
+        elif not _ASIDE.search(section.topic) or section.level <= 1:
+            line, position = section.line, 0
+            for match in _ID_OPENS_ROW.finditer(section.body):
+                line, position = line + section.body.count("\n", position, match.end()), match.end()
+                found = runs(hyphenated(plain(match[1]), self.prefix), line)
+                self.found.mentioned += found[0].references if found and found[0].start == 0 else ()
 
     def _read(self, listed: Iterable[Item], *, aside: bool) -> None:
         count = len(self.found.taken)
@@ -139,7 +198,7 @@ class _Reader:
             elif not found:
                 if _ASIDE.search(text) and (text.endswith(":") or item.text.endswith("**")):
                     intro = item
-                elif (required and any(map(str.isalnum, rest))) or _ALMOST_AN_ID.match(rest):
+                elif (required and any(map(str.isalnum, rest))) or self._is_garbled(rest):
                     self.found.unclear.append(Item(item.line, item.indent, item.listed, rest))
             elif required or (not said_none and (explained < 0 or found[0].start == 0)):
                 stated, guessed = self._judge(rest, found, required=required)
@@ -147,8 +206,13 @@ class _Reader:
                 guesses += guessed
                 if stated and explained < 0:
                     explained = item.indent
-        if len(self.found.taken) == count and not said_none:
+        if self.guessing and len(self.found.taken) == count and not said_none:
             self.found.taken += guesses
+
+    def _is_garbled(self, text: str) -> bool:
+        return _ALMOST_AN_ID.match(text) is not None or text.upper().startswith(
+            (f"{self.prefix}-", f"{self.prefix}_")
+        )
 
     def _judge(
         self, text: str, found: Sequence[Run], *, required: bool
@@ -189,6 +253,7 @@ def _is_next_in_list(between: str) -> bool:
 def _sentence(item: Item, task_id: str) -> str:
     """An item as plain text. A table row reads from its first cell with another task's ID."""
     text = plain(re.sub(r"~~.*?~~", "", item.text) if "~~" in item.text else item.text).lstrip("> ")
+    text = hyphenated(text, split_id(task_id)[0])
     if not text.startswith("|"):
         return text
     row = [cell for cell in cells(text) if cell.upper() != task_id]
@@ -200,7 +265,7 @@ def _sentence(item: Item, task_id: str) -> str:
     return label + " — ".join([row[first], *hedges, *row[first + 1 :]])
 
 
-def _in_prose(prose: str) -> list[Reference]:
+def _in_prose(prose: str, prefix: str) -> list[Reference]:
     """IDs straight after words such as "depends on", anywhere in the prompt."""
     prose = prose.lower()
     places = []
@@ -214,6 +279,8 @@ def _in_prose(prose: str) -> list[Reference]:
     for position in sorted(places):
         line, counted = line + prose.count("\n", counted, position), position
         if _ID_AHEAD.match(prose, position):
-            following = runs(plain(prose[position : position + 120]).removeprefix("task "), line)
+            following = runs(
+                hyphenated(plain(prose[position : position + 120]).removeprefix("task "), prefix), line
+            )
             found += following[0].references if following and following[0].start == 0 else ()
     return found

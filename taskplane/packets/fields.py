@@ -5,7 +5,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from taskplane.packets.markdown import BULLET, Document, Section
+from taskplane.packets.captions import Outline
+from taskplane.packets.markdown import BULLET, Section
+from taskplane.packets.spelling import respelled
 
 Name = Literal["id", "title", "size", "review", "agent", "dependencies", "scope"]
 
@@ -15,22 +17,27 @@ _SPELLINGS: dict[Name, str] = {
     "size": r"(?:task |estimated )?size",
     "review": r"review[ _-]?level",
     "agent": r"agent",
-    "dependencies": r"dependenc(?:y|ies)|depends(?:[ _-]?(?:up)?on)?|deps|blocked[ _-]?by|requires"
-    r"|pre-?req(?:uisite)?s?|needs|after",
+    "dependencies": r"(?:task |hard )?dependenc(?:y|ies)|depends(?:[ _-]?(?:up)?on)?|deps"
+    r"|blocked[ _-]?(?:by|on)|requires|pre-?req(?:uisite)?s?|needs|(?:(?:runs?|starts?)[ _-]?)?after"
+    r"|depend[ae]nt on|waits?[ _-]?(?:for|on)|predecessors?",
     "scope": r"file[ _-]?scope|files(?: to (?:modify|change|touch))?",
 }
 _NAME = "(?:" + "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items()) + ")"
 _KEY = re.compile(_NAME, re.I)
 _FIELD = re.compile(
-    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpf]){_NAME}(?P<mark>[*_]*+ *[:|][*_]{{0,2}}(?=\s|$)|[*_]*+:)"
+    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpfhw]){_NAME}"
+    rf"(?P<mark>[*_]*+ *[:|][*_]{{0,2}}(?=\s|$)|[*_]*+:|\*\* +[-–—] )"
     r"(?P<value>.*)",
     re.I,
 )
 _NEXT_ON_LINE = re.compile(
     r"(?<![ \t|·•,])[ \t|·•,]++(?=\*\*[\w ]{1,20}(?::\*\*|\*\*:))| [|·•] (?=\w[\w ]{0,20}: )"
 )
+_LABEL = re.compile(r"(\n[^\w\n]*+)([bdfpr][a-z _-]{7,20}+)(?=\**:)", re.I)
 _LIST = re.compile(rf"\n*(?:\n[ \t]*{BULLET}[ \t].*)+")
-_COMMON_WORD = re.compile(r"id|name|title|after|needs", re.I)  # These name a field only in the header.
+_COMMON_WORD = re.compile(
+    r"id|name|title|after|needs|wait|run|start", re.I
+)  # These name a field only in the header.
 _ABOUT_THE_TASK = re.compile(
     r"meta|details|environment|execution|task (?:info|details|meta)|review level|size"
 )
@@ -43,13 +50,17 @@ class Field(NamedTuple):
     official: bool  # False where it may describe something else, as in a step or a list in the mission.
 
 
-def read_fields(document: Document, steps: Sequence[range]) -> list[Field]:
+def read_fields(document: Outline, steps: Sequence[range]) -> list[Field]:
     fields = list(_front_matter(document.front_matter)) if document.front_matter else []
     step_lines = range(steps[0].start, steps[-1].stop) if steps else range(0)
+    for section in document.captioned:
+        if (key := _KEY.fullmatch(section.topic)) and _name(key) in ("size", "review"):
+            value = section.body.strip().partition("\n")[0].lstrip("-* ")
+            fields.append(Field(_name(key), value, section.line, section.line not in step_lines))
     for index, section in enumerate(document.sections):
         if (key := _KEY.match(section.topic)) and (heading := _heading_field(section, key)):
             fields.append(heading._replace(official=section.line not in step_lines))
-        if ":" not in section.body and "|" not in section.body:
+        if not any(mark in section.body for mark in (":", "|", "** ")):
             continue
         in_header = index <= 1 and section.line not in step_lines
         for line, match in _matches(section, split_lines=in_header):
@@ -80,12 +91,17 @@ def _heading_field(section: Section, key: re.Match[str]) -> Field | None:
 def _matches(section: Section, *, split_lines: bool) -> Iterator[tuple[int, re.Match[str]]]:
     # A carriage return before each added newline keeps it out of the line count.
     body = _NEXT_ON_LINE.sub(_break_line, section.body) if split_lines else section.body
+    body = _LABEL.sub(_respell, body)
     line, position = section.line, 0
     for match in _FIELD.finditer(body):
         start = match.start() + 1
         line += body.count("\n", position, start) - body.count("\r", position, start)
         position = start
         yield line, match
+
+
+def _respell(label: re.Match[str]) -> str:
+    return label[1] + respelled(label[2].lower())
 
 
 def _break_line(match: re.Match[str]) -> str:
@@ -111,7 +127,7 @@ def _front_matter(text: str) -> Iterator[Field]:
     for match in re.finditer(r"\n([\w -]+):(.*(?:\n(?:[ \t]|- ).*)*)", text):
         line += text.count("\n", position, match.start() + 1)
         position = match.start() + 1
-        if key := _KEY.fullmatch(match[1]):
+        if key := _KEY.fullmatch(respelled(match[1].lower())):
             name = _name(key)
             yield Field(name, _yaml_value(match[2], listed=name in ("dependencies", "scope")), line, True)
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from taskplane.packets.spelling import respelled
+
 BULLET = r"(?:[-*+•]|[0-9]{1,3}[.)])"
 BOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
 
@@ -24,6 +26,7 @@ _HEADING = re.compile(r"\n([ \t]*+)(#{1,6}+)(?:[ \t]++|(?<=##)(?=[A-Za-z]))(.*)"
 _ITEM = re.compile(rf"([ \t]*)(?:({BULLET})[ \t]+(?:\[[ xX]\][ \t]+)?)?(.*)")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _UNDERSCORED = re.compile(r"(?<!\w)_+(?=[^\W_])|(?<=[^\s_])_+(?!\w)")
+_TRIMMINGS = re.compile(r"[*`]|</?\w+>|\{#[\w-]+\}|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 _DECORATION = re.compile(r"^[\W\d_]+")
 
 
@@ -41,7 +44,7 @@ class Section(NamedTuple):
     line: int
     body: str  # Each of its lines starts with a newline. Code and comments are blanked.
     last_line: int
-    topic: str  # The title in lower case, without numbering, emoji or emphasis.
+    topic: str  # The title in lower case, without numbering, emoji, emphasis or slips.
 
 
 @dataclass
@@ -151,8 +154,8 @@ def _closer(indent: int, fence: str | None) -> str:
 
 
 @lru_cache(maxsize=1024)  # A project's prompts share most of their headings.
-def _topic(title: str) -> str:
-    return _DECORATION.sub("", title).replace("*", "").rstrip(" :_").lower()
+def topic_of(title: str) -> str:
+    return respelled(_DECORATION.sub("", _TRIMMINGS.sub("", title)).rstrip(" :_").lower())
 
 
 def _sections(prose: str) -> Iterator[Section]:
@@ -163,8 +166,8 @@ def _sections(prose: str) -> Iterator[Section]:
             continue  # A comment in indented code.
         body = prose[start : match.start()]
         last_line = line + body.count("\n")
-        yield Section(level, title, line, body, last_line, _topic(title))
+        yield Section(level, title, line, body, last_line, topic_of(title))
         level, title, line, start = len(hashes), heading.rstrip(), last_line + 1, match.end()
         if title.endswith("#") and title.rstrip("#").endswith(" "):
             title = title.rstrip("#").rstrip()
-    yield Section(level, title, line, prose[start:], line + prose.count("\n", start), _topic(title))
+    yield Section(level, title, line, prose[start:], line + prose.count("\n", start), topic_of(title))

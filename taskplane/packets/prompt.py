@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from taskplane.errors import Problem, UserError
+from taskplane.packets.captions import Outline
 from taskplane.packets.dependencies import read_dependencies
 from taskplane.packets.fields import Field, Name, read_fields
 from taskplane.packets.ids import ID, leading_id, split_id
 from taskplane.packets.markdown import Document, plain
-from taskplane.packets.references import Reference
+from taskplane.packets.references import Reference, hyphenated
 from taskplane.packets.scope import read_scope
-from taskplane.packets.steps import read_steps, step_heading
+from taskplane.packets.steps import read_steps, step_heading, stray_sections
 from taskplane.packets.task import PROMPT_FILE, Size, Task
 from taskplane.text import printable
 
@@ -49,7 +50,7 @@ class _Identity(NamedTuple):
 def read_prompt(text: str, folder: str) -> Prompt:
     """Raises UserError if the text is empty, or neither it nor the folder's name gives an ID."""
     file = f"{folder}/{PROMPT_FILE}"
-    document = Document(printable(text) if "\x1b" in text or "\0" in text else text)
+    document = Outline(printable(text) if "\x1b" in text or "\0" in text else text)
     if not document.text.strip():
         raise UserError.of([Problem("the file is empty", file, 1)])
     steps, step_lines = read_steps(document)
@@ -59,6 +60,9 @@ def read_prompt(text: str, folder: str) -> Prompt:
     dependencies = read_dependencies(document, fields, step_lines, identity.id)
     for item in dependencies.unclear:
         header.warn(f'"{item.text[:80]}" names no task ID, so it is not taken as a dependency', item.line)
+    for section in stray_sections(document, step_lines):
+        message = f'the boxes under "{section.title[:80]}" are in no step, so they need not be ticked'
+        header.warn(f"{message}; to require them, put them under a `Step N:` heading", section.line)
     level = header.review_level()
     task = Task(
         id=identity.id,
@@ -83,7 +87,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
 
 def stated_review_level(text: str) -> int | None:
     """The review level that any Markdown file gives, such as a STATUS.md."""
-    return _Header(read_fields(Document(text), ()), "").review_level()
+    return _Header(read_fields(Outline(text), ()), "").review_level()
 
 
 class _Header:
@@ -159,6 +163,8 @@ def _heading(document: Document, folder_id: str | None) -> _Identity:
         heading = section.title
         if heading.startswith("**") and heading.endswith("**") and heading.count("**") == 2:
             heading = heading[2:-2]
+        if folder_id and not re.search(ID, heading):
+            heading = hyphenated(heading, split_id(folder_id)[0])
         match = _TITLE.match(heading)
         assert match  # Every part is optional.
         labelled = ":" in (match["task"] or "")

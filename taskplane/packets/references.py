@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from taskplane.packets.ids import ID, split_id
@@ -32,6 +33,22 @@ class Run(NamedTuple):
     references: list[Reference]
     start: int
     end: int
+
+
+def hyphenated(text: str, prefix: str) -> str:
+    """`text` with `tp_001`, `TP 001`, `TP001` or `TP–001` written as an ID. `prefix` is the reader's own."""
+    return _loose_id(prefix).sub(lambda match: f"{match[1]}-", text)
+
+
+@lru_cache(maxsize=64)
+def _loose_id(prefix: str) -> re.Pattern[str]:
+    """Only a known prefix or a leading zero tells an ID from `x86_64`, `RFC 9110` or "test 3 times"."""
+    own = re.escape(prefix)
+    return re.compile(
+        rf"(?<![\w-])((?i:{own})(?=[^ ]| [-–#0])|{own}"
+        r"|[A-Z]{2,16}(?=[ _‐‑–]?0[0-9])|[a-z]{2,16}(?=_0[0-9]))"
+        r"(?:[_.#‐‑‒–—−]|--| [-–] (?=0)|- | [-#]?)?(?=[0-9]++(?!\.[0-9]|[A-Za-z][A-Za-z0-9]))"
+    )
 
 
 def runs(text: str, line: int) -> list[Run]:

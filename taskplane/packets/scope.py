@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
 from taskplane.packets.markdown import Document, Item, Section, cells, items, unlinked
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
 _TOPIC = re.compile(r"(?:files? scope|scope of files|files? in scope)\b")
 _SIMILAR_TOPIC = re.compile(
-    rf"(?:(?:{_VERB}|target|expected|new) )?files(?: (?:to |to be )?{_VERB}.*)?$|scope$"
+    rf"(?:(?:{_VERB}|target|expected|new|impacted|owned|allowed) )?(?:files|paths)"
+    rf"(?: (?:to |to be |likely to )?{_VERB}.*)?$|scope$|write[ -]allowed$"
 )
 _EXCLUDING = re.compile(
-    r"out[ -]of[ -]scope|not in scope|read[ -]only|off[ -]limits|exclu[ds]"
+    r"out[ -]of[ -]scope|not in scope|read[ -]only|off[ -]limits|exclu[ds]|write[ -]prohibited|forbidden"
     r"|\b(?:do not|don.t|must not|never|avoid|not (?:to be )?(?:modif|touch|chang|edit)\w*)\b"
     r"(?!.{0,100}\b(?:outside|beyond|except|other than|but)\b)"
-    r"|untouched|unchanged|no changes|references?\b|non-goals",
+    r"|untouched|unchanged|no changes|references?\b|non-goals|read first|to read\b",
     re.I,
 )
 _EXCLUDING_NOTE = re.compile(
@@ -39,11 +41,10 @@ _PATH = re.compile(
 _SIMPLE = re.compile(r"`(\w[\w.-]*/[\w./*-]*)`(?: \([\w ]{1,8}\))?")
 
 
-def read_scope(document: Document, fields: Sequence[Field], steps: Sequence[range]) -> tuple[str, ...]:
+def read_scope(document: Outline, fields: Sequence[Field], steps: Sequence[range]) -> tuple[str, ...]:
     paths: list[str] = []
-    indexes = _sections_about(document, _TOPIC, steps) or _sections_about(document, _SIMILAR_TOPIC, steps)
-    for index in indexes:
-        for section in _included(document.family(index)):
+    for family in _about(document, _TOPIC, steps) or _about(document, _SIMILAR_TOPIC, steps):
+        for section in _included(family):
             paths += _listed(items(section.body, section.line)) or _fenced(document, section)
     for field in () if paths else fields:
         if field.name == "scope" and field.official:
@@ -53,11 +54,11 @@ def read_scope(document: Document, fields: Sequence[Field], steps: Sequence[rang
     return tuple(dict.fromkeys(paths))
 
 
-def _sections_about(document: Document, topic: re.Pattern[str], steps: Sequence[range]) -> list[int]:
+def _about(document: Outline, topic: re.Pattern[str], steps: Sequence[range]) -> list[list[Section]]:
     return [
-        index
-        for index, section in enumerate(document.sections)
-        if topic.match(section.topic) and not any(section.line in lines for lines in steps)
+        [section for section in family if not any(section.line in lines for lines in steps)]
+        for family in document.about(topic)
+        if not any(family[0].line in lines for lines in steps)
     ]
 
 

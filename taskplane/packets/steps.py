@@ -3,11 +3,12 @@
 import re
 import textwrap
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from taskplane.packets.markdown import BOX, BULLET, Document, Section, one_line
+from taskplane.packets.captions import Outline
+from taskplane.packets.markdown import BOX, BULLET, Document, Section, one_line, plain
 from taskplane.packets.task import Step
 
 WHOLE_TASK = "Complete the task"
@@ -19,6 +20,7 @@ _STEP = re.compile(rf"[\W_]*step[ \t]*{_LABEL}{_MARK}", re.I)
 _PHASE = re.compile(rf"[\W_]*(?:phase|stage|part|task)[ \t]+{_LABEL}{_MARK}", re.I)
 _NUMBERED = re.compile(rf"\W*(?=[0-9]){_LABEL}{_MARK}", re.I)
 _STEP_LINE = re.compile(rf"\n([ \t]*)(?:{BULLET}[ \t]+(?:\[[ x]\][ \t]+)?)?([*_]*step[ \t]*[0-9].*)", re.I)
+_PHASE_LINE = re.compile(r"\n([ \t]*)((?:\*\*|__)(?:phase|stage) [0-9].*)", re.I)
 _NUMBERED_LINE = re.compile(r"\n([ \t]*)([0-9]{1,3}[.)][ \t]+\S.*)")
 _CHECKBOX = re.compile(rf"\n{BOX}[ \t]*(\S.*(?:\n[ \t]++(?!{BULLET}[ \t]|[>|]|\*\*).+)*)")
 _STEPS_TOPIC = re.compile(
@@ -28,11 +30,16 @@ _AFTERWORD = re.compile(
     r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
     r"|documentation requirements|git commit convention"
 )
+_NOT_WORK = re.compile(
+    r"(?:notes?|out of scope|non-goals|future|follow-?ups?|later|examples?|open questions|rollback)\b"
+    r"|.*\boptional\b|dependenc|prerequisites"
+)
+_OPEN_BOX = re.compile(rf"\n[ \t]*{BULLET}[ \t]+\[ \]")
 _SHELLS = ("sh", "bash", "shell")
 
 
 class StepHeading(NamedTuple):
-    label: str
+    label: str  # Empty if the heading has no number.
     name: str
     punctuated: bool  # "Step 1: Plan" opens a step; "Step 1 notes" usually only refers to one.
 
@@ -54,7 +61,7 @@ def step_heading(title: str, pattern: re.Pattern[str] = _STEP) -> StepHeading | 
     return StepHeading(label.upper().lstrip("0") or "0", name.strip(), mark is not None)
 
 
-def read_steps(document: Document) -> tuple[tuple[Step, ...], list[range]]:
+def read_steps(document: Outline) -> tuple[tuple[Step, ...], list[range]]:
     """The steps, and the lines that each one covers."""
     blocks = _headed(document, _STEP) or _informal(document)
     if not blocks:
@@ -64,19 +71,45 @@ def read_steps(document: Document) -> tuple[tuple[Step, ...], list[range]]:
     return _steps(document, blocks), [block.lines for block in blocks]
 
 
-def _informal(document: Document) -> list[_Block]:
+def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Section]:
+    """The sections among or after the steps with open boxes that belong to none of them."""
+    afterword = 0  # Its last line.
+    for index, section in enumerate(document.sections if steps else ()):
+        if _AFTERWORD.match(section.topic):
+            afterword = max(afterword, document.family(index)[-1].last_line)
+        elif section.line > afterword and (
+            section.last_line >= steps[0].start or _STEPS_TOPIC.match(section.topic)
+        ):
+            boxes = _OPEN_BOX.finditer(section.body)
+            rows = (section.line + section.body.count("\n", 0, box.end()) for box in boxes)
+            if not _in_step(section.line, steps) and not all(_in_step(row, steps) for row in rows):
+                yield section
+
+
+def _in_step(line: int, steps: Sequence[range]) -> bool:
+    index = bisect_left(steps, line + 1, key=lambda lines: lines.start)
+    return index > 0 and line in steps[index - 1]
+
+
+def _informal(document: Outline) -> list[_Block]:
     """Steps written in any way but as `Step N` headings, most explicit first."""
     plans = [
         document.family(index)
         for index, section in enumerate(document.sections)
         if section.level > 1 and _STEPS_TOPIC.match(section.topic)
     ]
+    plans = plans or [
+        [section]
+        for section in document.captioned
+        if section.topic.endswith("steps") and _STEPS_TOPIC.match(section.topic)
+    ]
     plan = next((plan for plan in plans if "steps" in plan[0].topic), plans[0] if plans else [])
     within = range(plan[0].line + 1, plan[-1].last_line + 1) if plan else range(0)
     return (
-        _listed(plan or document.sections, _STEP_LINE, _STEP)
+        _listed(plan if plan and plan[0] in document.sections else document.sections, _STEP_LINE, _STEP)
         or _headed(document, _PHASE, within or None)
         or _headed(document, _NUMBERED, within)
+        or _listed(plan or document.sections, _PHASE_LINE, _PHASE)
         or _listed([section for section in plan[:1] if _opens_numbered(section)], _NUMBERED_LINE, _NUMBERED)
     )
 
@@ -95,6 +128,11 @@ def _headed(document: Document, pattern: re.Pattern[str], within: range | None =
     }
     # Unpunctuated headings are steps too, unless they repeat a label.
     taken = {heading.label for heading in found.values() if heading.punctuated}
+    unnumbered = _unnumbered(document, found)
+    # Criteria inside an earlier step show that each step has its own.
+    own_criteria = bool(found) and any(
+        _AFTERWORD.match(section.topic) for section in document.sections[min(found) : max(found)]
+    )
     spans: list[tuple[StepHeading, list[Section]]] = []
     for index, section in enumerate(document.sections):
         heading = found.get(index)
@@ -105,8 +143,10 @@ def _headed(document: Document, pattern: re.Pattern[str], within: range | None =
         if heading and (heading.punctuated or heading.label not in taken):
             taken.add(heading.label)
             spans.append((heading, [section]))
-        elif nested and not _AFTERWORD.match(section.topic):
+        elif nested and (own_criteria or not _AFTERWORD.match(section.topic)):
             spans[-1][1].append(section)
+        elif index in unnumbered:
+            spans.append((StepHeading("", plain(section.title), True), [section]))
     return [
         _Block(
             heading, "\n".join([part.body for part in parts]), range(parts[0].line, parts[-1].last_line + 1)
@@ -115,9 +155,27 @@ def _headed(document: Document, pattern: re.Pattern[str], within: range | None =
     ]
 
 
+def _unnumbered(document: Document, found: Mapping[int, StepHeading]) -> set[int]:
+    """The indexes of headings such as "Testing" that stand beside the steps, and hold boxes as they do."""
+    if not found:
+        return set()
+    sections, first, last = document.sections, min(found), max(found)
+    level = sections[first].level
+    parent = next(index for index in reversed(range(first)) if sections[index].level < level)
+    in_plan = sections[parent].level > 1 and _STEPS_TOPIC.match(sections[parent].topic)
+    return {
+        index
+        for index, section in enumerate(document.family(parent), parent)
+        if section.level == level
+        and (in_plan or first < index < last or re.search(r"\bstep\b", section.topic))
+        and not (_AFTERWORD.match(section.topic) or _NOT_WORK.match(section.topic))
+        and any(_CHECKBOX.search(part.body) for part in document.family(index))
+    }
+
+
 def _is_part(heading: StepHeading, parent: StepHeading) -> bool:
     """Whether a nested heading is 2.1 or 2a under step 2."""
-    return re.match(rf"{re.escape(parent.label)}(?![0-9])", heading.label) is not None
+    return bool(parent.label) and re.match(rf"{re.escape(parent.label)}(?![0-9])", heading.label) is not None
 
 
 def _listed(sections: Sequence[Section], row: re.Pattern[str], pattern: re.Pattern[str]) -> list[_Block]:
@@ -153,10 +211,10 @@ def _steps(document: Document, blocks: Sequence[_Block]) -> tuple[Step, ...]:
         steps.append(
             Step(
                 number=number,
-                name=name or f"Step {label}",
+                name=name or f"Step {label or number}",
                 items=tuple(boxes),
                 scripts=tuple(textwrap.dedent(fence.code) for fence in own),
-                label=None if label == str(number) else label,
+                label=None if label in ("", str(number)) else label,
             )
         )
     return tuple(steps)
@@ -166,9 +224,11 @@ def _numbers(labels: Sequence[str]) -> list[int]:
     """Each step keeps its number if that is free, so that a number never names another's step."""
     if all(map(str.isdigit, labels)) and len(set(labels)) == len(labels):
         return list(map(int, labels))
-    wanted = [int(re.split(r"\D", label)[0] or 1) for label in labels]
+    # A step with no label asks for 0, which suits it only if it comes first.
+    wanted = [int(re.split(r"\D", label)[0] or 1) if label else 0 for label in labels]
     owners: dict[int, int] = {}
     for index in sorted(range(len(labels)), key=lambda index: not labels[index].isdigit()):
-        owners.setdefault(wanted[index], index)
+        if labels[index] or index == 0:
+            owners.setdefault(wanted[index], index)
     spare = iter(range(max(wanted) + 1, max(wanted) + 1 + len(labels)))
-    return [number if owners[number] == index else next(spare) for index, number in enumerate(wanted)]
+    return [number if owners.get(number) == index else next(spare) for index, number in enumerate(wanted)]

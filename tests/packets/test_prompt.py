@@ -165,7 +165,7 @@ def test_size_and_review_level(header: str, size: str, level: int) -> None:
 def test_unreadable_header_values_warn_with_their_lines() -> None:
     text = "# TP-007: X\n**Size:** huge\n**Agent:** whoever is free\n## Review Level: 7\n"
     prompt = read_prompt(text, "t/TP-007")
-    assert sorted(warning.line for warning in prompt.warnings) == [2, 3, 4]
+    assert sorted(warning.line or 0 for warning in prompt.warnings) == [2, 3, 4]
     assert (prompt.task.size, prompt.task.agent, prompt.task.review_level) == ("M", None, 3)
 
 
