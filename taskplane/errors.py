@@ -28,3 +28,9 @@ class UserError(Exception):
     @classmethod
     def of(cls, problems: Iterable[Problem], *, hint: str | None = None) -> "UserError":
         return cls("\n".join(map(str, problems)), hint=hint)
+
+
+def describe(error: UserError | OSError) -> str:
+    """The fault and its hint as one text, for the journal."""
+    hint = error.hint if isinstance(error, UserError) else None
+    return f"{error}; {hint}" if hint else str(error)

@@ -12,6 +12,7 @@ import psutil
 from taskplane.model import Model
 
 # Every descendant inherits this variable, so it finds even those that detached from their parent.
+# Its value is a slot and a purpose, as in `tp_1a2b_lane1.setup`; the slot alone owns every purpose.
 OWNER_VARIABLE = "TASKPLANE_OWNER"
 POLITE_SECONDS = 2
 _PR_SET_CHILD_SUBREAPER = 36
@@ -43,6 +44,16 @@ def adopt_orphans() -> bool:
     return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def own_children() -> set[ProcessId]:
+    """Those that still run; any that has ended is reaped."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return set()
+    return {ProcessId.of(child.pid) for child in psutil.Process().children()}
+
+
 def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:
     """End `roots`, all that carry the mark of `owner`, and their descendants; never the caller."""
     living = _family(owner, [process for root in roots if (process := root.find())])
@@ -64,7 +75,8 @@ def _family(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
     found = dict.fromkeys(filter(_runs, roots))
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            if (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE) == owner:
+            mark = (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE, "")
+            if f"{mark}.".startswith(f"{owner}."):
                 found[process] = None
     for process in list(found):
         with suppress(psutil.Error):

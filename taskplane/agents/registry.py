@@ -29,11 +29,21 @@ def installed_agents() -> list[str]:
 def worker_for(config: Config, requested: str | None) -> AgentChoice:
     """`requested` is the task's own agent, or else that of `--agent`."""
     worker = config.task_runner.worker
-    name = requested or worker.agent or config.default_agent or next(iter(installed_agents()), "")
+    return _choice(config, requested or worker.agent or config.default_agent, worker.model, worker.thinking)
+
+
+def merger_for(config: Config, flag: str | None, tasks_own: str | None) -> AgentChoice:
+    merge = config.orchestrator.merge
+    name = merge.agent or flag or config.default_agent or config.task_runner.worker.agent or tasks_own
+    return _choice(config, name, merge.model, merge.thinking)
+
+
+def _choice(config: Config, named: str | None, model: str, thinking: str) -> AgentChoice:
+    name = named or next(iter(installed_agents()), "")
     if name not in config.agents:
         name = {known.lower(): known for known in (*BUILT_IN, *config.agents)}.get(name.lower(), name)
     command = config.agents[name].command if name in config.agents else ()
-    return AgentChoice(name=name, command=command, model=worker.model, thinking=worker.thinking)
+    return AgentChoice(name=name, command=command, model=model, thinking=thinking)
 
 
 def choose_agent(config: Config, requested: str | None = None) -> str:

@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass
 
 from taskplane.batch.events import Phase
-from taskplane.batch.state import Batch, TaskState
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,25 @@ class SaveWork:
 
 
 @dataclass(frozen=True)
-class TryMerge:
-    task_id: str
-    attempt: int
+class BuildStack:
+    pass
+
+
+@dataclass(frozen=True)
+class Verify:
+    task_id: str | None  # The stack up to this task; None for the baseline.
+    commits: tuple[tuple[str, str], ...]
+    checks: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Land:
-    task_id: str
-    attempt: int
+    task_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Integrate:
+    pass
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,7 @@ class Rest:
     phase: Phase
 
 
-Action = CreateBranches | RunAttempt | SaveWork | TryMerge | Land | Rest
+Action = CreateBranches | RunAttempt | SaveWork | BuildStack | Verify | Land | Integrate | Rest
 
 
 def wanted_actions(batch: Batch) -> list[Action]:
@@ -58,9 +69,11 @@ def wanted_actions(batch: Batch) -> list[Action]:
         RunAttempt(id, batch.tasks[id].attempt, lane, _grace(batch, batch.tasks[id]))
         for lane, id in batch.lanes.items()
     ]
-    if not batch.fault:
-        actions += _git_actions(batch)
-    return actions or [Rest(batch.resting_phase())]
+    actions += [SaveWork(id, s.attempt) for id, s in batch.tasks.items() if _needs_saving(batch, s)]
+    if step := (_queue_step(batch, more_to_come=bool(actions)) if batch.tips else CreateBranches()):
+        actions.append(step)
+    actions = [action for action in actions if type(action).__name__ not in batch.faults]
+    return actions or [_last_step(batch)]
 
 
 def _grace(batch: Batch, state: TaskState) -> float | None:
@@ -71,18 +84,30 @@ def _grace(batch: Batch, state: TaskState) -> float | None:
     return math.inf if batch.paused else None
 
 
-def _git_actions(batch: Batch) -> list[Action]:
-    if not batch.tips:
-        return [CreateBranches()]
-    merges = not (batch.abort or batch.integration)
-    landing = batch.landing and batch.landing.task_id
-    actions: list[Action] = [
-        SaveWork(id, state.attempt)
-        for id, state in batch.tasks.items()
-        if state.unsaved and id != landing and not (merges and state.stage == "merging")
-    ]
-    if landing:
-        actions.append(Land(landing, batch.tasks[landing].attempt))
-    elif merges and batch.queue:
-        actions.append(TryMerge(batch.queue[0], batch.tasks[batch.queue[0]].attempt))
-    return actions
+def _needs_saving(batch: Batch, state: TaskState) -> bool:
+    """Work that is about to land needs no branch."""
+    on_its_way = state.stage == "merging" and batch.merges and not state.conflicts
+    return state.unsaved and not on_its_way and not batch.queue.is_landing(state.task.id)
+
+
+def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
+    """One at a time, as they share the `merge` worktree."""
+    queue, checks = batch.queue, batch.config.verify_commands
+    if queue.intent:
+        return Land(queue.intent.task_ids)
+    if not batch.merges:
+        return None
+    if checks and queue.baseline is None and (more_to_come or batch.stackable()):
+        return Verify(None, tuple(batch.tips.items()), checks)
+    if queue.stack:
+        candidate = queue.next_to_check()
+        return Verify(candidate.task_id, tuple(candidate.commits.items()), checks)
+    return BuildStack() if batch.stackable() else None
+
+
+def _last_step(batch: Batch) -> Action:
+    phase = batch.resting_phase()
+    automatic = batch.config.orchestrator.orchestrator.integration == "auto"
+    if automatic and phase == "completed" and not (batch.integration or batch.declined):
+        return Integrate()
+    return Rest(phase)

@@ -1,13 +1,12 @@
-"""Every decision in a batch is made here."""
+"""The one way in which a batch changes: an event, then the decisions that follow from it."""
 
 from collections.abc import Iterator
 
 from taskplane.batch import events as e
+from taskplane.batch import merge_decisions
 from taskplane.batch.scheduling import Scheduler
-from taskplane.batch.state import Batch, TaskState
-
-# A lost lane costs no retry, but a task that keeps killing its lane must still end.
-MAX_LOSSES = 10
+from taskplane.batch.setbacks import after_attempt
+from taskplane.batch.state import Batch
 
 
 class Core:
@@ -29,43 +28,46 @@ class Core:
         return happened
 
     def _is_stale(self, event: e.Event) -> bool:
-        """A report that is late, or that a restarted engine reads again."""
-        if not isinstance(event, e.AttemptEvent):
-            return False
-        state = self.batch.tasks[event.task_id]
-        if event.attempt != state.attempt:
-            return True
-        in_lane = event.task_id in self.batch.lanes.values()
+        """An outcome that is late, or that a restarted engine reads again."""
+        batch, queue = self.batch, self.batch.queue
         match event:
             case e.Report():
-                return not in_lane or (event.offset is not None and event.offset <= state.offset)
+                seen = event.offset is not None and event.offset <= batch.tasks[event.task_id].offset
+                return seen or not self._is_in_lane(event)
             case e.BoxesCounted():
-                seen = state.boxes and state.boxes.model_copy(update={"time": event.time})
-                return not in_lane or event == seen
-            case e.MergeAccepted() | e.MergeRefused() | e.TaskLanded():
-                return state.stage != "merging"
+                boxes = batch.tasks[event.task_id].boxes
+                return not self._is_in_lane(event) or event == (
+                    boxes and boxes.model_copy(update={"time": event.time})
+                )
+            case e.WorkSaved():
+                return event.work != batch.tasks[event.task_id].work
+            case e.BaselineChecked():
+                return event.commits != batch.tips
+            case e.StackBuilt():
+                return (
+                    bool(queue.stack)
+                    or event.onto != batch.tips
+                    or not {*event.order} <= {*batch.stackable()}
+                )
+            case e.StackChecked():
+                return e.Candidate(task_id=event.task_id, commits=event.commits) not in queue.stack
+            case e.StackLanded():
+                return not queue.intent or queue.intent.commits != event.commits
         return False
+
+    def _is_in_lane(self, event: e.AttemptEvent) -> bool:
+        return (
+            event.attempt == self.batch.tasks[event.task_id].attempt
+            and event.task_id in self.batch.lanes.values()
+        )
 
     def _decisions(self, event: e.Event) -> Iterator[e.Event]:
         """Lazy, so that each decision is made on the state that the one before left."""
-        match event:
-            case e.AttemptEnded() if self.batch.tasks[event.task_id].stage == "running":
-                yield self._after_setback(self.batch.tasks[event.task_id], event)
-            case e.MergeRefused():
-                yield e.TaskHeld(task_id=event.task_id, reason=event.reason)
-            case e.AttemptBegan() | e.CallEnded() | e.BoxesCounted():
-                return
+        batch = self.batch
+        if isinstance(event, e.AttemptBegan | e.CallEnded | e.BoxesCounted):
+            return
+        if isinstance(event, e.AttemptEnded) and batch.tasks[event.task_id].stage == "running":
+            yield after_attempt(batch, batch.tasks[event.task_id], event)
+        yield from merge_decisions.react(batch, event)
+        yield from merge_decisions.advance(batch)
         yield from self._scheduler.assignments()
-
-    def _after_setback(self, state: TaskState, ending: e.AttemptEnded) -> e.Event:
-        id, failure = state.task.id, self.batch.config.orchestrator.failure
-        if ending.outcome == "interrupted" and not self.batch.starts_work:
-            return e.TaskRequeued(task_id=id, reason="stopped before it finished", cost="nothing")
-        if ending.outcome == "interrupted" and state.losses < MAX_LOSSES:
-            return e.TaskRequeued(task_id=id, reason=ending.reason, cost="loss")
-        if ending.outcome == "crashed" and state.retries < failure.max_retries:
-            return e.TaskRequeued(task_id=id, reason=ending.reason, cost="retry")
-        last_wave = {"skip-dependents": None, "stop-wave": state.wave, "stop-all": -1}[
-            failure.on_task_failure
-        ]
-        return e.TaskFailed(task_id=id, reason=ending.reason, last_wave=last_wave)

@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from taskplane.batch.checks import CheckResult
 from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config, Schedule
 
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
+Role = Literal["worker", "merger"]
+HoldCause = Literal["conflict", "checks", "error"]
 Outcome = Literal[
     "finished",
     "crashed",  # The agent failed; a restart may help.
@@ -54,10 +57,18 @@ class Usage(Model):
 
 
 class Revision(Model):
-    """A `PROMPT.md` that the operator edited after the batch began."""
+    """What the operator edited in a task's folder after the batch began."""
 
     task: Task
-    text: str
+    tree: str
+    paths: tuple[str, ...]  # The files to take from `tree`.
+
+
+class Candidate(Model):
+    """A task's merge commits, which no branch holds yet."""
+
+    task_id: str
+    commits: Commits
 
 
 class BaseEvent(Model):
@@ -110,6 +121,7 @@ class BatchResumed(BaseEvent):
 class BatchAborted(BaseEvent):
     type: Literal["batch_aborted"] = "batch_aborted"
     hard: bool = False
+    reason: str = ""  # Empty when the operator asked.
 
 
 class BatchIntegrated(BaseEvent):
@@ -133,6 +145,7 @@ class TaskSkipped(TaskEvent):
 class TaskAssigned(AttemptEvent):
     type: Literal["task_assigned"] = "task_assigned"
     lane: int
+    role: Role = "worker"
 
 
 class TaskRequeued(TaskEvent):
@@ -149,7 +162,34 @@ class TaskFailed(TaskEvent):
 
 class TaskHeld(TaskEvent):
     type: Literal["task_held"] = "task_held"
+    cause: HoldCause
     reason: str
+
+
+class MergeRejected(TaskEvent):
+    type: Literal["merge_rejected"] = "merge_rejected"
+    reason: str
+    output: str
+
+
+class MergeRequeued(TaskEvent):
+    type: Literal["merge_requeued"] = "merge_requeued"
+
+
+class StackAccepted(BaseEvent):
+    """The intent to move the orch branches to `commits`."""
+
+    type: Literal["stack_accepted"] = "stack_accepted"
+    task_ids: tuple[str, ...]
+    commits: Commits
+    verified: bool
+    reason: str = ""  # Why it is not verified.
+
+
+class TaskLanded(TaskEvent):
+    type: Literal["task_landed"] = "task_landed"
+    verified: bool
+    reason: str = ""
 
 
 # What lanes report.
@@ -196,33 +236,56 @@ class BranchesMoved(BaseEvent):
     tips: Commits
 
 
-class WorkSaved(AttemptEvent):
+class WorkSaved(TaskEvent):
     type: Literal["work_saved"] = "work_saved"
     branch: str
+    work: Commits
+    tips: Commits  # Of the branch. If it moves from here, the operator has added to it.
 
 
-class MergeRefused(AttemptEvent):
-    type: Literal["merge_refused"] = "merge_refused"
+class BaselineChecked(BaseEvent):
+    type: Literal["baseline_checked"] = "baseline_checked"
+    commits: Commits
+    results: tuple[CheckResult, ...]
+
+
+class StackBuilt(BaseEvent):
+    """A task of `order` that is nowhere else here conflicts only with a candidate, and waits its turn."""
+
+    type: Literal["stack_built"] = "stack_built"
+    onto: Commits
+    order: tuple[str, ...]
+    candidates: tuple[Candidate, ...]
+    conflicts: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # Files, by task.
+    errors: dict[str, str] = Field(default_factory=dict)
+
+
+class StackChecked(TaskEvent):
+    """The stack, up to and including this task."""
+
+    type: Literal["stack_checked"] = "stack_checked"
+    commits: Commits
+    results: tuple[CheckResult, ...]
+
+
+class StackLanded(BaseEvent):
+    type: Literal["stack_landed"] = "stack_landed"
+    task_ids: tuple[str, ...]
+    commits: Commits
+    verified: bool
+    reason: str = ""
+
+
+class IntegrationDeclined(BaseEvent):
+    """Why `integration: auto` left the branch to the operator."""
+
+    type: Literal["integration_declined"] = "integration_declined"
     reason: str
-    output: str = ""
-
-
-class MergeAccepted(AttemptEvent):
-    """The intent to move the orch branches to `commits`."""
-
-    type: Literal["merge_accepted"] = "merge_accepted"
-    commits: Commits
-    verified: bool
-
-
-class TaskLanded(AttemptEvent):
-    type: Literal["task_landed"] = "task_landed"
-    commits: Commits
-    verified: bool
 
 
 class ActionFailed(BaseEvent):
     type: Literal["action_failed"] = "action_failed"
+    action: str
     reason: str
 
 
@@ -251,8 +314,14 @@ Event = Annotated[
     | BoxesCounted
     | BranchesMoved
     | WorkSaved
-    | MergeRefused
-    | MergeAccepted
+    | MergeRejected
+    | MergeRequeued
+    | StackAccepted
+    | BaselineChecked
+    | StackBuilt
+    | StackChecked
+    | StackLanded
+    | IntegrationDeclined
     | TaskLanded
     | ActionFailed
     | BatchRested,

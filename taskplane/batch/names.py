@@ -28,5 +28,8 @@ class Names:
     def saved_branch(self, task_id: str) -> str:
         return f"saved/{self.operator}-{task_id}-{self.batch_id}"
 
+    def strays(self, lane: int) -> str:
+        return self.saved_branch(f"lane-{lane}")
+
     def pin(self, task_id: str, attempt: int | str) -> str:
         return f"{self.pins}/{task_id}/{attempt}"

@@ -3,7 +3,8 @@
 import difflib
 
 from taskplane.batch import events as e
-from taskplane.batch.state import Batch, TaskState
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
 
 
@@ -20,7 +21,7 @@ def check_room_for_next(previous: Batch) -> None:
     if not previous.rest or previous.phase == "paused":
         raise UserError(
             f"batch {previous.id} is not finished",
-            hint="go on with `taskplane orch-resume`, or end it with `taskplane orch-abort`",
+            hint="see `taskplane orch-status`; then `orch-wait` for it, `orch-resume` it or `orch-abort` it",
         )
 
 
@@ -61,5 +62,5 @@ def _check_retry(batch: Batch, state: TaskState) -> None:
 
 
 def _check_skip(batch: Batch, state: TaskState) -> None:
-    if state.stage == "succeeded" or (batch.landing and batch.landing.task_id == state.task.id):
+    if state.stage == "succeeded" or batch.queue.is_landing(state.task.id):
         raise UserError(f"{state.task.id} has already landed", hint="see `taskplane orch-status`")

@@ -1,9 +1,12 @@
 """Which tasks start next, and in which lanes."""
 
-from taskplane.batch.events import TaskAssigned
+from itertools import count
+
+from taskplane.batch.events import Role, TaskAssigned
 from taskplane.batch.graph import chain_weights
 from taskplane.batch.scopes import source_files
-from taskplane.batch.state import SETTLED, Batch, TaskState
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED, TaskState
 
 
 class Scheduler:
@@ -19,19 +22,46 @@ class Scheduler:
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
-        room = batch.max_lanes - len(batch.lanes)
-        if room <= 0 or not batch.tips or not batch.starts_work:
+        if not batch.tips or not batch.starts_work:
             return []
-        chosen = sorted(self._ready(), key=lambda state: -self._chains[state.task.id])[:room]
-        free = (lane for lane in range(1, batch.max_lanes + 1) if lane not in batch.lanes)
-        return [TaskAssigned(task_id=s.task.id, attempt=s.attempt + 1, lane=next(free)) for s in chosen]
+        room = batch.max_lanes - sum(batch.tasks[id].role == "worker" for id in batch.lanes.values())
+        ready = (
+            sorted(self._ready(), key=lambda state: -self._chains[state.task.id])[:room] if room > 0 else []
+        )
+        # Only workers count against the limit, so mergers get the lanes past it.
+        groups: list[tuple[Role, list[TaskState], int]] = [
+            ("worker", ready, 1),
+            ("merger", self._to_resolve(), batch.max_lanes + 1),
+        ]
+        taken, found = set(batch.lanes), []
+        for role, states, first in groups:
+            for state in states:
+                taken.add(lane := next(lane for lane in count(first) if lane not in taken))
+                found.append(
+                    TaskAssigned(task_id=state.task.id, attempt=state.attempt + 1, lane=lane, role=role)
+                )
+        return found
+
+    def _to_resolve(self) -> list[TaskState]:
+        """Conflicts in one file take turns: a resolution made meanwhile would conflict again."""
+        batch = self._batch
+        queued = [batch.tasks[id] for id in batch.queue.waiting]
+        busy = set(batch.lanes.values())
+        claimed = {file for s in queued if s.resolution and not s.conflicts for file in s.resolved_files}
+        claimed |= {file for s in queued if s.task.id in busy for file in s.conflicts}
+        chosen = []
+        for state in queued:
+            if state.conflicts and not state.unsaved and claimed.isdisjoint(state.conflicts):
+                chosen.append(state)
+            claimed.update(state.conflicts)
+        return chosen
 
     def _ready(self) -> list[TaskState]:
         batch = self._batch
         # A stuck task holds no file and no wave, so it never stops the others.
         stuck = batch.behind("failed", "held")
         waiting = [s for id, s in batch.tasks.items() if s.stage == "pending" and id not in stuck]
-        active = [batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue)]
+        active = [batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue.waiting)]
         last_wave = batch.last_wave
         if batch.schedule == "waves":
             last_wave = min([last_wave, *(state.wave for state in waiting + active)])

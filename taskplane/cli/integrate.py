@@ -1,11 +1,15 @@
 """`taskplane orch-integrate`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
+from taskplane.errors import UserError
 from taskplane.text import counted, listed
+
+if TYPE_CHECKING:
+    from taskplane.merging.delivery import Delivery
 
 
 def orch_integrate(
@@ -15,28 +19,59 @@ def orch_integrate(
     merge: Annotated[
         bool, typer.Option("--merge", help="Make a merge commit if your branch has moved.")
     ] = False,
+    staged: Annotated[bool, typer.Option("--staged", help="Stage the changes, and commit nothing.")] = False,
+    pr: Annotated[
+        bool, typer.Option("--pr", help="Push the branch, and open a pull request with gh.")
+    ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Allow a branch other than the batch's base.")
     ] = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Bring a batch's work into your branch, and delete its orch branch."""
+    """Bring a batch's work into your branch, or open a pull request for it."""
     from taskplane.cli.session import Session
-    from taskplane.engine.delivery import find_delivery
+    from taskplane.merging.pull_request import open_pull_request
+
+    if merge + staged + pr > 1:
+        raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
+    delivery = _ready_delivery(branch)
+    landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
+    size = f": {counted(len(landed), 'task')}" if landed else ""
+    if pr:
+        outcome = {"url": open_pull_request(delivery)}
+        words = f"{delivery.branch} is pushed{size}. Its pull request is {outcome['url']}"
+    else:
+        done = delivery.integrate("staged" if staged else "merge" if merge else "fast-forward", force=force)
+        if delivery.batch and not delivery.batch.integration:
+            Session(delivery.workspace, delivery.batch.id).close(done)
+        delivery.retire()
+        outcome, words = {"into": done.into}, f"Integrated {delivery.branch} into {done.into}{size}."
+        if staged:
+            words = f"Staged {delivery.branch} on {done.into}{size}. Its commits stay at {delivery.keepsake}."
+    if as_json:
+        say_json({"branch": delivery.branch, **outcome, "landed": landed, "missing": missing})
+        return
+    say(words)
+    if missing and delivery.batch:
+        statuses = delivery.batch.statuses()
+        say(f"Not included: {listed([f'{id} ({statuses[id]})' for id in missing], most=50)}.")
+
+
+def _ready_delivery(name: str | None) -> "Delivery":
+    from taskplane.engine.client import engine_pid
+    from taskplane.merging.delivery import Delivery, find_branch
+    from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
-    delivery = find_delivery(workspace, branch)
-    into = delivery.integrate(merge=merge, force=force)
-    if delivery.batch:
-        Session(workspace, delivery.batch.id).await_rest()
-    landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
-    if as_json:
-        say_json({"branch": delivery.branch, "into": into, "landed": landed, "missing": missing})
-        return
-    say(
-        f"Integrated {delivery.branch} into {into}"
-        + (f": {counted(len(landed), 'task')}." if landed else ".")
-    )
-    if missing:
-        say(f"Not included: {listed(missing)}. `taskplane orch all` runs what is still pending.")
+    branch, batch = find_branch(workspace, name)
+    delivery = Delivery(workspace, branch, batch, load_settings(workspace.root).config, say_aside)
+    if batch and not batch.rest and not batch.integration:
+        go_on = "orch-wait" if engine_pid(workspace) else "orch-resume"
+        raise UserError(
+            f"batch {batch.id} is not finished",
+            hint=f"run `taskplane {go_on}` or `taskplane orch-abort` first",
+        )
+    if batch and not delivery.tasks(landed=True):
+        raise UserError(f"no task landed on {branch}", hint="see `taskplane orch-status`", exit_code=1)
+    return delivery

@@ -5,12 +5,12 @@ from datetime import datetime
 
 from taskplane.batch import events as e
 from taskplane.journal.status import BatchStatus, TaskStatus
-from taskplane.text import counted
+from taskplane.text import counted, listed
 
 
 def event_line(event: e.Event, *, minor: bool = False) -> str | None:
     """None for a minor event, unless those are asked for."""
-    words = _milestone(event) or (_detail(event) if minor else None)
+    words = _milestone(event) or _task_milestone(event) or (_detail(event) if minor else None)
     subject = f"{event.task_id} " if isinstance(event, e.TaskEvent) else ""
     return words and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {subject}{words.splitlines()[0]}"
 
@@ -27,15 +27,28 @@ def _milestone(event: e.Event) -> str | None:
         case e.BatchResumed():
             return "Resumed"
         case e.BatchAborted():
-            return "Aborting"
+            return f"Aborting: {event.reason}" if event.reason else "Aborting"
+        case e.BaselineChecked() if red := [str(each) for each in event.results if each.status != "passed"]:
+            return f"The base is red before any task, and none is blamed for that: {'; '.join(red)}"
+        case e.IntegrationDeclined():
+            return f"Not integrated: {event.reason}"
         case e.BatchIntegrated():
             return f"Integrated into {event.into}"
         case e.ActionFailed():
             return f"Pausing: {event.reason}"
+    return None
+
+
+def _task_milestone(event: e.Event) -> str | None:
+    match event:
+        case e.TaskAssigned(role="merger"):
+            return f"has a conflict; the merger starts in lane {event.lane}"
         case e.TaskAssigned():
             return f"started in lane {event.lane}" + (
                 f", attempt {event.attempt}" if event.attempt > 1 else ""
             )
+        case e.TaskRequeued(cost="nothing"):
+            return event.reason
         case e.TaskRequeued():
             return f"will start again: {event.reason}"
         case e.TaskFailed():
@@ -61,6 +74,13 @@ def _detail(event: e.Event) -> str:
             return f"has {event.ticked} of {event.total} boxes ticked"
         case e.AttemptEnded():
             return f"attempt {event.attempt} {event.outcome.replace('_', ' ')}"
+        case e.StackBuilt():
+            return f"Stacked for merging: {listed([each.task_id for each in event.candidates]) or 'nothing'}"
+        case e.BaselineChecked():
+            return "The base is green"
+        case e.StackChecked():
+            red = [str(each) for each in event.results if each.status != "passed"]
+            return f"and the stack below it: {'; '.join(red) or 'green'}"
         case e.BatchRested():
             return f"The batch rests: {event.phase}"
     return event.type.replace("_", " ")
@@ -73,7 +93,7 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
     tally = ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others, *cost])
     phase = "its engine died" if engine_died(status) else status.phase
     branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
-    shown = [task for task in status.tasks if every_task or task.status != "succeeded"]
+    shown = [task for task in status.tasks if every_task or task.status != "succeeded" or task.exit_reason]
     width = max((len(task.task_id) for task in shown), default=0)
     return "\n".join(
         [
@@ -83,6 +103,8 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
                 * bool(counts["succeeded"])
             ),
             *(line for task in shown for line in _task_lines(task, width)),
+            *(f"Red on the base: {failure}" for failure in status.base_failures),
+            *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
             *(f"Problem: {error}" for error in status.errors),
             *(f"Next: {step}" for step in _next_steps(status)),
         ]
@@ -98,6 +120,8 @@ def _task_lines(task: TaskStatus, width: int) -> list[str]:
     if task.status == "running":
         boxes = f", {task.boxes_ticked} of {task.boxes_total} boxes" if task.boxes_total else ""
         notes = [f"lane {task.lane_number}{boxes}"]
+    elif task.conflicts:
+        notes = [f"the merger has its conflict in {listed(task.conflicts)}"]
     elif task.partial_progress_branch:
         notes.append(f"its work is on {task.partial_progress_branch}")
     return [f"  {task.task_id:{width}}  {task.status:9}  {task.title}", *(f"      {note}" for note in notes)]
@@ -109,9 +133,10 @@ def _next_steps(status: BatchStatus) -> list[str]:
     if status.integrated_at or not status.at_rest:
         return []
     steps = []
-    if stuck := [task.task_id for task in status.tasks if task.status in ("failed", "held")]:
-        id = stuck[0]
-        steps.append(f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`")
+    for task in {
+        task.hold_cause: task for task in reversed(status.tasks) if task.status in ("failed", "held")
+    }.values():
+        steps.append(_remedy(task, status.orch_branch))
     if status.phase == "stopped":
         steps.append("`taskplane orch-resume --force` goes on from the saved work")
     if status.pause_requested:
@@ -121,3 +146,21 @@ def _next_steps(status: BatchStatus) -> list[str]:
             f"`taskplane orch-integrate` brings what landed into {status.base_branch or 'your branch'}"
         )
     return steps
+
+
+def _remedy(task: TaskStatus, orch_branch: str) -> str:
+    id, folder = task.task_id, f"../resolve-{task.task_id}"
+    match task.hold_cause:
+        case "conflict":
+            return (
+                f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`. By hand:\n"
+                f"  git worktree add {folder} {task.partial_progress_branch}\n"
+                f"  git -C {folder} merge {orch_branch}  # then edit and commit there\n"
+                f"  git worktree remove {folder}\n"
+                f"  taskplane orch-retry {id}"
+            )
+        case "checks":
+            return "make the checks work, or change them in the config; then `taskplane orch-resume`"
+        case "error":
+            return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
+    return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"

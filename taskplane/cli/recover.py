@@ -27,7 +27,7 @@ def orch_retry(
     state = find_task(batch, task)
     revision = find_revision(session.workspace, batch, state)
     session.request(TaskRetried(task_id=state.task.id, fresh=fresh, revision=revision), reload=True)
-    edited = ", with its edited PROMPT.md" if revision else ""
+    edited = ", with your edits to its folder" if revision else ""
     session.acknowledge(as_json, f"{state.task.id} will run again{edited}. {_what_next(session)}")
 
 

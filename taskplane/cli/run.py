@@ -51,6 +51,9 @@ def orch(
         if not selection.tasks:
             report_idle(as_json, "No task is pending.")
             return
+        if base:
+            launch.check_base(workspace, base, backlog.tasks, selection.tasks)
+        warn(launch.signer_warnings(workspace, settings.config))
         overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule)
         start = launch.new_batch(workspace, journal, settings.config, selection.tasks, overrides, base)
     client.send(workspace, start.batch_id, start)

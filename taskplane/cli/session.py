@@ -1,5 +1,6 @@
 """A command's view of the project's batch: reading it, asking for changes, and following it."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
@@ -8,13 +9,15 @@ from typing import NoReturn
 
 import typer
 
-from taskplane.batch.events import Event, SettingsChanged
+from taskplane.batch.events import BatchIntegrated, Event, SettingsChanged
 from taskplane.batch.requests import check_request
-from taskplane.batch.state import SETTLED, Batch
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED
 from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
+from taskplane.cli.integrate import orch_integrate
 from taskplane.cli.narration import engine_died, event_line, summary
 from taskplane.engine import client
-from taskplane.errors import UserError
+from taskplane.errors import UserError, describe
 from taskplane.files import is_locked
 from taskplane.journal.layout import Layout
 from taskplane.journal.status import BatchStatus, batch_status
@@ -60,7 +63,7 @@ class Session:
     def status(self) -> BatchStatus:
         pid = client.engine_pid(self.workspace)  # First, or an engine that ends in between would seem dead.
         batch = self.batch()
-        return batch_status(batch, Layout(self.workspace, batch), pid or client.engine_pid(self.workspace))
+        return batch_status(batch, Layout.of(self.workspace, batch), pid or client.engine_pid(self.workspace))
 
     def engine_runs(self) -> bool:
         return is_locked(self.workspace.engine_lock)
@@ -90,7 +93,7 @@ class Session:
 
     def transcript(self, task_id: str, *, follow: bool) -> Iterator[str]:
         """The task's transcript, until nothing more can come of it."""
-        path, offset = Layout(self.workspace, self.batch()).transcript(task_id), 0
+        path, offset = Layout.of(self.workspace, self.batch()).transcript(task_id), 0
         while True:
             goes_on = follow and self.engine_runs() and self.batch().statuses()[task_id] in _UNDER_WAY
             with suppress(FileNotFoundError), path.open("rb") as file:
@@ -114,8 +117,9 @@ class Session:
             )
             raise typer.Exit(130) from None
 
-    def await_rest(self) -> None:
-        """The engine itself may go on, for a later batch."""
+    def close(self, integration: BatchIntegrated) -> None:
+        """Returns once the batch is tidied away. The engine itself may go on, for a later batch."""
+        client.send(self.workspace, self.batch_id, integration)
         while self.engine_runs() and not (self.batch().rest and Session.latest() != self):
             time.sleep(LOOK_SECONDS)
 
@@ -136,7 +140,23 @@ class Session:
     def follow_and_exit(self, after: int, as_json: bool) -> NoReturn:
         self.follow(after, quiet=as_json)
         status = self.show(as_json)
+        if status.phase == "completed" and not as_json:
+            self._offer_integration(status)
         raise typer.Exit(1 if engine_died(status) else _EXIT_CODES.get(status.phase, 1))
+
+    def _offer_integration(self, status: BatchStatus) -> None:
+        supervised = self.batch().config.orchestrator.orchestrator.integration == "supervised"
+        can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+        if supervised and can_ask and status.succeeded_tasks and not status.integrated_at:
+            try:
+                if typer.confirm(
+                    f"Integrate {status.orch_branch} into {status.base_branch or 'your branch'} now?"
+                ):
+                    orch_integrate(status.orch_branch, merge=True)
+            except typer.Abort:
+                say()
+            except UserError as error:  # The exit code is the batch's.
+                say_aside(f"Not integrated: {describe(error)}")
 
     def _new_settings(self, batch: Batch) -> list[Event]:
         from taskplane.engine.launch import check_agents

@@ -30,7 +30,7 @@ class Driver:
         changed: Callable[[], None],
     ) -> None:
         self.batch = batch
-        self.layout = Layout(workspace, batch)
+        self.layout = Layout.of(workspace, batch)
         self._journal, self._group, self._changed = journal, group, changed
         self._core = Core(batch)
         host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)

@@ -10,10 +10,11 @@ from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.preflight import check_git, check_repository, check_tmux
-from taskplane.errors import Problem, UserError
+from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
-from taskplane.merging.staging import locate, resolve_base, stage_tasks
+from taskplane.merging.delivery import awaiting_integration
+from taskplane.merging.staging import locate, stage_tasks
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.settings.config import Config
 from taskplane.settings.loading import operator_name
@@ -31,6 +32,8 @@ def check_machine(workspace: Workspace) -> None:
 def check_agents(config: Config, tasks: Iterable[Task], requested: str | None) -> None:
     for name in dict.fromkeys(task.agent or requested for task in tasks):
         choose_agent(config, name)
+    if config.orchestrator.merge.agent:
+        choose_agent(config, config.orchestrator.merge.agent)
 
 
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
@@ -50,15 +53,31 @@ def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
 def done_in(workspace: Workspace, base: str, tasks: Iterable[Task]) -> list[str]:
     """The tasks that are finished in `base`, whatever the checkout says."""
     repository, placement = locate(workspace)
-    files = repository.blobs(resolve_base(repository, base))
+    files = repository.blobs(repository.commit(base))
     return [task.id for task in tasks if f"{placement.folder_of(task)}/{DONE_FILE}" in files]
 
 
-def awaiting_integration(journal: Journal, repository: Repository) -> list[Batch]:
-    """The batches whose orch branch is still there, oldest first."""
-    branches = repository.branches("orch/")
-    ids = [id for id in journal.batch_ids() if any(branch.endswith(f"-{id}") for branch in branches)]
-    return [batch for batch in map(journal.batch, ids) if batch.names.orch_branch in branches]
+def check_base(workspace: Workspace, base: str, backlog: Sequence[Task], tasks: Sequence[Task]) -> None:
+    """A dependency that was finished on the operator's branch must be finished in `base` too."""
+    needed = {id for task in tasks for id in task.dependencies} - {task.id for task in tasks}
+    others = [task for task in backlog if task.id in needed]
+    if absent := sorted(set(done_in(workspace, "HEAD", others)) - set(done_in(workspace, base, others))):
+        raise UserError(
+            f"{base} lacks the work of {listed(absent)}, which these tasks need", hint="choose a later --base"
+        )
+
+
+def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
+    """Better heard now than in the morning."""
+    try:
+        if (
+            not config.orchestrator.worktrees.skip_signing
+            and (repository := locate(workspace)[0]).signs_commits
+        ):
+            repository.check_signer()
+    except UserError as error:
+        return [Problem(f"no task can land like this: {describe(error)}")]
+    return []
 
 
 def new_batch(
@@ -70,8 +89,15 @@ def new_batch(
     base: str | None,
 ) -> BatchStarted:
     check_agents(config, tasks, overrides.agent)
+    if config.orchestrator.verification.mode == "strict" and not config.verify_commands:
+        raise UserError(
+            "verification.mode is strict, and no check is set, so nothing could land",
+            hint="run `taskplane config verify 'YOUR TEST COMMAND'`",
+        )
     repository, _ = locate(workspace)
-    origin, placement = stage_tasks(workspace, tasks, base)
+    origin, placement = stage_tasks(
+        workspace, tasks, base, sign=not config.orchestrator.worktrees.skip_signing
+    )
     _refuse_to_redo(awaiting_integration(journal, repository), tasks, repository, origin.base_commit)
     operator = operator_name(config)
     return BatchStarted(

@@ -1,6 +1,7 @@
 """What must hold before a batch starts. Each check returns what it found, or raises."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -34,7 +35,19 @@ def check_repository(root: Path) -> str:
                 f"a branch named {prefix} keeps git from making the {prefix}/... branches of a batch",
                 hint=f"rename it with `git branch -m {prefix} {prefix}-old`",
             )
+    _check_large_files(repository)
     return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
+
+
+def _check_large_files(repository: Repository) -> None:
+    """Without its filter, git would silently give the lanes pointers and commit large files whole."""
+    search = ("grep", "-qE", r"^[^#]*[[:space:]]filter=lfs", "HEAD", "--", ":(glob)**/.gitattributes")
+    uses_lfs = git(repository.root, *search, accept=(0, 1)).code == 0
+    if uses_lfs and not (shutil.which("git-lfs") and repository.setting("filter.lfs.clean")):
+        raise UserError(
+            "this repository needs the lfs filter, which git does not have here",
+            hint="install git-lfs, and run `git lfs install`",
+        )
 
 
 def _check_program(command: list[str], oldest: tuple[int, int]) -> str:

@@ -1,14 +1,23 @@
 """The operator's checkout. Only integration changes it."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from taskplane.git.command import git
+from taskplane.git.command import GitError, git
 from taskplane.git.repository import Repository, nul_ended
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+@dataclass(frozen=True)
+class LocalFiles:
+    in_the_way: Sequence[str]
+    kept: Sequence[str]  # Those of them that stay as they are.
 
 
 @dataclass(frozen=True)
@@ -37,17 +46,30 @@ class Checkout:
             zip(files, git(root, "hash-object", "--stdin-paths", stdin=listing).stdout.split(), strict=True)
         )
 
-    def fast_forward(self, commit: str, replacing: Sequence[str]) -> None:
-        """Move to `commit`. The local files in `replacing` give way, and come back if that fails."""
+    def advance(self, head: str, result: str, local: LocalFiles, *, commit: bool) -> None:
+        """Go from `head` to its descendant `result`; without `commit`, only the index and the files do."""
         root = self.repository.root
-        originals = {root / path: (root / path).read_bytes() for path in replacing if self.exists(path)}
+        if self.repository.commit("HEAD") != head:
+            raise GitError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
+        aside = Path(tempfile.mkdtemp(prefix="taskplane-aside-", dir=self.repository.common_dir))
+        moved = {path: aside / str(n) for n, path in enumerate(local.in_the_way) if self.exists(path)}
+        comes_back = list(moved)
         try:
-            if replacing:
-                git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=nul_ended(replacing), env=_LITERAL)
-            for file in originals:
-                file.unlink()
-            git(root, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
-        except BaseException:
-            for file, content in originals.items():
-                file.write_bytes(content)
-            raise
+            if local.in_the_way:
+                git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=nul_ended(local.in_the_way), env=_LITERAL)
+            for path, place in moved.items():
+                shutil.move(root / path, place)
+            options = (
+                "--ff-only",
+                "--no-autostash",
+                "--no-overwrite-ignore",
+                *(() if commit else ["--squash"]),
+            )
+            git(root, "merge", "-q", *options, result)
+            comes_back = list(local.kept)
+        finally:
+            for path in comes_back:
+                if os.path.lexists(moved[path]):
+                    (root / path).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(moved[path], root / path)
+            shutil.rmtree(aside)

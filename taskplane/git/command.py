@@ -1,8 +1,11 @@
 """The one place that starts git."""
 
 import os
+import signal
 import subprocess
-from collections.abc import Container, Mapping
+import tempfile
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +27,9 @@ LOCATION_VARIABLES = frozenset(
 )
 # A collection that starts by itself races with the other worktrees.
 NO_AUTOMATIC_GC = {"gc.auto": "0", "maintenance.auto": "false"}
+NO_HOOKS = {"core.hooksPath": os.devnull}
 TIMEOUT_SECONDS = 900
+_COMPLAINT_BYTES = 4000
 
 
 class GitError(UserError):
@@ -35,6 +40,7 @@ class GitError(UserError):
 class Output:
     code: int
     stdout: str
+    complaint: str  # The end of what it said, for a message.
 
     @property
     def line(self) -> str:
@@ -46,13 +52,13 @@ class Output:
         return self.stdout.split("\0")[:-1]
 
 
-def worktree_environment(base: Mapping[str, str]) -> dict[str, str]:
-    """`base`, made safe for anything that runs git in one of our worktrees."""
+def worktree_environment(base: Mapping[str, str], config: Mapping[str, str] | None = None) -> dict[str, str]:
+    """`base`, made safe for anything that runs git in one of our worktrees, and with more git `config`."""
     environment = {name: value for name, value in base.items() if name not in LOCATION_VARIABLES}
-    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    for index, (key, value) in enumerate(NO_AUTOMATIC_GC.items(), first):
+    first, settings = int(environment.get("GIT_CONFIG_COUNT") or 0), {**NO_AUTOMATIC_GC, **(config or {})}
+    for index, (key, value) in enumerate(settings.items(), first):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return environment | {"GIT_CONFIG_COUNT": str(first + len(NO_AUTOMATIC_GC))}
+    return environment | {"GIT_CONFIG_COUNT": str(first + len(settings))}
 
 
 def git(
@@ -61,24 +67,41 @@ def git(
     stdin: str = "",
     accept: Container[int] = (0,),
     env: Mapping[str, str] | None = None,
+    config: Mapping[str, str] | None = None,
+    seconds: float = TIMEOUT_SECONDS,
+    may_prompt: bool = False,
 ) -> Output:
+    no_prompts = {} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             ["git", "-C", str(folder), *arguments],
-            input=os.fsencode(stdin),
-            capture_output=True,
-            env={**worktree_environment(os.environ), "GIT_TERMINAL_PROMPT": "0", **(env or {})},
-            timeout=TIMEOUT_SECONDS,
-            start_new_session=True,  # With no terminal, a hook or signer cannot wait at a prompt.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**worktree_environment(os.environ, config), **no_prompts, **(env or {})},
+            start_new_session=not may_prompt,  # With no terminal, a hook or signer cannot wait at a prompt.
         )
     except FileNotFoundError:
         raise GitError("git is not installed", hint="install git 2.38 or later") from None
-    except subprocess.TimeoutExpired:
-        raise GitError(f"git {arguments[0]} gave no answer in {TIMEOUT_SECONDS} s") from None
-    if done.returncode not in accept:
-        cause = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise GitError(f"git {arguments[0]} failed: {cause}")
-    return Output(done.returncode, os.fsdecode(done.stdout))
+    with process:
+        try:
+            stdout, stderr = process.communicate(os.fsencode(stdin), timeout=seconds)
+        except subprocess.TimeoutExpired:
+            (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
+            raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
+    complaint = (stderr or stdout)[-_COMPLAINT_BYTES:].decode(errors="replace").strip()
+    if process.returncode not in accept:
+        raise GitError(f"git {arguments[0]} failed: {complaint}")
+    return Output(process.returncode, os.fsdecode(stdout), complaint)
+
+
+@contextmanager
+def private_index(folder: Path, tree: str) -> Iterator[dict[str, str]]:
+    """The environment in which git works on a scratch index that starts as `tree`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
+        git(folder, "read-tree", tree, env=environment)
+        yield environment
 
 
 def top_level(folder: Path) -> Path | None:

@@ -1,6 +1,6 @@
 """Refs, objects and in-memory merges. Nothing here touches a checkout."""
 
-import tempfile
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,13 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from taskplane.files import locked
-from taskplane.git.command import GitError, git
+from taskplane.git.command import GitError, git, private_index
 
-
-@dataclass(frozen=True)
-class MergedTree:
-    tree: str
-    conflicts: tuple[str, ...]
+SIGNER_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,11 @@ class Repository:
     def resolve(self, name: str) -> str | None:
         arguments = ("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
         return git(self.root, *arguments, accept=(0, 1)).line or None
+
+    def commit(self, name: str) -> str:
+        if commit := self.resolve(name):
+            return commit
+        raise GitError(f"{name} names no commit in {self.root}", hint="see `git branch --all`")
 
     def branch_tip(self, branch: str) -> str | None:
         return self.resolve(f"refs/heads/{branch}")
@@ -88,16 +89,48 @@ class Repository:
     def checkout_of(self, branch: str) -> Path | None:
         return next((folder for folder, name in self.worktrees().items() if name == branch), None)
 
-    def merge_tree(self, ours: str, theirs: str) -> MergedTree:
-        options = ("--write-tree", "--name-only", "--no-messages", "-z")
-        fields = git(self.root, "merge-tree", *options, ours, theirs, accept=(0, 1)).fields
-        if not fields:  # Status 1 also means a bad ref.
-            raise GitError(f"git cannot merge {theirs} into {ours}")
-        return MergedTree(fields[0], tuple(fields[1:]))
+    def setting(self, key: str, kind: str | None = None) -> str:
+        return git(self.root, "config", *([f"--type={kind}"] if kind else ()), key, accept=(0, 1)).line
 
-    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+    @cached_property
+    def signs_commits(self) -> bool:
+        return self.setting("commit.gpgSign", "bool") == "true"
+
+    def check_signer(self) -> None:
+        self.commit_tree(git(self.root, "mktree").line, [], "A trial of the signer\n", sign=True)
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str, *, sign: bool) -> str:
+        """With `sign`, it is signed if the repository's commits are."""
         options = [word for parent in parents for word in ("-p", parent)]
-        return git(self.root, "commit-tree", tree, *options, stdin=message).line
+        if not (sign and self.signs_commits):
+            return git(self.root, "commit-tree", tree, *options, stdin=message).line
+        try:
+            return git(
+                self.root, "commit-tree", "-S", tree, *options, stdin=message, seconds=SIGNER_SECONDS
+            ).line
+        except GitError as error:
+            hint = "unlock your signing key, or run `taskplane config skipSigning true`"
+            raise GitError(f"signing a commit failed: {error}", hint=hint) from None
+
+    def merge_base(self, one: str, other: str) -> str:
+        return git(self.root, "merge-base", one, other).line
+
+    def trailers(self, key: str, commits: str, paths: Sequence[str]) -> list[str]:
+        """Its values on the first-parent `commits` that changed any of `paths`, newest first."""
+        log = ("log", "--first-parent", "--no-show-signature", f"--format=%(trailers:key={key},valueonly)")
+        return git(self.root, *log, commits, "--", *(f":(literal){path}" for path in paths)).stdout.split()
+
+    def users_excludes(self) -> Path:
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+        return self.root / (self.setting("core.excludesFile", "path") or default)
+
+    def untracked(self, folder: Path, patterns: Sequence[str]) -> list[str]:
+        """The untracked files under `folder` that match these gitignore patterns, from the root."""
+        if not patterns:
+            return []
+        prefix = folder.relative_to(self.root).as_posix()
+        options = [f"--exclude={_under(prefix, pattern)}" for pattern in patterns]
+        return git(folder, "ls-files", "-z", "--full-name", "--others", "--ignored", *options).fields
 
     def tree_of(self, commit: str) -> str:
         return git(self.root, "rev-parse", f"{commit}^{{tree}}").line
@@ -116,9 +149,7 @@ class Repository:
 
     def tree_with(self, base: str, paths: Sequence[str], forced: Sequence[str]) -> str:
         """`base`, with `paths` as the checkout has them; under `forced`, ignored files count too."""
-        with tempfile.TemporaryDirectory() as scratch:
-            private = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
-            git(self.root, "read-tree", base, env=private)
+        with private_index(self.root, base) as private:
             for group, options in ((paths, ()), (forced, ("--force",))):
                 if group:
                     add = ("add", "--sparse", *options, "--pathspec-from-file=-", "--pathspec-file-nul")
@@ -134,6 +165,13 @@ class Repository:
             present = handle.read().splitlines()
             if missing := [line for line in map(str.encode, patterns) if line not in present]:
                 handle.write(b"\n".join([b"", b"# Taskplane", *missing, b""]))
+
+
+def _under(prefix: str, pattern: str) -> str:
+    """A pattern with a slash in it is anchored, and git would anchor it at the root."""
+    negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    anchored = "/" in body.rstrip("/") and prefix != "."
+    return f"{negation}/{prefix}/{body.lstrip('/')}" if anchored else pattern
 
 
 def nul_ended(paths: Sequence[str]) -> str:

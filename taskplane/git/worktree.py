@@ -1,16 +1,32 @@
 """A worktree of our own, which may be reset and removed."""
 
+import os
 import re
 import shutil
-from collections.abc import Container, Sequence
+import tempfile
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.git.command import Output, git
+from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
 from taskplane.git.repository import Repository
+from taskplane.git.submodules import check_out_submodules, flatten_repositories, save_submodules
 
-_MARKER = re.compile(rb"^(<{7,}|>{7,}) ", re.MULTILINE)
+_RESCUE_TRAILER = "Taskplane-Rescue"
+_MOST_EXCLUDED_FILES = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
+
+
+class CommitRefused(GitError):
+    """By a hook, most often."""
+
+
+@dataclass(frozen=True)
+class CommitPolicy:
+    hooks: bool
+    sign: bool
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -18,97 +34,185 @@ class Worktree:
     repository: Repository
     path: Path
 
-    def _git(self, *arguments: str, accept: Container[int] = (0,), stdin: str = "") -> Output:
-        # Left to search, git would climb from a worktree that lost its link to the operator's checkout.
-        here = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
-        return git(self.path, *arguments, accept=accept, stdin=stdin, env=here)
+    def git(
+        self,
+        *arguments: str,
+        accept: Container[int] = (0,),
+        stdin: str = "",
+        config: Mapping[str, str] = NO_HOOKS,
+        seconds: float = TIMEOUT_SECONDS,
+    ) -> Output:
+        config = {**config, **self.git_config(), "submodule.recurse": "false"}
+        return git(self.path, *arguments, accept=accept, stdin=stdin, config=config, seconds=seconds)
+
+    def exists(self) -> bool:
+        return self._linked_dir() is not None
+
+    @property
+    def git_dir(self) -> Path:
+        """Asked before every command: without its link, git would climb to the operator's checkout."""
+        if folder := self._linked_dir():
+            return folder
+        raise GitError(f"{self.path} is no longer a worktree")
+
+    def repair(self) -> None:
+        """Restore the link to the repository, if it was deleted or the project has moved."""
+        if self.path.is_dir() and not self.exists():
+            with self.repository.administration():
+                git(self.repository.root, "worktree", "repair", str(self.path), accept=(0, 1))
+
+    def git_config(self) -> dict[str, str]:
+        """What anyone who runs git here needs, so as not to commit what was put in."""
+        excludes = self.git_dir / "taskplane-excludes"
+        return {"core.excludesFile": str(excludes)} if excludes.exists() else {}
 
     def head(self) -> str:
-        return self._git("rev-parse", "HEAD").line
+        return self.git("rev-parse", "HEAD").line
 
     def reset(self, commit: str, branch: str | None = None) -> None:
         """Hold exactly `commit`, plus ignored files. The caller has saved what was here."""
-        if not (self.path / ".git").is_file():
+        self.repair()
+        if new := not self.exists():
             shutil.rmtree(self.path, ignore_errors=True)
             with self.repository.administration():
                 add = ("worktree", "add", "-ff", "--detach", "--no-checkout", str(self.path), commit)
                 git(self.repository.root, *add)
         self._drop_leftovers()
-        self._git("checkout", "-qf", *(("--no-track", "-B", branch) if branch else ("--detach",)), commit)
-        self._git("clean", "-qffd")
+        try:
+            self.git("checkout", "-qf", *(("--no-track", "-B", branch) if branch else ("--detach",)), commit)
+            self.git("clean", "-qffd")
+            check_out_submodules(self.path, self.repository.root, self.repository.root)
+        except GitError:
+            if new:
+                self.remove()
+            raise
 
-    def merge_if_clean(self, commit: str, message: str) -> tuple[str, ...]:
-        """Bring `commit` in, or change nothing and return the paths that conflict."""
-        head = self.head()
-        if self.repository.contains(head, commit):
-            return ()
-        merged = self.repository.merge_tree(head, commit)
-        if not merged.conflicts:
-            self._git(
-                "reset", "-q", "--hard", self.repository.commit_tree(merged.tree, [head, commit], message)
-            )
-        return merged.conflicts
+    def restore(self, tree: str) -> None:
+        """Make `tree` the uncommitted changes."""
+        self.git("read-tree", "-u", "--reset", tree)
+        check_out_submodules(self.path, self.repository.root, self.repository.root)
 
-    def commit(self, message: str, forced: Sequence[str] = ()) -> None:
-        """Commit everything as a person would, hooks and signing included."""
-        self._stage(forced)
-        merging = (self._git_dir() / "MERGE_HEAD").exists()
-        if merging or self._git("diff-index", "--cached", "--quiet", "HEAD", accept=(0, 1)).code:
-            self._git("commit", "-qF", "-", stdin=message)
+    def exclude_untracked(self) -> None:
+        """Keep the files that are untracked now out of every commit, and through every reset."""
+        untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+        paths = self.git(*untracked).fields
+        if len(paths) > _MOST_EXCLUDED_FILES:
+            paths = self.git(*untracked, "--directory", "--no-empty-directory").fields
+        if paths:
+            excludes = self.git_dir / "taskplane-excludes"
+            earlier = excludes if excludes.exists() else self.repository.users_excludes()
+            patterns = "".join("\n/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
+            excludes.write_bytes((earlier.read_bytes() if earlier.is_file() else b"") + os.fsencode(patterns))
 
-    def rescue(self, message: str, forced: Sequence[str] = ()) -> str:
+    def undo_unstaged(self) -> None:
+        self.git("checkout-index", "-afu")
+
+    def fingerprint(self, names: Sequence[str]) -> str:
+        """Changes when a staged file with one of these names does."""
+        return (
+            self.git("ls-files", "-sz", "--", *(f":(glob)**/{name}" for name in names)).stdout
+            if names
+            else ""
+        )
+
+    def commit(self, message: str, forced: Sequence[str], policy: CommitPolicy) -> None:
+        """Commit everything, as a person would."""
+        self._stage(message, forced)
+        if (
+            not self.is_merging()
+            and not self.git("diff-index", "--cached", "--quiet", "HEAD", accept=(0, 1)).code
+        ):
+            return
+        if policy.sign:
+            self.repository.check_signer()  # With its own short limit: hooks may take long, but it may not.
+        commit = ("commit", "-qF", "-", *(() if policy.sign else ("--no-gpg-sign",)))
+        config = {} if policy.hooks else NO_HOOKS
+        done = self.git(*commit, stdin=message, config=config, seconds=policy.seconds, accept=range(256))
+        if done.code:
+            raise CommitRefused(f"git refused the commit: {done.complaint}")
+
+    def rescue(self, message: str, forced: Sequence[str]) -> str:
         """A commit of everything here, which no hook or signer can refuse. Writers have been stopped."""
-        if not (self.path / ".git").exists():
-            with self.repository.administration():
-                git(self.repository.root, "worktree", "repair", accept=(0, 1))
+        self.repair()
         self._drop_leftovers()
-        self._stage(forced)
-        head, tree = self.head(), self._git("write-tree").line
+        self._stage(message, forced)
+        head, tree = self.head(), self.git("write-tree").line
         if tree == self.repository.tree_of(head):
             return head
-        return self.repository.commit_tree(tree, [head], message)
+        return self.repository.commit_tree(tree, [head], f"{message}\n\n{_RESCUE_TRAILER}: yes\n", sign=False)
+
+    def is_merging(self) -> bool:
+        return (self.git_dir / "MERGE_HEAD").exists()
 
     def open_conflicts(self) -> list[str]:
         """The unmerged paths that nobody has touched since the merge, or that still have markers."""
-        unmerged = self._git("diff-files", "--name-only", "--diff-filter=U", "-z").fields
+        unmerged = self.git("diff-files", "--name-only", "--diff-filter=U", "-z").fields
         if not unmerged:
             return []
-        edited = self._git("diff", "--name-only", "--no-renames", "-z", "AUTO_MERGE", accept=(0, 128)).fields
-        return [path for path in unmerged if path not in edited or self.has_markers(path)]
+        edited = self.git("diff", "--name-only", "--no-renames", "-z", "AUTO_MERGE", accept=(0, 128)).fields
+        return [
+            path for path in unmerged if path not in edited or self.has_markers(path, ("HEAD", "MERGE_HEAD"))
+        ]
 
-    def has_markers(self, path: str) -> bool:
-        file = self.path / path
-        return file.is_file() and bool(_MARKER.search(file.read_bytes()))
+    def has_markers(self, path: str, sides: Sequence[str]) -> bool:
+        """More lines that look like conflict markers than either side of the merge has."""
+        if not (self.path / path).is_file():
+            return False
+        texts = [self.git("cat-file", "blob", f"{side}:{path}", accept=(0, 128)).stdout for side in sides]
+        known, found = (
+            [_markers(text) for text in texts],
+            _markers(os.fsdecode((self.path / path).read_bytes())),
+        )
+        return any(found[kind] > sum(side[kind] for side in known) for kind in found)
 
-    def set_aside(self, name: str) -> Path:
+    def set_aside(self) -> Path:
         """Move the files to a plain folder beside this one."""
-        aside = self.path.rename(self.path.with_name(name))
+        aside = self.path.rename(tempfile.mkdtemp(prefix=f"unsaved-{self.path.name}-", dir=self.path.parent))
         with suppress(OSError):
             (aside / ".git").unlink()
         return aside
 
     def remove(self) -> None:
         """The caller has saved what was here."""
+        self.repair()
         if self.path in self.repository.worktrees():
             shutil.rmtree(self.path, ignore_errors=True)  # Git refuses a folder that lost its link.
             with self.repository.administration():
                 git(self.repository.root, "worktree", "remove", "-ff", str(self.path))
 
-    def _stage(self, forced: Sequence[str]) -> None:
-        if (self._git_dir() / "MERGE_HEAD").exists() and self.open_conflicts():
-            # Concluding the merge would pass the markers off as a resolution.
-            self._git("merge", "--quit")
-        self._git("add", "-A")
-        if present := [f":(literal){path}" for path in forced if (self.path / path).exists()]:
-            self._git("add", "-f", "--", *present)
+    def _linked_dir(self) -> Path | None:
+        with suppress(OSError):
+            link = os.fsdecode((self.path / ".git").read_bytes())
+            folder = (self.path / link.removeprefix("gitdir: ").removesuffix("\n")).resolve()
+            # In a copy of the project, the link still leads to the original.
+            if folder.is_dir() and folder.is_relative_to(self.repository.common_dir.resolve()):
+                return folder
+        return None
 
-    def _git_dir(self) -> Path:
-        return self.path / (self.path / ".git").read_text().removeprefix("gitdir: ").removesuffix("\n")
+    def _stage(self, message: str, forced: Sequence[str]) -> None:
+        if self.is_merging() and self.open_conflicts():
+            # Concluding the merge would pass the markers off as a resolution.
+            self.git("merge", "--quit")
+        flatten_repositories(self.path, self.repository.root, self.git_config())
+        save_submodules(self.path, self.repository.root, self.repository.root, message)
+        self.git("add", "-A")
+        if present := [f":(literal){path}" for path in forced if (self.path / path).exists()]:
+            self.git("add", "-f", "--", *present)
 
     def _drop_leftovers(self) -> None:
         """What a killed git command leaves behind would block the next one."""
-        git_dir = self._git_dir()
-        for lock in git_dir.glob("*.lock"):
+        for lock in self.git_dir.glob("*.lock"):
             lock.unlink()
         for half_done in ("rebase-merge", "rebase-apply", "sequencer"):
-            shutil.rmtree(git_dir / half_done, ignore_errors=True)
+            shutil.rmtree(self.git_dir / half_done, ignore_errors=True)
+
+
+def before_rescue(repository: Repository, commit: str) -> str:
+    """The last commit that was made properly: `commit` itself, or its parent if it is a rescue."""
+    form = f"--format=%(trailers:key={_RESCUE_TRAILER},valueonly)%P"
+    *trailer, parent = git(repository.root, "log", "-1", "--no-show-signature", form, commit).line.split("\n")
+    return parent if trailer else commit
+
+
+def _markers(text: str) -> Counter[str]:
+    return Counter(line[0] for line in re.findall(r"^(?:<{7,} |>{7,} |\|{7,} |={7}\r?$)", text, re.MULTILINE))

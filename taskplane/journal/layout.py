@@ -2,25 +2,31 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
+from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 
 
 class Layout:
-    def __init__(self, workspace: Workspace, batch: Batch) -> None:
-        self.workspace = workspace
-        self.names = batch.names
+    def __init__(self, workspace: Workspace, names: Names, config: Config) -> None:
+        self.workspace, self.names = workspace, names
         self.repositories = {id: Repository(root) for id, root in workspace.repositories().items()}
-        # As at the start: a later change must not hide the lanes that exist.
-        self._settings = batch.start.config.orchestrator.orchestrator
+        self._settings = config.orchestrator.orchestrator
         self.tmux_socket = self._settings.tmux_socket
-        self.folder = workspace.runtime / batch.id
+        self.folder = workspace.runtime / names.batch_id
         self.logs = self.folder / "logs"
         self._tag = hashlib.sha256(bytes(self.folder)).hexdigest()[:8]
+
+    @classmethod
+    def of(cls, workspace: Workspace, batch: Batch) -> "Layout":
+        """By the config at its start: a later change must not hide the lanes that exist."""
+        return cls(workspace, batch.names, batch.start.config)
 
     def transcript(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"
@@ -33,6 +39,12 @@ class Layout:
         if self._settings.worktree_location == "sibling":
             return root.parent / ".worktrees" / f"{self.names.stem}-{self._tag}"  # Projects share it.
         return root / ".worktrees" / self.names.stem
+
+    def remove_empty_folders(self) -> None:
+        for folder in map(self.worktree_folder, self.repositories):
+            for each in (folder, folder.parent):
+                with suppress(OSError):  # It holds another batch, or work that was set aside.
+                    each.rmdir()
 
     def worktrees(self, name: str) -> dict[str, Worktree]:
         """The worktree called `name` in each repository."""

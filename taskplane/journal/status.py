@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from taskplane.batch.events import CallEnded, Phase
-from taskplane.batch.state import Batch, Status, TaskState
+from taskplane.batch.events import CallEnded, HoldCause, Phase
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import Status, TaskState
 from taskplane.journal.layout import Layout
 from taskplane.model import Model
 
@@ -28,6 +29,8 @@ class TaskStatus(Model):
     done_file_found: bool
     verified: bool | None
     partial_progress_branch: str | None
+    hold_cause: HoldCause | None
+    conflicts: tuple[str, ...]
     cost_usd: float | None
 
 
@@ -63,6 +66,9 @@ class BatchStatus(Model):
     ended_at: int | None
     integrated_at: int | None
     verified: bool
+    base_failures: list[str]
+    flaky_tests: list[str]
+    merge_queue: list[str]
     cost_usd: float | None
     current_wave_index: int
     total_waves: int
@@ -87,6 +93,12 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     ended = batch.rest if batch.phase != "paused" else None
     landed_verified = all(task.verified is not False for task in tasks)
+    base_results = batch.base_check.results if batch.base_check else ()
+    faults = list(batch.faults.values())
+    notices = [
+        batch.abort.reason if batch.abort else "",
+        f"not integrated: {batch.declined}" if batch.declined else "",
+    ]
     return BatchStatus(
         phase=batch.phase,
         batch_id=batch.id,
@@ -101,6 +113,9 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         ended_at=batch.ended_at,
         integrated_at=batch.integration.time if batch.integration else None,
         verified=bool(batch.config.verify_commands) and landed_verified,
+        base_failures=[str(result) for result in base_results if result.status != "passed"],
+        flaky_tests=sorted(batch.flaky),
+        merge_queue=batch.queue.waiting,
         cost_usd=_cost(call for state in batch.tasks.values() for call in state.calls),
         current_wave_index=min(open_waves, default=len(batch.start.waves) - 1),
         total_waves=len(batch.start.waves),
@@ -112,10 +127,14 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         blocked_tasks=counts["blocked"],
         held_tasks=counts["held"],
         blocked_task_ids=list(blocked),
-        last_error=LastError(code="ACTION_FAILED", message=batch.fault) if batch.fault else None,
-        errors=[*filter(None, [batch.fault]), *(batch.rest.leftovers if batch.rest else ())],
+        last_error=LastError(code="ACTION_FAILED", message=faults[-1]) if faults else None,
+        errors=[
+            *faults,
+            *filter(None, notices),
+            *(batch.rest.leftovers if batch.rest else ()),
+        ],
         tasks=tasks,
-        lanes=[_lane_status(batch, layout, lane) for lane in range(1, batch.lane_count + 1) if not ended],
+        lanes=[_lane_status(batch, layout, lane) for lane in sorted(batch.used_lanes) if not ended],
     )
 
 
@@ -137,7 +156,9 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         boxes_total=boxes.total if boxes else None,
         done_file_found=bool(boxes and boxes.done_file),
         verified=state.verified,
-        partial_progress_branch=state.saved_branch,
+        partial_progress_branch=state.saved.branch if state.saved else None,
+        hold_cause=state.hold if state.stage == "held" else None,
+        conflicts=state.conflicts,
         cost_usd=_cost(state.calls),
     )
 

@@ -6,7 +6,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import IO
 
 from taskplane.agents.protocol import AgentEvent, Failure, Text, ToolCall
@@ -16,7 +15,7 @@ from taskplane.errors import UserError
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.lanes.transcript import Transcript
-from taskplane.processes import OWNER_VARIABLE, adopt_orphans, end_processes
+from taskplane.processes import OWNER_VARIABLE, ProcessId, adopt_orphans, end_processes, own_children
 from taskplane.text import printable
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
@@ -24,37 +23,42 @@ _TAIL_LINES, _TAIL_WIDTH = 10, 300
 
 
 class Call:
-    def __init__(self, lane: Lane, job: Job, transcript: Transcript, role: str) -> None:
-        self._lane, self._job, self._transcript, self._role = lane, job, transcript, role
+    def __init__(self, lane: Lane, job: Job, transcript: Transcript) -> None:
+        self._lane, self._job, self._transcript = lane, job, transcript
+        self._owner = f"{lane.slot}.call"
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._tool_calls = 0
         self._usage: Usage | None = None
         self._failure: str | None = None
 
-    def run(self, prompt: str, variables: Mapping[str, str]) -> CallEnded:
+    def run(self, prompt: str, environment: Mapping[str, str], minutes: float | None) -> CallEnded:
         started, job = time.monotonic(), self._job
         adapter = adapter_for(job.agent)
-        keeps_orphans = adopt_orphans()
-        process = self._start(adapter.argv(job.agent), prompt, variables)
+        keeps_orphans, services = adopt_orphans(), own_children()  # What setup started runs on.
+        process = self._start(adapter.argv(job.agent), prompt, environment)
         self._lane.record("agent", process.pid)
-        readers = [
-            threading.Thread(target=self._read, args=(stream, parse), daemon=True)
-            for stream, parse in (
-                (process.stdout, adapter.parse),
-                (process.stderr, lambda line: [Text(line)]),
-            )
+        helpers = [
+            threading.Thread(target=self._read, args=(process.stdout, adapter.parse), daemon=True),
+            threading.Thread(
+                target=self._read, args=(process.stderr, lambda line: [Text(line)]), daemon=True
+            ),
         ]
-        for reader in readers:
-            reader.start()
+        ended = threading.Event()
+        if minutes:
+            limit = (ended, minutes, ProcessId.of(process.pid))
+            helpers.append(threading.Thread(target=self._keep_time, args=limit, daemon=True))
+        for helper in helpers:
+            helper.start()
         process.returncode = _wait_for(process.pid)
-        if not keeps_orphans or _has_children():
-            end_processes(self._lane.slot, self._lane.recorded())
-        for reader in readers:
-            reader.join(timeout=5)  # A process that escaped us may hold the pipe open.
+        ended.set()
+        if (left := own_children() - services) or not keeps_orphans:
+            end_processes(self._owner, left)
+        for helper in helpers:
+            helper.join(timeout=5)  # A process that escaped us may hold a pipe open.
         return CallEnded(
             task_id=job.task.id,
             attempt=job.attempt,
-            role=self._role,
+            role=job.role,
             agent=job.agent.name,
             seconds=round(time.monotonic() - started, 3),
             tool_calls=self._tool_calls,
@@ -62,35 +66,34 @@ class Call:
             error=self._error(process.returncode),
         )
 
-    def _start(self, argv: list[str], prompt: str, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        lane, workdir = self._lane, self._lane.workdir(self._job)
+    def _start(self, argv: list[str], prompt: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        lane = self._lane
         prompt_file, result_file = lane.folder / "prompt.md", lane.folder / "result.json"
-        prompt_file.write_text(prompt, encoding="utf-8")
+        prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
         result_file.unlink(missing_ok=True)
-        environment = {
-            **os.environ,
-            **variables,
-            OWNER_VARIABLE: lane.slot,
-            "PWD": str(workdir),
-            "TASKPLANE_ROLE": self._role,
-            "TASKPLANE_TASK_ID": self._job.task.id,
-            "TASKPLANE_TASK_DIR": str(lane.task_dir(self._job)),
+        own = {
+            OWNER_VARIABLE: self._owner,
+            "TASKPLANE_ROLE": self._job.role,
             "TASKPLANE_RESULT": str(result_file),
         }
         with prompt_file.open("rb") as stdin:
             try:
-                pipe = subprocess.PIPE
                 return subprocess.Popen(
                     argv,
-                    cwd=workdir,
-                    env=environment,
+                    cwd=lane.workdir(self._job),
+                    env={**environment, **own},
                     stdin=stdin,
-                    stdout=pipe,
-                    stderr=pipe,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
                     start_new_session=True,
                 )
             except OSError as error:
                 raise UserError(f"cannot start {argv[0]}: {error.strerror}") from None
+
+    def _keep_time(self, ended: threading.Event, minutes: float, agent: ProcessId) -> None:
+        if not ended.wait(min(minutes * 60, threading.TIMEOUT_MAX)):
+            self._failure = f"timed out after {minutes:g} minutes"
+            end_processes(self._owner, [agent])
 
     def _read(self, stream: IO[bytes], parse: Callable[[str], Iterable[AgentEvent]]) -> None:
         with stream:
@@ -126,11 +129,3 @@ def _wait_for(pid: int) -> int:
     while (ended := os.wait())[0] != pid:
         pass
     return os.waitstatus_to_exitcode(ended[1])
-
-
-def _has_children() -> bool:
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-        return True
-    return False

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from taskplane.batch.events import AttemptEnded, Commits, Outcome
 from taskplane.git.command import GitError
+from taskplane.git.strays import expect_work
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.packets.task import DONE_FILE
@@ -13,11 +14,11 @@ from taskplane.text import printable
 
 def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str) -> None:
     commits: Commits = {}
-    if outcome != "finished":
+    began = bool(lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
+    if began and outcome != "finished" and job.role == "worker":
         with suppress(OSError):
             (lane.task_dir(job) / DONE_FILE).unlink()
-    # Before an attempt's first report, the worktree holds nothing of its own.
-    for repo, worktree in lane.worktrees().items() if lane.reports(job) else ():
+    for repo, worktree in lane.worktrees().items() if began else ():
         try:
             if outcome == "finished":
                 commit: str | None = worktree.head()
@@ -27,11 +28,13 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str) -> None:
             commit = worktree.repository.branch_tip(lane.branch)
             outcome = "gave_up" if outcome == "finished" else outcome
             if worktree.path.exists():
-                aside = worktree.set_aside(f"unsaved-{job.key}")
+                aside = worktree.set_aside()
                 reason += f"\nIts last changes could not be committed ({error}); they are in {aside}"
         if commit:
             worktree.repository.set_ref(job.pin, commit)
             commits[repo] = commit
+            if worktree.exists():
+                expect_work(worktree, kept=commit)
     ending = AttemptEnded(
         task_id=job.task.id,
         attempt=job.attempt,
@@ -46,5 +49,6 @@ def salvage(lane: Lane, reason: str) -> None:
     """End the lane's processes, and then any attempt that they left open. The caller holds the lock."""
     end_processes(lane.slot, lane.recorded())
     job = lane.job()
-    if job and (reports := lane.reports(job)) and not isinstance(reports[-1], AttemptEnded):
+    # One that never began is ended too, or the next runner would take it up.
+    if job and not any(isinstance(report, AttemptEnded) for report in lane.reports(job)):
         end_attempt(lane, job, "interrupted", reason)

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from taskplane.batch.events import Event
 from taskplane.lanes.job import Job
+from taskplane.settings.config import Config
 
 Liveness = Literal["alive", "dead", "unknown"]
 
@@ -23,5 +24,8 @@ class LaneHost(Protocol):
     def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
         """The attempt's events from `offset`, until it has ended or its runner is dead."""
 
-    async def stop(self, lane: int, *, dismantle: bool = False) -> None:
-        """End the lane's processes and save its work; to `dismantle` also removes its worktree."""
+    async def stop(self, lane: int) -> None:
+        """End the lane's processes and save its work."""
+
+    async def dismantle(self, lane: int, config: Config) -> None:
+        """Tear an idle lane down, stop it, and remove its worktree and branch."""

@@ -1,26 +1,28 @@
 """What a runner is asked to do. A job holds no absolute path, so any machine can take it."""
 
 from taskplane.agents.protocol import AgentChoice
-from taskplane.batch.events import Commits, Placement
+from taskplane.batch.events import Commits, MergeRejected, Placement, Revision, Role
 from taskplane.model import Model
 from taskplane.packets.task import DONE_FILE, STATUS_FILE, Task
-from taskplane.settings.config import Context
+from taskplane.settings.config import Config
 
 
 class Job(Model):
     task: Task
+    role: Role
     attempt: int
     lane: int
     placement: Placement
+    orch_branch: str
     tips: Commits
-    saved: Commits  # Earlier work to go on from.
+    saved: Commits  # The earlier work that a worker goes on from, or that a merger merges.
     pin: str  # The ref that keeps this attempt's work.
     agent: AgentChoice
-    limits: Context
-    checks: tuple[str, ...]
-    background: str = ""  # The context file of the task's area.
-    feedback: str = ""
-    revised_prompt: str | None = None
+    config: Config
+    crash: str = ""
+    rejection: MergeRejected | None = None
+    rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+    revision: Revision | None = None
     wind_down: bool = False  # Start no further call.
 
     @property

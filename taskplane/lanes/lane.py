@@ -13,6 +13,7 @@ from taskplane.files import replace_text
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.job import Job
+from taskplane.lanes.site import Site
 from taskplane.model import Model
 from taskplane.processes import ProcessId
 
@@ -25,6 +26,7 @@ class Lane(Model):
     number: int
     slot: str
     branch: str
+    strays: str  # How the branches begin that keep what no attempt accounts for.
     folder: Path
     logs: Path
     trees: dict[str, tuple[Path, Path]]  # A repository's root and our worktree of it, by its ID.
@@ -49,6 +51,9 @@ class Lane(Model):
 
     def worktrees(self) -> dict[str, Worktree]:
         return {id: Worktree(Repository(root), path) for id, (root, path) in self.trees.items()}
+
+    def site(self, job: Job, port: int | None = None) -> Site:
+        return Site(self.worktrees()[job.placement.repo], job.placement.path, self.slot, port)
 
     def workdir(self, job: Job) -> Path:
         return self.trees[job.placement.repo][1] / job.placement.path

@@ -9,12 +9,18 @@ import termios
 from contextlib import suppress
 from pathlib import Path
 
+from taskplane.batch.events import Outcome
+from taskplane.errors import UserError, describe
 from taskplane.files import locked
-from taskplane.lanes.attempt import Attempt
-from taskplane.lanes.endings import salvage
+from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.endings import end_attempt, salvage
 from taskplane.lanes.lane import Lane, Launch
+from taskplane.lanes.merger import resolve
 from taskplane.lanes.ports import reserve_ports
+from taskplane.lanes.worker import work
+from taskplane.processes import adopt_orphans
 
+_ROLES = {"worker": work, "merger": resolve}
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
 
@@ -30,25 +36,38 @@ def main(launch_file: Path) -> None:
     lane.record("runner", os.getpid())
     with locked(lane.lock), reserve_ports(lane.slot) as port:
         os.environ.clear()
-        os.environ.update(
-            launch.environment,
-            TASKPLANE_LANE=str(lane.number),
-            TASKPLANE_PORT=str(port),
-            TASKPLANE_SLOT=lane.slot,
-        )
+        os.environ.update(launch.environment, TASKPLANE_LANE=str(lane.number))
+        adopt_orphans()
         try:
-            _serve(lane, doorbell)
+            _serve(lane, doorbell, port)
         except SystemExit:
             # No engine may be there to notice, and an agent must not work on unseen.
             salvage(lane, "its tmux session ended")
 
 
-def _serve(lane: Lane, doorbell: int) -> None:
+def _serve(lane: Lane, doorbell: int, port: int) -> None:
+    site = None
     while True:
         if (job := lane.job()) and not lane.reports(job):
-            Attempt(lane, job).run()
+            site = site or lane.site(job, port)
+            _attempt(Bench(lane, job, site))
         elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
             os.read(doorbell, 4096)
+
+
+def _attempt(bench: Bench) -> None:
+    job = bench.job
+    bench.transcript.heading(f"{job.task.id}: {job.task.title} ({job.role}, attempt {job.attempt})")
+    outcome: Outcome
+    try:
+        outcome, reason = "finished", _ROLES[job.role](bench)
+    except Setback as setback:
+        outcome, reason = setback.outcome, str(setback)
+    except (UserError, OSError) as error:
+        outcome, reason = "gave_up", describe(error)
+    bench.transcript.note("Finished, and handed over for merging." if outcome == "finished" else reason)
+    end_attempt(bench.lane, job, outcome, reason)
+    bench.site.notice_lock_changes(job.config)
 
 
 def _leave(*_: object) -> None:

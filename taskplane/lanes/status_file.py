@@ -1,5 +1,6 @@
 """The runner's entries in a task's STATUS.md."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +16,9 @@ class StatusFile:
 
     def progress(self) -> status.Progress:
         return status.read_progress(self._read(), self._task.steps)
+
+    def reopen(self, steps: Sequence[Step]) -> None:
+        self._write(status.reopen_steps(self._read(), steps, self._task.steps))
 
     def begin_call(self, iteration: int, step: Step) -> None:
         text = status.set_field(self._read(), "Status", "🟡 In Progress")

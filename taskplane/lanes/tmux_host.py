@@ -12,7 +12,7 @@ from anyio import CapacityLimiter, to_thread
 from taskplane.batch.events import AttemptEnded, BoxesCounted, Event
 from taskplane.errors import UserError
 from taskplane.files import is_locked, locked, read_text, replace_text
-from taskplane.git.command import worktree_environment
+from taskplane.git.strays import keep_strays
 from taskplane.journal.layout import Layout
 from taskplane.lanes.endings import salvage
 from taskplane.lanes.host import Liveness
@@ -23,6 +23,7 @@ from taskplane.lanes.watcher import Watcher
 from taskplane.packets.status import read_progress
 from taskplane.packets.task import DONE_FILE, STATUS_FILE
 from taskplane.processes import end_processes
+from taskplane.settings.config import Config
 
 _START_SECONDS = 120
 
@@ -51,7 +52,7 @@ class TmuxHost:
             while True:
                 alive = is_locked(lane.lock)  # Asked first, so that a runner's last words are read.
                 reports = lane.reports(job, offset)
-                if offset or reports:
+                if job.role == "worker" and (offset or reports):
                     # Only now is the folder this attempt's, and no checkout will replace it.
                     self.watcher.extend(watch, lane.task_dir(job))
                     if boxes := _count_boxes(lane, job):
@@ -63,10 +64,11 @@ class TmuxHost:
                     return
                 await watch.wait(self._poll_seconds)
 
-    async def stop(self, lane: int, *, dismantle: bool = False) -> None:
+    async def stop(self, lane: int) -> None:
         await to_thread.run_sync(self._halt, self._lane(lane), limiter=self._threads)
-        if dismantle:
-            await to_thread.run_sync(self._dismantle, self._lane(lane), limiter=self._threads)
+
+    async def dismantle(self, lane: int, config: Config) -> None:
+        await to_thread.run_sync(self._dismantle, self._lane(lane), config, limiter=self._threads)
 
     def _lane(self, number: int) -> Lane:
         layout = self._layout
@@ -74,6 +76,7 @@ class TmuxHost:
             number=number,
             slot=layout.slot(f"lane-{number}"),
             branch=layout.names.lane_branch(number),
+            strays=layout.names.strays(number),
             folder=layout.lane_folder(number),
             logs=layout.logs,
             trees={
@@ -83,13 +86,12 @@ class TmuxHost:
 
     def _launch(self, lane: Lane) -> None:
         self._halt(lane)
-        for folder in (lane.folder, lane.logs):
-            folder.mkdir(parents=True, exist_ok=True)
+        lane.logs.mkdir(exist_ok=True)
         with suppress(FileExistsError):
             os.mkfifo(lane.doorbell)
         # An agent's own tmux commands must not reach the operator's server.
         inherited = {name: value for name, value in os.environ.items() if name not in ("TMUX", "TMUX_PANE")}
-        launch = Launch(lane=lane, environment=worktree_environment(inherited))
+        launch = Launch(lane=lane, environment=inherited)
         # Unlike pydantic, `json` can carry a variable that is not UTF-8.
         replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
         session = self._layout.session(lane.number)
@@ -109,7 +111,9 @@ class TmuxHost:
             time.sleep(0.01)
 
     def _halt(self, lane: Lane) -> None:
-        if not lane.folder.exists():
+        is_new = not lane.folder.exists() and not any(path.exists() for _, path in lane.trees.values())
+        lane.folder.mkdir(parents=True, exist_ok=True)
+        if is_new:
             return
         end_processes(lane.slot, lane.recorded())
         self._tmux.end_session(self._layout.session(lane.number))
@@ -117,10 +121,16 @@ class TmuxHost:
         with locked(lane.lock):
             salvage(lane, "its runner was stopped")
 
-    def _dismantle(self, lane: Lane) -> None:
-        for worktree in lane.worktrees().values():
-            worktree.remove()
-            worktree.repository.delete_branch(lane.branch)
+    def _dismantle(self, lane: Lane, config: Config) -> None:
+        try:
+            if job := lane.job():
+                lane.site(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
+        finally:
+            self._halt(lane)
+            for worktree in lane.worktrees().values():
+                keep_strays(worktree, lane.strays)
+                worktree.remove()
+                worktree.repository.delete_branch(lane.branch)
 
 
 def _count_boxes(lane: Lane, job: Job) -> BoxesCounted | None:

@@ -1,57 +1,58 @@
-"""Bringing an orch branch into the operator's branch."""
+"""What integrating an orch branch would give, and what of the operator's is in its way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from taskplane.batch.events import Origin
 from taskplane.errors import UserError
-from taskplane.git.checkout import Checkout
+from taskplane.git.checkout import Checkout, LocalFiles
+from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
+from taskplane.settings.config import Config
 
 
-@dataclass(frozen=True)
-class Integration:
-    """Checked, and ready to apply."""
-
-    repository: Repository
-    commit: str
-    replaced: Sequence[str]  # Local task files, whose content the batch already holds.
-
-    def apply(self) -> None:
-        Checkout(self.repository).fast_forward(self.commit, self.replaced)
-
-
-def plan_integration(repository: Repository, branch: str, staged: str | None, *, merge: bool) -> Integration:
-    head, tip = repository.resolve("HEAD"), repository.branch_tip(branch)
-    assert head and tip
-    if repository.contains(head, tip):
-        return Integration(repository, head, ())
-    result = tip if repository.contains(tip, head) else _merge(repository, branch, head, tip, merge)
-    return Integration(repository, result, _replaceable(repository, head, result, staged))
-
-
-def _merge(repository: Repository, branch: str, head: str, tip: str, allowed: bool) -> str:
-    if not allowed:
-        raise UserError(
-            f"{repository.current_branch()} has moved since the batch began, so it cannot fast-forward",
-            hint="run `taskplane orch-integrate --merge`",
-            exit_code=1,
-        )
-    merged = repository.merge_tree(head, tip)
-    if merged.conflicts:
-        raise UserError(
-            f"{branch} conflicts with your branch in {', '.join(merged.conflicts)}; nothing was changed",
+class Conflict(UserError):
+    def __init__(self, branch: str, files: tuple[str, ...]) -> None:
+        self.files = ", ".join(files)
+        super().__init__(
+            f"{branch} conflicts with your branch in {self.files}; nothing was changed",
             hint=f"run `git merge {branch}`, resolve and commit, then `taskplane orch-integrate`",
             exit_code=1,
         )
-    return repository.commit_tree(merged.tree, [head, tip], f"Merge {branch}\n")
 
 
-def _replaceable(repository: Repository, head: str, result: str, staged: str | None) -> list[str]:
+def combine(
+    repository: Repository, head: str, branch: str, origin: Origin | None, config: Config, *, sign: bool
+) -> str:
+    """The commit that holds both: one of them if it has the other, else a new merge that no ref has yet."""
+    tip = repository.commit(f"refs/heads/{branch}")
+    if (base := repository.merge_base(head, tip)) in (head, tip):
+        return tip if base == head else head
+    ours = _with_staged(repository, head, origin) if origin else head
+    merged = merge_trees(repository.root, ours, tip, config.orchestrator.merge.union_files)
+    if merged.conflicts:
+        raise Conflict(branch, merged.conflicts)
+    return repository.commit_tree(merged.tree, [head, tip], f"Merge {branch}\n", sign=sign)
+
+
+def _with_staged(repository: Repository, head: str, origin: Origin) -> str:
+    """`head` as a descendant of the staged task files, which the operator may have committed since.
+
+    Otherwise both sides would seem to have added those files, and every change to one would conflict.
+    """
+    staged = set(repository.changed_paths(origin.base_commit, origin.staged_commit))
+    if (
+        not staged
+        or (merged := merge_trees(repository.root, head, origin.staged_commit, (), staged)).conflicts
+    ):
+        return head
+    return repository.commit_tree(merged.tree, [head, origin.staged_commit], "Scratch\n", sign=False)
+
+
+def replaceable_files(repository: Repository, head: str, result: str, staged: str) -> LocalFiles:
     """The local changes in the way, provided that each is what the batch was given or what it brings."""
     checkout = Checkout(repository)
     before, after, index = repository.blobs(head), repository.blobs(result), checkout.index_blobs()
-    given = repository.blobs(staged) if staged else before
+    given = repository.blobs(staged)
     edited = checkout.edited_paths()
     incoming = repository.changed_paths(head, result)
     in_the_way = [
@@ -69,10 +70,14 @@ def _replaceable(repository: Repository, head: str, result: str, staged: str | N
         disk = on_disk.get(path, "not a plain file") if checkout.exists(path) else None
         return disk in known and index.get(path) in known
 
-    if changed := [path for path in in_the_way if not is_known(path)]:
+    unknown = [path for path in in_the_way if not is_known(path)]
+    # The batch only carried these, so the operator's newer version stays.
+    carried = {path for path in on_disk if path in after and after[path] == given.get(path)}
+    newer = [p for p in unknown if p in carried and index.get(p) in (before.get(p), after[p], on_disk[p])]
+    if changed := [path for path in unknown if path not in newer]:
         raise UserError(
             f"integrating would overwrite your changes to {', '.join(changed)}; nothing was changed",
             hint="commit or move them, then run `taskplane orch-integrate` again",
             exit_code=1,
         )
-    return in_the_way
+    return LocalFiles(in_the_way, newer)

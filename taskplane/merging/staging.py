@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Sequence
 
 from taskplane.batch.events import Origin, Placement, Revision
-from taskplane.batch.state import Batch, TaskState
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
 from taskplane.files import read_text
-from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
 from taskplane.packets.prompt import read_prompt
-from taskplane.packets.task import CONTEXT_FILE, PROMPT_FILE, Task
+from taskplane.packets.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
 from taskplane.settings.workspace import Workspace
 
 
@@ -22,13 +22,9 @@ def locate(workspace: Workspace) -> tuple[Repository, Placement]:
     raise UserError(f"none of the repositories holds {workspace.root}")
 
 
-def resolve_base(repository: Repository, name: str | None) -> str:
-    if commit := repository.resolve(name or "HEAD"):
-        return commit
-    raise UserError(f"{name or 'HEAD'} names no commit in {repository.root}", hint="see `git branch --all`")
-
-
-def stage_tasks(workspace: Workspace, tasks: Sequence[Task], base: str | None) -> tuple[Origin, Placement]:
+def stage_tasks(
+    workspace: Workspace, tasks: Sequence[Task], base: str | None, *, sign: bool
+) -> tuple[Origin, Placement]:
     """Makes a commit if the folders differ from the base. No ref points at it yet."""
     repository, placement = locate(workspace)
     folders = {task.id: placement.folder_of(task) for task in tasks}
@@ -40,15 +36,20 @@ def stage_tasks(workspace: Workspace, tasks: Sequence[Task], base: str | None) -
     ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
     forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
 
-    staged = commit = resolve_base(repository, base)
+    staged = commit = repository.commit(base or "HEAD")
     plain = [folder for id, folder in folders.items() if id not in forced]
     # On another base, the checkout's CONTEXT.md may be older than the one that is there.
     if base:
         contexts = [path for path in contexts if path not in repository.blobs(commit)]
     tree = repository.tree_with(commit, plain, [*forced.values(), *contexts])
     if tree != repository.tree_of(commit):
-        staged = repository.commit_tree(tree, [commit], "Add the batch's task folders\n")
-    origin = Origin(base_branch=repository.current_branch(), base_commit=commit, staged_commit=staged)
+        staged = repository.commit_tree(tree, [commit], "Add the batch's task folders\n", sign=sign)
+    names_a_branch = base and not base.startswith("orch/") and repository.branch_tip(base)
+    origin = Origin(
+        base_branch=base if names_a_branch else repository.current_branch(),
+        base_commit=commit,
+        staged_commit=staged,
+    )
     return origin, placement.model_copy(update={"ignored_tasks": tuple(forced)})
 
 
@@ -62,15 +63,19 @@ def _refuse_links(repository: Repository, folders: Sequence[str]) -> None:
 
 
 def find_revision(workspace: Workspace, batch: Batch, state: TaskState) -> Revision | None:
-    """The task as its `PROMPT.md` reads now, if the operator has edited that. Its dependencies stay."""
+    """The task as its folder reads now, if the operator has edited that. Its dependencies stay."""
     repository, placement = locate(workspace)
-    path = f"{placement.folder_of(state.task)}/{PROMPT_FILE}"
-    if not (repository.root / path).is_file():
+    folder, earlier = placement.folder_of(state.task), state.revision
+    if not (prompt := repository.root / folder / PROMPT_FILE).is_file():
         return None
-    staged = repository.blobs(batch.start.origins[placement.repo].staged_commit).get(path)
-    if state.revised_prompt is None and Checkout(repository).disk_blobs([path])[path] == staged:
+    staged = batch.start.origins[placement.repo].staged_commit
+    ignored = state.task.id in batch.start.placement.ignored_tasks
+    tree = repository.tree_with(staged, [] if ignored else [folder], [folder] if ignored else [])
+    edited = set(repository.changed_paths(earlier.tree if earlier else staged, tree))
+    edited -= {f"{folder}/{name}" for name in (STATUS_FILE, DONE_FILE)}  # Those are the lane's.
+    if not edited:
         return None
-    task = read_prompt(read_text(repository.root / path), state.task.folder).task
+    paths = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
+    task = read_prompt(read_text(prompt), state.task.folder).task
     kept = {"id": state.task.id, "dependencies": state.task.dependencies}
-    # Byte for byte, so that integration finds the operator's file equal to the one that lands.
-    return Revision(task=task.model_copy(update=kept), text=(repository.root / path).read_bytes().decode())
+    return Revision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(paths)))

@@ -10,6 +10,7 @@ from taskplane.packets.task import Step, Task
 from taskplane.text import printable
 
 COMPLETE = "✅ Complete"
+NOT_STARTED = "⬜ Not Started"
 LOG_SECTION = "Execution Log"
 LOG_COLUMNS = ("Timestamp", "Action", "Outcome")
 
@@ -37,12 +38,12 @@ class _Record:
     end: int = 0
     status_line: int | None = None
     status: str = ""
-    ticked: int = 0
+    ticked: list[int] = field(default_factory=list)
     open_boxes: list[int] = field(default_factory=list)
 
     @property
     def boxes(self) -> int:
-        return self.ticked + len(self.open_boxes)
+        return len(self.ticked) + len(self.open_boxes)
 
     @property
     def says_complete(self) -> bool:
@@ -73,7 +74,7 @@ def read_progress(text: str, steps: Sequence[Step]) -> Progress:
     records = _read(Document(text), steps)
     finished = {number for number, record in records.items() if record.finished}
     return Progress(
-        ticked=sum(record.ticked for record in records.values()),
+        ticked=sum(len(record.ticked) for record in records.values()),
         total=sum(record.boxes for record in records.values()),
         unfinished=tuple(step.number for step in steps if step.number not in finished),
     )
@@ -91,6 +92,18 @@ def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
         return _inserted(lines, {record.status_line or record.heading: ["", *_boxes(step, mark="x")]})
     for line in record.open_boxes:
         lines[line - 1] = re.sub(r"\[.\]", "[x]", lines[line - 1], count=1)
+    return "\n".join(lines)
+
+
+def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> str:
+    """The file with no box of the `reopened` steps ticked."""
+    document = Document(text)
+    lines, records = document.text.split("\n"), _read(document, steps)
+    for record in (records[step.number] for step in reopened if step.number in records):
+        for line in record.ticked:
+            lines[line - 1] = re.sub(r"\[.\]", "[ ]", lines[line - 1], count=1)
+        if record.status_line:
+            lines[record.status_line - 1] = _with_value(lines[record.status_line - 1], "Status", NOT_STARTED)
     return "\n".join(lines)
 
 
@@ -157,7 +170,7 @@ def _read(document: Document, steps: Sequence[Step]) -> dict[int, _Record]:
         for line, row in enumerate(section.body.split("\n"), section.line):
             if box := _BOX.match(row):
                 if box[1] in "xX":
-                    record.ticked += 1
+                    record.ticked.append(line)
                 else:
                     record.open_boxes.append(line)
             elif section.line == record.heading and not record.status_line and (status := _STATUS.match(row)):
@@ -249,7 +262,7 @@ def _boxes(step: Step, mark: str = " ") -> list[str]:
 
 
 def _section(step: Step, mark: str = " ") -> list[str]:
-    return [f"### Step {step.number}: {_name(step)}", "**Status:** ⬜ Not Started", "", *_boxes(step, mark)]
+    return [f"### Step {step.number}: {_name(step)}", f"**Status:** {NOT_STARTED}", "", *_boxes(step, mark)]
 
 
 def _row(values: Sequence[str]) -> str:

@@ -9,9 +9,9 @@ from pydantic import Field, field_validator
 
 from taskplane.model import Model
 from taskplane.settings.values import (
+    NO_NULL,
     AgentName,
     Amount,
-    Commands,
     Count,
     IdPrefix,
     ModelName,
@@ -21,6 +21,7 @@ from taskplane.settings.values import (
     PositiveCount,
     ProjectPath,
     Switch,
+    Texts,
     Thinking,
     TmuxName,
 )
@@ -31,6 +32,17 @@ SizeWeights = dict[Literal["S", "M", "L"], PositiveAmount]
 DEFAULT_AREA = "general"
 DEFAULT_TASKS_FOLDER = "taskplane-tasks"
 MAX_LANES = 256
+LOCK_FILES = (
+    "*.lock",
+    "*.lockb",
+    "*-lock.json",
+    "*-lock.yaml",
+    "go.sum",
+    "requirements*.txt",
+    "constraints.txt",
+    "package.json",
+    "pyproject.toml",
+)
 
 
 class CommandAgent(Model):
@@ -111,6 +123,10 @@ class Lanes(Model):
         default="subdirectory", description="Whether `.worktrees/` is in the repository or beside it."
     )
     session_prefix: TmuxName = Field(default="orch", description="What tmux session names start with.")
+    integration: Literal["manual", "supervised", "auto"] = Field(
+        default="manual",
+        description="Whether a completed batch is integrated on request, after a question, or unasked.",
+    )
     operator_id: OptionalText = Field(
         default="", description="Your name in branch names. Empty: your login name."
     )
@@ -140,15 +156,69 @@ class Assignment(Model):
 
 
 class Merge(Model):
-    verify: Commands = Field(
+    verify: Texts = Field(
         default=(), description="Shell commands that must pass on the merged tree before a task lands."
     )
-    timeout_minutes: PositiveAmount = Field(default=90, description="How long a verification may take.")
+    timeout_minutes: PositiveAmount = Field(
+        default=90, description="How long a check, a setup command, a commit's hooks or the merger may take."
+    )
+    order: Literal["fewest-files-first", "sequential"] = Field(
+        default="fewest-files-first", description="The order of tasks that are stacked together."
+    )
+    union_files: Texts = Field(
+        default=(
+            "CHANGELOG",
+            "CHANGELOG.md",
+            "CHANGELOG.rst",
+            "CHANGELOG.txt",
+            "CHANGES.md",
+            "CHANGES.rst",
+            "CONTEXT.md",
+        ),
+        description="Files in which lines that both sides added are all kept.",
+    )
+    agent: AgentName = Field(
+        default=None, description="The agent that resolves conflicts, if not the default."
+    )
+    model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
+    thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
+
+
+class Verification(Model):
+    mode: Literal["permissive", "strict"] = Field(
+        default="permissive", description="`strict` holds a task that `permissive` would land unverified."
+    )
+    flaky_reruns: Count = Field(default=1, description="How often a check that fails is run again.")
+
+
+class Worktrees(Model):
+    copy_files: Texts = Field(default=(), description="Untracked files to copy in, as gitignore patterns.")
+    link_files: Annotated[tuple[ProjectPath, ...], NO_NULL] = Field(
+        default=(), description="Untracked files or folders to link to, as globs."
+    )
+    setup: Texts = Field(default=(), description="Commands that make a new worktree usable.")
+    lock_files: Texts = Field(
+        default=LOCK_FILES, description="Setup runs again when a file with one of these names changes."
+    )
+    before_task: Texts = Field(default=(), description="Commands that run in a lane before each attempt.")
+    before_verify: Texts = Field(default=(), description="Commands that run before each verification.")
+    teardown: Texts = Field(default=(), description="Commands that run before a worktree is removed.")
+    skip_hooks: Switch = Field(default=False, description="Whether the runner commits without git's hooks.")
+    skip_signing: Switch = Field(default=False, description="Whether Taskplane's commits go unsigned.")
+
+
+class PreWarm(Model):
+    auto_detect: Switch = Field(default=False, description="Install dependencies as the lock file suggests.")
+    commands: dict[str, str] = Field(default_factory=dict, description="More setup commands, by name.")
+    always: Texts = Field(default=(), description="Commands, or their names, to run before every use.")
 
 
 class Failure(Model):
     on_task_failure: Literal["skip-dependents", "stop-wave", "stop-all"] = Field(
         default="skip-dependents", description="What a failed task stops."
+    )
+    on_merge_failure: Literal["pause", "abort"] = Field(
+        default="pause", description="Whether an unresolved conflict holds its task alone, or ends the batch."
     )
     max_retries: Count = Field(default=3, description="How often a task is restarted before it fails.")
     abort_grace_period: Amount = Field(
@@ -167,6 +237,9 @@ class Orchestrator(Model):
     dependencies: Dependencies = Field(default_factory=Dependencies, description="Where edges come from.")
     assignment: Assignment = Field(default_factory=Assignment, description="Which task starts next.")
     merge: Merge = Field(default_factory=Merge, description="How a finished task lands.")
+    verification: Verification = Field(default_factory=Verification, description="How checks are judged.")
+    worktrees: Worktrees = Field(default_factory=Worktrees, description="How worktrees are prepared.")
+    pre_warm: PreWarm = Field(default_factory=PreWarm, description="The TypeScript Taskplane's setup keys.")
     failure: Failure = Field(default_factory=Failure, description="What happens when a task goes wrong.")
     monitoring: Monitoring = Field(default_factory=Monitoring, description="How lanes are watched.")
 

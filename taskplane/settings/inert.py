@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 OBSOLETE = "obsolete"
 DESCRIPTIVE = "descriptive only"
+ALWAYS_ON = "always on"
 NO_EFFECT = "no effect in this version"
 
 
@@ -31,11 +32,9 @@ INERT = (
     Inert(NO_EFFECT, "taskRunner.context", "maxReviewCycles maxWorkerMinutes"),
     Inert(NO_EFFECT, "taskRunner.qualityGate", "enabled reviewModel maxReviewCycles maxFixCycles"),
     Inert(NO_EFFECT, "taskRunner.qualityGate", "passThreshold"),
-    Inert(NO_EFFECT, "orchestrator.orchestrator", "integration"),
-    Inert(NO_EFFECT, "orchestrator.preWarm", "autoDetect commands always"),
-    Inert(NO_EFFECT, "orchestrator.merge", "agent model thinking tools excludeExtensions order"),
-    Inert(NO_EFFECT, "orchestrator.failure", "onMergeFailure stallTimeout maxWorkerMinutes"),
-    Inert(NO_EFFECT, "orchestrator.verification", "enabled mode flakyReruns"),
+    Inert(NO_EFFECT, "orchestrator.merge", "tools excludeExtensions"),
+    Inert(NO_EFFECT, "orchestrator.failure", "stallTimeout maxWorkerMinutes"),
+    Inert(ALWAYS_ON, "orchestrator.verification", "enabled", nearest="mode"),
     Inert(NO_EFFECT, "orchestrator.supervisor", "model autonomy"),
     Inert(NO_EFFECT, "orchestrator.budget", "batchUsd taskUsd"),
 )

@@ -43,7 +43,8 @@ Switch = Annotated[bool, Field(strict=True)]
 
 # In YAML, a key whose value is commented out holds null.
 OptionalText = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
-Commands = Annotated[tuple[str, ...], BeforeValidator(lambda commands: () if commands is None else commands)]
+NO_NULL = BeforeValidator(lambda texts: () if texts is None else texts)
+Texts = Annotated[tuple[str, ...], NO_NULL]
 
 ProjectPath = Annotated[str, AfterValidator(_inside_project)]
 OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _inside_project(path))]

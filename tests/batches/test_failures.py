@@ -1,6 +1,3 @@
-import pytest
-
-
 def test_a_failure_blocks_only_its_dependents_and_a_retry_goes_on_from_its_work(project):
     project.configure(failure={"maxRetries": 0})
     project.git("config", "status.showUntrackedFiles", "no")
@@ -86,9 +83,10 @@ def test_a_lane_that_loses_its_git_link_never_touches_the_checkout(project):
 
 def test_work_that_git_cannot_save_is_set_aside_and_named(project):
     project.configure(failure={"maxRetries": 0})
-    project.task(
-        "TP-1", "echo precious > file; git init -q nested; exit 1"
-    )  # Git cannot add an empty repository.
+    project.git("config", "filter.vault.clean", "false")
+    project.git("config", "filter.vault.required", "true")
+    project.write(".gitattributes", "file filter=vault\n")
+    project.task("TP-1", "echo precious > file; exit 1")
     project.task("TP-2")
     output = project.finish("--lanes", "1", code=1)
     (kept,) = project.root.glob(".worktrees/*/unsaved-*/file")
@@ -96,49 +94,24 @@ def test_work_that_git_cannot_save_is_set_aside_and_named(project):
     assert project.statuses()["TP-2"] == "succeeded"
 
 
-def test_a_conflict_holds_one_task_and_its_worker_can_resolve_it(project):
-    project.write("app", "0\n")
-    project.task("TP-1", "hold; echo 1 > app; tick")
-    project.task("TP-2", "hold; echo 2 > app; tick")
-    project.task("TP-3", after=["TP-2"])
-    project.start("TP-1", "TP-2")
+def test_a_repository_that_a_worker_makes_lands_as_its_files(project):
+    scaffold = "git init -q {0}; echo code > {0}/main; git -C {0} add .; git -C {0} commit -qm Start".format
+    project.task(
+        "TP-1",
+        f"{scaffold('one')}; git add -A; git commit -qm Add; {scaffold('two')}; git init -q empty; tick",
+    )
+    project.finish()
+    assert project.landed("one/main") == project.landed("two/main") == "code\n"
+
+
+def test_an_abort_after_a_fault_still_saves_the_work(project):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    project.git("switch", "-q", project.state()["orchBranch"])
     project.release("TP-1")
-    project.await_status("TP-1", "succeeded")
-    project.release("TP-2")
-    assert "in app" in project.run("orch-wait", code=3)
-    assert project.statuses() == {"TP-1": "succeeded", "TP-2": "held", "TP-3": "pending"}
-
-    merge = f"git merge {project.state()['orchBranch']} || true"
-    project.script("TP-2", merge)  # Markers are no resolution.
-    project.run("orch-retry", "TP-2")
     project.run("orch-wait", code=3)
-    assert project.landed("app") == "1\n"
-
-    project.script("TP-2", f"{merge}; echo 3 > app")
-    project.run("orch-retry", "TP-2")
-    project.run("orch-wait")
-    assert project.landed("app") == "3\n"
-
-
-@pytest.mark.parametrize(
-    ("check", "reason"),
-    [
-        ("test ! -e bad", "status 1"),
-        ("test ! -e bad || no-such-tool", "status 127"),
-        ("test ! -e bad || sleep 600", "did not end"),
-    ],
-)
-def test_a_check_that_does_not_pass_holds_the_task(project, check, reason):
-    project.configure(merge={"verify": ["true", check], "timeoutMinutes": 0.05})
-    project.task("TP-1", "touch bad; tick")
-    project.task("TP-2")
-    assert reason in project.finish(code=3)
-    assert project.statuses() == {"TP-1": "held", "TP-2": "succeeded"}
-    assert project.landed("bad") is None and project.saved("TP-1", "bad") == ""
-
-    project.run("orch-skip", "TP-1")
-    project.run("orch-wait")
-    project.assert_tidy()
+    project.run("orch-abort")
+    assert project.saved("TP-1", "out/TP-1")
 
 
 def test_the_orch_branch_never_moves_under_a_checkout_and_keeps_what_was_committed_there(project):

@@ -152,3 +152,49 @@ def test_ctrl_c_or_a_closed_terminal_only_stops_the_following(project, stop):
         follower.send_signal(stop)
     project.release("TP-1")
     project.run("orch-wait")
+
+
+def test_an_attempt_stopped_before_it_began_is_not_taken_up_by_the_next_runner(project):
+    gate = '[ $TASKPLANE_TASK_ID = TP-2 ] || { touch "$CONTROL/holding-setup"; sleep 600; }'
+    project.configure(worktrees={"beforeTask": [gate]})
+    project.task("TP-1")
+    project.task("TP-2")
+    project.start("setup", options=["--lanes", "1"])
+    project.run("orch-skip", "TP-1")
+    project.run("orch-wait")
+    assert project.calls() == ["TP-2"]
+
+
+@pytest.fixture
+def paused(project):
+    project.task("TP-1", "work; hold")
+    project.start("TP-1")
+    project.run("orch-pause")
+    project.release("TP-1")
+    project.run("orch-wait", code=3)
+    project.script("TP-1", "test -f out/TP-1; tick")
+    return project
+
+
+@pytest.mark.parametrize("command", ["orch-abort", "orch-resume"])
+def test_a_change_made_by_hand_in_a_paused_lane_is_kept_and_named(paused, command):
+    (lane,) = paused.root.glob(".worktrees/*/lane-1")
+    (lane / "by-hand").write_text("mine")
+    output = paused.run(command)
+    (branch,) = [name for name in paused.branches() if name.startswith("saved/op-lane-1-")]
+    assert paused.file_on(branch, "by-hand") == "mine" and branch in output
+
+
+def test_a_paused_project_can_be_moved(paused):
+    paused.root = paused.repo = paused.root.rename(paused.scratch / "moved")
+    paused.run("orch-resume")
+    paused.assert_tidy()
+
+
+def test_deleting_the_run_files_loses_no_work(project):
+    project.task("TP-1", "work; git add out; git commit -qm Part; touch loose; hold")
+    project.start("TP-1")
+    project.script("TP-1", "touch again; tick")
+    project.git("clean", "-qfdx")
+    eventually(lambda: not project.processes())
+    assert project.git("log", "--branches=saved/*", "--oneline", "--", "loose")

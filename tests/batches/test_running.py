@@ -96,15 +96,13 @@ def test_a_lane_is_reused_clean_but_keeps_ignored_files(project):
 def test_progress_is_seen_through_the_file_watch_alone(project):
     project.configure(monitoring={"pollInterval": 3600})
     steps = "### Step 1: One\n- [ ] a\n### Step 2: Two\n- [ ] b\n"
-    project.task(
-        "TP-1", "hold; tick_one; until [ -e $CONTROL/end ]; do sleep 0.05; done; work; tick", steps=steps
-    )
+    project.task("TP-1", "hold; tick_one; hold end; work; tick", steps=steps)
     project.start("TP-1")
     eventually(lambda: project.about("TP-1")["boxesTicked"] == 0)
 
     project.release("TP-1")
     eventually(lambda: (project.about("TP-1")["boxesTicked"], project.about("TP-1")["currentStep"]) == (1, 2))
-    (project.control / "end").touch()
+    project.release("end")
     project.run("orch-wait")
     assert project.about("TP-1")["doneFileFound"]
 
@@ -209,6 +207,25 @@ def test_landed_work_is_not_redone_but_can_be_built_on(project):
     assert project.calls() == ["TP-1", "TP-2"]
     project.run("orch-integrate")
     assert (project.root / "out/TP-1").exists() and (project.root / "out/TP-2").exists()
+
+
+def test_a_base_that_lacks_a_finished_dependency_is_refused(project):
+    project.task("TP-1")
+    project.task("TP-2", after=["TP-1"])
+    project.commit()
+    project.write("taskplane-tasks/TP-1-job/.DONE", "")
+    project.commit()
+    assert "lacks the work of TP-1" in project.run("orch", "all", "--base", "HEAD^", code=2)
+
+
+def test_editing_the_plan_in_mid_run_changes_nothing_that_runs(project):
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", after=["TP-1"])
+    project.start("TP-1")
+    project.task("TP-2", header="Edited meanwhile.", after=["TP-9"])
+    project.release("TP-1")
+    project.run("orch-wait")
+    assert "Edited meanwhile" not in project.prompt("TP-2")
 
 
 def test_the_demo_ends_with_its_projects_tests_passing(project):

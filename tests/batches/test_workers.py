@@ -48,7 +48,7 @@ def test_a_task_without_steps_or_with_ticked_boxes_still_runs(project):
 def test_a_crash_is_restarted_from_its_work_and_told_why(project):
     project.task("TP-1", "if [ $CALL = 1 ]; then touch half; echo Kaboom >&2; exit 3; fi; test -f half; tick")
     project.finish()
-    assert "exited with status 3\nKaboom" in project.prompt("TP-1", call=2)
+    assert "exited with status 3\n    Kaboom" in project.prompt("TP-1", call=2)
     assert not [branch for branch in project.branches() if branch.startswith("saved/")]
 
 
@@ -88,7 +88,7 @@ def test_the_shell_agent_runs_each_steps_blocks_and_stops_at_a_failure(project):
     assert "no sh block" in project.about("TP-2")["exitReason"]
 
     project.task("TP-1", header="**Agent:** shell", steps=step(1, "echo 1 >> log") + step(2, "echo 2 >> log"))
-    assert "edited PROMPT.md" in project.run("orch-retry", "TP-1")
+    assert "your edits" in project.run("orch-retry", "TP-1")
     project.run("orch-wait", code=1)
     project.run("orch-integrate")
 
@@ -123,3 +123,32 @@ def test_an_error_in_claude_codes_stream_fails_the_call_whatever_its_exit_code(p
     project.program("claude", f"{claude_says(result)}. {project.agent_script}")
     project.task("TP-1")
     assert "claude failed: Overloaded" in project.finish("--agent", "claude", code=1)
+
+
+def test_ticks_that_were_there_before_any_work_are_not_trusted(project):
+    project.task("TP-1", 'echo "$TASKPLANE_STEPS" > steps; tick', steps=THREE_STEPS)
+    project.write("taskplane-tasks/TP-1-job/STATUS.md", THREE_STEPS.replace("[ ]", "[x]"))
+    project.finish()
+    assert project.landed("steps") == "1 2 3\n"
+
+
+def test_a_retry_takes_up_the_edited_folder_and_reopens_the_steps_that_changed(project):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "tick; exit 1", steps=THREE_STEPS)
+    project.finish(code=1)
+    does = 'cp "$TASKPLANE_TASK_DIR/helper" .; echo "$TASKPLANE_STEPS" > steps; tick'
+    project.task("TP-1", does, steps=THREE_STEPS.replace("] Part 2", "] Part 2, but better"))
+    project.write("taskplane-tasks/TP-1-job/helper", "new")
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+    assert (project.landed("steps"), project.landed("helper")) == ("2 3\n", "new")
+
+
+def test_a_worker_can_neither_mark_another_task_done_nor_archive_its_own(project):
+    archive = "mkdir taskplane-tasks/archive; mv taskplane-tasks/TP-1-job taskplane-tasks/archive"
+    project.task("TP-1", f"touch taskplane-tasks/TP-2-job/.DONE; work; tick; {archive}")
+    project.task("TP-2")
+    project.commit()
+    project.run("orch", "TP-1")
+    assert project.landed("taskplane-tasks/TP-1-job/.DONE")
+    assert project.landed("taskplane-tasks/TP-2-job/.DONE") is None

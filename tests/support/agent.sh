@@ -15,8 +15,8 @@ edit_status() {
     cat "$CONTROL/$name.status" > "$TASKPLANE_TASK_DIR/STATUS.md"
 }
 hold() {
-    touch "$CONTROL/holding-$TASKPLANE_TASK_ID"
-    until [ -e "$CONTROL/release-$TASKPLANE_TASK_ID" ]; do sleep 0.05; done
+    touch "$CONTROL/holding-${1:-$TASKPLANE_TASK_ID}"
+    until [ -e "$CONTROL/release-${1:-$TASKPLANE_TASK_ID}" ]; do sleep 0.05; done
 }
 
 . "$CONTROL/scripts/$name"

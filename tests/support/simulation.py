@@ -15,12 +15,17 @@ def task(id, after=(), scope=(), size="S"):
 
 
 class Simulation:
-    def __init__(self, *tasks, lanes=3, schedule="eager", **sections):
-        config = {"orchestrator": {"orchestrator": {"maxLanes": lanes, "schedule": schedule}, **sections}}
+    """A commit is the names of the tasks in it, joined by `+`; `check` gives the results of such a set."""
+
+    def __init__(self, *tasks, lanes=3, schedule="eager", check=None, clashes=(), **sections):
+        self.check, self.clashes = check, {frozenset(pair) for pair in clashes}
+        self.branch, self.checked = "base", []
+        merge = {"verify": ["test"] if check else []}
+        config = {"orchestrator": {"maxLanes": lanes, "schedule": schedule}, "merge": merge, **sections}
         start = e.BatchStarted(
             batch_id="b",
             operator="op",
-            config=Config.model_validate(config),
+            config=Config.model_validate({"orchestrator": config}),
             origins={"r": e.Origin(base_branch="main", base_commit="base", staged_commit="base")},
             placement=e.Placement(repo="r", path="."),
             tasks=tasks,
@@ -37,27 +42,66 @@ class Simulation:
     def feed(self, event):
         self.journal += self.core.step(event)
 
+    def restart(self):
+        self.core = Core(Batch.replay(self.journal))
+
     def running(self):
         return sorted(self.batch.lanes.values())
 
+    def landed(self):
+        return self.branch.split("+")[1:]
+
+    def ending(self, id, outcome="finished"):
+        state = self.batch.tasks[id]
+        # The work, and what it has taken in already.
+        commits = {"r": f"{id}@{state.attempt}" + (f"+{self.branch}" if state.role == "merger" else "")}
+        return e.AttemptEnded(task_id=id, attempt=state.attempt, outcome=outcome, commits=commits)
+
     def end(self, id, outcome="finished"):
-        self.feed(
-            e.AttemptEnded(
-                task_id=id, attempt=self.batch.tasks[id].attempt, outcome=outcome, commits={"r": id}
-            )
-        )
+        self.feed(self.ending(id, outcome))
 
-    def settle(self, id, outcome="finished"):
-        """End the task's attempt, and do all that git would do next."""
-        self.end(id, outcome)
-        while chores := [x for x in a.wanted_actions(self.batch) if not isinstance(x, a.RunAttempt)]:
-            self.feed(self.outcome(chores[0]))
+    def chores(self):
+        return [action for action in a.wanted_actions(self.batch) if not isinstance(action, a.RunAttempt)]
 
-    def outcome(self, action):
-        if isinstance(action, a.Rest):
-            return e.BatchRested(phase=action.phase)
-        about = {"task_id": action.task_id, "attempt": action.attempt}
-        if isinstance(action, a.SaveWork):
-            return e.WorkSaved(**about, branch="saved")
-        kind = e.MergeAccepted if isinstance(action, a.TryMerge) else e.TaskLanded
-        return kind(**about, commits={"r": action.task_id}, verified=True)
+    def settle(self, id=None, outcome="finished"):
+        """End the task's attempt, and do all that git and the checks would do next."""
+        if id:
+            self.end(id, outcome)
+        while chores := self.chores():
+            self.feed(self.perform(chores[0]))
+
+    def perform(self, action):
+        batch = self.batch
+        match action:
+            case a.Rest():
+                return e.BatchRested(phase=action.phase)
+            case a.SaveWork():
+                work = batch.tasks[action.task_id].work
+                return e.WorkSaved(task_id=action.task_id, branch="saved", work=work, tips=work)
+            case a.BuildStack():
+                return self._stack(batch.stackable())
+            case a.Verify():
+                commits = dict(action.commits)
+                self.checked.append(commits["r"])
+                results = self.check(set(commits["r"].split("+")[1:]))
+                if action.task_id:
+                    return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
+                return e.BaselineChecked(commits=commits, results=results)
+            case a.Land():
+                intent = batch.queue.intent
+                assert self.branch in (batch.tips["r"], intent.commits["r"])
+                self.branch = intent.commits["r"]
+                return e.StackLanded(
+                    task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified
+                )
+
+    def _stack(self, order):
+        top, candidates, conflicts = self.branch, [], {}
+        for id in order:
+            unseen = set(top.split("+")) - set(self.batch.tasks[id].resolution.get("r", "").split("+"))
+            if not any({id, other} in self.clashes for other in unseen):
+                top = f"{top}+{id}"
+                candidates.append(e.Candidate(task_id=id, commits={"r": top}))
+            elif not candidates:
+                conflicts[id] = ["file"]
+        return e.StackBuilt(onto=self.batch.tips, order=order, candidates=candidates, conflicts=conflicts)

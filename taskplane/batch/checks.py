@@ -1,0 +1,81 @@
+"""What the results of the project's checks say, beside those of the tree before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from taskplane.model import Model
+from taskplane.text import listed
+
+
+class CheckResult(Model):
+    command: str
+    # A broken command could not start or did not end, so it says nothing of the code.
+    status: Literal["passed", "failed", "broken"]
+    how: str = ""
+    failed_tests: tuple[str, ...] = ()
+    test_count: int = 0
+    flaky: tuple[str, ...] = ()  # What failed, and then passed when the command ran again.
+    output: str = ""  # The end of it, unless the command passed.
+    is_setup: bool = False  # It prepares the tree, so no check ran after it.
+
+    def __str__(self) -> str:
+        return f"`{self.command}` {self.how}" + (
+            f" ({listed(self.failed_tests)})" if self.failed_tests else ""
+        )
+
+
+Results = Sequence[CheckResult]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    # "inconclusive": it may not land, and yet nothing shows the change to be at fault.
+    kind: Literal["verified", "unverified", "inconclusive", "red"]
+    reason: str = ""
+    output: str = ""
+
+    @property
+    def lands(self) -> bool:
+        return self.kind in ("verified", "unverified")
+
+
+def judge(results: Results, baseline: Results, *, strict: bool) -> Judgement:
+    """The worst that any result says. With no results, nothing was verified."""
+    judgements = [_compare(result, baseline) for result in results] or [
+        Judgement("unverified", "no check is set")
+    ]
+    worst = max(
+        judgements, key=lambda each: ("verified", "unverified", "inconclusive", "red").index(each.kind)
+    )
+    if strict and worst.kind == "unverified":
+        return Judgement("inconclusive", f"{worst.reason}, and verification.mode is strict", worst.output)
+    return worst
+
+
+def _compare(result: CheckResult, baseline: Results) -> Judgement:
+    if result.status == "passed":
+        return Judgement("verified")
+    same = (each for each in baseline if each.command == result.command)
+    before = next(same, None) or next((each for each in baseline if each.is_setup), None)
+    red = Judgement("red", str(result), result.output)
+    if before is None or before.status == "passed":
+        return red
+    if result.status == "broken":
+        return (
+            red
+            if before.status == "failed"
+            else Judgement("inconclusive", f"{result}, as before", result.output)
+        )
+    if not before.failed_tests:
+        return Judgement(
+            "unverified", f"`{result.command}` failed before too, and named no tests", result.output
+        )
+    known = set(before.failed_tests)
+    if new := tuple(name for name in result.failed_tests if name not in known):
+        return Judgement("red", str(result.model_copy(update={"failed_tests": new})), result.output)
+    if not result.failed_tests:
+        return red  # It used to get as far as its report.
+    if result.test_count < before.test_count:
+        return Judgement("unverified", f"`{result.command}` still fails, and ran fewer tests", result.output)
+    return Judgement("verified")

@@ -1,0 +1,79 @@
+"""The merge queue: finished tasks, the stack of their merges, and what is known of each level of it."""
+
+from dataclasses import dataclass, field
+
+from taskplane.batch import events as e
+from taskplane.batch.checks import Judgement, Results, judge
+
+
+@dataclass
+class MergeQueue:
+    waiting: list[str] = field(default_factory=list)
+    seniors: set[str] = field(
+        default_factory=set
+    )  # Stacked or passed over before; no newcomer overtakes them.
+    stack: list[e.Candidate] = field(default_factory=list)  # Each is merged onto the one before.
+    results: dict[str, Results] = field(default_factory=dict)  # Of the stack up to that task.
+    baseline: Results | None = None  # Of the orch branches as they are.
+    intent: e.StackAccepted | None = None
+
+    def judgement(self, candidate: e.Candidate, *, strict: bool) -> Judgement | None:
+        results = self.results.get(candidate.task_id)
+        return (
+            None if results is None or self.baseline is None else judge(results, self.baseline, strict=strict)
+        )
+
+    def next_to_check(self) -> e.Candidate:
+        """The whole stack; or, once a level is known to be red, half of what lies below that."""
+        red = next((level for level, each in enumerate(self.stack) if each.task_id in self.results), None)
+        return self.stack[-1 if red is None else (red - 1) // 2]
+
+    def is_landing(self, task_id: str) -> bool:
+        return self.intent is not None and task_id in self.intent.task_ids
+
+    def leave(self, task_id: str) -> None:
+        """The levels above a task hold its work, so they go with it."""
+        self.waiting.remove(task_id)
+        self.seniors.discard(task_id)
+        self._cut(next((n for n, each in enumerate(self.stack) if each.task_id == task_id), len(self.stack)))
+
+    def forget(self) -> None:
+        """The tree below, or the way in which it is checked, is no longer what it was."""
+        self.baseline = None
+        self._cut(len(self.intent.task_ids) if self.intent else 0)
+        self.results.clear()
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.BaselineChecked():
+                self.baseline = event.results
+            case e.StackBuilt():
+                considered = [id for id in event.order if id in self.waiting]
+                self.seniors.update(considered)
+                self.waiting = [*considered, *(id for id in self.waiting if id not in set(considered))]
+                self.stack = list(event.candidates)
+            case e.StackChecked():
+                self.results[event.task_id] = event.results
+            case e.StackAccepted():
+                self.intent = event
+            case e.StackLanded():
+                self.baseline = self.results.get(event.task_ids[-1])
+                self.stack, self.intent = self.stack[len(event.task_ids) :], None
+                for id in event.task_ids:
+                    self.results.pop(id, None)
+            case e.ActionFailed(action="Land"):
+                self.intent = None  # The stack and its results stay, so it is accepted again.
+            case e.BranchesMoved():
+                self.intent = None
+                self.forget()
+            case e.SettingsChanged():
+                self.forget()
+            case e.BatchResumed() | e.TaskRetried() if any(
+                each.status != "passed" for each in self.baseline or ()
+            ):
+                self.forget()  # The operator may have mended the machine.
+
+    def _cut(self, level: int) -> None:
+        for candidate in self.stack[level:]:
+            self.results.pop(candidate.task_id, None)
+        del self.stack[level:]

@@ -1,0 +1,80 @@
+"""Merges in memory: no branch moves and no checkout changes."""
+
+import os
+import re
+import tempfile
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+from taskplane.git.command import GitError, git, private_index
+
+_MARKER_SIZE = 41  # Longer than any rule that a file has of its own.
+_CONFLICT = re.compile(r"^<{41} .*?\n(.*?)^\|{41} .*?\n(.*?)^={41}\r?\n(.*?)^>{41} .*?\n", re.M | re.S)
+_BASE, _OURS, _THEIRS = "123"
+_PLAIN_FILE = "100644"
+
+
+@dataclass(frozen=True)
+class MergedTree:
+    tree: str
+    conflicts: tuple[str, ...]
+
+
+def merge_trees(
+    folder: Path, ours: str, theirs: str, union_files: Sequence[str] = (), keep_ours: Container[str] = ()
+) -> MergedTree:
+    """Git reads `.gitattributes` from the checkout in `folder`, and runs merge drivers there."""
+    fields = git(
+        folder, "merge-tree", "--write-tree", "--no-messages", "-z", ours, theirs, accept=(0, 1)
+    ).fields
+    if not fields:  # Status 1 also means a bad ref.
+        raise GitError(f"git cannot merge {theirs} into {ours}")
+    stages: dict[str, dict[str, str]] = {}
+    for entry in fields[1:]:
+        about, path = entry.split("\t", 1)
+        mode, blob, stage = about.split()
+        stages.setdefault(path, {})[stage] = blob if mode == _PLAIN_FILE else ""
+    settled = {}
+    for path, blobs in stages.items():
+        if path in keep_ours:
+            settled[path] = blobs.get(_OURS)
+        elif any(PurePosixPath(path.lower()).match(pattern.lower()) for pattern in filter(None, union_files)):
+            settled[path] = _keep_both(folder, blobs)
+    resolved = {path: blob for path, blob in settled.items() if blob}
+    tree = _with_blobs(folder, fields[0], resolved) if resolved else fields[0]
+    return MergedTree(tree, tuple(path for path in stages if path not in resolved))
+
+
+def _keep_both(folder: Path, blobs: dict[str, str]) -> str | None:
+    """The blob with both sides' lines, if wherever they conflict both only added some."""
+    if not {_OURS, _THEIRS} <= blobs.keys() or not all(blobs.values()):
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, stage) for stage in (_OURS, _BASE, _THEIRS)]
+        for file in files:
+            text = git(folder, "cat-file", "blob", blobs[file.name]).stdout if file.name in blobs else ""
+            # Else adding to a file that lacks its last newline would count as changing a line.
+            ending = "" if not text or text.endswith("\n") else "\r\n" if "\r\n" in text else "\n"
+            file.write_bytes(os.fsencode(text + ending))
+        options = ("-p", "--diff3", f"--marker-size={_MARKER_SIZE}")
+        merged = git(folder, "merge-file", *options, *map(str, files), accept=range(256))
+    if merged.code > 127 or any(base for _, base, _ in _CONFLICT.findall(merged.stdout)):
+        return None
+    text = _CONFLICT.sub(lambda conflict: _one_after_the_other(conflict[1], conflict[3]), merged.stdout)
+    return git(folder, "hash-object", "-w", "--stdin", stdin=text).line
+
+
+def _one_after_the_other(ours: str, theirs: str) -> str:
+    """Lines that both begin with, such as a new heading, stand once."""
+    pairs = zip(ours.splitlines(keepends=True), theirs.splitlines(keepends=True), strict=False)
+    shared = "".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return ours + theirs.removeprefix(shared)
+
+
+def _with_blobs(folder: Path, tree: str, blobs: dict[str, str]) -> str:
+    with private_index(folder, tree) as index:
+        entries = "".join(f"{_PLAIN_FILE} {blob}\t{path}\0" for path, blob in blobs.items())
+        git(folder, "update-index", "-z", "--index-info", stdin=entries, env=index)
+        return git(folder, "write-tree", env=index).line

@@ -1,0 +1,63 @@
+"""A merger's attempt. It is judged by the tree that it leaves, never by what it says."""
+
+from collections.abc import Sequence
+
+from taskplane.files import read_text
+from taskplane.git.merge import MergedTree
+from taskplane.git.worktree import Worktree
+from taskplane.lanes.bench import Bench, Setback
+from taskplane.packets.task import PROMPT_FILE
+from taskplane.text import listed
+
+
+def resolve(bench: Bench) -> str:
+    """Returns what the operator should know of the resolution."""
+    job, worktree, tip, work = bench.job, bench.worktree, bench.tip, bench.saved
+    assert work
+    bench.reset(tip)
+    bench.provision()
+    merged = bench.merge(tip, work)
+    _start_merge(worktree, work, merged)
+    bench.begin()
+    if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
+        bench.stop_if_asked()
+        _call(bench, merged.conflicts)
+        marked = [path for path in merged.conflicts if worktree.has_markers(path, (tip, work))]
+        if unresolved := sorted({*marked, *worktree.open_conflicts()}):
+            raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
+    bench.commit(f"{job.task.id}: resolve its conflicts with what has landed")
+    if not all(worktree.repository.contains(worktree.head(), side) for side in (tip, work)):
+        raise Setback("gave_up", "the merger abandoned the merge")
+    return _note(bench, work, merged.conflicts)
+
+
+def _start_merge(worktree: Worktree, work: str, merged: MergedTree) -> None:
+    options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
+    started = worktree.git("merge", *options, work, accept=(0, 1), config={"rerere.enabled": "false"})
+    if started.code and not worktree.is_merging():
+        raise Setback("gave_up", f"git cannot start the merge: {started.complaint}")
+    # What needs no model, such as a changelog, is settled already.
+    for path in set(worktree.open_conflicts()) - set(merged.conflicts):
+        worktree.git("checkout", merged.tree, "--", f":(literal){path}")
+
+
+def _call(bench: Bench, conflicts: Sequence[str]) -> None:
+    job = bench.job
+    if job.agent.name == "shell" and not job.agent.command:
+        raise Setback("gave_up", "the shell agent cannot resolve conflicts; set orchestrator.merge.agent")
+    bench.transcript.note(f"{job.agent.name} resolves {listed(conflicts)}")
+    files = [(task, bench.site.workdir / task.folder / PROMPT_FILE) for task in (job.task, *job.rivals)]
+    sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
+    minutes = job.config.orchestrator.merge.timeout_minutes
+    if error := bench.call({"conflicts": conflicts, "sides": sides}, {"TASKPLANE_STEPS": ""}, minutes).error:
+        raise Setback("gave_up", f"the merger failed: {error}")
+
+
+def _note(bench: Bench, work: str, conflicts: Sequence[str]) -> str:
+    """Keeping one side whole can be right, but must not pass in silence."""
+    repository, head = bench.worktree.repository, bench.worktree.head()
+    notes = [f"the merger resolved {listed(conflicts)}"] if conflicts else []
+    for name, side in (("the version that had landed", bench.tip), ("this task's version", work)):
+        if same := sorted(set(conflicts) - set(repository.changed_paths(side, head))):
+            notes.append(f"it kept only {name} of {listed(same)}")
+    return "; ".join(notes)

@@ -1,0 +1,164 @@
+"""A worktree as a place to run the project's commands: a lane's and the verification tree alike."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from taskplane.errors import UserError
+from taskplane.git.command import GitError, worktree_environment
+from taskplane.git.worktree import Worktree
+from taskplane.lanes.supplies import bring_files, setup_commands
+from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
+from taskplane.settings.config import Config
+from taskplane.text import printable
+
+_TAIL_BYTES = 8000
+_CANNOT_START = (126, 127)
+
+
+@dataclass(frozen=True)
+class CommandRun:
+    command: str
+    code: int | None  # None when it ran out of time.
+    minutes: float
+    output: str  # The end of it.
+
+    @property
+    def says_nothing(self) -> bool:
+        return self.code is None or self.code in _CANNOT_START
+
+    @property
+    def how(self) -> str:
+        if self.code is None:
+            return f"did not end in {self.minutes:g} minutes"
+        return "cannot start" if self.says_nothing else f"exited with status {self.code}"
+
+    def __str__(self) -> str:
+        return "\n".join([f"`{self.command}` {self.how}", *self.output.splitlines()[-10:]])
+
+
+class Site:
+    def __init__(
+        self,
+        worktree: Worktree,
+        path: str,
+        slot: str,
+        port: int | None,
+        poll: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`poll` is called while a command runs, and may raise to end it."""
+        self.worktree, self.workdir = worktree, worktree.path / path
+        self._original = worktree.repository.root / path
+        self._slot, self._port, self._poll = slot, port, poll
+        self._set_up_for: tuple[Sequence[str], str] | None = None
+        self.was_touched = False
+
+    def environment(self) -> dict[str, str]:
+        own = {"PWD": str(self.workdir), "TASKPLANE_SLOT": self._slot, "TASKPLANE_PORT": str(self._port)}
+        return worktree_environment(os.environ, self.worktree.git_config()) | own
+
+    def prepare(
+        self, config: Config, before: Sequence[str], log: Path, variables: Mapping[str, str] | None = None
+    ) -> CommandRun | None:
+        """Make the freshly reset tree ready for use. Returns the command that failed, if one did."""
+        if not self._port_file.exists():  # The worktree is new.
+            self._set_up_for = None
+        self._port_file.write_text(str(self._port))
+        warm = config.orchestrator.pre_warm
+        before = [*(warm.commands.get(name, name) for name in warm.always), *before]
+        brought = bring_files(self.worktree, self._original, self.workdir, config)
+        setup = setup_commands(config, self.workdir)
+        self.was_touched = bool(brought or setup or before)
+        if not self.was_touched:
+            return None
+        try:
+            if self._set_up_for != (wanted := (setup, self._locks(config))):
+                self._set_up_for = None
+                if failure := self._run_all(setup, "setup", config, log):
+                    return failure
+                self._set_up_for = wanted
+            return self._run_all(before, "before", config, log, variables)
+        finally:
+            self.worktree.exclude_untracked()
+
+    def notice_lock_changes(self, config: Config) -> None:
+        """An agent that changed a lock file has probably installed what that says."""
+        with suppress(GitError):
+            if self._set_up_for and self._set_up_for[1] != self._locks(config):
+                self._set_up_for = None
+
+    def tear_down(self, config: Config, log: Path) -> None:
+        if self.worktree.exists() and self._port_file.exists():
+            self._port = int(self._port_file.read_text() or 0)
+            if failure := self._run_all(config.orchestrator.worktrees.teardown, "teardown", config, log):
+                raise UserError(f"teardown failed in {self.worktree.path.name}: {failure}")
+
+    def run(
+        self,
+        command: str,
+        purpose: str,
+        config: Config,
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> CommandRun:
+        """What it starts in the background runs on, until `end` is called for its purpose."""
+        minutes = config.orchestrator.merge.timeout_minutes
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab", buffering=0) as output:
+            output.write(f"-- {purpose}: {command}\n".encode())
+            start = output.tell()
+            process = subprocess.Popen(
+                ["sh", "-c", command],
+                cwd=self.workdir,
+                env={**self.environment(), **(variables or {}), OWNER_VARIABLE: f"{self._slot}.{purpose}"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        code = self._wait(process, purpose, time.monotonic() + minutes * 60)
+        with log.open("rb") as output:
+            output.seek(max(start, log.stat().st_size - _TAIL_BYTES))
+            return CommandRun(
+                command, code, minutes, printable(output.read(_TAIL_BYTES).decode(errors="replace"))
+            )
+
+    def end(self, purpose: str) -> None:
+        end_processes(f"{self._slot}.{purpose}")
+
+    @property
+    def _port_file(self) -> Path:
+        """For teardown, which another process may run."""
+        return self.worktree.git_dir / "taskplane-port"
+
+    def _locks(self, config: Config) -> str:
+        return self.worktree.fingerprint(config.orchestrator.worktrees.lock_files)
+
+    def _run_all(
+        self,
+        commands: Sequence[str],
+        purpose: str,
+        config: Config,
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> CommandRun | None:
+        if commands:
+            self.end(purpose)  # A server from the last time would hold the ports.
+        runs = (self.run(command, purpose, config, log, variables) for command in commands)
+        return next((run for run in runs if run.code != 0), None)
+
+    def _wait(self, process: subprocess.Popen[bytes], purpose: str, deadline: float) -> int | None:
+        try:
+            while time.monotonic() < deadline:
+                self._poll()
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.05)
+            return None
+        finally:
+            if process.poll() is None:
+                end_processes(f"{self._slot}.{purpose}", [ProcessId.of(process.pid)])
+                process.wait()

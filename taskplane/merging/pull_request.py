@@ -1,0 +1,110 @@
+"""Pushing an orch branch and opening its pull request. Nothing else in Taskplane pushes."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from taskplane.batch.state import Batch
+from taskplane.errors import UserError
+from taskplane.git.command import GitError, git, worktree_environment
+from taskplane.git.repository import Repository
+from taskplane.merging.delivery import Delivery
+from taskplane.merging.integration import Conflict, combine
+from taskplane.merging.staging import locate
+from taskplane.text import counted
+
+_AGAIN = "run `taskplane orch-integrate --pr` again"
+_GH_SECONDS = 120
+_MOST_LISTED = 200  # GitHub refuses a very long body.
+
+
+def open_pull_request(delivery: Delivery) -> str:
+    """Returns its URL. Run again, it pushes what is new and finds the open request."""
+    repository, placement = locate(delivery.workspace)
+    branch, base = delivery.branch, delivery.base_branch(placement.repo) or repository.current_branch()
+    if not shutil.which("gh"):
+        raise UserError(
+            "gh is not installed", hint=f"install GitHub's CLI, run `gh auth login`, then {_AGAIN}"
+        )
+    if base is None or base == branch:
+        raise UserError("the pull request has no base branch", hint=f"switch to that branch, then {_AGAIN}")
+    remote = _remote(repository, base)
+    _verify_if_moved(delivery, repository, placement.repo, base)
+    try:
+        git(repository.root, "push", remote, f"refs/heads/{branch}:refs/heads/{branch}", may_prompt=True)
+    except GitError as error:
+        raise UserError(str(error), hint=f"mend that, then {_AGAIN}", exit_code=1) from None
+    create = ["create", "--base", base, "--head", branch, "--title", _title(delivery), "--body-file", "-"]
+    created = _gh(repository.root, create, _body(delivery.batch))
+    if created.returncode == 0:
+        return created.stdout.strip().rpartition("\n")[2]
+    found = _gh(repository.root, ["view", branch, "--json", "state,url"])
+    if found.returncode == 0 and (request := json.loads(found.stdout))["state"] == "OPEN":
+        return str(request["url"])
+    message = f"{branch} is pushed, but gh opened no pull request: {created.stderr.strip()}"
+    raise UserError(message, hint=f"mend that, then {_AGAIN}", exit_code=1)
+
+
+def _remote(repository: Repository, base: str) -> str:
+    remotes = git(repository.root, "remote").stdout.split()
+    keys = (f"branch.{base}.pushRemote", "remote.pushDefault", f"branch.{base}.remote")
+    choices = [*map(repository.setting, keys), "origin", *(remotes if len(remotes) == 1 else ())]
+    if remote := next((name for name in choices if name in remotes), None):
+        return remote
+    raise UserError("there is no remote to push to", hint=f"run `git remote add origin URL`, then {_AGAIN}")
+
+
+def _verify_if_moved(delivery: Delivery, repository: Repository, repo: str, base: str) -> None:
+    if head := repository.branch_tip(base):
+        try:
+            merged = combine(
+                repository, head, delivery.branch, delivery.origin(repo), delivery.config, sign=False
+            )
+        except Conflict as conflict:
+            delivery.tell(f"The pull request will show a conflict in {conflict.files}.")
+            return
+        if merged not in (head, repository.branch_tip(delivery.branch)):
+            delivery.verify({repo: head}, {repo: merged})
+
+
+def _gh(folder: Path, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["gh", "pr", *arguments],
+            cwd=folder,
+            env=worktree_environment(os.environ),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_GH_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise UserError(f"gh gave no answer in {_GH_SECONDS} s", hint=_AGAIN, exit_code=1) from None
+
+
+def _title(delivery: Delivery) -> str:
+    landed = delivery.tasks(landed=True)
+    if delivery.batch and len(landed) == 1:
+        return f"{landed[0]}: {delivery.batch.tasks[landed[0]].task.title}"[:250]
+    return (
+        f"{counted(len(landed), 'task')} of batch {delivery.batch.id}" if delivery.batch else delivery.branch
+    )
+
+
+def _body(batch: Batch | None) -> str:
+    if batch is None:
+        return "The work of a Taskplane batch.\n"
+    sections: dict[str, list[str]] = {"Landed": [], "Not included": []}
+    for id, status in batch.statuses().items():
+        state = batch.tasks[id]
+        title = re.sub(r"[\\`*_<>\[\]]", r"\\\g<0>", state.task.title).replace("@", "@\u200b")
+        remark = f" ({status})" if status != "succeeded" else "" if state.verified else " (unverified)"
+        sections["Landed" if status == "succeeded" else "Not included"].append(f"- {id}: {title}{remark}")
+    for lines in sections.values():
+        if len(lines) > _MOST_LISTED:
+            lines[_MOST_LISTED:] = [f"- and {len(lines) - _MOST_LISTED} more"]
+    return "\n".join("\n".join([f"## {name}", "", *lines, ""]) for name, lines in sections.items() if lines)

@@ -1,0 +1,91 @@
+"""Merging finished tasks one onto the other, in memory."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from taskplane.batch import events as e
+from taskplane.errors import UserError, describe
+from taskplane.git.merge import merge_trees
+from taskplane.journal.layout import Layout
+from taskplane.merging.verification import Verifier
+from taskplane.packets.task import Task
+from taskplane.settings.config import Config
+
+TASK_TRAILER = "Taskplane-Task"
+
+
+@dataclass(frozen=True)
+class Finished:
+    task: Task
+    attempt: int
+    work: e.Commits
+
+
+class Stacker:
+    def __init__(self, layout: Layout, verifier: Verifier, config: Config, tips: e.Commits) -> None:
+        self._layout, self._verifier, self._config, self._tips = layout, verifier, config, tips
+
+    def build(self, finished: Sequence[Finished], seniors: Collection[str]) -> e.StackBuilt:
+        order = [each for each in finished if each.task.id in seniors]
+        order += self._in_order([each for each in finished if each.task.id not in seniors])
+        candidates: list[e.Candidate] = []
+        conflicts, errors = {}, {}
+        for each in order:
+            try:
+                commits, files = self._merge(each, candidates[-1].commits if candidates else self._tips)
+            except (UserError, OSError) as error:
+                errors[each.task.id] = describe(error)
+                continue
+            if not files:
+                candidates.append(e.Candidate(task_id=each.task.id, commits=commits))
+            elif not candidates:  # Otherwise it waits: what it conflicts with may never land.
+                conflicts[each.task.id] = files
+        ids = tuple(each.task.id for each in order)
+        return e.StackBuilt(
+            onto=self._tips, order=ids, candidates=tuple(candidates), conflicts=conflicts, errors=errors
+        )
+
+    def _in_order(self, newcomers: list[Finished]) -> list[Finished]:
+        if self._config.orchestrator.merge.order == "sequential" or len(newcomers) < 2:
+            return newcomers
+        return sorted(newcomers, key=self._files_changed)
+
+    def _files_changed(self, each: Finished) -> int:
+        try:
+            return sum(
+                len(repository.changed_paths(repository.merge_base(self._tips[repo], work), work))
+                for repo, work in each.work.items()
+                for repository in [self._layout.repositories[repo]]
+            )
+        except UserError:
+            return 0  # Its merge will say what is wrong.
+
+    def _merge(self, each: Finished, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
+        """The merge commits, or the files that conflict."""
+        commits, settings = dict(onto), self._config.orchestrator
+        for repo, work in each.work.items():
+            repository, top = self._layout.repositories[repo], onto[repo]
+            base = repository.merge_base(top, work)
+            if base == work:  # Git knows that it landed, even if the journal does not.
+                continue
+            both = base != top and {*repository.changed_paths(base, top)} & {
+                *repository.changed_paths(base, work)
+            }
+            # Attributes and drivers act only on a file that both changed, and they need a real checkout.
+            folder = self._verifier.check_out(repo, top) if both else repository.root
+            merged = merge_trees(folder, top, work, settings.merge.union_files)
+            if merged.conflicts:
+                return onto, merged.conflicts
+            message, sign = self._message(each), not settings.worktrees.skip_signing
+            commits[repo] = repository.commit_tree(merged.tree, [top, work], message, sign=sign)
+        return commits, ()
+
+    def _message(self, each: Finished) -> str:
+        task = each.task
+        return (
+            # Scripts count an ID's subjects to see that it landed once.
+            f"Merge {task.id}: {task.title.replace(task.id, 'this task')}\n\n"
+            f"Taskplane-Batch: {self._layout.names.batch_id}\n"
+            f"{TASK_TRAILER}: {task.id}\n"
+            f"Taskplane-Attempt: {each.attempt}\n"
+        )
