@@ -25,12 +25,12 @@ lock: $(BIN)/uv
 		pyproject.toml --group dev -o constraints.txt
 
 tmux:
-	@sh scripts/ensure-tmux.sh
+	@sh scripts/ensure.sh tmux
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q uv
 
 $(READY): $(BIN)/uv pyproject.toml constraints.txt
-	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e . --group dev
+	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e . --group dev
 	@touch $@

@@ -7,6 +7,7 @@ orchestrator:
   tmux_socket: taskplane # As in `tmux -L taskplane`. `default` is your own tmux server.
   session_prefix: orch
   worktree_location: subdirectory # .worktrees/ is in the repository. `sibling` puts it beside it.
+  integration: manual # Or supervised, auto.
   # operator_id: ci # Your name in branch names. It belongs in your preferences, not in a shared file.
 
 dependencies:
@@ -22,10 +23,26 @@ assignment:
 
 merge:
   verify: [] # Shell commands that must pass on the merged tree. Empty: testing.commands.
-  timeout_minutes: 90
+  timeout_minutes: 90 # For each check, worktree command, commit or call of the merger.
+  order: fewest-files-first # Or sequential.
+  agent: inherit # Who resolves conflicts.
+  # union_files: [CHANGELOG.md, AUTHORS] # Lines that both sides added are all kept.
+
+verification:
+  mode: permissive # `strict` holds a task that would land unverified.
+  flaky_reruns: 1
+
+worktrees: # Lanes and the verification tree alike.
+  copy_files: [] # Such as .env
+  link_files: [] # Such as a large folder of test data.
+  setup: [] # Such as `npm ci`. It runs again when a lock file changes.
+  before_task: []
+  before_verify: [] # Such as `dropdb --if-exists $TASKPLANE_SLOT && createdb $TASKPLANE_SLOT`.
+  teardown: []
 
 failure:
   on_task_failure: skip-dependents # Or stop-wave, stop-all.
+  on_merge_failure: pause # An unresolved conflict holds its task. `abort` ends the batch.
   max_retries: 3
   abort_grace_period: 60 # Seconds.
 

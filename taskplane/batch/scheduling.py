@@ -1,12 +1,13 @@
 """Which tasks start next, and in which lanes."""
 
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from taskplane.batch.events import Role, TaskAssigned
-from taskplane.batch.graph import chain_weights
 from taskplane.batch.scopes import source_files
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED, TaskState
+from taskplane.packets.task import Size, Task
 
 
 class Scheduler:
@@ -18,7 +19,7 @@ class Scheduler:
         tasks = [state.task for state in batch.tasks.values()]
         by_scope = assignment.strategy == "affinity-first"
         self._files = {task.id: source_files(task) if by_scope else frozenset() for task in tasks}
-        self._chains = chain_weights(tasks, self._files, assignment.size_weights)
+        self._chains = _chain_weights(tasks, self._files, assignment.size_weights)
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
@@ -79,3 +80,18 @@ class Scheduler:
                 ready.append(state)
             claimed |= files
         return ready
+
+
+def _chain_weights(
+    tasks: Sequence[Task], files: Mapping[str, frozenset[str]], weights: Mapping[Size, float]
+) -> dict[str, float]:
+    """The weight of the longest chain that starts at each task. `tasks` are in (wave, ID) order."""
+    chain: dict[str, float] = {}
+    behind_task: dict[str, float] = {}
+    behind_file: dict[str, float] = {}
+    for task in reversed(tasks):
+        behind = [behind_task.get(task.id, 0), *(behind_file.get(file, 0) for file in files[task.id])]
+        chain[task.id] = weight = weights[task.size] + max(behind)
+        behind_file |= dict.fromkeys(files[task.id], weight)
+        behind_task |= {id: max(weight, behind_task.get(id, 0)) for id in task.dependencies}
+    return chain

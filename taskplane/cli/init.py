@@ -96,6 +96,7 @@ def _new_config(root: Path, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.agents.registry import installed_agents
     from taskplane.settings.config import DEFAULT_TASKS_FOLDER
     from taskplane.settings.detection import detect_test_commands
+    from taskplane.settings.installers import install_commands
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import json_source
     from taskplane.settings.starter import starter_area, starter_config
@@ -104,9 +105,12 @@ def _new_config(root: Path, tasks_root: str | None, preset: Preset) -> Setup:
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
     commands, warnings = detect_test_commands(root)
     agent = next(iter(installed_agents()), None)
-    if load_settings(root, {source: starter_config(area, None, {}, full=False)}).config.default_agent:
+    if load_settings(
+        root, {source: starter_config(area, None, {}, installs=False, full=False)}
+    ).config.default_agent:
         agent = None  # The user's preferences name one, which a detected one would hide.
-    text = starter_config(area, agent, commands, full=preset is Preset.FULL)
+    installs = bool(commands and install_commands(root))
+    text = starter_config(area, agent, commands, installs=installs, full=preset is Preset.FULL)
     settings = load_settings(root, {source: text})
     change = Change(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
     return Setup(settings.config, area, [change], warnings + settings.warnings)

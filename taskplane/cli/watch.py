@@ -72,7 +72,7 @@ def attach(
 def logs(
     task: TaskName, follow: Follow = False, as_json: AsJson = False, _directory: Directory = None
 ) -> None:
-    """Print a task's transcript: every attempt, and the checks of its merge."""
+    """Print a task's transcript: every attempt of its worker and its merger."""
     from taskplane.batch.requests import find_task
     from taskplane.cli.session import Session
 

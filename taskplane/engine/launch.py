@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from taskplane.agents.registry import choose_agent
 from taskplane.batch.events import BatchStarted, Overrides
-from taskplane.batch.graph import plan_waves
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.clock import now
@@ -88,6 +87,8 @@ def new_batch(
     overrides: Overrides,
     base: str | None,
 ) -> BatchStarted:
+    from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
+
     check_agents(config, tasks, overrides.agent)
     if config.orchestrator.verification.mode == "strict" and not config.verify_commands:
         raise UserError(

@@ -8,27 +8,15 @@ from pathlib import Path
 from taskplane.files import read_text
 from taskplane.git.worktree import Worktree
 from taskplane.settings.config import Config
+from taskplane.settings.installers import install_commands
 
 INCLUDE_FILE = ".worktreeinclude"
 _RUN_FILES = (".worktrees/", ".pi/runtime/")
-_INSTALLERS = {
-    "package-lock.json": "npm ci",
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile",
-    "uv.lock": "uv sync --frozen",
-    "poetry.lock": "poetry install",
-    "Cargo.lock": "cargo fetch --locked",
-    "go.sum": "go mod download",
-    "Gemfile.lock": "bundle install",
-}
 
 
 def setup_commands(config: Config, workdir: Path) -> list[str]:
     warm = config.orchestrator.pre_warm
-    detected = [
-        command for lock, command in _INSTALLERS.items() if warm.auto_detect and (workdir / lock).is_file()
-    ]
+    detected = install_commands(workdir) if warm.auto_detect else []
     named = [command for name, command in warm.commands.items() if name not in warm.always]
     return list(dict.fromkeys([*detected, *named, *config.orchestrator.worktrees.setup]))
 

@@ -2,12 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from junitparser import Error, Failure, JUnitXml, JUnitXmlError
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv"}
@@ -21,17 +19,32 @@ class TestReport:
 
 def read_reports(tree: Path, command: str, since: int) -> TestReport:
     """Of the XML files written at or after the modification time `since`."""
-    failed: dict[str, None] = {}
-    count = 0
-    for file in dict.fromkeys(_xml_files(tree, command)):
-        with suppress(OSError, SyntaxError, ValueError, JUnitXmlError):  # Not every XML file is a report.
-            if file.stat().st_mtime_ns >= since and file.stat().st_size <= MAX_REPORT_BYTES:
-                for suite in JUnitXml.fromfile(str(file)):
-                    for case in suite:
-                        count += 1
-                        if any(isinstance(result, Failure | Error) for result in case.result):
-                            failed["::".join(filter(None, (case.classname or suite.name, case.name)))] = None
-    return TestReport(tuple(failed), count)
+    cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _cases(file, since)]
+    failures = Counter(name for name, failed in cases if failed)
+    # Where tests share a name, one more that fails is still a new failure.
+    names = [name + f" ({n})" * (n > 1) for name, count in failures.items() for n in range(1, count + 1)]
+    return TestReport(tuple(names), len(cases))
+
+
+def _cases(file: Path, since: int) -> list[tuple[str, bool]]:
+    """Each test's name, and whether it failed."""
+    from junitparser import Error, Failure, JUnitXml, JUnitXmlError, TestCase
+
+    try:
+        if file.stat().st_mtime_ns < since or file.stat().st_size > MAX_REPORT_BYTES:
+            return []
+        report = JUnitXml.fromfile(str(file))
+    except (OSError, SyntaxError, ValueError, LookupError, JUnitXmlError):  # Not every XML file is a report.
+        return []
+    # Node's runner puts tests outside any suite.
+    cases = [*report.iterchildren(TestCase), *(case for suite in report for case in suite)]
+    return [
+        (
+            "::".join(filter(None, (case.classname, case.name))),
+            any(isinstance(each, Failure | Error) for each in case.result),
+        )
+        for case in cases
+    ]
 
 
 def _xml_files(tree: Path, command: str) -> Iterator[Path]:

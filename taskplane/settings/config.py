@@ -220,7 +220,9 @@ class Failure(Model):
     on_merge_failure: Literal["pause", "abort"] = Field(
         default="pause", description="Whether an unresolved conflict holds its task alone, or ends the batch."
     )
-    max_retries: Count = Field(default=3, description="How often a task is restarted before it fails.")
+    max_retries: Count = Field(
+        default=3, description="How often a task is restarted or sent back before it fails."
+    )
     abort_grace_period: Amount = Field(
         default=60, description="Seconds that `orch-abort` gives agents before it kills them."
     )

@@ -21,6 +21,8 @@ class InitDefaults(Model):
 
     worker_model: ModelName = ""
     worker_thinking: Thinking = ""
+    merge_model: ModelName = ""
+    merge_thinking: Thinking = ""
 
 
 def load_init_defaults() -> InitDefaults:
@@ -44,8 +46,13 @@ def save_init_defaults(settings: Settings) -> dict[str, object]:
         for role, section in ROLES.items()
         for choice in ("model", "thinking")
     }
-    worker = settings.config.task_runner.worker
-    choices |= InitDefaults(worker_model=worker.model, worker_thinking=worker.thinking).model_dump()
+    worker, merge = settings.config.task_runner.worker, settings.config.orchestrator.merge
+    choices |= InitDefaults(
+        worker_model=worker.model,
+        worker_thinking=worker.thinking,
+        merge_model=merge.model,
+        merge_thinking=merge.thinking,
+    ).model_dump()
     source = preferences_source()
     text = source.text()
     source.save(json_text(source.parse(text).data | {INIT_DEFAULTS: choices}, like=text))

@@ -5,7 +5,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from taskplane.errors import UserError
-from taskplane.settings.config import DEFAULT_AREA, Area, Config, TaskRunner, Testing, Worker
+from taskplane.settings.config import (
+    DEFAULT_AREA,
+    Area,
+    Config,
+    Merge,
+    Orchestrator,
+    PreWarm,
+    TaskRunner,
+    Testing,
+    Worker,
+)
 from taskplane.settings.documents import json_text
 from taskplane.settings.init_defaults import load_init_defaults
 
@@ -20,7 +30,9 @@ def starter_area(folder: str) -> Area:
         ) from None
 
 
-def starter_config(area: Area, agent: str | None, test_commands: dict[str, str], *, full: bool) -> str:
+def starter_config(
+    area: Area, agent: str | None, test_commands: dict[str, str], *, installs: bool, full: bool
+) -> str:
     """The text of the file: what is particular to the project, or with `full` every setting."""
     saved = load_init_defaults()
     config = Config(
@@ -30,11 +42,15 @@ def starter_config(area: Area, agent: str | None, test_commands: dict[str, str],
             testing=Testing(commands=test_commands),
             worker=Worker(model=saved.worker_model, thinking=saved.worker_thinking),
         ),
+        orchestrator=Orchestrator(
+            merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
+            pre_warm=PreWarm(auto_detect=installs),
+        ),
     )
-    parts = None if full else {"config_version", "default_agent", "task_runner"}
-    data = config.model_dump(
-        mode="json", include=parts, exclude=None if full else {"task_runner": {"context"}}
-    )
+    data = config.model_dump(mode="json")
+    if not full:
+        del data["taskRunner"]["context"]
+        data["orchestrator"] = config.orchestrator.model_dump(mode="json", exclude_defaults=True)
     return json_text(_without_blanks(data))
 
 

@@ -30,7 +30,7 @@ def test_it_shows_one_key_or_section_from_any_folder(project):
     project.write("src/deep/file", "")
 
     assert project.run("config", "maxLanes").out == "orchestrator.orchestrator.maxLanes = 3  default\n"
-    assert len(project.run("config", "merge", "-C", "src/deep").out.splitlines()) == 2
+    assert len(project.run("config", "dependencies", "-C", "src/deep").out.splitlines()) == 2
 
 
 @pytest.mark.parametrize(
@@ -39,11 +39,11 @@ def test_it_shows_one_key_or_section_from_any_folder(project):
         ("max_lanes", "5", 5),
         ("pollInterval", "0.5", 0.5),
         ("cache", "false", False),
-        ("model", "4", "4"),
+        ("worker.model", "4", "4"),
         ("sizeWeights.L", "8", 8),
         ("verify", "[ -f x ] && make", ["[ -f x ] && make"]),
         ("verify", '["a", "b"]', ["a", "b"]),
-        ("commands.Unit_Test", "make test", "make test"),
+        ("testing.commands.Unit_Test", "make test", "make test"),
         ("agents.mine.command", "python3 'my agent.py'", ["python3", "my agent.py"]),
     ],
 )

@@ -150,3 +150,14 @@ def test_a_broken_manifest_is_a_warning(project):
     assert result.code == 0
     assert "package.json:1: not valid JSON" in result.err
     assert "testing" not in json.loads(project.files()[CONFIG])["taskRunner"]
+
+
+@pytest.mark.parametrize("locked", [True, False])
+def test_checks_get_their_dependencies_where_a_lock_file_says_how(project, locked):
+    project.write("package.json", '{"scripts": {"test": "node --test"}}')
+    if locked:
+        project.write("package-lock.json", "{}")
+
+    project.run("init")
+
+    assert project.load().config.orchestrator.pre_warm.auto_detect is locked
