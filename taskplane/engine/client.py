@@ -8,6 +8,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 from taskplane.batch.events import Event
+from taskplane.clock import now
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
@@ -49,6 +50,9 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
 def _make_runtime_folder(workspace: Workspace) -> None:
     for root in workspace.repositories().values():
         Repository(root).exclude(_RUN_FILES)
+    if workspace.state_file.exists() and not workspace.journal.exists():
+        # No view of ours, so it may be all that another program knows of its batch.
+        workspace.state_file.rename(f"{workspace.state_file}.{now()}")
     workspace.runtime.mkdir(parents=True, exist_ok=True)
     workspace.runtime.chmod(0o700)  # Whoever reaches the socket can run commands as this user.
 

@@ -45,21 +45,20 @@ def _check_out(bench: Bench) -> tuple[str, ...]:
     bench.reset(head)
     if not saved:
         return ()
-    files, conflicts = saved, tuple[str, ...]()
-    if not repository.contains(head, tip):
-        committed, everything = bench.merge(head, tip), bench.merge(saved, tip)
-        if not (conflicts := everything.conflicts or committed.conflicts):
-            head = (
-                tip
-                if repository.contains(tip, head)
-                else repository.commit_tree(
-                    committed.tree, [head, tip], "Take in what has landed\n", sign=bench.may_sign
-                )
-            )
-            bench.reset(head)
-            files = everything.tree
-    worktree.restore(files)
-    return conflicts
+    if repository.contains(head, tip):
+        worktree.restore(saved)
+        return ()
+    committed, everything = bench.merge(head, tip), bench.merge(saved, tip)
+    if conflicts := everything.conflicts or committed.conflicts:
+        worktree.restore(saved)
+        return conflicts
+    if repository.contains(tip, head):
+        bench.reset(tip)
+    else:
+        message = "Take in what has landed\n"
+        bench.reset(repository.commit_tree(committed.tree, [head, tip], message, sign=bench.may_sign))
+    worktree.restore(everything.tree)
+    return ()
 
 
 def _take_revision(bench: Bench) -> Sequence[Step]:

@@ -228,6 +228,14 @@ def test_editing_the_plan_in_mid_run_changes_nothing_that_runs(project):
     assert "Edited meanwhile" not in project.prompt("TP-2")
 
 
+def test_another_programs_state_file_is_kept(project):
+    project.task("TP-1")
+    project.commit()
+    project.write(".pi/batch-state.json", "theirs")
+    project.run("orch", "all")
+    assert [path.read_text() for path in project.root.glob(".pi/batch-state.json.*")] == ["theirs"]
+
+
 def test_the_demo_ends_with_its_projects_tests_passing(project):
     output = project.run("demo")
     assert "No model is involved" in output and "7 of 7 landed" in output and "Ran 9 tests" in output

@@ -92,13 +92,18 @@ def test_every_landing_is_of_a_checked_commit_with_no_new_failure(seed):
     def some():
         return set(rng.sample(ids, min(len(ids), rng.randint(1, 2))))
 
-    # A test fails where all of its breakers have landed and its mender has not; some fail on the base.
+    # Each group of tasks, once whole, breaks the test or mends it again; some tests fail on the base.
     suite = {
-        f"t{n}": (some() if rng.random() < 0.7 else set(), rng.choice(ids)) for n in range(rng.randint(0, 5))
+        f"t{n}": (rng.random() < 0.5, [some() for _ in range(rng.randint(1, 3))])
+        for n in range(rng.randint(0, 4))
     }
 
     def failing(tree):
-        return {name for name, (breakers, mender) in suite.items() if breakers <= tree and mender not in tree}
+        return {
+            name
+            for name, (red, groups) in suite.items()
+            if (red + sum(group <= tree for group in groups)) % 2
+        }
 
     sim = Simulation(
         *tasks,
@@ -140,6 +145,12 @@ def test_every_landing_is_of_a_checked_commit_with_no_new_failure(seed):
             other in landed[:n] or statuses[other] == "skipped"
             for other in sim.batch.tasks[id].task.dependencies
         )
+    tree = set()
+    for event in sim.journal:
+        if isinstance(event, e.TaskLanded):
+            tree.add(event.task_id)
+        elif isinstance(event, e.MergeRejected):
+            assert failing(tree | {event.task_id}) - failing(tree), "an innocent task was blamed"
     assert vars(Batch.replay(sim.journal)) == vars(sim.batch)
 
 
