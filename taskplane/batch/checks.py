@@ -15,9 +15,11 @@ class CheckResult(Model):
     how: str = ""
     failed_tests: tuple[str, ...] = ()
     test_count: int = 0
+    cut_short: bool = False  # It stopped at a failure, so the other tests are unknown.
     flaky: tuple[str, ...] = ()  # What failed, and then passed when the command ran again.
     output: str = ""  # The end of it, unless the command passed.
     is_setup: bool = False  # It prepares the tree, so no check ran after it.
+    broken_below: bool = False  # It no longer works without the change either.
 
     def __str__(self) -> str:
         return f"`{self.command}` {self.how}" + (
@@ -59,23 +61,28 @@ def _compare(result: CheckResult, baseline: Results) -> Judgement:
     same = (each for each in baseline if each.command == result.command)
     before = next(same, None) or next((each for each in baseline if each.is_setup), None)
     red = Judgement("red", str(result), result.output)
-    if before is None or before.status == "passed":
-        return red
-    if result.status == "broken":
-        return (
-            red
-            if before.status == "failed"
-            else Judgement("inconclusive", f"{result}, as before", result.output)
+    if result.broken_below or (
+        before and before.status == "broken" and (before.is_setup or result.status == "broken")
+    ):
+        return Judgement(
+            "inconclusive", f"{result}, and the checks do not work without the change", result.output
         )
+    if before is None or before.status == "passed" or result.status == "broken":
+        return red
     if not before.failed_tests:
         return Judgement(
             "unverified", f"`{result.command}` failed before too, and named no tests", result.output
         )
-    known = set(before.failed_tests)
-    if new := tuple(name for name in result.failed_tests if name not in known):
-        return Judgement("red", str(result.model_copy(update={"failed_tests": new})), result.output)
     if not result.failed_tests:
         return red  # It used to get as far as its report.
-    if result.test_count < before.test_count:
-        return Judgement("unverified", f"`{result.command}` still fails, and ran fewer tests", result.output)
+    known, fewer = set(before.failed_tests), result.test_count < before.test_count
+    new = tuple(name for name in result.failed_tests if name not in known)
+    # Getting past the failure at which the run used to stop can uncover old ones.
+    uncovered = before.cut_short and not fewer and not known <= set(result.failed_tests)
+    if new and not uncovered:
+        return Judgement("red", str(result.model_copy(update={"failed_tests": new})), result.output)
+    if new or fewer or result.cut_short:
+        return Judgement(
+            "unverified", f"`{result.command}` still fails, and not every test can be compared", result.output
+        )
     return Judgement("verified")

@@ -35,17 +35,19 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
 
 def advance(batch: Batch) -> Iterator[e.Event]:
     """Act on what is known of the stack. A task is blamed only when all below it has landed."""
-    queue, strict = batch.queue, batch.config.orchestrator.verification.mode == "strict"
+    queue = batch.queue
     if queue.intent or not queue.stack or not batch.merges:
         return
     if not batch.config.verify_commands:
         yield _accept(batch, len(queue.stack) - 1, Judgement("unverified"))
         return
     for level, candidate in enumerate(queue.stack):
-        if judgement := queue.judgement(candidate, strict=strict):
+        if judgement := queue.judgement(candidate, batch.config):
+            # Where the checks do not work at all, bisecting would only wait for them again and again.
+            unusable = any(result.status == "broken" for result in queue.results[candidate.task_id])
             if judgement.lands:
                 yield _accept(batch, level, judgement)
-            elif judgement.kind == "inconclusive":
+            elif judgement.kind == "inconclusive" and (unusable or level == 0):
                 for each in queue.stack[: level + 1]:
                     yield e.TaskHeld(task_id=each.task_id, cause="checks", reason=_explain(judgement))
             elif level == 0:

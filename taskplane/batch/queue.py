@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Judgement, Results, judge
+from taskplane.settings.config import Config
 
 
 @dataclass
@@ -17,11 +18,15 @@ class MergeQueue:
     baseline: Results | None = None  # Of the orch branches as they are.
     intent: e.StackAccepted | None = None
 
-    def judgement(self, candidate: e.Candidate, *, strict: bool) -> Judgement | None:
+    def judgement(self, candidate: e.Candidate, config: Config) -> Judgement | None:
         results = self.results.get(candidate.task_id)
-        return (
-            None if results is None or self.baseline is None else judge(results, self.baseline, strict=strict)
-        )
+        if results is None or self.baseline is None:
+            return None
+        judgement = judge(results, self.baseline, strict=config.orchestrator.verification.mode == "strict")
+        if judgement.lands and len(results) < len(config.verify_commands):
+            # They were stopped at a failure, which only a later baseline excuses.
+            return Judgement("inconclusive", "not every check ran on it")
+        return judgement
 
     def next_to_check(self) -> e.Candidate:
         """The whole stack; or, once a level is known to be red, half of what lies below that."""

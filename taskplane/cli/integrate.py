@@ -1,5 +1,6 @@
 """`taskplane orch-integrate`."""
 
+import signal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,6 +36,8 @@ def orch_integrate(
 
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
+    for interruption in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
     delivery = _ready_delivery(branch)
     landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
     size = f": {counted(len(landed), 'task')}" if landed else ""

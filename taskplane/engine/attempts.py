@@ -72,6 +72,7 @@ class Attempts:
             if state.role == "worker"
             else merger_for(batch.config, flag, own),
             config=batch.config,
+            known_failures=tuple(str(each) for each in batch.queue.baseline or () if each.status != "passed"),
             crash=state.crash,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],

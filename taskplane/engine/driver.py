@@ -6,7 +6,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from taskplane.batch.actions import Action, wanted_actions
+from taskplane.batch.actions import Action, Rest, RunAttempt, wanted_actions
 from taskplane.batch.core import Core
 from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
@@ -61,11 +61,11 @@ class Driver:
         for action in self._under_way.keys() - wanted.keys():
             self._under_way[action].cancel()
         # A cancelled action may still be using what a new one needs. Its end brings us back here.
-        if not any(scope.cancel_called for scope in self._under_way.values()):
-            for action in wanted:
-                if action not in self._under_way:
-                    self._under_way[action] = anyio.CancelScope()
-                    self._group.start_soon(self._perform, action)
+        ending = [action for action, scope in self._under_way.items() if scope.cancel_called]
+        for action in wanted:
+            if action not in self._under_way and not any(_in_the_way(other, action) for other in ending):
+                self._under_way[action] = anyio.CancelScope()
+                self._group.start_soon(self._perform, action)
 
     async def _perform(self, action: Action) -> None:
         log.debug("performing", batch=self.batch.id, action=repr(action))
@@ -74,3 +74,11 @@ class Driver:
             outcome = await self._effects.perform(action)
         del self._under_way[action]
         self.feed(*([] if scope.cancel_called else [outcome]))
+
+
+def _in_the_way(ending: Action, new: Action) -> bool:
+    """Each lane stands alone, so that no slow merge can keep an agent from being stopped."""
+    if isinstance(ending, Rest) or isinstance(new, Rest):
+        return True
+    lanes = [action.lane if isinstance(action, RunAttempt) else None for action in (ending, new)]
+    return lanes[0] == lanes[1]

@@ -68,9 +68,11 @@ class Effects:
 
     async def _verify(self, task_id: str | None, commits: e.Commits) -> e.BaselineChecked | e.StackChecked:
         batch = self._batch
-        results = await to_thread.run_sync(self._verifier.verify, commits, batch.config, batch.queue.baseline)
         if task_id is None:
+            results = await to_thread.run_sync(self._verifier.verify, commits, batch.config)
             return e.BaselineChecked(commits=commits, results=results)
+        change = (commits, batch.tips, batch.config, batch.queue.baseline or ())
+        results = await to_thread.run_sync(self._verifier.verify_change, *change)
         return e.StackChecked(task_id=task_id, commits=commits, results=results)
 
     async def _rest(self, phase: e.Phase) -> e.BatchRested:

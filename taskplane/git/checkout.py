@@ -53,7 +53,10 @@ class Checkout:
             raise GitError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
         aside = Path(tempfile.mkdtemp(prefix="taskplane-aside-", dir=self.repository.common_dir))
         moved = {path: aside / str(n) for n, path in enumerate(local.in_the_way) if self.exists(path)}
-        comes_back = list(moved)
+        comes_back, blocked = list(moved), set(local.in_the_way)
+        entries = [
+            entry for entry in git(root, "ls-files", "-sz").fields if entry.split("\t", 1)[1] in blocked
+        ]
         try:
             if local.in_the_way:
                 git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=nul_ended(local.in_the_way), env=_LITERAL)
@@ -65,8 +68,12 @@ class Checkout:
                 "--no-overwrite-ignore",
                 *(() if commit else ["--squash"]),
             )
-            git(root, "merge", "-q", *options, result)
+            no_extras = {f"branch.{self.repository.current_branch()}.mergeOptions": ""}
+            git(root, "merge", "-q", *options, result, config=no_extras)
             comes_back = list(local.kept)
+        except GitError:
+            git(root, "update-index", "-z", "--index-info", stdin=nul_ended(entries))
+            raise
         finally:
             for path in comes_back:
                 if os.path.lexists(moved[path]):

@@ -72,24 +72,27 @@ def git(
     may_prompt: bool = False,
 ) -> Output:
     no_prompts = {} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}
-    try:
-        process = subprocess.Popen(
-            ["git", "-C", str(folder), *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**worktree_environment(os.environ, config), **no_prompts, **(env or {})},
-            start_new_session=not may_prompt,  # With no terminal, a hook or signer cannot wait at a prompt.
-        )
-    except FileNotFoundError:
-        raise GitError("git is not installed", hint="install git 2.38 or later") from None
-    with process:
+    # Not a pipe, which a hook's background job would hold open after git has ended.
+    with tempfile.TemporaryFile() as errors:
         try:
-            stdout, stderr = process.communicate(os.fsencode(stdin), timeout=seconds)
-        except subprocess.TimeoutExpired:
-            (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
-            raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
-    complaint = (stderr or stdout)[-_COMPLAINT_BYTES:].decode(errors="replace").strip()
+            process = subprocess.Popen(
+                ["git", "-C", str(folder), *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env={**worktree_environment(os.environ, config), **no_prompts, **(env or {})},
+                start_new_session=not may_prompt,  # With no terminal, no hook or signer can wait at a prompt.
+            )
+        except FileNotFoundError:
+            raise GitError("git is not installed", hint="install git 2.38 or later") from None
+        with process:
+            try:
+                stdout, _ = process.communicate(os.fsencode(stdin), timeout=seconds)
+            except subprocess.TimeoutExpired:
+                (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
+                raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
+        errors.seek(max(0, errors.seek(0, os.SEEK_END) - _COMPLAINT_BYTES))
+        complaint = (errors.read() or stdout[-_COMPLAINT_BYTES:]).decode(errors="replace").strip()
     if process.returncode not in accept:
         raise GitError(f"git {arguments[0]} failed: {complaint}")
     return Output(process.returncode, os.fsdecode(stdout), complaint)

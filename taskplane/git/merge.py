@@ -3,9 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from taskplane.git.command import GitError, git, private_index
@@ -26,16 +26,18 @@ def merge_trees(
     folder: Path, ours: str, theirs: str, union_files: Sequence[str] = (), keep_ours: Container[str] = ()
 ) -> MergedTree:
     """Git reads `.gitattributes` from the checkout in `folder`, and runs merge drivers there."""
-    fields = git(
-        folder, "merge-tree", "--write-tree", "--no-messages", "-z", ours, theirs, accept=(0, 1)
-    ).fields
-    if not fields:  # Status 1 also means a bad ref.
-        raise GitError(f"git cannot merge {theirs} into {ours}")
+    done = git(folder, "merge-tree", "--write-tree", "-z", ours, theirs, accept=(0, 1))
+    if not done.fields:  # Status 1 also means a bad ref.
+        raise GitError(f"git cannot merge {theirs} into {ours}: {done.complaint}")
+    tree, *rest = done.fields
+    fields = iter(rest)
     stages: dict[str, dict[str, str]] = {}
-    for entry in fields[1:]:
+    for entry in takewhile(bool, fields):
         about, path = entry.split("\t", 1)
         mode, blob, stage = about.split()
         stages.setdefault(path, {})[stage] = blob if mode == _PLAIN_FILE else ""
+    if done.code and not stages:  # Such as a folder that was split: no one file is at fault.
+        return MergedTree(tree, tuple(_paths_in_conflict(fields)) or (".",))
     settled = {}
     for path, blobs in stages.items():
         if path in keep_ours:
@@ -43,8 +45,16 @@ def merge_trees(
         elif any(PurePosixPath(path.lower()).match(pattern.lower()) for pattern in filter(None, union_files)):
             settled[path] = _keep_both(folder, blobs)
     resolved = {path: blob for path, blob in settled.items() if blob}
-    tree = _with_blobs(folder, fields[0], resolved) if resolved else fields[0]
+    tree = _with_blobs(folder, tree, resolved) if resolved else tree
     return MergedTree(tree, tuple(path for path in stages if path not in resolved))
+
+
+def _paths_in_conflict(messages: Iterator[str]) -> Iterator[str]:
+    """Each message is a count, that many paths, a kind and a text."""
+    for count in takewhile(str.isdecimal, messages):
+        *paths, kind, _ = islice(messages, int(count) + 2)
+        if kind.startswith("CONFLICT"):
+            yield from paths
 
 
 def _keep_both(folder: Path, blobs: dict[str, str]) -> str | None:

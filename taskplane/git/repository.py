@@ -96,6 +96,10 @@ class Repository:
     def signs_commits(self) -> bool:
         return self.setting("commit.gpgSign", "bool") == "true"
 
+    @cached_property
+    def hooks_path(self) -> str:
+        return self.setting("core.hooksPath", "path")
+
     def check_signer(self) -> None:
         self.commit_tree(git(self.root, "mktree").line, [], "A trial of the signer\n", sign=True)
 
@@ -117,8 +121,15 @@ class Repository:
 
     def trailers(self, key: str, commits: str, paths: Sequence[str]) -> list[str]:
         """Its values on the first-parent `commits` that changed any of `paths`, newest first."""
-        log = ("log", "--first-parent", "--no-show-signature", f"--format=%(trailers:key={key},valueonly)")
-        return git(self.root, *log, commits, "--", *(f":(literal){path}" for path in paths)).stdout.split()
+        form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"
+        lines = git(self.root, "log", "--first-parent", "--no-show-signature", form, commits, "--").stdout
+        # Git's own limiting by path misses a merge whose first parent lies outside the range.
+        return [
+            value
+            for commit, *values in map(str.split, lines.splitlines())
+            for value in values
+            if {*paths} & {*self.changed_paths(f"{commit}^", commit)}
+        ]
 
     def users_excludes(self) -> Path:
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")

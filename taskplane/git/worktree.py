@@ -13,9 +13,9 @@ from pathlib import Path
 from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
 from taskplane.git.repository import Repository
 from taskplane.git.submodules import check_out_submodules, flatten_repositories, save_submodules
+from taskplane.git.supplied import Supplied
 
 _RESCUE_TRAILER = "Taskplane-Rescue"
-_MOST_EXCLUDED_FILES = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
 
 
 class CommitRefused(GitError):
@@ -27,6 +27,7 @@ class CommitPolicy:
     hooks: bool
     sign: bool
     seconds: float
+    bookkeeping: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Worktree:
         config: Mapping[str, str] = NO_HOOKS,
         seconds: float = TIMEOUT_SECONDS,
     ) -> Output:
-        config = {**config, **self.git_config(), "submodule.recurse": "false"}
+        config = {**self.git_config(), **config, "submodule.recurse": "false"}
         return git(self.path, *arguments, accept=accept, stdin=stdin, config=config, seconds=seconds)
 
     def exists(self) -> bool:
@@ -61,10 +62,17 @@ class Worktree:
             with self.repository.administration():
                 git(self.repository.root, "worktree", "repair", str(self.path), accept=(0, 1))
 
+    @property
+    def supplied(self) -> Supplied:
+        return Supplied(self.path, self.git_dir)
+
     def git_config(self) -> dict[str, str]:
-        """What anyone who runs git here needs, so as not to commit what was put in."""
-        excludes = self.git_dir / "taskplane-excludes"
-        return {"core.excludesFile": str(excludes)} if excludes.exists() else {}
+        """What anyone who runs git here needs."""
+        config, hooks = self.supplied.git_config(), self.repository.hooks_path
+        # Tools such as husky generate their hooks into an ignored folder, which only the checkout has.
+        if hooks and not (self.path / hooks).exists():
+            config["core.hooksPath"] = str(self.repository.root / hooks)
+        return config
 
     def head(self) -> str:
         return self.git("rev-parse", "HEAD").line
@@ -92,17 +100,10 @@ class Worktree:
         self.git("read-tree", "-u", "--reset", tree)
         check_out_submodules(self.path, self.repository.root, self.repository.root)
 
-    def exclude_untracked(self) -> None:
-        """Keep the files that are untracked now out of every commit, and through every reset."""
-        untracked = ("ls-files", "-z", "--others", "--exclude-standard")
-        paths = self.git(*untracked).fields
-        if len(paths) > _MOST_EXCLUDED_FILES:
-            paths = self.git(*untracked, "--directory", "--no-empty-directory").fields
-        if paths:
-            excludes = self.git_dir / "taskplane-excludes"
-            earlier = excludes if excludes.exists() else self.repository.users_excludes()
-            patterns = "".join("\n/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
-            excludes.write_bytes((earlier.read_bytes() if earlier.is_file() else b"") + os.fsencode(patterns))
+    def wipe(self) -> None:
+        """Remove the ignored files too."""
+        if self.exists():
+            self.git("clean", "-qffdx")
 
     def undo_unstaged(self) -> None:
         self.git("checkout-index", "-afu")
@@ -118,18 +119,18 @@ class Worktree:
     def commit(self, message: str, forced: Sequence[str], policy: CommitPolicy) -> None:
         """Commit everything, as a person would."""
         self._stage(message, forced)
-        if (
-            not self.is_merging()
-            and not self.git("diff-index", "--cached", "--quiet", "HEAD", accept=(0, 1)).code
-        ):
+        staged = self.git("diff-index", "--cached", "--name-only", "-z", "HEAD").fields
+        if not staged and not self.is_merging():
             return
         if policy.sign:
             self.repository.check_signer()  # With its own short limit: hooks may take long, but it may not.
         commit = ("commit", "-qF", "-", *(() if policy.sign else ("--no-gpg-sign",)))
-        config = {} if policy.hooks else NO_HOOKS
+        # No worker could mend a hook's objection to the runner's own entries.
+        hooks = policy.hooks and (self.is_merging() or not {*staged} <= {*policy.bookkeeping})
+        config = {} if hooks else NO_HOOKS
         done = self.git(*commit, stdin=message, config=config, seconds=policy.seconds, accept=range(256))
         if done.code:
-            raise CommitRefused(f"git refused the commit: {done.complaint}")
+            raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {done.complaint}")
 
     def rescue(self, message: str, forced: Sequence[str]) -> str:
         """A commit of everything here, which no hook or signer can refuse. Writers have been stopped."""
@@ -196,6 +197,7 @@ class Worktree:
         flatten_repositories(self.path, self.repository.root, self.git_config())
         save_submodules(self.path, self.repository.root, self.repository.root, message)
         self.git("add", "-A")
+        self.supplied.stage_newcomers()
         if present := [f":(literal){path}" for path in forced if (self.path / path).exists()]:
             self.git("add", "-f", "--", *present)
 

@@ -66,6 +66,7 @@ class Bench:
             workdir=self.site.workdir,
             port=int(environment["TASKPLANE_PORT"]),
             checks=job.config.verify_commands,
+            known_failures=job.known_failures,
             **facts,
         )
         ended = Call(self.lane, job, self.transcript).run(
@@ -74,12 +75,15 @@ class Bench:
         self.lane.report(job, ended)
         return ended
 
-    def commit(self, message: str) -> None:
+    def commit(self, what: str) -> None:
+        task = self.job.task
+        message = f"chore({task.id}): {what}\n\n{task.title}\n"  # The form that most message hooks ask for.
         settings = self.job.config.orchestrator
         policy = CommitPolicy(
             hooks=not settings.worktrees.skip_hooks,
             sign=self.may_sign and self.worktree.repository.signs_commits,
             seconds=settings.merge.timeout_minutes * 60,
+            bookkeeping=self.job.bookkeeping,
         )
         try:
             self.worktree.commit(message, self.job.forced_paths(self.job.placement.repo), policy)

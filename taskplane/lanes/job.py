@@ -19,6 +19,7 @@ class Job(Model):
     pin: str  # The ref that keeps this attempt's work.
     agent: AgentChoice
     config: Config
+    known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     crash: str = ""
     rejection: MergeRejected | None = None
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
@@ -34,10 +35,14 @@ class Job(Model):
         """The task folder, from its repository's root."""
         return self.placement.folder_of(self.task)
 
+    @property
+    def bookkeeping(self) -> list[str]:
+        return [f"{self.folder}/{name}" for name in (STATUS_FILE, DONE_FILE)]
+
     def forced_paths(self, repo: str) -> list[str]:
         """What is committed even if git ignores it."""
         if repo != self.placement.repo:
             return []
         if self.task.id in self.placement.ignored_tasks:
             return [self.folder]
-        return [f"{self.folder}/{name}" for name in (STATUS_FILE, DONE_FILE)]
+        return self.bookkeeping

@@ -1,6 +1,7 @@
 """A merger's attempt. It is judged by the tree that it leaves, never by what it says."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from taskplane.files import read_text
 from taskplane.git.merge import MergedTree
@@ -12,7 +13,7 @@ from taskplane.text import listed
 
 def resolve(bench: Bench) -> str:
     """Returns what the operator should know of the resolution."""
-    job, worktree, tip, work = bench.job, bench.worktree, bench.tip, bench.saved
+    worktree, tip, work = bench.worktree, bench.tip, bench.saved
     assert work
     bench.reset(tip)
     bench.provision()
@@ -22,13 +23,29 @@ def resolve(bench: Bench) -> str:
     if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
         bench.stop_if_asked()
         _call(bench, merged.conflicts)
-        marked = [path for path in merged.conflicts if worktree.has_markers(path, (tip, work))]
-        if unresolved := sorted({*marked, *worktree.open_conflicts()}):
+        if unresolved := worktree.open_conflicts():
             raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
-    bench.commit(f"{job.task.id}: resolve its conflicts with what has landed")
-    if not all(worktree.repository.contains(worktree.head(), side) for side in (tip, work)):
-        raise Setback("gave_up", "the merger abandoned the merge")
+    bench.commit("resolve the conflicts with what has landed")
+    _check(worktree, (tip, work), merged)
     return _note(bench, work, merged.conflicts)
+
+
+def _check(worktree: Worktree, sides: Sequence[str], merged: MergedTree) -> None:
+    repository, head = worktree.repository, worktree.head()
+    if not all(repository.contains(head, side) for side in sides):
+        raise Setback("gave_up", "the merger abandoned the merge")
+    edited = set(repository.changed_paths(merged.tree, head))
+    if marked := sorted(path for path in {*edited, *merged.conflicts} if worktree.has_markers(path, sides)):
+        raise Setback("gave_up", f"the merger left {listed(marked)} unresolved")
+    # Where a file that merged cleanly is now as one side had it, the other side's change is gone.
+    new = set.intersection(*(set(repository.changed_paths(side, head)) for side in sides))
+    beside = {
+        path
+        for path in edited
+        if not any(PurePosixPath(path).is_relative_to(each) for each in merged.conflicts)
+    }
+    if undone := sorted(beside - new):
+        raise Setback("gave_up", f"the merger undid changes to {listed(undone)}, which did not conflict")
 
 
 def _start_merge(worktree: Worktree, work: str, merged: MergedTree) -> None:
@@ -57,7 +74,8 @@ def _note(bench: Bench, work: str, conflicts: Sequence[str]) -> str:
     """Keeping one side whole can be right, but must not pass in silence."""
     repository, head = bench.worktree.repository, bench.worktree.head()
     notes = [f"the merger resolved {listed(conflicts)}"] if conflicts else []
+    disputed = set(conflicts) & set(repository.changed_paths(bench.tip, work))
     for name, side in (("the version that had landed", bench.tip), ("this task's version", work)):
-        if same := sorted(set(conflicts) - set(repository.changed_paths(side, head))):
+        if same := sorted(disputed - set(repository.changed_paths(side, head))):
             notes.append(f"it kept only {name} of {listed(same)}")
     return "; ".join(notes)

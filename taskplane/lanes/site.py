@@ -83,7 +83,12 @@ class Site:
                 self._set_up_for = wanted
             return self._run_all(before, "before", config, log, variables)
         finally:
-            self.worktree.exclude_untracked()
+            self.worktree.supplied.record(self.worktree.repository.users_excludes())
+
+    def wipe(self) -> None:
+        """Start from nothing next time."""
+        self._set_up_for = None
+        self.worktree.wipe()
 
     def notice_lock_changes(self, config: Config) -> None:
         """An agent that changed a lock file has probably installed what that says."""

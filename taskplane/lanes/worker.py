@@ -11,7 +11,7 @@ from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.status_file import StatusFile
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, Step
-from taskplane.text import counted
+from taskplane.text import counted, listed
 
 
 def work(bench: Bench) -> str:
@@ -30,7 +30,7 @@ def work(bench: Bench) -> str:
     bench.begin()
     _loop(bench, status, conflicts)
     status.complete()
-    bench.commit(f"{job.task.id}: {job.task.title}")
+    bench.commit("finish the task")
     _drop_false_markers(bench)
     return ""
 
@@ -83,7 +83,7 @@ def _loop(bench: Bench, status: StatusFile, conflicts: Sequence[str]) -> None:
         progress = status.progress()
         if not progress.unfinished:
             return
-        bench.commit(f"{task.id}: checkpoint after call {iteration}")
+        bench.commit(f"checkpoint after call {iteration}")
         changed = bench.worktree.repository.changed_paths(head, head := bench.worktree.head())
         moved = progress.ticked > most_ticked or any(
             not path.startswith(f"{bench.job.folder}/") for path in changed
@@ -108,6 +108,7 @@ def _call(
         "task_dir": bench.task_dir,
         "prompt": read_text(bench.task_dir / PROMPT_FILE),
         "background": _background(bench),
+        "supplied": listed(bench.worktree.supplied.files()),
         "crash": job.crash,
         "rejection": job.rejection,
         "conflicts": conflicts,
@@ -158,7 +159,7 @@ def _drop_false_markers(bench: Bench) -> None:
     for path in false:
         (worktree.path / path).unlink(missing_ok=True)
     if false:
-        bench.commit(f"{job.task.id}: remove other tasks' {DONE_FILE} files")
+        bench.commit(f"remove other tasks' {DONE_FILE} files")
 
 
 def _background(bench: Bench) -> str | None:

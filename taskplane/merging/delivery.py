@@ -13,7 +13,7 @@ from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
-from taskplane.merging.integration import combine, replaceable_files
+from taskplane.merging.integration import by_hand, combine, replaceable_files
 from taskplane.merging.staging import locate
 from taskplane.merging.verification import Verifier
 from taskplane.settings.config import Config
@@ -112,15 +112,16 @@ class Delivery:
     def verify(self, heads: Commits, results: Commits) -> None:
         """Raises if the merge has a failure that the operator's branch has not."""
         if not self.config.verify_commands:
-            self.tell("Your branch has moved, and no check is set, so the merge is unverified.")
+            self.tell("The base has moved, and no check is set, so the merge is unverified.")
             return
-        self.tell("Your branch has moved, so the merge is verified first.")
+        self.tell("The base has moved, so the merge is verified first.")
         layout = Layout(self.workspace, Names("integrate", self.branch.removeprefix("orch/")), self.config)
-        verifier = Verifier(layout, locate(self.workspace)[1], "integrate")
+        _, placement = locate(self.workspace)
+        verifier = Verifier(layout, placement, "integrate")
         try:
-            merged = verifier.verify(results, self.config, None)
+            merged = verifier.verify(results, self.config)
             passed = all(result.status == "passed" for result in merged)
-            before = () if passed else verifier.verify(heads, self.config, None)
+            before = () if passed else verifier.verify(heads, self.config)
         finally:
             try:
                 verifier.dismantle(self.config)
@@ -132,7 +133,7 @@ class Delivery:
             tail = judgement.output.splitlines()[-20:]
             raise UserError(
                 "\n".join([f"merged with your branch, {judgement.reason}; nothing was changed", *tail]),
-                hint=f"mend that and try again, or take it as it is with `git merge {self.branch}`",
+                hint=by_hand(self.branch, heads[placement.repo]),
                 exit_code=1,
             )
         if judgement.kind == "unverified":

@@ -11,13 +11,24 @@ from taskplane.settings.config import Config
 
 
 class Conflict(UserError):
-    def __init__(self, branch: str, files: tuple[str, ...]) -> None:
+    def __init__(self, branch: str, head: str, files: tuple[str, ...]) -> None:
         self.files = ", ".join(files)
         super().__init__(
             f"{branch} conflicts with your branch in {self.files}; nothing was changed",
-            hint=f"run `git merge {branch}`, resolve and commit, then `taskplane orch-integrate`",
+            hint=by_hand(branch, head),
             exit_code=1,
         )
+
+
+def by_hand(branch: str, head: str) -> str:
+    """Away from the checkout, where uncommitted task files would be in git's way."""
+    return (
+        "merge and mend it by hand:\n"
+        f"  git worktree add ../resolve {branch}\n"
+        f"  git -C ../resolve merge {head[:12]}  # then edit and commit there\n"
+        "  git worktree remove ../resolve\n"
+        f"  taskplane orch-integrate {branch}"
+    )
 
 
 def combine(
@@ -30,7 +41,7 @@ def combine(
     ours = _with_staged(repository, head, origin) if origin else head
     merged = merge_trees(repository.root, ours, tip, config.orchestrator.merge.union_files)
     if merged.conflicts:
-        raise Conflict(branch, merged.conflicts)
+        raise Conflict(branch, head, merged.conflicts)
     return repository.commit_tree(merged.tree, [head, tip], f"Merge {branch}\n", sign=sign)
 
 

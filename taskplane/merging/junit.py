@@ -15,36 +15,38 @@ _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv"}
 class TestReport:
     failed: tuple[str, ...]
     count: int
+    nothing_ran: bool  # Only errors, as when the tests cannot be imported.
 
 
 def read_reports(tree: Path, command: str, since: int) -> TestReport:
     """Of the XML files written at or after the modification time `since`."""
     cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _cases(file, since)]
-    failures = Counter(name for name, failed in cases if failed)
+    failures = Counter(name for name, problems in cases if problems)
     # Where tests share a name, one more that fails is still a new failure.
     names = [name + f" ({n})" * (n > 1) for name, count in failures.items() for n in range(1, count + 1)]
-    return TestReport(tuple(names), len(cases))
+    return TestReport(tuple(names), len(cases), all(problems == {"Error"} for _, problems in cases))
 
 
-def _cases(file: Path, since: int) -> list[tuple[str, bool]]:
-    """Each test's name, and whether it failed."""
-    from junitparser import Error, Failure, JUnitXml, JUnitXmlError, TestCase
+def _cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
+    """Each test's name, and its kinds of problem."""
+    from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
+    from junitparser.junitparser import Element
+
+    def walk(parent: Element, suites: list[str]) -> Iterator[tuple[str, set[str]]]:
+        for case in parent.iterchildren(TestCase):  # Node's runner has some outside any suite.
+            # Most runners repeat the suite in the class name; for Node's, it is all that tells tests apart.
+            place = [name for name in suites if name != "pytest" and name not in (case.classname or "")]
+            name = "::".join(filter(None, (*place, case.classname, case.name)))
+            yield name, {type(each).__name__ for each in case.result} - {"Skipped"}
+        for suite in parent.iterchildren(TestSuite):
+            yield from walk(suite, [*suites, suite.name or ""])
 
     try:
         if file.stat().st_mtime_ns < since or file.stat().st_size > MAX_REPORT_BYTES:
             return []
-        report = JUnitXml.fromfile(str(file))
-    except (OSError, SyntaxError, ValueError, LookupError, JUnitXmlError):  # Not every XML file is a report.
-        return []
-    # Node's runner puts tests outside any suite.
-    cases = [*report.iterchildren(TestCase), *(case for suite in report for case in suite)]
-    return [
-        (
-            "::".join(filter(None, (case.classname, case.name))),
-            any(isinstance(each, Failure | Error) for each in case.result),
-        )
-        for case in cases
-    ]
+        return list(walk(JUnitXml.fromfile(str(file)), []))
+    except (OSError, SyntaxError, ValueError, LookupError, RecursionError, JUnitXmlError):
+        return []  # Not every XML file is a report.
 
 
 def _xml_files(tree: Path, command: str) -> Iterator[Path]:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from taskplane.batch.state import Batch
@@ -32,7 +33,11 @@ def open_pull_request(delivery: Delivery) -> str:
     if base is None or base == branch:
         raise UserError("the pull request has no base branch", hint=f"switch to that branch, then {_AGAIN}")
     remote = _remote(repository, base)
-    _verify_if_moved(delivery, repository, placement.repo, base)
+    with suppress(GitError):  # The push says what is wrong with the remote, if anything is.
+        git(repository.root, "fetch", "-q", "--no-tags", remote, f"refs/heads/{base}", may_prompt=True)
+    if target := repository.resolve(f"refs/remotes/{remote}/{base}") or repository.branch_tip(base):
+        _verify_if_moved(delivery, repository, placement.repo, target)
+        _mention_extras(delivery, repository, placement.repo, target)
     try:
         git(repository.root, "push", remote, f"refs/heads/{branch}:refs/heads/{branch}", may_prompt=True)
     except GitError as error:
@@ -57,17 +62,27 @@ def _remote(repository: Repository, base: str) -> str:
     raise UserError("there is no remote to push to", hint=f"run `git remote add origin URL`, then {_AGAIN}")
 
 
-def _verify_if_moved(delivery: Delivery, repository: Repository, repo: str, base: str) -> None:
-    if head := repository.branch_tip(base):
-        try:
-            merged = combine(
-                repository, head, delivery.branch, delivery.origin(repo), delivery.config, sign=False
+def _verify_if_moved(delivery: Delivery, repository: Repository, repo: str, target: str) -> None:
+    try:
+        merged = combine(
+            repository, target, delivery.branch, delivery.origin(repo), delivery.config, sign=False
+        )
+    except Conflict as conflict:
+        delivery.tell(f"The pull request will show a conflict in {conflict.files}.")
+        return
+    if merged not in (target, repository.branch_tip(delivery.branch)):
+        delivery.verify({repo: target}, {repo: merged})
+
+
+def _mention_extras(delivery: Delivery, repository: Repository, repo: str, target: str) -> None:
+    if origin := delivery.origin(repo):
+        if unpushed := git(repository.root, "rev-list", f"{target}..{origin.base_commit}").stdout.split():
+            delivery.tell(
+                f"The pull request also holds {counted(len(unpushed), 'commit')} from before the batch."
             )
-        except Conflict as conflict:
-            delivery.tell(f"The pull request will show a conflict in {conflict.files}.")
-            return
-        if merged not in (head, repository.branch_tip(delivery.branch)):
-            delivery.verify({repo: head}, {repo: merged})
+        changes = git(repository.root, "diff-tree", "-r", origin.base_commit, delivery.branch, "--").stdout
+        if moved := re.findall(r"^:\d+ 160000 .*?\t(.*)", changes, re.MULTILINE):
+            delivery.tell(f"Push the new commits of these submodules yourself: {', '.join(moved)}.")
 
 
 def _gh(folder: Path, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:

@@ -1,7 +1,9 @@
 """Running the project's checks on a commit, in a worktree kept for that."""
 
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from taskplane.batch.checks import CheckResult, Results, judge
@@ -14,6 +16,9 @@ from taskplane.merging.junit import read_reports
 from taskplane.processes import end_processes
 from taskplane.settings.config import Config
 
+# The flags of test runners, and what pytest says when its config has one.
+_STOPS_EARLY = re.compile(r"--(exitfirst|maxfail|bail|fail-fast)\b|-failfast\b|stopping after \d+ failures?")
+
 
 class Verifier:
     def __init__(
@@ -23,38 +28,36 @@ class Verifier:
         self._worktrees, self._slot = layout.worktrees(name), layout.slot(name)
         self._ports = ExitStack()
         self._site: Site | None = None
+        # What a red tree built, and git ignores, could fail the next tree or pass its own second run.
+        self._tainted = True
 
     def check_out(self, repo: str, commit: str) -> Path:
         self._open()
         self._worktrees[repo].reset(commit)
         return self._worktrees[repo].path
 
-    def verify(self, commits: Commits, config: Config, baseline: Results | None) -> tuple[CheckResult, ...]:
-        """Against a `baseline`, it stops at the first check that keeps the commits from landing."""
-        site, log = self._open(), self._layout.logs / f"checks.{commits[self._placement.repo][:12]}.log"
-        try:
-            for repo, commit in commits.items():
-                self.check_out(repo, commit)
-            failure = site.prepare(config, config.orchestrator.worktrees.before_verify, log)
-        except UserError as error:
-            return (
-                CheckResult(
-                    command="git checkout", status="broken", how="failed", output=str(error), is_setup=True
-                ),
-            )
-        if failure:
-            how = f"{failure.how} in setup"
-            return (
-                CheckResult(
-                    command=failure.command, status="broken", how=how, output=failure.output, is_setup=True
-                ),
-            )
-        results = []
-        for command in config.verify_commands:
-            results.append(self._check_patiently(site, command, config, baseline or (), log))
-            if baseline is not None and not judge(results, baseline, strict=False).lands:
+    def verify(
+        self, commits: Commits, config: Config, baseline: Results | None = None
+    ) -> tuple[CheckResult, ...]:
+        """A new failure is tried again. The last round counts, and what failed only before it is flaky."""
+        rounds = [self._round(commits, config, baseline)]
+        for _ in range(config.orchestrator.verification.flaky_reruns):
+            if not any(each.status == "failed" and _blocks(each, baseline) for each in rounds[-1]):
                 break
-        return tuple(results)
+            rounds.append(self._round(commits, config, baseline))
+        return tuple(
+            _with_flaky(result, [each for round in rounds[:-1] for each in round]) for result in rounds[-1]
+        )
+
+    def verify_change(
+        self, commits: Commits, below: Commits, config: Config, baseline: Results
+    ) -> tuple[CheckResult, ...]:
+        """A command that stops working may mean a broken machine, so it is tried on the commits `below`."""
+        *earlier, last = self.verify(commits, config, baseline)
+        if last.status == "broken" and judge([last], baseline, strict=False).kind == "red":
+            again = self._round(below, config, None)
+            last = last.model_copy(update={"broken_below": any(each.status == "broken" for each in again)})
+        return (*earlier, last)
 
     def stop(self) -> None:
         end_processes(self._slot)
@@ -80,19 +83,31 @@ class Verifier:
             self._site = self._new_site(self._ports.enter_context(reserve_ports(self._slot)))
         return self._site
 
-    def _check_patiently(
-        self, site: Site, command: str, config: Config, baseline: Results, log: Path
-    ) -> CheckResult:
-        """A new failure is tried again. The last run counts, and what failed only before it is flaky."""
-        result, suspects = self._check(site, command, config, log), set[str]()
-        for _ in range(config.orchestrator.verification.flaky_reruns):
-            if result.status != "failed" or judge([result], baseline, strict=False).lands:
+    def _round(self, commits: Commits, config: Config, baseline: Results | None) -> list[CheckResult]:
+        """Against a `baseline`, it stops at the first check that keeps the commits from landing."""
+        site, log = self._open(), self._layout.logs / f"checks.{commits[self._placement.repo][:12]}.log"
+        if failure := self._prepare(site, commits, config, log):
+            return [failure]
+        results = []
+        for command in config.verify_commands:
+            results.append(self._check(site, command, config, log))
+            if baseline is not None and _blocks(results[-1], baseline):
                 break
-            suspects.update(result.failed_tests or [command])
-            result = self._check(site, command, config, log)
-        if result.status != "passed":
-            suspects = suspects - {command, *result.failed_tests} if result.failed_tests else set()
-        return result.model_copy(update={"flaky": tuple(sorted(suspects))})
+        self._tainted = any(_blocks(result, baseline) for result in results)
+        return results
+
+    def _prepare(self, site: Site, commits: Commits, config: Config, log: Path) -> CheckResult | None:
+        broken = partial(CheckResult, status="broken", is_setup=True)
+        try:
+            if self._tainted:
+                site.wipe()
+            self._tainted = True  # Until the round ends well.
+            for repo, commit in commits.items():
+                self.check_out(repo, commit)
+            run = site.prepare(config, config.orchestrator.worktrees.before_verify, log)
+        except UserError as error:
+            return broken(command="git checkout", how="failed", output=str(error))
+        return broken(command=run.command, how=f"{run.how} in setup", output=run.output) if run else None
 
     def _check(self, site: Site, command: str, config: Config, log: Path) -> CheckResult:
         started = site.worktree.git_dir / "taskplane-check"  # File times come from a clock of their own.
@@ -110,5 +125,21 @@ class Verifier:
             how=run.how,
             failed_tests=report.failed,
             test_count=report.count,
+            cut_short=report.nothing_ran or bool(_STOPS_EARLY.search(f"{command}\n{run.output}")),
             output=run.output,
         )
+
+
+def _blocks(result: CheckResult, baseline: Results | None) -> bool:
+    return not judge([result], baseline or (), strict=False).lands
+
+
+def _with_flaky(result: CheckResult, earlier: Results) -> CheckResult:
+    failures = [each for each in earlier if each.command == result.command and each.status == "failed"]
+    if result.status == "passed":
+        flaky = {name for each in failures for name in each.failed_tests or [each.command]}
+    elif result.failed_tests and not result.cut_short:
+        flaky = {name for each in failures for name in each.failed_tests} - set(result.failed_tests)
+    else:
+        return result
+    return result.model_copy(update={"flaky": tuple(sorted(flaky))})

@@ -1,4 +1,7 @@
+import subprocess
+
 import pytest
+from support.project import TASKPLANE
 
 
 def clash(project, merger, first="echo 1 > app", second="echo 2 > app", code=0, **config):
@@ -131,3 +134,39 @@ def test_a_worker_that_is_sent_back_into_a_conflict_cannot_land_its_markers(proj
     project.run("orch-retry", "TP-2")
     project.run("orch-wait", code=3)
     assert "git merge" in project.prompt("TP-2", call=2) and project.landed("app") == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("merger", "why"),
+    [
+        (
+            "work=$(git rev-parse MERGE_HEAD); git merge --abort; git merge -s ours $work",
+            "undid changes to out/TP-2",
+        ),
+        ("mv app renamed; git add -A", "left renamed unresolved"),
+    ],
+)
+def test_a_merger_can_neither_drop_the_task_nor_move_its_markers(project, merger, why):
+    assert why in clash(project, merger, second="work; echo 2 > app", code=3)
+
+
+def test_a_conflict_that_no_one_file_has_still_goes_to_the_merger(project):
+    project.write("old/a", "a")
+    project.write("old/b", "b")
+    split = "mkdir x y; mv old/a x; mv old/b y"
+    clash(project, "git mv old/new x", first=split, second="echo new > old/new")
+    assert project.landed("x/new") == "new\n"
+
+
+def test_a_slow_driver_does_not_keep_an_abort_from_the_workers(project):
+    wait = 'touch "$CONTROL/holding-driver"; until [ -e "$CONTROL/release-driver" ]; do sleep 0.05; done'
+    project.git("config", "merge.slow.driver", wait)
+    project.write(".gitattributes", "app merge=slow\n")
+    project.task("TP-3", "hold")
+    clash(project, "exit 1", code=None)
+    project.await_holding("driver", "TP-3")
+    with subprocess.Popen([*TASKPLANE, "orch-abort", "--hard"], cwd=project.root, env=project.env):
+        try:
+            project.await_status("TP-3", "pending")
+        finally:
+            project.release("driver")

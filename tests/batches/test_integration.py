@@ -1,4 +1,6 @@
 import json
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -55,18 +57,73 @@ def test_a_moved_branch_needs_merge(project):
     assert project.branches() == ["main"]
 
 
-def test_a_conflict_with_the_moved_branch_changes_nothing_and_can_be_merged_by_hand(project):
+def test_a_conflict_with_the_moved_branch_changes_nothing_and_the_message_leads_out(project):
+    project.commit()
+    project.task("TP-1")
+    project.run("orch", "all")
+    project.write("out/TP-1", "mine")
+    project.git("add", "out")
+    project.git("commit", "-qm", "Mine")
+    before = project.checkout()
+    output = project.run("orch-integrate", "--merge", code=1)
+    assert "in out/TP-1" in output and project.checkout() == before
+
+    add, merge, remove, again = output.split("by hand:\n")[1].splitlines()
+    project.exec(
+        "sh", "-c", f"{add}\n{merge}\n(cd ../resolve; echo both > out/TP-1; git commit -qam Both)\n{remove}"
+    )
+    project.run(*again.split()[1:])
+    assert (project.root / "out/TP-1").read_text() == "both\n" and project.branches() == ["main"]
+
+
+def test_a_merge_that_git_refuses_leaves_the_index_and_the_files_as_they_were(project):
+    project.commit()
+    project.task("TP-1")
+    project.git("add", "-A")
+    project.run("orch", "all")
+    status = project.git("status", "--porcelain")
+    project.git("config", "merge.verifySignatures", "true")
+    assert "signature" in project.run("orch-integrate", code=2)
+    assert project.git("status", "--porcelain") == status
+
+    project.git("config", "merge.verifySignatures", "false")
+    project.git("config", "branch.main.mergeOptions", "--squash")
+    project.run("orch-integrate")
+    assert project.file_on("main", "out/TP-1")
+
+
+def test_a_closed_terminal_ends_the_check_of_an_integration(project):
+    project.configure(merge={"verify": ['test ! -e later || { touch "$CONTROL/holding-check"; sleep 600; }']})
     project.task("TP-1")
     project.finish()
-    project.write("out/TP-1", "mine")
+    project.write("later", "")
     project.commit()
-    before = project.checkout()
-    assert "out/TP-1" in project.run("orch-integrate", "--merge", code=1)
-    assert project.checkout() == before
+    with subprocess.Popen(
+        [*TASKPLANE, "orch-integrate", "--merge"], cwd=project.root, env=project.env
+    ) as command:
+        project.await_holding("check")
+        command.send_signal(signal.SIGHUP)
+    project.assert_tidy()
 
-    project.git("merge", "-Xours", "--no-edit", project.state()["orchBranch"])
-    project.run("orch-integrate")
-    assert project.branches() == ["main"]
+
+def test_a_pull_request_is_verified_against_the_remotes_base(project):
+    project.program("gh", "echo https://example.com/pull/1")
+    project.git("init", "-q", "--bare", str(project.scratch / "remote.git"))
+    project.git("remote", "add", "origin", str(project.scratch / "remote.git"))
+    project.configure(merge={"verify": ["! { test -e out/TP-1 && test -e rival; }"]})
+    project.commit()
+    project.write("rival", "")
+    project.commit()
+    project.git("push", "-q", str(project.scratch / "remote.git"), "main")
+    project.git("reset", "-q", "--hard", "HEAD^")
+    project.task("TP-1")
+    project.finish()
+
+    assert "exited with status 1" in project.run("orch-integrate", "--pr", code=1)
+    assert "orch/" not in project.git("ls-remote", "origin")
+
+    project.git("push", "-qf", "origin", "HEAD^:main")
+    assert "also holds 1 commit from before" in project.run("orch-integrate", "--pr")
 
 
 def test_another_branch_needs_force(project):

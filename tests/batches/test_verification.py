@@ -180,3 +180,40 @@ def test_a_verification_that_a_killed_engine_left_counts_for_nothing(project):
     project.run("orch-resume")
     assert checks_run(project) == 2
     project.assert_tidy()
+
+
+@pytest.mark.parametrize(("flags", "old"), [("", "import missing"), ("-x", "def test_first(): assert False")])
+def test_a_red_run_that_was_cut_short_verifies_nothing(project, flags, old):
+    project.write("test_a.py", old)
+    project.write("test_it.py", SUITE)
+    project.configure(merge={"verify": [f"{PYTEST} {flags}"]}, verification={"flakyReruns": 0})
+    project.task("TP-1", "touch broken; tick")
+    assert "TP-1 landed, unverified" in project.finish()
+
+
+def test_what_a_red_run_fixed_or_built_affects_neither_its_rerun_nor_the_next_tree(project):
+    project.write(".gitignore", "dist/\n")
+    project.write("code", "tidy\n")
+    fixer = "grep -q tidy code || { echo tidy > code; mkdir dist; exit 1; }"
+    project.configure(merge={"verify": [f"test ! -e dist && {{ {fixer}; }}"]}, failure={"maxRetries": 0})
+    project.task("TP-1", "echo messy > code; tick")
+    project.task("TP-2", "hold; work; tick")
+    project.start("TP-2")
+    project.await_status("TP-1", "failed")
+    project.release("TP-2")
+    project.run("orch-wait", code=1)
+    assert (project.statuses()["TP-2"], project.state()["flakyTests"]) == ("succeeded", [])
+
+
+def test_a_machine_that_breaks_in_mid_run_is_blamed_on_no_task(project):
+    project.configure(merge={"verify": [COUNT]}, worktrees={"beforeVerify": ['test ! -e "$CONTROL/down"']})
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    eventually((project.control / "checks").exists)
+    (project.control / "down").touch()
+    project.release("TP-1")
+    project.run("orch-wait", code=3)
+
+    (project.control / "down").unlink()
+    project.run("orch-resume")
+    assert project.calls() == ["TP-1"]

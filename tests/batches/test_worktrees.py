@@ -180,10 +180,10 @@ def test_a_failing_filter_is_named_and_leaves_no_half_made_worktree(project):
     project.assert_tidy()
 
 
-def hook(project, script):
+def hook(project, script, path=".git/hooks/pre-commit"):
     project.commit()
-    (project.root / ".git/hooks/pre-commit").write_text(f"#!/bin/sh\n{script}\n")
-    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    project.write(path, f"#!/bin/sh\n{script}\n")
+    (project.root / path).chmod(0o755)
 
 
 def test_a_rejecting_hook_is_shown_to_the_worker_and_never_bypassed_unasked(project):
@@ -273,3 +273,36 @@ def test_many_lanes_start_at_once_whatever_git_is_set_to_show_or_track(project):
     project.run("orch-wait")
     assert sorted(project.landed("CHANGELOG.md").split()) == ids
     assert not project.git("stash", "list")
+
+
+def test_a_workers_file_in_a_folder_that_setup_filled_is_committed(project):
+    project.configure(worktrees={"setup": ["mkdir -p lib; cd lib; touch $(seq 201)"]})
+    project.task("TP-1", "touch lib/mine; git add -A; git commit -qm Mine; tick")
+    project.finish()
+    assert landed_files(project) == {"lib/mine"}
+    assert "`git add -f`: lib/1," in project.prompt("TP-1")
+
+
+def test_a_worktree_that_cannot_be_removed_is_reported(project):
+    refuse = 'case "$*" in *"worktree remove"*) echo Device busy >&2; exit 1; esac'
+    project.program("git", f'{refuse}\nexec {shutil.which("git")} "$@"')
+    project.task("TP-1")
+    assert "Problem: git worktree failed: Device busy" in project.finish()
+
+
+def test_hooks_that_only_the_checkout_has_run_in_lanes(project):
+    project.configure(failure={"maxRetries": 0})
+    project.write(".gitignore", ".husky/_\n")
+    project.task("TP-1")
+    hook(project, "echo Lint says no; exit 1", ".husky/_/pre-commit")
+    project.git("config", "core.hooksPath", ".husky/_")
+    assert "Lint says no" in project.run("orch", "all", code=1)
+
+
+def test_neither_a_message_rule_nor_a_hooks_background_job_stops_a_good_worker(project):
+    project.task("TP-1", "work; git add -A; git commit -qm 'feat: good'; tick")
+    project.task("TP-2", "work; tick", after=["TP-1"])
+    hook(project, "sleep 600 & grep -qE '^(feat|chore.TP-2.):' \"$1\"", ".git/hooks/commit-msg")
+    project.run("orch", "all")
+    assert len(project.calls()) == 2
+    project.assert_tidy()

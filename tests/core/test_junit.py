@@ -20,6 +20,11 @@ SKIPPED = '<testcase name="later"><skipped/></testcase>'
             ("c::bad", "c::bad (2)"),
             2,
         ),
+        (
+            f"<testsuite name='add'><testsuite name='big'>{BAD}</testsuite></testsuite>",
+            ("add::big::c::bad",),
+            1,
+        ),
         ("<coverage/>", (), 0),
         (f"<testsuite>{BAD}", (), 0),
         ("", (), 0),

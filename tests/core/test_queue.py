@@ -13,8 +13,8 @@ BROKEN = CheckResult(command="test", status="broken")
 NO_SETUP = CheckResult(command="install", status="broken", is_setup=True)
 
 
-def failed(*names, count=9):
-    return CheckResult(command="test", status="failed", failed_tests=names, test_count=count)
+def failed(*names, count=9, cut=False):
+    return CheckResult(command="test", status="failed", failed_tests=names, test_count=count, cut_short=cut)
 
 
 def red_with(*culprits):
@@ -29,6 +29,12 @@ def red_with(*culprits):
         (NO_SETUP, PASSED, "verified"),
         (failed("a", "b"), failed("a"), "verified"),
         (failed("a"), failed("a", count=1), "unverified"),
+        (failed("a", cut=True), failed("a", cut=True), "unverified"),
+        (failed("a", count=1, cut=True), failed("b"), "unverified"),
+        (failed("b", cut=True), failed("a", count=1, cut=True), "red"),
+        (failed("a", cut=True), failed("a", "b", cut=True), "red"),
+        (NO_SETUP, failed(), "inconclusive"),
+        (PASSED, BROKEN.model_copy(update={"broken_below": True}), "inconclusive"),
         (failed(), failed(), "unverified"),
         (failed(), failed("a"), "unverified"),
         (BROKEN, failed(), "unverified"),
@@ -57,6 +63,17 @@ def test_a_red_stack_is_bisected_and_nothing_is_checked_twice(bad):
     assert sim.landed() == [id for id in ids if id != ids[bad]]
     # The base, the whole stack, four halvings, and what lay above the culprit.
     assert len(set(sim.checked)) == len(sim.checked) <= 7
+
+
+def test_under_strict_one_task_that_cannot_be_verified_holds_no_other():
+    def check(tree):
+        return [failed("old", count=1 if "A-2" in tree else 9)]
+
+    sim = Simulation(*map(task, ["A-1", "A-2", "A-3"]), check=check, verification={"mode": "strict"})
+    for id in sim.running():
+        sim.end(id)
+    sim.settle()
+    assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held", "A-3": "succeeded"}
 
 
 def test_newcomers_do_not_overtake_a_task_that_was_passed_over():
@@ -110,6 +127,7 @@ def test_every_landing_is_of_a_checked_commit_with_no_new_failure(seed):
         lanes=rng.randint(1, 6),
         check=lambda tree: [failed(*failing(tree)) if failing(tree) else PASSED],
         clashes=[some() for _ in range(rng.randint(0, 3))],
+        verification={"mode": rng.choice(["strict", "permissive"])},
         failure={"maxRetries": rng.randint(0, 2)},
     )
     outcomes = []
