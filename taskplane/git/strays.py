@@ -23,7 +23,8 @@ def keep_strays(worktree: Worktree, branch_stem: str) -> None:
         return
     repository, kept = worktree.repository, _note(worktree).read_text()
     try:
-        if worktree.head() != kept or worktree.git("status", "--porcelain", "-unormal").stdout:
+        lines = worktree.git("status", "--porcelain=v2", "--branch", "-unormal").stdout.splitlines()
+        if f"# branch.oid {kept}" not in lines or not all(line.startswith("#") for line in lines):
             commit = worktree.rescue(f"Changes found in {worktree.path.name}", ())
             if not kept or repository.tree_of(commit) != repository.tree_of(kept):
                 repository.set_ref(f"refs/heads/{branch_stem}-{commit[:7]}", commit)

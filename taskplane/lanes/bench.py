@@ -26,6 +26,7 @@ class Bench:
     def __init__(self, lane: Lane, job: Job, site: Site) -> None:
         self.lane, self.job, self.site, self.worktree = lane, job, site, site.worktree
         self.tip, self.saved = job.tips[job.placement.repo], job.saved.get(job.placement.repo)
+        self.start = self.tip  # The commit that the worktree was last reset to.
         self.task_dir = lane.task_dir(job)
         self.may_sign = not job.config.orchestrator.worktrees.skip_signing
         self._log = lane.logs / f"{job.task.id}.log"
@@ -38,6 +39,7 @@ class Bench:
     def reset(self, commit: str) -> None:
         keep_strays(self.worktree, self.lane.strays)
         self.worktree.reset(commit, self.lane.branch)
+        self.start = commit
 
     def provision(self) -> None:
         config = self.job.config

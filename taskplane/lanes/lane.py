@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from taskplane.processes import ProcessId
 
 LaneReport = AttemptBegan | CallEnded | AttemptEnded
 _REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discriminator="type")])
+_repository = cache(Repository)  # So that what it learns from git is asked once.
 REPORTS_SUFFIX = ".jsonl"
 
 
@@ -50,7 +52,7 @@ class Lane(Model):
         return self.folder / "runner.log"
 
     def worktrees(self) -> dict[str, Worktree]:
-        return {id: Worktree(Repository(root), path) for id, (root, path) in self.trees.items()}
+        return {id: Worktree(_repository(root), path) for id, (root, path) in self.trees.items()}
 
     def site(self, job: Job, port: int | None = None) -> Site:
         return Site(self.worktrees()[job.placement.repo], job.placement.path, self.slot, port)

@@ -73,7 +73,7 @@ def _take_revision(bench: Bench) -> Sequence[Step]:
 
 def _loop(bench: Bench, status: StatusFile, conflicts: Sequence[str]) -> None:
     task, limits = bench.job.task, bench.job.config.task_runner.context
-    progress, head, idle_calls = status.progress(), bench.worktree.head(), 0
+    progress, head, idle_calls = status.progress(), bench.start, 0
     most_ticked = progress.ticked
     for iteration in range(1, limits.max_worker_iterations + 1):
         bench.stop_if_asked()

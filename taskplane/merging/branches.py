@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from taskplane.batch import events as e
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
+from taskplane.git.command import GitError
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
@@ -26,11 +27,14 @@ class Branches:
         self, intent: e.StackAccepted, tips: e.Commits, landing: Sequence[TaskState]
     ) -> e.StackLanded | e.BranchesMoved:
         for repo, commit in intent.commits.items():
-            repository, tip = self._repositories[repo], self._tip(repo)
-            if tip == tips[repo]:
-                repository.move_branch(self._names.orch_branch, commit, tip)
-            elif not repository.contains(tip, commit):
-                return e.BranchesMoved(tips=tips | {repo: tip})
+            repository = self._repositories[repo]
+            try:
+                repository.move_branch(self._names.orch_branch, commit, tips[repo])
+            except GitError:
+                if (tip := self._tip(repo)) == tips[repo]:
+                    raise
+                if not repository.contains(tip, commit):  # Otherwise an earlier engine moved it.
+                    return e.BranchesMoved(tips=tips | {repo: tip})
             for state in landing:
                 if state.saved:
                     self._retire_saved(repository, state.task)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from taskplane.batch import events as e
 from taskplane.errors import UserError, describe
-from taskplane.git.merge import merge_trees
+from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.journal.layout import Layout
 from taskplane.merging.verification import Verifier
 from taskplane.packets.task import Task
@@ -68,17 +68,21 @@ class Stacker:
             base = repository.merge_base(top, work)
             if base == work:  # Git knows that it landed, even if the journal does not.
                 continue
-            both = base != top and {*repository.changed_paths(base, top)} & {
-                *repository.changed_paths(base, work)
-            }
-            # Attributes and drivers act only on a file that both changed, and they need a real checkout.
-            folder = self._verifier.check_out(repo, top) if both else repository.root
-            merged = merge_trees(folder, top, work, settings.merge.union_files)
+            merged = (
+                MergedTree(f"{work}^{{tree}}", ()) if base == top else self._three_way(repo, base, top, work)
+            )
             if merged.conflicts:
                 return onto, merged.conflicts
             message, sign = self._message(each), not settings.worktrees.skip_signing
             commits[repo] = repository.commit_tree(merged.tree, [top, work], message, sign=sign)
         return commits, ()
+
+    def _three_way(self, repo: str, base: str, top: str, work: str) -> MergedTree:
+        repository = self._layout.repositories[repo]
+        both = {*repository.changed_paths(base, top)} & {*repository.changed_paths(base, work)}
+        # Attributes and drivers act only on a file that both changed, and they need a real checkout.
+        folder = self._verifier.check_out(repo, top) if both else repository.root
+        return merge_trees(folder, top, work, self._config.orchestrator.merge.union_files)
 
     def _message(self, each: Finished) -> str:
         task = each.task
