@@ -1,6 +1,7 @@
-"""Other people's text, made safe to show."""
+"""Text for people: other people's made safe to show, and phrases that several messages share."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _CONTROL = re.compile(
@@ -22,3 +23,19 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def slug(text: str, most: int) -> str:
+    """Lower-case letters, digits and hyphens: safe in a ref, a path and a tmux session's name."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall("[a-z0-9]+", plain))[:most].rstrip("-")
+
+
+def merge_by_hand(folder: str, branch: str, other: str, then: str) -> str:
+    """Commands that stay out of the checkout, where uncommitted task files would be in the way."""
+    return (
+        f"  git worktree add {folder} {branch}\n"
+        f"  git -C {folder} merge {other}  # then edit and commit there\n"
+        f"  git worktree remove {folder}\n"
+        f"  taskplane {then}"
+    )

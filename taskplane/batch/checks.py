@@ -30,6 +30,11 @@ class CheckResult(Model):
 Results = Sequence[CheckResult]
 
 
+def failures(results: Results | None) -> list[str]:
+    """Each check that did not pass, in words."""
+    return [str(result) for result in results or () if result.status != "passed"]
+
+
 @dataclass(frozen=True)
 class Judgement:
     # "inconclusive": it may not land, and yet nothing shows the change to be at fault.

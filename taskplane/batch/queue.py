@@ -3,16 +3,15 @@
 from dataclasses import dataclass, field
 
 from taskplane.batch import events as e
-from taskplane.batch.checks import Judgement, Results, judge
+from taskplane.batch.checks import Judgement, Results, failures, judge
 from taskplane.settings.config import Config
 
 
 @dataclass
 class MergeQueue:
     waiting: list[str] = field(default_factory=list)
-    seniors: set[str] = field(
-        default_factory=set
-    )  # Stacked or passed over before; no newcomer overtakes them.
+    # Stacked or passed over before; no newcomer overtakes them.
+    seniors: set[str] = field(default_factory=set)
     stack: list[e.Candidate] = field(default_factory=list)  # Each is merged onto the one before.
     results: dict[str, Results] = field(default_factory=dict)  # Of the stack up to that task.
     baseline: Results | None = None  # Of the orch branches as they are.
@@ -22,7 +21,7 @@ class MergeQueue:
         results = self.results.get(candidate.task_id)
         if results is None or self.baseline is None:
             return None
-        judgement = judge(results, self.baseline, strict=config.orchestrator.verification.mode == "strict")
+        judgement = judge(results, self.baseline, strict=config.is_strict)
         if judgement.lands and len(results) < len(config.verify_commands):
             # They were stopped at a failure, which only a later baseline excuses.
             return Judgement("inconclusive", "not every check ran on it")
@@ -53,9 +52,8 @@ class MergeQueue:
             case e.BaselineChecked():
                 self.baseline = event.results
             case e.StackBuilt():
-                considered = [id for id in event.order if id in self.waiting]
-                self.seniors.update(considered)
-                self.waiting = [*considered, *(id for id in self.waiting if id not in set(considered))]
+                self.seniors.update(event.order)
+                self.waiting = list(dict.fromkeys([*event.order, *self.waiting]))
                 self.stack = list(event.candidates)
             case e.StackChecked():
                 self.results[event.task_id] = event.results
@@ -73,9 +71,7 @@ class MergeQueue:
                 self.forget()
             case e.SettingsChanged():
                 self.forget()
-            case e.BatchResumed() | e.TaskRetried() if any(
-                each.status != "passed" for each in self.baseline or ()
-            ):
+            case e.BatchResumed() | e.TaskRetried() if failures(self.baseline):
                 self.forget()  # The operator may have mended the machine.
 
     def _cut(self, level: int) -> None:

@@ -4,8 +4,9 @@ from collections import Counter
 from datetime import datetime
 
 from taskplane.batch import events as e
+from taskplane.batch.checks import failures
 from taskplane.journal.status import BatchStatus, TaskStatus
-from taskplane.text import counted, listed
+from taskplane.text import counted, listed, merge_by_hand
 
 
 def event_line(event: e.Event, *, minor: bool = False) -> str | None:
@@ -28,7 +29,7 @@ def _milestone(event: e.Event) -> str | None:
             return "Resumed"
         case e.BatchAborted():
             return f"Aborting: {event.reason}" if event.reason else "Aborting"
-        case e.BaselineChecked() if red := [str(each) for each in event.results if each.status != "passed"]:
+        case e.BaselineChecked() if red := failures(event.results):
             return f"The base is red before any task, and none is blamed for that: {'; '.join(red)}"
         case e.IntegrationDeclined():
             return f"Not integrated: {event.reason}"
@@ -79,7 +80,7 @@ def _detail(event: e.Event) -> str:
         case e.BaselineChecked():
             return "The base is green"
         case e.StackChecked():
-            red = [str(each) for each in event.results if each.status != "passed"]
+            red = failures(event.results)
             return f"and the stack below it: {'; '.join(red) or 'green'}"
         case e.BatchRested():
             return f"The batch rests: {event.phase}"
@@ -149,15 +150,12 @@ def _next_steps(status: BatchStatus) -> list[str]:
 
 
 def _remedy(task: TaskStatus, orch_branch: str) -> str:
-    id, folder = task.task_id, f"../resolve-{task.task_id}"
+    id, saved = task.task_id, task.partial_progress_branch
     match task.hold_cause:
         case "conflict":
             return (
                 f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`. By hand:\n"
-                f"  git worktree add {folder} {task.partial_progress_branch}\n"
-                f"  git -C {folder} merge {orch_branch}  # then edit and commit there\n"
-                f"  git worktree remove {folder}\n"
-                f"  taskplane orch-retry {id}"
+                + merge_by_hand(f"../resolve-{id}", str(saved), orch_branch, f"orch-retry {id}")
             )
         case "checks":
             return "make the checks work, or change them in the config; then `taskplane orch-resume`"

@@ -9,6 +9,7 @@ from anyio import to_thread
 from taskplane.agents.registry import merger_for, worker_for
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
+from taskplane.batch.checks import failures
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError, describe
 from taskplane.lanes.host import LaneHost
@@ -72,7 +73,7 @@ class Attempts:
             if state.role == "worker"
             else merger_for(batch.config, flag, own),
             config=batch.config,
-            known_failures=tuple(str(each) for each in batch.queue.baseline or () if each.status != "passed"),
+            known_failures=tuple(failures(batch.queue.baseline)),
             crash=state.crash,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],

@@ -69,10 +69,7 @@ def check_base(workspace: Workspace, base: str, backlog: Sequence[Task], tasks: 
 def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
     """Better heard now than in the morning."""
     try:
-        if (
-            not config.orchestrator.worktrees.skip_signing
-            and (repository := locate(workspace)[0]).signs_commits
-        ):
+        if config.may_sign and (repository := locate(workspace)[0]).signs_commits:
             repository.check_signer()
     except UserError as error:
         return [Problem(f"no task can land like this: {describe(error)}")]
@@ -90,15 +87,13 @@ def new_batch(
     from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
 
     check_agents(config, tasks, overrides.agent)
-    if config.orchestrator.verification.mode == "strict" and not config.verify_commands:
+    if config.is_strict and not config.verify_commands:
         raise UserError(
             "verification.mode is strict, and no check is set, so nothing could land",
             hint="run `taskplane config verify 'YOUR TEST COMMAND'`",
         )
     repository, _ = locate(workspace)
-    origin, placement = stage_tasks(
-        workspace, tasks, base, sign=not config.orchestrator.worktrees.skip_signing
-    )
+    origin, placement = stage_tasks(workspace, tasks, base, sign=config.may_sign)
     _refuse_to_redo(awaiting_integration(journal, repository), tasks, repository, origin.base_commit)
     operator = operator_name(config)
     return BatchStarted(

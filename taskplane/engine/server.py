@@ -71,7 +71,7 @@ class Engine:
         return Reply()
 
     def _accept(self, request: Request) -> None:
-        first, *later = request.events
+        first = request.events[0]
         ids = self._journal.batch_ids()
         if isinstance(first, BatchStarted):
             if ids:
@@ -79,7 +79,7 @@ class Engine:
             if request.batch_id in ids:
                 raise UserError(f"batch {request.batch_id} has already run", hint="run the command again")
             self._journal.append(request.batch_id, [first])
-            self._driver(request.batch_id).feed(*later)
+            self._driver(request.batch_id).feed()
             return
         if request.batch_id != ids[-1] and not isinstance(first, BatchIntegrated):
             raise UserError(f"batch {ids[-1]} has started meanwhile", hint="see `taskplane orch-status`")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.git.command import GitError, git
+from taskplane.git.index import read_index
 from taskplane.git.repository import Repository, nul_ended
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
@@ -31,8 +32,7 @@ class Checkout:
         return {entry[3:] for entry in entries}
 
     def index_blobs(self) -> dict[str, str]:
-        entries = (entry.split("\t", 1) for entry in git(self.repository.root, "ls-files", "-sz").fields)
-        return {path: about.split()[1] for about, path in entries}
+        return {entry.path: entry.object_id for entry in read_index(self.repository.root)}
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.repository.root / path)
@@ -54,9 +54,7 @@ class Checkout:
         aside = Path(tempfile.mkdtemp(prefix="taskplane-aside-", dir=self.repository.common_dir))
         moved = {path: aside / str(n) for n, path in enumerate(local.in_the_way) if self.exists(path)}
         comes_back, blocked = list(moved), set(local.in_the_way)
-        entries = [
-            entry for entry in git(root, "ls-files", "-sz").fields if entry.split("\t", 1)[1] in blocked
-        ]
+        entries = [str(entry) for entry in read_index(root) if entry.path in blocked]
         try:
             if local.in_the_way:
                 git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=nul_ended(local.in_the_way), env=_LITERAL)

@@ -9,11 +9,11 @@ from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from taskplane.git.command import GitError, git, private_index
+from taskplane.git.index import PLAIN_FILE, Entry
 
 _MARKER_SIZE = 41  # Longer than any rule that a file has of its own.
 _CONFLICT = re.compile(r"^<{41} .*?\n(.*?)^\|{41} .*?\n(.*?)^={41}\r?\n(.*?)^>{41} .*?\n", re.M | re.S)
 _BASE, _OURS, _THEIRS = "123"
-_PLAIN_FILE = "100644"
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,8 @@ def merge_trees(
     tree, *rest = done.fields
     fields = iter(rest)
     stages: dict[str, dict[str, str]] = {}
-    for entry in takewhile(bool, fields):
-        about, path = entry.split("\t", 1)
-        mode, blob, stage = about.split()
-        stages.setdefault(path, {})[stage] = blob if mode == _PLAIN_FILE else ""
+    for entry in map(Entry.parse, takewhile(bool, fields)):
+        stages.setdefault(entry.path, {})[entry.stage] = entry.object_id if entry.mode == PLAIN_FILE else ""
     if done.code and not stages:  # Such as a folder that was split: no one file is at fault.
         return MergedTree(tree, tuple(_paths_in_conflict(fields)) or (".",))
     settled = {}
@@ -85,6 +83,6 @@ def _one_after_the_other(ours: str, theirs: str) -> str:
 
 def _with_blobs(folder: Path, tree: str, blobs: dict[str, str]) -> str:
     with private_index(folder, tree) as index:
-        entries = "".join(f"{_PLAIN_FILE} {blob}\t{path}\0" for path, blob in blobs.items())
+        entries = "".join(f"{PLAIN_FILE} {blob}\t{path}\0" for path, blob in blobs.items())
         git(folder, "update-index", "-z", "--index-info", stdin=entries, env=index)
         return git(folder, "write-tree", env=index).line

@@ -1,4 +1,4 @@
-"""Refs, objects and in-memory merges. Nothing here touches a checkout."""
+"""Refs, objects and settings. Nothing here changes a checkout."""
 
 import os
 from collections.abc import Sequence
@@ -66,12 +66,10 @@ class Repository:
             )
         git(self.root, "update-ref", f"refs/heads/{branch}", new, old or "")
 
-    def delete_branch(self, branch: str) -> bool:
-        """Whether it is gone. A branch that someone has checked out stays."""
-        if self.checkout_of(branch):
-            return False
-        self.delete_refs([f"refs/heads/{branch}"])
-        return True
+    def delete_branch(self, branch: str) -> None:
+        """A branch that someone has checked out stays."""
+        if not self.checkout_of(branch):
+            self.delete_refs([f"refs/heads/{branch}"])
 
     def worktrees(self) -> dict[Path, str | None]:
         """The branch of each checkout."""

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.git.command import NO_HOOKS, GitError, git
+from taskplane.git.index import GITLINK, read_index
 
-_GITLINK = "160000"
 _START = "refs/taskplane/start"
 
 
@@ -79,7 +79,7 @@ def flatten_repositories(folder: Path, store: Path, config: Mapping[str, str]) -
     found = [
         entry.split("\t", 1)[-1]
         for entry in entries
-        if entry.startswith(f"{_GITLINK} ") or entry.endswith("/")
+        if entry.startswith(f"{GITLINK} ") or entry.endswith("/")
     ]
     if not found:
         return
@@ -101,10 +101,9 @@ def flatten_repositories(folder: Path, store: Path, config: Mapping[str, str]) -
 
 def _submodules(folder: Path, original: Path, store: Path) -> Iterator[_Submodule]:
     if (folder / ".gitmodules").is_file():
-        for entry in git(folder, "ls-files", "-sz").fields:
-            about, path = entry.split("\t", 1)
-            if about.startswith(_GITLINK):
-                yield _Submodule(folder, path, about.split()[1], original / path, store)
+        for entry in read_index(folder):
+            if entry.mode == GITLINK:
+                yield _Submodule(folder, entry.path, entry.object_id, original / entry.path, store)
 
 
 def _clone(module: _Submodule) -> None:

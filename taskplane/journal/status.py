@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from taskplane.batch.checks import failures
 from taskplane.batch.events import CallEnded, HoldCause, Phase
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Status, TaskState
@@ -113,7 +114,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         ended_at=batch.ended_at,
         integrated_at=batch.integration.time if batch.integration else None,
         verified=bool(batch.config.verify_commands) and landed_verified,
-        base_failures=[str(result) for result in base_results if result.status != "passed"],
+        base_failures=failures(base_results),
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
         cost_usd=_cost(call for state in batch.tasks.values() for call in state.calls),

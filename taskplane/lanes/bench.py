@@ -28,7 +28,6 @@ class Bench:
         self.tip, self.saved = job.tips[job.placement.repo], job.saved.get(job.placement.repo)
         self.start = self.tip  # The commit that the worktree was last reset to.
         self.task_dir = lane.task_dir(job)
-        self.may_sign = not job.config.orchestrator.worktrees.skip_signing
         self._log = lane.logs / f"{job.task.id}.log"
         self.transcript = Transcript(self._log)
         self._variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
@@ -83,7 +82,7 @@ class Bench:
         settings = self.job.config.orchestrator
         policy = CommitPolicy(
             hooks=not settings.worktrees.skip_hooks,
-            sign=self.may_sign and self.worktree.repository.signs_commits,
+            sign=self.job.config.may_sign and self.worktree.repository.signs_commits,
             seconds=settings.merge.timeout_minutes * 60,
             bookkeeping=self.job.bookkeeping,
         )

@@ -23,7 +23,8 @@ def work(bench: Bench) -> str:
     (bench.task_dir / DONE_FILE).unlink(missing_ok=True)
     if not bench.saved and not status.progress().unfinished:
         outdated = job.task.steps  # Ticked before any work, as in a copy of a finished task.
-    status.reopen(outdated)
+    if outdated:
+        status.reopen(outdated)
     status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
     if job.rejection:
         bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
@@ -56,7 +57,9 @@ def _check_out(bench: Bench) -> tuple[str, ...]:
         bench.reset(tip)
     else:
         message = "Take in what has landed\n"
-        bench.reset(repository.commit_tree(committed.tree, [head, tip], message, sign=bench.may_sign))
+        bench.reset(
+            repository.commit_tree(committed.tree, [head, tip], message, sign=bench.job.config.may_sign)
+        )
     worktree.restore(everything.tree)
     return ()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from taskplane.batch.checks import judge
+from taskplane.batch.checks import failures, judge
 from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined, Origin
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
@@ -69,15 +69,15 @@ class Delivery:
                     hint=hint,
                     exit_code=1,
                 )
-            sign = mode == "merge" and not self.config.orchestrator.worktrees.skip_signing
+            sign = mode == "merge" and self.config.may_sign
             results[repo] = combine(
                 repository, heads[repo], self.branch, self.origin(repo), self.config, sign=sign
             )
-        self._replaceable(heads, results)
+        local = self._replaceable(heads, results)
         if any(results[repo] not in (heads[repo], tips[repo]) for repo in results):
             self.verify(heads, results)
-        # Asked again, as the operator may have worked on while the checks ran.
-        for repo, files in self._replaceable(heads, results).items():
+            local = self._replaceable(heads, results)  # The operator may have worked on meanwhile.
+        for repo, files in local.items():
             Checkout(repositories[repo]).advance(heads[repo], results[repo], files, commit=mode != "staged")
         return BatchIntegrated(into=into)
 
@@ -97,7 +97,7 @@ class Delivery:
         try:
             if doubtful := [id for id, state in batch.tasks.items() if not state.verified]:
                 raise UserError(f"{listed(doubtful)} did not land verified")
-            if any(result.status != "passed" for result in batch.queue.baseline or ()):
+            if failures(batch.queue.baseline):
                 raise UserError("tests that failed on the base still fail")
             done = BatchIntegrated(into=self._check_target(repository, self.base_branch(placement.repo)))
             if not repository.contains("HEAD", batch.tips[placement.repo]):
@@ -120,15 +120,14 @@ class Delivery:
         verifier = Verifier(layout, placement, "integrate")
         try:
             merged = verifier.verify(results, self.config)
-            passed = all(result.status == "passed" for result in merged)
-            before = () if passed else verifier.verify(heads, self.config)
+            before = verifier.verify(heads, self.config) if failures(merged) else ()
         finally:
             try:
                 verifier.dismantle(self.config)
             except UserError as error:
                 self.tell(str(error))
             layout.remove_empty_folders()
-        judgement = judge(merged, before, strict=self.config.orchestrator.verification.mode == "strict")
+        judgement = judge(merged, before, strict=self.config.is_strict)
         if not judgement.lands:
             tail = judgement.output.splitlines()[-20:]
             raise UserError(

@@ -8,6 +8,7 @@ from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
 from taskplane.settings.config import Config
+from taskplane.text import merge_by_hand
 
 
 class Conflict(UserError):
@@ -21,14 +22,8 @@ class Conflict(UserError):
 
 
 def by_hand(branch: str, head: str) -> str:
-    """Away from the checkout, where uncommitted task files would be in git's way."""
-    return (
-        "merge and mend it by hand:\n"
-        f"  git worktree add ../resolve {branch}\n"
-        f"  git -C ../resolve merge {head[:12]}  # then edit and commit there\n"
-        "  git worktree remove ../resolve\n"
-        f"  taskplane orch-integrate {branch}"
-    )
+    commands = merge_by_hand("../resolve", branch, head[:12], f"orch-integrate {branch}")
+    return f"merge and mend it by hand:\n{commands}"
 
 
 def combine(

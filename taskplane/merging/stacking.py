@@ -62,7 +62,7 @@ class Stacker:
 
     def _merge(self, each: Finished, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
         """The merge commits, or the files that conflict."""
-        commits, settings = dict(onto), self._config.orchestrator
+        commits = dict(onto)
         for repo, work in each.work.items():
             repository, top = self._layout.repositories[repo], onto[repo]
             base = repository.merge_base(top, work)
@@ -73,7 +73,7 @@ class Stacker:
             )
             if merged.conflicts:
                 return onto, merged.conflicts
-            message, sign = self._message(each), not settings.worktrees.skip_signing
+            message, sign = self._message(each), self._config.may_sign
             commits[repo] = repository.commit_tree(merged.tree, [top, work], message, sign=sign)
         return commits, ()
 

@@ -40,7 +40,7 @@ def stage_tasks(
     plain = [folder for id, folder in folders.items() if id not in forced]
     # On another base, the checkout's CONTEXT.md may be older than the one that is there.
     if base:
-        contexts = [path for path in contexts if path not in repository.blobs(commit)]
+        contexts = list(set(contexts) - repository.blobs(commit).keys())
     tree = repository.tree_with(commit, plain, [*forced.values(), *contexts])
     if tree != repository.tree_of(commit):
         staged = repository.commit_tree(tree, [commit], "Add the batch's task folders\n", sign=sign)

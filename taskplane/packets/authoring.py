@@ -1,7 +1,6 @@
 """Writing task folders."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 from taskplane.errors import UserError
@@ -9,7 +8,7 @@ from taskplane.files import replace_text
 from taskplane.packets.markdown import one_line
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step, Task
-from taskplane.text import printable
+from taskplane.text import printable, slug
 
 _MAX_SLUG = 40
 
@@ -39,9 +38,8 @@ def clean_title(title: str) -> str:
 
 
 def folder_name(task_id: str, title: str) -> str:
-    ascii_title = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
-    slug = "-".join(re.findall(r"[a-z0-9]+", ascii_title.lower()))[:_MAX_SLUG].rstrip("-")
-    return f"{task_id}-{slug}" if slug else task_id
+    name = slug(title, _MAX_SLUG)
+    return f"{task_id}-{name}" if name else task_id
 
 
 def _render(task: Task, mission: str) -> str:

@@ -9,6 +9,7 @@ from taskplane.packets.discovery import Packet
 from taskplane.packets.ids import leading_id, split_id, suggestion
 from taskplane.packets.references import Reference
 from taskplane.packets.task import Task
+from taskplane.text import listed
 
 # Each suggestion looks at every ID, so unlimited ones would take quadratic time.
 _MAX_SUGGESTIONS = 10
@@ -134,8 +135,7 @@ class _Resolver:
             and any(not match.done and not _waits_for(match, packet) for match in self._matches(mention))
         ]
         if open_tasks:
-            names = ", ".join(mention.id for mention in open_tasks[:5])
-            names += f" and {len(open_tasks) - 5} more" if len(open_tasks) > 5 else ""
+            names = listed([mention.id for mention in open_tasks], most=5)
             message = (
                 f"{packet.id} mentions {names} without waiting; "
                 f"to wait, add `- **Task:** {open_tasks[0].id}` at the top of Dependencies"

@@ -262,6 +262,14 @@ class Config(Model):
     orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
 
     @property
+    def may_sign(self) -> bool:
+        return not self.orchestrator.worktrees.skip_signing
+
+    @property
+    def is_strict(self) -> bool:
+        return self.orchestrator.verification.mode == "strict"
+
+    @property
     def verify_commands(self) -> tuple[str, ...]:
         """What must pass before a task lands. A blank command would pass, so it counts as none."""
         verify = tuple(filter(str.strip, self.orchestrator.merge.verify))

@@ -3,8 +3,6 @@
 import getpass
 import json
 import os
-import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +17,7 @@ from taskplane.settings.keys import AREAS, Key, dotted
 from taskplane.settings.layer import Entry, Origin
 from taskplane.settings.schema import allowed_values
 from taskplane.settings.sources import Source, json_source, preferences_source, project_sources, yaml_sources
+from taskplane.text import slug
 
 OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
 OPERATOR_KEY = ("orchestrator", "orchestrator", "operatorId")
@@ -79,8 +78,7 @@ def operator_name(config: Config) -> str:
 
 
 def _slug(name: str) -> str:
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-    return "-".join(re.findall("[a-z0-9]+", plain))[:MAX_OPERATOR_LENGTH].rstrip("-")
+    return slug(name, MAX_OPERATOR_LENGTH)
 
 
 def _login_name() -> str:

@@ -1,0 +1,29 @@
+"""Entries of git's index, as `ls-files --stage` and `merge-tree` print them and `update-index` takes them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from taskplane.git.command import git
+
+GITLINK = "160000"
+PLAIN_FILE = "100644"
+
+
+class Entry(NamedTuple):
+    mode: str
+    object_id: str
+    stage: str
+    path: str
+
+    @classmethod
+    def parse(cls, field: str) -> "Entry":
+        about, path = field.split("\t", 1)
+        mode, object_id, stage = about.split()
+        return cls(mode, object_id, stage, path)
+
+    def __str__(self) -> str:
+        return f"{self.mode} {self.object_id} {self.stage}\t{self.path}"
+
+
+def read_index(folder: Path) -> list[Entry]:
+    return [Entry.parse(field) for field in git(folder, "ls-files", "-sz").fields]
