@@ -1,13 +1,21 @@
 """Any program, as the config's `agents` name it."""
 
-from collections.abc import Iterable
+from taskplane.agents.events import Text
+from taskplane.agents.pipes import Pipes
+from taskplane.agents.protocol import Adapter
 
-from taskplane.agents.protocol import AgentChoice, AgentEvent, Text
 
+class Command(Adapter):
+    answers_in_file = True
 
-class Command:
-    def argv(self, choice: AgentChoice) -> list[str]:
-        return list(choice.command)
+    def environment(self) -> dict[str, str]:
+        choice = self.request.choice
+        return {
+            "TASKPLANE_MODEL": choice.model,
+            "TASKPLANE_THINKING": choice.thinking,
+            "TASKPLANE_TOOLS": ",".join(choice.tools),
+        }
 
-    def parse(self, line: str) -> Iterable[AgentEvent]:
-        return [Text(line)]
+    def converse(self, pipes: Pipes) -> None:
+        for text in pipes.blocks():
+            self.emit(Text(text))

@@ -1,10 +1,15 @@
-"""What an adapter provides: a command line, and one stream of events from the agent's output."""
+"""What an adapter is given, and what it provides."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import ClassVar
 
-from taskplane.batch.events import Usage
+from pydantic import JsonValue
+
+from taskplane.agents.events import AgentEvent
+from taskplane.agents.pipes import Pipes
+from taskplane.batch.usage import Usage
 from taskplane.model import Model
 
 
@@ -12,35 +17,71 @@ class AgentChoice(Model):
     """An agent as the config sets it up for one role."""
 
     name: str
-    command: tuple[str, ...] = ()  # Set for the config's own agents.
-    model: str = ""
-    thinking: str = ""
+    protocol: str  # Which adapter drives it.
+    command: tuple[str, ...]  # The adapter adds its own arguments.
+    model: str = ""  # As the user wrote it, perhaps as `provider/model`.
+    thinking: str = ""  # off, minimal, low, medium, high or xhigh.
+    # Of read, write, edit, bash, grep, find and ls; any other name is the CLI's own. Empty: the usual ones.
+    tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Text:
-    text: str
+class Resume:
+    id: str
+    usage: Usage  # Of the conversation's earlier calls, which some CLIs count again.
 
 
 @dataclass(frozen=True)
-class ToolCall:
-    name: str
-    detail: str
+class Request:
+    choice: AgentChoice
+    prompt: str
+    workdir: Path
+    scratch: Path  # For files that the CLI needs. It is outside the worktree, and outlasts the call.
+    environment: Mapping[str, str]
+    read_only: bool = False
+    schema: Mapping[str, JsonValue] | None = None  # Of an answer that is required. The prompt states it too.
+    resume: Resume | None = None
 
 
-@dataclass(frozen=True)
-class Failure:
-    """The agent's own word that the call failed; exit codes do not always say so."""
+class Adapter:
+    """One call of one kind of agent. It holds only what differs between agents."""
 
-    message: str
+    two_way: ClassVar[bool] = False  # Otherwise stdin is a file that holds the prompt.
+    steerable: ClassVar[bool] = False
+    answers_in_file: ClassVar[bool] = False  # Otherwise the answer ends the last message.
+    providers: ClassVar[tuple[str, ...]] = ()  # Whose models it runs; empty if anyone's.
+    login: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
 
+    def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
+        self.request, self.emit = request, emit
 
-AgentEvent = Text | ToolCall | Usage | Failure
+    @property
+    def model(self) -> str:
+        """The chosen model's name, without the prefix of a provider that goes without saying."""
+        provider, _, name = self.request.choice.model.partition("/")
+        return name if name and provider in self.providers else self.request.choice.model
 
+    def arguments(self) -> list[str]:
+        """What follows the choice's command. Other users can read it, so it holds no secret or prompt."""
+        return []
 
-class Adapter(Protocol):
-    def argv(self, choice: AgentChoice) -> list[str]:
-        """The agent runs in the worktree, with its prompt on stdin."""
+    def environment(self) -> dict[str, str]:
+        """What is added to the request's."""
+        return {}
 
-    def parse(self, line: str) -> Iterable[AgentEvent]:
-        """The events in one line of stdout, whatever it holds."""
+    def converse(self, pipes: Pipes) -> None:
+        """Emit the events of the call, in a thread of its own, until stdout ends.
+
+        A two-way adapter sends the prompt, and closes stdin once the agent has finished. If stdout ends
+        before that, the call has failed, even with exit status 0.
+        """
+        raise NotImplementedError
+
+    def complain(self, text: str) -> None:
+        """Take whole lines of stderr, in another thread. The transcript shows them anyway."""
+
+    def steer(self, key: str, text: str) -> None:
+        """Pass a message to the running agent, and emit `Delivered(key)` once that is acknowledged.
+
+        Another thread calls this, at any moment. A message that is too early or too late may be dropped.
+        """
