@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test check format lock tmux
+.PHONY: demo test test-agents check format lock tmux
 
 demo: $(READY) tmux
 	$(BIN)/taskplane demo
 
 test: $(READY) tmux
 	$(BIN)/pytest -q -n 4
+
+test-agents: $(READY) tmux
+	sh scripts/test-agents.sh -q $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .

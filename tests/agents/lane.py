@@ -1,0 +1,122 @@
+"""A linked worktree in which an adapter drives its real CLI, with no runner around it."""
+
+import os
+import subprocess
+import uuid
+from contextlib import contextmanager
+
+from support.project import eventually
+
+from taskplane.agents.events import Answer, Billed, ConversationNamed, Failure, Text, Used
+from taskplane.agents.process import AgentProcess
+from taskplane.agents.protocol import AgentChoice, Request, Resume
+from taskplane.batch.usage import Usage
+
+
+class AgentCall:
+    def __init__(self, adapter, request):
+        self.events, self.exit_code = [], None
+        self.adapter = adapter(request, self.events.append)
+        self._process = AgentProcess(self.adapter, uuid.uuid4().hex)
+
+    def until(self, condition):
+        """Wait for something that must happen while the agent runs."""
+        eventually(lambda: condition() or self._is_over(), 90)
+        assert condition(), "the call ended first"
+
+    def finish(self):
+        """Wait for the end. As in the runner, a failure is one."""
+        eventually(self._is_over, 120)
+        self.stop()
+
+    def stop(self):
+        if self.exit_code is None:
+            self.exit_code = self._process.close()
+            print(*(str(event)[:1000] for event in self.events), f"Exit code {self.exit_code}", sep="\n")
+
+    def all(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def succeeded(self):
+        return not self.failure and (self.exit_code == 0 or getattr(self.adapter, "succeeded", False))
+
+    @property
+    def failure(self):
+        return next(iter(self.all(Failure)), None)
+
+    @property
+    def answer(self):
+        return answers[-1].text if (answers := self.all(Answer)) else None
+
+    @property
+    def transcript(self):
+        return "\n".join(event.text for event in self.all(Text))
+
+    @property
+    def usage(self):
+        total = sum((event.usage for event in self.all(Used)), Usage())
+        bills = self.all(Billed)
+        return total.model_copy(update={"cost_usd": bills[-1].cost_usd}) if bills else total
+
+    @property
+    def resume(self):
+        return Resume(self.all(ConversationNamed)[-1].id, self.usage)
+
+    def _is_over(self):
+        return self._process.wait(0) or self.failure
+
+
+class Lane:
+    def __init__(self, folder, setup, server):
+        self.setup = setup
+        self.home, self.repo, self.scratch, self.temp = (
+            folder / name for name in ("home", "repo", "scratch", "temp")
+        )
+        for each in (self.home, self.repo, self.scratch, self.temp):
+            each.mkdir()
+        (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "TMPDIR": str(self.temp),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            **setup.aim(self.home, server.url),
+        }
+        self.workdir = self.repo
+        self.git("init", "-qb", "main")
+        (self.repo / "README.md").write_text("A project.\n")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Lay the first stone")
+        self.git("worktree", "add", "-qb", "task", str(folder / "lane"))
+        self.workdir = folder / "lane"
+
+    def git(self, *arguments):
+        """Not while an agent runs, as its `AgentProcess` would take git's exit status."""
+        return subprocess.check_output(["git", *arguments], cwd=self.workdir, env=self.env, text=True).strip()
+
+    @contextmanager
+    def start(self, prompt="Do the task.", *, model=None, thinking="", tools=(), **options):
+        """A running call, which is stopped on leaving. The options are those of `Request`."""
+        setup = self.setup
+        choice = AgentChoice(
+            name=setup.name,
+            protocol=setup.protocol,
+            command=setup.command,
+            model=setup.model if model is None else model,
+            thinking=thinking,
+            tools=tools,
+        )
+        request = Request(choice, prompt, self.workdir, self.scratch, self.env, **options)
+        call = AgentCall(setup.adapter, request)
+        try:
+            yield call
+        finally:
+            call.stop()
+
+    def run(self, *prompt, **options):
+        """A whole call."""
+        with self.start(*prompt, **options) as call:
+            call.finish()
+        return call
