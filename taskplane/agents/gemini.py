@@ -1,0 +1,173 @@
+"""Gemini CLI, in its ACP mode.
+
+Its JSON stream tells nothing of the context, and there it rewrites the prompt: `@property` in a diff
+becomes the name and the text of some file that matches.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import AwareDatetime, ValidationError
+
+from taskplane.agents.acp import Acp
+from taskplane.agents.events import AgentEvent, Failure, Used
+from taskplane.agents.faults import classify
+from taskplane.agents.pipes import MAX_LINE_BYTES
+from taskplane.agents.protocol import Request
+from taskplane.batch.usage import Fault, Usage
+from taskplane.model import Model
+
+if TYPE_CHECKING:
+    from acp import schema
+
+_SHELL = "run_shell_command"
+_READING = {"read": "read_file", "grep": "grep_search", "find": "glob", "ls": "list_directory"}
+_TOOLS = _READING | {"write": "write_file", "edit": "replace", "bash": _SHELL}
+# No character that a shell acts on, and no `--output`.
+_READS_HISTORY = re.compile(r"git (diff|log|show|status)( (?!--ou)[\w./:=@%,~^-]+)*")
+
+# Sent as a thought. Those of the model start with a subject in bold.
+_RETRY = re.compile(r"\[Retry \d+/\d+\] (.*)\. Retrying in \d+s", re.DOTALL)
+_STATUS = re.compile(r'"code\W+(\d{3})\b')
+_WAIT = re.compile(r"(?:retry in|retry after|reset after|retryDelay)\W+((?:\d+(?:\.\d+)?(?:ms|[hms]))+)")
+_MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+
+
+class _Tokens(Model):
+    input: int = 0
+    cached: int = 0
+    tool: int = 0
+    output: int = 0
+    thoughts: int = 0
+
+
+class _Reply(Model):
+    id: str
+    timestamp: AwareDatetime
+    model: str = ""
+    tokens: _Tokens
+
+
+class _Record:
+    """Gemini's own record of a conversation. Only there is each request's usage, with its model."""
+
+    def __init__(self, home: Path) -> None:
+        self._home, self._since = home, datetime.now(UTC)
+        self._offsets: dict[Path, int] = {}
+        self.counted: set[str] = set()  # A reply is written again whenever it changes.
+
+    def news(self, session: str) -> Iterator[Used]:
+        for pattern in (f"session-*-{session[:8]}.jsonl", f"{session}/*.jsonl"):  # Then its subagents.
+            for path in self._home.glob(f"tmp/*/chats/{pattern}"):
+                for reply in self._replies(path):
+                    if reply.timestamp >= self._since and reply.id not in self.counted:
+                        self.counted.add(reply.id)
+                        yield Used(_usage(reply.tokens), reply.model)
+
+    def _replies(self, path: Path) -> Iterator[_Reply]:
+        try:
+            with path.open("rb") as file:
+                file.seek(self._offsets.get(path, 0))
+                while (line := file.readline(MAX_LINE_BYTES)).endswith(b"\n") or len(line) == MAX_LINE_BYTES:
+                    self._offsets[path] = file.tell()
+                    try:
+                        yield _Reply.model_validate_json(line)
+                    except ValidationError:
+                        continue
+        except OSError:
+            return
+
+
+class Gemini(Acp):
+    providers = ("google", "google-gemini-cli", "google-vertex")
+    login = "run `gemini` and sign in, or set GEMINI_API_KEY"
+
+    def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
+        super().__init__(request, emit)
+        home = request.environment.get("GEMINI_CLI_HOME") or request.environment.get("HOME") or Path.home()
+        self._home = Path(home, ".gemini")
+        self._record = _Record(self._home)
+
+    def arguments(self) -> list[str]:
+        arguments = [
+            "--acp",
+            "--skip-trust",
+            "--approval-mode",
+            "default" if self.request.read_only else "yolo",
+        ]
+        if rules := self._rules():
+            policy = self.request.scratch / "gemini-policy.toml"
+            policy.write_text(rules, encoding="utf-8")
+            # The option takes the place of the user's own folder of policies.
+            arguments += ["--policy", str(policy), "--policy", str(self._home / "policies")]
+        return arguments
+
+    def _rules(self) -> str:
+        """A judge's rules outrank the user's own, and a worker's yield to them."""
+        tools = [_TOOLS.get(tool, tool) for tool in self.request.choice.tools]
+        if not self.request.read_only:
+            return _rule(["*"], "deny", 0) + _rule(tools, "allow", 1) if tools else ""
+        tools = tools or list(_TOOLS.values())
+        return (
+            _rule(["*"], "deny", 998)
+            + _rule([tool for tool in tools if tool in _READING.values()], "allow", 999)
+            + _rule([tool for tool in tools if tool == _SHELL], "ask_user", 999)
+        )
+
+    def _modes(self) -> tuple[str, ...]:
+        return ()
+
+    def _allows(self, call: schema.ToolCallUpdate) -> bool:
+        if self.request.read_only and call.kind == "execute":
+            return bool(_READS_HISTORY.fullmatch(call.title or ""))
+        return not self.request.read_only or super()._allows(call)
+
+    def _follow(self, update: object) -> None:
+        from acp import schema
+
+        super()._follow(update)
+        match update:
+            case schema.ToolCallStart() | schema.ToolCallProgress() | schema.UsageUpdate():
+                self._count(None)
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
+                if (retry := _RETRY.match(text)) and (status := _STATUS.search(retry[1])):
+                    if (fault := classify(int(status[1]), retry[1])) != "other":
+                        self._fail(retry[1], fault)
+
+    def _count(self, turn: Used | None) -> None:
+        for used in self._record.news(self._session):
+            self.emit(used)
+        if not self._record.counted:
+            super()._count(turn)
+
+    def _fail(self, message: str, fault: Fault = "other") -> None:
+        self._message.flush()
+        self._count(None)
+        self.emit(Failure(message, fault, _reset_at(message) if fault == "rate_limit" else None))
+
+
+def _rule(tools: list[str], decision: str, priority: int) -> str:
+    fields = f'toolName = {json.dumps(tools)}\ndecision = "{decision}"\npriority = {priority}\n'
+    return f"[[rule]]\n{fields}" if tools else ""
+
+
+def _usage(tokens: _Tokens) -> Usage:
+    return Usage(
+        input_tokens=tokens.input + tokens.tool,
+        cache_read_tokens=tokens.cached,
+        output_tokens=tokens.output + tokens.thoughts,
+    )
+
+
+def _reset_at(message: str) -> int | None:
+    if not (wait := _WAIT.search(message)):
+        return None
+    parts = re.findall(r"([\d.]+)([a-z]+)", wait[1])
+    return round(time.time() * 1000 + sum(float(amount) * _MILLISECONDS[unit] for amount, unit in parts))

@@ -1,0 +1,193 @@
+"""opencode, through its JSON stream. Its ACP mode tells of usage only once the turn has ended."""
+
+import json
+import re
+from collections.abc import Callable
+
+from pydantic import Field, JsonValue
+
+from taskplane.agents.acp import classify_words
+from taskplane.agents.events import (
+    AgentEvent,
+    Answer,
+    ContextFill,
+    ConversationNamed,
+    Failure,
+    Text,
+    ToolCall,
+    Used,
+)
+from taskplane.agents.faults import classify
+from taskplane.agents.pipes import Pipes
+from taskplane.agents.protocol import Adapter, Request
+from taskplane.batch.usage import Usage
+from taskplane.errors import UserError
+from taskplane.model import Model
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_AGENT = "taskplane"
+
+_PERMISSIONS = {"write": "edit", "find": "glob", "ls": "list"}  # Of the tools whose names differ.
+_READING = ("read", "grep", "glob", "list")
+_BUILT_IN = (*_READING, "edit", "bash", "task", "todowrite", "webfetch", "websearch", "skill", "lsp")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
+
+# `small` marks a request that the call can do without, such as one for a title.
+_REQUEST_FAILED = re.compile(
+    r'^timestamp=.* message="stream error" .* small=false .*? error[.\w]*="(.*)', re.M
+)
+_NO_MODEL = re.compile(r'^timestamp=.* message=failed \S+ error="Provider(\w+)Error: ([^"]*)', re.M)
+
+
+class _Cache(Model):
+    read: int = 0
+    write: int = 0
+
+
+class _Tokens(Model):
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cache: _Cache = Field(default_factory=_Cache)
+
+
+class _ToolState(Model):
+    input: dict[str, JsonValue] = Field(default_factory=dict)
+    title: str = ""
+
+    def given(self, name: str) -> str:
+        return value if isinstance(value := self.input.get(name), str) else ""
+
+
+class _Part(Model):
+    text: str = ""
+    synthetic: bool = False
+    tool: str = ""
+    state: _ToolState = Field(default_factory=_ToolState)
+    reason: str = ""
+    tokens: _Tokens = Field(default_factory=_Tokens)
+    cost: float = 0
+
+
+class _ErrorData(Model):
+    message: str = ""
+    status_code: int | None = None
+    response_body: str = ""
+    ref: str = ""
+
+
+class _Error(Model):
+    name: str = ""
+    data: _ErrorData = Field(default_factory=_ErrorData)
+
+
+class _Line(Model):
+    type: str = ""
+    session: str = Field("", alias="sessionID")
+    part: _Part = Field(default_factory=_Part)
+    error: _Error = Field(default_factory=_Error)
+
+
+class Opencode(Adapter):
+    login = "run `opencode auth login`, or set the provider's API key"
+
+    def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
+        super().__init__(request, emit)
+        self.succeeded = False
+        self._ending = Failure("it ended before it had finished its turn")
+
+    def arguments(self) -> list[str]:
+        request = self.request
+        options = {
+            "--dir": str(request.workdir),
+            "--title": "Taskplane",  # Otherwise the model is asked for one.
+            "--model": self.model,
+            "--variant": "none" if request.choice.thinking == "off" else request.choice.thinking,
+            "--agent": _AGENT if self._permissions() else "",
+            "--session": request.resume.id if request.resume else "",
+        }
+        chosen = [word for option in options.items() if option[1] for word in option]
+        return ["run", "--format", "json", "--auto", "--print-logs", "--log-level", "ERROR", *chosen]
+
+    def environment(self) -> dict[str, str]:
+        """An agent's own permissions outrank all others, so a call with limits gets an agent."""
+        if not (permissions := self._permissions()):
+            return {}
+        try:
+            config = json.loads(self.request.environment.get(_CONFIG) or "{}")
+            config.setdefault("agent", {})[_AGENT] = {"mode": "primary", "permission": permissions}
+        except (ValueError, AttributeError, TypeError):
+            raise UserError(f"{_CONFIG} must be a plain JSON object, with no comments") from None
+        return {_CONFIG: json.dumps(config)}
+
+    def _permissions(self) -> dict[str, str]:
+        tools = [_PERMISSIONS.get(tool, tool) for tool in self.request.choice.tools]
+        if self.request.read_only:  # With no shell: a pattern that allows `git diff` allows its `--output`.
+            reading = [tool for tool in _READING if tool in tools or not tools]
+            return {"*": "deny"} | dict.fromkeys([*reading, "external_directory"], "allow")
+        return {tool: "deny" for tool in _BUILT_IN if tools and tool not in tools}
+
+    def converse(self, pipes: Pipes) -> None:
+        session = ""
+        for line in pipes.read(_Line):
+            if line.session and not session:
+                self.emit(ConversationNamed(session := line.session))
+            self._follow(line)
+        if not self.succeeded:
+            self.emit(self._ending)
+
+    def _follow(self, line: _Line) -> None:
+        part = line.part
+        match line.type:
+            case "step_start":
+                self.succeeded = False
+            case "text" if part.synthetic:  # What follows a summary of the conversation.
+                self.succeeded = False
+            case "text" if part.text.strip():
+                self.emit(Text(part.text))
+                self.emit(Answer(part.text))
+            case "tool_use":
+                self.emit(_tool_call(part))
+            case "step_finish":
+                self._finish_step(part)
+            case "error":
+                self._take_error(line.error)
+
+    def _finish_step(self, step: _Part) -> None:
+        tokens = step.tokens
+        usage = Usage(
+            input_tokens=tokens.input + tokens.cache.read + tokens.cache.write,
+            cache_read_tokens=tokens.cache.read,
+            cache_write_tokens=tokens.cache.write,
+            output_tokens=tokens.output + tokens.reasoning,
+            cost_usd=step.cost or None,
+        )
+        self.emit(Used(usage, self.model))
+        if usage.input_tokens:
+            self.emit(ContextFill(usage.input_tokens + usage.output_tokens))
+        self.succeeded = step.reason == "stop"
+        self._ending = Failure(f"it ended before it had finished its turn, after a step with `{step.reason}`")
+
+    def _take_error(self, error: _Error) -> None:
+        self.succeeded = False
+        message = error.data.message or error.name
+        if error.name == "ContextOverflowError":  # It may yet compact the conversation and go on.
+            self._ending = Failure(message, "overflow")
+            return
+        fault = classify(error.data.status_code, f"{message} {error.data.response_body}")
+        self._ending = Failure(message, "login" if error.name == "ProviderAuthError" else fault)
+
+    def complain(self, text: str) -> None:
+        """Only the log shows a request that will be retried, perhaps after an hour, or a wrong model."""
+        for message in _REQUEST_FAILED.findall(text):
+            if (fault := classify_words(message)) in ("rate_limit", "login"):
+                self.emit(Failure(message.removesuffix('"').removeprefix("AI_APICallError: "), fault))
+        for name, message in _NO_MODEL.findall(text):
+            self.emit(Failure(message, "model" if name == "ModelNotFound" else "login"))
+
+
+def _tool_call(part: _Part) -> ToolCall:
+    state = part.state
+    command, path = state.given("command") if part.tool == "bash" else "", state.given("filePath")
+    writes = [path] if part.tool in ("write", "edit") else _PATCHED_FILE.findall(state.given("patchText"))
+    return ToolCall(part.tool, command or path or state.title, command, tuple(filter(None, writes)))
