@@ -1,6 +1,121 @@
 """pi, through its RPC mode."""
 
-from taskplane.agents.protocol import Adapter
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import JsonValue, ValidationError
+
+from taskplane import clock
+from taskplane.agents.events import (
+    AgentEvent,
+    Answer,
+    ContextFill,
+    ConversationNamed,
+    Delivered,
+    Failure,
+    Text,
+    ToolCall,
+    Used,
+)
+from taskplane.agents.faults import classify
+from taskplane.agents.pipes import Pipes
+from taskplane.agents.protocol import Adapter, Request
+from taskplane.batch.usage import Fault, Usage
+from taskplane.model import Model
+
+_READING_TOOLS = ("read", "grep", "find", "ls")
+_DIALOGS = ("select", "confirm", "input", "editor")
+# pi reports an error as text, in a shape that depends on the provider.
+_STATUS = re.compile(r'(?:^|error \(|"code\\?": ?)([45]\d\d)\b')
+_WORDS: dict[Fault, str] = {
+    "login": r"no api key|no model selected|authentication failed|oauth refresh",
+    "rate_limit": r"rate.?limit|usage.?limit|overloaded|too many requests|^throttling",
+}
+_MINUTES_TO_RESET = re.compile(r"Try again in ~(\d+) min")
+_BAD_MODEL = re.compile(r'Error: (Model ".*" (?:not found|is ambiguous).*|Unknown provider.*)')
+
+
+class _Cost(Model):
+    total: float = 0
+
+
+class _Usage(Model):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: _Cost = _Cost()
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            input_tokens=self.input + self.cache_read + self.cache_write,
+            cache_read_tokens=self.cache_read,
+            cache_write_tokens=self.cache_write,
+            output_tokens=self.output,
+            cost_usd=self.cost.total or None,  # A model with no price costs 0.
+        )
+
+
+class _Block(Model):
+    text: str = ""
+
+
+class _Message(Model):
+    role: str
+    content: str | tuple[_Block, ...] = ""
+    model: str = ""
+    usage: _Usage | None = None
+    stop_reason: str = ""
+    error_message: str = ""
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join(block.text for block in self.content if block.text)
+
+
+class _Context(Model):
+    tokens: int | None = None  # Unknown just after a compaction.
+    context_window: int | None = None
+
+
+class _Data(Model):
+    """The fields that we read, of any response."""
+
+    session_id: str = ""
+    message_count: int = 0
+    disposition: str = ""
+    context_usage: _Context = _Context()
+
+
+class _Metered(Model):
+    """Something other than a message that may have used a model."""
+
+    type: str = ""
+    model: str = ""
+    usage: _Usage | None = None
+
+
+class _Event(Model):
+    type: str
+    id: str = ""
+    command: str = ""
+    data: _Data = _Data()
+    error: str = ""
+    error_message: str = ""
+    message: _Message | str = ""
+    tool_name: str = ""
+    args: JsonValue = None
+    method: str = ""
+    title: str = ""
+    reason: str = ""
+    aborted: bool = False
+    result: _Metered = _Metered()
+    entry: _Metered = _Metered()
 
 
 class Pi(Adapter):
@@ -8,5 +123,154 @@ class Pi(Adapter):
     steerable = True
     login = "run `pi` and enter `/login`, or set the provider's API key"
 
+    def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
+        super().__init__(request, emit)
+        self.succeeded = False
+        self._pipes: Pipes | None = None
+        self._model = ""
+        self._unseen: dict[str, str] = {}  # Steering messages, by key.
+        self._setback: Failure | None = None  # pi may yet get over it.
+        self._started = self._over = False
+
     def arguments(self) -> list[str]:
-        return ["--mode", "rpc"]
+        request, choice = self.request, self.request.choice
+        options = {
+            "--mode": "rpc",
+            "--session-dir": str(request.scratch / "pi-sessions"),
+            "--session-id": request.resume.id if request.resume else "",
+            "--model": self.model,
+            "--thinking": choice.thinking,
+            "--tools": ",".join(self._tools()),
+        }
+        arguments = [word for option, value in options.items() if value for word in (option, value)]
+        return [*arguments, "--no-mcp"] if request.read_only else arguments
+
+    def _tools(self) -> tuple[str, ...]:
+        """pi has no sandbox, so a judge gets no shell, nor any tool that we do not know."""
+        tools = self.request.choice.tools
+        if not self.request.read_only:
+            return tools
+        if not tools or "bash" in tools:  # They stand in for the shell.
+            return _READING_TOOLS
+        return tuple(tool for tool in _READING_TOOLS if tool in tools) or ("read",)
+
+    def converse(self, pipes: Pipes) -> None:
+        self._pipes = pipes
+        pipes.send({"type": "get_state"})
+        for line in pipes.json_lines():
+            with suppress(ValidationError):  # A kind of event that we do not know may reuse a field's name.
+                self._take(_Event.model_validate_json(line))
+        if self._started:  # Otherwise stderr has the reason.
+            self._end(Failure("pi ended before it had finished"))
+
+    def complain(self, text: str) -> None:
+        if not self._started and (match := _BAD_MODEL.search(text)):
+            self._end(Failure(match[1], "model"))
+
+    def steer(self, key: str, text: str) -> None:
+        if self._pipes:
+            self._unseen[key] = text
+            self._send(type="steer", message=text)
+
+    def _send(self, **message: object) -> None:
+        assert self._pipes
+        self._pipes.send(message)
+
+    def _take(self, event: _Event) -> None:
+        match event.type:
+            case "response":
+                self._take_response(event)
+            case "message_end" if isinstance(event.message, _Message):
+                self._take_message(event.message)
+            case "tool_execution_start":
+                self.emit(_tool_call(event.tool_name, event.args))
+            case "entry_appended" if event.entry.type == "usage":  # As for keeping a cache warm.
+                self._count(event.entry.usage, event.entry.model)
+            case "compaction_start":
+                self.emit(Text("pi is compacting its context."))
+                if event.reason == "overflow" and self._setback:  # pi knows more providers' words than we do.
+                    self._setback = replace(self._setback, fault="overflow")
+            case "compaction_end" | "summarization_retry_scheduled":
+                self._count(event.result.usage)
+                if event.error_message:
+                    self._note_error(event.error_message)
+            case "extension_ui_request" if event.method in _DIALOGS:
+                self.emit(Text(f"Dismissed an extension's dialog: {event.title}"))
+                self._send(type="extension_ui_response", id=event.id, cancelled=True)
+            case "extension_error":
+                self.emit(Text(f"An extension failed: {event.error}"))
+            case "agent_settled":
+                self._end(self._setback or (Failure("pi was interrupted") if event.aborted else None))
+
+    def _take_response(self, response: _Event) -> None:
+        data = response.data
+        match response.command:
+            case "get_state" | "prompt" if response.error:
+                self._end(_failure(response.error))
+            case "get_state" if self.request.resume and not data.message_count:
+                self._end(Failure("pi has no record of the conversation"))
+            case "get_state":
+                self._started = True
+                self.emit(ConversationNamed(data.session_id))
+                self._send(type="prompt", message=self.request.prompt)
+            case "prompt" if data.disposition == "handled":
+                self._end(Failure("an extension of pi took the prompt, so no work was started"))
+            case "get_session_stats" if data.context_usage.tokens:
+                self.emit(ContextFill(data.context_usage.tokens, data.context_usage.context_window))
+
+    def _take_message(self, message: _Message) -> None:
+        self._model = message.model or self._model
+        self._count(message.usage)
+        if message.role == "user":  # The response to `steer` says only that the message is queued.
+            if key := next((key for key, text in list(self._unseen.items()) if text == message.text), None):
+                del self._unseen[key]
+                self.emit(Delivered(key))
+        elif message.role == "assistant" and message.stop_reason in ("error", "aborted"):
+            self._setback = self._note_error(message.error_message or "the model's reply was cut off")
+        elif message.role == "assistant":
+            self._setback = None
+            self._send(type="get_session_stats")
+            if message.text:
+                self.emit(Text(message.text))
+                self.emit(Answer(message.text))
+
+    def _count(self, tokens: _Usage | None, model: str = "") -> None:
+        if tokens and tokens.usage != Usage():
+            self.emit(Used(tokens.usage, model or self._model))
+
+    def _note_error(self, message: str) -> Failure:
+        failure = _failure(message)
+        if failure.fault in ("login", "rate_limit", "model"):
+            self._end(failure)
+        else:
+            self.emit(Text(message))
+        return failure
+
+    def _end(self, failure: Failure | None) -> None:
+        if self._over:
+            return
+        self._over, self.succeeded = True, not failure
+        if failure:
+            self.emit(failure)
+        if self._pipes:
+            self._pipes.close_input()
+
+
+def _failure(message: str) -> Failure:
+    status = _STATUS.search(message)
+    fault = classify(int(status[1]) if status else None, message)
+    if fault == "other":
+        fault = next((each for each, words in _WORDS.items() if re.search(words, message, re.I)), fault)
+    minutes = _MINUTES_TO_RESET.search(message)
+    return Failure(message, fault, clock.now() + int(minutes[1]) * 60_000 if minutes else None)
+
+
+def _tool_call(name: str, arguments: JsonValue) -> ToolCall:
+    given = arguments if isinstance(arguments, dict) else {}
+    command, path, pattern = (str(given.get(key) or "") for key in ("command", "path", "pattern"))
+    return ToolCall(
+        name,
+        command or " ".join(filter(None, [pattern, path])),
+        command=command if name == "bash" else "",
+        writes=(path,) if path and name in ("write", "edit") else (),
+    )
