@@ -212,8 +212,7 @@ class Codex(Adapter):
         for message in pipes.read(_Message):
             with suppress(ValidationError):  # A kind of message that we do not know may reuse a field's name.
                 self._take(message)
-        if self._thread and not self._over:
-            self._fail(Failure("Codex ended before its turn did"))
+        self._fail(Failure("Codex ended before it had finished"))
 
     def steer(self, key: str, text: str) -> None:
         with self._steering:

@@ -1,6 +1,7 @@
 """pi, through its RPC mode."""
 
 import re
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,14 @@ from taskplane.model import Model
 
 _READING_TOOLS = ("read", "grep", "find", "ls")
 _DIALOGS = ("select", "confirm", "input", "editor")
+# pi reads stdin only once its extensions have started, so a dialog opened sooner could get no answer from us.
+_NO_EARLY_DIALOGS = f"""export default pi => pi.on("session_start", (_, {{ ui }}) => {{
+  const usual = {{ ...ui }};
+  for (const dialog of {list(_DIALOGS)}) ui[dialog] = async () => undefined;
+  pi.on("input", () => void Object.assign(ui, usual));
+}});
+"""
+_COMPLAINT_SECONDS = 1
 # pi reports an error as text, in a shape that depends on the provider.
 _STATUS = re.compile(r'(?:^|error \(|"code\\?": ?)([45]\d\d)\b')
 _WORDS: dict[Fault, str] = {
@@ -130,12 +139,16 @@ class Pi(Adapter):
         self._model = ""
         self._unseen: dict[str, str] = {}  # Steering messages, by key.
         self._setback: Failure | None = None  # pi may yet get over it.
-        self._started = self._over = False
+        self._started = False
+        self._over = threading.Event()
 
     def arguments(self) -> list[str]:
         request, choice = self.request, self.request.choice
+        extension = request.scratch / "no-early-dialogs.js"
+        extension.write_text(_NO_EARLY_DIALOGS)
         options = {
             "--mode": "rpc",
+            "--extension": str(extension),
             "--session-dir": str(request.scratch / "pi-sessions"),
             "--session-id": request.resume.id if request.resume else "",
             "--model": self.model,
@@ -160,8 +173,9 @@ class Pi(Adapter):
         for line in pipes.json_lines():
             with suppress(ValidationError):  # A kind of event that we do not know may reuse a field's name.
                 self._take(_Event.model_validate_json(line))
-        if self._started:  # Otherwise stderr has the reason.
-            self._end(Failure("pi ended before it had finished"))
+        if not self._started:  # The reason may be on its way through stderr.
+            self._over.wait(_COMPLAINT_SECONDS)
+        self._end(Failure("pi ended before it had finished"))
 
     def complain(self, text: str) -> None:
         if not self._started and (match := _BAD_MODEL.search(text)):
@@ -247,11 +261,12 @@ class Pi(Adapter):
         return failure
 
     def _end(self, failure: Failure | None) -> None:
-        if self._over:
+        if self._over.is_set():
             return
-        self._over, self.succeeded = True, not failure
+        self.succeeded = not failure
         if failure:
             self.emit(failure)
+        self._over.set()
         if self._pipes:
             self._pipes.close_input()
 
