@@ -95,6 +95,8 @@ class _Item(Model):
     server: str = ""
     query: str = ""
     path: str = ""
+    agent_thread_id: str = ""
+    model: str | None = None
 
     @property
     def tool_call(self) -> ToolCall | None:
@@ -193,7 +195,8 @@ class Codex(Adapter):
         super().__init__(request, emit)
         self.succeeded = False
         self._key = request.environment.get(_KEY_VARIABLE)
-        self._thread = self._turn = self._model = ""
+        self._thread = self._turn = ""
+        self._models: dict[str, str] = {}  # By thread.
         self._turns: set[str] = set()  # Those of this call, with its sub-agents'.
         self._totals: dict[str, _Tokens] = {}  # By thread.
         self._reset_at: int | None = None
@@ -259,7 +262,8 @@ class Codex(Adapter):
             case "initialize" | "account/login/start":
                 self._open_thread()
             case "thread/start" | "thread/resume" if result.thread:
-                self._thread, self._model = result.thread.id, result.model
+                self._thread = result.thread.id
+                self._models[self._thread] = result.model
                 self.emit(ConversationNamed(self._thread))
                 thinking = self.request.choice.thinking
                 effort = _EFFORTS.get(thinking, thinking) or None
@@ -269,13 +273,15 @@ class Codex(Adapter):
         """It gets no `cwd`, or Codex would mark the repository as trusted in the user's config."""
         tools, config = set(self.request.choice.tools), dict(_CONFIG)
         read_only = self.request.read_only or bool(tools and not tools & {"write", "edit", "bash"})
-        if tools and "bash" not in tools and not read_only:  # Codex reads files only through its shell.
+        if read_only:
+            config |= self._read_only_profile()
+        elif tools and "bash" not in tools:  # A reader keeps the shell, as Codex has no other way to read.
             config["features.shell_tool"] = False
         if tools and "web_search" not in tools:
             config["web_search"] = "disabled"
         settings = {
             "model": self.model or None,
-            "sandbox": "read-only" if read_only else "danger-full-access",
+            "sandbox": None if read_only else "danger-full-access",
             "approvalPolicy": "never",
             "config": config,
         }
@@ -283,6 +289,13 @@ class Codex(Adapter):
             self._ask("thread/resume", threadId=resume.id, excludeTurns=True, **settings)
         else:
             self._ask("thread/start", **settings)
+
+    def _read_only_profile(self) -> dict[str, JsonValue]:
+        """A command that the user's rules allow runs outside the sandbox, unless that has a path to hide."""
+        hidden = self.request.scratch / "hidden"
+        hidden.mkdir(exist_ok=True)
+        profile: JsonValue = {"filesystem": {":root": "read", str(hidden): "deny"}}
+        return {"default_permissions": "taskplane-judge", "permissions.taskplane-judge": profile}
 
     def _notice(self, method: str, body: _Body) -> None:
         own = body.thread_id == self._thread  # Otherwise it is a sub-agent's.
@@ -294,17 +307,19 @@ class Codex(Adapter):
                     self._send_steering()
             case "item/started" if body.item and (call := body.item.tool_call):
                 self.emit(call)
+            case "item/started" if body.item and body.item.agent_thread_id and body.item.model:
+                self._models[body.item.agent_thread_id] = body.item.model
             case "item/completed" if body.item and own:
                 self._complete(body.item)
             case "thread/tokenUsage/updated" if body.token_usage:
                 self._count(body, body.token_usage)
             case "account/rateLimits/updated" if body.rate_limits:
                 self._reset_at = body.rate_limits.reset_at
-            case "model/rerouted" if own:
-                self._model = body.to_model
+            case "model/rerouted":
+                self._models[body.thread_id] = body.to_model
             case "warning":
                 self.emit(Text(body.message))
-            case "error" if body.error and body.will_retry:
+            case "error" if body.error and body.will_retry and own:
                 self._on_retry(body.error)
             case "turn/completed" if body.turn and own:
                 self._finish(body.turn)
@@ -324,7 +339,7 @@ class Codex(Adapter):
         self._totals[body.thread_id] = tokens.total
         if body.turn_id not in self._turns or not tokens.last.input_tokens or repeated:
             return
-        self.emit(Used(tokens.last.usage, self._model))
+        self.emit(Used(tokens.last.usage, self._models.get(body.thread_id) or self._models[self._thread]))
         if body.thread_id == self._thread:
             self.emit(ContextFill(tokens.last.total_tokens, tokens.model_context_window))
 

@@ -1,12 +1,14 @@
 """What is peculiar to Codex."""
 
 import time
+from dataclasses import replace
 
 import pytest
+from agents.apis import Responses
 from agents.clis.codex import CODEX
 from agents.replies import INPUT_TOKENS, Call, Error, Overflow, Say, Shell
 
-from taskplane.agents.events import ToolCall, Used
+from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
 from taskplane.agents.protocol import Resume
 from taskplane.batch.usage import Usage
 
@@ -131,3 +133,55 @@ def test_a_question_for_the_user_does_not_hang_the_call(lane, server, config):
 
     assert "requestUserInput" in call.transcript
     assert (call.succeeded, call.answer) == (True, "Blue, then.")
+
+
+def test_a_judge_cannot_commit_though_the_users_rules_allow_it(lane, server, config):
+    config.write_text(f'sandbox_mode = "danger-full-access"\n{config.read_text()}')
+    (rules := lane.home / ".codex/rules").mkdir()
+    (rules / "default.rules").write_text('prefix_rule(pattern=["git", "commit"], decision="allow")\n')
+    server.script(Shell("git commit --allow-empty -m Mine"), Say("Done."))
+
+    assert lane.run(read_only=True).succeeded
+    assert "Read-only file system" in server.requests[-1].text
+    assert lane.git("rev-list", "--count", "HEAD") == "1"
+
+
+def test_a_message_sent_while_codex_starts_is_kept_for_its_turn(lane, server):
+    server.script(lambda request: Say("Done.") if "Make it blue." in request.text else Shell("true"))
+
+    with lane.start() as call:
+        call.adapter.steer("first", "Make it blue.")
+        call.finish()
+
+    assert call.all(Delivered) == [Delivered("first")]
+
+
+def test_a_sub_agent_is_counted_by_its_own_model_and_does_not_end_the_call(lane, server):
+    def collaborate(request, tool, **arguments):
+        raw = Responses(request).render(Call(tool, arguments))
+        return replace(raw, body=raw.body.replace('"name":', '"namespace": "collaboration", "name":'))
+
+    def reply(request):
+        if request.model == "gpt-6-luna":
+            return Say("The door is fine.", input_tokens=50_000)
+        if request.number == 0:
+            task = {"task_name": "door", "message": "Check it.", "fork_turns": "none"}
+            return collaborate(request, "spawn_agent", model="gpt-6-luna", **task)
+        return Say("Done.") if "The door is fine." in request.text else collaborate(request, "wait_agent")
+
+    server.script(reply)
+
+    call = lane.run(model="")
+
+    assert (call.succeeded, call.answer) == (True, "Done.")
+    assert [used.usage.input_tokens for used in call.all(Used) if used.model == "gpt-6-luna"] == [50_000]
+    assert max(fill.tokens for fill in call.all(ContextFill)) < 50_000
+
+
+def test_odd_lines_are_passed_over_and_an_early_exit_is_a_failure(lane):
+    lane.setup = replace(CODEX, command=("sh", "-c", 'echo "$ODD"'))
+    lane.env["ODD"] = "\n".join(
+        ['{"method": "ite', '{"method": "novel", "params": {"item": 1}}', '{"id": 7}']
+    )
+
+    assert "ended before it had finished" in lane.run().failure.message

@@ -4,6 +4,7 @@ import json
 import time
 from base64 import b64encode
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from agents.clis.pi import PI, aim
@@ -77,7 +78,8 @@ def test_a_subscriptions_limit_says_when_it_lifts(lane, server):
     aim(lane.home, server.url, "openai-codex-responses", key=f"x.{b64encode(claims.encode()).decode()}.x")
     configure(lane, transport="sse")
     lifts = int(time.time()) + 7200
-    server.script(Error(429, body={"error": {"type": "usage_limit_reached", "resets_at": lifts}}))
+    error = {"type": "usage_limit_reached", "message": "The usage limit has been reached", "resets_at": lifts}
+    server.script(Error(429, body={"error": error}))
 
     failure = lane.run().failure
 
@@ -128,3 +130,10 @@ def test_a_lost_conversation_fails_before_any_work(lane, server):
 
     assert call.failure.fault == "other"
     assert not server.requests
+
+
+def test_odd_lines_are_passed_over_and_an_early_exit_is_a_failure(lane):
+    lane.setup = replace(PI, command=("sh", "-c", 'echo "$ODD"'))
+    lane.env["ODD"] = "\n".join(['{"type": "mess', '{"type": "novel", "id": 1}', '{"type": "message_end"}'])
+
+    assert "ended before it had finished" in lane.run().failure.message
