@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -41,9 +42,13 @@ _KINDS = {"read": {"read"}, "write": _WRITING, "edit": _WRITING, "bash": {"execu
 _KINDS |= {tool: {"read", "search"} for tool in ("grep", "find", "ls")}
 
 _STATUSES_BY_WORDS = {
+    402: r"exceeded your current quota.*openai",  # Google says the same of a rate limit.
+    404: r"models/\S+ is not found|requested entity was not found",
     429: r"rate.?limit|too many requests|usage.limit|usage exceeded|quota|resource.*exhausted|overloaded",
-    401: r"unauthori[sz]ed|authentication|(invalid|incorrect) (x-)?api.key|api key is missing",
+    401: r"unauthori[sz]ed|authentication|(invalid|incorrect) (x-)?api.key|api key is (missing|not valid)",
 }
+_WAIT = re.compile(r"(?:retry in|try again in|reset after|retryDelay)\W+((?:\d+(?:\.\d+)?(?:ms|[hms]))+)\b")
+_MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
 def classify_words(message: str) -> Fault:
@@ -52,7 +57,15 @@ def classify_words(message: str) -> Fault:
     return classify(next(statuses, None), message)
 
 
-class Deltas:
+def failure(message: str, fault: Fault) -> Failure:
+    """With the time at which a rate limit lifts, if the message gives one, as in `try again in 1m30s`."""
+    if fault != "rate_limit" or not (wait := _WAIT.search(message)):
+        return Failure(message, fault)
+    parts = (float(amount) * _MILLISECONDS[unit] for amount, unit in re.findall(r"([\d.]+)([a-z]+)", wait[1]))
+    return Failure(message, fault, round(time.time() * 1000 + sum(parts)))
+
+
+class _Deltas:
     """Joins the pieces of each message. One that outgrows the limit is passed on in parts."""
 
     def __init__(self, emit: Callable[[AgentEvent], None]) -> None:
@@ -149,7 +162,7 @@ class Acp(Adapter):
         self.succeeded = False
         self._session = ""
         self._prompted = False  # Until then, updates replay the history.
-        self._message = Deltas(emit)
+        self._message = _Deltas(emit)
         self._message_id: str | None = None
         self._open_calls: dict[str, schema.ToolCallUpdate] = {}
 
@@ -179,7 +192,7 @@ class Acp(Adapter):
 
     def _fail(self, message: str, fault: Fault = "other") -> None:
         self._message.flush()
-        self.emit(Failure(message, fault))
+        self.emit(failure(message, fault))
 
     async def _open(self, agent: Connection) -> _Offer:
         from acp import RequestError, schema

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import re
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,8 +15,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import AwareDatetime, ValidationError
 
-from taskplane.agents.acp import Acp
-from taskplane.agents.events import AgentEvent, Failure, Used
+from taskplane.agents.acp import Acp, classify_words
+from taskplane.agents.events import AgentEvent, Text, Used
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import MAX_LINE_BYTES
 from taskplane.agents.protocol import Request
@@ -36,8 +35,6 @@ _READS_HISTORY = re.compile(r"git (diff|log|show|status)( (?!--ou)[\w./:=@%,~^-]
 # Sent as a thought. Those of the model start with a subject in bold.
 _RETRY = re.compile(r"\[Retry \d+/\d+\] (.*)\. Retrying in \d+s", re.DOTALL)
 _STATUS = re.compile(r'"code\W+(\d{3})\b')
-_WAIT = re.compile(r"(?:retry in|retry after|reset after|retryDelay)\W+((?:\d+(?:\.\d+)?(?:ms|[hms]))+)")
-_MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
 class _Tokens(Model):
@@ -137,9 +134,16 @@ class Gemini(Acp):
             case schema.ToolCallStart() | schema.ToolCallProgress() | schema.UsageUpdate():
                 self._count(None)
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
-                if (retry := _RETRY.match(text)) and (status := _STATUS.search(retry[1])):
-                    if (fault := classify(int(status[1]), retry[1])) != "other":
-                        self._fail(retry[1], fault)
+                if retry := _RETRY.match(text):
+                    self._retrying(retry[1])
+
+    def _retrying(self, error: str) -> None:
+        status = _STATUS.search(error)
+        fault = classify(int(status[1]), error) if status else classify_words(error)
+        if fault == "other":
+            self.emit(Text(f"Retrying after: {error}"))
+        else:
+            self._fail(error, fault)
 
     def _count(self, turn: Used | None) -> None:
         for used in self._record.news(self._session):
@@ -148,9 +152,8 @@ class Gemini(Acp):
             super()._count(turn)
 
     def _fail(self, message: str, fault: Fault = "other") -> None:
-        self._message.flush()
         self._count(None)
-        self.emit(Failure(message, fault, _reset_at(message) if fault == "rate_limit" else None))
+        super()._fail(message, fault)
 
 
 def _rule(tools: list[str], decision: str, priority: int) -> str:
@@ -164,10 +167,3 @@ def _usage(tokens: _Tokens) -> Usage:
         cache_read_tokens=tokens.cached,
         output_tokens=tokens.output + tokens.thoughts,
     )
-
-
-def _reset_at(message: str) -> int | None:
-    if not (wait := _WAIT.search(message)):
-        return None
-    parts = re.findall(r"([\d.]+)([a-z]+)", wait[1])
-    return round(time.time() * 1000 + sum(float(amount) * _MILLISECONDS[unit] for amount, unit in parts))

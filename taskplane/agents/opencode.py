@@ -2,11 +2,12 @@
 
 import json
 import re
+import threading
 from collections.abc import Callable
 
 from pydantic import Field, JsonValue
 
-from taskplane.agents.acp import classify_words
+from taskplane.agents.acp import classify_words, failure
 from taskplane.agents.events import (
     AgentEvent,
     Answer,
@@ -26,6 +27,7 @@ from taskplane.model import Model
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _AGENT = "taskplane"
+_LOG_SECONDS = 5
 
 _PERMISSIONS = {"write": "edit", "find": "glob", "ls": "list"}  # Of the tools whose names differ.
 _READING = ("read", "grep", "glob", "list")
@@ -36,7 +38,7 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to
 _REQUEST_FAILED = re.compile(
     r'^timestamp=.* message="stream error" .* small=false .*? error[.\w]*="(.*)', re.M
 )
-_NO_MODEL = re.compile(r'^timestamp=.* message=failed \S+ error="Provider(\w+)Error: ([^"]*)', re.M)
+_CRASHED = re.compile(r'^timestamp=\S+ level=ERROR \S+ message=failed ref=\S+ error="((?:\\.|[^"])*)', re.M)
 
 
 class _Cache(Model):
@@ -94,6 +96,7 @@ class Opencode(Adapter):
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
         super().__init__(request, emit)
         self.succeeded = False
+        self._crash_logged = threading.Event()
         self._ending = Failure("it ended before it had finished its turn")
 
     def arguments(self) -> list[str]:
@@ -171,19 +174,22 @@ class Opencode(Adapter):
     def _take_error(self, error: _Error) -> None:
         self.succeeded = False
         message = error.data.message or error.name
+        if error.data.ref:  # The cause is in the log alone, which another thread reads.
+            self._crash_logged.wait(_LOG_SECONDS)
         if error.name == "ContextOverflowError":  # It may yet compact the conversation and go on.
             self._ending = Failure(message, "overflow")
             return
         fault = classify(error.data.status_code, f"{message} {error.data.response_body}")
-        self._ending = Failure(message, "login" if error.name == "ProviderAuthError" else fault)
+        self._ending = failure(message, "login" if error.name == "ProviderAuthError" else fault)
 
     def complain(self, text: str) -> None:
         """Only the log shows a request that will be retried, perhaps after an hour, or a wrong model."""
         for message in _REQUEST_FAILED.findall(text):
             if (fault := classify_words(message)) in ("rate_limit", "login"):
-                self.emit(Failure(message.removesuffix('"').removeprefix("AI_APICallError: "), fault))
-        for name, message in _NO_MODEL.findall(text):
-            self.emit(Failure(message, "model" if name == "ModelNotFound" else "login"))
+                self.emit(failure(message.removesuffix('"').removeprefix("AI_APICallError: "), fault))
+        for message in _CRASHED.findall(text):
+            self.emit(Failure(message, classify_words(message)))
+            self._crash_logged.set()
 
 
 def _tool_call(part: _Part) -> ToolCall:

@@ -1,0 +1,18 @@
+from dataclasses import replace
+from functools import partial
+
+from agents.clis.gemini import GEMINI, aim
+
+from taskplane.agents.acp import Acp
+
+ACP = replace(
+    GEMINI,
+    name="acp",
+    protocol="acp",
+    adapter=Acp,
+    command=("gemini", "--acp", "--skip-trust"),
+    aim=partial(aim, maxAttempts=1),  # The protocol has no word for a retry.
+    counts_live=False,
+    judge_runs_git=False,
+)
+SETUPS = [ACP]
