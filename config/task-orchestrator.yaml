@@ -46,5 +46,14 @@ failure:
   max_retries: 3
   abort_grace_period: 60 # Seconds.
 
+budget: # In US dollars. There is no limit unless you set one.
+  # batch_usd: 50
+  # task_usd: 10
+
+rate_limit:
+  # fallback_agent: codex # Stands in while an agent is rate-limited.
+  backoff_seconds: 30 # Where a limit names no reset time. Each next wait is doubled.
+  max_backoff_minutes: 30
+
 monitoring:
   poll_interval: 5 # Seconds. File changes are noticed at once; this poll stands behind that.

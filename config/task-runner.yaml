@@ -26,6 +26,21 @@ worker:
   model: inherit # The agent's own choice.
   thinking: inherit # Or off, minimal, low, medium, high, xhigh.
 
+reviewer: # For tasks with a review level.
+  agent: inherit
+  model: inherit
+
+standards:
+  docs: [] # Such as CONTRIBUTING.md
+  rules: [] # Such as "Every public function has a test."
+protected_docs: [] # A worker's edits to these are undone.
+
 context:
-  max_worker_iterations: 20 # Calls of the worker in one attempt at a task.
+  max_worker_iterations: 20 # Calls of the worker between two reviews.
   no_progress_limit: 3 # Calls in a row that may make no progress.
+  max_review_cycles: 2 # How often one review may send the work back.
+  warn_percent: 70 # At this fill of its context, the worker is told to wrap up.
+  kill_percent: 85 # At this one, a fresh call takes over.
+
+quality_gate:
+  enabled: false # true ends every task with a review of the whole.

@@ -51,7 +51,7 @@ class Pipes:
                 if line.startswith("{"):
                     yield line
                 elif line.strip():
-                    self._emit(Text(line))
+                    self._show(line)
 
     def read(self, model: type[Line]) -> Iterator[Line]:
         """Each line as `model`. One that does not fit goes to the transcript."""
@@ -59,7 +59,7 @@ class Pipes:
             try:
                 yield model.model_validate_json(line)
             except ValidationError:
-                self._emit(Text(line))
+                self._show(line)
 
     def send(self, message: object) -> None:
         """One line of JSON. Any thread may call this; it never blocks and never fails."""
@@ -67,6 +67,9 @@ class Pipes:
 
     def close_input(self) -> None:
         self._outbox.put(None)
+
+    def _show(self, text: str) -> None:
+        self._emit(Text(text if len(text) < 2 * _READ_BYTES else "(A very long line is left out.)"))
 
     def _write(self, stdin: IO[bytes]) -> None:
         with suppress(OSError), stdin:

@@ -1,6 +1,13 @@
 """What each role is told."""
 
+import json
+import re
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import JsonValue
+
+from taskplane.agents.roles import Role
 
 _TEMPLATES = Environment(
     loader=PackageLoader("taskplane.agents"),
@@ -11,5 +18,15 @@ _TEMPLATES = Environment(
 )
 
 
-def render_prompt(role: str, **facts: object) -> str:
-    return _TEMPLATES.get_template(f"{role}.md.j2").render(facts)
+def render_prompt(role: Role, **facts: object) -> str:
+    schema = json.dumps(answer_schema(role))
+    return _TEMPLATES.get_template(f"{role.name}.md.j2").render(facts, schema=schema)
+
+
+def render_document(name: str, **facts: object) -> str:
+    return re.sub(r"\n{3,}", "\n\n", _TEMPLATES.get_template(f"{name}.md.j2").render(facts)).strip() + "\n"
+
+
+@cache
+def answer_schema(role: Role) -> dict[str, JsonValue] | None:
+    return role.answer.model_json_schema() if role.answer else None

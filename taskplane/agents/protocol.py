@@ -51,6 +51,7 @@ class Adapter:
     answers_in_file: ClassVar[bool] = False  # Otherwise the answer ends the last message.
     providers: ClassVar[tuple[str, ...]] = ()  # Whose models it runs; empty if anyone's.
     login: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
+    succeeded = False  # Set once the stream has shown a proper end; the exit code then counts for nothing.
 
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
         self.request, self.emit = request, emit

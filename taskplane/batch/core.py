@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from taskplane.batch import events as e
-from taskplane.batch import merge_decisions
+from taskplane.batch import holds, merge_decisions
 from taskplane.batch.scheduling import Scheduler
 from taskplane.batch.setbacks import after_attempt
 from taskplane.batch.state import Batch
@@ -64,8 +64,12 @@ class Core:
     def _decisions(self, event: e.Event) -> Iterator[e.Event]:
         """Lazy, so that each decision is made on the state that the one before left."""
         batch = self.batch
-        if isinstance(event, e.AttemptBegan | e.CallEnded | e.BoxesCounted):
+        if isinstance(event, e.Report | e.BoxesCounted) and not isinstance(event, e.AttemptEnded):
+            if isinstance(event, e.CallStarted) and batch.rate_limits:  # Others may have waited for this.
+                yield from self._scheduler.assignments()
             return
+        if isinstance(event, e.BatchResumed):
+            yield from holds.releases(batch)
         if isinstance(event, e.AttemptEnded) and batch.tasks[event.task_id].stage == "running":
             yield after_attempt(batch, batch.tasks[event.task_id], event)
         yield from merge_decisions.react(batch, event)

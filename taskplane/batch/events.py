@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from taskplane.batch.checks import CheckResult
+from taskplane.batch.usage import Fault, Usage
+from taskplane.batch.verdicts import Review
 from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config, Schedule
@@ -13,12 +15,15 @@ from taskplane.settings.config import Config, Schedule
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
 Role = Literal["worker", "merger"]
-HoldCause = Literal["conflict", "checks", "error"]
+HoldCause = Literal["conflict", "checks", "error", "review", "question", "login", "rate_limit", "budget"]
+RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in"]
 Outcome = Literal[
     "finished",
     "crashed",  # The agent failed; a restart may help.
     "gave_up",  # A limit was reached, or the lane is unusable; a restart would not help.
     "interrupted",  # Stopped from outside, through no fault of the task.
+    "held",  # Only the operator can help.
+    "out_of_money",
 ]
 
 
@@ -50,10 +55,16 @@ class Overrides(Model):
     schedule: Schedule | None = None
 
 
-class Usage(Model):
-    input_tokens: int
-    output_tokens: int
-    cost_usd: float | None
+class Trace(Model):
+    """What a later call needs to go on from this one."""
+
+    agent: str
+    lane: int
+    conversation: str | None  # None if it cannot be resumed, or is too full to be.
+    usage: Usage  # Of the whole conversation.
+    tool_calls: int
+    last_tool: str
+    last_output: str
 
 
 class Revision(Model):
@@ -139,6 +150,12 @@ class TaskSkipped(TaskEvent):
     type: Literal["task_skipped"] = "task_skipped"
 
 
+class WorkersSteered(BaseEvent):
+    type: Literal["workers_steered"] = "workers_steered"
+    task_ids: tuple[str, ...]
+    text: str
+
+
 # What the core decides.
 
 
@@ -201,14 +218,69 @@ class AttemptBegan(Report):
     type: Literal["attempt_began"] = "attempt_began"
 
 
-class CallEnded(Report):
+class AgentAwaited(Report):
+    """No call starts before the agent's rate limit lifts."""
+
+    type: Literal["agent_awaited"] = "agent_awaited"
+    role: str
+    agent: str
+    until: int
+
+
+class CallStarted(Report):
+    type: Literal["call_started"] = "call_started"
+    role: str
+    agent: str
+    model: str
+    steerable: bool
+    judged: str | None = None  # The commit, which a judge may not change.
+
+
+class CallFigures(Report):
+    """All of the call so far."""
+
+    usage: Usage | None
+    priced: bool  # Its cost is known in full.
+    tool_calls: int
+    context_percent: int | None
+
+    @property
+    def cost_usd(self) -> float:
+        """As far as it is known."""
+        return (self.usage and self.usage.cost_usd) or 0
+
+
+class CallProgressed(CallFigures):
+    type: Literal["call_progressed"] = "call_progressed"
+
+
+class CallEnded(CallFigures):
     type: Literal["call_ended"] = "call_ended"
     role: str
     agent: str
     seconds: float
-    tool_calls: int
-    usage: Usage | None
     error: str | None
+    fault: Fault | None
+    retry_at: int | None  # After a rate limit.
+    trace: Trace | None  # None if the agent did nothing that a later call could go on from.
+
+
+class ReviewEnded(Report):
+    type: Literal["review_ended"] = "review_ended"
+    review: Review
+
+
+class MessageDelivered(Report):
+    type: Literal["message_delivered"] = "message_delivered"
+    number: int
+
+
+class Remarked(Report):
+    """Something that the operator should know, although the work goes on."""
+
+    type: Literal["remarked"] = "remarked"
+    kind: RemarkKind
+    text: str
 
 
 class AttemptEnded(Report):
@@ -216,6 +288,7 @@ class AttemptEnded(Report):
     outcome: Outcome
     reason: str = ""
     commits: Commits = Field(default_factory=dict)
+    hold: HoldCause | None = None
 
 
 class BoxesCounted(AttemptEvent):
@@ -295,6 +368,17 @@ class BatchRested(BaseEvent):
     leftovers: tuple[str, ...] = ()  # What could not be tidied away, and why.
 
 
+LaneReport = (
+    AttemptBegan
+    | AgentAwaited
+    | CallStarted
+    | CallProgressed
+    | CallEnded
+    | ReviewEnded
+    | MessageDelivered
+    | Remarked
+    | AttemptEnded
+)
 Event = Annotated[
     BatchStarted
     | SettingsChanged
@@ -308,9 +392,8 @@ Event = Annotated[
     | TaskRequeued
     | TaskFailed
     | TaskHeld
-    | AttemptBegan
-    | CallEnded
-    | AttemptEnded
+    | WorkersSteered
+    | LaneReport
     | BoxesCounted
     | BranchesMoved
     | WorkSaved

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Judgement
+from taskplane.batch.holds import hold_after
 from taskplane.batch.setbacks import MAX_LOSSES, retry_or_fail
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
@@ -23,13 +24,13 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
             for id in event.task_ids:
                 yield e.TaskLanded(task_id=id, verified=event.verified, reason=event.reason)
             yield from _checks_may_work_now(batch)
-        case e.BatchResumed():
-            yield from _checks_may_work_now(batch)
-        case e.TaskRetried(fresh=False, revision=None) if batch.tasks[event.task_id].hold:
-            yield e.MergeRequeued(task_id=event.task_id)  # Its worker had finished.
+        case e.TaskRetried(fresh=False, revision=None) if batch.tasks[event.task_id].held_in_queue:
+            yield e.MergeRequeued(task_id=event.task_id)
         case e.AttemptEnded() if (state := batch.tasks[event.task_id]).conflicts:
             lost = event.outcome == "interrupted" and (state.losses < MAX_LOSSES or not batch.starts_work)
-            if not lost:
+            if hold := hold_after(batch, state, event):
+                yield hold
+            elif not lost and event.outcome != "out_of_money":
                 yield from _unresolved(batch, state, event.reason)
 
 

@@ -7,6 +7,8 @@ from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
 
+MAX_MESSAGE_LENGTH = 4096
+
 
 def find_task(batch: Batch, name: str) -> TaskState:
     by_upper = {id.upper(): state for id, state in batch.tasks.items()}
@@ -43,6 +45,8 @@ def check_request(batch: Batch, event: e.Event) -> None:
             _check_retry(batch, find_task(batch, event.task_id))
         case e.TaskSkipped():
             _check_skip(batch, find_task(batch, event.task_id))
+        case e.WorkersSteered():
+            _check_message(batch, event)
 
 
 def _check_retry(batch: Batch, state: TaskState) -> None:
@@ -64,3 +68,16 @@ def _check_retry(batch: Batch, state: TaskState) -> None:
 def _check_skip(batch: Batch, state: TaskState) -> None:
     if state.stage == "succeeded" or batch.queue.is_landing(state.task.id):
         raise UserError(f"{state.task.id} has already landed", hint="see `taskplane orch-status`")
+
+
+def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
+    if not 0 < len(event.text.strip()) <= MAX_MESSAGE_LENGTH:
+        raise UserError(
+            f"a message must have 1 to {MAX_MESSAGE_LENGTH} characters",
+            hint="for more, name a file that the worker can read",
+        )
+    if not event.task_ids:
+        raise UserError("no task has work left", hint="see `taskplane orch-status`")
+    for id in event.task_ids:
+        if find_task(batch, id).stage == "succeeded":
+            raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

@@ -68,18 +68,27 @@ class Scheduler:
             last_wave = min([last_wave, *(state.wave for state in waiting + active)])
 
         claimed = {file for state in active for file in self._files[state.task.id]}
+        # Tasks with the same Agent line, or with none, have the same worker.
+        unavailable = {state.task.agent for state in batch.tasks.values() if _lacks_worker(state)}
         ready = []
         for state in waiting:
             files = self._files[state.task.id]
             if (
                 state.wave <= last_wave
                 and not state.unsaved
+                and state.task.agent not in unavailable
                 and claimed.isdisjoint(files)
                 and all(other.stage in SETTLED for other in batch.dependencies(state))
             ):
                 ready.append(state)
             claimed |= files
         return ready
+
+
+def _lacks_worker(state: TaskState) -> bool:
+    if state.stage == "held" and state.hold in ("login", "rate_limit"):
+        return state.calls[-1].start.role == "worker"
+    return state.waiting is not None and state.waiting.role == "worker"
 
 
 def _chain_weights(

@@ -1,6 +1,7 @@
 """What becomes of a task whose worker did not get it landed."""
 
 from taskplane.batch import events as e
+from taskplane.batch.holds import hold_after
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 
@@ -10,6 +11,11 @@ MAX_LOSSES = 10
 
 def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.Event:
     id = state.task.id
+    if hold := hold_after(batch, state, ending):
+        return hold
+    if ending.outcome == "out_of_money":
+        what = "the batch's budget" if batch.over_budget else "its share of the batch's budget"
+        return e.TaskRequeued(task_id=id, reason=f"stopped: {what} is spent", cost="nothing")
     if ending.outcome == "interrupted" and not batch.starts_work:
         return e.TaskRequeued(task_id=id, reason="stopped before it finished", cost="nothing")
     if ending.outcome == "interrupted" and state.losses < MAX_LOSSES:

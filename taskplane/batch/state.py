@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from taskplane.batch import events as e
 from taskplane.batch.names import Names
 from taskplane.batch.queue import MergeQueue
-from taskplane.batch.task_state import SETTLED, Status, TaskState
+from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
 from taskplane.settings.config import Schedule
 
 
@@ -25,6 +25,8 @@ class Batch:
         self.base_check: e.BaselineChecked | None = None  # The latest.
         self.flaky: set[str] = set()
         self.last_waves: dict[str, int] = {}  # By the failed task that set the limit.
+        self.spent_usd = 0.0
+        self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
         self.paused = False
         self.faults: dict[str, str] = {}  # Why each kind of action failed; none is tried again unasked.
         self.abort: e.BatchAborted | None = None
@@ -57,7 +59,18 @@ class Batch:
 
     @property
     def starts_work(self) -> bool:
-        return not (self.paused or self.abort or self.integration or self.last_wave < 0)
+        return not (self.paused or self.abort or self.integration or self.last_wave < 0 or self.over_budget)
+
+    @property
+    def budget_left(self) -> float | None:
+        return _left(self.config.orchestrator.budget.batch_usd, self.spent_usd)
+
+    @property
+    def over_budget(self) -> bool:
+        return self.budget_left == 0
+
+    def task_budget_left(self, state: TaskState) -> float | None:
+        return _left(self.config.orchestrator.budget.task_usd, state.spent_usd)
 
     @property
     def merges(self) -> bool:
@@ -91,7 +104,7 @@ class Batch:
         if not self.integration and (self.paused or "held" in statuses):
             return "paused"
         if statuses & {"pending", "merging"}:
-            return "stopped"
+            return "paused" if self.over_budget else "stopped"
         return "failed" if "failed" in statuses else "completed"
 
     @property
@@ -124,7 +137,10 @@ class Batch:
             case e.BatchResumed():
                 self.paused, self.faults, self.abort = False, {}, None
                 if event.force:
-                    self.last_waves.clear()
+                    self.last_waves, self.rate_limits = {}, {}
+            case e.WorkersSteered():
+                for messages in (self.tasks[id].messages for id in event.task_ids):
+                    messages.append(Message(number=len(messages) + 1, text=event.text, sent_at=event.time))
             case e.BatchAborted():
                 self.abort, self.faults = event, {}
             case e.BatchIntegrated():
@@ -148,8 +164,9 @@ class Batch:
                     self.ended_at = self.ended_at or event.time
 
     def _apply_to_task(self, state: TaskState, event: e.TaskEvent) -> None:
-        id, before = event.task_id, state.stage
+        id, before, spent = event.task_id, state.stage, state.spent_usd
         state.apply(event)
+        self.spent_usd += state.spent_usd - spent
         if state.stage != before:
             self.last_waves.pop(id, None)
             if before == "merging":
@@ -162,5 +179,12 @@ class Batch:
                 self.used_lanes.add(event.lane)
             case e.AttemptEnded() if state.lane:
                 del self.lanes[state.lane]
+            case e.CallEnded(retry_at=int(time)):
+                self.rate_limits[event.agent] = max(time, self.rate_limits.get(event.agent, 0))
             case e.TaskFailed(last_wave=int(wave)):
                 self.last_waves[id] = wave
+
+
+def _left(budget: float | None, spent: float) -> float | None:
+    """Rounded, so that no sum of fractions leaves a crumb that looks like money."""
+    return budget and max(0, round(budget - spent, 4))

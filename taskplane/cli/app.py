@@ -29,7 +29,7 @@ _add("Set up", init.init, doctor.doctor, config.config, demo.demo, tasks.new, ta
 _add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
 _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
 _add("Watch", watch.orch_sessions, watch.attach, watch.logs, watch.events)
-_add("Recover", recover.orch_retry, recover.orch_skip)
+_add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer)
 _add("Deliver", integrate.orch_integrate)
 
 

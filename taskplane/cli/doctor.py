@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -56,7 +56,6 @@ def version(as_json: AsJson = False, _directory: Directory = None) -> None:
 
 def _checks(warnings: list[Problem]) -> Iterator[Check]:
     """Each check that can be made: one that rests on a failed one is left out."""
-    from taskplane.agents.registry import choose_agent
     from taskplane.engine.preflight import check_git, check_repository, check_tmux
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import project_sources
@@ -77,9 +76,33 @@ def _checks(warnings: list[Problem]) -> Iterator[Check]:
     warnings += settings.warnings
     files = ", ".join(source.name for source in project_sources(workspace.root) if source.exists)
     yield _found("config", files or "none, so the defaults apply", settings.warnings)
-    yield _attempt("agent", lambda: choose_agent(settings.config))
+    yield from _agents(workspace, settings.config)
     yield _tasks(workspace, settings.config, warnings)
     yield _verification(settings.config)
+
+
+def _agents(workspace: Workspace, config: "Config") -> Iterator[Check]:
+    from taskplane.agents.health import check_starts
+    from taskplane.agents.registry import agent_named
+    from taskplane.agents.roles import ROLES
+    from taskplane.agents.staffing import Staffing
+
+    duties: dict[str, list[str]] = {}
+    try:
+        for role in ROLES.values():
+            seat = Staffing(workspace.root, config).seat(role)
+            duties.setdefault(seat.agent.name, []).append(role.name)
+    except UserError as error:
+        yield _failure("agent", error)
+        return
+    if seat.stand_in:
+        duties.setdefault(seat.stand_in.name, []).append("fallback")
+    for name in dict.fromkeys([*duties, *config.agents]):
+        try:
+            finding = check_starts(agent_named(config, name))
+            yield Check("agent", "ok", f"{name} ({', '.join(duties.get(name, ['no role']))}): {finding}")
+        except UserError as error:
+            yield replace(_failure("agent", error), status="failed" if name in duties else "warning")
 
 
 def _tasks(workspace: Workspace, config: "Config", warnings: list[Problem]) -> Check:

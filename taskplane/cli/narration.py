@@ -5,6 +5,8 @@ from datetime import datetime
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
+from taskplane.clock import shown
+from taskplane.journal.spending import Spending
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.text import counted, listed, merge_by_hand
 
@@ -37,6 +39,8 @@ def _milestone(event: e.Event) -> str | None:
             return f"Integrated into {event.into}"
         case e.ActionFailed():
             return f"Pausing: {event.reason}"
+        case e.WorkersSteered():
+            return f"A message for {listed(event.task_ids)}: {event.text}"
     return None
 
 
@@ -52,6 +56,14 @@ def _task_milestone(event: e.Event) -> str | None:
             return event.reason
         case e.TaskRequeued():
             return f"will start again: {event.reason}"
+        case e.AgentAwaited():
+            return f"waits until {shown(event.until)}, as {event.agent} is rate-limited"
+        case e.ReviewEnded(review=review):
+            return f"{review.subject}: {review.outcome}"
+        case e.MessageDelivered():
+            return f"has had message {event.number}"
+        case e.Remarked():
+            return f"note: {event.text}"
         case e.TaskFailed():
             return f"failed: {event.reason}"
         case e.TaskHeld():
@@ -69,8 +81,13 @@ def _task_milestone(event: e.Event) -> str | None:
 
 def _detail(event: e.Event) -> str:
     match event:
+        case e.CallStarted():
+            return f"{event.role} call of {event.agent} started"
+        case e.CallProgressed():
+            return f"call has used {counted(event.tool_calls, 'tool')}"
         case e.CallEnded():
-            return f"{event.role} call of {event.agent} ended after {event.seconds:.0f} s"
+            cost = f"${event.cost_usd:.2f}" if event.priced else "unknown"
+            return f"{event.role} call of {event.agent} ended after {event.seconds:.0f} s, cost {cost}"
         case e.BoxesCounted():
             return f"has {event.ticked} of {event.total} boxes ticked"
         case e.AttemptEnded():
@@ -90,12 +107,11 @@ def _detail(event: e.Event) -> str:
 def summary(status: BatchStatus, *, every_task: bool) -> str:
     counts = Counter(task.status for task in status.tasks)
     others = [f"{count} {name}" for name, count in counts.items() if name != "succeeded"]
-    cost = [] if status.cost_usd is None else [f"${status.cost_usd:.2f}"]
-    tally = ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others, *cost])
+    tally = ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
     phase = "its engine died" if engine_died(status) else status.phase
     branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
-    shown = [task for task in status.tasks if every_task or task.status != "succeeded" or task.exit_reason]
-    width = max((len(task.task_id) for task in shown), default=0)
+    notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
+    width = max((len(task.task_id) for task in notable), default=0)
     return "\n".join(
         [
             f"Batch {status.batch_id}: {phase}. {tally}.",
@@ -103,7 +119,8 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
                 [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
                 * bool(counts["succeeded"])
             ),
-            *(line for task in shown for line in _task_lines(task, width)),
+            *(line for task in notable for line in _task_lines(task, width)),
+            *_cost_lines(status),
             *(f"Red on the base: {failure}" for failure in status.base_failures),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
             *(f"Problem: {error}" for error in status.errors),
@@ -116,16 +133,63 @@ def engine_died(status: BatchStatus) -> bool:
     return not status.at_rest and status.engine_pid is None
 
 
+def _cost_lines(status: BatchStatus) -> list[str]:
+    usage = status.usage
+    if not (usage.cost_usd or usage.unpriced_calls):
+        return []
+    budget = f" of ${status.budget_usd:.2f}" if status.budget_usd else ""
+    tokens = (
+        f"; {usage.input_tokens:,} tokens in, {usage.output_tokens or 0:,} out" if usage.input_tokens else ""
+    )
+    roles = ", ".join(f"{role} {_money(each)}" for role, each in status.usage_by_role.items())
+    by_role = f" ({roles})" if usage.cost_usd and len(status.usage_by_role) > 1 else ""
+    lines = [f"Cost: {_money(usage)}{budget}{by_role}{tokens}."]
+    if usage.unpriced_calls and (usage.cost_usd or budget):
+        lines.append(
+            f"The cost of {counted(usage.unpriced_calls, 'call')} is unknown, and counts against no budget."
+        )
+    return lines
+
+
+def _money(usage: Spending) -> str:
+    if usage.cost_usd is None:
+        return "unknown"
+    amount = "under $0.01" if 0 < usage.cost_usd < 0.005 else f"${usage.cost_usd:.2f}"
+    return f"{amount} or more" if usage.unpriced_calls else amount
+
+
 def _task_lines(task: TaskStatus, width: int) -> list[str]:
+    cost = f"  ({_money(task.usage)})" if task.cost_usd else ""
+    headline = f"  {task.task_id:{width}}  {task.status:9}  {task.title}{cost}"
+    return [headline, *(f"      {note}" for note in _notes(task))]
+
+
+def _notes(task: TaskStatus) -> list[str]:
     notes = task.exit_reason.splitlines()
     if task.status == "running":
-        boxes = f", {task.boxes_ticked} of {task.boxes_total} boxes" if task.boxes_total else ""
-        notes = [f"lane {task.lane_number}{boxes}"]
+        notes = [_activity(task)]
     elif task.conflicts:
         notes = [f"the merger has its conflict in {listed(task.conflicts)}"]
     elif task.partial_progress_branch:
         notes.append(f"its work is on {task.partial_progress_branch}")
-    return [f"  {task.task_id:{width}}  {task.status:9}  {task.title}", *(f"      {note}" for note in notes)]
+    if wait := task.waiting_for:
+        notes.append(f"{wait.agent} is rate-limited until {shown(wait.until)}")
+    for message in task.messages:
+        state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else "not delivered"
+        notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
+    return notes + [remark.text for remark in task.remarks]
+
+
+def _activity(task: TaskStatus) -> str:
+    parts = [f"lane {task.lane_number}"]
+    if task.boxes_total:
+        parts.append(f"{task.boxes_ticked} of {task.boxes_total} boxes")
+    for call in task.calls[-1:]:
+        if call.running and call.role != "worker":
+            parts.append(f"with the {call.role}")
+        elif call.running and call.context_percent is not None:
+            parts.append(f"context {call.context_percent}% full")
+    return ", ".join(parts)
 
 
 def _next_steps(status: BatchStatus) -> list[str]:
@@ -140,7 +204,11 @@ def _next_steps(status: BatchStatus) -> list[str]:
         steps.append(_remedy(task, status.orch_branch))
     if status.phase == "stopped":
         steps.append("`taskplane orch-resume --force` goes on from the saved work")
-    if status.pause_requested:
+    if status.over_budget and status.phase == "paused":
+        steps.append(
+            "the budget is spent; raise it with `taskplane config batchUsd N`, then `taskplane orch-resume`"
+        )
+    elif status.pause_requested:
         steps.append("`taskplane orch-resume` goes on")
     if status.succeeded_tasks:
         steps.append(
@@ -159,6 +227,14 @@ def _remedy(task: TaskStatus, orch_branch: str) -> str:
             )
         case "checks":
             return "make the checks work, or change them in the config; then `taskplane orch-resume`"
+        case "login":
+            return "log in, then `taskplane orch-resume`"
+        case "rate_limit":
+            return "look at the account's limits, then `taskplane orch-resume`"
+        case "budget":
+            return f"`taskplane config taskUsd N` and `taskplane orch-resume`, or `taskplane orch-skip {id}`"
+        case "review" | "question":
+            return f"tell its worker with `taskplane orch-steer {id} TEXT`, then `taskplane orch-retry {id}`"
         case "error":
             return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"

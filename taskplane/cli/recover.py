@@ -1,5 +1,6 @@
-"""Retrying and skipping tasks, whether or not the batch still runs."""
+"""Retrying, skipping and steering tasks, whether or not the batch still runs."""
 
+import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,7 +8,10 @@ import typer
 from taskplane.cli.context import AsJson, Directory, TaskName
 
 if TYPE_CHECKING:
+    from taskplane.batch.task_state import TaskState
     from taskplane.cli.session import Session
+
+_DELIVERY_SECONDS = 5
 
 
 def orch_retry(
@@ -43,9 +47,57 @@ def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = N
     session.acknowledge(as_json, f"{id} is skipped; any work on it is saved. {_what_next(session)}")
 
 
+def orch_steer(
+    task: Annotated[
+        str, typer.Argument(metavar="TASK|all", help="`all`: every task with work left.", show_default=False)
+    ],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to tell the worker.", show_default=False)],
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Tell a worker something: at once where its agent allows that, else in its next call."""
+    from taskplane.batch.events import WorkersSteered
+    from taskplane.batch.requests import find_task
+    from taskplane.batch.task_state import SETTLED
+    from taskplane.cli.session import Session
+    from taskplane.redaction import redacted
+
+    session = Session.latest()
+    batch = session.batch()
+    open_ids = [id for id, state in batch.tasks.items() if state.stage not in SETTLED]
+    ids = open_ids if task.lower() == "all" else [find_task(batch, task).task.id]
+    session.request(WorkersSteered(task_ids=tuple(ids), text=redacted(text).strip()))
+    deadline = time.monotonic() + _DELIVERY_SECONDS
+    while True:
+        states = [state for id, state in session.batch().tasks.items() if id in ids]
+        if not any(map(_is_listening, states)) or time.monotonic() > deadline:
+            break
+        time.sleep(0.2)
+    session.acknowledge(as_json, "\n".join(f"{state.task.id}: {_delivery(state)}" for state in states))
+
+
+def _is_listening(state: "TaskState") -> bool:
+    calls = (call for call in state.calls[-1:] if call.running and call.start.role == "worker")
+    return not state.messages[-1].delivered_at and any(call.start.steerable for call in calls)
+
+
+def _delivery(state: "TaskState") -> str:
+    if state.messages[-1].delivered_at:
+        return "delivered."
+    if _is_listening(state):
+        when = "when its present tool call ends"
+    elif state.stage == "merging":
+        when = "only if the merge queue sends the task back"
+    else:
+        when = "in its next call"
+    return f"not delivered yet; the worker gets it {when}. `taskplane orch-status` shows when it has."
+
+
 def _what_next(session: "Session") -> str:
     batch = session.batch()
     if batch.starts_work:
         return "Follow the batch with `taskplane orch-wait`."
+    if batch.over_budget:
+        return "The batch waits for a higher budget, and `taskplane orch-resume`."
     force = "" if batch.paused and not batch.abort else " --force"
     return f"The batch waits for `taskplane orch-resume{force}`."

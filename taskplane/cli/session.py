@@ -159,12 +159,12 @@ class Session:
                 say_aside(f"Not integrated: {describe(error)}")
 
     def _new_settings(self, batch: Batch) -> list[Event]:
-        from taskplane.engine.launch import check_agents
+        from taskplane.engine.preflight import check_agents
         from taskplane.settings.loading import load_settings
 
         settings = load_settings(self.workspace.root)
         open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
-        check_agents(settings.config, open_tasks, batch.start.overrides.agent)
+        check_agents(self.workspace.root, settings.config, open_tasks, batch.start.overrides.agent)
         if settings.config.model_dump() == batch.config.model_dump():
             return []
         warn(settings.warnings)

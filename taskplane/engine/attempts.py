@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import aclosing
+from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
-from taskplane.agents.registry import merger_for, worker_for
+from taskplane.agents.roles import MERGER
+from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
 from taskplane.batch.checks import failures
+from taskplane.batch.orders import Orders, orders_for
 from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError, describe
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
@@ -21,9 +25,15 @@ _MOST_RIVALS = 5
 
 class Attempts:
     def __init__(
-        self, batch: Batch, branches: Branches, host: LaneHost, feed: Callable[[e.Event], None]
+        self, root: Path, batch: Batch, branches: Branches, host: LaneHost, feed: Callable[[e.Event], None]
     ) -> None:
         self._batch, self._branches, self._host, self._feed = batch, branches, host, feed
+        self._root = root
+        self._changed = anyio.Event()
+
+    def note_change(self) -> None:
+        self._changed.set()
+        self._changed = anyio.Event()
 
     async def run(self, action: RunAttempt) -> e.AttemptEnded:
         """Always an ending: an attempt without one would stay wanted, and be tried for ever."""
@@ -37,14 +47,36 @@ class Attempts:
         try:
             if action.grace != 0:
                 await self._host.start(action.lane)
+                job = job.model_copy(update={"orders": self._orders(action)})
                 await self._host.send(job)
                 with anyio.move_on_after(action.grace):
-                    if ending := await self._follow(job):
+                    if ending := await self._attend(action, job):
                         return ending
         except (UserError, OSError) as error:
             fallback = _ending(action, "gave_up", describe(error))
         await self._host.stop(action.lane)
         return await self._follow(job) or fallback
+
+    async def _attend(self, action: RunAttempt, job: Job) -> e.AttemptEnded | None:
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._keep_informed, action, job)
+                ending = await self._follow(job)
+                group.cancel_scope.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return ending
+
+    async def _keep_informed(self, action: RunAttempt, job: Job) -> None:
+        while True:
+            changed = self._changed
+            if (orders := self._orders(action)) != job.orders:
+                job = job.model_copy(update={"orders": orders})
+                await self._host.send(job)
+            await changed.wait()
+
+    def _orders(self, action: RunAttempt) -> Orders:
+        return orders_for(self._batch, self._batch.tasks[action.task_id], wind_down=action.grace is not None)
 
     async def _follow(self, job: Job) -> e.AttemptEnded | None:
         async with aclosing(self._host.events(job, self._batch.tasks[job.task.id].offset)) as events:
@@ -56,7 +88,6 @@ class Attempts:
 
     def _job(self, action: RunAttempt) -> Job:
         batch, state = self._batch, self._batch.tasks[action.task_id]
-        flag, own = batch.start.overrides.agent, state.task.agent
         saved = {} if state.fresh else self._branches.current_work(state)
         rivals = self._branches.rivals(saved, batch.tips, state.conflicts) if state.conflicts else []
         return Job(
@@ -69,17 +100,26 @@ class Attempts:
             tips=batch.tips,
             saved=saved,
             pin=batch.names.pin(action.task_id, action.attempt),
-            agent=worker_for(batch.config, own or flag)
-            if state.role == "worker"
-            else merger_for(batch.config, flag, own),
+            seats=self._seats(state),
+            orders=self._orders(action),
             config=batch.config,
             known_failures=tuple(failures(batch.queue.baseline)),
             crash=state.crash,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],
             revision=state.revision,
-            wind_down=action.grace is not None,
+            spent_usd=state.spent_usd,
+            trace=state.trace,
+            reviews=tuple(state.reviews),
+            was_in_review=bool(saved and state.calls and state.calls[-1].start.judged),
         )
+
+    def _seats(self, state: TaskState) -> dict[str, Seat]:
+        batch = self._batch
+        staffing = Staffing(self._root, batch.config, batch.start.overrides.agent, state.task.agent)
+        if state.role == "merger":
+            return {MERGER.name: staffing.seat(MERGER)}
+        return staffing.for_work(reviewed=bool(state.task.review_level))
 
 
 def _ending(action: RunAttempt, outcome: e.Outcome, reason: str) -> e.AttemptEnded:

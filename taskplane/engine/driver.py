@@ -54,6 +54,7 @@ class Driver:
             for event in happened:
                 log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
         self._reconcile()
+        self._effects.attempts.note_change()
         self._changed()
 
     def _reconcile(self) -> None:

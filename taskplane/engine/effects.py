@@ -22,7 +22,7 @@ class Effects:
     def __init__(self, batch: Batch, layout: Layout, host: LaneHost, feed: Callable[[e.Event], None]) -> None:
         self._batch, self._layout, self._host = batch, layout, host
         self._branches = Branches(layout)
-        self._attempts = Attempts(batch, self._branches, host, feed)
+        self.attempts = Attempts(layout.workspace.root, batch, self._branches, host, feed)
         self._verifier = Verifier(layout, batch.start.placement, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:
@@ -37,7 +37,7 @@ class Effects:
             case a.CreateBranches():
                 return await to_thread.run_sync(branches.create, batch.start.origins)
             case a.RunAttempt():
-                return await self._attempts.run(action)
+                return await self.attempts.run(action)
             case a.SaveWork():
                 return await to_thread.run_sync(
                     branches.save, action.task_id, batch.tasks[action.task_id].work

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from taskplane.agents.registry import choose_agent
 from taskplane.batch.events import BatchStarted, Overrides
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.clock import now
-from taskplane.engine.preflight import check_git, check_repository, check_tmux
+from taskplane.engine.preflight import check_agents, check_git, check_repository, check_tmux
 from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
@@ -28,20 +27,9 @@ def check_machine(workspace: Workspace) -> None:
         check_repository(root)
 
 
-def check_agents(config: Config, tasks: Iterable[Task], requested: str | None) -> None:
-    for name in dict.fromkeys(task.agent or requested for task in tasks):
-        choose_agent(config, name)
-    if config.orchestrator.merge.agent:
-        choose_agent(config, config.orchestrator.merge.agent)
-
-
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     """What the batch will not do, although its operator may expect it."""
     found = []
-    if reviewed := [task.id for task in tasks if task.review_level]:
-        found.append(
-            Problem(f"this version runs no reviews, so the review level of {listed(reviewed)} has no effect")
-        )
     if tasks and not config.verify_commands:
         found.append(
             Problem("nothing checks the merges, so the batch is unverified; set orchestrator.merge.verify")
@@ -86,7 +74,7 @@ def new_batch(
 ) -> BatchStarted:
     from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
 
-    check_agents(config, tasks, overrides.agent)
+    check_agents(workspace.root, config, tasks, overrides.agent)
     if config.is_strict and not config.verify_commands:
         raise UserError(
             "verification.mode is strict, and no check is set, so nothing could land",

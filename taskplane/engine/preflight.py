@@ -3,12 +3,18 @@
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
+from taskplane.agents.registry import SHELL, check_installed
+from taskplane.agents.roles import MERGER, WORKER
+from taskplane.agents.staffing import Staffing
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.errors import UserError
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
+from taskplane.packets.task import Task
+from taskplane.settings.config import Config
 
 
 def check_git() -> str:
@@ -37,6 +43,20 @@ def check_repository(root: Path) -> str:
             )
     _check_large_files(repository)
     return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
+
+
+def check_agents(root: Path, config: Config, tasks: Iterable[Task], flag: str | None) -> None:
+    for (own, reviewed), task in {(task.agent, bool(task.review_level)): task for task in tasks}.items():
+        staffing = Staffing(root, config, flag, own)
+        seats = staffing.for_work(reviewed=reviewed)
+        if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
+            raise UserError(
+                f"{task.id} needs reviews, which the shell agent cannot give",
+                hint="run `taskplane config reviewer.agent NAME`",
+            )
+        for seat in (*seats.values(), staffing.seat(MERGER)):
+            for agent in filter(None, (seat.agent, seat.stand_in)):
+                check_installed(agent)
 
 
 def _check_large_files(repository: Repository) -> None:

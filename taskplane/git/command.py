@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.errors import UserError
+from taskplane.redaction import redacted
 
 # Inherited from a hook or a script, any of these would aim git at another repository.
 LOCATION_VARIABLES = frozenset(
@@ -92,7 +93,8 @@ def git(
                 (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
                 raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - _COMPLAINT_BYTES))
-        complaint = (errors.read() or stdout[-_COMPLAINT_BYTES:]).decode(errors="replace").strip()
+        said = (errors.read() or stdout[-_COMPLAINT_BYTES:]).decode(errors="replace").strip()
+    complaint = redacted(said) if process.returncode else said
     if process.returncode not in accept:
         raise GitError(f"git {arguments[0]} failed: {complaint}")
     return Output(process.returncode, os.fsdecode(stdout), complaint)

@@ -7,6 +7,7 @@ whose run files were deleted under it. The note that it goes by is in git's own 
 from contextlib import suppress
 from pathlib import Path
 
+from taskplane.git.changes import is_exactly
 from taskplane.git.command import GitError
 from taskplane.git.worktree import Worktree
 
@@ -23,8 +24,7 @@ def keep_strays(worktree: Worktree, branch_stem: str) -> None:
         return
     repository, kept = worktree.repository, _note(worktree).read_text()
     try:
-        lines = worktree.git("status", "--porcelain=v2", "--branch", "-unormal").stdout.splitlines()
-        if f"# branch.oid {kept}" not in lines or not all(line.startswith("#") for line in lines):
+        if not is_exactly(worktree, kept):
             commit = worktree.rescue(f"Changes found in {worktree.path.name}", ())
             if not kept or repository.tree_of(commit) != repository.tree_of(kept):
                 repository.set_ref(f"refs/heads/{branch_stem}-{commit[:7]}", commit)

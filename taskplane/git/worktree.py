@@ -126,7 +126,9 @@ class Worktree:
             self.repository.check_signer()  # With its own short limit: hooks may take long, but it may not.
         commit = ("commit", "-qF", "-", *(() if policy.sign else ("--no-gpg-sign",)))
         # No worker could mend a hook's objection to the runner's own entries.
-        hooks = policy.hooks and (self.is_merging() or not {*staged} <= {*policy.bookkeeping})
+        records = tuple(f"{path}/" for path in policy.bookkeeping)
+        only_records = all(f"{path}/".startswith(records) for path in staged)
+        hooks = policy.hooks and (self.is_merging() or not only_records)
         config = {} if hooks else NO_HOOKS
         done = self.git(*commit, stdin=message, config=config, seconds=policy.seconds, accept=range(256))
         if done.code:

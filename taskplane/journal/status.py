@@ -1,16 +1,34 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from taskplane.batch.checks import failures
-from taskplane.batch.events import CallEnded, HoldCause, Phase
+from taskplane.batch.events import HoldCause, Phase, RemarkKind
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import Status, TaskState
+from taskplane.batch.task_state import Message, Status, TaskState
 from taskplane.journal.layout import Layout
+from taskplane.journal.spending import CallStatus, Spending, call_status, spending, spending_by_role
 from taskplane.model import Model
 
 SCHEMA_VERSION = 4
+
+
+class ReviewStatus(Model):
+    kind: str
+    step: int | None
+    verdict: str
+    commit: str
+    file: str
+
+
+class Remark(Model):
+    kind: RemarkKind
+    text: str
+
+
+class Wait(Model):
+    agent: str
+    until: int
 
 
 class TaskStatus(Model):
@@ -33,6 +51,12 @@ class TaskStatus(Model):
     hold_cause: HoldCause | None
     conflicts: tuple[str, ...]
     cost_usd: float | None
+    usage: Spending
+    calls: list[CallStatus]
+    waiting_for: Wait | None
+    reviews: list[ReviewStatus]
+    messages: list[Message]
+    remarks: list[Remark]
 
 
 class LaneStatus(Model):
@@ -71,6 +95,10 @@ class BatchStatus(Model):
     flaky_tests: list[str]
     merge_queue: list[str]
     cost_usd: float | None
+    usage: Spending
+    usage_by_role: dict[str, Spending]
+    budget_usd: float | None
+    over_budget: bool
     current_wave_index: int
     total_waves: int
     wave_plan: tuple[tuple[str, ...], ...]
@@ -95,6 +123,8 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
     ended = batch.rest if batch.phase != "paused" else None
     landed_verified = all(task.verified is not False for task in tasks)
     base_results = batch.base_check.results if batch.base_check else ()
+    calls = [call for state in batch.tasks.values() for call in state.calls]
+    usage = spending(calls)
     faults = list(batch.faults.values())
     notices = [
         batch.abort.reason if batch.abort else "",
@@ -117,7 +147,11 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         base_failures=failures(base_results),
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
-        cost_usd=_cost(call for state in batch.tasks.values() for call in state.calls),
+        cost_usd=usage.cost_usd,
+        usage=usage,
+        usage_by_role=spending_by_role(calls),
+        budget_usd=batch.config.orchestrator.budget.batch_usd,
+        over_budget=batch.over_budget,
         current_wave_index=min(open_waves, default=len(batch.start.waves) - 1),
         total_waves=len(batch.start.waves),
         wave_plan=batch.start.waves,
@@ -140,7 +174,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
 
 
 def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
-    boxes = state.boxes
+    boxes, usage, waiting = state.boxes, spending(state.calls), state.waiting
     return TaskStatus(
         task_id=state.task.id,
         title=state.task.title,
@@ -160,7 +194,18 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         partial_progress_branch=state.saved.branch if state.saved else None,
         hold_cause=state.hold if state.stage == "held" else None,
         conflicts=state.conflicts,
-        cost_usd=_cost(state.calls),
+        cost_usd=usage.cost_usd,
+        usage=usage,
+        calls=list(map(call_status, state.calls)),
+        waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until),
+        reviews=[
+            ReviewStatus(
+                kind=each.kind, step=each.step, verdict=each.outcome, commit=each.commit, file=each.file
+            )
+            for each in state.reviews
+        ],
+        messages=state.messages,
+        remarks=[Remark(kind=kind, text=text) for text, kind in state.remarks.items()],
     )
 
 
@@ -175,9 +220,3 @@ def _lane_status(batch: Batch, layout: Layout, lane: int) -> LaneStatus:
         task_ids=[id for id, state in batch.tasks.items() if state.lane == lane],
         current_task_id=batch.lanes.get(lane),
     )
-
-
-def _cost(calls: Iterable[CallEnded]) -> float | None:
-    """The sum of what agents reported; unknown, not zero, when none did."""
-    costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
-    return round(sum(costs), 6) if costs else None

@@ -1,25 +1,36 @@
 """What a worker's and a merger's attempt both need."""
 
-from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from taskplane.agents.prompts import render_prompt
-from taskplane.batch.events import AttemptBegan, CallEnded, Outcome
+from taskplane.agents.paths import Whereabouts
+from taskplane.batch import events as e
+from taskplane.batch.orders import Orders
+from taskplane.batch.task_state import Message
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.strays import expect_work, keep_strays
 from taskplane.git.worktree import CommitPolicy, CommitRefused
-from taskplane.lanes.call import Call
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
+from taskplane.lanes.purse import Purse
 from taskplane.lanes.site import Site
 from taskplane.lanes.transcript import Transcript
+from taskplane.redaction import redacted
+
+_REMARK_LENGTH = 600
+
+Kind = TypeVar("Kind", bound=e.Report)
 
 
 class Setback(Exception):
     """Ends an attempt short of its goal."""
 
-    def __init__(self, outcome: Outcome, reason: str) -> None:
+    def __init__(self, outcome: e.Outcome, reason: str, hold: e.HoldCause | None = None) -> None:
         super().__init__(reason)
-        self.outcome = outcome
+        self.outcome, self.hold = outcome, hold
+
+    @classmethod
+    def held(cls, cause: e.HoldCause, reason: str) -> "Setback":
+        return cls("held", reason, cause)
 
 
 class Bench:
@@ -28,9 +39,12 @@ class Bench:
         self.tip, self.saved = job.tips[job.placement.repo], job.saved.get(job.placement.repo)
         self.start = self.tip  # The commit that the worktree was last reset to.
         self.task_dir = lane.task_dir(job)
+        self.whereabouts = Whereabouts(self.worktree.repository.root, self.worktree.path)
+        self.purse = Purse(job.spent_usd)
+        self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
         self._log = lane.logs / f"{job.task.id}.log"
         self.transcript = Transcript(self._log)
-        self._variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
+        self._delivered: set[int] = set()
 
     def merge(self, ours: str, theirs: str) -> MergedTree:
         return merge_trees(self.worktree.path, ours, theirs, self.job.config.orchestrator.merge.union_files)
@@ -43,7 +57,7 @@ class Bench:
     def provision(self) -> None:
         config = self.job.config
         if failure := self.site.prepare(
-            config, config.orchestrator.worktrees.before_task, self._log, self._variables
+            config, config.orchestrator.worktrees.before_task, self._log, self.variables
         ):
             raise Setback("crashed", f"setup failed, so no agent was started: {failure}")
         if self.site.was_touched:
@@ -51,30 +65,28 @@ class Bench:
 
     def begin(self) -> None:
         expect_work(self.worktree)
-        self.lane.report(self.job, AttemptBegan(task_id=self.job.task.id, attempt=self.job.attempt))
+        self.report(e.AttemptBegan)
 
-    def stop_if_asked(self) -> None:
-        if (latest := self.lane.job()) and latest.wind_down:
-            raise Setback("interrupted", "stopped before it finished")
+    def orders(self) -> Orders:
+        return (self.lane.job() or self.job).orders
 
-    def call(
-        self, facts: Mapping[str, object], variables: Mapping[str, str], minutes: float | None = None
-    ) -> CallEnded:
-        job, environment = self.job, self.site.environment()
-        prompt = render_prompt(
-            job.role,
-            task=job.task,
-            workdir=self.site.workdir,
-            port=int(environment["TASKPLANE_PORT"]),
-            checks=job.config.verify_commands,
-            known_failures=job.known_failures,
-            **facts,
-        )
-        ended = Call(self.lane, job, self.transcript).run(
-            prompt, {**environment, **self._variables, **variables}, minutes
-        )
-        self.lane.report(job, ended)
-        return ended
+    def undelivered(self) -> list[Message]:
+        messages = self.orders().messages
+        return [each for each in messages if not each.delivered_at and each.number not in self._delivered]
+
+    def note_delivery(self, number: int) -> None:
+        self._delivered.add(number)
+        self.report(e.MessageDelivered, number=number)
+
+    def report(self, kind: type[Kind], /, **fields: Any) -> Kind:
+        report = kind(task_id=self.job.task.id, attempt=self.job.attempt, **fields)
+        self.lane.report(self.job, report)
+        return report
+
+    def remark(self, kind: e.RemarkKind, text: str) -> None:
+        text = " ".join(redacted(text).split())[:_REMARK_LENGTH]
+        self.transcript.note(text)
+        self.report(e.Remarked, kind=kind, text=text)
 
     def commit(self, what: str) -> None:
         task = self.job.task

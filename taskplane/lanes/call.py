@@ -1,131 +1,207 @@
-"""One call of an agent: start it, show what it does, and leave none of its processes behind."""
+"""One call of an agent, watched: its cost, its context, its time, and what the operator says meanwhile."""
 
-import os
-import subprocess
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from typing import IO
+from dataclasses import dataclass
+from typing import Literal
 
-from taskplane.agents.protocol import AgentEvent, Failure, Text, ToolCall
+from taskplane.agents.answers import closing_json
+from taskplane.agents.events import Failure
+from taskplane.agents.process import AgentProcess
+from taskplane.agents.protocol import AgentChoice
 from taskplane.agents.registry import adapter_for
-from taskplane.batch.events import CallEnded, Usage
+from taskplane.agents.roles import WORKER
+from taskplane.batch import events as e
+from taskplane.batch.usage import Usage
 from taskplane.errors import UserError
-from taskplane.lanes.job import Job
-from taskplane.lanes.lane import Lane
-from taskplane.lanes.transcript import Transcript
-from taskplane.processes import OWNER_VARIABLE, ProcessId, adopt_orphans, end_processes, own_children
-from taskplane.text import printable
+from taskplane.files import read_text
+from taskplane.lanes.bench import Bench
+from taskplane.lanes.brief import Brief, request_for, result_file
+from taskplane.lanes.listener import Listener
+from taskplane.lanes.meter import Meter
+from taskplane.packets.task import WRAP_UP_FILE
+from taskplane.redaction import redacted
 
-MAX_LINE_BYTES = 4 * 1024 * 1024
-_TAIL_LINES, _TAIL_WIDTH = 10, 300
+Cut = Literal["context", "money"]
+LOOK_SECONDS = 0.1
+_REPORT_SECONDS = 1
+_OUTPUT_LENGTH, _ERROR_LENGTH = 500, 2000
+_WRAP_UP = (
+    "Your context is nearly full, so start nothing new. Tick what is done in STATUS.md, note there what is "
+    "half done and what comes next, commit, and end. A fresh call goes on from that."
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    agent: AgentChoice
+    seconds: float
+    tool_calls: int
+    failure: Failure | None
+    cut: Cut | None  # Why the runner ended the call.
+    answer: str | None  # JSON, if the agent gave any.
+    trace: e.Trace | None
+    resumed: bool
+
+    @property
+    def is_full(self) -> bool:
+        return self.cut == "context" or bool(self.failure and self.failure.fault == "overflow")
 
 
 class Call:
-    def __init__(self, lane: Lane, job: Job, transcript: Transcript) -> None:
-        self._lane, self._job, self._transcript = lane, job, transcript
-        self._owner = f"{lane.slot}.call"
-        self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
-        self._tool_calls = 0
-        self._usage: Usage | None = None
-        self._failure: str | None = None
+    def __init__(self, bench: Bench, brief: Brief, agent: AgentChoice) -> None:
+        self._bench, self._brief, self._agent = bench, brief, agent
+        self._limits = bench.job.config.task_runner.context
+        self._is_worker = brief.role is WORKER
+        news = bench.undelivered() if self._is_worker else []
+        self._in_prompt = {message.number for message in news}
+        self._passed_on = set(self._in_prompt)
+        self._meter = Meter(agent.model, self._limits.worker_context_window if self._is_worker else 0)
+        self._heard = Listener(bench, self._meter)
+        self._adapter = adapter_for(agent.protocol)(request_for(bench, brief, agent, news), self._heard.take)
+        self._started, self._reported_at = time.monotonic(), 0.0
+        self._reported = self._figures()
+        self._warned = False
+        self._cut: Cut | None = None
 
-    def run(self, prompt: str, environment: Mapping[str, str], minutes: float | None) -> CallEnded:
-        started, job = time.monotonic(), self._job
-        adapter = adapter_for(job.agent)
-        keeps_orphans, services = adopt_orphans(), own_children()  # What setup started runs on.
-        process = self._start(adapter.argv(job.agent), prompt, environment)
-        self._lane.record("agent", process.pid)
-        helpers = [
-            threading.Thread(target=self._read, args=(process.stdout, adapter.parse), daemon=True),
-            threading.Thread(
-                target=self._read, args=(process.stderr, lambda line: [Text(line)]), daemon=True
-            ),
-        ]
-        ended = threading.Event()
-        if minutes:
-            limit = (ended, minutes, ProcessId.of(process.pid))
-            helpers.append(threading.Thread(target=self._keep_time, args=limit, daemon=True))
-        for helper in helpers:
-            helper.start()
-        process.returncode = _wait_for(process.pid)
-        ended.set()
-        if (left := own_children() - services) or not keeps_orphans:
-            end_processes(self._owner, left)
-        for helper in helpers:
-            helper.join(timeout=5)  # A process that escaped us may hold a pipe open.
-        return CallEnded(
-            task_id=job.task.id,
-            attempt=job.attempt,
-            role=job.role,
-            agent=job.agent.name,
-            seconds=round(time.monotonic() - started, 3),
-            tool_calls=self._tool_calls,
-            usage=self._usage,
-            error=self._error(process.returncode),
+    def run(self) -> Result:
+        bench, agent = self._bench, self._agent
+        bench.report(
+            e.CallStarted,
+            role=self._brief.role.name,
+            agent=agent.name,
+            model=agent.model,
+            steerable=self._adapter.steerable,
+            judged=self._brief.judged,
+        )
+        process = AgentProcess(self._adapter, f"{bench.lane.slot}.call")
+        try:
+            bench.lane.record("agent", process.id.pid)
+            while not process.wait(LOOK_SECONDS) and self._may_go_on():
+                pass
+        finally:
+            code = process.close()
+            (bench.task_dir / WRAP_UP_FILE).unlink(missing_ok=True)
+        failure = None if self._cut else self._failure(code)
+        self._note_deliveries(prompt_seen=self._heard.active or not (failure or self._cut))
+        return Result(
+            agent=agent,
+            seconds=round(time.monotonic() - self._started, 3),
+            tool_calls=self._heard.tool_calls,
+            failure=failure,
+            cut=self._cut,
+            answer=self._answer(),
+            trace=self._trace(failure),
+            resumed=bool(self._adapter.request.resume),
         )
 
-    def _start(self, argv: list[str], prompt: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        lane = self._lane
-        prompt_file, result_file = lane.folder / "prompt.md", lane.folder / "result.json"
-        prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
-        result_file.unlink(missing_ok=True)
-        own = {
-            OWNER_VARIABLE: self._owner,
-            "TASKPLANE_ROLE": self._job.role,
-            "TASKPLANE_RESULT": str(result_file),
-        }
-        with prompt_file.open("rb") as stdin:
-            try:
-                return subprocess.Popen(
-                    argv,
-                    cwd=lane.workdir(self._job),
-                    env={**environment, **own},
-                    stdin=stdin,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise UserError(f"cannot start {argv[0]}: {error.strerror}") from None
+    def report_end(self, result: Result, retry_at: int | None) -> None:
+        figures, failure = self._figures(), result.failure
+        turned_away = bool(failure and failure.fault != "other" and not self._heard.active)
+        self._bench.report(
+            e.CallEnded,
+            usage=figures.usage,
+            priced=figures.priced or turned_away,
+            tool_calls=figures.tool_calls,
+            context_percent=figures.context_percent,
+            role=self._brief.role.name,
+            agent=self._agent.name,
+            seconds=result.seconds,
+            error=failure and failure.message,
+            fault=failure and failure.fault,
+            retry_at=retry_at,
+            trace=result.trace,
+        )
+        self._bench.purse.spent_usd += figures.cost_usd
 
-    def _keep_time(self, ended: threading.Event, minutes: float, agent: ProcessId) -> None:
-        if not ended.wait(min(minutes * 60, threading.TIMEOUT_MAX)):
-            self._failure = f"timed out after {minutes:g} minutes"
-            end_processes(self._owner, [agent])
+    def _figures(self) -> e.CallProgressed:
+        with self._heard.lock:
+            usage, priced = self._meter.usage()
+            return e.CallProgressed(
+                task_id=self._bench.job.task.id,
+                attempt=self._bench.job.attempt,
+                usage=usage,
+                priced=priced,
+                tool_calls=self._heard.tool_calls,
+                context_percent=self._meter.context_percent(),
+            )
 
-    def _read(self, stream: IO[bytes], parse: Callable[[str], Iterable[AgentEvent]]) -> None:
-        with stream:
-            while line := stream.readline(MAX_LINE_BYTES):
-                for event in parse(line.decode(errors="replace").rstrip("\r\n")):
-                    self._take(event)
+    def _may_go_on(self) -> bool:
+        bench, minutes, figures = self._bench, self._brief.minutes, self._figures()
+        if figures != self._reported and time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+            bench.lane.report(bench.job, figures)
+            self._reported, self._reported_at = figures, time.monotonic()
+        if minutes and time.monotonic() - self._started > minutes * 60:
+            self._heard.take(Failure(f"timed out after {minutes:g} minutes"))
+        if bench.purse.is_empty(bench.orders(), figures.cost_usd, patient=self._heard.closing):
+            self._cut = "money"
+        elif self._is_worker:
+            self._mind_context(figures.context_percent or 0)
+            self._pass_on_messages()
+        return not (self._cut or self._heard.failure)
 
-    def _take(self, event: AgentEvent) -> None:
-        match event:
-            case Text(text):
-                self._transcript.words(text)
-                self._tail.append(text[-_TAIL_WIDTH:])
-            case ToolCall(name, detail):
-                self._transcript.tool(name, detail)
-                self._tool_calls += 1
-            case Usage():
-                self._usage = event
-            case Failure(message):
-                self._failure = message
+    def _mind_context(self, percent: int) -> None:
+        if percent >= self._limits.kill_percent:
+            self._bench.transcript.note(f"The context is {percent}% full, so a fresh call takes over.")
+            self._cut = "context"
+        elif percent >= self._limits.warn_percent and not self._warned:
+            self._bench.transcript.note(f"The context is {percent}% full; the worker is told to wrap up.")
+            self._warned = True
+            if self._bench.task_dir.is_dir():
+                (self._bench.task_dir / WRAP_UP_FILE).write_text(f"{_WRAP_UP}\n")
+            self._adapter.steer("wrap-up", _WRAP_UP)
 
-    def _error(self, code: int) -> str | None:
-        name = self._job.agent.name
-        if self._failure:
-            return printable(f"{name} failed: {self._failure}")
-        if code == 0:
+    def _pass_on_messages(self) -> None:
+        bench = self._bench
+        self._note_deliveries(prompt_seen=self._heard.active)
+        # Before it has named its conversation, an agent is not ready to listen.
+        for message in bench.undelivered() if self._adapter.steerable and self._heard.conversation else ():
+            if message.number not in self._passed_on:
+                self._passed_on.add(message.number)
+                text = bench.whereabouts.redirect(message.text)
+                self._adapter.steer(str(message.number), f"From the operator: {text}")
+
+    def _note_deliveries(self, *, prompt_seen: bool) -> None:
+        for message in self._bench.undelivered() if self._passed_on else ():
+            in_prompt = prompt_seen and message.number in self._in_prompt
+            if in_prompt or str(message.number) in self._heard.acknowledged:
+                self._bench.transcript.note(f"The worker has the operator's message: {message.text}")
+                self._bench.note_delivery(message.number)
+
+    def _failure(self, code: int) -> Failure | None:
+        name = self._agent.name
+        if failure := self._heard.failure:
+            message = redacted(f"{name} failed: {failure.message}")[:_ERROR_LENGTH]
+            return Failure(message, failure.fault, failure.reset_at)
+        if code == 0 or self._adapter.succeeded:
             return None
         how = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
-        return printable("\n".join([f"{name} {how}", *self._tail])).strip()
+        return Failure(f"{name} {how}\n{self._heard.tail()}".strip())
 
+    def _answer(self) -> str | None:
+        if not self._adapter.answers_in_file:
+            return closing_json(self._heard.answer or "")
+        try:
+            return read_text(result_file(self._bench)) if result_file(self._bench).is_file() else None
+        except UserError as error:
+            return str(error)  # No JSON, so it is turned down like any other.
 
-def _wait_for(pid: int) -> int:
-    """Its exit code. Adopted orphans that end meanwhile are reaped too, or they would look alive."""
-    while (ended := os.wait())[0] != pid:
-        pass
-    return os.waitstatus_to_exitcode(ended[1])
+    def _trace(self, failure: Failure | None) -> e.Trace | None:
+        heard, resume, figures = self._heard, self._adapter.request.resume, self._figures()
+        overflowed = failure and failure.fault == "overflow"
+        if failure and not (heard.active or overflowed or self._adapter.answers_in_file):
+            return None  # Of a plain program, nothing tells whether it did anything.
+        crowded = (
+            overflowed
+            or (figures.context_percent or 0) >= self._limits.warn_percent
+            or self._cut == "context"
+        )
+        broken = failure and failure.fault == "other"
+        return e.Trace(
+            agent=self._agent.name,
+            lane=self._bench.job.lane,
+            conversation=None if crowded or broken else heard.conversation,
+            usage=(resume.usage if resume else Usage()) + (figures.usage or Usage()),
+            tool_calls=heard.tool_calls,
+            last_tool=heard.last_tool,
+            last_output=heard.tail()[-_OUTPUT_LENGTH:],
+        )

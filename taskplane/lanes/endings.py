@@ -2,19 +2,27 @@
 
 from contextlib import suppress
 
-from taskplane.batch.events import AttemptEnded, Commits, Outcome
+from taskplane.batch.events import (
+    AttemptEnded,
+    CallStarted,
+    Commits,
+    HoldCause,
+    LaneReport,
+    Outcome,
+    ReviewEnded,
+)
 from taskplane.git.command import GitError
 from taskplane.git.strays import expect_work
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.packets.task import DONE_FILE
 from taskplane.processes import end_processes
-from taskplane.text import printable
+from taskplane.redaction import redacted
 
 
-def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str) -> None:
+def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldCause | None = None) -> None:
     commits: Commits = {}
-    began = bool(lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
+    began = bool(reports := lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
     if began and outcome != "finished" and job.role == "worker":
         with suppress(OSError):
             (lane.task_dir(job) / DONE_FILE).unlink()
@@ -23,7 +31,9 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str) -> None:
             if outcome == "finished":
                 commit: str | None = worktree.head()
             else:
-                commit = worktree.rescue(f"{job.task.id}: unfinished work", job.forced_paths(repo))
+                commit = _under_review(reports) or worktree.rescue(
+                    f"{job.task.id}: unfinished work", job.forced_paths(repo)
+                )
         except (GitError, OSError) as error:
             commit = worktree.repository.branch_tip(lane.branch)
             outcome = "gave_up" if outcome == "finished" else outcome
@@ -39,10 +49,17 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str) -> None:
         task_id=job.task.id,
         attempt=job.attempt,
         outcome=outcome,
-        reason=printable(reason).strip(),
+        reason=redacted(reason).strip(),
+        hold=hold,
         commits=commits,
     )
     lane.report(job, ending)
+
+
+def _under_review(reports: list[LaneReport]) -> str | None:
+    """The commit of a review that was cut short. Whatever differs from it is a judge's doing, not work."""
+    last = next((each for each in reversed(reports) if isinstance(each, CallStarted | ReviewEnded)), None)
+    return last.judged if isinstance(last, CallStarted) else None
 
 
 def salvage(lane: Lane, reason: str) -> None:

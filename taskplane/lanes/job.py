@@ -1,10 +1,15 @@
 """What a runner is asked to do. A job holds no absolute path, so any machine can take it."""
 
-from taskplane.agents.protocol import AgentChoice
-from taskplane.batch.events import Commits, MergeRejected, Placement, Revision, Role
+from pathlib import PurePosixPath
+
+from taskplane.agents.staffing import Seat
+from taskplane.batch.events import Commits, MergeRejected, Placement, Revision, Role, Trace
+from taskplane.batch.orders import Orders
+from taskplane.batch.verdicts import Review
 from taskplane.model import Model
-from taskplane.packets.task import DONE_FILE, STATUS_FILE, Task
-from taskplane.settings.config import Config
+from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
+from taskplane.settings.agents import Standards
+from taskplane.settings.config import Area, Config
 
 
 class Job(Model):
@@ -17,14 +22,20 @@ class Job(Model):
     tips: Commits
     saved: Commits  # The earlier work that a worker goes on from, or that a merger merges.
     pin: str  # The ref that keeps this attempt's work.
-    agent: AgentChoice
+    seats: dict[str, Seat]  # By role; the quality gate has one of its own.
     config: Config
+    orders: Orders  # The one part that is sent again while the attempt runs.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
-    crash: str = ""
-    rejection: MergeRejected | None = None
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+
+    # From earlier attempts.
+    spent_usd: float = 0
+    crash: str = ""
+    trace: Trace | None = None
+    reviews: tuple[Review, ...] = ()
+    was_in_review: bool = False  # So the worker had ended its last call properly.
+    rejection: MergeRejected | None = None
     revision: Revision | None = None
-    wind_down: bool = False  # Start no further call.
 
     @property
     def key(self) -> str:
@@ -37,7 +48,21 @@ class Job(Model):
 
     @property
     def bookkeeping(self) -> list[str]:
-        return [f"{self.folder}/{name}" for name in (STATUS_FILE, DONE_FILE)]
+        return [f"{self.folder}/{name}" for name in (STATUS_FILE, DONE_FILE, REVIEWS_FOLDER)]
+
+    @property
+    def areas(self) -> dict[str, Area]:
+        """Those that hold the task: one, as a rule."""
+        home, areas = PurePosixPath(self.task.folder).parent, self.config.task_runner.task_areas
+        return {name: area for name, area in areas.items() if PurePosixPath(area.path) == home}
+
+    @property
+    def standards(self) -> Standards:
+        settings = self.config.task_runner
+        own = next(filter(None, map(settings.standards_overrides.get, self.areas)), Standards())
+        return Standards(
+            docs=own.docs or settings.standards.docs, rules=own.rules or settings.standards.rules
+        )
 
     def forced_paths(self, repo: str) -> list[str]:
         """What is committed even if git ignores it."""

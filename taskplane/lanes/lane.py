@@ -2,13 +2,13 @@
 
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from taskplane.batch.events import AttemptBegan, AttemptEnded, CallEnded
+from taskplane.batch.events import LaneReport, Report
 from taskplane.clock import now
 from taskplane.files import replace_text
 from taskplane.git.repository import Repository
@@ -18,9 +18,9 @@ from taskplane.lanes.site import Site
 from taskplane.model import Model
 from taskplane.processes import ProcessId
 
-LaneReport = AttemptBegan | CallEnded | AttemptEnded
 _REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discriminator="type")])
 _repository = cache(Repository)  # So that what it learns from git is asked once.
+_parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
 REPORTS_SUFFIX = ".jsonl"
 
 
@@ -51,6 +51,11 @@ class Lane(Model):
     def error_log(self) -> Path:
         return self.folder / "runner.log"
 
+    @property
+    def scratch_root(self) -> Path:
+        """It goes with the worktree: a CLI's own record of a conversation is not redacted."""
+        return self.folder / "calls"
+
     def worktrees(self) -> dict[str, Worktree]:
         return {id: Worktree(_repository(root), path) for id, (root, path) in self.trees.items()}
 
@@ -63,6 +68,10 @@ class Lane(Model):
     def task_dir(self, job: Job) -> Path:
         return self.workdir(job) / job.task.folder
 
+    def scratch(self, job: Job) -> Path:
+        """For the files of the task's calls."""
+        return self.scratch_root / job.task.id
+
     def post(self, job: Job) -> None:
         replace_text(self.folder / "job.json", job.model_dump_json())
         with suppress(OSError):  # No runner listens, or it has been rung enough.
@@ -72,11 +81,11 @@ class Lane(Model):
 
     def job(self) -> Job | None:
         try:
-            return Job.model_validate_json((self.folder / "job.json").read_bytes())
+            return _parse_job((self.folder / "job.json").read_bytes())
         except (FileNotFoundError, ValidationError):  # A power cut can leave it empty.
             return None
 
-    def report(self, job: Job, report: LaneReport) -> None:
+    def report(self, job: Job, report: Report) -> None:
         line = report.model_copy(update={"time": now()}).model_dump_json()
         with self._reports_file(job).open("ab") as file:
             # The first newline ends whatever part of a line a killed writer left.

@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from taskplane.agents.registry import SHELL
+from taskplane.agents.roles import MERGER
 from taskplane.files import read_text
+from taskplane.git.changes import take_from
 from taskplane.git.merge import MergedTree
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.brief import Brief
+from taskplane.lanes.caller import Caller
 from taskplane.packets.task import PROMPT_FILE
 from taskplane.text import listed
 
@@ -21,7 +26,6 @@ def resolve(bench: Bench) -> str:
     _start_merge(worktree, work, merged)
     bench.begin()
     if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
-        bench.stop_if_asked()
         _call(bench, merged.conflicts)
         if unresolved := worktree.open_conflicts():
             raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
@@ -55,19 +59,22 @@ def _start_merge(worktree: Worktree, work: str, merged: MergedTree) -> None:
         raise Setback("gave_up", f"git cannot start the merge: {started.complaint}")
     # What needs no model, such as a changelog, is settled already.
     for path in set(worktree.open_conflicts()) - set(merged.conflicts):
-        worktree.git("checkout", merged.tree, "--", f":(literal){path}")
+        take_from(worktree, merged.tree, [path])
 
 
 def _call(bench: Bench, conflicts: Sequence[str]) -> None:
-    job = bench.job
-    if job.agent.name == "shell" and not job.agent.command:
+    job, seat = bench.job, bench.job.seats[MERGER.name]
+    if seat.agent.protocol == SHELL:
         raise Setback("gave_up", "the shell agent cannot resolve conflicts; set orchestrator.merge.agent")
-    bench.transcript.note(f"{job.agent.name} resolves {listed(conflicts)}")
+    bench.transcript.note(f"{seat.agent.name} resolves {listed(conflicts)}")
     files = [(task, bench.site.workdir / task.folder / PROMPT_FILE) for task in (job.task, *job.rivals)]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
     minutes = job.config.orchestrator.merge.timeout_minutes
-    if error := bench.call({"conflicts": conflicts, "sides": sides}, {"TASKPLANE_STEPS": ""}, minutes).error:
-        raise Setback("gave_up", f"the merger failed: {error}")
+    brief = Brief(
+        MERGER, seat, {"conflicts": conflicts, "sides": sides}, {"TASKPLANE_STEPS": ""}, minutes=minutes
+    )
+    if failure := Caller(bench).call(brief).failure:
+        raise Setback("gave_up", f"the merger failed: {failure.message}")
 
 
 def _note(bench: Bench, work: str, conflicts: Sequence[str]) -> str:

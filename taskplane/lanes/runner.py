@@ -9,7 +9,7 @@ import termios
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.batch.events import Outcome
+from taskplane.batch.events import HoldCause, Outcome
 from taskplane.errors import UserError, describe
 from taskplane.files import locked
 from taskplane.lanes.bench import Bench, Setback
@@ -59,14 +59,15 @@ def _attempt(bench: Bench) -> None:
     job = bench.job
     bench.transcript.heading(f"{job.task.id}: {job.task.title} ({job.role}, attempt {job.attempt})")
     outcome: Outcome
+    hold: HoldCause | None = None
     try:
         outcome, reason = "finished", _ROLES[job.role](bench)
     except Setback as setback:
-        outcome, reason = setback.outcome, str(setback)
+        outcome, reason, hold = setback.outcome, str(setback), setback.hold
     except (UserError, OSError) as error:
         outcome, reason = "gave_up", describe(error)
     bench.transcript.note("Finished, and handed over for merging." if outcome == "finished" else reason)
-    end_attempt(bench.lane, job, outcome, reason)
+    end_attempt(bench.lane, job, outcome, reason, hold)
     bench.site.notice_lock_changes(job.config)
 
 

@@ -13,8 +13,8 @@ from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.supplies import bring_files, setup_commands
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
+from taskplane.redaction import mask_file, redacted
 from taskplane.settings.config import Config
-from taskplane.text import printable
 
 _TAIL_BYTES = 8000
 _CANNOT_START = (126, 127)
@@ -114,6 +114,7 @@ class Site:
         minutes = config.orchestrator.merge.timeout_minutes
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab", buffering=0) as output:
+            header = output.tell()
             output.write(f"-- {purpose}: {command}\n".encode())
             start = output.tell()
             process = subprocess.Popen(
@@ -125,11 +126,14 @@ class Site:
                 stderr=output,
                 start_new_session=True,
             )
-        code = self._wait(process, purpose, time.monotonic() + minutes * 60)
+        try:
+            code = self._wait(process, purpose, time.monotonic() + minutes * 60)
+        finally:
+            mask_file(log, header)
         with log.open("rb") as output:
             output.seek(max(start, log.stat().st_size - _TAIL_BYTES))
             return CommandRun(
-                command, code, minutes, printable(output.read(_TAIL_BYTES).decode(errors="replace"))
+                command, code, minutes, redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
             )
 
     def end(self, purpose: str) -> None:

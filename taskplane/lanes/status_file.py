@@ -1,12 +1,14 @@
 """The runner's entries in a task's STATUS.md."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from taskplane.batch.verdicts import Review
 from taskplane.files import read_text
 from taskplane.packets import status
-from taskplane.packets.task import DONE_FILE, STATUS_FILE, Step, Task
+from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Step, Task
 
 
 class StatusFile:
@@ -14,32 +16,48 @@ class StatusFile:
         self._path, self._task = folder / STATUS_FILE, task
         self._done_file = folder / DONE_FILE
 
+    def text(self) -> str:
+        """With a section for every step, whatever a worker did to the file."""
+        return status.prepare_status(
+            read_text(self._path) if self._path.exists() else None, self._task, _today()
+        )
+
     def progress(self) -> status.Progress:
-        return status.read_progress(self._read(), self._task.steps)
+        return status.read_progress(self.text(), self._task.steps)
 
     def reopen(self, steps: Sequence[Step]) -> None:
-        self._write(status.reopen_steps(self._read(), steps, self._task.steps))
+        if steps:
+            self._write(status.reopen_steps(self.text(), steps, self._task.steps))
 
     def begin_call(self, iteration: int, step: Step) -> None:
-        text = status.set_field(self._read(), "Status", "🟡 In Progress")
+        text = status.set_field(self.text(), "Status", "🟡 In Progress")
         text = status.set_field(text, "Current Step", step.heading)
         self._write(status.set_field(text, "Iteration", str(iteration)))
 
     def log(self, action: str, outcome: str) -> None:
-        text = status.mark_steps(self._read(), self._task.steps)
+        text = status.mark_steps(self.text(), self._task.steps)
         self._write(status.log_action(text, f"{datetime.now(UTC):%Y-%m-%d %H:%M}", action, outcome))
 
+    def next_review_number(self) -> int:
+        names = " ".join(path.name for path in self._path.parent.glob(f"{REVIEWS_FOLDER}/R*"))
+        numbers = re.findall(r"\bR(\d{1,6})-", names) + re.findall(r"Review Counter\W+(\d{1,6})", self.text())
+        return max(map(int, numbers), default=0) + 1
+
+    def add_review(self, number: int, review: Review) -> None:
+        step = "all" if review.step is None else f"Step {review.step}"
+        row = (f"R{number:03}", review.kind, step, review.outcome, review.file)
+        text = status.add_row(self.text(), "Reviews", status.REVIEW_COLUMNS, row)
+        self._write(status.set_field(text, "Review Counter", str(number)))
+        self.log(f"Review R{number:03}", f"{review.subject}: {review.outcome}")
+
+    def add_discovery(self, text: str, kind: str) -> None:
+        self._write(status.add_row(self.text(), "Discoveries", status.DISCOVERY_COLUMNS, (text, kind, "")))
+
     def complete(self) -> None:
-        self._write(status.set_field(self._read(), "Status", "✅ Complete"))
+        self._write(status.set_field(self.text(), "Status", "✅ Complete"))
         self.log("Task complete", "every box is ticked")
         self._done_file.write_text(
             f"Completed: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}\nTask: {self._task.id}\n"
-        )
-
-    def _read(self) -> str:
-        """With a section for every step, whatever a worker did to the file."""
-        return status.prepare_status(
-            read_text(self._path) if self._path.exists() else None, self._task, _today()
         )
 
     def _write(self, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 from collections.abc import AsyncGenerator
@@ -127,6 +128,7 @@ class TmuxHost:
                 lane.site(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
         finally:
             self._halt(lane)
+            shutil.rmtree(lane.scratch_root, ignore_errors=True)
             for worktree in lane.worktrees().values():
                 keep_strays(worktree, lane.strays)
                 worktree.remove()

@@ -5,10 +5,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.text import printable
+from taskplane.redaction import redacted
 
 _BOLD, _DIM, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[0m"
-_TOOL_WIDTH = 200
 
 
 class Transcript:
@@ -25,12 +24,11 @@ class Transcript:
     def words(self, text: str) -> None:
         self._write(text, _PLAIN)
 
-    def tool(self, name: str, detail: str) -> None:
-        line = " ".join(f"{name} {detail}".split())
-        self._write(f"  > {line[:_TOOL_WIDTH]}{'...' * (len(line) > _TOOL_WIDTH)}", _DIM)
+    def tool(self, line: str) -> None:
+        self._write(f"  > {line}", _DIM)
 
     def _write(self, text: str, style: str) -> None:
-        text = printable(text)
+        text = redacted(text)
         with self._lock:
             # A closed pane or a full disk must not stop the work.
             with suppress(OSError), self._file.open("a", encoding="utf-8") as file:

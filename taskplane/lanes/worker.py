@@ -1,172 +1,199 @@
-"""A worker's attempt: call it and commit what it leaves, until every box is ticked."""
+"""A worker's attempt: calls and reviews in turn, until every box is ticked and every gate is passed."""
 
-import glob
 from collections.abc import Sequence
-from itertools import dropwhile
-from pathlib import PurePath
 
+from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
+from taskplane.agents.roles import WORKER
+from taskplane.batch.verdicts import Review
 from taskplane.files import read_text
-from taskplane.git.worktree import before_rescue
 from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.brief import Brief
+from taskplane.lanes.call import Result
+from taskplane.lanes.caller import Caller
+from taskplane.lanes.checkout import check_out, take_revision
+from taskplane.lanes.guard import Guard
+from taskplane.lanes.patience import Patience
+from taskplane.lanes.reviews import Reviews
+from taskplane.lanes.route import Gate, Route, next_leg, plan_route
+from taskplane.lanes.scope import beyond_folder, expects_changes
 from taskplane.lanes.status_file import StatusFile
-from taskplane.packets.prompt import read_prompt
-from taskplane.packets.task import DONE_FILE, PROMPT_FILE, Step
-from taskplane.text import counted, listed
+from taskplane.packets.status import read_progress
+from taskplane.packets.task import PROMPT_FILE, STATUS_FILE, WRAP_UP_FILE, Step
+from taskplane.text import listed
+
+_NOTHING_CHANGED = "no file outside the task's folder has changed, although its scope names some"
 
 
 def work(bench: Bench) -> str:
-    job = bench.job
-    conflicts = _check_out(bench)
-    status = StatusFile(bench.task_dir, job.task)
-    outdated = _take_revision(bench)
-    bench.provision()
-    (bench.task_dir / DONE_FILE).unlink(missing_ok=True)
-    if not bench.saved and not status.progress().unfinished:
-        outdated = job.task.steps  # Ticked before any work, as in a copy of a finished task.
-    if outdated:
-        status.reopen(outdated)
-    status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
-    if job.rejection:
-        bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
-    bench.begin()
-    _loop(bench, status, conflicts)
-    status.complete()
-    bench.commit("finish the task")
-    _drop_false_markers(bench)
+    Attempt(bench, check_out(bench)).run()
     return ""
 
 
-def _check_out(bench: Bench) -> tuple[str, ...]:
-    """The saved work on top of the orch tip, or else the paths in which the two conflict.
-
-    What was rescued comes back uncommitted, so that it still has to pass the hooks and the signer.
-    """
-    worktree, repository, tip, saved = bench.worktree, bench.worktree.repository, bench.tip, bench.saved
-    head = before_rescue(repository, saved) if saved else tip
-    bench.reset(head)
-    if not saved:
-        return ()
-    if repository.contains(head, tip):
-        worktree.restore(saved)
-        return ()
-    committed, everything = bench.merge(head, tip), bench.merge(saved, tip)
-    if conflicts := everything.conflicts or committed.conflicts:
-        worktree.restore(saved)
-        return conflicts
-    if repository.contains(tip, head):
-        bench.reset(tip)
-    else:
-        message = "Take in what has landed\n"
-        bench.reset(
-            repository.commit_tree(committed.tree, [head, tip], message, sign=bench.job.config.may_sign)
+class Attempt:
+    def __init__(self, bench: Bench, conflicts: Sequence[str]) -> None:
+        job = bench.job
+        self._bench, self._job, self._task = bench, job, job.task
+        self._status, self._guard, self._caller = (
+            StatusFile(bench.task_dir, job.task),
+            Guard(bench),
+            Caller(bench),
         )
-    worktree.restore(everything.tree)
-    return ()
+        self._reviews = Reviews(bench, self._caller, self._status)
+        self._trace = job.trace
+        self._changes: list[str] = []
+        self._no_change: str | None = None
+        self._problems: list[str] = []  # For the next call.
+        self._setbacks = {"crash": job.crash, "rejection": job.rejection, "conflicts": conflicts}
+        # Ticked boxes prove nothing until the worker has ended a call properly, with all that it must know.
+        self._owes_call = bool(
+            not job.was_in_review or job.rejection or job.revision or conflicts or self._sent_back
+        )
 
+    def run(self) -> None:
+        self._prepare()
+        route, patience = self._route(), Patience(self._bench, self._status.progress())
+        while True:
+            steps, gate = next_leg(route, self._status.progress().unfinished, self._reviews.is_passed)
+            before_work = gate is not None and gate.kind == "plan"
+            if self._owes_call and (review := self._sent_back):
+                step = next(
+                    (each for each in self._task.steps if each.number == review.step), self._task.steps[-1]
+                )
+                self._work(patience, [step], None, planning=review.kind == "plan")
+            elif steps:
+                self._work(patience, steps, gate)
+            elif not before_work and (
+                self._owes_call or self._bench.undelivered() or self._is_bare_claim(gate)
+            ):
+                self._work(patience, [(gate and gate.step) or self._task.steps[-1]], None)
+            elif gate:
+                self._owes_call |= not self._reviews.hold(gate, self._changes, self._no_change).passed
+                patience.renew()
+            else:
+                break
+        if not beyond_folder(self._job, self._changes):
+            why = f": {self._no_change}" if self._no_change else ""
+            self._bench.remark("no_change", f"it changed nothing outside its folder{why}")
+        self._status.complete()
+        self._bench.commit("finish the task")
 
-def _take_revision(bench: Bench) -> Sequence[Step]:
-    """Bring in the operator's edits. Returns the steps from the first that they change."""
-    task, revision = bench.job.task, bench.job.revision
-    if not revision or not revision.paths:
-        return ()
-    before = read_prompt(read_text(bench.task_dir / PROMPT_FILE), task.folder).task.steps
-    bench.worktree.git("checkout", revision.tree, "--", *(f":(literal){path}" for path in revision.paths))
-    return list(dropwhile(lambda step: step in before, task.steps))
+    @property
+    def _sent_back(self) -> Review | None:
+        latest = self._reviews.latest
+        return latest if latest and not latest.passed else None
 
+    def _prepare(self) -> None:
+        bench, job, status = self._bench, self._job, self._status
+        outdated = take_revision(bench)
+        bench.provision()
+        self._guard.drop_markers()
+        if not bench.saved and not status.progress().unfinished:
+            outdated = job.task.steps  # Ticked before any work, as in a copy of a finished task.
+        status.reopen(outdated)
+        status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
+        if job.rejection:
+            bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
+        bench.begin()
+        if bench.saved:  # A call that was cut short was never inspected.
+            self._inspect()
 
-def _loop(bench: Bench, status: StatusFile, conflicts: Sequence[str]) -> None:
-    task, limits = bench.job.task, bench.job.config.task_runner.context
-    progress, head, idle_calls = status.progress(), bench.start, 0
-    most_ticked = progress.ticked
-    for iteration in range(1, limits.max_worker_iterations + 1):
-        bench.stop_if_asked()
-        # Boxes that were all ticked already prove nothing, so the worker goes over the last step.
-        steps = [step for step in task.steps if step.number in progress.unfinished] or task.steps[-1:]
-        _call(bench, status, iteration, steps, conflicts)
+    def _route(self) -> Route:
+        task, done_before = self._task, set[int]()
+        if task.review_level and not self._job.revision:
+            file = f"{self._bench.tip}:{self._job.folder}/{STATUS_FILE}"
+            text = self._bench.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
+            if unfinished := read_progress(text, task.steps).unfinished:
+                done_before = {step.number for step in task.steps} - {*unfinished}
+        return plan_route(task, done_before, quality_gate=self._job.config.task_runner.quality_gate.enabled)
+
+    def _is_bare_claim(self, gate: Gate | None) -> bool:
+        at_the_end = not gate or gate.step in (None, self._task.steps[-1])
+        unchanged = not self._no_change and not beyond_folder(self._job, self._changes)
+        return at_the_end and unchanged and expects_changes(self._job)
+
+    def _work(
+        self, patience: Patience, steps: Sequence[Step], gate: Gate | None, *, planning: bool = False
+    ) -> None:
+        bench, status, before = self._bench, self._status, self._status.progress().unfinished
+        iteration = patience.next_call(steps[0])
+        status.begin_call(iteration, steps[0])
+        bench.transcript.note(
+            f"Call {iteration} of {self._job.seats[WORKER.name].agent.name}, from {steps[0].heading}"
+        )
+        with self._guard.records():
+            result = self._caller.call(
+                self._brief(steps, gate, planning, bare=not before and self._is_bare_claim(None))
+            )
+        status.log(f"Worker iter {iteration}", f"{_summary(result)}, tools: {result.tool_calls}")
+        self._trace, self._problems = result.trace or self._trace, []
+        # A step that is ticked out of turn would slip past the review of its plan.
+        asked = () if planning else steps
+        early = [step for step in self._task.steps if step.number in before and step not in asked]
+        status.reopen([step for step in early if step.number not in status.progress().unfinished])
+        if result.failure and not result.is_full:
+            raise Setback("crashed", result.failure.message)
+        self._inspect()
+        self._owes_call = result.is_full
+        if not result.is_full:
+            self._setbacks = dict.fromkeys(self._setbacks)
+            self._take_answer(result)
         progress = status.progress()
-        if not progress.unfinished:
+        if result.is_full:
+            patience.spend(progress, "the context was full")
+        elif any(step.number in progress.unfinished for step in asked):
+            patience.spend(progress)
+        elif not progress.unfinished and self._is_bare_claim(None):
+            patience.spend(progress, _NOTHING_CHANGED)
+
+    def _brief(self, steps: Sequence[Step], gate: Gate | None, planning: bool, *, bare: bool) -> Brief:
+        bench, review = self._bench, self._reviews.latest
+        if bare:
+            self._problems.append(
+                f"Every box is ticked, but {_NOTHING_CHANGED}. Do the work, or give a `noChange` reason."
+            )
+        has_advice = review and review.verdict and (review.verdict.findings or not review.passed)
+        facts = {
+            "steps": steps,
+            "planning": planning,
+            "upcoming": gate.step if gate and gate.kind == "plan" else None,
+            "prompt": read_text(bench.task_dir / PROMPT_FILE),
+            "supplied": listed(bench.worktree.supplied.files()),
+            "protected": self._job.config.task_runner.protected_docs,
+            "wrap_up_file": WRAP_UP_FILE,
+            "review": review if has_advice else None,
+            "problems": self._problems,
+            "tip": bench.tip,
+            **self._setbacks,
+        }
+        variables = {
+            "TASKPLANE_STEPS": " ".join(str(step.number) for step in steps),
+            "TASKPLANE_GOAL": "plan" if planning else "work",
+        }
+        return Brief(WORKER, self._job.seats[WORKER.name], facts, variables, self._trace)
+
+    def _inspect(self) -> None:
+        self._changes, undone = self._guard.inspect()
+        if undone:
+            self._status.log("Edits undone", listed(undone))
+            self._problems.append(f"Your edits to {listed(undone)} were undone. Do not make them again.")
+
+    def _take_answer(self, result: Result) -> None:
+        if not result.answer or not result.answer.strip():
             return
-        bench.commit(f"checkpoint after call {iteration}")
-        changed = bench.worktree.repository.changed_paths(head, head := bench.worktree.head())
-        moved = progress.ticked > most_ticked or any(
-            not path.startswith(f"{bench.job.folder}/") for path in changed
-        )
-        idle_calls, most_ticked = 0 if moved else idle_calls + 1, max(most_ticked, progress.ticked)
-        if idle_calls >= limits.no_progress_limit:
-            raise Setback("gave_up", f"no progress in {counted(idle_calls, 'call')} (noProgressLimit)")
-    calls = counted(limits.max_worker_iterations, "call")
-    raise Setback(
-        "gave_up", f"step {progress.unfinished[0]} is unfinished after {calls} (maxWorkerIterations)"
-    )
+        try:
+            answer = parse_answer(WorkerResult, result.answer)
+        except NoAnswer as wrong:
+            self._bench.transcript.note(f"The worker's result is ignored: {wrong}.")
+            self._problems.append(f"Your last result was ignored: {wrong}.")
+            return
+        self._no_change = answer.no_change or self._no_change
+        for note in answer.notes:
+            self._status.add_discovery(note.text, note.kind)
+        if answer.question:
+            raise Setback.held("question", f"its worker asks: {answer.question}")
 
 
-def _call(
-    bench: Bench, status: StatusFile, iteration: int, steps: Sequence[Step], conflicts: Sequence[str]
-) -> None:
-    job = bench.job
-    status.begin_call(iteration, steps[0])
-    bench.transcript.note(f"Call {iteration} of {job.agent.name}, from {steps[0].heading}")
-    facts = {
-        "steps": steps,
-        "task_dir": bench.task_dir,
-        "prompt": read_text(bench.task_dir / PROMPT_FILE),
-        "background": _background(bench),
-        "supplied": listed(bench.worktree.supplied.files()),
-        "crash": job.crash,
-        "rejection": job.rejection,
-        "conflicts": conflicts,
-        "tip": bench.tip,
-    }
-    call = bench.call(facts, {"TASKPLANE_STEPS": " ".join(str(step.number) for step in steps)})
-    _put_folder_back(bench)
-    (bench.task_dir / DONE_FILE).unlink(missing_ok=True)  # A worker's own proves nothing.
-    result = call.error.splitlines()[0] if call.error else f"done in {call.seconds:.0f}s"
-    status.log(f"Worker iter {iteration}", f"{result}, tools: {call.tool_calls}")
-    if call.error:
-        raise Setback("crashed", call.error)
-
-
-def _put_folder_back(bench: Bench) -> None:
-    """Older prompts end by archiving the task's own folder, where the runner still needs it."""
-    folder = bench.task_dir
-    if not (folder / PROMPT_FILE).exists():
-        bench.transcript.note("The worker moved or deleted its PROMPT.md, which is put back.")
-        if not folder.exists() and (
-            archived := next(folder.parent.glob(f"*/{glob.escape(folder.name)}"), None)
-        ):
-            archived.rename(folder)
-        else:
-            bench.worktree.git("checkout", bench.tip, "--", f":(literal){bench.job.folder}/{PROMPT_FILE}")
-
-
-def _drop_false_markers(bench: Bench) -> None:
-    """A `.DONE` that this worker gave another task would make that look finished."""
-    job, worktree = bench.job, bench.worktree
-    areas = {PurePath(job.placement.path, area.path) for area in job.config.task_runner.task_areas.values()}
-    # Against the orch branch as it is now, which the worker may have merged.
-    new = (
-        "diff",
-        "-z",
-        "--name-only",
-        "--no-renames",
-        "--no-relative",
-        "--diff-filter=A",
-        f"{job.orch_branch}...HEAD",
-        "--",
-    )
-    false = [
-        path
-        for path in map(PurePath, worktree.git(*new, accept=(0, 128)).fields)
-        if path.name == DONE_FILE and path.parent.parent in areas and path.parent != PurePath(job.folder)
-    ]
-    for path in false:
-        (worktree.path / path).unlink(missing_ok=True)
-    if false:
-        bench.commit(f"remove other tasks' {DONE_FILE} files")
-
-
-def _background(bench: Bench) -> str | None:
-    """The context file of the task's area."""
-    areas, home = bench.job.config.task_runner.task_areas.values(), PurePath(bench.job.task.folder).parent
-    files = (area.context for area in areas if PurePath(area.path) == home)
-    return next((file for file in files if (bench.site.workdir / file).is_file()), None)
+def _summary(result: Result) -> str:
+    if result.is_full:
+        return "ended with a full context"
+    return result.failure.message.splitlines()[0] if result.failure else f"done in {result.seconds:.0f}s"

@@ -13,6 +13,8 @@ COMPLETE = "✅ Complete"
 NOT_STARTED = "⬜ Not Started"
 LOG_SECTION = "Execution Log"
 LOG_COLUMNS = ("Timestamp", "Action", "Outcome")
+REVIEW_COLUMNS = ("#", "Type", "Step", "Verdict", "File")
+DISCOVERY_COLUMNS = ("Discovery", "Disposition", "Location")
 
 _BOX = re.compile(BOX)
 _RECORDS = re.compile(
@@ -287,8 +289,8 @@ def _blank_status(task: Task, today: str) -> str:
     blocks = [
         [f"# {task.id}: {one_line(task.title)} — Status"],
         [f"**{name}:** {value}" for name, value in fields.items()],
-        ["## Reviews", "", *_table(("#", "Type", "Step", "Verdict", "File"))],
-        ["## Discoveries", "", *_table(("Discovery", "Disposition", "Location"))],
+        ["## Reviews", "", *_table(REVIEW_COLUMNS)],
+        ["## Discoveries", "", *_table(DISCOVERY_COLUMNS)],
         [f"## {LOG_SECTION}", "", *_table(LOG_COLUMNS)],
         ["## Blockers"],
         ["## Notes"],

@@ -8,6 +8,8 @@ from taskplane.model import Model
 PROMPT_FILE = "PROMPT.md"
 STATUS_FILE = "STATUS.md"
 DONE_FILE = ".DONE"
+REVIEWS_FOLDER = ".reviews"
+WRAP_UP_FILE = ".task-wrap-up"
 CONTEXT_FILE = "CONTEXT.md"
 
 Size = Literal["S", "M", "L"]

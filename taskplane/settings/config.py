@@ -8,21 +8,21 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from taskplane.model import Model
+from taskplane.settings.agents import Budget, CommandAgent, QualityGate, RateLimit, RoleSettings, Standards
 from taskplane.settings.values import (
     NO_NULL,
     AgentName,
     Amount,
     Count,
     IdPrefix,
-    ModelName,
     OptionalProjectPath,
     OptionalText,
+    Percent,
     PositiveAmount,
     PositiveCount,
     ProjectPath,
     Switch,
     Texts,
-    Thinking,
     TmuxName,
 )
 
@@ -43,19 +43,6 @@ LOCK_FILES = (
     "package.json",
     "pyproject.toml",
 )
-
-
-class CommandAgent(Model):
-    command: tuple[str, ...] = Field(
-        description="The program and its arguments. It gets the prompt on stdin.", min_length=1
-    )
-
-    @field_validator("command")
-    @classmethod
-    def _names_a_program(cls, command: tuple[str, ...]) -> tuple[str, ...]:
-        if not command[0].strip():
-            raise ValueError("must start with a program")
-        return command
 
 
 class Area(Model):
@@ -79,19 +66,19 @@ class Testing(Model):
     )
 
 
-class Worker(Model):
-    agent: AgentName = Field(default=None, description="The agent that works on tasks, if not the default.")
-    model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
-    thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
-
-
 class Context(Model):
     max_worker_iterations: PositiveCount = Field(
-        default=20, description="The most calls of the worker in one attempt at a task."
+        default=20, description="The most calls of the worker between two reviews."
     )
     no_progress_limit: PositiveCount = Field(
         default=3, description="How many calls in a row may make no progress."
     )
+    max_review_cycles: Count = Field(
+        default=2, description="How often one review may send the work back before the task is held."
+    )
+    warn_percent: Percent = Field(default=70, description="At this fill, the worker is told to wrap up.")
+    kill_percent: Percent = Field(default=85, description="At this fill, a fresh call takes over.")
+    worker_context_window: Count = Field(default=0, description="In tokens. 0: that of the worker's model.")
 
 
 class TaskRunner(Model):
@@ -99,7 +86,23 @@ class TaskRunner(Model):
         default_factory=_default_areas, description="Where task folders are, by the name of each area."
     )
     testing: Testing = Field(default_factory=Testing, description="How the project is checked.")
-    worker: Worker = Field(default_factory=Worker, description="Who works on tasks.")
+    worker: RoleSettings = Field(default_factory=RoleSettings, description="Who works on tasks.")
+    reviewer: RoleSettings = Field(default_factory=RoleSettings, description="Who reviews them.")
+    model_fallback: Literal["inherit", "fail"] = Field(
+        default="inherit", description="Whether the agent's own model stands in for one that is unavailable."
+    )
+    quality_gate: QualityGate = Field(default_factory=QualityGate, description="A last review of each task.")
+    standards: Standards = Field(default_factory=Standards, description="What all work must meet.")
+    standards_overrides: dict[str, Standards] = Field(
+        default_factory=dict, description="Other docs or rules for the tasks of an area, by its name."
+    )
+    reference_docs: dict[str, str] = Field(
+        default_factory=dict, description="Files that agents read when they need them, by topic."
+    )
+    never_load: Texts = Field(default=(), description="Files that agents are told not to read.")
+    protected_docs: Texts = Field(
+        default=(), description="Files, folders or globs in which a worker's edits are undone."
+    )
     context: Context = Field(default_factory=Context, description="Limits on the worker's loop.")
 
     @field_validator("task_areas")
@@ -155,7 +158,7 @@ class Assignment(Model):
         return _default_weights() | weights
 
 
-class Merge(Model):
+class Merge(RoleSettings):
     verify: Texts = Field(
         default=(), description="Shell commands that must pass on the merged tree before a task lands."
     )
@@ -177,11 +180,6 @@ class Merge(Model):
         ),
         description="Files in which lines that both sides added are all kept.",
     )
-    agent: AgentName = Field(
-        default=None, description="The agent that resolves conflicts, if not the default."
-    )
-    model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
-    thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
 
 
 class Verification(Model):
@@ -243,6 +241,8 @@ class Orchestrator(Model):
     worktrees: Worktrees = Field(default_factory=Worktrees, description="How worktrees are prepared.")
     pre_warm: PreWarm = Field(default_factory=PreWarm, description="The TypeScript Taskplane's setup keys.")
     failure: Failure = Field(default_factory=Failure, description="What happens when a task goes wrong.")
+    budget: Budget = Field(default_factory=Budget, description="Limits on cost, in US dollars.")
+    rate_limit: RateLimit = Field(default_factory=RateLimit, description="What happens at a rate limit.")
     monitoring: Monitoring = Field(default_factory=Monitoring, description="How lanes are watched.")
 
 

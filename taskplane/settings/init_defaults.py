@@ -9,18 +9,12 @@ from taskplane.settings.loading import Settings
 from taskplane.settings.sources import INIT_DEFAULTS, preferences_source
 from taskplane.settings.values import ModelName, Thinking
 
-ROLES = {
-    "worker": ("taskRunner", "worker"),
-    "reviewer": ("taskRunner", "reviewer"),
-    "merge": ("orchestrator", "merge"),
-}
-
 
 class InitDefaults(Model):
-    """The saved choices that have an effect."""
-
     worker_model: ModelName = ""
     worker_thinking: Thinking = ""
+    reviewer_model: ModelName = ""
+    reviewer_thinking: Thinking = ""
     merge_model: ModelName = ""
     merge_thinking: Thinking = ""
 
@@ -39,17 +33,12 @@ def load_init_defaults() -> InitDefaults:
 
 
 def save_init_defaults(settings: Settings) -> dict[str, object]:
-    """Save every role's choices, since the TypeScript Taskplane reads the same file."""
-    written = {key: entry.value for key, entry in settings.entries.items()}
-    choices = {
-        role + choice.title(): written.get((*section, choice)) or ""
-        for role, section in ROLES.items()
-        for choice in ("model", "thinking")
-    }
-    worker, merge = settings.config.task_runner.worker, settings.config.orchestrator.merge
-    choices |= InitDefaults(
-        worker_model=worker.model,
-        worker_thinking=worker.thinking,
+    runner, merge = settings.config.task_runner, settings.config.orchestrator.merge
+    choices = InitDefaults(
+        worker_model=runner.worker.model,
+        worker_thinking=runner.worker.thinking,
+        reviewer_model=runner.reviewer.model,
+        reviewer_thinking=runner.reviewer.thinking,
         merge_model=merge.model,
         merge_thinking=merge.thinking,
     ).model_dump()

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from taskplane.errors import UserError
+from taskplane.settings.agents import RoleSettings
 from taskplane.settings.config import (
     DEFAULT_AREA,
     Area,
@@ -14,7 +15,6 @@ from taskplane.settings.config import (
     PreWarm,
     TaskRunner,
     Testing,
-    Worker,
 )
 from taskplane.settings.documents import json_text
 from taskplane.settings.init_defaults import load_init_defaults
@@ -40,7 +40,8 @@ def starter_config(
         task_runner=TaskRunner(
             task_areas={DEFAULT_AREA: area},
             testing=Testing(commands=test_commands),
-            worker=Worker(model=saved.worker_model, thinking=saved.worker_thinking),
+            worker=RoleSettings(model=saved.worker_model, thinking=saved.worker_thinking),
+            reviewer=RoleSettings(model=saved.reviewer_model, thinking=saved.reviewer_thinking),
         ),
         orchestrator=Orchestrator(
             merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
@@ -49,7 +50,8 @@ def starter_config(
     )
     data = config.model_dump(mode="json")
     if not full:
-        del data["taskRunner"]["context"]
+        particular = config.task_runner.model_dump(mode="json", exclude_defaults=True)
+        data["taskRunner"] = {"taskAreas": data["taskRunner"]["taskAreas"]} | particular
         data["orchestrator"] = config.orchestrator.model_dump(mode="json", exclude_defaults=True)
     return json_text(_without_blanks(data))
 

@@ -35,10 +35,17 @@ def _thinking_level(value: object) -> object:
     return "high" if value == "on" else value
 
 
+def _tool_names(value: object) -> object:
+    if isinstance(value, str):
+        return tuple(filter(None, map(str.strip, value.split(","))))
+    return () if value is None else value
+
+
 Count = Annotated[int, Field(strict=True, ge=0)]
 PositiveCount = Annotated[int, Field(strict=True, ge=1)]
 Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 PositiveAmount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Percent = Annotated[PositiveAmount, Field(le=100)]
 Switch = Annotated[bool, Field(strict=True)]
 
 # In YAML, a key whose value is commented out holds null.
@@ -64,4 +71,9 @@ Thinking = Annotated[
     Literal["", "off", "minimal", "low", "medium", "high", "xhigh"],
     BeforeValidator(_thinking_level),
     WithJsonSchema({"enum": ["", "inherit", "off", "minimal", "low", "medium", "high", "xhigh", "on"]}),
+]
+Tools = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_tool_names),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
 ]

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 THREE_STEPS = "".join(f"### Step {n}: Part {n}\n\n- [ ] Part {n}\n\n" for n in (1, 2, 3))
@@ -95,34 +93,6 @@ def test_the_shell_agent_runs_each_steps_blocks_and_stops_at_a_failure(project):
     assert (project.root / "log").read_text() == "1\n2\n"
     assert project.calls() == []
     assert project.git("status", "--porcelain") == ""
-
-
-def claude_says(*events):
-    return "".join(f"echo '{json.dumps(event)}'\n" for event in events)
-
-
-def test_claude_code_gets_its_model_and_its_stream_becomes_a_transcript(project):
-    project.configure(runner={"worker": {"agent": "claude", "model": "anthropic/opus", "thinking": "high"}})
-    blocks = [
-        {"type": "text", "text": "On it."},
-        {"type": "tool_use", "name": "Bash", "input": {"command": "ls -l"}},
-    ]
-    result = {"type": "result", "total_cost_usd": 0.25, "usage": {"input_tokens": 5, "output_tokens": 2}}
-    stream = claude_says({"type": "assistant", "message": {"content": blocks}}, result)
-    project.program("claude", f'echo "$@" > argv\n{stream}echo "{{broken"\n. {project.agent_script}')
-    project.task("TP-1")
-    project.finish()
-    assert "--model opus --effort high" in project.landed("argv")
-    assert "On it.\n  > Bash ls -l\n{broken\n" in project.run("logs", "TP-1")
-    assert project.state()["costUsd"] == 0.25
-
-
-def test_an_error_in_claude_codes_stream_fails_the_call_whatever_its_exit_code(project):
-    project.configure(failure={"maxRetries": 0})
-    result = {"type": "result", "subtype": "success", "is_error": True, "result": "Overloaded"}
-    project.program("claude", f"{claude_says(result)}. {project.agent_script}")
-    project.task("TP-1")
-    assert "claude failed: Overloaded" in project.finish("--agent", "claude", code=1)
 
 
 def test_ticks_that_were_there_before_any_work_are_not_trusted(project):

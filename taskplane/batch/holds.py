@@ -1,0 +1,31 @@
+"""When a task waits for the operator because of its agent or its cost, and when it is let go."""
+
+from collections.abc import Iterator
+
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
+
+
+def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.TaskHeld | None:
+    if ending.hold:
+        return e.TaskHeld(task_id=state.task.id, cause=ending.hold, reason=ending.reason)
+    if ending.outcome == "out_of_money" and batch.task_budget_left(state) == 0:
+        budget = batch.config.orchestrator.budget.task_usd
+        reason = f"it has cost ${state.spent_usd:.2f}, and budget.taskUsd is {budget:g}"
+        return e.TaskHeld(task_id=state.task.id, cause="budget", reason=reason)
+    return None
+
+
+def releases(batch: Batch) -> Iterator[e.Event]:
+    """On a resume, whatever the operator may have mended is tried again."""
+    for id, state in batch.tasks.items():
+        mended = state.hold in ("checks", "login", "rate_limit") or (
+            state.hold == "budget" and batch.task_budget_left(state) != 0
+        )
+        if state.stage == "held" and mended:
+            yield (
+                e.MergeRequeued(task_id=id)
+                if state.held_in_queue
+                else e.TaskRequeued(task_id=id, reason="is no longer held", cost="nothing")
+            )

@@ -1,0 +1,29 @@
+"""What a runner must know that can change while it works."""
+
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import Message, TaskState
+from taskplane.model import Model
+
+
+class Orders(Model):
+    wind_down: bool = False  # Start no further call.
+    messages: tuple[Message, ...] = ()
+    rate_limits: dict[str, int]  # When each agent may be called again.
+    # Ceilings on the task's whole cost. The share leaves the other lanes their part of the batch's budget,
+    # which then holds with no engine too.
+    limit_usd: float | None = None
+    share_usd: float | None = None
+
+
+def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
+    def ceiling(*amounts: float | None) -> float | None:
+        return min((state.spent_usd + left for left in amounts if left is not None), default=None)
+
+    own, common = batch.task_budget_left(state), batch.budget_left
+    return Orders(
+        wind_down=wind_down,
+        messages=tuple(state.messages),
+        rate_limits=dict(batch.rate_limits),
+        limit_usd=ceiling(own, common),
+        share_usd=ceiling(common and common / max(len(batch.lanes), 1)),
+    )

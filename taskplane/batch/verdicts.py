@@ -1,0 +1,40 @@
+"""What a judge answers, and a review as the journal keeps it."""
+
+from typing import Literal
+
+from taskplane.model import Model
+
+ReviewKind = Literal["plan", "code", "test", "quality"]
+
+
+class Finding(Model):
+    severity: Literal["CRITICAL", "MAJOR", "MINOR"] = "MAJOR"
+    confidence: Literal["HIGH", "MEDIUM", "LOW"] = "MEDIUM"
+    architectural: bool = False
+    text: str = ""
+
+
+class Verdict(Model):
+    verdict: Literal["APPROVE", "REVISE", "REJECT"]
+    summary: str = ""
+    findings: tuple[Finding, ...] = ()
+
+
+class Review(Model):
+    kind: ReviewKind
+    step: int | None  # None for the quality gate, which sees the whole task.
+    commit: str  # What the reviewer saw.
+    file: str  # From the task's folder.
+    verdict: Verdict | None
+    passed: bool
+    void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
+
+    @property
+    def subject(self) -> str:
+        return "quality gate" if self.step is None else f"{self.kind} review of step {self.step}"
+
+    @property
+    def outcome(self) -> str:
+        if not self.verdict:
+            return "NO VERDICT"
+        return "REVISE" if self.verdict.verdict == "APPROVE" and not self.passed else self.verdict.verdict

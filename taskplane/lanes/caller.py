@@ -1,0 +1,115 @@
+"""Getting a call made, in spite of rate limits, unavailable models and lost conversations."""
+
+import time
+from dataclasses import replace
+
+from taskplane.agents.events import Failure
+from taskplane.agents.protocol import AgentChoice
+from taskplane.agents.registry import adapter_for
+from taskplane.batch import events as e
+from taskplane.clock import now, shown
+from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.brief import Brief
+from taskplane.lanes.call import LOOK_SECONDS, Call, Result
+
+MAX_LIMITS_IN_A_ROW = 30
+
+
+class Caller:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._settings = bench.job.config.orchestrator.rate_limit
+        self._limits: dict[str, int] = {}  # Those that the engine has not confirmed yet.
+        self._strikes: dict[str, int] = {}
+        self._unavailable: set[tuple[str, str]] = set()  # Agents and models.
+
+    def call(self, brief: Brief) -> Result:
+        """A call that ran. Whatever is no fault of the task has been waited out, or is a `Setback`."""
+        while True:
+            call = Call(self._bench, brief, self._await_agent(brief))
+            result = call.run()
+            call.report_end(result, self._note_limit(result))
+            if result.cut == "money":
+                raise _out_of_money()
+            previous = result.trace or brief.previous
+            if result.failure and result.failure.fault == "other" and result.resumed and not result.trace:
+                self._bench.transcript.note("The conversation cannot be resumed, so a fresh one starts.")
+                previous = previous and previous.model_copy(update={"conversation": None})
+            elif not (result.failure and self._may_try_again(result.agent, result.failure)):
+                return result
+            brief = replace(brief, previous=previous)
+
+    def _may_try_again(self, agent: AgentChoice, failure: Failure) -> bool:
+        match failure.fault:
+            case "login":
+                raise Setback.held(
+                    "login", f"{failure.message}\nTo log in: {adapter_for(agent.protocol).login}"
+                )
+            case "rate_limit" if self._strikes[agent.name] >= MAX_LIMITS_IN_A_ROW:
+                raise Setback.held(
+                    "rate_limit", f"{failure.message}\nThat was {MAX_LIMITS_IN_A_ROW} times in a row."
+                )
+            case "rate_limit":
+                self._bench.transcript.note(failure.message)
+                return True
+            case "model" if agent.model and self._bench.job.config.task_runner.model_fallback == "inherit":
+                self._unavailable.add((agent.name, agent.model))
+                self._bench.remark(
+                    "stand_in", f"{agent.name} cannot use {agent.model}, so its own model stood in"
+                )
+                return True
+            case "model":
+                raise Setback("gave_up", failure.message)
+        return False
+
+    def _note_limit(self, result: Result) -> int | None:
+        name, failure = result.agent.name, result.failure
+        strikes = 0 if result.tool_calls else self._strikes.get(name, 0)
+        if not failure or failure.fault != "rate_limit":
+            self._strikes[name] = 0
+            return None
+        self._strikes[name] = strikes + 1
+        seconds = min(self._settings.backoff_seconds * 2**strikes, self._settings.max_backoff_minutes * 60)
+        # A reset time that has just proved wrong is not believed again before the back-off has passed.
+        soonest = now() + int(seconds * 1000) if strikes or not failure.reset_at else 0
+        self._limits[name] = max(failure.reset_at or 0, soonest)
+        return self._limits[name]
+
+    def _await_agent(self, brief: Brief) -> AgentChoice:
+        """The role's agent or its stand-in, once one of them may be called."""
+        bench, seat, announced = self._bench, brief.seat, None
+        agents = [seat.agent, *filter(None, [seat.stand_in])]
+        while True:
+            orders = bench.orders()
+            if orders.wind_down:
+                raise Setback("interrupted", "stopped before it finished")
+            if bench.purse.is_empty(orders):
+                raise _out_of_money()
+            known, moment = orders.rate_limits, now()
+            self._limits = {name: end for name, end in self._limits.items() if end > known.get(name, 0)}
+            until = {each.name: max(moment, (known | self._limits).get(each.name, 0)) for each in agents}
+            agent = next(each for each in agents if until[each.name] == min(until.values()))
+            if until[agent.name] > moment:
+                if announced != (announced := until[agent.name]):
+                    self._announce(brief, agent, announced)
+            elif not bench.purse.is_short(orders):
+                break
+            time.sleep(LOOK_SECONDS)
+        if agent is not seat.agent:
+            bench.remark(
+                "stand_in",
+                f"{agent.name} stood in as {brief.role.name} for the rate-limited {seat.agent.name}",
+            )
+        return (
+            agent.model_copy(update={"model": ""})
+            if (agent.name, agent.model) in self._unavailable
+            else agent
+        )
+
+    def _announce(self, brief: Brief, agent: AgentChoice, until: int) -> None:
+        self._bench.transcript.note(f"{agent.name} is rate-limited until {shown(until)}.")
+        self._bench.report(e.AgentAwaited, role=brief.role.name, agent=agent.name, until=until)
+
+
+def _out_of_money() -> Setback:
+    return Setback("out_of_money", "stopped at the budget")

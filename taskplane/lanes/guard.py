@@ -1,0 +1,109 @@
+"""Undoing what a worker may not do, whatever it was told."""
+
+import glob
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from taskplane.files import read_text
+from taskplane.git.changes import changes_since_fork, fork_point, take_from
+from taskplane.lanes.bench import Bench
+from taskplane.lanes.scope import covered
+from taskplane.packets.amendments import same_above_amendments, with_amendments_of
+from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, WRAP_UP_FILE
+from taskplane.text import listed
+
+
+class Guard:
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._job, self._worktree = bench, bench.job, bench.worktree
+        self._prompt = f"{bench.job.folder}/{PROMPT_FILE}"
+        self._undone: list[str] = []
+
+    @contextmanager
+    def records(self) -> Iterator[None]:
+        """Around a worker's call: afterwards the task's folder is in its place, with only real records."""
+        folder = self._bench.task_dir / REVIEWS_FOLDER
+        reviews = _files(folder)
+        try:
+            yield
+        finally:
+            self._put_folder_back()
+            self.drop_markers()
+            if _files(folder) != reviews:
+                shutil.rmtree(folder, ignore_errors=True)
+                for path, content in reviews.items():
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+                self._undone.append(f"{self._job.folder}/{REVIEWS_FOLDER}")
+
+    def drop_markers(self) -> None:
+        for name in (DONE_FILE, WRAP_UP_FILE):  # A worker's own .DONE proves nothing.
+            (self._bench.task_dir / name).unlink(missing_ok=True)
+
+    def inspect(self) -> tuple[list[str], list[str]]:
+        """The paths that the task has changed, and those whose edits have just been undone."""
+        job, worktree = self._job, self._worktree
+        if worktree.is_merging():  # Until it is concluded, other tasks' work would look like this one's.
+            self._bench.commit("take in what has landed")
+        changes = changes_since_fork(worktree, job.orch_branch, self._bench.tip)
+        if forbidden := self._forbidden(changes):
+            for path in forbidden:
+                if changes[path] == "A" and not (worktree.path / path).is_dir():
+                    (worktree.path / path).unlink(missing_ok=True)
+            if earlier := [path for path in forbidden if changes[path] != "A"]:
+                take_from(worktree, self._fork(), earlier)
+        if self._prompt in changes or job.revision:
+            self._restore_prompt()
+        undone, self._undone = [*self._undone, *forbidden], []
+        if undone:
+            self._bench.remark("undone", f"the worker's edits were undone in {listed(undone)}")
+        return [path for path in changes if path not in forbidden], undone
+
+    def _forbidden(self, changes: Mapping[str, str]) -> list[str]:
+        job = self._job
+        others = [path for path in changes if not path.startswith(f"{job.folder}/")]
+        areas = {
+            PurePosixPath(job.placement.path, each.path)
+            for each in job.config.task_runner.task_areas.values()
+        }
+        in_tasks = [path for path in map(PurePosixPath, others) if path.parent.parent in areas]
+        markers = {str(path) for path in in_tasks if path.name == DONE_FILE and changes[str(path)] == "A"}
+        prompts = {str(path) for path in in_tasks if path.name == PROMPT_FILE and changes[str(path)] == "M"}
+        if prompts:  # Rewriting other tasks can be a task.
+            prompts -= covered(job, job.task.file_scope, prompts)
+        return sorted(markers | prompts | covered(job, job.config.task_runner.protected_docs, others))
+
+    def _restore_prompt(self) -> None:
+        file, revision = self._worktree.path / self._prompt, self._job.revision
+        source = revision.tree if revision and self._prompt in revision.paths else self._fork()
+        edited = file.read_text(encoding="utf-8-sig", errors="replace")
+        take_from(self._worktree, source, [self._prompt])
+        original = read_text(file)
+        if same_above_amendments(original, edited):
+            wanted = edited
+        else:
+            wanted = with_amendments_of(original, edited)
+            self._undone.append(self._prompt)
+        if wanted != original:
+            file.write_text(wanted, encoding="utf-8")
+
+    def _put_folder_back(self) -> None:
+        """Older prompts end by archiving the task's own folder, where the runner still needs it."""
+        folder = self._bench.task_dir
+        if not (folder / PROMPT_FILE).exists():
+            self._bench.transcript.note("The worker moved or deleted its PROMPT.md, which is put back.")
+            if not folder.exists() and (
+                archived := next(folder.parent.glob(f"*/{glob.escape(folder.name)}"), None)
+            ):
+                archived.rename(folder)
+            else:
+                take_from(self._worktree, self._bench.tip, [self._prompt])
+
+    def _fork(self) -> str:
+        return fork_point(self._worktree, self._job.orch_branch, self._bench.tip)
+
+
+def _files(folder: Path) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,0 +1,77 @@
+"""What an agent's events add up to. They come from other threads, so read it under its `lock`."""
+
+import threading
+from collections import deque
+
+from taskplane.agents import events as a
+from taskplane.agents.answers import MAX_ANSWER_LENGTH
+from taskplane.lanes.bench import Bench
+from taskplane.lanes.meter import Meter
+from taskplane.redaction import redacted
+
+MAX_SHOWN = 8 * 1024 * 1024  # Characters of one call, so that a runaway agent cannot fill the disk.
+_TAIL_LINES, _TAIL_WIDTH = 10, 300
+_SECRET_ROOM = 4096  # Cut this far from what is kept, so that no secret is cut in two unrecognised.
+_MOST_STRAYS = 5
+
+
+class Listener:
+    def __init__(self, bench: Bench, meter: Meter) -> None:
+        self._bench, self._meter = bench, meter
+        self.lock = threading.Lock()
+        self.tool_calls = 0
+        self.last_tool = ""
+        self.conversation: str | None = None
+        self.answer: str | None = None
+        self.failure: a.Failure | None = None
+        self.acknowledged: set[str] = set()
+        self.active = False  # A model has had the prompt.
+        self.closing = False  # The last event was of the kind that ends a call.
+        self._recent: deque[str] = deque(maxlen=_TAIL_LINES)
+        self._shown = self._strays = 0
+
+    def take(self, event: a.AgentEvent) -> None:
+        with self.lock:
+            match event:
+                case a.Text(text):
+                    self._recent.append(text[-_TAIL_LINES * _TAIL_WIDTH - _SECRET_ROOM :])
+                    if self._may_show(len(text) + 1):
+                        self._bench.transcript.words(text)
+                case a.ToolCall():
+                    self._take_tool(event)
+                case a.Used() | a.Billed() | a.ContextFill():
+                    self._meter.take(event)
+                    self.active |= isinstance(event, a.Used) and event.usage.input_tokens > 0
+                case a.ConversationNamed(id):
+                    self.conversation = id
+                case a.Delivered(key):
+                    self.acknowledged.add(key)
+                case a.Answer(text):
+                    self.answer = text[-MAX_ANSWER_LENGTH:]
+                case a.Failure():
+                    self.failure = self.failure or event
+            if isinstance(event, a.Answer | a.Billed | a.ToolCall):
+                self.closing = not isinstance(event, a.ToolCall)
+
+    def tail(self) -> str:
+        lines = redacted("\n".join(self._recent)).strip().splitlines()
+        return "\n".join(line[-_TAIL_WIDTH:] for line in lines[-_TAIL_LINES:])
+
+    def _take_tool(self, call: a.ToolCall) -> None:
+        bench = self._bench
+        self.active, self.tool_calls = True, self.tool_calls + 1
+        line = " ".join(redacted(f"{call.name} {call.detail}"[:_SECRET_ROOM]).split())
+        self.last_tool = line[:_TAIL_WIDTH] + "..." * (len(line) > _TAIL_WIDTH)
+        if self._may_show(len(self.last_tool)):
+            bench.transcript.tool(self.last_tool)
+        for stray in (
+            bench.whereabouts.strays(call, bench.site.workdir) if self._strays < _MOST_STRAYS else ()
+        ):
+            self._strays += 1
+            bench.remark("outside_write", f"check your checkout: an agent {stray}")
+
+    def _may_show(self, length: int) -> bool:
+        if self._shown <= MAX_SHOWN < self._shown + length:
+            self._bench.transcript.note(f"This call has printed {MAX_SHOWN >> 20} MiB; the rest is left out.")
+        self._shown += length
+        return self._shown <= MAX_SHOWN

@@ -1,0 +1,42 @@
+"""How long a worker may go on without finishing its steps."""
+
+from taskplane.lanes.bench import Bench, Setback
+from taskplane.packets.status import Progress
+from taskplane.packets.task import Step
+from taskplane.text import counted
+
+
+class Patience:
+    def __init__(self, bench: Bench, progress: Progress) -> None:
+        self._bench, self._limits = bench, bench.job.config.task_runner.context
+        self._head, self._most_ticked = bench.start, progress.ticked
+        self._calls = self._calls_before = self._idle_calls = 0
+
+    def next_call(self, step: Step) -> int:
+        """Its number."""
+        if (calls := self._calls - self._calls_before) >= self._limits.max_worker_iterations:
+            raise Setback(
+                "gave_up",
+                f"step {step.number} is unfinished after {counted(calls, 'call')} (maxWorkerIterations)",
+            )
+        self._calls += 1
+        return self._calls
+
+    def renew(self) -> None:
+        """After a review, which has limits of its own."""
+        self._calls_before, self._idle_calls, self._head = self._calls, 0, self._bench.worktree.head()
+
+    def spend(self, progress: Progress, why: str = "") -> None:
+        """Commit what a call left unfinished, and give up if too many have got nowhere."""
+        bench = self._bench
+        bench.commit(f"checkpoint after call {self._calls}")
+        before, self._head = self._head, bench.worktree.head()
+        changed = bench.worktree.repository.changed_paths(before, self._head)
+        moved = progress.ticked > self._most_ticked or any(
+            not path.startswith(f"{bench.job.folder}/") for path in changed
+        )
+        self._idle_calls = 0 if moved else self._idle_calls + 1
+        self._most_ticked = max(self._most_ticked, progress.ticked)
+        if self._idle_calls >= self._limits.no_progress_limit:
+            headline = f"no progress in {counted(self._idle_calls, 'call')} (noProgressLimit)"
+            raise Setback("gave_up", f"{headline}: {why}" if why else headline)

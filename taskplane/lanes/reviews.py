@@ -1,0 +1,195 @@
+"""A task's reviews: asking for one, checking that the reviewer changed nothing, and keeping the verdict."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from taskplane.agents.answers import NoAnswer, parse_answer
+from taskplane.agents.prompts import render_document
+from taskplane.agents.roles import REVIEWER
+from taskplane.agents.staffing import QUALITY_SEAT
+from taskplane.batch.events import ReviewEnded
+from taskplane.batch.verdicts import Review, Verdict
+from taskplane.files import read_text
+from taskplane.git.changes import differs_from, fork_point, is_exactly, write_patch
+from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.brief import Brief
+from taskplane.lanes.caller import Caller
+from taskplane.lanes.route import Gate
+from taskplane.lanes.scope import beyond_folder, covered
+from taskplane.lanes.status_file import StatusFile
+from taskplane.packets.task import PROMPT_FILE, REVIEWS_FOLDER
+from taskplane.text import counted, listed
+
+_PATCH_LENGTH = 60_000
+_THRESHOLDS = {
+    "no_critical": "any CRITICAL finding",
+    "no_important": "any CRITICAL finding, or three MAJOR ones",
+    "all_clear": "any finding at all",
+}
+
+
+class Reviews:
+    def __init__(self, bench: Bench, caller: Caller, status: StatusFile) -> None:
+        self._bench, self._caller, self._status = bench, caller, status
+        self._job, self._worktree = bench.job, bench.worktree
+        self._quality = bench.job.config.task_runner.quality_gate
+        self.all = list(bench.job.reviews)
+
+    @property
+    def latest(self) -> Review | None:
+        """The latest that has a verdict."""
+        return next((review for review in reversed(self.all) if review.verdict), None)
+
+    def is_passed(self, gate: Gate) -> bool:
+        return gate.is_passed(self.all, self._is_current)
+
+    def hold(self, gate: Gate, changes: Sequence[str], no_change: str | None) -> Review:
+        """Hold a review. One that leaves nothing for the worker to do is a `Setback`."""
+        bench, commit = self._bench, self._settle(gate)
+        brief = Brief(
+            REVIEWER,
+            self._job.seats[QUALITY_SEAT if gate.kind == "quality" else REVIEWER.name],
+            self._facts(gate, changes) | {"no_change": no_change, "complaint": None},
+            {"TASKPLANE_REVIEW": gate.kind, "TASKPLANE_STEPS": "" if gate.step is None else str(gate.number)},
+            judged=commit,
+        )
+        bench.transcript.note(
+            f"{brief.seat.agent.name} reviews: {gate.kind}" + (f", {gate.step.heading}" if gate.step else "")
+        )
+        agent, verdict, note = self._ask(brief, commit)
+        number = self._status.next_review_number()
+        name = f"R{number:03}-{gate.kind}" + (f"-step{gate.number}" if gate.step else "")
+        review = Review(
+            kind=gate.kind,
+            step=gate.number,
+            commit=commit,
+            file=f"{REVIEWS_FOLDER}/{name}.md",
+            verdict=verdict,
+            passed=verdict is not None and self._passes(gate, verdict),
+        )
+        self._keep(review, number, agent, note)
+        if not review.passed:
+            self._check_cycles(gate, review, note)
+        return review
+
+    def _settle(self, gate: Gate) -> str:
+        """The commit to review, with nothing beside it."""
+        for what in (f"checkpoint for the {gate.kind} review", "add what the commit hooks changed"):
+            self._bench.commit(what)
+            if is_exactly(self._worktree, head := self._worktree.head()):
+                return head
+        self._worktree.reset(head, self._bench.lane.branch)
+        return head
+
+    def _ask(self, brief: Brief, commit: str) -> tuple[str, Verdict | None, str]:
+        """Who was asked; and the verdict, or why there is none."""
+        for _ in range(2):
+            try:
+                result = self._caller.call(brief)
+            finally:
+                if tampered := not is_exactly(self._worktree, commit):
+                    self._worktree.reset(commit, self._bench.lane.branch)
+                    self._bench.remark(
+                        "undone", "the reviewer changed files; that is undone, and its verdict void"
+                    )
+            if result.failure:
+                raise Setback("crashed", f"the reviewer {result.failure.message}")
+            try:
+                if tampered:
+                    raise NoAnswer("files or commits were changed, which a reviewer may not do")
+                return result.agent.name, parse_answer(Verdict, result.answer), ""
+            except NoAnswer as missing:
+                complaint = str(missing)
+            self._bench.transcript.note(f"No verdict: {complaint}.")
+            previous = None if tampered else result.trace
+            brief = replace(brief, facts={**brief.facts, "complaint": complaint}, previous=previous)
+        return result.agent.name, None, f"The reviewer was asked twice, and {complaint}."
+
+    def _facts(self, gate: Gate, changes: Sequence[str]) -> dict[str, object]:
+        job, bench = self._job, self._bench
+        work, scope = beyond_folder(job, changes), job.task.file_scope
+        earlier = next((each for each in reversed(gate.rounds(self.all)) if each.verdict), None)
+        facts: dict[str, object] = {
+            "kind": gate.kind,
+            "step": gate.step,
+            "prompt": read_text(bench.task_dir / PROMPT_FILE),
+            "status": self._status.text(),
+            "earlier": earlier if earlier and not earlier.passed else None,
+            "threshold": _THRESHOLDS[self._quality.pass_threshold] if gate.kind == "quality" else None,
+            "out_of_scope": listed(sorted({*work} - covered(job, scope, work)), most=100) if scope else "",
+        }
+        if gate.kind == "plan":
+            return facts
+        base, file = self._base(gate), bench.lane.scratch(job) / "changes.patch"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_patch(self._worktree, base, job.bookkeeping, file)
+        with file.open(encoding="utf-8", errors="replace") as patch:
+            return facts | {
+                "base": base,
+                "patch": patch.read(_PATCH_LENGTH),
+                "patch_file": patch.read(1) and file,
+            }
+
+    def _base(self, gate: Gate) -> str:
+        """Where the last step's approval left off; or the task's start, if other work has come in since."""
+        fork = fork_point(self._worktree, self._job.orch_branch, self._bench.tip)
+        approved = [
+            review.commit
+            for review in self.all
+            if review.kind == "code" and review.passed and not review.void and review.step != gate.number
+        ]
+        follows = gate.step and approved and self._worktree.repository.contains(approved[-1], fork)
+        return approved[-1] if follows else fork
+
+    def _is_current(self, commit: str) -> bool:
+        """Whether only the runner's records have changed since."""
+        return not differs_from(self._worktree, commit, self._job.bookkeeping)
+
+    def _passes(self, gate: Gate, verdict: Verdict) -> bool:
+        if verdict.verdict != "APPROVE" or gate.kind != "quality":
+            return verdict.verdict == "APPROVE"
+        found = Counter(finding.severity for finding in verdict.findings)
+        return {
+            "no_critical": not found["CRITICAL"],
+            "no_important": not found["CRITICAL"] and found["MAJOR"] < 3,
+            "all_clear": not found,
+        }[self._quality.pass_threshold]
+
+    def _keep(self, review: Review, number: int, agent: str, note: str) -> None:
+        bench = self._bench
+        text = render_document("review", task=self._job.task, review=review, agent=agent, note=note)
+        (file := bench.task_dir / review.file).parent.mkdir(exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+        self._status.add_review(number, review)
+        bench.commit(f"record the {review.subject}")
+        bench.transcript.note(f"The {review.subject}: {review.outcome}")
+        for finding in review.verdict.findings if review.verdict else ():
+            bench.transcript.words(f"   {finding.severity}: {finding.text}")
+        self.all.append(bench.report(ReviewEnded, review=review).review)
+
+    def _check_cycles(self, gate: Gate, review: Review, note: str) -> None:
+        if not review.verdict:
+            raise Setback.held("review", f"the {review.subject} gave no verdict\n{note}")
+        allowed, key = self._job.config.task_runner.context.max_review_cycles, "maxReviewCycles"
+        if gate.kind == "quality":
+            allowed, key = (
+                min(self._quality.max_fix_cycles, self._quality.max_review_cycles - 1),
+                "qualityGate",
+            )
+        failed = sum(
+            bool(each.verdict) and not each.passed and not each.void for each in gate.rounds(self.all)
+        )
+        if review.outcome == "REJECT":
+            headline = f"the {review.subject} rejects the task"
+        elif failed > allowed:
+            headline = (
+                f"the {review.subject} still asks for changes after {counted(failed - 1, 'revision')} ({key})"
+            )
+        else:
+            return
+        texts = [review.verdict.summary, *(finding.text for finding in review.verdict.findings[:3])]
+        said = [text.partition("\n")[0][:300] for text in texts if text]
+        raise Setback.held(
+            "review", "\n".join([headline, *said, f"see {self._job.task.folder}/{review.file}"])
+        )

@@ -1,0 +1,61 @@
+"""The steps of a task and the review gates between them, and which comes next."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from taskplane.batch.verdicts import Review, ReviewKind
+from taskplane.packets.task import Step, Task
+
+_AFTER_A_STEP: tuple[ReviewKind, ...] = ("code", "test")
+_PREFLIGHT = re.compile(r"pre-? ?flight", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Gate:
+    kind: ReviewKind
+    step: Step | None  # None for the quality gate.
+
+    @property
+    def number(self) -> int | None:
+        return self.step.number if self.step else None
+
+    def rounds(self, reviews: Sequence[Review]) -> list[Review]:
+        return [each for each in reviews if (each.kind, each.step) == (self.kind, self.number)]
+
+    def is_passed(self, reviews: Sequence[Review], is_current: Callable[[str], bool]) -> bool:
+        """An approval of work holds for the commit that it saw, or until a later step's review sees on."""
+        if not (rounds := self.rounds(reviews)) or not rounds[-1].passed or rounds[-1].void:
+            return False
+        later = reviews[len(reviews) - reviews[::-1].index(rounds[-1]) :]
+        moved_on = self.step and any(each.step not in (None, self.number) and not each.void for each in later)
+        return self.kind == "plan" or bool(moved_on) or is_current(rounds[-1].commit)
+
+
+Route = Sequence[Step | Gate]
+
+
+def plan_route(task: Task, done_before: Collection[int], *, quality_gate: bool) -> Route:
+    """Steps that were `done_before` the batch are no work of ours to review."""
+    route: list[Step | Gate] = []
+    for step in task.steps:
+        is_preflight = step.number == 0 and _PREFLIGHT.search(step.name) and step != task.steps[-1]
+        if task.review_level and not is_preflight and step.number not in done_before:
+            after = _AFTER_A_STEP[: task.review_level - 1]
+            route += [Gate("plan", step), step, *(Gate(kind, step) for kind in after)]
+        else:
+            route.append(step)
+    return [*route, *[Gate("quality", None)] * quality_gate]
+
+
+def next_leg(
+    route: Route, unfinished: Collection[int], is_passed: Callable[[Gate], bool]
+) -> tuple[list[Step], Gate | None]:
+    """The unfinished steps up to the first gate that is not passed, and that gate."""
+    steps: list[Step] = []
+    for stop in route:
+        if isinstance(stop, Gate) and not is_passed(stop):
+            return steps, stop
+        if isinstance(stop, Step) and stop.number in unfinished:
+            steps.append(stop)
+    return steps, None

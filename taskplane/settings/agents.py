@@ -1,0 +1,77 @@
+"""The settings that say who fills each role, what they are told, and what they may spend."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from taskplane.model import Model
+from taskplane.settings.values import (
+    AgentName,
+    Count,
+    ModelName,
+    PositiveAmount,
+    PositiveCount,
+    Switch,
+    Texts,
+    Thinking,
+    Tools,
+)
+
+Protocol = Literal["text", "acp", "claude", "codex", "pi", "opencode", "gemini"]
+
+
+class CommandAgent(Model):
+    command: tuple[str, ...] = Field(description="The program and its arguments.", min_length=1)
+    protocol: Protocol = Field(
+        default="text",
+        description="`text` gets the prompt on stdin; `acp` speaks the Agent Client Protocol; "
+        "the name of a CLI drives the command as that CLI.",
+    )
+
+    @field_validator("command")
+    @classmethod
+    def _names_a_program(cls, command: tuple[str, ...]) -> tuple[str, ...]:
+        if not command[0].strip():
+            raise ValueError("must start with a program")
+        return command
+
+
+class RoleSettings(Model):
+    agent: AgentName = Field(default=None, description="The agent for this role, if not the default.")
+    model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
+    thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
+    tools: Tools = Field(default=(), description="The tools that it may use. Empty: the usual ones.")
+
+
+class Standards(Model):
+    docs: Texts = Field(default=(), description="Files that state the project's standards.")
+    rules: Texts = Field(default=(), description="Rules that workers follow and reviewers hold them to.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_list_is_rules(cls, value: object) -> object:
+        return {"rules": value} if isinstance(value, list) else value
+
+
+class QualityGate(Model):
+    enabled: Switch = Field(default=False, description="Whether every task ends with a review of the whole.")
+    review_model: ModelName = Field(default="", description="Its model, if not the reviewer's.")
+    max_review_cycles: PositiveCount = Field(default=2, description="The most reviews that may fail.")
+    max_fix_cycles: Count = Field(default=1, description="How often the worker may mend its findings.")
+    pass_threshold: Literal["no_critical", "no_important", "all_clear"] = Field(
+        default="no_critical",
+        description="What fails it: a critical finding; that or three major ones; or any finding.",
+    )
+
+
+class Budget(Model):
+    batch_usd: PositiveAmount | None = Field(default=None, description="The most that a batch may cost.")
+    task_usd: PositiveAmount | None = Field(default=None, description="The most that one task may cost.")
+
+
+class RateLimit(Model):
+    fallback_agent: AgentName = Field(default=None, description="The agent that stands in for a limited one.")
+    backoff_seconds: PositiveAmount = Field(
+        default=30, description="The first wait, where a limit names no reset time. Each next one is doubled."
+    )
+    max_backoff_minutes: PositiveAmount = Field(default=30, description="The longest such wait.")
