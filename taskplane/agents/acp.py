@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 import time
@@ -69,15 +70,15 @@ class _Deltas:
     """Joins the pieces of each message. One that outgrows the limit is passed on in parts."""
 
     def __init__(self, emit: Callable[[AgentEvent], None]) -> None:
-        self._emit, self._text = emit, ""
+        self._emit, self._text = emit, io.StringIO()
 
     def add(self, piece: str) -> None:
-        if len(self._text) >= MAX_LINE_BYTES:
+        if self._text.tell() >= MAX_LINE_BYTES:
             self.flush()
-        self._text += piece
+        self._text.write(piece)
 
     def flush(self) -> None:
-        text, self._text = self._text, ""
+        text, self._text = self._text.getvalue(), io.StringIO()
         if text.strip():
             self._emit(Text(text))
             self._emit(Answer(text))
@@ -159,7 +160,6 @@ class Acp(Adapter):
 
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
         super().__init__(request, emit)
-        self.succeeded = False
         self._session = ""
         self._prompted = False  # Until then, updates replay the history.
         self._message = _Deltas(emit)

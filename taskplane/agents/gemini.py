@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from pydantic import AwareDatetime, ValidationError
 
 from taskplane.agents.acp import Acp, classify_words
-from taskplane.agents.events import AgentEvent, Text, Used
+from taskplane.agents.events import AgentEvent, Failure, Text, Used
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import MAX_LINE_BYTES
 from taskplane.agents.protocol import Request
@@ -32,6 +32,7 @@ _TOOLS = _READING | {"write": "write_file", "edit": "replace", "bash": _SHELL}
 # No character that a shell acts on, and no `--output`.
 _READS_HISTORY = re.compile(r"git (diff|log|show|status)( (?!--ou)[\w./:=@%,~^-]+)*")
 
+_SIGN_IN = "visit the following URL to authorize"
 # Sent as a thought. Those of the model start with a subject in bold.
 _RETRY = re.compile(r"\[Retry \d+/\d+\] (.*)\. Retrying in \d+s", re.DOTALL)
 _STATUS = re.compile(r'"code\W+(\d{3})\b')
@@ -87,7 +88,13 @@ class Gemini(Acp):
     login = "run `gemini` and sign in, or set GEMINI_API_KEY"
 
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
-        super().__init__(request, emit)
+        def watch(event: AgentEvent) -> None:
+            emit(event)
+            # It holds this dialog on the protocol's own pipes, and would wait for ever.
+            if not self._prompted and isinstance(event, Text) and _SIGN_IN in event.text:
+                emit(Failure("it asks to be signed in to a Google account", "login"))
+
+        super().__init__(request, watch)
         home = request.environment.get("GEMINI_CLI_HOME") or request.environment.get("HOME") or Path.home()
         self._home = Path(home, ".gemini")
         self._record = _Record(self._home)
@@ -105,6 +112,9 @@ class Gemini(Acp):
             # The option takes the place of the user's own folder of policies.
             arguments += ["--policy", str(policy), "--policy", str(self._home / "policies")]
         return arguments
+
+    def environment(self) -> dict[str, str]:
+        return {"NO_BROWSER": "true"}
 
     def _rules(self) -> str:
         """A judge's rules outrank the user's own, and a worker's yield to them."""
@@ -138,8 +148,10 @@ class Gemini(Acp):
                     self._retrying(retry[1])
 
     def _retrying(self, error: str) -> None:
-        status = _STATUS.search(error)
-        fault = classify(int(status[1]), error) if status else classify_words(error)
+        if status := _STATUS.search(error):
+            fault = classify(int(status[1]), error)
+        else:  # While a tool runs, the error may be that of a web page.
+            fault = "other" if self._open_calls else classify_words(error)
         if fault == "other":
             self.emit(Text(f"Retrying after: {error}"))
         else:

@@ -39,6 +39,8 @@ _REQUEST_FAILED = re.compile(
     r'^timestamp=.* message="stream error" .* small=false .*? error[.\w]*="(.*)', re.M
 )
 _CRASHED = re.compile(r'^timestamp=\S+ level=ERROR \S+ message=failed ref=\S+ error="((?:\\.|[^"])*)', re.M)
+# Without a login, a provider's models are not found, and the very one that was asked for is suggested.
+_NO_LOGIN = re.compile(r"NoProvidersError|not found: [^/]+/(\S+)\. Did you mean:(?: \S+,)* \1[,?]")
 
 
 class _Cache(Model):
@@ -95,7 +97,6 @@ class Opencode(Adapter):
 
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
         super().__init__(request, emit)
-        self.succeeded = False
         self._crash_logged = threading.Event()
         self._ending = Failure("it ended before it had finished its turn")
 
@@ -188,7 +189,7 @@ class Opencode(Adapter):
             if (fault := classify_words(message)) in ("rate_limit", "login"):
                 self.emit(failure(message.removesuffix('"').removeprefix("AI_APICallError: "), fault))
         for message in _CRASHED.findall(text):
-            self.emit(Failure(message, classify_words(message)))
+            self.emit(Failure(message, "login" if _NO_LOGIN.search(message) else classify_words(message)))
             self._crash_logged.set()
 
 

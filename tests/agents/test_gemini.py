@@ -75,6 +75,13 @@ def test_no_key_is_a_login_failure(lane):
     assert lane.run().failure.fault == "login"
 
 
+def test_a_dialog_for_signing_in_is_a_login_failure(lane):
+    settings = lane.home / ".gemini/settings.json"
+    settings.write_text(settings.read_text().replace("gemini-api-key", "oauth-personal"))
+
+    assert lane.run().failure.fault == "login"
+
+
 def test_a_lost_conversation_fails_before_any_work(lane, server):
     call = lane.run(resume=Resume("0c79f7d3-e0b5-4c79-9eab-afb9fcd9a6ca", Usage()))
 

@@ -54,6 +54,12 @@ def test_a_wrong_key_is_a_login_failure(lane, server):
     assert lane.run().failure.fault == "login"
 
 
+def test_a_provider_with_no_key_is_a_login_failure(lane):
+    lane.env["OPENCODE_CONFIG_CONTENT"] = '{"enabled_providers": ["anthropic"]}'
+
+    assert lane.run(model="anthropic/claude-sonnet-4-5").failure.fault == "login"
+
+
 def test_a_model_that_it_does_not_list_is_named_as_the_fault(lane):
     assert lane.run(model="scripted/missing").failure.fault == "model"
 
