@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -18,12 +16,11 @@ from taskplane.agents.events import (
     Billed,
     ContextFill,
     ConversationNamed,
-    Failure,
     Text,
     ToolCall,
     Used,
 )
-from taskplane.agents.faults import classify
+from taskplane.agents.faults import classify, classify_words, failure
 from taskplane.agents.pipes import MAX_LINE_BYTES, Pipes
 from taskplane.agents.protocol import Adapter, Request
 from taskplane.batch.usage import Fault, Usage
@@ -41,29 +38,6 @@ _WRITING = {"edit", "delete", "move"}
 _HARMLESS = {"read", "search", "think", "fetch"}
 _KINDS = {"read": {"read"}, "write": _WRITING, "edit": _WRITING, "bash": {"execute"}}
 _KINDS |= {tool: {"read", "search"} for tool in ("grep", "find", "ls")}
-
-_STATUSES_BY_WORDS = {
-    402: r"exceeded your current quota.*openai",  # Google says the same of a rate limit.
-    404: r"models/\S+ is not found|requested entity was not found",
-    429: r"rate.?limit|too many requests|usage.limit|usage exceeded|quota|resource.*exhausted|overloaded",
-    401: r"unauthori[sz]ed|authentication|(invalid|incorrect) (x-)?api.key|api key is (missing|not valid)",
-}
-_WAIT = re.compile(r"(?:retry in|try again in|reset after|retryDelay)\W+((?:\d+(?:\.\d+)?(?:ms|[hms]))+)\b")
-_MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
-
-
-def classify_words(message: str) -> Fault:
-    """For a provider's error that has lost its HTTP status on the way."""
-    statuses = (status for status, words in _STATUSES_BY_WORDS.items() if re.search(words, message, re.I))
-    return classify(next(statuses, None), message)
-
-
-def failure(message: str, fault: Fault) -> Failure:
-    """With the time at which a rate limit lifts, if the message gives one, as in `try again in 1m30s`."""
-    if fault != "rate_limit" or not (wait := _WAIT.search(message)):
-        return Failure(message, fault)
-    parts = (float(amount) * _MILLISECONDS[unit] for amount, unit in re.findall(r"([\d.]+)([a-z]+)", wait[1]))
-    return Failure(message, fault, round(time.time() * 1000 + sum(parts)))
 
 
 class _Deltas:

@@ -1,7 +1,9 @@
 """What an error from a model's provider means. Adapters ask this of error events alone."""
 
 import re
+import time
 
+from taskplane.agents.events import Failure
 from taskplane.batch.usage import Fault
 
 # In order: an account without credit gets a 429, and an overflow or a wrong model a 400.
@@ -12,9 +14,31 @@ _WORDS: dict[Fault, str] = {
 }
 _STATUSES: dict[int, Fault] = {401: "login", 402: "login", 403: "login", 404: "model"}
 _STATUSES |= {429: "rate_limit", 503: "rate_limit", 529: "rate_limit"}
+_STATUSES_BY_WORDS = {
+    402: r"exceeded your current quota.*openai",  # Google says the same of a rate limit.
+    404: r"models/\S+ is not found|requested entity was not found",
+    429: r"rate.?limit|too many requests|usage.limit|usage exceeded|quota|resource.*exhausted|overloaded",
+    401: r"unauthori[sz]ed|authentication|(invalid|incorrect) (x-)?api.key|api key is (missing|not valid)",
+}
+_WAIT = re.compile(r"(?:retry in|try again in|reset after|retryDelay)\W+((?:\d+(?:\.\d+)?(?:ms|[hms]))+)\b")
+_MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
 def classify(status: int | None, message: str) -> Fault:
     """`status` is that of the HTTP response, where the CLI gives it."""
     by_words = (fault for fault, words in _WORDS.items() if re.search(words, message, re.IGNORECASE))
     return next(by_words, None) or _STATUSES.get(status or 0, "other")
+
+
+def classify_words(message: str) -> Fault:
+    """For a provider's error that has lost its HTTP status on the way."""
+    statuses = (status for status, words in _STATUSES_BY_WORDS.items() if re.search(words, message, re.I))
+    return classify(next(statuses, None), message)
+
+
+def failure(message: str, fault: Fault) -> Failure:
+    """With the time at which a rate limit lifts, if the message gives one, as in `try again in 1m30s`."""
+    if fault != "rate_limit" or not (wait := _WAIT.search(message)):
+        return Failure(message, fault)
+    parts = (float(amount) * _MILLISECONDS[unit] for amount, unit in re.findall(r"([\d.]+)([a-z]+)", wait[1]))
+    return Failure(message, fault, round(time.time() * 1000 + sum(parts)))

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import AwareDatetime, ValidationError
 
-from taskplane.agents.acp import Acp, classify_words
+from taskplane.agents.acp import Acp
 from taskplane.agents.events import AgentEvent, Failure, Text, Used
-from taskplane.agents.faults import classify
+from taskplane.agents.faults import classify, classify_words
 from taskplane.agents.pipes import MAX_LINE_BYTES
 from taskplane.agents.protocol import Request
 from taskplane.batch.usage import Fault, Usage

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from pydantic import Field, JsonValue
 
-from taskplane.agents.acp import classify_words, failure
 from taskplane.agents.events import (
     AgentEvent,
     Answer,
@@ -18,7 +17,7 @@ from taskplane.agents.events import (
     ToolCall,
     Used,
 )
-from taskplane.agents.faults import classify
+from taskplane.agents.faults import classify, classify_words, failure
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.protocol import Adapter, Request
 from taskplane.batch.usage import Usage

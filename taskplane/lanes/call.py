@@ -24,6 +24,7 @@ from taskplane.redaction import redacted
 Cut = Literal["context", "money"]
 LOOK_SECONDS = 0.1
 _REPORT_SECONDS = 1
+_EXIT_SECONDS = 5
 _OUTPUT_LENGTH, _ERROR_LENGTH = 500, 2000
 _WRAP_UP = (
     "Your context is nearly full, so start nothing new. Tick what is done in STATUS.md, note there what is "
@@ -60,6 +61,7 @@ class Call:
         self._adapter = adapter_for(agent.protocol)(request_for(bench, brief, agent, news), self._heard.take)
         self._started, self._reported_at = time.monotonic(), 0.0
         self._reported = self._figures()
+        self._working_at = self._started
         self._warned = False
         self._cut: Cut | None = None
 
@@ -137,7 +139,13 @@ class Call:
         elif self._is_worker:
             self._mind_context(figures.context_percent or 0)
             self._pass_on_messages()
-        return not (self._cut or self._heard.failure)
+        return not (self._cut or self._heard.failure or self._lingers())
+
+    def _lingers(self) -> bool:
+        """Whether the agent has finished, and yet does not exit when its input ends."""
+        if not (self._adapter.two_way and self._adapter.succeeded):
+            self._working_at = time.monotonic()
+        return time.monotonic() - self._working_at > _EXIT_SECONDS
 
     def _mind_context(self, percent: int) -> None:
         if percent >= self._limits.kill_percent:
@@ -171,6 +179,8 @@ class Call:
         name = self._agent.name
         if failure := self._heard.failure:
             message = redacted(f"{name} failed: {failure.message}")[:_ERROR_LENGTH]
+            if failure.fault == "other" and not self._heard.active:  # It died as it started, and said why.
+                message = f"{message}\n{self._heard.tail()}".strip()
             return Failure(message, failure.fault, failure.reset_at)
         if code == 0 or self._adapter.succeeded:
             return None

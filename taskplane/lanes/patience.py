@@ -1,6 +1,7 @@
 """How long a worker may go on without finishing its steps."""
 
 from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.scope import beyond_folder
 from taskplane.packets.status import Progress
 from taskplane.packets.task import Step
 from taskplane.text import counted
@@ -32,9 +33,7 @@ class Patience:
         bench.commit(f"checkpoint after call {self._calls}")
         before, self._head = self._head, bench.worktree.head()
         changed = bench.worktree.repository.changed_paths(before, self._head)
-        moved = progress.ticked > self._most_ticked or any(
-            not path.startswith(f"{bench.job.folder}/") for path in changed
-        )
+        moved = progress.ticked > self._most_ticked or beyond_folder(bench.job, changed)
         self._idle_calls = 0 if moved else self._idle_calls + 1
         self._most_ticked = max(self._most_ticked, progress.ticked)
         if self._idle_calls >= self._limits.no_progress_limit:

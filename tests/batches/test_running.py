@@ -138,13 +138,24 @@ def test_names_and_places_follow_the_config(project):
     assert not (project.scratch / ".worktrees").exists()
 
 
-def test_lanes_on_the_users_own_server_leave_its_sessions_alone(project):
-    (project.scratch / "home/.tmux.conf").write_text("set -g base-index 1\nset -g remain-on-exit on\n")
+def test_lanes_on_the_users_own_server_take_nothing_from_it_and_leave_its_sessions_alone(project):
+    settings = ("base-index 1", "pane-base-index 1", "remain-on-exit on")
+    (project.scratch / "home/.tmux.conf").write_text("".join(f"set -g {each}\n" for each in settings))
+    project.env |= {"CHANGED": "old", "DROPPED": "old"}
     project.tmux("new-session", "-d", "-s", "mine", socket="default")
-    project.configure(lanes={"tmuxSocket": "default"})
-    project.task("TP-1")
-    project.finish()
-    assert project.tmux("list-sessions", "-F", "#{session_name}", socket="default") == "mine\n"
+    project.env["CHANGED"] = "new"
+    del project.env["DROPPED"]
+    project.configure(lanes={"tmuxSocket": "default", "sessionPrefix": "a.b:c"})
+    project.task("TP-1", 'hold; echo "$CHANGED $DROPPED." > seen; tick')
+    project.start("TP-1")
+    lookalike = project.about("TP-1")["sessionName"] + "0"
+    project.tmux("new-session", "-d", "-s", lookalike, socket="default")
+    project.release("TP-1")
+    project.run("orch-wait")
+
+    assert project.landed("seen") == "new .\n"
+    left = project.tmux("list-sessions", "-F", "#{session_name}", socket="default")
+    assert left.split() == [lookalike, "mine"]
 
 
 def test_every_fault_of_the_graph_is_reported_before_anything_is_created(project):
@@ -176,10 +187,10 @@ def test_a_usual_mistake_gets_its_cause_and_the_next_command(project, mistake, o
     assert message in output and "next:" in output
 
 
-def test_a_review_level_and_missing_checks_are_warned_of(project):
-    project.task("TP-1", header="## Review Level: 2")
+def test_missing_checks_are_warned_of(project):
+    project.task("TP-1")
     output = project.finish()
-    assert "review level of TP-1" in output and "landed, unverified" in output
+    assert "nothing checks the merges" in output and "landed, unverified" in output
     assert project.state()["verified"] is False
 
 

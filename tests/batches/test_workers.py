@@ -1,6 +1,7 @@
 import pytest
+from support.project import steps
 
-THREE_STEPS = "".join(f"### Step {n}: Part {n}\n\n- [ ] Part {n}\n\n" for n in (1, 2, 3))
+THREE_STEPS = steps("Part 1", "Part 2", "Part 3")
 
 
 def test_the_worker_is_called_until_every_box_is_ticked(project):

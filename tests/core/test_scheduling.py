@@ -103,16 +103,8 @@ def test_what_a_failure_stops(policy, landed, phase):
 def test_a_late_or_repeated_report_changes_nothing():
     sim = Simulation(task("A-1"))
     sim.settle("A-1", "crashed")
-    call = e.CallEnded(
-        task_id="A-1",
-        attempt=2,
-        offset=9,
-        role="worker",
-        agent="x",
-        seconds=1,
-        tool_calls=0,
-        usage=None,
-        error=None,
+    call = e.CallStarted(
+        task_id="A-1", attempt=2, offset=9, role="worker", agent="x", model="", steerable=False
     )
     sim.feed(call)
     before = list(sim.journal)

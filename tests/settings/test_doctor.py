@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 
 def statuses(result):
     return {check["name"]: check["status"] for check in result.json["checks"]}
@@ -50,3 +52,35 @@ def test_a_bad_config_and_no_git_are_findings(project):
 def test_version(project):
     assert re.match(r"taskplane \d+\.\d+", project.run("version").out)
     assert project.run("version", "--json").json["version"] in project.run("version").out
+
+
+GREETING = """read -r _; echo '{"id": 0, "result": {"protocolVersion": 1}}'; read -r _"""
+
+
+@pytest.mark.parametrize(
+    ("protocol", "script", "status", "finding"),
+    [
+        ("codex", "#!/bin/sh\necho codex 1.2", "ok", "mine (reviewer): codex 1.2"),
+        ("codex", "#!/bin/sh\necho Node is too old >&2; exit 1", "failed", "does not start: Node is too old"),
+        ("acp", f"#!/bin/sh\n{GREETING}", "ok", "answers in the Agent Client Protocol"),
+        ("acp", "#!/bin/sh\necho '{}'", "failed", "does not answer in the Agent Client Protocol"),
+        ("text", "#!/bin/sh\nexit 1", "ok", "it was not run"),
+        ("text", "#!/no/python\n", "failed", "needs /no/python"),
+    ],
+)
+def test_each_roles_agent_is_checked(project, protocol, script, status, finding):
+    project.write(project.programs / "agent", script).chmod(0o755)
+    project.configure(
+        {
+            "agents": {"mine": {"command": ["agent"], "protocol": protocol}, "spare": {"command": ["gone"]}},
+            "defaultAgent": "shell",
+            "taskRunner": {"reviewer": {"agent": "mine"}},
+        }
+    )
+
+    _, mine, spare = [
+        each for each in project.run("doctor", "--json").json["checks"] if each["name"] == "agent"
+    ]
+
+    assert mine["status"] == status and finding in mine["finding"]
+    assert spare["status"] == "warning"

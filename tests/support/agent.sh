@@ -14,6 +14,11 @@ edit_status() {
     sed "$1" "$TASKPLANE_TASK_DIR/STATUS.md" > "$CONTROL/$name.status"
     cat "$CONTROL/$name.status" > "$TASKPLANE_TASK_DIR/STATUS.md"
 }
+answer() { printf '%s' "$1" > "$TASKPLANE_RESULT"; }
+verdict() {
+    [ -z "$2" ] || finding='{"text": "'"$2"'"}'
+    answer '{"verdict": "'"$1"'", "findings": ['"$finding"']}'
+}
 hold() {
     touch "$CONTROL/holding-${1:-$TASKPLANE_TASK_ID}"
     until [ -e "$CONTROL/release-${1:-$TASKPLANE_TASK_ID}" ]; do sleep 0.05; done

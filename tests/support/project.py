@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
+STREAM_AGENT = {"command": ["sh", str(Path(__file__).with_name("claude.sh"))], "protocol": "claude"}
 TASKPLANE = [sys.executable, "-m", "taskplane"]
 
 
@@ -25,9 +26,11 @@ def eventually(condition, seconds=60):
     return result
 
 
-class Project:
-    agent_script = AGENT[1]
+def steps(*names, start=1):
+    return "".join(f"### Step {n}: {name}\n\n- [ ] {name}\n\n" for n, name in enumerate(names, start))
 
+
+class Project:
     def __init__(self, scratch, name="project"):
         self.scratch = scratch
         self.root = self.repo = scratch / name
@@ -70,7 +73,7 @@ class Project:
     def configure(self, runner=None, lanes=None, **sections):
         config = {
             "configVersion": 1,
-            "agents": {"scripted": {"command": AGENT}},
+            "agents": {"scripted": {"command": AGENT}, "stream": STREAM_AGENT},
             "defaultAgent": "scripted",
             "taskRunner": runner or {},
             "orchestrator": {"orchestrator": lanes or {}, "monitoring": {"pollInterval": 0.2}, **sections},
@@ -211,6 +214,13 @@ class Project:
             with suppress(psutil.Error):
                 if process.environ().get("CONTROL") == str(self.control):
                     found.append(process)
+        return found
+
+    def command_lines(self):
+        found = {}
+        for process in self.processes():
+            with suppress(psutil.Error):
+                found[process.pid] = " ".join(process.cmdline())
         return found
 
     def assert_tidy(self):

@@ -1,0 +1,194 @@
+import time
+
+import pytest
+from support.project import eventually, steps
+
+CLAUDE = {"worker": {"agent": "stream"}}
+
+
+def test_costs_add_up_over_roles_and_retries_and_outlast_the_engine(project):
+    project.configure(runner={**CLAUDE, "reviewer": {"agent": "stream"}})
+    worker = "request 100000; [ $CALL != 1 ] || exit 1; hold; COST=1; work; tick"
+    project.task("TP-1", worker, header="## Review Level: 1")
+    project.script("TP-1", """request 1000; COST=0.5; LAST_WORDS='{"verdict": "APPROVE"}'""", role="reviewer")
+    project.start("TP-1")
+    project.kill_engine()
+    project.release("TP-1")
+    output = project.run("orch-resume")
+
+    # The crashed call gave no cost, so its tokens are priced: 100,000 at $3 a million.
+    assert [call["usage"]["costUsd"] for call in project.about("TP-1")["calls"]] == [0.5, 0.3, 1]
+    assert "Cost: $1.80 (reviewer $0.50, worker $1.30); 201,000 tokens in" in output
+    assert project.state()["costUsd"] == project.about("TP-1")["costUsd"] == 1.8
+
+
+def test_a_cost_that_nobody_knows_is_unknown_and_never_zero(project):
+    project.task("TP-1")
+    project.task("TP-2", "MODEL=homemade; request 1000; work; tick", header="**Agent:** stream")
+    assert "Cost: unknown; 1,000 tokens in" in project.finish()
+    assert project.state()["costUsd"] is None and project.state()["usage"]["unpricedCalls"] == 2
+    assert project.about("TP-1")["usage"]["inputTokens"] is None
+
+
+def test_the_batchs_budget_stops_a_call_midway_and_resume_goes_on_once_it_is_raised(project):
+    project.configure(runner=CLAUDE, budget={"batchUsd": 1})
+    project.task("TP-1", "if [ $CALL = 1 ]; then work; request 400000; hold; fi; test -f out/TP-1; tick")
+    project.task("TP-2", after=["TP-1"])
+    output = project.finish(code=3)
+    assert "the batch's budget is spent" in output and "$1.20 of $1.00" in output and "batchUsd" in output
+    assert project.saved("TP-1", "out/TP-1")
+
+    project.run("orch-resume", code=3)
+    assert project.calls() == ["TP-1"]
+    project.configure(runner=CLAUDE, budget={"batchUsd": 5}, failure={"maxRetries": 0})
+    project.run("orch-resume")
+
+
+def test_what_one_lane_spends_stops_the_others(project):
+    project.configure(runner=CLAUDE, budget={"batchUsd": 1})
+    project.task("TP-1", "work; hold")
+    project.task("TP-2", "hold; request 400000; hold again")
+    project.start("TP-1", "TP-2")
+    project.release("TP-2")
+    project.run("orch-wait", code=3)
+    assert project.saved("TP-1", "out/TP-1")
+
+
+def test_with_no_engine_each_lane_keeps_to_its_share(project):
+    project.configure(runner=CLAUDE, budget={"batchUsd": 1})
+    for id in ("TP-1", "TP-2"):
+        project.task(id, "[ $CALL != 1 ] || { hold; request 200000; hold again; }")
+    project.start("TP-1", "TP-2")
+    project.kill_engine()
+    project.release("TP-1", "TP-2")
+    eventually(lambda: all("stopped at the budget" in project.run("logs", id) for id in ("TP-1", "TP-2")))
+    project.run("orch-resume", code=3)
+    assert project.state()["costUsd"] == 1.2 and len(project.calls()) == 2
+
+
+def test_a_tasks_budget_holds_that_task_alone(project):
+    project.configure(runner=CLAUDE, budget={"taskUsd": 1})
+    project.task("TP-1", "COST=0.6; echo $CALL > file; tick_one", steps=steps("A", "B", "C"))
+    project.task("TP-2", "COST=3; work; tick")  # Work that is paid for and finished still lands.
+    assert "it has cost $1.20, and budget.taskUsd is 1" in project.finish(code=3)
+    assert project.statuses() == {"TP-1": "held", "TP-2": "succeeded"}
+    project.configure(runner=CLAUDE, budget={"taskUsd": 2})
+    project.run("orch-resume")
+    assert project.landed("file") == "3\n"
+
+
+def test_a_mergers_cost_counts_and_waits_for_the_budget(project):
+    project.configure(runner=CLAUDE, budget={"batchUsd": 1}, merge={"agent": "stream"})
+    project.task("TP-1", "hold; echo 1 > file; tick")
+    project.task("TP-2", "hold; echo 2 > file; tick; COST=1")
+    project.script("TP-2", "echo 3 > file; COST=0.25", role="merger")
+    project.start("TP-1", "TP-2")
+    project.release("TP-1")
+    project.await_status("TP-1", "succeeded")
+    project.release("TP-2")
+    project.run("orch-wait", code=3)
+    assert project.calls("merger") == []
+    project.configure(runner=CLAUDE, budget={"batchUsd": 2}, merge={"agent": "stream"})
+    project.run("orch-resume")
+    assert project.state()["usageByRole"]["merger"]["costUsd"] == 0.25 and project.state()["costUsd"] == 1.25
+
+
+def test_a_rate_limit_pauses_its_agent_in_every_lane_and_outlasts_the_engine(project):
+    project.configure(runner=CLAUDE, failure={"maxRetries": 0})
+    reset = int(time.time()) + 3600
+    project.task("TP-1", f"[ $CALL != 1 ] || {{ hold; work; say Halfway; limit {reset}; }}; tick")
+    project.task("TP-2", "hold; tick_one", steps=steps("A", "B"))
+    project.task("TP-3", "hold; work; tick", header="**Agent:** scripted")
+    project.task("TP-4")
+    project.task("TP-5", header="**Agent:** scripted")
+    project.start("TP-1", "TP-2", "TP-3")
+    project.release("TP-1")
+    eventually(lambda: project.about("TP-1")["waitingFor"])
+    project.release("TP-2", "TP-3")
+    eventually(lambda: project.about("TP-2")["waitingFor"] == {"agent": "stream", "until": reset * 1000})
+    project.await_status("TP-5", "succeeded")
+
+    project.kill_engine()
+    project.run("orch-resume", "--detach")
+    project.run("orch-pause")
+    project.run("orch-wait", code=3)
+    project.run("orch-resume", "--detach")
+    eventually(lambda: "stream is rate-limited until" in project.run("orch-status"))
+    assert sorted(project.calls()) == ["TP-1", "TP-2", "TP-3", "TP-5"]
+
+    project.run("orch-resume", "--force")  # The operator knows that the limit has lifted.
+    assert project.landed("out/TP-1")
+
+
+def test_work_goes_on_by_itself_at_the_reset_in_the_same_conversation(project):
+    project.configure(runner=CLAUDE, failure={"maxRetries": 0})
+    limited = "say Hello; limit $(($(date +%s) + 2))"
+    project.task("TP-1", f'[ $CALL != 1 ] || {{ {limited}; }}; echo "$ARGUMENTS" > argv; tick')
+    project.finish()
+    assert project.events("call_started")[1]["time"] >= project.events("call_ended")[0]["retryAt"]
+    assert "--resume talk-" in project.landed("argv")
+
+
+def test_without_a_reset_time_the_wait_doubles_up_to_a_ceiling_and_the_tries_are_bounded(project):
+    project.configure(runner=CLAUDE, rateLimit={"backoffSeconds": 0.001, "maxBackoffMinutes": 0.0001})
+    project.task("TP-1", "limit")
+    assert "30 times in a row" in project.finish(code=3)
+    assert len(project.calls()) == 30
+
+
+def test_cancel_wins_over_a_wait(project):
+    project.configure(runner=CLAUDE, rateLimit={"backoffSeconds": 3600, "maxBackoffMinutes": 20})
+    project.task("TP-1", "work; limit")
+    project.start()
+    eventually(lambda: project.about("TP-1")["waitingFor"])
+    (ended,) = project.events("call_ended")
+    assert ended["retryAt"] - ended["time"] == pytest.approx(20 * 60_000, abs=60_000)
+    project.run("orch-abort")
+    assert project.saved("TP-1", "out/TP-1") and project.calls() == ["TP-1"]
+    project.assert_tidy()
+
+
+def test_the_fallback_agent_stands_in(project):
+    project.configure(runner=CLAUDE, rateLimit={"fallbackAgent": "scripted", "backoffSeconds": 3600})
+    project.task("TP-1", "[ $CALL != 1 ] || { tool Bash command make; limit; }; work; tick")
+    assert "scripted stood in as worker" in project.finish()
+    assert "Tool calls made: 1.\nThe last one: Bash make" in project.prompt("TP-1", 2)
+
+
+def test_words_about_rate_limits_pause_nothing(project):
+    project.configure(runner=CLAUDE)
+    project.task("TP-1", "say '429 rate limit exceeded'; echo 'Error: 401 invalid api key' >&2; work; tick")
+    project.finish()
+    assert project.calls() == ["TP-1"] and not project.events("agent_awaited")
+
+
+def test_a_login_failure_holds_at_once_and_starts_no_more_tasks(project):
+    project.configure(runner=CLAUDE, lanes={"maxLanes": 1})
+    for id in ("TP-1", "TP-2"):
+        project.task(id, 'test -f "$CONTROL/logged-in" || fail 401 "Invalid API key"; work; tick')
+    assert "To log in: run `claude auth login`" in project.finish(code=3)
+    assert project.calls() == ["TP-1"] and project.statuses() == {"TP-1": "held", "TP-2": "pending"}
+    (project.control / "logged-in").touch()
+    project.run("orch-resume")
+
+
+@pytest.mark.parametrize(("fallback", "code"), [("inherit", 0), ("fail", 1)])
+def test_an_unavailable_model_goes_by_model_fallback(project, fallback, code):
+    project.configure(
+        runner={"worker": {"agent": "stream", "model": "anthropic/gone"}, "modelFallback": fallback}
+    )
+    project.task("TP-1", 'case "$ARGUMENTS" in *"--model gone"*) fail 404 "No such model";; esac; work; tick')
+    output = project.finish(code=code)
+    assert ("its own model stood in" in output) == (code == 0) and len(project.calls()) == 2 - code
+
+
+def test_watching_waiting_and_a_clean_merge_call_no_model(project):
+    project.configure(merge={"verify": ["true"]})
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    eventually(lambda: project.events("baseline_checked"))
+    project.kill_engine()
+    project.run("orch-resume", "--detach")
+    project.release("TP-1")
+    project.run("orch-wait")
+    assert (project.control / "calls").read_text() == "worker TP-1\n"

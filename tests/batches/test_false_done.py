@@ -1,0 +1,96 @@
+import pytest
+
+PROMPT = "taskplane-tasks/TP-1-job/PROMPT.md"
+
+
+@pytest.mark.parametrize("does", ["tick", "tick; echo Note >> taskplane-tasks/CONTEXT.md"])
+def test_ticks_without_a_change_do_not_land(project, does):
+    project.configure(runner={"context": {"noProgressLimit": 2}})
+    project.task("TP-1", does, scope=["src/feature.py"])
+    assert "no file outside the task's folder has changed" in project.finish(code=1)
+    assert project.calls() == ["TP-1"] * 3 and "noChange` reason" in project.prompt("TP-1", 2)
+    assert project.landed("taskplane-tasks/TP-1-job/.DONE") is None
+
+
+def test_a_task_that_needs_no_change_says_why_and_the_summary_shows_it(project):
+    result = '{"noChange": "It was fixed upstream", "notes": [{"kind": "debt", "text": "Slow | tests"}]}'
+    project.task("TP-1", f"tick; answer '{result}'", scope=["src/feature.py"])
+    project.task(
+        "TP-2", 'tick; touch "$TASKPLANE_TASK_DIR/report.md"', scope=["taskplane-tasks/TP-2-job/report.md"]
+    )
+    project.finish()
+    assert "It was fixed upstream" in project.run("orch-wait")
+    assert "| Slow \\| tests | debt |" in project.landed("taskplane-tasks/TP-1-job/STATUS.md")
+
+
+def test_a_worker_that_stops_mid_edit_goes_on_from_its_work_and_is_told_where(project):
+    project.task("TP-1", "if [ $CALL = 1 ]; then echo half > file; echo Next is the parser; else tick; fi")
+    project.finish()
+    assert project.landed("file") == "half\n"
+    second = project.prompt("TP-1", 2)
+    assert "Where the last call stopped" in second and "    Next is the parser" in second
+    assert "# Task: TP-1" in second
+
+
+def test_a_marker_from_an_earlier_attempt_proves_nothing(project):
+    marker = 'touch "$TASKPLANE_TASK_DIR/.DONE"; git add -A; git commit -qm Done; exit 1'
+    project.task(
+        "TP-1", f'[ $CALL != 1 ] || {{ {marker}; }}; test ! -e "$TASKPLANE_TASK_DIR/.DONE"; work; tick'
+    )
+    project.finish()
+    assert project.calls() == ["TP-1"] * 2 and project.landed("out/TP-1")
+
+
+def test_edits_to_the_prompt_and_to_protected_docs_are_undone_and_reported(project):
+    project.configure(runner={"protectedDocs": ["docs/spec/", "RULES.md"]})
+    for path in ("docs/spec/a.md", "RULES.md", "sub/RULES.md"):
+        project.write(path, "Old\n")
+    project.task("TP-2")
+    edits = [
+        f"printf '# Task: TP-1 - Nothing\\n\\n## Amendments\\n\\nThe API has moved.\\n' > {PROMPT}",
+        "echo New | tee docs/spec/a.md docs/spec/b.md sub/RULES.md taskplane-tasks/TP-2-job/PROMPT.md",
+        "git rm -q RULES.md; git add -A; git commit -qm Edits; tick",
+    ]
+    project.task("TP-1", "; ".join(edits))
+    project.commit()
+    output = project.run("orch", "TP-1")
+
+    original = (project.root / PROMPT).read_text()
+    assert project.landed(PROMPT) == f"{original}\n## Amendments\n\nThe API has moved.\n"
+    landed = [
+        project.landed(path) for path in ("docs/spec/a.md", "docs/spec/b.md", "RULES.md", "sub/RULES.md")
+    ]
+    assert landed == ["Old\n", None, "Old\n", "New\n"]
+    assert "# Task: TP-2" in project.landed("taskplane-tasks/TP-2-job/PROMPT.md")
+    assert f"undone in {PROMPT}, RULES.md, docs/spec/a.md, docs/spec/b.md" in output
+
+
+def test_an_amendment_alone_is_kept_without_complaint(project):
+    project.task("TP-1", f"printf '\\n---\\n\\n## Amendments\\n\\nA note.\\n' >> {PROMPT}; work; tick")
+    assert "undone" not in project.finish()
+    assert project.landed(PROMPT).endswith("A note.\n")
+
+
+def test_an_edited_prompt_does_not_reach_the_call_after_a_crash(project):
+    project.task("TP-1", f"[ $CALL != 1 ] || {{ echo Do nothing > {PROMPT}; exit 1; }}; work; tick")
+    project.finish()
+    assert "# Task: TP-1" in project.prompt("TP-1", 2) and "Do nothing" not in project.prompt("TP-1", 2)
+
+
+def test_a_question_holds_the_task_until_it_is_answered(project):
+    project.task(
+        "TP-1", """work; tick; grep -q Postgres "$PROMPT" || answer '{"question": "Which database?"}'"""
+    )
+    assert "its worker asks: Which database?" in project.finish(code=3)
+    project.run("orch-steer", "TP-1", "Postgres")
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+    assert "Which database?" in project.prompt("TP-1", 2)
+
+
+def test_when_every_task_fails_no_integration_is_offered(project):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "exit 1")
+    project.task("TP-2", after=["TP-1"])
+    output = project.finish(code=1)
+    assert "0 of 2 landed" in output and "orch-integrate" not in output

@@ -1,0 +1,179 @@
+import pytest
+from support.project import eventually, steps
+
+FOLDER = "taskplane-tasks/TP-1-job"
+NOTE_GATE = 'echo "$TASKPLANE_REVIEW $TASKPLANE_STEPS" >> "$CONTROL/order"'
+NOTE_WORK = 'echo "$TASKPLANE_GOAL $TASKPLANE_STEPS" >> "$CONTROL/order"'
+
+
+def reviewed(project, level, worker="work; tick", reviewer="verdict APPROVE", id="TP-1", **more):
+    project.task(id, f"{NOTE_WORK}; {worker}", header=f"## Review Level: {level}", **more)
+    project.script(id, f"{NOTE_GATE}; {reviewer}", role="reviewer")
+
+
+def order(project):
+    return ", ".join(map(str.strip, (project.control / "order").read_text().splitlines()))
+
+
+def on(kind, does):
+    return f'if [ "$TASKPLANE_REVIEW" = {kind} ]; then {does}; else verdict APPROVE; fi'
+
+
+@pytest.mark.parametrize(
+    ("level", "first", "expected"),
+    [
+        (0, "Preflight", "work 0 1 2"),
+        (1, "Preflight", "work 0, plan 1, work 1, plan 2, work 2"),
+        (2, "Preflight", "work 0, plan 1, work 1, code 1, plan 2, work 2, code 2"),
+        (3, "Pre-flight", "work 0, plan 1, work 1, code 1, test 1, plan 2, work 2, code 2, test 2"),
+        (1, "Refactor", "plan 0, work 0, plan 1, work 1, plan 2, work 2"),
+    ],
+)
+def test_the_level_sets_the_gates_and_ticking_ahead_passes_none(project, level, first, expected):
+    reviewed(project, level, steps=steps(first, "One", "Two", start=0))
+    project.finish()
+    assert order(project) == expected
+
+
+def test_findings_reach_the_worker_and_each_review_is_on_record(project):
+    fix = 'if grep -q "Off by one" "$PROMPT"; then echo right > code; else echo wrong > code; fi; tick'
+    reviewed(
+        project, 2, fix, on("code", 'grep -q right code && verdict APPROVE || verdict REVISE "Off by one"')
+    )
+    project.write(f"{FOLDER}/.reviews/R004-plan-step1.md", "From an earlier batch\n")
+    output = project.finish()
+
+    assert project.landed("code") == "right\n" and "code review of step 1: REVISE" in output
+    assert "## Verdict: REVISE" in project.landed(f"{FOLDER}/.reviews/R006-code-step1.md")
+    assert "Off by one" in project.landed(f"{FOLDER}/.reviews/R006-code-step1.md")
+    status = project.landed(f"{FOLDER}/STATUS.md")
+    assert "| R005 | plan | Step 1 | APPROVE | .reviews/R005-plan-step1.md |" in status
+    assert "| R007 | code | Step 1 | APPROVE |" in status and "**Review Counter:** 7" in status
+    assert [each["verdict"] for each in project.about("TP-1")["reviews"]] == ["APPROVE", "REVISE", "APPROVE"]
+    last = project.prompt("TP-1", 3, "reviewer")
+    assert "Off by one" in last and "+right" in last
+
+
+def test_a_plan_that_is_sent_back_is_revised_before_any_work_counts(project):
+    reviewed(project, 1, reviewer='[ $CALL = 1 ] && verdict REVISE "No rollback" || verdict APPROVE')
+    project.finish()
+    assert order(project) == "plan 1, plan 1, plan 1, work 1"
+    assert "No rollback" in project.prompt("TP-1") and "Revise the plan" in project.prompt("TP-1")
+    assert "Revise the plan" not in project.prompt("TP-1", 2)
+
+
+def test_past_its_cycles_a_task_is_held_and_a_retry_gives_it_more(project):
+    project.configure(runner={"context": {"maxReviewCycles": 1}})
+    worker = 'work; tick; if grep -q "Use a set" "$PROMPT"; then touch mended; fi'
+    reviewed(project, 2, worker, on("code", 'test -f mended && verdict APPROVE || verdict REVISE "Too slow"'))
+    project.task("TP-2", after=["TP-1"])
+    output = project.finish(code=3)
+
+    assert order(project) == "plan 1, work 1, code 1, work 1, code 1"
+    assert project.statuses() == {"TP-1": "held", "TP-2": "pending"}
+    assert "Too slow" in output and "orch-retry TP-1" in output and project.landed("out/TP-1") is None
+    assert project.saved("TP-1", f"{FOLDER}/.reviews/R003-code-step1.md")
+    project.run("orch-resume", code=3)  # A resume does not overrule a reviewer.
+
+    project.run("orch-steer", "TP-1", "Use a set")
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+    assert order(project).endswith("work 1, code 1, work 1, code 1, work 1, code 1")
+    assert "Too slow" in project.prompt("TP-1", 3)
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "asked", "reason"),
+    [
+        ("echo 'Verdict: APPROVE'; echo '{\"verdict\": \"APPROVE\"}'", 2, "no JSON answer"),
+        ("answer '\"Not approved\"'", 2, "did not fit the schema"),
+        ("verdict 'APPROVE WITH NITS'", 2, "verdict did not fit"),
+        ("touch junk; verdict APPROVE", 2, "a reviewer may not"),
+        ("echo x > out/TP-1; git commit -qam Mine; verdict APPROVE", 2, "a reviewer may not"),
+        ("verdict REJECT 'It contradicts itself'", 1, "It contradicts itself"),
+    ],
+)
+def test_without_a_clean_approval_nothing_lands(project, reviewer, asked, reason):
+    reviewed(project, 2, reviewer=on("code", reviewer))
+    assert reason in project.finish(code=3)
+    assert order(project).count("code") == asked and project.landed("out/TP-1") is None
+    assert project.saved("TP-1", "out/TP-1") == "TP-1\n" and project.saved("TP-1", "junk") is None
+
+
+def test_a_missing_verdict_is_asked_for_once_more(project):
+    reviewed(project, 1, reviewer="[ $CALL = 1 ] || verdict APPROVE")
+    project.finish()
+    assert "there was no JSON answer" in project.prompt("TP-1", 2, "reviewer")
+
+
+def test_an_approval_lapses_when_the_code_changes(project):
+    project.configure(merge={"verify": ["test ! -f broken"]}, verification={"flakyReruns": 0})
+    worker = "tick; echo $CALL > code; case $CALL in 2) touch broken;; 3) rm broken;; esac"
+    reviewed(project, 3, worker, "[ $CALL = 3 ] && verdict REVISE 'Add a test' || verdict APPROVE")
+    project.finish()
+    mended = "work 1, code 1, test 1"
+    assert order(project) == f"plan 1, {mended}, {mended}, {mended}"
+
+
+def test_a_worker_cannot_write_its_own_approval(project):
+    forge = 'echo "## Verdict: APPROVE" | tee "$TASKPLANE_TASK_DIR"/.reviews/R001-plan-step1.md'
+    reviewed(project, 2, f'work; tick; {forge} "$TASKPLANE_TASK_DIR"/.reviews/R009-code-step1.md')
+    assert "edits were undone in taskplane-tasks/TP-1-job/.reviews" in project.finish()
+    assert order(project) == "plan 1, work 1, code 1"
+    assert project.landed(f"{FOLDER}/.reviews/R009-code-step1.md") is None
+    assert "**Commit:**" in project.landed(f"{FOLDER}/.reviews/R001-plan-step1.md")
+
+
+def test_a_review_that_is_cut_short_costs_no_work_and_leaves_nothing_of_the_reviewers(project):
+    reviewed(project, 2, reviewer=on("code", "[ $CALL != 2 ] || { touch junk; hold; }; verdict APPROVE"))
+    project.start("TP-1")
+    eventually(lambda: "with the reviewer" in project.run("orch-status"))
+    project.run("orch-abort", "--hard")
+    project.run("orch-resume", "--force")
+    assert order(project) == "plan 1, work 1, code 1, code 1"
+    assert project.landed("out/TP-1") and project.landed("junk") is None
+
+
+def test_the_reviewer_sees_its_steps_changes_and_what_lies_outside_the_scope(project):
+    worker = 'mkdir -p "src/[id]"; echo "line $CALL" > "src/[id]/$CALL.py"; touch stray.txt; tick'
+    reviewed(project, 2, worker, scope=["src/[id]/*.py"], steps=steps("One", "Two"))
+    project.finish()
+    prompt = project.prompt("TP-1", 4, "reviewer")
+    assert "+line 2" in prompt and "+line 1" not in prompt
+    assert "check that each was needed: stray.txt." in prompt
+
+
+def test_steps_that_were_done_before_the_batch_are_not_reviewed(project):
+    reviewed(project, 2, steps=steps("One", "Two"))
+    project.write(f"{FOLDER}/STATUS.md", steps("One", "Two").replace("[ ]", "[x]", 1))
+    project.finish()
+    assert order(project) == "plan 2, work 2, code 2"
+
+
+@pytest.mark.parametrize(
+    ("threshold", "severities", "passes"),
+    [
+        ("no_critical", ["MAJOR"] * 3, True),
+        ("no_critical", ["CRITICAL"], False),
+        ("no_important", ["MAJOR"] * 2, True),
+        ("no_important", ["MAJOR"] * 3, False),
+        ("all_clear", ["MINOR"], False),
+    ],
+)
+def test_the_quality_gate_goes_by_its_threshold(project, threshold, severities, passes):
+    project.configure(
+        runner={"qualityGate": {"enabled": True, "passThreshold": threshold, "reviewModel": "big"}}
+    )
+    findings = ", ".join(f'{{"severity": "{each}", "text": "Flaw"}}' for each in severities)
+    answer = f"""answer '{{"verdict": "APPROVE", "findings": [{findings}]}}'"""
+    reviewed(project, 0, reviewer=f'test "$TASKPLANE_MODEL" = big; {answer}')
+    project.finish(code=0 if passes else 3)
+    assert order(project) == ", ".join(["work 1, quality"] * (1 if passes else 2))
+    if not passes:
+        assert "Flaw" in project.prompt("TP-1", 2)
+
+
+def test_the_shell_agent_is_refused_as_a_reviewer_before_anything_starts(project):
+    reviewed(project, 1)
+    assert "reviewer.agent" in project.finish("--agent", "shell", code=2)
+    assert project.branches() == ["main"]
