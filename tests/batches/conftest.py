@@ -5,6 +5,6 @@ from support.project import Project
 @pytest.fixture
 def project(tmp_path):
     # The name has what trips up shells, tmux formats and sockets.
-    project = Project(tmp_path.resolve(), "my pröject #1 $x 'q' " + "long" * 12)
+    project = Project(tmp_path.resolve(), "my pröject #1.a:b $x 'q' " + "long" * 12)
     yield project
     project.close()

@@ -145,7 +145,7 @@ def test_lanes_on_the_users_own_server_take_nothing_from_it_and_leave_its_sessio
     project.tmux("new-session", "-d", "-s", "mine", socket="default")
     project.env["CHANGED"] = "new"
     del project.env["DROPPED"]
-    project.configure(lanes={"tmuxSocket": "default", "sessionPrefix": "a.b:c"})
+    project.configure(lanes={"tmuxSocket": "default"})
     project.task("TP-1", 'hold; echo "$CHANGED $DROPPED." > seen; tick')
     project.start("TP-1")
     lookalike = project.about("TP-1")["sessionName"] + "0"
@@ -155,7 +155,7 @@ def test_lanes_on_the_users_own_server_take_nothing_from_it_and_leave_its_sessio
 
     assert project.landed("seen") == "new .\n"
     left = project.tmux("list-sessions", "-F", "#{session_name}", socket="default")
-    assert left.split() == [lookalike, "mine"]
+    assert left.split() == ["mine", lookalike]
 
 
 def test_every_fault_of_the_graph_is_reported_before_anything_is_created(project):
