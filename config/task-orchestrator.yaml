@@ -44,7 +44,13 @@ failure:
   on_task_failure: skip-dependents # Or stop-wave, stop-all.
   on_merge_failure: pause # An unresolved conflict holds its task. `abort` ends the batch.
   max_retries: 3
+  stall_timeout: 60 # Minutes with no output and no changed file.
+  max_worker_minutes: 120 # For one call.
   abort_grace_period: 60 # Seconds.
+
+supervisor:
+  autonomy: supervised # Or interactive, autonomous.
+  # notify: mail -s Taskplane "$USER" # It gets JSON on stdin.
 
 budget: # In US dollars. There is no limit unless you set one.
   # batch_usd: 50

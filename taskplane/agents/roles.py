@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from taskplane.agents.answers import WorkerResult
-from taskplane.batch.verdicts import Verdict
+from taskplane.batch.verdicts import Advice, Verdict
 from taskplane.model import Model
 from taskplane.settings.agents import RoleSettings
 from taskplane.settings.config import Config
@@ -28,4 +28,7 @@ REVIEWER = Role(
     is_judge=True,
 )
 MERGER = Role("merger", lambda config: config.orchestrator.merge, "task-merger.md")
-ROLES = {role.name: role for role in (WORKER, REVIEWER, MERGER)}
+SUPERVISOR = Role(
+    "supervisor", lambda config: config.orchestrator.supervisor, "supervisor.md", Advice, is_judge=True
+)
+ROLES = {role.name: role for role in (WORKER, REVIEWER, MERGER, SUPERVISOR)}

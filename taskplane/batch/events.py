@@ -12,6 +12,8 @@ from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config, Schedule
 
+OPERATOR = "operator"
+
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
 Role = Literal["worker", "merger"]
@@ -86,6 +88,13 @@ class BaseEvent(Model):
     time: int = 0  # Milliseconds since the epoch.
 
 
+class Signed(BaseEvent):
+    """What someone chose to do, for the audit trail."""
+
+    by: str = OPERATOR
+    why: str = ""
+
+
 class TaskEvent(BaseEvent):
     task_id: str
 
@@ -103,7 +112,7 @@ class Report(AttemptEvent):
 # What the operator asks for.
 
 
-class BatchStarted(BaseEvent):
+class BatchStarted(Signed):
     type: Literal["batch_started"] = "batch_started"
     batch_id: str
     operator: str
@@ -115,42 +124,42 @@ class BatchStarted(BaseEvent):
     waves: tuple[tuple[str, ...], ...]
 
 
-class SettingsChanged(BaseEvent):
+class SettingsChanged(Signed):
     type: Literal["settings_changed"] = "settings_changed"
     config: Config
 
 
-class BatchPaused(BaseEvent):
+class BatchPaused(Signed):
     type: Literal["batch_paused"] = "batch_paused"
 
 
-class BatchResumed(BaseEvent):
+class BatchResumed(Signed):
     type: Literal["batch_resumed"] = "batch_resumed"
     force: bool = False
 
 
-class BatchAborted(BaseEvent):
+class BatchAborted(Signed):
     type: Literal["batch_aborted"] = "batch_aborted"
     hard: bool = False
     reason: str = ""  # Empty when the operator asked.
 
 
-class BatchIntegrated(BaseEvent):
+class BatchIntegrated(Signed):
     type: Literal["batch_integrated"] = "batch_integrated"
     into: str
 
 
-class TaskRetried(TaskEvent):
+class TaskRetried(TaskEvent, Signed):
     type: Literal["task_retried"] = "task_retried"
     fresh: bool = False
     revision: Revision | None = None
 
 
-class TaskSkipped(TaskEvent):
+class TaskSkipped(TaskEvent, Signed):
     type: Literal["task_skipped"] = "task_skipped"
 
 
-class WorkersSteered(BaseEvent):
+class WorkersSteered(Signed):
     type: Literal["workers_steered"] = "workers_steered"
     task_ids: tuple[str, ...]
     text: str

@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from pydantic import Field
+from taskplane_supervisor.remedies import AgentsRemedy
+
 from taskplane.model import Model
 
 ReviewKind = Literal["plan", "code", "test", "quality"]
@@ -18,6 +21,14 @@ class Verdict(Model):
     verdict: Literal["APPROVE", "REVISE", "REJECT"]
     summary: str = ""
     findings: tuple[Finding, ...] = ()
+
+
+class Advice(Model):
+    """The supervisor agent's answer."""
+
+    cause: str = Field(min_length=1, description="Why the task has not landed, as the evidence shows it.")
+    approach: str = Field("", description="What the next worker should do, and what it should leave.")
+    remedy: AgentsRemedy = "restart"
 
 
 class Review(Model):

@@ -1,5 +1,6 @@
 """Reaching a project's engine, and starting one where none runs."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -7,14 +8,19 @@ import time
 from contextlib import chdir, suppress
 from pathlib import Path
 
-from taskplane.batch.events import Event
+from taskplane.batch.events import Event, Signed
 from taskplane.clock import now
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
 from taskplane.git.repository import Repository
+from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
 
+# With these, a program that acts for the operator says in the audit trail who it is, and why it acts.
+ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
+_SIGNATURE = {"by": ACTOR_VARIABLE, "why": REASON_VARIABLE}
+_SIGNATURE_LENGTH = 1000
 _RUN_FILES = ("**/.pi/runtime/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
 _STARTS = 3
@@ -29,7 +35,7 @@ def engine_pid(workspace: Workspace) -> int | None:
 def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
     """Returns once the events are in the journal."""
     _make_runtime_folder(workspace)
-    message = f"{Request(batch_id=batch_id, events=events).model_dump_json()}\n".encode()
+    message = f"{Request(batch_id=batch_id, events=tuple(map(_signed, events))).model_dump_json()}\n".encode()
     deadline, starts = time.monotonic() + _ANSWER_SECONDS, 0
     while starts < _STARTS and time.monotonic() < deadline:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -45,6 +51,12 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
                     return
         time.sleep(0.02)
     raise UserError("the engine does not answer", hint=f"see {workspace.engine_log}", exit_code=1)
+
+
+def _signed(event: Event) -> Event:
+    given = {field: redacted(os.environ.get(name, "")).strip() for field, name in _SIGNATURE.items()}
+    signature = {field: text[:_SIGNATURE_LENGTH] for field, text in given.items() if text}
+    return event.model_copy(update=signature) if isinstance(event, Signed) else event
 
 
 def _make_runtime_folder(workspace: Workspace) -> None:
@@ -77,6 +89,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
             subprocess.Popen(
                 [sys.executable, "-P", "-m", "taskplane.daemon", str(workspace.root), str(listener.fileno())],
                 cwd=workspace.root,
+                env={name: value for name, value in os.environ.items() if name not in _SIGNATURE.values()},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from taskplane.agents.registry import SHELL, check_installed
-from taskplane.agents.roles import MERGER, WORKER
+from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
 from taskplane.agents.staffing import Staffing
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.errors import UserError
@@ -54,7 +54,7 @@ def check_agents(root: Path, config: Config, tasks: Iterable[Task], flag: str | 
                 f"{task.id} needs reviews, which the shell agent cannot give",
                 hint="run `taskplane config reviewer.agent NAME`",
             )
-        for seat in (*seats.values(), staffing.seat(MERGER)):
+        for seat in (*seats.values(), staffing.seat(MERGER), staffing.seat(SUPERVISOR)):
             for agent in filter(None, (seat.agent, seat.stand_in)):
                 check_installed(agent)
 

@@ -3,12 +3,14 @@
 from typing import Literal
 
 from pydantic import Field, field_validator, model_validator
+from taskplane_supervisor.autonomy import Autonomy
 
 from taskplane.model import Model
 from taskplane.settings.values import (
     AgentName,
     Count,
     ModelName,
+    OptionalText,
     PositiveAmount,
     PositiveCount,
     Switch,
@@ -41,6 +43,13 @@ class RoleSettings(Model):
     model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
     thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
     tools: Tools = Field(default=(), description="The tools that it may use. Empty: the usual ones.")
+
+
+class Supervisor(RoleSettings):
+    autonomy: Autonomy = Field(default="supervised", description="Which remedies are used without asking.")
+    notify: OptionalText = Field(
+        default="", description="A shell command that gets JSON on stdin when the batch needs you or ends."
+    )
 
 
 class Standards(Model):

@@ -8,7 +8,15 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from taskplane.model import Model
-from taskplane.settings.agents import Budget, CommandAgent, QualityGate, RateLimit, RoleSettings, Standards
+from taskplane.settings.agents import (
+    Budget,
+    CommandAgent,
+    QualityGate,
+    RateLimit,
+    RoleSettings,
+    Standards,
+    Supervisor,
+)
 from taskplane.settings.values import (
     NO_NULL,
     AgentName,
@@ -79,6 +87,9 @@ class Context(Model):
     warn_percent: Percent = Field(default=70, description="At this fill, the worker is told to wrap up.")
     kill_percent: Percent = Field(default=85, description="At this fill, a fresh call takes over.")
     worker_context_window: Count = Field(default=0, description="In tokens. 0: that of the worker's model.")
+    max_worker_minutes: PositiveAmount | None = Field(
+        default=None, description="If set, it wins over `failure.maxWorkerMinutes`."
+    )
 
 
 class TaskRunner(Model):
@@ -219,7 +230,13 @@ class Failure(Model):
         default="pause", description="Whether an unresolved conflict holds its task alone, or ends the batch."
     )
     max_retries: Count = Field(
-        default=3, description="How often a task is restarted or sent back before it fails."
+        default=3, description="How often a task is restarted or sent back before its guided attempt."
+    )
+    stall_timeout: PositiveAmount = Field(
+        default=60, description="Minutes in which an agent may print nothing and change no file."
+    )
+    max_worker_minutes: PositiveAmount = Field(
+        default=120, description="How long one call of a worker, a reviewer or the supervisor may take."
     )
     abort_grace_period: Amount = Field(
         default=60, description="Seconds that `orch-abort` gives agents before it kills them."
@@ -228,7 +245,7 @@ class Failure(Model):
 
 class Monitoring(Model):
     poll_interval: PositiveAmount = Field(
-        default=5, description="Seconds between looks at the lanes when no file change is reported."
+        default=5, description="Seconds between looks at the config, the disk and quiet lanes."
     )
 
 
@@ -241,6 +258,7 @@ class Orchestrator(Model):
     worktrees: Worktrees = Field(default_factory=Worktrees, description="How worktrees are prepared.")
     pre_warm: PreWarm = Field(default_factory=PreWarm, description="The TypeScript Taskplane's setup keys.")
     failure: Failure = Field(default_factory=Failure, description="What happens when a task goes wrong.")
+    supervisor: Supervisor = Field(default_factory=Supervisor, description="How the batch recovers.")
     budget: Budget = Field(default_factory=Budget, description="Limits on cost, in US dollars.")
     rate_limit: RateLimit = Field(default_factory=RateLimit, description="What happens at a rate limit.")
     monitoring: Monitoring = Field(default_factory=Monitoring, description="How lanes are watched.")
@@ -264,6 +282,10 @@ class Config(Model):
     @property
     def may_sign(self) -> bool:
         return not self.orchestrator.worktrees.skip_signing
+
+    @property
+    def call_minutes(self) -> float:
+        return self.task_runner.context.max_worker_minutes or self.orchestrator.failure.max_worker_minutes
 
     @property
     def is_strict(self) -> bool:

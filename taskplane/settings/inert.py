@@ -27,9 +27,6 @@ INERT = (
     Inert(NO_EFFECT, "taskRunner.taskAreas.*", "repoId"),
     Inert(NO_EFFECT, "taskRunner.worker", "excludeExtensions"),
     Inert(NO_EFFECT, "taskRunner.reviewer", "excludeExtensions"),
-    Inert(NO_EFFECT, "taskRunner.context", "maxWorkerMinutes"),
     Inert(NO_EFFECT, "orchestrator.merge", "excludeExtensions"),
-    Inert(NO_EFFECT, "orchestrator.failure", "stallTimeout maxWorkerMinutes"),
     Inert(ALWAYS_ON, "orchestrator.verification", "enabled", nearest="mode"),
-    Inert(NO_EFFECT, "orchestrator.supervisor", "model autonomy"),
 )
