@@ -1,5 +1,6 @@
 """A project's daemon. `engine.client` starts it, with the lock held and its output going to the log."""
 
+import logging
 import os
 import socket
 import sys
@@ -26,7 +27,10 @@ async def serve(workspace: Workspace, listening: socket.socket) -> None:
 def main(root: str, listener_fd: str) -> None:
     workspace = Workspace(Path(root))
     workspace.engine_lock.write_text(str(os.getpid()))
+    logger = logging.Logger("engine")  # Unlike a plain print, it outlives a full disk.
+    logger.addHandler(logging.StreamHandler())
     structlog.configure(
+        logger_factory=lambda: logger,
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("iso"),

@@ -11,12 +11,12 @@ from taskplane.errors import UserError
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 
 
-def read_text(path: Path) -> str:
-    """A file that a person wrote, with any byte-order mark dropped and line ends as newlines."""
+def read_text(path: Path, errors: str = "strict") -> str:
+    """With any byte-order mark dropped, and line ends as newlines."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}:{line}: not UTF-8 text", hint="save the file as UTF-8") from None
@@ -27,9 +27,13 @@ def read_text(path: Path) -> str:
 def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
     """Write so that a reader, or a crash, finds the old text or the new, never a part."""
     draft = path.with_name(f"{path.name}.tmp")
-    draft.touch(mode)
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    try:
+        draft.touch(mode)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 @contextmanager

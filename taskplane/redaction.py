@@ -14,6 +14,17 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Keys that their vendors mark, which an agent may come across in a file.
 _MARKED = (r"sk-(?<!\wsk-)[\w-]{32,}", r"gh[pousr]_\w{36,}", r"github_pat_\w{40,}", r"AIza[\w-]{35}")
 _SHORTEST = 8  # Anything shorter would turn up in ordinary text.
+# Everybody's development passwords are no secrets, and are words that instructions need.
+_STOCK = {
+    "postgres",
+    "postgresql",
+    "password",
+    "changeme",
+    "rabbitmq",
+    "minioadmin",
+    "development",
+    "disabled",
+}
 
 
 def redacted(text: str) -> str:
@@ -33,7 +44,9 @@ def mask_file(path: Path, start: int) -> None:
 
 @cache
 def _secrets() -> re.Pattern[str]:
-    values = sorted({value for value in _secret_values() if len(value) >= _SHORTEST}, key=len, reverse=True)
+    values = sorted(
+        {value for value in _secret_values() if len(value) >= _SHORTEST} - _STOCK, key=len, reverse=True
+    )
     return re.compile("|".join([*map(re.escape, values), *_MARKED]), re.ASCII)
 
 

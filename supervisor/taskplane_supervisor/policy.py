@@ -53,6 +53,14 @@ def weigh(remedy: AgentsRemedy, cause: str, *, guiding: bool) -> Prescription:
     return Prescription(remedy, "always" if guiding and remedy == "restart" else AGENTS_TIERS[remedy], cause)
 
 
+def without_advice(symptom: Symptom) -> Prescription:
+    """Where the supervisor agent was asked in vain."""
+    why = "no advice came, and an unguided attempt would repeat the last"
+    if PLAYBOOKS.get(symptom, NO_PLAYBOOK).tier == "bold":
+        return Prescription("restart", "operator", why)
+    return Prescription("fail", "always", why)
+
+
 def options(place: Place, recommended: Remedy | None = None) -> tuple[Remedy, ...]:
     """What the operator may choose; the recommended one comes first."""
     return tuple(dict.fromkeys(filter(None, (recommended, *_OPTIONS[place]))))

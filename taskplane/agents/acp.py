@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _VERSION = 1
 _LOGIN_REQUIRED = -32000
-_MAX_OPEN_CALLS = 1000
+_MAX_OPEN_CALLS = 32  # Each may hold megabytes of input.
 
 _WRITING = {"edit", "delete", "move"}
 _HARMLESS = {"read", "search", "think", "fetch"}
@@ -301,8 +301,10 @@ class Acp(Adapter):
             self.emit(_tool_call(call))
         elif call.status == "pending":
             call.status = before.status  # Asking for permission midway does not start it anew.
-        if call.status in ("pending", "in_progress") and len(self._open_calls) < _MAX_OPEN_CALLS:
+        if call.status in ("pending", "in_progress"):
             self._open_calls[call.tool_call_id] = call
+        if len(self._open_calls) > _MAX_OPEN_CALLS:
+            del self._open_calls[next(iter(self._open_calls))]
         return call
 
     def _decide(self, asked: schema.RequestPermissionRequest) -> dict[str, object]:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from taskplane.model import Model
 from taskplane.redaction import redacted
@@ -13,6 +13,7 @@ from taskplane.redaction import redacted
 MAX_ANSWER_LENGTH = 256 * 1024
 _MOST_STARTS = 200
 _OBJECT_START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
+_INLINE_START = re.compile(r"(?:^|\s)(?=\{)")
 
 Shape = TypeVar("Shape", bound=Model)
 
@@ -20,6 +21,11 @@ Shape = TypeVar("Shape", bound=Model)
 class Note(Model):
     kind: str = "note"
     text: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _words_are_a_note(cls, value: object) -> object:
+        return {"text": value} if isinstance(value, str) else value
 
 
 class WorkerResult(Model):
@@ -32,10 +38,14 @@ class NoAnswer(Exception):
     """Says what is wrong, in words for the agent and the operator alike."""
 
 
-def closing_json(message: str) -> str | None:
-    """The object that ends a message, bare or in a code fence. One that prose follows is only a quote."""
+def closing_json(message: str, *, inline: bool = False) -> str | None:
+    """The object that ends a message, bare or in a code fence. One that prose follows is only a quote.
+
+    So is one that ends a line of prose, unless it may be `inline`.
+    """
     text = message[-MAX_ANSWER_LENGTH:].rstrip().removesuffix("```").rstrip()
-    for start in [found.end() for found in _OBJECT_START.finditer(text)][:_MOST_STARTS]:
+    starts = (_INLINE_START if inline else _OBJECT_START).finditer(text)
+    for start in [found.end() for found in starts][-_MOST_STARTS:]:
         with suppress(ValueError, RecursionError):
             json.loads(text[start:])
             return text[start:]

@@ -18,10 +18,11 @@ _READ_BYTES = 64 * 1024
 Line = TypeVar("Line", bound=BaseModel)
 
 
-def read_blocks(stream: IO[bytes]) -> Iterator[str]:
+def read_blocks(stream: IO[bytes], heard: Callable[[], None]) -> Iterator[str]:
     """As many whole lines at once as have come. A line past the limit comes in pieces."""
     pending = bytearray()
     while chunk := os.read(stream.fileno(), _READ_BYTES):
+        heard()
         lines, newline, rest = chunk.rpartition(b"\n")
         pending += lines
         if newline or len(pending) >= MAX_LINE_BYTES:
@@ -34,15 +35,19 @@ def read_blocks(stream: IO[bytes]) -> Iterator[str]:
 
 class Pipes:
     def __init__(
-        self, stdin: IO[bytes] | None, stdout: IO[bytes], emit: Callable[[AgentEvent], None]
+        self,
+        stdin: IO[bytes] | None,
+        stdout: IO[bytes],
+        emit: Callable[[AgentEvent], None],
+        heard: Callable[[], None] = lambda: None,
     ) -> None:
-        self._stdout, self._emit = stdout, emit
+        self._stdout, self._emit, self._heard = stdout, emit, heard
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         if stdin:
             threading.Thread(target=self._write, args=(stdin,), daemon=True).start()
 
     def blocks(self) -> Iterator[str]:
-        return read_blocks(self._stdout)
+        return read_blocks(self._stdout, self._heard)
 
     def json_lines(self) -> Iterator[str]:
         """The lines that may be JSON objects. Any other output goes to the transcript."""

@@ -20,14 +20,15 @@ _DRAIN_SECONDS = 5  # A process that escaped us may hold a pipe open.
 class AgentProcess:
     """It reaps every child of this process while it runs, so there can be only one at a time."""
 
-    def __init__(self, adapter: Adapter, owner: str) -> None:
-        self._adapter, self._owner = adapter, owner
+    def __init__(self, adapter: Adapter, owner: str, heard: Callable[[], None] = lambda: None) -> None:
+        """`heard` is called at any output, even a part of a line."""
+        self._adapter, self._owner, self._heard = adapter, owner, heard
         self._keeps_orphans, self._services = adopt_orphans(), own_children()  # What setup started runs on.
         self._process = process = self._start()
         assert process.stdout and process.stderr
         self.id = ProcessId.of(process.pid)
         self._ended = threading.Event()
-        self._pipes = Pipes(process.stdin, process.stdout, adapter.emit)
+        self._pipes = Pipes(process.stdin, process.stdout, adapter.emit, heard)
         self._readers = [_thread(self._converse, process.stdout), _thread(self._listen, process.stderr)]
         _thread(self._reap)
 
@@ -77,7 +78,7 @@ class AgentProcess:
 
     def _listen(self, stderr: IO[bytes]) -> None:
         with stderr:
-            for text in read_blocks(stderr):
+            for text in read_blocks(stderr, self._heard):
                 self._adapter.emit(Text(text))
                 self._adapter.complain(text)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from taskplane.batch.events import Phase
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import TaskState
+from taskplane.batch.task_state import SETTLED, TaskState
 
 
 @dataclass(frozen=True)
@@ -55,33 +55,65 @@ class Integrate:
 
 
 @dataclass(frozen=True)
+class Repair:
+    pass
+
+
+@dataclass(frozen=True)
+class AwaitRoom:
+    pass
+
+
+@dataclass(frozen=True)
+class Notify:
+    after: int  # So many notices have been sent.
+
+
+@dataclass(frozen=True)
 class Rest:
     phase: Phase
 
 
-Action = CreateBranches | RunAttempt | SaveWork | BuildStack | Verify | Land | Integrate | Rest
+Action = (
+    CreateBranches
+    | RunAttempt
+    | SaveWork
+    | BuildStack
+    | Verify
+    | Land
+    | Integrate
+    | Repair
+    | AwaitRoom
+    | Notify
+    | Rest
+)
 
 
 def wanted_actions(batch: Batch) -> list[Action]:
-    if batch.rest:
-        return []
+    notifying: list[Action] = [Notify(batch.outbox.sent)] if batch.outbox.waiting else []
+    return notifying if batch.rest else [*_work(batch), *notifying]
+
+
+def _work(batch: Batch) -> list[Action]:
     actions: list[Action] = [
         RunAttempt(id, batch.tasks[id].attempt, lane, _grace(batch, batch.tasks[id]))
         for lane, id in batch.lanes.items()
     ]
+    if batch.lacks_room:
+        return [*actions, AwaitRoom()]
     actions += [SaveWork(id, s.attempt) for id, s in batch.tasks.items() if _needs_saving(batch, s)]
-    if step := (_queue_step(batch, more_to_come=bool(actions)) if batch.tips else CreateBranches()):
+    if step := _queue_step(batch, more_to_come=bool(actions)):
         actions.append(step)
     actions = [action for action in actions if type(action).__name__ not in batch.faults]
     return actions or [_last_step(batch)]
 
 
 def _grace(batch: Batch, state: TaskState) -> float | None:
-    if state.stage == "skipped" or batch.last_wave < 0 or (batch.abort and batch.abort.hard):
+    if state.stage in SETTLED or batch.last_wave < 0 or (batch.abort and batch.abort.hard):
         return 0
     if batch.abort:
         return batch.config.orchestrator.failure.abort_grace_period
-    return math.inf if batch.paused else None
+    return math.inf if batch.paused or batch.lacks_room else None
 
 
 def _needs_saving(batch: Batch, state: TaskState) -> bool:
@@ -95,6 +127,10 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
     queue, checks = batch.queue, batch.config.verify_commands
     if queue.intent:
         return Land(queue.intent.task_ids)
+    if batch.repairing:
+        return Repair()
+    if not batch.tips:
+        return CreateBranches()
     if not batch.merges:
         return None
     if checks and queue.baseline is None and (more_to_come or batch.stackable()):

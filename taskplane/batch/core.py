@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from taskplane.batch import events as e
-from taskplane.batch import holds, merge_decisions
+from taskplane.batch import holds, merge_decisions, recovery
 from taskplane.batch.scheduling import Scheduler
 from taskplane.batch.setbacks import after_attempt
 from taskplane.batch.state import Batch
+from taskplane.batch.task_state import RETRIABLE
 
 
 class Core:
@@ -18,14 +19,17 @@ class Core:
         """Apply `event` and the decisions that follow. Returns them all, to be journaled together."""
         if self._is_stale(event):
             return []
-        self.batch.apply(event)
-        if isinstance(event, e.SettingsChanged | e.TaskRetried):
-            self._scheduler = Scheduler(self.batch)
+        self._apply(event)
         happened = [event]
         for decision in self._decisions(event):
             happened.append(decision.model_copy(update={"time": event.time}))
-            self.batch.apply(happened[-1])
+            self._apply(happened[-1])
         return happened
+
+    def _apply(self, event: e.Event) -> None:
+        self.batch.apply(event)
+        if isinstance(event, e.SettingsChanged | e.TaskRetried):
+            self._scheduler = Scheduler(self.batch)
 
     def _is_stale(self, event: e.Event) -> bool:
         """An outcome that is late, or that a restarted engine reads again."""
@@ -53,6 +57,17 @@ class Core:
                 return e.Candidate(task_id=event.task_id, commits=event.commits) not in queue.stack
             case e.StackLanded():
                 return not queue.intent or queue.intent.commits != event.commits
+            case e.TroubleSeen(trouble=trouble):
+                return bool(batch.abort) or batch.troubles.get(trouble.symptom) == trouble.evidence
+            case e.TroubleOver():
+                return event.symptom not in batch.troubles
+            case e.Notified():
+                return event.through <= batch.outbox.sent
+            # New settings that came with such a request may have settled the matter.
+            case e.QuestionAnswered():
+                return event.id not in batch.questions
+            case e.TaskRetried():
+                return batch.tasks[event.task_id].stage not in RETRIABLE
         return False
 
     def _is_in_lane(self, event: e.AttemptEvent) -> bool:
@@ -68,10 +83,13 @@ class Core:
             if isinstance(event, e.CallStarted) and batch.rate_limits:  # Others may have waited for this.
                 yield from self._scheduler.assignments()
             return
+        if isinstance(event, e.Notified):
+            return
         if isinstance(event, e.BatchResumed):
             yield from holds.releases(batch)
-        if isinstance(event, e.AttemptEnded) and batch.tasks[event.task_id].stage == "running":
-            yield after_attempt(batch, batch.tasks[event.task_id], event)
+        if isinstance(event, e.AttemptEnded):
+            yield from after_attempt(batch, batch.tasks[event.task_id], event)
+        yield from recovery.react(batch, event)
         yield from merge_decisions.react(batch, event)
         yield from merge_decisions.advance(batch)
         yield from self._scheduler.assignments()

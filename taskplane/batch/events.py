@@ -1,32 +1,32 @@
 """All that can happen in a batch. The journal stores these, so fields may be added but never changed."""
 
 import posixpath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
+from taskplane_supervisor.autonomy import Autonomy, Tier
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.policy import Place
+from taskplane_supervisor.remedies import Remedy
 
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.usage import Fault, Usage
-from taskplane.batch.verdicts import Review
+from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config, Schedule
 
-OPERATOR = "operator"
+OPERATOR, PLAYBOOK, SUPERVISOR = "operator", "playbook", "supervisor"  # Who can decide.
 
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
-Role = Literal["worker", "merger"]
-HoldCause = Literal["conflict", "checks", "error", "review", "question", "login", "rate_limit", "budget"]
-RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in"]
-Outcome = Literal[
-    "finished",
-    "crashed",  # The agent failed; a restart may help.
-    "gave_up",  # A limit was reached, or the lane is unusable; a restart would not help.
-    "interrupted",  # Stopped from outside, through no fault of the task.
-    "held",  # Only the operator can help.
-    "out_of_money",
+Role = Literal["worker", "merger", "supervisor"]
+Cost = Literal["retry", "loss", "nothing"]
+HoldCause = Literal[
+    "conflict", "checks", "error", "review", "question", "login", "rate_limit", "budget", "approval"
 ]
+RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread"]
+Outcome = Literal["finished", "stopped", "held", "out_of_money"] | Symptom
 
 
 class Origin(Model):
@@ -82,6 +82,17 @@ class Candidate(Model):
 
     task_id: str
     commits: Commits
+
+
+class Trouble(Model):
+    task_id: str | None = None
+    place: Place = "batch"
+    symptom: Symptom
+    evidence: str
+
+    def facts(self) -> dict[str, Any]:
+        """For another model about the same trouble."""
+        return {name: getattr(self, name) for name in Trouble.model_fields}
 
 
 class BaseEvent(Model):
@@ -165,7 +176,39 @@ class WorkersSteered(Signed):
     text: str
 
 
+class AutonomyChanged(Signed):
+    type: Literal["autonomy_changed"] = "autonomy_changed"
+    level: Autonomy
+
+
+class QuestionAnswered(Signed):
+    type: Literal["question_answered"] = "question_answered"
+    id: str
+    choice: Remedy
+    text: str = ""  # For the task's worker.
+
+
+class RepairRequested(Signed):
+    type: Literal["repair_requested"] = "repair_requested"
+    findings: tuple[str, ...]
+
+
 # What the core decides.
+
+
+class RemedyChosen(Trouble, Signed):
+    type: Literal["remedy_chosen"] = "remedy_chosen"
+    remedy: Remedy
+
+
+class QuestionAsked(Trouble, Signed):
+    """It is signed by whoever recommends a remedy."""
+
+    type: Literal["question_asked"] = "question_asked"
+    id: str
+    recommended: Remedy
+    tier: Tier
+    options: tuple[Remedy, ...]
 
 
 class TaskAssigned(AttemptEvent):
@@ -177,7 +220,7 @@ class TaskAssigned(AttemptEvent):
 class TaskRequeued(TaskEvent):
     type: Literal["task_requeued"] = "task_requeued"
     reason: str
-    cost: Literal["retry", "loss", "nothing"]
+    cost: Cost
 
 
 class TaskFailed(TaskEvent):
@@ -274,6 +317,17 @@ class CallEnded(CallFigures):
     trace: Trace | None  # None if the agent did nothing that a later call could go on from.
 
 
+class TurnEnded(Report):
+    """The worker has ended a call properly, so its ticked boxes can be believed."""
+
+    type: Literal["turn_ended"] = "turn_ended"
+
+
+class AdviceGiven(Report):
+    type: Literal["advice_given"] = "advice_given"
+    advice: Advice
+
+
 class ReviewEnded(Report):
     type: Literal["review_ended"] = "review_ended"
     review: Review
@@ -316,6 +370,9 @@ class BranchesMoved(BaseEvent):
 
     type: Literal["branches_moved"] = "branches_moved"
     tips: Commits
+    # The tasks of which git knows better than the journal.
+    landed: tuple[str, ...] = ()
+    unlanded: tuple[str, ...] = ()
 
 
 class WorkSaved(TaskEvent):
@@ -369,6 +426,35 @@ class ActionFailed(BaseEvent):
     type: Literal["action_failed"] = "action_failed"
     action: str
     reason: str
+    symptom: Symptom | None = None  # Without one, the batch pauses.
+
+
+class Repaired(BaseEvent):
+    type: Literal["repaired"] = "repaired"
+    mended: tuple[str, ...]
+
+
+class Notified(BaseEvent):
+    type: Literal["notified"] = "notified"
+    through: int  # How many notices have been sent in all.
+    error: str = ""
+
+
+class ConfigEdited(BaseEvent):
+    type: Literal["config_edited"] = "config_edited"
+    config: Config
+
+
+class TroubleSeen(BaseEvent):
+    """With the machine or the config. It lasts until it is over."""
+
+    type: Literal["trouble_seen"] = "trouble_seen"
+    trouble: Trouble
+
+
+class TroubleOver(BaseEvent):
+    type: Literal["trouble_over"] = "trouble_over"
+    symptom: Symptom
 
 
 class BatchRested(BaseEvent):
@@ -383,6 +469,8 @@ LaneReport = (
     | CallStarted
     | CallProgressed
     | CallEnded
+    | TurnEnded
+    | AdviceGiven
     | ReviewEnded
     | MessageDelivered
     | Remarked
@@ -402,6 +490,11 @@ Event = Annotated[
     | TaskFailed
     | TaskHeld
     | WorkersSteered
+    | AutonomyChanged
+    | QuestionAnswered
+    | RepairRequested
+    | RemedyChosen
+    | QuestionAsked
     | LaneReport
     | BoxesCounted
     | BranchesMoved
@@ -416,6 +509,11 @@ Event = Annotated[
     | IntegrationDeclined
     | TaskLanded
     | ActionFailed
+    | Repaired
+    | Notified
+    | ConfigEdited
+    | TroubleSeen
+    | TroubleOver
     | BatchRested,
     Field(discriminator="type"),
 ]

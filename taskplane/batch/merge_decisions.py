@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from taskplane_supervisor.playbooks import Symptom
+
 from taskplane.batch import events as e
 from taskplane.batch.checks import Judgement
-from taskplane.batch.holds import hold_after
-from taskplane.batch.setbacks import MAX_LOSSES, retry_or_fail
+from taskplane.batch.recovery import treat
+from taskplane.batch.setbacks import in_conflict
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
-from taskplane.text import listed
 
-MAX_MERGE_ERRORS = 3
 _REASON_LINES = 12
 
 
@@ -18,20 +18,18 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
     match event:
         case e.StackBuilt():
             for id, error in event.errors.items():
-                if batch.tasks[id].merge_errors >= MAX_MERGE_ERRORS:
-                    yield e.TaskHeld(task_id=id, cause="error", reason=f"cannot be merged: {error}")
+                yield from treat(batch, _in_queue(id, "merge_error", f"cannot be merged: {error}"))
+            for id in event.conflicts:
+                if not batch.tasks[id].merge_wanted:
+                    yield from treat(batch, in_conflict(batch, batch.tasks[id], "conflict"))
+        case e.BranchesMoved():
+            yield from _believe_git(batch, event)
         case e.StackLanded():
             for id in event.task_ids:
                 yield e.TaskLanded(task_id=id, verified=event.verified, reason=event.reason)
             yield from _checks_may_work_now(batch)
         case e.TaskRetried(fresh=False, revision=None) if batch.tasks[event.task_id].held_in_queue:
             yield e.MergeRequeued(task_id=event.task_id)
-        case e.AttemptEnded() if (state := batch.tasks[event.task_id]).conflicts:
-            lost = event.outcome == "interrupted" and (state.losses < MAX_LOSSES or not batch.starts_work)
-            if hold := hold_after(batch, state, event):
-                yield hold
-            elif not lost and event.outcome != "out_of_money":
-                yield from _unresolved(batch, state, event.reason)
 
 
 def advance(batch: Batch) -> Iterator[e.Event]:
@@ -68,10 +66,12 @@ def _accept(batch: Batch, level: int, judgement: Judgement) -> e.StackAccepted:
 
 def _blame(batch: Batch, state: TaskState, judgement: Judgement) -> Iterator[e.Event]:
     if state.resolution:
-        yield from _unresolved(batch, state, f"the merger's resolution {_explain(judgement)}")
+        details = f"the merger's resolution {_explain(judgement)}"
+        yield from treat(batch, in_conflict(batch, state, "unresolved", details))
     else:
-        yield e.MergeRejected(task_id=state.task.id, reason=judgement.reason, output=judgement.output)
-        yield retry_or_fail(batch, state, _explain(judgement))
+        id, evidence = state.task.id, _explain(judgement)
+        yield e.MergeRejected(task_id=id, reason=judgement.reason, output=judgement.output)
+        yield from treat(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
 
 
 def _explain(judgement: Judgement) -> str:
@@ -79,12 +79,20 @@ def _explain(judgement: Judgement) -> str:
     return "\n".join([f"{what}: {judgement.reason}", *judgement.output.splitlines()[-_REASON_LINES:]])
 
 
-def _unresolved(batch: Batch, state: TaskState, why: str) -> Iterator[e.Event]:
-    files = listed(state.conflicts or state.resolved_files, most=30)
-    reason = f"conflicts with {batch.names.orch_branch} in {files}\n{why}"
-    yield e.TaskHeld(task_id=state.task.id, cause="conflict", reason=reason)
-    if batch.config.orchestrator.failure.on_merge_failure == "abort" and not batch.abort:
-        yield e.BatchAborted(reason=f"the conflict of {state.task.id} is unresolved (onMergeFailure)")
+def _believe_git(batch: Batch, moved: e.BranchesMoved) -> Iterator[e.Event]:
+    branch = batch.names.orch_branch
+    for id in moved.landed:
+        if batch.tasks[id].stage != "succeeded":
+            yield e.TaskLanded(
+                task_id=id, verified=False, reason=f"found on {branch}, with no record of checks"
+            )
+    for id in moved.unlanded:
+        if batch.tasks[id].stage == "succeeded":
+            yield from treat(batch, _in_queue(id, "unlanded", f"had landed, but is no longer on {branch}"))
+
+
+def _in_queue(task_id: str, symptom: Symptom, evidence: str) -> e.Trouble:
+    return e.Trouble(task_id=task_id, place="merge", symptom=symptom, evidence=evidence)
 
 
 def _checks_may_work_now(batch: Batch) -> Iterator[e.Event]:

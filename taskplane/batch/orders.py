@@ -9,6 +9,8 @@ class Orders(Model):
     wind_down: bool = False  # Start no further call.
     messages: tuple[Message, ...] = ()
     rate_limits: dict[str, int]  # When each agent may be called again.
+    stall_minutes: float
+    call_minutes: float
     # Ceilings on the task's whole cost. The share leaves the other lanes their part of the batch's budget,
     # which then holds with no engine too.
     limit_usd: float | None = None
@@ -24,6 +26,15 @@ def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
         wind_down=wind_down,
         messages=tuple(state.messages),
         rate_limits=dict(batch.rate_limits),
+        stall_minutes=batch.config.orchestrator.failure.stall_timeout,
+        call_minutes=_call_minutes(batch, state),
         limit_usd=ceiling(own, common),
         share_usd=ceiling(common and common / max(len(batch.lanes), 1)),
     )
+
+
+def _call_minutes(batch: Batch, state: TaskState) -> float:
+    if state.role != "merger":
+        return batch.config.call_minutes
+    doublings = sum(each.remedy == "merge-longer" for each in state.remedies)
+    return batch.config.orchestrator.merge.timeout_minutes * (1 << doublings)

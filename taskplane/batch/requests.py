@@ -1,11 +1,15 @@
 """Which of the operator's requests make sense, given the state."""
 
 import difflib
+import re
+
+from taskplane_supervisor.remedies import Remedy
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import TaskState
+from taskplane.batch.task_state import RETRIABLE, TaskState
 from taskplane.errors import UserError
+from taskplane.text import listed
 
 MAX_MESSAGE_LENGTH = 4096
 
@@ -19,16 +23,45 @@ def find_task(batch: Batch, name: str) -> TaskState:
     raise UserError(f"batch {batch.id} has no task {name}{guess}", hint="see `taskplane orch-status`")
 
 
-def check_room_for_next(previous: Batch) -> None:
+def find_question(batch: Batch, name: str) -> e.QuestionAsked:
+    """By its own ID, or by its task's."""
+    for question in batch.questions.values():
+        if name.upper() in (
+            question.id,
+            question.id.removeprefix("Q"),
+            (question.task_id or question.id).upper(),
+        ):
+            return question
+    ids = [" about ".join(filter(None, (each.id, each.task_id))) for each in batch.questions.values()]
+    raise UserError(
+        f"no open question is called {name}",
+        hint=f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`",
+    )
+
+
+def find_choice(question: e.QuestionAsked, name: str) -> Remedy:
+    """By its name, or by its number in the list."""
+    typed = re.sub(r"[\s_]+", "-", name.strip().lower())
+    for number, option in enumerate(question.options, 1):
+        if typed in (option, str(number)):
+            return option
+    raise UserError(
+        f"{question.id} has no choice {name}",
+        hint=f"run `taskplane orch-answer {question.id} CHOICE [TEXT]` with: {', '.join(question.options)}",
+    )
+
+
+def check_room_for_next(previous: Batch, engine_pid: int | None) -> None:
     if not previous.rest or previous.phase == "paused":
         raise UserError(
-            f"batch {previous.id} is not finished",
+            f"batch {previous.id} is not finished"
+            + (f"; process {engine_pid} runs it" if engine_pid else ""),
             hint="see `taskplane orch-status`; then `orch-wait` for it, `orch-resume` it or `orch-abort` it",
         )
 
 
 def check_request(batch: Batch, event: e.Event) -> None:
-    if batch.integration:
+    if batch.integration and not isinstance(event, e.RepairRequested):
         raise UserError(
             f"batch {batch.id} is already integrated", hint="run what is left with `taskplane orch all`"
         )
@@ -47,6 +80,10 @@ def check_request(batch: Batch, event: e.Event) -> None:
             _check_skip(batch, find_task(batch, event.task_id))
         case e.WorkersSteered():
             _check_message(batch, event)
+        case e.QuestionAnswered():
+            find_choice(find_question(batch, event.id), event.choice)
+            if event.text:
+                _check_length(event.text)
 
 
 def _check_retry(batch: Batch, state: TaskState) -> None:
@@ -58,7 +95,7 @@ def _check_retry(batch: Batch, state: TaskState) -> None:
         )
     if id in batch.lanes.values() and state.stage == "skipped":
         raise UserError(f"{id} is still being stopped", hint="try again in a moment")
-    if state.stage not in ("failed", "held", "skipped"):
+    if state.stage not in RETRIABLE:
         raise UserError(
             f"{id} is {state.stage}; only a failed, held or skipped task can be retried",
             hint="see `taskplane orch-status`",
@@ -70,12 +107,16 @@ def _check_skip(batch: Batch, state: TaskState) -> None:
         raise UserError(f"{state.task.id} has already landed", hint="see `taskplane orch-status`")
 
 
-def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
-    if not 0 < len(event.text.strip()) <= MAX_MESSAGE_LENGTH:
+def _check_length(text: str) -> None:
+    if not 0 < len(text.strip()) <= MAX_MESSAGE_LENGTH:
         raise UserError(
             f"a message must have 1 to {MAX_MESSAGE_LENGTH} characters",
             hint="for more, name a file that the worker can read",
         )
+
+
+def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
+    _check_length(event.text)
     if not event.task_ids:
         raise UserError("no task has work left", hint="see `taskplane orch-status`")
     for id in event.task_ids:

@@ -23,16 +23,17 @@ class Scheduler:
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
-        if not batch.tips or not batch.starts_work:
+        if not batch.tips or not batch.starts_work or batch.repairing:
             return []
         room = batch.max_lanes - sum(batch.tasks[id].role == "worker" for id in batch.lanes.values())
         ready = (
             sorted(self._ready(), key=lambda state: -self._chains[state.task.id])[:room] if room > 0 else []
         )
-        # Only workers count against the limit, so mergers get the lanes past it.
+        # Only workers count against the limit, so the others get the lanes past it.
         groups: list[tuple[Role, list[TaskState], int]] = [
             ("worker", ready, 1),
             ("merger", self._to_resolve(), batch.max_lanes + 1),
+            ("supervisor", list(filter(_needs_advice, batch.tasks.values())), batch.max_lanes + 1),
         ]
         taken, found = set(batch.lanes), []
         for role, states, first in groups:
@@ -75,7 +76,7 @@ class Scheduler:
             files = self._files[state.task.id]
             if (
                 state.wave <= last_wave
-                and not state.unsaved
+                and not (state.unsaved or state.referral)
                 and state.task.agent not in unavailable
                 and claimed.isdisjoint(files)
                 and all(other.stage in SETTLED for other in batch.dependencies(state))
@@ -83,6 +84,10 @@ class Scheduler:
                 ready.append(state)
             claimed |= files
         return ready
+
+
+def _needs_advice(state: TaskState) -> bool:
+    return state.stage == "pending" and state.referral is not None and not state.unsaved
 
 
 def _lacks_worker(state: TaskState) -> bool:

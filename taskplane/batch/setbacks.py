@@ -1,35 +1,65 @@
-"""What becomes of a task whose worker did not get it landed."""
+"""What an attempt's end means for a task that it did not bring closer to landing."""
+
+from collections.abc import Iterator
+
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.policy import costs_retry, weigh, without_advice
 
 from taskplane.batch import events as e
 from taskplane.batch.holds import hold_after
+from taskplane.batch.recovery import follow, treat
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
+from taskplane.text import listed
 
-# A lost lane costs no retry, but a task that keeps killing its lane must still end.
-MAX_LOSSES = 10
+_AS_MERGERS: dict[Symptom, Symptom] = {
+    "crashed": "merger_crashed",
+    "stalled": "merger_crashed",
+    "overtime": "merger_timeout",
+    "gave_up": "unresolved",
+    "unknown": "unresolved",
+}
 
 
-def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.Event:
-    id = state.task.id
+def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
+    id, outcome = state.task.id, ending.outcome
+    if state.stage != "running" and not state.conflicts:
+        return  # It has finished, or something else was decided meanwhile.
     if hold := hold_after(batch, state, ending):
-        return hold
-    if ending.outcome == "out_of_money":
+        yield hold
+    elif outcome == "out_of_money":
         what = "the batch's budget" if batch.over_budget else "its share of the batch's budget"
-        return e.TaskRequeued(task_id=id, reason=f"stopped: {what} is spent", cost="nothing")
-    if ending.outcome == "interrupted" and not batch.starts_work:
-        return e.TaskRequeued(task_id=id, reason="stopped before it finished", cost="nothing")
-    if ending.outcome == "interrupted" and state.losses < MAX_LOSSES:
-        return e.TaskRequeued(task_id=id, reason=ending.reason, cost="loss")
-    return (retry_or_fail if ending.outcome == "crashed" else _fail)(batch, state, ending.reason)
+        yield from _stand_by(state, f"stopped: {what} is spent")
+    elif outcome == "stopped" or outcome == "held" or (outcome == "interrupted" and not batch.starts_work):
+        yield from _stand_by(state, "stopped before it finished")
+    elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):
+        yield from _after_advice(batch, state, ending)
+    elif state.conflicts:
+        yield from treat(batch, in_conflict(batch, state, _AS_MERGERS.get(outcome, outcome), ending.reason))
+    else:
+        yield from treat(batch, e.Trouble(task_id=id, place="work", symptom=outcome, evidence=ending.reason))
 
 
-def retry_or_fail(batch: Batch, state: TaskState, reason: str) -> e.Event:
-    if state.retries < batch.config.orchestrator.failure.max_retries:
-        return e.TaskRequeued(task_id=state.task.id, reason=reason, cost="retry")
-    return _fail(batch, state, reason)
+def in_conflict(batch: Batch, state: TaskState, symptom: Symptom, details: str = "") -> e.Trouble:
+    files = listed(state.conflicts or state.resolved_files, most=30)
+    evidence = f"conflicts with {batch.names.orch_branch} in {files}\n{details}".strip()
+    return e.Trouble(task_id=state.task.id, place="merge", symptom=symptom, evidence=evidence)
 
 
-def _fail(batch: Batch, state: TaskState, reason: str) -> e.Event:
-    last_waves = {"skip-dependents": None, "stop-wave": state.wave, "stop-all": -1}
-    last_wave = last_waves[batch.config.orchestrator.failure.on_task_failure]
-    return e.TaskFailed(task_id=state.task.id, reason=reason, last_wave=last_wave)
+def _stand_by(state: TaskState, reason: str) -> Iterator[e.Event]:
+    """A merger's task keeps its place in the queue."""
+    if state.stage == "running":
+        yield e.TaskRequeued(task_id=state.task.id, reason=reason, cost="nothing")
+
+
+def _after_advice(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
+    referral, advice = state.referral, state.advice
+    assert referral
+    trouble = e.Trouble(**referral.facts())
+    if ending.outcome == "finished" and advice:
+        prescription = weigh(advice.remedy, advice.cause, guiding=referral.remedy == "guide")
+        yield from follow(batch, trouble, prescription, e.SUPERVISOR)
+    else:
+        evidence = f"{trouble.evidence}\nThe supervisor gave no advice: {ending.reason}"
+        prescription = without_advice(trouble.symptom)
+        yield from follow(batch, trouble.model_copy(update={"evidence": evidence}), prescription, e.PLAYBOOK)

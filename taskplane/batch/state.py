@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 
+from taskplane_supervisor.autonomy import Autonomy
+from taskplane_supervisor.playbooks import Symptom
+
 from taskplane.batch import events as e
 from taskplane.batch.names import Names
+from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.queue import MergeQueue
 from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
 from taskplane.settings.config import Schedule
@@ -14,7 +18,7 @@ class Batch:
         self.start = start
         self.id = start.batch_id
         self.names = Names(start.operator, start.batch_id)
-        self.config = start.config
+        self.config = self.edited_config = start.config
         tasks = {task.id: task for task in start.tasks}
         # In (wave, ID) order, so every task comes after its dependencies.
         self.tasks = {id: TaskState(tasks[id], n) for n, wave in enumerate(start.waves) for id in wave}
@@ -29,6 +33,14 @@ class Batch:
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
         self.paused = False
         self.faults: dict[str, str] = {}  # Why each kind of action failed; none is tried again unasked.
+        self.chosen_autonomy: Autonomy | None = None  # It holds until the config's own value changes.
+        self.questions: dict[str, e.QuestionAsked] = {}  # The open ones.
+        self.questions_asked = 0
+        self.troubles: dict[Symptom, str] = {}  # Those that last, with their evidence.
+        self.repairing = False
+        self.repairs: list[Symptom] = []  # What has been repaired since the last landing.
+        self.outbox = Outbox()
+        self._has_news = False  # Since it last rested.
         self.abort: e.BatchAborted | None = None
         self.integration: e.BatchIntegrated | None = None
         self.declined: str | None = None
@@ -59,7 +71,19 @@ class Batch:
 
     @property
     def starts_work(self) -> bool:
-        return not (self.paused or self.abort or self.integration or self.last_wave < 0 or self.over_budget)
+        ended = self.abort or self.integration or self.last_wave < 0
+        return not (ended or self.paused or self.over_budget or self.lacks_room)
+
+    @property
+    def lacks_room(self) -> bool:
+        return "disk_full" in self.troubles
+
+    @property
+    def autonomy(self) -> Autonomy:
+        return self.chosen_autonomy or self.config.orchestrator.supervisor.autonomy
+
+    def question_about(self, task_id: str | None) -> e.QuestionAsked | None:
+        return next((each for each in self.questions.values() if each.task_id == task_id), None)
 
     @property
     def budget_left(self) -> float | None:
@@ -74,7 +98,7 @@ class Batch:
 
     @property
     def merges(self) -> bool:
-        return not (self.abort or self.integration or self.faults)
+        return not (self.abort or self.integration or self.faults or self.repairing or self.lacks_room)
 
     def stackable(self) -> list[str]:
         return [id for id in self.queue.waiting if not self.tasks[id].conflicts]
@@ -101,7 +125,7 @@ class Batch:
         statuses = set(self.statuses().values())
         if self.abort or (self.integration and not statuses <= {*SETTLED, "failed", "blocked"}):
             return "stopped"
-        if not self.integration and (self.paused or "held" in statuses):
+        if not self.integration and (self.paused or self.faults or "held" in statuses):
             return "paused"
         if statuses & {"pending", "merging"}:
             return "paused" if self.over_budget else "stopped"
@@ -118,7 +142,12 @@ class Batch:
         return "merging" if self.queue.waiting and not self.lanes else "executing"
 
     def apply(self, event: e.Event) -> None:
+        if isinstance(event, e.Notified):  # It changes nothing in the batch, so one at rest stays so.
+            self.outbox.mark_sent(event)
+            return
         self.updated_at = max(self.updated_at, event.time)
+        self._notify(notice_of(event))
+        self._apply_to_recovery(event)
         self.rest = None
         if not self.integration and not isinstance(event, e.BatchIntegrated):
             self.ended_at = None
@@ -133,7 +162,8 @@ class Batch:
             case e.BatchPaused():
                 self.paused = True
             case e.ActionFailed():
-                self.paused, self.faults[event.action] = True, event.reason
+                self.faults[event.action] = event.reason
+                self.paused |= event.symptom is None
             case e.BatchResumed():
                 self.paused, self.faults, self.abort = False, {}, None
                 if event.force:
@@ -144,7 +174,7 @@ class Batch:
             case e.BatchAborted():
                 self.abort, self.faults = event, {}
             case e.BatchIntegrated():
-                self.integration, self.declined = event, None
+                self.integration, self.declined, self.questions = event, None, {}
             case e.IntegrationDeclined():
                 self.declined = event.reason
             case e.BranchesMoved():
@@ -154,14 +184,78 @@ class Batch:
             case e.StackBuilt():
                 for id, files in event.conflicts.items():
                     self.tasks[id].conflicts = files
-                for id in event.errors:
-                    self.tasks[id].merge_errors += 1
             case e.StackLanded():
                 self.tips, self.declined = event.commits, None
             case e.BatchRested():
                 self.rest = event
                 if event.phase != "paused":
                     self.ended_at = self.ended_at or event.time
+                self._notify_of_rest(event.phase)
+
+    def _apply_to_recovery(self, event: e.Event) -> None:
+        match event:
+            case e.ConfigEdited():
+                self.edited_config = event.config
+            case e.SettingsChanged():
+                self.troubles.pop("config_broken", None)
+                if (
+                    event.config.orchestrator.supervisor.autonomy
+                    != self.config.orchestrator.supervisor.autonomy
+                ):
+                    self.chosen_autonomy = None
+            case e.AutonomyChanged():
+                self.chosen_autonomy = event.level
+            case e.QuestionAsked():
+                self.questions[event.id] = event
+                self.questions_asked += 1
+            case e.RemedyChosen():
+                self._take_remedy(event)
+            case e.TroubleOver():
+                self.troubles.pop(event.symptom, None)
+            case e.RepairRequested():
+                self.repairing = True
+            case e.Repaired():
+                self.repairing, self.faults = False, {}
+                self._close_question(None)
+            case e.ActionFailed(action="Repair"):
+                self.repairing = False
+            case e.BatchResumed():
+                self._close_question(None)
+            case e.BatchAborted():
+                self._close_question(None)
+                self.troubles.pop("disk_full", None)  # An abort waits for nothing.
+                self._has_news = True
+            case e.StackLanded():
+                self.repairs = []
+
+    def _take_remedy(self, chosen: e.RemedyChosen) -> None:
+        self._close_question(chosen.task_id)
+        if chosen.task_id:
+            self.tasks[chosen.task_id].take_remedy(chosen)
+        elif chosen.remedy in ("wait", "keep"):
+            self.troubles[chosen.symptom] = chosen.evidence
+        elif chosen.remedy == "repair":
+            self.repairing = True
+            self.repairs.append(chosen.symptom)
+
+    def _close_question(self, task_id: str | None) -> None:
+        if question := self.question_about(task_id):
+            del self.questions[question.id]
+
+    def _notify(self, notice: Notice | None) -> None:
+        if notice and self.config.orchestrator.supervisor.notify:
+            self.outbox.waiting.append(notice)
+
+    def _notify_of_rest(self, phase: e.Phase) -> None:
+        """Whatever else pauses a batch was the operator's wish, or has been told already."""
+        if self._has_news and phase != "paused":
+            landed = sum(state.stage == "succeeded" for state in self.tasks.values())
+            self._notify(
+                Notice("ended", f"the batch has ended as {phase}: {landed} of {len(self.tasks)} landed")
+            )
+        elif self._has_news and self.over_budget:
+            self._notify(Notice("attention", "the batch pauses: its budget is spent"))
+        self._has_news = False
 
     def _apply_to_task(self, state: TaskState, event: e.TaskEvent) -> None:
         id, before, spent = event.task_id, state.stage, state.spent_usd
@@ -169,6 +263,9 @@ class Batch:
         self.spent_usd += state.spent_usd - spent
         if state.stage != before:
             self.last_waves.pop(id, None)
+            self._has_news = True
+            if before == "held":
+                self._close_question(id)
             if before == "merging":
                 self.queue.leave(id)
             if state.stage == "merging":

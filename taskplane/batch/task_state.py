@@ -5,12 +5,15 @@ from itertools import takewhile
 from typing import Literal
 
 from taskplane.batch import events as e
-from taskplane.batch.verdicts import Review
+from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Task
 
 Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")
+RETRIABLE = ("failed", "held", "skipped")
+# The outcomes that the next worker must hear of.
+_FAULTS = ("crashed", "stalled", "overtime", "no_progress", "gave_up", "unknown", "question", "lost_worktree")
 
 
 class Message(Model):
@@ -38,7 +41,8 @@ class TaskState:
     started_at: int | None = None
     ended_at: int | None = None
     retries: int = 0
-    losses: int = 0
+    remedies: list[e.RemedyChosen] = field(default_factory=list)  # Since the operator last retried it.
+    referral: e.RemedyChosen | None = None  # While there is one, it is the supervisor agent's.
     calls: list[CallState] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
@@ -46,7 +50,7 @@ class TaskState:
     hold: e.HoldCause | None = None
     held_in_queue: bool = False  # So its worker had finished.
 
-    # The latest attempt, a worker's or a merger's.
+    # The latest attempt, in any role.
     attempt: int = 0
     role: e.Role = "worker"
     lane: int | None = None
@@ -55,7 +59,9 @@ class TaskState:
     waiting: e.AgentAwaited | None = None
 
     # For the next worker.
+    owes_call: bool = True  # Even if every box is ticked.
     crash: str = ""
+    advice: Advice | None = None
     trace: e.Trace | None = None
     rejection: e.MergeRejected | None = None
     revision: e.Revision | None = None
@@ -69,7 +75,7 @@ class TaskState:
     resolution: e.Commits = field(default_factory=dict)
     resolved_files: tuple[str, ...] = ()
     merger_note: str = ""
-    merge_errors: int = 0
+    merge_wanted: bool = False  # Someone asked for this merge, so its conflict needs no question.
     verified: bool | None = None
 
     @property
@@ -92,9 +98,12 @@ class TaskState:
                 self.offset = event.offset or self.offset
                 self._take_report(event)
             case e.TaskAssigned():
-                if event.role == "worker":
+                if event.role != "merger":
                     self._move("running")
                     self.hold, self.held_in_queue = None, False
+                if event.role == "supervisor":
+                    self.advice = None
+                self.merge_wanted = False
                 self.attempt, self.role, self.lane, self.offset = event.attempt, event.role, event.lane, 0
                 self.started_at = self.started_at or event.time
             case e.BoxesCounted():
@@ -102,11 +111,11 @@ class TaskState:
             case e.TaskRequeued():
                 self._move("pending", event.reason)
                 self.retries += event.cost == "retry"
-                self.losses += event.cost == "loss"
             case e.TaskFailed():
                 self._move("failed", event.reason, event.time)
             case e.TaskHeld():
-                self.hold, self.held_in_queue = event.cause, self.stage == "merging"
+                finished = self.stage in ("merging", "succeeded") and not self.rejection
+                self.hold, self.held_in_queue = event.cause, finished
                 self._move("held", event.reason)
             case e.TaskRetried():
                 self._retry(event)
@@ -115,13 +124,24 @@ class TaskState:
             case e.WorkSaved():
                 self.saved = event
             case e.MergeRejected():
-                self.rejection = event
+                self.rejection, self.owes_call = event, True
             case e.MergeRequeued():
                 self._move("merging")
-                self.hold, self.held_in_queue = None, False
+                self.hold, self.held_in_queue, self.merge_wanted = None, False, True
             case e.TaskLanded():
                 self._move("succeeded", "\n".join(filter(None, [event.reason, self.merger_note])), event.time)
                 self.saved, self.verified = None, event.verified
+
+    def take_remedy(self, chosen: e.RemedyChosen) -> None:
+        self.remedies.append(chosen)
+        if chosen.remedy in ("guide", "consult"):
+            self.referral = chosen
+        elif self.referral and (chosen.symptom == self.referral.symptom or chosen.remedy == "start-over"):
+            self.referral = None  # Any other remedy only brings back a supervisor that was lost.
+        if chosen.remedy == "start-over":
+            self._start_over()
+        if chosen.symptom in ("review_deadlock", "rejected"):
+            self.reviews = [review if review.passed else _void(review) for review in self.reviews]
 
     def _take_report(self, report: e.Report) -> None:
         match report:
@@ -130,6 +150,12 @@ class TaskState:
             case e.CallStarted():
                 self.waiting = None
                 self.calls.append(CallState(report))
+                self.owes_call |= report.role == "worker"
+            case e.TurnEnded():
+                self.owes_call = False
+            case e.AdviceGiven():
+                # The old conversation is what went wrong.
+                self.advice, self.owes_call, self.trace = report.advice, True, None
             case e.CallProgressed():
                 self.calls[-1].figures = report
             case e.CallEnded():
@@ -138,6 +164,7 @@ class TaskState:
                     self.trace = report.trace or self.trace
             case e.ReviewEnded():
                 self.reviews.append(report.review)
+                self.owes_call |= bool(report.review.verdict and not report.review.passed)
             case e.MessageDelivered():
                 message = self.messages[report.number - 1]
                 self.messages[report.number - 1] = message.model_copy(update={"delivered_at": report.time})
@@ -147,41 +174,49 @@ class TaskState:
                 self.waiting = None
                 for call in self.calls[-1:]:
                     call.running = False
-                (self._end_work if self.role == "worker" else self._end_resolving)(report)
+                if self.role == "worker":
+                    self._end_work(report)
+                elif self.role == "merger":
+                    self._end_resolving(report)
 
     def _move(self, stage: Status, reason: str = "", ended_at: int | None = None) -> None:
         self.stage, self.reason, self.ended_at = stage, reason, ended_at
-        self.conflicts, self.resolution, self.merger_note, self.merge_errors = (), {}, "", 0
+        self.conflicts, self.resolution, self.merger_note = (), {}, ""
 
     def _end_work(self, event: e.AttemptEnded) -> None:
         if event.commits:
             self.work, self.fresh = event.commits, False
-            if event.outcome in ("finished", "crashed", "gave_up") or event.hold == "question":
+            if event.outcome in ("finished", *_FAULTS):
                 self.crash = event.reason
+        in_review = any(call.start.role == "reviewer" for call in self.calls[-1:])
+        self.owes_call |= event.outcome in _FAULTS and not in_review
         if event.outcome == "finished" and self.stage == "running":
             self._move("merging")
-            self.rejection = None
+            self.rejection = self.advice = None
 
     def _end_resolving(self, event: e.AttemptEnded) -> None:
-        self.losses += event.outcome == "interrupted"
         if event.outcome == "finished" and self.conflicts:
             self.resolution, self.merger_note = event.commits, event.reason
             self.resolved_files, self.conflicts = self.conflicts, ()
 
+    def _start_over(self) -> None:
+        self.fresh, self.crash, self.rejection, self.boxes, self.trace = True, "", None, None, None
+        self.reviews, self.remarks, self.owes_call = [], {}, True
+
     def _retry(self, event: e.TaskRetried) -> None:
         self._move("pending")
-        self.retries = self.losses = 0
-        self.fresh = event.fresh
+        self.retries, self.remedies, self.referral, self.fresh = 0, [], None, False
         if event.fresh:
-            self.crash, self.rejection, self.boxes, self.trace = "", None, None, None
-            self.reviews, self.remarks = [], {}
+            self._start_over()
         intact = {step.number for step in self.task.steps} | {None}
         if event.revision:
             # The last step's approval is that of the whole, so any edit of the task outdates it.
             pairs = zip(self.task.steps[:-1], event.revision.task.steps[:-1], strict=False)
             intact = {old.number for old, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)}
             self.task, self.revision, self.trace = event.revision.task, event.revision, None
-        self.reviews = [
-            review if review.passed and review.step in intact else review.model_copy(update={"void": True})
-            for review in self.reviews
-        ]
+            self.owes_call = True
+        self.reviews = [each if each.passed and each.step in intact else _void(each) for each in self.reviews]
+
+
+def _void(review: Review) -> Review:
+    return review.model_copy(update={"void": True})

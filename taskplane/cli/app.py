@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from taskplane.cli import config, demo, doctor, init, integrate, plan, recover, run, tasks, watch
+from taskplane.cli import config, demo, doctor, init, integrate, plan, recover, repair, run, tasks, watch
 from taskplane.cli.context import Directory, say_aside, say_json
 from taskplane.errors import UserError
 
@@ -29,7 +29,8 @@ _add("Set up", init.init, doctor.doctor, config.config, demo.demo, tasks.new, ta
 _add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
 _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
 _add("Watch", watch.orch_sessions, watch.attach, watch.logs, watch.events)
-_add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer)
+_add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recover.orch_answer)
+_add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Deliver", integrate.orch_integrate)
 
 

@@ -5,17 +5,31 @@ from datetime import datetime
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
+from taskplane.cli.questions import question_lines
 from taskplane.clock import shown
 from taskplane.journal.spending import Spending
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.text import counted, listed, merge_by_hand
 
+_RETRIED_MERGES = ("merger_timeout", "merger_crashed", "merge_error", "unlanded")
+
 
 def event_line(event: e.Event, *, minor: bool = False) -> str | None:
     """None for a minor event, unless those are asked for."""
-    words = _milestone(event) or _task_milestone(event) or (_detail(event) if minor else None)
-    subject = f"{event.task_id} " if isinstance(event, e.TaskEvent) else ""
-    return words and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {subject}{words.splitlines()[0]}"
+    words = (
+        _milestone(event) or _task_milestone(event) or _recovery(event) or (_detail(event) if minor else None)
+    )
+    if not words:
+        return None
+    subject = f"{event.task_id} " if isinstance(event, e.TaskEvent | e.Trouble) and event.task_id else ""
+    moment = datetime.fromtimestamp(event.time / 1000)
+    return f"{moment:%H:%M:%S} {subject}{words.splitlines()[0]}{_signature(event)}"
+
+
+def _signature(event: e.Event) -> str:
+    if not isinstance(event, e.Signed) or (event.by == e.OPERATOR and not event.why):
+        return ""
+    return f" ({': '.join(filter(None, [f'by {event.by}', ' '.join(event.why.split())]))})"
 
 
 def _milestone(event: e.Event) -> str | None:
@@ -38,7 +52,7 @@ def _milestone(event: e.Event) -> str | None:
         case e.BatchIntegrated():
             return f"Integrated into {event.into}"
         case e.ActionFailed():
-            return f"Pausing: {event.reason}"
+            return f"{'Git failed' if event.symptom else 'Pausing'}: {event.reason}"
         case e.WorkersSteered():
             return f"A message for {listed(event.task_ids)}: {event.text}"
     return None
@@ -48,6 +62,8 @@ def _task_milestone(event: e.Event) -> str | None:
     match event:
         case e.TaskAssigned(role="merger"):
             return f"has a conflict; the merger starts in lane {event.lane}"
+        case e.TaskAssigned(role="supervisor"):
+            return f"is with the supervisor, in lane {event.lane}"
         case e.TaskAssigned():
             return f"started in lane {event.lane}" + (
                 f", attempt {event.attempt}" if event.attempt > 1 else ""
@@ -79,8 +95,36 @@ def _task_milestone(event: e.Event) -> str | None:
     return None
 
 
+def _recovery(event: e.Event) -> str | None:
+    match event:
+        case e.AutonomyChanged():
+            return f"The autonomy is now {event.level}"
+        case e.TroubleSeen(trouble=trouble):
+            return f"Warning, {trouble.symptom.replace('_', ' ')}: {trouble.evidence}"
+        case e.TroubleOver():
+            return f"No longer: {event.symptom.replace('_', ' ')}"
+        case e.Repaired() if event.mended:
+            return f"Repaired: {'; '.join(event.mended)}"
+        case e.Notified() if event.error:
+            return f"Warning: {event.error}"
+        # Of a playbook's other remedies, the next event tells.
+        case e.RemedyChosen() if event.by != e.PLAYBOOK or event.symptom in _RETRIED_MERGES:
+            return _detail(event)
+    return None
+
+
 def _detail(event: e.Event) -> str:
     match event:
+        case e.RemedyChosen():
+            return f"{event.symptom.replace('_', ' ')}, remedy: {event.remedy}"
+        case e.QuestionAsked():
+            return f"question {event.id}: {', '.join(event.options)}?"
+        case e.QuestionAnswered():
+            return f"{event.id} is answered: {event.choice}"
+        case e.AdviceGiven(advice=advice):
+            return f"advice: {advice.approach or advice.cause}"
+        case e.RepairRequested():
+            return f"To be repaired: {'; '.join(event.findings)}"
         case e.CallStarted():
             return f"{event.role} call of {event.agent} started"
         case e.CallProgressed():
@@ -124,6 +168,8 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
             *(f"Red on the base: {failure}" for failure in status.base_failures),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
             *(f"Problem: {error}" for error in status.errors),
+            *(f"Warning: {warning}" for warning in status.warnings),
+            *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
             *(f"Next: {step}" for step in _next_steps(status)),
         ]
     )
@@ -195,13 +241,13 @@ def _activity(task: TaskStatus) -> str:
 def _next_steps(status: BatchStatus) -> list[str]:
     if engine_died(status):
         return ["`taskplane orch-resume` adopts the lanes and goes on"]
+    steps = [
+        f"`taskplane orch-answer {each.id} CHOICE [TEXT for the worker]`" for each in status.questions[:1]
+    ]
     if status.integrated_at or not status.at_rest:
-        return []
-    steps = []
-    for task in {
-        task.hold_cause: task for task in reversed(status.tasks) if task.status in ("failed", "held")
-    }.values():
-        steps.append(_remedy(task, status.orch_branch))
+        return steps
+    stuck = {task.hold_cause: task for task in reversed(status.tasks) if task.status in ("failed", "held")}
+    steps += filter(None, (_remedy(task, status.orch_branch) for task in stuck.values()))
     if status.phase == "stopped":
         steps.append("`taskplane orch-resume --force` goes on from the saved work")
     if status.over_budget and status.phase == "paused":
@@ -217,7 +263,7 @@ def _next_steps(status: BatchStatus) -> list[str]:
     return steps
 
 
-def _remedy(task: TaskStatus, orch_branch: str) -> str:
+def _remedy(task: TaskStatus, orch_branch: str) -> str | None:
     id, saved = task.task_id, task.partial_progress_branch
     match task.hold_cause:
         case "conflict":
@@ -233,8 +279,8 @@ def _remedy(task: TaskStatus, orch_branch: str) -> str:
             return "look at the account's limits, then `taskplane orch-resume`"
         case "budget":
             return f"`taskplane config taskUsd N` and `taskplane orch-resume`, or `taskplane orch-skip {id}`"
-        case "review" | "question":
-            return f"tell its worker with `taskplane orch-steer {id} TEXT`, then `taskplane orch-retry {id}`"
+        case "review" | "question" | "approval":
+            return None  # Its question says all.
         case "error":
             return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"

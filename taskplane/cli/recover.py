@@ -1,17 +1,19 @@
-"""Retrying, skipping and steering tasks, whether or not the batch still runs."""
+"""Retrying, skipping, steering and answering, whether or not the batch still runs."""
 
 import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from taskplane_supervisor.autonomy import Autonomy
 
-from taskplane.cli.context import AsJson, Directory, TaskName
+from taskplane.cli.context import AsJson, Directory, TaskName, say_aside
 
 if TYPE_CHECKING:
     from taskplane.batch.task_state import TaskState
     from taskplane.cli.session import Session
 
 _DELIVERY_SECONDS = 5
+_LEVELS = "`interactive` asks always, `supervised` before bold remedies, `autonomous` only when stuck."
 
 
 def orch_retry(
@@ -61,12 +63,15 @@ def orch_steer(
     from taskplane.batch.task_state import SETTLED
     from taskplane.cli.session import Session
     from taskplane.redaction import redacted
+    from taskplane.text import printable
 
     session = Session.latest()
     batch = session.batch()
     open_ids = [id for id, state in batch.tasks.items() if state.stage not in SETTLED]
     ids = open_ids if task.lower() == "all" else [find_task(batch, task).task.id]
     session.request(WorkersSteered(task_ids=tuple(ids), text=redacted(text).strip()))
+    if redacted(text) != printable(text):
+        say_aside("warning: a secret is left out of the message; name its variable instead")
     deadline = time.monotonic() + _DELIVERY_SECONDS
     while True:
         states = [state for id, state in session.batch().tasks.items() if id in ids]
@@ -74,6 +79,48 @@ def orch_steer(
             break
         time.sleep(0.2)
     session.acknowledge(as_json, "\n".join(f"{state.task.id}: {_delivery(state)}" for state in states))
+
+
+def orch_answer(
+    question: Annotated[
+        str, typer.Argument(metavar="ID", help="The question's ID, or its task's.", show_default=False)
+    ],
+    choice: Annotated[
+        str, typer.Argument(metavar="CHOICE", help="An option's name or number.", show_default=False)
+    ],
+    text: Annotated[
+        str, typer.Argument(metavar="[TEXT]", help="Words for the task's worker.", show_default=False)
+    ] = "",
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Answer a question that `orch-status` shows."""
+    from taskplane_supervisor.remedies import EFFECTS
+
+    from taskplane.cli.questions import answer
+    from taskplane.cli.session import Session
+
+    session = Session.latest()
+    given = answer(session, question, choice, text)
+    session.acknowledge(as_json, f"{given.id}: {EFFECTS[given.choice].does}. {_what_next(session)}")
+
+
+def orch_autonomy(
+    level: Annotated[Autonomy, typer.Argument(metavar="LEVEL", help=_LEVELS, show_default=False)],
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Change what the latest batch does without asking, for its open questions too."""
+    from taskplane.batch.events import AutonomyChanged
+    from taskplane.cli.session import NoBatch, Session
+
+    for_later = f"`taskplane config autonomy {level}` sets it for later batches"
+    try:
+        session = Session.latest()
+    except NoBatch as nothing:
+        raise NoBatch(str(nothing), hint=for_later) from None
+    session.request(AutonomyChanged(level=level))
+    session.acknowledge(as_json, f"Batch {session.batch_id} is now {level}; {for_later}.")
 
 
 def _is_listening(state: "TaskState") -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, warn
+from taskplane.cli.context import AsJson, Directory, current_workspace, say_aside, warn
 from taskplane.cli.tasks import load_backlog
 from taskplane.errors import UserError
 
@@ -31,6 +31,7 @@ def orch(
     from taskplane.batch.requests import check_room_for_next
     from taskplane.cli.session import Session, report_idle
     from taskplane.engine import client, launch
+    from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
     from taskplane.journal.store import Journal
     from taskplane.settings.loading import load_settings
 
@@ -41,9 +42,11 @@ def orch(
     workspace = current_workspace()
     settings = load_settings(workspace.root)
     launch.check_machine(workspace)
+    if not base:
+        refuse_foreign_batch(workspace)
     with Journal.open(workspace.journal) as journal:
         if previous := journal.latest_batch():
-            check_room_for_next(previous)
+            check_room_for_next(previous, client.engine_pid(workspace))
         backlog = load_backlog(workspace, settings.config)
         done = launch.done_in(workspace, base, backlog.tasks) if base else ()
         selection = backlog.select(targets, Path.cwd(), also_done=done)
@@ -56,6 +59,8 @@ def orch(
         warn(launch.signer_warnings(workspace, settings.config))
         overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule)
         start = launch.new_batch(workspace, journal, settings.config, selection.tasks, overrides, base)
+    if kept := keep_foreign_state(workspace):
+        say_aside(f"The earlier state file is kept as {kept}")
     client.send(workspace, start.batch_id, start)
     session = Session(workspace, start.batch_id)
     if not detach:
@@ -92,11 +97,15 @@ def orch_resume(
     """Go on with a batch that was paused or stopped, or whose engine died."""
     from taskplane.batch.events import BatchResumed
     from taskplane.cli.session import Session
+    from taskplane.engine.checklist import find_mismatches, repair_request
 
     session = Session.latest()
     mark = session.mark()
     if session.batch().phase not in ("completed", "failed"):
-        session.request(BatchResumed(force=force), reload=True)
+        mismatches = find_mismatches(session.workspace)
+        session.request(*repair_request(mismatches), BatchResumed(force=force), reload=True)
+        for mismatch in mismatches:
+            say_aside(str(mismatch.mend()))
         if detach:
             session.acknowledge(as_json, f"Batch {session.batch_id} goes on. {_DETACHED}")
             return

@@ -2,23 +2,24 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
 import typer
 
-from taskplane.batch.events import BatchIntegrated, Event, SettingsChanged
+from taskplane.batch.events import BatchIntegrated, Event, QuestionAsked, SettingsChanged
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import SETTLED
 from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.integrate import orch_integrate
 from taskplane.cli.narration import engine_died, event_line, summary
+from taskplane.cli.questions import Asker
 from taskplane.engine import client
 from taskplane.errors import UserError, describe
 from taskplane.files import is_locked
+from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.status import BatchStatus, batch_status
 from taskplane.journal.store import Journal
@@ -51,6 +52,7 @@ class Session:
         with Journal.open(workspace.journal) as journal:
             if ids := journal.batch_ids():
                 return cls(workspace, ids[-1])
+        refuse_foreign_batch(workspace)
         raise NoBatch(f"no batch has run in {workspace.root}", hint="start one with `taskplane orch all`")
 
     def journal(self) -> AbstractContextManager[Journal]:
@@ -73,13 +75,16 @@ class Session:
         with self.journal() as journal:
             return journal.last_seq()
 
-    def request(self, event: Event, *, reload: bool = False) -> None:
+    def request(self, *events: Event, reload: bool = False) -> None:
         """With `reload`, the config as it is now applies from here on."""
         batch = self.batch()
-        check_request(batch, event)  # Here too, so that a refusal starts no engine.
-        client.send(self.workspace, self.batch_id, *(self._new_settings(batch) if reload else ()), event)
+        for event in events:
+            check_request(batch, event)  # Here too, so that a refusal starts no engine.
+        client.send(self.workspace, self.batch_id, *(self._new_settings(batch) if reload else ()), *events)
 
-    def tail(self, after: int, *, follow: bool = True) -> Iterator[Event]:
+    def tail(
+        self, after: int, *, follow: bool = True, pause: Callable[[float], None] = time.sleep
+    ) -> Iterator[Event]:
         """The batch's events, until its engine has ended."""
         with self.journal() as journal:
             while True:
@@ -89,7 +94,7 @@ class Session:
                     yield event
                 if not goes_on:
                     return
-                time.sleep(LOOK_SECONDS)
+                pause(LOOK_SECONDS)
 
     def transcript(self, task_id: str, *, follow: bool) -> Iterator[str]:
         """The task's transcript, until nothing more can come of it."""
@@ -107,10 +112,18 @@ class Session:
             time.sleep(5 * LOOK_SECONDS)
 
     def follow(self, after: int, *, quiet: bool) -> None:
+        asker, has_run = Asker(self), self.engine_runs()
         try:
-            for event in self.tail(after):
-                if not quiet and (line := event_line(event)):
-                    say(line)
+            while True:
+                for event in self.tail(after, pause=asker.listen):
+                    has_run = True
+                    if not quiet and isinstance(event, QuestionAsked):
+                        asker.show(event)
+                    elif not quiet and (line := event_line(event)):
+                        say(line)
+                after = self.mark()
+                if quiet or not has_run or not asker.await_answer():
+                    return
         except KeyboardInterrupt:
             say_aside(
                 "\nThe batch goes on. Follow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
@@ -159,12 +172,9 @@ class Session:
                 say_aside(f"Not integrated: {describe(error)}")
 
     def _new_settings(self, batch: Batch) -> list[Event]:
-        from taskplane.engine.preflight import check_agents
-        from taskplane.settings.loading import load_settings
+        from taskplane.engine.preflight import settings_for
 
-        settings = load_settings(self.workspace.root)
-        open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
-        check_agents(self.workspace.root, settings.config, open_tasks, batch.start.overrides.agent)
+        settings = settings_for(self.workspace.root, batch)
         if settings.config.model_dump() == batch.config.model_dump():
             return []
         warn(settings.warnings)

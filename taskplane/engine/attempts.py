@@ -6,8 +6,9 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
+from taskplane_supervisor.policy import costs_retry
 
-from taskplane.agents.roles import MERGER
+from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
 from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
@@ -20,7 +21,7 @@ from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
 from taskplane.merging.branches import Branches
 
-_MOST_RIVALS = 5
+_MOST_RIVALS, _MOST_TROUBLES = 5, 10
 
 
 class Attempts:
@@ -40,7 +41,7 @@ class Attempts:
         try:
             return await self._run(action, await to_thread.run_sync(self._job, action))
         except (UserError, OSError) as error:
-            return _ending(action, "gave_up", describe(error))
+            return _ending(action, "unknown", describe(error))
 
     async def _run(self, action: RunAttempt, job: Job) -> e.AttemptEnded:
         fallback = _ending(action, "interrupted", "its runner was lost")
@@ -53,7 +54,7 @@ class Attempts:
                     if ending := await self._attend(action, job):
                         return ending
         except (UserError, OSError) as error:
-            fallback = _ending(action, "gave_up", describe(error))
+            fallback = _ending(action, "unknown", describe(error))
         await self._host.stop(action.lane)
         return await self._follow(job) or fallback
 
@@ -111,7 +112,9 @@ class Attempts:
             spent_usd=state.spent_usd,
             trace=state.trace,
             reviews=tuple(state.reviews),
-            was_in_review=bool(saved and state.calls and state.calls[-1].start.judged),
+            owes_call=state.owes_call,
+            troubles=_troubles(state),
+            advice=state.advice,
         )
 
     def _seats(self, state: TaskState) -> dict[str, Seat]:
@@ -119,7 +122,16 @@ class Attempts:
         staffing = Staffing(self._root, batch.config, batch.start.overrides.agent, state.task.agent)
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
+        if state.role == "supervisor":
+            return {role.name: staffing.seat(role) for role in (SUPERVISOR, WORKER)}
         return staffing.for_work(reviewed=bool(state.task.review_level))
+
+
+def _troubles(state: TaskState) -> tuple[e.RemedyChosen, ...]:
+    if not state.referral:
+        return ()
+    earlier = [each for each in state.remedies if each is not state.referral and costs_retry(each.symptom)]
+    return (*earlier[-_MOST_TROUBLES:], state.referral)
 
 
 def _ending(action: RunAttempt, outcome: e.Outcome, reason: str) -> e.AttemptEnded:

@@ -9,11 +9,12 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 from taskplane.batch.events import Event, Signed
-from taskplane.clock import now
+from taskplane.disk import check_room
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
 from taskplane.git.repository import Repository
+from taskplane.journal.foreign import keep_foreign_state
 from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
 
@@ -50,7 +51,8 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
                         raise UserError(reply.error, hint=reply.hint)
                     return
         time.sleep(0.02)
-    raise UserError("the engine does not answer", hint=f"see {workspace.engine_log}", exit_code=1)
+    hint = f"see {workspace.engine_log}, and run `taskplane orch-repair`"
+    raise UserError("the engine does not answer", hint=hint, exit_code=1)
 
 
 def _signed(event: Event) -> Event:
@@ -62,9 +64,7 @@ def _signed(event: Event) -> Event:
 def _make_runtime_folder(workspace: Workspace) -> None:
     for root in workspace.repositories().values():
         Repository(root).exclude(_RUN_FILES)
-    if workspace.state_file.exists() and not workspace.journal.exists():
-        # No view of ours, so it may be all that another program knows of its batch.
-        workspace.state_file.rename(f"{workspace.state_file}.{now()}")
+    keep_foreign_state(workspace)
     workspace.runtime.mkdir(parents=True, exist_ok=True)
     workspace.runtime.chmod(0o700)  # Whoever reaches the socket can run commands as this user.
 
@@ -81,6 +81,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
             connection.connect(SOCKET_NAME)
             return False
         with lock, socket.socket(socket.AF_UNIX) as listener, workspace.engine_log.open("ab") as log:
+            check_room(workspace.runtime)
             lock.truncate(0)
             Path(SOCKET_NAME).unlink(missing_ok=True)
             listener.bind(SOCKET_NAME)

@@ -6,7 +6,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from taskplane.batch.actions import Action, Rest, RunAttempt, wanted_actions
+from taskplane.batch.actions import Action, Notify, Rest, RunAttempt, wanted_actions
 from taskplane.batch.core import Core
 from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
@@ -36,6 +36,7 @@ class Driver:
         host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
         group.start_soon(host.watcher.run)
         self._effects = Effects(batch, self.layout, host, self.feed)
+        group.start_soon(self._effects.patrol.run)
         self._under_way: dict[Action, anyio.CancelScope] = {}
 
     @property
@@ -79,6 +80,8 @@ class Driver:
 
 def _in_the_way(ending: Action, new: Action) -> bool:
     """Each lane stands alone, so that no slow merge can keep an agent from being stopped."""
+    if isinstance(ending, Notify) or isinstance(new, Notify):
+        return False
     if isinstance(ending, Rest) or isinstance(new, Rest):
         return True
     lanes = [action.lane if isinstance(action, RunAttempt) else None for action in (ending, new)]

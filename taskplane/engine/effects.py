@@ -1,17 +1,22 @@
 """Performing the core's actions. Each ends in the event that says how it went."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 from anyio import from_thread, to_thread
+from taskplane_supervisor.playbooks import Symptom
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.engine.attempts import Attempts
+from taskplane.engine.notifier import Notifier
+from taskplane.engine.patrol import Patrol
 from taskplane.errors import UserError, describe
 from taskplane.journal.layout import Layout
 from taskplane.lanes.host import LaneHost
+from taskplane.merging.audit import Audit
 from taskplane.merging.branches import Branches
 from taskplane.merging.delivery import Delivery
 from taskplane.merging.stacking import Finished, Stacker
@@ -20,16 +25,26 @@ from taskplane.merging.verification import Verifier
 
 class Effects:
     def __init__(self, batch: Batch, layout: Layout, host: LaneHost, feed: Callable[[e.Event], None]) -> None:
-        self._batch, self._layout, self._host = batch, layout, host
-        self._branches = Branches(layout)
+        self._batch, self._layout, self._host, self._feed = batch, layout, host, feed
+        self._branches, self._audit = Branches(layout), Audit(layout, batch)
+        self.patrol = Patrol(batch, layout, feed)
         self.attempts = Attempts(layout.workspace.root, batch, self._branches, host, feed)
         self._verifier = Verifier(layout, batch.start.placement, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:
         try:
-            return await self._perform(action)
+            outcome = await self._perform(action)
         except (UserError, OSError) as error:
-            return e.ActionFailed(action=type(action).__name__, reason=describe(error))
+            symptom = None if isinstance(action, a.Repair) else await to_thread.run_sync(self._symptom)
+            outcome = e.ActionFailed(action=type(action).__name__, reason=describe(error), symptom=symptom)
+        # On a full disk, a failure says nothing. The action is done again once there is room.
+        doubtful = isinstance(outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked)
+        return (doubtful and self.patrol.disk_trouble()) or outcome
+
+    def _symptom(self) -> Symptom | None:
+        with suppress(UserError, OSError):
+            return self._audit.symptom()
+        return None
 
     async def _perform(self, action: a.Action) -> e.Event:
         batch, branches = self._batch, self._branches
@@ -49,14 +64,35 @@ class Effects:
             case a.Verify():
                 return await self._verify(action.task_id, dict(action.commits))
             case a.Land():
-                assert batch.queue.intent
-                landing = [batch.tasks[id] for id in action.task_ids]
-                return await to_thread.run_sync(branches.land, batch.queue.intent, batch.tips, landing)
+                return await to_thread.run_sync(self._land)
             case a.Integrate():
                 delivery = Delivery(self._layout.workspace, batch.names.orch_branch, batch, batch.config)
                 return await to_thread.run_sync(delivery.integrate_if_green)
+            case a.Repair():
+                repaired = await to_thread.run_sync(self._audit.mend)
+                if moved := await to_thread.run_sync(self._audit.moved):
+                    self._feed(moved)
+                return repaired
+            case a.AwaitRoom():
+                return await self.patrol.await_room()
+            case a.Notify():
+                return await to_thread.run_sync(Notifier(batch, self._layout).run)
             case a.Rest():
-                return await self._rest(action.phase)
+                return await to_thread.run_sync(self._last_look) or await self._rest(action.phase)
+
+    def _land(self) -> e.Event:
+        batch, intent = self._batch, self._batch.queue.intent
+        assert intent
+        landed = self._branches.land(intent, batch.tips, [batch.tasks[id] for id in intent.task_ids])
+        return landed or self._audit.moved() or e.BranchesMoved(tips=batch.tips)
+
+    def _last_look(self) -> e.BranchesMoved | None:
+        """No batch rests on the claim that work has landed where it no longer is."""
+        if self._batch.faults:
+            return None  # It has said already that something is wrong.
+        if self._audit.lost():
+            raise UserError(f"the branch {self._batch.names.orch_branch} is gone")
+        return moved if (moved := self._audit.moved()) and moved.unlanded else None
 
     def _build_stack(self, ids: list[str], seniors: set[str]) -> e.StackBuilt:
         batch = self._batch

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from taskplane.batch.events import BatchStarted, Overrides
+from taskplane.batch.events import BatchStarted, Overrides, Placement
 from taskplane.batch.names import Names
-from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.preflight import check_agents, check_git, check_repository, check_tmux
 from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
-from taskplane.merging.delivery import awaiting_integration
+from taskplane.merging.branches import finished_on
 from taskplane.merging.staging import locate, stage_tasks
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.settings.config import Config
@@ -82,7 +81,7 @@ def new_batch(
         )
     repository, _ = locate(workspace)
     origin, placement = stage_tasks(workspace, tasks, base, sign=config.may_sign)
-    _refuse_to_redo(awaiting_integration(journal, repository), tasks, repository, origin.base_commit)
+    _refuse_to_redo(tasks, placement, repository, origin.base_commit)
     operator = operator_name(config)
     return BatchStarted(
         time=now(),
@@ -97,15 +96,10 @@ def new_batch(
     )
 
 
-def _refuse_to_redo(
-    earlier: Iterable[Batch], tasks: Sequence[Task], repository: Repository, base: str
-) -> None:
-    for batch in earlier:
-        branch = batch.names.orch_branch
-        landed = [
-            task.id for task in tasks if task.id in batch.tasks and batch.tasks[task.id].stage == "succeeded"
-        ]
-        if landed and not repository.contains(base, f"refs/heads/{branch}"):
+def _refuse_to_redo(tasks: Sequence[Task], placement: Placement, repository: Repository, base: str) -> None:
+    for branch in repository.branches("orch/"):
+        finished = finished_on(repository, branch, base)
+        if landed := [task.id for task in tasks if placement.folder_of(task) in finished]:
             raise UserError(
                 f"{listed(landed)} already landed on {branch}, which is not integrated",
                 hint=f"run `taskplane orch-integrate {branch}`, build on it with `--base {branch}`, "

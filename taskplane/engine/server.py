@@ -75,7 +75,7 @@ class Engine:
         ids = self._journal.batch_ids()
         if isinstance(first, BatchStarted):
             if ids:
-                check_room_for_next(self._driver(ids[-1]).batch)
+                check_room_for_next(self._driver(ids[-1]).batch, os.getpid())
             if request.batch_id in ids:
                 raise UserError(f"batch {request.batch_id} has already run", hint="run the command again")
             self._journal.append(request.batch_id, [first])

@@ -3,33 +3,43 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from taskplane.git.command import GitError
 from taskplane.git.worktree import Worktree
 
 _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--ignore-submodules=none")
 
 
-def changes_since_fork(worktree: Worktree, branch: str, otherwise: str) -> dict[str, str]:
-    """Each path that differs, committed or not, from where HEAD left `branch`: A, D, M or T."""
-    diff = ("diff", *_PLAIN, "-z", "--name-status", "--no-renames")
-    found = worktree.git(*diff, "--merge-base", f"refs/heads/{branch}", "--", accept=(0, 128))
-    fields = (worktree.git(*diff, otherwise, "--") if found.code else found).fields
+def changes_since(worktree: Worktree, *base: str) -> dict[str, str]:
+    """Each path that differs, committed or not: A, D, M or T."""
+    fields = worktree.git("diff", *_PLAIN, "-z", "--name-status", "--no-renames", *base, "--").fields
     untracked = worktree.git("ls-files", "-z", "--others", "--exclude-standard").fields
     changes = dict(zip(fields[1::2], fields[::2], strict=True))
     return changes | {path: "M" if path in changes else "A" for path in untracked}
+
+
+def changes_since_fork(worktree: Worktree, branch: str, otherwise: str) -> dict[str, str]:
+    """From where HEAD left `branch`."""
+    try:
+        return changes_since(worktree, "--merge-base", f"refs/heads/{branch}")
+    except GitError:
+        return changes_since(worktree, otherwise)
 
 
 def fork_point(worktree: Worktree, branch: str, otherwise: str) -> str:
     return worktree.git("merge-base", f"refs/heads/{branch}", "HEAD", accept=(0, 1, 128)).line or otherwise
 
 
-def is_exactly(worktree: Worktree, commit: str) -> bool:
-    """At that commit, with nothing changed or new."""
-    lines = worktree.git("status", "--porcelain=v2", "--branch", "-unormal").stdout.splitlines()
-    return f"# branch.oid {commit}" in lines and all(line.startswith("#") for line in lines)
+def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:
+    """At that commit, with nothing changed or new. Under `forced`, ignored files count too."""
+    status = ("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules=none")
+    lines = worktree.git(*status).stdout.splitlines()
+    ignored = forced and worktree.git("ls-files", "--others", "--", *_literal(forced)).stdout
+    return f"# branch.oid {commit}" in lines and all(line.startswith("#") for line in lines) and not ignored
 
 
 def take_from(worktree: Worktree, commit: str, paths: Sequence[str]) -> None:
-    worktree.git("checkout", commit, "--", *(f":(literal){path}" for path in paths))
+    """A tracked file that `commit` lacks is removed."""
+    worktree.git("checkout", "--no-overlay", commit, "--", *_literal(paths))
 
 
 def write_patch(worktree: Worktree, base: str, without: Sequence[str], file: Path) -> None:
@@ -42,3 +52,7 @@ def differs_from(worktree: Worktree, commit: str, without: Sequence[str]) -> boo
     paths = ("--", ".", *(f":(exclude,literal){path}" for path in without))
     changed = worktree.git("diff", *_PLAIN, "--quiet", commit, *paths, accept=(0, 1, 128)).code
     return bool(changed or worktree.git("ls-files", "--others", "--exclude-standard", *paths).stdout)
+
+
+def _literal(paths: Sequence[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]

@@ -54,6 +54,16 @@ class Repository:
     def set_ref(self, ref: str, commit: str) -> None:
         git(self.root, "update-ref", ref, commit)
 
+    def ref_locks(self, refs: Sequence[str]) -> list[Path]:
+        """The lock files of these refs, which may be globs, and of those below them."""
+        patterns = (pattern for ref in refs for pattern in (f"{ref}.lock", f"{ref}/**/*.lock"))
+        return [lock for pattern in patterns for lock in self.common_dir.glob(pattern)]
+
+    def drop_ref_locks(self, refs: Sequence[str]) -> None:
+        """For refs that no running process can be moving."""
+        for lock in self.ref_locks(refs):
+            lock.unlink(missing_ok=True)
+
     def delete_refs(self, refs: Sequence[str]) -> None:
         git(self.root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
 
@@ -117,8 +127,8 @@ class Repository:
     def merge_base(self, one: str, other: str) -> str:
         return git(self.root, "merge-base", one, other).line
 
-    def trailers(self, key: str, commits: str, paths: Sequence[str]) -> list[str]:
-        """Its values on the first-parent `commits` that changed any of `paths`, newest first."""
+    def trailers(self, key: str, commits: str, paths: Sequence[str] = ()) -> list[str]:
+        """Its values on the first-parent `commits`, newest first; with `paths`, on those that changed any."""
         form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"
         lines = git(self.root, "log", "--first-parent", "--no-show-signature", form, commits, "--").stdout
         # Git's own limiting by path misses a merge whose first parent lies outside the range.
@@ -126,7 +136,7 @@ class Repository:
             value
             for commit, *values in map(str.split, lines.splitlines())
             for value in values
-            if {*paths} & {*self.changed_paths(f"{commit}^", commit)}
+            if not paths or {*paths} & {*self.changed_paths(f"{commit}^", commit)}
         ]
 
     def users_excludes(self) -> Path:
@@ -146,6 +156,11 @@ class Repository:
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         return git(self.root, "diff-tree", "-r", "--name-only", "--no-renames", "-z", old, new).fields
+
+    def added_since_fork(self, base: str, commit: str) -> list[str]:
+        """None, if their histories are unrelated."""
+        options = ("-r", "--name-only", "--no-renames", "-z", "--diff-filter=A", "--merge-base")
+        return git(self.root, "diff-tree", *options, base, commit, accept=(0, 128)).fields
 
     def blobs(self, commit: str) -> dict[str, str]:
         """The object ID of every file in `commit`."""

@@ -59,8 +59,12 @@ class Worktree:
     def repair(self) -> None:
         """Restore the link to the repository, if it was deleted or the project has moved."""
         if self.path.is_dir() and not self.exists():
+            was_deleted = not (self.path / ".git").exists()
             with self.repository.administration():
                 git(self.repository.root, "worktree", "repair", str(self.path), accept=(0, 1))
+            if was_deleted and self.exists():
+                # What deleted the link may have taken other files, and that must not pass for work.
+                self.git("checkout-index", "-aq", accept=(0, 1))
 
     @property
     def supplied(self) -> Supplied:
@@ -81,11 +85,13 @@ class Worktree:
         """Hold exactly `commit`, plus ignored files. The caller has saved what was here."""
         self.repair()
         if new := not self.exists():
-            shutil.rmtree(self.path, ignore_errors=True)
+            if self.path.is_dir() and any(self.path.iterdir()):
+                self.set_aside()  # Git no longer knows it, so nothing shows that it was saved.
             with self.repository.administration():
                 add = ("worktree", "add", "-ff", "--detach", "--no-checkout", str(self.path), commit)
                 git(self.repository.root, *add)
         self._drop_leftovers()
+        self.repository.drop_ref_locks([f"refs/heads/{branch}"] if branch else [])
         try:
             self.git("checkout", "-qf", *(("--no-track", "-B", branch) if branch else ("--detach",)), commit)
             self.git("clean", "-qffd")
@@ -100,10 +106,15 @@ class Worktree:
         self.git("read-tree", "-u", "--reset", tree)
         check_out_submodules(self.path, self.repository.root, self.repository.root)
 
-    def wipe(self) -> None:
+    def wipe(self, paths: Sequence[str] = (".",)) -> None:
         """Remove the ignored files too."""
         if self.exists():
-            self.git("clean", "-qffdx")
+            self.git("clean", "-qffdx", "--", *(f":(literal){path}" for path in paths))
+
+    def locks(self) -> list[Path]:
+        """Those of the index, HEAD and the branch."""
+        ref = (self.git_dir / "HEAD").read_text(errors="replace").partition("ref: ")[2].strip()
+        return [*self.git_dir.glob("*.lock"), *self.repository.ref_locks([ref] if ref else [])]
 
     def undo_unstaged(self) -> None:
         self.git("checkout-index", "-afu")
@@ -205,8 +216,8 @@ class Worktree:
 
     def _drop_leftovers(self) -> None:
         """What a killed git command leaves behind would block the next one."""
-        for lock in self.git_dir.glob("*.lock"):
-            lock.unlink()
+        for lock in self.locks():
+            lock.unlink(missing_ok=True)
         for half_done in ("rebase-merge", "rebase-apply", "sequencer"):
             shutil.rmtree(self.git_dir / half_done, ignore_errors=True)
 

@@ -2,11 +2,14 @@
 
 from collections import Counter
 
+from taskplane_supervisor.autonomy import Autonomy
+
 from taskplane.batch.checks import failures
 from taskplane.batch.events import HoldCause, Phase, RemarkKind
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, Status, TaskState
 from taskplane.journal.layout import Layout
+from taskplane.journal.questions import QuestionStatus, open_questions
 from taskplane.journal.spending import CallStatus, Spending, call_status, spending, spending_by_role
 from taskplane.model import Model
 
@@ -111,6 +114,9 @@ class BatchStatus(Model):
     blocked_task_ids: list[str]
     last_error: LastError | None
     errors: list[str]
+    warnings: list[str]
+    autonomy: Autonomy
+    questions: list[QuestionStatus]
     tasks: list[TaskStatus]
     lanes: list[LaneStatus]
 
@@ -168,6 +174,9 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
             *filter(None, notices),
             *(batch.rest.leftovers if batch.rest else ()),
         ],
+        warnings=[*batch.troubles.values(), *filter(None, [batch.outbox.error])],
+        autonomy=batch.autonomy,
+        questions=open_questions(batch),
         tasks=tasks,
         lanes=[_lane_status(batch, layout, lane) for lane in sorted(batch.used_lanes) if not ended],
     )

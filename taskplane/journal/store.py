@@ -1,14 +1,16 @@
 """The journal: every event of every run, in order, in SQLite."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
+from taskplane.disk import full_disk
 from taskplane.errors import UserError
 
 FORMAT_VERSION = 1
@@ -24,11 +26,19 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_BALLAST_BYTES = 1 << 20
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+class DamagedJournal(UserError):
+    def __init__(self, path: Path, how: object) -> None:
+        super().__init__(f"{path} is damaged: {how}", hint="run `taskplane orch-repair`")
 
 
 class Journal:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._db, self._path = connection, path
+        self._ballast = path.with_name("ballast")  # Room that is kept for saying that the disk is full.
 
     @classmethod
     @contextmanager
@@ -50,19 +60,42 @@ class Journal:
                 connection.executescript(_SCHEMA)
             # Safe against any killed process. After a power cut, git says what landed.
             connection.execute("PRAGMA synchronous = NORMAL")
-            yield cls(connection)
+            yield cls(connection, path)
         except sqlite3.DatabaseError as error:
-            raise UserError(f"{path}: {error}", hint="check the disk, or move the file aside") from error
+            if error.sqlite_errorname.startswith(_DAMAGE):
+                raise DamagedJournal(path, error) from error
+            raise UserError(
+                f"{path}: {error}", hint="check the disk, and your right to write there"
+            ) from error
         finally:
             if connection:
                 connection.close()
 
     def append(self, run: str, events: Sequence[Event]) -> None:
-        with self._db:
-            self._db.executemany(
-                "INSERT INTO events (run, time, type, body) VALUES (?, ?, ?, ?)",
-                [(run, event.time, event.type, event.model_dump_json()) for event in events],
-            )
+        """On a full disk it waits, as nothing may be done that is not journaled."""
+        rows = [(run, event.time, event.type, event.model_dump_json()) for event in events]
+        while True:
+            try:
+                with self._db:
+                    self._db.executemany(
+                        "INSERT INTO events (run, time, type, body) VALUES (?, ?, ?, ?)", rows
+                    )
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_FULL" and not full_disk([self._path]):
+                    raise
+                self._ballast.unlink(missing_ok=True)
+                time.sleep(0.2)
+        if not self._ballast.exists() and not full_disk([self._path]):
+            with suppress(OSError):
+                self._ballast.write_bytes(bytes(_BALLAST_BYTES))
+
+    def check(self) -> None:
+        """Raises if the file or its latest batch cannot be read."""
+        (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise DamagedJournal(self._path, " ".join(verdict.split()))
+        self.latest_batch()
 
     def events(self, run: str, after: int = 0) -> list[tuple[int, Event]]:
         """Each event with its sequence number."""
@@ -72,9 +105,8 @@ class Journal:
         try:
             return [(seq, _EVENT.validate_json(body)) for seq, body in rows]
         except ValidationError as error:
-            raise sqlite3.DatabaseError(
-                f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
-            ) from error
+            how = f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
+            raise DamagedJournal(self._path, how) from error
 
     def last_seq(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
@@ -87,7 +119,10 @@ class Journal:
         ]
 
     def batch(self, batch_id: str) -> Batch:
-        return Batch.replay(event for _, event in self.events(batch_id))
+        try:
+            return Batch.replay(event for _, event in self.events(batch_id))
+        except (LookupError, ValueError) as error:
+            raise DamagedJournal(self._path, f"the events of {batch_id} do not add up") from error
 
     def latest_batch(self) -> Batch | None:
         ids = self.batch_ids()

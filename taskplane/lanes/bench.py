@@ -1,4 +1,4 @@
-"""What a worker's and a merger's attempt both need."""
+"""What an attempt needs, in any role."""
 
 from typing import Any, TypeVar
 

@@ -21,7 +21,6 @@ class Brief:
     facts: Mapping[str, object]  # For the role's template.
     variables: Mapping[str, str] = field(default_factory=dict)
     previous: Trace | None = None  # The call that this one goes on from.
-    minutes: float | None = None
     judged: str | None = None  # The commit before a judge.
 
 

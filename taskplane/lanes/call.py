@@ -1,6 +1,7 @@
 """One call of an agent, watched: its cost, its context, its time, and what the operator says meanwhile."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,10 +19,11 @@ from taskplane.lanes.bench import Bench
 from taskplane.lanes.brief import Brief, request_for, result_file
 from taskplane.lanes.listener import Listener
 from taskplane.lanes.meter import Meter
+from taskplane.lanes.signs import Signs
 from taskplane.packets.task import WRAP_UP_FILE
 from taskplane.redaction import redacted
 
-Cut = Literal["context", "money"]
+Cut = Literal["context", "money", "stalled", "overtime", "lost_worktree"]
 LOOK_SECONDS = 0.1
 _REPORT_SECONDS = 1
 _EXIT_SECONDS = 5
@@ -42,6 +44,7 @@ class Result:
     answer: str | None  # JSON, if the agent gave any.
     trace: e.Trace | None
     resumed: bool
+    last_words: str
 
     @property
     def is_full(self) -> bool:
@@ -62,6 +65,7 @@ class Call:
         self._started, self._reported_at = time.monotonic(), 0.0
         self._reported = self._figures()
         self._working_at = self._started
+        self._signs = Signs(bench.worktree.path)
         self._warned = False
         self._cut: Cut | None = None
 
@@ -75,7 +79,7 @@ class Call:
             steerable=self._adapter.steerable,
             judged=self._brief.judged,
         )
-        process = AgentProcess(self._adapter, f"{bench.lane.slot}.call")
+        process = AgentProcess(self._adapter, f"{bench.lane.slot}.call", self._signs.note)
         try:
             bench.lane.record("agent", process.id.pid)
             while not process.wait(LOOK_SECONDS) and self._may_go_on():
@@ -94,6 +98,7 @@ class Call:
             answer=self._answer(),
             trace=self._trace(failure),
             resumed=bool(self._adapter.request.resume),
+            last_words=self._heard.tail(),
         )
 
     def report_end(self, result: Result, retry_at: int | None) -> None:
@@ -128,13 +133,18 @@ class Call:
             )
 
     def _may_go_on(self) -> bool:
-        bench, minutes, figures = self._bench, self._brief.minutes, self._figures()
+        bench, orders, figures = self._bench, self._bench.orders(), self._figures()
         if figures != self._reported and time.monotonic() - self._reported_at >= _REPORT_SECONDS:
-            bench.lane.report(bench.job, figures)
+            with suppress(OSError):  # A full disk may pass, and the next report has the whole figures.
+                bench.lane.report(bench.job, figures)
             self._reported, self._reported_at = figures, time.monotonic()
-        if minutes and time.monotonic() - self._started > minutes * 60:
-            self._heard.take(Failure(f"timed out after {minutes:g} minutes"))
-        if bench.purse.is_empty(bench.orders(), figures.cost_usd, patient=self._heard.closing):
+        if not bench.worktree.exists():
+            self._cut = "lost_worktree"
+        elif time.monotonic() - self._started > orders.call_minutes * 60:
+            self._cut = "overtime"
+        elif self._signs.none_for(orders.stall_minutes * 60):
+            self._cut = "stalled"
+        elif bench.purse.is_empty(orders, figures.cost_usd, patient=self._heard.closing):
             self._cut = "money"
         elif self._is_worker:
             self._mind_context(figures.context_percent or 0)
@@ -189,7 +199,7 @@ class Call:
 
     def _answer(self) -> str | None:
         if not self._adapter.answers_in_file:
-            return closing_json(self._heard.answer or "")
+            return closing_json(self._heard.answer or "", inline=self._is_worker)
         try:
             return read_text(result_file(self._bench)) if result_file(self._bench).is_file() else None
         except UserError as error:
@@ -205,7 +215,7 @@ class Call:
             or (figures.context_percent or 0) >= self._limits.warn_percent
             or self._cut == "context"
         )
-        broken = failure and failure.fault == "other"
+        broken = self._cut == "stalled" or (failure and failure.fault == "other")
         return e.Trace(
             agent=self._agent.name,
             lane=self._bench.job.lane,

@@ -11,8 +11,11 @@ from taskplane.clock import now, shown
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.call import LOOK_SECONDS, Call, Result
+from taskplane.lanes.signs import seconds_unchanged
 
-MAX_LIMITS_IN_A_ROW = 30
+MAX_LIMITS_IN_A_ROW = 30  # With no file changed in between.
+MAX_TRIES = 300  # For one brief, whatever was changed.
+_FARTHEST_RESET_MS = 32 * 24 * 3_600_000
 
 
 class Caller:
@@ -25,12 +28,11 @@ class Caller:
 
     def call(self, brief: Brief) -> Result:
         """A call that ran. Whatever is no fault of the task has been waited out, or is a `Setback`."""
-        while True:
+        for _ in range(MAX_TRIES):
             call = Call(self._bench, brief, self._await_agent(brief))
             result = call.run()
             call.report_end(result, self._note_limit(result))
-            if result.cut == "money":
-                raise _out_of_money()
+            self._raise_if_cut(result)
             previous = result.trace or brief.previous
             if result.failure and result.failure.fault == "other" and result.resumed and not result.trace:
                 self._bench.transcript.note("The conversation cannot be resumed, so a fresh one starts.")
@@ -38,6 +40,21 @@ class Caller:
             elif not (result.failure and self._may_try_again(result.agent, result.failure)):
                 return result
             brief = replace(brief, previous=previous)
+        raise Setback.held("rate_limit", f"{result.agent.name} was turned away {MAX_TRIES} times in a row")
+
+    def _raise_if_cut(self, result: Result) -> None:
+        name, orders = result.agent.name, self._bench.orders()
+        match result.cut:
+            case "money":
+                raise _out_of_money()
+            case "lost_worktree":
+                raise Setback("lost_worktree", "its worktree was deleted, or lost its link to git")
+            case "stalled":
+                how = f"no output and no changed file for {orders.stall_minutes:g} minutes"
+                raise Setback("stalled", f"{name} stalled: {how}\n{result.last_words}")
+            case "overtime":
+                how = f"timed out after {orders.call_minutes:g} minutes"
+                raise Setback("overtime", f"{name} {how}\n{result.last_words}")
 
     def _may_try_again(self, agent: AgentChoice, failure: Failure) -> bool:
         match failure.fault:
@@ -64,15 +81,17 @@ class Caller:
 
     def _note_limit(self, result: Result) -> int | None:
         name, failure = result.agent.name, result.failure
-        strikes = 0 if result.tool_calls else self._strikes.get(name, 0)
         if not failure or failure.fault != "rate_limit":
             self._strikes[name] = 0
             return None
+        got_on = result.tool_calls and seconds_unchanged(self._bench.worktree.path) < result.seconds
+        strikes = 0 if got_on else self._strikes.get(name, 0)
         self._strikes[name] = strikes + 1
         seconds = min(self._settings.backoff_seconds * 2**strikes, self._settings.max_backoff_minutes * 60)
+        reset_at = failure.reset_at if 0 < (failure.reset_at or 0) - now() < _FARTHEST_RESET_MS else None
         # A reset time that has just proved wrong is not believed again before the back-off has passed.
-        soonest = now() + int(seconds * 1000) if strikes or not failure.reset_at else 0
-        self._limits[name] = max(failure.reset_at or 0, soonest)
+        soonest = now() + int(seconds * 1000) if strikes or not reset_at else 0
+        self._limits[name] = max(reset_at or 0, soonest)
         return self._limits[name]
 
     def _await_agent(self, brief: Brief) -> AgentChoice:
@@ -82,7 +101,7 @@ class Caller:
         while True:
             orders = bench.orders()
             if orders.wind_down:
-                raise Setback("interrupted", "stopped before it finished")
+                raise Setback("stopped", "stopped before it finished")
             if bench.purse.is_empty(orders):
                 raise _out_of_money()
             known, moment = orders.rate_limits, now()

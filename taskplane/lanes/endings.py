@@ -1,5 +1,6 @@
 """However an attempt ends, its work is pinned before the lane says so."""
 
+import time
 from contextlib import suppress
 
 from taskplane.batch.events import (
@@ -11,36 +12,43 @@ from taskplane.batch.events import (
     Outcome,
     ReviewEnded,
 )
+from taskplane.disk import full_disk
 from taskplane.git.command import GitError
 from taskplane.git.strays import expect_work
+from taskplane.git.worktree import Worktree
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.packets.task import DONE_FILE
 from taskplane.processes import end_processes
 from taskplane.redaction import redacted
 
+_ROOM_LOOK_SECONDS = 0.5
+_NO_FAILURES = ("finished", "stopped", "interrupted", "held", "out_of_money")
+
 
 def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldCause | None = None) -> None:
     commits: Commits = {}
     began = bool(reports := lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
+    if _await_room(lane) and outcome not in _NO_FAILURES:
+        outcome, reason = "disk_full", f"the disk was full\n{reason}"
     if began and outcome != "finished" and job.role == "worker":
         with suppress(OSError):
             (lane.task_dir(job) / DONE_FILE).unlink()
     for repo, worktree in lane.worktrees().items() if began else ():
+        if outcome == "unknown" and (damage := _damage(worktree)):
+            outcome, reason = damage
         try:
             if outcome == "finished":
                 commit: str | None = worktree.head()
             else:
-                commit = _under_review(reports) or worktree.rescue(
+                commit = _under_judgement(reports) or worktree.rescue(
                     f"{job.task.id}: unfinished work", job.forced_paths(repo)
                 )
         except (GitError, OSError) as error:
-            commit = worktree.repository.branch_tip(lane.branch)
-            outcome = "gave_up" if outcome == "finished" else outcome
-            if worktree.path.exists():
-                aside = worktree.set_aside()
-                reason += f"\nIts last changes could not be committed ({error}); they are in {aside}"
+            commit, hold = _last_checkpoint(lane, worktree, job.saved.get(repo)), None
+            outcome, reason = _give_up(worktree, outcome, reason, error)
         if commit:
+            worktree.repository.drop_ref_locks([job.pin])
             worktree.repository.set_ref(job.pin, commit)
             commits[repo] = commit
             if worktree.exists():
@@ -56,7 +64,40 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
     lane.report(job, ending)
 
 
-def _under_review(reports: list[LaneReport]) -> str | None:
+def _await_room(lane: Lane) -> bool:
+    """Whether it had to wait. Until the work can be saved, it is safest where it is."""
+    folders, waited = [lane.folder, *(folder for tree in lane.trees.values() for folder in tree)], False
+    while full_disk(folders):
+        waited = True
+        time.sleep(_ROOM_LOOK_SECONDS)
+    return waited
+
+
+def _damage(worktree: Worktree) -> tuple[Outcome, str] | None:
+    """What may explain an error of the runner's own."""
+    if not worktree.exists():
+        return "lost_worktree", "its worktree was deleted, or lost its link to git"
+    if locks := worktree.locks():
+        return "stale_lock", f"a stale {locks[0].name} blocked git in its worktree"
+    return None
+
+
+def _last_checkpoint(lane: Lane, worktree: Worktree, earlier: str | None) -> str | None:
+    """Earlier work that came back uncommitted is more than the lane's branch has."""
+    tip = worktree.repository.branch_tip(lane.branch)
+    return earlier if earlier and (not tip or worktree.repository.contains(earlier, tip)) else tip
+
+
+def _give_up(worktree: Worktree, outcome: Outcome, reason: str, error: Exception) -> tuple[Outcome, str]:
+    """Where the last changes cannot be committed, no ticked box can be believed."""
+    if not worktree.path.exists():
+        return "lost_worktree", "its worktree was deleted, with what it had not committed"
+    is_lost = outcome in _NO_FAILURES or not worktree.exists()
+    reason += f"\nIts last changes could not be committed ({error}); they are in {worktree.set_aside()}"
+    return "lost_worktree" if is_lost else outcome, reason
+
+
+def _under_judgement(reports: list[LaneReport]) -> str | None:
     """The commit of a review that was cut short. Whatever differs from it is a judge's doing, not work."""
     last = next((each for each in reversed(reports) if isinstance(each, CallStarted | ReviewEnded)), None)
     return last.judged if isinstance(last, CallStarted) else None

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 from taskplane.files import read_text
 from taskplane.git.changes import changes_since_fork, fork_point, take_from
 from taskplane.lanes.bench import Bench
+from taskplane.lanes.job import Job
 from taskplane.lanes.scope import covered
 from taskplane.packets.amendments import same_above_amendments, with_amendments_of
-from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, WRAP_UP_FILE
+from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
 from taskplane.text import listed
 
 
@@ -48,7 +49,7 @@ class Guard:
         if worktree.is_merging():  # Until it is concluded, other tasks' work would look like this one's.
             self._bench.commit("take in what has landed")
         changes = changes_since_fork(worktree, job.orch_branch, self._bench.tip)
-        if forbidden := self._forbidden(changes):
+        if forbidden := forbidden_changes(job, changes):
             for path in forbidden:
                 if changes[path] == "A" and not (worktree.path / path).is_dir():
                     (worktree.path / path).unlink(missing_ok=True)
@@ -60,20 +61,6 @@ class Guard:
         if undone:
             self._bench.remark("undone", f"the worker's edits were undone in {listed(undone)}")
         return [path for path in changes if path not in forbidden], undone
-
-    def _forbidden(self, changes: Mapping[str, str]) -> list[str]:
-        job = self._job
-        others = [path for path in changes if not path.startswith(f"{job.folder}/")]
-        areas = {
-            PurePosixPath(job.placement.path, each.path)
-            for each in job.config.task_runner.task_areas.values()
-        }
-        in_tasks = [path for path in map(PurePosixPath, others) if path.parent.parent in areas]
-        markers = {str(path) for path in in_tasks if path.name == DONE_FILE and changes[str(path)] == "A"}
-        prompts = {str(path) for path in in_tasks if path.name == PROMPT_FILE and changes[str(path)] == "M"}
-        if prompts:  # Rewriting other tasks can be a task.
-            prompts -= covered(job, job.task.file_scope, prompts)
-        return sorted(markers | prompts | covered(job, job.config.task_runner.protected_docs, others))
 
     def _restore_prompt(self) -> None:
         file, revision = self._worktree.path / self._prompt, self._job.revision
@@ -103,6 +90,21 @@ class Guard:
 
     def _fork(self) -> str:
         return fork_point(self._worktree, self._job.orch_branch, self._bench.tip)
+
+
+def forbidden_changes(job: Job, changes: Mapping[str, str]) -> list[str]:
+    """Those outside the task's folder that no agent may make. `changes` has A, D, M or T for each path."""
+    others = [path for path in changes if not path.startswith(f"{job.folder}/")]
+    areas = {
+        PurePosixPath(job.placement.path, each.path) for each in job.config.task_runner.task_areas.values()
+    }
+    in_tasks = [path for path in map(PurePosixPath, others) if path.parent.parent in areas]
+    markers = {str(path) for path in in_tasks if path.name == DONE_FILE and changes[str(path)] == "A"}
+    in_old_tasks = (path for path in in_tasks if changes.get(str(path.with_name(PROMPT_FILE))) != "A")
+    packets = {str(path) for path in in_old_tasks if path.name in (PROMPT_FILE, STATUS_FILE)}
+    if packets:  # Rewriting other tasks can be a task.
+        packets -= covered(job, job.task.file_scope, packets)
+    return sorted(markers | packets | covered(job, job.config.task_runner.protected_docs, others))
 
 
 def _files(folder: Path) -> dict[Path, bytes]:

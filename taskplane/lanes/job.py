@@ -3,9 +3,9 @@
 from pathlib import PurePosixPath
 
 from taskplane.agents.staffing import Seat
-from taskplane.batch.events import Commits, MergeRejected, Placement, Revision, Role, Trace
+from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
 from taskplane.batch.orders import Orders
-from taskplane.batch.verdicts import Review
+from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
 from taskplane.settings.agents import Standards
@@ -33,7 +33,9 @@ class Job(Model):
     crash: str = ""
     trace: Trace | None = None
     reviews: tuple[Review, ...] = ()
-    was_in_review: bool = False  # So the worker had ended its last call properly.
+    owes_call: bool = True  # Even if every box is ticked.
+    troubles: tuple[RemedyChosen, ...] = ()  # For the supervisor, up to the one that it is asked about.
+    advice: Advice | None = None
     rejection: MergeRejected | None = None
     revision: Revision | None = None
 

@@ -22,6 +22,7 @@ _REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discr
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
 REPORTS_SUFFIX = ".jsonl"
+_JOB_FILE = "job.json"
 
 
 class Lane(Model):
@@ -73,17 +74,14 @@ class Lane(Model):
         return self.scratch_root / job.task.id
 
     def post(self, job: Job) -> None:
-        replace_text(self.folder / "job.json", job.model_dump_json())
+        replace_text(self.folder / _JOB_FILE, job.model_dump_json())
         with suppress(OSError):  # No runner listens, or it has been rung enough.
             bell = os.open(self.doorbell, os.O_WRONLY | os.O_NONBLOCK)
             with os.fdopen(bell, "wb", 0) as file:
                 file.write(b".")
 
     def job(self) -> Job | None:
-        try:
-            return _parse_job((self.folder / "job.json").read_bytes())
-        except (FileNotFoundError, ValidationError):  # A power cut can leave it empty.
-            return None
+        return job_in(self.folder)
 
     def report(self, job: Job, report: Report) -> None:
         line = report.model_copy(update={"time": now()}).model_dump_json()
@@ -115,6 +113,13 @@ class Lane(Model):
 
     def _reports_file(self, job: Job) -> Path:
         return self.folder / f"{job.key}{REPORTS_SUFFIX}"
+
+
+def job_in(folder: Path) -> Job | None:
+    try:
+        return _parse_job((folder / _JOB_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):  # A power cut can leave it empty.
+        return None
 
 
 class Launch(Model):

@@ -6,12 +6,13 @@ from pathlib import PurePosixPath
 from taskplane.agents.registry import SHELL
 from taskplane.agents.roles import MERGER
 from taskplane.files import read_text
-from taskplane.git.changes import take_from
+from taskplane.git.changes import changes_since, take_from
 from taskplane.git.merge import MergedTree
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
+from taskplane.lanes.guard import forbidden_changes
 from taskplane.packets.task import PROMPT_FILE
 from taskplane.text import listed
 
@@ -26,12 +27,38 @@ def resolve(bench: Bench) -> str:
     _start_merge(worktree, work, merged)
     bench.begin()
     if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
-        _call(bench, merged.conflicts)
-        if unresolved := worktree.open_conflicts():
-            raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
+        try:
+            _call(bench, merged.conflicts)
+        except Setback as setback:
+            if setback.outcome not in ("overtime", "stalled"):
+                raise
+            try:  # It may have done the work, and then hung.
+                return _conclude(bench, work, merged)
+            except Setback:
+                raise setback from None
+    return _conclude(bench, work, merged)
+
+
+def _conclude(bench: Bench, work: str, merged: MergedTree) -> str:
+    if unresolved := bench.worktree.open_conflicts():
+        raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
     bench.commit("resolve the conflicts with what has landed")
-    _check(worktree, (tip, work), merged)
+    _check(bench.worktree, (bench.tip, work), merged)
+    _undo_forbidden(bench, merged)
     return _note(bench, work, merged.conflicts)
+
+
+def _undo_forbidden(bench: Bench, merged: MergedTree) -> None:
+    changes = {
+        path: kind
+        for path, kind in changes_since(bench.worktree, merged.tree).items()
+        if path not in merged.conflicts
+    }
+    own = [path for path in changes if path.startswith(f"{bench.job.folder}/")]
+    if forbidden := [*own, *forbidden_changes(bench.job, changes)]:
+        take_from(bench.worktree, merged.tree, forbidden)
+        bench.commit("undo edits that the merger may not make")
+        bench.remark("undone", f"the merger's edits were undone in {listed(forbidden)}")
 
 
 def _check(worktree: Worktree, sides: Sequence[str], merged: MergedTree) -> None:
@@ -69,12 +96,9 @@ def _call(bench: Bench, conflicts: Sequence[str]) -> None:
     bench.transcript.note(f"{seat.agent.name} resolves {listed(conflicts)}")
     files = [(task, bench.site.workdir / task.folder / PROMPT_FILE) for task in (job.task, *job.rivals)]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
-    minutes = job.config.orchestrator.merge.timeout_minutes
-    brief = Brief(
-        MERGER, seat, {"conflicts": conflicts, "sides": sides}, {"TASKPLANE_STEPS": ""}, minutes=minutes
-    )
+    brief = Brief(MERGER, seat, {"conflicts": conflicts, "sides": sides}, {"TASKPLANE_STEPS": ""})
     if failure := Caller(bench).call(brief).failure:
-        raise Setback("gave_up", f"the merger failed: {failure.message}")
+        raise Setback("crashed", f"the merger failed: {failure.message}")
 
 
 def _note(bench: Bench, work: str, conflicts: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ class Patience:
         """Its number."""
         if (calls := self._calls - self._calls_before) >= self._limits.max_worker_iterations:
             raise Setback(
-                "gave_up",
+                "no_progress",
                 f"step {step.number} is unfinished after {counted(calls, 'call')} (maxWorkerIterations)",
             )
         self._calls += 1
@@ -38,4 +38,4 @@ class Patience:
         self._most_ticked = max(self._most_ticked, progress.ticked)
         if self._idle_calls >= self._limits.no_progress_limit:
             headline = f"no progress in {counted(self._idle_calls, 'call')} (noProgressLimit)"
-            raise Setback("gave_up", f"{headline}: {why}" if why else headline)
+            raise Setback("no_progress", f"{headline}: {why}" if why else headline)

@@ -1,27 +1,25 @@
-"""A task's reviews: asking for one, checking that the reviewer changed nothing, and keeping the verdict."""
+"""A task's reviews: what the reviewer is shown, and what its verdict leads to."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-from taskplane.agents.answers import NoAnswer, parse_answer
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import REVIEWER
 from taskplane.agents.staffing import QUALITY_SEAT
 from taskplane.batch.events import ReviewEnded
 from taskplane.batch.verdicts import Review, Verdict
 from taskplane.files import read_text
-from taskplane.git.changes import differs_from, fork_point, is_exactly, write_patch
+from taskplane.git.changes import differs_from, fork_point, is_exactly
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
+from taskplane.lanes.judge import ask_judge, patch_facts
 from taskplane.lanes.route import Gate
 from taskplane.lanes.scope import beyond_folder, covered
 from taskplane.lanes.status_file import StatusFile
 from taskplane.packets.task import PROMPT_FILE, REVIEWS_FOLDER
 from taskplane.text import counted, listed
 
-_PATCH_LENGTH = 60_000
 _THRESHOLDS = {
     "no_critical": "any CRITICAL finding",
     "no_important": "any CRITICAL finding, or three MAJOR ones",
@@ -50,14 +48,15 @@ class Reviews:
         brief = Brief(
             REVIEWER,
             self._job.seats[QUALITY_SEAT if gate.kind == "quality" else REVIEWER.name],
-            self._facts(gate, changes) | {"no_change": no_change, "complaint": None},
+            self._facts(gate, changes) | {"no_change": no_change},
             {"TASKPLANE_REVIEW": gate.kind, "TASKPLANE_STEPS": "" if gate.step is None else str(gate.number)},
             judged=commit,
         )
         bench.transcript.note(
             f"{brief.seat.agent.name} reviews: {gate.kind}" + (f", {gate.step.heading}" if gate.step else "")
         )
-        agent, verdict, note = self._ask(brief, commit)
+        ruling = ask_judge(bench, self._caller, brief, Verdict)
+        verdict = ruling.answer
         number = self._status.next_review_number()
         name = f"R{number:03}-{gate.kind}" + (f"-step{gate.number}" if gate.step else "")
         review = Review(
@@ -68,9 +67,11 @@ class Reviews:
             verdict=verdict,
             passed=verdict is not None and self._passes(gate, verdict),
         )
-        self._keep(review, number, agent, note)
+        self._keep(review, number, ruling.agent, ruling.complaint)
         if not review.passed:
-            self._check_cycles(gate, review, note)
+            self._check_cycles(gate, review, ruling.complaint)
+        elif not self.is_passed(gate):  # Reviewing again would be paid for, and end in the same way.
+            raise Setback("no_verdict", f"files changed during the {review.subject}, so it approves nothing")
         return review
 
     def _settle(self, gate: Gate) -> str:
@@ -81,30 +82,6 @@ class Reviews:
                 return head
         self._worktree.reset(head, self._bench.lane.branch)
         return head
-
-    def _ask(self, brief: Brief, commit: str) -> tuple[str, Verdict | None, str]:
-        """Who was asked; and the verdict, or why there is none."""
-        for _ in range(2):
-            try:
-                result = self._caller.call(brief)
-            finally:
-                if tampered := not is_exactly(self._worktree, commit):
-                    self._worktree.reset(commit, self._bench.lane.branch)
-                    self._bench.remark(
-                        "undone", "the reviewer changed files; that is undone, and its verdict void"
-                    )
-            if result.failure:
-                raise Setback("crashed", f"the reviewer {result.failure.message}")
-            try:
-                if tampered:
-                    raise NoAnswer("files or commits were changed, which a reviewer may not do")
-                return result.agent.name, parse_answer(Verdict, result.answer), ""
-            except NoAnswer as missing:
-                complaint = str(missing)
-            self._bench.transcript.note(f"No verdict: {complaint}.")
-            previous = None if tampered else result.trace
-            brief = replace(brief, facts={**brief.facts, "complaint": complaint}, previous=previous)
-        return result.agent.name, None, f"The reviewer was asked twice, and {complaint}."
 
     def _facts(self, gate: Gate, changes: Sequence[str]) -> dict[str, object]:
         job, bench = self._job, self._bench
@@ -119,17 +96,7 @@ class Reviews:
             "threshold": _THRESHOLDS[self._quality.pass_threshold] if gate.kind == "quality" else None,
             "out_of_scope": listed(sorted({*work} - covered(job, scope, work)), most=100) if scope else "",
         }
-        if gate.kind == "plan":
-            return facts
-        base, file = self._base(gate), bench.lane.scratch(job) / "changes.patch"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_patch(self._worktree, base, job.bookkeeping, file)
-        with file.open(encoding="utf-8", errors="replace") as patch:
-            return facts | {
-                "base": base,
-                "patch": patch.read(_PATCH_LENGTH),
-                "patch_file": patch.read(1) and file,
-            }
+        return facts if gate.kind == "plan" else facts | patch_facts(bench, self._base(gate))
 
     def _base(self, gate: Gate) -> str:
         """Where the last step's approval left off; or the task's start, if other work has come in since."""
@@ -170,7 +137,7 @@ class Reviews:
 
     def _check_cycles(self, gate: Gate, review: Review, note: str) -> None:
         if not review.verdict:
-            raise Setback.held("review", f"the {review.subject} gave no verdict\n{note}")
+            raise Setback("no_verdict", f"the {review.subject} gave no verdict\n{note}")
         allowed, key = self._job.config.task_runner.context.max_review_cycles, "maxReviewCycles"
         if gate.kind == "quality":
             allowed, key = (
@@ -190,6 +157,7 @@ class Reviews:
             return
         texts = [review.verdict.summary, *(finding.text for finding in review.verdict.findings[:3])]
         said = [text.partition("\n")[0][:300] for text in texts if text]
-        raise Setback.held(
-            "review", "\n".join([headline, *said, f"see {self._job.task.folder}/{review.file}"])
+        raise Setback(
+            "rejected" if review.outcome == "REJECT" else "review_deadlock",
+            "\n".join([headline, *said, f"see {self._job.task.folder}/{review.file}"]),
         )

@@ -17,10 +17,11 @@ from taskplane.lanes.endings import end_attempt, salvage
 from taskplane.lanes.lane import Lane, Launch
 from taskplane.lanes.merger import resolve
 from taskplane.lanes.ports import reserve_ports
+from taskplane.lanes.supervisor import advise
 from taskplane.lanes.worker import work
 from taskplane.processes import adopt_orphans
 
-_ROLES = {"worker": work, "merger": resolve}
+_ROLES = {"worker": work, "merger": resolve, "supervisor": advise}
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
 
@@ -65,8 +66,11 @@ def _attempt(bench: Bench) -> None:
     except Setback as setback:
         outcome, reason, hold = setback.outcome, str(setback), setback.hold
     except (UserError, OSError) as error:
-        outcome, reason = "gave_up", describe(error)
-    bench.transcript.note("Finished, and handed over for merging." if outcome == "finished" else reason)
+        outcome, reason = "unknown", describe(error)
+    if outcome != "finished":
+        bench.transcript.note(reason)
+    elif job.role != "supervisor":
+        bench.transcript.note("Finished, and handed over for merging.")
     end_attempt(bench.lane, job, outcome, reason, hold)
     bench.site.notice_lock_changes(job.config)
 

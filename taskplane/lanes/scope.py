@@ -24,7 +24,8 @@ def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
 def beyond_folder(job: Job, paths: Iterable[str]) -> list[str]:
     """Those that are work, not records: outside the task's folder, and not its area's context file."""
     contexts = {posixpath.normpath(f"{job.placement.path}/{area.context}") for area in job.areas.values()}
-    outside = [path for path in paths if not path.startswith(f"{job.folder}/")]
+    own = f"/{posixpath.basename(job.folder)}/"  # A copy in an archive is no work either.
+    outside = [path for path in paths if own not in f"/{path}"]
     notes = contexts & {*outside}
     notes -= covered(job, job.task.file_scope, notes) if notes else set()
     return sorted({*outside} - notes)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from taskplane.batch.verdicts import Review
-from taskplane.files import read_text
+from taskplane.files import read_text, replace_text
 from taskplane.packets import status
 from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Step, Task
 
@@ -19,7 +19,7 @@ class StatusFile:
     def text(self) -> str:
         """With a section for every step, whatever a worker did to the file."""
         return status.prepare_status(
-            read_text(self._path) if self._path.exists() else None, self._task, _today()
+            read_text(self._path, errors="replace") if self._path.exists() else None, self._task, _today()
         )
 
     def progress(self) -> status.Progress:
@@ -28,6 +28,13 @@ class StatusFile:
     def reopen(self, steps: Sequence[Step]) -> None:
         if steps:
             self._write(status.reopen_steps(self.text(), steps, self._task.steps))
+
+    def keep_boxes(self, before: str, steps: Sequence[Step]) -> bool:
+        """Put back the unticked boxes that were deleted since. Returns whether there were any."""
+        text = self.text()
+        if (whole := status.with_boxes_of(before, text, steps, self._task.steps)) != text:
+            self._write(whole)
+        return whole != text
 
     def begin_call(self, iteration: int, step: Step) -> None:
         text = status.set_field(self.text(), "Status", "🟡 In Progress")
@@ -62,7 +69,7 @@ class StatusFile:
 
     def _write(self, text: str) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_text(status.set_field(text, "Last Updated", _today()), encoding="utf-8")
+        replace_text(self._path, status.set_field(text, "Last Updated", _today()))
 
 
 def _today() -> str:

@@ -138,7 +138,7 @@ class TmuxHost:
 def _count_boxes(lane: Lane, job: Job) -> BoxesCounted | None:
     folder = lane.task_dir(job)
     try:
-        progress = read_progress(read_text(folder / STATUS_FILE), job.task.steps)
+        progress = read_progress(read_text(folder / STATUS_FILE, errors="replace"), job.task.steps)
     except UserError:
         return None
     if not progress.total:  # Caught in the middle of a write.

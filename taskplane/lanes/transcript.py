@@ -8,6 +8,7 @@ from pathlib import Path
 from taskplane.redaction import redacted
 
 _BOLD, _DIM, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[0m"
+_TAIL_BYTES = 12_000
 
 
 class Transcript:
@@ -26,6 +27,12 @@ class Transcript:
 
     def tool(self, line: str) -> None:
         self._write(f"  > {line}", _DIM)
+
+    def tail(self) -> str:
+        with suppress(OSError), self._file.open("rb") as file:
+            file.seek(max(0, self._file.stat().st_size - _TAIL_BYTES))
+            return file.read(_TAIL_BYTES).decode(errors="replace")
+        return ""
 
     def _write(self, text: str, style: str) -> None:
         text = redacted(text)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
+from taskplane.batch.events import TurnEnded
 from taskplane.batch.verdicts import Review
 from taskplane.files import read_text
 from taskplane.lanes.bench import Bench, Setback
@@ -43,11 +44,15 @@ class Attempt:
         self._changes: list[str] = []
         self._no_change: str | None = None
         self._problems: list[str] = []  # For the next call.
-        self._setbacks = {"crash": job.crash, "rejection": job.rejection, "conflicts": conflicts}
+        self._setbacks = {
+            "crash": job.crash,
+            "rejection": job.rejection,
+            "conflicts": conflicts,
+            "advice": job.advice,
+        }
         # Ticked boxes prove nothing until the worker has ended a call properly, with all that it must know.
-        self._owes_call = bool(
-            not job.was_in_review or job.rejection or job.revision or conflicts or self._sent_back
-        )
+        self._owes_call = bool(job.owes_call or conflicts or not bench.saved)
+        self._was_misunderstood = False
 
     def run(self) -> None:
         self._prepare()
@@ -117,6 +122,9 @@ class Attempt:
         bench, status, before = self._bench, self._status, self._status.progress().unfinished
         iteration = patience.next_call(steps[0])
         status.begin_call(iteration, steps[0])
+        boxes = status.text()
+        if before:
+            self._no_change = None  # A reason that was given for earlier steps does not excuse these.
         bench.transcript.note(
             f"Call {iteration} of {self._job.seats[WORKER.name].agent.name}, from {steps[0].heading}"
         )
@@ -130,6 +138,9 @@ class Attempt:
         asked = () if planning else steps
         early = [step for step in self._task.steps if step.number in before and step not in asked]
         status.reopen([step for step in early if step.number not in status.progress().unfinished])
+        if status.keep_boxes(boxes, asked):
+            bench.remark("undone", "the worker deleted unticked boxes from STATUS.md, which are put back")
+            self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
         if result.failure and not result.is_full:
             raise Setback("crashed", result.failure.message)
         self._inspect()
@@ -137,6 +148,8 @@ class Attempt:
         if not result.is_full:
             self._setbacks = dict.fromkeys(self._setbacks)
             self._take_answer(result)
+        if not self._owes_call:
+            bench.report(TurnEnded)
         progress = status.progress()
         if result.is_full:
             patience.spend(progress, "the context was full")
@@ -183,14 +196,17 @@ class Attempt:
         try:
             answer = parse_answer(WorkerResult, result.answer)
         except NoAnswer as wrong:
-            self._bench.transcript.note(f"The worker's result is ignored: {wrong}.")
-            self._problems.append(f"Your last result was ignored: {wrong}.")
+            self._problems.append(f"Your last result could not be read: {wrong}. Give it again.")
+            # It may have held a question, so it is asked for once more.
+            self._owes_call, self._was_misunderstood = not self._was_misunderstood, True
+            if not self._owes_call:
+                self._bench.remark("unread", f"the worker's result is ignored, as {wrong}: {result.answer}")
             return
         self._no_change = answer.no_change or self._no_change
         for note in answer.notes:
             self._status.add_discovery(note.text, note.kind)
         if answer.question:
-            raise Setback.held("question", f"its worker asks: {answer.question}")
+            raise Setback("question", f"its worker asks: {answer.question}")
 
 
 def _summary(result: Result) -> str:

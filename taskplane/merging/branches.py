@@ -1,5 +1,6 @@
 """A batch's orch and saved branches. Each change is safe to repeat."""
 
+import posixpath
 from collections.abc import Sequence
 
 from taskplane.batch import events as e
@@ -9,7 +10,7 @@ from taskplane.git.command import GitError
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
-from taskplane.packets.task import Task
+from taskplane.packets.task import DONE_FILE, Task
 
 
 class Branches:
@@ -25,7 +26,8 @@ class Branches:
 
     def land(
         self, intent: e.StackAccepted, tips: e.Commits, landing: Sequence[TaskState]
-    ) -> e.StackLanded | e.BranchesMoved:
+    ) -> e.StackLanded | None:
+        """None if someone else has moved a branch."""
         for repo, commit in intent.commits.items():
             repository = self._repositories[repo]
             try:
@@ -34,7 +36,7 @@ class Branches:
                 if (tip := self._tip(repo)) == tips[repo]:
                     raise
                 if not repository.contains(tip, commit):  # Otherwise an earlier engine moved it.
-                    return e.BranchesMoved(tips=tips | {repo: tip})
+                    return None
             for state in landing:
                 if state.saved:
                     self._retire_saved(repository, state.task)
@@ -77,10 +79,16 @@ class Branches:
     def _tip(self, repo: str) -> str:
         if tip := self._repositories[repo].branch_tip(self._names.orch_branch):
             return tip
-        raise UserError(f"the branch {self._names.orch_branch} is gone", hint="restore it from `git reflog`")
+        raise UserError(f"the branch {self._names.orch_branch} is gone", hint="run `taskplane orch-repair`")
 
     def _retire_saved(self, repository: Repository, task: Task) -> None:
         branch = self._names.saved_branch(task.id)
         if tip := repository.branch_tip(branch):
             repository.set_ref(self._names.pin(task.id, "saved"), tip)
             repository.delete_branch(branch)
+
+
+def finished_on(repository: Repository, branch: str, base: str) -> list[str]:
+    """The folders of the tasks that have landed on `branch` and not in `base`. Git alone says so."""
+    added = repository.added_since_fork(base, f"refs/heads/{branch}")
+    return [posixpath.dirname(path) for path in added if posixpath.basename(path) == DONE_FILE]

@@ -109,6 +109,24 @@ def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> 
     return "\n".join(lines)
 
 
+def with_boxes_of(before: str, text: str, kept: Sequence[Step], steps: Sequence[Step]) -> str:
+    """Boxes may be reworded or split. Where a step has fewer, the unticked ones that are gone come back."""
+    old, new = Document(before), Document(text)
+    old_lines, lines = old.text.split("\n"), new.text.split("\n")
+    old_records, records = _read(old, steps), _read(new, steps)
+    additions = {}
+    for step in kept:
+        earlier, record = old_records.get(step.number), records.get(step.number)
+        if earlier and record and record.boxes < earlier.boxes:
+            boxes = record.ticked + record.open_boxes
+            present = {_BOX.sub("", lines[line - 1]) for line in boxes}
+            gone = (old_lines[line - 1] for line in earlier.open_boxes)
+            additions[max(boxes, default=record.status_line or record.heading)] = [
+                line for line in gone if _BOX.sub("", line) not in present
+            ]
+    return _inserted(lines, additions) if any(additions.values()) else text
+
+
 def mark_steps(text: str, steps: Sequence[Step]) -> str:
     """Make the Status line of each finished step say so."""
     document = Document(text)

@@ -62,7 +62,8 @@ def test_a_merger_is_judged_by_the_tree(project, merger, why):
     assert why in output and "in app" in output
     assert project.statuses() == {"TP-1": "succeeded", "TP-2": "held"}
     assert (project.landed("app"), project.saved("TP-2", "app")) == ("1\n", "2\n")
-    assert len(project.calls()) == 2 and len(project.calls("merger")) == 1
+    assert len(project.calls()) == 2
+    assert len(project.calls("merger")) == (2 if why in ("status 1", "timed out") else 1)
 
 
 @pytest.mark.parametrize("first", ["rm app", r"printf '\0' > app"])
@@ -75,7 +76,7 @@ def test_keeping_one_side_is_said_aloud(project):
 
 
 def test_the_operator_resolves_by_following_the_message(project):
-    output = clash(project, "exit 1", code=3)
+    output = clash(project, "echo They contradict each other", code=3)
     add, merge, remove, retry = output.split("By hand:\n")[1].splitlines()[:4]
     project.exec(
         "sh", "-c", f"{add}\n{merge}\n(cd ../resolve-TP-2; echo 3 > app; git commit -qam Resolve)\n{remove}"
@@ -94,8 +95,7 @@ def test_on_merge_failure_abort_ends_the_batch(project):
 
 
 def test_the_merger_can_be_another_agent_with_its_own_model(project):
-    project.program("claude", 'echo "$@" > app')
-    clash(project, "exit 1", merge={"agent": "claude", "model": "haiku", "thinking": "low"})
+    clash(project, 'echo "$ARGUMENTS" > app', merge={"agent": "stream", "model": "haiku", "thinking": "low"})
     assert "--model haiku --effort low" in project.landed("app")
 
 

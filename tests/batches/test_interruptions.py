@@ -1,5 +1,6 @@
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -147,7 +148,9 @@ def test_a_pause_in_the_last_task_leaves_the_batch_paused_not_complete(project):
 def test_ctrl_c_or_a_closed_terminal_only_stops_the_following(project, stop):
     project.task("TP-1", "hold; work; tick")
     project.commit()
-    with subprocess.Popen([*TASKPLANE, "orch", "all"], cwd=project.root, env=project.env) as follower:
+    heed = partial(signal.signal, stop, signal.SIG_DFL)  # Under `nohup` it would inherit deafness.
+    command = [*TASKPLANE, "orch", "all"]
+    with subprocess.Popen(command, cwd=project.root, env=project.env, preexec_fn=heed) as follower:
         project.await_holding("TP-1")
         follower.send_signal(stop)
     project.release("TP-1")

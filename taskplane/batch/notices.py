@@ -1,0 +1,46 @@
+"""What the `notify` command has yet to be told."""
+
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Literal
+
+from taskplane.batch import events as e
+
+NoticeKind = Literal["attention", "ended"]
+# Every other hold comes with a question.
+_UNASKED_HOLDS: tuple[e.HoldCause, ...] = ("checks", "login", "rate_limit", "budget")
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: NoticeKind
+    text: str
+
+
+@dataclass
+class Outbox:
+    waiting: list[Notice] = field(default_factory=list)
+    sent: int = 0
+    error: str = ""  # Of the latest run.
+
+    def next_run(self) -> list[Notice]:
+        """What has piled up goes in one run of the command."""
+        return list(takewhile(lambda notice: notice.kind == self.waiting[0].kind, self.waiting))
+
+    def mark_sent(self, event: e.Notified) -> None:
+        del self.waiting[: event.through - self.sent]
+        self.sent, self.error = event.through, event.error
+
+
+def notice_of(event: e.Event) -> Notice | None:
+    match event:
+        case e.QuestionAsked():
+            about = f" about {event.task_id}" if event.task_id else ""
+            return Notice("attention", f"question {event.id}{about}: {event.evidence}")
+        case e.TaskHeld() if event.cause in _UNASKED_HOLDS:
+            return Notice("attention", f"{event.task_id} is held: {event.reason}")
+        case e.ActionFailed(symptom=None):
+            return Notice("attention", f"the batch pauses: {event.reason}")
+        case e.RemedyChosen(remedy="wait" | "keep", task_id=None):
+            return Notice("attention", f"{event.why}: {event.evidence}")
+    return None

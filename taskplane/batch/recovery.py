@@ -1,0 +1,111 @@
+"""Applying the supervisor's policy: a remedy is carried out if the autonomy allows it, else asked about."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from taskplane_supervisor.autonomy import allows
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.policy import Incident, Prescription, costs_retry, options, prescribe
+from taskplane_supervisor.remedies import Remedy
+
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
+
+_HOLDS: dict[Symptom, e.HoldCause] = {
+    "unresolved": "conflict",
+    "merger_timeout": "conflict",
+    "merger_crashed": "conflict",
+    "merge_error": "error",
+    "review_deadlock": "review",
+    "no_verdict": "review",
+    "rejected": "review",
+    "question": "question",
+}
+_LAST_WAVES = {"skip-dependents": None, "stop-all": -1}
+
+
+def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
+    match event:
+        case e.TroubleSeen():
+            yield from treat(batch, event.trouble)
+        case e.ConfigEdited():
+            yield from treat(batch, e.Trouble(symptom="config_edited", evidence="the config has changed"))
+        case e.ActionFailed(symptom=str(symptom)) if not (batch.repairing or batch.question_about(None)):
+            yield from treat(batch, e.Trouble(symptom=symptom, evidence=event.reason))
+        case e.QuestionAnswered():
+            question = batch.questions[event.id]
+            if event.text and question.task_id:
+                yield e.WorkersSteered(task_ids=(question.task_id,), text=event.text, by=event.by)
+            yield from _carry_out(batch, question, event.choice, event.by, event.why or f"answers {event.id}")
+    if isinstance(event, e.AutonomyChanged | e.SettingsChanged | e.ConfigEdited):
+        for question in [each for each in batch.questions.values() if allows(batch.autonomy, each.tier)]:
+            yield from _carry_out(batch, question, question.recommended, question.by, question.why)
+
+
+def treat(batch: Batch, trouble: e.Trouble) -> Iterator[e.Event]:
+    yield from follow(batch, trouble, prescribe(_incident(batch, trouble)), e.PLAYBOOK)
+
+
+def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str) -> Iterator[e.Event]:
+    if allows(batch.autonomy, prescription.tier):
+        yield from _carry_out(batch, trouble, prescription.remedy, by, prescription.why)
+        return
+    cause = _HOLDS.get(trouble.symptom, "approval")
+    if trouble.task_id:
+        yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
+    yield e.QuestionAsked(
+        **trouble.facts(),
+        id=f"Q{batch.questions_asked + 1}",
+        recommended=prescription.remedy,
+        tier=prescription.tier,
+        options=options(trouble.place, prescription.remedy),
+        by=by,
+        why=prescription.why,
+    )
+    ends_batch = batch.config.orchestrator.failure.on_merge_failure == "abort" and not batch.abort
+    if ends_batch and cause == "conflict" and prescription.tier != "safe":
+        reason = f"the conflict of {trouble.task_id} is unresolved (onMergeFailure)"
+        yield e.BatchAborted(reason=reason, by=e.PLAYBOOK)
+
+
+def _incident(batch: Batch, trouble: e.Trouble) -> Incident:
+    if trouble.task_id is None:
+        return Incident(trouble.symptom, trouble.place, treated=Counter(batch.repairs))
+    state, most = batch.tasks[trouble.task_id], batch.config.orchestrator.failure.max_retries
+    return Incident(
+        trouble.symptom,
+        trouble.place,
+        has_retries=state.retries < most,
+        may_guide=most > 0 and all(each.remedy != "guide" for each in state.remedies),
+        treated=Counter(each.symptom for each in state.remedies),
+    )
+
+
+def _carry_out(batch: Batch, trouble: e.Trouble, remedy: Remedy, by: str, why: str) -> Iterator[e.Event]:
+    """What a remedy does beside the events here, the state takes from `RemedyChosen` itself."""
+    chosen = e.RemedyChosen(**trouble.facts(), remedy=remedy, by=by, why=why)
+    yield chosen
+    if trouble.task_id:
+        yield from _move_task(batch, batch.tasks[trouble.task_id], chosen)
+    elif remedy == "reload":
+        yield e.SettingsChanged(config=batch.edited_config, by=by)
+
+
+def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterator[e.Event]:
+    id, reason = state.task.id, chosen.evidence
+    match chosen.remedy:
+        case "guide" | "consult":
+            yield e.TaskRequeued(task_id=id, reason=f"goes to the supervisor: {reason}", cost="nothing")
+        case "merge" | "merge-longer" | "wait" if chosen.place == "merge":
+            if state.stage != "merging" or state.resolution:
+                yield e.MergeRequeued(task_id=id)
+        case "restart" | "start-over" | "wait":
+            cost: e.Cost = "retry" if costs_retry(chosen.symptom) else "loss"
+            yield e.TaskRequeued(task_id=id, reason=reason, cost=cost)
+        case "skip":
+            yield e.TaskSkipped(task_id=id, by=chosen.by, why=chosen.why)
+        case "fail":
+            last_wave = _LAST_WAVES.get(batch.config.orchestrator.failure.on_task_failure, state.wave)
+            advice = f"\nThe supervisor's diagnosis: {state.advice.cause}" if state.advice else ""
+            yield e.TaskFailed(task_id=id, reason=reason + advice, last_wave=last_wave)

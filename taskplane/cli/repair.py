@@ -1,0 +1,115 @@
+"""`taskplane orch-repair` and `taskplane clean`."""
+
+import posixpath
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
+from taskplane.errors import UserError, describe
+from taskplane.settings.workspace import Workspace
+from taskplane.text import counted, listed
+
+if TYPE_CHECKING:
+    from taskplane.engine.checklist import Mismatch
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
+_UNCHANGED = "Nothing was changed, as this is a dry run."
+
+
+def orch_repair(dry_run: DryRun = False, as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Check the batch against git and tmux, and mend what does not match."""
+    from taskplane.engine.checklist import find_mismatches, journal_damage
+
+    workspace = current_workspace()
+    found = [damage if dry_run else damage.mend()] if (damage := journal_damage(workspace)) else []
+    is_readable = not found or not (dry_run or found[0].resists)
+    if is_readable:
+        mismatches = find_mismatches(workspace)
+        found += mismatches if dry_run else _mend(mismatches)
+    notes = _notes(workspace) if is_readable else []
+    if as_json:
+        listing = [{"problem": each.problem, "remedy": each.remedy} for each in found]
+        say_json({"dryRun": dry_run, "mismatches": listing, "notes": notes})
+    else:
+        say("\n".join([*(map(str, found) if found else ["Nothing needs mending."]), *notes]))
+        if dry_run and found:
+            say(_UNCHANGED)
+    if any(each.resists for each in found):
+        raise typer.Exit(1)
+
+
+def clean(dry_run: DryRun = False, as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Remove past batches' worktrees, once saved, and the branches and refs that your branch has."""
+    from taskplane.engine.checklist import of_remains
+    from taskplane.engine.leftovers import find_remains, sort_refs
+    from taskplane.git.repository import Repository
+    from taskplane.journal.store import Journal
+
+    workspace, removed, kept = current_workspace(), [], []
+    with Journal.open(workspace.journal) as journal:
+        lanes = [
+            each if dry_run else each.mend() for each in map(of_remains, find_remains(workspace, journal))
+        ]
+        for repository in map(Repository, workspace.repositories().values()):
+            landed, others = sort_refs(workspace, journal, repository)
+            if not dry_run:
+                repository.delete_refs(landed)
+            removed += landed
+            kept += others
+    if as_json:
+        say_json({"dryRun": dry_run, "lanes": list(map(str, lanes)), "removed": removed, "kept": kept})
+    else:
+        lines = list(map(str, lanes))
+        lines += [
+            f"{'To be removed' if dry_run else 'Removed'}, as your branch has it: {_short(ref)}"
+            for ref in removed
+        ]
+        lines += [f"Kept, as your branch lacks its work: {_short(ref)}" for ref in kept]
+        say("\n".join([*lines, *[_UNCHANGED] * dry_run]) if lines else "There is nothing to clean.")
+    if any(each.resists for each in lanes):
+        raise typer.Exit(1)
+
+
+def _short(ref: str) -> str:
+    return ref.removeprefix("refs/heads/")
+
+
+def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
+    from taskplane.cli.session import LOOK_SECONDS, Session
+    from taskplane.engine.checklist import repair_request
+
+    if request := repair_request(mismatches):
+        session = Session.latest()
+        session.request(*request)
+        while (batch := session.batch()).repairing and not batch.lacks_room and session.engine_runs():
+            time.sleep(LOOK_SECONDS)
+        if fault := batch.faults.get("Repair"):
+            raise UserError(f"the repair failed: {fault}", hint="see `taskplane orch-status`", exit_code=1)
+    return [each.mend() for each in mismatches]
+
+
+def _notes(workspace: Workspace) -> list[str]:
+    """What is as it should be, and yet worth knowing."""
+    from taskplane.git.repository import Repository
+    from taskplane.journal.foreign import refuse_foreign_batch
+    from taskplane.journal.store import Journal
+    from taskplane.merging.branches import finished_on
+
+    with Journal.open(workspace.journal) as journal:
+        batch, known = journal.latest_batch(), journal.batch_ids()
+    notes = [f"Batch {batch.id}: {batch.phase}, {counted(len(batch.tasks), 'task')}."] if batch else []
+    for repository in map(Repository, workspace.repositories().values()):
+        for branch in repository.branches("orch/"):
+            if not branch.endswith(tuple(known)) and (folders := finished_on(repository, branch, "HEAD")):
+                notes.append(
+                    f"{branch} has {listed(list(map(posixpath.basename, folders)), most=50)}; "
+                    f"run `taskplane orch-integrate {branch}` or `taskplane orch all --base {branch}`."
+                )
+    try:
+        refuse_foreign_batch(workspace)
+    except UserError as foreign:
+        notes.append(describe(foreign))
+    return notes

@@ -1,0 +1,136 @@
+"""Holding the journal against the state file, git and the lanes. Looking changes nothing."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import anyio
+
+from taskplane.batch.events import RepairRequested
+from taskplane.batch.state import Batch
+from taskplane.clock import now
+from taskplane.engine.client import engine_pid
+from taskplane.engine.leftovers import Remains, find_remains
+from taskplane.errors import UserError, describe
+from taskplane.files import try_lock
+from taskplane.journal.foreign import foreign_state
+from taskplane.journal.layout import Layout
+from taskplane.journal.status import batch_status
+from taskplane.journal.store import DamagedJournal, Journal
+from taskplane.lanes.tmux_host import TmuxHost
+from taskplane.merging.audit import STALE_SECONDS, Audit
+from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    problem: str
+    remedy: str
+    fix: Callable[[], str] | None = None  # Without one, the engine mends it.
+    resists: bool = False  # The fix was tried, and failed.
+
+    def mend(self) -> "Mismatch":
+        """With the remedy as it turned out."""
+        try:
+            return Mismatch(self.problem, self.fix() if self.fix else self.remedy)
+        except (UserError, OSError) as error:
+            return Mismatch(self.problem, f"that could not be mended: {describe(error)}", resists=True)
+
+    def __str__(self) -> str:
+        return f"{self.problem}: {self.remedy}"
+
+
+def journal_damage(workspace: Workspace) -> Mismatch | None:
+    try:
+        with Journal.open(workspace.journal) as journal:
+            journal.check()
+    except DamagedJournal as damage:
+        return Mismatch(str(damage), "it is set aside", partial(_set_journal_aside, workspace))
+    return None
+
+
+def find_mismatches(workspace: Workspace) -> list[Mismatch]:
+    with Journal.open(workspace.journal) as journal:
+        found = _of_latest_batch(workspace, journal)
+        if found and engine_pid(workspace):  # It may have moved on between our two readings.
+            found = [each for each in _of_latest_batch(workspace, journal) if each in found]
+        return found + list(map(of_remains, find_remains(workspace, journal)))
+
+
+def of_remains(remains: Remains) -> Mismatch:
+    def fix() -> str:
+        saved = remains.remove()
+        return "they are removed" + (f"; unlanded work is on {listed(saved, most=50)}" if saved else "")
+
+    problem = f"batch {remains.layout.names.batch_id} has left lanes behind"
+    return Mismatch(problem, "they are stopped, saved and removed", fix)
+
+
+def repair_request(mismatches: Sequence[Mismatch]) -> list[RepairRequested]:
+    findings = tuple(each.problem for each in mismatches if not each.fix)
+    return [RepairRequested(findings=findings)] if findings else []
+
+
+def _of_latest_batch(workspace: Workspace, journal: Journal) -> list[Mismatch]:
+    pid = engine_pid(workspace)
+    if not (batch := journal.latest_batch()):
+        return []
+    layout = Layout.of(workspace, batch)
+    found = list(_in_git(layout, batch))
+    if not pid and not batch.rest:
+        found += _without_engine(layout, batch)
+    if not foreign_state(workspace) and not _state_file_fits(layout, batch):
+        found.append(
+            Mismatch(f"{workspace.state_file.name} is damaged or gone", "it is rebuilt from the journal")
+        )
+    return found
+
+
+def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
+    audit, branch = Audit(layout, batch), batch.names.orch_branch
+    for lock in audit.locks(STALE_SECONDS):
+        yield Mismatch(f"a stale lock blocks {lock.stem}", "it is removed")
+    for repo in audit.lost():
+        tip = batch.tips[repo]
+        if not (batch.ended_at and layout.repositories[repo].contains("HEAD", tip)):  # Merged by hand.
+            yield Mismatch(f"the branch {branch} is gone", f"it is restored at {tip[:12]}")
+    if moved := audit.moved():
+        yield Mismatch(f"{branch} is not where the journal has it", "the batch goes on from where it is")
+        for id in moved.landed:
+            yield Mismatch(f"{id} is on {branch}, which the journal does not know", "it counts as landed")
+        for id in moved.unlanded:
+            yield Mismatch(
+                f"{id} had landed, but is no longer on {branch}", "it is merged again, or asked about"
+            )
+
+
+def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
+    yield Mismatch(f"the engine of batch {batch.id} is dead", "a new one adopts the lanes and goes on")
+    host = TmuxHost(layout, poll_seconds=1)
+    for lane, id in batch.lanes.items():
+        if anyio.run(host.probe, lane) == "dead":
+            yield Mismatch(f"lane {lane} has no runner", f"the work on {id} is saved, and taken up again")
+
+
+def _state_file_fits(layout: Layout, batch: Batch) -> bool:
+    """That of a batch under way trails the journal, so it only has to be readable."""
+    with suppress(OSError, ValueError, TypeError):
+        found = json.loads(layout.workspace.state_file.read_bytes()) | {"enginePid": None}
+        return not batch.rest or found == batch_status(batch, layout, None).model_dump(mode="json")
+    return False
+
+
+def _set_journal_aside(workspace: Workspace) -> str:
+    if not (lock := try_lock(workspace.engine_lock)):
+        raise UserError(f"process {engine_pid(workspace)} still writes it", hint="end that, and try again")
+    with lock:
+        name = f"{workspace.journal.name}.damaged-{now()}"
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                workspace.journal.with_name(workspace.journal.name + suffix).rename(
+                    workspace.runtime / (name + suffix)
+                )
+    return f"it is kept as {workspace.runtime / name}"

@@ -1,0 +1,107 @@
+"""What batches that no longer run have left behind."""
+
+from dataclasses import dataclass
+
+import anyio
+
+from taskplane.batch.events import Placement
+from taskplane.batch.names import BRANCH_PREFIXES, Names
+from taskplane.files import is_locked
+from taskplane.git.repository import Repository
+from taskplane.journal.layout import Layout
+from taskplane.journal.store import Journal
+from taskplane.lanes.lane import job_in
+from taskplane.lanes.tmux_host import TmuxHost
+from taskplane.merging.branches import Branches
+from taskplane.merging.verification import Verifier
+from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Remains:
+    """A batch's lanes and worktrees."""
+
+    layout: Layout
+    placement: Placement
+    config: Config
+    is_forgotten: bool  # The journal does not know it, so it has not saved its work.
+
+    def exist(self) -> bool:
+        layout = self.layout
+        return any(
+            any(path.parent == layout.worktree_folder(repo) for path in repository.worktrees())
+            or any(repository.branch_tip(layout.names.lane_branch(lane)) for lane in self._lanes())
+            for repo, repository in layout.repositories.items()
+        )
+
+    def remove(self) -> list[str]:
+        """Processes are ended and work is saved first. Returns the branches that hold such work."""
+        host = TmuxHost(self.layout, poll_seconds=1)
+        for lane in self._lanes():
+            anyio.run(host.dismantle, lane, self.config)
+        Verifier(self.layout, self.placement, "merge").dismantle(self.config)
+        self.layout.remove_empty_folders()
+        if self.is_forgotten:
+            self._save_pins()
+        everywhere = (repository.branches("saved/") for repository in self.layout.repositories.values())
+        return sorted({name for names in everywhere for name in names if self.layout.names.batch_id in name})
+
+    def _lanes(self) -> list[int]:
+        return sorted(int(folder.name.removeprefix("lane-")) for folder in self.layout.folder.glob("lane-*"))
+
+    def _save_pins(self) -> None:
+        names = self.layout.names
+        for repo, repository in self.layout.repositories.items():
+            pins = (ref.split("/")[-2:] for ref in repository.refs(names.pins))
+            latest = dict(sorted((task, int(attempt)) for task, attempt in pins if attempt.isdecimal()))
+            landed = repository.branch_tip(names.orch_branch) or "HEAD"
+            for task, attempt in latest.items():
+                if not repository.contains(landed, work := repository.commit(names.pin(task, attempt))):
+                    Branches(self.layout).save(task, {repo: work})
+
+
+def find_remains(workspace: Workspace, journal: Journal) -> list[Remains]:
+    """Another project may share the repository, so only a batch with run files here is ours."""
+    repositories = [Repository(root) for root in workspace.repositories().values()]
+    traces = " ".join(
+        str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
+    )
+    found = (_remains_of(workspace, journal, id) for id in _past_batches(workspace, journal) if id in traces)
+    return [remains for remains in found if remains and remains.exist()]
+
+
+def sort_refs(workspace: Workspace, journal: Journal, repository: Repository) -> tuple[list[str], list[str]]:
+    """Past batches' refs whose commits the operator's branch has, and their other branches."""
+    ids, latest = _past_batches(workspace, journal), journal.latest_batch()
+    if latest and latest.phase != "completed" and not latest.integration:
+        ids = [id for id in ids if id != latest.id]  # A retry may still need them.
+    current, busy = repository.current_branch(), set(repository.worktrees().values())
+    is_operators = current and current.partition("/")[0] not in BRANCH_PREFIXES
+    landed, others = [], []
+    for prefix in (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/"):
+        merged = set(repository.refs(prefix, merged_into="HEAD") if is_operators else ())
+        for ref in (ref for ref in repository.refs(prefix) if any(id in ref for id in ids)):
+            if ref in merged and ref.removeprefix("refs/heads/") not in busy:
+                landed.append(ref)
+            elif ref.startswith("refs/heads/"):
+                others.append(ref)
+    return landed, others
+
+
+def _past_batches(workspace: Workspace, journal: Journal) -> list[str]:
+    ids = {*journal.batch_ids(), *(lane.parent.name for lane in workspace.runtime.glob("*/lane-*"))}
+    latest = journal.latest_batch()
+    if latest and (not latest.rest or latest.phase == "paused" or is_locked(workspace.engine_lock)):
+        ids.remove(latest.id)
+    return sorted(ids)
+
+
+def _remains_of(workspace: Workspace, journal: Journal, id: str) -> Remains | None:
+    if id in journal.batch_ids():
+        batch = journal.batch(id)
+        return Remains(Layout.of(workspace, batch), batch.start.placement, batch.config, is_forgotten=False)
+    if job := next(filter(None, map(job_in, (workspace.runtime / id).glob("lane-*"))), None):
+        names = Names(job.orch_branch.removeprefix("orch/").removesuffix(f"-{id}"), id)
+        return Remains(Layout(workspace, names, job.config), job.placement, job.config, is_forgotten=True)
+    return None

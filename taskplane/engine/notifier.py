@@ -1,0 +1,76 @@
+"""Running the `notify` command."""
+
+import os
+import subprocess
+import tempfile
+
+from taskplane.batch.events import Notified, Phase
+from taskplane.batch.notices import NoticeKind
+from taskplane.batch.state import Batch
+from taskplane.journal.layout import Layout
+from taskplane.journal.questions import QuestionStatus, open_questions
+from taskplane.model import Model
+from taskplane.processes import OWNER_VARIABLE, end_processes
+from taskplane.redaction import redacted
+
+_SECONDS = 30
+_COMPLAINT_BYTES = 500
+
+
+class Notification(Model):
+    event: NoticeKind
+    message: str
+    project: str
+    batch_id: str
+    orch_branch: str
+    phase: Phase
+    total_tasks: int
+    succeeded_tasks: int
+    questions: list[QuestionStatus]
+
+
+class Notifier:
+    """Made on the engine's own thread, so that it sees the batch at one moment."""
+
+    def __init__(self, batch: Batch, layout: Layout) -> None:
+        notices = batch.outbox.next_run()
+        self._command, self._layout = batch.config.orchestrator.supervisor.notify, layout
+        self._through = batch.outbox.sent + len(notices)
+        self._notification = Notification(
+            event=notices[0].kind,
+            message="\n".join(notice.text for notice in notices),
+            project=str(layout.workspace.root),
+            batch_id=batch.id,
+            orch_branch=batch.names.orch_branch,
+            phase=batch.phase,
+            total_tasks=len(batch.tasks),
+            succeeded_tasks=sum(state.stage == "succeeded" for state in batch.tasks.values()),
+            questions=open_questions(batch),
+        )
+
+    def run(self) -> Notified:
+        """A command that fails is not run again for the same notices."""
+        owner = self._layout.slot("notify")
+        try:
+            error = self._call(owner)
+        except subprocess.TimeoutExpired:
+            end_processes(owner)
+            error = f"did not end in {_SECONDS} s"
+        except OSError as problem:
+            error = f"could not start: {problem}"
+        return Notified(through=self._through, error=error and f"the notify command {redacted(error)}")
+
+    def _call(self, owner: str) -> str:
+        with tempfile.TemporaryFile() as output:  # A pipe would wait for what it starts in the background.
+            code = subprocess.run(
+                ["sh", "-c", self._command],
+                input=f"{self._notification.model_dump_json()}\n".encode(),
+                stdout=output,
+                stderr=output,
+                cwd=self._layout.workspace.root,
+                env={**os.environ, OWNER_VARIABLE: owner},
+                timeout=_SECONDS,
+            ).returncode
+            output.seek(max(0, output.seek(0, os.SEEK_END) - _COMPLAINT_BYTES))
+            said = output.read(_COMPLAINT_BYTES).decode(errors="replace").strip()
+        return f"exited with status {code}\n{said}".strip() if code else ""

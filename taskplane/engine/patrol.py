@@ -1,0 +1,82 @@
+"""What no lane reports: an edited config, and a disk that fills up."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from anyio import to_thread
+
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.disk import ROOM_BYTES, full_disk
+from taskplane.engine.preflight import settings_for
+from taskplane.errors import UserError
+from taskplane.journal.layout import Layout
+from taskplane.settings.config import Config
+from taskplane.settings.sources import preferences_source, project_sources
+
+
+class Patrol:
+    def __init__(self, batch: Batch, layout: Layout, feed: Callable[[e.Event], None]) -> None:
+        self._batch, self._root, self._feed = batch, layout.workspace.root, feed
+        self._folders = [layout.workspace.runtime, *(each.root for each in layout.repositories.values())]
+        self._has_had_config = self._has_config()
+
+    async def run(self) -> None:
+        seen = None
+        while True:
+            await self._pause()
+            if self._batch.rest:
+                continue
+            if trouble := self.disk_trouble():
+                self._feed(trouble)
+            if seen != (seen := self._stamps()):
+                self._feed(await to_thread.run_sync(self._read_config))
+
+    def disk_trouble(self) -> e.TroubleSeen | None:
+        if self._batch.abort or not (folder := full_disk(self._folders)):
+            return None
+        evidence = f"the batch waits until {ROOM_BYTES >> 20} MiB are free in {folder}"
+        return e.TroubleSeen(trouble=e.Trouble(symptom="disk_full", evidence=evidence))
+
+    async def await_room(self) -> e.TroubleOver:
+        while full_disk(self._folders, ROOM_BYTES):
+            await self._pause()
+        return e.TroubleOver(symptom="disk_full")
+
+    async def _pause(self) -> None:
+        await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
+
+    def _stamps(self) -> list[tuple[str, int, int]]:
+        stamps = []
+        for source in (preferences_source(), *project_sources(self._root)):
+            with suppress(OSError):
+                stat = source.path.stat()
+                stamps.append((source.name, stat.st_ctime_ns, stat.st_size))
+        return stamps
+
+    def _has_config(self) -> bool:
+        try:
+            return any(source.text().strip() for source in project_sources(self._root))
+        except UserError:
+            return True
+
+    def _read_config(self) -> e.Event:
+        try:
+            config = settings_for(self._root, self._batch).config
+            self._refuse_accidents(config)
+        except UserError as error:
+            evidence = f"the old settings stay, because {error}"
+            return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
+        if config.model_dump() == self._batch.config.model_dump():
+            return e.TroubleOver(symptom="config_broken")
+        return e.ConfigEdited(config=config)
+
+    def _refuse_accidents(self, config: Config) -> None:
+        """Switching branches in the checkout can do either."""
+        if self._has_config():
+            self._has_had_config = True
+        elif self._has_had_config:
+            raise UserError("the config file is gone or empty")
+        if self._batch.config.verify_commands and not config.verify_commands:
+            raise UserError("the config now sets no check; `taskplane orch-resume` would apply it")

@@ -1,0 +1,44 @@
+"""A question to the operator, as people and programs see it."""
+
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.remedies import EFFECTS, Remedy
+
+from taskplane.batch.events import QuestionAsked
+from taskplane.batch.state import Batch
+from taskplane.model import Model
+
+
+class Option(Model):
+    choice: Remedy
+    does: str
+    risk: str
+
+
+class QuestionStatus(Model):
+    id: str
+    task_id: str | None
+    asked_at: int
+    symptom: Symptom
+    evidence: str
+    why: str
+    recommended: Remedy
+    options: list[Option]
+
+
+def question_status(asked: QuestionAsked) -> QuestionStatus:
+    return QuestionStatus(
+        id=asked.id,
+        task_id=asked.task_id,
+        asked_at=asked.time,
+        symptom=asked.symptom,
+        evidence=asked.evidence,
+        why=asked.why,
+        recommended=asked.recommended,
+        options=[
+            Option(choice=each, does=EFFECTS[each].does, risk=EFFECTS[each].risk) for each in asked.options
+        ],
+    )
+
+
+def open_questions(batch: Batch) -> list[QuestionStatus]:
+    return list(map(question_status, batch.questions.values()))

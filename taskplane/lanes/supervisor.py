@@ -1,0 +1,44 @@
+"""The supervisor agent's attempt: it reads what went wrong with a task, and advises."""
+
+from taskplane_supervisor.remedies import AGENTS_TIERS, EFFECTS
+
+from taskplane.agents.registry import SHELL
+from taskplane.agents.roles import SUPERVISOR
+from taskplane.batch.events import AdviceGiven
+from taskplane.batch.verdicts import Advice
+from taskplane.files import read_text
+from taskplane.git.changes import fork_point
+from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.brief import Brief
+from taskplane.lanes.caller import Caller
+from taskplane.lanes.judge import ask_judge, patch_facts
+from taskplane.lanes.status_file import StatusFile
+from taskplane.packets.task import PROMPT_FILE
+
+
+def advise(bench: Bench) -> str:
+    job, commit = bench.job, bench.saved or bench.tip
+    if any(seat.agent.protocol == SHELL for seat in job.seats.values()):
+        raise Setback("gave_up", "the shell agent can neither give nor take any")
+    bench.reset(commit)  # With no setup, which may be the very thing that fails.
+    bench.begin()
+    prompt = bench.task_dir / PROMPT_FILE
+    facts = {
+        "guiding": job.troubles[-1].remedy == "guide",
+        "troubles": job.troubles,
+        "rejection": job.rejection,
+        "reviews": [review for review in job.reviews if review.verdict and not review.passed],
+        "prompt": read_text(prompt, errors="replace") if prompt.is_file() else "",
+        "status": StatusFile(bench.task_dir, job.task).text(),
+        "transcript": bench.transcript.tail(),
+        "remedies": {name: EFFECTS[name] for name in AGENTS_TIERS},
+        **patch_facts(bench, fork_point(bench.worktree, job.orch_branch, bench.tip)),
+    }
+    brief = Brief(SUPERVISOR, job.seats[SUPERVISOR.name], facts, {"TASKPLANE_STEPS": ""}, judged=commit)
+    ruling = ask_judge(bench, Caller(bench), brief, Advice)
+    if not ruling.answer:
+        raise Setback("gave_up", ruling.complaint)
+    bench.transcript.note(f"The cause: {ruling.answer.cause}")
+    bench.transcript.note(f"The remedy: {ruling.answer.remedy}. {ruling.answer.approach}")
+    bench.report(AdviceGiven, advice=ruling.answer)
+    return ""
