@@ -87,12 +87,12 @@ class Effects:
         return landed or self._audit.moved() or e.BranchesMoved(tips=batch.tips)
 
     def _last_look(self) -> e.BranchesMoved | None:
-        """No batch rests on the claim that work has landed where it no longer is."""
+        """No batch rests on an account of what has landed that git contradicts."""
         if self._batch.faults:
             return None  # It has said already that something is wrong.
         if self._audit.lost():
             raise UserError(f"the branch {self._batch.names.orch_branch} is gone")
-        return moved if (moved := self._audit.moved()) and moved.unlanded else None
+        return moved if (moved := self._audit.moved()) and (moved.landed or moved.unlanded) else None
 
     def _build_stack(self, ids: list[str], seniors: set[str]) -> e.StackBuilt:
         batch = self._batch

@@ -63,8 +63,7 @@ class Patrol:
 
     def _read_config(self) -> e.Event:
         try:
-            config = settings_for(self._root, self._batch).config
-            self._refuse_accidents(config)
+            config = self._intended_config()
         except UserError as error:
             evidence = f"the old settings stay, because {error}"
             return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
@@ -72,11 +71,13 @@ class Patrol:
             return e.TroubleOver(symptom="config_broken")
         return e.ConfigEdited(config=config)
 
-    def _refuse_accidents(self, config: Config) -> None:
-        """Switching branches in the checkout can do either."""
+    def _intended_config(self) -> Config:
+        """Switching branches in the checkout can take the file, or its checks, away by accident."""
         if self._has_config():
             self._has_had_config = True
         elif self._has_had_config:
             raise UserError("the config file is gone or empty")
+        config = settings_for(self._root, self._batch).config
         if self._batch.config.verify_commands and not config.verify_commands:
             raise UserError("the config now sets no check; `taskplane orch-resume` would apply it")
+        return config

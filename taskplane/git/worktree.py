@@ -142,6 +142,8 @@ class Worktree:
         hooks = policy.hooks and (self.is_merging() or not only_records)
         config = {} if hooks else NO_HOOKS
         done = self.git(*commit, stdin=message, config=config, seconds=policy.seconds, accept=range(256))
+        if done.code and self.locks():
+            raise GitError(f"git commit failed: {done.complaint}")
         if done.code:
             raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {done.complaint}")
 

@@ -2,18 +2,21 @@
 
 from taskplane_supervisor.remedies import AGENTS_TIERS, EFFECTS
 
+_FILE_LENGTH = 60_000
+
+from contextlib import suppress
+from pathlib import Path
+
 from taskplane.agents.registry import SHELL
 from taskplane.agents.roles import SUPERVISOR
 from taskplane.batch.events import AdviceGiven
 from taskplane.batch.verdicts import Advice
-from taskplane.files import read_text
 from taskplane.git.changes import fork_point
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.judge import ask_judge, patch_facts
-from taskplane.lanes.status_file import StatusFile
-from taskplane.packets.task import PROMPT_FILE
+from taskplane.packets.task import PROMPT_FILE, STATUS_FILE
 
 
 def advise(bench: Bench) -> str:
@@ -22,14 +25,13 @@ def advise(bench: Bench) -> str:
         raise Setback("gave_up", "the shell agent can neither give nor take any")
     bench.reset(commit)  # With no setup, which may be the very thing that fails.
     bench.begin()
-    prompt = bench.task_dir / PROMPT_FILE
     facts = {
         "guiding": job.troubles[-1].remedy == "guide",
         "troubles": job.troubles,
         "rejection": job.rejection,
         "reviews": [review for review in job.reviews if review.verdict and not review.passed],
-        "prompt": read_text(prompt, errors="replace") if prompt.is_file() else "",
-        "status": StatusFile(bench.task_dir, job.task).text(),
+        "prompt": _beginning(bench.task_dir / PROMPT_FILE),
+        "status": _beginning(bench.task_dir / STATUS_FILE),
         "transcript": bench.transcript.tail(),
         "remedies": {name: EFFECTS[name] for name in AGENTS_TIERS},
         **patch_facts(bench, fork_point(bench.worktree, job.orch_branch, bench.tip)),
@@ -42,3 +44,10 @@ def advise(bench: Bench) -> str:
     bench.transcript.note(f"The remedy: {ruling.answer.remedy}. {ruling.answer.approach}")
     bench.report(AdviceGiven, advice=ruling.answer)
     return ""
+
+
+def _beginning(path: Path) -> str:
+    """Whatever state the file is in, as that may be the trouble."""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_FILE_LENGTH)
+    return "(The file is missing.)"

@@ -170,3 +170,30 @@ def test_a_slow_driver_does_not_keep_an_abort_from_the_workers(project):
             project.await_status("TP-3", "pending")
         finally:
             project.release("driver")
+
+
+def test_a_merger_that_hangs_after_resolving_is_not_called_again(project):
+    clash(project, "echo 3 > app; sleep 600", merge={"timeoutMinutes": 0.05})
+    assert project.landed("app") == "3\n" and len(project.calls("merger")) == 1
+
+
+def test_a_merger_that_times_out_gets_twice_the_time(project):
+    output = clash(project, "sleep 600", code=3, merge={"timeoutMinutes": 0.02})
+    assert "timed out after 0.04 minutes" in output and len(project.calls("merger")) == 2
+
+
+def test_when_autonomous_the_worker_adapts_to_what_the_merger_could_not_combine(project):
+    adapt = (
+        """if [ $CALL = 2 ]; then git merge "$(git branch --list 'orch/*' --format='%(refname)')" || :; fi"""
+    )
+    second = f"{adapt}; echo $((CALL + 1)) > app; git commit -qam Mine"
+    clash(project, "echo They contradict", second=second, supervisor={"autonomy": "autonomous"})
+    assert project.landed("app") == "3\n"
+
+
+def test_a_mergers_edits_to_protected_docs_and_prompts_are_undone(project):
+    project.write("POLICY.md", "rules\n")
+    merger = 'echo 3 > app; echo none > POLICY.md; echo Nothing > "$TASKPLANE_TASK_DIR/PROMPT.md"'
+    assert "the merger's edits were undone" in clash(project, merger, runner={"protectedDocs": ["POLICY.md"]})
+    assert (project.landed("app"), project.landed("POLICY.md")) == ("3\n", "rules\n")
+    assert "second one's mission" in project.landed("taskplane-tasks/TP-2-job/PROMPT.md")

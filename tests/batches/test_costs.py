@@ -192,3 +192,10 @@ def test_watching_waiting_and_a_clean_merge_call_no_model(project):
     project.release("TP-1")
     project.run("orch-wait")
     assert (project.control / "calls").read_text() == "worker TP-1\n"
+
+
+@pytest.mark.parametrize("reset", ["$(($(date +%s) - 5))", "$(date +%s)000"])
+def test_limits_that_repeat_with_no_progress_end_whatever_reset_they_name(project, reset):
+    project.configure(rateLimit={"backoffSeconds": 0.001, "maxBackoffMinutes": 0.0001})
+    project.task("TP-1", f"tool Read file_path a.py; limit {reset}", header="**Agent:** stream")
+    assert "30 times in a row" in project.finish(code=3)

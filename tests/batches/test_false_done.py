@@ -1,4 +1,5 @@
 import pytest
+from support.project import steps
 
 PROMPT = "taskplane-tasks/TP-1-job/PROMPT.md"
 
@@ -94,3 +95,60 @@ def test_when_every_task_fails_no_integration_is_offered(project):
     project.task("TP-2", after=["TP-1"])
     output = project.finish(code=1)
     assert "0 of 2 landed" in output and "orch-integrate" not in output
+
+
+def test_deleting_a_box_does_not_finish_its_step(project):
+    boxes = "### Step 1: Do\n\n- [ ] Easy\n- [ ] Hard\n"
+    first = r"work; tick_one; edit_status '/- \[ \]/d'"
+    project.task("TP-1", f"if [ $CALL = 1 ]; then {first}; else tick; fi", steps=boxes)
+    assert "deleted unticked boxes" in project.finish()
+    assert "- [x] Easy\n- [x] Hard" in project.landed("taskplane-tasks/TP-1-job/STATUS.md")
+
+
+@pytest.mark.parametrize(
+    "excuse",
+    [
+        """[ $CALL != 1 ] || answer '{"noChange": "The preflight only reads"}'""",
+        'mkdir -p taskplane-tasks/archive; cp -r "$TASKPLANE_TASK_DIR" taskplane-tasks/archive',
+    ],
+)
+def test_neither_an_earlier_steps_reason_nor_an_archived_copy_stands_for_a_change(project, excuse):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", f"{excuse}; tick_one", scope=["src/a.py"], steps=steps("Look", "Build"))
+    assert "no file outside" in project.finish(code=1)
+
+
+def test_a_result_that_cannot_be_read_is_asked_for_again_as_it_may_hold_a_question(project):
+    wrong, right = (
+        '{"question": "Drop it?", "notes": 1}',
+        '{"question": "Drop it?", "notes": ["See the log"]}',
+    )
+    project.task("TP-1", f"work; tick; if [ $CALL = 1 ]; then answer '{wrong}'; else answer '{right}'; fi")
+    assert "its worker asks: Drop it?" in project.finish(code=3)
+
+
+def test_a_question_at_the_end_of_a_line_of_prose_is_heard(project):
+    project.task(
+        "TP-1",
+        """work; tick; LAST_WORDS='I must ask. {"question": "Drop it?"}'""",
+        header="**Agent:** stream",
+    )
+    assert "its worker asks: Drop it?" in project.finish(code=3)
+
+
+@pytest.mark.parametrize(
+    "act", ["rm -r taskplane-tasks/TP-2-job", "sed -i.old 's/\\[ ]/[x]/' {0}; rm {0}.old"]
+)
+def test_a_worker_can_neither_delete_another_task_nor_tick_its_boxes(project, act):
+    status = "taskplane-tasks/TP-2-job/STATUS.md"
+    project.task("TP-1", f"work; tick; {act.format(status)}")
+    project.task("TP-2", "echo $TASKPLANE_STEPS > given; tick", after=["TP-1"], steps=steps(*"AB"))
+    project.write(status, steps(*"AB"))
+    assert "edits were undone in taskplane-tasks/TP-2-job" in project.finish()
+    assert project.landed("given") == "1 2\n"
+
+
+def test_an_invalid_byte_in_the_status_file_loses_no_work(project):
+    project.task("TP-1", r"""work; tick; printf 'caf\351\n' >> "$TASKPLANE_TASK_DIR/STATUS.md" """)
+    project.finish()
+    assert project.calls() == ["TP-1"]

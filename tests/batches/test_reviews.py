@@ -71,7 +71,7 @@ def test_past_its_cycles_a_task_is_held_and_a_retry_gives_it_more(project):
 
     assert order(project) == "plan 1, work 1, code 1, work 1, code 1"
     assert project.statuses() == {"TP-1": "held", "TP-2": "pending"}
-    assert "Too slow" in output and "orch-retry TP-1" in output and project.landed("out/TP-1") is None
+    assert "Too slow" in output and "orch-answer Q1" in output and project.landed("out/TP-1") is None
     assert project.saved("TP-1", f"{FOLDER}/.reviews/R003-code-step1.md")
     project.run("orch-resume", code=3)  # A resume does not overrule a reviewer.
 
@@ -177,3 +177,35 @@ def test_the_shell_agent_is_refused_as_a_reviewer_before_anything_starts(project
     reviewed(project, 1)
     assert "reviewer.agent" in project.finish("--agent", "shell", code=2)
     assert project.branches() == ["main"]
+
+
+@pytest.mark.parametrize("place", ["taskplane-tasks/TP-1-job/notes", "lib/code"])
+def test_a_reviewers_edit_is_seen_where_git_is_told_not_to_look(project, place):
+    project.git("config", "--global", "protocol.file.allow", "always")
+    library = "git init -q lib; cd lib; echo 1 > code; git add .; git commit -qm Start"
+    project.exec("sh", "-c", library, cwd=project.scratch)
+    project.git("submodule", "add", "-q", str(project.scratch / "lib"))
+    project.git("config", "-f", ".gitmodules", "submodule.lib.ignore", "dirty")
+    project.write(".gitignore", "taskplane-tasks/\n")
+    project.configure(runner={"qualityGate": {"enabled": True}})
+    project.task("TP-1")
+    project.script(
+        "TP-1", f"! grep -s judge {place} || exit 1; echo judge > {place}; verdict APPROVE", "reviewer"
+    )
+    assert "the reviewer changed files" in project.finish(code=3)
+    assert len(project.calls("reviewer")) == 2
+
+
+def test_a_reviewer_that_crashes_once_costs_the_task_no_retry(project):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", header="**Review Level:** 2")
+    project.script("TP-1", "[ $((CALL % 2)) = 0 ]; verdict APPROVE", "reviewer")
+    project.finish()
+
+
+def test_a_review_that_overflows_is_not_sent_again(project):
+    project.configure(runner={"reviewer": {"agent": "stream"}})
+    project.task("TP-1", header="**Review Level:** 1")
+    project.script("TP-1", "fail 400 'Prompt is too long'", "reviewer")
+    assert "too much for the context" in project.finish(code=3)
+    assert len(project.calls("reviewer")) == 1

@@ -1,12 +1,7 @@
-import random
-
 import pytest
 from support.simulation import Simulation, task
 
-from taskplane.batch import actions as a
-from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult, judge
-from taskplane.batch.state import Batch
 
 PASSED = CheckResult(command="test", status="passed")
 BROKEN = CheckResult(command="test", status="broken")
@@ -97,90 +92,3 @@ def test_conflicts_in_one_file_take_turns_beside_the_workers():
     sim.settle("A-2")
     sim.settle("A-3")
     assert sim.landed() == ["A-1", "A-4", "A-2", "A-3"]
-
-
-@pytest.mark.parametrize("seed", range(300))
-def test_every_landing_is_of_a_checked_commit_with_no_new_failure(seed):
-    """Random graphs, bad tasks and pairs, conflicts, crashes, restarts, late reports and interference."""
-    rng = random.Random(seed)
-    ids = [f"A-{n}" for n in range(rng.randint(1, 12))]
-    tasks = [task(id, after=rng.sample(ids[:n], min(n, rng.randint(0, 2)))) for n, id in enumerate(ids)]
-
-    def some():
-        return set(rng.sample(ids, min(len(ids), rng.randint(1, 2))))
-
-    # Each group of tasks, once whole, breaks the test or mends it again; some tests fail on the base.
-    suite = {
-        f"t{n}": (rng.random() < 0.5, [some() for _ in range(rng.randint(1, 3))])
-        for n in range(rng.randint(0, 4))
-    }
-
-    def failing(tree):
-        return {
-            name
-            for name, (red, groups) in suite.items()
-            if (red + sum(group <= tree for group in groups)) % 2
-        }
-
-    sim = Simulation(
-        *tasks,
-        lanes=rng.randint(1, 6),
-        check=lambda tree: [failed(*failing(tree)) if failing(tree) else PASSED],
-        clashes=[some() for _ in range(rng.randint(0, 3))],
-        verification={"mode": rng.choice(["strict", "permissive"])},
-        failure={"maxRetries": rng.randint(0, 2)},
-    )
-    outcomes = []
-    for step in range(3000):
-        stormy, before = step < 150, sim.branch
-        if stormy and rng.random() < 0.15:
-            interfere(sim, rng, outcomes)
-        elif actions := a.wanted_actions(sim.batch):
-            action = rng.choice(actions)
-            if isinstance(action, a.RunAttempt):
-                luck = ["finished"] * 6 + ["crashed", "gave_up", "interrupted"] * stormy
-                outcomes.append(sim.ending(action.task_id, rng.choice(luck)))
-            else:
-                outcomes.append(sim.perform(action))
-            if stormy and rng.random() < 0.1:
-                outcomes.pop()
-                sim.restart()  # The engine died before it could journal the outcome.
-            else:
-                sim.feed(outcomes[-1])
-        elif not stormy and sim.batch.paused:
-            sim.feed(e.BatchResumed())
-        elif not stormy:
-            break
-        if sim.branch != before:
-            assert sim.branch in sim.checked and sim.branch.startswith(f"{before}+")
-            assert failing({*sim.landed()}) <= failing({*before.split("+")})
-
-    statuses, landed = sim.batch.statuses(), sim.landed()
-    assert sim.batch.rest and not {"running", "merging"} & {*statuses.values()}
-    assert sorted(landed) == sorted(id for id in ids if statuses[id] == "succeeded")
-    for n, id in enumerate(landed):
-        assert all(
-            other in landed[:n] or statuses[other] == "skipped"
-            for other in sim.batch.tasks[id].task.dependencies
-        )
-    tree = set()
-    for event in sim.journal:
-        if isinstance(event, e.TaskLanded):
-            tree.add(event.task_id)
-        elif isinstance(event, e.MergeRejected):
-            assert failing(tree | {event.task_id}) - failing(tree), "an innocent task was blamed"
-    assert vars(Batch.replay(sim.journal)) == vars(sim.batch)
-
-
-def interfere(sim, rng, outcomes):
-    id = rng.choice(list(sim.batch.tasks))
-    stage = sim.batch.tasks[id].stage
-    choices = [e.BatchPaused(), e.BatchResumed(), e.SettingsChanged(config=sim.batch.config)]
-    choices += [
-        old for old in outcomes[-5:] if isinstance(old, e.AttemptEnded | e.StackChecked | e.StackLanded)
-    ]
-    if stage in ("failed", "held"):
-        choices.append(e.TaskRetried(task_id=id, fresh=rng.random() < 0.5))
-    if stage != "succeeded" and not sim.batch.queue.is_landing(id):
-        choices.append(e.TaskSkipped(task_id=id))
-    sim.feed(rng.choice(choices))

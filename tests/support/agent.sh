@@ -19,6 +19,7 @@ verdict() {
     [ -z "$2" ] || finding='{"text": "'"$2"'"}'
     answer '{"verdict": "'"$1"'", "findings": ['"$finding"']}'
 }
+advise() { answer '{"cause": "'"$1"'", "approach": "'"$2"'", "remedy": "'"${3:-restart}"'"}'; }
 hold() {
     touch "$CONTROL/holding-${1:-$TASKPLANE_TASK_ID}"
     until [ -e "$CONTROL/release-${1:-$TASKPLANE_TASK_ID}" ]; do sleep 0.05; done

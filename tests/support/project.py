@@ -58,10 +58,7 @@ class Project:
         self.configure()
 
     def close(self):
-        while living := self.processes():
-            for process in living:
-                with suppress(psutil.Error):
-                    process.kill()
+        self.power_cut()
         shutil.rmtree(self.env["TMUX_TMPDIR"])
 
     # Setting the scene.
@@ -156,6 +153,14 @@ class Project:
         assert pid in [process.pid for process in self.processes()]
         os.kill(pid, signal.SIGKILL)
         eventually(lambda: self.json("orch-status")["enginePid"] is None)
+
+    def power_cut(self):
+        """All are stopped first, so that none sees another end."""
+        while living := self.processes():
+            for end in (psutil.Process.suspend, psutil.Process.kill):
+                for process in living:
+                    with suppress(psutil.Error):
+                        end(process)
 
     # Looking.
 

@@ -5,6 +5,7 @@ from taskplane.batch import events as e
 from taskplane.batch.core import Core
 from taskplane.batch.graph import plan_waves
 from taskplane.batch.state import Batch
+from taskplane.batch.verdicts import Advice
 from taskplane.packets.task import Step, Task
 from taskplane.settings.config import Config
 
@@ -55,7 +56,17 @@ class Simulation:
         state = self.batch.tasks[id]
         # The work, and what it has taken in already.
         commits = {"r": f"{id}@{state.attempt}" + (f"+{self.branch}" if state.role == "merger" else "")}
-        return e.AttemptEnded(task_id=id, attempt=state.attempt, outcome=outcome, commits=commits)
+        hold = "login" if outcome == "held" else None
+        return e.AttemptEnded(
+            task_id=id, attempt=state.attempt, outcome=outcome, reason=outcome, commits=commits, hold=hold
+        )
+
+    def advise(self, id, remedy="restart"):
+        advice = Advice(cause="the cause", remedy=remedy)
+        self.feed(e.AdviceGiven(task_id=id, attempt=self.batch.tasks[id].attempt, advice=advice))
+
+    def remedies(self):
+        return [event.remedy for event in self.journal if isinstance(event, e.RemedyChosen)]
 
     def end(self, id, outcome="finished"):
         self.feed(self.ending(id, outcome))
@@ -75,6 +86,12 @@ class Simulation:
         match action:
             case a.Rest():
                 return e.BatchRested(phase=action.phase)
+            case a.Repair():
+                return e.Repaired(mended=())
+            case a.AwaitRoom():
+                return e.TroubleOver(symptom="disk_full")
+            case a.Notify():
+                return e.Notified(through=action.after + len(batch.outbox.next_run()))
             case a.SaveWork():
                 work = batch.tasks[action.task_id].work
                 return e.WorkSaved(task_id=action.task_id, branch="saved", work=work, tips=work)

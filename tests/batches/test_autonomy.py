@@ -1,0 +1,138 @@
+import json
+import os
+import pty
+import select
+import subprocess
+from contextlib import suppress
+
+from support.project import TASKPLANE, eventually
+
+CRASH_ONCE = "if [ $CALL = 1 ]; then work; echo No such tool; exit 1; fi; tick"
+
+
+def test_a_question_shows_evidence_and_risks_and_holds_only_its_task(project):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", CRASH_ONCE)
+    project.task("TP-2", after=["TP-1"])
+    project.task("TP-3")
+    output = project.finish(code=3)
+    assert project.statuses() == {"TP-1": "held", "TP-2": "pending", "TP-3": "succeeded"}
+    assert "No such tool" in output and "1 restart (recommended)" in output and "Risk: " in output
+    (question,) = project.state()["questions"]
+    assert (question["id"], question["taskId"], question["symptom"]) == ("Q1", "TP-1", "crashed")
+    assert "answer one of: Q1 about TP-1" in project.run("orch-answer", "Q2", "restart", code=2)
+    assert "with: restart, guide" in project.run("orch-answer", "Q1", "merge", code=2)
+
+    project.run("orch-answer", "q1", "Restart", "Use the other tool")
+    project.run("orch-wait")
+
+    assert "Use the other tool" in project.prompt("TP-1", 2) and project.landed("out/TP-1")
+    assert [(each["by"], each["why"]) for each in project.events("remedy_chosen")] == [
+        ("operator", "answers Q1")
+    ]
+    assert "none is open" in project.run("orch-answer", "Q1", "restart", code=2)
+
+
+def test_raising_the_autonomy_settles_the_open_questions(project):
+    assert "config autonomy autonomous" in project.run("orch-autonomy", "autonomous", code=2)
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", CRASH_ONCE)
+    project.task(
+        "TP-2", """if [ $CALL = 1 ]; then answer '{"question": "Which port?"}'; else work; tick; fi"""
+    )
+    project.script("TP-2", 'advise "The task names none" "Take 8080"', "supervisor")
+    project.finish(code=3)
+
+    project.run("orch-autonomy", "supervised")
+    project.run("orch-wait", code=3)
+    assert project.statuses() == {"TP-1": "succeeded", "TP-2": "held"}
+
+    assert project.json("orch-autonomy", "autonomous")["autonomy"] == "autonomous"
+    project.run("orch-wait")
+    assert "Which port?" in project.prompt("TP-2", role="supervisor") and "Take 8080" in project.prompt(
+        "TP-2", 2
+    )
+
+
+def test_under_interactive_even_a_lost_branch_is_asked_about(project):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    project.git("branch", "-D", project.state()["orchBranch"])
+    project.release("TP-1")
+    assert "1 repair (recommended)" in project.run("orch-wait", code=3)
+    project.run("orch-answer", "Q1", "1")
+    project.run("orch-wait")
+
+
+class Terminal:
+    def __init__(self, project, *arguments):
+        self.fd, theirs = pty.openpty()
+        self.text = ""
+        self.process = subprocess.Popen(
+            [*TASKPLANE, *arguments],
+            cwd=project.root,
+            env=project.env,
+            preexec_fn=lambda: os.login_tty(theirs),
+        )
+        os.close(theirs)
+
+    def expect(self, words):
+        eventually(lambda: words in self._read())
+        self.text = self.text.partition(words)[2]
+
+    def type(self, keys):
+        os.write(self.fd, keys.encode())
+
+    def end(self):
+        eventually(lambda: (self._read(), self.process.poll())[1] is not None)
+        os.close(self.fd)
+        return self.process.returncode
+
+    def _read(self):
+        with suppress(OSError):
+            while select.select([self.fd], [], [], 0)[0] and (data := os.read(self.fd, 4096)):
+                self.text += data.decode(errors="replace")
+        return self.text
+
+
+def test_the_following_terminal_takes_answers_while_the_batch_goes_on_and_after(project):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", "exit 1")
+    project.task("TP-2", "hold; work; tick")
+    project.commit()
+    terminal = Terminal(project, "orch", "all")
+    terminal.expect("orch-answer Q1")
+    terminal.type("again\n")
+    terminal.expect("Q1 has no choice again")
+    terminal.type("restart Look at the logs\n")
+    terminal.expect("orch-answer Q2")
+    project.release("TP-2")
+    terminal.expect("TP-2 landed")
+    terminal.expect("waits for an answer")
+    terminal.type("\x04")
+    assert terminal.end() == 3 and "Look at the logs" in project.prompt("TP-1", 2)
+
+    terminal = Terminal(project, "orch-resume")
+    terminal.expect("waits for an answer")
+    terminal.type("skip\n")
+    assert terminal.end() == 0
+
+
+def test_notify_hears_once_of_each_question_and_of_the_end(project):
+    project.configure(supervisor={"autonomy": "interactive", "notify": 'cat >> "$CONTROL/notices"'})
+    project.task("TP-1", "if [ $CALL = 1 ]; then echo '$(touch owned)'; exit 1; fi; work; tick")
+    project.finish(code=3)
+    project.run("orch-resume", code=3)
+    project.run("orch-answer", "Q1", "restart")
+    project.run("orch-wait")
+    project.run("orch-integrate")
+    asked, ended = map(json.loads, (project.control / "notices").read_text().splitlines())
+    assert asked["event"] == "attention" and "$(touch owned)" in asked["questions"][0]["evidence"]
+    assert (ended["event"], ended["phase"], ended["succeededTasks"]) == ("ended", "completed", 1)
+
+
+def test_a_failing_notify_command_is_shown_and_stops_nothing(project):
+    project.configure(supervisor={"notify": "echo No network; exit 7"})
+    project.task("TP-1")
+    assert "the notify command exited with status 7\nNo network" in project.finish()

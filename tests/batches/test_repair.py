@@ -1,0 +1,150 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+
+def problems(project, *options):
+    return " | ".join(each["problem"] for each in project.json("orch-repair", *options)["mismatches"])
+
+
+def test_a_healthy_batch_needs_nothing(project):
+    project.task("TP-1", "hold; work; tick")
+    project.commit()
+    assert (
+        "Nothing needs mending" in project.run("orch-repair") and not (project.root / ".pi/runtime").exists()
+    )
+    project.start("TP-1")
+    assert problems(project) == ""
+    assert f"process {project.state()['enginePid']} runs it" in project.run("orch", "all", code=2)
+    project.release("TP-1")
+    project.run("orch-wait")
+    assert problems(project) == ""
+
+
+def test_each_mismatch_is_named_and_a_dry_run_mends_none(project):
+    project.task("TP-1")
+    project.task("TP-2", "work; hold; tick", after=["TP-1"])
+    project.start("TP-2")
+    branch = project.state()["orchBranch"]
+    project.power_cut()
+    project.git("branch", "-D", branch)
+    project.write(".pi/batch-state.json", '{"phase": "exec')
+
+    found = problems(project, "--dry-run")
+    assert all(
+        part in found for part in (f"{branch} is gone", "is dead", "has no runner", "batch-state.json")
+    )
+    assert branch not in project.branches() and not project.processes()
+
+    project.release("TP-2")
+    assert problems(project) == found and project.landed("out/TP-1")
+    project.run("orch-wait")
+    assert project.calls() == ["TP-1", "TP-2", "TP-2"] and project.events("repair_requested")
+
+
+def test_hand_edits_of_the_state_file_have_no_effect_and_are_undone(project):
+    project.task("TP-1")
+    project.finish()
+    true = project.state()
+    project.write(".pi/batch-state.json", json.dumps(true | {"failedTasks": 1, "phase": "failed"}))
+    assert project.json("orch-status") == true
+    assert "rebuilt from the journal" in project.run("orch-repair")
+    project.run("orch-wait")
+    assert (project.state()["failedTasks"], project.state()["phase"]) == (0, "completed")
+
+
+def test_a_landing_that_the_journal_lost_in_a_power_cut_is_not_redone(project):
+    project.task("TP-1")
+    project.task("TP-2", after=["TP-1"])
+    project.finish()
+    with closing(sqlite3.connect(project.root / ".pi/runtime/journal.db")) as journal, journal:
+        journal.execute(
+            "DELETE FROM events WHERE seq > (SELECT min(seq) FROM events WHERE type = 'turn_ended')"
+        )
+    assert "TP-2 is on orch/" in project.run("orch-resume")
+    assert project.calls() == ["TP-1", "TP-2"]
+    assert len(project.git("log", "--merges", "--oneline", project.state()["orchBranch"]).splitlines()) == 2
+
+
+@pytest.mark.parametrize("damage", ["header", "event"])
+def test_a_damaged_journal_is_set_aside_and_git_still_knows_the_work(project, damage):
+    project.task("TP-1")
+    project.task("TP-2", "work; hold; tick", after=["TP-1"])
+    project.start("TP-2")
+    state, file = project.state(), project.root / ".pi/runtime/journal.db"
+    project.kill_engine()
+    with closing(sqlite3.connect(file)) as journal, journal:
+        journal.execute("UPDATE events SET body = '{' WHERE seq = 3")
+    if damage == "header":
+        file.write_bytes(b"rubbish" * 9 + file.read_bytes()[63:])
+    damaged = file.read_bytes()
+    assert "next: run `taskplane orch-repair`" in project.run("orch-resume", code=2)
+    assert "damaged" in problems(project, "--dry-run") and file.exists()
+
+    output = project.run("orch-repair")
+
+    assert damaged in [each.read_bytes() for each in file.parent.glob("journal.db.damaged-*")]
+    saved = f"saved/op-TP-2-{state['batchId']}"
+    assert saved in output and project.file_on(saved, "out/TP-2")
+    assert f"{state['orchBranch']} has TP-1-job" in output
+    project.assert_tidy()
+    assert "TP-1 already landed" in project.run("orch", "all", code=2)
+    project.release("TP-2")
+    project.run("orch", "all", "--base", state["orchBranch"])
+    assert project.calls() == ["TP-1", "TP-2", "TP-2"]
+
+
+def test_an_unfinished_batch_of_the_typescript_taskplane_is_kept_and_built_on(project):
+    project.task("TP-1")
+    project.task("TP-2", "test -f out/TP-1; work; tick", after=["TP-1"])
+    project.commit()
+    orch, lane = "orch/ts-20260101T120000", "task/ts-lane-1-20260101T120000"
+    project.git("switch", "-qc", orch)
+    project.write("out/TP-1", "")
+    project.write("taskplane-tasks/TP-1-job/.DONE", "")
+    project.commit()
+    project.git("switch", "-q", "main")
+    project.git("worktree", "add", "-qb", lane, ".worktrees/ts-20260101T120000/lane-1", orch)
+    theirs = json.dumps(
+        {"schemaVersion": 4, "phase": "paused", "batchId": "20260101T120000", "orchBranch": orch}
+    )
+    project.write(".pi/batch-state.json", theirs)
+
+    for command, code in [(["orch", "all"], 2), (["orch-resume"], 2), (["orch-repair"], 0)]:
+        output = project.run(*command, code=code)
+        assert lane in output and f"--base {orch}" in output
+    assert project.state() == json.loads(theirs)
+
+    project.run("orch", "all", "--base", orch)
+    project.run("orch-integrate")
+    project.run("clean")
+    assert project.calls() == ["TP-2"] and {orch, lane} <= {*project.branches()}
+    assert [each.read_text() for each in project.root.glob(".pi/batch-state.json.*")] == [theirs]
+
+
+def test_clean_removes_only_what_is_saved_or_landed(project):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1")
+    project.task("TP-2", "work; exit 1")
+    project.finish(code=1)
+    first, saved = project.state()["orchBranch"], project.about("TP-2")["partialProgressBranch"]
+    project.git("merge", "-q", first)
+    project.script("TP-2", "touch second; hold")
+    project.start("TP-2")
+    running = project.branches()
+
+    assert first in project.run("clean", "--dry-run") and project.branches() == running
+    output = project.run("clean")
+    assert f"Kept, as your branch lacks its work: {saved}" in output
+    assert project.branches() == [name for name in running if name != first]
+    assert project.git("for-each-ref", "--format=%(refname)", "refs/taskplane").endswith("/TP-2/1")
+
+    batch = project.state()["batchId"]
+    project.kill_engine()
+    for file in project.root.glob(".pi/runtime/journal.db*"):
+        file.unlink()
+    project.run("clean")
+    assert project.file_on(f"saved/op-TP-2-{batch}", "second") == ""
+    project.assert_tidy()

@@ -1,0 +1,186 @@
+"""Random batches through a storm of faults, and then through calm, in which every one must end."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support.simulation import Simulation, task
+from taskplane_supervisor.autonomy import allows
+
+from taskplane.batch import actions as a
+from taskplane.batch import events as e
+from taskplane.batch.checks import CheckResult
+from taskplane.batch.requests import check_request
+from taskplane.batch.state import Batch
+from taskplane.errors import UserError
+
+LEVELS = ["supervised", "autonomous", "interactive"]
+LOSSES = ["interrupted", "lost_worktree", "stale_lock", "disk_full", "stopped"]
+FAULTS = ["crashed", "stalled", "overtime", "gave_up", "unknown", *LOSSES]
+WORKERS_FAULTS = ["no_progress", "review_deadlock", "no_verdict", "rejected", "question", "held"]
+MOVES = ["act"] * 8 + ["fail"] * 3 + ["lose outcome", "repeat", "restart", "operate", "answer", "break"]
+MOST_CALM_STEPS = 5000
+
+
+@dataclass
+class World:
+    tasks: list
+    suite: list  # Each test: whether it fails on the base, and the groups of tasks that each flip it.
+    clashes: list
+    options: dict
+
+    def failing(self, tree):
+        flips = (red + sum(group <= {*tree} for group in groups) for red, groups in self.suite)
+        return {f"t{n}" for n, count in enumerate(flips) if count % 2}
+
+    def check(self, tree):
+        names = tuple(self.failing(tree))
+        return [CheckResult(command="test", status="failed" if names else "passed", failed_tests=names)]
+
+
+@st.composite
+def worlds(draw):
+    ids = [f"A-{n}" for n in range(draw(st.integers(1, 12)))]
+    tasks = [
+        task(id, after=draw(st.lists(st.sampled_from(ids[:n]), max_size=2, unique=True)) if n else ())
+        for n, id in enumerate(ids)
+    ]
+    group = st.sets(st.sampled_from(ids), min_size=1, max_size=2)
+    options = {
+        "lanes": st.integers(1, 6),
+        "schedule": st.sampled_from(["eager", "waves"]),
+        "verification": st.fixed_dictionaries({"mode": st.sampled_from(["permissive", "strict"])}),
+        "failure": st.fixed_dictionaries({"maxRetries": st.integers(0, 2)}),
+        "supervisor": st.fixed_dictionaries({"autonomy": st.sampled_from(LEVELS), "notify": st.just("true")}),
+    }
+    return World(
+        tasks,
+        draw(st.lists(st.tuples(st.booleans(), st.lists(group, min_size=1, max_size=3)), max_size=4)),
+        draw(st.lists(group, max_size=4)),
+        draw(st.fixed_dictionaries(options)),
+    )
+
+
+class Run:
+    def __init__(self, world):
+        self.world, self.outcomes = world, []
+        self.sim = Simulation(*world.tasks, check=world.check, clashes=world.clashes, **world.options)
+
+    def move(self, kind, rng):
+        sim, actions = self.sim, a.wanted_actions(self.sim.batch)
+        if kind == "restart":
+            sim.restart()
+        elif kind == "repeat" and self.outcomes:  # A report that comes twice, or late.
+            self.feed(rng.choice(self.outcomes[-8:]))
+        elif kind in ("operate", "answer"):
+            self.request(rng.choice((kind == "answer" and self.answers()) or self.requests(rng)))
+        elif kind == "break":
+            self.feed(e.TroubleSeen(trouble=e.Trouble(symptom="disk_full", evidence="full")))
+        elif actions and kind == "lose outcome":  # The engine dies before it can journal it.
+            self.outcome(rng.choice(actions), rng)
+            sim.restart()
+        elif actions:
+            self.feed(outcome := self.outcome(rng.choice(actions), rng, fails=kind == "fail"))
+            if not isinstance(outcome, e.ActionFailed):
+                self.outcomes.append(outcome)
+
+    def outcome(self, action, rng, fails=False):
+        sim, before = self.sim, self.sim.branch
+        if isinstance(action, a.RunAttempt):
+            state = sim.batch.tasks[action.task_id]
+            if state.role == "supervisor" and not fails:
+                sim.advise(action.task_id, rng.choice(["restart", "restart", "start-over", "skip", "fail"]))
+            if not fails:
+                return sim.ending(action.task_id)
+            role = "reviewer" if state.role == "worker" else state.role
+            call = {"role": role, "agent": "x", "model": "", "steerable": False}
+            self.feed(e.CallStarted(task_id=action.task_id, attempt=action.attempt, **call))
+            return sim.ending(action.task_id, rng.choice(FAULTS + WORKERS_FAULTS * (state.role == "worker")))
+        if fails and isinstance(action, a.Land | a.SaveWork) and sim.branch == sim.batch.tips["r"]:
+            symptom = rng.choice(["lost_branch", "stale_ref_lock", None])
+            return e.ActionFailed(action=type(action).__name__, reason="git failed", symptom=symptom)
+        outcome = sim.perform(action)
+        if sim.branch != before:
+            assert sim.branch in sim.checked, "an unverified commit landed"
+            assert self.world.failing(sim.landed()) <= self.world.failing(before.split("+"))
+            self.check_order(before.split("+")[1:])
+        return outcome
+
+    def check_order(self, earlier):
+        landed, journal = self.sim.landed(), self.sim.journal
+        assert landed[: len(earlier)] == earlier and len({*landed}) == len(landed), "something landed twice"
+        skipped = {event.task_id for event in journal if isinstance(event, e.TaskSkipped)}
+        for n, id in enumerate(landed):
+            assert {*self.sim.batch.tasks[id].task.dependencies} <= {*landed[:n], *skipped}
+
+    def feed(self, event):
+        batch, known = self.sim.batch, len(self.sim.journal)
+        self.sim.feed(event)
+        for each in self.sim.journal[known:]:
+            if isinstance(each, e.RemedyChosen) and each.by != e.OPERATOR:
+                assert each.remedy != "skip"
+                if batch.autonomy == "interactive":
+                    assert each.remedy in ("fail", "wait") or each.by == e.SUPERVISOR
+        assert not any(allows(batch.autonomy, question.tier) for question in batch.questions.values())
+        assert all(batch.tasks[q.task_id].stage == "held" for q in batch.questions.values() if q.task_id)
+        assert len({*batch.lanes.values()}) == len(batch.lanes), "a task is in two lanes"
+
+    def request(self, event):
+        with suppress(UserError):
+            check_request(self.sim.batch, event)
+            self.feed(event)
+
+    def answers(self):
+        questions = self.sim.batch.questions.values()
+        return [
+            e.QuestionAnswered(id=each.id, choice=choice) for each in questions for choice in each.options
+        ]
+
+    def requests(self, rng):
+        batch = self.sim.batch
+        id = rng.choice(list(batch.tasks))
+        return [
+            e.BatchPaused(),
+            e.BatchResumed(force=True),
+            e.BatchAborted(),
+            e.SettingsChanged(config=batch.config),
+            e.AutonomyChanged(level=rng.choice(LEVELS)),
+            e.RepairRequested(findings=()),
+            e.TaskRetried(task_id=id, fresh=rng.random() < 0.5),
+            e.TaskSkipped(task_id=id),
+        ]
+
+
+@settings(
+    max_examples=400, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(worlds(), st.integers(0, 250), st.randoms(use_true_random=True))
+def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, storm, rng):
+    run = Run(world)
+    for _ in range(storm):
+        run.move(rng.choice(MOVES), rng)
+    run.request(e.BatchResumed(force=True))
+    for _ in range(MOST_CALM_STEPS):
+        if not a.wanted_actions(run.sim.batch):
+            break
+        run.move("act", rng)
+
+    sim = run.sim
+    batch, statuses = sim.batch, sim.batch.statuses()
+    assert batch.rest and not batch.outbox.waiting and not {"running", "merging"} & {*statuses.values()}
+    assert sorted(sim.landed()) == sorted(id for id in statuses if statuses[id] == "succeeded")
+    assert {id for id in statuses if statuses[id] == "pending"} <= batch.behind("held").keys(), (
+        "it stopped early"
+    )
+    assert not any(state.unsaved for state in batch.tasks.values())
+    for id, state in batch.tasks.items():
+        assert state.stage != "held" or state.hold == "checks" or batch.question_about(id)
+    tree = set()
+    for event in sim.journal:
+        if isinstance(event, e.TaskLanded):
+            assert event.task_id not in tree
+            tree.add(event.task_id)
+        elif isinstance(event, e.MergeRejected):
+            assert world.failing(tree | {event.task_id}) - world.failing(tree), "an innocent task was blamed"
+    assert vars(Batch.replay(sim.journal)) == vars(batch)
