@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify, classify_words, failure
 from taskplane.agents.pipes import MAX_LINE_BYTES, Pipes
-from taskplane.agents.protocol import Adapter, Request
+from taskplane.agents.protocol import Adapter, Request, ToolServer
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -176,7 +177,11 @@ class Acp(Adapter):
         if greeting.protocol_version != _VERSION:
             raise _CallFailedError(f"it speaks version {greeting.protocol_version} of ACP, not {_VERSION}")
         can_load = bool(greeting.agent_capabilities and greeting.agent_capabilities.load_session)
-        place = {"cwd": str(self.request.workdir), "mcpServers": []}
+        servers = [
+            {"name": server.name, "command": server.program, "args": server.arguments, "env": []}
+            for server in filter(None, [self.request.server])
+        ]
+        place = {"cwd": str(self.request.workdir), "mcpServers": servers}
         if resume := self.request.resume:
             if not can_load:
                 raise _CallFailedError("it cannot resume a conversation")
@@ -322,10 +327,19 @@ class Acp(Adapter):
         return {"outcome": outcome}
 
     def _allows(self, call: schema.ToolCallUpdate) -> bool:
+        if self.request.server and _calls_reader(call, self.request.server):
+            return True
         if self.request.read_only and call.kind not in _HARMLESS:
             return False
         tools = self.request.choice.tools
         return not tools or any(call.kind in _KINDS.get(tool, {tool}) or call.name == tool for tool in tools)
+
+
+def _calls_reader(call: schema.ToolCallUpdate, server: ToolServer) -> bool:
+    """The protocol has no field for a call's server, so agents put it in the name, each in its own way."""
+    name, tool = re.escape(server.name), f"({'|'.join(map(re.escape, server.readers))})"
+    pattern = rf"(mcp\W?_*)?{name}[_./]+{tool}|{tool} \({name} MCP Server\)"
+    return call.kind in ("other", None) and bool(re.fullmatch(pattern, call.name or call.title or ""))
 
 
 def _tool_call(call: schema.ToolCallUpdate) -> ToolCall:

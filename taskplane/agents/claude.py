@@ -6,6 +6,7 @@ import shlex
 import uuid
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -23,7 +24,7 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Request
+from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.clock import now
 
@@ -172,13 +173,20 @@ class Claude(Adapter):
             arguments += ["--tools", ",".join(tools)]
             if not any(name.startswith("mcp__") for name in tools):
                 arguments.append("--strict-mcp-config")
-        if self.model:
-            arguments += ["--model", self.model]
-        if thinking := request.choice.thinking:
-            arguments += ["--effort", _EFFORT.get(thinking, thinking)]
+        if request.server:
+            arguments += _attach(request.server)
         if request.resume:
             arguments += ["--resume", request.resume.id]
-        return arguments
+        return arguments + self._model_arguments()
+
+    def opening(self, server: ToolServer, briefing: Path) -> Opening:
+        return Opening(
+            [*_attach(server), "--append-system-prompt-file", str(briefing), *self._model_arguments()]
+        )
+
+    def _model_arguments(self) -> list[str]:
+        thinking = self.request.choice.thinking
+        return flags({"--model": self.model, "--effort": _EFFORT.get(thinking, thinking)})
 
     def environment(self) -> dict[str, str]:
         # Work in the background would go on after the turn's result, when we no longer answer.
@@ -293,6 +301,12 @@ class Claude(Adapter):
         message = line.result or "; ".join(line.errors) or line.subtype
         fault = _FAULTS.get(self._error) or classify(line.api_error_status, message)
         return Failure(message, fault, self._reset_at if fault == "rate_limit" else None)
+
+
+def _attach(server: ToolServer) -> list[str]:
+    config = {"mcpServers": {server.name: {"command": server.program, "args": server.arguments}}}
+    readers = ",".join(f"mcp__{server.name}__{tool}" for tool in server.readers)
+    return ["--mcp-config", json.dumps(config), "--allowedTools", readers]
 
 
 def _user_message(message_id: str, text: str) -> dict[str, JsonValue]:

@@ -1,10 +1,12 @@
 """Codex, through the JSON-RPC of `codex app-server`, as `codex exec` can be neither steered nor metered."""
 
+import json
 import re
 import shlex
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, JsonValue, ValidationError
@@ -22,7 +24,7 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Request
+from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -208,6 +210,20 @@ class Codex(Adapter):
         # Unlike `codex exec`, the server must be handed the key, and would save it over the user's login.
         return ["app-server", *(["-c", "cli_auth_credentials_store=ephemeral"] if self._key else [])]
 
+    def opening(self, server: ToolServer, briefing: Path) -> Opening:
+        thinking = self.request.choice.thinking
+        config = _attach(server) | {
+            # It passes on only the variables that are named.
+            f"mcp_servers.{server.name}.env_vars": list(self.request.environment),
+            # No setting adds the text of a file.
+            "developer_instructions": f"Before you first answer, read your briefing: {briefing}",
+            "model_reasoning_effort": _EFFORTS.get(thinking, thinking),
+        }
+        # This much of JSON is TOML too.
+        settings = [f"-c{key}={json.dumps(it, ensure_ascii=False)}" for key, it in config.items() if it]
+        # The shared daemon would start the server in an environment of its own.
+        return Opening(["--no-daemon", *settings, *flags({"--model": self.model})])
+
     def converse(self, pipes: Pipes) -> None:
         self._pipes = pipes
         client = {"name": "taskplane", "version": "1"}
@@ -277,6 +293,8 @@ class Codex(Adapter):
             config |= self._read_only_profile()
         elif tools and "bash" not in tools:  # A reader keeps the shell, as Codex has no other way to read.
             config["features.shell_tool"] = False
+        if self.request.server:
+            config |= _attach(self.request.server)
         if tools and "web_search" not in tools:
             config["web_search"] = "disabled"
         settings = {
@@ -368,6 +386,17 @@ class Codex(Adapter):
             self._over = True
             self.emit(failure)
             self._pipes.close_input()
+
+
+def _attach(server: ToolServer) -> dict[str, JsonValue]:
+    """Codex runs a tool that is marked read-only without asking."""
+    settings: dict[str, JsonValue] = {
+        "command": server.program,
+        "args": list(server.arguments),
+        "required": True,  # Otherwise the first turn may begin without it.
+        "tool_timeout_sec": server.seconds,
+    }
+    return {f"mcp_servers.{server.name}.{key}": value for key, value in settings.items()}
 
 
 def _script(command: str) -> str:

@@ -1,12 +1,14 @@
 """Any program, as the config's `agents` name it."""
 
-from taskplane.agents.events import Text
+from taskplane.agents.answers import MAX_ANSWER_LENGTH
+from taskplane.agents.events import Answer, Text
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.protocol import Adapter
 
 
 class Command(Adapter):
     answers_in_file = True
+    speaks_mcp = False
 
     def environment(self) -> dict[str, str]:
         choice = self.request.choice
@@ -17,5 +19,9 @@ class Command(Adapter):
         }
 
     def converse(self, pipes: Pipes) -> None:
+        printed = ""
         for text in pipes.blocks():
             self.emit(Text(text))
+            printed = f"{printed}{text}\n"[-MAX_ANSWER_LENGTH:]
+        if self.request.server:  # The operator is answered in words, and so on stdout.
+            self.emit(Answer(printed))

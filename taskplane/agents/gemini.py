@@ -19,7 +19,7 @@ from taskplane.agents.acp import Acp
 from taskplane.agents.events import AgentEvent, Failure, Text, Used
 from taskplane.agents.faults import classify, classify_words
 from taskplane.agents.pipes import MAX_LINE_BYTES
-from taskplane.agents.protocol import Request
+from taskplane.agents.protocol import Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -116,15 +116,39 @@ class Gemini(Acp):
     def environment(self) -> dict[str, str]:
         return {"NO_BROWSER": "true"}
 
+    def opening(self, server: ToolServer, briefing: Path) -> Opening:
+        """No option adds a server or a briefing, so it starts in a folder whose settings are ours."""
+        request = self.request
+        # It keeps secrets from a server unless they are named, and expands what it is given twice.
+        names = [name for name, value in request.environment.items() if "$" not in value]
+        entry = {
+            "command": server.program,
+            "args": server.arguments,
+            "env": {name: f"${name}" for name in names if name.isidentifier()},
+            "timeout": server.seconds * 1000,
+        }
+        settings = {
+            "mcpServers": {server.name: entry},
+            "context": {
+                "fileName": ["GEMINI.md", briefing.name],
+                "includeDirectories": [str(request.workdir)],
+            },
+            "tools": {"allowed": _readers(server)},
+        }
+        (briefing.parent / ".gemini").mkdir(exist_ok=True)
+        (briefing.parent / ".gemini/settings.json").write_text(json.dumps(settings))
+        return Opening(flags({"--model": self.model}), workdir=briefing.parent)
+
     def _rules(self) -> str:
         """A judge's rules outrank the user's own, and a worker's yield to them."""
         tools = [_TOOLS.get(tool, tool) for tool in self.request.choice.tools]
         if not self.request.read_only:
             return _rule(["*"], "deny", 0) + _rule(tools, "allow", 1) if tools else ""
         tools = tools or list(_TOOLS.values())
+        readers = _readers(self.request.server) if self.request.server else []
         return (
             _rule(["*"], "deny", 998)
-            + _rule([tool for tool in tools if tool in _READING.values()], "allow", 999)
+            + _rule([tool for tool in tools if tool in _READING.values()] + readers, "allow", 999)
             + _rule([tool for tool in tools if tool == _SHELL], "ask_user", 999)
         )
 
@@ -166,6 +190,10 @@ class Gemini(Acp):
     def _fail(self, message: str, fault: Fault = "other") -> None:
         self._count(None)
         super()._fail(message, fault)
+
+
+def _readers(server: ToolServer) -> list[str]:
+    return [f"mcp_{server.name}_{tool}" for tool in server.readers]
 
 
 def _rule(tools: list[str], decision: str, priority: int) -> str:

@@ -3,7 +3,8 @@
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from pydantic import Field, JsonValue
 
@@ -19,7 +20,7 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify, classify_words, failure
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Request
+from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Usage
 from taskplane.errors import UserError
 from taskplane.model import Model
@@ -109,16 +110,37 @@ class Opencode(Adapter):
             "--agent": _AGENT if self._permissions() else "",
             "--session": request.resume.id if request.resume else "",
         }
-        chosen = [word for option in options.items() if option[1] for word in option]
-        return ["run", "--format", "json", "--auto", "--print-logs", "--log-level", "ERROR", *chosen]
+        return ["run", "--format", "json", "--auto", "--print-logs", "--log-level", "ERROR", *flags(options)]
 
     def environment(self) -> dict[str, str]:
         """An agent's own permissions outrank all others, so a call with limits gets an agent."""
         if not (permissions := self._permissions()):
             return {}
+        return self._configured(permissions, self.request.server)
+
+    def opening(self, server: ToolServer, briefing: Path) -> Opening:
+        permissions = {f"{server.name}_*": "ask"} | dict.fromkeys(_readers(server), "allow")
+        return Opening(
+            flags({"--agent": _AGENT, "--model": self.model}),
+            self._configured(permissions, server, [str(briefing)]),
+        )
+
+    def _configured(
+        self, permissions: Mapping[str, str], server: ToolServer | None, instructions: Sequence[str] = ()
+    ) -> dict[str, str]:
+        users = self.request.environment.get(_CONFIG, "")
         try:
-            config = json.loads(self.request.environment.get(_CONFIG) or "{}")
+            config = json.loads(users or "{}")
             config.setdefault("agent", {})[_AGENT] = {"mode": "primary", "permission": permissions}
+            if instructions:
+                config.setdefault("instructions", []).extend(instructions)
+            if server:
+                config.setdefault("mcp", {})[server.name] = {
+                    "type": "local",
+                    "command": [server.program, *server.arguments],
+                    "environment": {_CONFIG: users},  # Or the workers of a batch would get the server too.
+                    "timeout": server.seconds * 1000,
+                }
         except (ValueError, AttributeError, TypeError):
             raise UserError(f"{_CONFIG} must be a plain JSON object, with no comments") from None
         return {_CONFIG: json.dumps(config)}
@@ -127,6 +149,7 @@ class Opencode(Adapter):
         tools = [_PERMISSIONS.get(tool, tool) for tool in self.request.choice.tools]
         if self.request.read_only:  # With no shell: a pattern that allows `git diff` allows its `--output`.
             reading = [tool for tool in _READING if tool in tools or not tools]
+            reading += _readers(self.request.server) if self.request.server else []
             return {"*": "deny"} | dict.fromkeys([*reading, "external_directory"], "allow")
         return {tool: "deny" for tool in _BUILT_IN if tools and tool not in tools}
 
@@ -190,6 +213,10 @@ class Opencode(Adapter):
         for message in _CRASHED.findall(text):
             self.emit(Failure(message, "login" if _NO_LOGIN.search(message) else classify_words(message)))
             self._crash_logged.set()
+
+
+def _readers(server: ToolServer) -> list[str]:
+    return [f"{server.name}_{tool}" for tool in server.readers]
 
 
 def _tool_call(part: _Part) -> ToolCall:

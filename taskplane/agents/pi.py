@@ -1,10 +1,12 @@
 """pi, through its RPC mode."""
 
+import json
 import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
 
@@ -22,7 +24,7 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Request
+from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -155,8 +157,29 @@ class Pi(Adapter):
             "--thinking": choice.thinking,
             "--tools": ",".join(self._tools()),
         }
-        arguments = [word for option, value in options.items() if value for word in (option, value)]
-        return [*arguments, "--no-mcp"] if request.read_only else arguments
+        if server := request.server:
+            if request.read_only:  # Naming these leaves out the tools of every other server.
+                options["--tools"] += "".join(f",mcp__{server.name}__{tool}" for tool in server.readers)
+            return [*flags(options), *self._attach(server)]
+        return [*flags(options), "--no-mcp"] if request.read_only else flags(options)
+
+    def opening(self, server: ToolServer, briefing: Path) -> Opening:
+        options = {"--model": self.model, "--thinking": self.request.choice.thinking}
+        return Opening([*self._attach(server), "--append-system-prompt", str(briefing), *flags(options)])
+
+    def _attach(self, server: ToolServer) -> list[str]:
+        """Only an extension can add a server for one session."""
+        config = {
+            "command": server.program,
+            "args": server.arguments,
+            "exposure": "direct",
+            "timeout": server.seconds,
+        }
+        extension = self.request.scratch / "tool-server.js"
+        extension.write_text(
+            f"export default pi => pi.registerMcpServer({json.dumps(server.name)}, {json.dumps(config)});\n"
+        )
+        return ["--extension", str(extension)]
 
     def _tools(self) -> tuple[str, ...]:
         """pi has no sandbox, so a judge gets no shell, nor any tool that we do not know."""

@@ -1,7 +1,7 @@
 """What an adapter is given, and what it provides."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -32,6 +32,26 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class ToolServer:
+    """A stdio MCP server, attached for one call or session. No config file of the user's is changed."""
+
+    name: str
+    program: str
+    arguments: tuple[str, ...]
+    readers: tuple[str, ...]  # Its tools that change nothing, and so need no approval.
+    seconds: int  # The longest that a tool may take.
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How a CLI is started for a person to talk to."""
+
+    arguments: list[str]
+    environment: Mapping[str, str] = field(default_factory=dict)
+    workdir: Path | None = None  # If not the request's.
+
+
+@dataclass(frozen=True)
 class Request:
     choice: AgentChoice
     prompt: str
@@ -41,6 +61,7 @@ class Request:
     read_only: bool = False
     schema: Mapping[str, JsonValue] | None = None  # Of an answer that is required. The prompt states it too.
     resume: Resume | None = None
+    server: ToolServer | None = None  # Only where the operator is the one who asks.
 
 
 class Adapter:
@@ -49,6 +70,7 @@ class Adapter:
     two_way: ClassVar[bool] = False  # Otherwise stdin is a file that holds the prompt.
     steerable: ClassVar[bool] = False
     answers_in_file: ClassVar[bool] = False  # Otherwise the answer ends the last message.
+    speaks_mcp: ClassVar[bool] = True
     providers: ClassVar[tuple[str, ...]] = ()  # Whose models it runs; empty if anyone's.
     login: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
     succeeded = False  # Set once the stream has shown a proper end; the exit code then counts for nothing.
@@ -70,6 +92,10 @@ class Adapter:
         """What is added to the request's."""
         return {}
 
+    def opening(self, server: ToolServer, briefing: Path) -> Opening | None:
+        """The CLI's own interface, if it has one. A batch that `server` starts needs the whole environment."""
+        return None
+
     def converse(self, pipes: Pipes) -> None:
         """Emit the events of the call, in a thread of its own, until stdout ends.
 
@@ -86,3 +112,8 @@ class Adapter:
 
         Another thread calls this, at any moment. A message that is too early or too late may be dropped.
         """
+
+
+def flags(options: Mapping[str, str]) -> list[str]:
+    """Those that have a value, as arguments."""
+    return [word for option, value in options.items() if value for word in (option, value)]

@@ -9,7 +9,20 @@ from collections.abc import Callable
 
 import typer
 
-from taskplane.cli import config, demo, doctor, init, integrate, plan, recover, repair, run, tasks, watch
+from taskplane.cli import (
+    config,
+    conversation,
+    demo,
+    doctor,
+    init,
+    integrate,
+    plan,
+    recover,
+    repair,
+    run,
+    tasks,
+    watch,
+)
 from taskplane.cli.context import Directory, say_aside, say_json
 from taskplane.errors import UserError
 
@@ -31,6 +44,7 @@ _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
 _add("Watch", watch.orch_sessions, watch.attach, watch.logs, watch.events)
 _add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recover.orch_answer)
 _add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
+_add("Recover", conversation.supervisor, conversation.mcp)
 _add("Deliver", integrate.orch_integrate)
 
 

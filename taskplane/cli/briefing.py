@@ -1,0 +1,78 @@
+"""Which agent the operator talks to, and what it is told and given."""
+
+import os
+from pathlib import Path
+
+from taskplane.agents.prompts import render_document
+from taskplane.agents.protocol import AgentChoice, Request, ToolServer
+from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, check_installed
+from taskplane.agents.roles import SUPERVISOR
+from taskplane.agents.staffing import Staffing
+from taskplane.cli.digest import NO_BATCH, overview
+from taskplane.cli.session import NoBatch, Session
+from taskplane.cli.tools import reading
+from taskplane.cli.tools.commands import TASKPLANE
+from taskplane.errors import UserError, describe
+from taskplane.settings.config import Config
+from taskplane.settings.loading import load_settings
+from taskplane.settings.workspace import Workspace
+
+_TOOL_SECONDS = 3600  # An integration may run the project's checks.
+
+
+def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: str = "") -> Request:
+    """With a `question`, nothing may be changed."""
+    root = workspace.root
+    config = load_settings(root).config
+    seat = Staffing(root, config, agent).seat(SUPERVISOR)
+    choice = _chosen(config, seat.agent, agent)
+    prompt = render_document(
+        "conversation",
+        root=root,
+        state=_state(),
+        question=question,
+        has_tools=adapter_for(choice.protocol).speaks_mcp,
+        guidance=seat.guidance,
+    )
+    program, *arguments = (*TASKPLANE, "mcp", "-C", str(root), *(["--read-only"] if question else []))
+    readers = tuple(tool.__name__ for tool in reading.TOOLS)
+    # A session may start a batch, which must inherit nothing but the operator's own environment.
+    own = {"TASKPLANE_ROLE": SUPERVISOR.name, "TASKPLANE_GOAL": "answer"} if question else {}
+    return Request(
+        choice=choice,
+        prompt=prompt,
+        workdir=root,
+        scratch=scratch,
+        environment={**os.environ, **own},
+        read_only=bool(question),
+        server=ToolServer("taskplane", program, tuple(arguments), readers, _TOOL_SECONDS),
+    )
+
+
+def session_folder(workspace: Workspace) -> Path:
+    """For a session's files. Nothing is left to remove them afterwards, so each session reuses it."""
+    folder = workspace.runtime / "conversation"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")  # Until a batch has run, git does not ignore the run files.
+    return folder
+
+
+def _chosen(config: Config, usual: AgentChoice, name: str | None) -> AgentChoice:
+    """Unlike a batch's `--agent`, this one outranks the config, whose model is then not its own."""
+    named = agent_named(config, name or usual.name)
+    choice = usual if named.name == usual.name else named
+    if choice.protocol == SHELL:
+        raise UserError(
+            "the shell agent has no model to talk to", hint=f"pass `--agent NAME`, one of: {', '.join(CLIS)}"
+        )
+    check_installed(choice)
+    return choice
+
+
+def _state() -> str:
+    try:
+        return overview(Session.latest().status())
+    except NoBatch:
+        return NO_BATCH
+    except UserError as error:  # The very time at which the operator wants to talk.
+        return f"The batch cannot be read: {describe(error)}"

@@ -1,0 +1,104 @@
+"""The tools that change something. None pushes or opens a pull request, and each says who acts and why."""
+
+from typing import Annotated, Literal
+
+from mcp.server.mcpserver import Context
+from pydantic import Field, StringConstraints
+from taskplane_supervisor.autonomy import Autonomy
+
+from taskplane.cli.digest import clipped, overview
+from taskplane.cli.tools.commands import Options, Output, run
+from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
+
+Reason = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    Field(description="Why, in a sentence, for the audit trail."),
+]
+
+
+def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0) -> str:
+    """Start a batch in the background. `target` is `all`, or areas, folders or task IDs, with spaces between."""
+    output = _act(client, reason, "orch", *target.split(), options={"detach": True, "lanes": lanes})
+    return _outcome(output) if output.status() else "No task is pending, so no batch was started."
+
+
+def orch_pause(client: Context, reason: Reason) -> str:
+    """Start no further agent call. Running calls end in their own time."""
+    return _outcome(_act(client, reason, "orch-pause"))
+
+
+def orch_resume(client: Context, reason: Reason, force: bool = False) -> str:
+    """Go on, in the background, after a pause or the engine's death; with `force`, after an abort too."""
+    return _outcome(_act(client, reason, "orch-resume", options={"detach": True, "force": force}))
+
+
+def orch_abort(client: Context, reason: Reason, hard: bool = False) -> str:
+    """End the batch, and wait for that. Unfinished work is saved. `hard` gives the agents no grace period."""
+    return _outcome(_act(client, reason, "orch-abort", options={"hard": hard}))
+
+
+def orch_integrate(
+    client: Context,
+    reason: Reason,
+    mode: Literal["fast-forward", "merge", "staged"] = "fast-forward",
+    force: bool = False,
+    branch: str = "",
+) -> str:
+    """Bring a finished batch into the operator's checkout. `force` allows a branch other than its base."""
+    options = {"merge": mode == "merge", "staged": mode == "staged", "force": force}
+    return _report(_act(client, reason, "orch-integrate", *filter(None, [branch]), options=options))
+
+
+def orch_retry_task(client: Context, taskId: str, reason: Reason, fresh: bool = False) -> str:
+    """Run a failed, held or skipped task again, from its saved work or, if `fresh`, from nothing."""
+    return _outcome(_act(client, reason, "orch-retry", taskId, options={"fresh": fresh}), taskId)
+
+
+def orch_skip_task(client: Context, taskId: str, reason: Reason) -> str:
+    """Give up on a task, and let its dependents run without it. Only with the operator's consent."""
+    return _outcome(_act(client, reason, "orch-skip", taskId), taskId)
+
+
+def send_agent_message(client: Context, to: str, content: str, reason: Reason) -> str:
+    """Tell the worker of the task `to` something: at once if its agent allows, else in its next call."""
+    return _outcome(_act(client, reason, "orch-steer", to, content), to)
+
+
+def broadcast_message(client: Context, content: str, reason: Reason) -> str:
+    """Tell the worker of every task with work left something."""
+    return _outcome(_act(client, reason, "orch-steer", "all", content))
+
+
+def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str = "") -> str:
+    """Answer an open question, by its ID or its task's, with one of its options. `text` is for the worker."""
+    return _outcome(_act(client, reason, "orch-answer", id, choice, *filter(None, [text])), id)
+
+
+def orch_autonomy(client: Context, level: Autonomy, reason: Reason) -> str:
+    """Set how much recovery goes unasked: none (interactive), the safe kind (supervised), or all."""
+    return _outcome(_act(client, reason, "orch-autonomy", level))
+
+
+def orch_repair(client: Context, reason: Reason, dryRun: bool = False) -> str:
+    """Compare the batch's record with git and tmux, and mend what differs. `dryRun` only lists it."""
+    return _report(_act(client, reason, "orch-repair", options={"dry-run": dryRun}))
+
+
+def _act(client: Context, reason: str, command: str, *words: str, options: Options | None = None) -> Output:
+    greeting = client.session.client_params
+    actor = f"mcp:{greeting.client_info.name}" if greeting else "mcp"
+    return run(command, *words, options=options, variables={ACTOR_VARIABLE: actor, REASON_VARIABLE: reason})
+
+
+def _outcome(output: Output, task: str = "") -> str:
+    return clipped(f"{output.warnings}\n{overview(output.status(), task)}".strip())
+
+
+def _report(output: Output) -> str:
+    return clipped(f"{output.warnings}\n{output.json}".strip())
+
+
+GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message, orch_autonomy)
+# These may give work up or change the checkout, so a client should ask first.
+DRASTIC = (orch_abort, orch_integrate, orch_retry_task, orch_skip_task, orch_answer, orch_repair)

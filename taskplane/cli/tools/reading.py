@@ -1,0 +1,110 @@
+"""The tools that change nothing."""
+
+import json
+from typing import Annotated, Literal
+
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from taskplane.batch import events as e
+from taskplane.batch.task_state import Status
+from taskplane.cli.digest import clipped, last_lines, overview, review_lines, trail
+from taskplane.cli.tools.commands import batch, events, run, task_named
+from taskplane.journal.status import BatchStatus
+from taskplane.model import Model
+
+Count = Annotated[int, Field(ge=1, le=500)]
+_PAGE, _CALLS, _DEAREST, _TITLE_LENGTH = 80, 5, 20, 100
+
+
+class _Transcript(Model):
+    task_id: str
+    lines: list[str]
+
+
+class _Plan(Model):
+    waves: list[list[str]]
+    warnings: list[str]
+
+
+def orch_status() -> str:
+    """Where the latest batch stands: its tasks, the most urgent first, open questions and next steps."""
+    return overview(run("orch-status").status())
+
+
+def orch_plan(target: str = "all") -> str:
+    """The pending tasks in the waves in which a new batch would run them. `target` is as for orch_start."""
+    plan = _Plan.model_validate_json(run("orch-plan", *target.split()).json)
+    waves = [f"Wave {number}: {', '.join(wave)}" for number, wave in enumerate(plan.waves, 1)]
+    warnings = [f"warning: {warning}" for warning in plan.warnings]
+    return clipped("\n".join([*(waves or ["No task is pending."]), *warnings]))
+
+
+def list_tasks(status: Literal[Status, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
+    """The batch's tasks, a page at a time, for when orch_status leaves some out."""
+    tasks = [task for task in batch().tasks if status in (task.status, "any")]
+    page = tasks[offset : offset + _PAGE]
+    lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
+    return clipped("\n".join([f"{len(page)} of {len(tasks)}, from offset {offset}", *lines]))
+
+
+def read_task(taskId: str) -> str:
+    """All that is known of one task: progress, latest calls, cost, worktree, and any open question."""
+    status = batch()
+    task = task_named(status, taskId)
+    facts = task.model_copy(update={"calls": task.calls[-_CALLS:]}).model_dump(exclude_none=True)
+    for lane in status.lanes:
+        if lane.current_task_id == task.task_id:
+            facts["worktreePath"] = lane.worktree_path
+    return clipped(json.dumps(facts, ensure_ascii=False))
+
+
+def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
+    """The end of a transcript. Give a task's ID, or a lane's number for its latest task."""
+    if bool(lane) == bool(taskId):
+        raise ToolError("give either `lane` or `taskId`")
+    log = _Transcript.model_validate_json(run("logs", taskId or _latest_task(batch(), lane)).json)
+    return (
+        f"{log.task_id}:\n{last_lines(log.lines, lines)}" if log.lines else f"{log.task_id} has not started."
+    )
+
+
+def read_reviews(taskId: str) -> str:
+    """A task's reviews with their findings, oldest first."""
+    id = task_named(batch(), taskId).task_id
+    reviews = [event for event in events() if isinstance(event, e.ReviewEnded) and event.task_id == id]
+    lines = [line for review in reviews for line in review_lines(review)]
+    return last_lines(lines, len(lines)) or f"{id} has had no review."
+
+
+def read_costs() -> str:
+    """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
+    status = batch()
+    called = [task for task in status.tasks if task.usage.calls]
+    dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_DEAREST]
+    costs = status.model_dump(include={"usage", "usage_by_role", "budget_usd", "over_budget"})
+    return json.dumps(costs | {"dearestTasks": {task.task_id: task.usage.model_dump() for task in dearest}})
+
+
+def read_events(taskId: str = "", audit: bool = False, lines: Count = 50) -> str:
+    """What happened lately, in the batch or to one task. With `audit`: only who chose what, and why."""
+    id = taskId and task_named(batch(), taskId).task_id
+    wanted = (
+        event
+        for event in events()
+        if (isinstance(event, e.Signed) if audit else not isinstance(event, e.CallProgressed))
+        and (not id or id == getattr(event, "task_id", None) or id in getattr(event, "task_ids", ()))
+    )
+    return last_lines(trail(wanted), lines) or "There is no such event."
+
+
+def _latest_task(status: BatchStatus, lane: int) -> str:
+    if busy := next((each.current_task_id for each in status.lanes if each.lane_number == lane), None):
+        return busy
+    for event in reversed(events()):
+        if isinstance(event, e.TaskAssigned) and event.lane == lane:
+            return event.task_id
+    raise ToolError(f"no task has run in lane {lane}")
+
+
+TOOLS = (orch_status, orch_plan, list_tasks, read_task, read_lane_logs, read_reviews, read_costs, read_events)
