@@ -336,10 +336,9 @@ class Acp(Adapter):
 
 
 def _calls_reader(call: schema.ToolCallUpdate, server: ToolServer) -> bool:
-    """The protocol has no field for a call's server, so agents put it in the name, each in its own way."""
-    name, tool = re.escape(server.name), f"({'|'.join(map(re.escape, server.readers))})"
-    pattern = rf"(mcp\W?_*)?{name}[_./]+{tool}|{tool} \({name} MCP Server\)"
-    return call.kind in ("other", None) and bool(re.fullmatch(pattern, call.name or call.title or ""))
+    """The protocol has no field for a call's server. Agents put it before the tool's name, or leave it out."""
+    pattern = rf"((mcp[_.]+)?{server.name}[_./]+)?({'|'.join(server.readers)})\b"
+    return call.kind in ("other", None) and bool(re.match(pattern, call.name or call.title or ""))
 
 
 def _tool_call(call: schema.ToolCallUpdate) -> ToolCall:

@@ -304,9 +304,10 @@ class Claude(Adapter):
 
 
 def _attach(server: ToolServer) -> list[str]:
-    config = {"mcpServers": {server.name: {"command": server.program, "args": server.arguments}}}
+    # Without `alwaysLoad`, the first turn may begin before the server is up.
+    entry = {"command": server.program, "args": server.arguments, "alwaysLoad": True}
     readers = ",".join(f"mcp__{server.name}__{tool}" for tool in server.readers)
-    return ["--mcp-config", json.dumps(config), "--allowedTools", readers]
+    return ["--mcp-config", json.dumps({"mcpServers": {server.name: entry}}), "--allowedTools", readers]
 
 
 def _user_message(message_id: str, text: str) -> dict[str, JsonValue]:

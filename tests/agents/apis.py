@@ -133,6 +133,7 @@ class Responses(_OpenAi):
                 item = call | {"type": "custom_tool_call", "name": tool, "input": code}
             case Call(tool, arguments):
                 item = call | {"type": "function_call", "name": tool, "arguments": json.dumps(arguments)}
+                item |= {"namespace": reply.namespace} if reply.namespace else {}
         usage = {
             "input_tokens": reply.input_tokens,
             "input_tokens_details": {"cached_tokens": CACHED_TOKENS},

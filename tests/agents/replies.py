@@ -22,6 +22,7 @@ class Say(Reply):
 class Call(Reply):
     tool: str
     arguments: dict | str  # A string is the input of a free-form tool, which only Responses has.
+    namespace: str = ""  # Of an MCP server's tool, in Responses.
 
 
 @dataclass(frozen=True)

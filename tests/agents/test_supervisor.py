@@ -1,15 +1,24 @@
 """`taskplane supervisor` with each real CLI."""
 
 import json
+import shlex
 
 import pytest
 from agents.clis import all_setups
 from agents.replies import Call, Error, Say
-from support.project import AGENT, Project
+from support.project import AGENT, TASKPLANE, Project, eventually
 
 from taskplane.agents.registry import CLIS
 
 SETUPS = all_setups()
+# What each CLI shows once it takes input, and when it wants a tool approved. pi never asks.
+SCREENS = {
+    "claude": ("❯", "Do you want to proceed?"),
+    "codex": ("gpt-5.5", "Allow"),
+    "pi": ("priced", None),
+    "opencode": ("1 MCP", "Permission required"),
+    "gemini": ("Type your message", "Allow once"),
+}
 
 
 def each(setups):
@@ -32,11 +41,11 @@ def project(tmp_path, setup, server):
 
 
 def calling(tool, **arguments):
-    """Each CLI has its own prefix for a server's tools."""
+    """Each CLI has its own prefix for a server's tools. Codex lists them only when the model searches."""
 
     def reply(request):
-        print(request.tools)
-        return Call(next((name for name in request.tools if name.endswith(tool)), tool), arguments)
+        name = next((name for name in request.tools if name.endswith(tool)), tool)
+        return Call(name, arguments, namespace="mcp__taskplane")
 
     return reply
 
@@ -65,3 +74,64 @@ def test_a_login_failure_says_how_to_log_in(project, server, setup):
     server.script(Error(401))
 
     assert f"next: {setup.adapter.login}" in project.run("supervisor", "Well?", code=1)
+
+
+def trust(project):
+    """As an operator who has used each CLI in this project before."""
+    home, root = project.scratch / "home", str(project.root)
+    claude = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {root: {"hasTrustDialogAccepted": True}},
+    }
+    for file, text in {
+        ".claude.json": json.dumps(claude),
+        ".codex/config.toml": f'[projects."{root}"]\ntrust_level = "trusted"\n'
+        '[notice.model_migrations]\n"gpt-5.5" = "gpt-6-sol"\n',
+        ".gemini/trustedFolders.json": json.dumps({root: "TRUST_FOLDER"}),
+    }.items():
+        (home / file).parent.mkdir(exist_ok=True)
+        with (home / file).open("a") as config:
+            config.write(text)
+
+
+@each([setup for setup in SETUPS if setup.name in CLIS])
+def test_a_session_starts_a_batch_that_has_the_operators_environment(project, server, setup):
+    project.env["SHED_API_KEY"] = "padlock"
+    project.task("TP-001", 'echo "$SHED_API_KEY" > key; echo "$OPENCODE_CONFIG_CONTENT" > config; tick')
+    project.commit()
+    trust(project)
+    server.script(
+        calling("orch_plan"), calling("orch_start", target="all", reason="Asked to."), Say("It is under way.")
+    )
+    ready, approval = SCREENS[setup.name]
+
+    def tmux(*arguments):
+        return project.tmux(*arguments, socket="operator")
+
+    def await_screen(text):
+        try:
+            eventually(lambda: text in tmux("capture-pane", "-p"), 40)
+        finally:
+            print(tmux("capture-pane", "-p"))
+
+    tmux("new-session", "-d", "-x", "150", "-y", "50", shlex.join([*TASKPLANE, "supervisor"]))
+    await_screen(ready)
+    tmux("send-keys", "-l", "Run the backlog")
+    await_screen("Run the backlog")
+    eventually(lambda: tmux("send-keys", "Enter") or server.requests)  # One that comes too soon is a paste.
+    if approval:
+        await_screen(approval)
+        assert len(server.requests) == 2  # Reading needed none.
+        tmux("send-keys", "Enter")
+    await_screen("It is under way.")
+    project.run("orch-wait")
+
+    briefing = project.root / ".pi/runtime/conversation/briefing.md"
+    assert (str(briefing) if setup.name == "codex" else "What you never do") in server.requests[0].text
+    assert "Wave 1: TP-001" in server.requests[1].text
+    assert project.landed("key") == "padlock\n"
+    assert "taskplane" not in project.landed("config")
+    (start,) = project.events("batch_started")
+    assert start["by"].startswith("mcp:")
+    assert project.git("status", "--porcelain") == ""

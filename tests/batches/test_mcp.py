@@ -1,0 +1,128 @@
+"""`taskplane mcp`, through the MCP SDK's client."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.types import Implementation
+from support.project import TASKPLANE, eventually
+
+from taskplane.cli.digest import MAX_LENGTH
+
+
+class Partner:
+    def __init__(self, portal, client):
+        self._portal, self._client = portal, client
+
+    def tools(self):
+        return {tool.name: tool for tool in self._portal.call(self._client.list_tools).tools}
+
+    def use(self, tool, refused=False, **arguments):
+        result = self._portal.call(self._client.call_tool, tool, arguments)
+        (content,) = result.content
+        assert result.is_error == refused, content.text
+        assert len(content.text) <= MAX_LENGTH
+        return content.text
+
+
+@contextmanager
+def connect(project, *options):
+    program, *arguments = *TASKPLANE, "mcp", "-C", str(project.root), *options
+    server = StdioServerParameters(command=program, args=arguments, env=project.env, cwd=project.scratch)
+    client = Client(server, client_info=Implementation(name="partner", version="1"))
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
+        yield Partner(portal, client)
+
+
+@pytest.fixture
+def partner(project):
+    with connect(project) as partner:
+        yield partner
+
+
+def test_a_batch_is_started_steered_read_and_integrated(project, partner):
+    project.task("TP-001", "echo Mixing the paint.; hold; work; tick", header="## Review Level: 2")
+    project.script("TP-001", 'verdict APPROVE "The door is unpainted."', role="reviewer")
+    project.commit()
+    assert "No batch has run" in partner.use("orch_status")
+    assert partner.use("orch_plan") .startswith("Wave 1: TP-001")
+
+    partner.use("orch_start", target="all", reason="The operator asked.")
+    project.await_holding("TP-001")
+
+    eventually(lambda: "Mixing the paint." in partner.use("read_lane_logs", lane=1))
+    assert json.loads(partner.use("read_task", taskId="tp-001"))["worktreePath"].endswith("lane-1")
+    partner.use("send_agent_message", to="TP-001", content="--help", reason="It looks stuck.")
+    partner.use("broadcast_message", content="Use green.", reason="A late wish.")
+    assert [message["text"] for message in project.json("orch-status")["tasks"][0]["messages"]] == [
+        "--help",
+        "Use green.",
+    ]
+    partner.use("orch_pause", reason="Lunch.")
+    assert "next: run `taskplane orch-wait`" in partner.use("orch_integrate", refused=True, reason="Now.")
+    partner.use("orch_resume", reason="Back again.")
+    project.release("TP-001")
+    project.run("orch-wait")
+
+    assert "1 of 1 landed" in partner.use("orch_status")
+    assert "MAJOR: The door is unpainted." in partner.use("read_reviews", taskId="TP-001")
+    assert json.loads(partner.use("read_costs"))["usageByRole"]["reviewer"]["unpricedCalls"] == 2
+    assert "TP-001 landed" in partner.use("read_events", taskId="TP-001")
+    partner.use("orch_integrate", refused=True, mode="pr", reason="For review.")
+    partner.use("orch_integrate", reason="All landed.")
+    assert (project.root / "out/TP-001").exists()
+    trail = partner.use("read_events", audit=True).splitlines()
+    reasons = ["The operator asked.", "It looks stuck.", "A late wish.", "Lunch.", "Back again.", "All landed."]
+    assert [line.partition(" [by mcp:partner: ")[2].removesuffix("]") for line in trail] == reasons
+
+
+def test_a_failed_task_is_retried_and_skipped_and_the_batch_aborted(project, partner):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-001", "exit 1")
+    project.task("TP-002", "hold", after=["TP-001"])
+    project.finish(code=1)
+
+    refusal = partner.use("orch_retry_task", refused=True, taskId="TP-002", reason="Why not.")
+    assert "TP-002 is blocked by TP-001\nnext: run `taskplane orch-retry TP-001`" in refusal
+    assert "1 of 1, from offset 0\nTP-002 blocked Job" == partner.use("list_tasks", status="blocked")
+    assert "0 of 2 landed" in partner.use("orch_resume", reason="The batch's exit code is no refusal.")
+    partner.use("orch_retry_task", taskId="TP-001", reason="It may be flaky.")
+    project.run("orch-wait", code=1)
+    assert project.calls() == ["TP-001", "TP-001"]
+
+    partner.use("orch_skip_task", refused=True, taskId="TP-001", reason=" ")
+    partner.use("orch_skip_task", taskId="TP-001", reason="It is obsolete.")
+    project.await_holding("TP-002")
+    assert "stopped" in partner.use("orch_abort", hard=True, reason="Enough.")
+    (skip,) = project.events("task_skipped")
+    assert (skip["by"], skip["why"]) == ("mcp:partner", "It is obsolete.")
+
+
+def test_a_read_only_server_has_only_the_tools_that_read(project, partner):
+    project.task("TP-001")
+    project.commit()
+    tools = partner.tools()
+    readers = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
+    assert all("reason" in tools[name].input_schema["required"] for name in tools.keys() - readers)
+    assert tools["orch_abort"].annotations.destructive_hint
+
+    with connect(project, "--read-only") as reader:
+        assert reader.tools().keys() == readers > {"orch_status"}
+        reader.use("orch_start", refused=True, target="all", reason="Let me.")
+        assert "no batch has run" in reader.use("read_events", refused=True)
+
+
+def test_a_thousand_tasks_and_a_long_transcript_fit_in_a_context(project, partner):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1000", "seq 50000; exit 1")
+    for number in range(1, 1000):
+        project.task(f"TP-{number:03}", after=["TP-1000"])
+    project.finish(code=1)
+
+    status = partner.use("orch_status")
+    assert status.splitlines()[1].split()[:2] == ["TP-1000", "failed"]
+    assert "orch-retry TP-1000" in status
+    assert "TP-999 blocked" in partner.use("list_tasks", status="blocked", offset=990)
+    assert "\n50000" in partner.use("read_lane_logs", lane=1, lines=500)
