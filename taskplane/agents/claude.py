@@ -304,7 +304,7 @@ class Claude(Adapter):
 
 
 def _attach(server: ToolServer) -> list[str]:
-    # Without `alwaysLoad`, the first turn may begin before the server is up.
+    # Without `alwaysLoad`, the model would have to search for each tool first.
     entry = {"command": server.program, "args": server.arguments, "alwaysLoad": True}
     readers = ",".join(f"mcp__{server.name}__{tool}" for tool in server.readers)
     return ["--mcp-config", json.dumps({"mcpServers": {server.name: entry}}), "--allowedTools", readers]

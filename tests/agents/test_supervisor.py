@@ -11,10 +11,10 @@ from support.project import AGENT, TASKPLANE, Project, eventually
 from taskplane.agents.registry import CLIS
 
 SETUPS = all_setups()
-# What each CLI shows once it takes input, and when it wants a tool approved. pi never asks.
+# What each CLI shows once it takes input, and when it wants `orch_start` approved, if it asks.
 SCREENS = {
     "claude": ("❯", "Do you want to proceed?"),
-    "codex": ("gpt-5.5", "Allow"),
+    "codex": ("Ask Codex", None),
     "pi": ("priced", None),
     "opencode": ("1 MCP", "Permission required"),
     "gemini": ("Type your message", "Allow once"),
@@ -101,9 +101,15 @@ def test_a_session_starts_a_batch_that_has_the_operators_environment(project, se
     project.task("TP-001", 'echo "$SHED_API_KEY" > key; echo "$OPENCODE_CONFIG_CONTENT" > config; tick')
     project.commit()
     trust(project)
-    server.script(
-        calling("orch_plan"), calling("orch_start", target="all", reason="Asked to."), Say("It is under way.")
-    )
+
+    def model(request):
+        if "Wave 1: TP-001" not in request.text:  # Claude Code takes a message before the server is up.
+            return calling("orch_plan")(request)
+        if "Asked to." not in request.text:
+            return calling("orch_start", target="all", reason="Asked to.")(request)
+        return Say("It is under way.")
+
+    server.script(model)
     ready, approval = SCREENS[setup.name]
 
     def tmux(*arguments):
@@ -122,14 +128,14 @@ def test_a_session_starts_a_batch_that_has_the_operators_environment(project, se
     eventually(lambda: tmux("send-keys", "Enter") or server.requests)  # One that comes too soon is a paste.
     if approval:
         await_screen(approval)
-        assert len(server.requests) == 2  # Reading needed none.
+        assert "Wave 1: TP-001" in server.requests[-1].text  # Reading needed none.
         tmux("send-keys", "Enter")
     await_screen("It is under way.")
     project.run("orch-wait")
 
     briefing = project.root / ".pi/runtime/conversation/briefing.md"
-    assert (str(briefing) if setup.name == "codex" else "What you never do") in server.requests[0].text
-    assert "Wave 1: TP-001" in server.requests[1].text
+    told = str(briefing) if setup.name == "codex" else "What you never do"
+    assert any(told in request.text for request in server.requests)
     assert project.landed("key") == "padlock\n"
     assert "taskplane" not in project.landed("config")
     (start,) = project.events("batch_started")
