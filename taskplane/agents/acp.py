@@ -336,7 +336,7 @@ class Acp(Adapter):
 
 
 def _calls_reader(call: schema.ToolCallUpdate, server: ToolServer) -> bool:
-    """The protocol has no field for a call's server. Agents put it before the tool's name, or leave it out."""
+    """No field names a call's server. Agents put it before the tool's name, or leave it out."""
     pattern = rf"((mcp[_.]+)?{server.name}[_./]+)?({'|'.join(server.readers)})\b"
     return call.kind in ("other", None) and bool(re.match(pattern, call.name or call.title or ""))
 

@@ -93,7 +93,7 @@ class Adapter:
         return {}
 
     def opening(self, server: ToolServer, briefing: Path) -> Opening | None:
-        """The CLI's own interface, if it has one. A batch that `server` starts needs the whole environment."""
+        """The CLI's own interface, if it has one. `server` must get the whole environment, for a batch."""
         return None
 
     def converse(self, pipes: Pipes) -> None:

@@ -1,15 +1,15 @@
 """A batch in few enough words for a model's context, however many tasks it has."""
 
-from collections.abc import Iterable
-
 from taskplane.batch import events as e
-from taskplane.cli.narration import event_line, summary
+from taskplane.cli.narration import summary
 from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.text import listed
 
 NO_BATCH = "No batch has run in this project."
 MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.
 _URGENCY = ("held", "failed", "running", "merging", "blocked", "skipped", "pending", "succeeded")
 _REASON_LENGTH = 400
+_QUESTIONS = 3  # They come near the end, where about as many escape the clipping.
 
 
 def clipped(text: str, most: int = MAX_LENGTH) -> str:
@@ -45,16 +45,11 @@ def overview(status: BatchStatus | None, first: str = "") -> str:
         task.model_copy(update={"exit_reason": clipped(task.exit_reason, _REASON_LENGTH)})
         for task in sorted(status.tasks, key=rank)
     ]
-    return clipped(summary(status.model_copy(update={"tasks": tasks}), every_task=True))
-
-
-def trail(events: Iterable[e.Event]) -> list[str]:
-    """A line for each event, with who chose it and why."""
-    return [
-        (event_line(event, minor=True) or event.type)
-        + (f" [by {event.by}: {event.why or 'no reason given'}]" if isinstance(event, e.Signed) else "")
-        for event in events
-    ]
+    shown = status.model_copy(update={"tasks": tasks, "questions": status.questions[:_QUESTIONS]})
+    lines = [summary(shown, every_task=True), f"Autonomy: {status.autonomy}."]
+    if others := [f"{each.id} ({each.task_id or 'the batch'})" for each in status.questions[_QUESTIONS:]]:
+        lines.append(f"Also open: {listed(others, most=20)}.")
+    return clipped("\n".join(lines))
 
 
 def review_lines(event: e.ReviewEnded) -> list[str]:

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from agents.clis import all_setups
-from agents.replies import Call, Error, Say
+from agents.replies import Call, Error, Say, Shell
 from support.project import AGENT, TASKPLANE, Project, eventually
 
 from taskplane.agents.registry import CLIS
@@ -41,35 +41,39 @@ def project(tmp_path, setup, server):
 
 
 def calling(tool, **arguments):
-    """Each CLI has its own prefix for a server's tools. Codex lists them only when the model searches."""
+    """Each CLI has its own prefix for a server's tools. Codex, and at times Claude Code, list none."""
 
     def reply(request):
-        name = next((name for name in request.tools if name.endswith(tool)), tool)
-        return Call(name, arguments, namespace="mcp__taskplane")
+        if request.path.endswith("/responses"):
+            return Call(tool, arguments, namespace="mcp__taskplane")
+        offered = (name for name in request.tools if name.endswith(tool))
+        return Call(next(offered, f"mcp__taskplane__{tool}"), arguments)
 
     return reply
 
 
 @each(SETUPS)
-def test_a_question_is_answered_from_the_tools_and_none_can_change_anything(project, server):
+def test_a_question_is_answered_from_the_tools_and_changes_nothing(project, server):
     project.task("TP-001", "echo The shed is green.; work; tick")
     project.finish()
     before = project.checkout()
-    server.script(calling("read_lane_logs", taskId="TP-001"), Say("It is green."))
+    server.script(
+        Shell("echo red > shed.txt"), calling("read_lane_logs", taskId="TP-001"), Say("It is green.")
+    )
 
     answer = project.json("supervisor", "What colour is the shed?")
 
     assert answer.get("answer") == "It is green.", answer
-    first, second = server.requests
+    first, _, last = server.requests
     assert "What colour is the shed?" in first.text
     assert "The shed is green." not in first.text
-    assert "The shed is green." in second.text
+    assert "The shed is green." in last.text
     assert not [name for name in first.tools if name.endswith("orch_abort")]
     assert project.checkout() == before
     project.assert_tidy()
 
 
-@each(SETUPS[:1])
+@each([setup for setup in SETUPS if setup.name == "claude"])
 def test_a_login_failure_says_how_to_log_in(project, server, setup):
     server.script(Error(401))
 

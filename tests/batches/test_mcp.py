@@ -47,7 +47,7 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
     project.script("TP-001", 'verdict APPROVE "The door is unpainted."', role="reviewer")
     project.commit()
     assert "No batch has run" in partner.use("orch_status")
-    assert partner.use("orch_plan") .startswith("Wave 1: TP-001")
+    assert partner.use("orch_plan").startswith("Wave 1: TP-001")
 
     partner.use("orch_start", target="all", reason="The operator asked.")
     project.await_holding("TP-001")
@@ -74,8 +74,15 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
     partner.use("orch_integrate", reason="All landed.")
     assert (project.root / "out/TP-001").exists()
     trail = partner.use("read_events", audit=True).splitlines()
-    reasons = ["The operator asked.", "It looks stuck.", "A late wish.", "Lunch.", "Back again.", "All landed."]
-    assert [line.partition(" [by mcp:partner: ")[2].removesuffix("]") for line in trail] == reasons
+    reasons = [
+        "The operator asked.",
+        "It looks stuck.",
+        "A late wish.",
+        "Lunch.",
+        "Back again.",
+        "All landed.",
+    ]
+    assert [line.partition(" (by mcp:partner: ")[2].removesuffix(")") for line in trail] == reasons
 
 
 def test_a_failed_task_is_retried_and_skipped_and_the_batch_aborted(project, partner):
@@ -86,7 +93,7 @@ def test_a_failed_task_is_retried_and_skipped_and_the_batch_aborted(project, par
 
     refusal = partner.use("orch_retry_task", refused=True, taskId="TP-002", reason="Why not.")
     assert "TP-002 is blocked by TP-001\nnext: run `taskplane orch-retry TP-001`" in refusal
-    assert "1 of 1, from offset 0\nTP-002 blocked Job" == partner.use("list_tasks", status="blocked")
+    assert partner.use("list_tasks", status="blocked") == "1 of 1, from offset 0\nTP-002 blocked Job"
     assert "0 of 2 landed" in partner.use("orch_resume", reason="The batch's exit code is no refusal.")
     partner.use("orch_retry_task", taskId="TP-001", reason="It may be flaky.")
     project.run("orch-wait", code=1)
@@ -98,6 +105,29 @@ def test_a_failed_task_is_retried_and_skipped_and_the_batch_aborted(project, par
     assert "stopped" in partner.use("orch_abort", hard=True, reason="Enough.")
     (skip,) = project.events("task_skipped")
     assert (skip["by"], skip["why"]) == ("mcp:partner", "It is obsolete.")
+
+
+def test_a_question_is_answered_the_autonomy_raised_and_a_lost_branch_repaired(project, partner):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-001", '[ "$CALL" = 1 ] && echo Out of paint. && exit 1; work; tick')
+    project.finish(code=3)
+
+    assert "Question Q1 about TP-001" in partner.use("orch_status")
+    (question,) = json.loads(partner.use("read_task", taskId="TP-001"))["questions"]
+    assert "Out of paint." in question["evidence"]
+    partner.use("orch_answer", id="Q1", choice="restart", text="Buy more.", reason="The operator agreed.")
+    project.run("orch-wait")
+    assert "Buy more." in project.prompt("TP-001", call=2)
+    assert "Autonomy: autonomous" in partner.use("orch_autonomy", level="autonomous", reason="Bedtime.")
+
+    project.run("orch-wait")
+    project.git("branch", "-D", project.state()["orchBranch"])
+    assert json.loads(partner.use("orch_repair", dryRun=True, reason="Only a look."))["mismatches"]
+    assert project.landed("out/TP-001") is None
+    partner.use("orch_repair", reason="It was deleted by mistake.")
+    assert project.landed("out/TP-001") == "TP-001\n"
+    trail = partner.use("read_events", audit=True)
+    assert "Q1 is answered: restart (by mcp:partner: The operator agreed.)" in trail
 
 
 def test_a_read_only_server_has_only_the_tools_that_read(project, partner):

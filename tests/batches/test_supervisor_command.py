@@ -47,7 +47,12 @@ def test_a_session_needs_a_terminal_and_an_interactive_agent(project):
     keyboard, terminal = os.openpty()
     with os.fdopen(keyboard), os.fdopen(terminal) as tty:
         done = subprocess.run(
-            [*TASKPLANE, "supervisor"], cwd=project.root, env=project.env, stdin=tty, stdout=tty, stderr=subprocess.PIPE
+            [*TASKPLANE, "supervisor"],
+            cwd=project.root,
+            env=project.env,
+            stdin=tty,
+            stdout=tty,
+            stderr=subprocess.PIPE,
         )
     assert done.returncode == 2
     assert b"scripted has no interactive form" in done.stderr

@@ -18,7 +18,7 @@ Reason = Annotated[
 
 
 def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0) -> str:
-    """Start a batch in the background. `target` is `all`, or areas, folders or task IDs, with spaces between."""
+    """Start a batch in the background. `target`: `all`, or space-separated areas, folders or task IDs."""
     output = _act(client, reason, "orch", *target.split(), options={"detach": True, "lanes": lanes})
     return _outcome(output) if output.status() else "No task is pending, so no batch was started."
 

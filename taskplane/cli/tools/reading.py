@@ -8,7 +8,8 @@ from pydantic import Field
 
 from taskplane.batch import events as e
 from taskplane.batch.task_state import Status
-from taskplane.cli.digest import clipped, last_lines, overview, review_lines, trail
+from taskplane.cli.digest import clipped, last_lines, overview, review_lines
+from taskplane.cli.narration import event_line
 from taskplane.cli.tools.commands import batch, events, run, task_named
 from taskplane.journal.status import BatchStatus
 from taskplane.model import Model
@@ -56,6 +57,7 @@ def read_task(taskId: str) -> str:
     for lane in status.lanes:
         if lane.current_task_id == task.task_id:
             facts["worktreePath"] = lane.worktree_path
+    facts["questions"] = [each.model_dump() for each in status.questions if each.task_id == task.task_id]
     return clipped(json.dumps(facts, ensure_ascii=False))
 
 
@@ -89,13 +91,13 @@ def read_costs() -> str:
 def read_events(taskId: str = "", audit: bool = False, lines: Count = 50) -> str:
     """What happened lately, in the batch or to one task. With `audit`: only who chose what, and why."""
     id = taskId and task_named(batch(), taskId).task_id
-    wanted = (
-        event
+    wanted = [
+        event_line(event, minor=True) or event.type
         for event in events()
         if (isinstance(event, e.Signed) if audit else not isinstance(event, e.CallProgressed))
         and (not id or id == getattr(event, "task_id", None) or id in getattr(event, "task_ids", ()))
-    )
-    return last_lines(trail(wanted), lines) or "There is no such event."
+    ]
+    return last_lines(wanted, lines) or "There is no such event."
 
 
 def _latest_task(status: BatchStatus, lane: int) -> str:
