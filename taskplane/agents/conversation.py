@@ -1,6 +1,7 @@
 """An agent as the operator's partner: one question and its answer, or a session in the agent's own CLI."""
 
 import os
+import signal
 import time
 import uuid
 from collections import deque
@@ -42,10 +43,14 @@ def ask(request: Request) -> str:
     """The agent's answer. No process of the call outlives it."""
     heard = _Heard()
     adapter = adapter_for(request.choice.protocol)(request, heard.take)
+    # Only noted, as an exception in the middle of the agent's start or end would leave it running.
+    interruptions: list[int] = []
+    for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda number, _: interruptions.append(number))
     process = AgentProcess(adapter, f"question_{uuid.uuid4().hex}")
     deadline = time.monotonic() + ANSWER_MINUTES * 60
     try:
-        while not (process.wait(_LOOK_SECONDS) or heard.failure):
+        while not (process.wait(_LOOK_SECONDS) or heard.failure or interruptions):
             if adapter.two_way and adapter.succeeded:
                 process.wait(_EXIT_SECONDS)  # Some agents stay on after their input has ended.
                 break
@@ -53,6 +58,8 @@ def ask(request: Request) -> str:
                 heard.take(Failure(f"it gave no answer in {ANSWER_MINUTES} minutes"))
     finally:
         code = process.close()
+    if interruptions:
+        raise KeyboardInterrupt
     name, hint = request.choice.name, "ask again, or ask another agent with `--agent NAME`"
     if failure := heard.failure:
         problem = f"failed: {redacted(failure.message)}"

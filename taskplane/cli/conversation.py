@@ -1,6 +1,5 @@
 """Talking about a batch with an agent."""
 
-import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -47,8 +46,6 @@ def supervisor(
                 hint='ask one, as in `taskplane supervisor "How is it going?"`',
             )
         open_session(briefed(workspace, agent, session_folder(workspace)))
-    for interruption in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(interruption, signal.default_int_handler)  # End the agent, as after Ctrl-C.
     with tempfile.TemporaryDirectory(prefix="taskplane-") as scratch:
         request = briefed(workspace, agent, Path(scratch), asked)
         answer = ask(request)

@@ -64,4 +64,5 @@ def test_an_interrupted_question_leaves_no_agent_behind(project):
         project.await_holding("question")
         command.send_signal(signal.SIGTERM)
 
+    assert command.returncode == 130
     assert not project.processes()
