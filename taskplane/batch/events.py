@@ -4,10 +4,6 @@ import posixpath
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from taskplane_supervisor.autonomy import Autonomy, Tier
-from taskplane_supervisor.playbooks import Symptom
-from taskplane_supervisor.policy import Place
-from taskplane_supervisor.remedies import Remedy
 
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.usage import Fault, Usage
@@ -15,6 +11,10 @@ from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config, Schedule
+from taskplane_supervisor.autonomy import Autonomy, Tier
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.policy import Place
+from taskplane_supervisor.remedies import Remedy
 
 OPERATOR, PLAYBOOK, SUPERVISOR = "operator", "playbook", "supervisor"  # Who can decide.
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from taskplane_supervisor.playbooks import Symptom
-
 from taskplane.batch import events as e
 from taskplane.batch.checks import Judgement
 from taskplane.batch.recovery import treat
 from taskplane.batch.setbacks import in_conflict
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
+from taskplane_supervisor.playbooks import Symptom
 
 _REASON_LINES = 12
 

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
 from taskplane_supervisor.autonomy import allows
 from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.policy import Incident, Prescription, costs_retry, options, prescribe
 from taskplane_supervisor.remedies import Remedy
-
-from taskplane.batch import events as e
-from taskplane.batch.state import Batch
-from taskplane.batch.task_state import TaskState
 
 _HOLDS: dict[Symptom, e.HoldCause] = {
     "unresolved": "conflict",

@@ -3,13 +3,12 @@
 import difflib
 import re
 
-from taskplane_supervisor.remedies import Remedy
-
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import RETRIABLE, TaskState
 from taskplane.errors import UserError
 from taskplane.text import listed
+from taskplane_supervisor.remedies import Remedy
 
 MAX_MESSAGE_LENGTH = 4096
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from taskplane_supervisor.playbooks import Symptom
-from taskplane_supervisor.policy import costs_retry, weigh, without_advice
-
 from taskplane.batch import events as e
 from taskplane.batch.holds import hold_after
 from taskplane.batch.recovery import follow, treat
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.text import listed
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.policy import costs_retry, weigh, without_advice
 
 _AS_MERGERS: dict[Symptom, Symptom] = {
     "crashed": "merger_crashed",

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 
-from taskplane_supervisor.autonomy import Autonomy
-from taskplane_supervisor.playbooks import Symptom
-
 from taskplane.batch import events as e
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.queue import MergeQueue
 from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
 from taskplane.settings.config import Schedule
+from taskplane_supervisor.autonomy import Autonomy
+from taskplane_supervisor.playbooks import Symptom
 
 
 class Batch:

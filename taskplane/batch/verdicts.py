@@ -3,9 +3,9 @@
 from typing import Literal
 
 from pydantic import Field
-from taskplane_supervisor.remedies import AgentsRemedy
 
 from taskplane.model import Model
+from taskplane_supervisor.remedies import AgentsRemedy
 
 ReviewKind = Literal["plan", "code", "test", "quality"]
 

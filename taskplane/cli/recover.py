@@ -4,9 +4,9 @@ import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from taskplane_supervisor.autonomy import Autonomy
 
 from taskplane.cli.context import AsJson, Directory, TaskName, say_aside
+from taskplane_supervisor.autonomy import Autonomy
 
 if TYPE_CHECKING:
     from taskplane.batch.task_state import TaskState
@@ -95,10 +95,9 @@ def orch_answer(
     _directory: Directory = None,
 ) -> None:
     """Answer a question that `orch-status` shows."""
-    from taskplane_supervisor.remedies import EFFECTS
-
     from taskplane.cli.questions import answer
     from taskplane.cli.session import Session
+    from taskplane_supervisor.remedies import EFFECTS
 
     session = Session.latest()
     given = answer(session, question, choice, text)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
-from taskplane_supervisor.policy import costs_retry
 
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
 from taskplane.agents.staffing import Seat, Staffing
@@ -20,6 +19,7 @@ from taskplane.errors import UserError, describe
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
 from taskplane.merging.branches import Branches
+from taskplane_supervisor.policy import costs_retry
 
 _MOST_RIVALS, _MOST_TROUBLES = 5, 10
 

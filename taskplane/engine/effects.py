@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 
 from anyio import from_thread, to_thread
-from taskplane_supervisor.playbooks import Symptom
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
@@ -21,6 +20,7 @@ from taskplane.merging.branches import Branches
 from taskplane.merging.delivery import Delivery
 from taskplane.merging.stacking import Finished, Stacker
 from taskplane.merging.verification import Verifier
+from taskplane_supervisor.playbooks import Symptom
 
 
 class Effects:

@@ -1,11 +1,10 @@
 """A question to the operator, as people and programs see it."""
 
-from taskplane_supervisor.playbooks import Symptom
-from taskplane_supervisor.remedies import EFFECTS, Remedy
-
 from taskplane.batch.events import QuestionAsked
 from taskplane.batch.state import Batch
 from taskplane.model import Model
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.remedies import EFFECTS, Remedy
 
 
 class Option(Model):

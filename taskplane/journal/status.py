@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from taskplane_supervisor.autonomy import Autonomy
-
 from taskplane.batch.checks import failures
 from taskplane.batch.events import HoldCause, Phase, RemarkKind
 from taskplane.batch.state import Batch
@@ -12,6 +10,7 @@ from taskplane.journal.layout import Layout
 from taskplane.journal.questions import QuestionStatus, open_questions
 from taskplane.journal.spending import CallStatus, Spending, call_status, spending, spending_by_role
 from taskplane.model import Model
+from taskplane_supervisor.autonomy import Autonomy
 
 SCHEMA_VERSION = 4
 

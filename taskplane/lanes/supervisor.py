@@ -1,9 +1,5 @@
 """The supervisor agent's attempt: it reads what went wrong with a task, and advises."""
 
-from taskplane_supervisor.remedies import AGENTS_TIERS, EFFECTS
-
-_FILE_LENGTH = 60_000
-
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +13,9 @@ from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.judge import ask_judge, patch_facts
 from taskplane.packets.task import PROMPT_FILE, STATUS_FILE
+from taskplane_supervisor.remedies import AGENTS_TIERS, EFFECTS
+
+_FILE_LENGTH = 60_000
 
 
 def advise(bench: Bench) -> str:

@@ -4,13 +4,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane_supervisor.playbooks import Symptom
-
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.packets.task import DONE_FILE
+from taskplane_supervisor.playbooks import Symptom
 
 STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from pydantic import Field, field_validator, model_validator
-from taskplane_supervisor.autonomy import Autonomy
 
 from taskplane.model import Model
 from taskplane.settings.values import (
@@ -18,6 +17,7 @@ from taskplane.settings.values import (
     Thinking,
     Tools,
 )
+from taskplane_supervisor.autonomy import Autonomy
 
 Protocol = Literal["text", "acp", "claude", "codex", "pi", "opencode", "gemini"]
 

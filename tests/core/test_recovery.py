@@ -2,11 +2,11 @@ from typing import get_args
 
 import pytest
 from support.simulation import Simulation, task
-from taskplane_supervisor.playbooks import MOST_LOSSES, PLAYBOOKS, Symptom
-from taskplane_supervisor.remedies import EFFECTS, Remedy
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
+from taskplane_supervisor.playbooks import MOST_LOSSES, PLAYBOOKS, Symptom
+from taskplane_supervisor.remedies import EFFECTS, Remedy
 
 
 def lone(autonomy="supervised", retries=1):

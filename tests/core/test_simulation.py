@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation, task
-from taskplane_supervisor.autonomy import allows
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
@@ -14,6 +13,7 @@ from taskplane.batch.checks import CheckResult
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError
+from taskplane_supervisor.autonomy import allows
 
 LEVELS = ["supervised", "autonomous", "interactive"]
 LOSSES = ["interrupted", "lost_worktree", "stale_lock", "disk_full", "stopped"]

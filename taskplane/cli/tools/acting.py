@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from mcp.server.mcpserver import Context
 from pydantic import Field, StringConstraints
-from taskplane_supervisor.autonomy import Autonomy
 
 from taskplane.cli.digest import clipped, overview
 from taskplane.cli.tools.commands import Options, Output, run
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
+from taskplane_supervisor.autonomy import Autonomy
 
 Reason = Annotated[
     str,
