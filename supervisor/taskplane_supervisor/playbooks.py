@@ -185,7 +185,7 @@ _REVIEWS = (
     ),
     Playbook(
         symptom="question",
-        diagnosis="its worker needs a decision that the task does not give",
+        diagnosis="its worker needs a decision, which you can give as the text of a restart",
         remedy="guide",
         tier="bold",
     ),

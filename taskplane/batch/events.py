@@ -21,7 +21,6 @@ OPERATOR, PLAYBOOK, SUPERVISOR = "operator", "playbook", "supervisor"  # Who can
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
 Role = Literal["worker", "merger", "supervisor"]
-Cost = Literal["retry", "loss", "nothing"]
 HoldCause = Literal[
     "conflict", "checks", "error", "review", "question", "login", "rate_limit", "budget", "approval"
 ]
@@ -220,7 +219,7 @@ class TaskAssigned(AttemptEvent):
 class TaskRequeued(TaskEvent):
     type: Literal["task_requeued"] = "task_requeued"
     reason: str
-    cost: Cost
+    cost: Literal["retry", "loss", "nothing"]
 
 
 class TaskFailed(TaskEvent):

@@ -100,8 +100,8 @@ def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterat
             if state.stage != "merging" or state.resolution:
                 yield e.MergeRequeued(task_id=id)
         case "restart" | "start-over" | "wait":
-            cost: e.Cost = "retry" if costs_retry(chosen.symptom) else "loss"
-            yield e.TaskRequeued(task_id=id, reason=reason, cost=cost)
+            failed = costs_retry(chosen.symptom) and chosen.symptom != "question"
+            yield e.TaskRequeued(task_id=id, reason=reason, cost="retry" if failed else "loss")
         case "skip":
             yield e.TaskSkipped(task_id=id, by=chosen.by, why=chosen.why)
         case "fail":

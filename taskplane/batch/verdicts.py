@@ -26,7 +26,7 @@ class Verdict(Model):
 class Advice(Model):
     """The supervisor agent's answer."""
 
-    cause: str = Field(min_length=1, description="Why the task has not landed, as the evidence shows it.")
+    cause: str = Field(description="Why the task has not landed, as the evidence shows it.")
     approach: str = Field("", description="What the next worker should do, and what it should leave.")
     remedy: AgentsRemedy = "restart"
 

@@ -39,6 +39,7 @@ def project(tmp_path, setup, server):
         "orchestrator": {
             "monitoring": {"pollInterval": 0.2},
             "failure": {"maxRetries": 0},
+            "supervisor": role,
             "rateLimit": {"backoffSeconds": 0.5},
         },
     }
@@ -91,6 +92,19 @@ def test_a_task_is_revised_after_its_review_and_lands(project, server, setup):
     else:
         assert usage["costUsd"] != 0
     project.assert_tidy()
+
+
+def test_the_supervisor_guides_a_worker_that_gets_nowhere(project, server):
+    project.run("config", "maxRetries", "1")
+    project.run("config", "noProgressLimit", "1")
+    advice = {"cause": "It looks for a barn.", "approach": "Paint shed.txt green."}
+    server.script(Say("I find no barn."), Say(json.dumps(advice)), paint("green"), Say("Painted."))
+
+    project.finish()
+
+    _, consultation, guided, _ = (request.text for request in server.requests)
+    assert "I find no barn." in consultation and advice["approach"] in guided
+    assert project.landed("shed.txt") == "green\n"
 
 
 def test_a_login_failure_holds_the_task_at_once(project, server, setup):

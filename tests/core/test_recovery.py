@@ -158,3 +158,11 @@ def test_a_late_result_of_a_replaced_attempt_is_never_merged():
     sim.feed(late)
     sim.settle()
     assert sim.landed() == [] and sim.batch.statuses() == {"A-1": "running"}
+
+
+def test_asking_a_question_costs_no_retry():
+    sim = lone()
+    sim.settle("A-1", "question")
+    sim.feed(e.QuestionAnswered(id="Q1", choice="restart", text="Take the first"))
+    sim.settle("A-1", "crashed")
+    assert sim.remedies() == ["restart", "restart"]
