@@ -127,7 +127,7 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
     queue, checks = batch.queue, batch.config.verify_commands
     if queue.intent:
         return Land(queue.intent.task_ids)
-    if batch.repairing:
+    if batch.supervision.repairing:
         return Repair()
     if not batch.tips:
         return CreateBranches()

@@ -58,14 +58,16 @@ class Core:
             case e.StackLanded():
                 return not queue.intent or queue.intent.commits != event.commits
             case e.TroubleSeen(trouble=trouble):
-                return bool(batch.abort) or batch.troubles.get(trouble.symptom) == trouble.evidence
+                return (
+                    bool(batch.abort) or batch.supervision.troubles.get(trouble.symptom) == trouble.evidence
+                )
             case e.TroubleOver():
-                return event.symptom not in batch.troubles
+                return event.symptom not in batch.supervision.troubles
             case e.Notified():
                 return event.through <= batch.outbox.sent
             # New settings that came with such a request may have settled the matter.
             case e.QuestionAnswered():
-                return event.id not in batch.questions
+                return event.id not in batch.supervision.questions
             case e.TaskRetried():
                 return batch.tasks[event.task_id].stage not in RETRIABLE
         return False

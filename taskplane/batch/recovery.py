@@ -30,15 +30,21 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
             yield from treat(batch, event.trouble)
         case e.ConfigEdited():
             yield from treat(batch, e.Trouble(symptom="config_edited", evidence="the config has changed"))
-        case e.ActionFailed(symptom=str(symptom)) if not (batch.repairing or batch.question_about(None)):
+        case e.ActionFailed(symptom=str(symptom)) if not (
+            batch.supervision.repairing or batch.supervision.question_about(None)
+        ):
             yield from treat(batch, e.Trouble(symptom=symptom, evidence=event.reason))
         case e.QuestionAnswered():
-            question = batch.questions[event.id]
+            question = batch.supervision.questions[event.id]
             if event.text and question.task_id:
                 yield e.WorkersSteered(task_ids=(question.task_id,), text=event.text, by=event.by)
             yield from _carry_out(batch, question, event.choice, event.by, event.why or f"answers {event.id}")
     if isinstance(event, e.AutonomyChanged | e.SettingsChanged | e.ConfigEdited):
-        for question in [each for each in batch.questions.values() if allows(batch.autonomy, each.tier)]:
+        for question in [
+            each
+            for each in batch.supervision.questions.values()
+            if allows(batch.supervision.autonomy, each.tier)
+        ]:
             yield from _carry_out(batch, question, question.recommended, question.by, question.why)
 
 
@@ -47,7 +53,7 @@ def treat(batch: Batch, trouble: e.Trouble) -> Iterator[e.Event]:
 
 
 def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str) -> Iterator[e.Event]:
-    if allows(batch.autonomy, prescription.tier):
+    if allows(batch.supervision.autonomy, prescription.tier):
         yield from _carry_out(batch, trouble, prescription.remedy, by, prescription.why)
         return
     cause = _HOLDS.get(trouble.symptom, "approval")
@@ -55,7 +61,7 @@ def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
     yield e.QuestionAsked(
         **trouble.facts(),
-        id=f"Q{batch.questions_asked + 1}",
+        id=f"Q{batch.supervision.asked + 1}",
         recommended=prescription.remedy,
         tier=prescription.tier,
         options=options(trouble.place, prescription.remedy),
@@ -70,7 +76,7 @@ def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str
 
 def _incident(batch: Batch, trouble: e.Trouble) -> Incident:
     if trouble.task_id is None:
-        return Incident(trouble.symptom, trouble.place, treated=Counter(batch.repairs))
+        return Incident(trouble.symptom, trouble.place, treated=Counter(batch.supervision.repairs))
     state, most = batch.tasks[trouble.task_id], batch.config.orchestrator.failure.max_retries
     return Incident(
         trouble.symptom,
@@ -88,7 +94,7 @@ def _carry_out(batch: Batch, trouble: e.Trouble, remedy: Remedy, by: str, why: s
     if trouble.task_id:
         yield from _move_task(batch, batch.tasks[trouble.task_id], chosen)
     elif remedy == "reload":
-        yield e.SettingsChanged(config=batch.edited_config, by=by)
+        yield e.SettingsChanged(config=batch.supervision.edited_config, by=by)
 
 
 def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterator[e.Event]:

@@ -24,14 +24,16 @@ def find_task(batch: Batch, name: str) -> TaskState:
 
 def find_question(batch: Batch, name: str) -> e.QuestionAsked:
     """By its own ID, or by its task's."""
-    for question in batch.questions.values():
+    for question in batch.supervision.questions.values():
         if name.upper() in (
             question.id,
             question.id.removeprefix("Q"),
             (question.task_id or question.id).upper(),
         ):
             return question
-    ids = [" about ".join(filter(None, (each.id, each.task_id))) for each in batch.questions.values()]
+    ids = [
+        " about ".join(filter(None, (each.id, each.task_id))) for each in batch.supervision.questions.values()
+    ]
     raise UserError(
         f"no open question is called {name}",
         hint=f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`",

@@ -23,7 +23,7 @@ class Scheduler:
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
-        if not batch.tips or not batch.starts_work or batch.repairing:
+        if not batch.tips or not batch.starts_work or batch.supervision.repairing:
             return []
         room = batch.max_lanes - sum(batch.tasks[id].role == "worker" for id in batch.lanes.values())
         ready = (

@@ -6,10 +6,9 @@ from taskplane.batch import events as e
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.queue import MergeQueue
+from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
 from taskplane.settings.config import Schedule
-from taskplane_supervisor.autonomy import Autonomy
-from taskplane_supervisor.playbooks import Symptom
 
 
 class Batch:
@@ -17,7 +16,7 @@ class Batch:
         self.start = start
         self.id = start.batch_id
         self.names = Names(start.operator, start.batch_id)
-        self.config = self.edited_config = start.config
+        self.config = start.config
         tasks = {task.id: task for task in start.tasks}
         # In (wave, ID) order, so every task comes after its dependencies.
         self.tasks = {id: TaskState(tasks[id], n) for n, wave in enumerate(start.waves) for id in wave}
@@ -32,12 +31,7 @@ class Batch:
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
         self.paused = False
         self.faults: dict[str, str] = {}  # Why each kind of action failed; none is tried again unasked.
-        self.chosen_autonomy: Autonomy | None = None  # It holds until the config's own value changes.
-        self.questions: dict[str, e.QuestionAsked] = {}  # The open ones.
-        self.questions_asked = 0
-        self.troubles: dict[Symptom, str] = {}  # Those that last, with their evidence.
-        self.repairing = False
-        self.repairs: list[Symptom] = []  # What has been repaired since the last landing.
+        self.supervision = Supervision(start.config, start.config.orchestrator.supervisor.autonomy)
         self.outbox = Outbox()
         self._has_news = False  # Since it last rested.
         self.abort: e.BatchAborted | None = None
@@ -75,14 +69,7 @@ class Batch:
 
     @property
     def lacks_room(self) -> bool:
-        return "disk_full" in self.troubles
-
-    @property
-    def autonomy(self) -> Autonomy:
-        return self.chosen_autonomy or self.config.orchestrator.supervisor.autonomy
-
-    def question_about(self, task_id: str | None) -> e.QuestionAsked | None:
-        return next((each for each in self.questions.values() if each.task_id == task_id), None)
+        return "disk_full" in self.supervision.troubles
 
     @property
     def budget_left(self) -> float | None:
@@ -97,7 +84,8 @@ class Batch:
 
     @property
     def merges(self) -> bool:
-        return not (self.abort or self.integration or self.faults or self.repairing or self.lacks_room)
+        hindered = self.faults or self.supervision.repairing or self.lacks_room
+        return not (self.abort or self.integration or hindered)
 
     def stackable(self) -> list[str]:
         return [id for id in self.queue.waiting if not self.tasks[id].conflicts]
@@ -146,7 +134,7 @@ class Batch:
             return
         self.updated_at = max(self.updated_at, event.time)
         self._notify(notice_of(event))
-        self._apply_to_recovery(event)
+        self.supervision.apply(event)
         self.rest = None
         if not self.integration and not isinstance(event, e.BatchIntegrated):
             self.ended_at = None
@@ -163,6 +151,10 @@ class Batch:
             case e.ActionFailed():
                 self.faults[event.action] = event.reason
                 self.paused |= event.symptom is None
+            case e.Repaired():
+                self.faults = {}
+            case e.RemedyChosen(task_id=str(id)):
+                self.tasks[id].take_remedy(event)
             case e.BatchResumed():
                 self.paused, self.faults, self.abort = False, {}, None
                 if event.force:
@@ -171,9 +163,9 @@ class Batch:
                 for messages in (self.tasks[id].messages for id in event.task_ids):
                     messages.append(Message(number=len(messages) + 1, text=event.text, sent_at=event.time))
             case e.BatchAborted():
-                self.abort, self.faults = event, {}
+                self.abort, self.faults, self._has_news = event, {}, True
             case e.BatchIntegrated():
-                self.integration, self.declined, self.questions = event, None, {}
+                self.integration, self.declined = event, None
             case e.IntegrationDeclined():
                 self.declined = event.reason
             case e.BranchesMoved():
@@ -190,56 +182,6 @@ class Batch:
                 if event.phase != "paused":
                     self.ended_at = self.ended_at or event.time
                 self._notify_of_rest(event.phase)
-
-    def _apply_to_recovery(self, event: e.Event) -> None:
-        match event:
-            case e.ConfigEdited():
-                self.edited_config = event.config
-            case e.SettingsChanged():
-                self.troubles.pop("config_broken", None)
-                if (
-                    event.config.orchestrator.supervisor.autonomy
-                    != self.config.orchestrator.supervisor.autonomy
-                ):
-                    self.chosen_autonomy = None
-            case e.AutonomyChanged():
-                self.chosen_autonomy = event.level
-            case e.QuestionAsked():
-                self.questions[event.id] = event
-                self.questions_asked += 1
-            case e.RemedyChosen():
-                self._take_remedy(event)
-            case e.TroubleOver():
-                self.troubles.pop(event.symptom, None)
-            case e.RepairRequested():
-                self.repairing = True
-            case e.Repaired():
-                self.repairing, self.faults = False, {}
-                self._close_question(None)
-            case e.ActionFailed(action="Repair"):
-                self.repairing = False
-            case e.BatchResumed():
-                self._close_question(None)
-            case e.BatchAborted():
-                self._close_question(None)
-                self.troubles.pop("disk_full", None)  # An abort waits for nothing.
-                self._has_news = True
-            case e.StackLanded():
-                self.repairs = []
-
-    def _take_remedy(self, chosen: e.RemedyChosen) -> None:
-        self._close_question(chosen.task_id)
-        if chosen.task_id:
-            self.tasks[chosen.task_id].take_remedy(chosen)
-        elif chosen.remedy in ("wait", "keep"):
-            self.troubles[chosen.symptom] = chosen.evidence
-        elif chosen.remedy == "repair":
-            self.repairing = True
-            self.repairs.append(chosen.symptom)
-
-    def _close_question(self, task_id: str | None) -> None:
-        if question := self.question_about(task_id):
-            del self.questions[question.id]
 
     def _notify(self, notice: Notice | None) -> None:
         if notice and self.config.orchestrator.supervisor.notify:
@@ -264,7 +206,7 @@ class Batch:
             self.last_waves.pop(id, None)
             self._has_news = True
             if before == "held":
-                self._close_question(id)
+                self.supervision.close_question(id)
             if before == "merging":
                 self.queue.leave(id)
             if state.stage == "merging":

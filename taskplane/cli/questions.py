@@ -77,9 +77,9 @@ class Asker:
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
         batch = self._session.batch()
-        if not (batch.questions and batch.rest and batch.phase == "paused" and self._listens()):
+        if not (batch.supervision.questions and batch.rest and batch.phase == "paused" and self._listens()):
             return False
-        for asked in batch.questions.values():
+        for asked in batch.supervision.questions.values():
             self.show(asked)
         say("Nothing else can run, so the batch waits for an answer. Ctrl-D leaves it waiting.")
         mark = self._session.mark()
@@ -96,7 +96,7 @@ class Asker:
 
     def _take(self, line: str) -> None:
         batch = self._session.batch()
-        self._shown = [id for id in self._shown if id in batch.questions]
+        self._shown = [id for id in self._shown if id in batch.supervision.questions]
         if not (words := line.split()) or not self._shown:
             return
         if words[0].upper() in self._shown and len(words) > 1:

@@ -84,7 +84,11 @@ def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
     if request := repair_request(mismatches):
         session = Session.latest()
         session.request(*request)
-        while (batch := session.batch()).repairing and not batch.lacks_room and session.engine_runs():
+        while (
+            (batch := session.batch()).supervision.repairing
+            and not batch.lacks_room
+            and session.engine_runs()
+        ):
             time.sleep(LOOK_SECONDS)
         if fault := batch.faults.get("Repair"):
             raise UserError(f"the repair failed: {fault}", hint="see `taskplane orch-status`", exit_code=1)

@@ -40,4 +40,4 @@ def question_status(asked: QuestionAsked) -> QuestionStatus:
 
 
 def open_questions(batch: Batch) -> list[QuestionStatus]:
-    return list(map(question_status, batch.questions.values()))
+    return list(map(question_status, batch.supervision.questions.values()))

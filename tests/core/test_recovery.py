@@ -48,7 +48,7 @@ def test_the_autonomy_decides_what_is_asked(symptom, interactive, supervised, au
     }.items():
         sim = lone(level)
         sim.settle("A-1", symptom)
-        asked = [f"?{question.recommended}" for question in sim.batch.questions.values()]
+        asked = [f"?{question.recommended}" for question in sim.batch.supervision.questions.values()]
         assert sim.remedies() + asked == [expected]
 
 
@@ -102,7 +102,7 @@ def test_a_deadlock_that_guidance_did_not_end_waits_for_the_operator():
     sim.advise("A-1")
     sim.settle("A-1")
     sim.settle("A-1", "review_deadlock")
-    assert sim.batch.phase == "paused" and sim.batch.question_about("A-1")
+    assert sim.batch.phase == "paused" and sim.batch.supervision.question_about("A-1")
 
 
 @pytest.mark.parametrize(("autonomy", "last"), [("supervised", []), ("autonomous", ["restart"])])
@@ -126,9 +126,9 @@ def test_a_chosen_autonomy_outlasts_other_edits_of_the_config():
     sim, other = lone("interactive"), lone("interactive", retries=5)
     sim.feed(e.AutonomyChanged(level="autonomous"))
     sim.feed(e.ConfigEdited(config=other.batch.config))
-    assert sim.batch.autonomy == "autonomous"
+    assert sim.batch.supervision.autonomy == "autonomous"
     sim.feed(e.ConfigEdited(config=lone("supervised").batch.config))
-    assert sim.batch.autonomy == "supervised"
+    assert sim.batch.supervision.autonomy == "supervised"
 
 
 def test_no_crash_skips_a_merge_fails_an_unstarted_task_or_miscounts():

@@ -120,10 +120,15 @@ class Run:
         for each in self.sim.journal[known:]:
             if isinstance(each, e.RemedyChosen) and each.by != e.OPERATOR:
                 assert each.remedy != "skip"
-                if batch.autonomy == "interactive":
+                if batch.supervision.autonomy == "interactive":
                     assert each.remedy in ("fail", "wait") or each.by == e.SUPERVISOR
-        assert not any(allows(batch.autonomy, question.tier) for question in batch.questions.values())
-        assert all(batch.tasks[q.task_id].stage == "held" for q in batch.questions.values() if q.task_id)
+        assert not any(
+            allows(batch.supervision.autonomy, question.tier)
+            for question in batch.supervision.questions.values()
+        )
+        assert all(
+            batch.tasks[q.task_id].stage == "held" for q in batch.supervision.questions.values() if q.task_id
+        )
         assert len({*batch.lanes.values()}) == len(batch.lanes), "a task is in two lanes"
 
     def request(self, event):
@@ -132,7 +137,7 @@ class Run:
             self.feed(event)
 
     def answers(self):
-        questions = self.sim.batch.questions.values()
+        questions = self.sim.batch.supervision.questions.values()
         return [
             e.QuestionAnswered(id=each.id, choice=choice) for each in questions for choice in each.options
         ]
@@ -175,7 +180,7 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
     )
     assert not any(state.unsaved for state in batch.tasks.values())
     for id, state in batch.tasks.items():
-        assert state.stage != "held" or state.hold == "checks" or batch.question_about(id)
+        assert state.stage != "held" or state.hold == "checks" or batch.supervision.question_about(id)
     tree = set()
     for event in sim.journal:
         if isinstance(event, e.TaskLanded):
