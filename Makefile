@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+KILLS ?= 500
 
-.PHONY: demo test test-agents check format lock tmux
+.PHONY: demo test test-agents chaos check format lock tmux
 
 demo: $(READY) tmux
 	$(BIN)/taskplane demo
@@ -12,6 +13,9 @@ test: $(READY) tmux
 
 test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q $(ARGS)
+
+chaos: $(READY) tmux
+	PYTHONPATH=tests $(BIN)/python -m chaos --kills $(KILLS) $(if $(SEED),--seed $(SEED))
 
 check: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Real batches, killed at random. `make chaos` runs it."""

@@ -1,0 +1,189 @@
+"""What must hold after a batch, whatever was killed. Each check yields its violations."""
+
+import json
+from collections import Counter, defaultdict
+
+from support.project import TASKPLANE, eventually
+
+from chaos.diary import calls_in, read_diary
+
+
+class Evidence:
+    def __init__(self, project, tasks, checkout):
+        self.project, self.tasks, self.checkout = project, {task.id: task for task in tasks}, checkout
+        self.repositories = {task.repository for task in tasks}
+        self.diary, self.branch = read_diary(project), project.json("orch-status")["orchBranch"]
+        self.events = list(map(json.loads, project.exec(*TASKPLANE, "events", "--json").stdout.splitlines()))
+
+    def git(self, repository, *arguments):
+        return self.project.git("-C", str(repository), *arguments).splitlines()
+
+    def said(self, verb, task):
+        return [word for each in self.diary if (each.verb, each.task) == (verb, task) for word in each.words]
+
+
+def each_task_lands_once_and_in_order(seen):
+    for repository in seen.repositories:
+        subjects = seen.git(repository, "log", "--first-parent", "--reverse", "--format=%s", seen.branch)
+        order = [subject.split()[1].rstrip(":") for subject in subjects if subject.startswith("Merge ")]
+        here = [id for id, task in seen.tasks.items() if task.repository == repository]
+        if sorted(order) != sorted(here):
+            yield f"{order} landed, and not {here}"
+            continue
+        for place, id in enumerate(order):
+            if late := {*seen.tasks[id].after} & {*order[place:]}:
+                yield f"{id} landed before {late}"
+
+
+def each_worker_finds_all_earlier_work(seen):
+    written = defaultdict(set)
+    for entry in seen.diary:
+        task = seen.tasks[entry.task]
+        if entry.verb == "wrote":
+            written[task.id].update(entry.words)
+        elif entry.verb == "sees":
+            needed = (id for id in task.after if seen.tasks[id].repository == task.repository)
+            expected = written[task.id].union(*(seen.said("wrote", id) for id in needed))
+            if missing := expected - {*entry.words}:
+                yield f"worker {entry.pid} of {task.id} did not find {sorted(missing)}"
+
+
+def the_result_has_all_work(seen):
+    for id, task in seen.tasks.items():
+        # Each file holds its own path.
+        lines = seen.git(task.repository, "grep", "-h", "", seen.branch, "--", "out", "shared")
+        if missing := {*seen.said("wrote", id)} - {*lines}:
+            yield f"the result lacks {sorted(missing)}"
+        if len({*seen.said("starts", id)}) != task.steps:
+            yield f"{id} landed with steps undone"
+        if task.trait == "clashing" and lines.count(id) != 1:
+            yield f"{id} is {lines.count(id)} times in the shared file"
+        if task.trait == "reviewed" and not any(line.startswith(f"out/{id}/polish") for line in lines):
+            yield f"{id} landed without what its review asked for"
+
+
+def no_ticked_step_is_done_again(seen):
+    ticked = set()
+    for entry in seen.diary:
+        step = (entry.task, *entry.words)
+        if entry.verb == "ticked":
+            ticked.add(step)
+        elif entry.verb == "starts" and step in ticked:
+            yield f"worker {entry.pid} did step {step} again"
+
+
+def no_worker_is_called_without_cause(seen):
+    """A worker may find nothing to do only where a kill kept the call before from being known to be over."""
+    roles, finished, in_turn, started, cut = {}, set(), set(), Counter(), Counter()
+    for event in seen.events:
+        id = event.get("taskId")
+        match event:
+            case {"type": "call_started", "role": "worker"}:
+                if id in finished:
+                    yield f"a worker was called for {id} after it had finished"
+                in_turn.add(id)
+                started[id] += 1
+            case {"type": "turn_ended"}:
+                in_turn.discard(id)
+            case {"type": "attempt_ended", "outcome": outcome}:
+                cut[id] += id in in_turn and outcome in ("crashed", "interrupted")
+                in_turn.discard(id)
+                if outcome == "finished" and roles[id] == "worker":
+                    finished.add(id)
+            case {"type": "task_assigned", "role": role}:
+                roles[id] = role
+            case {"type": "merge_rejected"}:
+                finished.discard(id)
+                if seen.tasks[id].trait != "red":
+                    yield f"the queue sent {id} back, which was sound"
+    workers = [call for call in calls_in(seen.diary) if call.role == "worker"]
+    for id in Counter(call.task for call in workers) - started:
+        yield f"{id} had calls that the journal does not know"
+    for id in Counter(call.task for call in workers if call.was_idle) - cut:
+        yield f"a worker was called for {id} with nothing to do"
+
+
+def every_setback_is_understood(seen):
+    """Recovering by luck, as through the supervisor agent, is not enough."""
+    for event in seen.events:
+        match event:
+            case {"type": "attempt_ended", "outcome": "finished" | "interrupted"}:
+                pass
+            case {"type": "attempt_ended", "outcome": "crashed"} if "killed by signal 9" in event["reason"]:
+                pass
+            case {"outcome": "no_progress", "taskId": id} if seen.tasks[id].trait == "stuck":
+                pass
+            case {"type": "attempt_ended"}:
+                yield f"an attempt at {event['taskId']} ended as {event['outcome']}: {event['reason']}"
+
+
+def only_verified_commits_land(seen):
+    passed = (seen.project.control / "verified").read_text().split()
+    for repository in seen.repositories:
+        tips = seen.git(repository, "log", "--walk-reflogs", "--format=%H", seen.branch)
+        for tip in {*tips, *seen.git(repository, "rev-parse", seen.branch)} - {*passed}:
+            if [tip] != seen.git(repository, "rev-parse", "main"):
+                yield f"the orch branch was at {tip}, which never passed the check"
+
+
+def a_task_has_one_agent_at_a_time(seen):
+    latest = {}
+    for entry in seen.diary:
+        if entry.verb == "began":
+            latest[entry.task] = entry.pid
+        elif entry.verb == "meets" or entry.pid != latest[entry.task]:
+            yield f"{entry.task} had two live agents: {entry}"
+
+
+def the_checkout_is_untouched(seen):
+    now = seen.project.checkout()
+    for path in now.keys() | seen.checkout.keys():
+        if now.get(path) != seen.checkout.get(path):
+            yield f"the operator's {path} has changed"
+
+
+def git_is_sound(seen):
+    for repository in seen.repositories:
+        done = seen.project.exec("git", "fsck", "--strict", "--no-dangling", cwd=repository)
+        if done.returncode or done.stdout or done.stderr:
+            yield f"git fsck: {done.stdout}{done.stderr}"
+
+
+def nothing_is_left(seen):
+    try:
+        eventually(lambda: not seen.project.processes(), 20)
+    except AssertionError:
+        yield f"processes are left: {seen.project.command_lines()}"
+    for repository in seen.repositories:
+        branches = seen.git(repository, "branch", "--format=%(refname:short)")
+        locks = (repository / ".git").rglob("*.lock")
+        left = [
+            *seen.git(repository, "worktree", "list")[1:],
+            *repository.glob(".worktrees"),
+            *repository.glob(".git/worktrees/*"),
+            *({*branches} - {"main", seen.branch}),
+            *(lock for lock in locks if lock.name != "taskplane.lock"),
+        ]
+        yield from (f"{each} is left" for each in left)
+
+
+def no_log_has_a_traceback(seen):
+    for log in (seen.project.root / ".pi/runtime").rglob("*.log"):
+        if "Traceback" in log.read_text(errors="replace"):
+            yield f"{log} has a traceback"
+
+
+CHECKS = (
+    each_task_lands_once_and_in_order,
+    each_worker_finds_all_earlier_work,
+    the_result_has_all_work,
+    no_ticked_step_is_done_again,
+    no_worker_is_called_without_cause,
+    every_setback_is_understood,
+    only_verified_commits_land,
+    a_task_has_one_agent_at_a_time,
+    the_checkout_is_untouched,
+    git_is_sound,
+    nothing_is_left,
+    no_log_has_a_traceback,
+)

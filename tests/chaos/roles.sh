@@ -1,0 +1,67 @@
+# The scripted agents, on top of support/agent.sh. Each notes in the diary what it has just done, so whatever
+# the diary claims has happened. A task's own script sets TRAIT, PAUSE and COMMITS, the steps that it commits.
+ID=$TASKPLANE_TASK_ID
+STATUS="$TASKPLANE_TASK_DIR/STATUS.md"
+DRAFT="$CONTROL/draft.$$"
+
+note() { echo "$TASKPLANE_ROLE $ID $$ $*" >> "$CONTROL/diary"; }
+told() { grep -q "$1" "$PROMPT"; }
+has() { ls "out/$ID" 2> /dev/null | grep -q "^$1"; }
+ticked() { sed -n 's/^- \[x\] Part //p' "$STATUS"; }
+commit() { git add -A; git commit -qm "Work on $ID" --allow-empty; }
+
+# A kill must not make the agent itself destroy a file, so it replaces them whole.
+rewrite() { file=$1; shift; "$@" "$file" > "$DRAFT"; mv "$DRAFT" "$file"; }
+resolve() { rewrite shared awk '/^(TP-|Signed)/ && !seen[$0]++'; }
+
+# The name is this call's alone, so that doing a step again cannot hide a loss.
+write() {
+    mkdir -p "out/$ID"
+    echo "out/$ID/$1.$$" > "out/$ID/$1.$$"
+    note wrote "out/$ID/$1.$$"
+    sleep "$PAUSE"
+}
+
+step() {
+    note starts "$1"
+    write "step$1"
+    if [ "$TRAIT" = clashing ] && ! grep -qx "$ID" shared; then echo "$ID" >> shared; fi
+    if [ "$TRAIT" = red ] && [ "$1" = 1 ]; then touch "broken-$ID"; fi
+    rewrite "$STATUS" sed "s/- \[ \] Part $1/- [x] Part $1/"
+    note ticked "$1"
+    case $COMMITS in *$1*) commit ;; esac
+    sleep "$PAUSE"
+}
+
+worker() {
+    note sees $(cat out/*/* 2> /dev/null)
+    if [ "$TRAIT" = stuck ] && ! has step && ! told "Try the other door"; then note balks; return; fi
+    if tip=$(sed -n 's/^Run `git merge \([0-9a-f]*\)`.*/\1/p' "$PROMPT") && [ -n "$tip" ]; then
+        note merges
+        commit
+        git merge -q --no-edit "$tip" || sleep "$PAUSE"
+        resolve
+        commit
+    fi
+    if told "Found broken-$ID" && [ -e "broken-$ID" ]; then note mends; rm "broken-$ID"; fi
+    if told "Needs polish" && ! has polish; then write polish; fi
+    for number in $TASKPLANE_STEPS; do
+        ticked | grep -qx "$number" || step "$number"
+    done
+}
+
+reviewer() {
+    sleep "$PAUSE"
+    if [ "$TASKPLANE_REVIEW" = code ] && ! has polish; then verdict REVISE "Needs polish"; else verdict APPROVE; fi
+}
+
+merger() { sleep "$PAUSE"; resolve; sleep "$PAUSE"; [ -z "$COMMITS" ] || commit; }
+
+supervisor() { sleep "$PAUSE"; answer '{"cause": "The door is locked", "approach": "Try the other door"}'; }
+
+note began
+for pid in $(awk -v id="$ID" -v me=$$ '$2 == id && $3 != me && $4 == "began" { print $3 }' "$CONTROL/diary" | tail -n 3); do
+    if ps -ww -o args= -p "$pid" | grep -q agent.sh; then note meets "$pid"; fi
+done
+"$TASKPLANE_ROLE"
+note ended
