@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import signal
 import sys
 import tempfile
 from collections import Counter
@@ -15,6 +16,7 @@ def main():
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--seed", type=int, default=random.randrange(1_000_000))
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the batch is ended too.
     scratch = Path(tempfile.mkdtemp(prefix="taskplane-chaos-")).resolve()
     print(f"Seed {options.seed}, in {scratch}", flush=True)
     for tally in campaign(scratch, options.seed, options.kills):

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 KINDS = {"engine": 3, "runner": 3, "agent": 6, "tmux": 1}  # With weights: an agent is seldom there.
-_LONGEST_WAIT = 3
+_LONGEST_WAIT = 15
 
 
 def kind_of(process):
@@ -66,7 +66,7 @@ class Killer:
 
     def _await_moment(self):
         """The pace is the batch's own, so that a slow machine still gets somewhere between kills."""
-        goal, deadline = self._progress() + self._random.randint(0, 16), time.monotonic() + _LONGEST_WAIT
+        goal, deadline = self._progress() + self._random.randint(0, 26), time.monotonic() + _LONGEST_WAIT
         while self._progress() < goal and time.monotonic() < deadline and not self._over.wait(0.02):
             pass
         return not self._over.wait(self._random.uniform(0, 0.3))
