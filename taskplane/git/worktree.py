@@ -34,6 +34,7 @@ class CommitPolicy:
 class Worktree:
     repository: Repository
     path: Path
+    slot: str  # Whoever takes the worktree over ends this slot's processes, and so any git left at work here.
 
     def git(
         self,
@@ -43,8 +44,11 @@ class Worktree:
         config: Mapping[str, str] = NO_HOOKS,
         seconds: float = TIMEOUT_SECONDS,
     ) -> Output:
+        from taskplane.processes import OWNER_VARIABLE  # With psutil, which `orch-status` can do without.
+
         config = {**self.git_config(), **config, "submodule.recurse": "false"}
-        return git(self.path, *arguments, accept=accept, stdin=stdin, config=config, seconds=seconds)
+        env = {OWNER_VARIABLE: f"{self.slot}.git"}
+        return git(self.path, *arguments, accept=accept, stdin=stdin, env=env, config=config, seconds=seconds)
 
     def exists(self) -> bool:
         return self._linked_dir() is not None

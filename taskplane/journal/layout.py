@@ -48,7 +48,10 @@ class Layout:
 
     def worktrees(self, name: str) -> dict[str, Worktree]:
         """The worktree called `name` in each repository."""
-        return {id: Worktree(repo, self.worktree_folder(id) / name) for id, repo in self.repositories.items()}
+        return {
+            id: Worktree(repo, self.worktree_folder(id) / name, self.slot(name))
+            for id, repo in self.repositories.items()
+        }
 
     def lane_worktrees(self, lane: int) -> dict[str, Worktree]:
         return self.worktrees(f"lane-{lane}")

@@ -58,7 +58,7 @@ class Lane(Model):
         return self.folder / "calls"
 
     def worktrees(self) -> dict[str, Worktree]:
-        return {id: Worktree(_repository(root), path) for id, (root, path) in self.trees.items()}
+        return {id: Worktree(_repository(root), path, self.slot) for id, (root, path) in self.trees.items()}
 
     def site(self, job: Job, port: int | None = None) -> Site:
         return Site(self.worktrees()[job.placement.repo], job.placement.path, self.slot, port)

@@ -19,7 +19,7 @@ from taskplane.lanes.merger import resolve
 from taskplane.lanes.ports import reserve_ports
 from taskplane.lanes.supervisor import advise
 from taskplane.lanes.worker import work
-from taskplane.processes import adopt_orphans
+from taskplane.processes import OWNER_VARIABLE, adopt_orphans
 
 _ROLES = {"worker": work, "merger": resolve, "supervisor": advise}
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
@@ -38,6 +38,7 @@ def main(launch_file: Path) -> None:
     with locked(lane.lock), reserve_ports(lane.slot) as port:
         os.environ.clear()
         os.environ.update(launch.environment, TASKPLANE_LANE=str(lane.number))
+        os.environ[OWNER_VARIABLE] = f"{lane.slot}.runner"  # Its git must not outlive it, and write on.
         adopt_orphans()
         try:
             _serve(lane, doorbell, port)
