@@ -15,12 +15,13 @@ from taskplane.engine.client import engine_pid
 from taskplane.engine.leftovers import Remains, find_remains
 from taskplane.errors import UserError, describe
 from taskplane.files import try_lock
+from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.foreign import foreign_state
 from taskplane.journal.layout import Layout
 from taskplane.journal.status import batch_status
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.lanes.tmux_host import TmuxHost
-from taskplane.merging.audit import STALE_SECONDS, Audit
+from taskplane.merging.audit import Audit
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 

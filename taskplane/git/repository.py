@@ -1,6 +1,7 @@
 """Refs, objects and settings. Nothing here changes a checkout."""
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from taskplane.files import locked
 from taskplane.git.command import GitError, git, private_index
 
 SIGNER_SECONDS = 20
+STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,25 @@ class Repository:
             lock.unlink(missing_ok=True)
 
     def delete_refs(self, refs: Sequence[str]) -> None:
-        git(self.root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+        """Git locks all packed refs for this. That lock may be anyone's, so a note says when it is ours."""
+        note = self.common_dir / "taskplane-deleting"
+        with self.administration():
+            if note.exists():
+                self._drop_deletions_locks(note.read_text().split())
+            note.write_text(" ".join(refs))
+            try:
+                git(self.root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+            finally:
+                note.unlink()
+
+    def _drop_deletions_locks(self, refs: Sequence[str]) -> None:
+        """Its git may have outlived whoever started it, and is given time to end."""
+        deadline = time.monotonic() + STALE_SECONDS
+        while locks := [*self.common_dir.glob("packed-refs.new"), *self.ref_locks(["packed-refs", *refs])]:
+            if time.monotonic() > deadline:
+                for lock in locks:
+                    lock.unlink(missing_ok=True)
+            time.sleep(0.05)
 
     def move_branch(self, branch: str, new: str, old: str | None) -> None:
         """Compare and swap; an `old` of None creates the branch."""

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
+from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.packets.task import DONE_FILE
 from taskplane_supervisor.playbooks import Symptom
-
-STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 
 
 class Audit:

@@ -1,6 +1,9 @@
 """Kills at moments that `make chaos` meets only now and then."""
 
+from contextlib import suppress
+
 import psutil
+import pytest
 
 HOLD = 'rm "$0"; touch "$CONTROL/holding-git"; exec sleep 600'
 
@@ -8,6 +11,18 @@ HOLD = 'rm "$0"; touch "$CONTROL/holding-git"; exec sleep 600'
 def hook(project, name, script):
     (path := project.root / ".git/hooks" / name).write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
+
+
+def hold_ref_update(project, pattern):
+    """Git stops there, with its locks taken."""
+    hook(project, "reference-transaction", f"if [ $1 = prepared ] && grep -q '{pattern}'; then {HOLD}; fi")
+
+
+def reboot(project):
+    while living := project.processes():
+        for process in living:
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def test_a_killed_runners_git_does_not_go_on_in_the_next_attempts_worktree(project):
@@ -29,4 +44,31 @@ def test_a_killed_engines_checkout_does_not_go_on_under_the_next_verification(pr
     project.start("git")
     project.kill_engine()
     project.run("orch-resume")
+    project.assert_tidy()
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        pytest.param("^0* .* refs/heads/orch/", id="creating the orch branch"),
+        pytest.param(" HEAD$", id="adding a worktree"),
+        pytest.param(" refs/taskplane/.*/1$", id="pinning"),
+        pytest.param(" refs/heads/saved/", id="saving"),
+        pytest.param("^0*[1-9a-f].* refs/heads/orch/", id="landing"),
+        pytest.param(" 00* refs/heads/saved/", id="deleting a saved branch"),
+        pytest.param(" 00* refs/heads/task/", id="deleting a lane's branch"),
+    ],
+)
+def test_a_reboot_inside_git_leaves_nothing_in_the_way(project, update):
+    project.task("TP-1", "work; [ $CALL != 1 ]; sleep 0.5; tick")
+    project.commit()
+    hold_ref_update(project, update)
+    project.run("orch", "all", "--detach")
+    project.await_holding("git")
+    reboot(project)
+
+    project.run("orch-resume")
+
+    assert project.landed("out/TP-1") and project.branches() == ["main", project.state()["orchBranch"]]
+    assert [lock.name for lock in (project.root / ".git").rglob("*.lock")] == ["taskplane.lock"]
     project.assert_tidy()
