@@ -11,21 +11,19 @@ from pathlib import Path
 import psutil
 
 KINDS = {"engine": 3, "runner": 3, "agent": 6, "tmux": 1}  # With weights: an agent is seldom there.
+_MARKS = {"taskplane.daemon": "engine", "taskplane.lanes.runner": "runner", "agent.sh": "agent"}
 _LONGEST_WAIT = 15
 
 
 def kind_of(process):
-    """Each kind leads a session, unlike a fork of it that has the same command line."""
     with suppress(psutil.Error, OSError):
-        if os.getsid(process.pid) == process.pid and (words := process.cmdline()):
-            if Path(words[0]).name.startswith("tmux"):
-                return "tmux"
-            if words[-1].endswith("agent.sh"):
-                return "agent"
-            if "taskplane.daemon" in words:
-                return "engine"
-            if "taskplane.lanes.runner" in words:
-                return "runner"
+        if os.getsid(process.pid) != process.pid or not (words := process.cmdline()):
+            return None  # Each kind leads a session.
+        if (parent := process.parent()) and parent.cmdline() == words:
+            return None  # A fork that is about to become something else, such as git.
+        if Path(words[0]).name.startswith("tmux"):
+            return "tmux"
+        return next((kind for mark, kind in _MARKS.items() if any(w.endswith(mark) for w in words)), None)
     return None
 
 
