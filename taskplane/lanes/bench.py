@@ -64,8 +64,8 @@ class Bench:
             self.worktree.undo_unstaged()  # What setup changed is no part of the task.
 
     def begin(self) -> None:
+        self.report(e.AttemptBegan)  # First, so that after a kill in between there are no strays.
         expect_work(self.worktree)
-        self.report(e.AttemptBegan)
 
     def orders(self) -> Orders:
         return (self.lane.job() or self.job).orders

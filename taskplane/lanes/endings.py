@@ -40,10 +40,11 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
         try:
             if outcome == "finished":
                 commit: str | None = worktree.head()
+            elif commit := _under_judgement(reports):
+                if worktree.exists():
+                    worktree.reset(commit, lane.branch)
             else:
-                commit = _under_judgement(reports) or worktree.rescue(
-                    f"{job.task.id}: unfinished work", job.forced_paths(repo)
-                )
+                commit = worktree.rescue(f"{job.task.id}: unfinished work", job.forced_paths(repo))
         except (GitError, OSError) as error:
             commit, hold = _last_checkpoint(lane, worktree, job.saved.get(repo)), None
             outcome, reason = _give_up(worktree, outcome, reason, error)

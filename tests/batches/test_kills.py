@@ -72,3 +72,13 @@ def test_a_reboot_inside_git_leaves_nothing_in_the_way(project, update):
     assert project.landed("out/TP-1") and project.branches() == ["main", project.state()["orchBranch"]]
     assert [lock.name for lock in (project.root / ".git").rglob("*.lock")] == ["taskplane.lock"]
     project.assert_tidy()
+
+
+def test_what_a_review_that_was_cut_short_leaves_is_not_kept_as_somebodys_work(project):
+    project.task("TP-1", header="## Review Level: 1")
+    project.script("TP-1", "if [ $CALL = 1 ]; then touch scribble; hold; fi; verdict APPROVE", "reviewer")
+    project.start("TP-1")
+    reboot(project)
+    project.run("orch-resume")
+    assert project.branches() == ["main", project.state()["orchBranch"]]
+    assert project.landed("scribble") is None
