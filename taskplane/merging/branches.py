@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 
 from taskplane.batch import events as e
 from taskplane.batch.task_state import TaskState
@@ -38,7 +39,7 @@ class Branches:
                 if not repository.contains(tip, commit):  # Otherwise an earlier engine moved it.
                     return None
             for state in landing:
-                if state.saved:
+                with suppress(GitError):  # The work has landed, whatever becomes of the tidying up.
                     self._retire_saved(repository, state.task)
         return e.StackLanded(
             task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified, reason=intent.reason
@@ -82,9 +83,11 @@ class Branches:
         raise UserError(f"the branch {self._names.orch_branch} is gone", hint="run `taskplane orch-repair`")
 
     def _retire_saved(self, repository: Repository, task: Task) -> None:
-        branch = self._names.saved_branch(task.id)
+        """Git is asked, as a killed engine may have made the branch and not journaled that."""
+        branch, pin = self._names.saved_branch(task.id), self._names.pin(task.id, "saved")
         if tip := repository.branch_tip(branch):
-            repository.set_ref(self._names.pin(task.id, "saved"), tip)
+            repository.drop_ref_locks([pin])
+            repository.set_ref(pin, tip)
             repository.delete_branch(branch)
 
 

@@ -55,12 +55,14 @@ def test_a_killed_engines_checkout_does_not_go_on_under_the_next_verification(pr
         pytest.param(" refs/taskplane/.*/1$", id="pinning"),
         pytest.param(" refs/heads/saved/", id="saving"),
         pytest.param("^0*[1-9a-f].* refs/heads/orch/", id="landing"),
+        pytest.param(" refs/taskplane/.*/saved$", id="retiring a saved branch"),
         pytest.param(" 00* refs/heads/saved/", id="deleting a saved branch"),
         pytest.param(" 00* refs/heads/task/", id="deleting a lane's branch"),
     ],
 )
 def test_a_reboot_inside_git_leaves_nothing_in_the_way(project, update):
-    project.task("TP-1", "work; [ $CALL != 1 ]; sleep 0.5; tick")
+    project.configure(merge={"verify": ["true"]})
+    project.task("TP-1", "work; [ $CALL != 1 ]; tick")
     project.commit()
     hold_ref_update(project, update)
     project.run("orch", "all", "--detach")
@@ -70,6 +72,7 @@ def test_a_reboot_inside_git_leaves_nothing_in_the_way(project, update):
     project.run("orch-resume")
 
     assert project.landed("out/TP-1") and project.branches() == ["main", project.state()["orchBranch"]]
+    assert project.state()["verified"]
     assert [lock.name for lock in (project.root / ".git").rglob("*.lock")] == ["taskplane.lock"]
     project.assert_tidy()
 

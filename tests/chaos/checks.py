@@ -12,7 +12,8 @@ class Evidence:
     def __init__(self, project, tasks, checkout):
         self.project, self.tasks, self.checkout = project, {task.id: task for task in tasks}, checkout
         self.repositories = {task.repository for task in tasks}
-        self.diary, self.branch = read_diary(project), project.json("orch-status")["orchBranch"]
+        self.diary, self.status = read_diary(project), project.json("orch-status")
+        self.branch = self.status["orchBranch"]
         self.events = list(map(json.loads, project.exec(*TASKPLANE, "events", "--json").stdout.splitlines()))
 
     def git(self, repository, *arguments):
@@ -118,6 +119,8 @@ def every_setback_is_understood(seen):
 
 
 def only_verified_commits_land(seen):
+    if not seen.status["verified"]:
+        yield "the batch calls itself unverified"
     passed = (seen.project.control / "verified").read_text().split()
     for repository in seen.repositories:
         tips = seen.git(repository, "log", "--walk-reflogs", "--format=%H", seen.branch)
