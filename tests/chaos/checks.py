@@ -57,7 +57,7 @@ def the_result_has_all_work(seen):
             yield f"the result lacks {sorted(missing)}"
         if len({*seen.said("starts", id)}) != task.steps:
             yield f"{id} landed with steps undone"
-        if task.trait == "clashing" and lines.count(id) != 1:
+        if task.trait in ("clashing", "careless") and lines.count(id) != 1:
             yield f"{id} is {lines.count(id)} times in the shared file"
         if task.trait == "reviewed" and not any(line.startswith(f"out/{id}/polish") for line in lines):
             yield f"{id} landed without what its review asked for"

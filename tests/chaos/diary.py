@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-_WORK = {"starts", "wrote", "mends", "merges", "balks"}
+_WORK = {"starts", "wrote", "mends", "clashes", "balks"}
 
 
 class Entry(NamedTuple):

@@ -13,6 +13,7 @@ commit() { git add -A; git commit -qm "Work on $ID" --allow-empty; }
 # A kill must not make the agent itself destroy a file, so it replaces them whole.
 rewrite() { file=$1; shift; "$@" "$file" > "$DRAFT"; mv "$DRAFT" "$file"; }
 resolve() { rewrite shared awk '/^(TP-|Signed)/ && !seen[$0]++'; }
+take_in() { commit; git merge -q --no-edit "$1" || sleep "$PAUSE"; resolve; commit; }
 
 # The name is this call's alone, so that doing a step again cannot hide a loss.
 write() {
@@ -25,7 +26,7 @@ write() {
 step() {
     note starts "$1"
     write "step$1"
-    if [ "$TRAIT" = clashing ] && ! grep -qx "$ID" shared; then echo "$ID" >> shared; fi
+    case $TRAIT in clashing | careless) grep -qx "$ID" shared || echo "$ID" >> shared ;; esac
     if [ "$TRAIT" = red ] && [ "$1" = 1 ]; then touch "broken-$ID"; fi
     rewrite "$STATUS" sed "s/- \[ \] Part $1/- [x] Part $1/"
     note ticked "$1"
@@ -37,11 +38,8 @@ worker() {
     note sees $(cat out/*/* 2> /dev/null)
     if [ "$TRAIT" = stuck ] && ! has step && ! told "Try the other door"; then note balks; return; fi
     if tip=$(sed -n 's/^Run `git merge \([0-9a-f]*\)`.*/\1/p' "$PROMPT") && [ -n "$tip" ]; then
-        note merges
-        commit
-        git merge -q --no-edit "$tip" || sleep "$PAUSE"
-        resolve
-        commit
+        note clashes
+        [ "$TRAIT" = careless ] || take_in "$tip" # A careless one leaves that to the merger.
     fi
     if told "Found broken-$ID" && [ -e "broken-$ID" ]; then note mends; rm "broken-$ID"; fi
     if told "Needs polish" && ! has polish; then write polish; fi

@@ -8,7 +8,7 @@ from support.project import steps
 
 ROLES = ("worker", "reviewer", "merger", "supervisor")
 _SCRIPT = Path(__file__).with_name("roles.sh")
-_TRAITS = ("plain", "plain", "clashing", "clashing", "clashing", "reviewed", "red", "stuck")
+_TRAITS = ("plain", "clashing", "careless", "careless", "careless", "reviewed", "red", "stuck")
 _VERIFY = """sleep 0.2
 for file in broken-*; do [ ! -e "$file" ] || { echo "Found $file"; exit 1; }; done
 ! grep '^[<=>]' shared && git rev-parse HEAD >> "$CONTROL/verified"
@@ -32,7 +32,7 @@ def one_repository(project, random, size):
     project.write("shared", "Signed by:\n")
     tasks = []
     for number, trait in enumerate(random.sample(_TRAITS, size), 1):
-        after = tuple(task.id for task in tasks if random.random() < 0.2)
+        after = tuple(task.id for task in tasks if random.random() < 0.15)
         tasks.append(Task(f"TP-{number}", project.repo, trait, random.randint(2, 3), after))
         _add(project, random, tasks[-1])
     project.commit()
