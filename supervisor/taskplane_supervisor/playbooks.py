@@ -23,6 +23,7 @@ Symptom = Literal[
     "unresolved",
     "merge_error",
     "unlanded",
+    "reverted",
     "review_deadlock",
     "no_verdict",
     "rejected",
@@ -161,6 +162,12 @@ _MERGES = (
         remedy="merge",
         tier="bold",
         times=3,
+    ),
+    Playbook(
+        symptom="reverted",
+        diagnosis="someone undid its work on the orch branch, which is no accident",
+        remedy="fail",
+        tier="always",
     ),
 )
 

@@ -61,5 +61,5 @@ AGENTS_TIERS: dict[AgentsRemedy, Tier] = {
     "restart": "safe",
     "start-over": "bold",
     "skip": "operator",
-    "fail": "always",
+    "fail": "safe",
 }

@@ -127,6 +127,8 @@ class BatchStarted(Signed):
     batch_id: str
     operator: str
     config: Config
+    has_config_file: bool = False
+    config_warnings: tuple[str, ...] = ()  # Without their places, which any edit may shift.
     overrides: Overrides = Overrides()
     origins: dict[str, Origin]
     placement: Placement
@@ -372,6 +374,7 @@ class BranchesMoved(BaseEvent):
     # The tasks of which git knows better than the journal.
     landed: tuple[str, ...] = ()
     unlanded: tuple[str, ...] = ()
+    reverted: tuple[str, ...] = ()
 
 
 class WorkSaved(TaskEvent):
@@ -442,6 +445,7 @@ class Notified(BaseEvent):
 class ConfigEdited(BaseEvent):
     type: Literal["config_edited"] = "config_edited"
     config: Config
+    warnings: tuple[str, ...] = ()  # Those that the batch did not start with.
 
 
 class TroubleSeen(BaseEvent):

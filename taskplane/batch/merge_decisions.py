@@ -88,6 +88,9 @@ def _believe_git(batch: Batch, moved: e.BranchesMoved) -> Iterator[e.Event]:
     for id in moved.unlanded:
         if batch.tasks[id].stage == "succeeded":
             yield from treat(batch, _in_queue(id, "unlanded", f"had landed, but is no longer on {branch}"))
+    for id in moved.reverted:
+        if batch.tasks[id].stage == "succeeded":
+            yield from treat(batch, _in_queue(id, "reverted", f"had landed, but is reverted on {branch}"))
 
 
 def _in_queue(task_id: str, symptom: Symptom, evidence: str) -> e.Trouble:

@@ -26,6 +26,7 @@ class Batch:
         self.queue = MergeQueue()
         self.base_check: e.BaselineChecked | None = None  # The latest.
         self.flaky: set[str] = set()
+        self.withdrawn: dict[str, e.Commits] = {}  # Work that someone took off the orch branch.
         self.last_waves: dict[str, int] = {}  # By the failed task that set the limit.
         self.spent_usd = 0.0
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
@@ -33,7 +34,7 @@ class Batch:
         self.faults: dict[str, str] = {}  # Why each kind of action failed; none is tried again unasked.
         self.supervision = Supervision(start.config, start.config.orchestrator.supervisor.autonomy)
         self.outbox = Outbox()
-        self._has_news = False  # Since it last rested.
+        self.has_news = False  # Since it last rested.
         self.abort: e.BatchAborted | None = None
         self.integration: e.BatchIntegrated | None = None
         self.declined: str | None = None
@@ -163,13 +164,14 @@ class Batch:
                 for messages in (self.tasks[id].messages for id in event.task_ids):
                     messages.append(Message(number=len(messages) + 1, text=event.text, sent_at=event.time))
             case e.BatchAborted():
-                self.abort, self.faults, self._has_news = event, {}, True
+                self.abort, self.faults, self.has_news = event, {}, True
             case e.BatchIntegrated():
                 self.integration, self.declined = event, None
             case e.IntegrationDeclined():
                 self.declined = event.reason
             case e.BranchesMoved():
                 self.tips = event.tips
+                self.withdrawn |= {id: self.tasks[id].work for id in event.unlanded}
             case e.BaselineChecked():
                 self.base_check = event
             case e.StackBuilt():
@@ -189,14 +191,14 @@ class Batch:
 
     def _notify_of_rest(self, phase: e.Phase) -> None:
         """Whatever else pauses a batch was the operator's wish, or has been told already."""
-        if self._has_news and phase != "paused":
+        if self.has_news and phase != "paused":
             landed = sum(state.stage == "succeeded" for state in self.tasks.values())
             self._notify(
                 Notice("ended", f"the batch has ended as {phase}: {landed} of {len(self.tasks)} landed")
             )
-        elif self._has_news and self.over_budget:
+        elif self.has_news and self.over_budget:
             self._notify(Notice("attention", "the batch pauses: its budget is spent"))
-        self._has_news = False
+        self.has_news = False
 
     def _apply_to_task(self, state: TaskState, event: e.TaskEvent) -> None:
         id, before, spent = event.task_id, state.stage, state.spent_usd
@@ -204,7 +206,7 @@ class Batch:
         self.spent_usd += state.spent_usd - spent
         if state.stage != before:
             self.last_waves.pop(id, None)
-            self._has_news = True
+            self.has_news = True
             if before == "held":
                 self.supervision.close_question(id)
             if before == "merging":

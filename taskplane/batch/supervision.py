@@ -12,6 +12,7 @@ from taskplane_supervisor.playbooks import Symptom
 class Supervision:
     edited_config: Config  # As it was last read, whether or not it applies.
     configured_autonomy: Autonomy
+    config_warnings: tuple[str, ...] = ()
     chosen_autonomy: Autonomy | None = None  # It holds until the config's own value changes.
     questions: dict[str, e.QuestionAsked] = field(default_factory=dict)  # The open ones.
     asked: int = 0
@@ -23,6 +24,10 @@ class Supervision:
     def autonomy(self) -> Autonomy:
         return self.chosen_autonomy or self.configured_autonomy
 
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.troubles.values(), *self.config_warnings]
+
     def question_about(self, task_id: str | None) -> e.QuestionAsked | None:
         return next((each for each in self.questions.values() if each.task_id == task_id), None)
 
@@ -33,7 +38,7 @@ class Supervision:
     def apply(self, event: e.Event) -> None:
         match event:
             case e.ConfigEdited():
-                self.edited_config = event.config
+                self.edited_config, self.config_warnings = event.config, event.warnings
             case e.SettingsChanged():
                 self.troubles.pop("config_broken", None)
                 if (level := event.config.orchestrator.supervisor.autonomy) != self.configured_autonomy:

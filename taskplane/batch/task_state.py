@@ -140,6 +140,7 @@ class TaskState:
             self.referral = None  # Any other remedy only brings back a supervisor that was lost.
         if chosen.remedy == "start-over":
             self._start_over()
+        self.owes_call |= chosen.symptom == "reverted"
         if chosen.symptom in ("review_deadlock", "rejected"):
             self.reviews = [review if review.passed else _void(review) for review in self.reviews]
 
@@ -206,6 +207,8 @@ class TaskState:
     def _retry(self, event: e.TaskRetried) -> None:
         self._move("pending")
         self.retries, self.remedies, self.referral, self.fresh = 0, [], None, False
+        if event.fresh or event.revision:
+            self.advice = None
         if event.fresh:
             self._start_over()
         intact = {step.number for step in self.task.steps} | {None}

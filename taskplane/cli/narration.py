@@ -101,6 +101,8 @@ def _recovery(event: e.Event) -> str | None:
             return f"The autonomy is now {event.level}"
         case e.TroubleSeen(trouble=trouble):
             return f"Warning, {trouble.symptom.replace('_', ' ')}: {trouble.evidence}"
+        case e.ConfigEdited() if event.warnings:
+            return f"Warning: {'; '.join(event.warnings)}"
         case e.TroubleOver():
             return f"No longer: {event.symptom.replace('_', ' ')}"
         case e.Repaired() if event.mended:

@@ -32,7 +32,7 @@ def orch_retry(
     batch = session.batch()
     state = find_task(batch, task)
     revision = find_revision(session.workspace, batch, state)
-    session.request(TaskRetried(task_id=state.task.id, fresh=fresh, revision=revision), reload=True)
+    session.request(TaskRetried(task_id=state.task.id, fresh=fresh, revision=revision))
     edited = ", with your edits to its folder" if revision else ""
     session.acknowledge(as_json, f"{state.task.id} will run again{edited}. {_what_next(session)}")
 
@@ -143,6 +143,8 @@ def _what_next(session: "Session") -> str:
     batch = session.batch()
     if batch.starts_work:
         return "Follow the batch with `taskplane orch-wait`."
+    if batch.lacks_room:
+        return "The batch waits until the disk has room."
     if batch.over_budget:
         return "The batch waits for a higher budget, and `taskplane orch-resume`."
     force = "" if batch.paused and not batch.abort else " --force"

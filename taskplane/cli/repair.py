@@ -42,7 +42,7 @@ def orch_repair(dry_run: DryRun = False, as_json: AsJson = False, _directory: Di
 
 
 def clean(dry_run: DryRun = False, as_json: AsJson = False, _directory: Directory = None) -> None:
-    """Remove past batches' worktrees, once saved, and the branches and refs that your branch has."""
+    """Remove past batches' worktrees, once saved, and the branches and refs that their base branch has."""
     from taskplane.engine.checklist import of_remains
     from taskplane.engine.leftovers import find_remains, sort_refs
     from taskplane.git.repository import Repository
@@ -53,10 +53,10 @@ def clean(dry_run: DryRun = False, as_json: AsJson = False, _directory: Director
         lanes = [
             each if dry_run else each.mend() for each in map(of_remains, find_remains(workspace, journal))
         ]
-        for repository in map(Repository, workspace.repositories().values()):
-            landed, others = sort_refs(workspace, journal, repository)
+        for repo, root in workspace.repositories().items():
+            landed, others = sort_refs(workspace, journal, repo)
             if not dry_run:
-                repository.delete_refs(landed)
+                Repository(root).delete_refs(landed)
             removed += landed
             kept += others
     if as_json:
@@ -64,10 +64,10 @@ def clean(dry_run: DryRun = False, as_json: AsJson = False, _directory: Director
     else:
         lines = list(map(str, lanes))
         lines += [
-            f"{'To be removed' if dry_run else 'Removed'}, as your branch has it: {_short(ref)}"
+            f"{'To be removed' if dry_run else 'Removed'}, as the base branch has it: {_short(ref)}"
             for ref in removed
         ]
-        lines += [f"Kept, as your branch lacks its work: {_short(ref)}" for ref in kept]
+        lines += [f"Kept, as the base branch lacks its work: {_short(ref)}" for ref in kept]
         say("\n".join([*lines, *[_UNCHANGED] * dry_run]) if lines else "There is nothing to clean.")
     if any(each.resists for each in lanes):
         raise typer.Exit(1)

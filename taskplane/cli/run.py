@@ -12,6 +12,7 @@ from taskplane.errors import UserError
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
 Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as the engine is up.")]
 _DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
+_NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
 
 
 def orch(
@@ -58,7 +59,7 @@ def orch(
             launch.check_base(workspace, base, backlog.tasks, selection.tasks)
         warn(launch.signer_warnings(workspace, settings.config))
         overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule)
-        start = launch.new_batch(workspace, journal, settings.config, selection.tasks, overrides, base)
+        start = launch.new_batch(workspace, journal, settings, selection.tasks, overrides, base)
     if kept := keep_foreign_state(workspace):
         say_aside(f"The earlier state file is kept as {kept}")
     client.send(workspace, start.batch_id, start)
@@ -101,14 +102,17 @@ def orch_resume(
 
     session = Session.latest()
     mark = session.mark()
-    if session.batch().phase not in ("completed", "failed"):
-        mismatches = find_mismatches(session.workspace)
-        session.request(*repair_request(mismatches), BatchResumed(force=force), reload=True)
-        for mismatch in mismatches:
-            say_aside(str(mismatch.mend()))
-        if detach:
-            session.acknowledge(as_json, f"Batch {session.batch_id} goes on. {_DETACHED}")
-            return
+    has_ended = session.batch().phase in ("completed", "failed")
+    mismatches = find_mismatches(session.workspace)
+    if not has_ended:
+        session.request(*repair_request(mismatches), BatchResumed(force=force))
+    elif repair := repair_request(mismatches):
+        session.request(*repair)
+    for mismatch in mismatches:
+        say_aside(str(mismatch.mend()))
+    if detach and not has_ended:
+        session.acknowledge(as_json, f"Batch {session.batch_id} goes on. {_DETACHED}")
+        return
     session.follow_and_exit(mark, as_json)
 
 
@@ -122,9 +126,18 @@ def orch_abort(
     """End the batch. Unfinished work is kept on saved/ branches."""
     from taskplane.batch.events import BatchAborted
     from taskplane.cli.session import Session
+    from taskplane.disk import full_disk
+    from taskplane.engine.client import engine_pid
+    from taskplane.engine.leftovers import kill_lanes
 
+    workspace = current_workspace()
+    if (is_full := full_disk([workspace.runtime])) and not engine_pid(workspace):
+        kill_lanes(workspace)
+        raise UserError(_NO_ROOM, hint="make room, then run `taskplane orch-abort` again", exit_code=1)
     session = Session.latest()
     mark = session.mark()
     session.request(BatchAborted(hard=hard))
+    if is_full:
+        raise UserError(_NO_ROOM, hint="make room; the abort then finishes by itself", exit_code=1)
     session.follow(mark, quiet=as_json)
     session.show(as_json)

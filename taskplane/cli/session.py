@@ -9,7 +9,14 @@ from typing import NoReturn
 
 import typer
 
-from taskplane.batch.events import BatchIntegrated, Event, QuestionAsked, SettingsChanged
+from taskplane.batch.events import (
+    BatchAborted,
+    BatchIntegrated,
+    BatchPaused,
+    BatchResumed,
+    Event,
+    QuestionAsked,
+)
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
 from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
@@ -17,7 +24,7 @@ from taskplane.cli.integrate import orch_integrate
 from taskplane.cli.narration import engine_died, event_line, summary
 from taskplane.cli.questions import Asker
 from taskplane.engine import client
-from taskplane.errors import UserError, describe
+from taskplane.errors import Problem, UserError, describe
 from taskplane.files import is_locked
 from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
@@ -28,6 +35,8 @@ from taskplane.settings.workspace import Workspace
 LOOK_SECONDS = 0.05
 _UNDER_WAY = ("pending", "running", "merging")
 _EXIT_CODES = {"completed": 0, "paused": 3}
+_LEFT_RUNNING = "The batch goes on. Follow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+_LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
 
 
 class NoBatch(UserError):
@@ -75,12 +84,20 @@ class Session:
         with self.journal() as journal:
             return journal.last_seq()
 
-    def request(self, *events: Event, reload: bool = False) -> None:
-        """With `reload`, the config as it is now applies from here on."""
+    def request(self, *events: Event) -> None:
+        """With a request that may start work goes the config as it is now, which no engine may have seen."""
+        from taskplane.engine.reload import config_news
+
         batch = self.batch()
         for event in events:
             check_request(batch, event)  # Here too, so that a refusal starts no engine.
-        client.send(self.workspace, self.batch_id, *(self._new_settings(batch) if reload else ()), *events)
+        if batch.integration or any(isinstance(event, BatchAborted | BatchPaused) for event in events):
+            news = None
+        else:
+            resumes = any(isinstance(event, BatchResumed) for event in events)
+            news = config_news(self.workspace.root, batch, deliberate=resumes)
+        client.send(self.workspace, self.batch_id, *filter(None, [news]), *events)
+        warn(map(Problem, self.batch().supervision.warnings) if news else ())
 
     def tail(
         self, after: int, *, follow: bool = True, pause: Callable[[float], None] = time.sleep
@@ -114,6 +131,8 @@ class Session:
     def follow(self, after: int, *, quiet: bool) -> None:
         asker, has_run = Asker(self), self.engine_runs()
         try:
+            for asked in self.batch().supervision.questions.values() if has_run and not quiet else ():
+                asker.show(asked)
             while True:
                 for event in self.tail(after, pause=asker.listen):
                     has_run = True
@@ -125,9 +144,7 @@ class Session:
                 if quiet or not has_run or not asker.await_answer():
                     return
         except KeyboardInterrupt:
-            say_aside(
-                "\nThe batch goes on. Follow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
-            )
+            say_aside(f"\n{_LEFT_RUNNING if self.engine_runs() else _LEFT_WAITING}")
             raise typer.Exit(130) from None
 
     def close(self, integration: BatchIntegrated) -> None:
@@ -170,12 +187,3 @@ class Session:
                 say()
             except UserError as error:  # The exit code is the batch's.
                 say_aside(f"Not integrated: {describe(error)}")
-
-    def _new_settings(self, batch: Batch) -> list[Event]:
-        from taskplane.engine.preflight import settings_for
-
-        settings = settings_for(self.workspace.root, batch)
-        if settings.config.model_dump() == batch.config.model_dump():
-            return []
-        warn(settings.warnings)
-        return [SettingsChanged(config=settings.config)]

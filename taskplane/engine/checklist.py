@@ -106,6 +106,8 @@ def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
             yield Mismatch(
                 f"{id} had landed, but is no longer on {branch}", "it is merged again, or asked about"
             )
+        for id in moved.reverted:
+            yield Mismatch(f"{id} had landed, but is reverted on {branch}", "it counts as failed")
 
 
 def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:

@@ -13,8 +13,8 @@ from taskplane.disk import check_room
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
+from taskplane.git.command import git
 from taskplane.git.repository import Repository
-from taskplane.journal.foreign import keep_foreign_state
 from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
 
@@ -64,9 +64,10 @@ def _signed(event: Event) -> Event:
 def _make_runtime_folder(workspace: Workspace) -> None:
     for root in workspace.repositories().values():
         Repository(root).exclude(_RUN_FILES)
-    keep_foreign_state(workspace)
     workspace.runtime.mkdir(parents=True, exist_ok=True)
     workspace.runtime.chmod(0o700)  # Whoever reaches the socket can run commands as this user.
+    if not (workspace.runtime / ".git").exists():  # `git clean -xfd` spares a repository.
+        git(workspace.runtime, "init", "-q", "--template=")
 
 
 def _connect(workspace: Workspace, connection: socket.socket) -> bool:

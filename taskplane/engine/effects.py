@@ -88,11 +88,15 @@ class Effects:
 
     def _last_look(self) -> e.BranchesMoved | None:
         """No batch rests on an account of what has landed that git contradicts."""
-        if self._batch.faults:
-            return None  # It has said already that something is wrong.
+        if self._batch.faults or not self._batch.has_news:
+            return None  # It has said already that something is wrong, or has nothing new to say.
         if self._audit.lost():
             raise UserError(f"the branch {self._batch.names.orch_branch} is gone")
-        return moved if (moved := self._audit.moved()) and (moved.landed or moved.unlanded) else None
+        return (
+            moved
+            if (moved := self._audit.moved()) and (moved.landed or moved.unlanded or moved.reverted)
+            else None
+        )
 
     def _build_stack(self, ids: list[str], seniors: set[str]) -> e.StackBuilt:
         batch = self._batch
@@ -100,7 +104,9 @@ class Effects:
         finished = [
             Finished(state.task, state.attempt, self._branches.current_work(state)) for state in states
         ]
-        return Stacker(self._layout, self._verifier, batch.config, batch.tips).build(finished, seniors)
+        return Stacker(self._layout, self._verifier, batch.config, batch.tips).build(
+            finished, seniors, batch.withdrawn
+        )
 
     async def _verify(self, task_id: str | None, commits: e.Commits) -> e.BaselineChecked | e.StackChecked:
         batch = self._batch

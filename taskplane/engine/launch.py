@@ -14,7 +14,7 @@ from taskplane.merging.branches import finished_on
 from taskplane.merging.staging import locate, stage_tasks
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.settings.config import Config
-from taskplane.settings.loading import operator_name
+from taskplane.settings.loading import Settings, operator_name
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 
@@ -66,13 +66,14 @@ def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
 def new_batch(
     workspace: Workspace,
     journal: Journal,
-    config: Config,
+    settings: Settings,
     tasks: Sequence[Task],
     overrides: Overrides,
     base: str | None,
 ) -> BatchStarted:
     from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
 
+    config = settings.config
     check_agents(workspace.root, config, tasks, overrides.agent)
     if config.is_strict and not config.verify_commands:
         raise UserError(
@@ -88,6 +89,8 @@ def new_batch(
         batch_id=_unused_id(operator, journal, repository),
         operator=operator,
         config=config,
+        has_config_file=settings.has_file,
+        config_warnings=tuple(warning.message for warning in settings.warnings),
         overrides=overrides,
         origins={placement.repo: origin},
         placement=placement,

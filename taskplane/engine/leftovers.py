@@ -47,6 +47,10 @@ class Remains:
         everywhere = (repository.branches("saved/") for repository in self.layout.repositories.values())
         return sorted({name for names in everywhere for name in names if self.layout.names.batch_id in name})
 
+    def kill(self) -> None:
+        for lane in self._lanes():
+            TmuxHost(self.layout, poll_seconds=1).kill(lane)
+
     def _lanes(self) -> list[int]:
         return sorted(int(folder.name.removeprefix("lane-")) for folder in self.layout.folder.glob("lane-*"))
 
@@ -71,22 +75,47 @@ def find_remains(workspace: Workspace, journal: Journal) -> list[Remains]:
     return [remains for remains in found if remains and remains.exist()]
 
 
-def sort_refs(workspace: Workspace, journal: Journal, repository: Repository) -> tuple[list[str], list[str]]:
-    """Past batches' refs whose commits the operator's branch has, and their other branches."""
+def kill_lanes(workspace: Workspace) -> None:
+    """For a full disk, on which not even the journal can be opened."""
+    for id in {lane.parent.name for lane in workspace.runtime.glob("*/lane-*")}:
+        if remains := _from_run_files(workspace, id):
+            remains.kill()
+
+
+def sort_refs(workspace: Workspace, journal: Journal, repo: str) -> tuple[list[str], list[str]]:
+    """Past batches' refs whose commits their base branch has, and their other branches."""
+    repository = Repository(workspace.repositories()[repo])
     ids, latest = _past_batches(workspace, journal), journal.latest_batch()
     if latest and latest.phase != "completed" and not latest.integration:
         ids = [id for id in ids if id != latest.id]  # A retry may still need them.
-    current, busy = repository.current_branch(), set(repository.worktrees().values())
-    is_operators = current and current.partition("/")[0] not in BRANCH_PREFIXES
+    prefixes = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
+    refs, busy = repository.refs(*prefixes), set(repository.worktrees().values())
     landed, others = [], []
-    for prefix in (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/"):
-        merged = set(repository.refs(prefix, merged_into="HEAD") if is_operators else ())
-        for ref in (ref for ref in repository.refs(prefix) if any(id in ref for id in ids)):
+    for id in ids:
+        own = [ref for ref in refs if id in ref]
+        base = _base_of(journal, id, repo, repository) if own else None
+        merged = set(repository.refs(*prefixes, merged_into=f"refs/heads/{base}") if base else ())
+        for ref in own:
             if ref in merged and ref.removeprefix("refs/heads/") not in busy:
                 landed.append(ref)
             elif ref.startswith("refs/heads/"):
                 others.append(ref)
     return landed, others
+
+
+def _base_of(journal: Journal, id: str, repo: str, repository: Repository) -> str | None:
+    """A branch on which the operator only tries the work out must not pass for it."""
+    names = []
+    if id in journal.batch_ids():
+        batch = journal.batch(id)
+        names += [
+            batch.integration.into if batch.integration else None,
+            batch.start.origins[repo].base_branch,
+        ]
+    for name in filter(None, [*names, repository.current_branch()]):
+        if name.partition("/")[0] not in BRANCH_PREFIXES and repository.branch_tip(name):
+            return name
+    return None
 
 
 def _past_batches(workspace: Workspace, journal: Journal) -> list[str]:
@@ -101,6 +130,10 @@ def _remains_of(workspace: Workspace, journal: Journal, id: str) -> Remains | No
     if id in journal.batch_ids():
         batch = journal.batch(id)
         return Remains(Layout.of(workspace, batch), batch.start.placement, batch.config, is_forgotten=False)
+    return _from_run_files(workspace, id)
+
+
+def _from_run_files(workspace: Workspace, id: str) -> Remains | None:
     if job := next(filter(None, map(job_in, (workspace.runtime / id).glob("lane-*"))), None):
         names = Names(job.orch_branch.removeprefix("orch/").removesuffix(f"-{id}"), id)
         return Remains(Layout(workspace, names, job.config), job.placement, job.config, is_forgotten=True)

@@ -9,10 +9,8 @@ from anyio import to_thread
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.disk import ROOM_BYTES, full_disk
-from taskplane.engine.preflight import settings_for
-from taskplane.errors import UserError
+from taskplane.engine.reload import config_news
 from taskplane.journal.layout import Layout
-from taskplane.settings.config import Config
 from taskplane.settings.sources import preferences_source, project_sources
 
 
@@ -20,7 +18,6 @@ class Patrol:
     def __init__(self, batch: Batch, layout: Layout, feed: Callable[[e.Event], None]) -> None:
         self._batch, self._root, self._feed = batch, layout.workspace.root, feed
         self._folders = [layout.workspace.runtime, *(each.root for each in layout.repositories.values())]
-        self._has_had_config = self._has_config()
 
     async def run(self) -> None:
         seen = None
@@ -30,8 +27,9 @@ class Patrol:
                 continue
             if trouble := self.disk_trouble():
                 self._feed(trouble)
-            if seen != (seen := self._stamps()):
-                self._feed(await to_thread.run_sync(self._read_config))
+            is_edited = seen != (seen := self._stamps())
+            if is_edited and (news := await to_thread.run_sync(config_news, self._root, self._batch)):
+                self._feed(news)
 
     def disk_trouble(self) -> e.TroubleSeen | None:
         if self._batch.abort or not (folder := full_disk(self._folders)):
@@ -54,30 +52,3 @@ class Patrol:
                 stat = source.path.stat()
                 stamps.append((source.name, stat.st_ctime_ns, stat.st_size))
         return stamps
-
-    def _has_config(self) -> bool:
-        try:
-            return any(source.text().strip() for source in project_sources(self._root))
-        except UserError:
-            return True
-
-    def _read_config(self) -> e.Event:
-        try:
-            config = self._intended_config()
-        except UserError as error:
-            evidence = f"the old settings stay, because {error}"
-            return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
-        if config.model_dump() == self._batch.config.model_dump():
-            return e.TroubleOver(symptom="config_broken")
-        return e.ConfigEdited(config=config)
-
-    def _intended_config(self) -> Config:
-        """Switching branches in the checkout can take the file, or its checks, away by accident."""
-        if self._has_config():
-            self._has_had_config = True
-        elif self._has_had_config:
-            raise UserError("the config file is gone or empty")
-        config = settings_for(self._root, self._batch).config
-        if self._batch.config.verify_commands and not config.verify_commands:
-            raise UserError("the config now sets no check; `taskplane orch-resume` would apply it")
-        return config

@@ -10,15 +10,12 @@ from taskplane.agents.registry import SHELL, check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
 from taskplane.agents.staffing import Staffing
 from taskplane.batch.names import BRANCH_PREFIXES
-from taskplane.batch.state import Batch
-from taskplane.batch.task_state import SETTLED
 from taskplane.disk import check_room
 from taskplane.errors import UserError
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config
-from taskplane.settings.loading import Settings, load_settings
 
 
 def check_git() -> str:
@@ -62,14 +59,6 @@ def check_agents(root: Path, config: Config, tasks: Iterable[Task], flag: str | 
         for seat in (*seats.values(), staffing.seat(MERGER), staffing.seat(SUPERVISOR)):
             for agent in filter(None, (seat.agent, seat.stand_in)):
                 check_installed(agent)
-
-
-def settings_for(root: Path, batch: Batch) -> Settings:
-    """The settings as they are now, if the batch could go on with them."""
-    settings = load_settings(root)
-    open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
-    check_agents(root, settings.config, open_tasks, batch.start.overrides.agent)
-    return settings
 
 
 def _check_large_files(repository: Repository) -> None:

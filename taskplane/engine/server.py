@@ -16,6 +16,7 @@ from taskplane.engine.driver import Driver
 from taskplane.engine.protocol import MAX_MESSAGE_BYTES, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import replace_text
+from taskplane.journal.foreign import foreign_state
 from taskplane.journal.status import batch_status
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
@@ -30,6 +31,7 @@ class Engine:
         self._workspace, self._journal, self._group = workspace, journal, group
         self._drivers: dict[str, Driver] = {}
         self._clients = 0
+        self._may_be_foreign = True  # The state file, until it is seen to be ours or gone.
         self._changed = anyio.Event()
 
     async def run(self, listener: Listener[ByteStream]) -> None:
@@ -100,7 +102,8 @@ class Engine:
         self._changed.set()
 
     def _write_state_file(self, pid: int | None) -> None:
-        for batch_id in self._journal.batch_ids()[-1:]:
+        self._may_be_foreign = self._may_be_foreign and bool(foreign_state(self._workspace))
+        for batch_id in () if self._may_be_foreign else self._journal.batch_ids()[-1:]:
             driver = self._driver(batch_id)
             try:
                 replace_text(

@@ -37,6 +37,17 @@ def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> b
     return f"# branch.oid {commit}" in lines and all(line.startswith("#") for line in lines) and not ignored
 
 
+def deleted_since(worktree: Worktree, commit: str) -> list[str]:
+    return [path for path, kind in changes_since(worktree, commit).items() if kind == "D"]
+
+
+def last_commit_with(worktree: Worktree, path: str) -> str:
+    if worktree.git("cat-file", "-e", f"HEAD:{path}", accept=(0, 1, 128)).code == 0:
+        return "HEAD"
+    deletion = worktree.git("rev-list", "-1", "--first-parent", "HEAD", "--", *_literal([path])).line
+    return f"{deletion}^" if deletion else "HEAD"
+
+
 def take_from(worktree: Worktree, commit: str, paths: Sequence[str]) -> None:
     """A tracked file that `commit` lacks is removed."""
     worktree.git("checkout", "--no-overlay", commit, "--", *_literal(paths))

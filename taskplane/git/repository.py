@@ -43,9 +43,9 @@ class Repository:
         ref = git(self.root, "symbolic-ref", "-q", "HEAD", accept=(0, 1)).line
         return ref.removeprefix("refs/heads/") or None
 
-    def refs(self, prefix: str, *, merged_into: str | None = None) -> list[str]:
+    def refs(self, *prefixes: str, merged_into: str | None = None) -> list[str]:
         only = [f"--merged={merged_into}"] if merged_into else []
-        return git(self.root, "for-each-ref", "--format=%(refname)", *only, prefix).stdout.splitlines()
+        return git(self.root, "for-each-ref", "--format=%(refname)", *only, *prefixes).stdout.splitlines()
 
     def branches(self, prefix: str) -> list[str]:
         return [ref.removeprefix("refs/heads/") for ref in self.refs(f"refs/heads/{prefix}")]

@@ -61,14 +61,29 @@ class Worktree:
         raise GitError(f"{self.path} is no longer a worktree")
 
     def repair(self) -> None:
-        """Restore the link to the repository, if it was deleted or the project has moved."""
-        if self.path.is_dir() and not self.exists():
-            was_deleted = not (self.path / ".git").exists()
-            with self.repository.administration():
-                git(self.repository.root, "worktree", "repair", str(self.path), accept=(0, 1))
-            if was_deleted and self.exists():
-                # What deleted the link may have taken other files, and that must not pass for work.
-                self.git("checkout-index", "-aq", accept=(0, 1))
+        """Restore the link to the repository, if it was deleted or the project has moved.
+
+        In a copy of the project, `git worktree repair` would take the original's worktrees away from it.
+        """
+        if not self.path.is_dir() or self.exists():
+            return
+        link = self.path / ".git"
+        was_deleted = not link.exists()
+        with self.repository.administration():
+            for record in self.repository.common_dir.glob("worktrees/*/gitdir"):
+                if Path(os.fsdecode(record.read_bytes().strip())).parts[-3:] == link.parts[-3:]:
+                    record.write_bytes(bytes(link) + b"\n")
+                    link.write_bytes(b"gitdir: " + bytes(record.parent) + b"\n")
+        if was_deleted and self.exists():
+            self.put_back()  # What deleted the link may have taken other files, which is no work.
+
+    def put_back(self, commit: str | None = None) -> None:
+        """The files of `commit`, or else of the index, that are missing. No other file changes."""
+        if commit:
+            self._drop_leftovers()
+            self.git("merge", "--quit")
+            self.git("read-tree", commit)
+        self.git("checkout-index", "-aq", accept=(0, 1))
 
     @property
     def supplied(self) -> Supplied:

@@ -173,7 +173,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
             *filter(None, notices),
             *(batch.rest.leftovers if batch.rest else ()),
         ],
-        warnings=[*batch.supervision.troubles.values(), *filter(None, [batch.outbox.error])],
+        warnings=[*batch.supervision.warnings, *filter(None, [batch.outbox.error])],
         autonomy=batch.supervision.autonomy,
         questions=open_questions(batch),
         tasks=tasks,

@@ -62,7 +62,8 @@ class Journal:
             connection.execute("PRAGMA synchronous = NORMAL")
             yield cls(connection, path)
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname.startswith(_DAMAGE):
+            # Text that is not UTF-8 is found by Python, so that error has no name.
+            if getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE):
                 raise DamagedJournal(path, error) from error
             raise UserError(
                 f"{path}: {error}", hint="check the disk, and your right to write there"

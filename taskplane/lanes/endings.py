@@ -18,6 +18,7 @@ from taskplane.git.strays import expect_work
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
+from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.task import DONE_FILE
 from taskplane.processes import end_processes
 from taskplane.redaction import redacted
@@ -44,6 +45,8 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
                 if worktree.exists():
                     worktree.reset(commit, lane.branch)
             else:
+                if undo_wipe(worktree, job):
+                    outcome, reason, hold = "lost_worktree", WIPED, None
                 commit = worktree.rescue(f"{job.task.id}: unfinished work", job.forced_paths(repo))
         except (GitError, OSError) as error:
             commit, hold = _last_checkpoint(lane, worktree, job.saved.get(repo)), None

@@ -1,6 +1,5 @@
 """Undoing what a worker may not do, whatever it was told."""
 
-import glob
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,9 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from taskplane.files import read_text
 from taskplane.git.changes import changes_since_fork, fork_point, take_from
-from taskplane.lanes.bench import Bench
+from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.job import Job
 from taskplane.lanes.scope import covered
+from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.amendments import same_above_amendments, with_amendments_of
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
 from taskplane.text import listed
@@ -30,7 +30,7 @@ class Guard:
         try:
             yield
         finally:
-            self._put_folder_back()
+            was_wiped = undo_wipe(self._worktree, self._job)
             self.drop_markers()
             if _files(folder) != reviews:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -38,6 +38,8 @@ class Guard:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
                 self._undone.append(f"{self._job.folder}/{REVIEWS_FOLDER}")
+            if was_wiped:
+                raise Setback("lost_worktree", WIPED)
 
     def drop_markers(self) -> None:
         for name in (DONE_FILE, WRAP_UP_FILE):  # A worker's own .DONE proves nothing.
@@ -75,18 +77,6 @@ class Guard:
             self._undone.append(self._prompt)
         if wanted != original:
             file.write_text(wanted, encoding="utf-8")
-
-    def _put_folder_back(self) -> None:
-        """Older prompts end by archiving the task's own folder, where the runner still needs it."""
-        folder = self._bench.task_dir
-        if not (folder / PROMPT_FILE).exists():
-            self._bench.transcript.note("The worker moved or deleted its PROMPT.md, which is put back.")
-            if not folder.exists() and (
-                archived := next(folder.parent.glob(f"*/{glob.escape(folder.name)}"), None)
-            ):
-                archived.rename(folder)
-            else:
-                take_from(self._worktree, self._bench.tip, [self._prompt])
 
     def _fork(self) -> str:
         return fork_point(self._worktree, self._job.orch_branch, self._bench.tip)

@@ -101,15 +101,19 @@ class Lane(Model):
         return found
 
     def record(self, name: str, pid: int) -> None:
-        replace_text(self.folder / f"{name}.pid", ProcessId.of(pid).model_dump_json())
+        replace_text(self._pid_file(name), ProcessId.of(pid).model_dump_json())
 
     def recorded(self) -> list[ProcessId]:
         """The runner comes first, so that it does not see its agent end and call that a crash."""
         found = []
         for name in ("runner", "agent"):
             with suppress(FileNotFoundError, ValidationError):
-                found.append(ProcessId.model_validate_json((self.folder / f"{name}.pid").read_bytes()))
+                found.append(ProcessId.model_validate_json(self._pid_file(name).read_bytes()))
         return found
+
+    def _pid_file(self, name: str) -> Path:
+        """With the folder's inode, so that a copy of the project ends none of the original's processes."""
+        return self.folder / f"{name}.{self.folder.stat().st_ino}.pid"
 
     def _reports_file(self, job: Job) -> Path:
         return self.folder / f"{job.key}{REPORTS_SUFFIX}"

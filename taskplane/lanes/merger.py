@@ -13,6 +13,7 @@ from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.guard import forbidden_changes
+from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.task import PROMPT_FILE
 from taskplane.text import listed
 
@@ -40,6 +41,8 @@ def resolve(bench: Bench) -> str:
 
 
 def _conclude(bench: Bench, work: str, merged: MergedTree) -> str:
+    if undo_wipe(bench.worktree, bench.job):
+        raise Setback("lost_worktree", WIPED)
     if unresolved := bench.worktree.open_conflicts():
         raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
     bench.commit("resolve the conflicts with what has landed")

@@ -71,6 +71,11 @@ class TmuxHost:
     async def dismantle(self, lane: int, config: Config) -> None:
         await to_thread.run_sync(self._dismantle, self._lane(lane), config, limiter=self._threads)
 
+    def kill(self, number: int) -> None:
+        """Unlike `stop`, it writes nothing. The work stays in the worktree."""
+        lane = self._lane(number)
+        end_processes(lane.slot, lane.recorded())
+
     def _lane(self, number: int) -> Lane:
         layout = self._layout
         return Lane(

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
@@ -44,15 +44,25 @@ class Audit:
         merged = set(
             repository.trailers(TASK_TRAILER, f"{batch.start.origins[placement.repo].staged_commit}..{tip}")
         )
-        files = repository.blobs(tip)  # A rebase drops the trailers, and keeps the work.
-        absent = {
-            id for id, s in batch.tasks.items() if f"{placement.folder_of(s.task)}/{DONE_FILE}" not in files
+        # A rebase drops the trailers and keeps the work, and a later task may have archived the folder.
+        finished = {
+            path.parent.name for path in map(PurePosixPath, repository.blobs(tip)) if path.name == DONE_FILE
         }
+        present = {id for id, s in batch.tasks.items() if PurePosixPath(s.task.folder).name in finished}
         succeeded = {id for id, state in batch.tasks.items() if state.stage == "succeeded"}
+        gone = succeeded - present
+        reverted = {
+            id for id in gone if repository.contains(tip, batch.tasks[id].work.get(placement.repo, tip))
+        }
+
+        def among(ids: set[str]) -> tuple[str, ...]:
+            return tuple(id for id in batch.tasks if id in ids)
+
         return e.BranchesMoved(
             tips=tips,
-            landed=tuple(id for id in batch.tasks if id in merged and id not in succeeded),
-            unlanded=tuple(id for id in batch.tasks if id in succeeded and id in absent and id not in merged),
+            landed=among((merged & present) - succeeded),
+            unlanded=among(gone - reverted),
+            reverted=among(reverted),
         )
 
     def mend(self) -> e.Repaired:

@@ -1,6 +1,6 @@
 """Merging finished tasks one onto the other, in memory."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from taskplane.batch import events as e
@@ -10,6 +10,7 @@ from taskplane.journal.layout import Layout
 from taskplane.merging.verification import Verifier
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config
+from taskplane.text import listed
 
 TASK_TRAILER = "Taskplane-Task"
 
@@ -25,14 +26,22 @@ class Stacker:
     def __init__(self, layout: Layout, verifier: Verifier, config: Config, tips: e.Commits) -> None:
         self._layout, self._verifier, self._config, self._tips = layout, verifier, config, tips
 
-    def build(self, finished: Sequence[Finished], seniors: Collection[str]) -> e.StackBuilt:
+    def build(
+        self, finished: Sequence[Finished], seniors: Collection[str], withdrawn: Mapping[str, e.Commits]
+    ) -> e.StackBuilt:
         order = [each for each in finished if each.task.id in seniors]
         order += self._in_order([each for each in finished if each.task.id not in seniors])
         candidates: list[e.Candidate] = []
-        conflicts, errors = {}, {}
+        conflicts: dict[str, tuple[str, ...]] = {}
+        errors: dict[str, str] = {}
         for each in order:
+            onto = candidates[-1].commits if candidates else self._tips
             try:
-                commits, files = self._merge(each, candidates[-1].commits if candidates else self._tips)
+                if needed := self._brought_back(each, onto, withdrawn):
+                    if {*needed} <= {other.task.id for other in order} - {*errors, *conflicts}:
+                        continue  # It waits its turn.
+                    raise UserError(f"it holds the work of {listed(needed)}, which was taken off the branch")
+                commits, files = self._merge(each, onto)
             except (UserError, OSError) as error:
                 errors[each.task.id] = describe(error)
                 continue
@@ -44,6 +53,18 @@ class Stacker:
         return e.StackBuilt(
             onto=self._tips, order=ids, candidates=tuple(candidates), conflicts=conflicts, errors=errors
         )
+
+    def _brought_back(self, each: Finished, onto: e.Commits, withdrawn: Mapping[str, e.Commits]) -> list[str]:
+        """The other tasks whose withdrawn work this one started from."""
+        return [
+            id
+            for id, work in withdrawn.items()
+            for repo, commit in work.items()
+            for repository in [self._layout.repositories[repo]]
+            if id != each.task.id
+            and repository.contains(each.work[repo], commit)
+            and not repository.contains(onto[repo], commit)
+        ]
 
     def _in_order(self, newcomers: list[Finished]) -> list[Finished]:
         if self._config.orchestrator.merge.order == "sequential" or len(newcomers) < 2:

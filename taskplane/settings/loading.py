@@ -30,6 +30,7 @@ class Settings:
     config: Config
     warnings: list[Problem]
     entries: dict[Key, Entry]  # Whatever was set, inert keys too, as it was written.
+    has_file: bool  # The project has a config that is not blank.
 
     def origin(self, key: Key) -> Origin:
         return self.entries[key].origin if key in self.entries else DEFAULT
@@ -48,8 +49,9 @@ def load_settings(root: Path, drafts: Mapping[Source, str] | None = None) -> Set
         for source in yaml_sources(root)
         if source.exists and source not in sources
     ]
-    for source in sources:
-        text = drafts[source] if source in drafts else source.text()
+    texts = {source: drafts[source] if source in drafts else source.text() for source in sources}
+    has_file = any(texts[source].strip() for source in project)
+    for source, text in texts.items():
         if source.exists and not text.strip():
             warnings.append(Problem("the file is empty, so it sets nothing", source.name))
         layer = source.layer(text)
@@ -60,7 +62,7 @@ def load_settings(root: Path, drafts: Mapping[Source, str] | None = None) -> Set
     if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():
         entries[OPERATOR_KEY] = Entry(_slug(operator), Origin(f"${OPERATOR_VARIABLE}"))
     try:
-        settings = Settings(Config.model_validate(_nested(entries)), unknown + warnings, entries)
+        settings = Settings(Config.model_validate(_nested(entries)), unknown + warnings, entries, has_file)
         errors += _escaping_areas(root, settings)
     except ValidationError as invalid:
         errors += [_explain(error, entries) for error in invalid.errors()]

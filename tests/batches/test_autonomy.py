@@ -119,6 +119,20 @@ def test_the_following_terminal_takes_answers_while_the_batch_goes_on_and_after(
     assert terminal.end() == 0
 
 
+def test_a_terminal_that_comes_late_is_shown_the_open_question(project):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", CRASH_ONCE)
+    project.task("TP-2", "hold; work; tick")
+    project.start("TP-2")
+    project.await_status("TP-1", "held")
+    terminal = Terminal(project, "orch-wait")
+    terminal.expect("orch-answer Q1")
+    terminal.type("restart\n")
+    terminal.expect("TP-1 landed")
+    project.release("TP-2")
+    assert terminal.end() == 0
+
+
 def test_notify_hears_once_of_each_question_and_of_the_end(project):
     project.configure(supervisor={"autonomy": "interactive", "notify": 'cat >> "$CONTROL/notices"'})
     project.task("TP-1", "if [ $CALL = 1 ]; then echo '$(touch owned)'; exit 1; fi; work; tick")

@@ -119,6 +119,35 @@ def test_a_config_that_cannot_be_used_keeps_the_old_settings_until_it_is_mended(
     assert "Warning" not in project.run("orch-wait")
 
 
+def test_a_typo_neither_removes_a_budget_nor_passes_in_silence(project):
+    project.configure(budget={"batchUsd": 5})
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    project.configure(budget={"batchUs": 9})
+    eventually(lambda: "sets no batchUsd" in str(project.state()["warnings"]))
+    project.configure(budget={"batchUsd": 5, "taskUs": 1})
+    eventually(lambda: "taskUs" in str(project.state()["warnings"]))
+    assert len(project.state()["warnings"]) == 1
+
+
+def test_a_request_takes_up_the_config_but_only_a_resume_gives_up_the_checks(project):
+    asks = {"autonomy": "interactive"}
+    project.configure(supervisor=asks, merge={"verify": ["test ! -e out/TP-1"]})
+    project.task("TP-1", "work; tick")
+    project.finish(code=3)
+    project.configure(supervisor=asks)
+    assert "sets no check" in project.run("orch-retry", "TP-1")
+    project.run("orch-wait", code=3)
+
+    project.write(".pi/taskplane-config.json", "{")
+    assert "the old settings stay" in project.run("orch-resume", code=3)
+
+    project.configure(supervisor=asks, merge={"verify": ["true"]})
+    project.run("orch-answer", "TP-1", "restart")
+    project.run("orch-wait")
+    assert project.events("config_edited")[0]["time"] <= project.events("question_answered")[0]["time"]
+
+
 @pytest.mark.parametrize("lock", ["index.lock", "HEAD.lock", "$(git symbolic-ref HEAD).lock"])
 def test_a_stale_lock_costs_neither_a_retry_nor_a_call(project, lock):
     project.configure(failure={"maxRetries": 0})
@@ -145,11 +174,42 @@ def test_a_deleted_worktree_goes_on_from_its_last_commit_at_no_retry(project, ho
     project.assert_tidy()
 
 
-def test_a_half_deleted_worktree_does_not_land_as_a_deletion(project):
+@pytest.mark.parametrize(
+    "wipe",
+    [
+        "rm code .git",
+        "rm -rf ./*",
+        "rm -rf ./*; exit 1",
+        "rm -rf ./*; git commit -qam Gone",
+    ],
+)
+def test_a_half_deleted_worktree_does_not_land_as_a_deletion(project, wipe):
+    project.configure(failure={"maxRetries": 0})
     project.write("code", "precious\n")
-    project.task("TP-1", "work; tick; [ $CALL != 1 ] || rm code .git")
+    project.task("TP-1", f"work; tick; if [ $CALL = 1 ]; then {wipe}; fi")
     project.finish()
     assert project.landed("code") == "precious\n" and project.landed("out/TP-1")
+
+
+def test_a_deletion_that_is_still_under_way_is_not_saved_as_work(project):
+    project.write("code", "precious\n")
+    project.task("TP-1", "work; tick; if [ $CALL = 1 ]; then hold; exit 1; fi")
+    project.start("TP-1")
+    (lane(project) / "code").unlink()
+    project.release("TP-1")
+    reports = next(project.root.glob(".pi/runtime/*/lane-1/*.jsonl"))
+    while "call_ended" not in reports.read_text():  # Busy, as `rm -rf` is in a large folder.
+        (lane(project) / "build").touch()
+    shutil.rmtree(lane(project) / "taskplane-tasks")
+    project.run("orch-wait")
+    assert project.landed("code") == "precious\n"
+
+
+def test_a_workers_own_deletions_survive_its_crash(project):
+    project.write("code", "obsolete\n")
+    project.task("TP-1", "if [ $CALL = 1 ]; then rm code; tick; exit 1; fi")
+    project.finish()
+    assert project.landed("code") is None
 
 
 def test_a_stale_folder_in_a_lanes_place_is_set_aside(project):
@@ -199,6 +259,47 @@ def test_work_that_is_taken_off_the_orch_branch_no_longer_counts_as_landed(proje
     project.run("orch-answer", "TP-1", "merge")
     project.run("orch-wait")
     assert project.landed("out/TP-1") and project.landed("out/TP-2") and len(project.calls()) == 2
+
+
+def test_work_that_was_taken_off_does_not_come_back_with_a_task_that_builds_on_it(project):
+    project.task("TP-1")
+    project.task("TP-2", "hold; work; tick", after=["TP-1"])
+    project.start("TP-2")
+    project.git("branch", "-f", project.state()["orchBranch"], "main")
+    project.release("TP-2")
+    assert "holds the work of TP-1" in project.run("orch-wait", code=3)
+    assert not project.landed("out/TP-1")
+    project.run("orch-answer", "TP-1", "merge")
+    project.run("orch-answer", "TP-2", "merge")
+    project.run("orch-wait")
+    assert project.landed("out/TP-1") and project.landed("out/TP-2") and len(project.calls()) == 2
+
+
+def test_a_reverted_task_fails_and_is_done_again_on_a_retry(project):
+    project.configure(supervisor={"autonomy": "autonomous"})
+    project.task("TP-1")
+    project.task("TP-2", "hold; work; tick")
+    project.start("TP-2")
+    project.await_status("TP-1", "succeeded")
+    project.git("switch", "-q", project.state()["orchBranch"])
+    project.git("revert", "--no-edit", "-m1", "HEAD")
+    project.git("switch", "-q", "main")
+    project.release("TP-2")
+    assert "is reverted on orch/" in project.run("orch-wait", code=1)
+    assert project.statuses() == {"TP-1": "failed", "TP-2": "succeeded"} and not project.landed("out/TP-1")
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+    assert project.landed("out/TP-1") and project.landed("taskplane-tasks/TP-1-job/.DONE")
+
+
+def test_git_clean_in_the_checkout_spares_a_running_batch(project):
+    project.task("TP-1", "work; hold; tick")
+    project.start("TP-1")
+    project.git("clean", "-qxfd")
+    assert "is not finished" in project.run("orch", "all", code=2)
+    project.release("TP-1")
+    project.run("orch-wait")
+    assert project.calls() == ["TP-1"] and project.landed("out/TP-1")
 
 
 def test_a_reboot_costs_no_retry_and_spares_a_process_with_a_recycled_id(project):
@@ -282,3 +383,21 @@ def test_a_full_disk_blames_no_task_and_the_batch_goes_on_once_there_is_room(sma
     project.run("orch-wait")
     assert project.landed("big").endswith("99999\n") and project.landed("out/TP-2")
     assert project.calls().count("TP-2") == 1 and project.state()["verified"]
+
+
+@pytest.mark.parametrize("engine_lives", [True, False])
+def test_an_abort_on_a_full_disk_stops_the_agents_and_saves_their_work_later(small_disk, engine_lives):
+    project, filler = small_disk, small_disk.root.with_name("filler")
+    project.task("TP-1", "work; hold")
+    project.start("TP-1")
+    if not engine_lives:
+        project.kill_engine()
+    project.exec("dd", "if=/dev/zero", f"of={filler}", "bs=1M")
+    assert "full disk" in project.run("orch-abort", "--hard", code=1)
+    eventually(lambda: "agent.sh" not in str(project.command_lines()))
+
+    filler.unlink()
+    if not engine_lives:
+        project.run("orch-abort", "--hard")
+    project.run("orch-wait", code=1)
+    assert project.saved("TP-1", "out/TP-1")

@@ -44,13 +44,14 @@ def test_each_mismatch_is_named_and_a_dry_run_mends_none(project):
     assert project.calls() == ["TP-1", "TP-2", "TP-2"] and project.events("repair_requested")
 
 
-def test_hand_edits_of_the_state_file_have_no_effect_and_are_undone(project):
+@pytest.mark.parametrize("command", ["orch-repair", "orch-resume"])
+def test_hand_edits_of_the_state_file_have_no_effect_and_are_undone(project, command):
     project.task("TP-1")
     project.finish()
     true = project.state()
     project.write(".pi/batch-state.json", json.dumps(true | {"failedTasks": 1, "phase": "failed"}))
     assert project.json("orch-status") == true
-    assert "rebuilt from the journal" in project.run("orch-repair")
+    assert "rebuilt from the journal" in project.run(command)
     project.run("orch-wait")
     assert (project.state()["failedTasks"], project.state()["phase"]) == (0, "completed")
 
@@ -68,7 +69,7 @@ def test_a_landing_that_the_journal_lost_in_a_power_cut_is_not_redone(project):
     assert len(project.git("log", "--merges", "--oneline", project.state()["orchBranch"]).splitlines()) == 2
 
 
-@pytest.mark.parametrize("damage", ["header", "event"])
+@pytest.mark.parametrize("damage", ["header", "event", "encoding"])
 def test_a_damaged_journal_is_set_aside_and_git_still_knows_the_work(project, damage):
     project.task("TP-1")
     project.task("TP-2", "work; hold; tick", after=["TP-1"])
@@ -76,7 +77,8 @@ def test_a_damaged_journal_is_set_aside_and_git_still_knows_the_work(project, da
     state, file = project.state(), project.root / ".pi/runtime/journal.db"
     project.kill_engine()
     with closing(sqlite3.connect(file)) as journal, journal:
-        journal.execute("UPDATE events SET body = '{' WHERE seq = 3")
+        body = b"\xff" if damage == "encoding" else b"{"
+        journal.execute("UPDATE events SET body = CAST(? AS TEXT) WHERE seq = 3", (body,))
     if damage == "header":
         file.write_bytes(b"rubbish" * 9 + file.read_bytes()[63:])
     damaged = file.read_bytes()
@@ -137,7 +139,7 @@ def test_clean_removes_only_what_is_saved_or_landed(project):
 
     assert first in project.run("clean", "--dry-run") and project.branches() == running
     output = project.run("clean")
-    assert f"Kept, as your branch lacks its work: {saved}" in output
+    assert f"Kept, as the base branch lacks its work: {saved}" in output
     assert project.branches() == [name for name in running if name != first]
     assert project.git("for-each-ref", "--format=%(refname)", "refs/taskplane").endswith("/TP-2/1")
 
@@ -148,3 +150,45 @@ def test_clean_removes_only_what_is_saved_or_landed(project):
     project.run("clean")
     assert project.file_on(f"saved/op-TP-2-{batch}", "second") == ""
     project.assert_tidy()
+
+
+def test_clean_does_not_take_a_trial_branch_for_the_base(project):
+    project.task("TP-1")
+    project.finish()
+    project.git("switch", "-qc", "trial", branch := project.state()["orchBranch"])
+    project.run("clean")
+    assert branch in project.branches()
+
+
+def test_a_request_to_an_ended_batch_spares_a_foreign_state_file_and_a_discarded_branch(project):
+    project.task("TP-1")
+    project.finish()
+    project.git("branch", "-D", project.state()["orchBranch"])
+    theirs = {"schemaVersion": 4, "phase": "executing", "batchId": "20260101T120000"}
+    project.write(".pi/batch-state.json", json.dumps(theirs))
+    project.run("orch-autonomy", "autonomous")
+    project.run("orch-wait")
+    assert project.state() == theirs and project.branches() == ["main"]
+
+
+def test_repairing_a_copy_of_the_project_leaves_the_original_alone(project):
+    project.task("TP-1", "work; hold; tick")
+    project.start("TP-1")
+    project.exec("cp", "-a", str(project.root), str(copy := project.scratch / "copy"))
+    project.run("orch-abort", "--hard", cwd=copy)
+    saved = project.git("-C", str(copy), "branch", "--list", "--format=%(refname)", "saved/*")
+    assert project.git("-C", str(copy), "show", f"{saved}:out/TP-1") == "TP-1"
+    project.release("TP-1")
+    project.run("orch-wait")
+    assert project.calls() == ["TP-1"] and not project.events("remedy_chosen")
+    project.assert_tidy()
+
+
+def test_what_is_written_up_to_a_lanes_removal_is_saved(project):
+    last_words = 'trap "echo Late > late; exit" TERM; hold'
+    project.configure(worktrees={"teardown": ["echo Later > later"]})
+    project.task("TP-1", last_words)
+    project.start("TP-1")
+    project.run("orch-abort", "--hard")
+    assert project.saved("TP-1", "late") == "Late\n"
+    assert any(project.file_on(branch, "later") for branch in project.branches())

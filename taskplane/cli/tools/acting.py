@@ -99,6 +99,14 @@ def _report(output: Output) -> str:
     return clipped(f"{output.warnings}\n{output.json}".strip())
 
 
-GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message, orch_autonomy)
+GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message)
 # These may give work up or change the checkout, so a client should ask first.
-DRASTIC = (orch_abort, orch_integrate, orch_retry_task, orch_skip_task, orch_answer, orch_repair)
+DRASTIC = (
+    orch_abort,
+    orch_integrate,
+    orch_retry_task,
+    orch_skip_task,
+    orch_answer,
+    orch_autonomy,
+    orch_repair,
+)

@@ -1,0 +1,50 @@
+"""Whether a batch takes up the config as it is now."""
+
+from pathlib import Path
+
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED
+from taskplane.engine.preflight import check_agents
+from taskplane.errors import UserError
+from taskplane.settings.config import Config
+from taskplane.settings.loading import Settings, load_settings
+
+
+def config_news(root: Path, batch: Batch, *, deliberate: bool = False) -> e.Event | None:
+    """Unless it is `deliberate`, no safeguard is given up: a typo or a switch of branches can remove one."""
+    try:
+        settings = _usable_settings(root, batch)
+        if not deliberate and (lost := _safeguards(batch.config) - _safeguards(settings.config)):
+            notes = "".join(f"\n{warning}" for warning in settings.warnings)
+            missing = " and no ".join(sorted(lost))
+            raise UserError(
+                f"the config now sets no {missing}; `taskplane orch-resume` would apply it{notes}"
+            )
+    except UserError as error:
+        evidence = f"the old settings stay, because {error}"
+        return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
+    warnings = tuple(
+        str(each) for each in settings.warnings if each.message not in batch.start.config_warnings
+    )
+    if (
+        settings.config.model_dump() != batch.config.model_dump()
+        or warnings != batch.supervision.config_warnings
+    ):
+        return e.ConfigEdited(config=settings.config, warnings=warnings)
+    return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.supervision.troubles else None
+
+
+def _usable_settings(root: Path, batch: Batch) -> Settings:
+    settings = load_settings(root)
+    if batch.start.has_config_file and not settings.has_file:
+        raise UserError("the config file is gone or empty")
+    open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
+    check_agents(root, settings.config, open_tasks, batch.start.overrides.agent)
+    return settings
+
+
+def _safeguards(config: Config) -> set[str]:
+    budget = config.orchestrator.budget
+    known = {"check": config.verify_commands, "batchUsd": budget.batch_usd, "taskUsd": budget.task_usd}
+    return {name for name, value in known.items() if value}
