@@ -68,21 +68,17 @@ class Worktree:
         if not self.path.is_dir() or self.exists():
             return
         link = self.path / ".git"
-        was_deleted = not link.exists()
         with self.repository.administration():
             for record in self.repository.common_dir.glob("worktrees/*/gitdir"):
                 if Path(os.fsdecode(record.read_bytes().strip())).parts[-3:] == link.parts[-3:]:
                     record.write_bytes(bytes(link) + b"\n")
                     link.write_bytes(b"gitdir: " + bytes(record.parent) + b"\n")
-        if was_deleted and self.exists():
-            self.put_back()  # What deleted the link may have taken other files, which is no work.
 
-    def put_back(self, commit: str | None = None) -> None:
-        """The files of `commit`, or else of the index, that are missing. No other file changes."""
-        if commit:
-            self._drop_leftovers()
-            self.git("merge", "--quit")
-            self.git("read-tree", commit)
+    def put_back(self, commit: str) -> None:
+        """The files of `commit` that are missing. No other file changes."""
+        self._drop_leftovers()
+        self.git("merge", "--quit")
+        self.git("read-tree", commit)
         self.git("checkout-index", "-aq", accept=(0, 1))
 
     @property

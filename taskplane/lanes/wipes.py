@@ -14,17 +14,21 @@ _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 
 def undo_wipe(worktree: Worktree, job: Job) -> bool:
-    """Whether other files went with the task's prompt, which no task deletes. All of them are put back."""
+    """Whether files went with the task's prompt or git's link, which no task deletes. They are put back."""
     folder, prompt = worktree.path / job.folder, f"{job.folder}/{PROMPT_FILE}"
-    is_marked = worktree.exists() and (worktree.path / prompt).exists()
-    if is_marked and not worktree.git("ls-files", "--deleted").stdout:
+
+    def has_marks() -> bool:
+        return (worktree.path / prompt).exists() and (worktree.path / ".git").exists()
+
+    if has_marks() and worktree.exists() and not worktree.git("ls-files", "--deleted").stdout:
         return False
     _await_stillness(worktree)
-    worktree.repair()
     # Older prompts end by archiving the task's own folder, where the runner still needs it.
     if not folder.exists() and (archived := next(folder.parent.glob(f"*/{glob.escape(folder.name)}"), None)):
         archived.rename(folder)
-    if (worktree.path / prompt).exists():
+    is_intact = has_marks()
+    worktree.repair()
+    if is_intact:
         return False
     deleted = deleted_since(worktree, intact := last_commit_with(worktree, prompt))
     worktree.put_back(intact)

@@ -76,9 +76,9 @@ def test_a_lane_that_loses_its_git_link_never_touches_the_checkout(project):
     project.commit()
     project.write("untracked", "mine")
     before = project.checkout()
-    project.run("orch", "all", "--lanes", "1", code=1)
+    project.run("orch", "all", "--lanes", "1")
     assert project.checkout() == before
-    assert project.saved("TP-1", "out/TP-1") and project.landed("out/TP-2")
+    assert project.landed("out/TP-1") and project.landed("out/TP-2")
 
 
 def test_work_that_git_cannot_save_is_set_aside_and_named(project):

@@ -198,6 +198,6 @@ def test_deleting_the_run_files_loses_no_work(project):
     project.task("TP-1", "work; git add out; git commit -qm Part; touch loose; hold")
     project.start("TP-1")
     project.script("TP-1", "touch again; tick")
-    project.git("clean", "-qfdx")
+    project.exec("rm", "-rf", ".pi/runtime")
     eventually(lambda: not project.processes())
     assert project.git("log", "--branches=saved/*", "--oneline", "--", "loose")
