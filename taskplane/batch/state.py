@@ -94,6 +94,10 @@ class Batch:
     def dependencies(self, state: TaskState) -> list[TaskState]:
         return [self.tasks[id] for id in state.task.dependencies if id in self.tasks]
 
+    def withdrawn_dependencies(self, state: TaskState) -> list[str]:
+        lost = (other for other in self.dependencies(state) if other.stage not in SETTLED)
+        return [other.task.id for other in lost if other.task.id in self.withdrawn]
+
     def behind(self, *stages: Status) -> dict[str, str]:
         """Each pending task that waits, however indirectly, for one at these stages; and for which."""
         causes = {id: id for id, state in self.tasks.items() if state.stage in stages}
@@ -171,7 +175,7 @@ class Batch:
                 self.declined = event.reason
             case e.BranchesMoved():
                 self.tips = event.tips
-                self.withdrawn |= {id: self.tasks[id].work for id in event.unlanded}
+                self.withdrawn |= {id: self.tasks[id].work for id in (*event.unlanded, *event.reverted)}
             case e.BaselineChecked():
                 self.base_check = event
             case e.StackBuilt():

@@ -104,13 +104,11 @@ def orch_resume(
     mark = session.mark()
     has_ended = session.batch().phase in ("completed", "failed")
     mismatches = find_mismatches(session.workspace)
-    if not has_ended:
-        session.request(*repair_request(mismatches), BatchResumed(force=force))
-    elif repair := repair_request(mismatches):
-        session.request(*repair)
+    resumption = [] if has_ended else [BatchResumed(force=force)]
+    session.request(*repair_request(mismatches), *resumption, resumes=True)
     for mismatch in mismatches:
         say_aside(str(mismatch.mend()))
-    if detach and not has_ended:
+    if detach and not (has_ended and session.batch().rest):
         session.acknowledge(as_json, f"Batch {session.batch_id} goes on. {_DETACHED}")
         return
     session.follow_and_exit(mark, as_json)

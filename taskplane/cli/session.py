@@ -13,7 +13,6 @@ from taskplane.batch.events import (
     BatchAborted,
     BatchIntegrated,
     BatchPaused,
-    BatchResumed,
     Event,
     QuestionAsked,
 )
@@ -84,7 +83,7 @@ class Session:
         with self.journal() as journal:
             return journal.last_seq()
 
-    def request(self, *events: Event) -> None:
+    def request(self, *events: Event, resumes: bool = False) -> None:
         """With a request that may start work goes the config as it is now, which no engine may have seen."""
         from taskplane.engine.reload import config_news
 
@@ -94,9 +93,9 @@ class Session:
         if batch.integration or any(isinstance(event, BatchAborted | BatchPaused) for event in events):
             news = None
         else:
-            resumes = any(isinstance(event, BatchResumed) for event in events)
             news = config_news(self.workspace.root, batch, deliberate=resumes)
-        client.send(self.workspace, self.batch_id, *filter(None, [news]), *events)
+        if news or events:
+            client.send(self.workspace, self.batch_id, *filter(None, [news]), *events)
         warn(map(Problem, self.batch().supervision.warnings) if news else ())
 
     def tail(

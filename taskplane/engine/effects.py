@@ -102,7 +102,13 @@ class Effects:
         batch = self._batch
         states = [batch.tasks[id] for id in ids]
         finished = [
-            Finished(state.task, state.attempt, self._branches.current_work(state)) for state in states
+            Finished(
+                state.task,
+                state.attempt,
+                self._branches.current_work(state),
+                batch.withdrawn_dependencies(state),
+            )
+            for state in states
         ]
         return Stacker(self._layout, self._verifier, batch.config, batch.tips).build(
             finished, seniors, batch.withdrawn

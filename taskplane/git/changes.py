@@ -3,30 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from taskplane.git.command import GitError
 from taskplane.git.worktree import Worktree
 
 _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--ignore-submodules=none")
 
 
-def changes_since(worktree: Worktree, *base: str) -> dict[str, str]:
+def changes_since(worktree: Worktree, base: str) -> dict[str, str]:
     """Each path that differs, committed or not: A, D, M or T."""
-    fields = worktree.git("diff", *_PLAIN, "-z", "--name-status", "--no-renames", *base, "--").fields
+    fields = worktree.git("diff", *_PLAIN, "-z", "--name-status", "--no-renames", base, "--").fields
     untracked = worktree.git("ls-files", "-z", "--others", "--exclude-standard").fields
     changes = dict(zip(fields[1::2], fields[::2], strict=True))
     return changes | {path: "M" if path in changes else "A" for path in untracked}
 
 
-def changes_since_fork(worktree: Worktree, branch: str, otherwise: str) -> dict[str, str]:
-    """From where HEAD left `branch`."""
-    try:
-        return changes_since(worktree, "--merge-base", f"refs/heads/{branch}")
-    except GitError:
-        return changes_since(worktree, otherwise)
-
-
-def fork_point(worktree: Worktree, branch: str, otherwise: str) -> str:
-    return worktree.git("merge-base", f"refs/heads/{branch}", "HEAD", accept=(0, 1, 128)).line or otherwise
+def fork_point(worktree: Worktree, branch: str, start: str) -> str:
+    """Where HEAD left `branch`, or `start` if that is later: the branch may have been reset or deleted."""
+    return worktree.git("merge-base", "HEAD", f"refs/heads/{branch}", start, accept=(0, 1, 128)).line or start
 
 
 def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:
@@ -44,7 +36,7 @@ def deleted_since(worktree: Worktree, commit: str) -> list[str]:
 def last_commit_with(worktree: Worktree, path: str) -> str:
     if worktree.git("cat-file", "-e", f"HEAD:{path}", accept=(0, 1, 128)).code == 0:
         return "HEAD"
-    deletion = worktree.git("rev-list", "-1", "--first-parent", "HEAD", "--", *_literal([path])).line
+    deletion = worktree.repository.last_change(worktree.head(), path)
     return f"{deletion}^" if deletion else "HEAD"
 
 

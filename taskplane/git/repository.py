@@ -159,6 +159,13 @@ class Repository:
             if not paths or {*paths} & {*self.changed_paths(f"{commit}^", commit)}
         ]
 
+    def last_change(self, commits: str, path: str) -> str | None:
+        """Among the first parents."""
+        return (
+            git(self.root, "rev-list", "-1", "--first-parent", commits, "--", f":(literal){path}").line
+            or None
+        )
+
     def users_excludes(self) -> Path:
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
         return self.root / (self.setting("core.excludesFile", "path") or default)

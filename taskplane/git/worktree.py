@@ -75,11 +75,14 @@ class Worktree:
                     link.write_bytes(b"gitdir: " + bytes(record.parent) + b"\n")
 
     def put_back(self, commit: str) -> None:
-        """The files of `commit` that are missing. No other file changes."""
+        """The missing files of the index, of `commit` and of the submodules. No other file changes."""
+        missing = ("checkout-index", "-aq")
         self._drop_leftovers()
+        self.git(*missing, accept=(0, 1))
         self.git("merge", "--quit")
         self.git("read-tree", commit)
-        self.git("checkout-index", "-aq", accept=(0, 1))
+        self.git(*missing, accept=(0, 1))
+        self.git("submodule", "foreach", "--recursive", "git checkout-index -aq || true", accept=(0, 1, 128))
 
     @property
     def supplied(self) -> Supplied:

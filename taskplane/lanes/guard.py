@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from taskplane.files import read_text
-from taskplane.git.changes import changes_since_fork, fork_point, take_from
+from taskplane.git.changes import changes_since, fork_point, take_from
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.job import Job
 from taskplane.lanes.scope import covered
@@ -50,7 +50,7 @@ class Guard:
         job, worktree = self._job, self._worktree
         if worktree.is_merging():  # Until it is concluded, other tasks' work would look like this one's.
             self._bench.commit("take in what has landed")
-        changes = changes_since_fork(worktree, job.orch_branch, self._bench.tip)
+        changes = changes_since(worktree, self._fork())
         if forbidden := forbidden_changes(job, changes):
             for path in forbidden:
                 if changes[path] == "A" and not (worktree.path / path).is_dir():

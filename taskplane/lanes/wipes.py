@@ -2,6 +2,7 @@
 
 import glob
 import time
+from pathlib import Path
 
 from taskplane.git.changes import deleted_since, last_commit_with
 from taskplane.git.worktree import Worktree
@@ -15,24 +16,26 @@ _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 def undo_wipe(worktree: Worktree, job: Job) -> bool:
     """Whether files went with the task's prompt or git's link, which no task deletes. They are put back."""
-    folder, prompt = worktree.path / job.folder, f"{job.folder}/{PROMPT_FILE}"
-
-    def has_marks() -> bool:
-        return (worktree.path / prompt).exists() and (worktree.path / ".git").exists()
-
-    if has_marks() and worktree.exists() and not worktree.git("ls-files", "--deleted").stdout:
+    prompt = f"{job.folder}/{PROMPT_FILE}"
+    if worktree.exists() and (worktree.path / prompt).exists() and not worktree.git("ls-files", "-d").stdout:
         return False
     _await_stillness(worktree)
-    # Older prompts end by archiving the task's own folder, where the runner still needs it.
-    if not folder.exists() and (archived := next(folder.parent.glob(f"*/{glob.escape(folder.name)}"), None)):
-        archived.rename(folder)
-    is_intact = has_marks()
+    has_link = (worktree.path / ".git").exists()
     worktree.repair()
-    if is_intact:
+    _unarchive(worktree, worktree.path / job.folder)
+    if has_link and (worktree.path / prompt).exists():
         return False
     deleted = deleted_since(worktree, intact := last_commit_with(worktree, prompt))
     worktree.put_back(intact)
     return any(not path.startswith(f"{job.folder}/") for path in deleted)
+
+
+def _unarchive(worktree: Worktree, folder: Path) -> None:
+    """Older prompts end by archiving the task's own folder, where the runner still needs it."""
+    pattern = f"**/{glob.escape(folder.name)}/{PROMPT_FILE}"
+    if not folder.exists() and (archived := next(worktree.path.glob(pattern), None)):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        archived.parent.rename(folder)
 
 
 def _await_stillness(worktree: Worktree) -> None:

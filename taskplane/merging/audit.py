@@ -9,7 +9,7 @@ from taskplane.batch.state import Batch
 from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
-from taskplane.packets.task import DONE_FILE
+from taskplane.packets.task import DONE_FILE, Task
 from taskplane_supervisor.playbooks import Symptom
 
 
@@ -41,9 +41,8 @@ class Audit:
             return None
         placement = batch.start.placement
         repository, tip = self._repositories[placement.repo], tips[placement.repo]
-        merged = set(
-            repository.trailers(TASK_TRAILER, f"{batch.start.origins[placement.repo].staged_commit}..{tip}")
-        )
+        history = f"{batch.start.origins[placement.repo].staged_commit}..{tip}"
+        merged = set(repository.trailers(TASK_TRAILER, history))
         # A rebase drops the trailers and keeps the work, and a later task may have archived the folder.
         finished = {
             path.parent.name for path in map(PurePosixPath, repository.blobs(tip)) if path.name == DONE_FILE
@@ -51,7 +50,7 @@ class Audit:
         present = {id for id, s in batch.tasks.items() if PurePosixPath(s.task.folder).name in finished}
         succeeded = {id for id, state in batch.tasks.items() if state.stage == "succeeded"}
         gone = succeeded - present
-        reverted = {
+        undone = {
             id for id in gone if repository.contains(tip, batch.tasks[id].work.get(placement.repo, tip))
         }
 
@@ -61,9 +60,19 @@ class Audit:
         return e.BranchesMoved(
             tips=tips,
             landed=among((merged & present) - succeeded),
-            unlanded=among(gone - reverted),
-            reverted=among(reverted),
+            unlanded=among(gone - undone),
+            reverted=among({id for id in undone if self._is_reverted(batch.tasks[id].task, history)}),
         )
+
+    def _is_reverted(self, task: Task, history: str) -> bool:
+        """Whether the commit that removed its `.DONE` changed its work too, and did not only tidy up."""
+        placement = self._batch.start.placement
+        repository, folder = self._repositories[placement.repo], PurePosixPath(placement.folder_of(task))
+        if not (removal := repository.last_change(history, str(folder / DONE_FILE))):
+            return False
+        changed = repository.changed_paths(f"{removal}^", removal)
+        work = [path for path in changed if not PurePosixPath(path).is_relative_to(folder)]
+        return bool(work) and task.id in repository.trailers(TASK_TRAILER, history, work)
 
     def mend(self) -> e.Repaired:
         mended = []

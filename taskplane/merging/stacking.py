@@ -20,6 +20,7 @@ class Finished:
     task: Task
     attempt: int
     work: e.Commits
+    lacks: Sequence[str]  # Dependencies that are no longer on the branch.
 
 
 class Stacker:
@@ -37,10 +38,10 @@ class Stacker:
         for each in order:
             onto = candidates[-1].commits if candidates else self._tips
             try:
-                if needed := self._brought_back(each, onto, withdrawn):
+                if needed := sorted({*each.lacks, *self._brought_back(each, onto, withdrawn)}):
                     if {*needed} <= {other.task.id for other in order} - {*errors, *conflicts}:
                         continue  # It waits its turn.
-                    raise UserError(f"it holds the work of {listed(needed)}, which was taken off the branch")
+                    raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
                 commits, files = self._merge(each, onto)
             except (UserError, OSError) as error:
                 errors[each.task.id] = describe(error)

@@ -17,6 +17,13 @@ def lane(project):
     return Path(project.state()["lanes"][0]["worktreePath"])
 
 
+def on_orch_branch(project, *change):
+    project.git("switch", "-q", project.state()["orchBranch"])
+    project.git(*change)
+    project.commit()
+    project.git("switch", "-q", "main")
+
+
 def test_after_the_retries_the_supervisor_guides_a_last_worker(project):
     project.configure(failure={"maxRetries": 1}, merge={"verify": ["! grep wrong out/TP-1"]})
     project.task("TP-1", 'work; tick; grep -q "Write the ID alone" "$PROMPT" || echo wrong >> out/TP-1')
@@ -148,6 +155,16 @@ def test_a_request_takes_up_the_config_but_only_a_resume_gives_up_the_checks(pro
     assert project.events("config_edited")[0]["time"] <= project.events("question_answered")[0]["time"]
 
 
+def test_a_resume_lets_the_checks_of_a_failed_batch_go(project):
+    project.configure(failure={"maxRetries": 0}, merge={"verify": ["test ! -e out/TP-1"]})
+    project.task("TP-1")
+    project.finish(code=1)
+    project.configure()
+    project.run("orch-resume", code=1)
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+
+
 @pytest.mark.parametrize("lock", ["index.lock", "HEAD.lock", "$(git symbolic-ref HEAD).lock"])
 def test_a_stale_lock_costs_neither_a_retry_nor_a_call(project, lock):
     project.configure(failure={"maxRetries": 0})
@@ -205,9 +222,23 @@ def test_a_deletion_that_is_still_under_way_is_not_saved_as_work(project):
     assert project.landed("code") == "precious\n"
 
 
-def test_a_workers_own_deletions_survive_its_crash(project):
+def test_a_wipe_loses_neither_an_earlier_attempts_work_nor_a_submodules_files(project):
+    (library := project.scratch / "library").mkdir()
+    (library / "code").write_text("precious\n")
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        project.git("-C", str(library), *command)
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "lib")
+    calls = "1) work; exit 1 ;; 2) rm -r lib/* out taskplane-tasks .pi ;; *) test -f lib/code; tick ;;"
+    project.task("TP-1", f"case $CALL in {calls} esac")
+    project.finish()
+    assert project.landed("out/TP-1")
+    assert not project.git("diff", "main", project.state()["orchBranch"], "--", "lib")
+
+
+@pytest.mark.parametrize("then", ["exit 1", 'mkdir done; mv "$TASKPLANE_TASK_DIR" done'])
+def test_a_workers_own_deletions_survive_its_crash_and_its_archiving(project, then):
     project.write("code", "obsolete\n")
-    project.task("TP-1", "if [ $CALL = 1 ]; then rm code; tick; exit 1; fi")
+    project.task("TP-1", f"if [ $CALL = 1 ]; then rm code; tick; {then}; fi")
     project.finish()
     assert project.landed("code") is None
 
@@ -267,29 +298,37 @@ def test_work_that_was_taken_off_does_not_come_back_with_a_task_that_builds_on_i
     project.start("TP-2")
     project.git("branch", "-f", project.state()["orchBranch"], "main")
     project.release("TP-2")
-    assert "holds the work of TP-1" in project.run("orch-wait", code=3)
+    assert "builds on TP-1" in project.run("orch-wait", code=3)
     assert not project.landed("out/TP-1")
     project.run("orch-answer", "TP-1", "merge")
     project.run("orch-answer", "TP-2", "merge")
     project.run("orch-wait")
+    assert project.landed("taskplane-tasks/TP-1-job/.DONE")
     assert project.landed("out/TP-1") and project.landed("out/TP-2") and len(project.calls()) == 2
 
 
-def test_a_reverted_task_fails_and_is_done_again_on_a_retry(project):
+def test_a_reverted_task_fails_holds_its_dependents_and_is_done_again_on_a_retry(project):
     project.configure(supervisor={"autonomy": "autonomous"})
     project.task("TP-1")
-    project.task("TP-2", "hold; work; tick")
+    project.task("TP-2", "hold; work; tick", after=["TP-1"])
     project.start("TP-2")
-    project.await_status("TP-1", "succeeded")
-    project.git("switch", "-q", project.state()["orchBranch"])
-    project.git("revert", "--no-edit", "-m1", "HEAD")
-    project.git("switch", "-q", "main")
+    on_orch_branch(project, "revert", "--no-commit", "-m1", "HEAD")
     project.release("TP-2")
-    assert "is reverted on orch/" in project.run("orch-wait", code=1)
-    assert project.statuses() == {"TP-1": "failed", "TP-2": "succeeded"} and not project.landed("out/TP-1")
+    assert "is reverted on orch/" in project.run("orch-wait", code=3)
+    assert project.statuses() == {"TP-1": "failed", "TP-2": "held"} and not project.landed("out/TP-1")
     project.run("orch-retry", "TP-1")
+    project.await_status("TP-1", "succeeded")
+    project.run("orch-answer", "TP-2", "merge")
     project.run("orch-wait")
     assert project.landed("out/TP-1") and project.landed("taskplane-tasks/TP-1-job/.DONE")
+
+
+def test_removing_the_task_folders_from_the_orch_branch_is_no_revert(project):
+    project.task("TP-1")
+    project.finish()
+    on_orch_branch(project, "rm", "-rq", "taskplane-tasks")
+    project.run("orch-resume")
+    assert project.statuses() == {"TP-1": "succeeded"}
 
 
 def test_git_clean_in_the_checkout_spares_a_running_batch(project):
