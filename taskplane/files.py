@@ -1,6 +1,7 @@
 """Reading, replacing and locking files."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,12 @@ def read_text(path: Path, errors: str = "strict") -> str:
         raise UserError(f"{path}:{line}: not UTF-8 text", hint="save the file as UTF-8") from None
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
+
+
+def last_text(file: IO[bytes], size: int) -> str:
+    """Of an open file's last `size` bytes."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+    return file.read(size).decode(errors="replace")
 
 
 def replace_text(path: Path, text: str, mode: int = 0o666) -> None:

@@ -92,11 +92,8 @@ class Effects:
             return None  # It has said already that something is wrong, or has nothing new to say.
         if self._audit.lost():
             raise UserError(f"the branch {self._batch.names.orch_branch} is gone")
-        return (
-            moved
-            if (moved := self._audit.moved()) and (moved.landed or moved.unlanded or moved.reverted)
-            else None
-        )
+        moved = self._audit.moved()
+        return moved if moved and (moved.landed or moved.unlanded or moved.reverted) else None
 
     def _build_stack(self, ids: list[str], seniors: set[str]) -> e.StackBuilt:
         batch = self._batch

@@ -6,6 +6,7 @@ import anyio
 
 from taskplane.batch.events import Placement
 from taskplane.batch.names import BRANCH_PREFIXES, Names
+from taskplane.batch.state import Batch
 from taskplane.files import is_locked
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
@@ -71,13 +72,14 @@ def find_remains(workspace: Workspace, journal: Journal) -> list[Remains]:
     traces = " ".join(
         str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
     )
-    found = (_remains_of(workspace, journal, id) for id in _past_batches(workspace, journal) if id in traces)
+    past = _past_batches(workspace, journal, journal.latest_batch())
+    found = (_remains_of(workspace, journal, id) for id in past if id in traces)
     return [remains for remains in found if remains and remains.exist()]
 
 
 def kill_lanes(workspace: Workspace) -> None:
     """For a full disk, on which not even the journal can be opened."""
-    for id in {lane.parent.name for lane in workspace.runtime.glob("*/lane-*")}:
+    for id in _batches_with_lanes(workspace):
         if remains := _from_run_files(workspace, id):
             remains.kill()
 
@@ -85,7 +87,8 @@ def kill_lanes(workspace: Workspace) -> None:
 def sort_refs(workspace: Workspace, journal: Journal, repo: str) -> tuple[list[str], list[str]]:
     """Past batches' refs whose commits their base branch has, and their other branches."""
     repository = Repository(workspace.repositories()[repo])
-    ids, latest = _past_batches(workspace, journal), journal.latest_batch()
+    latest = journal.latest_batch()
+    ids = _past_batches(workspace, journal, latest)
     if latest and latest.phase != "completed" and not latest.integration:
         ids = [id for id in ids if id != latest.id]  # A retry may still need them.
     prefixes = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
@@ -118,12 +121,15 @@ def _base_of(journal: Journal, id: str, repo: str, repository: Repository) -> st
     return None
 
 
-def _past_batches(workspace: Workspace, journal: Journal) -> list[str]:
-    ids = {*journal.batch_ids(), *(lane.parent.name for lane in workspace.runtime.glob("*/lane-*"))}
-    latest = journal.latest_batch()
+def _past_batches(workspace: Workspace, journal: Journal, latest: Batch | None) -> list[str]:
+    ids = {*journal.batch_ids(), *_batches_with_lanes(workspace)}
     if latest and (not latest.rest or latest.phase == "paused" or is_locked(workspace.engine_lock)):
         ids.remove(latest.id)
     return sorted(ids)
+
+
+def _batches_with_lanes(workspace: Workspace) -> set[str]:
+    return {lane.parent.name for lane in workspace.runtime.glob("*/lane-*")}
 
 
 def _remains_of(workspace: Workspace, journal: Journal, id: str) -> Remains | None:

@@ -7,6 +7,7 @@ import tempfile
 from taskplane.batch.events import Notified, Phase
 from taskplane.batch.notices import NoticeKind
 from taskplane.batch.state import Batch
+from taskplane.files import last_text
 from taskplane.journal.layout import Layout
 from taskplane.journal.questions import QuestionStatus, open_questions
 from taskplane.model import Model
@@ -71,6 +72,5 @@ class Notifier:
                 env={**os.environ, OWNER_VARIABLE: owner},
                 timeout=_SECONDS,
             ).returncode
-            output.seek(max(0, output.seek(0, os.SEEK_END) - _COMPLAINT_BYTES))
-            said = output.read(_COMPLAINT_BYTES).decode(errors="replace").strip()
+            said = last_text(output, _COMPLAINT_BYTES).strip()
         return f"exited with status {code}\n{said}".strip() if code else ""

@@ -102,8 +102,10 @@ class Engine:
         self._changed.set()
 
     def _write_state_file(self, pid: int | None) -> None:
-        self._may_be_foreign = self._may_be_foreign and bool(foreign_state(self._workspace))
-        for batch_id in () if self._may_be_foreign else self._journal.batch_ids()[-1:]:
+        if self._may_be_foreign and foreign_state(self._workspace):
+            return
+        self._may_be_foreign = False
+        for batch_id in self._journal.batch_ids()[-1:]:
             driver = self._driver(batch_id)
             try:
                 replace_text(

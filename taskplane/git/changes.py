@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from taskplane.git.repository import literal
 from taskplane.git.worktree import Worktree
 
 _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--ignore-submodules=none")
@@ -25,12 +26,8 @@ def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> b
     """At that commit, with nothing changed or new. Under `forced`, ignored files count too."""
     status = ("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules=none")
     lines = worktree.git(*status).stdout.splitlines()
-    ignored = forced and worktree.git("ls-files", "--others", "--", *_literal(forced)).stdout
+    ignored = forced and worktree.git("ls-files", "--others", "--", *literal(forced)).stdout
     return f"# branch.oid {commit}" in lines and all(line.startswith("#") for line in lines) and not ignored
-
-
-def deleted_since(worktree: Worktree, commit: str) -> list[str]:
-    return [path for path, kind in changes_since(worktree, commit).items() if kind == "D"]
 
 
 def last_commit_with(worktree: Worktree, path: str) -> str:
@@ -42,7 +39,7 @@ def last_commit_with(worktree: Worktree, path: str) -> str:
 
 def take_from(worktree: Worktree, commit: str, paths: Sequence[str]) -> None:
     """A tracked file that `commit` lacks is removed."""
-    worktree.git("checkout", "--no-overlay", commit, "--", *_literal(paths))
+    worktree.git("checkout", "--no-overlay", commit, "--", *literal(paths))
 
 
 def write_patch(worktree: Worktree, base: str, without: Sequence[str], file: Path) -> None:
@@ -55,7 +52,3 @@ def differs_from(worktree: Worktree, commit: str, without: Sequence[str]) -> boo
     paths = ("--", ".", *(f":(exclude,literal){path}" for path in without))
     changed = worktree.git("diff", *_PLAIN, "--quiet", commit, *paths, accept=(0, 1, 128)).code
     return bool(changed or worktree.git("ls-files", "--others", "--exclude-standard", *paths).stdout)
-
-
-def _literal(paths: Sequence[str]) -> list[str]:
-    return [f":(literal){path}" for path in paths]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.errors import UserError
+from taskplane.files import last_text
 from taskplane.redaction import redacted
 
 # Inherited from a hook or a script, any of these would aim git at another repository.
@@ -92,8 +93,9 @@ def git(
             except subprocess.TimeoutExpired:
                 (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
                 raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
-        errors.seek(max(0, errors.seek(0, os.SEEK_END) - _COMPLAINT_BYTES))
-        said = (errors.read() or stdout[-_COMPLAINT_BYTES:]).decode(errors="replace").strip()
+        said = (
+            last_text(errors, _COMPLAINT_BYTES) or stdout[-_COMPLAINT_BYTES:].decode(errors="replace")
+        ).strip()
     complaint = redacted(said) if process.returncode else said
     if process.returncode not in accept:
         raise GitError(f"git {arguments[0]} failed: {complaint}")

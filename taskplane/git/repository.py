@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -162,8 +162,7 @@ class Repository:
     def last_change(self, commits: str, path: str) -> str | None:
         """Among the first parents."""
         return (
-            git(self.root, "rev-list", "-1", "--first-parent", commits, "--", f":(literal){path}").line
-            or None
+            git(self.root, "rev-list", "-1", "--first-parent", commits, "--", *literal([path])).line or None
         )
 
     def users_excludes(self) -> Path:
@@ -227,3 +226,8 @@ def _under(prefix: str, pattern: str) -> str:
 
 def nul_ended(paths: Sequence[str]) -> str:
     return "".join(f"{path}\0" for path in paths)
+
+
+def literal(paths: Iterable[str]) -> list[str]:
+    """As pathspecs in which no character is special."""
+    return [f":(literal){path}" for path in paths]

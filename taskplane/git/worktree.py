@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
-from taskplane.git.repository import Repository
+from taskplane.git.repository import Repository, literal
 from taskplane.git.submodules import check_out_submodules, flatten_repositories, save_submodules
 from taskplane.git.supplied import Supplied
 
@@ -127,7 +127,7 @@ class Worktree:
     def wipe(self, paths: Sequence[str] = (".",)) -> None:
         """Remove the ignored files too."""
         if self.exists():
-            self.git("clean", "-qffdx", "--", *(f":(literal){path}" for path in paths))
+            self.git("clean", "-qffdx", "--", *literal(paths))
 
     def locks(self) -> list[Path]:
         """Those of the index, HEAD and the branch."""
@@ -231,7 +231,7 @@ class Worktree:
         save_submodules(self.path, self.repository.root, self.repository.root, message)
         self.git("add", "-A")
         self.supplied.stage_newcomers()
-        if present := [f":(literal){path}" for path in forced if (self.path / path).exists()]:
+        if present := literal(path for path in forced if (self.path / path).exists()):
             self.git("add", "-f", "--", *present)
 
     def _drop_leftovers(self) -> None:

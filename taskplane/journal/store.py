@@ -25,7 +25,7 @@ CREATE INDEX events_by_type ON events (type, seq);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
@@ -104,7 +104,7 @@ class Journal:
             "SELECT seq, body FROM events WHERE run = ? AND seq > ? ORDER BY seq", (run, after)
         )
         try:
-            return [(seq, _EVENT.validate_json(body)) for seq, body in rows]
+            return [(seq, EVENT.validate_json(body)) for seq, body in rows]
         except ValidationError as error:
             how = f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
             raise DamagedJournal(self._path, how) from error

@@ -12,6 +12,7 @@ from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.call import LOOK_SECONDS, Call, Result
 from taskplane.lanes.signs import seconds_unchanged
+from taskplane.lanes.wipes import UNLINKED
 
 MAX_LIMITS_IN_A_ROW = 30  # With no file changed in between.
 MAX_TRIES = 300  # For one brief, whatever was changed.
@@ -48,7 +49,7 @@ class Caller:
             case "money":
                 raise _out_of_money()
             case "lost_worktree":
-                raise Setback("lost_worktree", "its worktree was deleted, or lost its link to git")
+                raise Setback("lost_worktree", UNLINKED)
             case "stalled":
                 how = f"no output and no changed file for {orders.stall_minutes:g} minutes"
                 raise Setback("stalled", f"{name} stalled: {how}\n{result.last_words}")

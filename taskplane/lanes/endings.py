@@ -18,7 +18,7 @@ from taskplane.git.strays import expect_work
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
-from taskplane.lanes.wipes import WIPED, undo_wipe
+from taskplane.lanes.wipes import UNLINKED, WIPED, undo_wipe
 from taskplane.packets.task import DONE_FILE
 from taskplane.processes import end_processes
 from taskplane.redaction import redacted
@@ -80,7 +80,7 @@ def _await_room(lane: Lane) -> bool:
 def _damage(worktree: Worktree) -> tuple[Outcome, str] | None:
     """What may explain an error of the runner's own."""
     if not worktree.exists():
-        return "lost_worktree", "its worktree was deleted, or lost its link to git"
+        return "lost_worktree", UNLINKED
     if locks := worktree.locks():
         return "stale_lock", f"a stale {locks[0].name} blocked git in its worktree"
     return None

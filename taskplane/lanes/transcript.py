@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from taskplane.files import last_text
 from taskplane.redaction import redacted
 
 _BOLD, _DIM, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[0m"
@@ -30,8 +31,7 @@ class Transcript:
 
     def tail(self) -> str:
         with suppress(OSError), self._file.open("rb") as file:
-            file.seek(max(0, self._file.stat().st_size - _TAIL_BYTES))
-            return file.read(_TAIL_BYTES).decode(errors="replace")
+            return last_text(file, _TAIL_BYTES)
         return ""
 
     def _write(self, text: str, style: str) -> None:

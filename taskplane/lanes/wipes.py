@@ -4,13 +4,14 @@ import glob
 import time
 from pathlib import Path
 
-from taskplane.git.changes import deleted_since, last_commit_with
+from taskplane.git.changes import changes_since, last_commit_with
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.job import Job
 from taskplane.lanes.signs import seconds_unchanged
 from taskplane.packets.task import PROMPT_FILE
 
 WIPED = "its worktree was emptied, so every deleted file is put back; delete again what the task should"
+UNLINKED = "its worktree was deleted, or lost its link to git"
 _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 
@@ -25,9 +26,9 @@ def undo_wipe(worktree: Worktree, job: Job) -> bool:
     _unarchive(worktree, worktree.path / job.folder)
     if has_link and (worktree.path / prompt).exists():
         return False
-    deleted = deleted_since(worktree, intact := last_commit_with(worktree, prompt))
+    changes = changes_since(worktree, intact := last_commit_with(worktree, prompt))
     worktree.put_back(intact)
-    return any(not path.startswith(f"{job.folder}/") for path in deleted)
+    return any(kind == "D" and not path.startswith(f"{job.folder}/") for path, kind in changes.items())
 
 
 def _unarchive(worktree: Worktree, folder: Path) -> None:

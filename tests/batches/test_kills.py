@@ -1,7 +1,5 @@
 """Kills at moments that `make chaos` meets only now and then."""
 
-from contextlib import suppress
-
 import psutil
 import pytest
 
@@ -16,13 +14,6 @@ def hook(project, name, script):
 def hold_ref_update(project, pattern):
     """Git stops there, with its locks taken."""
     hook(project, "reference-transaction", f"if [ $1 = prepared ] && grep -q '{pattern}'; then {HOLD}; fi")
-
-
-def reboot(project):
-    while living := project.processes():
-        for process in living:
-            with suppress(psutil.Error):
-                process.kill()
 
 
 def test_a_killed_runners_git_does_not_go_on_in_the_next_attempts_worktree(project):
@@ -67,7 +58,7 @@ def test_a_reboot_inside_git_leaves_nothing_in_the_way(project, update):
     hold_ref_update(project, update)
     project.run("orch", "all", "--detach")
     project.await_holding("git")
-    reboot(project)
+    project.power_cut()
 
     project.run("orch-resume")
 
@@ -81,7 +72,7 @@ def test_what_a_review_that_was_cut_short_leaves_is_not_kept_as_somebodys_work(p
     project.task("TP-1", header="## Review Level: 1")
     project.script("TP-1", "if [ $CALL = 1 ]; then touch scribble; hold; fi; verdict APPROVE", "reviewer")
     project.start("TP-1")
-    reboot(project)
+    project.power_cut()
     project.run("orch-resume")
     assert project.branches() == ["main", project.state()["orchBranch"]]
     assert project.landed("scribble") is None

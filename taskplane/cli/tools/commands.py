@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from mcp.server.mcpserver.exceptions import ToolError
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from taskplane.batch.events import Event
 from taskplane.cli.digest import MAX_LENGTH, NO_BATCH, clipped
 from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.journal.store import EVENT
 from taskplane.model import Model
 
 TASKPLANE = (sys.executable, "-P", "-m", "taskplane")
@@ -79,6 +80,5 @@ def task_named(status: BatchStatus, name: str) -> TaskStatus:
 
 
 def events() -> list[Event]:
-    adapter: TypeAdapter[Event] = TypeAdapter(Event)
     # Not `splitlines`, which also splits at characters that JSON may hold.
-    return [adapter.validate_json(line) for line in run("events").json.split("\n") if line]
+    return [EVENT.validate_json(line) for line in run("events").json.split("\n") if line]
