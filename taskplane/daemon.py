@@ -12,6 +12,7 @@ from anyio.abc import SocketListener
 
 from taskplane.engine.server import Engine
 from taskplane.journal.store import Journal
+from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
 
 
@@ -25,7 +26,7 @@ async def serve(workspace: Workspace, listening: socket.socket) -> None:
 
 
 def main(root: str, listener_fd: str) -> None:
-    workspace = Workspace(Path(root))
+    workspace = Workspace(WorkspaceRoot(Path(root)))
     workspace.engine_lock.write_text(str(os.getpid()))
     logger = logging.Logger("engine")  # Unlike a plain print, it outlives a full disk.
     logger.addHandler(logging.StreamHandler())

@@ -1,7 +1,6 @@
 """Who fills a role for a task: the agent, its model, its stand-in, and the project's guidance for it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from taskplane.agents.protocol import AgentChoice
 from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, installed_agents
@@ -9,6 +8,7 @@ from taskplane.agents.roles import REVIEWER, WORKER, Role
 from taskplane.model import Model
 from taskplane.settings.config import Config
 from taskplane.settings.guidance import Guidance, read_guidance
+from taskplane.settings.workspace import Workspace
 
 QUALITY_SEAT = "quality"
 # The TypeScript Taskplane writes these into every config, so they are nobody's choice.
@@ -23,7 +23,7 @@ class Seat(Model):
 
 @dataclass(frozen=True)
 class Staffing:
-    root: Path
+    workspace: Workspace
     config: Config
     flag: str | None = None  # `--agent`
     tasks_own: str | None = None
@@ -39,7 +39,10 @@ class Staffing:
 
     def seat(self, role: Role, model: str = "") -> Seat:
         """A `model` replaces the role's."""
-        settings, guidance = role.settings(self.config), read_guidance(self.root, role.guidance_file)
+        settings, guidance = (
+            role.settings(self.config),
+            read_guidance(self.workspace.config_root, role.guidance_file),
+        )
         model = model or settings.model or guidance.model
         agent = self._agent(role, model)
         if settings.agent and agent.name.lower() != settings.agent.lower():

@@ -23,8 +23,8 @@ _TOOL_SECONDS = 3600  # An integration may run the project's checks.
 def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: str = "") -> Request:
     """With a `question`, nothing may be changed."""
     root = workspace.root
-    config = load_settings(root).config
-    seat = Staffing(root, config, agent).seat(SUPERVISOR)
+    config = load_settings(workspace).config
+    seat = Staffing(workspace, config, agent).seat(SUPERVISOR)
     choice = _chosen(config, seat.agent, agent)
     prompt = render_document(
         "conversation",

@@ -9,6 +9,8 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.errors import Problem, UserError
+from taskplane.roots import WorkspaceRoot
+from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
     from taskplane.settings.keys import Key
@@ -49,7 +51,7 @@ def _show(root: Path, section: "Key", as_json: bool) -> None:
     from taskplane.settings.keys import dotted
     from taskplane.settings.loading import load_settings
 
-    settings = load_settings(root)
+    settings = load_settings(Workspace(WorkspaceRoot(root)))
     rows = [
         (dotted(key), value, str(settings.origin(key)))
         for key, value in _values(settings.config.model_dump(mode="json"))
@@ -79,7 +81,7 @@ def _set(root: Path, key: "Key", text: str, for_user: bool, as_json: bool) -> No
         say_json({"key": dotted(key), "value": value, "file": source.name})
     else:
         say(f"Set {dotted(key)} = {_literal(value)} in {source.name}")
-    winner = load_settings(root).origin(key)
+    winner = load_settings(Workspace(WorkspaceRoot(root))).origin(key)
     if winner.source != source.name:
         warn([Problem(f"the value from {winner} wins over it here")])
 
@@ -91,7 +93,7 @@ def _save_as_defaults(root: Path, as_json: bool) -> None:
 
     if not any(source.exists for source in project_sources(root)):
         raise UserError(f"{root} has no config to take the choices from", hint="run `taskplane init`")
-    choices = save_init_defaults(load_settings(root))
+    choices = save_init_defaults(load_settings(Workspace(WorkspaceRoot(root))))
     if as_json:
         say_json({"file": preferences_source().name, "initAgentDefaults": choices})
         return

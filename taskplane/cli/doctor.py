@@ -10,6 +10,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.errors import Problem, UserError
+from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
 
@@ -62,14 +63,14 @@ def _checks(warnings: list[Problem]) -> Iterator[Check]:
 
     yield (git := _attempt("git", check_git))
     yield _attempt("tmux", check_tmux)
-    workspace = Workspace(Path.cwd())
+    workspace = Workspace(WorkspaceRoot(Path.cwd()))
     if git.status == "ok":
         workspace = current_workspace()
         yield _attempt(
             "repository", lambda: "\n".join(map(check_repository, workspace.repositories().values()))
         )
     try:
-        settings = load_settings(workspace.root)
+        settings = load_settings(workspace)
     except UserError as error:
         yield _failure("config", error)
         return
@@ -90,7 +91,7 @@ def _agents(workspace: Workspace, config: "Config") -> Iterator[Check]:
     duties: dict[str, list[str]] = {}
     try:
         for role in ROLES.values():
-            seat = Staffing(workspace.root, config).seat(role)
+            seat = Staffing(workspace, config).seat(role)
             duties.setdefault(seat.agent.name, []).append(role.name)
     except UserError as error:
         yield _failure("agent", error)

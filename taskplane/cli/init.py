@@ -11,6 +11,8 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.errors import Problem, UserError
+from taskplane.roots import WorkspaceRoot
+from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
     from taskplane.packets.task import Task
@@ -106,12 +108,12 @@ def _new_config(root: Path, tasks_root: str | None, preset: Preset) -> Setup:
     commands, warnings = detect_test_commands(root)
     agent = next(iter(installed_agents()), None)
     if load_settings(
-        root, {source: starter_config(area, None, {}, installs=False, full=False)}
+        Workspace(WorkspaceRoot(root)), {source: starter_config(area, None, {}, installs=False, full=False)}
     ).config.default_agent:
         agent = None  # The user's preferences name one, which a detected one would hide.
     installs = bool(commands and install_commands(root))
     text = starter_config(area, agent, commands, installs=installs, full=preset is Preset.FULL)
-    settings = load_settings(root, {source: text})
+    settings = load_settings(Workspace(WorkspaceRoot(root)), {source: text})
     change = Change(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
     return Setup(settings.config, area, [change], warnings + settings.warnings)
 
@@ -121,7 +123,7 @@ def _kept_config(root: Path, tasks_root: str | None) -> Setup:
     from taskplane.settings.sources import project_sources
     from taskplane.settings.starter import starter_area
 
-    settings = load_settings(root)
+    settings = load_settings(Workspace(WorkspaceRoot(root)))
     areas = list(settings.config.task_runner.task_areas.values())
     if tasks_root is not None:
         areas = [area for area in areas if area.path == starter_area(tasks_root).path]

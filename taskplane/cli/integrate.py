@@ -68,7 +68,7 @@ def _ready_delivery(name: str | None) -> "Delivery":
 
     workspace = current_workspace()
     branch, batch = find_branch(workspace, name)
-    delivery = Delivery(workspace, branch, batch, load_settings(workspace.root).config, say_aside)
+    delivery = Delivery(workspace, branch, batch, load_settings(workspace).config, say_aside)
     if batch and not batch.rest and not batch.integration:
         go_on = "orch-wait" if engine_pid(workspace) else "orch-resume"
         raise UserError(

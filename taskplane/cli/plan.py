@@ -80,7 +80,7 @@ def _select(targets: Sequence[str] | None) -> tuple[Sequence["Task"], list[Probl
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
-    settings = load_settings(workspace.root)
+    settings = load_settings(workspace)
     selection = load_backlog(workspace, settings.config).select(targets or ["all"], Path.cwd())
     return selection.tasks, [
         *settings.warnings,

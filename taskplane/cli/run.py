@@ -41,7 +41,7 @@ def orch(
             "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
         )
     workspace = current_workspace()
-    settings = load_settings(workspace.root)
+    settings = load_settings(workspace)
     launch.check_machine(workspace)
     if not base:
         refuse_foreign_batch(workspace)

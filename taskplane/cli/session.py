@@ -93,7 +93,7 @@ class Session:
         if batch.integration or any(isinstance(event, BatchAborted | BatchPaused) for event in events):
             news = None
         else:
-            news = config_news(self.workspace.root, batch, deliberate=resumes)
+            news = config_news(self.workspace, batch, deliberate=resumes)
         if news or events:
             client.send(self.workspace, self.batch_id, *filter(None, [news]), *events)
         warn(map(Problem, self.batch().supervision.warnings) if news else ())

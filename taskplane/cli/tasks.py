@@ -46,7 +46,7 @@ def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
-    settings = load_settings(workspace.root)
+    settings = load_settings(workspace)
     backlog = load_backlog(workspace, settings.config)
     warnings = [*settings.warnings, *backlog.warnings]
     if as_json:
@@ -77,7 +77,7 @@ def new(
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
-    settings = load_settings(workspace.root)
+    settings = load_settings(workspace)
     warn(settings.warnings)
     home = _area(settings.config, area)
     request = Request(title, _size(size), after or (), scope or (), agent)

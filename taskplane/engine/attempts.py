@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import aclosing
-from pathlib import Path
 
 import anyio
 from anyio import to_thread
@@ -19,6 +18,7 @@ from taskplane.errors import UserError, describe
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
 from taskplane.merging.branches import Branches
+from taskplane.settings.workspace import Workspace
 from taskplane_supervisor.policy import costs_retry
 
 _MOST_RIVALS, _MOST_TROUBLES = 5, 10
@@ -26,10 +26,15 @@ _MOST_RIVALS, _MOST_TROUBLES = 5, 10
 
 class Attempts:
     def __init__(
-        self, root: Path, batch: Batch, branches: Branches, host: LaneHost, feed: Callable[[e.Event], None]
+        self,
+        workspace: Workspace,
+        batch: Batch,
+        branches: Branches,
+        host: LaneHost,
+        feed: Callable[[e.Event], None],
     ) -> None:
         self._batch, self._branches, self._host, self._feed = batch, branches, host, feed
-        self._root = root
+        self._workspace = workspace
         self._changed = anyio.Event()
 
     def note_change(self) -> None:
@@ -119,7 +124,7 @@ class Attempts:
 
     def _seats(self, state: TaskState) -> dict[str, Seat]:
         batch = self._batch
-        staffing = Staffing(self._root, batch.config, batch.start.overrides.agent, state.task.agent)
+        staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task.agent)
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
         if state.role == "supervisor":

@@ -28,7 +28,7 @@ class Effects:
         self._batch, self._layout, self._host, self._feed = batch, layout, host, feed
         self._branches, self._audit = Branches(layout), Audit(layout, batch)
         self.patrol = Patrol(batch, layout, feed)
-        self.attempts = Attempts(layout.workspace.root, batch, self._branches, host, feed)
+        self.attempts = Attempts(layout.workspace, batch, self._branches, host, feed)
         self._verifier = Verifier(layout, batch.start.placement, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:

@@ -74,7 +74,7 @@ def new_batch(
     from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
 
     config = settings.config
-    check_agents(workspace.root, config, tasks, overrides.agent)
+    check_agents(workspace, config, tasks, overrides.agent)
     if config.is_strict and not config.verify_commands:
         raise UserError(
             "verification.mode is strict, and no check is set, so nothing could land",

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable
-from pathlib import Path
 
 from taskplane.agents.registry import SHELL, check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
@@ -15,7 +14,9 @@ from taskplane.errors import UserError
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
 from taskplane.packets.task import Task
+from taskplane.roots import RepoRoot
 from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
 
 
 def check_git() -> str:
@@ -26,7 +27,7 @@ def check_tmux() -> str:
     return _check_program(["tmux", "-V"], (3, 2))
 
 
-def check_repository(root: Path) -> str:
+def check_repository(root: RepoRoot) -> str:
     repository = Repository(root)
     check_room(root)
     if not repository.resolve("HEAD"):
@@ -47,9 +48,9 @@ def check_repository(root: Path) -> str:
     return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
 
 
-def check_agents(root: Path, config: Config, tasks: Iterable[Task], flag: str | None) -> None:
+def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], flag: str | None) -> None:
     for (own, reviewed), task in {(task.agent, bool(task.review_level)): task for task in tasks}.items():
-        staffing = Staffing(root, config, flag, own)
+        staffing = Staffing(workspace, config, flag, own)
         seats = staffing.for_work(reviewed=reviewed)
         if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
             raise UserError(

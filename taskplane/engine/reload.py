@@ -1,7 +1,5 @@
 """Whether a batch takes up the config as it is now."""
 
-from pathlib import Path
-
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
@@ -9,12 +7,13 @@ from taskplane.engine.preflight import check_agents
 from taskplane.errors import UserError
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, load_settings
+from taskplane.settings.workspace import Workspace
 
 
-def config_news(root: Path, batch: Batch, *, deliberate: bool = False) -> e.Event | None:
+def config_news(workspace: Workspace, batch: Batch, *, deliberate: bool = False) -> e.Event | None:
     """Unless it is `deliberate`, no safeguard is given up: a typo or a switch of branches can remove one."""
     try:
-        settings = _usable_settings(root, batch)
+        settings = _usable_settings(workspace, batch)
         if not deliberate and (lost := _safeguards(batch.config) - _safeguards(settings.config)):
             notes = "".join(f"\n{warning}" for warning in settings.warnings)
             missing = " and no ".join(sorted(lost))
@@ -35,12 +34,12 @@ def config_news(root: Path, batch: Batch, *, deliberate: bool = False) -> e.Even
     return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.supervision.troubles else None
 
 
-def _usable_settings(root: Path, batch: Batch) -> Settings:
-    settings = load_settings(root)
+def _usable_settings(workspace: Workspace, batch: Batch) -> Settings:
+    settings = load_settings(workspace)
     if batch.start.has_config_file and not settings.has_file:
         raise UserError("the config file is gone or empty")
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
-    check_agents(root, settings.config, open_tasks, batch.start.overrides.agent)
+    check_agents(workspace, settings.config, open_tasks, batch.start.overrides.agent)
     return settings
 
 

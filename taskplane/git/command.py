@@ -12,6 +12,7 @@ from pathlib import Path
 from taskplane.errors import UserError
 from taskplane.files import last_text
 from taskplane.redaction import redacted
+from taskplane.roots import RepoRoot
 
 # Inherited from a hook or a script, any of these would aim git at another repository.
 LOCATION_VARIABLES = frozenset(
@@ -111,7 +112,7 @@ def private_index(folder: Path, tree: str) -> Iterator[dict[str, str]]:
         yield environment
 
 
-def top_level(folder: Path) -> Path | None:
+def top_level(folder: Path) -> RepoRoot | None:
     """The root of the checkout that holds `folder`."""
     found = git(folder, "rev-parse", "--show-toplevel", accept=(0, 128))
-    return Path(found.line) if found.code == 0 else None
+    return RepoRoot(Path(found.line)) if found.code == 0 else None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from taskplane.files import locked
 from taskplane.git.command import GitError, git, private_index
+from taskplane.roots import RepoRoot
 
 SIGNER_SECONDS = 20
 STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
@@ -17,7 +18,7 @@ STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 
 @dataclass(frozen=True)
 class Repository:
-    root: Path
+    root: RepoRoot
 
     @cached_property
     def common_dir(self) -> Path:

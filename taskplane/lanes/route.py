@@ -35,12 +35,12 @@ class Gate:
 Route = Sequence[Step | Gate]
 
 
-def plan_route(task: Task, done_before: Collection[int], *, quality_gate: bool) -> Route:
+def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool) -> Route:
     """Steps that were `done_before` the batch are no work of ours to review."""
     route: list[Step | Gate] = []
     for step in task.steps:
         is_preflight = step.number == 0 and _PREFLIGHT.search(step.name) and step != task.steps[-1]
-        if task.review_level and not is_preflight and step.number not in done_before:
+        if task.review_level and not is_preflight and step not in done_before:
             after = _AFTER_A_STEP[: task.review_level - 1]
             route += [Gate("plan", step), step, *(Gate(kind, step) for kind in after)]
         else:
@@ -49,13 +49,13 @@ def plan_route(task: Task, done_before: Collection[int], *, quality_gate: bool) 
 
 
 def next_leg(
-    route: Route, unfinished: Collection[int], is_passed: Callable[[Gate], bool]
+    route: Route, unfinished: Collection[Step], is_passed: Callable[[Gate], bool]
 ) -> tuple[list[Step], Gate | None]:
     """The unfinished steps up to the first gate that is not passed, and that gate."""
     steps: list[Step] = []
     for stop in route:
         if isinstance(stop, Gate) and not is_passed(stop):
             return steps, stop
-        if isinstance(stop, Step) and stop.number in unfinished:
+        if isinstance(stop, Step) and stop in unfinished:
             steps.append(stop)
     return steps, None

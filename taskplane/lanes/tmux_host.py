@@ -153,6 +153,6 @@ def _count_boxes(lane: Lane, job: Job) -> BoxesCounted | None:
         attempt=job.attempt,
         ticked=progress.ticked,
         total=progress.total,
-        step=next(iter(progress.unfinished), None),
+        step=next((step.number for step in progress.unfinished), None),
         done_file=(folder / DONE_FILE).exists(),
     )

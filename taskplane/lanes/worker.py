@@ -103,12 +103,12 @@ class Attempt:
             self._inspect()
 
     def _route(self) -> Route:
-        task, done_before = self._task, set[int]()
+        task, done_before = self._task, set[Step]()
         if task.review_level and not self._job.revision:
             file = f"{self._bench.tip}:{self._job.folder}/{STATUS_FILE}"
             text = self._bench.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
             if unfinished := read_progress(text, task.steps).unfinished:
-                done_before = {step.number for step in task.steps} - {*unfinished}
+                done_before = {*task.steps} - {*unfinished}
         return plan_route(task, done_before, quality_gate=self._job.config.task_runner.quality_gate.enabled)
 
     def _is_bare_claim(self, gate: Gate | None) -> bool:
@@ -136,8 +136,8 @@ class Attempt:
         self._trace, self._problems = result.trace or self._trace, []
         # A step that is ticked out of turn would slip past the review of its plan.
         asked = () if planning else steps
-        early = [step for step in self._task.steps if step.number in before and step not in asked]
-        status.reopen([step for step in early if step.number not in status.progress().unfinished])
+        early = [step for step in self._task.steps if step in before and step not in asked]
+        status.reopen([step for step in early if step not in status.progress().unfinished])
         if status.keep_boxes(boxes, asked):
             bench.remark("undone", "the worker deleted unticked boxes from STATUS.md, which are put back")
             self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
@@ -153,7 +153,7 @@ class Attempt:
         progress = status.progress()
         if result.is_full:
             patience.spend(progress, "the context was full")
-        elif any(step.number in progress.unfinished for step in asked):
+        elif any(step in progress.unfinished for step in asked):
             patience.spend(progress)
         elif not progress.unfinished and self._is_bare_claim(None):
             patience.spend(progress, _NOTHING_CHANGED)

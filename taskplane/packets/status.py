@@ -29,7 +29,7 @@ _NOT_QUITE = re.compile(r"\b(?:not|except|partial\w*|pending|in progress|remaini
 class Progress:
     ticked: int
     total: int
-    unfinished: tuple[int, ...]  # Step numbers, in the task's order.
+    unfinished: tuple[Step, ...]  # In the task's order.
 
 
 @dataclass
@@ -78,7 +78,7 @@ def read_progress(text: str, steps: Sequence[Step]) -> Progress:
     return Progress(
         ticked=sum(len(record.ticked) for record in records.values()),
         total=sum(record.boxes for record in records.values()),
-        unfinished=tuple(step.number for step in steps if step.number not in finished),
+        unfinished=tuple(step for step in steps if step.number not in finished),
     )
 
 

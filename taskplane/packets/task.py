@@ -1,9 +1,12 @@
 """A task, as its folder describes it."""
 
 import re
-from typing import Literal
+from collections import Counter
+from itertools import groupby
+from typing import Literal, NamedTuple
 
 from taskplane.model import Model
+from taskplane.roots import SOLE_REPOSITORY
 
 PROMPT_FILE = "PROMPT.md"
 STATUS_FILE = "STATUS.md"
@@ -16,15 +19,31 @@ Size = Literal["S", "M", "L"]
 
 
 class Step(Model):
+    """In a workspace, a step of PROMPT.md becomes one of these for each repository that it works in."""
+
     number: int
     name: str
     items: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()  # The step's fenced `sh` blocks.
     label: str | None = None  # What PROMPT.md calls it (2B), where that is not its number.
+    repo: str = SOLE_REPOSITORY
+    added: bool = False  # A worker asked for it, and PROMPT.md does not have it.
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.number, self.repo
 
     @property
     def heading(self) -> str:
         return f"Step {self.label or self.number}: {self.name}"
+
+
+class Segment(NamedTuple):
+    """One visit to a repository."""
+
+    id: str
+    repo: str
+    steps: tuple[Step, ...]
 
 
 class Task(Model):
@@ -35,9 +54,28 @@ class Task(Model):
     review_level: int = 0
     dependencies: tuple[str, ...] = ()
     file_scope: tuple[str, ...] = ()
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...]  # In the order of the work.
     agent: str | None = None
     done: bool = False
+    repo: str = SOLE_REPOSITORY  # Where its work goes unless a step says otherwise.
+    reads: tuple[str, ...] = ()  # The repositories of the tasks that it depends on, directly or not.
+
+    @property
+    def repos(self) -> tuple[str, ...]:
+        """Those that its steps work in, by their first visit."""
+        return tuple(dict.fromkeys(step.repo for step in self.steps))
+
+    @property
+    def segments(self) -> list[Segment]:
+        visits, segments = Counter[str](), []
+        for repo, steps in groupby(self.steps, lambda step: step.repo):
+            visits[repo] += 1
+            repeat = f"::{visits[repo]}" if visits[repo] > 1 else ""
+            segments.append(Segment(f"{self.id}::{repo}{repeat}", repo, tuple(steps)))
+        return segments
+
+    def with_step(self, step: Step, position: int) -> "Task":
+        return self.model_copy(update={"steps": (*self.steps[:position], step, *self.steps[position:])})
 
 
 def natural_key(task_id: str) -> tuple[tuple[str, int], ...]:

@@ -57,6 +57,7 @@ class Area(Model):
     path: ProjectPath = Field(description="The folder that holds the task folders.")
     prefix: IdPrefix = Field(default="TP", description="What the IDs of new tasks start with.")
     context: OptionalProjectPath = Field(default="", description="A file of background for its tasks.")
+    repo_id: OptionalText = Field(default="", description="In a workspace, where its tasks work by default.")
 
 
 def _default_areas() -> dict[str, Area]:
@@ -264,6 +265,25 @@ class Orchestrator(Model):
     monitoring: Monitoring = Field(default_factory=Monitoring, description="How lanes are watched.")
 
 
+class RepoSettings(Model):
+    """A key that is not set is taken from `merge` or `worktrees`."""
+
+    verify: Texts | None = Field(default=None, description="The checks of this repository.")
+    setup: Texts | None = Field(default=None, description="Commands that make a new worktree of it usable.")
+    before_task: Texts | None = Field(default=None, description="Commands that run before each attempt.")
+    before_verify: Texts | None = Field(default=None, description="Commands that run before its checks.")
+    teardown: Texts | None = Field(default=None, description="Commands that run before a worktree goes.")
+    copy_files: Texts | None = Field(default=None, description="Untracked files to copy in.")
+    link_files: tuple[ProjectPath, ...] | None = Field(default=None, description="Untracked files to link.")
+    needs: Texts = Field(default=(), description="The repositories that its build or its checks read.")
+
+
+class WorkspaceSettings(Model):
+    repos: dict[str, RepoSettings] = Field(
+        default_factory=dict, description="What differs in a repository, by its ID."
+    )
+
+
 class Config(Model):
     """The settings of a Taskplane project."""
 
@@ -278,6 +298,20 @@ class Config(Model):
     )
     task_runner: TaskRunner = Field(default_factory=TaskRunner, description="How one task is worked on.")
     orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
+    workspace: WorkspaceSettings = Field(
+        default_factory=WorkspaceSettings, description="Settings for the repositories of a workspace."
+    )
+
+    def of_repo(self, repo: str) -> RepoSettings:
+        return self.workspace.repos.get(repo) or RepoSettings()
+
+    def checks_in(self, repo: str) -> tuple[str, ...]:
+        own = self.of_repo(repo).verify
+        return self.verify_commands if own is None else tuple(filter(str.strip, own))
+
+    def worktrees_in(self, repo: str) -> Worktrees:
+        own = self.of_repo(repo).model_dump(by_alias=False, exclude_none=True, exclude={"verify", "needs"})
+        return self.orchestrator.worktrees.model_copy(update=own)
 
     @property
     def may_sign(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from taskplane.errors import UserError
+from taskplane.roots import WorkspaceRoot
 from taskplane.settings.config import TaskRunner
 from taskplane.settings.documents import json_text
 from taskplane.settings.keys import ANY_NAME, AREAS, Key, dotted, known_keys
@@ -17,6 +18,7 @@ from taskplane.settings.layer import Layer
 from taskplane.settings.loading import load_settings
 from taskplane.settings.schema import schema_at
 from taskplane.settings.sources import Source, preferences_source, project_sources
+from taskplane.settings.workspace import Workspace
 
 
 def parse_value(key: Key, text: str) -> object:
@@ -42,9 +44,11 @@ def set_value(root: Path, key: Key, value: object, *, for_user: bool = False) ->
     for change in {**_implied_areas(root, key), key: value}.items():
         text = _with_value(source, text, *change)
     try:
-        load_settings(root, {source: text})
+        load_settings(Workspace(WorkspaceRoot(root)), {source: text})
         if for_user:  # Alone too, since the project's own value would hide a bad one.
-            load_settings(root, {source: text} | dict.fromkeys(project_sources(root), ""))
+            load_settings(
+                Workspace(WorkspaceRoot(root)), {source: text} | dict.fromkeys(project_sources(root), "")
+            )
     except UserError as error:
         raise UserError(str(error), hint=f"{source.name} is unchanged; give a value that fits") from None
     source.save(text)

@@ -17,6 +17,7 @@ from taskplane.settings.keys import AREAS, Key, dotted
 from taskplane.settings.layer import Entry, Origin
 from taskplane.settings.schema import allowed_values
 from taskplane.settings.sources import Source, json_source, preferences_source, project_sources, yaml_sources
+from taskplane.settings.workspace import Workspace
 from taskplane.text import slug
 
 OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
@@ -36,9 +37,9 @@ class Settings:
         return self.entries[key].origin if key in self.entries else DEFAULT
 
 
-def load_settings(root: Path, drafts: Mapping[Source, str] | None = None) -> Settings:
+def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = None) -> Settings:
     """`drafts` stand in for the text of files, so that a change is checked before it is saved."""
-    drafts = drafts or {}
+    drafts, root = drafts or {}, workspace.config_root
     project = [json_source(root)] if json_source(root) in drafts else project_sources(root)
     sources = [preferences_source(), *project]
     entries: dict[Key, Entry] = {}

@@ -1,22 +1,25 @@
 """Where a project is, which repositories it has, and where its run files go."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from taskplane.errors import UserError
 from taskplane.git.command import top_level
+from taskplane.roots import SOLE_REPOSITORY, RepoRoot, WorkspaceRoot
+from taskplane.settings.definition import Definition, read_definition
 
 CONFIG_FILE = "taskplane-config.json"
 RUNNER_YAML = "task-runner.yaml"
 ORCHESTRATOR_YAML = "task-orchestrator.yaml"
-SOLE_REPOSITORY = "default"
+WORKSPACE_FILE = "taskplane-workspace.yaml"
 
 
 @dataclass(frozen=True)
 class Workspace:
     """A project. Its root holds `.pi/`, and need not be the root of a repository."""
 
-    root: Path
+    root: WorkspaceRoot
 
     @classmethod
     def find(cls, start: Path) -> "Workspace":
@@ -25,11 +28,28 @@ class Workspace:
         top = top_level(start)
         for folder in (start, *start.parents):
             if folder == top or _has_config(folder):
-                return cls(folder)
-        return cls(start)
+                return cls(WorkspaceRoot(folder))
+        return cls(WorkspaceRoot(start))
 
-    def repositories(self) -> dict[str, Path]:
-        """The root of each repository, by its ID."""
+    @cached_property
+    def definition(self) -> Definition | None:
+        """None in a project of one repository."""
+        file = self.root / ".pi" / WORKSPACE_FILE
+        return read_definition(self.root, file) if file.exists() else None
+
+    @property
+    def packet_repo(self) -> str:
+        """The repository that holds the task folders."""
+        return self.definition.packet_repo if self.definition else SOLE_REPOSITORY
+
+    @property
+    def config_root(self) -> Path:
+        return self.root
+
+    def repositories(self) -> dict[str, RepoRoot]:
+        """The root of each repository, by its ID. In a workspace, it may not be there."""
+        if self.definition:
+            return {id: member.root for id, member in self.definition.members.items()}
         top = top_level(self.root)
         if top is None:
             raise UserError(f"{self.root} is not in a git repository", hint="run `git init`, then commit")

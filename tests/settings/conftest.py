@@ -11,6 +11,7 @@ import pytest
 from taskplane.cli.app import main
 from taskplane.errors import UserError
 from taskplane.settings.loading import load_settings
+from taskplane.settings.workspace import Workspace
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Project:
         subprocess.run(["git", *arguments], cwd=self.root, check=True, capture_output=True)
 
     def load(self):
-        return load_settings(self.root)
+        return load_settings(Workspace(self.root))
 
     def warnings(self):
         return [str(warning) for warning in self.load().warnings]

@@ -3,13 +3,14 @@ import pytest
 from taskplane.agents.roles import MERGER, REVIEWER, WORKER
 from taskplane.agents.staffing import Staffing
 from taskplane.errors import UserError
+from taskplane.settings.workspace import Workspace
 
 
 def staff(project, runner, flag=None, own=None, **config):
     for name in ("claude", "codex", "pi"):
         project.install(name)
     project.configure({"taskRunner": runner, **config})
-    staffing = Staffing(project.root, project.load().config, flag, own)
+    staffing = Staffing(Workspace(project.root), project.load().config, flag, own)
     agents = (staffing.seat(role).agent for role in (WORKER, REVIEWER, MERGER))
     return [f"{agent.name} {agent.model}".strip() for agent in agents]
 
