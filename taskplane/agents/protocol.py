@@ -58,6 +58,7 @@ class Request:
     workdir: Path
     scratch: Path  # For files that the CLI needs. It is outside the worktree, and outlasts the call.
     environment: Mapping[str, str]
+    other_dirs: tuple[Path, ...] = ()  # Beside the workdir, what the agent must be able to reach.
     read_only: bool = False
     schema: Mapping[str, JsonValue] | None = None  # Of an answer that is required. The prompt states it too.
     resume: Resume | None = None

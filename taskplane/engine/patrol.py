@@ -16,7 +16,7 @@ from taskplane.settings.sources import preferences_source, project_sources
 
 class Patrol:
     def __init__(self, batch: Batch, layout: Layout, feed: Callable[[e.Event], None]) -> None:
-        self._batch, self._root, self._feed = batch, layout.workspace.root, feed
+        self._batch, self._workspace, self._feed = batch, layout.workspace, feed
         self._folders = [layout.workspace.runtime, *(each.root for each in layout.repositories.values())]
 
     async def run(self) -> None:
@@ -28,7 +28,7 @@ class Patrol:
             if trouble := self.disk_trouble():
                 self._feed(trouble)
             is_edited = seen != (seen := self._stamps())
-            if is_edited and (news := await to_thread.run_sync(config_news, self._root, self._batch)):
+            if is_edited and (news := await to_thread.run_sync(config_news, self._workspace, self._batch)):
                 self._feed(news)
 
     def disk_trouble(self) -> e.TroubleSeen | None:
@@ -47,7 +47,7 @@ class Patrol:
 
     def _stamps(self) -> list[tuple[str, int, int]]:
         stamps = []
-        for source in (preferences_source(), *project_sources(self._root)):
+        for source in (preferences_source(), *project_sources(self._workspace.config_root)):
             with suppress(OSError):
                 stat = source.path.stat()
                 stamps.append((source.name, stat.st_ctime_ns, stat.st_size))
