@@ -1,5 +1,6 @@
 """The two kinds of root, which must never stand in for each other, and the names of repositories."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NewType
 
@@ -26,3 +27,9 @@ def labelled(repo: str, text: str) -> str:
 def in_repo(repo: str) -> str:
     """To follow the name of a branch, a command or the like."""
     return "" if repo == SOLE_REPOSITORY else f" in {repo}"
+
+
+def unqualified(repo: str, paths: Iterable[str]) -> list[str]:
+    """Those of the qualified `paths` that lie in `repo`, from its root."""
+    prefix = qualified(repo, "")
+    return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]

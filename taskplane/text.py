@@ -1,5 +1,6 @@
 """Text for people: other people's made safe to show, and phrases that several messages share."""
 
+import shlex
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -31,9 +32,9 @@ def slug(text: str, most: int) -> str:
     return "-".join(re.findall("[a-z0-9]+", plain))[:most].rstrip("-")
 
 
-def merge_by_hand(folder: str, branch: str, other: str, then: str) -> str:
+def merge_by_hand(folder: str, branch: str, other: str, then: str, start: str = "") -> str:
     """Commands that stay out of the checkout, where uncommitted task files would be in the way."""
-    return (
+    return (f"  cd {shlex.quote(start)}\n" if start else "") + (
         f"  git worktree add {folder} {branch}\n"
         f"  git -C {folder} merge {other}  # then edit and commit there\n"
         f"  git worktree remove {folder}\n"

@@ -28,6 +28,7 @@ Symptom = Literal[
     "no_verdict",
     "rejected",
     "question",
+    "segment_wanted",
     "lost_branch",
     "stale_ref_lock",
     "config_edited",
@@ -195,6 +196,13 @@ _REVIEWS = (
         diagnosis="its worker needs a decision, which you can give as the text of a restart",
         remedy="guide",
         tier="bold",
+    ),
+    Playbook(
+        symptom="segment_wanted",
+        diagnosis="its worker needs a change in another repository; a restart declines that",
+        remedy="add-segment",
+        tier="bold",
+        times=10,
     ),
 )
 

@@ -31,6 +31,8 @@ class Note(Model):
 class WorkerResult(Model):
     question: str | None = Field(None, description="What only the operator can decide. The task then waits.")
     no_change: str | None = Field(None, description="Why nothing had to change.")
+    segment: str | None = Field(None, description="In a workspace, a further repository that must change.")
+    segment_work: str | None = Field(None, description="What must change there, and why.")
     notes: tuple[Note, ...] = Field((), description="What you found that others should know.")
 
 

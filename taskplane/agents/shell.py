@@ -5,14 +5,23 @@ import subprocess
 import sys
 from pathlib import Path
 
+from taskplane.model import Model
 from taskplane.agents.command import Command
 from taskplane.agents.events import Billed
 from taskplane.agents.paths import Whereabouts
 from taskplane.agents.pipes import Pipes
 from taskplane.files import read_text
-from taskplane.packets.prompt import read_prompt
 from taskplane.packets.status import tick_step
-from taskplane.packets.task import PROMPT_FILE, STATUS_FILE
+from taskplane.packets.task import PROMPT_FILE, STATUS_FILE, Step
+
+SCRIPT_VARIABLE = "TASKPLANE_SCRIPT"
+
+
+class Script(Model):
+    """What this agent is given in place of a prompt."""
+
+    steps: tuple[Step, ...]
+    asked: tuple[Step, ...]
 
 
 class Shell(Command):
@@ -24,19 +33,16 @@ class Shell(Command):
 def main() -> None:
     if os.environ["TASKPLANE_GOAL"] == "plan":
         sys.exit("the shell agent cannot revise a plan")
-    folder = Path(os.environ["TASKPLANE_TASK_DIR"])
-    whereabouts = Whereabouts(Path(os.environ["TASKPLANE_CHECKOUT"]), Path(os.environ["TASKPLANE_WORKTREE"]))
-    steps = read_prompt(read_text(folder / PROMPT_FILE), folder.name).task.steps
-    if not any(step.scripts for step in steps):
+    status = Path(os.environ["TASKPLANE_TASK_DIR"], STATUS_FILE)
+    script = Script.model_validate_json(Path(os.environ[SCRIPT_VARIABLE]).read_bytes())
+    if not any(step.scripts for step in script.steps):
         sys.exit(f"{PROMPT_FILE} has no sh block, so the shell agent has nothing to run")
-    for step in steps:
-        if str(step.number) in os.environ["TASKPLANE_STEPS"].split():
-            print(step.heading, flush=True)
-            for script in map(whereabouts.redirect, step.scripts):
-                if code := subprocess.run(["sh", "-ec", script], stdin=subprocess.DEVNULL).returncode:
-                    sys.exit(f"step {step.number} failed with status {code}")
-            status = folder / STATUS_FILE
-            status.write_text(tick_step(read_text(status), step, steps), encoding="utf-8")
+    for step in script.asked:
+        print(step.heading, flush=True)
+        for block in step.scripts:
+            if code := subprocess.run(["sh", "-ec", block], stdin=subprocess.DEVNULL).returncode:
+                sys.exit(f"step {step.number} failed with status {code}")
+        status.write_text(tick_step(read_text(status), step, script.steps), encoding="utf-8")
 
 
 if __name__ == "__main__":

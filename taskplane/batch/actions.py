@@ -41,7 +41,7 @@ class BuildStack:
 class Verify:
     task_id: str | None  # The stack up to this task; None for the baseline.
     commits: tuple[tuple[str, str], ...]
-    checks: tuple[str, ...]
+    checks: tuple[tuple[str, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -124,8 +124,8 @@ def _needs_saving(batch: Batch, state: TaskState) -> bool:
 
 def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
     """One at a time, as they share the `merge` worktree."""
-    queue, checks = batch.queue, batch.config.verify_commands
-    if queue.intent:
+    queue = batch.queue
+    if queue.intent and not (batch.supervision.repairing and "Land" in batch.faults):
         return Land(queue.intent.task_ids)
     if batch.supervision.repairing:
         return Repair()
@@ -133,11 +133,12 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
         return CreateBranches()
     if not batch.merges:
         return None
-    if checks and queue.baseline is None and (more_to_come or batch.stackable()):
-        return Verify(None, tuple(batch.tips.items()), checks)
+    if batch.checks and queue.baseline is None and (more_to_come or batch.stackable()):
+        return Verify(None, tuple(batch.tips.items()), tuple(batch.checks.items()))
     if queue.stack:
         candidate = queue.next_to_check()
-        return Verify(candidate.task_id, tuple(candidate.commits.items()), checks)
+        checks = batch.checks_up_to(queue.stack.index(candidate))
+        return Verify(candidate.task_id, tuple(candidate.commits.items()), tuple(checks.items()))
     return BuildStack() if batch.stackable() else None
 
 

@@ -1,14 +1,16 @@
 """What the results of the project's checks say, beside those of the tree before."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.model import Model
 from taskplane.text import listed
 
 
 class CheckResult(Model):
+    repo: str = SOLE_REPOSITORY
     command: str
     # A broken command could not start or did not end, so it says nothing of the code.
     status: Literal["passed", "failed", "broken"]
@@ -21,8 +23,12 @@ class CheckResult(Model):
     is_setup: bool = False  # It prepares the tree, so no check ran after it.
     broken_below: bool = False  # It no longer works without the change either.
 
+    @property
+    def name(self) -> str:
+        return f"`{self.command}`{in_repo(self.repo)}"
+
     def __str__(self) -> str:
-        return f"`{self.command}` {self.how}" + (
+        return f"{self.name} {self.how}" + (
             f" ({listed(self.failed_tests)})" if self.failed_tests else ""
         )
 
@@ -41,6 +47,7 @@ class Judgement:
     kind: Literal["verified", "unverified", "inconclusive", "red"]
     reason: str = ""
     output: str = ""
+    repo: str = SOLE_REPOSITORY
 
     @property
     def lands(self) -> bool:
@@ -49,20 +56,30 @@ class Judgement:
 
 def judge(results: Results, baseline: Results, *, strict: bool) -> Judgement:
     """The worst that any result says. With no results, nothing was verified."""
-    judgements = [_compare(result, baseline) for result in results] or [
+    judgements = [replace(_compare(result, baseline), repo=result.repo) for result in results] or [
         Judgement("unverified", "no check is set")
     ]
     worst = max(
         judgements, key=lambda each: ("verified", "unverified", "inconclusive", "red").index(each.kind)
     )
     if strict and worst.kind == "unverified":
-        return Judgement("inconclusive", f"{worst.reason}, and verification.mode is strict", worst.output)
+        return replace(worst, kind="inconclusive", reason=f"{worst.reason}, and verification.mode is strict")
     return worst
+
+
+def by_repo(results: Results) -> dict[str, list[str]]:
+    """The failures in each repository that was checked."""
+    return {repo: failures([each for each in results if each.repo == repo]) for repo in repos_of(results)}
+
+
+def repos_of(results: Results) -> list[str]:
+    return list(dict.fromkeys(result.repo for result in results))
 
 
 def _compare(result: CheckResult, baseline: Results) -> Judgement:
     if result.status == "passed":
         return Judgement("verified")
+    baseline = [each for each in baseline if each.repo == result.repo]
     same = (each for each in baseline if each.command == result.command)
     before = next(same, None) or next((each for each in baseline if each.is_setup), None)
     red = Judgement("red", str(result), result.output)
@@ -76,7 +93,7 @@ def _compare(result: CheckResult, baseline: Results) -> Judgement:
         return red
     if not before.failed_tests:
         return Judgement(
-            "unverified", f"`{result.command}` failed before too, and named no tests", result.output
+            "unverified", f"{result.name} failed before too, and named no tests", result.output
         )
     if not result.failed_tests:
         return red  # It used to get as far as its report.
@@ -88,6 +105,6 @@ def _compare(result: CheckResult, baseline: Results) -> Judgement:
         return Judgement("red", str(result.model_copy(update={"failed_tests": new})), result.output)
     if new or fewer or result.cut_short:
         return Judgement(
-            "unverified", f"`{result.command}` still fails, and not every test can be compared", result.output
+            "unverified", f"{result.name} still fails, and not every test can be compared", result.output
         )
     return Judgement("verified")

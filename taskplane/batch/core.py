@@ -6,7 +6,7 @@ from taskplane.batch import events as e
 from taskplane.batch import holds, merge_decisions, recovery
 from taskplane.batch.scheduling import Scheduler
 from taskplane.batch.setbacks import after_attempt
-from taskplane.batch.state import Batch
+from taskplane.batch.state import Batch, revises_task
 from taskplane.batch.task_state import RETRIABLE
 
 
@@ -28,7 +28,7 @@ class Core:
 
     def _apply(self, event: e.Event) -> None:
         self.batch.apply(event)
-        if isinstance(event, e.SettingsChanged | e.TaskRetried):
+        if isinstance(event, e.SettingsChanged) or revises_task(event):
             self._scheduler = Scheduler(self.batch)
 
     def _is_stale(self, event: e.Event) -> bool:

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from taskplane.roots import SOLE_REPOSITORY
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
-from taskplane.packets.task import Task
+from taskplane.packets.task import Step, Task
 from taskplane.settings.config import Config, Schedule
 from taskplane_supervisor.autonomy import Autonomy, Tier
 from taskplane_supervisor.playbooks import Symptom
@@ -37,15 +38,34 @@ class Origin(Model):
 
 
 class Placement(Model):
-    """Where the project, and so its task folders, lie."""
+    """How the project and its repositories lie to each other."""
 
-    repo: str
-    path: str  # From that repository's root.
+    repo: str  # It holds the task folders.
+    roots: dict[str, str]  # Of every repository, from the project's root.
+    path: str = "."  # The project's root from that of `repo`, if it lies inside.
     ignored_tasks: tuple[str, ...] = ()  # Git ignores their folders.
 
+    @property
+    def is_workspace(self) -> bool:
+        return self.repo != SOLE_REPOSITORY
+
+    def from_repo(self, path: str) -> str:
+        """A `path` from the project's root into `repo`, from the root of that."""
+        if self.path != ".":
+            return posixpath.normpath(f"{self.path}/{path}")
+        return posixpath.relpath(f"/{path}", f"/{self.roots[self.repo]}")
+
     def folder_of(self, task: Task) -> str:
-        """From the repository's root."""
-        return posixpath.normpath(f"{self.path}/{task.folder}")
+        return self.from_repo(task.folder)
+
+    @property
+    def workdir(self) -> str:
+        """Where commands run, from a repository's root."""
+        return "." if self.is_workspace else self.path
+
+    def repos_of(self, task: Task) -> tuple[str, ...]:
+        """Those that it changes. Its folder's comes last, as that says that the task is done."""
+        return (*(repo for repo in task.repos if repo != self.repo), self.repo)
 
 
 class Overrides(Model):
@@ -61,6 +81,7 @@ class Trace(Model):
 
     agent: str
     lane: int
+    repo: str = SOLE_REPOSITORY
     conversation: str | None  # None if it cannot be resumed, or is too full to be.
     usage: Usage  # Of the whole conversation.
     tool_calls: int
@@ -158,7 +179,7 @@ class BatchAborted(Signed):
 
 class BatchIntegrated(Signed):
     type: Literal["batch_integrated"] = "batch_integrated"
-    into: str
+    into: dict[str, str]  # The operator's branch in each repository that had something to get.
 
 
 class TaskRetried(TaskEvent, Signed):
@@ -216,6 +237,7 @@ class TaskAssigned(AttemptEvent):
     type: Literal["task_assigned"] = "task_assigned"
     lane: int
     role: Role = "worker"
+    repos: tuple[str, ...] = (SOLE_REPOSITORY,)
 
 
 class TaskRequeued(TaskEvent):
@@ -238,6 +260,7 @@ class TaskHeld(TaskEvent):
 
 class MergeRejected(TaskEvent):
     type: Literal["merge_rejected"] = "merge_rejected"
+    repo: str = SOLE_REPOSITORY
     reason: str
     output: str
 
@@ -258,6 +281,7 @@ class StackAccepted(BaseEvent):
 
 class TaskLanded(TaskEvent):
     type: Literal["task_landed"] = "task_landed"
+    repos: tuple[str, ...] = (SOLE_REPOSITORY,)
     verified: bool
     reason: str = ""
 
@@ -286,7 +310,7 @@ class CallStarted(Report):
     agent: str
     model: str
     steerable: bool
-    judged: str | None = None  # The commit, which a judge may not change.
+    judged: Commits | None = None  # What a judge may not change.
 
 
 class CallFigures(Report):
@@ -324,6 +348,14 @@ class TurnEnded(Report):
     type: Literal["turn_ended"] = "turn_ended"
 
 
+class SegmentRequested(Report):
+    """The worker needs work done in another repository."""
+
+    type: Literal["segment_requested"] = "segment_requested"
+    step: Step
+    position: int  # Among the task's steps.
+
+
 class AdviceGiven(Report):
     type: Literal["advice_given"] = "advice_given"
     advice: Advice
@@ -353,6 +385,7 @@ class AttemptEnded(Report):
     reason: str = ""
     commits: Commits = Field(default_factory=dict)
     hold: HoldCause | None = None
+    lost: tuple[str, ...] = ()  # The repositories in which uncommitted work may be gone.
 
 
 class BoxesCounted(AttemptEvent):
@@ -360,6 +393,7 @@ class BoxesCounted(AttemptEvent):
     ticked: int
     total: int
     step: int | None  # The first unfinished one.
+    repo: str | None = None  # Of that step.
     done_file: bool
 
 
@@ -373,8 +407,8 @@ class BranchesMoved(BaseEvent):
     tips: Commits
     # The tasks of which git knows better than the journal.
     landed: tuple[str, ...] = ()
-    unlanded: tuple[str, ...] = ()
-    reverted: tuple[str, ...] = ()
+    unlanded: dict[str, str] = Field(default_factory=dict)  # With a repository in which that is so.
+    reverted: dict[str, str] = Field(default_factory=dict)
 
 
 class WorkSaved(TaskEvent):
@@ -429,6 +463,7 @@ class ActionFailed(BaseEvent):
     action: str
     reason: str
     symptom: Symptom | None = None  # Without one, the batch pauses.
+    half_done: bool = False  # A landing has moved some of its branches, and must be finished.
 
 
 class Repaired(BaseEvent):
@@ -473,6 +508,7 @@ LaneReport = (
     | CallProgressed
     | CallEnded
     | TurnEnded
+    | SegmentRequested
     | AdviceGiven
     | ReviewEnded
     | MessageDelivered

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+from taskplane.text import listed
+from taskplane.roots import in_repo, labelled, shown_id
+from taskplane.batch.repos import unchecked
 from taskplane.batch import events as e
-from taskplane.batch.checks import Judgement
+from taskplane.batch.checks import Judgement, Results, by_repo, judge
 from taskplane.batch.recovery import treat
 from taskplane.batch.setbacks import in_conflict
 from taskplane.batch.state import Batch
@@ -24,8 +27,7 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
         case e.BranchesMoved():
             yield from _believe_git(batch, event)
         case e.StackLanded():
-            for id in event.task_ids:
-                yield e.TaskLanded(task_id=id, verified=event.verified, reason=event.reason)
+            yield from (_landing(batch, id, event) for id in event.task_ids)
             yield from _checks_may_work_now(batch)
         case e.TaskRetried(fresh=False, revision=None) if batch.tasks[event.task_id].held_in_queue:
             yield e.MergeRequeued(task_id=event.task_id)
@@ -36,21 +38,50 @@ def advance(batch: Batch) -> Iterator[e.Event]:
     queue = batch.queue
     if queue.intent or not queue.stack or not batch.merges:
         return
-    if not batch.config.verify_commands:
+    if not batch.checks:
         yield _accept(batch, len(queue.stack) - 1, Judgement("unverified"))
         return
     for level, candidate in enumerate(queue.stack):
-        if judgement := queue.judgement(candidate, batch.config):
+        if judgement := _judgement(batch, level):
+            results = queue.results[candidate.task_id]
             # Where the checks do not work at all, bisecting would only wait for them again and again.
-            unusable = any(result.status == "broken" for result in queue.results[candidate.task_id])
+            unusable = any(result.status == "broken" for result in results)
             if judgement.lands:
                 yield _accept(batch, level, judgement)
             elif judgement.kind == "inconclusive" and (unusable or level == 0):
                 for each in queue.stack[: level + 1]:
-                    yield e.TaskHeld(task_id=each.task_id, cause="checks", reason=_explain(judgement))
+                    yield e.TaskHeld(task_id=each.task_id, cause="checks", reason=_explain(judgement, results))
             elif level == 0:
-                yield from _blame(batch, batch.tasks[candidate.task_id], judgement)
+                yield from _blame(batch, batch.tasks[candidate.task_id], judgement, results)
             return
+
+
+def _judgement(batch: Batch, level: int) -> Judgement | None:
+    queue, strict = batch.queue, batch.config.is_strict
+    results = queue.results.get(queue.stack[level].task_id)
+    if results is None or queue.baseline is None:
+        return None
+    judgement, checks = judge(results, queue.baseline, strict=strict), batch.checks_up_to(level)
+    if not judgement.lands:
+        return judgement
+    if sum(result.repo in checks for result in results) < sum(map(len, checks.values())):
+        # They were stopped at a failure, which only a later baseline excuses.
+        return Judgement("inconclusive", "not every check ran on it")
+    gaps = (_gap(batch, each.task_id) for each in queue.stack[: level + 1])
+    if strict and (gap := next(filter(None, gaps), None)):
+        return Judgement("inconclusive", f"{gap}, and verification.mode is strict")
+    return judgement
+
+
+def _gap(batch: Batch, task_id: str) -> str:
+    """Where other repositories' checks say nothing of the task."""
+    repos = unchecked(batch.used_config, batch.tasks[task_id].task.repos) if batch.checks else []
+    return f"no check is set{in_repo(listed(repos))}" if repos else ""
+
+
+def _landing(batch: Batch, task_id: str, landed: e.StackLanded) -> e.TaskLanded:
+    gap = _gap(batch, task_id)
+    return e.TaskLanded(task_id=task_id, repos=batch.tasks[task_id].task.repos, verified=landed.verified and not gap, reason=gap or landed.reason)
 
 
 def _accept(batch: Batch, level: int, judgement: Judgement) -> e.StackAccepted:
@@ -63,19 +94,22 @@ def _accept(batch: Batch, level: int, judgement: Judgement) -> e.StackAccepted:
     )
 
 
-def _blame(batch: Batch, state: TaskState, judgement: Judgement) -> Iterator[e.Event]:
+def _blame(batch: Batch, state: TaskState, judgement: Judgement, results: Results) -> Iterator[e.Event]:
+    id, evidence = state.task.id, _explain(judgement, results)
     if state.resolution:
-        details = f"the merger's resolution {_explain(judgement)}"
-        yield from treat(batch, in_conflict(batch, state, "unresolved", details))
+        yield from treat(batch, in_conflict(batch, state, "unresolved", f"the merger's resolution {evidence}"))
     else:
-        id, evidence = state.task.id, _explain(judgement)
-        yield e.MergeRejected(task_id=id, reason=judgement.reason, output=judgement.output)
+        yield e.MergeRejected(task_id=id, repo=judgement.repo, reason=judgement.reason, output=judgement.output)
         yield from treat(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
 
 
-def _explain(judgement: Judgement) -> str:
+def _explain(judgement: Judgement, results: Results) -> str:
     what = "breaks the merged tree" if judgement.kind == "red" else "cannot be verified"
-    return "\n".join([f"{what}: {judgement.reason}", *judgement.output.splitlines()[-_REASON_LINES:]])
+    lines = [f"{what}: {judgement.reason}", *judgement.output.splitlines()[-_REASON_LINES:]]
+    if len(found := by_repo(results)) > 1:
+        each = (labelled(repo, ", ".join(failed) or "passed") for repo, failed in found.items())
+        lines.append(f"No branch has moved. {'; '.join(each)}")
+    return "\n".join(lines)
 
 
 def _believe_git(batch: Batch, moved: e.BranchesMoved) -> Iterator[e.Event]:
@@ -83,14 +117,16 @@ def _believe_git(batch: Batch, moved: e.BranchesMoved) -> Iterator[e.Event]:
     for id in moved.landed:
         if batch.tasks[id].stage != "succeeded":
             yield e.TaskLanded(
-                task_id=id, verified=False, reason=f"found on {branch}, with no record of checks"
+                task_id=id, repos=batch.tasks[id].task.repos, verified=False, reason=f"found on {branch}, with no record of checks"
             )
-    for id in moved.unlanded:
+    for id, repo in moved.unlanded.items():
         if batch.tasks[id].stage == "succeeded":
-            yield from treat(batch, _in_queue(id, "unlanded", f"had landed, but is no longer on {branch}"))
-    for id in moved.reverted:
+            evidence = f"had landed, but is no longer on {branch}{in_repo(repo)}"
+            yield from treat(batch, _in_queue(id, "unlanded", evidence))
+    for id, repo in moved.reverted.items():
         if batch.tasks[id].stage == "succeeded":
-            yield from treat(batch, _in_queue(id, "reverted", f"had landed, but is reverted on {branch}"))
+            evidence = f"had landed, but is reverted on {branch}{in_repo(repo)}"
+            yield from treat(batch, _in_queue(id, "reverted", evidence))
 
 
 def _in_queue(task_id: str, symptom: Symptom, evidence: str) -> e.Trouble:

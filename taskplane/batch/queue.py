@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from taskplane.batch import events as e
-from taskplane.batch.checks import Judgement, Results, failures, judge
-from taskplane.settings.config import Config
+from taskplane.batch.checks import Results, failures, repos_of
 
 
 @dataclass
@@ -16,16 +15,6 @@ class MergeQueue:
     results: dict[str, Results] = field(default_factory=dict)  # Of the stack up to that task.
     baseline: Results | None = None  # Of the orch branches as they are.
     intent: e.StackAccepted | None = None
-
-    def judgement(self, candidate: e.Candidate, config: Config) -> Judgement | None:
-        results = self.results.get(candidate.task_id)
-        if results is None or self.baseline is None:
-            return None
-        judgement = judge(results, self.baseline, strict=config.is_strict)
-        if judgement.lands and len(results) < len(config.verify_commands):
-            # They were stopped at a failure, which only a later baseline excuses.
-            return Judgement("inconclusive", "not every check ran on it")
-        return judgement
 
     def next_to_check(self) -> e.Candidate:
         """The whole stack; or, once a level is known to be red, half of what lies below that."""
@@ -60,11 +49,11 @@ class MergeQueue:
             case e.StackAccepted():
                 self.intent = event
             case e.StackLanded():
-                self.baseline = self.results.get(event.task_ids[-1])
+                self._renew_baseline(self.results.get(event.task_ids[-1]))
                 self.stack, self.intent = self.stack[len(event.task_ids) :], None
                 for id in event.task_ids:
                     self.results.pop(id, None)
-            case e.ActionFailed(action="Land"):
+            case e.ActionFailed(action="Land", half_done=False):
                 self.intent = None  # The stack and its results stay, so it is accepted again.
             case e.BranchesMoved():
                 self.intent = None
@@ -73,6 +62,14 @@ class MergeQueue:
                 self.forget()
             case e.BatchResumed() | e.TaskRetried() if failures(self.baseline):
                 self.forget()  # The operator may have mended the machine.
+
+    def _renew_baseline(self, landed: Results | None) -> None:
+        """The repositories that were not checked have not changed."""
+        if landed is None or self.baseline is None:
+            self.baseline = None
+        else:
+            renewed = repos_of(landed)
+            self.baseline = [*(each for each in self.baseline if each.repo not in renewed), *landed]
 
     def _cut(self, level: int) -> None:
         for candidate in self.stack[level:]:

@@ -102,6 +102,8 @@ def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterat
     match chosen.remedy:
         case "guide" | "consult":
             yield e.TaskRequeued(task_id=id, reason=f"goes to the supervisor: {reason}", cost="nothing")
+        case "add-segment":
+            yield e.TaskRequeued(task_id=id, reason=f"gets another segment: {reason}", cost="nothing")
         case "merge" | "merge-longer" | "wait" if chosen.place == "merge":
             if state.stage != "merging" or state.resolution:
                 yield e.MergeRequeued(task_id=id)

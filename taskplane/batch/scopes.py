@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from taskplane.roots import qualified
 from taskplane.packets.task import Task
 
 _PROSE = re.compile(r"\.(md|mdx|rst|txt)$|(^|/)docs/", re.IGNORECASE)
@@ -20,7 +21,15 @@ def source_files(task: Task) -> frozenset[str]:
     """
     entries = (entry.replace("\\", "/") for entry in task.file_scope)
     return frozenset(
-        posixpath.normpath(entry)
+        path
         for entry in entries
         if _FILE_NAME.search(entry) and not any(kind.search(entry) for kind in (_PROSE, _LOCK_FILE, _PATTERN))
+        for path in _readings(task, posixpath.normpath(entry))
     )
+
+
+def _readings(task: Task, entry: str) -> list[str]:
+    """In a workspace, an entry starts with a repository's ID, or may lie in any of the task's."""
+    if entry.partition("/")[0] in task.repos:
+        return [entry]
+    return [qualified(repo, entry) for repo in task.repos]

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
+from taskplane.batch.checks import Results, repos_of
+from taskplane.batch.repos import Checks, as_used, checks_for
 from taskplane.batch import events as e
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.queue import MergeQueue
 from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
-from taskplane.settings.config import Schedule
+from taskplane.settings.config import Config, Schedule
 
 
 class Batch:
@@ -20,11 +22,13 @@ class Batch:
         tasks = {task.id: task for task in start.tasks}
         # In (wave, ID) order, so every task comes after its dependencies.
         self.tasks = {id: TaskState(tasks[id], n) for n, wave in enumerate(start.waves) for id in wave}
+        self.used_config, self.checks = self._plan_checks()
         self.tips: e.Commits = {}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
         self.used_lanes: set[int] = set()
         self.queue = MergeQueue()
         self.base_check: e.BaselineChecked | None = None  # The latest.
+        self.last_checks: dict[str, Results] = {}  # Of each repository, on whatever tree.
         self.flaky: set[str] = set()
         self.withdrawn: dict[str, e.Commits] = {}  # Work that someone took off the orch branch.
         self.last_waves: dict[str, int] = {}  # By the failed task that set the limit.
@@ -91,6 +95,15 @@ class Batch:
     def stackable(self) -> list[str]:
         return [id for id in self.queue.waiting if not self.tasks[id].conflicts]
 
+    @property
+    def worked_in(self) -> set[str]:
+        return {repo for state in self.tasks.values() for repo in state.task.repos}
+
+    def checks_up_to(self, level: int) -> Checks:
+        """What the stack must pass to land up to that level."""
+        tasks = (self.tasks[each.task_id].task for each in self.queue.stack[: level + 1])
+        return checks_for(self.used_config, self.start.placement, {repo for t in tasks for repo in t.repos})
+
     def dependencies(self, state: TaskState) -> list[TaskState]:
         return [self.tasks[id] for id in state.task.dependencies if id in self.tasks]
 
@@ -148,6 +161,8 @@ class Batch:
             self._apply_to_task(self.tasks[event.task_id], event)
         if isinstance(event, e.BaselineChecked | e.StackChecked):
             self.flaky.update(name for result in event.results for name in result.flaky)
+            for repo in repos_of(event.results):
+                self.last_checks[repo] = [each for each in event.results if each.repo == repo]
         match event:
             case e.SettingsChanged():
                 self.config = event.config
@@ -180,7 +195,7 @@ class Batch:
                 self.base_check = event
             case e.StackBuilt():
                 for id, files in event.conflicts.items():
-                    self.tasks[id].conflicts = files
+                    self.tasks[id].conflicts, self.tasks[id].last_conflict = files, files[0]
             case e.StackLanded():
                 self.tips, self.declined = event.commits, None
             case e.BatchRested():
@@ -188,6 +203,15 @@ class Batch:
                 if event.phase != "paused":
                     self.ended_at = self.ended_at or event.time
                 self._notify_of_rest(event.phase)
+        if isinstance(event, e.SettingsChanged) or revises_task(event):
+            before, (self.used_config, self.checks) = self.checks, self._plan_checks()
+            if self.checks != before:
+                self.queue.forget()
+
+    def _plan_checks(self) -> tuple[Config, Checks]:
+        """The config as lanes and checks apply it, and all that may be checked in this batch."""
+        config = as_used(self.config, self.start.placement, worked_in := self.worked_in)
+        return config, checks_for(config, self.start.placement, worked_in)
 
     def _notify(self, notice: Notice | None) -> None:
         if notice and self.config.orchestrator.supervisor.notify:
@@ -227,6 +251,13 @@ class Batch:
                 self.rate_limits[event.agent] = max(time, self.rate_limits.get(event.agent, 0))
             case e.TaskFailed(last_wave=int(wave)):
                 self.last_waves[id] = wave
+
+
+def revises_task(event: e.Event) -> bool:
+    """Whether a task may have other steps, files or repositories after it."""
+    return isinstance(event, e.TaskRetried) or (
+        isinstance(event, e.RemedyChosen) and event.remedy == "add-segment"
+    )
 
 
 def _left(budget: float | None, spent: float) -> float | None:

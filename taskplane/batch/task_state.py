@@ -7,7 +7,7 @@ from typing import Literal
 from taskplane.batch import events as e
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
-from taskplane.packets.task import Task
+from taskplane.packets.task import Segment, Task
 
 Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")
@@ -66,12 +66,15 @@ class TaskState:
     rejection: e.MergeRejected | None = None
     revision: e.Revision | None = None
     fresh: bool = False  # It leaves the saved work aside.
+    lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
+    wanted_segment: e.SegmentRequested | None = None
 
     work: e.Commits = field(default_factory=dict)
     saved: e.WorkSaved | None = None
 
     # In the merge queue.
     conflicts: tuple[str, ...] = ()  # While there are any, it is the merger's.
+    last_conflict: str | None = None  # A file.
     resolution: e.Commits = field(default_factory=dict)
     resolved_files: tuple[str, ...] = ()
     merger_note: str = ""
@@ -86,6 +89,15 @@ class TaskState:
             and self.stage != "succeeded"
             and not (self.saved and self.saved.work == self.work)
         )
+
+    @property
+    def segment(self) -> Segment:
+        """That of the first unfinished step; the last one once every box is ticked."""
+        segments = self.task.segments
+        if not self.boxes:
+            return segments[0]
+        key = (self.boxes.step, self.boxes.repo)
+        return next((each for each in segments if key in (step.key for step in each.steps)), segments[-1])
 
     @property
     def spent_usd(self) -> float:
@@ -140,6 +152,9 @@ class TaskState:
             self.referral = None  # Any other remedy only brings back a supervisor that was lost.
         if chosen.remedy == "start-over":
             self._start_over()
+        if chosen.remedy == "add-segment" and (wanted := self.wanted_segment):
+            self.task = self.task.with_step(wanted.step, wanted.position)
+            self.wanted_segment, self.crash = None, ""
         self.owes_call |= chosen.symptom == "reverted"
         if chosen.symptom in ("review_deadlock", "rejected"):
             self.reviews = [review if review.passed else _void(review) for review in self.reviews]
@@ -154,6 +169,8 @@ class TaskState:
                 self.owes_call |= report.role == "worker"
             case e.TurnEnded():
                 self.owes_call = False
+            case e.SegmentRequested():
+                self.wanted_segment = report
             case e.AdviceGiven():
                 # The old conversation is what went wrong.
                 self.advice, self.owes_call, self.trace = report.advice, True, None
@@ -187,8 +204,11 @@ class TaskState:
     def _end_work(self, event: e.AttemptEnded) -> None:
         if event.commits:
             self.work, self.fresh = event.commits, False
+            self.lost = event.lost
             if event.outcome in ("finished", *_FAULTS):
                 self.crash = event.reason
+            elif event.outcome == "segment_wanted":  # The next worker hears it, unless the wish is granted.
+                self.crash = f"{event.reason}\nThat was declined, so do without it."
         in_review = any(call.start.role == "reviewer" for call in self.calls[-1:])
         self.owes_call |= event.outcome in _FAULTS and not in_review
         if event.outcome == "finished" and self.stage == "running":
@@ -211,14 +231,14 @@ class TaskState:
             self.advice = None
         if event.fresh:
             self._start_over()
-        intact = {step.number for step in self.task.steps} | {None}
+        intact = {step.key for step in self.task.steps} | {None}
         if event.revision:
             # The last step's approval is that of the whole, so any edit of the task outdates it.
             pairs = zip(self.task.steps[:-1], event.revision.task.steps[:-1], strict=False)
-            intact = {old.number for old, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)}
+            intact = {old.key for old, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)}
             self.task, self.revision, self.trace = event.revision.task, event.revision, None
             self.owes_call = True
-        self.reviews = [each if each.passed and each.step in intact else _void(each) for each in self.reviews]
+        self.reviews = [each if each.passed and each.step_key in intact else _void(each) for each in self.reviews]
 
 
 def _void(review: Review) -> Review:

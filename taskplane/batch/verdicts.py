@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.model import Model
 from taskplane_supervisor.remedies import AgentsRemedy
 
@@ -34,15 +35,22 @@ class Advice(Model):
 class Review(Model):
     kind: ReviewKind
     step: int | None  # None for the quality gate, which sees the whole task.
-    commit: str  # What the reviewer saw.
+    repo: str = SOLE_REPOSITORY  # Of that step.
+    commits: dict[str, str]  # What the reviewer saw, by repository.
     file: str  # From the task's folder.
     verdict: Verdict | None
     passed: bool
     void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
 
     @property
+    def step_key(self) -> tuple[int, str] | None:
+        return None if self.step is None else (self.step, self.repo)
+
+    @property
     def subject(self) -> str:
-        return "quality gate" if self.step is None else f"{self.kind} review of step {self.step}"
+        if self.step is None:
+            return "quality gate"
+        return f"{self.kind} review of step {self.step}{in_repo(self.repo)}"
 
     @property
     def outcome(self) -> str:

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from taskplane.roots import labelled, shown_id
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
 from taskplane.errors import UserError
 from taskplane.text import counted, listed
 
 if TYPE_CHECKING:
-    from taskplane.merging.delivery import Delivery
+    from taskplane.merging.delivery import Delivery, Mode
+
+Outcomes = dict[str, dict[str, str]]  # For JSON, by repository.
 
 
 def orch_integrate(
@@ -31,9 +34,6 @@ def orch_integrate(
     _directory: Directory = None,
 ) -> None:
     """Bring a batch's work into your branch, or open a pull request for it."""
-    from taskplane.cli.session import Session
-    from taskplane.merging.pull_request import open_pull_request
-
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
     for interruption in (signal.SIGHUP, signal.SIGTERM):
@@ -42,23 +42,59 @@ def orch_integrate(
     landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
     size = f": {counted(len(landed), 'task')}" if landed else ""
     if pr:
-        outcome = {"url": open_pull_request(delivery)}
-        words = f"{delivery.branch} is pushed{size}. Its pull request is {outcome['url']}"
+        outcomes, words = _propose(delivery, size)
     else:
-        done = delivery.integrate("staged" if staged else "merge" if merge else "fast-forward", force=force)
-        if delivery.batch and not delivery.batch.integration:
-            Session(delivery.workspace, delivery.batch.id).close(done)
-        delivery.retire()
-        outcome, words = {"into": done.into}, f"Integrated {delivery.branch} into {done.into}{size}."
-        if staged:
-            words = f"Staged {delivery.branch} on {done.into}{size}. Its commits stay at {delivery.keepsake}."
+        mode: Mode = "staged" if staged else "merge" if merge else "fast-forward"
+        outcomes, words = _integrate(delivery, size, mode, force=force)
     if as_json:
-        say_json({"branch": delivery.branch, **outcome, "landed": landed, "missing": missing})
+        repos = [{"repoId": repo, **outcome} for repo, outcome in outcomes.items() if shown_id(repo)]
+        home = outcomes.get(delivery.layout.placement.repo, {})
+        say_json({"branch": delivery.branch, **home, "landed": landed, "missing": missing, "repos": repos})
         return
     say(words)
     if missing and delivery.batch:
         statuses = delivery.batch.statuses()
         say(f"Not included: {listed([f'{id} ({statuses[id]})' for id in missing], most=50)}.")
+
+
+def _integrate(delivery: "Delivery", size: str, mode: "Mode", *, force: bool) -> tuple[Outcomes, str]:
+    from taskplane.batch.events import BatchIntegrated
+    from taskplane.cli.session import Session
+
+    moves = delivery.integrate(mode, force=force)
+    into = {repo: move.into for repo, move in moves.items()}
+    if delivery.batch and not delivery.batch.integration:
+        Session(delivery.workspace, delivery.batch.id).close(BatchIntegrated(into=into))
+    delivery.retire()
+    targets = listed(sorted({*into.values()}))
+    words = f"Integrated {delivery.branch} into {targets}{size}."
+    if mode == "staged":
+        words = f"Staged {delivery.branch} on {targets}{size}. Its commits stay at {delivery.keepsake}."
+    outcomes, verb = {}, "staged" if mode == "staged" else "integrated"
+    for repo in delivery.repositories:
+        if move := moves.get(repo):
+            outcomes[repo] = {"outcome": verb, "into": move.into}
+            how = f"{move.into} had it already" if move.head == move.result else f"{verb}, on {move.into}"
+        else:
+            outcomes[repo], how = {"outcome": "unchanged"}, "nothing to integrate"
+        words += f"\n  {repo}: {how}" if shown_id(repo) else ""
+    return outcomes, words
+
+
+def _propose(delivery: "Delivery", size: str) -> tuple[Outcomes, str]:
+    from taskplane.merging.pull_request import open_pull_requests
+
+    urls = {}
+    try:
+        for repo, url in open_pull_requests(delivery):
+            urls[repo] = url
+    except UserError:
+        for repo, url in urls.items():
+            say_aside(labelled(repo, url))
+        raise
+    lines = [f"\n  {repo}: {url}" if shown_id(repo) else f" Its pull request is {url}" for repo, url in urls.items()]
+    outcomes = {repo: {"outcome": "proposed", "url": url} for repo, url in urls.items()}
+    return outcomes, f"{delivery.branch} is pushed{size}.{''.join(lines)}"
 
 
 def _ready_delivery(name: str | None) -> "Delivery":

@@ -3,6 +3,8 @@
 from collections import Counter
 from datetime import datetime
 
+from taskplane.roots import SOLE_REPOSITORY, in_repo
+from taskplane.journal.repos import RepoStatus
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
 from taskplane.cli.questions import question_lines
@@ -50,7 +52,7 @@ def _milestone(event: e.Event) -> str | None:
         case e.IntegrationDeclined():
             return f"Not integrated: {event.reason}"
         case e.BatchIntegrated():
-            return f"Integrated into {event.into}"
+            return f"Integrated into {listed([f'{name}{in_repo(repo)}' for repo, name in event.into.items()])}"
         case e.ActionFailed():
             return f"{'Git failed' if event.symptom else 'Pausing'}: {event.reason}"
         case e.WorkersSteered():
@@ -65,7 +67,7 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.TaskAssigned(role="supervisor"):
             return f"is with the supervisor, in lane {event.lane}"
         case e.TaskAssigned():
-            return f"started in lane {event.lane}" + (
+            return f"started{in_repo(listed(event.repos))}{',' * (event.repos != (SOLE_REPOSITORY,))} in lane {event.lane}" + (
                 f", attempt {event.attempt}" if event.attempt > 1 else ""
             )
         case e.TaskRequeued(cost="nothing"):
@@ -89,9 +91,9 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.TaskSkipped():
             return "is skipped"
         case e.WorkSaved():
-            return f"has its work saved on {event.branch}"
+            return f"has its work saved on {event.branch}{in_repo(listed(list(event.work)))}"
         case e.TaskLanded():
-            return "landed" if event.verified else "landed, unverified"
+            return f"landed{in_repo(listed(event.repos))}" + ("" if event.verified else ", unverified")
     return None
 
 
@@ -166,6 +168,7 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
                 * bool(counts["succeeded"])
             ),
             *(line for task in notable for line in _task_lines(task, width)),
+            *_repo_lines(status.repos),
             *_cost_lines(status),
             *(f"Red on the base: {failure}" for failure in status.base_failures),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
@@ -179,6 +182,17 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
 
 def engine_died(status: BatchStatus) -> bool:
     return not status.at_rest and status.engine_pid is None
+
+
+def _repo_lines(repos: list[RepoStatus]) -> list[str]:
+    width, lines = max((len(each.repo_id) for each in repos), default=0), []
+    for each in repos:
+        facts = [f"{len(each.landed_task_ids)} landed"] * bool(each.landed_task_ids or not each.holds_task_folders)
+        facts += ["holds the task folders"] * each.holds_task_folders
+        if each.last_checks:
+            facts.append(f"its last checks {each.last_checks}")
+        lines.append(f"  {each.repo_id:{width}}  {'; '.join(facts)}")
+    return ["Repositories:", *lines] if lines else []
 
 
 def _cost_lines(status: BatchStatus) -> list[str]:
@@ -208,8 +222,13 @@ def _money(usage: Spending) -> str:
 
 def _task_lines(task: TaskStatus, width: int) -> list[str]:
     cost = f"  ({_money(task.usage)})" if task.cost_usd else ""
-    headline = f"  {task.task_id:{width}}  {task.status:9}  {task.title}{cost}"
+    repos = f"  [{' → '.join(map(_repo_of, task.segment_ids))}]" if task.segment_ids else ""
+    headline = f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
     return [headline, *(f"      {note}" for note in _notes(task))]
+
+
+def _repo_of(segment_id: str) -> str:
+    return segment_id.split("::")[1]
 
 
 def _notes(task: TaskStatus) -> list[str]:
@@ -230,6 +249,8 @@ def _notes(task: TaskStatus) -> list[str]:
 
 def _activity(task: TaskStatus) -> str:
     parts = [f"lane {task.lane_number}"]
+    if task.active_segment_id:
+        parts.append(f"in {_repo_of(task.active_segment_id)}")
     if task.boxes_total:
         parts.append(f"{task.boxes_ticked} of {task.boxes_total} boxes")
     for call in task.calls[-1:]:
@@ -249,7 +270,7 @@ def _next_steps(status: BatchStatus) -> list[str]:
     if status.integrated_at or not status.at_rest:
         return steps
     stuck = {task.hold_cause: task for task in reversed(status.tasks) if task.status in ("failed", "held")}
-    steps += filter(None, (_remedy(task, status.orch_branch) for task in stuck.values()))
+    steps += filter(None, (_remedy(task, status) for task in stuck.values()))
     if status.phase == "stopped":
         steps.append("`taskplane orch-resume --force` goes on from the saved work")
     if status.over_budget and status.phase == "paused":
@@ -265,13 +286,14 @@ def _next_steps(status: BatchStatus) -> list[str]:
     return steps
 
 
-def _remedy(task: TaskStatus, orch_branch: str) -> str | None:
+def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
     id, saved = task.task_id, task.partial_progress_branch
     match task.hold_cause:
         case "conflict":
+            start = next((each.path for each in status.repos if each.repo_id == task.conflict_repo_id), "")
             return (
                 f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`. By hand:\n"
-                + merge_by_hand(f"../resolve-{id}", str(saved), orch_branch, f"orch-retry {id}")
+                + merge_by_hand(f"../resolve-{id}", str(saved), status.orch_branch, f"orch-retry {id}", start)
             )
         case "checks":
             return "make the checks work, or change them in the config; then `taskplane orch-resume`"

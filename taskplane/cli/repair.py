@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from taskplane.roots import in_repo, qualified
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
 from taskplane.errors import UserError, describe
 from taskplane.settings.workspace import Workspace
@@ -45,20 +46,20 @@ def clean(dry_run: DryRun = False, as_json: AsJson = False, _directory: Director
     """Remove past batches' worktrees, once saved, and the branches and refs that their base branch has."""
     from taskplane.engine.checklist import of_remains
     from taskplane.engine.leftovers import find_remains, sort_refs
-    from taskplane.git.repository import Repository
+    from taskplane.journal.layout import present_repositories
     from taskplane.journal.store import Journal
 
-    workspace, removed, kept = current_workspace(), [], []
+    workspace, removed, kept = current_workspace(), list[str](), list[str]()
     with Journal.open(workspace.journal) as journal:
         lanes = [
             each if dry_run else each.mend() for each in map(of_remains, find_remains(workspace, journal))
         ]
-        for repo, root in workspace.repositories().items():
+        for repo, repository in present_repositories(workspace).items():
             landed, others = sort_refs(workspace, journal, repo)
             if not dry_run:
-                Repository(root).delete_refs(landed)
-            removed += landed
-            kept += others
+                repository.delete_refs(landed)
+            removed += (f"{ref}{in_repo(repo)}" for ref in landed)
+            kept += (f"{ref}{in_repo(repo)}" for ref in others)
     if as_json:
         say_json({"dryRun": dry_run, "lanes": list(map(str, lanes)), "removed": removed, "kept": kept})
     else:
@@ -97,7 +98,7 @@ def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
 
 def _notes(workspace: Workspace) -> list[str]:
     """What is as it should be, and yet worth knowing."""
-    from taskplane.git.repository import Repository
+    from taskplane.journal.layout import present_repositories
     from taskplane.journal.foreign import refuse_foreign_batch
     from taskplane.journal.store import Journal
     from taskplane.merging.branches import finished_on
@@ -105,7 +106,7 @@ def _notes(workspace: Workspace) -> list[str]:
     with Journal.open(workspace.journal) as journal:
         batch, known = journal.latest_batch(), journal.batch_ids()
     notes = [f"Batch {batch.id}: {batch.phase}, {counted(len(batch.tasks), 'task')}."] if batch else []
-    for repository in map(Repository, workspace.repositories().values()):
+    for repository in present_repositories(workspace).values():
         for branch in repository.branches("orch/"):
             if not branch.endswith(tuple(known)) and (folders := finished_on(repository, branch, "HEAD")):
                 notes.append(

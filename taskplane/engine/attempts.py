@@ -94,7 +94,9 @@ class Attempts:
 
     def _job(self, action: RunAttempt) -> Job:
         batch, state = self._batch, self._batch.tasks[action.task_id]
-        saved = {} if state.fresh else self._branches.current_work(state)
+        own = batch.start.placement.repos_of(state.task)  # An edit of the task may have left one out.
+        work = {} if state.fresh else self._branches.current_work(state)
+        saved = {repo: commit for repo, commit in work.items() if repo in own}
         rivals = self._branches.rivals(saved, batch.tips, state.conflicts) if state.conflicts else []
         return Job(
             task=state.task,
@@ -108,9 +110,10 @@ class Attempts:
             pin=batch.names.pin(action.task_id, action.attempt),
             seats=self._seats(state),
             orders=self._orders(action),
-            config=batch.config,
-            known_failures=tuple(failures(batch.queue.baseline)),
+            config=batch.used_config,
+            known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
+            lost=state.lost,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],
             revision=state.revision,

@@ -8,6 +8,7 @@ from functools import partial
 
 import anyio
 
+from taskplane.roots import in_repo
 from taskplane.batch.events import RepairRequested
 from taskplane.batch.state import Batch
 from taskplane.clock import now
@@ -92,22 +93,24 @@ def _of_latest_batch(workspace: Workspace, journal: Journal) -> list[Mismatch]:
 
 def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
     audit, branch = Audit(layout, batch), batch.names.orch_branch
-    for lock in audit.locks(STALE_SECONDS):
-        yield Mismatch(f"a stale lock blocks {lock.stem}", "it is removed")
+    for lock, repo in audit.locks(STALE_SECONDS).items():
+        yield Mismatch(f"a stale lock blocks {lock.stem}{in_repo(repo)}", "it is removed")
     for repo in audit.lost():
         tip = batch.tips[repo]
         if not (batch.ended_at and layout.repositories[repo].contains("HEAD", tip)):  # Merged by hand.
-            yield Mismatch(f"the branch {branch} is gone", f"it is restored at {tip[:12]}")
+            yield Mismatch(f"the branch {branch}{in_repo(repo)} is gone", f"it is restored at {tip[:12]}")
     if moved := audit.moved():
-        yield Mismatch(f"{branch} is not where the journal has it", "the batch goes on from where it is")
+        for repo in (repo for repo, tip in moved.tips.items() if tip != batch.tips[repo]):
+            problem = f"{branch}{in_repo(repo)} is not where the journal has it"
+            yield Mismatch(problem, "the batch goes on from where it is")
         for id in moved.landed:
             yield Mismatch(f"{id} is on {branch}, which the journal does not know", "it counts as landed")
-        for id in moved.unlanded:
+        for id, repo in moved.unlanded.items():
             yield Mismatch(
-                f"{id} had landed, but is no longer on {branch}", "it is merged again, or asked about"
+                f"{id} had landed, but is no longer on {branch}{in_repo(repo)}", "it is merged again, or asked about"
             )
-        for id in moved.reverted:
-            yield Mismatch(f"{id} had landed, but is reverted on {branch}", "it counts as failed")
+        for id, repo in moved.reverted.items():
+            yield Mismatch(f"{id} had landed, but is reverted on {branch}{in_repo(repo)}", "it counts as failed")
 
 
 def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:

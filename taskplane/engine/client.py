@@ -8,6 +8,8 @@ import time
 from contextlib import chdir, suppress
 from pathlib import Path
 
+from taskplane.git.command import top_level
+from taskplane.journal.layout import present_repositories
 from taskplane.batch.events import Event, Signed
 from taskplane.disk import check_room
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
@@ -62,8 +64,10 @@ def _signed(event: Event) -> Event:
 
 
 def _make_runtime_folder(workspace: Workspace) -> None:
-    for root in workspace.repositories().values():
-        Repository(root).exclude(_RUN_FILES)
+    for repository in present_repositories(workspace).values():
+        repository.exclude(_RUN_FILES)
+    if workspace.definition and (around := top_level(workspace.root)):
+        Repository(around).exclude(_RUN_FILES)
     workspace.runtime.mkdir(parents=True, exist_ok=True)
     workspace.runtime.chmod(0o700)  # Whoever reaches the socket can run commands as this user.
     if not (workspace.runtime / ".git").exists():  # `git clean -xfd` spares a repository.

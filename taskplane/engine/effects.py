@@ -4,8 +4,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from anyio import from_thread, to_thread
+from anyio import from_thread, sleep, to_thread
 
+from taskplane.git.command import GitError
+from taskplane.batch.repos import Checks
+from taskplane.roots import in_repo
+from taskplane.merging.landing import HalfLanded, Landing
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
@@ -22,6 +26,8 @@ from taskplane.merging.stacking import Finished, Stacker
 from taskplane.merging.verification import Verifier
 from taskplane_supervisor.playbooks import Symptom
 
+_RETRY_SECONDS = (0.5, 2)
+
 
 class Effects:
     def __init__(self, batch: Batch, layout: Layout, host: LaneHost, feed: Callable[[e.Event], None]) -> None:
@@ -29,17 +35,29 @@ class Effects:
         self._branches, self._audit = Branches(layout), Audit(layout, batch)
         self.patrol = Patrol(batch, layout, feed)
         self.attempts = Attempts(layout.workspace, batch, self._branches, host, feed)
-        self._verifier = Verifier(layout, batch.start.placement, "merge", from_thread.check_cancelled)
+        self._verifier = Verifier(layout, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:
-        try:
-            outcome = await self._perform(action)
-        except (UserError, OSError) as error:
-            symptom = None if isinstance(action, a.Repair) else await to_thread.run_sync(self._symptom)
-            outcome = e.ActionFailed(action=type(action).__name__, reason=describe(error), symptom=symptom)
+        outcome = await self._try(action)
+        for seconds in _RETRY_SECONDS:
+            if not isinstance(outcome, e.ActionFailed) or outcome.symptom or self.patrol.disk_trouble():
+                break
+            await sleep(seconds)  # Git may fail for a moment only, as on a network drive.
+            outcome = await self._try(action)
         # On a full disk, a failure says nothing. The action is done again once there is room.
         doubtful = isinstance(outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked)
         return (doubtful and self.patrol.disk_trouble()) or outcome
+
+    async def _try(self, action: a.Action) -> e.Event:
+        try:
+            return await self._perform(action)
+        except (UserError, OSError) as error:
+            return e.ActionFailed(
+                action=type(action).__name__,
+                reason=describe(error),
+                symptom=None if isinstance(action, a.Repair) else await to_thread.run_sync(self._symptom),
+                half_done=isinstance(error, HalfLanded),
+            )
 
     def _symptom(self) -> Symptom | None:
         with suppress(UserError, OSError):
@@ -62,7 +80,7 @@ class Effects:
                     self._build_stack, batch.stackable(), set(batch.queue.seniors)
                 )
             case a.Verify():
-                return await self._verify(action.task_id, dict(action.commits))
+                return await self._verify(action.task_id, dict(action.commits), dict(action.checks))
             case a.Land():
                 return await to_thread.run_sync(self._land)
             case a.Integrate():
@@ -83,15 +101,15 @@ class Effects:
     def _land(self) -> e.Event:
         batch, intent = self._batch, self._batch.queue.intent
         assert intent
-        landed = self._branches.land(intent, batch.tips, [batch.tasks[id] for id in intent.task_ids])
+        landed = Landing(self._layout, intent, batch.tips).run([batch.tasks[id] for id in intent.task_ids])
         return landed or self._audit.moved() or e.BranchesMoved(tips=batch.tips)
 
     def _last_look(self) -> e.BranchesMoved | None:
         """No batch rests on an account of what has landed that git contradicts."""
         if self._batch.faults or not self._batch.has_news:
             return None  # It has said already that something is wrong, or has nothing new to say.
-        if self._audit.lost():
-            raise UserError(f"the branch {self._batch.names.orch_branch} is gone")
+        for repo in self._audit.lost():
+            raise UserError(f"the branch {self._batch.names.orch_branch}{in_repo(repo)} is gone")
         moved = self._audit.moved()
         return moved if moved and (moved.landed or moved.unlanded or moved.reverted) else None
 
@@ -111,18 +129,18 @@ class Effects:
             finished, seniors, batch.withdrawn
         )
 
-    async def _verify(self, task_id: str | None, commits: e.Commits) -> e.BaselineChecked | e.StackChecked:
+    async def _verify(self, task_id: str | None, commits: e.Commits, checks: Checks) -> e.BaselineChecked | e.StackChecked:
         batch = self._batch
         if task_id is None:
-            results = await to_thread.run_sync(self._verifier.verify, commits, batch.config)
+            results = await to_thread.run_sync(self._verifier.verify, commits, checks, batch.used_config)
             return e.BaselineChecked(commits=commits, results=results)
-        change = (commits, batch.tips, batch.config, batch.queue.baseline or ())
+        change = (commits, batch.tips, checks, batch.used_config, batch.queue.baseline or ())
         results = await to_thread.run_sync(self._verifier.verify_change, *change)
         return e.StackChecked(task_id=task_id, commits=commits, results=results)
 
     async def _rest(self, phase: e.Phase) -> e.BatchRested:
         """End every process. A paused batch keeps its worktrees, with whatever is installed in them."""
-        config, lanes = self._batch.config, sorted(self._batch.used_lanes)
+        config, lanes = self._batch.used_config, sorted(self._batch.used_lanes)
         steps: list[Callable[[], Awaitable[None]]]
         if phase == "paused":
             steps = [partial(self._host.stop, lane) for lane in lanes]
@@ -145,7 +163,7 @@ class Effects:
         for id, repository in self._layout.repositories.items():
             stems = tuple(f"{self._layout.names.strays(lane)}-" for lane in lanes)
             found += [
-                f"changes found in a lane are on {name}"
+                f"changes found in a lane are on {name}{in_repo(id)}"
                 for name in repository.branches("saved/")
                 if name.startswith(stems)
             ]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from taskplane.roots import in_repo, labelled, shown_id
+from taskplane.batch.repos import unchecked
 from taskplane.batch.events import BatchStarted, Overrides, Placement
 from taskplane.batch.names import Names
 from taskplane.clock import now
@@ -11,7 +13,7 @@ from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
 from taskplane.merging.branches import finished_on
-from taskplane.merging.staging import locate, stage_tasks
+from taskplane.merging.staging import find_origins, locate, stage_tasks
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, operator_name
@@ -28,18 +30,28 @@ def check_machine(workspace: Workspace) -> None:
 
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     """What the batch will not do, although its operator may expect it."""
-    found = []
-    if tasks and not config.verify_commands:
-        found.append(
-            Problem("nothing checks the merges, so the batch is unverified; set orchestrator.merge.verify")
-        )
-    return found
+    return [
+        Problem(f"nothing checks the merges{in_repo(repo)}, so {_what(repo)} unverified; set {_verify_key(repo)}")
+        for repo in _unchecked(config, tasks)
+    ]
+
+
+def _unchecked(config: Config, tasks: Sequence[Task]) -> list[str]:
+    return unchecked(config, dict.fromkeys(repo for task in tasks for repo in task.repos))
+
+
+def _what(repo: str) -> str:
+    return "its tasks land" if shown_id(repo) else "the batch is"
+
+
+def _verify_key(repo: str) -> str:
+    return f"workspace.repos.{repo}.verify" if shown_id(repo) else "orchestrator.merge.verify"
 
 
 def done_in(workspace: Workspace, base: str, tasks: Iterable[Task]) -> list[str]:
     """The tasks that are finished in `base`, whatever the checkout says."""
     repository, placement = locate(workspace)
-    files = repository.blobs(repository.commit(base))
+    files = repository.blobs(find_origins(workspace, base)[placement.repo].base_commit)
     return [task.id for task in tasks if f"{placement.folder_of(task)}/{DONE_FILE}" in files]
 
 
@@ -55,12 +67,14 @@ def check_base(workspace: Workspace, base: str, backlog: Sequence[Task], tasks: 
 
 def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
     """Better heard now than in the morning."""
-    try:
-        if config.may_sign and (repository := locate(workspace)[0]).signs_commits:
-            repository.check_signer()
-    except UserError as error:
-        return [Problem(f"no task can land like this: {describe(error)}")]
-    return []
+    found = []
+    for repo, root in workspace.repositories().items():
+        try:
+            if config.may_sign and (repository := Repository(root)).signs_commits:
+                repository.check_signer()
+        except UserError as error:
+            found.append(Problem(labelled(repo, f"no task can land like this: {describe(error)}")))
+    return found
 
 
 def new_batch(
@@ -75,24 +89,25 @@ def new_batch(
 
     config = settings.config
     check_agents(workspace, config, tasks, overrides.agent)
-    if config.is_strict and not config.verify_commands:
+    for repo in _unchecked(config, tasks) if config.is_strict else ():
         raise UserError(
-            "verification.mode is strict, and no check is set, so nothing could land",
-            hint="run `taskplane config verify 'YOUR TEST COMMAND'`",
+            f"verification.mode is strict, and no check is set{in_repo(repo)}, so nothing could land",
+            hint=f"run `taskplane config {_verify_key(repo)} 'YOUR TEST COMMAND'`",
         )
     repository, _ = locate(workspace)
-    origin, placement = stage_tasks(workspace, tasks, base, sign=config.may_sign)
-    _refuse_to_redo(tasks, placement, repository, origin.base_commit)
+    origins, home = find_origins(workspace, base), workspace.packet_repo
+    origins[home], placement = stage_tasks(workspace, tasks, origins[home], sign=config.may_sign)
+    _refuse_to_redo(tasks, placement, repository, origins[home].base_commit)
     operator = operator_name(config)
     return BatchStarted(
         time=now(),
-        batch_id=_unused_id(operator, journal, repository),
+        batch_id=_unused_id(operator, journal, workspace),
         operator=operator,
         config=config,
         has_config_file=settings.has_file,
         config_warnings=tuple(warning.message for warning in settings.warnings),
         overrides=overrides,
-        origins={placement.repo: origin},
+        origins=origins,
         placement=placement,
         tasks=tuple(tasks),
         waves=plan_waves(tasks),
@@ -110,8 +125,9 @@ def _refuse_to_redo(tasks: Sequence[Task], placement: Placement, repository: Rep
             )
 
 
-def _unused_id(operator: str, journal: Journal, repository: Repository) -> str:
+def _unused_id(operator: str, journal: Journal, workspace: Workspace) -> str:
     moment, used = datetime.now(), journal.batch_ids()
-    while (id := f"{moment:%Y%m%dT%H%M%S}") in used or repository.branch_tip(Names(operator, id).orch_branch):
+    taken = {name for root in workspace.repositories().values() for name in Repository(root).branches("orch/")}
+    while (id := f"{moment:%Y%m%dT%H%M%S}") in used or Names(operator, id).orch_branch in taken:
         moment += timedelta(seconds=1)
     return id

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import anyio
 
+from taskplane.journal.layout import present_repositories
+from taskplane.roots import in_repo
 from taskplane.batch.events import Placement
 from taskplane.batch.names import BRANCH_PREFIXES, Names
 from taskplane.batch.state import Batch
@@ -24,7 +26,6 @@ class Remains:
     """A batch's lanes and worktrees."""
 
     layout: Layout
-    placement: Placement
     config: Config
     is_forgotten: bool  # The journal does not know it, so it has not saved its work.
 
@@ -41,12 +42,16 @@ class Remains:
         host = TmuxHost(self.layout, poll_seconds=1)
         for lane in self._lanes():
             anyio.run(host.dismantle, lane, self.config)
-        Verifier(self.layout, self.placement, "merge").dismantle(self.config)
+        Verifier(self.layout, "merge").dismantle(self.config)
         self.layout.remove_empty_folders()
         if self.is_forgotten:
             self._save_pins()
-        everywhere = (repository.branches("saved/") for repository in self.layout.repositories.values())
-        return sorted({name for names in everywhere for name in names if self.layout.names.batch_id in name})
+        return [
+            f"{name}{in_repo(repo)}"
+            for repo, repository in self.layout.repositories.items()
+            for name in repository.branches("saved/")
+            if self.layout.names.batch_id in name
+        ]
 
     def kill(self) -> None:
         for lane in self._lanes():
@@ -68,7 +73,7 @@ class Remains:
 
 def find_remains(workspace: Workspace, journal: Journal) -> list[Remains]:
     """Another project may share the repository, so only a batch with run files here is ours."""
-    repositories = [Repository(root) for root in workspace.repositories().values()]
+    repositories = present_repositories(workspace).values()
     traces = " ".join(
         str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
     )
@@ -112,8 +117,8 @@ def _base_of(journal: Journal, id: str, repo: str, repository: Repository) -> st
     if id in journal.batch_ids():
         batch = journal.batch(id)
         names += [
-            batch.integration.into if batch.integration else None,
-            batch.start.origins[repo].base_branch,
+            batch.integration.into.get(repo) if batch.integration else None,
+            batch.start.origins[repo].base_branch if repo in batch.start.origins else None,
         ]
     for name in filter(None, [*names, repository.current_branch()]):
         if name.partition("/")[0] not in BRANCH_PREFIXES and repository.branch_tip(name):
@@ -135,12 +140,12 @@ def _batches_with_lanes(workspace: Workspace) -> set[str]:
 def _remains_of(workspace: Workspace, journal: Journal, id: str) -> Remains | None:
     if id in journal.batch_ids():
         batch = journal.batch(id)
-        return Remains(Layout.of(workspace, batch), batch.start.placement, batch.config, is_forgotten=False)
+        return Remains(Layout.of(workspace, batch), batch.used_config, is_forgotten=False)
     return _from_run_files(workspace, id)
 
 
 def _from_run_files(workspace: Workspace, id: str) -> Remains | None:
     if job := next(filter(None, map(job_in, (workspace.runtime / id).glob("lane-*"))), None):
         names = Names(job.orch_branch.removeprefix("orch/").removesuffix(f"-{id}"), id)
-        return Remains(Layout(workspace, names, job.config), job.placement, job.config, is_forgotten=True)
+        return Remains(Layout(workspace, names, job.config, job.placement), job.config, is_forgotten=True)
     return None

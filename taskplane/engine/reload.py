@@ -1,5 +1,8 @@
 """Whether a batch takes up the config as it is now."""
 
+from taskplane.text import listed
+from taskplane.batch.repos import with_needs
+from taskplane.roots import in_repo
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
@@ -14,7 +17,7 @@ def config_news(workspace: Workspace, batch: Batch, *, deliberate: bool = False)
     """Unless it is `deliberate`, no safeguard is given up: a typo or a switch of branches can remove one."""
     try:
         settings = _usable_settings(workspace, batch)
-        if not deliberate and (lost := _safeguards(batch.config) - _safeguards(settings.config)):
+        if not deliberate and (lost := _safeguards(batch, batch.config) - _safeguards(batch, settings.config)):
             notes = "".join(f"\n{warning}" for warning in settings.warnings)
             missing = " and no ".join(sorted(lost))
             raise UserError(
@@ -38,12 +41,15 @@ def _usable_settings(workspace: Workspace, batch: Batch) -> Settings:
     settings = load_settings(workspace)
     if batch.start.has_config_file and not settings.has_file:
         raise UserError("the config file is gone or empty")
+    if new := {*with_needs(settings.config, batch.start.origins)} - {*batch.start.origins}:
+        raise UserError(f"{listed(sorted(new))} joined the workspace after the batch began")
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
     check_agents(workspace, settings.config, open_tasks, batch.start.overrides.agent)
     return settings
 
 
-def _safeguards(config: Config) -> set[str]:
+def _safeguards(batch: Batch, config: Config) -> set[str]:
     budget = config.orchestrator.budget
-    known = {"check": config.verify_commands, "batchUsd": budget.batch_usd, "taskUsd": budget.task_usd}
+    checks = {f"check{in_repo(repo)}": config.checks_in(repo) for repo in batch.start.origins}
+    known = {**checks, "batchUsd": budget.batch_usd, "taskUsd": budget.task_usd}
     return {name for name, value in known.items() if value}

@@ -46,6 +46,17 @@ class Checkout:
             zip(files, git(root, "hash-object", "--stdin-paths", stdin=listing).stdout.split(), strict=True)
         )
 
+    def check_idle(self) -> None:
+        """Git would refuse to move it, perhaps after another repository has moved."""
+        root = self.repository.root
+        git_dir = Path(git(root, "rev-parse", "--absolute-git-dir").line)
+        if (lock := git_dir / "index.lock").exists():
+            hint = "let the other git command end; if none runs, delete that file"
+            raise GitError(f"git is locked by {lock}", hint=hint, exit_code=1)
+        begun = any((git_dir / name).exists() for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD"))
+        if begun or git(root, "ls-files", "--unmerged").stdout:
+            raise GitError("a merge is under way in your checkout", hint="finish or abort it", exit_code=1)
+
     def advance(self, head: str, result: str, local: LocalFiles, *, commit: bool) -> None:
         """Go from `head` to its descendant `result`; without `commit`, only the index and the files do."""
         root = self.repository.root

@@ -24,6 +24,10 @@ class Repository:
     def common_dir(self) -> Path:
         return Path(git(self.root, "rev-parse", "--path-format=absolute", "--git-common-dir").line)
 
+    def exists(self) -> bool:
+        """Where it does not, git would climb to a repository around it."""
+        return (self.root / ".git").exists()
+
     def administration(self) -> AbstractContextManager[None]:
         """Git races with itself when worktrees are added, listed and removed at once."""
         return locked(self.common_dir / "taskplane.lock")
@@ -159,6 +163,16 @@ class Repository:
             for value in values
             if not paths or {*paths} & {*self.changed_paths(f"{commit}^", commit)}
         ]
+
+    def messages(self, commits: str) -> dict[str, str]:
+        """Of the first-parent `commits`, newest first."""
+        log = ("log", "-z", "--first-parent", "--no-show-signature", "--format=%H %B", commits, "--")
+        return dict(entry.split(" ", 1) for entry in git(self.root, *log).fields)
+
+    def has_changes_of(self, commit: str, other: str) -> bool:
+        """Whether `commit` has every commit of `other`, or a rebased copy of it."""
+        missing = ("rev-list", "-1", "--cherry-pick", "--right-only", "--no-merges", f"{commit}...{other}")
+        return not git(self.root, *missing).stdout
 
     def last_change(self, commits: str, path: str) -> str | None:
         """Among the first parents."""

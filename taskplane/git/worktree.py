@@ -96,6 +96,14 @@ class Worktree:
             config["core.hooksPath"] = str(self.repository.root / hooks)
         return config
 
+    def scoped_git_config(self) -> dict[str, str]:
+        """The same, for a process that runs git in other repositories too."""
+        file = self.git_dir / "taskplane-config"
+        file.write_text("")
+        for key, value in self.git_config().items():
+            self.git("config", "--file", str(file), key, value)
+        return {f"includeIf.gitdir:{re.sub(r'[][*?]', '?', str(self.git_dir))}.path": str(file)}
+
     def head(self) -> str:
         return self.git("rev-parse", "HEAD").line
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from taskplane.journal.layout import present_repositories
 from taskplane.clock import now
 from taskplane.errors import UserError
 from taskplane.git.repository import Repository
@@ -30,7 +31,7 @@ def foreign_state(workspace: Workspace) -> StateFile | None:
 def refuse_foreign_batch(workspace: Workspace) -> None:
     if not (state := foreign_state(workspace)) or state.phase == "completed":
         return
-    everywhere = (Repository(root).branches("") for root in workspace.repositories().values())
+    everywhere = (each.branches("") for each in present_repositories(workspace).values())
     branches = sorted({name for names in everywhere for name in names if state.batch_id in name})
     fresh = "`taskplane orch all --base HEAD` starts without its work"
     builds_on = f"`taskplane orch all --base {state.orch_branch}` goes on from what it merged; "

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from taskplane.roots import RepoRoot, shown_id
+from taskplane.batch.events import Placement
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.git.repository import Repository
@@ -14,9 +16,9 @@ from taskplane.settings.workspace import Workspace
 
 
 class Layout:
-    def __init__(self, workspace: Workspace, names: Names, config: Config) -> None:
-        self.workspace, self.names = workspace, names
-        self.repositories = {id: Repository(root) for id, root in workspace.repositories().items()}
+    def __init__(self, workspace: Workspace, names: Names, config: Config, placement: Placement) -> None:
+        self.workspace, self.names, self.placement = workspace, names, placement
+        self.repositories = {id: Repository(self._root_of(id)) for id in placement.roots}
         self._settings = config.orchestrator.orchestrator
         self.tmux_socket = self._settings.tmux_socket
         self.folder = workspace.runtime / names.batch_id
@@ -26,7 +28,12 @@ class Layout:
     @classmethod
     def of(cls, workspace: Workspace, batch: Batch) -> "Layout":
         """By the config at its start: a later change must not hide the lanes that exist."""
-        return cls(workspace, batch.names, batch.start.config)
+        return cls(workspace, batch.names, batch.start.config, batch.start.placement)
+
+    def _root_of(self, repo: str) -> RepoRoot:
+        """Where it was at the start, unless it has moved since."""
+        root = RepoRoot((self.workspace.root / self.placement.roots[repo]).resolve())
+        return root if Repository(root).exists() else self.workspace.repositories().get(repo, root)
 
     def transcript(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"
@@ -37,7 +44,8 @@ class Layout:
     def worktree_folder(self, repo: str) -> Path:
         root = self.repositories[repo].root
         if self._settings.worktree_location == "sibling":
-            return root.parent / ".worktrees" / f"{self.names.stem}-{self._tag}"  # Projects share it.
+            name = "-".join(filter(None, (self.names.stem, self._tag, shown_id(repo))))
+            return root.parent / ".worktrees" / name  # Projects and repositories share that folder.
         return root / ".worktrees" / self.names.stem
 
     def remove_empty_folders(self) -> None:
@@ -63,3 +71,8 @@ class Layout:
     def session(self, lane: int) -> str:
         words = (self._settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
         return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(words)).strip("-")
+
+
+def present_repositories(workspace: Workspace) -> dict[str, Repository]:
+    """Without those that are missing, or not cloned yet."""
+    return {id: each for id, root in workspace.repositories().items() if (each := Repository(root)).exists()}

@@ -1,7 +1,12 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
+from typing import Literal
 from collections import Counter
 
+from taskplane.batch.repos import unchecked
+from taskplane.roots import shown_id
+from taskplane.journal.repos import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
+from taskplane.roots import qualified
 from taskplane.batch.checks import failures
 from taskplane.batch.events import HoldCause, Phase, RemarkKind
 from taskplane.batch.state import Batch
@@ -18,6 +23,7 @@ SCHEMA_VERSION = 4
 class ReviewStatus(Model):
     kind: str
     step: int | None
+    repo_id: str | None
     verdict: str
     commit: str
     file: str
@@ -39,6 +45,11 @@ class TaskStatus(Model):
     status: Status
     exit_reason: str
     task_folder: str
+    repo_id: str | None  # Like all that names a repository, None outside a workspace.
+    resolved_repo_id: str | None
+    packet_repo_id: str | None
+    segment_ids: list[str]
+    active_segment_id: str | None
     lane_number: int | None
     session_name: str | None
     attempts: int
@@ -52,6 +63,7 @@ class TaskStatus(Model):
     partial_progress_branch: str | None
     hold_cause: HoldCause | None
     conflicts: tuple[str, ...]
+    conflict_repo_id: str | None  # Of its latest conflict.
     cost_usd: float | None
     usage: Spending
     calls: list[CallStatus]
@@ -66,6 +78,7 @@ class LaneStatus(Model):
     lane_id: str
     tmux_session_name: str
     lane_session_id: str
+    repo_id: str | None
     worktree_path: str
     branch: str
     task_ids: list[str]
@@ -81,7 +94,7 @@ class BatchStatus(Model):
     schema_version: int = SCHEMA_VERSION
     phase: Phase
     batch_id: str
-    mode: str = "repo"
+    mode: Literal["repo", "workspace"]
     base_branch: str | None
     orch_branch: str
     engine_pid: int | None
@@ -118,6 +131,8 @@ class BatchStatus(Model):
     questions: list[QuestionStatus]
     tasks: list[TaskStatus]
     lanes: list[LaneStatus]
+    repos: list[RepoStatus]
+    segments: list[SegmentStatus]
 
 
 def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchStatus:
@@ -138,6 +153,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
     return BatchStatus(
         phase=batch.phase,
         batch_id=batch.id,
+        mode="workspace" if batch.start.placement.is_workspace else "repo",
         base_branch=batch.start.origins[batch.start.placement.repo].base_branch,
         orch_branch=batch.names.orch_branch,
         engine_pid=engine_pid,
@@ -148,7 +164,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         updated_at=batch.updated_at,
         ended_at=batch.ended_at,
         integrated_at=batch.integration.time if batch.integration else None,
-        verified=bool(batch.config.verify_commands) and landed_verified,
+        verified=not unchecked(batch.used_config, batch.worked_in) and landed_verified,
         base_failures=failures(base_results),
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
@@ -178,17 +194,26 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         questions=open_questions(batch),
         tasks=tasks,
         lanes=[_lane_status(batch, layout, lane) for lane in sorted(batch.used_lanes) if not ended],
+        repos=repo_statuses(batch, layout),
+        segments=segment_statuses(batch),
     )
 
 
 def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
     boxes, usage, waiting = state.boxes, spending(state.calls), state.waiting
+    task, home = state.task, shown_id(layout.placement.repo)
+    active = state.segment if home and state.stage == "running" else None
     return TaskStatus(
         task_id=state.task.id,
         title=state.task.title,
         status="blocked" if blocker else state.stage,
         exit_reason=f"{blocker} failed" if blocker else state.reason,
-        task_folder=state.task.folder,
+        task_folder=task.folder,
+        repo_id=shown_id(task.repo),
+        resolved_repo_id=shown_id(task.repo),
+        packet_repo_id=home,
+        segment_ids=[segment.id for segment in task.segments] if home else [],
+        active_segment_id=active.id if active else None,
         lane_number=state.lane,
         session_name=layout.session(state.lane) if state.lane else None,
         attempts=state.attempt,
@@ -202,13 +227,14 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         partial_progress_branch=state.saved.branch if state.saved else None,
         hold_cause=state.hold if state.stage == "held" else None,
         conflicts=state.conflicts,
+        conflict_repo_id=home and state.last_conflict and state.last_conflict.partition("/")[0],
         cost_usd=usage.cost_usd,
         usage=usage,
         calls=list(map(call_status, state.calls)),
         waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until),
         reviews=[
             ReviewStatus(
-                kind=each.kind, step=each.step, verdict=each.outcome, commit=each.commit, file=each.file
+                kind=each.kind, step=each.step, repo_id=shown_id(each.repo), verdict=each.outcome, commit=each.commits[each.repo], file=each.file
             )
             for each in state.reviews
         ],
@@ -218,12 +244,15 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
 
 
 def _lane_status(batch: Batch, layout: Layout, lane: int) -> LaneStatus:
+    state = batch.tasks.get(batch.lanes.get(lane, ""))
+    repo = state.segment.repo if state else batch.start.placement.repo
     return LaneStatus(
         lane_number=lane,
         lane_id=f"lane-{lane}",
         tmux_session_name=layout.session(lane),
         lane_session_id=layout.session(lane),
-        worktree_path=str(layout.lane_worktrees(lane)[batch.start.placement.repo].path),
+        repo_id=shown_id(repo) if state else None,
+        worktree_path=str(layout.lane_worktrees(lane)[repo].path),
         branch=batch.names.lane_branch(lane),
         task_ids=[id for id, state in batch.tasks.items() if state.lane == lane],
         current_task_id=batch.lanes.get(lane),

@@ -1,7 +1,10 @@
 """What an attempt needs, in any role."""
 
+from pathlib import Path
 from typing import Any, TypeVar
 
+from taskplane.lanes.tree import Tree
+from taskplane.roots import in_repo, labelled
 from taskplane.agents.paths import Whereabouts
 from taskplane.batch import events as e
 from taskplane.batch.orders import Orders
@@ -12,7 +15,7 @@ from taskplane.git.worktree import CommitPolicy, CommitRefused
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.lanes.purse import Purse
-from taskplane.lanes.site import Site
+from taskplane.lanes.sites import Sites
 from taskplane.lanes.transcript import Transcript
 from taskplane.redaction import redacted
 
@@ -34,38 +37,50 @@ class Setback(Exception):
 
 
 class Bench:
-    def __init__(self, lane: Lane, job: Job, site: Site) -> None:
-        self.lane, self.job, self.site, self.worktree = lane, job, site, site.worktree
-        self.tip, self.saved = job.tips[job.placement.repo], job.saved.get(job.placement.repo)
-        self.start = self.tip  # The commit that the worktree was last reset to.
-        self.task_dir = lane.task_dir(job)
-        self.whereabouts = Whereabouts(self.worktree.repository.root, self.worktree.path)
+    def __init__(self, lane: Lane, job: Job, sites: Sites) -> None:
+        self.lane, self.job, self.sites = lane, job, sites
+        self.trees = {repo: Tree(lane, job, sites[repo]) for repo in job.repos}
+        self.references = {repo: Tree(lane, job, sites[repo]) for repo in job.references}
+        self.offered = self.trees | self.references
+        self.home, self.task_dir = self.trees[job.placement.repo], lane.task_dir(job)
+        self.whereabouts = Whereabouts(
+            {root: path if repo in self.offered else root for repo, (root, path) in lane.trees.items()}
+        )
         self.purse = Purse(job.spent_usd)
         self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
         self._log = lane.logs / f"{job.task.id}.log"
         self.transcript = Transcript(self._log)
         self._delivered: set[int] = set()
 
-    def merge(self, ours: str, theirs: str) -> MergedTree:
-        return merge_trees(self.worktree.path, ours, theirs, self.job.config.orchestrator.merge.union_files)
+    @property
+    def folders(self) -> list[Path]:
+        """The worktrees in which the task may work."""
+        return [tree.worktree.path for tree in self.trees.values()]
 
-    def reset(self, commit: str) -> None:
-        keep_strays(self.worktree, self.lane.strays)
-        self.worktree.reset(commit, self.lane.branch)
-        self.start = commit
+    def heads(self) -> e.Commits:
+        return {repo: tree.worktree.head() for repo, tree in self.trees.items()}
+
+    def check_out_references(self) -> None:
+        for tree in self.references.values():
+            tree.reset(tree.tip)
+        self.sites.offer(self.offered)
 
     def provision(self) -> None:
         config = self.job.config
-        if failure := self.site.prepare(
-            config, config.orchestrator.worktrees.before_task, self._log, self.variables
-        ):
-            raise Setback("crashed", f"setup failed, so no agent was started: {failure}")
-        if self.site.was_touched:
-            self.worktree.undo_unstaged()  # What setup changed is no part of the task.
+        self.check_out_references()
+        for repo in self.job.prepared:
+            site, before = self.sites[repo], config.worktrees_in(repo).before_task
+            if failure := site.prepare(config, before, self._log, self.variables):
+                raise Setback("crashed", f"setup failed{in_repo(repo)}, so no agent was started: {failure}")
+            if site.was_touched:
+                site.worktree.undo_unstaged()  # What setup changed is no part of the task.
 
     def begin(self) -> None:
         self.report(e.AttemptBegan)  # First, so that after a kill in between there are no strays.
-        expect_work(self.worktree)
+        for tree in self.trees.values():
+            expect_work(tree.worktree)
+        for tree in self.references.values():
+            expect_work(tree.worktree, kept=tree.tip)
 
     def orders(self) -> Orders:
         return (self.lane.job() or self.job).orders
@@ -92,13 +107,14 @@ class Bench:
         task = self.job.task
         message = f"chore({task.id}): {what}\n\n{task.title}\n"  # The form that most message hooks ask for.
         settings = self.job.config.orchestrator
-        policy = CommitPolicy(
-            hooks=not settings.worktrees.skip_hooks,
-            sign=self.job.config.may_sign and self.worktree.repository.signs_commits,
-            seconds=settings.merge.timeout_minutes * 60,
-            bookkeeping=self.job.bookkeeping,
-        )
-        try:
-            self.worktree.commit(message, self.job.forced_paths(self.job.placement.repo), policy)
-        except CommitRefused as refusal:
-            raise Setback("crashed", str(refusal)) from None  # The next worker can mend what a hook names.
+        for repo, tree in self.trees.items():
+            policy = CommitPolicy(
+                hooks=not settings.worktrees.skip_hooks,
+                sign=self.job.config.may_sign and tree.repository.signs_commits,
+                seconds=settings.merge.timeout_minutes * 60,
+                bookkeeping=self.job.bookkeeping(repo),
+            )
+            try:
+                tree.worktree.commit(message, self.job.forced_paths(repo), policy)
+            except CommitRefused as refusal:  # The next worker can mend what a hook names.
+                raise Setback("crashed", labelled(repo, str(refusal))) from None

@@ -1,9 +1,14 @@
 """What an agent is to do, and the request that this becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from taskplane.lanes.surroundings import project_facts
+from taskplane.agents.registry import SHELL
+from taskplane.agents.shell import SCRIPT_VARIABLE, Script
+from taskplane.batch.events import Commits
+from taskplane.packets.task import Step
 from taskplane.agents.prompts import answer_schema, render_prompt
 from taskplane.agents.protocol import AgentChoice, Request, Resume
 from taskplane.agents.registry import adapter_for
@@ -18,63 +23,83 @@ from taskplane.lanes.bench import Bench
 class Brief:
     role: Role
     seat: Seat
+    repo: str  # The call starts in its worktree.
     facts: Mapping[str, object]  # For the role's template.
+    steps: Sequence[Step] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     previous: Trace | None = None  # The call that this one goes on from.
-    judged: str | None = None  # The commit before a judge.
+    judged: Commits | None = None  # What lies before a judge.
 
 
 def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Message]) -> Request:
     """`news` are the operator's messages that the worker has not had yet."""
-    job, role, previous, environment = bench.job, brief.role, brief.previous, bench.site.environment()
-    # In another lane, the paths that the conversation holds would lead into somebody else's worktree.
+    job, role, previous, site = bench.job, brief.role, brief.previous, bench.sites[brief.repo]
+    # Elsewhere, the paths that the conversation holds would lead into another worktree.
     resume = (
         Resume(previous.conversation, previous.usage)
-        if previous and previous.conversation and (previous.agent, previous.lane) == (agent.name, job.lane)
+        if previous
+        and previous.conversation
+        and (previous.agent, previous.lane, previous.repo) == (agent.name, job.lane, brief.repo)
         else None
     )
     scratch = bench.lane.scratch(job)
     scratch.mkdir(parents=True, exist_ok=True)
     result_file(bench).unlink(missing_ok=True)
-    settings, checks = job.config.task_runner, job.config.verify_commands
-    contexts = (area.context for area in job.areas.values())
+    environment = _environment(bench, brief)
+    if agent.protocol == SHELL:
+        environment[SCRIPT_VARIABLE] = str(_write_script(bench, brief))
     prompt = render_prompt(
         role,
         task=job.task,
-        workdir=bench.site.workdir,
+        steps=brief.steps,
+        workdir=site.workdir,
         task_dir=bench.task_dir,
         here=bench.whereabouts.redirect,
         port=int(environment["TASKPLANE_PORT"]),
-        checks=checks,
-        other_commands={name: run for name, run in settings.testing.commands.items() if run not in checks},
-        known_failures=job.known_failures,
-        background=next((file for file in contexts if (bench.site.workdir / file).is_file()), None),
-        standards=job.standards,
-        reference_docs=settings.reference_docs,
-        never_load=settings.never_load,
         guidance=brief.seat.guidance,
         messages=news if resume and role is WORKER else bench.orders().messages,
-        previous=previous,
+        previous=previous if previous and previous.repo == brief.repo else None,
         resumed=bool(resume),
         result_file=result_file(bench) if adapter_for(agent.protocol).answers_in_file else None,
+        **project_facts(bench, brief.repo),
         **brief.facts,
     )
-    own = {
-        "TASKPLANE_ROLE": role.name,
-        "TASKPLANE_RESULT": str(result_file(bench)),
-        "TASKPLANE_WORKTREE": str(bench.whereabouts.lane),
-        "TASKPLANE_CHECKOUT": str(bench.whereabouts.checkout),
-    }
+    others = [tree.worktree.path for repo, tree in bench.offered.items() if repo != brief.repo]
     return Request(
         choice=agent,
         prompt=prompt,
-        workdir=bench.site.workdir,
+        workdir=site.workdir,
+        other_dirs=(*others, *filter(None, [bench.sites.links])),
         scratch=scratch,
-        environment={**environment, **bench.variables, **own, **brief.variables},
+        environment=environment,
         read_only=role.is_judge,
         schema=answer_schema(role) if role.is_judge else None,
         resume=resume,
     )
+
+
+def _environment(bench: Bench, brief: Brief) -> dict[str, str]:
+    site, git_config = bench.sites[brief.repo], dict[str, str]()
+    for tree in bench.trees.values() if len(bench.offered) > 1 else ():
+        git_config |= tree.worktree.scoped_git_config()
+    own = {
+        "TASKPLANE_ROLE": brief.role.name,
+        "TASKPLANE_STEPS": " ".join(str(step.number) for step in brief.steps),
+        "TASKPLANE_RESULT": str(result_file(bench)),
+        "TASKPLANE_WORKTREE": str(site.worktree.path),
+        "TASKPLANE_CHECKOUT": str(site.worktree.repository.root),
+    }
+    return {**site.environment(git_config), **bench.variables, **own, **brief.variables}
+
+
+def _write_script(bench: Bench, brief: Brief) -> Path:
+    asked = tuple(
+        step.model_copy(update={"scripts": tuple(map(bench.whereabouts.redirect, step.scripts))})
+        for step in brief.steps
+    )
+    file = bench.lane.scratch(bench.job) / "script.json"
+    file.write_text(Script(steps=bench.job.task.steps, asked=asked).model_dump_json(), encoding="utf-8")
+    return file
 
 
 def result_file(bench: Bench) -> Path:

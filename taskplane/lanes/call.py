@@ -60,12 +60,12 @@ class Call:
         self._in_prompt = {message.number for message in news}
         self._passed_on = set(self._in_prompt)
         self._meter = Meter(agent.model, self._limits.worker_context_window if self._is_worker else 0)
-        self._heard = Listener(bench, self._meter)
+        self._heard = Listener(bench, self._meter, bench.sites[brief.repo].workdir)
         self._adapter = adapter_for(agent.protocol)(request_for(bench, brief, agent, news), self._heard.take)
         self._started, self._reported_at = time.monotonic(), 0.0
         self._reported = self._figures()
         self._working_at = self._started
-        self._signs = Signs(bench.worktree.path)
+        self._signs = Signs(bench.folders)
         self._warned = False
         self._cut: Cut | None = None
 
@@ -138,7 +138,7 @@ class Call:
             with suppress(OSError):  # A full disk may pass, and the next report has the whole figures.
                 bench.lane.report(bench.job, figures)
             self._reported, self._reported_at = figures, time.monotonic()
-        if not bench.worktree.exists():
+        if not all(tree.worktree.exists() for tree in bench.trees.values()):
             self._cut = "lost_worktree"
         elif time.monotonic() - self._started > orders.call_minutes * 60:
             self._cut = "overtime"
@@ -219,6 +219,7 @@ class Call:
         return e.Trace(
             agent=self._agent.name,
             lane=self._bench.job.lane,
+            repo=self._brief.repo,
             conversation=None if crowded or broken else heard.conversation,
             usage=(resume.usage if resume else Usage()) + (figures.usage or Usage()),
             tool_calls=heard.tool_calls,

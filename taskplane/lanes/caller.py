@@ -85,7 +85,7 @@ class Caller:
         if not failure or failure.fault != "rate_limit":
             self._strikes[name] = 0
             return None
-        got_on = result.tool_calls and seconds_unchanged(self._bench.worktree.path) < result.seconds
+        got_on = result.tool_calls and seconds_unchanged(*self._bench.folders) < result.seconds
         strikes = 0 if got_on else self._strikes.get(name, 0)
         self._strikes[name] = strikes + 1
         seconds = min(self._settings.backoff_seconds * 2**strikes, self._settings.max_backoff_minutes * 60)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import dropwhile
 
+from taskplane.lanes.tree import Tree
 from taskplane.files import read_text
 from taskplane.git.changes import take_from
 from taskplane.git.worktree import before_rescue
@@ -11,29 +12,32 @@ from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step
 
 
-def check_out(bench: Bench) -> tuple[str, ...]:
-    """The saved work on top of the orch tip, or else the paths in which the two conflict.
+def check_out(bench: Bench) -> dict[Tree, tuple[str, ...]]:
+    """The saved work on top of the orch tips, or else the paths in which the two conflict."""
+    sign = bench.job.config.may_sign
+    return {tree: paths for tree in bench.trees.values() if (paths := _check_out(tree, sign=sign))}
 
-    What was rescued comes back uncommitted, so that it still has to pass the hooks and the signer.
-    """
-    worktree, repository, tip, saved = bench.worktree, bench.worktree.repository, bench.tip, bench.saved
+
+def _check_out(tree: Tree, *, sign: bool) -> tuple[str, ...]:
+    """What was rescued comes back uncommitted, so that it still has to pass the hooks and the signer."""
+    worktree, repository, tip, saved = tree.worktree, tree.repository, tree.tip, tree.saved
     head = before_rescue(repository, saved) if saved else tip
-    bench.reset(head)
+    tree.reset(head)
     if not saved:
         return ()
     if repository.contains(head, tip):
         worktree.restore(saved)
         return ()
-    committed, everything = bench.merge(head, tip), bench.merge(saved, tip)
+    committed, everything = tree.merge(head, tip), tree.merge(saved, tip)
     if conflicts := everything.conflicts or committed.conflicts:
         worktree.restore(saved)
         return conflicts
     if repository.contains(tip, head):
-        bench.reset(tip)
+        tree.reset(tip)
     else:
         message = "Take in what has landed\n"
-        bench.reset(
-            repository.commit_tree(committed.tree, [head, tip], message, sign=bench.job.config.may_sign)
+        tree.reset(
+            repository.commit_tree(committed.tree, [head, tip], message, sign=sign)
         )
     worktree.restore(everything.tree)
     return ()
@@ -44,6 +48,11 @@ def take_revision(bench: Bench) -> Sequence[Step]:
     task, revision = bench.job.task, bench.job.revision
     if not revision or not revision.paths:
         return ()
-    before = read_prompt(read_text(bench.task_dir / PROMPT_FILE), task.folder).task.steps
-    take_from(bench.worktree, revision.tree, revision.paths)
-    return list(dropwhile(lambda step: step in before, task.steps))
+    before = _written_steps(bench)
+    take_from(bench.home.worktree, revision.tree, revision.paths)
+    changed = {step.number for step in dropwhile(lambda step: step in before, _written_steps(bench))}
+    return [step for step in task.steps if step.number in changed]
+
+
+def _written_steps(bench: Bench) -> Sequence[Step]:
+    return read_prompt(read_text(bench.task_dir / PROMPT_FILE), bench.job.task.folder).task.steps

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from taskplane.roots import labelled
 from taskplane.batch.events import (
     AttemptEnded,
     CallStarted,
@@ -29,28 +30,32 @@ _NO_FAILURES = ("finished", "stopped", "interrupted", "held", "out_of_money")
 
 def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldCause | None = None) -> None:
     commits: Commits = {}
+    lost = list(job.repos) if outcome == "lost_worktree" else []
     began = bool(reports := lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
     if _await_room(lane) and outcome not in _NO_FAILURES:
         outcome, reason = "disk_full", f"the disk was full\n{reason}"
     if began and outcome != "finished" and job.role == "worker":
         with suppress(OSError):
             (lane.task_dir(job) / DONE_FILE).unlink()
-    for repo, worktree in lane.worktrees().items() if began else ():
+    for repo in job.repos if began else ():
+        worktree = lane.worktrees()[repo]
         if outcome == "unknown" and (damage := _damage(worktree)):
-            outcome, reason = damage
+            outcome, reason = damage[0], labelled(repo, damage[1])
         try:
             if outcome == "finished":
                 commit: str | None = worktree.head()
-            elif commit := _under_judgement(reports):
+            elif commit := _under_judgement(reports).get(repo):
                 if worktree.exists():
                     worktree.reset(commit, lane.branch)
             else:
-                if undo_wipe(worktree, job):
-                    outcome, reason, hold = "lost_worktree", WIPED, None
+                if undo_wipe(worktree, job, repo):
+                    outcome, reason, hold = "lost_worktree", labelled(repo, WIPED), None
+                    lost.append(repo)
                 commit = worktree.rescue(f"{job.task.id}: unfinished work", job.forced_paths(repo))
         except (GitError, OSError) as error:
             commit, hold = _last_checkpoint(lane, worktree, job.saved.get(repo)), None
-            outcome, reason = _give_up(worktree, outcome, reason, error)
+            outcome, reason = _give_up(repo, worktree, outcome, reason, error)
+            lost.append(repo)
         if commit:
             worktree.repository.drop_ref_locks([job.pin])
             worktree.repository.set_ref(job.pin, commit)
@@ -64,6 +69,7 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
         reason=redacted(reason).strip(),
         hold=hold,
         commits=commits,
+        lost=tuple(dict.fromkeys(lost)),
     )
     lane.report(job, ending)
 
@@ -92,19 +98,19 @@ def _last_checkpoint(lane: Lane, worktree: Worktree, earlier: str | None) -> str
     return earlier if earlier and (not tip or worktree.repository.contains(earlier, tip)) else tip
 
 
-def _give_up(worktree: Worktree, outcome: Outcome, reason: str, error: Exception) -> tuple[Outcome, str]:
+def _give_up(repo: str, worktree: Worktree, outcome: Outcome, reason: str, error: Exception) -> tuple[Outcome, str]:
     """Where the last changes cannot be committed, no ticked box can be believed."""
     if not worktree.path.exists():
-        return "lost_worktree", "its worktree was deleted, with what it had not committed"
+        return "lost_worktree", labelled(repo, "its worktree was deleted, with what it had not committed")
     is_lost = outcome in _NO_FAILURES or not worktree.exists()
     reason += f"\nIts last changes could not be committed ({error}); they are in {worktree.set_aside()}"
     return "lost_worktree" if is_lost else outcome, reason
 
 
-def _under_judgement(reports: list[LaneReport]) -> str | None:
-    """The commit of a review that was cut short. Whatever differs from it is a judge's doing, not work."""
+def _under_judgement(reports: list[LaneReport]) -> Commits:
+    """The commits of a review that was cut short. Whatever differs from them is a judge's doing, not work."""
     last = next((each for each in reversed(reports) if isinstance(each, CallStarted | ReviewEnded)), None)
-    return last.judged if isinstance(last, CallStarted) else None
+    return (last.judged if isinstance(last, CallStarted) else None) or {}
 
 
 def salvage(lane: Lane, reason: str) -> None:

@@ -1,15 +1,18 @@
 """Undoing what a worker may not do, whatever it was told."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from taskplane.roots import qualified, unqualified
+from taskplane.git.strays import expect_work
+from taskplane.lanes.tree import Tree
 from taskplane.files import read_text
-from taskplane.git.changes import changes_since, fork_point, take_from
+from taskplane.git.changes import is_exactly, take_from
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.job import Job
-from taskplane.lanes.scope import covered
+from taskplane.lanes.scope import beyond_folder, covered
 from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.amendments import same_above_amendments, with_amendments_of
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
@@ -18,7 +21,7 @@ from taskplane.text import listed
 
 class Guard:
     def __init__(self, bench: Bench) -> None:
-        self._bench, self._job, self._worktree = bench, bench.job, bench.worktree
+        self._bench, self._job, self._worktree = bench, bench.job, bench.home.worktree
         self._prompt = f"{bench.job.folder}/{PROMPT_FILE}"
         self._undone: list[str] = []
 
@@ -30,15 +33,15 @@ class Guard:
         try:
             yield
         finally:
-            was_wiped = undo_wipe(self._worktree, self._job)
+            wiped = [undo_wipe(tree.worktree, self._job, repo) for repo, tree in self._bench.trees.items()]
             self.drop_markers()
             if _files(folder) != reviews:
                 shutil.rmtree(folder, ignore_errors=True)
                 for path, content in reviews.items():
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
-                self._undone.append(f"{self._job.folder}/{REVIEWS_FOLDER}")
-            if was_wiped:
+                self._undone.append(self._job.qualify(f"{self._job.task.folder}/{REVIEWS_FOLDER}"))
+            if any(wiped):
                 raise Setback("lost_worktree", WIPED)
 
     def drop_markers(self) -> None:
@@ -47,18 +50,18 @@ class Guard:
 
     def inspect(self) -> tuple[list[str], list[str]]:
         """The paths that the task has changed, and those whose edits have just been undone."""
-        job, worktree = self._job, self._worktree
-        if worktree.is_merging():  # Until it is concluded, other tasks' work would look like this one's.
+        job, trees = self._job, self._bench.trees.values()
+        # Until it is concluded, other tasks' work would look like this one's.
+        if any(tree.worktree.is_merging() for tree in trees):
             self._bench.commit("take in what has landed")
-        changes = changes_since(worktree, self._fork())
-        if forbidden := forbidden_changes(job, changes):
-            for path in forbidden:
-                if changes[path] == "A" and not (worktree.path / path).is_dir():
-                    (worktree.path / path).unlink(missing_ok=True)
-            if earlier := [path for path in forbidden if changes[path] != "A"]:
-                take_from(worktree, self._fork(), earlier)
-        if self._prompt in changes or job.revision:
+        changes, forbidden = dict[str, str](), list[str]()
+        for tree in trees:
+            changes |= (own := tree.changes_since(tree.fork()))
+            forbidden += _undo_forbidden(tree, job, own)
+        if job.qualify(f"{job.task.folder}/{PROMPT_FILE}") in changes or job.revision:
             self._restore_prompt()
+        for tree in self._bench.references.values():
+            self._undone += _restore_reference(tree)
         undone, self._undone = [*self._undone, *forbidden], []
         if undone:
             self._bench.remark("undone", f"the worker's edits were undone in {listed(undone)}")
@@ -66,7 +69,7 @@ class Guard:
 
     def _restore_prompt(self) -> None:
         file, revision = self._worktree.path / self._prompt, self._job.revision
-        source = revision.tree if revision and self._prompt in revision.paths else self._fork()
+        source = revision.tree if revision and self._prompt in revision.paths else self._bench.home.fork()
         edited = file.read_text(encoding="utf-8-sig", errors="replace")
         take_from(self._worktree, source, [self._prompt])
         original = read_text(file)
@@ -74,27 +77,57 @@ class Guard:
             wanted = edited
         else:
             wanted = with_amendments_of(original, edited)
-            self._undone.append(self._prompt)
+            self._undone.append(qualified(self._job.placement.repo, self._prompt))
         if wanted != original:
             file.write_text(wanted, encoding="utf-8")
 
-    def _fork(self) -> str:
-        return fork_point(self._worktree, self._job.orch_branch, self._bench.tip)
+
+def _undo_forbidden(tree: Tree, job: Job, changes: Mapping[str, str]) -> list[str]:
+    forbidden = forbidden_changes(job, changes)
+    for path in unqualified(tree.repo, (path for path in forbidden if changes[path] == "A")):
+        if not (tree.worktree.path / path).is_dir():
+            (tree.worktree.path / path).unlink(missing_ok=True)
+    if earlier := unqualified(tree.repo, (path for path in forbidden if changes[path] != "A")):
+        take_from(tree.worktree, tree.fork(), earlier)
+    return forbidden
+
+
+def _restore_reference(tree: Tree) -> list[str]:
+    """What was edited there is kept on a branch."""
+    if tree.worktree.exists() and is_exactly(tree.worktree, tree.tip):
+        return []
+    edited = list(tree.changes_since(tree.tip)) if tree.worktree.exists() else []
+    tree.reset(tree.tip)
+    expect_work(tree.worktree, kept=tree.tip)
+    return edited
 
 
 def forbidden_changes(job: Job, changes: Mapping[str, str]) -> list[str]:
     """Those outside the task's folder that no agent may make. `changes` has A, D, M or T for each path."""
-    others = [path for path in changes if not path.startswith(f"{job.folder}/")]
-    areas = {
-        PurePosixPath(job.placement.path, each.path) for each in job.config.task_runner.task_areas.values()
-    }
+    others = [path for path in changes if not path.startswith(f"{job.qualify(job.task.folder)}/")]
+    areas = {PurePosixPath(job.qualify(each.path)) for each in job.config.task_runner.task_areas.values()}
     in_tasks = [path for path in map(PurePosixPath, others) if path.parent.parent in areas]
     markers = {str(path) for path in in_tasks if path.name == DONE_FILE and changes[str(path)] == "A"}
     in_old_tasks = (path for path in in_tasks if changes.get(str(path.with_name(PROMPT_FILE))) != "A")
     packets = {str(path) for path in in_old_tasks if path.name in (PROMPT_FILE, STATUS_FILE)}
     if packets:  # Rewriting other tasks can be a task.
         packets -= covered(job, job.task.file_scope, packets)
-    return sorted(markers | packets | covered(job, job.config.task_runner.protected_docs, others))
+    protected = covered(job, job.config.task_runner.protected_docs, others)
+    return sorted(markers | packets | protected | _outside_segments(job, others, areas))
+
+
+def _outside_segments(job: Job, paths: Iterable[str], areas: Iterable[PurePosixPath]) -> set[str]:
+    """A task that only has its folder in a repository changes no more there than tasks, and its scope."""
+    home = job.placement.repo
+    if home in job.task.repos:
+        return set()
+    allowed = [*areas, PurePosixPath(job.qualify(job.task.folder)).parent]
+    found = [
+        path
+        for path in beyond_folder(job, paths)
+        if path.startswith(qualified(home, "")) and not any(map(PurePosixPath(path).is_relative_to, allowed))
+    ]
+    return {*found} - covered(job, job.task.file_scope, found) if found else set()
 
 
 def _files(folder: Path) -> dict[Path, bytes]:

@@ -2,6 +2,8 @@
 
 from pathlib import PurePosixPath
 
+from taskplane.batch.repos import with_needs
+from taskplane.roots import qualified
 from taskplane.agents.staffing import Seat
 from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
 from taskplane.batch.orders import Orders
@@ -31,6 +33,7 @@ class Job(Model):
     # From earlier attempts.
     spent_usd: float = 0
     crash: str = ""
+    lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
     trace: Trace | None = None
     reviews: tuple[Review, ...] = ()
     owes_call: bool = True  # Even if every box is ticked.
@@ -49,8 +52,28 @@ class Job(Model):
         return self.placement.folder_of(self.task)
 
     @property
-    def bookkeeping(self) -> list[str]:
-        return [f"{self.folder}/{name}" for name in (STATUS_FILE, DONE_FILE, REVIEWS_FOLDER)]
+    def repos(self) -> tuple[str, ...]:
+        """Those that it may change."""
+        return self.placement.repos_of(self.task)
+
+    @property
+    def prepared(self) -> list[str]:
+        """The repositories whose worktrees are set up, in that order."""
+        return with_needs(self.config, self.repos)
+
+    @property
+    def references(self) -> list[str]:
+        """The repositories that it may only read."""
+        wanted = {*self.task.reads, *self.prepared} - {*self.repos}
+        return [repo for repo in self.tips if repo in wanted]
+
+    def qualify(self, path: str) -> str:
+        """A path from the project's root into the repository of the task folders."""
+        return qualified(self.placement.repo, self.placement.from_repo(path))
+
+    def bookkeeping(self, repo: str) -> list[str]:
+        names = (STATUS_FILE, DONE_FILE, REVIEWS_FOLDER) if repo == self.placement.repo else ()
+        return [f"{self.folder}/{name}" for name in names]
 
     @property
     def areas(self) -> dict[str, Area]:
@@ -68,8 +91,6 @@ class Job(Model):
 
     def forced_paths(self, repo: str) -> list[str]:
         """What is committed even if git ignores it."""
-        if repo != self.placement.repo:
-            return []
-        if self.task.id in self.placement.ignored_tasks:
+        if repo == self.placement.repo and self.task.id in self.placement.ignored_tasks:
             return [self.folder]
-        return self.bookkeeping
+        return self.bookkeeping(repo)

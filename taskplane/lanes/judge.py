@@ -1,8 +1,10 @@
 """Asking an agent that must answer, and may change nothing."""
 
+import shutil
 from dataclasses import dataclass, replace
 from typing import Generic
 
+from taskplane.batch.events import Commits
 from taskplane.agents.answers import NoAnswer, Shape, parse_answer
 from taskplane.git.changes import is_exactly, write_patch
 from taskplane.lanes.bench import Bench, Setback
@@ -42,25 +44,36 @@ def ask_judge(bench: Bench, caller: Caller, brief: Brief, shape: type[Shape]) ->
     return Ruling(result.agent.name, None, f"The {name} was asked twice, and {complaint}.")
 
 
-def patch_facts(bench: Bench, base: str) -> dict[str, object]:
+def patch_facts(bench: Bench, bases: Commits) -> dict[str, object]:
     """For `changes.md.j2`."""
-    file = bench.lane.scratch(bench.job) / "changes.patch"
+    job, file = bench.job, bench.lane.scratch(bench.job) / "changes.patch"
     file.parent.mkdir(parents=True, exist_ok=True)
-    write_patch(bench.worktree, base, bench.job.bookkeeping, file)
-    with file.open(encoding="utf-8", errors="replace") as patch:
-        return {"base": base, "patch": patch.read(_PATCH_LENGTH), "patch_file": patch.read(1) and file}
+    with file.open("wb") as whole:
+        for repo, tree in bench.trees.items():
+            write_patch(tree.worktree, bases[repo], job.bookkeeping(repo), part := file.with_suffix(".part"))
+            if job.placement.is_workspace and part.stat().st_size:
+                whole.write(f"\n==== {repo}: git diff {bases[repo]} HEAD\n".encode())
+            with part.open("rb") as patch:
+                shutil.copyfileobj(patch, whole)
+    base = None if job.placement.is_workspace else bases[job.placement.repo]
+    with file.open(encoding="utf-8", errors="replace") as text:
+        return {"base": base, "patch": text.read(_PATCH_LENGTH), "patch_file": text.read(1) and file}
 
 
 def _call(bench: Bench, caller: Caller, brief: Brief) -> tuple[Result, bool]:
     """And whether it changed anything, which is then undone."""
     assert brief.judged
-    forced = bench.job.forced_paths(bench.job.placement.repo)
     try:
         result = caller.call(brief)
     finally:
-        if tampered := not is_exactly(bench.worktree, brief.judged, forced):
-            bench.worktree.reset(brief.judged, bench.lane.branch)
-            bench.worktree.wipe(forced)
+        tampered = False
+        for repo, tree in bench.trees.items():
+            if not is_exactly(tree.worktree, brief.judged[repo], forced := bench.job.forced_paths(repo)):
+                tampered = True
+                tree.worktree.reset(brief.judged[repo], tree.branch)
+                if forced:
+                    tree.worktree.wipe(forced)
+        if tampered:
             bench.remark(
                 "undone", f"the {brief.role.name} changed files; that is undone, and its answer void"
             )

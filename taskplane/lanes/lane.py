@@ -8,13 +8,14 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from taskplane.roots import RepoRoot, WorkspaceRoot
 from taskplane.batch.events import LaneReport, Report
 from taskplane.clock import now
 from taskplane.files import replace_text
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.job import Job
-from taskplane.lanes.site import Site
+from taskplane.lanes.sites import Sites
 from taskplane.model import Model
 from taskplane.processes import ProcessId
 
@@ -30,9 +31,10 @@ class Lane(Model):
     slot: str
     branch: str
     strays: str  # How the branches begin that keep what no attempt accounts for.
+    root: WorkspaceRoot
     folder: Path
     logs: Path
-    trees: dict[str, tuple[Path, Path]]  # A repository's root and our worktree of it, by its ID.
+    trees: dict[str, tuple[RepoRoot, Path]]  # A repository's root and our worktree of it, by its ID.
 
     @property
     def lock(self) -> Path:
@@ -60,14 +62,11 @@ class Lane(Model):
     def worktrees(self) -> dict[str, Worktree]:
         return {id: Worktree(_repository(root), path, self.slot) for id, (root, path) in self.trees.items()}
 
-    def site(self, job: Job, port: int | None = None) -> Site:
-        return Site(self.worktrees()[job.placement.repo], job.placement.path, self.slot, port)
-
-    def workdir(self, job: Job) -> Path:
-        return self.trees[job.placement.repo][1] / job.placement.path
+    def sites(self, job: Job, port: int | None = None) -> Sites:
+        return Sites(self.worktrees(), job.placement, self.root, self.folder, port)
 
     def task_dir(self, job: Job) -> Path:
-        return self.workdir(job) / job.task.folder
+        return self.trees[job.placement.repo][1] / job.folder
 
     def scratch(self, job: Job) -> Path:
         """For the files of the task's calls."""

@@ -1,5 +1,6 @@
 """What an agent's events add up to. They come from other threads, so read it under its `lock`."""
 
+from pathlib import Path
 import threading
 from collections import deque
 
@@ -16,7 +17,8 @@ _MOST_STRAYS = 5
 
 
 class Listener:
-    def __init__(self, bench: Bench, meter: Meter) -> None:
+    def __init__(self, bench: Bench, meter: Meter, workdir: Path) -> None:
+        self._workdir = workdir
         self._bench, self._meter = bench, meter
         self.lock = threading.Lock()
         self.tool_calls = 0
@@ -65,7 +67,7 @@ class Listener:
         if self._may_show(len(self.last_tool)):
             bench.transcript.tool(self.last_tool)
         for stray in (
-            bench.whereabouts.strays(call, bench.site.workdir) if self._strays < _MOST_STRAYS else ()
+            bench.whereabouts.strays(call, self._workdir) if self._strays < _MOST_STRAYS else ()
         ):
             self._strays += 1
             bench.remark("outside_write", f"check your checkout: an agent {stray}")

@@ -1,8 +1,10 @@
 """A merger's attempt. It is judged by the tree that it leaves, never by what it says."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from taskplane.lanes.tree import Tree
+from taskplane.roots import qualified, unqualified
 from taskplane.agents.registry import SHELL
 from taskplane.agents.roles import MERGER
 from taskplane.files import read_text
@@ -20,57 +22,55 @@ from taskplane.text import listed
 
 def resolve(bench: Bench) -> str:
     """Returns what the operator should know of the resolution."""
-    worktree, tip, work = bench.worktree, bench.tip, bench.saved
-    assert work
-    bench.reset(tip)
+    for tree in bench.trees.values():
+        tree.reset(tree.tip)
     bench.provision()
-    merged = bench.merge(tip, work)
-    _start_merge(worktree, work, merged)
+    merges = {tree: _start_merge(tree) for tree in bench.trees.values()}
     bench.begin()
-    if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
-        try:
-            _call(bench, merged.conflicts)
-        except Setback as setback:
-            if setback.outcome not in ("overtime", "stalled"):
-                raise
-            try:  # It may have done the work, and then hung.
-                return _conclude(bench, work, merged)
-            except Setback:
-                raise setback from None
-    return _conclude(bench, work, merged)
+    try:
+        for tree, merged in merges.items():
+            if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
+                _call(bench, tree, merged.conflicts)
+    except Setback as setback:
+        if setback.outcome not in ("overtime", "stalled"):
+            raise
+        try:  # It may have done the work, and then hung.
+            return _conclude(bench, merges)
+        except Setback:
+            raise setback from None
+    return _conclude(bench, merges)
 
 
-def _conclude(bench: Bench, work: str, merged: MergedTree) -> str:
-    if undo_wipe(bench.worktree, bench.job):
-        raise Setback("lost_worktree", WIPED)
-    if unresolved := bench.worktree.open_conflicts():
-        raise Setback("gave_up", f"the merger left {listed(unresolved)} unresolved")
+def _conclude(bench: Bench, merges: Mapping[Tree, MergedTree]) -> str:
+    for tree in merges:
+        if undo_wipe(tree.worktree, bench.job, tree.repo):
+            raise Setback("lost_worktree", WIPED)
+        if unresolved := tree.worktree.open_conflicts():
+            raise Setback("gave_up", f"the merger left {_listed(tree, unresolved)} unresolved")
     bench.commit("resolve the conflicts with what has landed")
-    _check(bench.worktree, (bench.tip, work), merged)
-    _undo_forbidden(bench, merged)
-    return _note(bench, work, merged.conflicts)
+    for tree, merged in merges.items():
+        _check(tree, merged)
+        _undo_forbidden(bench, tree, merged)
+    return "; ".join(note for tree, merged in merges.items() for note in _notes(tree, merged.conflicts))
 
 
-def _undo_forbidden(bench: Bench, merged: MergedTree) -> None:
-    changes = {
-        path: kind
-        for path, kind in changes_since(bench.worktree, merged.tree).items()
-        if path not in merged.conflicts
-    }
-    own = [path for path in changes if path.startswith(f"{bench.job.folder}/")]
-    if forbidden := [*own, *forbidden_changes(bench.job, changes)]:
-        take_from(bench.worktree, merged.tree, forbidden)
+def _undo_forbidden(bench: Bench, tree: Tree, merged: MergedTree) -> None:
+    job, conflicts = bench.job, {qualified(tree.repo, path) for path in merged.conflicts}
+    changes = {path: kind for path, kind in tree.changes_since(merged.tree).items() if path not in conflicts}
+    own = [path for path in changes if path.startswith(f"{job.qualify(job.task.folder)}/")]
+    if forbidden := [*own, *forbidden_changes(job, changes)]:
+        take_from(tree.worktree, merged.tree, unqualified(tree.repo, forbidden))
         bench.commit("undo edits that the merger may not make")
         bench.remark("undone", f"the merger's edits were undone in {listed(forbidden)}")
 
 
-def _check(worktree: Worktree, sides: Sequence[str], merged: MergedTree) -> None:
-    repository, head = worktree.repository, worktree.head()
+def _check(tree: Tree, merged: MergedTree) -> None:
+    worktree, repository, head, sides = tree.worktree, tree.repository, tree.worktree.head(), _sides(tree)
     if not all(repository.contains(head, side) for side in sides):
         raise Setback("gave_up", "the merger abandoned the merge")
     edited = set(repository.changed_paths(merged.tree, head))
     if marked := sorted(path for path in {*edited, *merged.conflicts} if worktree.has_markers(path, sides)):
-        raise Setback("gave_up", f"the merger left {listed(marked)} unresolved")
+        raise Setback("gave_up", f"the merger left {_listed(tree, marked)} unresolved")
     # Where a file that merged cleanly is now as one side had it, the other side's change is gone.
     new = set.intersection(*(set(repository.changed_paths(side, head)) for side in sides))
     beside = {
@@ -79,10 +79,12 @@ def _check(worktree: Worktree, sides: Sequence[str], merged: MergedTree) -> None
         if not any(PurePosixPath(path).is_relative_to(each) for each in merged.conflicts)
     }
     if undone := sorted(beside - new):
-        raise Setback("gave_up", f"the merger undid changes to {listed(undone)}, which did not conflict")
+        raise Setback("gave_up", f"the merger undid changes to {_listed(tree, undone)}, which did not conflict")
 
 
-def _start_merge(worktree: Worktree, work: str, merged: MergedTree) -> None:
+def _start_merge(tree: Tree) -> MergedTree:
+    worktree, (tip, work) = tree.worktree, _sides(tree)
+    merged = tree.merge(tip, work)
     options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
     started = worktree.git("merge", *options, work, accept=(0, 1), config={"rerere.enabled": "false"})
     if started.code and not worktree.is_merging():
@@ -90,26 +92,36 @@ def _start_merge(worktree: Worktree, work: str, merged: MergedTree) -> None:
     # What needs no model, such as a changelog, is settled already.
     for path in set(worktree.open_conflicts()) - set(merged.conflicts):
         take_from(worktree, merged.tree, [path])
+    return merged
 
 
-def _call(bench: Bench, conflicts: Sequence[str]) -> None:
+def _call(bench: Bench, tree: Tree, conflicts: Sequence[str]) -> None:
     job, seat = bench.job, bench.job.seats[MERGER.name]
     if seat.agent.protocol == SHELL:
         raise Setback("gave_up", "the shell agent cannot resolve conflicts; set orchestrator.merge.agent")
-    bench.transcript.note(f"{seat.agent.name} resolves {listed(conflicts)}")
-    files = [(task, bench.site.workdir / task.folder / PROMPT_FILE) for task in (job.task, *job.rivals)]
+    bench.transcript.note(f"{seat.agent.name} resolves {_listed(tree, conflicts)}")
+    home = bench.home.worktree.path
+    files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in (job.task, *job.rivals)]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
-    brief = Brief(MERGER, seat, {"conflicts": conflicts, "sides": sides}, {"TASKPLANE_STEPS": ""})
+    brief = Brief(MERGER, seat, tree.repo, {"conflicts": conflicts, "sides": sides})
     if failure := Caller(bench).call(brief).failure:
         raise Setback("crashed", f"the merger failed: {failure.message}")
 
 
-def _note(bench: Bench, work: str, conflicts: Sequence[str]) -> str:
+def _notes(tree: Tree, conflicts: Sequence[str]) -> list[str]:
     """Keeping one side whole can be right, but must not pass in silence."""
-    repository, head = bench.worktree.repository, bench.worktree.head()
-    notes = [f"the merger resolved {listed(conflicts)}"] if conflicts else []
-    disputed = set(conflicts) & set(repository.changed_paths(bench.tip, work))
-    for name, side in (("the version that had landed", bench.tip), ("this task's version", work)):
+    repository, head, (tip, work) = tree.repository, tree.worktree.head(), _sides(tree)
+    notes = [f"the merger resolved {_listed(tree, conflicts)}"] if conflicts else []
+    disputed = set(conflicts) & set(repository.changed_paths(tip, work))
+    for name, side in (("the version that had landed", tip), ("this task's version", work)):
         if same := sorted(disputed - set(repository.changed_paths(side, head))):
-            notes.append(f"it kept only {name} of {listed(same)}")
-    return "; ".join(notes)
+            notes.append(f"it kept only {name} of {_listed(tree, same)}")
+    return notes
+
+
+def _sides(tree: Tree) -> tuple[str, str]:
+    return tree.tip, tree.saved or tree.tip
+
+
+def _listed(tree: Tree, paths: Sequence[str]) -> str:
+    return listed([qualified(tree.repo, path) for path in paths])

@@ -1,5 +1,6 @@
 """How long a worker may go on without finishing its steps."""
 
+from taskplane.roots import qualified
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.scope import beyond_folder
 from taskplane.packets.status import Progress
@@ -10,12 +11,14 @@ from taskplane.text import counted
 class Patience:
     def __init__(self, bench: Bench, progress: Progress) -> None:
         self._bench, self._limits = bench, bench.job.config.task_runner.context
-        self._head, self._most_ticked = bench.start, progress.ticked
+        self._heads = {repo: tree.start for repo, tree in bench.trees.items()}
+        self._most_ticked = progress.ticked
         self._calls = self._calls_before = self._idle_calls = 0
 
     def next_call(self, step: Step) -> int:
         """Its number."""
-        if (calls := self._calls - self._calls_before) >= self._limits.max_worker_iterations:
+        moves = len(self._bench.job.task.segments) - 1  # Each takes a call of its own.
+        if (calls := self._calls - self._calls_before) >= self._limits.max_worker_iterations + moves:
             raise Setback(
                 "no_progress",
                 f"step {step.number} is unfinished after {counted(calls, 'call')} (maxWorkerIterations)",
@@ -25,14 +28,18 @@ class Patience:
 
     def renew(self) -> None:
         """After a review, which has limits of its own."""
-        self._calls_before, self._idle_calls, self._head = self._calls, 0, self._bench.worktree.head()
+        self._calls_before, self._idle_calls, self._heads = self._calls, 0, self._bench.heads()
 
     def spend(self, progress: Progress, why: str = "") -> None:
         """Commit what a call left unfinished, and give up if too many have got nowhere."""
         bench = self._bench
         bench.commit(f"checkpoint after call {self._calls}")
-        before, self._head = self._head, bench.worktree.head()
-        changed = bench.worktree.repository.changed_paths(before, self._head)
+        before, self._heads = self._heads, bench.heads()
+        changed = [
+            qualified(repo, path)
+            for repo, tree in bench.trees.items()
+            for path in tree.repository.changed_paths(before[repo], self._heads[repo])
+        ]
         moved = progress.ticked > self._most_ticked or beyond_folder(bench.job, changed)
         self._idle_calls = 0 if moved else self._idle_calls + 1
         self._most_ticked = max(self._most_ticked, progress.ticked)

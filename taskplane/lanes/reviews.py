@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from taskplane.batch.events import Commits
+from taskplane.lanes.tree import Tree
+from taskplane.roots import in_repo
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import REVIEWER
 from taskplane.agents.staffing import QUALITY_SEAT
@@ -30,7 +33,7 @@ _THRESHOLDS = {
 class Reviews:
     def __init__(self, bench: Bench, caller: Caller, status: StatusFile) -> None:
         self._bench, self._caller, self._status = bench, caller, status
-        self._job, self._worktree = bench.job, bench.worktree
+        self._job = bench.job
         self._quality = bench.job.config.task_runner.quality_gate
         self.all = list(bench.job.reviews)
 
@@ -44,16 +47,19 @@ class Reviews:
 
     def hold(self, gate: Gate, changes: Sequence[str], no_change: str | None) -> Review:
         """Hold a review. One that leaves nothing for the worker to do is a `Setback`."""
-        bench, commit = self._bench, self._settle(gate)
+        bench, commits = self._bench, self._settle(gate)
+        repo = (gate.step or self._job.task.steps[-1]).repo
         brief = Brief(
             REVIEWER,
             self._job.seats[QUALITY_SEAT if gate.kind == "quality" else REVIEWER.name],
+            repo,
             self._facts(gate, changes) | {"no_change": no_change},
-            {"TASKPLANE_REVIEW": gate.kind, "TASKPLANE_STEPS": "" if gate.step is None else str(gate.number)},
-            judged=commit,
+            [gate.step] if gate.step else [],
+            {"TASKPLANE_REVIEW": gate.kind},
+            judged=commits,
         )
         bench.transcript.note(
-            f"{brief.seat.agent.name} reviews: {gate.kind}" + (f", {gate.step.heading}" if gate.step else "")
+            f"{brief.seat.agent.name} reviews: {gate.kind}" + (f", {gate.step.heading}{in_repo(repo)}" if gate.step else "")
         )
         ruling = ask_judge(bench, self._caller, brief, Verdict)
         verdict = ruling.answer
@@ -62,7 +68,8 @@ class Reviews:
         review = Review(
             kind=gate.kind,
             step=gate.number,
-            commit=commit,
+            repo=repo,
+            commits=commits,
             file=f"{REVIEWS_FOLDER}/{name}.md",
             verdict=verdict,
             passed=verdict is not None and self._passes(gate, verdict),
@@ -74,14 +81,18 @@ class Reviews:
             raise Setback("no_verdict", f"files changed during the {review.subject}, so it approves nothing")
         return review
 
-    def _settle(self, gate: Gate) -> str:
-        """The commit to review, with nothing beside it."""
+    def _settle(self, gate: Gate) -> Commits:
+        """The commits to review, with nothing beside them."""
+        bench = self._bench
         for what in (f"checkpoint for the {gate.kind} review", "add what the commit hooks changed"):
-            self._bench.commit(what)
-            if is_exactly(self._worktree, head := self._worktree.head()):
-                return head
-        self._worktree.reset(head, self._bench.lane.branch)
-        return head
+            bench.commit(what)
+            heads = bench.heads()
+            unsettled = [each for each in bench.trees.values() if not is_exactly(each.worktree, heads[each.repo])]
+            if not unsettled:
+                break
+        for tree in unsettled:
+            tree.worktree.reset(heads[tree.repo], tree.branch)
+        return heads
 
     def _facts(self, gate: Gate, changes: Sequence[str]) -> dict[str, object]:
         job, bench = self._job, self._bench
@@ -96,22 +107,27 @@ class Reviews:
             "threshold": _THRESHOLDS[self._quality.pass_threshold] if gate.kind == "quality" else None,
             "out_of_scope": listed(sorted({*work} - covered(job, scope, work)), most=100) if scope else "",
         }
-        return facts if gate.kind == "plan" else facts | patch_facts(bench, self._base(gate))
+        if gate.kind == "plan":
+            return facts
+        return facts | patch_facts(bench, {repo: self._base(gate, tree) for repo, tree in bench.trees.items()})
 
-    def _base(self, gate: Gate) -> str:
+    def _base(self, gate: Gate, tree: Tree) -> str:
         """Where the last step's approval left off; or the task's start, if other work has come in since."""
-        fork = fork_point(self._worktree, self._job.orch_branch, self._bench.tip)
+        fork = tree.fork()
         approved = [
-            review.commit
+            review.commits.get(tree.repo, fork)
             for review in self.all
-            if review.kind == "code" and review.passed and not review.void and review.step != gate.number
+            if review.kind == "code" and review.passed and not review.void and review.step_key != gate.step_key
         ]
-        follows = gate.step and approved and self._worktree.repository.contains(approved[-1], fork)
+        follows = gate.step and approved and tree.repository.contains(approved[-1], fork)
         return approved[-1] if follows else fork
 
-    def _is_current(self, commit: str) -> bool:
+    def _is_current(self, commits: Commits) -> bool:
         """Whether only the runner's records have changed since."""
-        return not differs_from(self._worktree, commit, self._job.bookkeeping)
+        return all(
+            repo in commits and not differs_from(tree.worktree, commits[repo], self._job.bookkeeping(repo))
+            for repo, tree in self._bench.trees.items()
+        )
 
     def _passes(self, gate: Gate, verdict: Verdict) -> bool:
         if verdict.verdict != "APPROVE" or gate.kind != "quality":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from taskplane.batch.events import Commits
 from taskplane.batch.verdicts import Review, ReviewKind
 from taskplane.packets.task import Step, Task
 
@@ -20,16 +21,20 @@ class Gate:
     def number(self) -> int | None:
         return self.step.number if self.step else None
 
-    def rounds(self, reviews: Sequence[Review]) -> list[Review]:
-        return [each for each in reviews if (each.kind, each.step) == (self.kind, self.number)]
+    @property
+    def step_key(self) -> tuple[int, str] | None:
+        return self.step.key if self.step else None
 
-    def is_passed(self, reviews: Sequence[Review], is_current: Callable[[str], bool]) -> bool:
+    def rounds(self, reviews: Sequence[Review]) -> list[Review]:
+        return [each for each in reviews if (each.kind, each.step_key) == (self.kind, self.step_key)]
+
+    def is_passed(self, reviews: Sequence[Review], is_current: Callable[[Commits], bool]) -> bool:
         """An approval of work holds for the commit that it saw, or until a later step's review sees on."""
         if not (rounds := self.rounds(reviews)) or not rounds[-1].passed or rounds[-1].void:
             return False
         later = reviews[len(reviews) - reviews[::-1].index(rounds[-1]) :]
-        moved_on = self.step and any(each.step not in (None, self.number) and not each.void for each in later)
-        return self.kind == "plan" or bool(moved_on) or is_current(rounds[-1].commit)
+        moved_on = self.step and any(each.step_key not in (None, self.step_key) and not each.void for each in later)
+        return self.kind == "plan" or bool(moved_on) or is_current(rounds[-1].commits)
 
 
 Route = Sequence[Step | Gate]
@@ -51,11 +56,13 @@ def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool)
 def next_leg(
     route: Route, unfinished: Collection[Step], is_passed: Callable[[Gate], bool]
 ) -> tuple[list[Step], Gate | None]:
-    """The unfinished steps up to the first gate that is not passed, and that gate."""
+    """The unfinished steps up to the first gate that is not passed, and that gate; or up to the next segment."""
     steps: list[Step] = []
     for stop in route:
         if isinstance(stop, Gate) and not is_passed(stop):
             return steps, stop
         if isinstance(stop, Step) and stop in unfinished:
+            if steps and steps[0].repo != stop.repo:
+                break
             steps.append(stop)
     return steps, None

@@ -48,11 +48,11 @@ def main(launch_file: Path) -> None:
 
 
 def _serve(lane: Lane, doorbell: int, port: int) -> None:
-    site = None
+    sites = None
     while True:
         if (job := lane.job()) and not lane.reports(job):
-            site = site or lane.site(job, port)
-            _attempt(Bench(lane, job, site))
+            sites = sites or lane.sites(job, port)
+            _attempt(Bench(lane, job, sites))
         elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
             os.read(doorbell, 4096)
 
@@ -73,7 +73,8 @@ def _attempt(bench: Bench) -> None:
     elif job.role != "supervisor":
         bench.transcript.note("Finished, and handed over for merging.")
     end_attempt(bench.lane, job, outcome, reason, hold)
-    bench.site.notice_lock_changes(job.config)
+    for tree in bench.trees.values():
+        tree.site.notice_lock_changes(job.config)
 
 
 def _leave(*_: object) -> None:

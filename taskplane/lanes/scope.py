@@ -3,11 +3,12 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 
+from taskplane.roots import qualified
 from taskplane.lanes.job import Job
 
 
 def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
-    """`entries` are files, folders and globs from the project's root; `paths` are from the repository's."""
+    """`entries` are files, folders and globs; `paths` are qualified."""
     if not entries:
         return set()
     from pathspec import GitIgnoreSpec
@@ -16,14 +17,20 @@ def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
     # Brackets are no pattern here: web frameworks put them in the names of files.
     patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
     spec = GitIgnoreSpec.from_lines(each if each.startswith("*") else f"/{each}" for each in patterns)
-    return {
-        path for path in paths if spec.match_file(posixpath.relpath(f"/{path}", f"/{job.placement.path}"))
-    }
+    return {path for path in paths if any(map(spec.match_file, _spellings(job, path)))}
+
+
+def _spellings(job: Job, path: str) -> list[str]:
+    """From the project's root; in a workspace also by its repository's ID, or from a root that it works in."""
+    if not job.placement.is_workspace:
+        return [posixpath.relpath(f"/{path}", f"/{job.placement.path}")]
+    repo, _, rest = path.partition("/")
+    return [path, posixpath.normpath(f"{job.placement.roots[repo]}/{rest}"), *[rest] * (repo in job.task.repos)]
 
 
 def beyond_folder(job: Job, paths: Iterable[str]) -> list[str]:
     """Those that are work, not records: outside the task's folder, and not its area's context file."""
-    contexts = {posixpath.normpath(f"{job.placement.path}/{area.context}") for area in job.areas.values()}
+    contexts = {job.qualify(area.context) for area in job.areas.values() if area.context}
     own = f"/{posixpath.basename(job.folder)}/"  # A copy in an archive is no work either.
     outside = [path for path in paths if own not in f"/{path}"]
     notes = contexts & {*outside}

@@ -1,5 +1,6 @@
 """Whether an agent still shows signs of life."""
 
+from collections.abc import Sequence
 import os
 import time
 from contextlib import suppress
@@ -7,8 +8,8 @@ from pathlib import Path
 
 
 class Signs:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
         self._last = time.monotonic()
 
     def note(self) -> None:
@@ -17,14 +18,14 @@ class Signs:
     def none_for(self, seconds: float) -> bool:
         """Files are looked at only after so long a silence, as there may be very many."""
         if time.monotonic() - self._last > seconds:
-            self._last = max(self._last, time.monotonic() - seconds_unchanged(self._folder))
+            self._last = max(self._last, time.monotonic() - seconds_unchanged(*self._folders))
         return time.monotonic() - self._last > seconds
 
 
-def seconds_unchanged(folder: Path) -> float:
+def seconds_unchanged(*folders: Path) -> float:
     """Ignored files count, so a quiet build is alive. Unlike a file's date, its ctime cannot be set."""
     newest = 0.0
-    for parent, _, names in os.walk(folder):
+    for parent, _, names in (entry for folder in folders for entry in os.walk(folder)):
         for name in (".", *names):
             with suppress(OSError):
                 newest = max(newest, os.lstat(f"{parent}/{name}").st_ctime)

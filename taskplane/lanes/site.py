@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskplane.roots import in_repo, shown_id
 from taskplane.errors import UserError
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.worktree import Worktree
-from taskplane.lanes.supplies import bring_files, setup_commands
+from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import mask_file, redacted
 from taskplane.settings.config import Config
@@ -44,22 +45,29 @@ class CommandRun:
 class Site:
     def __init__(
         self,
+        repo: str,
         worktree: Worktree,
         path: str,
-        slot: str,
         port: int | None,
+        variables: Mapping[str, str],
         poll: Callable[[], None] = lambda: None,
     ) -> None:
         """`poll` is called while a command runs, and may raise to end it."""
-        self.worktree, self.workdir = worktree, worktree.path / path
+        self.repo, self.worktree, self.workdir = repo, worktree, worktree.path / path
         self._original = worktree.repository.root / path
-        self._slot, self._port, self._poll = slot, port, poll
+        self._port, self._variables, self._poll = port, variables, poll
         self._set_up_for: tuple[Sequence[str], str] | None = None
         self.was_touched = False
 
-    def environment(self) -> dict[str, str]:
-        own = {"PWD": str(self.workdir), "TASKPLANE_SLOT": self._slot, "TASKPLANE_PORT": str(self._port)}
-        return worktree_environment(os.environ, self.worktree.git_config()) | own
+    @property
+    def name(self) -> str:
+        return f"{self.worktree.path.name}{in_repo(self.repo)}"
+
+    def environment(self, git_config: Mapping[str, str] | None = None) -> dict[str, str]:
+        slot = "_".join(filter(None, (self.worktree.slot, shown_id(self.repo)))).replace("-", "_")
+        own = {"PWD": str(self.workdir), "TASKPLANE_SLOT": slot, "TASKPLANE_PORT": str(self._port)}
+        base = worktree_environment(os.environ, git_config or self.worktree.git_config())
+        return {**base, **own, **self._variables}
 
     def prepare(
         self, config: Config, before: Sequence[str], log: Path, variables: Mapping[str, str] | None = None
@@ -68,10 +76,8 @@ class Site:
         if not self._port_file.exists():  # The worktree is new.
             self._set_up_for = None
         self._port_file.write_text(str(self._port))
-        warm = config.orchestrator.pre_warm
-        before = [*(warm.commands.get(name, name) for name in warm.always), *before]
-        brought = bring_files(self.worktree, self._original, self.workdir, config)
-        setup = setup_commands(config, self.workdir)
+        brought = bring_files(self.worktree, self._original, self.workdir, config.worktrees_in(self.repo))
+        setup, before = setup_commands(config, self.repo, self.workdir), [*warm_ups(config, self.repo), *before]
         self.was_touched = bool(brought or setup or before)
         if not self.was_touched:
             return None
@@ -96,11 +102,12 @@ class Site:
             if self._set_up_for and self._set_up_for[1] != self._locks(config):
                 self._set_up_for = None
 
-    def tear_down(self, config: Config, log: Path) -> None:
-        if self.worktree.exists() and self._port_file.exists():
-            self._port = int(self._port_file.read_text() or 0)
-            if failure := self._run_all(config.orchestrator.worktrees.teardown, "teardown", config, log):
-                raise UserError(f"teardown failed in {self.worktree.path.name}: {failure}")
+    def tear_down(self, config: Config, log: Path) -> CommandRun | None:
+        """Returns the command that failed, if one did."""
+        if not (self.worktree.exists() and self._port_file.exists()):
+            return None
+        self._port = int(self._port_file.read_text() or 0)
+        return self._run_all(config.worktrees_in(self.repo).teardown, "teardown", config, log)
 
     def run(
         self,
@@ -115,12 +122,12 @@ class Site:
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab", buffering=0) as output:
             header = output.tell()
-            output.write(f"-- {purpose}: {command}\n".encode())
+            output.write(f"-- {purpose}{in_repo(self.repo)}: {command}\n".encode())
             start = output.tell()
             process = subprocess.Popen(
                 ["sh", "-c", command],
                 cwd=self.workdir,
-                env={**self.environment(), **(variables or {}), OWNER_VARIABLE: f"{self._slot}.{purpose}"},
+                env={**self.environment(), **(variables or {}), OWNER_VARIABLE: self._owner(purpose)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -137,7 +144,10 @@ class Site:
             )
 
     def end(self, purpose: str) -> None:
-        end_processes(f"{self._slot}.{purpose}")
+        end_processes(self._owner(purpose))
+
+    def _owner(self, purpose: str) -> str:
+        return ".".join(filter(None, (self.worktree.slot, purpose, shown_id(self.repo))))
 
     @property
     def _port_file(self) -> Path:
@@ -169,5 +179,5 @@ class Site:
             return None
         finally:
             if process.poll() is None:
-                end_processes(f"{self._slot}.{purpose}", [ProcessId.of(process.pid)])
+                end_processes(self._owner(purpose), [ProcessId.of(process.pid)])
                 process.wait()

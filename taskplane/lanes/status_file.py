@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from taskplane.roots import in_repo
 from taskplane.batch.verdicts import Review
 from taskplane.files import read_text, replace_text
 from taskplane.packets import status
@@ -38,7 +39,7 @@ class StatusFile:
 
     def begin_call(self, iteration: int, step: Step) -> None:
         text = status.set_field(self.text(), "Status", "🟡 In Progress")
-        text = status.set_field(text, "Current Step", step.heading)
+        text = status.set_field(text, "Current Step", f"{step.heading}{in_repo(step.repo)}")
         self._write(status.set_field(text, "Iteration", str(iteration)))
 
     def log(self, action: str, outcome: str) -> None:
@@ -51,7 +52,7 @@ class StatusFile:
         return max(map(int, numbers), default=0) + 1
 
     def add_review(self, number: int, review: Review) -> None:
-        step = "all" if review.step is None else f"Step {review.step}"
+        step = "all" if review.step is None else f"Step {review.step}{in_repo(review.repo)}"
         row = (f"R{number:03}", review.kind, step, review.outcome, review.file)
         text = status.add_row(self.text(), "Reviews", status.REVIEW_COLUMNS, row)
         self._write(status.set_field(text, "Review Counter", str(number)))

@@ -19,10 +19,12 @@ _FILE_LENGTH = 60_000
 
 
 def advise(bench: Bench) -> str:
-    job, commit = bench.job, bench.saved or bench.tip
+    job, commits = bench.job, {repo: tree.saved or tree.tip for repo, tree in bench.trees.items()}
     if any(seat.agent.protocol == SHELL for seat in job.seats.values()):
         raise Setback("gave_up", "the shell agent can neither give nor take any")
-    bench.reset(commit)  # With no setup, which may be the very thing that fails.
+    for repo, tree in bench.trees.items():  # With no setup, which may be the very thing that fails.
+        tree.reset(commits[repo])
+    bench.check_out_references()
     bench.begin()
     facts = {
         "guiding": job.troubles[-1].remedy == "guide",
@@ -33,9 +35,9 @@ def advise(bench: Bench) -> str:
         "status": _beginning(bench.task_dir / STATUS_FILE),
         "transcript": bench.transcript.tail(),
         "remedies": {name: EFFECTS[name] for name in AGENTS_TIERS},
-        **patch_facts(bench, fork_point(bench.worktree, job.orch_branch, bench.tip)),
+        **patch_facts(bench, {repo: tree.fork() for repo, tree in bench.trees.items()}),
     }
-    brief = Brief(SUPERVISOR, job.seats[SUPERVISOR.name], facts, {"TASKPLANE_STEPS": ""}, judged=commit)
+    brief = Brief(SUPERVISOR, job.seats[SUPERVISOR.name], job.task.repos[0], facts, judged=commits)
     ruling = ask_judge(bench, Caller(bench), brief, Advice)
     if not ruling.answer:
         raise Setback("gave_up", ruling.complaint)

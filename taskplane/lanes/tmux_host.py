@@ -83,6 +83,7 @@ class TmuxHost:
             slot=layout.slot(f"lane-{number}"),
             branch=layout.names.lane_branch(number),
             strays=layout.names.strays(number),
+            root=layout.workspace.root,
             folder=layout.lane_folder(number),
             logs=layout.logs,
             trees={
@@ -130,7 +131,7 @@ class TmuxHost:
     def _dismantle(self, lane: Lane, config: Config) -> None:
         try:
             if job := lane.job():
-                lane.site(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
+                lane.sites(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
         finally:
             self._halt(lane)
             shutil.rmtree(lane.scratch_root, ignore_errors=True)
@@ -148,11 +149,13 @@ def _count_boxes(lane: Lane, job: Job) -> BoxesCounted | None:
         return None
     if not progress.total:  # Caught in the middle of a write.
         return None
+    step = next(iter(progress.unfinished), None)
     return BoxesCounted(
         task_id=job.task.id,
         attempt=job.attempt,
         ticked=progress.ticked,
         total=progress.total,
-        step=next((step.number for step in progress.unfinished), None),
+        step=step.number if step else None,
+        repo=step.repo if step else None,
         done_file=(folder / DONE_FILE).exists(),
     )

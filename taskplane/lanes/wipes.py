@@ -15,10 +15,32 @@ UNLINKED = "its worktree was deleted, or lost its link to git"
 _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 
-def undo_wipe(worktree: Worktree, job: Job) -> bool:
-    """Whether files went with the task's prompt or git's link, which no task deletes. They are put back."""
+def undo_wipe(worktree: Worktree, job: Job, repo: str) -> bool:
+    """Whether it was emptied. The files are put back."""
+    return _undo_at_home(worktree, job) if repo == job.placement.repo else _undo_elsewhere(worktree)
+
+
+def _undo_elsewhere(worktree: Worktree) -> bool:
+    """Whether files went with git's link, or several with every other visible one."""
+    if worktree.exists() and len(_deleted(worktree)) < 2:
+        return False
+    _await_stillness(worktree)
+    has_link = (worktree.path / ".git").exists()
+    worktree.repair()
+    if not _deleted(worktree) or (has_link and any(worktree.path.glob("[!.]*"))):
+        return False
+    worktree.put_back("HEAD")
+    return True
+
+
+def _deleted(worktree: Worktree) -> list[str]:
+    return worktree.git("ls-files", "-dz").fields
+
+
+def _undo_at_home(worktree: Worktree, job: Job) -> bool:
+    """Whether files went with the task's prompt or git's link, which no task deletes."""
     prompt = f"{job.folder}/{PROMPT_FILE}"
-    if worktree.exists() and (worktree.path / prompt).exists() and not worktree.git("ls-files", "-d").stdout:
+    if worktree.exists() and (worktree.path / prompt).exists() and not _deleted(worktree):
         return False
     _await_stillness(worktree)
     has_link = (worktree.path / ".git").exists()

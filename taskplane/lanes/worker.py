@@ -1,10 +1,13 @@
 """A worker's attempt: calls and reviews in turn, until every box is ticked and every gate is passed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from taskplane.lanes.tree import Tree
+from taskplane.roots import in_repo, unqualified
+from taskplane.lanes.segments import wanted_segment
 from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
-from taskplane.batch.events import TurnEnded
+from taskplane.batch.events import SegmentRequested, TurnEnded
 from taskplane.batch.verdicts import Review
 from taskplane.files import read_text
 from taskplane.lanes.bench import Bench, Setback
@@ -31,7 +34,7 @@ def work(bench: Bench) -> str:
 
 
 class Attempt:
-    def __init__(self, bench: Bench, conflicts: Sequence[str]) -> None:
+    def __init__(self, bench: Bench, conflicts: Mapping[Tree, Sequence[str]]) -> None:
         job = bench.job
         self._bench, self._job, self._task = bench, job, job.task
         self._status, self._guard, self._caller = (
@@ -51,8 +54,11 @@ class Attempt:
             "advice": job.advice,
         }
         # Ticked boxes prove nothing until the worker has ended a call properly, with all that it must know.
-        self._owes_call = bool(job.owes_call or conflicts or not bench.saved)
-        self._was_misunderstood = False
+        self._owes_call = bool(job.owes_call or conflicts or not job.saved)
+        self._was_corrected = False
+        troubled = [*(tree.repo for tree in conflicts), job.rejection and job.rejection.repo]
+        # A call that is for no step in particular starts where the trouble is.
+        self._last_step = next((s for s in reversed(job.task.steps) if s.repo in troubled), job.task.steps[-1])
 
     def run(self) -> None:
         self._prepare()
@@ -62,7 +68,7 @@ class Attempt:
             before_work = gate is not None and gate.kind == "plan"
             if self._owes_call and (review := self._sent_back):
                 step = next(
-                    (each for each in self._task.steps if each.number == review.step), self._task.steps[-1]
+                    (each for each in self._task.steps if each.key == review.step_key), self._task.steps[-1]
                 )
                 self._work(patience, [step], None, planning=review.kind == "plan")
             elif steps:
@@ -70,7 +76,7 @@ class Attempt:
             elif not before_work and (
                 self._owes_call or self._bench.undelivered() or self._is_bare_claim(gate)
             ):
-                self._work(patience, [(gate and gate.step) or self._task.steps[-1]], None)
+                self._work(patience, [(gate and gate.step) or self._last_step], None)
             elif gate:
                 self._owes_call |= not self._reviews.hold(gate, self._changes, self._no_change).passed
                 patience.renew()
@@ -92,21 +98,27 @@ class Attempt:
         outdated = take_revision(bench)
         bench.provision()
         self._guard.drop_markers()
-        if not bench.saved and not status.progress().unfinished:
+        if not job.saved and not status.progress().unfinished:
             outdated = job.task.steps  # Ticked before any work, as in a copy of a finished task.
-        status.reopen(outdated)
+        status.reopen([*outdated, *self._unproven_steps()])
         status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
         if job.rejection:
             bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
         bench.begin()
-        if bench.saved:  # A call that was cut short was never inspected.
+        if job.saved:  # A call that was cut short was never inspected.
             self._inspect()
+
+    def _unproven_steps(self) -> list[Step]:
+        """Boxes in one repository can outlive the work in another."""
+        job = self._job
+        gone = {repo for repo in job.repos if repo in job.lost or repo not in job.saved} - {job.placement.repo}
+        return [step for step in job.task.steps if job.saved and step.repo in gone]
 
     def _route(self) -> Route:
         task, done_before = self._task, set[Step]()
         if task.review_level and not self._job.revision:
-            file = f"{self._bench.tip}:{self._job.folder}/{STATUS_FILE}"
-            text = self._bench.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
+            file = f"{self._bench.home.tip}:{self._job.folder}/{STATUS_FILE}"
+            text = self._bench.home.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
             if unfinished := read_progress(text, task.steps).unfinished:
                 done_before = {*task.steps} - {*unfinished}
         return plan_route(task, done_before, quality_gate=self._job.config.task_runner.quality_gate.enabled)
@@ -126,7 +138,8 @@ class Attempt:
         if before:
             self._no_change = None  # A reason that was given for earlier steps does not excuse these.
         bench.transcript.note(
-            f"Call {iteration} of {self._job.seats[WORKER.name].agent.name}, from {steps[0].heading}"
+            f"Call {iteration} of {self._job.seats[WORKER.name].agent.name}, "
+            f"from {steps[0].heading}{in_repo(steps[0].repo)}"
         )
         with self._guard.records():
             result = self._caller.call(
@@ -143,11 +156,11 @@ class Attempt:
             self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
         if result.failure and not result.is_full:
             raise Setback("crashed", result.failure.message)
-        self._inspect()
         self._owes_call = result.is_full
+        self._inspect()
         if not result.is_full:
             self._setbacks = dict.fromkeys(self._setbacks)
-            self._take_answer(result)
+            self._take_answer(result, steps[0])
         if not self._owes_call:
             bench.report(TurnEnded)
         progress = status.progress()
@@ -157,6 +170,8 @@ class Attempt:
             patience.spend(progress)
         elif not progress.unfinished and self._is_bare_claim(None):
             patience.spend(progress, _NOTHING_CHANGED)
+        elif progress.unfinished and progress.unfinished[0].repo != steps[0].repo:
+            bench.commit(f"finish the work in {steps[0].repo}")
 
     def _brief(self, steps: Sequence[Step], gate: Gate | None, planning: bool, *, bare: bool) -> Brief:
         bench, review = self._bench, self._reviews.latest
@@ -166,40 +181,46 @@ class Attempt:
             )
         has_advice = review and review.verdict and (review.verdict.findings or not review.passed)
         facts = {
-            "steps": steps,
             "planning": planning,
             "upcoming": gate.step if gate and gate.kind == "plan" else None,
             "prompt": read_text(bench.task_dir / PROMPT_FILE),
-            "supplied": listed(bench.worktree.supplied.files()),
+            "supplied": listed(bench.sites[steps[0].repo].worktree.supplied.files()),
             "protected": self._job.config.task_runner.protected_docs,
             "wrap_up_file": WRAP_UP_FILE,
             "review": review if has_advice else None,
             "problems": self._problems,
-            "tip": bench.tip,
             **self._setbacks,
         }
-        variables = {
-            "TASKPLANE_STEPS": " ".join(str(step.number) for step in steps),
-            "TASKPLANE_GOAL": "plan" if planning else "work",
-        }
-        return Brief(WORKER, self._job.seats[WORKER.name], facts, variables, self._trace)
+        variables = {"TASKPLANE_GOAL": "plan" if planning else "work"}
+        return Brief(WORKER, self._job.seats[WORKER.name], steps[0].repo, facts, steps, variables, self._trace)
 
     def _inspect(self) -> None:
         self._changes, undone = self._guard.inspect()
         if undone:
             self._status.log("Edits undone", listed(undone))
             self._problems.append(f"Your edits to {listed(undone)} were undone. Do not make them again.")
+        job = self._job
+        others = (repo for repo in job.tips if repo not in job.task.repos)
+        strayed = [repo for repo in others if unqualified(repo, beyond_folder(job, undone))]
+        if strayed:
+            self._correct(f"If the task cannot do without changes in {listed(strayed)}, ask for a segment.")
 
-    def _take_answer(self, result: Result) -> None:
+    def _correct(self, problem: str) -> bool:
+        """The worker gets one more call to put it right, but only once. Returns whether it does."""
+        self._problems.append(problem)
+        is_first, self._was_corrected = not self._was_corrected, True
+        self._owes_call |= is_first
+        return is_first
+
+    def _take_answer(self, result: Result, step: Step) -> None:
         if not result.answer or not result.answer.strip():
             return
         try:
             answer = parse_answer(WorkerResult, result.answer)
+            wanted = wanted_segment(self._job, answer, [step, *self._status.progress().unfinished])
         except NoAnswer as wrong:
-            self._problems.append(f"Your last result could not be read: {wrong}. Give it again.")
             # It may have held a question, so it is asked for once more.
-            self._owes_call, self._was_misunderstood = not self._was_misunderstood, True
-            if not self._owes_call:
+            if not self._correct(f"Your last result could not be read: {wrong}. Give it again."):
                 self._bench.remark("unread", f"the worker's result is ignored, as {wrong}: {result.answer}")
             return
         self._no_change = answer.no_change or self._no_change
@@ -207,6 +228,11 @@ class Attempt:
             self._status.add_discovery(note.text, note.kind)
         if answer.question:
             raise Setback("question", f"its worker asks: {answer.question}")
+        if wanted:
+            unfinished, steps = self._status.progress().unfinished, self._task.steps
+            position = steps.index(unfinished[0]) if unfinished else len(steps)
+            self._bench.report(SegmentRequested, step=wanted, position=position)
+            raise Setback("segment_wanted", f"its worker asks for a segment in {wanted.repo}: {wanted.items[0]}")
 
 
 def _summary(result: Result) -> str:

@@ -1,9 +1,11 @@
 """Where git and a batch's journal disagree, and putting that right."""
 
+import re
 import time
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from taskplane.roots import in_repo
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.git.repository import STALE_SECONDS
@@ -11,6 +13,9 @@ from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane_supervisor.playbooks import Symptom
+
+_REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
+_TRAILER = re.compile(rf"^{TASK_TRAILER}: (\S+)", re.MULTILINE)
 
 
 class Audit:
@@ -26,43 +31,84 @@ class Audit:
         tips = {} if self._batch.integration else self._batch.tips
         return [repo for repo in tips if not self._repositories[repo].branch_tip(self._branch)]
 
-    def locks(self, older_than: float = 0) -> list[Path]:
+    def locks(self, older_than: float = 0) -> dict[Path, str]:
+        """With the repository of each."""
         own = [f"refs/heads/*/*-{self._batch.id}*", self._batch.names.pins]
-        found = (lock for repository in self._repositories.values() for lock in repository.ref_locks(own))
-        return [lock for lock in found if _age(lock) >= older_than]
+        found = {lock: repo for repo, each in self._repositories.items() for lock in each.ref_locks(own)}
+        return {lock: repo for lock, repo in found.items() if _age(lock) >= older_than}
 
     def moved(self) -> e.BranchesMoved | None:
         """If anything but the queue has moved an orch branch, or the journal has lost a landing."""
-        batch, intent = self._batch, self._batch.queue.intent
-        tips = {
-            repo: self._repositories[repo].branch_tip(self._branch) or tip for repo, tip in batch.tips.items()
-        }
-        if batch.integration or tips in (batch.tips, intent and intent.commits):
+        batch, tips = self._batch, self._tips()
+        intended = batch.queue.intent.commits if batch.queue.intent else batch.tips
+        if batch.integration or all(tip in (batch.tips[repo], intended[repo]) for repo, tip in tips.items()):
             return None
         placement = batch.start.placement
         repository, tip = self._repositories[placement.repo], tips[placement.repo]
-        history = f"{batch.start.origins[placement.repo].staged_commit}..{tip}"
-        merged = set(repository.trailers(TASK_TRAILER, history))
-        # A rebase drops the trailers and keeps the work, and a later task may have archived the folder.
-        finished = {
-            path.parent.name for path in map(PurePosixPath, repository.blobs(tip)) if path.name == DONE_FILE
-        }
-        present = {id for id, s in batch.tasks.items() if PurePosixPath(s.task.folder).name in finished}
-        succeeded = {id for id, state in batch.tasks.items() if state.stage == "succeeded"}
-        gone = succeeded - present
-        undone = {
-            id for id in gone if repository.contains(tip, batch.tasks[id].work.get(placement.repo, tip))
-        }
-
-        def among(ids: set[str]) -> tuple[str, ...]:
-            return tuple(id for id in batch.tasks if id in ids)
-
+        history = self._history(placement.repo, tip)
+        merged, present = set(repository.trailers(TASK_TRAILER, history)), self._marked_done(tip)
+        succeeded = [id for id, state in batch.tasks.items() if state.stage == "succeeded"]
+        unlanded, reverted = self._missing_code(tips, present)
+        for id in succeeded:
+            if id in present:
+                continue
+            if not repository.contains(tip, batch.tasks[id].work.get(placement.repo, tip)):
+                unlanded.setdefault(id, placement.repo)
+            elif self._is_reverted(batch.tasks[id].task, history):
+                reverted.setdefault(id, placement.repo)
+        whole = (merged & present) - {*succeeded, *unlanded, *reverted}
         return e.BranchesMoved(
             tips=tips,
-            landed=among((merged & present) - succeeded),
-            unlanded=among(gone - undone),
-            reverted=among({id for id in undone if self._is_reverted(batch.tasks[id].task, history)}),
+            landed=tuple(id for id in batch.tasks if id in whole),
+            unlanded={id: unlanded[id] for id in succeeded if id in unlanded and id not in reverted},
+            reverted={id: reverted[id] for id in succeeded if id in reverted},
         )
+
+    def split_tasks(self) -> list[str]:
+        """Those that someone took off the branch in some of their repositories only."""
+        batch, tips, home = self._batch, self._tips(), self._batch.start.placement.repo
+        if not (doubtful := [id for id in batch.withdrawn if batch.tasks[id].stage != "succeeded"]):
+            return []
+        holding = [self._marked_done(tips[home])]
+        holding += [{id for id, holds in self._merges(r, tips[r]).items() if holds} for r in tips if r != home]
+        return [id for id in doubtful if len(batch.tasks[id].work) > 1 and any(id in ids for ids in holding)]
+
+    def _tips(self) -> e.Commits:
+        known = self._batch.tips
+        return {repo: self._repositories[repo].branch_tip(self._branch) or tip for repo, tip in known.items()}
+
+    def _history(self, repo: str, tip: str) -> str:
+        return f"{self._batch.start.origins[repo].staged_commit}..{tip}"
+
+    def _marked_done(self, tip: str) -> set[str]:
+        """A rebase drops the trailers and keeps the work, and a later task may have archived the folder."""
+        paths = map(PurePosixPath, self._repositories[self._batch.start.placement.repo].blobs(tip))
+        folders = {path.parent.name for path in paths if path.name == DONE_FILE}
+        return {id for id, s in self._batch.tasks.items() if PurePosixPath(s.task.folder).name in folders}
+
+    def _missing_code(self, tips: e.Commits, done: set[str]) -> tuple[dict[str, str], dict[str, str]]:
+        """Those of the tasks that another repository lacks, and those that it has reverted; and which one."""
+        unlanded, reverted = {}, {}
+        for repo in tips.keys() - {self._batch.start.placement.repo}:
+            repository, merges = self._repositories[repo], self._merges(repo, tips[repo])
+            for id in done:
+                work = self._batch.tasks[id].work.get(repo)
+                if merges.get(id) is False:
+                    reverted[id] = repo
+                elif work and id not in merges and not repository.has_changes_of(tips[repo], work):
+                    unlanded[id] = repo
+        return unlanded, reverted
+
+    def _merges(self, repo: str, tip: str) -> dict[str, bool]:
+        """Whether the latest merge of each task still holds, or is reverted."""
+        undone: set[str] = set()
+        holds: dict[str, bool] = {}
+        for commit, message in self._repositories[repo].messages(self._history(repo, tip)).items():
+            if commit not in undone:
+                undone.update(_REVERT.findall(message))
+            for id in _TRAILER.findall(message):
+                holds.setdefault(id, commit not in undone)
+        return holds
 
     def _is_reverted(self, task: Task, history: str) -> bool:
         """Whether the commit that removed its `.DONE` changed its work too, and did not only tidy up."""
@@ -78,12 +124,12 @@ class Audit:
         mended = []
         if len(self.locks()) > len(self.locks(STALE_SECONDS)):
             time.sleep(STALE_SECONDS)
-        for lock in self.locks(STALE_SECONDS):
+        for lock, repo in self.locks(STALE_SECONDS).items():
             lock.unlink(missing_ok=True)
-            mended.append(f"removed the stale lock {lock.name}")
+            mended.append(f"removed the stale lock {lock.name}{in_repo(repo)}")
         for repo in self.lost():
             self._repositories[repo].move_branch(self._branch, self._batch.tips[repo], None)
-            mended.append(f"restored {self._branch} at {self._batch.tips[repo][:12]}")
+            mended.append(f"restored {self._branch}{in_repo(repo)} at {self._batch.tips[repo][:12]}")
         return e.Repaired(mended=tuple(mended))
 
 

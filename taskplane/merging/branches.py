@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
 
+from taskplane.roots import in_repo, unqualified
 from taskplane.batch import events as e
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
@@ -23,27 +24,7 @@ class Branches:
         for repo, origin in origins.items():
             if not self._repositories[repo].branch_tip(self._names.orch_branch):
                 self._repositories[repo].move_branch(self._names.orch_branch, origin.staged_commit, None)
-        return e.BranchesMoved(tips={repo: self._tip(repo) for repo in origins})
-
-    def land(
-        self, intent: e.StackAccepted, tips: e.Commits, landing: Sequence[TaskState]
-    ) -> e.StackLanded | None:
-        """None if someone else has moved a branch."""
-        for repo, commit in intent.commits.items():
-            repository = self._repositories[repo]
-            try:
-                repository.move_branch(self._names.orch_branch, commit, tips[repo])
-            except GitError:
-                if (tip := self._tip(repo)) == tips[repo]:
-                    raise
-                if not repository.contains(tip, commit):  # Otherwise an earlier engine moved it.
-                    return None
-            for state in landing:
-                with suppress(GitError):  # The work has landed, whatever becomes of the tidying up.
-                    self._retire_saved(repository, state.task)
-        return e.StackLanded(
-            task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified, reason=intent.reason
-        )
+        return e.BranchesMoved(tips={repo: self.tip(repo) for repo in origins})
 
     def save(self, task_id: str, work: e.Commits) -> e.WorkSaved:
         branch, tips = self._names.saved_branch(task_id), dict(work)
@@ -71,24 +52,28 @@ class Branches:
 
     def rivals(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
         """The tasks that changed `files` since `work` began, the latest first."""
-        return [
+        found = (
             id
             for repo, commit in work.items()
-            for id in self._repositories[repo].trailers(TASK_TRAILER, f"{commit}..{tips[repo]}", files)
-        ]
+            if (own := unqualified(repo, files))
+            for id in self._repositories[repo].trailers(TASK_TRAILER, f"{commit}..{tips[repo]}", own)
+        )
+        return list(dict.fromkeys(found))
 
-    def _tip(self, repo: str) -> str:
-        if tip := self._repositories[repo].branch_tip(self._names.orch_branch):
+    def tip(self, repo: str) -> str:
+        branch = self._names.orch_branch
+        if tip := self._repositories[repo].branch_tip(branch):
             return tip
-        raise UserError(f"the branch {self._names.orch_branch} is gone", hint="run `taskplane orch-repair`")
+        raise UserError(f"the branch {branch}{in_repo(repo)} is gone", hint="run `taskplane orch-repair`")
 
-    def _retire_saved(self, repository: Repository, task: Task) -> None:
+    def retire_saved(self, state: TaskState) -> None:
         """Git is asked, as a killed engine may have made the branch and not journaled that."""
-        branch, pin = self._names.saved_branch(task.id), self._names.pin(task.id, "saved")
-        if tip := repository.branch_tip(branch):
-            repository.drop_ref_locks([pin])
-            repository.set_ref(pin, tip)
-            repository.delete_branch(branch)
+        branch, pin = self._names.saved_branch(state.task.id), self._names.pin(state.task.id, "saved")
+        for repository in (self._repositories[repo] for repo in state.work):
+            if tip := repository.branch_tip(branch):
+                repository.drop_ref_locks([pin])
+                repository.set_ref(pin, tip)
+                repository.delete_branch(branch)
 
 
 def finished_on(repository: Repository, branch: str, base: str) -> list[str]:

@@ -1,10 +1,17 @@
 """An orch branch on its way to the operator: whether it may go, and what is checked first."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from taskplane.batch.checks import failures, judge
+from taskplane.merging.shipment import Shipment, for_each
+from taskplane.batch.repos import Checks, as_used, checks_for, unchecked, with_needs
+from taskplane.roots import in_repo, labelled
+from taskplane.merging.audit import Audit
+from taskplane.journal.layout import present_repositories
+from taskplane.git.command import GitError
+from taskplane.batch.checks import Judgement, by_repo, failures, judge
 from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined, Origin
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
@@ -24,6 +31,16 @@ Mode = Literal["fast-forward", "merge", "staged"]
 
 
 @dataclass(frozen=True)
+class Move:
+    """What integration does to the operator's branch in one repository."""
+
+    into: str
+    head: str
+    result: str
+    local: LocalFiles
+
+
+@dataclass(frozen=True)
 class Delivery:
     workspace: Workspace
     branch: str
@@ -31,58 +48,52 @@ class Delivery:
     config: Config
     tell: Callable[[str], None] = lambda _: None
 
-    @property
+    @cached_property
+    def layout(self) -> Layout:
+        placement = self.batch.start.placement if self.batch else locate(self.workspace)[1]
+        names = Names("integrate", self.branch.removeprefix("orch/"))
+        return Layout(self.workspace, names, self.config, placement)
+
+    @cached_property
     def repositories(self) -> dict[str, Repository]:
-        return {id: Repository(root) for id, root in self.workspace.repositories().items()}
+        """That of the task folders comes last: it must not say that a task is done before its work is in."""
+        found, home = self.layout.repositories, self.layout.placement.repo
+        return {id: found[id] for id in sorted(found, key=lambda id: id == home)}
 
     @property
     def keepsake(self) -> str:
         """The ref that keeps the branch's commits until the operator's branch has them."""
         return f"{self.batch.names.pins}/result" if self.batch else f"refs/taskplane/{self.branch}"
 
-    def origin(self, repo: str) -> Origin | None:
-        return self.batch.start.origins[repo] if self.batch else None
-
-    def base_branch(self, repo: str) -> str | None:
-        return origin.base_branch if (origin := self.origin(repo)) else None
-
     def tasks(self, *, landed: bool) -> list[str]:
         states = self.batch.tasks.items() if self.batch else ()
         return [id for id, state in states if (state.stage == "succeeded") == landed]
 
-    def integrate(self, mode: Mode, *, force: bool) -> BatchIntegrated:
+    def shipments(self) -> list[Shipment]:
+        """Of the repositories in which anything landed."""
+        self._check_whole()
+        return list(filter(None, map(self._shipment, self.repositories)))
+
+    def integrate(self, mode: Mode, *, force: bool) -> dict[str, Move]:
         """Every repository is checked before any moves. The orch branch stays until `retire`."""
-        heads, results, tips, repositories = {}, {}, {}, self.repositories
-        for repo, repository in repositories.items():
-            into = self._check_target(repository, None if force else self.base_branch(repo))
-            heads[repo], tips[repo] = (
-                repository.commit("HEAD"),
-                repository.commit(f"refs/heads/{self.branch}"),
-            )
-            if mode == "fast-forward" and repository.merge_base(heads[repo], tips[repo]) not in (
-                heads[repo],
-                tips[repo],
-            ):
-                hint = "run `taskplane orch-integrate --merge`"
-                raise UserError(
-                    f"{into} has moved since the batch began, so it cannot fast-forward",
-                    hint=hint,
-                    exit_code=1,
-                )
-            sign = mode == "merge" and self.config.may_sign
-            results[repo] = combine(
-                repository, heads[repo], self.branch, self.origin(repo), self.config, sign=sign
-            )
-        local = self._replaceable(heads, results)
-        if any(results[repo] not in (heads[repo], tips[repo]) for repo in results):
-            self.verify(heads, results)
-            local = self._replaceable(heads, results)  # The operator may have worked on meanwhile.
-        for repo, files in local.items():
-            Checkout(repositories[repo]).advance(heads[repo], results[repo], files, commit=mode != "staged")
-        return BatchIntegrated(into=into)
+        shipments = self.shipments()
+        moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
+        heads, results = {id: move.head for id, move in moves.items()}, {id: m.result for id, m in moves.items()}
+        if self.verify_if_moved(shipments, heads, results):
+            # The operator may have worked on meanwhile.
+            moves = for_each(shipments, lambda each: self._replan(each, moves[each.repo]))
+        for count, (repo, move) in enumerate(moves.items()):
+            try:
+                checkout = Checkout(self.repositories[repo])
+                checkout.advance(move.head, move.result, move.local, commit=mode != "staged")
+            except (UserError, OSError) as error:
+                if not self.layout.placement.is_workspace:
+                    raise
+                raise _half_done(list(moves), count, error) from None
+        return moves
 
     def retire(self) -> None:
-        for repository in self.repositories.values():
+        for repository in (each for each in self.repositories.values() if each.exists()):
             if tip := repository.branch_tip(self.branch):
                 repository.set_ref(self.keepsake, tip)
                 repository.delete_branch(self.branch)
@@ -93,73 +104,125 @@ class Delivery:
         """For `integration: auto`. Safe to repeat."""
         batch = self.batch
         assert batch
-        repository, placement = locate(self.workspace)
         try:
             if doubtful := [id for id, state in batch.tasks.items() if not state.verified]:
                 raise UserError(f"{listed(doubtful)} did not land verified")
             if failures(batch.queue.baseline):
                 raise UserError("tests that failed on the base still fail")
-            done = BatchIntegrated(into=self._check_target(repository, self.base_branch(placement.repo)))
-            if not repository.contains("HEAD", batch.tips[placement.repo]):
-                if repository.branch_tip(self.branch) != batch.tips[placement.repo]:
-                    raise UserError(f"{self.branch} has moved since it was verified")
+            shipments = self.shipments()
+            into = for_each(shipments, lambda each: each.target(force=False))
+            if not all(each.repository.contains("HEAD", batch.tips[each.repo]) for each in shipments):
+                for each in (each for each in shipments if each.tip != batch.tips[each.repo]):
+                    raise UserError(f"{self.branch}{in_repo(each.repo)} has moved since it was verified")
                 self.integrate("fast-forward", force=False)
             self.retire()
         except (UserError, OSError) as error:
             return IntegrationDeclined(reason=describe(error))
-        return done
+        return BatchIntegrated(into=into)
 
-    def verify(self, heads: Commits, results: Commits) -> None:
-        """Raises if the merge has a failure that the operator's branch has not."""
-        if not self.config.verify_commands:
-            self.tell("The base has moved, and no check is set, so the merge is unverified.")
-            return
-        self.tell("The base has moved, so the merge is verified first.")
-        layout = Layout(self.workspace, Names("integrate", self.branch.removeprefix("orch/")), self.config)
-        _, placement = locate(self.workspace)
-        verifier = Verifier(layout, placement, "integrate")
-        try:
-            merged = verifier.verify(results, self.config)
-            before = verifier.verify(heads, self.config) if failures(merged) else ()
-        finally:
-            try:
-                verifier.dismantle(self.config)
-            except UserError as error:
-                self.tell(str(error))
-            layout.remove_empty_folders()
-        judgement = judge(merged, before, strict=self.config.is_strict)
+    def verify_if_moved(self, shipments: Sequence[Shipment], heads: Commits, results: Commits) -> bool:
+        """Whether a base has moved. Raises if the merge has a failure that the operator's branch has not."""
+        moved = {each.repo: each for each in shipments if results[each.repo] not in (heads[each.repo], each.tip)}
+        if not moved:
+            return False
+        placement, base = self.layout.placement, f"The base has moved{in_repo(listed(list(moved)))}"
+        worked_in = self.batch.worked_in if self.batch else heads.keys()
+        config = as_used(self.config, placement, worked_in)
+        checks = checks_for(config, placement, moved)
+        if placement.repo not in moved and not any(id in moved for id in with_needs(config, [placement.repo])):
+            checks.pop(placement.repo, None)
+        for repo in unchecked(config, (repo for repo in moved if repo in worked_in)):
+            self.tell(f"The base has moved{in_repo(repo)}, and no check is set, so the merge is unverified.")
+        if not checks:
+            return True
+        self.tell(f"{base}, so the merge is verified first.")
+        others = {id: self.repositories[id].commit("HEAD") for id in with_needs(config, checks) if id not in heads}
+        judgement = self._judge(others | heads, others | results, checks, config)
         if not judgement.lands:
-            tail = judgement.output.splitlines()[-20:]
+            tail, red = judgement.output.splitlines()[-20:], moved.get(judgement.repo, next(iter(moved.values())))
             raise UserError(
                 "\n".join([f"merged with your branch, {judgement.reason}; nothing was changed", *tail]),
-                hint=by_hand(self.branch, heads[placement.repo]),
+                hint=red.by_hand(heads[red.repo]),
                 exit_code=1,
             )
         if judgement.kind == "unverified":
             self.tell(f"The merge is unverified: {judgement.reason}.")
+        return True
 
-    def _replaceable(self, heads: Commits, results: Commits) -> dict[str, LocalFiles]:
-        given = (
-            {repo: origin.staged_commit for repo, origin in self.batch.start.origins.items()}
-            if self.batch
-            else heads
-        )
-        return {
-            repo: replaceable_files(repository, heads[repo], results[repo], given[repo])
-            for repo, repository in self.repositories.items()
-        }
+    def _judge(self, heads: Commits, results: Commits, checks: Checks, config: Config) -> Judgement:
+        verifier = Verifier(self.layout, "integrate")
+        try:
+            merged = verifier.verify(results, checks, config)
+            red = {repo: checks[repo] for repo, failed in by_repo(merged).items() if failed}
+            return judge(merged, verifier.verify(heads, red, config), strict=config.is_strict)
+        finally:
+            try:
+                verifier.dismantle(config)
+            except UserError as error:
+                self.tell(str(error))
+            self.layout.remove_empty_folders()
 
-    def _check_target(self, repository: Repository, base: str | None) -> str:
-        current = repository.current_branch()
-        if current is None or current == self.branch:
-            hint = f"run `git switch {base or 'BRANCH'}`, then try again"
-            raise UserError("no branch of yours is checked out", hint=hint)
-        if base and current != base:
+    def _check_whole(self) -> None:
+        """No task is delivered in some of its repositories only."""
+        if not (batch := self.batch) or batch.integration:
+            return
+        if intent := batch.queue.intent:
+            message = f"{listed(intent.task_ids)} landed in some repositories only"
+            raise UserError(message, hint="run `taskplane orch-resume`, which finishes that", exit_code=1)
+        if split := Audit(Layout.of(self.workspace, batch), batch).split_tasks():
             raise UserError(
-                f"the batch began on {base}, and you are on {current}",
-                hint=f"run `git switch {base}`, or pass --force to integrate into {current}",
+                f"{listed(split)} was taken off {self.branch} in some repositories only",
+                hint="undo it in the others too, or land it again with `taskplane orch-retry`",
+                exit_code=1,
             )
-        return current
+
+    def _shipment(self, repo: str) -> Shipment | None:
+        repository, batch = self.repositories[repo], self.batch
+        origin, known = (batch.start.origins[repo], batch.tips.get(repo)) if batch else (None, None)
+        is_idle = origin is not None and known in (None, origin.base_commit)
+        if not repository.exists():
+            if is_idle:
+                return None
+            raise UserError(f"the repository {repo} is missing from {repository.root}", hint="put it back")
+        if not (tip := repository.branch_tip(self.branch)):
+            if is_idle or not known:
+                return None
+            if not (repository.resolve(self.keepsake) or repository.contains("HEAD", known)):
+                raise UserError(f"{self.branch}{in_repo(repo)} is gone", hint="run `taskplane orch-repair`")
+            tip = repository.resolve(self.keepsake) or known  # An earlier run got this far.
+        # Untouched, it may still hold what an earlier batch landed, if that was this one's base.
+        base = (origin and origin.base_branch and repository.branch_tip(origin.base_branch)) or "HEAD"
+        is_untouched = origin is None or tip == origin.base_commit
+        if is_untouched and repo != self.layout.placement.repo and repository.contains(base, tip):
+            return None
+        return Shipment(repo, repository, self.branch, tip, origin)
+
+    def _plan(self, shipment: Shipment, mode: Mode, *, force: bool) -> Move:
+        repository, into = shipment.repository, shipment.target(force=force)
+        head = repository.commit("HEAD")
+        if mode == "fast-forward" and repository.merge_base(head, shipment.tip) not in (head, shipment.tip):
+            raise UserError(
+                f"{into} has moved since the batch began, so it cannot fast-forward",
+                hint="run `taskplane orch-integrate --merge`",
+                exit_code=1,
+            )
+        result = shipment.combined_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
+        return Move(into, head, result, shipment.local_files(head, result))
+
+    def _replan(self, shipment: Shipment, move: Move) -> Move:
+        if shipment.repository.commit("HEAD") != move.head:
+            raise UserError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
+        return replace(move, local=shipment.local_files(move.head, move.result))
+
+
+def _half_done(repos: Sequence[str], count: int, error: UserError | OSError) -> UserError:
+    lines = [
+        *(f"{repo}: integrated" for repo in repos[:count]),
+        f"{repos[count]}: {describe(error)}",
+        *(f"{repo}: waits" for repo in repos[count + 1 :]),
+    ]
+    hint = "mend that, and run the same command again, which finishes the job"
+    return UserError("\n".join(["the integration is not complete", *lines]), hint=hint, exit_code=1)
 
 
 def awaiting_integration(journal: Journal, repository: Repository) -> list[Batch]:

@@ -5,39 +5,15 @@ from pathlib import PurePosixPath
 from taskplane.batch.events import Origin
 from taskplane.errors import UserError
 from taskplane.git.checkout import Checkout, LocalFiles
-from taskplane.git.merge import merge_trees
+from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.settings.config import Config
 from taskplane.text import merge_by_hand
 
 
-class Conflict(UserError):
-    def __init__(self, branch: str, head: str, files: tuple[str, ...]) -> None:
-        self.files = ", ".join(files)
-        super().__init__(
-            f"{branch} conflicts with your branch in {self.files}; nothing was changed",
-            hint=by_hand(branch, head),
-            exit_code=1,
-        )
-
-
-def by_hand(branch: str, head: str) -> str:
-    commands = merge_by_hand("../resolve", branch, head[:12], f"orch-integrate {branch}")
-    return f"merge and mend it by hand:\n{commands}"
-
-
-def combine(
-    repository: Repository, head: str, branch: str, origin: Origin | None, config: Config, *, sign: bool
-) -> str:
-    """The commit that holds both: one of them if it has the other, else a new merge that no ref has yet."""
-    tip = repository.commit(f"refs/heads/{branch}")
-    if (base := repository.merge_base(head, tip)) in (head, tip):
-        return tip if base == head else head
+def combine(repository: Repository, head: str, tip: str, origin: Origin | None, config: Config) -> MergedTree:
     ours = _with_staged(repository, head, origin) if origin else head
-    merged = merge_trees(repository.root, ours, tip, config.orchestrator.merge.union_files)
-    if merged.conflicts:
-        raise Conflict(branch, head, merged.conflicts)
-    return repository.commit_tree(merged.tree, [head, tip], f"Merge {branch}\n", sign=sign)
+    return merge_trees(repository.root, ours, tip, config.orchestrator.merge.union_files)
 
 
 def _with_staged(repository: Repository, head: str, origin: Origin) -> str:

@@ -1,5 +1,7 @@
 """Pushing an orch branch and opening its pull request. Nothing else in Taskplane pushes."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 import json
 import os
 import re
@@ -8,12 +10,13 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from taskplane.merging.shipment import Conflict, Shipment, for_each
+from taskplane.roots import in_repo, labelled
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane.git.command import GitError, git, worktree_environment
 from taskplane.git.repository import Repository
 from taskplane.merging.delivery import Delivery
-from taskplane.merging.integration import Conflict, combine
 from taskplane.merging.staging import locate
 from taskplane.text import counted
 
@@ -22,22 +25,50 @@ _GH_SECONDS = 120
 _MOST_LISTED = 200  # GitHub refuses a very long body.
 
 
-def open_pull_request(delivery: Delivery) -> str:
-    """Returns its URL. Run again, it pushes what is new and finds the open request."""
-    repository, placement = locate(delivery.workspace)
-    branch, base = delivery.branch, delivery.base_branch(placement.repo) or repository.current_branch()
+@dataclass(frozen=True)
+class _Proposal:
+    remote: str
+    base: str
+    head: str  # Of the base, as the remote has it if possible.
+    result: str
+
+
+def open_pull_requests(delivery: Delivery) -> Iterator[tuple[str, str]]:
+    """Each repository and its URL. Run again, it pushes what is new and finds the open requests."""
     if not shutil.which("gh"):
         raise UserError(
             "gh is not installed", hint=f"install GitHub's CLI, run `gh auth login`, then {_AGAIN}"
         )
-    if base is None or base == branch:
+    shipments = delivery.shipments()
+    proposals = for_each(shipments, lambda each: _propose(delivery, each))
+    heads = {repo: each.head for repo, each in proposals.items()}
+    delivery.verify_if_moved(shipments, heads, {repo: each.result for repo, each in proposals.items()})
+    for each in shipments:
+        _mention_extras(delivery, each, heads[each.repo])
+        try:
+            yield each.repo, _open(delivery, each.repository, proposals[each.repo])
+        except UserError as error:
+            raise UserError(labelled(each.repo, str(error)), hint=error.hint, exit_code=1) from None
+
+
+def _propose(delivery: Delivery, shipment: Shipment) -> _Proposal:
+    repository = shipment.repository
+    base = shipment.base_branch or repository.current_branch()
+    if base is None or base == shipment.branch:
         raise UserError("the pull request has no base branch", hint=f"switch to that branch, then {_AGAIN}")
     remote = _remote(repository, base)
     with suppress(GitError):  # The push says what is wrong with the remote, if anything is.
         git(repository.root, "fetch", "-q", "--no-tags", remote, f"refs/heads/{base}", may_prompt=True)
-    if target := repository.resolve(f"refs/remotes/{remote}/{base}") or repository.branch_tip(base):
-        _verify_if_moved(delivery, repository, placement.repo, target)
-        _mention_extras(delivery, repository, placement.repo, target)
+    head = repository.resolve(f"refs/remotes/{remote}/{base}") or repository.branch_tip(base) or shipment.tip
+    try:
+        return _Proposal(remote, base, head, shipment.combined_with(head, delivery.config, sign=False))
+    except Conflict as conflict:
+        delivery.tell(f"The pull request{in_repo(shipment.repo)} will show a conflict in {conflict.files}.")
+        return _Proposal(remote, base, head, shipment.tip)
+
+
+def _open(delivery: Delivery, repository: Repository, proposal: _Proposal) -> str:
+    branch, remote, base = delivery.branch, proposal.remote, proposal.base
     try:
         git(repository.root, "push", remote, f"refs/heads/{branch}:refs/heads/{branch}", may_prompt=True)
     except GitError as error:
@@ -62,27 +93,16 @@ def _remote(repository: Repository, base: str) -> str:
     raise UserError("there is no remote to push to", hint=f"run `git remote add origin URL`, then {_AGAIN}")
 
 
-def _verify_if_moved(delivery: Delivery, repository: Repository, repo: str, target: str) -> None:
-    try:
-        merged = combine(
-            repository, target, delivery.branch, delivery.origin(repo), delivery.config, sign=False
-        )
-    except Conflict as conflict:
-        delivery.tell(f"The pull request will show a conflict in {conflict.files}.")
-        return
-    if merged not in (target, repository.branch_tip(delivery.branch)):
-        delivery.verify({repo: target}, {repo: merged})
-
-
-def _mention_extras(delivery: Delivery, repository: Repository, repo: str, target: str) -> None:
-    if origin := delivery.origin(repo):
+def _mention_extras(delivery: Delivery, shipment: Shipment, target: str) -> None:
+    repository, where = shipment.repository, in_repo(shipment.repo)
+    if origin := shipment.origin:
         if unpushed := git(repository.root, "rev-list", f"{target}..{origin.base_commit}").stdout.split():
             delivery.tell(
-                f"The pull request also holds {counted(len(unpushed), 'commit')} from before the batch."
+                f"The pull request{where} also holds {counted(len(unpushed), 'commit')} from before the batch."
             )
         changes = git(repository.root, "diff-tree", "-r", origin.base_commit, delivery.branch, "--").stdout
         if moved := re.findall(r"^:\d+ 160000 .*?\t(.*)", changes, re.MULTILINE):
-            delivery.tell(f"Push the new commits of these submodules yourself: {', '.join(moved)}.")
+            delivery.tell(f"Push the new commits of these submodules{where} yourself: {', '.join(moved)}.")
 
 
 def _gh(folder: Path, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from taskplane.roots import qualified
 from taskplane.batch import events as e
 from taskplane.errors import UserError, describe
 from taskplane.git.merge import MergedTree, merge_trees
@@ -63,6 +64,7 @@ class Stacker:
             for repo, commit in work.items()
             for repository in [self._layout.repositories[repo]]
             if id != each.task.id
+            and repo in each.work
             and repository.contains(each.work[repo], commit)
             and not repository.contains(onto[repo], commit)
         ]
@@ -84,7 +86,7 @@ class Stacker:
 
     def _merge(self, each: Finished, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
         """The merge commits, or the files that conflict."""
-        commits = dict(onto)
+        commits, conflicts = dict(onto), list[str]()
         for repo, work in each.work.items():
             repository, top = self._layout.repositories[repo], onto[repo]
             base = repository.merge_base(top, work)
@@ -93,11 +95,11 @@ class Stacker:
             merged = (
                 MergedTree(f"{work}^{{tree}}", ()) if base == top else self._three_way(repo, base, top, work)
             )
-            if merged.conflicts:
-                return onto, merged.conflicts
-            message, sign = self._message(each), self._config.may_sign
-            commits[repo] = repository.commit_tree(merged.tree, [top, work], message, sign=sign)
-        return commits, ()
+            conflicts += (qualified(repo, path) for path in merged.conflicts)
+            if not conflicts:
+                message, sign = self._message(each), self._config.may_sign
+                commits[repo] = repository.commit_tree(merged.tree, [top, work], message, sign=sign)
+        return commits, tuple(conflicts)
 
     def _three_way(self, repo: str, base: str, top: str, work: str) -> MergedTree:
         repository = self._layout.repositories[repo]

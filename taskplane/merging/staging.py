@@ -1,29 +1,55 @@
 """Bringing task folders to the lanes as the operator has them, without touching the checkout."""
 
+import os
 import posixpath
 from collections.abc import Sequence
 
+from taskplane.text import listed
+from taskplane.roots import SOLE_REPOSITORY, RepoRoot
 from taskplane.batch.events import Origin, Placement, Revision
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
 from taskplane.files import read_text
 from taskplane.git.repository import Repository
-from taskplane.packets.prompt import read_prompt
+from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
 from taskplane.settings.workspace import Workspace
 
 
 def locate(workspace: Workspace) -> tuple[Repository, Placement]:
     """The repository that holds the project's task folders."""
-    for id, root in workspace.repositories().items():
-        if workspace.root.is_relative_to(root):
-            return Repository(root), Placement(repo=id, path=workspace.root.relative_to(root).as_posix())
-    raise UserError(f"none of the repositories holds {workspace.root}")
+    roots, repo = workspace.repositories(), workspace.packet_repo
+    is_inside = workspace.root.is_relative_to(roots[repo])
+    return Repository(roots[repo]), Placement(
+        repo=repo,
+        roots={id: os.path.relpath(root, workspace.root) for id, root in roots.items()},
+        path=workspace.root.relative_to(roots[repo]).as_posix() if is_inside else ".",
+    )
+
+
+def find_origins(workspace: Workspace, base: str | None) -> dict[str, Origin]:
+    """In a workspace, `base` applies to the repositories that have it."""
+    repositories = {id: Repository(root) for id, root in workspace.repositories().items()}
+    has_base = [id for id, repository in repositories.items() if base and repository.resolve(base)]
+    if base and not has_base:
+        raise UserError(
+            f"{base} names no commit in {listed([str(each.root) for each in repositories.values()])}",
+            hint="see `git branch --all`",
+        )
+    origins = {}
+    for id, repository in repositories.items():
+        own = base if id in has_base else None
+        commit = repository.commit(own or "HEAD")
+        names_a_branch = own and not own.startswith("orch/") and repository.branch_tip(own)
+        default = workspace.definition.members[id].default_branch if workspace.definition else None
+        branch = own if names_a_branch else repository.current_branch() or default
+        origins[id] = Origin(base_branch=branch, base_commit=commit, staged_commit=commit)
+    return origins
 
 
 def stage_tasks(
-    workspace: Workspace, tasks: Sequence[Task], base: str | None, *, sign: bool
+    workspace: Workspace, tasks: Sequence[Task], origin: Origin, *, sign: bool
 ) -> tuple[Origin, Placement]:
     """Makes a commit if the folders differ from the base. No ref points at it yet."""
     repository, placement = locate(workspace)
@@ -36,20 +62,15 @@ def stage_tasks(
     ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
     forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
 
-    staged = commit = repository.commit(base or "HEAD")
+    staged = commit = origin.base_commit
     plain = [folder for id, folder in folders.items() if id not in forced]
     # On another base, the checkout's CONTEXT.md may be older than the one that is there.
-    if base:
+    if commit != repository.commit("HEAD"):
         contexts = list(set(contexts) - repository.blobs(commit).keys())
     tree = repository.tree_with(commit, plain, [*forced.values(), *contexts])
     if tree != repository.tree_of(commit):
         staged = repository.commit_tree(tree, [commit], "Add the batch's task folders\n", sign=sign)
-    names_a_branch = base and not base.startswith("orch/") and repository.branch_tip(base)
-    origin = Origin(
-        base_branch=base if names_a_branch else repository.current_branch(),
-        base_commit=commit,
-        staged_commit=staged,
-    )
+    origin = origin.model_copy(update={"staged_commit": staged})
     return origin, placement.model_copy(update={"ignored_tasks": tuple(forced)})
 
 
@@ -76,6 +97,11 @@ def find_revision(workspace: Workspace, batch: Batch, state: TaskState) -> Revis
     if not edited:
         return None
     paths = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
-    task = read_prompt(read_text(prompt), state.task.folder).task
-    kept = {"id": state.task.id, "dependencies": state.task.dependencies}
+    task = routed_task(read_text(prompt), state.task.folder, Routing.of(workspace, batch.config))
+    if unknown := [repo for repo in task.repos if repo not in batch.start.origins]:
+        raise UserError(f"{listed(unknown)} joined the workspace after the batch began", hint="start a new batch")
+    for position, step in enumerate(state.task.steps):
+        if step.added:
+            task = task.with_step(step.model_copy(update={"number": task.next_step_number}), position)
+    kept = {"id": state.task.id, "dependencies": state.task.dependencies, "reads": state.task.reads}
     return Revision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(paths)))

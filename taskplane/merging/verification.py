@@ -1,11 +1,14 @@
 """Running the project's checks on a commit, in a worktree kept for that."""
 
+from dataclasses import dataclass
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from taskplane.batch.repos import Checks, with_needs
+from taskplane.lanes.sites import Sites
 from taskplane.batch.checks import CheckResult, Results, judge
 from taskplane.batch.events import Commits, Placement
 from taskplane.errors import UserError
@@ -20,16 +23,24 @@ from taskplane.settings.config import Config
 _STOPS_EARLY = re.compile(r"--(exitfirst|maxfail|bail|fail-fast)\b|-failfast\b|stopping after \d+ failures?")
 
 
+@dataclass(frozen=True)
+class _Trial:
+    """One repository's checks on one state of the workspace."""
+
+    repo: str
+    commands: Sequence[str]
+    commits: Commits
+    config: Config
+
+
 class Verifier:
-    def __init__(
-        self, layout: Layout, placement: Placement, name: str, poll: Callable[[], None] = lambda: None
-    ) -> None:
-        self._layout, self._placement, self._name, self._poll = layout, placement, name, poll
+    def __init__(self, layout: Layout, name: str, poll: Callable[[], None] = lambda: None) -> None:
+        self._layout, self._name, self._poll = layout, name, poll
         self._worktrees, self._slot = layout.worktrees(name), layout.slot(name)
         self._ports = ExitStack()
-        self._site: Site | None = None
+        self._sites: Sites | None = None
         # What a red tree built, and git ignores, could fail the next tree or pass its own second run.
-        self._tainted = True
+        self._untainted: set[str] = set()
 
     def check_out(self, repo: str, commit: str) -> Path:
         self._open()
@@ -37,77 +48,91 @@ class Verifier:
         return self._worktrees[repo].path
 
     def verify(
-        self, commits: Commits, config: Config, baseline: Results | None = None
+        self, commits: Commits, checks: Checks, config: Config, baseline: Results | None = None
     ) -> tuple[CheckResult, ...]:
-        """A new failure is tried again. The last round counts, and what failed only before it is flaky."""
-        rounds = [self._round(commits, config, baseline)]
-        for _ in range(config.orchestrator.verification.flaky_reruns):
-            if not any(each.status == "failed" and _blocks(each, baseline) for each in rounds[-1]):
-                break
-            rounds.append(self._round(commits, config, baseline))
+        """A repository that fails does not keep the others from being checked."""
         return tuple(
-            _with_flaky(result, [each for round in rounds[:-1] for each in round]) for result in rounds[-1]
+            result
+            for repo, commands in checks.items()
+            for result in self._verify(_Trial(repo, commands, commits, config), baseline)
         )
 
     def verify_change(
-        self, commits: Commits, below: Commits, config: Config, baseline: Results
+        self, commits: Commits, below: Commits, checks: Checks, config: Config, baseline: Results
     ) -> tuple[CheckResult, ...]:
         """A command that stops working may mean a broken machine, so it is tried on the commits `below`."""
-        *earlier, last = self.verify(commits, config, baseline)
-        if last.status == "broken" and judge([last], baseline, strict=False).kind == "red":
-            again = self._round(below, config, None)
-            last = last.model_copy(update={"broken_below": any(each.status == "broken" for each in again)})
-        return (*earlier, last)
+        results = []
+        for result in self.verify(commits, checks, config, baseline):
+            is_new = result.status == "broken" and judge([result], baseline, strict=False).kind == "red"
+            again = self._round(_Trial(result.repo, checks[result.repo], below, config), None) if is_new else ()
+            results.append(result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)}))
+        return tuple(results)
 
     def stop(self) -> None:
         end_processes(self._slot)
         self._ports.close()
-        self._site = None
+        self._sites = None
 
     def dismantle(self, config: Config) -> None:
         try:
-            self._new_site(None).tear_down(config, self._layout.logs / f"{self._name}.teardown.log")
+            self._new_sites(None).tear_down(config, self._layout.logs / f"{self._name}.teardown.log")
         finally:
             self.stop()
             for worktree in self._worktrees.values():
                 worktree.remove()
 
-    def _new_site(self, port: int | None) -> Site:
-        poll = self._poll if port else lambda: None  # Teardown is not cut short.
-        return Site(self._worktrees[self._placement.repo], self._placement.path, self._slot, port, poll)
+    def _new_sites(self, port: int | None) -> Sites:
+        layout, poll = self._layout, self._poll if port else lambda: None  # Teardown is not cut short.
+        folder = layout.folder / self._name
+        return Sites(self._worktrees, layout.placement, layout.workspace.root, folder, port, poll)
 
-    def _open(self) -> Site:
-        if self._site is None:
+    def _open(self) -> Sites:
+        if self._sites is None:
             if any(worktree.exists() for worktree in self._worktrees.values()):
                 end_processes(self._slot)  # A killed engine leaves its check running.
-            self._site = self._new_site(self._ports.enter_context(reserve_ports(self._slot)))
-        return self._site
+            self._sites = self._new_sites(self._ports.enter_context(reserve_ports(self._slot)))
+        return self._sites
 
-    def _round(self, commits: Commits, config: Config, baseline: Results | None) -> list[CheckResult]:
+    def _verify(self, trial: _Trial, baseline: Results | None) -> list[CheckResult]:
+        """A new failure is tried again. The last round counts, and what failed only before it is flaky."""
+        rounds = [self._round(trial, baseline)]
+        for _ in range(trial.config.orchestrator.verification.flaky_reruns):
+            if not any(each.status == "failed" and _blocks(each, baseline) for each in rounds[-1]):
+                break
+            rounds.append(self._round(trial, baseline))
+        return [_with_flaky(result, [each for round in rounds[:-1] for each in round]) for result in rounds[-1]]
+
+    def _round(self, trial: _Trial, baseline: Results | None) -> list[CheckResult]:
         """Against a `baseline`, it stops at the first check that keeps the commits from landing."""
-        site, log = self._open(), self._layout.logs / f"checks.{commits[self._placement.repo][:12]}.log"
-        if failure := self._prepare(site, commits, config, log):
+        sites, log = self._open(), self._layout.logs / f"checks.{trial.commits[trial.repo][:12]}.log"
+        repos = with_needs(trial.config, [trial.repo])
+        if failure := self._prepare(sites, repos, trial, log):
             return [failure]
         results = []
-        for command in config.verify_commands:
-            results.append(self._check(site, command, config, log))
+        for command in trial.commands:
+            results.append(self._check(sites[trial.repo], command, trial.config, log))
             if baseline is not None and _blocks(results[-1], baseline):
                 break
-        self._tainted = any(_blocks(result, baseline) for result in results)
+        if not any(_blocks(result, baseline) for result in results):
+            self._untainted.update(repos)
         return results
 
-    def _prepare(self, site: Site, commits: Commits, config: Config, log: Path) -> CheckResult | None:
-        broken = partial(CheckResult, status="broken", is_setup=True)
+    def _prepare(self, sites: Sites, repos: Sequence[str], trial: _Trial, log: Path) -> CheckResult | None:
+        broken, config = partial(CheckResult, repo=trial.repo, status="broken", is_setup=True), trial.config
         try:
-            if self._tainted:
-                site.wipe()
-            self._tainted = True  # Until the round ends well.
-            for repo, commit in commits.items():
-                self.check_out(repo, commit)
-            run = site.prepare(config, config.orchestrator.worktrees.before_verify, log)
+            sites.offer(repos)
+            for repo in repos:
+                if repo not in self._untainted:
+                    sites[repo].wipe()
+                self._untainted.discard(repo)  # Until the round ends well.
+                self.check_out(repo, trial.commits[repo])
+            for repo in repos:
+                if run := sites[repo].prepare(config, config.worktrees_in(repo).before_verify, log):
+                    whose = "" if repo == trial.repo else f" of {repo}"
+                    return broken(command=run.command, how=f"{run.how} in setup{whose}", output=run.output)
         except UserError as error:
             return broken(command="git checkout", how="failed", output=str(error))
-        return broken(command=run.command, how=f"{run.how} in setup", output=run.output) if run else None
+        return None
 
     def _check(self, site: Site, command: str, config: Config, log: Path) -> CheckResult:
         started = site.worktree.git_dir / "taskplane-check"  # File times come from a clock of their own.
@@ -115,11 +140,12 @@ class Verifier:
         run = site.run(command, "check", config, log)
         site.end("check")
         if run.code == 0:
-            return CheckResult(command=command, status="passed")
+            return CheckResult(repo=site.repo, command=command, status="passed")
         if run.says_nothing:
-            return CheckResult(command=command, status="broken", how=run.how, output=run.output)
+            return CheckResult(repo=site.repo, command=command, status="broken", how=run.how, output=run.output)
         report = read_reports(site.worktree.path, command, started.stat().st_mtime_ns)
         return CheckResult(
+            repo=site.repo,
             command=command,
             status="failed",
             how=run.how,

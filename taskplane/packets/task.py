@@ -74,6 +74,10 @@ class Task(Model):
             segments.append(Segment(f"{self.id}::{repo}{repeat}", repo, tuple(steps)))
         return segments
 
+    @property
+    def next_step_number(self) -> int:
+        return max(step.number for step in self.steps) + 1
+
     def with_step(self, step: Step, position: int) -> "Task":
         return self.model_copy(update={"steps": (*self.steps[:position], step, *self.steps[position:])})
 

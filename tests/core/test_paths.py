@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from taskplane.agents.events import ToolCall
@@ -10,7 +12,12 @@ def place(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     (home / "app").mkdir()
     (home / "link").symlink_to(home / "app")
-    return Whereabouts(home / "app", home / "app/.worktrees/lane-1")
+    return SimpleNamespace(
+        checkout=(checkout := home / "app"),
+        lane=(lane := checkout / ".worktrees/lane-1"),
+        redirect=(whereabouts := Whereabouts({checkout: lane})).redirect,
+        strays=whereabouts.strays,
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,14 +27,14 @@ class Simulation:
             batch_id="b",
             operator="op",
             config=Config.model_validate({"orchestrator": config}),
-            origins={"r": e.Origin(base_branch="main", base_commit="base", staged_commit="base")},
-            placement=e.Placement(repo="r", path="."),
+            origins={".": e.Origin(base_branch="main", base_commit="base", staged_commit="base")},
+            placement=e.Placement(repo=".", roots={".": "."}),
             tasks=tasks,
             waves=plan_waves(tasks),
         )
         self.journal = [start]
         self.core = Core(Batch(start))
-        self.feed(e.BranchesMoved(tips={"r": "base"}))
+        self.feed(e.BranchesMoved(tips={".": "base"}))
 
     @property
     def batch(self):
@@ -55,7 +55,7 @@ class Simulation:
     def ending(self, id, outcome="finished"):
         state = self.batch.tasks[id]
         # The work, and what it has taken in already.
-        commits = {"r": f"{id}@{state.attempt}" + (f"+{self.branch}" if state.role == "merger" else "")}
+        commits = {".": f"{id}@{state.attempt}" + (f"+{self.branch}" if state.role == "merger" else "")}
         hold = "login" if outcome == "held" else None
         return e.AttemptEnded(
             task_id=id, attempt=state.attempt, outcome=outcome, reason=outcome, commits=commits, hold=hold
@@ -99,15 +99,15 @@ class Simulation:
                 return self._stack(batch.stackable())
             case a.Verify():
                 commits = dict(action.commits)
-                self.checked.append(commits["r"])
-                results = self.check(set(commits["r"].split("+")[1:]))
+                self.checked.append(commits["."])
+                results = self.check(set(commits["."].split("+")[1:]))
                 if action.task_id:
                     return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
                 return e.BaselineChecked(commits=commits, results=results)
             case a.Land():
                 intent = batch.queue.intent
-                assert self.branch in (batch.tips["r"], intent.commits["r"])
-                self.branch = intent.commits["r"]
+                assert self.branch in (batch.tips["."], intent.commits["."])
+                self.branch = intent.commits["."]
                 return e.StackLanded(
                     task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified
                 )
@@ -115,10 +115,10 @@ class Simulation:
     def _stack(self, order):
         top, candidates, conflicts = self.branch, [], {}
         for id in order:
-            unseen = set(top.split("+")) - set(self.batch.tasks[id].resolution.get("r", "").split("+"))
+            unseen = set(top.split("+")) - set(self.batch.tasks[id].resolution.get(".", "").split("+"))
             if not any({id, other} in self.clashes for other in unseen):
                 top = f"{top}+{id}"
-                candidates.append(e.Candidate(task_id=id, commits={"r": top}))
+                candidates.append(e.Candidate(task_id=id, commits={".": top}))
             elif not candidates:
                 conflicts[id] = ["file"]
         return e.StackBuilt(onto=self.batch.tips, order=order, candidates=candidates, conflicts=conflicts)

@@ -1,0 +1,47 @@
+"""Which repositories a change involves, and which checks it must pass in each."""
+
+from collections.abc import Collection, Iterable
+
+from taskplane.batch.events import Placement
+from taskplane.settings.config import Config, RepoSettings
+
+Checks = dict[str, tuple[str, ...]]  # The commands of each repository that has any.
+
+
+def with_needs(config: Config, repos: Iterable[str]) -> list[str]:
+    """`repos` and all that they need, however indirectly; each after what it needs."""
+    order: dict[str, None] = {}
+
+    def visit(repo: str, way: tuple[str, ...]) -> None:
+        if repo not in order and repo not in way:
+            for needed in config.of_repo(repo).needs:
+                visit(needed, (*way, repo))
+            order[repo] = None
+
+    for repo in repos:
+        visit(repo, ())
+    return list(order)
+
+
+def as_used(config: Config, placement: Placement, worked_in: Collection[str]) -> Config:
+    """Where a repository only holds the task folders, the commands that are meant for code do not run."""
+    if placement.repo in with_needs(config, worked_in):
+        return config
+    own = config.of_repo(placement.repo)
+    nothing = RepoSettings.model_validate({name: value or () for name, value in own})
+    repos = {**config.workspace.repos, placement.repo: nothing}
+    return config.model_copy(update={"workspace": config.workspace.model_copy(update={"repos": repos})})
+
+
+def checks_for(config: Config, placement: Placement, worked_in: Collection[str]) -> Checks:
+    """Those of the repositories that change, and of those that need one of them."""
+    return {
+        repo: commands
+        for repo in placement.roots
+        if repo == placement.repo or any(each in worked_in for each in with_needs(config, [repo]))
+        if (commands := config.checks_in(repo))
+    }
+
+
+def unchecked(config: Config, repos: Iterable[str]) -> list[str]:
+    return [repo for repo in repos if not config.checks_in(repo)]

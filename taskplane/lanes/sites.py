@@ -1,0 +1,47 @@
+"""The sites of one lane, or of the verifier: one for each repository."""
+
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from taskplane.batch.events import Placement
+from taskplane.errors import UserError
+from taskplane.git.worktree import Worktree
+from taskplane.lanes.site import Site
+from taskplane.roots import WorkspaceRoot
+from taskplane.settings.config import Config
+
+
+class Sites(dict[str, Site]):
+    def __init__(
+        self,
+        worktrees: Mapping[str, Worktree],
+        placement: Placement,
+        root: WorkspaceRoot,
+        folder: Path,
+        port: int | None,
+        poll: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`folder` is ours, among the run files."""
+        self.links = folder / "repos" if placement.is_workspace else None
+        shared = {"TASKPLANE_WORKSPACE_ROOT": str(root), "TASKPLANE_REPOS": str(self.links)}
+        for repo, worktree in worktrees.items():
+            variables = {**shared, "TASKPLANE_REPO": repo} if self.links else {}
+            self[repo] = Site(repo, worktree, placement.workdir, port, variables, poll)
+
+    def offer(self, repos: Iterable[str]) -> None:
+        """Under `$TASKPLANE_REPOS`. The other worktrees hold whatever an earlier task left."""
+        if self.links:
+            shutil.rmtree(self.links, ignore_errors=True)
+            self.links.mkdir(parents=True)
+            for repo in repos:
+                (self.links / repo).symlink_to(self[repo].worktree.path)
+
+    def tear_down(self, config: Config, log: Path) -> None:
+        failures = [
+            f"teardown failed in {site.name}: {failure}"
+            for site in self.values()
+            if (failure := site.tear_down(config, log))
+        ]
+        if failures:
+            raise UserError("\n".join(failures))

@@ -1,0 +1,34 @@
+"""One repository's part in an attempt."""
+
+from taskplane.git.changes import changes_since, fork_point
+from taskplane.git.merge import MergedTree, merge_trees
+from taskplane.git.strays import keep_strays
+from taskplane.lanes.job import Job
+from taskplane.lanes.lane import Lane
+from taskplane.lanes.site import Site
+from taskplane.roots import qualified
+
+
+class Tree:
+    def __init__(self, lane: Lane, job: Job, site: Site) -> None:
+        self.repo, self.site, self.worktree = site.repo, site, site.worktree
+        self.repository = site.worktree.repository
+        self.tip, self.saved = job.tips[site.repo], job.saved.get(site.repo)
+        self.start = self.tip  # The commit that the worktree was last reset to.
+        self.branch = lane.branch if site.repo in job.repos else None
+        self._lane, self._job = lane, job
+
+    def reset(self, commit: str) -> None:
+        keep_strays(self.worktree, self._lane.strays)
+        self.worktree.reset(commit, self.branch)
+        self.start = commit
+
+    def merge(self, ours: str, theirs: str) -> MergedTree:
+        return merge_trees(self.worktree.path, ours, theirs, self._job.config.orchestrator.merge.union_files)
+
+    def fork(self) -> str:
+        return fork_point(self.worktree, self._job.orch_branch, self.tip)
+
+    def changes_since(self, base: str) -> dict[str, str]:
+        """By their qualified paths."""
+        return {qualified(self.repo, path): kind for path, kind in changes_since(self.worktree, base).items()}
