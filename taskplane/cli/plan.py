@@ -8,7 +8,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.cli.run import TARGETS_HELP
-from taskplane.cli.tasks import load_backlog, task_json
+from taskplane.cli.tasks import load_backlog, placed_title, task_json
 from taskplane.errors import Problem, UserError
 from taskplane.text import counted, listed
 
@@ -40,7 +40,8 @@ def orch_plan(targets: Targets = None, as_json: AsJson = False, _directory: Dire
         lines.append(f"Wave {number}")
         for task in (by_id[id] for id in wave):
             waits = listed([id for id in task.dependencies if id in by_id])
-            lines.append(f"  {task.id:{width}}  {task.size}  {task.title}" + (waits and f"  (after {waits})"))
+            row = f"  {task.id:{width}}  {task.size}  {placed_title(task)}"
+            lines.append(row + (waits and f"  (after {waits})"))
     say("\n".join([*lines, f"{counted(len(tasks), 'pending task')} in {counted(len(waves), 'wave')}."]))
 
 
@@ -66,7 +67,7 @@ def orch_deps(
             raise UserError(f"{task} is not among these pending tasks", hint="see `taskplane tasks`")
         related = {centre} | nx.ancestors(whole, centre) | nx.descendants(whole, centre)
         tasks = [each for each in tasks if each.id in related]
-    graph, titles = dependency_graph(tasks), {each.id: each.title for each in tasks}
+    graph, titles = dependency_graph(tasks), {each.id: placed_title(each) for each in tasks}
     if as_json:
         edges = [{"from": first, "to": then} for first, then in graph.edges]
         say_json({"tasks": list(map(task_json, tasks)), "edges": edges, "warnings": list(map(str, warnings))})

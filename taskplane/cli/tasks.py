@@ -7,6 +7,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.errors import UserError
+from taskplane.roots import shown_id
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
 
@@ -20,13 +21,27 @@ _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 
 def load_backlog(workspace: Workspace, config: "Config") -> "Backlog":
     from taskplane.packets.backlog import read_backlog
+    from taskplane.packets.routing import Routing
 
     areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
     dependencies = config.orchestrator.dependencies
-    return read_backlog(workspace.root, areas, source=dependencies.source, cache=dependencies.cache)
+    return read_backlog(
+        workspace.root,
+        areas,
+        source=dependencies.source,
+        cache=dependencies.cache,
+        routing=Routing.of(workspace, config),
+    )
+
+
+def placed_title(task: "Task") -> str:
+    """In a workspace, with the repositories that the task visits."""
+    visits = " → ".join(segment.repo for segment in task.segments)
+    return f"{task.title}  [{visits}]" if shown_id(task.repo) else task.title
 
 
 def task_json(task: "Task") -> dict[str, object]:
+    names = {step.number: step.name for step in task.steps}
     return {
         "id": task.id,
         "title": task.title,
@@ -35,9 +50,15 @@ def task_json(task: "Task") -> dict[str, object]:
         "reviewLevel": task.review_level,
         "dependencies": list(task.dependencies),
         "fileScope": list(task.file_scope),
-        "steps": [{"number": step.number, "name": step.name} for step in task.steps],
+        "steps": [{"number": number, "name": name} for number, name in names.items()],
         "agent": task.agent,
         "done": task.done,
+        "repoId": shown_id(task.repo),
+        "segments": [
+            {"segmentId": id, "repoId": repo, "steps": [step.number for step in steps]}
+            for id, repo, steps in task.segments
+            if shown_id(repo)
+        ],
     }
 
 
@@ -68,6 +89,7 @@ def new(
         typer.Option(metavar="PATH", help="A file, folder or glob that it changes. Repeatable."),
     ] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent that works on it.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="ID", help="In a workspace, its repository.")] = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -80,7 +102,7 @@ def new(
     settings = load_settings(workspace)
     warn(settings.warnings)
     home = _area(settings.config, area)
-    request = Request(title, _size(size), after or (), scope or (), agent)
+    request = Request(title, _size(size), after or (), scope or (), agent, repo)
     backlog = load_backlog(workspace, settings.config)
     task = create_task(backlog, request, area_path=home.path, prefix=home.prefix, context=home.context)
     if as_json:
@@ -113,6 +135,6 @@ def _table(listed: Sequence["Task"]) -> str:
     for task in listed:
         state = "done" if task.done else "pending"
         waits = f"  (after {', '.join(task.dependencies)})" if task.dependencies and not task.done else ""
-        rows.append(f"{task.id:{width}}  {state:7}  {task.size:4}  {task.title}{waits}")
+        rows.append(f"{task.id:{width}}  {state:7}  {task.size:4}  {placed_title(task)}{waits}")
     pending = sum(not task.done for task in listed)
     return "\n".join([*rows, "", f"{counted(len(listed), 'task')}, {pending} pending"])

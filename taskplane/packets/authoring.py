@@ -8,6 +8,7 @@ from taskplane.files import replace_text
 from taskplane.packets.markdown import one_line
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step, Task
+from taskplane.roots import SOLE_REPOSITORY
 from taskplane.text import printable, slug
 
 _MAX_SLUG = 40
@@ -18,7 +19,7 @@ def render_prompt(task: Task, mission: str) -> str:
     mission = mission.strip()
     text = _render(task, mission)
     # A mission with steps or header lines of its own is fenced off, so that they are not the task's.
-    if read_prompt(text, task.folder).task != read_prompt(_render(task, ""), task.folder).task:
+    if _reading(text, task.folder) != _reading(_render(task, ""), task.folder):
         return _render(task, _fenced(mission, "markdown"))
     return text
 
@@ -42,11 +43,19 @@ def folder_name(task_id: str, title: str) -> str:
     return f"{task_id}-{name}" if name else task_id
 
 
+def _reading(text: str, folder: str) -> object:
+    """All that a prompt says of its task, without the lines that it says it on."""
+    prompt = read_prompt(text, folder)
+    placement = prompt.routing
+    return prompt.task, placement.target and placement.target.id, placement.dag, bool(placement.parts)
+
+
 def _render(task: Task, mission: str) -> str:
     blocks = [
         _heading(f"# Task: {task.id} - {clean_title(task.title)}"),
         f"**Size:** {task.size}" + (f"\n**Agent:** {task.agent}" if task.agent else ""),
         f"## Review Level: {task.review_level}",
+        "" if task.repo == SOLE_REPOSITORY else f"## Execution Target\n\nRepo: {task.repo}",
         "## Mission",
         mission,
         "## Dependencies",

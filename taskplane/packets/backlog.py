@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ from taskplane.packets.cache import apply_cache
 from taskplane.packets.discovery import ARCHIVE, Area, Packet, read_area, relative_folder
 from taskplane.packets.graph import Resolution, resolve
 from taskplane.packets.ids import suggestion
+from taskplane.packets.routing import Routing, route
 from taskplane.packets.task import PROMPT_FILE, Task, natural_key
 
 Source = Literal["prompt", "agent"]
@@ -24,8 +25,11 @@ class Selection:
 
 
 class Backlog:
-    def __init__(self, root: Path, areas: Mapping[str, str], source: Source, cache: bool) -> None:
+    def __init__(
+        self, root: Path, areas: Mapping[str, str], source: Source, cache: bool, routing: Routing | None
+    ) -> None:
         self.root = root
+        self.routing = routing
         self._source = source
         self._cache = cache
         self._by_folder: dict[str, Area] = {}
@@ -74,14 +78,19 @@ class Backlog:
                 elif named and all(other.archived for other in named):
                     errors.append(Problem("an archived task never runs; move it out first", packet.folder))
         known = [packet for area in areas.values() for packet in area.packets]
-        resolution = resolve(_in_order(chosen), known, also_done)
+        resolution = resolve(_in_order(chosen), known, also_done, self._repos)
         if errors := list(dict.fromkeys([*errors, *resolution.errors])):
             raise UserError.of(errors, hint="fix the above; `taskplane tasks` lists every task")
         return Selection(resolution.tasks, list(dict.fromkeys([*warnings, *resolution.warnings])))
 
     @cached_property
     def _whole(self) -> Resolution:
-        return resolve(_in_order(packet for packet in self.packets if not packet.archived), self.packets)
+        listed = _in_order(packet for packet in self.packets if not packet.archived)
+        return resolve(listed, self.packets, repos=self._repos)
+
+    @property
+    def _repos(self) -> Sequence[str]:
+        return self.routing.repos if self.routing else ()
 
     @cached_property
     def _by_id(self) -> dict[str, list[Packet]]:
@@ -95,10 +104,22 @@ class Backlog:
     def _area(self, name: str, path: str) -> Area:
         folder = relative_folder(self.root, self.root / path) or path
         if folder not in self._by_folder:
-            area = self._by_folder[folder] = read_area(self.root, name, path)
+            # In a workspace, even an archived task tells its dependents where to look.
+            area = read_area(self.root, name, path, archived_prompts=self.routing is not None)
+            self._by_folder[folder] = area
+            for packet in area.packets:
+                self._route(packet)
             if not area.error and (self._cache or self._source == "agent"):
                 apply_cache(self.root, area, wins=self._source == "agent")
         return self._by_folder[folder]
+
+    def _route(self, packet: Packet) -> None:
+        if packet.prompt:
+            routed = route(packet.prompt, self.routing)
+            packet.faults += routed.faults
+            packet.warnings += routed.warnings
+            if self.routing:
+                packet.prompt = replace(packet.prompt, task=routed.task)
 
     def _find(self, target: str, cwd: Path) -> tuple[list[Area], list[Packet] | None]:
         """The areas that a target reaches, and the tasks that it names if it is not whole areas."""
@@ -143,10 +164,15 @@ class Backlog:
 
 
 def read_backlog(
-    root: Path, areas: Mapping[str, str], *, source: Source = "prompt", cache: bool = True
+    root: Path,
+    areas: Mapping[str, str],
+    *,
+    source: Source = "prompt",
+    cache: bool = True,
+    routing: Routing | None = None,
 ) -> Backlog:
     """`areas` gives each area's path from `root` by its name. A faulty task raises nothing here."""
-    return Backlog(root, areas, source, cache)
+    return Backlog(root, areas, source, cache, routing)
 
 
 def _in_order(packets: Iterable[Packet]) -> list[Packet]:

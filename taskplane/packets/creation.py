@@ -12,8 +12,10 @@ from taskplane.packets.backlog import Backlog
 from taskplane.packets.discovery import relative_folder
 from taskplane.packets.ids import ID, leading_id, split_id, suggestion
 from taskplane.packets.prompt import read_prompt
+from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.scope import tidy_path
 from taskplane.packets.task import CONTEXT_FILE, Size, Step, Task
+from taskplane.roots import SOLE_REPOSITORY
 
 _COUNTER = re.compile(rf"(next task id[*_`: \t]*)({ID}|[0-9]{{1,14}}\b)", re.I)
 _STEPS = (
@@ -29,6 +31,7 @@ class Request:
     after: Sequence[str] = ()
     scope: Sequence[str] = ()
     agent: str | None = None
+    repo: str | None = None
 
 
 def create_task(
@@ -53,12 +56,14 @@ def create_task(
         file_scope=tuple(dict.fromkeys(map(tidy_path, request.scope))),
         steps=_STEPS,
         agent=request.agent or None,
+        repo=_target(request.repo, backlog.routing),
     )
     mission = f"{title}\n\n<!-- Say what should change and why, and how to tell that it works. -->"
     _check_reads_back(task, mission)
+    routed = routed_task(render_prompt(task, mission), task.folder, backlog.routing)
     write_task(root, task, mission)
     advance_counter(context_file, task_id)
-    return task
+    return task.model_copy(update={"repo": routed.repo, "steps": routed.steps})
 
 
 def next_id(prefix: str, taken: Iterable[str], context: Path) -> str:
@@ -93,6 +98,20 @@ def _counter(context: Path, prefix: str) -> re.Match[str] | None:
     return next(
         (each for each in counters if each[2].isdigit() or split_id(each[2])[0] == prefix.upper()), None
     )
+
+
+def _target(repo: str | None, routing: Routing | None) -> str:
+    """The repository for the prompt to name. With `SOLE_REPOSITORY` it names none."""
+    if repo is None:
+        if routing and routing.strict:
+            hint = f"pass --repo with one of: {', '.join(routing.repos)}"
+            raise UserError("routing is strict, so a task must name its repository", hint=hint)
+        return SOLE_REPOSITORY
+    if not routing:
+        raise UserError("this project is not a workspace, so it has one repository", hint="leave out --repo")
+    if repo.lower() not in routing.repos:
+        raise UserError(routing.unknown(repo))
+    return repo.lower()
 
 
 def _known_id(name: str, known: Sequence[str]) -> str:

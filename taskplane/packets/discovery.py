@@ -23,8 +23,9 @@ class Packet:
     id: str | None
     done: bool
     archived: bool = False
-    prompt: Prompt | None = None  # None if it is archived or cannot be read.
+    prompt: Prompt | None = None  # None if it cannot be read, or is archived and need not be.
     error: Problem | None = None
+    faults: list[Problem] = field(default_factory=list)  # They matter only while it is pending.
     warnings: list[Problem] = field(default_factory=list)
 
     @property
@@ -47,7 +48,7 @@ def relative_folder(root: Path, path: Path) -> str | None:
     return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
 
 
-def read_area(root: Path, name: str, path: str) -> Area:
+def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = False) -> Area:
     folder = relative_folder(root, root / path)
     area = Area(name, folder or path)
     if folder is None:
@@ -57,7 +58,7 @@ def read_area(root: Path, name: str, path: str) -> Area:
         for child in _folders(root / folder):
             inner = child.name if folder == "." else f"{folder}/{child.name}"
             if child.name.lower() == ARCHIVE:
-                area.packets += _archived(root, inner, name)
+                area.packets += _archived(root, inner, name, prompts=archived_prompts)
             else:
                 _add_packet(area, root, inner, linked=child.is_symlink())
     except FileNotFoundError:
@@ -83,13 +84,14 @@ def _folders(path: Path) -> list[os.DirEntry[str]]:
     return sorted(folders, key=lambda entry: entry.name)
 
 
-def _archived(root: Path, folder: str, area: str) -> Iterator[Packet]:
+def _archived(root: Path, folder: str, area: str, *, prompts: bool) -> Iterator[Packet]:
     for child in _folders(root / folder):
         done = os.access(f"{child.path}/{DONE_FILE}", os.F_OK)
-        packet = Packet(f"{folder}/{child.name}", area, leading_id(child.name), done, archived=True)
-        if not packet.id:
+        task_id = leading_id(child.name)
+        packet = Packet(f"{folder}/{child.name}", area, task_id, done, archived=True)
+        if prompts or not task_id:
             _read(root, packet)
-            packet.prompt = packet.error = None
+            packet.id, packet.error = task_id or packet.id, None
         yield packet
 
 

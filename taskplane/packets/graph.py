@@ -22,13 +22,24 @@ class Resolution:
     warnings: list[Problem] = field(default_factory=list)
 
 
-def resolve(chosen: Sequence[Packet], known: Sequence[Packet], also_done: Collection[str] = ()) -> Resolution:
+def resolve(
+    chosen: Sequence[Packet],
+    known: Sequence[Packet],
+    also_done: Collection[str] = (),
+    repos: Collection[str] = (),
+) -> Resolution:
     """The tasks of `chosen`, in its order, and all that keeps its pending ones from running together."""
-    return _Resolver(chosen, known, also_done).resolve()
+    return _Resolver(chosen, known, also_done, repos).resolve()
 
 
 class _Resolver:
-    def __init__(self, chosen: Sequence[Packet], known: Sequence[Packet], also_done: Collection[str]) -> None:
+    def __init__(
+        self,
+        chosen: Sequence[Packet],
+        known: Sequence[Packet],
+        also_done: Collection[str],
+        repos: Collection[str],
+    ) -> None:
         self.chosen = chosen
         self.also_done = {task_id.upper(): task_id for task_id in also_done}
         self.pending = {packet: place for place, packet in enumerate(chosen) if not packet.done}
@@ -40,6 +51,7 @@ class _Resolver:
             for task_id in {name.upper() for name in (packet.id, alias) if name}:
                 self.by_id.setdefault(task_id, []).append(packet)
         self.edges: dict[Packet, dict[Packet, Reference]] = {packet: {} for packet in self.pending}
+        self.reads = self._reads(known, repos) if repos else {}
         self.suggestions = 0
         self.result = Resolution()
 
@@ -60,10 +72,30 @@ class _Resolver:
         task = prompt.task
         if packet.done or dependencies != task.dependencies:
             task = task.model_copy(update={"dependencies": dependencies, "done": packet.done})
+        if reads := self.reads.get(packet):
+            task = task.model_copy(update={"reads": tuple(reads)})
         self.result.tasks.append(task)
         if not packet.done:
+            self.result.errors += packet.faults
             self.result.warnings += [*packet.warnings, *self._mentions(packet, prompt.mentions)]
             self._check_unique(packet, task.id, prompt.id_line)
+
+    def _reads(self, known: Sequence[Packet], repos: Collection[str]) -> dict[Packet, list[str]]:
+        """The repositories upstream of each packet. One walk for each repository keeps this linear."""
+        prompts = {packet: packet.prompt for packet in known if packet.prompt}
+        dependents: dict[Packet, list[Packet]] = {}
+        for packet, prompt in prompts.items():
+            for match in (match for reference in prompt.references for match in self._matches(reference)):
+                dependents.setdefault(match, []).append(packet)
+        reads: dict[Packet, list[str]] = {}
+        for repo in sorted(repos):
+            stack = [packet for packet, prompt in prompts.items() if repo in prompt.task.repos]
+            while stack:
+                for dependent in dependents.get(stack.pop(), ()):
+                    if repo not in reads.setdefault(dependent, []):
+                        reads[dependent].append(repo)
+                        stack.append(dependent)
+        return reads
 
     def _matches(self, reference: Reference) -> list[Packet]:
         """The packets that a reference may mean: those that will run, else unfinished ones, else any."""

@@ -11,6 +11,7 @@ from taskplane.packets.dependencies import read_dependencies
 from taskplane.packets.fields import Field, Name, read_fields
 from taskplane.packets.ids import ID, leading_id, split_id
 from taskplane.packets.markdown import Document, plain
+from taskplane.packets.placement import Placement, read_placement
 from taskplane.packets.references import Reference, hyphenated
 from taskplane.packets.scope import read_scope
 from taskplane.packets.steps import read_steps, step_heading, stray_sections
@@ -39,6 +40,7 @@ class Prompt:
     mentions: tuple[Reference, ...]  # IDs that look like dependencies, and are not taken as such.
     id_line: int
     states_review_level: bool
+    routing: Placement
 
 
 class _Identity(NamedTuple):
@@ -82,6 +84,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         tuple(dependencies.mentioned),
         identity.line,
         level is not None,
+        read_placement(document, step_lines, file),
     )
 
 

@@ -1,15 +1,27 @@
 """Reading and updating STATUS.md. Every function takes text and returns text or a reading of it."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from taskplane.packets.markdown import BOX, Document, Section, one_line
-from taskplane.packets.steps import StepHeading, step_heading
+from taskplane.packets.records import (
+    RECORDS_TOPIC,
+    Entry,
+    Record,
+    Records,
+    by_number,
+    field_pattern,
+    read_records,
+    shown_name,
+)
+from taskplane.packets.steps import step_heading
 from taskplane.packets.task import Step, Task
+from taskplane.roots import SOLE_REPOSITORY
 from taskplane.text import printable
 
 COMPLETE = "✅ Complete"
+IN_PROGRESS = "🟨 In Progress"
 NOT_STARTED = "⬜ Not Started"
 LOG_SECTION = "Execution Log"
 LOG_COLUMNS = ("Timestamp", "Action", "Outcome")
@@ -17,12 +29,6 @@ REVIEW_COLUMNS = ("#", "Type", "Step", "Verdict", "File")
 DISCOVERY_COLUMNS = ("Discovery", "Disposition", "Location")
 
 _BOX = re.compile(BOX)
-_RECORDS = re.compile(
-    r"(?:notes|discoveries|blockers|reviews|execution log|(?:completion|acceptance) criteria)"
-    r"(?:$| ?[/&(:]| and )"
-)
-_SAYS_COMPLETE = re.compile(r"\W*(?:step \w+\W+)?(?:completed?|done|finished)\b(?! ?\?)|\W*✅\W*$", re.I)
-_NOT_QUITE = re.compile(r"\b(?:not|except|partial\w*|pending|in progress|remaining)\b|[❌⬜🟨🟡]", re.I)
 
 
 @dataclass(frozen=True)
@@ -32,67 +38,27 @@ class Progress:
     unfinished: tuple[Step, ...]  # In the task's order.
 
 
-@dataclass
-class _Record:
-    """What the file says about one step. Lines count from 1."""
-
-    heading: int
-    end: int = 0
-    status_line: int | None = None
-    status: str = ""
-    ticked: list[int] = field(default_factory=list)
-    open_boxes: list[int] = field(default_factory=list)
-
-    @property
-    def boxes(self) -> int:
-        return len(self.ticked) + len(self.open_boxes)
-
-    @property
-    def says_complete(self) -> bool:
-        return _SAYS_COMPLETE.match(self.status) is not None and not _NOT_QUITE.search(self.status)
-
-    @property
-    def finished(self) -> bool:
-        return not self.open_boxes if self.boxes else self.says_complete
-
-
 def prepare_status(text: str | None, task: Task, today: str) -> str:
-    """The file with a section for every step, and a box in each that is not finished."""
+    """The file with a section for every step, and a box in each piece that is not finished."""
     document = Document(text if text and text.strip() else _blank_status(task, today))
-    records = _read(document, task.steps)
-    lines = document.text.split("\n")
-    after = _end_of_steps(document, records)
-    additions: dict[int, list[str]] = {}
-    for step in task.steps:
-        if (record := records.get(step.number)) and not record.boxes and not record.finished:
-            additions.setdefault(record.status_line or record.heading, []).extend(["", *_boxes(step)])
-    for step in task.steps:
-        if step.number not in records:
-            additions.setdefault(_last_filled(lines, after), []).extend(["", *_section(step)])
-    return _inserted(lines, additions)
+    return _with_room_for(task.steps, document, task.steps, task.repo)
 
 
 def read_progress(text: str, steps: Sequence[Step]) -> Progress:
-    records = _read(Document(text), steps)
-    finished = {number for number, record in records.items() if record.finished}
+    records = read_records(Document(text), steps)
+    finished = {key for key, record in records.items() if record.finished}
     return Progress(
         ticked=sum(len(record.ticked) for record in records.values()),
         total=sum(record.boxes for record in records.values()),
-        unfinished=tuple(step for step in steps if step.number not in finished),
+        unfinished=tuple(step for step in steps if step.key not in finished),
     )
 
 
 def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
     """The file with `step` finished, even if it had no box or no section."""
-    document = Document(text)
-    lines = document.text.split("\n")
-    records = _read(document, steps)
-    if not (record := records.get(step.number)):
-        after = _last_filled(lines, _end_of_steps(document, records))
-        return _inserted(lines, {after: ["", *_section(step, mark="x")]})
-    if not record.boxes and not record.finished:
-        return _inserted(lines, {record.status_line or record.heading: ["", *_boxes(step, mark="x")]})
-    for line in record.open_boxes:
+    document = Document(_with_room_for([step], Document(text), steps, SOLE_REPOSITORY))
+    lines, record = document.text.split("\n"), read_records(document, steps).get(step.key)
+    for line in record.open_boxes if record else ():
         lines[line - 1] = re.sub(r"\[.\]", "[x]", lines[line - 1], count=1)
     return "\n".join(lines)
 
@@ -100,12 +66,13 @@ def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
 def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> str:
     """The file with no box of the `reopened` steps ticked."""
     document = Document(text)
-    lines, records = document.text.split("\n"), _read(document, steps)
-    for record in (records[step.number] for step in reopened if step.number in records):
+    lines, records = document.text.split("\n"), read_records(document, steps)
+    undone = [records[step.key] for step in reopened if step.key in records]
+    for record in undone:
         for line in record.ticked:
             lines[line - 1] = re.sub(r"\[.\]", "[ ]", lines[line - 1], count=1)
-        if record.status_line:
-            lines[record.status_line - 1] = _with_value(lines[record.status_line - 1], "Status", NOT_STARTED)
+        begun = any(other.ticked for other in record.entry.records if other not in undone)
+        _set_status(lines, record.entry, IN_PROGRESS if begun else NOT_STARTED)
     return "\n".join(lines)
 
 
@@ -113,31 +80,31 @@ def with_boxes_of(before: str, text: str, kept: Sequence[Step], steps: Sequence[
     """Boxes may be reworded or split. Where a step has fewer, the unticked ones that are gone come back."""
     old, new = Document(before), Document(text)
     old_lines, lines = old.text.split("\n"), new.text.split("\n")
-    old_records, records = _read(old, steps), _read(new, steps)
-    additions = {}
+    old_records, records = read_records(old, steps), read_records(new, steps)
+    lost = {}
     for step in kept:
-        earlier, record = old_records.get(step.number), records.get(step.number)
+        earlier, record = old_records.get(step.key), records.get(step.key)
         if earlier and record and record.boxes < earlier.boxes:
-            boxes = record.ticked + record.open_boxes
-            present = {_BOX.sub("", lines[line - 1]) for line in boxes}
+            present = {_BOX.sub("", lines[line - 1]) for line in record.ticked + record.open_boxes}
             gone = (old_lines[line - 1] for line in earlier.open_boxes)
-            additions[max(boxes, default=record.status_line or record.heading)] = [
-                line for line in gone if _BOX.sub("", line) not in present
-            ]
-    return _inserted(lines, additions) if any(additions.values()) else text
+            if rows := [row for row in gone if _BOX.sub("", row) not in present]:
+                lost[record] = rows
+    return _inserted(lines, _placed(lines, lost)) if lost else text
 
 
 def mark_steps(text: str, steps: Sequence[Step]) -> str:
-    """Make the Status line of each finished step say so."""
+    """Make the Status line of each finished step say so, and that of a step with a piece to go not."""
     document = Document(text)
     lines = document.text.split("\n")
     additions = {}
-    for record in _read(document, steps).values():
-        if record.finished and not record.says_complete:
-            if record.status_line:
-                lines[record.status_line - 1] = _with_value(lines[record.status_line - 1], "Status", COMPLETE)
-            else:
-                additions[record.heading] = [f"**Status:** {COMPLETE}"]
+    for entry in {record.entry for record in read_records(document, steps).values()}:
+        finished = all(record.finished for record in entry.records)
+        if finished and not entry.status_line:
+            additions[entry.heading] = [f"**Status:** {COMPLETE}"]
+        elif finished and not entry.says_complete:
+            _set_status(lines, entry, COMPLETE)
+        elif not finished and entry.says_complete and len(entry.records) > 1:
+            _set_status(lines, entry, IN_PROGRESS)
     return _inserted(lines, additions)
 
 
@@ -147,7 +114,7 @@ def set_field(text: str, name: str, value: str) -> str:
     lines, prose = document.text.split("\n"), document.prose.split("\n")
     value = one_line(printable(value))
     end = next((part.line for part in document.sections if _ends_header(part)), len(prose))
-    wanted, any_field = _field_pattern(re.escape(name)), _field_pattern(r"\w[\w ]*")
+    wanted, any_field = field_pattern(re.escape(name)), field_pattern(r"\w[\w ]*")
     for line in range(1, end):
         if wanted.match(prose[line]):
             lines[line - 1] = _with_value(lines[line - 1], name, value)
@@ -182,67 +149,52 @@ def add_row(text: str, section: str, columns: Sequence[str], values: Sequence[st
     return _inserted(lines, {found.line: ["", *_table(columns), _row(values)]})
 
 
-def _read(document: Document, steps: Sequence[Step]) -> dict[int, _Record]:
-    records: dict[int, _Record] = {}
-    for step, section in _step_sections(document, steps):
-        record = records.setdefault(step.number, _Record(section.line))
-        record.end = section.last_line
-        for line, row in enumerate(section.body.split("\n"), section.line):
-            if box := _BOX.match(row):
-                if box[1] in "xX":
-                    record.ticked.append(line)
-                else:
-                    record.open_boxes.append(line)
-            elif section.line == record.heading and not record.status_line and (status := _STATUS.match(row)):
-                record.status_line, record.status = line, status[2]
-    return records
-
-
-def _step_sections(document: Document, steps: Sequence[Step]) -> Iterator[tuple[Step, Section]]:
-    by_label: dict[str, list[Step]] = {}
-    for each in steps:
-        for label in {str(each.number), each.label or str(each.number)}:
-            by_label.setdefault(label, []).append(each)
-    seen: set[int] = set()
-    step, step_level = None, 0
-    records_level = 0  # That of the enclosing Notes, Reviews or the like.
-    for section in document.sections[1:]:
-        if section.level <= step_level:
-            step = None
-        if section.level <= records_level:
-            records_level = 0
-        if heading := step_heading(section.title):
-            named = _step_named(
-                heading, by_label.get(heading.label, []), seen, in_records=bool(records_level)
-            )
-            if named:
-                step, step_level = named, section.level
-                seen.add(named.number)
-        elif section.level > 1 and not records_level and _RECORDS.match(section.topic):
-            records_level = section.level
-        if step and records_level <= step_level:
-            yield step, section
-
-
-def _step_named(
-    heading: StepHeading, steps: Sequence[Step], seen: set[int], *, in_records: bool
-) -> Step | None:
-    """The step that a heading opens. Under Notes, or as "Step 1 findings", it needs the step's name too."""
-    same_name = [step for step in steps if heading.name.lower() in (step.name.lower(), _name(step).lower())]
-    candidates = same_name or (steps if heading.punctuated and not in_records else [])
-    return min(candidates, key=lambda step: step.number in seen, default=None)
-
-
 def _ends_header(section: Section) -> bool:
     return step_heading(section.title) is not None or (
-        section.level > 1 and bool(_RECORDS.match(section.topic))
+        section.level > 1 and bool(RECORDS_TOPIC.match(section.topic))
     )
 
 
-def _end_of_steps(document: Document, records: dict[int, _Record]) -> int:
+def _with_room_for(wanted: Sequence[Step], document: Document, steps: Sequence[Step], main_repo: str) -> str:
+    """The file with a section for each of `wanted`, and a box in each that is not finished."""
+    records, lines = read_records(document, steps), document.text.split("\n")
+    found = (records[step.key] for step in wanted if step.key in records)
+    bare = {record: ["", *_boxes(record.step)] for record in found if not (record.boxes or record.finished)}
+    additions = _placed(lines, bare)
+    after, pieces = _last_filled(lines, _end_of_steps(document, records)), by_number(steps)
+    for number in by_number(step for step in wanted if step.key not in records):
+        additions.setdefault(after, []).extend(["", *_section(pieces[number], main_repo)])
+    return _inserted(lines, additions)
+
+
+def _placed(lines: Sequence[str], boxes: Mapping[Record, list[str]]) -> dict[int, list[str]]:
+    """Each record's new rows, by the line that they must follow to be read as its own."""
+    additions: dict[int, list[str]] = {}
+    homeless = []
+    for record, rows in boxes.items():
+        entry = record.entry
+        top = record.marker if len(entry.records) > 1 else entry.status_line or entry.heading
+        if line := max(record.ticked + record.open_boxes, default=top):
+            additions.setdefault(line, []).extend(rows)
+        else:
+            homeless.append(record)
+    for record in homeless:  # Last, as a new marker would claim the rows after it.
+        marked = ["", _marker(record.step, record.entry.level), *boxes[record]]
+        additions.setdefault(_last_filled(lines, record.entry.end), []).extend(marked)
+    return additions
+
+
+def _set_status(lines: list[str], entry: Entry, status: str) -> None:
+    if entry.status_line:
+        lines[entry.status_line - 1] = _with_value(lines[entry.status_line - 1], "Status", status)
+
+
+def _end_of_steps(document: Document, records: Records) -> int:
     if records:
-        return max(record.end for record in records.values())
-    later = (part.line - 1 for part in document.sections if part.level > 1 and _RECORDS.match(part.topic))
+        return max(record.entry.end for record in records.values())
+    later = (
+        part.line - 1 for part in document.sections if part.level > 1 and RECORDS_TOPIC.match(part.topic)
+    )
     return next(later, document.sections[-1].last_line)
 
 
@@ -260,29 +212,28 @@ def _inserted(lines: Sequence[str], additions: dict[int, list[str]]) -> str:
     return "\n".join(merged) + ("\n" if len(lines) in additions else "")
 
 
-def _field_pattern(name: str) -> re.Pattern[str]:
-    return re.compile(rf"([^\w\n|]*_*{name}(?:[*_]*:|:)[*_]*)[ \t]*(.*)", re.I)
-
-
-_STATUS = _field_pattern("Status")
-
-
 def _with_value(line: str, name: str, value: str) -> str:
-    match = _field_pattern(re.escape(name)).match(line)
+    match = field_pattern(re.escape(name)).match(line)
     label = match[1] if match and match[1].count("**") % 2 == 0 else f"**{name}:**"
     return f"{label} {value}"
 
 
-def _name(step: Step) -> str:
-    return one_line(f"{step.name} (step {step.label} in PROMPT.md)" if step.label else step.name)
+def _boxes(step: Step) -> list[str]:
+    return [f"- [ ] {one_line(item)}" for item in step.items or (step.name,)]
 
 
-def _boxes(step: Step, mark: str = " ") -> list[str]:
-    return [f"- [{mark}] {one_line(item)}" for item in step.items or (step.name,)]
+def _marker(step: Step, step_level: int = 3) -> str:
+    # A heading that is not below the step's would end the step.
+    return f"#### Segment: {step.repo}" if step_level < 4 else f"**Segment: {step.repo}**"
 
 
-def _section(step: Step, mark: str = " ") -> list[str]:
-    return [f"### Step {step.number}: {_name(step)}", f"**Status:** {NOT_STARTED}", "", *_boxes(step, mark)]
+def _section(pieces: Sequence[Step], main_repo: str) -> list[str]:
+    rows = [f"### Step {pieces[0].number}: {shown_name(pieces[0])}", f"**Status:** {NOT_STARTED}"]
+    for piece in pieces:
+        if len(pieces) > 1 or piece.repo != main_repo:
+            rows += ["", _marker(piece)]
+        rows += ["", *_boxes(piece)]
+    return rows
 
 
 def _row(values: Sequence[str]) -> str:

@@ -5,10 +5,12 @@ import textwrap
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from taskplane.packets.captions import Outline
-from taskplane.packets.markdown import BOX, BULLET, Document, Section, one_line, plain
+from taskplane.packets.markdown import BOX, BULLET, Document, Fence, Section, one_line, plain
 from taskplane.packets.task import Step
 
 WHOLE_TASK = "Complete the task"
@@ -46,7 +48,7 @@ class StepHeading(NamedTuple):
 
 class _Block(NamedTuple):
     heading: StepHeading
-    body: str
+    body: str  # A row for each of the lines, of which the first is blank.
     lines: range
 
 
@@ -63,12 +65,25 @@ def step_heading(title: str, pattern: re.Pattern[str] = _STEP) -> StepHeading | 
 
 def read_steps(document: Outline) -> tuple[tuple[Step, ...], list[range]]:
     """The steps, and the lines that each one covers."""
-    blocks = _headed(document, _STEP) or _informal(document)
-    if not blocks:
-        body = "".join(section.body for section in document.sections if not _AFTERWORD.match(section.topic))
-        whole = _Block(StepHeading("1", WHOLE_TASK, True), body, range(len(document.prose) + 1))
-        return _steps(document, [whole]), []
-    return _steps(document, blocks), [block.lines for block in blocks]
+    blocks = _blocks(document)
+    return _steps(document, blocks or [_whole(document)]), [block.lines for block in blocks]
+
+
+def cut_steps(document: Outline, cuts: Sequence[int]) -> Iterator[tuple[int | None, Step]]:
+    """Each step up to the first of these lines that is in it, then from each such line to the next."""
+    blocks, scripts = _blocks(document) or [_whole(document)], _scripts(document)
+    for number, (heading, body, lines) in zip(_numbers(blocks), blocks, strict=True):
+        rows, inside = body.split("\n"), cuts[bisect_left(cuts, lines.start) : bisect_left(cuts, lines.stop)]
+        spans = pairwise([lines.start, *inside, lines.stop])
+        for cut, (start, stop) in zip([None, *inside], spans, strict=True):
+            text = "\n".join(rows[start - lines.start : stop - lines.start])
+            yield cut, _step(number, _Block(heading, text, range(start, stop)), scripts)
+
+
+def box_text(body: str, offset: int) -> str:
+    """That of the box after the newline at `offset`, with the lines that it wraps onto."""
+    box = _CHECKBOX.match(body, offset)
+    return box[2] if box else ""
 
 
 def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Section]:
@@ -89,6 +104,18 @@ def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Secti
 def _in_step(line: int, steps: Sequence[range]) -> bool:
     index = bisect_left(steps, line + 1, key=lambda lines: lines.start)
     return index > 0 and line in steps[index - 1]
+
+
+def _blocks(document: Outline) -> list[_Block]:
+    return _headed(document, _STEP) or _informal(document)
+
+
+def _whole(document: Document) -> _Block:
+    bodies = (
+        "\n" * section.body.count("\n") if _AFTERWORD.match(section.topic) else section.body
+        for section in document.sections
+    )
+    return _Block(StepHeading("1", WHOLE_TASK, True), "\n".join(bodies), range(len(document.prose) + 1))
 
 
 def _informal(document: Outline) -> list[_Block]:
@@ -201,27 +228,32 @@ def _list_blocks(section: Section, row: re.Pattern[str], pattern: re.Pattern[str
 
 
 def _steps(document: Document, blocks: Sequence[_Block]) -> tuple[Step, ...]:
-    scripts = [fence for fence in document.fences if fence.language in _SHELLS]
-    script_lines = [fence.line for fence in scripts]
-    numbers = _numbers([block.heading.label for block in blocks])
-    steps = []
-    for number, ((label, name, _), body, lines) in zip(numbers, blocks, strict=True):
-        own = scripts[bisect_left(script_lines, lines.start) : bisect_left(script_lines, lines.stop)]
-        boxes = [one_line(text) if "\n" in text else text.rstrip() for _, text in _CHECKBOX.findall(body)]
-        steps.append(
-            Step(
-                number=number,
-                name=name or f"Step {label or number}",
-                items=tuple(boxes),
-                scripts=tuple(textwrap.dedent(fence.code) for fence in own),
-                label=None if label in ("", str(number)) else label,
-            )
-        )
-    return tuple(steps)
+    scripts = _scripts(document)
+    return tuple(
+        _step(number, block, scripts) for number, block in zip(_numbers(blocks), blocks, strict=True)
+    )
 
 
-def _numbers(labels: Sequence[str]) -> list[int]:
+def _scripts(document: Document) -> list[Fence]:
+    return [fence for fence in document.fences if fence.language in _SHELLS]
+
+
+def _step(number: int, block: _Block, scripts: Sequence[Fence]) -> Step:
+    (label, name, _), body, lines = block
+    first, last = (bisect_left(scripts, line, key=attrgetter("line")) for line in (lines.start, lines.stop))
+    boxes = [one_line(text) if "\n" in text else text.rstrip() for _, text in _CHECKBOX.findall(body)]
+    return Step(
+        number=number,
+        name=name or f"Step {label or number}",
+        items=tuple(boxes),
+        scripts=tuple(textwrap.dedent(fence.code) for fence in scripts[first:last]),
+        label=None if label in ("", str(number)) else label,
+    )
+
+
+def _numbers(blocks: Sequence[_Block]) -> list[int]:
     """Each step keeps its number if that is free, so that a number never names another's step."""
+    labels = [block.heading.label for block in blocks]
     if all(map(str.isdigit, labels)) and len(set(labels)) == len(labels):
         return list(map(int, labels))
     # A step with no label asks for 0, which suits it only if it comes first.

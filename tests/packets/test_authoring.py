@@ -84,7 +84,7 @@ def test_a_written_task_reads_back_and_can_be_finished(task: Task, mission: str)
 
     status = prepare_status(None, task, "2026-01-02")
     for index, step in enumerate(task.steps):
-        assert read_progress(status, task.steps).unfinished == tuple(s.number for s in task.steps[index:])
+        assert read_progress(status, task.steps).unfinished == task.steps[index:]
         status = tick_step(status, step, task.steps)
     assert read_progress(status, task.steps).unfinished == ()
 

@@ -21,7 +21,7 @@ FRESH = prepare_status(None, TASK, TODAY)
 
 
 def test_a_generated_file_has_an_open_box_for_every_step() -> None:
-    assert read_progress(FRESH, STEPS) == Progress(0, 3, (1, 2))
+    assert read_progress(FRESH, STEPS) == Progress(0, 3, STEPS)
     assert read_progress(FRESH.replace("- [ ]", "- [x]"), STEPS) == Progress(3, 3, ())
     assert "**Review Level:** 2" in FRESH
     assert prepare_status(FRESH, TASK, "later") == FRESH
@@ -48,7 +48,7 @@ def test_a_generated_file_has_an_open_box_for_every_step() -> None:
 )
 def test_when_a_step_is_finished(section: str, finished: bool) -> None:
     text = f"**Status:** ✅ Complete\n\n### Step 1: Plan\n{section}\n"
-    assert read_progress(text, STEPS).unfinished == ((2,) if finished else (1, 2))
+    assert read_progress(text, STEPS).unfinished == (STEPS[1:] if finished else STEPS)
 
 
 @pytest.mark.parametrize(
@@ -67,14 +67,14 @@ def test_any_file_is_kept_and_made_usable(text: str) -> None:
 
     remaining = iter(prepared.split("\n"))
     assert all(line in remaining for line in text.splitlines())
-    assert read_progress(prepared, STEPS).unfinished == (1, 2)
+    assert read_progress(prepared, STEPS).unfinished == STEPS
     assert read_progress(prepared.replace("- [ ]", "- [x]"), STEPS).unfinished == ()
     assert prepare_status(prepared, TASK, TODAY) == prepared
 
 
 def test_a_finished_step_without_boxes_stays_finished() -> None:
     prepared = prepare_status("### Step 1: Plan\n**Status:** Complete\n", TASK, TODAY)
-    assert read_progress(prepared, STEPS).unfinished == (2,)
+    assert read_progress(prepared, STEPS).unfinished == STEPS[1:]
 
 
 @pytest.mark.parametrize("labels", [("2A", "2B", "3"), ("1", "1", "2")])
@@ -86,12 +86,12 @@ def test_lettered_and_repeated_steps_are_told_apart(labels: tuple[str, ...]) -> 
     assert prepare_status(own, task, TODAY) == own
     for text in (own, prepare_status(None, task, TODAY)):
         ticked = tick_step(text, second, task.steps)
-        assert read_progress(ticked, task.steps).unfinished == (first.number, third.number)
+        assert read_progress(ticked, task.steps).unfinished == (first, third)
 
 
 @pytest.mark.parametrize("text", [FRESH, "### Step 1: Plan\n", "# Status\n"])
 def test_ticking_finishes_that_step_alone(text: str) -> None:
-    assert read_progress(tick_step(text, STEPS[0], STEPS), STEPS).unfinished == (2,)
+    assert read_progress(tick_step(text, STEPS[0], STEPS), STEPS).unfinished == STEPS[1:]
 
 
 def test_marking_changes_only_finished_steps() -> None:

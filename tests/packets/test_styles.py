@@ -188,7 +188,7 @@ def test_steps_in_other_styles(body: str, expected: str) -> None:
 def test_a_step_without_a_number_has_to_be_ticked() -> None:
     task = read(f"## Steps\n{ONE}### Testing\n- [ ] b").task
     status = prepare_status("### Step 1: A\n- [x] a\n", task, "today")
-    assert read_progress(status, task.steps).unfinished == (2,)
+    assert read_progress(status, task.steps).unfinished == task.steps[1:]
 
 
 @pytest.mark.parametrize(

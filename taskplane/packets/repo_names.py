@@ -1,0 +1,37 @@
+"""How a task's files name a repository, and the `Segment:` lines that do so."""
+
+import re
+from typing import NamedTuple
+
+from taskplane.packets.markdown import Document, plain
+
+REPO_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
+
+_QUOTED = re.compile(r"[\s*_]*+[`\"']([^`\"']+)[`\"']|\s*+\*\*([^\s*]+)\*\*")
+_NOTE = re.compile(r"[(,;:—–]|\s(?:--?\s|#|<!--)|\.(?:\s|$)")
+_MARKER = re.compile(
+    r"\n[ \t]*+(?:#{1,6}+|\*\*|__)[^\w\n]*+_*+segment(?: [0-9]{1,3})?[*_]*+"
+    r"(?:[ \t]*+[:—–]| - | (?=`))(?:\*\*(?= )|__(?= ))?(.*)",
+    re.I,
+)
+
+
+class RepoName(NamedTuple):
+    id: str  # As written, so it may be neither valid nor known.
+    line: int
+
+
+def repo_name(text: str, line: int) -> RepoName:
+    """The name that opens `text`, in lower case and without the note after it."""
+    quoted = _QUOTED.match(text)
+    name = plain(quoted[1] or quoted[2] if quoted else text)
+    return RepoName(_NOTE.split(name, maxsplit=1)[0].strip().lower(), line)
+
+
+def segment_markers(document: Document) -> list[RepoName]:
+    markers, line, position = [], 0, 0
+    for match in _MARKER.finditer(document.prose):
+        line += document.prose.count("\n", position, match.end())
+        position = match.end()
+        markers.append(repo_name(match[1], line))
+    return markers
