@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 KILLS ?= 500
+WORKLOAD ?= repository
 
 .PHONY: demo test test-agents chaos check format lock tmux
 
@@ -15,7 +16,7 @@ test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q $(ARGS)
 
 chaos: $(READY) tmux
-	PYTHONPATH=tests $(BIN)/python -m chaos --kills $(KILLS) $(if $(SEED),--seed $(SEED))
+	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))
 
 check: $(READY)
 	$(BIN)/ruff check .

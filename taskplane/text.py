@@ -1,7 +1,7 @@
 """Text for people: other people's made safe to show, and phrases that several messages share."""
 
-import shlex
 import re
+import shlex
 import unicodedata
 from collections.abc import Sequence
 

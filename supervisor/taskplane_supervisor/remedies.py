@@ -43,7 +43,8 @@ EFFECTS: dict[Remedy, Effect] = {
         "a worker starts from nothing, and the saved work is kept aside", "the task is paid for again"
     ),
     "add-segment": Effect(
-"the task also works in that repository, and lands in all or none", "it changes more than was planned"),
+        "the task also works in that repository, and lands in all or none", "it changes more than was planned"
+    ),
     "merge": Effect(
         "it is merged again, with the merger for any conflict", "a resolution may miss what one side meant"
     ),

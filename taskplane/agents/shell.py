@@ -5,12 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from taskplane.model import Model
 from taskplane.agents.command import Command
 from taskplane.agents.events import Billed
-from taskplane.agents.paths import Whereabouts
 from taskplane.agents.pipes import Pipes
 from taskplane.files import read_text
+from taskplane.model import Model
 from taskplane.packets.status import tick_step
 from taskplane.packets.task import PROMPT_FILE, STATUS_FILE, Step
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.model import Model
+from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.text import listed
 
 
@@ -28,9 +28,7 @@ class CheckResult(Model):
         return f"`{self.command}`{in_repo(self.repo)}"
 
     def __str__(self) -> str:
-        return f"{self.name} {self.how}" + (
-            f" ({listed(self.failed_tests)})" if self.failed_tests else ""
-        )
+        return f"{self.name} {self.how}" + (f" ({listed(self.failed_tests)})" if self.failed_tests else "")
 
 
 Results = Sequence[CheckResult]
@@ -92,9 +90,7 @@ def _compare(result: CheckResult, baseline: Results) -> Judgement:
     if before is None or before.status == "passed" or result.status == "broken":
         return red
     if not before.failed_tests:
-        return Judgement(
-            "unverified", f"{result.name} failed before too, and named no tests", result.output
-        )
+        return Judgement("unverified", f"{result.name} failed before too, and named no tests", result.output)
     if not result.failed_tests:
         return red  # It used to get as far as its report.
     known, fewer = set(before.failed_tests), result.test_count < before.test_count

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from taskplane.roots import SOLE_REPOSITORY
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Step, Task
+from taskplane.roots import SOLE_REPOSITORY
 from taskplane.settings.config import Config, Schedule
 from taskplane_supervisor.autonomy import Autonomy, Tier
 from taskplane_supervisor.playbooks import Symptom

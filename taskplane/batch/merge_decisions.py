@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from taskplane.text import listed
-from taskplane.roots import in_repo, labelled, shown_id
-from taskplane.batch.repos import unchecked
 from taskplane.batch import events as e
 from taskplane.batch.checks import Judgement, Results, by_repo, judge
 from taskplane.batch.recovery import treat
+from taskplane.batch.repos import unchecked
 from taskplane.batch.setbacks import in_conflict
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
+from taskplane.roots import in_repo, labelled
+from taskplane.text import listed
 from taskplane_supervisor.playbooks import Symptom
 
 _REASON_LINES = 12
@@ -50,7 +50,9 @@ def advance(batch: Batch) -> Iterator[e.Event]:
                 yield _accept(batch, level, judgement)
             elif judgement.kind == "inconclusive" and (unusable or level == 0):
                 for each in queue.stack[: level + 1]:
-                    yield e.TaskHeld(task_id=each.task_id, cause="checks", reason=_explain(judgement, results))
+                    yield e.TaskHeld(
+                        task_id=each.task_id, cause="checks", reason=_explain(judgement, results)
+                    )
             elif level == 0:
                 yield from _blame(batch, batch.tasks[candidate.task_id], judgement, results)
             return
@@ -81,7 +83,12 @@ def _gap(batch: Batch, task_id: str) -> str:
 
 def _landing(batch: Batch, task_id: str, landed: e.StackLanded) -> e.TaskLanded:
     gap = _gap(batch, task_id)
-    return e.TaskLanded(task_id=task_id, repos=batch.tasks[task_id].task.repos, verified=landed.verified and not gap, reason=gap or landed.reason)
+    return e.TaskLanded(
+        task_id=task_id,
+        repos=batch.tasks[task_id].task.repos,
+        verified=landed.verified and not gap,
+        reason=gap or landed.reason,
+    )
 
 
 def _accept(batch: Batch, level: int, judgement: Judgement) -> e.StackAccepted:
@@ -97,9 +104,13 @@ def _accept(batch: Batch, level: int, judgement: Judgement) -> e.StackAccepted:
 def _blame(batch: Batch, state: TaskState, judgement: Judgement, results: Results) -> Iterator[e.Event]:
     id, evidence = state.task.id, _explain(judgement, results)
     if state.resolution:
-        yield from treat(batch, in_conflict(batch, state, "unresolved", f"the merger's resolution {evidence}"))
+        yield from treat(
+            batch, in_conflict(batch, state, "unresolved", f"the merger's resolution {evidence}")
+        )
     else:
-        yield e.MergeRejected(task_id=id, repo=judgement.repo, reason=judgement.reason, output=judgement.output)
+        yield e.MergeRejected(
+            task_id=id, repo=judgement.repo, reason=judgement.reason, output=judgement.output
+        )
         yield from treat(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
 
 
@@ -117,7 +128,10 @@ def _believe_git(batch: Batch, moved: e.BranchesMoved) -> Iterator[e.Event]:
     for id in moved.landed:
         if batch.tasks[id].stage != "succeeded":
             yield e.TaskLanded(
-                task_id=id, repos=batch.tasks[id].task.repos, verified=False, reason=f"found on {branch}, with no record of checks"
+                task_id=id,
+                repos=batch.tasks[id].task.repos,
+                verified=False,
+                reason=f"found on {branch}, with no record of checks",
             )
     for id, repo in moved.unlanded.items():
         if batch.tasks[id].stage == "succeeded":

@@ -40,7 +40,13 @@ class Scheduler:
             for state in states:
                 taken.add(lane := next(lane for lane in count(first) if lane not in taken))
                 found.append(
-                    TaskAssigned(task_id=state.task.id, attempt=state.attempt + 1, lane=lane, role=role, repos=state.task.repos)
+                    TaskAssigned(
+                        task_id=state.task.id,
+                        attempt=state.attempt + 1,
+                        lane=lane,
+                        role=role,
+                        repos=state.task.repos,
+                    )
                 )
         return found
 

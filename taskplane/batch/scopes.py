@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from taskplane.roots import qualified
 from taskplane.packets.task import Task
+from taskplane.roots import qualified
 
 _PROSE = re.compile(r"\.(md|mdx|rst|txt)$|(^|/)docs/", re.IGNORECASE)
 _LOCK_FILE = re.compile(r"(\.lockb?|\.lockfile|[-.]lock\.\w+|(^|/)(go\.sum|npm-shrinkwrap\.json))$")

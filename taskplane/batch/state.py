@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from taskplane.batch.checks import Results, repos_of
-from taskplane.batch.repos import Checks, as_used, checks_for
 from taskplane.batch import events as e
+from taskplane.batch.checks import Results, repos_of
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.queue import MergeQueue
+from taskplane.batch.repos import Checks, as_used, checks_for
 from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
 from taskplane.settings.config import Config, Schedule

@@ -238,7 +238,9 @@ class TaskState:
             intact = {old.key for old, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)}
             self.task, self.revision, self.trace = event.revision.task, event.revision, None
             self.owes_call = True
-        self.reviews = [each if each.passed and each.step_key in intact else _void(each) for each in self.reviews]
+        self.reviews = [
+            each if each.passed and each.step_key in intact else _void(each) for each in self.reviews
+        ]
 
 
 def _void(review: Review) -> Review:

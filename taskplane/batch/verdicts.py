@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.model import Model
+from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane_supervisor.remedies import AgentsRemedy
 
 ReviewKind = Literal["plan", "code", "test", "quality"]

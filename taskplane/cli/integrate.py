@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from taskplane.roots import labelled, shown_id
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
 from taskplane.errors import UserError
+from taskplane.roots import labelled, shown_id
 from taskplane.text import counted, listed
 
 if TYPE_CHECKING:
@@ -92,7 +92,10 @@ def _propose(delivery: "Delivery", size: str) -> tuple[Outcomes, str]:
         for repo, url in urls.items():
             say_aside(labelled(repo, url))
         raise
-    lines = [f"\n  {repo}: {url}" if shown_id(repo) else f" Its pull request is {url}" for repo, url in urls.items()]
+    lines = [
+        f"\n  {repo}: {url}" if shown_id(repo) else f" Its pull request is {url}"
+        for repo, url in urls.items()
+    ]
     outcomes = {repo: {"outcome": "proposed", "url": url} for repo, url in urls.items()}
     return outcomes, f"{delivery.branch} is pushed{size}.{''.join(lines)}"
 

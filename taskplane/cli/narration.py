@@ -3,14 +3,14 @@
 from collections import Counter
 from datetime import datetime
 
-from taskplane.roots import SOLE_REPOSITORY, in_repo
-from taskplane.journal.repos import RepoStatus
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
 from taskplane.cli.questions import question_lines
 from taskplane.clock import shown
+from taskplane.journal.repos import RepoStatus
 from taskplane.journal.spending import Spending
 from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.roots import in_repo
 from taskplane.text import counted, listed, merge_by_hand
 
 _RETRIED_MERGES = ("merger_timeout", "merger_crashed", "merge_error", "unlanded")
@@ -52,7 +52,9 @@ def _milestone(event: e.Event) -> str | None:
         case e.IntegrationDeclined():
             return f"Not integrated: {event.reason}"
         case e.BatchIntegrated():
-            return f"Integrated into {listed([f'{name}{in_repo(repo)}' for repo, name in event.into.items()])}"
+            return (
+                f"Integrated into {listed([f'{name}{in_repo(repo)}' for repo, name in event.into.items()])}"
+            )
         case e.ActionFailed():
             return f"{'Git failed' if event.symptom else 'Pausing'}: {event.reason}"
         case e.WorkersSteered():
@@ -67,9 +69,9 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.TaskAssigned(role="supervisor"):
             return f"is with the supervisor, in lane {event.lane}"
         case e.TaskAssigned():
-            return f"started{in_repo(listed(event.repos))}{',' * (event.repos != (SOLE_REPOSITORY,))} in lane {event.lane}" + (
-                f", attempt {event.attempt}" if event.attempt > 1 else ""
-            )
+            where = in_repo(listed(event.repos))
+            attempt = f", attempt {event.attempt}" if event.attempt > 1 else ""
+            return f"started in lane {event.lane}{attempt}" + (where and f", to work{where}")
         case e.TaskRequeued(cost="nothing"):
             return event.reason
         case e.TaskRequeued():
@@ -187,7 +189,9 @@ def engine_died(status: BatchStatus) -> bool:
 def _repo_lines(repos: list[RepoStatus]) -> list[str]:
     width, lines = max((len(each.repo_id) for each in repos), default=0), []
     for each in repos:
-        facts = [f"{len(each.landed_task_ids)} landed"] * bool(each.landed_task_ids or not each.holds_task_folders)
+        facts = [f"{len(each.landed_task_ids)} landed"] * bool(
+            each.landed_task_ids or not each.holds_task_folders
+        )
         facts += ["holds the task folders"] * each.holds_task_folders
         if each.last_checks:
             facts.append(f"its last checks {each.last_checks}")

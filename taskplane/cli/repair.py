@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from taskplane.roots import in_repo, qualified
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
 from taskplane.errors import UserError, describe
+from taskplane.roots import in_repo
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted, listed
 
@@ -98,8 +98,8 @@ def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
 
 def _notes(workspace: Workspace) -> list[str]:
     """What is as it should be, and yet worth knowing."""
-    from taskplane.journal.layout import present_repositories
     from taskplane.journal.foreign import refuse_foreign_batch
+    from taskplane.journal.layout import present_repositories
     from taskplane.journal.store import Journal
     from taskplane.merging.branches import finished_on
 

@@ -8,7 +8,6 @@ from functools import partial
 
 import anyio
 
-from taskplane.roots import in_repo
 from taskplane.batch.events import RepairRequested
 from taskplane.batch.state import Batch
 from taskplane.clock import now
@@ -23,6 +22,7 @@ from taskplane.journal.status import batch_status
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.merging.audit import Audit
+from taskplane.roots import in_repo
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 
@@ -107,10 +107,13 @@ def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
             yield Mismatch(f"{id} is on {branch}, which the journal does not know", "it counts as landed")
         for id, repo in moved.unlanded.items():
             yield Mismatch(
-                f"{id} had landed, but is no longer on {branch}{in_repo(repo)}", "it is merged again, or asked about"
+                f"{id} had landed, but is no longer on {branch}{in_repo(repo)}",
+                "it is merged again, or asked about",
             )
         for id, repo in moved.reverted.items():
-            yield Mismatch(f"{id} had landed, but is reverted on {branch}{in_repo(repo)}", "it counts as failed")
+            yield Mismatch(
+                f"{id} had landed, but is reverted on {branch}{in_repo(repo)}", "it counts as failed"
+            )
 
 
 def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:

@@ -8,15 +8,14 @@ import time
 from contextlib import chdir, suppress
 from pathlib import Path
 
-from taskplane.git.command import top_level
-from taskplane.journal.layout import present_repositories
 from taskplane.batch.events import Event, Signed
 from taskplane.disk import check_room
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
-from taskplane.git.command import git
+from taskplane.git.command import git, top_level
 from taskplane.git.repository import Repository
+from taskplane.journal.layout import present_repositories
 from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
 

@@ -6,12 +6,9 @@ from functools import partial
 
 from anyio import from_thread, sleep, to_thread
 
-from taskplane.git.command import GitError
-from taskplane.batch.repos import Checks
-from taskplane.roots import in_repo
-from taskplane.merging.landing import HalfLanded, Landing
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
+from taskplane.batch.repos import Checks
 from taskplane.batch.state import Batch
 from taskplane.engine.attempts import Attempts
 from taskplane.engine.notifier import Notifier
@@ -22,8 +19,10 @@ from taskplane.lanes.host import LaneHost
 from taskplane.merging.audit import Audit
 from taskplane.merging.branches import Branches
 from taskplane.merging.delivery import Delivery
+from taskplane.merging.landing import HalfLanded, Landing
 from taskplane.merging.stacking import Finished, Stacker
 from taskplane.merging.verification import Verifier
+from taskplane.roots import in_repo
 from taskplane_supervisor.playbooks import Symptom
 
 _RETRY_SECONDS = (0.5, 2)
@@ -129,7 +128,9 @@ class Effects:
             finished, seniors, batch.withdrawn
         )
 
-    async def _verify(self, task_id: str | None, commits: e.Commits, checks: Checks) -> e.BaselineChecked | e.StackChecked:
+    async def _verify(
+        self, task_id: str | None, commits: e.Commits, checks: Checks
+    ) -> e.BaselineChecked | e.StackChecked:
         batch = self._batch
         if task_id is None:
             results = await to_thread.run_sync(self._verifier.verify, commits, checks, batch.used_config)

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from taskplane.roots import in_repo, labelled, shown_id
-from taskplane.batch.repos import unchecked
 from taskplane.batch.events import BatchStarted, Overrides, Placement
 from taskplane.batch.names import Names
+from taskplane.batch.repos import unchecked
 from taskplane.clock import now
 from taskplane.engine.preflight import check_agents, check_git, check_repository, check_tmux
 from taskplane.errors import Problem, UserError, describe
@@ -15,6 +14,7 @@ from taskplane.journal.store import Journal
 from taskplane.merging.branches import finished_on
 from taskplane.merging.staging import find_origins, locate, stage_tasks
 from taskplane.packets.task import DONE_FILE, Task
+from taskplane.roots import in_repo, labelled, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, operator_name
 from taskplane.settings.workspace import Workspace
@@ -31,7 +31,9 @@ def check_machine(workspace: Workspace) -> None:
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     """What the batch will not do, although its operator may expect it."""
     return [
-        Problem(f"nothing checks the merges{in_repo(repo)}, so {_what(repo)} unverified; set {_verify_key(repo)}")
+        Problem(
+            f"nothing checks the merges{in_repo(repo)}, so {_what(repo)} unverified; set {_verify_key(repo)}"
+        )
         for repo in _unchecked(config, tasks)
     ]
 
@@ -127,7 +129,9 @@ def _refuse_to_redo(tasks: Sequence[Task], placement: Placement, repository: Rep
 
 def _unused_id(operator: str, journal: Journal, workspace: Workspace) -> str:
     moment, used = datetime.now(), journal.batch_ids()
-    taken = {name for root in workspace.repositories().values() for name in Repository(root).branches("orch/")}
+    taken = {
+        name for root in workspace.repositories().values() for name in Repository(root).branches("orch/")
+    }
     while (id := f"{moment:%Y%m%dT%H%M%S}") in used or Names(operator, id).orch_branch in taken:
         moment += timedelta(seconds=1)
     return id

@@ -4,19 +4,17 @@ from dataclasses import dataclass
 
 import anyio
 
-from taskplane.journal.layout import present_repositories
-from taskplane.roots import in_repo
-from taskplane.batch.events import Placement
 from taskplane.batch.names import BRANCH_PREFIXES, Names
 from taskplane.batch.state import Batch
 from taskplane.files import is_locked
 from taskplane.git.repository import Repository
-from taskplane.journal.layout import Layout
+from taskplane.journal.layout import Layout, present_repositories
 from taskplane.journal.store import Journal
 from taskplane.lanes.lane import job_in
 from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.merging.branches import Branches
 from taskplane.merging.verification import Verifier
+from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 

@@ -1,23 +1,25 @@
 """Whether a batch takes up the config as it is now."""
 
-from taskplane.text import listed
-from taskplane.batch.repos import with_needs
-from taskplane.roots import in_repo
 from taskplane.batch import events as e
+from taskplane.batch.repos import with_needs
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.engine.preflight import check_agents
 from taskplane.errors import UserError
+from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
 
 
 def config_news(workspace: Workspace, batch: Batch, *, deliberate: bool = False) -> e.Event | None:
     """Unless it is `deliberate`, no safeguard is given up: a typo or a switch of branches can remove one."""
     try:
         settings = _usable_settings(workspace, batch)
-        if not deliberate and (lost := _safeguards(batch, batch.config) - _safeguards(batch, settings.config)):
+        if not deliberate and (
+            lost := _safeguards(batch, batch.config) - _safeguards(batch, settings.config)
+        ):
             notes = "".join(f"\n{warning}" for warning in settings.warnings)
             missing = " and no ".join(sorted(lost))
             raise UserError(

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from taskplane.journal.layout import present_repositories
 from taskplane.clock import now
 from taskplane.errors import UserError
-from taskplane.git.repository import Repository
+from taskplane.journal.layout import present_repositories
 from taskplane.model import Model
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed

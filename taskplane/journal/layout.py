@@ -5,12 +5,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.roots import RepoRoot, shown_id
 from taskplane.batch.events import Placement
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
+from taskplane.roots import RepoRoot, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 

@@ -1,20 +1,19 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
-from typing import Literal
 from collections import Counter
+from typing import Literal
 
-from taskplane.batch.repos import unchecked
-from taskplane.roots import shown_id
-from taskplane.journal.repos import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
-from taskplane.roots import qualified
 from taskplane.batch.checks import failures
 from taskplane.batch.events import HoldCause, Phase, RemarkKind
+from taskplane.batch.repos import unchecked
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, Status, TaskState
 from taskplane.journal.layout import Layout
 from taskplane.journal.questions import QuestionStatus, open_questions
+from taskplane.journal.repos import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
 from taskplane.journal.spending import CallStatus, Spending, call_status, spending, spending_by_role
 from taskplane.model import Model
+from taskplane.roots import shown_id
 from taskplane_supervisor.autonomy import Autonomy
 
 SCHEMA_VERSION = 4
@@ -234,7 +233,12 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until),
         reviews=[
             ReviewStatus(
-                kind=each.kind, step=each.step, repo_id=shown_id(each.repo), verdict=each.outcome, commit=each.commits[each.repo], file=each.file
+                kind=each.kind,
+                step=each.step,
+                repo_id=shown_id(each.repo),
+                verdict=each.outcome,
+                commit=each.commits[each.repo],
+                file=each.file,
             )
             for each in state.reviews
         ],

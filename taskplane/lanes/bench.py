@@ -3,21 +3,20 @@
 from pathlib import Path
 from typing import Any, TypeVar
 
-from taskplane.lanes.tree import Tree
-from taskplane.roots import in_repo, labelled
 from taskplane.agents.paths import Whereabouts
 from taskplane.batch import events as e
 from taskplane.batch.orders import Orders
 from taskplane.batch.task_state import Message
-from taskplane.git.merge import MergedTree, merge_trees
-from taskplane.git.strays import expect_work, keep_strays
+from taskplane.git.strays import expect_work
 from taskplane.git.worktree import CommitPolicy, CommitRefused
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.lanes.purse import Purse
 from taskplane.lanes.sites import Sites
 from taskplane.lanes.transcript import Transcript
+from taskplane.lanes.tree import Tree
 from taskplane.redaction import redacted
+from taskplane.roots import in_repo, labelled
 
 _REMARK_LENGTH = 600
 

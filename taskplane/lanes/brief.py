@@ -4,19 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from taskplane.lanes.surroundings import project_facts
-from taskplane.agents.registry import SHELL
-from taskplane.agents.shell import SCRIPT_VARIABLE, Script
-from taskplane.batch.events import Commits
-from taskplane.packets.task import Step
 from taskplane.agents.prompts import answer_schema, render_prompt
 from taskplane.agents.protocol import AgentChoice, Request, Resume
-from taskplane.agents.registry import adapter_for
+from taskplane.agents.registry import SHELL, adapter_for
 from taskplane.agents.roles import WORKER, Role
+from taskplane.agents.shell import SCRIPT_VARIABLE, Script
 from taskplane.agents.staffing import Seat
-from taskplane.batch.events import Trace
+from taskplane.batch.events import Commits, Trace
 from taskplane.batch.task_state import Message
 from taskplane.lanes.bench import Bench
+from taskplane.lanes.surroundings import project_facts
+from taskplane.packets.task import Step
 
 
 @dataclass(frozen=True)

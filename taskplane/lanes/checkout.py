@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from taskplane.lanes.tree import Tree
 from taskplane.files import read_text
 from taskplane.git.changes import take_from
 from taskplane.git.worktree import before_rescue
 from taskplane.lanes.bench import Bench
+from taskplane.lanes.tree import Tree
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step
 
@@ -36,9 +36,7 @@ def _check_out(tree: Tree, *, sign: bool) -> tuple[str, ...]:
         tree.reset(tip)
     else:
         message = "Take in what has landed\n"
-        tree.reset(
-            repository.commit_tree(committed.tree, [head, tip], message, sign=sign)
-        )
+        tree.reset(repository.commit_tree(committed.tree, [head, tip], message, sign=sign))
     worktree.restore(everything.tree)
     return ()
 

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 
-from taskplane.roots import labelled
 from taskplane.batch.events import (
     AttemptEnded,
     CallStarted,
@@ -23,6 +22,7 @@ from taskplane.lanes.wipes import UNLINKED, WIPED, undo_wipe
 from taskplane.packets.task import DONE_FILE
 from taskplane.processes import end_processes
 from taskplane.redaction import redacted
+from taskplane.roots import labelled
 
 _ROOM_LOOK_SECONDS = 0.5
 _NO_FAILURES = ("finished", "stopped", "interrupted", "held", "out_of_money")
@@ -98,7 +98,9 @@ def _last_checkpoint(lane: Lane, worktree: Worktree, earlier: str | None) -> str
     return earlier if earlier and (not tip or worktree.repository.contains(earlier, tip)) else tip
 
 
-def _give_up(repo: str, worktree: Worktree, outcome: Outcome, reason: str, error: Exception) -> tuple[Outcome, str]:
+def _give_up(
+    repo: str, worktree: Worktree, outcome: Outcome, reason: str, error: Exception
+) -> tuple[Outcome, str]:
     """Where the last changes cannot be committed, no ticked box can be believed."""
     if not worktree.path.exists():
         return "lost_worktree", labelled(repo, "its worktree was deleted, with what it had not committed")

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from taskplane.roots import qualified, unqualified
-from taskplane.git.strays import expect_work
-from taskplane.lanes.tree import Tree
 from taskplane.files import read_text
 from taskplane.git.changes import is_exactly, take_from
+from taskplane.git.strays import expect_work
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.job import Job
 from taskplane.lanes.scope import beyond_folder, covered
+from taskplane.lanes.tree import Tree
 from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.amendments import same_above_amendments, with_amendments_of
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
+from taskplane.roots import qualified, unqualified
 from taskplane.text import listed
 
 

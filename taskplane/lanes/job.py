@@ -2,14 +2,14 @@
 
 from pathlib import PurePosixPath
 
-from taskplane.batch.repos import with_needs
-from taskplane.roots import qualified
 from taskplane.agents.staffing import Seat
 from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
 from taskplane.batch.orders import Orders
+from taskplane.batch.repos import with_needs
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
+from taskplane.roots import qualified
 from taskplane.settings.agents import Standards
 from taskplane.settings.config import Area, Config
 

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from taskplane.batch.events import Commits
 from taskplane.agents.answers import NoAnswer, Shape, parse_answer
+from taskplane.batch.events import Commits
 from taskplane.git.changes import is_exactly, write_patch
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief

@@ -8,7 +8,6 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from taskplane.roots import RepoRoot, WorkspaceRoot
 from taskplane.batch.events import LaneReport, Report
 from taskplane.clock import now
 from taskplane.files import replace_text
@@ -18,6 +17,7 @@ from taskplane.lanes.job import Job
 from taskplane.lanes.sites import Sites
 from taskplane.model import Model
 from taskplane.processes import ProcessId
+from taskplane.roots import RepoRoot, WorkspaceRoot
 
 _REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discriminator="type")])
 _repository = cache(Repository)  # So that what it learns from git is asked once.

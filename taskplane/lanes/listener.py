@@ -1,8 +1,8 @@
 """What an agent's events add up to. They come from other threads, so read it under its `lock`."""
 
-from pathlib import Path
 import threading
 from collections import deque
+from pathlib import Path
 
 from taskplane.agents import events as a
 from taskplane.agents.answers import MAX_ANSWER_LENGTH
@@ -66,9 +66,7 @@ class Listener:
         self.last_tool = line[:_TAIL_WIDTH] + "..." * (len(line) > _TAIL_WIDTH)
         if self._may_show(len(self.last_tool)):
             bench.transcript.tool(self.last_tool)
-        for stray in (
-            bench.whereabouts.strays(call, self._workdir) if self._strays < _MOST_STRAYS else ()
-        ):
+        for stray in bench.whereabouts.strays(call, self._workdir) if self._strays < _MOST_STRAYS else ():
             self._strays += 1
             bench.remark("outside_write", f"check your checkout: an agent {stray}")
 

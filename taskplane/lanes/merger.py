@@ -3,20 +3,19 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from taskplane.lanes.tree import Tree
-from taskplane.roots import qualified, unqualified
 from taskplane.agents.registry import SHELL
 from taskplane.agents.roles import MERGER
 from taskplane.files import read_text
-from taskplane.git.changes import changes_since, take_from
+from taskplane.git.changes import take_from
 from taskplane.git.merge import MergedTree
-from taskplane.git.worktree import Worktree
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.guard import forbidden_changes
+from taskplane.lanes.tree import Tree
 from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.task import PROMPT_FILE
+from taskplane.roots import qualified, unqualified
 from taskplane.text import listed
 
 
@@ -79,7 +78,9 @@ def _check(tree: Tree, merged: MergedTree) -> None:
         if not any(PurePosixPath(path).is_relative_to(each) for each in merged.conflicts)
     }
     if undone := sorted(beside - new):
-        raise Setback("gave_up", f"the merger undid changes to {_listed(tree, undone)}, which did not conflict")
+        raise Setback(
+            "gave_up", f"the merger undid changes to {_listed(tree, undone)}, which did not conflict"
+        )
 
 
 def _start_merge(tree: Tree) -> MergedTree:

@@ -1,10 +1,10 @@
 """How long a worker may go on without finishing its steps."""
 
-from taskplane.roots import qualified
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.scope import beyond_folder
 from taskplane.packets.status import Progress
 from taskplane.packets.task import Step
+from taskplane.roots import qualified
 from taskplane.text import counted
 
 

@@ -3,16 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from taskplane.batch.events import Commits
-from taskplane.lanes.tree import Tree
-from taskplane.roots import in_repo
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import REVIEWER
 from taskplane.agents.staffing import QUALITY_SEAT
-from taskplane.batch.events import ReviewEnded
+from taskplane.batch.events import Commits, ReviewEnded
 from taskplane.batch.verdicts import Review, Verdict
 from taskplane.files import read_text
-from taskplane.git.changes import differs_from, fork_point, is_exactly
+from taskplane.git.changes import differs_from, is_exactly
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
@@ -20,7 +17,9 @@ from taskplane.lanes.judge import ask_judge, patch_facts
 from taskplane.lanes.route import Gate
 from taskplane.lanes.scope import beyond_folder, covered
 from taskplane.lanes.status_file import StatusFile
+from taskplane.lanes.tree import Tree
 from taskplane.packets.task import PROMPT_FILE, REVIEWS_FOLDER
+from taskplane.roots import in_repo
 from taskplane.text import counted, listed
 
 _THRESHOLDS = {
@@ -59,7 +58,8 @@ class Reviews:
             judged=commits,
         )
         bench.transcript.note(
-            f"{brief.seat.agent.name} reviews: {gate.kind}" + (f", {gate.step.heading}{in_repo(repo)}" if gate.step else "")
+            f"{brief.seat.agent.name} reviews: {gate.kind}"
+            + (f", {gate.step.heading}{in_repo(repo)}" if gate.step else "")
         )
         ruling = ask_judge(bench, self._caller, brief, Verdict)
         verdict = ruling.answer
@@ -87,7 +87,9 @@ class Reviews:
         for what in (f"checkpoint for the {gate.kind} review", "add what the commit hooks changed"):
             bench.commit(what)
             heads = bench.heads()
-            unsettled = [each for each in bench.trees.values() if not is_exactly(each.worktree, heads[each.repo])]
+            unsettled = [
+                each for each in bench.trees.values() if not is_exactly(each.worktree, heads[each.repo])
+            ]
             if not unsettled:
                 break
         for tree in unsettled:
@@ -109,7 +111,9 @@ class Reviews:
         }
         if gate.kind == "plan":
             return facts
-        return facts | patch_facts(bench, {repo: self._base(gate, tree) for repo, tree in bench.trees.items()})
+        return facts | patch_facts(
+            bench, {repo: self._base(gate, tree) for repo, tree in bench.trees.items()}
+        )
 
     def _base(self, gate: Gate, tree: Tree) -> str:
         """Where the last step's approval left off; or the task's start, if other work has come in since."""
@@ -117,7 +121,10 @@ class Reviews:
         approved = [
             review.commits.get(tree.repo, fork)
             for review in self.all
-            if review.kind == "code" and review.passed and not review.void and review.step_key != gate.step_key
+            if review.kind == "code"
+            and review.passed
+            and not review.void
+            and review.step_key != gate.step_key
         ]
         follows = gate.step and approved and tree.repository.contains(approved[-1], fork)
         return approved[-1] if follows else fork

@@ -33,7 +33,9 @@ class Gate:
         if not (rounds := self.rounds(reviews)) or not rounds[-1].passed or rounds[-1].void:
             return False
         later = reviews[len(reviews) - reviews[::-1].index(rounds[-1]) :]
-        moved_on = self.step and any(each.step_key not in (None, self.step_key) and not each.void for each in later)
+        moved_on = self.step and any(
+            each.step_key not in (None, self.step_key) and not each.void for each in later
+        )
         return self.kind == "plan" or bool(moved_on) or is_current(rounds[-1].commits)
 
 
@@ -56,7 +58,7 @@ def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool)
 def next_leg(
     route: Route, unfinished: Collection[Step], is_passed: Callable[[Gate], bool]
 ) -> tuple[list[Step], Gate | None]:
-    """The unfinished steps up to the first gate that is not passed, and that gate; or up to the next segment."""
+    """The unfinished steps up to the next segment; or up to the first gate that is not passed, and that."""
     steps: list[Step] = []
     for stop in route:
         if isinstance(stop, Gate) and not is_passed(stop):

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 
-from taskplane.roots import qualified
 from taskplane.lanes.job import Job
 
 
@@ -21,11 +20,15 @@ def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
 
 
 def _spellings(job: Job, path: str) -> list[str]:
-    """From the project's root; in a workspace also by its repository's ID, or from a root that it works in."""
+    """From the project's root; in a workspace also from a repository's ID, or a root that it works in."""
     if not job.placement.is_workspace:
         return [posixpath.relpath(f"/{path}", f"/{job.placement.path}")]
     repo, _, rest = path.partition("/")
-    return [path, posixpath.normpath(f"{job.placement.roots[repo]}/{rest}"), *[rest] * (repo in job.task.repos)]
+    return [
+        path,
+        posixpath.normpath(f"{job.placement.roots[repo]}/{rest}"),
+        *[rest] * (repo in job.task.repos),
+    ]
 
 
 def beyond_folder(job: Job, paths: Iterable[str]) -> list[str]:

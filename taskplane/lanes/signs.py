@@ -1,8 +1,8 @@
 """Whether an agent still shows signs of life."""
 
-from collections.abc import Sequence
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 

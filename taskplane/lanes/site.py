@@ -8,13 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.roots import in_repo, shown_id
-from taskplane.errors import UserError
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import mask_file, redacted
+from taskplane.roots import in_repo, shown_id
 from taskplane.settings.config import Config
 
 _TAIL_BYTES = 8000
@@ -77,7 +76,10 @@ class Site:
             self._set_up_for = None
         self._port_file.write_text(str(self._port))
         brought = bring_files(self.worktree, self._original, self.workdir, config.worktrees_in(self.repo))
-        setup, before = setup_commands(config, self.repo, self.workdir), [*warm_ups(config, self.repo), *before]
+        setup, before = (
+            setup_commands(config, self.repo, self.workdir),
+            [*warm_ups(config, self.repo), *before],
+        )
         self.was_touched = bool(brought or setup or before)
         if not self.was_touched:
             return None

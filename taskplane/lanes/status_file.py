@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from taskplane.roots import in_repo
 from taskplane.batch.verdicts import Review
 from taskplane.files import read_text, replace_text
 from taskplane.packets import status
 from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Step, Task
+from taskplane.roots import in_repo
 
 
 class StatusFile:

@@ -7,7 +7,6 @@ from taskplane.agents.registry import SHELL
 from taskplane.agents.roles import SUPERVISOR
 from taskplane.batch.events import AdviceGiven
 from taskplane.batch.verdicts import Advice
-from taskplane.git.changes import fork_point
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller

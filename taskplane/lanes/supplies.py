@@ -1,9 +1,9 @@
 """What a worktree lacks, because git does not track it: the operator's files, and installed dependencies."""
 
-from collections.abc import Sequence
 import filecmp
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from taskplane.files import read_text

@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from taskplane.lanes.tree import Tree
-from taskplane.roots import in_repo, unqualified
-from taskplane.lanes.segments import wanted_segment
 from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
 from taskplane.batch.events import SegmentRequested, TurnEnded
@@ -20,9 +17,12 @@ from taskplane.lanes.patience import Patience
 from taskplane.lanes.reviews import Reviews
 from taskplane.lanes.route import Gate, Route, next_leg, plan_route
 from taskplane.lanes.scope import beyond_folder, expects_changes
+from taskplane.lanes.segments import wanted_segment
 from taskplane.lanes.status_file import StatusFile
+from taskplane.lanes.tree import Tree
 from taskplane.packets.status import read_progress
 from taskplane.packets.task import PROMPT_FILE, STATUS_FILE, WRAP_UP_FILE, Step
+from taskplane.roots import in_repo, unqualified
 from taskplane.text import listed
 
 _NOTHING_CHANGED = "no file outside the task's folder has changed, although its scope names some"
@@ -58,7 +58,9 @@ class Attempt:
         self._was_corrected = False
         troubled = [*(tree.repo for tree in conflicts), job.rejection and job.rejection.repo]
         # A call that is for no step in particular starts where the trouble is.
-        self._last_step = next((s for s in reversed(job.task.steps) if s.repo in troubled), job.task.steps[-1])
+        self._last_step = next(
+            (s for s in reversed(job.task.steps) if s.repo in troubled), job.task.steps[-1]
+        )
 
     def run(self) -> None:
         self._prepare()
@@ -111,7 +113,9 @@ class Attempt:
     def _unproven_steps(self) -> list[Step]:
         """Boxes in one repository can outlive the work in another."""
         job = self._job
-        gone = {repo for repo in job.repos if repo in job.lost or repo not in job.saved} - {job.placement.repo}
+        gone = {repo for repo in job.repos if repo in job.lost or repo not in job.saved} - {
+            job.placement.repo
+        }
         return [step for step in job.task.steps if job.saved and step.repo in gone]
 
     def _route(self) -> Route:
@@ -192,7 +196,9 @@ class Attempt:
             **self._setbacks,
         }
         variables = {"TASKPLANE_GOAL": "plan" if planning else "work"}
-        return Brief(WORKER, self._job.seats[WORKER.name], steps[0].repo, facts, steps, variables, self._trace)
+        return Brief(
+            WORKER, self._job.seats[WORKER.name], steps[0].repo, facts, steps, variables, self._trace
+        )
 
     def _inspect(self) -> None:
         self._changes, undone = self._guard.inspect()
@@ -232,7 +238,9 @@ class Attempt:
             unfinished, steps = self._status.progress().unfinished, self._task.steps
             position = steps.index(unfinished[0]) if unfinished else len(steps)
             self._bench.report(SegmentRequested, step=wanted, position=position)
-            raise Setback("segment_wanted", f"its worker asks for a segment in {wanted.repo}: {wanted.items[0]}")
+            raise Setback(
+                "segment_wanted", f"its worker asks for a segment in {wanted.repo}: {wanted.items[0]}"
+            )
 
 
 def _summary(result: Result) -> str:

@@ -5,13 +5,13 @@ import time
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from taskplane.roots import in_repo
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.packets.task import DONE_FILE, Task
+from taskplane.roots import in_repo
 from taskplane_supervisor.playbooks import Symptom
 
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
@@ -67,11 +67,16 @@ class Audit:
     def split_tasks(self) -> list[str]:
         """Those that someone took off the branch in some of their repositories only."""
         batch, tips, home = self._batch, self._tips(), self._batch.start.placement.repo
-        if not (doubtful := [id for id in batch.withdrawn if batch.tasks[id].stage != "succeeded"]):
+        if not batch.start.placement.is_workspace:
             return []
-        holding = [self._marked_done(tips[home])]
-        holding += [{id for id, holds in self._merges(r, tips[r]).items() if holds} for r in tips if r != home]
-        return [id for id in doubtful if len(batch.tasks[id].work) > 1 and any(id in ids for ids in holding)]
+        moved = self.moved() or e.BranchesMoved(tips=tips)
+        taken_off = {id for id in batch.withdrawn if batch.tasks[id].stage != "succeeded"}
+        if not (taken_off := taken_off | {*moved.unlanded, *moved.reverted}):
+            return []
+        present = self._marked_done(tips[home])
+        for repo in tips.keys() - {home}:
+            present |= {id for id, holds in self._merges(repo, tips[repo]).items() if holds}
+        return [id for id in batch.tasks if id in taken_off & present]
 
     def _tips(self) -> e.Commits:
         known = self._batch.tips

@@ -2,17 +2,15 @@
 
 import posixpath
 from collections.abc import Sequence
-from contextlib import suppress
 
-from taskplane.roots import in_repo, unqualified
 from taskplane.batch import events as e
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
-from taskplane.git.command import GitError
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
-from taskplane.packets.task import DONE_FILE, Task
+from taskplane.packets.task import DONE_FILE
+from taskplane.roots import in_repo, unqualified
 
 
 class Branches:

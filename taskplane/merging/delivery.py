@@ -1,28 +1,25 @@
 """An orch branch on its way to the operator: whether it may go, and what is checked first."""
 
-from functools import cached_property
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
-from taskplane.merging.shipment import Shipment, for_each
-from taskplane.batch.repos import Checks, as_used, checks_for, unchecked, with_needs
-from taskplane.roots import in_repo, labelled
-from taskplane.merging.audit import Audit
-from taskplane.journal.layout import present_repositories
-from taskplane.git.command import GitError
 from taskplane.batch.checks import Judgement, by_repo, failures, judge
-from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined, Origin
+from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.batch.names import Names
+from taskplane.batch.repos import Checks, as_used, checks_for, unchecked, with_needs
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError, describe
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
-from taskplane.merging.integration import by_hand, combine, replaceable_files
+from taskplane.merging.audit import Audit
+from taskplane.merging.shipment import Shipment, for_each
 from taskplane.merging.staging import locate
 from taskplane.merging.verification import Verifier
+from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
@@ -78,7 +75,10 @@ class Delivery:
         """Every repository is checked before any moves. The orch branch stays until `retire`."""
         shipments = self.shipments()
         moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
-        heads, results = {id: move.head for id, move in moves.items()}, {id: m.result for id, m in moves.items()}
+        heads, results = (
+            {id: move.head for id, move in moves.items()},
+            {id: m.result for id, m in moves.items()},
+        )
         if self.verify_if_moved(shipments, heads, results):
             # The operator may have worked on meanwhile.
             moves = for_each(shipments, lambda each: self._replan(each, moves[each.repo]))
@@ -122,24 +122,33 @@ class Delivery:
 
     def verify_if_moved(self, shipments: Sequence[Shipment], heads: Commits, results: Commits) -> bool:
         """Whether a base has moved. Raises if the merge has a failure that the operator's branch has not."""
-        moved = {each.repo: each for each in shipments if results[each.repo] not in (heads[each.repo], each.tip)}
+        moved = {
+            each.repo: each for each in shipments if results[each.repo] not in (heads[each.repo], each.tip)
+        }
         if not moved:
             return False
         placement, base = self.layout.placement, f"The base has moved{in_repo(listed(list(moved)))}"
         worked_in = self.batch.worked_in if self.batch else heads.keys()
         config = as_used(self.config, placement, worked_in)
         checks = checks_for(config, placement, moved)
-        if placement.repo not in moved and not any(id in moved for id in with_needs(config, [placement.repo])):
+        if placement.repo not in moved and not any(
+            id in moved for id in with_needs(config, [placement.repo])
+        ):
             checks.pop(placement.repo, None)
         for repo in unchecked(config, (repo for repo in moved if repo in worked_in)):
             self.tell(f"The base has moved{in_repo(repo)}, and no check is set, so the merge is unverified.")
         if not checks:
             return True
         self.tell(f"{base}, so the merge is verified first.")
-        others = {id: self.repositories[id].commit("HEAD") for id in with_needs(config, checks) if id not in heads}
+        others = {
+            id: self.repositories[id].commit("HEAD") for id in with_needs(config, checks) if id not in heads
+        }
         judgement = self._judge(others | heads, others | results, checks, config)
         if not judgement.lands:
-            tail, red = judgement.output.splitlines()[-20:], moved.get(judgement.repo, next(iter(moved.values())))
+            tail, red = (
+                judgement.output.splitlines()[-20:],
+                moved.get(judgement.repo, next(iter(moved.values()))),
+            )
             raise UserError(
                 "\n".join([f"merged with your branch, {judgement.reason}; nothing was changed", *tail]),
                 hint=red.by_hand(heads[red.repo]),
@@ -172,7 +181,7 @@ class Delivery:
         if split := Audit(Layout.of(self.workspace, batch), batch).split_tasks():
             raise UserError(
                 f"{listed(split)} was taken off {self.branch} in some repositories only",
-                hint="undo it in the others too, or land it again with `taskplane orch-retry`",
+                hint="undo it in the others too, or run `taskplane orch-repair` and land it again",
                 exit_code=1,
             )
 

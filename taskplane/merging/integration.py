@@ -8,7 +8,6 @@ from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.settings.config import Config
-from taskplane.text import merge_by_hand
 
 
 def combine(repository: Repository, head: str, tip: str, origin: Origin | None, config: Config) -> MergedTree:

@@ -1,4 +1,4 @@
-"""Moving the orch branches of all repositories as one. The journal has the intent, so it is safe to repeat."""
+"""Moving the orch branches of all repositories as one. Safe to repeat, from the journal's intent."""
 
 from collections.abc import Sequence
 from contextlib import suppress

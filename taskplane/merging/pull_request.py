@@ -1,23 +1,22 @@
 """Pushing an orch branch and opening its pull request. Nothing else in Taskplane pushes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 import json
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.merging.shipment import Conflict, Shipment, for_each
-from taskplane.roots import in_repo, labelled
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane.git.command import GitError, git, worktree_environment
 from taskplane.git.repository import Repository
 from taskplane.merging.delivery import Delivery
-from taskplane.merging.staging import locate
+from taskplane.merging.shipment import Conflict, Shipment, for_each
+from taskplane.roots import in_repo, labelled
 from taskplane.text import counted
 
 _AGAIN = "run `taskplane orch-integrate --pr` again"
@@ -97,9 +96,8 @@ def _mention_extras(delivery: Delivery, shipment: Shipment, target: str) -> None
     repository, where = shipment.repository, in_repo(shipment.repo)
     if origin := shipment.origin:
         if unpushed := git(repository.root, "rev-list", f"{target}..{origin.base_commit}").stdout.split():
-            delivery.tell(
-                f"The pull request{where} also holds {counted(len(unpushed), 'commit')} from before the batch."
-            )
+            older = counted(len(unpushed), "commit")
+            delivery.tell(f"The pull request{where} also holds {older} from before the batch.")
         changes = git(repository.root, "diff-tree", "-r", origin.base_commit, delivery.branch, "--").stdout
         if moved := re.findall(r"^:\d+ 160000 .*?\t(.*)", changes, re.MULTILINE):
             delivery.tell(f"Push the new commits of these submodules{where} yourself: {', '.join(moved)}.")

@@ -1,10 +1,9 @@
 """One repository's share of an orch branch, on its way into the operator's branch there."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 from dataclasses import dataclass
+from typing import TypeVar
 
-from taskplane.text import merge_by_hand
 from taskplane.batch.events import Origin
 from taskplane.errors import UserError, describe
 from taskplane.git.checkout import Checkout, LocalFiles
@@ -12,6 +11,7 @@ from taskplane.git.repository import Repository
 from taskplane.merging.integration import combine, replaceable_files
 from taskplane.roots import shown_id
 from taskplane.settings.config import Config
+from taskplane.text import merge_by_hand
 
 Found = TypeVar("Found")
 
@@ -58,7 +58,9 @@ class Shipment:
 
     def local_files(self, head: str, result: str) -> LocalFiles:
         Checkout(self.repository).check_idle()
-        return replaceable_files(self.repository, head, result, self.origin.staged_commit if self.origin else head)
+        return replaceable_files(
+            self.repository, head, result, self.origin.staged_commit if self.origin else head
+        )
 
 
 class Conflict(UserError):
@@ -82,7 +84,10 @@ def for_each(shipments: Sequence[Shipment], look: Callable[[Shipment], Found]) -
                 raise
             errors[each.repo] = error
     if errors:
-        lines = (f"{each.repo}: {describe(errors[each.repo]) if each.repo in errors else 'ready'}" for each in shipments)
+        lines = (
+            f"{each.repo}: {describe(errors[each.repo]) if each.repo in errors else 'ready'}"
+            for each in shipments
+        )
         message = "\n".join(["not every repository is ready, so none was changed", *lines])
         raise UserError(message, exit_code=max(error.exit_code for error in errors.values()))
     return found

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from taskplane.roots import qualified
 from taskplane.batch import events as e
 from taskplane.errors import UserError, describe
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.journal.layout import Layout
 from taskplane.merging.verification import Verifier
 from taskplane.packets.task import Task
+from taskplane.roots import qualified
 from taskplane.settings.config import Config
 from taskplane.text import listed
 

@@ -4,8 +4,6 @@ import os
 import posixpath
 from collections.abc import Sequence
 
-from taskplane.text import listed
-from taskplane.roots import SOLE_REPOSITORY, RepoRoot
 from taskplane.batch.events import Origin, Placement, Revision
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
@@ -15,6 +13,7 @@ from taskplane.git.repository import Repository
 from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
 from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
 
 
 def locate(workspace: Workspace) -> tuple[Repository, Placement]:
@@ -99,7 +98,9 @@ def find_revision(workspace: Workspace, batch: Batch, state: TaskState) -> Revis
     paths = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
     task = routed_task(read_text(prompt), state.task.folder, Routing.of(workspace, batch.config))
     if unknown := [repo for repo in task.repos if repo not in batch.start.origins]:
-        raise UserError(f"{listed(unknown)} joined the workspace after the batch began", hint="start a new batch")
+        raise UserError(
+            f"{listed(unknown)} joined the workspace after the batch began", hint="start a new batch"
+        )
     for position, step in enumerate(state.task.steps):
         if step.added:
             task = task.with_step(step.model_copy(update={"number": task.next_step_number}), position)

@@ -1,20 +1,20 @@
 """Running the project's checks on a commit, in a worktree kept for that."""
 
-from dataclasses import dataclass
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from taskplane.batch.repos import Checks, with_needs
-from taskplane.lanes.sites import Sites
 from taskplane.batch.checks import CheckResult, Results, judge
-from taskplane.batch.events import Commits, Placement
+from taskplane.batch.events import Commits
+from taskplane.batch.repos import Checks, with_needs
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.lanes.ports import reserve_ports
 from taskplane.lanes.site import Site
+from taskplane.lanes.sites import Sites
 from taskplane.merging.junit import read_reports
 from taskplane.processes import end_processes
 from taskplane.settings.config import Config
@@ -64,8 +64,12 @@ class Verifier:
         results = []
         for result in self.verify(commits, checks, config, baseline):
             is_new = result.status == "broken" and judge([result], baseline, strict=False).kind == "red"
-            again = self._round(_Trial(result.repo, checks[result.repo], below, config), None) if is_new else ()
-            results.append(result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)}))
+            again = (
+                self._round(_Trial(result.repo, checks[result.repo], below, config), None) if is_new else ()
+            )
+            results.append(
+                result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)})
+            )
         return tuple(results)
 
     def stop(self) -> None:
@@ -100,7 +104,9 @@ class Verifier:
             if not any(each.status == "failed" and _blocks(each, baseline) for each in rounds[-1]):
                 break
             rounds.append(self._round(trial, baseline))
-        return [_with_flaky(result, [each for round in rounds[:-1] for each in round]) for result in rounds[-1]]
+        return [
+            _with_flaky(result, [each for round in rounds[:-1] for each in round]) for result in rounds[-1]
+        ]
 
     def _round(self, trial: _Trial, baseline: Results | None) -> list[CheckResult]:
         """Against a `baseline`, it stops at the first check that keeps the commits from landing."""
@@ -142,7 +148,9 @@ class Verifier:
         if run.code == 0:
             return CheckResult(repo=site.repo, command=command, status="passed")
         if run.says_nothing:
-            return CheckResult(repo=site.repo, command=command, status="broken", how=run.how, output=run.output)
+            return CheckResult(
+                repo=site.repo, command=command, status="broken", how=run.how, output=run.output
+            )
         report = read_reports(site.worktree.path, command, started.stat().st_mtime_ns)
         return CheckResult(
             repo=site.repo,

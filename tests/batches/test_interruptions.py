@@ -189,7 +189,7 @@ def test_a_change_made_by_hand_in_a_paused_lane_is_kept_and_named(paused, comman
 
 
 def test_a_paused_project_can_be_moved(paused):
-    paused.root = paused.repo = paused.root.rename(paused.scratch / "moved")
+    paused.root = paused.repos[0] = paused.root.rename(paused.scratch / "moved")
     paused.run("orch-resume")
     paused.assert_tidy()
 

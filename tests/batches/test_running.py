@@ -109,13 +109,13 @@ def test_progress_is_seen_through_the_file_watch_alone(project):
 
 def test_a_project_in_a_subfolder_of_its_repository(project):
     (project.root / ".pi/taskplane-config.json").unlink()
-    project.root = project.repo / "services/api"
+    project.root = project.repos[0] / "services/api"
     project.configure(merge={"verify": ["test -f out/TP-1"]})
     project.task("TP-1")
     project.commit()
 
     project.run("orch", "all", cwd=project.root / "taskplane-tasks")
-    project.run("orch-integrate", "-C", "services/api", cwd=project.repo)
+    project.run("orch-integrate", "-C", "services/api", cwd=project.repos[0])
 
     assert (project.root / "out/TP-1").exists()
     assert project.git("status", "--porcelain") == ""

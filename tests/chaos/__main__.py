@@ -9,17 +9,19 @@ from collections import Counter
 from pathlib import Path
 
 from chaos.campaign import campaign
+from chaos.workload import WORKLOADS
 
 
 def main():
     parser = argparse.ArgumentParser(prog="chaos")
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--seed", type=int, default=random.randrange(1_000_000))
+    parser.add_argument("--workload", choices=WORKLOADS, default="repository")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the batch is ended too.
     scratch = Path(tempfile.mkdtemp(prefix="taskplane-chaos-")).resolve()
     print(f"Seed {options.seed}, in {scratch}", flush=True)
-    for tally in campaign(scratch, options.seed, options.kills):
+    for tally in campaign(scratch, WORKLOADS[options.workload], options.seed, options.kills):
         print(f"Batch {tally.batches}: {tally.kills.total()} kills so far, {tally.seconds:.0f} s", flush=True)
     print(_figures(tally))
     if tally.violations:

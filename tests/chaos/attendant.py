@@ -47,6 +47,8 @@ class Attendant:
             return "orch-resume", "--detach"
         assert not status["errors"], f"the batch stopped: {status['errors']}"
         for question in status["questions"]:
+            if question["symptom"] == "segment_wanted":
+                return "orch-answer", question["id"], "add-segment"
             assert question["symptom"] in ("merger_crashed", "interrupted"), f"it asks: {question}"
             return "orch-answer", question["id"], "merge"
         failed = next((task for task in status["tasks"] if task["status"] == "failed"), None)

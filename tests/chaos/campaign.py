@@ -7,13 +7,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from random import Random
 
-from support.project import Project
-
 from chaos.attendant import Attendant
 from chaos.checks import CHECKS, Evidence
 from chaos.diary import calls_in, read_diary
 from chaos.killer import Killer
-from chaos.workload import WORKLOADS
 
 
 @dataclass
@@ -28,7 +25,7 @@ class Tally:
     violations: list = field(default_factory=list)
 
 
-def campaign(scratch, seed, kills, tasks=8):
+def campaign(scratch, workload, seed, kills, size=8):
     """Yields the tally after each batch. A batch with a violation is the last, and keeps its folder.
 
     The seed sets the workloads and the killer's dice; what a kill meets depends on timing too.
@@ -36,9 +33,9 @@ def campaign(scratch, seed, kills, tasks=8):
     tally, start = Tally(), time.monotonic()
     for number in count(1):
         folder = scratch / f"batch-{number}"
-        project = Project(folder)
+        project, tasks = workload(folder, random := Random(f"{seed}.{number}"), size)
         try:
-            _batch(project, Random(f"{seed}.{number}"), kills - tally.kills.total(), tasks, tally)
+            _batch(project, tasks, random, kills - tally.kills.total(), tally)
         finally:
             project.close()
         tally.batches, tally.seconds = number, time.monotonic() - start
@@ -50,8 +47,7 @@ def campaign(scratch, seed, kills, tasks=8):
             return
 
 
-def _batch(project, random, kills, size, tally):
-    tasks = random.choice(WORKLOADS)(project, random, size)
+def _batch(project, tasks, random, kills, tally):
     checkout = project.checkout()
     killer, attendant = Killer(project, Random(random.random()), kills), Attendant(project, random)
     try:

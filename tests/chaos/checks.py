@@ -11,7 +11,7 @@ from chaos.diary import calls_in, read_diary
 class Evidence:
     def __init__(self, project, tasks, checkout):
         self.project, self.tasks, self.checkout = project, {task.id: task for task in tasks}, checkout
-        self.repositories = {task.repository for task in tasks}
+        self.repositories = project.repos  # The first holds the task folders.
         self.diary, self.status = read_diary(project), project.json("orch-status")
         self.branch = self.status["orchBranch"]
         self.events = list(map(json.loads, project.exec(*TASKPLANE, "events", "--json").stdout.splitlines()))
@@ -27,7 +27,9 @@ def each_task_lands_once_and_in_order(seen):
     for repository in seen.repositories:
         subjects = seen.git(repository, "log", "--first-parent", "--reverse", "--format=%s", seen.branch)
         order = [subject.split()[1].rstrip(":") for subject in subjects if subject.startswith("Merge ")]
-        here = [id for id, task in seen.tasks.items() if task.repository == repository]
+        here = [
+            id for id, task in seen.tasks.items() if repository in (seen.repositories[0], *task.repositories)
+        ]
         if sorted(order) != sorted(here):
             yield f"{order} landed, and not {here}"
             continue
@@ -43,8 +45,7 @@ def each_worker_finds_all_earlier_work(seen):
         if entry.verb == "wrote":
             written[task.id].update(entry.words)
         elif entry.verb == "sees":
-            needed = (id for id in task.after if seen.tasks[id].repository == task.repository)
-            expected = written[task.id].union(*(seen.said("wrote", id) for id in needed))
+            expected = written[task.id].union(*(seen.said("wrote", id) for id in task.after))
             if missing := expected - {*entry.words}:
                 yield f"worker {entry.pid} of {task.id} did not find {sorted(missing)}"
 
@@ -52,13 +53,14 @@ def each_worker_finds_all_earlier_work(seen):
 def the_result_has_all_work(seen):
     for id, task in seen.tasks.items():
         # Each file holds its own path.
-        lines = seen.git(task.repository, "grep", "-h", "", seen.branch, "--", "out", "shared")
+        grep = ("grep", "-h", "", seen.branch, "--", "out", "shared")
+        lines = [line for repository in task.repositories for line in seen.git(repository, *grep)]
         if missing := {*seen.said("wrote", id)} - {*lines}:
             yield f"the result lacks {sorted(missing)}"
-        if len({*seen.said("starts", id)}) != task.steps:
+        if len({*seen.said("starts", id)}) != task.pieces:
             yield f"{id} landed with steps undone"
-        if task.trait in ("clashing", "careless") and lines.count(id) != 1:
-            yield f"{id} is {lines.count(id)} times in the shared file"
+        if task.trait in ("clashing", "careless") and lines.count(id) != len(task.repositories):
+            yield f"{id} is {lines.count(id)} times in the shared files"
         if task.trait == "reviewed" and not any(line.startswith(f"out/{id}/polish") for line in lines):
             yield f"{id} landed without what its review asked for"
 
@@ -108,7 +110,7 @@ def every_setback_is_understood(seen):
     """Recovering by luck, as through the supervisor agent, is not enough."""
     for event in seen.events:
         match event:
-            case {"type": "attempt_ended", "outcome": "finished" | "interrupted"}:
+            case {"type": "attempt_ended", "outcome": "finished" | "interrupted" | "segment_wanted"}:
                 pass
             case {"type": "attempt_ended", "outcome": "crashed"} if "killed by signal 9" in event["reason"]:
                 pass

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-_WORK = {"starts", "wrote", "mends", "clashes", "balks"}
+_WORK = {"starts", "wrote", "mends", "clashes", "balks", "asks"}
 
 
 class Entry(NamedTuple):

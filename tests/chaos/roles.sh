@@ -1,19 +1,21 @@
 # The scripted agents, on top of support/agent.sh. Each notes in the diary what it has just done, so whatever
 # the diary claims has happened. A task's own script sets TRAIT, PAUSE and COMMITS, the steps that it commits.
+# In a workspace, a piece of work is called 2-api, and WISH is one for which the worker asks.
 ID=$TASKPLANE_TASK_ID
 STATUS="$TASKPLANE_TASK_DIR/STATUS.md"
 DRAFT="$CONTROL/draft.$$"
 
 note() { echo "$TASKPLANE_ROLE $ID $$ $*" >> "$CONTROL/diary"; }
 told() { grep -q "$1" "$PROMPT"; }
-has() { ls "out/$ID" 2> /dev/null | grep -q "^$1"; }
+written() { if [ -n "$TASKPLANE_REPOS" ]; then cat "$TASKPLANE_REPOS"/*/out/*/*; else cat out/*/*; fi 2> /dev/null; }
+has() { written | grep -q "^out/$ID/$1"; }
 ticked() { sed -n 's/^- \[x\] Part //p' "$STATUS"; }
 commit() { git add -A; git commit -qm "Work on $ID" --allow-empty; }
 
 # A kill must not make the agent itself destroy a file, so it replaces them whole.
 rewrite() { file=$1; shift; "$@" "$file" > "$DRAFT"; mv "$DRAFT" "$file"; }
 resolve() { rewrite shared awk '/^(TP-|Signed)/ && !seen[$0]++'; }
-take_in() { commit; git merge -q --no-edit "$1" || sleep "$PAUSE"; resolve; commit; }
+take_in() { cd "${2:-.}"; commit; git merge -q --no-edit "$1" || sleep "$PAUSE"; resolve; commit; }
 
 # The name is this call's alone, so that doing a step again cannot hide a loss.
 write() {
@@ -27,25 +29,30 @@ step() {
     note starts "$1"
     write "step$1"
     case $TRAIT in clashing | careless) grep -qx "$ID" shared || echo "$ID" >> shared ;; esac
-    if [ "$TRAIT" = red ] && [ "$1" = 1 ]; then touch "broken-$ID"; fi
-    rewrite "$STATUS" sed "s/- \[ \] Part $1/- [x] Part $1/"
+    if [ "$TRAIT" = red ] && [ "${1%-*}" = 1 ]; then touch "broken-$ID"; fi
+    rewrite "$STATUS" sed "s/- \[ \] Part $1\$/- [x] Part $1/"
     note ticked "$1"
-    case $COMMITS in *$1*) commit ;; esac
+    case $COMMITS in *"${1%-*}"*) commit ;; esac
     sleep "$PAUSE"
 }
 
 worker() {
-    note sees $(cat out/*/* 2> /dev/null)
+    note sees $(written)
     if [ "$TRAIT" = stuck ] && ! has step && ! told "Try the other door"; then note balks; return; fi
-    if tip=$(sed -n 's/^Run `git merge \([0-9a-f]*\)`.*/\1/p' "$PROMPT") && [ -n "$tip" ]; then
+    sed -n 's/^Run `git merge \([0-9a-f]*\)`\( in \)\{0,1\}\(.*\), resolve.*/\1 \3/p' "$PROMPT" | while read -r tip tree; do
         note clashes
-        [ "$TRAIT" = careless ] || take_in "$tip" # A careless one leaves that to the merger.
-    fi
+        [ "$TRAIT" = careless ] || take_in "$tip" "$tree" # A careless one leaves that to the merger.
+    done
     if told "Found broken-$ID" && [ -e "broken-$ID" ]; then note mends; rm "broken-$ID"; fi
     if told "Needs polish" && ! has polish; then write polish; fi
     for number in $TASKPLANE_STEPS; do
-        ticked | grep -qx "$number" || step "$number"
+        piece=$number${TASKPLANE_REPO:+-$TASKPLANE_REPO}
+        ticked | grep -qx "$piece" || step "$piece"
     done
+    if [ -n "$WISH" ] && ! grep -q "Part $WISH" "$STATUS"; then
+        note asks
+        answer '{"segment": "'"${WISH#*-}"'", "segmentWork": "Part '"$WISH"'"}'
+    fi
 }
 
 reviewer() {

@@ -4,7 +4,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.project import steps
+from support.project import Project, steps
+from support.workspace import REPOS, Workspace, segments
 
 ROLES = ("worker", "reviewer", "merger", "supervisor")
 _SCRIPT = Path(__file__).with_name("roles.sh")
@@ -18,40 +19,64 @@ for file in broken-*; do [ ! -e "$file" ] || { echo "Found $file"; exit 1; }; do
 @dataclass(frozen=True)
 class Task:
     id: str
-    repository: Path
+    repositories: tuple[Path, ...]
     trait: str
-    steps: int
+    pieces: int  # Of its steps, each in one repository.
     after: tuple[str, ...]
 
 
-def one_repository(project, random, size):
+def one_repository(folder, random, size):
+    project, tasks = Project(folder), []
+    for id, trait, after in _backlog(random, size):
+        tasks.append(task := Task(id, (project.root,), trait, random.randint(2, 3), after))
+        _add(project, random, task, steps(*(f"Part {n}" for n in range(1, task.pieces + 1))))
+    return _set_up(project, random), tasks
+
+
+def workspace(folder, random, size):
+    """Tasks of two or three steps, each step in one or two of three repositories."""
+    project, tasks = Workspace(folder), []
+    project.define(plans={"verify": ["verify"]})
+    for id, trait, after in _backlog(random, size):
+        plan = [random.sample(REPOS, random.randint(1, 2)) for _ in range(random.randint(2, 3))]
+        visits, wish = [repo for step in plan for repo in step], ""
+        if trait == "plain" and (others := [repo for repo in REPOS if repo not in visits]):
+            visits.append(others[0])
+            wish = f"{len(plan) + 1}-{others[0]}"
+        repositories = tuple(project.root / repo for repo in dict.fromkeys(visits))
+        tasks.append(task := Task(id, repositories, trait, len(visits), after))
+        _add(project, random, task, segments(*map(" ".join, plan)), wish)
+    return _set_up(project, random), tasks
+
+
+def _backlog(random, size):
+    for number, trait in enumerate(random.sample(_TRAITS, size), 1):
+        yield f"TP-{number}", trait, tuple(f"TP-{n}" for n in range(1, number) if random.random() < 0.15)
+
+
+def _add(project, random, task, parts, wish=""):
+    level = 2 if task.trait == "reviewed" else 0
+    project.task(task.id, after=task.after, header=f"## Review Level: {level}", steps=parts)
+    commits = "".join(number for number in "123" if random.random() < 0.4)
+    settings = f"TRAIT={task.trait} PAUSE={random.choice([0.02, 0.1, 0.2])} COMMITS={commits} WISH={wish}"
+    for role in ROLES:
+        project.script(task.id, f"{settings}; . {shlex.quote(str(_SCRIPT))}", role)
+
+
+def _set_up(project, random):
     project.configure(
         lanes={"maxLanes": random.randint(2, 4)}, merge={"verify": ["verify"]}, failure={"maxRetries": 1000}
     )
     project.program("verify", _VERIFY)
-    project.write("shared", "Signed by:\n")
-    tasks = []
-    for number, trait in enumerate(random.sample(_TRAITS, size), 1):
-        after = tuple(task.id for task in tasks if random.random() < 0.15)
-        tasks.append(Task(f"TP-{number}", project.repo, trait, random.randint(2, 3), after))
-        _add(project, random, tasks[-1])
+    for repository in project.repos:
+        project.write(repository / "shared", "Signed by:\n")
     project.commit()
-    if random.random() < 0.5:
-        _slow_git_down(project.repo)
-    project.write("shared", "The operator's own edit\n")
-    project.write("notes", "The operator's own file\n")
-    return tasks
-
-
-def _add(project, random, task):
-    numbers = range(1, task.steps + 1)
-    level = 2 if task.trait == "reviewed" else 0
-    parts = steps(*(f"Part {number}" for number in numbers))
-    project.task(task.id, after=task.after, header=f"## Review Level: {level}", steps=parts)
-    commits = "".join(str(number) for number in numbers if random.random() < 0.4)
-    settings = f"TRAIT={task.trait} PAUSE={random.choice([0.02, 0.1, 0.2])} COMMITS={commits}"
-    for role in ROLES:
-        project.script(task.id, f"{settings}; . {shlex.quote(str(_SCRIPT))}", role)
+    for repository in project.repos:
+        if random.random() < 0.5:
+            _slow_git_down(repository)
+        project.write(repository / "shared", "The operator's own edit\n")
+        project.write(repository / "notes", "The operator's own file\n")
+    return project
 
 
 def _slow_git_down(repository):
@@ -62,4 +87,4 @@ def _slow_git_down(repository):
         hook.chmod(0o755)
 
 
-WORKLOADS = (one_repository,)
+WORKLOADS = {"repository": one_repository, "workspace": workspace}

@@ -109,7 +109,7 @@ def test_a_late_or_repeated_report_changes_nothing():
     sim.feed(call)
     before = list(sim.journal)
     sim.feed(call)
-    sim.feed(e.AttemptEnded(task_id="A-1", attempt=1, outcome="finished", commits={"r": "late"}))
+    sim.feed(e.AttemptEnded(task_id="A-1", attempt=1, outcome="finished", commits={".": "late"}))
     assert sim.journal == before and sim.running() == ["A-1"]
 
 

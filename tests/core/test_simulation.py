@@ -97,7 +97,7 @@ class Run:
             call = {"role": role, "agent": "x", "model": "", "steerable": False}
             self.feed(e.CallStarted(task_id=action.task_id, attempt=action.attempt, **call))
             return sim.ending(action.task_id, rng.choice(FAULTS + WORKERS_FAULTS * (state.role == "worker")))
-        if fails and isinstance(action, a.Land | a.SaveWork) and sim.branch == sim.batch.tips["r"]:
+        if fails and isinstance(action, a.Land | a.SaveWork) and sim.branch == sim.batch.tips["."]:
             symptom = rng.choice(["lost_branch", "stale_ref_lock", None])
             return e.ActionFailed(action=type(action).__name__, reason="git failed", symptom=symptom)
         outcome = sim.perform(action)

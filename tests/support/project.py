@@ -31,9 +31,11 @@ def steps(*names, start=1):
 
 
 class Project:
+    area = "taskplane-tasks"
+
     def __init__(self, scratch, name="project"):
         self.scratch = scratch
-        self.root = self.repo = scratch / name
+        self.root = scratch / name
         self.control = scratch / "control"
         for folder in (
             self.root,
@@ -54,8 +56,12 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             "TASKPLANE_OPERATOR_ID": "op",
         }
-        self.git("init", "-qb", "main")
+        self.make_repositories()
         self.configure()
+
+    def make_repositories(self):
+        self.repos = [self.root]
+        self.git("init", "-qb", "main")
 
     def close(self):
         self.power_cut()
@@ -85,7 +91,7 @@ class Project:
             f"## {name}\n\n" + "".join(f"- {x}\n" for x in xs) + "\n" for name, xs in lists.items()
         )
         self.write(
-            f"taskplane-tasks/{id}-job/PROMPT.md",
+            f"{self.area}/{id}-job/PROMPT.md",
             f"# Task: {id} - Job\n\n{header}\n\n{sections}## Steps\n\n{steps}",
         )
         self.script(id, does)
@@ -99,8 +105,9 @@ class Project:
         (self.scratch / "bin" / name).chmod(0o755)
 
     def commit(self, message="Change"):
-        self.git("add", "-A")
-        self.git("commit", "-qm", message, "--allow-empty")
+        for repo in self.repos:
+            self.git("-C", repo, "add", "-A")
+            self.git("-C", repo, "commit", "-qm", message, "--allow-empty")
 
     # Acting.
 
@@ -196,20 +203,19 @@ class Project:
         return self.file_on(self.about(id)["partialProgressBranch"], path)
 
     def branches(self):
-        return self.git("branch", "--format=%(refname:short)").split()
+        listings = (self.git("-C", repo, "branch", "--format=%(refname:short)") for repo in self.repos)
+        return " ".join(listings).split()
 
     def checkout(self):
         """Everything of the operator's, byte for byte."""
         run_files = (".git", ".worktrees", "runtime", "batch-state.json")
-        files = [
-            path for path in self.repo.rglob("*") if not {*run_files} & {*path.relative_to(self.repo).parts}
-        ]
         watched = [
-            *files,
-            self.repo / ".git/index",
-            self.repo / ".git/HEAD",
-            self.repo / ".git/refs/heads/main",
+            repo / ".git" / name for repo in self.repos for name in ("index", "HEAD", "refs/heads/main")
         ]
+        for repo in self.repos:
+            watched += (
+                path for path in repo.rglob("*") if not {*run_files} & {*path.relative_to(repo).parts}
+            )
         return {path: path.read_bytes() for path in watched if path.is_file()}
 
     def processes(self):
@@ -230,9 +236,10 @@ class Project:
 
     def assert_tidy(self):
         eventually(lambda: not self.processes(), 20)
-        assert len(self.git("worktree", "list").splitlines()) == 1
         assert not [branch for branch in self.branches() if branch.startswith("task/")]
-        assert not (self.repo / ".worktrees").exists()
+        for repo in self.repos:
+            assert len(self.git("-C", repo, "worktree", "list").splitlines()) == 1
+            assert not (repo / ".worktrees").exists()
 
     def _engine_log(self):
         log = self.root / ".pi/runtime/engine.log"
