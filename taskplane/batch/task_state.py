@@ -97,7 +97,7 @@ class TaskState:
         if not self.boxes:
             return segments[0]
         key = (self.boxes.step, self.boxes.repo)
-        return next((each for each in segments if key in (step.key for step in each.steps)), segments[-1])
+        return next((each for each in segments if key in [step.key for step in each.steps]), segments[-1])
 
     @property
     def spent_usd(self) -> float:
