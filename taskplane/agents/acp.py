@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -176,12 +177,15 @@ class Acp(Adapter):
         greeting = schema.InitializeResponse.model_validate(await agent.send_request("initialize", hello))
         if greeting.protocol_version != _VERSION:
             raise _CallFailedError(f"it speaks version {greeting.protocol_version} of ACP, not {_VERSION}")
-        can_load = bool(greeting.agent_capabilities and greeting.agent_capabilities.load_session)
+        abilities = greeting.agent_capabilities or schema.AgentCapabilities()
+        can_load, sessions = abilities.load_session, abilities.session_capabilities
         servers = [
             {"name": server.name, "command": server.program, "args": server.arguments, "env": []}
             for server in filter(None, [self.request.server])
         ]
-        place = {"cwd": str(self.request.workdir), "mcpServers": servers}
+        place: dict[str, object] = {"cwd": str(self.request.workdir), "mcpServers": servers}
+        if self.request.other_dirs and sessions and sessions.additional_directories:
+            place["additionalDirectories"] = [str(folder) for folder in self.request.other_dirs]
         if resume := self.request.resume:
             if not can_load:
                 raise _CallFailedError("it cannot resume a conversation")
@@ -313,6 +317,8 @@ class Acp(Adapter):
         return call
 
     def _decide(self, asked: schema.RequestPermissionRequest) -> dict[str, object]:
+        if self._asks_to_enter(asked.tool_call):
+            asked.tool_call.kind = None  # What it would do there decides: the kind that the call began with.
         call = self._track(asked.tool_call)
         allowed = self._allows(call)
         self._track(call.model_copy(update={"status": "in_progress"}))
@@ -325,6 +331,16 @@ class Acp(Adapter):
             {"outcome": "selected", "optionId": chosen.option_id} if chosen else {"outcome": "cancelled"}
         )
         return {"outcome": outcome}
+
+    def _asks_to_enter(self, call: schema.ToolCallUpdate) -> bool:
+        """Whether the question is only about leaving the working directory for one of the other folders."""
+        folders = [folder.resolve() for folder in self.request.other_dirs]
+        paths = [Path(location.path) for location in call.locations or ()]
+        return (
+            call.kind == "other"
+            and bool(paths)
+            and all(any(path.resolve().is_relative_to(folder) for folder in folders) for path in paths)
+        )
 
     def _allows(self, call: schema.ToolCallUpdate) -> bool:
         if self.request.server and _calls_reader(call, self.request.server):

@@ -35,6 +35,7 @@ _WRITERS = ("Write", "Edit", "NotebookEdit")
 # These need a person, leave the lane, or put work off until after the call.
 _UNWANTED = "AskUserQuestion,EnterPlanMode,EnterWorktree,CronCreate,ScheduleWakeup"
 _GIT_READ = re.compile(r"git (--no-pager )?(blame|diff|log|ls-files|show|status)( [\w ./:=~^@,%+'\"-]*)?")
+_GIT_ELSEWHERE = re.compile(r"""git -C (?:'([^']+)'|"([^"$`\\]+)"|([\w./:=@,%+-]+)) (.*)""")
 _EFFORT = {"off": "low", "minimal": "low"}
 _FAULTS: dict[str, Fault] = {
     "authentication_failed": "login",
@@ -173,6 +174,8 @@ class Claude(Adapter):
             arguments += ["--tools", ",".join(tools)]
             if not any(name.startswith("mcp__") for name in tools):
                 arguments.append("--strict-mcp-config")
+        for folder in request.other_dirs:  # The user's settings may confine it to its working directories.
+            arguments += ["--add-dir", str(folder)]
         if request.server:
             arguments += _attach(request.server)
         if request.resume:
@@ -244,7 +247,8 @@ class Claude(Adapter):
 
     def _decide(self, question: _Question) -> dict[str, JsonValue]:
         if self.request.read_only:
-            allowed = question.tool_name in _READERS or _only_reads(str(question.input.get("command")))
+            command = self._as_if_here(str(question.input.get("command")))
+            allowed = question.tool_name in _READERS or _only_reads(command)
             why = "You may only read files, and run one plain git diff, log, show, status or blame at a time."
         else:
             allowed = question.decision_reason_type not in ("rule", "hook")
@@ -253,6 +257,14 @@ class Claude(Adapter):
             return {"response": {"behavior": "allow", "updatedInput": question.input}}
         self.emit(Text(f"Denied. {why}"))
         return {"response": {"behavior": "deny", "message": why}}
+
+    def _as_if_here(self, command: str) -> str:
+        """Without a `-C` that names one of the other folders. Elsewhere, git's config might run code."""
+        if match := _GIT_ELSEWHERE.fullmatch(command):
+            folder = self.request.workdir / (match[1] or match[2] or match[3])
+            if folder.resolve() in [other.resolve() for other in self.request.other_dirs]:
+                return f"git {match[4]}"
+        return command
 
     def _hear(self, message: _Message, is_main: bool) -> None:
         inputs = message.usage.inputs()  # Its count of output is a placeholder.

@@ -7,6 +7,7 @@ becomes the name and the text of some file that matches.
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ from taskplane.agents.faults import classify, classify_words
 from taskplane.agents.pipes import MAX_LINE_BYTES
 from taskplane.agents.protocol import Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
+from taskplane.errors import UserError
 from taskplane.model import Model
 
 if TYPE_CHECKING:
@@ -110,11 +112,17 @@ class Gemini(Acp):
             policy = self.request.scratch / "gemini-policy.toml"
             policy.write_text(rules, encoding="utf-8")
             # The option takes the place of the user's own folder of policies.
-            arguments += ["--policy", str(policy), "--policy", str(self._home / "policies")]
+            for path in (policy, self._home / "policies"):
+                arguments += ["--policy", _without_comma(path, self.request.workdir)]
+        for folder in map(str, self.request.other_dirs):
+            if "," not in folder:
+                arguments += ["--include-directories", folder]
         return arguments
 
     def environment(self) -> dict[str, str]:
-        return {"NO_BROWSER": "true"}
+        # It splits an option at every comma, so such folders go in the list that an editor would give it.
+        folders = os.pathsep.join(folder for folder in map(str, self.request.other_dirs) if "," in folder)
+        return {"NO_BROWSER": "true"} | ({"GEMINI_CLI_IDE_WORKSPACE_PATH": folders} if folders else {})
 
     def opening(self, server: ToolServer, briefing: Path) -> Opening:
         """No option adds a server or a briefing, so it starts in a folder whose settings are ours."""
@@ -190,6 +198,14 @@ class Gemini(Acp):
     def _fail(self, message: str, fault: Fault = "other") -> None:
         self._count(None)
         super()._fail(message, fault)
+
+
+def _without_comma(path: Path, workdir: Path) -> str:
+    """Gemini would take a comma for the end of the path, and run without the policy."""
+    for spelling in (str(path), os.path.relpath(path.resolve(), workdir.resolve())):
+        if "," not in spelling:
+            return spelling
+    raise UserError(f"Gemini CLI cannot load {path}. Rename the folder that has a comma in its name.")
 
 
 def _readers(server: ToolServer) -> list[str]:

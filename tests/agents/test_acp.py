@@ -5,10 +5,10 @@ import shlex
 from dataclasses import replace
 
 import pytest
-from agents.clis.opencode import OPENCODE, WINDOW
+from agents.clis.acp import OPENCODE_ACP
+from agents.clis.opencode import WINDOW
 from agents.replies import CACHED_TOKENS, INPUT_TOKENS, Error, Say, Shell
 
-from taskplane.agents.acp import Acp
 from taskplane.agents.events import ContextFill, ConversationNamed, ToolCall
 from taskplane.agents.protocol import Resume
 from taskplane.batch.usage import Usage
@@ -26,7 +26,7 @@ END = {"id": 2, "result": {"stopReason": "end_turn"}}
 
 @pytest.fixture
 def setup():
-    return replace(OPENCODE, name="acp", protocol="acp", adapter=Acp, command=("opencode", "acp"))
+    return OPENCODE_ACP
 
 
 def script(lane, *steps):
@@ -107,6 +107,19 @@ def test_an_agent_that_cannot_load_a_session_is_not_resumed(lane):
     script(lane, *OPENING, END)
 
     assert "cannot resume" in lane.run(resume=Resume("s", Usage())).failure.message
+
+
+@pytest.mark.parametrize("offered", [{}, {"additionalDirectories": {}}], ids=["unable", "able"])
+def test_other_folders_are_named_only_to_an_agent_that_takes_them(lane, offered):
+    abilities = {"loadSession": True, "sessionCapabilities": offered}
+    greeting = {"id": 0, "result": {"protocolVersion": 1, "agentCapabilities": abilities}}
+    script(lane, READ, greeting, f'{READ}; echo "$line" > opened.json', *OPENING[3:], END)
+
+    for resume in (None, Resume("s", Usage())):
+        assert lane.run(other_dirs=(lane.repo,), resume=resume).succeeded
+
+        opened = json.loads((lane.workdir / "opened.json").read_text())["params"]
+        assert opened.get("additionalDirectories") == ([str(lane.repo)] if offered else None)
 
 
 @pytest.mark.parametrize(

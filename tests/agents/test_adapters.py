@@ -1,10 +1,12 @@
 """What every adapter must do, with its real CLI."""
 
 import json
+import shlex
 import threading
 
 import pytest
 from agents.clis import all_setups
+from agents.clis.acp import OPENCODE_ACP
 from agents.replies import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Say, Shell, UnknownModel
 
 from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
@@ -20,8 +22,10 @@ VERDICT = {
 }
 
 
-def each_setup(that=lambda setup: True):
-    return pytest.mark.parametrize("setup", list(filter(that, all_setups())), ids=lambda setup: setup.name)
+def each_setup(that=lambda setup: True, *more):
+    return pytest.mark.parametrize(
+        "setup", [*filter(that, all_setups()), *more], ids=lambda setup: setup.name
+    )
 
 
 def assert_counted(call, requests):
@@ -104,6 +108,35 @@ def test_a_judge_answers_but_cannot_write(lane, server, setup):
     assert lane.git("rev-list", "--count", "HEAD") == "1"
     if setup.judge_runs_git:  # Some CLIs put the last commits' subjects in their system prompt.
         assert lane.git("rev-parse", "HEAD") in server.requests[1].text
+
+
+@each_setup(lambda setup: setup.reaches_other_dirs, OPENCODE_ACP)
+@pytest.mark.parametrize("read_only", [False, True], ids=["worker", "judge"])
+def test_other_folders_are_read_by_all_and_written_by_a_worker(lane, server, setup, tmp_path, read_only):
+    tasks, api, links = (tmp_path / name for name in ("task folders", "api, v2", "links"))
+    for folder in (tasks, api, links):
+        folder.mkdir()
+    (links / "api").symlink_to(api)
+    options = {"read_only": read_only, "tools": ("read", "write", "edit", "bash")}
+
+    # The conversation is resumed with folders that are new to it.
+    for folder, other_dirs in ((tasks, (tasks,)), (links / "api", (tasks, api, links))):
+        status = f"Step {len(other_dirs)} is next."
+        (folder / "STATUS.md").write_text(status)
+        server.script(
+            setup.read(str(folder / "STATUS.md")),
+            setup.write(str(folder / "by-tool.txt"), "Mine.\n"),
+            Shell(f"cd {shlex.quote(str(folder))} && cp STATUS.md by-shell.txt"),
+            Say("Done."),
+        )
+
+        call = lane.run(other_dirs=other_dirs, **options)
+
+        assert call.succeeded
+        assert status in server.requests[-1].text
+        made = {path.name for path in folder.iterdir()} - {"STATUS.md"}
+        assert made == (set() if read_only else {"by-tool.txt", "by-shell.txt"})
+        options["resume"] = call.resume
 
 
 @each_setup(lambda setup: setup.fills or setup.counts_live or setup.resumes)

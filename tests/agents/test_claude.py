@@ -59,6 +59,28 @@ def test_a_judge_cannot_write_though_the_users_settings_allow_everything(lane, s
     assert "A long diff." in server.requests[-1].text
 
 
+def test_a_judge_reads_and_runs_git_in_other_folders_though_the_user_confines_it(lane, server, tmp_path):
+    permit(lane, blockReadsOutsideWorkingDirectories=True)
+    other, unlisted = tmp_path / "api, v2", lane.workdir / "unlisted"
+    lane.git("worktree", "add", "-qb", "other", str(other))
+    lane.git("worktree", "add", "-qb", "unlisted", str(unlisted))
+    (other / "STATUS.md").write_text("Step 2 is next.")
+    server.script(
+        CLAUDE.read(str(other / "STATUS.md")),
+        Shell(f'git -C "{other}" status'),
+        Shell(f"git -C '{other}' log --output=by-option"),
+        Shell(f"git -C {unlisted} status"),
+        Say("Done."),
+    )
+
+    assert lane.run(read_only=True, other_dirs=(other,)).succeeded
+
+    seen = server.requests[-1].text
+    assert "Step 2 is next." in seen and "On branch other" in seen
+    assert "On branch unlisted" not in seen
+    assert not (other / "by-option").exists()
+
+
 def test_a_message_during_the_last_reply_gets_a_turn_that_cannot_hang_on_a_question(lane, server):
     steered = threading.Event()
     server.script(Say("Done.", after=steered), Shell(UNLISTABLE), Shell("touch door"), Say("Done again."))

@@ -2,11 +2,13 @@ import time
 
 import pytest
 from agents.clis.gemini import GEMINI
+from agents.lane import Lane
 from agents.replies import INPUT_TOKENS, Call, Error, Overflow, Say, Shell
 
 from taskplane.agents.events import ToolCall, Used
 from taskplane.agents.protocol import Resume
 from taskplane.batch.usage import Usage
+from taskplane.errors import UserError
 
 
 @pytest.fixture
@@ -47,6 +49,20 @@ def test_a_judge_reads_but_cannot_write_through_git_though_the_user_allows_any_c
     assert "A project." in server.requests[1].text
     assert lane.git("status", "--porcelain") == ""
     assert lane.git("rev-list", "--count", "HEAD") == "1"
+
+
+def test_a_judge_keeps_its_policy_under_a_folder_with_a_comma(server, tmp_path):
+    (folder := tmp_path / "Smith, Jones").mkdir()
+    lane = Lane(folder, GEMINI, server)
+    write_policy(lane, "run_shell_command", "allow")
+    server.script(Shell("touch mine.txt"), Say("Done."))
+
+    assert lane.run(read_only=True).succeeded
+    assert lane.git("status", "--porcelain") == ""
+
+    lane.workdir = tmp_path  # From here, no path to the policy avoids the comma.
+    with pytest.raises(UserError, match="comma"):
+        lane.run(read_only=True)
 
 
 def test_a_rate_limit_ends_the_call_at_once_but_a_server_error_is_retried(lane, server):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.replies import Call
+from agents.replies import Call, Shell
 
 from taskplane.agents.protocol import Adapter
 
@@ -22,6 +22,7 @@ class Setup:
     aim: Callable[[Path, str], dict[str, str]]
     # A call of the CLI's own tool that makes a file, given its absolute path and its text.
     write: Callable[[str, str], Call] | None = None
+    read: Callable[[str], Call | Shell]  # Likewise, one that shows a file.
 
     # What it can do. It steers if its adapter is `steerable`.
     resumes: bool = True
@@ -31,6 +32,7 @@ class Setup:
     fills: bool = True  # It tells how full the context is before the call ends.
     window: int | None = None  # The size of the model's context, if it tells that too.
     judge_runs_git: bool = False
+    reaches_other_dirs: bool = True  # With its file tools.
 
 
 def all_setups():

@@ -2,6 +2,7 @@ from dataclasses import replace
 from functools import partial
 
 from agents.clis.gemini import GEMINI, aim
+from agents.clis.opencode import OPENCODE
 
 from taskplane.agents.acp import Acp
 
@@ -14,5 +15,9 @@ ACP = replace(
     aim=partial(aim, maxAttempts=1),  # The protocol has no word for a retry.
     counts_live=False,
     judge_runs_git=False,
+    reaches_other_dirs=False,  # It takes them as options, but not through the protocol.
+)
+OPENCODE_ACP = replace(
+    OPENCODE, name="opencode-acp", protocol="acp", adapter=Acp, command=("opencode", "acp")
 )
 SETUPS = [ACP]

@@ -20,6 +20,7 @@ CLAUDE = Setup(
     model="anthropic/claude-sonnet-4-5",
     aim=aim,
     write=lambda path, text: Call("Write", {"file_path": path, "content": text}),
+    read=lambda path: Call("Read", {"file_path": path}),
     costs=True,
     window=200_000,
     judge_runs_git=True,

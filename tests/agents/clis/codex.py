@@ -1,5 +1,7 @@
+import shlex
+
 from agents.clis import Setup
-from agents.replies import Call
+from agents.replies import Call, Shell
 
 from taskplane.agents.codex import Codex
 
@@ -36,6 +38,7 @@ CODEX = Setup(
     model="openai/gpt-5.5",
     aim=aim,
     write=write,
+    read=lambda path: Shell(shlex.join(["cat", path])),  # It has no other way to read.
     window=258_400,
     judge_runs_git=True,
 )

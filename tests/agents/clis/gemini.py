@@ -25,6 +25,7 @@ GEMINI = Setup(
     model="google/gemini-2.5-pro",
     aim=aim,
     write=lambda path, text: Call("write_file", {"file_path": path, "content": text}),
+    read=lambda path: Call("read_file", {"file_path": path}),
     window=1_048_576,
     judge_runs_git=True,
 )

@@ -28,6 +28,7 @@ OPENCODE = Setup(
     model="scripted/priced",
     aim=aim,
     write=lambda path, text: Call("write", {"filePath": path, "content": text}),
+    read=lambda path: Call("read", {"filePath": path}),
     costs=True,
 )
 SETUPS = [OPENCODE]

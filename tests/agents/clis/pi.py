@@ -30,6 +30,7 @@ PI = Setup(
     model="scripted/priced",
     aim=aim,
     write=lambda path, text: Call("write", {"path": path, "content": text}),
+    read=lambda path: Call("read", {"path": path}),
     costs=True,
     window=WINDOW,
 )
