@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.errors import Problem, UserError
-from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -40,18 +38,18 @@ def config(
     if schema:
         say_json(config_schema())
     elif save_as_defaults:
-        _save_as_defaults(current_workspace().root, as_json)
+        _save_as_defaults(current_workspace(), as_json)
     elif key is not None and value is not None:
-        _set(current_workspace().root, find_key(key), value, user, as_json)
+        _set(current_workspace(), find_key(key), value, user, as_json)
     else:
-        _show(current_workspace().root, () if key is None else find_key(key), as_json)
+        _show(current_workspace(), () if key is None else find_key(key), as_json)
 
 
-def _show(root: Path, section: "Key", as_json: bool) -> None:
+def _show(workspace: Workspace, section: "Key", as_json: bool) -> None:
     from taskplane.settings.keys import dotted
     from taskplane.settings.loading import load_settings
 
-    settings = load_settings(Workspace(WorkspaceRoot(root)))
+    settings = load_settings(workspace)
     rows = [
         (dotted(key), value, str(settings.origin(key)))
         for key, value in _values(settings.config.model_dump(mode="json"))
@@ -70,30 +68,32 @@ def _show(root: Path, section: "Key", as_json: bool) -> None:
         say(f"{line:<{width}}  {origin}")
 
 
-def _set(root: Path, key: "Key", text: str, for_user: bool, as_json: bool) -> None:
+def _set(workspace: Workspace, key: "Key", text: str, for_user: bool, as_json: bool) -> None:
     from taskplane.settings.editing import parse_value, set_value
     from taskplane.settings.keys import dotted
     from taskplane.settings.loading import load_settings
 
     value = parse_value(key, text)
-    source = set_value(root, key, value, for_user=for_user)
+    source = set_value(workspace, key, value, for_user=for_user)
     if as_json:
         say_json({"key": dotted(key), "value": value, "file": source.name})
     else:
         say(f"Set {dotted(key)} = {_literal(value)} in {source.name}")
-    winner = load_settings(Workspace(WorkspaceRoot(root))).origin(key)
+    winner = load_settings(workspace).origin(key)
     if winner.source != source.name:
         warn([Problem(f"the value from {winner} wins over it here")])
 
 
-def _save_as_defaults(root: Path, as_json: bool) -> None:
+def _save_as_defaults(workspace: Workspace, as_json: bool) -> None:
     from taskplane.settings.init_defaults import save_init_defaults
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import preferences_source, project_sources
 
-    if not any(source.exists for source in project_sources(root)):
-        raise UserError(f"{root} has no config to take the choices from", hint="run `taskplane init`")
-    choices = save_init_defaults(load_settings(Workspace(WorkspaceRoot(root))))
+    if not any(source.exists for source in project_sources(workspace)):
+        raise UserError(
+            f"{workspace.root} has no config to take the choices from", hint="run `taskplane init`"
+        )
+    choices = save_init_defaults(load_settings(workspace))
     if as_json:
         say_json({"file": preferences_source().name, "initAgentDefaults": choices})
         return

@@ -37,7 +37,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing els
 
 
 def current_workspace() -> Workspace:
-    return Workspace.find(Path.cwd())
+    workspace = Workspace.find(Path.cwd())
+    workspace.prepare_to_read(say_aside)
+    return workspace
 
 
 def say(text: str = "") -> None:

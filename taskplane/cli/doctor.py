@@ -3,14 +3,17 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.cli.context import AsJson, Directory, say, say_json, warn
 from taskplane.errors import Problem, UserError
-from taskplane.roots import WorkspaceRoot
+from taskplane.git.clone import without_credentials
+from taskplane.roots import SOLE_REPOSITORY, WorkspaceRoot, labelled
+from taskplane.settings.definition import Definition
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
 
@@ -65,21 +68,51 @@ def _checks(warnings: list[Problem]) -> Iterator[Check]:
     yield _attempt("tmux", check_tmux)
     workspace = Workspace(WorkspaceRoot(Path.cwd()))
     if git.status == "ok":
-        workspace = current_workspace()
-        yield _attempt(
-            "repository", lambda: "\n".join(map(check_repository, workspace.repositories().values()))
-        )
+        workspace = Workspace.find(Path.cwd())  # Unlike other commands, this one clones nothing.
+    try:
+        definition = workspace.definition
+    except UserError as error:
+        yield _failure("workspace", error)
+        return
+    if definition:
+        yield from _workspace(workspace, definition)
+    elif git.status == "ok":
+        yield _attempt("repository", partial(check_repository, workspace, SOLE_REPOSITORY))
+    members = definition.members if definition else {}
+    if any(
+        each.awaits_clone and workspace.config_root.is_relative_to(each.root) for each in members.values()
+    ):
+        return
     try:
         settings = load_settings(workspace)
     except UserError as error:
         yield _failure("config", error)
         return
     warnings += settings.warnings
-    files = ", ".join(source.name for source in project_sources(workspace.root) if source.exists)
+    files = ", ".join(source.name for source in project_sources(workspace) if source.exists)
     yield _found("config", files or "none, so the defaults apply", settings.warnings)
     yield from _agents(workspace, settings.config)
-    yield _tasks(workspace, settings.config, warnings)
-    yield _verification(settings.config)
+    if not (definition and members[definition.packet_repo].awaits_clone):
+        yield _tasks(workspace, settings.config, warnings)
+    for repo in members or [SOLE_REPOSITORY]:
+        yield _verification(workspace, settings.config, repo)
+
+
+def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:
+    from taskplane.engine.preflight import check_repository
+    from taskplane.settings.consistency import pointer_warning
+
+    yield Check("workspace", "ok", f"{workspace.root}, with tasks in {definition.tasks_root}")
+    for id, member in definition.members.items():
+        if member.awaits_clone:
+            url = without_credentials(member.url or "")
+            yield Check("repository", "ok", f"{id}: will be cloned from {url} to {member.root} on first use")
+        else:
+            yield _attempt("repository", partial(check_repository, workspace, id))
+    if problem := pointer_warning(workspace):
+        yield Check("pointer", "warning", str(problem), "correct it, or run `taskplane init`")
+    else:
+        yield Check("pointer", "ok", f"the config is read from {workspace.config_root}")
 
 
 def _agents(workspace: Workspace, config: "Config") -> Iterator[Check]:
@@ -120,11 +153,14 @@ def _tasks(workspace: Workspace, config: "Config", warnings: list[Problem]) -> C
     return _found("tasks", f"{pending} pending, {len(backlog.tasks) - pending} done", list(backlog.warnings))
 
 
-def _verification(config: "Config") -> Check:
-    if config.verify_commands:
-        return Check("verification", "ok", "; ".join(config.verify_commands))
-    finding = "no commands, so a batch would be unverified"
-    return Check("verification", "warning", finding, "run `taskplane config verify 'YOUR TEST COMMAND'`")
+def _verification(workspace: Workspace, config: "Config", repo: str) -> Check:
+    if checks := config.checks_in(repo):
+        return Check("verification", "ok", labelled(repo, "; ".join(checks)))
+    key, work = (
+        (f"workspace.repos.{repo}.verify", "work in it") if workspace.definition else ("verify", "a batch")
+    )
+    finding = labelled(repo, f"no commands, so {work} would be unverified")
+    return Check("verification", "warning", finding, f"run `taskplane config {key} 'YOUR TEST COMMAND'`")
 
 
 def _attempt(name: str, check: Callable[[], str]) -> Check:

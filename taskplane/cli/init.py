@@ -62,7 +62,7 @@ def init(
     from taskplane.settings.sources import project_sources
 
     root = current_workspace().root
-    is_new = force or not any(source.exists for source in project_sources(root))
+    is_new = force or not any(source.exists for source in project_sources(Workspace(WorkspaceRoot(root))))
     setup = _new_config(root, tasks_root, preset) if is_new else _kept_config(root, tasks_root)
     if examples is None:
         examples = is_new and tasks_root is None
@@ -103,7 +103,7 @@ def _new_config(root: Path, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.settings.sources import json_source
     from taskplane.settings.starter import starter_area, starter_config
 
-    source = json_source(root)
+    source = json_source(Workspace(WorkspaceRoot(root)))
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
     commands, warnings = detect_test_commands(root)
     agent = next(iter(installed_agents()), None)
@@ -132,7 +132,11 @@ def _kept_config(root: Path, tasks_root: str | None) -> Setup:
             f"the project has a config already, and it has no area at {tasks_root}",
             hint="add one with `taskplane config taskAreas.NAME.path PATH`, or start afresh with --force",
         )
-    changes = [Change(source.name, "keep") for source in project_sources(root) if source.exists]
+    changes = [
+        Change(source.name, "keep")
+        for source in project_sources(Workspace(WorkspaceRoot(root)))
+        if source.exists
+    ]
     return Setup(settings.config, areas[0], changes, settings.warnings)
 
 

@@ -22,8 +22,8 @@ from taskplane.text import listed
 def check_machine(workspace: Workspace) -> None:
     check_git()
     check_tmux()
-    for root in workspace.repositories().values():
-        check_repository(root)
+    for repo in workspace.repositories():
+        check_repository(workspace, repo)
 
 
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:

@@ -16,6 +16,7 @@ from taskplane.git.repository import Repository
 from taskplane.packets.task import Task
 from taskplane.roots import RepoRoot
 from taskplane.settings.config import Config
+from taskplane.settings.definition import unknown_repo
 from taskplane.settings.workspace import Workspace
 
 
@@ -27,7 +28,33 @@ def check_tmux() -> str:
     return _check_program(["tmux", "-V"], (3, 2))
 
 
-def check_repository(root: RepoRoot) -> str:
+def check_repository(workspace: Workspace, repo_id: str) -> str:
+    if not workspace.definition:
+        return _check_usable(workspace.repositories()[repo_id])
+    members = workspace.definition.members
+    if not (member := members.get(repo_id)):
+        raise UserError(f"cannot use {unknown_repo(repo_id, members)}", hint=f"list it in {workspace.file}")
+    try:
+        _check_top(member.root, f"correct its path in {workspace.file}")
+        return f"{repo_id}: {_check_usable(member.root)}"
+    except UserError as error:
+        raise UserError(f"repository {repo_id} ({member.listed_at}): {error}", hint=error.hint) from None
+
+
+def _check_top(root: RepoRoot, remedy: str) -> None:
+    if not root.is_dir():
+        raise UserError(f"there is no folder {root}", hint=f"clone the repository there, or {remedy}")
+    found = git(root, "rev-parse", "--show-toplevel", accept=(0, 128))
+    if found.code:  # It may be a repository all the same, such as one that another user owns.
+        raise UserError(f"git cannot use {root}: {found.complaint}", hint=f"see to that, or {remedy}")
+    if not root.samefile(found.line):
+        raise UserError(
+            f"{root} is not the top of a repository, but a folder in {found.line}",
+            hint=f"run `git init` there, or {remedy}",
+        )
+
+
+def _check_usable(root: RepoRoot) -> str:
     repository = Repository(root)
     check_room(root)
     if not repository.resolve("HEAD"):

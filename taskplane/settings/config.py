@@ -29,6 +29,7 @@ from taskplane.settings.values import (
     PositiveAmount,
     PositiveCount,
     ProjectPath,
+    RepoId,
     Switch,
     Texts,
     TmuxName,
@@ -57,11 +58,15 @@ class Area(Model):
     path: ProjectPath = Field(description="The folder that holds the task folders.")
     prefix: IdPrefix = Field(default="TP", description="What the IDs of new tasks start with.")
     context: OptionalProjectPath = Field(default="", description="A file of background for its tasks.")
-    repo_id: OptionalText = Field(default="", description="In a workspace, where its tasks work by default.")
+    repo_id: RepoId = Field(default="", description="In a workspace, where its tasks work by default.")
+
+
+def area_at(folder: str) -> Area:
+    return Area(path=folder, context=f"{folder}/CONTEXT.md")
 
 
 def _default_areas() -> dict[str, Area]:
-    return {DEFAULT_AREA: Area(path=DEFAULT_TASKS_FOLDER, context=f"{DEFAULT_TASKS_FOLDER}/CONTEXT.md")}
+    return {DEFAULT_AREA: area_at(DEFAULT_TASKS_FOLDER)}
 
 
 def _default_weights() -> SizeWeights:
@@ -275,7 +280,9 @@ class RepoSettings(Model):
     teardown: Texts | None = Field(default=None, description="Commands that run before a worktree goes.")
     copy_files: Texts | None = Field(default=None, description="Untracked files to copy in.")
     link_files: tuple[ProjectPath, ...] | None = Field(default=None, description="Untracked files to link.")
-    needs: Texts = Field(default=(), description="The repositories that its build or its checks read.")
+    needs: Annotated[tuple[RepoId, ...], NO_NULL] = Field(
+        default=(), description="The repositories that its build or its checks read."
+    )
 
 
 class WorkspaceSettings(Model):

@@ -1,17 +1,25 @@
-"""The file that makes a folder a workspace of several repositories."""
+"""What a workspace consists of. `workspace_file` reads it."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 
-from taskplane.files import read_text
-from taskplane.roots import RepoRoot, WorkspaceRoot
+from taskplane.errors import Problem
+from taskplane.git.clone import is_vacant
+from taskplane.roots import RepoRoot
+from taskplane.text import listed
 
 
 @dataclass(frozen=True)
 class Member:
     root: RepoRoot
     default_branch: str | None = None
+    url: str | None = field(default=None, repr=False)  # It may hold a password.
+    listed_at: str = ""  # The file and line, for messages.
+
+    @property
+    def awaits_clone(self) -> bool:
+        return self.url is not None and is_vacant(self.root)
 
 
 @dataclass(frozen=True)
@@ -21,20 +29,11 @@ class Definition:
     default_repo: str
     packet_repo: str
     strict: bool
+    warnings: tuple[Problem, ...] = ()
 
 
-def read_definition(root: WorkspaceRoot, file: Path) -> Definition:
-    from taskplane.settings.yaml_documents import parse_yaml
-
-    data: Any = parse_yaml(read_text(file), file.name).data
-    routing = data["routing"]
-    return Definition(
-        {
-            id: Member(RepoRoot((root / repo["path"]).resolve()), repo.get("default_branch"))
-            for id, repo in data["repos"].items()
-        },
-        routing["tasks_root"],
-        routing["default_repo"],
-        routing.get("task_packet_repo", routing["default_repo"]),
-        routing.get("strict", False),
-    )
+def unknown_repo(id: str, known: Iterable[str]) -> str:
+    """The end of a sentence about an ID that the workspace does not have."""
+    ids = list(known)
+    guess = "".join(f"; did you mean {near}?" for near in get_close_matches(id, ids, n=1))
+    return f"{id}, which is no repository of the workspace ({listed(ids)}){guess}"

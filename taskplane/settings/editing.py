@@ -4,20 +4,23 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic.alias_generators import to_snake
 
 from taskplane.errors import UserError
-from taskplane.roots import WorkspaceRoot
-from taskplane.settings.config import TaskRunner
 from taskplane.settings.documents import json_text
-from taskplane.settings.keys import ANY_NAME, AREAS, Key, dotted, known_keys
+from taskplane.settings.keys import ANY_NAME, AREAS, WORKSPACE, Key, dotted, known_keys
 from taskplane.settings.layer import Layer
-from taskplane.settings.loading import load_settings
+from taskplane.settings.loading import implied_area, load_settings
 from taskplane.settings.schema import schema_at
-from taskplane.settings.sources import Source, preferences_source, project_sources
+from taskplane.settings.sources import (
+    Source,
+    all_sources,
+    preferences_source,
+    project_sources,
+    workspace_sources,
+)
 from taskplane.settings.workspace import Workspace
 
 
@@ -37,39 +40,41 @@ def parse_value(key: Key, text: str) -> object:
         return text
 
 
-def set_value(root: Path, key: Key, value: object, *, for_user: bool = False) -> Source:
+def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool = False) -> Source:
     """Save `value` if the settings are valid with it. Returns the file that holds it."""
-    source = preferences_source() if for_user else _project_source(root, key)
+    if key[:1] == WORKSPACE and (for_user or not workspace.definition):
+        raise UserError(
+            f"{dotted(key)} can be set only in the config of a workspace",
+            hint="run it in one, without --user; `taskplane init` makes one of a folder of repositories",
+        )
+    source = preferences_source() if for_user else _project_source(workspace, key)
     text = source.text()
-    for change in {**_implied_areas(root, key), key: value}.items():
+    for change in {**_implied_areas(workspace, key), key: value}.items():
         text = _with_value(source, text, *change)
     try:
-        load_settings(Workspace(WorkspaceRoot(root)), {source: text})
+        load_settings(workspace, {source: text})
         if for_user:  # Alone too, since the project's own value would hide a bad one.
-            load_settings(
-                Workspace(WorkspaceRoot(root)), {source: text} | dict.fromkeys(project_sources(root), "")
-            )
+            load_settings(workspace, {source: text} | dict.fromkeys(project_sources(workspace), ""))
     except UserError as error:
         raise UserError(str(error), hint=f"{source.name} is unchanged; give a value that fits") from None
     source.save(text)
     return source
 
 
-def _project_source(root: Path, key: Key) -> Source:
-    sources = project_sources(root)
+def _project_source(workspace: Workspace, key: Key) -> Source:
+    sources = project_sources(workspace)
+    if sources[0].is_yaml:  # Each section then has a file of its own.
+        sources += workspace_sources(workspace)
     return next((source for source in sources if source.section == key[:1]), sources[0])
 
 
-def _implied_areas(root: Path, key: Key) -> Mapping[Key, object]:
+def _implied_areas(workspace: Workspace, key: Key) -> Mapping[Key, object]:
     """The default area holds only while none is set, so it is written down before the first one is."""
-    layers = [source.layer(source.text()) for source in (preferences_source(), *project_sources(root))]
-    if key[:2] != AREAS or any(other[:-1] == AREAS for layer in layers for other in layer.entries):
+    if key[:2] != AREAS:
         return {}
-    return {
-        (*AREAS, name, field): value
-        for name, area in TaskRunner().task_areas.items()
-        for field, value in area.model_dump().items()
-    }
+    layers = [source.layer(source.text()) for source in all_sources(workspace)]
+    entries = {other: entry for layer in layers for other, entry in layer.entries.items()}
+    return {other: entry.value for other, entry in implied_area(workspace, entries).items()}
 
 
 def _with_value(source: Source, text: str, key: Key, value: object) -> str:

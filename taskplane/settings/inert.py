@@ -6,6 +6,7 @@ OBSOLETE = "obsolete"
 DESCRIPTIVE = "descriptive only"
 ALWAYS_ON = "always on"
 NO_EFFECT = "no effect in this version"
+WORKSPACE_ONLY = "read only from taskplane-workspace.yaml"
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,9 @@ INERT = (
     Inert(OBSOLETE, "orchestrator.orchestrator", "worktreePrefix", nearest="worktreeLocation"),
     Inert(DESCRIPTIVE, "taskRunner", "project"),
     Inert(DESCRIPTIVE, "taskRunner", "paths", nearest="taskAreas"),
-    Inert(NO_EFFECT, "", "workspace"),
+    Inert(WORKSPACE_ONLY, "workspace.repos.*", "path url defaultBranch"),
+    Inert(WORKSPACE_ONLY, "workspace.routing", "tasksRoot defaultRepo taskPacketRepo strict"),
     Inert(NO_EFFECT, "taskRunner", "selfDocTargets"),
-    Inert(NO_EFFECT, "taskRunner.taskAreas.*", "repoId"),
     Inert(NO_EFFECT, "taskRunner.worker", "excludeExtensions"),
     Inert(NO_EFFECT, "taskRunner.reviewer", "excludeExtensions"),
     Inert(NO_EFFECT, "orchestrator.merge", "excludeExtensions"),

@@ -15,6 +15,10 @@ from taskplane.settings.inert import INERT, Inert
 Key = tuple[str, ...]
 ANY_NAME = "*"
 AREAS = ("taskRunner", "taskAreas")
+WORKSPACE = ("workspace",)
+REPOS = (*WORKSPACE, "repos")
+ROUTING = (*WORKSPACE, "routing")
+TASKS_ROOT = (*ROUTING, "tasksRoot")
 
 
 @dataclass
@@ -97,7 +101,12 @@ def find_key(text: str) -> Key:
     key = matches[0]
     if inert := found[key].inert:
         raise UserError(f"{dotted(key)}: {inert.reason}", hint="`taskplane config` lists the keys in use")
-    return key
+    return with_proper_id(key)
+
+
+def with_proper_id(key: Key) -> Key:
+    """Of the names that a user chooses, only a repository's ID does not keep its spelling."""
+    return (*REPOS, key[2].lower(), *key[3:]) if key[:2] == REPOS and key[2:] else key
 
 
 def _fill(known: Key, written: Key) -> Key | None:

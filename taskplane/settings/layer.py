@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from taskplane.errors import Problem
 from taskplane.settings.documents import Document, Place
 from taskplane.settings.inert import Inert
-from taskplane.settings.keys import ANY_NAME, AREAS, Key, Slot, dotted, fold, known_keys, nearest_key
+from taskplane.settings.keys import (
+    ANY_NAME,
+    AREAS,
+    Key,
+    Slot,
+    dotted,
+    fold,
+    known_keys,
+    nearest_key,
+    with_proper_id,
+)
 
 # Other places where a key may be written. The value in its own place wins.
 ALIASES = {
@@ -100,7 +110,7 @@ class Layer:
         self, name: str, value: object, key: Key, slot: Slot, place: Place, aliased: bool
     ) -> None:
         if child := slot.child(name):
-            self._read(value, (*key, child[0]), child[1], place, aliased)
+            self._read(value, with_proper_id((*key, child[0])), child[1], place, aliased)
         elif target := self._aliases.get(fold(dotted((*key, name)))):
             if value not in ("", None):
                 self._read(value, target, _slot_at(target), place, aliased=True)

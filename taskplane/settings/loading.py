@@ -5,18 +5,25 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from taskplane.errors import Problem, UserError
-from taskplane.settings.config import Config
+from taskplane.settings.config import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, Config, area_at
+from taskplane.settings.consistency import check_tasks_root, layout_errors, workspace_warnings
 from taskplane.settings.keys import AREAS, Key, dotted
 from taskplane.settings.layer import Entry, Origin
 from taskplane.settings.schema import allowed_values
-from taskplane.settings.sources import Source, json_source, preferences_source, project_sources, yaml_sources
+from taskplane.settings.sources import (
+    Source,
+    json_source,
+    preferences_source,
+    project_sources,
+    workspace_sources,
+    yaml_sources,
+)
 from taskplane.settings.workspace import Workspace
 from taskplane.text import slug
 
@@ -39,15 +46,17 @@ class Settings:
 
 def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = None) -> Settings:
     """`drafts` stand in for the text of files, so that a change is checked before it is saved."""
-    drafts, root = drafts or {}, workspace.config_root
-    project = [json_source(root)] if json_source(root) in drafts else project_sources(root)
-    sources = [preferences_source(), *project]
+    if drafts is None:  # `init` drafts the config of a tasks root that it has yet to make.
+        check_tasks_root(workspace)
+    drafts, own = drafts or {}, workspace_sources(workspace)
+    project = [json_source(workspace)] if json_source(workspace) in drafts else project_sources(workspace)
+    sources = [preferences_source(), *own, *project]
     entries: dict[Key, Entry] = {}
     errors: list[Problem] = []
     unknown: list[Problem] = []
     warnings = [
         Problem(f"not read, because {sources[-1].name} exists", source.name)
-        for source in yaml_sources(root)
+        for source in yaml_sources(workspace)
         if source.exists and source not in sources
     ]
     texts = {source: drafts[source] if source in drafts else source.text() for source in sources}
@@ -59,12 +68,14 @@ def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = No
         entries |= layer.entries
         errors += layer.errors
         unknown += layer.unknown_keys()
-        warnings += layer.inert_keys()
+        warnings += [] if source in own else layer.inert_keys()
+    entries |= implied_area(workspace, entries)
+    warnings += workspace_warnings(workspace, entries)
     if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():
         entries[OPERATOR_KEY] = Entry(_slug(operator), Origin(f"${OPERATOR_VARIABLE}"))
     try:
         settings = Settings(Config.model_validate(_nested(entries)), unknown + warnings, entries, has_file)
-        errors += _escaping_areas(root, settings)
+        errors += layout_errors(workspace, settings.config, entries)
     except ValidationError as invalid:
         errors += [_explain(error, entries) for error in invalid.errors()]
         if any(error["type"] == "missing" for error in invalid.errors()):
@@ -73,6 +84,18 @@ def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = No
         in_order = sorted(dict.fromkeys(errors), key=lambda error: (error.file or "", error.line or 0))
         raise UserError.of(in_order, hint="correct the settings, then check them with `taskplane config`")
     return settings
+
+
+def implied_area(workspace: Workspace, entries: Mapping[Key, Entry]) -> dict[Key, Entry]:
+    """The keys of the area that a project has while `entries` set none."""
+    if any(key[:-1] == AREAS for key in entries):
+        return {}
+    area = area_at(workspace.definition.tasks_root if workspace.definition else DEFAULT_TASKS_FOLDER)
+    return {
+        (*AREAS, DEFAULT_AREA, name): Entry(value, DEFAULT)
+        for name, value in area.model_dump().items()
+        if value
+    }
 
 
 def operator_name(config: Config) -> str:
@@ -115,17 +138,3 @@ def _explain(error: ErrorDetails, entries: Mapping[Key, Entry]) -> Problem:
     return entry.origin.problem(
         f"{dotted(key)} {rule}; found {found if len(found) < 80 else found[:77] + '...'}"
     )
-
-
-def _escaping_areas(root: Path, settings: Settings) -> list[Problem]:
-    """The models refuse `..`; only the disk can show a link that leads out."""
-    problems = []
-    for name, area in settings.config.task_runner.task_areas.items():
-        key = (*AREAS, name, "path")
-        target = Path(os.path.realpath(root / area.path))
-        if not target.is_relative_to(root.resolve()):
-            message = f"{dotted(key)} must be inside the project, but {area.path} leads to {target}"
-            problems.append(
-                settings.origin(key).problem(message) if key in settings.entries else Problem(message)
-            )
-    return problems

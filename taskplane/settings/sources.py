@@ -7,9 +7,10 @@ from pathlib import Path
 from taskplane.errors import UserError
 from taskplane.files import read_text, replace_text
 from taskplane.settings.documents import Document, parse_json
-from taskplane.settings.keys import Key
+from taskplane.settings.keys import WORKSPACE, Key
 from taskplane.settings.layer import ALIASES, Layer
-from taskplane.settings.workspace import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML
+from taskplane.settings.layout import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML, shown_path
+from taskplane.settings.workspace import Workspace
 
 YAML_SECTIONS = {RUNNER_YAML: "taskRunner", ORCHESTRATOR_YAML: "orchestrator"}
 # Preferences that are no settings of a project: `init` reads the first, and the second is only stored.
@@ -79,20 +80,35 @@ def preferences_source() -> Source:
     return Source(path, str(path), is_preferences=True)
 
 
-def json_source(root: Path) -> Source:
-    return _locate(root, CONFIG_FILE)
+def json_source(workspace: Workspace) -> Source:
+    return _locate(workspace, CONFIG_FILE)
 
 
-def yaml_sources(root: Path) -> list[Source]:
-    return [_locate(root, name, (section,)) for name, section in YAML_SECTIONS.items()]
+def yaml_sources(workspace: Workspace) -> list[Source]:
+    return [_locate(workspace, name, (section,)) for name, section in YAML_SECTIONS.items()]
 
 
-def project_sources(root: Path) -> list[Source]:
+def project_sources(workspace: Workspace) -> list[Source]:
     """The JSON file, or the YAML pair in a project that has only that. The two forms never mix."""
-    json, pair = json_source(root), yaml_sources(root)
+    json, pair = json_source(workspace), yaml_sources(workspace)
     return pair if not json.exists and any(source.exists for source in pair) else [json]
 
 
-def _locate(root: Path, file: str, section: Key = ()) -> Source:
-    places = [Source(root / name, name, section) for name in (f".pi/{file}", file)]
-    return next((source for source in places if source.exists), places[0])
+def workspace_sources(workspace: Workspace) -> list[Source]:
+    """The workspace's file, if there is one: beside each repository it may have settings for it."""
+    file = workspace.file
+    return [Source(file, shown_path(workspace.root, file), WORKSPACE)] if file else []
+
+
+def all_sources(workspace: Workspace) -> list[Source]:
+    """The weakest first."""
+    return [preferences_source(), *workspace_sources(workspace), *project_sources(workspace)]
+
+
+def _locate(workspace: Workspace, file: str, section: Key = ()) -> Source:
+    root = workspace.config_root
+    paths = (root / ".pi" / file, root / file)
+    hidden, plain = (Source(path, shown_path(workspace.root, path), section) for path in paths)
+    # A folder that a pointer names inside a repository is for the config alone, and needs no `.pi/`.
+    usual = hidden if root == workspace.root or (root / ".git").exists() else plain
+    return next((source for source in (hidden, plain) if source.exists), usual)

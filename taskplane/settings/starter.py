@@ -15,6 +15,7 @@ from taskplane.settings.config import (
     PreWarm,
     TaskRunner,
     Testing,
+    area_at,
 )
 from taskplane.settings.documents import json_text
 from taskplane.settings.init_defaults import load_init_defaults
@@ -22,7 +23,7 @@ from taskplane.settings.init_defaults import load_init_defaults
 
 def starter_area(folder: str) -> Area:
     try:
-        return Area(path=folder, context=f"{folder}/CONTEXT.md")
+        return area_at(folder)
     except ValidationError:
         raise UserError(
             f"--tasks-root must be a path inside the project, relative to its root; found {folder!r}",

@@ -55,6 +55,7 @@ Texts = Annotated[tuple[str, ...], NO_NULL]
 
 ProjectPath = Annotated[str, AfterValidator(_inside_project)]
 OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _inside_project(path))]
+RepoId = Annotated[OptionalText, AfterValidator(lambda id: id.strip().lower())]
 IdPrefix = Annotated[
     str,
     _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB"),

@@ -1,5 +1,7 @@
 """Where a project is, which repositories it has, and where its run files go."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,12 +9,11 @@ from pathlib import Path
 from taskplane.errors import UserError
 from taskplane.git.command import top_level
 from taskplane.roots import SOLE_REPOSITORY, RepoRoot, WorkspaceRoot
-from taskplane.settings.definition import Definition, read_definition
-
-CONFIG_FILE = "taskplane-config.json"
-RUNNER_YAML = "task-runner.yaml"
-ORCHESTRATOR_YAML = "task-orchestrator.yaml"
-WORKSPACE_FILE = "taskplane-workspace.yaml"
+from taskplane.settings.definition import Definition
+from taskplane.settings.discovery import find_root, link_back
+from taskplane.settings.layout import has_config
+from taskplane.settings.members import clone_missing
+from taskplane.settings.pointer import find_workspace_file, read_pointer
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,21 @@ class Workspace:
 
     @classmethod
     def find(cls, start: Path) -> "Workspace":
-        """The nearest folder with a config, up to the repository's root, which is the default."""
-        start = start.resolve()
-        top = top_level(start)
-        for folder in (start, *start.parents):
-            if folder == top or _has_config(folder):
-                return cls(WorkspaceRoot(folder))
-        return cls(WorkspaceRoot(start))
+        return cls(find_root(start))
+
+    @cached_property
+    def file(self) -> Path | None:
+        """The one that lists the repositories. None in a project of one repository."""
+        return find_workspace_file(self.root)
 
     @cached_property
     def definition(self) -> Definition | None:
         """None in a project of one repository."""
-        file = self.root / ".pi" / WORKSPACE_FILE
-        return read_definition(self.root, file) if file.exists() else None
+        if not self.file:
+            return None
+        from taskplane.settings.workspace_file import read_definition  # Slow to import.
+
+        return read_definition(self.root, self.file)
 
     @property
     def packet_repo(self) -> str:
@@ -44,7 +47,30 @@ class Workspace:
 
     @property
     def config_root(self) -> Path:
+        """Where the config and `agents/` are. A faulty pointer is among the warnings of the settings."""
+        if self.definition and not has_config(self.root):
+            with suppress(UserError):
+                if pointer := read_pointer(self.root):
+                    return pointer.target(self.definition)
         return self.root
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        """Clone each repository that is still only a URL, and let those elsewhere find their way here."""
+        if self.definition:
+            clone_missing(self.root, self.definition.members, self.clone_lock, say)
+            for member in self.definition.members.values():
+                link_back(member.root, self.root)
+
+    def prepare_to_read(self, say: Callable[[str], None]) -> None:
+        """Clone only the repositories that hold the tasks and the config."""
+        needed, members = set(), {}
+        # A faulty file is reported by whatever reads it. It must not keep a batch from being stopped.
+        with suppress(UserError):
+            if self.definition:
+                needed, members = {self.packet_repo}, self.definition.members
+                if not has_config(self.root) and (pointer := read_pointer(self.root)):
+                    needed.add(pointer.repo)
+        clone_missing(self.root, {id: members[id] for id in members if id in needed}, self.clone_lock, say)
 
     def repositories(self) -> dict[str, RepoRoot]:
         """The root of each repository, by its ID. In a workspace, it may not be there."""
@@ -75,9 +101,6 @@ class Workspace:
     def engine_log(self) -> Path:
         return self.runtime / "engine.log"
 
-
-def _has_config(folder: Path) -> bool:
-    names = (CONFIG_FILE, RUNNER_YAML, ORCHESTRATOR_YAML)
-    # `.pi/` holds the config of the project above it, and is no project itself.
-    places = () if folder.name == ".pi" else (folder / ".pi", folder)
-    return any((place / name).is_file() for place in places for name in names)
+    @property
+    def clone_lock(self) -> Path:
+        return self.runtime / "clone.lock"

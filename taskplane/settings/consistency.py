@@ -1,0 +1,88 @@
+"""Whether settings that are valid in themselves fit the folders and the repositories of the project."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from taskplane.errors import Problem, UserError
+from taskplane.settings.config import Config
+from taskplane.settings.definition import Definition, unknown_repo
+from taskplane.settings.keys import AREAS, REPOS, Key, dotted
+from taskplane.settings.layer import Entry
+from taskplane.settings.layout import POINTER_FILE, WORKSPACE_FILE, has_config, shown_path
+from taskplane.settings.pointer import read_pointer
+from taskplane.settings.workspace import Workspace
+
+Fault = tuple[Key, str]
+
+
+def layout_errors(workspace: Workspace, config: Config, entries: Mapping[Key, Entry]) -> list[Problem]:
+    faults = list(_stray_areas(workspace, config))
+    if workspace.definition:
+        faults += _unknown_repos(workspace.definition, config, entries)
+    return [entries[key].origin.problem(f"{dotted(key)} {rule}") for key, rule in faults]
+
+
+def check_tasks_root(workspace: Workspace) -> None:
+    if not (definition := workspace.definition) or (workspace.root / definition.tasks_root).is_dir():
+        return
+    id, member = definition.packet_repo, definition.members[definition.packet_repo]
+    if member.awaits_clone:
+        return
+    if not member.root.is_dir():
+        raise UserError(
+            f"repository {id} ({member.listed_at}): there is no folder {member.root}",
+            hint=f"clone the repository there, or correct its path in {workspace.file}",
+        )
+    raise UserError(
+        f"routing.tasks_root is {definition.tasks_root}, and there is no such folder in {workspace.root}",
+        hint=f"create it with `taskplane init`, or correct {workspace.file}",
+    )
+
+
+def workspace_warnings(workspace: Workspace, entries: Mapping[Key, Entry]) -> list[Problem]:
+    if workspace.definition:
+        return [*workspace.definition.warnings, *filter(None, [pointer_warning(workspace)])]
+    message = f"has no effect, since there is no .pi/{WORKSPACE_FILE}"
+    return [entries[key].origin.problem(f"{dotted(key)} {message}") for key in _repo_keys(entries)]
+
+
+def pointer_warning(workspace: Workspace) -> Problem | None:
+    """Why the config is not read from where a pointer says."""
+    fallback, has_own = f"the config is read from {workspace.root / '.pi'}", has_config(workspace.root)
+    try:
+        if not (workspace.definition and (pointer := read_pointer(workspace.root))):
+            return None if has_own else Problem(f"there is no .pi/{POINTER_FILE}, so {fallback}")
+        target = pointer.target(workspace.definition)
+    except UserError as error:
+        return Problem(f"{error}; {fallback}")
+    if has_own and target != workspace.root and has_config(target):
+        shown = shown_path(workspace.root, target)
+        return Problem(f"the config in {shown} is not read, because the workspace has its own", pointer.name)
+    return None
+
+
+def _stray_areas(workspace: Workspace, config: Config) -> Iterator[Fault]:
+    """The models refuse `..`; only the disk can show a link that leads out."""
+    tasks_root = workspace.definition.tasks_root if workspace.definition else ""
+    bounds = Path(os.path.realpath(workspace.root / tasks_root))
+    for name, area in config.task_runner.task_areas.items():
+        target = Path(os.path.realpath(workspace.root / area.path))
+        if not target.is_relative_to(bounds):
+            place = f"the workspace's tasks_root, {tasks_root}" if tasks_root else "the project"
+            yield (*AREAS, name, "path"), f"must be inside {place}, but {area.path} leads to {target}"
+
+
+def _unknown_repos(definition: Definition, config: Config, entries: Mapping[Key, Entry]) -> Iterator[Fault]:
+    named = [((*AREAS, name, "repoId"), area.repo_id) for name, area in config.task_runner.task_areas.items()]
+    named += [(key, key[2]) for key in _repo_keys(entries)]
+    named += [
+        ((*REPOS, id, "needs"), each) for id, repo in config.workspace.repos.items() for each in repo.needs
+    ]
+    for key, id in named:
+        if id not in definition.members and (id or key[:2] == REPOS):
+            yield key, f"names {unknown_repo(id, definition.members)}"
+
+
+def _repo_keys(entries: Mapping[Key, Entry]) -> list[Key]:
+    return [key for key, entry in entries.items() if key[:-2] == REPOS and not entry.inert]

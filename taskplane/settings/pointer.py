@@ -1,0 +1,65 @@
+"""The file at a workspace's root that says which repository holds the config."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from taskplane.errors import UserError
+from taskplane.files import read_text
+from taskplane.roots import WorkspaceRoot
+from taskplane.settings.definition import Definition, unknown_repo
+from taskplane.settings.documents import parse_json
+from taskplane.settings.layout import POINTER_FILE, WORKSPACE_FILE, find_file, shown_path
+
+
+@dataclass(frozen=True)
+class Pointer:
+    name: str  # Of its file, as messages show it.
+    repo: str
+    path: str  # From the root of that repository.
+
+    def target(self, definition: Definition) -> Path:
+        if not (member := definition.members.get(self.repo)):
+            raise UserError(f"{self.name}: config_repo is {unknown_repo(self.repo, definition.members)}")
+        target = Path(os.path.realpath(member.root / self.path))
+        if not target.is_relative_to(member.root):
+            raise UserError(f"{self.name}: config_path must stay inside {self.repo}, but leads to {target}")
+        if not target.is_dir() and not member.awaits_clone:
+            raise UserError(f"{self.name}: it points to {target}, which is no folder")
+        return target.parent if target.name == ".pi" else target  # Every config root's `.pi/` is searched.
+
+
+def read_pointer(root: WorkspaceRoot) -> Pointer | None:
+    if not (file := find_file(root, POINTER_FILE)):
+        return None
+    name = shown_path(root, file)
+    data = parse_json(read_text(file), name).data
+
+    def text(key: str, other_spelling: str) -> str:
+        value = data.get(key, data.get(other_spelling))
+        if not isinstance(value, str) or not value.strip():
+            raise UserError(f"{name}: {key} must be set to a string")
+        return value.strip()
+
+    repo, path = text("config_repo", "configRepo"), text("config_path", "configPath").replace("\\", "/")
+    if path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise UserError(f"{name}: config_path must be relative and stay inside {repo}; found {path}")
+    return Pointer(name, repo.lower(), path)
+
+
+def find_workspace_file(root: WorkspaceRoot) -> Path | None:
+    """The one in `.pi/`, or else the one that lies with the config."""
+    if os.path.lexists(own := root / ".pi" / WORKSPACE_FILE):
+        return own
+    try:
+        pointer = read_pointer(root)
+    except UserError:
+        return None  # Without a workspace, the pointer means nothing.
+    if not pointer:
+        return None
+    # Only the file itself knows the repository's folder, which need not be named as its ID is.
+    for folder in (root / pointer.repo, *sorted(root.glob("*/"))):
+        target = folder / pointer.path
+        if file := find_file(target.parent if target.name == ".pi" else target, WORKSPACE_FILE):
+            return file
+    return None
