@@ -14,7 +14,7 @@ import typer
 from taskplane.cli.context import Directory, say
 from taskplane.errors import UserError
 from taskplane.git.command import git
-from taskplane.settings.workspace import CONFIG_FILE
+from taskplane.settings.layout import CONFIG_FILE
 
 _TESTS = [sys.executable, "-m", "unittest"]
 

@@ -11,7 +11,7 @@ from taskplane.batch.state import Batch
 from taskplane.disk import ROOM_BYTES, full_disk
 from taskplane.engine.reload import config_news
 from taskplane.journal.layout import Layout
-from taskplane.settings.sources import preferences_source, project_sources
+from taskplane.settings.sources import all_sources
 
 
 class Patrol:
@@ -47,7 +47,7 @@ class Patrol:
 
     def _stamps(self) -> list[tuple[str, int, int]]:
         stamps = []
-        for source in (preferences_source(), *project_sources(self._workspace.config_root)):
+        for source in all_sources(self._workspace):
             with suppress(OSError):
                 stat = source.path.stat()
                 stamps.append((source.name, stat.st_ctime_ns, stat.st_size))

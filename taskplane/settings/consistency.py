@@ -74,7 +74,8 @@ def _stray_areas(workspace: Workspace, config: Config) -> Iterator[Fault]:
 
 
 def _unknown_repos(definition: Definition, config: Config, entries: Mapping[Key, Entry]) -> Iterator[Fault]:
-    named = [((*AREAS, name, "repoId"), area.repo_id) for name, area in config.task_runner.task_areas.items()]
+    areas = config.task_runner.task_areas
+    named: list[tuple[Key, str]] = [((*AREAS, name, "repoId"), area.repo_id) for name, area in areas.items()]
     named += [(key, key[2]) for key in _repo_keys(entries)]
     named += [
         ((*REPOS, id, "needs"), each) for id, repo in config.workspace.repos.items() for each in repo.needs

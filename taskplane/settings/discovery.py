@@ -19,8 +19,9 @@ def find_root(start: Path) -> WorkspaceRoot:
     """The workspace that lists this repository. Else the nearest config, up to the repository's root."""
     start = start.resolve()
     top = top_level(start)
+    limit = top and WorkspaceRoot(top)  # A repository that no workspace lists is a workspace of one.
     nearest = next(
-        (each for each in _upward(start) if each == top or has_config(each) or find_workspace_file(each)),
+        (each for each in _upward(start) if each == limit or has_config(each) or find_workspace_file(each)),
         None,
     )
     if top:

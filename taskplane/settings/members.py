@@ -27,5 +27,5 @@ def clone_missing(
         except (UserError, OSError) as error:
             raise UserError(
                 f"repository {id} ({member.listed_at}): cannot clone {url}: {error}",
-                hint=f"check its URL, its default_branch and your access, or clone it to {member.root} yourself",
+                hint=f"check its URL, its default_branch and your access, or clone it to {member.root}",
             ) from None

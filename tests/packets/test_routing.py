@@ -151,7 +151,8 @@ def test_a_dag_finishes_one_repository_before_the_next(text: str, expected: list
     "dag",
     [
         "Repos:\n- web\n- api\n- docs\n\nEdges:\n- api -> web\n\n---",
-        "**Repos:**\r\n* `Web` (page, menu)\r\n* **api** — first\r\n* docs: last\r\n**Edges:**\r\n* `api`→`web`",
+        "**Repos:**\r\n* `Web` (page, menu)\r\n* **api** — first\r\n* docs: last\r\n"
+        "**Edges:**\r\n* `api`→`web`",
         "Repos: web, api, docs\nEdges: api --> web -> docs",
         "### Repos\n1. api\n2. web\n3. docs\n### Edges\n- none",
         "<!-- the order -->\nEdges:\n- web->docs\nRepos:\n- api\n- docs\n- web",
