@@ -42,6 +42,7 @@ def orch(
         )
     workspace = current_workspace()
     settings = load_settings(workspace)
+    workspace.prepare(say_aside)
     launch.check_machine(workspace)
     if not base:
         refuse_foreign_batch(workspace)
