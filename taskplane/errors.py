@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from textwrap import indent
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,7 @@ def describe(error: UserError | OSError) -> str:
     """The fault and its hint as one text, for the journal."""
     hint = error.hint if isinstance(error, UserError) else None
     return f"{error}; {hint}" if hint else str(error)
+
+
+def with_details(message: str, details: Iterable[str]) -> str:
+    return "\n".join([message, *(indent(detail, "  ", lambda _: True) for detail in details)])

@@ -62,7 +62,7 @@ def main() -> None:
         app(prog_name="taskplane")
     except UserError as error:
         for line in str(error).splitlines():
-            say_aside(f"error: {line}")
+            say_aside(line if line.startswith("  ") else f"error: {line}")  # Indented, it is a detail.
         if error.hint:
             say_aside(f"next: {error.hint}")
         if "--json" in sys.argv:

@@ -10,7 +10,7 @@ from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.batch.names import Names
 from taskplane.batch.repos import Checks, as_used, checks_for, unchecked, with_needs
 from taskplane.batch.state import Batch
-from taskplane.errors import UserError, describe
+from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
@@ -75,10 +75,8 @@ class Delivery:
         """Every repository is checked before any moves. The orch branch stays until `retire`."""
         shipments = self.shipments()
         moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
-        heads, results = (
-            {id: move.head for id, move in moves.items()},
-            {id: m.result for id, m in moves.items()},
-        )
+        heads = {id: move.head for id, move in moves.items()}
+        results = {id: move.result for id, move in moves.items()}
         if self.verify_if_moved(shipments, heads, results):
             # The operator may have worked on meanwhile.
             moves = for_each(shipments, lambda each: self._replan(each, moves[each.repo]))
@@ -145,12 +143,10 @@ class Delivery:
         }
         judgement = self._judge(others | heads, others | results, checks, config)
         if not judgement.lands:
-            tail, red = (
-                judgement.output.splitlines()[-20:],
-                moved.get(judgement.repo, next(iter(moved.values()))),
-            )
+            tail = judgement.output.splitlines()[-20:]
+            red = moved.get(judgement.repo, next(iter(moved.values())))
             raise UserError(
-                "\n".join([f"merged with your branch, {judgement.reason}; nothing was changed", *tail]),
+                with_details(f"merged with your branch, {judgement.reason}; nothing was changed", tail),
                 hint=red.by_hand(heads[red.repo]),
                 exit_code=1,
             )
@@ -231,7 +227,7 @@ def _half_done(repos: Sequence[str], count: int, error: UserError | OSError) -> 
         *(f"{repo}: waits" for repo in repos[count + 1 :]),
     ]
     hint = "mend that, and run the same command again, which finishes the job"
-    return UserError("\n".join(["the integration is not complete", *lines]), hint=hint, exit_code=1)
+    return UserError(with_details("the integration is not complete", lines), hint=hint, exit_code=1)
 
 
 def awaiting_integration(journal: Journal, repository: Repository) -> list[Batch]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from taskplane.batch.events import Origin
-from taskplane.errors import UserError, describe
+from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.merging.integration import combine, replaceable_files
@@ -88,6 +88,6 @@ def for_each(shipments: Sequence[Shipment], look: Callable[[Shipment], Found]) -
             f"{each.repo}: {describe(errors[each.repo]) if each.repo in errors else 'ready'}"
             for each in shipments
         )
-        message = "\n".join(["not every repository is ready, so none was changed", *lines])
+        message = with_details("not every repository is ready, so none was changed", lines)
         raise UserError(message, exit_code=max(error.exit_code for error in errors.values()))
     return found

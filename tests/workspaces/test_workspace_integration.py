@@ -49,7 +49,7 @@ def test_an_obstacle_in_one_repository_moves_none(landed, obstacle, words):
     done = landed.exec(*TASKPLANE, "orch-integrate")
     assert done.returncode and landed.heads() == heads
     assert "api: ready" in done.stderr and "plans: ready" in done.stderr
-    assert words in next(line for line in done.stderr.splitlines() if line.startswith("web: "))
+    assert words in next(line for line in done.stderr.splitlines() if line.startswith("  web: "))
 
 
 def test_a_moved_base_is_verified_before_any_repository_moves(landed):
