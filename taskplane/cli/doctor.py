@@ -63,6 +63,7 @@ def _checks(warnings: list[Problem]) -> Iterator[Check]:
     from taskplane.engine.preflight import check_git, check_repository, check_tmux
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import project_sources
+    from taskplane.settings.survey import repositories_in
 
     yield (git := _attempt("git", check_git))
     yield _attempt("tmux", check_tmux)
@@ -74,8 +75,11 @@ def _checks(warnings: list[Problem]) -> Iterator[Check]:
     except UserError as error:
         yield _failure("workspace", error)
         return
-    if definition:
+    if git.status == "ok" and definition:
         yield from _workspace(workspace, definition)
+    elif git.status == "ok" and repositories_in(workspace.root):
+        finding = f"{workspace.root} holds repositories, but is no workspace yet"
+        yield Check("workspace", "failed", finding, "run `taskplane init`")
     elif git.status == "ok":
         yield _attempt("repository", partial(check_repository, workspace, SOLE_REPOSITORY))
     members = definition.members if definition else {}
@@ -99,8 +103,7 @@ def _checks(warnings: list[Problem]) -> Iterator[Check]:
 
 
 def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:
-    from taskplane.engine.preflight import check_repository
-    from taskplane.settings.consistency import pointer_warning
+    from taskplane.engine.preflight import absent_default_branch, check_repository
 
     yield Check("workspace", "ok", f"{workspace.root}, with tasks in {definition.tasks_root}")
     for id, member in definition.members.items():
@@ -108,8 +111,12 @@ def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:
             url = without_credentials(member.url or "")
             yield Check("repository", "ok", f"{id}: will be cloned from {url} to {member.root} on first use")
         else:
-            yield _attempt("repository", partial(check_repository, workspace, id))
-    if problem := pointer_warning(workspace):
+            check = _attempt("repository", partial(check_repository, workspace, id))
+            if check.status == "ok" and (branch := absent_default_branch(member)):
+                finding = f"{check.finding}; it has no branch {branch}, its default_branch"
+                check = Check("repository", "warning", finding, f"correct that in {workspace.file}")
+            yield check
+    if problem := workspace.pointer_warning():
         yield Check("pointer", "warning", str(problem), "correct it, or run `taskplane init`")
     else:
         yield Check("pointer", "ok", f"the config is read from {workspace.config_root}")

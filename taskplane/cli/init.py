@@ -1,7 +1,7 @@
 """`taskplane init`: give a project its config and a place for tasks."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json, warn
+from taskplane.cli.init_changes import Change, apply, change_at
 from taskplane.errors import Problem, UserError
-from taskplane.roots import WorkspaceRoot
+from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled
+from taskplane.settings.layout import shown_path
 from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -22,13 +24,6 @@ if TYPE_CHECKING:
 class Preset(StrEnum):
     MINIMAL = "minimal"
     FULL = "full"
-
-
-@dataclass(frozen=True)
-class Change:
-    path: str  # Relative to the project root.
-    action: str  # create, overwrite or keep
-    write: Callable[[], object] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,9 @@ def init(
     tasks_root: Annotated[
         str | None, typer.Option(metavar="PATH", help="The folder for tasks. Implies --no-examples.")
     ] = None,
+    config_repo: Annotated[
+        str | None, typer.Option(metavar="ID", help="In a workspace, the repository for the config.")
+    ] = None,
     examples: Annotated[
         bool | None,
         typer.Option("--include-examples/--no-examples", help="Write two tasks that need no model."),
@@ -58,43 +56,89 @@ def init(
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Set a project up: its config, a folder for tasks, and two examples."""
-    from taskplane.settings.sources import project_sources
+    """Set a project up: its config, a folder for tasks, and two examples.
 
-    root = current_workspace().root
-    is_new = force or not any(source.exists for source in project_sources(Workspace(WorkspaceRoot(root))))
-    setup = _new_config(root, tasks_root, preset) if is_new else _kept_config(root, tasks_root)
-    if examples is None:
-        examples = is_new and tasks_root is None
-    changes = setup.changes + _area_changes(root, setup.area, examples, force)
+    A folder of repositories becomes a workspace.
+    """
+    from taskplane.cli.init_workspace import member_warnings, workspace_changes
+    from taskplane.settings.sources import project_sources
+    from taskplane.settings.workspace_draft import Wishes, draft_workspace
+
+    found = Workspace.find(Path.cwd())
     if not dry_run:
-        _apply(changes)
-    next_command = "run it again without --dry-run" if dry_run else _next_command(root, examples)
-    agent = _agent(setup.config)
-    if as_json:
-        say_json(
-            {
-                "root": str(root),
-                "dryRun": dry_run,
-                "files": [{"path": change.path, "action": change.action} for change in changes],
-                "agent": agent,
-                "verify": setup.config.verify_commands,
-                "warnings": list(map(str, setup.warnings)),
-                "next": next_command,
-            }
-        )
-        return
+        found.prepare_to_read(say_aside)
+    draft = draft_workspace(found, Path.cwd(), Wishes(config_repo, tasks_root, force))
+    workspace, folder = (draft, draft.tasks_folder) if draft else (found, tasks_root)
+    is_new = force or not any(source.exists for source in project_sources(workspace))
+    setup = (
+        _new_config(workspace, folder, preset) if is_new else _kept_config(workspace, tasks_root and folder)
+    )
+    if examples is None:
+        has_tasks = draft and any((draft.root / setup.area.path).glob("*/PROMPT.md"))
+        examples = is_new and tasks_root is None and (force or not has_tasks)
+    changes = _area_changes(workspace, setup.area, examples, force)
+    # The config comes after those, so that a run which fails leaves a project that is still taken as new.
+    changes += setup.changes + (workspace_changes(draft, is_new, force) if draft else [])
+    if not dry_run:
+        apply(changes)
+    setup = replace(
+        setup, changes=changes, warnings=setup.warnings + (member_warnings(draft) if draft else [])
+    )
+    next_command = "run it again without --dry-run" if dry_run else _next_command(workspace, examples)
+    (_report_json if as_json else _report)(workspace, setup, dry_run, next_command)
+
+
+def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
+    definition = workspace.definition
+    say_json(
+        {
+            "root": str(workspace.root),
+            "dryRun": dry_run,
+            "files": [{"path": change.path, "action": change.action} for change in setup.changes],
+            "agent": _agent(setup.config),
+            "verify": setup.config.verify_commands,
+            "workspace": definition
+            and {
+                "repos": {
+                    id: {"path": str(member.root), "verify": setup.config.checks_in(id)}
+                    for id, member in definition.members.items()
+                },
+                "configRoot": str(workspace.config_root),
+                "taskPacketRepo": definition.packet_repo,
+                "defaultRepo": definition.default_repo,
+            },
+            "warnings": list(map(str, setup.warnings)),
+            "next": next_command,
+        }
+    )
+
+
+def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
     warn(setup.warnings)
-    say(f"In {root}{', with nothing written' if dry_run else ''}:")
-    for change in changes:
-        kept = "  (exists; --force overwrites it)" if change.action == "keep" else ""
+    say(f"In {workspace.root}{', with nothing written' if dry_run else ''}:")
+    for change in setup.changes:
+        kept = "  (exists; --force overwrites it)" if change.action == "keep" and change.forcible else ""
         say(f"  {change.action:<9}  {change.path}{kept}")
-    say(f"Agent: {agent or 'none found; `taskplane doctor` says how to get one'}")
-    say(f"Checks: {'; '.join(setup.config.verify_commands) or 'none found, so batches will be unverified'}")
+    if definition := workspace.definition:
+        say(f"Repositories: {', '.join(definition.members)}")
+        say(
+            f"Tasks: kept in {definition.packet_repo}; those that name none work in {definition.default_repo}"
+        )
+        say(f"Config: in {shown_path(workspace.root, workspace.config_root)}; --config-repo ID chooses where")
+    say(f"Agent: {_agent(setup.config) or 'none found; `taskplane doctor` says how to get one'}")
+    for repo in _checkouts(workspace):
+        checks = "; ".join(setup.config.checks_in(repo))
+        none = f"none found, so {'work in it' if definition else 'batches'} will be unverified"
+        say(f"Checks{in_repo(repo)}: {checks or none}")
     say(f"Next: {next_command}")
 
 
-def _new_config(root: Path, tasks_root: str | None, preset: Preset) -> Setup:
+def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
+    """A project of one repository may be a folder in it, or have none yet."""
+    return workspace.repositories() if workspace.definition else {SOLE_REPOSITORY: workspace.root}
+
+
+def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.agents.registry import installed_agents
     from taskplane.settings.config import DEFAULT_TASKS_FOLDER
     from taskplane.settings.detection import detect_test_commands
@@ -103,27 +147,29 @@ def _new_config(root: Path, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.settings.sources import json_source
     from taskplane.settings.starter import starter_area, starter_config
 
-    source = json_source(Workspace(WorkspaceRoot(root)))
+    source = json_source(workspace)
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
-    commands, warnings = detect_test_commands(root)
+    commands, warnings, installs = {}, [], False
+    for repo, checkout in _checkouts(workspace).items():
+        commands[repo], unread = detect_test_commands(checkout)
+        warnings += [Problem(labelled(repo, str(problem))) for problem in unread]
+        installs |= bool(commands[repo] and install_commands(checkout))
     agent = next(iter(installed_agents()), None)
-    if load_settings(
-        Workspace(WorkspaceRoot(root)), {source: starter_config(area, None, {}, installs=False, full=False)}
-    ).config.default_agent:
+    bare = starter_config(area, None, {}, installs=False, full=False)
+    if load_settings(workspace, {source: bare}).config.default_agent:
         agent = None  # The user's preferences name one, which a detected one would hide.
-    installs = bool(commands and install_commands(root))
     text = starter_config(area, agent, commands, installs=installs, full=preset is Preset.FULL)
-    settings = load_settings(Workspace(WorkspaceRoot(root)), {source: text})
+    settings = load_settings(workspace, {source: text})
     change = Change(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
     return Setup(settings.config, area, [change], warnings + settings.warnings)
 
 
-def _kept_config(root: Path, tasks_root: str | None) -> Setup:
+def _kept_config(workspace: Workspace, tasks_root: str | None) -> Setup:
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import project_sources
     from taskplane.settings.starter import starter_area
 
-    settings = load_settings(Workspace(WorkspaceRoot(root)))
+    settings = load_settings(workspace, drafts={})
     areas = list(settings.config.task_runner.task_areas.values())
     if tasks_root is not None:
         areas = [area for area in areas if area.path == starter_area(tasks_root).path]
@@ -132,31 +178,25 @@ def _kept_config(root: Path, tasks_root: str | None) -> Setup:
             f"the project has a config already, and it has no area at {tasks_root}",
             hint="add one with `taskplane config taskAreas.NAME.path PATH`, or start afresh with --force",
         )
-    changes = [
-        Change(source.name, "keep")
-        for source in project_sources(Workspace(WorkspaceRoot(root)))
-        if source.exists
-    ]
+    changes = [Change(source.name, "keep") for source in project_sources(workspace) if source.exists]
     return Setup(settings.config, areas[0], changes, settings.warnings)
 
 
-def _area_changes(root: Path, area: "Area", examples: bool, force: bool) -> list[Change]:
+def _area_changes(workspace: Workspace, area: "Area", examples: bool, force: bool) -> list[Change]:
     from taskplane.cli.init_examples import context_text, example_tasks
     from taskplane.files import replace_text
     from taskplane.packets.task import CONTEXT_FILE
+
+    root = workspace.root
+    repo = workspace.definition.default_repo if workspace.definition else SOLE_REPOSITORY
 
     def write_context() -> None:
         (root / area.path).mkdir(parents=True, exist_ok=True)
         replace_text(root / area.path / CONTEXT_FILE, context_text(root, area))
 
-    def change(path: str, write: Callable[[], object]) -> Change:
-        if not (root / path).exists():
-            return Change(path, "create", write)
-        return Change(path, "overwrite", write) if force else Change(path, "keep")
-
-    changes = [change(Path(area.path, CONTEXT_FILE).as_posix(), write_context)]
-    for task, mission in example_tasks(area) if examples else []:
-        changes.append(change(task.folder, partial(_write_example, root, task, mission)))
+    changes = [change_at(root, Path(area.path, CONTEXT_FILE).as_posix(), write_context, force)]
+    for task, mission in example_tasks(area, repo) if examples else []:
+        changes.append(change_at(root, task.folder, partial(_write_example, root, task, mission), force))
     return changes
 
 
@@ -169,15 +209,6 @@ def _write_example(root: Path, task: "Task", mission: str) -> None:
     write_task(root, task, mission)
 
 
-def _apply(changes: list[Change]) -> None:
-    # The config comes last, so that a run which fails leaves a project that `init` still takes as new.
-    for change in [*changes[1:], changes[0]]:
-        try:
-            change.write()
-        except OSError as error:
-            raise UserError(f"cannot write {change.path}: {error.strerror}") from None
-
-
 def _agent(config: "Config") -> str | None:
     from taskplane.agents.registry import choose_agent
 
@@ -187,10 +218,12 @@ def _agent(config: "Config") -> str | None:
         return None
 
 
-def _next_command(root: Path, examples: bool) -> str:
+def _next_command(workspace: Workspace, examples: bool) -> str:
     from taskplane.git.command import top_level
 
     command = (
         "`taskplane orch all` runs the examples" if examples else '`taskplane new "TITLE"` writes a task'
     )
-    return command if top_level(root) else f"`git init` and a first commit; then {command}"
+    if workspace.definition or top_level(workspace.root):
+        return command
+    return f"`git init` and a first commit; then {command}"

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from taskplane.packets.task import Step, Task
+from taskplane.roots import qualified
 from taskplane.settings.config import Area
 
 EXAMPLE_FILE = "taskplane-example.txt"
@@ -25,18 +26,13 @@ Write here what someone who picks up any of these tasks should know first.
 
 
 def context_text(root: Path, area: Area) -> str:
-    folders = [
-        *(root / area.path).glob("*"),
-        *(root / area.path).glob(
-            "archive/*",
-        ),
-    ]
+    folders = [*(root / area.path).glob("*"), *(root / area.path).glob("archive/*")]
     found = (re.match(rf"{area.prefix}-([0-9]+)", folder.name, re.IGNORECASE) for folder in folders)
     last = max((int(number[1]) for number in found if number), default=0)
     return _CONTEXT.format(path=area.path, next_id=f"{area.prefix}-{last + 1:03}")
 
 
-def example_tasks(area: Area) -> list[tuple[Task, str]]:
+def example_tasks(area: Area, repo: str) -> list[tuple[Task, str]]:
     """Each task with its mission. The second needs the work of the first, to show a dependency."""
     first = Task(
         id="EXAMPLE-001",
@@ -44,7 +40,8 @@ def example_tasks(area: Area) -> list[tuple[Task, str]]:
         folder=Path(area.path, "EXAMPLE-001-write-a-greeting").as_posix(),
         size="S",
         agent="shell",
-        file_scope=(EXAMPLE_FILE,),
+        repo=repo,
+        file_scope=(qualified(repo, EXAMPLE_FILE),),
         steps=(
             Step(
                 number=1,
@@ -60,8 +57,9 @@ def example_tasks(area: Area) -> list[tuple[Task, str]]:
         folder=Path(area.path, "EXAMPLE-002-answer-the-greeting").as_posix(),
         size="S",
         agent="shell",
+        repo=repo,
         dependencies=(first.id,),
-        file_scope=(EXAMPLE_FILE,),
+        file_scope=(qualified(repo, EXAMPLE_FILE),),
         steps=(
             Step(
                 number=1,

@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from taskplane.agents.registry import SHELL, check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
@@ -16,7 +16,8 @@ from taskplane.git.repository import Repository
 from taskplane.packets.task import Task
 from taskplane.roots import RepoRoot
 from taskplane.settings.config import Config
-from taskplane.settings.definition import unknown_repo
+from taskplane.settings.definition import Member, unknown_repo
+from taskplane.settings.discovery import git_folder
 from taskplane.settings.workspace import Workspace
 
 
@@ -36,9 +37,27 @@ def check_repository(workspace: Workspace, repo_id: str) -> str:
         raise UserError(f"cannot use {unknown_repo(repo_id, members)}", hint=f"list it in {workspace.file}")
     try:
         _check_top(member.root, f"correct its path in {workspace.file}")
+        _check_distinct(member, members)
+        if (branch := absent_default_branch(member)) and not Repository(member.root).current_branch():
+            raise UserError(
+                f"its HEAD is detached, and it has no branch {branch}, its default_branch",
+                hint=f"check a branch out, or correct {workspace.file}",
+            )
         return f"{repo_id}: {_check_usable(member.root)}"
     except UserError as error:
         raise UserError(f"repository {repo_id} ({member.listed_at}): {error}", hint=error.hint) from None
+
+
+def absent_default_branch(member: Member) -> str | None:
+    branch = member.default_branch
+    return branch if branch and not Repository(member.root).branch_tip(branch) else None
+
+
+def _check_distinct(member: Member, members: Mapping[str, Member]) -> None:
+    """Worktrees share their branches, so the batch's branch in one would be that of the other."""
+    for id, other in members.items():
+        if other is not member and git_folder(other.root) == git_folder(member.root):
+            raise UserError(f"it and {id} are worktrees of one repository", hint="list only one of them")
 
 
 def _check_top(root: RepoRoot, remedy: str) -> None:

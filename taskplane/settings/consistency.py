@@ -9,8 +9,7 @@ from taskplane.settings.config import Config
 from taskplane.settings.definition import Definition, unknown_repo
 from taskplane.settings.keys import AREAS, REPOS, Key, dotted
 from taskplane.settings.layer import Entry
-from taskplane.settings.layout import POINTER_FILE, WORKSPACE_FILE, has_config, shown_path
-from taskplane.settings.pointer import read_pointer
+from taskplane.settings.layout import WORKSPACE_FILE
 from taskplane.settings.workspace import Workspace
 
 Fault = tuple[Key, str]
@@ -42,24 +41,9 @@ def check_tasks_root(workspace: Workspace) -> None:
 
 def workspace_warnings(workspace: Workspace, entries: Mapping[Key, Entry]) -> list[Problem]:
     if workspace.definition:
-        return [*workspace.definition.warnings, *filter(None, [pointer_warning(workspace)])]
+        return [*workspace.definition.warnings, *filter(None, [workspace.pointer_warning()])]
     message = f"has no effect, since there is no .pi/{WORKSPACE_FILE}"
     return [entries[key].origin.problem(f"{dotted(key)} {message}") for key in _repo_keys(entries)]
-
-
-def pointer_warning(workspace: Workspace) -> Problem | None:
-    """Why the config is not read from where a pointer says."""
-    fallback, has_own = f"the config is read from {workspace.root / '.pi'}", has_config(workspace.root)
-    try:
-        if not (workspace.definition and (pointer := read_pointer(workspace.root))):
-            return None if has_own else Problem(f"there is no .pi/{POINTER_FILE}, so {fallback}")
-        target = pointer.target(workspace.definition)
-    except UserError as error:
-        return Problem(f"{error}; {fallback}")
-    if has_own and target != workspace.root and has_config(target):
-        shown = shown_path(workspace.root, target)
-        return Problem(f"the config in {shown} is not read, because the workspace has its own", pointer.name)
-    return None
 
 
 def _stray_areas(workspace: Workspace, config: Config) -> Iterator[Fault]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from taskplane.errors import UserError
 from taskplane.git.command import git, top_level
 from taskplane.roots import RepoRoot, WorkspaceRoot
-from taskplane.settings.layout import has_config
-from taskplane.settings.pointer import find_workspace_file
+from taskplane.settings.layout import find_workspace_file, has_config
 
 ROOT_VARIABLE = "TASKPLANE_WORKSPACE_ROOT"
 BACK_LINK = "taskplane-workspace"  # In the git folder of a member from which no walk upward finds it.
@@ -34,7 +33,7 @@ def find_root(start: Path) -> WorkspaceRoot:
 
 
 def link_back(member: RepoRoot, root: WorkspaceRoot) -> None:
-    if not member.is_relative_to(root) and (folder := _git_folder(member)):
+    if not member.is_relative_to(root) and (folder := git_folder(member)):
         with suppress(OSError):  # It is a convenience, and the repository may be read-only.
             (folder / BACK_LINK).write_bytes(os.fsencode(root) + b"\n")
 
@@ -49,12 +48,12 @@ def _named_by_variable() -> list[WorkspaceRoot]:
 
 
 def _workspaces(start: Path, top: RepoRoot) -> dict[Path, WorkspaceRoot]:
-    """By their files, the likeliest first. A file that a pointer leads to is that of the pointer's folder."""
+    """By their files, the likeliest first."""
     return {file: root for root in _candidates(start, top) if (file := find_workspace_file(root))}
 
 
 def _candidates(start: Path, top: RepoRoot) -> Iterator[WorkspaceRoot]:
-    folder = _git_folder(top)
+    folder = git_folder(top)
     if folder and _is_lane(top):  # A workspace file in a lane is only a copy.
         yield from _upward(top.parent)
         yield from _upward(folder.parent)
@@ -69,21 +68,21 @@ def _candidates(start: Path, top: RepoRoot) -> Iterator[WorkspaceRoot]:
 def _lists(root: WorkspaceRoot, file: Path, top: RepoRoot) -> bool:
     from taskplane.settings.workspace_file import read_definition  # Slow to import.
 
-    lane_of = _git_folder(top) if _is_lane(top) else None
+    lane_of = git_folder(top) if _is_lane(top) else None
     try:
         members = [member.root for member in read_definition(root, file).members.values()]
     except UserError:
         # A typo must not turn a member into a project of its own, nor stop the repositories beside it.
         checkout = lane_of.parent if lane_of else top
         return checkout == root or (file.is_file() and os.fsencode(checkout.name) in file.read_bytes())
-    return top in members or (lane_of is not None and lane_of in map(_git_folder, members))
+    return top in members or (lane_of is not None and lane_of in map(git_folder, members))
 
 
 def _is_lane(top: RepoRoot) -> bool:
     return ".worktrees" in top.parts and (top / ".git").is_file()
 
 
-def _git_folder(checkout: RepoRoot) -> Path | None:
+def git_folder(checkout: RepoRoot) -> Path | None:
     """The one that all its worktrees share."""
     if not (checkout / ".git").is_file():  # The usual case needs no process.
         return checkout / ".git" if (checkout / ".git").is_dir() else None

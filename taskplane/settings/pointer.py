@@ -8,8 +8,8 @@ from taskplane.errors import UserError
 from taskplane.files import read_text
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.definition import Definition, unknown_repo
-from taskplane.settings.documents import parse_json
-from taskplane.settings.layout import POINTER_FILE, WORKSPACE_FILE, find_file, shown_path
+from taskplane.settings.documents import json_text, parse_json
+from taskplane.settings.layout import POINTER_FILE, shown_path
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,21 @@ class Pointer:
     repo: str
     path: str  # From the root of that repository.
 
+    @property
+    def text(self) -> str:
+        return json_text({"config_repo": self.repo, "config_path": self.path})
+
     def target(self, definition: Definition) -> Path:
         if not (member := definition.members.get(self.repo)):
             raise UserError(f"{self.name}: config_repo is {unknown_repo(self.repo, definition.members)}")
         target = Path(os.path.realpath(member.root / self.path))
         if not target.is_relative_to(member.root):
             raise UserError(f"{self.name}: config_path must stay inside {self.repo}, but leads to {target}")
-        if not target.is_dir() and not member.awaits_clone:
-            raise UserError(f"{self.name}: it points to {target}, which is no folder")
         return target.parent if target.name == ".pi" else target  # Every config root's `.pi/` is searched.
 
 
 def read_pointer(root: WorkspaceRoot) -> Pointer | None:
-    if not (file := find_file(root, POINTER_FILE)):
+    if not (file := root / ".pi" / POINTER_FILE).is_file():
         return None
     name = shown_path(root, file)
     data = parse_json(read_text(file), name).data
@@ -45,21 +47,3 @@ def read_pointer(root: WorkspaceRoot) -> Pointer | None:
     if path.startswith("/") or ".." in PurePosixPath(path).parts:
         raise UserError(f"{name}: config_path must be relative and stay inside {repo}; found {path}")
     return Pointer(name, repo.lower(), path)
-
-
-def find_workspace_file(root: WorkspaceRoot) -> Path | None:
-    """The one in `.pi/`, or else the one that lies with the config."""
-    if os.path.lexists(own := root / ".pi" / WORKSPACE_FILE):
-        return own
-    try:
-        pointer = read_pointer(root)
-    except UserError:
-        return None  # Without a workspace, the pointer means nothing.
-    if not pointer:
-        return None
-    # Only the file itself knows the repository's folder, which need not be named as its ID is.
-    for folder in (root / pointer.repo, *sorted(root.glob("*/"))):
-        target = folder / pointer.path
-        if file := find_file(target.parent if target.name == ".pi" else target, WORKSPACE_FILE):
-            return file
-    return None

@@ -1,10 +1,12 @@
 """The config that a new project starts with."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
 from taskplane.errors import UserError
+from taskplane.roots import SOLE_REPOSITORY
 from taskplane.settings.agents import RoleSettings
 from taskplane.settings.config import (
     DEFAULT_AREA,
@@ -32,15 +34,18 @@ def starter_area(folder: str) -> Area:
 
 
 def starter_config(
-    area: Area, agent: str | None, test_commands: dict[str, str], *, installs: bool, full: bool
+    area: Area, agent: str | None, test_commands: Mapping[str, dict[str, str]], *, installs: bool, full: bool
 ) -> str:
-    """The text of the file: what is particular to the project, or with `full` every setting."""
+    """The text of the file: what is particular to the project, or with `full` every setting.
+
+    `test_commands` has those of each repository, by their names.
+    """
     saved = load_init_defaults()
     config = Config(
         default_agent=agent,
         task_runner=TaskRunner(
             task_areas={DEFAULT_AREA: area},
-            testing=Testing(commands=test_commands),
+            testing=Testing(commands=test_commands.get(SOLE_REPOSITORY, {})),
             worker=RoleSettings(model=saved.worker_model, thinking=saved.worker_thinking),
             reviewer=RoleSettings(model=saved.reviewer_model, thinking=saved.reviewer_thinking),
         ),
@@ -54,6 +59,11 @@ def starter_config(
         particular = config.task_runner.model_dump(mode="json", exclude_defaults=True)
         data["taskRunner"] = {"taskAreas": data["taskRunner"]["taskAreas"]} | particular
         data["orchestrator"] = config.orchestrator.model_dump(mode="json", exclude_defaults=True)
+    data["workspace"]["repos"] = {
+        repo: {"verify": list(commands.values())}
+        for repo, commands in test_commands.items()
+        if commands and repo != SOLE_REPOSITORY
+    }
     return json_text(_without_blanks(data))
 
 

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.errors import UserError
+from taskplane.errors import Problem, UserError
 from taskplane.git.command import top_level
 from taskplane.roots import SOLE_REPOSITORY, RepoRoot, WorkspaceRoot
 from taskplane.settings.definition import Definition
 from taskplane.settings.discovery import find_root, link_back
-from taskplane.settings.layout import has_config
+from taskplane.settings.layout import POINTER_FILE, find_workspace_file, has_config, shown_path
 from taskplane.settings.members import clone_missing
-from taskplane.settings.pointer import find_workspace_file, read_pointer
+from taskplane.settings.pointer import read_pointer
+
+_NO_REPOSITORY = "run `git init`, then commit; or, in a folder of repositories, `taskplane init`"
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,32 @@ class Workspace:
     @property
     def config_root(self) -> Path:
         """Where the config and `agents/` are. A faulty pointer is among the warnings of the settings."""
-        if self.definition and not has_config(self.root):
+        if not has_config(self.root):
             with suppress(UserError):
-                if pointer := read_pointer(self.root):
-                    return pointer.target(self.definition)
+                return self._pointed_to() or self.root
         return self.root
+
+    def pointer_warning(self) -> Problem | None:
+        """Why the config of a workspace is not read from where a pointer says."""
+        fallback, has_own = f"the config is read from {self.root / '.pi'}", has_config(self.root)
+        try:
+            target = self._pointed_to()
+        except UserError as error:
+            return Problem(f"{error}; {fallback}")
+        if not (target or has_own):
+            return Problem(f"there is no .pi/{POINTER_FILE}, so {fallback}")
+        if target and has_own and target != self.root and has_config(target):
+            shown = shown_path(self.root, target)
+            return Problem(f"the config in {shown} is not read, because the workspace has its own")
+        return None
+
+    def _pointed_to(self) -> Path | None:
+        if not (self.definition and (pointer := read_pointer(self.root))):
+            return None
+        target = pointer.target(self.definition)
+        if not target.is_dir() and not self.definition.members[pointer.repo].awaits_clone:
+            raise UserError(f"{pointer.name}: it points to {target}, which is no folder")
+        return target
 
     def prepare(self, say: Callable[[str], None]) -> None:
         """Clone each repository that is still only a URL, and let those elsewhere find their way here."""
@@ -78,7 +101,7 @@ class Workspace:
             return {id: member.root for id, member in self.definition.members.items()}
         top = top_level(self.root)
         if top is None:
-            raise UserError(f"{self.root} is not in a git repository", hint="run `git init`, then commit")
+            raise UserError(f"{self.root} is not in a git repository", hint=_NO_REPOSITORY)
         return {SOLE_REPOSITORY: top}
 
     @property

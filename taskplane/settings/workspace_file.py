@@ -14,10 +14,9 @@ from taskplane.settings.definition import Definition, Member, unknown_repo
 from taskplane.settings.keys import REPOS, ROUTING, TASKS_ROOT, WORKSPACE, Key, dotted
 from taskplane.settings.layer import Layer, Origin
 from taskplane.settings.layout import shown_path
+from taskplane.settings.survey import repo_id
 from taskplane.settings.yaml_documents import parse_yaml
-from taskplane.text import slug
 
-MAX_ID_LENGTH = 64
 _ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 
 
@@ -29,11 +28,6 @@ def read_definition(root: WorkspaceRoot, file: Path, text: str | None = None) ->
         return _Reader(Path(os.path.realpath(root)), name, layer).definition()
     except UserError as error:  # In full, since the command may have been run far from it.
         raise UserError(str(error), hint=f"correct {file}") from None
-
-
-def repo_id(name: str) -> str:
-    """The valid ID that is most like `name`."""
-    return slug(name, MAX_ID_LENGTH) or "repo"
 
 
 class _Reader:

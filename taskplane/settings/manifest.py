@@ -1,0 +1,56 @@
+"""`workspace.json`: committed beside the config, it gives a teammate's workspace the same IDs and routing."""
+
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from taskplane.errors import Problem, UserError
+from taskplane.files import read_text
+from taskplane.model import Model
+from taskplane.roots import WorkspaceRoot
+from taskplane.settings.definition import Definition
+from taskplane.settings.documents import json_text, parse_json
+from taskplane.settings.layout import shown_path
+
+
+class Repo(Model):
+    name: str
+    path: str
+    default_branch: str | None = None
+
+
+class Routing(Model):
+    tasks_root: str = ""
+    default_repo: str = ""
+    strict: bool = False
+
+
+class Manifest(Model):
+    repos: tuple[Repo, ...] = ()
+    routing: Routing = Routing()
+
+
+def read_manifest(root: WorkspaceRoot, file: Path) -> Manifest:
+    if not file.is_file():
+        return Manifest()
+    document = parse_json(read_text(file), shown_path(root, file))
+    try:
+        return Manifest.model_validate(document.data)
+    except ValidationError as invalid:
+        faults = {error["loc"]: error["msg"] for error in invalid.errors()}
+        raise UserError.of(
+            Problem(f"{'.'.join(map(str, place))}: {message}", document.file, document.lines.get(place))
+            for place, message in faults.items()
+        ) from None
+
+
+def manifest_text(root: WorkspaceRoot, definition: Definition) -> str:
+    repos = tuple(
+        Repo(name=id, path=os.path.relpath(member.root, root), default_branch=member.default_branch)
+        for id, member in definition.members.items()
+    )
+    routing = Routing(
+        tasks_root=definition.tasks_root, default_repo=definition.default_repo, strict=definition.strict
+    )
+    return json_text(Manifest(repos=repos, routing=routing).model_dump(mode="json", by_alias=False))
