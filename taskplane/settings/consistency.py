@@ -34,7 +34,8 @@ def check_tasks_root(workspace: Workspace) -> None:
             hint=f"clone the repository there, or correct its path in {workspace.file}",
         )
     raise UserError(
-        f"routing.tasks_root is {definition.tasks_root}, and there is no such folder in {workspace.root}",
+        f"{definition.tasks_root_at}: routing.tasks_root is {definition.tasks_root}, "
+        f"and there is no such folder in {workspace.root}",
         hint=f"create it with `taskplane init`, or correct {workspace.file}",
     )
 

@@ -29,6 +29,7 @@ class Definition:
     default_repo: str
     packet_repo: str
     strict: bool
+    tasks_root_at: str = ""  # The file and line, for messages.
     warnings: tuple[Problem, ...] = ()
 
 

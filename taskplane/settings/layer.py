@@ -99,8 +99,8 @@ class Layer:
                 settings = {name: item for name, item in area.items() if name not in ("name", "id")}
                 self._read(settings, (*key, area_name(area)), slot.children[ANY_NAME], (*place, index), False)
         elif isinstance(value, dict | None):
-            if not slot.inert:  # Noted, so that a key which is missing from it has a line to point to.
-                self._add(key, Entry({}, origin, place, None, aliased))
+            # Noted, so that a key which is missing from it has a line to point to.
+            self._add(key, Entry({}, origin, place, None, aliased))
             for name, item in (value or {}).items():
                 self._read_child(name, item, key, slot, (*place, name), aliased)
         else:

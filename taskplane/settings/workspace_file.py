@@ -55,7 +55,8 @@ class _Reader:
             warnings.append(Problem(message, self._name))
         tasks_root = self._tasks_root(tasks_root, members, packet)
         self._stop_at_errors()
-        return Definition(members, tasks_root, default, packet, strict, tuple(warnings))
+        place = str(self._origin(TASKS_ROOT))
+        return Definition(members, tasks_root, default, packet, strict, place, tuple(warnings))
 
     @property
     def _ids(self) -> list[str]:

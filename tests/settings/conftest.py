@@ -76,6 +76,67 @@ class Project:
         return Result(ended.value.code or 0, *self.capsys.readouterr())
 
 
+WORKSPACE_FILE = """\
+repos:
+  plans:
+    path: plans
+  api:
+    path: api
+  web:
+    path: web
+routing:
+  tasks_root: plans/tasks
+  default_repo: api
+  task_packet_repo: plans
+"""
+
+
+class Folder(Project):
+    """A folder that is no repository, but may hold some."""
+
+    def repository(self, name, files=None, branch="main"):
+        for path, content in {"README": "", **(files or {})}.items():
+            self.write(f"{name}/{path}", content)
+        self.git("-C", name, "init", "-b", branch)
+        self.commit(name)
+        return (self.root / name).resolve()
+
+    def commit(self, name):
+        self.git("-C", name, "add", "-A")
+        self.git("-C", name, "commit", "-m", "Change")
+
+    def define(self, old="", new=""):
+        """Write the usual workspace file, with `new` in place of `old`."""
+        assert old in WORKSPACE_FILE
+        return self.write(".pi/taskplane-workspace.yaml", WORKSPACE_FILE.replace(old, new))
+
+    def point(self, repo="plans", path=".taskplane"):
+        self.write(".pi/taskplane-pointer.json", {"config_repo": repo, "config_path": path})
+
+    @property
+    def definition(self):
+        return Workspace(self.root).definition
+
+
+@pytest.fixture
+def folder(project):
+    shutil.rmtree(project.root / ".git")
+    (Path.home() / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    project.install("tmux", "tmux 3.4")
+    project.prefer({"defaultAgent": "shell"})
+    return Folder(**vars(project))
+
+
+@pytest.fixture
+def workspace(folder):
+    """Three repositories, of which `plans` holds the task folders. It has no config and no pointer."""
+    folder.repository("plans", {"tasks/CONTEXT.md": ""})
+    folder.repository("api")
+    folder.repository("web")
+    folder.define()
+    return folder
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch, capsys):
     root, home, programs = (tmp_path.resolve() / name for name in ("project", "own-home", "programs"))

@@ -27,6 +27,14 @@ def test_the_orchestrator_example_shows_the_defaults(project):
     assert project.load().config.orchestrator == Orchestrator()
 
 
+def test_the_workspace_example_loads_with_no_warning(workspace):
+    workspace.write(".pi/taskplane-workspace.yaml", (EXAMPLES / "taskplane-workspace.yaml").read_text())
+    workspace.configure({})
+
+    assert workspace.warnings() == []
+    assert workspace.load().config.of_repo("web").needs == ("api",)
+
+
 def test_the_schema_is_current(project):
     published = (EXAMPLES / "taskplane-config.schema.json").read_text()
 
