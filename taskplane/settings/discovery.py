@@ -8,7 +8,8 @@ from pathlib import Path
 from taskplane.errors import UserError
 from taskplane.git.command import git, top_level
 from taskplane.roots import RepoRoot, WorkspaceRoot
-from taskplane.settings.layout import find_workspace_file, has_config
+from taskplane.settings.layout import has_config
+from taskplane.settings.pointer import find_workspace_file
 
 ROOT_VARIABLE = "TASKPLANE_WORKSPACE_ROOT"
 BACK_LINK = "taskplane-workspace"  # In the git folder of a member from which no walk upward finds it.
@@ -48,7 +49,7 @@ def _named_by_variable() -> list[WorkspaceRoot]:
 
 
 def _workspaces(start: Path, top: RepoRoot) -> dict[Path, WorkspaceRoot]:
-    """By their files, the likeliest first."""
+    """By their files, the likeliest first. A file that a pointer leads to is that of the pointer's folder."""
     return {file: root for root in _candidates(start, top) if (file := find_workspace_file(root))}
 
 

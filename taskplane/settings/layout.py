@@ -1,6 +1,5 @@
 """The names of the files that mark a project, and where they are looked for."""
 
-import os
 from pathlib import Path
 
 CONFIG_FILE = "taskplane-config.json"
@@ -20,11 +19,6 @@ def find_file(folder: Path, *names: str) -> Path | None:
 
 def has_config(folder: Path) -> bool:
     return find_file(folder, CONFIG_FILE, RUNNER_YAML, ORCHESTRATOR_YAML) is not None
-
-
-def find_workspace_file(folder: Path) -> Path | None:
-    # A broken link counts, so that it is reported.
-    return file if os.path.lexists(file := folder / ".pi" / WORKSPACE_FILE) else None
 
 
 def shown_path(root: Path, path: Path) -> str:

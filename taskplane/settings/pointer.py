@@ -9,7 +9,7 @@ from taskplane.files import read_text
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.definition import Definition, unknown_repo
 from taskplane.settings.documents import json_text, parse_json
-from taskplane.settings.layout import POINTER_FILE, shown_path
+from taskplane.settings.layout import POINTER_FILE, WORKSPACE_FILE, find_file, shown_path
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Pointer:
         target = Path(os.path.realpath(member.root / self.path))
         if not target.is_relative_to(member.root):
             raise UserError(f"{self.name}: config_path must stay inside {self.repo}, but leads to {target}")
-        return target.parent if target.name == ".pi" else target  # Every config root's `.pi/` is searched.
+        return _config_root(target)
 
 
 def read_pointer(root: WorkspaceRoot) -> Pointer | None:
-    if not (file := root / ".pi" / POINTER_FILE).is_file():
+    if not (file := find_file(root, POINTER_FILE)):
         return None
     name = shown_path(root, file)
     data = parse_json(read_text(file), name).data
@@ -47,3 +47,23 @@ def read_pointer(root: WorkspaceRoot) -> Pointer | None:
     if path.startswith("/") or ".." in PurePosixPath(path).parts:
         raise UserError(f"{name}: config_path must be relative and stay inside {repo}; found {path}")
     return Pointer(name, repo.lower(), path)
+
+
+def find_workspace_file(root: WorkspaceRoot) -> Path | None:
+    """The one in `.pi/`, or else the one that lies with the config."""
+    if os.path.lexists(own := root / ".pi" / WORKSPACE_FILE):  # A broken link counts, so that it is reported.
+        return own
+    try:
+        pointer = read_pointer(root)
+    except UserError:
+        return None  # Without a workspace, the pointer means nothing.
+    if not pointer:
+        return None
+    # Only the file itself knows the repository's folder, which need not be named as its ID is.
+    folders = (root / pointer.repo, *sorted(root.glob("*/")))
+    files = (find_file(_config_root(folder / pointer.path), WORKSPACE_FILE) for folder in folders)
+    return next(filter(None, files), None)
+
+
+def _config_root(folder: Path) -> Path:
+    return folder.parent if folder.name == ".pi" else folder  # Every config root's `.pi/` is searched.

@@ -11,9 +11,9 @@ from taskplane.git.command import top_level
 from taskplane.roots import SOLE_REPOSITORY, RepoRoot, WorkspaceRoot
 from taskplane.settings.definition import Definition
 from taskplane.settings.discovery import find_root, link_back
-from taskplane.settings.layout import POINTER_FILE, find_workspace_file, has_config, shown_path
+from taskplane.settings.layout import POINTER_FILE, has_config, shown_path
 from taskplane.settings.members import clone_missing
-from taskplane.settings.pointer import read_pointer
+from taskplane.settings.pointer import find_workspace_file, read_pointer
 
 _NO_REPOSITORY = "run `git init`, then commit; or, in a folder of repositories, `taskplane init`"
 

@@ -156,6 +156,23 @@ def test_a_missing_packet_repository_is_named(workspace):
     assert "repository plans (.pi/taskplane-workspace.yaml:2): there is no folder" in workspace.error()
 
 
+@pytest.mark.parametrize("pointer", ["taskplane-pointer.json", ".pi/taskplane-pointer.json"])
+@pytest.mark.parametrize("path", [".pi", ".taskplane"])
+def test_the_workspace_file_may_lie_with_the_config(workspace, pointer, path):
+    workspace.write(pointer, {"config_repo": "plans", "config_path": path})
+    workspace.write(
+        f"plans/{path}/taskplane-config.json", {"orchestrator": {"orchestrator": {"maxLanes": 7}}}
+    )
+    workspace.define().rename(workspace.root / "plans" / path / "taskplane-workspace.yaml")
+
+    assert {Workspace.find(workspace.root / start).root for start in (".", "api", "plans/tasks")} == {
+        workspace.root
+    }
+    assert list(workspace.definition.members) == ["plans", "api", "web"]
+    assert workspace.load().config.orchestrator.orchestrator.max_lanes == 7
+    assert workspace.warnings() == []
+
+
 def test_doctor_reports_a_faulty_file_and_a_missing_pointer(workspace):
     assert checks(workspace, "pointer")[0]["status"] == "warning"
 
