@@ -13,7 +13,7 @@ from taskplane.settings.definition import Definition, unknown_repo
 from taskplane.settings.keys import AREAS
 from taskplane.settings.layout import MANIFEST_FILE, POINTER_FILE, SHARED_FOLDER, WORKSPACE_FILE, has_config
 from taskplane.settings.manifest import Manifest, read_manifest
-from taskplane.settings.pointer import Pointer, read_pointer
+from taskplane.settings.pointer import Pointer, find_workspace_file, read_pointer
 from taskplane.settings.sources import project_sources
 from taskplane.settings.starter import starter_area
 from taskplane.settings.survey import default_branch, repo_id, repositories_in, task_area
@@ -37,7 +37,7 @@ class Draft(Workspace):
 
     @cached_property
     def file(self) -> Path:
-        return self.root / ".pi" / WORKSPACE_FILE
+        return find_workspace_file(self.root) or self.root / ".pi" / WORKSPACE_FILE
 
     @cached_property
     def definition(self) -> Definition:
