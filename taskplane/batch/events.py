@@ -9,7 +9,7 @@ from taskplane.batch.checks import CheckResult
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
-from taskplane.packets.task import Step, Task
+from taskplane.packets.task import Step, StepKey, Task
 from taskplane.roots import SOLE_REPOSITORY
 from taskplane.settings.config import Config, Schedule
 from taskplane_supervisor.autonomy import Autonomy, Tier
@@ -342,6 +342,13 @@ class CallEnded(CallFigures):
     trace: Trace | None  # None if the agent did nothing that a later call could go on from.
 
 
+class TurnBegan(Report):
+    """The worker is about to be called. What it ticks of the `later` steps is out of turn."""
+
+    type: Literal["turn_began"] = "turn_began"
+    later: tuple[StepKey, ...]
+
+
 class TurnEnded(Report):
     """The worker has ended a call properly, so its ticked boxes can be believed."""
 
@@ -408,7 +415,7 @@ class BranchesMoved(BaseEvent):
     # The tasks of which git knows better than the journal.
     landed: tuple[str, ...] = ()
     unlanded: dict[str, str] = Field(default_factory=dict)  # With a repository in which that is so.
-    reverted: dict[str, str] = Field(default_factory=dict)
+    reverted: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # With every such repository.
 
 
 class WorkSaved(TaskEvent):
@@ -507,6 +514,7 @@ LaneReport = (
     | CallStarted
     | CallProgressed
     | CallEnded
+    | TurnBegan
     | TurnEnded
     | SegmentRequested
     | AdviceGiven

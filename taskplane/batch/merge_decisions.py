@@ -77,7 +77,7 @@ def _judgement(batch: Batch, level: int) -> Judgement | None:
 
 def _gap(batch: Batch, task_id: str) -> str:
     """Where other repositories' checks say nothing of the task."""
-    repos = unchecked(batch.used_config, batch.tasks[task_id].task.repos) if batch.checks else []
+    repos = unchecked(batch.used_config, batch.code_repos(task_id)) if batch.checks else []
     return f"no check is set{in_repo(listed(repos))}" if repos else ""
 
 
@@ -137,9 +137,9 @@ def _believe_git(batch: Batch, moved: e.BranchesMoved) -> Iterator[e.Event]:
         if batch.tasks[id].stage == "succeeded":
             evidence = f"had landed, but is no longer on {branch}{in_repo(repo)}"
             yield from treat(batch, _in_queue(id, "unlanded", evidence))
-    for id, repo in moved.reverted.items():
+    for id, repos in moved.reverted.items():
         if batch.tasks[id].stage == "succeeded":
-            evidence = f"had landed, but is reverted on {branch}{in_repo(repo)}"
+            evidence = f"had landed, but is reverted on {branch}{in_repo(listed(repos))}"
             yield from treat(batch, _in_queue(id, "reverted", evidence))
 
 

@@ -1,11 +1,27 @@
 """Which repositories a change involves, and which checks it must pass in each."""
 
+import posixpath
 from collections.abc import Collection, Iterable
 
 from taskplane.batch.events import Placement
+from taskplane.batch.scopes import is_prose
+from taskplane.errors import UserError
+from taskplane.packets.task import Task
 from taskplane.settings.config import Config, RepoSettings
+from taskplane.text import listed
 
 Checks = dict[str, tuple[str, ...]]  # The commands of each repository that has any.
+
+
+def code_repos(task: Task, placement: Placement) -> tuple[str, ...]:
+    """Those of its segments; and that of its folder, if its scope names more there than tasks and prose."""
+    home, area = placement.repo, posixpath.dirname(placement.folder_of(task))
+    for entry in task.file_scope if home not in task.repos else ():
+        for prefix in (f"{home}/", f"{placement.roots[home]}/"):
+            path = entry.removeprefix(prefix)
+            if path != entry and not is_prose(path) and not path.startswith(f"{area}/"):
+                return (*task.repos, home)
+    return task.repos
 
 
 def with_needs(config: Config, repos: Iterable[str]) -> list[str]:
@@ -21,6 +37,14 @@ def with_needs(config: Config, repos: Iterable[str]) -> list[str]:
     for repo in repos:
         visit(repo, ())
     return list(order)
+
+
+def check_needs(config: Config, placement: Placement) -> None:
+    if new := {*with_needs(config, placement.roots)} - {*placement.roots}:
+        raise UserError(
+            f"{listed(sorted(new))} joined the workspace after the batch began",
+            hint="take it out of `needs` until the batch is integrated",
+        )
 
 
 def as_used(config: Config, placement: Placement, worked_in: Collection[str]) -> Config:

@@ -28,6 +28,10 @@ def source_files(task: Task) -> frozenset[str]:
     )
 
 
+def is_prose(path: str) -> bool:
+    return _PROSE.search(path) is not None
+
+
 def _readings(task: Task, entry: str) -> list[str]:
     """In a workspace, an entry starts with a repository's ID, or may lie in any of the task's."""
     if entry.partition("/")[0] in task.repos:

@@ -7,7 +7,7 @@ from taskplane.batch.checks import Results, repos_of
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.queue import MergeQueue
-from taskplane.batch.repos import Checks, as_used, checks_for
+from taskplane.batch.repos import Checks, as_used, checks_for, code_repos
 from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
 from taskplane.settings.config import Config, Schedule
@@ -97,12 +97,15 @@ class Batch:
 
     @property
     def worked_in(self) -> set[str]:
-        return {repo for state in self.tasks.values() for repo in state.task.repos}
+        return {repo for id in self.tasks for repo in self.code_repos(id)}
+
+    def code_repos(self, task_id: str) -> tuple[str, ...]:
+        return code_repos(self.tasks[task_id].task, self.start.placement)
 
     def checks_up_to(self, level: int) -> Checks:
         """What the stack must pass to land up to that level."""
-        tasks = (self.tasks[each.task_id].task for each in self.queue.stack[: level + 1])
-        return checks_for(self.used_config, self.start.placement, {repo for t in tasks for repo in t.repos})
+        repos = {repo for each in self.queue.stack[: level + 1] for repo in self.code_repos(each.task_id)}
+        return checks_for(self.used_config, self.start.placement, repos)
 
     def dependencies(self, state: TaskState) -> list[TaskState]:
         return [self.tasks[id] for id in state.task.dependencies if id in self.tasks]
@@ -191,6 +194,8 @@ class Batch:
             case e.BranchesMoved():
                 self.tips = event.tips
                 self.withdrawn |= {id: self.tasks[id].work for id in (*event.unlanded, *event.reverted)}
+                for id, repos in event.reverted.items():
+                    self.tasks[id].lost += repos
             case e.BaselineChecked():
                 self.base_check = event
             case e.StackBuilt():

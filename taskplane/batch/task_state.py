@@ -7,7 +7,7 @@ from typing import Literal
 from taskplane.batch import events as e
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
-from taskplane.packets.task import Segment, Task
+from taskplane.packets.task import Segment, StepKey, Task
 
 Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")
@@ -67,6 +67,7 @@ class TaskState:
     revision: e.Revision | None = None
     fresh: bool = False  # It leaves the saved work aside.
     lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
+    not_due: tuple[StepKey, ...] = ()  # In the worker's latest call, which may have been cut short.
     wanted_segment: e.SegmentRequested | None = None
 
     work: e.Commits = field(default_factory=dict)
@@ -155,7 +156,8 @@ class TaskState:
         if chosen.remedy == "add-segment" and (wanted := self.wanted_segment):
             self.task = self.task.with_step(wanted.step, wanted.position)
             self.wanted_segment, self.crash = None, ""
-        self.owes_call |= chosen.symptom == "reverted"
+        if chosen.symptom == "reverted":
+            self.owes_call, self.crash, self.trace = True, f"the task {chosen.evidence}", None
         if chosen.symptom in ("review_deadlock", "rejected"):
             self.reviews = [review if review.passed else _void(review) for review in self.reviews]
 
@@ -167,6 +169,8 @@ class TaskState:
                 self.waiting = None
                 self.calls.append(CallState(report))
                 self.owes_call |= report.role == "worker"
+            case e.TurnBegan():
+                self.not_due = report.later
             case e.TurnEnded():
                 self.owes_call = False
             case e.SegmentRequested():

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from taskplane.model import Model
+from taskplane.packets.task import StepKey
 from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane_supervisor.remedies import AgentsRemedy
 
@@ -43,7 +44,7 @@ class Review(Model):
     void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
 
     @property
-    def step_key(self) -> tuple[int, str] | None:
+    def step_key(self) -> StepKey | None:
         return None if self.step is None else (self.step, self.repo)
 
     @property

@@ -114,6 +114,7 @@ class Attempts:
             known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
             lost=state.lost,
+            not_due=state.not_due,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],
             revision=state.revision,

@@ -110,9 +110,9 @@ def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
                 f"{id} had landed, but is no longer on {branch}{in_repo(repo)}",
                 "it is merged again, or asked about",
             )
-        for id, repo in moved.reverted.items():
+        for id, repos in moved.reverted.items():
             yield Mismatch(
-                f"{id} had landed, but is reverted on {branch}{in_repo(repo)}", "it counts as failed"
+                f"{id} had landed, but is reverted on {branch}{in_repo(listed(repos))}", "it counts as failed"
             )
 
 

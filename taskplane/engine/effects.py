@@ -155,21 +155,19 @@ class Effects:
                 await step()
             except (UserError, OSError) as error:
                 leftovers.append(describe(error))
-        leftovers += await to_thread.run_sync(self._strays, lanes)
+        for repo in self._layout.repositories:
+            # Nothing may keep a batch from resting, not even a repository that is gone.
+            with suppress(UserError, OSError):
+                leftovers += await to_thread.run_sync(self._strays, repo, lanes)
         self._layout.remove_empty_folders()
         return e.BatchRested(phase=phase, leftovers=tuple(leftovers))
 
-    def _strays(self, lanes: list[int]) -> list[str]:
-        found = []
-        for id, repository in self._layout.repositories.items():
-            stems = tuple(f"{self._layout.names.strays(lane)}-" for lane in lanes)
-            found += [
-                f"changes found in a lane are on {name}{in_repo(id)}"
-                for name in repository.branches("saved/")
-                if name.startswith(stems)
-            ]
-            found += [
-                f"files that git could not commit are in {path}"
-                for path in self._layout.worktree_folder(id).glob("unsaved-*")
-            ]
-        return found
+    def _strays(self, repo: str, lanes: list[int]) -> list[str]:
+        layout = self._layout
+        stems = tuple(f"{layout.names.strays(lane)}-" for lane in lanes)
+        branches = [name for name in layout.repositories[repo].branches("saved/") if name.startswith(stems)]
+        folders = layout.worktree_folder(repo).glob("unsaved-*")
+        return [
+            *(f"changes found in a lane are on {name}{in_repo(repo)}" for name in branches),
+            *(f"files that git could not commit are in {path}" for path in folders),
+        ]

@@ -12,6 +12,7 @@ from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
 from taskplane.merging.branches import finished_on
+from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.merging.staging import find_origins, locate, stage_tasks
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.roots import in_repo, labelled, shown_id
@@ -61,10 +62,18 @@ def check_base(workspace: Workspace, base: str, backlog: Sequence[Task], tasks: 
     """A dependency that was finished on the operator's branch must be finished in `base` too."""
     needed = {id for task in tasks for id in task.dependencies} - {task.id for task in tasks}
     others = [task for task in backlog if task.id in needed]
-    if absent := sorted(set(done_in(workspace, "HEAD", others)) - set(done_in(workspace, base, others))):
-        raise UserError(
-            f"{base} lacks the work of {listed(absent)}, which these tasks need", hint="choose a later --base"
-        )
+    for repo, origin in find_origins(workspace, base).items():
+        if repo == workspace.packet_repo:
+            absent = {*done_in(workspace, "HEAD", others)} - {*done_in(workspace, base, others)}
+        else:
+            merges = Repository(workspace.repositories()[repo]).trailers
+            absent = needed & {*merges(TASK_TRAILER, f"{origin.base_commit}..HEAD")}
+            absent -= {*merges(TASK_TRAILER, f"HEAD..{origin.base_commit}")}
+        if absent:
+            raise UserError(
+                f"{base}{in_repo(repo)} lacks the work of {listed(sorted(absent))}, which these tasks need",
+                hint="choose a later --base",
+            )
 
 
 def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:

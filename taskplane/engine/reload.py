@@ -1,7 +1,7 @@
 """Whether a batch takes up the config as it is now."""
 
 from taskplane.batch import events as e
-from taskplane.batch.repos import with_needs
+from taskplane.batch.repos import check_needs
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.engine.preflight import check_agents
@@ -10,7 +10,6 @@ from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.workspace import Workspace
-from taskplane.text import listed
 
 
 def config_news(workspace: Workspace, batch: Batch, *, deliberate: bool = False) -> e.Event | None:
@@ -43,8 +42,7 @@ def _usable_settings(workspace: Workspace, batch: Batch) -> Settings:
     settings = load_settings(workspace)
     if batch.start.has_config_file and not settings.has_file:
         raise UserError("the config file is gone or empty")
-    if new := {*with_needs(settings.config, batch.start.origins)} - {*batch.start.origins}:
-        raise UserError(f"{listed(sorted(new))} joined the workspace after the batch began")
+    check_needs(settings.config, batch.start.placement)
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
     check_agents(workspace, settings.config, open_tasks, batch.start.overrides.agent)
     return settings

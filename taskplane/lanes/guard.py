@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from taskplane.batch.repos import code_repos
+from taskplane.batch.scopes import is_prose
 from taskplane.files import read_text
 from taskplane.git.changes import is_exactly, take_from
 from taskplane.git.strays import expect_work
@@ -127,7 +129,9 @@ def _outside_segments(job: Job, paths: Iterable[str], areas: Iterable[PurePosixP
         for path in beyond_folder(job, paths)
         if path.startswith(qualified(home, "")) and not any(map(PurePosixPath(path).is_relative_to, allowed))
     ]
-    return {*found} - covered(job, job.task.file_scope, found) if found else set()
+    is_checked = home in code_repos(job.task, job.placement)
+    in_scope = covered(job, job.task.file_scope, found) if found else set()
+    return {*found} - {path for path in in_scope if is_checked or is_prose(path)}
 
 
 def _files(folder: Path) -> dict[Path, bytes]:

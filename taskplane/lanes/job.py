@@ -8,7 +8,7 @@ from taskplane.batch.orders import Orders
 from taskplane.batch.repos import with_needs
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
-from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
+from taskplane.packets.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, StepKey, Task
 from taskplane.roots import qualified
 from taskplane.settings.agents import Standards
 from taskplane.settings.config import Area, Config
@@ -34,6 +34,7 @@ class Job(Model):
     spent_usd: float = 0
     crash: str = ""
     lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
+    not_due: tuple[StepKey, ...] = ()  # The steps that no worker was asked for yet.
     trace: Trace | None = None
     reviews: tuple[Review, ...] = ()
     owes_call: bool = True  # Even if every box is ticked.

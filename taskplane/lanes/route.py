@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from taskplane.batch.events import Commits
 from taskplane.batch.verdicts import Review, ReviewKind
-from taskplane.packets.task import Step, Task
+from taskplane.packets.task import Step, StepKey, Task
 
 _AFTER_A_STEP: tuple[ReviewKind, ...] = ("code", "test")
 _PREFLIGHT = re.compile(r"pre-? ?flight", re.IGNORECASE)
@@ -22,7 +22,7 @@ class Gate:
         return self.step.number if self.step else None
 
     @property
-    def step_key(self) -> tuple[int, str] | None:
+    def step_key(self) -> StepKey | None:
         return self.step.key if self.step else None
 
     def rounds(self, reviews: Sequence[Review]) -> list[Review]:

@@ -17,17 +17,23 @@ _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 def undo_wipe(worktree: Worktree, job: Job, repo: str) -> bool:
     """Whether it was emptied. The files are put back."""
-    return _undo_at_home(worktree, job) if repo == job.placement.repo else _undo_elsewhere(worktree)
+    if repo == job.placement.repo:
+        return _undo_at_home(worktree, job)
+    return _undo_elsewhere(worktree, was_warned=repo in job.lost)
 
 
-def _undo_elsewhere(worktree: Worktree) -> bool:
-    """Whether files went with git's link, or several with every other visible one."""
+def _undo_elsewhere(worktree: Worktree, *, was_warned: bool) -> bool:
+    """Whether files went with git's link, or several with every other visible one that git tracks."""
     if worktree.exists() and len(_deleted(worktree)) < 2:
         return False
     _await_stillness(worktree)
     has_link = (worktree.path / ".git").exists()
     worktree.repair()
-    if not _deleted(worktree) or (has_link and any(worktree.path.glob("[!.]*"))):
+    deleted = {*_deleted(worktree)}
+    survives = any(not path.startswith(".") for path in {*worktree.git("ls-files", "-z").fields} - deleted)
+    # A task may replace every file, and shows that by doing it again.
+    is_replaced = was_warned and any(worktree.path.glob("[!.]*"))
+    if not deleted or (has_link and (survives or is_replaced)):
         return False
     worktree.put_back("HEAD")
     return True

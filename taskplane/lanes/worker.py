@@ -1,10 +1,10 @@
 """A worker's attempt: calls and reviews in turn, until every box is ticked and every gate is passed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
-from taskplane.batch.events import SegmentRequested, TurnEnded
+from taskplane.batch.events import SegmentRequested, TurnBegan, TurnEnded
 from taskplane.batch.verdicts import Review
 from taskplane.files import read_text
 from taskplane.lanes.bench import Bench, Setback
@@ -21,7 +21,7 @@ from taskplane.lanes.segments import wanted_segment
 from taskplane.lanes.status_file import StatusFile
 from taskplane.lanes.tree import Tree
 from taskplane.packets.status import read_progress
-from taskplane.packets.task import PROMPT_FILE, STATUS_FILE, WRAP_UP_FILE, Step
+from taskplane.packets.task import PROMPT_FILE, STATUS_FILE, WRAP_UP_FILE, Step, StepKey
 from taskplane.roots import in_repo, unqualified
 from taskplane.text import listed
 
@@ -103,6 +103,7 @@ class Attempt:
         if not job.saved and not status.progress().unfinished:
             outdated = job.task.steps  # Ticked before any work, as in a copy of a finished task.
         status.reopen([*outdated, *self._unproven_steps()])
+        self._reopen_if_ticked(job.not_due)
         status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
         if job.rejection:
             bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
@@ -113,10 +114,16 @@ class Attempt:
     def _unproven_steps(self) -> list[Step]:
         """Boxes in one repository can outlive the work in another."""
         job = self._job
-        gone = {repo for repo in job.repos if repo in job.lost or repo not in job.saved} - {
-            job.placement.repo
-        }
+        gone = {repo for repo in job.repos if repo in job.lost or repo not in job.saved}
+        gone.discard(job.placement.repo)
         return [step for step in job.task.steps if job.saved and step.repo in gone]
+
+    def _reopen_if_ticked(self, later: Collection[StepKey]) -> None:
+        """A step that is ticked out of turn would slip past its segment, or the review of its plan."""
+        unfinished = self._status.progress().unfinished if later else ()
+        self._status.reopen(
+            [step for step in self._task.steps if step.key in later and step not in unfinished]
+        )
 
     def _route(self) -> Route:
         task, done_before = self._task, set[Step]()
@@ -145,16 +152,16 @@ class Attempt:
             f"Call {iteration} of {self._job.seats[WORKER.name].agent.name}, "
             f"from {steps[0].heading}{in_repo(steps[0].repo)}"
         )
+        asked = () if planning else steps
+        later = [step.key for step in before if step not in asked]
+        bench.report(TurnBegan, later=later)
         with self._guard.records():
             result = self._caller.call(
                 self._brief(steps, gate, planning, bare=not before and self._is_bare_claim(None))
             )
         status.log(f"Worker iter {iteration}", f"{_summary(result)}, tools: {result.tool_calls}")
         self._trace, self._problems = result.trace or self._trace, []
-        # A step that is ticked out of turn would slip past the review of its plan.
-        asked = () if planning else steps
-        early = [step for step in self._task.steps if step in before and step not in asked]
-        status.reopen([step for step in early if step not in status.progress().unfinished])
+        self._reopen_if_ticked(later)
         if status.keep_boxes(boxes, asked):
             bench.remark("undone", "the worker deleted unticked boxes from STATUS.md, which are put back")
             self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
@@ -232,6 +239,8 @@ class Attempt:
         self._no_change = answer.no_change or self._no_change
         for note in answer.notes:
             self._status.add_discovery(note.text, note.kind)
+        if answer.segment and answer.segment_work and not wanted:  # A step ahead works there, and reads this.
+            self._status.add_discovery(answer.segment_work, f"to do in {answer.segment}")
         if answer.question:
             raise Setback("question", f"its worker asks: {answer.question}")
         if wanted:

@@ -48,35 +48,33 @@ class Audit:
         history = self._history(placement.repo, tip)
         merged, present = set(repository.trailers(TASK_TRAILER, history)), self._marked_done(tip)
         succeeded = [id for id, state in batch.tasks.items() if state.stage == "succeeded"]
-        unlanded, reverted = self._missing_code(tips, present)
-        for id in succeeded:
-            if id in present:
-                continue
+        unlanded, reverted = self._missing_code(tips, present | {*succeeded})
+        holds = self._merges(placement.repo, tip)
+        for id in (id for id in succeeded if id not in present):
             if not repository.contains(tip, batch.tasks[id].work.get(placement.repo, tip)):
                 unlanded.setdefault(id, placement.repo)
-            elif self._is_reverted(batch.tasks[id].task, history):
-                reverted.setdefault(id, placement.repo)
+            elif holds.get(id) is False or self._is_undone_by_hand(batch.tasks[id].task, history):
+                reverted.setdefault(id, []).append(placement.repo)
         whole = (merged & present) - {*succeeded, *unlanded, *reverted}
         return e.BranchesMoved(
             tips=tips,
             landed=tuple(id for id in batch.tasks if id in whole),
             unlanded={id: unlanded[id] for id in succeeded if id in unlanded and id not in reverted},
-            reverted={id: reverted[id] for id in succeeded if id in reverted},
+            reverted={id: tuple(reverted[id]) for id in succeeded if id in reverted},
         )
 
     def split_tasks(self) -> list[str]:
-        """Those that someone took off the branch in some of their repositories only."""
+        """Those that are on the branch in some of their repositories only."""
         batch, tips, home = self._batch, self._tips(), self._batch.start.placement.repo
         if not batch.start.placement.is_workspace:
             return []
         moved = self.moved() or e.BranchesMoved(tips=tips)
-        taken_off = {id for id in batch.withdrawn if batch.tasks[id].stage != "succeeded"}
-        if not (taken_off := taken_off | {*moved.unlanded, *moved.reverted}):
-            return []
-        present = self._marked_done(tips[home])
+        taken_off = {*moved.unlanded, *moved.reverted}
+        whole = {id for id, state in batch.tasks.items() if state.stage == "succeeded"} - taken_off
+        present = self._marked_done(tips[home]) & {*taken_off, *batch.withdrawn}
         for repo in tips.keys() - {home}:
             present |= {id for id, holds in self._merges(repo, tips[repo]).items() if holds}
-        return [id for id in batch.tasks if id in taken_off & present]
+        return [id for id in batch.tasks if id in present - whole - {*moved.landed}]
 
     def _tips(self) -> e.Commits:
         known = self._batch.tips
@@ -91,15 +89,15 @@ class Audit:
         folders = {path.parent.name for path in paths if path.name == DONE_FILE}
         return {id for id, s in self._batch.tasks.items() if PurePosixPath(s.task.folder).name in folders}
 
-    def _missing_code(self, tips: e.Commits, done: set[str]) -> tuple[dict[str, str], dict[str, str]]:
-        """Those of the tasks that another repository lacks, and those that it has reverted; and which one."""
-        unlanded, reverted = {}, {}
-        for repo in tips.keys() - {self._batch.start.placement.repo}:
+    def _missing_code(self, tips: e.Commits, done: set[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+        """Those of the tasks that another repository lacks, and those that are reverted; and where."""
+        unlanded, reverted = {}, dict[str, list[str]]()
+        for repo in (repo for repo in tips if repo != self._batch.start.placement.repo):
             repository, merges = self._repositories[repo], self._merges(repo, tips[repo])
             for id in done:
                 work = self._batch.tasks[id].work.get(repo)
                 if merges.get(id) is False:
-                    reverted[id] = repo
+                    reverted.setdefault(id, []).append(repo)
                 elif work and id not in merges and not repository.has_changes_of(tips[repo], work):
                     unlanded[id] = repo
         return unlanded, reverted
@@ -115,7 +113,7 @@ class Audit:
                 holds.setdefault(id, commit not in undone)
         return holds
 
-    def _is_reverted(self, task: Task, history: str) -> bool:
+    def _is_undone_by_hand(self, task: Task, history: str) -> bool:
         """Whether the commit that removed its `.DONE` changed its work too, and did not only tidy up."""
         placement = self._batch.start.placement
         repository, folder = self._repositories[placement.repo], PurePosixPath(placement.folder_of(task))

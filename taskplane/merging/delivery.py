@@ -8,7 +8,7 @@ from typing import Literal
 from taskplane.batch.checks import Judgement, by_repo, failures, judge
 from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.batch.names import Names
-from taskplane.batch.repos import Checks, as_used, checks_for, unchecked, with_needs
+from taskplane.batch.repos import Checks, as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
@@ -128,10 +128,9 @@ class Delivery:
         placement, base = self.layout.placement, f"The base has moved{in_repo(listed(list(moved)))}"
         worked_in = self.batch.worked_in if self.batch else heads.keys()
         config = as_used(self.config, placement, worked_in)
+        check_needs(config, placement)
         checks = checks_for(config, placement, moved)
-        if placement.repo not in moved and not any(
-            id in moved for id in with_needs(config, [placement.repo])
-        ):
+        if moved.keys().isdisjoint(with_needs(config, [placement.repo])):
             checks.pop(placement.repo, None)
         for repo in unchecked(config, (repo for repo in moved if repo in worked_in)):
             self.tell(f"The base has moved{in_repo(repo)}, and no check is set, so the merge is unverified.")
@@ -176,8 +175,8 @@ class Delivery:
             raise UserError(message, hint="run `taskplane orch-resume`, which finishes that", exit_code=1)
         if split := Audit(Layout.of(self.workspace, batch), batch).split_tasks():
             raise UserError(
-                f"{listed(split)} was taken off {self.branch} in some repositories only",
-                hint="undo it in the others too, or run `taskplane orch-repair` and land it again",
+                f"{listed(split)} is on {self.branch} in some of its repositories only",
+                hint="run `taskplane orch-repair` and land it again, or revert it in the others too",
                 exit_code=1,
             )
 

@@ -18,6 +18,9 @@ CONTEXT_FILE = "CONTEXT.md"
 Size = Literal["S", "M", "L"]
 
 
+StepKey = tuple[int, str]  # Its number and its repository.
+
+
 class Step(Model):
     """In a workspace, a step of PROMPT.md becomes one of these for each repository that it works in."""
 
@@ -30,7 +33,7 @@ class Step(Model):
     added: bool = False  # A worker asked for it, and PROMPT.md does not have it.
 
     @property
-    def key(self) -> tuple[int, str]:
+    def key(self) -> StepKey:
         return self.number, self.repo
 
     @property

@@ -7,6 +7,13 @@ NOWHERE = {"plans": [], "api": [], "web": []}
 EVERYWHERE = {"plans": ["TP-1"], "api": ["TP-1"], "web": ["TP-1"]}
 # For git's reference-transaction hook: an orch branch moves, and is not just being made.
 ON_A_MOVE = '[ "$1" = {0} ] && grep -v "^0000" | grep -q " refs/heads/orch/" || exit 0\n'
+REVERT = ("revert", "-m1", "HEAD")
+SPLIT = "in some of its repositories only"
+
+
+def on_orch_branch(workspace, repo, *command):
+    for arguments in (("switch", "-q", workspace.state()["orchBranch"]), command, ("switch", "-q", "main")):
+        workspace.git("-C", repo, *arguments)
 
 
 @pytest.fixture
@@ -131,11 +138,9 @@ def test_a_deleted_orch_branch_is_restored_in_its_repository(both):
 def test_work_that_is_taken_off_one_branch_is_not_integrated_from_the_others(both, how):
     both.finish()
     branch = both.state()["orchBranch"]
-    both.git("-C", "web", "switch", "-q", branch)
-    both.git("-C", "web", *(("reset", "--hard", "HEAD^") if how == "reset" else ("revert", "-m1", "HEAD")))
-    both.git("-C", "web", "switch", "-q", "main")
+    on_orch_branch(both, "web", *(("reset", "--hard", "HEAD^") if how == "reset" else REVERT))
     heads = both.heads()
-    assert "TP-1 was taken off" in both.run("orch-integrate", code=1)
+    assert SPLIT in both.run("orch-integrate", code=1)
     assert f"on {branch} in web" in both.run("orch-repair")
     both.await_status("TP-1", "held" if how == "reset" else "failed")
     assert both.heads() == heads
@@ -143,3 +148,54 @@ def test_work_that_is_taken_off_one_branch_is_not_integrated_from_the_others(bot
         both.run("orch-answer", "Q1", "merge")
         both.run("orch-wait")
         assert both.merges() == EVERYWHERE
+
+
+def test_a_revert_is_noticed_also_where_it_takes_the_done_file_along(both):
+    both.finish()
+    for repo in ("web", "plans"):
+        on_orch_branch(both, repo, *REVERT)
+    assert SPLIT in both.run("orch-integrate", code=1)
+    on_orch_branch(both, "api", *REVERT)
+    assert "is reverted" in both.run("orch-repair")
+    both.await_status("TP-1", "failed")
+
+
+def test_a_retry_after_a_revert_redoes_the_steps_of_that_repository(both):
+    both.script("TP-1", 'if grep -qF "[ ]" "$TASKPLANE_TASK_DIR/STATUS.md"; then work; tick; fi')
+    both.finish()
+    on_orch_branch(both, "api", *REVERT)
+    both.run("orch-repair")
+    both.await_status("TP-1", "failed")
+    both.run("orch-retry", "TP-1")
+    both.run("orch-wait")
+    assert both.landed("api/out/TP-1") and "is reverted" in both.prompt("TP-1", 3)
+
+
+def test_half_a_landing_that_someone_has_built_on_is_finished_before_any_integration(workspace):
+    workspace.task("TP-1", repo="plans")
+    workspace.task("TP-2", steps=segments("api web"), after=["TP-1"])
+    workspace.commit()
+    wait = 'touch "$CONTROL/holding-git"; sleep 600'
+    hook = workspace.hook("api", "reference-transaction", ON_A_MOVE.format("committed") + wait)
+    workspace.run("orch", "all", "--detach")
+    workspace.await_holding("git")
+    workspace.power_cut()
+    hook.unlink()
+    on_orch_branch(workspace, "api", "commit", "--allow-empty", "-m", "Theirs")
+    workspace.git("-C", "web", "switch", "-q", workspace.state()["orchBranch"])  # So it cannot move.
+    workspace.run("orch-resume", code=3)
+    workspace.git("-C", "web", "switch", "-q", "main")
+    assert SPLIT in workspace.run("orch-integrate", code=1)
+    workspace.run("orch-resume")
+    assert workspace.merges() == {"plans": ["TP-1", "TP-2"], "api": ["TP-2"], "web": ["TP-2"]}
+
+
+def test_a_repository_that_goes_missing_pauses_the_batch_until_it_is_back(workspace):
+    workspace.task("TP-1", "hold; work; tick", repo="api")
+    workspace.start("TP-1")
+    (workspace.root / "web").rename(workspace.scratch / "away")
+    workspace.release("TP-1")
+    assert "the repository web is missing" in workspace.run("orch-wait", code=3)
+    (workspace.scratch / "away").rename(workspace.root / "web")
+    workspace.run("orch-resume")
+    assert workspace.landed("api/out/TP-1")

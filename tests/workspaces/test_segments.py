@@ -28,6 +28,15 @@ def test_segments_run_in_order_even_if_a_worker_ticks_ahead(workspace, header, o
     assert workspace.about("TP-1")["segmentIds"] == [f"TP-1::{id}" for id in ids]
 
 
+def test_a_segment_is_not_passed_over_if_the_call_that_ticked_ahead_is_cut_short(workspace):
+    script = f"{NOTE}; work; tick; [ $CALL != 1 ] || hold"
+    workspace.task("TP-1", script, steps=segments("api", "web", "api"))
+    workspace.start("TP-1")
+    workspace.power_cut()
+    workspace.run("orch-resume")
+    assert visits(workspace) == ["api:1", "web:2", "api:3"]
+
+
 def test_nothing_lands_until_the_last_segment_and_a_retry_goes_on_there(workspace):
     workspace.configure(failure={"maxRetries": 0})
     script = f"{NOTE}; work; [ $CALL != 2 ] || {{ hold; exit 1; }}; tick"
@@ -92,6 +101,12 @@ def test_a_segment_that_a_worker_asks_for_passes_the_autonomy_check(workspace, a
     assert [result["repo"] for result in workspace.events("stack_checked")[0]["results"]] == ["web"]
 
 
+def test_a_wish_for_a_segment_that_lies_ahead_is_noted_for_it(workspace):
+    workspace.task("TP-1", f"work; tick; [ $CALL != 1 ] || {ASK}", steps=segments("api", "web"))
+    workspace.finish()
+    assert "Show the field" in workspace.landed("plans/tasks/TP-1-job/STATUS.md")
+
+
 def test_a_declined_segment_is_told_to_the_worker(workspace):
     workspace.task("TP-1", f"work; tick; [ $CALL != 1 ] || {ASK}", repo="api")
     workspace.finish(code=3)
@@ -120,7 +135,7 @@ def test_a_task_that_is_given_another_repository_does_its_steps_there(workspace)
     assert [branch for branch in workspace.branches() if branch.startswith("saved/")]
 
 
-@pytest.mark.parametrize("loss", ["deleted", "emptied"])
+@pytest.mark.parametrize("loss", ["deleted", "rm -rf ./*", "rm -rf ./*; touch written-since"])
 def test_ticked_boxes_do_not_outlive_the_work_in_a_lost_worktree(workspace, loss):
     workspace.write("api/other", "")
     script = f"{NOTE}; work; tick_one; if [ $CALL = 1 ]; then hold; else tick; fi"
@@ -130,11 +145,18 @@ def test_ticked_boxes_do_not_outlive_the_work_in_a_lost_worktree(workspace, loss
     if loss == "deleted":
         shutil.rmtree(tree)
     else:
-        workspace.exec("sh", "-c", "rm -rf ./*", cwd=tree)
+        workspace.exec("sh", "-c", loss, cwd=tree)
     workspace.release("TP-1")
     workspace.run("orch-wait")
     assert visits(workspace) == ["api:1 2", "api:1 2"]
     assert workspace.landed("api/out/TP-1") and workspace.landed("api/README.md")
+
+
+def test_a_task_that_replaces_every_file_of_a_repository_lands_at_its_second_try(workspace):
+    workspace.write("api/other", "")
+    workspace.task("TP-1", "rm README.md other; work; tick", repo="api")
+    workspace.finish()
+    assert not workspace.landed("api/README.md") and len(workspace.calls()) == 2
 
 
 def test_the_merger_is_called_in_each_repository_that_conflicts(workspace):

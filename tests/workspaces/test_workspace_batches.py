@@ -174,3 +174,23 @@ def test_a_batch_builds_on_an_earlier_orch_branch_in_every_repository(workspace)
     outcomes = json.loads(workspace.run("orch-integrate", "--json"))["repos"]
     assert {each["outcome"] for each in outcomes} == {"integrated"}
     assert (workspace.root / "api/out/TP-1").exists() and (workspace.root / "web/out/TP-2").exists()
+
+
+@pytest.mark.parametrize(("file", "code"), [("broken", 1), ("notes.md", 0)])
+def test_code_that_a_scope_names_beside_the_task_folders_is_checked_there(workspace, file, code):
+    workspace.configure(merge={"verify": ["test ! -e broken -a ! -e notes.md"]}, failure={"maxRetries": 0})
+    script = f'touch "$TASKPLANE_REPOS/plans/{file}"; work; tick'
+    workspace.task("TP-1", script, repo="api", scope=[f"plans/{file}"])
+    workspace.finish(code=code)
+    assert (workspace.landed(f"plans/{file}") is None) == bool(code)
+
+
+def test_a_base_must_have_the_dependencies_in_every_repository(workspace):
+    workspace.task("TP-1", repo="api")
+    workspace.finish()
+    workspace.git("-C", "api", "branch", "release")
+    workspace.run("orch-integrate")
+    workspace.task("TP-2", repo="api", after=["TP-1"])
+    assert "release in api lacks the work of TP-1" in workspace.run(
+        "orch", "all", "--base", "release", code=2
+    )

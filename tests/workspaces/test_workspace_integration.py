@@ -110,3 +110,10 @@ def test_a_branch_that_the_journal_has_lost_is_integrated_from_git_alone(landed)
     shutil.rmtree(landed.root / ".pi/runtime")
     landed.run("orch-integrate")
     assert arrived(landed) == list(REPOS)
+
+
+def test_a_need_of_a_repository_that_the_batch_never_had_is_named(landed):
+    landed.commit()
+    landed.git("clone", "-q", "web", "lib")
+    landed.define(lib={}, api={"needs": ["lib"]})
+    assert "lib joined the workspace after" in landed.run("orch-integrate", "--merge", code=2)
