@@ -105,7 +105,9 @@ def _check_retry(batch: Batch, state: TaskState) -> None:
 
 def _check_skip(batch: Batch, state: TaskState) -> None:
     if state.stage == "succeeded" or batch.queue.is_landing(state.task.id):
-        raise UserError(f"{state.task.id} has already landed", hint="see `taskplane orch-status`")
+        raise UserError(
+            f"{state.task.id} has already landed, or is landing now", hint="see `taskplane orch-status`"
+        )
 
 
 def _check_length(text: str) -> None:

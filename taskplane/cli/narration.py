@@ -194,7 +194,7 @@ def _repo_lines(repos: list[RepoStatus]) -> list[str]:
         )
         facts += ["holds the task folders"] * each.holds_task_folders
         if each.last_checks:
-            facts.append(f"its last checks {each.last_checks}")
+            facts.append(f"the last tree that was checked {each.last_checks}")
         lines.append(f"  {each.repo_id:{width}}  {'; '.join(facts)}")
     return ["Repositories:", *lines] if lines else []
 
@@ -242,7 +242,8 @@ def _notes(task: TaskStatus) -> list[str]:
     elif task.conflicts:
         notes = [f"the merger has its conflict in {listed(task.conflicts)}"]
     elif task.partial_progress_branch:
-        notes.append(f"its work is on {task.partial_progress_branch}")
+        where = in_repo(listed(task.partial_progress_repo_ids)) if task.partial_progress_repo_ids else ""
+        notes.append(f"its work is on {task.partial_progress_branch}{where}")
     if wait := task.waiting_for:
         notes.append(f"{wait.agent} is rate-limited until {shown(wait.until)}")
     for message in task.messages:
@@ -284,9 +285,9 @@ def _next_steps(status: BatchStatus) -> list[str]:
     elif status.pause_requested:
         steps.append("`taskplane orch-resume` goes on")
     if status.succeeded_tasks:
-        steps.append(
-            f"`taskplane orch-integrate` brings what landed into {status.base_branch or 'your branch'}"
-        )
+        bases = {each.base_branch for each in status.repos} or {status.base_branch}
+        target = listed(sorted(base or "your branch" for base in bases))
+        steps.append(f"`taskplane orch-integrate` brings what landed into {target}")
     return steps
 
 

@@ -81,6 +81,8 @@ def _of_latest_batch(workspace: Workspace, journal: Journal) -> list[Mismatch]:
     if not (batch := journal.latest_batch()):
         return []
     layout = Layout.of(workspace, batch)
+    if not batch.integration:
+        layout.check_present()
     found = list(_in_git(layout, batch))
     if not pid and not batch.rest:
         found += _without_engine(layout, batch)

@@ -53,7 +53,7 @@ class Effects:
         except (UserError, OSError) as error:
             return e.ActionFailed(
                 action=type(action).__name__,
-                reason=describe(error),
+                reason=self.patrol.absence() or describe(error),
                 symptom=None if isinstance(action, a.Repair) else await to_thread.run_sync(self._symptom),
                 half_done=isinstance(error, HalfLanded),
             )
@@ -69,7 +69,11 @@ class Effects:
             case a.CreateBranches():
                 return await to_thread.run_sync(branches.create, batch.start.origins)
             case a.RunAttempt():
-                return await self.attempts.run(action)
+                ending = await self.attempts.run(action)
+                is_blameless = ending.outcome != "finished" and self.patrol.pause_if_incomplete()
+                return (
+                    ending.model_copy(update={"outcome": "stopped", "hold": None}) if is_blameless else ending
+                )
             case a.SaveWork():
                 return await to_thread.run_sync(
                     branches.save, action.task_id, batch.tasks[action.task_id].work

@@ -126,13 +126,14 @@ def new_batch(
 
 
 def _refuse_to_redo(tasks: Sequence[Task], placement: Placement, repository: Repository, base: str) -> None:
+    where = " in each repository" * placement.is_workspace
     for branch in repository.branches("orch/"):
         finished = finished_on(repository, branch, base)
         if landed := [task.id for task in tasks if placement.folder_of(task) in finished]:
             raise UserError(
                 f"{listed(landed)} already landed on {branch}, which is not integrated",
                 hint=f"run `taskplane orch-integrate {branch}`, build on it with `--base {branch}`, "
-                f"or discard it with `git branch -D {branch}`",
+                f"or discard it with `git branch -D {branch}`{where}",
             )
 
 

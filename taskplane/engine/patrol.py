@@ -1,4 +1,4 @@
-"""What no lane reports: an edited config, and a disk that fills up."""
+"""What no lane reports: an edited config, a disk that fills up, and a repository that goes missing."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +10,7 @@ from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.disk import ROOM_BYTES, full_disk
 from taskplane.engine.reload import config_news
+from taskplane.errors import UserError, describe
 from taskplane.journal.layout import Layout
 from taskplane.settings.sources import all_sources
 
@@ -17,6 +18,7 @@ from taskplane.settings.sources import all_sources
 class Patrol:
     def __init__(self, batch: Batch, layout: Layout, feed: Callable[[e.Event], None]) -> None:
         self._batch, self._workspace, self._feed = batch, layout.workspace, feed
+        self._layout = layout
         self._folders = [layout.workspace.runtime, *(each.root for each in layout.repositories.values())]
 
     async def run(self) -> None:
@@ -27,6 +29,7 @@ class Patrol:
                 continue
             if trouble := self.disk_trouble():
                 self._feed(trouble)
+            self.pause_if_incomplete()
             is_edited = seen != (seen := self._stamps())
             if is_edited and (news := await to_thread.run_sync(config_news, self._workspace, self._batch)):
                 self._feed(news)
@@ -36,6 +39,19 @@ class Patrol:
             return None
         evidence = f"the batch waits until {ROOM_BYTES >> 20} MiB are free in {folder}"
         return e.TroubleSeen(trouble=e.Trouble(symptom="disk_full", evidence=evidence))
+
+    def absence(self) -> str | None:
+        try:
+            self._layout.check_present()
+        except UserError as error:
+            return describe(error)
+        return None
+
+    def pause_if_incomplete(self) -> bool:
+        """Whether a repository is missing."""
+        if (reason := self.absence()) and not self._batch.paused and not self._batch.abort:
+            self._feed(e.ActionFailed(action="Patrol", reason=reason))
+        return reason is not None
 
     async def await_room(self) -> e.TroubleOver:
         while full_disk(self._folders, ROOM_BYTES):

@@ -77,7 +77,7 @@ def _check_usable(root: RepoRoot) -> str:
     repository = Repository(root)
     check_room(root)
     if not repository.resolve("HEAD"):
-        raise UserError(f"{root} has no commit yet", hint="run `git add -A && git commit -m 'Start'`")
+        raise UserError(f"{root} has no commit yet", hint="run `git add -A && git commit -m 'Start'` there")
     for role in ("AUTHOR", "COMMITTER"):
         if git(root, "var", f"GIT_{role}_IDENT", accept=(0, 128)).code:
             raise UserError(

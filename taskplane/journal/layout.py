@@ -8,6 +8,7 @@ from pathlib import Path
 from taskplane.batch.events import Placement
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
+from taskplane.errors import UserError
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
 from taskplane.roots import RepoRoot, shown_id
@@ -34,6 +35,11 @@ class Layout:
         """Where it was at the start, unless it has moved since."""
         root = RepoRoot((self.workspace.root / self.placement.roots[repo]).resolve())
         return root if Repository(root).exists() else self.workspace.repositories().get(repo, root)
+
+    def check_present(self) -> None:
+        for id, repository in self.repositories.items():
+            if self.placement.is_workspace and not repository.exists():
+                raise UserError(f"the repository {id} is missing from {repository.root}", hint="put it back")
 
     def transcript(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"

@@ -60,6 +60,7 @@ class TaskStatus(Model):
     done_file_found: bool
     verified: bool | None
     partial_progress_branch: str | None
+    partial_progress_repo_ids: list[str]
     hold_cause: HoldCause | None
     conflicts: tuple[str, ...]
     conflict_repo_id: str | None  # Of its latest conflict.
@@ -224,6 +225,7 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         done_file_found=bool(boxes and boxes.done_file),
         verified=state.verified,
         partial_progress_branch=state.saved.branch if state.saved else None,
+        partial_progress_repo_ids=list(state.saved.work) if home and state.saved else [],
         hold_cause=state.hold if state.stage == "held" else None,
         conflicts=state.conflicts,
         conflict_repo_id=home and state.last_conflict and state.last_conflict.partition("/")[0],

@@ -34,11 +34,17 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
     began = bool(reports := lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
     if _await_room(lane) and outcome not in _NO_FAILURES:
         outcome, reason = "disk_full", f"the disk was full\n{reason}"
+    if outcome == "finished" and not all(lane.worktrees()[repo].repository.exists() for repo in job.repos):
+        outcome, reason = "lost_worktree", UNLINKED
     if began and outcome != "finished" and job.role == "worker":
         with suppress(OSError):
             (lane.task_dir(job) / DONE_FILE).unlink()
     for repo in job.repos if began else ():
         worktree = lane.worktrees()[repo]
+        if not worktree.repository.exists():  # Its work went along with it, and may come back.
+            lost.append(repo)
+            commits |= {repo: job.saved[repo]} if repo in job.saved else {}
+            continue
         if outcome == "unknown" and (damage := _damage(worktree)):
             outcome, reason = damage[0], labelled(repo, damage[1])
         try:

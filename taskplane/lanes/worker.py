@@ -17,7 +17,7 @@ from taskplane.lanes.patience import Patience
 from taskplane.lanes.reviews import Reviews
 from taskplane.lanes.route import Gate, Route, next_leg, plan_route
 from taskplane.lanes.scope import beyond_folder, expects_changes
-from taskplane.lanes.segments import wanted_segment
+from taskplane.lanes.segments import added_step
 from taskplane.lanes.status_file import StatusFile
 from taskplane.lanes.tree import Tree
 from taskplane.packets.status import read_progress
@@ -57,10 +57,7 @@ class Attempt:
         self._owes_call = bool(job.owes_call or conflicts or not job.saved)
         self._was_corrected = False
         troubled = [*(tree.repo for tree in conflicts), job.rejection and job.rejection.repo]
-        # A call that is for no step in particular starts where the trouble is.
-        self._last_step = next(
-            (s for s in reversed(job.task.steps) if s.repo in troubled), job.task.steps[-1]
-        )
+        self._troubled_steps = [step for step in job.task.steps if step.repo in troubled]
 
     def run(self) -> None:
         self._prepare()
@@ -78,7 +75,7 @@ class Attempt:
             elif not before_work and (
                 self._owes_call or self._bench.undelivered() or self._is_bare_claim(gate)
             ):
-                self._work(patience, [(gate and gate.step) or self._last_step], None)
+                self._work(patience, [self._any_step(gate)], None)
             elif gate:
                 self._owes_call |= not self._reviews.hold(gate, self._changes, self._no_change).passed
                 patience.renew()
@@ -94,6 +91,11 @@ class Attempt:
     def _sent_back(self) -> Review | None:
         latest = self._reviews.latest
         return latest if latest and not latest.passed else None
+
+    def _any_step(self, gate: Gate | None) -> Step:
+        """A call that is for no step in particular starts where the trouble is."""
+        steps = self._troubled_steps or self._task.steps
+        return gate.step if gate and gate.step and gate.step in steps else steps[-1]
 
     def _prepare(self) -> None:
         bench, job, status = self._bench, self._job, self._status
@@ -230,7 +232,6 @@ class Attempt:
             return
         try:
             answer = parse_answer(WorkerResult, result.answer)
-            wanted = wanted_segment(self._job, answer, [step, *self._status.progress().unfinished])
         except NoAnswer as wrong:
             # It may have held a question, so it is asked for once more.
             if not self._correct(f"Your last result could not be read: {wrong}. Give it again."):
@@ -239,17 +240,25 @@ class Attempt:
         self._no_change = answer.no_change or self._no_change
         for note in answer.notes:
             self._status.add_discovery(note.text, note.kind)
-        if answer.segment and answer.segment_work and not wanted:  # A step ahead works there, and reads this.
-            self._status.add_discovery(answer.segment_work, f"to do in {answer.segment}")
         if answer.question:
             raise Setback("question", f"its worker asks: {answer.question}")
-        if wanted:
-            unfinished, steps = self._status.progress().unfinished, self._task.steps
+        if answer.segment and self._job.placement.is_workspace:
+            self._take_wish(answer.segment.lower(), answer.segment_work or "", step)
+
+    def _take_wish(self, repo: str, work: str, step: Step) -> None:
+        unfinished, steps = self._status.progress().unfinished, self._task.steps
+        if repo not in self._job.tips:
+            if not self._correct(f"The segment must be one of {listed(list(self._job.tips), most=100)}."):
+                raise Setback(
+                    "question", f"its worker needs a change in {repo}, which is no repository: {work}"
+                )
+        elif all(each.repo != repo for each in (step, *unfinished)):
+            wanted = added_step(self._task, repo, work)
             position = steps.index(unfinished[0]) if unfinished else len(steps)
             self._bench.report(SegmentRequested, step=wanted, position=position)
-            raise Setback(
-                "segment_wanted", f"its worker asks for a segment in {wanted.repo}: {wanted.items[0]}"
-            )
+            raise Setback("segment_wanted", f"its worker asks for a segment in {repo}: {wanted.items[0]}")
+        elif work:  # A step ahead works there anyway.
+            self._status.add_discovery(work, f"to do in {repo}")
 
 
 def _summary(result: Result) -> str:

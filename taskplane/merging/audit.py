@@ -77,8 +77,11 @@ class Audit:
         return [id for id in batch.tasks if id in present - whole - {*moved.landed}]
 
     def _tips(self) -> e.Commits:
-        known = self._batch.tips
-        return {repo: self._repositories[repo].branch_tip(self._branch) or tip for repo, tip in known.items()}
+        present = {id: each for id, each in self._repositories.items() if each.exists()}
+        return {
+            repo: (repo in present and present[repo].branch_tip(self._branch)) or tip
+            for repo, tip in self._batch.tips.items()
+        }
 
     def _history(self, repo: str, tip: str) -> str:
         return f"{self._batch.start.origins[repo].staged_commit}..{tip}"
@@ -106,6 +109,8 @@ class Audit:
         """Whether the latest merge of each task still holds, or is reverted."""
         undone: set[str] = set()
         holds: dict[str, bool] = {}
+        if tip == self._batch.start.origins[repo].staged_commit:
+            return holds  # Git is not asked, so an idle repository may be missing.
         for commit, message in self._repositories[repo].messages(self._history(repo, tip)).items():
             if commit not in undone:
                 undone.update(_REVERT.findall(message))

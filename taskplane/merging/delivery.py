@@ -1,5 +1,6 @@
 """An orch branch on its way to the operator: whether it may go, and what is checked first."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,8 +69,9 @@ class Delivery:
 
     def shipments(self) -> list[Shipment]:
         """Of the repositories in which anything landed."""
+        shipments = list(filter(None, map(self._shipment, self.repositories)))
         self._check_whole()
-        return list(filter(None, map(self._shipment, self.repositories)))
+        return shipments
 
     def integrate(self, mode: Mode, *, force: bool) -> dict[str, Move]:
         """Every repository is checked before any moves. The orch branch stays until `retire`."""
@@ -191,8 +193,9 @@ class Delivery:
         if not (tip := repository.branch_tip(self.branch)):
             if is_idle or not known:
                 return None
+            restore = f"run `{shlex.join(['git', '-C', str(repository.root), 'branch', self.branch, known])}`"
             if not (repository.resolve(self.keepsake) or repository.contains("HEAD", known)):
-                raise UserError(f"{self.branch}{in_repo(repo)} is gone", hint="run `taskplane orch-repair`")
+                raise UserError(f"{self.branch}{in_repo(repo)} is gone", hint=restore)
             tip = repository.resolve(self.keepsake) or known  # An earlier run got this far.
         # Untouched, it may still hold what an earlier batch landed, if that was this one's base.
         base = (origin and origin.base_branch and repository.branch_tip(origin.base_branch)) or "HEAD"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from taskplane.errors import Problem
 from taskplane.packets.captions import Outline
 from taskplane.packets.markdown import Section, items, plain
-from taskplane.packets.repo_names import REPO_ID, RepoName, repo_name, segment_markers
+from taskplane.packets.repo_names import REPO_ID, RepoName, mentions, repo_name, segment_markers
 from taskplane.packets.segment_dag import SegmentDag, read_segment_dag
 from taskplane.packets.steps import cut_steps
 from taskplane.packets.task import Step
@@ -32,6 +32,7 @@ class Placement:
     target_has_section: bool  # Outside a workspace, a loose `**Repo:**` line is only prose.
     dag: SegmentDag
     parts: Mapping[int, Sequence[Part]]  # By step number. Empty if the prompt has no marker.
+    unread: Sequence[RepoName]  # Where the author may have meant a marker or a target.
     warnings: tuple[Problem, ...]
 
 
@@ -61,11 +62,17 @@ def read_placement(document: Outline, steps: Sequence[range], file: str) -> Plac
         warnings.append(Problem(message, file, dag_sections[0].line))
 
     markers = {marker.line: marker for marker in segment_markers(document)}
+    read, dag_lines = {target, *markers.values()}, [range(s.line, s.last_line + 1) for s in dag_sections]
+    unread = [
+        name
+        for name in mentions(document)
+        if name not in read and not any(name.line in lines for lines in dag_lines)
+    ]
     parts: dict[int, list[Part]] = {}
     for line, step in cut_steps(document, list(markers)) if markers else ():
         parts.setdefault(step.number, []).append(Part(markers.pop(line) if line else None, step))
     warnings += [Problem("this segment is in no step, and is ignored", file, line) for line in markers]
-    return Placement(target, target in stated, dag, parts, tuple(dict.fromkeys(warnings)))
+    return Placement(target, target in stated, dag, parts, unread, tuple(dict.fromkeys(warnings)))
 
 
 def _stated_targets(sections: Sequence[Section]) -> Iterator[RepoName]:

@@ -14,6 +14,11 @@ _MARKER = re.compile(
     r"(?:[ \t]*+[:—–]| - | (?=`))(?:\*\*(?= )|__(?= ))?(.*)",
     re.I,
 )
+_MENTION = re.compile(
+    r"(?:^|\|)[^\w\n|]*+(?:seg[a-z]{3,6}|repo(?:s|sitory)?)\b[^\w\n]++"
+    r"([\w-]++(?:[ `*]*+[,+&][ `*]*+[\w-]++)*+)",
+    re.I,
+)
 
 
 class RepoName(NamedTuple):
@@ -35,3 +40,13 @@ def segment_markers(document: Document) -> list[RepoName]:
         position = match.end()
         markers.append(repo_name(match[1], line))
     return markers
+
+
+def mentions(document: Document) -> list[RepoName]:
+    """The names on every line that looks like a marker or a target, whether or not it is one."""
+    return [
+        RepoName(name.lower(), line)
+        for line, text in enumerate(document.prose.split("\n"))
+        for match in _MENTION.finditer(text)
+        for name in re.findall(r"[\w-]+", match[1])
+    ]

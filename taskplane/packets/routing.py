@@ -87,6 +87,12 @@ class _Router:
     def route(self) -> Routed:
         for name in self.placement.dag.repos:
             self._check(name)
+        for id, line in self.placement.unread:
+            if id in self.routing.repos and id != self.main:
+                forms = f"`#### Segment: {id}` in a step, or `Repo: {id}` under `## Execution Target`"
+                self.warnings.append(
+                    Problem(f"this line puts no work in {id}; write {forms}", self.file, line)
+                )
         steps = [self._pieces(step) for step in self.task.steps]
         pieces = self._by_dag(steps) if self.dag else [piece for step in steps for piece in step]
         task = self.task.model_copy(update={"repo": self.main, "steps": tuple(pieces)})

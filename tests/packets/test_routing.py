@@ -194,3 +194,21 @@ def test_outside_a_workspace_steps_stay_whole() -> None:
     assert warnings(TARGET + text, None) == [
         "3: the target api has no effect, as this project is not a workspace"
     ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "#### Segment web",
+        "Segment: web",
+        "- Segment: web",
+        "#### Segmnet: web",
+        "#### Repo: web",
+        "#### Segment: api, web",
+        "**Size:** S | **Repo:** web",
+        "**Repo:** api, web",
+    ],
+)
+def test_a_line_that_only_looks_as_if_it_placed_work_gives_a_warning(line):
+    (warning,) = warnings(f"### Step 1: Work\n{line}\n- [ ] Box\n")
+    assert warning.startswith("3: this line puts no work in web")

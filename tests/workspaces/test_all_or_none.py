@@ -190,12 +190,24 @@ def test_half_a_landing_that_someone_has_built_on_is_finished_before_any_integra
     assert workspace.merges() == {"plans": ["TP-1", "TP-2"], "api": ["TP-2"], "web": ["TP-2"]}
 
 
-def test_a_repository_that_goes_missing_pauses_the_batch_until_it_is_back(workspace):
-    workspace.task("TP-1", "hold; work; tick", repo="api")
+@pytest.mark.parametrize("repos", ["api", "api web"])
+def test_a_repository_that_goes_missing_pauses_the_batch_until_it_is_back(workspace, repos):
+    workspace.configure(lanes={"maxLanes": 1}, failure={"maxRetries": 0})
+    workspace.task("TP-1", "hold; work; tick", steps=segments(repos))
+    workspace.task("TP-2", repo="api")
     workspace.start("TP-1")
     (workspace.root / "web").rename(workspace.scratch / "away")
     workspace.release("TP-1")
     assert "the repository web is missing" in workspace.run("orch-wait", code=3)
+    assert "the repository web is missing" in workspace.run("orch-resume", code=2)
     (workspace.scratch / "away").rename(workspace.root / "web")
     workspace.run("orch-resume")
-    assert workspace.landed("api/out/TP-1")
+    assert all(workspace.landed(f"{repo}/out/TP-1") for repo in repos.split())
+
+
+def test_a_batch_can_be_aborted_while_a_repository_is_missing(both):
+    both.script("TP-1", "work; hold")
+    both.start("TP-1")
+    (both.root / "web").rename(both.scratch / "away")
+    both.run("orch-abort", "--hard")
+    assert both.state()["phase"] == "stopped" and both.saved("TP-1", "api/out/TP-1")

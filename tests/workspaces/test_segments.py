@@ -122,6 +122,24 @@ def test_a_wish_for_an_unknown_repository_goes_back_to_the_worker(workspace):
     assert "segment must be one of plans, api, web" in workspace.prompt("TP-1", 2)
 
 
+def test_a_wish_that_stays_unknown_is_a_question_for_the_operator(workspace):
+    workspace.task("TP-1", """work; tick; answer '{"segment": "nope", "segmentWork": "Mend it"}'""")
+    assert "needs a change in nope, which is no repository: Mend it" in workspace.finish(code=3)
+
+
+def test_a_reviewed_task_that_is_sent_back_starts_in_the_red_repository(workspace):
+    workspace.define(api={"verify": ["test ! -e broken"]})
+    script = f"{NOTE}; work; case $CALL in 1) touch broken; hold ;; 3) rm -f broken ;; esac; tick"
+    workspace.task("TP-1", script, header="## Review Level: 2", steps=segments("api web"))
+    workspace.script("TP-1", "verdict APPROVE", "reviewer")
+    workspace.task("TP-2", repo="web")
+    workspace.start("TP-1")
+    workspace.await_status("TP-2", "succeeded")
+    workspace.release("TP-1")
+    workspace.run("orch-wait")
+    assert visits(workspace) == ["api:1", "web:1", "api:1"]
+
+
 def test_a_task_that_is_given_another_repository_does_its_steps_there(workspace):
     workspace.configure(failure={"maxRetries": 0})
     workspace.task("TP-1", "work; tick; exit 1", repo="api")

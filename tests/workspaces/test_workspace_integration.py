@@ -117,3 +117,11 @@ def test_a_need_of_a_repository_that_the_batch_never_had_is_named(landed):
     landed.git("clone", "-q", "web", "lib")
     landed.define(lib={}, api={"needs": ["lib"]})
     assert "lib joined the workspace after" in landed.run("orch-integrate", "--merge", code=2)
+
+
+@pytest.mark.parametrize(("missing", "code"), [("web", 0), ("api", 2)])
+def test_only_a_repository_without_work_may_be_missing(workspace, missing, code):
+    workspace.task("TP-1", repo="api")
+    workspace.finish()
+    shutil.rmtree(workspace.root / missing)
+    assert ("the repository api is missing" in workspace.run("orch-integrate", code=code)) == bool(code)
