@@ -329,6 +329,7 @@ class CallFigures(Report):
 
 class CallProgressed(CallFigures):
     type: Literal["call_progressed"] = "call_progressed"
+    action: str = ""  # Its latest tool call.
 
 
 class CallEnded(CallFigures):

@@ -1,13 +1,11 @@
 """Which tasks start next, and in which lanes."""
 
-from collections.abc import Mapping, Sequence
 from itertools import count
 
 from taskplane.batch.events import Role, TaskAssigned
-from taskplane.batch.scopes import source_files
+from taskplane.batch.precedence import Precedence
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED, TaskState
-from taskplane.packets.task import Size, Task
 
 
 class Scheduler:
@@ -16,10 +14,9 @@ class Scheduler:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         assignment = batch.config.orchestrator.assignment
-        tasks = [state.task for state in batch.tasks.values()]
-        by_scope = assignment.strategy == "affinity-first"
-        self._files = {task.id: source_files(task) if by_scope else frozenset() for task in tasks}
-        self._chains = _chain_weights(tasks, self._files, assignment.size_weights)
+        order = Precedence([state.task for state in batch.tasks.values()], batch.config)
+        self._files = order.files
+        self._chains = order.chains({task.id: assignment.size_weights[task.size] for task in order.tasks})
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
@@ -100,18 +97,3 @@ def _lacks_worker(state: TaskState) -> bool:
     if state.stage == "held" and state.hold in ("login", "rate_limit"):
         return state.calls[-1].start.role == "worker"
     return state.waiting is not None and state.waiting.role == "worker"
-
-
-def _chain_weights(
-    tasks: Sequence[Task], files: Mapping[str, frozenset[str]], weights: Mapping[Size, float]
-) -> dict[str, float]:
-    """The weight of the longest chain that starts at each task. `tasks` are in (wave, ID) order."""
-    chain: dict[str, float] = {}
-    behind_task: dict[str, float] = {}
-    behind_file: dict[str, float] = {}
-    for task in reversed(tasks):
-        behind = [behind_task.get(task.id, 0), *(behind_file.get(file, 0) for file in files[task.id])]
-        chain[task.id] = weight = weights[task.size] + max(behind)
-        behind_file |= dict.fromkeys(files[task.id], weight)
-        behind_task |= {id: max(weight, behind_task.get(id, 0)) for id in task.dependencies}
-    return chain

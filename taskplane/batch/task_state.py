@@ -40,6 +40,7 @@ class TaskState:
     reason: str = ""
     started_at: int | None = None
     ended_at: int | None = None
+    lane_ms: int = 0  # Of its attempts that have ended.
     retries: int = 0
     remedies: list[e.RemedyChosen] = field(default_factory=list)  # Since the operator last retried it.
     referral: e.RemedyChosen | None = None  # While there is one, it is the supervisor agent's.
@@ -54,6 +55,8 @@ class TaskState:
     attempt: int = 0
     role: e.Role = "worker"
     lane: int | None = None
+    assigned_at: int = 0
+    released_at: int = 0
     offset: int = 0
     boxes: e.BoxesCounted | None = None
     waiting: e.AgentAwaited | None = None
@@ -118,7 +121,7 @@ class TaskState:
                     self.advice = None
                 self.merge_wanted = False
                 self.attempt, self.role, self.lane, self.offset = event.attempt, event.role, event.lane, 0
-                self.started_at = self.started_at or event.time
+                self.started_at, self.assigned_at = self.started_at or event.time, event.time
             case e.BoxesCounted():
                 self.boxes = event
             case e.TaskRequeued():
@@ -193,7 +196,8 @@ class TaskState:
             case e.Remarked():
                 self.remarks[report.text] = report.kind
             case e.AttemptEnded():
-                self.waiting = None
+                self.waiting, self.released_at = None, report.time
+                self.lane_ms += max(0, report.time - self.assigned_at)
                 for call in self.calls[-1:]:
                     call.running = False
                 if self.role == "worker":

@@ -1,8 +1,8 @@
 """A batch in few enough words for a model's context, however many tasks it has."""
 
 from taskplane.batch import events as e
-from taskplane.cli.narration import summary
 from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.journal.summary import summary
 from taskplane.text import listed
 
 NO_BATCH = "No batch has run in this project."

@@ -4,7 +4,6 @@ import os
 import select
 import sys
 import termios
-import textwrap
 import time
 from typing import TYPE_CHECKING
 
@@ -12,26 +11,14 @@ from taskplane.batch import events as e
 from taskplane.batch.requests import find_choice, find_question
 from taskplane.cli.context import say
 from taskplane.errors import UserError, describe
-from taskplane.journal.questions import QuestionStatus, question_status
+from taskplane.journal.questions import question_lines, question_status
 from taskplane.redaction import redacted
 
 if TYPE_CHECKING:
     from taskplane.cli.session import Session
 
-_WIDTH = 100
 _LINE_BYTES = 8192
 _LOOK_SECONDS = 0.2
-
-
-def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[str]:
-    about = f" about {question.task_id}" if question.task_id else ""
-    lines = [f"Question {question.id}{about}: {question.why}"]
-    lines += [f"      {line}" for line in question.evidence.splitlines() if evidence]
-    for number, option in enumerate(question.options, 1):
-        mark = " (recommended)" if option.choice == question.recommended else ""
-        text = f"{number} {option.choice}{mark}: {option.does}. Risk: {option.risk}."
-        lines += textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
-    return lines
 
 
 def answer(session: "Session", name: str, choice: str, text: str) -> e.QuestionAnswered:

@@ -20,15 +20,17 @@ from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
 from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.integrate import orch_integrate
-from taskplane.cli.narration import engine_died, event_line, summary
 from taskplane.cli.questions import Asker
 from taskplane.engine import client
 from taskplane.errors import Problem, UserError, describe
 from taskplane.files import is_locked
 from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
+from taskplane.journal.narration import event_line
+from taskplane.journal.needs import engine_died
 from taskplane.journal.status import BatchStatus, batch_status
 from taskplane.journal.store import Journal
+from taskplane.journal.summary import summary
 from taskplane.settings.workspace import Workspace
 
 LOOK_SECONDS = 0.05

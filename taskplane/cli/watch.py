@@ -89,8 +89,8 @@ def logs(
 
 def events(follow: Follow = False, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Print the latest batch's events; with --json, one JSON object on each line."""
-    from taskplane.cli.narration import event_line
     from taskplane.cli.session import Session
+    from taskplane.journal.narration import event_line
 
     for event in Session.latest().tail(0, follow=follow):
         say(event.model_dump_json() if as_json else event_line(event, minor=True) or event.type)

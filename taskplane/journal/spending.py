@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from taskplane.batch.events import CallEnded
+from taskplane.batch.events import CallEnded, CallProgressed
 from taskplane.batch.task_state import CallState
 from taskplane.batch.usage import Usage
 from taskplane.model import Model
+from taskplane.text import dollars
 
 
 class Spending(Model):
@@ -26,6 +27,7 @@ class CallStatus(Model):
     steerable: bool
     seconds: float | None
     tool_calls: int
+    action: str | None  # Its latest tool call, while it runs.
     context_percent: int | None
     usage: Usage | None
     error: str | None
@@ -62,7 +64,15 @@ def call_status(call: CallState) -> CallStatus:
         steerable=start.steerable,
         seconds=end.seconds if end else None,
         tool_calls=figures.tool_calls if figures else 0,
+        action=(figures.action or None) if call.running and isinstance(figures, CallProgressed) else None,
         context_percent=figures.context_percent if figures else None,
         usage=figures.usage if figures else None,
         error=end.error if end else None,
     )
+
+
+def money(usage: Spending) -> str:
+    if usage.cost_usd is None:
+        return "unknown"
+    amount = dollars(usage.cost_usd)
+    return f"{amount} or more" if usage.unpriced_calls else amount

@@ -44,6 +44,8 @@ class TaskStatus(Model):
     status: Status
     exit_reason: str
     task_folder: str
+    size: str
+    dependencies: tuple[str, ...]
     repo_id: str | None  # Like all that names a repository, None outside a workspace.
     resolved_repo_id: str | None
     packet_repo_id: str | None
@@ -55,6 +57,7 @@ class TaskStatus(Model):
     started_at: int | None
     ended_at: int | None
     current_step: int | None
+    current_step_name: str | None
     boxes_ticked: int | None
     boxes_total: int | None
     done_file_found: bool
@@ -109,10 +112,12 @@ class BatchStatus(Model):
     base_failures: list[str]
     flaky_tests: list[str]
     merge_queue: list[str]
+    checking: list[str]  # Those of the queue whose merges are being verified.
     cost_usd: float | None
     usage: Spending
     usage_by_role: dict[str, Spending]
     budget_usd: float | None
+    max_lanes: int
     over_budget: bool
     current_wave_index: int
     total_waves: int
@@ -168,10 +173,12 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         base_failures=failures(base_results),
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
+        checking=[each.task_id for each in batch.queue.stack] if engine_pid and batch.merges else [],
         cost_usd=usage.cost_usd,
         usage=usage,
         usage_by_role=spending_by_role(calls),
         budget_usd=batch.config.orchestrator.budget.batch_usd,
+        max_lanes=batch.max_lanes,
         over_budget=batch.over_budget,
         current_wave_index=min(open_waves, default=len(batch.start.waves) - 1),
         total_waves=len(batch.start.waves),
@@ -209,6 +216,8 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         status="blocked" if blocker else state.stage,
         exit_reason=f"{blocker} failed" if blocker else state.reason,
         task_folder=task.folder,
+        size=task.size,
+        dependencies=task.dependencies,
         repo_id=shown_id(task.repo),
         resolved_repo_id=shown_id(task.repo),
         packet_repo_id=home,
@@ -220,6 +229,8 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         started_at=state.started_at,
         ended_at=state.ended_at,
         current_step=boxes.step if boxes else None,
+        current_step_name=boxes
+        and next((each.name for each in task.steps if each.number == boxes.step), None),
         boxes_ticked=boxes.ticked if boxes else None,
         boxes_total=boxes.total if boxes else None,
         done_file_found=bool(boxes and boxes.done_file),

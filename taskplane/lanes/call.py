@@ -27,7 +27,7 @@ Cut = Literal["context", "money", "stalled", "overtime", "lost_worktree"]
 LOOK_SECONDS = 0.1
 _REPORT_SECONDS = 1
 _EXIT_SECONDS = 5
-_OUTPUT_LENGTH, _ERROR_LENGTH = 500, 2000
+_ACTION_LENGTH, _OUTPUT_LENGTH, _ERROR_LENGTH = 120, 500, 2000
 _WRAP_UP = (
     "Your context is nearly full, so start nothing new. Tick what is done in STATUS.md, note there what is "
     "half done and what comes next, commit, and end. A fresh call goes on from that."
@@ -130,6 +130,7 @@ class Call:
                 priced=priced,
                 tool_calls=self._heard.tool_calls,
                 context_percent=self._meter.context_percent(),
+                action=self._heard.last_tool[:_ACTION_LENGTH],
             )
 
     def _may_go_on(self) -> bool:

@@ -9,8 +9,8 @@ from pydantic import Field
 from taskplane.batch import events as e
 from taskplane.batch.task_state import Status
 from taskplane.cli.digest import clipped, last_lines, overview, review_lines
-from taskplane.cli.narration import event_line
 from taskplane.cli.tools.commands import batch, events, run, task_named
+from taskplane.journal.narration import event_line
 from taskplane.journal.status import BatchStatus
 from taskplane.model import Model
 

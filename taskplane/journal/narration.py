@@ -1,0 +1,153 @@
+"""An event in one line of words."""
+
+from datetime import datetime
+
+from taskplane.batch import events as e
+from taskplane.batch.checks import failures
+from taskplane.clock import shown
+from taskplane.roots import in_repo
+from taskplane.text import counted, listed
+
+_RETRIED_MERGES = ("merger_timeout", "merger_crashed", "merge_error", "unlanded")
+
+
+def event_line(event: e.Event, *, minor: bool = False) -> str | None:
+    words = event_words(event, minor=minor)
+    return words and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {words}"
+
+
+def event_words(event: e.Event, *, minor: bool = False) -> str | None:
+    """None for a minor event, unless those are asked for."""
+    words = (
+        _milestone(event) or _task_milestone(event) or _recovery(event) or (_detail(event) if minor else None)
+    )
+    if not words:
+        return None
+    subject = f"{event.task_id} " if isinstance(event, e.TaskEvent | e.Trouble) and event.task_id else ""
+    return f"{subject}{words.splitlines()[0]}{_signature(event)}"
+
+
+def _signature(event: e.Event) -> str:
+    if not isinstance(event, e.Signed) or (event.by == e.OPERATOR and not event.why):
+        return ""
+    return f" ({': '.join(filter(None, [f'by {event.by}', ' '.join(event.why.split())]))})"
+
+
+def _milestone(event: e.Event) -> str | None:
+    match event:
+        case e.BatchStarted():
+            size = f"{counted(len(event.tasks), 'task')} in {counted(len(event.waves), 'wave')}"
+            return f"Batch {event.batch_id} started: {size}"
+        case e.SettingsChanged():
+            return "The changed config now applies"
+        case e.BatchPaused():
+            return "Pausing once the running calls end"
+        case e.BatchResumed():
+            return "Resumed"
+        case e.BatchAborted():
+            return f"Aborting: {event.reason}" if event.reason else "Aborting"
+        case e.BaselineChecked() if red := failures(event.results):
+            return f"The base is red before any task, and none is blamed for that: {'; '.join(red)}"
+        case e.IntegrationDeclined():
+            return f"Not integrated: {event.reason}"
+        case e.BatchIntegrated():
+            return (
+                f"Integrated into {listed([f'{name}{in_repo(repo)}' for repo, name in event.into.items()])}"
+            )
+        case e.ActionFailed():
+            return f"{'Git failed' if event.symptom else 'Pausing'}: {event.reason}"
+        case e.WorkersSteered():
+            return f"A message for {listed(event.task_ids)}: {event.text}"
+    return None
+
+
+def _task_milestone(event: e.Event) -> str | None:
+    match event:
+        case e.TaskAssigned(role="merger"):
+            return f"has a conflict; the merger starts in lane {event.lane}"
+        case e.TaskAssigned(role="supervisor"):
+            return f"is with the supervisor, in lane {event.lane}"
+        case e.TaskAssigned():
+            where = in_repo(listed(event.repos))
+            attempt = f", attempt {event.attempt}" if event.attempt > 1 else ""
+            return f"started in lane {event.lane}{attempt}" + (where and f", to work{where}")
+        case e.TaskRequeued(cost="nothing"):
+            return event.reason
+        case e.TaskRequeued():
+            return f"will start again: {event.reason}"
+        case e.AgentAwaited():
+            return f"waits until {shown(event.until)}, as {event.agent} is rate-limited"
+        case e.ReviewEnded(review=review):
+            return f"{review.subject}: {review.outcome}"
+        case e.MessageDelivered():
+            return f"has had message {event.number}"
+        case e.Remarked():
+            return f"note: {event.text}"
+        case e.TaskFailed():
+            return f"failed: {event.reason}"
+        case e.TaskHeld():
+            return f"is held: {event.reason}"
+        case e.TaskRetried():
+            return "will be retried " + ("from scratch" if event.fresh else "from its saved work")
+        case e.TaskSkipped():
+            return "is skipped"
+        case e.WorkSaved():
+            return f"has its work saved on {event.branch}{in_repo(listed(list(event.work)))}"
+        case e.TaskLanded():
+            return f"landed{in_repo(listed(event.repos))}" + ("" if event.verified else ", unverified")
+    return None
+
+
+def _recovery(event: e.Event) -> str | None:
+    match event:
+        case e.AutonomyChanged():
+            return f"The autonomy is now {event.level}"
+        case e.TroubleSeen(trouble=trouble):
+            return f"Warning, {trouble.symptom.replace('_', ' ')}: {trouble.evidence}"
+        case e.ConfigEdited() if event.warnings:
+            return f"Warning: {'; '.join(event.warnings)}"
+        case e.TroubleOver():
+            return f"No longer: {event.symptom.replace('_', ' ')}"
+        case e.Repaired() if event.mended:
+            return f"Repaired: {'; '.join(event.mended)}"
+        case e.Notified() if event.error:
+            return f"Warning: {event.error}"
+        # Of a playbook's other remedies, the next event tells.
+        case e.RemedyChosen() if event.by != e.PLAYBOOK or event.symptom in _RETRIED_MERGES:
+            return _detail(event)
+    return None
+
+
+def _detail(event: e.Event) -> str:
+    match event:
+        case e.RemedyChosen():
+            return f"{event.symptom.replace('_', ' ')}, remedy: {event.remedy}"
+        case e.QuestionAsked():
+            return f"question {event.id}: {', '.join(event.options)}?"
+        case e.QuestionAnswered():
+            return f"{event.id} is answered: {event.choice}"
+        case e.AdviceGiven(advice=advice):
+            return f"advice: {advice.approach or advice.cause}"
+        case e.RepairRequested():
+            return f"To be repaired: {'; '.join(event.findings)}"
+        case e.CallStarted():
+            return f"{event.role} call of {event.agent} started"
+        case e.CallProgressed():
+            return f"call has used {counted(event.tool_calls, 'tool')}"
+        case e.CallEnded():
+            cost = f"${event.cost_usd:.2f}" if event.priced else "unknown"
+            return f"{event.role} call of {event.agent} ended after {event.seconds:.0f} s, cost {cost}"
+        case e.BoxesCounted():
+            return f"has {event.ticked} of {event.total} boxes ticked"
+        case e.AttemptEnded():
+            return f"attempt {event.attempt} {event.outcome.replace('_', ' ')}"
+        case e.StackBuilt():
+            return f"Stacked for merging: {listed([each.task_id for each in event.candidates]) or 'nothing'}"
+        case e.BaselineChecked():
+            return "The base is green"
+        case e.StackChecked():
+            red = failures(event.results)
+            return f"and the stack below it: {'; '.join(red) or 'green'}"
+        case e.BatchRested():
+            return f"The batch rests: {event.phase}"
+    return event.type.replace("_", " ")

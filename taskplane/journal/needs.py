@@ -1,0 +1,92 @@
+"""What a batch needs of its operator, and the commands that answer it."""
+
+from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.model import Model
+from taskplane.text import listed, merge_by_hand
+
+_ADOPT = "`taskplane orch-resume` adopts the lanes and goes on"
+_STUCK = ("failed", "held")
+
+
+class Need(Model):
+    task_id: str | None
+    what: str
+    how: str  # With its commands in backticks.
+
+
+def engine_died(status: BatchStatus) -> bool:
+    return not status.at_rest and status.engine_pid is None
+
+
+def needs(status: BatchStatus) -> list[Need]:
+    """The most pressing first. Empty while the batch can be left alone."""
+    if status.integrated_at:
+        return []
+    found = [Need(task_id=None, what="The engine has died", how=_ADOPT)] if engine_died(status) else []
+    for each in status.questions:
+        choices = "|".join(option.choice for option in each.options)
+        what = f"Question {each.id}: {each.evidence}"
+        how = f"`taskplane orch-answer {each.id} {each.recommended}`, or any of {choices}"
+        found.append(Need(task_id=each.task_id, what=what, how=how))
+    asked = {each.task_id for each in status.questions}
+    for task in status.tasks:
+        if task.status in _STUCK and task.task_id not in asked and (remedy := _remedy(task, status)):
+            found.append(Need(task_id=task.task_id, what=f"{task.status}: {task.exit_reason}", how=remedy))
+    return [*found, *_standstill(status)] if status.at_rest else found
+
+
+def next_steps(status: BatchStatus) -> list[str]:
+    """One for each kind of need, and then the way to take the result."""
+    if engine_died(status):
+        return [_ADOPT]
+    steps = [
+        f"`taskplane orch-answer {each.id} CHOICE [TEXT for the worker]`" for each in status.questions[:1]
+    ]
+    if status.integrated_at or not status.at_rest:
+        return steps
+    stuck = {task.hold_cause: task for task in reversed(status.tasks) if task.status in _STUCK}
+    steps += filter(None, (_remedy(task, status) for task in stuck.values()))
+    steps += (need.how for need in _standstill(status))
+    if status.succeeded_tasks:
+        bases = {each.base_branch for each in status.repos} or {status.base_branch}
+        target = listed(sorted(base or "your branch" for base in bases))
+        steps.append(f"`taskplane orch-integrate` brings what landed into {target}")
+    return steps
+
+
+def _standstill(status: BatchStatus) -> list[Need]:
+    if status.phase == "stopped" and status.succeeded_tasks + status.skipped_tasks < status.total_tasks:
+        what, how = "The batch is stopped", "`taskplane orch-resume --force` goes on from the saved work"
+    elif status.over_budget and status.phase == "paused":
+        what = "The batch is paused"
+        how = "the budget is spent; raise it with `taskplane config batchUsd N`, then `taskplane orch-resume`"
+    elif status.pause_requested:
+        what = ": ".join(["The batch is paused", *status.errors[:1]])
+        how = "`taskplane orch-resume` goes on"
+    else:
+        return []
+    return [Need(task_id=None, what=what, how=how)]
+
+
+def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
+    id, saved = task.task_id, task.partial_progress_branch
+    match task.hold_cause:
+        case "conflict":
+            start = next((each.path for each in status.repos if each.repo_id == task.conflict_repo_id), "")
+            return (
+                f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`. By hand:\n"
+                + merge_by_hand(f"../resolve-{id}", str(saved), status.orch_branch, f"orch-retry {id}", start)
+            )
+        case "checks":
+            return "make the checks work, or change them in the config; then `taskplane orch-resume`"
+        case "login":
+            return "log in, then `taskplane orch-resume`"
+        case "rate_limit":
+            return "look at the account's limits, then `taskplane orch-resume`"
+        case "budget":
+            return f"`taskplane config taskUsd N` and `taskplane orch-resume`, or `taskplane orch-skip {id}`"
+        case "review" | "question" | "approval":
+            return None  # Its question says all.
+        case "error":
+            return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
+    return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"

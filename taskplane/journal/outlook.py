@@ -1,0 +1,57 @@
+"""When a batch will end, and what it has yet to cost."""
+
+from collections.abc import Sequence
+
+from taskplane.batch.forecast import Pace, Sample, forecast, samples_of
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
+from taskplane.journal.store import Journal
+from taskplane.model import Model
+from taskplane.packets.task import Task
+
+_MOST_BATCHES, _MOST_SAMPLES = 10, 100
+_LEAST_SHARE = 0.1  # A task that is overdue is not therefore done.
+
+
+class Outlook(Model):
+    seconds_left: float | None  # None while nothing moves.
+    cost_left_usd: float | None
+    learned_from: int  # So many landed tasks. With none, the time is a guess.
+    critical_path: list[str]  # Through the tasks that can still run.
+
+
+def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
+    """Of the latest batches, or of those before the one that is named."""
+    ids, samples = journal.batch_ids(), list[Sample]()
+    for id in reversed(ids[: ids.index(before) if before else None][-_MOST_BATCHES:]):
+        if len(samples) < _MOST_SAMPLES:
+            samples += samples_of(journal.batch(id))
+    return samples
+
+
+def outlook(batch: Batch, past: Sequence[Sample], now: int, *, is_running: bool) -> Outlook:
+    pace, stuck = Pace([*past, *samples_of(batch)], batch.config), batch.behind("failed", "held")
+    waves: dict[int, list[Task]] = {}
+    begun = {}
+    for id, state in batch.tasks.items():
+        if state.stage in ("pending", "running", "merging") and id not in stuck:
+            waves.setdefault(state.wave, []).append(state.task)
+            if state.stage != "pending":
+                begun[id] = _share_left(state, pace, now)
+    by_waves = batch.schedule == "waves"
+    found = forecast(
+        list(waves.values()), batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun
+    )
+    return Outlook(
+        seconds_left=found.seconds if is_running and batch.starts_work and waves else None,
+        cost_left_usd=found.cost_usd,
+        learned_from=pace.learned_from,
+        critical_path=found.critical_path,
+    )
+
+
+def _share_left(state: TaskState, pace: Pace, now: int) -> float:
+    if state.stage == "merging":
+        return 0
+    spent = (state.lane_ms + now - state.assigned_at) / 1000
+    return min(1, max(_LEAST_SHARE, 1 - spent / pace.seconds[state.task.size]))

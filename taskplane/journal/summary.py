@@ -1,0 +1,113 @@
+"""Where a batch stands, in plain lines."""
+
+from collections import Counter
+
+from taskplane.clock import shown
+from taskplane.journal.needs import engine_died, next_steps
+from taskplane.journal.questions import question_lines
+from taskplane.journal.repos import RepoStatus
+from taskplane.journal.spending import money
+from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.roots import in_repo
+from taskplane.text import counted, listed
+
+
+def summary(status: BatchStatus, *, every_task: bool) -> str:
+    counts = Counter(task.status for task in status.tasks)
+    others = [f"{count} {name}" for name, count in counts.items() if name != "succeeded"]
+    tally = ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
+    phase = "its engine died" if engine_died(status) else status.phase
+    branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
+    notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
+    width = max((len(task.task_id) for task in notable), default=0)
+    return "\n".join(
+        [
+            f"Batch {status.batch_id}: {phase}. {tally}.",
+            *(
+                [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
+                * bool(counts["succeeded"])
+            ),
+            *(line for task in notable for line in _task_lines(task, width)),
+            *_repo_lines(status.repos),
+            *_cost_lines(status),
+            *(f"Red on the base: {failure}" for failure in status.base_failures),
+            *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
+            *(f"Problem: {error}" for error in status.errors),
+            *(f"Warning: {warning}" for warning in status.warnings),
+            *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
+            *(f"Next: {step}" for step in next_steps(status)),
+        ]
+    )
+
+
+def _repo_lines(repos: list[RepoStatus]) -> list[str]:
+    width, lines = max((len(each.repo_id) for each in repos), default=0), []
+    for each in repos:
+        facts = [f"{len(each.landed_task_ids)} landed"] * bool(
+            each.landed_task_ids or not each.holds_task_folders
+        )
+        facts += ["holds the task folders"] * each.holds_task_folders
+        if each.last_checks:
+            facts.append(f"the last tree that was checked {each.last_checks}")
+        lines.append(f"  {each.repo_id:{width}}  {'; '.join(facts)}")
+    return ["Repositories:", *lines] if lines else []
+
+
+def _cost_lines(status: BatchStatus) -> list[str]:
+    usage = status.usage
+    if not (usage.cost_usd or usage.unpriced_calls):
+        return []
+    budget = f" of ${status.budget_usd:.2f}" if status.budget_usd else ""
+    tokens = (
+        f"; {usage.input_tokens:,} tokens in, {usage.output_tokens or 0:,} out" if usage.input_tokens else ""
+    )
+    roles = ", ".join(f"{role} {money(each)}" for role, each in status.usage_by_role.items())
+    by_role = f" ({roles})" if usage.cost_usd and len(status.usage_by_role) > 1 else ""
+    lines = [f"Cost: {money(usage)}{budget}{by_role}{tokens}."]
+    if usage.unpriced_calls and (usage.cost_usd or budget):
+        lines.append(
+            f"The cost of {counted(usage.unpriced_calls, 'call')} is unknown, and counts against no budget."
+        )
+    return lines
+
+
+def _task_lines(task: TaskStatus, width: int) -> list[str]:
+    cost = f"  ({money(task.usage)})" if task.cost_usd else ""
+    repos = f"  [{' → '.join(map(_repo_of, task.segment_ids))}]" if task.segment_ids else ""
+    headline = f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
+    return [headline, *(f"      {note}" for note in _notes(task))]
+
+
+def _repo_of(segment_id: str) -> str:
+    return segment_id.split("::")[1]
+
+
+def _notes(task: TaskStatus) -> list[str]:
+    notes = task.exit_reason.splitlines()
+    if task.status == "running":
+        notes = [_activity(task)]
+    elif task.conflicts:
+        notes = [f"the merger has its conflict in {listed(task.conflicts)}"]
+    elif task.partial_progress_branch:
+        where = in_repo(listed(task.partial_progress_repo_ids)) if task.partial_progress_repo_ids else ""
+        notes.append(f"its work is on {task.partial_progress_branch}{where}")
+    if wait := task.waiting_for:
+        notes.append(f"{wait.agent} is rate-limited until {shown(wait.until)}")
+    for message in task.messages:
+        state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else "not delivered"
+        notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
+    return notes + [remark.text for remark in task.remarks]
+
+
+def _activity(task: TaskStatus) -> str:
+    parts = [f"lane {task.lane_number}"]
+    if task.active_segment_id:
+        parts.append(f"in {_repo_of(task.active_segment_id)}")
+    if task.boxes_total:
+        parts.append(f"{task.boxes_ticked} of {task.boxes_total} boxes")
+    for call in task.calls[-1:]:
+        if call.running and call.role != "worker":
+            parts.append(f"with the {call.role}")
+        elif call.running and call.context_percent is not None:
+            parts.append(f"context {call.context_percent}% full")
+    return ", ".join(parts)
