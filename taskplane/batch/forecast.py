@@ -101,12 +101,12 @@ def _play(
     for id in (id for followers in order.followers.values() for id in followers if id not in begun):
         waits[id] += 1
     ready: list[tuple[float, int, str]] = []
-    agenda: list[tuple[float, bool, str]] = []  # When each leaves its lane, and when it lands.
+    agenda: list[tuple[float, str, bool]] = []  # When each leaves its lane, and when it lands.
     now = 0.0
 
     def start(id: str) -> None:
-        heappush(agenda, (now + work[id], False, id))
-        heappush(agenda, (now + work[id] + queue, True, id))
+        heappush(agenda, (now + work[id], id, False))
+        heappush(agenda, (now + work[id] + queue, id, True))
 
     for id in waits:
         if id in begun:
@@ -115,11 +115,11 @@ def _play(
         elif not waits[id]:
             heappush(ready, (-chains[id], place[id], id))
     while ready or agenda:
-        if ready and lanes > 0 and not (agenda and agenda[0][0] <= now):
+        if ready and lanes > 0:
             start(heappop(ready)[2])
             lanes -= 1
             continue
-        now, has_landed, id = heappop(agenda)
+        now, id, has_landed = heappop(agenda)
         lanes += not has_landed
         for each in order.followers[id] if has_landed else ():
             waits[each] -= 1

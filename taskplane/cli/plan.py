@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
-from taskplane.cli.run import TARGETS_HELP
+from taskplane.cli.run import TARGETS_HELP, Lanes, ScheduleName
 from taskplane.cli.tasks import load_backlog, placed_title, task_json
 from taskplane.errors import Problem, UserError
 from taskplane.text import counted, listed
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from taskplane.packets.task import Task
+    from taskplane.settings.config import Config
 
 Targets = Annotated[
     list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.", show_default=False)
@@ -23,26 +24,39 @@ Targets = Annotated[
 _DEEPEST_INDENT = 20
 
 
-def orch_plan(targets: Targets = None, as_json: AsJson = False, _directory: Directory = None) -> None:
-    """Show the pending tasks in waves."""
+def orch_plan(
+    targets: Targets = None,
+    lanes: Lanes = None,
+    schedule: ScheduleName = None,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Show the pending tasks in waves, what orders them, and how long and how much they may take."""
+    from taskplane.batch.events import Overrides
     from taskplane.batch.graph import plan_waves
+    from taskplane.cli.estimate import estimate, estimate_lines
 
-    tasks, warnings = _select(targets)
-    waves = plan_waves(tasks)
+    tasks, config, warnings = _select(targets)
+    waves, by_id = plan_waves(tasks), {task.id: task for task in tasks}
+    planned = [[by_id[id] for id in wave] for wave in waves]
+    expected = estimate(current_workspace(), config, planned, Overrides(lanes=lanes, schedule=schedule))
     if as_json:
-        say_json({"tasks": list(map(task_json, tasks)), "waves": waves, "warnings": list(map(str, warnings))})
+        plan = {"tasks": list(map(task_json, tasks)), "waves": waves, **expected.model_dump()}
+        say_json({**plan, "warnings": list(map(str, warnings))})
         return
     warn(warnings)
-    by_id = {task.id: task for task in tasks}
-    width = max(map(len, by_id), default=0)
+    width, critical = max(map(len, by_id), default=0), set(expected.critical_path)
     lines = []
-    for number, wave in enumerate(waves, 1):
+    for number, wave in enumerate(planned, 1):
         lines.append(f"Wave {number}")
-        for task in (by_id[id] for id in wave):
+        for task in wave:
             waits = listed([id for id in task.dependencies if id in by_id])
-            row = f"  {task.id:{width}}  {task.size}  {placed_title(task)}"
+            row = (
+                f"{'*' if task.id in critical else ' '} {task.id:{width}}  {task.size}  {placed_title(task)}"
+            )
             lines.append(row + (waits and f"  (after {waits})"))
-    say("\n".join([*lines, f"{counted(len(tasks), 'pending task')} in {counted(len(waves), 'wave')}."]))
+    lines.append(f"{counted(len(tasks), 'pending task')} in {counted(len(waves), 'wave')}.")
+    say("\n".join([*lines, *(estimate_lines(expected) if tasks else ())]))
 
 
 def orch_deps(
@@ -59,7 +73,7 @@ def orch_deps(
 
     from taskplane.batch.graph import dependency_graph
 
-    tasks, warnings = _select(targets)
+    tasks, _, warnings = _select(targets)
     if task:
         whole = dependency_graph(tasks)
         centre = next((id for id in whole if id.upper() == task.upper()), None)
@@ -76,18 +90,15 @@ def orch_deps(
         say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or "No task is pending.")
 
 
-def _select(targets: Sequence[str] | None) -> tuple[Sequence["Task"], list[Problem]]:
+def _select(targets: Sequence[str] | None) -> tuple[Sequence["Task"], "Config", list[Problem]]:
     from taskplane.engine.launch import caveats
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
     settings = load_settings(workspace)
     selection = load_backlog(workspace, settings.config).select(targets or ["all"], Path.cwd())
-    return selection.tasks, [
-        *settings.warnings,
-        *selection.warnings,
-        *caveats(settings.config, selection.tasks),
-    ]
+    warnings = [*settings.warnings, *selection.warnings, *caveats(settings.config, selection.tasks)]
+    return selection.tasks, settings.config, warnings
 
 
 def _tree(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:

@@ -1,23 +1,21 @@
 """Showing the batch's questions, and taking answers in the terminal that follows it."""
 
-import os
-import select
-import sys
-import termios
 import time
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from taskplane.batch import events as e
 from taskplane.batch.requests import find_choice, find_question
 from taskplane.cli.context import say
+from taskplane.cli.keyboard import Keyboard, in_foreground
 from taskplane.errors import UserError, describe
 from taskplane.journal.questions import question_lines, question_status
 from taskplane.redaction import redacted
+from taskplane.text import listed
 
 if TYPE_CHECKING:
     from taskplane.cli.session import Session
 
-_LINE_BYTES = 8192
 _LOOK_SECONDS = 0.2
 
 
@@ -36,13 +34,13 @@ class Asker:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._shown: list[str] = []  # The questions that are shown, and were open at the last look.
-        self._has_left = False
+        self.keyboard = Keyboard()
 
     def show(self, asked: e.QuestionAsked) -> None:
         if asked.id in self._shown:
             return
         if self._listens() and not self._shown:
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before is no answer.
+            self.keyboard.forget()  # What was typed before is no answer.
         self._shown.append(asked.id)
         here = (
             "Type a choice here, with any words for the worker after it, or run" if self._listens() else "Run"
@@ -53,13 +51,17 @@ class Asker:
     def listen(self, seconds: float) -> None:
         if not (self._shown and self._listens()):
             time.sleep(seconds)
-        elif select.select([sys.stdin], [], [], seconds)[0]:
-            line = os.read(sys.stdin.fileno(), _LINE_BYTES).decode(errors="replace")
-            self._has_left = not line
+            return
+        for line in self.keyboard.lines(seconds):
             try:
                 self._take(line)
             except UserError as error:
                 say(describe(error))
+
+    def prompt(self, open_ids: Collection[str]) -> str:
+        """What stands before the operator's typing, if anything is asked."""
+        asked = [id for id in self._shown if id in open_ids]
+        return f"Answer {listed(asked, most=3)}: " if asked and self._listens() else ""
 
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
@@ -75,11 +77,7 @@ class Asker:
         return self._listens()
 
     def _listens(self) -> bool:
-        """A job in the background would be stopped by reading."""
-        try:
-            return not self._has_left and sys.stdout.isatty() and os.tcgetpgrp(0) == os.getpgrp()
-        except OSError:
-            return False
+        return not self.keyboard.has_ended and in_foreground()
 
     def _take(self, line: str) -> None:
         batch = self._session.batch()

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -20,8 +20,10 @@ from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
 from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.integrate import orch_integrate
+from taskplane.cli.live import can_be_live, live_view
 from taskplane.cli.questions import Asker
 from taskplane.engine import client
+from taskplane.engine.mirror import Mirror
 from taskplane.errors import Problem, UserError, describe
 from taskplane.files import is_locked
 from taskplane.journal.foreign import refuse_foreign_batch
@@ -76,6 +78,9 @@ class Session:
         pid = client.engine_pid(self.workspace)  # First, or an engine that ends in between would seem dead.
         batch = self.batch()
         return batch_status(batch, Layout.of(self.workspace, batch), pid or client.engine_pid(self.workspace))
+
+    def mirror(self) -> Mirror:
+        return Mirror(self.workspace, self.batch_id)
 
     def engine_runs(self) -> bool:
         return is_locked(self.workspace.engine_lock)
@@ -135,18 +140,36 @@ class Session:
             for asked in self.batch().supervision.questions.values() if has_run and not quiet else ():
                 asker.show(asked)
             while True:
-                for event in self.tail(after, pause=asker.listen):
-                    has_run = True
-                    if not quiet and isinstance(event, QuestionAsked):
-                        asker.show(event)
-                    elif not quiet and (line := event_line(event)):
-                        say(line)
+                with nullcontext(time.sleep) if quiet else self._pause(asker) as pause:
+                    for event in self.tail(after, pause=pause):
+                        has_run = True
+                        if not quiet and isinstance(event, QuestionAsked):
+                            asker.show(event)
+                        elif not quiet and (line := event_line(event)):
+                            say(line)
                 after = self.mark()
                 if quiet or not has_run or not asker.await_answer():
                     return
         except KeyboardInterrupt:
             say_aside(f"\n{_LEFT_RUNNING if self.engine_runs() else _LEFT_WAITING}")
             raise typer.Exit(130) from None
+
+    @contextmanager
+    def _pause(self, asker: Asker) -> Iterator[Callable[[float], None]]:
+        """Gives what to do between two looks at the journal: listen and, in a terminal, draw."""
+        if not (can_be_live() and self.engine_runs()):
+            yield asker.listen
+            return
+        mirror = self.mirror()
+        with live_view(
+            mirror, asker.keyboard, lambda: asker.prompt(mirror.batch.supervision.questions)
+        ) as draw:
+
+            def pause(seconds: float) -> None:
+                draw()
+                asker.listen(seconds)
+
+            yield pause
 
     def close(self, integration: BatchIntegrated) -> None:
         """Returns once the batch is tidied away. The engine itself may go on, for a later batch."""

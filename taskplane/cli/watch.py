@@ -16,14 +16,30 @@ if TYPE_CHECKING:
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until there can be no more.")]
 
 
-def orch_status(as_json: AsJson = False, _directory: Directory = None) -> None:
+def orch_status(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep showing it until it rests.")] = False,
+    line: Annotated[bool, typer.Option("--line", help="One short line, for a status bar.")] = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
     """Show where the latest batch stands."""
     from taskplane.cli.session import NoBatch, Session, report_idle
+    from taskplane.journal.glance import status_line
 
+    if watch + line + as_json > 1:
+        raise UserError("--watch, --line and --json exclude each other", hint="pass one of them")
     try:
-        Session.latest().show(as_json, every_task=True)
+        session = Session.latest()
     except NoBatch as nothing:
-        report_idle(as_json, f"Idle: {nothing}.\nNext: {nothing.hint}")
+        report_idle(as_json, "idle" if line else f"Idle: {nothing}.\nNext: {nothing.hint}")
+        return
+    if line:
+        mirror = session.mirror()
+        say(status_line(mirror.status(), mirror.outlook()))
+        return
+    if watch:
+        session.follow(session.mark(), quiet=False)
+    session.show(as_json, every_task=True)
 
 
 def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None:

@@ -1,6 +1,9 @@
 """A batch for those who keep looking at it: each look reads only the events that are new."""
 
+from functools import cached_property
+
 from taskplane.batch.events import Event
+from taskplane.batch.forecast import Sample
 from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.client import engine_pid
@@ -17,8 +20,8 @@ class Mirror:
         self.engine_pid = engine_pid(workspace)
         with Journal.open(workspace.journal) as journal:
             rows = journal.events(batch_id)
-            self._past = past_samples(journal, before=batch_id)
         self.seq, self.events = rows[-1][0], [event for _, event in rows]
+        self.engine_pid = self.engine_pid or engine_pid(workspace)
         self.batch = Batch.replay(self.events)
         self.layout = Layout.of(workspace, self.batch)
 
@@ -41,3 +44,8 @@ class Mirror:
         return outlook(
             self.batch, self._past, now(), is_running=bool(self.engine_pid and not self.batch.rest)
         )
+
+    @cached_property
+    def _past(self) -> list[Sample]:
+        with Journal.open(self._workspace.journal) as journal:
+            return past_samples(journal, before=self.batch.id)

@@ -118,6 +118,7 @@ class BatchStatus(Model):
     usage_by_role: dict[str, Spending]
     budget_usd: float | None
     max_lanes: int
+    context_warn_percent: float
     over_budget: bool
     current_wave_index: int
     total_waves: int
@@ -179,6 +180,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         usage_by_role=spending_by_role(calls),
         budget_usd=batch.config.orchestrator.budget.batch_usd,
         max_lanes=batch.max_lanes,
+        context_warn_percent=batch.config.task_runner.context.warn_percent,
         over_budget=batch.over_budget,
         current_wave_index=min(open_waves, default=len(batch.start.waves) - 1),
         total_waves=len(batch.start.waves),

@@ -1,9 +1,8 @@
 """Where a batch stands, in plain lines."""
 
-from collections import Counter
-
 from taskplane.clock import shown
-from taskplane.journal.needs import engine_died, next_steps
+from taskplane.journal.glance import phase_words, tally
+from taskplane.journal.needs import next_steps
 from taskplane.journal.questions import question_lines
 from taskplane.journal.repos import RepoStatus
 from taskplane.journal.spending import money
@@ -13,19 +12,15 @@ from taskplane.text import counted, listed
 
 
 def summary(status: BatchStatus, *, every_task: bool) -> str:
-    counts = Counter(task.status for task in status.tasks)
-    others = [f"{count} {name}" for name, count in counts.items() if name != "succeeded"]
-    tally = ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
-    phase = "its engine died" if engine_died(status) else status.phase
     branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
     notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
     width = max((len(task.task_id) for task in notable), default=0)
     return "\n".join(
         [
-            f"Batch {status.batch_id}: {phase}. {tally}.",
+            f"Batch {status.batch_id}: {phase_words(status)}. {tally(status)}.",
             *(
                 [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
-                * bool(counts["succeeded"])
+                * bool(status.succeeded_tasks)
             ),
             *(line for task in notable for line in _task_lines(task, width)),
             *_repo_lines(status.repos),

@@ -67,7 +67,7 @@ def test_the_plan_and_the_dependencies_are_shown_without_running_anything(projec
     project.write("taskplane-tasks/TP-10-x/PROMPT.md", '# Task: TP-10 - Say "hi" <b>\n')
 
     assert project.json("orch-plan", "all")["waves"] == [["TP-1", "TP-10"], ["TP-2"], ["TP-3"]]
-    assert "Wave 3\n  TP-3  " in project.run("orch-plan")
+    assert "Wave 3\n* TP-3  " in project.run("orch-plan")
     tree = "TP-1  Job\n├─ TP-2  Job\n│  └─ TP-3  Job\n└─ TP-3  (see above)\nTP-10  "
     assert project.run("orch-deps").startswith(tree)
     chart = project.run("orch-deps", "--mermaid")

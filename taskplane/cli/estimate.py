@@ -1,0 +1,86 @@
+"""What `orch-plan` expects of a batch, beyond its waves."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from taskplane.batch.events import Overrides
+from taskplane.batch.forecast import Pace, Sample, forecast
+from taskplane.batch.precedence import Precedence
+from taskplane.cli.context import warn
+from taskplane.errors import Problem, UserError
+from taskplane.journal.outlook import past_samples
+from taskplane.journal.store import Journal
+from taskplane.model import Model
+from taskplane.packets.task import Task
+from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
+from taskplane.text import counted, dollars, duration
+
+_WIDTH, _MOST_FILES = 79, 20
+
+
+class SharedFile(Model):
+    path: str
+    task_ids: list[str]  # In the order of their turns.
+
+
+class Estimate(Model):
+    critical_path: list[str]
+    shared_files: list[SharedFile]
+    lanes: int
+    estimated_seconds: int
+    estimated_cost_usd: float | None
+    learned_from: int
+    budget_usd: float | None
+
+
+def estimate(
+    workspace: Workspace, config: Config, waves: Sequence[Sequence[Task]], flags: Overrides
+) -> Estimate:
+    settings, pace = config.orchestrator.orchestrator, Pace(_history(workspace), config)
+    lanes, by_waves = flags.lanes or settings.max_lanes, (flags.schedule or settings.schedule) == "waves"
+    found = forecast(waves, config, pace, lanes, by_waves=by_waves)
+    turns = Precedence([task for wave in waves for task in wave], config).turns
+    return Estimate(
+        critical_path=found.critical_path,
+        shared_files=[SharedFile(path=path, task_ids=ids) for path, ids in turns.items() if len(ids) > 1],
+        lanes=lanes,
+        estimated_seconds=round(found.seconds),
+        estimated_cost_usd=found.cost_usd and round(found.cost_usd, 4),
+        learned_from=pace.learned_from,
+        budget_usd=config.orchestrator.budget.batch_usd,
+    )
+
+
+def _history(workspace: Workspace) -> list[Sample]:
+    try:
+        with Journal.open(workspace.journal) as journal:
+            return past_samples(journal)
+    except UserError as error:
+        warn([Problem(f"the estimate has no history to go by: {error}")])
+        return []
+
+
+def estimate_lines(found: Estimate) -> Iterator[str]:
+    yield ""
+    yield _wrapped(f"Critical path (*): {' → '.join(found.critical_path)}")
+    if files := sorted(found.shared_files, key=lambda each: -len(each.task_ids)):
+        yield "These tasks take turns, as they name the same file:"
+        yield from (_wrapped(f"  {each.path}: {' → '.join(each.task_ids)}") for each in files[:_MOST_FILES])
+        yield from [f"  and {len(files) - _MOST_FILES} more files; --json has them all"] * (
+            len(files) > _MOST_FILES
+        )
+    cost = "cost unknown" if found.estimated_cost_usd is None else dollars(found.estimated_cost_usd)
+    yield f"Estimate: {duration(found.estimated_seconds)} on {counted(found.lanes, 'lane')}, {cost}."
+    if found.learned_from:
+        yield f"That is learned from {counted(found.learned_from, 'task')} that landed here."
+    else:
+        yield "That is a guess from the tasks' sizes, as none has landed here yet."
+    if found.budget_usd and (found.estimated_cost_usd or 0) > found.budget_usd:
+        yield f"The budget of {dollars(found.budget_usd)} may not last."
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+    )

@@ -1,0 +1,114 @@
+"""What the live view shows, as lines that fit the terminal. Nothing here is read as markup."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from taskplane.clock import now, shown
+from taskplane.journal.glance import cost_so_far, phase_words, tally, time_left
+from taskplane.journal.needs import Need, needs
+from taskplane.journal.outlook import Outlook
+from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.text import dollars, duration, listed, printable
+
+_BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
+_BAR_WIDTH, _INDENT = 24, " " * 8
+_MOST_NEEDS = 3
+
+
+def panel(status: BatchStatus, outlook: Outlook, width: int, height: int) -> list[Text]:
+    """The lanes give way first, so that whatever needs the operator is never cut off."""
+    head = [Text(), *_headline(status, outlook)]
+    foot = [*_queue(status), *_needs(needs(status), width)]
+    warn_percent = status.context_warn_percent
+    tasks = {task.task_id: task for task in status.tasks}
+    lanes = [
+        _lane(each.lane_number, tasks.get(each.current_task_id or ""), warn_percent) for each in status.lanes
+    ]
+    return [*head, *_fitted(lanes, height - len(head) - len(foot)), *foot][-height:]
+
+
+def _headline(status: BatchStatus, outlook: Outlook) -> Iterator[Text]:
+    name, age = f"Batch {status.batch_id}", duration((now() - status.started_at) / 1000)
+    yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(outlook), "cyan"))
+    yield Text.assemble(_bar(status), "  ", tally(status))
+    more = f", about {dollars(outlook.cost_left_usd)} to come" if outlook.cost_left_usd else ""
+    if status.cost_usd or status.budget_usd or status.usage.unpriced_calls or more:
+        is_short = (
+            status.budget_usd and (status.cost_usd or 0) + (outlook.cost_left_usd or 0) > status.budget_usd
+        )
+        warning = (": the budget may not last", "yellow") if is_short else ""
+        yield Text.assemble(f"Spent: {cost_so_far(status).removeprefix('cost ')}{more}", warning)
+
+
+def _bar(status: BatchStatus) -> Text:
+    bar, count = Text(), 0
+    for name, mark, style in _BAR:
+        count += sum(task.status == name for task in status.tasks)
+        bar.append(mark * (count * _BAR_WIDTH // status.total_tasks - len(bar)), style)
+    return bar.append("░" * (_BAR_WIDTH - len(bar)), "dim")
+
+
+def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Text]:
+    label = f"lane {number}".ljust(len(_INDENT))
+    if not task:
+        return [Text(f"{label}idle", "dim")]
+    call = next((each for each in task.calls[-1:] if each.running), None)
+    facts = [Text(task.active_segment_id.split("::")[1])] if task.active_segment_id else []
+    if task.boxes_total:
+        facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} boxes"))
+    if call and call.context_percent is not None:
+        facts.append(
+            Text(f"context {call.context_percent}%", "yellow" * (call.context_percent >= warn_percent))
+        )
+    if task.current_step is not None and task.status == "running":
+        facts.append(_line(f"step {task.current_step}: {task.current_step_name or ''}"))
+    title = Text.assemble((label, "dim"), (task.task_id, "bold"), "  ", _line(task.title))
+    action = Text.assemble(_INDENT, _line(_action(task)), style="dim")
+    return [title, *([Text.assemble(_INDENT, Text(", ").join(facts))] if facts else []), action]
+
+
+def _action(task: TaskStatus) -> str:
+    if wait := task.waiting_for:
+        return f"waits until {shown(wait.until)}, as {wait.agent} is rate-limited"
+    calls = [each for each in task.calls[-1:] if each.attempt == task.attempts]
+    if not calls or not calls[0].running:
+        return "saving its work" if calls else "preparing its worktree"
+    who = f"{calls[0].role} ({calls[0].agent}), {duration((now() - calls[0].started_at) / 1000)}"
+    return f"{who}: {calls[0].action}" if calls[0].action else who
+
+
+def _fitted(lanes: Sequence[list[Text]], room: int) -> list[Text]:
+    lanes = sorted(lanes, key=lambda lane: len(lane) == 1) if len(lanes) > room else lanes  # Idle ones last.
+    for each_has in (3, 2, 1):
+        if len(lines := [line for lane in lanes for line in lane[:each_has]]) <= room:
+            return lines
+    kept = lines[: max(0, room - 1)]
+    return [*kept, Text(f"and {len(lines) - len(kept)} more lanes", "dim")]
+
+
+def _queue(status: BatchStatus) -> Iterator[Text]:
+    conflicted = [task.task_id for task in status.tasks if task.conflicts]
+    waiting = [id for id in status.merge_queue if id not in {*status.checking, *conflicted}]
+    groups = {"checking": status.checking, "in conflict": conflicted, "waiting": waiting}
+    found = "; ".join(f"{listed(ids, most=3)} {name}" for name, ids in groups.items() if ids)
+    yield Text.assemble(("merge".ljust(len(_INDENT)), "dim"), found or ("nothing waits", "dim"))
+
+
+def _needs(found: Sequence[Need], width: int) -> Iterator[Text]:
+    for need in found[:_MOST_NEEDS]:
+        yield Text.assemble(("NEEDS YOU", "bold red"), " ", _line(f"{need.task_id or ''} {need.what}"))
+        words = re.findall(r"\S*`[^`]*`\S*|\S+", need.how.partition("\n")[0].removesuffix(" By hand:"))
+        whole = " ".join(word.replace(" ", "\0") for word in words)  # A command stays on one line.
+        for row in textwrap.wrap(whole, width - 3, break_on_hyphens=False):
+            line = Text("  ") + _line(row.replace("\0", " "))
+            line.highlight_regex("`[^`]*`", "bold")
+            yield line
+    if more := len(found[_MOST_NEEDS:]):
+        yield Text(f"and {more} more; `taskplane orch-status` lists them", "red")
+
+
+def _line(text: str) -> Text:
+    return Text(" ".join(printable(text).split()))

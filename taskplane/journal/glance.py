@@ -1,0 +1,48 @@
+"""The few phrases that say how a batch is going. None holds text of a task or an agent."""
+
+from collections import Counter
+
+from taskplane.journal.needs import engine_died, needs
+from taskplane.journal.outlook import Outlook
+from taskplane.journal.spending import money
+from taskplane.journal.status import BatchStatus
+from taskplane.text import dollars, duration
+
+
+def phase_words(status: BatchStatus) -> str:
+    if engine_died(status):
+        return "its engine died"
+    return "pausing" if status.phase == "paused" and not status.at_rest else status.phase
+
+
+def tally(status: BatchStatus) -> str:
+    counts = Counter(task.status for task in status.tasks if task.status != "succeeded")
+    others = (f"{count} {name}" for name, count in counts.items())
+    return ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
+
+
+def time_left(outlook: Outlook) -> str:
+    if outlook.seconds_left is None:
+        return ""
+    return f"about {duration(outlook.seconds_left)} left" + ("" if outlook.learned_from else " (a guess)")
+
+
+def cost_so_far(status: BatchStatus) -> str:
+    usage, budget = status.usage, status.budget_usd
+    spent = "cost unknown" if usage.unpriced_calls and usage.cost_usd is None else dollars(0)
+    if usage.cost_usd is not None:
+        spent = money(usage)
+    return f"{spent} of {dollars(budget)}" if budget else spent
+
+
+def status_line(status: BatchStatus, outlook: Outlook) -> str:
+    counts = Counter(task.status for task in status.tasks)
+    parts = [f"{status.succeeded_tasks}/{status.total_tasks} landed"]
+    if status.phase in ("executing", "merging") and not engine_died(status):
+        parts += [f"{counts['running']} running", time_left(outlook).replace("about ", "~")]
+    else:
+        parts.append("integrated" if status.integrated_at else phase_words(status))
+    parts += [f"{counts['failed']} failed"] * bool(counts["failed"])
+    parts += [cost_so_far(status)] * bool(status.cost_usd)
+    parts += ["NEEDS YOU"] * bool(needs(status))
+    return " | ".join(filter(None, parts))

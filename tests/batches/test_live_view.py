@@ -1,0 +1,118 @@
+"""The live view in a real terminal of 80 columns, the status line, and what a plan expects."""
+
+import re
+
+import pytest
+from support.project import eventually, steps
+from support.terminal import Pane
+
+HOSTILE = "[bold red]x[/] [/nope] :smile: \x1b]0;t\x07" + "漢字 " * 40
+BUSY = 'tick_one; tool Bash command "pytest -q [/x]"; request 420000; hold; work; tick; COST=1.5'
+ECHOES = "\n echo\n"  # The terminal is left as it was found.
+COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:3[0-8]|9[0-7])[;m]")
+
+
+def test_one_look_shows_the_lanes_the_queue_the_cost_and_what_needs_the_operator(project):
+    check = 'test ! -e out/TP-3 || until [ -e "$CONTROL/release-check" ]; do sleep 0.05; done'
+    project.configure(budget={"batchUsd": 50}, failure={"maxRetries": 0}, merge={"verify": [check]})
+    project.task("TP-1", BUSY, header="**Agent:** stream", steps=steps("Read", "Write"))
+    prompt = project.root / "taskplane-tasks/TP-1-job/PROMPT.md"
+    prompt.write_text(prompt.read_text().replace("- Job", f"- {HOSTILE}"))
+    project.task("TP-2", "exit 1")
+    project.task("TP-3")
+    project.commit()
+    pane = Pane(project, "orch", "all")
+
+    screen = pane.shows("context 42%", "TP-3 checking", "NEEDS YOU TP-2 failed", "1/2 boxes")
+
+    assert "TP-1  [bold red]x[/] [/nope] :smile: 漢字" in screen
+    assert "step 2: Write" in screen and "Bash pytest -q [/x]" in screen
+    assert "0 of 3 landed" in screen and "left (a guess)" in screen and "of $50.00" in screen
+    assert "`taskplane orch-retry TP-2`" in screen
+    assert screen.count("lane 1  TP-1") == 1 and COLOUR.search(pane.screen("-e"))
+    assert project.run("orch-status", "--line").endswith(" | NEEDS YOU\n")
+    project.release("TP-1", "check")
+    screen = pane.shows("exit 1", ECHOES)
+    assert "2 of 3 landed" in screen and "Ctrl-C" not in screen
+
+
+def test_an_answer_is_typed_into_the_view_and_survives_its_redrawing(project):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", "[ $CALL != 1 ] || exit 1; work; tick")
+    project.task("TP-2", "hold; work; tick")
+    project.task("TP-3", "hold; work; tick")
+    project.start("TP-2", "TP-3")
+    pane = Pane(project, "orch-status", "--watch")
+    pane.shows("Answer Q1:", "`taskplane orch-answer Q1 restart`")
+
+    pane.keys("-l", "restart Usx")
+    pane.keys("BSpace", "Up")
+    project.release("TP-2")
+    pane.shows("TP-2 landed", "Answer Q1: restart Us\n")
+    pane.keys("-l", "e größe\n")
+
+    pane.shows("TP-1 landed", "Ctrl-C leaves")
+    assert "Use größe" in project.prompt("TP-1", 2)
+    pane.keys("C-c")
+    pane.shows("exit 130", ECHOES)
+    assert project.statuses()["TP-3"] == "running"
+
+
+def test_a_short_terminal_drops_lanes_and_not_needs_and_no_color_is_honoured(project):
+    project.configure(lanes={"maxLanes": 6}, failure={"maxRetries": 0})
+    held = [f"TP-{n}" for n in range(1, 6)]
+    for id in held:
+        project.task(id, "hold")
+    project.task("TP-6", "exit 1")
+    project.start(*held)
+    pane = Pane(project, "orch-wait", height=12, variables=["NO_COLOR=1"])
+    pane.shows("0 of 6 landed", "more lanes", "NEEDS YOU TP-6", "`taskplane orch-skip TP-6`")
+    assert not COLOUR.search(pane.screen("-e"))
+
+
+@pytest.mark.parametrize("variable", ["CI=true", "TERM=dumb"])
+def test_plain_lines_where_nobody_watches(project, variable):
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", "hold; work; tick")
+    project.commit()
+    pane = Pane(project, "orch", "all", variables=[variable])
+    project.await_holding("TP-1", "TP-2")
+    project.release("TP-1")
+    assert all(re.match(r"\d\d:|warning|$", line) for line in pane.shows("TP-1 landed").splitlines()[2:])
+
+
+def test_the_status_line_from_idle_to_integrated(project):
+    def line():
+        return project.run("orch-status", "--line").removesuffix("\n")
+
+    project.task("TP-1", "work; tick; COST=2", header="**Agent:** stream")
+    project.task("TP-2", "hold; work; tick; COST=1", header="**Agent:** stream", after=["TP-1"])
+    assert line() == "idle"
+    project.start("TP-2")
+    assert re.fullmatch(r"1/2 landed \| 1 running \| ~\d+ s left \| \$2\.00", line())
+    project.kill_engine()
+    assert line() == "1/2 landed | its engine died | $2.00 | NEEDS YOU"
+    project.release("TP-2")
+    assert "\x1b" not in project.run("orch-resume") + project.run("orch-status", "--watch")
+    project.run("orch-integrate")
+    eventually(lambda: line() == "2/2 landed | integrated | $3.00")
+
+
+def test_a_plan_names_what_orders_its_tasks_and_learns_their_time_and_cost(project):
+    for id, size, file in (("TP-1", "S", "a.py"), ("TP-2", "M", "a.py"), ("TP-3", "M", "b.py")):
+        project.task(id, "work; tick; COST=5", header=f"**Agent:** stream\n**Size:** {size}", scope=[file])
+    plan = project.run("orch-plan")
+    assert (
+        "Critical path (*): TP-1 → TP-2\n" in plan and "  a.py: TP-1 → TP-2\n" in plan and "b.py" not in plan
+    )
+    assert "Estimate: 1 h 00 min on 3 lanes, cost unknown.\nThat is a guess" in plan
+    assert project.json("orch-plan", "--lanes", "1")["estimatedSeconds"] == 100 * 60
+
+    project.finish()
+    project.run("orch-integrate")
+    project.task("TP-4", header="**Size:** L")
+    project.configure(budget={"batchUsd": 10})
+    plan = project.json("orch-plan")
+    assert (plan["learnedFrom"], plan["estimatedCostUsd"]) == (3, 12)
+    assert plan["estimatedSeconds"] < 20 * 60
+    assert "The budget of $10.00 may not last" in project.run("orch-plan")
