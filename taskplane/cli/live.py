@@ -33,7 +33,10 @@ def live_view(mirror: Mirror, keyboard: Keyboard, prompt: Callable[[], str]) -> 
     def draw() -> None:
         nonlocal lines, last, looked_at, drawn_at
         moment, typed = time.monotonic(), keyboard.typed
-        if not in_foreground() or (typed == last and moment - looked_at < _FRAME_SECONDS):
+        if not in_foreground():
+            live.update("")  # Or each event's line would bring it back, over the shell's.
+            return
+        if typed == last and moment - looked_at < _FRAME_SECONDS:
             return
         keyboard.take_over()  # Again, since a shell resets the terminal when the command is suspended.
         looked_at = moment
