@@ -10,6 +10,7 @@ from collections.abc import Callable
 import typer
 
 from taskplane.cli import (
+    attach,
     config,
     conversation,
     demo,
@@ -41,7 +42,7 @@ def _add(group: str, *commands: Callable[..., None]) -> None:
 _add("Set up", init.init, doctor.doctor, config.config, demo.demo, tasks.new, tasks.tasks, doctor.version)
 _add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
 _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
-_add("Watch", watch.orch_sessions, watch.attach, watch.logs, watch.events)
+_add("Watch", attach.orch_sessions, attach.attach, watch.logs, watch.events)
 _add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recover.orch_answer)
 _add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Recover", conversation.supervisor, conversation.mcp)

@@ -48,7 +48,9 @@ class Bench:
         self.purse = Purse(job.spent_usd)
         self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
         self._log = lane.logs / f"{job.task.id}.log"
-        self.transcript = Transcript(self._log)
+        role = "" if job.role == "worker" else f"{job.role} for "
+        label = f"lane {lane.number} · {role}{job.task.id}: {job.task.title}"
+        self.transcript = Transcript(self._log, lane.feed, label)
         self._delivered: set[int] = set()
 
     @property
@@ -69,7 +71,7 @@ class Bench:
         self.check_out_references()
         for repo in self.job.prepared:
             site, before = self.sites[repo], config.worktrees_in(repo).before_task
-            if failure := site.prepare(config, before, self._log, self.variables):
+            if failure := site.prepare(config, before, self._log, self.variables, self.transcript.aside):
                 raise Setback("crashed", f"setup failed{in_repo(repo)}, so no agent was started: {failure}")
             if site.was_touched:
                 site.worktree.undo_unstaged()  # What setup changed is no part of the task.

@@ -19,6 +19,7 @@ from taskplane.lanes.bench import Bench
 from taskplane.lanes.brief import Brief, request_for, result_file
 from taskplane.lanes.listener import Listener
 from taskplane.lanes.meter import Meter
+from taskplane.lanes.pace import Pace
 from taskplane.lanes.signs import Signs
 from taskplane.packets.task import WRAP_UP_FILE
 from taskplane.redaction import redacted
@@ -60,8 +61,15 @@ class Call:
         self._in_prompt = {message.number for message in news}
         self._passed_on = set(self._in_prompt)
         self._meter = Meter(agent.model, self._limits.worker_context_window if self._is_worker else 0)
-        self._heard = Listener(bench, self._meter, bench.sites[brief.repo].workdir)
-        self._adapter = adapter_for(agent.protocol)(request_for(bench, brief, agent, news), self._heard.take)
+        adapter = adapter_for(agent.protocol)
+        self._heard = Listener(
+            bench,
+            self._meter,
+            bench.sites[brief.repo].workdir,
+            Pace(bench, brief.steps),
+            answers_aloud=not adapter.answers_in_file,
+        )
+        self._adapter = adapter(request_for(bench, brief, agent, news), self._heard.take)
         self._started, self._reported_at = time.monotonic(), 0.0
         self._reported = self._figures()
         self._working_at = self._started
@@ -148,6 +156,7 @@ class Call:
         elif bench.purse.is_empty(orders, figures.cost_usd, patient=self._heard.closing):
             self._cut = "money"
         elif self._is_worker:
+            self._heard.keep_pace()
             self._mind_context(figures.context_percent or 0)
             self._pass_on_messages()
         return not (self._cut or self._heard.failure or self._lingers())

@@ -13,6 +13,7 @@ from taskplane.clock import now
 from taskplane.files import replace_text
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
+from taskplane.lanes.feed import FEED_FILE
 from taskplane.lanes.job import Job
 from taskplane.lanes.sites import Sites
 from taskplane.model import Model
@@ -49,6 +50,10 @@ class Lane(Model):
     @property
     def launch_file(self) -> Path:
         return self.folder / "launch.json"
+
+    @property
+    def feed(self) -> Path:
+        return self.folder / FEED_FILE
 
     @property
     def error_log(self) -> Path:

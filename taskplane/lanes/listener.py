@@ -1,5 +1,6 @@
 """What an agent's events add up to. They come from other threads, so read it under its `lock`."""
 
+import re
 import threading
 from collections import deque
 from pathlib import Path
@@ -8,6 +9,7 @@ from taskplane.agents import events as a
 from taskplane.agents.answers import MAX_ANSWER_LENGTH
 from taskplane.lanes.bench import Bench
 from taskplane.lanes.meter import Meter
+from taskplane.lanes.pace import Pace
 from taskplane.redaction import redacted
 
 MAX_SHOWN = 8 * 1024 * 1024  # Characters of one call, so that a runaway agent cannot fill the disk.
@@ -17,8 +19,8 @@ _MOST_STRAYS = 5
 
 
 class Listener:
-    def __init__(self, bench: Bench, meter: Meter, workdir: Path) -> None:
-        self._workdir = workdir
+    def __init__(self, bench: Bench, meter: Meter, workdir: Path, pace: Pace, *, answers_aloud: bool) -> None:
+        self._workdir, self._pace, self._answers_aloud = workdir, pace, answers_aloud
         self._bench, self._meter = bench, meter
         self.lock = threading.Lock()
         self.tool_calls = 0
@@ -34,11 +36,13 @@ class Listener:
 
     def take(self, event: a.AgentEvent) -> None:
         with self.lock:
+            if isinstance(event, a.Text | a.ToolCall):
+                self._pace.look()  # First, so that a step's name comes before its work.
             match event:
                 case a.Text(text):
                     self._recent.append(text[-_TAIL_LINES * _TAIL_WIDTH - _SECRET_ROOM :])
                     if self._may_show(len(text) + 1):
-                        self._bench.transcript.words(text)
+                        self._bench.transcript.words(text, may_answer=self._answers_aloud)
                 case a.ToolCall():
                     self._take_tool(event)
                 case a.Used() | a.Billed() | a.ContextFill():
@@ -55,6 +59,10 @@ class Listener:
             if isinstance(event, a.Answer | a.Billed | a.ToolCall):
                 self.closing = not isinstance(event, a.ToolCall)
 
+    def keep_pace(self) -> None:
+        with self.lock:
+            self._pace.look()
+
     def tail(self) -> str:
         lines = redacted("\n".join(self._recent)).strip().splitlines()
         return "\n".join(line[-_TAIL_WIDTH:] for line in lines[-_TAIL_LINES:])
@@ -62,13 +70,22 @@ class Listener:
     def _take_tool(self, call: a.ToolCall) -> None:
         bench = self._bench
         self.active, self.tool_calls = True, self.tool_calls + 1
-        line = " ".join(redacted(f"{call.name} {call.detail}"[:_SECRET_ROOM]).split())
+        line = " ".join(self._shortened(redacted(f"{call.name} {call.detail}"[:_SECRET_ROOM])).split())
         self.last_tool = line[:_TAIL_WIDTH] + "..." * (len(line) > _TAIL_WIDTH)
         if self._may_show(len(self.last_tool)):
             bench.transcript.tool(self.last_tool)
         for stray in bench.whereabouts.strays(call, self._workdir) if self._strays < _MOST_STRAYS else ():
             self._strays += 1
             bench.remark("outside_write", f"check your checkout: an agent {stray}")
+
+    def _shortened(self, text: str) -> str:
+        """With paths as seen from the agent's folder. Another repository's worktree goes by its ID."""
+        names = {str(tree.worktree.path): f"{repo}:" for repo, tree in self._bench.offered.items()}
+        for folder, name in (names | {str(self._workdir): ""}).items():
+            path = rf"(?<![\w./-]){re.escape(folder)}"
+            text = re.sub(rf"{path}/(?=[^\s'\"])", name, text)
+            text = re.sub(rf"{path}(?![\w.-])", f"{name}.", text)
+        return text.replace(" cd . && ", " ", 1)
 
     def _may_show(self, length: int) -> bool:
         if self._shown <= MAX_SHOWN < self._shown + length:

@@ -100,7 +100,7 @@ def _call(bench: Bench, tree: Tree, conflicts: Sequence[str]) -> None:
     job, seat = bench.job, bench.job.seats[MERGER.name]
     if seat.agent.protocol == SHELL:
         raise Setback("gave_up", "the shell agent cannot resolve conflicts; set orchestrator.merge.agent")
-    bench.transcript.note(f"{seat.agent.name} resolves {_listed(tree, conflicts)}")
+    bench.transcript.step(f"{seat.agent.name} resolves {_listed(tree, conflicts)}")
     home = bench.home.worktree.path
     files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in (job.task, *job.rivals)]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]

@@ -57,10 +57,8 @@ class Reviews:
             {"TASKPLANE_REVIEW": gate.kind},
             judged=commits,
         )
-        bench.transcript.note(
-            f"{brief.seat.agent.name} reviews: {gate.kind}"
-            + (f", {gate.step.heading}{in_repo(repo)}" if gate.step else "")
-        )
+        subject = f"{gate.step.heading}{in_repo(repo)}" if gate.step else "the whole task"
+        bench.transcript.step(f"{gate.kind.capitalize()} review of {subject} ({brief.seat.agent.name})")
         ruling = ask_judge(bench, self._caller, brief, Verdict)
         verdict = ruling.answer
         number = self._status.next_review_number()
@@ -153,9 +151,7 @@ class Reviews:
         file.write_text(text, encoding="utf-8")
         self._status.add_review(number, review)
         bench.commit(f"record the {review.subject}")
-        bench.transcript.note(f"The {review.subject}: {review.outcome}")
-        for finding in review.verdict.findings if review.verdict else ():
-            bench.transcript.words(f"   {finding.severity}: {finding.text}")
+        bench.transcript.verdict(review)
         self.all.append(bench.report(ReviewEnded, review=review).review)
 
     def _check_cycles(self, gate: Gate, review: Review, note: str) -> None:

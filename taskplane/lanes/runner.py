@@ -5,13 +5,13 @@ import os
 import select
 import signal
 import sys
-import termios
-from contextlib import suppress
+import threading
 from pathlib import Path
 
 from taskplane.batch.events import HoldCause, Outcome
 from taskplane.errors import UserError, describe
 from taskplane.files import locked
+from taskplane.lanes import feed, pane
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.endings import end_attempt, salvage
 from taskplane.lanes.lane import Lane, Launch
@@ -22,6 +22,7 @@ from taskplane.lanes.worker import work
 from taskplane.processes import OWNER_VARIABLE, adopt_orphans
 
 _ROLES = {"worker": work, "merger": resolve, "supervisor": advise}
+_IDLE = "This lane is idle. It takes a task when one is ready, and closes with the batch."
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
 
@@ -31,7 +32,6 @@ def main(launch_file: Path) -> None:
     lane = launch.lane
     os.chdir(lane.folder)
     os.dup2(os.open(lane.error_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
-    _disarm_keys()
     signal.signal(signal.SIGHUP, _leave)
     doorbell = os.open(lane.doorbell, os.O_RDWR)
     lane.record("runner", os.getpid())
@@ -40,6 +40,8 @@ def main(launch_file: Path) -> None:
         os.environ.update(launch.environment, TASKPLANE_LANE=str(lane.number))
         os.environ[OWNER_VARIABLE] = f"{lane.slot}.runner"  # Its git must not outlive it, and write on.
         adopt_orphans()
+        # In a thread, so that a slow or closed pane never holds up the work.
+        threading.Thread(target=pane.show, args=(lane.feed,), daemon=True).start()
         try:
             _serve(lane, doorbell, port)
         except SystemExit:
@@ -53,6 +55,9 @@ def _serve(lane: Lane, doorbell: int, port: int) -> None:
         if (job := lane.job()) and not lane.reports(job):
             sites = sites or lane.sites(job, port)
             _attempt(Bench(lane, job, sites))
+            feed.append(
+                lane.feed, feed.Entry("aside", _IDLE, f"lane {lane.number} · idle after {job.task.id}")
+            )
         elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
             os.read(doorbell, 4096)
 
@@ -69,9 +74,9 @@ def _attempt(bench: Bench) -> None:
     except (UserError, OSError) as error:
         outcome, reason = "unknown", describe(error)
     if outcome != "finished":
-        bench.transcript.note(reason)
+        bench.transcript.outcome(reason, good=False)
     elif job.role != "supervisor":
-        bench.transcript.note("Finished, and handed over for merging.")
+        bench.transcript.outcome("Finished, and handed over for merging.", good=True)
     end_attempt(bench.lane, job, outcome, reason, hold)
     for tree in bench.trees.values():
         tree.site.notice_lock_changes(job.config)
@@ -80,15 +85,6 @@ def _attempt(bench: Bench) -> None:
 def _leave(*_: object) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     sys.exit()
-
-
-def _disarm_keys() -> None:
-    """Someone who watches the pane cannot end or freeze the work with Ctrl-C, Ctrl-Z or Ctrl-S."""
-    with suppress(termios.error):
-        mode = termios.tcgetattr(0)
-        mode[0] &= ~termios.IXON
-        mode[3] &= ~(termios.ISIG | termios.ECHO)
-        termios.tcsetattr(0, termios.TCSANOW, mode)
 
 
 if __name__ == "__main__":

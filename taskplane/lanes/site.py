@@ -69,7 +69,12 @@ class Site:
         return {**base, **own, **self._variables}
 
     def prepare(
-        self, config: Config, before: Sequence[str], log: Path, variables: Mapping[str, str] | None = None
+        self,
+        config: Config,
+        before: Sequence[str],
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+        tell: Callable[[str], None] = lambda _: None,
     ) -> CommandRun | None:
         """Make the freshly reset tree ready for use. Returns the command that failed, if one did."""
         if not self._port_file.exists():  # The worktree is new.
@@ -86,9 +91,13 @@ class Site:
         try:
             if self._set_up_for != (wanted := (setup, self._locks(config))):
                 self._set_up_for = None
+                if setup:
+                    tell(f"Setting up the worktree{in_repo(self.repo)}: {'; '.join(setup)}")
                 if failure := self._run_all(setup, "setup", config, log):
                     return failure
                 self._set_up_for = wanted
+            if before:
+                tell(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
             return self._run_all(before, "before", config, log, variables)
         finally:
             self.worktree.supplied.record(self.worktree.repository.users_excludes())

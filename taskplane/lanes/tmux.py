@@ -8,6 +8,8 @@ from libtmux import Server
 from libtmux.exc import TmuxCommandNotFound
 
 from taskplane.errors import UserError
+from taskplane.lanes import tmux_setup
+from taskplane.lanes.tmux_setup import Command
 
 USERS_OWN_SOCKET = "default"
 _START_TRIES = 5
@@ -17,38 +19,51 @@ class Tmux:
     """Targets begin with `=`, because tmux would let `lane-1` mean `lane-10`."""
 
     def __init__(self, socket: str) -> None:
-        self._socket = socket
+        self.socket = socket
         self._server = Server(
             socket_name=socket, config_file=None if socket == USERS_OWN_SOCKET else os.devnull
         )
 
-    def start_session(self, name: str, argv: Sequence[str]) -> None:
-        start = ["new-session", "-d", "-s", name, "-c", "/", "-x", "160", "-y", "50", "--", *argv]
-        keep = [";", "set-option", "-t", f"={name}:", "destroy-unattached", "off"]
+    def start_session(self, name: str, argv: Sequence[str], title: str) -> None:
+        """It is guarded by the call that makes it, so that no key can get in between."""
+        start = ["new-session", "-d", "-s", name, "-c", "/", "-x", "160", "-y", "50"]
+        start += ["-P", "-F", tmux_setup.PREFIXES, "--", *argv]
         for attempt in range(_START_TRIES):
             # A server that is exiting with its last session turns a start away.
             time.sleep(0.05 * attempt)
-            code, lines = self._run(*start, *keep)
-            if code == 0 and not lines:
+            started, lines = self.run(start, *tmux_setup.guard(name, title))
+            if started and lines and (prefixes := tmux_setup.prefix_keys(lines[0])):
+                self.run(*tmux_setup.furnish(name, prefixes, mouse=self.socket != USERS_OWN_SOCKET))
                 return
         raise UserError(f"tmux cannot start a session: {' '.join(lines)}", hint="run `taskplane doctor`")
 
     def has_session(self, name: str) -> bool:
-        return self._run("has-session", "-t", f"={name}")[0] == 0
+        return self.run(["has-session", "-t", f"={name}"])[0]
 
     def end_session(self, name: str) -> None:
-        self._run("kill-session", "-t", f"={name}")
+        if not self.run(["kill-session", "-t", f"={name}"], tmux_setup.DROP_KEYS)[0]:
+            self.run(tmux_setup.DROP_KEYS)  # The session has ended by itself.
 
-    def attach_argv(self, name: str) -> list[str]:
-        """Inside this same server, attaching would nest it in itself, so the client switches."""
+    def is_around_us(self, name: str) -> bool:
+        """Whether this process is in a pane of the server that has the session."""
         inside = os.environ.get("TMUX", "").rsplit(",", 2)[0]
-        ours = self._run("display-message", "-p", "-t", f"={name}:", "#{socket_path}")[1]
-        verb = "switch-client" if [inside] == ours else "attach-session"
-        return ["tmux", "-L", self._socket, verb, "-t", f"={name}"]
+        return [inside] == self.run(["display-message", "-p", "-t", f"={name}:", "#{socket_path}"])[1]
 
-    def _run(self, *arguments: str) -> tuple[int, list[str]]:
+    def attach_argv(self, name: str, *then: Command) -> list[str]:
+        """Inside this same server, attaching would nest it in itself, so the client switches."""
+        verb = "switch-client" if self.is_around_us(name) else "attach-session"
+        return ["tmux", "-L", self.socket, *_arguments([verb, "-t", f"={name}"], *then)]
+
+    def run(self, *commands: Command) -> tuple[bool, list[str]]:
+        """Whether all succeeded, and their output or else the complaint. A failure skips the rest."""
         try:
-            done = self._server.cmd(*arguments)
+            done = self._server.cmd(*_arguments(*commands))
         except TmuxCommandNotFound:
-            return 127, ["tmux is not installed"]
-        return done.returncode, done.stderr or done.stdout
+            return False, ["tmux is not installed"]
+        return done.returncode == 0, done.stderr if done.returncode else done.stdout or done.stderr
+
+
+def _arguments(*commands: Command) -> list[str]:
+    """tmux ends a command at any word that ends in `;`."""
+    escaped = ([f"{word[:-1]}\\;" if word.endswith(";") else word for word in each] for each in commands)
+    return [word for each in escaped for word in (";", *each)][1:]

@@ -102,9 +102,8 @@ class TmuxHost:
         # Unlike pydantic, `json` can carry a variable that is not UTF-8.
         replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
         session = self._layout.session(lane.number)
-        self._tmux.start_session(
-            session, [sys.executable, "-P", "-m", "taskplane.lanes.runner", str(lane.launch_file)]
-        )
+        runner = [sys.executable, "-P", "-m", "taskplane.lanes.runner", str(lane.launch_file)]
+        self._tmux.start_session(session, runner, f"lane {lane.number}")
         self._await_runner(lane, session)
 
     def _await_runner(self, lane: Lane, session: str) -> None:
@@ -134,6 +133,7 @@ class TmuxHost:
                 lane.sites(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
         finally:
             self._halt(lane)
+            lane.feed.unlink(missing_ok=True)
             shutil.rmtree(lane.scratch_root, ignore_errors=True)
             for worktree in lane.worktrees().values():
                 keep_strays(worktree, lane.strays)

@@ -1,44 +1,76 @@
-"""What a lane's pane shows, and `logs` shows later."""
+"""What an attempt has to tell: as plain text for `logs`, and in the feed for the lane's pane."""
 
-import os
 import threading
 from contextlib import suppress
 from pathlib import Path
 
+from taskplane.agents.answers import closing_json
+from taskplane.batch.verdicts import Review
 from taskplane.files import last_text
+from taskplane.lanes import feed
+from taskplane.lanes.feed import Entry, Kind
 from taskplane.redaction import redacted
 
-_BOLD, _DIM, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[0m"
 _TAIL_BYTES = 12_000
 
 
 class Transcript:
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, file: Path, feed_file: Path, label: str) -> None:
+        self._file, self._feed, self._label = file, feed_file, redacted(label)
         self._lock = threading.Lock()  # An agent's stdout and stderr each have a thread.
 
     def heading(self, text: str) -> None:
-        self._write(f"\n== {text}", _BOLD)
+        self._write("heading", "\n== ", text)
+
+    def step(self, text: str) -> None:
+        self._write("step", "-- ", text)
 
     def note(self, text: str) -> None:
-        self._write(f"-- {text}", _BOLD)
+        self._write("note", "-- ", text)
 
-    def words(self, text: str) -> None:
-        self._write(text, _PLAIN)
+    def outcome(self, text: str, *, good: bool) -> None:
+        self._write("good" if good else "bad", "-- ", text)
+
+    def verdict(self, review: Review) -> None:
+        self.outcome(f"The {review.subject}: {review.outcome}", good=review.passed)
+        if verdict := review.verdict:
+            findings = (f"{finding.severity}: {finding.text}" for finding in verdict.findings)
+            for text in filter(None, (verdict.summary, *findings)):
+                self._write("finding", "   ", text)
+
+    def words(self, text: str, *, may_answer: bool = False) -> None:
+        """An answer in JSON is for the runner, which says what came of it. Only the log keeps it."""
+        text = redacted(text)
+        shown = _before_answer(text) if may_answer else text
+        self._record(text, Entry("words", shown, self._label) if shown or not text else None)
 
     def tool(self, line: str) -> None:
-        self._write(f"  > {line}", _DIM)
+        self._write("tool", "  > ", line)
+
+    def aside(self, text: str) -> None:
+        """For the pane alone."""
+        feed.append(self._feed, Entry("aside", redacted(text), self._label))
 
     def tail(self) -> str:
         with suppress(OSError), self._file.open("rb") as file:
             return last_text(file, _TAIL_BYTES)
         return ""
 
-    def _write(self, text: str, style: str) -> None:
+    def _write(self, kind: Kind, prefix: str, text: str) -> None:
         text = redacted(text)
+        self._record(prefix + text, Entry(kind, text, self._label))
+
+    def _record(self, line: str, entry: Entry | None) -> None:
         with self._lock:
-            # A closed pane or a full disk must not stop the work.
+            # A full disk must not stop the work.
             with suppress(OSError), self._file.open("a", encoding="utf-8") as file:
-                file.write(f"{text}\n")
-            with suppress(OSError):
-                os.write(1, f"{style}{text}{_PLAIN}\n".encode())
+                file.write(f"{line}\n")
+            if entry:
+                feed.append(self._feed, entry)
+
+
+def _before_answer(text: str) -> str:
+    if not text.rstrip().endswith(("}", "```")) or not (answer := closing_json(text, inline=False)):
+        return text
+    before, found, _ = text.rpartition(answer.strip())
+    return before.rstrip().removesuffix("```json").removesuffix("```").rstrip() if found else text

@@ -150,10 +150,8 @@ class Attempt:
         boxes = status.text()
         if before:
             self._no_change = None  # A reason that was given for earlier steps does not excuse these.
-        bench.transcript.note(
-            f"Call {iteration} of {self._job.seats[WORKER.name].agent.name}, "
-            f"from {steps[0].heading}{in_repo(steps[0].repo)}"
-        )
+        doing = f"{'Planning ' if planning else ''}{steps[0].heading}{in_repo(steps[0].repo)}"
+        bench.transcript.step(f"{doing} ({self._job.seats[WORKER.name].agent.name}, call {iteration})")
         asked = () if planning else steps
         later = [step.key for step in before if step not in asked]
         bench.report(TurnBegan, later=later)

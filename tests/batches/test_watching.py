@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from support.project import TASKPLANE, eventually
+from support.project import TASKPLANE
 
 
 @pytest.fixture
@@ -9,38 +9,6 @@ def busy(project):
     project.task("TP-1", "echo Thinking hard; hold; echo Got it; work; tick")
     project.start("TP-1")
     return project
-
-
-def test_attach_from_another_tmux_shows_the_lane_and_ctrl_c_harms_nothing(busy):
-    outer = {"socket": "outer"}
-    busy.tmux("new-session", "-d", "--", *TASKPLANE, "attach", "TP-1", **outer)
-    eventually(lambda: "Thinking hard" in busy.tmux("capture-pane", "-p", **outer))
-    assert "TP-1: Job" in busy.tmux("capture-pane", "-p", **outer)
-
-    busy.tmux("send-keys", "C-c", "C-s")
-    busy.release("TP-1")
-    busy.run("orch-wait")
-    assert busy.calls() == ["TP-1"]
-
-
-def test_attach_from_the_same_server_switches_the_client(busy):
-    busy.tmux(
-        "new-session",
-        "-d",
-        "--",
-        "tmux",
-        "-L",
-        "taskplane",
-        "new-session",
-        "-s",
-        "mine",
-        "sh",
-        socket="outer",
-    )
-    eventually(lambda: busy.tmux("list-clients"))
-    busy.tmux("new-window", "-t", "=mine:", "--", *TASKPLANE, "attach", "1")
-    lane = busy.state()["lanes"][0]["tmuxSessionName"]
-    eventually(lambda: busy.tmux("list-clients", "-F", "#{session_name}") == f"{lane}\n")
 
 
 def test_sessions_and_status_name_the_lane(busy):

@@ -1,0 +1,58 @@
+from support.project import TASKPLANE, eventually
+
+
+def views(project):
+    return [
+        line for line in project.command_lines().values() if "lanes.tiles" in line or "lanes.pane" in line
+    ]
+
+
+def test_two_viewers_see_lanes_come_and_go_and_leave_nothing_behind(project, terminal, attach):
+    project.task("TP-1", "echo First words; hold; work; tick")
+    project.task("TP-2", "echo Second words; hold; work; tick", after=["TP-1"])
+    project.task("TP-3", "echo Third words; hold; work; tick", after=["TP-1"])
+    project.start("TP-1")
+    nested = attach()
+    outside = terminal("env", "-u", "TMUX", "TERM=xterm", *TASKPLANE, "attach")
+    nested.shows("─ lane 1 · TP-1: Job", "First words", " Ctrl-b Ctrl-b d detach", without=["lane 2"])
+    outside.shows("First words", "  Ctrl-b d detach")
+
+    project.release("TP-1")
+    for viewer in (nested, outside):
+        viewer.shows("─ lane 1 · TP-", "─ lane 2 · TP-", "Second words", "Third words")
+    nested.press("C-b", "o", "C-b", "z")
+    nested.shows("─ lane 2", without=["lane 1"])
+    nested.tmux("kill-pane")  # Its terminal is closed.
+
+    idle = project.about("TP-2")["sessionName"]
+    project.release("TP-2")
+    outside.shows("· idle after TP-2", "This lane is idle")
+    project.await_status("TP-2", "succeeded")
+    project.tmux("kill-session", "-t", f"={idle}")
+    outside.shows("Third words", without=["Second words", "TP-2"])
+
+    outside.press("C-b", "d")
+    eventually(lambda: not views(project))
+    assert project.tmux("list-sessions", "-F", "#{session_name}").split() == [
+        project.about("TP-3")["sessionName"]
+    ]
+
+    last = attach()
+    last.shows("Third words")
+    project.release("TP-3")
+    project.run("orch-wait")
+    last.await_end()
+    assert sorted(project.calls()) == ["TP-1", "TP-2", "TP-3"]
+    project.assert_tidy()
+    assert "no lane is running" in project.run("attach", code=2)
+
+
+def test_lanes_for_which_there_is_no_room_are_counted_until_there_is(project, attach):
+    ids = ["TP-1", "TP-2", "TP-3"]
+    for id in ids:
+        project.task(id, "hold")
+    project.start(*ids)
+    viewer = attach(size=(2, 3))
+    eventually(lambda: "no room for" in project.tmux("list-clients", "-F", "#{@notice}"))
+    viewer.tmux("resize-window", "-x", "100", "-y", "30")
+    viewer.shows("─ lane 1", "─ lane 2", "─ lane 3", without=["no room"])
