@@ -80,9 +80,10 @@ class Listener:
 
     def _shortened(self, text: str) -> str:
         """With paths as seen from the agent's folder. Another repository's worktree goes by its ID."""
-        names = {str(tree.worktree.path): f"{repo}:" for repo, tree in self._bench.offered.items()}
-        for folder, name in (names | {str(self._workdir): ""}).items():
-            path = rf"(?<![\w./-]){re.escape(folder)}"
+        trees = self._bench.offered.items() if self._bench.job.placement.is_workspace else ()
+        others = [(tree.worktree.path, f"{repo}:") for repo, tree in trees]
+        for folder, name in [(self._workdir, ""), *others]:
+            path = rf"(?<![\w./-]){re.escape(str(folder))}"
             text = re.sub(rf"{path}/(?=[^\s'\"])", name, text)
             text = re.sub(rf"{path}(?![\w.-])", f"{name}.", text)
         return text.replace(" cd . && ", " ", 1)

@@ -1,6 +1,8 @@
 import json
+from contextlib import closing
 
 from support.project import steps
+from support.workspace import Workspace
 
 
 def test_a_pane_tells_the_work_and_fits_its_width(project, attach):
@@ -52,3 +54,14 @@ def test_a_pane_names_each_step_and_a_title_stays_text(project, attach):
     viewer.shows(" lane 1 · TP-1: #(touch", "Ctrl-b d detach", without=[f"· TP-1: {title}"])
     attach().shows(f"─ lane 1 · TP-1: {title} ─")
     assert not (project.control / "ran").exists()
+
+
+def test_a_path_in_another_repository_goes_by_its_name(tmp_path):
+    with closing(Workspace(tmp_path.resolve())) as workspace:
+        workspace.configure(runner={"worker": {"agent": "stream"}})
+        reads = ("$PWD/a.py", "$TASKPLANE_TASK_DIR/STATUS.md", "${PWD}0/b.py")
+        workspace.task("TP-1", "".join(f'tool Read file_path "{path}"; ' for path in reads) + "work; tick")
+        workspace.finish()
+        assert "  > Read a.py\n  > Read plans:tasks/TP-1-job/STATUS.md\n  > Read /" in workspace.run(
+            "logs", "TP-1"
+        )
