@@ -37,7 +37,6 @@ def main() -> None:
     if not any(step.scripts for step in script.steps):
         sys.exit(f"{PROMPT_FILE} has no sh block, so the shell agent has nothing to run")
     for step in script.asked:
-        print(step.heading, flush=True)
         for block in step.scripts:
             if code := subprocess.run(["sh", "-ec", block], stdin=subprocess.DEVNULL).returncode:
                 sys.exit(f"step {step.number} failed with status {code}")
