@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, say, say_json
+from taskplane.errors import UserError
 
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until there can be no more.")]
 
