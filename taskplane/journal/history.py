@@ -1,0 +1,66 @@
+"""The batches that have run, each in a few figures."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from taskplane.batch.events import Phase
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import Status
+from taskplane.clock import now
+from taskplane.journal.spending import Spending, spending
+from taskplane.journal.store import Journal
+from taskplane.model import Model
+
+_ORDER: tuple[Status, ...] = (
+    "succeeded", "failed", "held", "blocked", "skipped", "running", "merging", "pending"
+)  # fmt: skip
+
+
+class BatchRecord(Model):
+    batch_id: str
+    started_at: int
+    ended_at: int | None
+    seconds: float  # Until its end; without one, until now if it runs, else until its last event.
+    phase: Phase  # The last that the journal knows, so see `engine_died` first.
+    running: bool
+    engine_died: bool
+    total_tasks: int
+    counts: dict[Status, int]  # Every status, with its zero.
+    cost_usd: float | None
+    usage: Spending
+    integrated_at: int | None
+
+    @property
+    def state(self) -> str:
+        """The phase as people should see it."""
+        return "engine died" if self.engine_died else self.phase
+
+
+def history(journal: Journal, engine_runs: Callable[[], object], limit: int = 20) -> list[BatchRecord]:
+    """Newest first. Only the latest `limit` batches are read."""
+    ran = engine_runs()  # First, or an engine that ends in between would seem dead.
+    return [
+        batch_record(journal.batch(id), has_engine=bool(ran or engine_runs()))
+        for id in journal.batch_ids()[::-1][:limit]
+    ]
+
+
+def batch_record(batch: Batch, *, has_engine: bool) -> BatchRecord:
+    is_open = not (batch.rest or batch.integration)
+    until = batch.ended_at or (now() if is_open and has_engine else batch.updated_at)
+    counts = Counter(batch.statuses().values())
+    usage = spending([call for state in batch.tasks.values() for call in state.calls])
+    return BatchRecord(
+        batch_id=batch.id,
+        started_at=batch.start.time,
+        ended_at=batch.ended_at,
+        seconds=max(0, until - batch.start.time) / 1000,
+        phase=batch.resting_phase() if batch.integration else batch.phase,
+        running=is_open and has_engine,
+        engine_died=is_open and not has_engine,
+        total_tasks=len(batch.tasks),
+        counts={status: counts[status] for status in _ORDER},
+        cost_usd=usage.cost_usd,
+        usage=usage,
+        integrated_at=batch.integration.time if batch.integration else None,
+    )
