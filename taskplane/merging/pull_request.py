@@ -10,18 +10,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane.git.command import GitError, git, worktree_environment
 from taskplane.git.repository import Repository
+from taskplane.journal.layout import Layout
+from taskplane.journal.report.build import batch_report
+from taskplane.journal.report.markdown import markdown_within
+from taskplane.journal.report.public import public
 from taskplane.merging.delivery import Delivery
 from taskplane.merging.shipment import Conflict, Shipment, for_each
+from taskplane.redaction import redacted
 from taskplane.roots import in_repo, labelled
 from taskplane.text import counted
 
 _AGAIN = "run `taskplane orch-integrate --pr` again"
 _GH_SECONDS = 120
-_MOST_LISTED = 200  # GitHub refuses a very long body.
+_BODY_SIZE = 65_536  # GitHub refuses more characters. Counting bytes errs on the safe side.
+_BEGIN, _END = "<!-- taskplane report -->", "<!-- end of taskplane report -->"
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class _Proposal:
 
 
 def open_pull_requests(delivery: Delivery) -> Iterator[tuple[str, str]]:
-    """Each repository and its URL. Run again, it pushes what is new and finds the open requests."""
+    """Each repository and its URL. Run again, it pushes what is new and renews the open requests."""
     if not shutil.which("gh"):
         raise UserError(
             "gh is not installed", hint=f"install GitHub's CLI, run `gh auth login`, then {_AGAIN}"
@@ -72,15 +77,26 @@ def _open(delivery: Delivery, repository: Repository, proposal: _Proposal) -> st
         git(repository.root, "push", remote, f"refs/heads/{branch}:refs/heads/{branch}", may_prompt=True)
     except GitError as error:
         raise UserError(str(error), hint=f"mend that, then {_AGAIN}", exit_code=1) from None
-    create = ["create", "--base", base, "--head", branch, "--title", _title(delivery), "--body-file", "-"]
-    created = _gh(repository.root, create, _body(delivery.batch))
+    title, _ = _titles(delivery)
+    create = ["create", "--base", base, "--head", branch, "--title", title, "--body-file", "-"]
+    created = _gh(repository.root, create, _body(delivery))
     if created.returncode == 0:
         return created.stdout.strip().rpartition("\n")[2]
-    found = _gh(repository.root, ["view", branch, "--json", "state,url"])
+    found = _gh(repository.root, ["view", branch, "--json", "state,url,title,body"])
     if found.returncode == 0 and (request := json.loads(found.stdout))["state"] == "OPEN":
+        _renew(delivery, repository, request.get("title", ""), request.get("body", ""))
         return str(request["url"])
     message = f"{branch} is pushed, but gh opened no pull request: {created.stderr.strip()}"
     raise UserError(message, hint=f"mend that, then {_AGAIN}", exit_code=1)
+
+
+def _renew(delivery: Delivery, repository: Repository, old_title: str, old_body: str) -> None:
+    (title, ours), body = _titles(delivery), _body(delivery, old_body)
+    retitle = ["--title", title] if old_title in ours - {title} else []
+    if retitle or body != old_body:
+        edited = _gh(repository.root, ["edit", delivery.branch, *retitle, "--body-file", "-"], body)
+        if edited.returncode:
+            delivery.tell(f"The pull request's text is out of date, as gh failed: {edited.stderr.strip()}")
 
 
 def _remote(repository: Repository, base: str) -> str:
@@ -119,25 +135,23 @@ def _gh(folder: Path, arguments: list[str], stdin: str = "") -> subprocess.Compl
         raise UserError(f"gh gave no answer in {_GH_SECONDS} s", hint=_AGAIN, exit_code=1) from None
 
 
-def _title(delivery: Delivery) -> str:
+def _titles(delivery: Delivery) -> tuple[str, set[str]]:
+    """The title, and all that an earlier run may have given."""
+    if not (batch := delivery.batch):
+        return delivery.branch, set()
     landed = delivery.tasks(landed=True)
-    if delivery.batch and len(landed) == 1:
-        return f"{landed[0]}: {delivery.batch.tasks[landed[0]].task.title}"[:250]
-    return (
-        f"{counted(len(landed), 'task')} of batch {delivery.batch.id}" if delivery.batch else delivery.branch
-    )
+    own = {id: f"{id}: {redacted(state.task.title)}"[:250] for id, state in batch.tasks.items()}
+    sizes = [f"{counted(count, 'task')} of batch {batch.id}" for count in range(len(batch.tasks) + 1)]
+    return own[landed[0]] if len(landed) == 1 else sizes[len(landed)], {*own.values(), *sizes}
 
 
-def _body(batch: Batch | None) -> str:
-    if batch is None:
-        return "The work of a Taskplane batch.\n"
-    sections: dict[str, list[str]] = {"Landed": [], "Not included": []}
-    for id, status in batch.statuses().items():
-        state = batch.tasks[id]
-        title = re.sub(r"[\\`*_<>\[\]]", r"\\\g<0>", state.task.title).replace("@", "@\u200b")
-        remark = f" ({status})" if status != "succeeded" else "" if state.verified else " (unverified)"
-        sections["Landed" if status == "succeeded" else "Not included"].append(f"- {id}: {title}{remark}")
-    for lines in sections.values():
-        if len(lines) > _MOST_LISTED:
-            lines[_MOST_LISTED:] = [f"- and {len(lines) - _MOST_LISTED} more"]
-    return "\n".join("\n".join([f"## {name}", "", *lines, ""]) for name, lines in sections.items() if lines)
+def _body(delivery: Delivery, old: str = "") -> str:
+    """The batch's report. What people have written around it in the `old` body stays."""
+    if not (batch := delivery.batch):
+        return old or "The work of a Taskplane batch.\n"
+    before, _, rest = old.partition(_BEGIN)
+    before, after = before.rstrip(), rest.rpartition(_END)[2] if _END in rest else ""
+    before, after = (f"{before}\n\n" if before else "") + f"{_BEGIN}\n\n", f"\n{_END}{after}"
+    report = batch_report(delivery.workspace, batch.id, lambda: None)  # Only a batch at rest is delivered.
+    room = _BODY_SIZE - len(f"{before}{after}".encode())
+    return before + markdown_within(public(report, Layout.of(delivery.workspace, batch)), room) + after

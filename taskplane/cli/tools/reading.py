@@ -8,9 +8,11 @@ from pydantic import Field
 
 from taskplane.batch import events as e
 from taskplane.batch.task_state import Status
-from taskplane.cli.digest import clipped, last_lines, overview, review_lines
+from taskplane.cli.digest import MAX_LENGTH, clipped, last_lines, overview, review_lines
 from taskplane.cli.tools.commands import batch, events, run, task_named
 from taskplane.journal.narration import event_line
+from taskplane.journal.report.markdown import markdown_within
+from taskplane.journal.report.model import Report
 from taskplane.journal.status import BatchStatus
 from taskplane.model import Model
 
@@ -100,6 +102,12 @@ def read_events(taskId: str = "", audit: bool = False, lines: Count = 50) -> str
     return last_lines(wanted, lines) or "There is no such event."
 
 
+def read_report(batchId: str = "") -> str:
+    """What a batch landed and changed, what it did not and why, and what to do next. Default: the latest."""
+    report = Report.model_validate_json(run("report", *filter(None, [batchId])).json)
+    return clipped(markdown_within(report, MAX_LENGTH))
+
+
 def _latest_task(status: BatchStatus, lane: int) -> str:
     if busy := next((each.current_task_id for each in status.lanes if each.lane_number == lane), None):
         return busy
@@ -109,4 +117,14 @@ def _latest_task(status: BatchStatus, lane: int) -> str:
     raise ToolError(f"no task has run in lane {lane}")
 
 
-TOOLS = (orch_status, orch_plan, list_tasks, read_task, read_lane_logs, read_reviews, read_costs, read_events)
+TOOLS = (
+    orch_status,
+    orch_plan,
+    list_tasks,
+    read_task,
+    read_lane_logs,
+    read_reviews,
+    read_costs,
+    read_events,
+    read_report,
+)

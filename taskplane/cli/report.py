@@ -1,0 +1,78 @@
+"""Looking back: `taskplane history` and `taskplane report`."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
+from taskplane.text import duration
+
+if TYPE_CHECKING:
+    from taskplane.journal.history import BatchRecord
+
+
+def history(
+    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="The latest N.")] = 20,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """List the project's batches, newest first."""
+    from taskplane.engine.client import engine_pid
+    from taskplane.journal.history import history as read_history
+    from taskplane.journal.store import Journal
+
+    workspace = current_workspace()
+    with Journal.open(workspace.journal) as journal:
+        records = read_history(journal, lambda: engine_pid(workspace), limit)
+        total = len(journal.batch_ids())
+    if as_json:
+        say_json({"totalBatches": total, "batches": [each.model_dump() for each in records]})
+        return
+    if not records:
+        say("No batch has run in this project.\nNext: start one with `taskplane orch all`")
+        return
+    rows = [("Batch", "Started", "Took", "State", "Landed", "Cost", "Integrated"), *map(_row, records)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= 80 else " "
+    for row in rows:
+        say(gap.join(map(str.ljust, row, widths)).rstrip())
+    if total > len(records):
+        say(f"The latest {len(records)} of {total}; `--limit {total}` shows all.")
+
+
+def report(
+    batch: Annotated[
+        str | None, typer.Argument(help="An ID from `history`. Default: the latest.", show_default=False)
+    ] = None,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Say what a batch landed, what it did not and why, and what it cost, in Markdown."""
+    from taskplane.cli.session import Session
+    from taskplane.engine.client import engine_pid
+    from taskplane.journal.report.build import batch_report
+    from taskplane.journal.report.markdown import markdown
+
+    latest = Session.latest()
+    found = batch_report(latest.workspace, batch or latest.batch_id, lambda: engine_pid(latest.workspace))
+    if as_json:
+        say_json(found.model_dump())
+    else:
+        say(markdown(found).rstrip())
+
+
+def _row(record: "BatchRecord") -> tuple[str, ...]:
+    """In short forms, for 80 columns."""
+    cost = record.cost_usd
+    return (
+        record.batch_id,
+        f"{datetime.fromtimestamp(record.started_at / 1000):%b %d %H:%M}",
+        duration(record.seconds).replace(" min", "m").replace(" h ", "h").replace(" ", ""),
+        record.state,
+        f"{record.counts['succeeded']}/{record.total_tasks}",
+        "unknown"
+        if cost is None
+        else f"${max(cost, 0.01 * bool(cost)):.2f}" + "+" * bool(record.usage.unpriced_calls),
+        "yes" if record.integrated_at else "no",
+    )

@@ -1,0 +1,193 @@
+"""Putting a batch's report together from the journal and git."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from taskplane.batch import events as e
+from taskplane.batch.checks import failures
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import CallState
+from taskplane.errors import UserError
+from taskplane.journal.history import BatchRecord, batch_record
+from taskplane.journal.layout import Layout
+from taskplane.journal.needs import next_steps
+from taskplane.journal.report.changes import landed_merges, task_changes, total
+from taskplane.journal.report.model import (
+    Changes,
+    Merge,
+    Recovery,
+    RepoReport,
+    Report,
+    ReviewReport,
+    RoleReport,
+    TaskReport,
+)
+from taskplane.journal.status import BatchStatus, batch_status
+from taskplane.journal.store import Journal
+from taskplane.roots import shown_id
+from taskplane.settings.workspace import Workspace
+
+
+def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], int | None]) -> Report:
+    pid = engine_pid()  # First, or an engine that ends in between would seem dead.
+    with Journal.open(workspace.journal) as journal:
+        if batch_id not in (ids := journal.batch_ids()):
+            raise UserError(f"no batch has the ID {batch_id}", hint="see `taskplane history`")
+        events = [event for _, event in journal.events(batch_id)]
+    batch = Batch.replay(events)
+    pid, layout = pid or engine_pid(), Layout.of(workspace, batch)
+    status, record = batch_status(batch, layout, pid), batch_record(batch, has_engine=bool(pid))
+    present = [each for each in layout.repositories.values() if each.exists()]
+    branches = {name for each in present for prefix in ("orch/", "saved/") for name in each.branches(prefix)}
+    merges = landed_merges(batch, events)
+    changes = task_changes(batch, layout, merges)
+    until = record.started_at + round(record.seconds * 1000)
+    tasks = list(_tasks(batch, status, events, until, branches, merges, changes))
+    is_latest, has_branch = batch_id == ids[-1], status.orch_branch in branches
+    calls = [call for state in batch.tasks.values() for call in state.calls]
+    return Report(
+        **dict(record),
+        orch_branch=status.orch_branch if has_branch else None,
+        integrated_into=sorted({*batch.integration.into.values()}) if batch.integration else [],
+        next_steps=_next_steps(status, record) if is_latest else _late_steps(status, has_branch=has_branch),
+        questions=status.questions if is_latest else [],
+        problems=[*status.errors, *status.warnings],
+        changes=total(file for each in changes.values() for file in each.files) if changes else None,
+        uncounted_task_ids=[id for id in merges if id not in changes],
+        lane_seconds=round(sum(task.lane_seconds or 0 for task in tasks), 3),
+        budget_usd=status.budget_usd,
+        base_failures=_base_failures(events),
+        flaky_tests=status.flaky_tests,
+        tasks=tasks,
+        repos=list(_repos(status, changes)),
+        roles=[
+            RoleReport(role=role, seconds=_seconds_of(role, calls, until), usage=usage)
+            for role, usage in status.usage_by_role.items()
+        ],
+        recoveries=list(_recoveries(events)),
+    )
+
+
+def _tasks(
+    batch: Batch,
+    status: BatchStatus,
+    events: Sequence[e.Event],
+    until: int,
+    branches: set[str],
+    merges: dict[str, e.Commits],
+    changes: dict[str, Changes],
+) -> Iterator[TaskReport]:
+    # From the events, as the state forgets both when the operator retries a task.
+    retries, reviews = Counter[str](), defaultdict[str, list[ReviewReport]](list)
+    for event in events:
+        match event:
+            case e.TaskRequeued(cost="retry") | e.TaskRetried():
+                retries[event.task_id] += 1
+            case e.ReviewEnded():
+                reviews[event.task_id].append(_review(event))
+    for task in status.tasks:
+        id, state = task.task_id, batch.tasks[task.task_id]
+        under_way = max(0, until - state.assigned_at) if id in batch.lanes.values() else 0
+        is_saved = task.partial_progress_branch in branches
+        yield TaskReport(
+            task_id=id,
+            title=task.title,
+            status=task.status,
+            verified=task.verified if id in merges else None,
+            reason=task.exit_reason,
+            hold_cause=task.hold_cause,
+            saved_branch=task.partial_progress_branch if is_saved else None,
+            saved_repo_ids=task.partial_progress_repo_ids if is_saved else [],
+            merges=[Merge(repo_id=shown_id(repo), commit=top) for repo, top in merges.get(id, {}).items()],
+            changes=changes.get(id),
+            attempts=task.attempts,
+            retries=retries[id],
+            lane_seconds=(state.lane_ms + under_way) / 1000 if task.attempts else None,
+            cost_usd=task.cost_usd,
+            usage=task.usage,
+            reviews=reviews[id],
+            remarks=task.remarks,
+        )
+
+
+def _review(event: e.ReviewEnded) -> ReviewReport:
+    review, verdict = event.review, event.review.verdict
+    return ReviewReport(
+        subject=review.subject,
+        verdict=review.outcome,
+        passed=review.passed,
+        summary=verdict.summary if verdict else "",
+        findings=list(verdict.findings) if verdict else [],
+    )
+
+
+def _repos(status: BatchStatus, changes: dict[str, Changes]) -> Iterator[RepoReport]:
+    for repo in status.repos:
+        files = [file for each in changes.values() for file in each.files if file.repo_id == repo.repo_id]
+        is_known = bool(files) or all(id in changes for id in repo.landed_task_ids)
+        yield RepoReport(
+            repo_id=repo.repo_id,
+            landed_task_ids=repo.landed_task_ids,
+            changes=total(files) if is_known else None,
+        )
+
+
+def _seconds_of(role: str, calls: Sequence[CallState], until: int) -> float | None:
+    """A call that was lost with its runner has left no time."""
+    own = [call for call in calls if call.start.role == role]
+    known = [call.figures.seconds for call in own if isinstance(call.figures, e.CallEnded)]
+    known += [max(0, until - call.start.time) / 1000 for call in own if call.running]
+    return round(sum(known), 3) if known else None
+
+
+def _base_failures(events: Sequence[e.Event]) -> list[str]:
+    """A baseline from after the first landing is no longer the base's."""
+    found = []
+    for event in events:
+        if isinstance(event, e.StackLanded):
+            break
+        if isinstance(event, e.BaselineChecked):
+            found = failures(event.results)
+    return found
+
+
+def _recoveries(events: Sequence[e.Event]) -> Iterator[Recovery]:
+    stuck: dict[str, str] = {}  # Why each task waits for the operator.
+    for event in events:
+        match event:
+            case e.TaskFailed() | e.TaskHeld():
+                stuck[event.task_id] = event.reason
+            case e.RemedyChosen() if event.symptom != "config_edited":
+                stuck.pop(event.task_id or "", None)
+                yield Recovery.model_validate(event, from_attributes=True)
+            case e.TaskRetried() | e.TaskSkipped() if event.task_id in stuck:
+                is_fresh = isinstance(event, e.TaskRetried) and event.fresh
+                yield Recovery(
+                    time=event.time,
+                    task_id=event.task_id,
+                    symptom=None,
+                    evidence=stuck.pop(event.task_id),
+                    remedy="skip"
+                    if event.type == "task_skipped"
+                    else "start-over"
+                    if is_fresh
+                    else "restart",
+                    by=event.by,
+                    why=event.why,
+                )
+            case e.TaskAssigned() | e.MergeRequeued():
+                stuck.pop(event.task_id, None)
+
+
+def _next_steps(status: BatchStatus, record: BatchRecord) -> list[str]:
+    if status.integrated_at:
+        is_whole = status.succeeded_tasks == status.total_tasks
+        return [] if is_whole else ["`taskplane orch all` runs the tasks that did not land, in a new batch"]
+    return next_steps(status) + ["`taskplane orch-wait` follows the batch to its end"] * record.running
+
+
+def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
+    """Once a later batch has begun, this one can only be integrated."""
+    if status.integrated_at or not (has_branch and status.succeeded_tasks):
+        return []
+    return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]

@@ -1,0 +1,102 @@
+"""What a report says. What is unknown is None, never zero."""
+
+from taskplane.batch.events import HoldCause
+from taskplane.batch.task_state import Status
+from taskplane.batch.verdicts import Finding
+from taskplane.journal.history import BatchRecord
+from taskplane.journal.questions import QuestionStatus
+from taskplane.journal.spending import Spending
+from taskplane.journal.status import Remark
+from taskplane.model import Model
+from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.remedies import Remedy
+
+
+class FileChange(Model):
+    repo_id: str | None  # Like all that names a repository, None outside a workspace.
+    path: str
+    renamed_from: str | None
+    binary: bool
+    lines_added: int
+    lines_removed: int
+
+
+class Changes(Model):
+    files_changed: int
+    binary_files: int
+    lines_added: int
+    lines_removed: int
+    files: list[FileChange]
+
+
+class Merge(Model):
+    repo_id: str | None
+    commit: str
+
+
+class ReviewReport(Model):
+    subject: str
+    verdict: str
+    passed: bool
+    summary: str
+    findings: list[Finding]
+
+
+class Recovery(Model):
+    time: int
+    task_id: str | None
+    symptom: Symptom | None  # None for a retry or a skip that was asked for.
+    evidence: str
+    remedy: Remedy
+    by: str
+    why: str
+
+
+class TaskReport(Model):
+    task_id: str
+    title: str
+    status: Status
+    verified: bool | None
+    reason: str
+    hold_cause: HoldCause | None
+    saved_branch: str | None  # Only while it exists.
+    saved_repo_ids: list[str]
+    merges: list[Merge]
+    changes: Changes | None
+    attempts: int
+    retries: int
+    lane_seconds: float | None
+    cost_usd: float | None
+    usage: Spending
+    reviews: list[ReviewReport]
+    remarks: list[Remark]
+
+
+class RoleReport(Model):
+    role: str
+    seconds: float | None
+    usage: Spending
+
+
+class RepoReport(Model):
+    repo_id: str
+    landed_task_ids: list[str]
+    changes: Changes | None
+
+
+class Report(BatchRecord):
+    orch_branch: str | None  # Only while it exists.
+    integrated_into: list[str]
+    next_steps: list[str]
+    questions: list[QuestionStatus]
+    problems: list[str]
+    changes: Changes | None
+    uncounted_task_ids: list[str]  # They landed, but their commits are not to be found.
+    lane_seconds: float
+    budget_usd: float | None
+    base_failures: list[str]
+    flaky_tests: list[str]
+    tasks: list[TaskReport]
+    repos: list[RepoReport]
+    roles: list[RoleReport]
+    recoveries: list[Recovery]

@@ -1,0 +1,74 @@
+"""A report for people who are not at this machine, such as the readers of a pull request."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from taskplane.batch.events import HoldCause
+from taskplane.journal.layout import Layout
+from taskplane.journal.report.model import Report, TaskReport
+from taskplane.model import Model
+from taskplane.redaction import redacted
+
+# The words of these holds tell the operator what to mend.
+_HOLDS: dict[HoldCause | None, str] = {
+    "login": "its agent was not logged in",
+    "rate_limit": "its agent was rate-limited",
+    "budget": "its budget was spent",
+    "error": "git could not merge it",
+}
+_ABSOLUTE = re.compile(r"(?<![\w.…~/-])(?:file://)?(/[\w.-]+)(?:/[^\s/'\"`:,;()]+)+")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
+
+
+def public(report: Report, layout: Layout) -> Report:
+    """Without advice, local branches, local paths, secrets, or the output of commands."""
+    local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
+    trimmed = report.model_copy(update=local | {"tasks": list(map(_public_task, report.tasks))})
+    places = _places(layout)
+
+    def clean(words: str) -> str:
+        words = _URL_LOGIN.sub("", redacted(words))
+        words = places.sub(lambda found: "" if found["slash"] else ".", words)
+        return _ABSOLUTE.sub(_shortened, words)
+
+    cleaned: Report = _with_strings(trimmed, clean)
+    return cleaned
+
+
+def _public_task(task: TaskReport) -> TaskReport:
+    lines = [_HOLDS[task.hold_cause]] if task.hold_cause in _HOLDS else task.reason.strip().splitlines()
+    return task.model_copy(
+        update={
+            "reason": "".join(lines[:1]),
+            "saved_branch": None,
+            "remarks": [each for each in task.remarks if each.kind != "outside_write"],
+        }
+    )
+
+
+def _places(layout: Layout) -> re.Pattern[str]:
+    """The folders that are known by name, which may have spaces in it."""
+    roots = {layout.workspace.root, Path.home(), *(each.root for each in layout.repositories.values())}
+    lanes = [rf"{re.escape(str(layout.worktree_folder(repo)))}/[\w-]+" for repo in layout.repositories]
+    names = sorted((str(root) for root in roots if root != root.parent), key=len, reverse=True)
+    return re.compile(rf"(?<![\w.-])(?:{'|'.join([*lanes, *map(re.escape, names)])})(?![\w-])(?P<slash>/)?")
+
+
+def _shortened(path: re.Match[str]) -> str:
+    """What starts in no folder of this machine is something else, such as a route."""
+    return f"…/{path[0].rpartition('/')[2]}" if os.path.isdir(path[1]) else path[0]
+
+
+def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Every string is changed, so that no field that is added later can be forgotten."""
+    match value:
+        case str():
+            return change(value)
+        case list():
+            return [_with_strings(each, change) for each in value]
+        case Model():
+            return value.model_copy(update={name: _with_strings(each, change) for name, each in value})
+    return value
