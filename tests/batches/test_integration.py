@@ -261,7 +261,7 @@ def test_a_pull_request_is_pushed_and_opened_once_however_often_it_is_asked_for(
         "TP-1: Job",
         url,
     )
-    assert "- TP-1: Job (unverified)\n\n## Not included\n\n- TP-2: Job (failed)" in request["body"]
+    assert "1 landed unverified, 1 failed" in request["body"] and "**TP-2 failed:** Job" in request["body"]
     assert project.git("ls-remote", "upstream").split() == [
         project.git("rev-parse", branch),
         f"refs/heads/{branch}",

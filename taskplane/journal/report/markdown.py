@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
 
 from taskplane.batch.events import OPERATOR, PLAYBOOK, SUPERVISOR
 from taskplane.journal.questions import QuestionStatus
@@ -10,11 +11,12 @@ from taskplane.journal.report.markup import code, item, nested, table, text
 from taskplane.journal.report.model import Changes, FileChange, Recovery, Report, ReviewReport, TaskReport
 from taskplane.journal.spending import Spending, money
 from taskplane.text import counted, dollars, duration, listed
+from taskplane_supervisor.remedies import EFFECTS
 
 _STUCK = ("held", "failed", "blocked", "skipped")
 _OPEN = ("running", "merging", "pending")
-_CHOOSERS = {OPERATOR: "the operator", PLAYBOOK: "a playbook", SUPERVISOR: "the supervisor agent"}
-_MOST_FILES, _MOST_FINDINGS, _MOST_REVIEWS = 25, 5, 10
+_CHOOSERS = {OPERATOR: "The operator", PLAYBOOK: "A playbook", SUPERVISOR: "The supervisor agent"}
+_MOST_FILES, _MOST_FINDINGS, _MOST_DETAILS = 25, 5, 10
 
 
 def markdown(report: Report, most: int | None = None) -> str:
@@ -28,7 +30,7 @@ def markdown(report: Report, most: int | None = None) -> str:
         "Worth a look": _list(list(_cautions(report)), most),
         "Repositories": _repositories(report, most),
         "Reviews": _list([_reviews(task) for task in report.tasks if task.reviews], most),
-        "Recoveries": _list([_recovery(each) for each in report.recoveries], most),
+        "Recoveries": _list(list(_recoveries(report)), most),
         "Time and cost by role": _roles(report),
         "Files changed": _files(report, most),
     }
@@ -64,8 +66,8 @@ def _overview(report: Report) -> Iterator[str]:
     start = datetime.fromtimestamp(report.started_at / 1000).astimezone()
     so_far = " so far" * report.running
     yield (
-        f"- **Time:** {duration(report.seconds)}{so_far} from {start:%Y-%m-%d %H:%M %Z};"
-        f" {duration(report.lane_seconds)} in lanes"
+        f"- **Time:** {_time(report.seconds)}{so_far} from {start:%Y-%m-%d %H:%M %Z};"
+        f" {_time(report.lane_seconds)} in lanes"
     )
     if (usage := report.usage).calls:
         budget = f", of a budget of {dollars(report.budget_usd)}" if report.budget_usd else ""
@@ -85,17 +87,18 @@ def _not_landed(report: Report, statuses: Sequence[str]) -> Iterator[str]:
     questions = {each.task_id: each for each in report.questions}
     for status in statuses:
         for task in (task for task in report.tasks if task.status == status):
-            head = f"- **{text(task.task_id)} {status}:** {text(task.title)}"
+            was = "was " * (report.engine_died and status in ("running", "merging"))
+            head = f"- **{text(task.task_id)} {was}{status}:** {text(task.title)}"
             if not task.attempts:
                 yield head + (f" ({text(task.reason)})" if task.reason and status != "skipped" else "")
                 continue
-            effort = [f"{duration(task.lane_seconds or 0)} in lanes"]
+            effort = [f"{_time(task.lane_seconds or 0)} in lanes"]
             effort += [_retries(task.retries)] * bool(task.retries)
             effort += [f"cost {money(task.usage)}"] * bool(_cost(report, task.usage))
             details = [item("Why: ", task.reason)] if task.reason else []
             if question := questions.get(task.task_id):
                 details.append(_question(question))
-            if task.saved_branch:
+            if task.saved_branch and status != "running":
                 where = f" in {text(listed(task.saved_repo_ids))}" if task.saved_repo_ids else ""
                 details.append(f"- Its work is saved on {code(task.saved_branch)}{where}")
             yield nested(f"{head} ({', '.join(effort)})", details)
@@ -118,7 +121,7 @@ def _landed(report: Report, most: int | None) -> str:
             "yes" if task.verified else "**no**",
             *_size(task.changes),
             str(task.retries or ""),
-            "" if task.lane_seconds is None else duration(task.lane_seconds),
+            "" if task.lane_seconds is None else _time(task.lane_seconds),
             _cost(report, task.usage),
         )
         for task in tasks
@@ -172,15 +175,25 @@ def _reviews(task: TaskReport) -> str:
             verdicts = " → ".join(each.verdict for each in rounds)
             findings = [f"- {text(words)}" for words in dict.fromkeys(said) if words]
             details.append(nested(f"- {text(f'{subject}: {verdicts}')}", _first(findings, _MOST_FINDINGS)))
-    return nested(head, _first(details, _MOST_REVIEWS))
+    return nested(head, _first(details, _MOST_DETAILS))
 
 
-def _recovery(recovery: Recovery) -> str:
-    what = recovery.evidence.strip().partition("\n")[0] or (recovery.symptom or "").replace("_", " ")
+def _recoveries(report: Report) -> Iterator[str]:
+    """Each trouble once, with all that was tried against it."""
+    troubles: dict[tuple[str, str], list[str]] = {}
+    for each in report.recoveries:
+        what = each.evidence.strip().partition("\n")[0] or (each.symptom or "").replace("_", " ")
+        troubles.setdefault((each.task_id or "The batch", what), []).append(_remedy(each))
+    for (subject, what), remedies in troubles.items():
+        runs = [(remedy, len(list(run))) for remedy, run in groupby(remedies)]
+        lines = [f"- {remedy}" + f" ({count} times)" * (count > 1) for remedy, count in runs]
+        yield nested(item(f"**{text(subject)}:** ", what), _first(lines, _MOST_DETAILS))
+
+
+def _remedy(recovery: Recovery) -> str:
     who = _CHOOSERS.get(recovery.by) or text(recovery.by)
-    why = f" ({text(recovery.why)})" if recovery.why and recovery.by != PLAYBOOK else ""
-    subject = text(recovery.task_id or "The batch")
-    return f"- **{subject}:** {text(what)} → {code(recovery.remedy)}, chosen by {who}{why}"
+    why = f". Why: {text(recovery.why)}" if recovery.why and recovery.by != PLAYBOOK else ""
+    return f"{who} chose {code(recovery.remedy)}: {EFFECTS[recovery.remedy].does}{why}"
 
 
 def _roles(report: Report) -> str:
@@ -188,7 +201,7 @@ def _roles(report: Report) -> str:
         (
             text(each.role),
             str(each.usage.calls),
-            "unknown" if each.seconds is None else duration(each.seconds),
+            "unknown" if each.seconds is None else _time(each.seconds),
             *(
                 "" if not report.usage.input_tokens else "unknown" if count is None else f"{count:,}"
                 for count in (each.usage.input_tokens, each.usage.output_tokens)
@@ -236,6 +249,10 @@ def _plus_minus(change: Changes | FileChange) -> str:
 def _cost(report: Report, usage: Spending) -> str:
     """Nothing if no cost at all is known: the overview says that once."""
     return money(usage) if usage.calls and report.cost_usd is not None else ""
+
+
+def _time(seconds: float) -> str:
+    return "under 1 s" if seconds < 1 else duration(seconds)
 
 
 def _retries(count: int) -> str:

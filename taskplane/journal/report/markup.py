@@ -6,7 +6,7 @@ a reference or a bare link, and reads badly in a terminal.
 
 import re
 from collections.abc import Sequence
-from textwrap import indent
+from textwrap import dedent, indent
 
 from taskplane.text import printable
 
@@ -36,7 +36,7 @@ def code(words: str) -> str:
 def item(lead: str, words: str = "") -> str:
     """A list item: `lead` is Markdown; the first line of `words` follows it, and the others are fenced."""
     first, *rest = printable(words).strip().splitlines() or [""]
-    lines = [_clipped(line) for line in rest]
+    lines = [_clipped(line) for line in dedent("\n".join(rest)).splitlines()]
     if len(lines) > _BLOCK_LINES:
         lines[: -_BLOCK_LINES + 1] = ["…"]  # The end of a command's output says most.
     fence = _ticks("\n".join(lines), least=3)

@@ -1,8 +1,8 @@
 """A report for people who are not at this machine, such as the readers of a pull request."""
 
-import os
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,12 @@ def _places(layout: Layout) -> re.Pattern[str]:
 
 def _shortened(path: re.Match[str]) -> str:
     """What starts in no folder of this machine is something else, such as a route."""
-    return f"…/{path[0].rpartition('/')[2]}" if os.path.isdir(path[1]) else path[0]
+    return f"…/{path[0].rpartition('/')[2]}" if path[1] in _top_folders() else path[0]
+
+
+@cache
+def _top_folders() -> set[str]:
+    return {str(each) for each in Path("/").iterdir()}
 
 
 def _with_strings(value: Any, change: Callable[[str], str]) -> Any:

@@ -1,0 +1,74 @@
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+from support.simulation import Simulation, task
+
+from taskplane.batch import events as e
+from taskplane.batch.checks import CheckResult
+from taskplane.journal.report.build import batch_report
+from taskplane.journal.report.markdown import markdown, markdown_within
+from taskplane.journal.report.markup import item, table, text
+from taskplane.journal.store import Journal
+from taskplane.settings.workspace import Workspace
+
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+HOSTILE = [
+    "a | b \\| c `d|e` \\",
+    "<script>alert(1)</script> <!-- &amp; &#35;1",
+    "[link](https://example.com) ![image](x.png) www.example.com <https://example.com>",
+    "@octocat (@org/team), Fixes #12, closes org/repo#3 GH-4 :tada: $x$",
+    "``` `one ``two`` `@a`b` **bold** _it_ __init__ ~~gone~~",
+    "# Heading",
+    "1. one",
+    "- [ ] box",
+    "---",
+    "first\n```\n# out\n````\n<b>@octocat</b>\n\n| a |\n|---|",
+]
+
+
+def assert_inert(written):
+    """Returns the blocks, and all that a reader sees."""
+    tokens = PARSER.parse(written)
+    spans = [child for token in tokens for child in token.children or ()]
+    assert {span.type for span in spans} <= {"text", "code_inline", "strong_open", "strong_close"}
+    plain = " ".join(span.content for span in spans if span.type == "text")
+    assert not re.search(r"@|#\d|GH-\d|://|www\.|:tada:|\$x", plain)
+    return [token.type for token in tokens if token.type != "fence"], "".join(s.content for s in spans)
+
+
+@pytest.mark.parametrize("words", HOSTILE)
+def test_hostile_text_keeps_its_words_and_changes_no_structure(words):
+    for write in (lambda it: table(["A", "B"], [[text(it), "end"]]), lambda it: f"{item('', it)}\n- end"):
+        blocks, seen = assert_inert(write(words))
+        assert blocks == assert_inert(write("plain"))[0]
+        assert words.splitlines()[0].replace("`", "") in seen.replace("`", "") and seen.endswith("end")
+
+
+def report_of(project, simulation):
+    workspace = Workspace.find(project.root)
+    workspace.runtime.mkdir()
+    with Journal.open(workspace.journal, write=True) as journal:
+        journal.append("b", simulation.journal)
+    return batch_report(workspace, "b", lambda: None)
+
+
+def test_what_was_red_flaky_or_remarked_is_told_as_text(project):
+    words = " ".join(HOSTILE[:5])
+    red = CheckResult(command="test", status="failed", failed_tests=["@old"], test_count=2, flaky=["#1 <b>"])
+    simulation = Simulation(task("GH-1").model_copy(update={"title": words}), check=lambda _: [red])
+    simulation.feed(e.Remarked(task_id="GH-1", attempt=1, kind="undone", text=words))
+    simulation.settle("GH-1")
+    _, seen = assert_inert(markdown(report_of(project, simulation)))
+    assert re.search(r"Red before the batch: test \(@old\).*Flaky: #1 <b>.*GH-1: a \| b", seen)
+
+
+def test_a_thousand_tasks_fit_a_pull_request_and_its_failures_are_not_crowded_out(project):
+    simulation = Simulation(task("TP-1"), task("TP-2"))
+    simulation.settle("TP-1")
+    simulation.settle("TP-2", "gave_up")
+    report = report_of(project, simulation)
+    landed, failed = (each.model_copy(update={"title": "長い <題> " * 50}) for each in report.tasks)
+    written = markdown_within(report.model_copy(update={"tasks": [landed] * 999 + [failed]}), 65_536)
+    assert 40_000 < len(written.encode()) <= 65_536
+    assert "TP-2 failed" in written and re.search(r"And \d+ more", written)
