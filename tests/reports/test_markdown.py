@@ -1,7 +1,10 @@
 import re
 
+import anyio
 import pytest
 from markdown_it import MarkdownIt
+from mcp import Client, StdioServerParameters
+from support.project import TASKPLANE
 from support.simulation import Simulation, task
 
 from taskplane.batch import events as e
@@ -72,3 +75,17 @@ def test_a_thousand_tasks_fit_a_pull_request_and_its_failures_are_not_crowded_ou
     written = markdown_within(report.model_copy(update={"tasks": [landed] * 999 + [failed]}), 65_536)
     assert 40_000 < len(written.encode()) <= 65_536
     assert "TP-2 failed" in written and re.search(r"And \d+ more", written)
+
+
+def test_the_mcp_server_gives_the_same_report(project):
+    simulation = Simulation(task("TP-1"))
+    simulation.settle("TP-1")
+    report_of(project, simulation)
+    program, *arguments = *TASKPLANE, "mcp", "--read-only"
+    server = StdioServerParameters(command=program, args=arguments, env=project.env, cwd=project.root)
+
+    async def read():
+        async with Client(server) as client:
+            return await client.call_tool("read_report", {"batchId": "b"})
+
+    assert anyio.run(read).content[0].text == project.run("report")

@@ -33,8 +33,8 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
     with Journal.open(workspace.journal) as journal:
         if batch_id not in (ids := journal.batch_ids()):
             raise UserError(f"no batch has the ID {batch_id}", hint="see `taskplane history`")
+        batch = journal.batch(batch_id)  # First, so that the events hold all that it knows.
         events = [event for _, event in journal.events(batch_id)]
-    batch = Batch.replay(events)
     pid, layout = pid or engine_pid(), Layout.of(workspace, batch)
     status, record = batch_status(batch, layout, pid), batch_record(batch, has_engine=bool(pid))
     present = [each for each in layout.repositories.values() if each.exists()]
