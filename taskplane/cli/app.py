@@ -12,6 +12,7 @@ import typer
 from taskplane.cli import (
     config,
     conversation,
+    dashboard,
     demo,
     doctor,
     init,
@@ -44,6 +45,7 @@ _add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
 _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
 _add("Watch", watch.orch_sessions, watch.attach, watch.logs, watch.events)
 _add("Watch", report.history, report.report)
+_add("Watch", dashboard.dashboard)
 _add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recover.orch_answer)
 _add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Recover", conversation.supervisor, conversation.mcp)

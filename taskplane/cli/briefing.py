@@ -11,8 +11,8 @@ from taskplane.agents.staffing import Staffing
 from taskplane.cli.digest import NO_BATCH, overview
 from taskplane.cli.session import NoBatch, Session
 from taskplane.cli.tools import reading
-from taskplane.cli.tools.commands import TASKPLANE
 from taskplane.errors import UserError, describe
+from taskplane.invocation import TASKPLANE
 from taskplane.settings.config import Config
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace

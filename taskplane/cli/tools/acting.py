@@ -6,8 +6,9 @@ from mcp.server.mcpserver import Context
 from pydantic import Field, StringConstraints
 
 from taskplane.cli.digest import clipped, overview
-from taskplane.cli.tools.commands import Options, Output, run
+from taskplane.cli.tools.commands import Output, run
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
+from taskplane.invocation import Options
 from taskplane_supervisor.autonomy import Autonomy
 
 Reason = Annotated[

@@ -1,0 +1,1 @@
+"""The dashboard: a server on loopback, and the page that it serves."""

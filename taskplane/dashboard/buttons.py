@@ -1,0 +1,72 @@
+"""Which buttons make sense, and the commands that they run."""
+
+from typing import Literal
+
+from taskplane.batch import events as e
+from taskplane.batch.requests import check_request
+from taskplane.batch.state import Batch
+from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
+from taskplane.errors import UserError
+from taskplane.invocation import invoke
+from taskplane.journal.needs import engine_died
+from taskplane.journal.status import BatchStatus
+from taskplane.model import Model
+from taskplane.settings.workspace import Workspace
+
+Button = Literal["pause", "resume", "retry", "skip", "steer", "answer"]
+
+
+class Press(Model):
+    button: Button
+    target: str = ""  # A task, a question or `all`.
+    choice: str = ""
+    text: str = ""
+    fresh: bool = False
+    force: bool = False
+
+    def perform(self, workspace: Workspace) -> str:
+        """Returns the command's warnings."""
+        words = {
+            "retry": [self.target],
+            "skip": [self.target],
+            "steer": [self.target, self.text],
+            "answer": [self.target, self.choice, self.text],
+        }
+        options = {"retry": {"fresh": self.fresh}, "resume": {"detach": True, "force": self.force}}
+        return invoke(
+            f"orch-{self.button}",
+            *words.get(self.button, ()),
+            options=options.get(self.button),
+            variables={ACTOR_VARIABLE: "dashboard", REASON_VARIABLE: ""},
+            folder=workspace.root,
+        ).stderr.strip()
+
+
+def batch_buttons(batch: Batch, status: BatchStatus) -> list[Button]:
+    if batch.integration:
+        return []
+    stands = engine_died(status) or status.phase in ("paused", "stopped")
+    offered: dict[Button, bool] = {
+        "steer": status.succeeded_tasks + status.skipped_tasks < status.total_tasks,
+        "pause": not stands and not status.at_rest,
+        "resume": stands,
+    }
+    return [button for button, is_offered in offered.items() if is_offered]
+
+
+def task_buttons(batch: Batch, id: str) -> list[Button]:
+    requests: dict[Button, e.Event] = {
+        "retry": e.TaskRetried(task_id=id),
+        "steer": e.WorkersSteered(task_ids=(id,), text="?"),
+    }
+    if batch.tasks[id].stage != "skipped":
+        requests["skip"] = e.TaskSkipped(task_id=id)
+    return [button for button, request in requests.items() if _is_allowed(batch, request)]
+
+
+def _is_allowed(batch: Batch, request: e.Event) -> bool:
+    try:
+        check_request(batch, request)
+    except UserError:
+        return False
+    return True

@@ -1,0 +1,142 @@
+"""All that a task's page shows. Its files come from its lane while it works there, and else from git."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+from taskplane.batch import events as e
+from taskplane.batch.checks import CheckResult
+from taskplane.dashboard.boards import Board, NotFound
+from taskplane.dashboard.buttons import task_buttons
+from taskplane.dashboard.excerpts import MOST_BYTES, Excerpt, excerpt, file_excerpt
+from taskplane.dashboard.markup import markup
+from taskplane.errors import UserError
+from taskplane.git.viewing import file_at, patch_between, patch_so_far
+from taskplane.git.worktree import Worktree
+from taskplane.roots import shown_id
+
+_MOST_ROUNDS = 4
+Json = dict[str, Any]
+
+
+class Dossier:
+    """It copies what it needs of the board, so that git runs without the board's lock."""
+
+    def __init__(self, board: Board, task_id: str) -> None:
+        batch = board.mirror.batch
+        if task_id not in batch.tasks:
+            raise NotFound(f"batch {batch.id} has no such task")
+        self._id, self._state, self._layout = task_id, copy(batch.tasks[task_id]), board.mirror.layout
+        self._events, self._origins = list(board.mirror.events), batch.start.origins
+        self._tips = {repo: origin.staged_commit for repo, origin in self._origins.items()} | batch.tips
+        self._home = self._layout.placement.repo
+        self._folder = self._layout.placement.folder_of(self._state.task)
+        self._status = next(task for task in board.status.tasks if task.task_id == task_id)
+        self._buttons = task_buttons(batch, task_id) if board.is_latest else []
+        self._in_lane = task_id in batch.lanes.values()
+        is_checked = task_id in board.status.checking and batch.queue.baseline is not None
+        self._under_check = batch.queue.next_to_check().commits if is_checked else {}
+
+    def facts(self) -> Json:
+        return self._status.model_dump() | {"buttons": self._buttons, "laneMs": self._state.lane_ms}
+
+    def document(self, name: str) -> Json:
+        found = self._file(f"{self._folder}/{name}")
+        return {"nodes": found and markup(found.text), "isCut": bool(found and found.is_cut)}
+
+    def transcript(self) -> Json:
+        return {"log": self._log(self._layout.transcript(self._id).name)}
+
+    def reviews(self) -> Json:
+        return {
+            "reviews": [
+                each.model_dump() | {"subject": each.subject, "outcome": each.outcome}
+                for each in self._state.reviews
+            ]
+        }
+
+    def diff(self) -> Json:
+        lane, landing, patches = self._lane(), self._landing(), []
+        for repo in self._layout.placement.repos_of(self._state.task):
+            try:
+                patch = excerpt(self._patch(repo, lane.get(repo), landing))
+            except (UserError, OSError) as error:
+                patches.append({"repo": shown_id(repo), "problem": str(error)})
+            else:
+                patches += [{"repo": shown_id(repo), **patch.model_dump()}] * bool(patch.text or patch.is_cut)
+        return {"patches": patches}
+
+    def checks(self) -> Json:
+        rounds = [self._round(each.time, each.commits, each.results) for each in self._checked()[-_MOST_ROUNDS:]]
+        rounds += [self._round(None, self._under_check, ())] if self._under_check else []
+        return {"rounds": rounds[::-1]}
+
+    def _lane(self) -> dict[str, Worktree]:
+        """Until the attempt has begun, the worktrees hold another task's files."""
+        state = self._state
+        began = (each for each in reversed(self._events) if isinstance(each, e.AttemptBegan))
+        is_there = self._in_lane and state.role == "worker"
+        if state.lane and is_there and any((b.task_id, b.attempt) == (self._id, state.attempt) for b in began):
+            return {id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()}
+        return {}
+
+    def _file(self, path: str) -> Excerpt | None:
+        if (worktree := self._lane().get(self._home)) and (found := file_excerpt(worktree.path, path)):
+            return found
+        state, origin = self._state, self._origins[self._home]
+        revised = state.revision.tree if state.revision and state.stage == "pending" else None
+        # Git may have collected the batch's commits since its integration.
+        integrated = f"refs/heads/{origin.base_branch}" if origin.base_branch else "HEAD"
+        for tree in filter(None, [revised, state.work.get(self._home), self._tips[self._home], integrated]):
+            if (content := file_at(self._layout.repositories[self._home], tree, path)) is not None:
+                return excerpt(content)
+        return None
+
+    def _patch(self, repo: str, lane: Worktree | None, landing: tuple[e.Commits, e.Commits] | None) -> bytes:
+        without, most = self._folder if repo == self._home else None, MOST_BYTES + 1
+        if lane:
+            with suppress(UserError, OSError):  # The lane is just being reset.
+                return patch_so_far(lane, self._tips[repo], without, most)
+        old, new = landing or (self._tips, self._state.work)
+        if repo not in new:
+            return b""
+        return patch_between(self._layout.repositories[repo], old[repo], new[repo], without, most)
+
+    def _landing(self) -> tuple[e.Commits, e.Commits] | None:
+        """The commits before and after its merge, if it has landed."""
+        for event in reversed(self._events) if self._state.stage == "succeeded" else ():
+            if isinstance(event, e.StackBuilt):
+                below = event.onto
+                for candidate in event.candidates:
+                    if candidate.task_id == self._id and candidate.commits != below:
+                        return below, candidate.commits
+                    below = candidate.commits
+        return None
+
+    def _checked(self) -> list[e.StackChecked]:
+        return [event for event, stack in self._stacks_checked() if self._id in stack]
+
+    def _stacks_checked(self) -> Iterator[tuple[e.StackChecked, list[str]]]:
+        stack: list[str] = []
+        for event in self._events:
+            match event:
+                case e.StackBuilt():
+                    stack = [each.task_id for each in event.candidates]
+                case e.StackLanded():
+                    stack = [id for id in stack if id not in event.task_ids]
+                case e.StackChecked() if event.task_id in stack:
+                    yield event, stack[: stack.index(event.task_id) + 1]
+
+    def _round(self, time: int | None, commits: e.Commits, results: tuple[CheckResult, ...]) -> Json:
+        repos = dict.fromkeys(each.repo for each in results) or commits
+        logs = (self._log(f"checks.{commits[repo][:12]}.log") for repo in repos)
+        return {
+            "time": time,
+            "results": [each.model_dump() | {"name": each.name} for each in results],
+            "logs": list(filter(None, logs)),
+        }
+
+    def _log(self, name: str) -> Json | None:
+        found = file_excerpt(self._layout.folder, f"{self._layout.logs.name}/{name}", end=True)
+        return found.model_dump() if found else None

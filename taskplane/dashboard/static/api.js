@@ -1,0 +1,69 @@
+// Talking to the server.
+
+import { change, state } from "./store.js";
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+const url = (path, query = {}) => `/api/${path}?${new URLSearchParams({ ...query, token })}`;
+let source, retry;
+
+export function disconnect() {
+  source?.close();
+  clearTimeout(retry);
+}
+
+export function connect() {
+  disconnect();
+  const own = (source = new EventSource(url("feed", { batch: state.route.batch ?? "" })));
+  own.onmessage = (event) => take(JSON.parse(event.data));
+  own.onerror = async () => {
+    own.close();
+    // An event source does not say why it failed.
+    const reply = await fetch(url("ping")).catch(() => null);
+    if (own !== source) return;
+    change({ link: reply?.status === 401 ? "refused" : "lost" });
+    if (state.link === "lost") retry = setTimeout(connect, 500);
+  };
+}
+
+function take(news) {
+  if (news.problem) return change({ link: "live", problem: news.problem });
+  if (news.reset) change({ rows: new Map(), spans: [] });
+  for (const row of news.rows) state.rows.set(row.taskId, row);
+  Object.assign(state.spans, news.spans).length = news.spanCount;
+  change({ link: "live", problem: null, project: news.project, head: news.head, skew: news.now - Date.now() });
+}
+
+const resources = new Map();
+
+/** What the server last said of `path`, or `{error}`. It is asked again whenever `version` changes. */
+export function resource(path, query, version) {
+  const own = resources.get(path) ?? {};
+  resources.delete(path);
+  resources.set(path, own);
+  if (resources.size > 20) resources.delete(resources.keys().next().value);
+  const wanted = JSON.stringify([query, version]);
+  if (own.version !== wanted && !own.isLoading && state.link === "live") load(own, url(path, query), wanted);
+  return own.data;
+}
+
+async function load(own, address, version) {
+  Object.assign(own, { isLoading: true, version });
+  try {
+    const reply = await fetch(address, { headers: own.tag ? { "If-None-Match": own.tag } : {} });
+    if (reply.status !== 304) Object.assign(own, { data: await reply.json(), tag: reply.headers.get("ETag") });
+    own.isLoading = false;
+    change();
+  } catch {
+    setTimeout(() => change(void Object.assign(own, { isLoading: false, version: null })), 1000);
+  }
+}
+
+/** Resolves to `{warnings}`, or to `{error, hint}`. */
+export async function post(batchId, press) {
+  try {
+    const reply = await fetch(url(`batches/${batchId}/press`), { method: "POST", body: JSON.stringify(press) });
+    return await reply.json();
+  } catch {
+    return { error: "the dashboard did not answer", hint: "see `taskplane orch-status` before you try again" };
+  }
+}

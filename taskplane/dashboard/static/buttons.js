@@ -1,0 +1,82 @@
+// The buttons. Each is bound to the batch that it was drawn for.
+
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { change, state } from "./store.js";
+import { capital, withCode } from "./words.js";
+
+const DONE = {
+  pause: () => "Pausing once the running calls end.",
+  resume: () => "The batch goes on.",
+  retry: ({ target }) => `${target} will run again.`,
+  skip: ({ target }) => `${target} is skipped.`,
+  steer: () => "The message is sent. A task's page shows when its worker has had it.",
+  answer: ({ target }) => `${target} is answered.`,
+};
+const FORMS = {
+  retry: (id) => ({
+    title: `Retry ${id}`,
+    body: [
+      h("p", "A worker goes on from the saved work, with any edits that you have made to the task's folder."),
+      h("label.choice", h("input", { type: "checkbox", name: "fresh" }), "Start over, and keep the saved work aside"),
+    ],
+  }),
+  skip: (id) => ({
+    title: `Skip ${id}`,
+    body: h("p", "Its work is saved, and the tasks that depend on it run without it."),
+  }),
+  steer: (id) => ({
+    title: id === "all" ? "Steer every task with work left" : `Steer ${id}`,
+    verb: "Send",
+    body: h("textarea", { name: "text", rows: 4, required: true, "aria-label": "Message", placeholder: "What should the worker know?" }),
+  }),
+};
+
+export async function press(batchId, request) {
+  if (state.pressing) return;
+  change({ pressing: true, notice: null });
+  const reply = await post(batchId, request);
+  const notice = reply.error ? reply : { words: `${DONE[request.button](request)} ${reply.warnings}`.trim() };
+  change({ pressing: false, notice, dialog: reply.error ? state.dialog : null });
+  if (!reply.error && !reply.warnings) setTimeout(() => state.notice === notice && change({ notice: null }), 6000);
+}
+
+export function submitting(batchId, request) {
+  return (event) => {
+    event.preventDefault();
+    press(batchId, { ...request, ...Object.fromEntries(new FormData(event.target)) });
+  };
+}
+
+export function buttons(names, target) {
+  const { batchId, phase } = state.head;
+  return names.map((button) => {
+    const onclick = FORMS[button]
+      ? () => change({ dialog: { batchId, button, target }, notice: null })
+      : () => press(batchId, { button, force: phase === "stopped" });
+    const key = button === "resume" ? "pause" : button; // One takes the other's place, and its focus.
+    const isMain = button === "resume" || button === "retry";
+    const props = { key, onclick, class: isMain && "primary", disabled: state.link !== "live", "aria-busy": String(state.pressing) };
+    return h("button", props, button === "steer" && target === "all" ? "Steer all" : capital(button));
+  });
+}
+
+const refusal = ({ error, hint }) => h("div.refusal", { role: "alert" }, h("strong", `Refused: ${error}`), hint && h("p", "Next: ", withCode(hint)));
+
+export function dialog() {
+  const close = () => change({ dialog: null, notice: state.notice?.error ? null : state.notice });
+  const drawn = (node) => node.open !== Boolean(state.dialog) && (node.open ? node.close() : node.showModal());
+  const props = { drawn, oncancel: close, "aria-labelledby": "dialog-title" };
+  if (!state.dialog) return h("dialog", props, null);
+  const { batchId, button, target } = state.dialog;
+  const { title, body, verb = capital(button) } = FORMS[button](target);
+  const choices = h("footer", h("button", { type: "button", onclick: close }, "Cancel"), h("button.primary", { "aria-busy": String(state.pressing) }, verb));
+  const onsubmit = submitting(batchId, { button, target });
+  return h("dialog", props, h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), h("div", body), state.notice?.error && refusal(state.notice), choices));
+}
+
+export function toast() {
+  const notice = !state.dialog && state.notice;
+  const dismiss = h("button.quiet", { "aria-label": "Dismiss", onclick: () => change({ notice: null }) }, "✕");
+  return h("div.toasts", { role: "status" }, notice && h("div.toast", notice.error ? refusal(notice) : h("p", notice.words), dismiss));
+}

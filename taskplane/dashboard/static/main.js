@@ -1,0 +1,88 @@
+// The frame of the page, and what makes it draw.
+
+import { connect, disconnect } from "./api.js";
+import { buttons, dialog, toast } from "./buttons.js";
+import { h, render } from "./dom.js";
+import { empty, tabs } from "./parts.js";
+import { change, changes, readRoute, state } from "./store.js";
+import { batches } from "./views/batches.js";
+import { costs } from "./views/costs.js";
+import { glance, needCount } from "./views/glance.js";
+import { overview } from "./views/overview.js";
+import { task } from "./views/task.js";
+import { timeline } from "./views/timeline.js";
+import { trail } from "./views/trail.js";
+import { capital, withCode } from "./words.js";
+
+const VIEWS = new Map(Object.entries({ overview, timeline, costs, trail, batches, task }));
+const TABS = { overview: "Overview", timeline: "Timeline", costs: "Costs", trail: "Audit trail", batches: "Batches" };
+const LINKS = { connecting: "○ Connecting", live: "● Live", lost: "○ Offline", refused: "○ Offline" };
+const THEMES = { auto: "light", light: "dark", dark: "auto" };
+
+function top() {
+  const onclick = () => {
+    localStorage.setItem("theme", THEMES[state.theme]);
+    change({ theme: THEMES[state.theme] });
+  };
+  return h(
+    "header.top",
+    h("a.brand", { href: "#" }, h("img", { src: "/static/icon.svg", alt: "" }), "Taskplane"),
+    h("span.where", state.project, state.head && h("span.id", state.head.batchId)),
+    h(`span.link.${state.link}`, LINKS[state.link]),
+    h("button.quiet", { onclick, title: "Change the theme", "aria-label": `Theme: ${state.theme}` }, `◐ ${capital(state.theme)}`),
+  );
+}
+
+function banner() {
+  const alert = (text) => h("p.banner.held", { role: "alert" }, withCode(text));
+  if (state.link === "refused") return alert("This link is no longer valid. Each start of `taskplane dashboard` prints a new one; open that.");
+  if (state.link === "lost") return alert("The dashboard does not answer, so this may be out of date. Reconnecting…");
+  if (state.problem) return alert(capital(state.problem));
+  return state.head?.isLatest === false && h("p.banner.running", "This is a past batch, and cannot be changed. ", h("a", { href: "#" }, "Go to the latest"));
+}
+
+function content() {
+  const { head, route } = state;
+  if (head === undefined) return null;
+  if (!head) return h("section.card.welcome", h("h1", "No batch has run here yet"), empty(withCode("Start one with `taskplane orch all`, and it appears here.")));
+  return [
+    h("div", route.view !== "task" && glance()),
+    h("div.toolbar", tabs("Views", TABS, route.view, (view) => ({ view })), h("div.actions", buttons(head.buttons, "all"))),
+    h("main", { key: `${head.batchId} ${route.view} ${route.task}`, tabindex: -1 }, [(VIEWS.get(route.view) ?? overview)()]),
+  ];
+}
+
+changes.addEventListener("change", () => {
+  document.documentElement.dataset.theme = state.theme;
+  const wanted = state.head && needCount() ? `(${needCount()}) ` : "";
+  document.title = wanted + [state.route.task, state.project, "Taskplane"].filter(Boolean).join(" · ");
+  render(document.getElementById("app"), [top(), banner(), h("div.page", content()), dialog(), toast()]);
+});
+
+addEventListener("hashchange", () => {
+  const [before, route] = [state.route, readRoute()];
+  change({ route, pages: 1 });
+  if (route.batch !== before.batch) {
+    change({ head: undefined });
+    connect();
+  }
+  if (route.task === before.task) return;
+  scrollTo(0, 0);
+  queueMicrotask(() => document.querySelector("main")?.focus({ preventScroll: true }));
+});
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || state.dialog || event.target.matches("input, textarea, select")) return;
+  if (/^[1-5]$/.test(event.key)) document.querySelector(`.toolbar .tabs a:nth-child(${event.key})`)?.click();
+  const search = event.key === "/" && document.querySelector("input[type=search]");
+  if (!search) return;
+  event.preventDefault();
+  search.focus();
+});
+
+// A browser opens few connections to one server, so the tasks in background tabs give theirs up.
+document.addEventListener("visibilitychange", () => state.route.task && (document.hidden ? disconnect() : connect()));
+addEventListener("resize", () => change());
+setInterval(() => !document.hidden && state.head && !state.head.atRest && change(), 500);
+change({ route: readRoute() });
+if (!(document.hidden && state.route.task)) connect();

@@ -1,0 +1,61 @@
+// Is it going well, when will it end, what has it cost, and does it need me?
+
+import { h } from "../dom.js";
+import { meter, tally } from "../parts.js";
+import { batchNow, href, state } from "../store.js";
+import { STATES, capital, clock, counted, dollars, duration, money, sign } from "../words.js";
+
+export const needCount = () => state.head.needCount + state.head.questions.length;
+
+function tile(label, figure, note, bar, tone) {
+  return h("section.tile", { "aria-label": label, class: tone }, h("h2", label), h("p.big", figure), bar, h("p.note", note));
+}
+
+function health(head) {
+  if (head.engineDied) return ["failed", "Engine died"];
+  if (head.integratedAt) return ["succeeded", "Integrated"];
+  if (head.phase === "paused") return ["held", head.atRest ? "Paused" : "Pausing"];
+  if (head.atRest || head.phase === "stopped") return [{ completed: "succeeded", failed: "failed" }[head.phase] ?? "held", capital(head.phase)];
+  return head.failedTasks || head.heldTasks ? ["held", "Has trouble"] : ["running", "Going well"];
+}
+
+function progress(head) {
+  const counts = {};
+  for (const { status } of state.rows.values()) counts[status] = (counts[status] ?? 0) + 1;
+  const others = Object.keys(STATES).filter((each) => counts[each] && !["succeeded", "pending"].includes(each));
+  const note = [`${head.succeededTasks} of ${head.totalTasks} landed`, ...others.map((each) => `${counts[each]} ${each}`)];
+  const [status, words] = health(head);
+  return tile("Progress", [sign(status), words], note.join(" · "), tally(counts, head.totalTasks));
+}
+
+function time(head) {
+  const spent = batchNow() - head.startedAt;
+  if (head.endedAt) return tile("Time", `Took ${duration(spent)}`, `Ended ${clock(head.endedAt)}`);
+  if (head.secondsLeft == null) return tile("Time", "On hold", `Started ${clock(head.startedAt)}`);
+  const left = head.secondsLeft * 1000;
+  const basis = head.learnedFrom ? `${duration(spent)} so far` : "a guess until a task lands";
+  return tile("Time", `${duration(left)} left`, `Ends about ${clock(Date.now() + left)} · ${basis}`, meter(spent / (spent + left)));
+}
+
+function cost({ usage, budgetUsd, costLeftUsd, overBudget, endedAt }) {
+  const spent = usage.costUsd ?? 0;
+  const total = !endedAt && costLeftUsd ? spent + costLeftUsd : null;
+  const isTight = budgetUsd && (overBudget || total > budgetUsd);
+  const notes = [
+    budgetUsd ? `of ${dollars(budgetUsd)}${overBudget ? ", all spent" : ""}` : "No budget is set",
+    total && `heading for ${dollars(total)}${isTight ? ", over budget" : ""}`,
+  ];
+  const figure = usage.calls ? capital(money(usage)) : "Nothing yet";
+  return tile("Cost", figure, notes.filter(Boolean).join(" · "), budgetUsd && meter(spent / budgetUsd, isTight ? "held" : "running"));
+}
+
+function attention(head) {
+  if (needCount()) {
+    const first = head.questions.length ? counted(head.questions.length, "open question") : [head.needs[0].taskId, head.needs[0].what].join(" ");
+    return tile("Needs you", [sign("held"), h("a", { href: href({}) }, counted(needCount(), "thing"))], first, null, "urgent");
+  }
+  if (head.atRest && head.nextSteps.length) return tile("Needs you", "To integrate", ["Run ", h("code", "taskplane orch-integrate")]);
+  return tile("Needs you", "Nothing", head.atRest ? "Nothing is left to do" : "You can leave it alone");
+}
+
+export const glance = () => h("div.glance", [progress, time, cost, attention].map((each) => each(state.head)));

@@ -1,0 +1,62 @@
+// The tasks by wave, with their dependencies and the critical path. Many tasks are shown as chips.
+
+import { h, memo } from "../dom.js";
+import { card, empty, searchBox, select } from "../parts.js";
+import { href, state } from "../store.js";
+import { STATES, badge, counted, sign } from "../words.js";
+import { drawEdges } from "./edges.js";
+
+const MOST_CARDS = 60;
+
+const node = memo((row, isCritical, isDense) => {
+  const { taskId, title, status, repos, dependencies } = row;
+  const facts = [STATES[status][1], isCritical && "on the critical path", dependencies.length && `after ${dependencies.join(", ")}`];
+  const label = `${taskId} ${title}: ${facts.filter(Boolean).join(", ")}`;
+  const props = { key: taskId, href: href({ task: taskId }), "data-id": taskId, title: label, "aria-label": label, class: isCritical && "critical" };
+  if (isDense) return h(`a.node.${status}`, props, sign(status), h("span.id.clip", taskId));
+  return h(`a.node.${status}`, props, h("span.line", h("span.id.clip", taskId), badge(status)), h("span.clip", title), repos.length > 0 && h("small.clip", repos.join(" → ")));
+});
+
+/** The arrow keys go to the nearest task in their direction. */
+function onkeydown(event) {
+  const [dx, dy] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+  if (dx === undefined || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const from = event.target.getBoundingClientRect();
+  const distance = (other) => {
+    const to = other.getBoundingClientRect();
+    const [x, y] = [to.x - from.x, to.y - from.y];
+    return x * dx + y * dy > 8 ? x * dx + y * dy + 3 * Math.abs(x * dy + y * dx) : Infinity;
+  };
+  const near = [...event.currentTarget.querySelectorAll(".node")].map((each) => [distance(each), each]);
+  near.filter(([far]) => far < Infinity).sort(([a], [b]) => a - b)[0]?.[1].focus();
+}
+
+export function graph() {
+  const { rows, head, only } = state;
+  const [critical, search] = [new Set(head.criticalPath), state.search.trim().toLowerCase()];
+  const isKind = (row) => !only || row.status === only || (only === "critical" && critical.has(row.taskId));
+  const shown = [...rows.values()].filter((row) => isKind(row) && `${row.taskId} ${row.title}`.toLowerCase().includes(search));
+  const [isDense, waves] = [shown.length > MOST_CARDS, Map.groupBy(shown, (row) => row.wave)];
+  const runsDown = isDense || innerWidth < 720;
+  const wave = ([n, tasks]) =>
+    h("div.wave", { key: n }, h("h3", `Wave ${n + 1}`), h("div.nodes", tasks.map((row) => node(row, critical.has(row.taskId), isDense))));
+  const drawn = (element) => drawEdges(element, { runsDown, isDense });
+  const point = (event) => {
+    event.currentTarget.dataset.pointed = event.target.closest(".node")?.dataset.id ?? "";
+    drawn(event.currentTarget);
+  };
+  const kinds = [["", "All states"], ["critical", "Critical path"], ...Object.entries(STATES).map(([each, [, name]]) => [each, name])];
+  const props = { class: `${runsDown ? "down" : "across"} ${isDense ? "dense" : ""}`, drawn, onkeydown, onpointerover: point, onpointerleave: point, onkeyup: point };
+  return card(
+    "Tasks",
+    [searchBox("Find a task", "search"), select("Show", "only", kinds)],
+    shown.length ? h("div.scroll", h("div.graph", props, h("svg", { "aria-hidden": "true", drawn: () => {} }), [...waves].map(wave))) : empty("No task matches."),
+    h(
+      "footer.legend",
+      h("span", h("i.stroke.critical"), "Critical path"),
+      h("span", h("i.stroke"), isDense ? "Point at a task for its dependencies" : "Dependency"),
+      h("span.end", shown.length < rows.size && `${shown.length} of `, counted(rows.size, "task")),
+    ),
+  );
+}

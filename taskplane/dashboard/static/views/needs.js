@@ -1,0 +1,50 @@
+// What the operator must decide or should know, with the buttons that answer it.
+
+import { buttons, submitting } from "../buttons.js";
+import { h } from "../dom.js";
+import { card, empty, taskLink } from "../parts.js";
+import { state } from "../store.js";
+import { capital, withCode } from "../words.js";
+
+function question({ id, taskId, why, evidence, options, recommended }) {
+  const option = ({ choice, does, risk }) =>
+    h(
+      "label.choice",
+      h("input", { type: "radio", name: "choice", value: choice, checked: choice === recommended }),
+      h("span", h("strong", choice), choice === recommended && h("span.tag", "recommended"), h("small", `${capital(does)}. Risk: ${risk}.`)),
+    );
+  const words = h("input", { name: "text", "aria-label": "Words for the worker", placeholder: "Words for the worker, if any" });
+  return h(
+    "form.need.question",
+    { key: id, "aria-label": `Question ${id}`, onsubmit: submitting(state.head.batchId, { button: "answer", target: id }) },
+    h("h3", taskId && taskLink(taskId), ` Question ${id}: ${why}`),
+    h("pre.evidence", { tabindex: 0 }, evidence),
+    h("div.choices", options.map(option)),
+    h("div.actions", taskId && words, h("button.primary", { "aria-busy": String(state.pressing) }, "Answer")),
+  );
+}
+
+function need({ taskId, what, how, buttons: names }) {
+  const [headline, ...rest] = what.split("\n");
+  return h(
+    "div.need",
+    { key: taskId ?? what },
+    h("div", h("h3", taskId && taskLink(taskId), " ", headline), rest.length > 0 && h("pre.evidence", rest.join("\n")), h("p.how", withCode(how))),
+    h("div.actions", buttons(names, taskId)),
+  );
+}
+
+/** Of one task, or of the whole batch. */
+export function needs(taskId) {
+  const { head } = state;
+  const isShown = (each) => !taskId || each.taskId === taskId;
+  const items = [...head.questions.filter(isShown).map(question), ...(taskId ? [] : head.needs.map(need))];
+  const hidden = taskId ? 0 : head.needCount - head.needs.length;
+  return items.length > 0 && card("Waiting for you", null, h("div", items), hidden > 0 && empty(`And ${hidden} more; filter the tasks below by their state.`));
+}
+
+export function warnings() {
+  const { errors, warnings, baseFailures, flakyTests } = state.head;
+  const lines = [...errors, ...warnings, ...baseFailures.map((each) => `Red on the base: ${each}`), ...flakyTests.map((each) => `Flaky: ${each}`)];
+  return lines.length > 0 && card("Worth knowing", null, h("ul.lines", lines.slice(0, 30).map((line) => h("li", withCode(line)))));
+}

@@ -1,0 +1,71 @@
+// A task's documents, logs, reviews and patches.
+
+import { h, memo } from "../dom.js";
+import { empty } from "../parts.js";
+import { badge, capital, clock, withCode } from "../words.js";
+
+const TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul ol li blockquote pre code em strong s br hr table thead tbody tr th td".split(" "));
+const BOXES = { ticked: ["✓", "done"], unticked: ["", "to do"] };
+const VERDICTS = { APPROVE: "succeeded", REVISE: "held" };
+const cut = (which) => h("p.cut", `This is too long to show whole, so only its ${which} is here.`);
+
+function element(node) {
+  if (typeof node === "string") return node;
+  const [tag, ...children] = node;
+  if (tag in BOXES) return h(`span.box.${tag}`, { role: "img", "aria-label": BOXES[tag][1] }, BOXES[tag][0]);
+  return h(TAGS.has(tag) ? tag : "span", children.map(element));
+}
+
+const markdown = (missing) => memo(({ nodes, isCut }) => (nodes ? [h("div.prose", nodes.map(element)), isCut && cut("beginning")] : empty(missing)));
+
+/** It follows the end, unless the reader has scrolled away from that. */
+function log({ text, isCut }) {
+  const onscroll = ({ target }) => (target.isLeft = target.scrollHeight - target.scrollTop - target.clientHeight > 30);
+  const drawn = (node) => node.isLeft || (node.scrollTop = node.scrollHeight);
+  const parts = text.trim().split(/^((?:==|--) .*)$/m).map((part, n) => (n % 2 ? h("strong", part) : part));
+  return [isCut && cut("end"), h("pre.log", { tabindex: 0, onscroll, drawn }, parts)];
+}
+
+function review({ subject, outcome, verdict, void: isVoid }) {
+  const finding = ({ severity, text }) => h("li", h("span.tag", severity.toLowerCase()), " ", withCode(text));
+  return h(
+    "article",
+    h("h3", badge(VERDICTS[outcome] ?? "failed", outcome.toLowerCase()), capital(subject), isVoid && h("span.tag", "before a retry")),
+    verdict?.summary && h("p", withCode(verdict.summary)),
+    verdict?.findings.length > 0 && h("ul.findings", verdict.findings.map(finding)),
+  );
+}
+
+function file(text, repo) {
+  const lines = text.trimEnd().split("\n");
+  const start = lines.findIndex((line) => line.startsWith("@@"));
+  const body = lines.slice(start < 0 ? 1 : start);
+  const name = [repo, lines[0].replace(/^.* "?b\//, "")].filter(Boolean).join("/");
+  const count = (mark) => body.filter((line) => line[0] === mark).length;
+  const line = (each) => h("span", { class: { "+": "added", "-": "removed", "@": "hunk" }[each[0]] }, `${each}\n`);
+  return h("details.file", { key: name, open: true }, h("summary", h("span.id", name), h("span.note", ` +${count("+")} −${count("-")}`)), h("pre.patch", body.map(line)));
+}
+
+function patch({ repo, text, isCut, problem }) {
+  if (problem) return empty(`Git cannot show this change: ${problem}`);
+  return h("div", isCut && cut("beginning"), text.split(/^(?=diff --git )/m).filter(Boolean).map((each) => file(each, repo)));
+}
+
+function round({ time, results, logs }) {
+  const result = ({ name, status, how, failedTests, output }) => [
+    h("p.result", badge(status === "passed" ? "succeeded" : "failed", status), " ", withCode(name), ` ${how} ${failedTests.join(", ")}`),
+    !logs.length && output && log({ text: output }),
+  ];
+  return h("article", h("h3", time ? `Merged and checked at ${clock(time, "medium")}` : badge("merging", "checking now")), results.map(result), logs.map(log));
+}
+
+const each = (items, view, none) => (items.length ? items.map(view) : empty(none));
+
+export const PAPERS = {
+  status: markdown("There is no STATUS.md yet. It is written when the task starts."),
+  prompt: markdown("Its PROMPT.md cannot be read."),
+  transcript: memo((found) => (found.log ? log(found.log) : empty("There is no transcript: the task has not started, or its log was cleaned away."))),
+  reviews: memo(({ reviews }) => each(reviews, review, "It has had no review.")),
+  diff: memo(({ patches }) => each(patches, patch, "It has changed nothing outside its own folder.")),
+  checks: memo(({ rounds }) => each(rounds, round, "No check has run on its merge.")),
+};

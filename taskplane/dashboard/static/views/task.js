@@ -1,0 +1,61 @@
+// One task's page.
+
+import { resource } from "../api.js";
+import { buttons } from "../buttons.js";
+import { h } from "../dom.js";
+import { empty, tabs, taskLink } from "../parts.js";
+import { state } from "../store.js";
+import { badge, clock, duration, money, withCode } from "../words.js";
+import { needs } from "./needs.js";
+import { PAPERS } from "./papers.js";
+import { trail } from "./trail.js";
+
+const TABS = { status: "Status", prompt: "Prompt", transcript: "Transcript", reviews: "Reviews", diff: "Diff", checks: "Checks", events: "Events" };
+
+function summary(row, facts) {
+  const links = (ids) => ids.length > 0 && ids.slice(0, 30).map((id) => [state.rows.has(id) ? taskLink(id) : id, " "]);
+  const followers = [...state.rows.values()].filter((each) => each.dependencies.includes(row.taskId));
+  const entries = {
+    Size: row.size,
+    Repositories: row.repos.join(" → "),
+    Lane: row.laneNumber,
+    Step: row.status === "running" && row.step,
+    Boxes: row.boxes?.join(" of "),
+    Attempts: facts.attempts,
+    "In lanes": facts.laneMs && duration(facts.laneMs),
+    Cost: row.usage.calls && money(row.usage),
+    After: links(row.dependencies),
+    Before: links(followers.map((each) => each.taskId)),
+    "Saved on": facts.partialProgressBranch,
+  };
+  return h("dl.facts", Object.entries(entries).map(([name, value]) => (value ? h("div", h("dt", name), h("dd", [value])) : null)));
+}
+
+function notes({ exitReason, remarks = [], messages = [] }) {
+  const message = ({ number, text, deliveredAt }) => `Message ${number}, ${deliveredAt ? `delivered ${clock(deliveredAt)}` : "not delivered yet"}: ${text}`;
+  const lines = [exitReason, ...remarks.map((each) => each.text), ...messages.map(message)].filter(Boolean);
+  return lines.length > 0 && h("ul.lines.notes", lines.map((line) => h("li", withCode(line))));
+}
+
+function paper(path, tab, row) {
+  // Files change with no event.
+  const isLive = ["running", "merging"].includes(row.status);
+  const found = resource(`${path}/${tab}`, {}, [state.head.seq, isLive && Math.floor(Date.now() / 500)]);
+  return h("section.card.paper", { key: tab, "aria-label": TABS[tab] }, [found && !found.error ? PAPERS[tab](found) : empty(found?.error ?? "Loading…")]);
+}
+
+export function task() {
+  const { head, route } = state;
+  const row = state.rows.get(route.task);
+  if (!row) return h("section.card", empty(`This batch has no task ${route.task}.`));
+  const path = `batches/${head.batchId}/tasks/${row.taskId}`;
+  const facts = resource(`${path}/facts`, {}, [head.seq, head.isLatest]) ?? {};
+  const tab = Object.hasOwn(TABS, route.tab) ? route.tab : "status";
+  const title = h("h1", h("span.id", row.taskId), " ", row.title, " ", badge(row.status));
+  return [
+    h("section.card", { "aria-label": "Task" }, h("header", title, h("div.actions", buttons(facts.buttons ?? [], row.taskId))), summary(row, facts), notes(facts)),
+    needs(row.taskId),
+    tabs("Parts of the task", TABS, tab, (name) => ({ task: row.taskId, tab: name })),
+    h("div", tab === "events" ? trail(row.taskId) : paper(path, tab, row)),
+  ];
+}

@@ -1,0 +1,65 @@
+"""Where each lane's time went, and the merge queue's."""
+
+from taskplane.batch import events as e
+from taskplane.batch.actions import Verify, wanted_actions
+from taskplane.batch.state import Batch
+from taskplane.model import Model
+
+_QUEUE = 0  # In the place of a lane's number.
+# No event says that checks have begun. They begin with the last of these before their result.
+_BEFORE_CHECKS = (e.BranchesMoved, e.StackBuilt, e.StackLanded, e.BatchResumed, e.SettingsChanged, e.Repaired)
+
+
+class Span(Model):
+    lane: int
+    kind: str  # An agent's role, or `setup` (all in a lane outside a call), `wait` or `checks`.
+    task_id: str | None
+    start: int
+    end: int | None = None
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._spans: list[Span] = []
+        self._open: dict[str, int] = {}  # The place of each task's unfinished span.
+        self._checks_since: int | None = None
+
+    def apply(self, event: e.Event) -> None:
+        if isinstance(event, e.Notified):  # It wakes no batch.
+            return
+        self._checks_since = self._checks_since or event.time
+        match event:
+            case e.TaskAssigned():
+                self._begin(event, "setup", event.lane)
+            case e.CallStarted():
+                self._turn(event, event.role)
+            case e.AgentAwaited():
+                self._turn(event, "wait")
+            case e.CallEnded():
+                self._turn(event, "setup")
+            case e.AttemptEnded():
+                self._turn(event, None)
+            case e.BaselineChecked() | e.StackChecked():
+                id = event.task_id if isinstance(event, e.StackChecked) else None
+                start, self._checks_since = self._checks_since, event.time
+                self._spans.append(Span(lane=_QUEUE, kind="checks", task_id=id, start=start, end=event.time))
+            case e.BatchRested():
+                self._checks_since = None
+            case _ if isinstance(event, _BEFORE_CHECKS):
+                self._checks_since = event.time
+
+    def spans(self, batch: Batch) -> list[Span]:
+        checks = [each for each in wanted_actions(batch) if isinstance(each, Verify)]
+        start = self._checks_since or batch.updated_at
+        return [*self._spans, *(Span(lane=_QUEUE, kind="checks", task_id=c.task_id, start=start) for c in checks)]
+
+    def _begin(self, event: e.TaskEvent, kind: str, lane: int) -> None:
+        self._open[event.task_id] = len(self._spans)
+        self._spans.append(Span(lane=lane, kind=kind, task_id=event.task_id, start=event.time))
+
+    def _turn(self, event: e.TaskEvent, kind: str | None) -> None:
+        if (place := self._open.pop(event.task_id, None)) is not None:
+            span = self._spans[place]
+            self._spans[place] = span.model_copy(update={"end": max(span.start, event.time)})
+            if kind:
+                self._begin(event, kind, span.lane)

@@ -1,0 +1,53 @@
+"""Running `taskplane` for a tool or a button, so that it can do only what the operator can."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from taskplane.errors import UserError
+from taskplane.model import Model
+
+TASKPLANE = (sys.executable, "-P", "-m", "taskplane")
+Options = Mapping[str, bool | int | str]  # One that is false, zero or empty is left out.
+
+
+class _Refusal(Model):
+    error: str
+    hint: str | None
+
+
+def invoke(
+    command: str,
+    *words: str,
+    options: Options | None = None,
+    variables: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """With `--json`. No word is ever taken for an option, and a refusal is raised again here."""
+    given = {name: value for name, value in (options or {}).items() if value}
+    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
+    try:
+        done = subprocess.run(
+            [*TASKPLANE, command, "--json", *flags, "--", *words],
+            cwd=folder,
+            env={**os.environ, **(variables or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+    except (OSError, ValueError) as error:  # Text that is too long for a command line, or holds a NUL.
+        raise UserError(f"cannot run {command}: {error}") from None
+    # An exit code alone is no refusal: it may be that of a batch that has failed.
+    if done.returncode and not done.stdout:
+        raise UserError(done.stderr.strip() or f"{command} ended with status {done.returncode}")
+    if done.returncode:
+        with suppress(ValidationError):
+            refusal = _Refusal.model_validate_json(done.stdout)
+            raise UserError(refusal.error, hint=refusal.hint)
+    return done
