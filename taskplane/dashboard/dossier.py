@@ -68,7 +68,9 @@ class Dossier:
         return {"patches": patches}
 
     def checks(self) -> Json:
-        rounds = [self._round(each.time, each.commits, each.results) for each in self._checked()[-_MOST_ROUNDS:]]
+        rounds = [
+            self._round(each.time, each.commits, each.results) for each in self._checked()[-_MOST_ROUNDS:]
+        ]
         rounds += [self._round(None, self._under_check, ())] if self._under_check else []
         return {"rounds": rounds[::-1]}
 
@@ -77,7 +79,11 @@ class Dossier:
         state = self._state
         began = (each for each in reversed(self._events) if isinstance(each, e.AttemptBegan))
         is_there = self._in_lane and state.role == "worker"
-        if state.lane and is_there and any((b.task_id, b.attempt) == (self._id, state.attempt) for b in began):
+        if (
+            state.lane
+            and is_there
+            and any((b.task_id, b.attempt) == (self._id, state.attempt) for b in began)
+        ):
             return {id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()}
         return {}
 

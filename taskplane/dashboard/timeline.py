@@ -51,7 +51,10 @@ class Timeline:
     def spans(self, batch: Batch) -> list[Span]:
         checks = [each for each in wanted_actions(batch) if isinstance(each, Verify)]
         start = self._checks_since or batch.updated_at
-        return [*self._spans, *(Span(lane=_QUEUE, kind="checks", task_id=c.task_id, start=start) for c in checks)]
+        return [
+            *self._spans,
+            *(Span(lane=_QUEUE, kind="checks", task_id=c.task_id, start=start) for c in checks),
+        ]
 
     def _begin(self, event: e.TaskEvent, kind: str, lane: int) -> None:
         self._open[event.task_id] = len(self._spans)

@@ -52,5 +52,7 @@ def _patch(
 ) -> bytes:
     paths = ["--", ".", *([f":(exclude,literal){without}"] if without else [])]
     with tempfile.NamedTemporaryFile() as file:
-        git(folder, "diff", *_PATCH, *_FORM, f"--output={file.name}", *commits, *paths, env=env, config=config)
+        git(
+            folder, "diff", *_PATCH, *_FORM, f"--output={file.name}", *commits, *paths, env=env, config=config
+        )
         return file.read(most)
