@@ -3,13 +3,14 @@ BIN := .venv/bin
 READY := .venv/.ready
 KILLS ?= 500
 WORKLOAD ?= repository
+export CHROMIUM ?= chromium
 
-.PHONY: demo test test-agents chaos check format lock tmux
+.PHONY: demo test test-agents chaos pictures check format lock tmux chromium
 
 demo: $(READY) tmux
 	$(BIN)/taskplane demo
 
-test: $(READY) tmux
+test: $(READY) tmux chromium
 	$(BIN)/pytest -q -n 4
 
 test-agents: $(READY) tmux
@@ -17,6 +18,9 @@ test-agents: $(READY) tmux
 
 chaos: $(READY) tmux
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))
+
+pictures: $(READY) tmux chromium
+	PYTHONPATH=tests $(BIN)/python scripts/pictures.py docs/images
 
 check: $(READY)
 	$(BIN)/ruff check .
@@ -34,6 +38,9 @@ lock: $(BIN)/uv
 
 tmux:
 	@sh scripts/ensure.sh tmux
+
+chromium:
+	@sh scripts/ensure.sh "$(CHROMIUM)"
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,105 @@
+"""The dashboard's buttons, pressed in real Chromium."""
+
+from playwright.sync_api import expect
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def confirm(page, name):
+    press(page.get_by_role("dialog"), name)
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def progress(page):
+    return page.get_by_role("region", name="Progress")
+
+
+def test_pause_steer_and_resume(project, page):
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", after=["TP-1"])
+    project.start("TP-1")
+
+    press(page, "Pause")
+    expect(progress(page)).to_contain_text("Pausing")
+    press(page, "Steer all")
+    message = "--help; $(touch x) größe\nand a second line"
+    page.get_by_label("Message").fill(message)
+    project.release("TP-1")
+    expect(progress(page)).to_contain_text("Paused")
+    confirm(page, "Send")
+    press(page, "Resume")
+
+    expect(progress(page)).to_contain_text("2 of 2 landed")
+    assert all(line in project.prompt("TP-2") for line in message.splitlines())
+
+
+def test_retry_and_skip_are_signed_in_the_audit_trail(project, page):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "[ $CALL != 1 ] || { echo x > junk; exit 1; }; work; tick")
+    project.task("TP-2", "exit 1")
+    project.task("TP-3", after=["TP-2"])
+    project.task("TP-4", "hold; work; tick")
+    project.start("TP-4")
+    expect(page).to_have_title(f"(2) {project.root.name} · Taskplane")
+
+    press(page.locator(".need", has_text="TP-1"), "Retry")
+    page.get_by_label("Start over").check()
+    confirm(page, "Retry")
+    press(page.locator(".need", has_text="TP-2"), "Skip")
+    page.keyboard.press("Escape")
+    press(page.locator(".need", has_text="TP-2"), "Skip")
+    confirm(page, "Skip")
+    project.release("TP-4")
+
+    expect(progress(page)).to_contain_text("3 of 4 landed · 1 skipped")
+    assert project.landed("out/TP-1") and not project.landed("junk")
+    page.get_by_role("link", name="Audit trail").click()
+    page.get_by_label("Detail").select_option("decisions")
+    expect(page.get_by_role("row").filter(has=page.locator(".tag", has_text="dashboard"))).to_have_count(2)
+
+
+def test_an_answer_survives_updates_while_it_is_typed(project, page):
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", "[ $CALL != 1 ] || exit 1; work; tick")
+    project.task("TP-2", "hold; work; tick")
+    project.task("TP-3", "hold; work; tick")
+    project.start("TP-2", "TP-3")
+    question = page.get_by_role("form", name="Question Q1")
+    expect(question.get_by_role("radio", name="restart")).to_be_checked()
+
+    question.get_by_label("Words for the worker").fill("Use the")
+    project.release("TP-2")
+    expect(progress(page)).to_contain_text("1 of 3 landed")
+    page.keyboard.type(" other key\n")
+
+    expect(progress(page)).to_contain_text("2 of 3 landed")
+    assert "Use the other key" in project.prompt("TP-1", 2)
+
+
+def test_a_dead_engine_is_shown_and_resumed(project, page):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    project.kill_engine()
+    expect(progress(page)).to_contain_text("Engine died")
+    press(page, "Resume")
+    expect(progress(page)).to_contain_text("Going well")
+    project.release("TP-1")
+    expect(progress(page)).to_contain_text("1 of 1 landed")
+    assert project.calls() == ["TP-1"]
+
+
+def test_a_refusal_is_shown_and_keeps_what_was_typed(project, page):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    page.locator(".node").click()
+    press(page, "Steer")
+    page.get_by_label("Message").fill("Too late")
+    project.release("TP-1")
+    project.run("orch-wait")
+
+    press(page, "Send")
+
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("TP-1")
+    expect(page.get_by_label("Message")).to_have_value("Too late")
