@@ -36,7 +36,7 @@ def test_the_state_is_that_of_orch_status_with_and_without_a_batch(project, dash
     assert json.loads(dashboard.ask("/api/state").text) == project.json("orch-status")
     project.task("TP-1")
     project.finish()
-    project.assert_tidy()
+    eventually(lambda: project.json("orch-status")["enginePid"] is None)
     assert json.loads(dashboard.ask("/api/state").text) == project.json("orch-status")
 
 

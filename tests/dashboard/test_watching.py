@@ -42,7 +42,7 @@ def test_a_batch_appears_by_itself_and_is_followed_to_its_end(project, page):
     project.start("TP-1")
 
     expect(region(page, "Lanes")).to_contain_text(
-        re.compile(r"Write · context 42% · Bash pytest -q\s*1 of 2")
+        re.compile(r"Write · context 42% · Bash pytest -q\s*1/2 boxes")
     )
     expect(region(page, "Merge queue")).to_contain_text(re.compile("TP-2.*checking"))
     expect(region(page, "Progress")).to_contain_text("Going well")
@@ -50,7 +50,7 @@ def test_a_batch_appears_by_itself_and_is_followed_to_its_end(project, page):
     expect(region(page, "Cost")).to_contain_text("of $50.00")
     expect(region(page, "Needs you")).to_contain_text("Nothing")
     expect(node(page, "TP-1")).to_contain_text("running")
-    expect(node(page, "TP-3")).to_have_accessible_name("TP-3 Job: waiting, on the critical path, after TP-1")
+    expect(node(page, "TP-3")).to_have_accessible_name("TP-3 Job: pending, on the critical path, after TP-1")
     expect(page.locator(".graph path.critical")).to_have_count(1)
 
     project.release("TP-1", "check")

@@ -39,4 +39,4 @@ class Dashboard:
 
     def close(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()

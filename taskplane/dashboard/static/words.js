@@ -10,7 +10,7 @@ export const STATES = {
   failed: ["✕", "failed"],
   blocked: ["⊘", "blocked"],
   skipped: ["–", "skipped"],
-  pending: ["○", "waiting"],
+  pending: ["○", "pending"],
 };
 
 export const sign = (status) => h(`span.sign.${status}`, { "aria-hidden": "true" }, STATES[status][0]);
@@ -21,7 +21,8 @@ export const dollars = (amount) => (amount > 0 && amount < 0.005 ? "under $0.01"
 export const tokens = (count) => (count == null ? "–" : count.toLocaleString("en", { notation: "compact" }));
 
 export function money({ costUsd, unpricedCalls }) {
-  return costUsd == null ? "unknown" : dollars(costUsd) + (unpricedCalls ? " or more" : "");
+  if (costUsd == null) return "unknown";
+  return unpricedCalls ? `$${costUsd.toFixed(2)} or more` : dollars(costUsd);
 }
 
 export function duration(milliseconds) {

@@ -51,8 +51,9 @@ function cost({ usage, budgetUsd, costLeftUsd, overBudget, endedAt }) {
 
 function attention(head) {
   if (needCount()) {
-    const first = head.questions.length ? counted(head.questions.length, "open question") : [head.needs[0].taskId, head.needs[0].what].join(" ");
-    return tile("Needs you", [sign("held"), h("a", { href: href({}) }, counted(needCount(), "thing"))], first, null, "urgent");
+    const { taskId, why, what } = head.questions[0] ?? head.needs[0];
+    const count = counted(needCount(), head.needCount ? "thing" : "question");
+    return tile("Needs you", [sign("held"), h("a", { href: href({}) }, count)], [taskId, why ?? what].join(" "), null, "urgent");
   }
   if (head.atRest && head.nextSteps.length) return tile("Needs you", "To integrate", ["Run ", h("code", "taskplane orch-integrate")]);
   return tile("Needs you", "Nothing", head.atRest ? "Nothing is left to do" : "You can leave it alone");

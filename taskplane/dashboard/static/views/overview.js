@@ -20,7 +20,7 @@ function lane(number) {
   const name = h("span.note", `Lane ${number}`);
   if (!row) return h("li.lane", name, h("span.note", "Idle"));
   const [ticked, total] = row.boxes ?? [];
-  const boxes = total && h("div.boxes", h("span.note", `${ticked} of ${total}`), meter(ticked / total));
+  const boxes = total && h("div.boxes", h("span.note", `${ticked}/${total} boxes`), meter(ticked / total));
   return h("li.lane", name, h("div", h("p.clip", taskLink(row.taskId), " ", row.title), h("p.note.clip", doing(row))), boxes);
 }
 
@@ -33,7 +33,7 @@ function lanes({ busyLanes, maxLanes, totalTasks }) {
 function queue({ mergeQueue, checking, orchBranch }) {
   const entry = (id) => {
     const { title, hasConflict } = state.rows.get(id);
-    const stage = hasConflict ? badge("held", "conflict") : checking.includes(id) ? badge("merging", "checking") : badge("pending");
+    const stage = hasConflict ? badge("held", "conflict") : checking.includes(id) ? badge("merging", "checking") : badge("pending", "waiting");
     return h("li.queued", { key: id }, h("p.clip", taskLink(id), " ", title), stage);
   };
   const hidden = mergeQueue.length - MOST_QUEUED;
