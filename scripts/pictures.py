@@ -20,6 +20,7 @@ case $TASKPLANE_TASK_ID in TP-004 | TP-005)
 esac
 exec {shutil.which("cat")} "$@"
 """
+AS_IF_OUTSIDE_TMUX = ("env", "-u", "TMUX", "TERM=xterm-256color")
 FRAME = """<pre style="width: fit-content; margin: 0; padding: 16px; font: 14px/1.25 monospace;
 color: {foreground}; background: {background}">{code}</pre>"""
 
@@ -27,16 +28,17 @@ color: {foreground}; background: {background}">{code}</pre>"""
 def open_terminal(project: Project, name: str, size: tuple[int, int], *arguments: str) -> None:
     width, height = map(str, size)
     session = ("new-session", "-d", "-s", name, "-x", width, "-y", height)
-    project.tmux("-u", *session, "env", "-u", "TMUX", *TASKPLANE, *arguments, socket="outer")
+    project.tmux("-u", *session, *AS_IF_OUTSIDE_TMUX, *TASKPLANE, *arguments, socket="outer")
 
 
-def picture_terminal(project: Project, browser: Browser, path: Path, phrase: str) -> None:
+def picture_terminal(project: Project, browser: Browser, path: Path, phrases: list[str]) -> None:
     def screen() -> str:
         return project.tmux("capture-pane", "-peN", "-t", path.stem, socket="outer")
 
-    eventually(lambda: phrase in screen())
+    eventually(lambda: all(each in screen() for each in phrases))
     console = Console(record=True, file=io.StringIO(), width=200)
-    console.print(Text.from_ansi(screen().rstrip("\n")))
+    # Rich draws reversed text in the wrong colour.
+    console.print(Text.from_ansi(screen().replace("\x1b[1;7m", "\x1b[1m").rstrip("\n")))
     page = browser.new_page(device_scale_factor=2)
     page.set_content(console.export_html(theme=DIMMED_MONOKAI, code_format=FRAME, inline_styles=True))
     page.locator("pre").screenshot(path=path)
@@ -55,10 +57,10 @@ def take_pictures(project: Project, browser: Browser, folder: Path) -> None:
     open_terminal(project, "terminal", (80, 21), "demo")
     project.await_holding("TP-004", "TP-005")
     (demo,) = project.scratch.glob("taskplane-demo-*")
-    open_terminal(project, "tmux", (120, 20), "attach", "-C", str(demo))
-    picture_terminal(project, browser, folder / "tmux.png", "TP-005")
+    open_terminal(project, "tmux", (120, 24), "attach", "-C", str(demo))
+    picture_terminal(project, browser, folder / "tmux.png", ["· TP-004", "· TP-005", "· idle"])
     picture_dashboard(Dashboard(demo, project.env), browser, folder / "dashboard.png")
-    picture_terminal(project, browser, folder / "terminal.png", "1/2 boxes")
+    picture_terminal(project, browser, folder / "terminal.png", ["1/2 boxes"])
 
 
 if __name__ == "__main__":

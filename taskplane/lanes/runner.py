@@ -22,7 +22,7 @@ from taskplane.lanes.worker import work
 from taskplane.processes import OWNER_VARIABLE, adopt_orphans
 
 _ROLES = {"worker": work, "merger": resolve, "supervisor": advise}
-_IDLE = "This lane is idle. It takes a task when one is ready, and closes with the batch."
+_IDLE = "This lane is idle until a task is ready."
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
 
