@@ -1,11 +1,6 @@
 import json
-import os
-import pty
-import select
-import subprocess
-from contextlib import suppress
 
-from support.project import TASKPLANE, eventually
+from support.terminal import Pane
 
 CRASH_ONCE = "if [ $CALL = 1 ]; then work; echo No such tool; exit 1; fi; tick"
 
@@ -65,58 +60,28 @@ def test_under_interactive_even_a_lost_branch_is_asked_about(project):
     project.run("orch-wait")
 
 
-class Terminal:
-    def __init__(self, project, *arguments):
-        self.fd, theirs = pty.openpty()
-        self.text = ""
-        self.process = subprocess.Popen(
-            [*TASKPLANE, *arguments],
-            cwd=project.root,
-            env=project.env,
-            preexec_fn=lambda: os.login_tty(theirs),
-        )
-        os.close(theirs)
-
-    def expect(self, words):
-        eventually(lambda: words in self._read())
-        self.text = self.text.partition(words)[2]
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
-
-    def end(self):
-        eventually(lambda: (self._read(), self.process.poll())[1] is not None)
-        os.close(self.fd)
-        return self.process.returncode
-
-    def _read(self):
-        with suppress(OSError):
-            while select.select([self.fd], [], [], 0)[0] and (data := os.read(self.fd, 4096)):
-                self.text += data.decode(errors="replace")
-        return self.text
-
-
 def test_the_following_terminal_takes_answers_while_the_batch_goes_on_and_after(project):
     project.configure(supervisor={"autonomy": "interactive"})
     project.task("TP-1", "exit 1")
     project.task("TP-2", "hold; work; tick")
     project.commit()
-    terminal = Terminal(project, "orch", "all")
-    terminal.expect("orch-answer Q1")
-    terminal.type("again\n")
-    terminal.expect("Q1 has no choice again")
-    terminal.type("restart Look at the logs\n")
-    terminal.expect("orch-answer Q2")
+    terminal = Pane(project, "orch", "all", height=80)
+    terminal.shows("orch-answer Q1")
+    terminal.keys("-l", "again\n")
+    terminal.shows("Q1 has no choice again")
+    terminal.keys("-l", "restart Look at the logs\n")
+    terminal.shows("orch-answer Q2")
     project.release("TP-2")
-    terminal.expect("TP-2 landed")
-    terminal.expect("waits for an answer")
-    terminal.type("\x04")
-    assert terminal.end() == 3 and "Look at the logs" in project.prompt("TP-1", 2)
+    terminal.shows("TP-2 landed")
+    terminal.shows("waits for an answer")
+    terminal.keys("C-d")
+    terminal.shows("\nexit 3\n")
+    assert "Look at the logs" in project.prompt("TP-1", 2)
 
-    terminal = Terminal(project, "orch-resume")
-    terminal.expect("waits for an answer")
-    terminal.type("skip\n")
-    assert terminal.end() == 0
+    terminal = Pane(project, "orch-resume")
+    terminal.shows("waits for an answer")
+    terminal.keys("-l", "skip\n")
+    terminal.shows("\nexit 0\n")
 
 
 def test_a_terminal_that_comes_late_is_shown_the_open_question(project):
@@ -125,12 +90,12 @@ def test_a_terminal_that_comes_late_is_shown_the_open_question(project):
     project.task("TP-2", "hold; work; tick")
     project.start("TP-2")
     project.await_status("TP-1", "held")
-    terminal = Terminal(project, "orch-wait")
-    terminal.expect("orch-answer Q1")
-    terminal.type("restart\n")
-    terminal.expect("TP-1 landed")
+    terminal = Pane(project, "orch-wait")
+    terminal.shows("orch-answer Q1")
+    terminal.keys("-l", "restart\n")
+    terminal.shows("TP-1 landed")
     project.release("TP-2")
-    assert terminal.end() == 0
+    terminal.shows("\nexit 0\n")
 
 
 def test_notify_hears_once_of_each_question_and_of_the_end(project):
