@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _SPECIAL_KEY = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)?")
-_END, _ERASE_LINE, _ERASE = "\x04", "\x15", "\x7f\b"
+_END, _ERASE_LINE, _ERASE_WORD, _ERASE = "\x04", "\x15", "\x17", "\x7f\b"
 
 
 def in_foreground() -> bool:
@@ -36,13 +36,16 @@ class Keyboard:
                 yield line
             elif key == _END:
                 self.has_ended = not self.typed
+            elif key == _ERASE_WORD:
+                self.typed = self.typed[: self.typed.rstrip().rfind(" ") + 1]
             elif key == _ERASE_LINE:
                 self.typed = ""
             else:
                 self.typed = self.typed[:-1] if key in _ERASE else self.typed + key
 
     def forget(self) -> None:
-        termios.tcflush(0, termios.TCIFLUSH)
+        if in_foreground():
+            termios.tcflush(0, termios.TCIFLUSH)
         self.typed = ""
 
     def take_over(self) -> None:
@@ -58,6 +61,7 @@ class Keyboard:
         try:
             yield
         finally:
+            self.typed = ""  # Nothing shows it any more.
             with suppress(termios.error):  # The terminal may be closed.
                 if in_foreground():
                     termios.tcsetattr(0, termios.TCSAFLUSH, mode)

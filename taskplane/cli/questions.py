@@ -1,13 +1,14 @@
 """Showing the batch's questions, and taking answers in the terminal that follows it."""
 
 import time
-from collections.abc import Collection
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from taskplane.batch import events as e
 from taskplane.batch.requests import find_choice, find_question
 from taskplane.cli.context import say
 from taskplane.cli.keyboard import Keyboard, in_foreground
+from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError, describe
 from taskplane.journal.questions import question_lines, question_status
 from taskplane.redaction import redacted
@@ -39,7 +40,8 @@ class Asker:
     def show(self, asked: e.QuestionAsked) -> None:
         if asked.id in self._shown:
             return
-        if self._listens() and not self._shown:
+        self._drop_closed()
+        if not self._shown:
             self.keyboard.forget()  # What was typed before is no answer.
         self._shown.append(asked.id)
         here = (
@@ -49,6 +51,7 @@ class Asker:
         say(f"{here} `taskplane orch-answer {asked.id} CHOICE [TEXT]`.")
 
     def listen(self, seconds: float) -> None:
+        self._drop_closed()
         if not (self._shown and self._listens()):
             time.sleep(seconds)
             return
@@ -58,10 +61,9 @@ class Asker:
             except UserError as error:
                 say(describe(error))
 
-    def prompt(self, open_ids: Collection[str]) -> str:
+    def prompt(self) -> str:
         """What stands before the operator's typing, if anything is asked."""
-        asked = [id for id in self._shown if id in open_ids]
-        return f"Answer {listed(asked, most=3)}: " if asked and self._listens() else ""
+        return f"Answer {listed(self._shown, most=3)}: " if self._shown and self._listens() else ""
 
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
@@ -79,12 +81,32 @@ class Asker:
     def _listens(self) -> bool:
         return not self.keyboard.has_ended and in_foreground()
 
+    @cached_property
+    def _mirror(self) -> Mirror:
+        return self._session.mirror()
+
+    def _drop_closed(self) -> bool:
+        """Returns whether a question was settled elsewhere. What was typed for it must answer no other."""
+        if not self._shown:
+            return False
+        self._mirror.refresh()
+        still_open = [id for id in self._shown if id in self._mirror.batch.supervision.questions]
+        if still_open == self._shown:
+            return False
+        self._shown = still_open
+        if not self._is_addressed(self.keyboard.typed):
+            self.keyboard.forget()
+        return True
+
+    def _is_addressed(self, line: str) -> bool:
+        return any(word.upper() in self._shown for word in line.split()[:1])
+
     def _take(self, line: str) -> None:
-        batch = self._session.batch()
-        self._shown = [id for id in self._shown if id in batch.supervision.questions]
+        if self._drop_closed() and not self._is_addressed(line):
+            return
         if not (words := line.split()) or not self._shown:
             return
-        if words[0].upper() in self._shown and len(words) > 1:
+        if self._is_addressed(line) and len(words) > 1:
             name = words.pop(0)
         elif len(self._shown) == 1:
             name = self._shown[0]

@@ -160,10 +160,7 @@ class Session:
         if not (can_be_live() and self.engine_runs()):
             yield asker.listen
             return
-        mirror = self.mirror()
-        with live_view(
-            mirror, asker.keyboard, lambda: asker.prompt(mirror.batch.supervision.questions)
-        ) as draw:
+        with live_view(self.mirror(), asker.keyboard, asker.prompt) as draw:
 
             def pause(seconds: float) -> None:
                 draw()

@@ -45,8 +45,8 @@ def test_an_answer_is_typed_into_the_view_and_survives_its_redrawing(project):
     pane = Pane(project, "orch-status", "--watch")
     pane.shows("Answer Q1:", "`taskplane orch-answer Q1 restart`")
 
-    pane.keys("-l", "restart Usx")
-    pane.keys("BSpace", "Up")
+    pane.keys("-l", "restart Usx not this ")
+    pane.keys("C-w", "C-w", "BSpace", "BSpace", "Up")
     project.release("TP-2")
     pane.shows("TP-2 landed", "Answer Q1: restart Us\n")
     pane.keys("-l", "e größe\n")
@@ -56,6 +56,37 @@ def test_an_answer_is_typed_into_the_view_and_survives_its_redrawing(project):
     pane.keys("C-c")
     pane.shows("exit 130", ECHOES)
     assert project.statuses()["TP-3"] == "running"
+
+
+def asked_in_a_view(project, does="exit 1", **options):
+    """Q1 is about TP-1, and TP-2 keeps the batch running."""
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", does)
+    project.task("TP-2", "hold; work; tick")
+    project.start("TP-2")
+    pane = Pane(project, "orch-wait", **options)
+    pane.shows("Answer Q1:")
+    return pane
+
+
+def test_what_was_typed_for_a_question_that_is_answered_elsewhere_is_forgotten(project):
+    pane = asked_in_a_view(project)
+    pane.keys("-l", "skip")
+    pane.shows("Answer Q1: skip")
+    project.run("orch-answer", "Q1", "restart")
+    pane.shows("Answer Q2:\n")
+    pane.keys("-l", "restart\n")
+    pane.shows("Answer Q3:\n")
+
+
+def test_a_half_typed_answer_goes_with_the_view(project):
+    pane = asked_in_a_view(project)
+    pane.keys("-l", "restart ")
+    pane.shows("Answer Q1: restart")
+    project.release("TP-2")
+    pane.shows("waits for an answer", without=["Answer Q1:"])
+    pane.keys("-l", "skip\n")
+    pane.shows("TP-1 is skipped", "exit 0")
 
 
 def test_a_short_terminal_drops_lanes_and_not_needs_and_no_color_is_honoured(project):
