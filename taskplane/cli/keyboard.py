@@ -4,8 +4,9 @@ import codecs
 import os
 import re
 import select
+import sys
 import termios
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _SPECIAL_KEY = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)?")
@@ -24,7 +25,8 @@ class Keyboard:
     def __init__(self) -> None:
         self.typed = ""  # Of the line that is not yet entered.
         self.has_ended = False
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        encoding = sys.stdin.encoding if sys.stdin else "utf-8"
+        self._decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
 
     def lines(self, seconds: float) -> Iterator[str]:
         if not select.select([0], [], [], seconds)[0]:
@@ -56,12 +58,17 @@ class Keyboard:
         termios.tcsetattr(0, termios.TCSANOW, mode)
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
+    def borrowed(self) -> Iterator[Callable[[], None]]:
+        """Gives the function that undoes `take_over`, and calls it in the end."""
         mode = termios.tcgetattr(0)
-        try:
-            yield
-        finally:
-            self.typed = ""  # Nothing shows it any more.
+
+        def give_back() -> None:
             with suppress(termios.error):  # The terminal may be closed.
                 if in_foreground():
                     termios.tcsetattr(0, termios.TCSAFLUSH, mode)
+
+        try:
+            yield give_back
+        finally:
+            self.typed = ""  # Nothing shows it any more.
+            give_back()

@@ -1,6 +1,7 @@
 """The view that stays at the foot of a terminal while a batch's events scroll above it."""
 
 import os
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from taskplane.text import printable
 
 _FRAME_SECONDS, _CLOCK_SECONDS = 0.2, 1
 _LEAVE = "Ctrl-C leaves the batch running."
+_PARTING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 
 
 def can_be_live() -> bool:
@@ -20,41 +22,51 @@ def can_be_live() -> bool:
 @contextmanager
 def live_view(mirror: Mirror, keyboard: Keyboard, prompt: Callable[[], str]) -> Iterator[Callable[[], None]]:
     """Gives the function that draws it, which may be called at any rate."""
-    from rich.console import Console
-    from rich.live import Live
     from rich.text import Text
 
+    from taskplane.cli.footer import Footer
     from taskplane.cli.panel import panel
 
-    console = Console(soft_wrap=True)  # A command in an event's line is not broken up.
-    live = Live(console=console, auto_refresh=False, transient=True)
-    lines, last, looked_at, drawn_at = list[Text](), "", 0.0, 0.0
+    footer = Footer()
+    lines, last, looked_at, built_at = list[Text](), ("", footer.size), 0.0, 0.0
 
     def draw() -> None:
-        nonlocal lines, last, looked_at, drawn_at
-        moment, typed = time.monotonic(), keyboard.typed
-        if not in_foreground():
-            live.update("")  # Or each event's line would bring it back, over the shell's.
+        nonlocal lines, last, looked_at, built_at
+        moment, typed, (width, height) = time.monotonic(), keyboard.typed, footer.size
+        is_unchanged = last == (typed, footer.size) and footer.is_shown
+        if not in_foreground() or (is_unchanged and moment - looked_at < _FRAME_SECONDS):
             return
-        if typed == last and moment - looked_at < _FRAME_SECONDS:
-            return
-        keyboard.take_over()  # Again, since a shell resets the terminal when the command is suspended.
-        looked_at = moment
-        if mirror.refresh() or moment - drawn_at >= _CLOCK_SECONDS:
-            lines, drawn_at = (
-                panel(mirror.status(), mirror.outlook(), console.width, console.height - 2),
-                moment,
-            )
-        elif typed == last:
-            return
-        last, width = typed, console.width - 1
-        label = prompt()
-        entry = Text(label + printable(typed)[len(label) - width :]) if label else Text(_LEAVE, "dim")
-        shown = [line.copy() for line in (*lines, entry)]
-        for line in shown:
-            line.truncate(width, overflow="ellipsis")
-        live.update(Text("\n").join(shown), refresh=True)
+        keyboard.take_over()  # Again, since it is given back when the command is suspended.
+        if mirror.refresh() or moment - built_at >= _CLOCK_SECONDS or last[1] != (width, height):
+            lines, built_at = panel(mirror.status(), mirror.outlook(), width, max(1, height - 2)), moment
+        last, looked_at = (typed, (width, height)), moment
+        if label := prompt():
+            visible = printable(typed)[-max(1, width - len(label) - 1) :]
+            entry = Text.assemble(label, visible, (" ", "reverse"))  # In the place of the cursor.
+        else:
+            entry = Text(_LEAVE, "dim")
+        footer.show([*lines, entry], hide_cursor=bool(label))
 
-    with live, keyboard.borrowed():
-        console.show_cursor()  # Otherwise a kill or Ctrl-Z would leave it hidden.
+    with keyboard.borrowed() as give_back, footer.below_output(), _before_parting(footer.clear, give_back):
         yield draw
+
+
+@contextmanager
+def _before_parting(*chores: Callable[[], None]) -> Iterator[None]:
+    """A signal that ends or suspends the command still does, once the chores are done."""
+
+    def part(number: int, _: object) -> None:
+        for chore in chores:
+            chore()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        signal.signal(number, part)
+
+    taken = [each for each in _PARTING_SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
+    for each in taken:
+        signal.signal(each, part)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)

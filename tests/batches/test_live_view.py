@@ -1,10 +1,13 @@
 """The live view in a real terminal of 80 columns, the status line, and what a plan expects."""
 
+import os
 import re
+import shlex
+import signal
 
 import pytest
-from support.project import eventually, steps
-from support.terminal import Pane
+from support.project import TASKPLANE, eventually, steps
+from support.terminal import Pane, Terminal
 
 HOSTILE = "[bold red]x[/] [/nope] :smile: \x1b]0;t\x07" + "漢字 " * 40
 BUSY = 'tick_one; tool Bash command "pytest -q [/x]"; request 420000; hold; work; tick; COST=1.5'
@@ -87,6 +90,44 @@ def test_a_half_typed_answer_goes_with_the_view(project):
     pane.shows("waits for an answer", without=["Answer Q1:"])
     pane.keys("-l", "skip\n")
     pane.shows("TP-1 is skipped", "exit 0")
+
+
+def test_the_view_keeps_to_the_terminals_encoding(project):
+    does = "[ $CALL != 1 ] || { echo " + "漢" * 90 + "; exit 1; }; work; tick"
+    pane = asked_in_a_view(project, does, variables=["PYTHONIOENCODING=latin-1"])
+    assert re.search(r"^\.+  0 of 2 landed", pane.screen(), re.MULTILINE)
+    assert re.search(r"^NEEDS YOU .*\?>$", pane.screen(), re.MULTILINE)
+    pane.keys("-l", "restart gr")
+    pane.keys("-H", "f6", "df", "65", "0a")
+    pane.shows("TP-1 landed")
+    assert "größe" in project.prompt("TP-1", 2)
+
+
+def test_a_terminated_view_leaves_the_terminal_as_it_was(project):
+    pane = asked_in_a_view(project)
+    (pid,) = (pid for pid, line in project.command_lines().items() if line.endswith("taskplane orch-wait"))
+    os.kill(pid, signal.SIGTERM)
+    pane.shows("exit 143", ECHOES, without=["lane 2"])
+    assert pane.tmux("display-message", "-p", "#{cursor_flag}") == "1\n"
+
+
+def test_no_copy_of_the_view_stays_after_a_resize_or_a_suspension(project):
+    project.task("TP-1", "hold")
+    project.start("TP-1")
+    shell = Terminal(project, "bash", "--norc", size=(80, 40))
+    # Far enough down that narrowing does not push the view into the history, where nothing can erase it.
+    shell.keys(f"seq 20; {shlex.join(TASKPLANE)} orch-wait", "Enter")
+    shell.shows("0 of 1 landed", "Ctrl-C leaves")
+    for width, last_line in ((30, "Ctrl-C leaves the batch runn…"), (80, "the batch running.")):
+        shell.tmux("resize-window", "-x", str(width))
+        shell.shows(last_line)
+        assert shell.screen("-S", "-").count("Batch 2") == 1
+
+    shell.keys("C-z")
+    shell.shows("Stopped", without=["Batch 2", "Ctrl-C leaves"])
+    shell.keys("fg", "Enter")
+    screen = shell.shows("Ctrl-C leaves", "Stopped")
+    assert screen.count("Batch 2") == 1
 
 
 def test_a_short_terminal_drops_lanes_and_not_needs_and_no_color_is_honoured(project):
