@@ -30,6 +30,12 @@ class CallState:
     start: e.CallStarted
     figures: e.CallFigures | None = None
     running: bool = True
+    cut_at: int | None = None  # When its attempt ended, if the call had not.
+
+    def seconds(self, now: int) -> float:
+        if isinstance(self.figures, e.CallEnded):
+            return self.figures.seconds
+        return max(0, (self.cut_at or now) - self.start.time) / 1000
 
 
 @dataclass
@@ -198,8 +204,8 @@ class TaskState:
             case e.AttemptEnded():
                 self.waiting, self.released_at = None, report.time
                 self.lane_ms += max(0, report.time - self.assigned_at)
-                for call in self.calls[-1:]:
-                    call.running = False
+                if self.calls and (call := self.calls[-1]).running:
+                    call.running, call.cut_at = False, report.time
                 if self.role == "worker":
                     self._end_work(report)
                 elif self.role == "merger":

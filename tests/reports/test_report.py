@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from support.project import eventually
 from support.workspace import segments
 
@@ -101,6 +102,17 @@ def test_a_pull_request_has_nothing_local_and_is_renewed_around_what_people_wrot
     assert "2 of 2 tasks landed" in body and "The operator chose `restart`" in body
     assert "--title 2 tasks of batch" in (project.control / "edit").read_text()
     assert by_id(project.json("report"))["TP-2"]["retries"] == 1
+
+
+def test_an_interrupted_call_counts_in_its_roles_time(project):
+    project.task("TP-1", "[ $CALL != 1 ] || hold; work; tick")
+    project.start("TP-1")
+    project.tmux("kill-session", "-t", f"={project.about('TP-1')['sessionName']}")
+    project.run("orch-wait")
+    first, (whole,) = project.events("call_started")[0], project.events("call_ended")
+    cut_short = (project.events("attempt_ended")[0]["time"] - first["time"]) / 1000
+    (worker,) = project.json("report")["roles"]
+    assert worker["seconds"] == pytest.approx(cut_short + whole["seconds"], abs=0.001)
 
 
 def test_a_workspace_is_counted_by_repository(workspace):

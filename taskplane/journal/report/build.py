@@ -132,12 +132,8 @@ def _repos(status: BatchStatus, changes: dict[str, Changes]) -> Iterator[RepoRep
         )
 
 
-def _seconds_of(role: str, calls: Sequence[CallState], until: int) -> float | None:
-    """A call that was lost with its runner has left no time."""
-    own = [call for call in calls if call.start.role == role]
-    known = [call.figures.seconds for call in own if isinstance(call.figures, e.CallEnded)]
-    known += [max(0, until - call.start.time) / 1000 for call in own if call.running]
-    return round(sum(known), 3) if known else None
+def _seconds_of(role: str, calls: Sequence[CallState], until: int) -> float:
+    return round(sum(call.seconds(until) for call in calls if call.start.role == role), 3)
 
 
 def _base_failures(events: Sequence[e.Event]) -> list[str]:

@@ -201,7 +201,7 @@ def _roles(report: Report) -> str:
         (
             text(each.role),
             str(each.usage.calls),
-            "unknown" if each.seconds is None else _time(each.seconds),
+            _time(each.seconds),
             *(
                 "" if not report.usage.input_tokens else "unknown" if count is None else f"{count:,}"
                 for count in (each.usage.input_tokens, each.usage.output_tokens)

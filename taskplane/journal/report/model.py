@@ -74,7 +74,7 @@ class TaskReport(Model):
 
 class RoleReport(Model):
     role: str
-    seconds: float | None
+    seconds: float
     usage: Spending
 
 
