@@ -1,5 +1,7 @@
 """What a batch needs of its operator, and the commands that answer it."""
 
+from pydantic import Field
+
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.model import Model
 from taskplane.text import listed, merge_by_hand
@@ -12,6 +14,7 @@ class Need(Model):
     task_id: str | None
     what: str
     how: str  # With its commands in backticks.
+    kind: str = Field(exclude=True)  # Needs of one kind are answered alike.
 
 
 def engine_died(status: BatchStatus) -> bool:
@@ -22,32 +25,31 @@ def needs(status: BatchStatus) -> list[Need]:
     """The most pressing first. Empty while the batch can be left alone."""
     if status.integrated_at:
         return []
-    found = [Need(task_id=None, what="The engine has died", how=_ADOPT)] if engine_died(status) else []
+    found = (
+        [Need(task_id=None, what="The engine has died", how=_ADOPT, kind="engine")]
+        if engine_died(status)
+        else []
+    )
     for each in status.questions:
         choices = "|".join(option.choice for option in each.options)
         what = f"Question {each.id}: {each.evidence}"
         how = f"`taskplane orch-answer {each.id} {each.recommended}`, or any of {choices}"
-        found.append(Need(task_id=each.task_id, what=what, how=how))
+        found.append(Need(task_id=each.task_id, what=what, how=how, kind="question"))
     asked = {each.task_id for each in status.questions}
     for task in status.tasks:
         if task.status in _STUCK and task.task_id not in asked and (remedy := _remedy(task, status)):
-            found.append(Need(task_id=task.task_id, what=f"{task.status}: {task.exit_reason}", how=remedy))
+            what, kind = f"{task.status}: {task.exit_reason}", task.hold_cause or "failure"
+            found.append(Need(task_id=task.task_id, what=what, how=remedy, kind=kind))
     return [*found, *_standstill(status)] if status.at_rest else found
 
 
-def next_steps(status: BatchStatus) -> list[str]:
-    """One for each kind of need, and then the way to take the result."""
-    if engine_died(status):
-        return [_ADOPT]
-    steps = [
-        f"`taskplane orch-answer {each.id} CHOICE [TEXT for the worker]`" for each in status.questions[:1]
-    ]
-    if status.integrated_at or not status.at_rest:
-        return steps
-    stuck = {task.hold_cause: task for task in reversed(status.tasks) if task.status in _STUCK}
-    steps += filter(None, (_remedy(task, status) for task in stuck.values()))
-    steps += (need.how for need in _standstill(status))
-    if status.succeeded_tasks:
+def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
+    """The answer to the first need of each kind, and then the way to take the result."""
+    answers: dict[str, str] = {}
+    for need in needs(status):
+        answers.setdefault(need.kind, need.how)
+    steps = list(answers.values())
+    if status.at_rest and status.succeeded_tasks and has_branch and not status.integrated_at:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}
         target = listed(sorted(base or "your branch" for base in bases))
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}")
@@ -65,7 +67,7 @@ def _standstill(status: BatchStatus) -> list[Need]:
         how = "`taskplane orch-resume` goes on"
     else:
         return []
-    return [Need(task_id=None, what=what, how=how)]
+    return [Need(task_id=None, what=what, how=how, kind="standstill")]
 
 
 def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:

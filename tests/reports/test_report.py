@@ -115,6 +115,23 @@ def test_an_interrupted_call_counts_in_its_roles_time(project):
     assert worker["seconds"] == pytest.approx(cut_short + whole["seconds"], abs=0.001)
 
 
+def test_the_next_steps_answer_a_failure_at_once_and_integrate_only_a_branch_that_exists(project):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", "exit 1")
+    project.start("TP-1")
+    project.await_status("TP-2", "failed")
+    retry, wait = project.json("report")["nextSteps"]
+    assert "`taskplane orch-retry TP-2`" in retry and "orch-wait" in wait
+    assert "`taskplane orch-retry TP-2`" in project.run("orch-status")
+
+    project.release("TP-1")
+    project.run("orch-wait", code=1)
+    assert "orch-integrate" in project.json("report")["nextSteps"][-1]
+    project.git("branch", "-D", project.state()["orchBranch"])
+    assert project.json("report")["nextSteps"] == [retry]
+
+
 def test_a_workspace_is_counted_by_repository(workspace):
     workspace.task("TP-1", steps=segments("api web"))
     workspace.task("TP-2", "seq 5 > five; tick", repo="web")

@@ -8,9 +8,9 @@ from taskplane.batch.checks import failures
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import CallState
 from taskplane.errors import UserError
-from taskplane.journal.history import BatchRecord, batch_record
+from taskplane.journal.history import batch_record
 from taskplane.journal.layout import Layout
-from taskplane.journal.needs import next_steps
+from taskplane.journal.needs import engine_died, next_steps
 from taskplane.journal.report.changes import landed_merges, task_changes, total
 from taskplane.journal.report.model import (
     Changes,
@@ -49,7 +49,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         **dict(record),
         orch_branch=status.orch_branch if has_branch else None,
         integrated_into=sorted({*batch.integration.into.values()}) if batch.integration else [],
-        next_steps=_next_steps(status, record) if is_latest else _late_steps(status, has_branch=has_branch),
+        next_steps=(_next_steps if is_latest else _late_steps)(status, has_branch=has_branch),
         questions=status.questions if is_latest else [],
         problems=[*status.errors, *status.warnings],
         changes=total(file for each in changes.values() for file in each.files) if changes else None,
@@ -175,11 +175,12 @@ def _recoveries(events: Sequence[e.Event]) -> Iterator[Recovery]:
                 stuck.pop(event.task_id, None)
 
 
-def _next_steps(status: BatchStatus, record: BatchRecord) -> list[str]:
+def _next_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     if status.integrated_at:
         is_whole = status.succeeded_tasks == status.total_tasks
         return [] if is_whole else ["`taskplane orch all` runs the tasks that did not land, in a new batch"]
-    return next_steps(status) + ["`taskplane orch-wait` follows the batch to its end"] * record.running
+    steps, runs = next_steps(status, has_branch=has_branch), not (status.at_rest or engine_died(status))
+    return steps + ["`taskplane orch-wait` follows the batch to its end"] * runs
 
 
 def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
