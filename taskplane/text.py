@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -35,6 +36,22 @@ def duration(seconds: float) -> str:
 def listed(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def wrapped(
+    text: str, indent: str = "", hang: str = "    ", width: int = 79, *, cut: bool = False
+) -> list[str]:
+    """A command in backticks is one word. Only with `cut` is a word that fills a row broken."""
+    glued = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
+    rows = textwrap.wrap(
+        glued,
+        max(width, len(indent) + 1, len(hang) + 1),
+        initial_indent=indent,
+        subsequent_indent=hang,
+        break_on_hyphens=False,
+        break_long_words=cut,
+    )
+    return [row.replace("\0", " ") for row in rows]
 
 
 def slug(text: str, most: int) -> str:

@@ -1,6 +1,5 @@
 """What `orch-plan` expects of a batch, beyond its waves."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from taskplane.batch.events import Overrides
@@ -14,9 +13,9 @@ from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
-from taskplane.text import counted, dollars, duration
+from taskplane.text import counted, dollars, duration, wrapped
 
-_WIDTH, _MOST_FILES = 79, 20
+_MOST_FILES = 20
 
 
 class SharedFile(Model):
@@ -63,10 +62,11 @@ def _history(workspace: Workspace) -> list[Sample]:
 
 def estimate_lines(found: Estimate) -> Iterator[str]:
     yield ""
-    yield _wrapped(f"Critical path (*): {' → '.join(found.critical_path)}")
+    yield from wrapped(f"Critical path (*): {' → '.join(found.critical_path)}")
     if files := sorted(found.shared_files, key=lambda each: -len(each.task_ids)):
         yield "These tasks take turns, as they name the same file:"
-        yield from (_wrapped(f"  {each.path}: {' → '.join(each.task_ids)}") for each in files[:_MOST_FILES])
+        for each in files[:_MOST_FILES]:
+            yield from wrapped(f"{each.path}: {' → '.join(each.task_ids)}", "  ")
         yield from [f"  and {len(files) - _MOST_FILES} more files; --json has them all"] * (
             len(files) > _MOST_FILES
         )
@@ -78,9 +78,3 @@ def estimate_lines(found: Estimate) -> Iterator[str]:
         yield "That is a guess from the tasks' sizes, as none has landed here yet."
     if found.budget_usd and (found.estimated_cost_usd or 0) > found.budget_usd:
         yield f"The budget of {dollars(found.budget_usd)} may not last."
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(
-        text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
-    )

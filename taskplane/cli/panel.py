@@ -1,7 +1,5 @@
 """What the live view shows, as lines that fit the terminal. Nothing here is read as markup."""
 
-import re
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -10,30 +8,35 @@ from taskplane.clock import now, shown
 from taskplane.journal.glance import cost_so_far, phase_words, tally, time_left
 from taskplane.journal.needs import Need, needs
 from taskplane.journal.outlook import Outlook
+from taskplane.journal.repos import repo_of
 from taskplane.journal.status import BatchStatus, TaskStatus
-from taskplane.text import dollars, duration, listed, printable
+from taskplane.text import dollars, duration, listed, printable, wrapped
 
 _BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
-_BAR_WIDTH, _INDENT = 24, " " * 8
+_NARROWEST_BAR, _WIDEST_BAR, _INDENT = 8, 24, " " * 8
 _MOST_NEEDS = 3
 
 
 def panel(status: BatchStatus, outlook: Outlook, width: int, height: int) -> list[Text]:
-    """The lanes give way first, so that whatever needs the operator is never cut off."""
-    head = [Text(), *_headline(status, outlook)]
-    foot = [*_queue(status), *_needs(needs(status), width)]
+    """The lanes give way first, then the queue, then all but the headline and what needs the operator."""
+    foot = _fitted_needs(needs(status), width, height - 1)
+    head = list(_headline(status, outlook, width))[: height - len(foot)]
+    foot = [*_queue(status), *foot] if len(head) + len(foot) < height else foot
     warn_percent = status.context_warn_percent
     tasks = {task.task_id: task for task in status.tasks}
     lanes = [
         _lane(each.lane_number, tasks.get(each.current_task_id or ""), warn_percent) for each in status.lanes
     ]
-    return [*head, *_fitted(lanes, height - len(head) - len(foot)), *foot][-height:]
+    lines = [*head, *_fitted(lanes, height - len(head) - len(foot)), *foot]
+    return [Text(), *lines] if len(lines) < height else lines
 
 
-def _headline(status: BatchStatus, outlook: Outlook) -> Iterator[Text]:
+def _headline(status: BatchStatus, outlook: Outlook, width: int) -> Iterator[Text]:
     name, age = f"Batch {status.batch_id}", duration((now() - status.started_at) / 1000)
     yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(outlook), "cyan"))
-    yield Text.assemble(_bar(status), "  ", tally(status))
+    counts = tally(status)
+    room = min(_WIDEST_BAR, width - len(counts) - 2)
+    yield Text.assemble(_bar(status, room), "  ", counts) if room >= _NARROWEST_BAR else Text(counts)
     more = f", about {dollars(outlook.cost_left_usd)} to come" if outlook.cost_left_usd else ""
     if status.cost_usd or status.budget_usd or status.usage.unpriced_calls or more:
         is_short = (
@@ -43,12 +46,12 @@ def _headline(status: BatchStatus, outlook: Outlook) -> Iterator[Text]:
         yield Text.assemble(f"Spent: {cost_so_far(status).removeprefix('cost ')}{more}", warning)
 
 
-def _bar(status: BatchStatus) -> Text:
+def _bar(status: BatchStatus, width: int) -> Text:
     bar, count = Text(), 0
     for name, mark, style in _BAR:
         count += sum(task.status == name for task in status.tasks)
-        bar.append(mark * (count * _BAR_WIDTH // status.total_tasks - len(bar)), style)
-    return bar.append("░" * (_BAR_WIDTH - len(bar)), "dim")
+        bar.append(mark * (count * width // status.total_tasks - len(bar)), style)
+    return bar.append("░" * (width - len(bar)), "dim")
 
 
 def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Text]:
@@ -56,7 +59,7 @@ def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Tex
     if not task:
         return [Text(f"{label}idle", "dim")]
     call = next((each for each in task.calls[-1:] if each.running), None)
-    facts = [Text(task.active_segment_id.split("::")[1])] if task.active_segment_id else []
+    facts = [Text(repo_of(task.active_segment_id))] if task.active_segment_id else []
     if task.boxes_total:
         facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} boxes"))
     if call and call.context_percent is not None:
@@ -85,8 +88,7 @@ def _fitted(lanes: Sequence[list[Text]], room: int) -> list[Text]:
     for each_has in (3, 2, 1):
         if len(lines := [line for lane in lanes for line in lane[:each_has]]) <= room:
             return lines
-    kept = lines[: max(0, room - 1)]
-    return [*kept, Text(f"and {len(lines) - len(kept)} more lanes", "dim")]
+    return [*lines[: room - 1], Text(f"and {len(lines) - room + 1} more lanes", "dim")] if room else []
 
 
 def _queue(status: BatchStatus) -> Iterator[Text]:
@@ -97,16 +99,22 @@ def _queue(status: BatchStatus) -> Iterator[Text]:
     yield Text.assemble(("merge".ljust(len(_INDENT)), "dim"), found or ("nothing waits", "dim"))
 
 
-def _needs(found: Sequence[Need], width: int) -> Iterator[Text]:
-    for need in found[:_MOST_NEEDS]:
+def _fitted_needs(found: Sequence[Need], width: int, room: int) -> list[Text]:
+    """Fewer needs, each with its commands, are of more use than all without."""
+    for most in range(_MOST_NEEDS, 0, -1):
+        if len(lines := list(_needs(found, most, width))) <= room:
+            break
+    return lines[: max(1, room)]
+
+
+def _needs(found: Sequence[Need], most: int, width: int) -> Iterator[Text]:
+    for need in found[:most]:
         yield Text.assemble(("NEEDS YOU", "bold red"), " ", _line(f"{need.task_id or ''} {need.what}"))
-        words = re.findall(r"\S*`[^`]*`\S*|\S+", need.how.partition("\n")[0].removesuffix(" By hand:"))
-        whole = " ".join(word.replace(" ", "\0") for word in words)  # A command stays on one line.
-        for row in textwrap.wrap(whole, width - 3, break_on_hyphens=False):
-            line = Text("  ") + _line(row.replace("\0", " "))
+        how = printable(need.how.partition("\n")[0].removesuffix(" By hand:"))
+        for line in map(Text, wrapped(how, "  ", "  ", width, cut=True)):
             line.highlight_regex("`[^`]*`", "bold")
             yield line
-    if more := len(found[_MOST_NEEDS:]):
+    if more := len(found[most:]):
         yield Text(f"and {more} more; `taskplane orch-status` lists them", "red")
 
 

@@ -12,7 +12,7 @@ from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError, describe
 from taskplane.journal.questions import question_lines, question_status
 from taskplane.redaction import redacted
-from taskplane.text import listed
+from taskplane.text import listed, wrapped
 
 if TYPE_CHECKING:
     from taskplane.cli.session import Session
@@ -47,8 +47,8 @@ class Asker:
         here = (
             "Type a choice here, with any words for the worker after it, or run" if self._listens() else "Run"
         )
-        say("\n".join(question_lines(question_status(asked))))
-        say(f"{here} `taskplane orch-answer {asked.id} CHOICE [TEXT]`.")
+        how = wrapped(f"{here} `taskplane orch-answer {asked.id} CHOICE [TEXT]`.", hang="")
+        say("\n".join([*question_lines(question_status(asked)), *how]))
 
     def listen(self, seconds: float) -> None:
         self._drop_closed()
@@ -72,7 +72,7 @@ class Asker:
             return False
         for asked in batch.supervision.questions.values():
             self.show(asked)
-        say("Nothing else can run, so the batch waits for an answer. Ctrl-D leaves it waiting.")
+        say("Nothing else can run; the batch waits for an answer. Ctrl-D leaves it waiting.")
         mark = self._session.mark()
         while self._listens() and self._session.mark() == mark:
             self.listen(_LOOK_SECONDS)

@@ -38,7 +38,7 @@ from taskplane.settings.workspace import Workspace
 LOOK_SECONDS = 0.05
 _UNDER_WAY = ("pending", "running", "merging")
 _EXIT_CODES = {"completed": 0, "paused": 3}
-_LEFT_RUNNING = "The batch goes on. Follow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+_LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
 _LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from taskplane.journal.history import STATUS_ORDER
 from taskplane.journal.needs import engine_died, needs
 from taskplane.journal.outlook import Outlook
 from taskplane.journal.spending import money
@@ -16,8 +17,8 @@ def phase_words(status: BatchStatus) -> str:
 
 
 def tally(status: BatchStatus) -> str:
-    counts = Counter(task.status for task in status.tasks if task.status != "succeeded")
-    others = (f"{count} {name}" for name, count in counts.items())
+    counts = Counter[str](task.status for task in status.tasks if task.status != "succeeded")
+    others = (f"{counts[name]} {name}" for name in STATUS_ORDER if counts[name])
     return ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
 
 

@@ -11,7 +11,8 @@ from taskplane.journal.spending import Spending, spending
 from taskplane.journal.store import Journal
 from taskplane.model import Model
 
-_ORDER: tuple[Status, ...] = (
+# Trouble comes early, where a line that is cut still has it.
+STATUS_ORDER: tuple[Status, ...] = (
     "succeeded", "failed", "held", "blocked", "skipped", "running", "merging", "pending"
 )  # fmt: skip
 
@@ -59,7 +60,7 @@ def batch_record(batch: Batch, *, has_engine: bool) -> BatchRecord:
         running=is_open and has_engine,
         engine_died=is_open and not has_engine,
         total_tasks=len(batch.tasks),
-        counts={status: counts[status] for status in _ORDER},
+        counts={status: counts[status] for status in STATUS_ORDER},
         cost_usd=usage.cost_usd,
         usage=usage,
         integrated_at=batch.integration.time if batch.integration else None,

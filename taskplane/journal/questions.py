@@ -1,14 +1,11 @@
 """A question to the operator, as people and programs see it."""
 
-import textwrap
-
 from taskplane.batch.events import QuestionAsked
 from taskplane.batch.state import Batch
 from taskplane.model import Model
+from taskplane.text import wrapped
 from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.remedies import EFFECTS, Remedy
-
-_WIDTH = 100
 
 
 class Option(Model):
@@ -49,10 +46,10 @@ def open_questions(batch: Batch) -> list[QuestionStatus]:
 
 def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[str]:
     about = f" about {question.task_id}" if question.task_id else ""
-    lines = [f"Question {question.id}{about}: {question.why}"]
+    lines = wrapped(f"Question {question.id}{about}: {question.why}")
     lines += [f"      {line}" for line in question.evidence.splitlines() if evidence]
     for number, option in enumerate(question.options, 1):
         mark = " (recommended)" if option.choice == question.recommended else ""
         text = f"{number} {option.choice}{mark}: {option.does}. Risk: {option.risk}."
-        lines += textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+        lines += wrapped(text, "  ")
     return lines

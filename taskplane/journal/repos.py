@@ -28,6 +28,10 @@ class SegmentStatus(Model):
     depends_on_segment_ids: list[str]
 
 
+def repo_of(segment_id: str) -> str:
+    return segment_id.split("::")[1]
+
+
 def repo_statuses(batch: Batch, layout: Layout) -> list[RepoStatus]:
     landed = [state.task for state in batch.tasks.values() if state.stage == "succeeded"]
     return [

@@ -4,11 +4,11 @@ from taskplane.clock import shown
 from taskplane.journal.glance import phase_words, tally
 from taskplane.journal.needs import next_steps
 from taskplane.journal.questions import question_lines
-from taskplane.journal.repos import RepoStatus
+from taskplane.journal.repos import RepoStatus, repo_of
 from taskplane.journal.spending import money
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.roots import in_repo
-from taskplane.text import counted, listed
+from taskplane.text import counted, listed, wrapped
 
 
 def summary(status: BatchStatus, *, every_task: bool) -> str:
@@ -17,7 +17,7 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
     width = max((len(task.task_id) for task in notable), default=0)
     return "\n".join(
         [
-            f"Batch {status.batch_id}: {phase_words(status)}. {tally(status)}.",
+            *wrapped(f"Batch {status.batch_id}: {phase_words(status)}. {tally(status)}."),
             *(
                 [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
                 * bool(status.succeeded_tasks)
@@ -30,9 +30,14 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
             *(f"Problem: {error}" for error in status.errors),
             *(f"Warning: {warning}" for warning in status.warnings),
             *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
-            *(f"Next: {step}" for step in next_steps(status)),
+            *(line for step in next_steps(status) for line in _step_lines(step)),
         ]
     )
+
+
+def _step_lines(step: str) -> list[str]:
+    words, *commands = step.splitlines()
+    return [*wrapped(words, "Next: ", " " * len("Next: ")), *commands]
 
 
 def _repo_lines(repos: list[RepoStatus]) -> list[str]:
@@ -68,13 +73,9 @@ def _cost_lines(status: BatchStatus) -> list[str]:
 
 def _task_lines(task: TaskStatus, width: int) -> list[str]:
     cost = f"  ({money(task.usage)})" if task.cost_usd else ""
-    repos = f"  [{' → '.join(map(_repo_of, task.segment_ids))}]" if task.segment_ids else ""
+    repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
     headline = f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
     return [headline, *(f"      {note}" for note in _notes(task))]
-
-
-def _repo_of(segment_id: str) -> str:
-    return segment_id.split("::")[1]
 
 
 def _notes(task: TaskStatus) -> list[str]:
@@ -97,7 +98,7 @@ def _notes(task: TaskStatus) -> list[str]:
 def _activity(task: TaskStatus) -> str:
     parts = [f"lane {task.lane_number}"]
     if task.active_segment_id:
-        parts.append(f"in {_repo_of(task.active_segment_id)}")
+        parts.append(f"in {repo_of(task.active_segment_id)}")
     if task.boxes_total:
         parts.append(f"{task.boxes_ticked} of {task.boxes_total} boxes")
     for call in task.calls[-1:]:

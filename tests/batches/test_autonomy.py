@@ -13,6 +13,8 @@ def test_a_question_shows_evidence_and_risks_and_holds_only_its_task(project):
     output = project.finish(code=3)
     assert project.statuses() == {"TP-1": "held", "TP-2": "pending", "TP-3": "succeeded"}
     assert "No such tool" in output and "1 restart (recommended)" in output and "Risk: " in output
+    asking = output[output.index("\nQuestion Q1") : output.index("\nwarning:")]
+    assert max(map(len, asking.splitlines())) <= 80
     (question,) = project.state()["questions"]
     assert (question["id"], question["taskId"], question["symptom"]) == ("Q1", "TP-1", "crashed")
     assert "answer one of: Q1 about TP-1" in project.run("orch-answer", "Q2", "restart", code=2)

@@ -1,0 +1,54 @@
+"""The live view's lines and the summary, for a batch that the core has played."""
+
+import pytest
+from support.simulation import Simulation, task
+
+from taskplane.batch import events as e
+from taskplane.cli.panel import panel
+from taskplane.journal.layout import Layout
+from taskplane.journal.outlook import outlook
+from taskplane.journal.status import batch_status
+from taskplane.journal.summary import summary
+from taskplane.settings.workspace import Workspace
+
+
+@pytest.fixture
+def status_of(project):
+    workspace = Workspace.find(project.root)
+    return lambda run: batch_status(run.batch, Layout.of(workspace, run.batch), engine_pid=1)
+
+
+@pytest.fixture
+def troubled():
+    run = Simulation(*(task(f"TP-00{n}") for n in range(1, 10)), lanes=4)
+    run.end("TP-001")
+    for id in ("TP-007", "TP-008", "TP-009"):
+        run.feed(e.TaskFailed(task_id=id, reason="No"))
+    return run
+
+
+def view(run, status, width=79, height=22):
+    return [line.plain for line in panel(status, outlook(run.batch, [], 0, is_running=True), width, height)]
+
+
+@pytest.mark.parametrize("height", [2, 3, 5, 8, 11, 14, 22])
+def test_the_headline_and_the_first_need_are_the_last_to_go(troubled, status_of, height):
+    lines = view(troubled, status_of(troubled), height=height)
+    text = "\n".join(lines)
+    assert len(lines) <= height and "Batch b" in text and "NEEDS YOU TP-007" in text
+    if height >= 5:
+        assert "`taskplane orch-skip TP-007`" in text
+        assert "NEEDS YOU TP-009" in text or "more; `taskplane orch-status`" in text
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_terminal_of_any_width_has_a_view(troubled, status_of, width):
+    assert "NEEDS YOU TP-007 failed: No" in view(troubled, status_of(troubled), width)
+
+
+def test_the_tally_and_the_next_steps_fit_80_columns_with_failures_first(troubled, status_of):
+    status = status_of(troubled)
+    (tally,) = (line for line in view(troubled, status) if "landed" in line)
+    assert tally.endswith("  0 of 9 landed, 3 failed, 4 running, 1 merging, 1 pending") and len(tally) < 80
+    words = summary(status, every_task=True)
+    assert max(map(len, words.splitlines())) < 80 and "`taskplane orch-skip TP-007`" in words
