@@ -11,7 +11,7 @@ from taskplane.packets.task import Size, Task
 from taskplane.settings.config import Config
 
 GUESSED_SECONDS = 20 * 60  # For a size weight of 1, until a task has landed.
-_ENOUGH = 3  # Tasks of one size, for that size to have a figure of its own.
+ENOUGH = 3  # Landed tasks, for a time to be more than a guess, and for a size to have its own.
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,13 @@ def samples_of(batch: Batch) -> list[Sample]:
 class Pace:
     """Means, since the slow and dear tasks count in a sum."""
 
-    def __init__(self, samples: Sequence[Sample], config: Config) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], config: Config, overdue: Sequence[tuple[Size, float]] = ()
+    ) -> None:
+        """The quick tasks land first, so the seconds that the `overdue` ones have had count as well."""
         self.learned_from = len(samples)
         self._weights = config.orchestrator.assignment.size_weights
-        self.seconds = self._by_size([(each.size, each.lane_seconds) for each in samples]) or {
+        self.seconds = self._by_size([*((each.size, each.lane_seconds) for each in samples), *overdue]) or {
             size: weight * GUESSED_SECONDS for size, weight in self._weights.items()
         }
         self.usd = self._by_size(
@@ -57,7 +60,7 @@ class Pace:
         unit = sum(figure for _, figure in figures) / sum(self._weights[size] for size, _ in figures)
         own = {size: [figure for each, figure in figures if each == size] for size in self._weights}
         return {
-            size: fmean(own[size]) if len(own[size]) >= _ENOUGH else unit * weight
+            size: fmean(own[size]) if len(own[size]) >= ENOUGH else unit * weight
             for size, weight in self._weights.items()
         }
 
@@ -78,7 +81,7 @@ def forecast(
     by_waves: bool,
     begun: Mapping[str, float] | None = None,
 ) -> Forecast:
-    """`begun` has the share that is left of each task that is in a lane, or past it."""
+    """`begun` has the share of its usual time that each task in a lane, or past it, still needs."""
     begun = begun or {}
     tasks = [task for wave in waves for task in wave]
     shares = {task.id: begun.get(task.id, 1) for task in tasks}
@@ -87,7 +90,7 @@ def forecast(
     weights = {id: seconds + pace.queue_seconds for id, seconds in work.items()}
     return Forecast(
         seconds=sum(_play(stage, work, pace.queue_seconds, lanes, begun) for stage in stages),
-        cost_usd=sum(pace.usd[task.size] * shares[task.id] for task in tasks) if pace.usd else None,
+        cost_usd=sum(pace.usd[task.size] * min(1, shares[task.id]) for task in tasks) if pace.usd else None,
         critical_path=[id for stage in stages for id in stage.critical_path(weights)],
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from taskplane.batch.events import Overrides
-from taskplane.batch.forecast import Pace, Sample, forecast
+from taskplane.batch.forecast import ENOUGH, Pace, Sample, forecast
 from taskplane.batch.precedence import Precedence
 from taskplane.cli.context import warn
 from taskplane.errors import Problem, UserError
@@ -72,8 +72,10 @@ def estimate_lines(found: Estimate) -> Iterator[str]:
         )
     cost = "cost unknown" if found.estimated_cost_usd is None else dollars(found.estimated_cost_usd)
     yield f"Estimate: {duration(found.estimated_seconds)} on {counted(found.lanes, 'lane')}, {cost}."
-    if found.learned_from:
+    if found.learned_from >= ENOUGH:
         yield f"That is learned from {counted(found.learned_from, 'task')} that landed here."
+    elif found.learned_from:
+        yield f"That is a guess from only {counted(found.learned_from, 'task')} that landed here."
     else:
         yield "That is a guess from the tasks' sizes, as none has landed here yet."
     if found.budget_usd and (found.estimated_cost_usd or 0) > found.budget_usd:

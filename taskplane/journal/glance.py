@@ -25,7 +25,8 @@ def tally(status: BatchStatus) -> str:
 def time_left(outlook: Outlook) -> str:
     if outlook.seconds_left is None:
         return ""
-    return f"about {duration(outlook.seconds_left)} left" + ("" if outlook.learned_from else " (a guess)")
+    time = "under 1 min" if outlook.seconds_left < 60 else f"about {duration(outlook.seconds_left)}"
+    return f"{time} left" + " (a guess)" * outlook.is_guess
 
 
 def cost_so_far(status: BatchStatus) -> str:

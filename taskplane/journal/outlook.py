@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from taskplane.batch.forecast import Pace, Sample, forecast, samples_of
+from taskplane.batch.forecast import ENOUGH, Pace, Sample, forecast, samples_of
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.journal.store import Journal
@@ -10,14 +10,18 @@ from taskplane.model import Model
 from taskplane.packets.task import Task
 
 _MOST_BATCHES, _MOST_SAMPLES = 10, 100
-_LEAST_SHARE = 0.1  # A task that is overdue is not therefore done.
+_OVERRUN = 0.25  # The longer a task has run, the longer it is likely to go on.
 
 
 class Outlook(Model):
     seconds_left: float | None  # None while nothing moves.
     cost_left_usd: float | None
-    learned_from: int  # So many landed tasks. With none, the time is a guess.
+    learned_from: int  # So many landed tasks.
     critical_path: list[str]  # Through the tasks that can still run.
+
+    @property
+    def is_guess(self) -> bool:
+        return self.learned_from < ENOUGH
 
 
 def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
@@ -30,7 +34,7 @@ def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
 
 
 def outlook(batch: Batch, past: Sequence[Sample], now: int, *, is_running: bool) -> Outlook:
-    pace, stuck = Pace([*past, *samples_of(batch)], batch.config), batch.behind("failed", "held")
+    pace, stuck = _pace(batch, past, now), batch.behind("failed", "held")
     waves: dict[int, list[Task]] = {}
     begun = {}
     for id, state in batch.tasks.items():
@@ -50,8 +54,20 @@ def outlook(batch: Batch, past: Sequence[Sample], now: int, *, is_running: bool)
     )
 
 
+def _pace(batch: Batch, past: Sequence[Sample], now: int) -> Pace:
+    samples = [*past, *samples_of(batch)]
+    usual = Pace(samples, batch.config)
+    running = [(s.task.size, _seconds_had(s, now)) for s in batch.tasks.values() if s.stage == "running"]
+    overdue = [(size, seconds) for size, seconds in running if seconds > usual.seconds[size]]
+    return Pace(samples, batch.config, overdue) if samples else usual
+
+
 def _share_left(state: TaskState, pace: Pace, now: int) -> float:
     if state.stage == "merging":
         return 0
-    spent = (state.lane_ms + now - state.assigned_at) / 1000
-    return min(1, max(_LEAST_SHARE, 1 - spent / pace.seconds[state.task.size]))
+    share_had = _seconds_had(state, now) / pace.seconds[state.task.size]
+    return max(1 - share_had, _OVERRUN * share_had)
+
+
+def _seconds_had(state: TaskState, now: int) -> float:
+    return (state.lane_ms + max(0, now - state.assigned_at)) / 1000

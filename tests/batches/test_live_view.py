@@ -161,7 +161,7 @@ def test_the_status_line_from_idle_to_integrated(project):
     project.task("TP-2", "hold; work; tick; COST=1", header="**Agent:** stream", after=["TP-1"])
     assert line() == "idle"
     project.start("TP-2")
-    assert re.fullmatch(r"1/2 landed \| 1 running \| ~\d+ s left \| \$2\.00", line())
+    assert line() == "1/2 landed | 1 running | under 1 min left (a guess) | $2.00"
     project.kill_engine()
     assert line() == "1/2 landed | its engine died | $2.00 | NEEDS YOU"
     project.release("TP-2")

@@ -7,6 +7,7 @@ from support.simulation import Simulation, task
 
 from taskplane.batch import events as e
 from taskplane.batch.forecast import Pace, Sample, forecast
+from taskplane.journal.glance import time_left
 from taskplane.journal.outlook import outlook
 from taskplane.settings.config import Config
 
@@ -53,8 +54,20 @@ def test_the_time_left_counts_down_and_leaves_out_what_cannot_run():
     def minutes_left(at):
         return outlook(run.batch, [], at * MINUTE, is_running=True).seconds_left / 60
 
-    assert (minutes_left(0), minutes_left(15), minutes_left(500)) == (100, 85, 82)
+    assert (minutes_left(0), minutes_left(15), minutes_left(500)) == (100, 85, 205)
     run.feed(e.TaskFailed(task_id="C", reason="No"))
     assert minutes_left(15) == 25
     run.feed(e.BatchPaused())
     assert outlook(run.batch, [], 0, is_running=True).seconds_left is None
+
+
+def test_one_quick_landing_makes_a_guess_that_the_tasks_still_running_correct():
+    run, quick = Simulation(task("A"), task("B", after=["A"])), Sample("S", 4, 0, 1)
+
+    def seen(past, at):
+        return outlook(run.batch, past, at * MINUTE, is_running=True)
+
+    assert time_left(seen([quick], 0)) == "under 1 min left (a guess)"
+    assert time_left(seen([quick], 20)) == "about 15 min left (a guess)"
+    assert time_left(seen([quick] * 3, 20)) == "about 10 min left"
+    assert seen([quick] * 99, 20).cost_left_usd == 2
