@@ -17,6 +17,7 @@ def orch_status(
     _directory: Directory = None,
 ) -> None:
     """Show where the latest batch stands."""
+    from taskplane.cli.live import can_be_live
     from taskplane.cli.session import NoBatch, Session, report_idle
     from taskplane.journal.glance import status_line
 
@@ -32,7 +33,10 @@ def orch_status(
         say(status_line(mirror.status(), mirror.outlook()))
         return
     if watch:
-        session.follow(session.mark(), quiet=False)
+        mark = session.mark()
+        if session.engine_runs() and not can_be_live():
+            session.show(as_json, every_task=True)  # The next event may be an hour away.
+        session.follow(mark, quiet=False)
     session.show(as_json, every_task=True)
 
 

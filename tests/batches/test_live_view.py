@@ -153,6 +153,15 @@ def test_plain_lines_where_nobody_watches(project, variable):
     assert all(re.match(r"\d\d:|warning|$", line) for line in pane.shows("TP-1 landed").splitlines()[2:])
 
 
+def test_watching_through_a_pipe_starts_with_the_status(project):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    terminal = Terminal(project, "sh", "-c", f"{shlex.join(TASKPLANE)} orch-status --watch | cat; cat")
+    terminal.shows("0 of 1 landed, 1 running", "TP-1  running")
+    project.release("TP-1")
+    terminal.shows("TP-1 landed", "1 of 1 landed")
+
+
 def test_the_status_line_from_idle_to_integrated(project):
     def line():
         return project.run("orch-status", "--line").removesuffix("\n")
