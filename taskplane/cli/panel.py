@@ -43,7 +43,7 @@ def _headline(status: BatchStatus, outlook: Outlook, width: int) -> Iterator[Tex
             status.budget_usd and (status.cost_usd or 0) + (outlook.cost_left_usd or 0) > status.budget_usd
         )
         warning = (": the budget may not last", "yellow") if is_short else ""
-        yield Text.assemble(f"Spent: {cost_so_far(status).removeprefix('cost ')}{more}", warning)
+        yield Text.assemble(f"Spent: {cost_so_far(status)}{more}", warning)
 
 
 def _bar(status: BatchStatus, width: int) -> Text:

@@ -5,7 +5,7 @@ from collections import Counter
 from taskplane.journal.history import STATUS_ORDER
 from taskplane.journal.needs import engine_died, needs
 from taskplane.journal.outlook import Outlook
-from taskplane.journal.spending import money
+from taskplane.journal.spending import against, money
 from taskplane.journal.status import BatchStatus
 from taskplane.text import dollars, duration
 
@@ -30,11 +30,9 @@ def time_left(outlook: Outlook) -> str:
 
 
 def cost_so_far(status: BatchStatus) -> str:
-    usage, budget = status.usage, status.budget_usd
-    spent = "cost unknown" if usage.unpriced_calls and usage.cost_usd is None else dollars(0)
-    if usage.cost_usd is not None:
-        spent = money(usage)
-    return f"{spent} of {dollars(budget)}" if budget else spent
+    usage = status.usage
+    is_nothing = usage.cost_usd is None and not usage.unpriced_calls
+    return against(dollars(0) if is_nothing else money(usage), status.budget_usd)
 
 
 def status_line(status: BatchStatus, outlook: Outlook) -> str:

@@ -34,7 +34,9 @@ class BatchRecord(Model):
     @property
     def state(self) -> str:
         """The phase as people should see it."""
-        return "engine died" if self.engine_died else self.phase
+        if self.engine_died:
+            return "engine died"
+        return "pausing" if self.running and self.phase == "paused" else self.phase
 
 
 def history(journal: Journal, engine_runs: Callable[[], object], limit: int = 20) -> list[BatchRecord]:

@@ -8,6 +8,8 @@ from taskplane.batch.usage import Usage
 from taskplane.model import Model
 from taskplane.text import dollars
 
+UNKNOWN = "unknown"
+
 
 class Spending(Model):
     calls: int
@@ -73,6 +75,12 @@ def call_status(call: CallState) -> CallStatus:
 
 def money(usage: Spending) -> str:
     if usage.cost_usd is None:
-        return "unknown"
+        return UNKNOWN
     amount = dollars(usage.cost_usd)
     return f"{amount} or more" if usage.unpriced_calls else amount
+
+
+def against(spent: str, budget: float | None) -> str:
+    if not budget:
+        return spent
+    return f"{spent} (budget {dollars(budget)})" if spent == UNKNOWN else f"{spent} of {dollars(budget)}"

@@ -5,7 +5,7 @@ from taskplane.journal.glance import phase_words, tally
 from taskplane.journal.needs import next_steps
 from taskplane.journal.questions import question_lines
 from taskplane.journal.repos import RepoStatus, repo_of
-from taskplane.journal.spending import money
+from taskplane.journal.spending import against, money
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.roots import in_repo
 from taskplane.text import counted, listed, wrapped
@@ -57,14 +57,13 @@ def _cost_lines(status: BatchStatus) -> list[str]:
     usage = status.usage
     if not (usage.cost_usd or usage.unpriced_calls):
         return []
-    budget = f" of ${status.budget_usd:.2f}" if status.budget_usd else ""
-    tokens = (
-        f"; {usage.input_tokens:,} tokens in, {usage.output_tokens or 0:,} out" if usage.input_tokens else ""
-    )
+    counts = {"in": usage.input_tokens, "out": usage.output_tokens}
+    known = ", ".join(f"{count:,} {way}" for way, count in counts.items() if count)
+    tokens = known and f"; {known.replace(' ', ' tokens ', 1)}"
     roles = ", ".join(f"{role} {money(each)}" for role, each in status.usage_by_role.items())
     by_role = f" ({roles})" if usage.cost_usd and len(status.usage_by_role) > 1 else ""
-    lines = [f"Cost: {money(usage)}{budget}{by_role}{tokens}."]
-    if usage.unpriced_calls and (usage.cost_usd or budget):
+    lines = [f"Cost: {against(money(usage), status.budget_usd)}{by_role}{tokens}."]
+    if usage.unpriced_calls and (usage.cost_usd or status.budget_usd):
         lines.append(
             f"The cost of {counted(usage.unpriced_calls, 'call')} is unknown, and counts against no budget."
         )

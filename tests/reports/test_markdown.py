@@ -9,9 +9,12 @@ from support.simulation import Simulation, task
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult
+from taskplane.batch.usage import Usage
+from taskplane.journal.layout import Layout
 from taskplane.journal.report.build import batch_report
 from taskplane.journal.report.markdown import markdown, markdown_within
 from taskplane.journal.report.markup import item, table, text
+from taskplane.journal.report.public import public
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
@@ -64,6 +67,16 @@ def test_what_was_red_flaky_or_remarked_is_told_as_text(project):
     simulation.settle("GH-1")
     _, seen = assert_inert(markdown(report_of(project, simulation)))
     assert re.search(r"Red before the batch: test \(@old\).*Flaky: #1 <b>.*GH-1: a \| b", seen)
+
+
+def test_a_pull_request_says_that_the_budget_paused_its_batch(project):
+    simulation = Simulation(task("TP-1"), task("TP-2", after=["TP-1"]), budget={"batchUsd": 1})
+    call, usage = {"task_id": "TP-1", "attempt": 1}, Usage(cost_usd=2)
+    simulation.feed(e.CallStarted(**call, role="worker", agent="x", model="", steerable=False))
+    simulation.feed(e.CallProgressed(**call, usage=usage, priced=True, tool_calls=0, context_percent=None))
+    simulation.settle("TP-1")
+    report = public(report_of(project, simulation), Layout.of(Workspace.find(project.root), simulation.batch))
+    assert "**Paused, with its budget spent:**" in markdown(report)
 
 
 def test_a_thousand_tasks_fit_a_pull_request_and_its_failures_are_not_crowded_out(project):

@@ -1,10 +1,12 @@
-"""The live view's lines and the summary, for a batch that the core has played."""
+"""The live view's lines, the summary and the history, for a batch that the core has played."""
 
 import pytest
 from support.simulation import Simulation, task
 
 from taskplane.batch import events as e
+from taskplane.batch.usage import Usage
 from taskplane.cli.panel import panel
+from taskplane.journal.history import batch_record
 from taskplane.journal.layout import Layout
 from taskplane.journal.outlook import outlook
 from taskplane.journal.status import batch_status
@@ -52,3 +54,22 @@ def test_the_tally_and_the_next_steps_fit_80_columns_with_failures_first(trouble
     assert tally.endswith("  0 of 9 landed, 3 failed, 4 running, 1 merging, 1 pending") and len(tally) < 80
     words = summary(status, every_task=True)
     assert max(map(len, words.splitlines())) < 80 and "`taskplane orch-skip TP-007`" in words
+
+
+def test_what_is_unknown_of_a_cost_is_neither_zero_nor_a_share_of_the_budget(status_of):
+    run = Simulation(task("A"), budget={"batchUsd": 50})
+    call = {"task_id": "A", "attempt": 1}
+    run.feed(e.CallStarted(**call, role="worker", agent="x", model="", steerable=False))
+    usage = Usage(input_tokens=1000)
+    run.feed(e.CallProgressed(**call, usage=usage, priced=False, tool_calls=0, context_percent=None))
+    run.end("A")
+    assert "Cost: unknown (budget $50.00); 1,000 tokens in.\n" in summary(status_of(run), every_task=True)
+    assert "Spent: unknown (budget $50.00)" in view(run, status_of(run))
+
+
+def test_a_batch_is_pausing_until_it_rests():
+    run = Simulation(task("A"), task("B", after=["A"]))
+    run.feed(e.BatchPaused())
+    assert batch_record(run.batch, has_engine=True).state == "pausing"
+    run.settle("A")
+    assert batch_record(run.batch, has_engine=False).state == "paused"

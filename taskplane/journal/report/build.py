@@ -56,6 +56,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         uncounted_task_ids=[id for id in merges if id not in changes],
         lane_seconds=round(sum(task.lane_seconds or 0 for task in tasks), 3),
         budget_usd=status.budget_usd,
+        over_budget=status.over_budget,
         base_failures=_base_failures(events),
         flaky_tests=status.flaky_tests,
         tasks=tasks,

@@ -94,6 +94,7 @@ class Report(BatchRecord):
     uncounted_task_ids: list[str]  # They landed, but their commits are not to be found.
     lane_seconds: float
     budget_usd: float | None
+    over_budget: bool
     base_failures: list[str]
     flaky_tests: list[str]
     tasks: list[TaskReport]
