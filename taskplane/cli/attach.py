@@ -43,7 +43,7 @@ def attach(
 
     session = Session.latest()
     status = session.status()
-    lanes = sorted(_live_lanes(status), key=lambda lane: not lane.current_task_id)
+    lanes = _live_lanes(status)
     if target and target.removeprefix("lane-").isdecimal():
         lanes = [lane for lane in lanes if lane.lane_number == int(target.removeprefix("lane-"))]
     elif target:

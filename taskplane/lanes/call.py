@@ -19,8 +19,8 @@ from taskplane.lanes.bench import Bench
 from taskplane.lanes.brief import Brief, request_for, result_file
 from taskplane.lanes.listener import Listener
 from taskplane.lanes.meter import Meter
-from taskplane.lanes.pace import Pace
 from taskplane.lanes.signs import Signs
+from taskplane.lanes.step_watch import StepWatch
 from taskplane.packets.task import WRAP_UP_FILE
 from taskplane.redaction import redacted
 
@@ -66,7 +66,7 @@ class Call:
             bench,
             self._meter,
             bench.sites[brief.repo].workdir,
-            Pace(bench, brief.steps),
+            StepWatch(bench, brief.steps),
             answers_aloud=not adapter.answers_in_file,
         )
         self._adapter = adapter(request_for(bench, brief, agent, news), self._heard.take)
@@ -156,7 +156,7 @@ class Call:
         elif bench.purse.is_empty(orders, figures.cost_usd, patient=self._heard.closing):
             self._cut = "money"
         elif self._is_worker:
-            self._heard.keep_pace()
+            self._heard.look_for_next_step()
             self._mind_context(figures.context_percent or 0)
             self._pass_on_messages()
         return not (self._cut or self._heard.failure or self._lingers())

@@ -9,7 +9,7 @@ from taskplane.agents import events as a
 from taskplane.agents.answers import MAX_ANSWER_LENGTH
 from taskplane.lanes.bench import Bench
 from taskplane.lanes.meter import Meter
-from taskplane.lanes.pace import Pace
+from taskplane.lanes.step_watch import StepWatch
 from taskplane.redaction import redacted
 
 MAX_SHOWN = 8 * 1024 * 1024  # Characters of one call, so that a runaway agent cannot fill the disk.
@@ -19,8 +19,10 @@ _MOST_STRAYS = 5
 
 
 class Listener:
-    def __init__(self, bench: Bench, meter: Meter, workdir: Path, pace: Pace, *, answers_aloud: bool) -> None:
-        self._workdir, self._pace, self._answers_aloud = workdir, pace, answers_aloud
+    def __init__(
+        self, bench: Bench, meter: Meter, workdir: Path, steps: StepWatch, *, answers_aloud: bool
+    ) -> None:
+        self._workdir, self._steps, self._answers_aloud = workdir, steps, answers_aloud
         self._bench, self._meter = bench, meter
         self.lock = threading.Lock()
         self.tool_calls = 0
@@ -37,7 +39,7 @@ class Listener:
     def take(self, event: a.AgentEvent) -> None:
         with self.lock:
             if isinstance(event, a.Text | a.ToolCall):
-                self._pace.look()  # First, so that a step's name comes before its work.
+                self._steps.look()  # First, so that a step's name comes before its work.
             match event:
                 case a.Text(text):
                     self._recent.append(text[-_TAIL_LINES * _TAIL_WIDTH - _SECRET_ROOM :])
@@ -59,9 +61,9 @@ class Listener:
             if isinstance(event, a.Answer | a.Billed | a.ToolCall):
                 self.closing = not isinstance(event, a.ToolCall)
 
-    def keep_pace(self) -> None:
+    def look_for_next_step(self) -> None:
         with self.lock:
-            self._pace.look()
+            self._steps.look()
 
     def tail(self) -> str:
         lines = redacted("\n".join(self._recent)).strip().splitlines()

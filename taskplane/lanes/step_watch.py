@@ -11,7 +11,7 @@ from taskplane.packets.task import STATUS_FILE, Step
 from taskplane.roots import in_repo
 
 
-class Pace:
+class StepWatch:
     def __init__(self, bench: Bench, steps: Sequence[Step]) -> None:
         self._bench, self._ahead = bench, list(steps[1:])
         self._seen = ""
