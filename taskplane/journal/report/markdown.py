@@ -52,9 +52,8 @@ def _overview(report: Report) -> Iterator[str]:
     tally = {"landed verified": verified[True], "landed unverified": verified[False]}
     tally |= {status: count for status, count in report.counts.items() if status != "succeeded"}
     state = "Its engine died" if report.engine_died else "Still running" if report.running else report.phase
-    if report.over_budget and report.counts["pending"]:
-        state += ", with its budget spent"
-    yield f"- **{state.capitalize()}:** {', '.join(f'{n} {name}' for name, n in tally.items() if n)}"
+    why = ", with its budget spent" if report.over_budget and report.counts["pending"] else ""
+    yield f"- **{state.capitalize()}{why}:** {', '.join(f'{n} {name}' for name, n in tally.items() if n)}"
     if report.integrated_at:
         yield f"- **Work:** integrated into {listed([code(name) for name in report.integrated_into])}"
     elif report.orch_branch and report.counts["succeeded"]:
