@@ -34,6 +34,7 @@ class View(Model):
         option = ["set-option", "-t", f"={name}:"]
         return tmux.attach_argv(
             name,
+            [*option, tmux_setup.TILED, "on"],
             [*option, "destroy-unattached", "on"],
             # Whoever came from a session of this server goes back to one when the batch ends.
             [*option, "detach-on-destroy", "off" if tmux.is_around_us(name) else "on"],

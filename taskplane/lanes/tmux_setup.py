@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 Command = Sequence[str]
 
+NOTICE = "@notice"  # A session's option, which its status line shows.
+TILED = "@tiled"  # Set on a session of tiles.
 _TABLE, _PREFIX_TABLE = "taskplane", "taskplane-prefix"
 _KEYS = {
     _TABLE: {
@@ -23,12 +25,12 @@ _KEYS = {
         "z": "resize-pane -Z",
         "o": "select-pane -Z -t :.+",
         "L": "switch-client -l",
-        "(": "switch-client -p",
-        ")": "switch-client -n",
+        # The tiles close when they are left, so there these keys stay among them.
+        "(": f"if-shell -F '#{{{TILED}}}' 'select-pane -Z -t :.-' 'switch-client -p'",
+        ")": f"if-shell -F '#{{{TILED}}}' 'select-pane -Z -t :.+' 'switch-client -n'",
         **{arrow: f"select-pane -Z -{arrow[0]}" for arrow in ("Up", "Down", "Left", "Right")},
     },
 }
-NOTICE = "@notice"  # A session's option, which its status line shows.
 _PREFIXES_ARE = "prefixes"
 PREFIXES = _PREFIXES_ARE + " #{prefix} #{prefix2}"
 DROP_KEYS: Command = [  # Once no session needs them.
@@ -79,13 +81,16 @@ def label_tiles(target: str) -> list[Command]:
 
 
 def _status_line() -> str:
-    """The pane's title, cut so that the way out always has room."""
+    """The notice and the pane's title, cut so that the way out always has room."""
     # Inside another tmux the first press may be that one's. If it is not, the second does no harm.
     prefix = "#{@prefix}#{?#{m/r:^(tmux|screen),#{client_termname}}, #{@prefix},}"
     more = "#{?client_last_session, · L back,}#{?#{!=:#{window_panes},1}, · z zoom,}"
-    keys = "#{" + NOTICE + "}#{?pane_in_mode,q ends scrolling," + prefix + " d detach" + more + "}"
+    more = "#{?#{e|>=:#{client_width},60}," + more + ",}"
+    keys = "#{?pane_in_mode,q ends scrolling," + prefix + " d detach" + more + "}"
     room = "#{e|-:#{client_width},#{e|+:#{w:" + keys + "},5}}"
-    return "#[align=left bold] #{=/" + room + "/…:pane_title}#[default]#[align=right]" + keys + " "
+    # To tmux a length of 0 means no limit, and a negative one keeps the end.
+    title = "#{?#{e|>:" + room + ",0},#{=/" + room + "/…:#{" + NOTICE + "}#{pane_title}},}"
+    return "#[align=left bold] " + title + "#[default]#[align=right]" + keys + " "
 
 
 def _set(target: str, options: dict[str, str], *flags: str) -> list[Command]:

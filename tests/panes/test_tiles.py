@@ -22,6 +22,9 @@ def test_two_viewers_see_lanes_come_and_go_and_leave_nothing_behind(project, ter
         viewer.shows("─ lane 1 · TP-", "─ lane 2 · TP-", "Second words", "Third words")
     nested.press("C-b", "o", "C-b", "z")
     nested.shows("─ lane 2", without=["lane 1"])
+    for key, lane, other in ((")", "lane 1", "lane 2"), ("(", "lane 2", "lane 1")):
+        nested.press("C-b", key)
+        nested.shows(f"─ {lane}", without=[other])
     nested.tmux("kill-pane")  # Its terminal is closed.
 
     idle = project.about("TP-2")["sessionName"]
@@ -48,11 +51,27 @@ def test_two_viewers_see_lanes_come_and_go_and_leave_nothing_behind(project, ter
 
 
 def test_lanes_for_which_there_is_no_room_are_counted_until_there_is(project, attach):
-    ids = ["TP-1", "TP-2", "TP-3"]
-    for id in ids:
-        project.task(id, "hold")
-    project.start(*ids)
-    viewer = attach(size=(2, 3))
-    eventually(lambda: "no room for" in project.tmux("list-clients", "-F", "#{@notice}"))
-    viewer.tmux("resize-window", "-x", "100", "-y", "30")
+    project.task("TP-1", "hold; work; tick")
+    for id in ("TP-2", "TP-3", "TP-4"):
+        project.task(id, "hold", after=["TP-1"])
+    project.start("TP-1")
+    viewer = attach()
+    viewer.shows("─ lane 1")
+    # Only the window shrinks, so that the status line can still be read.
+    window = ["resize-window", "-t", f"={project.tmux('list-clients', '-F', '#{session_name}').strip()}:"]
+    project.tmux(*window, "-x", "2", "-y", "2")
+    project.release("TP-1")
+    viewer.shows("no room for 2 more · lane 1", "d detach")
+    project.tmux(*window, "-A")
     viewer.shows("─ lane 1", "─ lane 2", "─ lane 3", without=["no room"])
+
+
+def test_a_narrow_status_line_keeps_the_way_out_whole(project, attach):
+    project.task("TP-1", "hold")
+    project.task("TP-2", "hold")
+    project.start("TP-1", "TP-2")
+    viewer = attach()
+    viewer.shows("z zoom")
+    for width, title in ((30, " lan…"), (27, "")):
+        viewer.tmux("resize-window", "-x", str(width))
+        viewer.shows("\n" + title + "Ctrl-b Ctrl-b d detach\n".rjust(width - len(title)))
