@@ -4,12 +4,13 @@ import codecs
 import os
 import re
 import select
+import sys
 import termios
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _SPECIAL_KEY = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O.)?")
-_END, _ERASE_LINE, _ERASE = "\x04", "\x15", "\x7f\b"
+_END, _ERASE_LINE, _ERASE_WORD, _ERASE = "\x04", "\x15", "\x17", "\x7f\b"
 
 
 def in_foreground() -> bool:
@@ -24,7 +25,8 @@ class Keyboard:
     def __init__(self) -> None:
         self.typed = ""  # Of the line that is not yet entered.
         self.has_ended = False
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        encoding = sys.stdin.encoding if sys.stdin else "utf-8"
+        self._decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
 
     def lines(self, seconds: float) -> Iterator[str]:
         if not select.select([0], [], [], seconds)[0]:
@@ -36,13 +38,16 @@ class Keyboard:
                 yield line
             elif key == _END:
                 self.has_ended = not self.typed
+            elif key == _ERASE_WORD:
+                self.typed = self.typed[: self.typed.rstrip().rfind(" ") + 1]
             elif key == _ERASE_LINE:
                 self.typed = ""
             else:
                 self.typed = self.typed[:-1] if key in _ERASE else self.typed + key
 
     def forget(self) -> None:
-        termios.tcflush(0, termios.TCIFLUSH)
+        if in_foreground():
+            termios.tcflush(0, termios.TCIFLUSH)
         self.typed = ""
 
     def take_over(self) -> None:
@@ -53,11 +58,17 @@ class Keyboard:
         termios.tcsetattr(0, termios.TCSANOW, mode)
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
+    def borrowed(self) -> Iterator[Callable[[], None]]:
+        """Gives the function that undoes `take_over`, and calls it in the end."""
         mode = termios.tcgetattr(0)
-        try:
-            yield
-        finally:
+
+        def give_back() -> None:
             with suppress(termios.error):  # The terminal may be closed.
                 if in_foreground():
                     termios.tcsetattr(0, termios.TCSAFLUSH, mode)
+
+        try:
+            yield give_back
+        finally:
+            self.typed = ""  # Nothing shows it any more.
+            give_back()

@@ -38,7 +38,7 @@ from taskplane.settings.workspace import Workspace
 LOOK_SECONDS = 0.05
 _UNDER_WAY = ("pending", "running", "merging")
 _EXIT_CODES = {"completed": 0, "paused": 3}
-_LEFT_RUNNING = "The batch goes on. Follow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+_LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
 _LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
 
 
@@ -160,10 +160,7 @@ class Session:
         if not (can_be_live() and self.engine_runs()):
             yield asker.listen
             return
-        mirror = self.mirror()
-        with live_view(
-            mirror, asker.keyboard, lambda: asker.prompt(mirror.batch.supervision.questions)
-        ) as draw:
+        with live_view(self.mirror(), asker.keyboard, asker.prompt) as draw:
 
             def pause(seconds: float) -> None:
                 draw()

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+from taskplane.journal.history import STATUS_ORDER
 from taskplane.journal.needs import engine_died, needs
 from taskplane.journal.outlook import Outlook
-from taskplane.journal.spending import money
+from taskplane.journal.spending import against, money
 from taskplane.journal.status import BatchStatus
 from taskplane.text import dollars, duration
 
@@ -16,23 +17,22 @@ def phase_words(status: BatchStatus) -> str:
 
 
 def tally(status: BatchStatus) -> str:
-    counts = Counter(task.status for task in status.tasks if task.status != "succeeded")
-    others = (f"{count} {name}" for name, count in counts.items())
+    counts = Counter[str](task.status for task in status.tasks if task.status != "succeeded")
+    others = (f"{counts[name]} {name}" for name in STATUS_ORDER if counts[name])
     return ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
 
 
 def time_left(outlook: Outlook) -> str:
     if outlook.seconds_left is None:
         return ""
-    return f"about {duration(outlook.seconds_left)} left" + ("" if outlook.learned_from else " (a guess)")
+    time = "under 1 min" if outlook.seconds_left < 60 else f"about {duration(outlook.seconds_left)}"
+    return f"{time} left" + " (a guess)" * outlook.is_guess
 
 
 def cost_so_far(status: BatchStatus) -> str:
-    usage, budget = status.usage, status.budget_usd
-    spent = "cost unknown" if usage.unpriced_calls and usage.cost_usd is None else dollars(0)
-    if usage.cost_usd is not None:
-        spent = money(usage)
-    return f"{spent} of {dollars(budget)}" if budget else spent
+    usage = status.usage
+    is_nothing = usage.cost_usd is None and not usage.unpriced_calls
+    return against(dollars(0) if is_nothing else money(usage), status.budget_usd)
 
 
 def status_line(status: BatchStatus, outlook: Outlook) -> str:

@@ -1,10 +1,13 @@
 """The live view in a real terminal of 80 columns, the status line, and what a plan expects."""
 
+import os
 import re
+import shlex
+import signal
 
 import pytest
-from support.project import eventually, steps
-from support.terminal import Pane
+from support.project import TASKPLANE, eventually, steps
+from support.terminal import Pane, Terminal
 
 HOSTILE = "[bold red]x[/] [/nope] :smile: \x1b]0;t\x07" + "漢字 " * 40
 BUSY = 'tick_one; tool Bash command "pytest -q [/x]"; request 420000; hold; work; tick; COST=1.5'
@@ -45,8 +48,8 @@ def test_an_answer_is_typed_into_the_view_and_survives_its_redrawing(project):
     pane = Pane(project, "orch-status", "--watch")
     pane.shows("Answer Q1:", "`taskplane orch-answer Q1 restart`")
 
-    pane.keys("-l", "restart Usx")
-    pane.keys("BSpace", "Up")
+    pane.keys("-l", "restart Usx not this ")
+    pane.keys("C-w", "C-w", "BSpace", "BSpace", "Up")
     project.release("TP-2")
     pane.shows("TP-2 landed", "Answer Q1: restart Us\n")
     pane.keys("-l", "e größe\n")
@@ -56,6 +59,75 @@ def test_an_answer_is_typed_into_the_view_and_survives_its_redrawing(project):
     pane.keys("C-c")
     pane.shows("exit 130", ECHOES)
     assert project.statuses()["TP-3"] == "running"
+
+
+def asked_in_a_view(project, does="exit 1", **options):
+    """Q1 is about TP-1, and TP-2 keeps the batch running."""
+    project.configure(supervisor={"autonomy": "interactive"})
+    project.task("TP-1", does)
+    project.task("TP-2", "hold; work; tick")
+    project.start("TP-2")
+    pane = Pane(project, "orch-wait", **options)
+    pane.shows("Answer Q1:")
+    return pane
+
+
+def test_what_was_typed_for_a_question_that_is_answered_elsewhere_is_forgotten(project):
+    pane = asked_in_a_view(project)
+    pane.keys("-l", "skip")
+    pane.shows("Answer Q1: skip")
+    project.run("orch-answer", "Q1", "restart")
+    pane.shows("Answer Q2:\n")
+    pane.keys("-l", "restart\n")
+    pane.shows("Answer Q3:\n")
+
+
+def test_a_half_typed_answer_goes_with_the_view(project):
+    pane = asked_in_a_view(project)
+    pane.keys("-l", "restart ")
+    pane.shows("Answer Q1: restart")
+    project.release("TP-2")
+    pane.shows("waits for an answer", without=["Answer Q1:"])
+    pane.keys("-l", "skip\n")
+    pane.shows("TP-1 is skipped", "exit 0")
+
+
+def test_the_view_keeps_to_the_terminals_encoding(project):
+    does = "[ $CALL != 1 ] || { echo " + "漢" * 90 + "; exit 1; }; work; tick"
+    pane = asked_in_a_view(project, does, variables=["PYTHONIOENCODING=latin-1"])
+    assert re.search(r"^\.+  0 of 2 landed", pane.screen(), re.MULTILINE)
+    assert re.search(r"^NEEDS YOU .*\?>$", pane.screen(), re.MULTILINE)
+    pane.keys("-l", "restart gr")
+    pane.keys("-H", "f6", "df", "65", "0a")
+    pane.shows("TP-1 landed")
+    assert "größe" in project.prompt("TP-1", 2)
+
+
+def test_a_terminated_view_leaves_the_terminal_as_it_was(project):
+    pane = asked_in_a_view(project)
+    (pid,) = (pid for pid, line in project.command_lines().items() if line.endswith("taskplane orch-wait"))
+    os.kill(pid, signal.SIGTERM)
+    pane.shows("exit 143", ECHOES, without=["lane 2"])
+    assert pane.tmux("display-message", "-p", "#{cursor_flag}") == "1\n"
+
+
+def test_no_copy_of_the_view_stays_after_a_resize_or_a_suspension(project):
+    project.task("TP-1", "hold")
+    project.start("TP-1")
+    shell = Terminal(project, "bash", "--norc", size=(80, 40))
+    # Far enough down that narrowing does not push the view into the history, where nothing can erase it.
+    shell.keys(f"seq 20; {shlex.join(TASKPLANE)} orch-wait", "Enter")
+    shell.shows("0 of 1 landed", "Ctrl-C leaves")
+    for width, last_line in ((30, "Ctrl-C leaves the batch runn…"), (80, "the batch running.")):
+        shell.tmux("resize-window", "-x", str(width))
+        shell.shows(last_line)
+        assert shell.screen("-S", "-").count("Batch 2") == 1
+
+    shell.keys("C-z")
+    shell.shows("Stopped", without=["Batch 2", "Ctrl-C leaves"])
+    shell.keys("fg", "Enter")
+    screen = shell.shows("Ctrl-C leaves", "Stopped")
+    assert screen.count("Batch 2") == 1
 
 
 def test_a_short_terminal_drops_lanes_and_not_needs_and_no_color_is_honoured(project):
@@ -81,6 +153,15 @@ def test_plain_lines_where_nobody_watches(project, variable):
     assert all(re.match(r"\d\d:|warning|$", line) for line in pane.shows("TP-1 landed").splitlines()[2:])
 
 
+def test_watching_through_a_pipe_starts_with_the_status(project):
+    project.task("TP-1", "hold; work; tick")
+    project.start("TP-1")
+    terminal = Terminal(project, "sh", "-c", f"{shlex.join(TASKPLANE)} orch-status --watch | cat; cat")
+    terminal.shows("0 of 1 landed, 1 running", "TP-1  running")
+    project.release("TP-1")
+    terminal.shows("TP-1 landed", "1 of 1 landed")
+
+
 def test_the_status_line_from_idle_to_integrated(project):
     def line():
         return project.run("orch-status", "--line").removesuffix("\n")
@@ -89,7 +170,7 @@ def test_the_status_line_from_idle_to_integrated(project):
     project.task("TP-2", "hold; work; tick; COST=1", header="**Agent:** stream", after=["TP-1"])
     assert line() == "idle"
     project.start("TP-2")
-    assert re.fullmatch(r"1/2 landed \| 1 running \| ~\d+ s left \| \$2\.00", line())
+    assert line() == "1/2 landed | 1 running | under 1 min left (a guess) | $2.00"
     project.kill_engine()
     assert line() == "1/2 landed | its engine died | $2.00 | NEEDS YOU"
     project.release("TP-2")

@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from support.project import eventually
 from support.workspace import segments
 
@@ -101,6 +102,34 @@ def test_a_pull_request_has_nothing_local_and_is_renewed_around_what_people_wrot
     assert "2 of 2 tasks landed" in body and "The operator chose `restart`" in body
     assert "--title 2 tasks of batch" in (project.control / "edit").read_text()
     assert by_id(project.json("report"))["TP-2"]["retries"] == 1
+
+
+def test_an_interrupted_call_counts_in_its_roles_time(project):
+    project.task("TP-1", "[ $CALL != 1 ] || hold; work; tick")
+    project.start("TP-1")
+    project.tmux("kill-session", "-t", f"={project.about('TP-1')['sessionName']}")
+    project.run("orch-wait")
+    first, (whole,) = project.events("call_started")[0], project.events("call_ended")
+    cut_short = (project.events("attempt_ended")[0]["time"] - first["time"]) / 1000
+    (worker,) = project.json("report")["roles"]
+    assert worker["seconds"] == pytest.approx(cut_short + whole["seconds"], abs=0.001)
+
+
+def test_the_next_steps_answer_a_failure_at_once_and_integrate_only_a_branch_that_exists(project):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", "exit 1")
+    project.start("TP-1")
+    project.await_status("TP-2", "failed")
+    retry, wait = project.json("report")["nextSteps"]
+    assert "`taskplane orch-retry TP-2`" in retry and "orch-wait" in wait
+    assert "`taskplane orch-retry TP-2`" in project.run("orch-status")
+
+    project.release("TP-1")
+    project.run("orch-wait", code=1)
+    assert "orch-integrate" in project.json("report")["nextSteps"][-1]
+    project.git("branch", "-D", project.state()["orchBranch"])
+    assert project.json("report")["nextSteps"] == [retry]
 
 
 def test_a_workspace_is_counted_by_repository(workspace):

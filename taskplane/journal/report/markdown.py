@@ -52,7 +52,8 @@ def _overview(report: Report) -> Iterator[str]:
     tally = {"landed verified": verified[True], "landed unverified": verified[False]}
     tally |= {status: count for status, count in report.counts.items() if status != "succeeded"}
     state = "Its engine died" if report.engine_died else "Still running" if report.running else report.phase
-    yield f"- **{state.capitalize()}:** {', '.join(f'{n} {name}' for name, n in tally.items() if n)}"
+    why = ", with its budget spent" if report.over_budget and report.counts["pending"] else ""
+    yield f"- **{state.capitalize()}{why}:** {', '.join(f'{n} {name}' for name, n in tally.items() if n)}"
     if report.integrated_at:
         yield f"- **Work:** integrated into {listed([code(name) for name in report.integrated_into])}"
     elif report.orch_branch and report.counts["succeeded"]:
@@ -201,7 +202,7 @@ def _roles(report: Report) -> str:
         (
             text(each.role),
             str(each.usage.calls),
-            "unknown" if each.seconds is None else _time(each.seconds),
+            _time(each.seconds),
             *(
                 "" if not report.usage.input_tokens else "unknown" if count is None else f"{count:,}"
                 for count in (each.usage.input_tokens, each.usage.output_tokens)
