@@ -88,18 +88,24 @@ def forecast(
     work = {task.id: pace.seconds[task.size] * shares[task.id] for task in tasks}
     stages = [Precedence(each, config) for each in (waves if by_waves else [tasks])]
     weights = {id: seconds + pace.queue_seconds for id, seconds in work.items()}
+    chains = Precedence(tasks, config).chains(work)  # Within a wave too, the scheduler looks past it.
     return Forecast(
-        seconds=sum(_play(stage, work, pace.queue_seconds, lanes, begun) for stage in stages),
+        seconds=sum(_play(stage, work, chains, pace.queue_seconds, lanes, begun) for stage in stages),
         cost_usd=sum(pace.usd[task.size] * min(1, shares[task.id]) for task in tasks) if pace.usd else None,
         critical_path=[id for stage in stages for id in stage.critical_path(weights)],
     )
 
 
 def _play(
-    order: Precedence, work: Mapping[str, float], queue: float, lanes: int, begun: Mapping[str, float]
+    order: Precedence,
+    work: Mapping[str, float],
+    chains: Mapping[str, float],
+    queue: float,
+    lanes: int,
+    begun: Mapping[str, float],
 ) -> float:
     """When the last task lands. The scheduler's rule, without the core's cost for each event."""
-    chains, place = order.chains(work), {id: n for n, id in enumerate(order.followers)}
+    place = {id: n for n, id in enumerate(order.followers)}
     waits = dict.fromkeys(order.followers, 0)
     for id in (id for followers in order.followers.values() for id in followers if id not in begun):
         waits[id] += 1

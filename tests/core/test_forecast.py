@@ -1,7 +1,7 @@
 """A forecast against the core itself, played on a fake clock."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation, task
 
@@ -29,6 +29,11 @@ def backlogs(draw):
 
 @settings(deadline=None, max_examples=150)
 @given(backlogs(), st.integers(1, 4), st.sampled_from(["eager", "waves"]))
+@example(
+    [task("A"), task("B"), task("C", size="L"), *(task(f"{id}2", after=[id], size="L") for id in "AB")],
+    2,
+    "waves",
+)
 def test_it_gives_the_time_that_the_core_takes(tasks, lanes, schedule):
     run = Simulation(*tasks, lanes=lanes, schedule=schedule)
     batch, pace = run.batch, Pace([], run.batch.config)
