@@ -10,6 +10,7 @@ _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor moves.
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # Window titles, links and the clipboard.
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
+    r"|[\u202d\u202e]"  # They turn the text that follows around.
 )
 
 

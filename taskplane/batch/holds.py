@@ -6,6 +6,8 @@ from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 
+ENDED_BY_RESUMING = ("checks", "login", "rate_limit", "budget")
+
 
 def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.TaskHeld | None:
     if ending.hold:
@@ -20,10 +22,8 @@ def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.Task
 def releases(batch: Batch) -> Iterator[e.Event]:
     """On a resume, whatever the operator may have mended is tried again."""
     for id, state in batch.tasks.items():
-        mended = state.hold in ("checks", "login", "rate_limit") or (
-            state.hold == "budget" and batch.task_budget_left(state) != 0
-        )
-        if state.stage == "held" and mended:
+        lacks_money = state.hold == "budget" and batch.task_budget_left(state) == 0
+        if state.stage == "held" and state.hold in ENDED_BY_RESUMING and not lacks_money:
             yield (
                 e.MergeRequeued(task_id=id)
                 if state.held_in_queue

@@ -10,7 +10,6 @@ from taskplane_supervisor.autonomy import Autonomy
 
 if TYPE_CHECKING:
     from taskplane.batch.task_state import TaskState
-    from taskplane.cli.session import Session
 
 _DELIVERY_SECONDS = 5
 _LEVELS = "`interactive` asks always, `supervised` before bold remedies, `autonomous` only when stuck."
@@ -34,7 +33,14 @@ def orch_retry(
     revision = find_revision(session.workspace, batch, state)
     session.request(TaskRetried(task_id=state.task.id, fresh=fresh, revision=revision))
     edited = ", with your edits to its folder" if revision else ""
-    session.acknowledge(as_json, f"{state.task.id} will run again{edited}. {_what_next(session)}")
+    batch = session.batch()
+    if batch.task_budget_left(batch.tasks[state.task.id]) == 0:
+        remedy = "`taskplane config taskUsd N` and `taskplane orch-resume`"
+        session.acknowledge(
+            as_json, f"{state.task.id} has spent its budget; it runs again{edited} after {remedy}."
+        )
+    else:
+        session.acknowledge_work(as_json, f"{state.task.id} will run again{edited}.")
 
 
 def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = None) -> None:
@@ -46,7 +52,7 @@ def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = N
     session = Session.latest()
     id = find_task(session.batch(), task).task.id
     session.request(TaskSkipped(task_id=id))
-    session.acknowledge(as_json, f"{id} is skipped; any work on it is saved. {_what_next(session)}")
+    session.acknowledge_work(as_json, f"{id} is skipped; any work on it is saved.")
 
 
 def orch_steer(
@@ -101,7 +107,7 @@ def orch_answer(
 
     session = Session.latest()
     given = answer(session, question, choice, text)
-    session.acknowledge(as_json, f"{given.id}: {EFFECTS[given.choice].does}. {_what_next(session)}")
+    session.acknowledge_work(as_json, f"{given.id}: {EFFECTS[given.choice].does}.")
 
 
 def orch_autonomy(
@@ -137,15 +143,3 @@ def _delivery(state: "TaskState") -> str:
     else:
         when = "in its next call"
     return f"not delivered yet; the worker gets it {when}. `taskplane orch-status` shows when it has."
-
-
-def _what_next(session: "Session") -> str:
-    batch = session.batch()
-    if batch.starts_work:
-        return "Follow the batch with `taskplane orch-wait`."
-    if batch.lacks_room:
-        return "The batch waits until the disk has room."
-    if batch.over_budget:
-        return "The batch waits for a higher budget, and `taskplane orch-resume`."
-    force = "" if batch.paused and not batch.abort else " --force"
-    return f"The batch waits for `taskplane orch-resume{force}`."

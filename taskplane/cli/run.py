@@ -69,7 +69,7 @@ def orch(
     session = Session(workspace, start.batch_id)
     if not detach:
         session.follow_and_exit(0, as_json)
-    session.acknowledge(as_json, f"Batch {start.batch_id} has started. {_DETACHED}")
+    session.acknowledge(as_json, f"Batch {start.batch_id} has started.", _DETACHED)
 
 
 def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
@@ -87,7 +87,7 @@ def orch_pause(as_json: AsJson = False, _directory: Directory = None) -> None:
 
     session = Session.latest()
     session.request(BatchPaused())
-    session.acknowledge(as_json, "Pausing once the running calls end. `taskplane orch-resume` goes on.")
+    session.acknowledge(as_json, "Pausing once the running calls end.", "`taskplane orch-resume` goes on.")
 
 
 def orch_resume(
@@ -102,6 +102,7 @@ def orch_resume(
     from taskplane.batch.events import BatchResumed
     from taskplane.cli.session import Session
     from taskplane.engine.checklist import find_mismatches, repair_request
+    from taskplane.journal.needs import obstacle
 
     session = Session.latest()
     mark = session.mark()
@@ -112,7 +113,9 @@ def orch_resume(
     for mismatch in mismatches:
         say_aside(str(mismatch.mend()))
     if detach and not (has_ended and session.batch().rest):
-        session.acknowledge(as_json, f"Batch {session.batch_id} goes on. {_DETACHED}")
+        session.acknowledge(
+            as_json, obstacle(session.batch()) or f"Batch {session.batch_id} goes on.", _DETACHED
+        )
         return
     session.follow_and_exit(mark, as_json)
 

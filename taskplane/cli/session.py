@@ -29,8 +29,8 @@ from taskplane.files import is_locked
 from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.narration import event_line
-from taskplane.journal.needs import engine_died
-from taskplane.journal.status import BatchStatus, batch_status
+from taskplane.journal.needs import engine_died, obstacle
+from taskplane.journal.status import IDLE, BatchStatus, batch_status
 from taskplane.journal.store import Journal
 from taskplane.journal.summary import summary
 from taskplane.settings.workspace import Workspace
@@ -48,7 +48,7 @@ class NoBatch(UserError):
 
 def report_idle(as_json: bool, words: str) -> None:
     if as_json:
-        say_json({"phase": "idle", "batchId": None, "enginePid": None, "tasks": [], "lanes": []})
+        say_json(IDLE)
     else:
         say(words)
 
@@ -75,9 +75,13 @@ class Session:
             return journal.batch(self.batch_id)
 
     def status(self) -> BatchStatus:
+        return self._look()[0]
+
+    def _look(self) -> tuple[BatchStatus, Layout]:
         pid = client.engine_pid(self.workspace)  # First, or an engine that ends in between would seem dead.
         batch = self.batch()
-        return batch_status(batch, Layout.of(self.workspace, batch), pid or client.engine_pid(self.workspace))
+        layout = Layout.of(self.workspace, batch)
+        return batch_status(batch, layout, pid or client.engine_pid(self.workspace)), layout
 
     def mirror(self) -> Mirror:
         return Mirror(self.workspace, self.batch_id)
@@ -175,18 +179,26 @@ class Session:
             time.sleep(LOOK_SECONDS)
 
     def show(self, as_json: bool, *, every_task: bool = False) -> BatchStatus:
-        status = self.status()
+        status, layout = self._look()
         if as_json:
             say_json(status.model_dump())
         else:
-            say(summary(status, every_task=every_task))
+            say(summary(status, every_task=every_task, has_branch=layout.has_branch(status.orch_branch)))
         return status
 
-    def acknowledge(self, as_json: bool, words: str) -> None:
+    def acknowledge(self, as_json: bool, words: str, hint: str = "") -> None:
+        """The `hint` is for a terminal alone."""
         if as_json:
-            self.show(as_json)
+            say_json({**self.status().model_dump(), "message": words})
         else:
-            say(words)
+            say(f"{words} {hint}".strip())
+
+    def acknowledge_work(self, as_json: bool, words: str) -> None:
+        """For a request that leaves work to do, which the batch may be in no state to start."""
+        if wait := obstacle(self.batch()):
+            self.acknowledge(as_json, f"{words} {wait}")
+        else:
+            self.acknowledge(as_json, words, "Follow the batch with `taskplane orch-wait`.")
 
     def follow_and_exit(self, after: int, as_json: bool) -> NoReturn:
         self.follow(after, quiet=as_json)

@@ -15,7 +15,7 @@ from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
 _MOST_BOARDS = 4
-_OUTLOOK_SECONDS = 5  # The time left changes with no event.
+_TICK_SECONDS = 5  # The time left changes with no event, and the branch can be deleted with none.
 
 
 class NotFound(UserError):
@@ -47,7 +47,7 @@ class Board:
 
     def snapshot(self) -> Snapshot:
         mirror, batch = self.mirror, self.mirror.batch
-        tick = None if batch.rest else time.monotonic() // _OUTLOOK_SECONDS
+        tick = None if batch.integration else time.monotonic() // _TICK_SECONDS
         if (version := (mirror.seq, mirror.engine_pid, self.is_latest, tick)) != self._version:
             self._version = version
             self._snapshot = Snapshot(

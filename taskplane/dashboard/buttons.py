@@ -3,6 +3,7 @@
 from typing import Literal
 
 from taskplane.batch import events as e
+from taskplane.batch.holds import ENDED_BY_RESUMING
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
@@ -16,6 +17,10 @@ from taskplane.settings.workspace import Workspace
 Button = Literal["pause", "resume", "retry", "skip", "steer", "answer"]
 
 
+class _Acknowledgement(Model):
+    message: str = ""
+
+
 class Press(Model):
     button: Button
     target: str = ""  # A task, a question or `all`.
@@ -24,8 +29,8 @@ class Press(Model):
     fresh: bool = False
     force: bool = False
 
-    def perform(self, workspace: Workspace) -> str:
-        """Returns the command's warnings."""
+    def perform(self, workspace: Workspace) -> list[str]:
+        """Returns what the command says, and then its warnings."""
         words = {
             "retry": [self.target],
             "skip": [self.target],
@@ -33,13 +38,15 @@ class Press(Model):
             "answer": [self.target, self.choice, self.text],
         }
         options = {"retry": {"fresh": self.fresh}, "resume": {"detach": True, "force": self.force}}
-        return invoke(
+        done = invoke(
             f"orch-{self.button}",
             *words.get(self.button, ()),
             options=options.get(self.button),
             variables={ACTOR_VARIABLE: "dashboard", REASON_VARIABLE: ""},
             folder=workspace.root,
-        ).stderr.strip()
+        )
+        message = _Acknowledgement.model_validate_json(done.stdout).message
+        return [*message.splitlines(), *done.stderr.splitlines()]
 
 
 def batch_buttons(batch: Batch, status: BatchStatus) -> list[Button]:
@@ -55,11 +62,13 @@ def batch_buttons(batch: Batch, status: BatchStatus) -> list[Button]:
 
 
 def task_buttons(batch: Batch, id: str) -> list[Button]:
-    requests: dict[Button, e.Event] = {
-        "retry": e.TaskRetried(task_id=id),
-        "steer": e.WorkersSteered(task_ids=(id,), text="?"),
-    }
-    if batch.tasks[id].stage != "skipped":
+    state, requests = batch.tasks[id], dict[Button, e.Event]()
+    if state.stage == "held" and state.hold in ENDED_BY_RESUMING:
+        requests["resume"] = e.BatchResumed(force=True)
+    else:
+        requests["retry"] = e.TaskRetried(task_id=id)
+    requests["steer"] = e.WorkersSteered(task_ids=(id,), text="?")
+    if state.stage != "skipped":
         requests["skip"] = e.TaskSkipped(task_id=id)
     return [button for button, request in requests.items() if _is_allowed(batch, request)]
 

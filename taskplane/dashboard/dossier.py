@@ -9,8 +9,9 @@ from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult
 from taskplane.dashboard.boards import Board, NotFound
 from taskplane.dashboard.buttons import task_buttons
-from taskplane.dashboard.excerpts import MOST_BYTES, Excerpt, excerpt, file_excerpt
+from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.markup import markup
+from taskplane.dashboard.patches import MOST_PATCH_BYTES, by_file
 from taskplane.errors import UserError
 from taskplane.git.viewing import file_at, patch_between, patch_so_far
 from taskplane.git.worktree import Worktree
@@ -60,11 +61,12 @@ class Dossier:
         lane, landing, patches = self._lane(), self._landing(), []
         for repo in self._layout.placement.repos_of(self._state.task):
             try:
-                patch = excerpt(self._patch(repo, lane.get(repo), landing))
+                patch = by_file(self._patch(repo, lane.get(repo), landing))
             except (UserError, OSError) as error:
                 patches.append({"repo": shown_id(repo), "problem": str(error)})
             else:
-                patches += [{"repo": shown_id(repo), **patch.model_dump()}] * bool(patch.text or patch.is_cut)
+                if patch.files or patch.is_cut:
+                    patches.append({"repo": shown_id(repo), **patch.model_dump()})
         return {"patches": patches}
 
     def checks(self) -> Json:
@@ -100,7 +102,7 @@ class Dossier:
         return None
 
     def _patch(self, repo: str, lane: Worktree | None, landing: tuple[e.Commits, e.Commits] | None) -> bytes:
-        without, most = self._folder if repo == self._home else None, MOST_BYTES + 1
+        without, most = self._folder if repo == self._home else None, MOST_PATCH_BYTES + 1
         if lane:
             with suppress(UserError, OSError):  # The lane is just being reset.
                 return patch_so_far(lane, self._tips[repo], without, most)

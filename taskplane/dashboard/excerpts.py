@@ -18,10 +18,14 @@ class Excerpt(Model):
 
 def excerpt(content: bytes, *, end: bool = False) -> Excerpt:
     """Its beginning, or its `end`. It is cut at a line's end, as half a secret would not be recognised."""
-    if is_cut := len(content) > MOST_BYTES:
-        kept = content[-MOST_BYTES:].partition(b"\n")[2], content[:MOST_BYTES].rpartition(b"\n")[0]
-        content = kept[0] if end else kept[1]
-    return Excerpt(text=redacted(content.decode("utf-8-sig", errors="replace")), is_cut=is_cut)
+    if len(content) <= MOST_BYTES:
+        return Excerpt(text=shown_text(content), is_cut=False)
+    kept = content[-MOST_BYTES:].partition(b"\n")[2] if end else content[:MOST_BYTES].rpartition(b"\n")[0]
+    return Excerpt(text=shown_text(kept), is_cut=True)
+
+
+def shown_text(content: bytes) -> str:
+    return redacted(content.decode("utf-8-sig", errors="replace"))
 
 
 def file_excerpt(root: Path, name: str, *, end: bool = False) -> Excerpt | None:

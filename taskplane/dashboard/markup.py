@@ -5,7 +5,7 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-Node = str | list["Node"]  # Text, or a tag and its children.
+Node = str | list["Node"]  # Text, or a tag and its children. Before those, `ol` has its first number.
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _BOX = re.compile(r"\[([ xX])\] ")
@@ -29,6 +29,10 @@ def _nodes(node: SyntaxTreeNode) -> list[Node]:
             return [["code", node.content]]
         case "fence" | "code_block":
             return [["pre", node.content]]
+        case "ordered_list":
+            return [["ol", str(node.attrs.get("start", 1)), *_children(node)]]
+        case "link" if node.markup == "autolink":
+            return _children(node)
         case "link" | "image":
             return [*_children(node), f" ({node.attrs.get('href') or node.attrs.get('src')})"]
         case "inline":

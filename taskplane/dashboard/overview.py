@@ -6,7 +6,8 @@ from taskplane.batch.precedence import Precedence
 from taskplane.batch.task_state import Status
 from taskplane.dashboard.buttons import batch_buttons, task_buttons
 from taskplane.engine.mirror import Mirror
-from taskplane.journal.needs import engine_died, needs, next_steps
+from taskplane.journal.needs import awaits_integration, engine_died, needs
+from taskplane.journal.repos import repo_of
 from taskplane.journal.spending import CallStatus, Spending
 from taskplane.journal.status import BatchStatus, TaskStatus, Wait
 from taskplane.model import Model
@@ -37,7 +38,7 @@ def row(task: TaskStatus, wave: int) -> Row:
     return Row(
         **{name: getattr(task, name) for name in _ROW_FIELDS},
         wave=wave,
-        repos=[id.split("::")[1] for id in task.segment_ids],
+        repos=list(map(repo_of, task.segment_ids)),
         step=task.current_step_name,
         boxes=(task.boxes_ticked or 0, task.boxes_total) if task.boxes_total else None,
         call=next((call for call in task.calls[-1:] if call.running), None),
@@ -55,6 +56,7 @@ def head(mirror: Mirror, status: BatchStatus, *, is_latest: bool) -> dict[str, A
     return status.model_dump(exclude=_GROWS_WITH_THE_BATCH) | {
         **outlook.model_dump(),
         "criticalPath": outlook.critical_path or _longest_as_it_ran(mirror),
+        "isGuess": outlook.is_guess,
         "seq": mirror.seq,
         "isLatest": is_latest,
         "engineDied": engine_died(status),
@@ -65,7 +67,9 @@ def head(mirror: Mirror, status: BatchStatus, *, is_latest: bool) -> dict[str, A
             need.model_dump() | {"buttons": task_buttons(batch, need.task_id) if need.task_id else []}
             for need in wanted[:_MOST_NEEDS]
         ],
-        "nextSteps": next_steps(status) if is_latest else [],
+        "canIntegrate": is_latest
+        and awaits_integration(status)
+        and mirror.layout.has_branch(status.orch_branch),
         "buttons": batch_buttons(batch, status) if is_latest else [],
     }
 

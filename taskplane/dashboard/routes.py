@@ -23,13 +23,13 @@ from taskplane.dashboard.trail import trail
 from taskplane.engine.client import engine_pid
 from taskplane.errors import UserError
 from taskplane.journal.history import history
+from taskplane.journal.status import IDLE
 from taskplane.journal.store import Journal
 from taskplane.packets.task import PROMPT_FILE, STATUS_FILE
 from taskplane.settings.workspace import Workspace
 from taskplane.text import printable
 
 _STATIC = Path(__file__).with_name("static")
-_IDLE: Json = {"phase": "idle", "batchId": None, "enginePid": None, "tasks": [], "lanes": []}
 _PARTS: dict[str, Callable[[Dossier], Json]] = {
     "facts": Dossier.facts,
     "prompt": partial(Dossier.document, name=PROMPT_FILE),
@@ -61,7 +61,7 @@ class Routes:
 
     def _state(self, _: Request) -> Response:
         if not (ids := self._boards.ids()):
-            return JSONResponse(_IDLE)
+            return JSONResponse(IDLE)
         with self._boards.look(ids[-1]) as board:
             return JSONResponse(board.status.model_dump())
 
@@ -95,7 +95,7 @@ class Routes:
             return refusal(400, error.errors()[0]["msg"])
         if [request.path_params["batch"]] != (await to_thread.run_sync(self._boards.ids))[-1:]:
             raise UserError("only the latest batch can be changed", hint="go to it under Batches")
-        return JSONResponse({"warnings": await to_thread.run_sync(press.perform, self._workspace)})
+        return JSONResponse({"lines": await to_thread.run_sync(press.perform, self._workspace)})
 
 
 def _limit(request: Request) -> int:

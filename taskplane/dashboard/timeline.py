@@ -5,14 +5,14 @@ from taskplane.batch.actions import Verify, wanted_actions
 from taskplane.batch.state import Batch
 from taskplane.model import Model
 
-_QUEUE = 0  # In the place of a lane's number.
+_QUEUE, _REST = 0, -1  # In the place of a lane's number.
 # No event says that checks have begun. They begin with the last of these before their result.
 _BEFORE_CHECKS = (e.BranchesMoved, e.StackBuilt, e.StackLanded, e.BatchResumed, e.SettingsChanged, e.Repaired)
 
 
 class Span(Model):
     lane: int
-    kind: str  # An agent's role, or `setup` (all in a lane outside a call), `wait` or `checks`.
+    kind: str  # An agent's role, or `setup` (all in a lane outside a call), `wait`, `checks` or `rest`.
     task_id: str | None
     start: int
     end: int | None = None
@@ -23,11 +23,16 @@ class Timeline:
         self._spans: list[Span] = []
         self._open: dict[str, int] = {}  # The place of each task's unfinished span.
         self._checks_since: int | None = None
+        self._rests_since: int | None = None
 
     def apply(self, event: e.Event) -> None:
         if isinstance(event, e.Notified):  # It wakes no batch.
             return
-        self._checks_since = self._checks_since or event.time
+        if self._rests_since:
+            self._spans.append(
+                Span(lane=_REST, kind="rest", task_id=None, start=self._rests_since, end=event.time)
+            )
+        self._checks_since, self._rests_since = self._checks_since or event.time, None
         match event:
             case e.TaskAssigned():
                 self._begin(event, "setup", event.lane)
@@ -44,7 +49,7 @@ class Timeline:
                 start, self._checks_since = self._checks_since, event.time
                 self._spans.append(Span(lane=_QUEUE, kind="checks", task_id=id, start=start, end=event.time))
             case e.BatchRested():
-                self._checks_since = None
+                self._checks_since, self._rests_since = None, event.time
             case _ if isinstance(event, _BEFORE_CHECKS):
                 self._checks_since = event.time
 

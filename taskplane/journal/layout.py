@@ -41,6 +41,10 @@ class Layout:
             if self.placement.is_workspace and not repository.exists():
                 raise UserError(f"the repository {id} is missing from {repository.root}", hint="put it back")
 
+    def has_branch(self, name: str) -> bool:
+        present = (each for each in self.repositories.values() if each.exists())
+        return any(each.resolve(f"refs/heads/{name}") for each in present)
+
     def transcript(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"
 

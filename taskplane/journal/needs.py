@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from taskplane.batch.state import Batch
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.model import Model
 from taskplane.text import listed, merge_by_hand
@@ -19,6 +20,10 @@ class Need(Model):
 
 def engine_died(status: BatchStatus) -> bool:
     return not status.at_rest and status.engine_pid is None
+
+
+def awaits_integration(status: BatchStatus) -> bool:
+    return status.at_rest and bool(status.succeeded_tasks) and not status.integrated_at
 
 
 def needs(status: BatchStatus) -> list[Need]:
@@ -49,11 +54,23 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     for need in needs(status):
         answers.setdefault(need.kind, need.how)
     steps = list(answers.values())
-    if status.at_rest and status.succeeded_tasks and has_branch and not status.integrated_at:
+    if awaits_integration(status) and has_branch:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}
         target = listed(sorted(base or "your branch" for base in bases))
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}")
     return steps
+
+
+def obstacle(batch: Batch) -> str | None:
+    """Why no work starts, if none does."""
+    if batch.starts_work:
+        return None
+    if batch.lacks_room:
+        return "The batch waits until the disk has room."
+    if batch.over_budget:
+        return "The batch waits for a higher budget, and `taskplane orch-resume`."
+    force = "" if batch.paused and not batch.abort else " --force"
+    return f"The batch waits for `taskplane orch-resume{force}`."
 
 
 def _standstill(status: BatchStatus) -> list[Need]:

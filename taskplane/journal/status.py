@@ -17,6 +17,7 @@ from taskplane.roots import shown_id
 from taskplane_supervisor.autonomy import Autonomy
 
 SCHEMA_VERSION = 4
+IDLE: dict[str, object] = {"phase": "idle", "batchId": None, "enginePid": None, "tasks": [], "lanes": []}
 
 
 class ReviewStatus(Model):

@@ -11,7 +11,7 @@ from taskplane.roots import in_repo
 from taskplane.text import counted, listed, wrapped
 
 
-def summary(status: BatchStatus, *, every_task: bool) -> str:
+def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
     branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
     notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
     width = max((len(task.task_id) for task in notable), default=0)
@@ -30,7 +30,7 @@ def summary(status: BatchStatus, *, every_task: bool) -> str:
             *(f"Problem: {error}" for error in status.errors),
             *(f"Warning: {warning}" for warning in status.warnings),
             *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
-            *(line for step in next_steps(status) for line in _step_lines(step)),
+            *(line for step in next_steps(status, has_branch=has_branch) for line in _step_lines(step)),
         ]
     )
 

@@ -83,6 +83,9 @@ def test_a_dead_engine_is_shown_and_resumed(project, page):
     project.start("TP-1")
     project.kill_engine()
     expect(progress(page)).to_contain_text("Engine died")
+    page.locator(".node").click()
+    expect(page.get_by_role("alert")).to_contain_text("The engine has died")
+    page.go_back()
     press(page, "Resume")
     expect(progress(page)).to_contain_text("Going well")
     project.release("TP-1")
@@ -103,3 +106,37 @@ def test_a_refusal_is_shown_and_keeps_what_was_typed(project, page):
 
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("TP-1")
     expect(page.get_by_label("Message")).to_have_value("Too late")
+
+
+def test_a_task_held_by_its_budget_is_resumed_once_that_is_raised(project, page):
+    project.configure(budget={"taskUsd": 1})
+    project.task("TP-1", "COST=2; [ $CALL = 1 ] || { work; tick; }", header="**Agent:** stream")
+    project.task("TP-2", "hold; work; tick")
+    project.start("TP-2")
+    project.await_status("TP-1", "held")
+    assert "has spent its budget" in project.json("orch-retry", "TP-1")["message"]
+
+    project.run("config", "taskUsd", "10")
+    press(page.locator(".need", has_text="TP-1"), "Resume")
+
+    expect(progress(page)).to_contain_text("1 of 2 landed")
+
+
+def test_a_button_says_so_when_nothing_will_come_of_it(project, page):
+    project.configure(budget={"batchUsd": 1})
+    project.task("TP-1", "COST=2; work; tick", header="**Agent:** stream")
+    project.task("TP-2", after=["TP-1"])
+    project.finish(code=3)
+    press(page, "Resume")
+    expect(page.get_by_role("status")).to_contain_text("waits for a higher budget")
+
+
+def test_two_questions_are_answered_without_waiting_for_the_first(project, page):
+    project.configure(supervisor={"autonomy": "interactive"})
+    for id in ("TP-1", "TP-2"):
+        project.task(id, "[ $CALL != 1 ] || exit 1; work; tick")
+    project.finish(code=3)
+    answers = page.get_by_role("button", name="Answer")
+    expect(answers).to_have_count(2)
+    answers.evaluate_all("(all) => all.forEach((each) => each.click())")
+    expect(progress(page)).to_contain_text("2 of 2 landed")

@@ -71,6 +71,20 @@ def test_a_huge_transcript_shows_its_end_and_a_secret_is_hidden(project, dashboa
     assert "settings" in (diff := dashboard.ask(f"{task}/diff").text) and key not in diff
 
 
+def test_a_diff_names_every_file_however_odd_or_large(project, dashboard):
+    (project.root / "old name").write_text("kept\n")
+    odd = """mkdir 'plan b'; echo 1 > 'plan b/é.txt'; echo ++ > 'q"é'; git mv 'old name' 'new name'"""
+    project.task("TP-1", f"seq 100000 > a.js; {odd}; echo last > z.py; tick")
+    project.finish()
+
+    reply = dashboard.ask(f"/api/batches/{project.state()['batchId']}/tasks/TP-1/diff")
+
+    files = {each["name"]: each for each in json.loads(reply.text)["patches"][0]["files"]}
+    added = {"a.js": 100000, "new name": 0, "plan b/é.txt": 1, 'q"é': 1, "z.py": 1}
+    assert {name: each["added"] for name, each in files.items()} == added
+    assert files["a.js"]["text"] is None and "+last" in files["z.py"]["text"]
+
+
 def test_a_bad_or_stale_press_is_refused_with_its_cause(project, dashboard):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "exit 1")

@@ -137,6 +137,43 @@ def test_a_past_batch_can_be_read_and_not_changed(project, page):
     expect(node(page, "TP-1")).to_contain_text("landed")
 
 
+def test_unverified_work_is_marked_and_a_deleted_branch_is_not_offered(project, page):
+    project.configure(merge={"verify": []})
+    project.task("TP-1")
+    project.finish()
+    expect(region(page, "Progress")).to_contain_text("unverified")
+    expect(region(page, "Needs you")).to_contain_text("To integrate")
+
+    project.git("merge", "-q", "--no-edit", project.state()["orchBranch"])
+    project.run("clean")
+
+    expect(region(page, "Needs you")).to_contain_text("Nothing is left to do")
+    assert "orch-integrate" not in project.run("orch-status")
+    node(page, "TP-1").click()
+    expect(region(page, "Task")).to_contain_text(re.compile(r"Verified\s*no"))
+
+
+def test_a_pause_is_no_lane_s_idle_time(project, page):
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-1", "[ $CALL != 1 ] || exit 1; work; tick")
+    project.finish(code=1)
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+    go(page, "Timeline")
+    expect(page.locator(".names strong").last).to_have_text("At rest")
+    expect(region(page, "Where the time went")).not_to_contain_text("At rest")
+
+
+def test_hidden_tabs_leave_the_browser_s_connections_free(project, page, dashboard):
+    project.task("TP-1")
+    project.finish()
+    for _ in range(8):
+        tab = page.context.new_page()
+        tab.add_init_script("Object.defineProperty(document, 'hidden', { value: true })")
+        tab.goto(dashboard.url)
+        expect(node(tab, "TP-1")).to_contain_text("landed")
+
+
 def test_the_page_says_when_it_is_cut_off_and_catches_up_by_itself(project, page, dashboard):
     project.task("TP-1", "hold; work; tick")
     project.start("TP-1")

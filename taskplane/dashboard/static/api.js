@@ -4,17 +4,20 @@ import { change, state } from "./store.js";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 const url = (path, query = {}) => `/api/${path}?${new URLSearchParams({ ...query, token })}`;
+const HIDDEN_MS = 15000;
 let source, retry;
 
-export function disconnect() {
+export function connect() {
   source?.close();
   clearTimeout(retry);
-}
-
-export function connect() {
-  disconnect();
   const own = (source = new EventSource(url("feed", { batch: state.route.batch ?? "" })));
-  own.onmessage = (event) => take(JSON.parse(event.data));
+  own.onmessage = (event) => {
+    take(JSON.parse(event.data));
+    if (!document.hidden) return;
+    // A browser opens few connections to one server, so a hidden tab only looks in, for its title.
+    own.close();
+    retry = setTimeout(connect, HIDDEN_MS);
+  };
   own.onerror = async () => {
     own.close();
     // An event source does not say why it failed.
@@ -54,11 +57,13 @@ async function load(own, address, version) {
     own.isLoading = false;
     change();
   } catch {
-    setTimeout(() => change(void Object.assign(own, { isLoading: false, version: null })), 1000);
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+    Object.assign(own, { isLoading: false, version: null });
+    change();
   }
 }
 
-/** Resolves to `{warnings}`, or to `{error, hint}`. */
+/** Resolves to `{lines}`, or to `{error, hint}`. */
 export async function post(batchId, press) {
   try {
     const reply = await fetch(url(`batches/${batchId}/press`), { method: "POST", body: JSON.stringify(press) });

@@ -5,14 +5,7 @@ import { h } from "./dom.js";
 import { change, state } from "./store.js";
 import { capital, withCode } from "./words.js";
 
-const DONE = {
-  pause: () => "Pausing once the running calls end.",
-  resume: () => "The batch goes on.",
-  retry: ({ target }) => `${target} will run again.`,
-  skip: ({ target }) => `${target} is skipped.`,
-  steer: () => "The message is sent. A task's page shows when its worker has had it.",
-  answer: ({ target }) => `${target} is answered.`,
-};
+const MOST_LINES = 6;
 const FORMS = {
   retry: (id) => ({
     title: `Retry ${id}`,
@@ -32,13 +25,20 @@ const FORMS = {
   }),
 };
 
-export async function press(batchId, request) {
-  if (state.pressing) return;
-  change({ pressing: true, notice: null });
-  const reply = await post(batchId, request);
-  const notice = reply.error ? reply : { words: `${DONE[request.button](request)} ${reply.warnings}`.trim() };
-  change({ pressing: false, notice, dialog: reply.error ? state.dialog : null });
-  if (!reply.error && !reply.warnings) setTimeout(() => state.notice === notice && change({ notice: null }), 6000);
+const nameOf = ({ button, target }) => `${button} ${target}`;
+export const busy = (request) => ({ "aria-busy": String(state.pressing.has(nameOf(request))) });
+
+async function press(batchId, request) {
+  const [name, form] = [nameOf(request), state.dialog];
+  if (state.pressing.has(name)) return;
+  state.pressing.add(name);
+  change({ notice: null });
+  const notice = await post(batchId, request);
+  state.pressing.delete(name);
+  change({ notice, dialog: !notice.error && state.dialog === form ? null : state.dialog });
+  // What names a command, or comes with warnings, stays to be read.
+  const isPlain = notice.lines?.length === 1 && !notice.lines[0].includes("`");
+  if (isPlain) setTimeout(() => state.notice === notice && change({ notice: null }), 6000);
 }
 
 export function submitting(batchId, request) {
@@ -53,10 +53,10 @@ export function buttons(names, target) {
   return names.map((button) => {
     const onclick = FORMS[button]
       ? () => change({ dialog: { batchId, button, target }, notice: null })
-      : () => press(batchId, { button, force: phase === "stopped" });
+      : () => press(batchId, { button, target, force: phase === "stopped" });
     const key = button === "resume" ? "pause" : button; // One takes the other's place, and its focus.
     const isMain = button === "resume" || button === "retry";
-    const props = { key, onclick, class: isMain && "primary", disabled: state.link !== "live", "aria-busy": String(state.pressing) };
+    const props = { key, onclick, class: isMain && "primary", disabled: state.link !== "live", ...busy({ button, target }) };
     return h("button", props, button === "steer" && target === "all" ? "Steer all" : capital(button));
   });
 }
@@ -70,13 +70,18 @@ export function dialog() {
   if (!state.dialog) return h("dialog", props, null);
   const { batchId, button, target } = state.dialog;
   const { title, body, verb = capital(button) } = FORMS[button](target);
-  const choices = h("footer", h("button", { type: "button", onclick: close }, "Cancel"), h("button.primary", { "aria-busy": String(state.pressing) }, verb));
+  const choices = h("footer", h("button", { type: "button", onclick: close }, "Cancel"), h("button.primary", busy(state.dialog), verb));
   const onsubmit = submitting(batchId, { button, target });
   return h("dialog", props, h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), h("div", body), state.notice?.error && refusal(state.notice), choices));
 }
 
+function said({ lines }) {
+  const rest = lines.length - MOST_LINES;
+  return h("div", lines.slice(0, MOST_LINES).map((line) => h("p", withCode(capital(line)))), rest > 0 && h("p", `And ${rest} more.`));
+}
+
 export function toast() {
-  const notice = !state.dialog && state.notice;
+  const notice = !state.dialog && state.notice?.lines?.length !== 0 && state.notice;
   const dismiss = h("button.quiet", { "aria-label": "Dismiss", onclick: () => change({ notice: null }) }, "✕");
-  return h("div.toasts", { role: "status" }, notice && h("div.toast", notice.error ? refusal(notice) : h("p", notice.words), dismiss));
+  return h("div.toasts", { role: "status" }, notice && h("div.toast", notice.error ? refusal(notice) : said(notice), dismiss));
 }

@@ -1,6 +1,6 @@
 // The frame of the page, and what makes it draw.
 
-import { connect, disconnect } from "./api.js";
+import { connect } from "./api.js";
 import { buttons, dialog, toast } from "./buttons.js";
 import { h, render } from "./dom.js";
 import { empty, tabs } from "./parts.js";
@@ -34,11 +34,13 @@ function top() {
 }
 
 function banner() {
-  const alert = (text) => h("p.banner.held", { role: "alert" }, withCode(text));
+  const alert = (text, ...more) => h("p.banner.held", { role: "alert" }, withCode(text), more);
+  const latest = h("a", { href: "#" }, "Go to the latest");
   if (state.link === "refused") return alert("This link is no longer valid. Each start of `taskplane dashboard` prints a new one; open that.");
   if (state.link === "lost") return alert("The dashboard does not answer, so this may be out of date. Reconnecting…");
-  if (state.problem) return alert(capital(state.problem));
-  return state.head?.isLatest === false && h("p.banner.running", "This is a past batch, and cannot be changed. ", h("a", { href: "#" }, "Go to the latest"));
+  if (state.problem) return alert(`${capital(state.problem)}. `, state.route.batch && latest);
+  if (state.head?.isLatest === false) return h("p.banner.running", "This is a past batch, and cannot be changed. ", latest);
+  return state.head?.engineDied && alert("The engine has died, so nothing lands. Resume starts another, which takes over the workers.");
 }
 
 function content() {
@@ -61,7 +63,7 @@ changes.addEventListener("change", () => {
 
 addEventListener("hashchange", () => {
   const [before, route] = [state.route, readRoute()];
-  change({ route, pages: 1 });
+  change({ route, pages: 1, trailSearch: "" });
   if (route.batch !== before.batch) {
     change({ head: undefined });
     connect();
@@ -80,9 +82,8 @@ addEventListener("keydown", (event) => {
   search.focus();
 });
 
-// A browser opens few connections to one server, so the tasks in background tabs give theirs up.
-document.addEventListener("visibilitychange", () => state.route.task && (document.hidden ? disconnect() : connect()));
+document.addEventListener("visibilitychange", connect);
 addEventListener("resize", () => change());
 setInterval(() => !document.hidden && state.head && !state.head.atRest && change(), 500);
 change({ route: readRoute() });
-if (!(document.hidden && state.route.task)) connect();
+connect();

@@ -16,7 +16,7 @@ export const state = {
   trailSearch: "",
   pages: 1,
   dialog: null,
-  pressing: false,
+  pressing: new Set(),
   notice: null,
   theme: localStorage.getItem("theme") ?? "auto",
 };

@@ -11,7 +11,7 @@ const TONES = { completed: "succeeded", failed: "failed", paused: "held", stoppe
 
 function line({ batchId, phase, engineDied, integratedAt, counts, totalTasks, startedAt, seconds, usage }, place) {
   const link = h("a.id", { href: href({ batch: place > 0 && batchId, view: "overview" }) }, batchId);
-  const outcome = engineDied ? badge("failed", "engine died") : badge(TONES[phase] ?? "running", integratedAt ? "integrated" : phase);
+  const outcome = engineDied ? badge("failed", "engine died") : integratedAt ? badge("succeeded", "integrated") : badge(TONES[phase] ?? "running", phase);
   const landed = `${counts.succeeded} of ${totalTasks}`;
   return [batchId, link, outcome, clock(startedAt), tally(counts, totalTasks), landed, duration(seconds * 1000), money(usage)];
 }

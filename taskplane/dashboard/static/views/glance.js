@@ -24,6 +24,7 @@ function progress(head) {
   for (const { status } of state.rows.values()) counts[status] = (counts[status] ?? 0) + 1;
   const others = Object.keys(STATES).filter((each) => counts[each] && !["succeeded", "pending"].includes(each));
   const note = [`${head.succeededTasks} of ${head.totalTasks} landed`, ...others.map((each) => `${counts[each]} ${each}`)];
+  if (!head.verified) note.push("unverified");
   const [status, words] = health(head);
   return tile("Progress", [sign(status), words], note.join(" · "), tally(counts, head.totalTasks));
 }
@@ -33,8 +34,8 @@ function time(head) {
   if (head.endedAt) return tile("Time", `Took ${duration(spent)}`, `Ended ${clock(head.endedAt)}`);
   if (head.secondsLeft == null) return tile("Time", "On hold", `Started ${clock(head.startedAt)}`);
   const left = head.secondsLeft * 1000;
-  const basis = head.learnedFrom ? `${duration(spent)} so far` : "a guess until a task lands";
-  return tile("Time", `${duration(left)} left`, `Ends about ${clock(Date.now() + left)} · ${basis}`, meter(spent / (spent + left)));
+  const basis = head.isGuess ? "a guess" : `${duration(spent)} so far`;
+  return tile("Time", `${left < 60000 ? "Under 1 min" : duration(left)} left`, `Ends about ${clock(Date.now() + left)} · ${basis}`, meter(spent / (spent + left)));
 }
 
 function cost({ usage, budgetUsd, costLeftUsd, overBudget, endedAt }) {
@@ -55,8 +56,11 @@ function attention(head) {
     const count = counted(needCount(), head.needCount ? "thing" : "question");
     return tile("Needs you", [sign("held"), h("a", { href: href({}) }, count)], [taskId, why ?? what].join(" "), null, "urgent");
   }
-  if (head.atRest && head.nextSteps.length) return tile("Needs you", "To integrate", ["Run ", h("code", "taskplane orch-integrate")]);
-  return tile("Needs you", "Nothing", head.atRest ? "Nothing is left to do" : "You can leave it alone");
+  if (head.canIntegrate) return tile("Needs you", "To integrate", ["Run ", h("code", "taskplane orch-integrate")]);
+  if (!head.atRest) return tile("Needs you", "Nothing", "You can leave it alone");
+  const left = head.totalTasks - head.succeededTasks;
+  if (!left) return tile("Needs you", "Nothing", "Nothing is left to do");
+  return tile("Needs you", `${left} not landed`, head.isLatest ? ["To go on, run ", h("code", "taskplane orch all")] : "A later batch has begun");
 }
 
 export const glance = () => h("div.glance", [progress, time, cost, attention].map((each) => each(state.head)));

@@ -1,6 +1,6 @@
 // What the operator must decide or should know, with the buttons that answer it.
 
-import { buttons, submitting } from "../buttons.js";
+import { busy, buttons, submitting } from "../buttons.js";
 import { h } from "../dom.js";
 import { card, empty, taskLink } from "../parts.js";
 import { state } from "../store.js";
@@ -20,7 +20,7 @@ function question({ id, taskId, why, evidence, options, recommended }) {
     h("h3", taskId && taskLink(taskId), ` Question ${id}: ${why}`),
     h("pre.evidence", { tabindex: 0 }, evidence),
     h("div.choices", options.map(option)),
-    h("div.actions", taskId && words, h("button.primary", { "aria-busy": String(state.pressing) }, "Answer")),
+    h("div.actions", taskId && words, h("button.primary", busy({ button: "answer", target: id }), "Answer")),
   );
 }
 
@@ -29,7 +29,7 @@ function need({ taskId, what, how, buttons: names }) {
   return h(
     "div.need",
     { key: taskId ?? what },
-    h("div", h("h3", taskId && taskLink(taskId), " ", headline), rest.length > 0 && h("pre.evidence", rest.join("\n")), h("p.how", withCode(how))),
+    h("div", h("h3", taskId && taskLink(taskId), " ", withCode(headline)), rest.length > 0 && h("pre.evidence", rest.join("\n")), h("p.how", withCode(how))),
     h("div.actions", buttons(names, taskId)),
   );
 }
@@ -38,13 +38,15 @@ function need({ taskId, what, how, buttons: names }) {
 export function needs(taskId) {
   const { head } = state;
   const isShown = (each) => !taskId || each.taskId === taskId;
-  const items = [...head.questions.filter(isShown).map(question), ...(taskId ? [] : head.needs.map(need))];
+  const own = (each) => need(taskId ? { ...each, buttons: [] } : each); // A task's page has them already.
+  const items = [...head.questions.filter(isShown).map(question), ...head.needs.filter(isShown).map(own)];
   const hidden = taskId ? 0 : head.needCount - head.needs.length;
   return items.length > 0 && card("Waiting for you", null, h("div", items), hidden > 0 && empty(`And ${hidden} more; filter the tasks below by their state.`));
 }
 
 export function warnings() {
-  const { errors, warnings, baseFailures, flakyTests } = state.head;
-  const lines = [...errors, ...warnings, ...baseFailures.map((each) => `Red on the base: ${each}`), ...flakyTests.map((each) => `Flaky: ${each}`)];
+  const { errors, warnings, baseFailures, flakyTests, verified } = state.head;
+  const doubts = verified ? [] : ["The work is unverified: no check is set, or one could not judge a merge. `taskplane report` says which."];
+  const lines = [...doubts, ...errors, ...warnings, ...baseFailures.map((each) => `Red on the base: ${each}`), ...flakyTests.map((each) => `Flaky: ${each}`)];
   return lines.length > 0 && card("Worth knowing", null, h("ul.lines", lines.slice(0, 30).map((line) => h("li", withCode(line)))));
 }

@@ -4,7 +4,7 @@ import { h, memo } from "../dom.js";
 import { empty } from "../parts.js";
 import { badge, capital, clock, withCode } from "../words.js";
 
-const TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul ol li blockquote pre code em strong s br hr table thead tbody tr th td".split(" "));
+const TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul li blockquote pre code em strong s br hr table thead tbody tr th td".split(" "));
 const BOXES = { ticked: ["✓", "done"], unticked: ["", "to do"] };
 const VERDICTS = { APPROVE: "succeeded", REVISE: "held" };
 const cut = (which) => h("p.cut", `This is too long to show whole, so only its ${which} is here.`);
@@ -13,6 +13,7 @@ function element(node) {
   if (typeof node === "string") return node;
   const [tag, ...children] = node;
   if (tag in BOXES) return h(`span.box.${tag}`, { role: "img", "aria-label": BOXES[tag][1] }, BOXES[tag][0]);
+  if (tag === "ol") return h("ol", { start: children[0] }, children.slice(1).map(element));
   return h(TAGS.has(tag) ? tag : "span", children.map(element));
 }
 
@@ -36,19 +37,16 @@ function review({ subject, outcome, verdict, void: isVoid }) {
   );
 }
 
-function file(text, repo) {
-  const lines = text.trimEnd().split("\n");
-  const start = lines.findIndex((line) => line.startsWith("@@"));
-  const body = lines.slice(start < 0 ? 1 : start);
-  const name = [repo, lines[0].replace(/^.* "?b\//, "")].filter(Boolean).join("/");
-  const count = (mark) => body.filter((line) => line[0] === mark).length;
+function file({ name, added, removed, text }, repo) {
+  const path = [repo, name].filter(Boolean).join("/");
   const line = (each) => h("span", { class: { "+": "added", "-": "removed", "@": "hunk" }[each[0]] }, `${each}\n`);
-  return h("details.file", { key: name, open: true }, h("summary", h("span.id", name), h("span.note", ` +${count("+")} −${count("-")}`)), h("pre.patch", body.map(line)));
+  const body = text == null ? empty("There is no room for this file's lines here.") : h("pre.patch", text.trimEnd().split("\n").map(line));
+  return h("details.file", { key: path, open: true }, h("summary", h("span.id", path), h("span.note", ` +${added} −${removed}`)), body);
 }
 
-function patch({ repo, text, isCut, problem }) {
+function patch({ repo, files, isCut, problem }) {
   if (problem) return empty(`Git cannot show this change: ${problem}`);
-  return h("div", isCut && cut("beginning"), text.split(/^(?=diff --git )/m).filter(Boolean).map((each) => file(each, repo)));
+  return h("div", isCut && cut("beginning"), files.map((each) => file(each, repo)));
 }
 
 function round({ time, results, logs }) {

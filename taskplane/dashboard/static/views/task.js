@@ -21,6 +21,7 @@ function summary(row, facts) {
     Lane: row.laneNumber,
     Step: row.status === "running" && row.step,
     Boxes: row.boxes?.join(" of "),
+    Verified: row.status === "succeeded" && facts.verified != null && (facts.verified ? "yes" : "no"),
     Attempts: facts.attempts,
     "In lanes": facts.laneMs && duration(facts.laneMs),
     Cost: row.usage.calls && money(row.usage),

@@ -5,37 +5,43 @@ import { card, empty, meter, select, table } from "../parts.js";
 import { batchNow, href, state } from "../store.js";
 import { clock, duration } from "../words.js";
 
-const KINDS = { worker: "Worker", reviewer: "Reviewer", merger: "Merger", supervisor: "Supervisor", setup: "Setup and commits", wait: "Rate limit", checks: "Queue's checks", idle: "Idle" };
+const KINDS = { worker: "Worker", reviewer: "Reviewer", merger: "Merger", supervisor: "Supervisor", setup: "Setup and commits", wait: "Rate limit", checks: "Queue's checks", idle: "Idle", rest: "At rest" };
+const ROWS = { 0: "Queue", "-1": "At rest" };
 const ZOOMS = [["1", "Whole batch"], ["4", "Zoom 4×"], ["16", "Zoom 16×"], ["64", "Zoom 64×"]];
 const swatch = (kind) => h("span.kind", h(`i.swatch.${kind}`), KINDS[kind] ?? kind);
 
 const bar = memo(({ kind, taskId, start }, end, origin, total) => {
-  const title = `${taskId ?? "The base"} · ${KINDS[kind] ?? kind} · ${duration(end - start)}`;
+  const title = `${taskId ?? (kind === "rest" ? "The batch" : "The base")} · ${KINDS[kind] ?? kind} · ${duration(end - start)}`;
   const place = { "--from": (start - origin) / total, "--share": (end - start) / total };
-  const isWide = (state.zoom * (end - start)) / total > 0.05 && kind !== "setup";
+  const isWide = (state.zoom * (end - start)) / total > 0.05 && !["setup", "rest"].includes(kind);
   return h(`a.span.${kind}`, { ...place, title, tabindex: -1, href: taskId && href({ task: taskId }) }, isWide && h("span", taskId ?? "base"));
 });
 
 export function timeline() {
-  const { spans, head } = state;
-  if (!spans.length) return card("Timeline", null, empty("No task has started yet."));
+  const { head } = state;
   const [origin, now] = [head.startedAt, batchNow()];
+  const spans = state.spans.filter((span) => span.kind !== "rest" || span.start < now);
+  if (!spans.length) return card("Timeline", null, empty("No task has started yet."));
   // The scale grows in steps, so that few bars move in an update.
   const total = head.atRest ? Math.max(1, now - origin) : 1.05 ** Math.ceil(Math.log(Math.max(5000, now - origin)) / Math.log(1.05));
   const end = (span) => span.end ?? Math.max(now, span.start);
   const length = (some) => some.reduce((sum, span) => sum + end(span) - span.start, 0);
-  const lanes = [...Map.groupBy(spans, (span) => span.lane)].sort(([a], [b]) => (a || Infinity) - (b || Infinity));
-  const sums = [...Map.groupBy(spans, (span) => span.kind)].map(([kind, some]) => [kind, length(some)]);
-  sums.push(["idle", lanes.reduce((sum, [lane, own]) => sum + (lane && Math.max(0, now - origin - length(own))), 0)]);
+  const lanes = [...Map.groupBy(spans, (span) => span.lane)].sort(([a], [b]) => (b > 0) - (a > 0) || Math.abs(a) - Math.abs(b));
+  const awake = now - origin - length(spans.filter((span) => span.kind === "rest")) || 1;
+  const sums = [...Map.groupBy(spans, (span) => span.kind)].filter(([kind]) => kind !== "rest").map(([kind, some]) => [kind, length(some)]);
+  const isForWorkers = (lane) => lane > 0 && lane <= head.maxLanes;
+  sums.push(["idle", lanes.reduce((sum, [lane, own]) => sum + (isForWorkers(lane) ? Math.max(0, awake - length(own)) : 0), 0)]);
   const all = sums.reduce((sum, [, time]) => sum + time, 0) || 1;
   const marks = state.zoom * (innerWidth < 720 ? 2 : 6);
   const mark = (_, n) => h("span", clock(origin + (total * n) / marks, total / marks < 120000 ? "medium" : "short"));
-  const name = ([lane, own]) => h("div", h("strong", lane ? `Lane ${lane}` : "Queue"), h("small", `${Math.min(100, Math.round((100 * length(own)) / (now - origin || 1)))}% busy`));
+  const use = (lane, own) => (lane < 0 ? duration(length(own)) : `${Math.min(100, Math.round((100 * length(own)) / awake))}% busy`);
+  const name = ([lane, own]) => h("div", h("strong", ROWS[lane] ?? `Lane ${lane}`), h("small", use(lane, own)));
+  const extra = lanes.some(([lane]) => lane > head.maxLanes) && h("span", `Mergers and supervisors get lanes past ${head.maxLanes}.`);
   const track = ([lane, own]) => h("div.track", { key: lane }, own.map((span) => bar(span, end(span), origin, total, state.zoom)));
   const tracks = h("div.tracks", { "--zoom": state.zoom, "aria-hidden": "true" }, lanes.map(track), h("div.axis", Array.from({ length: marks }, mark)));
   const line = ([kind, time]) => [kind, swatch(kind), meter(time / all), duration(time), `${Math.round((100 * time) / all)}%`];
   return [
-    card("Timeline", select("Zoom", "zoom", ZOOMS), h("div.timeline", h("div.names", lanes.map(name)), h("div.scroll", { tabindex: 0 }, tracks)), h("footer.legend", sums.map(([kind]) => swatch(kind)))),
-    card("Where the time went", "In all lanes together", table(["Activity", "~", ">Time", ">Share"], sums.sort((a, b) => b[1] - a[1]).map(line))),
+    card("Timeline", select("Zoom", "zoom", ZOOMS), h("div.timeline", h("div.names", lanes.map(name)), h("div.scroll", { tabindex: 0 }, tracks)), h("footer.legend", sums.map(([kind]) => swatch(kind)), extra)),
+    card("Where the time went", "In all lanes together, while the batch ran", table(["Activity", "~", ">Time", ">Share"], sums.sort((a, b) => b[1] - a[1]).map(line))),
   ];
 }
