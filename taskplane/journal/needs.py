@@ -51,8 +51,12 @@ def needs(status: BatchStatus) -> list[Need]:
 def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     """The answer to the first need of each kind, and then the way to take the result."""
     answers: dict[str, str] = {}
+    conflicted = {task.task_id: task for task in status.tasks if task.hold_cause == "conflict"}
     for need in needs(status):
         answers.setdefault(need.kind, need.how)
+        if need.kind == "question" and (task := conflicted.get(need.task_id or "")):
+            # No choice of its question says how to do it by hand.
+            answers.setdefault("conflict", _by_hand(task, status))
     steps = list(answers.values())
     if awaits_integration(status) and has_branch:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}
@@ -88,14 +92,10 @@ def _standstill(status: BatchStatus) -> list[Need]:
 
 
 def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
-    id, saved = task.task_id, task.partial_progress_branch
+    id = task.task_id
     match task.hold_cause:
         case "conflict":
-            start = next((each.path for each in status.repos if each.repo_id == task.conflict_repo_id), "")
-            return (
-                f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`. By hand:\n"
-                + merge_by_hand(f"../resolve-{id}", str(saved), status.orch_branch, f"orch-retry {id}", start)
-            )
+            return _by_hand(task, status)
         case "checks":
             return "make the checks work, or change them in the config; then `taskplane orch-resume`"
         case "login":
@@ -109,3 +109,11 @@ def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
         case "error":
             return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"
+
+
+def _by_hand(task: TaskStatus, status: BatchStatus) -> str:
+    id, saved = task.task_id, str(task.partial_progress_branch)
+    start = next((each.path for each in status.repos if each.repo_id == task.conflict_repo_id), "")
+    commands = merge_by_hand(f"../resolve-{id}", saved, status.orch_branch, f"orch-retry {id}", start)
+    choice = f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`"
+    return f"{choice}. By hand:\n{commands}"

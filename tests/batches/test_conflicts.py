@@ -77,7 +77,7 @@ def test_keeping_one_side_is_said_aloud(project):
 
 def test_the_operator_resolves_by_following_the_message(project):
     output = clash(project, "echo They contradict each other", code=3)
-    add, merge, remove, retry = output.split("By hand:\n")[1].splitlines()[:4]
+    add, merge, remove, retry = output.split("hand:\n")[1].splitlines()[:4]
     project.exec(
         "sh", "-c", f"{add}\n{merge}\n(cd ../resolve-TP-2; echo 3 > app; git commit -qam Resolve)\n{remove}"
     )
