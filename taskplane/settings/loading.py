@@ -130,11 +130,13 @@ def _nested(entries: Mapping[Key, Entry]) -> dict[str, Any]:
 
 def _explain(error: ErrorDetails, entries: Mapping[Key, Entry]) -> Problem:
     key = tuple(name for name in error["loc"] if isinstance(name, str))
+    # A missing key has no entry, and neither has one that a shorthand stands for.
+    written = next(key[:end] for end in range(len(key), -1, -1) if key[:end] in entries)
+    entry = entries[written]
     if error["type"] == "missing":
-        return entries[key[:-1]].origin.problem(f"{dotted(key)} is missing")
-    entry = entries[key]
+        return entry.origin.problem(f"{dotted(key)} is missing")
     rule = error["ctx"]["error"] if error["type"] == "value_error" else f"must be {allowed_values(key)}"
     found = "nothing" if entry.value is None else json.dumps(entry.value, ensure_ascii=False)
     return entry.origin.problem(
-        f"{dotted(key)} {rule}; found {found if len(found) < 80 else found[:77] + '...'}"
+        f"{dotted(written)} {rule}; found {found if len(found) < 80 else found[:77] + '...'}"
     )

@@ -70,6 +70,12 @@ def test_bad_yaml_names_the_cause(project, text, message):
     assert message in project.error()
 
 
+def test_a_bad_shorthand_is_named_as_it_was_written(project):
+    project.configure({"taskRunner": {"standardsOverrides": {"api": ["Be brief", None]}}})
+
+    assert "taskRunner.standardsOverrides.api must be a list" in project.error()
+
+
 def test_an_empty_file_is_not_taken_silently_for_the_defaults(project):
     project.configure("\n")
 
