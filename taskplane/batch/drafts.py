@@ -1,0 +1,95 @@
+"""What the explorer, the analyst and the planner answer. Their prompts show these descriptions."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from taskplane.model import Model
+
+Risk = Literal["LOW", "MEDIUM", "HIGH"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Words = Annotated[str, Field(pattern=r"\S")]
+
+MAX_TASKS = 100
+
+
+class Exploration(Model):
+    facts: tuple[str, ...] = Field(description="What the code shows. Each cites its place as `path:line`.")
+
+
+class Clarity(Model):
+    goal: Share = Field(description="What is to be built, and for whom.")
+    constraints: Share = Field(description="What it must keep to, and what is left out.")
+    criteria: Share = Field(description="How anyone can tell that it is done.")
+    context: Share = Field(description="Where it fits into the code that exists.")
+
+    @property
+    def ambiguity(self) -> float:
+        """Rounded, so that four scores of 0.8 meet a threshold of 0.2."""
+        clarity = 0.35 * self.goal + 0.25 * self.constraints + 0.25 * self.criteria + 0.15 * self.context
+        return round(1 - clarity, 4)
+
+
+class Analysis(Model):
+    clarity: Clarity
+    spec: str = Field("", description="The requirements, in Markdown.")
+    assumptions: tuple[str, ...] = Field((), description="What you took for granted.")
+    gaps: tuple[str, ...] = Field((), description="What only the operator can settle, the weightiest first.")
+    question: str | None = Field(None, description="In an interview, the one thing to ask next.")
+
+
+class DraftStep(Model):
+    name: Words
+    items: tuple[str, ...] = Field((), description="Outcomes. Each becomes a box to tick.")
+
+
+class DraftTask(Model):
+    key: Words = Field(description="A short name, by which `dependsOn` refers to it.")
+    title: Words
+    mission: str = Field("", description="All that its worker must know. It sees no other task.")
+    size: Literal["S", "M", "L"] = "M"
+    depends_on: tuple[str, ...] = ()
+    file_scope: tuple[str, ...] = Field((), description="The files, folders or globs that it changes.")
+    steps: tuple[DraftStep, ...] = ()
+    acceptance: tuple[str, ...] = Field((), description="Criteria, each with a command, a value or a file.")
+    review_level: Literal[0, 1, 2, 3] = Field(0, description="0: none, 1: plan, 2: and code, 3: and tests.")
+    category: str | None = Field(None, description="The kind of work, if one of those listed fits.")
+    role: str | None = Field(None, description="One of the project's own roles, if it should do the work.")
+    repo: str | None = Field(None, description="In a workspace, the repository that it works in.")
+
+
+class Option(Model):
+    name: str
+    pros: tuple[str, ...] = ()
+    cons: tuple[str, ...] = ()
+
+
+class Decision(Model):
+    decision: str
+    why: str = ""
+    consequences: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+
+
+class Failing(Model):
+    scenario: str = Field(description="How the plan has failed, as seen from afterwards.")
+    mitigation: str = ""
+
+
+class WiderTests(Model):
+    unit: tuple[str, ...] = ()
+    integration: tuple[str, ...] = ()
+    end_to_end: tuple[str, ...] = ()
+    observability: tuple[str, ...] = ()
+
+
+class Draft(Model):
+    plan: str = Field(description="Markdown: the requirements, the approach, risks and how to verify it.")
+    risk: Risk = "MEDIUM"
+    tasks: tuple[DraftTask, ...] = Field(max_length=MAX_TASKS)
+    principles: tuple[str, ...] = Field((), description="Three to five that the plan keeps to.")
+    drivers: tuple[str, ...] = Field((), description="The three things that weigh most in the decision.")
+    options: tuple[Option, ...] = Field((), description="At least two that could work, the chosen one first.")
+    decision: Decision | None = None
+    pre_mortem: tuple[Failing, ...] = Field((), description="Three, where the planning is deliberate.")
+    test_plan: WiderTests | None = Field(None, description="Where the planning is deliberate.")
