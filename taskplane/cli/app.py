@@ -15,6 +15,7 @@ from taskplane.cli import (
     conversation,
     dashboard,
     demo,
+    diagnostics,
     doctor,
     init,
     integrate,
@@ -51,6 +52,7 @@ _add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recov
 _add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Recover", conversation.supervisor, conversation.mcp)
 _add("Deliver", integrate.orch_integrate)
+_add("Plan", diagnostics.diagnostics)
 
 
 @app.callback()

@@ -17,6 +17,7 @@ from taskplane.settings.agents import (
     Standards,
     Supervisor,
 )
+from taskplane.settings.diagnostics import Diagnostics
 from taskplane.settings.values import (
     NO_NULL,
     AgentName,
@@ -303,10 +304,16 @@ class Config(Model):
     default_agent: AgentName = Field(
         default=None, description="The agent for a role that names none. Unset: the first known CLI on PATH."
     )
+    roles: dict[str, RoleSettings] = Field(
+        default_factory=dict, description="Who fills the roles that plan and validate, by each role's name."
+    )
     task_runner: TaskRunner = Field(default_factory=TaskRunner, description="How one task is worked on.")
     orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
     workspace: WorkspaceSettings = Field(
         default_factory=WorkspaceSettings, description="Settings for the repositories of a workspace."
+    )
+    diagnostics: Diagnostics = Field(
+        default_factory=Diagnostics, description="What finds errors in the code."
     )
 
     def of_repo(self, repo: str) -> RepoSettings:

@@ -1,0 +1,1 @@
+"""Errors and warnings in a project's code, from its type checkers or from language servers."""

@@ -1,0 +1,51 @@
+"""What the tools found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from taskplane.model import Model
+from taskplane.text import counted
+
+Severity = Literal["error", "warning"]
+Strategy = Literal["auto", "tsc", "lsp"]
+
+
+class Diagnostic(Model):
+    """Lines and columns count from 1. A fault of the tool's options has no place."""
+
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    severity: Severity
+    code: str | None = None
+    message: str
+    tool: str
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        kind = " ".join(filter(None, (self.severity, self.code)))
+        return ": ".join(filter(None, (place, kind, self.message)))
+
+
+@dataclass
+class Findings:
+    tools: list[str] = field(default_factory=list)  # Those that ran.
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # What was left out, and why.
+
+    def add(self, tools: Iterable[str], diagnostics: Iterable[Diagnostic]) -> None:
+        """A file that two of a tool's projects share is reported by both."""
+        self.tools = list(dict.fromkeys([*self.tools, *tools]))
+        self.diagnostics = sorted(
+            dict.fromkeys([*self.diagnostics, *diagnostics]),
+            key=lambda each: (each.file or "", each.line or 0, each.column or 0),
+        )
+
+    def count(self, severity: Severity) -> int:
+        return sum(each.severity == severity for each in self.diagnostics)
+
+    @property
+    def summary(self) -> str:
+        counts = f"{counted(self.count('error'), 'error')}, {counted(self.count('warning'), 'warning')}"
+        return f"{', '.join(self.tools)}: {counts}" + ("; not all was checked" if self.unchecked else "")
