@@ -10,10 +10,20 @@ import anyio
 import structlog
 from anyio.abc import SocketListener
 
+from taskplane.batch.events import Event
+from taskplane.batch.state import Batch
 from taskplane.engine.server import Engine
+from taskplane.journal.layout import Layout
+from taskplane.merging.verification import Verifier
 from taskplane.journal.store import Journal
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
+
+
+def _conduct(batch: Batch, layout: Layout, verifier: Verifier) -> Event:
+    from taskplane.autopilot.conductor import conduct  # A plain batch does not pay for importing it.
+
+    return conduct(batch, layout, verifier)
 
 
 async def serve(workspace: Workspace, listening: socket.socket) -> None:
@@ -22,7 +32,7 @@ async def serve(workspace: Workspace, listening: socket.socket) -> None:
             await SocketListener.from_socket(listening) as listener,
             anyio.create_task_group() as group,
         ):
-            await Engine(workspace, journal, group).run(listener)
+            await Engine(workspace, journal, group, _conduct).run(listener)
 
 
 def main(root: str, listener_fd: str) -> None:

@@ -18,9 +18,9 @@ _TEMPLATES = Environment(
 )
 
 
-def render_prompt(role: Role, **facts: object) -> str:
+def render_prompt(role: Role, template: str, /, **facts: object) -> str:
     schema = json.dumps(answer_schema(role))
-    return _TEMPLATES.get_template(f"{role.name}.md.j2").render(facts, schema=schema)
+    return _TEMPLATES.get_template(f"{template}.md.j2").render(facts, schema=schema)
 
 
 def render_document(name: str, **facts: object) -> str:

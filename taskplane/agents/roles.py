@@ -1,4 +1,4 @@
-"""Every role that an agent can fill. Each has a template of its name."""
+"""Every role that an agent can fill. Each has a template or a charge of its name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -37,15 +37,16 @@ class Staffing:
             seats[QUALITY_SEAT] = self.seat(REVIEWER, gate.review_model)
         return seats
 
-    def seat(self, role: Role, model: str = "") -> Seat:
-        """A `model` replaces the role's."""
+    def seat(self, role: Role, model: str = "", *, agent_name: str | None = None) -> Seat:
+        """A `model` or an agent replaces the role's."""
         settings, guidance = (
             role.settings(self.config),
             read_guidance(self.workspace.config_root, role.guidance_file),
         )
         model = model or settings.model or guidance.model
-        agent = self._agent(role, model)
-        if settings.agent and agent.name.lower() != settings.agent.lower():
+        agent = agent_named(self.config, agent_name) if agent_name else self._agent(role, model)
+        meant_for = settings.agent or (agent_name and self._agent(role, model).name)
+        if meant_for and agent.name.lower() != meant_for.lower():
             model = ""  # It was meant for another agent.
         tools = () if ",".join(settings.tools) in _STOCK_TOOLS else settings.tools
         details = {"thinking": settings.thinking, "tools": tools or guidance.tools}

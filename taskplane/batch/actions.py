@@ -50,6 +50,13 @@ class Land:
 
 
 @dataclass(frozen=True)
+class Conduct:
+    """Make the project's next move."""
+
+    after: int  # So many changes of the project.
+
+
+@dataclass(frozen=True)
 class Integrate:
     pass
 
@@ -81,6 +88,7 @@ Action = (
     | BuildStack
     | Verify
     | Land
+    | Conduct
     | Integrate
     | Repair
     | AwaitRoom
@@ -96,7 +104,7 @@ def wanted_actions(batch: Batch) -> list[Action]:
 
 def _work(batch: Batch) -> list[Action]:
     actions: list[Action] = [
-        RunAttempt(id, batch.tasks[id].attempt, lane, _grace(batch, batch.tasks[id]))
+        RunAttempt(id, batch.state_of(id).attempt, lane, _grace(batch, batch.state_of(id)))
         for lane, id in batch.lanes.items()
     ]
     if batch.lacks_room:
@@ -130,7 +138,7 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
     if batch.supervision.repairing:
         return Repair()
     if not batch.tips:
-        return CreateBranches()
+        return CreateBranches() if batch.tasks else None
     if not batch.merges:
         return None
     if batch.checks and queue.baseline is None and (more_to_come or batch.stackable()):
@@ -144,6 +152,8 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
 
 def _last_step(batch: Batch) -> Action:
     phase = batch.resting_phase()
+    if batch.project:  # It ends on its branch, whatever `integration` says.
+        return Conduct(batch.project.changes) if batch.awaits_conductor else Rest(phase)
     automatic = batch.config.orchestrator.orchestrator.integration == "auto"
     if automatic and phase == "completed" and not (batch.integration or batch.declined):
         return Integrate()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from taskplane.batch import events as e
 from taskplane.batch import holds, merge_decisions, recovery
+from taskplane.batch.consulting import after_consultation
 from taskplane.batch.scheduling import Scheduler
 from taskplane.batch.setbacks import after_attempt
 from taskplane.batch.state import Batch, revises_task
@@ -36,7 +37,7 @@ class Core:
         batch, queue = self.batch, self.batch.queue
         match event:
             case e.Report():
-                seen = event.offset is not None and event.offset <= batch.tasks[event.task_id].offset
+                seen = event.offset is not None and event.offset <= batch.state_of(event.task_id).offset
                 return seen or not self._is_in_lane(event)
             case e.BoxesCounted():
                 boxes = batch.tasks[event.task_id].boxes
@@ -69,12 +70,12 @@ class Core:
             case e.QuestionAnswered():
                 return event.id not in batch.supervision.questions
             case e.TaskRetried():
-                return batch.tasks[event.task_id].stage not in RETRIABLE
+                return batch.state_of(event.task_id).stage not in RETRIABLE
         return False
 
     def _is_in_lane(self, event: e.AttemptEvent) -> bool:
         return (
-            event.attempt == self.batch.tasks[event.task_id].attempt
+            event.attempt == self.batch.state_of(event.task_id).attempt
             and event.task_id in self.batch.lanes.values()
         )
 
@@ -90,7 +91,8 @@ class Core:
         if isinstance(event, e.BatchResumed):
             yield from holds.releases(batch)
         if isinstance(event, e.AttemptEnded):
-            yield from after_attempt(batch, batch.tasks[event.task_id], event)
+            state = batch.state_of(event.task_id)
+            yield from (after_consultation if state.consultation else after_attempt)(batch, state, event)
         yield from recovery.react(batch, event)
         yield from merge_decisions.react(batch, event)
         yield from merge_decisions.advance(batch)

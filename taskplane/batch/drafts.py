@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from taskplane.model import Model
+from taskplane.text import counted
 
 Risk = Literal["LOW", "MEDIUM", "HIGH"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -15,6 +16,10 @@ MAX_TASKS = 100
 
 class Exploration(Model):
     facts: tuple[str, ...] = Field(description="What the code shows. Each cites its place as `path:line`.")
+
+    @property
+    def gist(self) -> str:
+        return counted(len(self.facts), "fact")
 
 
 class Clarity(Model):
@@ -36,6 +41,10 @@ class Analysis(Model):
     assumptions: tuple[str, ...] = Field((), description="What you took for granted.")
     gaps: tuple[str, ...] = Field((), description="What only the operator can settle, the weightiest first.")
     question: str | None = Field(None, description="In an interview, the one thing to ask next.")
+
+    @property
+    def gist(self) -> str:
+        return f"ambiguity {self.clarity.ambiguity:.2f}, {counted(len(self.gaps), 'gap')}"
 
 
 class DraftStep(Model):
@@ -93,3 +102,7 @@ class Draft(Model):
     decision: Decision | None = None
     pre_mortem: tuple[Failing, ...] = Field((), description="Three, where the planning is deliberate.")
     test_plan: WiderTests | None = Field(None, description="Where the planning is deliberate.")
+
+    @property
+    def gist(self) -> str:
+        return f"{counted(len(self.tasks), 'task')}, {self.risk.lower()} risk"

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from taskplane.batch.checks import CheckResult
+from taskplane.batch.commission import Answer, Commission, Consultation, Evidence, Execution, Purpose, Stage, Stop
+from taskplane.batch.drafts import Risk
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
@@ -20,8 +22,8 @@ from taskplane_supervisor.remedies import Remedy
 OPERATOR, PLAYBOOK, SUPERVISOR = "operator", "playbook", "supervisor"  # Who can decide.
 
 Commits = dict[str, str]  # By repository ID.
-Phase = Literal["launching", "executing", "merging", "paused", "stopped", "completed", "failed"]
-Role = Literal["worker", "merger", "supervisor"]
+Phase = Literal["launching", "planning", "executing", "merging", "paused", "stopped", "completed", "failed"]
+Role = Literal["worker", "merger", "supervisor", "consultant"]
 HoldCause = Literal[
     "conflict", "checks", "error", "review", "question", "login", "rate_limit", "budget", "approval"
 ]
@@ -143,8 +145,7 @@ class Report(AttemptEvent):
 # What the operator asks for.
 
 
-class BatchStarted(Signed):
-    type: Literal["batch_started"] = "batch_started"
+class RunStarted(Signed):
     batch_id: str
     operator: str
     config: Config
@@ -155,6 +156,29 @@ class BatchStarted(Signed):
     placement: Placement
     tasks: tuple[Task, ...]
     waves: tuple[tuple[str, ...], ...]
+    project: Commission | None = None  # Its conductor adds the tasks.
+
+
+class BatchStarted(RunStarted):
+    type: Literal["batch_started"] = "batch_started"
+
+
+class PlanningStarted(RunStarted):
+    """A run that never has tasks or a branch, so it may go on beside a batch."""
+
+    type: Literal["planning_started"] = "planning_started"
+
+
+class ProjectResumed(Signed):
+    type: Literal["project_resumed"] = "project_resumed"
+    commission: Commission
+
+
+class OperatorAnswered(Signed):
+    type: Literal["operator_answered"] = "operator_answered"
+    id: str
+    choice: str
+    text: str = ""
 
 
 class SettingsChanged(Signed):
@@ -286,6 +310,83 @@ class TaskLanded(TaskEvent):
     reason: str = ""
 
 
+# What a project's conductor decides.
+
+
+class PhaseStarted(BaseEvent):
+    type: Literal["phase_started"] = "phase_started"
+    stage: Stage
+    outcome: str = ""  # Of the phase before, if that was passed.
+    why: str = ""  # The project comes back to this phase.
+    findings: tuple[str, ...] = ()  # For which the work is done over.
+    pause: bool = False
+
+
+class Move(BaseEvent):
+    """Within one visit of a phase, it is made once."""
+
+    key: str
+
+
+class SpecRead(Move):
+    type: Literal["spec_read"] = "spec_read"
+    text: str
+
+
+class ConsultationsOpened(Move):
+    type: Literal["consultations_opened"] = "consultations_opened"
+    consultations: tuple[Consultation, ...]
+    commits: Commits
+
+
+class OperatorAsked(Move):
+    type: Literal["operator_asked"] = "operator_asked"
+    id: str
+    question: str
+    details: str = ""
+    options: dict[str, str]  # What each choice does. The first is recommended.
+    wordy: str | None = None  # The choice that needs words. Words alone are taken for it.
+
+
+class IdsReserved(Move):
+    """Before their folders are written, so that writing them again makes no others."""
+
+    type: Literal["ids_reserved"] = "ids_reserved"
+    task_ids: tuple[str, ...]
+
+
+class ExecutionChosen(Move):
+    type: Literal["execution_chosen"] = "execution_chosen"
+    execution: Execution
+    why: str
+    plan: str
+    risk: Risk
+
+
+class TasksAdded(Move):
+    type: Literal["tasks_added"] = "tasks_added"
+    purpose: Purpose
+    tasks: tuple[Task, ...]
+    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has.
+    tips: Commits  # With the tasks' folders.
+
+
+class EvidenceGathered(Move):
+    type: Literal["evidence_gathered"] = "evidence_gathered"
+    commits: Commits
+    is_base: bool
+    evidence: Evidence
+
+
+class ProjectEnded(BaseEvent):
+    type: Literal["project_ended"] = "project_ended"
+    stop: Stop | None = None  # None if it got to its end.
+    outcome: str  # Of its last phase.
+    details: tuple[str, ...] = ()
+    task_ids: tuple[str, ...] = ()  # The failed tasks or consultations that stopped it.
+    handed_to: str | None = None  # The batch that runs its plan.
+
+
 # What lanes report.
 
 
@@ -367,6 +468,11 @@ class SegmentRequested(Report):
 class AdviceGiven(Report):
     type: Literal["advice_given"] = "advice_given"
     advice: Advice
+
+
+class AnswerGiven(Report):
+    type: Literal["answer_given"] = "answer_given"
+    answer: Answer
 
 
 class ReviewEnded(Report):
@@ -519,6 +625,7 @@ LaneReport = (
     | TurnEnded
     | SegmentRequested
     | AdviceGiven
+    | AnswerGiven
     | ReviewEnded
     | MessageDelivered
     | Remarked
@@ -526,6 +633,18 @@ LaneReport = (
 )
 Event = Annotated[
     BatchStarted
+    | PlanningStarted
+    | ProjectResumed
+    | OperatorAnswered
+    | PhaseStarted
+    | SpecRead
+    | ConsultationsOpened
+    | OperatorAsked
+    | IdsReserved
+    | ExecutionChosen
+    | TasksAdded
+    | EvidenceGathered
+    | ProjectEnded
     | SettingsChanged
     | BatchPaused
     | BatchResumed

@@ -21,7 +21,7 @@ def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.Task
 
 def releases(batch: Batch) -> Iterator[e.Event]:
     """On a resume, whatever the operator may have mended is tried again."""
-    for id, state in batch.tasks.items():
+    for id, state in (batch.tasks | batch.consultations).items():
         lacks_money = state.hold == "budget" and batch.task_budget_left(state) == 0
         if state.stage == "held" and state.hold in ENDED_BY_RESUMING and not lacks_money:
             yield (

@@ -29,7 +29,7 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
         case e.StackLanded():
             yield from (_landing(batch, id, event) for id in event.task_ids)
             yield from _checks_may_work_now(batch)
-        case e.TaskRetried(fresh=False, revision=None) if batch.tasks[event.task_id].held_in_queue:
+        case e.TaskRetried(fresh=False, revision=None) if batch.state_of(event.task_id).held_in_queue:
             yield e.MergeRequeued(task_id=event.task_id)
 
 

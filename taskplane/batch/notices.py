@@ -37,6 +37,10 @@ def notice_of(event: e.Event) -> Notice | None:
         case e.QuestionAsked():
             about = f" about {event.task_id}" if event.task_id else ""
             return Notice("attention", f"question {event.id}{about}: {event.evidence}")
+        case e.OperatorAsked():
+            return Notice("attention", f"question {event.id}: {event.question}")
+        case e.PhaseStarted(pause=True):
+            return Notice("attention", f"the project pauses before its {event.stage}, as you asked")
         case e.TaskHeld() if event.cause in _UNASKED_HOLDS:
             return Notice("attention", f"{event.task_id} is held: {event.reason}")
         case e.ActionFailed(symptom=None):

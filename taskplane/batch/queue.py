@@ -58,7 +58,7 @@ class MergeQueue:
             case e.BranchesMoved():
                 self.intent = None
                 self.forget()
-            case e.SettingsChanged():
+            case e.SettingsChanged() | e.TasksAdded():
                 self.forget()
             case e.BatchResumed() | e.TaskRetried() if failures(self.baseline):
                 self.forget()  # The operator may have mended the machine.

@@ -2,19 +2,23 @@
 
 import difflib
 import re
+from collections.abc import Collection
+from typing import TypeVar
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import RETRIABLE, TaskState
 from taskplane.errors import UserError
 from taskplane.text import listed
-from taskplane_supervisor.remedies import Remedy
 
 MAX_MESSAGE_LENGTH = 4096
 
+AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
+Choice = TypeVar("Choice", bound=str)
+
 
 def find_task(batch: Batch, name: str) -> TaskState:
-    by_upper = {id.upper(): state for id, state in batch.tasks.items()}
+    by_upper = {id.upper(): state for id, state in (batch.consultations | batch.tasks).items()}
     if name.upper() in by_upper:
         return by_upper[name.upper()]
     nearest = difflib.get_close_matches(name.upper(), by_upper, n=1)
@@ -22,8 +26,11 @@ def find_task(batch: Batch, name: str) -> TaskState:
     raise UserError(f"batch {batch.id} has no task {name}{guess}", hint="see `taskplane orch-status`")
 
 
-def find_question(batch: Batch, name: str) -> e.QuestionAsked:
+def find_question(batch: Batch, name: str) -> e.QuestionAsked | e.OperatorAsked:
     """By its own ID, or by its task's."""
+    own = batch.project.question if batch.project else None
+    if own and name.upper() == own.id:
+        return own
     for question in batch.supervision.questions.values():
         if name.upper() in (
             question.id,
@@ -33,27 +40,41 @@ def find_question(batch: Batch, name: str) -> e.QuestionAsked:
             return question
     ids = [
         " about ".join(filter(None, (each.id, each.task_id))) for each in batch.supervision.questions.values()
-    ]
+    ] + ([own.id] if own else [])
     raise UserError(
         f"no open question is called {name}",
         hint=f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`",
     )
 
 
-def find_choice(question: e.QuestionAsked, name: str) -> Remedy:
+def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
+    if isinstance(question, e.QuestionAsked):
+        return e.QuestionAnswered(id=question.id, choice=_choice(question.id, question.options, choice), text=text)
+    # Where words are asked for, `2` and `ready to ship` are words, unless they are all that is typed.
+    is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
+    if question.wordy == next(iter(question.options)) and not is_option:
+        choice, text = question.wordy, f"{choice} {text}".strip()
+    choice = _choice(question.id, question.options, choice)
+    if choice == question.wordy and not text:
+        hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
+        raise UserError(f"`{choice}` needs words after it", hint=hint)
+    return e.OperatorAnswered(id=question.id, choice=choice, text=text)
+
+
+def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
     """By its name, or by its number in the list."""
     typed = re.sub(r"[\s_]+", "-", name.strip().lower())
-    for number, option in enumerate(question.options, 1):
+    for number, option in enumerate(options, 1):
         if typed in (option, str(number)):
             return option
     raise UserError(
-        f"{question.id} has no choice {name}",
-        hint=f"run `taskplane orch-answer {question.id} CHOICE [TEXT]` with: {', '.join(question.options)}",
+        f"{id} has no choice {name}",
+        hint=f"run `taskplane orch-answer {id} CHOICE [TEXT]` with: {', '.join(options)}",
     )
 
 
 def check_room_for_next(previous: Batch, engine_pid: int | None) -> None:
-    if not previous.rest or previous.phase == "paused":
+    if previous.is_unfinished:
         raise UserError(
             f"batch {previous.id} is not finished"
             + (f"; process {engine_pid} runs it" if engine_pid else ""),
@@ -81,8 +102,8 @@ def check_request(batch: Batch, event: e.Event) -> None:
             _check_skip(batch, find_task(batch, event.task_id))
         case e.WorkersSteered():
             _check_message(batch, event)
-        case e.QuestionAnswered():
-            find_choice(find_question(batch, event.id), event.choice)
+        case e.QuestionAnswered() | e.OperatorAnswered():
+            answer_to(find_question(batch, event.id), event.choice, event.text)
             if event.text:
                 _check_length(event.text)
 

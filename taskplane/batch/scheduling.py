@@ -20,9 +20,9 @@ class Scheduler:
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
-        if not batch.tips or not batch.starts_work or batch.supervision.repairing:
+        if not (batch.tips or batch.consultations) or not batch.starts_work or batch.supervision.repairing:
             return []
-        room = batch.max_lanes - sum(batch.tasks[id].role == "worker" for id in batch.lanes.values())
+        room = batch.max_lanes - sum(batch.state_of(id).role == "worker" for id in batch.lanes.values())
         ready = (
             sorted(self._ready(), key=lambda state: -self._chains[state.task.id])[:room] if room > 0 else []
         )
@@ -31,6 +31,7 @@ class Scheduler:
             ("worker", ready, 1),
             ("merger", self._to_resolve(), batch.max_lanes + 1),
             ("supervisor", list(filter(_needs_advice, batch.tasks.values())), batch.max_lanes + 1),
+            ("consultant", [each for each in batch.consultations.values() if each.stage == "pending"], 1),
         ]
         taken, found = set(batch.lanes), []
         for role, states, first in groups:
@@ -66,7 +67,7 @@ class Scheduler:
         # A stuck task holds no file and no wave, so it never stops the others.
         stuck = batch.behind("failed", "held")
         waiting = [s for id, s in batch.tasks.items() if s.stage == "pending" and id not in stuck]
-        active = [batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue.waiting)]
+        active = [batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue.waiting) if id in batch.tasks]
         last_wave = batch.last_wave
         if batch.schedule == "waves":
             last_wave = min([last_wave, *(state.wave for state in waiting + active)])

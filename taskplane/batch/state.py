@@ -4,24 +4,29 @@ from collections.abc import Iterable
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Results, repos_of
+from taskplane.batch.commission import Consultation
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
+from taskplane.batch.project import Project
 from taskplane.batch.queue import MergeQueue
 from taskplane.batch.repos import Checks, as_used, checks_for, code_repos
 from taskplane.batch.supervision import Supervision
-from taskplane.batch.task_state import SETTLED, Message, Status, TaskState
-from taskplane.settings.config import Config, Schedule
+from taskplane.batch.task_state import SETTLED, CallState, Message, Status, TaskState
+from taskplane.packets.task import Step, Task
+from taskplane.settings.config import Area, Config, Schedule
 
 
 class Batch:
-    def __init__(self, start: e.BatchStarted) -> None:
+    def __init__(self, start: e.RunStarted) -> None:
         self.start = start
         self.id = start.batch_id
         self.names = Names(start.operator, start.batch_id)
         self.config = start.config
-        tasks = {task.id: task for task in start.tasks}
-        # In (wave, ID) order, so every task comes after its dependencies.
-        self.tasks = {id: TaskState(tasks[id], n) for n, wave in enumerate(start.waves) for id in wave}
+        self.tasks: dict[str, TaskState] = {}  # In (wave, ID) order, so each comes after its dependencies.
+        self.waves: tuple[tuple[str, ...], ...] = ()
+        self._add_tasks(start)
+        self.project = start.project and Project(start.project)
+        self.consultations: dict[str, TaskState] = {}
         self.used_config, self.checks = self._plan_checks()
         self.tips: e.Commits = {}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
@@ -49,14 +54,39 @@ class Batch:
     @classmethod
     def replay(cls, events: Iterable[e.Event]) -> "Batch":
         start, *later = events
-        assert isinstance(start, e.BatchStarted)
+        assert isinstance(start, e.RunStarted)
         batch = cls(start)
         for event in later:
             batch.apply(event)
         return batch
 
+    def state_of(self, id: str) -> TaskState:
+        """Of a task or a consultation."""
+        return self.tasks.get(id) or self.consultations[id]
+
+    @property
+    def calls(self) -> list[CallState]:
+        return [call for state in (*self.tasks.values(), *self.consultations.values()) for call in state.calls]
+
+    @property
+    def commits(self) -> e.Commits:
+        """The tips, or what they will start from."""
+        return self.tips or {repo: origin.staged_commit for repo, origin in self.start.origins.items()}
+
+    @property
+    def area(self) -> Area:
+        """That of its project's tasks."""
+        assert self.start.project
+        return self.start.config.task_runner.task_areas[self.start.project.area]
+
+    @property
+    def is_unfinished(self) -> bool:
+        return not self.rest or self.rest.phase == "paused"
+
     @property
     def max_lanes(self) -> int:
+        if self.project and self.project.execution and self.project.execution.execution == "ralph":
+            return 1
         return self.start.overrides.lanes or self.config.orchestrator.orchestrator.max_lanes
 
     @property
@@ -65,7 +95,7 @@ class Batch:
 
     @property
     def last_wave(self) -> int:
-        return min(self.last_waves.values(), default=len(self.start.waves))
+        return min(self.last_waves.values(), default=len(self.waves))
 
     @property
     def starts_work(self) -> bool:
@@ -130,6 +160,23 @@ class Batch:
 
     def resting_phase(self) -> e.Phase:
         """The phase in which the batch would rest if nothing more could move."""
+        phase, project = self._tasks_phase(), self.project
+        if not project or self.abort or phase == "paused":
+            return phase
+        if project.ending:
+            return "failed" if project.ending.stop else "completed"
+        return "stopped" if self.integration else "paused"
+
+    @property
+    def awaits_conductor(self) -> bool:
+        """Provided that nothing is under way."""
+        project = self.project
+        if not project or project.ending or project.question or self.abort or self.integration:
+            return False
+        is_consulting = any(state.stage in ("pending", "held") for state in self.consultations.values())
+        return not is_consulting and self._tasks_phase() != "paused"
+
+    def _tasks_phase(self) -> e.Phase:
         statuses = set(self.statuses().values())
         if self.abort or (self.integration and not statuses <= {*SETTLED, "failed", "blocked"}):
             return "stopped"
@@ -146,7 +193,7 @@ class Batch:
         if self.abort or self.paused:
             return self.resting_phase()
         if not self.tips:
-            return "launching"
+            return "planning" if self.project else "launching"
         return "merging" if self.queue.waiting and not self.lanes else "executing"
 
     def apply(self, event: e.Event) -> None:
@@ -160,8 +207,10 @@ class Batch:
         if not self.integration and not isinstance(event, e.BatchIntegrated):
             self.ended_at = None
         self.queue.apply(event)
+        if self.project:
+            self.project.apply(event)
         if isinstance(event, e.TaskEvent):
-            self._apply_to_task(self.tasks[event.task_id], event)
+            self._apply_to_task(self.state_of(event.task_id), event)
         if isinstance(event, e.BaselineChecked | e.StackChecked):
             self.flaky.update(name for result in event.results for name in result.flaky)
             for repo in repos_of(event.results):
@@ -169,8 +218,15 @@ class Batch:
         match event:
             case e.SettingsChanged():
                 self.config = event.config
-            case e.BatchPaused():
+            case e.BatchPaused() | e.PhaseStarted(pause=True):
                 self.paused = True
+            case e.ConsultationsOpened():
+                self.consultations |= {each.id: self._as_task(each) for each in event.consultations}
+            case e.TasksAdded():
+                self._add_tasks(event)
+                self.tips = event.tips
+            case e.ProjectEnded():
+                self.has_news = True
             case e.ActionFailed():
                 self.faults[event.action] = event.reason
                 self.paused |= event.symptom is None
@@ -183,7 +239,7 @@ class Batch:
                 if event.force:
                     self.last_waves, self.rate_limits = {}, {}
             case e.WorkersSteered():
-                for messages in (self.tasks[id].messages for id in event.task_ids):
+                for messages in (self.state_of(id).messages for id in event.task_ids):
                     messages.append(Message(number=len(messages) + 1, text=event.text, sent_at=event.time))
             case e.BatchAborted():
                 self.abort, self.faults, self.has_news = event, {}, True
@@ -213,6 +269,27 @@ class Batch:
             if self.checks != before:
                 self.queue.forget()
 
+    def _add_tasks(self, event: e.RunStarted | e.TasksAdded) -> None:
+        tasks = {task.id: task for task in event.tasks}
+        for number, wave in enumerate(event.waves, len(self.waves)):
+            self.tasks |= {id: TaskState(tasks[id], number) for id in wave}
+        self.waves += event.waves
+
+    def _as_task(self, consultation: Consultation) -> TaskState:
+        """It starts where the work is, and may read every repository."""
+        everywhere, worked_in = tuple(self.start.origins), self.worked_in
+        repos = [repo for repo in everywhere if repo in worked_in or not worked_in]
+        task = Task(
+            id=consultation.id,
+            title=consultation.title,
+            folder=f"{self.area.path}/{consultation.id}",
+            size="S",
+            steps=tuple(Step(number=1, name=consultation.title, repo=repo) for repo in repos),
+            repo=repos[0],
+            reads=everywhere,
+        )
+        return TaskState(task, len(self.waves), consultation)
+
     def _plan_checks(self) -> tuple[Config, Checks]:
         """The config as lanes and checks apply it, and all that may be checked in this batch."""
         config = as_used(self.config, self.start.placement, worked_in := self.worked_in)
@@ -225,13 +302,17 @@ class Batch:
     def _notify_of_rest(self, phase: e.Phase) -> None:
         """Whatever else pauses a batch was the operator's wish, or has been told already."""
         if self.has_news and phase != "paused":
-            landed = sum(state.stage == "succeeded" for state in self.tasks.values())
-            self._notify(
-                Notice("ended", f"the batch has ended as {phase}: {landed} of {len(self.tasks)} landed")
-            )
+            self._notify(Notice("ended", self._ending_words(phase)))
         elif self.has_news and self.over_budget:
             self._notify(Notice("attention", "the batch pauses: its budget is spent"))
         self.has_news = False
+
+    def _ending_words(self, phase: e.Phase) -> str:
+        if self.project and (ending := self.project.ending):
+            how = f"has stopped with {ending.stop}" if ending.stop else "is complete"
+            return f"the project {self.project.commission.slug} {how}: {ending.outcome}"
+        landed = sum(state.stage == "succeeded" for state in self.tasks.values())
+        return f"the batch has ended as {phase}: {landed} of {len(self.tasks)} landed"
 
     def _apply_to_task(self, state: TaskState, event: e.TaskEvent) -> None:
         id, before, spent = event.task_id, state.stage, state.spent_usd
@@ -259,8 +340,8 @@ class Batch:
 
 
 def revises_task(event: e.Event) -> bool:
-    """Whether a task may have other steps, files or repositories after it."""
-    return isinstance(event, e.TaskRetried) or (
+    """Whether the tasks may have other steps, files or repositories after it."""
+    return isinstance(event, e.TaskRetried | e.TasksAdded) or (
         isinstance(event, e.RemedyChosen) and event.remedy == "add-segment"
     )
 

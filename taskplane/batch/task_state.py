@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import Literal
 
 from taskplane.batch import events as e
+from taskplane.batch.commission import Answer, Consultation
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Segment, StepKey, Task
@@ -42,6 +43,8 @@ class CallState:
 class TaskState:
     task: Task
     wave: int
+    consultation: Consultation | None = None  # If it is one, it succeeds by answering.
+    answer: Answer | None = None
     stage: Status = "pending"  # Never "blocked": that follows from the dependencies.
     reason: str = ""
     started_at: int | None = None
@@ -187,6 +190,8 @@ class TaskState:
             case e.AdviceGiven():
                 # The old conversation is what went wrong.
                 self.advice, self.owes_call, self.trace = report.advice, True, None
+            case e.AnswerGiven():
+                self.answer = report.answer
             case e.CallProgressed():
                 self.calls[-1].figures = report
             case e.CallEnded():
@@ -210,6 +215,8 @@ class TaskState:
                     self._end_work(report)
                 elif self.role == "merger":
                     self._end_resolving(report)
+                elif self.answer:  # However the attempt ended, the answer is paid for.
+                    self._move("succeeded", ended_at=report.time)
 
     def _move(self, stage: Status, reason: str = "", ended_at: int | None = None) -> None:
         self.stage, self.reason, self.ended_at = stage, reason, ended_at

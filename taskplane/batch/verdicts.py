@@ -7,6 +7,7 @@ from pydantic import Field
 from taskplane.model import Model
 from taskplane.packets.task import StepKey
 from taskplane.roots import SOLE_REPOSITORY, in_repo
+from taskplane.text import counted
 from taskplane_supervisor.remedies import AgentsRemedy
 
 ReviewKind = Literal["plan", "code", "test", "quality"]
@@ -18,11 +19,22 @@ class Finding(Model):
     architectural: bool = False
     text: str = ""
 
+    def __str__(self) -> str:
+        kind = f"{self.confidence.lower()} confidence{', architectural' * self.architectural}"
+        return f"{self.severity} ({kind}): {self.text}"
+
 
 class Verdict(Model):
     verdict: Literal["APPROVE", "REVISE", "REJECT"]
     summary: str = ""
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def gist(self) -> str:
+        return f"{self.verdict}, with {counted(len(self.findings), 'finding')}" if self.findings else self.verdict
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.verdict}. {self.summary}".strip(), *(f"- {each}" for each in self.findings)])
 
 
 class Advice(Model):

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import anyio
 from anyio import to_thread
 
-from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
+from taskplane.agents.roles import MERGER, ROLES, SUPERVISOR, WORKER
 from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
@@ -82,10 +82,10 @@ class Attempts:
             await changed.wait()
 
     def _orders(self, action: RunAttempt) -> Orders:
-        return orders_for(self._batch, self._batch.tasks[action.task_id], wind_down=action.grace is not None)
+        return orders_for(self._batch, self._batch.state_of(action.task_id), wind_down=action.grace is not None)
 
     async def _follow(self, job: Job) -> e.AttemptEnded | None:
-        async with aclosing(self._host.events(job, self._batch.tasks[job.task.id].offset)) as events:
+        async with aclosing(self._host.events(job, self._batch.state_of(job.task.id).offset)) as events:
             async for event in events:
                 if isinstance(event, e.AttemptEnded):
                     return event
@@ -93,11 +93,12 @@ class Attempts:
         return None
 
     def _job(self, action: RunAttempt) -> Job:
-        batch, state = self._batch, self._batch.tasks[action.task_id]
+        batch, state = self._batch, self._batch.state_of(action.task_id)
         own = batch.start.placement.repos_of(state.task)  # An edit of the task may have left one out.
         work = {} if state.fresh else self._branches.current_work(state)
         saved = {repo: commit for repo, commit in work.items() if repo in own}
         rivals = self._branches.rivals(saved, batch.tips, state.conflicts) if state.conflicts else []
+        judged = batch.tasks.values() if state.consultation else ()
         return Job(
             task=state.task,
             role=state.role,
@@ -105,7 +106,7 @@ class Attempts:
             lane=action.lane,
             placement=batch.start.placement,
             orch_branch=batch.names.orch_branch,
-            tips=batch.tips,
+            tips=batch.commits,
             saved=saved,
             pin=batch.names.pin(action.task_id, action.attempt),
             seats=self._seats(state),
@@ -117,6 +118,9 @@ class Attempts:
             not_due=state.not_due,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],
+            consultation=state.consultation,
+            bases={repo: origin.staged_commit for repo, origin in batch.start.origins.items()},
+            records=tuple(batch.start.placement.folder_of(each.task) for each in judged),
             revision=state.revision,
             spent_usd=state.spent_usd,
             trace=state.trace,
@@ -129,6 +133,8 @@ class Attempts:
     def _seats(self, state: TaskState) -> dict[str, Seat]:
         batch = self._batch
         staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task.agent)
+        if asked := state.consultation:
+            return {asked.role: staffing.seat(ROLES[asked.role], agent_name=asked.agent)}
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
         if state.role == "supervisor":

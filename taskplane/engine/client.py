@@ -23,7 +23,7 @@ from taskplane.settings.workspace import Workspace
 ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
 _SIGNATURE = {"by": ACTOR_VARIABLE, "why": REASON_VARIABLE}
 _SIGNATURE_LENGTH = 1000
-_RUN_FILES = ("**/.pi/runtime/", "**/.pi/batch-state.json*", "/.worktrees/")
+_RUN_FILES = ("**/.pi/runtime/", "**/.pi/projects/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
 _STARTS = 3
 

@@ -11,7 +11,7 @@ from taskplane.batch.core import Core
 from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
 from taskplane.clock import now
-from taskplane.engine.effects import Effects
+from taskplane.engine.effects import Conductor, Effects
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
 from taskplane.lanes.tmux_host import TmuxHost
@@ -28,6 +28,7 @@ class Driver:
         journal: Journal,
         group: TaskGroup,
         changed: Callable[[], None],
+        conductor: Conductor,
     ) -> None:
         self.batch = batch
         self.layout = Layout.of(workspace, batch)
@@ -35,7 +36,7 @@ class Driver:
         self._core = Core(batch)
         host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
         group.start_soon(host.watcher.run)
-        self._effects = Effects(batch, self.layout, host, self.feed)
+        self._effects = Effects(batch, self.layout, host, self.feed, conductor)
         group.start_soon(self._effects.patrol.run)
         self._under_way: dict[Action, anyio.CancelScope] = {}
 

@@ -27,9 +27,13 @@ from taskplane_supervisor.playbooks import Symptom
 
 _RETRY_SECONDS = (0.5, 2)
 
+# Makes a project's next move. It runs in a thread, and may use the worktree that verifies merges.
+Conductor = Callable[[Batch, Layout, Verifier], e.Event]
+
 
 class Effects:
-    def __init__(self, batch: Batch, layout: Layout, host: LaneHost, feed: Callable[[e.Event], None]) -> None:
+    def __init__(self, batch: Batch, layout: Layout, host: LaneHost, feed: Callable[[e.Event], None], conductor: Conductor) -> None:
+        self._conductor = conductor
         self._batch, self._layout, self._host, self._feed = batch, layout, host, feed
         self._branches, self._audit = Branches(layout), Audit(layout, batch)
         self.patrol = Patrol(batch, layout, feed)
@@ -44,7 +48,7 @@ class Effects:
             await sleep(seconds)  # Git may fail for a moment only, as on a network drive.
             outcome = await self._try(action)
         # On a full disk, a failure says nothing. The action is done again once there is room.
-        doubtful = isinstance(outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked)
+        doubtful = isinstance(outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked | e.EvidenceGathered)
         return (doubtful and self.patrol.disk_trouble()) or outcome
 
     async def _try(self, action: a.Action) -> e.Event:
@@ -86,6 +90,8 @@ class Effects:
                 return await self._verify(action.task_id, dict(action.commits), dict(action.checks))
             case a.Land():
                 return await to_thread.run_sync(self._land)
+            case a.Conduct():
+                return await to_thread.run_sync(self._conduct)
             case a.Integrate():
                 delivery = Delivery(self._layout.workspace, batch.names.orch_branch, batch, batch.config)
                 return await to_thread.run_sync(delivery.integrate_if_green)
@@ -107,12 +113,20 @@ class Effects:
         landed = Landing(self._layout, intent, batch.tips).run([batch.tasks[id] for id in intent.task_ids])
         return landed or self._audit.moved() or e.BranchesMoved(tips=batch.tips)
 
+    def _conduct(self) -> e.Event:
+        """It judges the branch as it is, with whatever the operator has mended there."""
+        self._check_branch()
+        return self._audit.moved() or self._conductor(self._batch, self._layout, self._verifier)
+
+    def _check_branch(self) -> None:
+        for repo in self._audit.lost():
+            raise UserError(f"the branch {self._batch.names.orch_branch}{in_repo(repo)} is gone")
+
     def _last_look(self) -> e.BranchesMoved | None:
         """No batch rests on an account of what has landed that git contradicts."""
         if self._batch.faults or not self._batch.has_news:
             return None  # It has said already that something is wrong, or has nothing new to say.
-        for repo in self._audit.lost():
-            raise UserError(f"the branch {self._batch.names.orch_branch}{in_repo(repo)} is gone")
+        self._check_branch()
         moved = self._audit.moved()
         return moved if moved and (moved.landed or moved.unlanded or moved.reverted) else None
 
@@ -147,7 +161,7 @@ class Effects:
         """End every process. A paused batch keeps its worktrees, with whatever is installed in them."""
         config, lanes = self._batch.used_config, sorted(self._batch.used_lanes)
         steps: list[Callable[[], Awaitable[None]]]
-        if phase == "paused":
+        if phase == "paused" and self._batch.tasks:
             steps = [partial(self._host.stop, lane) for lane in lanes]
             steps.append(partial(to_thread.run_sync, self._verifier.stop))
         else:

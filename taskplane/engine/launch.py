@@ -138,7 +138,7 @@ def _refuse_to_redo(tasks: Sequence[Task], placement: Placement, repository: Rep
 
 
 def _unused_id(operator: str, journal: Journal, workspace: Workspace) -> str:
-    moment, used = datetime.now(), journal.batch_ids()
+    moment, used = datetime.now(), journal.run_ids()
     taken = {
         name for root in workspace.repositories().values() for name in Repository(root).branches("orch/")
     }

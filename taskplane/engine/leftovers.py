@@ -128,7 +128,7 @@ def _past_batches(workspace: Workspace, journal: Journal, latest: Batch | None) 
     ids = {*journal.batch_ids(), *_batches_with_lanes(workspace)}
     if latest and (not latest.rest or latest.phase == "paused" or is_locked(workspace.engine_lock)):
         ids.remove(latest.id)
-    return sorted(ids)
+    return sorted(ids - {*journal.restless_ids()})
 
 
 def _batches_with_lanes(workspace: Workspace) -> set[str]:
@@ -136,7 +136,7 @@ def _batches_with_lanes(workspace: Workspace) -> set[str]:
 
 
 def _remains_of(workspace: Workspace, journal: Journal, id: str) -> Remains | None:
-    if id in journal.batch_ids():
+    if id in journal.run_ids():
         batch = journal.batch(id)
         return Remains(Layout.of(workspace, batch), batch.used_config, is_forgotten=False)
     return _from_run_files(workspace, id)

@@ -9,10 +9,11 @@ from anyio.abc import ByteStream, Listener, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import ValidationError
 
-from taskplane.batch.events import BatchIntegrated, BatchStarted
+from taskplane.batch.events import BatchIntegrated, BatchStarted, RunStarted
 from taskplane.batch.requests import check_request, check_room_for_next
 from taskplane.batch.state import Batch
 from taskplane.engine.driver import Driver
+from taskplane.engine.effects import Conductor
 from taskplane.engine.protocol import MAX_MESSAGE_BYTES, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import replace_text
@@ -27,7 +28,8 @@ _CLIENT_SECONDS = 60
 
 
 class Engine:
-    def __init__(self, workspace: Workspace, journal: Journal, group: TaskGroup) -> None:
+    def __init__(self, workspace: Workspace, journal: Journal, group: TaskGroup, conductor: Conductor) -> None:
+        self._conductor = conductor
         self._workspace, self._journal, self._group = workspace, journal, group
         self._drivers: dict[str, Driver] = {}
         self._clients = 0
@@ -64,6 +66,8 @@ class Engine:
     def _answer(self, line: bytes) -> Reply:
         try:
             self._accept(Request.model_validate_json(line))
+            for id in self._journal.restless_ids():  # Or a run would seem to have an engine, and stand still.
+                self._driver(id).feed()
         except ValidationError:
             return Reply(error="the engine is of another version", hint="let it finish, then try again")
         except UserError as error:
@@ -75,15 +79,14 @@ class Engine:
     def _accept(self, request: Request) -> None:
         first = request.events[0]
         ids = self._journal.batch_ids()
-        if isinstance(first, BatchStarted):
-            if ids:
+        if isinstance(first, RunStarted):
+            if ids and isinstance(first, BatchStarted):
                 check_room_for_next(self._driver(ids[-1]).batch, os.getpid())
-            if request.batch_id in ids:
+            if request.batch_id in self._journal.run_ids():
                 raise UserError(f"batch {request.batch_id} has already run", hint="run the command again")
             self._journal.append(request.batch_id, [first])
-            self._driver(request.batch_id).feed()
             return
-        if request.batch_id != ids[-1] and not isinstance(first, BatchIntegrated):
+        if request.batch_id in ids[:-1] and not isinstance(first, BatchIntegrated):
             raise UserError(f"batch {ids[-1]} has started meanwhile", hint="see `taskplane orch-status`")
         driver = self._driver(request.batch_id)
         for event in request.events:
@@ -94,7 +97,7 @@ class Engine:
         if batch_id not in self._drivers:
             batch: Batch = self._journal.batch(batch_id)
             self._drivers[batch_id] = Driver(
-                self._workspace, batch, self._journal, self._group, self._note_change
+                self._workspace, batch, self._journal, self._group, self._note_change, self._conductor
             )
         return self._drivers[batch_id]
 
@@ -105,7 +108,7 @@ class Engine:
         if self._may_be_foreign and foreign_state(self._workspace):
             return
         self._may_be_foreign = False
-        for batch_id in self._journal.batch_ids()[-1:]:
+        for batch_id in self._journal.batch_ids()[-1:]:  # Scripts expect a batch there, never a planning.
             driver = self._driver(batch_id)
             try:
                 replace_text(

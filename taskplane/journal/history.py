@@ -30,6 +30,7 @@ class BatchRecord(Model):
     cost_usd: float | None
     usage: Spending
     integrated_at: int | None
+    project: str | None  # Its slug.
 
     @property
     def state(self) -> str:
@@ -44,7 +45,7 @@ def history(journal: Journal, engine_runs: Callable[[], object], limit: int = 20
     ran = engine_runs()  # First, or an engine that ends in between would seem dead.
     return [
         batch_record(journal.batch(id), has_engine=bool(ran or engine_runs()))
-        for id in journal.batch_ids()[::-1][:limit]
+        for id in journal.run_ids()[::-1][:limit]
     ]
 
 
@@ -52,7 +53,7 @@ def batch_record(batch: Batch, *, has_engine: bool) -> BatchRecord:
     is_open = not (batch.rest or batch.integration)
     until = batch.ended_at or (now() if is_open and has_engine else batch.updated_at)
     counts = Counter(batch.statuses().values())
-    usage = spending([call for state in batch.tasks.values() for call in state.calls])
+    usage = spending(batch.calls)
     return BatchRecord(
         batch_id=batch.id,
         started_at=batch.start.time,
@@ -66,4 +67,5 @@ def batch_record(batch: Batch, *, has_engine: bool) -> BatchRecord:
         cost_usd=usage.cost_usd,
         usage=usage,
         integrated_at=batch.integration.time if batch.integration else None,
+        project=batch.project and batch.project.commission.slug,
     )

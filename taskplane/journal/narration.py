@@ -4,7 +4,9 @@ from datetime import datetime
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
+from taskplane.batch.commission import Commission
 from taskplane.clock import shown
+from taskplane.journal.project import phase_name
 from taskplane.roots import in_repo
 from taskplane.text import counted, listed
 
@@ -18,9 +20,8 @@ def event_line(event: e.Event, *, minor: bool = False) -> str | None:
 
 def event_words(event: e.Event, *, minor: bool = False) -> str | None:
     """None for a minor event, unless those are asked for."""
-    words = (
-        _milestone(event) or _task_milestone(event) or _recovery(event) or (_detail(event) if minor else None)
-    )
+    words = _project(event) or _milestone(event) or _task_milestone(event) or _recovery(event)
+    words = words or (_detail(event) if minor else None)
     if not words:
         return None
     subject = f"{event.task_id} " if isinstance(event, e.TaskEvent | e.Trouble) and event.task_id else ""
@@ -31,6 +32,31 @@ def _signature(event: e.Event) -> str:
     if not isinstance(event, e.Signed) or (event.by == e.OPERATOR and not event.why):
         return ""
     return f" ({': '.join(filter(None, [f'by {event.by}', ' '.join(event.why.split())]))})"
+
+
+def _project(event: e.Event) -> str | None:
+    match event:
+        case e.RunStarted(project=Commission() as asked):
+            phases = (f"{stage}{' (skipped)' * asked.skips(stage)}" for stage in asked.stages)
+            return f"Project {asked.slug} started as {event.batch_id}: {', '.join(phases)}"
+        case e.PhaseStarted():
+            before = event.why or event.outcome
+            return f"{phase_name(event.stage)}{' is next; pausing' * event.pause}" + (before and f" ({before})")
+        case e.ExecutionChosen():
+            return f"Execution as {event.execution}: {event.why}"
+        case e.TasksAdded():
+            return f"Added {listed([f'{task.id} ({task.title})' for task in event.tasks], most=4)}"
+        case e.EvidenceGathered():
+            return f"Checks on {'the base' if event.is_base else 'the work'}: {event.evidence}"
+        case e.TaskAssigned(role="consultant"):
+            return f"is asked, in lane {event.lane}"
+        case e.AnswerGiven():
+            return f"answers: {event.answer.gist}"
+        case e.OperatorAnswered():
+            return f"{event.id} is answered: {event.text or event.choice}"
+        case e.ProjectEnded():
+            return f"{event.stop or 'The project is complete'}: {event.outcome}"
+    return None
 
 
 def _milestone(event: e.Event) -> str | None:
@@ -124,6 +150,10 @@ def _detail(event: e.Event) -> str:
             return f"{event.symptom.replace('_', ' ')}, remedy: {event.remedy}"
         case e.QuestionAsked():
             return f"question {event.id}: {', '.join(event.options)}?"
+        case e.OperatorAsked():
+            return f"question {event.id}: {event.question}"
+        case e.ConsultationsOpened():
+            return f"To be asked: {listed([each.id for each in event.consultations])}"
         case e.QuestionAnswered():
             return f"{event.id} is answered: {event.choice}"
         case e.AdviceGiven(advice=advice):

@@ -27,7 +27,7 @@ class Outlook(Model):
 def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
     """Of the latest batches, or of those before the one that is named."""
     ids, samples = journal.batch_ids(), list[Sample]()
-    for id in reversed(ids[: ids.index(before) if before else None][-_MOST_BATCHES:]):
+    for id in reversed(ids[: ids.index(before) if before in ids else None][-_MOST_BATCHES:]):
         if len(samples) < _MOST_SAMPLES:
             samples += samples_of(journal.batch(id))
     return samples

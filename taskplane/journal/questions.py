@@ -1,31 +1,45 @@
 """A question to the operator, as people and programs see it."""
 
-from taskplane.batch.events import QuestionAsked
+from taskplane.batch.events import OperatorAsked, QuestionAsked
 from taskplane.batch.state import Batch
 from taskplane.model import Model
 from taskplane.text import wrapped
 from taskplane_supervisor.playbooks import Symptom
-from taskplane_supervisor.remedies import EFFECTS, Remedy
+from taskplane_supervisor.remedies import EFFECTS
 
 
 class Option(Model):
-    choice: Remedy
+    choice: str
     does: str
-    risk: str
+    risk: str | None = None
 
 
 class QuestionStatus(Model):
     id: str
     task_id: str | None
     asked_at: int
-    symptom: Symptom
+    symptom: Symptom | None  # None for a project's question.
     evidence: str
     why: str
-    recommended: Remedy
+    recommended: str
     options: list[Option]
 
 
-def question_status(asked: QuestionAsked) -> QuestionStatus:
+Asked = QuestionAsked | OperatorAsked
+
+
+def question_status(asked: Asked) -> QuestionStatus:
+    if isinstance(asked, OperatorAsked):
+        return QuestionStatus(
+            id=asked.id,
+            task_id=None,
+            asked_at=asked.time,
+            symptom=None,
+            evidence=asked.details,
+            why=asked.question,
+            recommended=next(iter(asked.options)),
+            options=[Option(choice=choice, does=does) for choice, does in asked.options.items()],
+        )
     return QuestionStatus(
         id=asked.id,
         task_id=asked.task_id,
@@ -40,8 +54,13 @@ def question_status(asked: QuestionAsked) -> QuestionStatus:
     )
 
 
+def unanswered(batch: Batch) -> dict[str, Asked]:
+    own = batch.project.question if batch.project and not batch.abort else None
+    return {**batch.supervision.questions, **({own.id: own} if own else {})}
+
+
 def open_questions(batch: Batch) -> list[QuestionStatus]:
-    return list(map(question_status, batch.supervision.questions.values()))
+    return list(map(question_status, unanswered(batch).values()))
 
 
 def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[str]:
@@ -50,6 +69,6 @@ def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[s
     lines += [f"      {line}" for line in question.evidence.splitlines() if evidence]
     for number, option in enumerate(question.options, 1):
         mark = " (recommended)" if option.choice == question.recommended else ""
-        text = f"{number} {option.choice}{mark}: {option.does}. Risk: {option.risk}."
-        lines += wrapped(text, "  ")
+        risk = f" Risk: {option.risk}." if option.risk else ""
+        lines += wrapped(f"{number} {option.choice}{mark}: {option.does}.{risk}", "  ")
     return lines

@@ -9,6 +9,7 @@ from taskplane.batch.repos import unchecked
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, Status, TaskState
 from taskplane.journal.layout import Layout
+from taskplane.journal.project import ProjectStatus, project_status
 from taskplane.journal.questions import QuestionStatus, open_questions
 from taskplane.journal.repos import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
 from taskplane.journal.spending import CallStatus, Spending, call_status, spending, spending_by_role
@@ -140,6 +141,8 @@ class BatchStatus(Model):
     lanes: list[LaneStatus]
     repos: list[RepoStatus]
     segments: list[SegmentStatus]
+    project: ProjectStatus | None
+    consultations: list[TaskStatus]
 
 
 def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchStatus:
@@ -150,8 +153,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
     ended = batch.rest if batch.phase != "paused" else None
     landed_verified = all(task.verified is not False for task in tasks)
     base_results = batch.base_check.results if batch.base_check else ()
-    calls = [call for state in batch.tasks.values() for call in state.calls]
-    usage = spending(calls)
+    usage = spending(calls := batch.calls)
     faults = list(batch.faults.values())
     notices = [
         batch.abort.reason if batch.abort else "",
@@ -183,9 +185,9 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         max_lanes=batch.max_lanes,
         context_warn_percent=batch.config.task_runner.context.warn_percent,
         over_budget=batch.over_budget,
-        current_wave_index=min(open_waves, default=len(batch.start.waves) - 1),
-        total_waves=len(batch.start.waves),
-        wave_plan=batch.start.waves,
+        current_wave_index=min(open_waves, default=max(0, len(batch.waves) - 1)),
+        total_waves=len(batch.waves),
+        wave_plan=batch.waves,
         total_tasks=len(tasks),
         succeeded_tasks=counts["succeeded"],
         failed_tasks=counts["failed"],
@@ -206,6 +208,8 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         lanes=[_lane_status(batch, layout, lane) for lane in sorted(batch.used_lanes) if not ended],
         repos=repo_statuses(batch, layout),
         segments=segment_statuses(batch),
+        project=project_status(batch),
+        consultations=[_task_status(state, layout, None) for state in batch.consultations.values()],
     )
 
 
@@ -264,7 +268,7 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
 
 
 def _lane_status(batch: Batch, layout: Layout, lane: int) -> LaneStatus:
-    state = batch.tasks.get(batch.lanes.get(lane, ""))
+    state = batch.state_of(batch.lanes[lane]) if lane in batch.lanes else None
     repo = state.segment.repo if state else batch.start.placement.repo
     return LaneStatus(
         lane_number=lane,

@@ -26,6 +26,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_QUIET = ("notified",)  # These wake no run.
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
@@ -118,6 +119,31 @@ class Journal:
             run
             for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_started' ORDER BY seq")
         ]
+
+    def run_ids(self) -> list[str]:
+        """The batches and the plannings, oldest first."""
+        starts = "SELECT run FROM events WHERE type IN ('batch_started', 'planning_started') ORDER BY seq"
+        return [run for (run,) in self._db.execute(starts)]
+
+    def restless_ids(self) -> list[str]:
+        """The runs that need an engine. Of the batches, only the latest can."""
+        batches, last = self.batch_ids(), "SELECT type FROM events WHERE run = ? ORDER BY seq DESC"
+        types = {id: self._db.execute(last, (id,)) for id in self.run_ids() if id not in batches[:-1]}
+        return [
+            id
+            for id, rows in types.items()
+            if next(type for (type,) in rows if type not in _QUIET) != "batch_rested"
+        ]
+
+    def current_id(self) -> str | None:
+        """The run that commands mean: the latest batch, unless a later planning is of more concern."""
+        runs, batches = self.run_ids(), self.batch_ids()
+        if not batches or runs[-1] == batches[-1]:
+            return next(reversed(runs), None)
+        batch = self.batch(batches[-1])
+        is_settled = batch.integration or not batch.tasks
+        has_room = not batch.is_unfinished and (is_settled or self.batch(runs[-1]).is_unfinished)
+        return runs[-1] if has_room else batch.id
 
     def batch(self, batch_id: str) -> Batch:
         try:

@@ -48,7 +48,7 @@ class Bench:
         self.purse = Purse(job.spent_usd)
         self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
         self._log = lane.logs / f"{job.task.id}.log"
-        role = "" if job.role == "worker" else f"{job.role} for "
+        role = "" if job.role in ("worker", "consultant") else f"{job.role} for "
         label = f"lane {lane.number} · {role}{job.task.id}: {job.task.title}"
         self.transcript = Transcript(self._log, lane.feed, label)
         self._delivered: set[int] = set()

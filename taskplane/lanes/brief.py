@@ -48,6 +48,7 @@ def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Messa
         environment[SCRIPT_VARIABLE] = str(_write_script(bench, brief))
     prompt = render_prompt(
         role,
+        "consultation" if job.consultation else role.name,
         task=job.task,
         steps=brief.steps,
         workdir=site.workdir,

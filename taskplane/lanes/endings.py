@@ -63,8 +63,9 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
             outcome, reason = _give_up(repo, worktree, outcome, reason, error)
             lost.append(repo)
         if commit:
-            worktree.repository.drop_ref_locks([job.pin])
-            worktree.repository.set_ref(job.pin, commit)
+            if not job.consultation:  # It has no work to keep.
+                worktree.repository.drop_ref_locks([job.pin])
+                worktree.repository.set_ref(job.pin, commit)
             commits[repo] = commit
             if worktree.exists():
                 expect_work(worktree, kept=commit)

@@ -2,7 +2,10 @@
 
 from pathlib import PurePosixPath
 
+from pydantic import Field
+
 from taskplane.agents.staffing import Seat
+from taskplane.batch.commission import Consultation
 from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
 from taskplane.batch.orders import Orders
 from taskplane.batch.repos import with_needs
@@ -29,6 +32,9 @@ class Job(Model):
     orders: Orders  # The one part that is sent again while the attempt runs.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+    consultation: Consultation | None = None
+    bases: Commits = Field(default_factory=dict)  # Where the work began that it is about.
+    records: tuple[str, ...] = ()  # The folders of that work's tasks, from their repository's root.
 
     # From earlier attempts.
     spent_usd: float = 0

@@ -50,7 +50,8 @@ def patch_facts(bench: Bench, bases: Commits) -> dict[str, object]:
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("wb") as whole:
         for repo, tree in bench.trees.items():
-            write_patch(tree.worktree, bases[repo], job.bookkeeping(repo), part := file.with_suffix(".part"))
+            without = [*job.bookkeeping(repo), *(job.records if repo == job.placement.repo else ())]
+            write_patch(tree.worktree, bases[repo], without, part := file.with_suffix(".part"))
             if job.placement.is_workspace and part.stat().st_size:
                 whole.write(f"\n==== {repo}: git diff {bases[repo]} HEAD\n".encode())
             with part.open("rb") as patch:

@@ -13,6 +13,7 @@ from taskplane.errors import UserError, describe
 from taskplane.files import locked
 from taskplane.lanes import feed, pane
 from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.consultant import consult
 from taskplane.lanes.endings import end_attempt, salvage
 from taskplane.lanes.lane import Lane, Launch
 from taskplane.lanes.merger import resolve
@@ -21,7 +22,7 @@ from taskplane.lanes.supervisor import advise
 from taskplane.lanes.worker import work
 from taskplane.processes import OWNER_VARIABLE, adopt_orphans
 
-_ROLES = {"worker": work, "merger": resolve, "supervisor": advise}
+_ROLES = {"worker": work, "merger": resolve, "supervisor": advise, "consultant": consult}
 _IDLE = "This lane is idle until a task is ready."
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
@@ -75,7 +76,7 @@ def _attempt(bench: Bench) -> None:
         outcome, reason = "unknown", describe(error)
     if outcome != "finished":
         bench.transcript.outcome(reason, good=False)
-    elif job.role != "supervisor":
+    elif job.role in ("worker", "merger"):
         bench.transcript.outcome("Finished, and handed over for merging.", good=True)
     end_attempt(bench.lane, job, outcome, reason, hold)
     for tree in bench.trees.values():

@@ -31,8 +31,9 @@ from taskplane.settings.workspace import Workspace
 def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], int | None]) -> Report:
     pid = engine_pid()  # First, or an engine that ends in between would seem dead.
     with Journal.open(workspace.journal) as journal:
-        if batch_id not in (ids := journal.batch_ids()):
+        if batch_id not in journal.run_ids():
             raise UserError(f"no batch has the ID {batch_id}", hint="see `taskplane history`")
+        is_latest = batch_id == journal.current_id()
         batch = journal.batch(batch_id)  # First, so that the events hold all that it knows.
         events = [event for _, event in journal.events(batch_id)]
     pid, layout = pid or engine_pid(), Layout.of(workspace, batch)
@@ -43,8 +44,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
     changes = task_changes(batch, layout, merges)
     until = record.started_at + round(record.seconds * 1000)
     tasks = list(_tasks(batch, status, events, until, branches, merges, changes))
-    is_latest, has_branch = batch_id == ids[-1], status.orch_branch in branches
-    calls = [call for state in batch.tasks.values() for call in state.calls]
+    has_branch, calls = status.orch_branch in branches, batch.calls
     return Report(
         **dict(record),
         orch_branch=status.orch_branch if has_branch else None,

@@ -1,0 +1,101 @@
+"""What a project is asked to do, and the models that its events carry."""
+
+from typing import Literal
+
+from taskplane.batch.checks import CheckResult, failures
+from taskplane.batch.drafts import Analysis, Draft, Exploration
+from taskplane.batch.verdicts import Verdict
+from taskplane.model import Model
+from taskplane.text import counted
+
+Mode = Literal["autopilot", "interview", "direct", "consensus", "review"]
+Stage = Literal["intake", "planning", "execution", "qa", "validation"]
+STAGES: tuple[Stage, ...] = ("intake", "planning", "execution", "qa", "validation")
+Execution = Literal["ralph", "team"]
+Goal = Literal["explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate"]
+Purpose = Literal["plan", "tests", "qa", "repair", "rework"]  # Why tasks are added.
+Stop = Literal[
+    "PHASE1_AMBIGUOUS",
+    "PHASE2_NO_CONSENSUS",
+    "PHASE3_BLOCKED",
+    "PHASE4_QA_STUCK",
+    "PHASE5_REJECTED",
+    "PLAN_NOT_APPROVED",
+    "NO_ANSWER",
+]
+Answer = Verdict | Analysis | Draft | Exploration  # Each has a required field that the others lack.
+
+
+class Commission(Model):
+    slug: str
+    idea: str
+    mode: Mode
+    area: str  # The name of the one that gets its tasks.
+    first_stage: Stage = "intake"
+    reviewed: str = ""  # The plan that `--review` names.
+    language: str = ""
+    threshold: float = 0.2
+    deliberate: bool = False
+    interactive: bool = False
+    architect: str | None = None  # An agent.
+    critic: str | None = None
+    pause_after: tuple[Literal["spec", "plan"], ...] = ()
+    execution: Execution | None = None
+    max_qa_cycles: int = 5
+    skip_qa: bool = False
+    skip_validation: bool = False
+    full_validation: bool = False
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """Those that belong to its mode, whether or not they are skipped."""
+        if self.mode == "autopilot":
+            return STAGES
+        return STAGES[1:2] if self.mode == "review" else STAGES[:2]
+
+    def skips(self, stage: Stage) -> bool:
+        is_early = STAGES.index(stage) < STAGES.index(self.first_stage)
+        return is_early or {"qa": self.skip_qa, "validation": self.skip_validation}.get(stage, False)
+
+
+class Consultation(Model):
+    """One role's answer to one matter. It runs in a lane, as a task does, and changes nothing."""
+
+    id: str
+    key: str  # What the conductor knows it by, within one visit of a phase.
+    role: str
+    goal: Goal
+    title: str
+    matter: dict[str, str]  # By heading.
+    agent: str | None = None  # In the place of the role's own.
+    language: str = ""
+
+    @property
+    def sees_work(self) -> bool:
+        return self.goal in ("audit", "verify", "validate")
+
+
+class CodeError(Model):
+    """An error that diagnostics found."""
+
+    file: str
+    line: int
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {' '.join(filter(None, (self.code, self.message)))}"
+
+
+class Evidence(Model):
+    """What running the project's own tools showed."""
+
+    results: tuple[CheckResult, ...]
+    guessed: tuple[str, ...] = ()  # The names of the results whose commands no config asks for.
+    errors: tuple[CodeError, ...] = ()
+    diagnostics: str = ""  # How those went, in words.
+
+    def __str__(self) -> str:
+        passed = sum(result.status == "passed" for result in self.results)
+        checks = f"{passed} of {counted(len(self.results), 'check')} passed" if self.results else "no check ran"
+        return "; ".join([checks, *failures(self.results), self.diagnostics])

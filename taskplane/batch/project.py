@@ -1,0 +1,82 @@
+"""What a project's events add up to. The conductor decides on this alone, so it can be lost at any time."""
+
+from dataclasses import dataclass, field
+
+from taskplane.batch import events as e
+from taskplane.batch.commission import Commission, Consultation, Stage
+
+_STOPS_WITH_WORK = ("PHASE4_QA_STUCK", "PHASE5_REJECTED")
+
+
+@dataclass
+class Visit:
+    """One stay in a phase. A re-entry is another."""
+
+    start: e.PhaseStarted
+    reentries: int  # Before it.
+    moves: dict[str, e.Move] = field(default_factory=dict)  # By their keys, as are the next two.
+    consultations: dict[str, Consultation] = field(default_factory=dict)
+    replies: dict[str, e.OperatorAnswered] = field(default_factory=dict)
+
+
+@dataclass
+class Project:
+    commission: Commission
+    visits: list[Visit] = field(default_factory=list)
+    outcomes: dict[Stage, str] = field(default_factory=dict)  # Of the phases that are passed.
+    spec: str = ""
+    execution: e.ExecutionChosen | None = None
+    question: e.OperatorAsked | None = None  # The open one.
+    asked: int = 0
+    reentries: int = 0
+    gets_new_chances: bool = False  # The operator has resumed it after its fixes ran out.
+    evidence: e.EvidenceGathered | None = None  # The latest of the work.
+    judged: e.Commits = field(default_factory=dict)  # What the latest consultation saw.
+    ending: e.ProjectEnded | None = None
+    changes: int = 0
+
+    @property
+    def stage(self) -> Stage:
+        return self.visits[-1].start.stage if self.visits else self.commission.first_stage
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.PhaseStarted():
+                if self.visits and event.outcome:
+                    self.outcomes[self.stage] = event.outcome
+                for later in self.commission.stages[self.commission.stages.index(event.stage) :]:
+                    self.outcomes.pop(later, None)
+                self.visits.append(Visit(event, self.reentries))
+                self.gets_new_chances = False
+            case e.Move():
+                self.visits[-1].moves[event.key] = event
+                self._take_move(event)
+            case e.OperatorAnswered() if self.question:
+                self.visits[-1].replies[self.question.key], self.question = event, None
+            case e.ProjectEnded():
+                self.ending = event
+            case e.ProjectResumed():
+                if self.ending and self.ending.stop in _STOPS_WITH_WORK and not self.ending.task_ids:
+                    self.gets_new_chances, self.reentries = True, 0
+                self.commission, self.ending = event.commission, None
+            case e.TaskRetried() | e.TaskSkipped():
+                self.ending = None
+            case _:
+                return
+        self.changes += 1
+
+    def _take_move(self, move: e.Move) -> None:
+        match move:
+            case e.SpecRead():
+                self.spec = move.text
+            case e.ConsultationsOpened():
+                self.visits[-1].consultations |= {each.key: each for each in move.consultations}
+                self.judged = move.commits
+            case e.OperatorAsked():
+                self.question, self.asked = move, self.asked + 1
+            case e.ExecutionChosen():
+                self.execution = move
+            case e.TasksAdded():
+                self.reentries += move.purpose in ("repair", "rework")
+            case e.EvidenceGathered() if not move.is_base:
+                self.evidence = move
