@@ -4,7 +4,8 @@ import re
 import shlex
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 
 _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor moves.
@@ -59,6 +60,15 @@ def slug(text: str, most: int) -> str:
     """Lower-case letters, digits and hyphens: safe in a ref, a path and a tmux session's name."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
     return "-".join(re.findall("[a-z0-9]+", plain))[:most].rstrip("-")
+
+
+def fold(name: str) -> str:
+    """What `maxLanes`, `max_lanes` and `Max-Lanes` have in common."""
+    return re.sub(r"[-_\s]", "", name).lower()
+
+
+def nearest(written: str, names: Iterable[str]) -> str:
+    return max(names, key=lambda name: SequenceMatcher(None, fold(written)[:100], fold(name)).ratio())
 
 
 def merge_by_hand(folder: str, branch: str, other: str, then: str, start: str = "") -> str:

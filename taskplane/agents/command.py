@@ -16,6 +16,8 @@ class Command(Adapter):
             "TASKPLANE_MODEL": choice.model,
             "TASKPLANE_THINKING": choice.thinking,
             "TASKPLANE_TOOLS": ",".join(choice.tools),
+            "TASKPLANE_THINKING_TOKENS": str(choice.thinking_tokens or ""),
+            "TASKPLANE_TEMPERATURE": str(choice.temperature or ""),
         }
 
     def converse(self, pipes: Pipes) -> None:

@@ -23,6 +23,12 @@ class AgentChoice(Model):
     thinking: str = ""  # off, minimal, low, medium, high or xhigh.
     # Of read, write, edit, bash, grep, find and ls; any other name is the CLI's own. Empty: the usual ones.
     tools: tuple[str, ...] = ()
+    # Those of a task's category, for the few agents that take them.
+    thinking_tokens: int | None = None
+    temperature: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.model})" if self.model else self.name
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,25 @@
-"""Every role that an agent can fill. Each has a template of its name."""
+"""Every role that an agent can fill. Each built-in one has a template of its name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from taskplane.agents.answers import WorkerResult
 from taskplane.batch.drafts import Analysis, Draft, Exploration
 from taskplane.batch.verdicts import Advice, Verdict
+from taskplane.errors import UserError
 from taskplane.model import Model
 from taskplane.settings.agents import RoleSettings
 from taskplane.settings.config import Config
+from taskplane.settings.roles import (
+    Consultant,
+    built_in_file,
+    role_files,
+    role_named,
+    settings_of,
+    unknown_role,
+)
+from taskplane.settings.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -20,13 +31,12 @@ class Role:
     guidance_file: str
     answer: type[Model] | None = None
     is_judge: bool = False  # It changes nothing, and must answer.
+    is_own: bool = False  # The project's. It is the worker of the tasks that name it.
 
 
-def _consultant(name: str, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
-    def settings(config: Config) -> RoleSettings:
-        return config.roles.get(name, RoleSettings())
-
-    return Role(name, purpose, trigger, settings, f"{name}.md", answer, is_judge=True)
+def _consultant(name: Consultant, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
+    settings = partial(settings_of, role=name)
+    return Role(name, purpose, trigger, settings, built_in_file(name), answer, is_judge=True)
 
 
 WORKER = Role(
@@ -34,7 +44,7 @@ WORKER = Role(
     "does a task's steps in a worktree of its own",
     "a task's dependencies have landed",
     lambda config: config.task_runner.worker,
-    "task-worker.md",
+    built_in_file("worker"),
     WorkerResult,
 )
 REVIEWER = Role(
@@ -42,7 +52,7 @@ REVIEWER = Role(
     "judges work against what was asked for",
     "a task's review level asks for it, and at validation",
     lambda config: config.task_runner.reviewer,
-    "task-reviewer.md",
+    built_in_file("reviewer"),
     Verdict,
     is_judge=True,
 )
@@ -51,14 +61,14 @@ MERGER = Role(
     "resolves a conflict",
     "a finished task does not merge cleanly",
     lambda config: config.orchestrator.merge,
-    "task-merger.md",
+    built_in_file("merger"),
 )
 SUPERVISOR = Role(
     "supervisor",
     "finds out why a task has not landed",
     "the playbooks have run out",
     lambda config: config.orchestrator.supervisor,
-    "supervisor.md",
+    built_in_file("supervisor"),
     Advice,
     is_judge=True,
 )
@@ -80,3 +90,22 @@ ROLES = {
         *(VERIFIER, TEST_ENGINEER, SECURITY_AUDITOR, PERFORMANCE_ANALYST, DOC_WRITER),
     )
 }
+
+
+def project_roles(workspace: Workspace) -> dict[str, Role]:
+    """The built-in roles, then one for each other file in `.pi/agents/`."""
+    return ROLES | {
+        name: _own(name, file) for name, file in role_files(workspace).items() if name not in ROLES
+    }
+
+
+def find_role(workspace: Workspace, written: str) -> Role:
+    roles = project_roles(workspace)
+    if not (name := role_named(written, roles)):
+        raise UserError(unknown_role(written, roles), hint="add that file, or correct the task's Role line")
+    return roles[name]
+
+
+def _own(name: str, file: str) -> Role:
+    settings = partial(settings_of, role=name)
+    return Role(name, "does the tasks that name it", "a task names it", settings, file, is_own=True)

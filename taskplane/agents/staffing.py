@@ -1,11 +1,15 @@
 """Who fills a role for a task: the agent, its model, its stand-in, and the project's guidance for it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from taskplane.agents.protocol import AgentChoice
 from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, installed_agents
-from taskplane.agents.roles import REVIEWER, WORKER, Role
+from taskplane.agents.roles import REVIEWER, WORKER, Role, find_role
+from taskplane.batch.classification import Classification, classify
 from taskplane.model import Model
+from taskplane.packets.task import Task
+from taskplane.settings.agents import RoleSettings
 from taskplane.settings.config import Config
 from taskplane.settings.guidance import Guidance, read_guidance
 from taskplane.settings.workspace import Workspace
@@ -19,6 +23,9 @@ class Seat(Model):
     agent: AgentChoice
     stand_in: AgentChoice | None  # While the agent is rate-limited.
     guidance: Guidance
+    # A worker's, from its task.
+    acts_as: str | None = None
+    classification: Classification | None = None
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Staffing:
     workspace: Workspace
     config: Config
     flag: str | None = None  # `--agent`
-    tasks_own: str | None = None
+    task: Task | None = None
 
     def for_work(self, *, reviewed: bool) -> dict[str, Seat]:
         """The seats that a worker's attempt needs."""
@@ -39,35 +46,90 @@ class Staffing:
 
     def seat(self, role: Role, model: str = "") -> Seat:
         """A `model` replaces the role's."""
-        settings, guidance = (
-            role.settings(self.config),
-            read_guidance(self.workspace.config_root, role.guidance_file),
-        )
-        model = model or settings.model or guidance.model
-        agent = self._agent(role, model)
-        if settings.agent and agent.name.lower() != settings.agent.lower():
-            model = ""  # It was meant for another agent.
+        if role is WORKER and (task := self.task):
+            own = find_role(self.workspace, task.role) if task.role else WORKER
+            return self.worker(own, classify(task, self.config))
+        if role is WORKER or role.is_own:
+            return self.worker(role)
+        settings, guidance = self._setup(role)
+        settings = settings.model_copy(update={"model": model or settings.model})
+        return self._seat(settings.agent or self.flag, settings, guidance)
+
+    def worker(self, role: Role = WORKER, kind: Classification | None = None) -> Seat:
+        """The worker's own setup, under that of the tier, under that of the `role` that it acts as."""
+        settings, guidance = self._setup(WORKER)
+        roles_settings, roles_guidance = self._setup(role)
+        if kind and not (settings.model or roles_settings.model):
+            settings = self._over(self._tier(kind, settings), settings)
+        if role is not WORKER:
+            settings, guidance = self._over(roles_settings, settings), roles_guidance.after(guidance)
+        tuning: dict[str, object] = {"temperature": kind.temperature} if kind else {}
+        if kind and not settings.thinking:
+            tuning |= {"thinking": kind.thinking, "thinking_tokens": kind.thinking_tokens}
+        seat = self._seat(self._tasks_own or self.flag or settings.agent, settings, guidance, **tuning)
+        acts_as = None if role is WORKER else role.name
+        return seat.model_copy(update={"acts_as": acts_as, "classification": kind})
+
+    @property
+    def _tasks_own(self) -> str | None:
+        return self.task.agent if self.task else None
+
+    def _setup(self, role: Role) -> tuple[RoleSettings, Guidance]:
+        """The role's file fills in what the config leaves unset."""
+        settings = role.settings(self.config)
+        guidance = read_guidance(self.workspace.config_root, role.guidance_file)
         tools = () if ",".join(settings.tools) in _STOCK_TOOLS else settings.tools
-        details = {"thinking": settings.thinking, "tools": tools or guidance.tools}
+        filled = {"model": settings.model or guidance.model, "tools": tools or guidance.tools}
+        return settings.model_copy(update=filled), guidance
+
+    def _tier(self, kind: Classification, workers: RoleSettings) -> RoleSettings:
+        """Its model is tied to an agent, so that it is not pressed on one that a task or a flag names."""
+        tier = self.config.categories.tiers.of(kind.tier)
+        if tier.model and not tier.agent and (usual := self._usual(workers)):
+            return RoleSettings(agent=self._able(usual, tier.model).name, model=tier.model)
+        return RoleSettings(agent=tier.agent, model=tier.model)
+
+    def _over(self, top: RoleSettings, base: RoleSettings) -> RoleSettings:
+        keeps_agent = not top.agent or top.agent.lower() == str(self._usual(base)).lower()
+        return RoleSettings(
+            agent=top.agent or (self._able(base.agent, top.model).name if base.agent else None),
+            model=top.model or (base.model if keeps_agent else ""),
+            thinking=top.thinking or base.thinking,
+            tools=top.tools or base.tools,
+        )
+
+    def _usual(self, workers: RoleSettings) -> str | None:
+        return workers.agent or self.config.default_agent or next(iter(installed_agents()), None)
+
+    def _seat(self, named: str | None, settings: RoleSettings, guidance: Guidance, **tuning: object) -> Seat:
+        agent = agent_named(self.config, named) if named else self._able(self._default(), settings.model)
+        is_anothers = settings.agent and agent.name.lower() != settings.agent.lower()
+        details = {"thinking": settings.thinking, "tools": settings.tools, **tuning}
         stand_in = self.config.orchestrator.rate_limit.fallback_agent
         return Seat(
-            agent=agent.model_copy(update={**details, "model": model}),
+            agent=agent.model_copy(update={**details, "model": "" if is_anothers else settings.model}),
             stand_in=agent_named(self.config, stand_in).model_copy(update=details) if stand_in else None,
             guidance=guidance,
         )
 
-    def _agent(self, role: Role, model: str) -> AgentChoice:
-        config, own = self.config, role.settings(self.config).agent
-        if named := (self.tasks_own or self.flag or own) if role is WORKER else (own or self.flag):
-            return agent_named(config, named)
-        name = config.default_agent or config.task_runner.worker.agent
-        if not name and not (str(self.tasks_own).lower() == SHELL and installed_agents()):
-            name = self.tasks_own
-        usual = agent_named(config, name)
+    def _default(self) -> str | None:
+        name = self.config.default_agent or self.config.task_runner.worker.agent
+        if not name and not (str(self._tasks_own).lower() == SHELL and installed_agents()):
+            return self._tasks_own
+        return name
+
+    def _able(self, name: str | None, model: str) -> AgentChoice:
+        """That agent, or else an installed one that runs the model."""
+        usual = agent_named(self.config, name)
         if _runs(usual, model):
             return usual
-        others = (agent_named(config, name) for name in installed_agents())
+        others = (agent_named(self.config, name) for name in installed_agents())
         return next((other for other in others if _runs(other, model)), usual)
+
+
+def staffing_key(task: Task, config: Config) -> Hashable:
+    """Tasks for which this is the same have the same seats."""
+    return task.agent, task.role, bool(task.review_level), classify(task, config)
 
 
 def _runs(agent: AgentChoice, model: str) -> bool:

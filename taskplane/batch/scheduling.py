@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from taskplane.batch.classification import worker_key
 from taskplane.batch.events import Role, TaskAssigned
 from taskplane.batch.precedence import Precedence
 from taskplane.batch.state import Batch
@@ -72,15 +73,14 @@ class Scheduler:
             last_wave = min([last_wave, *(state.wave for state in waiting + active)])
 
         claimed = {file for state in active for file in self._files[state.task.id]}
-        # Tasks with the same Agent line, or with none, have the same worker.
-        unavailable = {state.task.agent for state in batch.tasks.values() if _lacks_worker(state)}
+        unavailable = {worker_key(s.task, batch.config) for s in batch.tasks.values() if _lacks_worker(s)}
         ready = []
         for state in waiting:
             files = self._files[state.task.id]
             if (
                 state.wave <= last_wave
                 and not (state.unsaved or state.referral)
-                and state.task.agent not in unavailable
+                and not (unavailable and worker_key(state.task, batch.config) in unavailable)
                 and claimed.isdisjoint(files)
                 and all(other.stage in SETTLED for other in batch.dependencies(state))
             ):

@@ -7,6 +7,7 @@ from taskplane.agents.prompts import render_document
 from taskplane.agents.protocol import AgentChoice, Request, ToolServer
 from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, check_installed
 from taskplane.agents.roles import SUPERVISOR
+from taskplane.agents.roster import roster_text
 from taskplane.agents.staffing import Staffing
 from taskplane.cli.digest import NO_BATCH, overview
 from taskplane.cli.session import NoBatch, Session
@@ -33,6 +34,7 @@ def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: st
         question=question,
         has_tools=adapter_for(choice.protocol).speaks_mcp,
         guidance=seat.guidance,
+        roster=roster_text(workspace, config),
     )
     program, *arguments = (*TASKPLANE, "mcp", "-C", str(root), *(["--read-only"] if question else []))
     readers = tuple(tool.__name__ for tool in reading.TOOLS)

@@ -22,6 +22,7 @@ _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 def load_backlog(workspace: Workspace, config: "Config") -> "Backlog":
     from taskplane.packets.backlog import read_backlog
     from taskplane.packets.routing import Routing
+    from taskplane.settings.roles import role_files
 
     areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
     dependencies = config.orchestrator.dependencies
@@ -31,6 +32,7 @@ def load_backlog(workspace: Workspace, config: "Config") -> "Backlog":
         source=dependencies.source,
         cache=dependencies.cache,
         routing=Routing.of(workspace, config),
+        roles=role_files(workspace),
     )
 
 
@@ -52,6 +54,8 @@ def task_json(task: "Task") -> dict[str, object]:
         "fileScope": list(task.file_scope),
         "steps": [{"number": number, "name": name} for number, name in names.items()],
         "agent": task.agent,
+        "role": task.role,
+        "category": task.category,
         "done": task.done,
         "repoId": shown_id(task.repo),
         "segments": [

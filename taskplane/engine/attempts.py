@@ -7,6 +7,7 @@ import anyio
 from anyio import to_thread
 
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
+from taskplane.agents.roster import roster_text
 from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
@@ -124,11 +125,15 @@ class Attempts:
             owes_call=state.owes_call,
             troubles=_troubles(state),
             advice=state.advice,
+            roster=self._roster() if state.role == "supervisor" else "",
         )
+
+    def _roster(self) -> str:
+        return roster_text(self._workspace, self._batch.config, self._batch.start.overrides.agent)
 
     def _seats(self, state: TaskState) -> dict[str, Seat]:
         batch = self._batch
-        staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task.agent)
+        staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task)
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
         if state.role == "supervisor":

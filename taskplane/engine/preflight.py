@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from taskplane.agents.registry import SHELL, check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
-from taskplane.agents.staffing import Staffing
+from taskplane.agents.staffing import Staffing, staffing_key
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.disk import check_room
 from taskplane.errors import UserError
@@ -95,9 +95,9 @@ def _check_usable(root: RepoRoot) -> str:
 
 
 def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], flag: str | None) -> None:
-    for (own, reviewed), task in {(task.agent, bool(task.review_level)): task for task in tasks}.items():
-        staffing = Staffing(workspace, config, flag, own)
-        seats = staffing.for_work(reviewed=reviewed)
+    for task in {staffing_key(task, config): task for task in tasks}.values():
+        staffing = Staffing(workspace, config, flag, task)
+        seats = staffing.for_work(reviewed=bool(task.review_level))
         if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
             raise UserError(
                 f"{task.id} needs reviews, which the shell agent cannot give",

@@ -29,6 +29,7 @@ class Job(Model):
     orders: Orders  # The one part that is sent again while the attempt runs.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+    roster: str = ""  # For the supervisor.
 
     # From earlier attempts.
     spent_usd: float = 0

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from taskplane.agents.registry import SHELL
-from taskplane.agents.roles import SUPERVISOR
+from taskplane.agents.roles import SUPERVISOR, WORKER
 from taskplane.batch.events import AdviceGiven
 from taskplane.batch.verdicts import Advice
 from taskplane.lanes.bench import Bench, Setback
@@ -28,6 +28,8 @@ def advise(bench: Bench) -> str:
     facts = {
         "guiding": job.troubles[-1].remedy == "guide",
         "troubles": job.troubles,
+        "roster": job.roster,
+        "worker": job.seats[WORKER.name],
         "rejection": job.rejection,
         "reviews": [review for review in job.reviews if review.verdict and not review.passed],
         "prompt": _beginning(bench.task_dir / PROMPT_FILE),

@@ -185,7 +185,7 @@ class Attempt:
             bench.commit(f"finish the work in {steps[0].repo}")
 
     def _brief(self, steps: Sequence[Step], gate: Gate | None, planning: bool, *, bare: bool) -> Brief:
-        bench, review = self._bench, self._reviews.latest
+        bench, review, seat = self._bench, self._reviews.latest, self._job.seats[WORKER.name]
         if bare:
             self._problems.append(
                 f"Every box is ticked, but {_NOTHING_CHANGED}. Do the work, or give a `noChange` reason."
@@ -200,12 +200,16 @@ class Attempt:
             "wrap_up_file": WRAP_UP_FILE,
             "review": review if has_advice else None,
             "problems": self._problems,
+            "acts_as": seat.acts_as,
+            "classification": seat.classification,
             **self._setbacks,
         }
-        variables = {"TASKPLANE_GOAL": "plan" if planning else "work"}
-        return Brief(
-            WORKER, self._job.seats[WORKER.name], steps[0].repo, facts, steps, variables, self._trace
-        )
+        variables = {
+            "TASKPLANE_GOAL": "plan" if planning else "work",
+            "TASKPLANE_TASK_ROLE": seat.acts_as or "",
+            "TASKPLANE_CATEGORY": seat.classification.category if seat.classification else "",
+        }
+        return Brief(WORKER, seat, steps[0].repo, facts, steps, variables, self._trace)
 
     def _inspect(self) -> None:
         self._changes, undone = self._guard.inspect()

@@ -47,13 +47,15 @@ def _reading(text: str, folder: str) -> object:
     """All that a prompt says of its task, without the lines that it says it on."""
     prompt = read_prompt(text, folder)
     placement = prompt.routing
-    return prompt.task, placement.target and placement.target.id, placement.dag, bool(placement.parts)
+    stated = prompt.task.model_copy(update={"detected": None})
+    return stated, placement.target and placement.target.id, placement.dag, bool(placement.parts)
 
 
 def _render(task: Task, mission: str) -> str:
+    header = {"Size": task.size, "Agent": task.agent, "Role": task.role, "Category": task.category}
     blocks = [
         _heading(f"# Task: {task.id} - {clean_title(task.title)}"),
-        f"**Size:** {task.size}" + (f"\n**Agent:** {task.agent}" if task.agent else ""),
+        "\n".join(f"**{name}:** {one_line(value)}" for name, value in header.items() if value),
         f"## Review Level: {task.review_level}",
         "" if task.repo == SOLE_REPOSITORY else f"## Execution Target\n\nRepo: {task.repo}",
         "## Mission",

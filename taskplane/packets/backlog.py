@@ -14,6 +14,7 @@ from taskplane.packets.graph import Resolution, resolve
 from taskplane.packets.ids import suggestion
 from taskplane.packets.routing import Routing, route
 from taskplane.packets.task import PROMPT_FILE, Task, natural_key
+from taskplane.settings.roles import role_named, unknown_role
 
 Source = Literal["prompt", "agent"]
 
@@ -26,10 +27,17 @@ class Selection:
 
 class Backlog:
     def __init__(
-        self, root: Path, areas: Mapping[str, str], source: Source, cache: bool, routing: Routing | None
+        self,
+        root: Path,
+        areas: Mapping[str, str],
+        source: Source,
+        cache: bool,
+        routing: Routing | None,
+        roles: Collection[str],
     ) -> None:
         self.root = root
         self.routing = routing
+        self.roles = roles
         self._source = source
         self._cache = cache
         self._by_folder: dict[str, Area] = {}
@@ -109,6 +117,7 @@ class Backlog:
             self._by_folder[folder] = area
             for packet in area.packets:
                 self._route(packet)
+                self._check_role(packet)
             if not area.error and (self._cache or self._source == "agent"):
                 apply_cache(self.root, area, wins=self._source == "agent")
         return self._by_folder[folder]
@@ -120,6 +129,11 @@ class Backlog:
             packet.warnings += routed.warnings
             if self.routing:
                 packet.prompt = replace(packet.prompt, task=routed.task)
+
+    def _check_role(self, packet: Packet) -> None:
+        prompt = packet.prompt
+        if self.roles and prompt and (role := prompt.task.role) and not role_named(role, self.roles):
+            packet.faults.append(Problem(unknown_role(role, self.roles), packet.file, prompt.role_line))
 
     def _find(self, target: str, cwd: Path) -> tuple[list[Area], list[Packet] | None]:
         """The areas that a target reaches, and the tasks that it names if it is not whole areas."""
@@ -170,9 +184,10 @@ def read_backlog(
     source: Source = "prompt",
     cache: bool = True,
     routing: Routing | None = None,
+    roles: Collection[str] = (),
 ) -> Backlog:
     """`areas` gives each area's path from `root` by its name. A faulty task raises nothing here."""
-    return Backlog(root, areas, source, cache, routing)
+    return Backlog(root, areas, source, cache, routing, roles)
 
 
 def _in_order(packets: Iterable[Packet]) -> list[Packet]:

@@ -9,7 +9,7 @@ from taskplane.packets.captions import Outline
 from taskplane.packets.markdown import BULLET, Section
 from taskplane.packets.spelling import respelled
 
-Name = Literal["id", "title", "size", "review", "agent", "dependencies", "scope"]
+Name = Literal["id", "title", "size", "review", "agent", "role", "category", "dependencies", "scope"]
 
 _SPELLINGS: dict[Name, str] = {
     "id": r"(?:task[ _-]?)?id",
@@ -17,6 +17,8 @@ _SPELLINGS: dict[Name, str] = {
     "size": r"(?:task |estimated )?size",
     "review": r"review[ _-]?level",
     "agent": r"agent",
+    "role": r"role",
+    "category": r"category",
     "dependencies": r"(?:task |hard )?dependenc(?:y|ies)|depends(?:[ _-]?(?:up)?on)?|deps"
     r"|blocked[ _-]?(?:by|on)|requires|pre-?req(?:uisite)?s?|needs|(?:(?:runs?|starts?)[ _-]?)?after"
     r"|depend[ae]nt on|waits?[ _-]?(?:for|on)|predecessors?",
@@ -25,7 +27,7 @@ _SPELLINGS: dict[Name, str] = {
 _NAME = "(?:" + "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items()) + ")"
 _KEY = re.compile(_NAME, re.I)
 _FIELD = re.compile(
-    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpfhw]){_NAME}"
+    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpfhwc]){_NAME}"
     rf"(?P<mark>[*_]*+ *[:|][*_]{{0,2}}(?=\s|$)|[*_]*+:|\*\* +[-–—] )"
     r"(?P<value>.*)",
     re.I,
@@ -36,7 +38,7 @@ _NEXT_ON_LINE = re.compile(
 _LABEL = re.compile(r"(\n[^\w\n]*+)([bdfpr][a-z _-]{7,20}+)(?=\**:)", re.I)
 _LIST = re.compile(rf"\n*(?:\n[ \t]*{BULLET}[ \t].*)+")
 _COMMON_WORD = re.compile(
-    r"id|name|title|after|needs|wait|run|start", re.I
+    r"id|name|title|after|needs|wait|run|start|role|category", re.I
 )  # These name a field only in the header.
 _ABOUT_THE_TASK = re.compile(
     r"meta|details|environment|execution|task (?:info|details|meta)|review level|size"
@@ -83,7 +85,7 @@ def _heading_field(section: Section, key: re.Match[str]) -> Field | None:
     if rest.startswith(":") or (rest and name == "review"):
         # The topic is in lower case, and agents and paths are not.
         return Field(name, section.title.partition(":")[2].strip() or rest, section.line, True)
-    if rest or name in ("dependencies", "scope"):
+    if rest or name in ("dependencies", "scope", "role"):  # A section on the role is prose.
         return None
     return Field(name, section.body.strip().partition("\n")[0].lstrip("-* "), section.line, True)
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from taskplane.errors import Problem, UserError
 from taskplane.packets.captions import Outline
+from taskplane.packets.categories import CATEGORIES, CategoryName, category_named
 from taskplane.packets.dependencies import read_dependencies
+from taskplane.packets.detection import detect_category
 from taskplane.packets.fields import Field, Name, read_fields
 from taskplane.packets.ids import ID, leading_id, split_id
 from taskplane.packets.markdown import Document, plain
@@ -16,7 +18,7 @@ from taskplane.packets.references import Reference, hyphenated
 from taskplane.packets.scope import read_scope
 from taskplane.packets.steps import read_steps, step_heading, stray_sections
 from taskplane.packets.task import PROMPT_FILE, Size, Task
-from taskplane.text import printable
+from taskplane.text import nearest, printable
 
 MAX_REVIEW_LEVEL = 3
 
@@ -30,6 +32,8 @@ _SIZE = re.compile(r"\W*(?:x*(?:-|extra[ -])?(?:(s)(?:mall)?|(l)(?:arge)?)|(m)(?
 _LEVEL = re.compile(r"\W*(?:level *|l)?([0-9]{1,9})\b", re.I)
 _LEVEL_NAMES = {"none": 0, "no review": 0, "plan and code": 2, "plan + code": 2, "plan": 1, "full": 3}
 _AGENT = re.compile(r"([\w][\w.-]*)(?: +[(—–-].*)?")
+_NAME = re.compile(r"[\W_]*(\w[\w.-]*?(?: \w[\w.-]*?){0,2})[.\"'”]*(?: +(?:[(—–-]|<!--).*)?")
+_NO_NAME = re.compile(r"\W*(?:none|n/a|default|auto)?\W*", re.I)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Prompt:
     references: tuple[Reference, ...]  # Each dependency, with its line and area.
     mentions: tuple[Reference, ...]  # IDs that look like dependencies, and are not taken as such.
     id_line: int
+    role_line: int | None
     states_review_level: bool
     routing: Placement
 
@@ -65,7 +70,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
     for section in stray_sections(document, step_lines):
         message = f'the boxes under "{section.title[:80]}" are in no step, so they need not be ticked'
         header.warn(f"{message}; to require them, put them under a `Step N:` heading", section.line)
-    level = header.review_level()
+    level, category = header.review_level(), header.category()
     task = Task(
         id=identity.id,
         title=identity.title,
@@ -76,6 +81,9 @@ def read_prompt(text: str, folder: str) -> Prompt:
         file_scope=read_scope(document, fields, step_lines),
         steps=steps,
         agent=header.agent(),
+        role=header.name("role"),
+        category=category,
+        detected=None if category else detect_category(identity.title, document),
     )
     return Prompt(
         task,
@@ -83,6 +91,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         tuple(dependencies.taken),
         tuple(dependencies.mentioned),
         identity.line,
+        header.fields["role"].line if task.role else None,
         level is not None,
         read_placement(document, step_lines, file),
     )
@@ -155,6 +164,25 @@ class _Header:
             return match[1]
         self.warn(f'"{field.value[:40]}" is not the name of an agent, and is ignored', field.line)
         return None
+
+    def name(self, of: Name) -> str | None:
+        """Up to three words, without the remark after them."""
+        if not (field := self.fields.get(of)) or _NO_NAME.fullmatch(value := plain(field.value[:200])):
+            return None
+        if match := _NAME.fullmatch(value):
+            return match[1]
+        self.warn(f'"{field.value[:40]}" is not the name of a {of}, and is ignored', field.line)
+        return None
+
+    def category(self) -> CategoryName | None:
+        if not (written := self.name("category")):
+            return None
+        if not (category := category_named(written)):
+            message = (
+                f'"{written}" is no category, and is ignored; the nearest is {nearest(written, CATEGORIES)}'
+            )
+            self.warn(message, self.fields["category"].line)
+        return category
 
 
 def _heading(document: Document, folder_id: str | None) -> _Identity:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from taskplane.model import Model
+from taskplane.packets.categories import CategoryName
 from taskplane.roots import SOLE_REPOSITORY
 
 PROMPT_FILE = "PROMPT.md"
@@ -49,6 +50,11 @@ class Segment(NamedTuple):
     steps: tuple[Step, ...]
 
 
+class Detection(Model):
+    category: CategoryName
+    keywords: tuple[str, ...]
+
+
 class Task(Model):
     id: str  # Only letters, digits and hyphens, so it is safe in refs and file names.
     title: str
@@ -59,6 +65,9 @@ class Task(Model):
     file_scope: tuple[str, ...] = ()
     steps: tuple[Step, ...]  # In the order of the work.
     agent: str | None = None
+    role: str | None = None  # As it is written. Its worker acts as that.
+    category: CategoryName | None = None  # As it is stated.
+    detected: Detection | None = None  # Where none is stated.
     done: bool = False
     repo: str = SOLE_REPOSITORY  # Where its work goes unless a step says otherwise.
     reads: tuple[str, ...] = ()  # The repositories of the tasks that it depends on, directly or not.

@@ -17,6 +17,7 @@ from taskplane.settings.agents import (
     Standards,
     Supervisor,
 )
+from taskplane.settings.delegation import Categories, Roster
 from taskplane.settings.diagnostics import Diagnostics
 from taskplane.settings.values import (
     NO_NULL,
@@ -305,7 +306,14 @@ class Config(Model):
         default=None, description="The agent for a role that names none. Unset: the first known CLI on PATH."
     )
     roles: dict[str, RoleSettings] = Field(
-        default_factory=dict, description="Who fills the roles that plan and validate, by each role's name."
+        default_factory=dict,
+        description="Who fills the roles that plan and validate, and the project's own, by each role's name.",
+    )
+    roster: Roster = Field(
+        default_factory=Roster, description="What the planner and the supervisor are told of the roles."
+    )
+    categories: Categories = Field(
+        default_factory=Categories, description="How the kind of a task decides who works on it."
     )
     task_runner: TaskRunner = Field(default_factory=TaskRunner, description="How one task is worked on.")
     orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")

@@ -1,17 +1,28 @@
-"""The files in `.pi/agents/`, with which a project adds to a role's prompt or replaces it."""
+"""The files in `.pi/agents/`, with which a project adds to a role's prompt, or has a role of its own."""
 
 import re
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from taskplane.errors import UserError
 from taskplane.files import read_text
 from taskplane.model import Model
+from taskplane.settings.front_matter import split_front_matter
 from taskplane.settings.values import ModelName, Tools
+from taskplane.text import printable
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_SETTING = re.compile(r"^[ \t]*(model|tools|standalone)[ \t]*:(.*?)(?:[ \t]#.*)?$", re.I | re.MULTILINE)
+_RULES = {
+    "description": "text",
+    "triggers": "text or a list",
+    "model": "a name",
+    "tools": "a list of names",
+    "standalone": "true or false",
+}
+_USUAL_TOOLS = ("read", "write", "edit", "bash", "grep", "find", "ls")
+# Files that were written for Claude Code spell them in its way.
+_TOOL_NAMES = {name: name for name in _USUAL_TOOLS} | {"glob": "find"}
+_TOOL = re.compile(r"[\w*][\w*.:/-]*(?:\([^()]*\))?")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
@@ -20,21 +31,61 @@ class Guidance(Model):
     standalone: bool = False  # It replaces the built-in advice.
     model: ModelName = ""
     tools: Tools = ()
+    description: str = ""
+    triggers: tuple[str, ...] = ()  # The kinds of work that call for the role.
+
+    def after(self, general: "Guidance") -> "Guidance":
+        """What a worker is told in this role, given what every worker is told."""
+        if self.standalone:
+            return self
+        text = "\n\n".join(filter(None, [general.text, self.text]))
+        return self.model_copy(update={"text": text, "standalone": general.standalone})
+
+    @field_validator("description", mode="before")
+    @classmethod
+    def _one_line(cls, value: object) -> str:
+        return _words(value)
+
+    @field_validator("triggers", mode="before")
+    @classmethod
+    def _phrases(cls, value: object) -> tuple[str, ...]:
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(filter(None, map(_words, items)))
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _tool_names(cls, value: object) -> tuple[str, ...]:
+        if isinstance(value, dict):  # As opencode has it: switches, which are on unless they are set.
+            switches = dict.fromkeys(_USUAL_TOOLS, "*" not in value or value["*"])
+            switches |= {_tool(name): on for name, on in value.items() if name != "*"}
+            return tuple(name for name, on in switches.items() if on is True) or ("read",)
+        names = [_tool(name) for name in _TOOL.findall(_words(value))]
+        return () if {"*", "all", "inherit"} & {*map(str.lower, names)} else tuple(dict.fromkeys(names))
+
+
+def _tool(name: str) -> str:
+    return _TOOL_NAMES.get(name.lower(), name)
+
+
+def _words(value: object) -> str:
+    """YAML takes text with a colon for a mapping, and text in brackets for a list."""
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_words(item)}" for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_words, value))
+    return "" if value is None else " ".join(printable(str(value)).split())
 
 
 def read_guidance(root: Path, file: str) -> Guidance:
     places = (root / ".pi" / "agents" / file, root / "agents" / file)
     if not (path := next((place for place in places if place.is_file()), None)):
         return Guidance()
-    text, settings = read_text(path), {}
-    if front := _FRONT_MATTER.match(text):
-        settings = {name.lower(): value.strip(" \t\"'[]") for name, value in _SETTING.findall(front[1])}
-        text = text[front.end() :]
+    settings, text = split_front_matter(read_text(path), _RULES, str(path))
     try:
-        given = {name: value for name, value in settings.items() if value}
-        return Guidance.model_validate({**given, "text": _COMMENT.sub("", text).strip()})
-    except ValidationError:
+        return Guidance.model_validate({**settings, "text": _COMMENT.sub("", text).strip()})
+    except ValidationError as invalid:
+        key = str(invalid.errors()[0]["loc"][0])
         raise UserError(
-            f"{path}: standalone must be true or false; found {settings['standalone']}",
+            f"{path}: {key} must be {_RULES[key]}; found {_words(settings[key])[:80]}",
             hint="correct its front matter",
         ) from None

@@ -1,6 +1,5 @@
 """The tree of known keys, taken from the models and the table of inert keys."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -11,6 +10,7 @@ from taskplane.errors import UserError
 from taskplane.model import Model
 from taskplane.settings.config import Config
 from taskplane.settings.inert import INERT, Inert
+from taskplane.text import fold
 
 Key = tuple[str, ...]
 ANY_NAME = "*"
@@ -38,11 +38,6 @@ class Slot:
         for name, slot in self.children.items():
             yield (*key, name), slot
             yield from slot.descendants((*key, name))
-
-
-def fold(name: str) -> str:
-    """What `maxLanes`, `max_lanes` and `Max-Lanes` have in common."""
-    return re.sub(r"[-_\s]", "", name).lower()
 
 
 def dotted(key: Key) -> str:

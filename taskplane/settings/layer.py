@@ -13,18 +13,17 @@ from taskplane.settings.keys import (
     Key,
     Slot,
     dotted,
-    fold,
     known_keys,
     nearest_key,
     with_proper_id,
 )
+from taskplane.text import fold
 
 # Other places where a key may be written. The value in its own place wins.
 ALIASES = {
     "orchestrator.orchestrator.tmuxPrefix": "orchestrator.orchestrator.sessionPrefix",
     # The YAML files have no top level of their own.
-    "taskRunner.agents": "agents",
-    "taskRunner.defaultAgent": "defaultAgent",
+    **{f"taskRunner.{key}": key for key in ("agents", "defaultAgent", "roles", "roster", "categories")},
 }
 MAX_UNKNOWN_KEYS = 50
 

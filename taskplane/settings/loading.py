@@ -15,6 +15,7 @@ from taskplane.settings.config import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, Config
 from taskplane.settings.consistency import check_tasks_root, layout_errors, workspace_warnings
 from taskplane.settings.keys import AREAS, Key, dotted
 from taskplane.settings.layer import Entry, Origin
+from taskplane.settings.roles import role_warnings
 from taskplane.settings.schema import allowed_values
 from taskplane.settings.sources import (
     Source,
@@ -71,6 +72,7 @@ def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = No
         warnings += [] if source in own else layer.inert_keys()
     entries |= implied_area(workspace, entries)
     warnings += workspace_warnings(workspace, entries)
+    warnings += role_warnings(workspace, entries)
     if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():
         entries[OPERATOR_KEY] = Entry(_slug(operator), Origin(f"${OPERATOR_VARIABLE}"))
     try:

@@ -3,6 +3,7 @@ import pytest
 from taskplane.agents.roles import MERGER, REVIEWER, WORKER
 from taskplane.agents.staffing import Staffing
 from taskplane.errors import UserError
+from taskplane.packets.task import Task
 from taskplane.settings.workspace import Workspace
 
 
@@ -10,7 +11,8 @@ def staff(project, runner, flag=None, own=None, **config):
     for name in ("claude", "codex", "pi"):
         project.install(name)
     project.configure({"taskRunner": runner, **config})
-    staffing = Staffing(Workspace(project.root), project.load().config, flag, own)
+    task = Task(id="TP-1", title="", folder="", steps=(), agent=own)
+    staffing = Staffing(Workspace(project.root), project.load().config, flag, task)
     agents = (staffing.seat(role).agent for role in (WORKER, REVIEWER, MERGER))
     return [f"{agent.name} {agent.model}".strip() for agent in agents]
 
