@@ -6,7 +6,8 @@ from contextlib import aclosing
 import anyio
 from anyio import to_thread
 
-from taskplane.agents.roles import MERGER, ROLES, SUPERVISOR, WORKER
+from taskplane.agents.roles import MERGER, PLANNER, ROLES, SUPERVISOR, WORKER
+from taskplane.agents.roster import roster_text
 from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
@@ -128,13 +129,20 @@ class Attempts:
             owes_call=state.owes_call,
             troubles=_troubles(state),
             advice=state.advice,
+            roster=self._roster(state),
         )
+
+    def _roster(self, state: TaskState) -> str:
+        is_planner = state.consultation and state.consultation.role == PLANNER.name
+        if state.role != "supervisor" and not is_planner:
+            return ""
+        return roster_text(self._workspace, self._batch.config, self._batch.start.overrides.agent)
 
     def _seats(self, state: TaskState) -> dict[str, Seat]:
         batch = self._batch
-        staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task.agent)
+        staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task)
         if asked := state.consultation:
-            return {asked.role: staffing.seat(ROLES[asked.role], agent_name=asked.agent)}
+            return {asked.role: staffing.lent(ROLES[asked.role], asked.agent)}
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
         if state.role == "supervisor":

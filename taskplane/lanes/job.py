@@ -32,6 +32,7 @@ class Job(Model):
     orders: Orders  # The one part that is sent again while the attempt runs.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+    roster: str = ""  # For the supervisor and the planner.
     consultation: Consultation | None = None
     bases: Commits = Field(default_factory=dict)  # Where the work began that it is about.
     records: tuple[str, ...] = ()  # The folders of that work's tasks, from their repository's root.
