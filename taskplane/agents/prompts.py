@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import JsonValue
 
 from taskplane.agents.roles import Role
+from taskplane.packets.markdown import fenced, nested
 
 _TEMPLATES = Environment(
     loader=PackageLoader("taskplane.agents"),
@@ -16,6 +17,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.filters |= {"fenced": fenced, "nested": nested}
 
 
 def render_prompt(role: Role, template: str, /, **facts: object) -> str:

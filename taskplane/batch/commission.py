@@ -5,8 +5,11 @@ from typing import Literal
 from taskplane.batch.checks import CheckResult, failures
 from taskplane.batch.drafts import Analysis, Draft, Exploration
 from taskplane.batch.verdicts import Verdict
+from taskplane.diagnostics.findings import Diagnostic
 from taskplane.model import Model
 from taskplane.text import counted
+
+PROJECTS = ".pi/projects"
 
 Mode = Literal["autopilot", "interview", "direct", "consensus", "review"]
 Stage = Literal["intake", "planning", "execution", "qa", "validation"]
@@ -32,7 +35,7 @@ class Commission(Model):
     mode: Mode
     area: str  # The name of the one that gets its tasks.
     first_stage: Stage = "intake"
-    reviewed: str = ""  # The plan that `--review` names.
+    reviewed: str = ""  # The text of the plan that `--review` names.
     language: str = ""
     threshold: float = 0.2
     deliberate: bool = False
@@ -45,6 +48,10 @@ class Commission(Model):
     skip_qa: bool = False
     skip_validation: bool = False
     full_validation: bool = False
+
+    @property
+    def folder(self) -> str:
+        return f"{PROJECTS}/{self.slug}"
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -75,25 +82,14 @@ class Consultation(Model):
         return self.goal in ("audit", "verify", "validate")
 
 
-class CodeError(Model):
-    """An error that diagnostics found."""
-
-    file: str
-    line: int
-    code: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {' '.join(filter(None, (self.code, self.message)))}"
-
-
 class Evidence(Model):
     """What running the project's own tools showed."""
 
     results: tuple[CheckResult, ...]
     guessed: tuple[str, ...] = ()  # The names of the results whose commands no config asks for.
-    errors: tuple[CodeError, ...] = ()
+    errors: tuple[Diagnostic, ...] = ()
     diagnostics: str = ""  # How those went, in words.
+    unchecked: tuple[str, ...] = ()  # What they left out.
 
     def __str__(self) -> str:
         passed = sum(result.status == "passed" for result in self.results)

@@ -355,6 +355,12 @@ class IdsReserved(Move):
     task_ids: tuple[str, ...]
 
 
+class PlanWritten(Move):
+    type: Literal["plan_written"] = "plan_written"
+    task_ids: tuple[str, ...]
+    is_published: bool  # Their folders are in the task area.
+
+
 class ExecutionChosen(Move):
     type: Literal["execution_chosen"] = "execution_chosen"
     execution: Execution
@@ -384,6 +390,7 @@ class ProjectEnded(BaseEvent):
     outcome: str  # Of its last phase.
     details: tuple[str, ...] = ()
     task_ids: tuple[str, ...] = ()  # The failed tasks or consultations that stopped it.
+    files: tuple[str, ...] = ()
     handed_to: str | None = None  # The batch that runs its plan.
 
 
@@ -641,6 +648,7 @@ Event = Annotated[
     | ConsultationsOpened
     | OperatorAsked
     | IdsReserved
+    | PlanWritten
     | ExecutionChosen
     | TasksAdded
     | EvidenceGathered

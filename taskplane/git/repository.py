@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -219,6 +219,14 @@ class Repository:
                 if group:
                     add = ("add", "--sparse", *options, "--pathspec-from-file=-", "--pathspec-file-nul")
                     git(self.root, *add, stdin=nul_ended(group), env=private)
+            return git(self.root, "write-tree", env=private).line
+
+    def tree_with_copies(self, base: str, files: Mapping[str, Path]) -> str:
+        """`base`, with the content of each file at the path that is its key."""
+        with private_index(self.root, base) as private:
+            for path, file in files.items():
+                blob = git(self.root, "hash-object", "-w", f"--path={path}", "--", str(file)).line
+                git(self.root, "update-index", "--add", "--cacheinfo", "100644", blob, path, env=private)
             return git(self.root, "write-tree", env=private).line
 
     def exclude(self, patterns: Sequence[str]) -> None:

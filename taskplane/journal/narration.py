@@ -42,6 +42,8 @@ def _project(event: e.Event) -> str | None:
         case e.PhaseStarted():
             before = event.why or event.outcome
             return f"{phase_name(event.stage)}{' is next; pausing' * event.pause}" + (before and f" ({before})")
+        case e.PlanWritten():
+            return f"The plan is written, with {listed(event.task_ids)}"
         case e.ExecutionChosen():
             return f"Execution as {event.execution}: {event.why}"
         case e.TasksAdded():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from taskplane.errors import UserError
 from taskplane.files import replace_text
-from taskplane.packets.markdown import one_line
+from taskplane.packets.markdown import fenced, one_line
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step, Task
 from taskplane.roots import SOLE_REPOSITORY
@@ -20,7 +20,7 @@ def render_prompt(task: Task, mission: str) -> str:
     text = _render(task, mission)
     # A mission with steps or header lines of its own is fenced off, so that they are not the task's.
     if _reading(text, task.folder) != _reading(_render(task, ""), task.folder):
-        return _render(task, _fenced(mission, "markdown"))
+        return _render(task, fenced(mission, "markdown"))
     return text
 
 
@@ -74,7 +74,7 @@ def _step(step: Step) -> list[str]:
     return [
         _heading(f"### Step {step.label or step.number}: {one_line(step.name)}"),
         "\n".join(f"- [ ] {one_line(item)}" for item in step.items),
-        *(_fenced(script, "sh") for script in step.scripts),
+        *(fenced(script, "sh") for script in step.scripts),
     ]
 
 
@@ -83,6 +83,3 @@ def _heading(text: str) -> str:
     return f"{text} #" if re.search(r" #+$", text) else text
 
 
-def _fenced(code: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
-    return f"{fence}{language}\n{code}\n{fence}"

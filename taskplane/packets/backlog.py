@@ -14,7 +14,9 @@ from taskplane.packets.graph import Resolution, resolve
 from taskplane.packets.ids import suggestion
 from taskplane.packets.routing import Routing, route
 from taskplane.packets.task import PROMPT_FILE, Task, natural_key
-from taskplane.settings.roles import role_named, unknown_role
+from taskplane.settings.roles import role_files, role_named, unknown_role
+from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
 
 Source = Literal["prompt", "agent"]
 
@@ -188,6 +190,19 @@ def read_backlog(
 ) -> Backlog:
     """`areas` gives each area's path from `root` by its name. A faulty task raises nothing here."""
     return Backlog(root, areas, source, cache, routing, roles)
+
+
+def load_backlog(workspace: Workspace, config: Config) -> Backlog:
+    areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
+    dependencies = config.orchestrator.dependencies
+    return read_backlog(
+        workspace.root,
+        areas,
+        source=dependencies.source,
+        cache=dependencies.cache,
+        routing=Routing.of(workspace, config),
+        roles=role_files(workspace),
+    )
 
 
 def _in_order(packets: Iterable[Packet]) -> list[Packet]:

@@ -117,6 +117,24 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def nested(text: str, level: int = 3) -> str:
+    """To stand inside another document: without a title, and with no heading above that `level`."""
+    document = Document(text)
+    lines, headings = document.text.split("\n"), document.sections[1:]
+    if headings and [each.level for each in headings].count(1) == headings[0].level == headings[0].line == 1:
+        lines[0], headings = "", headings[1:]
+    shift = max(0, level - min((each.level for each in headings), default=level))
+    for each in headings:
+        if lines[each.line - 1].lstrip().startswith("#"):
+            lines[each.line - 1] = f"{'#' * min(6, each.level + shift)} {each.title}"
+    return "\n".join(lines).strip()
+
+
 def _continues(item: Item, indent: int) -> bool:
     return indent > item.indent if item.listed else len(item.text) > 60 and item.text[-1].isalpha()
 

@@ -1,7 +1,8 @@
-"""How a project runs its tests, as far as its files tell."""
+"""How a project is built, linted and tested, as far as its files tell."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from taskplane.errors import Problem, UserError
@@ -26,6 +27,21 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
     return commands, warnings
 
 
+def detect_build_and_lint(root: Path) -> list[str]:
+    """What the project's own files name for these, or else what its language has."""
+    with suppress(UserError):  # The project's own tools will say what is wrong with such a file.
+        if own := [f"make {name}" for name in ("build", "lint") if name in _targets(root)]:
+            return own
+        has_ruff = any(root.glob("*ruff.toml")) or "[tool.ruff" in _text(root, "pyproject.toml")
+        return [
+            *_scripts(root, ("build", "lint")).values(),
+            *["ruff check ."] * has_ruff,
+            *["cargo build"] * bool(_rust(root)),
+            *["go build ./...", "go vet ./..."] * bool(_go(root)),
+        ]
+    return []
+
+
 def _text(root: Path, name: str) -> str:
     return read_text(root / name) if (root / name).is_file() else ""
 
@@ -34,19 +50,27 @@ def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
     return next((choice for lock, choice in choices.items() if (root / lock).exists()), default)
 
 
-def _make(root: Path) -> dict[str, str]:
+def _targets(root: Path) -> set[str]:
     text = _text(root, "GNUmakefile") or _text(root, "makefile") or _text(root, "Makefile")
     rules = re.findall(r"^([\w.\- ]++):(?!:*=)", text, re.MULTILINE)
-    return {"make": "make test"} if any("test" in targets.split() for targets in rules) else {}
+    return {target for targets in rules for target in targets.split()}
+
+
+def _make(root: Path) -> dict[str, str]:
+    return {"make": "make test"} if "test" in _targets(root) else {}
 
 
 def _node(root: Path) -> dict[str, str]:
+    return _scripts(root, ("build", "test"))
+
+
+def _scripts(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
     scripts = parse_json(_text(root, "package.json"), "package.json").data.get("scripts")
     if not isinstance(scripts, dict):
         return {}
     manager = _by_lock_file(root, NODE_LOCKS, "npm")
     # `npm init` writes a test script that only fails.
-    names = [name for name in ("build", "test") if scripts.get(name) and "no test" not in str(scripts[name])]
+    names = [name for name in wanted if scripts.get(name) and "no test" not in str(scripts[name])]
     return {name: f"{manager} run {name}" for name in names}
 
 

@@ -1,0 +1,1 @@
+"""From an idea to a plan, and on to a validated branch."""

@@ -1,0 +1,99 @@
+"""A project's next move. It follows from the journal alone, so a kill loses nothing."""
+
+from collections.abc import Callable
+
+from taskplane.agents.prompts import render_document
+from taskplane.autopilot.execution import execute
+from taskplane.autopilot.folder import VALIDATION
+from taskplane.autopilot.intake import intake
+from taskplane.autopilot.planning import plan
+from taskplane.autopilot.qa import assure
+from taskplane.autopilot.run import Pending, Run
+from taskplane.autopilot.validation import GATES, validate
+from taskplane.batch import events as e
+from taskplane.batch.commission import STAGES, Stage, Stop
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED
+from taskplane.batch.verdicts import Verdict
+from taskplane.journal.layout import Layout
+from taskplane.journal.project import phase_statuses
+from taskplane.merging.verification import Verifier
+from taskplane.text import listed
+
+_PHASES: dict[Stage, Callable[[Run], str]] = {
+    "intake": intake,
+    "planning": plan,
+    "execution": execute,
+    "qa": assure,
+    "validation": validate,
+}
+_BLOCKED: dict[Stage, Stop] = {"qa": "PHASE4_QA_STUCK", "validation": "PHASE5_REJECTED"}
+_PAUSES = {"planning": "spec", "execution": "plan"}  # What is there to look at before each.
+
+
+def conduct(batch: Batch, layout: Layout, verifier: Verifier) -> e.Event:
+    assert batch.project
+    if not batch.project.visits:
+        return e.PhaseStarted(stage=batch.project.stage)
+    run = Run(batch, layout, verifier)
+    try:
+        event = _next_move(run)
+    except Pending as pending:
+        event = pending.event
+    if not isinstance(event, e.ProjectEnded):
+        return event
+    if batch.tasks:
+        run.folder.write(VALIDATION, _account(run, event))
+    return event.model_copy(update={"files": run.folder.present()})
+
+
+def _next_move(run: Run) -> e.Event:
+    asked, stage = run.commission, run.project.stage
+    _stop_if_blocked(run)
+    checking = next((each for each in STAGES[3:] if each in asked.stages and not asked.skips(each)), None)
+    if run.project.gets_new_chances and checking:
+        return e.PhaseStarted(stage=checking, why="you resumed it")
+    outcome = "" if asked.skips(stage) else _PHASES[stage](run)
+    for later in asked.stages[asked.stages.index(stage) + 1 :]:
+        if not asked.skips(later):
+            return e.PhaseStarted(stage=later, outcome=outcome, pause=_PAUSES.get(later) in asked.pause_after)
+    if checking and not _is_as_judged(run):
+        return e.PhaseStarted(stage=checking, why="the branch has changed since it was checked")
+    return e.ProjectEnded(outcome=outcome or f"{stage} is skipped, as you asked")
+
+
+def _stop_if_blocked(run: Run) -> None:
+    statuses = run.batch.statuses()
+    if unlanded := [id for id, status in statuses.items() if status not in SETTLED]:
+        failed = [id for id in unlanded if statuses[id] == "failed"]
+        details = [f"{id}: {run.batch.tasks[id].reason}" for id in failed]
+        reason = _BLOCKED.get(run.project.stage, "PHASE3_BLOCKED")
+        run.stop(reason, f"{listed(unlanded)} did not land", details, task_ids=failed)
+
+
+def _is_as_judged(run: Run) -> bool:
+    """Someone may have committed to the branch in the meantime."""
+    project, tips = run.project, run.batch.tips
+    is_checked = run.commission.skip_qa or bool(project.evidence and project.evidence.commits == tips)
+    return is_checked and project.judged == tips
+
+
+def _account(run: Run, ending: e.ProjectEnded) -> str:
+    """The last word of each role on the work."""
+    verdicts = {
+        (asked.role, asked.goal): (state.task.id, state.answer)
+        for state in run.batch.consultations.values()
+        if (asked := state.consultation) and asked.sees_work
+    }
+    opinions = [
+        (id, verdict, GATES[role](verdict) if role in GATES and isinstance(verdict, Verdict) else None)
+        for (role, _), (id, verdict) in verdicts.items()
+    ]
+    return render_document(
+        "validation",
+        batch=run.batch,
+        project=run.project,
+        phases=phase_statuses(run.project, ending),
+        ending=ending,
+        opinions=opinions,
+    )

@@ -1,0 +1,114 @@
+"""From the planner's tasks to task folders."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+import networkx as nx
+
+from taskplane.autopilot.folder import TASKS
+from taskplane.autopilot.run import Run
+from taskplane.batch.commission import PROJECTS
+from taskplane.batch.drafts import DraftStep, DraftTask
+from taskplane.batch.events import IdsReserved
+from taskplane.packets.authoring import clean_title, folder_name, write_task
+from taskplane.packets.backlog import load_backlog
+from taskplane.packets.categories import CATEGORIES, category_named
+from taskplane.packets.creation import advance_counter, next_id
+from taskplane.packets.ids import leading_id
+from taskplane.packets.markdown import one_line
+from taskplane.packets.scope import tidy_path
+from taskplane.packets.task import CONTEXT_FILE, Step, Task
+from taskplane.roots import SOLE_REPOSITORY
+from taskplane.settings.roles import role_files, role_named
+from taskplane.text import listed
+
+_OWN_PREFIX = "AP"  # No `taskplane new` can take one of these IDs while they are only on the orch branch.
+_IDEA_LENGTH = 2000
+_USUAL_STEPS = (DraftStep(name="Implement", items=("The mission is done, and the project's checks pass",)),)
+
+
+def graph_faults(run: Run, drafts: Sequence[DraftTask]) -> Iterator[str]:
+    """Why they could not run as a batch."""
+    keys, roles, repos = Counter(each.key for each in drafts), role_files(run.workspace), run.batch.start.origins
+    if not drafts:
+        yield "It has no task."
+    yield from (f'Several tasks have the key "{key}".' for key, count in keys.items() if count > 1)
+    for draft in drafts:
+        about = f'The task "{draft.key}"'
+        yield from (f'{about} depends on "{key}", which no task is.' for key in draft.depends_on if key not in keys)
+        if not clean_title(draft.title):
+            yield f"{about} has no title."
+        if draft.role and not role_named(draft.role, roles):
+            yield f'{about} names the role "{draft.role}", which the project does not have.'
+        if draft.category and not category_named(draft.category):
+            yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
+        if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
+            yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
+    graph = nx.DiGraph([(first, each.key) for each in drafts for first in each.depends_on])
+    for cycle in nx.simple_cycles(graph):
+        yield f"These tasks wait for each other in a circle: {', '.join(cycle)}."
+        break
+
+
+def write_folders(run: Run, step: str, drafts: Sequence[DraftTask], *, publish: bool = False) -> list[Task]:
+    """Into the project's folder or, to `publish` them, into the task area."""
+    area = run.batch.area
+    home = PurePosixPath(area.path if publish else run.folder.shown(TASKS))
+    prefix = area.prefix if publish else _OWN_PREFIX
+    context = run.workspace.root / (area.context or f"{area.path}/{CONTEXT_FILE}")
+
+    def reserve(key: str) -> IdsReserved:
+        taken = _taken_ids(run)
+        for _ in drafts:
+            taken.append(next_id(prefix, taken, context))
+        return IdsReserved(key=key, task_ids=tuple(taken[-len(drafts) :]))
+
+    reserved = run.once(f"{step}/ids", IdsReserved, reserve).task_ids
+    ids = dict(zip((draft.key for draft in drafts), reserved, strict=True))
+    tasks = [_task(run, draft, ids, home) for draft in drafts]
+    for task, draft in zip(tasks, drafts, strict=True):
+        write_task(run.workspace.root, task, _mission(run, draft))
+    if publish:
+        advance_counter(context, reserved[-1])
+    return tasks
+
+
+def _taken_ids(run: Run) -> list[str]:
+    root, area = run.workspace.root, run.batch.area
+    folders = [*(root / area.path).glob("*"), *(root / PROJECTS).glob(f"**/{TASKS}/*")]
+    known = (packet.id for packet in load_backlog(run.workspace, run.config).packets)
+    return [*filter(None, (*known, *(leading_id(each.name) for each in folders))), *run.batch.tasks]
+
+
+def _task(run: Run, draft: DraftTask, ids: dict[str, str], home: PurePosixPath) -> Task:
+    id, title, definition = ids[draft.key], clean_title(draft.title), run.workspace.definition
+    return Task(
+        id=id,
+        title=title,
+        folder=str(home / folder_name(id, title)),
+        size=draft.size,
+        review_level=draft.review_level,
+        dependencies=tuple(ids[key] for key in dict.fromkeys(draft.depends_on)),
+        file_scope=tuple(dict.fromkeys(filter(None, map(tidy_path, draft.file_scope)))),
+        steps=tuple(
+            Step(number=number, name=step.name, items=tuple(filter(None, step.items)) or (step.name,))
+            for number, step in enumerate(draft.steps or _USUAL_STEPS, 1)
+        ),
+        role=draft.role or None,
+        category=category_named(draft.category or ""),
+        repo=(draft.repo or run.batch.area.repo_id or definition.default_repo).lower()
+        if definition
+        else SOLE_REPOSITORY,
+    )
+
+
+def _mission(run: Run, draft: DraftTask) -> str:
+    criteria = "".join(f"\n- {one_line(each)}" for each in draft.acceptance)
+    idea = one_line(run.commission.idea)
+    parts = [
+        draft.mission or draft.title,
+        criteria and f"It is done when:\n{criteria}",
+        f"It is part of a larger piece of work: {idea[:_IDEA_LENGTH]}{'…' * (len(idea) > _IDEA_LENGTH)}",
+    ]
+    return "\n\n".join(filter(None, parts))

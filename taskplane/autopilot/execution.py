@@ -1,0 +1,72 @@
+"""The third phase: the plan's tasks run as a batch."""
+
+from collections.abc import Sequence
+
+import networkx as nx
+
+from taskplane.autopilot.drafting import write_folders
+from taskplane.autopilot.fixes import rework
+from taskplane.autopilot.folder import PLAN
+from taskplane.autopilot.growth import add_tasks, have_done, read_tasks
+from taskplane.autopilot.plan_file import FOLDERS_HEADING, PlanFile
+from taskplane.autopilot.planning import read_spec
+from taskplane.autopilot.proposals import Planner
+from taskplane.autopilot.run import Run
+from taskplane.batch.commission import Execution
+from taskplane.batch.events import ExecutionChosen, TasksAdded
+from taskplane.batch.graph import plan_waves
+from taskplane.batch.precedence import Precedence
+from taskplane.errors import UserError
+from taskplane.packets.task import Task
+from taskplane.text import counted
+
+_TEAM_WORKSTREAMS = 3
+
+
+def execute(run: Run) -> str:
+    read_spec(run)
+    if findings := run.visit.start.findings:
+        have_done(run, "rework", "rework", [rework(run, findings)])
+    else:
+        run.once("execution", ExecutionChosen, lambda key: _choose(run, key))
+        run.once("tasks", TasksAdded, lambda key: add_tasks(run, key, "plan", _planned(run, _plan(run))))
+    stages = [state.stage for state in run.batch.tasks.values()]
+    skipped = f", {stages.count('skipped')} skipped" if "skipped" in stages else ""
+    return f"{counted(stages.count('succeeded'), 'task')} landed{skipped}"
+
+
+def _plan(run: Run) -> PlanFile:
+    """A plan without task folders, as a person writes it, gets them from the planner."""
+    if not (plan := PlanFile.read(run.folder.read(PLAN))).text:
+        raise UserError(f"{run.folder.shown(PLAN)} is gone or empty", hint="put it back")
+    if plan.folders:
+        return plan
+    brief = {"The spec": run.project.spec, "The operator's plan, which you are to cut into tasks": plan.text}
+    draft = Planner(run, brief, by_consensus=False).propose("plan").draft
+    folders = "".join(f"\n- `{task.folder}`" for task in write_folders(run, "plan", draft.tasks))
+    run.folder.write(PLAN, text := f"{plan.text}\n\n## {FOLDERS_HEADING}\n{folders}")
+    if not (plan := PlanFile.read(text)).folders:
+        raise UserError(f"{run.folder.shown(PLAN)} hides its task folders", hint="close its last code block")
+    return plan
+
+
+def _planned(run: Run, plan: PlanFile) -> list[Task]:
+    if not (tasks := read_tasks(run, plan.folders)):
+        raise UserError(f"every task of {run.folder.shown(PLAN)} is done", hint="run `taskplane orch-abort`")
+    return tasks
+
+
+def _choose(run: Run, key: str) -> ExecutionChosen:
+    width = _workstreams(run, _planned(run, plan := _plan(run)))
+    usual: Execution = "team" if width >= _TEAM_WORKSTREAMS else "ralph"
+    execution = run.commission.execution or usual
+    how = "parallel lanes" if execution == "team" else "one lane"
+    why = "as you asked" if run.commission.execution else f"for {counted(width, 'workstream')}"
+    return ExecutionChosen(key=key, execution=execution, why=f"{how}, {why}", plan=plan.text, risk=plan.risk)
+
+
+def _workstreams(run: Run, tasks: Sequence[Task]) -> int:
+    """The most tasks in one wave, if those that name the same file take turns."""
+    by_id = {task.id: task for task in tasks}
+    in_order = [by_id[id] for wave in plan_waves(tasks) for id in wave]
+    return max(map(len, nx.topological_generations(nx.DiGraph(Precedence(in_order, run.config).followers))))

@@ -1,0 +1,67 @@
+"""A project's files, which its operator may read and edit."""
+
+import hashlib
+from pathlib import Path
+
+from taskplane.batch.commission import PROJECTS
+from taskplane.errors import UserError
+from taskplane.files import read_text, replace_text
+from taskplane.packets.markdown import one_line
+from taskplane.settings.workspace import Workspace
+from taskplane.text import slug
+
+IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
+TASKS, VALIDATION, REVIEW = "tasks", "validation.md", "review.md"
+RESULTS = (SPEC, SPEC_DRAFT, PLAN, TASKS, REVIEW, VALIDATION)
+
+_MAX_SLUG = 40
+_TAG_LENGTH = 6
+
+
+class ProjectFolder:
+    def __init__(self, workspace: Workspace, slug: str) -> None:
+        self.slug, self.path = slug, workspace.root / PROJECTS / slug
+
+    @classmethod
+    def named(cls, workspace: Workspace, name: str) -> "ProjectFolder":
+        if not (found := slug(name, _MAX_SLUG)):
+            raise UserError(f'"{name}" cannot name a project', hint="use Latin letters or digits")
+        return cls(workspace, found)
+
+    @classmethod
+    def of_idea(cls, workspace: Workspace, idea: str) -> "ProjectFolder":
+        """The same idea finds the same folder, and so does that folder's name. No other idea does."""
+        plain = cls(workspace, slug(idea, _MAX_SLUG))
+        if plain.slug and (idea == plain.slug or _gist(plain.read(IDEA) or idea) == _gist(idea)):
+            return plain
+        tag = hashlib.sha256(_gist(idea).encode()).hexdigest()[:_TAG_LENGTH]
+        return cls(workspace, f"{slug(idea, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
+
+    def shown(self, name: str) -> str:
+        return f"{PROJECTS}/{self.slug}/{name}"
+
+    def read(self, name: str) -> str:
+        """Nothing, if there is no such file."""
+        return read_text(file).strip() if (file := self.path / name).exists() else ""
+
+    def write(self, name: str, text: str) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            replace_text(self.path / name, f"{text.strip()}\n")
+        except OSError as error:
+            raise UserError(f"cannot write {self.shown(name)}: {error.strerror}") from None
+
+    def present(self) -> tuple[str, ...]:
+        return tuple(self.shown(name) for name in RESULTS if (self.path / name).exists())
+
+    def set_aside(self, names: tuple[str, ...], run_id: str) -> Path | None:
+        """What a new run would write over. Returns where it is kept, if there was any."""
+        found, keep = [name for name in names if (self.path / name).exists()], self.path / f"before-{run_id}"
+        for name in found:
+            keep.mkdir(exist_ok=True)
+            (self.path / name).rename(keep / name)
+        return keep if found else None
+
+
+def _gist(idea: str) -> str:
+    return one_line(idea).casefold().rstrip(".!")

@@ -1,0 +1,73 @@
+"""The first phase: from an idea to spec.md."""
+
+from collections.abc import Sequence
+
+from taskplane.agents.prompts import render_document
+from taskplane.agents.roles import ANALYST, ARCHITECT, EXPLORER
+from taskplane.autopilot.folder import SPEC, SPEC_DRAFT
+from taskplane.autopilot.run import Query, Run
+from taskplane.batch.drafts import Analysis, Exploration
+from taskplane.batch.verdicts import Verdict
+from taskplane.text import counted
+
+_MOST_QUESTIONS = 10
+_REPLIES = {"answer": "the words after it are your answer", "ready": "plan with what is known so far"}
+
+
+def intake(run: Run) -> str:
+    if run.commission.mode == "interview":
+        return _interview(run)
+    query = Query(ANALYST, "intake", "Turn the idea into requirements", {"The idea": run.commission.idea})
+    if run.commission.mode == "autopilot":
+        return _vet(run, run.ask("analysis", query, Analysis))
+    analysis = run.try_asking("analysis", query, Analysis)
+    run.folder.write(SPEC, _spec(run, analysis))
+    return analysis.gist if analysis else "the analyst gave no answer, so the idea is the spec"
+
+
+def _vet(run: Run, analysis: Analysis) -> str:
+    ambiguity, threshold = analysis.clarity.ambiguity, run.commission.threshold
+    if ambiguity > threshold:
+        run.folder.write(SPEC_DRAFT, _spec(run, analysis))
+        unclear = [f"The {name} is rated {share:g}." for name, share in analysis.clarity if share < 1 - threshold]
+        outcome = f"the ambiguity is {ambiguity:g}, above the threshold of {threshold:g}"
+        run.stop("PHASE1_AMBIGUOUS", outcome, analysis.gaps or unclear)
+    matter = {"The spec": _spec(run, analysis)}
+    query = Query(ARCHITECT, "notes", "Add technical notes to the spec", matter, run.commission.architect)
+    run.folder.write(SPEC, _spec(run, analysis, notes=run.ask("notes", query, Verdict)))
+    return analysis.gist
+
+
+def _interview(run: Run) -> str:
+    idea = {"The idea": run.commission.idea}
+    found = run.try_asking("explore", Query(EXPLORER, "explore", "Look at the code", idea), Exploration)
+    facts = found.facts if found else ()
+    talk: list[tuple[str, str]] = []
+    while True:
+        step = f"interview/{len(talk) + 1}"
+        matter = idea | {
+            "What the code shows": "\n".join(f"- {fact}" for fact in facts),
+            "The interview so far": "\n\n".join(f"You: {asked}\nThe operator: {said}" for asked, said in talk),
+        }
+        analysis = run.ask(step, Query(ANALYST, "interview", "Find what to ask next", matter), Analysis)
+        question = analysis.question or next(iter(analysis.gaps), None)
+        is_clear = analysis.clarity.ambiguity <= run.commission.threshold
+        if is_clear or not question or len(talk) == _MOST_QUESTIONS:
+            break
+        reply = run.ask_operator(step, question, _REPLIES, wordy="answer")
+        if reply.choice == "ready":
+            break
+        talk.append((question, reply.text))
+    run.folder.write(SPEC, _spec(run, analysis, facts=facts, talk=talk))
+    return f"{counted(len(talk), 'question')} answered; {analysis.gist}"
+
+
+def _spec(
+    run: Run,
+    analysis: Analysis | None,
+    *,
+    notes: Verdict | None = None,
+    facts: Sequence[str] = (),
+    talk: Sequence[tuple[str, str]] = (),
+) -> str:
+    return render_document("spec", commission=run.commission, analysis=analysis, notes=notes, facts=facts, talk=talk)

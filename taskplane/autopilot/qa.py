@@ -1,0 +1,78 @@
+"""The fourth phase: fresh evidence, a verifier, and fixes until both agree."""
+
+from itertools import count
+
+from taskplane.agents.prompts import render_document
+from taskplane.agents.roles import TEST_ENGINEER, VERIFIER
+from taskplane.autopilot.evidence import check_work
+from taskplane.autopilot.fixes import Failure, missing_tests, objections, qa_fixes, weighty
+from taskplane.autopilot.growth import have_done
+from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.batch.verdicts import Verdict
+from taskplane.packets.markdown import one_line
+from taskplane.text import counted
+
+_STUCK_CYCLES = 3
+
+
+def assure(run: Run) -> str:
+    if run.is_first_visit and audits_early(run) and (gaps := gaps_in(run.ask("audit", audit(run), Verdict))):
+        have_done(run, "audit", "tests", [missing_tests(run, gaps)])
+    return f"the verifier approves in cycle {settle(run, 'qa')}"
+
+
+def audits_early(run: Run) -> bool:
+    """Tests need the closer look where several workers wrote them, where the plan is older, or at high risk."""
+    chosen = run.project.execution
+    assert chosen
+    return chosen.execution == "team" or run.commission.first_stage != "intake" or chosen.risk == "HIGH"
+
+
+def audit(run: Run) -> Query:
+    return Query(TEST_ENGINEER, "audit", "Audit the tests", what_was_asked(run))
+
+
+def gaps_in(verdict: Verdict) -> list[str]:
+    is_unexplained = verdict.verdict != "APPROVE" and not verdict.findings
+    return list(map(str, objections(verdict) if is_unexplained else weighty(verdict)))
+
+
+def what_was_asked(run: Run) -> Matter:
+    assert run.project.execution
+    skipped = [f"- {id}: {state.task.title}" for id, state in run.batch.tasks.items() if state.stage == "skipped"]
+    return {
+        "The spec": run.project.spec,
+        "The plan": run.project.execution.plan,
+        "The tasks that the operator has waived, so that their work is not owed": "\n".join(skipped),
+    }
+
+
+def settle(run: Run, step: str, mended: str = "") -> int:
+    """Returns the cycle in which the checks pass and the verifier approves."""
+    history: list[frozenset[str]] = []
+    for cycle in count(1):
+        key = f"{step}/{cycle}"
+        evidence, failures = check_work(run, key)
+        if not failures:
+            matter = what_was_asked(run) | {
+                "What was just mended, and needs the closest look": mended,
+                "What the project's tools show on this commit": render_document("evidence", evidence=evidence),
+            }
+            verdict = run.ask(key, Query(VERIFIER, "verify", f"Verify the work, cycle {cycle}", matter), Verdict)
+            if verdict.verdict == "APPROVE":
+                break
+            failures = [
+                Failure(f"The verifier: {each}", frozenset([one_line(each.text).casefold()]))
+                for each in objections(verdict)
+            ]
+            if verdict.verdict == "REJECT":
+                run.stop("PHASE4_QA_STUCK", "the verifier rejects the work", [each.text for each in failures])
+        history.append(frozenset[str]().union(*(each.marks for each in failures)))
+        details = [each.text for each in failures]
+        if cycle >= _STUCK_CYCLES and frozenset.intersection(*history[-_STUCK_CYCLES:]):
+            run.stop("PHASE4_QA_STUCK", f"the same failure has lasted {_STUCK_CYCLES} cycles", details)
+        if cycle >= run.commission.max_qa_cycles:
+            run.stop("PHASE4_QA_STUCK", f"the work still fails after {counted(cycle, 'cycle')}", details)
+        have_done(run, key, "qa", qa_fixes(run, failures))
+        mended = "\n".join(f"- {each}" for each in details)
+    return cycle

@@ -1,0 +1,117 @@
+"""The steps that a phase is written in.
+
+A phase is a plain function, which is run from its start for every move. A step that the journal has returns
+its result from there. The first that it lacks raises `Pending`, with the event that takes the step.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NoReturn, TypeVar
+
+from taskplane.agents.roles import Role
+from taskplane.autopilot.folder import ProjectFolder
+from taskplane.batch import events as e
+from taskplane.batch.commission import Answer, Consultation, Goal, Stop
+from taskplane.batch.state import Batch
+from taskplane.journal.layout import Layout
+from taskplane.merging.verification import Verifier
+from taskplane.model import Model
+from taskplane.text import listed
+
+Kind = TypeVar("Kind", bound=e.Move)
+Shape = TypeVar("Shape", bound=Model)
+Matter = dict[str, str]  # By heading.
+
+
+class Pending(Exception):
+    def __init__(self, event: e.Event) -> None:
+        self.event = event
+
+
+@dataclass(frozen=True)
+class Query:
+    role: Role
+    goal: Goal
+    title: str
+    matter: Matter
+    agent: str | None = None
+
+
+class Run:
+    def __init__(self, batch: Batch, layout: Layout, verifier: Verifier) -> None:
+        assert batch.project
+        self.batch, self.layout, self.verifier = batch, layout, verifier
+        self.project, self.commission = batch.project, batch.project.commission
+        self.visit = batch.project.visits[-1]
+        self.workspace, self.config = layout.workspace, batch.config
+        self.folder = ProjectFolder(layout.workspace, self.commission.slug)
+
+    @cached_property
+    def is_first_visit(self) -> bool:
+        return sum(visit.start.stage == self.project.stage for visit in self.project.visits) == 1
+
+    def once(self, key: str, kind: type[Kind], make: Callable[[str], Kind]) -> Kind:
+        """`make` gets the key. A kill may come before its event is journaled, so it must bear repeating."""
+        if isinstance(move := self.visit.moves.get(key), kind):
+            return move
+        made: e.Event = make(key)  # type: ignore[assignment]
+        raise Pending(made)
+
+    def ask(self, step: str, query: Query, shape: type[Shape]) -> Shape:
+        return self.ask_all(step, [query], shape)[query.role.name]
+
+    def try_asking(self, step: str, query: Query, shape: type[Shape]) -> Shape | None:
+        return self.ask_all(step, [query], shape, optional=[query.role]).get(query.role.name)
+
+    def ask_all(
+        self, step: str, queries: Sequence[Query], shape: type[Shape], optional: Collection[Role] = ()
+    ) -> dict[str, Shape]:
+        """At once. The project stops unless each role answers that is not `optional`."""
+        by_key = {f"{step}/{query.role.name}": query for query in queries}
+        if missing := [key for key in by_key if key not in self.visit.consultations]:
+            opened = tuple(self._consultation(key, by_key[key]) for key in missing)
+            raise Pending(e.ConsultationsOpened(key=step, consultations=opened, commits=self.batch.commits))
+        answers: dict[str, Answer | None] = {}
+        silent = []
+        for key, query in by_key.items():
+            state = self.batch.consultations[self.visit.consultations[key].id]
+            answers[query.role.name] = state.answer
+            silent += [state] * (state.answer is None and query.role not in optional)
+        if silent:
+            ids = [state.task.id for state in silent]
+            details = [f"{state.task.id}: {state.reason}" for state in silent]
+            self.stop("NO_ANSWER", f"no answer came from {listed(ids)}", details, task_ids=ids)
+        return {role: answer for role, answer in answers.items() if isinstance(answer, shape)}
+
+    def ask_operator(
+        self, step: str, question: str, options: Mapping[str, str], *, wordy: str, details: str = ""
+    ) -> e.OperatorAnswered:
+        if reply := self.visit.replies.get(step):
+            return reply
+        id = f"P{self.batch.id[-4:]}-{self.project.asked + 1}"  # Several projects may ask at one time.
+        raise Pending(
+            e.OperatorAsked(
+                key=step, id=id, question=question, details=details, options=dict(options), wordy=wordy
+            )
+        )
+
+    def stop(
+        self, reason: Stop, outcome: str, details: Sequence[str] = (), *, task_ids: Sequence[str] = ()
+    ) -> NoReturn:
+        ending = e.ProjectEnded(stop=reason, outcome=outcome, details=tuple(details), task_ids=tuple(task_ids))
+        raise Pending(ending)
+
+    def _consultation(self, key: str, query: Query) -> Consultation:
+        role, earlier = query.role.name, self.batch.consultations.values()
+        number = sum(bool(each.consultation and each.consultation.role == role) for each in earlier) + 1
+        return Consultation(
+            id=f"{role}-{number}",
+            key=key,
+            role=role,
+            goal=query.goal,
+            title=query.title,
+            matter={heading: text for heading, text in query.matter.items() if text.strip()},
+            agent=query.agent,
+            language=self.commission.language,
+        )
