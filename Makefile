@@ -5,12 +5,12 @@ KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
 
-.PHONY: demo test test-agents chaos pictures check format lock tmux chromium
+.PHONY: demo test test-agents chaos pictures check format lock tmux chromium diagnostic-tools
 
 demo: $(READY) tmux
 	$(BIN)/taskplane demo
 
-test: $(READY) tmux chromium
+test: $(READY) tmux chromium diagnostic-tools
 	$(BIN)/pytest -q -n 4
 
 test-agents: $(READY) tmux
@@ -41,6 +41,10 @@ tmux:
 
 chromium:
 	@sh scripts/ensure.sh "$(CHROMIUM)"
+
+diagnostic-tools:
+	@set -e; . scripts/node.sh; own="$$PWD/.diagnostic-tools"; \
+		ensure_node 20 "$$own"; install_pinned tests/diagnostics "$$own"
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

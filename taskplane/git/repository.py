@@ -232,6 +232,11 @@ class Repository:
                 handle.write(b"\n".join([b"", b"# Taskplane", *missing, b""]))
 
 
+def own_files(folder: Path) -> list[str]:
+    """Those under `folder` that git tracks or does not ignore, from there. A deleted one may be among them."""
+    return sorted(set(git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").fields))
+
+
 def _under(prefix: str, pattern: str) -> str:
     """A pattern with a slash in it is anchored, and git would anchor it at the root."""
     negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
