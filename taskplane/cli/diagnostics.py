@@ -8,7 +8,8 @@ import typer
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
 from taskplane.errors import UserError, with_details
 from taskplane.git.command import top_level
-from taskplane.roots import SOLE_REPOSITORY
+from taskplane.roots import RepoRoot
+from taskplane.settings.discovery import git_folder
 from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ _STRATEGIES: "tuple[Strategy, ...]" = ("auto", "tsc", "lsp")
 
 def diagnostics(
     folder: Annotated[
-        Path | None, typer.Argument(help="Check only this folder.", exists=True, file_okay=False)
+        Path | None,
+        typer.Argument(help="Check only this folder, as a project of its own.", exists=True, file_okay=False),
     ] = None,
     strategy: Annotated[
         str,
@@ -44,9 +46,7 @@ def diagnostics(
     found = diagnose(codebases, strategy, settings.config.diagnostics.language_servers)
     if not found.tools:
         hint = "set up tsc, mypy or pyright, or add a server under diagnostics.languageServers"
-        raise UserError(
-            with_details("nothing was checked: no tool for this code was found", found.unchecked), hint=hint
-        )
+        raise UserError(with_details(found.summary, found.unchecked), hint=hint)
     errors = found.count("error")
     if as_json:
         say_json(
@@ -68,18 +68,19 @@ def diagnostics(
 
 
 def _codebases(workspace: Workspace, folder: Path | None, minutes: float) -> "list[Codebase]":
-    """The checkout that the command runs in, so that a worker sees its own lane; else every repository."""
+    """Every repository of a workspace; but a worker that runs the command means its own lane."""
     from taskplane.diagnostics.codebase import Codebase
 
-    start = (folder or Path.cwd()).resolve()
-    if workspace.definition and start == workspace.root:
-        return [Codebase(id, root, root, minutes) for id, root in workspace.repositories().items()]
-    if not (checkout := top_level(start)):
-        raise UserError(f"{start} is not in a git repository", hint="name a folder that is")
-    # A project may be one folder of a larger repository.
-    within = (
-        None
-        if workspace.definition
-        else workspace.root.relative_to(workspace.repositories()[SOLE_REPOSITORY])
-    )
-    return [Codebase(SOLE_REPOSITORY, checkout, start if folder else checkout / (within or ""), minutes)]
+    repositories, start = workspace.repositories(), (folder or Path.cwd()).resolve()
+    top = top_level(start)
+    shared = top and git_folder(top)
+    repo = next((id for id, root in repositories.items() if shared and git_folder(root) == shared), None)
+    in_worktree = repo is not None and top != repositories[repo]
+    if workspace.definition and not in_worktree and (not folder or start == workspace.root):
+        return [Codebase(id, root, root, minutes) for id, root in repositories.items()]
+    if not (top and shared and repo):
+        raise UserError(f"{start} is in no repository of this project", hint="name a folder that is")
+    if not folder:
+        start = top if workspace.definition else workspace.root
+    checkout = RepoRoot(shared.parent) if shared.name == ".git" else repositories[repo]
+    return [Codebase(repo, checkout, start, minutes)]

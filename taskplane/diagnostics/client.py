@@ -3,29 +3,29 @@
 import asyncio
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import anyio
 import psutil
 from lsprotocol import types as lsp
-from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
 from pygls.uris import to_fs_path
 
-from taskplane.diagnostics.codebase import Codebase, ToolError
-from taskplane.diagnostics.findings import Diagnostic, Severity
+from taskplane.diagnostics.codebase import POLL_SECONDS, Codebase, ToolError
+from taskplane.diagnostics.findings import Diagnostic, Findings, Severity
 from taskplane.errors import UserError
 from taskplane.files import read_text
-from taskplane.settings.config import LanguageServer
+from taskplane.settings.diagnostics import LanguageServer
 from taskplane.text import listed
 
 Answers = dict[Path, Sequence[lsp.Diagnostic]]
 
 _OPEN_AT_ONCE = 200
-_IDLE_SECONDS = 1.5  # Longer than a server waits for more typing before it starts.
-_IDLE_CPU_SECONDS = 0.03
+_REST_SECONDS = 1.5  # Longer than a server waits for more typing before it starts.
+_REST_CPU_SECONDS = 0.03
+_RESTS_FOR_SILENT_FILES = 3
+_PARTING_SECONDS = 1
 _COMPLAINT_BYTES = 4000
 _SEVERITIES: dict[lsp.DiagnosticSeverity | None, Severity] = {
     None: "error",
@@ -39,25 +39,25 @@ _CAPABILITIES = lsp.ClientCapabilities(
     )
 )
 
-logging.getLogger("pygls").disabled = True
+# With no handler, Python would print what a server sends to the terminal.
+logging.getLogger("pygls").addHandler(logging.NullHandler())
 
 
-def ask(
-    codebase: Codebase, name: str, server: LanguageServer, files: Sequence[Path], unchecked: list[str]
-) -> list[Diagnostic]:
-    """Adds the files that got no answer to `unchecked`."""
-    texts = {}
+def ask(codebase: Codebase, name: str, server: LanguageServer, files: Sequence[Path]) -> Findings:
+    texts, unchecked = {}, []
     for path in files:
         try:
             texts[path] = read_text(path, "replace")
         except UserError as error:
             unchecked.append(str(error))
-    answers = anyio.run(_Client(codebase, name, server).consult, texts)
+    if not texts:
+        return Findings(unchecked=unchecked)
+    answers = asyncio.run(_Client(codebase, name, server).consult(texts))
     if not answers:
         raise ToolError(name, "reported on no file")
     if silent := [codebase.shown(path) for path in texts if path not in answers]:
         unchecked.append(f"{name} did not report on {listed(silent)}")
-    return [
+    found = [
         Diagnostic(
             file=codebase.shown(path),
             line=each.range.start.line + 1,
@@ -71,14 +71,18 @@ def ask(
         for each in answer
         if each.severity in _SEVERITIES
     ]
+    return Findings([name], found, unchecked)
 
 
 class _Client(LanguageClient):
+    _server: asyncio.subprocess.Process
+
     def __init__(self, codebase: Codebase, name: str, server: LanguageServer) -> None:
         super().__init__("taskplane", "")
         self._codebase, self._tool, self._settings = codebase, name, server
         self._published: Answers = {}
         self._complaint = b""
+        self._garbled: Exception | None = None
 
         @self.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
         def _note(params: lsp.PublishDiagnosticsParams) -> None:
@@ -88,31 +92,39 @@ class _Client(LanguageClient):
         def _accept(_params: lsp.RegistrationParams) -> None:
             """Some servers take a refusal for a fault."""
 
+    def report_server_error(self, error: Exception, source: object) -> None:
+        """The message that pygls could not read may have held the errors."""
+        self._garbled = error
+
     async def consult(self, texts: dict[Path, str]) -> Answers:
         folder = self._codebase.folder
-        with self._codebase.environment(folder) as environment:
-            try:
-                await self.start_io(*self._settings.command, cwd=folder, env=environment)
-            except OSError as error:
-                raise ToolError(self._tool, f"cannot start: {error.strerror}") from None
-            assert self._server and self._server.stderr
-            listening = asyncio.create_task(self._listen(self._server.stderr))
-            try:
-                with anyio.fail_after(self._codebase.minutes * 60):
-                    return await self._converse(texts)
-            except TimeoutError:
-                raise self._codebase.overtime(self._tool) from None
-            except (JsonRpcException, RuntimeError) as error:  # The second is how pygls reports an exit.
-                with anyio.move_on_after(_IDLE_SECONDS):
-                    await listening
-                code = self._server.returncode
-                how = f"failed: {error}" if code is None else f"exited with status {code}"
-                raise ToolError(self._tool, how, self._complaint.decode(errors="replace")) from None
-            finally:
-                with suppress(ProcessLookupError):
-                    self._server.kill()
-                with anyio.move_on_after(_IDLE_SECONDS):
-                    await self.stop()
+        try:
+            with self._codebase.tool_environment(folder) as environment:
+                try:
+                    await self.start_io(*self._settings.command, cwd=folder, env=environment)
+                except OSError as error:
+                    raise ToolError(self._tool, f"cannot start: {error.strerror}") from None
+                return await self._watch(asyncio.create_task(self._converse(texts)))
+        finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stop(), _PARTING_SECONDS)
+
+    async def _watch(self, conversation: asyncio.Task[Answers]) -> Answers:
+        listening = asyncio.create_task(self._listen())
+        try:
+            for _ in self._codebase.ticks(self._tool):
+                await asyncio.wait([conversation], timeout=POLL_SECONDS)
+                if conversation.done() or self._garbled or self._server.returncode is not None:
+                    break
+            fault = (conversation.exception() if conversation.done() else None) or self._garbled
+        finally:
+            conversation.cancel()
+        if not fault and self._server.returncode is None:
+            return conversation.result()
+        await asyncio.wait([listening], timeout=_PARTING_SECONDS)
+        code = self._server.returncode
+        how = f"failed: {fault}" if code is None else f"exited with status {code}"
+        raise ToolError(self._tool, how, self._complaint.decode(errors="replace"))
 
     async def _converse(self, texts: dict[Path, str]) -> Answers:
         folder = self._codebase.folder
@@ -128,7 +140,8 @@ class _Client(LanguageClient):
         self.initialized(lsp.InitializedParams())
         collect = self._pull if greeting.capabilities.diagnostic_provider else self._await_published
         answers: Answers = {}
-        for paths in _in_groups(list(texts)):
+        for start in range(0, len(texts), _OPEN_AT_ONCE):
+            paths = list(texts)[start : start + _OPEN_AT_ONCE]
             for path in paths:
                 item = lsp.TextDocumentItem(
                     path.as_uri(), self._settings.languages[path.suffix], 1, texts[path]
@@ -142,28 +155,23 @@ class _Client(LanguageClient):
     async def _pull(self, paths: Sequence[Path]) -> Answers:
         answers: Answers = {}
         for path in paths:
-            self._check_alive()
             report = await self.text_document_diagnostic_async(lsp.DocumentDiagnosticParams(_document(path)))
             if isinstance(report, lsp.RelatedFullDocumentDiagnosticReport):
                 answers[path] = report.items
         return answers
 
     async def _await_published(self, paths: Sequence[Path]) -> Answers:
-        """Such a server never says that it is done, and may first publish an empty list; so wait until it rests."""
-        used = self._cpu_seconds()
+        """Such a server never says that it is done, and its first list may be empty; so wait until it rests."""
+        rests = 0
         while True:
-            await anyio.sleep(_IDLE_SECONDS)
-            self._check_alive()
-            before, used = used, self._cpu_seconds()
-            if abs(used - before) < _IDLE_CPU_SECONDS:
-                return {path: self._published[path] for path in paths if path in self._published}
-
-    def _check_alive(self) -> None:
-        if self._server and self._server.returncode is not None:
-            raise RuntimeError("the server has exited")
+            before = self._cpu_seconds()
+            await asyncio.sleep(_REST_SECONDS)
+            rests = rests + 1 if abs(self._cpu_seconds() - before) < _REST_CPU_SECONDS else 0
+            answers = {path: self._published[path] for path in paths if path in self._published}
+            if rests >= (1 if len(answers) == len(paths) else _RESTS_FOR_SILENT_FILES):
+                return answers
 
     def _cpu_seconds(self) -> float:
-        assert self._server
         total = 0.0
         with suppress(psutil.Error):
             server = psutil.Process(self._server.pid)
@@ -171,14 +179,11 @@ class _Client(LanguageClient):
                 total += sum(process.cpu_times()[:4])  # With that of the children that it has waited for.
         return total
 
-    async def _listen(self, stderr: asyncio.StreamReader) -> None:
+    async def _listen(self) -> None:
         """Unread, the server would block on its pipe."""
-        while said := await stderr.read(_COMPLAINT_BYTES):
+        assert self._server.stderr
+        while said := await self._server.stderr.read(_COMPLAINT_BYTES):
             self._complaint = (self._complaint + said)[-_COMPLAINT_BYTES:]
-
-
-def _in_groups(paths: list[Path]) -> Iterator[list[Path]]:
-    return (paths[start : start + _OPEN_AT_ONCE] for start in range(0, len(paths), _OPEN_AT_ONCE))
 
 
 def _document(path: Path) -> lsp.TextDocumentIdentifier:

@@ -1,10 +1,12 @@
 """What the tools found."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from taskplane.model import Model
+from taskplane.redaction import redacted
 from taskplane.text import counted
 
 Severity = Literal["error", "warning"]
@@ -19,13 +21,14 @@ class Diagnostic(Model):
     column: int | None = None
     severity: Severity
     code: str | None = None
-    message: str
+    message: Annotated[str, AfterValidator(redacted)]
     tool: str
 
     def __str__(self) -> str:
+        """Further lines are indented, so that none can pass for another finding."""
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
         kind = " ".join(filter(None, (self.severity, self.code)))
-        return ": ".join(filter(None, (place, kind, self.message)))
+        return "\n  ".join(": ".join(filter(None, (place, kind, self.message))).splitlines())
 
 
 @dataclass
@@ -34,11 +37,12 @@ class Findings:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # What was left out, and why.
 
-    def add(self, tools: Iterable[str], diagnostics: Iterable[Diagnostic]) -> None:
+    def add(self, other: "Findings") -> None:
         """A file that two of a tool's projects share is reported by both."""
-        self.tools = list(dict.fromkeys([*self.tools, *tools]))
+        self.tools = list(dict.fromkeys([*self.tools, *other.tools]))
+        self.unchecked = list(dict.fromkeys([*self.unchecked, *other.unchecked]))
         self.diagnostics = sorted(
-            dict.fromkeys([*self.diagnostics, *diagnostics]),
+            dict.fromkeys([*self.diagnostics, *other.diagnostics]),
             key=lambda each: (each.file or "", each.line or 0, each.column or 0),
         )
 
@@ -47,5 +51,7 @@ class Findings:
 
     @property
     def summary(self) -> str:
+        if not self.tools:
+            return "nothing was checked"
         counts = f"{counted(self.count('error'), 'error')}, {counted(self.count('warning'), 'warning')}"
         return f"{', '.join(self.tools)}: {counts}" + ("; not all was checked" if self.unchecked else "")

@@ -1,11 +1,11 @@
 """Which language server answers for which files."""
 
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
 from taskplane.diagnostics.codebase import Codebase
-from taskplane.settings.config import LanguageServer
+from taskplane.diagnostics.findings import Findings
+from taskplane.settings.diagnostics import LanguageServer
 
 _SCRIPTS = {
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
@@ -14,6 +14,22 @@ _SCRIPTS = {
     ".jsx": "javascriptreact",
 }
 _PYTHON = dict.fromkeys((".py", ".pyi"), "python")
+# If no server takes such a file, the report says so.
+_CODE = {
+    *_SCRIPTS,
+    *_PYTHON,
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cs",
+    ".go",
+    ".java",
+    ".kt",
+    ".php",
+    ".rb",
+    ".rs",
+    ".swift",
+}
 _TSC = LanguageServer(command=("tsc", "--lsp", "--stdio"), languages=_SCRIPTS)
 _KNOWN = {
     "tsc --lsp": _TSC,
@@ -26,27 +42,31 @@ _KNOWN = {
 }
 
 
-def assignments(
-    codebase: Codebase, configured: Mapping[str, LanguageServer], unchecked: list[str]
-) -> Iterator[tuple[str, LanguageServer, list[Path]]]:
+def has_code(codebase: Codebase) -> bool:
+    return any(path.suffix in _CODE for path in codebase.files)
+
+
+def ask_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) -> Findings:
     """Each file goes to the first installed server that takes it. The config's come first."""
-    left = codebase.files
+    from taskplane.diagnostics.client import ask  # Slow to import.
+
+    found, left = Findings(), codebase.files
     servers = {**configured, **{name: server for name, server in _KNOWN.items() if name not in configured}}
     for name, server in servers.items():
         if not (files := [path for path in left if path.suffix in server.languages]):
             continue
         if _is_installed(codebase, server):
             left = [path for path in left if path.suffix not in server.languages]
-            yield name, server, files
+            found.add(ask(codebase, name, server, files))
         elif name in configured:
-            unchecked.append(f"{server.command[0]}, the language server {name}, is not installed")
-    known = {suffix for server in servers.values() for suffix in server.languages}
-    if suffixes := sorted({path.suffix for path in left} & known):
-        unchecked.append(f"no language server is installed for {', '.join(suffixes)} files")
+            found.unchecked.append(f"{server.command[0]}, the language server {name}, is not installed")
+    if suffixes := sorted({path.suffix for path in left} & _CODE):
+        found.unchecked.append(f"there is no language server for {', '.join(suffixes)} files")
+    return found
 
 
 def _is_installed(codebase: Codebase, server: LanguageServer) -> bool:
-    if not codebase.has(server.command[0], codebase.folder):
+    if not codebase.find(server.command[0], codebase.folder):
         return False
     return server is not _TSC or _major_version(codebase, "tsc") >= 7  # Earlier ones are no server.
 
