@@ -107,7 +107,7 @@ class _Client(LanguageClient):
                 return await self._watch(asyncio.create_task(self._converse(texts)))
         finally:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stop(), _PARTING_SECONDS)
+                await asyncio.wait_for(self.stop(), _PARTING_SECONDS)  # type: ignore[no-untyped-call]
 
     async def _watch(self, conversation: asyncio.Task[Answers]) -> Answers:
         listening = asyncio.create_task(self._listen())
@@ -161,7 +161,7 @@ class _Client(LanguageClient):
         return answers
 
     async def _await_published(self, paths: Sequence[Path]) -> Answers:
-        """Such a server never says that it is done, and its first list may be empty; so wait until it rests."""
+        """Such a server never says that it is done, and its first list may be empty: wait until it rests."""
         rests = 0
         while True:
             before = self._cpu_seconds()

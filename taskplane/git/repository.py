@@ -233,7 +233,7 @@ class Repository:
 
 
 def own_files(folder: Path) -> list[str]:
-    """Those under `folder` that git tracks or does not ignore, from there. A deleted one may be among them."""
+    """Those under `folder` that git tracks or does not ignore, from there. Some may have been deleted."""
     return sorted(set(git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").fields))
 
 

@@ -1,0 +1,53 @@
+"""`diagnose` as the engine calls it: from a thread, on a worktree, with an environment and a way to cancel."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from taskplane.diagnostics.codebase import Codebase
+from taskplane.diagnostics.diagnosis import diagnose
+from taskplane.settings.diagnostics import LanguageServer
+
+
+class Cancelled(RuntimeError):
+    pass
+
+
+def diagnose_worktree(project, strategy, servers=None, **options):
+    project.commit()
+    project.git("worktree", "add", "--detach", folder := project.scratch / "elsewhere")
+    (link := project.scratch / "link").symlink_to(folder)
+    codebase = Codebase(".", project.root, link, 1, environment=project.env, **options)
+    with ThreadPoolExecutor() as threads:
+        return threads.submit(diagnose, [codebase], strategy, servers or {}).result()
+
+
+@pytest.mark.parametrize(("strategy", "into"), [("tsc", "web"), ("lsp", ".")])
+def test_the_checkout_lends_its_tools(project, strategy, into):
+    project.install("tsc7", into=into)
+    project.tsconfig("web/tsconfig.json")
+    project.write("web/a.ts", 'export const count: number = "one";\n')
+
+    found = diagnose_worktree(project, strategy)
+
+    assert [(each.file, each.line) for each in found.diagnostics] == [("web/a.ts", 1)]
+
+
+@pytest.mark.parametrize("strategy", ["tsc", "lsp"])
+def test_poll_ends_a_tool_and_all_that_it_started(project, strategy):
+    project.write("mypy.ini", "")
+    project.write("a.py", "")
+    project.program("mypy", 'sleep 600 & : > "$CONTROL/started"; wait')
+    servers = {"own": LanguageServer(command=("mypy",), languages={".py": "python"})}
+
+    def poll():
+        if (project.control / "started").exists():
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        diagnose_worktree(project, strategy, servers, poll=poll)
+    assert not project.command_lines()
+
+
+def test_where_no_tool_ran_the_summary_counts_nothing(project):
+    assert diagnose_worktree(project, "auto").summary == "nothing was checked"
