@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
+from taskplane.diagnostics.findings import Strategy
 from taskplane.errors import UserError, with_details
 from taskplane.git.command import top_level
 from taskplane.roots import RepoRoot
@@ -14,9 +15,6 @@ from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
     from taskplane.diagnostics.codebase import Codebase
-    from taskplane.diagnostics.findings import Strategy
-
-_STRATEGIES: "tuple[Strategy, ...]" = ("auto", "tsc", "lsp")
 
 
 def diagnostics(
@@ -25,10 +23,7 @@ def diagnostics(
         typer.Argument(help="Check only this folder, as a project of its own.", exists=True, file_okay=False),
     ] = None,
     strategy: Annotated[
-        str,
-        typer.Option(
-            metavar="auto|tsc|lsp", help="`tsc`: the project's type checkers. `lsp`: language servers."
-        ),
+        Strategy, typer.Option(help="`tsc`: the project's type checkers. `lsp`: language servers.")
     ] = "auto",
     as_json: AsJson = False,
     _directory: Directory = None,
@@ -37,8 +32,6 @@ def diagnostics(
     from taskplane.diagnostics.diagnosis import diagnose
     from taskplane.settings.loading import load_settings
 
-    if strategy not in _STRATEGIES:
-        raise UserError(f"{strategy} is not a strategy", hint="pass --strategy auto, tsc or lsp")
     workspace = current_workspace()
     settings = load_settings(workspace)
     warn(settings.warnings)

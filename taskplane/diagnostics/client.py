@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
 from pygls.uris import to_fs_path
 
@@ -94,7 +95,8 @@ class _Client(LanguageClient):
 
     def report_server_error(self, error: Exception, source: object) -> None:
         """The message that pygls could not read may have held the errors."""
-        self._garbled = error
+        if source is JsonRpcException:  # Not a request of the server's that we do not offer.
+            self._garbled = error
 
     async def consult(self, texts: dict[Path, str]) -> Answers:
         folder = self._codebase.folder
@@ -106,7 +108,7 @@ class _Client(LanguageClient):
                     raise ToolError(self._tool, f"cannot start: {error.strerror}") from None
                 return await self._watch(asyncio.create_task(self._converse(texts)))
         finally:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, EOFError):  # It may have been ended in the middle of a message.
                 await asyncio.wait_for(self.stop(), _PARTING_SECONDS)  # type: ignore[no-untyped-call]
 
     async def _watch(self, conversation: asyncio.Task[Answers]) -> Answers:

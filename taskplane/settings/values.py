@@ -60,7 +60,6 @@ IdPrefix = Annotated[
     str,
     _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB"),
 ]
-Suffix = Annotated[str, _name_matching(r"\.[^./]+", "the last suffix of a file's name, such as .go")]
 TmuxName = Annotated[
     str, _name_matching(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, `_` and `-`")
 ]

@@ -37,8 +37,12 @@ class Checked:
         quick = {"strict": True, "lib": ["es5"], "types": [], "skipLibCheck": True}
         self.write(path, json.dumps({"compilerOptions": quick | (options or {}), **keys}))
 
-    def serve(self, *command, languages=None, minutes=1):
-        server = {"command": command, "languages": languages or {".py": "python"}}
+    def serve(self, *command, minutes=1):
+        server = {
+            "command": command,
+            "languages": {"py": "python"},
+            "options": {"settings": {"logLevel": "error"}},
+        }
         config = {
             "diagnostics": {"languageServers": {"own": server}},
             "orchestrator": {"merge": {"timeoutMinutes": minutes}},

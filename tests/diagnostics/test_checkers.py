@@ -99,13 +99,14 @@ def test_mypy_and_pyright_both_run_where_both_are_set_up(project):
 @pytest.mark.parametrize(
     ("tool", "config", "text"),
     [
-        ("tsc5", "tsconfig.json", '{"files": [], "references": []}'),
+        ("tsc5", "tsconfig.json", '{"extends": "./base.json", "files": []}'),
         ("mypy", "mypy.ini", "[mypy]\n"),
         ("pyright", "pyrightconfig.json", "{}"),
     ],
 )
 def test_a_checker_that_finds_no_file_does_not_pass(project, tool, config, text):
     project.install(tool)
+    project.write("base.json", "{}")
     project.write(config, text)
 
     assert project.diagnose(code=2)["error"].startswith(tool.rstrip("5"))

@@ -83,9 +83,3 @@ def test_a_busy_server_is_waited_for_and_a_file_that_it_skips_is_named(project):
         "own: 1 error, 0 warnings; not all was checked",
         "warning: own did not report on b.py",
     ]
-
-
-def test_a_suffix_needs_its_dot(project):
-    project.serve("gopls", languages={"go": "go"})
-
-    assert "such as .go" in project.diagnose(code=2)["error"]
