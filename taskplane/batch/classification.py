@@ -8,10 +8,12 @@ from taskplane.packets.task import Task
 from taskplane.settings.config import Config
 from taskplane.settings.delegation import Tier, TierSettings
 
+Source = Literal["stated", "detected", "size"]
+
 
 class Classification(Model):
     category: CategoryName
-    source: Literal["stated", "detected", "size"]
+    source: Source
     tier: Tier
     capped: bool = False  # It is a guess, which must not raise the bill.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
-from taskplane.cli.run import TARGETS_HELP, Lanes, ScheduleName
+from taskplane.cli.run import TARGETS_HELP, AgentName, Lanes, ScheduleName
 from taskplane.cli.tasks import load_backlog, placed_title, task_json
 from taskplane.errors import Problem, UserError
 from taskplane.text import counted, listed
@@ -27,21 +27,26 @@ _DEEPEST_INDENT = 20
 def orch_plan(
     targets: Targets = None,
     lanes: Lanes = None,
+    agent: AgentName = None,
     schedule: ScheduleName = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Show the pending tasks in waves, what orders them, and how long and how much they may take."""
+    """Show the pending tasks in waves, who would work on them, and how long and how much they may take."""
     from taskplane.batch.events import Overrides
     from taskplane.batch.graph import plan_waves
+    from taskplane.cli.delegation import delegation_lines, delegations
     from taskplane.cli.estimate import estimate, estimate_lines
 
     tasks, config, warnings = _select(targets)
     waves, by_id = plan_waves(tasks), {task.id: task for task in tasks}
     planned = [[by_id[id] for id in wave] for wave in waves]
-    expected = estimate(current_workspace(), config, planned, Overrides(lanes=lanes, schedule=schedule))
+    workspace = current_workspace()
+    expected = estimate(workspace, config, planned, Overrides(lanes=lanes, schedule=schedule))
+    chosen = delegations(workspace, config, tasks, agent)
     if as_json:
-        plan = {"tasks": list(map(task_json, tasks)), "waves": waves, **expected.model_dump()}
+        staffed = [{**task_json(task), "delegation": chosen[task.id].model_dump()} for task in tasks]
+        plan = {"tasks": staffed, "waves": waves, **expected.model_dump()}
         say_json({**plan, "warnings": list(map(str, warnings))})
         return
     warn(warnings)
@@ -56,7 +61,7 @@ def orch_plan(
             )
             lines.append(row + (waits and f"  (after {waits})"))
     lines.append(f"{counted(len(tasks), 'pending task')} in {counted(len(waves), 'wave')}.")
-    say("\n".join([*lines, *(estimate_lines(expected) if tasks else ())]))
+    say("\n".join([*lines, *delegation_lines(chosen), *estimate_lines(expected)] if tasks else lines))
 
 
 def orch_deps(

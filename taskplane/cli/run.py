@@ -12,6 +12,7 @@ from taskplane.errors import UserError
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
 Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as the engine is up.")]
 Lanes = Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Workers at once.")]
+AgentName = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")]
 ScheduleName = Annotated[Literal["eager", "waves"] | None, typer.Option(help="When a task may start.")]
 _DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
 _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
@@ -21,9 +22,7 @@ def orch(
     targets: Annotated[list[str] | None, typer.Argument(help=TARGETS_HELP, show_default=False)] = None,
     detach: Detach = False,
     lanes: Lanes = None,
-    agent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")
-    ] = None,
+    agent: AgentName = None,
     schedule: ScheduleName = None,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")] = None,
     as_json: AsJson = False,
