@@ -6,6 +6,9 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
+from typing import TypeVar
+
+Name = TypeVar("Name", bound=str)
 
 _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor moves.
@@ -65,6 +68,11 @@ def slug(text: str, most: int) -> str:
 def fold(name: str) -> str:
     """What `maxLanes`, `max_lanes` and `Max-Lanes` have in common."""
     return re.sub(r"[-_\s]", "", name).lower()
+
+
+def named(written: str, names: Iterable[Name]) -> Name | None:
+    """The one that is meant, whatever its case and its separators."""
+    return next((name for name in names if fold(name) == fold(written)), None)
 
 
 def nearest(written: str, names: Iterable[str]) -> str:

@@ -15,11 +15,11 @@ from taskplane.settings.roles import (
     Consultant,
     built_in_file,
     role_files,
-    role_named,
     settings_of,
     unknown_role,
 )
 from taskplane.settings.workspace import Workspace
+from taskplane.text import named
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def project_roles(workspace: Workspace) -> dict[str, Role]:
 
 def find_role(workspace: Workspace, written: str) -> Role:
     roles = project_roles(workspace)
-    if not (name := role_named(written, roles)):
+    if not (name := named(written, roles)):
         raise UserError(unknown_role(written, roles), hint="add that file, or correct the task's Role line")
     return roles[name]
 

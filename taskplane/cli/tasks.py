@@ -94,6 +94,11 @@ def new(
     ] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent that works on it.")] = None,
     repo: Annotated[str | None, typer.Option(metavar="ID", help="In a workspace, its repository.")] = None,
+    role: Annotated[str | None, typer.Option(metavar="NAME", help="The role that its worker takes.")] = None,
+    category: Annotated[str | None, typer.Option(metavar="NAME", help="What kind of work it is.")] = None,
+    template: Annotated[
+        str | None, typer.Option(metavar="NAME", help="`exploration` or `implementation`: a fuller form.")
+    ] = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -106,7 +111,7 @@ def new(
     settings = load_settings(workspace)
     warn(settings.warnings)
     home = _area(settings.config, area)
-    request = Request(title, _size(size), after or (), scope or (), agent, repo)
+    request = Request(title, _size(size), after or (), scope or (), agent, repo, role, category, template)
     backlog = load_backlog(workspace, settings.config)
     task = create_task(backlog, request, area_path=home.path, prefix=home.prefix, context=home.context)
     if as_json:

@@ -8,25 +8,26 @@ from taskplane.files import replace_text
 from taskplane.packets.markdown import one_line
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step, Task
+from taskplane.packets.templates import PLAIN, Template
 from taskplane.roots import SOLE_REPOSITORY
 from taskplane.text import printable, slug
 
 _MAX_SLUG = 40
 
 
-def render_prompt(task: Task, mission: str) -> str:
+def render_prompt(task: Task, mission: str, template: Template = PLAIN) -> str:
     """A PROMPT.md that reads back as `task`."""
     mission = mission.strip()
-    text = _render(task, mission)
+    text = _render(task, mission, template)
     # A mission with steps or header lines of its own is fenced off, so that they are not the task's.
-    if _reading(text, task.folder) != _reading(_render(task, ""), task.folder):
-        return _render(task, _fenced(mission, "markdown"))
+    if _reading(text, task.folder) != _reading(_render(task, "", template), task.folder):
+        return _render(task, _fenced(mission, "markdown"), template)
     return text
 
 
-def write_task(root: Path, task: Task, mission: str) -> None:
+def write_task(root: Path, task: Task, mission: str, template: Template = PLAIN) -> None:
     """Create the task's folder and its PROMPT.md, replacing one that is there."""
-    text = render_prompt(task, mission)
+    text = render_prompt(task, mission, template)
     try:
         (root / task.folder).mkdir(parents=True, exist_ok=True)
         replace_text(root / task.folder / PROMPT_FILE, text)
@@ -51,21 +52,24 @@ def _reading(text: str, folder: str) -> object:
     return stated, placement.target and placement.target.id, placement.dag, bool(placement.parts)
 
 
-def _render(task: Task, mission: str) -> str:
+def _render(task: Task, mission: str, template: Template) -> str:
     header = {"Size": task.size, "Agent": task.agent, "Role": task.role, "Category": task.category}
     blocks = [
         _heading(f"# Task: {task.id} - {clean_title(task.title)}"),
         "\n".join(f"**{name}:** {one_line(value)}" for name, value in header.items() if value),
         f"## Review Level: {task.review_level}",
         "" if task.repo == SOLE_REPOSITORY else f"## Execution Target\n\nRepo: {task.repo}",
-        "## Mission",
+        f"## {template.mission_heading}",
         mission,
+        *(f"## {heading}\n\n{text}" for heading, text in template.sections.items()),
         "## Dependencies",
         "\n".join(f"- **Task:** {other}" for other in task.dependencies) or "- **None**",
         "## File Scope",
         "\n".join(f"- `{one_line(path)}`" for path in task.file_scope),
         "## Steps",
-        *(block for step in task.steps for block in _step(step)),
+        *(block for step in task.steps[:-1] for block in _step(step)),
+        template.closing_heading and f"## {template.closing_heading}",
+        *(block for step in task.steps[-1:] for block in _step(step)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

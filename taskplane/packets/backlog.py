@@ -14,7 +14,8 @@ from taskplane.packets.graph import Resolution, resolve
 from taskplane.packets.ids import suggestion
 from taskplane.packets.routing import Routing, route
 from taskplane.packets.task import PROMPT_FILE, Task, natural_key
-from taskplane.settings.roles import role_named, unknown_role
+from taskplane.settings.roles import unknown_role
+from taskplane.text import named
 
 Source = Literal["prompt", "agent"]
 
@@ -132,7 +133,7 @@ class Backlog:
 
     def _check_role(self, packet: Packet) -> None:
         prompt = packet.prompt
-        if self.roles and prompt and (role := prompt.task.role) and not role_named(role, self.roles):
+        if self.roles and prompt and (role := prompt.task.role) and not named(role, self.roles):
             packet.faults.append(Problem(unknown_role(role, self.roles), packet.file, prompt.role_line))
 
     def _find(self, target: str, cwd: Path) -> tuple[list[Area], list[Packet] | None]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from taskplane.settings.delegation import Tier
-from taskplane.text import fold
 
 CategoryName = Literal[
     "visual-engineering", "ultrabrain", "artistry", "quick", "writing", "unspecified-low", "unspecified-high"
@@ -107,7 +106,3 @@ _ALL = (
     ),
 )
 CATEGORIES = {category.name: category for category in _ALL}
-
-
-def category_named(written: str) -> CategoryName | None:
-    return next((name for name in CATEGORIES if fold(name) == fold(written)), None)

@@ -1,7 +1,7 @@
 """Adding a task to an area, under the next free ID."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,19 +9,18 @@ from taskplane.errors import UserError
 from taskplane.files import read_text, replace_text
 from taskplane.packets.authoring import clean_title, folder_name, render_prompt, write_task
 from taskplane.packets.backlog import Backlog
+from taskplane.packets.categories import CATEGORIES
 from taskplane.packets.discovery import relative_folder
 from taskplane.packets.ids import ID, leading_id, split_id, suggestion
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.scope import tidy_path
-from taskplane.packets.task import CONTEXT_FILE, Size, Step, Task
+from taskplane.packets.task import CONTEXT_FILE, Size, Task
+from taskplane.packets.templates import PLAIN, TEMPLATES
 from taskplane.roots import SOLE_REPOSITORY
+from taskplane.text import Name, named
 
 _COUNTER = re.compile(rf"(next task id[*_`: \t]*)({ID}|[0-9]{{1,14}}\b)", re.I)
-_STEPS = (
-    Step(number=1, name="Implement", items=("Make the change that the mission describes",)),
-    Step(number=2, name="Verify", items=("Cover the change with tests", "Run the project's checks")),
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,9 @@ class Request:
     scope: Sequence[str] = ()
     agent: str | None = None
     repo: str | None = None
+    role: str | None = None
+    category: str | None = None
+    template: str | None = None
 
 
 def create_task(
@@ -42,6 +44,7 @@ def create_task(
         raise UserError("the title is empty", hint='run `taskplane new "What the task achieves"`')
     if (area := relative_folder(root, root / area_path)) is None:
         raise UserError(f"the area {area_path} is outside the project")
+    template = TEMPLATES[_one_of(TEMPLATES, request.template, "template")] if request.template else PLAIN
     known = [packet.id for packet in backlog.packets if packet.id]
     # A folder with no prompt yet holds its ID too.
     reserved = filter(None, (leading_id(path.name) for path in (root / area).glob("*")))
@@ -54,14 +57,16 @@ def create_task(
         size=request.size,
         dependencies=tuple(dict.fromkeys(_known_id(name, known) for name in request.after)),
         file_scope=tuple(dict.fromkeys(map(tidy_path, request.scope))),
-        steps=_STEPS,
+        steps=template.steps,
         agent=request.agent or None,
+        role=_one_of(backlog.roles, request.role, "role") if request.role else None,
+        category=_one_of(CATEGORIES, request.category, "category") if request.category else None,
         repo=_target(request.repo, backlog.routing),
     )
-    mission = f"{title}\n\n<!-- Say what should change and why, and how to tell that it works. -->"
+    mission = f"{title}\n\n<!-- {template.advice} -->"
     _check_reads_back(task, mission)
     routed = routed_task(render_prompt(task, mission), task.folder, backlog.routing)
-    write_task(root, task, mission)
+    write_task(root, task, mission, template)
     advance_counter(context_file, task_id)
     return task.model_copy(update={"repo": routed.repo, "steps": routed.steps})
 
@@ -114,6 +119,14 @@ def _target(repo: str | None, routing: Routing | None) -> str:
     return repo.lower()
 
 
+def _one_of(names: Collection[Name], written: str, what: str) -> Name:
+    if not (name := named(written, names)):
+        raise UserError(
+            f"there is no {what} {written}", hint=f"pass --{what} with one of: {', '.join(names)}"
+        )
+    return name
+
+
 def _known_id(name: str, known: Sequence[str]) -> str:
     for task_id in known:
         if task_id.upper() == name.upper():
@@ -125,5 +138,7 @@ def _check_reads_back(task: Task, mission: str) -> None:
     read = read_prompt(render_prompt(task, mission), task.folder).task
     if read.agent != task.agent:
         raise UserError(f'"{task.agent}" is not the name of an agent', hint="pass one word, such as claude")
+    if read.role != task.role:
+        raise UserError(f'a task cannot name the role "{task.role}"', hint="give its file a name of one word")
     if lost := [path for path in task.file_scope if path not in read.file_scope]:
         raise UserError(f'"{lost[0]}" is not a path', hint="pass --scope once for each file, folder or glob")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from taskplane.errors import Problem, UserError
 from taskplane.packets.captions import Outline
-from taskplane.packets.categories import CATEGORIES, CategoryName, category_named
+from taskplane.packets.categories import CATEGORIES, CategoryName
 from taskplane.packets.dependencies import read_dependencies
 from taskplane.packets.detection import detect_category
 from taskplane.packets.fields import Field, Name, read_fields
@@ -18,7 +18,7 @@ from taskplane.packets.references import Reference, hyphenated
 from taskplane.packets.scope import read_scope
 from taskplane.packets.steps import read_steps, step_heading, stray_sections
 from taskplane.packets.task import PROMPT_FILE, Size, Task
-from taskplane.text import nearest, printable
+from taskplane.text import named, nearest, printable
 
 MAX_REVIEW_LEVEL = 3
 
@@ -177,7 +177,7 @@ class _Header:
     def category(self) -> CategoryName | None:
         if not (written := self.name("category")):
             return None
-        if not (category := category_named(written)):
+        if not (category := named(written, CATEGORIES)):
             message = (
                 f'"{written}" is no category, and is ignored; the nearest is {nearest(written, CATEGORIES)}'
             )

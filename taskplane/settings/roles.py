@@ -11,7 +11,7 @@ from taskplane.settings.config import Config
 from taskplane.settings.keys import Key, dotted
 from taskplane.settings.layer import Entry
 from taskplane.settings.workspace import Workspace
-from taskplane.text import fold, nearest, printable
+from taskplane.text import fold, named, nearest, printable
 
 # The roles that plan and validate. Like a project's own, they are set up under `roles`.
 Consultant = Literal[
@@ -52,10 +52,6 @@ def settings_of(config: Config, role: str) -> RoleSettings:
     return next((each for name, each in config.roles.items() if fold(name) == fold(role)), RoleSettings())
 
 
-def role_named(written: str, names: Iterable[str]) -> str | None:
-    return next((name for name in names if fold(name) == fold(written)), None)
-
-
 def unknown_role(written: str, names: Iterable[str]) -> str:
     return (
         f"there is no role {written}, as .pi/agents/ has no such file; "
@@ -67,7 +63,7 @@ def role_warnings(workspace: Workspace, entries: Mapping[Key, Entry]) -> Iterato
     names, seen = role_files(workspace), dict[str, Key]()
     for key in (key for key in entries if key[:-1] == ("roles",)):
         problem = entries[key].origin.problem
-        if not (name := role_named(key[1], names)):
+        if not (name := named(key[1], names)):
             yield problem(f"{dotted(key)} has no effect: {unknown_role(key[1], names)}")
         elif name in _OWN_SECTIONS:
             yield problem(f"{dotted(key)} has no effect: the {name} is set up in {_OWN_SECTIONS[name]}")

@@ -149,9 +149,55 @@ def test_the_next_id_passes_archives_and_the_counter(
         ["Work", "--after", "TP-404"],
         ["Work", "--agent", "two words"],
         ["Work", "--scope", "a`b"],
+        ["Work", "--template", "essay"],
+        ["Work", "--category", "hard"],
+        ["Work", "--role", "nobody"],
     ],
 )
 def test_a_bad_request_makes_nothing(area: Path, arguments: list[str]) -> None:
     with pytest.raises(UserError):
         run("new", *arguments)
     assert not area.exists()
+
+
+SECTIONS = [
+    "TASK",
+    "EXPECTED OUTCOME",
+    "CONTEXT",
+    "MUST DO",
+    "MUST NOT DO",
+    "REQUIRED SKILLS",
+    "REQUIRED TOOLS",
+]
+
+
+@pytest.mark.parametrize(
+    ("template", "closing", "box"),
+    [
+        ("exploration", [], "Check each file and line that it cites"),
+        ("Implementation", ["VERIFICATION CHECKLIST"], "The project's checks pass"),
+    ],
+)
+def test_a_template_has_its_sections_and_reads_back(
+    area: Path, template: str, closing: list[str], box: str
+) -> None:
+    first = json.loads(run("new", "First", "--json").stdout)
+    options = ["--template", template, "--after", "TP-001", "--scope", "a.py"]
+    made = json.loads(run("new", "Export invoices", *options, "--json").stdout)
+
+    text = (area.parent / made["folder"] / "PROMPT.md").read_text()
+    headings = [line[3:] for line in text.splitlines() if line.startswith("## ") and line.isupper()]
+    assert headings == SECTIONS + closing
+    assert json.loads(run("tasks", "--json").stdout) == {"tasks": [first, made], "warnings": []}
+    task = read_prompt(text, made["folder"]).task
+    assert box in task.steps[-1].items
+    assert task.detected is None  # A template's own words choose no category.
+
+
+def test_a_new_task_states_its_role_and_category(area: Path) -> None:
+    (area.parent / ".pi/agents").mkdir(parents=True)
+    (area.parent / ".pi/agents/db-expert.md").write_text("Mind the locks.\n")
+    run("new", "Work", "--role", "DB_Expert", "--category", "Visual Engineering")
+
+    prompt = (area / "TP-001-work/PROMPT.md").read_text()
+    assert "**Role:** db-expert\n**Category:** visual-engineering\n" in prompt
