@@ -33,7 +33,7 @@ def invoke(
     flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
     try:
         done = subprocess.run(
-            [*TASKPLANE, command, "--json", *flags, "--", *words],
+            [*TASKPLANE, *command.split(), "--json", *flags, "--", *words],
             cwd=folder,
             env={**os.environ, **(variables or {})},
             stdin=subprocess.DEVNULL,

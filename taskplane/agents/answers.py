@@ -19,7 +19,7 @@ Shape = TypeVar("Shape", bound=Model)
 
 
 class Note(Model):
-    kind: str = "note"
+    kind: str = Field("note", description="learning, decision, issue or problem.")
     text: str
 
     @model_validator(mode="before")

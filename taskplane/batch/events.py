@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from taskplane.batch.checks import CheckResult
+from taskplane.batch.notes import NoteKind
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
@@ -215,6 +216,15 @@ class RepairRequested(Signed):
     findings: tuple[str, ...]
 
 
+class NoteAdded(Signed):
+    """By `taskplane notepad`, which journals it with no engine. So no state may depend on it."""
+
+    type: Literal["note_added"] = "note_added"
+    kind: NoteKind
+    text: str
+    task_id: str | None = None  # The task in whose lane it was added.
+
+
 # What the core decides.
 
 
@@ -387,6 +397,14 @@ class Remarked(Report):
     text: str
 
 
+class NoteReported(Report):
+    """For the notepad, from a worker's result."""
+
+    type: Literal["note_reported"] = "note_reported"
+    kind: NoteKind
+    text: str
+
+
 class AttemptEnded(Report):
     type: Literal["attempt_ended"] = "attempt_ended"
     outcome: Outcome
@@ -522,6 +540,7 @@ LaneReport = (
     | ReviewEnded
     | MessageDelivered
     | Remarked
+    | NoteReported
     | AttemptEnded
 )
 Event = Annotated[
@@ -541,6 +560,7 @@ Event = Annotated[
     | AutonomyChanged
     | QuestionAnswered
     | RepairRequested
+    | NoteAdded
     | RemedyChosen
     | QuestionAsked
     | LaneReport

@@ -153,6 +153,8 @@ class Batch:
         if isinstance(event, e.Notified):  # It changes nothing in the batch, so one at rest stays so.
             self.outbox.mark_sent(event)
             return
+        if isinstance(event, e.NoteAdded):
+            return
         self.updated_at = max(self.updated_at, event.time)
         self._notify(notice_of(event))
         self.supervision.apply(event)

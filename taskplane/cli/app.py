@@ -19,6 +19,7 @@ from taskplane.cli import (
     doctor,
     init,
     integrate,
+    notepad,
     plan,
     recover,
     repair,
@@ -53,6 +54,7 @@ _add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Recover", conversation.supervisor, conversation.mcp)
 _add("Deliver", integrate.orch_integrate)
 _add("Plan", diagnostics.diagnostics)
+app.add_typer(notepad.notepad, name="notepad", rich_help_panel="Plan")
 
 
 @app.callback()

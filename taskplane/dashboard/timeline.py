@@ -26,7 +26,7 @@ class Timeline:
         self._rests_since: int | None = None
 
     def apply(self, event: e.Event) -> None:
-        if isinstance(event, e.Notified):  # It wakes no batch.
+        if isinstance(event, e.Notified | e.NoteAdded):  # They wake no batch.
             return
         if self._rests_since:
             self._spans.append(

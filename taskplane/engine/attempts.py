@@ -13,9 +13,12 @@ from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
 from taskplane.batch.checks import failures
 from taskplane.batch.orders import Orders, orders_for
+from taskplane.batch.relevance import Excerpt, relevant_entries
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError, describe
+from taskplane.journal.notepad import notepad_entries
+from taskplane.journal.store import Journal
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
 from taskplane.merging.branches import Branches
@@ -112,6 +115,7 @@ class Attempts:
             seats=self._seats(state),
             orders=self._orders(action),
             config=batch.used_config,
+            notepad=self._notepad(state) if state.role == "worker" else Excerpt(),
             known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
             lost=state.lost,
@@ -127,6 +131,13 @@ class Attempts:
             advice=state.advice,
             roster=self._roster() if state.role == "supervisor" else "",
         )
+
+    def _notepad(self, state: TaskState) -> Excerpt:
+        batch = self._batch
+        with Journal.open(self._workspace.journal) as journal:
+            entries = notepad_entries(journal, [batch.id])
+        tasks = {id: each.task for id, each in batch.tasks.items()}
+        return relevant_entries(entries, state.task, tasks, batch.config.task_runner.notepad.max_prompt_chars)
 
     def _roster(self) -> str:
         return roster_text(self._workspace, self._batch.config, self._batch.start.overrides.agent)

@@ -7,8 +7,9 @@ import sys
 import time
 from contextlib import chdir, suppress
 from pathlib import Path
+from typing import TypeVar
 
-from taskplane.batch.events import Event, Signed
+from taskplane.batch.events import BaseEvent, Event, Signed
 from taskplane.disk import check_room
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
@@ -27,6 +28,8 @@ _RUN_FILES = ("**/.pi/runtime/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
 _STARTS = 3
 
+AnyEvent = TypeVar("AnyEvent", bound=BaseEvent)
+
 
 def engine_pid(workspace: Workspace) -> int | None:
     with suppress(ValueError):
@@ -37,7 +40,7 @@ def engine_pid(workspace: Workspace) -> int | None:
 def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
     """Returns once the events are in the journal."""
     _make_runtime_folder(workspace)
-    message = f"{Request(batch_id=batch_id, events=tuple(map(_signed, events))).model_dump_json()}\n".encode()
+    message = f"{Request(batch_id=batch_id, events=tuple(map(signed, events))).model_dump_json()}\n".encode()
     deadline, starts = time.monotonic() + _ANSWER_SECONDS, 0
     while starts < _STARTS and time.monotonic() < deadline:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -56,7 +59,7 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
     raise UserError("the engine does not answer", hint=hint, exit_code=1)
 
 
-def _signed(event: Event) -> Event:
+def signed(event: AnyEvent) -> AnyEvent:
     given = {field: redacted(os.environ.get(name, "")).strip() for field, name in _SIGNATURE.items()}
     signature = {field: text[:_SIGNATURE_LENGTH] for field, text in given.items() if text}
     return event.model_copy(update=signature) if isinstance(event, Signed) else event

@@ -23,7 +23,8 @@ def event_words(event: e.Event, *, minor: bool = False) -> str | None:
     )
     if not words:
         return None
-    subject = f"{event.task_id} " if isinstance(event, e.TaskEvent | e.Trouble) and event.task_id else ""
+    id = event.task_id if isinstance(event, e.TaskEvent | e.Trouble | e.NoteAdded) else None
+    subject = f"{id} " if id else ""
     return f"{subject}{words.splitlines()[0]}{_signature(event)}"
 
 
@@ -128,6 +129,8 @@ def _detail(event: e.Event) -> str:
             return f"{event.id} is answered: {event.choice}"
         case e.AdviceGiven(advice=advice):
             return f"advice: {advice.approach or advice.cause}"
+        case e.NoteAdded() | e.NoteReported():
+            return f"noted, as {event.kind}: {event.text}"
         case e.RepairRequested():
             return f"To be repaired: {'; '.join(event.findings)}"
         case e.CallStarted():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from taskplane.batch.events import Event
+from taskplane.batch.events import Event, NoteAdded, NoteReported
 from taskplane.batch.state import Batch
 from taskplane.disk import full_disk
 from taskplane.errors import UserError
@@ -43,7 +43,7 @@ class Journal:
     @classmethod
     @contextmanager
     def open(cls, path: Path, *, write: bool = False) -> Iterator["Journal"]:
-        """Only the engine may `write`. To a reader, a journal that is not there yet is empty."""
+        """Only the engine and the notepad `write`. To a reader, a journal that is not there is empty."""
         connection = None
         try:
             connection = sqlite3.connect(path if write or path.exists() else ":memory:", timeout=30)
@@ -100,8 +100,15 @@ class Journal:
 
     def events(self, run: str, after: int = 0) -> list[tuple[int, Event]]:
         """Each event with its sequence number."""
+        return self._select(run, "seq > ?", after)
+
+    def notes(self, run: str) -> list[NoteAdded | NoteReported]:
+        rows = self._select(run, "type IN (?, ?)", "note_added", "note_reported")
+        return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
+
+    def _select(self, run: str, condition: str, *values: str | int) -> list[tuple[int, Event]]:
         rows = self._db.execute(
-            "SELECT seq, body FROM events WHERE run = ? AND seq > ? ORDER BY seq", (run, after)
+            f"SELECT seq, body FROM events WHERE run = ? AND {condition} ORDER BY seq", (run, *values)
         )
         try:
             return [(seq, EVENT.validate_json(body)) for seq, body in rows]

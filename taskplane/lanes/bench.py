@@ -13,6 +13,7 @@ from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
 from taskplane.lanes.purse import Purse
 from taskplane.lanes.sites import Sites
+from taskplane.lanes.tenancy import Tenancy
 from taskplane.lanes.transcript import Transcript
 from taskplane.lanes.tree import Tree
 from taskplane.redaction import redacted
@@ -58,6 +59,11 @@ class Bench:
         """The worktrees in which the task may work."""
         return [tree.worktree.path for tree in self.trees.values()]
 
+    @property
+    def tenancy(self) -> Tenancy:
+        lane, paths = self.lane, {repo: tree.worktree.path for repo, tree in self.offered.items()}
+        return Tenancy(root=lane.root, batch_id=lane.batch_id, task_id=self.job.task.id, worktrees=paths)
+
     def heads(self) -> e.Commits:
         return {repo: tree.worktree.head() for repo, tree in self.trees.items()}
 
@@ -82,6 +88,8 @@ class Bench:
             expect_work(tree.worktree)
         for tree in self.references.values():
             expect_work(tree.worktree, kept=tree.tip)
+        for tree in self.offered.values():
+            self.tenancy.post(tree.worktree)
 
     def orders(self) -> Orders:
         return (self.lane.job() or self.job).orders

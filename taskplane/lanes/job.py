@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from taskplane.agents.staffing import Seat
 from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
 from taskplane.batch.orders import Orders
+from taskplane.batch.relevance import Excerpt
 from taskplane.batch.repos import with_needs
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
@@ -27,6 +28,7 @@ class Job(Model):
     seats: dict[str, Seat]  # By role; the quality gate has one of its own.
     config: Config
     orders: Orders  # The one part that is sent again while the attempt runs.
+    notepad: Excerpt = Excerpt()  # For a worker.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
     roster: str = ""  # For the supervisor.

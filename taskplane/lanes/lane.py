@@ -38,6 +38,10 @@ class Lane(Model):
     trees: dict[str, tuple[RepoRoot, Path]]  # A repository's root and our worktree of it, by its ID.
 
     @property
+    def batch_id(self) -> str:
+        return self.folder.parent.name
+
+    @property
     def lock(self) -> Path:
         """The runner is alive while it holds this."""
         return self.folder / "lock"

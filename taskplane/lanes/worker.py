@@ -13,6 +13,7 @@ from taskplane.lanes.call import Result
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.checkout import check_out, take_revision
 from taskplane.lanes.guard import Guard
+from taskplane.lanes.notepad import notepad_facts, report_notes
 from taskplane.lanes.patience import Patience
 from taskplane.lanes.reviews import Reviews
 from taskplane.lanes.route import Gate, Route, next_leg, plan_route
@@ -200,6 +201,7 @@ class Attempt:
             "wrap_up_file": WRAP_UP_FILE,
             "review": review if has_advice else None,
             "problems": self._problems,
+            "notepad": notepad_facts(bench),
             "acts_as": seat.acts_as,
             "classification": seat.classification,
             **self._setbacks,
@@ -242,6 +244,7 @@ class Attempt:
         self._no_change = answer.no_change or self._no_change
         for note in answer.notes:
             self._status.add_discovery(note.text, note.kind)
+        report_notes(self._bench, answer.notes)
         if answer.question:
             raise Setback("question", f"its worker asks: {answer.question}")
         if answer.segment and self._job.placement.is_workspace:

@@ -73,6 +73,12 @@ class QualityGate(Model):
     )
 
 
+class Notepad(Model):
+    max_prompt_chars: Count = Field(
+        default=4000, description="How many characters of entries a worker's prompt may hold."
+    )
+
+
 class Budget(Model):
     batch_usd: PositiveAmount | None = Field(default=None, description="The most that a batch may cost.")
     task_usd: PositiveAmount | None = Field(default=None, description="The most that one task may cost.")

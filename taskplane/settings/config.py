@@ -11,6 +11,7 @@ from taskplane.model import Model
 from taskplane.settings.agents import (
     Budget,
     CommandAgent,
+    Notepad,
     QualityGate,
     RateLimit,
     RoleSettings,
@@ -111,6 +112,7 @@ class TaskRunner(Model):
         default="inherit", description="Whether the agent's own model stands in for one that is unavailable."
     )
     quality_gate: QualityGate = Field(default_factory=QualityGate, description="A last review of each task.")
+    notepad: Notepad = Field(default_factory=Notepad, description="What workers are told of others' finds.")
     standards: Standards = Field(default_factory=Standards, description="What all work must meet.")
     standards_overrides: dict[str, Standards] = Field(
         default_factory=dict, description="Other docs or rules for the tasks of an area, by its name."

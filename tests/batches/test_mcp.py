@@ -60,6 +60,9 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
         "--help",
         "Use green.",
     ]
+    partner.use("add_note", kind="decision", text="--green it is", reason="For later tasks.")
+    assert partner.use("read_notepad") == "- decision, from mcp:partner: --green it is"
+    assert partner.use("read_notepad", kind="issue") == "There is no such entry."
     partner.use("orch_pause", reason="Lunch.")
     assert "next: run `taskplane orch-wait`" in partner.use("orch_integrate", refused=True, reason="Now.")
     partner.use("orch_resume", reason="Back again.")
@@ -78,6 +81,7 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
         "The operator asked.",
         "It looks stuck.",
         "A late wish.",
+        "For later tasks.",
         "Lunch.",
         "Back again.",
         "All landed.",

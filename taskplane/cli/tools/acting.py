@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from mcp.server.mcpserver import Context
 from pydantic import Field, StringConstraints
 
+from taskplane.batch.notes import NoteKind
 from taskplane.cli.digest import clipped, overview
 from taskplane.cli.tools.commands import Output, run
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
@@ -71,6 +72,11 @@ def broadcast_message(client: Context, content: str, reason: Reason) -> str:
     return _outcome(_act(client, reason, "orch-steer", "all", content))
 
 
+def add_note(client: Context, kind: NoteKind, text: str, reason: Reason) -> str:
+    """Add to the batch's notepad, which the workers that start from now on are shown."""
+    return _report(_act(client, reason, "notepad add", kind, text))
+
+
 def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str = "") -> str:
     """Answer an open question, by its ID or its task's, with one of its options. `text` is for the worker."""
     return _outcome(_act(client, reason, "orch-answer", id, choice, *filter(None, [text])), id)
@@ -100,7 +106,7 @@ def _report(output: Output) -> str:
     return clipped(f"{output.warnings}\n{output.json}".strip())
 
 
-GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message)
+GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message, add_note)
 # These may give work up or change the checkout, so a client should ask first.
 DRASTIC = (
     orch_abort,

@@ -7,6 +7,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from taskplane.batch import events as e
+from taskplane.batch.notes import Entry, NoteKind
 from taskplane.batch.task_state import Status
 from taskplane.cli.digest import MAX_LENGTH, clipped, last_lines, overview, review_lines
 from taskplane.cli.tools.commands import batch, events, run, task_named
@@ -28,6 +29,10 @@ class _Transcript(Model):
 class _Plan(Model):
     waves: list[list[str]]
     warnings: list[str]
+
+
+class _Notepad(Model):
+    entries: list[Entry]
 
 
 def orch_status() -> str:
@@ -108,6 +113,13 @@ def read_report(batchId: str = "") -> str:
     return clipped(markdown_within(report, MAX_LENGTH))
 
 
+def read_notepad(kind: Literal[NoteKind, ""] = "", taskId: str = "", batchId: str = "") -> str:
+    """What workers and the operator have noted, oldest first. `batchId`: an earlier batch, or `all`."""
+    output = run("notepad list", options={"kind": kind, "task": taskId, "batch": batchId})
+    lines = [entry.line for entry in _Notepad.model_validate_json(output.json).entries]
+    return last_lines(lines, len(lines)) or "There is no such entry."
+
+
 def _latest_task(status: BatchStatus, lane: int) -> str:
     if busy := next((each.current_task_id for each in status.lanes if each.lane_number == lane), None):
         return busy
@@ -127,4 +139,5 @@ TOOLS = (
     read_costs,
     read_events,
     read_report,
+    read_notepad,
 )

@@ -1,0 +1,162 @@
+"""`taskplane notepad`: what workers and the operator have found out, for those who come later."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
+from taskplane.errors import UserError
+from taskplane.settings.workspace import Workspace
+
+if TYPE_CHECKING:
+    from taskplane.batch.notes import Entry, NoteKind
+    from taskplane.lanes.tenancy import Tenancy
+
+notepad = typer.Typer()
+
+BatchName = Annotated[
+    str | None, typer.Option(metavar="ID|all", help="An earlier batch, or every one, and not the latest.")
+]
+_KIND_HELP = "`learning`, `decision`, `issue` or `problem`."
+_EMPTY = "There are no entries. Add one with `taskplane notepad add KIND TEXT`."
+
+
+@notepad.callback(invoke_without_command=True)
+def _alone(
+    context: typer.Context, batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None
+) -> None:
+    """Add to the learnings, decisions, issues and problems that later tasks are told of, or sum them up."""
+    if name := context.invoked_subcommand:  # Flags count on either side of its name.
+        context.default_map = {name: {"batch": batch, "as_json": as_json}}
+    else:
+        summary(batch, as_json)
+
+
+@notepad.command()
+def add(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KIND_HELP, show_default=False)],
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to record.", show_default=False)],
+    batch: Annotated[str | None, typer.Option(metavar="ID", help="An earlier batch.")] = None,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Add an entry. In a lane, it is that of the lane's task."""
+    from taskplane.batch.events import OPERATOR, NoteAdded
+    from taskplane.clock import now
+    from taskplane.engine.client import signed
+    from taskplane.journal.notepad import WORKER, entry_of
+    from taskplane.journal.store import Journal
+
+    if batch == "all":
+        raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
+    workspace, runs, lane = _place(batch)
+    if not (run := next(iter(runs), None)):
+        raise UserError(
+            f"no batch has run in {workspace.root}, and a notepad belongs to one",
+            hint="start one with `taskplane orch all`, or write it in .pi/agents/task-worker.md",
+        )
+    text = _text(lane.portable(" ".join(words)) if lane else " ".join(words))
+    by, task_id = (WORKER, lane.task_id) if lane else (OPERATOR, None)
+    note = signed(NoteAdded(time=now(), kind=_kind(kind), text=text, by=by, task_id=task_id))
+    # Not through the engine: if none runs, one would start, and resume the batch in a worker's environment.
+    with Journal.open(workspace.journal, write=True) as journal:
+        journal.append(run, [note])
+    if as_json:
+        say_json(entry_of(run, note).model_dump())
+    else:
+        say(f"The {note.kind} is in the notepad of batch {run}.")
+
+
+@notepad.command("list")
+def list_entries(
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help=_KIND_HELP)] = None,
+    task: Annotated[str | None, typer.Option(metavar="ID", help="Only what its workers wrote.")] = None,
+    batch: BatchName = None,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Print the entries, oldest first."""
+    wanted = kind and _kind(kind)
+    entries = [
+        entry
+        for entry in _entries(batch)
+        if (not wanted or entry.kind == wanted) and (not task or entry.author.upper() == task.upper())
+    ]
+    if as_json:
+        say_json({"entries": [entry.model_dump() for entry in entries]})
+    else:
+        lines = (f"{_time(entry)}  {entry.kind:8}  {entry.author}: {entry.words}" for entry in entries)
+        say("\n".join(lines) or ("No entry matches." if kind or task else _EMPTY))
+
+
+@notepad.command()
+def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Print the entries by kind, as Markdown. `notepad` alone does the same."""
+    from taskplane.batch.notes import KINDS
+
+    entries = _entries(batch)
+    groups = {f"{kind}s": [entry for entry in entries if entry.kind == kind] for kind in KINDS}
+    if as_json:
+        say_json({name: [entry.model_dump() for entry in group] for name, group in groups.items()})
+    else:
+        say("\n\n".join("\n".join(_section(*each)) for each in groups.items() if each[1]) or _EMPTY)
+
+
+def _section(name: str, entries: Sequence["Entry"]) -> Iterator[str]:
+    yield f"## {name.capitalize()} ({len(entries)})\n"
+    yield from (f"- {_time(entry)}, {entry.author}: {entry.words}" for entry in entries)
+
+
+def _time(entry: "Entry") -> str:
+    return f"{datetime.fromtimestamp(entry.time / 1000):%Y-%m-%d %H:%M:%S}"
+
+
+def _entries(batch: str | None) -> list["Entry"]:
+    from taskplane.journal.notepad import notepad_entries
+    from taskplane.journal.store import Journal
+
+    workspace, runs, _ = _place(batch)
+    with Journal.open(workspace.journal) as journal:
+        return notepad_entries(journal, runs)
+
+
+def _place(batch: str | None) -> tuple[Workspace, list[str], "Tenancy | None"]:
+    """The project, the runs that are meant, and the lane that the command is run in."""
+    from taskplane.journal.store import Journal
+    from taskplane.lanes.tenancy import Tenancy
+
+    lane = Tenancy.around(Path.cwd())
+    workspace = Workspace(lane.root) if lane else current_workspace()
+    with Journal.open(workspace.journal) as journal:
+        ids = journal.batch_ids()
+    if batch not in (None, "all", *ids):
+        raise UserError(f"no batch has the ID {batch}", hint="see `taskplane history`")
+    if named := batch or (lane and lane.batch_id):
+        return workspace, [id for id in ids if named in (id, "all")], lane
+    return workspace, ids[-1:], lane
+
+
+def _kind(written: str) -> "NoteKind":
+    from taskplane.batch.notes import KINDS, kind_named
+
+    if not (kind := kind_named(written)):
+        raise UserError(f'"{written[:40]}" is no kind of entry', hint=f"use one of: {', '.join(KINDS)}")
+    return kind
+
+
+def _text(typed: str) -> str:
+    from taskplane.batch.notes import MAX_NOTE_LENGTH
+    from taskplane.redaction import redacted
+    from taskplane.text import printable
+
+    if not 0 < len(text := redacted(typed).strip()) <= MAX_NOTE_LENGTH:
+        raise UserError(
+            f"an entry must have 1 to {MAX_NOTE_LENGTH} characters, and this has {len(text)}",
+            hint="for more, add several, or name a file",
+        )
+    if text != printable(typed).strip():
+        say_aside("warning: a secret is left out of the entry; name its variable instead")
+    return text

@@ -1,0 +1,26 @@
+"""A worker's use of the notepad."""
+
+import shlex
+import sys
+
+from taskplane.agents.answers import Note
+from taskplane.batch.events import NoteReported
+from taskplane.batch.notes import KINDS, MAX_NOTE_LENGTH, kind_named
+from taskplane.lanes.bench import Bench
+
+# On PATH there may be no `taskplane`, or the TypeScript one.
+_COMMAND = shlex.join((sys.executable, "-P", "-m", "taskplane", "notepad"))
+_MOST_NOTES = 50  # Of one answer. STATUS.md has them all.
+
+
+def notepad_facts(bench: Bench) -> dict[str, object]:
+    return {"command": _COMMAND, "kinds": KINDS, "longest": MAX_NOTE_LENGTH, "excerpt": bench.job.notepad}
+
+
+def report_notes(bench: Bench, notes: tuple[Note, ...]) -> None:
+    """Nobody is left to refuse one to, so a long one is cut and an unknown kind is a learning."""
+    for note in [each for each in notes if each.text][:_MOST_NOTES]:
+        text = bench.tenancy.portable(note.text)
+        if len(text) > MAX_NOTE_LENGTH:
+            text = f"{text[: MAX_NOTE_LENGTH - 1]}…"
+        bench.report(NoteReported, kind=kind_named(note.kind) or "learning", text=text)
