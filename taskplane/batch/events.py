@@ -8,6 +8,7 @@ from pydantic import Field
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.commission import Answer, Commission, Consultation, Evidence, Execution, Purpose, Stage, Stop
 from taskplane.batch.drafts import Risk
+from taskplane.batch.notes import NoteKind
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
@@ -237,6 +238,15 @@ class QuestionAnswered(Signed):
 class RepairRequested(Signed):
     type: Literal["repair_requested"] = "repair_requested"
     findings: tuple[str, ...]
+
+
+class NoteAdded(Signed):
+    """By `taskplane notepad`, which journals it with no engine. So no state may depend on it."""
+
+    type: Literal["note_added"] = "note_added"
+    kind: NoteKind
+    text: str
+    task_id: str | None = None  # The task in whose lane it was added.
 
 
 # What the core decides.
@@ -500,6 +510,14 @@ class Remarked(Report):
     text: str
 
 
+class NoteReported(Report):
+    """For the notepad, from a worker's result."""
+
+    type: Literal["note_reported"] = "note_reported"
+    kind: NoteKind
+    text: str
+
+
 class AttemptEnded(Report):
     type: Literal["attempt_ended"] = "attempt_ended"
     outcome: Outcome
@@ -636,6 +654,7 @@ LaneReport = (
     | ReviewEnded
     | MessageDelivered
     | Remarked
+    | NoteReported
     | AttemptEnded
 )
 Event = Annotated[
@@ -668,6 +687,7 @@ Event = Annotated[
     | AutonomyChanged
     | QuestionAnswered
     | RepairRequested
+    | NoteAdded
     | RemedyChosen
     | QuestionAsked
     | LaneReport
