@@ -13,15 +13,15 @@ from taskplane.batch.drafts import DraftStep, DraftTask
 from taskplane.batch.events import IdsReserved
 from taskplane.packets.authoring import clean_title, folder_name, write_task
 from taskplane.packets.backlog import load_backlog
-from taskplane.packets.categories import CATEGORIES, category_named
+from taskplane.packets.categories import CATEGORIES
 from taskplane.packets.creation import advance_counter, next_id
 from taskplane.packets.ids import leading_id
 from taskplane.packets.markdown import one_line
 from taskplane.packets.scope import tidy_path
 from taskplane.packets.task import CONTEXT_FILE, Step, Task
 from taskplane.roots import SOLE_REPOSITORY
-from taskplane.settings.roles import role_files, role_named
-from taskplane.text import listed
+from taskplane.settings.roles import role_files
+from taskplane.text import listed, named
 
 _OWN_PREFIX = "AP"  # No `taskplane new` can take one of these IDs while they are only on the orch branch.
 _IDEA_LENGTH = 2000
@@ -39,9 +39,9 @@ def graph_faults(run: Run, drafts: Sequence[DraftTask]) -> Iterator[str]:
         yield from (f'{about} depends on "{key}", which no task is.' for key in draft.depends_on if key not in keys)
         if not clean_title(draft.title):
             yield f"{about} has no title."
-        if draft.role and not role_named(draft.role, roles):
+        if draft.role and not named(draft.role, roles):
             yield f'{about} names the role "{draft.role}", which the project does not have.'
-        if draft.category and not category_named(draft.category):
+        if draft.category and not named(draft.category, CATEGORIES):
             yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
         if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
@@ -96,7 +96,7 @@ def _task(run: Run, draft: DraftTask, ids: dict[str, str], home: PurePosixPath) 
             for number, step in enumerate(draft.steps or _USUAL_STEPS, 1)
         ),
         role=draft.role or None,
-        category=category_named(draft.category or ""),
+        category=named(draft.category or "", CATEGORIES),
         repo=(draft.repo or run.batch.area.repo_id or definition.default_repo).lower()
         if definition
         else SOLE_REPOSITORY,

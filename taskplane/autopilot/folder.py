@@ -32,10 +32,13 @@ class ProjectFolder:
     def of_idea(cls, workspace: Workspace, idea: str) -> "ProjectFolder":
         """The same idea finds the same folder, and so does that folder's name. No other idea does."""
         plain = cls(workspace, slug(idea, _MAX_SLUG))
-        if plain.slug and (idea == plain.slug or _gist(plain.read(IDEA) or idea) == _gist(idea)):
+        if plain.slug and (idea == plain.slug or plain.is_for(idea)):
             return plain
         tag = hashlib.sha256(_gist(idea).encode()).hexdigest()[:_TAG_LENGTH]
         return cls(workspace, f"{slug(idea, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
+
+    def is_for(self, idea: str) -> bool:
+        return _gist(self.read(IDEA) or idea) == _gist(idea)
 
     def shown(self, name: str) -> str:
         return f"{PROJECTS}/{self.slug}/{name}"

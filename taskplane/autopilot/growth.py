@@ -11,6 +11,7 @@ from taskplane.batch.drafts import DraftTask
 from taskplane.batch.events import TasksAdded
 from taskplane.batch.graph import plan_waves
 from taskplane.engine.preflight import check_agents
+from taskplane.git.repository import Repository
 from taskplane.merging.branches import Branches
 from taskplane.packets.backlog import load_backlog
 from taskplane.packets.ids import leading_id
@@ -41,15 +42,16 @@ def pending_tasks(
     ]
 
 
-def finished_in(files: Sequence[str]) -> set[str]:
-    """The IDs of the tasks that a commit with these files has as done."""
+def finished_in(repository: Repository, commit: str) -> set[str]:
+    """The IDs of the tasks that are done there."""
+    files = repository.blobs(commit)
     folders = (posixpath.dirname(path) for path in files if posixpath.basename(path) == DONE_FILE)
     return set(filter(None, (leading_id(posixpath.basename(folder)) for folder in folders)))
 
 
 def read_tasks(run: Run, folders: Sequence[str]) -> list[Task]:
     home = run.layout.placement.repo
-    done = finished_in(list(run.layout.repositories[home].blobs(run.batch.start.origins[home].base_commit)))
+    done = finished_in(run.layout.repositories[home], run.batch.start.origins[home].base_commit)
     return pending_tasks(run.workspace, run.config, run.folder, run.commission.area, folders, done)
 
 

@@ -39,6 +39,12 @@ class Project:
     def stage(self) -> Stage:
         return self.visits[-1].start.stage if self.visits else self.commission.first_stage
 
+    @property
+    def is_handing_over(self) -> bool:
+        """Its files are written. All that it may still do is to start autopilot on them."""
+        moves = self.visits[-1].moves.values() if self.visits else ()
+        return not self.ending and any(isinstance(move, e.PlanWritten) and move.is_published for move in moves)
+
     def apply(self, event: e.Event) -> None:
         match event:
             case e.PhaseStarted():

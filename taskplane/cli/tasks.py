@@ -19,23 +19,6 @@ if TYPE_CHECKING:
 _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 
 
-def load_backlog(workspace: Workspace, config: "Config") -> "Backlog":
-    from taskplane.packets.backlog import read_backlog
-    from taskplane.packets.routing import Routing
-    from taskplane.settings.roles import role_files
-
-    areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
-    dependencies = config.orchestrator.dependencies
-    return read_backlog(
-        workspace.root,
-        areas,
-        source=dependencies.source,
-        cache=dependencies.cache,
-        routing=Routing.of(workspace, config),
-        roles=role_files(workspace),
-    )
-
-
 def placed_title(task: "Task") -> str:
     """In a workspace, with the repositories that the task visits."""
     visits = " → ".join(segment.repo for segment in task.segments)
@@ -110,7 +93,7 @@ def new(
     workspace = current_workspace()
     settings = load_settings(workspace)
     warn(settings.warnings)
-    home = _area(settings.config, area)
+    home = settings.config.task_runner.task_areas[settings.config.area_named(area)]
     request = Request(title, _size(size), after or (), scope or (), agent, repo, role, category, template)
     backlog = load_backlog(workspace, settings.config)
     task = create_task(backlog, request, area_path=home.path, prefix=home.prefix, context=home.context)
@@ -121,14 +104,7 @@ def new(
         say(f"Describe the work there, then run `taskplane orch {task.id}`.")
 
 
-def _area(config: "Config", name: str | None) -> "Area":
-    areas = config.task_runner.task_areas
-    for known, area in areas.items():
-        if name is None or known.lower() == name.lower():
-            return area
-    if not areas:
-        raise UserError("the config has no task area", hint="add one under taskRunner.taskAreas")
-    raise UserError(f"no area is called {name}", hint=f"pass --area with one of: {', '.join(areas)}")
+
 
 
 def _size(text: str) -> "Size":

@@ -107,7 +107,9 @@ def new_batch(
         )
     repository, _ = locate(workspace)
     origins, home = find_origins(workspace, base), workspace.packet_repo
-    origins[home], placement = stage_tasks(workspace, tasks, origins[home], sign=config.may_sign)
+    # A project's tasks may have no folder in the area until they are on its branch.
+    in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
+    origins[home], placement = stage_tasks(workspace, in_checkout, origins[home], sign=config.may_sign)
     _refuse_to_redo(tasks, placement, repository, origins[home].base_commit)
     operator = operator_name(config)
     return BatchStarted(

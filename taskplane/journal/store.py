@@ -26,7 +26,8 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
-_QUIET = ("notified",)  # These wake no run.
+_IS_START = "type IN ('batch_started', 'planning_started')"
+_QUIET = ("notified", "note_added")  # These wake no run.
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
@@ -129,8 +130,13 @@ class Journal:
 
     def run_ids(self) -> list[str]:
         """The batches and the plannings, oldest first."""
-        starts = "SELECT run FROM events WHERE type IN ('batch_started', 'planning_started') ORDER BY seq"
+        starts = f"SELECT run FROM events WHERE {_IS_START} ORDER BY seq"
         return [run for (run,) in self._db.execute(starts)]
+
+    def project_ids(self, slug: str) -> list[str]:
+        """The runs of that project, oldest first."""
+        starts = f"SELECT run FROM events WHERE {_IS_START} AND json_extract(body, '$.project.slug') = ? ORDER BY seq"
+        return [run for (run,) in self._db.execute(starts, (slug,))]
 
     def restless_ids(self) -> list[str]:
         """The runs that need an engine. Of the batches, only the latest can."""

@@ -10,13 +10,14 @@ from pathlib import Path
 from taskplane.batch.checks import CheckResult, Results, judge
 from taskplane.batch.events import Commits
 from taskplane.batch.repos import Checks, with_needs
+from taskplane.diagnostics.codebase import Codebase
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.lanes.ports import reserve_ports
 from taskplane.lanes.site import Site
 from taskplane.lanes.sites import Sites
 from taskplane.merging.junit import read_reports
-from taskplane.processes import end_processes
+from taskplane.processes import OWNER_VARIABLE, end_processes
 from taskplane.settings.config import Config
 
 # The flags of test runners, and what pytest says when its config has one.
@@ -71,6 +72,12 @@ class Verifier:
                 result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)})
             )
         return tuple(results)
+
+    def codebase(self, repo: str, config: Config) -> Codebase:
+        """The tree that was last verified there, for diagnostics."""
+        site, minutes = self._open()[repo], config.orchestrator.merge.timeout_minutes
+        environment = {**site.environment(), OWNER_VARIABLE: self._slot}
+        return Codebase(repo, site.worktree.repository.root, site.workdir, minutes, environment, self._poll)
 
     def stop(self) -> None:
         end_processes(self._slot)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from taskplane.errors import UserError
 from taskplane.model import Model
 from taskplane.settings.agents import (
     Budget,
@@ -325,6 +326,16 @@ class Config(Model):
     diagnostics: Diagnostics = Field(
         default_factory=Diagnostics, description="What finds errors in the code."
     )
+
+    def area_named(self, written: str | None) -> str:
+        """The first, if none is named."""
+        areas = self.task_runner.task_areas
+        if not areas:
+            raise UserError("the config has no task area", hint="add one under taskRunner.taskAreas")
+        for name in areas:
+            if written is None or name.lower() == written.lower():
+                return name
+        raise UserError(f"no area is called {written}", hint=f"pass --area with one of: {', '.join(areas)}")
 
     def of_repo(self, repo: str) -> RepoSettings:
         return self.workspace.repos.get(repo) or RepoSettings()
