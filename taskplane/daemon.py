@@ -14,8 +14,8 @@ from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
 from taskplane.engine.server import Engine
 from taskplane.journal.layout import Layout
-from taskplane.merging.verification import Verifier
 from taskplane.journal.store import Journal
+from taskplane.merging.verification import Verifier
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
 

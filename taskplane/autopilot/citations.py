@@ -37,7 +37,9 @@ class Sources:
             if files := self._by_ending.get(path):
                 yield f"{written}: the file ends at line {max(self._length(file) or 0 for file in files)}"
             elif self._looks_like_file(path, line) and (line or not _is_among(path, planned)):
-                yield f"{written}: there is no such file" + ("" if line else ", and no task has it in its scope")
+                yield f"{written}: there is no such file" + (
+                    "" if line else ", and no task has it in its scope"
+                )
 
     def _places(self, text: str) -> Iterator[tuple[str, int, str]]:
         for found in _PLACE.finditer(text):
@@ -48,7 +50,9 @@ class Sources:
     def _looks_like_file(self, path: str, line: int) -> bool:
         """`and/or`, `os.path` and `example.com:80` do not."""
         suffix = posixpath.splitext(path)[1]
-        return bool(suffix and "/" in path and line) or (suffix in self._suffixes and bool(line or "/" in path))
+        return bool(suffix and "/" in path and line) or (
+            suffix in self._suffixes and bool(line or "/" in path)
+        )
 
     def _has(self, path: str, line: int) -> bool:
         files = self._by_ending.get(path, [])

@@ -30,13 +30,19 @@ _USUAL_STEPS = (DraftStep(name="Implement", items=("The mission is done, and the
 
 def graph_faults(run: Run, drafts: Sequence[DraftTask]) -> Iterator[str]:
     """Why they could not run as a batch."""
-    keys, roles, repos = Counter(each.key for each in drafts), role_files(run.workspace), run.batch.start.origins
+    keys, roles, repos = (
+        Counter(each.key for each in drafts),
+        role_files(run.workspace),
+        run.batch.start.origins,
+    )
     if not drafts:
         yield "It has no task."
     yield from (f'Several tasks have the key "{key}".' for key, count in keys.items() if count > 1)
     for draft in drafts:
         about = f'The task "{draft.key}"'
-        yield from (f'{about} depends on "{key}", which no task is.' for key in draft.depends_on if key not in keys)
+        yield from (
+            f'{about} depends on "{key}", which no task is.' for key in draft.depends_on if key not in keys
+        )
         if not clean_title(draft.title):
             yield f"{about} has no title."
         if draft.role and not named(draft.role, roles):

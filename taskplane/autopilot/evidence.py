@@ -42,7 +42,9 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
         results += own
         guessed += [result.name for result in own if result.command in detected]
         try:
-            part = diagnose([run.verifier.codebase(repo, config)], "auto", config.diagnostics.language_servers)
+            part = diagnose(
+                [run.verifier.codebase(repo, config)], "auto", config.diagnostics.language_servers
+            )
             found.add(part.tools, part.diagnostics)
             found.unchecked += part.unchecked
         except UserError as error:

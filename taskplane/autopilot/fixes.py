@@ -70,4 +70,6 @@ def _fix(
         other_repos=[] if repo else repos[1:],
     )
     steps = (DraftStep(name=title, items=(done,)),)
-    return DraftTask(key=repo or purpose, title=title, mission=mission, size="S", steps=steps, repo=repo or repos[0])
+    return DraftTask(
+        key=repo or purpose, title=title, mission=mission, size="S", steps=steps, repo=repo or repos[0]
+    )

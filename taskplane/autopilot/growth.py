@@ -21,7 +21,12 @@ from taskplane.settings.workspace import Workspace
 
 
 def pending_tasks(
-    workspace: Workspace, config: Config, folder: ProjectFolder, area: str, folders: Sequence[str], done: set[str]
+    workspace: Workspace,
+    config: Config,
+    folder: ProjectFolder,
+    area: str,
+    folders: Sequence[str],
+    done: set[str],
 ) -> list[Task]:
     """Those in these folders, as they read now. One that is in the project's folder belongs in the `area`."""
     areas, drafts = config.task_runner.task_areas, folder.shown(TASKS)

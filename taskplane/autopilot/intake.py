@@ -11,7 +11,7 @@ from taskplane.batch.verdicts import Verdict
 from taskplane.text import counted
 
 _MOST_QUESTIONS = 10
-_REPLIES = {"answer": "the words after it are your answer", "ready": "plan with what is known so far"}
+_REPLIES = {"answer": "the analyst gets your answer", "ready": "plan with what is known so far"}
 
 
 def intake(run: Run) -> str:
@@ -29,7 +29,9 @@ def _vet(run: Run, analysis: Analysis) -> str:
     ambiguity, threshold = analysis.clarity.ambiguity, run.commission.threshold
     if ambiguity > threshold:
         run.folder.write(SPEC_DRAFT, _spec(run, analysis))
-        unclear = [f"The {name} is rated {share:g}." for name, share in analysis.clarity if share < 1 - threshold]
+        unclear = [
+            f"The {name} is rated {share:g}." for name, share in analysis.clarity if share < 1 - threshold
+        ]
         outcome = f"the ambiguity is {ambiguity:g}, above the threshold of {threshold:g}"
         run.stop("PHASE1_AMBIGUOUS", outcome, analysis.gaps or unclear)
     matter = {"The spec": _spec(run, analysis)}
@@ -47,7 +49,9 @@ def _interview(run: Run) -> str:
         step = f"interview/{len(talk) + 1}"
         matter = idea | {
             "What the code shows": "\n".join(f"- {fact}" for fact in facts),
-            "The interview so far": "\n\n".join(f"You: {asked}\nThe operator: {said}" for asked, said in talk),
+            "The interview so far": "\n\n".join(
+                f"You: {asked}\nThe operator: {said}" for asked, said in talk
+            ),
         }
         analysis = run.ask(step, Query(ANALYST, "interview", "Find what to ask next", matter), Analysis)
         question = analysis.question or next(iter(analysis.gaps), None)
@@ -70,4 +74,6 @@ def _spec(
     facts: Sequence[str] = (),
     talk: Sequence[tuple[str, str]] = (),
 ) -> str:
-    return render_document("spec", commission=run.commission, analysis=analysis, notes=notes, facts=facts, talk=talk)
+    return render_document(
+        "spec", commission=run.commission, analysis=analysis, notes=notes, facts=facts, talk=talk
+    )

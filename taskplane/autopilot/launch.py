@@ -91,7 +91,9 @@ def new_run(
                 f"the shell agent has no model, so it cannot be the {role.name}",
                 hint=f"pass --agent NAME, or run `taskplane config {key}.agent NAME`",
             )
-    planned = _planned_tasks(workspace, config, commission, base) if commission.first_stage == "execution" else []
+    planned = (
+        _planned_tasks(workspace, config, commission, base) if commission.first_stage == "execution" else []
+    )
     start = launch.new_batch(workspace, journal, settings, planned, overrides, base)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
     # The conductor adds the tasks. They were named only to be checked, and to have their folders staged.
@@ -99,7 +101,9 @@ def new_run(
     return kind(**fields | {"project": commission, "tasks": (), "waves": ()})
 
 
-def _planned_tasks(workspace: Workspace, config: Config, commission: Commission, base: str | None) -> list[Task]:
+def _planned_tasks(
+    workspace: Workspace, config: Config, commission: Commission, base: str | None
+) -> list[Task]:
     folder = ProjectFolder(workspace, commission.slug)
     if not (folders := PlanFile.read(folder.read(PLAN)).folders):
         return []

@@ -24,7 +24,9 @@ class Share:
     total: int
 
     def __str__(self) -> str:
-        return f"{self.count * 100 // self.total}% ({self.count} of {self.total})" if self.total else "none made"
+        return (
+            f"{self.count * 100 // self.total}% ({self.count} of {self.total})" if self.total else "none made"
+        )
 
 
 @dataclass(frozen=True)

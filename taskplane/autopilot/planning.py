@@ -22,7 +22,7 @@ from taskplane.text import counted
 
 _AT_THE_END = {
     "run": "autopilot carries it out now",
-    "change": "the planner revises it by the words that follow",
+    "change": "the planner revises it by your words",
     "keep": "its files are written, to be run later",
     "reject": "no task is written",
 }
@@ -41,7 +41,9 @@ def plan(run: Run) -> str:
     asked = run.commission
     if asked.mode == "review":
         return _review(run)
-    planner = Planner(run, {"The spec": read_spec(run)}, by_consensus=asked.mode in ("autopilot", "consensus"))
+    planner = Planner(
+        run, {"The spec": read_spec(run)}, by_consensus=asked.mode in ("autopilot", "consensus")
+    )
     proposal = planner.propose("plan/1")
     if asked.interactive:
         return _settle_with_operator(run, planner, proposal)
@@ -102,8 +104,12 @@ def _hand_over(run: Run, outcome: str) -> NoReturn:
             folder=run.workspace.root,
         )
     except UserError as error:
-        raise Pending(ProjectEnded(outcome=outcome, details=(f"It could not be run: {describe(error)}",))) from None
-    raise Pending(ProjectEnded(outcome=outcome, handed_to=BatchStatus.model_validate_json(started.stdout).batch_id))
+        raise Pending(
+            ProjectEnded(outcome=outcome, details=(f"It could not be run: {describe(error)}",))
+        ) from None
+    raise Pending(
+        ProjectEnded(outcome=outcome, handed_to=BatchStatus.model_validate_json(started.stdout).batch_id)
+    )
 
 
 def _review(run: Run) -> str:
@@ -115,8 +121,12 @@ def _review(run: Run) -> str:
         faults = str(error).splitlines()
     report = examine_text(text, Sources(run.layout.repositories, run.batch.commits), faults, planned)
     matter = {"The plan": text, "What code found in it": str(report)}
-    verdict = run.ask("review", Query(CRITIC, "judge-plan", "Judge the plan", matter, run.commission.critic), Verdict)
-    run.folder.write(REVIEW, render_document("plan-review", file=run.commission.idea, verdict=verdict, report=report))
+    verdict = run.ask(
+        "review", Query(CRITIC, "judge-plan", "Judge the plan", matter, run.commission.critic), Verdict
+    )
+    run.folder.write(
+        REVIEW, render_document("plan-review", file=run.commission.idea, verdict=verdict, report=report)
+    )
     if verdict.verdict != "APPROVE":
         run.stop("PLAN_NOT_APPROVED", f"the critic answers {verdict.gist}")
     return f"the critic answers {verdict.gist}"

@@ -19,10 +19,12 @@ _MOST_DRAFTS = 3  # In one round, if code finds fault with them.
 _WEIGHTS = {"CRITICAL": 9, "MAJOR": 3, "MINOR": 1}
 _AFTER_DRAFT = {
     "review": "the architect and the critic judge it",
-    "change": "the planner revises it by the words that follow",
+    "change": "the planner revises it by your words",
     "skip-review": "take it as it is",
 }
-_DELIBERATE = "The planning is deliberate: the plan needs a pre-mortem of three scenarios, and a wider test plan."
+_DELIBERATE = (
+    "The planning is deliberate: the plan needs a pre-mortem of three scenarios, and a wider test plan."
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ class Planner:
     def _judge(self, step: str, number: int, proposal: Proposal) -> Proposal:
         run, key, title = self._run, f"{step}/{number}", f"Judge the plan, round {number}"
         matter = self._matter() | {"The plan": proposal.document(run.commission.slug)}
-        architect = run.ask(key, Query(ARCHITECT, "judge-plan", title, matter, run.commission.architect), Verdict)
+        architect = run.ask(
+            key, Query(ARCHITECT, "judge-plan", title, matter, run.commission.architect), Verdict
+        )
         matter |= {"What the architect says of it": str(architect)}
         critic = run.ask(key, Query(CRITIC, "judge-plan", title, matter, run.commission.critic), Verdict)
         return replace(proposal, round=number, architect=architect, critic=critic)

@@ -39,7 +39,9 @@ def gaps_in(verdict: Verdict) -> list[str]:
 
 def what_was_asked(run: Run) -> Matter:
     assert run.project.execution
-    skipped = [f"- {id}: {state.task.title}" for id, state in run.batch.tasks.items() if state.stage == "skipped"]
+    skipped = [
+        f"- {id}: {state.task.title}" for id, state in run.batch.tasks.items() if state.stage == "skipped"
+    ]
     return {
         "The spec": run.project.spec,
         "The plan": run.project.execution.plan,
@@ -56,9 +58,13 @@ def settle(run: Run, step: str, mended: str = "") -> int:
         if not failures:
             matter = what_was_asked(run) | {
                 "What was just mended, and needs the closest look": mended,
-                "What the project's tools show on this commit": render_document("evidence", evidence=evidence),
+                "What the project's tools show on this commit": render_document(
+                    "evidence", evidence=evidence
+                ),
             }
-            verdict = run.ask(key, Query(VERIFIER, "verify", f"Verify the work, cycle {cycle}", matter), Verdict)
+            verdict = run.ask(
+                key, Query(VERIFIER, "verify", f"Verify the work, cycle {cycle}", matter), Verdict
+            )
             if verdict.verdict == "APPROVE":
                 break
             failures = [

@@ -99,7 +99,9 @@ class Run:
     def stop(
         self, reason: Stop, outcome: str, details: Sequence[str] = (), *, task_ids: Sequence[str] = ()
     ) -> NoReturn:
-        ending = e.ProjectEnded(stop=reason, outcome=outcome, details=tuple(details), task_ids=tuple(task_ids))
+        ending = e.ProjectEnded(
+            stop=reason, outcome=outcome, details=tuple(details), task_ids=tuple(task_ids)
+        )
         raise Pending(ending)
 
     def _consultation(self, key: str, query: Query) -> Consultation:

@@ -70,7 +70,9 @@ def validate(run: Run) -> str:
         have_done(run, "audit", "tests", [missing_tests(run, gaps)])
         settle(run, "audit", "\n".join(f"- {gap}" for gap in gaps))
     reentries = run.visit.reentries + turn
-    return "every gate is passed" + (f", after {reentries} of {MOST_REENTRIES} re-entries" if reentries else "")
+    return "every gate is passed" + (
+        f", after {reentries} of {MOST_REENTRIES} re-entries" if reentries else ""
+    )
 
 
 def _needs_rework(failed: Mapping[str, Verdict]) -> str | None:

@@ -15,7 +15,9 @@ Mode = Literal["autopilot", "interview", "direct", "consensus", "review"]
 Stage = Literal["intake", "planning", "execution", "qa", "validation"]
 STAGES: tuple[Stage, ...] = ("intake", "planning", "execution", "qa", "validation")
 Execution = Literal["ralph", "team"]
-Goal = Literal["explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate"]
+Goal = Literal[
+    "explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate"
+]
 Purpose = Literal["plan", "tests", "qa", "repair", "rework"]  # Why tasks are added.
 Stop = Literal[
     "PHASE1_AMBIGUOUS",
@@ -93,5 +95,7 @@ class Evidence(Model):
 
     def __str__(self) -> str:
         passed = sum(result.status == "passed" for result in self.results)
-        checks = f"{passed} of {counted(len(self.results), 'check')} passed" if self.results else "no check ran"
+        checks = (
+            f"{passed} of {counted(len(self.results), 'check')} passed" if self.results else "no check ran"
+        )
         return "; ".join([checks, *failures(self.results), self.diagnostics])

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from taskplane.batch.checks import CheckResult
-from taskplane.batch.commission import Answer, Commission, Consultation, Evidence, Execution, Purpose, Stage, Stop
+from taskplane.batch.commission import (
+    Answer,
+    Commission,
+    Consultation,
+    Evidence,
+    Execution,
+    Purpose,
+    Stage,
+    Stop,
+)
 from taskplane.batch.drafts import Risk
 from taskplane.batch.notes import NoteKind
 from taskplane.batch.usage import Fault, Usage

@@ -43,7 +43,9 @@ class Project:
     def is_handing_over(self) -> bool:
         """Its files are written. All that it may still do is to start autopilot on them."""
         moves = self.visits[-1].moves.values() if self.visits else ()
-        return not self.ending and any(isinstance(move, e.PlanWritten) and move.is_published for move in moves)
+        return not self.ending and any(
+            isinstance(move, e.PlanWritten) and move.is_published for move in moves
+        )
 
     def apply(self, event: e.Event) -> None:
         match event:

@@ -49,7 +49,9 @@ def find_question(batch: Batch, name: str) -> e.QuestionAsked | e.OperatorAsked:
 
 def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
     if isinstance(question, e.QuestionAsked):
-        return e.QuestionAnswered(id=question.id, choice=_choice(question.id, question.options, choice), text=text)
+        return e.QuestionAnswered(
+            id=question.id, choice=_choice(question.id, question.options, choice), text=text
+        )
     # Where words are asked for, `2` and `ready to ship` are words, unless they are all that is typed.
     is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
     if question.wordy == next(iter(question.options)) and not is_option:
@@ -144,5 +146,7 @@ def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
     if not event.task_ids:
         raise UserError("no task has work left", hint="see `taskplane orch-status`")
     for id in event.task_ids:
+        if find_task(batch, id).consultation:
+            raise UserError(f"{id} is no worker, and takes no messages", hint="see `taskplane orch-status`")
         if find_task(batch, id).stage == "succeeded":
             raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

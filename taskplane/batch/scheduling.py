@@ -68,7 +68,9 @@ class Scheduler:
         # A stuck task holds no file and no wave, so it never stops the others.
         stuck = batch.behind("failed", "held")
         waiting = [s for id, s in batch.tasks.items() if s.stage == "pending" and id not in stuck]
-        active = [batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue.waiting) if id in batch.tasks]
+        active = [
+            batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue.waiting) if id in batch.tasks
+        ]
         last_wave = batch.last_wave
         if batch.schedule == "waves":
             last_wave = min([last_wave, *(state.wave for state in waiting + active)])

@@ -66,7 +66,9 @@ class Batch:
 
     @property
     def calls(self) -> list[CallState]:
-        return [call for state in (*self.tasks.values(), *self.consultations.values()) for call in state.calls]
+        return [
+            call for state in (*self.tasks.values(), *self.consultations.values()) for call in state.calls
+        ]
 
     @property
     def commits(self) -> e.Commits:

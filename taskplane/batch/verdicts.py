@@ -31,10 +31,16 @@ class Verdict(Model):
 
     @property
     def gist(self) -> str:
-        return f"{self.verdict}, with {counted(len(self.findings), 'finding')}" if self.findings else self.verdict
+        return (
+            f"{self.verdict}, with {counted(len(self.findings), 'finding')}"
+            if self.findings
+            else self.verdict
+        )
 
     def __str__(self) -> str:
-        return "\n".join([f"{self.verdict}. {self.summary}".strip(), *(f"- {each}" for each in self.findings)])
+        return "\n".join(
+            [f"{self.verdict}. {self.summary}".strip(), *(f"- {each}" for each in self.findings)]
+        )
 
 
 class Advice(Model):

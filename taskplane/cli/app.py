@@ -11,6 +11,7 @@ import typer
 
 from taskplane.cli import (
     attach,
+    autopilot,
     config,
     conversation,
     dashboard,
@@ -53,7 +54,7 @@ _add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recov
 _add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Recover", conversation.supervisor, conversation.mcp)
 _add("Deliver", integrate.orch_integrate)
-_add("Plan", diagnostics.diagnostics)
+_add("Plan", autopilot.plan, autopilot.autopilot, diagnostics.diagnostics)
 app.add_typer(notepad.notepad, name="notepad", rich_help_panel="Plan")
 
 

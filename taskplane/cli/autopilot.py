@@ -30,7 +30,8 @@ def _is_a_number(value: float | None) -> float | None:
 _IDEA_HELP = "What should be built; or the name of a project, to go on with it."
 Name = Annotated[str | None, typer.Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
 Resume = Annotated[
-    Literal["auto", "fresh"], typer.Option(help="`auto` goes on from what the project has; `fresh` starts over.")
+    Literal["auto", "fresh"],
+    typer.Option(help="`auto` goes on from what the project has; `fresh` starts over."),
 ]
 Threshold = Annotated[
     float | None,
@@ -47,13 +48,19 @@ Cancel = Annotated[bool, typer.Option("--cancel", help="Stop the project, and ke
 
 def plan(
     idea: Annotated[str | None, typer.Argument(metavar="IDEA", help=_IDEA_HELP, show_default=False)] = None,
-    interview: Annotated[bool, typer.Option("--interview", help="Ask first, even if it is not broad.")] = False,
+    interview: Annotated[
+        bool, typer.Option("--interview", help="Ask first, even if it is not broad.")
+    ] = False,
     direct: Annotated[bool, typer.Option("--direct", help="Plan at once, with no questions.")] = False,
-    consensus: Annotated[bool, typer.Option("--consensus", help="Have an architect and a critic agree.")] = False,
+    consensus: Annotated[
+        bool, typer.Option("--consensus", help="Have an architect and a critic agree.")
+    ] = False,
     review: Annotated[
         Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Only judge this plan.")
     ] = None,
-    interactive: Annotated[bool, typer.Option("--interactive", help="Ask after the draft, and at the end.")] = False,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", help="Ask after the draft, and at the end.")
+    ] = False,
     deliberate: Deliberate = False,
     architect: Architect = None,
     critic: Critic = None,
@@ -121,7 +128,9 @@ def autopilot(
     execution: Annotated[
         Literal["ralph", "team"] | None, typer.Option("--exec", help="One lane, or parallel lanes.")
     ] = None,
-    max_qa_cycles: Annotated[int | None, typer.Option(min=1, max=100, metavar="N", help="Default: 5.")] = None,
+    max_qa_cycles: Annotated[
+        int | None, typer.Option(min=1, max=100, metavar="N", help="Default: 5.")
+    ] = None,
     full_validation: Annotated[
         bool, typer.Option("--full-validation", help="Add the critic, the verifier and the advisors.")
     ] = False,
@@ -129,7 +138,9 @@ def autopilot(
     skip_validation: Annotated[bool, typer.Option("--skip-validation", help="Leave out phase 5.")] = False,
     pause_after: Annotated[list[Pause] | None, typer.Option(help="Wait for you there. Repeatable.")] = None,
     resume: Resume = "auto",
-    accept_plan: Annotated[bool, typer.Option("--accept-plan", help="Run a plan that is not agreed on.")] = False,
+    accept_plan: Annotated[
+        bool, typer.Option("--accept-plan", help="Run a plan that is not agreed on.")
+    ] = False,
     no_prompt: Annotated[bool, typer.Option("--no-prompt", help="Go on from earlier work unasked.")] = False,
     cancel: Cancel = False,
     name: Name = None,
@@ -164,7 +175,10 @@ def autopilot(
         "pause_after": tuple(each.value for each in pause_after or ()),
         "language": lang,
     }
-    command, overrides = ProjectCommand(idea, name, detach=detach, as_json=as_json), Overrides(lanes=lanes, agent=agent)
+    command, overrides = (
+        ProjectCommand(idea, name, detach=detach, as_json=as_json),
+        Overrides(lanes=lanes, agent=agent),
+    )
     earlier, slug = command.latest(autopilot=True), command.folder.slug
     if cancel:
         command.cancel(earlier)
@@ -182,7 +196,9 @@ def autopilot(
             return
     stage = "intake" if is_fresh else first_stage(command.folder, accept_plan=accept_plan)
     found = "plan" if stage == "execution" else "spec"
-    if stage != "intake" and not (no_prompt or accept_plan or command.agrees(f"Go on with {slug} from its {found}?")):
+    if stage != "intake" and not (
+        no_prompt or accept_plan or command.agrees(f"Go on with {slug} from its {found}?")
+    ):
         stage = "intake"
     command.start({**flags, "mode": "autopilot"}, stage, area, overrides, base)
 

@@ -147,7 +147,7 @@ def _agents(workspace: Workspace, config: "Config") -> Iterator[Check]:
 
 
 def _tasks(workspace: Workspace, config: "Config", warnings: list[Problem]) -> Check:
-    from taskplane.cli.tasks import load_backlog
+    from taskplane.packets.backlog import load_backlog
 
     try:
         backlog = load_backlog(workspace, config)

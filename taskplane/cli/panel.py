@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from taskplane.clock import now, shown
-from taskplane.journal.glance import cost_so_far, phase_words, tally, time_left
+from taskplane.journal.glance import cost_so_far, phase_words, run_name, tally, time_left
 from taskplane.journal.needs import Need, needs
 from taskplane.journal.outlook import Outlook
 from taskplane.journal.repos import repo_of
@@ -21,9 +21,9 @@ def panel(status: BatchStatus, outlook: Outlook, width: int, height: int) -> lis
     """The lanes give way first, then the queue, then all but the headline and what needs the operator."""
     foot = _fitted_needs(needs(status), width, height - 1)
     head = list(_headline(status, outlook, width))[: height - len(foot)]
-    foot = [*_queue(status), *foot] if len(head) + len(foot) < height else foot
+    foot = [*_queue(status), *foot] if status.tasks and len(head) + len(foot) < height else foot
     warn_percent = status.context_warn_percent
-    tasks = {task.task_id: task for task in status.tasks}
+    tasks = {task.task_id: task for task in (*status.tasks, *status.consultations)}
     lanes = [
         _lane(each.lane_number, tasks.get(each.current_task_id or ""), warn_percent) for each in status.lanes
     ]
@@ -32,11 +32,12 @@ def panel(status: BatchStatus, outlook: Outlook, width: int, height: int) -> lis
 
 
 def _headline(status: BatchStatus, outlook: Outlook, width: int) -> Iterator[Text]:
-    name, age = f"Batch {status.batch_id}", duration((now() - status.started_at) / 1000)
+    name, age = run_name(status), duration((now() - status.started_at) / 1000)
     yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(outlook), "cyan"))
     counts = tally(status)
     room = min(_WIDEST_BAR, width - len(counts) - 2)
-    yield Text.assemble(_bar(status, room), "  ", counts) if room >= _NARROWEST_BAR else Text(counts)
+    if status.tasks:
+        yield Text.assemble(_bar(status, room), "  ", counts) if room >= _NARROWEST_BAR else Text(counts)
     more = f", about {dollars(outlook.cost_left_usd)} to come" if outlook.cost_left_usd else ""
     if status.cost_usd or status.budget_usd or status.usage.unpriced_calls or more:
         is_short = (

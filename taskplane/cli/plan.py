@@ -8,7 +8,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.cli.run import TARGETS_HELP, AgentName, Lanes, ScheduleName
-from taskplane.cli.tasks import load_backlog, placed_title, task_json
+from taskplane.cli.tasks import placed_title, task_json
 from taskplane.errors import Problem, UserError
 from taskplane.text import counted, listed
 
@@ -97,6 +97,7 @@ def orch_deps(
 
 def _select(targets: Sequence[str] | None) -> tuple[Sequence["Task"], "Config", list[Problem]]:
     from taskplane.engine.launch import caveats
+    from taskplane.packets.backlog import load_backlog
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()

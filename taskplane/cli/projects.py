@@ -88,7 +88,12 @@ class ProjectCommand:
         self._follow(session, mark)
 
     def start(
-        self, flags: Flags, first_stage: Stage, area: str | None, overrides: Overrides, base: str | None = None
+        self,
+        flags: Flags,
+        first_stage: Stage,
+        area: str | None,
+        overrides: Overrides,
+        base: str | None = None,
     ) -> None:
         workspace, settings = self.workspace, load_settings(self.workspace)
         warn(settings.warnings)
@@ -112,7 +117,9 @@ class ProjectCommand:
         self._follow(Session(workspace, start.batch_id), 0)
 
     def _given(self, flags: Flags) -> dict[str, object]:
-        given = {name: value for name, value in flags.items() if value is not False and value not in (None, ())}
+        given = {
+            name: value for name, value in flags.items() if value is not False and value not in (None, ())
+        }
         for role in ("architect", "critic"):
             config = load_settings(self.workspace).config if role in given else None
             if config and (trouble := launch.agent_trouble(config, role, str(given[role]))):

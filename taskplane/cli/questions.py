@@ -4,13 +4,12 @@ import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from taskplane.batch import events as e
-from taskplane.batch.requests import find_choice, find_question
+from taskplane.batch.requests import AnswerEvent, answer_to, find_question
 from taskplane.cli.context import say
 from taskplane.cli.keyboard import Keyboard, in_foreground
 from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError, describe
-from taskplane.journal.questions import question_lines, question_status
+from taskplane.journal.questions import Asked, question_lines, question_status, unanswered
 from taskplane.redaction import redacted
 from taskplane.text import listed, wrapped
 
@@ -20,11 +19,8 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 0.2
 
 
-def answer(session: "Session", name: str, choice: str, text: str) -> e.QuestionAnswered:
-    question = find_question(session.batch(), name)
-    event = e.QuestionAnswered(
-        id=question.id, choice=find_choice(question, choice), text=redacted(text).strip()
-    )
+def answer(session: "Session", name: str, choice: str, text: str) -> AnswerEvent:
+    event = answer_to(find_question(session.batch(), name), redacted(choice).strip(), redacted(text).strip())
     session.request(event)
     return event
 
@@ -37,18 +33,19 @@ class Asker:
         self._shown: list[str] = []  # The questions that are shown, and were open at the last look.
         self.keyboard = Keyboard()
 
-    def show(self, asked: e.QuestionAsked) -> None:
+    def show(self, asked: Asked) -> None:
         if asked.id in self._shown:
             return
         self._drop_closed()
         if not self._shown:
             self.keyboard.forget()  # What was typed before is no answer.
         self._shown.append(asked.id)
-        here = (
-            "Type a choice here, with any words for the worker after it, or run" if self._listens() else "Run"
-        )
-        how = wrapped(f"{here} `taskplane orch-answer {asked.id} CHOICE [TEXT]`.", hang="")
-        say("\n".join([*question_lines(question_status(asked)), *how]))
+        status = question_status(asked)
+        what = "your answer" if status.wants_words else "a choice"
+        words = ", with any words for the worker after it" if status.symptom else ""
+        here = f"Type {what} here{words}, or run" if self._listens() else "Run"
+        how = wrapped(f"{here} `taskplane orch-answer {asked.id} {status.usage}`.", hang="")
+        say("\n".join([*question_lines(status), *how]))
 
     def listen(self, seconds: float) -> None:
         self._drop_closed()
@@ -68,9 +65,9 @@ class Asker:
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
         batch = self._session.batch()
-        if not (batch.supervision.questions and batch.rest and batch.phase == "paused" and self._listens()):
+        if not (unanswered(batch) and batch.rest and batch.phase == "paused" and self._listens()):
             return False
-        for asked in batch.supervision.questions.values():
+        for asked in unanswered(batch).values():
             self.show(asked)
         say("Nothing else can run; the batch waits for an answer. Ctrl-D leaves it waiting.")
         mark = self._session.mark()
@@ -90,7 +87,7 @@ class Asker:
         if not self._shown:
             return False
         self._mirror.refresh()
-        still_open = [id for id in self._shown if id in self._mirror.batch.supervision.questions]
+        still_open = [id for id in self._shown if id in unanswered(self._mirror.batch)]
         if still_open == self._shown:
             return False
         self._shown = still_open

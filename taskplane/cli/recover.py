@@ -27,14 +27,14 @@ def orch_retry(
     from taskplane.cli.session import Session
     from taskplane.merging.staging import find_revision
 
-    session = Session.latest()
+    session = Session.having(find_task, task)
     batch = session.batch()
     state = find_task(batch, task)
     revision = find_revision(session.workspace, batch, state)
     session.request(TaskRetried(task_id=state.task.id, fresh=fresh, revision=revision))
     edited = ", with your edits to its folder" if revision else ""
     batch = session.batch()
-    if batch.task_budget_left(batch.tasks[state.task.id]) == 0:
+    if batch.task_budget_left(batch.state_of(state.task.id)) == 0:
         remedy = "`taskplane config taskUsd N` and `taskplane orch-resume`"
         session.acknowledge(
             as_json, f"{state.task.id} has spent its budget; it runs again{edited} after {remedy}."
@@ -49,7 +49,7 @@ def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = N
     from taskplane.batch.requests import find_task
     from taskplane.cli.session import Session
 
-    session = Session.latest()
+    session = Session.having(find_task, task)
     id = find_task(session.batch(), task).task.id
     session.request(TaskSkipped(task_id=id))
     session.acknowledge_work(as_json, f"{id} is skipped; any work on it is saved.")
@@ -71,7 +71,7 @@ def orch_steer(
     from taskplane.redaction import redacted
     from taskplane.text import printable
 
-    session = Session.latest()
+    session = Session.having(find_task, task)
     batch = session.batch()
     open_ids = [id for id, state in batch.tasks.items() if state.stage not in SETTLED]
     ids = open_ids if task.lower() == "all" else [find_task(batch, task).task.id]
@@ -92,7 +92,10 @@ def orch_answer(
         str, typer.Argument(metavar="ID", help="The question's ID, or its task's.", show_default=False)
     ],
     choice: Annotated[
-        str, typer.Argument(metavar="CHOICE", help="An option's name or number.", show_default=False)
+        str,
+        typer.Argument(
+            metavar="CHOICE", help="An option's name or number, or an answer.", show_default=False
+        ),
     ],
     text: Annotated[
         str, typer.Argument(metavar="[TEXT]", help="Words for the task's worker.", show_default=False)
@@ -101,13 +104,16 @@ def orch_answer(
     _directory: Directory = None,
 ) -> None:
     """Answer a question that `orch-status` shows."""
+    from taskplane.batch.requests import find_question
     from taskplane.cli.questions import answer
     from taskplane.cli.session import Session
-    from taskplane_supervisor.remedies import EFFECTS
+    from taskplane.journal.questions import question_status
 
-    session = Session.latest()
+    session = Session.having(find_question, question)
+    asked = question_status(find_question(session.batch(), question))
     given = answer(session, question, choice, text)
-    session.acknowledge_work(as_json, f"{given.id}: {EFFECTS[given.choice].does}.")
+    does = next(option.does for option in asked.options if option.choice == given.choice)
+    session.acknowledge_work(as_json, f"{given.id}: {does}.")
 
 
 def orch_autonomy(

@@ -25,7 +25,7 @@ def history(
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
         records = read_history(journal, lambda: engine_pid(workspace), limit)
-        total = len(journal.batch_ids())
+        total = len(journal.run_ids())
     if as_json:
         say_json({"totalBatches": total, "batches": [each.model_dump() for each in records]})
         return

@@ -6,15 +6,14 @@ from typing import Annotated, Literal
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say_aside, warn
-from taskplane.cli.tasks import load_backlog
 from taskplane.errors import UserError
 
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
 Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as the engine is up.")]
 Lanes = Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Workers at once.")]
 AgentName = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")]
 ScheduleName = Annotated[Literal["eager", "waves"] | None, typer.Option(help="When a task may start.")]
-_DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
 _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
 
 
@@ -24,17 +23,18 @@ def orch(
     lanes: Lanes = None,
     agent: AgentName = None,
     schedule: ScheduleName = None,
-    base: Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")] = None,
+    base: Base = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
     """Run tasks as a batch, and follow it until it rests."""
     from taskplane.batch.events import Overrides
     from taskplane.batch.requests import check_room_for_next
-    from taskplane.cli.session import Session, report_idle
+    from taskplane.cli.session import DETACHED, Session, report_idle
     from taskplane.engine import client, launch
     from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
     from taskplane.journal.store import Journal
+    from taskplane.packets.backlog import load_backlog
     from taskplane.settings.loading import load_settings
 
     if not targets:
@@ -68,7 +68,7 @@ def orch(
     session = Session(workspace, start.batch_id)
     if not detach:
         session.follow_and_exit(0, as_json)
-    session.acknowledge(as_json, f"Batch {start.batch_id} has started.", _DETACHED)
+    session.acknowledge(as_json, f"Batch {start.batch_id} has started.", DETACHED)
 
 
 def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
@@ -99,21 +99,16 @@ def orch_resume(
 ) -> None:
     """Go on with a batch that was paused or stopped, or whose engine died."""
     from taskplane.batch.events import BatchResumed
-    from taskplane.cli.session import Session
-    from taskplane.engine.checklist import find_mismatches, repair_request
+    from taskplane.cli.session import DETACHED, Session
     from taskplane.journal.needs import obstacle
 
     session = Session.latest()
     mark = session.mark()
     has_ended = session.batch().phase in ("completed", "failed")
-    mismatches = find_mismatches(session.workspace)
-    resumption = [] if has_ended else [BatchResumed(force=force)]
-    session.request(*repair_request(mismatches), *resumption, resumes=True)
-    for mismatch in mismatches:
-        say_aside(str(mismatch.mend()))
+    session.resume(*([] if has_ended else [BatchResumed(force=force)]))
     if detach and not (has_ended and session.batch().rest):
         session.acknowledge(
-            as_json, obstacle(session.batch()) or f"Batch {session.batch_id} goes on.", _DETACHED
+            as_json, obstacle(session.batch()) or f"Batch {session.batch_id} goes on.", DETACHED
         )
         return
     session.follow_and_exit(mark, as_json)

@@ -14,7 +14,6 @@ from taskplane.batch.events import (
     BatchIntegrated,
     BatchPaused,
     Event,
-    QuestionAsked,
 )
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
@@ -30,12 +29,15 @@ from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.narration import event_line
 from taskplane.journal.needs import engine_died, obstacle
+from taskplane.journal.questions import Asked, unanswered
 from taskplane.journal.status import IDLE, BatchStatus, batch_status
 from taskplane.journal.store import Journal
 from taskplane.journal.summary import summary
 from taskplane.settings.workspace import Workspace
 
 LOOK_SECONDS = 0.05
+DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
+_MOST_RUNS = 20
 _UNDER_WAY = ("pending", "running", "merging")
 _EXIT_CODES = {"completed": 0, "paused": 3}
 _LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
@@ -62,10 +64,23 @@ class Session:
     def latest(cls) -> "Session":
         workspace = current_workspace()
         with Journal.open(workspace.journal) as journal:
-            if ids := journal.batch_ids():
-                return cls(workspace, ids[-1])
+            if id := journal.current_id():
+                return cls(workspace, id)
         refuse_foreign_batch(workspace)
         raise NoBatch(f"no batch has run in {workspace.root}", hint="start one with `taskplane orch all`")
+
+    @classmethod
+    def having(cls, find: Callable[[Batch, str], object], name: str) -> "Session":
+        """The run in which that task or question is found, as plannings go on beside the batch."""
+        latest = cls.latest()
+        with latest.journal() as journal:
+            runs, batches = journal.run_ids(), journal.batch_ids()
+            others = [id for id in reversed(runs) if id not in batches[:-1]][:_MOST_RUNS]
+            for id in dict.fromkeys([latest.batch_id, *batches[-1:], *others]) if len(others) > 1 else ():
+                with suppress(UserError):
+                    find(journal.batch(id), name)
+                    return cls(latest.workspace, id)
+        return latest
 
     def journal(self) -> AbstractContextManager[Journal]:
         return Journal.open(self.workspace.journal)
@@ -109,13 +124,29 @@ class Session:
             client.send(self.workspace, self.batch_id, *filter(None, [news]), *events)
         warn(map(Problem, self.batch().supervision.warnings) if news else ())
 
+    def resume(self, *events: Event) -> None:
+        """With whatever repairs a kill has made necessary."""
+        from taskplane.engine.checklist import find_mismatches, repair_request
+
+        with self.journal() as journal:
+            is_batch = self.batch_id in journal.batch_ids()  # A planning has nothing in git.
+        mismatches = find_mismatches(self.workspace) if is_batch else []
+        self.request(*repair_request(mismatches), *events, resumes=True)
+        for mismatch in mismatches:
+            say_aside(str(mismatch.mend()))
+
+    def _goes_on(self, journal: Journal) -> bool:
+        """The engine's end is waited for, unless another run keeps it."""
+        restless = journal.restless_ids()
+        return self.engine_runs() and (self.batch_id in restless or not restless)
+
     def tail(
         self, after: int, *, follow: bool = True, pause: Callable[[float], None] = time.sleep
     ) -> Iterator[Event]:
         """The batch's events, until its engine has ended."""
         with self.journal() as journal:
             while True:
-                goes_on = follow and self.engine_runs()
+                goes_on = follow and self._goes_on(journal)
                 for seq, event in journal.events(self.batch_id, after):
                     after = seq
                     yield event
@@ -127,7 +158,7 @@ class Session:
         """The task's transcript, until nothing more can come of it."""
         path, offset = Layout.of(self.workspace, self.batch()).transcript(task_id), 0
         while True:
-            goes_on = follow and self.engine_runs() and self.batch().statuses()[task_id] in _UNDER_WAY
+            goes_on = follow and self.engine_runs() and _is_under_way(self.batch(), task_id)
             with suppress(FileNotFoundError), path.open("rb") as file:
                 file.seek(offset)
                 for line in file:
@@ -141,13 +172,13 @@ class Session:
     def follow(self, after: int, *, quiet: bool) -> None:
         asker, has_run = Asker(self), self.engine_runs()
         try:
-            for asked in self.batch().supervision.questions.values() if has_run and not quiet else ():
+            for asked in unanswered(self.batch()).values() if has_run and not quiet else ():
                 asker.show(asked)
             while True:
                 with nullcontext(time.sleep) if quiet else self._pause(asker) as pause:
                     for event in self.tail(after, pause=pause):
                         has_run = True
-                        if not quiet and isinstance(event, QuestionAsked):
+                        if not quiet and isinstance(event, Asked):
                             asker.show(event)
                         elif not quiet and (line := event_line(event)):
                             say(line)
@@ -175,15 +206,13 @@ class Session:
     def close(self, integration: BatchIntegrated) -> None:
         """Returns once the batch is tidied away. The engine itself may go on, for a later batch."""
         client.send(self.workspace, self.batch_id, integration)
-        while self.engine_runs() and not (self.batch().rest and Session.latest() != self):
-            time.sleep(LOOK_SECONDS)
+        with self.journal() as journal:
+            while self._goes_on(journal):
+                time.sleep(LOOK_SECONDS)
 
     def show(self, as_json: bool, *, every_task: bool = False) -> BatchStatus:
         status, layout = self._look()
-        if as_json:
-            say_json(status.model_dump())
-        else:
-            say(summary(status, every_task=every_task, has_branch=layout.has_branch(status.orch_branch)))
+        _show(status, layout, as_json, every_task=every_task)
         return status
 
     def acknowledge(self, as_json: bool, words: str, hint: str = "") -> None:
@@ -202,8 +231,14 @@ class Session:
 
     def follow_and_exit(self, after: int, as_json: bool) -> NoReturn:
         self.follow(after, quiet=as_json)
-        status = self.show(as_json)
-        if status.phase == "completed" and not as_json:
+        self.conclude(as_json)
+
+    def conclude(self, as_json: bool) -> NoReturn:
+        status, layout = self._look()
+        if status.project and (successor := status.project.handed_to):
+            Session(self.workspace, successor).follow_and_exit(0, as_json)
+        _show(status, layout, as_json, every_task=False)
+        if status.phase == "completed" and not (as_json or status.project):
             self._offer_integration(status)
         raise typer.Exit(1 if engine_died(status) else _EXIT_CODES.get(status.phase, 1))
 
@@ -220,3 +255,14 @@ class Session:
                 say()
             except UserError as error:  # The exit code is the batch's.
                 say_aside(f"Not integrated: {describe(error)}")
+
+
+def _show(status: BatchStatus, layout: Layout, as_json: bool, *, every_task: bool) -> None:
+    if as_json:
+        say_json(status.model_dump())
+    else:
+        say(summary(status, every_task=every_task, has_branch=layout.has_branch(status.orch_branch)))
+
+
+def _is_under_way(batch: Batch, id: str) -> bool:
+    return (batch.statuses().get(id) or batch.state_of(id).stage) in _UNDER_WAY

@@ -8,13 +8,10 @@ import typer
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.errors import UserError
 from taskplane.roots import shown_id
-from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
 
 if TYPE_CHECKING:
-    from taskplane.packets.backlog import Backlog
     from taskplane.packets.task import Size, Task
-    from taskplane.settings.config import Area, Config
 
 _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 
@@ -51,6 +48,7 @@ def task_json(task: "Task") -> dict[str, object]:
 
 def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
     """List every task, and whatever is wrong with the task files."""
+    from taskplane.packets.backlog import load_backlog
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
@@ -86,6 +84,7 @@ def new(
     _directory: Directory = None,
 ) -> None:
     """Create a task folder with the next free ID."""
+    from taskplane.packets.backlog import load_backlog
     from taskplane.packets.creation import Request, create_task
     from taskplane.packets.task import PROMPT_FILE
     from taskplane.settings.loading import load_settings
@@ -102,9 +101,6 @@ def new(
     else:
         say(f"Created {task.folder}/{PROMPT_FILE}")
         say(f"Describe the work there, then run `taskplane orch {task.id}`.")
-
-
-
 
 
 def _size(text: str) -> "Size":

@@ -47,7 +47,7 @@ def logs(
     from taskplane.batch.requests import find_task
     from taskplane.cli.session import Session
 
-    session = Session.latest()
+    session = Session.having(find_task, task)
     id = find_task(session.batch(), task).task.id
     lines = session.transcript(id, follow=follow)
     if as_json:

@@ -86,7 +86,9 @@ class Attempts:
             await changed.wait()
 
     def _orders(self, action: RunAttempt) -> Orders:
-        return orders_for(self._batch, self._batch.state_of(action.task_id), wind_down=action.grace is not None)
+        return orders_for(
+            self._batch, self._batch.state_of(action.task_id), wind_down=action.grace is not None
+        )
 
     async def _follow(self, job: Job) -> e.AttemptEnded | None:
         async with aclosing(self._host.events(job, self._batch.state_of(job.task.id).offset)) as events:

@@ -32,7 +32,14 @@ Conductor = Callable[[Batch, Layout, Verifier], e.Event]
 
 
 class Effects:
-    def __init__(self, batch: Batch, layout: Layout, host: LaneHost, feed: Callable[[e.Event], None], conductor: Conductor) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        layout: Layout,
+        host: LaneHost,
+        feed: Callable[[e.Event], None],
+        conductor: Conductor,
+    ) -> None:
         self._conductor = conductor
         self._batch, self._layout, self._host, self._feed = batch, layout, host, feed
         self._branches, self._audit = Branches(layout), Audit(layout, batch)
@@ -48,7 +55,9 @@ class Effects:
             await sleep(seconds)  # Git may fail for a moment only, as on a network drive.
             outcome = await self._try(action)
         # On a full disk, a failure says nothing. The action is done again once there is room.
-        doubtful = isinstance(outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked | e.EvidenceGathered)
+        doubtful = isinstance(
+            outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked | e.EvidenceGathered
+        )
         return (doubtful and self.patrol.disk_trouble()) or outcome
 
     async def _try(self, action: a.Action) -> e.Event:

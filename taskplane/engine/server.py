@@ -28,7 +28,9 @@ _CLIENT_SECONDS = 60
 
 
 class Engine:
-    def __init__(self, workspace: Workspace, journal: Journal, group: TaskGroup, conductor: Conductor) -> None:
+    def __init__(
+        self, workspace: Workspace, journal: Journal, group: TaskGroup, conductor: Conductor
+    ) -> None:
         self._conductor = conductor
         self._workspace, self._journal, self._group = workspace, journal, group
         self._drivers: dict[str, Driver] = {}

@@ -5,14 +5,24 @@ from collections import Counter
 from taskplane.journal.history import STATUS_ORDER
 from taskplane.journal.needs import engine_died, needs
 from taskplane.journal.outlook import Outlook
+from taskplane.journal.project import phase_name
 from taskplane.journal.spending import against, money
 from taskplane.journal.status import BatchStatus
 from taskplane.text import dollars, duration
+
+_WORKING = ("planning", "executing", "merging")
+
+
+def run_name(status: BatchStatus) -> str:
+    is_planning = status.project and status.project.mode != "autopilot"
+    return f"{'Planning' if is_planning else 'Batch'} {status.batch_id}"
 
 
 def phase_words(status: BatchStatus) -> str:
     if engine_died(status):
         return "its engine died"
+    if status.project and status.phase in _WORKING:
+        return phase_name(status.project.stage).replace("Phase", "phase")
     return "pausing" if status.phase == "paused" and not status.at_rest else status.phase
 
 
@@ -37,8 +47,8 @@ def cost_so_far(status: BatchStatus) -> str:
 
 def status_line(status: BatchStatus, outlook: Outlook) -> str:
     counts = Counter(task.status for task in status.tasks)
-    parts = [f"{status.succeeded_tasks}/{status.total_tasks} landed"]
-    if status.phase in ("executing", "merging") and not engine_died(status):
+    parts = [f"{status.succeeded_tasks}/{status.total_tasks} landed"] * bool(status.tasks)
+    if status.phase in _WORKING and not engine_died(status) and not status.project:
         parts += [f"{counts['running']} running", time_left(outlook).replace("about ", "~")]
     else:
         parts.append("integrated" if status.integrated_at else phase_words(status))

@@ -42,7 +42,9 @@ def _project(event: e.Event) -> str | None:
             return f"Project {asked.slug} started as {event.batch_id}: {', '.join(phases)}"
         case e.PhaseStarted():
             before = event.why or event.outcome
-            return f"{phase_name(event.stage)}{' is next; pausing' * event.pause}" + (before and f" ({before})")
+            return f"{phase_name(event.stage)}{' is next; pausing' * event.pause}" + (
+                before and f" ({before})"
+            )
         case e.PlanWritten():
             return f"The plan is written, with {listed(event.task_ids)}"
         case e.ExecutionChosen():

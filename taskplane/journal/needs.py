@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from taskplane.batch.state import Batch
+from taskplane.journal.project import way_on
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.model import Model
 from taskplane.text import listed, merge_by_hand
@@ -37,11 +38,13 @@ def needs(status: BatchStatus) -> list[Need]:
     )
     for each in status.questions:
         choices = "|".join(option.choice for option in each.options)
-        what = f"Question {each.id}: {each.evidence}"
+        what = f"Question {each.id}: {each.gist}"
         how = f"`taskplane orch-answer {each.id} {each.recommended}`, or any of {choices}"
+        if each.wants_words:
+            how = f"`taskplane orch-answer {each.id} {each.usage}`"
         found.append(Need(task_id=each.task_id, what=what, how=how, kind="question"))
     asked = {each.task_id for each in status.questions}
-    for task in status.tasks:
+    for task in (*status.tasks, *(each for each in status.consultations if each.status == "held")):
         if task.status in _STUCK and task.task_id not in asked and (remedy := _remedy(task, status)):
             what, kind = f"{task.status}: {task.exit_reason}", task.hold_cause or "failure"
             found.append(Need(task_id=task.task_id, what=what, how=remedy, kind=kind))
@@ -58,6 +61,11 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
             # No choice of its question says how to do it by hand.
             answers.setdefault("conflict", _by_hand(task, status))
     steps = list(answers.values())
+    if (project := status.project) and project.published_task_ids and not project.handed_to:
+        ids = " ".join(project.published_task_ids)
+        steps.append(
+            f"`taskplane orch {ids}` runs the tasks; `taskplane autopilot {project.slug}` adds QA and validation"
+        )
     if awaits_integration(status) and has_branch:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}
         target = listed(sorted(base or "your branch" for base in bases))
@@ -78,7 +86,12 @@ def obstacle(batch: Batch) -> str | None:
 
 
 def _standstill(status: BatchStatus) -> list[Need]:
-    if status.phase == "stopped" and status.succeeded_tasks + status.skipped_tasks < status.total_tasks:
+    project = status.project
+    if project and project.stop:
+        what, how = f"The project has stopped with {project.stop}", way_on(project)
+    elif project and status.phase == "stopped":
+        what, how = "The project is cancelled", f"`{project.command}` goes on from where it was"
+    elif status.phase == "stopped" and status.succeeded_tasks + status.skipped_tasks < status.total_tasks:
         what, how = "The batch is stopped", "`taskplane orch-resume --force` goes on from the saved work"
     elif status.over_budget and status.phase == "paused":
         what = "The batch is paused"

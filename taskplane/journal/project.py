@@ -1,5 +1,6 @@
 """Where a project stands, as people and programs see it."""
 
+import shlex
 from typing import Literal
 
 from taskplane.batch.commission import STAGES, Execution, Mode, Stage, Stop
@@ -37,6 +38,17 @@ class ProjectStatus(Model):
     files: tuple[str, ...]  # At its end.
     handed_to: str | None
 
+    @property
+    def command(self) -> str:
+        """The one that takes it up again."""
+        if self.mode == "review":
+            return f"taskplane plan --review {shlex.quote(self.idea)}"
+        return (
+            f"taskplane autopilot {self.slug}"
+            if self.mode == "autopilot"
+            else f"taskplane plan {self.slug} --{self.mode}"
+        )
+
 
 def phase_name(stage: Stage) -> str:
     return f"Phase {STAGES.index(stage) + 1}, {'QA' if stage == 'qa' else stage}"
@@ -73,7 +85,9 @@ def phase_statuses(project: Project, ending: ProjectEnded | None) -> list[PhaseS
         outcome = project.outcomes.get(stage, "")
         if project.commission.skips(stage) and not outcome:
             state = "skipped"
-            outcome = {"intake": "a spec or a plan was there", "planning": "a plan was there"}.get(stage, "as you asked")
+            outcome = {"intake": "a spec or a plan was there", "planning": "a plan was there"}.get(
+                stage, "as you asked"
+            )
         elif stage == project.stage and ending:
             state, outcome = "stopped" if ending.stop else "passed", ending.outcome
         elif stage == project.stage:
@@ -81,6 +95,29 @@ def phase_statuses(project: Project, ending: ProjectEnded | None) -> list[PhaseS
         return PhaseStatus(name=stage, state=state, outcome=outcome)
 
     return list(map(status, project.commission.stages))
+
+
+def way_on(project: ProjectStatus) -> str:
+    """After a stop."""
+    again, slug = f"`{project.command}`", project.slug
+    match project.stop:
+        case "NO_ANSWER":
+            return f"`taskplane logs {project.stopped_by[0]}` shows why; {again} asks again"
+        case _ if project.stopped_by:
+            return f"{again} retries what has failed, and goes on"
+        case "PHASE1_AMBIGUOUS":
+            return (
+                f"give a clearer idea, or settle the gaps in `taskplane plan {slug} --interview`; "
+                f"or complete spec-draft.md, rename it to spec.md, and run {again}"
+            )
+        case "PHASE2_NO_CONSENSUS" if f"{project.folder}/plan.md" in project.files:
+            accept = f"`taskplane autopilot {slug} --accept-plan`"
+            return f"{accept} runs the plan as it is; or edit spec.md, and {again} plans anew"
+        case "PLAN_NOT_APPROVED" if project.mode == "review":
+            return f"mend the plan, then {again}"
+        case "PHASE2_NO_CONSENSUS" | "PLAN_NOT_APPROVED":
+            return f"edit spec.md, and {again} plans anew"
+    return f"{again} checks the branch afresh and goes on fixing; you may commit to it first"
 
 
 def project_lines(project: ProjectStatus) -> list[str]:

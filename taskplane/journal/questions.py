@@ -23,6 +23,20 @@ class QuestionStatus(Model):
     why: str
     recommended: str
     options: list[Option]
+    wordy: str | None = None  # The choice that needs words after it.
+
+    @property
+    def wants_words(self) -> bool:
+        return self.wordy == self.recommended
+
+    @property
+    def usage(self) -> str:
+        """What follows its ID in `orch-answer`."""
+        return '"YOUR ANSWER"' if self.wants_words else "CHOICE [TEXT]"
+
+    @property
+    def gist(self) -> str:
+        return self.evidence if self.symptom else self.why
 
 
 Asked = QuestionAsked | OperatorAsked
@@ -39,6 +53,7 @@ def question_status(asked: Asked) -> QuestionStatus:
             why=asked.question,
             recommended=next(iter(asked.options)),
             options=[Option(choice=choice, does=does) for choice, does in asked.options.items()],
+            wordy=asked.wordy,
         )
     return QuestionStatus(
         id=asked.id,
@@ -67,6 +82,8 @@ def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[s
     about = f" about {question.task_id}" if question.task_id else ""
     lines = wrapped(f"Question {question.id}{about}: {question.why}")
     lines += [f"      {line}" for line in question.evidence.splitlines() if evidence]
+    if question.wants_words:
+        return [*lines, *(f"  Or say `{each.choice}`: {each.does}." for each in question.options[1:])]
     for number, option in enumerate(question.options, 1):
         mark = " (recommended)" if option.choice == question.recommended else ""
         risk = f" Risk: {option.risk}." if option.risk else ""

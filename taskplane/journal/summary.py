@@ -1,8 +1,9 @@
 """Where a batch stands, in plain lines."""
 
 from taskplane.clock import shown
-from taskplane.journal.glance import phase_words, tally
+from taskplane.journal.glance import phase_words, run_name, tally
 from taskplane.journal.needs import next_steps
+from taskplane.journal.project import project_lines
 from taskplane.journal.questions import question_lines
 from taskplane.journal.repos import RepoStatus, repo_of
 from taskplane.journal.spending import against, money
@@ -14,16 +15,19 @@ from taskplane.text import counted, listed, wrapped
 def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
     branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
     notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
+    notable += [each for each in status.consultations if each.status != "succeeded"]
+    landed = f" {tally(status)}." if status.tasks else ""
     width = max((len(task.task_id) for task in notable), default=0)
     return "\n".join(
         [
-            *wrapped(f"Batch {status.batch_id}: {phase_words(status)}. {tally(status)}."),
+            *(project_lines(status.project) if status.project else ()),
+            *wrapped(f"{run_name(status)}: {phase_words(status)}.{landed}"),
             *(
                 [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
                 * bool(status.succeeded_tasks)
             ),
             *(line for task in notable for line in _task_lines(task, width)),
-            *_repo_lines(status.repos),
+            *_repo_lines(status.repos if status.tasks else []),
             *_cost_lines(status),
             *(f"Red on the base: {failure}" for failure in status.base_failures),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),

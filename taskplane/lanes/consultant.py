@@ -24,7 +24,11 @@ def consult(bench: Bench) -> str:
     else:
         bench.check_out_references()
     bench.begin()
-    facts = {"asked": asked, "roster": job.roster, **(patch_facts(bench, job.bases) if asked.sees_work else {})}
+    facts = {
+        "asked": asked,
+        "roster": job.roster,
+        **(patch_facts(bench, job.bases) if asked.sees_work else {}),
+    }
     brief = Brief(role, job.seats[role.name], job.task.repos[0], facts, judged=commits)
     ruling = ask_judge(bench, Caller(bench), brief, role.answer)
     if not (answer := cast("Answer | None", ruling.answer)):

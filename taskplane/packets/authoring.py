@@ -85,5 +85,3 @@ def _step(step: Step) -> list[str]:
 def _heading(text: str) -> str:
     """Markdown drops the hashes that close a heading, so a title that ends in one gets a spare."""
     return f"{text} #" if re.search(r" #+$", text) else text
-
-

@@ -14,8 +14,8 @@ from taskplane.packets.graph import Resolution, resolve
 from taskplane.packets.ids import suggestion
 from taskplane.packets.routing import Routing, route
 from taskplane.packets.task import PROMPT_FILE, Task, natural_key
-from taskplane.settings.roles import role_files, unknown_role
 from taskplane.settings.config import Config
+from taskplane.settings.roles import role_files, unknown_role
 from taskplane.settings.workspace import Workspace
 from taskplane.text import named
 
