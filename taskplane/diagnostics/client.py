@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from cattrs import Converter
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.client import LanguageClient
+from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 
 from taskplane.diagnostics.codebase import POLL_SECONDS, Codebase, ToolError
@@ -79,7 +81,7 @@ class _Client(LanguageClient):
     _server: asyncio.subprocess.Process
 
     def __init__(self, codebase: Codebase, name: str, server: LanguageServer) -> None:
-        super().__init__("taskplane", "")
+        super().__init__("taskplane", "", converter_factory=_converter)
         self._codebase, self._tool, self._settings = codebase, name, server
         self._published: Answers = {}
         self._complaint = b""
@@ -186,6 +188,16 @@ class _Client(LanguageClient):
         assert self._server.stderr
         while said := await self._server.stderr.read(_COMPLAINT_BYTES):
             self._complaint = (self._complaint + said)[-_COMPLAINT_BYTES:]
+
+
+def _converter() -> Converter:
+    """It reads only the capability that matters: lsprotocol fails on others, such as ruff's for notebooks."""
+    converter: Converter = default_converter()  # type: ignore[no-untyped-call]
+    converter.register_structure_hook(
+        lsp.ServerCapabilities,
+        lambda offered, _: lsp.ServerCapabilities(diagnostic_provider=offered.get("diagnosticProvider")),
+    )
+    return converter
 
 
 def _document(path: Path) -> lsp.TextDocumentIdentifier:

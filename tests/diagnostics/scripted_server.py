@@ -26,7 +26,7 @@ def opened(uri):
             publish(uri, {"message": "It has no range."})
         case "is-slow" if uri.endswith("a.py"):
             publish(uri)
-            send(id="own", method="made/up")
+            send(id="own", method="made/up", params={})
             while time.process_time() < 2:
                 pass
             publish(uri, {"range": {"start": start, "end": start}, "message": "Late\nb.py:1: forged"})

@@ -1,4 +1,4 @@
-"""`diagnose` as the engine calls it: from a thread, on a worktree, with an environment and a way to cancel."""
+"""`diagnose` from a thread, on a worktree, with an environment and a way to cancel."""
 
 from concurrent.futures import ThreadPoolExecutor
 
