@@ -51,7 +51,7 @@ def graph_faults(run: Run, drafts: Sequence[DraftTask]) -> Iterator[str]:
             yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
         if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
-    graph = nx.DiGraph([(first, each.key) for each in drafts for first in each.depends_on])
+    graph: nx.DiGraph[str] = nx.DiGraph([(first, each.key) for each in drafts for first in each.depends_on])
     for cycle in nx.simple_cycles(graph):
         yield f"These tasks wait for each other in a circle: {', '.join(cycle)}."
         break

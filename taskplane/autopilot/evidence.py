@@ -42,11 +42,8 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
         results += own
         guessed += [result.name for result in own if result.command in detected]
         try:
-            part = diagnose(
-                [run.verifier.codebase(repo, config)], "auto", config.diagnostics.language_servers
-            )
-            found.add(part.tools, part.diagnostics)
-            found.unchecked += part.unchecked
+            codebase = run.verifier.codebase(repo, config)
+            found.add(diagnose([codebase], "auto", config.diagnostics.language_servers))
         except UserError as error:
             found.unchecked.append(labelled(repo, str(error).partition("\n")[0]))
     summary = f"diagnostics by {found.summary}" if found.tools else "no diagnostics ran"

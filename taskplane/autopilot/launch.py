@@ -80,7 +80,7 @@ def new_run(
     commission: Commission,
     overrides: e.Overrides,
     base: str | None,
-) -> e.RunStarted:
+) -> e.BatchStarted | e.PlanningStarted:
     config, carries_out = settings.config, commission.mode == "autopilot"
     staffing = Staffing(workspace, config, overrides.agent)
     for role in roles.ROLES.values() if carries_out else _PLANNING_ROLES:

@@ -50,14 +50,11 @@ def plan(run: Run) -> str:
     if proposal.is_disputed:
         _write(run, proposal, "no consensus")
         outcome = f"no plan was agreed on in {MOST_ROUNDS} rounds; the best is that of round {proposal.round}"
-        objections = [f"The {role}: {each}" for role, each in _objections(proposal).items()]
+        objections = [
+            f"The {role}: {each}" for role, each in proposal.verdicts.items() if each.verdict != "APPROVE"
+        ]
         run.stop("PHASE2_NO_CONSENSUS", outcome, objections)
     return _write(run, proposal, "approved" if asked.mode == "autopilot" else "pending approval")
-
-
-def _objections(proposal: Proposal) -> dict[str, Verdict]:
-    said = {"architect": proposal.architect, "critic": proposal.critic}
-    return {role: each for role, each in said.items() if each and each.verdict != "APPROVE"}
 
 
 def _settle_with_operator(run: Run, planner: Planner, proposal: Proposal) -> str:

@@ -36,6 +36,11 @@ class Proposal:
     critic: Verdict | None = None
 
     @property
+    def verdicts(self) -> dict[str, Verdict]:
+        said = {ARCHITECT.name: self.architect, CRITIC.name: self.critic}
+        return {role: verdict for role, verdict in said.items() if verdict}
+
+    @property
     def is_disputed(self) -> bool:
         if not (self.architect and self.critic):
             return False
@@ -44,7 +49,7 @@ class Proposal:
     @property
     def objection(self) -> tuple[int, int, int]:
         """The lowest is the best plan; among equals, the latest."""
-        verdicts = [each for each in (self.architect, self.critic) if each]
+        verdicts = self.verdicts.values()
         weight = sum(_WEIGHTS[finding.severity] for each in verdicts for finding in each.findings)
         return sum(each.verdict == "REJECT" for each in verdicts), weight, -self.round
 
@@ -53,8 +58,7 @@ class Proposal:
         return {
             "Your last draft": self.draft.model_dump_json(indent=1, exclude_defaults=True),
             "What code found in it": str(self.report),
-            "What the architect says of it": str(self.architect or ""),
-            "What the critic says of it": str(self.critic or ""),
+            **{f"What the {role} has said": str(verdict) for role, verdict in self.verdicts.items()},
         }
 
     def document(self, slug: str, status: Status | None = None, folders: tuple[Task, ...] = ()) -> str:
@@ -100,7 +104,7 @@ class Planner:
     def _draft(self, step: str, earlier: Proposal | None) -> Proposal:
         """Tasks that cannot run always go back. Other faults do once, and are then the critic's to weigh."""
         revising = earlier.as_matter() if earlier else {}
-        for attempt in range(1, _MOST_DRAFTS + 1):
+        for attempt in count(1):
             title = "Revise the plan" if revising else "Draft the plan"
             query = Query(PLANNER, "draft", title, self._matter() | revising)
             draft = self._run.ask(f"{step}/{attempt}", query, Draft)
@@ -109,10 +113,12 @@ class Planner:
             gaps = [*owed, *(consensus_gaps(draft) if self._by_consensus else ())]
             report = examine_draft(draft, self._sources, list(graph_faults(self._run, draft.tasks)), gaps)
             if not report.graph_faults and (attempt > 1 or not (report.false_citations or owed)):
-                return Proposal(draft, report)
-            revising = {**revising, **{k: v for k, v in Proposal(draft, report).as_matter().items() if v}}
-        outcome = f"in {_MOST_DRAFTS} drafts, the planner's tasks made no valid graph"
-        self._run.stop("PHASE2_NO_CONSENSUS", outcome, report.graph_faults)
+                break
+            if attempt == _MOST_DRAFTS:
+                outcome = f"in {_MOST_DRAFTS} drafts, the planner's tasks made no valid graph"
+                self._run.stop("PHASE2_NO_CONSENSUS", outcome, report.graph_faults)
+            revising |= Proposal(draft, report).as_matter()
+        return Proposal(draft, report)
 
     def _judge(self, step: str, number: int, proposal: Proposal) -> Proposal:
         run, key, title = self._run, f"{step}/{number}", f"Judge the plan, round {number}"

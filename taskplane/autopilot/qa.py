@@ -22,7 +22,7 @@ def assure(run: Run) -> str:
 
 
 def audits_early(run: Run) -> bool:
-    """Tests need the closer look where several workers wrote them, where the plan is older, or at high risk."""
+    """Tests need the closer look if several workers wrote them, if the plan is older, or at high risk."""
     chosen = run.project.execution
     assert chosen
     return chosen.execution == "team" or run.commission.first_stage != "intake" or chosen.risk == "HIGH"

@@ -1,12 +1,12 @@
 """Choosing the tools for a codebase, and running them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from taskplane.diagnostics.checkers import run_checkers
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.diagnostics.findings import Findings, Strategy
 from taskplane.diagnostics.servers import ask_servers, has_code
+from taskplane.redaction import redacted
 from taskplane.roots import labelled
 from taskplane.settings.diagnostics import LanguageServer
 
@@ -18,7 +18,8 @@ def diagnose(
     whole = Findings()
     for codebase in codebases:
         part = _diagnose(codebase, strategy, servers)
-        whole.add(replace(part, unchecked=[labelled(codebase.repo, gap) for gap in part.unchecked]))
+        found = [each.model_copy(update={"message": redacted(each.message)}) for each in part.diagnostics]
+        whole.add(Findings(part.tools, found, [labelled(codebase.repo, gap) for gap in part.unchecked]))
     return whole
 
 

@@ -1,12 +1,9 @@
 """What the tools found."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
-
-from pydantic import AfterValidator
+from typing import Literal
 
 from taskplane.model import Model
-from taskplane.redaction import redacted
 from taskplane.text import counted
 
 Severity = Literal["error", "warning"]
@@ -21,7 +18,7 @@ class Diagnostic(Model):
     column: int | None = None
     severity: Severity
     code: str | None = None
-    message: Annotated[str, AfterValidator(redacted)]
+    message: str
     tool: str
 
     def __str__(self) -> str:

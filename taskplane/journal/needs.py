@@ -64,7 +64,8 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     if (project := status.project) and project.published_task_ids and not project.handed_to:
         ids = " ".join(project.published_task_ids)
         steps.append(
-            f"`taskplane orch {ids}` runs the tasks; `taskplane autopilot {project.slug}` adds QA and validation"
+            f"`taskplane orch {ids}` runs the tasks; "
+            f"`taskplane autopilot {project.slug}` does so with QA and validation"
         )
     if awaits_integration(status) and has_branch:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}

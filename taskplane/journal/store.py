@@ -135,7 +135,8 @@ class Journal:
 
     def project_ids(self, slug: str) -> list[str]:
         """The runs of that project, oldest first."""
-        starts = f"SELECT run FROM events WHERE {_IS_START} AND json_extract(body, '$.project.slug') = ? ORDER BY seq"
+        is_own = "json_extract(body, '$.project.slug') = ?"
+        starts = f"SELECT run FROM events WHERE {_IS_START} AND {is_own} ORDER BY seq"
         return [run for (run,) in self._db.execute(starts, (slug,))]
 
     def restless_ids(self) -> list[str]:

@@ -1,0 +1,105 @@
+"""A project whose planning and validating roles are scripted too. A judge with no script approves."""
+
+import json
+import shlex
+from pathlib import Path
+
+from support.project import Project, eventually
+from taskplane.agents.roles import ROLES
+
+IDEA, SLUG = "Add a greeting", "add-a-greeting"
+
+
+def analysis(clarity=0.95, **more):
+    rated = dict.fromkeys(("goal", "constraints", "criteria", "context"), clarity)
+    return {"clarity": rated, "spec": "# Spec\n\nGreet the user by name.", **more}
+
+
+def draft_task(key, after=(), **more):
+    criteria = [f"`test -f {key}.txt` exits 0"]
+    return {"key": key, "title": f"Part {key}", "dependsOn": list(after), "acceptance": criteria, **more}
+
+
+def draft(*tasks, **more):
+    return {
+        "plan": "# Plan\n\nAdd the file.",
+        "risk": "LOW",
+        "tasks": list(tasks or [draft_task("a")]),
+        **more,
+    }
+
+
+def finding(text, severity="MAJOR", **more):
+    return {"text": text, "severity": severity, **more}
+
+
+def verdict(word, *findings):
+    return {
+        "verdict": word,
+        "findings": [finding(each) if isinstance(each, str) else each for each in findings],
+    }
+
+
+def answering(answer):
+    return f"answer {shlex.quote(json.dumps(answer))}"
+
+
+APPROVE = verdict("APPROVE")
+DELIBERATE = {
+    "preMortem": [{"scenario": f"It fails in way {n}", "mitigation": "Watch it"} for n in (1, 2, 3)],
+    "testPlan": {"unit": ["Each name"], "endToEnd": ["The whole greeting"]},
+}
+
+
+class Scripted:
+    def prepare(self):
+        for name in ("turns", "taken"):
+            (self.control / name).mkdir()
+        for role in ROLES:
+            self.script("", f". {shlex.quote(str(Path(__file__).with_name('consultant.sh')))}", role)
+        for number in range(1, 10):
+            self.script(f"AP-00{number}", "work; tick")
+            self.script(f"TP-00{number}", "work; tick")
+        self.says("analyst", "intake", analysis())
+        self.says("planner", "draft", draft())
+        self.configure(merge={"verify": ["true"]})
+        self.write("README.md", "One\nTwo\n")
+        self.commit()
+        return self
+
+    def says(self, role, goal, *turns):
+        """From its next call on. A turn is an answer, or lines of shell."""
+        taken = self.asked().count(f"{role}/{goal}")
+        for number, turn in enumerate(turns, taken + 1):
+            text = turn if isinstance(turn, str) else answering(turn)
+            (self.control / "turns" / f"{role}-{goal}-{number}").write_text(f"{text}\n")
+
+    def asked(self, goal=None):
+        log = self.control / "asked"
+        lines = log.read_text().split() if log.exists() else []
+        return [line.partition("/")[0] for line in lines if line.endswith(f"/{goal}")] if goal else lines
+
+    def heard(self, role, goal, turn=1):
+        return (self.control / "taken" / f"{role}-{goal}-{turn}" / "prompt").read_text()
+
+    def autopilot(self, *options, code=0):
+        return " ".join(self.run("autopilot", IDEA, *options, code=code).split())
+
+    def plan(self, *options, code=0):
+        return " ".join(self.run("plan", IDEA, *options, code=code).split())
+
+    def own(self, name):
+        return self.root / ".pi/projects" / SLUG / name
+
+    def standing(self):
+        return self.json("orch-status")["project"]
+
+    def phases(self):
+        return [event["stage"] for event in self.events("phase_started")]
+
+    def await_rest(self):
+        eventually(lambda: (status := self.json("orch-status"))["atRest"] and not status["enginePid"])
+
+
+class Studio(Scripted, Project):
+    pass
