@@ -97,8 +97,10 @@ class Scripted:
     def phases(self):
         return [event["stage"] for event in self.events("phase_started")]
 
-    def await_rest(self):
-        eventually(lambda: (status := self.json("orch-status"))["atRest"] and not status["enginePid"])
+    def await_answers(self, count):
+        eventually(
+            lambda: [each["status"] for each in self.state()["consultations"]].count("succeeded") == count
+        )
 
 
 class Studio(Scripted, Project):
