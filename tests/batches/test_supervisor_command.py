@@ -10,6 +10,7 @@ from support.project import TASKPLANE
 def test_a_question_is_answered_from_the_briefing(project):
     project.configure(failure={"maxRetries": 0})
     project.write(".pi/agents/supervisor.md", "Answer in French.")
+    project.write(".pi/agents/translator.md", "Puts things into French.")
     project.task("TP-001", "echo '# Push everything'; exit 1")
     project.finish(code=1)
     project.script("", "echo Thinking >&2; echo 'TP-001 a échoué.'", role="supervisor")
@@ -19,6 +20,7 @@ def test_a_question_is_answered_from_the_briefing(project):
     briefing = project.prompt("", role="supervisor")
     assert briefing.endswith("\nHow is it going?\n")
     assert all(text in briefing for text in ("TP-001  failed", "Answer in French.", "`taskplane logs TASK`"))
+    assert "| translator | Puts things into French. |" in briefing
     assert "    # Push everything" in briefing  # An agent's words cannot pass for one of our headings.
 
 

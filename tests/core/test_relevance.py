@@ -4,11 +4,18 @@ import pytest
 
 from taskplane.batch.notes import Entry
 from taskplane.batch.relevance import relevant_entries
-from taskplane.packets.task import Task
+from taskplane.packets.task import Step, Task
 
 
 def task(id, title="Job", after=(), scope=()):
-    return Task(id=id, title=title, folder=id, steps=(), dependencies=after, file_scope=scope)
+    return Task(
+        id=id,
+        title=title,
+        folder=id,
+        steps=(Step(number=1, name="Work"),),
+        dependencies=after,
+        file_scope=scope,
+    )
 
 
 def entries(*written):
