@@ -33,6 +33,7 @@ _LEVEL = re.compile(r"\W*(?:level *|l)?([0-9]{1,9})\b", re.I)
 _LEVEL_NAMES = {"none": 0, "no review": 0, "plan and code": 2, "plan + code": 2, "plan": 1, "full": 3}
 _AGENT = re.compile(r"([\w][\w.-]*)(?: +[(—–-].*)?")
 _NAME = re.compile(r"[\W_]*(\w[\w.-]*?(?: \w[\w.-]*?){0,2})[.\"'”]*(?: +(?:[(—–-]|<!--).*)?")
+_JOINING_DASH = re.compile(r"(?<=\w)[‐‑–](?=\w)")
 _NO_NAME = re.compile(r"\W*(?:none|n/a|default|auto)?\W*", re.I)
 
 
@@ -169,8 +170,8 @@ class _Header:
         """Up to three words, without the remark after them."""
         if not (field := self.fields.get(of)) or _NO_NAME.fullmatch(value := plain(field.value[:200])):
             return None
-        if match := _NAME.fullmatch(value):
-            return match[1]
+        if match := _NAME.fullmatch(_JOINING_DASH.sub("-", value)):
+            return match[1].removesuffix(".md")  # A role may go by its file.
         self.warn(f'"{field.value[:40]}" is not the name of a {of}, and is ignored', field.line)
         return None
 

@@ -80,7 +80,7 @@ def read_guidance(root: Path, file: str) -> Guidance:
     places = (root / ".pi" / "agents" / file, root / "agents" / file)
     if not (path := next((place for place in places if place.is_file()), None)):
         return Guidance()
-    settings, text = split_front_matter(read_text(path), _RULES, str(path))
+    settings, text = split_front_matter(printable(read_text(path)), _RULES, str(path))
     try:
         return Guidance.model_validate({**settings, "text": _COMMENT.sub("", text).strip()})
     except ValidationError as invalid:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, get_args
 
-from taskplane.errors import Problem
+from taskplane.errors import Problem, UserError
 from taskplane.settings.agents import RoleSettings
 from taskplane.settings.config import Config
+from taskplane.settings.guidance import read_guidance
 from taskplane.settings.keys import Key, dotted
 from taskplane.settings.layer import Entry
 from taskplane.settings.workspace import Workspace
@@ -73,6 +74,11 @@ def role_warnings(workspace: Workspace, entries: Mapping[Key, Entry]) -> Iterato
         if (meant := _RESERVED.get(fold(path.stem), path.name)) != path.name:
             message = f"not read: it has the name of a built-in role, whose file is {meant}"
             yield Problem(message, os.path.relpath(path, workspace.root))
+    for name in (name for name in names if name not in _FILES):
+        try:
+            read_guidance(workspace.config_root, names[name])
+        except UserError as error:
+            yield Problem(f"the role {name} cannot be used: {error}")
 
 
 def _markdown_files(workspace: Workspace) -> list[Path]:

@@ -44,7 +44,7 @@ def test_only_a_usable_file_is_a_role_and_the_rest_is_named(project):
     project.write(".pi/agents/README.md", "Our roles.")
     project.write(".pi/agents/worker.md", "Meant for every worker.")
     project.write(".pi/agents/broken.md", "---\nmodel: opus\n")
-    text = roster(project, roles={"plane": {"model": "opus"}})
+    text = roster(project, roles={"plai": {"model": "opus"}})
 
     assert "| plain | It writes CSS. | claude |" in text
     assert not any(word in text for word in ("README", "Meant for", "broken"))
