@@ -26,6 +26,13 @@ worker:
   model: inherit # The agent's own choice.
   thinking: inherit # Or off, minimal, low, medium, high, xhigh.
 
+# Who works on the tasks of each category's tier, unless the worker has a model of its own.
+categories:
+  tiers:
+    low: {model: inherit} # Such as haiku. A tier may also name an agent.
+    medium: {model: inherit}
+    high: {model: inherit}
+
 reviewer: # For tasks with a review level.
   agent: inherit
   model: inherit

@@ -1,14 +1,16 @@
 import json
+import shlex
 
 import pytest
-from support.project import eventually
+from support.project import TASKPLANE, eventually
 from support.workspace import REPOS, segments
 
 FOLDER = "plans/tasks/TP-1-job"
 
 
 def test_code_lands_in_its_repository_and_the_records_beside_the_task(workspace):
-    workspace.task("TP-1", repo="api", header="## Review Level: 2")
+    note = f'{shlex.join(TASKPLANE)} notepad add learning "See $PWD/out."'
+    workspace.task("TP-1", f"{note}; work; tick", repo="api", header="## Review Level: 2")
     workspace.script("TP-1", "verdict APPROVE", "reviewer")
     reads = 'cp "$TASKPLANE_REPOS/api/out/TP-1" copy; echo "$TASKPLANE_WORKSPACE_ROOT" > root; tick'
     workspace.task("TP-2", reads, repo="web", after=["TP-1"])
@@ -21,6 +23,7 @@ def test_code_lands_in_its_repository_and_the_records_beside_the_task(workspace)
     assert "- [x] Done" in workspace.landed(f"{FOLDER}/STATUS.md")
     assert workspace.landed(f"{FOLDER}/.DONE") and workspace.landed(f"{FOLDER}/.reviews/R002-code-step1.md")
     assert "+TP-1" in workspace.prompt("TP-1", 2, "reviewer")
+    assert "- learning, from TP-1: See api/out." in workspace.prompt("TP-2")
     assert "TP-1 landed in api" in output
     state = workspace.state()
     assert (state["mode"], [task["repoId"] for task in state["tasks"]]) == ("workspace", ["api", "web"])
