@@ -85,11 +85,18 @@ class _Client(LanguageClient):
         self._codebase, self._tool, self._settings = codebase, name, server
         self._published: Answers = {}
         self._complaint = b""
-        self._garbled: Exception | None = None
+        self._fault: str | None = None
+        self._pulls = False
 
         @self.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
         def _note(params: lsp.PublishDiagnosticsParams) -> None:
             self._published[Path(to_fs_path(params.uri) or "")] = params.diagnostics
+
+        @self.feature(lsp.WINDOW_LOG_MESSAGE)
+        def _heed(params: lsp.LogMessageParams) -> None:
+            """It may be the only sign that a helper process has died, and left the empty first lists."""
+            if params.type == lsp.MessageType.Error and not self._pulls:
+                self._fault = params.message.strip().partition("\n")[0]
 
         @self.feature(lsp.CLIENT_REGISTER_CAPABILITY)
         def _accept(_params: lsp.RegistrationParams) -> None:
@@ -98,7 +105,7 @@ class _Client(LanguageClient):
     def report_server_error(self, error: Exception, source: object) -> None:
         """The message that pygls could not read may have held the errors."""
         if source is JsonRpcException:  # Not a request of the server's that we do not offer.
-            self._garbled = error
+            self._fault = f"it sent what cannot be read ({error})"
 
     async def consult(self, texts: dict[Path, str]) -> Answers:
         folder = self._codebase.folder
@@ -118,9 +125,9 @@ class _Client(LanguageClient):
         try:
             for _ in self._codebase.ticks(self._tool):
                 await asyncio.wait([conversation], timeout=POLL_SECONDS)
-                if conversation.done() or self._garbled or self._server.returncode is not None:
+                if conversation.done() or self._fault or self._server.returncode is not None:
                     break
-            fault = (conversation.exception() if conversation.done() else None) or self._garbled
+            fault = (conversation.exception() if conversation.done() else None) or self._fault
         finally:
             conversation.cancel()
         if not fault and self._server.returncode is None:
@@ -142,7 +149,8 @@ class _Client(LanguageClient):
             )
         )
         self.initialized(lsp.InitializedParams())
-        collect = self._pull if greeting.capabilities.diagnostic_provider else self._await_published
+        self._pulls = greeting.capabilities.diagnostic_provider is not None
+        collect = self._pull if self._pulls else self._await_published
         answers: Answers = {}
         for start in range(0, len(texts), _OPEN_AT_ONCE):
             paths = list(texts)[start : start + _OPEN_AT_ONCE]

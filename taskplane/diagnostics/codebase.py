@@ -30,7 +30,7 @@ class ToolError(UserError):
 
     def __init__(self, tool: str, how: str, output: str = "", *, hint: str | None = None) -> None:
         super().__init__(
-            with_details(f"{tool} {how}", redacted(output).strip().splitlines()[-_COMPLAINT_LINES:]),
+            redacted(with_details(f"{tool} {how}", output.strip().splitlines()[-_COMPLAINT_LINES:])),
             hint=hint or f"mend {tool} or its config, or pass another --strategy",
         )
 

@@ -1,10 +1,12 @@
 """`diagnose` from a thread, on a worktree, with an environment and a way to cancel."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import psutil
 import pytest
 
-from taskplane.diagnostics.codebase import Codebase
+from taskplane.diagnostics.codebase import Codebase, ToolError
 from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.settings.diagnostics import LanguageServer
 
@@ -47,6 +49,20 @@ def test_poll_ends_a_tool_and_all_that_it_started(project, strategy):
     with pytest.raises(Cancelled):
         diagnose_worktree(project, strategy, servers, poll=poll)
     assert not project.command_lines()
+
+
+def test_a_server_that_outlives_its_helper_gives_no_verdict(project):
+    project.install("tsc5", "typescript-language-server")
+    project.write("a.ts", "export const count = 1;\n")
+
+    def kill_the_helper_at_work():
+        for process in project.processes():
+            with suppress(psutil.Error):
+                if "tsserver.js" in " ".join(process.cmdline()) and process.cpu_times().user > 0.2:
+                    process.kill()
+
+    with pytest.raises(ToolError, match="SIGKILL"):
+        diagnose_worktree(project, "lsp", poll=kill_the_helper_at_work)
 
 
 def test_where_no_tool_ran_the_summary_counts_nothing(project):
