@@ -14,6 +14,7 @@ ensure_node() {
     node_is_at_least "$1" && return
     command -v micromamba >/dev/null || fail "Install Node $1 or later, or micromamba, then try again."
     micromamba create -qy -p "$2/node" --override-channels -c conda-forge "nodejs=$NODE_VERSION"
+    hash -r  # The shell remembers the older Node.
 }
 
 # Install what the lock file in the folder $1 pins into the folder $2.
