@@ -17,26 +17,39 @@ from taskplane.git.command import git
 from taskplane.settings.layout import CONFIG_FILE
 
 _TESTS = [sys.executable, "-m", "unittest"]
+_DEMOS = Path(__file__).with_name("demos")
+_IDEA = "Save notes by name and find them by a word, from the command line"
+_SCRIPTED = (
+    "No model is involved: every answer in this demo is scripted, and so is the code that the workers hand in.\n"
+    "The conductor, the lanes, the checks and the merges are real."
+)
 
 
 def demo(
-    kind: Annotated[Literal["batch"], typer.Argument(help="What to show.")] = "batch",
-    agent: Annotated[str, typer.Option(metavar="NAME", help="Who does the tasks.")] = "shell",
+    kind: Annotated[Literal["batch", "autopilot"], typer.Argument(help="What to show.")] = "batch",
+    agent: Annotated[
+        str, typer.Option(metavar="NAME", help="A real agent, in the place of scripts.")
+    ] = "shell",
     _directory: Directory = None,
 ) -> None:
-    """Create a small project in a temporary folder, run its tasks and integrate them."""
+    """Create a small project in a temporary folder, run its tasks or its idea, and integrate."""
     from taskplane.agents.registry import choose_agent
     from taskplane.settings.config import Config
 
     agent = choose_agent(Config(), agent)
     root = _create_project(kind)
     say(f"The demo project is in {root}.")
-    if agent == "shell":
-        say("No model is involved: the shell agent runs the sh blocks in each task.")
-        say("`taskplane demo --agent claude` gives the same tasks to a real agent.")
+    if kind == "autopilot":
+        cast, script = "script" if agent == "shell" else agent, _SCRIPTED
+        commands = [["autopilot", _IDEA, "--name", "notes", "--agent", cast]]
     else:
-        say(f"{agent} does the tasks, on your own account.")
-    for command in (["orch-plan", "all"], ["orch", "all", "--agent", agent], ["orch-integrate"]):
+        script = "No model is involved: the shell agent runs the sh blocks in each task."
+        commands = [["orch-plan", "all"], ["orch", "all", "--agent", agent]]
+    if agent == "shell":
+        say(f"{script}\n`taskplane demo {kind} --agent claude` gives the same work to a real agent.")
+    else:
+        say(f"{agent} does the work, on your own account.")
+    for command in (*commands, ["orch-integrate"]):
         _run(root, ["taskplane", *command], [sys.executable, "-P", "-m"])
     _run(root, ["git", "--no-pager", "log", "--first-parent", "--oneline"])
     _run(root, _TESTS)
@@ -45,9 +58,10 @@ def demo(
 
 def _create_project(kind: str) -> Path:
     root = Path(tempfile.mkdtemp(prefix="taskplane-demo-")).resolve()
-    source = Path(__file__).with_name("demos") / kind
-    shutil.copytree(source, root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(_DEMOS / kind, root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     config = {"configVersion": 1, "orchestrator": {"merge": {"verify": [shlex.join(_TESTS)]}}}
+    if kind == "autopilot":
+        config["agents"] = {"script": {"command": [sys.executable, str(_DEMOS / "script" / "agent.py")]}}
     (root / ".pi").mkdir()
     (root / ".pi" / CONFIG_FILE).write_text(json.dumps(config, indent=2))
     (root / ".gitignore").write_text("__pycache__/\n")

@@ -17,7 +17,7 @@ from taskplane.batch.relevance import Excerpt, relevant_entries
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError, describe
-from taskplane.journal.notepad import notepad_entries
+from taskplane.journal.notepad import notepad_entries, sharing_notepad
 from taskplane.journal.store import Journal
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
@@ -141,7 +141,7 @@ class Attempts:
     def _notepad(self, state: TaskState) -> Excerpt:
         batch = self._batch
         with Journal.open(self._workspace.journal) as journal:
-            entries = notepad_entries(journal, [batch.id])
+            entries = notepad_entries(journal, sharing_notepad(journal, batch.id))
         tasks = {id: each.task for id, each in batch.tasks.items()}
         return relevant_entries(entries, state.task, tasks, batch.config.task_runner.notepad.max_prompt_chars)
 

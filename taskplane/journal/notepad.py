@@ -15,6 +15,11 @@ def notepad_entries(journal: Journal, runs: Iterable[str]) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.time)
 
 
+def sharing_notepad(journal: Journal, run: str) -> list[str]:
+    """The runs of a project have one between them."""
+    return journal.project_ids(slug) if (slug := journal.project_of(run)) else [run]
+
+
 def entry_of(run: str, note: NoteAdded | NoteReported) -> Entry:
     by = note.by if isinstance(note, NoteAdded) else WORKER
     return Entry(batch_id=run, time=note.time, kind=note.kind, text=note.text, by=by, task_id=note.task_id)

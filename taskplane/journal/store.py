@@ -27,6 +27,7 @@ COMMIT;
 """
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _IS_START = "type IN ('batch_started', 'planning_started')"
+_SLUG = "json_extract(body, '$.project.slug')"
 _QUIET = ("notified", "note_added")  # These wake no run.
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
@@ -135,9 +136,12 @@ class Journal:
 
     def project_ids(self, slug: str) -> list[str]:
         """The runs of that project, oldest first."""
-        is_own = "json_extract(body, '$.project.slug') = ?"
-        starts = f"SELECT run FROM events WHERE {_IS_START} AND {is_own} ORDER BY seq"
+        starts = f"SELECT run FROM events WHERE {_IS_START} AND {_SLUG} = ? ORDER BY seq"
         return [run for (run,) in self._db.execute(starts, (slug,))]
+
+    def project_of(self, run: str) -> str | None:
+        slugs = self._db.execute(f"SELECT {_SLUG} FROM events WHERE run = ? ORDER BY seq LIMIT 1", (run,))
+        return next((slug for (slug,) in slugs), None)
 
     def restless_ids(self) -> list[str]:
         """The runs that need an engine. Of the batches, only the latest can."""

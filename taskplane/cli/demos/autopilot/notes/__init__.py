@@ -1,0 +1,3 @@
+"""Short notes, kept as text files in one folder."""
+
+SUFFIX = ".txt"
