@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 notepad = typer.Typer()
 
 BatchName = Annotated[
-    str | None, typer.Option(metavar="ID|all", help="An earlier batch, or every one, and not the latest.")
+    str | None,
+    typer.Option("--batch", "--project", metavar="NAME", help="A batch's ID, a project's name, or `all`."),
 ]
 _KIND_HELP = "`learning`, `decision`, `issue` or `problem`."
 _EMPTY = "There are no entries. Add one with `taskplane notepad add KIND TEXT`."
@@ -39,7 +40,7 @@ def _alone(
 def add(
     kind: Annotated[str, typer.Argument(metavar="KIND", help=_KIND_HELP, show_default=False)],
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to record.", show_default=False)],
-    batch: Annotated[str | None, typer.Option(metavar="ID", help="An earlier batch.")] = None,
+    batch: BatchName = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -53,7 +54,7 @@ def add(
     if batch == "all":
         raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
     workspace, runs, lane = _place(batch)
-    if not (run := next(iter(runs), None)):
+    if not (run := lane.batch_id if lane and not batch else next(reversed(runs), None)):
         raise UserError(
             f"no batch has run in {workspace.root}, and a notepad belongs to one",
             hint="start one with `taskplane orch all`, or write it in .pi/agents/task-worker.md",
@@ -125,18 +126,20 @@ def _entries(batch: str | None) -> list["Entry"]:
 
 def _place(batch: str | None) -> tuple[Workspace, list[str], "Tenancy | None"]:
     """The project, the runs that are meant, and the lane that the command is run in."""
+    from taskplane.journal.notepad import sharing_notepad
     from taskplane.journal.store import Journal
     from taskplane.lanes.tenancy import Tenancy
 
     lane = Tenancy.around(Path.cwd())
     workspace = Workspace(lane.root) if lane else current_workspace()
     with Journal.open(workspace.journal) as journal:
-        ids = journal.batch_ids()
-    if batch not in (None, "all", *ids):
-        raise UserError(f"no batch has the ID {batch}", hint="see `taskplane history`")
-    if named := batch or (lane and lane.batch_id):
-        return workspace, [id for id in ids if named in (id, "all")], lane
-    return workspace, ids[-1:], lane
+        ids, name = journal.run_ids(), batch or (lane.batch_id if lane else journal.current_id())
+        if name is None or name == "all":
+            return workspace, ids, lane
+        runs = sharing_notepad(journal, name) if name in ids else journal.project_ids(name)
+    if not runs:
+        raise UserError(f"no batch or project is called {name}", hint="see `taskplane history`")
+    return workspace, runs, lane
 
 
 def _kind(written: str) -> "NoteKind":

@@ -200,3 +200,21 @@ def test_bad_usage_starts_nothing(project):
     assert "not running" in project.run("autopilot", IDEA, "--cancel", code=2)
     project.autopilot("--threshold", "nan", code=2)
     assert not (project.root / ".pi/projects").exists() and not project.asked()
+
+
+def test_the_runs_of_a_project_share_a_notepad(project):
+    project.plan("--direct")
+    project.run("notepad", "add", "decision", "Greet in Welsh", "--project", SLUG)
+    project.run("plan", "Something else", "--direct")
+    project.run("notepad", "add", "decision", "Not for the greeting")
+
+    project.autopilot("--skip-qa", "--skip-validation")
+
+    assert "Greet in Welsh" in project.prompt("TP-001") and "Not for" not in project.prompt("TP-001")
+    assert [each["text"] for each in project.json("notepad")["decisions"]] == ["Greet in Welsh"]
+
+
+def test_the_demo_says_that_it_is_scripted(project):
+    said = project.run("demo", "autopilot")
+    assert "every answer in this demo is scripted" in said and "after 1 of 2 re-entries" in said
+    assert "Ran 5 tests" in said
