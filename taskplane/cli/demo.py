@@ -20,7 +20,7 @@ _TESTS = [sys.executable, "-m", "unittest"]
 _DEMOS = Path(__file__).with_name("demos")
 _IDEA = "Save notes by name and find them by a word, from the command line"
 _SCRIPTED = (
-    "No model is involved: every answer in this demo is scripted, and so is the code that the workers hand in.\n"
+    "No model is involved: every answer in this demo is scripted, and so is the workers' code.\n"
     "The conductor, the lanes, the checks and the merges are real."
 )
 

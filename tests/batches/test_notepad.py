@@ -73,4 +73,4 @@ def test_an_entry_wakes_no_batch_and_outlasts_its_end(project):
     assert [entry["by"] for entry in listing["entries"]] == ["worker", "operator", "operator"]
     assert "use one of: learning" in project.run("notepad", "add", "thought", "Hm.", code=2)
     assert "this has 1001" in project.run("notepad", "add", "issue", "x" * 1001, code=2)
-    assert "no batch has the ID 7" in project.run("notepad", "--batch", "7", code=2)
+    assert "no batch or project is called 7" in project.run("notepad", "--batch", "7", code=2)
