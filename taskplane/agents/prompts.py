@@ -5,7 +5,6 @@ import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from pydantic import JsonValue
 
 from taskplane.agents.roles import Role
 from taskplane.packets.markdown import fenced, nested
@@ -21,7 +20,7 @@ _TEMPLATES.filters |= {"fenced": fenced, "nested": nested}
 
 
 def render_prompt(role: Role, template: str, /, **facts: object) -> str:
-    schema = json.dumps(answer_schema(role))
+    schema = _answer_schema(role)
     return _TEMPLATES.get_template(f"{template}.md.j2").render(facts, schema=schema)
 
 
@@ -30,5 +29,5 @@ def render_document(name: str, **facts: object) -> str:
 
 
 @cache
-def answer_schema(role: Role) -> dict[str, JsonValue] | None:
-    return role.answer.model_json_schema() if role.answer else None
+def _answer_schema(role: Role) -> str:
+    return json.dumps(role.answer.model_json_schema() if role.answer else None)

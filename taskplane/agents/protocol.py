@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import JsonValue
-
 from taskplane.agents.events import AgentEvent
 from taskplane.agents.pipes import Pipes
 from taskplane.batch.usage import Usage
@@ -66,7 +64,6 @@ class Request:
     environment: Mapping[str, str]
     other_dirs: tuple[Path, ...] = ()  # Beside the workdir, what the agent must be able to reach.
     read_only: bool = False
-    schema: Mapping[str, JsonValue] | None = None  # Of an answer that is required. The prompt states it too.
     resume: Resume | None = None
     server: ToolServer | None = None  # Only where the operator is the one who asks.
 

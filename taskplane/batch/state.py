@@ -25,7 +25,7 @@ class Batch:
         self.tasks: dict[str, TaskState] = {}  # In (wave, ID) order, so each comes after its dependencies.
         self.waves: tuple[tuple[str, ...], ...] = ()
         self._add_tasks(start)
-        self.project = start.project and Project(start.project)
+        self.project = Project(start.project) if start.project else None
         self.consultations: dict[str, TaskState] = {}
         self.used_config, self.checks = self._plan_checks()
         self.tips: e.Commits = {}

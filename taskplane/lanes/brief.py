@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from taskplane.agents.prompts import answer_schema, render_prompt
+from taskplane.agents.prompts import render_prompt
 from taskplane.agents.protocol import AgentChoice, Request, Resume
 from taskplane.agents.registry import SHELL, adapter_for
 from taskplane.agents.roles import WORKER, Role
@@ -72,7 +72,6 @@ def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Messa
         scratch=scratch,
         environment=environment,
         read_only=role.is_judge,
-        schema=answer_schema(role) if role.is_judge else None,
         resume=resume,
     )
 

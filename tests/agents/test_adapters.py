@@ -11,16 +11,6 @@ from agents.replies import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Say, Shel
 
 from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
 
-VERDICT = {
-    "type": "object",
-    "properties": {
-        "verdict": {"$ref": "#/$defs/Verdict"},
-        "summary": {"type": "string", "default": ""},
-    },
-    "required": ["verdict"],
-    "$defs": {"Verdict": {"type": "string", "enum": ["APPROVE", "REVISE"]}},
-}
-
 
 def each_setup(that=lambda setup: True, *more):
     return pytest.mark.parametrize(
@@ -100,7 +90,7 @@ def test_a_judge_answers_but_cannot_write(lane, server, setup):
         Say(json.dumps(verdict)),
     )
 
-    call = lane.run(read_only=True, schema=VERDICT, tools=("read", "write", "edit", "bash"))
+    call = lane.run(read_only=True, tools=("read", "write", "edit", "bash"))
 
     assert call.succeeded
     assert json.loads(call.answer) == verdict
