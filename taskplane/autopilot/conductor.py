@@ -11,7 +11,7 @@ from taskplane.autopilot.qa import assure
 from taskplane.autopilot.run import Pending, Run
 from taskplane.autopilot.validation import GATES, validate
 from taskplane.batch import events as e
-from taskplane.batch.commission import STAGES, Stage, Stop
+from taskplane.batch.commission import STAGES, Commission, Stage, Stop
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.batch.verdicts import Verdict
@@ -34,7 +34,7 @@ _PAUSES = {"planning": "spec", "execution": "plan"}  # What is there to look at 
 def conduct(batch: Batch, layout: Layout, verifier: Verifier) -> e.Event:
     assert batch.project
     if not batch.project.visits:
-        return e.PhaseStarted(stage=batch.project.stage)
+        return _start(batch.project.commission, batch.project.stage)
     run = Run(batch, layout, verifier)
     try:
         event = _next_move(run)
@@ -56,10 +56,14 @@ def _next_move(run: Run) -> e.Event:
     outcome = "" if asked.skips(stage) else _PHASES[stage](run)
     for later in asked.stages[asked.stages.index(stage) + 1 :]:
         if not asked.skips(later):
-            return e.PhaseStarted(stage=later, outcome=outcome, pause=_PAUSES.get(later) in asked.pause_after)
+            return _start(asked, later, outcome)
     if checking and not _is_as_judged(run):
         return e.PhaseStarted(stage=checking, why="the branch has changed since it was checked")
     return e.ProjectEnded(outcome=outcome or f"{stage} is skipped, as you asked")
+
+
+def _start(asked: Commission, stage: Stage, outcome: str = "") -> e.PhaseStarted:
+    return e.PhaseStarted(stage=stage, outcome=outcome, pause=_PAUSES.get(stage) in asked.pause_after)
 
 
 def _stop_if_blocked(run: Run) -> None:
@@ -89,6 +93,9 @@ def _account(run: Run, ending: e.ProjectEnded) -> str:
         (id, verdict, GATES[role](verdict) if role in GATES and isinstance(verdict, Verdict) else None)
         for (role, _), (id, verdict) in verdicts.items()
     ]
+    moves = (move for visit in run.project.visits for move in visit.moves.values())
+    opened = (move for move in moves if isinstance(move, e.ConsultationsOpened))
+    outdated = {each.id for move in opened if move.commits != run.batch.tips for each in move.consultations}
     return render_document(
         "validation",
         batch=run.batch,
@@ -96,4 +103,5 @@ def _account(run: Run, ending: e.ProjectEnded) -> str:
         phases=phase_statuses(run.project, ending),
         ending=ending,
         opinions=opinions,
+        outdated=outdated,
     )

@@ -11,6 +11,7 @@ from taskplane.autopilot.run import Run
 from taskplane.batch.commission import PROJECTS
 from taskplane.batch.drafts import DraftStep, DraftTask
 from taskplane.batch.events import IdsReserved
+from taskplane.files import locked
 from taskplane.packets.authoring import clean_title, folder_name, write_task
 from taskplane.packets.backlog import load_backlog
 from taskplane.packets.categories import CATEGORIES
@@ -65,9 +66,13 @@ def write_folders(run: Run, step: str, drafts: Sequence[DraftTask], *, publish: 
     context = run.workspace.root / (area.context or f"{area.path}/{CONTEXT_FILE}")
 
     def reserve(key: str) -> IdsReserved:
-        taken = _taken_ids(run)
-        for _ in drafts:
-            taken.append(next_id(prefix, taken, context))
+        """A folder holds its ID, against another planning and against `new`."""
+        with locked(run.workspace.runtime / "ids.lock"):
+            taken = _taken_ids(run)
+            for draft in drafts:
+                taken.append(id := next_id(prefix, taken, context))
+                folder = run.workspace.root / home / folder_name(id, clean_title(draft.title))
+                folder.mkdir(parents=True, exist_ok=True)
         return IdsReserved(key=key, task_ids=tuple(taken[-len(drafts) :]))
 
     reserved = run.once(f"{step}/ids", IdsReserved, reserve).task_ids

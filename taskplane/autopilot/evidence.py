@@ -13,6 +13,7 @@ from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.diagnostics.findings import Diagnostic, Findings
 from taskplane.errors import UserError
 from taskplane.roots import labelled
+from taskplane.settings.config import Config
 from taskplane.settings.detection import detect_build_and_lint, detect_test_commands
 
 _MOST_ERRORS = 2000
@@ -35,46 +36,63 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
     batch, config = run.batch, run.batch.used_config
     bases = {repo: origin.staged_commit for repo, origin in batch.start.origins.items()}
     commits: Commits = bases if is_base else batch.tips
-    results, guessed, found = list[CheckResult](), list[str](), Findings()
+    results, guessed, guessed_tests, found = list[CheckResult](), list[str](), list[str](), Findings()
     for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
-        configured, detected = _commands(run, repo, commits[repo])
-        own = run.verifier.verify(commits, {repo: (*configured, *detected)}, config)
-        results += own
-        guessed += [result.name for result in own if result.command in detected]
-        try:
-            codebase = run.verifier.codebase(repo, config)
-            found.add(diagnose([codebase], "auto", config.diagnostics.language_servers))
-        except UserError as error:
-            found.unchecked.append(labelled(repo, str(error).partition("\n")[0]))
-    summary = f"diagnostics by {found.summary}" if found.tools else "no diagnostics ran"
+        configured = _configured(config, repo)
+        folder = run.verifier.check_out(repo, commits[repo]) / run.layout.placement.workdir
+        tests = [] if configured else list(detect_test_commands(folder)[0].values())
+        # A fix must not pass by removing the check that it fails.
+        detected = [*detect_build_and_lint(folder), *tests, *(() if is_base else _guessed_before(run, repo))]
+        extra = [each for each in dict.fromkeys(detected) if not _is_part_of(each, configured)]
+        results += (own := run.verifier.verify(commits, {repo: (*configured, *extra)}, config))
+        guessed += [result.name for result in own if result.command in extra]
+        guessed_tests += [result.name for result in own if result.command in tests]
+        found.add(_diagnose(run, repo))
+    errors = [each for each in found.diagnostics if each.severity == "error"]
+    too_many = [f"only {_MOST_ERRORS} errors are compared with the base"] * (len(errors) >= _MOST_ERRORS)
     evidence = Evidence(
         results=tuple(results),
         guessed=tuple(guessed),
-        errors=tuple(each for each in found.diagnostics if each.severity == "error")[:_MOST_ERRORS],
-        diagnostics=summary,
-        unchecked=tuple(found.unchecked),
+        guessed_tests=tuple(guessed_tests),
+        errors=tuple(errors[:_MOST_ERRORS]),
+        diagnostics=f"diagnostics by {found.summary}" if found.tools else "no diagnostics ran",
+        unchecked=(*found.unchecked, *too_many),
     )
     return EvidenceGathered(key=key, commits=commits, is_base=is_base, evidence=evidence)
 
 
-def _commands(run: Run, repo: str, commit: str) -> tuple[list[str], list[str]]:
-    """Those that the config names, and those that the repository's files suggest beside them."""
-    config = run.batch.used_config
+def _configured(config: Config, repo: str) -> list[str]:
     named = config.task_runner.testing.commands.values() if config.of_repo(repo).verify is None else ()
-    configured = list(dict.fromkeys(filter(str.strip, (*config.checks_in(repo), *named))))
-    folder = run.verifier.check_out(repo, commit) / run.layout.placement.workdir
-    tests = {} if configured else detect_test_commands(folder)[0]
-    detected = dict.fromkeys([*detect_build_and_lint(folder), *tests.values()])
-    return configured, [each for each in detected if not any(each in other for other in configured)]
+    return list(dict.fromkeys(filter(str.strip, (*config.checks_in(repo), *named))))
+
+
+def _guessed_before(run: Run, repo: str) -> Iterator[str]:
+    for move in run.visit.moves.values():
+        if isinstance(move, EvidenceGathered) and not move.is_base:
+            own = (each for each in move.evidence.results if each.repo == repo)
+            yield from (each.command for each in own if each.name in move.evidence.guessed)
+
+
+def _is_part_of(command: str, configured: list[str]) -> bool:
+    return any(re.search(rf"(?<![\w-]){re.escape(command)}(?![\w:-])", each) for each in configured)
+
+
+def _diagnose(run: Run, repo: str) -> Findings:
+    config = run.batch.used_config
+    try:
+        return diagnose([run.verifier.codebase(repo, config)], "auto", config.diagnostics.language_servers)
+    except UserError as error:
+        return Findings(unchecked=[labelled(repo, str(error).partition("\n")[0])])
 
 
 def _failed_checks(run: Run, evidence: Evidence, base: Evidence) -> Iterator[Failure]:
     for result in evidence.results:
         judgement = judge([result], base.results, strict=False)
         if result.name in evidence.guessed:
-            # Nobody asked for this command, so it counts only where the work has clearly broken it.
-            is_failure = judgement.kind == "red" and result.status == "failed"
-            is_failure &= _LACKS_PYTEST not in result.output
+            # Nobody asked for it, so it need not run here; nor need a build or a lint pass that never did.
+            could_run = result.status == "failed" and _LACKS_PYTEST not in result.output
+            faults = ("red", "unverified") if result.name in evidence.guessed_tests else ("red",)
+            is_failure = could_run and judgement.kind in faults
         elif judgement.kind == "inconclusive":
             run.stop("PHASE4_QA_STUCK", "a check cannot run, so no fix would help", [judgement.reason])
         else:
@@ -89,7 +107,9 @@ def _failed_checks(run: Run, evidence: Evidence, base: Evidence) -> Iterator[Fai
 def _new_errors(evidence: Evidence, base: Evidence) -> Iterator[Failure]:
     """An old error may have moved to another line."""
     old, new = Counter(map(_mark, base.errors)), []
-    for error in evidence.errors:
+    # Where the base's list is cut short, only the files that it covers whole can be compared.
+    last_file = (base.errors[-1].file or "") if len(base.errors) >= _MOST_ERRORS else None
+    for error in (each for each in evidence.errors if last_file is None or (each.file or "") < last_file):
         old[_mark(error)] -= 1
         new += [error] * (old[_mark(error)] < 0)
     if new:

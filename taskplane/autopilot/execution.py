@@ -1,6 +1,7 @@
 """The third phase: the plan's tasks run as a batch."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 import networkx as nx
 
@@ -31,6 +32,8 @@ def execute(run: Run) -> str:
         run.once("execution", ExecutionChosen, lambda key: _choose(run, key))
         run.once("tasks", TasksAdded, lambda key: add_tasks(run, key, "plan", _planned(run, _plan(run))))
     stages = [state.stage for state in run.batch.tasks.values()]
+    if "succeeded" not in stages:
+        run.stop("PHASE3_BLOCKED", "every task was skipped", task_ids=list(run.batch.tasks))
     skipped = f", {stages.count('skipped')} skipped" if "skipped" in stages else ""
     return f"{counted(stages.count('succeeded'), 'task')} landed{skipped}"
 
@@ -39,6 +42,7 @@ def _plan(run: Run) -> PlanFile:
     """A plan without task folders, as a person writes it, gets them from the planner."""
     if not (plan := PlanFile.read(run.folder.read(PLAN))).text:
         raise UserError(f"{run.folder.shown(PLAN)} is gone or empty", hint="put it back")
+    plan.check_status(run.folder, is_accepted=run.commission.accepts_plan)
     if plan.folders:
         return plan
     brief = {"The spec": run.project.spec, "The operator's plan, which you are to cut into tasks": plan.text}
@@ -57,12 +61,16 @@ def _planned(run: Run, plan: PlanFile) -> list[Task]:
 
 
 def _choose(run: Run, key: str) -> ExecutionChosen:
-    width = _workstreams(run, _planned(run, plan := _plan(run)))
+    tasks = _planned(run, plan := _plan(run))
+    width, pending = _workstreams(run, tasks), {PurePosixPath(task.folder).name for task in tasks}
+    earlier = tuple(name for each in plan.folders if (name := PurePosixPath(each).name) not in pending)
     usual: Execution = "team" if width >= _TEAM_WORKSTREAMS else "ralph"
     execution = run.commission.execution or usual
     how = "parallel lanes" if execution == "team" else "one lane"
     why = "as you asked" if run.commission.execution else f"for {counted(width, 'workstream')}"
-    return ExecutionChosen(key=key, execution=execution, why=f"{how}, {why}", plan=plan.text, risk=plan.risk)
+    return ExecutionChosen(
+        key=key, execution=execution, why=f"{how}, {why}", plan=plan.text, risk=plan.risk, done_before=earlier
+    )
 
 
 def _workstreams(run: Run, tasks: Sequence[Task]) -> int:

@@ -9,8 +9,6 @@ from taskplane.batch.commission import Purpose
 from taskplane.batch.drafts import DraftStep, DraftTask
 from taskplane.batch.verdicts import Finding, Verdict
 
-_SPEC_LENGTH = 20_000
-
 
 @dataclass(frozen=True)
 class Failure:
@@ -66,7 +64,6 @@ def _fix(
         "fix",
         purpose=purpose,
         failures=failures,
-        spec=run.project.spec[:_SPEC_LENGTH],
         other_repos=[] if repo else repos[1:],
     )
     steps = (DraftStep(name=title, items=(done,)),)

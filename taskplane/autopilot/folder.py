@@ -6,7 +6,9 @@ from pathlib import Path
 from taskplane.batch.commission import PROJECTS
 from taskplane.errors import UserError
 from taskplane.files import read_text, replace_text
+from taskplane.packets.ids import suggestion
 from taskplane.packets.markdown import one_line
+from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
 from taskplane.text import slug
 
@@ -14,6 +16,7 @@ IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
 TASKS, VALIDATION, REVIEW = "tasks", "validation.md", "review.md"
 RESULTS = (SPEC, SPEC_DRAFT, PLAN, TASKS, REVIEW, VALIDATION)
 
+_MAX_IDEA = 20_000
 _MAX_SLUG = 40
 _TAG_LENGTH = 6
 
@@ -34,8 +37,19 @@ class ProjectFolder:
         plain = cls(workspace, slug(idea, _MAX_SLUG))
         if plain.slug and (idea == plain.slug or plain.is_for(idea)):
             return plain
-        tag = hashlib.sha256(_gist(idea).encode()).hexdigest()[:_TAG_LENGTH]
-        return cls(workspace, f"{slug(idea, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
+        return cls._tagged(workspace, idea, _gist(idea))
+
+    @classmethod
+    def of_review(cls, workspace: Workspace, file: Path) -> "ProjectFolder":
+        """A project's own plan is reviewed in that project's folder."""
+        if (home := (file := file.resolve()).parent).parent == workspace.root / PROJECTS:
+            return cls(workspace, home.name)
+        return cls._tagged(workspace, f"review {file.stem}", str(file))
+
+    @classmethod
+    def _tagged(cls, workspace: Workspace, words: str, whole: str) -> "ProjectFolder":
+        tag = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:_TAG_LENGTH]
+        return cls(workspace, f"{slug(words, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
 
     def is_for(self, idea: str) -> bool:
         return _gist(self.read(IDEA) or idea) == _gist(idea)
@@ -64,6 +78,24 @@ class ProjectFolder:
             keep.mkdir(exist_ok=True)
             (self.path / name).rename(keep / name)
         return keep if found else None
+
+
+def find_project(workspace: Workspace, typed: str, name: str | None) -> tuple[ProjectFolder, str]:
+    """And its idea, for which its name may stand."""
+    if not 0 < len(idea := redacted(typed).strip()) <= _MAX_IDEA:
+        raise UserError(
+            f"an idea must have 1 to {_MAX_IDEA:,} characters",
+            hint=f"say what should be built; a long text goes into {PROJECTS}/NAME/{SPEC}",
+        )
+    folder = ProjectFolder.named(workspace, name) if name else ProjectFolder.of_idea(workspace, idea)
+    if idea != folder.slug:
+        return folder, idea
+    others = (each.name for each in folder.path.parent.glob("*/"))
+    if not (name or folder.path.exists()) and (guess := suggestion(idea, others)):
+        raise UserError(
+            f"no project is called {idea}{guess}", hint=f"if it is a new idea, add `--name {idea}`"
+        )
+    return folder, folder.read(IDEA) or idea
 
 
 def _gist(idea: str) -> str:

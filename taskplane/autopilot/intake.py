@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST, ARCHITECT, EXPLORER
 from taskplane.autopilot.folder import SPEC, SPEC_DRAFT
-from taskplane.autopilot.run import Query, Run
+from taskplane.autopilot.run import Matter, Query, Run
 from taskplane.batch.drafts import Analysis, Exploration
 from taskplane.batch.verdicts import Verdict
 from taskplane.text import counted
@@ -17,11 +17,11 @@ _REPLIES = {"answer": "the analyst gets your answer", "ready": "plan with what i
 def intake(run: Run) -> str:
     if run.commission.mode == "interview":
         return _interview(run)
-    query = Query(ANALYST, "intake", "Turn the idea into requirements", {"The idea": run.commission.idea})
+    query = Query(ANALYST, "intake", "Turn the idea into requirements", _matter(run, run.commission.answers))
     if run.commission.mode == "autopilot":
         return _vet(run, run.ask("analysis", query, Analysis))
     analysis = run.try_asking("analysis", query, Analysis)
-    run.folder.write(SPEC, _spec(run, analysis))
+    run.folder.write(SPEC, _spec(run, analysis, talk=run.commission.answers))
     return analysis.gist if analysis else "the analyst gave no answer, so the idea is the spec"
 
 
@@ -44,19 +44,14 @@ def _interview(run: Run) -> str:
     idea = {"The idea": run.commission.idea}
     found = run.try_asking("explore", Query(EXPLORER, "explore", "Look at the code", idea), Exploration)
     facts = found.facts if found else ()
-    talk: list[tuple[str, str]] = []
+    talk = list(run.commission.answers)
     while True:
         step = f"interview/{len(talk) + 1}"
-        matter = idea | {
-            "What the code shows": "\n".join(f"- {fact}" for fact in facts),
-            "The interview so far": "\n\n".join(
-                f"You: {asked}\nThe operator: {said}" for asked, said in talk
-            ),
-        }
+        matter = _matter(run, talk) | {"What the code shows": "\n".join(f"- {fact}" for fact in facts)}
         analysis = run.ask(step, Query(ANALYST, "interview", "Find what to ask next", matter), Analysis)
         question = analysis.question or next(iter(analysis.gaps), None)
         is_clear = analysis.clarity.ambiguity <= run.commission.threshold
-        if is_clear or not question or len(talk) == _MOST_QUESTIONS:
+        if is_clear or not question or len(talk) >= _MOST_QUESTIONS:
             break
         reply = run.ask_operator(step, question, _REPLIES, wordy="answer")
         if reply.choice == "ready":
@@ -64,6 +59,11 @@ def _interview(run: Run) -> str:
         talk.append((question, reply.text))
     run.folder.write(SPEC, _spec(run, analysis, facts=facts, talk=talk))
     return f"{counted(len(talk), 'question')} answered; {analysis.gist}"
+
+
+def _matter(run: Run, talk: Sequence[tuple[str, str]]) -> Matter:
+    turns = (f"You: {asked}\nThe operator: {said}" for asked, said in talk)
+    return {"The idea": run.commission.idea, "The interview so far": "\n\n".join(turns)}
 
 
 def _spec(

@@ -1,6 +1,4 @@
-"""From a commission to the events that start its project, or take it up again."""
-
-from collections.abc import Mapping
+"""From a commission to the event that starts its project."""
 
 from taskplane.agents import roles
 from taskplane.agents.registry import SHELL, agent_named, check_installed
@@ -9,57 +7,43 @@ from taskplane.autopilot.folder import PLAN, SPEC, ProjectFolder
 from taskplane.autopilot.growth import finished_in, pending_tasks
 from taskplane.autopilot.plan_file import PlanFile
 from taskplane.batch import events as e
-from taskplane.batch.commission import Commission, Stage
-from taskplane.batch.state import Batch
-from taskplane.batch.task_state import RETRIABLE
+from taskplane.batch.commission import PROJECTS, Commission, Stage
 from taskplane.engine import launch
 from taskplane.errors import Problem, UserError
 from taskplane.journal.store import Journal
 from taskplane.merging.staging import find_origins, locate
-from taskplane.packets.task import Task
+from taskplane.packets.task import DONE_FILE, PROMPT_FILE, Task
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings
 from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
 
 _PLANNING_ROLES = (roles.EXPLORER, roles.ANALYST, roles.PLANNER, roles.ARCHITECT, roles.CRITIC)
 
 
-def latest_run(journal: Journal, slug: str, *, autopilot: bool) -> Batch | None:
-    """Of those that carry the project out, or else of those that plan it."""
-    for id in reversed(journal.project_ids(slug)):
-        batch = journal.batch(id)
-        mode = batch.start.project and batch.start.project.mode
-        if mode != "review" and (mode == "autopilot") == autopilot:
-            return batch
-    return None
-
-
-def can_go_on(batch: Batch) -> bool:
-    """A run that a gate stopped before any task has nothing to keep but its files."""
-    assert batch.project
-    ending = batch.project.ending
-    return not batch.integration and (not ending or bool(ending.stop and (batch.tasks or ending.task_ids)))
-
-
-def resumption(batch: Batch, changes: Mapping[str, object]) -> list[e.Event]:
-    assert batch.project
-    ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
-    stuck = (id for id in (ending.task_ids if ending else ()) if batch.state_of(id).stage in RETRIABLE)
-    return [
-        e.ProjectResumed(commission=commission),
-        e.BatchResumed(force=True),
-        *(e.TaskRetried(task_id=id) for id in stuck),
-    ]
-
-
-def first_stage(folder: ProjectFolder, *, accept_plan: bool = False) -> Stage:
+def first_stage(folder: ProjectFolder, *, accepts_plan: bool) -> Stage:
     """The one after what the project's files show to be done."""
     plan = PlanFile.read(folder.read(PLAN))
-    if accept_plan and not plan.text:
+    if accepts_plan and not plan.text:
         raise UserError(f"there is no {folder.shown(PLAN)} to accept", hint="leave out --accept-plan")
-    if plan.may_run or accept_plan:
-        return "execution"
-    return "planning" if folder.read(SPEC) else "intake"
+    if not plan.text or (plan.has_failed and not accepts_plan):
+        return "planning" if folder.read(SPEC) else "intake"
+    plan.check_status(folder, is_accepted=accepts_plan)
+    return "execution"
+
+
+def outdated_tasks(workspace: Workspace, folder: ProjectFolder) -> list[Problem]:
+    """They are the operator's by now, and so are not moved along with their plan."""
+    published = (each for each in PlanFile.read(folder.read(PLAN)).folders if not each.startswith(PROJECTS))
+    pending = [
+        each
+        for each in published
+        if (workspace.root / each / PROMPT_FILE).exists() and not (workspace.root / each / DONE_FILE).exists()
+    ]
+    words = (
+        f"the earlier plan's tasks are still pending; remove {listed(pending)}, or `orch all` runs them too"
+    )
+    return [Problem(words)] if pending else []
 
 
 def agent_trouble(config: Config, flag: str, name: str) -> Problem | None:
@@ -79,7 +63,6 @@ def new_run(
     settings: Settings,
     commission: Commission,
     overrides: e.Overrides,
-    base: str | None,
 ) -> e.BatchStarted | e.PlanningStarted:
     config, carries_out = settings.config, commission.mode == "autopilot"
     staffing = Staffing(workspace, config, overrides.agent)
@@ -91,24 +74,20 @@ def new_run(
                 f"the shell agent has no model, so it cannot be the {role.name}",
                 hint=f"pass --agent NAME, or run `taskplane config {key}.agent NAME`",
             )
-    planned = (
-        _planned_tasks(workspace, config, commission, base) if commission.first_stage == "execution" else []
-    )
-    start = launch.new_batch(workspace, journal, settings, planned, overrides, base)
+    planned = _planned_tasks(workspace, config, commission) if commission.first_stage == "execution" else []
+    start = launch.new_batch(workspace, journal, settings, planned, overrides, commission.base)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
     # The conductor adds the tasks. They were named only to be checked, and to have their folders staged.
     kind = e.BatchStarted if carries_out else e.PlanningStarted
     return kind(**fields | {"project": commission, "tasks": (), "waves": ()})
 
 
-def _planned_tasks(
-    workspace: Workspace, config: Config, commission: Commission, base: str | None
-) -> list[Task]:
+def _planned_tasks(workspace: Workspace, config: Config, commission: Commission) -> list[Task]:
     folder = ProjectFolder(workspace, commission.slug)
     if not (folders := PlanFile.read(folder.read(PLAN)).folders):
         return []
     repository, placement = locate(workspace)
-    done = finished_in(repository, find_origins(workspace, base)[placement.repo].base_commit)
+    done = finished_in(repository, find_origins(workspace, commission.base)[placement.repo].base_commit)
     if not (tasks := pending_tasks(workspace, config, folder, commission.area, folders, done)):
         raise UserError(
             f"every task of {folder.shown(PLAN)} is done", hint="start the idea anew with `--resume fresh`"

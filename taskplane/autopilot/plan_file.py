@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
+from taskplane.autopilot.folder import PLAN, ProjectFolder
 from taskplane.batch.drafts import Risk
+from taskplane.errors import UserError
 from taskplane.packets.markdown import Document, items, plain
 
 Status = Literal["approved", "pending approval", "no consensus", "rejected"]
 FOLDERS_HEADING = "Task folders"
 
+_RUNNABLE = ("approved", "pending", "accepted", "agreed", "ready", "final")
 _RISKS: tuple[Risk, ...] = ("HIGH", "MEDIUM", "LOW")
 
 
@@ -27,20 +31,31 @@ class PlanFile:
         risk = _field(document, "risk(?: tier)?").upper()
         return cls(
             text=text,
-            status=_field(document, "status").lower().rstrip(".") or "approved",
+            status=_field(document, "status").lower() or "approved",
             risk=next((each for each in _RISKS if risk.startswith(each)), "MEDIUM"),
             folders=tuple(dict.fromkeys(_folders(document))),
         )
 
     @property
-    def may_run(self) -> bool:
-        return bool(self.text) and self.status.startswith(("approved", "pending"))
+    def has_failed(self) -> bool:
+        return self.status.startswith(("no consensus", "rejected"))
+
+    def check_status(self, folder: ProjectFolder, *, is_accepted: bool) -> None:
+        if not (is_accepted or self.status.startswith(_RUNNABLE)):
+            raise UserError(
+                f'{folder.shown(PLAN)} has the status "{self.status[:60]}", so it is not run',
+                hint=f"make that `approved`, or run `taskplane autopilot {folder.slug} --accept-plan`",
+            )
 
 
 def _field(document: Document, name: str) -> str:
+    """From the lines above the first section, or from a section of that name."""
     line = re.compile(rf"^[ \t>*_-]*{name}[*_]*[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
-    found = line.search(document.front_matter) or line.search(document.prose)
-    return plain(found[1]).strip("_\"' ") if found else ""
+    head = "".join(each.body for each in takewhile(lambda each: each.level < 2, document.sections))
+    bodies = (each.body for each in document.sections if re.fullmatch(name, each.topic))
+    found = line.search(document.front_matter) or line.search(head)
+    written = found[1] if found else next(bodies, "").strip().partition("\n")[0]
+    return re.sub(r"^[\W_]+|[\W_]+$", "", plain(written))
 
 
 def _folders(document: Document) -> Iterator[str]:

@@ -16,7 +16,7 @@ from taskplane.autopilot.run import Pending, Query, Run
 from taskplane.batch.events import PlanWritten, ProjectEnded, SpecRead
 from taskplane.batch.verdicts import Verdict
 from taskplane.errors import UserError, describe
-from taskplane.invocation import invoke
+from taskplane.invocation import Options, invoke
 from taskplane.journal.status import BatchStatus
 from taskplane.text import counted
 
@@ -92,14 +92,17 @@ def _write(run: Run, proposal: Proposal, status: Status) -> str:
 
 def _hand_over(run: Run, outcome: str) -> NoReturn:
     """Starting it twice only resumes it."""
-    options = {"agent": run.batch.start.overrides.agent or "", "lang": run.commission.language}
+    asked = run.commission
+    names = {"agent": run.batch.start.overrides.agent, "architect": asked.architect, "critic": asked.critic}
+    options: Options = {
+        **{flag: name or "" for flag, name in names.items()},
+        "lang": asked.language,
+        "area": asked.area,
+        "detach": True,
+        "no-prompt": True,
+    }
     try:
-        started = invoke(
-            "autopilot",
-            run.commission.slug,
-            options={**options, "area": run.commission.area, "detach": True, "no-prompt": True},
-            folder=run.workspace.root,
-        )
+        started = invoke("autopilot", asked.slug, options=options, folder=run.workspace.root)
     except UserError as error:
         raise Pending(
             ProjectEnded(outcome=outcome, details=(f"It could not be run: {describe(error)}",))

@@ -8,9 +8,10 @@ from taskplane.autopilot.evidence import check_work
 from taskplane.autopilot.fixes import Failure, missing_tests, objections, qa_fixes, weighty
 from taskplane.autopilot.growth import have_done
 from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.batch.commission import Evidence
 from taskplane.batch.verdicts import Verdict
 from taskplane.packets.markdown import one_line
-from taskplane.text import counted
+from taskplane.text import counted, listed
 
 _STUCK_CYCLES = 3
 
@@ -18,7 +19,9 @@ _STUCK_CYCLES = 3
 def assure(run: Run) -> str:
     if run.is_first_visit and audits_early(run) and (gaps := gaps_in(run.ask("audit", audit(run), Verdict))):
         have_done(run, "audit", "tests", [missing_tests(run, gaps)])
-    return f"the verifier approves in cycle {settle(run, 'qa')}"
+    cycle, evidence = settle(run, "qa")
+    red = [result.name for result in evidence.results if result.status != "passed"]
+    return f"the verifier approves in cycle {cycle}" + (f"; still not passing: {listed(red)}" if red else "")
 
 
 def audits_early(run: Run) -> bool:
@@ -45,12 +48,15 @@ def what_was_asked(run: Run) -> Matter:
     return {
         "The spec": run.project.spec,
         "The plan": run.project.execution.plan,
+        "The tasks that were merged before, so that the changes below lack their work; judge it in the code": (
+            "\n".join(f"- {name}" for name in run.project.execution.done_before)
+        ),
         "The tasks that the operator has waived, so that their work is not owed": "\n".join(skipped),
     }
 
 
-def settle(run: Run, step: str, mended: str = "") -> int:
-    """Returns the cycle in which the checks pass and the verifier approves."""
+def settle(run: Run, step: str, mended: str = "") -> tuple[int, Evidence]:
+    """Returns the cycle in which the checks show nothing new and the verifier approves."""
     history: list[frozenset[str]] = []
     for cycle in count(1):
         key = f"{step}/{cycle}"
@@ -81,4 +87,4 @@ def settle(run: Run, step: str, mended: str = "") -> int:
             run.stop("PHASE4_QA_STUCK", f"the work still fails after {counted(cycle, 'cycle')}", details)
         have_done(run, key, "qa", qa_fixes(run, failures))
         mended = "\n".join(f"- {each}" for each in details)
-    return cycle
+    return cycle, evidence

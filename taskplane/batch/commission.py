@@ -38,6 +38,9 @@ class Commission(Model):
     area: str  # The name of the one that gets its tasks.
     first_stage: Stage = "intake"
     reviewed: str = ""  # The text of the plan that `--review` names.
+    answers: tuple[tuple[str, str], ...] = ()  # From an interview that was given up, with their questions.
+    accepts_plan: bool = False  # Whatever its status.
+    base: str | None = None
     language: str = ""
     threshold: float = 0.2
     deliberate: bool = False
@@ -89,6 +92,7 @@ class Evidence(Model):
 
     results: tuple[CheckResult, ...]
     guessed: tuple[str, ...] = ()  # The names of the results whose commands no config asks for.
+    guessed_tests: tuple[str, ...] = ()  # Those of them that stand in for the checks, as none is configured.
     errors: tuple[Diagnostic, ...] = ()
     diagnostics: str = ""  # How those went, in words.
     unchecked: tuple[str, ...] = ()  # What they left out.

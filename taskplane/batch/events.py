@@ -386,6 +386,7 @@ class ExecutionChosen(Move):
     why: str
     plan: str
     risk: Risk
+    done_before: tuple[str, ...] = ()  # The plan's task folders that the base has as finished.
 
 
 class TasksAdded(Move):

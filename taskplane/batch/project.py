@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from taskplane.batch import events as e
 from taskplane.batch.commission import Commission, Consultation, Stage
 
-_STOPS_WITH_WORK = ("PHASE4_QA_STUCK", "PHASE5_REJECTED")
+_AFTER_CHECKING = (None, "PHASE4_QA_STUCK", "PHASE5_REJECTED")
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Project:
     question: e.OperatorAsked | None = None  # The open one.
     asked: int = 0
     reentries: int = 0
-    gets_new_chances: bool = False  # The operator has resumed it after its fixes ran out.
+    gets_new_chances: bool = False  # The operator has resumed it after its checks were over.
     evidence: e.EvidenceGathered | None = None  # The latest of the work.
     judged: e.Commits = field(default_factory=dict)  # What the latest consultation saw.
     ending: e.ProjectEnded | None = None
@@ -63,8 +63,10 @@ class Project:
                 self.visits[-1].replies[self.question.key], self.question = event, None
             case e.ProjectEnded():
                 self.ending = event
+                if not event.stop and not self.commission.skips(self.stage):
+                    self.outcomes[self.stage] = event.outcome
             case e.ProjectResumed():
-                if self.ending and self.ending.stop in _STOPS_WITH_WORK and not self.ending.task_ids:
+                if self.ending and self.ending.stop in _AFTER_CHECKING and not self.ending.task_ids:
                     self.gets_new_chances, self.reentries = True, 0
                 self.commission, self.ending = event.commission, None
             case e.TaskRetried() | e.TaskSkipped():

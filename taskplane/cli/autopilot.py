@@ -3,17 +3,13 @@
 import math
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory
+from taskplane.cli.context import AsJson, Directory, current_workspace
 from taskplane.cli.run import Base, Detach, Lanes
 from taskplane.errors import UserError
-
-if TYPE_CHECKING:
-    from taskplane.batch.commission import Mode
-    from taskplane.cli.projects import ProjectCommand
 
 
 class Pause(StrEnum):
@@ -76,47 +72,40 @@ def plan(
     _directory: Directory = None,
 ) -> None:
     """Turn an idea into a spec, a plan, and task folders that `orch` can run."""
-    from taskplane.autopilot.breadth import is_broad
-    from taskplane.autopilot.launch import can_go_on, first_stage
+    from taskplane.autopilot.folder import ProjectFolder, find_project
     from taskplane.batch.events import Overrides
     from taskplane.cli.projects import ProjectCommand
-    from taskplane.cli.session import report_idle
 
-    chosen: dict[Mode, bool] = {"interview": interview, "direct": direct, "consensus": consensus}
-    if sum(chosen.values()) + bool(review) > 1:
+    modes = {"interview": interview, "direct": direct, "consensus": consensus, "review": review}
+    if len(chosen := [mode for mode, is_chosen in modes.items() if is_chosen]) > 1:
         raise UserError("--interview, --direct, --consensus and --review exclude each other", hint="pass one")
-    flags: dict[str, object] = {"deliberate": deliberate, "interactive": interactive, "threshold": threshold}
-    flags |= {"architect": architect, "critic": critic, "language": lang}
-    overrides = Overrides(agent=agent)
-    if review:
-        command, text = _to_review(review, name, detach=detach, as_json=as_json)
-        command.start({**flags, "mode": "review", "reviewed": text}, "planning", area, overrides)
-        return
     if (direct or interview) and (architect or critic):
         raise UserError("only --consensus asks an architect and a critic", hint="pass that instead")
-    mode = next((each for each, is_chosen in chosen.items() if is_chosen), None)
-    mode = mode or ("consensus" if deliberate or interactive or architect or critic else None)
-    command = ProjectCommand(idea or "", name, detach=detach, as_json=as_json)
-    earlier, is_fresh = command.latest(autopilot=False), resume == "fresh" or command.is_new_idea
+    flags: dict[str, object] = {
+        "mode": next(iter(chosen), "consensus" if deliberate or interactive or architect or critic else None),
+        "reviewed": _text_of(review) if review else None,
+        "deliberate": deliberate or None,
+        "interactive": interactive or None,
+        "architect": architect,
+        "critic": critic,
+        "threshold": threshold,
+        "language": lang,
+        "area": area,
+    }
+    workspace = current_workspace()
+    if review:
+        folder = ProjectFolder.named(workspace, name) if name else ProjectFolder.of_review(workspace, review)
+        idea = str(review)
+    else:
+        folder, idea = find_project(workspace, idea or "", name)
+    overrides = Overrides(agent=agent)
+    command = ProjectCommand(
+        "review" if review else "plan", workspace, folder, idea, overrides, detach, as_json
+    )
     if cancel:
-        command.cancel(earlier)
-        return
-    _refuse_beside(command, autopilot=True)
-    if earlier and earlier.project and can_go_on(earlier):
-        if not is_fresh and mode in (None, earlier.project.commission.mode):
-            command.resume(earlier, flags, overrides)
-            return
-        if earlier.is_unfinished:
-            command.abort(earlier, quiet=True)
-    if (stage := "intake" if is_fresh else first_stage(command.folder)) == "execution":
-        words = f"The project {command.folder.slug} has its plan already"
-        if earlier:
-            command.report_done(earlier, words)
-        else:
-            report_idle(as_json, f"{words}; `--resume fresh` starts it over.")
-        return
-    mode = mode or ("interview" if is_broad(command.idea) else "direct")
-    command.start({**flags, "mode": mode}, stage, area, overrides)
+        command.cancel()
+    else:
+        command.run(flags, fresh=resume == "fresh")
 
 
 def autopilot(
@@ -134,8 +123,8 @@ def autopilot(
     full_validation: Annotated[
         bool, typer.Option("--full-validation", help="Add the critic, the verifier and the advisors.")
     ] = False,
-    skip_qa: Annotated[bool, typer.Option("--skip-qa", help="Leave out phase 4.")] = False,
-    skip_validation: Annotated[bool, typer.Option("--skip-validation", help="Leave out phase 5.")] = False,
+    skip_qa: Annotated[bool | None, typer.Option(help="Leave out phase 4.")] = None,
+    skip_validation: Annotated[bool | None, typer.Option(help="Leave out phase 5.")] = None,
     pause_after: Annotated[list[Pause] | None, typer.Option(help="Wait for you there. Repeatable.")] = None,
     resume: Resume = "auto",
     accept_plan: Annotated[
@@ -154,7 +143,7 @@ def autopilot(
     _directory: Directory = None,
 ) -> None:
     """Take an idea through intake, planning, execution, QA and validation, to a branch."""
-    from taskplane.autopilot.launch import can_go_on, first_stage
+    from taskplane.autopilot.folder import find_project
     from taskplane.batch.events import Overrides
     from taskplane.cli.projects import ProjectCommand
 
@@ -163,67 +152,35 @@ def autopilot(
     if accept_plan and resume == "fresh":
         raise UserError("--accept-plan and `--resume fresh` exclude each other", hint="pass one")
     flags: dict[str, object] = {
+        "mode": "autopilot",
         "threshold": threshold,
-        "deliberate": deliberate,
+        "deliberate": deliberate or None,
         "architect": architect,
         "critic": critic,
         "execution": execution,
         "max_qa_cycles": max_qa_cycles,
-        "full_validation": full_validation,
+        "full_validation": full_validation or None,
         "skip_qa": skip_qa,
-        "skip_validation": skip_validation,
-        "pause_after": tuple(each.value for each in pause_after or ()),
+        "skip_validation": False if full_validation else skip_validation,
+        "pause_after": tuple(each.value for each in pause_after) if pause_after else None,
+        "accepts_plan": accept_plan or None,
         "language": lang,
+        "area": area,
+        "base": base,
     }
-    command, overrides = (
-        ProjectCommand(idea, name, detach=detach, as_json=as_json),
-        Overrides(lanes=lanes, agent=agent),
-    )
-    earlier, slug = command.latest(autopilot=True), command.folder.slug
+    workspace, overrides = current_workspace(), Overrides(lanes=lanes, agent=agent)
+    folder, idea = find_project(workspace, idea, name)
+    command = ProjectCommand("autopilot", workspace, folder, idea, overrides, detach, as_json, not no_prompt)
     if cancel:
-        command.cancel(earlier)
-        return
-    _refuse_beside(command, autopilot=False)
-    is_fresh = resume == "fresh" or command.is_new_idea
-    if earlier and earlier.project and not is_fresh and not base:
-        if can_go_on(earlier) and command.is_latest_batch(earlier):
-            if no_prompt or command.agrees(f"Go on with {slug} from its {earlier.project.stage}?"):
-                command.resume(earlier, flags, overrides)
-                return
-            is_fresh = True
-        elif earlier.phase == "completed" and command.has_result(earlier):
-            command.report_done(earlier, f"The project {slug} is complete")
-            return
-    stage = "intake" if is_fresh else first_stage(command.folder, accept_plan=accept_plan)
-    found = "plan" if stage == "execution" else "spec"
-    if stage != "intake" and not (
-        no_prompt or accept_plan or command.agrees(f"Go on with {slug} from its {found}?")
-    ):
-        stage = "intake"
-    command.start({**flags, "mode": "autopilot"}, stage, area, overrides, base)
+        command.cancel()
+    else:
+        command.run(flags, fresh=resume == "fresh")
 
 
-def _to_review(file: Path, name: str | None, *, detach: bool, as_json: bool) -> "tuple[ProjectCommand, str]":
-    """A project's own plan is reviewed in that project's folder."""
-    from taskplane.batch.commission import PROJECTS
-    from taskplane.cli.projects import ProjectCommand
+def _text_of(plan: Path) -> str:
     from taskplane.files import read_text
     from taskplane.redaction import redacted
 
-    if not (text := redacted(read_text(file)).strip()):
-        raise UserError(f"{file} is empty", hint="name a file that holds a plan")
-    home = file.resolve().parent
-    own = home.name if home.parent.match(PROJECTS) else f"review {file.stem}"
-    return ProjectCommand(str(file), name or own, detach=detach, as_json=as_json), text
-
-
-def _refuse_beside(command: "ProjectCommand", *, autopilot: bool) -> None:
-    """Two runs would write over each other's files."""
-    other, slug = command.latest(autopilot=autopilot), command.folder.slug
-    is_handing_over = other and other.project and other.project.is_handing_over
-    if other and other.is_unfinished and not is_handing_over:
-        its = f"taskplane {'autopilot' if autopilot else 'plan'} {slug}"
-        raise UserError(
-            f"the project {slug} is not finished with run {other.id}",
-            hint=f"go on with `{its}`, or end that with `{its} --cancel`",
-        )
+    if not (text := redacted(read_text(plan)).strip()):
+        raise UserError(f"{plan} is empty", hint="name a file that holds a plan")
+    return text

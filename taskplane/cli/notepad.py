@@ -68,7 +68,7 @@ def add(
     if as_json:
         say_json(entry_of(run, note).model_dump())
     else:
-        say(f"The {note.kind} is in the notepad of batch {run}.")
+        say(f"The {note.kind} is in the notepad of {run}.")
 
 
 @notepad.command("list")

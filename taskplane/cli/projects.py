@@ -1,150 +1,206 @@
-"""What `plan` and `autopilot` share: finding the project, and starting, resuming or cancelling its run."""
+"""What `plan` and `autopilot` share: starting, resuming or cancelling a project's run, and following it."""
 
 import sys
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NoReturn
 
 import typer
 
-from taskplane.autopilot import launch
+from taskplane.autopilot import course, launch
+from taskplane.autopilot.breadth import is_broad
+from taskplane.autopilot.course import Changes, Kind
 from taskplane.autopilot.folder import IDEA, PLAN, RESULTS, REVIEW, SPEC, SPEC_DRAFT, ProjectFolder
 from taskplane.batch.commission import Commission, Stage
 from taskplane.batch.events import BatchAborted, Overrides
 from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
-from taskplane.cli.context import current_workspace, say, say_aside, warn
-from taskplane.cli.session import DETACHED, Session
+from taskplane.cli.context import say, say_aside, warn
+from taskplane.cli.session import DETACHED, Session, report_idle
 from taskplane.engine import client
 from taskplane.engine.launch import check_machine, signer_warnings
 from taskplane.errors import Problem, UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
-from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
-from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
+from taskplane.settings.workspace import Workspace
 
-MAX_IDEA_LENGTH = 20_000
-Flags = Mapping[str, object]  # Fields of a commission. One that is None, false or empty was not given.
+_OVER = "`--resume fresh` starts it over"
 
 
+@dataclass(frozen=True)
 class ProjectCommand:
-    def __init__(self, idea: str, name: str | None, *, detach: bool, as_json: bool) -> None:
-        if not 0 < len(idea := redacted(idea).strip()) <= MAX_IDEA_LENGTH:
+    kind: Kind
+    workspace: Workspace
+    folder: ProjectFolder
+    idea: str
+    overrides: Overrides
+    detach: bool
+    as_json: bool
+    may_ask: bool = False
+
+    def cancel(self) -> None:
+        if not ((batch := self._latest(self.kind)) and batch.is_unfinished):
+            raise UserError(f"the project {self.folder.slug} is not running", hint="see `taskplane history`")
+        self._abort(batch, quiet=self.as_json).show(self.as_json)
+
+    def run(self, flags: Changes, *, fresh: bool) -> None:
+        """`flags` are fields of a commission. Those that are None were not given."""
+        changes, slug, earlier = self._given(flags), self.folder.slug, self._earlier()
+        fresh = fresh or (self.kind != "review" and not self.folder.is_for(self.idea))
+        if earlier and not fresh:
+            with Journal.open(self.workspace.journal) as journal:
+                way = course.course_after(self.workspace, journal, earlier, changes)
+            if way == "report":
+                say_aside(f"The project {slug} is complete; {_OVER}.")
+                Session(self.workspace, earlier.id).show(self.as_json)
+                return
+            if way == "stranded":
+                _refuse_stranded(slug, earlier)
+            if way == "resume" and self._agrees(f"Go on with {slug} as {earlier.id}?"):
+                self._resume(earlier, changes)
+                return
+            fresh = way == "resume"
+        stage = self._first_stage(changes, fresh=fresh)
+        if self.kind == "plan" and stage == "execution":
+            report_idle(self.as_json, f"{self.folder.shown(PLAN)} exists; {_OVER}.")
+            return
+        legacy = course.legacy(earlier, changes) if earlier and not fresh else {}
+        usual = earlier.start.overrides if earlier and legacy else Overrides()
+        overrides = usual.model_copy(update=self.overrides.model_dump(exclude_none=True))
+        self._start({**legacy, **changes, "first_stage": stage}, overrides, earlier)
+
+    def _latest(self, *kinds: Kind) -> Batch | None:
+        with Journal.open(self.workspace.journal) as journal:
+            return course.latest_run(journal, self.folder.slug, *kinds)
+
+    def _earlier(self) -> Batch | None:
+        """The run that this command might go on with. A later one of the other kind has outdated it."""
+        if self.kind == "review" or not (last := self._latest("plan", "autopilot")):
+            return self._latest(self.kind)
+        if (its := course.kind_of(course.commission_of(last).mode)) == self.kind:
+            return last
+        if last.is_unfinished and not (last.project and last.project.is_handing_over):
+            command = f"taskplane {its} {self.folder.slug}"
             raise UserError(
-                f"an idea must have 1 to {MAX_IDEA_LENGTH:,} characters",
-                hint=f"say what should be built; a long text goes into .pi/projects/NAME/{SPEC}",
+                f"the project {self.folder.slug} is not finished with run {last.id}",
+                hint=f"go on with `{command}`, or end that with `{command} --cancel`",
             )
-        self.workspace = workspace = current_workspace()
-        self.folder = ProjectFolder.named(workspace, name) if name else ProjectFolder.of_idea(workspace, idea)
-        self.idea = (idea == self.folder.slug and self.folder.read(IDEA)) or idea
-        self._detach, self._as_json = detach, as_json
+        return None
 
-    @property
-    def is_new_idea(self) -> bool:
-        """`--name` has put another idea in the place of the project's."""
-        return not self.folder.is_for(self.idea)
+    def _given(self, flags: Changes) -> dict[str, object]:
+        given = {name: value for name, value in flags.items() if value is not None}
+        for name in given.keys() & {"architect", "critic", "area"}:
+            config = load_settings(self.workspace).config
+            if name == "area":
+                given[name] = config.area_named(str(given[name]))
+            elif trouble := launch.agent_trouble(config, name, str(given[name])):
+                warn([trouble])
+                del given[name]
+        return given
 
-    def latest(self, *, autopilot: bool) -> Batch | None:
-        with Journal.open(self.workspace.journal) as journal:
-            return launch.latest_run(journal, self.folder.slug, autopilot=autopilot)
+    def _first_stage(self, changes: Changes, *, fresh: bool) -> Stage:
+        if self.kind == "review" or fresh:
+            return "planning" if self.kind == "review" else "intake"
+        accepts = bool(changes.get("accepts_plan"))
+        stage = launch.first_stage(self.folder, accepts_plan=accepts)
+        question = f"Go on with {self.folder.slug} from its {'plan' if stage == 'execution' else 'spec'}?"
+        return stage if stage == "intake" or accepts or self._agrees(question) else "intake"
 
-    def is_latest_batch(self, batch: Batch) -> bool:
-        with Journal.open(self.workspace.journal) as journal:
-            return journal.batch_ids()[-1] == batch.id
-
-    def has_result(self, batch: Batch) -> bool:
-        """Not if its branch was thrown away."""
-        return bool(batch.integration) or Layout.of(self.workspace, batch).has_branch(batch.names.orch_branch)
-
-    def agrees(self, question: str) -> bool:
-        """Yes, where nobody can be asked."""
-        can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not self._as_json
+    def _agrees(self, question: str) -> bool:
+        """Yes, where nobody is to be asked."""
+        can_ask = self.may_ask and sys.stdin.isatty() and sys.stdout.isatty() and not self.as_json
         return not can_ask or typer.confirm(f"{question} (`n` starts it over)", default=True)
 
-    def cancel(self, batch: Batch | None) -> None:
-        if not (batch and batch.is_unfinished):
-            raise UserError(f"the project {self.folder.slug} is not running", hint="see `taskplane history`")
-        self.abort(batch, quiet=self._as_json).show(self._as_json)
-
-    def abort(self, batch: Batch, *, quiet: bool) -> Session:
+    def _abort(self, batch: Batch, *, quiet: bool) -> Session:
         session = Session(self.workspace, batch.id)
         mark = session.mark()
         session.request(BatchAborted())
         session.follow(mark, quiet=quiet)
         return session
 
-    def report_done(self, batch: Batch, words: str) -> None:
-        say_aside(f"{words}; `--resume fresh` starts it over.")
-        Session(self.workspace, batch.id).show(self._as_json)
-
-    def resume(self, batch: Batch, flags: Flags, overrides: Overrides) -> None:
-        for name, value in overrides:
-            if value and value != getattr(batch.start.overrides, name):
-                warn([Problem(f"--{name} has no effect on a run that has begun")])
+    def _resume(self, batch: Batch, changes: Changes) -> None:
+        given = {
+            name: value for name, value in self.overrides if value != getattr(batch.start.overrides, name)
+        }
+        given["area"] = changes.get("area") not in (None, course.commission_of(batch).area)
+        warn(Problem(f"--{name} has no effect on a run that has begun") for name in given if given[name])
         session = Session(self.workspace, batch.id)
         mark = session.mark()
         say_aside(f"The project {self.folder.slug} goes on, as {batch.id}.")
-        session.resume(*launch.resumption(batch, self._given(flags)))
+        session.resume(*course.resumption(batch, {name: changes[name] for name in changes.keys() - {"area"}}))
         self._follow(session, mark)
 
-    def start(
-        self,
-        flags: Flags,
-        first_stage: Stage,
-        area: str | None,
-        overrides: Overrides,
-        base: str | None = None,
-    ) -> None:
+    def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:
         workspace, settings = self.workspace, load_settings(self.workspace)
         warn(settings.warnings)
         workspace.prepare(say_aside)
         check_machine(workspace)
-        names = {"slug": self.folder.slug, "idea": self.idea, "area": settings.config.area_named(area)}
-        commission = Commission.model_validate({**names, "first_stage": first_stage, **self._given(flags)})
-        carries_out = commission.mode == "autopilot"
+        usual = {
+            "area": settings.config.area_named(None),
+            "mode": "interview" if is_broad(self.idea) else "direct",
+        }
+        commission = Commission.model_validate(
+            {"slug": self.folder.slug, "idea": self.idea, **usual, **fields}
+        )
         with Journal.open(workspace.journal) as journal:
-            if carries_out and not base:
-                refuse_foreign_batch(workspace)
-            if carries_out and (previous := journal.latest_batch()):
-                check_room_for_next(previous, client.engine_pid(workspace))
-            warn(signer_warnings(workspace, settings.config) if carries_out else ())
-            start = launch.new_run(workspace, journal, settings, commission, overrides, base)
-        if carries_out and (kept := keep_foreign_state(workspace)):
-            say_aside(f"The earlier state file is kept as {kept}")
-        if commission.mode != "review":
-            self._make_room(first_stage, start.batch_id)
+            start = launch.new_run(workspace, journal, settings, commission, overrides)
+        if earlier and earlier.is_unfinished:
+            self._give_up(earlier)
+        if self.kind == "autopilot":
+            self._make_way_for_a_batch(commission)
+            warn(signer_warnings(workspace, settings.config))
+        if self.kind != "review":
+            if commission.first_stage != "execution":
+                warn(launch.outdated_tasks(workspace, self.folder))
+            self._set_files_aside(commission.first_stage, start.batch_id)
         client.send(workspace, start.batch_id, start)
         self._follow(Session(workspace, start.batch_id), 0)
 
-    def _given(self, flags: Flags) -> dict[str, object]:
-        given = {
-            name: value for name, value in flags.items() if value is not False and value not in (None, ())
-        }
-        for role in ("architect", "critic"):
-            config = load_settings(self.workspace).config if role in given else None
-            if config and (trouble := launch.agent_trouble(config, role, str(given[role]))):
-                warn([trouble])
-                del given[role]
-        return given
+    def _give_up(self, earlier: Batch) -> None:
+        """Not while its agents work."""
+        if not earlier.rest and client.engine_pid(self.workspace):
+            raise UserError(
+                f"the project {self.folder.slug} is under way, as {earlier.id}",
+                hint="end that first, with the same command and --cancel",
+            )
+        say_aside(f"The unfinished run {earlier.id} is cancelled.")
+        self._abort(earlier, quiet=True)
 
-    def _make_room(self, first_stage: Stage, run_id: str) -> None:
+    def _make_way_for_a_batch(self, commission: Commission) -> None:
+        if not commission.base:
+            refuse_foreign_batch(self.workspace)
+        with Journal.open(self.workspace.journal) as journal:
+            if previous := journal.latest_batch():
+                check_room_for_next(previous, client.engine_pid(self.workspace))
+        if kept := keep_foreign_state(self.workspace):
+            say_aside(f"The earlier state file is kept as {kept}")
+
+    def _set_files_aside(self, first_stage: Stage, run_id: str) -> None:
         stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {SPEC, SPEC_DRAFT})}.get(first_stage, ())
-        if kept := self.folder.set_aside((*stale, *[IDEA] * self.is_new_idea), run_id):
+        if kept := self.folder.set_aside((*stale, *[IDEA] * (not self.folder.is_for(self.idea))), run_id):
             say_aside(f"The earlier files are kept in {kept}")
         self.folder.write(IDEA, self.idea)
 
     def _follow(self, session: Session, mark: int) -> None:
-        if self._detach:
-            session.acknowledge(self._as_json, f"The project {self.folder.slug} is under way.", DETACHED)
+        if self.detach:
+            hint = DETACHED if self.kind == "autopilot" else "The same command without --detach follows it."
+            session.acknowledge(self.as_json, f"The project {self.folder.slug} is under way.", hint)
             return
-        session.follow(mark, quiet=self._as_json)
-        self._conclude(session)
-
-    def _conclude(self, session: Session) -> NoReturn:
+        session.follow(mark, quiet=self.as_json)
         project = session.batch().project
         assert project
-        asked, ending = project.commission, project.ending
-        shows_plan = ending and (asked.mode != "autopilot" or ending.stop == "PHASE2_NO_CONSENSUS")
-        if shows_plan and not (self._as_json or asked.interactive or (ending and ending.task_ids)):
-            say(f"\n{self.folder.read(REVIEW if asked.mode == 'review' else PLAN)}\n")
-        session.conclude(self._as_json)
+        ending, is_wanted = project.ending, not (self.as_json or project.commission.interactive)
+        is_result = ending and (self.kind != "autopilot" or ending.stop == "PHASE2_NO_CONSENSUS")
+        if ending and is_result and is_wanted and not ending.task_ids:
+            say(f"\n{self.folder.read(REVIEW if self.kind == 'review' else PLAN)}\n")
+        session.conclude(self.as_json)
+
+
+def _refuse_stranded(slug: str, earlier: Batch) -> NoReturn:
+    branch = earlier.names.orch_branch
+    has_tasks_left = any(status != "succeeded" for status in earlier.statuses().values())
+    rest = f"`--base {branch}` runs the plan's other tasks on it; " * has_tasks_left
+    raise UserError(
+        f"the project {slug} cannot go on as {earlier.id}, since another batch has run after that",
+        hint=f"`taskplane orch-integrate {branch}` takes its work as it is; {rest}{_OVER}",
+    )

@@ -109,4 +109,6 @@ class Asker:
             name = self._shown[0]
         else:
             raise UserError(f"Several questions are open, so start with one's name: {', '.join(self._shown)}")
+        if question_status(unanswered(self._mirror.batch)[name.upper()]).wants_words:
+            words = [" ".join(words)]  # Its first word is no choice, whatever it is.
         self._shown.remove(answer(self._session, name, words[0], " ".join(words[1:])).id)

@@ -29,6 +29,7 @@ from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.narration import event_line
 from taskplane.journal.needs import engine_died, obstacle
+from taskplane.journal.project import project_status
 from taskplane.journal.questions import Asked, unanswered
 from taskplane.journal.status import IDLE, BatchStatus, batch_status
 from taskplane.journal.store import Journal
@@ -74,13 +75,21 @@ class Session:
         """The run in which that task or question is found, as plannings go on beside the batch."""
         latest = cls.latest()
         with latest.journal() as journal:
-            runs, batches = journal.run_ids(), journal.batch_ids()
-            others = [id for id in reversed(runs) if id not in batches[:-1]][:_MOST_RUNS]
-            for id in dict.fromkeys([latest.batch_id, *batches[-1:], *others]) if len(others) > 1 else ():
+            others = _open_runs(journal)
+            for id in dict.fromkeys([latest.batch_id, *others]) if len(others) > 1 else ():
                 with suppress(UserError):
                     find(journal.batch(id), name)
                     return cls(latest.workspace, id)
         return latest
+
+    def other_plannings(self) -> Iterator[str]:
+        """A line for each that is not finished."""
+        with self.journal() as journal:
+            others = [journal.batch(id) for id in _open_runs(journal) if id != self.batch_id]
+        for batch in others:
+            if batch.is_unfinished and (project := project_status(batch)):
+                state = "waits for you" if batch.rest else "is not finished"
+                yield f"The planning of {project.slug} {state}; `{project.command}` takes it up."
 
     def journal(self) -> AbstractContextManager[Journal]:
         return Journal.open(self.workspace.journal)
@@ -255,6 +264,12 @@ class Session:
                 say()
             except UserError as error:  # The exit code is the batch's.
                 say_aside(f"Not integrated: {describe(error)}")
+
+
+def _open_runs(journal: Journal) -> list[str]:
+    """Those that can still change: the latest batch, and then the plannings from the newest on."""
+    batches = journal.batch_ids()
+    return [*batches[-1:], *(id for id in reversed(journal.run_ids()) if id not in batches)][:_MOST_RUNS]
 
 
 def _show(status: BatchStatus, layout: Layout, as_json: bool, *, every_task: bool) -> None:

@@ -38,6 +38,8 @@ def orch_status(
             session.show(as_json, every_task=True)  # The next event may be an hour away.
         session.follow(mark, quiet=False)
     session.show(as_json, every_task=True)
+    for other in [] if as_json else session.other_plannings():
+        say(other)
 
 
 def logs(

@@ -125,6 +125,7 @@ class Attempts:
             not_due=state.not_due,
             rejection=state.rejection,
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],
+            spec=batch.project.spec[:_SPEC_LENGTH] if batch.project and state.role == "worker" else "",
             consultation=state.consultation,
             bases={repo: origin.staged_commit for repo, origin in batch.start.origins.items()},
             records=tuple(batch.start.placement.folder_of(each.task) for each in judged),

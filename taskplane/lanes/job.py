@@ -35,6 +35,7 @@ class Job(Model):
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
     roster: str = ""  # For the supervisor and the planner.
+    spec: str = ""  # Of the project that a worker's task belongs to.
     consultation: Consultation | None = None
     bases: Commits = Field(default_factory=dict)  # Where the work began that it is about.
     records: tuple[str, ...] = ()  # The folders of that work's tasks, from their repository's root.

@@ -35,7 +35,10 @@ def ask_judge(bench: Bench, caller: Caller, brief: Brief, shape: type[Shape]) ->
             if result.failure:
                 raise NoAnswer("the last call failed")
             if tampered:
-                raise NoAnswer(f"files or commits were changed, which a {name} may not do")
+                raise NoAnswer(
+                    f"files or commits were changed, which a {name} may not do; "
+                    "a new file counts unless git ignores it"
+                )
             return Ruling(result.agent.name, parse_answer(shape, result.answer))
         except NoAnswer as missing:
             complaint = str(missing)

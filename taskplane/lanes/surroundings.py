@@ -31,6 +31,7 @@ def project_facts(bench: Bench, repo: str) -> dict[str, object]:
         "background": next((file for file in contexts if (bench.sites[repo].workdir / file).is_file()), None),
         "standards": standards.model_copy(update={"docs": [_locate(bench, doc) for doc in standards.docs]}),
         "reference_docs": {topic: _locate(bench, file) for topic, file in settings.reference_docs.items()},
+        "spec": job.spec,
         "never_load": settings.never_load,
     }
 

@@ -1,0 +1,90 @@
+"""What a command does about the run that its project has had already."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from taskplane.batch import events as e
+from taskplane.batch.commission import Commission, Mode
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import RETRIABLE
+from taskplane.journal.layout import Layout
+from taskplane.journal.store import Journal
+from taskplane.settings.workspace import Workspace
+
+Kind = Literal["autopilot", "plan", "review"]
+Course = Literal["resume", "report", "start", "stranded"]
+Changes = Mapping[str, object]  # To the fields of a commission.
+
+_KINDS: dict[Mode, Kind] = {"autopilot": "autopilot", "review": "review"}
+_CHECKING = ("skip_qa", "skip_validation", "full_validation")
+_OF_ONE_RUN = {"slug", "idea", "first_stage", "reviewed", "accepts_plan"}
+
+
+def kind_of(mode: Mode) -> Kind:
+    return _KINDS.get(mode, "plan")
+
+
+def latest_run(journal: Journal, slug: str, *kinds: Kind) -> Batch | None:
+    runs = map(journal.batch, reversed(journal.project_ids(slug)))
+    return next((each for each in runs if kind_of(commission_of(each).mode) in kinds), None)
+
+
+def commission_of(batch: Batch) -> Commission:
+    assert batch.project
+    return batch.project.commission
+
+
+def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes: Changes) -> Course:
+    """With `start`, the project's files say where. A `stranded` run has work, and can no longer go on."""
+    assert earlier.project
+    asked, ending, layout = earlier.project.commission, earlier.project.ending, Layout.of(workspace, earlier)
+    changed = {name for name, value in changes.items() if getattr(asked, name) != value}
+    if changed & {"mode", "reviewed", "base"}:
+        return "start"
+    if earlier.is_unfinished:
+        return "resume"
+    is_complete, has_branch = earlier.phase == "completed", layout.has_branch(earlier.names.orch_branch)
+    if earlier.integration:
+        return "report" if is_complete else "start"
+    if ending and not ending.task_ids and not (earlier.tasks and (has_branch or not is_complete)):
+        return "start"  # It has left nothing but its files.
+    if is_complete and not (changed & {*_CHECKING} or _has_moved(layout, earlier)):
+        return "report"
+    if earlier.id not in journal.batch_ids()[:-1]:
+        return "resume"
+    return "stranded" if has_branch and "succeeded" in earlier.statuses().values() else "start"
+
+
+def resumption(batch: Batch, changes: Changes) -> list[e.Event]:
+    assert batch.project
+    ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
+    if ending and batch.is_unfinished:  # It was killed while it tidied up.
+        return [e.BatchResumed(force=True)]
+    stuck = (id for id in (ending.task_ids if ending else ()) if batch.state_of(id).stage in RETRIABLE)
+    return [
+        e.ProjectResumed(commission=commission),
+        e.BatchResumed(force=True),
+        *(e.TaskRetried(task_id=id) for id in stuck),
+    ]
+
+
+def legacy(earlier: Batch, changes: Changes) -> dict[str, object]:
+    """What a new run takes over from one that never got as far as its tasks."""
+    assert earlier.project
+    project, asked = earlier.project, earlier.project.commission
+    if earlier.tasks or earlier.phase == "completed":
+        return {}
+    answers = [
+        (question.question, reply.text)
+        for visit in project.visits
+        for key, reply in visit.replies.items()
+        if isinstance(question := visit.moves[key], e.OperatorAsked) and reply.choice == "answer"
+    ]
+    is_same = changes.get("mode", asked.mode) == asked.mode
+    kept = {name: value for name, value in asked if is_same and name not in _OF_ONE_RUN}
+    return kept | {"answers": (*asked.answers, *answers)}
+
+
+def _has_moved(layout: Layout, batch: Batch) -> bool:
+    branch = batch.names.orch_branch
+    return any(layout.repositories[repo].branch_tip(branch) != tip for repo, tip in batch.tips.items())
