@@ -48,7 +48,7 @@ def what_was_asked(run: Run) -> Matter:
     return {
         "The spec": run.project.spec,
         "The plan": run.project.execution.plan,
-        "The tasks that were merged before, so that the changes below lack their work; judge it in the code": (
+        "Tasks that were merged before, and are not among the changes below; judge their work in the code": (
             "\n".join(f"- {name}" for name in run.project.execution.done_before)
         ),
         "The tasks that the operator has waived, so that their work is not owed": "\n".join(skipped),

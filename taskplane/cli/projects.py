@@ -51,8 +51,7 @@ class ProjectCommand:
             with Journal.open(self.workspace.journal) as journal:
                 way = course.course_after(self.workspace, journal, earlier, changes)
             if way == "report":
-                say_aside(f"The project {slug} is complete; {_OVER}.")
-                Session(self.workspace, earlier.id).show(self.as_json)
+                self._report(f"The project {slug} is complete", earlier)
                 return
             if way == "stranded":
                 _refuse_stranded(slug, earlier)
@@ -62,12 +61,19 @@ class ProjectCommand:
             fresh = way == "resume"
         stage = self._first_stage(changes, fresh=fresh)
         if self.kind == "plan" and stage == "execution":
-            report_idle(self.as_json, f"{self.folder.shown(PLAN)} exists; {_OVER}.")
+            self._report(f"The project {slug} has its plan already", earlier)
             return
         legacy = course.legacy(earlier, changes) if earlier and not fresh else {}
         usual = earlier.start.overrides if earlier and legacy else Overrides()
         overrides = usual.model_copy(update=self.overrides.model_dump(exclude_none=True))
         self._start({**legacy, **changes, "first_stage": stage}, overrides, earlier)
+
+    def _report(self, words: str, run: Batch | None) -> None:
+        say_aside(f"{words}; {_OVER}.")
+        if run:
+            Session(self.workspace, run.id).show(self.as_json)
+        else:
+            report_idle(self.as_json, self.folder.shown(PLAN))
 
     def _latest(self, *kinds: Kind) -> Batch | None:
         with Journal.open(self.workspace.journal) as journal:

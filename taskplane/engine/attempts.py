@@ -26,6 +26,7 @@ from taskplane.settings.workspace import Workspace
 from taskplane_supervisor.policy import costs_retry
 
 _MOST_RIVALS, _MOST_TROUBLES = 5, 10
+_SPEC_LENGTH = 30_000
 
 
 class Attempts:

@@ -159,7 +159,10 @@ def test_the_operator_edits_the_spec_and_the_tasks_during_the_pauses(project):
     prompt.write_text(text.replace("- **None**", "- **Task:** AP-077"))
     assert "AP-077" in project.autopilot(code=3)
     prompt.write_text(text.replace("## Mission", "## Mission\n\nSay shwmae."))
-    project.autopilot()
+    project.own("plan.md").write_text(project.own("plan.md").read_text().replace("approved", "rejected"))
+    assert 'has the status "rejected"' in project.autopilot(code=3)
+    project.autopilot("--accept-plan")
+    assert "Greet in Welsh." in project.prompt("AP-001")
     assert "Say shwmae." in project.landed("taskplane-tasks/AP-001-part-a/PROMPT.md")
 
 
@@ -169,6 +172,9 @@ def test_a_spec_or_a_plan_that_a_person_wrote_skips_its_phase(project):
     assert project.asked()[0] == "planner/draft"
     project.autopilot("--cancel")
 
+    project.write(".pi/projects/other/plan.md", "Status: Draft")
+    assert 'has the status "draft"' in project.run("autopilot", "other", code=2)
+    assert "did you mean other?" in project.run("autopilot", "othre", code=2)
     project.write(
         ".pi/projects/other/plan.md", "\ufeff# My plan\r\n\r\nStatus: Approved\r\n\r\nWave first.\r\n"
     )

@@ -35,7 +35,7 @@ def test_a_lint_that_no_config_names_is_run_and_its_failure_is_fixed(planned):
     assert "make build" not in mission(planned, "AP-001")
     assert planned.asked("verify") == ["verifier"]
     assert "`make build` exited with status 2" in planned.heard("verifier", "verify")
-    assert planned.standing()["phases"][3]["outcome"] == "the verifier approves in cycle 2"
+    assert planned.standing()["phases"][3]["outcome"].endswith("cycle 2; still not passing: `make build`")
 
 
 def test_a_new_type_error_is_fixed_and_an_old_one_is_left(planned):
@@ -108,6 +108,7 @@ def test_a_few_findings_get_a_targeted_fix_and_only_their_gates_run_again(planne
     assert "The key is logged" in fix and "A typo" in fix and "Taste" not in fix and "Maybe" not in fix
     assert "A typo" in planned.heard("verifier", "verify", 2)
     assert planned.standing()["reentries"] == 1
+    assert "(gate passed)\n\nIt saw an earlier commit" in planned.own("validation.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -195,3 +196,15 @@ def test_a_commit_that_comes_during_validation_is_checked_too(planned):
 
     assert planned.phases() == ["execution", "qa", "validation", "qa", "validation"]
     assert commit[:12] in planned.own("validation.md").read_text()
+
+
+def test_with_no_check_configured_failing_tests_count_and_cannot_be_removed(planned):
+    planned.configure()
+    planned.write("Makefile", "test:\n\t@test -e mended\n")
+    planned.commit()
+    planned.script("AP-001", "rm Makefile; tick")
+    planned.script("AP-002", "printf 'test:\\n' > Makefile; tick")
+
+    planned.autopilot("--skip-validation")
+
+    assert planned.calls() == ["TP-001", "AP-001", "AP-002"] and planned.asked("verify") == ["verifier"]

@@ -19,6 +19,8 @@ from taskplane.settings.workspace import Workspace
         ("Add sign-in and/or sign-up, e.g. by e-mail", True),
         ("Cache the result in api/routes.py", False),
         ("Let parseConfig take a path", False),
+        ("Build me a Node.js app", True),
+        ("用户可以把笔记导出" * 8, False),
         ("Add GET /export", False),
         ("Add a --dry-run flag", False),
         ("word " * 30, False),
@@ -43,20 +45,20 @@ def test_an_idea_finds_its_own_folder_and_no_other(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "may_run", "risk"),
+    ("text", "status", "risk"),
     [
-        ("# Plan\n\nDo it.", True, "MEDIUM"),
-        ("- **Status:** pending approval\n- **Risk:** HIGH", True, "HIGH"),
-        ("---\nstatus: 'Approved'\nrisk: low\n---\nDo it.", True, "LOW"),
-        ("**Status**: Draft\r\nRisk tier: High, as it migrates", False, "HIGH"),
-        ("Status: no consensus\n\nStatus: approved", False, "MEDIUM"),
-        ("```\nstatus: 500\n```", True, "MEDIUM"),
-        ("", False, "MEDIUM"),
+        ("# Plan\n\nDo it.", "approved", "MEDIUM"),
+        ("- **Status:** pending approval\n- **Risk:** HIGH", "pending approval", "HIGH"),
+        ("---\nstatus: 'Approved'\nrisk: low\n---\nDo it.", "approved", "LOW"),
+        ("**Status**: ✅ Ready.\r\nRisk tier: High, as it migrates", "ready", "HIGH"),
+        ("# Plan\n\n## Status\n\nRejected", "rejected", "MEDIUM"),
+        ("# Plan\n\n## Health\n\n- Status: 200 when it is up", "approved", "MEDIUM"),
+        ("```\nstatus: 500\n```", "approved", "MEDIUM"),
     ],
 )
-def test_a_plan_says_whether_it_may_run(text, may_run, risk):
+def test_a_plan_states_its_status_at_its_head(text, status, risk):
     plan = PlanFile.read(text)
-    assert (plan.may_run, plan.risk) == (may_run, risk)
+    assert (plan.status, plan.risk) == (status, risk)
 
 
 def test_only_the_last_list_of_folders_counts():
