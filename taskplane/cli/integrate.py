@@ -34,6 +34,8 @@ def orch_integrate(
     _directory: Directory = None,
 ) -> None:
     """Bring a batch's work into your branch, or open a pull request for it."""
+    from taskplane.journal.result import project_result
+
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
     for interruption in (signal.SIGHUP, signal.SIGTERM):
@@ -46,12 +48,16 @@ def orch_integrate(
     else:
         mode: Mode = "staged" if staged else "merge" if merge else "fast-forward"
         outcomes, words = _integrate(delivery, size, mode, force=force)
+    result = project_result(delivery.batch) if delivery.batch else None
     if as_json:
         repos = [{"repoId": repo, **outcome} for repo, outcome in outcomes.items() if shown_id(repo)]
         home = outcomes.get(delivery.layout.placement.repo, {})
-        say_json({"branch": delivery.branch, **home, "landed": landed, "missing": missing, "repos": repos})
+        facts = {"landed": landed, "missing": missing, "repos": repos}
+        say_json({"branch": delivery.branch, **home, **facts, "result": result and result.model_dump()})
         return
     say(words)
+    if result and not result.is_success:
+        say(f"The work is {'not ' * (not result.validated)}validated: the project is {result.words}.")
     if missing and delivery.batch:
         statuses = delivery.batch.statuses()
         say(f"Not included: {listed([f'{id} ({statuses[id]})' for id in missing], most=50)}.")

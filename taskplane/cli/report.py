@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
-from taskplane.text import duration
+from taskplane.text import duration, wrapped
 
 if TYPE_CHECKING:
     from taskplane.journal.history import BatchRecord
@@ -35,8 +35,8 @@ def history(
     rows = [("Batch", "Started", "Took", "State", "Landed", "Cost", "Integrated"), *map(_row, records)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= 80 else " "
-    for row in rows:
-        say(gap.join(map(str.ljust, row, widths)).rstrip())
+    for row, notes in zip(rows, [[], *map(_project_lines, records)], strict=True):
+        say("\n".join([gap.join(map(str.ljust, row, widths)).rstrip(), *notes]))
     if total > len(records):
         say(f"The latest {len(records)} of {total}; `--limit {total}` shows all.")
 
@@ -64,15 +64,23 @@ def report(
 
 def _row(record: "BatchRecord") -> tuple[str, ...]:
     """In short forms, for 80 columns."""
-    cost = record.cost_usd
+    cost, only_plans = record.cost_usd, record.result and record.result.mode != "autopilot"
     return (
         record.batch_id,
         f"{datetime.fromtimestamp(record.started_at / 1000):%b %d %H:%M}",
         duration(record.seconds).replace(" min", "m").replace(" h ", "h").replace(" ", ""),
         record.state,
-        f"{record.counts['succeeded']}/{record.total_tasks}",
+        "-" if only_plans else f"{record.counts['succeeded']}/{record.total_tasks}",
         "unknown"
         if cost is None
         else f"${max(cost, 0.01 * bool(cost)):.2f}" + "+" * bool(record.usage.unpriced_calls),
-        "yes" if record.integrated_at else "no",
+        "-" if only_plans else "yes" if record.integrated_at else "no",
     )
+
+
+def _project_lines(record: "BatchRecord") -> list[str]:
+    """Below its row, which has no room for a name."""
+    if not (result := record.result):
+        return []
+    command = "autopilot" if result.mode == "autopilot" else "plan"
+    return wrapped(f"{command} {record.project}: {result.words}", "  ")

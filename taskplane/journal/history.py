@@ -7,6 +7,7 @@ from taskplane.batch.events import Phase
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Status
 from taskplane.clock import now
+from taskplane.journal.result import Result, project_result
 from taskplane.journal.spending import Spending, spending
 from taskplane.journal.store import Journal
 from taskplane.model import Model
@@ -31,6 +32,7 @@ class BatchRecord(Model):
     usage: Spending
     integrated_at: int | None
     project: str | None  # Its slug.
+    result: Result | None
 
     @property
     def state(self) -> str:
@@ -68,4 +70,5 @@ def batch_record(batch: Batch, *, has_engine: bool) -> BatchRecord:
         usage=usage,
         integrated_at=batch.integration.time if batch.integration else None,
         project=batch.project and batch.project.commission.slug,
+        result=project_result(batch),
     )

@@ -10,10 +10,11 @@ from taskplane.batch.task_state import CallState
 from taskplane.errors import UserError
 from taskplane.journal.history import batch_record
 from taskplane.journal.layout import Layout
-from taskplane.journal.needs import engine_died, next_steps
+from taskplane.journal.needs import engine_died, needs, next_steps
 from taskplane.journal.report.changes import landed_merges, task_changes, total
 from taskplane.journal.report.model import (
     Changes,
+    ConsultationReport,
     Merge,
     Recovery,
     RepoReport,
@@ -44,22 +45,27 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
     changes = task_changes(batch, layout, merges)
     until = record.started_at + round(record.seconds * 1000)
     tasks = list(_tasks(batch, status, events, until, branches, merges, changes))
+    consultations = list(_consultations(batch, status, until))
     has_branch, calls = status.orch_branch in branches, batch.calls
     return Report(
         **dict(record),
         orch_branch=status.orch_branch if has_branch else None,
         integrated_into=sorted({*batch.integration.into.values()}) if batch.integration else [],
         next_steps=(_next_steps if is_latest else _late_steps)(status, has_branch=has_branch),
-        questions=status.questions if is_latest else [],
+        questions=status.questions if is_latest or _plans_beside(status) else [],
         problems=[*status.errors, *status.warnings],
         changes=total(file for each in changes.values() for file in each.files) if changes else None,
         uncounted_task_ids=[id for id in merges if id not in changes],
-        lane_seconds=round(sum(task.lane_seconds or 0 for task in tasks), 3),
+        lane_seconds=round(
+            sum(_lane_seconds(batch, id, until) or 0 for id in batch.tasks | batch.consultations), 3
+        ),
         budget_usd=status.budget_usd,
         over_budget=status.over_budget,
         base_failures=_base_failures(events),
         flaky_tests=status.flaky_tests,
+        project_status=status.project,
         tasks=tasks,
+        consultations=consultations,
         repos=list(_repos(status, changes)),
         roles=[
             RoleReport(role=role, seconds=_seconds_of(role, calls, until), usage=usage)
@@ -87,9 +93,7 @@ def _tasks(
             case e.ReviewEnded():
                 reviews[event.task_id].append(_review(event))
     for task in status.tasks:
-        id, state = task.task_id, batch.tasks[task.task_id]
-        under_way = max(0, until - state.assigned_at) if id in batch.lanes.values() else 0
-        is_saved = task.partial_progress_branch in branches
+        id, is_saved = task.task_id, task.partial_progress_branch in branches
         yield TaskReport(
             task_id=id,
             title=task.title,
@@ -103,12 +107,31 @@ def _tasks(
             changes=changes.get(id),
             attempts=task.attempts,
             retries=retries[id],
-            lane_seconds=(state.lane_ms + under_way) / 1000 if task.attempts else None,
+            lane_seconds=_lane_seconds(batch, id, until),
             cost_usd=task.cost_usd,
             usage=task.usage,
             reviews=reviews[id],
             remarks=task.remarks,
         )
+
+
+def _consultations(batch: Batch, status: BatchStatus, until: int) -> Iterator[ConsultationReport]:
+    for each in status.consultations:
+        answer = batch.consultations[each.task_id].answer
+        yield ConsultationReport(
+            task_id=each.task_id,
+            title=each.title,
+            status=each.status,
+            answer=answer.gist if answer else None,
+            lane_seconds=_lane_seconds(batch, each.task_id, until),
+            usage=each.usage,
+        )
+
+
+def _lane_seconds(batch: Batch, id: str, until: int) -> float | None:
+    state = batch.state_of(id)
+    under_way = max(0, until - state.assigned_at) if id in batch.lanes.values() else 0
+    return (state.lane_ms + under_way) / 1000 if state.attempt else None
 
 
 def _review(event: e.ReviewEnded) -> ReviewReport:
@@ -184,8 +207,16 @@ def _next_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     return steps + ["`taskplane orch-wait` follows the batch to its end"] * runs
 
 
+def _plans_beside(status: BatchStatus) -> bool:
+    """A planning that has not ended stays open, whatever has begun since."""
+    return bool(status.project and status.project.mode != "autopilot" and not status.ended_at)
+
+
 def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     """Once a later batch has begun, this one can only be integrated."""
+    if status.project and _plans_beside(status):
+        answers = [need.how for need in needs(status) if need.kind == "question"]
+        return answers or [f"`{status.project.command}` goes on with it"]
     if status.integrated_at or not (has_branch and status.succeeded_tasks):
         return []
     return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]

@@ -9,6 +9,7 @@ from taskplane.batch.events import OPERATOR, PLAYBOOK, SUPERVISOR
 from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.report.markup import code, item, nested, table, text
 from taskplane.journal.report.model import Changes, FileChange, Recovery, Report, ReviewReport, TaskReport
+from taskplane.journal.report.project import heading, phases, project_overview, unresolved
 from taskplane.journal.spending import Spending, money
 from taskplane.text import counted, dollars, duration, listed
 from taskplane_supervisor.remedies import EFFECTS
@@ -22,6 +23,8 @@ _MOST_FILES, _MOST_FINDINGS, _MOST_DETAILS = 25, 5, 10
 def markdown(report: Report, most: int | None = None) -> str:
     """With `most`, no list or table has more entries than that."""
     sections = {
+        "Phases": _list(list(phases(report)), None),
+        "Unresolved": _list(unresolved(report), most),
         "What to do next": _list([item("", step) for step in report.next_steps], most),
         "Problems": _list(list(_problems(report)), most),
         "Did not land": _list(list(_not_landed(report, _STUCK)), most),
@@ -30,12 +33,12 @@ def markdown(report: Report, most: int | None = None) -> str:
         "Worth a look": _list(list(_cautions(report)), most),
         "Repositories": _repositories(report, most),
         "Reviews": _list([_reviews(task) for task in report.tasks if task.reviews], most),
+        "Consultations": _consultations(report, most),
         "Recoveries": _list(list(_recoveries(report)), most),
         "Time and cost by role": _roles(report),
         "Files changed": _files(report, most),
     }
-    landed = f"{report.counts['succeeded']} of {counted(report.total_tasks, 'task')} landed"
-    parts = [f"# Batch {text(report.batch_id)}: {landed}", "\n".join(_overview(report))]
+    parts = [heading(report), "\n".join([*project_overview(report), _state(report), *_overview(report)])]
     return "\n\n".join([*parts, *(f"## {name}\n\n{body}" for name, body in sections.items() if body)]) + "\n"
 
 
@@ -47,13 +50,22 @@ def markdown_within(report: Report, size: int) -> str:
     return written
 
 
-def _overview(report: Report) -> Iterator[str]:
+def _state(report: Report) -> str:
     verified = Counter(task.verified for task in report.tasks)
     tally = {"landed verified": verified[True], "landed unverified": verified[False]}
     tally |= {status: count for status, count in report.counts.items() if status != "succeeded"}
     state = "Its engine died" if report.engine_died else "Still running" if report.running else report.phase
-    why = ", with its budget spent" if report.over_budget and report.counts["pending"] else ""
-    yield f"- **{state.capitalize()}{why}:** {', '.join(f'{n} {name}' for name, n in tally.items() if n)}"
+    has_work = report.counts["pending"] or (report.result and report.result.state == "unfinished")
+    state += ", with its budget spent" if report.over_budget and has_work else ""
+    counts = ", ".join(f"{n} {name}" for name, n in tally.items() if n)
+    if not report.result:
+        return f"- **{state.capitalize()}:** {counts}"
+    # That of a project which has ended is in the heading.
+    facts = [state.lower() * (report.result.state == "unfinished"), counts]
+    return "; ".join(filter(None, [f"- **Run:** {text(report.batch_id)}", *facts]))
+
+
+def _overview(report: Report) -> Iterator[str]:
     if report.integrated_at:
         yield f"- **Work:** integrated into {listed([code(name) for name in report.integrated_into])}"
     elif report.orch_branch and report.counts["succeeded"]:
@@ -80,7 +92,7 @@ def _overview(report: Report) -> Iterator[str]:
 def _problems(report: Report) -> Iterator[str]:
     for each in report.questions:
         if not each.task_id:
-            yield nested(item("", each.evidence), [_question(each)])
+            yield nested(item("", each.gist), [_question(each)])
     yield from (item("", problem) for problem in report.problems)
 
 
@@ -177,6 +189,20 @@ def _reviews(task: TaskReport) -> str:
             findings = [f"- {text(words)}" for words in dict.fromkeys(said) if words]
             details.append(nested(f"- {text(f'{subject}: {verdicts}')}", _first(findings, _MOST_FINDINGS)))
     return nested(head, _first(details, _MOST_DETAILS))
+
+
+def _consultations(report: Report, most: int | None) -> str:
+    rows = [
+        (
+            text(each.task_id),
+            text(each.title),
+            text(each.answer or f"none ({each.status})"),
+            "" if each.lane_seconds is None else _time(each.lane_seconds),
+            _cost(report, each.usage),
+        )
+        for each in report.consultations
+    ]
+    return _table(("Who", "Asked to", "Answer", "Time", "Cost"), rows, most)
 
 
 def _recoveries(report: Report) -> Iterator[str]:

@@ -4,6 +4,7 @@ from taskplane.batch.events import HoldCause
 from taskplane.batch.task_state import Status
 from taskplane.batch.verdicts import Finding
 from taskplane.journal.history import BatchRecord
+from taskplane.journal.project import ProjectStatus
 from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.spending import Spending
 from taskplane.journal.status import Remark
@@ -72,6 +73,15 @@ class TaskReport(Model):
     remarks: list[Remark]
 
 
+class ConsultationReport(Model):
+    task_id: str
+    title: str
+    status: Status
+    answer: str | None  # In a few words.
+    lane_seconds: float | None
+    usage: Spending
+
+
 class RoleReport(Model):
     role: str
     seconds: float
@@ -97,7 +107,9 @@ class Report(BatchRecord):
     over_budget: bool
     base_failures: list[str]
     flaky_tests: list[str]
+    project_status: ProjectStatus | None
     tasks: list[TaskReport]
+    consultations: list[ConsultationReport]
     repos: list[RepoReport]
     roles: list[RoleReport]
     recoveries: list[Recovery]

@@ -26,6 +26,9 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 def public(report: Report, layout: Layout) -> Report:
     """Without advice, local branches, local paths, secrets, or the output of commands."""
     local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
+    if project := report.project_status:
+        details = tuple(each.strip().partition("\n")[0] for each in project.details)
+        local["project_status"] = project.model_copy(update={"details": details, "files": ()})
     trimmed = report.model_copy(update=local | {"tasks": list(map(_public_task, report.tasks))})
     places = _places(layout)
 
@@ -72,8 +75,8 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
     match value:
         case str():
             return change(value)
-        case list():
-            return [_with_strings(each, change) for each in value]
+        case list() | tuple():
+            return type(value)(_with_strings(each, change) for each in value)
         case Model():
             return value.model_copy(update={name: _with_strings(each, change) for name, each in value})
     return value

@@ -1,0 +1,50 @@
+"""What a report says of a project, in Markdown."""
+
+from collections.abc import Iterator
+
+from taskplane.journal.project import phase_name
+from taskplane.journal.report.markup import code, item, text
+from taskplane.journal.report.model import Report
+from taskplane.text import counted, listed
+
+_EXECUTIONS = {"ralph": "in one lane", "team": "in parallel lanes"}
+
+
+def heading(report: Report) -> str:
+    if not (report.project and report.result):
+        landed = f"{report.counts['succeeded']} of {counted(report.total_tasks, 'task')} landed"
+        return f"# Batch {text(report.batch_id)}: {landed}"
+    kind = {"autopilot": "Project", "review": "Review of"}.get(report.result.mode, "Planning of")
+    return f"# {kind} {text(report.project)}: {report.result.words}"
+
+
+def project_overview(report: Report) -> Iterator[str]:
+    if not ((project := report.project_status) and (result := report.result)):
+        return
+    yield f"- **{'Plan' if project.mode == 'review' else 'Idea'}:** {text(project.idea)}"
+    if result.validated:
+        yield "- **Result:** the work is validated" + ", but had no QA" * (not result.is_success)
+    elif report.counts["succeeded"]:
+        yield f"- **Result: the work is not validated**, as the project is {result.words}"
+    elif project.published_task_ids:
+        ids = project.published_task_ids
+        how = f"batch {text(project.handed_to)} took them" if project.handed_to else "this run ran none"
+        yield f"- **Result:** a plan with {counted(len(ids), 'task')} ({text(listed(ids))}); {how}"
+    if project.execution:
+        again = f"; re-entries after validation: {project.reentries}" * bool(project.reentries)
+        yield f"- **Execution:** {_EXECUTIONS[project.execution]}{again}"
+    if project.files:
+        yield f"- **Files:** {listed([code(file) for file in project.files])}"
+
+
+def phases(report: Report) -> Iterator[str]:
+    if not ((project := report.project_status) and (result := report.result)):
+        return
+    names = {"waiting": "not reached", "current": "under way" if report.running else result.state}
+    for phase in project.phases:
+        lead = f"**{phase_name(phase.name)}:** {names.get(phase.state, phase.state)}"
+        yield item(lead + "; " * bool(phase.outcome), phase.outcome)
+
+
+def unresolved(report: Report) -> list[str]:
+    return [item("", each) for each in report.project_status.details] if report.project_status else []
