@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from taskplane.dashboard.overview import Row, head, row
+from taskplane.dashboard.overview import Row, head, planning_needs, rows
+from taskplane.dashboard.runs import Reach, RunFinder, Runs
 from taskplane.dashboard.timeline import Span, Timeline
 from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError
-from taskplane.journal.store import Journal
+from taskplane.journal.status import BatchStatus
 from taskplane.settings.workspace import Workspace
 
 _MOST_BOARDS = 4
@@ -31,29 +32,34 @@ class Snapshot:
 
 
 class Board:
-    def __init__(self, workspace: Workspace, batch_id: str) -> None:
+    def __init__(self, workspace: Workspace, batch_id: str, runs: Runs) -> None:
         self.mirror, self._timeline = Mirror(workspace, batch_id), Timeline()
         for event in self.mirror.events:
             self._timeline.apply(event)
-        self.status, self.is_latest = self.mirror.status(), True
+        self.status, self._runs = self.mirror.status(), runs
         self._snapshot, self._version = Snapshot(), tuple[object, ...]()
 
-    def refresh(self, *, is_latest: bool) -> None:
-        self.is_latest = is_latest
+    @property
+    def reach(self) -> Reach:
+        return self._runs.reach(self.mirror.batch)
+
+    def refresh(self, runs: Runs) -> None:
+        self._runs = runs
         for event in (news := self.mirror.refresh()):
             self._timeline.apply(event)
         if news or self.mirror.engine_pid != self.status.engine_pid:
             self.status = self.mirror.status()
 
-    def snapshot(self) -> Snapshot:
-        mirror, batch = self.mirror, self.mirror.batch
+    def snapshot(self, planning: BatchStatus | None) -> Snapshot:
+        """With the `planning` that goes on beside it."""
+        mirror, batch, beside = self.mirror, self.mirror.batch, planning_needs(planning)
         tick = None if batch.integration else time.monotonic() // _TICK_SECONDS
-        if (version := (mirror.seq, mirror.engine_pid, self.is_latest, tick)) != self._version:
+        if (version := (mirror.seq, mirror.engine_pid, self._runs, beside, tick)) != self._version:
             self._version = version
             self._snapshot = Snapshot(
                 batch.id,
-                head(mirror, self.status, is_latest=self.is_latest),
-                {task.task_id: row(task, batch.tasks[task.task_id].wave) for task in self.status.tasks},
+                head(mirror, self.status, self.reach, beside) | {"currentId": self._runs.current_id},
+                rows(batch, self.status),
                 self._timeline.spans(batch),
             )
         return self._snapshot
@@ -61,27 +67,31 @@ class Board:
 
 class Boards:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._lock = workspace, threading.Lock()
+        self._workspace, self._lock, self._finder = workspace, threading.Lock(), RunFinder(workspace)
         self._boards: dict[str, Board] = {}  # The last to be used comes last.
 
-    def ids(self) -> list[str]:
-        with Journal.open(self._workspace.journal) as journal:
-            return journal.batch_ids()
+    def runs(self) -> Runs:
+        with self._lock:
+            return self._finder.find()
 
     @contextmanager
     def look(self, batch_id: str) -> Iterator[Board]:
         """Up to date, and unchanging until the block ends."""
-        if batch_id not in (ids := self.ids()):
+        if batch_id not in (runs := self.runs()).ids:
             raise NotFound("this project has no such batch")
         with self._lock:
-            board = self._boards.pop(batch_id, None) or Board(self._workspace, batch_id)
-            board.refresh(is_latest=batch_id == ids[-1])
+            board = self._boards.pop(batch_id, None) or Board(self._workspace, batch_id, runs)
+            board.refresh(runs)
             self._boards = dict([*self._boards.items(), (batch_id, board)][-_MOST_BOARDS:])
             yield board
 
     def snapshot(self, batch_id: str | None) -> Snapshot:
-        """Of the latest batch, unless one is named."""
-        if not (batch_id := batch_id or next(reversed(self.ids()), None)):
+        """Of the current run, unless one is named."""
+        runs, planning = self.runs(), None
+        if not (batch_id := batch_id or runs.current_id):
             return Snapshot()
+        if batch_id == runs.current_id and (id := runs.latest_planning_id) and id != batch_id:
+            with self.look(id) as board:
+                planning = board.status if board.reach == "beside" else None
         with self.look(batch_id) as board:
-            return board.snapshot()
+            return board.snapshot(planning)

@@ -6,6 +6,7 @@ from taskplane.batch import events as e
 from taskplane.batch.holds import ENDED_BY_RESUMING
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
+from taskplane.dashboard.runs import Reach
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
 from taskplane.errors import UserError
 from taskplane.invocation import invoke
@@ -49,10 +50,20 @@ class Press(Model):
         return [*message.splitlines(), *done.stderr.splitlines()]
 
 
-def batch_buttons(batch: Batch, status: BatchStatus) -> list[Button]:
-    if batch.integration:
+def reaches(batch: Batch, reach: Reach, button: Button, target: str) -> bool:
+    """Whether the button's command would act on this run, and on no other."""
+    if reach != "beside":
+        return reach == "current"
+    if button == "answer":
+        return bool(batch.project and batch.project.question and batch.project.question.id == target)
+    return button in ("retry", "skip", "steer") and target in batch.tasks
+
+
+def batch_buttons(batch: Batch, status: BatchStatus, reach: Reach) -> list[Button]:
+    if batch.integration or reach != "current":
         return []
-    stands = engine_died(status) or status.phase in ("paused", "stopped")
+    awaits_answer = batch.project and batch.project.question and not (batch.paused or batch.abort)
+    stands = engine_died(status) or (status.phase in ("paused", "stopped") and not awaits_answer)
     offered: dict[Button, bool] = {
         "steer": status.succeeded_tasks + status.skipped_tasks < status.total_tasks,
         "pause": not stands and not status.at_rest,
@@ -61,16 +72,19 @@ def batch_buttons(batch: Batch, status: BatchStatus) -> list[Button]:
     return [button for button, is_offered in offered.items() if is_offered]
 
 
-def task_buttons(batch: Batch, id: str) -> list[Button]:
-    state, requests = batch.tasks[id], dict[Button, e.Event]()
+def task_buttons(batch: Batch, id: str, reach: Reach) -> list[Button]:
+    state, requests = batch.state_of(id), dict[Button, e.Event]()
+    ending = batch.project and batch.project.ending
     if state.stage == "held" and state.hold in ENDED_BY_RESUMING:
         requests["resume"] = e.BatchResumed(force=True)
-    else:
+    # The project has gone on without the answers that it can spare.
+    elif not state.consultation or state.stage == "held" or (ending and id in ending.task_ids):
         requests["retry"] = e.TaskRetried(task_id=id)
     requests["steer"] = e.WorkersSteered(task_ids=(id,), text="?")
-    if state.stage != "skipped":
+    if state.stage != "skipped" and not state.consultation:
         requests["skip"] = e.TaskSkipped(task_id=id)
-    return [button for button, request in requests.items() if _is_allowed(batch, request)]
+    allowed = (button for button, request in requests.items() if _is_allowed(batch, request))
+    return [button for button in allowed if reaches(batch, reach, button, id)]
 
 
 def _is_allowed(batch: Batch, request: e.Event) -> bool:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
-from typing import Any
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult
+from taskplane.batch.verdicts import Verdict
 from taskplane.dashboard.boards import Board, NotFound
 from taskplane.dashboard.buttons import task_buttons
+from taskplane.dashboard.documents import Json, document, outline
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
-from taskplane.dashboard.markup import markup
 from taskplane.dashboard.patches import MOST_PATCH_BYTES, by_file
 from taskplane.errors import UserError
 from taskplane.git.viewing import file_at, patch_between, patch_so_far
@@ -18,7 +18,6 @@ from taskplane.git.worktree import Worktree
 from taskplane.roots import shown_id
 
 _MOST_ROUNDS = 4
-Json = dict[str, Any]
 
 
 class Dossier:
@@ -26,15 +25,16 @@ class Dossier:
 
     def __init__(self, board: Board, task_id: str) -> None:
         batch = board.mirror.batch
-        if task_id not in batch.tasks:
+        if task_id not in batch.tasks | batch.consultations:
             raise NotFound(f"batch {batch.id} has no such task")
-        self._id, self._state, self._layout = task_id, copy(batch.tasks[task_id]), board.mirror.layout
+        self._id, self._state, self._layout = task_id, copy(batch.state_of(task_id)), board.mirror.layout
         self._events, self._origins = list(board.mirror.events), batch.start.origins
         self._tips = {repo: origin.staged_commit for repo, origin in self._origins.items()} | batch.tips
         self._home = self._layout.placement.repo
         self._folder = self._layout.placement.folder_of(self._state.task)
-        self._status = next(task for task in board.status.tasks if task.task_id == task_id)
-        self._buttons = task_buttons(batch, task_id) if board.is_latest else []
+        everyone = (*board.status.tasks, *board.status.consultations)
+        self._status = next(task for task in everyone if task.task_id == task_id)
+        self._buttons = task_buttons(batch, task_id, board.reach)
         self._in_lane = task_id in batch.lanes.values()
         is_checked = task_id in board.status.checking and batch.queue.baseline is not None
         self._under_check = batch.queue.next_to_check().commits if is_checked else {}
@@ -43,8 +43,15 @@ class Dossier:
         return self._status.model_dump() | {"buttons": self._buttons, "laneMs": self._state.lane_ms}
 
     def document(self, name: str) -> Json:
-        found = self._file(f"{self._folder}/{name}")
-        return {"nodes": found and markup(found.text), "isCut": bool(found and found.is_cut)}
+        return document(self._file(f"{self._folder}/{name}"))
+
+    def matter(self) -> Json:
+        return outline(asked.matter) if (asked := self._state.consultation) else document(None)
+
+    def answer(self) -> Json:
+        if isinstance(answer := self._state.answer, Verdict):
+            return {"verdict": answer.model_dump()}
+        return outline(answer.model_dump(by_alias=False)) if answer else document(None)
 
     def transcript(self) -> Json:
         return {"log": self._log(self._layout.transcript(self._id).name)}

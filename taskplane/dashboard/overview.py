@@ -1,20 +1,32 @@
-"""A batch as the page needs it: a head, and a small row for each task."""
-
-from typing import Any
+"""A batch as the page needs it: a head, and a small row for each task and consultation."""
 
 from taskplane.batch.precedence import Precedence
-from taskplane.batch.task_state import Status
-from taskplane.dashboard.buttons import batch_buttons, task_buttons
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import Status, TaskState
+from taskplane.batch.verdicts import Verdict
+from taskplane.dashboard.buttons import batch_buttons, reaches, task_buttons
+from taskplane.dashboard.documents import Json, document_of
+from taskplane.dashboard.runs import Reach
 from taskplane.engine.mirror import Mirror
 from taskplane.journal.needs import awaits_integration, engine_died, needs
+from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.repos import repo_of
+from taskplane.journal.result import project_result
 from taskplane.journal.spending import CallStatus, Spending
 from taskplane.journal.status import BatchStatus, TaskStatus, Wait
 from taskplane.model import Model
 
 _MOST_NEEDS = 20
 _ROW_FIELDS = ("task_id", "title", "status", "size", "dependencies", "lane_number", "usage", "waiting_for")
-_GROWS_WITH_THE_BATCH = {"tasks", "lanes", "segments", "wave_plan", "blocked_task_ids", "repos"}
+_GROWS_WITH_THE_BATCH = {
+    "tasks",
+    "consultations",
+    "lanes",
+    "segments",
+    "wave_plan",
+    "blocked_task_ids",
+    "repos",
+}
 
 
 class Row(Model):
@@ -32,46 +44,76 @@ class Row(Model):
     boxes: tuple[int, int] | None
     call: CallStatus | None  # The one that runs.
     has_conflict: bool
+    role: str | None  # Of a consultation, as are the next two.
+    verdict: str | None
+    gist: str | None
 
 
-def row(task: TaskStatus, wave: int) -> Row:
+def rows(batch: Batch, status: BatchStatus) -> dict[str, Row]:
+    everyone = (*status.tasks, *status.consultations)
+    return {each.task_id: _row(each, batch.state_of(each.task_id)) for each in everyone}
+
+
+def _row(task: TaskStatus, state: TaskState) -> Row:
+    answer = state.answer
     return Row(
         **{name: getattr(task, name) for name in _ROW_FIELDS},
-        wave=wave,
+        wave=state.wave,
         repos=list(map(repo_of, task.segment_ids)),
         step=task.current_step_name,
         boxes=(task.boxes_ticked or 0, task.boxes_total) if task.boxes_total else None,
         call=next((call for call in task.calls[-1:] if call.running), None),
         has_conflict=bool(task.conflicts),
+        role=state.consultation and state.consultation.role,
+        verdict=answer.verdict if isinstance(answer, Verdict) else None,
+        gist=answer.gist if answer else None,
     )
 
 
-def head(mirror: Mirror, status: BatchStatus, *, is_latest: bool) -> dict[str, Any]:
+def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) -> Json:
     """The status without its long lists, and what follows from it."""
     batch, outlook = mirror.batch, mirror.outlook()
+    result, is_open = project_result(batch), reach != "past"
     asked = {each.task_id for each in status.questions} - {None}
     # A question is shown whole, with its choices.
-    unasked = needs(status.model_copy(update={"questions": []})) if is_latest else []
+    unasked = needs(status.model_copy(update={"questions": []})) if is_open else []
     wanted = [need for need in unasked if need.task_id not in asked]
+    answerable = [each for each in status.questions if reaches(batch, reach, "answer", each.id)]
     return status.model_dump(exclude=_GROWS_WITH_THE_BATCH) | {
         **outlook.model_dump(),
         "criticalPath": outlook.critical_path or _longest_as_it_ran(mirror),
         "isGuess": outlook.is_guess,
         "seq": mirror.seq,
-        "isLatest": is_latest,
+        "reach": reach,
+        "result": result and result.model_dump(),
         "engineDied": engine_died(status),
         "busyLanes": {str(lane): id for lane, id in batch.lanes.items()},
-        "questions": [each.model_dump() for each in status.questions if is_latest and not batch.integration],
-        "needCount": len(wanted),
-        "needs": [
-            need.model_dump() | {"buttons": task_buttons(batch, need.task_id) if need.task_id else []}
+        "questions": [_question(each) for each in answerable if not batch.integration],
+        "needCount": len(beside) + len(wanted),
+        "needs": beside
+        + [
+            need.model_dump() | {"buttons": task_buttons(batch, need.task_id, reach) if need.task_id else []}
             for need in wanted[:_MOST_NEEDS]
         ],
-        "canIntegrate": is_latest
+        "canIntegrate": is_open
         and awaits_integration(status)
         and mirror.layout.has_branch(status.orch_branch),
-        "buttons": batch_buttons(batch, status) if is_latest else [],
+        "buttons": batch_buttons(batch, status, reach),
     }
+
+
+def planning_needs(planning: BatchStatus | None) -> list[Json]:
+    """For the page of the run beside it, which would else say that nothing needs the operator."""
+    if not (planning and planning.project and (found := needs(planning))):
+        return []
+    what = f"The planning of {planning.project.slug} waits for you"
+    return [{"what": what, "how": found[0].what, "buttons": [], "runId": planning.batch_id}]
+
+
+def _question(question: QuestionStatus) -> Json:
+    """A project's evidence is a plan."""
+    plan = document_of(question.evidence) if question.evidence and not question.symptom else None
+    return question.model_dump() | {"plan": plan}
 
 
 def _longest_as_it_ran(mirror: Mirror) -> list[str]:

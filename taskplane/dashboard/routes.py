@@ -15,8 +15,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from taskplane.dashboard.boards import Boards, NotFound
-from taskplane.dashboard.buttons import Press
-from taskplane.dashboard.dossier import Dossier, Json
+from taskplane.dashboard.buttons import Press, reaches
+from taskplane.dashboard.documents import Json, project_files
+from taskplane.dashboard.dossier import Dossier
 from taskplane.dashboard.feed import feed
 from taskplane.dashboard.guard import refusal
 from taskplane.dashboard.trail import trail
@@ -34,6 +35,8 @@ _PARTS: dict[str, Callable[[Dossier], Json]] = {
     "facts": Dossier.facts,
     "prompt": partial(Dossier.document, name=PROMPT_FILE),
     "status": partial(Dossier.document, name=STATUS_FILE),
+    "matter": Dossier.matter,
+    "answer": Dossier.answer,
     "transcript": Dossier.transcript,
     "reviews": Dossier.reviews,
     "diff": Dossier.diff,
@@ -54,15 +57,16 @@ class Routes:
             Route("/api/feed", self._feed),
             Route("/api/batches", self._history),
             Route("/api/batches/{batch}/trail", self._trail),
+            Route("/api/batches/{batch}/documents", self._documents),
             Route("/api/batches/{batch}/tasks/{task}/{part}", self._task),
             Route("/api/batches/{batch}/press", self._press, methods=["POST"]),
         ]
         return Starlette(routes=routes, exception_handlers={UserError: _refuse})
 
     def _state(self, _: Request) -> Response:
-        if not (ids := self._boards.ids()):
+        if not (id := self._boards.runs().current_id):
             return JSONResponse(IDLE)
-        with self._boards.look(ids[-1]) as board:
+        with self._boards.look(id) as board:
             return JSONResponse(board.status.model_dump())
 
     async def _feed(self, request: Request) -> Response:
@@ -72,7 +76,7 @@ class Routes:
     def _history(self, request: Request) -> Response:
         with Journal.open(self._workspace.journal) as journal:
             records = history(journal, partial(engine_pid, self._workspace), _limit(request))
-            has_more = len(journal.batch_ids()) > len(records)
+            has_more = len(journal.run_ids()) > len(records)
         return _tagged(request, {"batches": [each.model_dump() for each in records], "hasMore": has_more})
 
     def _trail(self, request: Request) -> Response:
@@ -80,6 +84,13 @@ class Routes:
         with self._boards.look(request.path_params["batch"]) as board:
             events = list(board.mirror.events)
         return _tagged(request, trail(events, detail, task, search, _limit(request)).model_dump())
+
+    def _documents(self, request: Request) -> Response:
+        with self._boards.look(request.path_params["batch"]) as board:
+            status = board.status
+        if not status.project:
+            raise NotFound("this batch is no project's, so it has no documents")
+        return _tagged(request, project_files(self._workspace, status.project.slug, status.batch_id))
 
     def _task(self, request: Request) -> Response:
         if not (part := _PARTS.get(request.path_params["part"])):
@@ -93,9 +104,15 @@ class Routes:
             press = Press.model_validate_json(await request.body())
         except ValidationError as error:
             return refusal(400, error.errors()[0]["msg"])
-        if [request.path_params["batch"]] != (await to_thread.run_sync(self._boards.ids))[-1:]:
-            raise UserError("only the latest batch can be changed", hint="go to it under Batches")
-        return JSONResponse({"lines": await to_thread.run_sync(press.perform, self._workspace)})
+        return JSONResponse(
+            {"lines": await to_thread.run_sync(self._perform, request.path_params["batch"], press)}
+        )
+
+    def _perform(self, batch_id: str, press: Press) -> list[str]:
+        with self._boards.look(batch_id) as board:
+            if not reaches(board.mirror.batch, board.reach, press.button, press.target):
+                raise UserError("only the latest batch can be changed", hint="go to it under Batches")
+        return press.perform(self._workspace)
 
 
 def _limit(request: Request) -> int:

@@ -1,18 +1,18 @@
-"""Where each lane's time went, and the merge queue's."""
+"""Where each lane's time went, the merge queue's, and that of a project's own checks."""
 
 from taskplane.batch import events as e
-from taskplane.batch.actions import Verify, wanted_actions
+from taskplane.batch.actions import Conduct, Verify, wanted_actions
 from taskplane.batch.state import Batch
 from taskplane.model import Model
 
-_QUEUE, _REST = 0, -1  # In the place of a lane's number.
+_QUEUE, _QA, _REST = 0, -1, -2  # In the place of a lane's number.
 # No event says that checks have begun. They begin with the last of these before their result.
 _BEFORE_CHECKS = (e.BranchesMoved, e.StackBuilt, e.StackLanded, e.BatchResumed, e.SettingsChanged, e.Repaired)
 
 
 class Span(Model):
     lane: int
-    kind: str  # An agent's role, or `setup` (all in a lane outside a call), `wait`, `checks` or `rest`.
+    kind: str  # A role, or `setup` (all in a lane outside a call), `wait`, `checks`, `qa` or `rest`.
     task_id: str | None
     start: int
     end: int | None = None
@@ -24,6 +24,7 @@ class Timeline:
         self._open: dict[str, int] = {}  # The place of each task's unfinished span.
         self._checks_since: int | None = None
         self._rests_since: int | None = None
+        self._conducts_since = 0
 
     def apply(self, event: e.Event) -> None:
         if isinstance(event, e.Notified | e.NoteAdded):  # They wake no batch.
@@ -48,17 +49,27 @@ class Timeline:
                 id = event.task_id if isinstance(event, e.StackChecked) else None
                 start, self._checks_since = self._checks_since, event.time
                 self._spans.append(Span(lane=_QUEUE, kind="checks", task_id=id, start=start, end=event.time))
+            case e.EvidenceGathered():
+                self._spans.append(
+                    Span(lane=_QA, kind="qa", task_id=None, start=self._conducts_since, end=event.time)
+                )
             case e.BatchRested():
                 self._checks_since, self._rests_since = None, event.time
             case _ if isinstance(event, _BEFORE_CHECKS):
                 self._checks_since = event.time
+        # The conductor moves only while nothing else is under way, so its checks begin with the last event.
+        self._conducts_since = event.time
 
     def spans(self, batch: Batch) -> list[Span]:
-        checks = [each for each in wanted_actions(batch) if isinstance(each, Verify)]
+        actions = wanted_actions(batch)
+        checks = [each for each in actions if isinstance(each, Verify)]
+        is_judging = batch.project and batch.project.stage in ("qa", "validation")
+        moves = [each for each in actions if isinstance(each, Conduct) and is_judging]
         start = self._checks_since or batch.updated_at
         return [
             *self._spans,
             *(Span(lane=_QUEUE, kind="checks", task_id=c.task_id, start=start) for c in checks),
+            *(Span(lane=_QA, kind="qa", task_id=None, start=self._conducts_since) for _ in moves),
         ]
 
     def _begin(self, event: e.TaskEvent, kind: str, lane: int) -> None:

@@ -28,7 +28,7 @@ const FORMS = {
 const nameOf = ({ button, target }) => `${button} ${target}`;
 export const busy = (request) => ({ "aria-busy": String(state.pressing.has(nameOf(request))) });
 
-async function press(batchId, request) {
+export async function press(batchId, request) {
   const [name, form] = [nameOf(request), state.dialog];
   if (state.pressing.has(name)) return;
   state.pressing.add(name);

@@ -9,12 +9,13 @@ import { batches } from "./views/batches.js";
 import { costs } from "./views/costs.js";
 import { glance, needCount } from "./views/glance.js";
 import { overview } from "./views/overview.js";
+import { documents } from "./views/project.js";
 import { task } from "./views/task.js";
 import { timeline } from "./views/timeline.js";
 import { trail } from "./views/trail.js";
 import { capital, withCode } from "./words.js";
 
-const VIEWS = new Map(Object.entries({ overview, timeline, costs, trail, batches, task }));
+const VIEWS = new Map(Object.entries({ overview, timeline, costs, trail, batches, documents, task }));
 const TABS = { overview: "Overview", timeline: "Timeline", costs: "Costs", trail: "Audit trail", batches: "Batches" };
 const LINKS = { connecting: "○ Connecting", live: "● Live", lost: "○ Offline", refused: "○ Offline" };
 const THEMES = { auto: "light", light: "dark", dark: "auto" };
@@ -39,7 +40,8 @@ function banner() {
   if (state.link === "refused") return alert("This link is no longer valid. Each start of `taskplane dashboard` prints a new one; open that.");
   if (state.link === "lost") return alert("The dashboard does not answer, so this may be out of date. Reconnecting…");
   if (state.problem) return alert(`${capital(state.problem)}. `, state.route.batch && latest);
-  if (state.head?.isLatest === false) return h("p.banner.running", "This is a past batch, and cannot be changed. ", latest);
+  if (state.head?.reach === "beside") return h("p.banner.running", withCode("Commands such as `orch-pause` and `orch-resume` mean another run now, so some buttons are left out. "), h("a", { href: "#" }, "Go to that run"));
+  if (state.head?.reach === "past") return h("p.banner.running", "This is a past batch, and cannot be changed. ", latest);
   return state.head?.engineDied && alert("The engine has died, so nothing lands. Resume starts another, which takes over the workers.");
 }
 
@@ -49,7 +51,7 @@ function content() {
   if (!head) return h("section.card.welcome", h("h1", "No batch has run here yet"), empty(withCode("Start one with `taskplane orch all`, and it appears here.")));
   return [
     h("div", route.view !== "task" && glance()),
-    h("div.toolbar", tabs("Views", TABS, route.view, (view) => ({ view })), h("div.actions", buttons(head.buttons, "all"))),
+    h("div.toolbar", tabs("Views", head.project ? { ...TABS, documents: "Documents" } : TABS, route.view, (view) => ({ view })), h("div.actions", buttons(head.buttons, "all"))),
     h("main", { key: `${head.batchId} ${route.view} ${route.task}`, tabindex: -1 }, [(VIEWS.get(route.view) ?? overview)()]),
   ];
 }
@@ -75,7 +77,7 @@ addEventListener("hashchange", () => {
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || state.dialog || event.target.matches("input, textarea, select")) return;
-  if (/^[1-5]$/.test(event.key)) document.querySelector(`.toolbar .tabs a:nth-child(${event.key})`)?.click();
+  if (/^[1-6]$/.test(event.key)) document.querySelector(`.toolbar .tabs a:nth-child(${event.key})`)?.click();
   const search = event.key === "/" && document.querySelector("input[type=search]");
   if (!search) return;
   event.preventDefault();

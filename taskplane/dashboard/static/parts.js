@@ -2,11 +2,17 @@
 
 import { h } from "./dom.js";
 import { change, href, state } from "./store.js";
-import { STATES } from "./words.js";
+import { STATES, badge, verdictTone } from "./words.js";
 
 export const empty = (...words) => h("p.empty", words);
 export const taskLink = (id) => h("a.id", { href: href({ task: id }) }, id);
 export const more = () => h("button.more", { onclick: () => change({ pages: state.pages + 1 }) }, "Show more");
+
+/** A consultation lands nothing, and its answer may be a no. */
+export function rowBadge({ status, role, verdict }) {
+  if (!role || status !== "succeeded") return badge(status);
+  return verdict ? badge(verdictTone(verdict), verdict.toLowerCase()) : badge(status, "answered");
+}
 
 export function card(title, aside, ...body) {
   return h("section.card", { "aria-label": title }, h("header", h("h2", title), h("div.aside", aside)), body);

@@ -36,6 +36,9 @@ export function change(values = {}) {
 
 export const isMoving = () => Boolean(state.head?.enginePid) && !state.head.atRest;
 
+/** The rows without the consultations. */
+export const tasks = () => [...state.rows.values()].filter((row) => !row.role);
+
 /** The present while the batch moves, and else its last moment. */
 export function batchNow() {
   return isMoving() && state.link === "live" ? Date.now() + state.skew : (state.head.endedAt ?? state.head.updatedAt);

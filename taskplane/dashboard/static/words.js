@@ -13,8 +13,11 @@ export const STATES = {
   pending: ["○", "pending"],
 };
 
+export const verdictTone = (verdict) => ({ APPROVE: "succeeded", REVISE: "held" })[verdict] ?? "failed";
 export const sign = (status) => h(`span.sign.${status}`, { "aria-hidden": "true" }, STATES[status][0]);
 export const badge = (status, name = STATES[status][1]) => h(`span.badge.${status}`, sign(status), name);
+export const phaseName = (stage) => (stage === "qa" ? "QA" : stage);
+export const resultTone = ({ isSuccess, stop }) => (isSuccess ? "succeeded" : stop ? "failed" : "held");
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const dollars = (amount) => (amount > 0 && amount < 0.005 ? "under $0.01" : `$${amount.toFixed(2)}`);

@@ -4,16 +4,23 @@ import { resource } from "../api.js";
 import { h } from "../dom.js";
 import { card, empty, more, table, tally } from "../parts.js";
 import { href, state } from "../store.js";
-import { badge, clock, duration, money } from "../words.js";
+import { badge, clock, duration, money, resultTone } from "../words.js";
 
 const PAGE = 20;
 const TONES = { completed: "succeeded", failed: "failed", paused: "held", stopped: "held" };
 
-function line({ batchId, phase, engineDied, integratedAt, counts, totalTasks, startedAt, seconds, usage }, place) {
-  const link = h("a.id", { href: href({ batch: place > 0 && batchId, view: "overview" }) }, batchId);
-  const outcome = engineDied ? badge("failed", "engine died") : integratedAt ? badge("succeeded", "integrated") : badge(TONES[phase] ?? "running", phase);
-  const landed = `${counts.succeeded} of ${totalTasks}`;
-  return [batchId, link, outcome, clock(startedAt), tally(counts, totalTasks), landed, duration(seconds * 1000), money(usage)];
+function outcome({ phase, engineDied, integratedAt, endedAt, result }) {
+  if (engineDied) return badge("failed", "engine died");
+  if (result && endedAt && !result.isSuccess) return [badge(resultTone(result), result.state), h("small.below", result.words, integratedAt && "; integrated")];
+  return integratedAt ? badge("succeeded", "integrated") : badge(TONES[phase] ?? "running", phase);
+}
+
+function line(record) {
+  const { batchId, project, result, counts, totalTasks, startedAt, seconds, usage } = record;
+  const link = h("a.id", { href: href({ batch: batchId !== state.head.currentId && batchId, view: "overview" }) }, batchId);
+  const name = project && h("small.below", `${result.mode === "autopilot" ? "autopilot" : "plan"} ${project}`);
+  const landed = totalTasks ? `${counts.succeeded} of ${totalTasks}` : "–";
+  return [batchId, [link, name], outcome(record), clock(startedAt), totalTasks > 0 && tally(counts, totalTasks), landed, duration(seconds * 1000), money(usage)];
 }
 
 export function batches() {

@@ -13,13 +13,13 @@ function spending(name, entries) {
 }
 
 export function costs() {
-  const { usage, usageByRole } = state.head;
+  const { usage, usageByRole, project } = state.head;
   if (!usage.calls) return card("Costs", null, empty("No agent has been called yet."));
   const called = [...state.rows.values()].filter((row) => row.usage.calls).sort((a, b) => b.usage.costUsd - a.usage.costUsd);
   const shown = called.slice(0, PAGE * state.pages).map((row) => [row.taskId, [taskLink(row.taskId), " ", row.title], row.usage]);
   const unknown = usage.unpricedCalls > 0 && `The cost of ${counted(usage.unpricedCalls, "call")} is unknown`;
   return [
     card("By role", unknown, spending("Role", Object.entries(usageByRole).map(([role, own]) => [role, capital(role), own]))),
-    card("By task", "The dearest first", spending("Task", shown), shown.length < called.length && more()),
+    card(project ? "By task and consultation" : "By task", "The dearest first", spending(project ? "Task or consultation" : "Task", shown), shown.length < called.length && more()),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { h, memo } from "../dom.js";
 import { card, empty, searchBox, select } from "../parts.js";
-import { href, state } from "../store.js";
+import { href, state, tasks } from "../store.js";
 import { STATES, badge, counted, sign } from "../words.js";
 import { drawEdges } from "./edges.js";
 
@@ -33,14 +33,15 @@ function onkeydown(event) {
 }
 
 export function graph() {
-  const { rows, head, only } = state;
+  const [{ head, only }, rows] = [state, tasks()];
+  if (!rows.length) return null;
   const [critical, search] = [new Set(head.criticalPath), state.search.trim().toLowerCase()];
   const isKind = (row) => !only || row.status === only || (only === "critical" && critical.has(row.taskId));
-  const shown = [...rows.values()].filter((row) => isKind(row) && `${row.taskId} ${row.title}`.toLowerCase().includes(search));
+  const shown = rows.filter((row) => isKind(row) && `${row.taskId} ${row.title}`.toLowerCase().includes(search));
   const [isDense, waves] = [shown.length > MOST_CARDS, Map.groupBy(shown, (row) => row.wave)];
   const runsDown = isDense || innerWidth < 720;
-  const wave = ([n, tasks]) =>
-    h("div.wave", { key: n }, h("h3", `Wave ${n + 1}`), h("div.nodes", tasks.map((row) => node(row, critical.has(row.taskId), isDense))));
+  const wave = ([n, own]) =>
+    h("div.wave", { key: n }, h("h3", `Wave ${n + 1}`), h("div.nodes", own.map((row) => node(row, critical.has(row.taskId), isDense))));
   const drawn = (element) => drawEdges(element, { runsDown, isDense });
   const point = (event) => {
     event.currentTarget.dataset.pointed = event.target.closest(".node")?.dataset.id ?? "";
@@ -56,7 +57,7 @@ export function graph() {
       "footer.legend",
       h("span", h("i.stroke.critical"), "Critical path"),
       h("span", h("i.stroke"), isDense ? "Point at a task for its dependencies" : "Dependency"),
-      h("span.end", shown.length < rows.size && `${shown.length} of `, counted(rows.size, "task")),
+      h("span.end", shown.length < rows.length && `${shown.length} of `, counted(rows.length, "task")),
     ),
   );
 }

@@ -1,10 +1,11 @@
 // What the operator must decide or should know, with the buttons that answer it.
 
-import { busy, buttons, submitting } from "../buttons.js";
+import { busy, buttons, press, submitting } from "../buttons.js";
 import { h } from "../dom.js";
 import { card, empty, taskLink } from "../parts.js";
-import { state } from "../store.js";
+import { href, state } from "../store.js";
 import { capital, withCode } from "../words.js";
+import { prose } from "./papers.js";
 
 function question({ id, taskId, why, evidence, options, recommended }) {
   const option = ({ choice, does, risk }) =>
@@ -24,13 +25,31 @@ function question({ id, taskId, why, evidence, options, recommended }) {
   );
 }
 
-function need({ taskId, what, how, buttons: names }) {
+/** Each choice is a button. Only the one that needs words sends them, as `ready` with words would be an answer. */
+function projectQuestion({ id, why, plan, options, recommended, wordy }) {
+  const [{ batchId }, request] = [state.head, { button: "answer", target: id }];
+  const option = ({ choice, does }) => {
+    const sends = choice === wordy ? {} : { type: "button", onclick: () => press(batchId, { ...request, choice }) };
+    return h("div.option", h("button", { ...sends, ...busy(request), class: choice === recommended && "primary" }, capital(choice.replace("-", " "))), h("small", capital(does)));
+  };
+  const label = wordy === recommended ? "Your answer" : "What should change?";
+  return h(
+    "form.need.question",
+    { key: id, "aria-label": `Question ${id}`, onsubmit: submitting(batchId, { ...request, choice: wordy }) },
+    h("h3.asked", `Question ${id}: `, withCode(why)),
+    plan && h("div.plan", { tabindex: 0 }, prose(plan)),
+    wordy && h("textarea", { name: "text", rows: 3, required: true, "aria-label": label, placeholder: label }),
+    h("div.choices", options.map(option)),
+  );
+}
+
+function need({ taskId, what, how, runId, buttons: names }) {
   const [headline, ...rest] = what.split("\n");
   return h(
     "div.need",
     { key: taskId ?? what },
     h("div", h("h3", taskId && taskLink(taskId), " ", withCode(headline)), rest.length > 0 && h("pre.evidence", rest.join("\n")), h("p.how", withCode(how))),
-    h("div.actions", buttons(names, taskId)),
+    h("div.actions", buttons(names, taskId), runId && h("a", { href: href({ batch: runId }) }, "Go to it")),
   );
 }
 
@@ -39,7 +58,7 @@ export function needs(taskId) {
   const { head } = state;
   const isShown = (each) => !taskId || each.taskId === taskId;
   const own = (each) => need(taskId ? { ...each, buttons: [] } : each); // A task's page has them already.
-  const items = [...head.questions.filter(isShown).map(question), ...head.needs.filter(isShown).map(own)];
+  const items = [...head.questions.filter(isShown).map((each) => (each.symptom ? question : projectQuestion)(each)), ...head.needs.filter(isShown).map(own)];
   const hidden = taskId ? 0 : head.needCount - head.needs.length;
   return items.length > 0 && card("Waiting for you", null, h("div", items), hidden > 0 && empty(`And ${hidden} more; filter the tasks below by their state.`));
 }

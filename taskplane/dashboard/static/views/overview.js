@@ -6,6 +6,7 @@ import { state } from "../store.js";
 import { badge, clock } from "../words.js";
 import { graph } from "./graph.js";
 import { needs, warnings } from "./needs.js";
+import { consultations, project } from "./project.js";
 
 const MOST_QUEUED = 8;
 
@@ -27,7 +28,8 @@ function lane(number) {
 function lanes({ busyLanes, maxLanes, totalTasks }) {
   const busy = Object.keys(busyLanes);
   const numbers = Array.from({ length: Math.max(Math.min(maxLanes, totalTasks, 8), ...busy) }, (_, n) => n + 1);
-  return card("Lanes", `${busy.length} of ${maxLanes} busy`, busy.length ? h("ul.lines", numbers.map(lane)) : empty("No lane is at work."));
+  // Only workers count against the limit.
+  return card("Lanes", busy.length > maxLanes || !totalTasks ? `${busy.length} busy` : `${busy.length} of ${maxLanes} busy`, busy.length ? h("ul.lines", numbers.map(lane)) : empty("No lane is at work."));
 }
 
 function queue({ mergeQueue, checking, orchBranch }) {
@@ -43,5 +45,5 @@ function queue({ mergeQueue, checking, orchBranch }) {
 
 export function overview() {
   const { head } = state;
-  return [needs(), warnings(), !head.endedAt && h("div.pair", lanes(head), queue(head)), graph()];
+  return [needs(), project(), warnings(), !head.endedAt && (head.totalTasks ? h("div.pair", lanes(head), queue(head)) : !head.atRest && lanes(head)), graph(), consultations()];
 }

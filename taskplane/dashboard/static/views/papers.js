@@ -2,11 +2,10 @@
 
 import { h, memo } from "../dom.js";
 import { empty } from "../parts.js";
-import { badge, capital, clock, withCode } from "../words.js";
+import { badge, capital, clock, verdictTone, withCode } from "../words.js";
 
 const TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul li blockquote pre code em strong s br hr table thead tbody tr th td".split(" "));
 const BOXES = { ticked: ["✓", "done"], unticked: ["", "to do"] };
-const VERDICTS = { APPROVE: "succeeded", REVISE: "held" };
 const cut = (which) => h("p.cut", `This is too long to show whole, so only its ${which} is here.`);
 
 function element(node) {
@@ -17,7 +16,8 @@ function element(node) {
   return h(TAGS.has(tag) ? tag : "span", children.map(element));
 }
 
-const markdown = (missing) => memo(({ nodes, isCut }) => (nodes ? [h("div.prose", nodes.map(element)), isCut && cut("beginning")] : empty(missing)));
+export const prose = memo(({ nodes, isCut }) => [h("div.prose", nodes.map(element)), isCut && cut("beginning")]);
+const markdown = (missing) => (found) => (found.nodes ? prose(found) : empty(missing));
 
 /** It follows the end, unless the reader has scrolled away from that. */
 function log({ text, isCut }) {
@@ -28,10 +28,10 @@ function log({ text, isCut }) {
 }
 
 function review({ subject, outcome, verdict, void: isVoid }) {
-  const finding = ({ severity, text }) => h("li", h("span.tag", severity.toLowerCase()), " ", withCode(text));
+  const finding = ({ severity, architectural, text }) => h("li", h("span.tag", severity.toLowerCase(), architectural && ", architectural"), " ", withCode(text));
   return h(
     "article",
-    h("h3", badge(VERDICTS[outcome] ?? "failed", outcome.toLowerCase()), capital(subject), isVoid && h("span.tag", "before a retry")),
+    h("h3", badge(verdictTone(outcome), outcome.toLowerCase()), capital(subject), isVoid && h("span.tag", "before a retry")),
     verdict?.summary && h("p", withCode(verdict.summary)),
     verdict?.findings.length > 0 && h("ul.findings", verdict.findings.map(finding)),
   );
@@ -62,6 +62,8 @@ const each = (items, view, none) => (items.length ? items.map(view) : empty(none
 export const PAPERS = {
   status: markdown("There is no STATUS.md yet. It is written when the task starts."),
   prompt: markdown("Its PROMPT.md cannot be read."),
+  matter: markdown("It was given nothing."),
+  answer: (found) => (found.verdict ? review({ subject: "", outcome: found.verdict.verdict, ...found }) : markdown("It has given no answer.")(found)),
   transcript: memo((found) => (found.log ? log(found.log) : empty("There is no transcript: the task has not started, or its log was cleaned away."))),
   reviews: memo(({ reviews }) => each(reviews, review, "It has had no review.")),
   diff: memo(({ patches }) => each(patches, patch, "It has changed nothing outside its own folder.")),

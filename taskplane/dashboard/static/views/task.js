@@ -1,25 +1,26 @@
-// One task's page.
+// The page of one task or consultation.
 
 import { resource } from "../api.js";
 import { buttons } from "../buttons.js";
 import { h } from "../dom.js";
-import { empty, tabs, taskLink } from "../parts.js";
+import { empty, rowBadge, tabs, taskLink } from "../parts.js";
 import { state } from "../store.js";
-import { badge, clock, duration, money, withCode } from "../words.js";
+import { clock, duration, money, withCode } from "../words.js";
 import { needs } from "./needs.js";
 import { PAPERS } from "./papers.js";
 import { trail } from "./trail.js";
 
 const TABS = { status: "Status", prompt: "Prompt", transcript: "Transcript", reviews: "Reviews", diff: "Diff", checks: "Checks", events: "Events" };
+const CONSULTATION_TABS = { answer: "Answer", matter: "What it was given", transcript: "Transcript", events: "Events" };
 
 function summary(row, facts) {
   const links = (ids) => ids.length > 0 && ids.slice(0, 30).map((id) => [state.rows.has(id) ? taskLink(id) : id, " "]);
   const followers = [...state.rows.values()].filter((each) => each.dependencies.includes(row.taskId));
   const entries = {
-    Size: row.size,
-    Repositories: row.repos.join(" → "),
+    Size: !row.role && row.size,
+    Repositories: !row.role && row.repos.join(" → "),
     Lane: row.laneNumber,
-    Step: row.status === "running" && row.step,
+    Step: !row.role && row.status === "running" && row.step,
     Boxes: row.boxes?.join(" of "),
     Verified: row.status === "succeeded" && facts.verified != null && (facts.verified ? "yes" : "no"),
     Attempts: facts.attempts,
@@ -38,11 +39,11 @@ function notes({ exitReason, remarks = [], messages = [] }) {
   return lines.length > 0 && h("ul.lines.notes", lines.map((line) => h("li", withCode(line))));
 }
 
-function paper(path, tab, row) {
+function paper(path, tab, label, row) {
   // Files change with no event.
   const isLive = ["running", "merging"].includes(row.status);
   const found = resource(`${path}/${tab}`, {}, [state.head.seq, isLive && Math.floor(Date.now() / 500)]);
-  return h("section.card.paper", { key: tab, "aria-label": TABS[tab] }, [found && !found.error ? PAPERS[tab](found) : empty(found?.error ?? "Loading…")]);
+  return h("section.card.paper", { key: tab, "aria-label": label }, [found && !found.error ? PAPERS[tab](found) : empty(found?.error ?? "Loading…")]);
 }
 
 export function task() {
@@ -50,13 +51,14 @@ export function task() {
   const row = state.rows.get(route.task);
   if (!row) return h("section.card", empty(`This batch has no task ${route.task}.`));
   const path = `batches/${head.batchId}/tasks/${row.taskId}`;
-  const facts = resource(`${path}/facts`, {}, [head.seq, head.isLatest]) ?? {};
-  const tab = Object.hasOwn(TABS, route.tab) ? route.tab : "status";
-  const title = h("h1", h("span.id", row.taskId), " ", row.title, " ", badge(row.status));
+  const facts = resource(`${path}/facts`, {}, [head.seq, head.reach]) ?? {};
+  const parts = row.role ? CONSULTATION_TABS : TABS;
+  const tab = Object.hasOwn(parts, route.tab) ? route.tab : !row.role ? "status" : row.gist ? "answer" : "transcript";
+  const title = h("h1", h("span.id", row.taskId), " ", row.title, " ", rowBadge(row));
   return [
     h("section.card", { "aria-label": "Task" }, h("header", title, h("div.actions", buttons(facts.buttons ?? [], row.taskId))), summary(row, facts), notes(facts)),
     needs(row.taskId),
-    tabs("Parts of the task", TABS, tab, (name) => ({ task: row.taskId, tab: name })),
-    h("div", tab === "events" ? trail(row.taskId) : paper(path, tab, row)),
+    tabs("Parts of the task", parts, tab, (name) => ({ task: row.taskId, tab: name })),
+    h("div", tab === "events" ? trail(row.taskId) : paper(path, tab, parts[tab], row)),
   ];
 }

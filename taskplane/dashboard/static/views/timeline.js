@@ -3,25 +3,29 @@
 import { h, memo } from "../dom.js";
 import { card, empty, meter, select, table } from "../parts.js";
 import { batchNow, href, state } from "../store.js";
-import { clock, duration } from "../words.js";
+import { capital, clock, duration } from "../words.js";
 
-const KINDS = { worker: "Worker", reviewer: "Reviewer", merger: "Merger", supervisor: "Supervisor", setup: "Setup and commits", wait: "Rate limit", checks: "Queue's checks", idle: "Idle", rest: "At rest" };
-const ROWS = { 0: "Queue", "-1": "At rest" };
+const KINDS = { setup: "Setup and commits", wait: "Rate limit", checks: "Queue's checks", qa: "QA's checks", idle: "Idle", rest: "At rest" };
+const ROWS = { 0: "Queue", "-1": "QA", "-2": "At rest" };
 const ZOOMS = [["1", "Whole batch"], ["4", "Zoom 4×"], ["16", "Zoom 16×"], ["64", "Zoom 64×"]];
-const swatch = (kind) => h("span.kind", h(`i.swatch.${kind}`), KINDS[kind] ?? kind);
+const DRAFTERS = ["explorer", "analyst", "planner"];
+const JUDGES = ["architect", "critic", "verifier", "test-engineer", "security-auditor", "performance-analyst", "doc-writer"];
+const kindName = (kind) => KINDS[kind] ?? capital(kind.replaceAll("-", " "));
+const look = (kind) => (DRAFTERS.includes(kind) ? "drafter" : JUDGES.includes(kind) ? "judge" : kind);
+const swatch = (kind) => h("span.kind", h(`i.swatch.${look(kind)}`), kindName(kind));
 
 const bar = memo(({ kind, taskId, start }, end, origin, total) => {
-  const title = `${taskId ?? (kind === "rest" ? "The batch" : "The base")} · ${KINDS[kind] ?? kind} · ${duration(end - start)}`;
+  const title = `${taskId ?? { rest: "The batch", qa: "The project" }[kind] ?? "The base"} · ${kindName(kind)} · ${duration(end - start)}`;
   const place = { "--from": (start - origin) / total, "--share": (end - start) / total };
   const isWide = (state.zoom * (end - start)) / total > 0.05 && !["setup", "rest"].includes(kind);
-  return h(`a.span.${kind}`, { ...place, title, tabindex: -1, href: taskId && href({ task: taskId }) }, isWide && h("span", taskId ?? "base"));
+  return h(`a.span.${look(kind)}`, { ...place, title, tabindex: -1, href: taskId && href({ task: taskId }) }, isWide && h("span", taskId ?? (kind === "qa" ? "checks" : "base")));
 });
 
 export function timeline() {
   const { head } = state;
   const [origin, now] = [head.startedAt, batchNow()];
   const spans = state.spans.filter((span) => span.kind !== "rest" || span.start < now);
-  if (!spans.length) return card("Timeline", null, empty("No task has started yet."));
+  if (!spans.length) return card("Timeline", null, empty("Nothing has started yet."));
   // The scale grows in steps, so that few bars move in an update.
   const total = head.atRest ? Math.max(1, now - origin) : 1.05 ** Math.ceil(Math.log(Math.max(5000, now - origin)) / Math.log(1.05));
   const end = (span) => span.end ?? Math.max(now, span.start);
@@ -36,7 +40,7 @@ export function timeline() {
   const mark = (_, n) => h("span", clock(origin + (total * n) / marks, total / marks < 120000 ? "medium" : "short"));
   const use = (lane, own) => (lane < 0 ? duration(length(own)) : `${Math.min(100, Math.round((100 * length(own)) / awake))}% busy`);
   const name = ([lane, own]) => h("div", h("strong", ROWS[lane] ?? `Lane ${lane}`), h("small", use(lane, own)));
-  const extra = lanes.some(([lane]) => lane > head.maxLanes) && h("span", `Mergers and supervisors get lanes past ${head.maxLanes}.`);
+  const extra = lanes.some(([lane]) => lane > head.maxLanes) && h("span", `${head.project ? "Consultations, mergers" : "Mergers"} and supervisors get lanes past ${head.maxLanes}.`);
   const track = ([lane, own]) => h("div.track", { key: lane }, own.map((span) => bar(span, end(span), origin, total, state.zoom)));
   const tracks = h("div.tracks", { "--zoom": state.zoom, "aria-hidden": "true" }, lanes.map(track), h("div.axis", Array.from({ length: marks }, mark)));
   const line = ([kind, time]) => [kind, swatch(kind), meter(time / all), duration(time), `${Math.round((100 * time) / all)}%`];

@@ -1,0 +1,58 @@
+"""A project's files, and what its roles were asked and have answered, as documents for the page."""
+
+from typing import Any
+
+from taskplane.autopilot.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, VALIDATION
+from taskplane.batch.commission import PROJECTS
+from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
+from taskplane.dashboard.markup import Node, markup
+from taskplane.journal.store import Journal
+from taskplane.settings.workspace import Workspace
+
+Json = dict[str, Any]
+_FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION)
+
+
+def document(found: Excerpt | None) -> Json:
+    return {"nodes": found and markup(found.text), "isCut": bool(found and found.is_cut)}
+
+
+def document_of(text: str) -> Json:
+    return document(excerpt(text.encode(errors="replace")))
+
+
+def project_files(workspace: Workspace, slug: str, run_id: str) -> Json:
+    """A project's runs share its folder, so the files may be those of a later one."""
+    with Journal.open(workspace.journal) as journal:
+        last = journal.project_ids(slug)[-1]
+    found = {name: file_excerpt(workspace.root / PROJECTS, f"{slug}/{name}") for name in _FILES}
+    return {
+        "files": {name: document(each) for name, each in found.items() if each},
+        "laterRunId": last if last != run_id else None,
+    }
+
+
+def outline(sections: Json) -> Json:
+    """Each section is made apart, so that a code block that one leaves open hides no other."""
+    nodes: list[Node] = []
+    for heading, value in _filled(sections):
+        nodes += [["h1", heading], *_nodes(value)]
+    return {"nodes": nodes}
+
+
+def _nodes(value: object) -> list[Node]:
+    match value:
+        case dict():
+            return [["ul", *(["li", ["strong", f"{name}: "], *_nodes(v)] for name, v in _filled(value))]]
+        case tuple():
+            return [["ul", *(["li", *_nodes(each)] for each in value)]]
+    match markup(excerpt(str(value).encode(errors="replace")).text):
+        case [["p", *words]]:
+            return [["span", *words]]
+        case blocks:
+            return blocks
+
+
+def _filled(fields: Json) -> list[tuple[str, object]]:
+    kept = ((name.replace("_", " "), value) for name, value in fields.items() if value not in (None, "", ()))
+    return [(name[:1].upper() + name[1:], value) for name, value in kept]

@@ -1,0 +1,45 @@
+"""Which runs there are, and which of them a button can reach. No command takes a run's ID."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from taskplane.batch.state import Batch
+from taskplane.journal.store import Journal
+from taskplane.settings.workspace import Workspace
+
+# Commands mean the `current` run. One `beside` it is found only by a task's or a question's name.
+Reach = Literal["current", "beside", "past"]
+
+
+@dataclass(frozen=True)
+class Runs:
+    ids: list[str]  # Oldest first.
+    batch_ids: list[str]
+    current_id: str | None
+
+    @property
+    def latest_planning_id(self) -> str | None:
+        return next((id for id in reversed(self.ids) if id not in self.batch_ids), None)
+
+    def reach(self, batch: Batch) -> Reach:
+        if batch.id == self.current_id:
+            return "current"
+        is_open = batch.id == self.batch_ids[-1] if batch.id in self.batch_ids else batch.is_unfinished
+        return "beside" if is_open else "past"
+
+
+class RunFinder:
+    """To find the current run may take a replay, which is too slow for every look."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._runs, self._version = Runs([], [], None), tuple[object, ...]()
+
+    def find(self) -> Runs:
+        with Journal.open(self._workspace.journal) as journal:
+            seq, ids, batch_ids = journal.last_seq(), journal.run_ids(), journal.batch_ids()
+            # While a batch is at work, none of its events makes another run the current one.
+            is_at_work = batch_ids and batch_ids[-1] in journal.restless_ids()
+            if (version := (ids, None if is_at_work else seq)) != self._version:
+                self._runs, self._version = Runs(ids, batch_ids, journal.current_id()), version
+        return self._runs
