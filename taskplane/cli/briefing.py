@@ -12,6 +12,7 @@ from taskplane.agents.staffing import Staffing
 from taskplane.cli.digest import NO_BATCH, overview
 from taskplane.cli.session import NoBatch, Session
 from taskplane.cli.tools import reading
+from taskplane.cli.tools.runs import beside
 from taskplane.errors import UserError, describe
 from taskplane.invocation import TASKPLANE
 from taskplane.settings.config import Config
@@ -73,7 +74,8 @@ def _chosen(config: Config, usual: AgentChoice, name: str | None) -> AgentChoice
 
 def _state() -> str:
     try:
-        return overview(Session.latest().status())
+        status = Session.latest().status()
+        return overview(status, beside=beside(status))
     except NoBatch:
         return NO_BATCH
     except UserError as error:  # The very time at which the operator wants to talk.

@@ -1,5 +1,7 @@
 """A batch in few enough words for a model's context, however many tasks it has."""
 
+from collections.abc import Sequence
+
 from taskplane.batch import events as e
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.journal.summary import summary
@@ -9,6 +11,7 @@ NO_BATCH = "No batch has run in this project."
 MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.
 _URGENCY = ("held", "failed", "running", "merging", "blocked", "skipped", "pending", "succeeded")
 _REASON_LENGTH = 400
+_BESIDE = "Another run. Of the tools that act, only those that name its task, question or project reach it:"
 _QUESTIONS = 3  # They come near the end, where about as many escape the clipping.
 
 
@@ -33,7 +36,7 @@ def last_lines(lines: list[str], count: int) -> str:
     return "\n".join([*note, *reversed(kept)])
 
 
-def overview(status: BatchStatus | None, first: str = "") -> str:
+def overview(status: BatchStatus | None, first: str = "", beside: Sequence[BatchStatus] = ()) -> str:
     """The task `first` leads, then those that need someone, so that only the dull ones are clipped."""
     if not status:
         return NO_BATCH
@@ -45,11 +48,18 @@ def overview(status: BatchStatus | None, first: str = "") -> str:
         task.model_copy(update={"exit_reason": clipped(task.exit_reason, _REASON_LENGTH)})
         for task in sorted(status.tasks, key=rank)
     ]
-    shown = status.model_copy(update={"tasks": tasks, "questions": status.questions[:_QUESTIONS]})
+    questions = [
+        each.model_copy(
+            update={"evidence": clipped(each.evidence, MAX_LENGTH // 3)}
+        )  # It may be a whole plan.
+        for each in status.questions[:_QUESTIONS]
+    ]
+    shown = status.model_copy(update={"tasks": tasks, "questions": questions})
     lines = [summary(shown, every_task=True), f"Autonomy: {status.autonomy}."]
     if others := [f"{each.id} ({each.task_id or 'the batch'})" for each in status.questions[_QUESTIONS:]]:
         lines.append(f"Also open: {listed(others, most=20)}.")
-    return clipped("\n".join(lines))
+    rest = "".join(f"\n\n{_BESIDE}\n{clipped(overview(each), MAX_LENGTH // 6)}" for each in beside)
+    return clipped("\n".join(lines), MAX_LENGTH - len(rest)) + rest
 
 
 def review_lines(event: e.ReviewEnded) -> list[str]:

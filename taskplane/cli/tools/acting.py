@@ -25,6 +25,38 @@ def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0) -> 
     return _outcome(output) if output.status() else "No task is pending, so no batch was started."
 
 
+def start_planning(
+    client: Context,
+    idea: str,
+    reason: Reason,
+    mode: Literal["auto", "direct", "interview", "consensus"] = "auto",
+    interactive: bool = False,
+) -> str:
+    """Turn an idea into a spec, a plan and task folders, in the background. It runs no task.
+
+    A project's name as the `idea` goes on with it. `auto` interviews the operator if the idea is broad.
+    `interactive` asks the operator about the draft and the final plan.
+    """
+    options = {mode: mode != "auto", "interactive": interactive, "detach": True}
+    output = _act(client, reason, "plan", idea, options=options)
+    return _outcome(output) if output.status() else "The project has its plan already; see read_project."
+
+
+def start_autopilot(
+    client: Context,
+    idea: str,
+    reason: Reason,
+    pauseAfter: Literal["", "spec", "plan"] = "",
+    fullValidation: bool = False,
+) -> str:
+    """Take an idea through planning, execution, QA and validation to a branch, in the background.
+
+    A project's name as the `idea` goes on with it, or runs its plan. Only when the operator asks for it.
+    """
+    options: Options = {"pause-after": pauseAfter, "full-validation": fullValidation, "detach": True}
+    return _outcome(_act(client, reason, "autopilot", idea, options=options))
+
+
 def orch_pause(client: Context, reason: Reason) -> str:
     """Start no further agent call. Running calls end in their own time."""
     return _outcome(_act(client, reason, "orch-pause"))
@@ -78,7 +110,11 @@ def add_note(client: Context, kind: NoteKind, text: str, reason: Reason) -> str:
 
 
 def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str = "") -> str:
-    """Answer an open question, by its ID or its task's, with one of its options. `text` is for the worker."""
+    """Answer an open question, by its ID or its task's, with one of its options.
+
+    `text` is for the worker or, after `change`, the planner. In an interview, `choice` is `answer` and `text`
+    is what the operator has said, never a guess of yours.
+    """
     return _outcome(_act(client, reason, "orch-answer", id, choice, *filter(None, [text])), id)
 
 
@@ -107,8 +143,11 @@ def _report(output: Output) -> str:
 
 
 GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message, add_note)
-# These may give work up or change the checkout, so a client should ask first.
+# These may give work up, change the checkout or spend on work that nobody has seen yet,
+# so a client should ask first.
 DRASTIC = (
+    start_planning,
+    start_autopilot,
     orch_abort,
     orch_integrate,
     orch_retry_task,

@@ -6,18 +6,24 @@ from typing import Annotated, Literal
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from taskplane.autopilot.folder import ProjectFolder
 from taskplane.batch import events as e
 from taskplane.batch.notes import Entry, NoteKind
 from taskplane.batch.task_state import Status
+from taskplane.cli.context import current_workspace
 from taskplane.cli.digest import MAX_LENGTH, clipped, last_lines, overview, review_lines
 from taskplane.cli.tools.commands import batch, events, run, task_named
+from taskplane.cli.tools.runs import beside
+from taskplane.errors import UserError, describe
 from taskplane.journal.narration import event_line
 from taskplane.journal.report.markdown import markdown_within
 from taskplane.journal.report.model import Report
 from taskplane.journal.status import BatchStatus
 from taskplane.model import Model
+from taskplane.redaction import redacted
 
 Count = Annotated[int, Field(ge=1, le=500)]
+Part = Literal["idea", "spec", "spec-draft", "plan", "review", "validation", "question"]
 _PAGE, _CALLS, _DEAREST, _TITLE_LENGTH = 80, 5, 20, 100
 
 
@@ -36,8 +42,9 @@ class _Notepad(Model):
 
 
 def orch_status() -> str:
-    """Where the latest batch stands: its tasks, the most urgent first, open questions and next steps."""
-    return overview(run("orch-status").status())
+    """Where the latest batch or project stands: its phases or tasks, open questions and next steps."""
+    status = run("orch-status").status()
+    return overview(status, beside=beside(status))
 
 
 def orch_plan(target: str = "all") -> str:
@@ -49,15 +56,16 @@ def orch_plan(target: str = "all") -> str:
 
 
 def list_tasks(status: Literal[Status, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
-    """The batch's tasks, a page at a time, for when orch_status leaves some out."""
-    tasks = [task for task in batch().tasks if status in (task.status, "any")]
+    """The batch's tasks and a project's consultations, a page at a time. orch_status leaves some out."""
+    found = batch()
+    tasks = [task for task in (*found.tasks, *found.consultations) if status in (task.status, "any")]
     page = tasks[offset : offset + _PAGE]
     lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
     return clipped("\n".join([f"{len(page)} of {len(tasks)}, from offset {offset}", *lines]))
 
 
 def read_task(taskId: str) -> str:
-    """All that is known of one task: progress, latest calls, cost, worktree, and any open question."""
+    """One task's progress, latest calls, cost, worktree and open question; or a consultation's answer."""
     status = batch()
     task = task_named(status, taskId)
     facts = task.model_copy(update={"calls": task.calls[-_CALLS:]}).model_dump(exclude_none=True)
@@ -65,11 +73,14 @@ def read_task(taskId: str) -> str:
         if lane.current_task_id == task.task_id:
             facts["worktreePath"] = lane.worktree_path
     facts["questions"] = [each.model_dump() for each in status.questions if each.task_id == task.task_id]
+    for event in events() if task in status.consultations else ():
+        if isinstance(event, e.AnswerGiven) and event.task_id == task.task_id:
+            facts["answer"] = event.answer.model_dump(exclude_defaults=True)
     return clipped(json.dumps(facts, ensure_ascii=False))
 
 
 def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
-    """The end of a transcript. Give a task's ID, or a lane's number for its latest task."""
+    """The end of a transcript. Give a task's or a consultation's ID, or a lane's number for its latest task."""
     if bool(lane) == bool(taskId):
         raise ToolError("give either `lane` or `taskId`")
     log = _Transcript.model_validate_json(run("logs", taskId or _latest_task(batch(), lane)).json)
@@ -89,7 +100,7 @@ def read_reviews(taskId: str) -> str:
 def read_costs() -> str:
     """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
     status = batch()
-    called = [task for task in status.tasks if task.usage.calls]
+    called = [task for task in (*status.tasks, *status.consultations) if task.usage.calls]
     dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_DEAREST]
     costs = status.model_dump(include={"usage", "usage_by_role", "budget_usd", "over_budget"})
     return json.dumps(costs | {"dearestTasks": {task.task_id: task.usage.model_dump() for task in dearest}})
@@ -120,6 +131,27 @@ def read_notepad(kind: Literal[NoteKind, ""] = "", taskId: str = "", batchId: st
     return last_lines(lines, len(lines)) or "There is no such entry."
 
 
+def read_project(name: str, part: Part, offset: Annotated[int, Field(ge=0)] = 0) -> str:
+    """One of a project's files, or the plan that its open `question` is about, from character `offset` on."""
+    try:
+        folder = ProjectFolder.named(current_workspace(), name)
+        text = _plan_in_question(folder.slug) if part == "question" else redacted(folder.read(f"{part}.md"))
+    except UserError as error:
+        raise ToolError(clipped(describe(error))) from None
+    if not text:
+        raise ToolError(f"the project {folder.slug} has no {part}; see orch_status")
+    end = offset + MAX_LENGTH - 100
+    return text[offset:end] + f"\n[{len(text):,} characters in all; go on at offset {end}]" * (
+        len(text) > end
+    )
+
+
+def _plan_in_question(slug: str) -> str:
+    status = batch()
+    own = (each for each in (status, *beside(status)) if each.project and each.project.slug == slug)
+    return next((f"{asked.why}\n\n{asked.evidence}".strip() for each in own for asked in each.questions), "")
+
+
 def _latest_task(status: BatchStatus, lane: int) -> str:
     if busy := next((each.current_task_id for each in status.lanes if each.lane_number == lane), None):
         return busy
@@ -140,4 +172,5 @@ TOOLS = (
     read_events,
     read_report,
     read_notepad,
+    read_project,
 )

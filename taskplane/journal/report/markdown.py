@@ -56,12 +56,12 @@ def _state(report: Report) -> str:
     tally |= {status: count for status, count in report.counts.items() if status != "succeeded"}
     state = "Its engine died" if report.engine_died else "Still running" if report.running else report.phase
     has_work = report.counts["pending"] or (report.result and report.result.state == "unfinished")
-    state += ", with its budget spent" if report.over_budget and has_work else ""
+    why = ", with its budget spent" if report.over_budget and has_work else ""
     counts = ", ".join(f"{n} {name}" for name, n in tally.items() if n)
     if not report.result:
-        return f"- **{state.capitalize()}:** {counts}"
+        return f"- **{state.capitalize()}{why}:** {counts}"
     # That of a project which has ended is in the heading.
-    facts = [state.lower() * (report.result.state == "unfinished"), counts]
+    facts = [(state.lower() + why) * (report.result.state == "unfinished"), counts]
     return "; ".join(filter(None, [f"- **Run:** {text(report.batch_id)}", *facts]))
 
 

@@ -1,0 +1,22 @@
+"""The runs beside the one that commands mean. No command shows them, and a planning among them may ask."""
+
+from taskplane.cli.context import current_workspace
+from taskplane.cli.session import Session
+from taskplane.journal.status import BatchStatus
+from taskplane.journal.store import Journal
+
+_MOST_LOOKED_AT, _MOST_SHOWN = 10, 3
+
+
+def beside(current: BatchStatus | None) -> list[BatchStatus]:
+    """Newest first: plannings that are unfinished, and all from the latest batch on that is not integrated."""
+    if not current:
+        return []
+    workspace = current_workspace()
+    with Journal.open(workspace.journal) as journal:
+        runs, batches = journal.run_ids(), journal.batch_ids()
+    recent = runs[runs.index(batches[-1]) :] if batches else runs[-1:]
+    ids = [id for id in reversed(runs) if id != current.batch_id and id not in batches[:-1]]
+    found = (Session(workspace, id).status() for id in ids[:_MOST_LOOKED_AT])
+    news = [each for each in found if not each.ended_at or each.batch_id in recent]
+    return [each for each in news if not each.integrated_at][:_MOST_SHOWN]
