@@ -1,6 +1,5 @@
 """A project's files, and what its roles were asked and have answered, as documents for the page."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from taskplane.autopilot.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, VALIDATION
@@ -44,18 +43,15 @@ def outline(sections: Json) -> Json:
 def _nodes(value: object) -> list[Node]:
     match value:
         case dict():
-            return _bullets([["strong", f"{name}: "], *_nodes(each)] for name, each in _filled(value))
+            return [["p", ["strong", f"{name}: "], *_nodes(each)] for name, each in _filled(value)]
         case tuple():
-            return _bullets(map(_nodes, value))
+            items: list[Node] = [["li", *_nodes(each)] for each in value]
+            return [["ul", *items]]
     match markup(excerpt(str(value).encode(errors="replace")).text):
         case [["p", *words]]:
             return [["span", *words]]
         case blocks:
             return blocks
-
-
-def _bullets(items: Iterable[list[Node]]) -> list[Node]:
-    return [["ul", *(list[Node](["li", *each]) for each in items)]]
 
 
 def _filled(fields: Json) -> list[tuple[str, object]]:

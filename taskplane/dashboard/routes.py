@@ -57,7 +57,7 @@ class Routes:
             Route("/api/feed", self._feed),
             Route("/api/batches", self._history),
             Route("/api/batches/{batch}/trail", self._trail),
-            Route("/api/batches/{batch}/documents", self._documents),
+            Route("/api/batches/{batch}/files", self._files),
             Route("/api/batches/{batch}/tasks/{task}/{part}", self._task),
             Route("/api/batches/{batch}/press", self._press, methods=["POST"]),
         ]
@@ -85,11 +85,11 @@ class Routes:
             events = list(board.mirror.events)
         return _tagged(request, trail(events, detail, task, search, _limit(request)).model_dump())
 
-    def _documents(self, request: Request) -> Response:
+    def _files(self, request: Request) -> Response:
         with self._boards.look(request.path_params["batch"]) as board:
             status = board.status
         if not status.project:
-            raise NotFound("this batch is no project's, so it has no documents")
+            raise NotFound("this batch is no project's, so it has no files")
         return _tagged(request, project_files(self._workspace, status.project.slug, status.batch_id))
 
     def _task(self, request: Request) -> Response:

@@ -7,7 +7,15 @@ from taskplane.model import Model
 
 _QUEUE, _QA, _REST = 0, -1, -2  # In the place of a lane's number.
 # No event says that checks have begun. They begin with the last of these before their result.
-_BEFORE_CHECKS = (e.BranchesMoved, e.StackBuilt, e.StackLanded, e.BatchResumed, e.SettingsChanged, e.Repaired)
+_BEFORE_CHECKS = (
+    e.BranchesMoved,
+    e.TasksAdded,
+    e.StackBuilt,
+    e.StackLanded,
+    e.BatchResumed,
+    e.SettingsChanged,
+    e.Repaired,
+)
 
 
 class Span(Model):

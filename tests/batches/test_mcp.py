@@ -1,6 +1,7 @@
 """`taskplane mcp`, through the MCP SDK's client."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -8,6 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 from support.project import TASKPLANE, eventually
+from support.studio import IDEA, SLUG, Studio, analysis, draft
 
 from taskplane.cli.digest import MAX_LENGTH
 
@@ -134,13 +136,50 @@ def test_a_question_is_answered_the_autonomy_raised_and_a_lost_branch_repaired(p
     assert "Q1 is answered: restart (by mcp:partner: The operator agreed.)" in trail
 
 
+@pytest.fixture
+def studio(tmp_path):
+    studio = Studio(tmp_path.resolve()).prepare()
+    yield studio
+    studio.close()
+
+
+def test_a_project_is_planned_beside_a_batch_and_then_carried_out(studio):
+    studio.task("TP-001", "hold; work; tick")
+    studio.start("TP-001")
+    studio.says("explorer", "explore", {"facts": []})
+    studio.says("analyst", "interview", analysis(0.4, question="Whom?"), analysis())
+    studio.says("planner", "draft", draft(plan="A long plan. " * 1000))
+    studio.says("verifier", "verify", "echo Looking closely.; verdict REJECT 'It greets nobody'")
+
+    with connect(studio) as partner:
+        partner.use("start_planning", idea=IDEA, mode="interview", reason="The operator's wish.")
+        asked = eventually(lambda: re.search(r"Question (\S+): Whom\?", partner.use("orch_status")))
+        assert partner.use("read_project", name=SLUG, part="question") == "Whom?"
+        partner.use("orch_answer", id=asked[1], choice="answer", text="ready people", reason="They said so.")
+        eventually(studio.own("plan.md").exists)
+        assert "ready people" in partner.use("read_project", name=SLUG, part="spec")
+        offset = re.search(r"at offset (\d+)]$", partner.use("read_project", name=SLUG, part="plan"))[1]
+        assert "## Task folders" in partner.use("read_project", name=SLUG, part="plan", offset=int(offset))
+        partner.use("read_project", refused=True, name="../..", part="plan")
+        studio.release("TP-001")
+        studio.run("orch-wait")
+
+        partner.use("start_autopilot", idea=SLUG, reason="The plan is good.")
+        studio.run("orch-wait", code=1)
+        assert "PHASE4_QA_STUCK" in partner.use("orch_status")
+        assert "verifier-1 succeeded" in partner.use("list_tasks")
+        assert "Looking closely." in partner.use("read_lane_logs", taskId="verifier-1")
+        assert json.loads(partner.use("read_task", taskId="verifier-1"))["answer"]["verdict"] == "REJECT"
+        assert "verifier-1" in json.loads(partner.use("read_costs"))["dearestTasks"]
+
+
 def test_a_read_only_server_has_only_the_tools_that_read(project, partner):
     project.task("TP-001")
     project.commit()
     tools = partner.tools()
     readers = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     assert all("reason" in tools[name].input_schema["required"] for name in tools.keys() - readers)
-    assert tools["orch_abort"].annotations.destructive_hint
+    assert all(tools[name].annotations.destructive_hint for name in ("orch_abort", "start_autopilot"))
 
     with connect(project, "--read-only") as reader:
         assert reader.tools().keys() == readers > {"orch_status"}

@@ -80,7 +80,7 @@ def read_task(taskId: str) -> str:
 
 
 def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
-    """The end of a transcript. Give a task's or a consultation's ID, or a lane's number for its latest task."""
+    """The end of a transcript. Give a task's or a consultation's ID, or a lane's number for its latest."""
     if bool(lane) == bool(taskId):
         raise ToolError("give either `lane` or `taskId`")
     log = _Transcript.model_validate_json(run("logs", taskId or _latest_task(batch(), lane)).json)

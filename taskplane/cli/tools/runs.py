@@ -9,7 +9,7 @@ _MOST_LOOKED_AT, _MOST_SHOWN = 10, 3
 
 
 def beside(current: BatchStatus | None) -> list[BatchStatus]:
-    """Newest first: plannings that are unfinished, and all from the latest batch on that is not integrated."""
+    """Newest first: unfinished plannings, the latest batch unless it is integrated, and what came since."""
     if not current:
         return []
     workspace = current_workspace()

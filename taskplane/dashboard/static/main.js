@@ -9,13 +9,13 @@ import { batches } from "./views/batches.js";
 import { costs } from "./views/costs.js";
 import { glance, needCount } from "./views/glance.js";
 import { overview } from "./views/overview.js";
-import { documents } from "./views/project.js";
+import { files } from "./views/project.js";
 import { task } from "./views/task.js";
 import { timeline } from "./views/timeline.js";
 import { trail } from "./views/trail.js";
 import { capital, withCode } from "./words.js";
 
-const VIEWS = new Map(Object.entries({ overview, timeline, costs, trail, batches, documents, task }));
+const VIEWS = new Map(Object.entries({ overview, timeline, costs, trail, batches, files, task }));
 const TABS = { overview: "Overview", timeline: "Timeline", costs: "Costs", trail: "Audit trail", batches: "Batches" };
 const LINKS = { connecting: "○ Connecting", live: "● Live", lost: "○ Offline", refused: "○ Offline" };
 const THEMES = { auto: "light", light: "dark", dark: "auto" };
@@ -51,7 +51,7 @@ function content() {
   if (!head) return h("section.card.welcome", h("h1", "No batch has run here yet"), empty(withCode("Start one with `taskplane orch all`, and it appears here.")));
   return [
     h("div", route.view !== "task" && glance()),
-    h("div.toolbar", tabs("Views", head.project ? { ...TABS, documents: "Documents" } : TABS, route.view, (view) => ({ view })), h("div.actions", buttons(head.buttons, "all"))),
+    h("div.toolbar", tabs("Views", head.project ? { ...TABS, files: "Files" } : TABS, route.view, (view) => ({ view })), h("div.actions", buttons(head.buttons, "all"))),
     h("main", { key: `${head.batchId} ${route.view} ${route.task}`, tabindex: -1 }, [(VIEWS.get(route.view) ?? overview)()]),
   ];
 }

@@ -11,7 +11,7 @@ const TONES = { completed: "succeeded", failed: "failed", paused: "held", stoppe
 
 function outcome({ phase, engineDied, integratedAt, endedAt, result }) {
   if (engineDied) return badge("failed", "engine died");
-  if (result && endedAt && !result.isSuccess) return [badge(resultTone(result), result.state), h("small.below", result.words, integratedAt && "; integrated")];
+  if (result && endedAt && !result.isSuccess) return [badge(resultTone(result), result.state), h("small.below", result.stop ?? result.words, integratedAt && "; integrated")];
   return integratedAt ? badge("succeeded", "integrated") : badge(TONES[phase] ?? "running", phase);
 }
 
@@ -20,7 +20,7 @@ function line(record) {
   const link = h("a.id", { href: href({ batch: batchId !== state.head.currentId && batchId, view: "overview" }) }, batchId);
   const name = project && h("small.below", `${result.mode === "autopilot" ? "autopilot" : "plan"} ${project}`);
   const landed = totalTasks ? `${counts.succeeded} of ${totalTasks}` : "–";
-  return [batchId, [link, name], outcome(record), clock(startedAt), totalTasks > 0 && tally(counts, totalTasks), landed, duration(seconds * 1000), money(usage)];
+  return [batchId, [link, name], outcome(record), clock(startedAt), !project && tally(counts, totalTasks), landed, duration(seconds * 1000), money(usage)];
 }
 
 export function batches() {

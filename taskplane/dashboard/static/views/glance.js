@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { meter, tally } from "../parts.js";
 import { batchNow, href, isMoving, state, tasks } from "../store.js";
 import { STATES, capital, clock, counted, dollars, duration, money, phaseName, resultTone, sign } from "../words.js";
+import { phaseBar } from "./project.js";
 
 export const needCount = () => state.head.needCount + state.head.questions.length;
 
@@ -31,7 +32,7 @@ function progress(head) {
   const landed = head.totalTasks && `${head.succeededTasks} of ${head.totalTasks} landed`;
   const note = [stage, landed, ...others.map((each) => `${counts[each]} ${each}`), !head.verified && "unverified", !stage && !landed && "No task was run"].filter(Boolean);
   const [status, words] = health(head);
-  return tile("Progress", [sign(status), words], note.join(" · "), head.totalTasks > 0 && tally(counts, head.totalTasks));
+  return tile("Progress", [sign(status), words], note.join(" · "), head.project ? phaseBar(head.project) : tally(counts, head.totalTasks));
 }
 
 function time(head) {

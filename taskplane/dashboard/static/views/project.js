@@ -12,6 +12,12 @@ const TONES = { passed: "succeeded", stopped: "failed", skipped: "skipped", wait
 const MODES = { autopilot: "Autopilot", interview: "Planning by interview", direct: "Direct planning", consensus: "Planning by consensus", review: "Review of a plan" };
 const EXECUTIONS = { ralph: "One lane (ralph)", team: "Parallel lanes (team)" };
 
+/** In the place of the tasks' bar, which is all green where QA or validation has stopped the project. */
+export function phaseBar({ phases }) {
+  const part = ({ state: own }) => own !== "waiting" && h(`i.${TONES[own] ?? "running"}`, { "--share": 1 / phases.length });
+  return h("div.bar", { "aria-hidden": "true" }, phases.map(part));
+}
+
 function phaseBadge(own, { result, atRest, engineDied, endedAt }) {
   if (own === "waiting" && endedAt) return badge("pending", "not reached");
   if (own !== "current") return badge(TONES[own], own);
@@ -50,16 +56,16 @@ export function consultations() {
   return card("Consultations", `${counted(all.length, "consultation")}, newest first`, table(["Who", "~Asked to", "Answer", "~>Cost"], shown.map(line)), shown.length < all.length && more());
 }
 
-export function documents() {
+export function files() {
   const { head, route } = state;
   // The operator edits them with no event.
-  const found = resource(`batches/${head.batchId}/documents`, {}, [head.seq, Math.floor(Date.now() / 2000)]);
+  const found = resource(`batches/${head.batchId}/files`, {}, [head.seq, Math.floor(Date.now() / 2000)]);
   const names = Object.keys(found?.files ?? {});
-  if (!names.length) return h("section.card", empty(found ? (found.error ?? "The project has no document yet.") : "Loading…"));
+  if (!names.length) return h("section.card", empty(found ? (found.error ?? "The project has no file yet.") : "Loading…"));
   const name = names.includes(route.tab) ? route.tab : names.at(-1);
   const later = found.laterRunId && h("p.cut", "These are the project's files as they are now, and may come from ", h("a", { href: href({ batch: found.laterRunId }) }, "a later run"), ".");
   return [
-    tabs("Documents of the project", Object.fromEntries(names.map((each) => [each, each])), name, (tab) => ({ view: "documents", tab })),
+    tabs("Files of the project", Object.fromEntries(names.map((each) => [each, each])), name, (tab) => ({ view: "files", tab })),
     h("section.card.paper", { key: name, "aria-label": name }, [later, prose(found.files[name])]),
   ];
 }

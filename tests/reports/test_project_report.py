@@ -1,0 +1,73 @@
+"""A project in the report, the pull request, the history and `orch-integrate`."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from support.simulation import Simulation, task
+from support.studio import IDEA, SLUG, Studio
+
+from taskplane.batch import events as e
+from taskplane.batch.commission import STAGES, Commission
+from taskplane.batch.state import Batch
+from taskplane.journal.result import project_result
+
+
+@pytest.fixture
+def studio(tmp_path):
+    studio = Studio(tmp_path.resolve(), "my pröject #1").prepare()
+    yield studio
+    studio.close()
+
+
+def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(studio):
+    studio.program("gh", f'exec "{sys.executable}" "{Path(__file__).parents[1] / "support/gh.py"}" "$@"')
+    studio.git("init", "-q", "--bare", str(studio.scratch / "remote.git"))
+    studio.git("remote", "add", "origin", str(studio.scratch / "remote.git"))
+    studio.says("verifier", "verify", 'verdict REJECT "@octocat broke $PWD/out"')
+    studio.plan("--direct")
+    planning = studio.run("report")
+    assert planning.startswith(f"# Planning of {SLUG}: complete\n\n- **Idea:** {IDEA}")
+    assert "a plan with 1 task (TP-001)" in planning and "landed" not in planning
+    studio.autopilot(code=1)
+
+    report = studio.json("report")
+    parts = [each["laneSeconds"] for each in report["tasks"] + report["consultations"]]
+    assert len(parts) == 3 and report["laneSeconds"] == pytest.approx(sum(parts))
+    history = studio.run("history").splitlines()
+    assert history[2::2] == [f"  autopilot {SLUG}: stopped with PHASE4_QA_STUCK", f"  plan {SLUG}: complete"]
+
+    result = studio.json("orch-integrate", "--pr")["result"]
+    assert (result["validated"], result["stop"]) == (False, "PHASE4_QA_STUCK")
+    body = json.loads((studio.control / "pull-request").read_text())["body"]
+    assert f"# Project {SLUG}: stopped with PHASE4_QA_STUCK" in body and "the work is not validated" in body
+    assert "`@octocat` broke out" in body and "validation:** not reached" in body
+    assert not [each for each in (str(studio.scratch), ".pi/", "`taskplane ") if each in body]
+    assert "not validated: the project is stopped with PHASE4_QA_STUCK" in studio.run("orch-integrate")
+    assert (studio.root / "out/TP-001").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "last", "words", "validated"),
+    [
+        ({}, e.ProjectEnded(outcome="Fine"), "complete", True),
+        ({"skip_qa": True}, e.ProjectEnded(outcome="Fine"), "complete, but skipped QA", True),
+        (
+            {"skip_validation": True},
+            e.ProjectEnded(outcome="Fine"),
+            "complete, but skipped validation",
+            False,
+        ),
+        ({}, e.BatchAborted(), "cancelled in phase 5, validation", False),
+        ({}, e.BatchIntegrated(into={}), "unfinished in phase 5, validation", False),
+    ],
+)
+def test_only_a_project_that_passed_every_phase_is_a_success(flags, last, words, validated):
+    asked = Commission(slug=SLUG, idea=IDEA, mode="autopilot", area="main", **flags)
+    start = Simulation(task("TP-1")).batch.start.model_copy(update={"project": asked})
+    phases = [e.PhaseStarted(stage=stage, outcome="Fine") for stage in STAGES if not asked.skips(stage)]
+
+    result = project_result(Batch.replay([start, *phases, last]))
+
+    assert (result.words, result.validated, result.is_success) == (words, validated, words == "complete")
