@@ -17,6 +17,7 @@ def follow(within, name):
 
 
 def test_a_plan_is_changed_and_run_and_its_stop_is_no_success(project, page):
+    project.prepare()
     project.says("planner", "draft", draft(plan=f"Say **hello**. {HOSTILE}"))
     project.says("verifier", "verify", f"echo Looking.; hold qa; {answering(verdict('REJECT', HOSTILE))}")
     project.plan("--interactive", code=3)
@@ -60,6 +61,7 @@ def test_a_plan_is_changed_and_run_and_its_stop_is_no_success(project, page):
 def test_a_planning_beside_a_batch_is_answered_and_no_button_of_its_reaches_the_batch(
     project, page, dashboard
 ):
+    project.prepare()
     project.task("TP-001", "hold; work; tick")
     project.start("TP-001")
     project.says("explorer", "explore", {"facts": []})
