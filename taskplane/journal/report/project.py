@@ -25,7 +25,7 @@ def project_overview(report: Report) -> Iterator[str]:
     if result.validated:
         yield "- **Result:** the work is validated" + ", but had no QA" * (not result.is_success)
     elif report.counts["succeeded"]:
-        yield f"- **Result: the work is not validated**, as the project is {result.words}"
+        yield f"- **Result: the work is not validated.** The project is {result.words}."
     elif project.published_task_ids:
         ids = project.published_task_ids
         how = f"batch {text(project.handed_to)} took them" if project.handed_to else "this run ran none"
