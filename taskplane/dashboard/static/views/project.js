@@ -14,7 +14,7 @@ const EXECUTIONS = { ralph: "One lane (ralph)", team: "Parallel lanes (team)" };
 
 /** In the place of the tasks' bar, which is all green where QA or validation has stopped the project. */
 export function phaseBar({ phases }) {
-  const part = ({ state: own }) => own !== "waiting" && h(`i.${TONES[own] ?? "running"}`, { "--share": 1 / phases.length });
+  const part = ({ state: own }) => h("i", { class: own !== "waiting" && (TONES[own] ?? "running"), "--share": 1 / phases.length });
   return h("div.bar", { "aria-hidden": "true" }, phases.map(part));
 }
 
