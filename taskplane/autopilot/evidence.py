@@ -40,9 +40,12 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
     for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
         configured = _configured(config, repo)
         folder = run.verifier.check_out(repo, commits[repo]) / run.layout.placement.workdir
-        tests = [] if configured else list(detect_test_commands(folder)[0].values())
         # A fix must not pass by removing the check that it fails.
-        detected = [*detect_build_and_lint(folder), *tests, *(() if is_base else _guessed_before(run, repo))]
+        earlier = [] if is_base else _in_this_visit(run)
+        tests = [] if configured else list(detect_test_commands(folder)[0].values())
+        tests += [command for each in earlier for command in each.commands(repo, each.guessed_tests)]
+        detected = [*detect_build_and_lint(folder), *tests]
+        detected += [command for each in earlier for command in each.commands(repo, each.guessed)]
         extra = [each for each in dict.fromkeys(detected) if not _is_part_of(each, configured)]
         results += (own := run.verifier.verify(commits, {repo: (*configured, *extra)}, config))
         guessed += [result.name for result in own if result.command in extra]
@@ -66,11 +69,9 @@ def _configured(config: Config, repo: str) -> list[str]:
     return list(dict.fromkeys(filter(str.strip, (*config.checks_in(repo), *named))))
 
 
-def _guessed_before(run: Run, repo: str) -> Iterator[str]:
-    for move in run.visit.moves.values():
-        if isinstance(move, EvidenceGathered) and not move.is_base:
-            own = (each for each in move.evidence.results if each.repo == repo)
-            yield from (each.command for each in own if each.name in move.evidence.guessed)
+def _in_this_visit(run: Run) -> list[Evidence]:
+    moves = run.visit.moves.values()
+    return [move.evidence for move in moves if isinstance(move, EvidenceGathered) and not move.is_base]
 
 
 def _is_part_of(command: str, configured: list[str]) -> bool:

@@ -89,7 +89,7 @@ class Run:
     ) -> e.OperatorAnswered:
         if reply := self.visit.replies.get(step):
             return reply
-        id = f"P{self.batch.id[-4:]}-{self.project.asked + 1}"  # Several projects may ask at one time.
+        id = f"P{self.batch.id[-6:]}-{self.project.asked + 1}"  # Several projects may ask at one time.
         raise Pending(
             e.OperatorAsked(
                 key=step, id=id, question=question, details=details, options=dict(options), wordy=wordy

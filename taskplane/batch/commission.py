@@ -1,5 +1,6 @@
 """What a project is asked to do, and the models that its events carry."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from taskplane.batch.checks import CheckResult, failures
@@ -96,6 +97,9 @@ class Evidence(Model):
     errors: tuple[Diagnostic, ...] = ()
     diagnostics: str = ""  # How those went, in words.
     unchecked: tuple[str, ...] = ()  # What they left out.
+
+    def commands(self, repo: str, names: Collection[str]) -> list[str]:
+        return [result.command for result in self.results if result.repo == repo and result.name in names]
 
     def __str__(self) -> str:
         passed = sum(result.status == "passed" for result in self.results)

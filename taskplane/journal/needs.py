@@ -70,7 +70,9 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     if awaits_integration(status) and has_branch:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}
         target = listed(sorted(base or "your branch" for base in bases))
-        steps.append(f"`taskplane orch-integrate` brings what landed into {target}")
+        is_through = not project or (project.has_ended and not project.stop)
+        caveat = "" if is_through else ", although it is not validated"
+        steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
     return steps
 
 

@@ -158,6 +158,8 @@ class Journal:
         runs, batches = self.run_ids(), self.batch_ids()
         if not batches or runs[-1] == batches[-1]:
             return next(reversed(runs), None)
+        if batches[-1] in self.restless_ids():
+            return batches[-1]
         batch = self.batch(batches[-1])
         is_settled = batch.integration or not batch.tasks
         has_room = not batch.is_unfinished and (is_settled or self.batch(runs[-1]).is_unfinished)
