@@ -38,7 +38,6 @@ from taskplane.settings.workspace import Workspace
 
 LOOK_SECONDS = 0.05
 DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
-_MOST_RUNS = 20
 _UNDER_WAY = ("pending", "running", "merging")
 _EXIT_CODES = {"completed": 0, "paused": 3}
 _LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
@@ -75,7 +74,7 @@ class Session:
         """The run in which that task or question is found, as plannings go on beside the batch."""
         latest = cls.latest()
         with latest.journal() as journal:
-            others = _open_runs(journal)
+            others = journal.open_ids()
             for id in dict.fromkeys([latest.batch_id, *others]) if len(others) > 1 else ():
                 with suppress(UserError):
                     find(journal.batch(id), name)
@@ -85,7 +84,7 @@ class Session:
     def other_plannings(self) -> Iterator[str]:
         """A line for each that is not finished."""
         with self.journal() as journal:
-            others = [journal.batch(id) for id in _open_runs(journal) if id != self.batch_id]
+            others = [journal.batch(id) for id in journal.open_ids() if id != self.batch_id]
         for batch in others:
             if batch.is_unfinished and (project := project_status(batch)):
                 state = "waits for you" if batch.rest else "is not finished"
@@ -264,12 +263,6 @@ class Session:
                 say()
             except UserError as error:  # The exit code is the batch's.
                 say_aside(f"Not integrated: {describe(error)}")
-
-
-def _open_runs(journal: Journal) -> list[str]:
-    """Those that can still change: the latest batch, and then the plannings from the newest on."""
-    batches = journal.batch_ids()
-    return [*batches[-1:], *(id for id in reversed(journal.run_ids()) if id not in batches)][:_MOST_RUNS]
 
 
 def _show(status: BatchStatus, layout: Layout, as_json: bool, *, every_task: bool) -> None:

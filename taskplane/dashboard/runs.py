@@ -33,13 +33,13 @@ class RunFinder:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._runs, self._version = Runs([], [], None), tuple[object, ...]()
+        self._runs, self._seq = Runs([], [], None), 0
 
     def find(self) -> Runs:
         with Journal.open(self._workspace.journal) as journal:
-            seq, ids, batch_ids = journal.last_seq(), journal.run_ids(), journal.batch_ids()
-            # While a batch is at work, none of its events makes another run the current one.
-            is_at_work = batch_ids and batch_ids[-1] in journal.restless_ids()
-            if (version := (ids, None if is_at_work else seq)) != self._version:
-                self._runs, self._version = Runs(ids, batch_ids, journal.current_id()), version
+            if (seq := journal.last_seq()) != self._seq:
+                self._runs, self._seq = (
+                    Runs(journal.run_ids(), journal.batch_ids(), journal.current_id()),
+                    seq,
+                )
         return self._runs

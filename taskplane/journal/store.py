@@ -29,6 +29,7 @@ EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _IS_START = "type IN ('batch_started', 'planning_started')"
 _SLUG = "json_extract(body, '$.project.slug')"
 _QUIET = ("notified", "note_added")  # These wake no run.
+_MOST_PLANNINGS = 20
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
@@ -142,6 +143,14 @@ class Journal:
     def project_of(self, run: str) -> str | None:
         slugs = self._db.execute(f"SELECT {_SLUG} FROM events WHERE run = ? ORDER BY seq LIMIT 1", (run,))
         return next((slug for (slug,) in slugs), None)
+
+    def open_ids(self) -> list[str]:
+        """The runs that a command may still change: the latest batch, then the newest plannings."""
+        batches = self.batch_ids()
+        return [
+            *batches[-1:],
+            *[id for id in reversed(self.run_ids()) if id not in batches][:_MOST_PLANNINGS],
+        ]
 
     def restless_ids(self) -> list[str]:
         """The runs that need an engine. Of the batches, only the latest can."""

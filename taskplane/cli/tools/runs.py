@@ -1,11 +1,11 @@
-"""The runs beside the one that commands mean. No command shows them, and a planning among them may ask."""
+"""The runs beside the one that commands mean. A planning among them may have a question."""
 
 from taskplane.cli.context import current_workspace
 from taskplane.cli.session import Session
 from taskplane.journal.status import BatchStatus
 from taskplane.journal.store import Journal
 
-_MOST_LOOKED_AT, _MOST_SHOWN = 10, 3
+_MOST_SHOWN = 3
 
 
 def beside(current: BatchStatus | None) -> list[BatchStatus]:
@@ -14,9 +14,9 @@ def beside(current: BatchStatus | None) -> list[BatchStatus]:
         return []
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
-        runs, batches = journal.run_ids(), journal.batch_ids()
+        runs, batches, open_ids = journal.run_ids(), journal.batch_ids(), journal.open_ids()
     recent = runs[runs.index(batches[-1]) :] if batches else runs[-1:]
-    ids = [id for id in reversed(runs) if id != current.batch_id and id not in batches[:-1]]
-    found = (Session(workspace, id).status() for id in ids[:_MOST_LOOKED_AT])
+    ids = [id for id in reversed(runs) if id != current.batch_id and id in open_ids]
+    found = (Session(workspace, id).status() for id in ids)
     news = [each for each in found if not each.ended_at or each.batch_id in recent]
     return [each for each in news if not each.integrated_at][:_MOST_SHOWN]
