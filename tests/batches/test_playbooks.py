@@ -412,7 +412,7 @@ def test_a_full_disk_blames_no_task_and_the_batch_goes_on_once_there_is_room(sma
     project.task("TP-2")
     project.start("TP-1", "check")
     project.exec("dd", "if=/dev/zero", f"of={filler}", "bs=1M")
-    assert shutil.disk_usage(filler).free == 0
+    assert shutil.disk_usage(filler).free <= 1 << 20  # The engine may have given up its ballast by now.
     project.release("TP-1")
     (project.control / "go").touch()
     eventually(lambda: "MiB are free" in str(project.json("orch-status").get("warnings")))
