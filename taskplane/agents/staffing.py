@@ -66,7 +66,7 @@ class Staffing:
     def worker(self, role: Role = WORKER, kind: Classification | None = None) -> Seat:
         """The worker's own setup, under that of the tier, under that of the `role` that it acts as."""
         settings, guidance = self._setup(WORKER)
-        roles_settings, roles_guidance = self._setup(role)
+        roles_settings, roles_guidance = (settings, guidance) if role is WORKER else self._setup(role)
         if kind and not (settings.model or roles_settings.model):
             settings = self._over(self._tier(kind, settings), settings)
         if role is not WORKER:

@@ -146,7 +146,7 @@ def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
     if not event.task_ids:
         raise UserError("no task has work left", hint="see `taskplane orch-status`")
     for id in event.task_ids:
-        if find_task(batch, id).consultation:
+        if (state := find_task(batch, id)).consultation:
             raise UserError(f"{id} is no worker, and takes no messages", hint="see `taskplane orch-status`")
-        if find_task(batch, id).stage == "succeeded":
+        if state.stage == "succeeded":
             raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

@@ -1,12 +1,11 @@
 """`taskplane diagnostics`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
-from taskplane.diagnostics.findings import Strategy
 from taskplane.errors import UserError, with_details
 from taskplane.git.command import top_level
 from taskplane.roots import RepoRoot
@@ -23,7 +22,8 @@ def diagnostics(
         typer.Argument(help="Check only this folder, as a project of its own.", exists=True, file_okay=False),
     ] = None,
     strategy: Annotated[
-        Strategy, typer.Option(help="`tsc`: the project's type checkers. `lsp`: language servers.")
+        Literal["auto", "tsc", "lsp"],
+        typer.Option(help="`tsc`: the project's type checkers. `lsp`: language servers."),
     ] = "auto",
     as_json: AsJson = False,
     _directory: Directory = None,

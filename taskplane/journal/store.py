@@ -104,15 +104,16 @@ class Journal:
 
     def events(self, run: str, after: int = 0) -> list[tuple[int, Event]]:
         """Each event with its sequence number."""
-        return self._select(run, "seq > ?", after)
+        return self._select(run, "run = ? AND seq > ?", after)
 
     def notes(self, run: str) -> list[NoteAdded | NoteReported]:
-        rows = self._select(run, "type IN (?, ?)", "note_added", "note_reported")
+        # The plus makes SQLite go by the type, and not through every event of the run.
+        rows = self._select(run, "+run = ? AND type IN (?, ?)", "note_added", "note_reported")
         return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
 
     def _select(self, run: str, condition: str, *values: str | int) -> list[tuple[int, Event]]:
         rows = self._db.execute(
-            f"SELECT seq, body FROM events WHERE run = ? AND {condition} ORDER BY seq", (run, *values)
+            f"SELECT seq, body FROM events WHERE {condition} ORDER BY seq", (run, *values)
         )
         try:
             return [(seq, EVENT.validate_json(body)) for seq, body in rows]
@@ -154,20 +155,19 @@ class Journal:
 
     def restless_ids(self) -> list[str]:
         """The runs that need an engine. Of the batches, only the latest can."""
-        batches, last = self.batch_ids(), "SELECT type FROM events WHERE run = ? ORDER BY seq DESC"
-        types = {id: self._db.execute(last, (id,)) for id in self.run_ids() if id not in batches[:-1]}
-        return [
-            id
-            for id, rows in types.items()
-            if next(type for (type,) in rows if type not in _QUIET) != "batch_rested"
-        ]
+        past = set(self.batch_ids()[:-1])
+        return [id for id in self.run_ids() if id not in past and not self._rests(id)]
+
+    def _rests(self, run: str) -> bool:
+        types = self._db.execute("SELECT type FROM events WHERE run = ? ORDER BY seq DESC", (run,))
+        return bool(next(type for (type,) in types if type not in _QUIET) == "batch_rested")
 
     def current_id(self) -> str | None:
         """The run that commands mean: the latest batch, unless a later planning is of more concern."""
         runs, batches = self.run_ids(), self.batch_ids()
         if not batches or runs[-1] == batches[-1]:
             return next(reversed(runs), None)
-        if batches[-1] in self.restless_ids():
+        if not self._rests(batches[-1]):
             return batches[-1]
         batch = self.batch(batches[-1])
         is_settled = batch.integration or not batch.tasks
