@@ -208,3 +208,12 @@ def test_with_no_check_configured_failing_tests_count_and_cannot_be_removed(plan
     planned.autopilot("--skip-validation")
 
     assert planned.calls() == ["TP-001", "AP-001", "AP-002"] and planned.asked("verify") == ["verifier"]
+
+
+def test_the_verifier_is_a_gate_of_the_full_panel(planned):
+    planned.says("verifier", "validate", verdict("REVISE", "No criterion is shown"), APPROVE)
+
+    planned.autopilot("--full-validation", "--skip-qa")
+
+    assert "No criterion is shown" in mission(planned, "AP-001")
+    assert planned.asked("validate")[7:] == ["verifier"]

@@ -1,6 +1,7 @@
 """The same command again, in each state that a project can be in."""
 
 from support.studio import SLUG, analysis, answering, draft, verdict
+from support.terminal import Pane
 
 UNCHECKED = ("--skip-qa", "--skip-validation")
 
@@ -114,3 +115,29 @@ def test_a_project_with_nothing_landed_is_never_complete(project):
     project.run("orch-skip", "AP-001")
 
     assert "every task was skipped" in project.run("orch-wait", code=1) and not project.asked("verify")
+
+
+def test_a_terminal_is_asked_before_earlier_work_is_taken_up_unless_a_flag_says_not_to(project):
+    project.write(f".pi/projects/{SLUG}/spec.md", "Greet in Welsh.")
+    command = ("autopilot", SLUG, "--pause-after", "spec")
+
+    Pane(project, *command, "--no-prompt").shows("exit 3", without=["starts it over"])
+    assert not project.asked()
+
+    pane = Pane(project, *command, height=60)
+    pane.shows(f"Go on with {SLUG}")
+    pane.keys("n", "Enter")
+    pane.shows("exit 3")
+    assert project.asked("intake") == ["analyst"]
+    assert [file.read_text() for file in project.own("").glob("before-*/spec.md")] == ["Greet in Welsh."]
+
+
+def test_an_interview_can_be_asked_for_and_cancelled(project):
+    project.says("analyst", "interview", analysis(0.4, question="Whom?"))
+    command = ("plan", "Greet in README.md", "--interview")
+    assert "Whom?" in project.run(*command, code=3)
+
+    project.run(*command, "--cancel")
+
+    assert project.json("orch-status")["questions"] == []
+    assert "Whom?" in project.run(*command, code=3) and project.asked("interview") == ["analyst"]
