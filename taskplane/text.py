@@ -43,6 +43,10 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def wrapped(
     text: str, indent: str = "", hang: str = "    ", width: int = 79, *, cut: bool = False
 ) -> list[str]:

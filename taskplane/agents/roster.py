@@ -10,9 +10,11 @@ from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch.classification import Classification
 from taskplane.errors import UserError
 from taskplane.packets.categories import CATEGORIES
+from taskplane.packets.markdown import one_line
 from taskplane.settings.config import Config
 from taskplane.settings.guidance import Guidance, read_guidance
 from taskplane.settings.workspace import Workspace
+from taskplane.text import shortened
 
 _CELL_LENGTH = 400
 
@@ -79,5 +81,4 @@ def _first_line(text: str) -> str:
 
 
 def _cell(text: str) -> str:
-    words = " ".join(text.split())
-    return (words[:_CELL_LENGTH] + "…" * (len(words) > _CELL_LENGTH)).replace("|", "\\|")
+    return shortened(one_line(text), _CELL_LENGTH).replace("|", "\\|")

@@ -22,7 +22,7 @@ from taskplane.packets.scope import tidy_path
 from taskplane.packets.task import CONTEXT_FILE, Step, Task
 from taskplane.roots import SOLE_REPOSITORY
 from taskplane.settings.roles import role_files
-from taskplane.text import listed, named
+from taskplane.text import listed, named, shortened
 
 _OWN_PREFIX = "AP"  # No `taskplane new` can take one of these IDs while they are only on the orch branch.
 _IDEA_LENGTH = 2000
@@ -116,10 +116,10 @@ def _task(run: Run, draft: DraftTask, ids: dict[str, str], home: PurePosixPath) 
 
 def _mission(run: Run, draft: DraftTask) -> str:
     criteria = "".join(f"\n- {one_line(each)}" for each in draft.acceptance)
-    idea = one_line(run.commission.idea)
+    idea = shortened(one_line(run.commission.idea), _IDEA_LENGTH)
     parts = [
         draft.mission or draft.title,
         criteria and f"It is done when:\n{criteria}",
-        f"It is part of a larger piece of work: {idea[:_IDEA_LENGTH]}{'…' * (len(idea) > _IDEA_LENGTH)}",
+        f"It is part of a larger piece of work: {idea}",
     ]
     return "\n\n".join(filter(None, parts))

@@ -8,7 +8,7 @@ from taskplane.autopilot.fixes import Failure
 from taskplane.autopilot.run import Run
 from taskplane.batch.checks import CheckResult, judge
 from taskplane.batch.commission import Evidence
-from taskplane.batch.events import Commits, EvidenceGathered
+from taskplane.batch.events import EvidenceGathered
 from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.diagnostics.findings import Diagnostic, Findings
 from taskplane.errors import UserError
@@ -34,8 +34,7 @@ def check_work(run: Run, step: str) -> tuple[Evidence, list[Failure]]:
 
 def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
     batch, config = run.batch, run.batch.used_config
-    bases = {repo: origin.staged_commit for repo, origin in batch.start.origins.items()}
-    commits: Commits = bases if is_base else batch.tips
+    commits = batch.bases if is_base else batch.tips
     results, guessed, guessed_tests, found = list[CheckResult](), list[str](), list[str](), Findings()
     for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
         configured = _configured(config, repo)
@@ -65,7 +64,7 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
 
 
 def _configured(config: Config, repo: str) -> list[str]:
-    named = config.task_runner.testing.commands.values() if config.of_repo(repo).verify is None else ()
+    named = config.test_commands_in(repo).values()
     return list(dict.fromkeys(filter(str.strip, (*config.checks_in(repo), *named))))
 
 

@@ -59,7 +59,7 @@ def _from_judges(findings: Sequence[str]) -> list[Failure]:
 def _fix(
     run: Run, purpose: Purpose, title: str, done: str, failures: Sequence[Failure], repo: str | None = None
 ) -> DraftTask:
-    repos = [each for each in run.batch.tips if each in run.batch.worked_in]
+    repos = run.worked_in
     mission = render_document(
         "fix",
         purpose=purpose,

@@ -88,7 +88,7 @@ def have_done(run: Run, step: str, purpose: Purpose, drafts: Sequence[DraftTask]
 
     def add(key: str) -> TasksAdded:
         written = write_folders(run, step, drafts)
-        reads = {"reads": tuple(repo for repo in run.batch.tips if repo in run.batch.worked_in)}
+        reads = {"reads": tuple(run.worked_in)}
         tasks = [task.model_copy(update=reads) for task in read_tasks(run, [each.folder for each in written])]
         return add_tasks(run, key, purpose, tasks)
 

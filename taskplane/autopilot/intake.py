@@ -35,7 +35,7 @@ def _vet(run: Run, analysis: Analysis) -> str:
         outcome = f"the ambiguity is {ambiguity:g}, above the threshold of {threshold:g}"
         run.stop("PHASE1_AMBIGUOUS", outcome, analysis.gaps or unclear)
     matter = {"The spec": _spec(run, analysis)}
-    query = Query(ARCHITECT, "notes", "Add technical notes to the spec", matter, run.commission.architect)
+    query = Query(ARCHITECT, "notes", "Add technical notes to the spec", matter)
     run.folder.write(SPEC, _spec(run, analysis, notes=run.ask("notes", query, Verdict)))
     return analysis.gist
 

@@ -121,9 +121,7 @@ def _review(run: Run) -> str:
         faults = str(error).splitlines()
     report = examine_text(text, Sources(run.layout.repositories, run.batch.commits), faults, planned)
     matter = {"The plan": text, "What code found in it": str(report)}
-    verdict = run.ask(
-        "review", Query(CRITIC, "judge-plan", "Judge the plan", matter, run.commission.critic), Verdict
-    )
+    verdict = run.ask("review", Query(CRITIC, "judge-plan", "Judge the plan", matter), Verdict)
     run.folder.write(
         REVIEW, render_document("plan-review", file=run.commission.idea, verdict=verdict, report=report)
     )

@@ -123,11 +123,9 @@ class Planner:
     def _judge(self, step: str, number: int, proposal: Proposal) -> Proposal:
         run, key, title = self._run, f"{step}/{number}", f"Judge the plan, round {number}"
         matter = self._matter() | {"The plan": proposal.document(run.commission.slug)}
-        architect = run.ask(
-            key, Query(ARCHITECT, "judge-plan", title, matter, run.commission.architect), Verdict
-        )
+        architect = run.ask(key, Query(ARCHITECT, "judge-plan", title, matter), Verdict)
         matter |= {"What the architect says of it": str(architect)}
-        critic = run.ask(key, Query(CRITIC, "judge-plan", title, matter, run.commission.critic), Verdict)
+        critic = run.ask(key, Query(CRITIC, "judge-plan", title, matter), Verdict)
         return replace(proposal, round=number, architect=architect, critic=critic)
 
     def _matter(self) -> Matter:

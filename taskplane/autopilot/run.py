@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn, TypeVar
 
-from taskplane.agents.roles import Role
+from taskplane.agents.roles import ARCHITECT, CRITIC, Role
 from taskplane.autopilot.folder import ProjectFolder
 from taskplane.batch import events as e
 from taskplane.batch.commission import Answer, Consultation, Goal, Stop
@@ -35,7 +35,6 @@ class Query:
     goal: Goal
     title: str
     matter: Matter
-    agent: str | None = None
 
 
 class Run:
@@ -50,6 +49,12 @@ class Run:
     @cached_property
     def is_first_visit(self) -> bool:
         return sum(visit.start.stage == self.project.stage for visit in self.project.visits) == 1
+
+    @cached_property
+    def worked_in(self) -> list[str]:
+        """The repositories, in the workspace's order."""
+        repos = self.batch.worked_in
+        return [repo for repo in self.batch.tips if repo in repos]
 
     def once(self, key: str, kind: type[Kind], make: Callable[[str], Kind]) -> Kind:
         """`make` gets the key. A kill may come before its event is journaled, so it must bear repeating."""
@@ -114,6 +119,6 @@ class Run:
             goal=query.goal,
             title=query.title,
             matter={heading: text for heading, text in query.matter.items() if text.strip()},
-            agent=query.agent,
+            agent={ARCHITECT: self.commission.architect, CRITIC: self.commission.critic}.get(query.role),
             language=self.commission.language,
         )

@@ -87,12 +87,11 @@ def _needs_rework(failed: Mapping[str, Verdict]) -> str | None:
 
 
 def _query(run: Run, role: Role, earlier: Verdict | None = None) -> Query:
-    gathered, asked = run.project.evidence, run.commission
+    gathered = run.project.evidence
     is_fresh = gathered and gathered.commits == run.batch.tips
     evidence = render_document("evidence", evidence=gathered.evidence) if gathered and is_fresh else ""
     matter = what_was_asked(run) | {
         "What the project's tools show on this commit": evidence,
         "What you found last time, which a worker has since set out to mend": str(earlier or ""),
     }
-    agent = {roles.ARCHITECT: asked.architect, roles.CRITIC: asked.critic}.get(role)
-    return Query(role, "validate", "Validate the work", matter, agent)
+    return Query(role, "validate", "Validate the work", matter)

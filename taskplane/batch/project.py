@@ -25,6 +25,7 @@ class Project:
     visits: list[Visit] = field(default_factory=list)
     outcomes: dict[Stage, str] = field(default_factory=dict)  # Of the phases that are passed.
     spec: str = ""
+    published: tuple[str, ...] = ()  # The tasks that it has put into the task area.
     execution: e.ExecutionChosen | None = None
     question: e.OperatorAsked | None = None  # The open one.
     asked: int = 0
@@ -42,10 +43,7 @@ class Project:
     @property
     def is_handing_over(self) -> bool:
         """Its files are written. All that it may still do is to start autopilot on them."""
-        moves = self.visits[-1].moves.values() if self.visits else ()
-        return not self.ending and any(
-            isinstance(move, e.PlanWritten) and move.is_published for move in moves
-        )
+        return bool(self.published) and not self.ending
 
     def apply(self, event: e.Event) -> None:
         match event:
@@ -84,6 +82,8 @@ class Project:
                 self.judged = move.commits
             case e.OperatorAsked():
                 self.question, self.asked = move, self.asked + 1
+            case e.PlanWritten(is_published=True):
+                self.published = move.task_ids
             case e.ExecutionChosen():
                 self.execution = move
             case e.TasksAdded():

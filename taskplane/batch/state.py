@@ -71,9 +71,14 @@ class Batch:
         ]
 
     @property
+    def bases(self) -> e.Commits:
+        """Where the work begins."""
+        return {repo: origin.staged_commit for repo, origin in self.start.origins.items()}
+
+    @property
     def commits(self) -> e.Commits:
         """The tips, or what they will start from."""
-        return self.tips or {repo: origin.staged_commit for repo, origin in self.start.origins.items()}
+        return self.tips or self.bases
 
     @property
     def area(self) -> Area:

@@ -81,8 +81,10 @@ class ProjectCommand:
 
     def _earlier(self) -> Batch | None:
         """The run that this command might go on with. A later one of the other kind has outdated it."""
-        if self.kind == "review" or not (last := self._latest("plan", "autopilot")):
-            return self._latest(self.kind)
+        if self.kind == "review":
+            return self._latest("review")
+        if not (last := self._latest("plan", "autopilot")):
+            return None
         if (its := course.kind_of(course.commission_of(last).mode)) == self.kind:
             return last
         if last.is_unfinished and not (last.project and last.project.is_handing_over):

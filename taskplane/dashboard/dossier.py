@@ -29,7 +29,7 @@ class Dossier:
             raise NotFound(f"batch {batch.id} has no such task")
         self._id, self._state, self._layout = task_id, copy(batch.state_of(task_id)), board.mirror.layout
         self._events, self._origins = list(board.mirror.events), batch.start.origins
-        self._tips = {repo: origin.staged_commit for repo, origin in self._origins.items()} | batch.tips
+        self._tips = batch.bases | batch.tips
         self._home = self._layout.placement.repo
         self._folder = self._layout.placement.folder_of(self._state.task)
         everyone = (*board.status.tasks, *board.status.consultations)

@@ -128,7 +128,7 @@ class Attempts:
             rivals=tuple(batch.tasks[id].task for id in rivals if id in batch.tasks)[:_MOST_RIVALS],
             spec=batch.project.spec[:_SPEC_LENGTH] if batch.project and state.role == "worker" else "",
             consultation=state.consultation,
-            bases={repo: origin.staged_commit for repo, origin in batch.start.origins.items()},
+            bases=batch.bases,
             records=tuple(batch.start.placement.folder_of(each.task) for each in judged),
             revision=state.revision,
             spent_usd=state.spent_usd,
@@ -144,6 +144,8 @@ class Attempts:
         batch = self._batch
         with Journal.open(self._workspace.journal) as journal:
             entries = notepad_entries(journal, sharing_notepad(journal, batch.id))
+        if not entries:
+            return Excerpt()
         tasks = {id: each.task for id, each in batch.tasks.items()}
         return relevant_entries(entries, state.task, tasks, batch.config.task_runner.notepad.max_prompt_chars)
 

@@ -4,12 +4,12 @@ import shlex
 from typing import Literal
 
 from taskplane.batch.commission import STAGES, Execution, Mode, Stage, Stop
-from taskplane.batch.events import PlanWritten, ProjectEnded
+from taskplane.batch.events import ProjectEnded
 from taskplane.batch.project import Project
 from taskplane.batch.state import Batch
 from taskplane.model import Model
 from taskplane.packets.markdown import one_line
-from taskplane.text import wrapped
+from taskplane.text import shortened, wrapped
 
 PhaseState = Literal["waiting", "current", "passed", "skipped", "stopped"]
 _IDEA_LENGTH = 200
@@ -58,8 +58,6 @@ def project_status(batch: Batch) -> ProjectStatus | None:
     if not (project := batch.project):
         return None
     asked, ending = project.commission, project.ending or ProjectEnded(outcome="")
-    moves = (move for visit in project.visits for move in visit.moves.values())
-    written = next((move for move in moves if isinstance(move, PlanWritten) and move.is_published), None)
     return ProjectStatus(
         slug=asked.slug,
         idea=asked.idea,
@@ -69,7 +67,7 @@ def project_status(batch: Batch) -> ProjectStatus | None:
         phases=phase_statuses(project, project.ending),
         execution=project.execution and project.execution.execution,
         reentries=project.reentries,
-        published_task_ids=written.task_ids if written else (),
+        published_task_ids=project.published,
         has_ended=bool(project.ending),
         stop=ending.stop,
         details=ending.details,
@@ -121,8 +119,7 @@ def way_on(project: ProjectStatus) -> str:
 
 
 def project_lines(project: ProjectStatus) -> list[str]:
-    idea = one_line(project.idea)
-    lines = wrapped(f"Project {project.slug}: {idea[:_IDEA_LENGTH]}{'…' * (len(idea) > _IDEA_LENGTH)}")
+    lines = wrapped(f"Project {project.slug}: {shortened(one_line(project.idea), _IDEA_LENGTH)}")
     for phase in project.phases:
         head = f"  {phase_name(phase.name):19}  {phase.state:7}  "
         lines += wrapped(phase.outcome, head, " " * len(head)) or [head.rstrip()]

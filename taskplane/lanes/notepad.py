@@ -7,6 +7,7 @@ from taskplane.agents.answers import Note
 from taskplane.batch.events import NoteReported
 from taskplane.batch.notes import KINDS, MAX_NOTE_LENGTH, kind_named
 from taskplane.lanes.bench import Bench
+from taskplane.text import shortened
 
 # On PATH there may be no `taskplane`, or the TypeScript one.
 _COMMAND = shlex.join((sys.executable, "-P", "-m", "taskplane", "notepad"))
@@ -20,7 +21,5 @@ def notepad_facts(bench: Bench) -> dict[str, object]:
 def report_notes(bench: Bench, notes: tuple[Note, ...]) -> None:
     """Nobody is left to refuse one to, so a long one is cut and an unknown kind is a learning."""
     for note in [each for each in notes if each.text][:_MOST_NOTES]:
-        text = bench.tenancy.portable(note.text)
-        if len(text) > MAX_NOTE_LENGTH:
-            text = f"{text[: MAX_NOTE_LENGTH - 1]}…"
+        text = shortened(bench.tenancy.portable(note.text), MAX_NOTE_LENGTH)
         bench.report(NoteReported, kind=kind_named(note.kind) or "learning", text=text)

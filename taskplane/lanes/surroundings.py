@@ -20,7 +20,7 @@ class Member:
 def project_facts(bench: Bench, repo: str) -> dict[str, object]:
     job = bench.job
     settings, checks, standards = job.config.task_runner, job.config.checks_in(repo), job.standards
-    shared = settings.testing.commands if job.config.of_repo(repo).verify is None else {}
+    shared = job.config.test_commands_in(repo)
     contexts = (_locate(bench, area.context) for area in job.areas.values() if area.context)
     return {
         "repo": repo,

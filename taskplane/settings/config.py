@@ -344,6 +344,10 @@ class Config(Model):
         own = self.of_repo(repo).verify
         return self.verify_commands if own is None else tuple(filter(str.strip, own))
 
+    def test_commands_in(self, repo: str) -> dict[str, str]:
+        """They are not meant for a repository that has checks of its own."""
+        return self.task_runner.testing.commands if self.of_repo(repo).verify is None else {}
+
     def worktrees_in(self, repo: str) -> Worktrees:
         own = self.of_repo(repo).model_dump(by_alias=False, exclude_none=True, exclude={"verify", "needs"})
         return self.orchestrator.worktrees.model_copy(update=own)

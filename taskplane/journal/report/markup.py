@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from textwrap import dedent, indent
 
-from taskplane.text import printable
+from taskplane.text import printable, shortened
 
 _LINE_LENGTH, _BLOCK_LINES, _WIDEST_PADDING = 300, 15, 40
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")
@@ -36,7 +36,7 @@ def code(words: str) -> str:
 def item(lead: str, words: str = "") -> str:
     """A list item: `lead` is Markdown; the first line of `words` follows it, and the others are fenced."""
     first, *rest = printable(words).strip().splitlines() or [""]
-    lines = [_clipped(line) for line in dedent("\n".join(rest)).splitlines()]
+    lines = [shortened(line, _LINE_LENGTH) for line in dedent("\n".join(rest)).splitlines()]
     if len(lines) > _BLOCK_LINES:
         lines[: -_BLOCK_LINES + 1] = ["…"]  # The end of a command's output says most.
     fence = _ticks("\n".join(lines), least=3)
@@ -80,8 +80,4 @@ def _ticks(words: str, least: int) -> str:
 
 
 def _one_line(words: str) -> str:
-    return _clipped(" ".join(printable(words).split()))
-
-
-def _clipped(line: str) -> str:
-    return line if len(line) <= _LINE_LENGTH else f"{line[: _LINE_LENGTH - 1]}…"
+    return shortened(" ".join(printable(words).split()), _LINE_LENGTH)
