@@ -27,6 +27,7 @@ Symptom = Literal[
     "review_deadlock",
     "no_verdict",
     "rejected",
+    "test_failed",
     "question",
     "segment_wanted",
     "lost_branch",
@@ -192,6 +193,12 @@ _REVIEWS = (
         tier="operator",
     ),
     Playbook(
+        symptom="test_failed",
+        diagnosis="a child has not passed its acceptance test, whose findings a new worker can mend",
+        remedy="restart",
+        tier="safe",
+    ),
+    Playbook(
         symptom="question",
         diagnosis="its worker needs a decision, which you can give as the text of a restart",
         remedy="guide",
@@ -236,4 +243,7 @@ _BATCH = (
 )
 
 PLAYBOOKS = {book.symptom: book for book in (*_WORKERS, *_MACHINE, *_MERGES, *_REVIEWS, *_BATCH)}
+COORDINATED = Playbook(
+    symptom="question", diagnosis="its worker needs a decision", remedy="refer", tier="always", times=10
+)
 NO_PLAYBOOK = Playbook(symptom="unknown", diagnosis="no playbook matches", remedy="consult", tier="safe")

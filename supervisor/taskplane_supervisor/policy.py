@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from taskplane_supervisor.autonomy import Tier
-from taskplane_supervisor.playbooks import NO_PLAYBOOK, PLAYBOOKS, Playbook, Symptom
+from taskplane_supervisor.playbooks import COORDINATED, NO_PLAYBOOK, PLAYBOOKS, Playbook, Symptom
 from taskplane_supervisor.remedies import AGENTS_TIERS, AgentsRemedy, Remedy
 
 Place = Literal["work", "merge", "batch"]  # A task before its worker has finished, after that, or no task.
@@ -24,6 +24,7 @@ class Incident:
     has_retries: bool = True
     may_guide: bool = False
     treated: Mapping[Symptom, int] = field(default_factory=dict)  # How often each symptom has been before.
+    has_coordinator: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Prescription:
 
 def prescribe(incident: Incident) -> Prescription:
     book = PLAYBOOKS.get(incident.symptom, NO_PLAYBOOK)
+    if incident.has_coordinator and incident.symptom == COORDINATED.symptom:
+        book = COORDINATED
     if _is_left(book, incident):
         lost_merger = book.remedy == "restart" and book.times and incident.place == "merge"
         return Prescription("merge" if lost_merger else book.remedy, book.tier, book.diagnosis)

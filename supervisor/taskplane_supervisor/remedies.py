@@ -13,6 +13,7 @@ Remedy = Literal[
     "restart",
     "guide",
     "consult",
+    "refer",
     "start-over",
     "add-segment",
     "merge",
@@ -39,6 +40,7 @@ EFFECTS: dict[Remedy, Effect] = {
         "the supervisor agent works out an approach for a last worker", "it costs two calls, and may be wrong"
     ),
     "consult": Effect("the supervisor agent picks a remedy", "it costs a call, and may be wrong"),
+    "refer": Effect("the coordinator answers its question", "it costs a call, and may be an assumption"),
     "start-over": Effect(
         "a worker starts from nothing, and the saved work is kept aside", "the task is paid for again"
     ),

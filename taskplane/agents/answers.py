@@ -29,7 +29,9 @@ class Note(Model):
 
 
 class WorkerResult(Model):
-    question: str | None = Field(None, description="What only the operator can decide. The task then waits.")
+    question: str | None = Field(
+        None, description="What is not yours to decide. The task waits for the answer."
+    )
     no_change: str | None = Field(None, description="Why nothing had to change.")
     segment: str | None = Field(None, description="In a workspace, a further repository that must change.")
     segment_work: str | None = Field(None, description="What must change there, and why.")

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from taskplane.agents.roles import Role
+from taskplane.batch.outline import Contract
 from taskplane.packets.markdown import fenced, nested
 
 _TEMPLATES = Environment(
@@ -26,6 +28,15 @@ def render_prompt(role: Role, template: str, /, **facts: object) -> str:
 
 def render_document(name: str, **facts: object) -> str:
     return re.sub(r"\n{3,}", "\n\n", _TEMPLATES.get_template(f"{name}.md.j2").render(facts)).strip() + "\n"
+
+
+def contract_files(contracts: Iterable[Contract]) -> dict[str, str]:
+    """The text of their notes and fixtures, by name."""
+    return {
+        name: f"{text.rstrip()}\n"
+        for each in contracts
+        for name, text in {each.note: render_document("contract", contract=each), **each.files}.items()
+    }
 
 
 @cache

@@ -1,11 +1,12 @@
 """Every role that an agent can fill. Each built-in one has a template or a charge of its name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from taskplane.agents.answers import WorkerResult
 from taskplane.batch.drafts import Analysis, Draft, Exploration
+from taskplane.batch.settlements import Settlement
 from taskplane.batch.verdicts import Advice, Verdict
 from taskplane.errors import UserError
 from taskplane.model import Model
@@ -82,12 +83,15 @@ TEST_ENGINEER = _consultant("test-engineer", "finds what the tests leave out", "
 SECURITY_AUDITOR = _consultant("security-auditor", "finds weaknesses in a change", "at validation")
 PERFORMANCE_ANALYST = _consultant("performance-analyst", "finds what will be slow", "at full validation")
 DOC_WRITER = _consultant("doc-writer", "finds docs that a change outdates", "at full validation")
+TESTER = _consultant("tester", "judges whether a child meets its criteria", "a child's commands pass")
+COORDINATOR = _consultant("coordinator", "answers for the operator", "a child has a question", Settlement)
 ROLES = {
     role.name: role
     for role in (
         *(WORKER, REVIEWER, MERGER, SUPERVISOR),
         *(EXPLORER, ANALYST, PLANNER, ARCHITECT, CRITIC),
         *(VERIFIER, TEST_ENGINEER, SECURITY_AUDITOR, PERFORMANCE_ANALYST, DOC_WRITER),
+        *(TESTER, COORDINATOR),
     )
 }
 
@@ -104,6 +108,11 @@ def find_role(workspace: Workspace, written: str) -> Role:
     if not (name := named(written, roles)):
         raise UserError(unknown_role(written, roles), hint="add that file, or correct the task's Role line")
     return roles[name]
+
+
+def advisor(name: str) -> Role:
+    """Any role, as an extension has it: it changes nothing, and gives a verdict."""
+    return replace(ROLES.get(name) or _own(name, f"{name}.md"), answer=Verdict, is_judge=True, is_own=False)
 
 
 def _own(name: str, file: str) -> Role:

@@ -1,7 +1,7 @@
 """Who fills a role for a task: the agent, its model, its stand-in, and the project's guidance for it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from taskplane.agents.protocol import AgentChoice
 from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, installed_agents
@@ -54,6 +54,10 @@ class Staffing:
         settings, guidance = self._setup(role)
         settings = settings.model_copy(update={"model": model or settings.model})
         return self._seat(settings.agent or self.flag, settings, guidance)
+
+    def advisor(self, role: str) -> Seat:
+        """For an extension. One of the project's own roles is then no worker."""
+        return self.seat(replace(find_role(self.workspace, role), is_own=False))
 
     def lent(self, role: Role, agent: str | None) -> Seat:
         """The role's seat, with that agent in it. The role's model is meant for its usual one."""

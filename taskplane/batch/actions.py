@@ -141,6 +141,8 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
         return CreateBranches() if batch.tasks else None
     if not batch.merges:
         return None
+    if batch.project and not queue.stack and (batch.project.has_stale_files or batch.outdated()):
+        return Conduct(batch.project.changes)  # Out of turn: the others need not end first.
     if batch.checks and queue.baseline is None and (more_to_come or batch.stackable()):
         return Verify(None, tuple(batch.tips.items()), tuple(batch.checks.items()))
     if queue.stack:

@@ -1,13 +1,16 @@
 """What a project is asked to do, and the models that its events carry."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, get_args
 
 from taskplane.batch.checks import CheckResult, failures
 from taskplane.batch.drafts import Analysis, Draft, Exploration
+from taskplane.batch.settlements import Inquiry, Settlement
+from taskplane.batch.sheet import Sheet
 from taskplane.batch.verdicts import Verdict
 from taskplane.diagnostics.findings import Diagnostic
 from taskplane.model import Model
+from taskplane.settings.extensions import Point
 from taskplane.text import counted
 
 PROJECTS = ".pi/projects"
@@ -17,9 +20,19 @@ Stage = Literal["intake", "planning", "execution", "qa", "validation"]
 STAGES: tuple[Stage, ...] = ("intake", "planning", "execution", "qa", "validation")
 Execution = Literal["ralph", "team"]
 Goal = Literal[
-    "explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate"
+    "explore",
+    "intake",
+    "interview",
+    "notes",
+    "draft",
+    "judge-plan",
+    "audit",
+    "verify",
+    "validate",
+    "settle",
+    Point,
 ]
-Purpose = Literal["plan", "tests", "qa", "repair", "rework"]  # Why tasks are added.
+Purpose = Literal["plan", "tests", "qa", "repair", "rework", "follow-up"]  # Why tasks are added.
 Stop = Literal[
     "PHASE1_AMBIGUOUS",
     "PHASE2_NO_CONSENSUS",
@@ -28,8 +41,10 @@ Stop = Literal[
     "PHASE5_REJECTED",
     "PLAN_NOT_APPROVED",
     "NO_ANSWER",
+    "NOT_DELIVERED",
 ]
-Answer = Verdict | Analysis | Draft | Exploration  # Each has a required field that the others lack.
+# Each has a required field that the others lack.
+Answer = Verdict | Analysis | Draft | Exploration | Settlement
 
 
 class Commission(Model):
@@ -38,6 +53,8 @@ class Commission(Model):
     mode: Mode
     area: str  # The name of the one that gets its tasks.
     first_stage: Stage = "intake"
+    has_children: bool = False  # It is in a workspace.
+    sheet: Sheet | None = None  # It stands in for the operator in the interview there.
     reviewed: str = ""  # The text of the plan that `--review` names.
     answers: tuple[tuple[str, str], ...] = ()  # From an interview that was given up, with their questions.
     accepts_plan: bool = False  # Whatever its status.
@@ -82,10 +99,56 @@ class Consultation(Model):
     matter: dict[str, str]  # By heading.
     agent: str | None = None  # In the place of the role's own.
     language: str = ""
+    repo: str | None = None  # The one that it is about.
+    inquiry: Inquiry | None = None  # For the coordinator.
 
     @property
     def sees_work(self) -> bool:
-        return self.goal in ("audit", "verify", "validate")
+        return self.goal in ("audit", "verify", "validate", "post-test", "post-run")
+
+    @property
+    def is_extension(self) -> bool:
+        return self.goal in get_args(Point)
+
+    @property
+    def charge(self) -> str:
+        """The name of the text that says what it is to do."""
+        if self.is_extension:
+            return "extension"
+        return f"child-{self.role}" if self.repo and self.role in ("planner", "critic") else self.role
+
+
+class Advisory(Model):
+    """What came of an extension."""
+
+    name: str
+    point: Point
+    child: str = ""
+    has_failed: bool
+    text: str
+
+    def __str__(self) -> str:
+        about = f" of {self.child}" if self.child else ""
+        return (
+            f"{self.name}, at {self.point}{about}{', failed' * self.has_failed}: {self.text or 'no output'}"
+        )
+
+
+class Handover(Model):
+    """Where a finished child's work has gone."""
+
+    child: str
+    branch: str
+    base: str  # The branch that it is meant for.
+    commit: str | None = None  # None if the branch could not be made.
+    files: int = 0
+    lines_added: int = 0
+    lines_removed: int = 0
+    results: tuple[CheckResult, ...] = ()  # Of its commands, on the branch alone.
+    worktree: str | None = None  # From the workspace's root.
+    url: str | None = None
+    remarks: tuple[str, ...] = ()
+    error: str = ""
 
 
 class Evidence(Model):

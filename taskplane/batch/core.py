@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from taskplane.batch import coordination, holds, merge_decisions, recovery
 from taskplane.batch import events as e
-from taskplane.batch import holds, merge_decisions, recovery
 from taskplane.batch.consulting import after_consultation
 from taskplane.batch.scheduling import Scheduler
 from taskplane.batch.setbacks import after_attempt
@@ -23,7 +23,9 @@ class Core:
         self._apply(event)
         happened = [event]
         for decision in self._decisions(event):
-            happened.append(decision.model_copy(update={"time": event.time}))
+            happened.append(
+                holds.unless_unattended(self.batch, decision).model_copy(update={"time": event.time})
+            )
             self._apply(happened[-1])
         return happened
 
@@ -93,6 +95,7 @@ class Core:
         if isinstance(event, e.AttemptEnded):
             state = batch.state_of(event.task_id)
             yield from (after_consultation if state.consultation else after_attempt)(batch, state, event)
+        yield from coordination.react(batch, event)
         yield from recovery.react(batch, event)
         yield from merge_decisions.react(batch, event)
         yield from merge_decisions.advance(batch)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from taskplane.batch.outline import Outline
 from taskplane.model import Model
 from taskplane.text import counted
 
@@ -41,6 +42,8 @@ class Analysis(Model):
     assumptions: tuple[str, ...] = Field((), description="What you took for granted.")
     gaps: tuple[str, ...] = Field((), description="What only the operator can settle, the weightiest first.")
     question: str | None = Field(None, description="In an interview, the one thing to ask next.")
+    recommended: str | None = Field(None, description="In a workspace, the answer to it that you would give.")
+    outline: Outline | None = Field(None, description="Only in a workspace.")
 
     @property
     def gist(self) -> str:
@@ -92,6 +95,11 @@ class WiderTests(Model):
     observability: tuple[str, ...] = ()
 
 
+class Coverage(Model):
+    criterion: int = Field(description="Its number among the child's criteria, from 1.")
+    by: Words = Field(description="The change or the test that meets it.")
+
+
 class Draft(Model):
     plan: str = Field(description="Markdown: the requirements, the approach, risks and how to verify it.")
     risk: Risk = "MEDIUM"
@@ -102,7 +110,14 @@ class Draft(Model):
     decision: Decision | None = None
     pre_mortem: tuple[Failing, ...] = Field((), description="Three, where the planning is deliberate.")
     test_plan: WiderTests | None = Field(None, description="Where the planning is deliberate.")
+    covers: tuple[Coverage, ...] = Field((), description="For a child: each of its criteria.")
+    contract_tests: dict[str, str] = Field(
+        default_factory=dict, description="For a child: the file that tests each contract, by its name."
+    )
+    question: str | None = Field(None, description="For a child: what you cannot plan without knowing.")
 
     @property
     def gist(self) -> str:
+        if self.question:
+            return f"a question: {self.question}"
         return f"{counted(len(self.tasks), 'task')}, {self.risk.lower()} risk"

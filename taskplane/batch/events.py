@@ -7,17 +7,21 @@ from pydantic import Field
 
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.commission import (
+    Advisory,
     Answer,
     Commission,
     Consultation,
     Evidence,
     Execution,
+    Handover,
     Purpose,
     Stage,
     Stop,
 )
 from taskplane.batch.drafts import Risk
 from taskplane.batch.notes import NoteKind
+from taskplane.batch.outline import Child, Contract, Duty, Outline
+from taskplane.batch.settlements import Inquiry
 from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
@@ -29,7 +33,8 @@ from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.policy import Place
 from taskplane_supervisor.remedies import Remedy
 
-OPERATOR, PLAYBOOK, SUPERVISOR = "operator", "playbook", "supervisor"  # Who can decide.
+# Who can decide.
+OPERATOR, PLAYBOOK, SUPERVISOR, COORDINATOR = "operator", "playbook", "supervisor", "coordinator"
 
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "planning", "executing", "merging", "paused", "stopped", "completed", "failed"]
@@ -276,6 +281,28 @@ class QuestionAsked(Trouble, Signed):
     options: tuple[Remedy, ...]
 
 
+class QuestionSettled(Signed):
+    """By the coordinator. Without a quote it is an assumption, and `why` is its reason."""
+
+    type: Literal["question_settled"] = "question_settled"
+    inquiry: Inquiry
+    answer: str
+    quote: str = ""  # From the spec or a contract.
+    changes: str | None = None  # A contract.
+
+    def __str__(self) -> str:
+        basis = f"The spec says: {self.quote}" if self.quote else f"The reason: {self.why}"
+        changed = f" (This changed the contract {self.changes}.)" if self.changes else ""
+        who = self.inquiry.child or self.inquiry.task_id
+        return f"{who} asked: {self.inquiry.question}\nThe answer: {self.answer}{changed}\n{basis}"
+
+
+class ContractChanged(Signed):
+    type: Literal["contract_changed"] = "contract_changed"
+    contract: Contract
+    summary: str
+
+
 class TaskAssigned(AttemptEvent):
     type: Literal["task_assigned"] = "task_assigned"
     lane: int
@@ -350,6 +377,42 @@ class Move(BaseEvent):
 class SpecRead(Move):
     type: Literal["spec_read"] = "spec_read"
     text: str
+    outline: Outline | None = None  # In a workspace, until there are tasks.
+
+
+class WorkspaceSurveyed(Move):
+    type: Literal["workspace_surveyed"] = "workspace_surveyed"
+    found: tuple[Child, ...]  # Each repository and package, with its commands.
+    remembered: tuple[str, ...]  # Those whose commands the operator has confirmed before.
+
+
+class SpecDrafted(Move):
+    type: Literal["spec_drafted"] = "spec_drafted"
+    faults: tuple[str, ...]
+
+
+class SpecReviewed(Move):
+    """The draft as the operator left it."""
+
+    type: Literal["spec_reviewed"] = "spec_reviewed"
+    text: str
+    outline: Outline
+    faults: tuple[str, ...]
+    confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
+
+
+class ContractsWritten(Move):
+    type: Literal["contracts_written"] = "contracts_written"
+
+
+class ExtensionRan(Move):
+    type: Literal["extension_ran"] = "extension_ran"
+    advisory: Advisory
+
+
+class ChildHandedOver(Move):
+    type: Literal["child_handed_over"] = "child_handed_over"
+    handover: Handover
 
 
 class ConsultationsOpened(Move):
@@ -387,14 +450,16 @@ class ExecutionChosen(Move):
     plan: str
     risk: Risk
     done_before: tuple[str, ...] = ()  # The plan's task folders that the base has as finished.
+    assumptions: tuple[str, ...] = ()  # In a workspace: those that the spec and the plan came with.
 
 
 class TasksAdded(Move):
     type: Literal["tasks_added"] = "tasks_added"
     purpose: Purpose
     tasks: tuple[Task, ...]
-    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has.
+    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has, except for a follow-up.
     tips: Commits  # With the tasks' folders.
+    duties: dict[str, Duty] = Field(default_factory=dict)  # By task.
 
 
 class EvidenceGathered(Move):
@@ -482,6 +547,18 @@ class TurnEnded(Report):
     """The worker has ended a call properly, so its ticked boxes can be believed."""
 
     type: Literal["turn_ended"] = "turn_ended"
+
+
+class TrialBegan(Report):
+    """Commands are about to run on the finished work. What they leave behind is no part of it."""
+
+    type: Literal["trial_began"] = "trial_began"
+    judged: Commits
+
+
+class ExtensionReported(Report):
+    type: Literal["extension_reported"] = "extension_reported"
+    advisory: Advisory
 
 
 class SegmentRequested(Report):
@@ -658,6 +735,8 @@ LaneReport = (
     | CallEnded
     | TurnBegan
     | TurnEnded
+    | TrialBegan
+    | ExtensionReported
     | SegmentRequested
     | AdviceGiven
     | AnswerGiven
@@ -674,6 +753,12 @@ Event = Annotated[
     | OperatorAnswered
     | PhaseStarted
     | SpecRead
+    | WorkspaceSurveyed
+    | SpecDrafted
+    | SpecReviewed
+    | ContractsWritten
+    | ExtensionRan
+    | ChildHandedOver
     | ConsultationsOpened
     | OperatorAsked
     | IdsReserved
@@ -700,6 +785,8 @@ Event = Annotated[
     | NoteAdded
     | RemedyChosen
     | QuestionAsked
+    | QuestionSettled
+    | ContractChanged
     | LaneReport
     | BoxesCounted
     | BranchesMoved

@@ -19,6 +19,15 @@ def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.Task
     return None
 
 
+def unless_unattended(batch: Batch, decision: e.Event) -> e.Event:
+    """A hold is a failure in a hands-off run, and for an extension, which may keep nothing waiting."""
+    if not isinstance(decision, e.TaskHeld):
+        return decision
+    asked = batch.state_of(decision.task_id).consultation
+    fails = batch.is_hands_off or (asked and asked.is_extension)
+    return e.TaskFailed(task_id=decision.task_id, reason=decision.reason) if fails else decision
+
+
 def releases(batch: Batch) -> Iterator[e.Event]:
     """On a resume, whatever the operator may have mended is tried again."""
     for id, state in (batch.tasks | batch.consultations).items():

@@ -1,5 +1,6 @@
 """What a runner must know that can change while it works."""
 
+from taskplane.batch.outline import Contract
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, TaskState
 from taskplane.model import Model
@@ -8,6 +9,8 @@ from taskplane.model import Model
 class Orders(Model):
     wind_down: bool = False  # Start no further call.
     messages: tuple[Message, ...] = ()
+    contracts: tuple[Contract, ...] = ()  # A child's own; for any other job, all.
+    red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
     rate_limits: dict[str, int]  # When each agent may be called again.
     stall_minutes: float
     call_minutes: float
@@ -22,9 +25,12 @@ def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
         return min((state.spent_usd + left for left in amounts if left is not None), default=None)
 
     own, common = batch.task_budget_left(state), batch.budget_left
+    baseline = batch.base_check.results if batch.base_check and state.duty else ()
     return Orders(
         wind_down=wind_down,
         messages=tuple(state.messages),
+        contracts=batch.outline.contracts_of(state.duty.child) if state.duty else batch.outline.contracts,
+        red_before=tuple(each.name for each in baseline if each.status != "passed"),
         rate_limits=dict(batch.rate_limits),
         stall_minutes=batch.config.orchestrator.failure.stall_timeout,
         call_minutes=_call_minutes(batch, state),

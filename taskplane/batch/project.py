@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from taskplane.batch import events as e
-from taskplane.batch.commission import Commission, Consultation, Stage
+from taskplane.batch.commission import Advisory, Commission, Consultation, Handover, Stage
+from taskplane.batch.outline import Outline
 
 _AFTER_CHECKING = (None, "PHASE4_QA_STUCK", "PHASE5_REJECTED")
 
@@ -34,7 +35,15 @@ class Project:
     evidence: e.EvidenceGathered | None = None  # The latest of the work.
     judged: e.Commits = field(default_factory=dict)  # What the latest consultation saw.
     ending: e.ProjectEnded | None = None
+    endings: int = 0
     changes: int = 0
+    # In a workspace.
+    outline: Outline = field(default_factory=Outline)  # With the contracts as they are now.
+    settled: list[e.QuestionSettled] = field(default_factory=list)
+    amendments: list[e.ContractChanged] = field(default_factory=list)
+    has_stale_files: bool = False  # A contract has changed since its files were written.
+    advisories: list[Advisory] = field(default_factory=list)
+    handovers: dict[str, Handover] = field(default_factory=dict)  # The latest of each child.
 
     @property
     def stage(self) -> Stage:
@@ -60,7 +69,7 @@ class Project:
             case e.OperatorAnswered() if self.question:
                 self.visits[-1].replies[self.question.key], self.question = event, None
             case e.ProjectEnded():
-                self.ending = event
+                self.ending, self.endings = event, self.endings + 1
                 if not event.stop and not self.commission.skips(self.stage):
                     self.outcomes[self.stage] = event.outcome
             case e.ProjectResumed():
@@ -69,6 +78,13 @@ class Project:
                 self.commission, self.ending = event.commission, None
             case e.TaskRetried() | e.TaskSkipped():
                 self.ending = None
+            case e.QuestionSettled():
+                self.settled.append(event)
+            case e.ContractChanged():
+                self.outline, self.has_stale_files = self.outline.with_contract(event.contract), True
+                self.amendments.append(event)
+            case e.ExtensionReported():
+                self.advisories.append(event.advisory)
             case _:
                 return
         self.changes += 1
@@ -76,10 +92,17 @@ class Project:
     def _take_move(self, move: e.Move) -> None:
         match move:
             case e.SpecRead():
-                self.spec = move.text
+                self.spec, self.outline = move.text, move.outline or self.outline
+            case e.ContractsWritten():
+                self.has_stale_files = False
+            case e.ExtensionRan():
+                self.advisories.append(move.advisory)
+            case e.ChildHandedOver():
+                self.handovers[move.handover.child] = move.handover
             case e.ConsultationsOpened():
                 self.visits[-1].consultations |= {each.key: each for each in move.consultations}
-                self.judged = move.commits
+                if not any(each.inquiry or each.is_extension for each in move.consultations):
+                    self.judged = move.commits
             case e.OperatorAsked():
                 self.question, self.asked = move, self.asked + 1
             case e.PlanWritten(is_published=True):

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from taskplane.batch import events as e
+from taskplane.batch.commission import Consultation
+from taskplane.batch.settlements import ASKS, Inquiry
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane_supervisor.autonomy import allows
@@ -56,6 +58,9 @@ def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str
     if allows(batch.supervision.autonomy, prescription.tier):
         yield from _carry_out(batch, trouble, prescription.remedy, by, prescription.why)
         return
+    if trouble.task_id and batch.is_hands_off:
+        yield from _carry_out(batch, trouble, "fail", by, f"{prescription.why}; nobody is asked")
+        return
     cause = _HOLDS.get(trouble.symptom, "approval")
     if trouble.task_id:
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
@@ -84,6 +89,7 @@ def _incident(batch: Batch, trouble: e.Trouble) -> Incident:
         has_retries=state.retries < most,
         may_guide=most > 0 and all(each.remedy != "guide" for each in state.remedies),
         treated=Counter(each.symptom for each in state.remedies),
+        has_coordinator=batch.is_hands_off,
     )
 
 
@@ -102,6 +108,9 @@ def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterat
     match chosen.remedy:
         case "guide" | "consult":
             yield e.TaskRequeued(task_id=id, reason=f"goes to the supervisor: {reason}", cost="nothing")
+        case "refer":
+            yield e.TaskRequeued(task_id=id, reason=f"waits for the coordinator: {reason}", cost="nothing")
+            yield _to_coordinator(batch, state, reason.removeprefix(ASKS))
         case "add-segment":
             yield e.TaskRequeued(task_id=id, reason=f"gets another segment: {reason}", cost="nothing")
         case "merge" | "merge-longer" | "wait" if chosen.place == "merge":
@@ -113,6 +122,27 @@ def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterat
         case "skip":
             yield e.TaskSkipped(task_id=id, by=chosen.by, why=chosen.why)
         case "fail":
-            last_wave = _LAST_WAVES.get(batch.config.orchestrator.failure.on_task_failure, state.wave)
+            stops = batch.config.orchestrator.failure.on_task_failure
+            last_wave = None if batch.outline.children else _LAST_WAVES.get(stops, state.wave)
             advice = f"\nThe supervisor's diagnosis: {state.advice.cause}" if state.advice else ""
             yield e.TaskFailed(task_id=id, reason=reason + advice, last_wave=last_wave)
+
+
+def _to_coordinator(batch: Batch, state: TaskState, question: str) -> e.ConsultationsOpened:
+    assert batch.project
+    task, id = state.task, batch.consultation_id(e.COORDINATOR)
+    asked = Consultation(
+        id=id,
+        key=id,
+        role=e.COORDINATOR,
+        goal="settle",
+        title=f"Answer a question of {task.id}",
+        matter={
+            "The spec": batch.project.spec,
+            f"What the worker of {task.id} ({task.title}) asks": question,
+        },
+        language=batch.project.commission.language,
+        repo=task.repo,
+        inquiry=Inquiry(question=question, child=state.duty.child if state.duty else "", task_id=task.id),
+    )
+    return e.ConsultationsOpened(key=id, consultations=(asked,), commits=batch.commits)

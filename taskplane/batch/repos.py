@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterable
 
 from taskplane.batch.events import Placement
+from taskplane.batch.outline import Child
 from taskplane.batch.scopes import is_prose
 from taskplane.errors import UserError
 from taskplane.packets.task import Task
@@ -53,7 +54,21 @@ def as_used(config: Config, placement: Placement, worked_in: Collection[str]) ->
         return config
     own = config.of_repo(placement.repo)
     nothing = RepoSettings.model_validate({name: value or () for name, value in own})
-    repos = {**config.workspace.repos, placement.repo: nothing}
+    return _with_repo(config, placement.repo, nothing)
+
+
+def with_children(config: Config, children: Iterable[Child]) -> Config:
+    """A child's commands are checks of its repository."""
+    for child in children:
+        verify = tuple(dict.fromkeys((*config.checks_in(child.repo), *child.commands)))
+        config = _with_repo(
+            config, child.repo, config.of_repo(child.repo).model_copy(update={"verify": verify})
+        )
+    return config
+
+
+def _with_repo(config: Config, repo: str, settings: RepoSettings) -> Config:
+    repos = {**config.workspace.repos, repo: settings}
     return config.model_copy(update={"workspace": config.workspace.model_copy(update={"repos": repos})})
 
 

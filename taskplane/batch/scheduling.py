@@ -32,7 +32,7 @@ class Scheduler:
             ("worker", ready, 1),
             ("merger", self._to_resolve(), batch.max_lanes + 1),
             ("supervisor", list(filter(_needs_advice, batch.tasks.values())), batch.max_lanes + 1),
-            ("consultant", [each for each in batch.consultations.values() if each.stage == "pending"], 1),
+            ("consultant", self._to_consult(), 1),
         ]
         taken, found = set(batch.lanes), []
         for role, states, first in groups:
@@ -48,6 +48,15 @@ class Scheduler:
                     )
                 )
         return found
+
+    def _to_consult(self) -> list[TaskState]:
+        """Questions take turns, so that each answer can go by those before it."""
+        under_way = [
+            each for each in self._batch.consultations.values() if each.stage in ("pending", "running")
+        ]
+        questions = [each for each in under_way if each.consultation and each.consultation.inquiry]
+        later = {each.task.id for each in sorted(questions, key=lambda each: each.stage != "running")[1:]}
+        return [each for each in under_way if each.stage == "pending" and each.task.id not in later]
 
     def _to_resolve(self) -> list[TaskState]:
         """Conflicts in one file take turns: a resolution made meanwhile would conflict again."""
@@ -77,6 +86,7 @@ class Scheduler:
 
         claimed = {file for state in active for file in self._files[state.task.id]}
         unavailable = {worker_key(s.task, batch.config) for s in batch.tasks.values() if _lacks_worker(s)}
+        outdated = {state.task.id for state in batch.outdated().values()}  # A follow-up is about to be added.
         ready = []
         for state in waiting:
             files = self._files[state.task.id]
@@ -85,6 +95,7 @@ class Scheduler:
                 and not (state.unsaved or state.referral)
                 and not (unavailable and worker_key(state.task, batch.config) in unavailable)
                 and claimed.isdisjoint(files)
+                and outdated.isdisjoint(state.task.dependencies)
                 and all(other.stage in SETTLED for other in batch.dependencies(state))
             ):
                 ready.append(state)
@@ -93,7 +104,8 @@ class Scheduler:
 
 
 def _needs_advice(state: TaskState) -> bool:
-    return state.stage == "pending" and state.referral is not None and not state.unsaved
+    is_referred = state.referral is not None and state.referral.remedy != "refer"
+    return state.stage == "pending" and is_referred and not state.unsaved
 
 
 def _lacks_worker(state: TaskState) -> bool:

@@ -1,19 +1,24 @@
 """What a batch's events add up to. Applying an event never decides anything."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import count
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Results, repos_of
 from taskplane.batch.commission import Consultation
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
+from taskplane.batch.outline import Outline, versions
 from taskplane.batch.project import Project
 from taskplane.batch.queue import MergeQueue
-from taskplane.batch.repos import Checks, as_used, checks_for, code_repos
+from taskplane.batch.repos import Checks, as_used, checks_for, code_repos, with_children
 from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, CallState, Message, Status, TaskState
 from taskplane.packets.task import Step, Task
 from taskplane.settings.config import Area, Config, Schedule
+from taskplane.text import slug
+
+_NO_OUTLINE = Outline.model_construct()
 
 
 class Batch:
@@ -42,6 +47,8 @@ class Batch:
         self.paused = False
         self.faults: dict[str, str] = {}  # Why each kind of action failed; none is tried again unasked.
         self.supervision = Supervision(start.config, start.config.orchestrator.supervisor.autonomy)
+        if start.project and start.project.has_children:
+            self.supervision.chosen_autonomy = "autonomous"
         self.outbox = Outbox()
         self.has_news = False  # Since it last rested.
         self.abort: e.BatchAborted | None = None
@@ -64,6 +71,11 @@ class Batch:
         """Of a task or a consultation."""
         return self.tasks.get(id) or self.consultations[id]
 
+    def consultation_id(self, role: str, others: Collection[str] = ()) -> str:
+        """The next for that role, beside the `others` that are about to be opened."""
+        ids = (f"{slug(role, 40) or 'advisor'}-{number}" for number in count(1))
+        return next(id for id in ids if id not in self.consultations and id not in others)
+
     @property
     def calls(self) -> list[CallState]:
         return [
@@ -85,6 +97,37 @@ class Batch:
         """That of its project's tasks."""
         assert self.start.project
         return self.start.config.task_runner.task_areas[self.start.project.area]
+
+    @property
+    def outline(self) -> Outline:
+        """Empty, but for a project in a workspace."""
+        return self.project.outline if self.project else _NO_OUTLINE
+
+    @property
+    def is_hands_off(self) -> bool:
+        """Nobody is asked or waited for, unless the operator has lowered the autonomy."""
+        project, is_autonomous = self.project, self.supervision.autonomy == "autonomous"
+        return bool(
+            project and project.commission.has_children and project.stage != "intake" and is_autonomous
+        )
+
+    def children(self) -> dict[str, list[TaskState]]:
+        """The task of each, and then its follow-ups."""
+        found: dict[str, list[TaskState]] = {}
+        for state in self.tasks.values() if self.outline.children else ():
+            if state.duty:
+                found.setdefault(state.duty.child, []).append(state)
+        return found
+
+    def outdated(self) -> dict[str, TaskState]:
+        """The last task of each child that has landed without being tested on its contracts as they are."""
+        return {
+            child: last
+            for child, (*_, last) in self.children().items()
+            if last.stage == "succeeded"
+            and versions(self.outline.contracts_of(child))
+            != (last.acceptance.contracts if last.acceptance else {})
+        }
 
     @property
     def is_unfinished(self) -> bool:
@@ -232,8 +275,12 @@ class Batch:
             case e.ConsultationsOpened():
                 self.consultations |= {each.id: self._as_task(each) for each in event.consultations}
             case e.TasksAdded():
-                self._add_tasks(event)
+                (self._add_follow_up if event.purpose == "follow-up" else self._add_tasks)(event)
                 self.tips = event.tips
+                for id, duty in event.duties.items():
+                    self.tasks[id].duty = duty
+            case e.QuestionSettled() if asker := event.inquiry.task_id:
+                self.tasks[asker].take_answer()
             case e.ProjectEnded():
                 self.has_news = True
             case e.ActionFailed():
@@ -284,9 +331,24 @@ class Batch:
             self.tasks |= {id: TaskState(tasks[id], number) for id in wave}
         self.waves += event.waves
 
+    def _add_follow_up(self, event: e.TasksAdded) -> None:
+        """It comes right after its child's last task, and whatever still waits for that waits for it too."""
+        (task,) = event.tasks
+        last, states = self.children()[event.duties[task.id].child][-1], list(self.tasks.values())
+        for state in states:
+            if last.task.id in (before := state.task.dependencies) and state.stage != "succeeded":
+                state.task = state.task.model_copy(update={"dependencies": (*before, task.id)})
+        states.insert(list(self.tasks).index(last.task.id) + 1, TaskState(task, last.wave))
+        self.tasks = {state.task.id: state for state in states}
+        self.waves = tuple(
+            tuple(id for id, state in self.tasks.items() if state.wave == wave)
+            for wave in range(len(self.waves))
+        )
+
     def _as_task(self, consultation: Consultation) -> TaskState:
         """It starts where the work is, and may read every repository."""
-        everywhere, worked_in = tuple(self.start.origins), self.worked_in
+        everywhere = tuple(self.start.origins)
+        worked_in = {consultation.repo} if consultation.repo else self.worked_in
         repos = [repo for repo in everywhere if repo in worked_in or not worked_in]
         task = Task(
             id=consultation.id,
@@ -302,6 +364,7 @@ class Batch:
     def _plan_checks(self) -> tuple[Config, Checks]:
         """The config as lanes and checks apply it, and all that may be checked in this batch."""
         config = as_used(self.config, self.start.placement, worked_in := self.worked_in)
+        config = with_children(config, self.outline.children)
         return config, checks_for(config, self.start.placement, worked_in)
 
     def _notify(self, notice: Notice | None) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from taskplane.batch import events as e
 from taskplane.batch.commission import Answer, Consultation
+from taskplane.batch.outline import Duty
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Segment, StepKey, Task
@@ -45,6 +46,7 @@ class TaskState:
     wave: int
     consultation: Consultation | None = None  # If it is one, it succeeds by answering.
     answer: Answer | None = None
+    duty: Duty | None = None
     stage: Status = "pending"  # Never "blocked": that follows from the dependencies.
     reason: str = ""
     started_at: int | None = None
@@ -52,9 +54,10 @@ class TaskState:
     lane_ms: int = 0  # Of its attempts that have ended.
     retries: int = 0
     remedies: list[e.RemedyChosen] = field(default_factory=list)  # Since the operator last retried it.
-    referral: e.RemedyChosen | None = None  # While there is one, it is the supervisor agent's.
+    referral: e.RemedyChosen | None = None  # While there is one, it is the supervisor's or the coordinator's.
     calls: list[CallState] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
+    extended: list[str] = field(default_factory=list)  # The extensions that ran since its last review.
     messages: list[Message] = field(default_factory=list)
     remarks: dict[str, e.RemarkKind] = field(default_factory=dict)  # By their text.
     hold: e.HoldCause | None = None
@@ -113,6 +116,11 @@ class TaskState:
         return next((each for each in segments if key in [step.key for step in each.steps]), segments[-1])
 
     @property
+    def acceptance(self) -> Review | None:
+        """A child's latest."""
+        return next((each for each in reversed(self.reviews) if each.kind == "acceptance"), None)
+
+    @property
     def spent_usd(self) -> float:
         """As far as it is known."""
         return sum(call.figures.cost_usd for call in self.calls if call.figures)
@@ -159,7 +167,7 @@ class TaskState:
 
     def take_remedy(self, chosen: e.RemedyChosen) -> None:
         self.remedies.append(chosen)
-        if chosen.remedy in ("guide", "consult"):
+        if chosen.remedy in ("guide", "consult", "refer"):
             self.referral = chosen
         elif self.referral and (chosen.symptom == self.referral.symptom or chosen.remedy == "start-over"):
             self.referral = None  # Any other remedy only brings back a supervisor that was lost.
@@ -170,8 +178,15 @@ class TaskState:
             self.wanted_segment, self.crash = None, ""
         if chosen.symptom == "reverted":
             self.owes_call, self.crash, self.trace = True, f"the task {chosen.evidence}", None
+        if chosen.symptom == "test_failed":  # A new worker goes by the findings.
+            self.crash, self.trace = "", None
         if chosen.symptom in ("review_deadlock", "rejected"):
             self.reviews = [review if review.passed else _void(review) for review in self.reviews]
+
+    def take_answer(self) -> None:
+        """The coordinator's, which comes to its worker as a message."""
+        if self.referral and self.referral.remedy == "refer":
+            self.referral, self.crash = None, ""
 
     def _take_report(self, report: e.Report) -> None:
         match report:
@@ -200,7 +215,10 @@ class TaskState:
                     self.trace = report.trace or self.trace
             case e.ReviewEnded():
                 self.reviews.append(report.review)
+                self.extended = []
                 self.owes_call |= bool(report.review.verdict and not report.review.passed)
+            case e.ExtensionReported():
+                self.extended.append(report.advisory.name)
             case e.MessageDelivered():
                 message = self.messages[report.number - 1]
                 self.messages[report.number - 1] = message.model_copy(update={"delivered_at": report.time})
@@ -230,7 +248,7 @@ class TaskState:
                 self.crash = event.reason
             elif event.outcome == "segment_wanted":  # The next worker hears it, unless the wish is granted.
                 self.crash = f"{event.reason}\nThat was declined, so do without it."
-        in_review = any(call.start.role == "reviewer" for call in self.calls[-1:])
+        in_review = any(call.start.role in ("reviewer", "tester") for call in self.calls[-1:])
         self.owes_call |= event.outcome in _FAULTS and not in_review
         if event.outcome == "finished" and self.stage == "running":
             self._move("merging")

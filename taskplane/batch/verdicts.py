@@ -4,13 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
+from taskplane.batch.checks import CheckResult
 from taskplane.model import Model
 from taskplane.packets.task import StepKey
 from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.text import counted
 from taskplane_supervisor.remedies import AgentsRemedy
 
-ReviewKind = Literal["plan", "code", "test", "quality"]
+ReviewKind = Literal["plan", "code", "test", "quality", "acceptance"]
 
 
 class Finding(Model):
@@ -53,13 +54,16 @@ class Advice(Model):
 
 class Review(Model):
     kind: ReviewKind
-    step: int | None  # None for the quality gate, which sees the whole task.
+    step: int | None  # None if it sees the whole task.
     repo: str = SOLE_REPOSITORY  # Of that step.
     commits: dict[str, str]  # What the reviewer saw, by repository.
     file: str  # From the task's folder.
     verdict: Verdict | None
     passed: bool
     void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
+    # Of a child's acceptance test.
+    results: tuple[CheckResult, ...] = ()
+    contracts: dict[str, int] = Field(default_factory=dict)  # Their versions.
 
     @property
     def step_key(self) -> StepKey | None:
@@ -68,7 +72,7 @@ class Review(Model):
     @property
     def subject(self) -> str:
         if self.step is None:
-            return "quality gate"
+            return "quality gate" if self.kind == "quality" else "acceptance test"
         return f"{self.kind} review of step {self.step}{in_repo(self.repo)}"
 
     @property

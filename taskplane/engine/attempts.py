@@ -1,27 +1,30 @@
 """Seeing one attempt through, in whatever state an earlier engine left it."""
 
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import anyio
 from anyio import to_thread
 
-from taskplane.agents.roles import MERGER, PLANNER, ROLES, SUPERVISOR, WORKER
+from taskplane.agents.roles import MERGER, PLANNER, ROLES, SUPERVISOR, TESTER, WORKER
 from taskplane.agents.roster import roster_text
 from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
 from taskplane.batch.checks import failures
 from taskplane.batch.orders import Orders, orders_for
+from taskplane.batch.outline import Child
 from taskplane.batch.relevance import Excerpt, relevant_entries
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError, describe
 from taskplane.journal.notepad import notepad_entries, sharing_notepad
 from taskplane.journal.store import Journal
+from taskplane.lanes.extensions import extension_seat
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
 from taskplane.merging.branches import Branches
+from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 from taskplane_supervisor.policy import costs_retry
 
@@ -106,6 +109,7 @@ class Attempts:
         saved = {repo: commit for repo, commit in work.items() if repo in own}
         rivals = self._branches.rivals(saved, batch.tips, state.conflicts) if state.conflicts else []
         judged = batch.tasks.values() if state.consultation else ()
+        child = batch.outline.child(state.duty.child) if state.duty else None
         return Job(
             task=state.task,
             role=state.role,
@@ -118,7 +122,7 @@ class Attempts:
             pin=batch.names.pin(action.task_id, action.attempt),
             seats=self._seats(state),
             orders=self._orders(action),
-            config=batch.used_config,
+            config=_guarding(batch, child),
             notepad=self._notepad(state) if state.role == "worker" else Excerpt(),
             known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
@@ -130,6 +134,11 @@ class Attempts:
             consultation=state.consultation,
             bases=batch.bases,
             records=tuple(batch.start.placement.folder_of(each.task) for each in judged),
+            child=child,
+            contract_tests=state.duty.contract_tests if state.duty else {},
+            settled=tuple(map(str, batch.project.settled)) if batch.project else (),
+            project_folder=batch.project.commission.folder if batch.project else "",
+            extended=tuple(state.extended),
             revision=state.revision,
             spent_usd=state.spent_usd,
             trace=state.trace,
@@ -159,12 +168,29 @@ class Attempts:
         batch = self._batch
         staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task)
         if asked := state.consultation:
+            if asked.is_extension:
+                return {asked.role: staffing.advisor(asked.role)}
             return {asked.role: staffing.lent(ROLES[asked.role], asked.agent)}
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
         if state.role == "supervisor":
             return {role.name: staffing.seat(role) for role in (SUPERVISOR, WORKER)}
-        return staffing.for_work(reviewed=bool(state.task.review_level))
+        seats = staffing.for_work(reviewed=bool(state.task.review_level))
+        if state.duty:
+            seats[TESTER.name] = staffing.seat(TESTER)
+            for name, extension in batch.config.extensions_at("post-test").items():
+                with suppress(UserError):  # The lane reports one that has no seat.
+                    seats |= (
+                        {extension_seat(name): staffing.advisor(extension.role)} if extension.role else {}
+                    )
+        return seats
+
+
+def _guarding(batch: Batch, child: Child | None) -> Config:
+    """What the spec puts beyond a task's reach is protected, as a doc may be."""
+    config, off_limits = batch.used_config, batch.outline.off_limits(child)
+    protected = {"protected_docs": (*config.task_runner.protected_docs, *off_limits)}
+    return config.model_copy(update={"task_runner": config.task_runner.model_copy(update=protected)})
 
 
 def _troubles(state: TaskState) -> tuple[e.RemedyChosen, ...]:

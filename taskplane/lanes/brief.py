@@ -27,6 +27,7 @@ class Brief:
     variables: Mapping[str, str] = field(default_factory=dict)
     previous: Trace | None = None  # The call that this one goes on from.
     judged: Commits | None = None  # What lies before a judge.
+    template: str | None = None  # If not the role's own.
 
 
 def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Message]) -> Request:
@@ -48,7 +49,7 @@ def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Messa
         environment[SCRIPT_VARIABLE] = str(_write_script(bench, brief))
     prompt = render_prompt(
         role,
-        "consultation" if job.consultation else role.name,
+        brief.template or role.name,
         task=job.task,
         steps=brief.steps,
         workdir=site.workdir,

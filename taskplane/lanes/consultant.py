@@ -2,19 +2,22 @@
 
 from typing import cast
 
-from taskplane.agents.roles import ROLES, VERIFIER
+from taskplane.agents.roles import ROLES, VERIFIER, advisor
 from taskplane.batch.commission import Answer
 from taskplane.batch.events import AnswerGiven
+from taskplane.batch.settlements import Settlement
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.judge import ask_judge, patch_facts
+from taskplane.model import Model
 
 
 def consult(bench: Bench) -> str:
     job, asked = bench.job, bench.job.consultation
     assert asked
-    role, commits = ROLES[asked.role], {repo: tree.tip for repo, tree in bench.trees.items()}
+    role = advisor(asked.role) if asked.is_extension else ROLES[asked.role]
+    commits = {repo: tree.tip for repo, tree in bench.trees.items()}
     assert role.answer
     bench.variables = {"TASKPLANE_TASK_ID": "", "TASKPLANE_TASK_DIR": "", "TASKPLANE_GOAL": asked.goal}
     for tree in bench.trees.values():
@@ -29,8 +32,14 @@ def consult(bench: Bench) -> str:
         "roster": job.roster,
         **(patch_facts(bench, job.bases) if asked.sees_work else {}),
     }
-    brief = Brief(role, job.seats[role.name], job.task.repos[0], facts, judged=commits)
-    ruling = ask_judge(bench, Caller(bench), brief, role.answer)
+    brief = Brief(
+        role, job.seats[role.name], job.task.repos[0], facts, judged=commits, template="consultation"
+    )
+
+    def fault_of(answer: Model) -> str | None:
+        return answer.fault(bench.orders().contracts) if isinstance(answer, Settlement) else None
+
+    ruling = ask_judge(bench, Caller(bench), brief, role.answer, fault_of)
     if not (answer := cast("Answer | None", ruling.answer)):
         raise Setback("gave_up", ruling.complaint)
     bench.report(AnswerGiven, answer=answer)

@@ -11,6 +11,7 @@ from taskplane.batch.events import (
     LaneReport,
     Outcome,
     ReviewEnded,
+    TrialBegan,
 )
 from taskplane.disk import full_disk
 from taskplane.git.command import GitError
@@ -118,8 +119,10 @@ def _give_up(
 
 def _under_judgement(reports: list[LaneReport]) -> Commits:
     """The commits of a review that was cut short. Whatever differs from them is a judge's doing, not work."""
-    last = next((each for each in reversed(reports) if isinstance(each, CallStarted | ReviewEnded)), None)
-    return (last.judged if isinstance(last, CallStarted) else None) or {}
+    for report in reversed(reports):
+        if isinstance(report, CallStarted | TrialBegan | ReviewEnded):
+            return {} if isinstance(report, ReviewEnded) else report.judged or {}
+    return {}
 
 
 def salvage(lane: Lane, reason: str) -> None:

@@ -8,6 +8,7 @@ from taskplane.agents.staffing import Seat
 from taskplane.batch.commission import Consultation
 from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
 from taskplane.batch.orders import Orders
+from taskplane.batch.outline import Child
 from taskplane.batch.relevance import Excerpt
 from taskplane.batch.repos import with_needs
 from taskplane.batch.verdicts import Advice, Review
@@ -28,7 +29,7 @@ class Job(Model):
     tips: Commits
     saved: Commits  # The earlier work that a worker goes on from, or that a merger merges.
     pin: str  # The ref that keeps this attempt's work.
-    seats: dict[str, Seat]  # By role; the quality gate has one of its own.
+    seats: dict[str, Seat]  # By role; the quality gate and each extension have their own.
     config: Config
     orders: Orders  # The one part that is sent again while the attempt runs.
     notepad: Excerpt = Excerpt()  # For a worker.
@@ -40,6 +41,12 @@ class Job(Model):
     bases: Commits = Field(default_factory=dict)  # Where the work began that it is about.
     records: tuple[str, ...] = ()  # The folders of that work's tasks, from their repository's root.
 
+    # In a workspace's project.
+    child: Child | None = None
+    contract_tests: dict[str, str] = Field(default_factory=dict)  # The file for each of its contracts.
+    settled: tuple[str, ...] = ()  # The questions that the coordinator has answered.
+    project_folder: str = ""
+    extended: tuple[str, ...] = ()  # The extensions that ran since its last review.
     # From earlier attempts.
     spent_usd: float = 0
     crash: str = ""

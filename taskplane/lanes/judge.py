@@ -1,6 +1,7 @@
 """Asking an agent that must answer, and may change nothing."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
@@ -22,8 +23,14 @@ class Ruling(Generic[Shape]):
     complaint: str = ""  # Why there is none.
 
 
-def ask_judge(bench: Bench, caller: Caller, brief: Brief, shape: type[Shape]) -> Ruling[Shape]:
-    """It has two calls in which to answer."""
+def ask_judge(
+    bench: Bench,
+    caller: Caller,
+    brief: Brief,
+    shape: type[Shape],
+    fault_of: Callable[[Shape], str | None] = lambda _: None,
+) -> Ruling[Shape]:
+    """It has two calls in which to give an answer that has no fault."""
     name, complaint = brief.role.name, None
     for is_last in (False, True):
         result, tampered = _call(bench, caller, replace(brief, facts={**brief.facts, "complaint": complaint}))
@@ -39,7 +46,9 @@ def ask_judge(bench: Bench, caller: Caller, brief: Brief, shape: type[Shape]) ->
                     f"files or commits were changed, which a {name} may not do; "
                     "a new file counts unless git ignores it"
                 )
-            return Ruling(result.agent.name, parse_answer(shape, result.answer))
+            if fault := fault_of(answer := parse_answer(shape, result.answer)):
+                raise NoAnswer(fault)
+            return Ruling(result.agent.name, answer)
         except NoAnswer as missing:
             complaint = str(missing)
         bench.transcript.note(f"No answer: {complaint}.")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from taskplane.agents.prompts import render_document
-from taskplane.agents.roles import REVIEWER
+from taskplane.agents.roles import REVIEWER, TESTER
 from taskplane.agents.staffing import QUALITY_SEAT
 from taskplane.batch.events import Commits, ReviewEnded
 from taskplane.batch.verdicts import Review, Verdict
@@ -13,14 +13,17 @@ from taskplane.git.changes import differs_from, is_exactly
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
-from taskplane.lanes.judge import ask_judge, patch_facts
+from taskplane.lanes.fixtures import Fixtures
+from taskplane.lanes.judge import Ruling, ask_judge, patch_facts
 from taskplane.lanes.route import Gate
 from taskplane.lanes.scope import beyond_folder, covered
 from taskplane.lanes.status_file import StatusFile
 from taskplane.lanes.tree import Tree
+from taskplane.lanes.trial import Trial, try_out
 from taskplane.packets.task import PROMPT_FILE, REVIEWS_FOLDER
 from taskplane.roots import in_repo
 from taskplane.text import counted, listed
+from taskplane_supervisor.playbooks import Symptom
 
 _THRESHOLDS = {
     "no_critical": "any CRITICAL finding",
@@ -30,8 +33,8 @@ _THRESHOLDS = {
 
 
 class Reviews:
-    def __init__(self, bench: Bench, caller: Caller, status: StatusFile) -> None:
-        self._bench, self._caller, self._status = bench, caller, status
+    def __init__(self, bench: Bench, caller: Caller, status: StatusFile, fixtures: Fixtures) -> None:
+        self._bench, self._caller, self._status, self._fixtures = bench, caller, status, fixtures
         self._job = bench.job
         self._quality = bench.job.config.task_runner.quality_gate
         self.all = list(bench.job.reviews)
@@ -48,18 +51,23 @@ class Reviews:
         """Hold a review. One that leaves nothing for the worker to do is a `Setback`."""
         bench, commits = self._bench, self._settle(gate)
         repo = (gate.step or self._job.task.steps[-1]).repo
+        role = TESTER if gate.kind == "acceptance" else REVIEWER
+        trial = try_out(bench, commits) if role is TESTER else Trial()
         brief = Brief(
-            REVIEWER,
-            self._job.seats[QUALITY_SEAT if gate.kind == "quality" else REVIEWER.name],
+            role,
+            self._job.seats[QUALITY_SEAT if gate.kind == "quality" else role.name],
             repo,
-            self._facts(gate, changes) | {"no_change": no_change},
+            self._facts(gate, changes) | {"no_change": no_change, "results": trial.results},
             [gate.step] if gate.step else [],
             {"TASKPLANE_REVIEW": gate.kind},
             judged=commits,
         )
         subject = f"{gate.step.heading}{in_repo(repo)}" if gate.step else "the whole task"
-        bench.transcript.step(f"{gate.kind.capitalize()} review of {subject} ({brief.seat.agent.name})")
-        ruling = ask_judge(bench, self._caller, brief, Verdict)
+        if trial.findings:  # No model need be paid to say so.
+            ruling = Ruling("code", Verdict(verdict="REVISE", findings=trial.findings))
+        else:
+            bench.transcript.step(f"{gate.kind.capitalize()} review of {subject} ({brief.seat.agent.name})")
+            ruling = ask_judge(bench, self._caller, brief, Verdict)
         verdict = ruling.answer
         number = self._status.next_review_number()
         name = f"R{number:03}-{gate.kind}" + (f"-step{gate.number}" if gate.step else "")
@@ -71,6 +79,8 @@ class Reviews:
             file=f"{REVIEWS_FOLDER}/{name}.md",
             verdict=verdict,
             passed=verdict is not None and self._passes(gate, verdict),
+            results=trial.results,
+            contracts=self._fixtures.versions if role is TESTER else {},
         )
         self._keep(review, number, ruling.agent, ruling.complaint)
         if not review.passed:
@@ -166,8 +176,11 @@ class Reviews:
         failed = sum(
             bool(each.verdict) and not each.passed and not each.void for each in gate.rounds(self.all)
         )
-        if review.outcome == "REJECT":
-            headline = f"the {review.subject} rejects the task"
+        symptom: Symptom = "review_deadlock"
+        if gate.kind == "acceptance":
+            symptom, headline = "test_failed", f"it has not passed its {review.subject}"
+        elif review.outcome == "REJECT":
+            symptom, headline = "rejected", f"the {review.subject} rejects the task"
         elif failed > allowed:
             headline = (
                 f"the {review.subject} still asks for changes after {counted(failed - 1, 'revision')} ({key})"
@@ -177,6 +190,6 @@ class Reviews:
         texts = [review.verdict.summary, *(finding.text for finding in review.verdict.findings[:3])]
         said = [text.partition("\n")[0][:300] for text in texts if text]
         raise Setback(
-            "rejected" if review.outcome == "REJECT" else "review_deadlock",
+            symptom,
             "\n".join([headline, *said, f"see {self._job.task.folder}/{review.file}"]),
         )

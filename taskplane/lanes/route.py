@@ -15,7 +15,7 @@ _PREFLIGHT = re.compile(r"pre-? ?flight", re.IGNORECASE)
 @dataclass(frozen=True)
 class Gate:
     kind: ReviewKind
-    step: Step | None  # None for the quality gate.
+    step: Step | None  # None if it sees the whole task.
 
     @property
     def number(self) -> int | None:
@@ -42,7 +42,9 @@ class Gate:
 Route = Sequence[Step | Gate]
 
 
-def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool) -> Route:
+def plan_route(
+    task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool = False
+) -> Route:
     """Steps that were `done_before` the batch are no work of ours to review."""
     route: list[Step | Gate] = []
     for step in task.steps:
@@ -52,7 +54,7 @@ def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool)
             route += [Gate("plan", step), step, *(Gate(kind, step) for kind in after)]
         else:
             route.append(step)
-    return [*route, *[Gate("quality", None)] * quality_gate]
+    return [*route, *[Gate("quality", None)] * quality_gate, *[Gate("acceptance", None)] * tested]
 
 
 def next_leg(

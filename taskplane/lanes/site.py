@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskplane.batch.checks import CheckResult
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
@@ -36,6 +37,17 @@ class CommandRun:
         if self.code is None:
             return f"did not end in {self.minutes:g} minutes"
         return "cannot start" if self.says_nothing else f"exited with status {self.code}"
+
+    def result(self, repo: str) -> CheckResult:
+        if self.code == 0:
+            return CheckResult(repo=repo, command=self.command, status="passed")
+        return CheckResult(
+            repo=repo,
+            command=self.command,
+            status="broken" if self.says_nothing else "failed",
+            how=self.how,
+            output=self.output,
+        )
 
     def __str__(self) -> str:
         return "\n".join([f"`{self.command}` {self.how}", *self.output.splitlines()[-10:]])

@@ -32,6 +32,10 @@ def project_facts(bench: Bench, repo: str) -> dict[str, object]:
         "standards": standards.model_copy(update={"docs": [_locate(bench, doc) for doc in standards.docs]}),
         "reference_docs": {topic: _locate(bench, file) for topic, file in settings.reference_docs.items()},
         "spec": job.spec,
+        "child": job.child,
+        "contracts": bench.orders().contracts,
+        "contract_tests": job.contract_tests,
+        "settled": job.settled,
         "never_load": settings.never_load,
     }
 

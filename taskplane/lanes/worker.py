@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
 from taskplane.batch.events import SegmentRequested, TurnBegan, TurnEnded
+from taskplane.batch.settlements import ASKS
 from taskplane.batch.verdicts import Review
 from taskplane.files import read_text
 from taskplane.lanes.bench import Bench, Setback
@@ -12,6 +13,8 @@ from taskplane.lanes.brief import Brief
 from taskplane.lanes.call import Result
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.checkout import check_out, take_revision
+from taskplane.lanes.extensions import run_post_test
+from taskplane.lanes.fixtures import Fixtures
 from taskplane.lanes.guard import Guard
 from taskplane.lanes.notepad import notepad_facts, report_notes
 from taskplane.lanes.patience import Patience
@@ -43,7 +46,8 @@ class Attempt:
             Guard(bench),
             Caller(bench),
         )
-        self._reviews = Reviews(bench, self._caller, self._status)
+        self._fixtures = Fixtures(bench)
+        self._reviews = Reviews(bench, self._caller, self._status, self._fixtures)
         self._trace = job.trace
         self._changes: list[str] = []
         self._no_change: str | None = None
@@ -64,6 +68,11 @@ class Attempt:
         self._prepare()
         route, patience = self._route(), Patience(self._bench, self._status.progress())
         while True:
+            if renewed := self._fixtures.renew():
+                self._problems.append(
+                    f"These fixtures have just been renewed; keep to them: {listed(renewed)}."
+                )
+                self._owes_call = True
             steps, gate = next_leg(route, self._status.progress().unfinished, self._reviews.is_passed)
             before_work = gate is not None and gate.kind == "plan"
             if self._owes_call and (review := self._sent_back):
@@ -85,6 +94,9 @@ class Attempt:
         if not beyond_folder(self._job, self._changes):
             why = f": {self._no_change}" if self._no_change else ""
             self._bench.remark("no_change", f"it changed nothing outside its folder{why}")
+        if self._job.child:
+            is_tested_anew = len(self._reviews.all) > len(self._job.reviews)
+            run_post_test(self._bench, self._caller, done=() if is_tested_anew else self._job.extended)
         self._status.complete()
         self._bench.commit("finish the task")
 
@@ -111,6 +123,7 @@ class Attempt:
         if job.rejection:
             bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
         bench.begin()
+        self._owes_call |= bool(self._fixtures.renew())
         if job.saved:  # A call that was cut short was never inspected.
             self._inspect()
 
@@ -135,7 +148,8 @@ class Attempt:
             text = self._bench.home.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
             if unfinished := read_progress(text, task.steps).unfinished:
                 done_before = {*task.steps} - {*unfinished}
-        return plan_route(task, done_before, quality_gate=self._job.config.task_runner.quality_gate.enabled)
+        has_gate = self._job.config.task_runner.quality_gate.enabled
+        return plan_route(task, done_before, quality_gate=has_gate, tested=bool(self._job.child))
 
     def _is_bare_claim(self, gate: Gate | None) -> bool:
         at_the_end = not gate or gate.step in (None, self._task.steps[-1])
@@ -214,6 +228,9 @@ class Attempt:
         return Brief(WORKER, seat, steps[0].repo, facts, steps, variables, self._trace)
 
     def _inspect(self) -> None:
+        if edited := self._fixtures.restore():
+            self._bench.remark("undone", f"the worker's edits were undone in {listed(edited)}")
+            self._problems.append(f"Your edits to {listed(edited)} were undone. To change a contract, ask.")
         self._changes, undone = self._guard.inspect()
         if undone:
             self._status.log("Edits undone", listed(undone))
@@ -246,7 +263,12 @@ class Attempt:
             self._status.add_discovery(note.text, note.kind)
         report_notes(self._bench, answer.notes)
         if answer.question:
-            raise Setback("question", f"its worker asks: {answer.question}")
+            raise Setback("question", f"{ASKS}{answer.question}")
+        if answer.segment and self._job.child:  # The spec says which repositories change.
+            wish = (
+                f"This needs a change in {answer.segment}: {answer.segment_work or 'it does not say which'}"
+            )
+            raise Setback("question", f"{ASKS}{wish}")
         if answer.segment and self._job.placement.is_workspace:
             self._take_wish(answer.segment.lower(), answer.segment_work or "", step)
 

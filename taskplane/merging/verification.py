@@ -1,7 +1,7 @@
 """Running the project's checks on a commit, in a worktree kept for that."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from taskplane.diagnostics.codebase import Codebase
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.lanes.ports import reserve_ports
-from taskplane.lanes.site import Site
+from taskplane.lanes.site import CommandRun, Site
 from taskplane.lanes.sites import Sites
 from taskplane.merging.junit import read_reports
 from taskplane.processes import OWNER_VARIABLE, end_processes
@@ -72,6 +72,20 @@ class Verifier:
                 result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)})
             )
         return tuple(results)
+
+    def run(
+        self, command: str, repo: str, commits: Commits, config: Config, variables: Mapping[str, str]
+    ) -> CommandRun:
+        """A command that is no check, in `repo`, with the others checked out beside it. Nothing is set up."""
+        sites = self._open()
+        sites.offer(commits)
+        for each, commit in commits.items():
+            self.check_out(each, commit)
+        self._untainted.clear()
+        try:
+            return sites[repo].run(command, "check", config, self._layout.logs / "extensions.log", variables)
+        finally:
+            sites[repo].end("check")
 
     def codebase(self, repo: str, config: Config) -> Codebase:
         """The tree that was last verified there, for diagnostics."""
@@ -152,22 +166,12 @@ class Verifier:
         started.touch()
         run = site.run(command, "check", config, log)
         site.end("check")
-        if run.code == 0:
-            return CheckResult(repo=site.repo, command=command, status="passed")
-        if run.says_nothing:
-            return CheckResult(
-                repo=site.repo, command=command, status="broken", how=run.how, output=run.output
-            )
+        if (result := run.result(site.repo)).status != "failed":
+            return result
         report = read_reports(site.worktree.path, command, started.stat().st_mtime_ns)
-        return CheckResult(
-            repo=site.repo,
-            command=command,
-            status="failed",
-            how=run.how,
-            failed_tests=report.failed,
-            test_count=report.count,
-            cut_short=report.nothing_ran or bool(_STOPS_EARLY.search(f"{command}\n{run.output}")),
-            output=run.output,
+        cut_short = report.nothing_ran or bool(_STOPS_EARLY.search(f"{command}\n{run.output}"))
+        return result.model_copy(
+            update={"failed_tests": report.failed, "test_count": report.count, "cut_short": cut_short}
         )
 
 

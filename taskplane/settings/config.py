@@ -21,6 +21,7 @@ from taskplane.settings.agents import (
 )
 from taskplane.settings.delegation import Categories, Roster
 from taskplane.settings.diagnostics import Diagnostics
+from taskplane.settings.extensions import Extension, Point
 from taskplane.settings.values import (
     NO_NULL,
     AgentName,
@@ -326,6 +327,9 @@ class Config(Model):
     diagnostics: Diagnostics = Field(
         default_factory=Diagnostics, description="What finds errors in the code."
     )
+    extensions: dict[str, Extension] = Field(
+        default_factory=dict, description="What advises a project in a workspace, by names of your choice."
+    )
 
     def area_named(self, written: str | None) -> str:
         """The first, if none is named."""
@@ -336,6 +340,10 @@ class Config(Model):
             if written is None or name.lower() == written.lower():
                 return name
         raise UserError(f"no area is called {written}", hint=f"pass --area with one of: {', '.join(areas)}")
+
+    def extensions_at(self, point: Point) -> dict[str, Extension]:
+        at_point = {name: each for name, each in self.extensions.items() if each.at == point}
+        return {name: each for name, each in at_point.items() if each.command or each.role}
 
     def of_repo(self, repo: str) -> RepoSettings:
         return self.workspace.repos.get(repo) or RepoSettings()

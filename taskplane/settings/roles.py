@@ -14,7 +14,7 @@ from taskplane.settings.layer import Entry
 from taskplane.settings.workspace import Workspace
 from taskplane.text import fold, named, nearest, printable
 
-# The roles that plan and validate. Like a project's own, they are set up under `roles`.
+# The roles of a project. Like a project's own, they are set up under `roles`.
 Consultant = Literal[
     "explorer",
     "analyst",
@@ -26,6 +26,8 @@ Consultant = Literal[
     "security-auditor",
     "performance-analyst",
     "doc-writer",
+    "tester",
+    "coordinator",
 ]
 _OWN_SECTIONS = {
     "worker": "taskRunner.worker",
