@@ -20,8 +20,17 @@ def numstats(repository: Repository, commits: Sequence[str]) -> dict[str, list[F
     parents = git(repository.root, "cat-file", "--batch-check=%(objectname)", stdin=asked).stdout.splitlines()
     pairs = zip(commits, parents, strict=True)
     present = "".join(f"{commit} {parent}\n" for commit, parent in pairs if not parent.endswith(" missing"))
+    return _compare(repository, present)
+
+
+def numstat(repository: Repository, old: str, new: str) -> list[FileStat]:
+    """Both are full IDs of commits."""
+    return _compare(repository, f"{new} {old}\n")[new]
+
+
+def _compare(repository: Repository, pairs: str) -> dict[str, list[FileStat]]:
     options = ("--stdin", "--always", "-r", "-z", "-M", "--numstat", "--ignore-submodules=none")
-    fields = iter(git(repository.root, "diff-tree", *options, stdin=present).fields)
+    fields = iter(git(repository.root, "diff-tree", *options, stdin=pairs).fields)
     found: dict[str, list[FileStat]] = {}
     for field in fields:
         if "\t" not in field:

@@ -229,6 +229,20 @@ class Repository:
                 git(self.root, "update-index", "--add", "--cacheinfo", "100644", blob, path, env=private)
             return git(self.root, "write-tree", env=private).line
 
+    def tree_with_files_of(self, base: str, source: str, paths: Iterable[str]) -> str:
+        """`base`, with `paths` as `source` has them or lacks them."""
+        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+        fields, wanted = git(self.root, "diff-tree", *options, base, source).fields, set(paths)
+        entries = [
+            f"{mode} {object_id}\t{path}"
+            for about, path in zip(fields[::2], fields[1::2], strict=True)
+            for _, mode, _, object_id, _ in [about.split()]
+            if path in wanted
+        ]
+        with private_index(self.root, base) as private:
+            git(self.root, "update-index", "-z", "--index-info", stdin=nul_ended(entries), env=private)
+            return git(self.root, "write-tree", env=private).line
+
     def exclude(self, patterns: Sequence[str]) -> None:
         """Keep files out of `git status` without changing any that is tracked."""
         file = self.common_dir / "info" / "exclude"
