@@ -1,10 +1,8 @@
-import json
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from support import gh
 from support.project import TASKPLANE, eventually
 
 
@@ -238,7 +236,7 @@ def test_a_failure_that_the_moved_base_has_alone_does_not_stop_integration(proje
 
 
 def test_a_pull_request_is_pushed_and_opened_once_however_often_it_is_asked_for(project):
-    project.program("gh", f'exec "{sys.executable}" "{Path(__file__).parents[1] / "support/gh.py"}" "$@"')
+    gh.install(project)
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1")
     project.task("TP-2", "exit 1")
@@ -254,8 +252,8 @@ def test_a_pull_request_is_pushed_and_opened_once_however_often_it_is_asked_for(
     url = project.json("orch-integrate", "--pr")["url"]
     assert url in project.run("orch-integrate", "--pr")
 
-    request = json.loads((project.control / "pull-request").read_text())
-    assert (request["base"], request["head"], request["title"], request["url"]) == (
+    (request,) = gh.requests(project.control)
+    assert (request["baseRefName"], request["headRefName"], request["title"], request["url"]) == (
         "main",
         branch,
         "TP-1: Job",

@@ -1,10 +1,7 @@
 """A project in the report, the pull request, the history and `orch-integrate`."""
 
-import json
-import sys
-from pathlib import Path
-
 import pytest
+from support import gh
 from support.simulation import Simulation, task
 from support.studio import IDEA, SLUG, Studio
 
@@ -22,7 +19,7 @@ def studio(tmp_path):
 
 
 def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(studio):
-    studio.program("gh", f'exec "{sys.executable}" "{Path(__file__).parents[1] / "support/gh.py"}" "$@"')
+    gh.install(studio)
     studio.git("init", "-q", "--bare", str(studio.scratch / "remote.git"))
     studio.git("remote", "add", "origin", str(studio.scratch / "remote.git"))
     studio.says("verifier", "verify", 'verdict REJECT "@octocat broke $PWD/out"')
@@ -40,7 +37,7 @@ def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(st
 
     result = studio.json("orch-integrate", "--pr")["result"]
     assert (result["validated"], result["stop"]) == (False, "PHASE4_QA_STUCK")
-    body = json.loads((studio.control / "pull-request").read_text())["body"]
+    body = gh.requests(studio.control)[0]["body"]
     assert f"# Project {SLUG}: stopped with PHASE4_QA_STUCK" in body and "the work is not validated" in body
     assert "`@octocat` broke out" in body and "validation:** not reached" in body
     assert not [each for each in (str(studio.scratch), ".pi/", "`taskplane ") if each in body]

@@ -1,8 +1,5 @@
-import json
-import sys
-from pathlib import Path
-
 import pytest
+from support import gh
 from support.project import eventually
 from support.workspace import segments
 
@@ -72,9 +69,7 @@ def test_history_tells_a_dead_engine_from_a_live_one_and_an_old_report_gives_no_
 
 
 def test_a_pull_request_has_nothing_local_and_is_renewed_around_what_people_wrote(project):
-    stand_in = Path(__file__).parents[1] / "support/gh.py"
-    edit = 'echo "$@" > "$CONTROL/edit"; cat > "$CONTROL/edited"; exit'
-    project.program("gh", f'[ "$2" != edit ] || {{ {edit}; }}; exec "{sys.executable}" "{stand_in}" "$@"')
+    gh.install(project)
     project.git("init", "-q", "--bare", str(project.scratch / "remote.git"))
     project.git("remote", "add", "origin", str(project.scratch / "remote.git"))
     project.configure(failure={"maxRetries": 0})
@@ -86,21 +81,22 @@ def test_a_pull_request_has_nothing_local_and_is_renewed_around_what_people_wrot
     project.env["DEPLOY_TOKEN"] = "hunter2hunter2"
     project.run("orch-integrate", "--pr")
 
-    request = json.loads((store := project.control / "pull-request").read_text())
+    (request,) = gh.requests(project.control)
     body = request["body"]
     assert "REVISE → APPROVE" in body
     assert "See code, …/env, /api/users, `[redacted]` and `https://example.com`" in body
     assert not [each for each in (str(project.scratch), "`taskplane ", "saved/") if each in body]
 
-    store.write_text(json.dumps(request | {"body": f"Before.\n\n{body}\nAfter."}))
+    gh.store(project.control, [request | {"body": f"Before.\n\n{body}\nAfter."}])
     project.script("TP-2", "tick")
     project.run("orch-retry", "TP-2")
     project.run("orch-wait")
     project.run("orch-integrate", "--pr")
-    body = (project.control / "edited").read_text()
+    (request,) = gh.requests(project.control)
+    body = request["body"]
     assert body.startswith("Before.") and body.endswith("After.") and body.count("# Batch") == 1
     assert "2 of 2 tasks landed" in body and "The operator chose `restart`" in body
-    assert "--title 2 tasks of batch" in (project.control / "edit").read_text()
+    assert request["title"].startswith("2 tasks of batch")
     assert by_id(project.json("report"))["TP-2"]["retries"] == 1
 
 

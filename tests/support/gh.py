@@ -7,35 +7,76 @@ import subprocess
 import sys
 from pathlib import Path
 
-CONTROL = Path(os.environ["CONTROL"])
-STORE = CONTROL / "pull-request"
+COMMAND = f'"{sys.executable}" "{__file__}" "$@"'
 
-parser = argparse.ArgumentParser(allow_abbrev=False)
-parser.add_argument("noun", choices=["pr"])
-verbs = parser.add_subparsers(dest="verb", required=True)
-create = verbs.add_parser("create", allow_abbrev=False)
-for flags in ("-B --base", "-H --head", "-t --title", "-b --body", "-F --body-file"):
-    create.add_argument(*flags.split())
-create.add_argument("-d", "--draft", action="store_true")
-view = verbs.add_parser("view", allow_abbrev=False)
-view.add_argument("branch")
-view.add_argument("--json", required=True)
-call = parser.parse_args()
 
-if (CONTROL / "logged-out").exists():
-    sys.exit("Not logged in. Run: gh auth login")
-if call.verb == "view":
-    if not STORE.exists() or (request := json.loads(STORE.read_text()))["head"] != call.branch:
+def install(project):
+    project.program("gh", f"exec {COMMAND}")
+
+
+def requests(control):
+    """Of every repository, oldest first."""
+    store = control / "pull-requests"
+    return json.loads(store.read_text()) if store.exists() else []
+
+
+def store(control, requests):
+    (control / "pull-requests").write_text(json.dumps(requests))
+
+
+def parse():
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("noun", choices=["pr"])
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    create, edit, view = (verbs.add_parser(verb, allow_abbrev=False) for verb in ("create", "edit", "view"))
+    for flags in ("-B --base", "-t --title", "-b --body", "-F --body-file"):
+        create.add_argument(*flags.split())
+        edit.add_argument(*flags.split())
+    create.add_argument("-H", "--head")
+    create.add_argument("-d", "--draft", action="store_true")
+    edit.add_argument("which")
+    view.add_argument("which")
+    view.add_argument("--json", required=True)
+    return parser.parse_args()
+
+
+def given(call):
+    if call.body_file:
+        call.body = sys.stdin.read() if call.body_file == "-" else Path(call.body_file).read_text()
+    fields = {"baseRefName": call.base, "title": call.title, "body": call.body}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def is_pushed(branch):
+    return subprocess.check_output(["git", "branch", "--remotes", "--list", f"*/{branch}"])
+
+
+def main(call, control, repo):
+    if (control / "logged-out").exists():
+        sys.exit("Not logged in. Run: gh auth login")
+    every = requests(control)
+    own = [each for each in every if each["repo"] == repo]
+    which = call.head if call.verb == "create" else call.which
+    request = next((each for each in reversed(own) if which in (each["headRefName"], each["url"])), None)
+    if call.verb == "create":
+        if not call.title or (call.body is None) == (call.body_file is None):
+            sys.exit("without a terminal, give a title and one body")
+        if request and (request["state"], request["baseRefName"]) == ("OPEN", call.base):
+            sys.exit("that pull request exists")
+        if not is_pushed(call.head) or not (call.base == "main" or is_pushed(call.base)):
+            sys.exit("the head or the base is not pushed")
+        url = f"https://example.com/{repo}/pull/{len(own) + 1}"
+        request = {"repo": repo, "headRefName": call.head, "isDraft": call.draft, "state": "OPEN", "url": url}
+        every.append(request)
+    elif not request:
         sys.exit("no pull request for that branch")
-    print(json.dumps({field: request[field] for field in call.json.split(",")}))
-    sys.exit()
-if not call.title or (call.body is None) == (call.body_file is None):
-    sys.exit("without a terminal, give a title and one body")
-if STORE.exists():
-    sys.exit("that pull request exists")
-if not subprocess.check_output(["git", "branch", "--remotes", "--list", f"*/{call.head}"]):
-    sys.exit("the head branch is not pushed")
-body = call.body or (sys.stdin.read() if call.body_file == "-" else Path(call.body_file).read_text())
-request = {**vars(call), "body": body, "state": "OPEN", "url": "https://example.com/pull/1"}
-STORE.write_text(json.dumps(request))
-print(request["url"])
+    if call.verb == "view":
+        print(json.dumps({field: request[field] for field in call.json.split(",")}))
+    else:
+        request.update(given(call))
+        store(control, every)
+        print(request["url"])
+
+
+if __name__ == "__main__":
+    main(parse(), Path(os.environ["CONTROL"]), Path.cwd().name)

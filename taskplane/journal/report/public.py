@@ -30,6 +30,12 @@ def public(report: Report, layout: Layout) -> Report:
         details = tuple(each.strip().partition("\n")[0] for each in project.details)
         local["project_status"] = project.model_copy(update={"details": details, "files": ()})
     trimmed = report.model_copy(update=local | {"tasks": list(map(_public_task, report.tasks))})
+    cleaned: Report = _with_strings(trimmed, cleaner(layout))
+    return cleaned
+
+
+def cleaner(layout: Layout) -> Callable[[str], str]:
+    """It takes secrets and local paths out of a text."""
     places = _places(layout)
 
     def clean(words: str) -> str:
@@ -37,8 +43,7 @@ def public(report: Report, layout: Layout) -> Report:
         words = places.sub(lambda found: "" if found["slash"] else ".", words)
         return _ABSOLUTE.sub(_shortened, words)
 
-    cleaned: Report = _with_strings(trimmed, clean)
-    return cleaned
+    return clean
 
 
 def _public_task(task: TaskReport) -> TaskReport:

@@ -1,0 +1,131 @@
+"""Pushing a branch, and its pull request through `gh`. Nothing else in Taskplane pushes."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from taskplane.errors import UserError
+from taskplane.git.command import GitError, git, worktree_environment
+from taskplane.git.repository import Repository
+from taskplane.redaction import redacted
+from taskplane.roots import SOLE_REPOSITORY, in_repo
+from taskplane.text import counted
+
+TITLE_LENGTH = 250
+_GH_SECONDS = 120
+_BODY_SIZE = 65_536  # GitHub refuses more characters. Counting bytes errs on the safe side.
+_BEGIN, _END = "<!-- taskplane report -->", "<!-- end of taskplane report -->"
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    title: str
+    body: str
+    base: str
+
+
+def check_gh(again: str) -> None:
+    if not shutil.which("gh"):
+        raise UserError(
+            "gh is not installed", hint=f"install GitHub's CLI, run `gh auth login`, then {again}"
+        )
+
+
+def framed(old: str, write: Callable[[int], str]) -> str:
+    """A body with what `write` fits into so many bytes. What people wrote around that in `old` stays."""
+    before, _, rest = old.partition(_BEGIN)
+    before, after = before.rstrip(), rest.rpartition(_END)[2] if _END in rest else ""
+    before, after = (f"{before}\n\n" if before else "") + f"{_BEGIN}\n\n", f"\n{_END}{after}"
+    return before + write(_BODY_SIZE - len(f"{before}{after}".encode())) + after
+
+
+@dataclass(frozen=True)
+class GitHub:
+    repository: Repository
+    remote: str
+    again: str  # How the operator tries once more, for a hint.
+    may_prompt: bool
+
+    @classmethod
+    def of(cls, repository: Repository, base: str, again: str, *, may_prompt: bool = False) -> "GitHub":
+        """At the remote to which git would push the branch `base`."""
+        remotes = git(repository.root, "remote").stdout.split()
+        keys = (f"branch.{base}.pushRemote", "remote.pushDefault", f"branch.{base}.remote")
+        choices = [*map(repository.setting, keys), "origin", *(remotes if len(remotes) == 1 else ())]
+        if remote := next((name for name in choices if name in remotes), None):
+            return cls(repository, remote, again, may_prompt)
+        raise UserError(
+            "there is no remote to push to", hint=f"run `git remote add origin URL`, then {again}"
+        )
+
+    def fetch(self, branch: str) -> str | None:
+        """Its tip at the remote, as last seen."""
+        fetch = ("fetch", "-q", "--no-tags", self.remote, f"refs/heads/{branch}")
+        with suppress(GitError):  # The push says what is wrong with the remote, if anything is.
+            git(self.repository.root, *fetch, may_prompt=self.may_prompt)
+        return self.repository.resolve(f"refs/remotes/{self.remote}/{branch}")
+
+    def extras(self, target: str, start: str, tip: str, repo: str = SOLE_REPOSITORY) -> Iterator[str]:
+        """What is worth knowing of a request that brings the work from `start` to `tip` into `target`."""
+        root, where = self.repository.root, in_repo(repo)
+        if older := git(root, "rev-list", f"{target}..{start}").stdout.split():
+            yield f"The pull request{where} also holds {counted(len(older), 'commit')} from before the batch."
+        changes = git(root, "diff-tree", "-r", start, tip, "--").stdout
+        if moved := re.findall(r"^:\d+ 160000 .*?\t(.*)", changes, re.MULTILINE):
+            yield f"Push the new commits of these submodules{where} yourself: {', '.join(moved)}."
+
+    def push(self, branch: str) -> None:
+        ref = f"refs/heads/{branch}"
+        try:
+            git(self.repository.root, "push", self.remote, f"{ref}:{ref}", may_prompt=self.may_prompt)
+        except GitError as error:
+            raise self._error(str(error)) from None
+
+    def find(self, branch: str) -> Request | None:
+        """Its open request."""
+        found = self._gh(["view", branch, "--json", "state,url,title,body,baseRefName,headRefName"])
+        with suppress(ValueError, LookupError, TypeError):
+            fields = json.loads(found.stdout)
+            # To gh, a branch that is called 12 is the request of that number.
+            if fields["state"] == "OPEN" and fields["headRefName"] == branch:
+                return Request(fields["url"], fields["title"], fields["body"], fields["baseRefName"])
+        return None
+
+    def open(self, branch: str, base: str, title: str, body: str, *, draft: bool = False) -> str:
+        """Returns its URL."""
+        options = ["--base", base, "--head", branch, "--title", title, *["--draft"] * draft]
+        if (created := self._gh(["create", *options, "--body-file", "-"], body)).returncode:
+            raise self._error(f"{branch} is pushed, but gh opened no pull request: {created.stderr}")
+        return created.stdout.strip().rpartition("\n")[2]
+
+    def edit(self, request: Request, body: str, *, title: str | None = None, base: str | None = None) -> None:
+        options = ["--title", title] if title and title != request.title else []
+        options += ["--base", base] if base and base != request.base else []
+        if not options and body == request.body:
+            return
+        if (edited := self._gh(["edit", request.url, *options, "--body-file", "-"], body)).returncode:
+            raise self._error(f"gh failed: {edited.stderr}")
+
+    def _error(self, message: str) -> UserError:
+        return UserError(redacted(message.strip()), hint=f"mend that, then {self.again}", exit_code=1)
+
+    def _gh(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                ["gh", "pr", *arguments],
+                cwd=self.repository.root,
+                env=worktree_environment(os.environ),
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_GH_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise UserError(f"gh gave no answer in {_GH_SECONDS} s", hint=self.again, exit_code=1) from None
