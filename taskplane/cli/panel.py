@@ -79,7 +79,8 @@ def _action(task: TaskStatus) -> str:
         return f"waits until {shown(wait.until)}, as {wait.agent} is rate-limited"
     calls = [each for each in task.calls[-1:] if each.attempt == task.attempts]
     if not calls or not calls[0].running:
-        return "saving its work" if calls else "preparing its worktree"
+        between_calls = "running its commands, or saving its work" if task.child else "saving its work"
+        return between_calls if calls else "preparing its worktree"
     who = f"{calls[0].role} ({calls[0].agent}), {duration((now() - calls[0].started_at) / 1000)}"
     return f"{who}: {calls[0].action}" if calls[0].action else who
 

@@ -65,6 +65,7 @@ def report(
 def _row(record: "BatchRecord") -> tuple[str, ...]:
     """In short forms, for 80 columns."""
     cost, only_plans = record.cost_usd, record.result and record.result.mode != "autopilot"
+    is_never_integrated = only_plans or (record.result and record.result.has_children)
     return (
         record.batch_id,
         f"{datetime.fromtimestamp(record.started_at / 1000):%b %d %H:%M}",
@@ -74,7 +75,7 @@ def _row(record: "BatchRecord") -> tuple[str, ...]:
         "unknown"
         if cost is None
         else f"${max(cost, 0.01 * bool(cost)):.2f}" + "+" * bool(record.usage.unpriced_calls),
-        "-" if only_plans else "yes" if record.integrated_at else "no",
+        "yes" if record.integrated_at else "-" if is_never_integrated else "no",
     )
 
 

@@ -1,16 +1,20 @@
 """A project's files, and what its roles were asked and have answered, as documents for the page."""
 
+from pathlib import Path
 from typing import Any
 
 from taskplane.autopilot.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, VALIDATION
 from taskplane.batch.commission import PROJECTS
+from taskplane.batch.outline import CONTRACTS
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.markup import Node, markup
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
+from taskplane.text import printable
 
 Json = dict[str, Any]
-_FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION)
+_FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION, "summary.md")
+_MOST_FIXTURES = 100
 
 
 def document(found: Excerpt | None) -> Json:
@@ -26,10 +30,24 @@ def project_files(workspace: Workspace, slug: str, run_id: str) -> Json:
     with Journal.open(workspace.journal) as journal:
         last = journal.project_ids(slug)[-1]
     found = {name: file_excerpt(workspace.root / PROJECTS, f"{slug}/{name}") for name in _FILES}
+    files = {name: document(each) for name, each in found.items() if each}
+    contracts = _contracts(workspace.root / PROJECTS, f"{slug}/{CONTRACTS}")
     return {
-        "files": {name: document(each) for name, each in found.items() if each},
+        "files": {CONTRACTS: contracts} | files if contracts["nodes"] else files,
         "laterRunId": last if last != run_id else None,
     }
+
+
+def _contracts(root: Path, folder: str) -> Json:
+    """As one document: each note, and then its fixtures."""
+    names = sorted(each.name for each in (root / folder).glob("*"))
+    names.sort(key=lambda name: (name.partition(".")[0], name.partition(".")[2] != "md"))
+    nodes, is_cut = list[Node](), len(names) > _MOST_FIXTURES
+    for name in names[:_MOST_FIXTURES]:
+        if found := file_excerpt(root, f"{folder}/{name}"):
+            is_note, is_cut = name.partition(".")[2] == "md", is_cut or found.is_cut
+            nodes += markup(found.text) if is_note else [["h2", printable(name)], ["pre", found.text]]
+    return {"nodes": nodes, "isCut": is_cut}
 
 
 def outline(sections: Json) -> Json:
@@ -55,5 +73,7 @@ def _nodes(value: object) -> list[Node]:
 
 
 def _filled(fields: Json) -> list[tuple[str, object]]:
-    kept = ((name.replace("_", " "), value) for name, value in fields.items() if value not in (None, "", ()))
+    kept = (
+        (name.replace("_", " "), value) for name, value in fields.items() if value not in (None, "", (), {})
+    )
     return [(name[:1].upper() + name[1:], value) for name, value in kept]

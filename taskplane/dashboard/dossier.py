@@ -59,7 +59,8 @@ class Dossier:
     def reviews(self) -> Json:
         return {
             "reviews": [
-                each.model_dump() | {"subject": each.subject, "outcome": each.outcome}
+                each.model_dump()
+                | {"subject": each.subject, "outcome": each.outcome, "results": _named(each.results)}
                 for each in self._state.reviews
             ]
         }
@@ -148,10 +149,14 @@ class Dossier:
         logs = (self._log(f"checks.{commits[repo][:12]}.log") for repo in repos)
         return {
             "time": time,
-            "results": [each.model_dump() | {"name": each.name} for each in results],
+            "results": _named(results),
             "logs": list(filter(None, logs)),
         }
 
     def _log(self, name: str) -> Json | None:
         found = file_excerpt(self._layout.folder, f"{self._layout.logs.name}/{name}", end=True)
         return found.model_dump() if found else None
+
+
+def _named(results: tuple[CheckResult, ...]) -> list[Json]:
+    return [each.model_dump() | {"name": each.name} for each in results]

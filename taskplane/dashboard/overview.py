@@ -8,7 +8,7 @@ from taskplane.dashboard.buttons import batch_buttons, reaches, task_buttons
 from taskplane.dashboard.documents import Json, document_of
 from taskplane.dashboard.runs import Reach
 from taskplane.engine.mirror import Mirror
-from taskplane.journal.needs import awaits_integration, engine_died, needs
+from taskplane.journal.needs import awaits_integration, engine_died, needs, review_step
 from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.repos import repo_of
 from taskplane.journal.result import project_result
@@ -79,6 +79,7 @@ def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) 
     unasked = needs(status.model_copy(update={"questions": []})) if is_open else []
     wanted = [need for need in unasked if need.task_id not in asked]
     answerable = [each for each in status.questions if reaches(batch, reach, "answer", each.id)]
+    is_takeable = is_open and status.at_rest and mirror.layout.has_branch(status.orch_branch)
     return status.model_dump(exclude=_GROWS_WITH_THE_BATCH) | {
         **outlook.model_dump(),
         "criticalPath": outlook.critical_path or _longest_as_it_ran(mirror),
@@ -95,9 +96,8 @@ def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) 
             need.model_dump() | {"buttons": task_buttons(batch, need.task_id, reach) if need.task_id else []}
             for need in wanted[:_MOST_NEEDS]
         ],
-        "canIntegrate": is_open
-        and awaits_integration(status)
-        and mirror.layout.has_branch(status.orch_branch),
+        "canIntegrate": is_takeable and awaits_integration(status),
+        "review": review_step(status, has_branch=is_takeable),
         "buttons": batch_buttons(batch, status, reach),
     }
 

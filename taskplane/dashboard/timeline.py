@@ -20,7 +20,7 @@ _BEFORE_CHECKS = (
 
 class Span(Model):
     lane: int
-    kind: str  # A role, or `setup` (all in a lane outside a call), `wait`, `checks`, `qa` or `rest`.
+    kind: str  # A role, or `setup` (all else in a lane), `wait`, `trial`, `checks`, `qa` or `rest`.
     task_id: str | None
     start: int
     end: int | None = None
@@ -49,7 +49,9 @@ class Timeline:
                 self._turn(event, event.role)
             case e.AgentAwaited():
                 self._turn(event, "wait")
-            case e.CallEnded():
+            case e.TrialBegan():
+                self._turn(event, "trial")
+            case e.CallEnded() | e.ExtensionReported():
                 self._turn(event, "setup")
             case e.AttemptEnded():
                 self._turn(event, None)

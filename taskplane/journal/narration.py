@@ -4,9 +4,12 @@ from datetime import datetime
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
-from taskplane.batch.commission import Commission
+from taskplane.batch.commission import Commission, Handover
+from taskplane.batch.settlements import Settlement
 from taskplane.clock import shown
+from taskplane.journal.children import handover_remarks
 from taskplane.journal.project import phase_name
+from taskplane.packets.markdown import one_line
 from taskplane.roots import in_repo
 from taskplane.text import counted, listed
 
@@ -20,7 +23,10 @@ def event_line(event: e.Event, *, minor: bool = False) -> str | None:
 
 def event_words(event: e.Event, *, minor: bool = False) -> str | None:
     """None for a minor event, unless those are asked for."""
-    words = _project(event) or _milestone(event) or _task_milestone(event) or _recovery(event)
+    if _is_told_otherwise(event) and not minor:
+        return None
+    words = _children(event) or _project(event) or _milestone(event) or _task_milestone(event)
+    words = words or _recovery(event)
     words = words or (_detail(event) if minor else None)
     if not words:
         return None
@@ -29,10 +35,56 @@ def event_words(event: e.Event, *, minor: bool = False) -> str | None:
     return f"{subject}{words.splitlines()[0]}{_signature(event)}"
 
 
+def _is_told_otherwise(event: e.Event) -> bool:
+    """The coordinator's answer and its messages repeat what it has settled."""
+    if isinstance(event, e.AnswerGiven):
+        return isinstance(event.answer, Settlement)
+    return isinstance(event, e.WorkersSteered) and event.by == e.COORDINATOR
+
+
 def _signature(event: e.Event) -> str:
     if not isinstance(event, e.Signed) or (event.by == e.OPERATOR and not event.why):
         return ""
     return f" ({': '.join(filter(None, [f'by {event.by}', ' '.join(event.why.split())]))})"
+
+
+def _children(event: e.Event) -> str | None:
+    match event:
+        case e.WorkspaceSurveyed():
+            return f"The workspace has {listed([each.name for each in event.found])}"
+        case e.SpecDrafted() | e.SpecReviewed() if event.faults:
+            return f"The spec's draft has {counted(len(event.faults), 'fault')}: {' '.join(event.faults[:3])}"
+        # Of a worker's question, its task tells.
+        case e.ConsultationsOpened() if asked := [
+            each.inquiry for each in event.consultations if each.inquiry and not each.inquiry.task_id
+        ]:
+            return " ".join(
+                f"The planner of {each.child} asks the coordinator: {one_line(each.question)}"
+                for each in asked
+            )
+        case e.QuestionSettled(inquiry=inquiry):
+            how = "Answered from the spec" if event.quote else "Assumed"
+            return f"{how}, for {inquiry.child or inquiry.task_id}: {one_line(event.answer)}"
+        case e.ContractChanged(contract=contract):
+            whose = f"{contract.name}, of {listed(contract.parties)},"
+            return f"The contract {whose} is now version {contract.version}: {one_line(event.summary)}"
+        case e.TasksAdded(purpose="follow-up"):
+            added = [f"{id} for {duty.child}" for id, duty in event.duties.items()]
+            return f"Added the follow-up {listed(added)}, which was tested on an earlier contract"
+        case e.ExtensionRan(advisory=advisory) | e.ExtensionReported(advisory=advisory):
+            return f"{'Warning: the extension' if advisory.has_failed else 'Extension'} {advisory}"
+        case e.ChildHandedOver():
+            return _handover(event.handover)
+    return None
+
+
+def _handover(handover: Handover) -> str:
+    facts = [f"branch {handover.branch}"] * bool(handover.commit)
+    facts += [f"staged in {handover.worktree}"] * bool(handover.worktree)
+    facts += [f"draft {handover.url}"] * bool(handover.url)
+    facts += filter(None, [*handover_remarks(handover), handover.error])
+    firsts = (each.partition("\n")[0] for each in facts)
+    return f"{handover.child} is {'not ' * bool(handover.error)}handed over: {'; '.join(firsts)}"
 
 
 def _project(event: e.Event) -> str | None:
@@ -109,7 +161,8 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.AgentAwaited():
             return f"waits until {shown(event.until)}, as {event.agent} is rate-limited"
         case e.ReviewEnded(review=review):
-            return f"{review.subject}: {review.outcome}"
+            ran = (f"{each.name} passed" if each.status == "passed" else str(each) for each in review.results)
+            return "; ".join([f"{review.subject}: {review.outcome}", *ran])
         case e.MessageDelivered():
             return f"has had message {event.number}"
         case e.Remarked():
@@ -159,6 +212,8 @@ def _detail(event: e.Event) -> str:
             return f"question {event.id}: {event.question}"
         case e.ConsultationsOpened():
             return f"To be asked: {listed([each.id for each in event.consultations])}"
+        case e.TrialBegan():
+            return "has commands run on its work"
         case e.QuestionAnswered():
             return f"{event.id} is answered: {event.choice}"
         case e.AdviceGiven(advice=advice):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from taskplane.batch.state import Batch
-from taskplane.journal.project import way_on
+from taskplane.journal.project import way_on, way_to_review
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.model import Model
 from taskplane.text import listed, merge_by_hand
@@ -24,7 +24,14 @@ def engine_died(status: BatchStatus) -> bool:
 
 
 def awaits_integration(status: BatchStatus) -> bool:
-    return status.at_rest and bool(status.succeeded_tasks) and not status.integrated_at
+    has_children = status.project and status.project.has_children
+    return status.at_rest and bool(status.succeeded_tasks) and not (status.integrated_at or has_children)
+
+
+def review_step(status: BatchStatus, *, has_branch: bool) -> str | None:
+    """Without its branch, the project has been tidied away."""
+    is_due = has_branch and status.at_rest and not status.integrated_at
+    return way_to_review(status.project) if status.project and is_due else None
 
 
 def needs(status: BatchStatus) -> list[Need]:
@@ -73,7 +80,7 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         is_through = not project or (project.has_ended and not project.stop)
         caveat = "" if is_through else ", although it is not validated"
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
-    return steps
+    return [*steps, *filter(None, [review_step(status, has_branch=has_branch)])]
 
 
 def obstacle(batch: Batch) -> str | None:

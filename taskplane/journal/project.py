@@ -1,18 +1,27 @@
 """Where a project stands, as people and programs see it."""
 
 import shlex
+from collections.abc import Iterator
 from typing import Literal
 
 from taskplane.batch.commission import STAGES, Execution, Mode, Stage, Stop
 from taskplane.batch.events import ProjectEnded
 from taskplane.batch.project import Project
 from taskplane.batch.state import Batch
+from taskplane.journal.children import (
+    Assumption,
+    ChildStatus,
+    ContractChange,
+    assumptions,
+    child_statuses,
+    contract_changes,
+)
 from taskplane.model import Model
 from taskplane.packets.markdown import one_line
-from taskplane.text import shortened, wrapped
+from taskplane.text import listed, shortened, wrapped
 
 PhaseState = Literal["waiting", "current", "passed", "skipped", "stopped"]
-_IDEA_LENGTH = 200
+_IDEA_LENGTH, _DECISION_LENGTH, _MOST_DECISIONS = 200, 400, 20
 
 
 class PhaseStatus(Model):
@@ -37,6 +46,10 @@ class ProjectStatus(Model):
     stopped_by: tuple[str, ...]  # Tasks or consultations.
     files: tuple[str, ...]  # At its end.
     handed_to: str | None
+    has_children: bool  # Then its work is handed over child by child, and not integrated.
+    children: list[ChildStatus]
+    assumptions: list[Assumption]
+    contract_changes: list[ContractChange]
 
     @property
     def command(self) -> str:
@@ -74,6 +87,10 @@ def project_status(batch: Batch) -> ProjectStatus | None:
         stopped_by=ending.task_ids,
         files=ending.files,
         handed_to=ending.handed_to,
+        has_children=asked.has_children,
+        children=child_statuses(batch, project),
+        assumptions=assumptions(project),
+        contract_changes=contract_changes(project),
     )
 
 
@@ -101,8 +118,15 @@ def way_on(project: ProjectStatus) -> str:
     match project.stop:
         case "NO_ANSWER":
             return f"`taskplane logs {project.stopped_by[0]}` shows why; {again} asks again"
+        case "NOT_DELIVERED":
+            return f"mend the cause, and {again} tries the hand-over again"
+        case _ if failed := [each.name for each in project.children if each.outcome == "failed"]:
+            guided = f"`{project.command} --guidance {shlex.quote(f'{failed[0]}=WHAT TO DO')}`"
+            return f"{again} retries what has failed, and goes on; {guided} also tells its worker how"
         case _ if project.stopped_by:
             return f"{again} retries what has failed, and goes on"
+        case "PHASE1_AMBIGUOUS" if project.has_children:
+            return f"mend your answers file or {project.folder}/spec-draft.md, and run {again}"
         case "PHASE1_AMBIGUOUS":
             return (
                 f"give a clearer idea, or settle the gaps in `taskplane plan {slug} --interview`; "
@@ -118,14 +142,56 @@ def way_on(project: ProjectStatus) -> str:
     return f"{again} checks the branch afresh and goes on fixing; you may commit to it first"
 
 
+def way_to_review(project: ProjectStatus) -> str | None:
+    """What takes the place of an integration, once a project with children has ended."""
+    summary = f"{project.folder}/summary.md"
+    places = ["the staged changes in each worktree"] * any(each.worktree for each in project.children)
+    places += ["the draft pull requests"] * any(each.url for each in project.children)
+    steps = [f"read {summary}"] * (summary in project.files)
+    steps += [f"review {' and '.join(places)}"] * bool(places)
+    if not (project.has_ended and steps):
+        return None
+    tidy = f"; then `taskplane clean {project.slug} --branches` tidies up"
+    return " and ".join(steps) + ("" if project.stop else tidy)
+
+
 def project_lines(project: ProjectStatus) -> list[str]:
     lines = wrapped(f"Project {project.slug}: {shortened(one_line(project.idea), _IDEA_LENGTH)}")
     for phase in project.phases:
         head = f"  {phase_name(phase.name):19}  {phase.state:7}  "
         lines += wrapped(phase.outcome, head, " " * len(head)) or [head.rstrip()]
+    lines += [*_children_lines(project.children), *_decision_lines(project)]
     if project.stop:
         lines.append(f"It has stopped with {project.stop}" + (":" if project.details else "."))
     for detail in project.details:
         first, *rest = detail.splitlines() or [""]
         lines += [*wrapped(first, "  - "), *(row for line in rest for row in wrapped(line, "    "))]
     return [*lines, *(["Files:", *(f"  {file}" for file in project.files)] if project.files else [])]
+
+
+def _children_lines(children: list[ChildStatus]) -> Iterator[str]:
+    width = max((len(each.name) for each in children), default=0)
+    yield from ["Children:"] * bool(children)
+    for child in children:
+        branch = f", branch {child.branch}" if child.branch else ""
+        yield f"  {child.name:{width}}  {child.outcome:11}  {listed(child.task_ids)}{branch}".rstrip()
+        for note in filter(None, [child.worktree, child.url, child.error, *child.remarks]):
+            yield from (f"      {line}" for line in note.splitlines())
+
+
+def _decision_lines(project: ProjectStatus) -> Iterator[str]:
+    lists = {
+        "Assumed:": [
+            f"{each.asker} asked: {each.question} The answer: {each.answer}" if each.question else each.answer
+            for each in project.assumptions
+        ],
+        "Contract changes:": [
+            f"{each.name}, to version {each.version}: {each.summary}" for each in project.contract_changes
+        ],
+    }
+    for heading, items in lists.items():
+        yield from [heading] * bool(items)
+        for item in items[:_MOST_DECISIONS]:
+            yield from wrapped(shortened(one_line(item), _DECISION_LENGTH), "  - ")
+        if more := len(items[_MOST_DECISIONS:]):
+            yield f"  - and {more} more; `taskplane report` lists them"

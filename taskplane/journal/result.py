@@ -15,6 +15,7 @@ class Result(Model):
     mode: Mode
     state: State
     stop: Stop | None
+    has_children: bool  # Then it is not meant to be integrated.
     validated: bool
     words: str  # They follow "The project is".
     is_success: bool  # Complete, with no check skipped.
@@ -38,6 +39,7 @@ def project_result(batch: Batch) -> Result | None:
         mode=mode,
         state=state,
         stop=ending and ending.stop,
+        has_children=project.commission.has_children,
         validated=state == "complete" and phases.get("validation") == "passed",
         words=words,
         is_success=state == "complete" and not skipped,

@@ -8,6 +8,7 @@ from taskplane.batch.events import HoldCause, Phase, RemarkKind
 from taskplane.batch.repos import unchecked
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, Status, TaskState
+from taskplane.journal.children import failed_extensions
 from taskplane.journal.layout import Layout
 from taskplane.journal.project import ProjectStatus, project_status
 from taskplane.journal.questions import QuestionStatus, open_questions
@@ -48,6 +49,7 @@ class TaskStatus(Model):
     task_folder: str
     size: str
     dependencies: tuple[str, ...]
+    child: str | None  # Of a project's spec.
     repo_id: str | None  # Like all that names a repository, None outside a workspace.
     resolved_repo_id: str | None
     packet_repo_id: str | None
@@ -201,7 +203,11 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
             *filter(None, notices),
             *(batch.rest.leftovers if batch.rest else ()),
         ],
-        warnings=[*batch.supervision.warnings, *filter(None, [batch.outbox.error])],
+        warnings=[
+            *batch.supervision.warnings,
+            *filter(None, [batch.outbox.error]),
+            *failed_extensions(batch.project),
+        ],
         autonomy=batch.supervision.autonomy,
         questions=open_questions(batch),
         tasks=tasks,
@@ -225,6 +231,7 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         task_folder=task.folder,
         size=task.size,
         dependencies=task.dependencies,
+        child=state.duty and state.duty.child,
         repo_id=shown_id(task.repo),
         resolved_repo_id=shown_id(task.repo),
         packet_repo_id=home,

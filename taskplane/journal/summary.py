@@ -16,16 +16,15 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
     branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
     notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
     notable += [each for each in status.consultations if each.status != "succeeded"]
+    is_handed_over = status.project and any(each.branch for each in status.project.children)
+    names_branch = status.succeeded_tasks and not (is_handed_over and status.verified)
     landed = f" {tally(status)}." if status.tasks else ""
     width = max((len(task.task_id) for task in notable), default=0)
     return "\n".join(
         [
             *(project_lines(status.project) if status.project else ()),
             *wrapped(f"{run_name(status)}: {phase_words(status)}.{landed}"),
-            *(
-                [f"The work is {branch}" + ("." if status.verified else ", unverified.")]
-                * bool(status.succeeded_tasks)
-            ),
+            *([f"The work is {branch}" + ("." if status.verified else ", unverified.")] * bool(names_branch)),
             *(line for task in notable for line in _task_lines(task, width)),
             *_repo_lines(status.repos if status.tasks else []),
             *_cost_lines(status),

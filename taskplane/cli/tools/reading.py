@@ -9,6 +9,7 @@ from pydantic import Field
 from taskplane.autopilot.folder import ProjectFolder
 from taskplane.batch import events as e
 from taskplane.batch.notes import Entry, NoteKind
+from taskplane.batch.outline import CONTRACTS
 from taskplane.batch.task_state import Status
 from taskplane.cli.context import current_workspace
 from taskplane.cli.digest import MAX_LENGTH, clipped, last_lines, overview, review_lines
@@ -23,7 +24,9 @@ from taskplane.model import Model
 from taskplane.redaction import redacted
 
 Count = Annotated[int, Field(ge=1, le=500)]
-Part = Literal["idea", "spec", "spec-draft", "plan", "review", "validation", "question"]
+Part = Literal[
+    "idea", "spec", "spec-draft", "contracts", "plan", "review", "validation", "summary", "question"
+]
 _PAGE, _CALLS, _DEAREST, _TITLE_LENGTH = 80, 5, 20, 100
 
 
@@ -132,10 +135,13 @@ def read_notepad(kind: Literal[NoteKind, ""] = "", taskId: str = "", batchId: st
 
 
 def read_project(name: str, part: Part, offset: Annotated[int, Field(ge=0)] = 0) -> str:
-    """One of a project's files, or the plan that its open `question` is about, from character `offset` on."""
+    """One of a project's files, or the plan that its open `question` is about, from character `offset` on.
+
+    In a workspace, `summary` says what became of each child, and `contracts` gives every note and fixture.
+    """
     try:
         folder = ProjectFolder.named(current_workspace(), name)
-        text = _plan_in_question(folder.slug) if part == "question" else redacted(folder.read(f"{part}.md"))
+        text = _plan_in_question(folder.slug) if part == "question" else redacted(_files(folder, part))
     except UserError as error:
         raise ToolError(clipped(describe(error))) from None
     if not text:
@@ -144,6 +150,15 @@ def read_project(name: str, part: Part, offset: Annotated[int, Field(ge=0)] = 0)
     return text[offset:end] + f"\n[{len(text):,} characters in all; go on at offset {end}]" * (
         len(text) > end
     )
+
+
+def _files(folder: ProjectFolder, part: Part) -> str:
+    if part != CONTRACTS:
+        return folder.read(f"{part}.md")
+    names = sorted(
+        f"{CONTRACTS}/{each.name}" for each in (folder.path / CONTRACTS).glob("*") if each.is_file()
+    )
+    return "\n\n".join(f"==> {name}\n{folder.read(name)}" for name in names)
 
 
 def _plan_in_question(slug: str) -> str:

@@ -10,7 +10,7 @@ from taskplane.batch.task_state import CallState
 from taskplane.errors import UserError
 from taskplane.journal.history import batch_record
 from taskplane.journal.layout import Layout
-from taskplane.journal.needs import engine_died, needs, next_steps
+from taskplane.journal.needs import engine_died, needs, next_steps, review_step
 from taskplane.journal.report.changes import landed_merges, task_changes, total
 from taskplane.journal.report.model import (
     Changes,
@@ -213,10 +213,12 @@ def _plans_beside(status: BatchStatus) -> bool:
 
 
 def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
-    """Once a later batch has begun, this one can only be integrated."""
+    """Once a later batch has begun, this one can only be integrated or reviewed."""
     if status.project and _plans_beside(status):
         answers = [need.how for need in needs(status) if need.kind == "question"]
         return answers or [f"`{status.project.command}` goes on with it"]
+    if status.project and status.project.has_children:
+        return list(filter(None, [review_step(status, has_branch=has_branch)]))
     if status.integrated_at or not (has_branch and status.succeeded_tasks):
         return []
     return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]

@@ -9,7 +9,15 @@ from taskplane.batch.events import OPERATOR, PLAYBOOK, SUPERVISOR
 from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.report.markup import code, item, nested, table, text
 from taskplane.journal.report.model import Changes, FileChange, Recovery, Report, ReviewReport, TaskReport
-from taskplane.journal.report.project import heading, phases, project_overview, unresolved
+from taskplane.journal.report.project import (
+    assumptions,
+    children,
+    contract_changes,
+    heading,
+    phases,
+    project_overview,
+    unresolved,
+)
 from taskplane.journal.spending import Spending, money
 from taskplane.text import counted, dollars, duration, listed
 from taskplane_supervisor.remedies import EFFECTS
@@ -26,6 +34,9 @@ def markdown(report: Report, most: int | None = None) -> str:
         "Phases": _list(list(phases(report)), None),
         "Unresolved": _list(unresolved(report), most),
         "What to do next": _list([item("", step) for step in report.next_steps], most),
+        "Children": _list(list(children(report)), most),
+        "Assumptions": _list(list(assumptions(report)), most),
+        "Contract changes": _list(list(contract_changes(report)), most),
         "Problems": _list(list(_problems(report)), most),
         "Did not land": _list(list(_not_landed(report, _STUCK)), most),
         "Under way" if report.running else "Unfinished": _list(list(_not_landed(report, _OPEN)), most),
@@ -69,7 +80,8 @@ def _overview(report: Report) -> Iterator[str]:
     if report.integrated_at:
         yield f"- **Work:** integrated into {listed([code(name) for name in report.integrated_into])}"
     elif report.orch_branch and report.counts["succeeded"]:
-        yield f"- **Work:** on {code(report.orch_branch)}, not yet integrated"
+        has_children = report.result and report.result.has_children
+        yield f"- **Work:** on {code(report.orch_branch)}" + ("" if has_children else ", not yet integrated")
     lost = f"git no longer has the merge commits of {text(listed(report.uncounted_task_ids))}"
     if changes := report.changes:
         size = ", ".join(filter(None, [counted(changes.files_changed, "file"), _lines(changes)]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from taskplane.journal.project import phase_name
-from taskplane.journal.report.markup import code, item, text
+from taskplane.journal.report.markup import code, item, nested, text
 from taskplane.journal.report.model import Report
 from taskplane.text import counted, listed
 
@@ -48,3 +48,26 @@ def phases(report: Report) -> Iterator[str]:
 
 def unresolved(report: Report) -> list[str]:
     return [item("", each) for each in report.project_status.details] if report.project_status else []
+
+
+def children(report: Report) -> Iterator[str]:
+    for child in report.project_status.children if report.project_status else ():
+        tasks = f" ({text(listed(child.task_ids))})" * bool(child.task_ids)
+        places = {"Branch": child.branch, "Staged in": child.worktree, "Draft": child.url}
+        details = [f"- Acceptance test: {child.test}"] * bool(child.test)
+        details += [f"- {name}: {code(place)}" for name, place in places.items() if place]
+        details += [item("**Not handed over:** ", child.error)] if child.error else []
+        details += [item("", remark) for remark in child.remarks]
+        yield nested(f"- **{text(child.name)}:** {child.outcome}{tasks}", details)
+
+
+def assumptions(report: Report) -> Iterator[str]:
+    for each in report.project_status.assumptions if report.project_status else ():
+        details = [item(f"{text(each.asker or '')} asked: ", each.question)] if each.question else []
+        details += [item("Why: ", each.reason)] if each.reason else []
+        yield nested(item("", each.answer), details)
+
+
+def contract_changes(report: Report) -> Iterator[str]:
+    for each in report.project_status.contract_changes if report.project_status else ():
+        yield item(f"**{text(each.name)}**, to version {each.version}: ", each.summary)

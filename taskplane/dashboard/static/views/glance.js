@@ -65,6 +65,7 @@ function attention(head) {
     return tile("Needs you", [sign("held"), h("a", { href: href({}) }, count)], [taskId, why ?? what].join(" "), null, "urgent");
   }
   if (head.canIntegrate) return tile("Needs you", "To integrate", ["Run ", h("code", "taskplane orch-integrate")]);
+  if (head.review) return tile("Needs you", "To review", ["Begin with the ", h("a", { href: href({ view: "files" }) }, "summary")]);
   if (!head.atRest) return tile("Needs you", "Nothing", "You can leave it alone");
   if (head.project && head.reach === "past") return tile("Needs you", "Nothing", "A later run has begun");
   if (head.project?.publishedTaskIds.length && !head.project.handedTo) return tile("Needs you", "To run the plan", ["Run ", h("code", `taskplane autopilot ${head.project.slug}`)]);

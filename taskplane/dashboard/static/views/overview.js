@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { card, empty, meter, taskLink } from "../parts.js";
 import { state } from "../store.js";
 import { badge, clock } from "../words.js";
+import { children, decisions } from "./children.js";
 import { graph } from "./graph.js";
 import { needs, warnings } from "./needs.js";
 import { consultations, project } from "./project.js";
@@ -45,5 +46,5 @@ function queue({ mergeQueue, checking, orchBranch }) {
 
 export function overview() {
   const { head } = state;
-  return [needs(), project(), warnings(), !head.endedAt && (head.totalTasks ? h("div.pair", lanes(head), queue(head)) : !head.atRest && lanes(head)), graph(), consultations()];
+  return [needs(), project(), children(), decisions(), warnings(), !head.endedAt && (head.totalTasks ? h("div.pair", lanes(head), queue(head)) : !head.atRest && lanes(head)), graph(), consultations()];
 }

@@ -27,11 +27,14 @@ function log({ text, isCut }) {
   return [isCut && cut("end"), h("pre.log", { tabindex: 0, onscroll, drawn }, parts)];
 }
 
-function review({ subject, outcome, verdict, void: isVoid }) {
+const ran = ({ name, status, how, failedTests }) => h("p.result", badge(status === "passed" ? "succeeded" : "failed", status), " ", withCode(name), ` ${how} ${failedTests.join(", ")}`);
+
+function review({ subject, outcome, verdict, void: isVoid, results = [] }) {
   const finding = ({ severity, architectural, text }) => h("li", h("span.tag", severity.toLowerCase(), architectural && ", architectural"), " ", withCode(text));
   return h(
     "article",
     h("h3", badge(verdictTone(outcome), outcome.toLowerCase()), capital(subject), isVoid && h("span.tag", "before a retry")),
+    results.map(ran),
     verdict?.summary && h("p", withCode(verdict.summary)),
     verdict?.findings.length > 0 && h("ul.findings", verdict.findings.map(finding)),
   );
@@ -50,10 +53,7 @@ function patch({ repo, files, isCut, problem }) {
 }
 
 function round({ time, results, logs }) {
-  const result = ({ name, status, how, failedTests, output }) => [
-    h("p.result", badge(status === "passed" ? "succeeded" : "failed", status), " ", withCode(name), ` ${how} ${failedTests.join(", ")}`),
-    !logs.length && output && log({ text: output }),
-  ];
+  const result = (each) => [ran(each), !logs.length && each.output && log({ text: each.output })];
   return h("article", h("h3", time ? `Merged and checked at ${clock(time, "medium")}` : badge("merging", "checking now")), results.map(result), logs.map(log));
 }
 

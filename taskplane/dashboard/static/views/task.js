@@ -18,6 +18,7 @@ function summary(row, facts) {
   const followers = [...state.rows.values()].filter((each) => each.dependencies.includes(row.taskId));
   const entries = {
     Size: !row.role && row.size,
+    Child: facts.child,
     Repositories: !row.role && row.repos.join(" → "),
     Lane: row.laneNumber,
     Step: !row.role && row.status === "running" && row.step,
