@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from taskplane.agents.roles import Role
 from taskplane.batch.outline import Contract
-from taskplane.packets.markdown import fenced, nested
+from taskplane.packets.markdown import code_span, fenced, nested, one_line
 
 _TEMPLATES = Environment(
     loader=PackageLoader("taskplane.agents"),
@@ -18,7 +18,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"fenced": fenced, "nested": nested}
+_TEMPLATES.filters |= {"code": code_span, "fenced": fenced, "nested": nested, "one_line": one_line}
 
 
 def render_prompt(role: Role, template: str, /, **facts: object) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from taskplane.agents.prompts import render_document
 from taskplane.autopilot.execution import execute
+from taskplane.autopilot.fleet.follow_ups import keep_up
+from taskplane.autopilot.fleet.interview import interview
 from taskplane.autopilot.folder import VALIDATION
 from taskplane.autopilot.intake import intake
 from taskplane.autopilot.planning import plan
@@ -21,7 +23,7 @@ from taskplane.merging.verification import Verifier
 from taskplane.text import listed
 
 _PHASES: dict[Stage, Callable[[Run], str]] = {
-    "intake": intake,
+    "intake": lambda run: interview(run) if run.commission.has_children else intake(run),
     "planning": plan,
     "execution": execute,
     "qa": assure,
@@ -49,6 +51,7 @@ def conduct(batch: Batch, layout: Layout, verifier: Verifier) -> e.Event:
 
 def _next_move(run: Run) -> e.Event:
     asked, stage = run.commission, run.project.stage
+    keep_up(run)
     _stop_if_blocked(run)
     checking = next((each for each in STAGES[3:] if each in asked.stages and not asked.skips(each)), None)
     if run.project.gets_new_chances and checking:
@@ -87,7 +90,7 @@ def _account(run: Run, ending: e.ProjectEnded) -> str:
     verdicts = {
         (asked.role, asked.goal): (state.task.id, state.answer)
         for state in run.batch.consultations.values()
-        if (asked := state.consultation) and asked.sees_work
+        if (asked := state.consultation) and asked.sees_work and not asked.is_extension
     }
     opinions = [
         (id, verdict, GATES[role](verdict) if role in GATES and isinstance(verdict, Verdict) else None)

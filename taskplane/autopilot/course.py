@@ -1,12 +1,12 @@
 """What a command does about the run that its project has had already."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from taskplane.batch import events as e
 from taskplane.batch.commission import Commission, Mode
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import RETRIABLE
+from taskplane.batch.task_state import RETRIABLE, TaskState
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
@@ -17,7 +17,7 @@ Changes = Mapping[str, object]  # To the fields of a commission.
 
 _KINDS: dict[Mode, Kind] = {"autopilot": "autopilot", "review": "review"}
 _CHECKING = ("skip_qa", "skip_validation", "full_validation")
-_OF_ONE_RUN = {"slug", "idea", "first_stage", "reviewed", "accepts_plan"}
+_OF_ONE_RUN = {"slug", "idea", "first_stage", "reviewed", "accepts_plan", "sheet"}
 
 
 def kind_of(mode: Mode) -> Kind:
@@ -39,7 +39,7 @@ def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes
     assert earlier.project
     asked, ending, layout = earlier.project.commission, earlier.project.ending, Layout.of(workspace, earlier)
     changed = {name for name, value in changes.items() if getattr(asked, name) != value}
-    if changed & {"mode", "reviewed", "base"}:
+    if changed & {"mode", "reviewed", "base"} or ("sheet" in changed and earlier.project.stage == "intake"):
         return "start"
     if earlier.is_unfinished:
         return "resume"
@@ -55,17 +55,23 @@ def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes
     return "stranded" if has_branch and "succeeded" in earlier.statuses().values() else "start"
 
 
-def resumption(batch: Batch, changes: Changes) -> list[e.Event]:
+def resumption(batch: Batch, changes: Changes, guidance: Sequence[e.WorkersSteered] = ()) -> list[e.Event]:
     assert batch.project
     ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
     if ending and batch.is_unfinished:  # It was killed while it tidied up.
         return [e.BatchResumed(force=True)]
-    stuck = (id for id in (ending.task_ids if ending else ()) if batch.state_of(id).stage in RETRIABLE)
     return [
         e.ProjectResumed(commission=commission),
         e.BatchResumed(force=True),
-        *(e.TaskRetried(task_id=id) for id in stuck),
+        *guidance,
+        *(e.TaskRetried(task_id=state.task.id) for state in stuck(batch)),
     ]
+
+
+def stuck(batch: Batch) -> list[TaskState]:
+    """What has stopped the project, and is tried again when it is resumed."""
+    ids = batch.project.ending.task_ids if batch.project and batch.project.ending else ()
+    return [state for state in map(batch.state_of, ids) if state.stage in RETRIABLE]
 
 
 def legacy(earlier: Batch, changes: Changes) -> dict[str, object]:
@@ -78,7 +84,9 @@ def legacy(earlier: Batch, changes: Changes) -> dict[str, object]:
         (question.question, reply.text)
         for visit in project.visits
         for key, reply in visit.replies.items()
-        if isinstance(question := visit.moves[key], e.OperatorAsked) and reply.choice == "answer"
+        if isinstance(question := visit.moves[key], e.OperatorAsked)
+        and visit.start.stage == "intake"
+        and reply.text
     ]
     is_same = changes.get("mode", asked.mode) == asked.mode
     kept = {name: value for name, value in asked if is_same and name not in _OF_ONE_RUN}

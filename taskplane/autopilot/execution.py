@@ -7,6 +7,7 @@ import networkx as nx
 
 from taskplane.autopilot.drafting import write_folders
 from taskplane.autopilot.fixes import rework
+from taskplane.autopilot.fleet.duties import assumptions_in, duties_of
 from taskplane.autopilot.folder import PLAN
 from taskplane.autopilot.growth import add_tasks, have_done, read_tasks
 from taskplane.autopilot.plan_file import FOLDERS_HEADING, PlanFile
@@ -30,7 +31,7 @@ def execute(run: Run) -> str:
         have_done(run, "rework", "rework", [rework(run, findings)])
     else:
         run.once("execution", ExecutionChosen, lambda key: _choose(run, key))
-        run.once("tasks", TasksAdded, lambda key: add_tasks(run, key, "plan", _planned(run, _plan(run))))
+        run.once("tasks", TasksAdded, lambda key: _add(run, key))
     stages = [state.stage for state in run.batch.tasks.values()]
     if "succeeded" not in stages:
         run.stop("PHASE3_BLOCKED", "every task was skipped", task_ids=list(run.batch.tasks))
@@ -38,12 +39,19 @@ def execute(run: Run) -> str:
     return f"{counted(stages.count('succeeded'), 'task')} landed{skipped}"
 
 
+def _add(run: Run, key: str) -> TasksAdded:
+    tasks = _planned(run, plan := _plan(run))
+    return add_tasks(
+        run, key, "plan", tasks, duties_of(run, plan, tasks) if run.commission.has_children else {}
+    )
+
+
 def _plan(run: Run) -> PlanFile:
     """A plan without task folders, as a person writes it, gets them from the planner."""
     if not (plan := PlanFile.read(run.folder.read(PLAN))).text:
         raise UserError(f"{run.folder.shown(PLAN)} is gone or empty", hint="put it back")
     plan.check_status(run.folder, is_accepted=run.commission.accepts_plan)
-    if plan.folders:
+    if plan.folders or run.commission.has_children:
         return plan
     brief = {"The spec": run.project.spec, "The operator's plan, which you are to cut into tasks": plan.text}
     draft = Planner(run, brief, by_consensus=False).propose("plan").draft
@@ -64,12 +72,19 @@ def _choose(run: Run, key: str) -> ExecutionChosen:
     tasks = _planned(run, plan := _plan(run))
     width, pending = _workstreams(run, tasks), {PurePosixPath(task.folder).name for task in tasks}
     earlier = tuple(name for each in plan.folders if (name := PurePosixPath(each).name) not in pending)
-    usual: Execution = "team" if width >= _TEAM_WORKSTREAMS else "ralph"
+    has_children = run.commission.has_children
+    usual: Execution = "team" if width >= _TEAM_WORKSTREAMS or has_children else "ralph"
     execution = run.commission.execution or usual
     how = "parallel lanes" if execution == "team" else "one lane"
     why = "as you asked" if run.commission.execution else f"for {counted(width, 'workstream')}"
     return ExecutionChosen(
-        key=key, execution=execution, why=f"{how}, {why}", plan=plan.text, risk=plan.risk, done_before=earlier
+        key=key,
+        execution=execution,
+        why=f"{how}, {why}",
+        plan=plan.text,
+        risk=plan.risk,
+        done_before=earlier,
+        assumptions=assumptions_in(run, plan) if has_children else (),
     )
 
 

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from taskplane.batch.commission import PROJECTS
+from taskplane.batch.outline import CONTRACTS
 from taskplane.errors import UserError
 from taskplane.files import read_text, replace_text
 from taskplane.packets.ids import suggestion
@@ -14,7 +15,9 @@ from taskplane.text import slug
 
 IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
 TASKS, VALIDATION, REVIEW = "tasks", "validation.md", "review.md"
-RESULTS = (SPEC, SPEC_DRAFT, PLAN, TASKS, REVIEW, VALIDATION)
+SUMMARY = "summary.md"
+OF_THE_SPEC = (SPEC, SPEC_DRAFT, CONTRACTS)
+RESULTS = (*OF_THE_SPEC, PLAN, TASKS, REVIEW, VALIDATION, SUMMARY)
 
 _MAX_IDEA = 20_000
 _MAX_SLUG = 40
@@ -63,7 +66,7 @@ class ProjectFolder:
 
     def write(self, name: str, text: str) -> None:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             replace_text(self.path / name, f"{text.strip()}\n")
         except OSError as error:
             raise UserError(f"cannot write {self.shown(name)}: {error.strerror}") from None

@@ -10,6 +10,7 @@ from taskplane.batch.commission import Purpose
 from taskplane.batch.drafts import DraftTask
 from taskplane.batch.events import TasksAdded
 from taskplane.batch.graph import plan_waves
+from taskplane.batch.outline import Duty
 from taskplane.engine.preflight import check_agents
 from taskplane.git.repository import Repository
 from taskplane.merging.branches import Branches
@@ -60,7 +61,9 @@ def read_tasks(run: Run, folders: Sequence[str]) -> list[Task]:
     return pending_tasks(run.workspace, run.config, run.folder, run.commission.area, folders, done)
 
 
-def add_tasks(run: Run, key: str, purpose: Purpose, tasks: Sequence[Task]) -> TasksAdded:
+def add_tasks(
+    run: Run, key: str, purpose: Purpose, tasks: Sequence[Task], duties: dict[str, Duty] | None = None
+) -> TasksAdded:
     """Their folders go onto the orch branch, where the lanes find them."""
     batch, placement = run.batch, run.layout.placement
     check_agents(run.workspace, run.config, tasks, batch.start.overrides.agent)
@@ -80,7 +83,9 @@ def add_tasks(run: Run, key: str, purpose: Purpose, tasks: Sequence[Task]) -> Ta
         )
         repository.move_branch(batch.names.orch_branch, commit, tip)
         tips = tips | {placement.repo: commit}
-    return TasksAdded(key=key, purpose=purpose, tasks=tuple(tasks), waves=plan_waves(tasks), tips=tips)
+    return TasksAdded(
+        key=key, purpose=purpose, tasks=tuple(tasks), waves=plan_waves(tasks), tips=tips, duties=duties or {}
+    )
 
 
 def have_done(run: Run, step: str, purpose: Purpose, drafts: Sequence[DraftTask]) -> None:

@@ -1,6 +1,6 @@
 """The first phase: from an idea to spec.md."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST, ARCHITECT, EXPLORER
@@ -10,14 +10,16 @@ from taskplane.batch.drafts import Analysis, Exploration
 from taskplane.batch.verdicts import Verdict
 from taskplane.text import counted
 
-_MOST_QUESTIONS = 10
+MOST_QUESTIONS = 10
 _REPLIES = {"answer": "the analyst gets your answer", "ready": "plan with what is known so far"}
 
 
 def intake(run: Run) -> str:
     if run.commission.mode == "interview":
         return _interview(run)
-    query = Query(ANALYST, "intake", "Turn the idea into requirements", _matter(run, run.commission.answers))
+    query = Query(
+        ANALYST, "intake", "Turn the idea into requirements", talk_matter(run, run.commission.answers)
+    )
     if run.commission.mode == "autopilot":
         return _vet(run, run.ask("analysis", query, Analysis))
     analysis = run.try_asking("analysis", query, Analysis)
@@ -25,15 +27,19 @@ def intake(run: Run) -> str:
     return analysis.gist if analysis else "the analyst gave no answer, so the idea is the spec"
 
 
-def _vet(run: Run, analysis: Analysis) -> str:
+def refuse_ambiguity(run: Run, analysis: Analysis, write_draft: Callable[[], object]) -> None:
     ambiguity, threshold = analysis.clarity.ambiguity, run.commission.threshold
     if ambiguity > threshold:
-        run.folder.write(SPEC_DRAFT, _spec(run, analysis))
+        write_draft()
         unclear = [
             f"The {name} is rated {share:g}." for name, share in analysis.clarity if share < 1 - threshold
         ]
         outcome = f"the ambiguity is {ambiguity:g}, above the threshold of {threshold:g}"
         run.stop("PHASE1_AMBIGUOUS", outcome, analysis.gaps or unclear)
+
+
+def _vet(run: Run, analysis: Analysis) -> str:
+    refuse_ambiguity(run, analysis, lambda: run.folder.write(SPEC_DRAFT, _spec(run, analysis)))
     matter = {"The spec": _spec(run, analysis)}
     query = Query(ARCHITECT, "notes", "Add technical notes to the spec", matter)
     run.folder.write(SPEC, _spec(run, analysis, notes=run.ask("notes", query, Verdict)))
@@ -47,11 +53,11 @@ def _interview(run: Run) -> str:
     talk = list(run.commission.answers)
     while True:
         step = f"interview/{len(talk) + 1}"
-        matter = _matter(run, talk) | {"What the code shows": "\n".join(f"- {fact}" for fact in facts)}
+        matter = talk_matter(run, talk) | {"What the code shows": "\n".join(f"- {fact}" for fact in facts)}
         analysis = run.ask(step, Query(ANALYST, "interview", "Find what to ask next", matter), Analysis)
         question = analysis.question or next(iter(analysis.gaps), None)
         is_clear = analysis.clarity.ambiguity <= run.commission.threshold
-        if is_clear or not question or len(talk) >= _MOST_QUESTIONS:
+        if is_clear or not question or len(talk) >= MOST_QUESTIONS:
             break
         reply = run.ask_operator(step, question, _REPLIES, wordy="answer")
         if reply.choice == "ready":
@@ -61,7 +67,7 @@ def _interview(run: Run) -> str:
     return f"{counted(len(talk), 'question')} answered; {analysis.gist}"
 
 
-def _matter(run: Run, talk: Sequence[tuple[str, str]]) -> Matter:
+def talk_matter(run: Run, talk: Sequence[tuple[str, str]]) -> Matter:
     turns = (f"You: {asked}\nThe operator: {said}" for asked, said in talk)
     return {"The idea": run.commission.idea, "The interview so far": "\n\n".join(turns)}
 

@@ -3,6 +3,8 @@
 from taskplane.agents import roles
 from taskplane.agents.registry import SHELL, agent_named, check_installed
 from taskplane.agents.staffing import Staffing
+from taskplane.autopilot.fleet.spec_check import Ground, machine_faults
+from taskplane.autopilot.fleet.spec_file import SpecFile, refuse_faults
 from taskplane.autopilot.folder import PLAN, SPEC, ProjectFolder
 from taskplane.autopilot.growth import finished_in, pending_tasks
 from taskplane.autopilot.plan_file import PlanFile
@@ -10,6 +12,7 @@ from taskplane.batch import events as e
 from taskplane.batch.commission import PROJECTS, Commission, Stage
 from taskplane.engine import launch
 from taskplane.errors import Problem, UserError
+from taskplane.journal.layout import present_repositories
 from taskplane.journal.store import Journal
 from taskplane.merging.staging import find_origins, locate
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, Task
@@ -19,6 +22,7 @@ from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 
 _PLANNING_ROLES = (roles.EXPLORER, roles.ANALYST, roles.PLANNER, roles.ARCHITECT, roles.CRITIC)
+_CHILDRENS_ROLES = (roles.TESTER, roles.COORDINATOR)
 
 
 def first_stage(folder: ProjectFolder, *, accepts_plan: bool) -> Stage:
@@ -66,7 +70,8 @@ def new_run(
 ) -> e.BatchStarted | e.PlanningStarted:
     config, carries_out = settings.config, commission.mode == "autopilot"
     staffing = Staffing(workspace, config, overrides.agent)
-    for role in roles.ROLES.values() if carries_out else _PLANNING_ROLES:
+    staff = roles.ROLES.values() if carries_out else (*_PLANNING_ROLES, roles.COORDINATOR)
+    for role in (each for each in staff if commission.has_children or each not in _CHILDRENS_ROLES):
         check_installed(agent := staffing.seat(role).agent)
         if agent.protocol == SHELL and role.is_judge and role is not roles.SUPERVISOR:
             key = "reviewer" if role is roles.REVIEWER else f"roles.{role.name}"
@@ -76,10 +81,24 @@ def new_run(
             )
     planned = _planned_tasks(workspace, config, commission) if commission.first_stage == "execution" else []
     start = launch.new_batch(workspace, journal, settings, planned, overrides, commission.base)
+    if commission.has_children and commission.first_stage != "intake":
+        _check_spec(workspace, commission, start.origins)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
     # The conductor adds the tasks. They were named only to be checked, and to have their folders staged.
     kind = e.BatchStarted if carries_out else e.PlanningStarted
     return kind(**fields | {"project": commission, "tasks": (), "waves": ()})
+
+
+def _check_spec(workspace: Workspace, commission: Commission, origins: dict[str, e.Origin]) -> None:
+    folder = ProjectFolder(workspace, commission.slug)
+    ground = Ground(present_repositories(workspace), {id: each.base_commit for id, each in origins.items()})
+    spec = SpecFile.read(folder, ground)
+    refuse_faults(folder, (*spec.faults, *machine_faults(spec.outline, ground)))
+    if commission.first_stage == "execution" and not PlanFile.read(folder.read(PLAN)).folders:
+        raise UserError(
+            f"{folder.shown(PLAN)} has no task folders, and each child gets a plan of its own",
+            hint=f"move what it says into {SPEC}, and remove it",
+        )
 
 
 def _planned_tasks(workspace: Workspace, config: Config, commission: Commission) -> list[Task]:

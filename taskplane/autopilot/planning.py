@@ -1,24 +1,27 @@
 """The second phase: from spec.md to plan.md and its task folders."""
 
 from itertools import count
-from typing import NoReturn
+from typing import NoReturn, Protocol, TypeVar
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import CRITIC
 from taskplane.autopilot.citations import Sources
 from taskplane.autopilot.drafting import write_folders
+from taskplane.autopilot.fleet.planner import FleetPlanner, Plans
+from taskplane.autopilot.fleet.spec_check import Ground
+from taskplane.autopilot.fleet.spec_file import SpecFile, refuse_faults
 from taskplane.autopilot.folder import PLAN, REVIEW, SPEC
 from taskplane.autopilot.growth import read_tasks
 from taskplane.autopilot.lint import examine_text
 from taskplane.autopilot.plan_file import PlanFile, Status
-from taskplane.autopilot.proposals import MOST_ROUNDS, Planner, Proposal
+from taskplane.autopilot.proposals import Planner, Proposal
 from taskplane.autopilot.run import Pending, Query, Run
 from taskplane.batch.events import PlanWritten, ProjectEnded, SpecRead
 from taskplane.batch.verdicts import Verdict
 from taskplane.errors import UserError, describe
 from taskplane.invocation import Options, invoke
 from taskplane.journal.status import BatchStatus
-from taskplane.text import counted
+from taskplane.redaction import redacted
 
 _AT_THE_END = {
     "run": "autopilot carries it out now",
@@ -27,12 +30,24 @@ _AT_THE_END = {
     "reject": "no task is written",
 }
 
+Offer = TypeVar("Offer", Proposal, Plans)
+
+
+class _Proposer(Protocol[Offer]):
+    def take_wish(self, wish: str) -> None: ...
+
+    def propose(self, step: str, earlier: Offer | None = None) -> Offer: ...
+
 
 def read_spec(run: Run) -> str:
     """Once for each visit, so that an edit counts from the next phase on."""
 
     def read(key: str) -> SpecRead:
-        return SpecRead(key=key, text=run.folder.read(SPEC) or run.commission.idea)
+        if not run.commission.has_children or run.batch.tasks:  # Under way, only the coordinator changes it.
+            return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.commission.idea)
+        spec = SpecFile.read(run.folder, Ground(run.layout.repositories, run.batch.commits))
+        refuse_faults(run.folder, spec.faults)
+        return SpecRead(key=key, text=spec.text, outline=spec.outline)
 
     return run.once("spec", SpecRead, read).text
 
@@ -41,23 +56,23 @@ def plan(run: Run) -> str:
     asked = run.commission
     if asked.mode == "review":
         return _review(run)
-    planner = Planner(
-        run, {"The spec": read_spec(run)}, by_consensus=asked.mode in ("autopilot", "consensus")
-    )
-    proposal = planner.propose("plan/1")
+    brief = {"The spec": read_spec(run)}
+    if asked.has_children:
+        return _plan_with(run, FleetPlanner(run, brief))
+    return _plan_with(run, Planner(run, brief, by_consensus=asked.mode in ("autopilot", "consensus")))
+
+
+def _plan_with(run: Run, planner: _Proposer[Offer]) -> str:
+    asked, proposal = run.commission, planner.propose("plan/1")
     if asked.interactive:
         return _settle_with_operator(run, planner, proposal)
     if proposal.is_disputed:
         _write(run, proposal, "no consensus")
-        outcome = f"no plan was agreed on in {MOST_ROUNDS} rounds; the best is that of round {proposal.round}"
-        objections = [
-            f"The {role}: {each}" for role, each in proposal.verdicts.items() if each.verdict != "APPROVE"
-        ]
-        run.stop("PHASE2_NO_CONSENSUS", outcome, objections)
+        run.stop("PHASE2_NO_CONSENSUS", *proposal.dispute)
     return _write(run, proposal, "approved" if asked.mode == "autopilot" else "pending approval")
 
 
-def _settle_with_operator(run: Run, planner: Planner, proposal: Proposal) -> str:
+def _settle_with_operator(run: Run, planner: _Proposer[Offer], proposal: Offer) -> str:
     for number in count(1):
         words = "No plan was agreed on, and this is the best" if proposal.is_disputed else "This is the plan"
         details = proposal.document(run.commission.slug)
@@ -76,18 +91,17 @@ def _settle_with_operator(run: Run, planner: Planner, proposal: Proposal) -> str
     return outcome
 
 
-def _write(run: Run, proposal: Proposal, status: Status) -> str:
+def _write(run: Run, proposal: Proposal | Plans, status: Status) -> str:
     """Only a plan that stands gets into the task area, where `orch all` would run it."""
     publish = run.commission.mode != "autopilot" and status != "no consensus"
 
     def write(key: str) -> PlanWritten:
-        tasks = tuple(write_folders(run, key, proposal.draft.tasks, publish=publish))
+        tasks = tuple(write_folders(run, key, proposal.tasks, publish=publish))
         run.folder.write(PLAN, proposal.document(run.commission.slug, status, tasks))
         return PlanWritten(key=key, task_ids=tuple(task.id for task in tasks), is_published=publish)
 
     run.once("plan", PlanWritten, write)
-    is_agreed = proposal.round and not proposal.is_disputed
-    return proposal.draft.gist + (f", agreed on in {counted(proposal.round, 'round')}" if is_agreed else "")
+    return proposal.gist
 
 
 def _hand_over(run: Run, outcome: str) -> NoReturn:

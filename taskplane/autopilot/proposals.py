@@ -10,9 +10,10 @@ from taskplane.autopilot.drafting import graph_faults
 from taskplane.autopilot.lint import Report, consensus_gaps, deliberate_gaps, examine_draft
 from taskplane.autopilot.plan_file import FOLDERS_HEADING, Status
 from taskplane.autopilot.run import Matter, Query, Run
-from taskplane.batch.drafts import Draft
+from taskplane.batch.drafts import Draft, DraftTask
 from taskplane.batch.verdicts import Verdict
 from taskplane.packets.task import Task
+from taskplane.text import counted
 
 MOST_ROUNDS = 5
 _MOST_DRAFTS = 3  # In one round, if code finds fault with them.
@@ -22,7 +23,7 @@ _AFTER_DRAFT = {
     "change": "the planner revises it by your words",
     "skip-review": "take it as it is",
 }
-_DELIBERATE = (
+DELIBERATE = (
     "The planning is deliberate: the plan needs a pre-mortem of three scenarios, and a wider test plan."
 )
 
@@ -45,6 +46,21 @@ class Proposal:
         if not (self.architect and self.critic):
             return False
         return self.critic.verdict != "APPROVE" or self.architect.verdict == "REJECT"
+
+    @property
+    def dispute(self) -> tuple[str, list[str]]:
+        """In a line, and in detail."""
+        said = [f"The {role}: {each}" for role, each in self.verdicts.items() if each.verdict != "APPROVE"]
+        return f"no plan was agreed on in {MOST_ROUNDS} rounds; the best is that of round {self.round}", said
+
+    @property
+    def gist(self) -> str:
+        is_agreed = self.round and not self.is_disputed
+        return self.draft.gist + (f", agreed on in {counted(self.round, 'round')}" if is_agreed else "")
+
+    @property
+    def tasks(self) -> tuple[DraftTask, ...]:
+        return self.draft.tasks
 
     @property
     def objection(self) -> tuple[int, int, int]:
@@ -131,6 +147,6 @@ class Planner:
     def _matter(self) -> Matter:
         weighing = "State principles, drivers, at least two options and the decision." * self._by_consensus
         return self._brief | {
-            "What the plan must hold": f"{weighing} {_DELIBERATE * self._is_deliberate}".strip(),
+            "What the plan must hold": f"{weighing} {DELIBERATE * self._is_deliberate}".strip(),
             "The changes that the operator asks for": "\n".join(f"- {wish}" for wish in self._wishes),
         }

@@ -13,7 +13,9 @@ from taskplane.agents.roles import ARCHITECT, CRITIC, Role
 from taskplane.autopilot.folder import ProjectFolder
 from taskplane.batch import events as e
 from taskplane.batch.commission import Answer, Consultation, Goal, Stop
+from taskplane.batch.settlements import Inquiry
 from taskplane.batch.state import Batch
+from taskplane.batch.task_state import TaskState
 from taskplane.journal.layout import Layout
 from taskplane.merging.verification import Verifier
 from taskplane.model import Model
@@ -21,6 +23,7 @@ from taskplane.text import listed
 
 Kind = TypeVar("Kind", bound=e.Move)
 Shape = TypeVar("Shape", bound=Model)
+Result = TypeVar("Result")
 Matter = dict[str, str]  # By heading.
 
 
@@ -35,6 +38,8 @@ class Query:
     goal: Goal
     title: str
     matter: Matter
+    child: str = ""  # The one that it is about.
+    inquiry: Inquiry | None = None
 
 
 class Run:
@@ -63,6 +68,32 @@ class Run:
         made: e.Event = make(key)  # type: ignore[assignment]
         raise Pending(made)
 
+    def together(self, parts: Sequence[Callable[[], Result]]) -> list[Result]:
+        """The consultations that these parts of a phase wait for are opened at once."""
+        results, opened = list[Result](), dict[str, Consultation]()
+        for part in parts:
+            try:
+                results.append(part())
+            except Pending as pending:
+                if not isinstance(pending.event, e.ConsultationsOpened):
+                    raise
+                for each in pending.event.consultations:
+                    id = self.batch.consultation_id(each.role, opened)
+                    opened[id] = each.model_copy(update={"id": id})
+        if asked := tuple(opened.values()):
+            raise Pending(
+                e.ConsultationsOpened(key=asked[0].key, consultations=asked, commits=self.batch.commits)
+            )
+        return results
+
+    def consultation_of(self, step: str, query: Query) -> TaskState | None:
+        asked = self.visit.consultations.get(f"{step}/{query.role.name}")
+        return self.batch.consultations[asked.id] if asked else None
+
+    def why_silent(self, step: str, query: Query) -> str:
+        state = self.consultation_of(step, query)
+        return f"{state.reason} (see `taskplane logs {state.task.id}`)" if state else ""
+
     def ask(self, step: str, query: Query, shape: type[Shape]) -> Shape:
         return self.ask_all(step, [query], shape)[query.role.name]
 
@@ -90,14 +121,27 @@ class Run:
         return {role: answer for role, answer in answers.items() if isinstance(answer, shape)}
 
     def ask_operator(
-        self, step: str, question: str, options: Mapping[str, str], *, wordy: str, details: str = ""
+        self,
+        step: str,
+        question: str,
+        options: Mapping[str, str],
+        *,
+        wordy: str | None = None,
+        details: str = "",
+        has_default: bool = False,
     ) -> e.OperatorAnswered:
         if reply := self.visit.replies.get(step):
             return reply
         id = f"P{self.batch.id[-6:]}-{self.project.asked + 1}"  # Several projects may ask at one time.
         raise Pending(
             e.OperatorAsked(
-                key=step, id=id, question=question, details=details, options=dict(options), wordy=wordy
+                key=step,
+                id=id,
+                question=question,
+                details=details,
+                options=dict(options),
+                wordy=wordy,
+                has_default=has_default,
             )
         )
 
@@ -110,15 +154,15 @@ class Run:
         raise Pending(ending)
 
     def _consultation(self, key: str, query: Query) -> Consultation:
-        role, earlier = query.role.name, self.batch.consultations.values()
-        number = sum(bool(each.consultation and each.consultation.role == role) for each in earlier) + 1
         return Consultation(
-            id=f"{role}-{number}",
+            id=self.batch.consultation_id(query.role.name),
             key=key,
-            role=role,
+            role=query.role.name,
             goal=query.goal,
             title=query.title,
             matter={heading: text for heading, text in query.matter.items() if text.strip()},
             agent={ARCHITECT: self.commission.architect, CRITIC: self.commission.critic}.get(query.role),
             language=self.commission.language,
+            child=query.child,
+            inquiry=query.inquiry,
         )

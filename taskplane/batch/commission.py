@@ -99,7 +99,7 @@ class Consultation(Model):
     matter: dict[str, str]  # By heading.
     agent: str | None = None  # In the place of the role's own.
     language: str = ""
-    repo: str | None = None  # The one that it is about.
+    child: str = ""  # The one that it is about.
     inquiry: Inquiry | None = None  # For the coordinator.
 
     @property
@@ -115,7 +115,7 @@ class Consultation(Model):
         """The name of the text that says what it is to do."""
         if self.is_extension:
             return "extension"
-        return f"child-{self.role}" if self.repo and self.role in ("planner", "critic") else self.role
+        return f"child-{self.role}" if self.child and self.role in ("planner", "critic") else self.role
 
 
 class Advisory(Model):

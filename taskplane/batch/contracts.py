@@ -14,6 +14,12 @@ _SCHEMA, _EXAMPLE = ".schema.json", ".example.json"
 _MESSAGE_LENGTH = 300
 
 
+def is_fixture_name(contract: str, file: str) -> bool:
+    """Nor is an editor's backup one."""
+    is_own = re.fullmatch(rf"{contract}\.[\w.-]{{0,80}}\w", file, re.ASCII)
+    return bool(is_own) and file.lower() != f"{contract}.md" and not file.endswith((".bak", ".orig", ".tmp"))
+
+
 def contract_faults(contract: Contract) -> Iterator[str]:
     name, documents = contract.name, dict[str, Any]()
     if not NAME.fullmatch(name):
@@ -27,7 +33,7 @@ def contract_faults(contract: Contract) -> Iterator[str]:
     if not contract.files:
         yield f"The contract {name} has no fixture, such as {name}{_SCHEMA} or {name}{_EXAMPLE}."
     for file, text in contract.files.items():
-        if not re.fullmatch(rf"{name}\.[\w.-]{{0,80}}\w", file, re.ASCII) or file.lower() == contract.note:
+        if not is_fixture_name(name, file):
             yield f'"{file}" cannot be a fixture of {name}: call it {name}.SOMETHING, but not {name}.md.'
         elif file.endswith(".json"):
             try:

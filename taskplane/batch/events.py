@@ -428,6 +428,7 @@ class OperatorAsked(Move):
     details: str = ""
     options: dict[str, str]  # What each choice does. The first is recommended.
     wordy: str | None = None  # The choice that needs words. Words alone are taken for it.
+    has_default: bool = False  # Enter takes the recommended choice.
 
 
 class IdsReserved(Move):

@@ -131,6 +131,7 @@ def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterat
 def _to_coordinator(batch: Batch, state: TaskState, question: str) -> e.ConsultationsOpened:
     assert batch.project
     task, id = state.task, batch.consultation_id(e.COORDINATOR)
+    child = state.duty.child if state.duty else ""
     asked = Consultation(
         id=id,
         key=id,
@@ -142,7 +143,7 @@ def _to_coordinator(batch: Batch, state: TaskState, question: str) -> e.Consulta
             f"What the worker of {task.id} ({task.title}) asks": question,
         },
         language=batch.project.commission.language,
-        repo=task.repo,
-        inquiry=Inquiry(question=question, child=state.duty.child if state.duty else "", task_id=task.id),
+        child=child,
+        inquiry=Inquiry(question=question, child=child, task_id=task.id),
     )
     return e.ConsultationsOpened(key=id, consultations=(asked,), commits=batch.commits)

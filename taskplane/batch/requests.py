@@ -12,6 +12,7 @@ from taskplane.errors import UserError
 from taskplane.text import listed
 
 MAX_MESSAGE_LENGTH = 4096
+_AGREEMENT = ("", "y", "yes", "ok")
 
 AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
 Choice = TypeVar("Choice", bound=str)
@@ -52,9 +53,13 @@ def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: st
         return e.QuestionAnswered(
             id=question.id, choice=_choice(question.id, question.options, choice), text=text
         )
+    recommended = next(iter(question.options))
+    if question.has_default and not text and choice.lower() in _AGREEMENT:
+        choice = recommended
     # Where words are asked for, `2` and `ready to ship` are words, unless they are all that is typed.
     is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
-    if question.wordy == next(iter(question.options)) and not is_option:
+    is_sentence = question.has_default and len(f"{choice} {text}".split()) > 1
+    if question.wordy and (question.wordy == recommended or is_sentence) and not is_option:
         choice, text = question.wordy, f"{choice} {text}".strip()
     choice = _choice(question.id, question.options, choice)
     if choice == question.wordy and not text:

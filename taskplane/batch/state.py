@@ -348,7 +348,7 @@ class Batch:
     def _as_task(self, consultation: Consultation) -> TaskState:
         """It starts where the work is, and may read every repository."""
         everywhere = tuple(self.start.origins)
-        worked_in = {consultation.repo} if consultation.repo else self.worked_in
+        worked_in = {self.outline.child(consultation.child).repo} if consultation.child else self.worked_in
         repos = [repo for repo in everywhere if repo in worked_in or not worked_in]
         task = Task(
             id=consultation.id,

@@ -39,6 +39,12 @@ Critic = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for roles that name none.")]
 Language = Annotated[str | None, typer.Option(metavar="LANGUAGE", help="That of what the agents write.")]
 AreaName = Annotated[str | None, typer.Option(metavar="NAME", help="The tasks' area, if not the first.")]
+Answers = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", exists=True, dir_okay=False, help="In a workspace: the interview's answers."
+    ),
+]
 Cancel = Annotated[bool, typer.Option("--cancel", help="Stop the project, and keep its progress.")]
 
 
@@ -57,6 +63,7 @@ def plan(
     interactive: Annotated[
         bool, typer.Option("--interactive", help="Ask after the draft, and at the end.")
     ] = False,
+    answers: Answers = None,
     deliberate: Deliberate = False,
     architect: Architect = None,
     critic: Critic = None,
@@ -81,7 +88,10 @@ def plan(
         raise UserError("--interview, --direct, --consensus and --review exclude each other", hint="pass one")
     if (direct or interview) and (architect or critic):
         raise UserError("only --consensus asks an architect and a critic", hint="pass that instead")
+    if answers and review:
+        raise UserError("--answers and --review exclude each other", hint="pass one")
     flags: dict[str, object] = {
+        "sheet": answers and _sheet(answers),
         "mode": next(iter(chosen), "consensus" if deliberate or interactive or architect or critic else None),
         "reviewed": _text_of(review) if review else None,
         "deliberate": deliberate or None,
@@ -110,6 +120,10 @@ def plan(
 
 def autopilot(
     idea: Annotated[str, typer.Argument(metavar="IDEA", help=_IDEA_HELP, show_default=False)],
+    answers: Answers = None,
+    guidance: Annotated[
+        list[str] | None, typer.Option(metavar="[CHILD=]TEXT", help="For what has failed. Repeatable.")
+    ] = None,
     threshold: Threshold = None,
     deliberate: Deliberate = False,
     architect: Architect = None,
@@ -153,6 +167,7 @@ def autopilot(
         raise UserError("--accept-plan and `--resume fresh` exclude each other", hint="pass one")
     flags: dict[str, object] = {
         "mode": "autopilot",
+        "sheet": answers and _sheet(answers),
         "threshold": threshold,
         "deliberate": deliberate or None,
         "architect": architect,
@@ -174,7 +189,15 @@ def autopilot(
     if cancel:
         command.cancel()
     else:
-        command.run(flags, fresh=resume == "fresh")
+        command.run(flags, fresh=resume == "fresh", guidance=guidance or ())
+
+
+def _sheet(file: Path) -> object:
+    from taskplane.autopilot.fleet.answers_file import read_sheet
+
+    if not (workspace := current_workspace()).definition:
+        raise UserError("--answers is for the interview in a workspace", hint="put them into the idea")
+    return read_sheet(file, workspace.repositories())
 
 
 def _text_of(plan: Path) -> str:

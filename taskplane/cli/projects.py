@@ -1,6 +1,7 @@
 """What `plan` and `autopilot` share: starting, resuming or cancelling a project's run, and following it."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -9,18 +10,21 @@ import typer
 from taskplane.autopilot import course, launch
 from taskplane.autopilot.breadth import is_broad
 from taskplane.autopilot.course import Changes, Kind
-from taskplane.autopilot.folder import IDEA, PLAN, RESULTS, REVIEW, SPEC, SPEC_DRAFT, ProjectFolder
+from taskplane.autopilot.fleet.spec_file import has_children
+from taskplane.autopilot.folder import IDEA, OF_THE_SPEC, PLAN, RESULTS, REVIEW, SPEC, ProjectFolder
 from taskplane.batch.commission import Commission, Stage
-from taskplane.batch.events import BatchAborted, Overrides
+from taskplane.batch.events import BatchAborted, Overrides, WorkersSteered
 from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
 from taskplane.cli.context import say, say_aside, warn
+from taskplane.cli.guidance import ask_for_guidance, read_guidance
 from taskplane.cli.session import DETACHED, Session, report_idle
 from taskplane.engine import client
 from taskplane.engine.launch import check_machine, signer_warnings
 from taskplane.errors import Problem, UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
 from taskplane.journal.store import Journal
+from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace
 
@@ -43,10 +47,11 @@ class ProjectCommand:
             raise UserError(f"the project {self.folder.slug} is not running", hint="see `taskplane history`")
         self._abort(batch, quiet=self.as_json).show(self.as_json)
 
-    def run(self, flags: Changes, *, fresh: bool) -> None:
+    def run(self, flags: Changes, *, fresh: bool, guidance: Sequence[str] = ()) -> None:
         """`flags` are fields of a commission. Those that are None were not given."""
         changes, slug, earlier = self._given(flags), self.folder.slug, self._earlier()
         fresh = fresh or (self.kind != "review" and not self.folder.is_for(self.idea))
+        steering = read_guidance(None if fresh else earlier, guidance)
         if earlier and not fresh:
             with Journal.open(self.workspace.journal) as journal:
                 way = course.course_after(self.workspace, journal, earlier, changes)
@@ -55,9 +60,15 @@ class ProjectCommand:
                 return
             if way == "stranded":
                 _refuse_stranded(slug, earlier)
-            if way == "resume" and self._agrees(f"Go on with {slug} as {earlier.id}?"):
-                self._resume(earlier, changes)
+            if way == "resume" and (steering or self._agrees(f"Go on with {slug} as {earlier.id}?")):
+                self._resume(
+                    earlier, changes, steering or (ask_for_guidance(earlier) if self._can_ask else [])
+                )
                 return
+            if steering:
+                raise UserError(
+                    f"the run {earlier.id} cannot go on", hint="leave out --guidance to start anew"
+                )
             fresh = way == "resume"
         stage = self._first_stage(changes, fresh=fresh)
         if self.kind == "plan" and stage == "execution":
@@ -66,7 +77,22 @@ class ProjectCommand:
         legacy = course.legacy(earlier, changes) if earlier and not fresh else {}
         usual = earlier.start.overrides if earlier and legacy else Overrides()
         overrides = usual.model_copy(update=self.overrides.model_dump(exclude_none=True))
-        self._start({**legacy, **changes, "first_stage": stage}, overrides, earlier)
+        self._start(self._as_in_a_workspace({**legacy, **changes, "first_stage": stage}), overrides, earlier)
+
+    def _as_in_a_workspace(self, fields: Changes) -> Changes:
+        """A spec without children is where the interview starts. A plan without any runs as plain tasks."""
+        if self.kind == "review" or not self.workspace.definition:
+            return fields
+        stage, spec = fields["first_stage"], self.folder.read(SPEC)
+        own = {"mode": "interview", **fields, "has_children": True}
+        if stage == "planning" and not has_children(spec):
+            return own | {
+                "first_stage": "intake",
+                "answers": (("What more is there to the idea?", redacted(spec)),),
+            }
+        if stage != "intake" and fields.get("sheet"):
+            warn([Problem(f"--answers has no effect, as the project is past its interview; {_OVER}")])
+        return own | {"has_children": stage == "intake" or has_children(spec)}
 
     def _report(self, words: str, run: Batch | None) -> None:
         say_aside(f"{words}; {_OVER}.")
@@ -114,10 +140,13 @@ class ProjectCommand:
         question = f"Go on with {self.folder.slug} from its {'plan' if stage == 'execution' else 'spec'}?"
         return stage if stage == "intake" or accepts or self._agrees(question) else "intake"
 
+    @property
+    def _can_ask(self) -> bool:
+        return self.may_ask and sys.stdin.isatty() and sys.stdout.isatty() and not self.as_json
+
     def _agrees(self, question: str) -> bool:
         """Yes, where nobody is to be asked."""
-        can_ask = self.may_ask and sys.stdin.isatty() and sys.stdout.isatty() and not self.as_json
-        return not can_ask or typer.confirm(f"{question} (`n` starts it over)", default=True)
+        return not self._can_ask or typer.confirm(f"{question} (`n` starts it over)", default=True)
 
     def _abort(self, batch: Batch, *, quiet: bool) -> Session:
         session = Session(self.workspace, batch.id)
@@ -126,16 +155,18 @@ class ProjectCommand:
         session.follow(mark, quiet=quiet)
         return session
 
-    def _resume(self, batch: Batch, changes: Changes) -> None:
+    def _resume(self, batch: Batch, changes: Changes, guidance: Sequence[WorkersSteered]) -> None:
         given = {
             name: value for name, value in self.overrides if value != getattr(batch.start.overrides, name)
         }
         given["area"] = changes.get("area") not in (None, course.commission_of(batch).area)
+        given["answers"] = changes.get("sheet") not in (None, course.commission_of(batch).sheet)
         warn(Problem(f"--{name} has no effect on a run that has begun") for name in given if given[name])
         session = Session(self.workspace, batch.id)
         mark = session.mark()
         say_aside(f"The project {self.folder.slug} goes on, as {batch.id}.")
-        session.resume(*course.resumption(batch, {name: changes[name] for name in changes.keys() - {"area"}}))
+        later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
+        session.resume(*course.resumption(batch, later, guidance))
         self._follow(session, mark)
 
     def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:
@@ -184,7 +215,7 @@ class ProjectCommand:
             say_aside(f"The earlier state file is kept as {kept}")
 
     def _set_files_aside(self, first_stage: Stage, run_id: str) -> None:
-        stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {SPEC, SPEC_DRAFT})}.get(first_stage, ())
+        stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {*OF_THE_SPEC})}.get(first_stage, ())
         if kept := self.folder.set_aside((*stale, *[IDEA] * (not self.folder.is_for(self.idea))), run_id):
             say_aside(f"The earlier files are kept in {kept}")
         self.folder.write(IDEA, self.idea)

@@ -43,7 +43,8 @@ class Asker:
         status = question_status(asked)
         what = "your answer" if status.wants_words else "a choice"
         words = ", with any words for the worker after it" if status.symptom else ""
-        here = f"Type {what} here{words}, or run" if self._listens() else "Run"
+        enter = f"Press Enter for {status.recommended}, type" if status.has_default else "Type"
+        here = f"{enter} {what} here{words}, or run" if self._listens() else "Run"
         how = wrapped(f"{here} `taskplane orch-answer {asked.id} {status.usage}`.", hang="")
         say("\n".join([*question_lines(status), *how]))
 
@@ -98,10 +99,15 @@ class Asker:
     def _is_addressed(self, line: str) -> bool:
         return any(word.upper() in self._shown for word in line.split()[:1])
 
+    def _default(self) -> list[str]:
+        """What an empty line stands for."""
+        shown = [question_status(unanswered(self._mirror.batch)[id]) for id in self._shown]
+        return [shown[0].recommended] if len(shown) == 1 and shown[0].has_default else []
+
     def _take(self, line: str) -> None:
         if self._drop_closed() and not self._is_addressed(line):
             return
-        if not (words := line.split()) or not self._shown:
+        if not (words := line.split() or self._default()) or not self._shown:
             return
         if self._is_addressed(line) and len(words) > 1:
             name = words.pop(0)

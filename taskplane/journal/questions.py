@@ -24,6 +24,7 @@ class QuestionStatus(Model):
     recommended: str
     options: list[Option]
     wordy: str | None = None  # The choice that needs words after it.
+    has_default: bool = False  # Enter takes the recommended choice.
 
     @property
     def wants_words(self) -> bool:
@@ -54,6 +55,7 @@ def question_status(asked: Asked) -> QuestionStatus:
             recommended=next(iter(asked.options)),
             options=[Option(choice=choice, does=does) for choice, does in asked.options.items()],
             wordy=asked.wordy,
+            has_default=asked.has_default,
         )
     return QuestionStatus(
         id=asked.id,

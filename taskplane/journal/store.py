@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from taskplane.batch.events import Event, NoteAdded, NoteReported
+from taskplane.batch.events import Event, NoteAdded, NoteReported, SpecReviewed
 from taskplane.batch.state import Batch
 from taskplane.disk import full_disk
 from taskplane.errors import UserError
@@ -110,6 +110,11 @@ class Journal:
         # The plus makes SQLite go by the type, and not through every event of the run.
         rows = self._select(run, "+run = ? AND type IN (?, ?)", "note_added", "note_reported")
         return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
+
+    def spec_reviews(self) -> list[SpecReviewed]:
+        """Of every project, oldest first."""
+        rows = self._select("spec_reviewed", "type = ?")
+        return [event for _, event in rows if isinstance(event, SpecReviewed)]
 
     def _select(self, run: str, condition: str, *values: str | int) -> list[tuple[int, Event]]:
         rows = self._db.execute(

@@ -48,6 +48,7 @@ class Bench:
         )
         self.purse = Purse(job.spent_usd)
         self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
+        self.variables |= {"TASKPLANE_CHILD": job.child.name} if job.child else {}
         self._log = lane.logs / f"{job.task.id}.log"
         role = "" if job.role in ("worker", "consultant") else f"{job.role} for "
         label = f"lane {lane.number} · {role}{job.task.id}: {job.task.title}"

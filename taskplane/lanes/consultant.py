@@ -19,7 +19,8 @@ def consult(bench: Bench) -> str:
     role = advisor(asked.role) if asked.is_extension else ROLES[asked.role]
     commits = {repo: tree.tip for repo, tree in bench.trees.items()}
     assert role.answer
-    bench.variables = {"TASKPLANE_TASK_ID": "", "TASKPLANE_TASK_DIR": "", "TASKPLANE_GOAL": asked.goal}
+    own = {"TASKPLANE_GOAL": asked.goal, "TASKPLANE_CHILD": asked.child}
+    bench.variables = {"TASKPLANE_TASK_ID": "", "TASKPLANE_TASK_DIR": "", **own}
     for tree in bench.trees.values():
         tree.reset(tree.tip)
     if role is VERIFIER:  # It alone may want to run the work, and setup can take minutes.

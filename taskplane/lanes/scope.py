@@ -1,7 +1,7 @@
 """Which changed files a task's scope, or the config's protected docs, cover."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from taskplane.lanes.job import Job
 
@@ -10,13 +10,18 @@ def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
     """`entries` are files, folders and globs; `paths` are qualified."""
     if not entries:
         return set()
+    matches = matcher(entries)
+    return {path for path in paths if any(map(matches, _spellings(job, path)))}
+
+
+def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     plain = [posixpath.normpath(entry.strip().replace("\\", "/")).lstrip("/") for entry in entries]
     # Brackets are no pattern here: web frameworks put them in the names of files.
     patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
     spec = GitIgnoreSpec.from_lines(each if each.startswith("*") else f"/{each}" for each in patterns)
-    return {path for path in paths if any(map(spec.match_file, _spellings(job, path)))}
+    return spec.match_file
 
 
 def _spellings(job: Job, path: str) -> list[str]:

@@ -122,6 +122,13 @@ def fenced(code: str, language: str = "") -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
+def code_span(code: str) -> str:
+    """On one line. Nothing, if there is no code."""
+    ticks = "`" * (max(map(len, re.findall(r"`+", code)), default=0) + 1)
+    space = " " * ("`" in code)
+    return code and f"{ticks}{space}{' '.join(code.splitlines())}{space}{ticks}"
+
+
 def nested(text: str, level: int = 3) -> str:
     """To stand inside another document: without a title, and with no heading above that `level`."""
     document = Document(text)

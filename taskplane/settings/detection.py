@@ -47,7 +47,13 @@ def _text(root: Path, name: str) -> str:
 
 
 def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
-    return next((choice for lock, choice in choices.items() if (root / lock).exists()), default)
+    """The packages of a monorepo share the one at its top."""
+    folders = [root, *root.parents]
+    top = next((index for index, each in enumerate(folders) if (each / ".git").exists()), 0)
+    found = (
+        choice for each in folders[: top + 1] for lock, choice in choices.items() if (each / lock).exists()
+    )
+    return next(found, default)
 
 
 def _targets(root: Path) -> set[str]:

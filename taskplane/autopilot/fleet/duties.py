@@ -1,0 +1,69 @@
+"""Which task of a plan.md is which child's."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from taskplane.autopilot.fleet import forms
+from taskplane.autopilot.folder import PLAN, SPEC
+from taskplane.autopilot.plan_file import PlanFile
+from taskplane.autopilot.run import Run
+from taskplane.batch.outline import Duty
+from taskplane.errors import UserError, with_details
+from taskplane.packets.ids import leading_id
+from taskplane.packets.markdown import Document
+from taskplane.packets.task import Task
+
+_LABELS = ("Task", "Contract tests", "Refused")
+_TEST = re.compile(r"`?([\w-]+)`?\s*:\s*(.+)")
+
+
+def duties_of(run: Run, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, Duty]:
+    """By task. The spec and the plan may have been edited since they were written."""
+    found, outline = dict(forms.child_forms(Document(plan.text), _LABELS)), run.batch.outline
+    ids = {name: form.value("Task").upper() for name, form in found.items()}
+    listed, pending = (
+        {leading_id(posixpath.basename(each)) for each in plan.folders},
+        {t.id: t for t in tasks},
+    )
+    faults = [f"Under {name}, {fault}." for name, form in found.items() for fault in form.faults]
+    names = [child.name for child in outline.children]
+    faults += (
+        f"It has a task for {name}, which is no child of the spec." for name in found if name not in names
+    )
+    for child in outline.children:
+        if ids.get(child.name) not in listed:
+            faults.append(f"It has no task folder for {child.name}.")
+        elif task := pending.get(ids[child.name]):
+            awaited = (other for other in child.depends_on if ids.get(other) in pending)
+            faults += (
+                f"{task.id} does not depend on {ids[other]}, though {child.name} waits for {other}."
+                for other in awaited
+                if ids[other] not in task.dependencies
+            )
+            faults += [f"{task.id} works in other repositories than {child.repo}."] * (
+                task.repos != (child.repo,)
+            )
+    if faults:
+        raise UserError(
+            with_details(f"{run.folder.shown(PLAN)} does not fit {SPEC}:", faults),
+            hint=f"correct them; or, to plan anew, cancel the project, remove {PLAN} and start it again",
+        )
+    return {ids[name]: _duty(name, form) for name, form in found.items() if ids[name] in pending}
+
+
+def assumptions_in(run: Run, plan: PlanFile) -> tuple[str, ...]:
+    """Those that no event of this run holds."""
+    texts = [run.project.spec, *[plan.text] * (not run.project.settled)]
+    return tuple(entry for text in texts for entry in forms.entries(Document(text), "Assumptions"))
+
+
+def _duty(child: str, form: forms.Form) -> Duty:
+    tests = filter(None, map(_TEST.fullmatch, form.entries("Contract tests")))
+    objections = form.entries("Refused")
+    return Duty(
+        child=child,
+        contract_tests={found[1]: forms.unquoted(found[2]) for found in tests},
+        refusal="\n".join(["its plan has not passed the check against the spec", *objections])
+        * bool(objections),
+    )

@@ -1,0 +1,68 @@
+"""The extensions that the conductor runs. They advise, and no failure of theirs stops anything."""
+
+from collections.abc import Mapping
+
+from taskplane.agents.roles import advisor, find_role
+from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.batch.commission import Advisory
+from taskplane.batch.events import ExtensionRan
+from taskplane.batch.outline import Child
+from taskplane.batch.verdicts import Verdict
+from taskplane.errors import UserError, describe
+from taskplane.lanes.extensions import Outcome, extension_variables, outcome_of
+from taskplane.settings.extensions import Point
+
+_TITLES: Mapping[Point, str] = {
+    "pre-spec": "Advise on an idea, before its spec is written",
+    "post-plan": "Advise on a plan that has passed its check",
+    "post-run": "Advise on the work, now that the run is over",
+}
+
+
+def advise(run: Run, point: Point, step: str, child: Child | None = None, plan: str = "") -> list[Advisory]:
+    occasion = _Occasion(run, point, child, plan)
+    return [occasion.advisory(f"{step}/{point}/{name}", name) for name in run.config.extensions_at(point)]
+
+
+class _Occasion:
+    def __init__(self, run: Run, point: Point, child: Child | None, plan: str) -> None:
+        self._run, self._point, self._child, self._plan = run, point, child, plan
+        self._about = child.name if child else ""
+
+    def advisory(self, step: str, name: str) -> Advisory:
+        def hear(key: str) -> ExtensionRan:
+            extension = self._run.config.extensions[name]
+            try:
+                has_failed, text = (
+                    self._execute(extension.command) if extension.command else self._ask(key, extension.role)
+                )
+            except (UserError, OSError) as error:
+                has_failed, text = True, describe(error)
+            said = Advisory(name=name, point=self._point, child=self._about, has_failed=has_failed, text=text)
+            return ExtensionRan(key=key, advisory=said)
+
+        return self._run.once(f"{step}/said", ExtensionRan, hear).advisory
+
+    def _execute(self, command: str) -> Outcome:
+        run, definition = self._run, self._run.workspace.definition
+        assert definition
+        variables = extension_variables(self._point, run.folder.path, self._about)
+        if self._plan:  # It is not in plan.md yet.
+            run.layout.folder.mkdir(parents=True, exist_ok=True)
+            (file := run.layout.folder / "child-plan.md").write_text(self._plan, encoding="utf-8")
+            variables["TASKPLANE_PLAN"] = str(file)
+        repo = self._child.repo if self._child else definition.default_repo
+        return outcome_of(
+            run.verifier.run(command, repo, run.batch.commits, run.batch.used_config, variables)
+        )
+
+    def _ask(self, step: str, written: str) -> Outcome:
+        run = self._run
+        role = advisor(find_role(run.workspace, written).name)
+        matter: Matter = {"The spec": run.project.spec or run.commission.idea, "The plan": self._plan}
+        query = Query(role, self._point, _TITLES[self._point], matter, self._about)
+        if run.batch.over_budget and not run.consultation_of(step, query):
+            return True, "it was not asked, as the budget is spent"
+        if verdict := run.try_asking(step, query, Verdict):
+            return False, str(verdict)
+        return True, run.why_silent(step, query)

@@ -1,0 +1,55 @@
+"""What the conductor owes once the coordinator has changed a contract."""
+
+from taskplane.agents.prompts import render_document
+from taskplane.autopilot.drafting import write_folders
+from taskplane.autopilot.fleet.contract_folder import write_contracts
+from taskplane.autopilot.growth import add_tasks, read_tasks
+from taskplane.autopilot.run import Pending, Run
+from taskplane.batch.drafts import DraftStep, DraftTask
+from taskplane.batch.events import ContractsWritten, TasksAdded
+from taskplane.batch.outline import Duty
+from taskplane.batch.task_state import TaskState
+from taskplane.text import listed
+
+
+def keep_up(run: Run) -> None:
+    """It returns only if nothing is owed."""
+    project = run.project
+    if project.has_stale_files:
+        amended = {each.contract.name: each.contract for each in project.amendments}
+        write_contracts(run.folder, amended.values())
+        raise Pending(ContractsWritten(key=f"contracts/{len(project.amendments)}"))
+    for last in run.batch.outdated().values():
+        raise Pending(_follow_up(run, last))
+
+
+def _follow_up(run: Run, last: TaskState) -> TasksAdded:
+    assert last.duty
+    child, step = run.batch.outline.child(last.duty.child), f"follow-up/{last.task.id}"
+    tested = last.acceptance.contracts if last.acceptance else {}
+    names = [
+        each.name
+        for each in run.batch.outline.contracts_of(child.name)
+        if each.version != tested.get(each.name)
+    ]
+    changes = [
+        each
+        for each in run.project.amendments
+        if each.contract.name in names and each.contract.version > tested.get(each.contract.name, 0)
+    ]
+    title = f"Bring {child.name} in line with {listed(names)}"
+    draft = DraftTask(
+        key=child.name,
+        title=title,
+        mission=render_document("follow-up", child=child, earlier=last.task, changes=changes),
+        size="S",
+        steps=(DraftStep(name=title, items=("The code and the contract tests keep to the new fixtures",)),),
+        acceptance=child.criteria,
+        repo=child.repo,
+    )
+    (task,) = read_tasks(run, [each.folder for each in write_folders(run, step, [draft])])
+    tasks_of = run.batch.children()
+    before = (tasks_of[name][-1].task.id for name in (child.name, *child.depends_on) if name in tasks_of)
+    task = task.model_copy(update={"dependencies": tuple(before), "reads": last.task.reads})
+    duty = Duty(child=child.name, contract_tests=last.duty.contract_tests)
+    return add_tasks(run, f"{step}/tasks", "follow-up", [task], {task.id: duty})

@@ -1,0 +1,52 @@
+"""The repositories and packages of a workspace, and how each is built and tested."""
+
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+
+from taskplane.autopilot.run import Run
+from taskplane.batch.events import WorkspaceSurveyed
+from taskplane.batch.outline import NONE, Child
+from taskplane.journal.store import Journal
+from taskplane.settings.detection import detect_build_and_lint, detect_test_commands
+
+_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")
+_NOT_OWN = {"node_modules", "vendor", "third_party", "fixtures", "testdata"}
+_MOST_PACKAGES = 200  # In one repository. The analyst can find the others.
+
+
+def survey(run: Run, key: str) -> WorkspaceSurveyed:
+    with Journal.open(run.workspace.journal) as journal:
+        confirmed = {child.name: child for each in journal.spec_reviews() for child in each.confirmed}
+    found = {child.name: child for repo in run.batch.commits for child in _candidates(run, repo)}
+    remembered = {
+        name: Child(name=name, build=child.build, test=child.test)
+        for name, child in confirmed.items()
+        if child.repo in run.batch.commits
+    }
+    return WorkspaceSurveyed(
+        key=key, found=tuple((found | remembered).values()), remembered=tuple(remembered)
+    )
+
+
+def _candidates(run: Run, repo: str) -> Iterator[Child]:
+    commit = run.batch.commits[repo]
+    root = run.verifier.check_out(repo, commit)
+    whole, checks = _with_commands(repo, root), run.config.of_repo(repo).verify
+    test = " && ".join(checks or ()) or whole.test or " && ".join(run.config.test_commands_in(repo).values())
+    yield whole.model_copy(update={"test": test})
+    is_package: dict[str, bool] = {}
+    for folder, file in map(posixpath.split, run.layout.repositories[repo].blobs(commit)):
+        if folder and file in (*_MANIFESTS, "Makefile") and _NOT_OWN.isdisjoint(folder.split("/")):
+            is_package[folder] = is_package.get(folder) or file in _MANIFESTS
+    for folder in sorted(is_package, key=lambda each: (each.count("/"), each))[:_MOST_PACKAGES]:
+        child = _with_commands(f"{repo}:{folder}", root / folder)
+        if child.test or is_package[folder]:
+            yield child
+
+
+def _with_commands(name: str, folder: Path) -> Child:
+    commands = detect_test_commands(folder)[0]
+    detected = " && ".join(each for each in detect_build_and_lint(folder) if "build" in each.split())
+    build = commands.pop("build", detected)
+    return Child(name=name, build=build or NONE, test=" && ".join(commands.values()))
