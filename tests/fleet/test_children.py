@@ -1,0 +1,179 @@
+import json
+
+from support.fleet import about, asking, child, child_plan, contract
+from support.project import eventually
+from support.studio import APPROVE, answering, draft_task, verdict
+
+CHANGE = {
+    "answer": "Add the language.",
+    "reason": "The client cannot tell it otherwise.",
+    "contract": {
+        "name": "greeting",
+        "summary": "It has a language too.",
+        "files": {"greeting.example.json": {"text": "Hello", "language": "en"}},
+    },
+}
+
+
+def first_call(does):
+    return f'if [ "$CALL" = 1 ]; then {does}; else implement; fi'
+
+
+def test_a_plan_goes_back_until_it_passes_and_one_that_never_does_blocks_only_its_dependents(project):
+    children = child("api"), child("web:packages/ui"), child("web:packages/app", after=["web:packages/ui"])
+    project.has_children(
+        *children, contracts=[contract(consumers=["web:packages/app"])], outOfScope=["api/v1/"]
+    )
+    stray = child_plan(
+        "api", covers=[], contractTests={}, tasks=[draft_task("a", fileScope=["api/v1/old.py"])]
+    )
+    asks = {"plan": "", "tasks": [], "question": "Which file?"}
+    project.says("planner", about("draft", "api"), stray, asks, child_plan("api"))
+    project.says(
+        "coordinator", about("settle", "api"), {"answer": "greeting.txt", "reason": "It is the simplest."}
+    )
+    project.says("critic", about("judge-plan", "api"), verdict("REVISE", "It forgets the name"), APPROVE)
+    project.says("planner", about("draft", "web:packages/ui"), child_plan("web:packages/app"))
+
+    said = project.hands_off(code=1)
+
+    second = project.heard("planner", about("draft", "api"), 2)
+    assert "nothing that meets criterion 1" in second and "no test for the contract greeting" in second
+    assert "v1/old.py, which is out of scope" in second
+    assert "It forgets the name" in project.heard("planner", about("draft", "api"), 4)
+    assert "The answer: greeting.txt" in project.prompt("AP-001")
+    assert len(project.asked(about("draft", "web:packages/ui"))) == 5
+    assert not project.asked(about("judge-plan", "web:packages/ui"))
+    assert project.statuses() == {"AP-001": "succeeded", "AP-002": "failed", "AP-003": "blocked"}
+    assert "not within web:packages/ui" in said and project.calls() == ["AP-001"]
+
+
+def test_a_contract_changes_in_mid_run(project):
+    """api has landed, ui is at work, app asks, and web waits for api's follow-up and for app."""
+    ui, app = "web:packages/ui", "web:packages/app"
+    children = child("api"), child(ui), child(app), child("web", after=["api", app])
+    project.has_children(*children, contracts=[contract(consumers=[ui, app])])
+    project.works("AP-002", first_call("implement; hold"))
+    project.works("AP-003", first_call(f"hold; {asking('In which language?')}"))
+    misfit = CHANGE | {"contract": CHANGE["contract"] | {"files": {"greeting.example.json": {"text": 1}}}}
+    project.says("coordinator", about("settle", app), misfit, CHANGE)
+    project.configure(lanes={"maxLanes": 4})
+    project.hands_off("--detach")
+    project.await_holding("AP-002", "AP-003")
+    project.await_status("AP-001", "succeeded")
+
+    project.release("AP-003")
+    eventually(lambda: project.statuses().get("AP-005") == "succeeded")
+    project.release("AP-002")
+    project.run("orch-wait")
+
+    assert "does not fit greeting.schema.json" in project.heard("coordinator", about("settle", app), 2)
+    assert "**Version:** 2" in project.own("contracts/greeting.md").read_text()
+    for folder in ("api", "web/packages/ui", "web/packages/app"):
+        assert json.loads(project.on_orch(f"{folder}/greeting.txt"))["language"] == "en"
+    assert "changed the contract greeting to version 2" in project.prompt("AP-002", 2)
+    assert "It has a language too." in project.prompt("AP-005") and project.merges()["api"] == [
+        "AP-001",
+        "AP-005",
+    ]
+    assert sorted(project.calls("tester")) == [f"AP-00{number}" for number in range(1, 6)]
+    assert project.calls().index("AP-004") > project.calls().index("AP-005")
+
+
+def test_the_coordinator_answers_from_the_spec_or_records_an_assumption(project):
+    project.env["GREETER_API_KEY"] = "hunter2-hunter2-hunter2"
+    project.works("AP-001", first_call(asking("Whom do we greet?")))
+    project.works("AP-002", first_call(asking("Is the key hunter2-hunter2-hunter2 right?")))
+    project.says(
+        "coordinator", about("settle", "api"), {"answer": "The user.", "quote": "Greet the user by name"}
+    )
+    made_up = {"answer": "Use none.", "quote": "No key is ever used", "reason": "The service is public."}
+    project.says("coordinator", about("settle", "web"), made_up)
+
+    project.hands_off()
+
+    settled = {each["inquiry"]["child"]: each for each in project.events("question_settled")}
+    assert settled["api"]["quote"] == "Greet the user by name"
+    assert (settled["web"]["quote"], settled["web"]["why"]) == ("", "The service is public.")
+    assert settled["web"]["inquiry"]["question"] == "Is the key [redacted] right?"
+    assert "Use none." in project.prompt("AP-002", 2) and not project.events("task_held")
+    assert not any(
+        b"hunter2" in file.read_bytes() for file in (project.root / ".pi").rglob("*") if file.is_file()
+    )
+
+
+def test_a_child_gets_retries_and_a_guided_attempt_and_then_the_operators_guidance(project):
+    project.has_children(child("api"), child("web", after=["api"]), child("plans", test="true"))
+    project.configure(failure={"maxRetries": 1})
+    project.works(
+        "AP-001", first_call("implement; echo wrong > greeting.txt; echo '{}' > contracts/greeting.md")
+    )
+    project.script("AP-001", "verdict REVISE 'It greets nobody'", "tester")
+    project.script("AP-001", "advise 'It misreads the spec' 'Greet by name'", "supervisor")
+
+    said = project.hands_off(code=1)
+
+    assert project.statuses() == {"AP-001": "failed", "AP-002": "blocked", "AP-003": "succeeded"}
+    assert project.calls().count("AP-001") == 3 and project.calls("tester").count("AP-001") == 2
+    assert "make test" in project.prompt("AP-001", 2) and "contracts/greeting.md" in project.prompt(
+        "AP-001", 2
+    )
+    assert "Greet by name" in project.prompt("AP-001", 3) and "It greets nobody" in project.prompt(
+        "AP-001", 3
+    )
+    assert "It greets nobody" in said and not project.events("question_asked")
+    assert "web is not among what has failed" in project.autopilot("--guidance", "web=Hurry", code=2)
+
+    project.script("AP-001", "verdict APPROVE", "tester")
+    project.autopilot("--guidance", "API=Say a=b to all")
+
+    assert "Say a=b to all" in project.prompt("AP-001", 4) and project.calls().count("AP-003") == 1
+    assert set(project.statuses().values()) == {"succeeded"}
+    assert "nothing of this project has" in project.autopilot("--guidance", "More", code=2)
+
+
+def test_extensions_advise_and_none_of_their_failures_stops_anything(project):
+    extensions = {
+        "style": {"at": "pre-spec", "command": "echo Prefer short words"},
+        "lost": {"at": "pre-spec", "role": "nobody"},
+        "size": {
+            "at": "post-plan",
+            "command": 'echo "$TASKPLANE_CHILD: $(grep -c Criterion "$TASKPLANE_PLAN")"',
+        },
+        "risks": {"at": "post-plan", "role": "security-auditor"},
+        "mess": {"at": "post-test", "command": "echo x > left-behind; echo Too slow; exit 3"},
+        "docs": {"at": "post-test", "role": "doc-writer"},
+        "audit": {"at": "post-run", "role": "auditor"},
+    }
+    config = project.root / ".pi/taskplane-config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"extensions": extensions}))
+    project.write(".pi/agents/auditor.md", "Look for what is missing.\n")
+    project.has_children(child("api"), contracts=[])
+    project.says("security-auditor", about("post-plan", "api"), verdict("REJECT", "Escape the name"))
+    project.script("AP-001", "exit 1", "doc-writer")
+    project.script("", answering(verdict("REVISE", "No changelog")), "auditor")
+
+    project.hands_off()
+
+    events = project.events("extension_ran") + project.events("extension_reported")
+    said = {each["advisory"]["name"]: each["advisory"] for each in events}
+    assert len(events) == len(said) == len(extensions)
+    assert {name for name, each in said.items() if each["hasFailed"]} == {"lost", "mess", "docs"}
+    assert "Prefer short words" in project.heard("analyst", "intake")
+    assert "api: 1" in project.prompt("AP-001") and "Escape the name" in project.prompt("AP-001")
+    assert "Too slow" in said["mess"]["text"] and "No changelog" in said["audit"]["text"]
+    assert project.on_orch("api/greeting.txt") and not project.on_orch("api/left-behind")
+
+
+def test_qa_and_validation_follow_and_each_fix_goes_where_its_check_failed(project):
+    project.write("web/Makefile", "test:\n\t@true\nlint:\n\t@test ! -e greeting.txt || test -e linted\n")
+    project.commit()
+    heads = project.heads()
+    project.script("AP-003", "touch linted; tick")
+    project.says("reviewer", "validate", verdict("REVISE", "A typo"), APPROVE)
+
+    project.autopilot(*project.answers())
+
+    assert project.merges()["api"] == ["AP-001", "AP-004"] and project.merges()["web"] == ["AP-002", "AP-003"]
+    review = project.heard("reviewer", "validate")
+    assert "contract_test.sh" in review and "linted" in review and project.heads() == heads

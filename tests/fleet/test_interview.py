@@ -1,0 +1,143 @@
+import json
+
+from support.fleet import child, contract, outlined
+from support.project import eventually
+from support.studio import IDEA
+from support.terminal import Pane
+
+
+def question(project):
+    eventually(lambda: project.json("orch-status")["questions"])
+    (asked,) = project.json("orch-status")["questions"]
+    return asked
+
+
+def reply(project, subject, *words):
+    """Returns what the question has shown."""
+    asked = question(project)
+    assert subject in asked["why"]
+    project.run("orch-answer", asked["id"], *words)
+    return asked["evidence"]
+
+
+def test_the_rounds_take_defaults_and_changes_and_then_nothing_is_asked(project):
+    first = outlined() | {"question": "Which language?", "recommended": "English"}
+    with_ui = outlined(
+        child("api"), child("web:packages/ui"), contracts=[contract(consumers=["web:packages/ui"])]
+    )
+    project.has_children(child("api"), child("web:packages/ui"))
+    project.write("web/packages/ui/package.json", json.dumps({"scripts": {"build": "true"}}))
+    project.write("web/packages/ui/Makefile", "build:\n\t@true\ntest:\n\t@true\n")
+    project.commit()
+    (project.control / "turns/analyst-interview-1").unlink()
+    project.says("analyst", "interview", first, outlined(), with_ui)
+    pane = Pane(project, "autopilot", IDEA, "--skip-qa", "--skip-validation", height=400)
+
+    def answer(shown, *keys):
+        pane.shows(shown)
+        eventually(lambda: pane.screen().rstrip().endswith(":"))
+        pane.keys(*keys, "Enter")
+
+    answer("accept (recommended): English")
+    answer("Is this the goal?", "y")
+    answer("Not chosen: plans, web:packages/app, web:packages/ui", "only the ui package of web")
+    answer("Not chosen: plans, web, web:packages/app")
+    answer("web:packages/ui: build `make build`, test `make test`")
+    answer("greeting, from api to web:packages/ui")
+    answer("api starts at once")
+    answer("1. api greets")
+    answer("web:packages/ui: taskplane/add-a-greeting-ui")
+    answer("Is this what must not change?")
+    answer("staged (recommended)")
+    pane.shows("you may edit it")
+    draft = project.own("spec-draft.md")
+    draft.write_text(draft.read_text().replace("1. api greets", "1. api greets in English"))
+    answer("Completion: staged")
+
+    pane.shows("exit 0")
+    assert "Which language?\n    The operator: English" in project.heard("analyst", "interview", 2)
+    assert "only the ui package of web" in project.heard("analyst", "interview", 3)
+    assert "1. api greets in English" in project.prompt("AP-001", role="tester") and not draft.exists()
+    assert len(project.events("operator_asked")) == 12 and not project.events("question_asked")
+    assert project.on_orch("web/packages/ui/contracts/greeting.example.json")
+
+
+def test_commands_are_confirmed_once_and_a_faulty_spec_is_not_started(project):
+    project.has_children(child("api", test="make check"), contracts=[])
+    project.plan("--detach")
+    for subject in ("goal", "repositories", "built", "done when", "branches", "not change"):
+        reply(project, subject, "accept")
+    reply(project, "end", "staged")
+    question(project)
+    draft = project.own("spec-draft.md")
+    draft.write_text((whole := draft.read_text()).replace("  1. api greets\n", ""))
+    reply(project, "Is it right?", "accept")
+
+    assert "The child api has no acceptance criterion." in question(project)["evidence"]
+    assert not project.own("spec.md").exists()
+
+    draft.write_text(whole)
+    reply(project, "Is it right?", "accept")
+    project.run("orch-wait")
+    project.has_children(child("api", test="rm -rf build"), contracts=[])
+    project.run("plan", "Another idea", "--detach")
+    reply(project, "goal", "accept")
+    reply(project, "repositories", "accept")
+    for subject in ("done when", "branches", "not change"):
+        reply(project, subject, "accept")
+    reply(project, "end", "staged")
+    assert "test `make check`" in question(project)["evidence"]
+    project.run("plan", "Another idea", "--cancel")
+
+
+def test_answers_from_a_file_win_and_faults_go_back_to_the_analyst_once(project):
+    misfit = outlined(contracts=[contract(example={"text": 7})])
+    project.says("analyst", "intake", misfit, misfit)
+
+    said = project.plan(*project.answers(), code=1)
+
+    fault = "greeting.example.json does not fit greeting.schema.json, at $.text"
+    assert "PHASE1_AMBIGUOUS" in said and fault in said and fault in project.heard("analyst", "intake", 2)
+    assert len(project.asked()) == 2 and not project.own("spec.md").exists()
+
+    project.has_children()
+    answers = {
+        "order": {"web": "api"},
+        "commands": {"api": {"build": "echo `date` *", "test": "true"}},
+        "branches": {"web": "feature/greeting"},
+        "out of scope": "api/README.md",
+    }
+    project.plan(*project.answers(**answers))
+
+    outline = project.events("spec_read")[-1]["outline"]
+    api, web = outline["children"]
+    assert (api["build"], api["test"], api["branch"]) == ("echo `date` *", "true", "taskplane/add-a-greeting")
+    assert (web["dependsOn"], web["test"], web["branch"]) == (["api"], "make test", "feature/greeting")
+    assert outline["outOfScope"] == ["api/README.md"] and not project.events("operator_asked")
+    (published,) = (project.root / project.area).glob("TP-002-*/PROMPT.md")
+    assert '"text": "Hello"' in published.read_text() and "TP-001" in published.read_text()
+
+    project.autopilot("--skip-qa", "--skip-validation")
+
+    assert project.calls("tester") == ["TP-001", "TP-002"] and len(project.asked("intake")) == 3
+
+
+def test_an_unclear_idea_starts_nothing_when_nobody_can_be_asked(project):
+    project.has_children(clarity=0.5)
+
+    assert "PHASE1_AMBIGUOUS" in project.hands_off(code=1)
+    assert project.asked() == ["analyst/intake"] and "## Children" in project.own("spec-draft.md").read_text()
+
+
+def test_a_spec_by_hand_is_checked_before_anything_is_paid_for(project):
+    project.write(project.own("spec.md"), "# Greet\n\n## Children\n\n### api\n\n## Contracts\n\n- greeting\n")
+
+    said = project.autopilot(code=2)
+
+    assert "api has no test command" in said and "api has no acceptance criterion" in said
+    assert "The contract greeting does not exist" in said and not project.asked()
+
+    project.write(project.own("spec.md"), "Greet people by the name that they gave us.")
+    project.plan(*project.answers())
+
+    assert "by the name that they gave us" in project.heard("analyst", "intake")
