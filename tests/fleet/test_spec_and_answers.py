@@ -12,7 +12,7 @@ from taskplane.autopilot.folder import ProjectFolder
 from taskplane.errors import UserError
 from taskplane.journal.layout import present_repositories
 from taskplane.settings.detection import detect_test_commands
-from taskplane.settings.discovery import find_workspace
+from taskplane.settings.workspace import Workspace
 
 SPEC = """\
 # Spec
@@ -68,7 +68,7 @@ FILES = {
 
 @pytest.fixture
 def ground(project):
-    return Ground(present_repositories(find_workspace(project.root)), project.heads())
+    return Ground(present_repositories(Workspace.find(project.root)), project.heads())
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def read(project, ground):
         for name, text in FILES.items():
             project.own(name).parent.mkdir(parents=True, exist_ok=True)
             project.own(name).write_bytes(edit(text).encode())
-        return SpecFile.read(ProjectFolder(find_workspace(project.root), "add-a-greeting"), ground)
+        return SpecFile.read(ProjectFolder(Workspace.find(project.root), "add-a-greeting"), ground)
 
     return read
 
