@@ -1,9 +1,11 @@
 """A project's next move. It follows from the journal alone, so a kill loses nothing."""
 
 from collections.abc import Callable
+from functools import partial
 
 from taskplane.agents.prompts import render_document
 from taskplane.autopilot.execution import execute
+from taskplane.autopilot.fleet.finishing import finish
 from taskplane.autopilot.fleet.follow_ups import keep_up
 from taskplane.autopilot.fleet.interview import interview
 from taskplane.autopilot.folder import VALIDATION
@@ -38,15 +40,21 @@ def conduct(batch: Batch, layout: Layout, verifier: Verifier) -> e.Event:
     if not batch.project.visits:
         return _start(batch.project.commission, batch.project.stage)
     run = Run(batch, layout, verifier)
-    try:
-        event = _next_move(run)
-    except Pending as pending:
-        event = pending.event
+    event = _outcome(partial(_next_move, run))
+    if isinstance(event, e.ProjectEnded) and batch.children():
+        event = _outcome(partial(finish, run, event))
     if not isinstance(event, e.ProjectEnded):
         return event
     if batch.tasks:
         run.folder.write(VALIDATION, _account(run, event))
     return event.model_copy(update={"files": run.folder.present()})
+
+
+def _outcome(steps: Callable[[], e.Event]) -> e.Event:
+    try:
+        return steps()
+    except Pending as pending:
+        return pending.event
 
 
 def _next_move(run: Run) -> e.Event:

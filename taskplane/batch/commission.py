@@ -150,6 +150,9 @@ class Handover(Model):
     remarks: tuple[str, ...] = ()
     error: str = ""
 
+    def remarking(self, *remarks: str) -> "Handover":
+        return self.model_copy(update={"remarks": (*self.remarks, *remarks)})
+
 
 class Evidence(Model):
     """What running the project's own tools showed."""

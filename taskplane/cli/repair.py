@@ -42,33 +42,45 @@ def orch_repair(dry_run: DryRun = False, as_json: AsJson = False, _directory: Di
         raise typer.Exit(1)
 
 
-def clean(dry_run: DryRun = False, as_json: AsJson = False, _directory: Directory = None) -> None:
+def clean(
+    project: Annotated[
+        str | None, typer.Argument(help="Remove only what this project has handed over.", show_default=False)
+    ] = None,
+    branches: Annotated[
+        bool, typer.Option("--branches", help="Also remove the local branches of a project's children.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
     """Remove past batches' worktrees, once saved, and the branches and refs that their base branch has."""
+    from taskplane.autopilot.fleet.tidying import Tidied, tidy
     from taskplane.engine.checklist import of_remains
     from taskplane.engine.leftovers import find_remains, sort_refs
     from taskplane.journal.layout import present_repositories
     from taskplane.journal.store import Journal
 
-    workspace, removed, kept = current_workspace(), list[str](), list[str]()
+    workspace, is_general = current_workspace(), project is None
     with Journal.open(workspace.journal) as journal:
-        lanes = [
-            each if dry_run else each.mend() for each in map(of_remains, find_remains(workspace, journal))
-        ]
-        for repo, repository in present_repositories(workspace).items():
+        found = tidy(workspace, journal, project, branches=branches, dry_run=dry_run)
+        remains = find_remains(workspace, journal) if is_general else []
+        lanes = [each if dry_run else each.mend() for each in map(of_remains, remains)]
+        for repo, repository in present_repositories(workspace).items() if is_general else ():
             landed, others = sort_refs(workspace, journal, repo)
             if not dry_run:
                 repository.delete_refs(landed)
-            removed += (f"{ref}{in_repo(repo)}" for ref in landed)
-            kept += (f"{ref}{in_repo(repo)}" for ref in others)
+            found += (Tidied(f"{ref}{in_repo(repo)}", True, "the base branch has it") for ref in landed)
+            found += (
+                Tidied(f"{ref}{in_repo(repo)}", False, "the base branch lacks its work") for ref in others
+            )
+    removed, kept = ([each for each in found if each.is_removed is wanted] for wanted in (True, False))
     if as_json:
-        say_json({"dryRun": dry_run, "lanes": list(map(str, lanes)), "removed": removed, "kept": kept})
+        names = {"removed": [each.name for each in removed], "kept": [each.name for each in kept]}
+        say_json({"dryRun": dry_run, "lanes": list(map(str, lanes)), **names})
     else:
-        lines = list(map(str, lanes))
-        lines += [
-            f"{'To be removed' if dry_run else 'Removed'}, as the base branch has it: {_short(ref)}"
-            for ref in removed
-        ]
-        lines += [f"Kept, as the base branch lacks its work: {_short(ref)}" for ref in kept]
+        lines, verb = list(map(str, lanes)), "To be removed" if dry_run else "Removed"
+        lines += [f"{verb}, as {each.why}: {_short(each.name)}" for each in removed]
+        lines += [f"Kept, as {each.why}: {_short(each.name)}" for each in kept]
         say("\n".join([*lines, *[_UNCHANGED] * dry_run]) if lines else "There is nothing to clean.")
     if any(each.resists for each in lanes):
         raise typer.Exit(1)

@@ -28,6 +28,7 @@ class Request:
     title: str
     body: str
     base: str
+    is_open: bool
 
 
 def check_gh(again: str) -> None:
@@ -88,13 +89,14 @@ class GitHub:
             raise self._error(str(error)) from None
 
     def find(self, branch: str) -> Request | None:
-        """Its open request."""
+        """Its open request, or else its latest. None also if gh fails."""
         found = self._gh(["view", branch, "--json", "state,url,title,body,baseRefName,headRefName"])
         with suppress(ValueError, LookupError, TypeError):
             fields = json.loads(found.stdout)
             # To gh, a branch that is called 12 is the request of that number.
-            if fields["state"] == "OPEN" and fields["headRefName"] == branch:
-                return Request(fields["url"], fields["title"], fields["body"], fields["baseRefName"])
+            if fields["headRefName"] == branch:
+                is_open = fields["state"] == "OPEN"
+                return Request(fields["url"], fields["title"], fields["body"], fields["baseRefName"], is_open)
         return None
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool = False) -> str:

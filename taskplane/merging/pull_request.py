@@ -65,7 +65,7 @@ def _open(delivery: Delivery, proposal: _Proposal) -> str:
     try:
         return github.open(branch, proposal.base, title, body)
     except UserError:
-        if not (request := github.find(branch)):
+        if not ((request := github.find(branch)) and request.is_open):
             raise
     _renew(delivery, github, request)
     return request.url

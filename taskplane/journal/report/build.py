@@ -1,7 +1,7 @@
 """Putting a batch's report together from the journal and git."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import failures
@@ -75,6 +75,15 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
     )
 
 
+def count_retries(events: Iterable[e.Event]) -> Counter[str]:
+    """Of each task, the operator's included."""
+    return Counter(
+        event.task_id
+        for event in events
+        if isinstance(event, e.TaskRetried) or (isinstance(event, e.TaskRequeued) and event.cost == "retry")
+    )
+
+
 def _tasks(
     batch: Batch,
     status: BatchStatus,
@@ -85,13 +94,10 @@ def _tasks(
     changes: dict[str, Changes],
 ) -> Iterator[TaskReport]:
     # From the events, as the state forgets both when the operator retries a task.
-    retries, reviews = Counter[str](), defaultdict[str, list[ReviewReport]](list)
+    retries, reviews = count_retries(events), defaultdict[str, list[ReviewReport]](list)
     for event in events:
-        match event:
-            case e.TaskRequeued(cost="retry") | e.TaskRetried():
-                retries[event.task_id] += 1
-            case e.ReviewEnded():
-                reviews[event.task_id].append(_review(event))
+        if isinstance(event, e.ReviewEnded):
+            reviews[event.task_id].append(_review(event))
     for task in status.tasks:
         id, is_saved = task.task_id, task.partial_progress_branch in branches
         yield TaskReport(

@@ -1,0 +1,45 @@
+"""How a project with children ends: each finished child is handed over, and the whole is summed up."""
+
+import hashlib
+from functools import partial
+
+from taskplane.autopilot.fleet.extensions import advise
+from taskplane.autopilot.fleet.handover import Courier
+from taskplane.autopilot.fleet.pull_requests import Drafts
+from taskplane.autopilot.fleet.shares import Shares
+from taskplane.autopilot.fleet.summary import Summary
+from taskplane.autopilot.folder import SUMMARY
+from taskplane.autopilot.run import Run
+from taskplane.batch.commission import Handover
+from taskplane.batch.events import ChildHandedOver, ProjectEnded
+from taskplane.batch.outline import Child
+from taskplane.text import listed
+
+_PUSHED_AFTER = (None, "PHASE3_BLOCKED")  # After any other stop, the work that has landed is in doubt.
+
+
+def finish(run: Run, ending: ProjectEnded) -> ProjectEnded:
+    """Every ending hands over anew, and the extensions see the same work only once."""
+    work = hashlib.sha256(" ".join(run.batch.tips.values()).encode()).hexdigest()[:12]
+    advise(run, "post-run", f"finish/{work}")
+    shares, handovers = Shares(run.batch, run.layout), dict[str, Handover]()
+    pushes = run.batch.outline.completion == "draft-pr" and ending.stop in _PUSHED_AFTER
+    courier = Courier(run, shares, Drafts(run, shares, ending) if pushes else None)
+
+    def hand_over(child: Child, key: str) -> ChildHandedOver:
+        return ChildHandedOver(key=key, handover=courier.hand_over(child, handovers))
+
+    for child in filter(shares.is_finished, shares.children):
+        key = f"finish/{run.project.endings}/{work}/{child.name}"
+        handovers[child.name] = run.once(key, ChildHandedOver, partial(hand_over, child)).handover
+    faults = [f"{name}: {each.error}" for name, each in handovers.items() if each.error]
+    faults += courier.drafts.link(handovers) if courier.drafts else ()
+    if faults and not ending.stop:
+        outcome = f"{ending.outcome}; the hand-over is not complete"
+        ending = ending.model_copy(update={"stop": "NOT_DELIVERED", "outcome": outcome})
+    left_out = shares.left_out([name for name, each in handovers.items() if each.commit])
+    summary = Summary(run, shares, ending, handovers, faults, left_out, is_held_back=not pushes)
+    run.folder.write(SUMMARY, summary.text())
+    if left_out and not ending.stop:
+        faults.append(f"Changes to {listed(left_out)} are on {run.batch.names.orch_branch} alone.")
+    return ending.model_copy(update={"details": (*ending.details, *faults)})

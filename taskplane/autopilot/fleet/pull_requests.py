@@ -1,0 +1,129 @@
+"""A draft pull request for each child. Each names all the others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from taskplane.autopilot.fleet.shares import Shares
+from taskplane.autopilot.run import Run
+from taskplane.batch.commission import Handover
+from taskplane.batch.events import ProjectEnded
+from taskplane.batch.outline import Child
+from taskplane.errors import UserError, describe
+from taskplane.journal.children import assumptions
+from taskplane.journal.report.markup import code, text
+from taskplane.journal.report.public import cleaner
+from taskplane.merging.github import TITLE_LENGTH, GitHub, check_gh, framed
+from taskplane.packets.markdown import one_line
+from taskplane.text import printable, shortened
+
+_CUT = "\n\n…\n"
+
+
+@dataclass(frozen=True)
+class Drafts:
+    run: Run
+    shares: Shares
+    ending: ProjectEnded
+
+    def publish(
+        self, child: Child, handover: Handover, below: Sequence[Handover], done: Mapping[str, Handover]
+    ) -> Handover:
+        """Its draft is looked for first, so that no kill and no second try opens another."""
+        github, origin = self._github(child), self.run.batch.start.origins[child.repo]
+        assert origin.base_branch and handover.commit
+        base = next((each.branch for each in below if each.url), origin.base_branch)
+        remarks = [f"{handover.base} has no draft, so this one is for {base}, and holds that work too."]
+        remarks *= base != handover.base
+        if target := github.fetch(origin.base_branch):
+            remarks += github.extras(target, origin.base_commit, handover.commit)
+        earlier = next((each for each in self.shares.handovers(child) if each.url), None)
+        request, proposed = github.find(child.branch), handover.model_copy(update={"base": base})
+        if request and not request.is_open and earlier and earlier.commit == handover.commit:
+            return proposed.model_copy(update={"url": request.url}).remarking(
+                "Its draft is closed or merged."
+            )
+        github.push(child.branch)
+        if request and request.is_open:
+            url, is_as_opened = request.url, earlier and earlier.base == request.base
+            github.edit(request, request.body, base=base if is_as_opened else None)
+        else:
+            body = self._body(child, {**done, child.name: proposed})
+            url = github.open(child.branch, base, self._title(child), body, draft=True)
+        return proposed.model_copy(update={"url": url}).remarking(*remarks)
+
+    def link(self, handovers: Mapping[str, Handover]) -> Iterator[str]:
+        """Once all have their URLs. Yields what goes wrong."""
+        for handover in (each for each in handovers.values() if each.url):
+            child = self.run.batch.outline.child(handover.child)
+            try:
+                github = self._github(child)
+                if not (request := github.find(child.branch)):
+                    raise UserError("gh did not show it", hint=f"see `gh auth status`, then {github.again}")
+                if request.is_open:
+                    github.edit(request, self._body(child, handovers, request.body))
+            except (UserError, OSError) as error:
+                yield f"{child.name}: its draft may lack links to the others: {describe(error)}"
+
+    def _github(self, child: Child) -> GitHub:
+        again = f"run `taskplane autopilot {self.run.commission.slug}`"
+        check_gh(again)
+        if not (base := self.run.batch.start.origins[child.repo].base_branch):
+            raise UserError(
+                "its draft has no base, as no branch was checked out when the run began",
+                hint=f"push {child.branch} and open the pull request yourself",
+            )
+        return GitHub.of(self.run.layout.repositories[child.repo], base, again)
+
+    def _title(self, child: Child) -> str:
+        title = self.run.batch.children()[child.name][0].task.title
+        return shortened(one_line(printable(cleaner(self.run.layout)(title))), TITLE_LENGTH)
+
+    def _body(self, child: Child, handovers: Mapping[str, Handover], old: str = "") -> str:
+        whole = "\n".join(self._lines(child, handovers)) + "\n"
+
+        def within(room: int) -> str:
+            if len(encoded := whole.encode()) <= room:
+                return whole
+            return encoded[: max(0, room - len(_CUT.encode()))].rpartition(b"\n")[0].decode() + _CUT
+
+        return framed(old, within)
+
+    def _lines(self, child: Child, handovers: Mapping[str, Handover]) -> Iterator[str]:
+        run, own, clean = self.run, handovers[child.name], cleaner(self.run.layout)
+
+        def said(words: str) -> str:
+            return text(clean(words))
+
+        def where(other: Child) -> str:
+            if other == child:
+                return "this one"
+            if (handover := handovers.get(other.name)) and handover.url:
+                return handover.url
+            return "no pull request" if self.shares.is_finished(other) else "not finished"
+
+        sections = {
+            "The whole change": [
+                f"{code(each.name)}: {where(each)}" + " (this one needs it)" * (each.name in child.depends_on)
+                for each in self.shares.children
+            ],
+            "Acceptance criteria": list(map(said, child.criteria)),
+            "On this branch alone": [
+                said(f"{each.name} passed" if each.status == "passed" else str(each)) for each in own.results
+            ],
+            "Contracts": [
+                f"{code(each.name)}, version {each.version}, produced by {code(each.producer)}"
+                for each in run.batch.outline.contracts_of(child.name)
+            ],
+            "Assumed": [
+                " ".join(said(words) for words in (each.question, each.answer) if words)
+                for each in assumptions(run.project)
+            ],
+        }
+        yield from (said(child.scope), "", f"It is a part of: {said(run.commission.idea)}")
+        if self.ending.stop:
+            yield from (
+                "",
+                "**Not every part is finished, so the whole has passed neither QA nor validation.**",
+            )
+        for heading, entries in sections.items():
+            yield from ("", f"## {heading}", "", *(f"- {each}" for each in entries)) if entries else ()

@@ -1,0 +1,106 @@
+"""summary.md: what became of each child, and all that was decided while nobody watched."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from taskplane.agents.prompts import render_document
+from taskplane.autopilot.fleet.shares import Shares
+from taskplane.autopilot.run import Run
+from taskplane.batch.checks import failures
+from taskplane.batch.commission import Handover
+from taskplane.batch.events import ProjectEnded
+from taskplane.batch.task_state import TaskState
+from taskplane.journal.children import ChildStatus, child_statuses
+from taskplane.journal.report.build import count_retries
+from taskplane.journal.report.markup import code, table
+from taskplane.journal.store import Journal
+from taskplane.redaction import redacted
+from taskplane.text import counted, printable
+
+_COLUMNS = (
+    "Child",
+    "Outcome",
+    "Branch",
+    "Lines changed",
+    "Retries",
+    "Acceptance test",
+    "On its branch alone",
+)
+_OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    state: TaskState
+    blocked: list[str]
+    way_on: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: Run
+    shares: Shares
+    ending: ProjectEnded
+    handovers: Mapping[str, Handover]
+    faults: Sequence[str]  # Of the hand-over.
+    left_out: Sequence[str]
+    is_held_back: bool
+
+    def text(self) -> str:
+        batch, project = self.run.batch, self.run.project
+        written = render_document(
+            "summary",
+            **vars(self),
+            batch=batch,
+            project=project,
+            children=table(_COLUMNS, list(self._rows())),
+            failures=list(self._failures()),
+        )
+        return printable(redacted(written))
+
+    def _rows(self) -> Iterator[list[str]]:
+        batch = self.run.batch
+        with Journal.open(self.run.workspace.journal) as journal:
+            retries = count_retries(event for _, event in journal.events(batch.id))
+        for status in child_statuses(batch, self.run.project):
+            handover = self.handovers.get(status.name)
+            branch, lines, alone = _on_branch(handover) if handover and handover.commit else ("", "", "")
+            tries = str(sum(retries[id] for id in status.task_ids))
+            yield [
+                code(status.name),
+                self._outcome(status),
+                branch,
+                lines,
+                tries,
+                status.test or "none",
+                alone,
+            ]
+
+    def _outcome(self, status: ChildStatus) -> str:
+        if not status.task_ids:
+            return "done before this run"
+        if status.name in self.run.batch.outdated():
+            return "tested on an earlier contract"
+        return _OUTCOMES.get(status.outcome, status.outcome)
+
+    def _failures(self) -> Iterator[Failure]:
+        batch = self.run.batch
+        causes = batch.behind("failed")
+        for id, state in batch.tasks.items():
+            if state.stage == "failed":
+                blocked = (_name(batch.tasks[other]) for other, cause in causes.items() if cause == id)
+                guidance = shlex.quote(f"{_name(state)}=WHAT TO DO")
+                way_on = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
+                yield Failure(_name(state), state, list(dict.fromkeys(blocked)), way_on)
+
+
+def _name(state: TaskState) -> str:
+    return state.duty.child if state.duty else state.task.id
+
+
+def _on_branch(handover: Handover) -> tuple[str, str, str]:
+    lines = f"+{handover.lines_added} -{handover.lines_removed} in {counted(handover.files, 'file')}"
+    alone = "**fails**" if failures(handover.results) else "passes" if handover.results else "not tested"
+    return code(handover.branch), lines, alone
