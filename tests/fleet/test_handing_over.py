@@ -74,9 +74,8 @@ def test_each_package_is_staged_with_its_fixes_and_clean_loses_nothing(project):
     assert "A warm one." in summary(project) and "It is a greeting." in summary(project)
 
     project.write(f"{REVIEWS[APP]}/notes.txt", "Mine")
-    project.git("-C", "web", "switch", "-q", "greet-app")
-    project.git("-C", "web", "commit", "-qm", "Mine", "--allow-empty")
-    project.git("-C", "web", "switch", "-q", "main")
+    project.git("-C", REVIEWS[APP], "switch", "-q", "greet-app")
+    project.git("-C", REVIEWS[APP], "commit", "-qm", "Mine", "--allow-empty")
     assert "did you mean" in project.run("clean", SLUG[:-1], code=2)
     assert "greet-ui in web" in project.run("clean", SLUG, "--branches", "--dry-run")
     assert (project.root / REVIEWS[UI]).exists()
@@ -84,6 +83,8 @@ def test_each_package_is_staged_with_its_fixes_and_clean_loses_nothing(project):
     assert f"Kept, as you have edited it: {REVIEWS[APP]}" in project.run("clean")
     assert {"greet-ui", "greet-app"} <= {*(branches := project.branches())}
     assert [name for name, path in REVIEWS.items() if (project.root / path).exists()] == [APP]
+    assert "Kept, as it is checked out" in project.run("clean", SLUG, "--branches", "--dry-run")
+    project.git("-C", REVIEWS[APP], "switch", "-q", "--detach")
     assert "Kept, as it has commits of yours: greet-app in web" in project.run("clean", SLUG, "--branches")
     assert project.branches() == [each for each in branches if each != "greet-ui"]
     assert project.git("-C", "web", "for-each-ref", f"--points-at={tip}", "refs/taskplane")
@@ -152,6 +153,21 @@ def test_a_failed_push_stops_no_other_draft_and_is_tried_again_for_nothing(proje
         "greet-ui",
     ]
     project.assert_tidy()
+
+
+def test_a_draft_that_was_closed_is_not_opened_again(project):
+    project.has_children(child("api", branch="greet"), child("web", branch="welcome"))
+    has_remotes(project)
+    project.git("-C", "web", "remote", "set-url", "origin", project.scratch / "nowhere")
+    project.hands_off(**DRAFTS, code=1)
+    gh.store(project.control, [drafts(project)["greet"] | {"state": "CLOSED"}])
+    project.git("-C", "web", "remote", "set-url", "origin", project.scratch / "web")
+    project.run("clean", SLUG, "--branches")
+
+    project.run("autopilot", SLUG)
+
+    assert [each["state"] for each in gh.requests(project.control)] == ["CLOSED", "OPEN"]
+    assert "Its draft is closed or merged" in summary(project)
 
 
 def test_work_that_qa_rejects_is_not_pushed(project):

@@ -79,7 +79,7 @@ class Drafts:
         return shortened(one_line(printable(cleaner(self.run.layout)(title))), TITLE_LENGTH)
 
     def _body(self, child: Child, handovers: Mapping[str, Handover], old: str = "") -> str:
-        whole = "\n".join(self._lines(child, handovers)) + "\n"
+        whole = "\n".join(self._lines(child, handovers)).strip() + "\n"
 
         def within(room: int) -> str:
             if len(encoded := whole.encode()) <= room:
@@ -115,7 +115,7 @@ class Drafts:
                 for each in run.batch.outline.contracts_of(child.name)
             ],
             "Assumed": [
-                " ".join(said(words) for words in (each.question, each.answer) if words)
+                " The answer: ".join(said(words) for words in (each.question, each.answer) if words)
                 for each in assumptions(run.project)
             ],
         }
