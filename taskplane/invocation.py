@@ -13,7 +13,7 @@ from taskplane.errors import UserError
 from taskplane.model import Model
 
 TASKPLANE = (sys.executable, "-P", "-m", "taskplane")
-Options = Mapping[str, bool | int | str]  # One that is false, zero or empty is left out.
+Options = Mapping[str, bool | int | str | list[str]]  # One that is false, zero or empty is left out.
 
 
 class _Refusal(Model):
@@ -29,8 +29,11 @@ def invoke(
     folder: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """With `--json`. No word is ever taken for an option, and a refusal is raised again here."""
-    given = {name: value for name, value in (options or {}).items() if value}
-    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
+    flags = [
+        f"--{name}" if value is True else f"--{name}={value}"
+        for name, values in (options or {}).items()
+        for value in filter(None, values if isinstance(values, list) else [values])
+    ]
     try:
         done = subprocess.run(
             [*TASKPLANE, *command.split(), "--json", *flags, "--", *words],

@@ -8,6 +8,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
+from support.fleet import Fleet
 from support.project import TASKPLANE, eventually
 from support.studio import IDEA, SLUG, Studio, analysis, draft
 
@@ -171,6 +172,36 @@ def test_a_project_is_planned_beside_a_batch_and_then_carried_out(studio):
         assert "Looking closely." in partner.use("read_lane_logs", taskId="verifier-1")
         assert json.loads(partner.use("read_task", taskId="verifier-1"))["answer"]["verdict"] == "REJECT"
         assert "verifier-1" in json.loads(partner.use("read_costs"))["dearestTasks"]
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    fleet = Fleet(tmp_path.resolve()).prepare()
+    yield fleet
+    fleet.close()
+
+
+def test_a_project_in_a_workspace_takes_its_answers_and_then_guidance_for_each_failed_child(fleet):
+    fleet.configure(failure={"maxRetries": 0})
+    fleet.works("AP-001", 'grep -q "Be brief" "$PROMPT"; implement')
+    fleet.works("AP-002", 'grep -q -- "--be polite" "$PROMPT"; implement')
+    _, answers = fleet.answers(branches={"web": "feature/hello"})
+
+    with connect(fleet) as partner:
+        assert "`draft-pr` it PUSHES" in partner.tools()["start_autopilot"].description
+        partner.use("start_autopilot", idea=IDEA, answers=answers, reason="The operator's wish.")
+        fleet.run("orch-wait", code=1)
+        assert "--guidance 'api=WHAT TO DO'" in partner.use("orch_status")
+        guidance = ["api=Be brief", "web=--be polite"]
+        partner.use("start_autopilot", idea=SLUG, guidance=guidance, reason="The operator said how.")
+        fleet.run("orch-wait")
+
+        assert "feature/hello" in partner.use("read_project", name=SLUG, part="summary")
+        contracts = partner.use("read_project", name=SLUG, part="contracts")
+        assert "The text is never empty." in contracts and '"text": "Hello"' in contracts
+        for said in (partner.use("orch_status"), partner.use("read_report")):
+            assert f"taskplane clean {SLUG} --branches" in said and "integrate" not in said
+            assert "feature/hello" in said
 
 
 def test_a_read_only_server_has_only_the_tools_that_read(project, partner):

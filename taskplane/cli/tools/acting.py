@@ -1,4 +1,4 @@
-"""The tools that change something. None pushes or opens a pull request, and each says who acts and why."""
+"""The tools that change something. Each says who acts and why. Only a `draft-pr` project pushes."""
 
 from typing import Annotated, Literal
 
@@ -17,6 +17,10 @@ Reason = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1),
     Field(description="Why, in a sentence, for the audit trail."),
 ]
+Answers = Annotated[
+    str,
+    Field(description="In a workspace: the path of the operator's YAML file of answers to the interview."),
+]
 
 
 def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0) -> str:
@@ -31,13 +35,15 @@ def start_planning(
     reason: Reason,
     mode: Literal["auto", "direct", "interview", "consensus"] = "auto",
     interactive: bool = False,
+    answers: Answers = "",
 ) -> str:
     """Turn an idea into a spec, a plan and task folders, in the background. It runs no task.
 
     A project's name as the `idea` goes on with it. `auto` interviews the operator if the idea is broad.
-    `interactive` asks the operator about the draft and the final plan.
+    `interactive` asks the operator about the draft and the final plan. In a workspace there is an interview
+    unless `answers` are given, and if it chooses `draft-pr`, running the plan will push.
     """
-    options = {mode: mode != "auto", "interactive": interactive, "detach": True}
+    options: Options = {mode: mode != "auto", "interactive": interactive, "answers": answers, "detach": True}
     output = _act(client, reason, "plan", idea, options=options)
     return _outcome(output) if output.status() else "The project has its plan already; see read_project."
 
@@ -48,12 +54,18 @@ def start_autopilot(
     reason: Reason,
     pauseAfter: Literal["", "spec", "plan"] = "",
     fullValidation: bool = False,
+    answers: Answers = "",
+    guidance: tuple[str, ...] = (),
 ) -> str:
     """Take an idea through planning, execution, QA and validation to a branch, in the background.
 
     A project's name as the `idea` goes on with it, or runs its plan. Only when the operator asks for it.
+    In a workspace it interviews first, unless `answers` are given, and then asks nothing. With the completion
+    `draft-pr` it PUSHES each child's branch and opens draft pull requests; with `staged` it pushes nothing.
+    Each `guidance` is TEXT for all that has failed, or CHILD=TEXT for one child, and resumes the project.
     """
     options: Options = {"pause-after": pauseAfter, "full-validation": fullValidation, "detach": True}
+    options = {**options, "answers": answers, "guidance": list(guidance)}
     return _outcome(_act(client, reason, "autopilot", idea, options=options))
 
 
@@ -113,7 +125,7 @@ def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str
     """Answer an open question, by its ID or its task's, with one of its options.
 
     `text` is for the worker or, after `change`, the planner. In an interview, `choice` is `answer` and `text`
-    is what the operator has said, never a guess of yours.
+    is what the operator has said, never a guess of yours. `draft-pr` lets the project push its branches.
     """
     return _outcome(_act(client, reason, "orch-answer", id, choice, *filter(None, [text])), id)
 

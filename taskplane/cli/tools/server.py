@@ -22,8 +22,9 @@ def serve(*, read_only: bool) -> None:
     )
 
     def offer(tools: Iterable[Callable[..., str]], *, reads: bool = False, drastic: bool = False) -> None:
-        hints = ToolAnnotations(read_only_hint=reads, destructive_hint=drastic, open_world_hint=False)
         for tool in tools:
+            may_push = tool is acting.start_autopilot
+            hints = ToolAnnotations(read_only_hint=reads, destructive_hint=drastic, open_world_hint=may_push)
             server.add_tool(tool, annotations=hints, structured_output=False)
 
     offer(reading.TOOLS, reads=True)
