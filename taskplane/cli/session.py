@@ -86,7 +86,7 @@ class Session:
         with self.journal() as journal:
             others = [journal.batch(id) for id in journal.open_ids() if id != self.batch_id]
         for batch in others:
-            if batch.is_unfinished and (project := project_status(batch)):
+            if batch.is_unfinished and (project := project_status(batch, self.workspace.root)):
                 state = "waits for you" if batch.rest else "is not finished"
                 yield f"The planning of {project.slug} {state}; `{project.command}` takes it up."
 

@@ -12,6 +12,7 @@ from taskplane.dashboard.runs import Reach, RunFinder, Runs
 from taskplane.dashboard.timeline import Span, Timeline
 from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError
+from taskplane.journal.children import as_on_disk
 from taskplane.journal.status import BatchStatus
 from taskplane.settings.workspace import Workspace
 
@@ -47,8 +48,12 @@ class Board:
         self._runs = runs
         for event in (news := self.mirror.refresh()):
             self._timeline.apply(event)
-        if news or self.mirror.engine_pid != self.status.engine_pid:
+        if news or self.mirror.engine_pid != self.status.engine_pid or self._has_lost_a_worktree():
             self.status = self.mirror.status()
+
+    def _has_lost_a_worktree(self) -> bool:
+        root, project = self.mirror.layout.workspace.root, self.status.project
+        return bool(project and any(as_on_disk(each, root) != each for each in project.children))
 
     def snapshot(self, planning: BatchStatus | None) -> Snapshot:
         """With the `planning` that goes on beside it."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from taskplane.autopilot.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, VALIDATION
+from taskplane.autopilot.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
 from taskplane.batch.commission import PROJECTS
 from taskplane.batch.outline import CONTRACTS
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
@@ -13,7 +13,7 @@ from taskplane.settings.workspace import Workspace
 from taskplane.text import printable
 
 Json = dict[str, Any]
-_FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION, "summary.md")
+_FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION, SUMMARY)
 _MOST_FIXTURES = 100
 
 

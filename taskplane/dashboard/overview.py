@@ -50,15 +50,20 @@ class Row(Model):
 
 
 def rows(batch: Batch, status: BatchStatus) -> dict[str, Row]:
-    everyone = (*status.tasks, *status.consultations)
-    return {each.task_id: _row(each, batch.state_of(each.task_id)) for each in everyone}
+    found: dict[str, Row] = {}
+    for task in (*status.tasks, *status.consultations):
+        state = batch.state_of(task.task_id)
+        # A follow-up shares the wave of the task before it, and is drawn after that.
+        after = (found[id].wave + 1 for id in task.dependencies if id in found)
+        found[task.task_id] = _row(task, state, wave=max([state.wave, *after]))
+    return found
 
 
-def _row(task: TaskStatus, state: TaskState) -> Row:
+def _row(task: TaskStatus, state: TaskState, wave: int) -> Row:
     answer = state.answer
     return Row(
         **{name: getattr(task, name) for name in _ROW_FIELDS},
-        wave=state.wave,
+        wave=wave,
         repos=list(map(repo_of, task.segment_ids)),
         step=task.current_step_name,
         boxes=(task.boxes_ticked or 0, task.boxes_total) if task.boxes_total else None,
@@ -79,7 +84,6 @@ def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) 
     unasked = needs(status.model_copy(update={"questions": []})) if is_open else []
     wanted = [need for need in unasked if need.task_id not in asked]
     answerable = [each for each in status.questions if reaches(batch, reach, "answer", each.id)]
-    is_takeable = is_open and status.at_rest and mirror.layout.has_branch(status.orch_branch)
     return status.model_dump(exclude=_GROWS_WITH_THE_BATCH) | {
         **outlook.model_dump(),
         "criticalPath": outlook.critical_path or _longest_as_it_ran(mirror),
@@ -96,8 +100,10 @@ def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) 
             need.model_dump() | {"buttons": task_buttons(batch, need.task_id, reach) if need.task_id else []}
             for need in wanted[:_MOST_NEEDS]
         ],
-        "canIntegrate": is_takeable and awaits_integration(status),
-        "review": review_step(status, has_branch=is_takeable),
+        "canIntegrate": is_open
+        and awaits_integration(status)
+        and mirror.layout.has_branch(status.orch_branch),
+        "review": review_step(status),
         "buttons": batch_buttons(batch, status, reach),
     }
 
@@ -111,8 +117,9 @@ def planning_needs(planning: BatchStatus | None) -> list[Json]:
 
 
 def _question(question: QuestionStatus) -> Json:
-    """A project's evidence is a plan."""
-    plan = document_of(question.evidence) if question.evidence and not question.symptom else None
+    """A project's evidence is a plan, or in the rounds of an interview plain lines."""
+    is_plan = question.evidence and not (question.symptom or question.has_default)
+    plan = document_of(question.evidence) if is_plan else None
     return question.model_dump() | {"plan": plan}
 
 

@@ -1,5 +1,6 @@
 """What has become of a project's children, and what was decided for them while nobody watched."""
 
+from pathlib import Path
 from typing import Literal
 
 from taskplane.batch.checks import failures
@@ -9,8 +10,8 @@ from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Status
 from taskplane.model import Model
 
-# A child that has `succeeded` is finished, and has not been handed over.
-Outcome = Literal[Status, "staged", "drafted", "undelivered"]
+# A child that has `succeeded` is finished, and has not been handed over. One that is `tidied` was staged.
+Outcome = Literal[Status, "staged", "drafted", "undelivered", "tidied"]
 
 
 class ChildStatus(Model):
@@ -59,6 +60,14 @@ def child_statuses(batch: Batch, project: Project) -> list[ChildStatus]:
             )
         )
     return found
+
+
+def as_on_disk(child: ChildStatus, root: Path) -> ChildStatus:
+    """No event tells that its worktree has been removed."""
+    if not child.worktree or (root / child.worktree).exists():
+        return child
+    outcome = "tidied" if child.outcome == "staged" else child.outcome
+    return child.model_copy(update={"worktree": None, "outcome": outcome})
 
 
 def handover_remarks(handover: Handover) -> list[str]:

@@ -28,9 +28,8 @@ def awaits_integration(status: BatchStatus) -> bool:
     return status.at_rest and bool(status.succeeded_tasks) and not (status.integrated_at or has_children)
 
 
-def review_step(status: BatchStatus, *, has_branch: bool) -> str | None:
-    """Without its branch, the project has been tidied away."""
-    is_due = has_branch and status.at_rest and not status.integrated_at
+def review_step(status: BatchStatus) -> str | None:
+    is_due = status.at_rest and not status.integrated_at
     return way_to_review(status.project) if status.project and is_due else None
 
 
@@ -70,9 +69,11 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     steps = list(answers.values())
     if (project := status.project) and project.published_task_ids and not project.handed_to:
         ids = " ".join(project.published_task_ids)
+        autopilot = f"`taskplane autopilot {project.slug}`"
         steps.append(
-            f"`taskplane orch {ids}` runs the tasks; "
-            f"`taskplane autopilot {project.slug}` does so with QA and validation"
+            f"{autopilot} runs and tests the children, and hands each over"
+            if project.has_children
+            else f"`taskplane orch {ids}` runs the tasks; {autopilot} does so with QA and validation"
         )
     if awaits_integration(status) and has_branch:
         bases = {each.base_branch for each in status.repos} or {status.base_branch}
@@ -80,7 +81,7 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         is_through = not project or (project.has_ended and not project.stop)
         caveat = "" if is_through else ", although it is not validated"
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
-    return [*steps, *filter(None, [review_step(status, has_branch=has_branch)])]
+    return [*steps, *filter(None, [review_step(status)])]
 
 
 def obstacle(batch: Batch) -> str | None:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from taskplane.batch.commission import STAGES, Execution, Mode, Stage, Stop
@@ -12,6 +13,7 @@ from taskplane.journal.children import (
     Assumption,
     ChildStatus,
     ContractChange,
+    as_on_disk,
     assumptions,
     child_statuses,
     contract_changes,
@@ -47,7 +49,7 @@ class ProjectStatus(Model):
     files: tuple[str, ...]  # At its end.
     handed_to: str | None
     has_children: bool  # Then its work is handed over child by child, and not integrated.
-    children: list[ChildStatus]
+    children: list[ChildStatus]  # A planning runs none.
     assumptions: list[Assumption]
     contract_changes: list[ContractChange]
 
@@ -67,10 +69,11 @@ def phase_name(stage: Stage) -> str:
     return f"Phase {STAGES.index(stage) + 1}, {'QA' if stage == 'qa' else stage}"
 
 
-def project_status(batch: Batch) -> ProjectStatus | None:
+def project_status(batch: Batch, root: Path) -> ProjectStatus | None:
     if not (project := batch.project):
         return None
     asked, ending = project.commission, project.ending or ProjectEnded(outcome="")
+    children = child_statuses(batch, project) if asked.mode == "autopilot" else []
     return ProjectStatus(
         slug=asked.slug,
         idea=asked.idea,
@@ -88,7 +91,7 @@ def project_status(batch: Batch) -> ProjectStatus | None:
         files=ending.files,
         handed_to=ending.handed_to,
         has_children=asked.has_children,
-        children=child_statuses(batch, project),
+        children=[as_on_disk(each, root) for each in children],
         assumptions=assumptions(project),
         contract_changes=contract_changes(project),
     )
@@ -104,7 +107,8 @@ def phase_statuses(project: Project, ending: ProjectEnded | None) -> list[PhaseS
                 stage, "as you asked"
             )
         elif stage == project.stage and ending:
-            state, outcome = "stopped" if ending.stop else "passed", ending.outcome
+            is_passed = ending.stop in (None, "NOT_DELIVERED")  # The hand-over comes after the last phase.
+            state, outcome = "passed" if is_passed else "stopped", ending.outcome
         elif stage == project.stage:
             state = "current"
         return PhaseStatus(name=stage, state=state, outcome=outcome)
@@ -126,7 +130,10 @@ def way_on(project: ProjectStatus) -> str:
         case _ if project.stopped_by:
             return f"{again} retries what has failed, and goes on"
         case "PHASE1_AMBIGUOUS" if project.has_children:
-            return f"mend your answers file or {project.folder}/spec-draft.md, and run {again}"
+            return (
+                f"mend your answers, and run `{project.command} --answers FILE`; "
+                f"or mend spec-draft.md, rename it to spec.md, and run {again}"
+            )
         case "PHASE1_AMBIGUOUS":
             return (
                 f"give a clearer idea, or settle the gaps in `taskplane plan {slug} --interview`; "
@@ -149,7 +156,8 @@ def way_to_review(project: ProjectStatus) -> str | None:
     places += ["the draft pull requests"] * any(each.url for each in project.children)
     steps = [f"read {summary}"] * (summary in project.files)
     steps += [f"review {' and '.join(places)}"] * bool(places)
-    if not (project.has_ended and steps):
+    is_tidied = not places and any(each.outcome == "tidied" for each in project.children)
+    if is_tidied or not (project.has_ended and steps):
         return None
     tidy = f"; then `taskplane clean {project.slug} --branches` tidies up"
     return " and ".join(steps) + ("" if project.stop else tidy)

@@ -40,7 +40,7 @@ def project_result(batch: Batch) -> Result | None:
         state=state,
         stop=ending and ending.stop,
         has_children=project.commission.has_children,
-        validated=state == "complete" and phases.get("validation") == "passed",
+        validated=bool(ending) and phases.get("validation") == "passed",
         words=words,
         is_success=state == "complete" and not skipped,
     )

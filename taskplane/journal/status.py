@@ -214,7 +214,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         lanes=[_lane_status(batch, layout, lane) for lane in sorted(batch.used_lanes) if not ended],
         repos=repo_statuses(batch, layout),
         segments=segment_statuses(batch),
-        project=project_status(batch),
+        project=project_status(batch, layout.workspace.root),
         consultations=[_task_status(state, layout, None) for state in batch.consultations.values()],
     )
 

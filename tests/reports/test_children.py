@@ -1,5 +1,7 @@
 """What the views say of a project's children, for runs that the core has played."""
 
+import shutil
+
 import pytest
 from support.simulation import Simulation, task
 
@@ -65,8 +67,10 @@ def said(status):
     return " ".join(summary(status, every_task=False).split())
 
 
-def test_a_finished_project_is_to_be_reviewed_with_what_was_assumed_and_not_integrated(status_after):
-    status = status_after(
+def test_a_finished_project_is_to_be_reviewed_with_what_was_assumed_and_not_integrated(project, status_after):
+    for name in ("api", "web"):
+        project.write(f"review/{name}/file", "")
+    events = (
         e.QuestionSettled(inquiry=ASKED, answer="Days.", why="The API counts days."),
         e.QuestionSettled(inquiry=ASKED, answer="As it says.", quote="in whole days"),
         e.ContractChanged(contract=ORDER.model_copy(update={"version": 2}), summary="A date may be null."),
@@ -76,6 +80,7 @@ def test_a_finished_project_is_to_be_reviewed_with_what_was_assumed_and_not_inte
         handed("web", worktree="review/web", results=[RED]),
         e.ProjectEnded(outcome="Fine", files=FILES),
     )
+    status = status_after(*events)
 
     assert "api staged TP-1, branch eta/api review/api web staged" in said(status)
     assert "on its branch alone, `make` exited with status 2" in said(status)
@@ -86,6 +91,9 @@ def test_a_finished_project_is_to_be_reviewed_with_what_was_assumed_and_not_inte
         f"read {FILES[0]} and review the staged changes in each worktree; "
         "then `taskplane clean eta --branches` tidies up"
     ]
+    shutil.rmtree(project.root / "review")
+    status = status_after(*events)
+    assert "api tidied" in said(status) and "review" not in said(status)
 
 
 def test_a_failed_push_is_no_success_and_is_tried_again_before_anything_is_tidied(status_after):
@@ -93,10 +101,12 @@ def test_a_failed_push_is_no_success_and_is_tried_again_before_anything_is_tidie
         *map(landed, ["TP-1", "TP-2"]),
         handed("api", url="https://example.com/pull/1"),
         handed("web", error="the remote refused"),
+        e.PhaseStarted(stage="validation"),
         e.ProjectEnded(stop="NOT_DELIVERED", outcome="web is not delivered", files=FILES),
     )
 
     assert [each.outcome for each in status.project.children] == ["drafted", "undelivered"]
+    assert status.project.phases[-1].state == "passed" and status.project.stop
     assert "https://example.com/pull/1" in said(status) and "the remote refused" in said(status)
     assert next_steps(status) == [
         "mend the cause, and `taskplane autopilot eta` tries the hand-over again",

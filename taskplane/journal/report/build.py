@@ -224,7 +224,7 @@ def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
         answers = [need.how for need in needs(status) if need.kind == "question"]
         return answers or [f"`{status.project.command}` goes on with it"]
     if status.project and status.project.has_children:
-        return list(filter(None, [review_step(status, has_branch=has_branch)]))
+        return list(filter(None, [review_step(status)]))
     if status.integrated_at or not (has_branch and status.succeeded_tasks):
         return []
     return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]

@@ -23,7 +23,9 @@ def project_overview(report: Report) -> Iterator[str]:
         return
     yield f"- **{'Plan' if project.mode == 'review' else 'Idea'}:** {text(project.idea)}"
     if result.validated:
-        yield "- **Result:** the work is validated" + ", but had no QA" * (not result.is_success)
+        lacks = ["had no QA" for each in project.phases if (each.name, each.state) == ("qa", "skipped")]
+        lacks += ["is not all handed over"] * bool(result.stop)
+        yield "- **Result:** the work is validated" + (f", but {' and '.join(lacks)}" if lacks else "")
     elif report.counts["succeeded"]:
         yield f"- **Result: the work is not validated.** The project is {result.words}."
     elif project.published_task_ids:

@@ -5,7 +5,7 @@ import { card, table, taskLink } from "../parts.js";
 import { state } from "../store.js";
 import { badge, capital, counted, withCode } from "../words.js";
 
-const TONES = { staged: "succeeded", drafted: "succeeded", undelivered: "failed" };
+const TONES = { staged: "succeeded", drafted: "succeeded", undelivered: "failed", tidied: "skipped" };
 
 function child({ name, taskIds, outcome, test, branch, worktree, url, error, remarks }) {
   const draft = url?.startsWith("https://") ? h("a", { href: url, rel: "noreferrer" }, url) : url;

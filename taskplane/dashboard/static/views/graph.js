@@ -52,7 +52,7 @@ export function graph() {
   return card(
     "Tasks",
     [searchBox("Find a task", "search"), select("Show", "only", kinds)],
-    shown.length ? h("div.scroll", h("div.graph", props, h("svg", { "aria-hidden": "true", drawn: () => {} }), [...waves].map(wave))) : empty("No task matches."),
+    shown.length ? h("div.scroll", h("div.graph", props, h("svg", { "aria-hidden": "true", drawn: () => {} }), [...waves].sort(([a], [b]) => a - b).map(wave))) : empty("No task matches."),
     h(
       "footer.legend",
       h("span", h("i.stroke.critical"), "Critical path"),

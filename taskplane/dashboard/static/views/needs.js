@@ -26,18 +26,18 @@ function question({ id, taskId, why, evidence, options, recommended }) {
 }
 
 /** Each choice is a button. Only the one that needs words sends them, as `ready` with words would be an answer. */
-function projectQuestion({ id, why, plan, options, recommended, wordy }) {
+function projectQuestion({ id, why, plan, evidence, options, recommended, wordy }) {
   const [{ batchId }, request] = [state.head, { button: "answer", target: id }];
   const option = ({ choice, does }) => {
     const sends = choice === wordy ? {} : { type: "button", onclick: () => press(batchId, { ...request, choice }) };
     return h("div.option", h("button", { ...sends, ...busy(request), class: choice === recommended && "primary" }, capital(choice.replace("-", " "))), h("small", capital(does)));
   };
-  const label = wordy === recommended ? "Your answer" : "What should change?";
+  const label = wordy === "answer" ? "Your answer" : "What should change?";
   return h(
     "form.need.question",
     { key: id, "aria-label": `Question ${id}`, onsubmit: submitting(batchId, { ...request, choice: wordy }) },
     h("h3.asked", `Question ${id}: `, withCode(why)),
-    plan && h("div.plan", { tabindex: 0 }, prose(plan)),
+    evidence && h("div.plan", { tabindex: 0 }, plan ? prose(plan) : h("pre", evidence)),
     wordy && h("textarea", { name: "text", rows: 3, required: true, "aria-label": label, placeholder: label }),
     h("div.choices", options.map(option)),
   );
