@@ -186,7 +186,7 @@ class TaskState:
     def take_answer(self) -> None:
         """The coordinator's, which comes to its worker as a message."""
         if self.referral and self.referral.remedy == "refer":
-            self.referral, self.crash = None, ""
+            self.referral, self.crash, self.reason = None, "", "its question is answered"
 
     def _take_report(self, report: e.Report) -> None:
         match report:

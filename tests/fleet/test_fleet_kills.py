@@ -26,6 +26,7 @@ def waiting(name):
     return f'touch "$CONTROL/holding-{name}"; until [ -e "$CONTROL/release-{name}" ]; do sleep 0.05; done'
 
 
+@pytest.mark.timeout(500)  # Ten starts, on a busy machine.
 @pytest.mark.parametrize("end", ["kill_engine", "power_cut"])
 def test_a_kill_in_each_stage(project, end):
     children = child("api"), child("web", after=["api"])

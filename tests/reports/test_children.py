@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.simulation import Simulation, task
+from support.simulation import Simulation, report_of, task
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult
@@ -14,6 +14,8 @@ from taskplane.batch.state import Batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.narration import event_words
 from taskplane.journal.needs import next_steps
+from taskplane.journal.report.markdown import markdown
+from taskplane.journal.report.public import public
 from taskplane.journal.status import batch_status
 from taskplane.journal.summary import summary
 from taskplane.settings.workspace import Workspace
@@ -112,6 +114,19 @@ def test_a_failed_push_is_no_success_and_is_tried_again_before_anything_is_tidie
         "mend the cause, and `taskplane autopilot eta` tries the hand-over again",
         f"read {FILES[0]} and review the draft pull requests",
     ]
+
+
+def test_a_pull_request_is_told_no_worktree_and_no_error_of_a_push(project, status_after):
+    project.write("review/api/file", "")
+    ended = handed("api", worktree="review/api"), handed("web", error="the remote refused")
+    status = status_after(*map(landed, ["TP-1", "TP-2"]), *ended)
+    simulation = Simulation(task("X-1"))
+    report = report_of(project, simulation).model_copy(update={"project_status": status.project})
+
+    shown = markdown(public(report, Layout.of(Workspace.find(project.root), simulation.batch)))
+
+    assert "review/api" in markdown(report) and "refused" in markdown(report)
+    assert "eta/api" in shown and "review/api" not in shown and "refused" not in shown
 
 
 def test_a_failed_child_blocks_its_dependent_and_can_be_given_guidance(status_after):

@@ -5,17 +5,15 @@ import pytest
 from markdown_it import MarkdownIt
 from mcp import Client, StdioServerParameters
 from support.project import TASKPLANE
-from support.simulation import Simulation, task
+from support.simulation import Simulation, report_of, task
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.usage import Usage
 from taskplane.journal.layout import Layout
-from taskplane.journal.report.build import batch_report
 from taskplane.journal.report.markdown import markdown, markdown_within
 from taskplane.journal.report.markup import item, table, text
 from taskplane.journal.report.public import public
-from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -49,14 +47,6 @@ def test_hostile_text_keeps_its_words_and_changes_no_structure(words):
         blocks, seen = assert_inert(write(words))
         assert blocks == assert_inert(write("plain"))[0]
         assert words.splitlines()[0].replace("`", "") in seen.replace("`", "") and seen.endswith("end")
-
-
-def report_of(project, simulation):
-    workspace = Workspace.find(project.root)
-    workspace.runtime.mkdir()
-    with Journal.open(workspace.journal, write=True) as journal:
-        journal.append("b", simulation.journal)
-    return batch_report(workspace, "b", lambda: None)
 
 
 def test_what_was_red_flaky_or_remarked_is_told_as_text(project):

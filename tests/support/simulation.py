@@ -6,8 +6,11 @@ from taskplane.batch.core import Core
 from taskplane.batch.graph import plan_waves
 from taskplane.batch.state import Batch
 from taskplane.batch.verdicts import Advice
+from taskplane.journal.report.build import batch_report
+from taskplane.journal.store import Journal
 from taskplane.packets.task import Step, Task
 from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
 
 
 def task(id, after=(), scope=(), size="S"):
@@ -122,3 +125,11 @@ class Simulation:
             elif not candidates:
                 conflicts[id] = ["file"]
         return e.StackBuilt(onto=self.batch.tips, order=order, candidates=candidates, conflicts=conflicts)
+
+
+def report_of(project, simulation):
+    workspace = Workspace.find(project.root)
+    workspace.runtime.mkdir()
+    with Journal.open(workspace.journal, write=True) as journal:
+        journal.append("b", simulation.journal)
+    return batch_report(workspace, "b", lambda: None)

@@ -28,7 +28,11 @@ def public(report: Report, layout: Layout) -> Report:
     local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
     if project := report.project_status:
         details = tuple(each.strip().partition("\n")[0] for each in project.details)
-        local["project_status"] = project.model_copy(update={"details": details, "files": ()})
+        here = {"worktree": None, "error": None, "remarks": []}
+        children = [each.model_copy(update=here) for each in project.children]
+        local["project_status"] = project.model_copy(
+            update={"details": details, "files": (), "children": children}
+        )
     trimmed = report.model_copy(update=local | {"tasks": list(map(_public_task, report.tasks))})
     cleaned: Report = _with_strings(trimmed, cleaner(layout))
     return cleaned
