@@ -6,8 +6,8 @@ from functools import partial
 from taskplane.agents.prompts import render_document
 from taskplane.autopilot.execution import execute
 from taskplane.autopilot.fleet.finishing import finish
-from taskplane.autopilot.fleet.follow_ups import keep_up
 from taskplane.autopilot.fleet.interview import interview
+from taskplane.autopilot.fleet.upkeep import keep_up
 from taskplane.autopilot.folder import VALIDATION
 from taskplane.autopilot.intake import intake
 from taskplane.autopilot.planning import plan

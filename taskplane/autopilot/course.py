@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from taskplane.autopilot.fleet.edits import Edits
 from taskplane.batch import events as e
 from taskplane.batch.commission import Commission, Mode
 from taskplane.batch.state import Batch
@@ -55,13 +56,17 @@ def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes
     return "stranded" if has_branch and "succeeded" in earlier.statuses().values() else "start"
 
 
-def resumption(batch: Batch, changes: Changes, guidance: Sequence[e.WorkersSteered] = ()) -> list[e.Event]:
+def resumption(
+    batch: Batch, changes: Changes, edits: Edits, guidance: Sequence[e.WorkersSteered]
+) -> list[e.Event]:
     assert batch.project
     ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
     if ending and batch.is_unfinished:  # It was killed while it tidied up.
         return [e.BatchResumed(force=True)]
     return [
-        e.ProjectResumed(commission=commission),
+        e.ProjectResumed(
+            commission=commission, spec=edits.spec, outline=edits.outline, confirmed=edits.confirmed
+        ),
         e.BatchResumed(force=True),
         *guidance,
         *(e.TaskRetried(task_id=state.task.id) for state in stuck(batch)),

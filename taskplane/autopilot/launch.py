@@ -3,7 +3,9 @@
 from taskplane.agents import roles
 from taskplane.agents.registry import SHELL, agent_named, check_installed
 from taskplane.agents.staffing import Staffing
-from taskplane.autopilot.fleet.spec_check import Ground, machine_faults
+from taskplane.autopilot.fleet.duties import task_ids
+from taskplane.autopilot.fleet.ground import Ground
+from taskplane.autopilot.fleet.spec_check import machine_faults
 from taskplane.autopilot.fleet.spec_file import SpecFile, refuse_faults
 from taskplane.autopilot.folder import PLAN, SPEC, ProjectFolder
 from taskplane.autopilot.growth import finished_in, pending_tasks
@@ -82,18 +84,25 @@ def new_run(
     planned = _planned_tasks(workspace, config, commission) if commission.first_stage == "execution" else []
     start = launch.new_batch(workspace, journal, settings, planned, overrides, commission.base)
     if commission.has_children and commission.first_stage != "intake":
-        _check_spec(workspace, commission, start.origins)
+        _check_spec(workspace, commission, start.origins, planned)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
     # The conductor adds the tasks. They were named only to be checked, and to have their folders staged.
     kind = e.BatchStarted if carries_out else e.PlanningStarted
     return kind(**fields | {"project": commission, "tasks": (), "waves": ()})
 
 
-def _check_spec(workspace: Workspace, commission: Commission, origins: dict[str, e.Origin]) -> None:
+def _check_spec(
+    workspace: Workspace, commission: Commission, origins: dict[str, e.Origin], planned: list[Task]
+) -> None:
     folder = ProjectFolder(workspace, commission.slug)
     ground = Ground(present_repositories(workspace), {id: each.base_commit for id, each in origins.items()})
     spec = SpecFile.read(folder, ground)
-    refuse_faults(folder, (*spec.faults, *machine_faults(spec.outline, ground)))
+    # A child whose task is done has its branch from an earlier run.
+    ids, pending = task_ids(PlanFile.read(folder.read(PLAN))), {task.id for task in planned}
+    due = tuple(each for each in spec.outline.children if not planned or ids.get(each.name) in pending)
+    refuse_faults(
+        folder, (*spec.faults, *machine_faults(spec.outline.model_copy(update={"children": due}), ground))
+    )
     if commission.first_stage == "execution" and not PlanFile.read(folder.read(PLAN)).folders:
         raise UserError(
             f"{folder.shown(PLAN)} has no task folders, and each child gets a plan of its own",

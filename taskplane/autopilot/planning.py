@@ -7,8 +7,8 @@ from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import CRITIC
 from taskplane.autopilot.citations import Sources
 from taskplane.autopilot.drafting import write_folders
+from taskplane.autopilot.fleet.ground import Ground
 from taskplane.autopilot.fleet.planner import FleetPlanner, Plans
-from taskplane.autopilot.fleet.spec_check import Ground
 from taskplane.autopilot.fleet.spec_file import SpecFile, refuse_faults
 from taskplane.autopilot.folder import PLAN, REVIEW, SPEC
 from taskplane.autopilot.growth import read_tasks
@@ -43,7 +43,9 @@ def read_spec(run: Run) -> str:
     """Once for each visit, so that an edit counts from the next phase on."""
 
     def read(key: str) -> SpecRead:
-        if not run.commission.has_children or run.batch.tasks:  # Under way, only the coordinator changes it.
+        if run.batch.outline.children and run.batch.tasks:  # By now, edits count only at a resume.
+            return SpecRead(key=key, text=run.project.spec)
+        if not run.commission.has_children:
             return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.commission.idea)
         spec = SpecFile.read(run.folder, Ground(run.layout.repositories, run.batch.commits))
         refuse_faults(run.folder, spec.faults)
@@ -87,7 +89,7 @@ def _settle_with_operator(run: Run, planner: _Proposer[Offer], proposal: Offer) 
         run.stop("PLAN_NOT_APPROVED", "you rejected the plan", [reply.text] * bool(reply.text))
     outcome = _write(run, proposal, "approved")
     if reply.choice == "run":
-        _hand_over(run, outcome)
+        _start_autopilot(run, outcome)
     return outcome
 
 
@@ -104,7 +106,7 @@ def _write(run: Run, proposal: Proposal | Plans, status: Status) -> str:
     return proposal.gist
 
 
-def _hand_over(run: Run, outcome: str) -> NoReturn:
+def _start_autopilot(run: Run, outcome: str) -> NoReturn:
     """Starting it twice only resumes it."""
     asked = run.commission
     names = {"agent": run.batch.start.overrides.agent, "architect": asked.architect, "critic": asked.critic}

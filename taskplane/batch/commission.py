@@ -53,7 +53,7 @@ class Commission(Model):
     mode: Mode
     area: str  # The name of the one that gets its tasks.
     first_stage: Stage = "intake"
-    has_children: bool = False  # It is in a workspace.
+    has_children: bool = False  # Its spec has or will get some, as it is in a workspace.
     sheet: Sheet | None = None  # It stands in for the operator in the interview there.
     reviewed: str = ""  # The text of the plan that `--review` names.
     answers: tuple[tuple[str, str], ...] = ()  # From an interview that was given up, with their questions.

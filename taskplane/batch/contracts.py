@@ -6,18 +6,20 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from taskplane.batch.outline import Contract
-from taskplane.text import shortened
+from taskplane.text import listed, shortened
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")
 MAX_CONTRACT_LENGTH = 64_000  # Prompts hold every contract whole.
-_SCHEMA, _EXAMPLE = ".schema.json", ".example.json"
+LITTER = (".bak", ".orig", ".tmp", "~")
+_SCHEMA = ".schema.json"
+_EXAMPLE = re.compile(r"\.example")
 _MESSAGE_LENGTH = 300
 
 
 def is_fixture_name(contract: str, file: str) -> bool:
     """Nor is an editor's backup one."""
-    is_own = re.fullmatch(rf"{contract}\.[\w.-]{{0,80}}\w", file, re.ASCII)
-    return bool(is_own) and file.lower() != f"{contract}.md" and not file.endswith((".bak", ".orig", ".tmp"))
+    is_own = re.fullmatch(rf"{re.escape(contract)}\.[\w.-]{{0,80}}\w", file, re.ASCII)
+    return bool(is_own) and file.lower() != f"{contract}.md" and not file.endswith(LITTER)
 
 
 def contract_faults(contract: Contract) -> Iterator[str]:
@@ -31,7 +33,7 @@ def contract_faults(contract: Contract) -> Iterator[str]:
     if not contract.meaning.strip():
         yield f"The contract {name} does not say what it means."
     if not contract.files:
-        yield f"The contract {name} has no fixture, such as {name}{_SCHEMA} or {name}{_EXAMPLE}."
+        yield f"The contract {name} has no fixture, such as {name}{_SCHEMA} or {name}.example.json."
     for file, text in contract.files.items():
         if not is_fixture_name(name, file):
             yield f'"{file}" cannot be a fixture of {name}: call it {name}.SOMETHING, but not {name}.md.'
@@ -48,12 +50,12 @@ def _schema_faults(documents: Mapping[str, Any]) -> Iterator[str]:
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.exceptions import best_match
     from jsonschema.validators import validator_for
-    from referencing import Registry
+    from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
-    kinds = {}
-    for file, schema in ((file, each) for file, each in documents.items() if file.endswith(_SCHEMA)):
+    kinds, schemas = {}, [file for file in documents if file.endswith(_SCHEMA)]
+    for file, schema in ((file, documents[file]) for file in schemas):
         has_dialect = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
         kind = validator_for(schema if has_dialect else {}, default=Draft202012Validator)
         try:
@@ -61,22 +63,27 @@ def _schema_faults(documents: Mapping[str, Any]) -> Iterator[str]:
             kinds[file] = kind
         except SchemaError as error:
             yield f"{file} is no JSON Schema: {shortened(error.message, _MESSAGE_LENGTH)}."
-    # With a registry of its own, a validator fetches no `$ref` from the network.
-    registry = Registry[Any]().with_resources(
-        (file, DRAFT202012.create_resource(documents[file])) for file in kinds
-    )
-    for file in (file for file in documents if file.endswith(_EXAMPLE)):
-        fitting = (each for each in kinds if file.startswith(f"{each.removesuffix(_SCHEMA)}."))
+
+    def sibling(address: str) -> Resource[Any]:
+        """Whatever stands before its name, so that nothing is fetched from the network."""
+        return DRAFT202012.create_resource(documents[address.rpartition("/")[2]])
+
+    registry = Registry[Any](retrieve=sibling)  # type: ignore[call-arg]
+    for file in (file for file in documents if _EXAMPLE.search(file) and not file.endswith(_SCHEMA)):
+        fitting = (each for each in schemas if file.startswith(f"{each.removesuffix(_SCHEMA)}."))
         if not (schema := max(fitting, key=len, default=None)):
+            if schemas:
+                yield f"{file} is held against no schema: begin its name as that of one of {listed(schemas)}."
+            continue
+        if not (known := kinds.get(schema)):
             continue
         try:
-            misfit = best_match(
-                kinds[schema](documents[schema], registry=registry).iter_errors(documents[file])
-            )
+            validator = known(documents[schema], registry=registry, format_checker=known.FORMAT_CHECKER)
+            misfit = best_match(validator.iter_errors(documents[file]))
         except Unresolvable as error:
             yield f"{schema} refers to {error.ref}, which is not among the contract's schemas."
-        except RecursionError:
-            yield f"{schema} refers to itself without end."
+        except Exception as error:  # A `$ref` may lead to anything, or to itself.
+            yield f"{schema} cannot be applied; see where its `$ref`s lead ({type(error).__name__})."
         else:
             if misfit:
                 how = shortened(misfit.message, _MESSAGE_LENGTH)

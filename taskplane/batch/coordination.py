@@ -19,6 +19,12 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
             for id, duty in event.duties.items():
                 if duty.refusal:
                     yield e.TaskFailed(task_id=id, reason=duty.refusal)
+        case e.ChildReplanned(task_id=id, duty=duty) if batch.tasks[id].stage == "pending":
+            if duty.refusal:
+                yield e.TaskFailed(task_id=id, reason=duty.refusal)
+            else:
+                text = f"This plan has passed its check, and replaces the one in the task:\n\n{event.plan}"
+                yield e.WorkersSteered(task_ids=(id,), text=text, by=e.COORDINATOR)
         case e.AttemptEnded() | e.TaskSkipped():
             state = batch.state_of(event.task_id)
             if state.consultation and (inquiry := state.consultation.inquiry):

@@ -187,6 +187,10 @@ class PlanningStarted(RunStarted):
 class ProjectResumed(Signed):
     type: Literal["project_resumed"] = "project_resumed"
     commission: Commission
+    # With children under way: as the operator has left them.
+    spec: str = ""
+    outline: Outline | None = None
+    confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
 
 
 class OperatorAnswered(Signed):
@@ -399,6 +403,15 @@ class SpecReviewed(Move):
     outline: Outline
     faults: tuple[str, ...]
     confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
+
+
+class ChildReplanned(Move):
+    """The task of a child whose plan had not passed is retried."""
+
+    type: Literal["child_replanned"] = "child_replanned"
+    task_id: str
+    duty: Duty
+    plan: str
 
 
 class ContractsWritten(Move):
@@ -757,6 +770,7 @@ Event = Annotated[
     | WorkspaceSurveyed
     | SpecDrafted
     | SpecReviewed
+    | ChildReplanned
     | ContractsWritten
     | ExtensionRan
     | ChildHandedOver

@@ -1,5 +1,7 @@
 """What a runner must know that can change while it works."""
 
+from pydantic import Field
+
 from taskplane.batch.outline import Contract
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, TaskState
@@ -10,6 +12,7 @@ class Orders(Model):
     wind_down: bool = False  # Start no further call.
     messages: tuple[Message, ...] = ()
     contracts: tuple[Contract, ...] = ()  # A child's own; for any other job, all.
+    amended: dict[str, int] = Field(default_factory=dict)  # How often each has been changed.
     red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
     rate_limits: dict[str, int]  # When each agent may be called again.
     stall_minutes: float
@@ -30,7 +33,8 @@ def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
         wind_down=wind_down,
         messages=tuple(state.messages),
         contracts=batch.outline.contracts_of(state.duty.child) if state.duty else batch.outline.contracts,
-        red_before=tuple(each.name for each in baseline if each.status != "passed"),
+        amended=dict(batch.project.amended) if batch.project else {},
+        red_before=tuple(each.name for each in baseline if each.status == "failed"),
         rate_limits=dict(batch.rate_limits),
         stall_minutes=batch.config.orchestrator.failure.stall_timeout,
         call_minutes=_call_minutes(batch, state),

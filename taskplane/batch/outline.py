@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 import shlex
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -14,13 +15,19 @@ Completion = Literal["staged", "draft-pr"]
 CONTRACTS = "contracts"  # In the project's folder, and in each child's.
 NONE = "none"
 MAX_CHILDREN = 30
-_PATH = re.compile(r"`([^`\s]+)`\.?|([^`\s]*/[^`\s]*)")
+_PATH = re.compile(r"(?:`([^`\s]+)`|([^`\s]*(?:[/*]|\.\w)[^`\s]*?))(?:\s+\([^()]*\))?\.?")
 
 
 def child_name(written: str) -> str:
     repo, _, folder = written.strip().partition(":")
     folder = posixpath.normpath(folder.strip().replace("\\", "/"))
     return repo.strip().lower() + ("" if folder == "." else f":{folder}")
+
+
+def path_in(entry: str) -> str | None:
+    """Of an entry that is no more than a file, a folder or a glob, perhaps with a remark in brackets."""
+    found = _PATH.fullmatch(entry.strip())
+    return (found[1] or found[2]).replace(":", "/", 1) if found else None
 
 
 def _as_text(content: object) -> object:
@@ -55,8 +62,15 @@ class Child(Model):
         there = f"cd {shlex.quote(f'./{self.folder}')} || exit; " if self.folder else ""
         return tuple(f"{there}{each}" for each in (self.build, self.test) if each not in ("", NONE))
 
+    @property
+    def is_inside(self) -> bool:
+        return not self.folder.startswith(("/", "..")) and self.name.isprintable()
+
     def holds(self, path: str) -> bool:
         return not self.folder or f"{path}/".startswith(f"{self.folder}/")
+
+    def is_copy(self, path: str, contracts: Iterable["Contract"]) -> bool:
+        return path.startswith(tuple(self.fixture(f"{each.name}.") for each in contracts))
 
     def fixture(self, file: str) -> str:
         """Where its copy of a contract's file is, from its repository's root."""
@@ -103,7 +117,10 @@ class Outline(Model):
 
     def off_limits(self, child: Child | None) -> list[str]:
         """The files, folders and globs that it may not change. With no child, those for any other task."""
-        paths = [found[1] or found[2] for each in self.out_of_scope if (found := _PATH.fullmatch(each))]
+        elsewhere = tuple(f"{each.repo}/" for each in self.children if child and each.repo != child.repo)
+        paths = [
+            path for each in self.out_of_scope if (path := path_in(each)) and not path.startswith(elsewhere)
+        ]
         for other in self.children:
             if not child:
                 files = (file for each in self.contracts_of(other.name) for file in (each.note, *each.files))
@@ -118,7 +135,7 @@ class Duty(Model):
 
     child: str
     contract_tests: dict[str, str] = Field(default_factory=dict)  # The file for each contract, by its plan.
-    refusal: str = ""  # Why it fails before it starts.
+    refusal: str = ""  # Why its plan has not passed. It is planned again before it can start.
 
 
 def versions(contracts: tuple[Contract, ...]) -> dict[str, int]:

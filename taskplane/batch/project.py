@@ -1,5 +1,6 @@
 """What a project's events add up to. The conductor decides on this alone, so it can be lost at any time."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from taskplane.batch import events as e
@@ -41,6 +42,7 @@ class Project:
     outline: Outline = field(default_factory=Outline)  # With the contracts as they are now.
     settled: list[e.QuestionSettled] = field(default_factory=list)
     amendments: list[e.ContractChanged] = field(default_factory=list)
+    amended: Counter[str] = field(default_factory=Counter)  # How often each was, since it last ended.
     has_stale_files: bool = False  # A contract has changed since its files were written.
     advisories: list[Advisory] = field(default_factory=list)
     handovers: dict[str, Handover] = field(default_factory=dict)  # The latest of each child.
@@ -70,12 +72,14 @@ class Project:
                 self.visits[-1].replies[self.question.key], self.question = event, None
             case e.ProjectEnded():
                 self.ending, self.endings = event, self.endings + 1
+                self.amended.clear()
                 if not event.stop and not self.commission.skips(self.stage):
                     self.outcomes[self.stage] = event.outcome
             case e.ProjectResumed():
                 if self.ending and self.ending.stop in _AFTER_CHECKING and not self.ending.task_ids:
                     self.gets_new_chances, self.reentries = True, 0
                 self.commission, self.ending = event.commission, None
+                self.spec, self.outline = event.spec or self.spec, event.outline or self.outline
             case e.TaskRetried() | e.TaskSkipped():
                 self.ending = None
             case e.QuestionSettled():
@@ -83,6 +87,7 @@ class Project:
             case e.ContractChanged():
                 self.outline, self.has_stale_files = self.outline.with_contract(event.contract), True
                 self.amendments.append(event)
+                self.amended[event.contract.name] += 1
             case e.ExtensionReported():
                 self.advisories.append(event.advisory)
             case _:

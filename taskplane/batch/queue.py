@@ -64,12 +64,17 @@ class MergeQueue:
                 self.forget()  # The operator may have mended the machine.
 
     def _renew_baseline(self, landed: Results | None) -> None:
-        """The repositories that were not checked have not changed."""
+        """The repositories that were not checked have not changed. Nor have the children that were not."""
         if landed is None or self.baseline is None:
             self.baseline = None
         else:
-            renewed = repos_of(landed)
-            self.baseline = [*(each for each in self.baseline if each.repo not in renewed), *landed]
+            repos, names = repos_of(landed), {each.name for each in landed}
+            kept = (
+                each
+                for each in self.baseline
+                if each.repo not in repos or not (each.is_setup or each.name in names)
+            )
+            self.baseline = [*kept, *landed]
 
     def _cut(self, level: int) -> None:
         for candidate in self.stack[level:]:

@@ -12,7 +12,7 @@ from taskplane.errors import UserError
 from taskplane.text import listed
 
 MAX_MESSAGE_LENGTH = 4096
-_AGREEMENT = ("", "y", "yes", "ok")
+_AGREEMENT = ("y", "yes", "ok")
 
 AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
 Choice = TypeVar("Choice", bound=str)
@@ -50,17 +50,25 @@ def find_question(batch: Batch, name: str) -> e.QuestionAsked | e.OperatorAsked:
 
 def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
     if isinstance(question, e.QuestionAsked):
+        is_answer = question.symptom == "question" and "restart" in question.options
+        if is_answer and not _named(question.options, choice):
+            choice, text = "restart", f"{choice} {text}".strip()
         return e.QuestionAnswered(
             id=question.id, choice=_choice(question.id, question.options, choice), text=text
         )
     recommended = next(iter(question.options))
-    if question.has_default and not text and choice.lower() in _AGREEMENT:
+    is_open = question.wordy == "answer"  # To such a question, `yes` is the answer itself.
+    if question.has_default and not text and choice.lower() in ("", *_AGREEMENT * (not is_open)):
         choice = recommended
     # Where words are asked for, `2` and `ready to ship` are words, unless they are all that is typed.
     is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
     is_sentence = question.has_default and len(f"{choice} {text}".split()) > 1
-    if question.wordy and (question.wordy == recommended or is_sentence) and not is_option:
+    if question.wordy and (is_open or is_sentence) and not is_option:
         choice, text = question.wordy, f"{choice} {text}".strip()
+    if question.has_default and question.wordy and not _named(question.options, choice):
+        raise UserError(
+            f"`{choice}` is no choice", hint="say `accept`, or say in a sentence what should change"
+        )
     choice = _choice(question.id, question.options, choice)
     if choice == question.wordy and not text:
         hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
@@ -68,12 +76,15 @@ def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: st
     return e.OperatorAnswered(id=question.id, choice=choice, text=text)
 
 
-def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
+def _named(options: Collection[Choice], name: str) -> Choice | None:
     """By its name, or by its number in the list."""
     typed = re.sub(r"[\s_]+", "-", name.strip().lower())
-    for number, option in enumerate(options, 1):
-        if typed in (option, str(number)):
-            return option
+    return next((each for number, each in enumerate(options, 1) if typed in (each, str(number))), None)
+
+
+def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
+    if option := _named(options, name):
+        return option
     raise UserError(
         f"{id} has no choice {name}",
         hint=f"run `taskplane orch-answer {id} CHOICE [TEXT]` with: {', '.join(options)}",
@@ -112,7 +123,7 @@ def check_request(batch: Batch, event: e.Event) -> None:
         case e.QuestionAnswered() | e.OperatorAnswered():
             answer_to(find_question(batch, event.id), event.choice, event.text)
             if event.text:
-                _check_length(event.text)
+                check_length(event.text)
 
 
 def _check_retry(batch: Batch, state: TaskState) -> None:
@@ -138,7 +149,7 @@ def _check_skip(batch: Batch, state: TaskState) -> None:
         )
 
 
-def _check_length(text: str) -> None:
+def check_length(text: str) -> None:
     if not 0 < len(text.strip()) <= MAX_MESSAGE_LENGTH:
         raise UserError(
             f"a message must have 1 to {MAX_MESSAGE_LENGTH} characters",
@@ -147,7 +158,7 @@ def _check_length(text: str) -> None:
 
 
 def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
-    _check_length(event.text)
+    check_length(event.text)
     if not event.task_ids:
         raise UserError("no task has work left", hint="see `taskplane orch-status`")
     for id in event.task_ids:

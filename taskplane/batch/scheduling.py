@@ -92,7 +92,7 @@ class Scheduler:
             files = self._files[state.task.id]
             if (
                 state.wave <= last_wave
-                and not (state.unsaved or state.referral)
+                and not (state.unsaved or state.referral or state.lacks_plan)
                 and not (unavailable and worker_key(state.task, batch.config) in unavailable)
                 and claimed.isdisjoint(files)
                 and outdated.isdisjoint(state.task.dependencies)

@@ -1,5 +1,7 @@
 """A question that no operator is there to answer, and what the coordinator makes of it."""
 
+from collections.abc import Mapping
+
 from pydantic import Field
 
 from taskplane.batch.contracts import contract_faults
@@ -9,6 +11,7 @@ from taskplane.model import Model
 from taskplane.text import listed
 
 ASKS = "its worker asks: "
+MOST_AMENDMENTS = 3  # Of one contract. Each has every party paid for again, and may lead to the next.
 
 
 class Inquiry(Model):
@@ -39,13 +42,20 @@ class Settlement(Model):
     def gist(self) -> str:
         return self.answer
 
-    def fault(self, contracts: tuple[Contract, ...]) -> str | None:
+    def fault(self, contracts: tuple[Contract, ...], amended: Mapping[str, int]) -> str | None:
         if not (self.quote or self.reason):
             return "it had neither a quote nor a reason"
         if not (change := self.contract):
             return None
         if change.name not in (names := [each.name for each in contracts]):
             return f"{change.name} is no contract; there are: {listed(names, most=100) or 'none'}"
-        if not (change.files or change.meaning):
+        if amended.get(change.name, 0) >= MOST_AMENDMENTS:
+            return f"{change.name} has been changed {MOST_AMENDMENTS} times, and must now stay as it is"
+        new = change.applied_to(contracts)
+        if _content(new) == _content(contracts[names.index(change.name)]):
             return f"it changed nothing in {change.name}"
-        return " ".join(contract_faults(change.applied_to(contracts))).removesuffix(".") or None
+        return " ".join(contract_faults(new)).removesuffix(".") or None
+
+
+def _content(contract: Contract) -> object:
+    return contract.meaning.split(), {name: text.split() for name, text in contract.files.items()}

@@ -1,16 +1,37 @@
 """The answers to a workspace's interview, given beforehand."""
 
-from typing import Annotated, Literal, TypeVar
+import re
+from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from taskplane.batch.outline import MAX_CHILDREN, Child, ChildName, Completion, Outline
+from taskplane.batch.outline import MAX_CHILDREN, NONE, Child, ChildName, Completion, Outline
 from taskplane.model import Model
+from taskplane.text import fold, named
 
-Item = TypeVar("Item")
-Several = Annotated[
-    tuple[Item, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or ())
-]
+
+def _lines(value: object) -> object:
+    """One text stands for a list of its lines."""
+    if not isinstance(value, str):
+        return value or ()
+    return (
+        []
+        if fold(value) == NONE
+        else list(filter(None, (_BULLET.sub("", each) for each in value.splitlines())))
+    )
+
+
+def _names(value: object) -> object:
+    return _lines(value.replace(",", "\n") if isinstance(value, str) else value)
+
+
+def _completion(value: object) -> object:
+    return named(value, get_args(Completion)) or value if isinstance(value, str) else value
+
+
+_BULLET = re.compile(r"^\s*(?:[-*]\s+)?")
+Texts = Annotated[tuple[str, ...], BeforeValidator(_lines)]
+Names = Annotated[tuple[ChildName, ...], BeforeValidator(_names)]
 
 
 class Commands(Model):
@@ -21,15 +42,15 @@ class Commands(Model):
 class Sheet(Model):
     """What it leaves out is taken as recommended."""
 
-    goal: Several[str] = ()
-    repositories: Several[ChildName] = Field((), max_length=MAX_CHILDREN)
+    goal: Texts = ()
+    repositories: Names = Field((), max_length=MAX_CHILDREN)
     commands: dict[ChildName, Commands] = Field(default_factory=dict)
-    contracts: Several[str] = ()
-    order: dict[ChildName, Several[ChildName]] | None = None
-    criteria: dict[ChildName, Several[str]] = Field(default_factory=dict)
+    contracts: Texts = ()
+    order: dict[ChildName, Names] | None = None
+    criteria: dict[ChildName, Texts] = Field(default_factory=dict)
     branches: dict[ChildName, str] = Field(default_factory=dict)
-    completion: Completion = "staged"
-    out_of_scope: Several[str] = ()
+    completion: Annotated[Completion, BeforeValidator(_completion)] = "staged"
+    out_of_scope: Texts = ()
     review: Literal["start", "ask"] = "start"
 
     @property

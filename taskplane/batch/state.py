@@ -184,8 +184,21 @@ class Batch:
 
     def checks_up_to(self, level: int) -> Checks:
         """What the stack must pass to land up to that level."""
-        repos = {repo for each in self.queue.stack[: level + 1] for repo in self.code_repos(each.task_id)}
-        return checks_for(self.used_config, self.start.placement, repos)
+        ids = [each.task_id for each in self.queue.stack[: level + 1]]
+        repos = {repo for id in ids for repo in self.code_repos(id)}
+        return checks_for(self.config_for(ids), self.start.placement, repos)
+
+    def config_for(self, task_ids: Collection[str]) -> Config:
+        """As it applies to these tasks. A child that is yet to be changed may fail until it is."""
+        if not self.outline.children:
+            return self.used_config
+        outdated = self.outdated()
+        due = [
+            self.outline.child(name)
+            for name, (*_, last) in self.children().items()
+            if last.task.id in task_ids or (last.stage == "succeeded" and name not in outdated)
+        ]
+        return with_children(as_used(self.config, self.start.placement, self.worked_in), due)
 
     def dependencies(self, state: TaskState) -> list[TaskState]:
         return [self.tasks[id] for id in state.task.dependencies if id in self.tasks]
@@ -279,6 +292,8 @@ class Batch:
                 self.tips = event.tips
                 for id, duty in event.duties.items():
                     self.tasks[id].duty = duty
+            case e.ChildReplanned():
+                self.tasks[event.task_id].duty = event.duty
             case e.QuestionSettled() if asker := event.inquiry.task_id:
                 self.tasks[asker].take_answer()
             case e.ProjectEnded():
@@ -320,7 +335,7 @@ class Batch:
                 if event.phase != "paused":
                     self.ended_at = self.ended_at or event.time
                 self._notify_of_rest(event.phase)
-        if isinstance(event, e.SettingsChanged) or revises_task(event):
+        if isinstance(event, e.SettingsChanged | e.ProjectResumed) or revises_task(event):
             before, (self.used_config, self.checks) = self.checks, self._plan_checks()
             if self.checks != before:
                 self.queue.forget()

@@ -116,6 +116,15 @@ class TaskState:
         return next((each for each in segments if key in [step.key for step in each.steps]), segments[-1])
 
     @property
+    def name(self) -> str:
+        """Its child's, if it is one's."""
+        return self.duty.child if self.duty else self.task.id
+
+    @property
+    def lacks_plan(self) -> bool:
+        return bool(self.duty and self.duty.refusal)
+
+    @property
     def acceptance(self) -> Review | None:
         """A child's latest."""
         return next((each for each in reversed(self.reviews) if each.kind == "acceptance"), None)

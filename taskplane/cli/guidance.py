@@ -8,11 +8,11 @@ import typer
 from taskplane.autopilot.course import stuck
 from taskplane.batch.events import WorkersSteered
 from taskplane.batch.outline import child_name
+from taskplane.batch.requests import check_length
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.cli.context import say
 from taskplane.errors import UserError, with_details
-from taskplane.packets.ids import suggestion
 from taskplane.redaction import redacted
 from taskplane.text import listed
 
@@ -33,33 +33,30 @@ def read_guidance(batch: Batch | None, written: Sequence[str]) -> list[WorkersSt
 def ask_for_guidance(batch: Batch) -> list[WorkersSteered]:
     messages = []
     for state in _failed(batch) if batch.outline.children else ():
-        say(with_details(f"{_name(state)} has failed:", [state.reason]))
-        if text := typer.prompt(f"Your guidance for {_name(state)}, if any", "", show_default=False).strip():
+        say(with_details(f"{state.name} has failed:", [state.reason]))
+        if text := typer.prompt(f"Your guidance for {state.name}, if any", "", show_default=False).strip():
             messages.append(_message([state], text))
     return messages
 
 
 def _addressed(batch: Batch, failed: list[TaskState], text: str) -> WorkersSteered:
-    """`limit=10 is right` is for all: nothing that is at work has such a name."""
-    if found := _ADDRESSED.fullmatch(text):
-        name = found[1]
-        if meant := [
-            each for each in failed if child_name(name) == _name(each) or name.upper() == each.task.id
-        ]:
-            return _message(meant, found[2])
-        if suggestion(name, [*batch.children(), *batch.tasks]):
-            names = listed(list(map(_name, failed)), most=30)
-            raise UserError(f"{name} is not among what has failed", hint=f"pass --guidance for: {names}")
-    return _message(failed, text)
+    if not (found := _ADDRESSED.fullmatch(text)):
+        return _message(failed, text)
+    if meant := [
+        each for each in failed if child_name(found[1]) == each.name or found[1].upper() == each.task.id
+    ]:
+        return _message(meant, found[2])
+    names = listed([each.name for each in failed], most=30)
+    raise UserError(
+        f"{found[1]} is not among what has failed",
+        hint=f"start the guidance with `NAME=` for one of: {names}",
+    )
 
 
 def _failed(batch: Batch) -> list[TaskState]:
     return [state for state in stuck(batch) if not state.consultation]
 
 
-def _name(state: TaskState) -> str:
-    return state.duty.child if state.duty else state.task.id
-
-
 def _message(states: Sequence[TaskState], text: str) -> WorkersSteered:
+    check_length(text)
     return WorkersSteered(task_ids=tuple(each.task.id for each in states), text=redacted(text).strip())

@@ -10,10 +10,22 @@ import typer
 from taskplane.autopilot import course, launch
 from taskplane.autopilot.breadth import is_broad
 from taskplane.autopilot.course import Changes, Kind
+from taskplane.autopilot.fleet.edits import edits_of
 from taskplane.autopilot.fleet.spec_file import has_children
-from taskplane.autopilot.folder import IDEA, OF_THE_SPEC, PLAN, RESULTS, REVIEW, SPEC, ProjectFolder
+from taskplane.autopilot.folder import (
+    IDEA,
+    OF_THE_SPEC,
+    PLAN,
+    RESULTS,
+    REVIEW,
+    SPEC,
+    SPEC_DRAFT,
+    SUMMARY,
+    ProjectFolder,
+)
 from taskplane.batch.commission import Commission, Stage
 from taskplane.batch.events import BatchAborted, Overrides, WorkersSteered
+from taskplane.batch.outline import CONTRACTS
 from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
 from taskplane.cli.context import say, say_aside, warn
@@ -23,6 +35,7 @@ from taskplane.engine import client
 from taskplane.engine.launch import check_machine, signer_warnings
 from taskplane.errors import Problem, UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
+from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
 from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
@@ -162,11 +175,13 @@ class ProjectCommand:
         given["area"] = changes.get("area") not in (None, course.commission_of(batch).area)
         given["answers"] = changes.get("sheet") not in (None, course.commission_of(batch).sheet)
         warn(Problem(f"--{name} has no effect on a run that has begun") for name in given if given[name])
+        edits = edits_of(batch, Layout.of(self.workspace, batch), self.folder)
+        warn(edits.warnings)
         session = Session(self.workspace, batch.id)
         mark = session.mark()
         say_aside(f"The project {self.folder.slug} goes on, as {batch.id}.")
         later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
-        session.resume(*course.resumption(batch, later, guidance))
+        session.resume(*course.resumption(batch, later, edits, guidance))
         self._follow(session, mark)
 
     def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:
@@ -215,7 +230,13 @@ class ProjectCommand:
             say_aside(f"The earlier state file is kept as {kept}")
 
     def _set_files_aside(self, first_stage: Stage, run_id: str) -> None:
-        stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {*OF_THE_SPEC})}.get(first_stage, ())
+        stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {*OF_THE_SPEC})}.get(
+            first_stage, (SUMMARY,)
+        )
+        if self.workspace.definition and not any(
+            has_children(self.folder.read(each)) for each in (SPEC, SPEC_DRAFT)
+        ):
+            stale = tuple({*stale} - {CONTRACTS})  # No run wrote them, so the interview starts from them.
         if kept := self.folder.set_aside((*stale, *[IDEA] * (not self.folder.is_for(self.idea))), run_id):
             say_aside(f"The earlier files are kept in {kept}")
         self.folder.write(IDEA, self.idea)

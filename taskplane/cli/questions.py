@@ -41,8 +41,10 @@ class Asker:
             self.keyboard.forget()  # What was typed before is no answer.
         self._shown.append(asked.id)
         status = question_status(asked)
-        what = "your answer" if status.wants_words else "a choice"
-        words = ", with any words for the worker after it" if status.symptom else ""
+        what = "your answer" if status.takes_words else "a choice"
+        words = (
+            ", with any words for the worker after it" if status.symptom and not status.takes_words else ""
+        )
         enter = f"Press Enter for {status.recommended}, type" if status.has_default else "Type"
         here = f"{enter} {what} here{words}, or run" if self._listens() else "Run"
         how = wrapped(f"{here} `taskplane orch-answer {asked.id} {status.usage}`.", hang="")
@@ -115,6 +117,9 @@ class Asker:
             name = self._shown[0]
         else:
             raise UserError(f"Several questions are open, so start with one's name: {', '.join(self._shown)}")
-        if question_status(unanswered(self._mirror.batch)[name.upper()]).wants_words:
+        if (
+            question_status(unanswered(self._mirror.batch)[name.upper()]).takes_words
+            and words[0] != "restart"
+        ):
             words = [" ".join(words)]  # Its first word is no choice, whatever it is.
         self._shown.remove(answer(self._session, name, words[0], " ".join(words[1:])).id)

@@ -122,7 +122,7 @@ class Attempts:
             pin=batch.names.pin(action.task_id, action.attempt),
             seats=self._seats(state),
             orders=self._orders(action),
-            config=_guarding(batch, child),
+            config=_guarding(batch, state, child),
             notepad=self._notepad(state) if state.role == "worker" else Excerpt(),
             known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
@@ -186,9 +186,9 @@ class Attempts:
         return seats
 
 
-def _guarding(batch: Batch, child: Child | None) -> Config:
+def _guarding(batch: Batch, state: TaskState, child: Child | None) -> Config:
     """What the spec puts beyond a task's reach is protected, as a doc may be."""
-    config, off_limits = batch.used_config, batch.outline.off_limits(child)
+    config, off_limits = batch.config_for([state.task.id]), batch.outline.off_limits(child)
     protected = {"protected_docs": (*config.task_runner.protected_docs, *off_limits)}
     return config.model_copy(update={"task_runner": config.task_runner.model_copy(update=protected)})
 

@@ -129,8 +129,9 @@ def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
 def _state_file_fits(layout: Layout, batch: Batch) -> bool:
     """That of a batch under way trails the journal, so it only has to be readable."""
     with suppress(OSError, ValueError, TypeError):
-        found = json.loads(layout.workspace.state_file.read_bytes()) | {"enginePid": None}
-        return not batch.rest or found == batch_status(batch, layout, None).model_dump(mode="json")
+        outside = {"enginePid": None, "project": None}  # A review worktree may go with no event.
+        found = json.loads(layout.workspace.state_file.read_bytes()) | outside
+        return not batch.rest or found == batch_status(batch, layout, None).model_dump(mode="json") | outside
     return False
 
 

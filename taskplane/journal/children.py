@@ -42,6 +42,7 @@ class ContractChange(Model):
 def child_statuses(batch: Batch, project: Project) -> list[ChildStatus]:
     found, tasks = [], batch.children()
     statuses = batch.statuses() if tasks else {}
+    without_task: list[Status] = ["succeeded" if batch.tasks else "pending"]  # In an earlier run; or not yet.
     for name in (each.name for each in project.outline.children):
         states = tasks.get(name, [])
         ids, tests = [state.task.id for state in states], [state.acceptance for state in states]
@@ -50,7 +51,7 @@ def child_statuses(batch: Batch, project: Project) -> list[ChildStatus]:
             ChildStatus(
                 name=name,
                 task_ids=ids,
-                outcome=_outcome([statuses[id] for id in ids] or ["pending"], handover),
+                outcome=_outcome([statuses[id] for id in ids] or without_task, handover),
                 test=next((each.outcome for each in reversed(tests) if each), None),
                 branch=handover.branch if handover.commit else None,
                 worktree=handover.worktree,

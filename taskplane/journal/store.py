@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from taskplane.batch.events import Event, NoteAdded, NoteReported, SpecReviewed
+from taskplane.batch.events import Event, NoteAdded, NoteReported, ProjectResumed, SpecReviewed
+from taskplane.batch.outline import Child
 from taskplane.batch.state import Batch
 from taskplane.disk import full_disk
 from taskplane.errors import UserError
@@ -111,10 +112,11 @@ class Journal:
         rows = self._select(run, "+run = ? AND type IN (?, ?)", "note_added", "note_reported")
         return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
 
-    def spec_reviews(self) -> list[SpecReviewed]:
+    def confirmed_children(self) -> list[Child]:
         """Of every project, oldest first."""
-        rows = self._select("spec_reviewed", "type = ?")
-        return [event for _, event in rows if isinstance(event, SpecReviewed)]
+        rows = self._select("spec_reviewed", "type IN (?, ?)", "project_resumed")
+        events = (event for _, event in rows if isinstance(event, SpecReviewed | ProjectResumed))
+        return [child for event in events for child in event.confirmed]
 
     def _select(self, run: str, condition: str, *values: str | int) -> list[tuple[int, Event]]:
         rows = self._db.execute(

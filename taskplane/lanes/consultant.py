@@ -38,7 +38,8 @@ def consult(bench: Bench) -> str:
     )
 
     def fault_of(answer: Model) -> str | None:
-        return answer.fault(bench.orders().contracts) if isinstance(answer, Settlement) else None
+        orders = bench.orders()
+        return answer.fault(orders.contracts, orders.amended) if isinstance(answer, Settlement) else None
 
     ruling = ask_judge(bench, Caller(bench), brief, role.answer, fault_of)
     if not (answer := cast("Answer | None", ruling.answer)):

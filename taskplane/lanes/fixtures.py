@@ -3,6 +3,7 @@
 from taskplane.agents.prompts import contract_files
 from taskplane.batch.outline import Contract, versions
 from taskplane.errors import UserError
+from taskplane.git.repository import literal
 from taskplane.lanes.bench import Bench
 
 
@@ -27,8 +28,9 @@ class Fixtures:
         """Returns the files that were not as they should be."""
         if not (child := self._child):
             return []
-        root, written = self._bench.trees[child.repo].worktree.path, []
-        for name, text in contract_files(self._contracts).items():
+        worktree, texts = self._bench.trees[child.repo].worktree, contract_files(self._contracts)
+        root, written = worktree.path, []
+        for name, text in texts.items():
             file = root / child.fixture(name)
             if not file.parent.resolve().is_relative_to(root.resolve()):
                 raise UserError(f"{child.fixture(name)} cannot be written: a link leads out of the worktree")
@@ -37,4 +39,6 @@ class Fixtures:
                 file.unlink(missing_ok=True)  # It may be a link.
                 file.write_text(text, encoding="utf-8")
                 written.append(child.fixture(name))
+        if texts:  # Even where git is told to ignore them.
+            worktree.git("add", "--force", "--", *literal(map(child.fixture, texts)))
         return written

@@ -115,6 +115,11 @@ def forbidden_changes(job: Job, changes: Mapping[str, str]) -> list[str]:
     if packets:  # Rewriting other tasks can be a task.
         packets -= covered(job, job.task.file_scope, packets)
     protected = covered(job, job.config.task_runner.protected_docs, others)
+    if child := job.child:  # Its copies of its contracts are the runner's doing.
+        copies = (
+            path for path in unqualified(child.repo, protected) if child.is_copy(path, job.orders.contracts)
+        )
+        protected -= {qualified(child.repo, path) for path in copies}
     return sorted(markers | packets | protected | _outside_segments(job, others, areas))
 
 

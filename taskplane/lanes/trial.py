@@ -34,7 +34,8 @@ def try_out(bench: Bench, commits: Commits) -> Trial:
         for command in child.commands:
             bench.transcript.step(f"Running {command}")
             results.append(result := run_command(bench, child.repo, command).result(child.repo))
-            if result.status != "passed" and result.name not in bench.orders().red_before:
+            is_excused = result.status == "failed" and result.name in bench.orders().red_before
+            if result.status != "passed" and not is_excused:
                 faults.append("\n".join([f"{result}.", *result.output.splitlines()[-_SHOWN_LINES:]]))
                 break
     findings = (Finding(severity="CRITICAL", confidence="HIGH", text=fault) for fault in faults)

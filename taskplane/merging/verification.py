@@ -25,7 +25,7 @@ _STOPS_EARLY = re.compile(r"--(exitfirst|maxfail|bail|fail-fast)\b|-failfast\b|s
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Checking:
     """One repository's checks on one state of the workspace."""
 
     repo: str
@@ -55,7 +55,7 @@ class Verifier:
         return tuple(
             result
             for repo, commands in checks.items()
-            for result in self._verify(_Trial(repo, commands, commits, config), baseline)
+            for result in self._verify(_Checking(repo, commands, commits, config), baseline)
         )
 
     def verify_change(
@@ -66,7 +66,9 @@ class Verifier:
         for result in self.verify(commits, checks, config, baseline):
             is_new = result.status == "broken" and judge([result], baseline, strict=False).kind == "red"
             again = (
-                self._round(_Trial(result.repo, checks[result.repo], below, config), None) if is_new else ()
+                self._round(_Checking(result.repo, checks[result.repo], below, config), None)
+                if is_new
+                else ()
             )
             results.append(
                 result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)})
@@ -118,44 +120,49 @@ class Verifier:
             self._sites = self._new_sites(self._ports.enter_context(reserve_ports(self._slot)))
         return self._sites
 
-    def _verify(self, trial: _Trial, baseline: Results | None) -> list[CheckResult]:
+    def _verify(self, checking: _Checking, baseline: Results | None) -> list[CheckResult]:
         """A new failure is tried again. The last round counts, and what failed only before it is flaky."""
-        rounds = [self._round(trial, baseline)]
-        for _ in range(trial.config.orchestrator.verification.flaky_reruns):
+        rounds = [self._round(checking, baseline)]
+        for _ in range(checking.config.orchestrator.verification.flaky_reruns):
             if not any(each.status == "failed" and _blocks(each, baseline) for each in rounds[-1]):
                 break
-            rounds.append(self._round(trial, baseline))
+            rounds.append(self._round(checking, baseline))
         return [
             _with_flaky(result, [each for round in rounds[:-1] for each in round]) for result in rounds[-1]
         ]
 
-    def _round(self, trial: _Trial, baseline: Results | None) -> list[CheckResult]:
+    def _round(self, checking: _Checking, baseline: Results | None) -> list[CheckResult]:
         """Against a `baseline`, it stops at the first check that keeps the commits from landing."""
-        sites, log = self._open(), self._layout.logs / f"checks.{trial.commits[trial.repo][:12]}.log"
-        repos = with_needs(trial.config, [trial.repo])
-        if failure := self._prepare(sites, repos, trial, log):
+        sites, log = self._open(), self._layout.logs / f"checks.{checking.commits[checking.repo][:12]}.log"
+        repos = with_needs(checking.config, [checking.repo])
+        if failure := self._prepare(sites, repos, checking, log):
             return [failure]
         results = []
-        for command in trial.commands:
-            results.append(self._check(sites[trial.repo], command, trial.config, log))
+        for command in checking.commands:
+            results.append(self._check(sites[checking.repo], command, checking.config, log))
             if baseline is not None and _blocks(results[-1], baseline):
                 break
         if not any(_blocks(result, baseline) for result in results):
             self._untainted.update(repos)
         return results
 
-    def _prepare(self, sites: Sites, repos: Sequence[str], trial: _Trial, log: Path) -> CheckResult | None:
-        broken, config = partial(CheckResult, repo=trial.repo, status="broken", is_setup=True), trial.config
+    def _prepare(
+        self, sites: Sites, repos: Sequence[str], checking: _Checking, log: Path
+    ) -> CheckResult | None:
+        broken, config = (
+            partial(CheckResult, repo=checking.repo, status="broken", is_setup=True),
+            checking.config,
+        )
         try:
             sites.offer(repos)
             for repo in repos:
                 if repo not in self._untainted:
                     sites[repo].wipe()
                 self._untainted.discard(repo)  # Until the round ends well.
-                self.check_out(repo, trial.commits[repo])
+                self.check_out(repo, checking.commits[repo])
             for repo in repos:
                 if run := sites[repo].prepare(config, config.worktrees_in(repo).before_verify, log):
-                    whose = "" if repo == trial.repo else f" of {repo}"
+                    whose = "" if repo == checking.repo else f" of {repo}"
                     return broken(command=run.command, how=f"{run.how} in setup{whose}", output=run.output)
         except UserError as error:
             return broken(command="git checkout", how="failed", output=str(error))

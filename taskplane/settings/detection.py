@@ -27,17 +27,26 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
     return commands, warnings
 
 
+def detect_build(root: Path) -> list[str]:
+    with suppress(UserError):  # The project's own tools will say what is wrong with such a file.
+        if "build" in _targets(root):
+            return ["make build"]
+        compilers = [*["cargo build"] * bool(_rust(root)), *["go build ./..."] * bool(_go(root))]
+        return [*_scripts(root, ("build",)).values(), *compilers]
+    return []
+
+
 def detect_build_and_lint(root: Path) -> list[str]:
     """What the project's own files name for these, or else what its language has."""
-    with suppress(UserError):  # The project's own tools will say what is wrong with such a file.
+    with suppress(UserError):
         if own := [f"make {name}" for name in ("build", "lint") if name in _targets(root)]:
             return own
         has_ruff = any(root.glob("*ruff.toml")) or "[tool.ruff" in _text(root, "pyproject.toml")
         return [
-            *_scripts(root, ("build", "lint")).values(),
+            *detect_build(root),
+            *_scripts(root, ("lint",)).values(),
             *["ruff check ."] * has_ruff,
-            *["cargo build"] * bool(_rust(root)),
-            *["go build ./...", "go vet ./..."] * bool(_go(root)),
+            *["go vet ./..."] * bool(_go(root)),
         ]
     return []
 
@@ -71,10 +80,11 @@ def _node(root: Path) -> dict[str, str]:
 
 
 def _scripts(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
-    scripts = parse_json(_text(root, "package.json"), "package.json").data.get("scripts")
-    if not isinstance(scripts, dict):
+    manifest = parse_json(_text(root, "package.json"), "package.json").data
+    if not isinstance(scripts := manifest.get("scripts"), dict):
         return {}
-    manager = _by_lock_file(root, NODE_LOCKS, "npm")
+    named = str(manifest.get("packageManager")).partition("@")[0]
+    manager = _by_lock_file(root, NODE_LOCKS, named if named in NODE_LOCKS.values() else "npm")
     # `npm init` writes a test script that only fails.
     names = [name for name in wanted if scripts.get(name) and "no test" not in str(scripts[name])]
     return {name: f"{manager} run {name}" for name in names}
@@ -82,7 +92,7 @@ def _scripts(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
 
 def _python(root: Path) -> dict[str, str]:
     manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
-    markers = ("pytest.ini", "conftest.py", "tests/conftest.py", "tests/test_*.py", "test_*.py")
+    markers = ("pytest.ini", "conftest.py", "tests/conftest.py", "tests/**/test_*.py", "test_*.py")
     if any(any(root.glob(marker)) for marker in markers) or any(
         "pytest" in _text(root, name) for name in manifests
     ):

@@ -82,9 +82,9 @@ def test_a_question_holds_the_task_until_it_is_answered(project):
     project.task(
         "TP-1", """work; tick; grep -q Postgres "$PROMPT" || answer '{"question": "Which database?"}'"""
     )
-    assert "its worker asks: Which database?" in project.finish(code=3)
-    project.run("orch-steer", "TP-1", "Postgres")
-    project.run("orch-retry", "TP-1")
+    said = project.finish(code=3)
+    assert "its worker asks: Which database?" in said and 'orch-answer Q1 "YOUR ANSWER"' in said
+    project.run("orch-answer", "TP-1", "Postgres, please")
     project.run("orch-wait")
     assert "Which database?" in project.prompt("TP-1", 2)
 

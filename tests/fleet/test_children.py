@@ -2,7 +2,7 @@ import json
 
 from support.fleet import about, asking, child, child_plan, contract
 from support.project import eventually
-from support.studio import APPROVE, answering, draft_task, verdict
+from support.studio import APPROVE, SLUG, answering, draft, draft_task, verdict
 
 CHANGE = {
     "answer": "Add the language.",
@@ -46,6 +46,84 @@ def test_a_plan_goes_back_until_it_passes_and_one_that_never_does_blocks_only_it
     assert not project.asked(about("judge-plan", "web:packages/ui"))
     assert project.statuses() == {"AP-001": "succeeded", "AP-002": "failed", "AP-003": "blocked"}
     assert "not within web:packages/ui" in said and project.calls() == ["AP-001"]
+
+    project.says(
+        "planner", about("draft", "web:packages/ui"), child_plan("web:packages/ui", plan="Stay in ui.")
+    )
+    project.autopilot("--guidance", "Keep to your own folder")
+
+    assert "Keep to your own folder" in project.heard("planner", about("draft", "web:packages/ui"), 6)
+    assert project.asked(about("judge-plan", "web:packages/ui")) == ["critic"]
+    assert "Stay in ui." in project.prompt("AP-002") and project.calls() == ["AP-001", "AP-002", "AP-003"]
+
+
+def test_a_package_may_break_one_that_is_yet_to_be_changed_and_not_one_that_has_landed(project):
+    ui, app = "web:packages/ui", "web:packages/app"
+    fits = "test ! -e ../ui/greeting.txt || test -e greeting.txt"
+    last = child("web", after=[app], test="true")
+    project.has_children(
+        child(ui), child(app, after=[ui], test=fits, build="sh build.sh"), last, contracts=[]
+    )
+    project.configure(failure={"maxRetries": 0})
+    project.works("AP-002", "echo test ! -e ../../greeting.txt > packages/app/build.sh; implement")
+
+    said = project.hands_off(code=1)
+
+    assert project.statuses() == {"AP-001": "succeeded", "AP-002": "succeeded", "AP-003": "failed"}
+    assert "sh build.sh" in said and "- `cd ./packages/app" not in project.prompt("AP-001")
+
+
+def test_a_command_can_be_mended_in_the_spec_and_the_children_cannot(project):
+    project.has_children(child("api", test="test ! -e greeting.txt"), contracts=[])
+    project.configure(failure={"maxRetries": 0})
+    project.hands_off(code=1)
+    spec = (file := project.own("spec.md")).read_text().replace("test ! -e", "test -e")
+
+    file.write_text(spec.replace("### `api`", "### `web`"))
+    assert "cannot change once they run" in project.autopilot(code=2)
+
+    file.write_text(spec.replace("taskplane/add-a-greeting", "greet"))
+    project.autopilot()
+    assert project.file_on("greet", "api/greeting.txt")
+
+
+def test_copies_of_a_contract_land_where_they_are_ignored_or_protected_and_go_on_from_older_ones(project):
+    project.write("api/.gitignore", "contracts/\n")
+    project.write("web/contracts/greeting.md", "# Contract: greeting\n\n- **Version:** 4\n")
+    project.commit()
+
+    project.hands_off(outOfScope=["*.json"])
+
+    assert "Hello" in project.file_on("taskplane/add-a-greeting", "api/contracts/greeting.example.json")
+    assert "**Version:** 5" in project.on_orch("web/contracts/greeting.md")
+    assert sorted(project.calls()) == ["AP-001", "AP-002"]
+
+
+def test_a_skipped_follow_up_leaves_the_project_undelivered(project):
+    project.has_children(child("api"), child("web", after=["api"]))
+    project.configure(failure={"maxRetries": 0})
+    project.works("AP-002", first_call(asking("In which language?")))
+    project.says("coordinator", about("settle", "web"), CHANGE)
+    project.works("AP-003", "exit 1")
+    project.hands_off(code=1)
+
+    project.run("orch-skip", "AP-003")
+    said = project.autopilot(code=1)
+
+    assert "NOT_DELIVERED" in said and "api: it has no branch, as its follow-up was skipped" in said
+
+
+def test_a_plan_without_children_runs_as_plain_tasks(project):
+    project.write(project.own("plan.md"), "# Plan\n\nAdd a file to web.\n")
+    project.says(
+        "planner", "draft", draft(draft_task("a", repo="mobile")), draft(draft_task("a", repo="web"))
+    )
+
+    project.autopilot("--skip-qa", "--skip-validation")
+
+    assert 'the repository "mobile"' in project.heard("planner", "draft", 2) and not project.calls("tester")
+    project.run("orch-integrate")
+    assert (project.root / "web/out/AP-001").exists()
 
 
 def test_a_contract_changes_in_mid_run(project):
@@ -125,7 +203,8 @@ def test_a_child_gets_retries_and_a_guided_attempt_and_then_the_operators_guidan
     assert "web is not among what has failed" in project.autopilot("--guidance", "web=Hurry", code=2)
 
     project.script("AP-001", "verdict APPROVE", "tester")
-    project.autopilot("--guidance", "API=Say a=b to all")
+    project.run("clean", SLUG)
+    assert "damaged" not in project.autopilot("--guidance", "API=Say a=b to all")
 
     assert "Say a=b to all" in project.prompt("AP-001", 4) and project.calls().count("AP-003") == 1
     assert set(project.statuses().values()) == {"succeeded"}

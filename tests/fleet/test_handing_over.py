@@ -61,9 +61,7 @@ def test_each_package_is_staged_with_its_fixes_and_clean_loses_nothing(project):
     said = project.autopilot(*project.answers(), "--skip-validation")
 
     assert project.checkout() == before
-    assert staged(project, UI) == [
-        f"packages/ui/{each}" for each in ("contract_test.sh", "farewell.txt", "greeting.txt")
-    ]
+    assert staged(project, UI) == [f"packages/ui/{each}" for each in ("farewell.txt", "greeting.txt")]
     assert staged(project, APP) == ["packages/app/contract_test.sh", "packages/app/greeting.txt"]
     assert project.git("-C", REVIEWS[APP], "rev-parse", "HEAD") == (
         tip := project.git("-C", "web", "rev-parse", "greet-ui")
@@ -183,6 +181,34 @@ def test_work_that_qa_rejects_is_not_pushed(project):
     assert "Nothing was pushed" in summary(project) and "It lacks a farewell" in summary(project)
 
 
+def test_work_that_validation_rejects_is_not_pushed_when_its_rework_fails(project):
+    project.has_children(child("api", branch="greet"), contracts=[])
+    has_remotes(project)
+    project.configure(failure={"maxRetries": 0})
+    project.says("reviewer", "validate", verdict("REJECT"))
+    project.script("AP-002", "exit 1")
+
+    said = project.autopilot(*project.answers(**DRAFTS), "--skip-qa", code=1)
+
+    assert "PHASE3_BLOCKED" in said and "greet" not in project.git("-C", "api", "ls-remote", "origin")
+
+
+def test_a_branch_that_only_the_remote_has_is_never_pushed_to(project):
+    project.has_children(child("api", branch="develop"), contracts=[])
+    has_remotes(project)
+    project.git("-C", project.scratch / "api", "branch", "develop", "main")
+    before = project.git("-C", "api", "ls-remote", "origin")
+
+    said = project.hands_off(code=1, **DRAFTS)
+
+    assert "origin has a branch develop, and this run did not make it" in said
+    assert project.git("-C", "api", "ls-remote", "origin") == before and not drafts(project)
+
+    project.own("spec.md").write_text(project.own("spec.md").read_text().replace("develop", "greet"))
+    project.autopilot()
+    assert list(drafts(project)) == ["greet"]
+
+
 def killed_while(project, program, word, **answers):
     """Just after that program has run with `word` among its arguments, for the first time."""
     once = f'mkdir "$CONTROL/holding-{program}" 2>/dev/null && sleep 600'
@@ -213,6 +239,6 @@ def test_a_review_worktree_that_a_kill_left_half_made_is_made_anew(project):
 
     project.hands_off()
 
-    assert staged(project, "api") == ["contract_test.sh", "greeting.txt"]
+    assert staged(project, "api") == ["greeting.txt"]
     (kept,) = project.root.glob("api/.worktrees/*/notes.txt")
     assert kept.parent.name in summary(project)

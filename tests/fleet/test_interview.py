@@ -38,7 +38,7 @@ def test_the_rounds_take_defaults_and_changes_and_then_nothing_is_asked(project)
         eventually(lambda: pane.screen().rstrip().endswith(":"))
         pane.keys(*keys, "Enter")
 
-    answer("accept (recommended): English")
+    answer("which is: English")
     answer("Is this the goal?", "y")
     answer("Not chosen: plans, web:packages/app, web:packages/ui", "only the ui package of web")
     answer("Not chosen: plans, web, web:packages/app")
@@ -138,6 +138,16 @@ def test_a_spec_by_hand_is_checked_before_anything_is_paid_for(project):
     assert "The contract greeting does not exist" in said and not project.asked()
 
     project.write(project.own("spec.md"), "Greet people by the name that they gave us.")
-    project.plan(*project.answers())
+    project.write(project.own("contracts/hello.proto"), "message Hello {}")
+    project.plan("--detach", *project.answers(review="ask"))
+    question(project)
+    project.write(project.own("contracts/greeting.rude.example.json"), '{"text": "What?"}')
+    reply(project, "Is it right?", "no, wait")
 
+    assert "Is it right?" in question(project)["why"] and project.asked() == ["analyst/intake"] * 2
     assert "by the name that they gave us" in project.heard("analyst", "intake")
+    assert "message Hello" in project.heard("analyst", "intake") and "What?" in project.heard(
+        "analyst", "intake", 2
+    )
+    kept = {each.name for each in project.own("").glob("before-*/contracts/*")}
+    assert kept >= {"hello.proto", "greeting.rude.example.json"}

@@ -3,15 +3,21 @@
 import json
 
 import pytest
-from support.fleet import SCHEMA
+from support.fleet import SCHEMA, contract
 
 from taskplane.autopilot.fleet.answers_file import read_sheet
-from taskplane.autopilot.fleet.spec_check import Ground, machine_faults
+from taskplane.autopilot.fleet.ground import Ground
+from taskplane.autopilot.fleet.spec_check import machine_faults
 from taskplane.autopilot.fleet.spec_file import SpecFile
 from taskplane.autopilot.folder import ProjectFolder
+from taskplane.batch.contracts import contract_faults
+from taskplane.batch.events import OperatorAsked
+from taskplane.batch.outline import Child, Contract, Outline, path_in
+from taskplane.batch.requests import answer_to
+from taskplane.batch.settlements import Settlement
 from taskplane.errors import UserError
 from taskplane.journal.layout import present_repositories
-from taskplane.settings.detection import detect_test_commands
+from taskplane.settings.detection import detect_build, detect_test_commands
 from taskplane.settings.workspace import Workspace
 
 SPEC = """\
@@ -22,7 +28,7 @@ SPEC = """\
 ### `api`
 
 - **Build:** `none`
-- **Test:** `pytest tests/test_*.py -k "a and not b"`
+- **Test:** `make tests/test_*.py K="a and not b"`
 - **Criteria:**
   1. Test: it greets
   2. **Empty names** are refused
@@ -85,7 +91,7 @@ def read(project, ground):
 def test_a_spec_reads_the_same_however_it_is_saved_or_typed(read):
     clean = read()
     api, ui = clean.outline.children
-    assert not clean.faults and api.test == 'pytest tests/test_*.py -k "a and not b"'
+    assert not clean.faults and api.test == 'make tests/test_*.py K="a and not b"'
     assert api.criteria == ("Test: it greets", "**Empty names** are refused")
     assert (api.branch, ui.branch, ui.depends_on) == ("taskplane/add-a-greeting", "feature/ui", ("api",))
     edits = [
@@ -99,6 +105,13 @@ def test_a_spec_reads_the_same_however_it_is_saved_or_typed(read):
         lambda text: text.replace("## Children", "## 2. CHILDREN:").replace("Out of scope", "Out-of-Scope"),
         lambda text: text.replace("**Criteria", "**Acceptance criteria").replace("staged", "`Staged`."),
         lambda text: text.replace("- `greeting`, in contracts/greeting.md", "- greeting"),
+        lambda text: text.replace("`make test`", "`make test` (it takes a minute).").replace(
+            "ui`\n- **C", "ui`.\n- **C"
+        ),
+        lambda text: text.replace("`make test`", "make test.").replace("**Depends on:**", "Dependencies:"),
+        lambda text: text.replace("- `api/v1/`", "`api/v1/`").replace(
+            "Completion\n\nstaged", "Completion: Staged"
+        ),
         lambda text: text.replace("# Spec\n", "# Spec\n\n## Children\n\n### are people too\n"),
     ]
     for edit in edits:
@@ -116,11 +129,13 @@ def test_each_fault_of_a_spec_is_named(read):
         ("**Depends on:**", "**Depends:**", 'line 15 has "Depends"'),
         ("**Build:** `none`", "**Depends on:** web:packages/ui", "in a circle: api, web:packages/ui"),
         ("**Build:** `none`", "**Test:** true", "line 8 repeats Test"),
+        ("`make test`", "`make lint` && `make test`", "Test must stand whole between one pair of backticks"),
+        ("`make test`", "make test\n- Note: needs docker", 'line 17 has "Note"'),
         ("`make test`", "none", "web:packages/ui has no test command"),
         ("feature/ui", "my branch", "git does not allow it"),
         ("feature/ui", "orch/ui", "cannot start with orch/"),
         ("- `greeting`, in", "- `farewell`, in", "farewell does not exist"),
-        ("- `greeting`, in", "Only", 'greeting.md is not listed under "Contracts"'),
+        ("- `greeting`, in", "Only", "contracts/greeting.md belongs to no contract that is listed"),
         ("**Version:** 1", "**Version:** 1.2", "a whole number as its Version"),
         ("**Producer:** `api`", "**Producer:** web", "names web, which is no child"),
         ("Never empty.", "", "does not say what it means"),
@@ -128,6 +143,9 @@ def test_each_fault_of_a_spec_is_named(read):
         ('{"text": "Hi"}', '{"text": "Hi",}', "greeting.example.json is not JSON"),
         ('"type": "string"', '"type": "words"', "is no JSON Schema"),
         ('"type": "string"', '"$ref": "text.schema.json"', "not among the contract's schemas"),
+        ('"type": "string"', '"$ref": "#/required"', "greeting.schema.json cannot be applied"),
+        ('"type": "string"', '"format": "date"', "'Hi' is not a 'date'"),
+        ("Completion\n\nstaged", "Completion: merge", 'The completion is "merge"'),
         ("staged", "merge", 'The completion is "merge"'),
     ]
     for old, new, fault in cases:
@@ -136,14 +154,94 @@ def test_each_fault_of_a_spec_is_named(read):
 
 def test_what_would_spoil_the_handing_over_is_found_beforehand(project, read, ground):
     project.git("-C", "web", "branch", "feature")
-    project.git("-C", "api", "branch", "taskplane/add-a-greeting")
+    project.git("-C", "api", "update-ref", "refs/remotes/origin/taskplane/add-a-greeting", "HEAD")
 
-    outline = read(lambda text: text.replace("staged", "draft-pr")).outline
+    outline = read(
+        lambda text: text.replace("staged", "draft-pr").replace("make test`", "mkae test`")
+    ).outline
 
     faults = " ".join(machine_faults(outline, ground))
     assert "cannot have the branch feature/ui: web has feature already" in faults
+    assert "starts with mkae, which is not on the PATH" in faults
     assert "api has no remote to push to" in faults
     assert outline.child("api").branch == "taskplane/add-a-greeting-2"
+
+
+def test_a_contract_replaces_no_file_of_the_repositorys_own(project, read, ground):
+    project.write("api/contracts/greeting.md", "Our terms of greeting\n")
+    project.commit()
+    ground.commits.update(project.heads())
+
+    assert read().faults == ("The contract greeting would replace contracts/greeting.md in api: rename it.",)
+
+
+def test_no_example_goes_unchecked_beside_a_schema():
+    files = {"a.reply.schema.json": SCHEMA, "a.reply.example.bad.json": {}, "a.example.json": {}}
+
+    misfit, stray = contract_faults(
+        Contract(name="a", producer="x", consumers=["y"], meaning="M", files=files)
+    )
+
+    assert "a.reply.example.bad.json does not fit" in misfit and "a.example.json is held against no" in stray
+
+
+def test_a_schema_may_refer_to_its_sibling_however_that_is_addressed():
+    for own in ({"$ref": "./a.part.schema.json"}, {"$id": "urn:a/a.json", "$ref": "a.part.schema.json"}):
+        files = {"a.schema.json": own, "a.part.schema.json": SCHEMA, "a.example.json": {}}
+
+        (fault,) = contract_faults(
+            Contract(name="a", producer="x", consumers=["y"], meaning="M", files=files)
+        )
+
+        assert "'text' is a required property" in fault
+
+
+def test_a_contract_is_not_changed_for_nothing_or_without_end():
+    contracts = (Contract(**contract()),)
+
+    def fault(text, changes):
+        change = {"name": "greeting", "summary": "S", "files": {"greeting.example.json": {"text": text}}}
+        return Settlement(answer="A", reason="R", contract=change).fault(contracts, {"greeting": changes})
+
+    assert fault("Hi", 2) is None and "changed 3 times" in fault("Hi", 3)
+    assert fault("Hello", 0) == "it changed nothing in greeting"
+
+
+def test_what_is_only_a_path_is_enforced():
+    entries = [
+        "package.json",
+        "*.lock.",
+        "`Makefile`",
+        "api/v1/",
+        "Logging",
+        "Logging.",
+        "The files in api/v1/",
+    ]
+
+    assert list(map(path_in, entries)) == ["package.json", "*.lock", "Makefile", "api/v1/", None, None, None]
+    assert path_in("`web:legacy/` (frozen)") == "web/legacy/"
+    outline = Outline(children=[Child(name="api"), Child(name="web")], out_of_scope=["api/v1/", "*.lock"])
+    assert [outline.off_limits(each) for each in outline.children] == [["api/v1/", "*.lock"], ["*.lock"]]
+
+
+@pytest.mark.parametrize(
+    ("wordy", "typed", "taken"),
+    [
+        ("answer", "yes", ("answer", "yes")),
+        ("answer", "2", ("answer", "2")),
+        ("answer", "accept", ("accept", "")),
+        ("change", "Yes", ("accept", "")),
+        ("change", "accept but rename it", ("change", "accept but rename it")),
+    ],
+)
+def test_yes_accepts_a_round_and_answers_a_question(wordy, typed, taken):
+    options = {"accept": "No", wordy: "Your words"}
+    asked = OperatorAsked(key="k", id="P1", question="?", options=options, wordy=wordy, has_default=True)
+
+    choice, _, text = typed.partition(" ")
+    reply = answer_to(asked, choice, text)
+
+    assert (reply.choice, reply.text) == taken
 
 
 def test_a_package_is_run_by_the_tool_whose_lock_file_is_at_the_top(project):
@@ -151,6 +249,15 @@ def test_a_package_is_run_by_the_tool_whose_lock_file_is_at_the_top(project):
     project.write("web/packages/kit/package.json", '{"scripts": {"test": "vitest"}}')
 
     assert detect_test_commands(project.root / "web/packages/kit")[0] == {"test": "pnpm run test"}
+
+
+def test_the_manifests_name_the_commands(project):
+    project.write("api/kit/package.json", '{"packageManager": "yarn@4.1.0", "scripts": {"build": "tsc"}}')
+    project.write("api/kit/Makefile", "lint:\n\ttrue\n")
+    project.write("api/lib/tests/unit/test_it.py", "")
+
+    assert detect_build(project.root / "api/kit") == ["yarn run build"]
+    assert detect_test_commands(project.root / "api/lib")[0] == {"pytest": "python3 -m pytest"}
 
 
 def sheet(tmp_path, text):
@@ -165,6 +272,9 @@ def test_answers_read_the_same_however_they_are_typed(tmp_path):
     typed = "\ufeffRepositories: API\r\nout of scope: v1\r\ngoal:\r\ncommands:\r\n  api:\r\n    Test: t\r\n"
 
     assert sheet(tmp_path, typed) == clean and clean.commands["api"].test == "t"
+    loose = "repositories: api, web\norder: {web: none}\ncompletion: Draft PR\noutOfScope: |\n  - a\n  - b\n"
+    strict = "repositories: [api, web]\norder: {web: []}\ncompletion: draft-pr\noutOfScope: [a, b]\n"
+    assert sheet(tmp_path, loose) == sheet(tmp_path, strict)
 
 
 @pytest.mark.parametrize(
@@ -179,9 +289,10 @@ def test_answers_read_the_same_however_they_are_typed(tmp_path):
         ("commands:\n  api: make\n", "answers.yaml:2: commands.api must have `build:` or `test:` below it"),
         ("completion: merge\n", "answers.yaml:1: completion must be 'staged' or 'draft-pr'"),
         ("criteria: [a]\n", "answers.yaml:1: criteria must have a line for each child"),
+        ("criteria:\n  api: a\n  API: b\n", "API is given twice"),
         ("goal: " + "x" * 64_000, "more than 64,000 characters"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_fault_in_the_answers_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(UserError) as caught:

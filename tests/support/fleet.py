@@ -16,8 +16,9 @@ IMPLEMENT = """
 implement() {
     folder=$(echo "$TASKPLANE_CHILD:." | cut -d: -f2)
     { cat "$folder"/contracts/*.example.json 2>/dev/null || echo Hi; } > "$folder/greeting.txt"
-    echo 'for each in contracts/*.example.json; do [ ! -e "$each" ] || cmp "$each" greeting.txt; done' \\
-        > "$folder/contract_test.sh"
+    if grep -q "^### greeting, version" "$PROMPT"; then
+        echo 'cmp contracts/greeting.example.json greeting.txt' > "$folder/contract_test.sh"
+    fi
     tick
 }
 """

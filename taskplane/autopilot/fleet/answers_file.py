@@ -1,5 +1,6 @@
 """Reading the answers to the interview from a file."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,11 @@ def read_sheet(file: Path, repos: Collection[str]) -> Sheet:
             child: reader.fields(own, Commands, ("commands", child)) if isinstance(own, dict) else own
             for child, own in commands.items()
         }
+    seen = set()
     for place, name in _children_in(data):
+        if (entry := (place[0], child_name(name))) in seen:
+            reader.complain(place, f"{name} is given twice")
+        seen.add(entry)
         if (repo := child_name(name).partition(":")[0]) not in repos:
             reader.complain(place, f"{repo} is no repository; there are {listed(list(repos), most=50)}")
     try:
@@ -79,7 +84,13 @@ class _Reader:
 
 def _children_in(data: Mapping[str, Any]) -> Iterator[tuple[Place, str]]:
     chosen = data.get("repositories")
-    for index, name in enumerate(chosen if isinstance(chosen, list) else [chosen]):
+    for index, name in enumerate(
+        chosen
+        if isinstance(chosen, list)
+        else re.findall(r"[^,\n]+", chosen)
+        if isinstance(chosen, str)
+        else ()
+    ):
         if isinstance(name, str):
             yield ("repositories", index), name
     for key in _BY_CHILD:

@@ -1,28 +1,24 @@
 """The project's `contracts/`: for each contract a note, and its fixtures."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from taskplane.agents.prompts import contract_files
 from taskplane.autopilot.fleet.forms import Form, part
 from taskplane.autopilot.folder import ProjectFolder
-from taskplane.batch.contracts import NAME, is_fixture_name
+from taskplane.batch.contracts import LITTER, MAX_CONTRACT_LENGTH, NAME, is_fixture_name
 from taskplane.batch.outline import CONTRACTS, Contract
 from taskplane.errors import UserError
 from taskplane.packets.markdown import Document
 from taskplane.redaction import redacted
+from taskplane.text import shortened
 
 _LABELS = ("Producer", "Consumers", "Version")
 
 
-def noted(folder: ProjectFolder) -> list[str]:
-    """The names of the contracts that have a note."""
-    return sorted(each.stem for each in (folder.path / CONTRACTS).glob("*.md") if NAME.fullmatch(each.stem))
-
-
 def read_contract(folder: ProjectFolder, name: str) -> Contract:
     shown = f"{CONTRACTS}/{name}.md"
-    if name not in noted(folder):
+    if not (NAME.fullmatch(name) and f"{name}.md" in _names(folder)):
         raise UserError(f"The contract {name} does not exist: there is no {shown}.")
     note = Document(redacted(folder.read(shown)))
     meaning = part(note, "Meaning")[:1]
@@ -33,7 +29,6 @@ def read_contract(folder: ProjectFolder, name: str) -> Contract:
         raise UserError(f"In {shown}, {form.faults[0]}.")
     if not (version and len(form.names("Producer")) == 1):
         raise UserError(f"{shown} must give one Producer, its Consumers, and a whole number as its Version.")
-    files = (each.name for each in sorted((folder.path / CONTRACTS).glob(f"{name}.*")) if each.is_file())
     return Contract(
         name=name,
         producer=form.names("Producer")[0],
@@ -42,20 +37,35 @@ def read_contract(folder: ProjectFolder, name: str) -> Contract:
         version=int(version[1]),
         files={
             file: redacted(folder.read(f"{CONTRACTS}/{file}"))
-            for file in files
+            for file in _names(folder)
             if is_fixture_name(name, file)
         },
     )
 
 
-def write_contracts(
-    folder: ProjectFolder, contracts: Iterable[Contract], *, replacing: Iterable[Contract] = ()
-) -> None:
-    texts = _files(contracts)
-    for name in _files(replacing).keys() - texts.keys():
-        (folder.path / CONTRACTS / name).unlink(missing_ok=True)
-    for name, text in texts.items():
+def strays(folder: ProjectFolder, contracts: Collection[str]) -> list[str]:
+    """The files that belong to none of these."""
+    return [
+        name
+        for name in _names(folder)
+        if not any(name == f"{each}.md" or is_fixture_name(each, name) for each in contracts)
+    ]
+
+
+def written_by_hand(folder: ProjectFolder) -> str:
+    texts = (f"{name}:\n{folder.read(f'{CONTRACTS}/{name}')}" for name in _names(folder))
+    return shortened(redacted("\n\n".join(texts)), MAX_CONTRACT_LENGTH)
+
+
+def write_contracts(folder: ProjectFolder, contracts: Iterable[Contract]) -> None:
+    for name, text in _files(contracts).items():
         folder.write(f"{CONTRACTS}/{name}", text)
+
+
+def _names(folder: ProjectFolder) -> list[str]:
+    """Without what editors and file managers leave."""
+    found = (each.name for each in (folder.path / CONTRACTS).glob("[!.#]*") if each.is_file())
+    return sorted(name for name in found if not name.endswith(LITTER) and name.lower() != "readme.md")
 
 
 def _files(contracts: Iterable[Contract]) -> dict[str, str]:

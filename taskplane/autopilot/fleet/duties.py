@@ -18,10 +18,17 @@ _LABELS = ("Task", "Contract tests", "Refused")
 _TEST = re.compile(r"`?([\w-]+)`?\s*:\s*(.+)")
 
 
+def task_ids(plan: PlanFile) -> dict[str, str]:
+    """By child."""
+    return {
+        name: form.value("Task").upper() for name, form in forms.child_forms(Document(plan.text), _LABELS)
+    }
+
+
 def duties_of(run: Run, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, Duty]:
     """By task. The spec and the plan may have been edited since they were written."""
     found, outline = dict(forms.child_forms(Document(plan.text), _LABELS)), run.batch.outline
-    ids = {name: form.value("Task").upper() for name, form in found.items()}
+    ids = task_ids(plan)
     listed, pending = (
         {leading_id(posixpath.basename(each)) for each in plan.folders},
         {t.id: t for t in tasks},
@@ -44,12 +51,19 @@ def duties_of(run: Run, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, Duty
             faults += [f"{task.id} works in other repositories than {child.repo}."] * (
                 task.repos != (child.repo,)
             )
+    duties = {ids[name]: _duty(name, form) for name, form in found.items() if ids[name] in pending}
+    faults += (
+        f'Under {duty.child}, "Contract tests" lacks a line such as "{contract.name}: tests/its_test.py".'
+        for duty in duties.values()
+        for contract in outline.contracts_of(duty.child)
+        if not duty.refusal and contract.name not in duty.contract_tests
+    )
     if faults:
         raise UserError(
             with_details(f"{run.folder.shown(PLAN)} does not fit {SPEC}:", faults),
             hint=f"correct them; or, to plan anew, cancel the project, remove {PLAN} and start it again",
         )
-    return {ids[name]: _duty(name, form) for name, form in found.items() if ids[name] in pending}
+    return duties
 
 
 def assumptions_in(run: Run, plan: PlanFile) -> tuple[str, ...]:
@@ -58,12 +72,16 @@ def assumptions_in(run: Run, plan: PlanFile) -> tuple[str, ...]:
     return tuple(entry for text in texts for entry in forms.entries(Document(text), "Assumptions"))
 
 
+def refusal(objections: Sequence[str]) -> str:
+    return (
+        "\n".join(["its plan has not passed the check against the spec", *objections]) if objections else ""
+    )
+
+
 def _duty(child: str, form: forms.Form) -> Duty:
     tests = filter(None, map(_TEST.fullmatch, form.entries("Contract tests")))
-    objections = form.entries("Refused")
     return Duty(
         child=child,
         contract_tests={found[1]: forms.unquoted(found[2]) for found in tests},
-        refusal="\n".join(["its plan has not passed the check against the spec", *objections])
-        * bool(objections),
+        refusal=refusal(form.entries("Refused")),
     )

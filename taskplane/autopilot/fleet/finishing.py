@@ -15,15 +15,13 @@ from taskplane.batch.events import ChildHandedOver, ProjectEnded
 from taskplane.batch.outline import Child
 from taskplane.text import listed
 
-_PUSHED_AFTER = (None, "PHASE3_BLOCKED")  # After any other stop, the work that has landed is in doubt.
-
 
 def finish(run: Run, ending: ProjectEnded) -> ProjectEnded:
     """Every ending hands over anew, and the extensions see the same work only once."""
     work = hashlib.sha256(" ".join(run.batch.tips.values()).encode()).hexdigest()[:12]
     advise(run, "post-run", f"finish/{work}")
     shares, handovers = Shares(run.batch, run.layout), dict[str, Handover]()
-    pushes = run.batch.outline.completion == "draft-pr" and ending.stop in _PUSHED_AFTER
+    pushes = run.batch.outline.completion == "draft-pr" and not _is_in_doubt(run, ending)
     courier = Courier(run, shares, Drafts(run, shares, ending) if pushes else None)
 
     def hand_over(child: Child, key: str) -> ChildHandedOver:
@@ -33,6 +31,10 @@ def finish(run: Run, ending: ProjectEnded) -> ProjectEnded:
         key = f"finish/{run.project.endings}/{work}/{child.name}"
         handovers[child.name] = run.once(key, ChildHandedOver, partial(hand_over, child)).handover
     faults = [f"{name}: {each.error}" for name, each in handovers.items() if each.error]
+    faults += (
+        f"{child.name}: it has no branch, as its follow-up was skipped; `taskplane orch-retry` runs that"
+        for child in filter(shares.is_stranded, shares.children)
+    )
     faults += courier.drafts.link(handovers) if courier.drafts else ()
     if faults and not ending.stop:
         outcome = f"{ending.outcome}; the hand-over is not complete"
@@ -43,3 +45,9 @@ def finish(run: Run, ending: ProjectEnded) -> ProjectEnded:
     if left_out and not ending.stop:
         faults.append(f"Changes to {listed(left_out)} are on {run.batch.names.orch_branch} alone.")
     return ending.model_copy(update={"details": (*ending.details, *faults)})
+
+
+def _is_in_doubt(run: Run, ending: ProjectEnded) -> bool:
+    """A failed child says nothing against the others. What QA or validation has found may be anyone's."""
+    is_judged = any(visit.start.stage in ("qa", "validation") for visit in run.project.visits)
+    return bool(ending.stop) and (is_judged or ending.stop != "PHASE3_BLOCKED")

@@ -5,35 +5,42 @@ from collections.abc import Iterator, Sequence
 
 from taskplane.batch.outline import NONE, child_name
 from taskplane.packets.markdown import Document, Section, items
-from taskplane.text import listed, named
+from taskplane.text import listed, named, shortened
 
 CHILDREN = "Children"
 
 _LABEL = re.compile(r"([*_]*)([A-Za-z][A-Za-z -]{0,30}?)[*_]*\s*:[*_]*(?:\s+|$)(.*)")
-_CODE = re.compile(r"(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+_CODE = re.compile(r"(`+)(?!`)((?:(?!(?<!`)\1(?!`)).)+)\1")
+_LITERAL = re.compile(rf"{_CODE.pattern}\s*(?:\([^`]*\))?\.?")  # A remark and a full stop may follow it.
 _NOTHING = (NONE, "nothing", "n/a", "-", "\u2013", "\u2014", "")
-_ALSO = {"acceptancecriteria": "Criteria", "consumer": "Consumers"}
+_ALSO = {"acceptance criteria": "Criteria", "consumer": "Consumers", "dependencies": "Depends on"}
 
 
 class Form:
-    """Lines such as `- **Test:** value`, each with the entries that are listed below it."""
+    """Lines such as `- **Test:** value`, each with the entries that are listed below it.
+
+    What it cannot be sure of is among its `faults`, once the values have been read.
+    """
 
     def __init__(self, sections: Sequence[Section], labels: Sequence[str]) -> None:
         self._values: dict[str, list[str]] = {}
         self.faults: list[str] = []
-        current, indent = list[str](), None
+        current, indent, is_list = list[str](), None, False
         for item in (item for each in sections for item in items(each.body, each.line)):
-            found = _LABEL.fullmatch(item.text) if indent is None or item.indent <= indent else None
+            found = _LABEL.fullmatch(item.text)
             label = found and named(_ALSO.get(named(found[2], _ALSO) or "", found[2]), labels)
-            if found and label:
-                self.faults += [f"line {item.line} repeats {label}"] * (label in self._values)
-                current, indent = self._values.setdefault(label, []), item.indent
-                current += filter(None, [found[3]])
-            elif found and found[1]:
-                self.faults.append(f'line {item.line} has "{found[2]}", which is none of {listed(labels)}')
-                current = []
-            elif item.listed:
+            if indent is not None and item.indent > indent:
                 current.append(item.text)
+            elif found and label:
+                self.faults += [f"line {item.line} repeats {label}"] * (label in self._values)
+                current, indent, is_list = self._values.setdefault(label, []), item.indent, not found[3]
+                current += filter(None, [found[3]])
+            elif is_list and not (found and found[1]):
+                current.append(item.text)
+            elif item.listed or (found and found[1]):
+                written = found[2] if found else shortened(item.text, 30)
+                self.faults.append(f'line {item.line} has "{written}", which is none of {listed(labels)}')
+                current, is_list = [], False
 
     def entries(self, label: str) -> tuple[str, ...]:
         return tuple(each for each in self._values.get(label, ()) if not _is_nothing(each))
@@ -42,7 +49,14 @@ class Form:
         return " ".join(self.entries(label))
 
     def value(self, label: str) -> str:
-        return unquoted(self.text(label))
+        return " ".join(self.literals(label))
+
+    def literals(self, label: str) -> list[str]:
+        """A shell would run whatever stands between backticks that are left in a command."""
+        written = self.entries(label)
+        if any("`" in each and not _LITERAL.fullmatch(each) for each in written):
+            self.faults.append(f"{label} must stand whole between one pair of backticks")
+        return list(map(unquoted, written))
 
     def names(self, label: str) -> tuple[str, ...]:
         names = (name for entry in self.entries(label) for name in _names_in(entry))
@@ -57,9 +71,9 @@ def part(document: Document, heading: str) -> list[Section]:
     return document.family(found[-1]) if found else []
 
 
-def entries(document: Document, heading: str) -> tuple[str, ...]:
+def entries(document: Document, heading: str, *, or_prose: bool = False) -> tuple[str, ...]:
     found = (item for each in part(document, heading) for item in items(each.body, each.line))
-    return tuple(item.text for item in found if item.listed and not _is_nothing(item.text))
+    return tuple(item.text for item in found if (item.listed or or_prose) and not _is_nothing(item.text))
 
 
 def child_forms(document: Document, labels: Sequence[str]) -> Iterator[tuple[str, Form]]:
@@ -68,9 +82,9 @@ def child_forms(document: Document, labels: Sequence[str]) -> Iterator[tuple[str
 
 
 def unquoted(text: str) -> str:
-    """Without the backticks around the whole of it."""
-    found = _CODE.fullmatch(text := text.strip())
-    return found[2].strip() if found else text
+    """Without its backticks, or the full stop of a sentence."""
+    found = _LITERAL.fullmatch(text := text.strip())
+    return found[2].strip() if found else re.sub(r"(?<=\w)\.$", "", text)
 
 
 def first_name(text: str) -> str:
@@ -84,4 +98,4 @@ def _names_in(text: str) -> list[str]:
 
 
 def _is_nothing(text: str) -> bool:
-    return unquoted(text.removesuffix(".")).lower() in _NOTHING
+    return unquoted(text).lower() in _NOTHING

@@ -5,13 +5,15 @@ from itertools import count
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST
-from taskplane.autopilot.fleet.contract_folder import write_contracts
+from taskplane.autopilot.fleet.contract_folder import write_contracts, written_by_hand
+from taskplane.autopilot.fleet.copies import with_versions
 from taskplane.autopilot.fleet.extensions import advise
+from taskplane.autopilot.fleet.ground import Ground
 from taskplane.autopilot.fleet.rounds import ROUNDS, Round, Sketch, commands_of, overview
-from taskplane.autopilot.fleet.spec_check import Ground, machine_faults, outline_faults, with_branches
+from taskplane.autopilot.fleet.spec_check import machine_faults, outline_faults, with_branches
 from taskplane.autopilot.fleet.spec_file import SpecFile
 from taskplane.autopilot.fleet.survey import survey
-from taskplane.autopilot.folder import SPEC, SPEC_DRAFT
+from taskplane.autopilot.folder import OF_THE_SPEC, SPEC, SPEC_DRAFT
 from taskplane.autopilot.intake import MOST_QUESTIONS, refuse_ambiguity, talk_matter
 from taskplane.autopilot.run import Matter, Query, Run
 from taskplane.batch.drafts import Analysis
@@ -20,7 +22,7 @@ from taskplane.batch.outline import NONE, Child, Outline
 from taskplane.text import counted
 
 _IN_A_ROUND = {"accept": "go on with this", "change": "the analyst revises it by your words"}
-_AT_THE_END = {"accept": "nothing more is asked", "change": "the analyst revises it by your words first"}
+_AT_THE_END = _IN_A_ROUND | {"accept": "the work starts, and nothing more is asked"}
 _COMPLETIONS = {
     "staged": "each child's changes are staged in a worktree for your review, and nothing is pushed",
     "draft-pr": "each child's branch is pushed, and gets a draft pull request",
@@ -48,7 +50,7 @@ class _Interview:
                 self._go_through(round)
             self._choose_completion()
         elif self._run.commission.mode != "direct":
-            refuse_ambiguity(self._run, self._sketch.analysis, lambda: self._write_draft("draft", Outline()))
+            refuse_ambiguity(self._run, self._sketch.analysis, lambda: self._write_draft(0))
         spec = self._review()
         self._run.folder.write(SPEC, spec.text)
         (self._run.folder.path / SPEC_DRAFT).unlink(missing_ok=True)
@@ -61,8 +63,8 @@ class _Interview:
             if not (question := analysis.question) or question in dict(self._talk):
                 return
             options = {"answer": "the analyst gets your answer", "ready": "leave the rest to the analyst"}
-            if analysis.recommended:
-                options = {"accept": analysis.recommended.strip().removesuffix(".")} | options
+            if recommended := (analysis.recommended or "").strip().removesuffix("."):
+                options = {"accept": f"take the recommended answer, which is: {recommended}"} | options
             reply = self._run.ask_operator(
                 f"gap/{number}", question, options, wordy="answer", has_default=bool(analysis.recommended)
             )
@@ -85,42 +87,42 @@ class _Interview:
         self._sketch = replace(self._sketch, outline=outline.model_copy(update={"completion": reply.choice}))
 
     def _review(self) -> SpecReviewed:
-        """A change is not shown again, unless it has a fault or alters what is run or pushed."""
-        may_ask = self._asks or bool(self._sheet and self._sheet.review == "ask")
-        question = f"The spec is in {self._run.folder.shown(SPEC_DRAFT)}, and you may edit it. Is it right?"
-        outline, faults, is_due = self._sketch.outline, self._write_draft("review/0", Outline()), may_ask
+        run, may_ask = self._run, self._asks or bool(self._sheet and self._sheet.review == "ask")
+        question = f"The spec is in {run.folder.shown(SPEC_DRAFT)}, and you may edit it. Is it right?"
+        outline, faults = self._sketch.outline, self._write_draft(0)
         for number in count(1):
-            step, reply = f"review/{number}", None
-            if faults and not may_ask:
-                self._run.stop("PHASE1_AMBIGUOUS", f"the spec has {counted(len(faults), 'fault')}", faults)
-            if is_due or faults:
+            step, wish = f"review/{number}", ""
+            if may_ask:
                 details = [*overview(outline), *(f"To be mended first: {fault}" for fault in faults)]
                 reply = self._ask(step, question, _AT_THE_END, "\n".join(details))
-            is_accepted = not reply or reply.choice == "accept"
-            spec = self._read_draft(step, confirms=is_accepted, is_seen=may_ask)
-            outline, faults, is_due = spec.outline, spec.faults, False
-            if reply and not is_accepted:
+                wish = reply.text if reply.choice == "change" else ""
+            elif faults:
+                run.stop("PHASE1_AMBIGUOUS", f"the spec has {counted(len(faults), 'fault')}", faults)
+            spec = self._read_draft(step, confirms=not wish, is_seen=may_ask)
+            outline, faults = spec.outline, spec.faults
+            if wish:
                 self._sketch = replace(self._sketch, outline=outline)
                 self._sheet = None  # The operator's words are newer.
-                self._take("Is the spec right?", reply.text, {"The spec, as the operator left it": spec.text})
-                faults, outline = self._write_draft(step, spec.outline), self._sketch.outline
-                is_due = _effects(outline) != _effects(spec.outline)
+                self._take("Is the spec right?", wish, {"The spec, as the operator left it": spec.text})
+                outline, faults = self._sketch.outline, self._write_draft(number)
             elif not faults:
                 break
         return spec
 
-    def _write_draft(self, step: str, earlier: Outline) -> tuple[str, ...]:
-        """Returns its faults."""
+    def _write_draft(self, number: int) -> tuple[str, ...]:
+        """Returns its faults. What it replaces is kept, as the operator may have written that."""
         run, sketch = self._run, self._sketch
 
         def write(key: str) -> SpecDrafted:
-            write_contracts(run.folder, sketch.outline.contracts, replacing=earlier.contracts)
+            if not run.folder.aside(name := f"{run.batch.id}-draft-{number + 1}").exists():
+                run.folder.set_aside(OF_THE_SPEC, name)
+            write_contracts(run.folder, sketch.outline.contracts)
             facts = {"analysis": sketch.analysis, "outline": sketch.outline, "talk": self._talk}
             run.folder.write(SPEC_DRAFT, render_document("fleet-spec", commission=run.commission, **facts))
             faults = (*self._faults(sketch.outline), *machine_faults(sketch.outline, self._ground))
             return SpecDrafted(key=key, faults=faults)
 
-        return run.once(f"{step}/draft", SpecDrafted, write).faults
+        return run.once(f"draft/{number}", SpecDrafted, write).faults
 
     def _read_draft(self, step: str, *, confirms: bool, is_seen: bool) -> SpecReviewed:
         def read(key: str) -> SpecReviewed:
@@ -156,6 +158,9 @@ class _Interview:
             "What the operator has answered beforehand; nobody can be asked": (
                 self._sheet.model_dump_json(indent=1, exclude_defaults=True) if self._sheet else ""
             ),
+            "Contracts that the operator has written; take them over as they are": (
+                "" if revising else written_by_hand(self._run.folder)
+            ),
             **{f"What the extension {each.name} advises": each.text for each in self._advice},
         }
         for _ in range(2):
@@ -174,11 +179,11 @@ class _Interview:
         outline = drafted.model_copy(update={"children": tuple(map(self._as_remembered, drafted.children))})
         outline = self._sheet.imposed_on(outline) if self._sheet else outline
         outline = outline.model_copy(update={"children": tuple(map(self._with_commands, outline.children))})
-        return with_branches(outline, self._ground, self._run.commission.slug)
+        return with_branches(with_versions(outline, self._ground), self._ground, self._run.commission.slug)
 
     def _as_remembered(self, child: Child) -> Child:
         """Only the operator's words can change a command that is confirmed."""
-        is_kept = child.name in self._survey.remembered and not self._talk
+        is_kept = child.name in self._survey.remembered and self._talk == [*self._run.commission.answers]
         return child.model_copy(update={"build": "", "test": ""}) if is_kept else child
 
     def _with_commands(self, child: Child) -> Child:
@@ -198,7 +203,3 @@ class _Interview:
 def _as_matter(sketch: Sketch) -> Matter:
     analysis = sketch.analysis.model_copy(update={"outline": sketch.outline})
     return {"Your last answer, as it stands now": analysis.model_dump_json(indent=1, exclude_none=True)}
-
-
-def _effects(outline: Outline) -> object:
-    return outline.completion, sorted(map(commands_of, outline.children))

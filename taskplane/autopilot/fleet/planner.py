@@ -30,6 +30,11 @@ class ChildPlan:
     round: int = 0
     objections: tuple[str, ...] = ()  # With any, it has not passed.
     advice: tuple[Advisory, ...] = ()
+    is_sound: bool = False  # Code has found no fault in it.
+
+    @property
+    def contract_tests(self) -> dict[str, str]:
+        return self.draft.contract_tests if self.is_sound else {}
 
     @property
     def text(self) -> str:
@@ -86,7 +91,7 @@ class Plans:
 
     def _task(self, plan: ChildPlan) -> DraftTask:
         child, run = plan.child, self.run
-        is_sound = len(plan.draft.tasks) == 1 and not plan.objections
+        is_sound = not plan.objections
         task = plan.draft.tasks[0] if is_sound else DraftTask(key=child.name, title=f"Change {child.name}")
         mission = render_document(
             "child-mission",
@@ -117,12 +122,12 @@ class FleetPlanner:
     def propose(self, step: str, earlier: Plans | None = None) -> Plans:
         before = {plan.child.name: plan for plan in earlier.each} if earlier else {}
         plannings = [
-            partial(self._plan, f"{step}/{child.name}", child, before.get(child.name))
+            partial(self.plan, f"{step}/{child.name}", child, before.get(child.name))
             for child in self._run.batch.outline.children
         ]
         return Plans(self._run, tuple(self._run.together(plannings)))
 
-    def _plan(self, step: str, child: Child, earlier: ChildPlan | None) -> ChildPlan:
+    def plan(self, step: str, child: Child, earlier: ChildPlan | None = None) -> ChildPlan:
         plan, questions = earlier or ChildPlan(child, Draft(plan="", tasks=())), 0
         revising, round = plan.as_matter() if earlier else {}, 1
         while round <= MOST_ROUNDS:
@@ -157,6 +162,7 @@ class FleetPlanner:
     def _check(self, step: str, plan: ChildPlan) -> ChildPlan:
         """No model is paid to judge a plan in which code finds a fault."""
         child, found = plan.child, list(plan_faults(self._run, plan.child, plan.draft))
+        plan = replace(plan, is_sound=not found)
         title, matter = f"Check the plan of {child.name}", self._matter(child) | {"The plan": plan.text}
         for role in () if found else self._judges:
             query = Query(role, "judge-plan", title, matter, child.name)

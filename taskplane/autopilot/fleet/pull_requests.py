@@ -42,6 +42,11 @@ class Drafts:
             return proposed.model_copy(update={"url": request.url}).remarking(
                 "Its draft is closed or merged."
             )
+        if (theirs := github.fetch(child.branch)) and not self.shares.cutter(child).has_made(theirs):
+            raise UserError(
+                f"{github.remote} has a branch {child.branch}, and this run did not make it",
+                hint=f"give {child.name} another branch in spec.md, and {github.again}",
+            )
         github.push(child.branch)
         if request and request.is_open:
             url, is_as_opened = request.url, earlier and earlier.base == request.base

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from taskplane.batch.drafts import Analysis
 from taskplane.batch.events import WorkspaceSurveyed
-from taskplane.batch.outline import Child, Outline
+from taskplane.batch.outline import Child, Outline, path_in
 from taskplane.packets.markdown import one_line
 from taskplane.text import listed, shortened
 
@@ -78,7 +78,7 @@ def _branches(sketch: Sketch) -> Iterator[str]:
 
 
 def _out_of_scope(sketch: Sketch) -> Iterator[str]:
-    return map(one_line, sketch.outline.out_of_scope)
+    return (one_line(each) + " (enforced)" * bool(path_in(each)) for each in sketch.outline.out_of_scope)
 
 
 def _has_several(sketch: Sketch) -> bool:

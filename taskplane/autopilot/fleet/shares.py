@@ -32,6 +32,11 @@ class Shares:
         has_landed = all(state.stage == "succeeded" for state in self._tasks[child.name])
         return has_landed and child.name not in self._batch.outdated()
 
+    def is_stranded(self, child: Child) -> bool:
+        """Its work has landed, and the follow-up that it owes was skipped."""
+        first, *later = self._tasks[child.name]
+        return first.stage == "succeeded" and any(state.stage == "skipped" for state in later)
+
     def below(self, child: Child) -> list[Child]:
         """The children of its repository that it needs, however indirectly, and that have landed any work.
 
@@ -73,7 +78,7 @@ class Shares:
         """The latest first."""
         moves = [move for visit in self._project.visits for move in visit.moves.values()]
         made = (move.handover for move in reversed(moves) if isinstance(move, ChildHandedOver))
-        return [each for each in made if each.child == child.name]
+        return [each for each in made if (each.child, each.branch) == (child.name, child.branch)]
 
     def cutter(self, child: Child) -> Cutter:
         batch, repo = self._batch, child.repo

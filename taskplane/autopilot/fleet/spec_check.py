@@ -1,37 +1,25 @@
 """Whether the children of a spec can be run and handed over."""
 
 import posixpath
+import re
 import shutil
+import subprocess
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import count
 
 import networkx as nx
 
+from taskplane.autopilot.fleet.copies import overwritten
+from taskplane.autopilot.fleet.ground import Ground
 from taskplane.batch.contracts import contract_faults
-from taskplane.batch.events import Commits
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.batch.outline import NONE, Child, Outline
 from taskplane.git.command import git
-from taskplane.git.repository import Repository
 from taskplane.packets.ids import suggestion
 from taskplane.text import listed, slug
 
-
-@dataclass(frozen=True)
-class Ground:
-    """The repositories, and the commits that the work starts from."""
-
-    repositories: Mapping[str, Repository]
-    commits: Commits
-
-    def files(self, repo: str) -> list[str]:
-        return list(self.repositories[repo].blobs(self.commits[repo]))
-
-    def branches(self, repo: str) -> list[str]:
-        refs = self.repositories[repo].refs("refs/heads") if repo in self.repositories else []
-        return [ref.removeprefix("refs/heads/") for ref in refs]
+_PROGRAM = re.compile(r"\w[\w.+-]*(?=\s|$)")
 
 
 def with_branches(outline: Outline, ground: Ground, project: str) -> Outline:
@@ -61,12 +49,13 @@ def outline_faults(outline: Outline, ground: Ground) -> Iterator[str]:
             yield fault
         else:
             yield from _child_faults(child, names)
-            yield from _branch_faults(child, outline, ground)
+            yield from _name_faults(child, outline, ground)
     graph: nx.DiGraph[str] = nx.DiGraph(
         [(on, each.name) for each in outline.children for on in each.depends_on]
     )
     if cycle := next(nx.simple_cycles(graph), None):
         yield f"These children wait for each other in a circle: {', '.join(sorted(cycle))}."
+    yield from overwritten(outline, ground)
     contracts = Counter(each.name for each in outline.contracts)
     yield from (f"Several contracts are called {name}." for name, n in contracts.items() if n > 1)
     for contract in outline.contracts:
@@ -81,14 +70,26 @@ def machine_faults(outline: Outline, ground: Ground) -> Iterator[str]:
     """What would only show in the morning, when the work is handed over."""
     children = [child for child in outline.children if child.repo in ground.repositories]
     for child in children:
-        if other := next((each for each in ground.branches(child.repo) if _clash(each, child.branch)), None):
-            yield f"{child.name} cannot have the branch {child.branch}: {child.repo} has {other} already."
+        yield from branch_faults(child, ground)
+        yield from command_faults(child)
     if outline.completion == "draft-pr":
         if not shutil.which("gh"):
             yield "The completion is draft-pr, which needs `gh`, and that is not installed."
         for repo in dict.fromkeys(child.repo for child in children):
             if not git(ground.repositories[repo].root, "remote").line:
                 yield f"The completion is draft-pr, and {repo} has no remote to push to."
+
+
+def branch_faults(child: Child, ground: Ground) -> Iterator[str]:
+    if other := next((each for each in ground.branches(child.repo) if _clash(each, child.branch)), None):
+        yield f"{child.name} cannot have the branch {child.branch}: {child.repo} has {other} already."
+
+
+def command_faults(child: Child) -> Iterator[str]:
+    """Of a program that is named by a path, setup or the work itself may be the maker."""
+    for found in filter(None, (_PROGRAM.match(each) for each in (child.build, child.test) if each != NONE)):
+        if subprocess.run(["sh", "-c", 'command -v "$0"', found[0]], capture_output=True).returncode:
+            yield f"A command of {child.name} starts with {found[0]}, which is not on the PATH."
 
 
 def _place_fault(child: Child, ground: Ground) -> str | None:
@@ -113,7 +114,7 @@ def _child_faults(child: Child, names: list[str]) -> Iterator[str]:
         yield f"The child {child.name} depends on {other}, which is no child{suggestion(other, names)}."
 
 
-def _branch_faults(child: Child, outline: Outline, ground: Ground) -> Iterator[str]:
+def _name_faults(child: Child, outline: Outline, ground: Ground) -> Iterator[str]:
     branch, root = child.branch, ground.repositories[child.repo].root
     is_odd = branch.startswith("-") or branch in ("HEAD", "@") or "\0" in branch
     if is_odd or git(root, "check-ref-format", f"refs/heads/{branch}", accept=(0, 1)).code:

@@ -1,12 +1,14 @@
 """What code reads from a spec.md in a workspace, whether a run or a person wrote it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import get_args
 
 from taskplane.autopilot.fleet import forms
-from taskplane.autopilot.fleet.contract_folder import noted, read_contract
-from taskplane.autopilot.fleet.spec_check import Ground, outline_faults, with_branches
+from taskplane.autopilot.fleet.contract_folder import read_contract, strays
+from taskplane.autopilot.fleet.ground import Ground
+from taskplane.autopilot.fleet.spec_check import outline_faults, with_branches
 from taskplane.autopilot.folder import SPEC, ProjectFolder
 from taskplane.batch.outline import CONTRACTS, MAX_CHILDREN, NONE, Child, Completion, Contract, Outline
 from taskplane.errors import UserError, with_details
@@ -15,6 +17,7 @@ from taskplane.redaction import redacted
 from taskplane.text import listed, named
 
 _LABELS = ("Scope", "Depends on", "Build", "Test", "Branch", "Criteria")
+_COMPLETION = re.compile(r"completion(?: mode)?(?:\s*:\s*(.+))?")
 _COMPLETIONS: tuple[Completion, ...] = get_args(Completion)
 
 
@@ -25,12 +28,15 @@ class SpecFile:
     faults: tuple[str, ...]
 
     @classmethod
-    def read(cls, folder: ProjectFolder, ground: Ground, name: str = SPEC) -> "SpecFile":
+    def read(
+        cls, folder: ProjectFolder, ground: Ground, name: str = SPEC, branches: Mapping[str, str] = {}
+    ) -> "SpecFile":
+        """`branches` are for the children that name none."""
         document, faults = Document(redacted(folder.read(name))), list[str]()
         outline = Outline(
-            children=_children(document, faults),
+            children=_children(document, branches, faults),
             contracts=_contracts(document, folder, faults),
-            out_of_scope=forms.entries(document, "Out of scope"),
+            out_of_scope=forms.entries(document, "Out of scope", or_prose=True),
             completion=_completion(document, faults),
         )
         outline = with_branches(outline, ground, folder.slug)
@@ -46,28 +52,25 @@ def refuse_faults(folder: ProjectFolder, faults: tuple[str, ...]) -> None:
         raise UserError(with_details(f"{folder.shown(SPEC)} cannot be run:", faults), hint="correct it")
 
 
-def _children(document: Document, faults: list[str]) -> tuple[Child, ...]:
+def _children(document: Document, branches: Mapping[str, str], faults: list[str]) -> tuple[Child, ...]:
     children = []
     for name, form in forms.child_forms(document, _LABELS):
+        children.append(_child(name, form, branches.get(name, "")))
         faults += (f"Under {name}, {fault}." for fault in form.faults)
-        children.append(_child(name, form))
     if len(children) > MAX_CHILDREN:
         faults.append(f"It has {len(children)} children; the limit is {MAX_CHILDREN}.")
     return tuple(children[:MAX_CHILDREN])
 
 
-def _child(name: str, form: forms.Form) -> Child:
-    commands: Mapping[str, str] = {
-        label: " && ".join(map(forms.unquoted, form.entries(label))) for label in ("Build", "Test")
-    }
+def _child(name: str, form: forms.Form, branch: str) -> Child:
     return Child(
         name=name,
         scope=form.text("Scope"),
         criteria=form.entries("Criteria"),
         depends_on=form.names("Depends on"),
-        build=commands["Build"] or NONE,
-        test=commands["Test"],
-        branch=form.value("Branch"),
+        build=" && ".join(form.literals("Build")) or NONE,
+        test=" && ".join(form.literals("Test")),
+        branch=form.value("Branch") or branch,
     )
 
 
@@ -75,9 +78,9 @@ def _contracts(document: Document, folder: ProjectFolder, faults: list[str]) -> 
     written = (forms.first_name(entry) for entry in forms.entries(document, "Contracts"))
     names = dict.fromkeys(each.removeprefix(f"{CONTRACTS}/").removesuffix(".md") for each in written)
     faults += (
-        f'{CONTRACTS}/{name}.md is not listed under "Contracts": list it, or remove it.'
-        for name in noted(folder)
-        if name not in names and name != "readme"
+        f'{CONTRACTS}/{file} belongs to no contract that is listed under "Contracts": begin its name with '
+        "a contract's and a dot, or remove it."
+        for file in strays(folder, names)
     )
     contracts = []
     for name in names:
@@ -89,8 +92,10 @@ def _contracts(document: Document, folder: ProjectFolder, faults: list[str]) -> 
 
 
 def _completion(document: Document, faults: list[str]) -> Completion:
-    sections = forms.part(document, "Completion") or forms.part(document, "Completion mode")
-    written = next((plain(item.text) for each in sections for item in items(each.body, each.line)), "staged")
+    headed = [(found, each) for each in document.sections if (found := _COMPLETION.fullmatch(each.topic))]
+    written = "staged"
+    for found, section in [(found, each) for found, each in headed if each.level == 2][-1:]:
+        written = found[1] or next((plain(item.text) for item in items(section.body, section.line)), written)
     if not (completion := named(written.removesuffix("."), _COMPLETIONS)):
         faults.append(f'The completion is "{written[:60]}", which is none of {listed(_COMPLETIONS)}.')
     return completion or "staged"

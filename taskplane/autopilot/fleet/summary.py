@@ -90,14 +90,10 @@ class Summary:
         causes = batch.behind("failed")
         for id, state in batch.tasks.items():
             if state.stage == "failed":
-                blocked = (_name(batch.tasks[other]) for other, cause in causes.items() if cause == id)
-                guidance = shlex.quote(f"{_name(state)}=WHAT TO DO")
+                blocked = (batch.tasks[other].name for other, cause in causes.items() if cause == id)
+                guidance = shlex.quote(f"{state.name}=WHAT TO DO")
                 way_on = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
-                yield Failure(_name(state), state, list(dict.fromkeys(blocked)), way_on)
-
-
-def _name(state: TaskState) -> str:
-    return state.duty.child if state.duty else state.task.id
+                yield Failure(state.name, state, list(dict.fromkeys(blocked)), way_on)
 
 
 def _on_branch(handover: Handover) -> tuple[str, str, str]:

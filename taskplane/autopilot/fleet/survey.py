@@ -8,7 +8,7 @@ from taskplane.autopilot.run import Run
 from taskplane.batch.events import WorkspaceSurveyed
 from taskplane.batch.outline import NONE, Child
 from taskplane.journal.store import Journal
-from taskplane.settings.detection import detect_build_and_lint, detect_test_commands
+from taskplane.settings.detection import detect_build, detect_test_commands
 
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")
 _NOT_OWN = {"node_modules", "vendor", "third_party", "fixtures", "testdata"}
@@ -17,7 +17,7 @@ _MOST_PACKAGES = 200  # In one repository. The analyst can find the others.
 
 def survey(run: Run, key: str) -> WorkspaceSurveyed:
     with Journal.open(run.workspace.journal) as journal:
-        confirmed = {child.name: child for each in journal.spec_reviews() for child in each.confirmed}
+        confirmed = {child.name: child for child in journal.confirmed_children()}
     found = {child.name: child for repo in run.batch.commits for child in _candidates(run, repo)}
     remembered = {
         name: Child(name=name, build=child.build, test=child.test)
@@ -47,6 +47,6 @@ def _candidates(run: Run, repo: str) -> Iterator[Child]:
 
 def _with_commands(name: str, folder: Path) -> Child:
     commands = detect_test_commands(folder)[0]
-    detected = " && ".join(each for each in detect_build_and_lint(folder) if "build" in each.split())
-    build = commands.pop("build", detected)
+    commands.pop("build", None)
+    build = " && ".join(detect_build(folder))
     return Child(name=name, build=build or NONE, test=" && ".join(commands.values()))

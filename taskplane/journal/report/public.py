@@ -28,7 +28,7 @@ def public(report: Report, layout: Layout) -> Report:
     local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
     if project := report.project_status:
         details = tuple(each.strip().partition("\n")[0] for each in project.details)
-        here = {"worktree": None, "error": None, "remarks": []}
+        here: dict[str, object] = {"worktree": None, "error": None, "remarks": []}
         children = [each.model_copy(update=here) for each in project.children]
         local["project_status"] = project.model_copy(
             update={"details": details, "files": (), "children": children}

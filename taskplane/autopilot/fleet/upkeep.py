@@ -1,12 +1,16 @@
-"""What the conductor owes once the coordinator has changed a contract."""
+"""What the conductor owes its children in any phase: after a contract has changed, and after a retry."""
+
+from functools import partial
 
 from taskplane.agents.prompts import render_document
 from taskplane.autopilot.drafting import write_folders
 from taskplane.autopilot.fleet.contract_folder import write_contracts
+from taskplane.autopilot.fleet.duties import refusal
+from taskplane.autopilot.fleet.planner import FleetPlanner
 from taskplane.autopilot.growth import add_tasks, read_tasks
 from taskplane.autopilot.run import Pending, Run
 from taskplane.batch.drafts import DraftStep, DraftTask
-from taskplane.batch.events import ContractsWritten, TasksAdded
+from taskplane.batch.events import ChildReplanned, ContractsWritten, TasksAdded
 from taskplane.batch.outline import Duty
 from taskplane.batch.task_state import TaskState
 from taskplane.text import listed
@@ -21,6 +25,28 @@ def keep_up(run: Run) -> None:
         raise Pending(ContractsWritten(key=f"contracts/{len(project.amendments)}"))
     for last in run.batch.outdated().values():
         raise Pending(_follow_up(run, last))
+    statuses = run.batch.statuses()
+    unplanned = [
+        each for id, each in run.batch.tasks.items() if each.lacks_plan and statuses[id] == "pending"
+    ]
+    for replanned in run.together([partial(_plan_again, run, state) for state in unplanned]):
+        raise Pending(replanned)
+
+
+def _plan_again(run: Run, state: TaskState) -> ChildReplanned:
+    assert state.duty
+    id, child = state.task.id, run.batch.outline.child(state.duty.child)
+    earlier = [
+        each for each in run.visit.moves.values() if isinstance(each, ChildReplanned) and each.task_id == id
+    ]
+    planner = FleetPlanner(
+        run, {"The spec": run.project.spec, "What came of the last planning": state.duty.refusal}
+    )
+    for message in state.messages:
+        planner.take_wish(message.text)
+    plan = planner.plan(step := f"replan/{id}/{len(earlier) + 1}", child)
+    duty = Duty(child=child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections))
+    return ChildReplanned(key=step, task_id=id, duty=duty, plan=plan.text)
 
 
 def _follow_up(run: Run, last: TaskState) -> TasksAdded:
