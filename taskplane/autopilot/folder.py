@@ -74,15 +74,13 @@ class ProjectFolder:
     def present(self) -> tuple[str, ...]:
         return tuple(self.shown(name) for name in RESULTS if (self.path / name).exists())
 
-    def aside(self, run_id: str) -> Path:
-        return self.path / f"before-{run_id}"
-
     def set_aside(self, names: tuple[str, ...], run_id: str) -> Path | None:
         """What a new run would write over. Returns where it is kept, if there was any."""
-        found, keep = [name for name in names if (self.path / name).exists()], self.aside(run_id)
+        found, keep = [name for name in names if (self.path / name).exists()], self.path / f"before-{run_id}"
         for name in found:
             keep.mkdir(exist_ok=True)
-            (self.path / name).rename(keep / name)
+            if not (keep / name).exists():  # Or a kill has come between, and this one is newer.
+                (self.path / name).rename(keep / name)
         return keep if found else None
 
 

@@ -55,6 +55,7 @@ class Commission(Model):
     first_stage: Stage = "intake"
     has_children: bool = False  # Its spec has or will get some, as it is in a workspace.
     sheet: Sheet | None = None  # It stands in for the operator in the interview there.
+    contracts: str = ""  # The text of those that the operator has written for it to start from.
     reviewed: str = ""  # The text of the plan that `--review` names.
     answers: tuple[tuple[str, str], ...] = ()  # From an interview that was given up, with their questions.
     accepts_plan: bool = False  # Whatever its status.

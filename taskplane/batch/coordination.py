@@ -15,16 +15,15 @@ _FEWEST_QUOTED_WORDS = 3
 
 def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
     match event:
-        case e.TasksAdded():
+        case e.TasksAdded() | e.ChildrenReplanned():
             for id, duty in event.duties.items():
+                if batch.tasks[id].stage != "pending":
+                    continue
                 if duty.refusal:
                     yield e.TaskFailed(task_id=id, reason=duty.refusal)
-        case e.ChildReplanned(task_id=id, duty=duty) if batch.tasks[id].stage == "pending":
-            if duty.refusal:
-                yield e.TaskFailed(task_id=id, reason=duty.refusal)
-            else:
-                text = f"This plan has passed its check, and replaces the one in the task:\n\n{event.plan}"
-                yield e.WorkersSteered(task_ids=(id,), text=text, by=e.COORDINATOR)
+                elif isinstance(event, e.ChildrenReplanned):
+                    text = f"This plan has passed its check, and replaces the task's:\n\n{event.plans[id]}"
+                    yield e.WorkersSteered(task_ids=(id,), text=text, by=e.COORDINATOR)
         case e.AttemptEnded() | e.TaskSkipped():
             state = batch.state_of(event.task_id)
             if state.consultation and (inquiry := state.consultation.inquiry):

@@ -405,13 +405,12 @@ class SpecReviewed(Move):
     confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
 
 
-class ChildReplanned(Move):
-    """The task of a child whose plan had not passed is retried."""
+class ChildrenReplanned(Move):
+    """Their plans had not passed, and their tasks are retried."""
 
-    type: Literal["child_replanned"] = "child_replanned"
-    task_id: str
-    duty: Duty
-    plan: str
+    type: Literal["children_replanned"] = "children_replanned"
+    duties: dict[str, Duty]  # By task, as are the plans.
+    plans: dict[str, str]
 
 
 class ContractsWritten(Move):
@@ -770,7 +769,7 @@ Event = Annotated[
     | WorkspaceSurveyed
     | SpecDrafted
     | SpecReviewed
-    | ChildReplanned
+    | ChildrenReplanned
     | ContractsWritten
     | ExtensionRan
     | ChildHandedOver

@@ -28,13 +28,12 @@ def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
         return min((state.spent_usd + left for left in amounts if left is not None), default=None)
 
     own, common = batch.task_budget_left(state), batch.budget_left
-    baseline = batch.base_check.results if batch.base_check and state.duty else ()
     return Orders(
         wind_down=wind_down,
         messages=tuple(state.messages),
         contracts=batch.outline.contracts_of(state.duty.child) if state.duty else batch.outline.contracts,
         amended=dict(batch.project.amended) if batch.project else {},
-        red_before=tuple(each.name for each in baseline if each.status == "failed"),
+        red_before=batch.red_before if state.duty else (),
         rate_limits=dict(batch.rate_limits),
         stall_minutes=batch.config.orchestrator.failure.stall_timeout,
         call_minutes=_call_minutes(batch, state),

@@ -15,6 +15,8 @@ Completion = Literal["staged", "draft-pr"]
 CONTRACTS = "contracts"  # In the project's folder, and in each child's.
 NONE = "none"
 MAX_CHILDREN = 30
+_MAX_PATH_LENGTH = 500
+_BOLD = re.compile(r"^\*\*([^/*][^*]*)\*\*$")
 _PATH = re.compile(r"(?:`([^`\s]+)`|([^`\s]*(?:[/*]|\.\w)[^`\s]*?))(?:\s+\([^()]*\))?\.?")
 
 
@@ -26,7 +28,8 @@ def child_name(written: str) -> str:
 
 def path_in(entry: str) -> str | None:
     """Of an entry that is no more than a file, a folder or a glob, perhaps with a remark in brackets."""
-    found = _PATH.fullmatch(entry.strip())
+    entry = _BOLD.sub(r"\1", entry.strip())
+    found = _PATH.fullmatch(entry) if len(entry) <= _MAX_PATH_LENGTH else None
     return (found[1] or found[2]).replace(":", "/", 1) if found else None
 
 

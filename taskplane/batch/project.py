@@ -79,7 +79,9 @@ class Project:
                 if self.ending and self.ending.stop in _AFTER_CHECKING and not self.ending.task_ids:
                     self.gets_new_chances, self.reentries = True, 0
                 self.commission, self.ending = event.commission, None
-                self.spec, self.outline = event.spec or self.spec, event.outline or self.outline
+                if edited := event.outline:  # A contract may have changed since that was read.
+                    self.spec = event.spec
+                    self.outline = edited.model_copy(update={"contracts": self.outline.contracts})
             case e.TaskRetried() | e.TaskSkipped():
                 self.ending = None
             case e.QuestionSettled():

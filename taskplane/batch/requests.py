@@ -51,7 +51,8 @@ def find_question(batch: Batch, name: str) -> e.QuestionAsked | e.OperatorAsked:
 def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
     if isinstance(question, e.QuestionAsked):
         is_answer = question.symptom == "question" and "restart" in question.options
-        if is_answer and not _named(question.options, choice):
+        if is_answer and (choice.isdigit() or not _named(question.options, choice)):
+            check_length(f"{choice} {text}")
             choice, text = "restart", f"{choice} {text}".strip()
         return e.QuestionAnswered(
             id=question.id, choice=_choice(question.id, question.options, choice), text=text

@@ -49,6 +49,8 @@ class Batch:
         self.supervision = Supervision(start.config, start.config.orchestrator.supervisor.autonomy)
         if start.project and start.project.has_children:
             self.supervision.chosen_autonomy = "autonomous"
+        self.red_before: tuple[str, ...] = ()  # The checks whose failure is no task's doing, by their names.
+        self._have_passed: set[str] = set()
         self.outbox = Outbox()
         self.has_news = False  # Since it last rested.
         self.abort: e.BatchAborted | None = None
@@ -278,6 +280,7 @@ class Batch:
             self._apply_to_task(self.state_of(event.task_id), event)
         if isinstance(event, e.BaselineChecked | e.StackChecked):
             self.flaky.update(name for result in event.results for name in result.flaky)
+            self._have_passed.update(each.name for each in event.results if each.status == "passed")
             for repo in repos_of(event.results):
                 self.last_checks[repo] = [each for each in event.results if each.repo == repo]
         match event:
@@ -292,8 +295,9 @@ class Batch:
                 self.tips = event.tips
                 for id, duty in event.duties.items():
                     self.tasks[id].duty = duty
-            case e.ChildReplanned():
-                self.tasks[event.task_id].duty = event.duty
+            case e.ChildrenReplanned():
+                for id, duty in event.duties.items():
+                    self.tasks[id].duty = duty
             case e.QuestionSettled() if asker := event.inquiry.task_id:
                 self.tasks[asker].take_answer()
             case e.ProjectEnded():
@@ -325,6 +329,8 @@ class Batch:
                     self.tasks[id].lost += repos
             case e.BaselineChecked():
                 self.base_check = event
+                self.queue.baseline = self._excusing(event.results)
+                self.red_before = tuple(each.name for each in self.queue.baseline if each.status == "failed")
             case e.StackBuilt():
                 for id, files in event.conflicts.items():
                     self.tasks[id].conflicts, self.tasks[id].last_conflict = files, files[0]
@@ -339,6 +345,19 @@ class Batch:
             before, (self.used_config, self.checks) = self.checks, self._plan_checks()
             if self.checks != before:
                 self.queue.forget()
+
+    def _excusing(self, baseline: Results) -> Results:
+        """A child has to mend what its siblings have broken in it, so that excuses nothing."""
+        if not self.outline.children:
+            return baseline
+        due = self.config_for(())
+        return [
+            each
+            for each in baseline
+            if each.status != "failed"
+            or each.name not in self._have_passed
+            or each.command in due.checks_in(each.repo)
+        ]
 
     def _add_tasks(self, event: e.RunStarted | e.TasksAdded) -> None:
         tasks = {task.id: task for task in event.tasks}

@@ -10,6 +10,7 @@ import typer
 from taskplane.autopilot import course, launch
 from taskplane.autopilot.breadth import is_broad
 from taskplane.autopilot.course import Changes, Kind
+from taskplane.autopilot.fleet.contract_folder import written_by_hand
 from taskplane.autopilot.fleet.edits import edits_of
 from taskplane.autopilot.fleet.spec_file import has_children
 from taskplane.autopilot.folder import (
@@ -25,7 +26,6 @@ from taskplane.autopilot.folder import (
 )
 from taskplane.batch.commission import Commission, Stage
 from taskplane.batch.events import BatchAborted, Overrides, WorkersSteered
-from taskplane.batch.outline import CONTRACTS
 from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
 from taskplane.cli.context import say, say_aside, warn
@@ -98,6 +98,9 @@ class ProjectCommand:
             return fields
         stage, spec = fields["first_stage"], self.folder.read(SPEC)
         own = {"mode": "interview", **fields, "has_children": True}
+        is_drafted = has_children(spec) or has_children(self.folder.read(SPEC_DRAFT))
+        if not is_drafted and (contracts := written_by_hand(self.folder)):
+            own["contracts"] = contracts
         if stage == "planning" and not has_children(spec):
             return own | {
                 "first_stage": "intake",
@@ -233,10 +236,6 @@ class ProjectCommand:
         stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {*OF_THE_SPEC})}.get(
             first_stage, (SUMMARY,)
         )
-        if self.workspace.definition and not any(
-            has_children(self.folder.read(each)) for each in (SPEC, SPEC_DRAFT)
-        ):
-            stale = tuple({*stale} - {CONTRACTS})  # No run wrote them, so the interview starts from them.
         if kept := self.folder.set_aside((*stale, *[IDEA] * (not self.folder.is_for(self.idea))), run_id):
             say_aside(f"The earlier files are kept in {kept}")
         self.folder.write(IDEA, self.idea)

@@ -41,9 +41,9 @@ class Asker:
             self.keyboard.forget()  # What was typed before is no answer.
         self._shown.append(asked.id)
         status = question_status(asked)
-        what = "your answer" if status.takes_words else "a choice"
+        what = "your answer" if status.wants_words else "a choice"
         words = (
-            ", with any words for the worker after it" if status.symptom and not status.takes_words else ""
+            ", with any words for the worker after it" if status.symptom and not status.wants_words else ""
         )
         enter = f"Press Enter for {status.recommended}, type" if status.has_default else "Type"
         here = f"{enter} {what} here{words}, or run" if self._listens() else "Run"
@@ -118,7 +118,7 @@ class Asker:
         else:
             raise UserError(f"Several questions are open, so start with one's name: {', '.join(self._shown)}")
         if (
-            question_status(unanswered(self._mirror.batch)[name.upper()]).takes_words
+            question_status(unanswered(self._mirror.batch)[name.upper()]).wants_words
             and words[0] != "restart"
         ):
             words = [" ".join(words)]  # Its first word is no choice, whatever it is.

@@ -71,8 +71,10 @@ def _children(event: e.Event) -> str | None:
         case e.TasksAdded(purpose="follow-up"):
             added = [f"{id} for {duty.child}" for id, duty in event.duties.items()]
             return f"Added the follow-up {listed(added)}, which was tested on an earlier contract"
-        case e.ChildReplanned(duty=duty) if not duty.refusal:
-            return f"The new plan of {duty.child} has passed its check"
+        case e.ChildrenReplanned() if passed := [
+            each.child for each in event.duties.values() if not each.refusal
+        ]:
+            return f"A new plan has passed its check for {listed(passed)}"
         case e.ExtensionRan(advisory=advisory) | e.ExtensionReported(advisory=advisory):
             return f"{'Warning: the extension' if advisory.has_failed else 'Extension'} {advisory}"
         case e.ChildHandedOver():

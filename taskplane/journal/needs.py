@@ -46,7 +46,7 @@ def needs(status: BatchStatus) -> list[Need]:
         choices = "|".join(option.choice for option in each.options)
         what = f"Question {each.id}: {each.gist}"
         how = f"`taskplane orch-answer {each.id} {each.recommended}`, or any of {choices}"
-        if each.takes_words:
+        if each.wants_words:
             how = f"`taskplane orch-answer {each.id} {each.usage}`"
         found.append(Need(task_id=each.task_id, what=what, how=how, kind="question"))
     asked = {each.task_id for each in status.questions}

@@ -28,19 +28,14 @@ class QuestionStatus(Model):
 
     @property
     def wants_words(self) -> bool:
-        return self.wordy == "answer"
-
-    @property
-    def takes_words(self) -> bool:
-        """A worker's question does too, beside its choices."""
-        return self.wants_words or (
-            self.symptom == "question" and any(each.choice == "restart" for each in self.options)
-        )
+        """Its choices are then known only by their names."""
+        is_workers = self.symptom == "question" and any(each.choice == "restart" for each in self.options)
+        return is_workers or self.wordy == "answer"
 
     @property
     def usage(self) -> str:
         """What follows its ID in `orch-answer`."""
-        return '"YOUR ANSWER"' if self.takes_words else "CHOICE [TEXT]"
+        return '"YOUR ANSWER"' if self.wants_words else "CHOICE [TEXT]"
 
     @property
     def gist(self) -> str:
@@ -90,9 +85,9 @@ def open_questions(batch: Batch) -> list[QuestionStatus]:
 def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[str]:
     about = f" about {question.task_id}" if question.task_id else ""
     lines = wrapped(f"Question {question.id}{about}: {question.why}")
-    lines += [f"      {line}" for line in question.evidence.splitlines() if evidence or question.takes_words]
+    lines += [f"      {line}" for line in question.evidence.splitlines() if evidence or question.wants_words]
     if question.wants_words:
-        others = (each for each in question.options if each.choice != question.wordy)
+        others = (each for each in question.options if each.choice not in (question.wordy, "restart"))
         return [
             *lines,
             *(row for each in others for row in wrapped(f"Or say `{each.choice}`: {each.does}.", "  ")),

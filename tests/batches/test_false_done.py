@@ -84,7 +84,7 @@ def test_a_question_holds_the_task_until_it_is_answered(project):
     )
     said = project.finish(code=3)
     assert "its worker asks: Which database?" in said and 'orch-answer Q1 "YOUR ANSWER"' in said
-    project.run("orch-answer", "TP-1", "Postgres, please")
+    project.run("orch-answer", "TP-1", "5", "Postgres")
     project.run("orch-wait")
     assert "Which database?" in project.prompt("TP-1", 2)
 

@@ -73,6 +73,19 @@ def test_a_package_may_break_one_that_is_yet_to_be_changed_and_not_one_that_has_
     assert "sh build.sh" in said and "- `cd ./packages/app" not in project.prompt("AP-001")
 
 
+def test_what_a_sibling_has_broken_is_not_excused_by_a_later_baseline(project):
+    ui, app = "web:packages/ui", "web:packages/app"
+    project.has_children(child(ui), child(app, after=[ui], test="test ! -e ../ui/greeting.txt"), contracts=[])
+    project.configure(failure={"maxRetries": 0})
+    project.hands_off(code=1)
+
+    project.configure(failure={"maxRetries": 0}, merge={"verify": ["true"]})
+    project.autopilot(code=1)
+
+    assert len(project.events("baseline_checked")) > 1
+    assert project.statuses() == {"AP-001": "succeeded", "AP-002": "failed"}
+
+
 def test_a_command_can_be_mended_in_the_spec_and_the_children_cannot(project):
     project.has_children(child("api", test="test ! -e greeting.txt"), contracts=[])
     project.configure(failure={"maxRetries": 0})
@@ -108,8 +121,13 @@ def test_a_skipped_follow_up_leaves_the_project_undelivered(project):
     project.hands_off(code=1)
 
     project.run("orch-skip", "AP-003")
+    project.write(project.own("contracts/greeting.example.json"), "{}")
+    project.write(
+        project.own("spec.md"), project.own("spec.md").read_text().replace("web greets", "It greets")
+    )
     said = project.autopilot(code=1)
 
+    assert "have no effect now" in said and "language" in project.on_orch("web/greeting.txt")
     assert "NOT_DELIVERED" in said and "api: it has no branch, as its follow-up was skipped" in said
 
 

@@ -112,6 +112,7 @@ def test_a_spec_reads_the_same_however_it_is_saved_or_typed(read):
         lambda text: text.replace("- `api/v1/`", "`api/v1/`").replace(
             "Completion\n\nstaged", "Completion: Staged"
         ),
+        lambda text: text.replace("the greeting\n", "the greeting\n\nThat is all.\n"),
         lambda text: text.replace("# Spec\n", "# Spec\n\n## Children\n\n### are people too\n"),
     ]
     for edit in edits:
@@ -131,6 +132,8 @@ def test_each_fault_of_a_spec_is_named(read):
         ("**Build:** `none`", "**Test:** true", "line 8 repeats Test"),
         ("`make test`", "`make lint` && `make test`", "Test must stand whole between one pair of backticks"),
         ("`make test`", "make test\n- Note: needs docker", 'line 17 has "Note"'),
+        ("`make test`", "make test\n  - needs docker", "Test must stand whole"),
+        ("the greeting\n", "the greeting\n- Branche: x\n", 'has "Branche"'),
         ("`make test`", "none", "web:packages/ui has no test command"),
         ("feature/ui", "my branch", "git does not allow it"),
         ("feature/ui", "orch/ui", "cannot start with orch/"),
@@ -219,7 +222,7 @@ def test_what_is_only_a_path_is_enforced():
     ]
 
     assert list(map(path_in, entries)) == ["package.json", "*.lock", "Makefile", "api/v1/", None, None, None]
-    assert path_in("`web:legacy/` (frozen)") == "web/legacy/"
+    assert path_in("`web:legacy/` (frozen)") == "web/legacy/" and path_in("**auth**") is None
     outline = Outline(children=[Child(name="api"), Child(name="web")], out_of_scope=["api/v1/", "*.lock"])
     assert [outline.off_limits(each) for each in outline.children] == [["api/v1/", "*.lock"], ["*.lock"]]
 

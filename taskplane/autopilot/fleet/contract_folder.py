@@ -57,6 +57,11 @@ def written_by_hand(folder: ProjectFolder) -> str:
     return shortened(redacted("\n\n".join(texts)), MAX_CONTRACT_LENGTH)
 
 
+def is_as_written(folder: ProjectFolder, contracts: Iterable[Contract]) -> bool:
+    texts = _files(contracts)
+    return all(folder.read(f"{CONTRACTS}/{name}").split() == text.split() for name, text in texts.items())
+
+
 def write_contracts(folder: ProjectFolder, contracts: Iterable[Contract]) -> None:
     for name, text in _files(contracts).items():
         folder.write(f"{CONTRACTS}/{name}", text)

@@ -10,7 +10,7 @@ from taskplane.text import listed, named, shortened
 CHILDREN = "Children"
 
 _LABEL = re.compile(r"([*_]*)([A-Za-z][A-Za-z -]{0,30}?)[*_]*\s*:[*_]*(?:\s+|$)(.*)")
-_CODE = re.compile(r"(`+)(?!`)((?:(?!(?<!`)\1(?!`)).)+)\1")
+_CODE = re.compile(r"(?<!`)(`{1,20}+)(?!`)((?:(?!(?<!`)\1(?!`)).)+)\1")
 _LITERAL = re.compile(rf"{_CODE.pattern}\s*(?:\([^`]*\))?\.?")  # A remark and a full stop may follow it.
 _NOTHING = (NONE, "nothing", "n/a", "-", "\u2013", "\u2014", "")
 _ALSO = {"acceptance criteria": "Criteria", "consumer": "Consumers", "dependencies": "Depends on"}
@@ -35,7 +35,7 @@ class Form:
                 self.faults += [f"line {item.line} repeats {label}"] * (label in self._values)
                 current, indent, is_list = self._values.setdefault(label, []), item.indent, not found[3]
                 current += filter(None, [found[3]])
-            elif is_list and not (found and found[1]):
+            elif is_list and item.listed and not found:
                 current.append(item.text)
             elif item.listed or (found and found[1]):
                 written = found[2] if found else shortened(item.text, 30)
@@ -54,7 +54,7 @@ class Form:
     def literals(self, label: str) -> list[str]:
         """A shell would run whatever stands between backticks that are left in a command."""
         written = self.entries(label)
-        if any("`" in each and not _LITERAL.fullmatch(each) for each in written):
+        if any(("`" in each or len(written) > 1) and not _LITERAL.fullmatch(each) for each in written):
             self.faults.append(f"{label} must stand whole between one pair of backticks")
         return list(map(unquoted, written))
 

@@ -5,7 +5,7 @@ from itertools import count
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST
-from taskplane.autopilot.fleet.contract_folder import write_contracts, written_by_hand
+from taskplane.autopilot.fleet.contract_folder import write_contracts
 from taskplane.autopilot.fleet.copies import with_versions
 from taskplane.autopilot.fleet.extensions import advise
 from taskplane.autopilot.fleet.ground import Ground
@@ -114,8 +114,7 @@ class _Interview:
         run, sketch = self._run, self._sketch
 
         def write(key: str) -> SpecDrafted:
-            if not run.folder.aside(name := f"{run.batch.id}-draft-{number + 1}").exists():
-                run.folder.set_aside(OF_THE_SPEC, name)
+            run.folder.set_aside(OF_THE_SPEC, f"{run.batch.id}-draft-{number}")
             write_contracts(run.folder, sketch.outline.contracts)
             facts = {"analysis": sketch.analysis, "outline": sketch.outline, "talk": self._talk}
             run.folder.write(SPEC_DRAFT, render_document("fleet-spec", commission=run.commission, **facts))
@@ -159,7 +158,7 @@ class _Interview:
                 self._sheet.model_dump_json(indent=1, exclude_defaults=True) if self._sheet else ""
             ),
             "Contracts that the operator has written; take them over as they are": (
-                "" if revising else written_by_hand(self._run.folder)
+                "" if revising else self._run.commission.contracts
             ),
             **{f"What the extension {each.name} advises": each.text for each in self._advice},
         }

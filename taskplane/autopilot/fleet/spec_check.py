@@ -68,14 +68,17 @@ def outline_faults(outline: Outline, ground: Ground) -> Iterator[str]:
 
 def machine_faults(outline: Outline, ground: Ground) -> Iterator[str]:
     """What would only show in the morning, when the work is handed over."""
-    children = [child for child in outline.children if child.repo in ground.repositories]
-    for child in children:
+    for child in outline.children:
         yield from branch_faults(child, ground)
         yield from command_faults(child)
+    yield from completion_faults(outline, ground)
+
+
+def completion_faults(outline: Outline, ground: Ground) -> Iterator[str]:
     if outline.completion == "draft-pr":
         if not shutil.which("gh"):
             yield "The completion is draft-pr, which needs `gh`, and that is not installed."
-        for repo in dict.fromkeys(child.repo for child in children):
+        for repo in dict.fromkeys(each.repo for each in outline.children if each.repo in ground.repositories):
             if not git(ground.repositories[repo].root, "remote").line:
                 yield f"The completion is draft-pr, and {repo} has no remote to push to."
 

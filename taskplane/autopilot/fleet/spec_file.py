@@ -29,13 +29,14 @@ class SpecFile:
 
     @classmethod
     def read(
-        cls, folder: ProjectFolder, ground: Ground, name: str = SPEC, branches: Mapping[str, str] = {}
+        cls, folder: ProjectFolder, ground: Ground, name: str = SPEC, under_way: Outline | None = None
     ) -> "SpecFile":
-        """`branches` are for the children that name none."""
+        """What is `under_way` keeps its contracts, and the branches that the spec does not name."""
+        branches = {each.name: each.branch for each in under_way.children} if under_way else {}
         document, faults = Document(redacted(folder.read(name))), list[str]()
         outline = Outline(
             children=_children(document, branches, faults),
-            contracts=_contracts(document, folder, faults),
+            contracts=under_way.contracts if under_way else _contracts(document, folder, faults),
             out_of_scope=forms.entries(document, "Out of scope", or_prose=True),
             completion=_completion(document, faults),
         )

@@ -6,11 +6,11 @@ from taskplane.agents.prompts import render_document
 from taskplane.autopilot.drafting import write_folders
 from taskplane.autopilot.fleet.contract_folder import write_contracts
 from taskplane.autopilot.fleet.duties import refusal
-from taskplane.autopilot.fleet.planner import FleetPlanner
+from taskplane.autopilot.fleet.planner import ChildPlan, FleetPlanner
 from taskplane.autopilot.growth import add_tasks, read_tasks
 from taskplane.autopilot.run import Pending, Run
 from taskplane.batch.drafts import DraftStep, DraftTask
-from taskplane.batch.events import ChildReplanned, ContractsWritten, TasksAdded
+from taskplane.batch.events import ChildrenReplanned, ContractsWritten, TasksAdded
 from taskplane.batch.outline import Duty
 from taskplane.batch.task_state import TaskState
 from taskplane.text import listed
@@ -29,24 +29,29 @@ def keep_up(run: Run) -> None:
     unplanned = [
         each for id, each in run.batch.tasks.items() if each.lacks_plan and statuses[id] == "pending"
     ]
-    for replanned in run.together([partial(_plan_again, run, state) for state in unplanned]):
-        raise Pending(replanned)
+    if unplanned:
+        key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.moves.values()) + 1}"
+        made = run.together([partial(_plan_again, run, key, state) for state in unplanned])
+        plans = {state.task.id: plan for state, plan in zip(unplanned, made, strict=True)}
+        duties = {
+            id: Duty(
+                child=plan.child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections)
+            )
+            for id, plan in plans.items()
+        }
+        raise Pending(
+            ChildrenReplanned(key=key, duties=duties, plans={id: p.text for id, p in plans.items()})
+        )
 
 
-def _plan_again(run: Run, state: TaskState) -> ChildReplanned:
+def _plan_again(run: Run, step: str, state: TaskState) -> ChildPlan:
     assert state.duty
-    id, child = state.task.id, run.batch.outline.child(state.duty.child)
-    earlier = [
-        each for each in run.visit.moves.values() if isinstance(each, ChildReplanned) and each.task_id == id
-    ]
     planner = FleetPlanner(
         run, {"The spec": run.project.spec, "What came of the last planning": state.duty.refusal}
     )
     for message in state.messages:
         planner.take_wish(message.text)
-    plan = planner.plan(step := f"replan/{id}/{len(earlier) + 1}", child)
-    duty = Duty(child=child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections))
-    return ChildReplanned(key=step, task_id=id, duty=duty, plan=plan.text)
+    return planner.plan(f"{step}/{state.task.id}", run.batch.outline.child(state.duty.child))
 
 
 def _follow_up(run: Run, last: TaskState) -> TasksAdded:
