@@ -66,7 +66,7 @@ def test_each_package_is_staged_with_its_fixes_and_clean_loses_nothing(project):
     assert project.git("-C", REVIEWS[APP], "rev-parse", "HEAD") == (
         tip := project.git("-C", "web", "rev-parse", "greet-ui")
     )
-    assert row(project, UI) == ["staged", "`greet-ui`", "+3 -0 in 3 files", "0", "APPROVE", "passes"]
+    assert row(project, UI) == ["staged", "`greet-ui`", "+2 -0 in 2 files", "0", "APPROVE", "passes"]
     assert row(project, APP)[-1] == "**fails**"
     assert "- `web/loose.txt`" in summary(project) and "web/loose.txt" in said
     assert "A warm one." in summary(project) and "It is a greeting." in summary(project)
