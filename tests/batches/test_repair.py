@@ -185,7 +185,8 @@ def test_repairing_a_copy_of_the_project_leaves_the_original_alone(project):
 
 
 def test_what_is_written_up_to_a_lanes_removal_is_saved(project):
-    last_words = 'trap "echo Late > late; exit" TERM; hold'
+    # The shell must outlive its `sleep`, and not tell of that end on a pipe that nobody reads any more.
+    last_words = 'set +e; exec 2>/dev/null; trap "echo Late > late; exit" TERM; hold'
     project.configure(worktrees={"teardown": ["echo Later > later"]})
     project.task("TP-1", last_words)
     project.start("TP-1")
