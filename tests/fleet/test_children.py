@@ -3,6 +3,7 @@ import json
 from support.fleet import about, asking, child, child_plan, contract
 from support.project import eventually
 from support.studio import APPROVE, SLUG, answering, draft, draft_task, verdict
+from support.terminal import Pane
 
 CHANGE = {
     "answer": "Add the language.",
@@ -227,6 +228,22 @@ def test_a_child_gets_retries_and_a_guided_attempt_and_then_the_operators_guidan
     assert "Say a=b to all" in project.prompt("AP-001", 4) and project.calls().count("AP-003") == 1
     assert set(project.statuses().values()) == {"succeeded"}
     assert "nothing of this project has" in project.autopilot("--guidance", "More", code=2)
+
+
+def test_a_terminal_shows_each_failure_and_asks_for_guidance(project):
+    project.has_children(child("api"), contracts=[])
+    project.configure(failure={"maxRetries": 0})
+    project.works("AP-001", first_call("exit 7"))
+    project.hands_off(code=1)
+
+    pane = Pane(project, "autopilot", SLUG, height=100)
+    pane.shows("Go on with")
+    pane.keys("Enter")
+    pane.shows("api has failed:", "Your guidance for api")
+    pane.keys("Greet by name", "Enter")
+
+    pane.shows("exit 0")
+    assert "Greet by name" in project.prompt("AP-001", 2)
 
 
 def test_extensions_advise_and_none_of_their_failures_stops_anything(project):

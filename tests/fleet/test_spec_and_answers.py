@@ -263,6 +263,16 @@ def test_the_manifests_name_the_commands(project):
     assert detect_test_commands(project.root / "api/lib")[0] == {"pytest": "python3 -m pytest"}
 
 
+@pytest.mark.parametrize(
+    ("manifest", "build", "test"),
+    [("Cargo.toml", "cargo build", "cargo test"), ("go.mod", "go build ./...", "go test ./...")],
+)
+def test_a_compiled_language_has_its_own_commands(tmp_path, manifest, build, test):
+    (tmp_path / manifest).touch()
+
+    assert detect_build(tmp_path) == [build] and list(detect_test_commands(tmp_path)[0].values()) == [test]
+
+
 def sheet(tmp_path, text):
     (file := tmp_path / "answers.yaml").write_bytes(text.encode())
     return read_sheet(file, ["api", "web"])
