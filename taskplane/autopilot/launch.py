@@ -96,14 +96,14 @@ def _check_spec(
 ) -> None:
     folder = ProjectFolder(workspace, commission.slug)
     ground = Ground(present_repositories(workspace), {id: each.base_commit for id, each in origins.items()})
-    spec = SpecFile.read(folder, ground)
+    spec, plan = SpecFile.read(folder, ground), PlanFile.read(folder.read(PLAN))
     # A child whose task is done has its branch from an earlier run.
-    ids, pending = task_ids(PlanFile.read(folder.read(PLAN))), {task.id for task in planned}
+    ids, pending = task_ids(plan), {task.id for task in planned}
     due = tuple(each for each in spec.outline.children if not planned or ids.get(each.name) in pending)
     refuse_faults(
         folder, (*spec.faults, *machine_faults(spec.outline.model_copy(update={"children": due}), ground))
     )
-    if commission.first_stage == "execution" and not PlanFile.read(folder.read(PLAN)).folders:
+    if commission.first_stage == "execution" and not plan.folders:
         raise UserError(
             f"{folder.shown(PLAN)} has no task folders, and each child gets a plan of its own",
             hint=f"move what it says into {SPEC}, and remove it",

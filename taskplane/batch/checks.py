@@ -27,6 +27,10 @@ class CheckResult(Model):
     def name(self) -> str:
         return f"`{self.command}`{in_repo(self.repo)}"
 
+    @property
+    def gist(self) -> str:
+        return f"{self.name} passed" if self.status == "passed" else str(self)
+
     def __str__(self) -> str:
         return f"{self.name} {self.how}" + (f" ({listed(self.failed_tests)})" if self.failed_tests else "")
 

@@ -12,7 +12,6 @@ NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")
 MAX_CONTRACT_LENGTH = 64_000  # Prompts hold every contract whole.
 LITTER = (".bak", ".orig", ".tmp", "~")
 _SCHEMA = ".schema.json"
-_EXAMPLE = re.compile(r"\.example")
 _MESSAGE_LENGTH = 300
 
 
@@ -69,7 +68,7 @@ def _schema_faults(documents: Mapping[str, Any]) -> Iterator[str]:
         return DRAFT202012.create_resource(documents[address.rpartition("/")[2]])
 
     registry = Registry[Any](retrieve=sibling)  # type: ignore[call-arg]
-    for file in (file for file in documents if _EXAMPLE.search(file) and not file.endswith(_SCHEMA)):
+    for file in (file for file in documents if ".example" in file and not file.endswith(_SCHEMA)):
         fitting = (each for each in schemas if file.startswith(f"{each.removesuffix(_SCHEMA)}."))
         if not (schema := max(fitting, key=len, default=None)):
             if schemas:

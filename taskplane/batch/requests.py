@@ -50,13 +50,21 @@ def find_question(batch: Batch, name: str) -> e.QuestionAsked | e.OperatorAsked:
 
 def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
     if isinstance(question, e.QuestionAsked):
-        is_answer = question.symptom == "question" and "restart" in question.options
-        if is_answer and (choice.isdigit() or not _named(question.options, choice)):
-            check_length(f"{choice} {text}")
-            choice, text = "restart", f"{choice} {text}".strip()
-        return e.QuestionAnswered(
-            id=question.id, choice=_choice(question.id, question.options, choice), text=text
-        )
+        return _remedy_for(question, choice, text)
+    return _reply_to(question, choice, text)
+
+
+def _remedy_for(question: e.QuestionAsked, choice: str, text: str) -> e.QuestionAnswered:
+    is_answer = question.symptom == "question" and "restart" in question.options
+    if is_answer and (choice.isdigit() or not _named(question.options, choice)):
+        check_length(f"{choice} {text}")
+        choice, text = "restart", f"{choice} {text}".strip()
+    return e.QuestionAnswered(
+        id=question.id, choice=_choice(question.id, question.options, choice), text=text
+    )
+
+
+def _reply_to(question: e.OperatorAsked, choice: str, text: str) -> e.OperatorAnswered:
     recommended = next(iter(question.options))
     is_open = question.wordy == "answer"  # To such a question, `yes` is the answer itself.
     if question.has_default and not text and choice.lower() in ("", *_AGREEMENT * (not is_open)):

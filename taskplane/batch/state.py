@@ -8,7 +8,7 @@ from taskplane.batch.checks import Results, repos_of
 from taskplane.batch.commission import Consultation
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
-from taskplane.batch.outline import Outline, versions
+from taskplane.batch.outline import Duty, Outline, versions
 from taskplane.batch.project import Project
 from taskplane.batch.queue import MergeQueue
 from taskplane.batch.repos import Checks, as_used, checks_for, code_repos, with_children
@@ -293,11 +293,9 @@ class Batch:
             case e.TasksAdded():
                 (self._add_follow_up if event.purpose == "follow-up" else self._add_tasks)(event)
                 self.tips = event.tips
-                for id, duty in event.duties.items():
-                    self.tasks[id].duty = duty
+                self._assign(event.duties)
             case e.ChildrenReplanned():
-                for id, duty in event.duties.items():
-                    self.tasks[id].duty = duty
+                self._assign(event.duties)
             case e.QuestionSettled() if asker := event.inquiry.task_id:
                 self.tasks[asker].take_answer()
             case e.ProjectEnded():
@@ -364,6 +362,10 @@ class Batch:
         for number, wave in enumerate(event.waves, len(self.waves)):
             self.tasks |= {id: TaskState(tasks[id], number) for id in wave}
         self.waves += event.waves
+
+    def _assign(self, duties: dict[str, Duty]) -> None:
+        for id, duty in duties.items():
+            self.tasks[id].duty = duty
 
     def _add_follow_up(self, event: e.TasksAdded) -> None:
         """It comes right after its child's last task, and whatever still waits for that waits for it too."""

@@ -27,7 +27,7 @@ def read_guidance(batch: Batch | None, written: Sequence[str]) -> list[WorkersSt
             "--guidance is for what has failed, and nothing of this project has",
             hint="leave it out; `taskplane orch-steer` reaches a running worker",
         )
-    return [_addressed(batch, failed, text) for text in written]
+    return [_addressed(failed, text) for text in written]
 
 
 def ask_for_guidance(batch: Batch) -> list[WorkersSteered]:
@@ -39,7 +39,7 @@ def ask_for_guidance(batch: Batch) -> list[WorkersSteered]:
     return messages
 
 
-def _addressed(batch: Batch, failed: list[TaskState], text: str) -> WorkersSteered:
+def _addressed(failed: list[TaskState], text: str) -> WorkersSteered:
     if not (found := _ADDRESSED.fullmatch(text)):
         return _message(failed, text)
     if meant := [

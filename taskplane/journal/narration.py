@@ -165,7 +165,7 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.AgentAwaited():
             return f"waits until {shown(event.until)}, as {event.agent} is rate-limited"
         case e.ReviewEnded(review=review):
-            ran = (f"{each.name} passed" if each.status == "passed" else str(each) for each in review.results)
+            ran = (each.gist for each in review.results)
             return "; ".join([f"{review.subject}: {review.outcome}", *ran])
         case e.MessageDelivered():
             return f"has had message {event.number}"

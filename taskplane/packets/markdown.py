@@ -118,14 +118,13 @@ def one_line(text: str) -> str:
 
 
 def fenced(code: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
+    fence = _ticks(code, least=3)
     return f"{fence}{language}\n{code}\n{fence}"
 
 
 def code_span(code: str) -> str:
     """On one line. Nothing, if there is no code."""
-    ticks = "`" * (max(map(len, re.findall(r"`+", code)), default=0) + 1)
-    space = " " * ("`" in code)
+    ticks, space = _ticks(code, least=1), " " * ("`" in code)
     return code and f"{ticks}{space}{' '.join(code.splitlines())}{space}{ticks}"
 
 
@@ -140,6 +139,10 @@ def nested(text: str, level: int = 3) -> str:
         if lines[each.line - 1].lstrip().startswith("#"):
             lines[each.line - 1] = f"{'#' * min(6, each.level + shift)} {each.title}"
     return "\n".join(lines).strip()
+
+
+def _ticks(code: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall(r"`+", code))])
 
 
 def _continues(item: Item, indent: int) -> bool:

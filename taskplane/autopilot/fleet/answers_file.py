@@ -84,13 +84,9 @@ class _Reader:
 
 def _children_in(data: Mapping[str, Any]) -> Iterator[tuple[Place, str]]:
     chosen = data.get("repositories")
-    for index, name in enumerate(
-        chosen
-        if isinstance(chosen, list)
-        else re.findall(r"[^,\n]+", chosen)
-        if isinstance(chosen, str)
-        else ()
-    ):
+    if isinstance(chosen, str):
+        chosen = re.findall(r"[^,\n]+", chosen)
+    for index, name in enumerate(chosen if isinstance(chosen, list) else ()):
         if isinstance(name, str):
             yield ("repositories", index), name
     for key in _BY_CHILD:

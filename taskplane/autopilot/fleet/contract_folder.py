@@ -17,8 +17,8 @@ _LABELS = ("Producer", "Consumers", "Version")
 
 
 def read_contract(folder: ProjectFolder, name: str) -> Contract:
-    shown = f"{CONTRACTS}/{name}.md"
-    if not (NAME.fullmatch(name) and f"{name}.md" in _names(folder)):
+    shown, present = f"{CONTRACTS}/{name}.md", _names(folder)
+    if not (NAME.fullmatch(name) and f"{name}.md" in present):
         raise UserError(f"The contract {name} does not exist: there is no {shown}.")
     note = Document(redacted(folder.read(shown)))
     meaning = part(note, "Meaning")[:1]
@@ -37,7 +37,7 @@ def read_contract(folder: ProjectFolder, name: str) -> Contract:
         version=int(version[1]),
         files={
             file: redacted(folder.read(f"{CONTRACTS}/{file}"))
-            for file in _names(folder)
+            for file in present
             if is_fixture_name(name, file)
         },
     )

@@ -91,8 +91,8 @@ class Plans:
 
     def _task(self, plan: ChildPlan) -> DraftTask:
         child, run = plan.child, self.run
-        is_sound = not plan.objections
-        task = plan.draft.tasks[0] if is_sound else DraftTask(key=child.name, title=f"Change {child.name}")
+        has_passed = not plan.objections
+        task = plan.draft.tasks[0] if has_passed else DraftTask(key=child.name, title=f"Change {child.name}")
         mission = render_document(
             "child-mission",
             plan=plan,
@@ -106,7 +106,7 @@ class Plans:
         scope = tuple(
             f"{child.repo}/{path}" for path in (*task.file_scope, *plan.draft.contract_tests.values())
         )
-        return task.model_copy(update=own | {"mission": mission, "file_scope": scope if is_sound else ()})
+        return task.model_copy(update=own | {"mission": mission, "file_scope": scope if has_passed else ()})
 
 
 class FleetPlanner:

@@ -14,7 +14,7 @@ from taskplane.journal.report.markup import code, text
 from taskplane.journal.report.public import cleaner
 from taskplane.merging.github import TITLE_LENGTH, GitHub, check_gh, framed
 from taskplane.packets.markdown import one_line
-from taskplane.text import printable, shortened
+from taskplane.text import shortened
 
 _CUT = "\n\n…\n"
 
@@ -81,7 +81,7 @@ class Drafts:
 
     def _title(self, child: Child) -> str:
         title = self.run.batch.children()[child.name][0].task.title
-        return shortened(one_line(printable(cleaner(self.run.layout)(title))), TITLE_LENGTH)
+        return shortened(one_line(cleaner(self.run.layout)(title)), TITLE_LENGTH)
 
     def _body(self, child: Child, handovers: Mapping[str, Handover], old: str = "") -> str:
         whole = "\n".join(self._lines(child, handovers)).strip() + "\n"
@@ -112,9 +112,7 @@ class Drafts:
                 for each in self.shares.children
             ],
             "Acceptance criteria": list(map(said, child.criteria)),
-            "On this branch alone": [
-                said(f"{each.name} passed" if each.status == "passed" else str(each)) for each in own.results
-            ],
+            "On this branch alone": [said(each.gist) for each in own.results],
             "Contracts": [
                 f"{code(each.name)}, version {each.version}, produced by {code(each.producer)}"
                 for each in run.batch.outline.contracts_of(child.name)

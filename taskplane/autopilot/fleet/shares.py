@@ -45,10 +45,11 @@ class Shares:
         needs: nx.DiGraph[str] = nx.DiGraph(
             {each.name: each.depends_on for each in self._batch.outline.children}
         )
+        needed = nx.descendants(needs, child.name)
         return [
             other
             for other in reversed(self.children)
-            if other.repo == child.repo and other.name in nx.descendants(needs, child.name)
+            if other.repo == child.repo and other.name in needed
             if any(state.stage == "succeeded" for state in self._tasks[other.name])
         ]
 

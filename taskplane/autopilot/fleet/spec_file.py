@@ -93,10 +93,11 @@ def _contracts(document: Document, folder: ProjectFolder, faults: list[str]) -> 
 
 
 def _completion(document: Document, faults: list[str]) -> Completion:
-    headed = [(found, each) for each in document.sections if (found := _COMPLETION.fullmatch(each.topic))]
     written = "staged"
-    for found, section in [(found, each) for found, each in headed if each.level == 2][-1:]:
-        written = found[1] or next((plain(item.text) for item in items(section.body, section.line)), written)
+    for section in document.sections:
+        if section.level == 2 and (found := _COMPLETION.fullmatch(section.topic)):
+            below = (plain(item.text) for item in items(section.body, section.line))
+            written = found[1] or next(below, "staged")
     if not (completion := named(written.removesuffix("."), _COMPLETIONS)):
         faults.append(f'The completion is "{written[:60]}", which is none of {listed(_COMPLETIONS)}.')
     return completion or "staged"

@@ -16,7 +16,7 @@ from taskplane.journal.report.build import count_retries
 from taskplane.journal.report.markup import code, table
 from taskplane.journal.store import Journal
 from taskplane.redaction import redacted
-from taskplane.text import counted, printable
+from taskplane.text import counted
 
 _COLUMNS = (
     "Child",
@@ -32,7 +32,6 @@ _OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
 
 @dataclass(frozen=True)
 class Failure:
-    name: str
     state: TaskState
     blocked: list[str]
     way_on: str
@@ -58,7 +57,7 @@ class Summary:
             children=table(_COLUMNS, list(self._rows())),
             failures=list(self._failures()),
         )
-        return printable(redacted(written))
+        return redacted(written)
 
     def _rows(self) -> Iterator[list[str]]:
         batch = self.run.batch
@@ -93,7 +92,7 @@ class Summary:
                 blocked = (batch.tasks[other].name for other, cause in causes.items() if cause == id)
                 guidance = shlex.quote(f"{state.name}=WHAT TO DO")
                 way_on = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
-                yield Failure(state.name, state, list(dict.fromkeys(blocked)), way_on)
+                yield Failure(state, list(dict.fromkeys(blocked)), way_on)
 
 
 def _on_branch(handover: Handover) -> tuple[str, str, str]:

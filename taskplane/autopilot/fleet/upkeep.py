@@ -30,18 +30,18 @@ def keep_up(run: Run) -> None:
         each for id, each in run.batch.tasks.items() if each.lacks_plan and statuses[id] == "pending"
     ]
     if unplanned:
-        key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.moves.values()) + 1}"
-        made = run.together([partial(_plan_again, run, key, state) for state in unplanned])
-        plans = {state.task.id: plan for state, plan in zip(unplanned, made, strict=True)}
-        duties = {
-            id: Duty(
-                child=plan.child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections)
-            )
-            for id, plan in plans.items()
-        }
-        raise Pending(
-            ChildrenReplanned(key=key, duties=duties, plans={id: p.text for id, p in plans.items()})
-        )
+        raise Pending(_replanned(run, unplanned))
+
+
+def _replanned(run: Run, states: list[TaskState]) -> ChildrenReplanned:
+    key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.moves.values()) + 1}"
+    made = run.together([partial(_plan_again, run, key, state) for state in states])
+    plans = {state.task.id: plan for state, plan in zip(states, made, strict=True)}
+    duties = {
+        id: Duty(child=plan.child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections))
+        for id, plan in plans.items()
+    }
+    return ChildrenReplanned(key=key, duties=duties, plans={id: plan.text for id, plan in plans.items()})
 
 
 def _plan_again(run: Run, step: str, state: TaskState) -> ChildPlan:

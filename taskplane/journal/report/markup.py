@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from textwrap import dedent, indent
 
+from taskplane.packets.markdown import code_span, fenced
 from taskplane.text import printable, shortened
 
 _LINE_LENGTH, _BLOCK_LINES, _WIDEST_PADDING = 300, 15, 40
@@ -30,7 +31,7 @@ def text(words: str) -> str:
 
 
 def code(words: str) -> str:
-    return _span(_one_line(words) or " ")
+    return code_span(_one_line(words) or " ")
 
 
 def item(lead: str, words: str = "") -> str:
@@ -39,8 +40,7 @@ def item(lead: str, words: str = "") -> str:
     lines = [shortened(line, _LINE_LENGTH) for line in dedent("\n".join(rest)).splitlines()]
     if len(lines) > _BLOCK_LINES:
         lines[: -_BLOCK_LINES + 1] = ["…"]  # The end of a command's output says most.
-    fence = _ticks("\n".join(lines), least=3)
-    block = indent("\n".join(["", fence, *lines, fence]), "  ") if lines else ""
+    block = indent("\n" + fenced("\n".join(lines)), "  ") if lines else ""
     return f"- {lead}{text(first)}{block}"
 
 
@@ -61,22 +61,13 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def _inert(found: re.Match[str]) -> str:
     word = found[0]
     if found.start() == 0 and _OPENS_BLOCK.fullmatch(word):
-        return _span(word)
+        return code_span(word)
     parts = _PUNCTUATED.fullmatch(word)
     assert parts
     before, core, after = parts.groups()
     if _SPAN.fullmatch(core) or not _ACTIVE.search(word):
         return word
-    return f"{before}{_span(core)}{after}"
-
-
-def _span(words: str) -> str:
-    ticks, gap = _ticks(words, least=1), " " * ("`" in words)
-    return f"{ticks}{gap}{words}{gap}{ticks}"
-
-
-def _ticks(words: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", words))])
+    return f"{before}{code_span(core)}{after}"
 
 
 def _one_line(words: str) -> str:
