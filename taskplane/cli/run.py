@@ -1,11 +1,10 @@
 """Starting, following, pausing and ending a batch."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say_aside, warn
+from taskplane.cli.context import AsJson, Directory, current_workspace, say_aside
 from taskplane.errors import UserError
 
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
@@ -29,39 +28,20 @@ def orch(
 ) -> None:
     """Run tasks as a batch, and follow it until it rests."""
     from taskplane.batch.events import Overrides
-    from taskplane.batch.requests import check_room_for_next
     from taskplane.cli.session import DETACHED, Session, report_idle
-    from taskplane.engine import client, launch
-    from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
-    from taskplane.journal.store import Journal
-    from taskplane.packets.backlog import load_backlog
-    from taskplane.settings.loading import load_settings
+    from taskplane.cli.starting import prepare_batch
+    from taskplane.engine import client
+    from taskplane.journal.foreign import keep_foreign_state
 
     if not targets:
         raise UserError(
             "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
         )
     workspace = current_workspace()
-    settings = load_settings(workspace)
-    workspace.prepare(say_aside)
-    launch.check_machine(workspace)
-    if not base:
-        refuse_foreign_batch(workspace)
-    with Journal.open(workspace.journal) as journal:
-        if previous := journal.latest_batch():
-            check_room_for_next(previous, client.engine_pid(workspace))
-        backlog = load_backlog(workspace, settings.config)
-        done = launch.done_in(workspace, base, backlog.tasks) if base else ()
-        selection = backlog.select(targets, Path.cwd(), also_done=done)
-        warn([*settings.warnings, *selection.warnings, *launch.caveats(settings.config, selection.tasks)])
-        if not selection.tasks:
-            report_idle(as_json, "No task is pending.")
-            return
-        if base:
-            launch.check_base(workspace, base, backlog.tasks, selection.tasks)
-        warn(launch.signer_warnings(workspace, settings.config))
-        overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule)
-        start = launch.new_batch(workspace, journal, settings, selection.tasks, overrides, base)
+    start = prepare_batch(workspace, targets, Overrides(lanes=lanes, agent=agent, schedule=schedule), base)
+    if not start:
+        report_idle(as_json, "No task is pending.")
+        return
     if kept := keep_foreign_state(workspace):
         say_aside(f"The earlier state file is kept as {kept}")
     client.send(workspace, start.batch_id, start)
