@@ -20,6 +20,7 @@ from taskplane.cli import (
     doctor,
     init,
     integrate,
+    new,
     notepad,
     plan,
     recover,
@@ -44,7 +45,7 @@ def _add(group: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=group)(command)
 
 
-_add("Set up", init.init, doctor.doctor, config.config, demo.demo, tasks.new, tasks.tasks, doctor.version)
+_add("Set up", init.init, doctor.doctor, config.config, demo.demo, new.new, tasks.tasks, doctor.version)
 _add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
 _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
 _add("Watch", attach.orch_sessions, attach.attach, watch.logs, watch.events)

@@ -9,6 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner, Result
 
+from taskplane.cli import new as authoring
 from taskplane.cli import tasks as commands
 from taskplane.errors import UserError
 from taskplane.packets.authoring import clean_title, render_prompt
@@ -100,7 +101,7 @@ def area(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
 def run(*arguments: str) -> Result:
     app = typer.Typer()
     app.command()(commands.tasks)
-    app.command()(commands.new)
+    app.command()(authoring.new)
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 

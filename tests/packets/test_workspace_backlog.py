@@ -8,7 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from taskplane.cli import plan, tasks
+from taskplane.cli import new, plan, tasks
 from taskplane.errors import UserError
 from taskplane.packets.authoring import render_prompt
 from taskplane.packets.backlog import Backlog, read_backlog
@@ -56,7 +56,7 @@ def backlog(root: Path, routing: Routing | None = ROUTING) -> Backlog:
 
 def run(*arguments: str) -> str:
     app = typer.Typer()
-    for command in (tasks.tasks, tasks.new, plan.orch_plan, plan.orch_deps):
+    for command in (tasks.tasks, new.new, plan.orch_plan, plan.orch_deps):
         app.command()(command)
     return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
