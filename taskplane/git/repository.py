@@ -152,6 +152,16 @@ class Repository:
     def merge_base(self, one: str, other: str) -> str:
         return git(self.root, "merge-base", one, other).line
 
+    def fork(self, one: str, other: str) -> str | None:
+        """Their merge base, unless their histories are unrelated."""
+        return git(self.root, "merge-base", one, other, accept=(0, 1)).line or None
+
+    def upstream(self, branch: str) -> str | None:
+        """Its remote-tracking branch; if none is set, its namesake at `origin`."""
+        listing = ("for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}")
+        names = (git(self.root, *listing).line, f"refs/remotes/origin/{branch}")
+        return next((name for name in names if name.startswith("refs/remotes/") and self.resolve(name)), None)
+
     def trailers(self, key: str, commits: str, paths: Sequence[str] = ()) -> list[str]:
         """Its values on the first-parent `commits`, newest first; with `paths`, on those that changed any."""
         form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"

@@ -1,0 +1,76 @@
+"""The tasks that have landed on an orch branch, and that the operator's branch lacks. Git alone says so."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from taskplane.git.repository import Repository
+from taskplane.journal.layout import present_repositories
+from taskplane.journal.overlap import has_work
+from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged
+from taskplane.merging.stacking import TASK_TRAILER
+from taskplane.packets.committed import done_folders
+from taskplane.packets.discovery import relative_folder
+from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
+
+
+@dataclass(frozen=True)
+class Waiting:
+    branch: str
+    folders: tuple[str, ...]  # From the project's root, like a task's. Each is under one branch only.
+    with_code: frozenset[str]  # In a workspace, the IDs of the tasks whose code another repository lacks.
+    merged: Merged | None  # Then it needs a pull or a merge, and no integration.
+
+    @property
+    def next_step(self) -> str:
+        if not self.merged:
+            return f"`taskplane orch-integrate {self.branch}`"
+        return self.merged.pull if self.merged.unpulled else f"`git merge {self.merged.into}`"
+
+    def line(self, ids: Sequence[str]) -> str:
+        """Where the work of these tasks is, and how to get it."""
+        state = f"is {self.merged}" if self.merged else "waits for integration"
+        joint = ", and that" if self.merged else ", which"
+        return f"{listed(ids)} already landed on {self.branch}{joint} {state}; run {self.next_step}."
+
+
+def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) -> list[Waiting]:
+    """The branches with tasks that the commits `starts` lack, by default each HEAD. Oldest first.
+
+    A running batch's branch is among them. A task counts for the first that has it, not those built on it.
+    """
+    repositories, home = present_repositories(workspace), workspace.packet_repo
+    starts = starts or {repo: head for repo, each in repositories.items() if (head := each.resolve("HEAD"))}
+    if home not in starts or not (branches := repositories[home].branches("orch/")):
+        return []
+    found, seen = [], done_folders(repositories[home], starts[home])
+    for branch in sorted(branches, key=batch_id_of):
+        tips = {repo: tip for repo in starts if (tip := repositories[repo].branch_tip(branch))}
+        lacking = [repo for repo, tip in tips.items() if not has_work(repositories[repo], starts[repo], tip)]
+        landed = _landed(repositories[home], starts[home], tips[home]) - seen if home in lacking else set()
+        seen |= landed
+        folders = tuple(_in_project(workspace, repositories[home], landed))
+        with_code = frozenset(
+            id
+            for repo in lacking
+            if repo != home
+            for id in repositories[repo].trailers(TASK_TRAILER, f"{starts[repo]}..{tips[repo]}")
+        )
+        if folders or with_code:
+            merged = find_merged(workspace, branch, batch_of(workspace, branch))
+            found.append(Waiting(branch, folders, with_code, merged))
+    return found
+
+
+def by_folder(waiting: Sequence[Waiting]) -> dict[str, Waiting]:
+    return {folder: each for each in waiting for folder in each.folders}
+
+
+def _landed(repository: Repository, start: str, tip: str) -> set[str]:
+    fork = repository.fork(start, tip)
+    return done_folders(repository, tip) - done_folders(repository, fork) if fork else set()
+
+
+def _in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:
+    """Another project may share the repository."""
+    return filter(None, (relative_folder(workspace.root, repository.root / each) for each in sorted(folders)))
