@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import ValidationError
 
@@ -24,7 +24,8 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify, classify_words, failure
 from taskplane.agents.pipes import MAX_LINE_BYTES, Pipes
-from taskplane.agents.protocol import Adapter, Request, ToolServer
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import Adapter, Login, Request, ToolServer
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -104,6 +105,16 @@ class _Offer(Model):
         return next((option for option in self.config_options or () if option.category == category), None)
 
 
+class _Refusal(Model):
+    code: int
+
+
+class _Response(Model):
+    id: int | str | None = None
+    method: str = ""
+    error: _Refusal | None = None
+
+
 class _Transport:
     """`Pipes`, as the package's connection wants them."""
 
@@ -133,6 +144,7 @@ class _CallFailedError(Exception):
 
 class Acp(Adapter):
     two_way = True
+    sign_in_prompt: ClassVar[str] = ""  # What it prints, outside the protocol, when it waits for a login.
 
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
         super().__init__(request, emit)
@@ -141,6 +153,36 @@ class Acp(Adapter):
         self._message = _Deltas(emit)
         self._message_id: str | None = None
         self._open_calls: dict[str, schema.ToolCallUpdate] = {}
+
+    def find_login(self, probe: Probe) -> Login:
+        """It is asked for a session, which gets no prompt."""
+        requests = {
+            "initialize": {"protocolVersion": _VERSION, "clientCapabilities": {}},
+            "session/new": {"cwd": str(self.request.workdir), "mcpServers": []},
+        }
+        with probe.dialogue(*self.arguments(), merged=True) as pipes:
+            lines = (line for block in pipes.blocks() for line in block.split("\n"))
+            for number, (method, params) in enumerate(requests.items()):
+                pipes.send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
+                response = next(filter(None, (self._response(line, number) for line in lines)), None)
+                if response and response.error and response.error.code == _LOGIN_REQUIRED:
+                    return self._login(refused=True)
+                if not response or response.error:
+                    return Login("unknown", "it opened no session")
+        return self._login(refused=False)
+
+    def _response(self, line: str, number: int) -> _Response | None:
+        if self.sign_in_prompt and self.sign_in_prompt in line:
+            return _Response(error=_Refusal(code=_LOGIN_REQUIRED))
+        with suppress(ValidationError):
+            if (response := _Response.model_validate_json(line)).id == number and not response.method:
+                return response
+        return None
+
+    def _login(self, *, refused: bool) -> Login:
+        if refused:
+            return Login("none")
+        return Login("unknown", "it opens a session, as some agents do without a login")
 
     def converse(self, pipes: Pipes) -> None:
         import asyncio

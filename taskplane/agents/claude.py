@@ -24,7 +24,8 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import Adapter, Login, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.clock import now
 
@@ -115,6 +116,12 @@ class _Limit(BaseModel):
     resets_at: float | None = Field(None, alias="resetsAt")
 
 
+class _Account(BaseModel):
+    logged_in: bool = Field(alias="loggedIn")
+    method: str = Field("", alias="authMethod")
+    key_source: str | None = Field(None, alias="apiKeySource")
+
+
 class _Line(BaseModel):
     type: str
     subtype: str = ""
@@ -181,6 +188,21 @@ class Claude(Adapter):
         if request.resume:
             arguments += ["--resume", request.resume.id]
         return arguments + self._model_arguments()
+
+    def find_login(self, probe: Probe) -> Login:
+        # A release without this command refuses the option, and so does not take the words for a prompt.
+        account = _Account.model_validate_json(probe.output("auth", "status", "--json"))
+        if not account.logged_in:
+            return Login("none")
+        if account.method == "third_party":
+            return Login("unknown", "it uses a cloud provider, whose credentials it does not check")
+        if account.method == "oauth_token":  # Its word for a gateway's token too, which wins.
+            is_gateways = self.request.environment.get("ANTHROPIC_AUTH_TOKEN")
+            is_own = self.request.environment.get("CLAUDE_CODE_OAUTH_TOKEN") and not is_gateways
+            return Login("subscription") if is_own else Login("other", "by a token")
+        if account.key_source or account.method.startswith("api_key"):
+            return Login("api_key")
+        return Login("subscription" if account.method == "claude.ai" else "other")
 
     def opening(self, server: ToolServer, briefing: Path) -> Opening:
         return Opening(

@@ -24,7 +24,8 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import Adapter, Login, LoginKind, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -51,6 +52,8 @@ _FAULTS: dict[str, Fault] = {
 }
 _NO_KEY_OR_CREDIT = re.compile(r"Missing environment variable|Quota exceeded")  # Neither has its own code.
 _METHOD_NOT_FOUND = -32601
+_CLIENT = {"name": "taskplane", "version": "1"}
+_ACCOUNTS: dict[str, LoginKind] = {"apiKey": "api_key", "chatgpt": "subscription"}
 
 
 class _HttpError(Model):
@@ -187,6 +190,28 @@ class _Message(Model):
     error: _Error | None = None
 
 
+class _Account(Model):
+    type: str
+
+
+class _Access(Model):
+    account: _Account | None
+    requires_openai_auth: bool
+
+
+class _Provider(Model):
+    env_key: str | None = None
+
+
+class _Settings(Model):
+    model_provider: str | None = None
+    model_providers: dict[str, _Provider] = Field(default_factory=dict)
+
+
+class _Configured(Model):
+    config: _Settings
+
+
 class Codex(Adapter):
     two_way = True
     steerable = True
@@ -224,10 +249,30 @@ class Codex(Adapter):
         # The shared daemon would start the server in an environment of its own.
         return Opening(["--no-daemon", *settings, *flags({"--model": self.model})])
 
+    def find_login(self, probe: Probe) -> Login:
+        """`codex login status` knows nothing of a provider in the config."""
+        with probe.dialogue(*self.arguments()) as self._pipes:
+            messages = self._pipes.read(_Message)
+
+            def answer(method: str, **params: object) -> JsonValue:
+                self._ask(method, **params)
+                return next((each.result for each in messages if each.id == method), None)
+
+            answer("initialize", clientInfo=_CLIENT)
+            access = _Access.model_validate(answer("account/read", refreshToken=False))
+            if access.requires_openai_auth:
+                kind = _ACCOUNTS.get(access.account.type, "other") if access.account else "none"
+                return Login("api_key" if self._key else kind)
+            settings = _Configured.model_validate(answer("config/read")).config
+        if not (variable := settings.model_providers.get(settings.model_provider or "", _Provider()).env_key):
+            return Login("unknown", "its config names another provider")
+        if self.request.environment.get(variable):
+            return Login("api_key")
+        return Login("none", "the variable that its provider's env_key names is not set")
+
     def converse(self, pipes: Pipes) -> None:
         self._pipes = pipes
-        client = {"name": "taskplane", "version": "1"}
-        self._ask("initialize", clientInfo=client, capabilities={"optOutNotificationMethods": _UNWANTED})
+        self._ask("initialize", clientInfo=_CLIENT, capabilities={"optOutNotificationMethods": _UNWANTED})
         for message in pipes.read(_Message):
             with suppress(ValidationError):  # A kind of message that we do not know may reuse a field's name.
                 self._take(message)

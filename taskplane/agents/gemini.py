@@ -20,9 +20,10 @@ from taskplane.agents.acp import Acp
 from taskplane.agents.events import AgentEvent, Failure, Text, Used
 from taskplane.agents.faults import classify, classify_words
 from taskplane.agents.pipes import MAX_LINE_BYTES
-from taskplane.agents.protocol import Opening, Request, ToolServer, flags
+from taskplane.agents.protocol import Login, LoginKind, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.errors import UserError
+from taskplane.files import read_text
 from taskplane.model import Model
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ _TOOLS = _READING | {"write": "write_file", "edit": "replace", "bash": _SHELL}
 # No character that a shell acts on, and no `--output`.
 _READS_HISTORY = re.compile(r"git (diff|log|show|status)( (?!--ou)[\w./:=@%,~^-]+)*")
 
-_SIGN_IN = "visit the following URL to authorize"
+_LOGINS: dict[str, LoginKind] = {"gemini-api-key": "api_key", "oauth-personal": "subscription"}
+_SELECTED = re.compile(r'^(?!\s*//).*"selectedType"\s*:\s*"([^"]*)"', re.MULTILINE)  # It allows comments.
 # Sent as a thought. Those of the model start with a subject in bold.
 _RETRY = re.compile(r"\[Retry \d+/\d+\] (.*)\. Retrying in \d+s", re.DOTALL)
 _STATUS = re.compile(r'"code\W+(\d{3})\b')
@@ -88,12 +90,13 @@ class _Record:
 class Gemini(Acp):
     providers = ("google", "google-gemini-cli", "google-vertex")
     login = "run `gemini` and sign in, or set GEMINI_API_KEY"
+    sign_in_prompt = "visit the following URL to authorize"
 
     def __init__(self, request: Request, emit: Callable[[AgentEvent], None]) -> None:
         def watch(event: AgentEvent) -> None:
             emit(event)
             # It holds this dialog on the protocol's own pipes, and would wait for ever.
-            if not self._prompted and isinstance(event, Text) and _SIGN_IN in event.text:
+            if not self._prompted and isinstance(event, Text) and self.sign_in_prompt in event.text:
                 emit(Failure("it asks to be signed in to a Google account", "login"))
 
         super().__init__(request, watch)
@@ -146,6 +149,19 @@ class Gemini(Acp):
         (briefing.parent / ".gemini").mkdir(exist_ok=True)
         (briefing.parent / ".gemini/settings.json").write_text(json.dumps(settings))
         return Opening(flags({"--model": self.model}), workdir=briefing.parent)
+
+    def _login(self, *, refused: bool) -> Login:
+        """It opens no session without a key or an account. Which it uses, only its settings say."""
+        files = (folder / "settings.json" for folder in (self.request.workdir / ".gemini", self._home))
+        chosen = (name for file in files if file.is_file() for name in _SELECTED.findall(read_text(file)))
+        usual = "gateway" if self.request.environment.get("GOOGLE_GEMINI_BASE_URL") else "gemini-api-key"
+        kind = _LOGINS.get(next(chosen, usual))
+        if refused:
+            asks_google = kind == "subscription"
+            return Login("none", "Google has not confirmed its account, or is out of reach" * asks_google)
+        if kind:
+            return Login(kind)
+        return Login("unknown", "it uses a cloud or a gateway, whose credentials it does not check")
 
     def _rules(self) -> str:
         """A judge's rules outrank the user's own, and a worker's yield to them."""

@@ -1,21 +1,19 @@
-"""Whether an agent starts, found out without a call of a model."""
+"""Whether an agent starts and is logged in, found out without a call of a model."""
 
 import os
 import shutil
-import subprocess
 import tempfile
-import threading
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 
-from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import AgentChoice
-from taskplane.agents.registry import CLIS, check_installed
+from pydantic import ValidationError
+
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import AgentChoice, Login, Request
+from taskplane.agents.registry import CLIS, adapter_for, check_installed
 from taskplane.errors import UserError
-from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import redacted
 
-START_SECONDS = 60
 _GREETING = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": 1}}
 
 
@@ -35,36 +33,31 @@ def check_starts(agent: AgentChoice) -> str:
     return f"{agent.command[0]} is there; it was not run"
 
 
+def login_of(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) -> Login:
+    """As a call in `workdir` would find it. Whether the provider accepts it, only a call can show."""
+    with tempfile.TemporaryDirectory() as scratch:
+        request = Request(agent, "", workdir, Path(scratch), environment, read_only=True)
+        adapter = adapter_for(agent.protocol)(request, lambda _: None)
+        try:
+            return adapter.find_login(Probe(agent.command, {**environment, **adapter.environment()}, workdir))
+        except (OSError, UserError, ValidationError):
+            return Login("unknown", "it gave no usable answer")
+
+
 def _first_reply(agent: AgentChoice, *arguments: str) -> str:
     """The version that it prints, or with no `arguments` its reply to a greeting."""
-    owner = f"doctor_{os.getpid()}"
-    with tempfile.TemporaryFile() as errors:
-        try:
-            process = subprocess.Popen(
-                [*agent.command, *arguments],
-                env={**os.environ, OWNER_VARIABLE: owner},
-                stdin=subprocess.DEVNULL if arguments else subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise _broken(agent, f"cannot start: {error.strerror}") from None
-        assert process.stdout
-        end = partial(end_processes, owner, [ProcessId.of(process.pid)])
-        (timer := threading.Timer(START_SECONDS, end)).start()
-        try:
-            if arguments:
-                reply = process.communicate()[0].decode(errors="replace")
-            else:
-                (pipes := Pipes(process.stdin, process.stdout, lambda _: None)).send(_GREETING)
+    probe = Probe(agent.command, os.environ)
+    try:
+        if arguments:
+            reply = probe.output(*arguments)
+        else:
+            with probe.dialogue() as pipes:
+                pipes.send(_GREETING)
                 reply = next(pipes.json_lines(), "")
-        finally:
-            timer.cancel()
-            end()
-        errors.seek(0)
-        complaint = redacted(errors.read(2000).decode(errors="replace")).strip()
-    if process.returncode if arguments else not reply:
+    except OSError as error:
+        raise _broken(agent, f"cannot start: {error.strerror}") from None
+    complaint = redacted(probe.complaint).strip()
+    if probe.code if arguments else not reply:
         raise _broken(agent, f"does not start: {complaint or redacted(reply) or 'it gave no answer'}")
     return redacted(reply or complaint).strip().partition("\n")[0]
 

@@ -20,10 +20,12 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify, classify_words, failure
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import Adapter, Login, LoginKind, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Usage
 from taskplane.errors import UserError
 from taskplane.model import Model
+from taskplane.text import fold, printable
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _AGENT = "taskplane"
@@ -41,6 +43,13 @@ _REQUEST_FAILED = re.compile(
 _CRASHED = re.compile(r'^timestamp=\S+ level=ERROR \S+ message=failed ref=\S+ error="((?:\\.|[^"])*)', re.M)
 # Without a login, a provider's models are not found, and the very one that was asked for is suggested.
 _NO_LOGIN = re.compile(r"NoProvidersError|not found: [^/]+/(\S+)\. Did you mean:(?: \S+,)* \1[,?]")
+# A row of `opencode auth list`: a provider, then the kind of its stored login or the name of a variable.
+_CREDENTIAL = re.compile(r"^\S  (\D.*) (api|oauth|wellknown|[A-Z][A-Z\d_]+)$", re.MULTILINE)
+_LOGINS: dict[str, LoginKind] = {"api": "api_key", "oauth": "subscription", "wellknown": "other"}
+
+
+class _Settings(Model):
+    model: str = ""
 
 
 class _Cache(Model):
@@ -152,6 +161,23 @@ class Opencode(Adapter):
             reading += _readers(self.request.server) if self.request.server else []
             return {"*": "deny"} | dict.fromkeys([*reading, "external_directory"], "allow")
         return {tool: "deny" for tool in _BUILT_IN if tools and tool not in tools}
+
+    def find_login(self, probe: Probe) -> Login:
+        model = self.model or _Settings.model_validate_json(probe.output("debug", "config")).model
+        provider, kinds = model.partition("/")[0], dict[str, LoginKind]()
+        for name, how in _CREDENTIAL.findall(printable(probe.output("auth", "list"))):
+            kinds.setdefault(fold(name), _LOGINS.get(how, "api_key" if how.endswith("KEY") else "other"))
+        if not provider:  # It picks among those that it has.
+            found = {*kinds.values()} or {"unknown"}
+            return Login(
+                found.pop() if len(found) == 1 else "other", "no model is set, so it picks a provider"
+            )
+        if kind := kinds.get(fold(provider)):
+            return Login(kind)
+        usable = {line.partition("/")[0] for line in probe.output("models").splitlines()}
+        if probe.code or provider in usable:
+            return Login("unknown", "it lists no login under that provider's name")
+        return Login("none", "it offers no model of that provider")
 
     def converse(self, pipes: Pipes) -> None:
         session = ""

@@ -24,7 +24,8 @@ from taskplane.agents.events import (
 )
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import Adapter, Opening, Request, ToolServer, flags
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import Adapter, Login, Opening, Request, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.model import Model
 
@@ -94,10 +95,20 @@ class _Context(Model):
     context_window: int | None = None
 
 
+class _Choice(Model):
+    provider: str = ""
+
+
+class _Readiness(Model):
+    status: str
+    auth_type: str = ""
+
+
 class _Data(Model):
     """The fields that we read, of any response."""
 
     session_id: str = ""
+    model: _Choice | None = None
     message_count: int = 0
     disposition: str = ""
     context_usage: _Context = _Context()
@@ -166,6 +177,26 @@ class Pi(Adapter):
     def opening(self, server: ToolServer, briefing: Path) -> Opening:
         options = {"--model": self.model, "--thinking": self.request.choice.thinking}
         return Opening([*self._attach(server), "--append-system-prompt", str(briefing), *flags(options)])
+
+    def find_login(self, probe: Probe) -> Login:
+        """Only a session tells which provider the model's name, or the lack of one, comes to."""
+        with probe.dialogue(*self.arguments()) as pipes:
+            pipes.send({"type": "get_state"})
+            state = next((each.data for each in pipes.read(_Event) if each.command == "get_state"), None)
+        if not state:
+            is_lost = _BAD_MODEL.search(probe.complaint)
+            return Login("unknown", "it does not find that model" if is_lost else "it opened no session")
+        if not state.model or (provider := state.model.provider) == "unknown":
+            return Login("none")
+        check = ("auth", "check", "--json", "--no-refresh", "--provider", provider)
+        found = _Readiness.model_validate_json(probe.output(*check))
+        if found.status != "ready":
+            return Login("none") if found.status == "not_ready" else Login("unknown", "it cannot tell")
+        if found.auth_type == "oauth":
+            return Login("subscription")
+        # It calls this token a key.
+        may_be_token = provider == "anthropic" and self.request.environment.get("ANTHROPIC_OAUTH_TOKEN")
+        return Login("api_key" if found.auth_type == "api_key" and not may_be_token else "other")
 
     def _attach(self, server: ToolServer) -> list[str]:
         """Only an extension can add a server for one session."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from taskplane.agents.events import AgentEvent
 from taskplane.agents.pipes import Pipes
+from taskplane.agents.probe import Probe
 from taskplane.batch.usage import Usage
 from taskplane.model import Model
 
@@ -55,6 +56,16 @@ class Opening:
     workdir: Path | None = None  # If not the request's.
 
 
+# "other": logged in by some other means, or by one that the CLI does not name.
+LoginKind = Literal["subscription", "api_key", "other", "needless", "none", "unknown"]
+
+
+@dataclass(frozen=True)
+class Login:
+    kind: LoginKind
+    detail: str = ""  # In our own words: what a CLI says of its login may show a key or an account.
+
+
 @dataclass(frozen=True)
 class Request:
     choice: AgentChoice
@@ -99,6 +110,10 @@ class Adapter:
     def opening(self, server: ToolServer, briefing: Path) -> Opening | None:
         """The CLI's own interface, if it has one. `server` must get the whole environment, for a batch."""
         return None
+
+    def find_login(self, probe: Probe) -> Login:
+        """Ask the CLI, in a way that calls no model. An answer that does not fit its model may raise."""
+        return Login("unknown", "a plain program cannot be asked")
 
     def converse(self, pipes: Pipes) -> None:
         """Emit the events of the call, in a thread of its own, until stdout ends.

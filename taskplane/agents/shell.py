@@ -8,6 +8,8 @@ from pathlib import Path
 from taskplane.agents.command import Command
 from taskplane.agents.events import Billed
 from taskplane.agents.pipes import Pipes
+from taskplane.agents.probe import Probe
+from taskplane.agents.protocol import Login
 from taskplane.files import read_text
 from taskplane.model import Model
 from taskplane.packets.status import tick_step
@@ -24,6 +26,9 @@ class Script(Model):
 
 
 class Shell(Command):
+    def find_login(self, probe: Probe) -> Login:
+        return Login("needless")
+
     def converse(self, pipes: Pipes) -> None:
         self.emit(Billed(0))
         super().converse(pipes)
