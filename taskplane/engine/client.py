@@ -39,7 +39,7 @@ def engine_pid(workspace: Workspace) -> int | None:
 
 def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
     """Returns once the events are in the journal."""
-    _make_runtime_folder(workspace)
+    make_runtime_folder(workspace)
     message = f"{Request(batch_id=batch_id, events=tuple(map(signed, events))).model_dump_json()}\n".encode()
     deadline, starts = time.monotonic() + _ANSWER_SECONDS, 0
     while starts < _STARTS and time.monotonic() < deadline:
@@ -65,7 +65,7 @@ def signed(event: AnyEvent) -> AnyEvent:
     return event.model_copy(update=signature) if isinstance(event, Signed) else event
 
 
-def _make_runtime_folder(workspace: Workspace) -> None:
+def make_runtime_folder(workspace: Workspace) -> None:
     for repository in present_repositories(workspace).values():
         repository.exclude(_RUN_FILES)
     if workspace.definition and (around := top_level(workspace.root)):

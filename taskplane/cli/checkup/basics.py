@@ -1,0 +1,126 @@
+"""What is installed, and whether a batch could start. None of the project's commands is run."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from taskplane.agents.health import check_starts
+from taskplane.agents.registry import agent_named
+from taskplane.agents.roles import ROLES
+from taskplane.agents.staffing import Staffing
+from taskplane.cli.checkup.check import Check, attempt, failure
+from taskplane.engine.preflight import absent_default_branch, check_git, check_repository, check_tmux
+from taskplane.errors import Problem, UserError
+from taskplane.git.clone import without_credentials
+from taskplane.packets.backlog import load_backlog
+from taskplane.roots import SOLE_REPOSITORY, WorkspaceRoot, labelled, shown_id
+from taskplane.settings.config import Config
+from taskplane.settings.definition import Definition
+from taskplane.settings.loading import load_settings
+from taskplane.settings.sources import project_sources
+from taskplane.settings.survey import repositories_in
+from taskplane.settings.workspace import Workspace
+from taskplane.text import counted
+
+
+def basics(warnings: list[Problem]) -> Generator[Check, None, None]:
+    """Each check that can be made: one that rests on a failed one is left out."""
+    yield (git := attempt("git", check_git))
+    yield attempt("tmux", check_tmux)
+    workspace = Workspace(WorkspaceRoot(Path.cwd()))
+    if git.status == "ok":
+        workspace = Workspace.find(Path.cwd())  # Unlike other commands, this one clones nothing.
+    try:
+        definition = workspace.definition
+    except UserError as error:
+        yield failure("workspace", error)
+        return
+    if git.status == "ok" and definition:
+        yield from _workspace(workspace, definition)
+    elif git.status == "ok" and repositories_in(workspace.root):
+        finding = f"{workspace.root} holds repositories, but is no workspace yet"
+        yield Check("workspace", "failed", finding, "run `taskplane init`")
+    elif git.status == "ok":
+        yield attempt("repository", partial(check_repository, workspace, SOLE_REPOSITORY))
+    members = definition.members if definition else {}
+    if any(
+        each.awaits_clone and workspace.config_root.is_relative_to(each.root) for each in members.values()
+    ):
+        return
+    try:
+        settings = load_settings(workspace)
+    except UserError as error:
+        yield failure("config", error)
+        return
+    warnings += settings.warnings
+    files = ", ".join(source.name for source in project_sources(workspace) if source.exists)
+    yield _found("config", files or "none, so the defaults apply", settings.warnings)
+    yield from _agents(workspace, settings.config)
+    if not (definition and members[definition.packet_repo].awaits_clone):
+        yield _tasks(workspace, settings.config, warnings)
+    for repo in members or [SOLE_REPOSITORY]:
+        yield verification(settings.config, repo)
+
+
+def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:
+    yield Check("workspace", "ok", f"{workspace.root}, with tasks in {definition.tasks_root}")
+    for id, member in definition.members.items():
+        if member.awaits_clone:
+            url = without_credentials(member.url or "")
+            yield Check("repository", "ok", f"{id}: will be cloned from {url} to {member.root} on first use")
+        else:
+            check = attempt("repository", partial(check_repository, workspace, id))
+            if check.status == "ok" and (branch := absent_default_branch(member)):
+                finding = f"{check.finding}; it has no branch {branch}, its default_branch"
+                check = Check("repository", "warning", finding, f"correct that in {workspace.file}")
+            yield check
+    if problem := workspace.pointer_warning():
+        yield Check("pointer", "warning", str(problem), "correct it, or run `taskplane init`")
+    else:
+        yield Check("pointer", "ok", f"the config is read from {workspace.config_root}")
+
+
+def _agents(workspace: Workspace, config: Config) -> Iterator[Check]:
+    duties: dict[str, list[str]] = {}
+    try:
+        for role in ROLES.values():
+            seat = Staffing(workspace, config).seat(role)
+            duties.setdefault(seat.agent.name, []).append(role.name)
+    except UserError as error:
+        yield failure("agent", error)
+        return
+    if seat.stand_in:
+        duties.setdefault(seat.stand_in.name, []).append("fallback")
+    for name in dict.fromkeys([*duties, *config.agents]):
+        try:
+            finding = check_starts(agent_named(config, name))
+            yield Check("agent", "ok", f"{name} ({', '.join(duties.get(name, ['no role']))}): {finding}")
+        except UserError as error:
+            yield replace(failure("agent", error), status="failed" if name in duties else "warning")
+
+
+def _tasks(workspace: Workspace, config: Config, warnings: list[Problem]) -> Check:
+    try:
+        backlog = load_backlog(workspace, config)
+    except UserError as error:
+        return failure("tasks", error)
+    warnings += backlog.warnings
+    if not backlog.tasks:
+        return Check("tasks", "warning", "none found", 'write one with `taskplane new "TITLE"`')
+    pending = sum(not task.done for task in backlog.tasks)
+    return _found("tasks", f"{pending} pending, {len(backlog.tasks) - pending} done", list(backlog.warnings))
+
+
+def verification(config: Config, repo: str) -> Check:
+    if checks := config.checks_in(repo):
+        return Check("verification", "ok", labelled(repo, "; ".join(checks)))
+    key, work = (f"workspace.repos.{repo}.verify", "work in it") if shown_id(repo) else ("verify", "a batch")
+    finding = labelled(repo, f"no commands, so {work} would be unverified")
+    return Check("verification", "warning", finding, f"run `taskplane config {key} 'YOUR TEST COMMAND'`")
+
+
+def _found(name: str, finding: str, warnings: list[Problem]) -> Check:
+    if warnings:
+        return Check(name, "warning", f"{finding} ({counted(len(warnings), 'warning')})")
+    return Check(name, "ok", finding)

@@ -1,0 +1,35 @@
+"""The batch that `doctor --overnight` asks about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from taskplane.batch.events import Overrides, Placement
+from taskplane.batch.repos import as_used, code_repos
+from taskplane.batch.state import Batch
+from taskplane.merging.staging import locate
+from taskplane.packets.task import Task
+from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Night:
+    workspace: Workspace
+    config: Config
+    tasks: list[Task]  # The pending ones.
+    overrides: Overrides
+    running: Batch | None  # If it has already begun.
+
+    @cached_property
+    def placement(self) -> Placement:
+        return locate(self.workspace)[1]
+
+    @cached_property
+    def worked_in(self) -> set[str]:
+        """With no task yet, any repository may be."""
+        repos = {repo for task in self.tasks for repo in code_repos(task, self.placement)}
+        return repos or {*self.placement.roots}
+
+    @cached_property
+    def used_config(self) -> Config:
+        return as_used(self.config, self.placement, self.worked_in)

@@ -1,0 +1,131 @@
+"""Whether a batch will run unattended: the order of the checks, and whether it would start at all."""
+
+import io
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, redirect_stderr
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from taskplane.batch.events import Commits, Overrides, RunStarted
+from taskplane.batch.requests import check_room_for_next
+from taskplane.batch.state import Batch
+from taskplane.cli.checkup.basics import basics
+from taskplane.cli.checkup.check import Check, failure
+from taskplane.cli.checkup.night import Night
+from taskplane.cli.checkup.trial import trial
+from taskplane.cli.checkup.waits import waits
+from taskplane.cli.starting import prepare_batch
+from taskplane.engine.client import engine_pid
+from taskplane.errors import Problem, UserError, with_details
+from taskplane.journal.layout import Layout
+from taskplane.journal.needs import needs, obstacle
+from taskplane.journal.status import batch_status
+from taskplane.journal.store import Journal
+from taskplane.merging.staging import find_origins
+from taskplane.packets.backlog import Selection, load_backlog
+from taskplane.packets.task import Task
+from taskplane.redaction import redacted
+from taskplane.settings.loading import load_settings
+from taskplane.settings.workspace import Workspace
+from taskplane.text import counted, listed
+
+_GROUNDS = ("git", "workspace", "repository", "config")  # Without these, there is nothing to try.
+# A program that fails may name its account, or show the ends of its key. `git@host:path` is no address.
+_PERSONAL = re.compile(
+    r"(?<![\w.+/-])[\w.+-]+@[\w.-]+\.[a-z]{2,}\b(?![:/.]\w)|(?<![\w/-])sk-[\w*.…-]{6,}", re.I
+)
+
+
+def overnight_checks(
+    warnings: list[Problem], targets: Sequence[str], agent: str | None
+) -> Generator[Check, None, None]:
+    """The result is meant to be pasted, so it names no account."""
+    with closing(_checks(warnings, targets, Overrides(agent=agent))) as checks:
+        for check in checks:
+            yield replace(check, finding=_PERSONAL.sub("[redacted]", redacted(check.finding)))
+
+
+def _checks(
+    warnings: list[Problem], targets: Sequence[str], overrides: Overrides
+) -> Generator[Check, None, None]:
+    found = []
+    for check in basics(warnings):
+        found.append(check)
+        yield check
+        if check.name == "config":  # What follows is done more thoroughly here.
+            break
+    if any(each.status == "failed" and each.name in _GROUNDS for each in found):
+        return
+    workspace = Workspace.find(Path.cwd())
+    members = workspace.definition.members if workspace.definition else {}
+    if absent := [id for id, member in members.items() if member.awaits_clone]:
+        finding = f"nothing can be tried before these are cloned: {listed(absent)}"
+        yield Check("repository", "failed", finding, "clone them, or run a first task with `taskplane orch`")
+        return
+    night, obstacles = _foresee(workspace, targets, overrides)
+    for check in chain(obstacles, waits(night)):
+        found.append(check)
+        yield check
+    commits = {repo: origin.base_commit for repo, origin in find_origins(workspace, None).items()}
+    if night.running:
+        commits |= _staged(night.running.start)
+    elif night.tasks and all(each.status != "failed" for each in found):  # Or it would say the same again.
+        try:
+            with redirect_stderr(io.StringIO()):  # Its warnings are among the checks.
+                commits |= _staged(prepare_batch(workspace, targets, overrides, None))
+            yield Check("batch", "ok", "`taskplane orch` would start it")
+        except UserError as error:
+            yield failure("batch", error)
+    yield from trial(night, commits)
+
+
+def _foresee(workspace: Workspace, targets: Sequence[str], overrides: Overrides) -> tuple[Night, list[Check]]:
+    """The batch that runs, or else the one that the targets would make."""
+    config, tasks, checks = load_settings(workspace).config, list[Task](), []
+    try:
+        if running := _running(workspace):
+            tasks = [state.task for state in running.tasks.values() if state.ended_at is None]
+            night = Night(workspace, config, tasks, running.start.overrides, running)
+            return night, list(_progress(workspace, running))
+    except UserError as error:
+        checks.append(failure("batch", error))
+    try:
+        selection = load_backlog(workspace, config).select(targets, Path.cwd())
+        tasks = selection.tasks
+        checks.append(_pending(selection))
+    except UserError as error:
+        checks.append(failure("tasks", error))
+    return Night(workspace, config, tasks, overrides, None), checks
+
+
+def _pending(selection: Selection) -> Check:
+    if tasks := selection.tasks:  # A task runs in spite of its warnings.
+        return Check("tasks", "ok", with_details(f"{len(tasks)} pending", map(str, selection.warnings)))
+    return Check("tasks", "warning", "none is pending", 'write one with `taskplane new "TITLE"`')
+
+
+def _running(workspace: Workspace) -> Batch | None:
+    """Raises for a batch that stands still, and so in the way of the next."""
+    with Journal.open(workspace.journal) as journal:
+        latest = journal.latest_batch()
+    if latest and not latest.rest and engine_pid(workspace):
+        return latest
+    if latest:
+        check_room_for_next(latest, None)
+    return None
+
+
+def _progress(workspace: Workspace, batch: Batch) -> Iterator[Check]:
+    if why := obstacle(batch):
+        yield Check("batch", "failed", f"{batch.id} starts no work. {why}", "see `taskplane orch-status`")
+        return
+    left = sum(state.ended_at is None for state in batch.tasks.values())
+    yield Check("batch", "ok", f"{batch.id} is running, with {counted(left, 'task')} to go")
+    for need in needs(batch_status(batch, Layout.of(workspace, batch), engine_pid(workspace))):
+        yield Check("batch", "warning", ": ".join(filter(None, (need.task_id, need.what))), need.how)
+
+
+def _staged(start: RunStarted | None) -> Commits:
+    return {repo: origin.staged_commit for repo, origin in start.origins.items()} if start else {}

@@ -1,0 +1,256 @@
+"""What setup and verification come to in a scratch lane."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from taskplane.batch.checks import CheckResult, judge
+from taskplane.batch.events import Commits
+from taskplane.batch.names import Names
+from taskplane.batch.repos import checks_for, with_needs
+from taskplane.cli.checkup.basics import verification
+from taskplane.cli.checkup.check import Check, Status, failure, set_to
+from taskplane.cli.checkup.night import Night
+from taskplane.cli.checkup.staff import staff
+from taskplane.cli.context import say_aside
+from taskplane.disk import full_disk
+from taskplane.engine.client import make_runtime_folder
+from taskplane.errors import UserError
+from taskplane.files import try_lock
+from taskplane.journal.layout import Layout
+from taskplane.lanes.supplies import setup_commands, warm_ups
+from taskplane.merging.rehearsal import Rehearsal, Timed
+from taskplane.redaction import redacted
+from taskplane.roots import in_repo, labelled
+from taskplane.settings.layout import shown_path
+from taskplane.text import counted, duration
+
+Outcome = Literal["passed", "red", "broken", "none", "not_run"]
+
+_NAME = (
+    "doctor"  # In the place of a batch's ID. It is always the same, so the next run finds what a kill left.
+)
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SLOWDOWN = 2  # Beside busy lanes, a command may take this many times as long.
+_OUTPUT_LINES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandCheck(Check):
+    repo: str
+    outcome: Outcome
+    commands: Sequence[str] = ()
+    seconds: float | None = None
+    timeout: float | None = None  # In seconds, for each command.
+
+
+def trial(night: Night, commits: Commits) -> Iterator[Check]:
+    workspace = night.workspace
+    layout = Layout(workspace, Names("scratch", _NAME), night.config, night.placement)
+    make_runtime_folder(workspace)
+    if not (lock := try_lock(workspace.runtime / f"{_NAME}.lock")):
+        raise UserError("another `taskplane doctor --overnight` has the scratch lane", hint="wait for it")
+    lane = Rehearsal(layout, night.used_config, commits)
+    mishaps = []
+    with lock, _interrupted_once():
+        try:
+            lane.open()
+            yield from _Trial(night, layout, lane).checks()
+        except UserError as error:
+            mishaps.append(failure("lane", error))
+        finally:
+            _ignore_signals()
+            try:
+                lane.close()
+            except UserError as error:
+                mishaps.append(replace(failure("teardown", error), status="warning"))
+    yield from mishaps
+
+
+@contextmanager
+def _interrupted_once() -> Iterator[None]:
+    """A closed terminal and `kill` count as Ctrl-C, and a second one does not cut the tidying short."""
+
+    def interrupt(*_: object) -> None:
+        _ignore_signals()
+        raise KeyboardInterrupt
+
+    usual = {each: signal.getsignal(each) for each in _ENDING_SIGNALS}
+    for each in usual:
+        if usual[each] is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(each, interrupt)
+    try:
+        yield
+    finally:
+        for each, handler in usual.items():
+            signal.signal(each, handler)
+
+
+def _ignore_signals() -> None:
+    for each in _ENDING_SIGNALS:
+        signal.signal(each, lambda *_: None)  # Teardown's commands would inherit SIG_IGN.
+
+
+def _announce(repo: str, commands: Sequence[str]) -> None:
+    if commands and sys.stderr.isatty():
+        say_aside(redacted(f"Running in the scratch lane{in_repo(repo)}: {'; '.join(commands)}"))
+
+
+class _Trial:
+    def __init__(self, night: Night, layout: Layout, lane: Rehearsal) -> None:
+        self._night, self._config, self._layout, self._lane = night, night.used_config, layout, lane
+        self._repos = with_needs(self._config, night.placement.roots)
+        self._unready: set[str] = set()
+        # Another repository's trouble stops none of these tasks.
+        checked = checks_for(self._config, night.placement, night.worked_in)
+        self._used = with_needs(self._config, [*night.worked_in, *checked, night.placement.repo])
+
+    def checks(self) -> Iterator[Check]:
+        for repo in self._repos:
+            workdir = self._lane.site(repo).workdir
+            commands = [*setup_commands(self._config, repo, workdir), *warm_ups(self._config, repo)]
+            yield self._weighed(self._prepare("setup", repo, commands, before=()))
+        yield from staff(self._night, self._lane.site(self._first_repo))
+        for repo in self._repos:
+            yield from map(self._weighed, self._verify(repo))
+        for repo in self._repos:  # Last, as the verifier's tree never has what these commands make.
+            if before := self._config.worktrees_in(repo).before_task:
+                yield self._weighed(self._prepare("beforeTask", repo, before, before))
+        yield from self._room()
+
+    @property
+    def _first_repo(self) -> str:
+        return next((task.repos[0] for task in self._night.tasks), self._night.placement.repo)
+
+    def _task_variables(self) -> Mapping[str, str]:
+        """Those of the first task."""
+        placement, task = self._night.placement, next(iter(self._night.tasks), None)
+        home = self._lane.site(placement.repo).worktree.path
+        return {
+            "TASKPLANE_TASK_ID": task.id if task else _NAME,
+            "TASKPLANE_TASK_DIR": str(home / placement.folder_of(task) if task else home),
+        }
+
+    def _prepare(self, name: str, repo: str, commands: Sequence[str], before: Sequence[str]) -> CommandCheck:
+        if skipped := self._skipped(name, repo):
+            return skipped
+        _announce(repo, commands)
+        began = time.monotonic()
+        if run := self._lane.prepare(repo, before, self._task_variables()):
+            self._unready.add(repo)
+            result = run.result(repo).model_copy(update={"status": "broken", "is_setup": True})
+            return self._trouble(name, Timed(result, time.monotonic() - began), "no worker would start")
+        if not commands:
+            return CommandCheck(name, "ok", labelled(repo, "no commands"), repo=repo, outcome="none")
+        return self._passed(name, repo, commands, time.monotonic() - began)
+
+    def _verify(self, repo: str) -> Iterator[CommandCheck]:
+        name, config = "verification", self._config
+        if not (commands := config.checks_in(repo)):
+            yield self._unchecked(repo)
+        elif skipped := self._skipped(name, repo):
+            yield skipped
+        else:
+            _announce(repo, commands)
+            for each in self._lane.check(repo, commands):
+                if each.result.status == "passed":
+                    yield self._passed(name, repo, [each.result.command], each.seconds)
+                else:
+                    yield self._judged(each)
+
+    def _unchecked(self, repo: str) -> CommandCheck:
+        if repo not in self._night.worked_in:
+            finding = labelled(repo, "no commands, and no pending task changes its code")
+            return CommandCheck("verification", "ok", finding, repo=repo, outcome="none")
+        lack = verification(self._config, repo)
+        check = CommandCheck(lack.name, lack.status, lack.finding, lack.next, repo=repo, outcome="none")
+        if self._config.is_strict:
+            return replace(check, status="failed", finding=f"{lack.finding}, which strict mode refuses")
+        return check
+
+    def _skipped(self, name: str, repo: str) -> CommandCheck | None:
+        if not self._unready & {*with_needs(self._config, [repo])}:
+            return None
+        finding = labelled(repo, "not run, as its setup or that of a repository that it needs has failed")
+        return CommandCheck(name, "unknown", finding, repo=repo, outcome="not_run")
+
+    def _judged(self, timed: Timed) -> CommandCheck:
+        """By what the queue would make of a task that changes nothing about it."""
+        judgement = judge([timed.result], [timed.result], strict=self._config.is_strict)
+        if not judgement.lands:
+            strictly = " in strict mode" * (timed.result.status == "failed")
+            return self._trouble("verification", timed, f"every task would be held{strictly}")
+        if judgement.kind == "verified":
+            return self._trouble("verification", timed, "tasks land if they break no other test", "warning")
+        return self._trouble("verification", timed, "tasks would land unverified", "warning")
+
+    def _trouble(self, name: str, timed: Timed, effect: str, status: Status = "failed") -> CommandCheck:
+        result = timed.result
+        outcome: Outcome = "red" if result.status == "failed" else "broken"
+        first = f"{outcome}: {result}, after {self._times(timed.seconds)}; {effect}"
+        tail = [f"  {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]]
+        return CommandCheck(
+            name,
+            status,
+            "\n".join([first, *tail]),
+            self._remedy(result, timed.seconds),
+            repo=result.repo,
+            outcome=outcome,
+            commands=[result.command],
+            seconds=round(timed.seconds, 1),
+            timeout=self._timeout,
+        )
+
+    def _remedy(self, result: CheckResult, seconds: float) -> str:
+        logs = f"see {shown_path(self._layout.workspace.root, self._layout.logs)}"
+        if result.status == "broken" and seconds >= self._timeout:
+            return f"{set_to('merge.timeoutMinutes', 'N')}; {logs}"
+        return f"mend it and commit, or set `copyFiles` or `setup` if only your checkout can run it; {logs}"
+
+    def _passed(self, name: str, repo: str, commands: Sequence[str], seconds: float) -> CommandCheck:
+        shown = ", ".join(f"`{command}`" for command in commands)
+        check = CommandCheck(
+            name,
+            "ok",
+            labelled(repo, f"{shown} passed in {self._times(seconds)}"),
+            repo=repo,
+            outcome="passed",
+            commands=commands,
+            seconds=round(seconds, 1),
+            timeout=self._timeout,
+        )
+        limits = {"merge.timeoutMinutes": self._timeout}
+        if name == "verification":  # Workers run the checks too, and print nothing meanwhile.
+            limits["stallTimeout"] = self._config.orchestrator.failure.stall_timeout * 60
+        for key, limit in limits.items():
+            if seconds * _SLOWDOWN > limit:
+                finding = f"{check.finding}; beside busy lanes it may outlast {key}"
+                return replace(check, status="warning", finding=finding, next=set_to(key, "N"))
+        return check
+
+    def _weighed(self, check: CommandCheck) -> CommandCheck:
+        if check.status != "failed" or check.repo in self._used:
+            return check
+        return replace(
+            check, status="warning", finding=f"{check.finding}\nno pending task needs {check.repo}"
+        )
+
+    @property
+    def _timeout(self) -> float:
+        return self._config.orchestrator.merge.timeout_minutes * 60
+
+    def _times(self, seconds: float) -> str:
+        return f"{duration(seconds)} (limit {duration(self._timeout)})"
+
+    def _room(self) -> Iterator[Check]:
+        """Every lane will be as large as this one, whose room is left for the verifier's."""
+        night, size = self._night, sum(map(self._lane.size, self._used))
+        most = night.overrides.lanes or self._config.orchestrator.orchestrator.max_lanes
+        lanes = min(most, len(night.tasks) or most)
+        if full := full_disk(map(self._layout.worktree_folder, self._used), size * lanes):
+            finding = f"{counted(lanes, 'lane')} of {size >> 20} MiB may not fit in {full.parent}"
+            yield Check("disk", "warning", finding, f"make room, or {set_to('maxLanes', 'N')}")
