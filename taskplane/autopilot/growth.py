@@ -12,11 +12,11 @@ from taskplane.batch.events import TasksAdded
 from taskplane.batch.graph import plan_waves
 from taskplane.batch.outline import Duty
 from taskplane.engine.preflight import check_agents
-from taskplane.git.repository import Repository
 from taskplane.merging.branches import Branches
+from taskplane.merging.outset import ids_of
 from taskplane.packets.backlog import load_backlog
-from taskplane.packets.ids import leading_id
-from taskplane.packets.task import DONE_FILE, PROMPT_FILE, Task
+from taskplane.packets.committed import done_folders
+from taskplane.packets.task import PROMPT_FILE, Task
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 
@@ -48,16 +48,9 @@ def pending_tasks(
     ]
 
 
-def finished_in(repository: Repository, commit: str) -> set[str]:
-    """The IDs of the tasks that are done there."""
-    files = repository.blobs(commit)
-    folders = (posixpath.dirname(path) for path in files if posixpath.basename(path) == DONE_FILE)
-    return set(filter(None, (leading_id(posixpath.basename(folder)) for folder in folders)))
-
-
 def read_tasks(run: Run, folders: Sequence[str]) -> list[Task]:
     home = run.layout.placement.repo
-    done = finished_in(run.layout.repositories[home], run.batch.start.origins[home].base_commit)
+    done = ids_of(done_folders(run.layout.repositories[home], run.batch.start.origins[home].base_commit))
     return pending_tasks(run.workspace, run.config, run.folder, run.commission.area, folders, done)
 
 

@@ -1,5 +1,9 @@
 """From a commission to the event that starts its project."""
 
+import posixpath
+import shlex
+from collections.abc import Callable
+
 from taskplane.agents import roles
 from taskplane.agents.registry import SHELL, agent_named, check_installed
 from taskplane.agents.staffing import Staffing
@@ -8,15 +12,19 @@ from taskplane.autopilot.fleet.ground import Ground
 from taskplane.autopilot.fleet.spec_check import machine_faults
 from taskplane.autopilot.fleet.spec_file import SpecFile, refuse_faults
 from taskplane.autopilot.folder import PLAN, SPEC, ProjectFolder
-from taskplane.autopilot.growth import finished_in, pending_tasks
+from taskplane.autopilot.growth import pending_tasks
 from taskplane.autopilot.plan_file import PlanFile
 from taskplane.batch import events as e
 from taskplane.batch.commission import PROJECTS, Commission, Stage
 from taskplane.engine import launch
-from taskplane.errors import Problem, UserError
+from taskplane.errors import Problem, UserError, with_details
 from taskplane.journal.layout import present_repositories
 from taskplane.journal.store import Journal
+from taskplane.merging.outset import base_commits, building_lines, ids_of, needed_by, origins_with
 from taskplane.merging.staging import find_origins, locate
+from taskplane.merging.waiting import Landed, by_folder, find_waiting
+from taskplane.packets.backlog import load_backlog
+from taskplane.packets.committed import done_folders
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, Task
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings
@@ -69,6 +77,7 @@ def new_run(
     settings: Settings,
     commission: Commission,
     overrides: e.Overrides,
+    tell: Callable[[str], None],
 ) -> e.BatchStarted | e.PlanningStarted:
     config, carries_out = settings.config, commission.mode == "autopilot"
     staffing = Staffing(workspace, config, overrides.agent)
@@ -81,8 +90,14 @@ def new_run(
                 f"the shell agent has no model, so it cannot be the {role.name}",
                 hint=f"pass --agent NAME, or run `taskplane config {key}.agent NAME`",
             )
-    planned = _planned_tasks(workspace, config, commission) if commission.first_stage == "execution" else []
-    start = launch.new_batch(workspace, journal, settings, planned, overrides, commission.base)
+    planned, needed = _planned_tasks(workspace, config, commission)
+    again = shlex.join(
+        ["autopilot", commission.slug, *(["--base", commission.base] if commission.base else ())]
+    )
+    origins = origins_with(workspace, config, commission.base, needed, again, sign=config.may_sign)
+    for line in building_lines(needed):
+        tell(line)
+    start = launch.new_batch(workspace, journal, settings, planned, overrides, origins)
     if commission.has_children and commission.first_stage != "intake":
         _check_spec(workspace, commission, start.origins, planned)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
@@ -95,7 +110,7 @@ def _check_spec(
     workspace: Workspace, commission: Commission, origins: dict[str, e.Origin], planned: list[Task]
 ) -> None:
     folder = ProjectFolder(workspace, commission.slug)
-    ground = Ground(present_repositories(workspace), {id: each.base_commit for id, each in origins.items()})
+    ground = Ground(present_repositories(workspace), base_commits(origins))
     spec, plan = SpecFile.read(folder, ground), PlanFile.read(folder.read(PLAN))
     # A child whose task is done has its branch from an earlier run.
     ids, pending = task_ids(plan), {task.id for task in planned}
@@ -110,14 +125,26 @@ def _check_spec(
         )
 
 
-def _planned_tasks(workspace: Workspace, config: Config, commission: Commission) -> list[Task]:
+def _planned_tasks(workspace: Workspace, config: Config, commission: Commission) -> tuple[list[Task], Landed]:
+    """With the branches to build on. The project is judged whole, so it needs all its tasks that landed."""
     folder = ProjectFolder(workspace, commission.slug)
-    if not (folders := PlanFile.read(folder.read(PLAN)).folders):
-        return []
+    if commission.first_stage != "execution" or not (folders := PlanFile.read(folder.read(PLAN)).folders):
+        return [], {}
     repository, placement = locate(workspace)
-    done = finished_in(repository, find_origins(workspace, commission.base)[placement.repo].base_commit)
-    if not (tasks := pending_tasks(workspace, config, folder, commission.area, folders, done)):
+    starts = base_commits(find_origins(workspace, commission.base))
+    waiting, names = find_waiting(workspace, starts), set(map(posixpath.basename, folders))
+    homes = by_folder(waiting)
+    # A task of another plan may have had the same ID.
+    own = ids_of(each for each in homes if posixpath.basename(each) in names)
+    done = ids_of(done_folders(repository, starts[placement.repo])) | own | (ids_of(homes) - ids_of(folders))
+    tasks = pending_tasks(workspace, config, folder, commission.area, folders, done)
+    needed = needed_by(workspace, tasks, load_backlog(workspace, config, landed=homes), waiting, also=own)
+    if not tasks:
         raise UserError(
-            f"every task of {folder.shown(PLAN)} is done", hint="start the idea anew with `--resume fresh`"
+            with_details(
+                f"every task of {folder.shown(PLAN)} is done",
+                (each.line(ids) for each, ids in needed.items()),
+            ),
+            hint="start the idea anew with `--resume fresh`",
         )
-    return tasks
+    return tasks, needed

@@ -1,12 +1,12 @@
 """Looking at what a batch would do, without running anything."""
 
+import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.run import TARGETS_HELP, AgentName, Lanes, ScheduleName
 from taskplane.cli.tasks import placed_title, task_json
 from taskplane.errors import Problem, UserError
@@ -15,7 +15,7 @@ from taskplane.text import counted, listed
 if TYPE_CHECKING:
     import networkx as nx
 
-    from taskplane.packets.task import Task
+    from taskplane.merging.outset import Outset
     from taskplane.settings.config import Config
 
 Targets = Annotated[
@@ -37,21 +37,25 @@ def orch_plan(
     from taskplane.batch.graph import plan_waves
     from taskplane.cli.delegation import delegation_lines, delegations
     from taskplane.cli.estimate import estimate, estimate_lines
+    from taskplane.merging.outset import origins_with
 
-    tasks, config, warnings = _select(targets)
+    outset, config, warnings = _select(targets)
+    workspace, tasks = current_workspace(), outset.tasks
+    if outset.needed:  # Whatever would keep `orch` from building on them is said now.
+        again = shlex.join(["orch", *(targets or ["all"])])
+        origins_with(workspace, config, None, outset.needed, again, sign=False)
     waves, by_id = plan_waves(tasks), {task.id: task for task in tasks}
     planned = [[by_id[id] for id in wave] for wave in waves]
-    workspace = current_workspace()
     expected = estimate(workspace, config, planned, Overrides(lanes=lanes, schedule=schedule))
     chosen = delegations(workspace, config, tasks, agent)
     if as_json:
         staffed = [{**task_json(task), "delegation": chosen[task.id].model_dump()} for task in tasks]
         plan = {"tasks": staffed, "waves": waves, **expected.model_dump()}
-        say_json({**plan, "warnings": list(map(str, warnings))})
+        say_json({**plan, **_waiting_json(outset), "warnings": list(map(str, warnings))})
         return
     warn(warnings)
     width, critical = max(map(len, by_id), default=0), set(expected.critical_path)
-    lines = []
+    lines = outset.lines
     for number, wave in enumerate(planned, 1):
         lines.append(f"Wave {number}")
         for task in wave:
@@ -78,7 +82,8 @@ def orch_deps(
 
     from taskplane.batch.graph import dependency_graph
 
-    tasks, _, warnings = _select(targets)
+    outset, _, warnings = _select(targets)
+    tasks = outset.tasks
     if task:
         whole = dependency_graph(tasks)
         centre = next((id for id in whole if id.upper() == task.upper()), None)
@@ -89,22 +94,32 @@ def orch_deps(
     graph, titles = dependency_graph(tasks), {each.id: placed_title(each) for each in tasks}
     if as_json:
         edges = [{"from": first, "to": then} for first, then in graph.edges]
-        say_json({"tasks": list(map(task_json, tasks)), "edges": edges, "warnings": list(map(str, warnings))})
+        found = {"tasks": list(map(task_json, tasks)), "edges": edges, **_waiting_json(outset)}
+        say_json({**found, "warnings": list(map(str, warnings))})
     else:
         warn(warnings)
+        for line in outset.lines:
+            say_aside(line)  # Apart from a flowchart.
         say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or "No task is pending.")
 
 
-def _select(targets: Sequence[str] | None) -> tuple[Sequence["Task"], "Config", list[Problem]]:
+def _select(targets: Sequence[str] | None) -> tuple["Outset", "Config", list[Problem]]:
     from taskplane.engine.launch import caveats
-    from taskplane.packets.backlog import load_backlog
+    from taskplane.merging.outset import find_outset
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
     settings = load_settings(workspace)
-    selection = load_backlog(workspace, settings.config).select(targets or ["all"], Path.cwd())
-    warnings = [*settings.warnings, *selection.warnings, *caveats(settings.config, selection.tasks)]
-    return selection.tasks, settings.config, warnings
+    outset = find_outset(workspace, settings.config, targets or ["all"])
+    warnings = [*settings.warnings, *outset.warnings, *caveats(settings.config, outset.tasks)]
+    return outset, settings.config, warnings
+
+
+def _waiting_json(outset: "Outset") -> dict[str, object]:
+    return {
+        "waiting": [each.json(ids) for each, ids in outset.left_out.items()],
+        "buildsOn": [each.branch for each in outset.needed if not each.merged],
+    }
 
 
 def _tree(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:

@@ -36,6 +36,7 @@ from taskplane.engine.launch import check_machine, signer_warnings
 from taskplane.errors import Problem, UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
 from taskplane.journal.layout import Layout
+from taskplane.journal.standing import merged_result
 from taskplane.journal.store import Journal
 from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
@@ -71,7 +72,7 @@ class ProjectCommand:
             if way == "report":
                 self._report(f"The project {slug} is complete", earlier)
                 return
-            if way == "stranded":
+            if way == "stranded" and not merged_result(self.workspace, earlier):
                 _refuse_stranded(slug, earlier)
             if way == "resume" and (steering or self._agrees(f"Go on with {slug} as {earlier.id}?")):
                 self._resume(
@@ -200,7 +201,7 @@ class ProjectCommand:
             {"slug": self.folder.slug, "idea": self.idea, **usual, **fields}
         )
         with Journal.open(workspace.journal) as journal:
-            start = launch.new_run(workspace, journal, settings, commission, overrides)
+            start = launch.new_run(workspace, journal, settings, commission, overrides, say_aside)
         if earlier and earlier.is_unfinished:
             self._give_up(earlier)
         if self.kind == "autopilot":

@@ -65,14 +65,10 @@ def clean(
         found = tidy(workspace, journal, project, branches=branches, dry_run=dry_run)
         remains = find_remains(workspace, journal) if is_general else []
         lanes = [each if dry_run else each.mend() for each in map(of_remains, remains)]
-        for repo, repository in present_repositories(workspace).items() if is_general else ():
-            landed, others = sort_refs(workspace, journal, repo)
-            if not dry_run:
-                repository.delete_refs(landed)
-            found += (Tidied(f"{ref}{in_repo(repo)}", True, "the base branch has it") for ref in landed)
-            found += (
-                Tidied(f"{ref}{in_repo(repo)}", False, "the base branch lacks its work") for ref in others
-            )
+        refs = sort_refs(workspace, journal) if is_general else []
+    for repo, repository in present_repositories(workspace).items() if refs and not dry_run else ():
+        repository.delete_refs([ref.name for ref in refs if ref.can_go and ref.repo == repo])
+    found += (Tidied(f"{ref.name}{in_repo(ref.repo)}", ref.can_go, ref.why) for ref in refs)
     removed, kept = ([each for each in found if each.is_removed is wanted] for wanted in (True, False))
     if as_json:
         names = {"removed": [each.name for each in removed], "kept": [each.name for each in kept]}
@@ -111,20 +107,18 @@ def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
 def _notes(workspace: Workspace) -> list[str]:
     """What is as it should be, and yet worth knowing."""
     from taskplane.journal.foreign import refuse_foreign_batch
-    from taskplane.journal.layout import present_repositories
     from taskplane.journal.store import Journal
-    from taskplane.merging.branches import finished_on
+    from taskplane.merging.waiting import find_waiting
 
     with Journal.open(workspace.journal) as journal:
         batch, known = journal.latest_batch(), journal.batch_ids()
     notes = [f"Batch {batch.id}: {batch.phase}, {counted(len(batch.tasks), 'task')}."] if batch else []
-    for repository in present_repositories(workspace).values():
-        for branch in repository.branches("orch/"):
-            if not branch.endswith(tuple(known)) and (folders := finished_on(repository, branch, "HEAD")):
-                notes.append(
-                    f"{branch} has {listed(list(map(posixpath.basename, folders)), most=50)}; "
-                    f"run `taskplane orch-integrate {branch}` or `taskplane orch all --base {branch}`."
-                )
+    for each in find_waiting(workspace):
+        if each.folders and not each.branch.endswith(tuple(known)):
+            names = listed(list(map(posixpath.basename, each.folders)), most=50)
+            notes.append(
+                f"{each.branch} has {names}; run {each.next_step}, or go on with `taskplane orch all`."
+            )
     try:
         refuse_foreign_batch(workspace)
     except UserError as foreign:

@@ -20,19 +20,23 @@ def history(
     """List the project's batches, newest first."""
     from taskplane.engine.client import engine_pid
     from taskplane.journal.history import history as read_history
+    from taskplane.journal.standing import merged_result
     from taskplane.journal.store import Journal
 
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
         records = read_history(journal, lambda: engine_pid(workspace), limit)
         total = len(journal.run_ids())
+        open_ids = [] if as_json else [each.batch_id for each in records if not each.integrated_at]
+        merged = {id for id in open_ids if merged_result(workspace, journal.batch(id))}
     if as_json:
         say_json({"totalBatches": total, "batches": [each.model_dump() for each in records]})
         return
     if not records:
         say("No batch has run in this project.\nNext: start one with `taskplane orch all`")
         return
-    rows = [("Batch", "Started", "Took", "State", "Landed", "Cost", "Integrated"), *map(_row, records)]
+    rows: list[tuple[str, ...]] = [("Batch", "Started", "Took", "State", "Landed", "Cost", "Integrated")]
+    rows += (_row(each, is_merged=each.batch_id in merged) for each in records)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= 80 else " "
     for row, notes in zip(rows, [[], *map(_project_lines, records)], strict=True):
@@ -62,7 +66,7 @@ def report(
         say(markdown(found).rstrip())
 
 
-def _row(record: "BatchRecord") -> tuple[str, ...]:
+def _row(record: "BatchRecord", *, is_merged: bool) -> tuple[str, ...]:
     """In short forms, for 80 columns."""
     cost, only_plans = record.cost_usd, record.result and record.result.mode != "autopilot"
     is_never_integrated = only_plans or (record.result and record.result.has_children)
@@ -75,7 +79,7 @@ def _row(record: "BatchRecord") -> tuple[str, ...]:
         "unknown"
         if cost is None
         else f"${max(cost, 0.01 * bool(cost)):.2f}" + "+" * bool(record.usage.unpriced_calls),
-        "yes" if record.integrated_at else "-" if is_never_integrated else "no",
+        "yes" if record.integrated_at or is_merged else "-" if is_never_integrated else "no",
     )
 
 

@@ -28,9 +28,10 @@ from taskplane.files import is_locked
 from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.narration import event_line
-from taskplane.journal.needs import engine_died, obstacle
+from taskplane.journal.needs import awaits_integration, engine_died, obstacle
 from taskplane.journal.project import project_status
 from taskplane.journal.questions import Asked, unanswered
+from taskplane.journal.standing import merged_result
 from taskplane.journal.status import IDLE, BatchStatus, batch_status
 from taskplane.journal.store import Journal
 from taskplane.journal.summary import summary
@@ -104,7 +105,8 @@ class Session:
         pid = client.engine_pid(self.workspace)  # First, or an engine that ends in between would seem dead.
         batch = self.batch()
         layout = Layout.of(self.workspace, batch)
-        return batch_status(batch, layout, pid or client.engine_pid(self.workspace)), layout
+        status = batch_status(batch, layout, pid or client.engine_pid(self.workspace))
+        return status.model_copy(update={"merged": merged_result(self.workspace, batch)}), layout
 
     def mirror(self) -> Mirror:
         return Mirror(self.workspace, self.batch_id)
@@ -253,7 +255,7 @@ class Session:
     def _offer_integration(self, status: BatchStatus) -> None:
         supervised = self.batch().config.orchestrator.orchestrator.integration == "supervised"
         can_ask = sys.stdin.isatty() and sys.stdout.isatty()
-        if supervised and can_ask and status.succeeded_tasks and not status.integrated_at:
+        if supervised and can_ask and awaits_integration(status):
             try:
                 if typer.confirm(
                     f"Integrate {status.orch_branch} into {status.base_branch or 'your branch'} now?"

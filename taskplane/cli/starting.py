@@ -1,7 +1,7 @@
 """From `orch`'s targets to the event that starts their batch."""
 
+import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
 from taskplane.batch.events import BatchStarted, Overrides
 from taskplane.batch.requests import check_room_for_next
@@ -9,7 +9,7 @@ from taskplane.cli.context import say_aside, warn
 from taskplane.engine import client, launch
 from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.store import Journal
-from taskplane.packets.backlog import load_backlog
+from taskplane.merging.outset import find_outset, origins_with
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace
 
@@ -26,13 +26,15 @@ def prepare_batch(
     with Journal.open(workspace.journal) as journal:
         if previous := journal.latest_batch():
             check_room_for_next(previous, client.engine_pid(workspace))
-        backlog = load_backlog(workspace, settings.config)
-        done = launch.done_in(workspace, base, backlog.tasks) if base else ()
-        selection = backlog.select(targets, Path.cwd(), also_done=done)
-        warn([*settings.warnings, *selection.warnings, *launch.caveats(settings.config, selection.tasks)])
-        if not selection.tasks:
+        config, outset = settings.config, find_outset(workspace, settings.config, targets, base)
+        warn([*settings.warnings, *outset.warnings, *launch.caveats(config, outset.tasks)])
+        again = shlex.join(["orch", *targets, *(["--base", base] if base else ())])
+        origins = origins_with(workspace, config, base, outset.needed, again, sign=config.may_sign)
+        for line in outset.lines:
+            say_aside(line)
+        if not outset.tasks:
             return None
         if base:
-            launch.check_base(workspace, base, backlog.tasks, selection.tasks)
-        warn(launch.signer_warnings(workspace, settings.config))
-        return launch.new_batch(workspace, journal, settings, selection.tasks, overrides, base)
+            launch.check_base(workspace, base, origins, outset)
+        warn(launch.signer_warnings(workspace, config))
+        return launch.new_batch(workspace, journal, settings, outset.tasks, overrides, origins)

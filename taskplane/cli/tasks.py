@@ -1,14 +1,18 @@
 """`taskplane tasks`."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
 from taskplane.roots import shown_id
+from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
 
 if TYPE_CHECKING:
+    from taskplane.merging.waiting import Landed
+    from taskplane.packets.backlog import Backlog
     from taskplane.packets.task import Task
+    from taskplane.settings.config import Config
 
 
 def placed_title(task: "Task") -> str:
@@ -43,26 +47,52 @@ def task_json(task: "Task") -> dict[str, object]:
 
 def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
     """List every task, and whatever is wrong with the task files."""
-    from taskplane.packets.backlog import load_backlog
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
     settings = load_settings(workspace)
-    backlog = load_backlog(workspace, settings.config)
+    backlog, landed = _read(workspace, settings.config)
     warnings = [*settings.warnings, *backlog.warnings]
+    branches = {folder: each.branch for each in landed for folder in each.folders}
+    homes = {packet.folder: branches[packet.folder] for packet in backlog.landed}
+    states = {task.folder: _state(task, homes) for task in backlog.tasks}
     if as_json:
-        say_json({"tasks": list(map(task_json, backlog.tasks)), "warnings": list(map(str, warnings))})
+        listing = [
+            task_json(task) | {"done": state == "done", "state": state, "landedOn": homes.get(task.folder)}
+            for task in backlog.tasks
+            for state in [states[task.folder]]
+        ]
+        waiting = [each.json(ids) for each, ids in landed.items()]
+        say_json({"tasks": listing, "waiting": waiting, "warnings": list(map(str, warnings))})
         return
-    say(_table(backlog.tasks) if backlog.tasks else "No tasks yet. Add one with `taskplane new TITLE`.")
+    say(_table(backlog.tasks, states) if states else "No tasks yet. Add one with `taskplane new TITLE`.")
+    for each, ids in landed.items():
+        say(each.line(ids))
     warn(warnings)
 
 
-def _table(listed: Sequence["Task"]) -> str:
+def _read(workspace: Workspace, config: "Config") -> tuple["Backlog", "Landed"]:
+    from taskplane.merging.orch_branches import orch_branches
+    from taskplane.packets.backlog import load_backlog
+
+    if not orch_branches(workspace):
+        return load_backlog(workspace, config), {}
+    from taskplane.merging.waiting import by_branch, by_folder, find_waiting
+
+    waiting = find_waiting(workspace)
+    backlog = load_backlog(workspace, config, landed=by_folder(waiting))
+    return backlog, by_branch(waiting, backlog.landed)
+
+
+def _state(task: "Task", landed: Container[str]) -> str:
+    return "landed" if task.folder in landed else "done" if task.done else "pending"
+
+
+def _table(listed: Sequence["Task"], states: Mapping[str, str]) -> str:
     width = max(len(task.id) for task in listed)
     rows = [f"{'ID':{width}}  STATE    SIZE  TITLE"]
     for task in listed:
-        state = "done" if task.done else "pending"
         waits = f"  (after {', '.join(task.dependencies)})" if task.dependencies and not task.done else ""
-        rows.append(f"{task.id:{width}}  {state:7}  {task.size:4}  {placed_title(task)}{waits}")
+        rows.append(f"{task.id:{width}}  {states[task.folder]:7}  {task.size:4}  {placed_title(task)}{waits}")
     pending = sum(not task.done for task in listed)
     return "\n".join([*rows, "", f"{counted(len(listed), 'task')}, {pending} pending"])

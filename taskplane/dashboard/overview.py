@@ -13,6 +13,7 @@ from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.repos import repo_of
 from taskplane.journal.result import project_result
 from taskplane.journal.spending import CallStatus, Spending
+from taskplane.journal.standing import merged_result
 from taskplane.journal.status import BatchStatus, TaskStatus, Wait
 from taskplane.model import Model
 
@@ -102,7 +103,8 @@ def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) 
         ],
         "canIntegrate": is_open
         and awaits_integration(status)
-        and mirror.layout.has_branch(status.orch_branch),
+        and mirror.layout.has_branch(status.orch_branch)
+        and not merged_result(mirror.layout.workspace, batch),
         "review": review_step(status),
         "buttons": batch_buttons(batch, status, reach),
     }

@@ -18,6 +18,7 @@ from taskplane.files import try_lock
 from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.foreign import foreign_state
 from taskplane.journal.layout import Layout
+from taskplane.journal.standing import is_in, merged_result
 from taskplane.journal.status import batch_status
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.lanes.tmux_host import TmuxHost
@@ -99,7 +100,7 @@ def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
         yield Mismatch(f"a stale lock blocks {lock.stem}{in_repo(repo)}", "it is removed")
     for repo in audit.lost():
         tip = batch.tips[repo]
-        if not (batch.ended_at and layout.repositories[repo].contains("HEAD", tip)):  # Merged by hand.
+        if not (batch.ended_at and _is_merged_by_hand(layout, batch, repo)):
             yield Mismatch(f"the branch {branch}{in_repo(repo)} is gone", f"it is restored at {tip[:12]}")
     if moved := audit.moved():
         for repo in (repo for repo, tip in moved.tips.items() if tip != batch.tips[repo]):
@@ -116,6 +117,13 @@ def _in_git(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
             yield Mismatch(
                 f"{id} had landed, but is reverted on {branch}{in_repo(listed(repos))}", "it counts as failed"
             )
+
+
+def _is_merged_by_hand(layout: Layout, batch: Batch, repo: str) -> bool:
+    """After a squash, git may even have pruned the branch's commits."""
+    workspace, repository = layout.workspace, layout.repositories[repo]
+    tip = repository.resolve(batch.tips[repo])
+    return not tip or is_in(workspace, repo, repository, "HEAD", tip) or bool(merged_result(workspace, batch))
 
 
 def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:

@@ -1,9 +1,9 @@
 """From a choice of tasks to the event that starts their batch. Nothing here creates a branch or a file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from taskplane.batch.events import BatchStarted, Overrides, Placement
+from taskplane.batch.events import BatchStarted, Origin, Overrides
 from taskplane.batch.names import Names
 from taskplane.batch.repos import unchecked
 from taskplane.clock import now
@@ -11,10 +11,11 @@ from taskplane.engine.preflight import check_agents, check_git, check_repository
 from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
-from taskplane.merging.branches import finished_on
+from taskplane.merging.orch_branches import orch_branches
+from taskplane.merging.outset import Outset, done_in
 from taskplane.merging.stacking import TASK_TRAILER
-from taskplane.merging.staging import find_origins, locate, stage_tasks
-from taskplane.packets.task import DONE_FILE, Task
+from taskplane.merging.staging import stage_tasks
+from taskplane.packets.task import Task
 from taskplane.roots import in_repo, labelled, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, operator_name
@@ -51,20 +52,13 @@ def _verify_key(repo: str) -> str:
     return f"workspace.repos.{repo}.verify" if shown_id(repo) else "orchestrator.merge.verify"
 
 
-def done_in(workspace: Workspace, base: str, tasks: Iterable[Task]) -> list[str]:
-    """The tasks that are finished in `base`, whatever the checkout says."""
-    repository, placement = locate(workspace)
-    files = repository.blobs(find_origins(workspace, base)[placement.repo].base_commit)
-    return [task.id for task in tasks if f"{placement.folder_of(task)}/{DONE_FILE}" in files]
-
-
-def check_base(workspace: Workspace, base: str, backlog: Sequence[Task], tasks: Sequence[Task]) -> None:
+def check_base(workspace: Workspace, base: str, origins: Mapping[str, Origin], outset: Outset) -> None:
     """A dependency that was finished on the operator's branch must be finished in `base` too."""
-    needed = {id for task in tasks for id in task.dependencies} - {task.id for task in tasks}
-    others = [task for task in backlog if task.id in needed]
-    for repo, origin in find_origins(workspace, base).items():
+    needed = {id for task in outset.tasks for id in task.dependencies} - {task.id for task in outset.tasks}
+    others = [task for task in outset.backlog.tasks if task.id in needed]
+    for repo, origin in origins.items():
         if repo == workspace.packet_repo:
-            absent = {*done_in(workspace, "HEAD", others)} - {*done_in(workspace, base, others)}
+            absent = {*done_in(workspace, "HEAD", others)} - {*done_in(workspace, origin.base_commit, others)}
         else:
             merges = Repository(workspace.repositories()[repo]).trailers
             absent = needed & {*merges(TASK_TRAILER, f"{origin.base_commit}..HEAD")}
@@ -94,7 +88,7 @@ def new_batch(
     settings: Settings,
     tasks: Sequence[Task],
     overrides: Overrides,
-    base: str | None,
+    origins: Mapping[str, Origin],
 ) -> BatchStarted:
     from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
 
@@ -105,12 +99,10 @@ def new_batch(
             f"verification.mode is strict, and no check is set{in_repo(repo)}, so nothing could land",
             hint=f"run `taskplane config {_verify_key(repo)} 'YOUR TEST COMMAND'`",
         )
-    repository, _ = locate(workspace)
-    origins, home = find_origins(workspace, base), workspace.packet_repo
+    home = workspace.packet_repo
     # A project's tasks may have no folder in the area until they are on its branch.
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
-    origins[home], placement = stage_tasks(workspace, in_checkout, origins[home], sign=config.may_sign)
-    _refuse_to_redo(tasks, placement, repository, origins[home].base_commit)
+    staged, placement = stage_tasks(workspace, in_checkout, origins[home], sign=config.may_sign)
     operator = operator_name(config)
     return BatchStarted(
         time=now(),
@@ -120,30 +112,15 @@ def new_batch(
         has_config_file=settings.has_file,
         config_warnings=tuple(warning.message for warning in settings.warnings),
         overrides=overrides,
-        origins=origins,
+        origins={**origins, home: staged},
         placement=placement,
         tasks=tuple(tasks),
         waves=plan_waves(tasks),
     )
 
 
-def _refuse_to_redo(tasks: Sequence[Task], placement: Placement, repository: Repository, base: str) -> None:
-    where = " in each repository" * placement.is_workspace
-    for branch in repository.branches("orch/"):
-        finished = finished_on(repository, branch, base)
-        if landed := [task.id for task in tasks if placement.folder_of(task) in finished]:
-            raise UserError(
-                f"{listed(landed)} already landed on {branch}, which is not integrated",
-                hint=f"run `taskplane orch-integrate {branch}`, build on it with `--base {branch}`, "
-                f"or discard it with `git branch -D {branch}`{where}",
-            )
-
-
 def _unused_id(operator: str, journal: Journal, workspace: Workspace) -> str:
-    moment, used = datetime.now(), journal.run_ids()
-    taken = {
-        name for root in workspace.repositories().values() for name in Repository(root).branches("orch/")
-    }
+    moment, used, taken = datetime.now(), journal.run_ids(), orch_branches(workspace)
     while (id := f"{moment:%Y%m%dT%H%M%S}") in used or Names(operator, id).orch_branch in taken:
         moment += timedelta(seconds=1)
     return id

@@ -1,5 +1,6 @@
 """What batches that no longer run have left behind."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import anyio
@@ -9,14 +10,19 @@ from taskplane.batch.state import Batch
 from taskplane.files import is_locked
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout, present_repositories
+from taskplane.journal.standing import Merged, base_of, batch_id_of, find_merged
 from taskplane.journal.store import Journal
 from taskplane.lanes.lane import job_in
 from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.merging.branches import Branches
+from taskplane.merging.orch_branches import orch_branches
+from taskplane.merging.staging import locate
 from taskplane.merging.verification import Verifier
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
+
+_PREFIXES = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
 
 
 @dataclass(frozen=True)
@@ -87,41 +93,76 @@ def kill_lanes(workspace: Workspace) -> None:
             remains.kill()
 
 
-def sort_refs(workspace: Workspace, journal: Journal, repo: str) -> tuple[list[str], list[str]]:
-    """Past batches' refs whose commits their base branch has, and their other branches."""
-    repository = Repository(workspace.repositories()[repo])
-    latest = journal.latest_batch()
-    ids = _past_batches(workspace, journal, latest)
-    if latest and latest.phase != "completed" and not latest.integration:
-        ids = [id for id in ids if id != latest.id]  # A retry may still need them.
-    prefixes = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
-    refs, busy = repository.refs(*prefixes), set(repository.worktrees().values())
-    landed, others = [], []
+@dataclass(frozen=True)
+class PastRef:
+    repo: str
+    name: str
+    can_go: bool
+    why: str
+
+
+def sort_refs(workspace: Workspace, journal: Journal) -> list[PastRef]:
+    """Past batches' refs whose work their base branch has, and their other branches."""
+    latest, branches = journal.latest_batch(), {batch_id_of(name): name for name in orch_branches(workspace)}
+    known, ids = journal.batch_ids(), _past_batches(workspace, journal, latest)
+    others = {*journal.run_ids(), *ids}
+    ids += (id for id, name in branches.items() if id not in others and _is_unclaimed(workspace, name))
+    repositories = present_repositories(workspace)
+    refs = {repo: each.refs(*_PREFIXES) for repo, each in repositories.items()}
+    found: list[PastRef] = []
     for id in ids:
-        own = [ref for ref in refs if id in ref]
-        base = _base_of(journal, id, repo, repository) if own else None
-        merged = set(repository.refs(*prefixes, merged_into=f"refs/heads/{base}") if base else ())
-        for ref in own:
-            if ref in merged and ref.removeprefix("refs/heads/") not in busy:
-                landed.append(ref)
-            elif ref.startswith("refs/heads/"):
-                others.append(ref)
-    return landed, others
+        own = {repo: [ref for ref in each if id in ref] for repo, each in refs.items()}
+        if not any(own.values()):
+            continue
+        batch, branch = journal.batch(id) if id in known else None, branches.get(id)
+        merged = find_merged(workspace, branch, batch) if branch else None
+        if latest and id == latest.id and latest.phase != "completed" and not latest.integration:
+            if merged and "succeeded" in latest.statuses().values():
+                why = "a retry in the latest batch may need it"
+                found.append(PastRef(workspace.packet_repo, f"refs/heads/{branch}", False, why))
+            continue
+        for repo in (repo for repo in own if own[repo]):
+            base = base_of(batch, repo, repositories[repo])
+            is_home = repo == workspace.packet_repo
+            found += _sorted(repo, repositories[repo], own[repo], base, branch, merged, is_home=is_home)
+    return found
 
 
-def _base_of(journal: Journal, id: str, repo: str, repository: Repository) -> str | None:
-    """A branch on which the operator only tries the work out must not pass for it."""
-    names = []
-    if id in journal.batch_ids():
-        batch = journal.batch(id)
-        names += [
-            batch.integration.into.get(repo) if batch.integration else None,
-            batch.start.origins[repo].base_branch if repo in batch.start.origins else None,
-        ]
-    for name in filter(None, [*names, repository.current_branch()]):
-        if name.partition("/")[0] not in BRANCH_PREFIXES and repository.branch_tip(name):
-            return name
-    return None
+def _sorted(
+    repo: str,
+    repository: Repository,
+    refs: Sequence[str],
+    base: str | None,
+    branch: str | None,
+    merged: Merged | None,
+    *,
+    is_home: bool,
+) -> Iterator[PastRef]:
+    """Until the work is pulled, the orch branch alone keeps its tasks from being done again."""
+    orch, busy = f"refs/heads/{branch}", set(repository.worktrees().values())
+    landed = set(repository.refs(*refs, merged_into=f"refs/heads/{base}") if base else ())
+    if merged and merged.is_pulled and orch in refs:
+        # Not a saved branch: the work of a rejected task is an ancestor too.
+        landed |= {orch, *repository.refs("refs/taskplane/", merged_into=orch)}
+    elif is_home:
+        landed.discard(orch)  # The branch is known by this repository, and another still needs it.
+    for ref in refs:
+        if ref.removeprefix("refs/heads/") in busy:
+            yield PastRef(repo, ref, False, "it is checked out")
+        elif ref in landed:
+            yield PastRef(repo, ref, True, "the base branch has it")
+        elif ref == orch and merged:
+            yield PastRef(repo, ref, False, f"it is {merged}")
+        elif ref.startswith("refs/heads/"):
+            yield PastRef(repo, ref, False, "the base branch lacks its work")
+
+
+def _is_unclaimed(workspace: Workspace, branch: str) -> bool:
+    """Whether our merge queue made it, and no lane works for it in another checkout of the repository."""
+    repository, id = locate(workspace)[0], batch_id_of(branch)
+    if not (tip := repository.branch_tip(branch)) or any(id in name for name in repository.branches("task/")):
+        return False
+    return id in repository.trailers("Taskplane-Batch", tip)
 
 
 def _past_batches(workspace: Workspace, journal: Journal, latest: Batch | None) -> list[str]:

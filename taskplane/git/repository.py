@@ -48,8 +48,11 @@ class Repository:
         ref = git(self.root, "symbolic-ref", "-q", "HEAD", accept=(0, 1)).line
         return ref.removeprefix("refs/heads/") or None
 
-    def refs(self, *prefixes: str, merged_into: str | None = None) -> list[str]:
+    def refs(
+        self, *prefixes: str, merged_into: str | None = None, containing: str | None = None
+    ) -> list[str]:
         only = [f"--merged={merged_into}"] if merged_into else []
+        only += [f"--contains={containing}"] if containing else []
         return git(self.root, "for-each-ref", "--format=%(refname)", *only, *prefixes).stdout.splitlines()
 
     def branches(self, prefix: str) -> list[str]:
@@ -207,11 +210,6 @@ class Repository:
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         return git(self.root, "diff-tree", "-r", "--name-only", "--no-renames", "-z", old, new).fields
-
-    def added_since_fork(self, base: str, commit: str) -> list[str]:
-        """None, if their histories are unrelated."""
-        options = ("-r", "--name-only", "--no-renames", "-z", "--diff-filter=A", "--merge-base")
-        return git(self.root, "diff-tree", *options, base, commit, accept=(0, 128)).fields
 
     def blobs(self, commit: str) -> dict[str, str]:
         """The object ID of every file in `commit`."""

@@ -25,7 +25,8 @@ def engine_died(status: BatchStatus) -> bool:
 
 def awaits_integration(status: BatchStatus) -> bool:
     has_children = status.project and status.project.has_children
-    return status.at_rest and bool(status.succeeded_tasks) and not (status.integrated_at or has_children)
+    is_taken = status.integrated_at or status.merged
+    return status.at_rest and bool(status.succeeded_tasks) and not (is_taken or has_children)
 
 
 def review_step(status: BatchStatus) -> str | None:
@@ -81,6 +82,8 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         is_through = not project or (project.has_ended and not project.stop)
         caveat = "" if is_through else ", although it is not validated"
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
+    if status.merged and not status.merged.is_pulled:
+        steps.append(f"{status.merged.pull} brings what landed into your branch")
     return [*steps, *filter(None, [review_step(status)])]
 
 

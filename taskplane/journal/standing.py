@@ -1,7 +1,6 @@
 """Whether an orch branch still waits for integration. The journal only says which branch is its base."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.batch.state import Batch
@@ -9,34 +8,34 @@ from taskplane.git.repository import Repository
 from taskplane.journal.layout import present_repositories
 from taskplane.journal.overlap import has_work
 from taskplane.journal.store import DamagedJournal, Journal
-from taskplane.roots import in_repo
+from taskplane.model import Model
+from taskplane.roots import shown_id
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 
 
-@dataclass(frozen=True)
-class Merged:
+class Merged(Model):
     """Where all the work of an orch branch has gone."""
 
     into: str
-    unpulled: tuple[str, ...]  # The repositories in which only the remote-tracking branch has it.
+    is_pulled: bool  # Otherwise `into` is a remote-tracking branch, and only that has the work.
+    repos_to_pull: tuple[str, ...]  # Only in a workspace.
 
     @property
     def pull(self) -> str:
-        return f"`git pull`{in_repo(listed(self.unpulled))}"
+        return "`git pull`" + (f" in {listed(self.repos_to_pull)}" if self.repos_to_pull else "")
 
     def __str__(self) -> str:
-        return f"merged into {self.into}" + ", which you have not pulled" * bool(self.unpulled)
+        return f"merged into {self.into}" + ("" if self.is_pulled else ", which you have not pulled")
 
 
 def batch_id_of(branch: str) -> str:
     return branch.rpartition("-")[2]
 
 
-def batch_of(workspace: Workspace, branch: str) -> Batch | None:
+def batch_of(workspace: Workspace, id: str) -> Batch | None:
     with suppress(DamagedJournal), Journal.open(workspace.journal) as journal:
-        if (id := batch_id_of(branch)) in journal.batch_ids():
-            return batch if (batch := journal.batch(id)).names.orch_branch == branch else None
+        return journal.batch(id) if id in journal.batch_ids() else None
     return None
 
 
@@ -54,6 +53,28 @@ def base_of(batch: Batch | None, repo: str, repository: Repository) -> str | Non
     return None
 
 
+def is_in(workspace: Workspace, repo: str, repository: Repository, base: str, tip: str) -> bool:
+    """Whether `base` has the work of `tip`, if only as a later batch has changed it."""
+    if has_work(repository, base, tip):
+        return True
+    later: set[str | None] = set(map(repository.resolve, repository.refs("refs/heads/orch/", containing=tip)))
+    # The pins of a batch's work outlast its branch.
+    ids = {pin.split("/")[2] for pin in repository.refs("refs/taskplane/", containing=tip)}
+    for id in ids - {*map(batch_id_of, repository.branches("orch/"))}:
+        if (batch := batch_of(workspace, id)) and repo in batch.tips:
+            later.add(repository.resolve(batch.tips[repo]))
+    return any(
+        repository.contains(each, tip) and has_work(repository, base, each)
+        for each in filter(None, later - {tip})
+    )
+
+
+def merged_result(workspace: Workspace, batch: Batch) -> Merged | None:
+    """Of a batch that would otherwise be said to wait for integration."""
+    has_result = batch.rest and not batch.integration and "succeeded" in batch.statuses().values()
+    return find_merged(workspace, batch.names.orch_branch, batch) if has_result else None
+
+
 def find_merged(workspace: Workspace, branch: str, batch: Batch | None) -> Merged | None:
     """None while any repository lacks some of its work. A deleted branch counts with its last tip."""
     repositories, into, unpulled = present_repositories(workspace), {}, {}
@@ -66,11 +87,12 @@ def find_merged(workspace: Workspace, branch: str, batch: Batch | None) -> Merge
             continue
         if not (base := base_of(batch, repo, repository)):
             return None
-        if has_work(repository, f"refs/heads/{base}", tip):
+        if is_in(workspace, repo, repository, f"refs/heads/{base}", tip):
             into[repo] = base
-        elif (upstream := repository.upstream(base)) and has_work(repository, upstream, tip):
+        elif (upstream := repository.upstream(base)) and is_in(workspace, repo, repository, upstream, tip):
             unpulled[repo] = upstream.removeprefix("refs/remotes/")
         else:
             return None
     names = sorted({*(unpulled or into).values()})
-    return Merged(listed(names), tuple(unpulled)) if names else None
+    to_pull = tuple(filter(shown_id, unpulled))
+    return Merged(into=listed(names), is_pulled=not unpulled, repos_to_pull=to_pull) if names else None

@@ -14,6 +14,7 @@ from taskplane.journal.project import ProjectStatus, project_status
 from taskplane.journal.questions import QuestionStatus, open_questions
 from taskplane.journal.repos import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
 from taskplane.journal.spending import CallStatus, Spending, call_status, spending, spending_by_role
+from taskplane.journal.standing import Merged
 from taskplane.model import Model
 from taskplane.roots import shown_id
 from taskplane_supervisor.autonomy import Autonomy
@@ -112,6 +113,7 @@ class BatchStatus(Model):
     updated_at: int
     ended_at: int | None
     integrated_at: int | None
+    merged: Merged | None = None  # By other means. Git says so, so the state file never has it.
     verified: bool
     base_failures: list[str]
     flaky_tests: list[str]

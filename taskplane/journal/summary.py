@@ -13,7 +13,7 @@ from taskplane.text import counted, listed, wrapped
 
 
 def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
-    branch = "integrated" if status.integrated_at else f"on {status.orch_branch}"
+    branch = "integrated" if status.integrated_at else status.merged or f"on {status.orch_branch}"
     notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
     notable += [each for each in status.consultations if each.status != "succeeded"]
     is_handed_over = status.project and any(each.branch for each in status.project.children)

@@ -1,15 +1,12 @@
 """A batch's orch and saved branches. Each change is safe to repeat."""
 
-import posixpath
 from collections.abc import Sequence
 
 from taskplane.batch import events as e
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
-from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
-from taskplane.packets.task import DONE_FILE
 from taskplane.roots import in_repo, unqualified
 
 
@@ -72,9 +69,3 @@ class Branches:
                 repository.drop_ref_locks([pin])
                 repository.set_ref(pin, tip)
                 repository.delete_branch(branch)
-
-
-def finished_on(repository: Repository, branch: str, base: str) -> list[str]:
-    """The folders of the tasks that have landed on `branch` and not in `base`. Git alone says so."""
-    added = repository.added_since_fork(base, f"refs/heads/{branch}")
-    return [posixpath.dirname(path) for path in added if posixpath.basename(path) == DONE_FILE]

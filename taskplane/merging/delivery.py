@@ -1,7 +1,7 @@
 """An orch branch on its way to the operator: whether it may go, and what is checked first."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -15,11 +15,15 @@ from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
+from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged, is_in
 from taskplane.journal.store import Journal
 from taskplane.merging.audit import Audit
+from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.shipment import Shipment, for_each
 from taskplane.merging.staging import locate
 from taskplane.merging.verification import Verifier
+from taskplane.merging.waiting import find_waiting
+from taskplane.packets.committed import done_folders
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
@@ -76,7 +80,11 @@ class Delivery:
     def integrate(self, mode: Mode, *, force: bool) -> dict[str, Move]:
         """Every repository is checked before any moves. The orch branch stays until `retire`."""
         shipments = self.shipments()
+        merged = None if force else find_merged(self.workspace, self.branch, self.batch)
+        if merged and not merged.is_pulled:
+            raise UserError(f"{self.branch} is {merged}", hint=f"run {merged.pull}", exit_code=1)
         moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
+        below = self._waiting_below()
         heads = {id: move.head for id, move in moves.items()}
         results = {id: move.result for id, move in moves.items()}
         if self.verify_if_moved(shipments, heads, results):
@@ -90,9 +98,43 @@ class Delivery:
                 if not self.layout.placement.is_workspace:
                     raise
                 raise _half_done(list(moves), count, error) from None
+        for branch in below:
+            self.tell(f"It was built on {branch}, whose work comes with it.")
         return moves
 
     def retire(self) -> None:
+        """With the branches of the earlier batches that it holds whole."""
+        for branch in filter(self._holds, self._earlier_branches()):
+            if batch := batch_of(self.workspace, batch_id_of(branch)):
+                replace(self, branch=branch, batch=batch)._retire_alone()
+        self._retire_alone()
+
+    def _earlier_branches(self) -> list[str]:
+        names = orch_branches(self.workspace)
+        return names[: names.index(self.branch)] if self.branch in names else []
+
+    def _holds(self, branch: str) -> bool:
+        tips = (
+            (each, tip, each.branch_tip(self.branch))
+            for each in self.repositories.values()
+            if each.exists() and (tip := each.branch_tip(branch))
+        )
+        return all(each.contains(own or "HEAD", tip) for each, tip, own in tips)
+
+    def _waiting_below(self) -> list[str]:
+        """The other branches with tasks that this one would bring along."""
+        if not (earlier := self._earlier_branches()):
+            return []
+        repository, placement = locate(self.workspace)
+        tip = repository.branch_tip(self.branch)
+        done = done_folders(repository, tip) if tip else set()
+        return [
+            each.branch
+            for each in find_waiting(self.workspace)
+            if each.branch in earlier and done & {*map(placement.from_repo, each.folders)}
+        ]
+
+    def _retire_alone(self) -> None:
         for repository in (each for each in self.repositories.values() if each.exists()):
             if tip := repository.branch_tip(self.branch):
                 repository.set_ref(self.keepsake, tip)
@@ -109,6 +151,8 @@ class Delivery:
                 raise UserError(f"{listed(doubtful)} did not land verified")
             if failures(batch.queue.baseline):
                 raise UserError("tests that failed on the base still fail")
+            if below := self._waiting_below():
+                raise UserError(f"it builds on {listed(below)}, which is not integrated")
             shipments = self.shipments()
             into = for_each(shipments, lambda each: each.target(force=False))
             if not all(each.repository.contains("HEAD", batch.tips[each.repo]) for each in shipments):
@@ -207,7 +251,10 @@ class Delivery:
     def _plan(self, shipment: Shipment, mode: Mode, *, force: bool) -> Move:
         repository, into = shipment.repository, shipment.target(force=force)
         head = repository.commit("HEAD")
-        if mode == "fast-forward" and repository.merge_base(head, shipment.tip) not in (head, shipment.tip):
+        has_moved = repository.merge_base(head, shipment.tip) not in (head, shipment.tip)
+        if has_moved and is_in(self.workspace, shipment.repo, repository, head, shipment.tip):
+            return Move(into, head, head, shipment.local_files(head, head))
+        if mode == "fast-forward" and has_moved:
             raise UserError(
                 f"{into} has moved since the batch began, so it cannot fast-forward",
                 hint="run `taskplane orch-integrate --merge`",
@@ -232,29 +279,48 @@ def _half_done(repos: Sequence[str], count: int, error: UserError | OSError) -> 
     return UserError(with_details("the integration is not complete", lines), hint=hint, exit_code=1)
 
 
-def awaiting_integration(journal: Journal, repository: Repository) -> list[Batch]:
-    """The batches whose orch branch is still there, oldest first."""
-    branches = repository.branches("orch/")
-    ids = [id for id in journal.batch_ids() if any(branch.endswith(f"-{id}") for branch in branches)]
-    return [batch for batch in map(journal.batch, ids) if batch.names.orch_branch in branches]
-
-
 def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, Batch | None]:
     """By default, that of the latest batch that has or may get something to integrate."""
-    repository, _ = locate(workspace)
+    existing = locate(workspace)[0].branches("orch/")
     with Journal.open(workspace.journal) as journal:
-        batches = {batch.names.orch_branch: batch for batch in awaiting_integration(journal, repository)}
-    existing = repository.branches("orch/")
-    if branch is None:
-        useful = [
-            name
-            for name, batch in batches.items()
-            if not batch.rest or "succeeded" in batch.statuses().values()
-        ]
-        branch = next(reversed(useful or list(batches)), existing[0] if len(existing) == 1 else None)
-    if branch is None or branch not in existing:
-        message = f"there is no orch branch named {branch}" if branch else "no batch waits for integration"
-        raise UserError(
-            message, hint=f"name one of: {', '.join(existing)}" if existing else "see `taskplane orch-status`"
-        )
+        ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
+        known = {batch.names.orch_branch: batch for batch in map(journal.batch, ids)}
+    batches = {name: batch for name, batch in known.items() if name in existing}
+    branch = branch or _default_branch(workspace, existing, batches)
+    if branch not in existing:
+        raise _no_branch(f"there is no orch branch named {branch}", existing)
     return branch, batches.get(branch)
+
+
+def _default_branch(workspace: Workspace, existing: Sequence[str], batches: Mapping[str, Batch]) -> str:
+    useful = [
+        name for name, each in batches.items() if not each.rest or "succeeded" in each.statuses().values()
+    ]
+    merged: dict[str, Merged] = {}
+
+    def waits(name: str) -> bool:
+        batch = batches.get(name)
+        # An integration that was cut short is finished by the same command.
+        is_due = batch and (not batch.rest or batch.integration)
+        if not is_due and (found := find_merged(workspace, name, batch)):
+            merged[name] = found
+        return name not in merged
+
+    if latest := next(filter(waits, reversed(useful)), None):
+        return latest
+    unknown = [name for name in existing if name not in batches and waits(name)]
+    if len(unknown) == 1:
+        return unknown[0]
+    if merged and not unknown:
+        lines = (f"{name} is {found}" for name, found in merged.items())
+        hint = next((found.pull for found in merged.values() if not found.is_pulled), "`taskplane clean`")
+        raise UserError(with_details("no batch waits for integration", lines), hint=f"run {hint}")
+    if batches and not unknown:
+        return list(batches)[-1]
+    raise _no_branch("no batch waits for integration", unknown)
+
+
+def _no_branch(message: str, others: Sequence[str]) -> UserError:
+    return UserError(
+        message, hint=f"name one of: {', '.join(others)}" if others else "see `taskplane orch-status`"
+    )

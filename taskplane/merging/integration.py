@@ -1,39 +1,63 @@
 """What integrating an orch branch would give, and what of the operator's is in its way."""
 
+from collections.abc import Container, Sequence
 from pathlib import PurePosixPath
 
-from taskplane.batch.events import Origin
 from taskplane.errors import UserError
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
+from taskplane.journal.overlap import Overlap
+from taskplane.packets.committed import staged_edits, staging_commits
 from taskplane.settings.config import Config
 
 
-def combine(repository: Repository, head: str, tip: str, origin: Origin | None, config: Config) -> MergedTree:
-    ours = _with_staged(repository, head, origin) if origin else head
-    return merge_trees(repository.root, ours, tip, config.orchestrator.merge.union_files)
+def combine(repository: Repository, head: str, tip: str, config: Config) -> MergedTree:
+    ours = with_staged(repository, head, tip, sign=False)
+    return _merge(repository, ours, tip, config.orchestrator.merge.union_files)
 
 
-def _with_staged(repository: Repository, head: str, origin: Origin) -> str:
-    """`head` as a descendant of the staged task files, which the operator may have committed since.
+def with_staged(repository: Repository, head: str, tip: str, *, sign: bool) -> str:
+    """`head` as a descendant of the task files staged below `tip`. The operator may have committed them too.
 
     Otherwise both sides would seem to have added those files, and every change to one would conflict.
     """
-    staged = set(repository.changed_paths(origin.base_commit, origin.staged_commit))
-    if (
-        not staged
-        or (merged := merge_trees(repository.root, head, origin.staged_commit, (), staged)).conflicts
-    ):
-        return head
-    return repository.commit_tree(merged.tree, [head, origin.staged_commit], "Scratch\n", sign=False)
+    for staged in staging_commits(repository, f"{head}..{tip}"):
+        merged = _merge(repository, head, staged, (), {*repository.changed_paths(f"{staged}^", staged)})
+        if not merged.conflicts:
+            message = "Join the batch's task folders\n"
+            head = repository.commit_tree(merged.tree, [head, staged], message, sign=sign)
+    return head
+
+
+def _merge(
+    repository: Repository, ours: str, theirs: str, union_files: Sequence[str], keep_ours: Container[str] = ()
+) -> MergedTree:
+    """What `ours` has had of `theirs` by a squash or a rebase counts as their common past."""
+    merged = merge_trees(repository.root, ours, theirs)
+    tree = fork = repository.merge_base(ours, theirs)
+    overlap = Overlap(repository, ours, theirs, fork)
+    for edit in filter(None, map(overlap.last_shared, {*merged.conflicts, *overlap.archived()})):
+        tree = repository.tree_with_files_of(tree, edit.commit, [edit.path])
+    if tree != fork:
+        # Before git 2.40, a merge can be given its base only as the parent of both sides.
+        past = repository.commit_tree(tree, [], "Scratch\n", sign=False)
+        ours, theirs = (
+            repository.commit_tree(repository.tree_of(side), [past], "Scratch\n", sign=False)
+            for side in (ours, theirs)
+        )
+    elif not merged.conflicts:
+        return merged
+    return merge_trees(repository.root, ours, theirs, union_files, keep_ours)
 
 
 def replaceable_files(repository: Repository, head: str, result: str, staged: str) -> LocalFiles:
     """The local changes in the way, provided that each is what the batch was given or what it brings."""
     checkout = Checkout(repository)
     before, after, index = repository.blobs(head), repository.blobs(result), checkout.index_blobs()
-    given = repository.blobs(staged)
+    given = {path: {blob} for path, blob in repository.blobs(staged).items()}
+    for path, edits in staged_edits(repository, f"{head}..{result}").items():  # Also the batches below.
+        given.setdefault(path, set()).update(edit.after.object_id for edit in edits)
     edited = checkout.edited_paths()
     incoming = repository.changed_paths(head, result)
     in_the_way = [
@@ -47,13 +71,13 @@ def replaceable_files(repository: Repository, head: str, result: str, staged: st
     on_disk = checkout.disk_blobs(in_the_way)
 
     def is_known(path: str) -> bool:
-        known = {before.get(path), given.get(path), after.get(path)}
+        known = {before.get(path), after.get(path), *given.get(path, [None])}
         disk = on_disk.get(path, "not a plain file") if checkout.exists(path) else None
         return disk in known and index.get(path) in known
 
     unknown = [path for path in in_the_way if not is_known(path)]
     # The batch only carried these, so the operator's newer version stays.
-    carried = {path for path in on_disk if path in after and after[path] == given.get(path)}
+    carried = {path for path in on_disk if path in after and after[path] in given.get(path, ())}
     newer = [p for p in unknown if p in carried and index.get(p) in (before.get(p), after[p], on_disk[p])]
     if changed := [path for path in unknown if path not in newer]:
         raise UserError(

@@ -46,7 +46,7 @@ class Shipment:
         repository, tip = self.repository, self.tip
         if (base := repository.merge_base(head, tip)) in (head, tip):
             return tip if base == head else head
-        merged = combine(repository, head, tip, self.origin, config)
+        merged = combine(repository, head, tip, config)
         if merged.conflicts:
             raise Conflict(self, head, merged.conflicts)
         return repository.commit_tree(merged.tree, [head, tip], f"Merge {self.branch}\n", sign=sign)

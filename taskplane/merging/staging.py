@@ -9,7 +9,9 @@ from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
 from taskplane.files import read_text
+from taskplane.git.edits import edits_between
 from taskplane.git.repository import Repository
+from taskplane.packets.committed import staged_edits
 from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
 from taskplane.settings.workspace import Workspace
@@ -65,12 +67,22 @@ def stage_tasks(
     plain = [folder for id, folder in folders.items() if id not in forced]
     # On another base, the checkout's CONTEXT.md may be older than the one that is there.
     if commit != repository.commit("HEAD"):
-        contexts = list(set(contexts) - repository.blobs(commit).keys())
+        contexts = list(set(contexts) - _changed_there(repository, commit))
     tree = repository.tree_with(commit, plain, [*forced.values(), *contexts])
     if tree != repository.tree_of(commit):
         staged = repository.commit_tree(tree, [commit], "Add the batch's task folders\n", sign=sign)
     origin = origin.model_copy(update={"staged_commit": staged})
     return origin, placement.model_copy(update={"ignored_tasks": tuple(forced)})
+
+
+def _changed_there(repository: Repository, commit: str) -> set[str]:
+    """The files that `commit` has neither as HEAD does, nor as the checkout gave them to an earlier batch."""
+    given = staged_edits(repository, f"HEAD..{commit}")
+    return {
+        path
+        for path, edit in edits_between(repository, "HEAD", commit).items()
+        if edit.after.exists and all(edit.after != each.after for each in given.get(path, ()))
+    }
 
 
 def _refuse_links(repository: Repository, folders: Sequence[str]) -> None:

@@ -1,15 +1,16 @@
 """The tasks that have landed on an orch branch, and that the operator's branch lacks. Git alone says so."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import present_repositories
-from taskplane.journal.overlap import has_work
-from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged
+from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged, is_in
+from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.packets.committed import done_folders
-from taskplane.packets.discovery import relative_folder
+from taskplane.packets.discovery import Packet, relative_folder
+from taskplane.packets.task import natural_key
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 
@@ -25,13 +26,19 @@ class Waiting:
     def next_step(self) -> str:
         if not self.merged:
             return f"`taskplane orch-integrate {self.branch}`"
-        return self.merged.pull if self.merged.unpulled else f"`git merge {self.merged.into}`"
+        return f"`git merge {self.merged.into}`" if self.merged.is_pulled else self.merged.pull
+
+    def json(self, ids: Sequence[str]) -> dict[str, object]:
+        merged = self.merged and self.merged.model_dump()
+        return {"branch": self.branch, "taskIds": ids, "merged": merged, "message": self.line(ids)}
 
     def line(self, ids: Sequence[str]) -> str:
         """Where the work of these tasks is, and how to get it."""
-        state = f"is {self.merged}" if self.merged else "waits for integration"
-        joint = ", and that" if self.merged else ", which"
-        return f"{listed(ids)} already landed on {self.branch}{joint} {state}; run {self.next_step}."
+        state = f"That is {self.merged}" if self.merged else "That waits for integration"
+        return f"{listed(ids)} already landed on {self.branch}. {state}: run {self.next_step}."
+
+
+Landed = dict[Waiting, list[str]]  # Task IDs by branch, the oldest branch first.
 
 
 def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) -> list[Waiting]:
@@ -39,14 +46,20 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
 
     A running batch's branch is among them. A task counts for the first that has it, not those built on it.
     """
+    if not (branches := orch_branches(workspace)):
+        return []
     repositories, home = present_repositories(workspace), workspace.packet_repo
     starts = starts or {repo: head for repo, each in repositories.items() if (head := each.resolve("HEAD"))}
-    if home not in starts or not (branches := repositories[home].branches("orch/")):
+    if home not in starts:
         return []
     found, seen = [], done_folders(repositories[home], starts[home])
-    for branch in sorted(branches, key=batch_id_of):
+    for branch in branches:
         tips = {repo: tip for repo in starts if (tip := repositories[repo].branch_tip(branch))}
-        lacking = [repo for repo, tip in tips.items() if not has_work(repositories[repo], starts[repo], tip)]
+        lacking = [
+            repo
+            for repo, tip in tips.items()
+            if not is_in(workspace, repo, repositories[repo], starts[repo], tip)
+        ]
         landed = _landed(repositories[home], starts[home], tips[home]) - seen if home in lacking else set()
         seen |= landed
         folders = tuple(_in_project(workspace, repositories[home], landed))
@@ -57,13 +70,19 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
             for id in repositories[repo].trailers(TASK_TRAILER, f"{starts[repo]}..{tips[repo]}")
         )
         if folders or with_code:
-            merged = find_merged(workspace, branch, batch_of(workspace, branch))
+            merged = find_merged(workspace, branch, batch_of(workspace, batch_id_of(branch)))
             found.append(Waiting(branch, folders, with_code, merged))
     return found
 
 
 def by_folder(waiting: Sequence[Waiting]) -> dict[str, Waiting]:
     return {folder: each for each in waiting for folder in each.folders}
+
+
+def by_branch(waiting: Sequence[Waiting], packets: Collection[Packet]) -> Landed:
+    ids = {packet.folder: packet.id for packet in packets if packet.id}
+    found = {each: [ids[folder] for folder in each.folders if folder in ids] for each in waiting}
+    return {each: sorted(own, key=natural_key) for each, own in found.items() if own}
 
 
 def _landed(repository: Repository, start: str, tip: str) -> set[str]:

@@ -1,7 +1,7 @@
 """A project's tasks, and those among them that a command's targets name."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ Source = Literal["prompt", "agent"]
 class Selection:
     tasks: list[Task]
     warnings: list[Problem]
+    landed: set[Packet]  # The targets name them too, and their work is on a branch.
 
 
 class Backlog:
@@ -37,10 +38,13 @@ class Backlog:
         cache: bool,
         routing: Routing | None,
         roles: Collection[str],
+        landed: Container[str],
     ) -> None:
         self.root = root
         self.routing = routing
         self.roles = roles
+        self.landed: set[Packet] = set()  # They count as done, although the checkout lacks their work.
+        self._landed_folders = landed
         self._source = source
         self._cache = cache
         self._by_folder: dict[str, Area] = {}
@@ -69,6 +73,7 @@ class Backlog:
         finished = {task_id.upper() for task_id in also_done}
         areas = {area.folder: area for area in self._configured}
         chosen: dict[Packet, None] = {}
+        landed: set[Packet] = set()
         errors: list[Problem] = []
         warnings: list[Problem] = []
         for target in targets:
@@ -82,7 +87,9 @@ class Backlog:
                 errors += [area.error for area in found if area.error]
                 warnings += [problem for area in found for problem in area.warnings]
             for packet in named or [packet for area in found for packet in area.packets]:
-                if packet.done or (packet.id or "").upper() in finished:
+                if packet in self.landed:
+                    landed.add(packet)
+                elif packet.done or (packet.id or "").upper() in finished:
                     warnings += [Problem(f"{packet.id or packet.folder} is already done")] if named else []
                 elif not packet.archived:
                     chosen[packet] = None
@@ -92,7 +99,8 @@ class Backlog:
         resolution = resolve(_in_order(chosen), known, also_done, self._repos)
         if errors := list(dict.fromkeys([*errors, *resolution.errors])):
             raise UserError.of(errors, hint="fix the above; `taskplane tasks` lists every task")
-        return Selection(resolution.tasks, list(dict.fromkeys([*warnings, *resolution.warnings])))
+        warnings = list(dict.fromkeys([*warnings, *resolution.warnings]))
+        return Selection(resolution.tasks, warnings, landed)
 
     @cached_property
     def _whole(self) -> Resolution:
@@ -119,6 +127,9 @@ class Backlog:
             area = read_area(self.root, name, path, archived_prompts=self.routing is not None)
             self._by_folder[folder] = area
             for packet in area.packets:
+                if not packet.done and packet.folder in self._landed_folders:
+                    packet.done = True
+                    self.landed.add(packet)
                 self._route(packet)
                 self._check_role(packet)
             if not area.error and (self._cache or self._source == "agent"):
@@ -188,12 +199,14 @@ def read_backlog(
     cache: bool = True,
     routing: Routing | None = None,
     roles: Collection[str] = (),
+    landed: Container[str] = (),
 ) -> Backlog:
     """`areas` gives each area's path from `root` by its name. A faulty task raises nothing here."""
-    return Backlog(root, areas, source, cache, routing, roles)
+    return Backlog(root, areas, source, cache, routing, roles, landed)
 
 
-def load_backlog(workspace: Workspace, config: Config) -> Backlog:
+def load_backlog(workspace: Workspace, config: Config, landed: Container[str] = ()) -> Backlog:
+    """The tasks in the `landed` folders count as done."""
     areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
     dependencies = config.orchestrator.dependencies
     return read_backlog(
@@ -203,6 +216,7 @@ def load_backlog(workspace: Workspace, config: Config) -> Backlog:
         cache=dependencies.cache,
         routing=Routing.of(workspace, config),
         roles=role_files(workspace),
+        landed=landed,
     )
 
 

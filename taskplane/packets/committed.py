@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from taskplane.git.command import git
 from taskplane.git.edits import Edit, edits_in
 from taskplane.git.repository import Repository
 from taskplane.packets.discovery import ARCHIVE
@@ -25,6 +26,12 @@ def done_folders(repository: Repository, commit: str) -> set[str]:
 
 def is_staging(edit: Edit) -> bool:
     return bool(re.match(_STAGING, edit.message))
+
+
+def staging_commits(repository: Repository, commits: str) -> list[str]:
+    """Oldest first."""
+    search = ("rev-list", "--topo-order", "--reverse", "--no-merges", "-E", f"--grep={_STAGING}")
+    return git(repository.root, *search, commits, "--").stdout.split()
 
 
 def staged_edits(repository: Repository, commits: str) -> dict[str, list[Edit]]:

@@ -92,9 +92,8 @@ def test_a_damaged_journal_is_set_aside_and_git_still_knows_the_work(project, da
     assert saved in output and project.file_on(saved, "out/TP-2")
     assert f"{state['orchBranch']} has TP-1-job" in output
     project.assert_tidy()
-    assert "TP-1 already landed" in project.run("orch", "all", code=2)
     project.release("TP-2")
-    project.run("orch", "all", "--base", state["orchBranch"])
+    assert "TP-1 already landed" in project.run("orch", "all")
     assert project.calls() == ["TP-1", "TP-2", "TP-2"]
 
 

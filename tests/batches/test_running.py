@@ -206,13 +206,12 @@ def test_json_is_all_that_is_printed(project):
     assert all(event["time"] >= events[0]["time"] > 0 for event in events)
 
 
-def test_landed_work_is_not_redone_but_can_be_built_on(project):
+def test_a_waiting_branch_can_be_the_base(project):
     project.task("TP-1")
     project.finish()
     first = project.state()["orchBranch"]
     project.task("TP-2", "test -f out/TP-1; work; tick", after=["TP-1"])
 
-    assert f"TP-1 already landed on {first}" in project.run("orch", "all", code=2)
     project.run("orch", "all", "--base", first)
 
     assert project.calls() == ["TP-1", "TP-2"]

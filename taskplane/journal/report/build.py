@@ -23,6 +23,7 @@ from taskplane.journal.report.model import (
     RoleReport,
     TaskReport,
 )
+from taskplane.journal.standing import merged_result
 from taskplane.journal.status import BatchStatus, batch_status
 from taskplane.journal.store import Journal
 from taskplane.roots import shown_id
@@ -39,6 +40,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         events = [event for _, event in journal.events(batch_id)]
     pid, layout = pid or engine_pid(), Layout.of(workspace, batch)
     status, record = batch_status(batch, layout, pid), batch_record(batch, has_engine=bool(pid))
+    status = status.model_copy(update={"merged": merged_result(workspace, batch)})
     present = [each for each in layout.repositories.values() if each.exists()]
     branches = {name for each in present for prefix in ("orch/", "saved/") for name in each.branches(prefix)}
     merges = landed_merges(batch, events)
@@ -225,6 +227,6 @@ def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
         return answers or [f"`{status.project.command}` goes on with it"]
     if status.project and status.project.has_children:
         return list(filter(None, [review_step(status)]))
-    if status.integrated_at or not (has_branch and status.succeeded_tasks):
+    if status.integrated_at or status.merged or not (has_branch and status.succeeded_tasks):
         return []
     return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]
