@@ -36,7 +36,6 @@ from taskplane.engine.launch import check_machine, signer_warnings
 from taskplane.errors import Problem, UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
 from taskplane.journal.layout import Layout
-from taskplane.journal.standing import merged_result
 from taskplane.journal.store import Journal
 from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
@@ -72,7 +71,8 @@ class ProjectCommand:
             if way == "report":
                 self._report(f"The project {slug} is complete", earlier)
                 return
-            if way == "stranded" and not merged_result(self.workspace, earlier):
+            # Any other project starts a new run, which builds on that one's branch.
+            if way == "stranded" and earlier.outline.children:
                 _refuse_stranded(slug, earlier)
             if way == "resume" and (steering or self._agrees(f"Go on with {slug} as {earlier.id}?")):
                 self._resume(

@@ -107,6 +107,21 @@ def test_work_that_was_integrated_before_is_named_to_the_judges(project):
     assert "AP-001-first was merged before this run" in project.own("validation.md").read_text()
 
 
+def test_after_another_batch_a_project_builds_on_its_own_branch(project):
+    project.configure(merge={"verify": ["true"]}, failure={"maxRetries": 0})
+    project.says("planner", "draft", draft({"key": "a", "title": "First"}, {"key": "b", "title": "Second"}))
+    project.script("AP-002", "exit 1")
+    project.autopilot(code=1)
+    branch = project.state()["orchBranch"]
+    project.task("TP-001")
+    project.finish()
+    project.script("AP-002", "test -e out/AP-001 -a ! -e out/TP-001; work; tick")
+
+    assert f"builds on {branch}, as it needs AP-001" in project.autopilot(*UNCHECKED)
+
+    assert sorted(project.calls()) == ["AP-001", "AP-002", "AP-002", "TP-001"]
+
+
 def test_a_project_with_nothing_landed_is_never_complete(project):
     project.configure(failure={"maxRetries": 0})
     project.script("AP-001", "exit 1")

@@ -1,4 +1,3 @@
-import json
 import shlex
 
 import pytest
@@ -174,7 +173,7 @@ def test_a_batch_builds_on_an_earlier_orch_branch_in_every_repository(workspace)
     workspace.finish()
     workspace.task("TP-2", repo="web", after=["TP-1"])
     workspace.run("orch", "all", "--base", workspace.state()["orchBranch"])
-    outcomes = json.loads(workspace.run("orch-integrate", "--json"))["repos"]
+    outcomes = workspace.json("orch-integrate")["repos"]
     assert {each["outcome"] for each in outcomes} == {"integrated"}
     assert (workspace.root / "api/out/TP-1").exists() and (workspace.root / "web/out/TP-2").exists()
 
