@@ -1,6 +1,6 @@
 """`taskplane tasks`."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
@@ -21,7 +21,7 @@ def placed_title(task: "Task") -> str:
     return f"{task.title}  [{visits}]" if shown_id(task.repo) else task.title
 
 
-def task_json(task: "Task") -> dict[str, object]:
+def task_json(task: "Task", landed_on: str | None = None) -> dict[str, object]:
     names = {step.number: step.name for step in task.steps}
     return {
         "id": task.id,
@@ -35,7 +35,9 @@ def task_json(task: "Task") -> dict[str, object]:
         "agent": task.agent,
         "role": task.role,
         "category": task.category,
-        "done": task.done,
+        "done": task.done and not landed_on,
+        "state": _state(task, landed_on),
+        "landedOn": landed_on,
         "repoId": shown_id(task.repo),
         "segments": [
             {"segmentId": id, "repoId": repo, "steps": [step.number for step in steps]}
@@ -55,17 +57,14 @@ def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
     warnings = [*settings.warnings, *backlog.warnings]
     branches = {folder: each.branch for each in landed for folder in each.folders}
     homes = {packet.folder: branches[packet.folder] for packet in backlog.landed}
-    states = {task.folder: _state(task, homes) for task in backlog.tasks}
     if as_json:
-        listing = [
-            task_json(task) | {"done": state == "done", "state": state, "landedOn": homes.get(task.folder)}
-            for task in backlog.tasks
-            for state in [states[task.folder]]
-        ]
+        listing = [task_json(task, homes.get(task.folder)) for task in backlog.tasks]
         waiting = [each.json(ids) for each, ids in landed.items()]
         say_json({"tasks": listing, "waiting": waiting, "warnings": list(map(str, warnings))})
         return
-    say(_table(backlog.tasks, states) if states else "No tasks yet. Add one with `taskplane new TITLE`.")
+    say(
+        _table(backlog.tasks, homes) if backlog.tasks else "No tasks yet. Add one with `taskplane new TITLE`."
+    )
     for each, ids in landed.items():
         say(each.line(ids))
     warn(warnings)
@@ -84,15 +83,16 @@ def _read(workspace: Workspace, config: "Config") -> tuple["Backlog", "Landed"]:
     return backlog, by_branch(waiting, backlog.landed)
 
 
-def _state(task: "Task", landed: Container[str]) -> str:
-    return "landed" if task.folder in landed else "done" if task.done else "pending"
+def _state(task: "Task", landed_on: str | None) -> str:
+    return "landed" if landed_on else "done" if task.done else "pending"
 
 
-def _table(listed: Sequence["Task"], states: Mapping[str, str]) -> str:
+def _table(listed: Sequence["Task"], homes: Mapping[str, str]) -> str:
     width = max(len(task.id) for task in listed)
     rows = [f"{'ID':{width}}  STATE    SIZE  TITLE"]
     for task in listed:
+        state = _state(task, homes.get(task.folder))
         waits = f"  (after {', '.join(task.dependencies)})" if task.dependencies and not task.done else ""
-        rows.append(f"{task.id:{width}}  {states[task.folder]:7}  {task.size:4}  {placed_title(task)}{waits}")
+        rows.append(f"{task.id:{width}}  {state:7}  {task.size:4}  {placed_title(task)}{waits}")
     pending = sum(not task.done for task in listed)
     return "\n".join([*rows, "", f"{counted(len(listed), 'task')}, {pending} pending"])

@@ -122,7 +122,11 @@ def test_new_tasks_are_listed_as_they_were_made(area: Path) -> None:
     ]
     second = json.loads(run("new", 'Fix "a/../b"\n## Steps', *options, "--json").stdout)
 
-    assert json.loads(run("tasks", "--json").stdout) == {"tasks": [first, second], "warnings": []}
+    assert json.loads(run("tasks", "--json").stdout) == {
+        "tasks": [first, second],
+        "waiting": [],
+        "warnings": [],
+    }
     assert sorted(path.name for path in area.iterdir()) == ["TP-001", "TP-002-fix-a-b-steps"]
     assert second["title"] == 'Fix "a/../b" ## Steps'
     assert (second["size"], second["dependencies"]) == ("S", ["TP-001"])
@@ -189,7 +193,11 @@ def test_a_template_has_its_sections_and_reads_back(
     text = (area.parent / made["folder"] / "PROMPT.md").read_text()
     headings = [line[3:] for line in text.splitlines() if line.startswith("## ") and line.isupper()]
     assert headings == SECTIONS + closing
-    assert json.loads(run("tasks", "--json").stdout) == {"tasks": [first, made], "warnings": []}
+    assert json.loads(run("tasks", "--json").stdout) == {
+        "tasks": [first, made],
+        "waiting": [],
+        "warnings": [],
+    }
     task = read_prompt(text, made["folder"]).task
     assert box in task.steps[-1].items
     assert task.detected is None  # A template's own words choose no category.

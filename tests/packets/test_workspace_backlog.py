@@ -129,7 +129,7 @@ def test_a_new_task_names_a_target_only_when_asked(root: Path) -> None:
     ]
 
     assert [task["repoId"] for task in made] == ["api", "web"]
-    assert json.loads(run("tasks", "--json")) == {"tasks": made, "warnings": []}
+    assert json.loads(run("tasks", "--json")) == {"tasks": made, "waiting": [], "warnings": []}
     assert "Execution Target" not in (root / made[1]["folder"] / "PROMPT.md").read_text()
 
 
