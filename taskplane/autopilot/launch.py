@@ -135,8 +135,9 @@ def _planned_tasks(workspace: Workspace, config: Config, commission: Commission)
     waiting, names = find_waiting(workspace, starts), set(map(posixpath.basename, folders))
     homes = by_folder(waiting)
     # A task of another plan may have had the same ID.
-    own = ids_of(each for each in homes if posixpath.basename(each) in names)
-    done = ids_of(done_folders(repository, starts[placement.repo])) | own | (ids_of(homes) - ids_of(folders))
+    own = [each for each in homes if posixpath.basename(each) in names]
+    done = ids_of([*done_folders(repository, starts[placement.repo]), *own])
+    done |= ids_of(homes) - ids_of(folders)
     tasks = pending_tasks(workspace, config, folder, commission.area, folders, done)
     needed = needed_by(workspace, tasks, load_backlog(workspace, config, landed=homes), waiting, also=own)
     if not tasks:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -31,8 +31,7 @@ class Edit(NamedTuple):
     path: str
     before: Version
     after: Version
-    commit: str = ""
-    message: str = ""
+    message: str  # Of its commit, if it is one commit's.
 
 
 def edits_between(repository: Repository, old: str, new: str) -> dict[str, Edit]:
@@ -49,13 +48,19 @@ def edits_in(repository: Repository, commits: str, *options: str) -> dict[str, l
 
 
 def _read(output: list[str]) -> Iterator[Edit]:
-    fields, commit, message = iter(output), "", ""
+    fields, message = iter(output), ""
     for field in (each.lstrip("\n") for each in fields):
         if field.startswith(":"):
             old_mode, new_mode, old, new, _ = field[1:].split()
-            yield Edit(next(fields), Version(old_mode, old), Version(new_mode, new), commit, message)
+            yield Edit(next(fields), Version(old_mode, old), Version(new_mode, new), message)
         else:
-            commit, _, message = field.partition(" ")
+            message = field.partition(" ")[2]
+
+
+def tree_after(repository: Repository, base: str, edits: Iterable[Edit]) -> str:
+    """`base`, with each file as its edit left it."""
+    entries = [f"{edit.after.mode} {edit.after.object_id}\t{edit.path}" for edit in edits]
+    return repository.tree_with_entries(base, entries)
 
 
 class Contents:
@@ -63,7 +68,9 @@ class Contents:
 
     def __init__(self, repository: Repository) -> None:
         self._root = repository.root
-        self._text = cache(lambda version: git(self._root, "cat-file", "blob", version.object_id).stdout)
+        self._text = cache(self._read)
+        self._lines = cache(lambda version: Counter(filter(str.strip, self._text(version).splitlines())))
+        self._gain = cache(lambda before, after: self._lines(after) - self._lines(before))
 
     def holds(self, version: Version, before: Version, after: Version, *, anywhere: bool = False) -> bool:
         """Whether merging the change into `version` would add nothing to it.
@@ -76,9 +83,19 @@ class Contents:
             return False
         if before.mode != after.mode != version.mode:
             return False
-        own, new = self._text(version), self._text(after)
-        old = self._text(before) if before.is_file else ""
-        return (anywhere and _has_lines(own, old, new)) or self._merged(own, old, new) == own
+        own, new = self._lines(version), self._lines(after)
+        added, removed = self._gain(before, after), self._gain(after, before)
+        if not added.keys() <= own.keys():
+            return False  # This spares most merges.
+        has_lines = all(own[line] >= new[line] for line in added) and all(
+            own[line] <= new[line] for line in removed
+        )
+        if anywhere and has_lines and (added or removed):
+            return True
+        return self._merged(*map(self._text, (version, before, after))) == self._text(version)
+
+    def _read(self, version: Version) -> str:
+        return git(self._root, "cat-file", "blob", version.object_id).stdout if version.is_file else ""
 
     def _merged(self, *texts: str) -> str | None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -87,13 +104,3 @@ class Contents:
                 file.write_bytes(os.fsencode(text))
             merged = git(self._root, "merge-file", "-p", *map(str, files), accept=range(256))
         return None if merged.code else merged.stdout
-
-
-def _has_lines(text: str, before: str, after: str) -> bool:
-    own, old, new = (Counter(filter(str.strip, each.splitlines())) for each in (text, before, after))
-    added, removed = new - old, old - new
-    return (
-        bool(added or removed)
-        and all(own[line] >= new[line] for line in added)
-        and all(own[line] <= new[line] for line in removed)
-    )

@@ -247,6 +247,10 @@ class Repository:
             for _, mode, _, object_id, _ in [about.split()]
             if path in wanted
         ]
+        return self.tree_with_entries(base, entries)
+
+    def tree_with_entries(self, base: str, entries: Sequence[str]) -> str:
+        """Each is a mode, an object ID and, after a tab, a path."""
         with private_index(self.root, base) as private:
             git(self.root, "update-index", "-z", "--index-info", stdin=nul_ended(entries), env=private)
             return git(self.root, "write-tree", env=private).line

@@ -105,8 +105,9 @@ class Delivery:
     def retire(self) -> None:
         """With the branches of the earlier batches that it holds whole."""
         for branch in filter(self._holds, self._earlier_branches()):
-            if batch := batch_of(self.workspace, batch_id_of(branch)):
-                replace(self, branch=branch, batch=batch)._retire_alone()
+            earlier = replace(self, branch=branch, batch=batch_of(self.workspace, batch_id_of(branch)))
+            if earlier.batch and not earlier.batch.is_unfinished and earlier.tasks(landed=True):
+                earlier._retire_alone()
         self._retire_alone()
 
     def _earlier_branches(self) -> list[str]:

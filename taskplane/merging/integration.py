@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from taskplane.errors import UserError
 from taskplane.git.checkout import Checkout, LocalFiles
+from taskplane.git.edits import tree_after
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.journal.overlap import Overlap
@@ -35,13 +36,11 @@ def _merge(
 ) -> MergedTree:
     """What `ours` has had of `theirs` by a squash or a rebase counts as their common past."""
     merged = merge_trees(repository.root, ours, theirs)
-    tree = fork = repository.merge_base(ours, theirs)
+    fork = repository.merge_base(ours, theirs)
     overlap = Overlap(repository, ours, theirs, fork)
-    for edit in filter(None, map(overlap.last_shared, {*merged.conflicts, *overlap.archived()})):
-        tree = repository.tree_with_files_of(tree, edit.commit, [edit.path])
-    if tree != fork:
+    if shared := list(filter(None, map(overlap.last_shared, {*merged.conflicts, *overlap.archived()}))):
         # Before git 2.40, a merge can be given its base only as the parent of both sides.
-        past = repository.commit_tree(tree, [], "Scratch\n", sign=False)
+        past = repository.commit_tree(tree_after(repository, fork, shared), [], "Scratch\n", sign=False)
         ours, theirs = (
             repository.commit_tree(repository.tree_of(side), [past], "Scratch\n", sign=False)
             for side in (ours, theirs)

@@ -1,7 +1,7 @@
 """What the next batch runs, and on which waiting branches it builds. No ref moves here."""
 
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,33 +79,37 @@ def needed_by(
     tasks: Sequence[Task],
     backlog: Backlog,
     waiting: Sequence[Waiting],
-    also: Iterable[str] = (),
+    also: Collection[str] = (),
 ) -> Landed:
-    """The branches with the tasks on which these depend, directly or not, and with the IDs in `also`."""
+    """The branches with the tasks on which these depend, directly or not, and with the folders in `also`."""
     if not waiting:
         return {}
-    upstream = _upstream(tasks, backlog, also)
-    read = {packet.folder: packet.id for packet in backlog.landed if packet.id}
+    upstream, homes = _upstream(tasks, backlog, ids_of(also)), by_folder(waiting)
+    # Where tasks share an ID, a folder that is only on a branch is the last that it can mean.
+    meant = {id.upper(): folder for folder in homes for id in ids_of([folder])}
+    meant |= {packet.id.upper(): packet.folder for packet in (*backlog.packets, *backlog.landed) if packet.id}
+    meant |= {id.upper(): folder for folder in also for id in ids_of([folder])}
     needed = {}
     for each in waiting:
-        ids = {read[folder] for folder in each.folders if folder in read}
-        ids |= ids_of(folder for folder in each.folders if folder not in read)
+        ids = {id for key, id in upstream.items() if homes.get(meant.get(key, "")) is each}
         # Code that is merged is the base's concern; if only a pull is missing, that is said.
-        ids |= set() if each.merged and each.merged.is_pulled else each.with_code
-        if own := sorted((id for id in ids if id.upper() in upstream), key=natural_key):
-            needed[each] = own
-            upstream -= {id.upper() for id in own}
+        if not (each.merged and each.merged.is_pulled):
+            ids |= {id for id in each.with_code if id.upper() in upstream}
+        if ids:
+            needed[each] = sorted(ids, key=natural_key)
     return {each: ids for each, ids in needed.items() if not _comes_along(workspace, each, needed)}
 
 
-def _upstream(tasks: Sequence[Task], backlog: Backlog, also: Iterable[str]) -> set[str]:
-    dependencies = {task.id.upper(): task.dependencies for task in (*backlog.tasks, *tasks)}
-    found, stack = set[str](), [*also, *(id for task in tasks for id in task.dependencies)]
+def _upstream(tasks: Sequence[Task], backlog: Backlog, also: Iterable[str]) -> dict[str, str]:
+    """The IDs of what these tasks build on, by their upper case."""
+    dependencies = {task.id.upper(): task.dependencies for task in backlog.tasks}
+    own, found = {task.id.upper() for task in tasks}, dict[str, str]()
+    stack = [*also, *(id for task in tasks for id in task.dependencies)]
     while stack:
-        if (id := stack.pop().upper()) not in found:
-            found.add(id)
-            stack += dependencies.get(id, ())
-    return found - {task.id.upper() for task in tasks}
+        if (key := (id := stack.pop()).upper()) not in found and key not in own:
+            found[key] = id
+            stack += dependencies.get(key, ())
+    return found
 
 
 def _comes_along(workspace: Workspace, waiting: Waiting, needed: Iterable[Waiting]) -> bool:
