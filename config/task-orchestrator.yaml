@@ -8,6 +8,7 @@ orchestrator:
   session_prefix: orch
   worktree_location: subdirectory # .worktrees/ is in the repository. `sibling` puts it beside it.
   integration: manual # Or supervised, auto.
+  keep_awake: true # While a batch works, through caffeinate or systemd-inhibit.
   # operator_id: ci # Your name in branch names. It belongs in your preferences, not in a shared file.
 
 dependencies:

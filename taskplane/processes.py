@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import psutil
 
+from taskplane.clock import awake
 from taskplane.model import Model
 
 # Every descendant inherits this variable, so it finds even those that detached from their parent.
@@ -60,11 +61,11 @@ def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:
     for process in living:
         with suppress(psutil.Error):
             process.terminate()
-    deadline = time.monotonic() + POLITE_SECONDS
-    while any(map(_runs, living)) and time.monotonic() < deadline:
+    deadline = awake() + POLITE_SECONDS
+    while any(map(_runs, living)) and awake() < deadline:
         time.sleep(0.005)
     # Look again each round: a process may fork while it is being ended.
-    while living and (living := _family(owner, living)) and time.monotonic() < deadline + POLITE_SECONDS:
+    while living and (living := _family(owner, living)) and awake() < deadline + POLITE_SECONDS:
         for process in living:
             with suppress(psutil.Error):
                 process.kill()

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 import uuid
 from collections import deque
 from typing import NoReturn
@@ -11,6 +10,7 @@ from taskplane.agents.events import AgentEvent, Answer, Failure, Text
 from taskplane.agents.process import AgentProcess
 from taskplane.agents.protocol import Request
 from taskplane.agents.registry import adapter_for
+from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.redaction import redacted
 
@@ -48,13 +48,13 @@ def ask(request: Request) -> str:
     for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda number, _: interruptions.append(number))
     process = AgentProcess(adapter, f"question_{uuid.uuid4().hex}")
-    deadline = time.monotonic() + ANSWER_MINUTES * 60
+    deadline = awake() + ANSWER_MINUTES * 60
     try:
         while not (process.wait(_LOOK_SECONDS) or heard.failure or interruptions):
             if adapter.two_way and adapter.succeeded:
                 process.wait(_EXIT_SECONDS)  # Some agents stay on after their input has ended.
                 break
-            if time.monotonic() > deadline:
+            if awake() > deadline:
                 heard.take(Failure(f"it gave no answer in {ANSWER_MINUTES} minutes"))
     finally:
         code = process.close()

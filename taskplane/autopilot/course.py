@@ -57,17 +57,17 @@ def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes
 
 
 def resumption(
-    batch: Batch, changes: Changes, edits: Edits, guidance: Sequence[e.WorkersSteered]
+    batch: Batch, changes: Changes, edits: Edits, guidance: Sequence[e.WorkersSteered], until: int | None
 ) -> list[e.Event]:
     assert batch.project
     ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
     if ending and batch.is_unfinished:  # It was killed while it tidied up.
-        return [e.BatchResumed(force=True)]
+        return [e.BatchResumed(force=True, until=until)]
     return [
         e.ProjectResumed(
             commission=commission, spec=edits.spec, outline=edits.outline, confirmed=edits.confirmed
         ),
-        e.BatchResumed(force=True),
+        e.BatchResumed(force=True, until=until),
         *guidance,
         *(e.TaskRetried(task_id=state.task.id) for state in stuck(batch)),
     ]

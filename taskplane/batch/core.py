@@ -66,6 +66,8 @@ class Core:
                 )
             case e.TroubleOver():
                 return event.symptom not in batch.supervision.troubles
+            case e.DeadlineReached():
+                return batch.deadline.is_reached or event.until != batch.deadline.time
             case e.Notified():
                 return event.through <= batch.outbox.sent
             # New settings that came with such a request may have settled the matter.
@@ -85,10 +87,10 @@ class Core:
         """Lazy, so that each decision is made on the state that the one before left."""
         batch = self.batch
         if isinstance(event, e.Report | e.BoxesCounted) and not isinstance(event, e.AttemptEnded):
-            if isinstance(event, e.CallStarted) and batch.rate_limits:  # Others may have waited for this.
+            if isinstance(event, e.CallStarted) and batch.has_waited:  # Others may have waited for this.
                 yield from self._scheduler.assignments()
             return
-        if isinstance(event, e.Notified):
+        if isinstance(event, e.Notified | e.MachineSlept):
             return
         if isinstance(event, e.BatchResumed):
             yield from holds.releases(batch)

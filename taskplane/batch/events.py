@@ -40,8 +40,10 @@ Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "planning", "executing", "merging", "paused", "stopped", "completed", "failed"]
 Role = Literal["worker", "merger", "supervisor", "consultant"]
 HoldCause = Literal[
-    "conflict", "checks", "error", "review", "question", "login", "rate_limit", "budget", "approval"
-]
+    "conflict", "checks", "error", "review", "question", "login", "rate_limit", "network", "budget",
+    "approval",
+]  # fmt: skip
+WaitCause = Literal["rate_limit", "network"]
 RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread"]
 Outcome = Literal["finished", "stopped", "held", "out_of_money"] | Symptom
 
@@ -91,6 +93,7 @@ class Overrides(Model):
     lanes: int | None = None
     agent: str | None = None
     schedule: Schedule | None = None
+    until: int | None = None  # Nothing new starts after it.
 
 
 class Trace(Model):
@@ -212,6 +215,7 @@ class BatchPaused(Signed):
 class BatchResumed(Signed):
     type: Literal["batch_resumed"] = "batch_resumed"
     force: bool = False
+    until: int | None = None  # Without one, a deadline that is still ahead stays.
 
 
 class BatchAborted(Signed):
@@ -502,12 +506,13 @@ class AttemptBegan(Report):
 
 
 class AgentAwaited(Report):
-    """No call starts before the agent's rate limit lifts."""
+    """No call starts before the agent's rate limit lifts, or the network is due another try."""
 
     type: Literal["agent_awaited"] = "agent_awaited"
     role: str
     agent: str
     until: int
+    cause: WaitCause = "rate_limit"
 
 
 class CallStarted(Report):
@@ -546,6 +551,7 @@ class CallEnded(CallFigures):
     error: str | None
     fault: Fault | None
     retry_at: int | None  # After a rate limit.
+    usage_resets_at: int | None = None  # If that is a usage limit, and names its end.
     trace: Trace | None  # None if the agent did nothing that a later call could go on from.
 
 
@@ -734,6 +740,17 @@ class TroubleOver(BaseEvent):
     symptom: Symptom
 
 
+class MachineSlept(BaseEvent):
+    type: Literal["machine_slept"] = "machine_slept"
+    start: int
+    end: int
+
+
+class DeadlineReached(BaseEvent):
+    type: Literal["deadline_reached"] = "deadline_reached"
+    until: int
+
+
 class BatchRested(BaseEvent):
     type: Literal["batch_rested"] = "batch_rested"
     phase: Phase
@@ -820,6 +837,8 @@ Event = Annotated[
     | ConfigEdited
     | TroubleSeen
     | TroubleOver
+    | MachineSlept
+    | DeadlineReached
     | BatchRested,
     Field(discriminator="type"),
 ]

@@ -9,6 +9,7 @@ from taskplane.batch.precedence import Precedence
 from taskplane.batch.state import Batch
 from taskplane.packets.task import Size, Task
 from taskplane.settings.config import Config
+from taskplane.sleeps import awake_ms
 
 GUESSED_SECONDS = 20 * 60  # For a size weight of 1, until a task has landed.
 ENOUGH = 3  # Landed tasks, for a time to be more than a guess, and for a size to have its own.
@@ -27,7 +28,7 @@ def samples_of(batch: Batch) -> list[Sample]:
         Sample(
             state.task.size,
             state.lane_ms / 1000,
-            max(0, state.ended_at - state.released_at) / 1000,
+            awake_ms(state.sleeps, state.released_at, state.ended_at) / 1000,
             state.spent_usd if all(call.figures and call.figures.priced for call in state.calls) else None,
         )
         for state in batch.tasks.values()

@@ -6,7 +6,7 @@ from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 
-ENDED_BY_RESUMING = ("checks", "login", "rate_limit", "budget")
+ENDED_BY_RESUMING = ("checks", "login", "rate_limit", "network", "budget")
 
 
 def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.TaskHeld | None:

@@ -8,13 +8,16 @@ from taskplane.batch import events as e
 
 NoticeKind = Literal["attention", "ended"]
 # Every other hold comes with a question.
-_UNASKED_HOLDS: tuple[e.HoldCause, ...] = ("checks", "login", "rate_limit", "budget")
+_UNASKED_HOLDS: tuple[e.HoldCause, ...] = ("checks", "login", "rate_limit", "network", "budget")
+_SAME_RESET_MS = 5 * 60_000  # Each lane works it out from its own `try again in`.
 
 
 @dataclass(frozen=True)
 class Notice:
     kind: NoticeKind
     text: str
+    time: int | None = None  # It ends the text, in words that only the engine's clock can give.
+    is_limit: bool = False  # That time is a usage limit's reset.
 
 
 @dataclass
@@ -22,6 +25,16 @@ class Outbox:
     waiting: list[Notice] = field(default_factory=list)
     sent: int = 0
     error: str = ""  # Of the latest run.
+    resets: dict[str, int] = field(default_factory=dict)  # Of each agent's latest usage limit.
+
+    def limit_notice(self, event: e.Event) -> Notice | None:
+        """One for each limit, however many lanes meet it."""
+        if not (isinstance(event, e.CallEnded) and (reset := event.usage_resets_at)):
+            return None
+        if event.time < (told := self.resets.get(event.agent, 0)) and reset < told + _SAME_RESET_MS:
+            return None
+        self.resets[event.agent] = reset
+        return Notice("attention", f"{event.agent} has reached a usage limit, which resets at", reset, True)
 
     def next_run(self) -> list[Notice]:
         """What has piled up goes in one run of the command."""

@@ -15,6 +15,7 @@ class Orders(Model):
     amended: dict[str, int] = Field(default_factory=dict)  # How often each has been changed.
     red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
     rate_limits: dict[str, int]  # When each agent may be called again.
+    until: int | None = None  # Past it, no agent is waited for.
     stall_minutes: float
     call_minutes: float
     # Ceilings on the task's whole cost. The share leaves the other lanes their part of the batch's budget,
@@ -35,6 +36,7 @@ def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
         amended=dict(batch.project.amended) if batch.project else {},
         red_before=batch.red_before if state.duty else (),
         rate_limits=dict(batch.rate_limits),
+        until=batch.deadline.time,
         stall_minutes=batch.config.orchestrator.failure.stall_timeout,
         call_minutes=_call_minutes(batch, state),
         limit_usd=ceiling(own, common),

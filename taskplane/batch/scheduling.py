@@ -21,7 +21,7 @@ class Scheduler:
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
-        if not (batch.tips or batch.consultations) or not batch.starts_work or batch.supervision.repairing:
+        if not (batch.tips or batch.consultations) or not batch.finishes_work or batch.supervision.repairing:
             return []
         room = batch.max_lanes - sum(batch.state_of(id).role == "worker" for id in batch.lanes.values())
         ready = (
@@ -34,6 +34,8 @@ class Scheduler:
             ("supervisor", list(filter(_needs_advice, batch.tasks.values())), batch.max_lanes + 1),
             ("consultant", self._to_consult(), 1),
         ]
+        if batch.deadline.is_reached:
+            groups = [("merger", list(filter(self._is_owed_merger, self._to_resolve())), batch.max_lanes + 1)]
         taken, found = set(batch.lanes), []
         for role, states, first in groups:
             for state in states:
@@ -48,6 +50,10 @@ class Scheduler:
                     )
                 )
         return found
+
+    def _is_owed_merger(self, state: TaskState) -> bool:
+        """Past the deadline, finished work gets one try at its conflict."""
+        return state.role != "merger" or not self._batch.deadline.is_by(state.assigned_at)
 
     def _to_consult(self) -> list[TaskState]:
         """Questions take turns, so that each answer can go by those before it."""
@@ -109,6 +115,6 @@ def _needs_advice(state: TaskState) -> bool:
 
 
 def _lacks_worker(state: TaskState) -> bool:
-    if state.stage == "held" and state.hold in ("login", "rate_limit"):
+    if state.stage == "held" and state.hold in ("login", "rate_limit", "network"):
         return state.calls[-1].start.role == "worker"
     return state.waiting is not None and state.waiting.role == "worker"

@@ -6,6 +6,7 @@ from itertools import count
 from taskplane.batch import events as e
 from taskplane.batch.checks import Results, repos_of
 from taskplane.batch.commission import Consultation
+from taskplane.batch.deadline import Deadline
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.outline import Duty, Outline, versions
@@ -16,6 +17,7 @@ from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, CallState, Message, Status, TaskState
 from taskplane.packets.task import Step, Task
 from taskplane.settings.config import Area, Config, Schedule
+from taskplane.sleeps import Sleep
 from taskplane.text import slug
 
 _NO_OUTLINE = Outline.model_construct()
@@ -44,6 +46,9 @@ class Batch:
         self.last_waves: dict[str, int] = {}  # By the failed task that set the limit.
         self.spent_usd = 0.0
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
+        self.has_waited = False  # Some lane has, for its agent.
+        self.deadline = Deadline(start.overrides.until)
+        self.sleeps: list[Sleep] = []
         self.paused = False
         self.faults: dict[str, str] = {}  # Why each kind of action failed; none is tried again unasked.
         self.supervision = Supervision(start.config, start.config.orchestrator.supervisor.autonomy)
@@ -136,6 +141,10 @@ class Batch:
         return not self.rest or self.rest.phase == "paused"
 
     @property
+    def has_ended(self) -> bool:
+        return not self.is_unfinished
+
+    @property
     def max_lanes(self) -> int:
         if self.project and self.project.execution and self.project.execution.execution == "ralph":
             return 1
@@ -151,6 +160,10 @@ class Batch:
 
     @property
     def starts_work(self) -> bool:
+        return self.finishes_work and not self.deadline.is_reached
+
+    @property
+    def finishes_work(self) -> bool:
         ended = self.abort or self.integration or self.last_wave < 0
         return not (ended or self.paused or self.over_budget or self.lacks_room)
 
@@ -248,7 +261,7 @@ class Batch:
         if not self.integration and (self.paused or self.faults or "held" in statuses):
             return "paused"
         if statuses & {"pending", "merging"}:
-            return "paused" if self.over_budget else "stopped"
+            return "paused" if self.over_budget or self.deadline.is_reached else "stopped"
         return "failed" if "failed" in statuses else "completed"
 
     @property
@@ -268,7 +281,9 @@ class Batch:
         if isinstance(event, e.NoteAdded):
             return
         self.updated_at = max(self.updated_at, event.time)
-        self._notify(notice_of(event))
+        self._notify(notice_of(event) or self.outbox.limit_notice(event))
+        self.deadline.apply(event, has_ended=self.has_ended)
+        self.has_news |= isinstance(event, e.DeadlineReached) and not self.rest
         self.supervision.apply(event)
         self.rest = None
         if not self.integration and not isinstance(event, e.BatchIntegrated):
@@ -334,8 +349,13 @@ class Batch:
                     self.tasks[id].conflicts, self.tasks[id].last_conflict = files, files[0]
             case e.StackLanded():
                 self.tips, self.declined = event.commits, None
+            case e.MachineSlept():
+                self.sleeps.append(sleep := Sleep(event.start, event.end))
+                for id in {*self.lanes.values(), *self.queue.waiting}:
+                    self.state_of(id).sleeps.append(sleep)
             case e.BatchRested():
                 self.rest = event
+                self.paused |= self.deadline.is_reached and event.phase == "paused"
                 if event.phase != "paused":
                     self.ended_at = self.ended_at or event.time
                 self._notify_of_rest(event.phase)
@@ -413,6 +433,8 @@ class Batch:
             self._notify(Notice("ended", self._ending_words(phase)))
         elif self.has_news and self.over_budget:
             self._notify(Notice("attention", "the batch pauses: its budget is spent"))
+        elif self.has_news and self.deadline.is_reached:
+            self._notify(Notice("attention", "the batch pauses: it was to run until", self.deadline.time))
         self.has_news = False
 
     def _ending_words(self, phase: e.Phase) -> str:
@@ -441,6 +463,8 @@ class Batch:
                 self.used_lanes.add(event.lane)
             case e.AttemptEnded() if state.lane:
                 del self.lanes[state.lane]
+            case e.AgentAwaited():
+                self.has_waited = True
             case e.CallEnded(retry_at=int(time)):
                 self.rate_limits[event.agent] = max(time, self.rate_limits.get(event.agent, 0))
             case e.TaskFailed(last_wave=int(wave)):

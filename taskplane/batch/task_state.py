@@ -10,6 +10,7 @@ from taskplane.batch.outline import Duty
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Segment, StepKey, Task
+from taskplane.sleeps import Sleep, awake_ms
 
 Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")
@@ -30,6 +31,7 @@ class Message(Model):
 @dataclass
 class CallState:
     start: e.CallStarted
+    sleeps: list[Sleep]  # Its task's.
     figures: e.CallFigures | None = None
     running: bool = True
     cut_at: int | None = None  # When its attempt ended, if the call had not.
@@ -37,7 +39,7 @@ class CallState:
     def seconds(self, now: int) -> float:
         if isinstance(self.figures, e.CallEnded):
             return self.figures.seconds
-        return max(0, (self.cut_at or now) - self.start.time) / 1000
+        return awake_ms(self.sleeps, self.start.time, self.cut_at or now) / 1000
 
 
 @dataclass
@@ -52,6 +54,7 @@ class TaskState:
     started_at: int | None = None
     ended_at: int | None = None
     lane_ms: int = 0  # Of its attempts that have ended.
+    sleeps: list[Sleep] = field(default_factory=list)  # While it was in a lane or in the queue.
     retries: int = 0
     remedies: list[e.RemedyChosen] = field(default_factory=list)  # Since the operator last retried it.
     referral: e.RemedyChosen | None = None  # While there is one, it is the supervisor's or the coordinator's.
@@ -134,6 +137,9 @@ class TaskState:
         """As far as it is known."""
         return sum(call.figures.cost_usd for call in self.calls if call.figures)
 
+    def attempt_ms(self, now: int) -> int:
+        return awake_ms(self.sleeps, self.assigned_at, now)
+
     def apply(self, event: e.TaskEvent) -> None:
         match event:
             case e.Report():
@@ -203,7 +209,7 @@ class TaskState:
                 self.waiting = report
             case e.CallStarted():
                 self.waiting = None
-                self.calls.append(CallState(report))
+                self.calls.append(CallState(report, self.sleeps))
                 self.owes_call |= report.role == "worker"
             case e.TurnBegan():
                 self.not_due = report.later
@@ -235,7 +241,7 @@ class TaskState:
                 self.remarks[report.text] = report.kind
             case e.AttemptEnded():
                 self.waiting, self.released_at = None, report.time
-                self.lane_ms += max(0, report.time - self.assigned_at)
+                self.lane_ms += self.attempt_ms(report.time)
                 if self.calls and (call := self.calls[-1]).running:
                     call.running, call.cut_at = False, report.time
                 if self.role == "worker":

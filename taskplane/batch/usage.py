@@ -7,6 +7,7 @@ from taskplane.model import Model
 Fault = Literal[
     "login",  # Also an account without credit, or a trust dialog: only a person can mend it.
     "rate_limit",  # Also a provider that says it is overloaded.
+    "network",  # The provider cannot be reached, or a request died on its way.
     "overflow",  # The conversation no longer fits the model's context.
     "model",  # The model does not exist, or this account may not use it.
     "other",

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace
-from taskplane.cli.run import Base, Detach, Lanes
+from taskplane.cli.run import Base, Detach, Lanes, Until
 from taskplane.errors import UserError
 
 
@@ -151,6 +151,7 @@ def autopilot(
     agent: Agent = None,
     lanes: Lanes = None,
     base: Base = None,
+    until: Until = None,
     lang: Language = None,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -183,7 +184,7 @@ def autopilot(
         "area": area,
         "base": base,
     }
-    workspace, overrides = current_workspace(), Overrides(lanes=lanes, agent=agent)
+    workspace, overrides = current_workspace(), Overrides(lanes=lanes, agent=agent, until=until)
     folder, idea = find_project(workspace, idea, name)
     command = ProjectCommand("autopilot", workspace, folder, idea, overrides, detach, as_json, not no_prompt)
     if cancel:

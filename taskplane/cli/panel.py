@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from taskplane.clock import now, shown
+from taskplane.clock import now
 from taskplane.journal.glance import cost_so_far, phase_words, run_name, tally, time_left
+from taskplane.journal.narration import waiting_words
 from taskplane.journal.needs import Need, needs
 from taskplane.journal.outlook import Outlook
 from taskplane.journal.repos import repo_of
@@ -76,12 +77,13 @@ def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Tex
 
 def _action(task: TaskStatus) -> str:
     if wait := task.waiting_for:
-        return f"waits until {shown(wait.until)}, as {wait.agent} is rate-limited"
+        return waiting_words(wait.agent, wait.cause, wait.until)
     calls = [each for each in task.calls[-1:] if each.attempt == task.attempts]
     if not calls or not calls[0].running:
         between_calls = "running its commands, or saving its work" if task.child else "saving its work"
         return between_calls if calls else "preparing its worktree"
-    who = f"{calls[0].role} ({calls[0].agent}), {duration((now() - calls[0].started_at) / 1000)}"
+    age = duration((now() - calls[0].started_at - calls[0].slept_ms) / 1000)
+    who = f"{calls[0].role} ({calls[0].agent}), {age}"
     return f"{who}: {calls[0].action}" if calls[0].action else who
 
 

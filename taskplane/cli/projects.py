@@ -90,7 +90,8 @@ class ProjectCommand:
             return
         legacy = course.legacy(earlier, changes) if earlier and not fresh else {}
         usual = earlier.start.overrides if earlier and legacy else Overrides()
-        overrides = usual.model_copy(update=self.overrides.model_dump(exclude_none=True))
+        given = {"until": None, **self.overrides.model_dump(exclude_none=True)}
+        overrides = usual.model_copy(update=given)
         self._start(self._as_in_a_workspace({**legacy, **changes, "first_stage": stage}), overrides, earlier)
 
     def _as_in_a_workspace(self, fields: Changes) -> Changes:
@@ -176,6 +177,7 @@ class ProjectCommand:
         given = {
             name: value for name, value in self.overrides if value != getattr(batch.start.overrides, name)
         }
+        given.pop("until", None)
         given["area"] = changes.get("area") not in (None, course.commission_of(batch).area)
         given["answers"] = changes.get("sheet") not in (None, course.commission_of(batch).sheet)
         warn(Problem(f"--{name} has no effect on a run that has begun") for name in given if given[name])
@@ -185,7 +187,7 @@ class ProjectCommand:
         mark = session.mark()
         say_aside(f"The project {self.folder.slug} goes on, as {batch.id}.")
         later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
-        session.resume(*course.resumption(batch, later, edits, guidance))
+        session.resume(*course.resumption(batch, later, edits, guidance, self.overrides.until))
         self._follow(session, mark)
 
     def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say_aside
+from taskplane.cli.moments import parse_moment
 from taskplane.errors import UserError
 
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
@@ -13,6 +14,12 @@ Lanes = Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Wo
 AgentName = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")]
 ScheduleName = Annotated[Literal["eager", "waves"] | None, typer.Option(help="When a task may start.")]
+Until = Annotated[
+    int | None,
+    typer.Option(
+        metavar="TIME", parser=parse_moment, help="Start nothing new after TIME, such as 07:00; then pause."
+    ),
+]
 _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
 
 
@@ -23,6 +30,7 @@ def orch(
     agent: AgentName = None,
     schedule: ScheduleName = None,
     base: Base = None,
+    until: Until = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -38,7 +46,8 @@ def orch(
             "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
         )
     workspace = current_workspace()
-    start = prepare_batch(workspace, targets, Overrides(lanes=lanes, agent=agent, schedule=schedule), base)
+    overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule, until=until)
+    start = prepare_batch(workspace, targets, overrides, base)
     if not start:
         report_idle(as_json, "No task is pending.")
         return
@@ -73,6 +82,7 @@ def orch_resume(
     force: Annotated[
         bool, typer.Option("--force", help="Also after an abort, or a failure that stopped it.")
     ] = False,
+    until: Until = None,
     detach: Detach = False,
     as_json: AsJson = False,
     _directory: Directory = None,
@@ -85,7 +95,7 @@ def orch_resume(
     session = Session.latest()
     mark = session.mark()
     has_ended = session.batch().phase in ("completed", "failed")
-    session.resume(*([] if has_ended else [BatchResumed(force=force)]))
+    session.resume(*([] if has_ended else [BatchResumed(force=force, until=until)]))
     if detach and not (has_ended and session.batch().rest):
         session.acknowledge(
             as_json, obstacle(session.batch()) or f"Batch {session.batch_id} goes on.", DETACHED

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from taskplane.clock import awake
 from taskplane.errors import UserError, with_details
 from taskplane.git.command import top_level
 from taskplane.git.repository import own_files
@@ -71,8 +71,8 @@ class Codebase:
 
     def ticks(self, tool: str) -> Iterator[None]:
         """To wait in. It ends only by raising: when the time is up, or when `poll` does."""
-        deadline = time.monotonic() + self.minutes * 60
-        while time.monotonic() < deadline:
+        deadline = awake() + self.minutes * 60
+        while awake() < deadline:
             self.poll()
             yield
         hint = "raise orchestrator.merge.timeoutMinutes"

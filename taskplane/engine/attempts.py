@@ -17,6 +17,7 @@ from taskplane.batch.outline import Child
 from taskplane.batch.relevance import Excerpt, relevant_entries
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
+from taskplane.engine.timekeeper import cancel_after
 from taskplane.errors import UserError, describe
 from taskplane.journal.notepad import notepad_entries, sharing_notepad
 from taskplane.journal.store import Journal
@@ -63,17 +64,19 @@ class Attempts:
                 await self._host.start(action.lane)
                 job = job.model_copy(update={"orders": self._orders(action)})
                 await self._host.send(job)
-                with anyio.move_on_after(action.grace):
-                    if ending := await self._attend(action, job):
-                        return ending
+                if ending := await self._attend(action, job):
+                    return ending
         except (UserError, OSError) as error:
             fallback = _ending(action, "unknown", describe(error))
         await self._host.stop(action.lane)
         return await self._follow(job) or fallback
 
     async def _attend(self, action: RunAttempt, job: Job) -> e.AttemptEnded | None:
+        ending = None
         try:
             async with anyio.create_task_group() as group:
+                if action.grace is not None:
+                    group.start_soon(cancel_after, action.grace, group.cancel_scope)
                 group.start_soon(self._keep_informed, action, job)
                 ending = await self._follow(job)
                 group.cancel_scope.cancel()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from taskplane.batch.events import BaseEvent, Event, Signed
+from taskplane.clock import awake
 from taskplane.disk import check_room
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
@@ -41,8 +42,8 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
     """Returns once the events are in the journal."""
     make_runtime_folder(workspace)
     message = f"{Request(batch_id=batch_id, events=tuple(map(signed, events))).model_dump_json()}\n".encode()
-    deadline, starts = time.monotonic() + _ANSWER_SECONDS, 0
-    while starts < _STARTS and time.monotonic() < deadline:
+    deadline, starts = awake() + _ANSWER_SECONDS, 0
+    while starts < _STARTS and awake() < deadline:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_ANSWER_SECONDS)
             # An engine that is just ending turns us away; the next round starts a new one.

@@ -12,6 +12,8 @@ from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.effects import Conductor, Effects
+from taskplane.engine.inhibitor import Inhibitor
+from taskplane.engine.timekeeper import Timekeeper
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
 from taskplane.lanes.tmux_host import TmuxHost
@@ -38,6 +40,8 @@ class Driver:
         group.start_soon(host.watcher.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
         group.start_soon(self._effects.patrol.run)
+        self._timekeeper, self._inhibitor = Timekeeper(batch), Inhibitor(group)
+        group.start_soon(self._timekeeper.run, self.feed)
         self._under_way: dict[Action, anyio.CancelScope] = {}
 
     @property
@@ -48,7 +52,7 @@ class Driver:
         """Journal first, then act."""
         happened = [
             each
-            for event in events
+            for event in (*self._timekeeper.news(), *events)
             for each in self._core.step(event.model_copy(update={"time": event.time or now()}))
         ]
         if happened:
@@ -56,6 +60,7 @@ class Driver:
             for event in happened:
                 log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
         self._reconcile()
+        self._inhibitor.hold(self.batch.config.orchestrator.orchestrator.keep_awake and not self.batch.rest)
         self._effects.attempts.note_change()
         self._changed()
 

@@ -5,8 +5,9 @@ import subprocess
 import tempfile
 
 from taskplane.batch.events import Notified, Phase
-from taskplane.batch.notices import NoticeKind
+from taskplane.batch.notices import Notice, NoticeKind
 from taskplane.batch.state import Batch
+from taskplane.clock import communicate, shown
 from taskplane.files import last_text
 from taskplane.journal.layout import Layout
 from taskplane.journal.questions import QuestionStatus, open_questions
@@ -21,6 +22,7 @@ _COMPLAINT_BYTES = 500
 class Notification(Model):
     event: NoticeKind
     message: str
+    reset_at: int | None  # Of a usage limit.
     project: str
     batch_id: str
     orch_branch: str
@@ -39,7 +41,8 @@ class Notifier:
         self._through = batch.outbox.sent + len(notices)
         self._notification = Notification(
             event=notices[0].kind,
-            message="\n".join(notice.text for notice in notices),
+            message="\n".join(map(_words, notices)),
+            reset_at=max((each.time for each in notices if each.time and each.is_limit), default=None),
             project=str(layout.workspace.root),
             batch_id=batch.id,
             orch_branch=batch.names.orch_branch,
@@ -63,14 +66,21 @@ class Notifier:
 
     def _call(self, owner: str) -> str:
         with tempfile.TemporaryFile() as output:  # A pipe would wait for what it starts in the background.
-            code = subprocess.run(
+            with subprocess.Popen(
                 ["sh", "-c", self._command],
-                input=f"{self._notification.model_dump_json()}\n".encode(),
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 cwd=self._layout.workspace.root,
                 env={**os.environ, OWNER_VARIABLE: owner},
-                timeout=_SECONDS,
-            ).returncode
-            said = last_text(output, _COMPLAINT_BYTES).strip()
+            ) as process:
+                try:
+                    communicate(process, f"{self._notification.model_dump_json()}\n".encode(), _SECONDS)
+                finally:
+                    process.kill()
+            code, said = process.returncode, last_text(output, _COMPLAINT_BYTES).strip()
         return f"exited with status {code}\n{said}".strip() if code else ""
+
+
+def _words(notice: Notice) -> str:
+    return f"{notice.text} {shown(notice.time)}" if notice.time else notice.text

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskplane.clock import communicate
 from taskplane.errors import UserError
 from taskplane.files import last_text
 from taskplane.redaction import redacted
@@ -90,7 +91,7 @@ def git(
             raise GitError("git is not installed", hint="install git 2.38 or later") from None
         with process:
             try:
-                stdout, _ = process.communicate(os.fsencode(stdin), timeout=seconds)
+                stdout, _ = communicate(process, os.fsencode(stdin), seconds)
             except subprocess.TimeoutExpired:
                 (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
                 raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from taskplane.clock import awake
 from taskplane.files import locked
 from taskplane.git.command import GitError, git, private_index
 from taskplane.roots import RepoRoot
@@ -88,9 +89,9 @@ class Repository:
 
     def _drop_deletions_locks(self, refs: Sequence[str]) -> None:
         """Its git may have outlived whoever started it, and is given time to end."""
-        deadline = time.monotonic() + STALE_SECONDS
+        deadline = awake() + STALE_SECONDS
         while locks := [*self.common_dir.glob("packed-refs.new"), *self.ref_locks(["packed-refs", *refs])]:
-            if time.monotonic() > deadline:
+            if awake() > deadline:
                 for lock in locks:
                     lock.unlink(missing_ok=True)
             time.sleep(0.05)

@@ -11,7 +11,7 @@ from taskplane.journal.children import handover_remarks
 from taskplane.journal.project import phase_name
 from taskplane.packets.markdown import one_line
 from taskplane.roots import in_repo
-from taskplane.text import counted, listed
+from taskplane.text import counted, duration, listed
 
 _RETRIED_MERGES = ("merger_timeout", "merger_crashed", "merge_error", "unlanded")
 
@@ -33,6 +33,15 @@ def event_words(event: e.Event, *, minor: bool = False) -> str | None:
     id = event.task_id if isinstance(event, e.TaskEvent | e.Trouble | e.NoteAdded) else None
     subject = f"{id} " if id else ""
     return f"{subject}{words.splitlines()[0]}{_signature(event)}"
+
+
+def waiting_words(agent: str, cause: e.WaitCause, until: int) -> str:
+    why = "has lost the network" if cause == "network" else "is rate-limited"
+    return f"waits until {shown(until)}, as {agent} {why}"
+
+
+def _until(time: int | None) -> str:
+    return f"; nothing new starts after {shown(time)}" if time else ""
 
 
 def _is_told_otherwise(event: e.Event) -> bool:
@@ -124,13 +133,17 @@ def _milestone(event: e.Event) -> str | None:
     match event:
         case e.BatchStarted():
             size = f"{counted(len(event.tasks), 'task')} in {counted(len(event.waves), 'wave')}"
-            return f"Batch {event.batch_id} started: {size}"
+            return f"Batch {event.batch_id} started: {size}{_until(event.overrides.until)}"
         case e.SettingsChanged():
             return "The changed config now applies"
         case e.BatchPaused():
             return "Pausing once the running calls end"
         case e.BatchResumed():
-            return "Resumed"
+            return f"Resumed{_until(event.until)}"
+        case e.DeadlineReached():
+            return f"It is past {shown(event.until)}, so nothing new starts"
+        case e.MachineSlept():
+            return f"The machine slept for {duration((event.end - event.start) / 1000)}"
         case e.BatchAborted():
             return f"Aborting: {event.reason}" if event.reason else "Aborting"
         case e.BaselineChecked() if red := failures(event.results):
@@ -163,7 +176,7 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.TaskRequeued():
             return f"will start again: {event.reason}"
         case e.AgentAwaited():
-            return f"waits until {shown(event.until)}, as {event.agent} is rate-limited"
+            return waiting_words(event.agent, event.cause, event.until)
         case e.ReviewEnded(review=review):
             ran = (each.gist for each in review.results)
             return "; ".join([f"{review.subject}: {review.outcome}", *ran])

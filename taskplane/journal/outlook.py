@@ -70,4 +70,4 @@ def _share_left(state: TaskState, pace: Pace, now: int) -> float:
 
 
 def _seconds_had(state: TaskState, now: int) -> float:
-    return (state.lane_ms + max(0, now - state.assigned_at)) / 1000
+    return (state.lane_ms + state.attempt_ms(now)) / 1000

@@ -25,6 +25,7 @@ class CallStatus(Model):
     model: str
     attempt: int
     started_at: int
+    slept_ms: int  # Since then, if it runs.
     running: bool
     steerable: bool
     seconds: float | None
@@ -62,6 +63,7 @@ def call_status(call: CallState) -> CallStatus:
         model=start.model,
         attempt=start.attempt,
         started_at=start.time,
+        slept_ms=sum(each.end - each.start for each in call.sleeps if call.running and each.end > start.time),
         running=call.running,
         steerable=start.steerable,
         seconds=end.seconds if end else None,

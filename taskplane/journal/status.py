@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from taskplane.batch.checks import failures
-from taskplane.batch.events import HoldCause, Phase, RemarkKind
+from taskplane.batch.events import HoldCause, Phase, RemarkKind, WaitCause
 from taskplane.batch.repos import unchecked
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import Message, Status, TaskState
@@ -40,6 +40,7 @@ class Remark(Model):
 class Wait(Model):
     agent: str
     until: int
+    cause: WaitCause
 
 
 class TaskStatus(Model):
@@ -108,6 +109,9 @@ class BatchStatus(Model):
     engine_pid: int | None
     at_rest: bool
     pause_requested: bool
+    until: int | None  # Nothing new starts after it.
+    is_past_until: bool
+    slept_ms: int
     tmux_socket: str
     started_at: int
     updated_at: int
@@ -172,6 +176,9 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         engine_pid=engine_pid,
         at_rest=batch.rest is not None,
         pause_requested=batch.paused and not batch.abort,
+        until=None if ended else batch.deadline.time,
+        is_past_until=batch.deadline.is_reached and not ended,
+        slept_ms=sum(each.end - each.start for each in batch.sleeps),
         tmux_socket=layout.tmux_socket,
         started_at=batch.start.time,
         updated_at=batch.updated_at,
@@ -259,7 +266,7 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
         cost_usd=usage.cost_usd,
         usage=usage,
         calls=list(map(call_status, state.calls)),
-        waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until),
+        waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until, cause=waiting.cause),
         reviews=[
             ReviewStatus(
                 kind=each.kind,

@@ -9,7 +9,7 @@ from taskplane.journal.repos import RepoStatus, repo_of
 from taskplane.journal.spending import against, money
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.roots import in_repo
-from taskplane.text import counted, listed, wrapped
+from taskplane.text import counted, duration, listed, wrapped
 
 
 def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
@@ -24,6 +24,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
         [
             *(project_lines(status.project) if status.project else ()),
             *wrapped(f"{run_name(status)}: {phase_words(status)}.{landed}"),
+            *_clock_lines(status),
             *([f"The work is {branch}" + ("." if status.verified else ", unverified.")] * bool(names_branch)),
             *(line for task in notable for line in _task_lines(task, width)),
             *_repo_lines(status.repos if status.tasks else []),
@@ -36,6 +37,17 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
             *(line for step in next_steps(status, has_branch=has_branch) for line in _step_lines(step)),
         ]
     )
+
+
+def _clock_lines(status: BatchStatus) -> list[str]:
+    lines = []
+    if status.until and status.is_past_until:
+        lines.append(f"It is past {shown(status.until)} (--until), so nothing new starts.")
+    elif status.until:
+        lines.append(f"Nothing new starts after {shown(status.until)} (--until).")
+    if status.slept_ms:
+        lines.append(f"The machine slept for {duration(status.slept_ms / 1000)}.")
+    return lines
 
 
 def _step_lines(step: str) -> list[str]:
@@ -89,7 +101,10 @@ def _notes(task: TaskStatus) -> list[str]:
     elif task.partial_progress_branch:
         where = in_repo(listed(task.partial_progress_repo_ids)) if task.partial_progress_repo_ids else ""
         notes.append(f"its work is on {task.partial_progress_branch}{where}")
-    if wait := task.waiting_for:
+    if (wait := task.waiting_for) and wait.cause == "network":
+        notes.append(f"{wait.agent} has lost the network; the next try is at {shown(wait.until)}")
+        notes += [call.error.splitlines()[0] for call in task.calls[-1:] if call.error]
+    elif wait:
         notes.append(f"{wait.agent} is rate-limited until {shown(wait.until)}")
     for message in task.messages:
         state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else "not delivered"

@@ -1,6 +1,6 @@
 """One call of an agent, watched: its cost, its context, its time, and what the operator says meanwhile."""
 
-import time
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +13,7 @@ from taskplane.agents.registry import adapter_for
 from taskplane.agents.roles import WORKER
 from taskplane.batch import events as e
 from taskplane.batch.usage import Usage
+from taskplane.clock import awake, sleeps
 from taskplane.errors import UserError
 from taskplane.files import read_text
 from taskplane.lanes.bench import Bench
@@ -70,7 +71,8 @@ class Call:
             answers_aloud=not adapter.answers_in_file,
         )
         self._adapter = adapter(request_for(bench, brief, agent, news), self._heard.take)
-        self._started, self._reported_at = time.monotonic(), 0.0
+        self._started, self._reported_at = awake(), 0.0
+        self._sleeps = len(sleeps())
         self._reported = self._figures()
         self._working_at = self._started
         self._signs = Signs(bench.folders)
@@ -96,10 +98,14 @@ class Call:
             code = process.close()
             (bench.task_dir / WRAP_UP_FILE).unlink(missing_ok=True)
         failure = None if self._cut else self._failure(code)
+        if self._has_died_in_sleep(failure):
+            last_words = f"\n{failure.message}" if failure else ""
+            failure = Failure(f"{agent.name} did not go on after the machine's sleep{last_words}", "network")
+            self._cut = None
         self._note_deliveries(prompt_seen=self._heard.active or not (failure or self._cut))
         return Result(
             agent=agent,
-            seconds=round(time.monotonic() - self._started, 3),
+            seconds=round(awake() - self._started, 3),
             tool_calls=self._heard.tool_calls,
             failure=failure,
             cut=self._cut,
@@ -109,7 +115,7 @@ class Call:
             last_words=self._heard.tail(),
         )
 
-    def report_end(self, result: Result, retry_at: int | None) -> None:
+    def report_end(self, result: Result, retry_at: int | None, usage_resets_at: int | None) -> None:
         figures, failure = self._figures(), result.failure
         turned_away = bool(failure and failure.fault != "other" and not self._heard.active)
         self._bench.report(
@@ -124,6 +130,7 @@ class Call:
             error=failure and failure.message,
             fault=failure and failure.fault,
             retry_at=retry_at,
+            usage_resets_at=usage_resets_at,
             trace=result.trace,
         )
         self._bench.purse.spent_usd += figures.cost_usd
@@ -143,13 +150,13 @@ class Call:
 
     def _may_go_on(self) -> bool:
         bench, orders, figures = self._bench, self._bench.orders(), self._figures()
-        if figures != self._reported and time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+        if figures != self._reported and awake() - self._reported_at >= _REPORT_SECONDS:
             with suppress(OSError):  # A full disk may pass, and the next report has the whole figures.
                 bench.lane.report(bench.job, figures)
-            self._reported, self._reported_at = figures, time.monotonic()
+            self._reported, self._reported_at = figures, awake()
         if not all(tree.worktree.exists() for tree in bench.trees.values()):
             self._cut = "lost_worktree"
-        elif time.monotonic() - self._started > orders.call_minutes * 60:
+        elif awake() - self._started > orders.call_minutes * 60:
             self._cut = "overtime"
         elif self._signs.none_for(orders.stall_minutes * 60):
             self._cut = "stalled"
@@ -164,8 +171,8 @@ class Call:
     def _lingers(self) -> bool:
         """Whether the agent has finished, and yet does not exit when its input ends."""
         if not (self._adapter.two_way and self._adapter.succeeded):
-            self._working_at = time.monotonic()
-        return time.monotonic() - self._working_at > _EXIT_SECONDS
+            self._working_at = awake()
+        return awake() - self._working_at > _EXIT_SECONDS
 
     def _mind_context(self, percent: int) -> None:
         if percent >= self._limits.kill_percent:
@@ -205,7 +212,13 @@ class Call:
         if code == 0 or self._adapter.succeeded:
             return None
         how = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
-        return Failure(f"{name} {how}\n{self._heard.tail()}".strip())
+        is_offline = code == os.EX_TEMPFAIL and self._adapter.answers_in_file  # It has no error events.
+        return Failure(f"{name} {how}\n{self._heard.tail()}".strip(), "network" if is_offline else "other")
+
+    def _has_died_in_sleep(self, failure: Failure | None) -> bool:
+        """A request that a sleep has cut may end in any error, or never."""
+        has_died = self._cut == "stalled" or bool(failure and failure.fault == "other")
+        return has_died and len(sleeps()) > self._sleeps
 
     def _answer(self) -> str | None:
         if not self._adapter.answers_in_file:

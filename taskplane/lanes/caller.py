@@ -1,9 +1,10 @@
-"""Getting a call made, in spite of rate limits, unavailable models and lost conversations."""
+"""Getting a call made, in spite of rate limits, a lost network, unavailable models and lost conversations."""
 
 import time
 from dataclasses import replace
 
 from taskplane.agents.events import Failure
+from taskplane.agents.faults import is_usage_limit
 from taskplane.agents.protocol import AgentChoice
 from taskplane.agents.registry import adapter_for
 from taskplane.batch import events as e
@@ -16,6 +17,7 @@ from taskplane.lanes.wipes import UNLINKED
 
 MAX_LIMITS_IN_A_ROW = 30  # With no file changed in between.
 MAX_TRIES = 300  # For one brief, whatever was changed.
+_LONGEST_OFFLINE_SECONDS = 300  # So the tries last a day.
 _FARTHEST_RESET_MS = 32 * 24 * 3_600_000
 
 
@@ -26,13 +28,17 @@ class Caller:
         self._limits: dict[str, int] = {}  # Those that the engine has not confirmed yet.
         self._strikes: dict[str, int] = {}
         self._unavailable: set[tuple[str, str]] = set()  # Agents and models.
+        self._offline_tries = self._offline_until = 0
 
     def call(self, brief: Brief) -> Result:
         """A call that ran. Whatever is no fault of the task has been waited out, or is a `Setback`."""
         for _ in range(MAX_TRIES):
             call = Call(self._bench, brief, self._await_agent(brief))
             result = call.run()
-            call.report_end(result, self._note_limit(result))
+            reset_at = _reset_of(result.failure)
+            is_usage = reset_at and result.failure and is_usage_limit(result.failure)
+            call.report_end(result, self._note_limit(result, reset_at), reset_at if is_usage else None)
+            self._note_network(result)
             self._raise_if_cut(result)
             previous = result.trace or brief.previous
             if result.failure and result.failure.fault == "other" and result.resumed and not result.trace:
@@ -41,6 +47,8 @@ class Caller:
             elif not (result.failure and self._may_try_again(result.agent, result.failure)):
                 return result
             brief = replace(brief, previous=previous)
+        if result.failure and result.failure.fault == "network":
+            raise Setback.held("network", f"{result.failure.message}\nThat was after {MAX_TRIES} tries.")
         raise Setback.held("rate_limit", f"{result.agent.name} was turned away {MAX_TRIES} times in a row")
 
     def _raise_if_cut(self, result: Result) -> None:
@@ -67,7 +75,7 @@ class Caller:
                 raise Setback.held(
                     "rate_limit", f"{failure.message}\nThat was {MAX_LIMITS_IN_A_ROW} times in a row."
                 )
-            case "rate_limit":
+            case "rate_limit" | "network":
                 self._bench.transcript.note(failure.message)
                 return True
             case "model" if agent.model and self._bench.job.config.task_runner.model_fallback == "inherit":
@@ -80,7 +88,7 @@ class Caller:
                 raise Setback("gave_up", failure.message)
         return False
 
-    def _note_limit(self, result: Result) -> int | None:
+    def _note_limit(self, result: Result, reset_at: int | None) -> int | None:
         name, failure = result.agent.name, result.failure
         if not failure or failure.fault != "rate_limit":
             self._strikes[name] = 0
@@ -89,11 +97,19 @@ class Caller:
         strikes = 0 if got_on else self._strikes.get(name, 0)
         self._strikes[name] = strikes + 1
         seconds = min(self._settings.backoff_seconds * 2**strikes, self._settings.max_backoff_minutes * 60)
-        reset_at = failure.reset_at if 0 < (failure.reset_at or 0) - now() < _FARTHEST_RESET_MS else None
         # A reset time that has just proved wrong is not believed again before the back-off has passed.
         soonest = now() + int(seconds * 1000) if strikes or not reset_at else 0
         self._limits[name] = max(reset_at or 0, soonest)
         return self._limits[name]
+
+    def _note_network(self, result: Result) -> None:
+        """Each lane finds out for itself, and no stand-in takes over."""
+        is_lost = result.failure and result.failure.fault == "network"
+        if result.tool_calls or not is_lost:
+            self._offline_tries = 0
+        if is_lost:
+            seconds = min(self._settings.backoff_seconds * 2**self._offline_tries, _LONGEST_OFFLINE_SECONDS)
+            self._offline_tries, self._offline_until = self._offline_tries + 1, now() + int(seconds * 1000)
 
     def _await_agent(self, brief: Brief) -> AgentChoice:
         """The role's agent or its stand-in, once one of them may be called."""
@@ -109,8 +125,10 @@ class Caller:
             self._limits = {name: end for name, end in self._limits.items() if end > known.get(name, 0)}
             until = {each.name: max(moment, (known | self._limits).get(each.name, 0)) for each in agents}
             agent = next(each for each in agents if until[each.name] == min(until.values()))
-            if until[agent.name] > moment:
-                if announced != (announced := until[agent.name]):
+            if (soonest := max(until[agent.name], self._offline_until)) > moment:
+                if orders.until and orders.until <= moment:
+                    raise Setback("stopped", f"stopped waiting for {agent.name} at {shown(orders.until)}")
+                if announced != (announced := soonest):
                     self._announce(brief, agent, announced)
             elif not bench.purse.is_short(orders):
                 break
@@ -127,8 +145,17 @@ class Caller:
         )
 
     def _announce(self, brief: Brief, agent: AgentChoice, until: int) -> None:
-        self._bench.transcript.note(f"{agent.name} is rate-limited until {shown(until)}.")
-        self._bench.report(e.AgentAwaited, role=brief.role.name, agent=agent.name, until=until)
+        cause: e.WaitCause = "network" if until == self._offline_until else "rate_limit"
+        words = "has lost the network; the next try is at" if cause == "network" else "is rate-limited until"
+        self._bench.transcript.note(f"{agent.name} {words} {shown(until)}.")
+        self._bench.report(e.AgentAwaited, role=brief.role.name, agent=agent.name, until=until, cause=cause)
+
+
+def _reset_of(failure: Failure | None) -> int | None:
+    """If it can be believed."""
+    if not (failure and failure.fault == "rate_limit" and failure.reset_at):
+        return None
+    return failure.reset_at if 0 < failure.reset_at - now() < _FARTHEST_RESET_MS else None
 
 
 def _out_of_money() -> Setback:

@@ -1,8 +1,7 @@
 """Whether a task may spend any more."""
 
-import time
-
 from taskplane.batch.orders import Orders
+from taskplane.clock import awake
 
 # A living engine raises a lane's share as soon as it hears what the lane has spent.
 _PATIENCE_SECONDS = 2
@@ -22,10 +21,10 @@ class Purse:
         if not self.is_short(orders, spending):
             self._short_since = None
             return False
-        self._short_since = self._short_since or time.monotonic()
+        self._short_since = self._short_since or awake()
         if not patient and self._reaches(orders.limit_usd, spending):
             return True
-        return time.monotonic() - self._short_since > _PATIENCE_SECONDS
+        return awake() - self._short_since > _PATIENCE_SECONDS
 
     def _reaches(self, ceiling: float | None, spending: float) -> bool:
         return ceiling is not None and self.spent_usd + spending > ceiling - _CRUMB

@@ -1,25 +1,26 @@
 """Whether an agent still shows signs of life."""
 
 import os
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from taskplane.clock import awake, seconds_awake_since
 
 
 class Signs:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
-        self._last = time.monotonic()
+        self._last = awake()
 
     def note(self) -> None:
-        self._last = time.monotonic()
+        self._last = awake()
 
     def none_for(self, seconds: float) -> bool:
         """Files are looked at only after so long a silence, as there may be very many."""
-        if time.monotonic() - self._last > seconds:
-            self._last = max(self._last, time.monotonic() - seconds_unchanged(*self._folders))
-        return time.monotonic() - self._last > seconds
+        if awake() - self._last > seconds:
+            self._last = max(self._last, awake() - seconds_unchanged(*self._folders))
+        return awake() - self._last > seconds
 
 
 def seconds_unchanged(*folders: Path) -> float:
@@ -29,4 +30,4 @@ def seconds_unchanged(*folders: Path) -> float:
         for name in (".", *names):
             with suppress(OSError):
                 newest = max(newest, os.lstat(f"{parent}/{name}").st_ctime)
-    return max(0, time.time() - newest)
+    return seconds_awake_since(newest)

@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.batch.checks import CheckResult
+from taskplane.clock import awake
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
@@ -157,7 +157,7 @@ class Site:
                 start_new_session=True,
             )
         try:
-            code = self._wait(process, purpose, time.monotonic() + minutes * 60)
+            code = self._wait(process, purpose, awake() + minutes * 60)
         finally:
             mask_file(log, header)
         with log.open("rb") as output:
@@ -195,7 +195,7 @@ class Site:
 
     def _wait(self, process: subprocess.Popen[bytes], purpose: str, deadline: float) -> int | None:
         try:
-            while time.monotonic() < deadline:
+            while awake() < deadline:
                 self._poll()
                 with suppress(subprocess.TimeoutExpired):
                     return process.wait(0.05)

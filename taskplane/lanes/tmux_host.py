@@ -11,6 +11,7 @@ from contextlib import suppress
 from anyio import CapacityLimiter, to_thread
 
 from taskplane.batch.events import AttemptEnded, BoxesCounted, Event
+from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.files import is_locked, locked, read_text, replace_text
 from taskplane.git.strays import keep_strays
@@ -107,12 +108,12 @@ class TmuxHost:
         self._await_runner(lane, session)
 
     def _await_runner(self, lane: Lane, session: str) -> None:
-        deadline, looks = time.monotonic() + _START_SECONDS, 0
+        deadline, looks = awake() + _START_SECONDS, 0
         while not is_locked(lane.lock):
             looks += 1
             if looks % 50 == 0 and not self._tmux.has_session(session):
                 return  # Lost at birth, which the engine sees like any other lost runner.
-            if time.monotonic() > deadline:
+            if awake() > deadline:
                 raise UserError(f"the runner did not start in {_START_SECONDS} s; see {lane.error_log}")
             time.sleep(0.01)
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
+from taskplane.clock import seconds_awake_since
 from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
@@ -143,5 +144,6 @@ class Audit:
 
 def _age(lock: Path) -> float:
     with suppress(FileNotFoundError):
-        return abs(time.time() - lock.stat().st_mtime)
+        written = lock.stat().st_mtime
+        return max(seconds_awake_since(written), written - time.time())
     return 0

@@ -153,6 +153,7 @@ class Lanes(Model):
         default="manual",
         description="Whether a completed batch is integrated on request, after a question, or unasked.",
     )
+    keep_awake: Switch = Field(default=True, description="Whether a working batch keeps the machine awake.")
     operator_id: OptionalText = Field(
         default="", description="Your name in branch names. Empty: your login name."
     )

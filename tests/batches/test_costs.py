@@ -105,7 +105,8 @@ def test_a_rate_limit_pauses_its_agent_in_every_lane_and_outlasts_the_engine(pro
     project.release("TP-1")
     eventually(lambda: project.about("TP-1")["waitingFor"])
     project.release("TP-2", "TP-3")
-    eventually(lambda: project.about("TP-2")["waitingFor"] == {"agent": "stream", "until": reset * 1000})
+    wait = {"agent": "stream", "until": reset * 1000, "cause": "rate_limit"}
+    eventually(lambda: project.about("TP-2")["waitingFor"] == wait)
     project.await_status("TP-5", "succeeded")
 
     project.kill_engine()

@@ -56,6 +56,8 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             "TASKPLANE_OPERATOR_ID": "op",
         }
+        for inhibitor in ("systemd-inhibit", "caffeinate"):  # No test keeps the real machine awake.
+            self.program(inhibitor, "exit 1")
         self.make_repositories()
         self.configure()
 

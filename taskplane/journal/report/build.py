@@ -138,7 +138,7 @@ def _consultations(batch: Batch, status: BatchStatus, until: int) -> Iterator[Co
 
 def _lane_seconds(batch: Batch, id: str, until: int) -> float | None:
     state = batch.state_of(id)
-    under_way = max(0, until - state.assigned_at) if id in batch.lanes.values() else 0
+    under_way = state.attempt_ms(until) if id in batch.lanes.values() else 0
     return (state.lane_ms + under_way) / 1000 if state.attempt else None
 
 

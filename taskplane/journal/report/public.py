@@ -16,6 +16,7 @@ from taskplane.redaction import redacted
 _HOLDS: dict[HoldCause | None, str] = {
     "login": "its agent was not logged in",
     "rate_limit": "its agent was rate-limited",
+    "network": "its agent had no network",
     "budget": "its budget was spent",
     "error": "git could not merge it",
 }

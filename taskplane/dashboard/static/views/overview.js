@@ -12,6 +12,7 @@ import { consultations, project } from "./project.js";
 const MOST_QUEUED = 8;
 
 function doing({ call, waitingFor, step }) {
+  if (waitingFor?.cause === "network") return `${waitingFor.agent} has lost the network; the next try is at ${clock(waitingFor.until)}`;
   if (waitingFor) return `${waitingFor.agent} is rate-limited until ${clock(waitingFor.until)}`;
   const context = call?.contextPercent != null && `context ${call.contextPercent}%`;
   return [call?.role ?? "setup", step, context, call?.action].filter(Boolean).join(" · ");

@@ -5,7 +5,7 @@ import { card, empty, meter, select, table } from "../parts.js";
 import { batchNow, href, state } from "../store.js";
 import { capital, clock, duration } from "../words.js";
 
-const KINDS = { setup: "Setup and commits", wait: "Rate limit", checks: "Queue's checks", qa: "QA's checks", trial: "A child's commands", idle: "Idle", rest: "At rest" };
+const KINDS = { setup: "Setup and commits", wait: "Rate limit or no network", checks: "Queue's checks", qa: "QA's checks", trial: "A child's commands", idle: "Idle", rest: "At rest" };
 const ROWS = { 0: "Queue", "-1": "QA", "-2": "At rest" };
 const ZOOMS = [["1", "Whole batch"], ["4", "Zoom 4×"], ["16", "Zoom 16×"], ["64", "Zoom 64×"]];
 const DRAFTERS = ["explorer", "analyst", "planner", "coordinator"];
