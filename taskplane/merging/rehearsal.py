@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.events import Commits
 from taskplane.batch.repos import with_needs
+from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.lanes.site import CommandRun, Site
@@ -61,10 +61,10 @@ class Rehearsal(Verifier):
 
     def check(self, repo: str, commands: tuple[str, ...]) -> list[Timed]:
         """As the merge queue does. What fails before the first check gets the time of the whole."""
-        self._seconds, began = [], time.monotonic()
+        self._seconds, began = [], awake()
         results = self.verify(self._commits, {repo: commands}, self._config)
         self._untainted.update(with_needs(self._config, [repo]))  # No other commit follows a red one.
-        return list(map(Timed, results, self._seconds or [time.monotonic() - began]))
+        return list(map(Timed, results, self._seconds or [awake() - began]))
 
     def size(self, repo: str) -> int:
         """The bytes that its worktree takes up, without the files that it shares with a package store."""
@@ -77,7 +77,7 @@ class Rehearsal(Verifier):
         return total
 
     def _check(self, site: Site, command: str, config: Config, log: Path) -> CheckResult:
-        began = time.monotonic()
+        began = awake()
         result = super()._check(site, command, config, log)
-        self._seconds.append(time.monotonic() - began)
+        self._seconds.append(awake() - began)
         return result

@@ -23,6 +23,7 @@ def claude(project, **account):
 
 
 def set_up(project, **sections):
+    project.program("caffeinate", 'shift 2; exec "$@"')
     claude(project, authMethod="claude.ai")
     project.configure(**{"supervisor": UNATTENDED, "merge": {"verify": ["true"]}, **sections})
     project.run("config", "defaultAgent", "claude")
@@ -117,6 +118,7 @@ def test_each_setting_that_would_wait_comes_with_a_command_that_changes_it(proje
     set_up(
         project,
         runner={"modelFallback": "fail"},
+        lanes={"keepAwake": False},
         supervisor={"autonomy": "interactive", "agent": "shell", "notify": "no-such-program SECRET"},
         merge={"agent": "shell", "verify": ["true"]},
         failure={"onTaskFailure": "stop-all", "onMergeFailure": "abort", "maxRetries": 0},
@@ -130,7 +132,7 @@ def test_each_setting_that_would_wait_comes_with_a_command_that_changes_it(proje
         return [check for check in examine(project)["checks"] if check["status"] != "ok"]
 
     found = warnings()
-    names = ["autonomy", *["failures"] * 5, "budget", "budget", "notify", "merger", "supervisor"]
+    names = ["autonomy", *["failures"] * 5, "budget", "budget", "notify", "awake", "merger", "supervisor"]
     assert [check["name"] for check in found] == names
     assert "SECRET" not in json.dumps(found)
     for check in found:
@@ -208,7 +210,7 @@ def test_an_interrupted_trial_leaves_nothing(project, ending):
     project.assert_tidy()
 
 
-def test_it_is_safe_beside_a_batch_and_tells_of_one_that_stands_still(project):
+def test_it_is_safe_beside_a_batch_tells_of_a_dead_one_and_builds_on_a_landed_one(project):
     project.configure(merge={"verify": ["true"]}, worktrees={"setup": ["sleep 600 &"]})
     project.task("TP-001", "work; hold; tick")
     project.start("TP-001")
@@ -227,6 +229,14 @@ def test_it_is_safe_beside_a_batch_and_tells_of_one_that_stands_still(project):
     project.release("TP-001")
     project.run("orch-resume")
     assert project.statuses() == {"TP-001": "succeeded"} and project.calls() == ["TP-001"]
+
+    project.task("TP-002", after=["TP-001"])
+    project.run("config", "verify", f"test -f {project.area}/TP-001-job/.DONE")
+    report = examine(project)
+
+    assert "builds on" in named(report, "tasks")[0]["finding"]
+    assert outcomes(report, "verification") == [("passed", "ok")]
+    assert named(report, "awake")[0]["status"] == "unknown"
     project.assert_tidy()
 
 

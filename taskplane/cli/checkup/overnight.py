@@ -16,6 +16,7 @@ from taskplane.cli.checkup.check import Check, failure
 from taskplane.cli.checkup.night import Night
 from taskplane.cli.checkup.trial import trial
 from taskplane.cli.checkup.waits import waits
+from taskplane.cli.checkup.wakefulness import wakefulness
 from taskplane.cli.starting import prepare_batch
 from taskplane.engine.client import engine_pid
 from taskplane.errors import Problem, UserError, with_details
@@ -23,8 +24,8 @@ from taskplane.journal.layout import Layout
 from taskplane.journal.needs import needs, obstacle
 from taskplane.journal.status import batch_status
 from taskplane.journal.store import Journal
+from taskplane.merging.outset import Outset, base_commits, find_outset
 from taskplane.merging.staging import find_origins
-from taskplane.packets.backlog import Selection, load_backlog
 from taskplane.packets.task import Task
 from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
@@ -65,10 +66,10 @@ def _checks(
         yield Check("repository", "failed", finding, "clone them, or run a first task with `taskplane orch`")
         return
     night, obstacles = _foresee(workspace, targets, overrides)
-    for check in chain(obstacles, waits(night)):
+    for check in chain(obstacles, waits(night), [wakefulness(night.config)]):
         found.append(check)
         yield check
-    commits = {repo: origin.base_commit for repo, origin in find_origins(workspace, None).items()}
+    commits = base_commits(find_origins(workspace, None))
     if night.running:
         commits |= _staged(night.running.start)
     elif night.tasks and all(each.status != "failed" for each in found):  # Or it would say the same again.
@@ -92,18 +93,21 @@ def _foresee(workspace: Workspace, targets: Sequence[str], overrides: Overrides)
     except UserError as error:
         checks.append(failure("batch", error))
     try:
-        selection = load_backlog(workspace, config).select(targets, Path.cwd())
-        tasks = selection.tasks
-        checks.append(_pending(selection))
+        outset = find_outset(workspace, config, targets)
+        tasks = outset.tasks
+        checks.append(_pending(outset))
     except UserError as error:
         checks.append(failure("tasks", error))
     return Night(workspace, config, tasks, overrides, None), checks
 
 
-def _pending(selection: Selection) -> Check:
-    if tasks := selection.tasks:  # A task runs in spite of its warnings.
-        return Check("tasks", "ok", with_details(f"{len(tasks)} pending", map(str, selection.warnings)))
-    return Check("tasks", "warning", "none is pending", 'write one with `taskplane new "TITLE"`')
+def _pending(outset: Outset) -> Check:
+    notes = [*outset.lines, *map(str, outset.warnings)]  # A task runs in spite of its warnings.
+    if tasks := outset.tasks:
+        return Check("tasks", "ok", with_details(f"{len(tasks)} pending", notes))
+    return Check(
+        "tasks", "warning", with_details("none is pending", notes), 'write one with `taskplane new "TITLE"`'
+    )
 
 
 def _running(workspace: Workspace) -> Batch | None:

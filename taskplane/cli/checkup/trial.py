@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from taskplane.cli.checkup.check import Check, Status, failure, set_to
 from taskplane.cli.checkup.night import Night
 from taskplane.cli.checkup.staff import staff
 from taskplane.cli.context import say_aside
+from taskplane.clock import awake
 from taskplane.disk import full_disk
 from taskplane.engine.client import make_runtime_folder
 from taskplane.errors import UserError
@@ -139,14 +139,14 @@ class _Trial:
         if skipped := self._skipped(name, repo):
             return skipped
         _announce(repo, commands)
-        began = time.monotonic()
+        began = awake()
         if run := self._lane.prepare(repo, before, self._task_variables()):
             self._unready.add(repo)
             result = run.result(repo).model_copy(update={"status": "broken", "is_setup": True})
-            return self._trouble(name, Timed(result, time.monotonic() - began), "no worker would start")
+            return self._trouble(name, Timed(result, awake() - began), "no worker would start")
         if not commands:
             return CommandCheck(name, "ok", labelled(repo, "no commands"), repo=repo, outcome="none")
-        return self._passed(name, repo, commands, time.monotonic() - began)
+        return self._passed(name, repo, commands, awake() - began)
 
     def _verify(self, repo: str) -> Iterator[CommandCheck]:
         name, config = "verification", self._config
