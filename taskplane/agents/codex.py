@@ -409,7 +409,8 @@ class Codex(Adapter):
     def _on_retry(self, error: _Error) -> None:
         # A proxy may refuse a WebSocket with any status. Codex then falls back to HTTP.
         refused_socket = "url: ws" in error.text and error.status not in (401, 429)
-        if error.fault in ("login", "rate_limit", "model") and not refused_socket:
+        is_offline = "waiting for network" in error.message  # It would wait for ever.
+        if is_offline or (error.fault in ("login", "rate_limit", "model") and not refused_socket):
             self._fail_with(error.additional_details or error.message, error.fault)
         else:
             self.emit(Text(error.text))

@@ -29,6 +29,8 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
     elif outcome == "out_of_money":
         what = "the batch's budget" if batch.over_budget else "its share of the batch's budget"
         yield from _stand_by(state, f"stopped: {what} is spent")
+    elif outcome == "stopped" and batch.finishes_work and batch.deadline.is_reached:
+        yield from _stand_by(state, ending.reason)
     elif outcome == "stopped" or outcome == "held" or (outcome == "interrupted" and not batch.starts_work):
         yield from _stand_by(state, "stopped before it finished")
     elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):

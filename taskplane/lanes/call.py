@@ -117,7 +117,8 @@ class Call:
 
     def report_end(self, result: Result, retry_at: int | None, usage_resets_at: int | None) -> None:
         figures, failure = self._figures(), result.failure
-        turned_away = bool(failure and failure.fault != "other" and not self._heard.active)
+        may_have_spent = self._heard.active or self._adapter.answers_in_file
+        turned_away = bool(failure and failure.fault != "other" and not may_have_spent)
         self._bench.report(
             e.CallEnded,
             usage=figures.usage,
