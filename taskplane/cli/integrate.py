@@ -7,6 +7,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
 from taskplane.errors import UserError
+from taskplane.packets.ids import leading_id
 from taskplane.roots import labelled, shown_id
 from taskplane.text import counted, listed
 
@@ -20,12 +21,19 @@ def orch_integrate(
     branch: Annotated[
         str | None, typer.Argument(help="An orch branch. Default: the latest.", show_default=False)
     ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(help="With --per-task, the tasks. Default: all that landed.", show_default=False),
+    ] = None,
     merge: Annotated[
         bool, typer.Option("--merge", help="Make a merge commit if your branch has moved.")
     ] = False,
     staged: Annotated[bool, typer.Option("--staged", help="Stage the changes, and commit nothing.")] = False,
     pr: Annotated[
         bool, typer.Option("--pr", help="Push the branch, and open a pull request with gh.")
+    ] = False,
+    per_task: Annotated[
+        bool, typer.Option("--per-task", help="With --pr, open a draft for each task, verified alone.")
     ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Allow a branch other than the batch's base.")
@@ -38,8 +46,15 @@ def orch_integrate(
 
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
+    if per_task and not pr:
+        raise UserError("--per-task is for pull requests", hint="pass --pr too")
+    if not per_task and (ids or (branch and leading_id(branch) == branch)):
+        raise UserError("only --pr --per-task takes task IDs", hint="pass those, or name one orch branch")
     for interruption in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
+    if per_task:
+        _propose_each([*filter(None, [branch]), *(ids or ())], as_json=as_json)
+        return
     delivery = _ready_delivery(branch)
     landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
     size = f": {counted(len(landed), 'task')}" if landed else ""
@@ -58,7 +73,11 @@ def orch_integrate(
     say(words)
     if result and not result.is_success:
         say(f"The work is {'not ' * (not result.validated)}validated: the project is {result.words}.")
-    if missing and delivery.batch:
+    _name_missing(delivery)
+
+
+def _name_missing(delivery: "Delivery") -> None:
+    if (missing := delivery.tasks(landed=False)) and delivery.batch:
         statuses = delivery.batch.statuses()
         say(f"Not included: {listed([f'{id} ({statuses[id]})' for id in missing], most=50)}.")
 
@@ -104,6 +123,37 @@ def _propose(delivery: "Delivery", size: str) -> tuple[Outcomes, str]:
     ]
     outcomes = {repo: {"outcome": "proposed", "url": url} for repo, url in urls.items()}
     return outcomes, f"{delivery.branch} is pushed{size}.{''.join(lines)}"
+
+
+def _propose_each(words: list[str], *, as_json: bool) -> None:
+    from taskplane.merging.landed import Ledger
+    from taskplane.merging.task_requests import TaskRequests
+
+    names = [name for word in words for name in word.replace(",", " ").split()]
+    branches = [name for name in dict.fromkeys(names) if name.startswith("orch/")]
+    if len(branches) > 1:
+        raise UserError(f"{listed(branches)} are several branches", hint="name one, or only tasks")
+    branch, ledger = next(iter(branches), None), Ledger(current_workspace())
+    chosen = [ledger.named(name, branch) for name in names if name != branch]
+    holders = dict.fromkeys(each.line.branch for each in chosen) or [branch]
+    *_, delivery = deliveries = [_ready_delivery(each) for each in holders]
+    for each in deliveries:
+        each.shipments()  # It refuses a task that is there in some of its repositories only.
+    if not delivery.batch:
+        raise UserError(f"no batch here made {delivery.branch}", hint="leave out --per-task")
+    outcomes = []
+    for outcome in TaskRequests(delivery, ledger).open(chosen or ledger.all_of(delivery.batch)):
+        outcomes.append(outcome)
+        (say_aside if as_json else say)("\n".join(outcome.lines()))
+    for remark in () if chosen else ledger.line(delivery.batch.id).left_out():
+        say_aside(remark)
+    if as_json:
+        missing = [] if chosen else delivery.tasks(landed=False)
+        say_json({"branch": delivery.branch, "tasks": [o.model_dump() for o in outcomes], "missing": missing})
+    elif not chosen:
+        _name_missing(delivery)
+    if any(each.error for each in outcomes):
+        raise typer.Exit(1)
 
 
 def _ready_delivery(name: str | None) -> "Delivery":

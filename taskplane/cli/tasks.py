@@ -38,6 +38,7 @@ def task_json(task: "Task", landed_on: str | None = None) -> dict[str, object]:
         "done": task.done and not landed_on,
         "state": _state(task, landed_on),
         "landedOn": landed_on,
+        "issues": list(task.issues),
         "repoId": shown_id(task.repo),
         "segments": [
             {"segmentId": id, "repoId": repo, "steps": [step.number for step in steps]}

@@ -23,9 +23,18 @@ class MergedTree:
 
 
 def merge_trees(
-    folder: Path, ours: str, theirs: str, union_files: Sequence[str] = (), keep_ours: Container[str] = ()
+    folder: Path,
+    ours: str,
+    theirs: str,
+    union_files: Sequence[str] = (),
+    keep_ours: Container[str] = (),
+    *,
+    is_pick: bool = False,
 ) -> MergedTree:
-    """Git reads `.gitattributes` from the checkout in `folder`, and runs merge drivers there."""
+    """Git reads `.gitattributes` from the checkout in `folder`, and runs merge drivers there.
+
+    In a pick, `ours` may lack the lines of a union file beside which `theirs` added its own.
+    """
     done = git(folder, "merge-tree", "--write-tree", "-z", ours, theirs, accept=(0, 1))
     if not done.fields:  # Status 1 also means a bad ref.
         raise GitError(f"git cannot merge {theirs} into {ours}: {done.complaint}")
@@ -41,7 +50,7 @@ def merge_trees(
         if path in keep_ours:
             settled[path] = blobs.get(_OURS)
         elif any(PurePosixPath(path.lower()).match(pattern.lower()) for pattern in filter(None, union_files)):
-            settled[path] = _keep_both(folder, blobs)
+            settled[path] = _keep_both(folder, blobs, is_pick=is_pick)
     resolved = {path: blob for path, blob in settled.items() if blob}
     tree = _with_blobs(folder, tree, resolved) if resolved else tree
     return MergedTree(tree, tuple(path for path in stages if path not in resolved))
@@ -55,7 +64,7 @@ def _paths_in_conflict(messages: Iterator[str]) -> Iterator[str]:
             yield from paths
 
 
-def _keep_both(folder: Path, blobs: dict[str, str]) -> str | None:
+def _keep_both(folder: Path, blobs: dict[str, str], *, is_pick: bool) -> str | None:
     """The blob with both sides' lines, if wherever they conflict both only added some."""
     if not {_OURS, _THEIRS} <= blobs.keys() or not all(blobs.values()):
         return None
@@ -68,10 +77,25 @@ def _keep_both(folder: Path, blobs: dict[str, str]) -> str | None:
             file.write_bytes(os.fsencode(text + ending))
         options = ("-p", "--diff3", f"--marker-size={_MARKER_SIZE}")
         merged = git(folder, "merge-file", *options, *map(str, files), accept=range(256))
-    if merged.code > 127 or any(base for _, base, _ in _CONFLICT.findall(merged.stdout)):
+    sides = [(base, theirs) for _, base, theirs in _CONFLICT.findall(merged.stdout) if base]
+    if merged.code > 127 or any(not is_pick or _added(*each) is None for each in sides):
         return None
-    text = _CONFLICT.sub(lambda conflict: _one_after_the_other(conflict[1], conflict[3]), merged.stdout)
+    text = _CONFLICT.sub(
+        lambda conflict: _one_after_the_other(conflict[1], _added(conflict[2], conflict[3]) or ""),
+        merged.stdout,
+    )
     return git(folder, "hash-object", "-w", "--stdin", stdin=text).line
+
+
+def _added(before: str, after: str) -> str | None:
+    """The lines that are new. None if any was changed or removed."""
+    old, new = before.splitlines(keepends=True), []
+    for line in after.splitlines(keepends=True):
+        if old[:1] == [line]:
+            del old[0]
+        else:
+            new.append(line)
+    return None if old else "".join(new)
 
 
 def _one_after_the_other(ours: str, theirs: str) -> str:

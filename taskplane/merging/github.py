@@ -1,4 +1,4 @@
-"""Pushing a branch, and its pull request through `gh`. Nothing else in Taskplane pushes."""
+"""Pushing a branch, and all that goes through `gh`. Nothing else in Taskplane pushes."""
 
 import json
 import os
@@ -8,15 +8,18 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from taskplane.errors import UserError
 from taskplane.git.command import GitError, git, worktree_environment
 from taskplane.git.repository import Repository
+from taskplane.packets.issues import harmless
+from taskplane.packets.markdown import one_line
 from taskplane.redaction import redacted
 from taskplane.roots import SOLE_REPOSITORY, in_repo
-from taskplane.text import counted
+from taskplane.text import counted, shortened
 
-TITLE_LENGTH = 250
+_TITLE_LENGTH = 250
 _GH_SECONDS = 120
 _BODY_SIZE = 65_536  # GitHub refuses more characters. Counting bytes errs on the safe side.
 _BEGIN, _END = "<!-- taskplane report -->", "<!-- end of taskplane report -->"
@@ -28,14 +31,43 @@ class Request:
     title: str
     body: str
     base: str
-    is_open: bool
+    state: str  # OPEN, CLOSED or MERGED.
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "OPEN"
 
 
-def check_gh(again: str) -> None:
+def gh(folder: Path, arguments: list[str], again: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["gh", *arguments],
+            cwd=folder,
+            env=worktree_environment(os.environ),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_GH_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise UserError(f"gh gave no answer in {_GH_SECONDS} s", hint=again, exit_code=1) from None
+
+
+def check_gh(folder: Path, again: str) -> None:
     if not shutil.which("gh"):
         raise UserError(
             "gh is not installed", hint=f"install GitHub's CLI, run `gh auth login`, then {again}"
         )
+    status = gh(folder, ["auth", "status"], again)
+    said = status.stdout + status.stderr
+    # It also fails if only one of several accounts does.
+    if status.returncode and "Logged in to" not in said and re.search("auth login|token", said, re.I):
+        raise UserError("gh is not logged in", hint=f"run `gh auth login`, then {again}", exit_code=1)
+
+
+def as_title(words: str) -> str:
+    return shortened(harmless(one_line(words)), _TITLE_LENGTH)
 
 
 def framed(old: str, write: Callable[[int], str]) -> str:
@@ -67,10 +99,11 @@ class GitHub:
 
     def fetch(self, branch: str) -> str | None:
         """Its tip at the remote, as last seen."""
-        fetch = ("fetch", "-q", "--no-tags", self.remote, f"refs/heads/{branch}")
+        seen = f"refs/remotes/{self.remote}/{branch}"
+        fetch = ("fetch", "-q", "--no-tags", self.remote, f"+refs/heads/{branch}:{seen}")
         with suppress(GitError):  # The push says what is wrong with the remote, if anything is.
             git(self.repository.root, *fetch, may_prompt=self.may_prompt)
-        return self.repository.resolve(f"refs/remotes/{self.remote}/{branch}")
+        return self.repository.resolve(seen)
 
     def extras(self, target: str, start: str, tip: str, repo: str = SOLE_REPOSITORY) -> Iterator[str]:
         """What is worth knowing of a request that brings the work from `start` to `tip` into `target`."""
@@ -95,8 +128,7 @@ class GitHub:
             fields = json.loads(found.stdout)
             # To gh, a branch that is called 12 is the request of that number.
             if fields["headRefName"] == branch:
-                is_open = fields["state"] == "OPEN"
-                return Request(fields["url"], fields["title"], fields["body"], fields["baseRefName"], is_open)
+                return Request(*(fields[name] for name in ("url", "title", "body", "baseRefName", "state")))
         return None
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool = False) -> str:
@@ -118,16 +150,4 @@ class GitHub:
         return UserError(redacted(message.strip()), hint=f"mend that, then {self.again}", exit_code=1)
 
     def _gh(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
-        try:
-            return subprocess.run(
-                ["gh", "pr", *arguments],
-                cwd=self.repository.root,
-                env=worktree_environment(os.environ),
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=_GH_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise UserError(f"gh gave no answer in {_GH_SECONDS} s", hint=self.again, exit_code=1) from None
+        return gh(self.repository.root, ["pr", *arguments], self.again, stdin)

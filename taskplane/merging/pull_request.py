@@ -9,8 +9,10 @@ from taskplane.journal.report.build import batch_report
 from taskplane.journal.report.markdown import markdown_within
 from taskplane.journal.report.public import public
 from taskplane.merging.delivery import Delivery
-from taskplane.merging.github import TITLE_LENGTH, GitHub, Request, check_gh, framed
+from taskplane.merging.github import GitHub, Request, as_title, check_gh, framed
+from taskplane.merging.landed import Ledger
 from taskplane.merging.shipment import Conflict, Shipment, for_each
+from taskplane.packets.issues import closing
 from taskplane.redaction import redacted
 from taskplane.roots import in_repo, labelled
 from taskplane.text import counted
@@ -28,18 +30,22 @@ class _Proposal:
 
 def open_pull_requests(delivery: Delivery) -> Iterator[tuple[str, str]]:
     """Each repository and its URL. Run again, it pushes what is new and renews the open requests."""
-    check_gh(_AGAIN)
+    check_gh(delivery.workspace.root, _AGAIN)
     shipments = delivery.shipments()
     proposals = for_each(shipments, lambda each: _propose(delivery, each))
     heads = {repo: each.head for repo, each in proposals.items()}
     delivery.verify_if_moved(shipments, heads, {repo: each.result for repo, each in proposals.items()})
+    landed = Ledger(delivery.workspace).brought_by(delivery.batch, heads) if delivery.batch else []
     for each in shipments:
         proposal, origin = proposals[each.repo], each.origin
         if origin:
             for line in proposal.github.extras(proposal.head, origin.base_commit, each.tip, each.repo):
                 delivery.tell(line)
         try:
-            yield each.repo, _open(delivery, proposal)
+            yield (
+                each.repo,
+                _open(delivery, proposal, closing(i for one in landed for i in one.closes(each.repo))),
+            )
         except UserError as error:
             raise UserError(labelled(each.repo, str(error)), hint=error.hint, exit_code=1) from None
 
@@ -58,21 +64,21 @@ def _propose(delivery: Delivery, shipment: Shipment) -> _Proposal:
         return _Proposal(github, base, head, shipment.tip)
 
 
-def _open(delivery: Delivery, proposal: _Proposal) -> str:
+def _open(delivery: Delivery, proposal: _Proposal, closes: str) -> str:
     github, branch = proposal.github, delivery.branch
     github.push(branch)
-    title, body = _titles(delivery)[0], _body(delivery)
+    title, body = _titles(delivery)[0], _body(delivery, closes)
     try:
         return github.open(branch, proposal.base, title, body)
     except UserError:
         if not ((request := github.find(branch)) and request.is_open):
             raise
-    _renew(delivery, github, request)
+    _renew(delivery, github, request, closes)
     return request.url
 
 
-def _renew(delivery: Delivery, github: GitHub, request: Request) -> None:
-    (title, ours), body = _titles(delivery), _body(delivery, request.body)
+def _renew(delivery: Delivery, github: GitHub, request: Request, closes: str) -> None:
+    (title, ours), body = _titles(delivery), _body(delivery, closes, request.body)
     try:
         github.edit(request, body, title=title if request.title in ours else None)
     except UserError as error:
@@ -84,14 +90,14 @@ def _titles(delivery: Delivery) -> tuple[str, set[str]]:
     if not (batch := delivery.batch):
         return delivery.branch, set()
     landed = delivery.tasks(landed=True)
-    own = {id: f"{id}: {redacted(state.task.title)}"[:TITLE_LENGTH] for id, state in batch.tasks.items()}
+    own = {id: as_title(f"{id}: {redacted(state.task.title)}") for id, state in batch.tasks.items()}
     sizes = [f"{counted(count, 'task')} of batch {batch.id}" for count in range(len(batch.tasks) + 1)]
     return own[landed[0]] if len(landed) == 1 else sizes[len(landed)], {*own.values(), *sizes}
 
 
-def _body(delivery: Delivery, old: str = "") -> str:
+def _body(delivery: Delivery, closes: str, old: str = "") -> str:
     if not (batch := delivery.batch):
         return old or "The work of a Taskplane batch.\n"
     report = batch_report(delivery.workspace, batch.id, lambda: None)  # Only a batch at rest is delivered.
     report = public(report, Layout.of(delivery.workspace, batch))
-    return framed(old, lambda room: markdown_within(report, room))
+    return framed(old, lambda room: closes + markdown_within(report, room - len(closes.encode())))

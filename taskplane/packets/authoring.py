@@ -54,6 +54,7 @@ def _reading(text: str, folder: str) -> object:
 
 def _render(task: Task, mission: str, template: Template) -> str:
     header = {"Size": task.size, "Agent": task.agent, "Role": task.role, "Category": task.category}
+    header["Issue"] = ", ".join(task.issues)
     blocks = [
         _heading(f"# Task: {task.id} - {clean_title(task.title)}"),
         "\n".join(f"**{name}:** {one_line(value)}" for name, value in header.items() if value),

@@ -34,6 +34,8 @@ class Request:
     role: str | None = None
     category: str | None = None
     template: str | None = None
+    issues: Sequence[str] = ()
+    mission: str = ""  # By default, the title.
 
 
 def create_task(
@@ -61,9 +63,10 @@ def create_task(
         agent=request.agent or None,
         role=_one_of(backlog.roles, request.role, "role") if request.role else None,
         category=_one_of(CATEGORIES, request.category, "category") if request.category else None,
-        repo=_target(request.repo, backlog.routing),
+        issues=tuple(request.issues),
+        repo=target_repo(request.repo, backlog.routing),
     )
-    mission = f"{title}\n\n<!-- {template.advice} -->"
+    mission = f"{request.mission or title}\n\n<!-- {template.advice} -->"
     _check_reads_back(task, mission)
     routed = routed_task(render_prompt(task, mission), task.folder, backlog.routing)
     write_task(root, task, mission, template)
@@ -105,7 +108,7 @@ def _counter(context: Path, prefix: str) -> re.Match[str] | None:
     )
 
 
-def _target(repo: str | None, routing: Routing | None) -> str:
+def target_repo(repo: str | None, routing: Routing | None) -> str:
     """The repository for the prompt to name. With `SOLE_REPOSITORY` it names none."""
     if repo is None:
         if routing and routing.strict:

@@ -9,7 +9,7 @@ from taskplane.packets.captions import Outline
 from taskplane.packets.markdown import BULLET, Section
 from taskplane.packets.spelling import respelled
 
-Name = Literal["id", "title", "size", "review", "agent", "role", "category", "dependencies", "scope"]
+Name = Literal["id", "title", "size", "review", "agent", "role", "category", "issue", "dependencies", "scope"]
 
 _SPELLINGS: dict[Name, str] = {
     "id": r"(?:task[ _-]?)?id",
@@ -19,6 +19,7 @@ _SPELLINGS: dict[Name, str] = {
     "agent": r"agent",
     "role": r"role",
     "category": r"category",
+    "issue": r"(?:github )?issues?",
     "dependencies": r"(?:task |hard )?dependenc(?:y|ies)|depends(?:[ _-]?(?:up)?on)?|deps"
     r"|blocked[ _-]?(?:by|on)|requires|pre-?req(?:uisite)?s?|needs|(?:(?:runs?|starts?)[ _-]?)?after"
     r"|depend[ae]nt on|waits?[ _-]?(?:for|on)|predecessors?",
@@ -27,7 +28,7 @@ _SPELLINGS: dict[Name, str] = {
 _NAME = "(?:" + "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items()) + ")"
 _KEY = re.compile(_NAME, re.I)
 _FIELD = re.compile(
-    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpfhwc]){_NAME}"
+    rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpfhwcg]){_NAME}"
     rf"(?P<mark>[*_]*+ *[:|][*_]{{0,2}}(?=\s|$)|[*_]*+:|\*\* +[-–—] )"
     r"(?P<value>.*)",
     re.I,
@@ -85,7 +86,7 @@ def _heading_field(section: Section, key: re.Match[str]) -> Field | None:
     if rest.startswith(":") or (rest and name == "review"):
         # The topic is in lower case, and agents and paths are not.
         return Field(name, section.title.partition(":")[2].strip() or rest, section.line, True)
-    if rest or name in ("dependencies", "scope", "role"):  # A section on the role is prose.
+    if rest or name in ("dependencies", "scope", "role", "issue"):  # The last two would be prose.
         return None
     return Field(name, section.body.strip().partition("\n")[0].lstrip("-* "), section.line, True)
 
@@ -131,7 +132,9 @@ def _front_matter(text: str) -> Iterator[Field]:
         position = match.start() + 1
         if key := _KEY.fullmatch(respelled(match[1].lower())):
             name = _name(key)
-            yield Field(name, _yaml_value(match[2], listed=name in ("dependencies", "scope")), line, True)
+            value = _yaml_value(match[2], listed=name in ("dependencies", "scope"))
+            # To YAML, `#12` is a comment.
+            yield Field(name, re.sub(r"[\[\]\"']", "", match[2]) if name == "issue" else value, line, True)
 
 
 def _yaml_value(text: str, *, listed: bool) -> str:

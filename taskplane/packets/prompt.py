@@ -12,6 +12,7 @@ from taskplane.packets.dependencies import read_dependencies
 from taskplane.packets.detection import detect_category
 from taskplane.packets.fields import Field, Name, read_fields
 from taskplane.packets.ids import ID, leading_id, split_id
+from taskplane.packets.issues import read_issues
 from taskplane.packets.markdown import Document, plain
 from taskplane.packets.placement import Placement, read_placement
 from taskplane.packets.references import Reference, hyphenated
@@ -84,6 +85,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         agent=header.agent(),
         role=header.name("role"),
         category=category,
+        issues=header.issues(fields),
         detected=None if category else detect_category(identity.title, document),
     )
     return Prompt(
@@ -174,6 +176,14 @@ class _Header:
             return match[1].removesuffix(".md")  # A role may go by its file.
         self.warn(f'"{field.value[:40]}" is not the name of a {of}, and is ignored', field.line)
         return None
+
+    def issues(self, fields: Sequence[Field]) -> tuple[str, ...]:
+        found: list[str] = []
+        for field in (each for each in fields if each.name == "issue" and each.official):
+            found += (issues := read_issues(field.value))
+            if not issues and re.search(r"#[0-9]|/issues/[0-9]", field.value):
+                self.warn(f'"{field.value[:40]}" does not begin with an issue, so it closes none', field.line)
+        return tuple(dict.fromkeys(found))
 
     def category(self) -> CategoryName | None:
         if not (written := self.name("category")):

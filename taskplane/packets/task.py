@@ -68,6 +68,7 @@ class Task(Model):
     role: str | None = None  # As it is written. Its worker acts as that.
     category: CategoryName | None = None  # As it is stated.
     detected: Detection | None = None  # Where none is stated.
+    issues: tuple[str, ...] = ()  # Those that it closes: `#12`, `owner/repo#12` or a URL.
     done: bool = False
     repo: str = SOLE_REPOSITORY  # Where its work goes unless a step says otherwise.
     reads: tuple[str, ...] = ()  # The repositories of the tasks that it depends on, directly or not.

@@ -1,8 +1,9 @@
-"""A stand-in for `gh pr`. It takes only flags in the manual of gh 2.23, and has no terminal."""
+"""A stand-in for `gh`. It takes only flags in the manual of gh 2.23, and has no terminal."""
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -24,10 +25,33 @@ def store(control, requests):
     (control / "pull-requests").write_text(json.dumps(requests))
 
 
+def file_issues(control, repo, *issues):
+    """Each has a number, and whatever else it is to have."""
+    plain = {"title": "Mend it", "body": "It is broken.", "state": "OPEN", "labels": []}
+    store = control / "issues"
+    every = json.loads(store.read_text()) if store.exists() else []
+    every += (plain | {"repo": repo, "url": issue_url(repo, each["number"])} | each for each in issues)
+    store.write_text(json.dumps(every))
+
+
+def issue_url(repo, number):
+    return f"https://example.com/team/{re.sub('[^a-z]', '', repo)}/issues/{number}"
+
+
 def parse():
     parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("noun", choices=["pr"])
-    verbs = parser.add_subparsers(dest="verb", required=True)
+    nouns = parser.add_subparsers(dest="noun", required=True)
+    nouns.add_parser("auth").add_argument("verb", choices=["status"])
+    verbs = nouns.add_parser("issue").add_subparsers(dest="verb", required=True)
+    view, listing = (verbs.add_parser(verb, allow_abbrev=False) for verb in ("view", "list"))
+    view.add_argument("which")
+    listing.add_argument("-l", "--label", action="append", default=[])
+    listing.add_argument("-L", "--limit", type=int, default=30)
+    listing.add_argument("-s", "--state", choices=["open", "closed", "all"], default="open")
+    for each in (view, listing):
+        each.add_argument("--json", required=True)
+        each.add_argument("-R", "--repo")
+    verbs = nouns.add_parser("pr").add_subparsers(dest="verb", required=True)
     create, edit, view = (verbs.add_parser(verb, allow_abbrev=False) for verb in ("create", "edit", "view"))
     for flags in ("-B --base", "-t --title", "-b --body", "-F --body-file"):
         create.add_argument(*flags.split())
@@ -51,9 +75,28 @@ def is_pushed(branch):
     return subprocess.check_output(["git", "branch", "--remotes", "--list", f"*/{branch}"])
 
 
+def show_issues(call, every, repo):
+    def shown(issue):
+        return {field: issue[field] for field in call.json.split(",")}
+
+    own = [each for each in every if (f"/{call.repo}/" in each["url"] if call.repo else each["repo"] == repo)]
+    if call.verb == "list":
+        wanted = [each for each in own if {*call.label} <= {*each["labels"]}]
+        wanted = [each for each in wanted if call.state in ("all", each["state"].lower())]
+        return list(map(shown, sorted(wanted, key=lambda each: -each["number"])[: call.limit]))
+    found = [each for each in own if str(each["number"]) == call.which]
+    found += (each for each in every if each["url"] == call.which)
+    return shown(found[0]) if found else sys.exit("GraphQL: Could not resolve to an issue or pull request")
+
+
 def main(call, control, repo):
     if (control / "logged-out").exists():
         sys.exit("Not logged in. Run: gh auth login")
+    if call.noun == "auth":
+        return
+    if call.noun == "issue":
+        print(json.dumps(show_issues(call, json.loads((control / "issues").read_text()), repo)))
+        return
     every = requests(control)
     own = [each for each in every if each["repo"] == repo]
     which = call.head if call.verb == "create" else call.which

@@ -12,11 +12,8 @@ from taskplane.errors import UserError, describe
 from taskplane.journal.children import assumptions
 from taskplane.journal.report.markup import code, text
 from taskplane.journal.report.public import cleaner
-from taskplane.merging.github import TITLE_LENGTH, GitHub, check_gh, framed
-from taskplane.packets.markdown import one_line
-from taskplane.text import shortened
-
-_CUT = "\n\n…\n"
+from taskplane.merging.drafts import Draft, sections
+from taskplane.merging.github import GitHub, check_gh
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,8 @@ class Drafts:
     def publish(
         self, child: Child, handover: Handover, below: Sequence[Handover], done: Mapping[str, Handover]
     ) -> Handover:
-        """Its draft is looked for first, so that no kill and no second try opens another."""
-        github, origin = self._github(child), self.run.batch.start.origins[child.repo]
+        draft, origin = self._draft(child), self.run.batch.start.origins[child.repo]
+        github = draft.github
         assert origin.base_branch and handover.commit
         base = next((each.branch for each in below if each.url), origin.base_branch)
         remarks = [f"{handover.base} has no draft, so this one is for {base}, and holds that work too."]
@@ -37,23 +34,17 @@ class Drafts:
         if target := github.fetch(origin.base_branch):
             remarks += github.extras(target, origin.base_commit, handover.commit)
         earlier = next((each for each in self.shares.handovers(child) if each.url), None)
-        request, proposed = github.find(child.branch), handover.model_copy(update={"base": base})
+        request, proposed = draft.request, handover.model_copy(update={"base": base})
         if request and not request.is_open and earlier and earlier.commit == handover.commit:
             return proposed.model_copy(update={"url": request.url}).remarking(
                 "Its draft is closed or merged."
             )
-        if (theirs := github.fetch(child.branch)) and not self.shares.cutter(child).has_made(theirs):
-            raise UserError(
-                f"{github.remote} has a branch {child.branch}, and this run did not make it",
-                hint=f"give {child.name} another branch in spec.md, and {github.again}",
-            )
-        github.push(child.branch)
-        if request and request.is_open:
-            url, is_as_opened = request.url, earlier and earlier.base == request.base
-            github.edit(request, request.body, base=base if is_as_opened else None)
-        else:
-            body = self._body(child, {**done, child.name: proposed})
-            url = github.open(child.branch, base, self._title(child), body, draft=True)
+        url = draft.publish(
+            base,
+            cleaner(self.run.layout)(self.run.batch.children()[child.name][0].task.title),
+            self._text(child, {**done, child.name: proposed}),
+            may_retarget=bool(earlier and request and earlier.base == request.base),
+        )
         return proposed.model_copy(update={"url": url}).remarking(*remarks)
 
     def link(self, handovers: Mapping[str, Handover]) -> Iterator[str]:
@@ -61,37 +52,24 @@ class Drafts:
         for handover in (each for each in handovers.values() if each.url):
             child = self.run.batch.outline.child(handover.child)
             try:
-                github = self._github(child)
-                if not (request := github.find(child.branch)):
-                    raise UserError("gh did not show it", hint=f"see `gh auth status`, then {github.again}")
-                if request.is_open:
-                    github.edit(request, self._body(child, handovers, request.body))
+                self._draft(child).rewrite(self._text(child, handovers))
             except (UserError, OSError) as error:
                 yield f"{child.name}: its draft may lack links to the others: {describe(error)}"
 
-    def _github(self, child: Child) -> GitHub:
+    def _draft(self, child: Child) -> Draft:
         again = f"run `taskplane autopilot {self.run.commission.slug}`"
-        check_gh(again)
+        repository = self.run.layout.repositories[child.repo]
+        check_gh(repository.root, again)
         if not (base := self.run.batch.start.origins[child.repo].base_branch):
             raise UserError(
                 "its draft has no base, as no branch was checked out when the run began",
                 hint=f"push {child.branch} and open the pull request yourself",
             )
-        return GitHub.of(self.run.layout.repositories[child.repo], base, again)
+        remedy = f"give {child.name} another branch in spec.md"
+        return Draft(GitHub.of(repository, base, again), self.shares.cutter(child), remedy)
 
-    def _title(self, child: Child) -> str:
-        title = self.run.batch.children()[child.name][0].task.title
-        return shortened(one_line(cleaner(self.run.layout)(title)), TITLE_LENGTH)
-
-    def _body(self, child: Child, handovers: Mapping[str, Handover], old: str = "") -> str:
-        whole = "\n".join(self._lines(child, handovers)).strip() + "\n"
-
-        def within(room: int) -> str:
-            if len(encoded := whole.encode()) <= room:
-                return whole
-            return encoded[: max(0, room - len(_CUT.encode()))].rpartition(b"\n")[0].decode() + _CUT
-
-        return framed(old, within)
+    def _text(self, child: Child, handovers: Mapping[str, Handover]) -> str:
+        return "\n".join(self._lines(child, handovers))
 
     def _lines(self, child: Child, handovers: Mapping[str, Handover]) -> Iterator[str]:
         run, own, clean = self.run, handovers[child.name], cleaner(self.run.layout)
@@ -106,7 +84,7 @@ class Drafts:
                 return handover.url
             return "no pull request" if self.shares.is_finished(other) else "not finished"
 
-        sections = {
+        lists = {
             "The whole change": [
                 f"{code(each.name)}: {where(each)}" + " (this one needs it)" * (each.name in child.depends_on)
                 for each in self.shares.children
@@ -128,5 +106,4 @@ class Drafts:
                 "",
                 "**Not every part is finished, so the whole has passed neither QA nor validation.**",
             )
-        for heading, entries in sections.items():
-            yield from ("", f"## {heading}", "", *(f"- {each}" for each in entries)) if entries else ()
+        yield from sections({name: [f"- {each}" for each in entries] for name, entries in lists.items()})

@@ -61,6 +61,14 @@ def markdown_within(report: Report, size: int) -> str:
     return written
 
 
+def task_lists(task: TaskReport) -> dict[str, list[str]]:
+    """What the readers of one task's pull request should know, by heading."""
+    return {
+        "Worth a look": [item("", each.text) for each in task.remarks],
+        "Reviews": [_reviews(task)] if task.reviews else [],
+    }
+
+
 def _state(report: Report) -> str:
     verified = Counter(task.verified for task in report.tasks)
     tally = {"landed verified": verified[True], "landed unverified": verified[False]}

@@ -1,0 +1,110 @@
+"""What the branches of a batch's tasks stand on in one repository, and where they go."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import cached_property
+
+from taskplane.errors import UserError
+from taskplane.git.repository import Repository
+from taskplane.merging.github import GitHub
+from taskplane.merging.landed import Landed, Line
+from taskplane.merging.pieces import Change, Cutter
+from taskplane.packets.task import CONTEXT_FILE
+from taskplane.roots import in_repo
+from taskplane.settings.config import Config
+
+AGAIN = "run the same command again"
+
+
+@dataclass(frozen=True)
+class Footing:
+    line: Line
+    repo: str
+    config: Config
+
+    @property
+    def repository(self) -> Repository:
+        return self.line.layout.repositories[self.repo]
+
+    @cached_property
+    def base_branch(self) -> str:
+        base = self.line.batch.start.origins[self.repo].base_branch or self.repository.current_branch()
+        if base is None or base.startswith("orch/"):
+            message = f"the pull requests{in_repo(self.repo)} have no base branch"
+            raise UserError(message, hint=f"switch to that branch, then {AGAIN}")
+        return base
+
+    @cached_property
+    def github(self) -> GitHub:
+        return GitHub.of(self.repository, self.base_branch, AGAIN, may_prompt=True)
+
+    @cached_property
+    def head(self) -> str:
+        """Of the base branch, as the remote has it if possible."""
+        return self.github.fetch(self.base_branch) or self._local_head
+
+    @cached_property
+    def grounds(self) -> list[str]:
+        """As much of the base branch as the orch branch holds: so with a sync, and no earlier batch.
+
+        Commits that are not pushed are left out if they only add tasks.
+        """
+        repository, tip = self.repository, self.line.tips[self.repo]
+        if not any(self.repo in each.changes for each in self.line.landed.values()):
+            return [tip]  # It may have no remote.
+        pushed, local = (repository.merge_base(each, tip) for each in (self.head, self._local_head))
+        fork = repository.merge_base(pushed, local)
+        if all(path.startswith(self._areas) for path in repository.changed_paths(fork, local)):
+            return [pushed]
+        return [local] if fork == pushed else [pushed, local]
+
+    def holds(self, commit: str) -> bool:
+        return any(self.repository.contains(each, commit) for each in self.grounds)
+
+    def changes_of(self, landed: Landed) -> list[Change]:
+        """Without its notes in a CONTEXT.md that was never committed."""
+        context = posixpath.join(posixpath.dirname(landed.folder), CONTEXT_FILE)
+        is_lacking = self.repo == self.line.home and context not in self._files
+        return [
+            each.within(lambda path: not is_lacking or path != context) for each in landed.changes[self.repo]
+        ]
+
+    def cutter(self, landed: Landed) -> Cutter:
+        line, repository, ground = self.line, self.repository, self.grounds[0]
+        start = line.batch.bases[self.repo]
+        shared = {*repository.changed_paths(repository.merge_base(ground, start), start)}
+        shared.update(
+            path for each in line.changes[self.repo] if each.task_id != landed.id for path in each.paths
+        )
+        own = {path for each in landed.changes.get(self.repo, ()) for path in each.paths}
+        tip = line.tips[self.repo]
+        return Cutter(repository, line.batch.id, landed.branch, ground, tip, self.config, own - shared)
+
+    def merge_of(self, landed: Landed) -> str | None:
+        """The commit by which the base branch got the task's `.DONE`, in whatever way that was merged."""
+        done = self._head_files.get(landed.done_file)
+        if not done or done != self.repository.blobs(landed.changes[self.repo][-1].commit).get(
+            landed.done_file
+        ):
+            return None
+        return self.repository.last_change(self.head, landed.done_file)
+
+    @cached_property
+    def _local_head(self) -> str:
+        return (
+            self.repository.branch_tip(self.base_branch)
+            or self.line.batch.start.origins[self.repo].base_commit
+        )
+
+    @property
+    def _areas(self) -> tuple[str, ...]:
+        folders = self.line.folders if self.repo == self.line.home else ()
+        return tuple({f"{posixpath.dirname(each.rstrip('/'))}/" for each in folders})
+
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        return self.repository.blobs(self.grounds[0])
+
+    @cached_property
+    def _head_files(self) -> dict[str, str]:
+        return self.repository.blobs(self.head)

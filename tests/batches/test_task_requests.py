@@ -1,0 +1,192 @@
+import pytest
+from support import gh
+
+
+class Hub:
+    """A remote, and what its people do."""
+
+    def __init__(self, project):
+        self.project, self.bare, self.clone = (
+            project,
+            project.scratch / "remote.git",
+            project.scratch / "clone",
+        )
+        gh.install(project)
+        project.commit("Start")
+        project.git("clone", "-q", "--bare", ".", self.bare)
+        project.git("remote", "add", "origin", self.bare)
+        project.git("clone", "-q", self.bare, self.clone)
+
+    def propose(self, *words, code=0):
+        return self.project.run("orch-integrate", "--pr", "--per-task", *words, code=code)
+
+    def requests(self):
+        return {each["title"].partition(":")[0]: each for each in gh.requests(self.project.control)}
+
+    def branch(self, id):
+        return self.requests()[id]["headRefName"]
+
+    def bases(self):
+        ids = {each["headRefName"]: id for id, each in self.requests().items()}
+        return {id: ids.get(each["baseRefName"], each["baseRefName"]) for id, each in self.requests().items()}
+
+    def git(self, *arguments):
+        return self.project.git("-C", self.bare, *arguments)
+
+    def files(self, id):
+        """As its pull request shows them."""
+        request = self.requests()[id]
+        return self.git("diff", "--name-only", f"{request['baseRefName']}...{request['headRefName']}").split()
+
+    def work(self, id):
+        return [path for path in self.files(id) if not path.startswith(f"taskplane-tasks/{id}-job/")]
+
+    def change(self, branch, script):
+        commands = f"git fetch -q; git checkout -q --detach origin/{branch}; {script}"
+        commands += f"; git add -A; git commit -qm Theirs; git push -q origin HEAD:{branch}"
+        done = self.project.exec("sh", "-ec", commands, cwd=self.clone)
+        assert done.returncode == 0, done.stderr
+        return self.git("rev-parse", branch)
+
+    def mark(self, id, **fields):
+        every = self.requests()
+        every[id] |= fields
+        gh.store(self.project.control, list(every.values()))
+
+    def squash(self, id):
+        self.change("main", f"git merge -q --squash origin/{self.branch(id)}")
+        self.mark(id, state="MERGED")
+        self.git("branch", "-D", self.branch(id))
+
+
+@pytest.fixture
+def hub(project):
+    project.configure(merge={"verify": ["test ! -e needs-1 || test -e out/TP-1"]}, lanes={"maxLanes": 1})
+    project.write("CHANGELOG.md", "# Changes\n\n")
+    project.write("shared", "a\nb\n")
+    return Hub(project)
+
+
+def test_each_task_gets_one_draft_with_its_own_work_stacked_on_what_it_needs(project, hub):
+    note = "echo $TASKPLANE_TASK_ID >> CHANGELOG.md; work; tick"
+    project.task("TP-1", note, header="**Issue:** #12, team/other#3")
+    project.task("TP-2", note)
+    project.task("TP-3", "touch needs-1; echo more >> out/TP-1; tick", after=["TP-1"], header="**Issue:** 14")
+    project.task("TP-4", after=["TP-2", "TP-3"])
+    project.write("taskplane-tasks/TP-1-job/notes.txt", "For the worker.\n")
+    project.run("orch", "all")
+    before = project.checkout()
+
+    assert "pass --pr too" in project.run("orch-integrate", "--per-task", code=2)
+    assert "only --pr --per-task" in project.run("orch-integrate", "--pr", "TP-1", code=2)
+    assert "did you mean TP-2?" in hub.propose("TP-1", "tp2", code=2)
+    (project.control / "logged-out").touch()
+    assert "gh auth login" in hub.propose(code=1)
+    (project.control / "logged-out").unlink()
+    assert "name TP-1 too" in hub.propose("TP-3", code=1)
+    assert hub.git("branch", "--list", "pr/*", "orch/*") == ""
+
+    hub.propose("tp-1")
+    hub.propose(project.state()["orchBranch"], "TP-3")
+    assert hub.bases() == {"TP-1": "main", "TP-3": "TP-1"}
+    tasks = project.json("orch-integrate", "--pr", "--per-task")["tasks"]
+
+    assert [(each["taskId"], each["verified"], each["pullRequests"][0]["state"]) for each in tasks] == [
+        ("TP-1", True, "unchanged"),
+        ("TP-2", True, "opened"),
+        ("TP-3", True, "unchanged"),
+        ("TP-4", True, "opened"),
+    ]
+    found = hub.requests()
+    assert hub.bases() == {"TP-1": "main", "TP-2": "main", "TP-3": "TP-1", "TP-4": "TP-3"}
+    assert len(gh.requests(project.control)) == 4 and all(each["isDraft"] for each in found.values())
+    folder = {path.rpartition("/")[2] for path in hub.files("TP-1") if "TP-1-job" in path}
+    assert folder == {".DONE", "PROMPT.md", "STATUS.md", "notes.txt"}
+    assert hub.work("TP-2") == ["CHANGELOG.md", "out/TP-2"] and hub.work("TP-3") == ["needs-1", "out/TP-1"]
+    assert hub.git("show", f"{hub.branch('TP-2')}:CHANGELOG.md") == "# Changes\n\nTP-2"
+    assert "Closes #12\nCloses team/other#3\n" in found["TP-1"]["body"]
+    assert [each["body"].count("Closes") for each in found.values()] == [2, 1, 0, 0]
+    assert (
+        "also holds the work of TP-2" in found["TP-4"]["body"]
+        and found["TP-2"]["url"] in found["TP-4"]["body"]
+    )
+    assert project.checkout() == before
+
+    # A reviewer's commit stays, and a dependency that was squashed is no longer in the diff.
+    theirs = hub.change(hub.branch("TP-3"), "echo mine > review")
+    hub.mark("TP-3", body=f"Mine.\n\n{found['TP-3']['body']}")
+    hub.squash("TP-1")
+    hub.mark("TP-2", state="CLOSED")
+    said = hub.propose(code=1)
+
+    assert f"{found['TP-1']['url']} is merged" in said and f"reopen {found['TP-2']['url']}" in said
+    assert hub.bases()["TP-3"] == "main" and hub.work("TP-3") == ["needs-1", "out/TP-1", "review"]
+    assert hub.git("merge-base", theirs, hub.branch("TP-3")) == theirs
+    assert hub.requests()["TP-3"]["body"].startswith("Mine.") and len(gh.requests(project.control)) == 4
+    refs = hub.git("show-ref")
+    hub.propose("TP-1,TP-3")
+    assert hub.git("show-ref") == refs
+    project.assert_tidy()
+
+
+def test_a_task_that_needs_another_unawares_is_held_back_until_it_says_so(project, hub):
+    project.task("TP-1", "echo one > shared; work; tick")
+    project.task("TP-2", "hold; git merge -q $(git branch --list 'orch/*'); echo two > shared; tick")
+    project.task("TP-3", "touch needs-1; tick")
+    project.task("TP-4", after=["TP-3"])
+    project.task("TP-5")
+    project.start("TP-2")  # The folders are committed, and not pushed.
+    project.await_status("TP-1", "succeeded")
+    project.release("TP-2")
+    project.run("orch-wait")
+
+    said = hub.propose(code=1)
+
+    assert "TP-2: not pushed: the changes to shared do not apply alone, as TP-1 changed that" in said
+    assert "TP-3: not pushed: alone, `test" in said and "TP-4: not pushed: it needs TP-3" in said
+    assert list(hub.requests()) == ["TP-1", "TP-5"] and hub.work("TP-5") == ["out/TP-5"]
+    assert len(hub.git("branch", "--list", "pr/*").split()) == 2
+
+    for id in ("TP-2", "TP-3"):
+        project.task(id, after=["TP-1"])
+    hub.propose()
+    assert hub.bases() == {"TP-1": "main", "TP-5": "main", "TP-2": "TP-1", "TP-3": "TP-1", "TP-4": "TP-3"}
+    assert hub.work("TP-2") == ["shared"] and hub.work("TP-3") == ["needs-1"]
+
+
+def test_no_draft_claims_more_than_the_checks_have_shown(project, hub):
+    project.task("TP-1")
+    project.run("orch", "all")
+
+    for checks, reason in (([], "no check is set"), (["false"], "failed before too")):
+        project.configure(merge={"verify": checks})
+        assert "NOT verified" in hub.propose()
+        body = hub.requests()["TP-1"]["body"]
+        assert "**Not verified**" in body and reason in body and "Verified" not in body
+
+    project.configure(merge={"verify": ["false"]}, verification={"mode": "strict"})
+    assert "strict" in hub.propose(code=1)
+
+
+def test_a_batch_on_an_earlier_one_is_stacked_on_only_what_it_needs_of_that(project, hub):
+    project.task("TP-1", header="**Issue:** #1")
+    project.task("TP-2", header="**Issue:** #2")
+    project.run("orch", "all")
+    first = project.state()["orchBranch"]
+    project.configure(failure={"maxRetries": 0})
+    project.task("TP-3", after=["TP-1"])
+    project.task("TP-4", header="**Issue:** #4")
+    project.task("TP-5", "exit 1", header="**Issue:** #5")
+    project.run("orch", "all", code=1)
+
+    assert "Not included: TP-5 (failed)" in hub.propose()
+    assert hub.bases() == {"TP-1": "main", "TP-3": "TP-1", "TP-4": "main"}
+    assert "its status is failed" in hub.propose("TP-5", code=2)
+    assert project.json("orch-integrate", "--pr", "--per-task", "TP-2")["branch"] == first
+    assert all(hub.work(id) == [f"out/{id}"] for id in hub.requests())
+
+    project.run("orch-integrate", "--pr")
+    body = gh.requests(project.control)[-1]["body"]
+    assert sorted(line for line in body.splitlines() if "Closes" in line) == [
+        f"Closes #{n}" for n in (1, 2, 4)
+    ]
