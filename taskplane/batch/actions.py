@@ -18,6 +18,11 @@ class CreateBranches:
 
 
 @dataclass(frozen=True)
+class AddFolders:
+    pass
+
+
+@dataclass(frozen=True)
 class RunAttempt:
     task_id: str
     attempt: int
@@ -83,6 +88,7 @@ class Rest:
 
 Action = (
     CreateBranches
+    | AddFolders
     | RunAttempt
     | SaveWork
     | BuildStack
@@ -109,7 +115,7 @@ def _work(batch: Batch) -> list[Action]:
     ]
     if batch.lacks_room:
         return [*actions, AwaitRoom()]
-    actions += [SaveWork(id, s.attempt) for id, s in batch.tasks.items() if _needs_saving(batch, s)]
+    actions += [SaveWork(id, s.attempt) for id, s in batch.everything.items() if _needs_saving(batch, s)]
     if step := _queue_step(batch, more_to_come=bool(actions)):
         actions.append(step)
     actions = [action for action in actions if type(action).__name__ not in batch.faults]
@@ -119,6 +125,8 @@ def _work(batch: Batch) -> list[Action]:
 def _grace(batch: Batch, state: TaskState) -> float | None:
     if state.stage in SETTLED or batch.last_wave < 0 or (batch.abort and batch.abort.hard):
         return 0
+    if state.task.id in batch.withheld:
+        return 0
     if batch.abort:
         return batch.config.orchestrator.failure.abort_grace_period
     return math.inf if batch.paused or batch.lacks_room else None
@@ -126,8 +134,12 @@ def _grace(batch: Batch, state: TaskState) -> float | None:
 
 def _needs_saving(batch: Batch, state: TaskState) -> bool:
     """Work that is about to land needs no branch."""
-    on_its_way = state.stage == "merging" and batch.merges and not state.conflicts
-    return state.unsaved and not on_its_way and not batch.queue.is_landing(state.task.id)
+    if not state.unsaved or batch.queue.is_landing(state.task.id):
+        return False
+    if state.errand:  # Its work is the operator's own. The branch is only for mending the merge by hand.
+        return state.stage == "held"
+    is_kept_back = batch.abort or state.conflicts or state.task.id in batch.withheld
+    return bool(state.stage != "merging" or not batch.merges or is_kept_back)
 
 
 def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
@@ -141,6 +153,8 @@ def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
         return CreateBranches() if batch.tasks else None
     if not batch.merges:
         return None
+    if batch.lacking_folders and not queue.stack:
+        return AddFolders()
     if batch.project and not queue.stack and (batch.project.has_stale_files or batch.outdated()):
         return Conduct(batch.project.changes)  # Out of turn: the others need not end first.
     if batch.checks and queue.baseline is None and (more_to_come or batch.stackable()):

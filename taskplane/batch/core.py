@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from taskplane.batch import coordination, holds, merge_decisions, recovery
+from taskplane.batch import coordination, errands, holds, merge_decisions, recovery
 from taskplane.batch import events as e
 from taskplane.batch.consulting import after_consultation
 from taskplane.batch.scheduling import Scheduler
@@ -47,7 +47,9 @@ class Core:
                     boxes and boxes.model_copy(update={"time": event.time})
                 )
             case e.WorkSaved():
-                return event.work != batch.tasks[event.task_id].work
+                return event.work != batch.state_of(event.task_id).work
+            case e.FoldersAdded():
+                return not {*event.task_ids} <= {*batch.lacking_folders}
             case e.BaselineChecked():
                 return event.commits != batch.tips
             case e.StackBuilt():
@@ -100,5 +102,6 @@ class Core:
         yield from coordination.react(batch, event)
         yield from recovery.react(batch, event)
         yield from merge_decisions.react(batch, event)
+        yield from errands.react(batch, event)
         yield from merge_decisions.advance(batch)
         yield from self._scheduler.assignments()

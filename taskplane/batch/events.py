@@ -124,6 +124,14 @@ class Candidate(Model):
     commits: Commits
 
 
+class Removal(Model):
+    """How a landed task comes off the orch branch, and how its work can come back."""
+
+    merges: Commits
+    undo: Commits  # Each is a child of the merge, with the files from before it. Merging it reverts the task.
+    redo: Commits  # Each is a child of that, with the files of the merge.
+
+
 class Trouble(Model):
     task_id: str | None = None
     place: Place = "batch"
@@ -174,6 +182,8 @@ class RunStarted(Signed):
     placement: Placement
     tasks: tuple[Task, ...]
     waves: tuple[tuple[str, ...], ...]
+    messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
+    passed_over: tuple[str, ...] = ()  # The folders of the pending tasks that are not in it.
     project: Commission | None = None  # Its conductor adds the tasks.
 
 
@@ -237,6 +247,36 @@ class TaskRetried(TaskEvent, Signed):
 
 class TaskSkipped(TaskEvent, Signed):
     type: Literal["task_skipped"] = "task_skipped"
+
+
+class TasksRequested(Signed):
+    """They join the batch at once, and can start when their folders are on the orch branch."""
+
+    type: Literal["tasks_requested"] = "tasks_requested"
+    tasks: tuple[Task, ...]
+    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has.
+    staged_before: str
+    staged_commit: str  # That commit plus these task folders.
+    ignored_tasks: tuple[str, ...] = ()
+    messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
+
+
+class TaskRejected(TaskEvent, Signed):
+    type: Literal["task_rejected"] = "task_rejected"
+    id: str  # Of the errand.
+    reason: str
+    removals: dict[str, Removal]  # Of the task and its landed dependents, the last to land first.
+
+
+class SyncRequested(Signed):
+    type: Literal["sync_requested"] = "sync_requested"
+    id: str  # Of the errand.
+    ref: str
+    commits: Commits  # In the repositories in which it has something new.
+    work: Commits  # What is merged: those commits, or a descendant that git merges better.
+
+
+Errand = TaskRejected | SyncRequested
 
 
 class WorkersSteered(Signed):
@@ -362,6 +402,12 @@ class TaskLanded(TaskEvent):
     repos: tuple[str, ...] = (SOLE_REPOSITORY,)
     verified: bool
     reason: str = ""
+
+
+class WorkTakenOff(TaskEvent):
+    type: Literal["work_taken_off"] = "work_taken_off"
+    work: Commits
+    is_rejected: bool  # Or else it only builds on what is.
 
 
 # What a project's conductor decides.
@@ -656,6 +702,12 @@ class BranchesMoved(BaseEvent):
     reverted: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # With every such repository.
 
 
+class FoldersAdded(BaseEvent):
+    type: Literal["folders_added"] = "folders_added"
+    task_ids: tuple[str, ...]
+    tips: Commits
+
+
 class WorkSaved(TaskEvent):
     type: Literal["work_saved"] = "work_saved"
     branch: str
@@ -805,6 +857,11 @@ Event = Annotated[
     | BatchIntegrated
     | TaskRetried
     | TaskSkipped
+    | TasksRequested
+    | TaskRejected
+    | SyncRequested
+    | WorkTakenOff
+    | FoldersAdded
     | TaskAssigned
     | TaskRequeued
     | TaskFailed

@@ -30,7 +30,7 @@ def unless_unattended(batch: Batch, decision: e.Event) -> e.Event:
 
 def releases(batch: Batch) -> Iterator[e.Event]:
     """On a resume, whatever the operator may have mended is tried again."""
-    for id, state in (batch.tasks | batch.consultations).items():
+    for id, state in batch.everything.items():
         lacks_money = state.hold == "budget" and batch.task_budget_left(state) == 0
         if state.stage == "held" and state.hold in ENDED_BY_RESUMING and not lacks_money:
             yield (

@@ -22,8 +22,8 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
             for id, error in event.errors.items():
                 yield from treat(batch, _in_queue(id, "merge_error", f"cannot be merged: {error}"))
             for id in event.conflicts:
-                if not batch.tasks[id].merge_wanted:
-                    yield from treat(batch, in_conflict(batch, batch.tasks[id], "conflict"))
+                if not (state := batch.state_of(id)).merge_wanted:
+                    yield from treat(batch, in_conflict(batch, state, "conflict"))
         case e.BranchesMoved():
             yield from _believe_git(batch, event)
         case e.StackLanded():
@@ -54,7 +54,7 @@ def advance(batch: Batch) -> Iterator[e.Event]:
                         task_id=each.task_id, cause="checks", reason=_explain(judgement, results)
                     )
             elif level == 0:
-                yield from _blame(batch, batch.tasks[candidate.task_id], judgement, results)
+                yield from _blame(batch, batch.state_of(candidate.task_id), judgement, results)
             return
 
 
@@ -85,7 +85,7 @@ def _landing(batch: Batch, task_id: str, landed: e.StackLanded) -> e.TaskLanded:
     gap = _gap(batch, task_id)
     return e.TaskLanded(
         task_id=task_id,
-        repos=batch.tasks[task_id].task.repos,
+        repos=batch.state_of(task_id).task.repos,
         verified=landed.verified and not gap,
         reason=gap or landed.reason,
     )
@@ -107,6 +107,8 @@ def _blame(batch: Batch, state: TaskState, judgement: Judgement, results: Result
         yield from treat(
             batch, in_conflict(batch, state, "unresolved", f"the merger's resolution {evidence}")
         )
+    elif state.errand:
+        yield e.TaskHeld(task_id=id, cause="error", reason=evidence)
     else:
         yield e.MergeRejected(
             task_id=id, repo=judgement.repo, reason=judgement.reason, output=judgement.output
@@ -148,6 +150,6 @@ def _in_queue(task_id: str, symptom: Symptom, evidence: str) -> e.Trouble:
 
 
 def _checks_may_work_now(batch: Batch) -> Iterator[e.Event]:
-    for id, state in batch.tasks.items():
+    for id, state in batch.everything.items():
         if state.stage == "held" and state.hold == "checks":
             yield e.MergeRequeued(task_id=id)

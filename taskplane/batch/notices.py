@@ -1,5 +1,6 @@
 """What the `notify` command has yet to be told."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
@@ -45,7 +46,7 @@ class Outbox:
         self.sent, self.error = event.through, event.error
 
 
-def notice_of(event: e.Event) -> Notice | None:
+def notice_of(event: e.Event, errands: Container[str]) -> Notice | None:
     match event:
         case e.QuestionAsked():
             about = f" about {event.task_id}" if event.task_id else ""
@@ -54,7 +55,7 @@ def notice_of(event: e.Event) -> Notice | None:
             return Notice("attention", f"question {event.id}: {event.question}")
         case e.PhaseStarted(pause=True):
             return Notice("attention", f"the project pauses before its {event.stage}, as you asked")
-        case e.TaskHeld() if event.cause in _UNASKED_HOLDS:
+        case e.TaskHeld() if event.cause in _UNASKED_HOLDS or event.task_id in errands:
             return Notice("attention", f"{event.task_id} is held: {event.reason}")
         case e.ActionFailed(symptom=None):
             return Notice("attention", f"the batch pauses: {event.reason}")

@@ -82,7 +82,9 @@ class Project:
                 if edited := event.outline:  # A contract may have changed since that was read.
                     self.spec = event.spec
                     self.outline = edited.model_copy(update={"contracts": self.outline.contracts})
-            case e.TaskRetried() | e.TaskSkipped():
+            case (
+                e.TaskRetried() | e.TaskSkipped() | e.TasksRequested() | e.TaskRejected() | e.SyncRequested()
+            ):
                 self.ending = None
             case e.QuestionSettled():
                 self.settled.append(event)

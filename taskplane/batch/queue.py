@@ -1,5 +1,6 @@
 """The merge queue: finished tasks, the stack of their merges, and what is known of each level of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from taskplane.batch import events as e
@@ -25,10 +26,13 @@ class MergeQueue:
         return self.intent is not None and task_id in self.intent.task_ids
 
     def leave(self, task_id: str) -> None:
-        """The levels above a task hold its work, so they go with it."""
         self.waiting.remove(task_id)
         self.seniors.discard(task_id)
-        self._cut(next((n for n, each in enumerate(self.stack) if each.task_id == task_id), len(self.stack)))
+        self.unstack([task_id])
+
+    def unstack(self, ids: Collection[str]) -> None:
+        """The levels above a task hold its work, so they go with it."""
+        self._cut(next((n for n, each in enumerate(self.stack) if each.task_id in ids), len(self.stack)))
 
     def forget(self) -> None:
         """The tree below, or the way in which it is checked, is no longer what it was."""
@@ -58,7 +62,7 @@ class MergeQueue:
             case e.BranchesMoved():
                 self.intent = None
                 self.forget()
-            case e.SettingsChanged() | e.TasksAdded():
+            case e.SettingsChanged() | e.TasksAdded() | e.FoldersAdded():
                 self.forget()
             case e.BatchResumed() | e.TaskRetried() if failures(self.baseline):
                 self.forget()  # The operator may have mended the machine.

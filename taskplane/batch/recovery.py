@@ -23,6 +23,7 @@ _HOLDS: dict[Symptom, e.HoldCause] = {
     "rejected": "review",
     "question": "question",
 }
+_MERGING = ("merge", "merge-longer", "wait")
 _LAST_WAVES = {"skip-dependents": None, "stop-all": -1}
 
 
@@ -51,7 +52,16 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
 
 
 def treat(batch: Batch, trouble: e.Trouble) -> Iterator[e.Event]:
-    yield from follow(batch, trouble, prescribe(_incident(batch, trouble)), e.PLAYBOOK)
+    prescription = prescribe(_incident(batch, trouble))
+    if trouble.task_id not in batch.errands:
+        yield from follow(batch, trouble, prescription, e.PLAYBOOK)
+    elif (
+        prescription.remedy in _MERGING and prescription.tier != "operator"
+    ):  # The operator has asked for it.
+        yield from _carry_out(batch, trouble, prescription.remedy, e.PLAYBOOK, prescription.why)
+    else:  # It has no worker to go back to.
+        cause = _HOLDS.get(trouble.symptom, "error")
+        yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
 
 
 def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str) -> Iterator[e.Event]:
@@ -82,7 +92,7 @@ def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str
 def _incident(batch: Batch, trouble: e.Trouble) -> Incident:
     if trouble.task_id is None:
         return Incident(trouble.symptom, trouble.place, treated=Counter(batch.supervision.repairs))
-    state, most = batch.tasks[trouble.task_id], batch.config.orchestrator.failure.max_retries
+    state, most = batch.state_of(trouble.task_id), batch.config.orchestrator.failure.max_retries
     return Incident(
         trouble.symptom,
         trouble.place,
@@ -98,7 +108,7 @@ def _carry_out(batch: Batch, trouble: e.Trouble, remedy: Remedy, by: str, why: s
     chosen = e.RemedyChosen(**trouble.facts(), remedy=remedy, by=by, why=why)
     yield chosen
     if trouble.task_id:
-        yield from _move_task(batch, batch.tasks[trouble.task_id], chosen)
+        yield from _move_task(batch, batch.state_of(trouble.task_id), chosen)
     elif remedy == "reload":
         yield e.SettingsChanged(config=batch.supervision.edited_config, by=by)
 
@@ -113,8 +123,9 @@ def _move_task(batch: Batch, state: TaskState, chosen: e.RemedyChosen) -> Iterat
             yield _to_coordinator(batch, state, reason.removeprefix(ASKS))
         case "add-segment":
             yield e.TaskRequeued(task_id=id, reason=f"gets another segment: {reason}", cost="nothing")
-        case "merge" | "merge-longer" | "wait" if chosen.place == "merge":
-            if state.stage != "merging" or state.resolution:
+        case remedy if remedy in _MERGING and chosen.place == "merge":
+            goes_on = state.errand and state.conflicts  # With what the merger has resolved so far.
+            if state.stage != "merging" or (state.resolution and not goes_on):
                 yield e.MergeRequeued(task_id=id)
         case "restart" | "start-over" | "wait":
             failed = costs_retry(chosen.symptom) and chosen.symptom != "question"

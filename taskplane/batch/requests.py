@@ -19,7 +19,7 @@ Choice = TypeVar("Choice", bound=str)
 
 
 def find_task(batch: Batch, name: str) -> TaskState:
-    by_upper = {id.upper(): state for id, state in (batch.consultations | batch.tasks).items()}
+    by_upper = {id.upper(): state for id, state in batch.everything.items()}
     if name.upper() in by_upper:
         return by_upper[name.upper()]
     nearest = difflib.get_close_matches(name.upper(), by_upper, n=1)
@@ -109,11 +109,20 @@ def check_room_for_next(previous: Batch, engine_pid: int | None) -> None:
         )
 
 
-def check_request(batch: Batch, event: e.Event) -> None:
-    if batch.integration and not isinstance(event, e.RepairRequested):
+def check_for_earlier(batch: Batch, request: e.Event, latest_id: str) -> None:
+    """Once another batch has started, the work of this one can only be delivered or rejected."""
+    is_of_errand = isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.errands
+    if not (is_of_errand or isinstance(request, e.BatchIntegrated | e.TaskRejected)):
+        targets = request.task_id if isinstance(request, e.TaskEvent) else "all"
         raise UserError(
-            f"batch {batch.id} is already integrated", hint="run what is left with `taskplane orch all`"
+            f"batch {batch.id} cannot go on, as batch {latest_id} has started since",
+            hint=f"run what is left with `taskplane orch-add {targets}`, or `taskplane orch {targets}`",
         )
+
+
+def check_request(batch: Batch, event: e.Event) -> None:
+    if not isinstance(event, e.RepairRequested):
+        _check_not_integrated(batch)
     ended = batch.rest and batch.phase != "paused"
     match event:
         case e.BatchPaused() | e.BatchAborted() if ended:
@@ -124,7 +133,16 @@ def check_request(batch: Batch, event: e.Event) -> None:
                 hint="go on from the saved work with `taskplane orch-resume --force`",
             )
         case e.TaskRetried():
-            _check_retry(batch, find_task(batch, event.task_id))
+            _check_retry(batch, find_task(batch, event.task_id), fresh=event.fresh)
+        case e.TasksRequested():
+            _check_addition(batch, event)
+        case e.TaskRejected():
+            _check_errand(batch, event)
+            if set(event.removals) != set(to_take_off(batch, find_task(batch, event.task_id))):
+                raise _outdated()
+            check_length(event.reason)
+        case e.SyncRequested():
+            _check_errand(batch, event)
         case e.TaskSkipped():
             _check_skip(batch, find_task(batch, event.task_id))
         case e.WorkersSteered():
@@ -135,8 +153,75 @@ def check_request(batch: Batch, event: e.Event) -> None:
                 check_length(event.text)
 
 
-def _check_retry(batch: Batch, state: TaskState) -> None:
+def _check_not_integrated(batch: Batch) -> None:
+    if batch.integration:
+        raise UserError(
+            f"batch {batch.id} is already integrated", hint="run what is left with `taskplane orch all`"
+        )
+
+
+def check_changeable(batch: Batch) -> None:
+    """Whether tasks can be added, rejected or synced."""
+    _check_not_integrated(batch)
+    if batch.project and batch.project.commission.has_children:
+        raise UserError(
+            "the spec of a project in a workspace says what its branch holds",
+            hint=f"edit the spec, then run `taskplane autopilot {batch.project.commission.slug}`",
+        )
+    if not batch.tasks:
+        raise UserError("the project has no tasks yet", hint="see `taskplane orch-status`")
+
+
+def to_take_off(batch: Batch, state: TaskState) -> list[str]:
+    """A task that can be rejected, and its landed dependents."""
     id = state.task.id
+    if id not in batch.tasks:
+        raise UserError(f"{id} is no task", hint="see `taskplane orch-status`")
+    if state.stage != "succeeded":
+        raise UserError(
+            f"{id} has not landed; it is {batch.statuses()[id]}",
+            hint=f'tell its worker with `taskplane orch-steer {id} "TEXT"`, or `taskplane orch-skip {id}`',
+        )
+    dependents = batch.dependents(id)
+    if landing := [each for each in dependents if batch.queue.is_landing(each)]:
+        raise UserError(f"{listed(landing)} builds on {id}, and is landing now", hint="try again in a moment")
+    ids = [id, *(each for each in dependents if batch.tasks[each].stage == "succeeded")]
+    for earlier in batch.open_rejections:
+        if shared := [each for each in ids if each in earlier.removals]:
+            raise UserError(
+                f"{earlier.id} is about to take {listed(shared)} off the branch",
+                hint=f"wait for that, or give it up with `taskplane orch-skip {earlier.id}`",
+            )
+    return ids
+
+
+def _outdated() -> UserError:
+    return UserError("the batch has changed meanwhile", hint="run the command again")
+
+
+def _check_addition(batch: Batch, event: e.TasksRequested) -> None:
+    check_changeable(batch)
+    taken = {id.upper() for id in batch.everything}
+    if twice := [task.id for task in event.tasks if task.id.upper() in taken]:
+        raise UserError(f"batch {batch.id} has {listed(twice)} already", hint="see `taskplane orch-status`")
+    if event.staged_before != batch.start.origins[batch.start.placement.repo].staged_commit:
+        raise _outdated()
+
+
+def _check_errand(batch: Batch, errand: e.Errand) -> None:
+    check_changeable(batch)
+    if errand.id in batch.everything:
+        raise _outdated()
+
+
+def _check_retry(batch: Batch, state: TaskState, *, fresh: bool) -> None:
+    id = state.task.id
+    if state.errand and (fresh or state.stage != "held"):
+        command = "orch-sync" if isinstance(state.errand, e.SyncRequested) else "orch-reject"
+        raise UserError(
+            f"{id} has no worker, and can only be merged again while it is held",
+            hint=f"ask for another with `taskplane {command}`",
+        )
     if cause := batch.behind("failed").get(id):
         raise UserError(
             f"{id} is blocked by {cause}",
@@ -171,7 +256,7 @@ def _check_message(batch: Batch, event: e.WorkersSteered) -> None:
     if not event.task_ids:
         raise UserError("no task has work left", hint="see `taskplane orch-status`")
     for id in event.task_ids:
-        if (state := find_task(batch, id)).consultation:
+        if (state := find_task(batch, id)).task.id not in batch.tasks:
             raise UserError(f"{id} is no worker, and takes no messages", hint="see `taskplane orch-status`")
         if state.stage == "succeeded":
             raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

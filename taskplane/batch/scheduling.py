@@ -36,9 +36,9 @@ class Scheduler:
         ]
         if batch.deadline.is_reached:
             groups = [("merger", list(filter(self._is_owed_merger, self._to_resolve())), batch.max_lanes + 1)]
-        taken, found = set(batch.lanes), []
+        taken, withheld, found = set(batch.lanes), batch.withheld, []
         for role, states, first in groups:
-            for state in states:
+            for state in (state for state in states if state.task.id not in withheld):
                 taken.add(lane := next(lane for lane in count(first) if lane not in taken))
                 found.append(
                     TaskAssigned(
@@ -67,13 +67,15 @@ class Scheduler:
     def _to_resolve(self) -> list[TaskState]:
         """Conflicts in one file take turns: a resolution made meanwhile would conflict again."""
         batch = self._batch
-        queued = [batch.tasks[id] for id in batch.queue.waiting]
+        withheld = batch.withheld
+        queued = [batch.state_of(id) for id in batch.queue.waiting if id not in withheld]
         busy = set(batch.lanes.values())
         claimed = {file for s in queued if s.resolution and not s.conflicts for file in s.resolved_files}
         claimed |= {file for s in queued if s.task.id in busy for file in s.conflicts}
         chosen = []
         for state in queued:
-            if state.conflicts and not state.unsaved and claimed.isdisjoint(state.conflicts):
+            is_safe = state.errand or not state.unsaved
+            if state.conflicts and is_safe and claimed.isdisjoint(state.conflicts):
                 chosen.append(state)
             claimed.update(state.conflicts)
         return chosen
@@ -81,10 +83,13 @@ class Scheduler:
     def _ready(self) -> list[TaskState]:
         batch = self._batch
         # A stuck task holds no file and no wave, so it never stops the others.
-        stuck = batch.behind("failed", "held")
+        withheld = batch.withheld
+        stuck = {*batch.behind("failed", "held"), *withheld}
         waiting = [s for id, s in batch.tasks.items() if s.stage == "pending" and id not in stuck]
         active = [
-            batch.tasks[id] for id in (*batch.lanes.values(), *batch.queue.waiting) if id in batch.tasks
+            batch.tasks[id]
+            for id in (*batch.lanes.values(), *batch.queue.waiting)
+            if id in batch.tasks and id not in withheld
         ]
         last_wave = batch.last_wave
         if batch.schedule == "waves":
@@ -93,12 +98,13 @@ class Scheduler:
         claimed = {file for state in active for file in self._files[state.task.id]}
         unavailable = {worker_key(s.task, batch.config) for s in batch.tasks.values() if _lacks_worker(s)}
         outdated = {state.task.id for state in batch.outdated().values()}  # A follow-up is about to be added.
-        ready = []
+        lacking_folders, ready = set(batch.lacking_folders), []
         for state in waiting:
             files = self._files[state.task.id]
             if (
                 state.wave <= last_wave
                 and not (state.unsaved or state.referral or state.lacks_plan)
+                and state.task.id not in lacking_folders
                 and not (unavailable and worker_key(state.task, batch.config) in unavailable)
                 and claimed.isdisjoint(files)
                 and outdated.isdisjoint(state.task.dependencies)

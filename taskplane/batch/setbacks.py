@@ -24,6 +24,7 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
     id, outcome = state.task.id, ending.outcome
     if state.stage != "running" and not state.conflicts:
         return  # It has finished, or something else was decided meanwhile.
+    was_stopped = not batch.starts_work or id in batch.withheld
     if hold := hold_after(batch, state, ending):
         yield hold
     elif outcome == "out_of_money":
@@ -31,7 +32,7 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
         yield from _stand_by(state, f"stopped: {what} is spent")
     elif outcome == "stopped" and batch.finishes_work and batch.deadline.is_reached:
         yield from _stand_by(state, ending.reason)
-    elif outcome == "stopped" or outcome == "held" or (outcome == "interrupted" and not batch.starts_work):
+    elif outcome == "stopped" or outcome == "held" or (outcome == "interrupted" and was_stopped):
         yield from _stand_by(state, "stopped before it finished")
     elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):
         yield from _after_advice(batch, state, ending)

@@ -1,7 +1,8 @@
 """What a batch's events add up to. Applying an event never decides anything."""
 
-from collections.abc import Collection, Iterable
-from itertools import count
+import posixpath
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, count
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Results, repos_of
@@ -14,11 +15,11 @@ from taskplane.batch.project import Project
 from taskplane.batch.queue import MergeQueue
 from taskplane.batch.repos import Checks, as_used, checks_for, code_repos, with_children
 from taskplane.batch.supervision import Supervision
-from taskplane.batch.task_state import SETTLED, CallState, Message, Status, TaskState
+from taskplane.batch.task_state import SETTLED, CallState, Status, TaskState
 from taskplane.packets.task import Step, Task
 from taskplane.settings.config import Area, Config, Schedule
 from taskplane.sleeps import Sleep
-from taskplane.text import slug
+from taskplane.text import listed, slug
 
 _NO_OUTLINE = Outline.model_construct()
 
@@ -34,6 +35,8 @@ class Batch:
         self._add_tasks(start)
         self.project = Project(start.project) if start.project else None
         self.consultations: dict[str, TaskState] = {}
+        self.errands: dict[str, TaskState] = {}
+        self.lacking_folders: list[str] = []  # Added tasks that the orch branch does not have yet.
         self.used_config, self.checks = self._plan_checks()
         self.tips: e.Commits = {}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
@@ -75,8 +78,39 @@ class Batch:
         return batch
 
     def state_of(self, id: str) -> TaskState:
-        """Of a task or a consultation."""
-        return self.tasks.get(id) or self.consultations[id]
+        """Of a task, an errand or a consultation."""
+        return self.tasks.get(id) or self.errands.get(id) or self.consultations[id]
+
+    @property
+    def everything(self) -> dict[str, TaskState]:
+        """All that can have a lane."""
+        return self.tasks | self.errands | self.consultations
+
+    def errand_id(self, stem: str) -> str:
+        taken = {id.upper() for id in self.everything}
+        ids = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        return next(id for id in ids if id.upper() not in taken)
+
+    @property
+    def open_errands(self) -> list[TaskState]:
+        return [state for state in self.errands.values() if state.stage not in SETTLED]
+
+    @property
+    def open_rejections(self) -> list[e.TaskRejected]:
+        return [each.errand for each in self.open_errands if isinstance(each.errand, e.TaskRejected)]
+
+    def dependents(self, task_id: str) -> list[str]:
+        """However indirect. Those of a skipped task have done without it."""
+        found = {task_id: None}
+        for id, state in self.tasks.items():
+            if state.stage != "skipped" and not found.keys().isdisjoint(state.task.dependencies):
+                found[id] = None
+        return list(found)[1:]
+
+    @property
+    def withheld(self) -> set[str]:
+        """They build on a task that is being rejected, so they neither work nor land."""
+        return {id for each in self.open_rejections for id in self.dependents(each.task_id)}
 
     def consultation_id(self, role: str, others: Collection[str] = ()) -> str:
         """The next for that role, beside the `others` that are about to be opened."""
@@ -85,14 +119,16 @@ class Batch:
 
     @property
     def calls(self) -> list[CallState]:
-        return [
-            call for state in (*self.tasks.values(), *self.consultations.values()) for call in state.calls
-        ]
+        return [call for state in self.everything.values() for call in state.calls]
 
     @property
     def bases(self) -> e.Commits:
-        """Where the work begins."""
-        return {repo: origin.staged_commit for repo, origin in self.start.origins.items()}
+        """Where the work begins, or what was last brought in from there."""
+        bases = {repo: origin.staged_commit for repo, origin in self.start.origins.items()}
+        for state in self.errands.values():
+            if state.stage == "succeeded" and isinstance(state.errand, e.SyncRequested):
+                bases |= state.errand.commits
+        return bases
 
     @property
     def commits(self) -> e.Commits:
@@ -185,17 +221,36 @@ class Batch:
     @property
     def merges(self) -> bool:
         hindered = self.faults or self.supervision.repairing or self.lacks_room
-        return not (self.abort or self.integration or hindered)
+        has_ended = self.abort and not any(map(self._outlives_abort, self.queue.waiting))
+        return not (has_ended or self.integration or hindered)
+
+    def _outlives_abort(self, id: str) -> bool:
+        """An errand that was asked for after it."""
+        errand = self.state_of(id).errand
+        return bool(errand and self.abort and errand.time > self.abort.time)
 
     def stackable(self) -> list[str]:
-        return [id for id in self.queue.waiting if not self.tasks[id].conflicts]
+        withheld = self.withheld
+        # Otherwise one of them might finish just after the work that it builds on has gone.
+        is_stopping = not withheld.isdisjoint(self.lanes.values())
+        return [
+            id
+            for id in self.queue.waiting
+            for state in [self.state_of(id)]
+            if not (
+                state.conflicts
+                or id in withheld
+                or (is_stopping and isinstance(state.errand, e.TaskRejected))
+            )
+            and (not self.abort or self._outlives_abort(id))
+        ]
 
     @property
     def worked_in(self) -> set[str]:
         return {repo for id in self.tasks for repo in self.code_repos(id)}
 
     def code_repos(self, task_id: str) -> tuple[str, ...]:
-        return code_repos(self.tasks[task_id].task, self.start.placement)
+        return code_repos(self.state_of(task_id).task, self.start.placement)
 
     def checks_up_to(self, level: int) -> Checks:
         """What the stack must pass to land up to that level."""
@@ -255,7 +310,7 @@ class Batch:
         return not is_consulting and self._tasks_phase() != "paused"
 
     def _tasks_phase(self) -> e.Phase:
-        statuses = set(self.statuses().values())
+        statuses = {*self.statuses().values(), *(each.stage for each in self.open_errands)}
         if self.abort or (self.integration and not statuses <= {*SETTLED, "failed", "blocked"}):
             return "stopped"
         if not self.integration and (self.paused or self.faults or "held" in statuses):
@@ -281,7 +336,7 @@ class Batch:
         if isinstance(event, e.NoteAdded):
             return
         self.updated_at = max(self.updated_at, event.time)
-        self._notify(notice_of(event) or self.outbox.limit_notice(event))
+        self._notify(notice_of(event, self.errands) or self.outbox.limit_notice(event))
         self.deadline.apply(event, has_ended=self.has_ended)
         self.has_news |= isinstance(event, e.DeadlineReached) and not self.rest
         self.supervision.apply(event)
@@ -309,6 +364,13 @@ class Batch:
                 (self._add_follow_up if event.purpose == "follow-up" else self._add_tasks)(event)
                 self.tips = event.tips
                 self._assign(event.duties)
+            case e.TasksRequested():
+                self._take_request(event)
+            case e.FoldersAdded():
+                self.tips = event.tips
+                self.lacking_folders = [id for id in self.lacking_folders if id not in event.task_ids]
+            case e.TaskRejected() | e.SyncRequested():
+                self._open_errand(event)
             case e.ChildrenReplanned():
                 self._assign(event.duties)
             case e.QuestionSettled() if asker := event.inquiry.task_id:
@@ -321,14 +383,14 @@ class Batch:
             case e.Repaired():
                 self.faults = {}
             case e.RemedyChosen(task_id=str(id)):
-                self.tasks[id].take_remedy(event)
+                self.state_of(id).take_remedy(event)
             case e.BatchResumed():
                 self.paused, self.faults, self.abort = False, {}, None
                 if event.force:
                     self.last_waves, self.rate_limits = {}, {}
             case e.WorkersSteered():
-                for messages in (self.state_of(id).messages for id in event.task_ids):
-                    messages.append(Message(number=len(messages) + 1, text=event.text, sent_at=event.time))
+                for id in event.task_ids:
+                    self.state_of(id).tell(event.text, event.time)
             case e.BatchAborted():
                 self.abort, self.faults, self.has_news = event, {}, True
             case e.BatchIntegrated():
@@ -346,7 +408,7 @@ class Batch:
                 self.red_before = tuple(each.name for each in self.queue.baseline if each.status == "failed")
             case e.StackBuilt():
                 for id, files in event.conflicts.items():
-                    self.tasks[id].conflicts, self.tasks[id].last_conflict = files, files[0]
+                    self.state_of(id).conflicts, self.state_of(id).last_conflict = files, files[0]
             case e.StackLanded():
                 self.tips, self.declined = event.commits, None
             case e.MachineSlept():
@@ -377,11 +439,42 @@ class Batch:
             or each.command in due.checks_in(each.repo)
         ]
 
-    def _add_tasks(self, event: e.RunStarted | e.TasksAdded) -> None:
+    def _add_tasks(self, event: e.RunStarted | e.TasksAdded | e.TasksRequested) -> None:
         tasks = {task.id: task for task in event.tasks}
         for number, wave in enumerate(event.waves, len(self.waves)):
             self.tasks |= {id: TaskState(tasks[id], number) for id in wave}
         self.waves += event.waves
+        for id, text in () if isinstance(event, e.TasksAdded) else event.messages.items():
+            self.tasks[id].tell(text, event.time)
+
+    def _take_request(self, event: e.TasksRequested) -> None:
+        """From here on, it is as if their folders had been staged at the start."""
+        self._add_tasks(event)
+        self.lacking_folders += (task.id for task in event.tasks)
+        origins, placement = dict(self.start.origins), self.start.placement
+        origins[placement.repo] = origins[placement.repo].model_copy(
+            update={"staged_commit": event.staged_commit}
+        )
+        ignored = {"ignored_tasks": (*placement.ignored_tasks, *event.ignored_tasks)}
+        self.start = self.start.model_copy(
+            update={"origins": origins, "placement": placement.model_copy(update=ignored)}
+        )
+
+    def _open_errand(self, errand: e.Errand) -> None:
+        if isinstance(errand, e.SyncRequested):
+            title, work, changed = f"Bring in {errand.ref}", errand.work, set(errand.work)
+        else:
+            ids = [id for id in self.tasks if id in errand.removals]
+            title, work = f"Take {listed(ids)} off the branch", {}
+            changed = {repo for id in ids for repo in self.code_repos(id)}
+        repos = [repo for repo in self.start.origins if repo in changed]
+        area = posixpath.dirname(next(iter(self.tasks.values())).task.folder)
+        task = _stand_in(errand.id, title, posixpath.join(area, errand.id), repos)
+        self.errands[errand.id] = TaskState(task, len(self.waves), errand=errand, stage="merging", work=work)
+        self.queue.waiting.append(errand.id)
+        self.queue.unstack(self.withheld)
+        if self.abort:  # What was stacked before that is not to land now.
+            self.queue.forget()
 
     def _assign(self, duties: dict[str, Duty]) -> None:
         for id, duty in duties.items():
@@ -406,16 +499,8 @@ class Batch:
         everywhere = tuple(self.start.origins)
         worked_in = {self.outline.child(consultation.child).repo} if consultation.child else self.worked_in
         repos = [repo for repo in everywhere if repo in worked_in or not worked_in]
-        task = Task(
-            id=consultation.id,
-            title=consultation.title,
-            folder=f"{self.area.path}/{consultation.id}",
-            size="S",
-            steps=tuple(Step(number=1, name=consultation.title, repo=repo) for repo in repos),
-            repo=repos[0],
-            reads=everywhere,
-        )
-        return TaskState(task, len(self.waves), consultation)
+        task = _stand_in(consultation.id, consultation.title, f"{self.area.path}/{consultation.id}", repos)
+        return TaskState(task.model_copy(update={"reads": everywhere}), len(self.waves), consultation)
 
     def _plan_checks(self) -> tuple[Config, Checks]:
         """The config as lanes and checks apply it, and all that may be checked in this batch."""
@@ -473,9 +558,15 @@ class Batch:
 
 def revises_task(event: e.Event) -> bool:
     """Whether the tasks may have other steps, files or repositories after it."""
-    return isinstance(event, e.TaskRetried | e.TasksAdded) or (
+    return isinstance(event, e.TaskRetried | e.TasksAdded | e.TasksRequested) or (
         isinstance(event, e.RemedyChosen) and event.remedy == "add-segment"
     )
+
+
+def _stand_in(id: str, title: str, folder: str, repos: Sequence[str]) -> Task:
+    """For what needs a lane and is no task. Its folder does not exist."""
+    steps = tuple(Step(number=1, name=title, repo=repo) for repo in repos)
+    return Task(id=id, title=title, folder=folder, size="S", steps=steps, repo=repos[0])
 
 
 def _left(budget: float | None, spent: float) -> float | None:

@@ -47,6 +47,7 @@ class TaskState:
     task: Task
     wave: int
     consultation: Consultation | None = None  # If it is one, it succeeds by answering.
+    errand: e.Errand | None = None  # If it is one, it is only merged.
     answer: Answer | None = None
     duty: Duty | None = None
     stage: Status = "pending"  # Never "blocked": that follows from the dependencies.
@@ -87,6 +88,7 @@ class TaskState:
     lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
     not_due: tuple[StepKey, ...] = ()  # In the worker's latest call, which may have been cut short.
     wanted_segment: e.SegmentRequested | None = None
+    rejected_work: e.Commits = field(default_factory=dict)
 
     work: e.Commits = field(default_factory=dict)
     saved: e.WorkSaved | None = None
@@ -178,7 +180,9 @@ class TaskState:
                 self.hold, self.held_in_queue, self.merge_wanted = None, False, True
             case e.TaskLanded():
                 self._move("succeeded", "\n".join(filter(None, [event.reason, self.merger_note])), event.time)
-                self.saved, self.verified = None, event.verified
+                self.saved, self.verified, self.rejected_work = None, event.verified, {}
+            case e.WorkTakenOff():
+                self._take_off(event)
 
     def take_remedy(self, chosen: e.RemedyChosen) -> None:
         self.remedies.append(chosen)
@@ -197,6 +201,9 @@ class TaskState:
             self.crash, self.trace = "", None
         if chosen.symptom in ("review_deadlock", "rejected"):
             self.reviews = [review if review.passed else _void(review) for review in self.reviews]
+
+    def tell(self, text: str, time: int) -> None:
+        self.messages.append(Message(number=len(self.messages) + 1, text=text, sent_at=time))
 
     def take_answer(self) -> None:
         """The coordinator's, which comes to its worker as a message."""
@@ -271,8 +278,19 @@ class TaskState:
 
     def _end_resolving(self, event: e.AttemptEnded) -> None:
         if event.outcome == "finished" and self.conflicts:
-            self.resolution, self.merger_note = event.commits, event.reason
+            notes = dict.fromkeys(filter(None, [self.merger_note, event.reason]))
+            self.resolution, self.merger_note = event.commits, "; ".join(notes)
             self.resolved_files, self.conflicts = self.conflicts, ()
+
+    def _take_off(self, event: e.WorkTakenOff) -> None:
+        """The last step's approval is that of the whole, which the operator has overruled."""
+        self._move("pending")
+        self.work, self.verified, self.trace, self.owes_call = event.work, None, None, True
+        self.rejected_work = event.work if event.is_rejected else {}
+        earlier = {step.key for step in self.task.steps[:-1]}
+        self.reviews = [
+            each if each.kind == "plan" or each.step_key in earlier else _void(each) for each in self.reviews
+        ]
 
     def _start_over(self) -> None:
         self.fresh, self.crash, self.rejection, self.boxes, self.trace = True, "", None, None, None

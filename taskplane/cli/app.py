@@ -12,6 +12,7 @@ import typer
 from taskplane.cli import (
     attach,
     autopilot,
+    change,
     config,
     conversation,
     dashboard,
@@ -46,15 +47,15 @@ def _add(group: str, *commands: Callable[..., None]) -> None:
 
 
 _add("Set up", init.init, doctor.doctor, config.config, demo.demo, new.new, tasks.tasks, doctor.version)
-_add("Run", run.orch, plan.orch_plan, plan.orch_deps, watch.orch_status)
+_add("Run", run.orch, change.orch_add, plan.orch_plan, plan.orch_deps, watch.orch_status)
 _add("Run", run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort)
 _add("Watch", attach.orch_sessions, attach.attach, watch.logs, watch.events)
 _add("Watch", report.history, report.report)
 _add("Watch", dashboard.dashboard)
-_add("Recover", recover.orch_retry, recover.orch_skip, recover.orch_steer, recover.orch_answer)
-_add("Recover", recover.orch_autonomy, repair.orch_repair, repair.clean)
+_add("Recover", recover.orch_retry, recover.orch_skip, change.orch_reject, recover.orch_steer)
+_add("Recover", recover.orch_answer, recover.orch_autonomy, repair.orch_repair, repair.clean)
 _add("Recover", conversation.supervisor, conversation.mcp)
-_add("Deliver", integrate.orch_integrate)
+_add("Deliver", integrate.orch_integrate, change.orch_sync)
 _add("Plan", autopilot.plan, autopilot.autopilot, diagnostics.diagnostics)
 app.add_typer(notepad.notepad, name="notepad", rich_help_panel="Plan")
 

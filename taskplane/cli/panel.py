@@ -24,7 +24,7 @@ def panel(status: BatchStatus, outlook: Outlook, width: int, height: int) -> lis
     head = list(_headline(status, outlook, width))[: height - len(foot)]
     foot = [*_queue(status), *foot] if status.tasks and len(head) + len(foot) < height else foot
     warn_percent = status.context_warn_percent
-    tasks = {task.task_id: task for task in (*status.tasks, *status.consultations)}
+    tasks = {task.task_id: task for task in status.everything}
     lanes = [
         _lane(each.lane_number, tasks.get(each.current_task_id or ""), warn_percent) for each in status.lanes
     ]

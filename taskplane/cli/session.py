@@ -9,11 +9,16 @@ from typing import NoReturn
 
 import typer
 
+from taskplane.batch.actions import SaveWork, wanted_actions
 from taskplane.batch.events import (
     BatchAborted,
     BatchIntegrated,
     BatchPaused,
     Event,
+    TaskEvent,
+    TaskHeld,
+    TaskLanded,
+    TaskSkipped,
 )
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
@@ -29,6 +34,7 @@ from taskplane.journal.foreign import refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.narration import event_line
 from taskplane.journal.needs import awaits_integration, engine_died, obstacle
+from taskplane.journal.newcomers import new_folders
 from taskplane.journal.project import project_status
 from taskplane.journal.questions import Asked, unanswered
 from taskplane.journal.standing import merged_result
@@ -38,6 +44,7 @@ from taskplane.journal.summary import summary
 from taskplane.settings.workspace import Workspace
 
 LOOK_SECONDS = 0.05
+_MOST_EARLIER = 20
 DETACHED = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
 _UNDER_WAY = ("pending", "running", "merging")
 _EXIT_CODES = {"completed": 0, "paused": 3}
@@ -72,11 +79,11 @@ class Session:
 
     @classmethod
     def having(cls, find: Callable[[Batch, str], object], name: str) -> "Session":
-        """The run in which that task or question is found, as plannings go on beside the batch."""
+        """The run that has that task or question: plannings go on beside the batch, and others wait."""
         latest = cls.latest()
         with latest.journal() as journal:
-            others = journal.open_ids()
-            for id in dict.fromkeys([latest.batch_id, *others]) if len(others) > 1 else ():
+            others = [*journal.open_ids(), *reversed(journal.unintegrated_ids()[-_MOST_EARLIER:])]
+            for id in ids if len(ids := dict.fromkeys([latest.batch_id, *others])) > 1 else ():
                 with suppress(UserError):
                     find(journal.batch(id), name)
                     return cls(latest.workspace, id)
@@ -106,7 +113,11 @@ class Session:
         batch = self.batch()
         layout = Layout.of(self.workspace, batch)
         status = batch_status(batch, layout, pid or client.engine_pid(self.workspace))
-        return status.model_copy(update={"merged": merged_result(self.workspace, batch)}), layout
+        outside = {
+            "merged": merged_result(self.workspace, batch),
+            "new_task_folders": new_folders(self.workspace, batch),
+        }
+        return status.model_copy(update=outside), layout
 
     def mirror(self) -> Mirror:
         return Mirror(self.workspace, self.batch_id)
@@ -199,6 +210,21 @@ class Session:
             say_aside(f"\n{_LEFT_RUNNING if self.engine_runs() else _LEFT_WAITING}")
             raise typer.Exit(130) from None
 
+    def follow_errand(self, id: str, after: int, *, quiet: bool) -> None:
+        """Until it has left the merge queue and its consequences are drawn, or until nothing moves."""
+        has_left = False
+        try:
+            for event in self.tail(after):
+                is_own = isinstance(event, TaskEvent) and event.task_id == id
+                has_left |= is_own and isinstance(event, TaskLanded | TaskHeld | TaskSkipped)
+                if has_left and _has_other_work(self.batch()):
+                    return
+                if is_own and not (quiet or has_left) and (line := event_line(event)):
+                    say(line)
+        except KeyboardInterrupt:
+            say_aside(f"\n{_LEFT_RUNNING}")
+            raise typer.Exit(130) from None
+
     @contextmanager
     def _pause(self, asker: Asker) -> Iterator[Callable[[float], None]]:
         """Gives what to do between two looks at the journal: listen and, in a terminal, draw."""
@@ -272,6 +298,12 @@ def _show(status: BatchStatus, layout: Layout, as_json: bool, *, every_task: boo
         say_json(status.model_dump())
     else:
         say(summary(status, every_task=every_task, has_branch=layout.has_branch(status.orch_branch)))
+
+
+def _has_other_work(batch: Batch) -> bool:
+    """Otherwise it is about to rest, and the operator's next command may need that."""
+    is_saving = any(isinstance(action, SaveWork) for action in wanted_actions(batch))
+    return bool(batch.lanes or batch.queue.waiting) and not is_saving
 
 
 def _is_under_way(batch: Batch, id: str) -> bool:

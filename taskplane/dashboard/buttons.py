@@ -1,10 +1,11 @@
 """Which buttons make sense, and the commands that they run."""
 
+from contextlib import suppress
 from typing import Literal
 
 from taskplane.batch import events as e
 from taskplane.batch.holds import ENDED_BY_RESUMING
-from taskplane.batch.requests import check_request
+from taskplane.batch.requests import check_changeable, check_request, to_take_off
 from taskplane.batch.state import Batch
 from taskplane.dashboard.runs import Reach
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
@@ -15,7 +16,7 @@ from taskplane.journal.status import BatchStatus
 from taskplane.model import Model
 from taskplane.settings.workspace import Workspace
 
-Button = Literal["pause", "resume", "retry", "skip", "steer", "answer"]
+Button = Literal["pause", "resume", "retry", "skip", "reject", "steer", "answer"]
 
 
 class _Acknowledgement(Model):
@@ -35,10 +36,15 @@ class Press(Model):
         words = {
             "retry": [self.target],
             "skip": [self.target],
+            "reject": [self.target, self.text],
             "steer": [self.target, self.text],
             "answer": [self.target, self.choice, self.text],
         }
-        options = {"retry": {"fresh": self.fresh}, "resume": {"detach": True, "force": self.force}}
+        options = {
+            "retry": {"fresh": self.fresh},
+            "resume": {"detach": True, "force": self.force},
+            "reject": {"detach": True},
+        }
         done = invoke(
             f"orch-{self.button}",
             *words.get(self.button, ()),
@@ -56,7 +62,7 @@ def reaches(batch: Batch, reach: Reach, button: Button, target: str) -> bool:
         return reach == "current"
     if button == "answer":
         return bool(batch.project and batch.project.question and batch.project.question.id == target)
-    return button in ("retry", "skip", "steer") and target in batch.tasks
+    return button in ("retry", "skip", "reject", "steer") and target in batch.tasks
 
 
 def batch_buttons(batch: Batch, status: BatchStatus, reach: Reach) -> list[Button]:
@@ -83,7 +89,11 @@ def task_buttons(batch: Batch, id: str, reach: Reach) -> list[Button]:
     requests["steer"] = e.WorkersSteered(task_ids=(id,), text="?")
     if state.stage != "skipped" and not state.consultation:
         requests["skip"] = e.TaskSkipped(task_id=id)
-    allowed = (button for button, request in requests.items() if _is_allowed(batch, request))
+    allowed = [button for button, request in requests.items() if _is_allowed(batch, request)]
+    with suppress(UserError):
+        check_changeable(batch)
+        to_take_off(batch, state)
+        allowed.append("reject")
     return [button for button in allowed if reaches(batch, reach, button, id)]
 
 

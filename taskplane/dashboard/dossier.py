@@ -25,14 +25,14 @@ class Dossier:
 
     def __init__(self, board: Board, task_id: str) -> None:
         batch = board.mirror.batch
-        if task_id not in batch.tasks | batch.consultations:
+        if task_id not in batch.everything:
             raise NotFound(f"batch {batch.id} has no such task")
         self._id, self._state, self._layout = task_id, copy(batch.state_of(task_id)), board.mirror.layout
         self._events, self._origins = list(board.mirror.events), batch.start.origins
         self._tips = batch.bases | batch.tips
         self._home = self._layout.placement.repo
         self._folder = self._layout.placement.folder_of(self._state.task)
-        everyone = (*board.status.tasks, *board.status.consultations)
+        everyone = board.status.everything
         self._status = next(task for task in everyone if task.task_id == task_id)
         self._buttons = task_buttons(batch, task_id, board.reach)
         self._in_lane = task_id in batch.lanes.values()

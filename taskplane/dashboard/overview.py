@@ -22,6 +22,7 @@ _ROW_FIELDS = ("task_id", "title", "status", "size", "dependencies", "lane_numbe
 _GROWS_WITH_THE_BATCH = {
     "tasks",
     "consultations",
+    "errands",
     "lanes",
     "segments",
     "wave_plan",
@@ -45,6 +46,7 @@ class Row(Model):
     boxes: tuple[int, int] | None
     call: CallStatus | None  # The one that runs.
     has_conflict: bool
+    is_errand: bool
     role: str | None  # Of a consultation, as are the next two.
     verdict: str | None
     gist: str | None
@@ -52,7 +54,7 @@ class Row(Model):
 
 def rows(batch: Batch, status: BatchStatus) -> dict[str, Row]:
     found: dict[str, Row] = {}
-    for task in (*status.tasks, *status.consultations):
+    for task in status.everything:
         state = batch.state_of(task.task_id)
         # A follow-up shares the wave of the task before it, and is drawn after that.
         after = (found[id].wave + 1 for id in task.dependencies if id in found)
@@ -70,6 +72,7 @@ def _row(task: TaskStatus, state: TaskState, wave: int) -> Row:
         boxes=(task.boxes_ticked or 0, task.boxes_total) if task.boxes_total else None,
         call=next((call for call in task.calls[-1:] if call.running), None),
         has_conflict=bool(task.conflicts),
+        is_errand=bool(state.errand),
         role=state.consultation and state.consultation.role,
         verdict=answer.verdict if isinstance(answer, Verdict) else None,
         gist=answer.gist if answer else None,

@@ -19,14 +19,15 @@ from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.engine.timekeeper import cancel_after
 from taskplane.errors import UserError, describe
+from taskplane.journal.layout import Layout
 from taskplane.journal.notepad import notepad_entries, sharing_notepad
 from taskplane.journal.store import Journal
 from taskplane.lanes.extensions import extension_seat
 from taskplane.lanes.host import LaneHost
 from taskplane.lanes.job import Job
 from taskplane.merging.branches import Branches
+from taskplane.merging.stacking import Stacker
 from taskplane.settings.config import Config
-from taskplane.settings.workspace import Workspace
 from taskplane_supervisor.policy import costs_retry
 
 _MOST_RIVALS, _MOST_TROUBLES = 5, 10
@@ -34,16 +35,9 @@ _SPEC_LENGTH = 30_000
 
 
 class Attempts:
-    def __init__(
-        self,
-        workspace: Workspace,
-        batch: Batch,
-        branches: Branches,
-        host: LaneHost,
-        feed: Callable[[e.Event], None],
-    ) -> None:
-        self._batch, self._branches, self._host, self._feed = batch, branches, host, feed
-        self._workspace = workspace
+    def __init__(self, layout: Layout, batch: Batch, host: LaneHost, feed: Callable[[e.Event], None]) -> None:
+        self._batch, self._branches, self._host, self._feed = batch, Branches(layout), host, feed
+        self._layout, self._workspace = layout, layout.workspace
         self._changed = anyio.Event()
 
     def note_change(self) -> None:
@@ -108,9 +102,11 @@ class Attempts:
     def _job(self, action: RunAttempt) -> Job:
         batch, state = self._batch, self._batch.state_of(action.task_id)
         own = batch.start.placement.repos_of(state.task)  # An edit of the task may have left one out.
-        work = {} if state.fresh else self._branches.current_work(state)
+        tips, work = self._sides(state)
         saved = {repo: commit for repo, commit in work.items() if repo in own}
         rivals = self._branches.rivals(saved, batch.tips, state.conflicts) if state.conflicts else []
+        if isinstance(state.errand, e.TaskRejected):
+            rivals = [id for id in rivals if id not in state.errand.removals]
         judged = batch.tasks.values() if state.consultation else ()
         child = batch.outline.child(state.duty.child) if state.duty else None
         return Job(
@@ -120,7 +116,7 @@ class Attempts:
             lane=action.lane,
             placement=batch.start.placement,
             orch_branch=batch.names.orch_branch,
-            tips=batch.commits,
+            tips=tips,
             saved=saved,
             pin=batch.names.pin(action.task_id, action.attempt),
             seats=self._seats(state),
@@ -143,6 +139,8 @@ class Attempts:
             project_folder=batch.project.commission.folder if batch.project else "",
             extended=tuple(state.extended),
             revision=state.revision,
+            errand=state.errand,
+            rejected_work=state.rejected_work,
             spent_usd=state.spent_usd,
             trace=state.trace,
             reviews=tuple(state.reviews),
@@ -151,6 +149,14 @@ class Attempts:
             advice=state.advice,
             roster=self._roster(state),
         )
+
+    def _sides(self, state: TaskState) -> tuple[e.Commits, e.Commits]:
+        """What has landed, and the work that goes onto it."""
+        batch = self._batch
+        if isinstance(state.errand, e.TaskRejected):
+            stacker = Stacker(self._layout, None, batch.config, batch.tips)
+            return stacker.for_merger(self._branches.finished(batch, state))
+        return batch.commits, {} if state.fresh else self._branches.current_work(state)
 
     def _notepad(self, state: TaskState) -> Excerpt:
         batch = self._batch

@@ -16,11 +16,12 @@ from taskplane.engine.patrol import Patrol
 from taskplane.errors import UserError, describe
 from taskplane.journal.layout import Layout
 from taskplane.lanes.host import LaneHost
+from taskplane.merging.additions import add_folders
 from taskplane.merging.audit import Audit
 from taskplane.merging.branches import Branches
 from taskplane.merging.delivery import Delivery
 from taskplane.merging.landing import HalfLanded, Landing
-from taskplane.merging.stacking import Finished, Stacker
+from taskplane.merging.stacking import Stacker
 from taskplane.merging.verification import Verifier
 from taskplane.roots import in_repo
 from taskplane_supervisor.playbooks import Symptom
@@ -44,7 +45,7 @@ class Effects:
         self._batch, self._layout, self._host, self._feed = batch, layout, host, feed
         self._branches, self._audit = Branches(layout), Audit(layout, batch)
         self.patrol = Patrol(batch, layout, feed)
-        self.attempts = Attempts(layout.workspace, batch, self._branches, host, feed)
+        self.attempts = Attempts(layout, batch, host, feed)
         self._verifier = Verifier(layout, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:
@@ -81,6 +82,8 @@ class Effects:
         match action:
             case a.CreateBranches():
                 return await to_thread.run_sync(branches.create, batch.start.origins)
+            case a.AddFolders():
+                return await to_thread.run_sync(self._add_folders)
             case a.RunAttempt():
                 ending = await self.attempts.run(action)
                 is_blameless = ending.outcome != "finished" and self.patrol.pause_if_incomplete()
@@ -89,7 +92,7 @@ class Effects:
                 )
             case a.SaveWork():
                 return await to_thread.run_sync(
-                    branches.save, action.task_id, batch.tasks[action.task_id].work
+                    branches.save, action.task_id, batch.state_of(action.task_id).work
                 )
             case a.BuildStack():
                 return await to_thread.run_sync(
@@ -119,8 +122,12 @@ class Effects:
     def _land(self) -> e.Event:
         batch, intent = self._batch, self._batch.queue.intent
         assert intent
-        landed = Landing(self._layout, intent, batch.tips).run([batch.tasks[id] for id in intent.task_ids])
+        landed = Landing(self._layout, intent, batch.tips).run(list(map(batch.state_of, intent.task_ids)))
         return landed or self._audit.moved() or e.BranchesMoved(tips=batch.tips)
+
+    def _add_folders(self) -> e.Event:
+        self._check_branch()
+        return self._audit.moved() or add_folders(self._layout, self._batch)
 
     def _conduct(self) -> e.Event:
         """It judges the branch as it is, with whatever the operator has mended there."""
@@ -141,16 +148,7 @@ class Effects:
 
     def _build_stack(self, ids: list[str], seniors: set[str]) -> e.StackBuilt:
         batch = self._batch
-        states = [batch.tasks[id] for id in ids]
-        finished = [
-            Finished(
-                state.task,
-                state.attempt,
-                self._branches.current_work(state),
-                batch.withdrawn_dependencies(state),
-            )
-            for state in states
-        ]
+        finished = [self._branches.finished(batch, batch.state_of(id)) for id in ids]
         return Stacker(self._layout, self._verifier, batch.config, batch.tips).build(
             finished, seniors, batch.withdrawn
         )

@@ -30,9 +30,14 @@ class Inhibitor:
 async def _inhibit(scope: anyio.CancelScope) -> None:
     """A command that ends has refused, so the next is tried."""
     with scope:
-        for command in [*await _systemd_commands(), ["caffeinate", "-i", "-s"]]:
+        for command in await inhibit_commands():
             with suppress(OSError):
                 log.info("not kept awake", command=command, reason=await _run(command))
+
+
+async def inhibit_commands() -> list[list[str]]:
+    """Each keeps the machine awake while the command after it runs. The best comes first."""
+    return [*await _systemd_commands(), ["caffeinate", "-i", "-s"]]
 
 
 async def _systemd_commands() -> list[list[str]]:

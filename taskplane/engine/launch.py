@@ -10,6 +10,8 @@ from taskplane.clock import now
 from taskplane.engine.preflight import check_agents, check_git, check_repository, check_tmux
 from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
+from taskplane.journal.newcomers import other_folders
+from taskplane.journal.rejections import earlier_rejections
 from taskplane.journal.store import Journal
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.outset import Outset, done_in
@@ -38,6 +40,14 @@ def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
         )
         for repo in _unchecked(config, tasks)
     ]
+
+
+def check_checks(config: Config, tasks: Sequence[Task]) -> None:
+    for repo in _unchecked(config, tasks) if config.is_strict else ():
+        raise UserError(
+            f"verification.mode is strict, and no check is set{in_repo(repo)}, so nothing could land",
+            hint=f"run `taskplane config {_verify_key(repo)} 'YOUR TEST COMMAND'`",
+        )
 
 
 def _unchecked(config: Config, tasks: Sequence[Task]) -> list[str]:
@@ -94,11 +104,7 @@ def new_batch(
 
     config = settings.config
     check_agents(workspace, config, tasks, overrides.agent)
-    for repo in _unchecked(config, tasks) if config.is_strict else ():
-        raise UserError(
-            f"verification.mode is strict, and no check is set{in_repo(repo)}, so nothing could land",
-            hint=f"run `taskplane config {_verify_key(repo)} 'YOUR TEST COMMAND'`",
-        )
+    check_checks(config, tasks)
     home = workspace.packet_repo
     # A project's tasks may have no folder in the area until they are on its branch.
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
@@ -116,6 +122,8 @@ def new_batch(
         placement=placement,
         tasks=tuple(tasks),
         waves=plan_waves(tasks),
+        messages=earlier_rejections(journal, tasks),
+        passed_over=tuple(other_folders(workspace.root, config, {task.folder for task in tasks})),
     )
 
 

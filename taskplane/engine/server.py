@@ -9,8 +9,8 @@ from anyio.abc import ByteStream, Listener, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import ValidationError
 
-from taskplane.batch.events import BatchIntegrated, BatchStarted, RunStarted
-from taskplane.batch.requests import check_request, check_room_for_next
+from taskplane.batch.events import BatchStarted, RunStarted
+from taskplane.batch.requests import check_for_earlier, check_request, check_room_for_next
 from taskplane.batch.state import Batch
 from taskplane.engine.driver import Driver
 from taskplane.engine.effects import Conductor
@@ -88,9 +88,9 @@ class Engine:
                 raise UserError(f"batch {request.batch_id} has already run", hint="run the command again")
             self._journal.append(request.batch_id, [first])
             return
-        if request.batch_id in ids[:-1] and not isinstance(first, BatchIntegrated):
-            raise UserError(f"batch {ids[-1]} has started meanwhile", hint="see `taskplane orch-status`")
         driver = self._driver(request.batch_id)
+        if request.batch_id in ids[:-1]:
+            check_for_earlier(driver.batch, request.events[-1], ids[-1])
         for event in request.events:
             check_request(driver.batch, event)
         driver.feed(*request.events)

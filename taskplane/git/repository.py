@@ -168,15 +168,18 @@ class Repository:
 
     def trailers(self, key: str, commits: str, paths: Sequence[str] = ()) -> list[str]:
         """Its values on the first-parent `commits`, newest first; with `paths`, on those that changed any."""
-        form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"
-        lines = git(self.root, "log", "--first-parent", "--no-show-signature", form, commits, "--").stdout
         # Git's own limiting by path misses a merge whose first parent lies outside the range.
         return [
             value
-            for commit, *values in map(str.split, lines.splitlines())
-            for value in values
+            for commit, value in self.commits_with(key, commits)
             if not paths or {*paths} & {*self.changed_paths(f"{commit}^", commit)}
         ]
+
+    def commits_with(self, key: str, commits: str) -> list[tuple[str, str]]:
+        """Those of the first-parent `commits` that have this trailer, with each value; newest first."""
+        form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"
+        lines = git(self.root, "log", "--first-parent", "--no-show-signature", form, commits, "--").stdout
+        return [(commit, value) for commit, *values in map(str.split, lines.splitlines()) for value in values]
 
     def messages(self, commits: str) -> dict[str, str]:
         """Of the first-parent `commits`, newest first."""

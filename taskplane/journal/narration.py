@@ -114,7 +114,7 @@ def _project(event: e.Event) -> str | None:
             return f"The plan is written, with {listed(event.task_ids)}"
         case e.ExecutionChosen():
             return f"Execution as {event.execution}: {event.why}"
-        case e.TasksAdded():
+        case e.TasksAdded() | e.TasksRequested():
             return f"Added {listed([f'{task.id} ({task.title})' for task in event.tasks], most=4)}"
         case e.EvidenceGathered():
             return f"Checks on {'the base' if event.is_base else 'the work'}: {event.evidence}"
@@ -156,6 +156,8 @@ def _milestone(event: e.Event) -> str | None:
             )
         case e.ActionFailed():
             return f"{'Git failed' if event.symptom else 'Pausing'}: {event.reason}"
+        case e.SyncRequested():
+            return f"{event.id} is to bring in {event.ref}"
         case e.WorkersSteered():
             return f"A message for {listed(event.task_ids)}: {event.text}"
     return None
@@ -192,6 +194,10 @@ def _task_milestone(event: e.Event) -> str | None:
             return "will be retried " + ("from scratch" if event.fresh else "from its saved work")
         case e.TaskSkipped():
             return "is skipped"
+        case e.TaskRejected():
+            return f"is rejected, and {event.id} is to take it off the branch: {event.reason}"
+        case e.WorkTakenOff():
+            return "is off the branch"
         case e.WorkSaved():
             return f"has its work saved on {event.branch}{in_repo(listed(list(event.work)))}"
         case e.TaskLanded():

@@ -2,7 +2,9 @@
 
 from pydantic import Field
 
+from taskplane.batch.holds import ENDED_BY_RESUMING
 from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED
 from taskplane.journal.project import way_on, way_to_review
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.model import Model
@@ -26,7 +28,8 @@ def engine_died(status: BatchStatus) -> bool:
 def awaits_integration(status: BatchStatus) -> bool:
     has_children = status.project and status.project.has_children
     is_taken = status.integrated_at or status.merged
-    return status.at_rest and bool(status.succeeded_tasks) and not (is_taken or has_children)
+    is_changing = any(each.status in ("merging", "held") for each in status.errands)
+    return status.at_rest and bool(status.succeeded_tasks) and not (is_taken or has_children or is_changing)
 
 
 def review_step(status: BatchStatus) -> str | None:
@@ -55,6 +58,9 @@ def needs(status: BatchStatus) -> list[Need]:
         if task.status in _STUCK and task.task_id not in asked and (remedy := _remedy(task, status)):
             what, kind = f"{task.status}: {task.exit_reason}", task.hold_cause or "failure"
             found.append(Need(task_id=task.task_id, what=what, how=remedy, kind=kind))
+    for errand in (each for each in status.errands if each.status == "held"):
+        id, how = errand.task_id, errand_remedy(errand, status)
+        found.append(Need(task_id=id, what=f"held: {errand.exit_reason}", how=how, kind=id))
     return [*found, *_standstill(status)] if status.at_rest else found
 
 
@@ -105,7 +111,7 @@ def _standstill(status: BatchStatus) -> list[Need]:
         what, how = f"The project has stopped with {project.stop}", way_on(project)
     elif project and status.phase == "stopped":
         what, how = "The project is cancelled", f"`{project.command}` goes on from where it was"
-    elif status.phase == "stopped" and status.succeeded_tasks + status.skipped_tasks < status.total_tasks:
+    elif status.phase == "stopped" and any(each.status not in SETTLED for each in status.everything):
         what, how = "The batch is stopped", "`taskplane orch-resume --force` goes on from the saved work"
     elif status.over_budget and status.phase == "paused":
         what = "The batch is paused"
@@ -138,9 +144,23 @@ def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"
 
 
+def errand_remedy(errand: TaskStatus, status: BatchStatus) -> str:
+    id = errand.task_id
+    if errand.hold_cause in ENDED_BY_RESUMING:
+        return str(_remedy(errand, status))
+    give_up = f"give it up with `taskplane orch-skip {id}`"
+    if errand.partial_progress_branch:
+        return f"mend the merge by hand, or {give_up}. By hand:\n{_merge_commands(errand, status)}"
+    return f"reject what still needs that work and run `taskplane orch-retry {id}`, or {give_up}"
+
+
 def _by_hand(task: TaskStatus, status: BatchStatus) -> str:
-    id, saved = task.task_id, str(task.partial_progress_branch)
-    start = next((each.path for each in status.repos if each.repo_id == task.conflict_repo_id), "")
-    commands = merge_by_hand(f"../resolve-{id}", saved, status.orch_branch, f"orch-retry {id}", start)
+    id = task.task_id
     choice = f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`"
-    return f"{choice}. By hand:\n{commands}"
+    return f"{choice}. By hand:\n{_merge_commands(task, status)}"
+
+
+def _merge_commands(task: TaskStatus, status: BatchStatus) -> str:
+    id, saved, repo = task.task_id, str(task.partial_progress_branch), task.conflict_repo_id or task.repo_id
+    start = next((each.path for each in status.repos if each.repo_id == repo), "")
+    return merge_by_hand(f"../resolve-{id}", saved, status.orch_branch, f"orch-retry {id}", start)

@@ -151,6 +151,12 @@ class BatchStatus(Model):
     segments: list[SegmentStatus]
     project: ProjectStatus | None
     consultations: list[TaskStatus]
+    errands: list[TaskStatus]  # Syncs and rejections.
+    new_task_folders: list[str] | None = None  # Since its start. Only a command looks for them.
+
+    @property
+    def everything(self) -> list[TaskStatus]:
+        return [*self.tasks, *self.errands, *self.consultations]
 
 
 def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchStatus:
@@ -159,7 +165,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
     counts = Counter(task.status for task in tasks)
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     ended = batch.rest if batch.phase != "paused" else None
-    landed_verified = all(task.verified is not False for task in tasks)
+    landed_verified = all(state.verified is not False for state in batch.everything.values())
     base_results = batch.base_check.results if batch.base_check else ()
     usage = spending(calls := batch.calls)
     faults = list(batch.faults.values())
@@ -225,6 +231,7 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         segments=segment_statuses(batch),
         project=project_status(batch, layout.workspace.root),
         consultations=[_task_status(state, layout, None) for state in batch.consultations.values()],
+        errands=[_task_status(state, layout, None) for state in batch.errands.values()],
     )
 
 

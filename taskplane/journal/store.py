@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from taskplane.batch.events import Event, NoteAdded, NoteReported, ProjectResumed, SpecReviewed
+from taskplane.batch.events import Event, NoteAdded, NoteReported, ProjectResumed, SpecReviewed, TaskRejected
 from taskplane.batch.outline import Child
 from taskplane.batch.state import Batch
 from taskplane.disk import full_disk
@@ -112,6 +112,18 @@ class Journal:
         rows = self._select(run, "+run = ? AND type IN (?, ?)", "note_added", "note_reported")
         return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
 
+    def rejections(self) -> list[tuple[str, TaskRejected]]:
+        """Each with its batch, oldest first."""
+        runs = self._db.execute(
+            "SELECT run FROM events WHERE type = 'task_rejected' GROUP BY run ORDER BY run"
+        )
+        return [
+            (run, event)
+            for (run,) in runs.fetchall()
+            for _, event in self._select(run, "+run = ? AND type = ?", "task_rejected")
+            if isinstance(event, TaskRejected)
+        ]
+
     def confirmed_children(self) -> list[Child]:
         """Of every project, oldest first."""
         rows = self._select("spec_reviewed", "type IN (?, ?)", "project_resumed")
@@ -138,6 +150,13 @@ class Journal:
             for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_started' ORDER BY seq")
         ]
 
+    def unintegrated_ids(self) -> list[str]:
+        """Of batches, oldest first."""
+        integrated = {
+            run for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_integrated'")
+        }
+        return [id for id in self.batch_ids() if id not in integrated]
+
     def run_ids(self) -> list[str]:
         """The batches and the plannings, oldest first."""
         starts = f"SELECT run FROM events WHERE {_IS_START} ORDER BY seq"
@@ -161,9 +180,8 @@ class Journal:
         ]
 
     def restless_ids(self) -> list[str]:
-        """The runs that need an engine. Of the batches, only the latest can."""
-        past = set(self.batch_ids()[:-1])
-        return [id for id in self.run_ids() if id not in past and not self._rests(id)]
+        """The runs that need an engine."""
+        return [id for id in self.run_ids() if not self._rests(id)]
 
     def _rests(self, run: str) -> bool:
         types = self._db.execute("SELECT type FROM events WHERE run = ? ORDER BY seq DESC", (run,))

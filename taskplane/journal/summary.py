@@ -16,6 +16,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
     branch = "integrated" if status.integrated_at else status.merged or f"on {status.orch_branch}"
     notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
     notable += [each for each in status.consultations if each.status != "succeeded"]
+    notable += [each for each in status.errands if every_task or each.status != "succeeded" or _notes(each)]
     is_handed_over = status.project and any(each.branch for each in status.project.children)
     names_branch = status.succeeded_tasks and not (is_handed_over and status.verified)
     landed = f" {tally(status)}." if status.tasks else ""
@@ -31,6 +32,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
             *_cost_lines(status),
             *(f"Red on the base: {failure}" for failure in status.base_failures),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
+            *_newcomer_lines(status),
             *(f"Problem: {error}" for error in status.errors),
             *(f"Warning: {warning}" for warning in status.warnings),
             *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
@@ -48,6 +50,12 @@ def _clock_lines(status: BatchStatus) -> list[str]:
     if status.slept_ms:
         lines.append(f"The machine slept for {duration(status.slept_ms / 1000)}.")
     return lines
+
+
+def _newcomer_lines(status: BatchStatus) -> list[str]:
+    if not (names := [folder.rpartition("/")[2] for folder in status.new_task_folders or ()]):
+        return []
+    return wrapped(f"New since the start: {listed(names)}. `taskplane orch-add TASK` adds one.")
 
 
 def _step_lines(step: str) -> list[str]:

@@ -1,15 +1,17 @@
 """Giving a worker's lane the task's earlier work, and the operator's edits to its folder."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import dropwhile
 
 from taskplane.files import read_text
 from taskplane.git.changes import take_from
 from taskplane.git.worktree import before_rescue
 from taskplane.lanes.bench import Bench
+from taskplane.lanes.scope import beyond_folder
 from taskplane.lanes.tree import Tree
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step
+from taskplane.roots import qualified
 
 
 def check_out(bench: Bench) -> dict[Tree, tuple[str, ...]]:
@@ -39,6 +41,17 @@ def _check_out(tree: Tree, *, sign: bool) -> tuple[str, ...]:
         tree.reset(repository.commit_tree(committed.tree, [head, tip], message, sign=sign))
     worktree.restore(everything.tree)
     return ()
+
+
+def is_as_rejected(bench: Bench, changes: Collection[str]) -> bool:
+    """Whether the task's `changes` are just those that the operator has rejected."""
+    rejected, edited = bench.job.rejected_work, list[str]()
+    for tree in bench.trees.values() if rejected else ():
+        commit = rejected.get(tree.repo, tree.tip)
+        before = tree.repository.merge_base(commit, tree.tip)
+        own = {qualified(tree.repo, path) for path in tree.repository.changed_paths(before, commit)}
+        edited += (path for path in tree.changes_since(commit) if path in own or path in changes)
+    return bool(rejected) and not beyond_folder(bench.job, edited)
 
 
 def take_revision(bench: Bench) -> Sequence[Step]:

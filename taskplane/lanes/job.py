@@ -6,7 +6,16 @@ from pydantic import Field
 
 from taskplane.agents.staffing import Seat
 from taskplane.batch.commission import Consultation
-from taskplane.batch.events import Commits, MergeRejected, Placement, RemedyChosen, Revision, Role, Trace
+from taskplane.batch.events import (
+    Commits,
+    Errand,
+    MergeRejected,
+    Placement,
+    RemedyChosen,
+    Revision,
+    Role,
+    Trace,
+)
 from taskplane.batch.orders import Orders
 from taskplane.batch.outline import Child
 from taskplane.batch.relevance import Excerpt
@@ -35,6 +44,7 @@ class Job(Model):
     notepad: Excerpt = Excerpt()  # For a worker.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+    errand: Errand | None = None  # What a merger merges, if that is no task.
     roster: str = ""  # For the supervisor and the planner.
     spec: str = ""  # Of the project that a worker's task belongs to.
     consultation: Consultation | None = None
@@ -58,6 +68,7 @@ class Job(Model):
     troubles: tuple[RemedyChosen, ...] = ()  # For the supervisor, up to the one that it is asked about.
     advice: Advice | None = None
     rejection: MergeRejected | None = None
+    rejected_work: Commits = Field(default_factory=dict)  # By the operator, after it had landed.
     revision: Revision | None = None
 
     @property

@@ -21,6 +21,8 @@ from taskplane.text import listed
 
 def resolve(bench: Bench) -> str:
     """Returns what the operator should know of the resolution."""
+    if bench.job.errand:
+        bench.variables["TASKPLANE_TASK_DIR"] = ""
     for tree in bench.trees.values():
         tree.reset(tree.tip)
     bench.provision()
@@ -50,7 +52,9 @@ def _conclude(bench: Bench, merges: Mapping[Tree, MergedTree]) -> str:
     for tree, merged in merges.items():
         _check(tree, merged)
         _undo_forbidden(bench, tree, merged)
-    return "; ".join(note for tree, merged in merges.items() for note in _notes(tree, merged.conflicts))
+    job = bench.job
+    theirs = f"the version of {job.task.id}" if job.errand else "this task's version"
+    return "; ".join(note for tree, each in merges.items() for note in _notes(tree, each.conflicts, theirs))
 
 
 def _undo_forbidden(bench: Bench, tree: Tree, merged: MergedTree) -> None:
@@ -102,19 +106,20 @@ def _call(bench: Bench, tree: Tree, conflicts: Sequence[str]) -> None:
         raise Setback("gave_up", "the shell agent cannot resolve conflicts; set orchestrator.merge.agent")
     bench.transcript.step(f"{seat.agent.name} resolves {_listed(tree, conflicts)}")
     home = bench.home.worktree.path
-    files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in (job.task, *job.rivals)]
+    tasks = job.rivals if job.errand else (job.task, *job.rivals)
+    files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in tasks]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
-    brief = Brief(MERGER, seat, tree.repo, {"conflicts": conflicts, "sides": sides})
+    brief = Brief(MERGER, seat, tree.repo, {"conflicts": conflicts, "sides": sides, "errand": job.errand})
     if failure := Caller(bench).call(brief).failure:
         raise Setback("crashed", f"the merger failed: {failure.message}")
 
 
-def _notes(tree: Tree, conflicts: Sequence[str]) -> list[str]:
+def _notes(tree: Tree, conflicts: Sequence[str], theirs: str) -> list[str]:
     """Keeping one side whole can be right, but must not pass in silence."""
     repository, head, (tip, work) = tree.repository, tree.worktree.head(), _sides(tree)
     notes = [f"the merger resolved {_listed(tree, conflicts)}"] if conflicts else []
     disputed = set(conflicts) & set(repository.changed_paths(tip, work))
-    for name, side in (("the version that had landed", tip), ("this task's version", work)):
+    for name, side in (("the version that had landed", tip), (theirs, work)):
         if same := sorted(disputed - set(repository.changed_paths(side, head))):
             notes.append(f"it kept only {name} of {_listed(tree, same)}")
     return notes

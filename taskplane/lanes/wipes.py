@@ -17,7 +17,7 @@ _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 def undo_wipe(worktree: Worktree, job: Job, repo: str) -> bool:
     """Whether it was emptied. The files are put back."""
-    if repo == job.placement.repo:
+    if repo == job.placement.repo and not job.errand:
         return _undo_at_home(worktree, job)
     return _undo_elsewhere(worktree, was_warned=repo in job.lost)
 

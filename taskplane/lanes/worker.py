@@ -12,7 +12,7 @@ from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.call import Result
 from taskplane.lanes.caller import Caller
-from taskplane.lanes.checkout import check_out, take_revision
+from taskplane.lanes.checkout import check_out, is_as_rejected, take_revision
 from taskplane.lanes.extensions import run_post_test
 from taskplane.lanes.fixtures import Fixtures
 from taskplane.lanes.guard import Guard
@@ -91,8 +91,10 @@ class Attempt:
                 patience.renew()
             else:
                 break
-        if not beyond_folder(self._job, self._changes):
-            why = f": {self._no_change}" if self._no_change else ""
+        why = f": {self._no_change}" if self._no_change else ""
+        if is_as_rejected(self._bench, self._changes):
+            self._bench.remark("no_change", f"its work is the same as that which you rejected{why}")
+        elif not beyond_folder(self._job, self._changes):
             self._bench.remark("no_change", f"it changed nothing outside its folder{why}")
         if self._job.child:
             is_tested_anew = len(self._reviews.all) > len(self._job.reviews)
@@ -187,6 +189,8 @@ class Attempt:
         if not result.is_full:
             self._setbacks = dict.fromkeys(self._setbacks)
             self._take_answer(result, steps[0])
+            if not (before or self._no_change) and is_as_rejected(bench, self._changes):
+                self._correct("The work is still as the operator rejected it. Change it, or say why not.")
         if not self._owes_call:
             bench.report(TurnEnded)
         progress = status.progress()

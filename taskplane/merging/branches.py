@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from taskplane.batch import events as e
+from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
-from taskplane.merging.stacking import TASK_TRAILER
+from taskplane.merging.stacking import TASK_TRAILER, Finished
 from taskplane.roots import in_repo, unqualified
 
 
@@ -44,6 +45,10 @@ class Branches:
             return state.resolution or state.work
         tips = {repo: self._repositories[repo].branch_tip(state.saved.branch) for repo in state.work}
         return state.work | {repo: tip for repo, tip in tips.items() if tip and tip != state.saved.tips[repo]}
+
+    def finished(self, batch: Batch, state: TaskState) -> Finished:
+        lacks = batch.withdrawn_dependencies(state)
+        return Finished(state.task, state.attempt, self.current_work(state), lacks, state.errand)
 
     def rivals(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
         """The tasks that changed `files` since `work` began, the latest first."""

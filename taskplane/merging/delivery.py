@@ -217,6 +217,12 @@ class Delivery:
         """No task is delivered in some of its repositories only."""
         if not (batch := self.batch) or batch.integration:
             return
+        for rejection in batch.open_rejections:
+            raise UserError(
+                f"{rejection.task_id} is rejected, and still on {self.branch}",
+                hint=f"see `taskplane orch-status`, or keep it with `taskplane orch-skip {rejection.id}`",
+                exit_code=1,
+            )
         if intent := batch.queue.intent:
             message = f"{listed(intent.task_ids)} landed in some repositories only"
             raise UserError(message, hint="run `taskplane orch-resume`, which finishes that", exit_code=1)

@@ -13,7 +13,7 @@ from taskplane.roots import qualified
 from taskplane.settings.config import Config
 from taskplane.text import listed
 
-TASK_TRAILER = "Taskplane-Task"
+TASK_TRAILER, SYNC_TRAILER, REJECTED_TRAILER = "Taskplane-Task", "Taskplane-Sync", "Taskplane-Rejected"
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,32 @@ class Finished:
     attempt: int
     work: e.Commits
     lacks: Sequence[str]  # Dependencies that are no longer on the branch.
+    errand: e.Errand | None = None
+
+    @property
+    def _sides(self) -> list[e.Commits]:
+        removals = self.errand.removals.values() if isinstance(self.errand, e.TaskRejected) else ()
+        return [self.work, *(each.undo for each in removals)]
+
+    @property
+    def repos(self) -> list[str]:
+        return list(dict.fromkeys(repo for side in self._sides for repo in side))
+
+    def sides_in(self, repo: str) -> list[str]:
+        """What is merged there, in this order. Only a rejection has more than one."""
+        return [side[repo] for side in self._sides if repo in side]
+
+
+@dataclass(frozen=True)
+class _Merge:
+    below: str  # What its last side was merged onto.
+    sides: tuple[str, ...]
+    merged: MergedTree
 
 
 class Stacker:
-    def __init__(self, layout: Layout, verifier: Verifier, config: Config, tips: e.Commits) -> None:
+    def __init__(self, layout: Layout, verifier: Verifier | None, config: Config, tips: e.Commits) -> None:
+        """Without the `verifier`'s worktree, merges go by the attributes of the operator's checkout."""
         self._layout, self._verifier, self._config, self._tips = layout, verifier, config, tips
 
     def build(
@@ -87,33 +109,63 @@ class Stacker:
     def _merge(self, each: Finished, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
         """The merge commits, or the files that conflict."""
         commits, conflicts = dict(onto), list[str]()
-        for repo, work in each.work.items():
-            repository, top = self._layout.repositories[repo], onto[repo]
-            base = repository.merge_base(top, work)
-            if base == work:  # Git knows that it landed, even if the journal does not.
+        for repo in each.repos:
+            merge = self._combine(repo, onto[repo], each.sides_in(repo))
+            conflicts += (qualified(repo, path) for path in merge.merged.conflicts)
+            if merge.sides and not conflicts:
+                commits[repo] = self._layout.repositories[repo].commit_tree(
+                    merge.merged.tree,
+                    [onto[repo], *merge.sides],
+                    self._message(each, repo),
+                    sign=self._config.may_sign,
+                )
+        return commits, tuple(conflicts)
+
+    def for_merger(self, each: Finished) -> tuple[e.Commits, e.Commits]:
+        """The two sides of its first conflict: the tips with all that merges cleanly, and what does not."""
+        merges = {repo: self._combine(repo, self._tips[repo], each.sides_in(repo)) for repo in each.repos}
+        ours = self._tips | {repo: merge.below for repo, merge in merges.items()}
+        return ours, {repo: merge.sides[-1] for repo, merge in merges.items() if merge.sides}
+
+    def _combine(self, repo: str, top: str, sides: Sequence[str]) -> _Merge:
+        """One side after the other, up to the first that conflicts."""
+        repository, merge = self._layout.repositories[repo], _Merge(top, (), MergedTree(top, ()))
+        for side in sides:
+            if merge.merged.conflicts:
+                break
+            below = top
+            if merge.sides:
+                parents, sign = [top, *merge.sides], self._config.may_sign
+                below = repository.commit_tree(merge.merged.tree, parents, "Merge what is clean\n", sign=sign)
+            base = repository.merge_base(below, side)
+            if base == side:  # Git knows that it is in, even if the journal does not.
                 continue
             merged = (
-                MergedTree(f"{work}^{{tree}}", ()) if base == top else self._three_way(repo, base, top, work)
+                MergedTree(f"{side}^{{tree}}", ())
+                if base == below
+                else self._three_way(repo, base, below, side)
             )
-            conflicts += (qualified(repo, path) for path in merged.conflicts)
-            if not conflicts:
-                message, sign = self._message(each), self._config.may_sign
-                commits[repo] = repository.commit_tree(merged.tree, [top, work], message, sign=sign)
-        return commits, tuple(conflicts)
+            merge = _Merge(below, (*merge.sides, side), merged)
+        return merge
 
     def _three_way(self, repo: str, base: str, top: str, work: str) -> MergedTree:
         repository = self._layout.repositories[repo]
         both = {*repository.changed_paths(base, top)} & {*repository.changed_paths(base, work)}
         # Attributes and drivers act only on a file that both changed, and they need a real checkout.
-        folder = self._verifier.check_out(repo, top) if both else repository.root
+        folder = self._verifier.check_out(repo, top) if both and self._verifier else repository.root
         return merge_trees(folder, top, work, self._config.orchestrator.merge.union_files)
 
-    def _message(self, each: Finished) -> str:
-        task = each.task
-        return (
+    def _message(self, each: Finished, repo: str) -> str:
+        task, errand = each.task, each.errand
+        if isinstance(errand, e.SyncRequested):
+            text, trailers = f"Merge {errand.ref}", [f"{SYNC_TRAILER}: {errand.commits.get(repo, '')}"]
+        elif errand:
+            merges = {id: own.merges[repo] for id, own in errand.removals.items() if repo in own.merges}
+            reverts = "\n".join(f"This reverts commit {merge}." for merge in merges.values())
+            text = f"Reject {errand.task_id}\n\nThe reason: {' '.join(errand.reason.split())}\n\n{reverts}"
+            trailers = [f"{REJECTED_TRAILER}: {id}" for id in merges]
+        else:
             # Scripts count an ID's subjects to see that it landed once.
-            f"Merge {task.id}: {task.title.replace(task.id, 'this task')}\n\n"
-            f"Taskplane-Batch: {self._layout.names.batch_id}\n"
-            f"{TASK_TRAILER}: {task.id}\n"
-            f"Taskplane-Attempt: {each.attempt}\n"
-        )
+            text = f"Merge {task.id}: {task.title.replace(task.id, 'this task')}"
+            trailers = [f"{TASK_TRAILER}: {task.id}", f"Taskplane-Attempt: {each.attempt}"]
+        return "\n".join([text, "", f"Taskplane-Batch: {self._layout.names.batch_id}", *trailers, ""])

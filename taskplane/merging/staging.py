@@ -52,27 +52,34 @@ def find_origins(workspace: Workspace, base: str | None) -> dict[str, Origin]:
 def stage_tasks(
     workspace: Workspace, tasks: Sequence[Task], origin: Origin, *, sign: bool
 ) -> tuple[Origin, Placement]:
-    """Makes a commit if the folders differ from the base. No ref points at it yet."""
+    """With the CONTEXT.md of their areas."""
     repository, placement = locate(workspace)
-    folders = {task.id: placement.folder_of(task) for task in tasks}
-    _refuse_links(repository, list(folders.values()))
-    areas = {posixpath.dirname(folder) for folder in folders.values()}
+    areas, commit = {posixpath.dirname(placement.folder_of(task)) for task in tasks}, origin.base_commit
     contexts = [
         path for area in areas if (repository.root / (path := posixpath.join(area, CONTEXT_FILE))).is_file()
     ]
-    ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
-    forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
-
-    staged = commit = origin.base_commit
-    plain = [folder for id, folder in folders.items() if id not in forced]
     # On another base, the checkout's CONTEXT.md may be older than the one that is there.
     if commit != repository.commit("HEAD"):
         contexts = list(set(contexts) - _changed_there(repository, commit))
-    tree = repository.tree_with(commit, plain, [*forced.values(), *contexts])
-    if tree != repository.tree_of(commit):
-        staged = repository.commit_tree(tree, [commit], "Add the batch's task folders\n", sign=sign)
+    staged, ignored = stage_folders(workspace, tasks, commit, contexts, sign=sign)
     origin = origin.model_copy(update={"staged_commit": staged})
-    return origin, placement.model_copy(update={"ignored_tasks": tuple(forced)})
+    return origin, placement.model_copy(update={"ignored_tasks": ignored})
+
+
+def stage_folders(
+    workspace: Workspace, tasks: Sequence[Task], base: str, files: Sequence[str] = (), *, sign: bool
+) -> tuple[str, tuple[str, ...]]:
+    """A commit with their folders, at which no ref points yet; and the tasks whose folders git ignores."""
+    repository, placement = locate(workspace)
+    folders = {task.id: placement.folder_of(task) for task in tasks}
+    _refuse_links(repository, list(folders.values()))
+    ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
+    forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
+    plain = [folder for id, folder in folders.items() if id not in forced]
+    tree = repository.tree_with(base, plain, [*forced.values(), *files])
+    if tree == repository.tree_of(base):
+        return base, tuple(forced)
+    return repository.commit_tree(tree, [base], "Add the batch's task folders\n", sign=sign), tuple(forced)
 
 
 def _changed_there(repository: Repository, commit: str) -> set[str]:

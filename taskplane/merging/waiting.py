@@ -62,7 +62,7 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
         ]
         landed = _landed(repositories[home], starts[home], tips[home]) - seen if home in lacking else set()
         seen |= landed
-        folders = tuple(_in_project(workspace, repositories[home], landed))
+        folders = tuple(in_project(workspace, repositories[home], landed))
         with_code = frozenset(
             id
             for repo in lacking
@@ -90,6 +90,6 @@ def _landed(repository: Repository, start: str, tip: str) -> set[str]:
     return done_folders(repository, tip) - done_folders(repository, fork) if fork else set()
 
 
-def _in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:
+def in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:
     """Another project may share the repository."""
     return filter(None, (relative_folder(workspace.root, repository.root / each) for each in sorted(folders)))

@@ -1,7 +1,9 @@
 """Finding and reading the task folders of an area."""
 
 import os
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,6 +48,18 @@ def relative_folder(root: Path, path: Path) -> str | None:
     """`path` from the project's root, with links followed; None if it is outside."""
     real, root = Path(os.path.realpath(path)), root.resolve()
     return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
+
+
+def pending_folders(root: Path, area: str, besides: Collection[str]) -> list[str]:
+    """The folders of an area's unfinished tasks, by their names alone."""
+    found = []
+    with suppress(OSError):
+        folder = relative_folder(root, root / area)
+        for child in _folders(root / folder) if folder else ():
+            if (inner := posixpath.normpath(f"{folder}/{child.name}")) not in besides:
+                is_task = os.access(root / inner / PROMPT_FILE, os.F_OK)
+                found += [inner] if is_task and not os.access(root / inner / DONE_FILE, os.F_OK) else []
+    return found
 
 
 def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = False) -> Area:

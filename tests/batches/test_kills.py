@@ -76,3 +76,24 @@ def test_what_a_review_that_was_cut_short_leaves_is_not_kept_as_somebodys_work(p
     project.run("orch-resume")
     assert project.branches() == ["main", project.state()["orchBranch"]]
     assert project.landed("scribble") is None
+
+
+@pytest.mark.parametrize("stage", ["prepared", "committed"])
+def test_a_reboot_while_the_branch_moves_adds_and_rejects_once(project, stage):
+    def cut_short(*command, code):
+        hook(project, "reference-transaction", f"[ $1 = {stage} ] && grep -q heads/orch/ || exit 0; {HOLD}")
+        project.run(*command)
+        project.await_holding("git")
+        project.power_cut()
+        (project.control / "holding-git").unlink()
+        project.run("orch-resume", code=code)
+
+    project.task("TP-1")
+    project.finish()
+    project.task("TP-2", after=["TP-1"])
+    cut_short("orch-add", "TP-2", code=0)
+    cut_short("orch-reject", "TP-1", "No", "--detach", code=1)
+
+    assert project.statuses() == {"TP-1": "failed", "TP-2": "blocked"} and project.saved("TP-2", "out/TP-2")
+    subjects = project.git("log", "--first-parent", "--format=%s", f"main..{project.state()['orchBranch']}")
+    assert subjects.splitlines() == ["Reject TP-1", "Merge TP-2: Job", "Add task folders", "Merge TP-1: Job"]

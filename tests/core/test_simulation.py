@@ -10,7 +10,7 @@ from support.simulation import Simulation, task
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
 from taskplane.batch.checks import CheckResult
-from taskplane.batch.requests import check_request
+from taskplane.batch.requests import check_request, to_take_off
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane_supervisor.autonomy import allows
@@ -88,7 +88,7 @@ class Run:
     def outcome(self, action, rng, fails=False):
         sim, before = self.sim, self.sim.branch
         if isinstance(action, a.RunAttempt):
-            state = sim.batch.tasks[action.task_id]
+            state = sim.batch.state_of(action.task_id)
             if state.role == "supervisor" and not fails:
                 sim.advise(action.task_id, rng.choice(["restart", "restart", "start-over", "skip", "fail"]))
             if not fails:
@@ -120,7 +120,7 @@ class Run:
         for each in self.sim.journal[known:]:
             if isinstance(each, e.RemedyChosen) and each.by != e.OPERATOR:
                 assert each.remedy != "skip"
-                if batch.supervision.autonomy == "interactive":
+                if batch.supervision.autonomy == "interactive" and each.task_id not in batch.errands:
                     assert each.remedy in ("fail", "wait") or each.by == e.SUPERVISOR
         assert not any(
             allows(batch.supervision.autonomy, question.tier)
@@ -189,3 +189,61 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
         elif isinstance(event, e.MergeRejected):
             assert world.failing(tree | {event.task_id}) - world.failing(tree), "an innocent task was blamed"
     assert vars(Batch.replay(sim.journal)) == vars(batch)
+
+
+class Week(Run):
+    """Its operator also adds, rejects and syncs."""
+
+    def requests(self, rng):
+        batch, time = self.sim.batch, len(self.sim.journal)
+        id, staged = rng.choice(list(batch.tasks)), batch.start.origins["."].staged_commit
+        new = task(f"B-{time}", after=[id] * rng.randint(0, 1))
+        own = [
+            e.TasksRequested(tasks=[new], waves=[[new.id]], staged_before=staged, staged_commit=f"s{time}"),
+            e.SyncRequested(id=batch.errand_id("sync"), ref="main", commits={".": "m"}, work={".": "m"}),
+            *(kind(task_id=each) for each in batch.errands for kind in (e.TaskRetried, e.TaskSkipped)),
+        ]
+        with suppress(UserError):
+            removal = e.Removal(merges={}, undo={}, redo={".": f"redo@{time}"})
+            removals = dict.fromkeys(to_take_off(batch, batch.tasks[id]), removal)
+            errand = batch.errand_id(f"reject-{id}")
+            own += [e.TaskRejected(id=errand, task_id=id, reason="no", removals=removals)] * 8
+        return [each.model_copy(update={"time": time}) for each in (*super().requests(rng), *own)]
+
+    def check_order(self, earlier):
+        landed, batch = self.sim.landed(), self.sim.batch
+        skipped = {event.task_id for event in self.sim.journal if isinstance(event, e.TaskSkipped)}
+        assert len({*landed}) == len(landed)
+        for id in landed:
+            assert {*batch.state_of(id).task.dependencies} <= {*landed, *skipped}, (
+                "it lacks what it builds on"
+            )
+
+
+@settings(
+    max_examples=300, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(worlds(), st.integers(50, 300), st.booleans(), st.randoms(use_true_random=True))
+def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_synced(
+    world, storm, merger_has_work, rng
+):
+    if merger_has_work:
+        world.clashes += [{"sync", "A-0"}, {"reject-A-0", "A-1"}]
+    run = Week(world)
+    for _ in range(storm):
+        run.move(rng.choice([*MOVES, *["act"] * 12, "operate", "operate"]), rng)
+    run.request(e.BatchResumed(force=True))
+    for _ in range(MOST_CALM_STEPS):
+        if not a.wanted_actions(run.sim.batch):
+            break
+        run.move("act", rng)
+
+    batch = run.sim.batch
+    stages = {id: state.stage for id, state in batch.everything.items()}
+    assert batch.rest and not batch.lacking_folders
+    assert {*run.sim.landed()} == {id for id in stages if stages[id] == "succeeded"}
+    waiting = {id for id, status in batch.statuses().items() if status in ("pending", "running", "merging")}
+    assert waiting <= {*batch.behind("held"), *batch.withheld}, "it stopped early"
+    assert {state.stage for state in batch.open_errands} <= {"held"}
+    assert not any(state.unsaved for state in batch.tasks.values())
+    assert vars(Batch.replay(run.sim.journal)) == vars(batch)

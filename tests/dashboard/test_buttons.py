@@ -35,6 +35,26 @@ def test_pause_steer_and_resume(project, page):
     assert all(line in project.prompt("TP-2") for line in message.splitlines())
 
 
+def test_a_task_is_rejected_beside_its_diff(project, page):
+    project.task("TP-1")
+    project.task("TP-2", after=["TP-1"])
+    project.finish()
+    page.get_by_role("link", name="TP-1").first.click()
+    page.get_by_role("link", name="Diff").click()
+    expect(diff := page.get_by_role("region", name="Diff")).to_contain_text("out/TP-1")
+
+    press(diff, "Reject")
+    page.get_by_label("Reason").fill("--wrong <b>file</b>")
+    confirm(page, "Reject")
+
+    expect(page.get_by_role("region", name="Task")).to_contain_text("rejected: --wrong <b>file</b>")
+    expect(diff).to_contain_text("out/TP-1")
+    expect(diff.get_by_role("button", name="Reject")).to_be_hidden()
+    assert [event["by"] for event in project.events("task_rejected")] == ["dashboard"]
+    project.run("orch-wait", code=1)
+    assert project.statuses() == {"TP-1": "failed", "TP-2": "blocked"}
+
+
 def test_retry_and_skip_are_signed_in_the_audit_trail(project, page):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "[ $CALL != 1 ] || { echo x > junk; exit 1; }; work; tick")

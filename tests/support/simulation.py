@@ -56,7 +56,7 @@ class Simulation:
         return self.branch.split("+")[1:]
 
     def ending(self, id, outcome="finished"):
-        state = self.batch.tasks[id]
+        state = self.batch.state_of(id)
         # The work, and what it has taken in already.
         commits = {".": f"{id}@{state.attempt}" + (f"+{self.branch}" if state.role == "merger" else "")}
         hold = "login" if outcome == "held" else None
@@ -66,7 +66,7 @@ class Simulation:
 
     def advise(self, id, remedy="restart"):
         advice = Advice(cause="the cause", remedy=remedy)
-        self.feed(e.AdviceGiven(task_id=id, attempt=self.batch.tasks[id].attempt, advice=advice))
+        self.feed(e.AdviceGiven(task_id=id, attempt=self.batch.state_of(id).attempt, advice=advice))
 
     def remedies(self):
         return [event.remedy for event in self.journal if isinstance(event, e.RemedyChosen)]
@@ -95,8 +95,10 @@ class Simulation:
                 return e.TroubleOver(symptom="disk_full")
             case a.Notify():
                 return e.Notified(through=action.after + len(batch.outbox.next_run()))
+            case a.AddFolders():
+                return e.FoldersAdded(task_ids=batch.lacking_folders, tips=batch.tips)
             case a.SaveWork():
-                work = batch.tasks[action.task_id].work
+                work = batch.state_of(action.task_id).work
                 return e.WorkSaved(task_id=action.task_id, branch="saved", work=work, tips=work)
             case a.BuildStack():
                 return self._stack(batch.stackable())
@@ -118,9 +120,10 @@ class Simulation:
     def _stack(self, order):
         top, candidates, conflicts = self.branch, [], {}
         for id in order:
-            unseen = set(top.split("+")) - set(self.batch.tasks[id].resolution.get(".", "").split("+"))
+            unseen = set(top.split("+")) - set(self.batch.state_of(id).resolution.get(".", "").split("+"))
             if not any({id, other} in self.clashes for other in unseen):
-                top = f"{top}+{id}"
+                gone = getattr(self.batch.state_of(id).errand, "removals", ())
+                top = "+".join([*(each for each in top.split("+") if each not in gone), id])
                 candidates.append(e.Candidate(task_id=id, commits={".": top}))
             elif not candidates:
                 conflicts[id] = ["file"]

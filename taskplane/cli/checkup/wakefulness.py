@@ -6,7 +6,7 @@ from contextlib import suppress
 import anyio
 
 from taskplane.cli.checkup.check import Check, set_to
-from taskplane.engine.inhibitor import _systemd_commands
+from taskplane.engine.inhibitor import inhibit_commands
 from taskplane.settings.config import Config
 
 _SECONDS = 10
@@ -16,7 +16,7 @@ def wakefulness(config: Config) -> Check:
     if not config.orchestrator.orchestrator.keep_awake:
         finding = "keepAwake is off, so the batch stands still whenever the machine sleeps"
         return Check("awake", "warning", finding, set_to("keepAwake", "true"))
-    for command in [*anyio.run(_systemd_commands), ["caffeinate", "-i", "-s"]]:
+    for command in anyio.run(inhibit_commands):
         with suppress(OSError, subprocess.SubprocessError):
             trial = [*command, "true"]
             subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS, check=True)

@@ -29,6 +29,11 @@ def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0) -> 
     return _outcome(output) if output.status() else "No task is pending, so no batch was started."
 
 
+def orch_add(client: Context, target: str, reason: Reason) -> str:
+    """Add tasks to the latest batch, running or not yet integrated. `target` is as for orch_start."""
+    return _outcome(_act(client, reason, "orch-add", *target.split()))
+
+
 def start_planning(
     client: Context,
     idea: str,
@@ -106,6 +111,19 @@ def orch_skip_task(client: Context, taskId: str, reason: Reason) -> str:
     return _outcome(_act(client, reason, "orch-skip", taskId), taskId)
 
 
+def orch_reject_task(client: Context, taskId: str, fault: str, reason: Reason) -> str:
+    """Have a landed task and its landed dependents taken off the orch branch, in the background.
+
+    Their work is saved. `fault` says what is wrong, for the worker that redoes it after orch_retry_task.
+    """
+    return _outcome(_act(client, reason, "orch-reject", taskId, fault, options={"detach": True}), taskId)
+
+
+def orch_sync(client: Context, reason: Reason, ref: str = "") -> str:
+    """Have `ref`, by default the base branch, merged into the orch branch, in the background. No fetch."""
+    return _outcome(_act(client, reason, "orch-sync", *filter(None, [ref]), options={"detach": True}))
+
+
 def send_agent_message(client: Context, to: str, content: str, reason: Reason) -> str:
     """Tell the worker of the task `to` something: at once if its agent allows, else in its next call."""
     return _outcome(_act(client, reason, "orch-steer", to, content), to)
@@ -154,7 +172,7 @@ def _report(output: Output) -> str:
     return clipped(f"{output.warnings}\n{output.json}".strip())
 
 
-GENTLE = (orch_start, orch_pause, orch_resume, send_agent_message, broadcast_message, add_note)
+GENTLE = (orch_start, orch_add, orch_pause, orch_resume, send_agent_message, broadcast_message, add_note)
 # These may give work up, change the checkout or spend on work that nobody has seen yet,
 # so a client should ask first.
 DRASTIC = (
@@ -164,6 +182,8 @@ DRASTIC = (
     orch_integrate,
     orch_retry_task,
     orch_skip_task,
+    orch_reject_task,
+    orch_sync,
     orch_answer,
     orch_autonomy,
     orch_repair,

@@ -45,7 +45,7 @@ def batch() -> BatchStatus:
 
 
 def task_named(status: BatchStatus, name: str) -> TaskStatus:
-    for task in (*status.tasks, *status.consultations):
+    for task in status.everything:
         if task.task_id.upper() == name.upper():
             return task
     raise ToolError(f"batch {status.batch_id} has no task {name}; see list_tasks")

@@ -61,7 +61,7 @@ def orch_plan(target: str = "all") -> str:
 def list_tasks(status: Literal[Status, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """The batch's tasks and a project's consultations, a page at a time. orch_status leaves some out."""
     found = batch()
-    tasks = [task for task in (*found.tasks, *found.consultations) if status in (task.status, "any")]
+    tasks = [task for task in found.everything if status in (task.status, "any")]
     page = tasks[offset : offset + _PAGE]
     lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
     return clipped("\n".join([f"{len(page)} of {len(tasks)}, from offset {offset}", *lines]))
@@ -103,7 +103,7 @@ def read_reviews(taskId: str) -> str:
 def read_costs() -> str:
     """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
     status = batch()
-    called = [task for task in (*status.tasks, *status.consultations) if task.usage.calls]
+    called = [task for task in status.everything if task.usage.calls]
     dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_DEAREST]
     costs = status.model_dump(include={"usage", "usage_by_role", "budget_usd", "over_budget"})
     return json.dumps(costs | {"dearestTasks": {task.task_id: task.usage.model_dump() for task in dearest}})

@@ -9,14 +9,21 @@ const MOST_LINES = 6;
 const FORMS = {
   retry: (id) => ({
     title: `Retry ${id}`,
-    body: state.rows.get(id)?.role ? h("p", "It is asked again, and the project goes on with its answer.") : [
+    body: state.rows.get(id)?.isErrand ? h("p", "It is merged again, with what you have mended.") : state.rows.get(id)?.role ? h("p", "It is asked again, and the project goes on with its answer.") : [
       h("p", "A worker goes on from the saved work, with any edits that you have made to the task's folder."),
       h("label.choice", h("input", { type: "checkbox", name: "fresh" }), "Start over, and keep the saved work aside"),
     ],
   }),
   skip: (id) => ({
     title: `Skip ${id}`,
-    body: h("p", "Its work is saved, and the tasks that depend on it run without it."),
+    body: h("p", state.rows.get(id)?.isErrand ? "It is given up, and the branch stays as it is." : "Its work is saved, and the tasks that depend on it run without it."),
+  }),
+  reject: (id) => ({
+    title: `Reject ${id}`,
+    body: [
+      h("p", "It comes off the branch, with the landed tasks that depend on it. Their work is saved, and a retry redoes it."),
+      h("textarea", { name: "text", rows: 4, required: true, "aria-label": "Reason", placeholder: "What is wrong with it? Its worker will read this." }),
+    ],
   }),
   steer: (id) => ({
     title: id === "all" ? "Steer every task with work left" : `Steer ${id}`,

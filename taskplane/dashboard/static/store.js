@@ -36,8 +36,8 @@ export function change(values = {}) {
 
 export const isMoving = () => Boolean(state.head?.enginePid) && !state.head.atRest;
 
-/** The rows without the consultations. */
-export const tasks = () => [...state.rows.values()].filter((row) => !row.role);
+/** The rows without the consultations and the errands. */
+export const tasks = () => [...state.rows.values()].filter((row) => !row.role && !row.isErrand);
 
 /** The present while the batch moves, and else its last moment. */
 export function batchNow() {

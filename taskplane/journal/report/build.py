@@ -58,9 +58,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         problems=[*status.errors, *status.warnings],
         changes=total(file for each in changes.values() for file in each.files) if changes else None,
         uncounted_task_ids=[id for id in merges if id not in changes],
-        lane_seconds=round(
-            sum(_lane_seconds(batch, id, until) or 0 for id in batch.tasks | batch.consultations), 3
-        ),
+        lane_seconds=round(sum(_lane_seconds(batch, id, until) or 0 for id in batch.everything), 3),
         budget_usd=status.budget_usd,
         over_budget=status.over_budget,
         base_failures=_base_failures(events),

@@ -26,7 +26,7 @@ def landed_merges(batch: Batch, events: Sequence[e.Event]) -> dict[str, e.Commit
                 }
                 below = each.commits
         elif isinstance(event, e.StackLanded):
-            for id in event.task_ids:
+            for id in landed.keys() & event.task_ids:
                 landed[id] |= stacked[id]
     return {id: commits for id, commits in landed.items() if batch.tasks[id].stage == "succeeded"}
 

@@ -12,12 +12,13 @@ import { trail } from "./trail.js";
 
 const TABS = { status: "Status", prompt: "Prompt", transcript: "Transcript", reviews: "Reviews", diff: "Diff", checks: "Checks", events: "Events" };
 const CONSULTATION_TABS = { answer: "Answer", matter: "What it was given", transcript: "Transcript", events: "Events" };
+const ERRAND_TABS = { events: "Events", transcript: "Transcript", checks: "Checks" };
 
 function summary(row, facts) {
   const links = (ids) => ids.length > 0 && ids.slice(0, 30).map((id) => [state.rows.has(id) ? taskLink(id) : id, " "]);
   const followers = [...state.rows.values()].filter((each) => each.dependencies.includes(row.taskId));
   const entries = {
-    Size: !row.role && row.size,
+    Size: !row.role && !row.isErrand && row.size,
     Child: facts.child,
     Repositories: !row.role && row.repos.join(" → "),
     Lane: row.laneNumber,
@@ -40,11 +41,11 @@ function notes({ exitReason, remarks = [], messages = [] }) {
   return lines.length > 0 && h("ul.lines.notes", lines.map((line) => h("li", withCode(line))));
 }
 
-function paper(path, tab, label, row) {
+function paper(path, tab, label, row, actions) {
   // Files change with no event.
   const isLive = ["running", "merging"].includes(row.status);
   const found = resource(`${path}/${tab}`, {}, [state.head.seq, isLive && Math.floor(Date.now() / 500)]);
-  return h("section.card.paper", { key: tab, "aria-label": label }, [found && !found.error ? PAPERS[tab](found) : empty(found?.error ?? "Loading…")]);
+  return h("section.card.paper", { key: tab, "aria-label": label }, [actions.length > 0 && h("div.actions.beside", actions), found && !found.error ? PAPERS[tab](found) : empty(found?.error ?? "Loading…")]);
 }
 
 export function task() {
@@ -53,13 +54,15 @@ export function task() {
   if (!row) return h("section.card", empty(`This batch has no task ${route.task}.`));
   const path = `batches/${head.batchId}/tasks/${row.taskId}`;
   const facts = resource(`${path}/facts`, {}, [head.seq, head.reach]) ?? {};
-  const parts = row.role ? CONSULTATION_TABS : TABS;
-  const tab = Object.hasOwn(parts, route.tab) ? route.tab : !row.role ? "status" : row.gist ? "answer" : "transcript";
+  const parts = row.role ? CONSULTATION_TABS : row.isErrand ? ERRAND_TABS : TABS;
+  const tab = Object.hasOwn(parts, route.tab) ? route.tab : row.role && !row.gist ? "transcript" : Object.keys(parts)[0];
+  // Work is rejected where it can be seen.
+  const offered = (besideDiff) => buttons((facts.buttons ?? []).filter((name) => (name === "reject") === besideDiff), row.taskId);
   const title = h("h1", h("span.id", row.taskId), " ", row.title, " ", rowBadge(row));
   return [
-    h("section.card", { "aria-label": "Task" }, h("header", title, h("div.actions", buttons(facts.buttons ?? [], row.taskId))), summary(row, facts), notes(facts)),
+    h("section.card", { "aria-label": "Task" }, h("header", title, h("div.actions", offered(false))), summary(row, facts), notes(facts)),
     needs(row.taskId),
     tabs("Parts of the task", parts, tab, (name) => ({ task: row.taskId, tab: name })),
-    h("div", tab === "events" ? trail(row.taskId) : paper(path, tab, parts[tab], row)),
+    h("div", tab === "events" ? trail(row.taskId) : paper(path, tab, parts[tab], row, tab === "diff" ? offered(true) : [])),
   ];
 }

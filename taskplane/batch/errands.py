@@ -1,0 +1,42 @@
+"""An errand is a merge that the operator asks for: a sync, or a rejection.
+
+It goes through the queue as a finished task does, and has no worker to go back to.
+"""
+
+from collections.abc import Iterator
+
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED
+
+
+def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
+    if isinstance(event, e.StackLanded):
+        for id in event.task_ids:
+            if isinstance(rejection := batch.state_of(id).errand, e.TaskRejected):
+                yield from _take_off(batch, rejection)
+
+
+def _take_off(batch: Batch, rejection: e.TaskRejected) -> Iterator[e.Event]:
+    rejected, by = rejection.task_id, rejection.by
+    for id in (rejected, *batch.dependents(rejected)):
+        state, removal = batch.tasks[id], rejection.removals.get(id)
+        if removal and state.stage == "succeeded":
+            yield e.WorkTakenOff(task_id=id, work=removal.redo, is_rejected=id == rejected)
+        if id == rejected:
+            yield e.WorkersSteered(
+                task_ids=(id,), text=f"I have rejected this work: {rejection.reason}", by=by
+            )
+            if state.stage not in SETTLED:
+                yield e.TaskFailed(task_id=id, reason=f"rejected: {rejection.reason}")
+            continue
+        if state.stage in ("merging", "held"):
+            yield e.TaskRequeued(
+                task_id=id, reason=f"builds on {rejected}, which is rejected", cost="nothing"
+            )
+        if state.work:
+            text = (
+                f"This task was begun on a version of {rejected} that I have rejected since. "
+                "Fit the work to what the branch holds now."
+            )
+            yield e.WorkersSteered(task_ids=(id,), text=text, by=by)

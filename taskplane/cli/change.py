@@ -1,0 +1,132 @@
+"""Changing what a batch's branch is to hold: adding tasks, rejecting one, and bringing in a moved base."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, TaskName, say, warn
+from taskplane.cli.run import TARGETS_HELP
+from taskplane.errors import Problem, UserError
+from taskplane.text import listed
+
+if TYPE_CHECKING:
+    from taskplane.batch.events import Errand
+    from taskplane.cli.session import Session
+
+Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as it is in the merge queue.")]
+
+
+def orch_add(
+    targets: Annotated[list[str], typer.Argument(help=TARGETS_HELP, show_default=False)],
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Add tasks to the latest batch, whether it still runs or waits for integration."""
+    from taskplane.batch.requests import check_changeable
+    from taskplane.cli.session import Session
+    from taskplane.engine.joining import select_for
+    from taskplane.journal.layout import Layout
+    from taskplane.merging.additions import request_tasks
+
+    session = Session.latest()
+    check_changeable(batch := session.batch())
+    layout = Layout.of(session.workspace, batch)
+    selection = select_for(layout, batch, targets, Path.cwd())
+    warn(selection.warnings)
+    if not selection.tasks:
+        session.acknowledge(as_json, "There is no task to add.")
+        return
+    with session.journal() as journal:
+        request = request_tasks(journal, layout, batch, selection.tasks)
+    session.request(request)
+    batch, ids = session.batch(), [task.id for task in selection.tasks]
+    warn(Problem(f"{id} is blocked by {cause}") for id, cause in batch.behind("failed").items() if id in ids)
+    session.acknowledge_work(as_json, f"Added {listed(ids, most=30)} to batch {batch.id}.")
+
+
+def orch_reject(
+    task: TaskName,
+    reason: Annotated[
+        list[str], typer.Argument(metavar="REASON", help="What is wrong with it.", show_default=False)
+    ],
+    detach: Detach = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Take a landed task and its landed dependents off the orch branch. Their work is saved."""
+    from taskplane.batch.events import TaskRejected
+    from taskplane.batch.requests import check_changeable, check_length, find_task, to_take_off
+    from taskplane.cli.session import Session
+    from taskplane.journal.layout import Layout
+    from taskplane.merging.errands import check_not_built_on, plan_removals
+    from taskplane.redaction import redacted
+
+    check_length(words := redacted(" ".join(reason)).strip())
+    session = Session.having(find_task, task)
+    check_changeable(batch := session.batch())
+    rejected, *dependents = ids = to_take_off(batch, find_task(batch, task))
+    layout = Layout.of(session.workspace, batch)
+    removals = plan_removals(layout, batch, ids)
+    check_not_built_on(layout, rejected, removals[rejected])
+    id = batch.errand_id(f"reject-{rejected}")
+    errand = TaskRejected(id=id, task_id=rejected, reason=words, removals=removals)
+    which = f"{rejected}, with {listed(dependents, most=30)}," if dependents else rejected
+    _see_through(session, errand, f"{which} is off {batch.names.orch_branch}.", detach, as_json)
+
+
+def orch_sync(
+    ref: Annotated[
+        str | None, typer.Argument(help="Default: the branch that the batch began on.", show_default=False)
+    ] = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Bring a moved base into the orch branch, through the merge queue. It fetches nothing."""
+    from taskplane.batch.requests import check_changeable
+    from taskplane.cli.session import Session
+    from taskplane.engine.joining import done_elsewhere
+    from taskplane.journal.layout import Layout
+    from taskplane.merging.errands import plan_sync
+
+    session = Session.latest()
+    check_changeable(batch := session.batch())
+    branch, layout = batch.names.orch_branch, Layout.of(session.workspace, batch)
+    if not (errand := plan_sync(layout, batch, ref)):
+        session.acknowledge(as_json, f"{branch} has all of {ref or 'its base'} already.")
+        return
+    warn(done_elsewhere(layout, batch, errand))
+    _see_through(session, errand, f"{branch} now has {errand.ref}.", detach, as_json)
+
+
+def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, as_json: bool) -> None:
+    from taskplane.journal.needs import errand_remedy, obstacle
+
+    mark = session.mark()
+    session.request(errand)
+    if detach:
+        words = (
+            f"{session.batch().errands[errand.id].task.title}: that is in the merge queue, as {errand.id}."
+        )
+        session.acknowledge(as_json, words, "Follow the batch with `taskplane orch-wait`.")
+        return
+    session.follow_errand(errand.id, mark, quiet=as_json)
+    batch = session.batch()
+    state = batch.errands[errand.id]
+    if state.stage == "succeeded":
+        session.acknowledge(as_json, done if state.verified else f"{done} That is unverified.")
+        if not as_json and errand.type == "task_rejected":
+            say(f"Its work is on {batch.names.saved_branch(errand.task_id)}.")
+            with session.journal() as journal:
+                command = "orch-retry" if journal.batch_ids()[-1] == batch.id else "orch"
+            say(f"Next: `taskplane {command} {errand.task_id}` redoes it, knowing why.")
+    elif state.stage == "held":
+        status = session.status()
+        own = next(each for each in status.errands if each.task_id == errand.id)
+        raise UserError(f"{errand.id} {state.reason}", hint=errand_remedy(own, status), exit_code=3)
+    elif state.stage == "skipped":
+        raise UserError(f"{errand.id} was given up", exit_code=1)
+    else:
+        hint = obstacle(batch) or "see `taskplane orch-status`"
+        raise UserError(f"{errand.id} still waits in the merge queue", hint=hint, exit_code=3)

@@ -1,0 +1,73 @@
+"""Holding what is to join a batch against the batch as it is now."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from taskplane.batch.events import SyncRequested
+from taskplane.batch.state import Batch
+from taskplane.batch.task_state import SETTLED
+from taskplane.engine.launch import caveats, check_checks
+from taskplane.engine.preflight import check_agents
+from taskplane.errors import Problem, UserError
+from taskplane.journal.layout import Layout
+from taskplane.merging.waiting import Waiting, by_folder, find_waiting, in_project
+from taskplane.packets.backlog import Selection, load_backlog
+from taskplane.packets.committed import done_folders
+from taskplane.packets.task import Task
+from taskplane.settings.loading import load_settings
+from taskplane.text import listed
+
+
+def select_for(layout: Layout, batch: Batch, targets: Sequence[str], cwd: Path) -> Selection:
+    """The tasks that are neither in the batch nor landed anywhere. Raises if they cannot run in it."""
+    workspace, config = layout.workspace, load_settings(layout.workspace).config
+    own = {state.task.folder for state in batch.tasks.values()}
+    elsewhere = by_folder(find_waiting(workspace, batch.commits))
+    done = _done_in(layout, batch.commits[layout.placement.repo])
+    backlog = load_backlog(workspace, config, {*own, *elsewhere, *done})
+    selection = backlog.select(targets, cwd, also_done=batch.tasks)
+    tasks = selection.tasks
+    lacking = {*_done_in(layout, "HEAD"), *elsewhere} - done - own
+    _check_needs(batch, tasks, [task for task in backlog.tasks if task.folder in lacking], elsewhere)
+    if new := [repo for task in tasks for repo in task.repos if repo not in batch.start.origins]:
+        raise UserError(f"{new[0]} joined the workspace after the batch began", hint="start a new batch")
+    check_agents(workspace, config, tasks, batch.start.overrides.agent)
+    check_checks(config, tasks)
+    named, notes = {target.upper() for target in targets}, []
+    for packet in sorted(selection.landed, key=lambda packet: packet.folder):
+        if packet.folder in elsewhere and packet.folder not in own:
+            notes.append(Problem(elsewhere[packet.folder].line([str(packet.id)])))
+        elif str(packet.id).upper() in named:
+            notes.append(
+                Problem(f"{packet.id} is {'in the batch' if packet.folder in own else 'done'} already")
+            )
+    return replace(selection, warnings=[*notes, *selection.warnings, *caveats(config, tasks)])
+
+
+def _check_needs(
+    batch: Batch, tasks: Sequence[Task], lacking: Sequence[Task], elsewhere: Mapping[str, Waiting]
+) -> None:
+    """What counts as done may be on the operator's branch only, or on that of an earlier batch."""
+    needed = {id for task in tasks for id in task.dependencies}
+    for task in (task for task in lacking if task.id in needed):
+        ref = elsewhere[task.folder].branch if task.folder in elsewhere else "HEAD"
+        raise UserError(
+            f"{batch.names.orch_branch} lacks the work of {task.id}, which these tasks need",
+            hint=f"run `taskplane orch-sync {ref}` first",
+        )
+
+
+def done_elsewhere(layout: Layout, batch: Batch, sync: SyncRequested) -> list[Problem]:
+    """The batch would do such a task again."""
+    commit = sync.commits.get(layout.placement.repo)
+    done = _done_in(layout, commit) if commit else set()
+    ids = [
+        id for id, state in batch.tasks.items() if state.stage not in SETTLED and state.task.folder in done
+    ]
+    return [Problem(f"{sync.ref} has {listed(ids)} as done; see `taskplane orch-skip`")] if ids else []
+
+
+def _done_in(layout: Layout, commit: str) -> set[str]:
+    repository = layout.repositories[layout.placement.repo]
+    return set(in_project(layout.workspace, repository, done_folders(repository, commit)))

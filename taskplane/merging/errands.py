@@ -1,0 +1,103 @@
+"""The commits that a rejection or a sync asks the queue to merge. Nothing here moves a ref."""
+
+from collections.abc import Sequence
+
+from taskplane.batch import events as e
+from taskplane.batch.state import Batch
+from taskplane.errors import UserError
+from taskplane.git.merge import merge_trees
+from taskplane.git.repository import Repository
+from taskplane.journal.layout import Layout
+from taskplane.merging.integration import combine, with_staged
+from taskplane.merging.stacking import TASK_TRAILER
+from taskplane.roots import in_repo
+from taskplane.settings.config import Config
+from taskplane.text import listed
+
+
+def plan_removals(layout: Layout, batch: Batch, ids: Sequence[str]) -> dict[str, e.Removal]:
+    """The last to land comes first, as it was merged onto the others."""
+    merges = {repo: _merges(layout, batch, repo) for repo in batch.tips}
+    order = merges[layout.placement.repo]
+    if unknown := [id for id in ids if id not in order]:
+        raise UserError(
+            f"{batch.names.orch_branch} has no merge commit of {listed(unknown)}, as it was rewritten",
+            hint="revert the work there by hand, then run `taskplane orch-repair`",
+        )
+    return {
+        id: _removal(layout, batch, id, {repo: found[id] for repo, found in merges.items() if id in found})
+        for id in order
+        if id in ids
+    }
+
+
+def _merges(layout: Layout, batch: Batch, repo: str) -> dict[str, str]:
+    """Of each task that changed the repository with the work that it has now, newest first."""
+    repository, found = layout.repositories[repo], dict[str, str]()
+    history = f"{batch.start.origins[repo].staged_commit}..{batch.tips[repo]}"
+    for commit, id in repository.commits_with(TASK_TRAILER, history):
+        if id in batch.tasks and repo in batch.tasks[id].work:
+            found.setdefault(id, commit)
+    return found
+
+
+def _removal(layout: Layout, batch: Batch, id: str, merges: e.Commits) -> e.Removal:
+    undo, redo, sign = {}, {}, batch.config.may_sign
+    for repo, merge in merges.items():
+        commit_tree, title = layout.repositories[repo].commit_tree, batch.tasks[id].task.title
+        undo[repo] = commit_tree(f"{merge}^^{{tree}}", [merge], f"Undo the work on {title}\n", sign=sign)
+        redo[repo] = commit_tree(f"{merge}^{{tree}}", [undo[repo]], f"{title}, as it was\n", sign=sign)
+    # Without work in each of its repositories, its steps there would count as lost.
+    unchanged = {repo: batch.tips[repo] for repo in batch.tasks[id].work}
+    return e.Removal(merges=merges, undo=undo, redo=unchanged | redo)
+
+
+def check_not_built_on(layout: Layout, id: str, removal: e.Removal) -> None:
+    """A later batch that was built on the task would deliver it all the same."""
+    for repo, merge in removal.merges.items():
+        repository = layout.repositories[repo]
+        for branch in repository.branches("orch/"):
+            is_later = branch.rpartition("-")[2] > layout.names.batch_id
+            if is_later and repository.contains(f"refs/heads/{branch}", merge):
+                raise UserError(
+                    f"{branch} is built on the work of {id}",
+                    hint=f"integrate that branch, then run `git revert -m 1 {merge[:12]}`{in_repo(repo)}",
+                )
+
+
+def plan_sync(layout: Layout, batch: Batch, ref: str | None) -> e.SyncRequested | None:
+    """By default from each repository's base branch. None if the orch branch has all of it."""
+    names = {repo: ref or origin.base_branch for repo, origin in batch.start.origins.items()}
+    if not any(names.values()):
+        raise UserError("the batch began on no branch", hint="run `taskplane orch-sync REF`")
+    found = {repo: layout.repositories[repo].resolve(name) for repo, name in names.items() if name}
+    shown = listed(sorted(set(filter(None, names.values()))))
+    if not any(found.values()):
+        raise UserError(f"{shown} names no commit", hint="see `git branch --all`; Taskplane never fetches")
+    commits = {
+        repo: commit
+        for repo, commit in found.items()
+        if commit and not layout.repositories[repo].contains(batch.commits[repo], commit)
+    }
+    if not commits:
+        return None
+    work = {}
+    for repo, commit in commits.items():
+        repository, origin = layout.repositories[repo], batch.start.origins[repo]
+        if not repository.fork(commit, origin.base_commit):
+            raise UserError(
+                f"{names[repo]}{in_repo(repo)} shares no history with {batch.names.orch_branch}",
+                hint="name the branch that the batch began on",
+            )
+        work[repo] = _to_merge(repository, commit, batch.commits[repo], batch.config)
+    return e.SyncRequested(id=batch.errand_id("sync"), ref=shown, commits=commits, work=work)
+
+
+def _to_merge(repository: Repository, commit: str, tip: str, config: Config) -> str:
+    """The base may have its own copy of the task folders, or squashes of tasks, and neither is a conflict."""
+    plain, merged = merge_trees(repository.root, commit, tip), combine(repository, commit, tip, config)
+    if merged.conflicts:
+        return with_staged(repository, commit, tip, sign=config.may_sign)
+    if merged == plain:
+        return commit
+    return repository.commit_tree(merged.tree, [commit, tip], "Join what both have\n", sign=config.may_sign)
