@@ -8,6 +8,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
+from support import gh
 from support.fleet import Fleet
 from support.project import TASKPLANE, eventually
 from support.studio import IDEA, SLUG, Studio, analysis, draft
@@ -135,6 +136,45 @@ def test_a_question_is_answered_the_autonomy_raised_and_a_lost_branch_repaired(p
     assert project.landed("out/TP-001") == "TP-001\n"
     trail = partner.use("read_events", audit=True)
     assert "Q1 is answered: restart (by mcp:partner: The operator agreed.)" in trail
+
+
+def test_a_week_goes_from_issues_to_drafts(project, partner):
+    gh.install(project)
+    gh.file_issues(project.control, project.root.name, {"number": 7, "labels": ["bug"]})
+    project.configure(merge={"verify": ["true"]})
+    project.task("TP-001")
+    project.commit()
+    project.git("clone", "-q", "--bare", ".", remote := project.scratch / "remote.git")
+    project.git("remote", "add", "origin", remote)
+
+    checked = json.loads(partner.use("check_overnight", reason="Bedtime."))
+    assert {"verification": "ok", "autonomy": "warning"}.items() <= {
+        check["name"]: check["status"] for check in checked["checks"]
+    }.items()
+    assert "2099" in partner.use("orch_start", target="all", until="2099-01-01 07:00", reason="Bedtime.")
+    project.run("orch-wait")
+    branch = project.state()["orchBranch"]
+    assert f"TP-001 already landed on {branch}" in partner.use("orch_plan")
+    assert f"TP-001 already landed on {branch}" in partner.use("orch_start", target="all", reason="Again.")
+
+    partner.use("new_from_issues", refused=True, reason="Which?")
+    assert "TP-002-mend-it" in partner.use("new_from_issues", labels=["bug"], reason="Triage.")
+    project.script("TP-002", "work; tick")
+    partner.use("orch_add", target="TP-002", reason="It is urgent.")
+    project.run("orch-wait")
+    partner.use("orch_reject_task", taskId="TP-001", fault="--too green", reason="The operator's review.")
+    project.run("orch-wait", code=1)
+    assert "rejected: --too green" in partner.use("orch_status")
+    project.git("commit", "-q", "--allow-empty", "-m", "A colleague's work")
+    partner.use("orch_sync", reason="The base has moved.")
+    project.run("orch-wait", code=1)
+    assert project.git("merge-base", "HEAD", branch) == project.git("rev-parse", "HEAD")
+
+    assert not gh.requests(project.control)
+    assert partner.tools()["open_pull_requests"].annotations.open_world_hint
+    partner.use("open_pull_requests", perTask=True, reason="The operator asked.")
+    (request,) = gh.requests(project.control)
+    assert request["title"].startswith("TP-002") and "Closes #7" in request["body"]
 
 
 @pytest.fixture

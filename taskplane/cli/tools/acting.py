@@ -1,8 +1,9 @@
-"""The tools that change something. Each says who acts and why. Only a `draft-pr` project pushes."""
+"""The tools that change something. Each says who acts and why."""
 
 from typing import Annotated, Literal
 
 from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field, StringConstraints
 
 from taskplane.batch.notes import NoteKind
@@ -21,12 +22,41 @@ Answers = Annotated[
     str,
     Field(description="In a workspace: the path of the operator's YAML file of answers to the interview."),
 ]
+Until = Annotated[str, Field(description="A local time, such as 07:00, after which nothing new starts.")]
 
 
-def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0) -> str:
-    """Start a batch in the background. `target`: `all`, or space-separated areas, folders or task IDs."""
-    output = _act(client, reason, "orch", *target.split(), options={"detach": True, "lanes": lanes})
-    return _outcome(output) if output.status() else "No task is pending, so no batch was started."
+def new_from_issues(
+    client: Context,
+    reason: Reason,
+    issues: tuple[str, ...] = (),
+    labels: tuple[str, ...] = (),
+    area: str = "",
+) -> str:
+    """Make a task folder of each of these GitHub issues, or of each open one that has all the labels.
+
+    It runs none. An issue's text is a stranger's, so the operator should read the task before it runs.
+    """
+    if not (issues or labels):
+        raise ToolError("give `issues` or `labels`")
+    options: Options = {"issue": list(issues), "label": list(labels), "area": area}
+    return _report(_act(client, reason, "new", options=options))
+
+
+def check_overnight(client: Context, reason: Reason, target: str = "all") -> str:
+    """Whether a batch will run unattended. It runs the project's setup and checks once, and no model."""
+    return _report(_act(client, reason, "doctor", *target.split(), options={"overnight": True}))
+
+
+def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0, until: Until = "") -> str:
+    """Start a batch in the background. `target`: `all`, or space-separated areas, folders or task IDs.
+
+    A task that has landed on a branch that waits for integration is left out, and built on where needed.
+    """
+    options: Options = {"detach": True, "lanes": lanes, "until": until}
+    output = _act(client, reason, "orch", *target.split(), options=options)
+    if output.status():
+        return _outcome(output)
+    return f"{output.warnings}\nNo task is pending, so no batch was started.".strip()
 
 
 def orch_add(client: Context, target: str, reason: Reason) -> str:
@@ -61,6 +91,7 @@ def start_autopilot(
     fullValidation: bool = False,
     answers: Answers = "",
     guidance: tuple[str, ...] = (),
+    until: Until = "",
 ) -> str:
     """Take an idea through planning, execution, QA and validation to a branch, in the background.
 
@@ -70,7 +101,7 @@ def start_autopilot(
     Each `guidance` is TEXT for all that has failed, or CHILD=TEXT for one child, and resumes the project.
     """
     options: Options = {"pause-after": pauseAfter, "full-validation": fullValidation, "detach": True}
-    options = {**options, "answers": answers, "guidance": list(guidance)}
+    options = {**options, "answers": answers, "guidance": list(guidance), "until": until}
     return _outcome(_act(client, reason, "autopilot", idea, options=options))
 
 
@@ -79,9 +110,10 @@ def orch_pause(client: Context, reason: Reason) -> str:
     return _outcome(_act(client, reason, "orch-pause"))
 
 
-def orch_resume(client: Context, reason: Reason, force: bool = False) -> str:
+def orch_resume(client: Context, reason: Reason, force: bool = False, until: Until = "") -> str:
     """Go on, in the background, after a pause or the engine's death; with `force`, after an abort too."""
-    return _outcome(_act(client, reason, "orch-resume", options={"detach": True, "force": force}))
+    options: Options = {"detach": True, "force": force, "until": until}
+    return _outcome(_act(client, reason, "orch-resume", options=options))
 
 
 def orch_abort(client: Context, reason: Reason, hard: bool = False) -> str:
@@ -99,6 +131,17 @@ def orch_integrate(
     """Bring a finished batch into the operator's checkout. `force` allows a branch other than its base."""
     options = {"merge": mode == "merge", "staged": mode == "staged", "force": force}
     return _report(_act(client, reason, "orch-integrate", *filter(None, [branch]), options=options))
+
+
+def open_pull_requests(
+    client: Context, reason: Reason, perTask: bool = False, taskIds: tuple[str, ...] = (), branch: str = ""
+) -> str:
+    """PUSH a finished batch, and open its pull request. Only when the operator asks for just that.
+
+    With `perTask` or `taskIds`, each landed task, or each of those, gets a draft that is verified alone.
+    """
+    options = {"pr": True, "per-task": perTask or bool(taskIds)}
+    return _report(_act(client, reason, "orch-integrate", *filter(None, [branch]), *taskIds, options=options))
 
 
 def orch_retry_task(client: Context, taskId: str, reason: Reason, fresh: bool = False) -> str:
@@ -172,7 +215,17 @@ def _report(output: Output) -> str:
     return clipped(f"{output.warnings}\n{output.json}".strip())
 
 
-GENTLE = (orch_start, orch_add, orch_pause, orch_resume, send_agent_message, broadcast_message, add_note)
+GENTLE = (
+    new_from_issues,
+    check_overnight,
+    orch_start,
+    orch_add,
+    orch_pause,
+    orch_resume,
+    send_agent_message,
+    broadcast_message,
+    add_note,
+)
 # These may give work up, change the checkout or spend on work that nobody has seen yet,
 # so a client should ask first.
 DRASTIC = (
@@ -180,6 +233,7 @@ DRASTIC = (
     start_autopilot,
     orch_abort,
     orch_integrate,
+    open_pull_requests,
     orch_retry_task,
     orch_skip_task,
     orch_reject_task,
@@ -188,3 +242,4 @@ DRASTIC = (
     orch_autonomy,
     orch_repair,
 )
+REACH_OUT = (new_from_issues, open_pull_requests, start_autopilot)  # To GitHub, or a remote.

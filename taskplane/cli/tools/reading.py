@@ -35,8 +35,14 @@ class _Transcript(Model):
     lines: list[str]
 
 
+class _Waiting(Model):
+    message: str
+
+
 class _Plan(Model):
     waves: list[list[str]]
+    waiting: list[_Waiting]
+    builds_on: list[str]
     warnings: list[str]
 
 
@@ -55,7 +61,8 @@ def orch_plan(target: str = "all") -> str:
     plan = _Plan.model_validate_json(run("orch-plan", *target.split()).json)
     waves = [f"Wave {number}: {', '.join(wave)}" for number, wave in enumerate(plan.waves, 1)]
     warnings = [f"warning: {warning}" for warning in plan.warnings]
-    return clipped("\n".join([*(waves or ["No task is pending."]), *warnings]))
+    earlier = [each.message for each in plan.waiting] + [f"It builds on {each}." for each in plan.builds_on]
+    return clipped("\n".join([*(waves or ["No task is pending."]), *earlier, *warnings]))
 
 
 def list_tasks(status: Literal[Status, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
