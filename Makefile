@@ -5,7 +5,7 @@ KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
 
-.PHONY: demo test test-agents chaos pictures check format lock tmux chromium diagnostic-tools
+.PHONY: demo test test-agents chaos bench pictures check format lock tmux chromium diagnostic-tools
 
 demo: $(READY) tmux
 	$(BIN)/taskplane demo
@@ -18,6 +18,9 @@ test-agents: $(READY) tmux
 
 chaos: $(READY) tmux
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))
+
+bench: $(READY) tmux
+	@PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) $(if $(BATCHES),--batches "$(BATCHES)")
 
 pictures: $(READY) tmux chromium
 	PYTHONPATH=tests $(BIN)/python scripts/pictures.py docs/images

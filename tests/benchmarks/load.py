@@ -1,0 +1,63 @@
+"""The engine with many tasks, and with many lanes."""
+
+import time
+
+from support.project import eventually
+
+from benchmarks.figure import Figure
+from benchmarks.rig import resident_mb, rig
+
+_WINDOW_SECONDS, _LANES = 20, 64
+
+
+def throughput():
+    tenth, _, _ = _run(100)
+    took, memory, further_calls = _run(1000)
+    yield Figure("1,000 instant tasks on 32 lanes", 1000 / took, " a second", f"{took:.0f} s", least=5)
+    beside = f"{took:.0f} ms a task; {tenth * 10:.0f} ms with 100"
+    yield Figure("Their cost per task, against 100 tasks", took / tenth / 10, "×", beside, 1.5)
+    yield Figure("The engine's peak memory in that batch", memory, " MB", most=100)
+    yield Figure("Model calls for its 1,000 clean merges", further_calls, "", most=0)
+
+
+def _run(count):
+    """From the command's start to the engine's end."""
+    with rig(lanes=32) as project:
+        project.backlog(count)
+        project.commit()
+        start, memory = time.perf_counter(), 0
+        project.run("orch", "all", "--detach")
+        engine = project.engine()
+        while resident := resident_mb(engine):
+            memory = max(memory, resident)
+            time.sleep(0.05)
+        took, state = time.perf_counter() - start, project.state()
+    assert state["succeededTasks"] == count, state["errors"]
+    return took, memory, state["usage"]["calls"] - count
+
+
+def lanes():
+    with rig(lanes=_LANES, protocol="claude", budget={"batchUsd": 100_000}) as project:
+        for n in range(_LANES):
+            project.task(f"TP-{n}", "chat", steps="### Step 1: Work\n\n" + "- [ ] A part\n" * 100)
+        project.start()
+        eventually(lambda: len(project.times("start")) == _LANES, 600)
+        busy, beside = _engine_share(project)
+        yield Figure(f"The engine with {_LANES} busy lanes", busy, "% of a core", beside, 5)
+        calls = project.state()["usage"]["calls"]
+        (project.control / "quiet").touch()
+        idle, beside = _engine_share(project)
+        yield Figure("The same while the agents are silent", idle, "% of a core", beside, 1.5)
+        yield Figure("Model calls meanwhile", project.state()["usage"]["calls"] - calls, "", most=0)
+        yield Figure("The largest runner's memory", max(map(resident_mb, project.runners())), " MB", most=45)
+
+
+def _engine_share(project):
+    time.sleep(5)  # For what went before to die down.
+    engine, *runners = processes = [project.engine(), *project.runners()]
+    assert len(runners) == _LANES
+    for each in processes:
+        each.cpu_percent()
+    time.sleep(_WINDOW_SECONDS)
+    share, others = engine.cpu_percent(), sum(each.cpu_percent() for each in runners)
+    return share, f"each runner takes {others / _LANES:.2f}%"
