@@ -123,9 +123,11 @@ def _work(batch: Batch) -> list[Action]:
 
 
 def _grace(batch: Batch, state: TaskState) -> float | None:
-    if state.stage in SETTLED or batch.last_wave < 0 or (batch.abort and batch.abort.hard):
+    if state.stage in SETTLED or state.task.id in batch.withheld:
         return 0
-    if state.task.id in batch.withheld:
+    if state.task.id in batch.exempt and not batch.lacks_room:
+        return None
+    if batch.last_wave < 0 or (batch.abort and batch.abort.hard):
         return 0
     if batch.abort:
         return batch.config.orchestrator.failure.abort_grace_period

@@ -15,6 +15,11 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
         for id in event.task_ids:
             if isinstance(rejection := batch.state_of(id).errand, e.TaskRejected):
                 yield from _take_off(batch, rejection)
+    elif isinstance(event, e.SyncRequested):
+        # Otherwise the one that is held would keep the batch paused, over a base that has moved on.
+        for earlier in batch.open_syncs:
+            if earlier.ref == event.ref and earlier.id != event.id and not batch.queue.is_landing(earlier.id):
+                yield e.TaskSkipped(task_id=earlier.id, by=event.by, why=f"{event.id} replaces it")
 
 
 def _take_off(batch: Batch, rejection: e.TaskRejected) -> Iterator[e.Event]:

@@ -143,6 +143,7 @@ def check_request(batch: Batch, event: e.Event) -> None:
             check_length(event.reason)
         case e.SyncRequested():
             _check_errand(batch, event)
+            _check_not_under_way(batch, event)
         case e.TaskSkipped():
             _check_skip(batch, find_task(batch, event.task_id))
         case e.WorkersSteered():
@@ -170,6 +171,18 @@ def check_changeable(batch: Batch) -> None:
         )
     if not batch.tasks:
         raise UserError("the project has no tasks yet", hint="see `taskplane orch-status`")
+
+
+def check_none_rejected(batch: Batch) -> None:
+    """Before its branch is delivered or built on."""
+    for rejection in batch.open_rejections:
+        id = rejection.id
+        go_on = f"run `taskplane orch-retry {id}`" if batch.errands[id].stage == "held" else f"wait for {id}"
+        raise UserError(
+            f"{rejection.task_id} is rejected, and still on {batch.names.orch_branch}",
+            hint=f"{go_on}, or keep the work with `taskplane orch-skip {id}`",
+            exit_code=1,
+        )
 
 
 def to_take_off(batch: Batch, state: TaskState) -> list[str]:
@@ -212,6 +225,15 @@ def _check_errand(batch: Batch, errand: e.Errand) -> None:
     check_changeable(batch)
     if errand.id in batch.everything:
         raise _outdated()
+
+
+def _check_not_under_way(batch: Batch, sync: e.SyncRequested) -> None:
+    """The merger would be paid twice."""
+    for each in batch.open_syncs:
+        if each.commits == sync.commits and each.id in batch.exempt and each.id in batch.queue.waiting:
+            raise UserError(
+                f"{each.id} is bringing in {each.ref} already", hint="see `taskplane orch-status`"
+            )
 
 
 def _check_retry(batch: Batch, state: TaskState, *, fresh: bool) -> None:

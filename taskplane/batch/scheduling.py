@@ -21,7 +21,7 @@ class Scheduler:
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
-        if not (batch.tips or batch.consultations) or not batch.finishes_work or batch.supervision.repairing:
+        if not (batch.tips or batch.consultations) or not batch.can_call or batch.supervision.repairing:
             return []
         room = batch.max_lanes - sum(batch.state_of(id).role == "worker" for id in batch.lanes.values())
         ready = (
@@ -34,8 +34,8 @@ class Scheduler:
             ("supervisor", list(filter(_needs_advice, batch.tasks.values())), batch.max_lanes + 1),
             ("consultant", self._to_consult(), 1),
         ]
-        if batch.deadline.is_reached:
-            groups = [("merger", list(filter(self._is_owed_merger, self._to_resolve())), batch.max_lanes + 1)]
+        if not batch.starts_work:
+            groups = [("merger", self._to_resolve(), batch.max_lanes + 1)]
         taken, withheld, found = set(batch.lanes), batch.withheld, []
         for role, states, first in groups:
             for state in (state for state in states if state.task.id not in withheld):
@@ -52,8 +52,10 @@ class Scheduler:
         return found
 
     def _is_owed_merger(self, state: TaskState) -> bool:
-        """Past the deadline, finished work gets one try at its conflict."""
-        return state.role != "merger" or not self._batch.deadline.is_by(state.assigned_at)
+        """While nothing else starts. Past the deadline, finished work gets one try at its conflict."""
+        batch = self._batch
+        has_tried = state.role == "merger" and batch.deadline.is_by(state.assigned_at)
+        return state.task.id in batch.exempt or (batch.finishes_work and not has_tried)
 
     def _to_consult(self) -> list[TaskState]:
         """Questions take turns, so that each answer can go by those before it."""
@@ -70,10 +72,11 @@ class Scheduler:
         withheld = batch.withheld
         queued = [batch.state_of(id) for id in batch.queue.waiting if id not in withheld]
         busy = set(batch.lanes.values())
-        claimed = {file for s in queued if s.resolution and not s.conflicts for file in s.resolved_files}
+        resolved = map(batch.state_of, batch.stackable())
+        claimed = {file for s in resolved if s.resolution for file in s.resolved_files}
         claimed |= {file for s in queued if s.task.id in busy for file in s.conflicts}
         chosen = []
-        for state in queued:
+        for state in queued if batch.starts_work else filter(self._is_owed_merger, queued):
             is_safe = state.errand or not state.unsaved
             if state.conflicts and is_safe and claimed.isdisjoint(state.conflicts):
                 chosen.append(state)

@@ -24,7 +24,7 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
     id, outcome = state.task.id, ending.outcome
     if state.stage != "running" and not state.conflicts:
         return  # It has finished, or something else was decided meanwhile.
-    was_stopped = not batch.starts_work or id in batch.withheld
+    was_stopped = not (batch.starts_work or id in batch.exempt) or id in batch.withheld
     if hold := hold_after(batch, state, ending):
         yield hold
     elif outcome == "out_of_money":

@@ -36,6 +36,8 @@ class Batch:
         self.project = Project(start.project) if start.project else None
         self.consultations: dict[str, TaskState] = {}
         self.errands: dict[str, TaskState] = {}
+        # The errands that were asked for since the batch was last halted. They go on, and nothing else need.
+        self.exempt: set[str] = set()
         self.lacking_folders: list[str] = []  # Added tasks that the orch branch does not have yet.
         self.used_config, self.checks = self._plan_checks()
         self.tips: e.Commits = {}
@@ -98,6 +100,10 @@ class Batch:
     @property
     def open_rejections(self) -> list[e.TaskRejected]:
         return [each.errand for each in self.open_errands if isinstance(each.errand, e.TaskRejected)]
+
+    @property
+    def open_syncs(self) -> list[e.SyncRequested]:
+        return [each.errand for each in self.open_errands if isinstance(each.errand, e.SyncRequested)]
 
     def dependents(self, task_id: str) -> list[str]:
         """However indirect. Those of a skipped task have done without it."""
@@ -200,8 +206,11 @@ class Batch:
 
     @property
     def finishes_work(self) -> bool:
-        ended = self.abort or self.integration or self.last_wave < 0
-        return not (ended or self.paused or self.over_budget or self.lacks_room)
+        return self.can_call and not (self.abort or self.paused or self.last_wave < 0)
+
+    @property
+    def can_call(self) -> bool:
+        return not (self.integration or self.over_budget or self.lacks_room)
 
     @property
     def lacks_room(self) -> bool:
@@ -221,13 +230,8 @@ class Batch:
     @property
     def merges(self) -> bool:
         hindered = self.faults or self.supervision.repairing or self.lacks_room
-        has_ended = self.abort and not any(map(self._outlives_abort, self.queue.waiting))
+        has_ended = self.abort and self.exempt.isdisjoint(self.queue.waiting)
         return not (has_ended or self.integration or hindered)
-
-    def _outlives_abort(self, id: str) -> bool:
-        """An errand that was asked for after it."""
-        errand = self.state_of(id).errand
-        return bool(errand and self.abort and errand.time > self.abort.time)
 
     def stackable(self) -> list[str]:
         withheld = self.withheld
@@ -242,7 +246,7 @@ class Batch:
                 or id in withheld
                 or (is_stopping and isinstance(state.errand, e.TaskRejected))
             )
-            and (not self.abort or self._outlives_abort(id))
+            and (not self.abort or id in self.exempt)
         ]
 
     @property
@@ -339,6 +343,8 @@ class Batch:
         self._notify(notice_of(event, self.errands) or self.outbox.limit_notice(event))
         self.deadline.apply(event, has_ended=self.has_ended)
         self.has_news |= isinstance(event, e.DeadlineReached) and not self.rest
+        if isinstance(event, e.BatchPaused | e.BatchAborted | e.DeadlineReached):
+            self.exempt = set()
         self.supervision.apply(event)
         self.rest = None
         if not self.integration and not isinstance(event, e.BatchIntegrated):
@@ -371,6 +377,10 @@ class Batch:
                 self.lacking_folders = [id for id in self.lacking_folders if id not in event.task_ids]
             case e.TaskRejected() | e.SyncRequested():
                 self._open_errand(event)
+            case e.TaskRetried() if event.task_id in self.errands:
+                self._exempt(event.task_id)
+            case e.AttemptEnded(outcome="stopped"):  # As by `--until`, which would stop the next one too.
+                self.exempt.discard(event.task_id)
             case e.ChildrenReplanned():
                 self._assign(event.duties)
             case e.QuestionSettled() if asker := event.inquiry.task_id:
@@ -473,6 +483,11 @@ class Batch:
         self.errands[errand.id] = TaskState(task, len(self.waves), errand=errand, stage="merging", work=work)
         self.queue.waiting.append(errand.id)
         self.queue.unstack(self.withheld)
+        self._exempt(errand.id)
+
+    def _exempt(self, errand_id: str) -> None:
+        self.exempt.add(errand_id)
+        self.faults = {}  # An earlier batch cannot be resumed, so nothing else would clear them.
         if self.abort:  # What was stacked before that is not to land now.
             self.queue.forget()
 

@@ -7,12 +7,14 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, say, warn
 from taskplane.cli.run import TARGETS_HELP
-from taskplane.errors import Problem, UserError
+from taskplane.errors import Problem, UserError, with_details
 from taskplane.text import listed
 
 if TYPE_CHECKING:
     from taskplane.batch.events import Errand
+    from taskplane.batch.state import Batch
     from taskplane.cli.session import Session
+    from taskplane.journal.layout import Layout
 
 Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as it is in the merge queue.")]
 
@@ -23,15 +25,12 @@ def orch_add(
     _directory: Directory = None,
 ) -> None:
     """Add tasks to the latest batch, whether it still runs or waits for integration."""
-    from taskplane.batch.requests import check_changeable
     from taskplane.cli.session import Session
     from taskplane.engine.joining import select_for
-    from taskplane.journal.layout import Layout
     from taskplane.merging.additions import request_tasks
 
     session = Session.latest()
-    check_changeable(batch := session.batch())
-    layout = Layout.of(session.workspace, batch)
+    batch, layout = _to_change(session)
     selection = select_for(layout, batch, targets, Path.cwd())
     warn(selection.warnings)
     if not selection.tasks:
@@ -56,19 +55,19 @@ def orch_reject(
 ) -> None:
     """Take a landed task and its landed dependents off the orch branch. Their work is saved."""
     from taskplane.batch.events import TaskRejected
-    from taskplane.batch.requests import check_changeable, check_length, find_task, to_take_off
+    from taskplane.batch.requests import check_length, find_task, to_take_off
     from taskplane.cli.session import Session
-    from taskplane.journal.layout import Layout
-    from taskplane.merging.errands import check_not_built_on, plan_removals
+    from taskplane.merging.errands import check_not_built_on, check_not_copied, plan_removals
     from taskplane.redaction import redacted
 
     check_length(words := redacted(" ".join(reason)).strip())
     session = Session.having(find_task, task)
-    check_changeable(batch := session.batch())
+    batch, layout = _to_change(session)
     rejected, *dependents = ids = to_take_off(batch, find_task(batch, task))
-    layout = Layout.of(session.workspace, batch)
     removals = plan_removals(layout, batch, ids)
     check_not_built_on(layout, rejected, removals[rejected])
+    for id, removal in reversed(removals.items()):
+        check_not_copied(layout, batch, id, removal, can_sync=_is_latest(session))
     id = batch.errand_id(f"reject-{rejected}")
     errand = TaskRejected(id=id, task_id=rejected, reason=words, removals=removals)
     which = f"{rejected}, with {listed(dependents, most=30)}," if dependents else rejected
@@ -84,20 +83,34 @@ def orch_sync(
     _directory: Directory = None,
 ) -> None:
     """Bring a moved base into the orch branch, through the merge queue. It fetches nothing."""
-    from taskplane.batch.requests import check_changeable
     from taskplane.cli.session import Session
     from taskplane.engine.joining import done_elsewhere
-    from taskplane.journal.layout import Layout
-    from taskplane.merging.errands import plan_sync
+    from taskplane.merging.errands import plan_sync, unsynced_upstream
 
     session = Session.latest()
-    check_changeable(batch := session.batch())
-    branch, layout = batch.names.orch_branch, Layout.of(session.workspace, batch)
+    batch, layout = _to_change(session)
+    branch = batch.names.orch_branch
     if not (errand := plan_sync(layout, batch, ref)):
-        session.acknowledge(as_json, f"{branch} has all of {ref or 'its base'} already.")
+        upstream = None if ref else unsynced_upstream(layout, batch)
+        more = f" `taskplane orch-sync {upstream}` brings in what you have fetched." if upstream else ""
+        session.acknowledge(as_json, f"{branch} has all of {ref or 'its base'} already.{more}")
         return
     warn(done_elsewhere(layout, batch, errand))
     _see_through(session, errand, f"{branch} now has {errand.ref}.", detach, as_json)
+
+
+def _to_change(session: "Session") -> tuple["Batch", "Layout"]:
+    from taskplane.engine.joining import check_can_change
+    from taskplane.journal.layout import Layout
+
+    layout = Layout.of(session.workspace, batch := session.batch())
+    check_can_change(layout, batch)
+    return batch, layout
+
+
+def _is_latest(session: "Session") -> bool:
+    with session.journal() as journal:
+        return journal.batch_ids()[-1] == session.batch_id
 
 
 def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, as_json: bool) -> None:
@@ -118,8 +131,7 @@ def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, 
         session.acknowledge(as_json, done if state.verified else f"{done} That is unverified.")
         if not as_json and errand.type == "task_rejected":
             say(f"Its work is on {batch.names.saved_branch(errand.task_id)}.")
-            with session.journal() as journal:
-                command = "orch-retry" if journal.batch_ids()[-1] == batch.id else "orch"
+            command = "orch-retry" if _is_latest(session) else "orch"
             say(f"Next: `taskplane {command} {errand.task_id}` redoes it, knowing why.")
     elif state.stage == "held":
         status = session.status()
@@ -129,4 +141,5 @@ def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, 
         raise UserError(f"{errand.id} was given up", exit_code=1)
     else:
         hint = obstacle(batch) or "see `taskplane orch-status`"
-        raise UserError(f"{errand.id} still waits in the merge queue", hint=hint, exit_code=3)
+        words = with_details(f"{errand.id} still waits in the merge queue", batch.faults.values())
+        raise UserError(words, hint=hint, exit_code=3)

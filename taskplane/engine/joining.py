@@ -5,11 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from taskplane.batch.events import SyncRequested
+from taskplane.batch.requests import check_changeable
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import SETTLED
+from taskplane.batch.task_state import RETRIABLE, SETTLED
 from taskplane.engine.launch import caveats, check_checks
 from taskplane.engine.preflight import check_agents
 from taskplane.errors import Problem, UserError
+from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.waiting import Waiting, by_folder, find_waiting, in_project
 from taskplane.packets.backlog import Selection, load_backlog
@@ -17,6 +19,20 @@ from taskplane.packets.committed import done_folders
 from taskplane.packets.task import Task
 from taskplane.settings.loading import load_settings
 from taskplane.text import listed
+
+
+def check_can_change(layout: Layout, batch: Batch) -> None:
+    """The engine would pause over a branch that is checked out, and bring back one that was deleted."""
+    check_changeable(batch)
+    branch = batch.names.orch_branch
+    if batch.has_ended and not layout.has_branch(branch):
+        raise UserError(f"{branch} is gone", hint="start a new batch with `taskplane orch all`")
+    for repository in filter(Repository.exists, layout.repositories.values()):
+        if folder := repository.checkout_of(branch):
+            raise UserError(
+                f"{branch} cannot move while it is checked out in {folder}",
+                hint="run `git switch --detach` there, then this command again",
+            )
 
 
 def select_for(layout: Layout, batch: Batch, targets: Sequence[str], cwd: Path) -> Selection:
@@ -38,6 +54,10 @@ def select_for(layout: Layout, batch: Batch, targets: Sequence[str], cwd: Path) 
     for packet in sorted(selection.landed, key=lambda packet: packet.folder):
         if packet.folder in elsewhere and packet.folder not in own:
             notes.append(Problem(elsewhere[packet.folder].line([str(packet.id)])))
+        elif str(packet.id).upper() in named and batch.statuses().get(str(packet.id)) in RETRIABLE:
+            notes.append(
+                Problem(f"{packet.id} is in the batch already; see `taskplane orch-retry {packet.id}`")
+            )
         elif str(packet.id).upper() in named:
             notes.append(
                 Problem(f"{packet.id} is {'in the batch' if packet.folder in own else 'done'} already")

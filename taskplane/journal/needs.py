@@ -151,7 +151,12 @@ def errand_remedy(errand: TaskStatus, status: BatchStatus) -> str:
     give_up = f"give it up with `taskplane orch-skip {id}`"
     if errand.partial_progress_branch:
         return f"mend the merge by hand, or {give_up}. By hand:\n{_merge_commands(errand, status)}"
-    return f"reject what still needs that work and run `taskplane orch-retry {id}`, or {give_up}"
+    rival = (
+        "the later tasks that changed those files"
+        if errand.hold_cause == "conflict"
+        else "what still needs that work"
+    )
+    return f"reject {rival} and run `taskplane orch-retry {id}`, or {give_up}"
 
 
 def _by_hand(task: TaskStatus, status: BatchStatus) -> str:

@@ -32,7 +32,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
             *_cost_lines(status),
             *(f"Red on the base: {failure}" for failure in status.base_failures),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
-            *_newcomer_lines(status),
+            *_newcomer_lines(status, can_add=has_branch and not status.merged),
             *(f"Problem: {error}" for error in status.errors),
             *(f"Warning: {warning}" for warning in status.warnings),
             *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
@@ -52,10 +52,11 @@ def _clock_lines(status: BatchStatus) -> list[str]:
     return lines
 
 
-def _newcomer_lines(status: BatchStatus) -> list[str]:
+def _newcomer_lines(status: BatchStatus, *, can_add: bool) -> list[str]:
     if not (names := [folder.rpartition("/")[2] for folder in status.new_task_folders or ()]):
         return []
-    return wrapped(f"New since the start: {listed(names)}. `taskplane orch-add TASK` adds one.")
+    how = "`taskplane orch-add TASK` adds one" if can_add else "`taskplane orch all` starts a new batch"
+    return wrapped(f"New since the start: {listed(names)}. {how}.")
 
 
 def _step_lines(step: str) -> list[str]:

@@ -10,6 +10,7 @@ from taskplane.batch.checks import Judgement, by_repo, failures, judge
 from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.batch.names import Names
 from taskplane.batch.repos import Checks, as_used, check_needs, checks_for, unchecked, with_needs
+from taskplane.batch.requests import check_none_rejected
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
@@ -18,6 +19,7 @@ from taskplane.journal.layout import Layout
 from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged, is_in
 from taskplane.journal.store import Journal
 from taskplane.merging.audit import Audit
+from taskplane.merging.errands import check_lacks_rejected
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.shipment import Shipment, for_each
 from taskplane.merging.staging import locate
@@ -172,6 +174,7 @@ class Delivery:
         }
         if not moved:
             return False
+        check_lacks_rejected(self.layout, "the base", heads, {each.repo: each.tip for each in shipments})
         placement, base = self.layout.placement, f"The base has moved{in_repo(listed(list(moved)))}"
         worked_in = self.batch.worked_in if self.batch else heads.keys()
         config = as_used(self.config, placement, worked_in)
@@ -217,12 +220,7 @@ class Delivery:
         """No task is delivered in some of its repositories only."""
         if not (batch := self.batch) or batch.integration:
             return
-        for rejection in batch.open_rejections:
-            raise UserError(
-                f"{rejection.task_id} is rejected, and still on {self.branch}",
-                hint=f"see `taskplane orch-status`, or keep it with `taskplane orch-skip {rejection.id}`",
-                exit_code=1,
-            )
+        check_none_rejected(batch)
         if intent := batch.queue.intent:
             message = f"{listed(intent.task_ids)} landed in some repositories only"
             raise UserError(message, hint="run `taskplane orch-resume`, which finishes that", exit_code=1)

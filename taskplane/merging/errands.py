@@ -1,5 +1,6 @@
 """The commits that a rejection or a sync asks the queue to merge. Nothing here moves a ref."""
 
+import posixpath
 from collections.abc import Sequence
 
 from taskplane.batch import events as e
@@ -9,7 +10,8 @@ from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.integration import combine, with_staged
-from taskplane.merging.stacking import TASK_TRAILER
+from taskplane.merging.stacking import REJECTED_TRAILER, TASK_TRAILER
+from taskplane.packets.task import DONE_FILE
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.text import listed
@@ -65,6 +67,60 @@ def check_not_built_on(layout: Layout, id: str, removal: e.Removal) -> None:
                 )
 
 
+def check_not_copied(layout: Layout, batch: Batch, id: str, removal: e.Removal, *, can_sync: bool) -> None:
+    """Git does not take a revert for that of a squash, so the base would keep the work."""
+    home = layout.placement.repo
+    repository, base, merge = (
+        layout.repositories[home],
+        batch.start.origins[home].base_branch,
+        removal.merges[home],
+    )
+    for ref in (base, repository.upstream(base)) if base and repository.branch_tip(base) else ():
+        if ref and _has_copy(repository, ref, batch.tips[home], _marks(repository, merge, f"{merge}^")):
+            name = ref.removeprefix("refs/remotes/")
+            sync = f"run `taskplane orch-sync {name}`, reject it again, and integrate"
+            raise UserError(
+                f"{name} has the work of {id} already, by a squash or a rebase",
+                hint=sync if can_sync else "revert it there",
+            )
+
+
+def check_lacks_rejected(layout: Layout, name: str, heads: e.Commits, tips: e.Commits) -> None:
+    """A pull request may have been squashed as it was before a rejection. A merge would keep that work."""
+    if (home := layout.placement.repo) not in heads:
+        return
+    repository = layout.repositories[home]
+    rejections = {
+        repo: layout.repositories[repo].commits_with(REJECTED_TRAILER, f"{head}..{tips[repo]}")
+        for repo, head in heads.items()
+    }
+    for commit in dict(rejections[home]):
+        if _has_copy(repository, heads[home], tips[home], _marks(repository, f"{commit}^", commit)):
+            ids = [id for each, id in rejections[home] if each == commit]
+            picks = (
+                f"`git cherry-pick -m 1 {pick[:12]}`{in_repo(repo)}"
+                for repo, found in rejections.items()
+                for pick in [each for each, id in found if id in ids][:1]
+            )
+            raise UserError(
+                f"{name} has the rejected work of {listed(sorted(ids))}, by a squash or a rebase; "
+                "nothing was changed",
+                hint=f"take it out there with {' and '.join(picks)}, then run the command again",
+                exit_code=1,
+            )
+
+
+def _marks(repository: Repository, commit: str, without: str) -> set[str]:
+    """The `.DONE` files that only `commit` has. By the time in it, each tells a copy from a redoing."""
+    marks = {blob for path, blob in repository.blobs(commit).items() if posixpath.basename(path) == DONE_FILE}
+    return marks - {*repository.blobs(without).values()}
+
+
+def _has_copy(repository: Repository, head: str, tip: str, marks: set[str]) -> bool:
+    fork = repository.fork(head, tip)
+    return bool(fork and marks & _marks(repository, head, fork))
+
+
 def plan_sync(layout: Layout, batch: Batch, ref: str | None) -> e.SyncRequested | None:
     """By default from each repository's base branch. None if the orch branch has all of it."""
     names = {repo: ref or origin.base_branch for repo, origin in batch.start.origins.items()}
@@ -90,7 +146,18 @@ def plan_sync(layout: Layout, batch: Batch, ref: str | None) -> e.SyncRequested 
                 hint="name the branch that the batch began on",
             )
         work[repo] = _to_merge(repository, commit, batch.commits[repo], batch.config)
+    check_lacks_rejected(layout, shown, commits, batch.commits)
     return e.SyncRequested(id=batch.errand_id("sync"), ref=shown, commits=commits, work=work)
+
+
+def unsynced_upstream(layout: Layout, batch: Batch) -> str | None:
+    """That of a base branch, if a fetch has brought it something new."""
+    for repo, origin in batch.start.origins.items():
+        repository = layout.repositories[repo]
+        upstream = origin.base_branch and repository.upstream(origin.base_branch)
+        if upstream and not repository.contains(batch.commits[repo], upstream):
+            return upstream.removeprefix("refs/remotes/")
+    return None
 
 
 def _to_merge(repository: Repository, commit: str, tip: str, config: Config) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.batch.events import Commits, Origin
+from taskplane.batch.requests import check_none_rejected
 from taskplane.errors import Problem, UserError
 from taskplane.git.repository import Repository
-from taskplane.journal.standing import is_in
+from taskplane.journal.standing import batch_id_of, batch_of, is_in
 from taskplane.merging.integration import combine
 from taskplane.merging.staging import find_origins, locate
 from taskplane.merging.waiting import Landed, Waiting, by_branch, by_folder, find_waiting
@@ -131,6 +132,8 @@ def origins_with(
                 f"the batch needs {listed(ids)}, and {each.branch} is {each.merged}",
                 hint=f"run {each.next_step}, then `taskplane {again}`",
             )
+        if earlier := batch_of(workspace, batch_id_of(each.branch)):
+            check_none_rejected(earlier)
     origins = find_origins(workspace, base)
     for repo, origin in origins.items():
         joiner = _Joiner(workspace, repo, config, again, sign)

@@ -127,3 +127,76 @@ def test_a_task_is_rejected_after_an_abort_and_after_another_batch_has_started(p
     project.run("orch-add", "TP-002")
     project.run("orch-wait")
     assert "Nor this" in project.prompt("TP-002", 2)
+
+
+def test_work_that_the_base_has_by_a_squash_never_passes_for_rejected(project):
+    for id in ("TP-001", "TP-002", "TP-003"):
+        project.task(id)
+    project.finish()
+    branch = project.state()["orchBranch"]
+    pushed = project.git("rev-parse", branch)
+    project.run("orch-reject", "TP-001", "No")
+    project.git("merge", "--squash", pushed)
+    project.commit()
+
+    assert "orch-sync main" in project.run("orch-reject", "TP-002", "No", code=2)
+    assert "rejected work of TP-001" in project.run("orch-sync", code=1)
+    said = project.run("orch-integrate", "--merge", code=1)
+
+    project.git(*said.split("`")[1].split()[1:])
+    project.run("orch-sync", "main")
+    project.run("orch-reject", "TP-002", "No")
+    project.run("orch-integrate")
+    assert [path.name for path in (project.root / "out").iterdir()] == ["TP-003"]
+    assert [task["done"] for task in project.json("tasks")["tasks"]] == [False, False, True]
+
+
+def test_a_task_that_was_done_again_stays_when_the_branch_of_its_rejection_comes_later(project):
+    project.task("TP-001")
+    project.task("TP-002")
+    project.finish()
+    earlier = project.state()["orchBranch"]
+    project.run("orch-reject", "TP-001", "No")
+    project.run("orch", "all")
+    project.run("orch-integrate")
+
+    project.run("orch-integrate", earlier, "--merge")
+
+    assert sorted(path.name for path in (project.root / "out").iterdir()) == ["TP-001", "TP-002"]
+
+
+def test_a_held_rejection_in_an_aborted_batch_is_not_built_on_and_can_be_retried(project):
+    project.write("list", "start\n")
+    project.task("TP-001", "echo A >> list; tick")
+    project.finish()
+    project.task("TP-002", "echo B >> list; tick")
+    project.run("orch-add", "TP-002")
+    project.run("orch-wait")
+    project.script("reject-TP-001", "false", role="merger")
+    assert "later tasks that changed" in project.run("orch-reject", "TP-001", "No", code=3)
+    project.run("orch-abort")
+    project.run("orch-wait", code=1)
+    project.task("TP-003", after=["TP-002"])
+
+    assert "orch-retry reject-TP-001" in project.run("orch", "all", code=1)
+
+    project.script("reject-TP-001", r"printf 'start\nB\n' > list", role="merger")
+    project.run("orch-retry", "reject-TP-001")
+    project.run("orch-wait", code=1)
+    project.run("orch", "TP-003")
+    assert project.landed("list") == "start\nB\n"
+
+
+def test_a_branch_that_is_checked_out_or_deleted_is_left_as_it_is(project):
+    project.task("TP-001")
+    project.finish()
+    branch = project.state()["orchBranch"]
+    project.git("switch", "-q", branch)
+    assert "is checked out" in project.run("orch-reject", "TP-001", "No", code=2)
+    project.git("switch", "-q", "main")
+    project.git("branch", "-D", branch)
+    project.task("TP-002")
+
+    assert "orch-add" not in project.run("orch-status")
+    assert "is gone" in project.run("orch-add", "TP-002", code=2)
+    assert project.branches() == ["main"] and project.state()["phase"] == "completed"

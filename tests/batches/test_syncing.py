@@ -87,3 +87,44 @@ def test_a_squash_of_the_batchs_own_work_is_no_conflict(project):
 
     assert project.landed("file") == "two\n" and not project.calls("merger")
     project.run("orch-integrate")
+
+
+def test_a_paused_batch_gets_the_merger_once_and_starts_no_worker(project):
+    project.write("file", "old\n")
+    project.task("TP-001", "hold; echo task > file; tick")
+    project.task("TP-002", after=["TP-001"])
+    project.start("TP-001")
+    project.run("orch-pause")
+    project.release("TP-001")
+    project.run("orch-wait", code=3)
+    project.write("file", "base\n")
+    project.commit()
+    project.script("sync", "hold; echo both > file", role="merger")
+
+    project.run("orch-sync", "--detach")
+    project.await_holding("sync")
+    assert "bringing in main already" in project.run("orch-sync", code=2)
+    project.release("sync")
+
+    project.run("orch-wait", code=3)
+    assert project.landed("file") == "both\n"
+    assert project.calls() == ["TP-001"] and project.calls("merger") == ["sync"]
+
+
+def test_a_held_sync_gives_way_to_one_of_the_mended_base(project):
+    project.configure(merge={"verify": ["test ! -e out/TP-001 || test ! -e news || test -e fix"]})
+    project.task("TP-001")
+    project.finish()
+    project.write("news", "news\n")
+    project.commit()
+    project.run("orch-sync", code=3)
+    project.write("fix", "fix\n")
+    project.commit()
+
+    project.run("orch-sync")
+
+    assert project.state()["phase"] == "completed"
+    project.git(
+        "update-ref", "refs/remotes/origin/main", project.git("commit-tree", "-pmain", "-mNew", "main:")
+    )
+    assert "orch-sync origin/main" in project.run("orch-sync")
