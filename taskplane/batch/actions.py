@@ -115,7 +115,9 @@ def _work(batch: Batch) -> list[Action]:
     ]
     if batch.lacks_room:
         return [*actions, AwaitRoom()]
-    actions += [SaveWork(id, s.attempt) for id, s in batch.everything.items() if _needs_saving(batch, s)]
+    actions += [
+        SaveWork(id, s.attempt) for id, s in batch.frontier.stirred.items() if _needs_saving(batch, s)
+    ]
     if step := _queue_step(batch, more_to_come=bool(actions)):
         actions.append(step)
     actions = [action for action in actions if type(action).__name__ not in batch.faults]

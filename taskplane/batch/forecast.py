@@ -89,9 +89,9 @@ def forecast(
     work = {task.id: pace.seconds[task.size] * shares[task.id] for task in tasks}
     stages = [Precedence(each, config) for each in (waves if by_waves else [tasks])]
     weights = {id: seconds + pace.queue_seconds for id, seconds in work.items()}
-    chains = Precedence(tasks, config).chains(work)  # Within a wave too, the scheduler looks past it.
+    places = Precedence(tasks, config).places(work)  # Within a wave too, the scheduler looks past it.
     return Forecast(
-        seconds=sum(_play(stage, work, chains, pace.queue_seconds, lanes, begun) for stage in stages),
+        seconds=sum(_play(stage, work, places, pace.queue_seconds, lanes, begun) for stage in stages),
         cost_usd=sum(pace.usd[task.size] * min(1, shares[task.id]) for task in tasks) if pace.usd else None,
         critical_path=[id for stage in stages for id in stage.critical_path(weights)],
     )
@@ -100,21 +100,23 @@ def forecast(
 def _play(
     order: Precedence,
     work: Mapping[str, float],
-    chains: Mapping[str, float],
+    places: Mapping[str, int],
     queue: float,
     lanes: int,
     begun: Mapping[str, float],
 ) -> float:
     """When the last task lands. The scheduler's rule, without the core's cost for each event."""
-    place = {id: n for n, id in enumerate(order.followers)}
-    waits = dict.fromkeys(order.followers, 0)
-    for id in (id for followers in order.followers.values() for id in followers if id not in begun):
-        waits[id] += 1
-    ready: list[tuple[float, int, str]] = []
+    waits, dependents = dict.fromkeys(order.files, 0), {id: list[str]() for id in order.files}
+    for task in (task for task in order.tasks if task.id not in begun):
+        for id in filter(waits.__contains__, task.dependencies):
+            waits[task.id] += 1
+            dependents[id].append(task.id)
+    ready = _Ready(order.files, places)
     agenda: list[tuple[float, str, bool]] = []  # When each leaves its lane, and when it lands.
     now = 0.0
 
     def start(id: str) -> None:
+        ready.claim(id)
         heappush(agenda, (now + work[id], id, False))
         heappush(agenda, (now + work[id] + queue, id, True))
 
@@ -123,16 +125,53 @@ def _play(
             start(id)
             lanes -= 1
         elif not waits[id]:
-            heappush(ready, (-chains[id], place[id], id))
-    while ready or agenda:
-        if ready and lanes > 0:
-            start(heappop(ready)[2])
+            ready.add(id)
+    while True:
+        while lanes > 0 and (first := ready.take()):
+            start(first)
             lanes -= 1
-            continue
+        if not agenda:
+            return now
         now, id, has_landed = heappop(agenda)
-        lanes += not has_landed
-        for each in order.followers[id] if has_landed else ():
+        if not has_landed:
+            lanes += 1
+            continue
+        ready.release(id)
+        for each in dependents[id]:
             waits[each] -= 1
             if not waits[each]:
-                heappush(ready, (-chains[each], place[each], each))
-    return now
+                ready.add(each)
+
+
+class _Ready:
+    """The tasks whose dependencies have landed. One that finds a file claimed waits at that file."""
+
+    def __init__(self, files: Mapping[str, frozenset[str]], places: Mapping[str, int]) -> None:
+        self._files, self._places = files, places
+        self._claimed: set[str] = set()
+        self._heap: list[tuple[int, str]] = []
+        self._at: dict[str, list[tuple[int, str]]] = {}
+
+    def add(self, id: str) -> None:
+        heappush(self._heap, (self._places[id], id))
+
+    def take(self) -> str | None:
+        while self._heap:
+            _, id = entry = heappop(self._heap)
+            if not (claimed := self._files[id] & self._claimed):
+                return id
+            heappush(self._at.setdefault(min(claimed), []), entry)
+            self._call_next(self._files[id] - claimed)
+        return None
+
+    def claim(self, id: str) -> None:
+        self._claimed |= self._files[id]
+
+    def release(self, id: str) -> None:
+        self._claimed -= self._files[id]
+        self._call_next(self._files[id])
+
+    def _call_next(self, files: frozenset[str]) -> None:
+        """Only the first at each, or many tasks that name one file would cost their number squared."""
+        for waiting in filter(None, map(self._at.get, files)):
+            heappush(self._heap, heappop(waiting))

@@ -150,6 +150,6 @@ def _in_queue(task_id: str, symptom: Symptom, evidence: str) -> e.Trouble:
 
 
 def _checks_may_work_now(batch: Batch) -> Iterator[e.Event]:
-    for id, state in batch.everything.items():
+    for id, state in list(batch.frontier.stirred.items()):
         if state.stage == "held" and state.hold == "checks":
             yield e.MergeRequeued(task_id=id)

@@ -30,6 +30,16 @@ class Precedence:
             chain[id] = weights[id] + max((chain[each] for each in self.followers[id]), default=0)
         return chain
 
+    def places(self, weights: Mapping[str, float]) -> dict[str, int]:
+        """Who gets a free lane first: by the heaviest chain of dependents, then with the turns at files."""
+        with_turns, own = self.chains(weights), dict.fromkeys(self.followers, 0.0)
+        for task in reversed(self.tasks):
+            own[task.id] += weights[task.id]
+            for id in filter(own.__contains__, task.dependencies):
+                own[id] = max(own[id], own[task.id])
+        order = sorted(own, key=lambda id: (-own[id], -with_turns[id]))
+        return {id: place for place, id in enumerate(order)}
+
     def critical_path(self, weights: Mapping[str, float]) -> list[str]:
         chain, path, choices = self.chains(weights), list[str](), list(self.followers)
         while choices:

@@ -6,7 +6,7 @@ from taskplane.batch.classification import worker_key
 from taskplane.batch.events import Role, TaskAssigned
 from taskplane.batch.precedence import Precedence
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import SETTLED, TaskState
+from taskplane.batch.task_state import TaskState
 
 
 class Scheduler:
@@ -17,21 +17,18 @@ class Scheduler:
         assignment = batch.config.orchestrator.assignment
         order = Precedence([state.task for state in batch.tasks.values()], batch.config)
         self._files = order.files
-        self._chains = order.chains({task.id: assignment.size_weights[task.size] for task in order.tasks})
+        self._places = order.places({task.id: assignment.size_weights[task.size] for task in order.tasks})
 
     def assignments(self) -> list[TaskAssigned]:
         batch = self._batch
         if not (batch.tips or batch.consultations) or not batch.can_call or batch.supervision.repairing:
             return []
         room = batch.max_lanes - sum(batch.state_of(id).role == "worker" for id in batch.lanes.values())
-        ready = (
-            sorted(self._ready(), key=lambda state: -self._chains[state.task.id])[:room] if room > 0 else []
-        )
         # Only workers count against the limit, so the others get the lanes past it.
         groups: list[tuple[Role, list[TaskState], int]] = [
-            ("worker", ready, 1),
+            ("worker", self._to_start(room) if room > 0 else [], 1),
             ("merger", self._to_resolve(), batch.max_lanes + 1),
-            ("supervisor", list(filter(_needs_advice, batch.tasks.values())), batch.max_lanes + 1),
+            ("supervisor", list(filter(_needs_advice, batch.frontier.stirred.values())), batch.max_lanes + 1),
             ("consultant", self._to_consult(), 1),
         ]
         if not batch.starts_work:
@@ -83,39 +80,38 @@ class Scheduler:
             claimed.update(state.conflicts)
         return chosen
 
-    def _ready(self) -> list[TaskState]:
+    def _to_start(self, room: int) -> list[TaskState]:
+        """No two have a file in common, nor has any with a task that is in a lane or in the queue."""
         batch = self._batch
-        # A stuck task holds no file and no wave, so it never stops the others.
+        # A failed or held task holds no file and no wave, so it never stops the others.
         withheld = batch.withheld
-        stuck = {*batch.behind("failed", "held"), *withheld}
-        waiting = [s for id, s in batch.tasks.items() if s.stage == "pending" and id not in stuck]
-        active = [
-            batch.tasks[id]
-            for id in (*batch.lanes.values(), *batch.queue.waiting)
-            if id in batch.tasks and id not in withheld
-        ]
+        unblocked = sorted(batch.frontier.unblocked - withheld, key=self._places.__getitem__)
+        under_way = (*batch.lanes.values(), *batch.queue.waiting)
+        active = [id for id in under_way if id in batch.tasks and id not in withheld]
         last_wave = batch.last_wave
         if batch.schedule == "waves":
-            last_wave = min([last_wave, *(state.wave for state in waiting + active)])
+            last_wave = min([last_wave, *(batch.tasks[id].wave for id in unblocked + active)])
 
-        claimed = {file for state in active for file in self._files[state.task.id]}
-        unavailable = {worker_key(s.task, batch.config) for s in batch.tasks.values() if _lacks_worker(s)}
+        claimed = {file for id in active for file in self._files[id]}
+        stirred = (state for id, state in batch.frontier.stirred.items() if id in batch.tasks)
+        unavailable = {worker_key(state.task, batch.config) for state in stirred if _lacks_worker(state)}
         outdated = {state.task.id for state in batch.outdated().values()}  # A follow-up is about to be added.
-        lacking_folders, ready = set(batch.lacking_folders), []
-        for state in waiting:
-            files = self._files[state.task.id]
+        lacking_folders, chosen = set(batch.lacking_folders), list[TaskState]()
+        for id in unblocked:
+            state = batch.tasks[id]
             if (
-                state.wave <= last_wave
+                claimed.isdisjoint(self._files[id])
+                and state.wave <= last_wave
                 and not (state.unsaved or state.referral or state.lacks_plan)
-                and state.task.id not in lacking_folders
+                and id not in lacking_folders
                 and not (unavailable and worker_key(state.task, batch.config) in unavailable)
-                and claimed.isdisjoint(files)
                 and outdated.isdisjoint(state.task.dependencies)
-                and all(other.stage in SETTLED for other in batch.dependencies(state))
             ):
-                ready.append(state)
-            claimed |= files
-        return ready
+                chosen.append(state)
+                claimed |= self._files[id]
+                if len(chosen) == room:
+                    break
+        return chosen
 
 
 def _needs_advice(state: TaskState) -> bool:

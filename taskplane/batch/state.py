@@ -3,11 +3,13 @@
 import posixpath
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, count
+from typing import TypeGuard
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Results, repos_of
 from taskplane.batch.commission import Consultation
 from taskplane.batch.deadline import Deadline
+from taskplane.batch.frontier import Frontier
 from taskplane.batch.names import Names
 from taskplane.batch.notices import Notice, Outbox, notice_of
 from taskplane.batch.outline import Duty, Outline, versions
@@ -22,6 +24,7 @@ from taskplane.sleeps import Sleep
 from taskplane.text import listed, slug
 
 _NO_OUTLINE = Outline.model_construct()
+_PROGRESS = (e.CallProgressed, e.BoxesCounted, e.AttemptBegan, e.TurnBegan, e.TurnEnded)
 
 
 class Batch:
@@ -39,7 +42,8 @@ class Batch:
         # The errands that were asked for since the batch was last halted. They go on, and nothing else need.
         self.exempt: set[str] = set()
         self.lacking_folders: list[str] = []  # Added tasks that the orch branch does not have yet.
-        self.used_config, self.checks = self._plan_checks()
+        self.frontier = Frontier()
+        self._survey()
         self.tips: e.Commits = {}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
         self.used_lanes: set[int] = set()
@@ -249,10 +253,6 @@ class Batch:
             and (not self.abort or id in self.exempt)
         ]
 
-    @property
-    def worked_in(self) -> set[str]:
-        return {repo for id in self.tasks for repo in self.code_repos(id)}
-
     def code_repos(self, task_id: str) -> tuple[str, ...]:
         return code_repos(self.state_of(task_id).task, self.start.placement)
 
@@ -283,7 +283,8 @@ class Batch:
 
     def behind(self, *stages: Status) -> dict[str, str]:
         """Each pending task that waits, however indirectly, for one at these stages; and for which."""
-        causes = {id: id for id, state in self.tasks.items() if state.stage in stages}
+        stirred = self.frontier.stirred.items()
+        causes = {id: id for id, state in stirred if state.stage in stages and id in self.tasks}
         for id, state in self.tasks.items() if causes else ():
             if state.stage == "pending":
                 cause = next((causes[other] for other in state.task.dependencies if other in causes), None)
@@ -340,6 +341,9 @@ class Batch:
         if isinstance(event, e.NoteAdded):
             return
         self.updated_at = max(self.updated_at, event.time)
+        if is_progress(event):  # Most events are, and nothing else goes by them.
+            self._apply_to_task(self.state_of(event.task_id), event)
+            return
         self._notify(notice_of(event, self.errands) or self.outbox.limit_notice(event))
         self.deadline.apply(event, has_ended=self.has_ended)
         self.has_news |= isinstance(event, e.DeadlineReached) and not self.rest
@@ -432,7 +436,8 @@ class Batch:
                     self.ended_at = self.ended_at or event.time
                 self._notify_of_rest(event.phase)
         if isinstance(event, e.SettingsChanged | e.ProjectResumed) or revises_task(event):
-            before, (self.used_config, self.checks) = self.checks, self._plan_checks()
+            before = self.checks
+            self._survey()
             if self.checks != before:
                 self.queue.forget()
 
@@ -517,11 +522,13 @@ class Batch:
         task = _stand_in(consultation.id, consultation.title, f"{self.area.path}/{consultation.id}", repos)
         return TaskState(task.model_copy(update={"reads": everywhere}), len(self.waves), consultation)
 
-    def _plan_checks(self) -> tuple[Config, Checks]:
-        """The config as lanes and checks apply it, and all that may be checked in this batch."""
-        config = as_used(self.config, self.start.placement, worked_in := self.worked_in)
-        config = with_children(config, self.outline.children)
-        return config, checks_for(config, self.start.placement, worked_in)
+    def _survey(self) -> None:
+        """Work out what follows from the tasks and the settings as a whole."""
+        self.frontier.survey(self.tasks)
+        self.worked_in = {repo for id in self.tasks for repo in self.code_repos(id)}
+        config = as_used(self.config, self.start.placement, self.worked_in)
+        self.used_config = with_children(config, self.outline.children)  # As lanes and checks apply it.
+        self.checks = checks_for(self.used_config, self.start.placement, self.worked_in)
 
     def _notify(self, notice: Notice | None) -> None:
         if notice and self.config.orchestrator.supervisor.notify:
@@ -545,9 +552,11 @@ class Batch:
         return f"the batch has ended as {phase}: {landed} of {len(self.tasks)} landed"
 
     def _apply_to_task(self, state: TaskState, event: e.TaskEvent) -> None:
-        id, before, spent = event.task_id, state.stage, state.spent_usd
+        id, before = event.task_id, state.stage
+        if isinstance(event, e.CallFigures):
+            self.spent_usd += event.cost_usd - (told.cost_usd if (told := state.calls[-1].figures) else 0)
         state.apply(event)
-        self.spent_usd += state.spent_usd - spent
+        self.frontier.follow(state, before)
         if state.stage != before:
             self.last_waves.pop(id, None)
             self.has_news = True
@@ -569,6 +578,11 @@ class Batch:
                 self.rate_limits[event.agent] = max(time, self.rate_limits.get(event.agent, 0))
             case e.TaskFailed(last_wave=int(wave)):
                 self.last_waves[id] = wave
+
+
+def is_progress(event: e.Event) -> TypeGuard[e.AttemptEvent]:
+    """It says how far a lane has got. No decision and no action follows from it."""
+    return isinstance(event, _PROGRESS)
 
 
 def revises_task(event: e.Event) -> bool:

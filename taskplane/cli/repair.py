@@ -63,7 +63,7 @@ def clean(
     workspace, is_general = current_workspace(), project is None
     with Journal.open(workspace.journal) as journal:
         found = tidy(workspace, journal, project, branches=branches, dry_run=dry_run)
-        remains = find_remains(workspace, journal) if is_general else []
+        remains = find_remains(workspace, journal, journal.latest_batch()) if is_general else []
         lanes = [each if dry_run else each.mend() for each in map(of_remains, remains)]
         refs = sort_refs(workspace, journal) if is_general else []
     for repo, repository in present_repositories(workspace).items() if refs and not dry_run else ():

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NoReturn
 
 import typer
@@ -39,7 +40,7 @@ from taskplane.journal.project import project_status
 from taskplane.journal.questions import Asked, unanswered
 from taskplane.journal.standing import merged_result
 from taskplane.journal.status import IDLE, BatchStatus, batch_status
-from taskplane.journal.store import Journal
+from taskplane.journal.store import Journal, Replay
 from taskplane.journal.summary import summary
 from taskplane.settings.workspace import Workspace
 
@@ -102,8 +103,15 @@ class Session:
         return Journal.open(self.workspace.journal)
 
     def batch(self) -> Batch:
+        """Always the same object, brought up to date."""
         with self.journal() as journal:
-            return journal.batch(self.batch_id)
+            self._replay.catch_up(journal)
+        return self._replay.batch
+
+    @cached_property
+    def _replay(self) -> Replay:
+        with self.journal() as journal:
+            return journal.replay(self.batch_id)
 
     def status(self) -> BatchStatus:
         return self._look()[0]
@@ -150,8 +158,8 @@ class Session:
         from taskplane.engine.checklist import find_mismatches, repair_request
 
         with self.journal() as journal:
-            is_batch = self.batch_id in journal.batch_ids()  # A planning has nothing in git.
-        mismatches = find_mismatches(self.workspace) if is_batch else []
+            is_latest = self.batch_id in journal.batch_ids()[-1:]  # A planning has nothing in git.
+        mismatches = find_mismatches(self.workspace, self._replay) if is_latest else []
         self.request(*repair_request(mismatches), *events, resumes=True)
         for mismatch in mismatches:
             say_aside(str(mismatch.mend()))
@@ -168,7 +176,7 @@ class Session:
         with self.journal() as journal:
             while True:
                 goes_on = follow and self._goes_on(journal)
-                for seq, event in journal.events(self.batch_id, after):
+                for seq, event in journal.events(self.batch_id, after, outdated=True):
                     after = seq
                     yield event
                 if not goes_on:

@@ -1,5 +1,6 @@
 """Seeing one attempt through, in whatever state an earlier engine left it."""
 
+import math
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
@@ -39,6 +40,8 @@ class Attempts:
         self._batch, self._branches, self._host, self._feed = batch, Branches(layout), host, feed
         self._layout, self._workspace = layout, layout.workspace
         self._changed = anyio.Event()
+        # What each task will have spent when half of its share of the budget is gone.
+        self._halfway: dict[str, float] = {}
 
     def note_change(self) -> None:
         self._changed.set()
@@ -87,16 +90,22 @@ class Attempts:
             await changed.wait()
 
     def _orders(self, action: RunAttempt) -> Orders:
-        return orders_for(
-            self._batch, self._batch.state_of(action.task_id), wind_down=action.grace is not None
-        )
+        state = self._batch.state_of(action.task_id)
+        orders = orders_for(self._batch, state, wind_down=action.grace is not None)
+        share = math.inf if orders.share_usd is None else orders.share_usd
+        self._halfway[action.task_id] = (state.spent_usd + share) / 2
+        return orders
 
     async def _follow(self, job: Job) -> e.AttemptEnded | None:
-        async with aclosing(self._host.events(job, self._batch.state_of(job.task.id).offset)) as events:
+        state = self._batch.state_of(job.task.id)
+        async with aclosing(self._host.events(job, state.offset)) as events:
             async for event in events:
                 if isinstance(event, e.AttemptEnded):
                     return event
                 self._feed(event)
+                # Old shares still add up to the budget, so they are dealt again only as one runs low.
+                if state.spent_usd >= self._halfway[job.task.id]:
+                    self.note_change()
         return None
 
     def _job(self, action: RunAttempt) -> Job:

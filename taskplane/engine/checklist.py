@@ -20,7 +20,7 @@ from taskplane.journal.foreign import foreign_state
 from taskplane.journal.layout import Layout
 from taskplane.journal.standing import is_in, merged_result
 from taskplane.journal.status import batch_status
-from taskplane.journal.store import DamagedJournal, Journal
+from taskplane.journal.store import DamagedJournal, Journal, Replay
 from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.merging.audit import Audit
 from taskplane.roots import in_repo
@@ -55,12 +55,15 @@ def journal_damage(workspace: Workspace) -> Mismatch | None:
     return None
 
 
-def find_mismatches(workspace: Workspace) -> list[Mismatch]:
+def find_mismatches(workspace: Workspace, latest: Replay | None = None) -> list[Mismatch]:
+    """A caller that has replayed the `latest` batch saves doing so again."""
     with Journal.open(workspace.journal) as journal:
-        found = _of_latest_batch(workspace, journal)
-        if found and engine_pid(workspace):  # It may have moved on between our two readings.
-            found = [each for each in _of_latest_batch(workspace, journal) if each in found]
-        return found + list(map(of_remains, find_remains(workspace, journal)))
+        latest = latest or next(map(journal.replay, journal.batch_ids()[-1:]), None)
+        found = _of_batch(workspace, journal, latest) if latest else []
+        if latest and found and engine_pid(workspace):  # It may have moved on between our two readings.
+            found = [each for each in _of_batch(workspace, journal, latest) if each in found]
+        remains = find_remains(workspace, journal, latest.batch if latest else None)
+        return found + list(map(of_remains, remains))
 
 
 def of_remains(remains: Remains) -> Mismatch:
@@ -77,10 +80,9 @@ def repair_request(mismatches: Sequence[Mismatch]) -> list[RepairRequested]:
     return [RepairRequested(findings=findings)] if findings else []
 
 
-def _of_latest_batch(workspace: Workspace, journal: Journal) -> list[Mismatch]:
-    pid = engine_pid(workspace)
-    if not (batch := journal.latest_batch()):
-        return []
+def _of_batch(workspace: Workspace, journal: Journal, replay: Replay) -> list[Mismatch]:
+    pid, batch = engine_pid(workspace), replay.batch
+    replay.catch_up(journal)
     layout = Layout.of(workspace, batch)
     if not batch.integration:
         layout.check_present()

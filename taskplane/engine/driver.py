@@ -1,6 +1,6 @@
 """Keeps what is under way in one batch equal to what its state wants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import anyio
 import structlog
@@ -9,12 +9,13 @@ from anyio.abc import TaskGroup
 from taskplane.batch.actions import Action, Notify, Rest, RunAttempt, wanted_actions
 from taskplane.batch.core import Core
 from taskplane.batch.events import Event
-from taskplane.batch.state import Batch
+from taskplane.batch.state import Batch, is_progress
 from taskplane.clock import now
 from taskplane.engine.effects import Conductor, Effects
 from taskplane.engine.inhibitor import Inhibitor
 from taskplane.engine.timekeeper import Timekeeper
 from taskplane.journal.layout import Layout
+from taskplane.journal.status_cache import StatusCache
 from taskplane.journal.store import Journal
 from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.settings.workspace import Workspace
@@ -36,6 +37,7 @@ class Driver:
         self.layout = Layout.of(workspace, batch)
         self._journal, self._group, self._changed = journal, group, changed
         self._core = Core(batch)
+        self.statuses = StatusCache(batch, self.layout)
         host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
         group.start_soon(host.watcher.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
@@ -50,6 +52,18 @@ class Driver:
 
     def feed(self, *events: Event) -> None:
         """Journal first, then act."""
+        news = [event for event in self._record(events) if not is_progress(event)]
+        for event in news:
+            log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
+        if news or not events or not all(map(is_progress, events)):
+            self._reconcile()
+            self._inhibitor.hold(
+                self.batch.config.orchestrator.orchestrator.keep_awake and not self.batch.rest
+            )
+            self._effects.attempts.note_change()
+        self._changed()
+
+    def _record(self, events: Sequence[Event]) -> list[Event]:
         happened = [
             each
             for event in (*self._timekeeper.news(), *events)
@@ -57,12 +71,8 @@ class Driver:
         ]
         if happened:
             self._journal.append(self.batch.id, happened)
-            for event in happened:
-                log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
-        self._reconcile()
-        self._inhibitor.hold(self.batch.config.orchestrator.orchestrator.keep_awake and not self.batch.rest)
-        self._effects.attempts.note_change()
-        self._changed()
+            self.statuses.forget(happened)
+        return happened
 
     def _reconcile(self) -> None:
         wanted = dict.fromkeys(wanted_actions(self.batch))

@@ -75,13 +75,13 @@ class Remains:
                     Branches(self.layout).save(task, {repo: work})
 
 
-def find_remains(workspace: Workspace, journal: Journal) -> list[Remains]:
+def find_remains(workspace: Workspace, journal: Journal, latest: Batch | None) -> list[Remains]:
     """Another project may share the repository, so only a batch with run files here is ours."""
     repositories = present_repositories(workspace).values()
     traces = " ".join(
         str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
     )
-    past = _past_batches(workspace, journal, journal.latest_batch())
+    past = _past_batches(workspace, journal, latest)
     found = (_remains_of(workspace, journal, id) for id in past if id in traces)
     return [remains for remains in found if remains and remains.exist()]
 

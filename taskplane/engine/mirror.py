@@ -4,12 +4,12 @@ from functools import cached_property
 
 from taskplane.batch.events import Event
 from taskplane.batch.forecast import Sample
-from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.client import engine_pid
 from taskplane.journal.layout import Layout
 from taskplane.journal.outlook import Outlook, outlook, past_samples
-from taskplane.journal.status import BatchStatus, batch_status
+from taskplane.journal.status import BatchStatus
+from taskplane.journal.status_cache import StatusCache
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
@@ -19,26 +19,27 @@ class Mirror:
         self._workspace = workspace
         self.engine_pid = engine_pid(workspace)
         with Journal.open(workspace.journal) as journal:
-            rows = journal.events(batch_id)
-        self.seq, self.events = rows[-1][0], [event for _, event in rows]
+            self._replay = journal.replay(batch_id)
         self.engine_pid = self.engine_pid or engine_pid(workspace)
-        self.batch = Batch.replay(self.events)
+        self.batch, self.events = self._replay.batch, self._replay.events
         self.layout = Layout.of(workspace, self.batch)
+        self._statuses = StatusCache(self.batch, self.layout)
+
+    @property
+    def seq(self) -> int:
+        return self._replay.seq
 
     def refresh(self) -> list[Event]:
         """Returns what is new."""
         pid = engine_pid(self._workspace)  # First, or an engine that ends in between would seem dead.
         with Journal.open(self._workspace.journal) as journal:
-            rows = journal.events(self.batch.id, self.seq)
+            news = self._replay.catch_up(journal)
         self.engine_pid = pid or engine_pid(self._workspace)
-        for seq, event in rows:
-            self.seq = seq
-            self.batch.apply(event)
-            self.events.append(event)
-        return [event for _, event in rows]
+        self._statuses.forget(news)
+        return news
 
     def status(self) -> BatchStatus:
-        return batch_status(self.batch, self.layout, self.engine_pid)
+        return self._statuses.status(self.engine_pid)
 
     def outlook(self) -> Outlook:
         return outlook(

@@ -1,6 +1,7 @@
 """The engine: it serves requests, keeps the state file current, and ends when nothing can move."""
 
 import os
+import time
 from contextlib import suppress
 
 import anyio
@@ -18,12 +19,12 @@ from taskplane.engine.protocol import MAX_MESSAGE_BYTES, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import replace_text
 from taskplane.journal.foreign import foreign_state
-from taskplane.journal.status import batch_status
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
 log = structlog.get_logger()
-_STATE_FILE_SECONDS = 0.08
+_STATE_FILE_SECONDS = 0.14  # With the writing, it trails the journal by less than 0.2 s.
+_REST_PER_WRITE = 3  # For thousands of tasks it trails further, or the engine would do little else.
 _CLIENT_SECONDS = 60
 
 
@@ -46,8 +47,9 @@ class Engine:
             self._changed = anyio.Event()
             if not self._clients and all(driver.idle for driver in self._drivers.values()):
                 break
+            began = time.thread_time()
             self._write_state_file(os.getpid())
-            await anyio.sleep(_STATE_FILE_SECONDS)
+            await anyio.sleep(max(_STATE_FILE_SECONDS, _REST_PER_WRITE * (time.thread_time() - began)))
         self._write_state_file(None)
         self._group.cancel_scope.cancel()
 
@@ -114,8 +116,7 @@ class Engine:
             driver = self._driver(batch_id)
             try:
                 replace_text(
-                    self._workspace.state_file,
-                    batch_status(driver.batch, driver.layout, pid).model_dump_json(indent=2),
+                    self._workspace.state_file, driver.statuses.status(pid).model_dump_json(indent=2)
                 )
             except OSError as error:  # It is only a view.
                 log.warning("cannot write the state file", error=str(error))

@@ -1,6 +1,8 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 from taskplane.batch.checks import failures
@@ -159,9 +161,18 @@ class BatchStatus(Model):
         return [*self.tasks, *self.errands, *self.consultations]
 
 
-def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchStatus:
+def batch_status(
+    batch: Batch, layout: Layout, engine_pid: int | None, known: Mapping[str, TaskStatus] = {}
+) -> BatchStatus:
+    """The `known` tasks have not changed, except that they may be blocked now."""
     blocked = batch.behind("failed")
-    tasks = [_task_status(state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
+    tasks = [
+        known[id] if id in known and id not in blocked else _task_status(state, layout, blocked.get(id))
+        for id, state in batch.tasks.items()
+    ]
+    by_lane = defaultdict[int | None, list[str]](list)
+    for id, state in batch.tasks.items():
+        by_lane[state.lane].append(id)
     counts = Counter(task.status for task in tasks)
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     ended = batch.rest if batch.phase != "paused" else None
@@ -226,7 +237,9 @@ def batch_status(batch: Batch, layout: Layout, engine_pid: int | None) -> BatchS
         autonomy=batch.supervision.autonomy,
         questions=open_questions(batch),
         tasks=tasks,
-        lanes=[_lane_status(batch, layout, lane) for lane in sorted(batch.used_lanes) if not ended],
+        lanes=[
+            _lane_status(batch, layout, lane, by_lane[lane]) for lane in sorted(batch.used_lanes) if not ended
+        ],
         repos=repo_statuses(batch, layout),
         segments=segment_statuses(batch),
         project=project_status(batch, layout.workspace.root),
@@ -290,17 +303,23 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
     )
 
 
-def _lane_status(batch: Batch, layout: Layout, lane: int) -> LaneStatus:
+def _lane_status(batch: Batch, layout: Layout, lane: int, task_ids: list[str]) -> LaneStatus:
     state = batch.state_of(batch.lanes[lane]) if lane in batch.lanes else None
     repo = state.segment.repo if state else batch.start.placement.repo
+    session, paths = _whereabouts(layout, lane)
     return LaneStatus(
         lane_number=lane,
         lane_id=f"lane-{lane}",
-        tmux_session_name=layout.session(lane),
-        lane_session_id=layout.session(lane),
+        tmux_session_name=session,
+        lane_session_id=session,
         repo_id=shown_id(repo) if state else None,
-        worktree_path=str(layout.lane_worktrees(lane)[repo].path),
+        worktree_path=paths[repo],
         branch=batch.names.lane_branch(lane),
-        task_ids=[id for id, state in batch.tasks.items() if state.lane == lane],
+        task_ids=task_ids,
         current_task_id=batch.lanes.get(lane),
     )
+
+
+@lru_cache(maxsize=1024)  # Paths are slow to make, and the engine asks for all lanes several times a second.
+def _whereabouts(layout: Layout, lane: int) -> tuple[str, dict[str, str]]:
+    return layout.session(lane), {repo: str(each.path) for repo, each in layout.lane_worktrees(lane).items()}

@@ -4,11 +4,22 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from taskplane.batch.events import Event, NoteAdded, NoteReported, ProjectResumed, SpecReviewed, TaskRejected
+from taskplane.batch.events import (
+    CallFigures,
+    CallProgressed,
+    CallStarted,
+    Event,
+    NoteAdded,
+    NoteReported,
+    ProjectResumed,
+    SpecReviewed,
+    TaskRejected,
+)
 from taskplane.batch.outline import Child
 from taskplane.batch.state import Batch
 from taskplane.disk import full_disk
@@ -19,9 +30,11 @@ _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE events (
-    seq INTEGER PRIMARY KEY, run TEXT NOT NULL, time INTEGER NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL
+    seq INTEGER PRIMARY KEY, run TEXT NOT NULL, time INTEGER NOT NULL, type TEXT NOT NULL, body TEXT NOT NULL,
+    outdated INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX events_by_run ON events (run, seq);
+CREATE INDEX current_events ON events (run, seq) WHERE NOT outdated;
 CREATE INDEX events_by_type ON events (type, seq);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -44,6 +57,7 @@ class Journal:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._db, self._path = connection, path
         self._ballast = path.with_name("ballast")  # Room that is kept for saying that the disk is full.
+        self._progress: dict[tuple[str, str], int] = {}  # The row of each running call's latest figures.
 
     @classmethod
     @contextmanager
@@ -79,15 +93,14 @@ class Journal:
 
     def append(self, run: str, events: Sequence[Event]) -> None:
         """On a full disk it waits, as nothing may be done that is not journaled."""
-        rows = [(run, event.time, event.type, event.model_dump_json()) for event in events]
         while True:
             try:
                 with self._db:
-                    self._db.executemany(
-                        "INSERT INTO events (run, time, type, body) VALUES (?, ?, ?, ?)", rows
-                    )
+                    for event in events:
+                        self._insert(run, event)
                 break
             except sqlite3.OperationalError as error:
+                self._progress.clear()  # It may name rows that were rolled back.
                 if error.sqlite_errorname != "SQLITE_FULL" and not full_disk([self._path]):
                     raise
                 self._ballast.unlink(missing_ok=True)
@@ -96,6 +109,19 @@ class Journal:
             with suppress(OSError):
                 self._ballast.write_bytes(bytes(_BALLAST_BYTES))
 
+    def _insert(self, run: str, event: Event) -> None:
+        """A call's figures outdate its earlier ones, which are most of a journal."""
+        row = (run, event.time, event.type, event.model_dump_json())
+        seq = self._db.execute(
+            "INSERT INTO events (run, time, type, body) VALUES (?, ?, ?, ?)", row
+        ).lastrowid
+        if isinstance(event, CallStarted | CallFigures):
+            earlier = self._progress.pop((run, event.task_id), None)
+            if earlier and isinstance(event, CallFigures):
+                self._db.execute("UPDATE events SET outdated = 1 WHERE seq = ?", (earlier,))
+            if seq and isinstance(event, CallProgressed):
+                self._progress[run, event.task_id] = seq
+
     def check(self) -> None:
         """Raises if the file or its latest batch cannot be read."""
         (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
@@ -103,9 +129,9 @@ class Journal:
             raise DamagedJournal(self._path, " ".join(verdict.split()))
         self.latest_batch()
 
-    def events(self, run: str, after: int = 0) -> list[tuple[int, Event]]:
-        """Each event with its sequence number."""
-        return self._select(run, "run = ? AND seq > ?", after)
+    def events(self, run: str, after: int = 0, *, outdated: bool = False) -> list[tuple[int, Event]]:
+        """Each with its sequence number. They add up to the same state with and without the `outdated`."""
+        return self._select(run, "run = ? AND seq > ?" + ("" if outdated else " AND NOT outdated"), after)
 
     def notes(self, run: str) -> list[NoteAdded | NoteReported]:
         # The plus makes SQLite go by the type, and not through every event of the run.
@@ -200,11 +226,34 @@ class Journal:
         return runs[-1] if has_room else batch.id
 
     def batch(self, batch_id: str) -> Batch:
+        return self.replay(batch_id).batch
+
+    def replay(self, batch_id: str) -> "Replay":
+        rows = self.events(batch_id)
         try:
-            return Batch.replay(event for _, event in self.events(batch_id))
+            events = [event for _, event in rows]
+            return Replay(Batch.replay(events), events, rows[-1][0])
         except (LookupError, ValueError) as error:
             raise DamagedJournal(self._path, f"the events of {batch_id} do not add up") from error
 
     def latest_batch(self) -> Batch | None:
         ids = self.batch_ids()
         return self.batch(ids[-1]) if ids else None
+
+
+@dataclass
+class Replay:
+    """A batch for those who look at it more than once."""
+
+    batch: Batch
+    events: list[Event]
+    seq: int
+
+    def catch_up(self, journal: Journal) -> list[Event]:
+        """Returns what is new."""
+        rows = journal.events(self.batch.id, self.seq)
+        for seq, event in rows:
+            self.seq = seq
+            self.batch.apply(event)
+            self.events.append(event)
+        return [event for _, event in rows]

@@ -20,14 +20,14 @@ def backlogs(draw):
         task(
             f"T-{n}",
             after=[f"T-{each}" for each in draw(st.sets(st.integers(0, n - 1), max_size=2))] if n else (),
-            scope=draw(st.lists(st.sampled_from(["a.py", "b.py", "c.py", "notes.md"]), max_size=1)),
+            scope=draw(st.lists(st.sampled_from(["a.py", "b.py", "c.py", "notes.md"]), max_size=2)),
             size=draw(st.sampled_from("SML")),
         )
         for n in range(draw(st.integers(1, 12)))
     ]
 
 
-@settings(deadline=None, max_examples=150)
+@settings(deadline=None, max_examples=300)
 @given(backlogs(), st.integers(1, 4), st.sampled_from(["eager", "waves"]))
 @example(
     [task("A"), task("B"), task("C", size="L"), *(task(f"{id}2", after=[id], size="L") for id in "AB")],

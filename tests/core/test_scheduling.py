@@ -29,6 +29,21 @@ def test_scope_edges_count_towards_a_chain():
     assert Simulation(*tasks, lanes=1).running() == ["B-1"]
 
 
+def test_a_free_file_is_not_kept_for_a_task_that_cannot_start():
+    shared = {"scope": ["x.py"]}
+    sim = Simulation(
+        task("A-1"), task("A-2", after=["A-1"], **shared), task("B-1"), task("B-2", after=["B-1"], **shared)
+    )
+    sim.settle("B-1")
+    sim.settle("A-1")
+    assert sim.running() == ["B-2"]
+
+
+def test_the_task_that_others_depend_on_gets_a_shared_file_first():
+    tasks = task("A-1", scope=["x.py"]), task("A-2", scope=["x.py"]), task("A-3", after=["A-2"])
+    assert Simulation(*tasks).running() == ["A-2"]
+
+
 @pytest.mark.parametrize(
     ("strategy", "count"), [("affinity-first", 1), ("load-balanced", 2), ("round-robin", 2)]
 )

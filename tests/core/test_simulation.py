@@ -13,6 +13,10 @@ from taskplane.batch.checks import CheckResult
 from taskplane.batch.requests import check_request, to_take_off
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError
+from taskplane.journal.layout import Layout
+from taskplane.journal.status import batch_status
+from taskplane.journal.status_cache import StatusCache
+from taskplane.settings.workspace import Workspace
 from taskplane_supervisor.autonomy import allows
 
 LEVELS = ["supervised", "autonomous", "interactive"]
@@ -247,3 +251,27 @@ def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_
     assert {state.stage for state in batch.open_errands} <= {"held"}
     assert not any(state.unsaved for state in batch.tasks.values())
     assert vars(Batch.replay(run.sim.journal)) == vars(batch)
+
+
+@settings(
+    max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(worlds(), st.randoms(use_true_random=True))
+def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, world, rng):
+    (tmp_path / ".git").mkdir(exist_ok=True)
+    run, batch, seen = Week(world), None, 0
+    layout = Layout.of(Workspace(tmp_path), run.sim.batch)
+    for _ in range(150):
+        run.move(rng.choice([*MOVES, *["act"] * 12, "operate"]), rng)
+        if batch is not run.sim.batch:  # The engine was restarted.
+            statuses = StatusCache(batch := run.sim.batch, layout)
+        statuses.forget(run.sim.journal[seen:])
+        seen = len(run.sim.journal)
+
+        assert statuses.status(None) == batch_status(batch, layout, None)
+        assert batch.frontier.unblocked == {
+            id
+            for id, state in batch.tasks.items()
+            if state.stage == "pending"
+            and all(each.stage in ("succeeded", "skipped") for each in batch.dependencies(state))
+        }
