@@ -40,7 +40,7 @@ def doctor(
     found = overnight_checks(warnings, targets or ["all"], agent) if overnight else basics(warnings)
     checks, warned = [], 0
     with closing(found):  # Wherever Ctrl-C meets it, the scratch lane is removed.
-        for check in found:
+        for check in (each.public() for each in found):
             checks.append(check)
             if not as_json:
                 warn(warnings[warned:])

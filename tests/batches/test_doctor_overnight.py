@@ -263,3 +263,16 @@ def test_each_repository_of_a_workspace_is_tried(tmp_path):
         space.assert_tidy()
     finally:
         space.close()
+
+
+def test_a_secret_in_a_command_is_shown_nowhere(project):
+    secret = "ghp_" + "a1" * 18
+    set_up(
+        project,
+        worktrees={"setup": [f"true {secret}"]},
+        merge={"verify": [f"true {secret}", f"false {secret}"]},
+    )
+    project.task("TP-001")
+    project.commit()
+
+    assert secret not in json.dumps(examine(project)) + project.run("doctor")

@@ -1,14 +1,21 @@
 """One finding, and what all of them come to."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from taskplane.errors import UserError
+from taskplane.redaction import redacted
 from taskplane.text import listed
 
 Status = Literal["ok", "unknown", "warning", "failed"]
 Verdict = Literal["yes", "probably", "no"]
+
+# A program that fails may name its account, or show the ends of its key. `git@host:path` is no address.
+_PERSONAL = re.compile(
+    r"(?<![\w.+/-])[\w.+-]+@[\w.-]+\.[a-z]{2,}\b(?![:/.]\w)|(?<![\w/-])sk-[\w*.…-]{6,}", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,10 @@ class Check:
     status: Status
     finding: str
     next: str | None = None
+
+    def public(self) -> "Check":
+        """It is meant to be pasted, so it shows no secret and names no account."""
+        return replace(self, finding=_PERSONAL.sub("[redacted]", redacted(self.finding)))
 
     def lines(self) -> Iterator[str]:
         first, *rest = self.finding.split("\n")

@@ -1,10 +1,8 @@
 """Whether a batch will run unattended: the order of the checks, and whether it would start at all."""
 
 import io
-import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, redirect_stderr
-from dataclasses import replace
+from contextlib import redirect_stderr
 from itertools import chain
 from pathlib import Path
 
@@ -27,31 +25,17 @@ from taskplane.journal.store import Journal
 from taskplane.merging.outset import Outset, base_commits, find_outset
 from taskplane.merging.staging import find_origins
 from taskplane.packets.task import Task
-from taskplane.redaction import redacted
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted, listed
 
 _GROUNDS = ("git", "workspace", "repository", "config")  # Without these, there is nothing to try.
-# A program that fails may name its account, or show the ends of its key. `git@host:path` is no address.
-_PERSONAL = re.compile(
-    r"(?<![\w.+/-])[\w.+-]+@[\w.-]+\.[a-z]{2,}\b(?![:/.]\w)|(?<![\w/-])sk-[\w*.…-]{6,}", re.I
-)
 
 
 def overnight_checks(
     warnings: list[Problem], targets: Sequence[str], agent: str | None
 ) -> Generator[Check, None, None]:
-    """The result is meant to be pasted, so it names no account."""
-    with closing(_checks(warnings, targets, Overrides(agent=agent))) as checks:
-        for check in checks:
-            yield replace(check, finding=_PERSONAL.sub("[redacted]", redacted(check.finding)))
-
-
-def _checks(
-    warnings: list[Problem], targets: Sequence[str], overrides: Overrides
-) -> Generator[Check, None, None]:
-    found = []
+    found, overrides = [], Overrides(agent=agent)
     for check in basics(warnings):
         found.append(check)
         yield check

@@ -47,6 +47,9 @@ class CommandCheck(Check):
     seconds: float | None = None
     timeout: float | None = None  # In seconds, for each command.
 
+    def public(self) -> Check:
+        return Check.public(replace(self, commands=list(map(redacted, self.commands))))
+
 
 def trial(night: Night, commits: Commits) -> Iterator[Check]:
     workspace = night.workspace
