@@ -29,6 +29,7 @@ class Caller:
         self._strikes: dict[str, int] = {}
         self._unavailable: set[tuple[str, str]] = set()  # Agents and models.
         self._offline_tries = self._offline_until = 0
+        self._cut_off = 0  # Calls that reached the model, and so were paid for, but changed nothing.
 
     def call(self, brief: Brief) -> Result:
         """A call that ran. Whatever is no fault of the task has been waited out, or is a `Setback`."""
@@ -75,6 +76,10 @@ class Caller:
                 raise Setback.held(
                     "rate_limit", f"{failure.message}\nThat was {MAX_LIMITS_IN_A_ROW} times in a row."
                 )
+            case "network" if self._cut_off >= MAX_LIMITS_IN_A_ROW:
+                raise Setback.held(
+                    "network", f"{failure.message}\nThat cut off {self._cut_off} calls, with no file changed."
+                )
             case "rate_limit" | "network":
                 self._bench.transcript.note(failure.message)
                 return True
@@ -93,8 +98,7 @@ class Caller:
         if not failure or failure.fault != "rate_limit":
             self._strikes[name] = 0
             return None
-        got_on = result.tool_calls and seconds_unchanged(*self._bench.folders) < result.seconds
-        strikes = 0 if got_on else self._strikes.get(name, 0)
+        strikes = 0 if self._has_got_on(result) else self._strikes.get(name, 0)
         self._strikes[name] = strikes + 1
         seconds = min(self._settings.backoff_seconds * 2**strikes, self._settings.max_backoff_minutes * 60)
         # A reset time that has just proved wrong is not believed again before the back-off has passed.
@@ -107,9 +111,13 @@ class Caller:
         is_lost = result.failure and result.failure.fault == "network"
         if result.tool_calls or not is_lost:
             self._offline_tries = 0
+            self._cut_off = self._cut_off + 1 if is_lost and not self._has_got_on(result) else 0
         if is_lost:
             seconds = min(self._settings.backoff_seconds * 2**self._offline_tries, _LONGEST_OFFLINE_SECONDS)
             self._offline_tries, self._offline_until = self._offline_tries + 1, now() + int(seconds * 1000)
+
+    def _has_got_on(self, result: Result) -> bool:
+        return bool(result.tool_calls) and seconds_unchanged(*self._bench.folders) < result.seconds
 
     def _await_agent(self, brief: Brief) -> AgentChoice:
         """The role's agent or its stand-in, once one of them may be called."""

@@ -3,11 +3,8 @@
 import pytest
 from agents.clis import all_setups
 
-# Codex goes on trying by itself, and reports no failure.
-SETUPS = [setup for setup in all_setups() if setup.protocol != "codex"]
 
-
-@pytest.mark.parametrize("setup", SETUPS, ids=lambda setup: setup.name)
+@pytest.mark.parametrize("setup", all_setups(), ids=lambda setup: setup.name)
 def test_a_provider_that_is_out_of_reach_is_named_as_the_fault(lane, server):
     lane.env["CLAUDE_CODE_MAX_RETRIES"] = "1"  # Or it takes three minutes.
     server.close()

@@ -118,6 +118,13 @@ def test_a_lost_network_is_waited_out_at_no_cost_and_only_an_error_event_says_so
     assert all(starts[n + 1] - ends[n] >= 50 * 2**n for n in range(4))
 
 
+def test_paid_calls_that_are_always_cut_off_do_not_go_on_all_night(project):
+    project.configure(runner=CLAUDE, rateLimit={"backoffSeconds": 0.001})
+    project.task("TP-1", f"tool Read file_path a.py; {OFFLINE}")
+    assert "cut off 30 calls" in project.finish(code=3)
+    assert len(project.calls()) == 30
+
+
 def test_the_wait_for_the_network_is_capped_and_shown_and_gives_way_to_a_pause_and_an_abort(project):
     project.configure(runner=CLAUDE, rateLimit={"backoffSeconds": 3600})
     project.task("TP-1", f"work; {OFFLINE}")
