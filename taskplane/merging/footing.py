@@ -71,14 +71,21 @@ class Footing:
 
     def cutter(self, landed: Landed) -> Cutter:
         line, repository, ground = self.line, self.repository, self.grounds[0]
-        start = line.batch.bases[self.repo]
-        shared = {*repository.changed_paths(repository.merge_base(ground, start), start)}
+        shared = {
+            path
+            for start in {line.start(self.repo), line.batch.bases[self.repo]}
+            for path in repository.changed_paths(repository.merge_base(ground, start), start)
+        }
         shared.update(
             path for each in line.changes[self.repo] if each.task_id != landed.id for path in each.paths
         )
         own = {path for each in landed.changes.get(self.repo, ()) for path in each.paths}
         tip = line.tips[self.repo]
         return Cutter(repository, line.batch.id, landed.branch, ground, tip, self.config, own - shared)
+
+    def has_work_of(self, landed: Landed) -> bool:
+        """Whether the base branch has the task's `.DONE`, be it that of work which was rejected since."""
+        return landed.done_file in self._head_files
 
     def merge_of(self, landed: Landed) -> str | None:
         """The commit by which the base branch got the task's `.DONE`, in whatever way that was merged."""

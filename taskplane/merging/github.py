@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from taskplane.errors import UserError
@@ -23,6 +24,8 @@ _TITLE_LENGTH = 250
 _GH_SECONDS = 120
 _BODY_SIZE = 65_536  # GitHub refuses more characters. Counting bytes errs on the safe side.
 _BEGIN, _END = "<!-- taskplane report -->", "<!-- end of taskplane report -->"
+# Its exit status is the same when there is no request.
+_NO_ANSWER = re.compile(r"^(HTTP \d+|GraphQL|error connecting|Post \"http)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -98,11 +101,13 @@ class GitHub:
         )
 
     def fetch(self, branch: str) -> str | None:
-        """Its tip at the remote, as last seen."""
-        seen = f"refs/remotes/{self.remote}/{branch}"
-        fetch = ("fetch", "-q", "--no-tags", self.remote, f"+refs/heads/{branch}:{seen}")
+        """Its tip at the remote, or as last seen if that cannot be reached."""
+        ref, seen = f"refs/heads/{branch}", f"refs/remotes/{self.remote}/{branch}"
+        ask = partial(git, self.repository.root, may_prompt=self.may_prompt)
         with suppress(GitError):  # The push says what is wrong with the remote, if anything is.
-            git(self.repository.root, *fetch, may_prompt=self.may_prompt)
+            failed = ask("fetch", "-q", "--no-tags", self.remote, f"+{ref}:{seen}", accept=(0, 128)).code
+            if failed and self.repository.resolve(seen) and not ask("ls-remote", self.remote, ref).stdout:
+                return None  # It has been deleted there.
         return self.repository.resolve(seen)
 
     def extras(self, target: str, start: str, tip: str, repo: str = SOLE_REPOSITORY) -> Iterator[str]:
@@ -122,8 +127,10 @@ class GitHub:
             raise self._error(str(error)) from None
 
     def find(self, branch: str) -> Request | None:
-        """Its open request, or else its latest. None also if gh fails."""
+        """Its open request, or else its latest."""
         found = self._gh(["view", branch, "--json", "state,url,title,body,baseRefName,headRefName"])
+        if found.returncode and _NO_ANSWER.search(found.stderr):
+            raise self._error(f"gh did not say whether {branch} has a pull request: {found.stderr}")
         with suppress(ValueError, LookupError, TypeError):
             fields = json.loads(found.stdout)
             # To gh, a branch that is called 12 is the request of that number.

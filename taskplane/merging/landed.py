@@ -45,10 +45,14 @@ class Line:
             if (tip := repository.branch_tip(self.branch) or repository.resolve(self.batch.commits[repo]))
         }
 
+    def start(self, repo: str) -> str:
+        """The batch's own commits follow this one, whatever a sync has brought in since."""
+        return self.batch.start.origins[repo].staged_commit
+
     @cached_property
     def changes(self) -> dict[str, list[Change]]:
         return {
-            repo: changes_between(self.layout.repositories[repo], self.batch.bases[repo], tip)
+            repo: changes_between(self.layout.repositories[repo], self.start(repo), tip)
             for repo, tip in self.tips.items()
         }
 
@@ -66,7 +70,7 @@ class Line:
     def left_out(self) -> Iterator[str]:
         """Says which commits are no task's."""
         for repo, tip in self.tips.items():
-            plain = ("rev-list", "--first-parent", "--no-merges", f"{self.batch.bases[repo]}..{tip}", "--")
+            plain = ("rev-list", "--first-parent", "--no-merges", f"{self.start(repo)}..{tip}", "--")
             if own := git(self.layout.repositories[repo].root, *plain).stdout.split():
                 commits = f"{counted(len(own), 'commit')} of yours on {self.branch}{in_repo(repo)}"
                 yield f"No draft holds {commits}: {listed([each[:12] for each in own])}."
@@ -171,7 +175,7 @@ class Ledger:
         repository, tip = line.layout.repositories[line.home], line.tips[line.home]
         done = done_folders(repository, tip)
         found = [each for each in line.landed.values() if each.folder in done]
-        new = done_folders(repository, batch.bases[line.home]) & done
+        new = done_folders(repository, line.start(line.home)) & done
         new -= done_folders(repository, heads.get(line.home, tip))
         for earlier in self._up_to(line) if new else ():
             found += (each for each in earlier.landed.values() if each.folder in new)

@@ -12,14 +12,13 @@ from taskplane.errors import UserError
 from taskplane.git.command import git
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
-from taskplane.merging.stacking import TASK_TRAILER
+from taskplane.merging.stacking import SYNC_TRAILER, TASK_TRAILER
 from taskplane.packets.issues import harmless
 from taskplane.packets.markdown import one_line
 from taskplane.settings.config import Config
 from taskplane.text import listed, printable
 
 _PIECE, _REMARK = "Taskplane-Piece", "Taskplane-Remark"
-_SYNC = "Taskplane-Sync"
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
@@ -57,7 +56,7 @@ def changes_between(repository: Repository, start: str, tip: str) -> list[Change
     for commit, message in repository.messages(f"{start}..{tip}").items():
         if commit not in undone:
             undone.update(_REVERT.findall(message))
-        if _values(_SYNC, message):  # It brings the base's work, and not the batch's.
+        if _values(SYNC_TRAILER, message):  # It brings the base's work, and not the batch's.
             continue
         task_id, subject = next(iter(_values(TASK_TRAILER, message)), None), message.partition("\n")[0]
         subject = harmless(subject.removeprefix("Merge ")) if task_id else subject
@@ -162,7 +161,7 @@ class Cutter:
         elif count:
             line = self._join(line, start, reached)
         elif is_as_made:
-            remark = "The orch branch was rewritten, or this work was taken off it, so it is cut anew."
+            remark = "The work was redone, or the orch branch rewritten, so it replaces what was here."
             return self._cut_anew(line, start, changes, "Follow the orch branch", remark)
         else:
             raise UserError(

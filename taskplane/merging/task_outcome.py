@@ -1,5 +1,6 @@
 """What has become of a task's pull requests, for the terminal and for their readers."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
@@ -65,6 +66,12 @@ class TaskOutcome(Model):
         if self.error:
             yield f"{self.task_id}: {'stopped' if self.pull_requests else 'not pushed'}: {self.error}"
             yield from (f"  hint: {hint}" for hint in filter(None, [self.hint]))
+
+
+def commit_named(body: str) -> str | None:
+    """The one for which `request_text` wrote it."""
+    found = re.search(r"^\*\*(?:Verified alone|Not verified)\*\* at ([0-9a-f]{12})\b", body, re.MULTILINE)
+    return found[1] if found else None
 
 
 def request_text(

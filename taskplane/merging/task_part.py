@@ -10,7 +10,7 @@ from taskplane.merging.drafts import Draft
 from taskplane.merging.footing import AGAIN, Footing
 from taskplane.merging.landed import BRANCH_PREFIX, Landed
 from taskplane.merging.pieces import Entangled, Piece
-from taskplane.merging.task_outcome import Needed, State, TaskRequest
+from taskplane.merging.task_outcome import Needed, State, TaskRequest, commit_named
 from taskplane.packets.task import PROMPT_FILE
 from taskplane.roots import in_repo, labelled, shown_id
 from taskplane.text import listed
@@ -82,9 +82,12 @@ class TaskPart:
         return self.landed.changes[self.repo][-1].commit
 
     def _is_current(self) -> bool:
-        """Whether what was pushed, if that is still known, is the task's present work."""
-        tip = self.draft.pushed or self.footing.repository.branch_tip(self.landed.branch)
-        return not tip or self.draft.cutter.reached(tip) == self._last_merge
+        """Whether its request, as far as that is still known, has the task's present work."""
+        draft, repository = self.draft, self.footing.repository
+        # Once a request has ended, its branch may move on without it.
+        named = commit_named(draft.request.body) if draft.request and not draft.request.is_open else None
+        tip = (named and repository.resolve(named)) or draft.pushed or repository.branch_tip(draft.branch)
+        return not tip or draft.cutter.reached(tip) == self._last_merge
 
     def _request(self, state: State, commit: str | None = None) -> TaskRequest:
         found = self.draft.request
@@ -106,6 +109,8 @@ class TaskPart:
     def _remarks(self, piece: Piece, stack: dict[str, TaskRequest]) -> Iterator[str]:
         landed, footing = self.landed, self.footing
         yield from piece.remarks
+        if self.home.has_work_of(landed) and not self.home.merge_of(landed):
+            yield f"{self.home.base_branch} has earlier work on this task, which stays until it is reverted."
         yield from footing.github.extras(footing.head, footing.grounds[-1], piece.tip)
         # A pull request has one base, and may need several.
         tips = {id: each.commit for id, each in stack.items() if each.commit}

@@ -58,7 +58,10 @@ class TaskRequests:
         finally:
             self._tidy_up()
         for line in dict.fromkeys(each.line for each in chosen):
-            self._name_withdrawn(line)
+            try:
+                self._name_withdrawn(line)
+            except UserError as error:
+                self._tell(str(error))
 
     def _part(self, landed: Landed, repo: str) -> TaskPart:
         line = landed.line
@@ -145,10 +148,13 @@ class TaskRequests:
     def _name_withdrawn(self, line: Line) -> None:
         tasks = (state.task for id, state in line.batch.tasks.items() if id.upper() not in line.landed)
         for task, repo in product(tasks, line.tips):
-            if line.layout.repositories[repo].branch_tip(branch := Landed(line, task).branch):
-                request = self._footing(line, repo).github.find(branch)
+            withdrawn, gone = Landed(line, task), f"{task.id} is no longer on {line.branch}, but"
+            if line.layout.repositories[repo].branch_tip(withdrawn.branch):
+                request = self._footing(line, repo).github.find(withdrawn.branch)
                 if request and request.is_open:
-                    self._tell(f"{task.id} is no longer on {line.branch}, but {request.url} is still open.")
+                    self._tell(f"{gone} {request.url} is still open.")
+                elif request and self._footing(line, line.home).has_work_of(withdrawn):
+                    self._tell(f"{gone} {request.url} is merged: revert that.")
 
 
 def _available(dependencies: Sequence[TaskOutcome]) -> Needed:

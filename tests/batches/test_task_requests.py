@@ -190,3 +190,60 @@ def test_a_batch_on_an_earlier_one_is_stacked_on_only_what_it_needs_of_that(proj
     assert sorted(line for line in body.splitlines() if "Closes" in line) == [
         f"Closes #{n}" for n in (1, 2, 4)
     ]
+
+
+def test_a_rejected_task_is_named_and_its_redone_work_is_never_taken_for_merged(project, hub):
+    project.task("TP-1", "touch bad; work; tick")
+    project.task("TP-2", after=["TP-1"])
+    project.task("TP-3")
+    project.run("orch", "all")
+    hub.propose()
+    first = hub.requests()
+    hub.squash("TP-1")
+    project.run("orch-reject", "TP-1", "It is bad")
+
+    said = hub.propose()
+    assert f"{first['TP-1']['url']} is merged: revert" in said
+    assert f"{first['TP-2']['url']} is still open" in said
+
+    project.script("TP-1", "rm bad; touch good; tick")
+    project.run("orch-retry", "TP-1")
+    project.run("orch-wait")
+    (project.control / "failing-create").touch()
+    assert "is pushed, but gh opened no pull request" in hub.propose("TP-1", code=1)
+    (project.control / "failing-create").unlink()
+
+    assert "main has earlier work on this task" in hub.propose()
+    assert hub.requests()["TP-1"]["state"] == "OPEN" and hub.work("TP-1") == ["good", "out/TP-1"]
+    assert hub.requests()["TP-2"]["url"] == first["TP-2"]["url"] and hub.work("TP-2") == ["out/TP-2"]
+
+
+def test_drafts_follow_a_sync_and_the_batch_below_still_closes_its_issues(project, hub):
+    project.task("TP-1", header="**Issue:** #1")
+    project.run("orch", "all")
+    project.task("TP-2", "echo ours > shared; tick", after=["TP-1"], header="**Issue:** #2")
+    project.run("orch", "all")
+    hub.change("main", "echo theirs > shared")
+    hub.propose()
+    project.script("sync", "echo both > shared", role="merger")
+    project.run("orch-sync", "origin/main")
+
+    assert "of yours" not in hub.propose()
+    assert hub.git("show", f"{hub.branch('TP-2')}:shared") == "both"
+    project.run("orch-integrate", "--pr")
+    assert gh.requests(project.control)[-1]["body"].count("Closes #") == 2
+
+
+def test_neither_a_deleted_branch_nor_an_outage_is_taken_for_what_the_remote_has(project, hub):
+    project.task("TP-1")
+    project.run("orch", "all")
+    branch = f"pr/op-TP-1-{project.state()['batchId']}"
+    hub.git("branch", branch, "main")
+    assert "rename or delete it there" in hub.propose(code=1)
+    hub.git("branch", "-D", branch)
+    hub.propose()
+
+    hub.mark("TP-1", state="CLOSED")
+    (project.control / "failing-view").touch()
+    assert "HTTP 502" in hub.propose(code=1)
+    assert len(gh.requests(project.control)) == 1

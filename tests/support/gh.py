@@ -97,6 +97,8 @@ def main(call, control, repo):
     if call.noun == "issue":
         print(json.dumps(show_issues(call, json.loads((control / "issues").read_text()), repo)))
         return
+    if (control / f"failing-{call.verb}").exists():
+        sys.exit("HTTP 502: Bad Gateway (https://api.github.com/graphql)")
     every = requests(control)
     own = [each for each in every if each["repo"] == repo]
     which = call.head if call.verb == "create" else call.which
