@@ -101,7 +101,7 @@ def obstacle(batch: Batch) -> str | None:
         return "The batch waits until the disk has room."
     if batch.over_budget:
         return "The batch waits for a higher budget, and `taskplane orch-resume`."
-    force = "" if batch.paused and not batch.abort else " --force"
+    force = " --force" if batch.abort or batch.last_wave < 0 else ""
     return f"The batch waits for `taskplane orch-resume{force}`."
 
 

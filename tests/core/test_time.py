@@ -13,6 +13,7 @@ from taskplane.batch import events as e
 from taskplane.batch.forecast import samples_of
 from taskplane.cli.moments import next_moment
 from taskplane.clock import Pulse
+from taskplane.journal.needs import obstacle
 from taskplane.journal.outlook import outlook
 
 MINUTE, HOUR = 60_000, 3_600_000
@@ -90,6 +91,22 @@ def test_a_merger_that_has_stopped_waiting_is_not_started_for_ever():
     sim.settle()
 
     assert sim.batch.rest.phase == "paused" and sim.batch.tasks["B"].attempt == 3
+
+
+@pytest.mark.parametrize("outcome", ["finished", "stopped"])
+def test_a_sync_on_the_morning_after_gets_one_merger_and_starts_no_worker(outcome):
+    sim = night(task("A"), task("B", after=["A"]), clashes=[("A", "sync")])
+    seven_o_clock(sim)
+    sim.settle("A")
+    assert obstacle(sim.batch) == "The batch waits for `taskplane orch-resume`."
+
+    sim.feed(e.SyncRequested(id="sync", ref="main", commits={".": "m"}, work={".": "m"}, time=8 * HOUR))
+    sim.settle()
+    assert a.wanted_actions(sim.batch) == [a.RunAttempt("sync", 1, 4, None)]
+    sim.settle("sync", outcome)
+
+    assert ("sync" in sim.landed()) == (outcome == "finished")
+    assert sim.batch.rest.phase == "paused" and not sim.batch.tasks["B"].attempt
 
 
 def test_a_batch_whose_last_task_runs_past_the_deadline_completes():

@@ -55,6 +55,19 @@ def test_a_task_is_rejected_beside_its_diff(project, page):
     assert project.statuses() == {"TP-1": "failed", "TP-2": "blocked"}
 
 
+def test_a_rejection_that_is_held_shows_where_it_was_asked_for(project, page):
+    project.configure(merge={"verify": ["test ! -e out/TP-2 || test -e out/TP-1"]}, lanes={"maxLanes": 1})
+    project.task("TP-1", header="**Size:** L")
+    project.task("TP-2")
+    project.finish()
+    page.get_by_role("link", name="TP-1").first.click()
+
+    project.run("orch-reject", "TP-1", "No", code=3)
+
+    expect(page.get_by_role("main")).to_contain_text("reject-TP-1 held: breaks the merged tree")
+    expect(page.get_by_role("button", name="Retry")).to_be_visible()
+
+
 def test_retry_and_skip_are_signed_in_the_audit_trail(project, page):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "[ $CALL != 1 ] || { echo x > junk; exit 1; }; work; tick")

@@ -56,8 +56,9 @@ function need({ taskId, what, how, runId, buttons: names }) {
 /** Of one task, or of the whole batch. */
 export function needs(taskId) {
   const { head } = state;
-  const isShown = (each) => !taskId || each.taskId === taskId;
-  const own = (each) => need(taskId ? { ...each, buttons: [] } : each); // A task's page has them already.
+  const isItsRejection = (id) => [id, id?.replace(/-\d+$/, "")].includes(`reject-${taskId}`);
+  const isShown = (each) => !taskId || each.taskId === taskId || isItsRejection(each.taskId);
+  const own = (each) => need(each.taskId === taskId ? { ...each, buttons: [] } : each); // A task's page has them already.
   const items = [...head.questions.filter(isShown).map((each) => (each.symptom ? question : projectQuestion)(each)), ...head.needs.filter(isShown).map(own)];
   const hidden = taskId ? 0 : head.needCount - head.needs.length;
   return items.length > 0 && card("Waiting for you", null, h("div", items), hidden > 0 && empty(`And ${hidden} more; filter the tasks below by their state.`));
