@@ -40,6 +40,7 @@ class Attempts:
         self._batch, self._branches, self._host, self._feed = batch, Branches(layout), host, feed
         self._layout, self._workspace = layout, layout.workspace
         self._changed = anyio.Event()
+        self._threads = anyio.CapacityLimiter(2)  # Each keeps the memory that it once needed.
         # What each task will have spent when half of its share of the budget is gone.
         self._halfway: dict[str, float] = {}
 
@@ -50,7 +51,8 @@ class Attempts:
     async def run(self, action: RunAttempt) -> e.AttemptEnded:
         """Always an ending: an attempt without one would stay wanted, and be tried for ever."""
         try:
-            return await self._run(action, await to_thread.run_sync(self._job, action))
+            job = await to_thread.run_sync(self._job, action, limiter=self._threads)
+            return await self._run(action, job)
         except (UserError, OSError) as error:
             return _ending(action, "unknown", describe(error))
 
@@ -170,7 +172,9 @@ class Attempts:
     def _notepad(self, state: TaskState) -> Excerpt:
         batch = self._batch
         with Journal.open(self._workspace.journal) as journal:
-            entries = notepad_entries(journal, sharing_notepad(journal, batch.id))
+            # To learn that a batch is no project's, the journal would parse all of its tasks.
+            runs = sharing_notepad(journal, batch.id) if batch.project else [batch.id]
+            entries = notepad_entries(journal, runs)
         if not entries:
             return Excerpt()
         tasks = {id: each.task for id, each in batch.tasks.items()}
