@@ -1,6 +1,5 @@
 """A lane on this machine, and the files through which its host and its runner talk."""
 
-import os
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from taskplane.clock import now
 from taskplane.files import replace_text
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
+from taskplane.lanes.bell import ring
 from taskplane.lanes.feed import FEED_FILE
 from taskplane.lanes.job import Job
 from taskplane.lanes.sites import Sites
@@ -23,7 +23,6 @@ from taskplane.roots import RepoRoot, WorkspaceRoot
 _REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discriminator="type")])
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
-REPORTS_SUFFIX = ".jsonl"
 _JOB_FILE = "job.json"
 
 
@@ -48,8 +47,13 @@ class Lane(Model):
 
     @property
     def doorbell(self) -> Path:
-        """A FIFO that wakes the runner."""
+        """Wakes the runner."""
         return self.folder / "doorbell"
+
+    @property
+    def host_bell(self) -> Path:
+        """Wakes whoever follows the reports."""
+        return self.folder / "host-bell"
 
     @property
     def launch_file(self) -> Path:
@@ -83,10 +87,7 @@ class Lane(Model):
 
     def post(self, job: Job) -> None:
         replace_text(self.folder / _JOB_FILE, job.model_dump_json())
-        with suppress(OSError):  # No runner listens, or it has been rung enough.
-            bell = os.open(self.doorbell, os.O_WRONLY | os.O_NONBLOCK)
-            with os.fdopen(bell, "wb", 0) as file:
-                file.write(b".")
+        ring(self.doorbell)
 
     def job(self) -> Job | None:
         return job_in(self.folder)
@@ -96,6 +97,7 @@ class Lane(Model):
         with self._reports_file(job).open("ab") as file:
             # The first newline ends whatever part of a line a killed writer left.
             file.write(f"\n{line}\n".encode())
+        ring(self.host_bell)
 
     def reports(self, job: Job, offset: int = 0) -> list[LaneReport]:
         found = []
@@ -124,7 +126,7 @@ class Lane(Model):
         return self.folder / f"{name}.{self.folder.stat().st_ino}.pid"
 
     def _reports_file(self, job: Job) -> Path:
-        return self.folder / f"{job.key}{REPORTS_SUFFIX}"
+        return self.folder / f"{job.key}.jsonl"
 
 
 def job_in(folder: Path) -> Job | None:

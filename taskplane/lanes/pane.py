@@ -12,7 +12,7 @@ from taskplane.lanes import feed
 from taskplane.lanes.feed import Entry, Kind
 from taskplane.text import printable
 
-_LOOK_SECONDS = 0.1
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5  # Seconds. It grows while there is nothing to draw.
 _LABEL_LENGTH = 200
 _CLEAR = "\x1b[?25l\x1b[H\x1b[2J\x1b[3J"  # The cursor, the screen, and what has scrolled off it.
 _LOOKS: dict[Kind, tuple[str, str]] = {  # A mark, so that colour is never needed, and a style.
@@ -30,7 +30,7 @@ _LOOKS: dict[Kind, tuple[str, str]] = {  # A mark, so that colour is never neede
 
 def show(file: Path) -> None:
     """Until the pane closes. At a new width all is drawn again, since tmux would fold the old lines."""
-    offset, width = 0, 0
+    offset, width, pause = 0, 0, _SHORTEST_PAUSE
     with suppress(OSError), open(1, "wb", closefd=False) as pane:
         while True:
             if width != (width := os.get_terminal_size(1).columns):
@@ -41,7 +41,8 @@ def show(file: Path) -> None:
                 drawn = "".join(_draw(entry, max(width, 10)) for entry in entries)
                 pane.write(f"{drawn}{_title(entries[-1].label)}".encode())
             pane.flush()
-            time.sleep(_LOOK_SECONDS)
+            pause = _SHORTEST_PAUSE if entries else min(pause * 1.2, _LONGEST_PAUSE)
+            time.sleep(pause)
 
 
 def _draw(entry: Entry, width: int) -> str:

@@ -12,6 +12,7 @@ from taskplane.batch.events import HoldCause, Outcome
 from taskplane.errors import UserError, describe
 from taskplane.files import locked
 from taskplane.lanes import feed, pane
+from taskplane.lanes.bell import hush, listening
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.consultant import consult
 from taskplane.lanes.endings import end_attempt, salvage
@@ -34,9 +35,8 @@ def main(launch_file: Path) -> None:
     os.chdir(lane.folder)
     os.dup2(os.open(lane.error_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     signal.signal(signal.SIGHUP, _leave)
-    doorbell = os.open(lane.doorbell, os.O_RDWR)
     lane.record("runner", os.getpid())
-    with locked(lane.lock), reserve_ports(lane.slot) as port:
+    with listening(lane.doorbell) as doorbell, locked(lane.lock), reserve_ports(lane.slot) as port:
         os.environ.clear()
         os.environ.update(launch.environment, TASKPLANE_LANE=str(lane.number))
         os.environ[OWNER_VARIABLE] = f"{lane.slot}.runner"  # Its git must not outlive it, and write on.
@@ -60,7 +60,7 @@ def _serve(lane: Lane, doorbell: int, port: int) -> None:
                 lane.feed, feed.Entry("aside", _IDLE, f"lane {lane.number} · idle after {job.task.id}")
             )
         elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
-            os.read(doorbell, 4096)
+            hush(doorbell)
 
 
 def _attempt(bench: Bench) -> None:

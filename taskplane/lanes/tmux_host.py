@@ -6,23 +6,24 @@ import shutil
 import sys
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import ExitStack
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CapacityLimiter, move_on_after, to_thread, wait_readable
 
-from taskplane.batch.events import AttemptEnded, BoxesCounted, Event
+from taskplane.batch.events import AttemptEnded, Event
 from taskplane.clock import awake
 from taskplane.errors import UserError
-from taskplane.files import is_locked, locked, read_text, replace_text
+from taskplane.files import is_locked, locked, replace_text
 from taskplane.git.strays import keep_strays
 from taskplane.journal.layout import Layout
+from taskplane.lanes.bell import hush, listening
+from taskplane.lanes.boxes import Boxes
 from taskplane.lanes.endings import salvage
 from taskplane.lanes.host import Liveness
 from taskplane.lanes.job import Job
-from taskplane.lanes.lane import REPORTS_SUFFIX, Lane, Launch
+from taskplane.lanes.lane import Lane, Launch
 from taskplane.lanes.tmux import Tmux
 from taskplane.lanes.watcher import Watcher
-from taskplane.packets.status import read_progress
 from taskplane.packets.task import DONE_FILE, STATUS_FILE
 from taskplane.processes import end_processes
 from taskplane.settings.config import Config
@@ -36,7 +37,7 @@ class TmuxHost:
         self._poll_seconds = poll_seconds
         self._tmux = Tmux(layout.tmux_socket)
         self._threads = CapacityLimiter(8)  # Many slow starts must leave threads for the rest.
-        self.watcher = Watcher([REPORTS_SUFFIX, STATUS_FILE, DONE_FILE])
+        self.watcher = Watcher([STATUS_FILE, DONE_FILE])
 
     async def probe(self, lane: int) -> Liveness:
         return "alive" if is_locked(self._lane(lane).lock) else "dead"
@@ -50,21 +51,26 @@ class TmuxHost:
 
     async def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
         lane = self._lane(job.lane)
-        with self.watcher.watch(lane.folder) as watch:
+        folder = lane.task_dir(job)
+        boxes = Boxes(job, folder)
+        with listening(lane.host_bell) as bell, ExitStack() as cleanup:
+            cleanup.callback(self.watcher.discard, folder)
             while True:
                 alive = is_locked(lane.lock)  # Asked first, so that a runner's last words are read.
                 reports = lane.reports(job, offset)
                 if job.role == "worker" and (offset or reports):
                     # Only now is the folder this attempt's, and no checkout will replace it.
-                    self.watcher.extend(watch, lane.task_dir(job))
-                    if boxes := _count_boxes(lane, job):
-                        yield boxes
+                    self.watcher.add(folder, lane.host_bell)
+                    if count := boxes.news():
+                        yield count
                 for report in reports:
                     yield report
                     offset = report.offset or offset
                 if not alive or (reports and isinstance(reports[-1], AttemptEnded)):
                     return
-                await watch.wait(self._poll_seconds)
+                with move_on_after(self._poll_seconds):
+                    await wait_readable(bell)
+                hush(bell)
 
     async def stop(self, lane: int) -> None:
         await to_thread.run_sync(self._halt, self._lane(lane), limiter=self._threads)
@@ -95,8 +101,6 @@ class TmuxHost:
     def _launch(self, lane: Lane) -> None:
         self._halt(lane)
         lane.logs.mkdir(exist_ok=True)
-        with suppress(FileExistsError):
-            os.mkfifo(lane.doorbell)
         # An agent's own tmux commands must not reach the operator's server.
         inherited = {name: value for name, value in os.environ.items() if name not in ("TMUX", "TMUX_PANE")}
         launch = Launch(lane=lane, environment=inherited)
@@ -140,23 +144,3 @@ class TmuxHost:
                 keep_strays(worktree, lane.strays)
                 worktree.remove()
                 worktree.repository.delete_branch(lane.branch)
-
-
-def _count_boxes(lane: Lane, job: Job) -> BoxesCounted | None:
-    folder = lane.task_dir(job)
-    try:
-        progress = read_progress(read_text(folder / STATUS_FILE, errors="replace"), job.task.steps)
-    except UserError:
-        return None
-    if not progress.total:  # Caught in the middle of a write.
-        return None
-    step = next(iter(progress.unfinished), None)
-    return BoxesCounted(
-        task_id=job.task.id,
-        attempt=job.attempt,
-        ticked=progress.ticked,
-        total=progress.total,
-        step=step.number if step else None,
-        repo=step.repo if step else None,
-        done_file=(folder / DONE_FILE).exists(),
-    )

@@ -1,50 +1,33 @@
-"""One file watch for all lanes. A change only brings a reader's next look forward."""
+"""One file watch for the task folders of all lanes. A change only rings the bell of whoever reads there."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 
 import anyio
 import structlog
 from watchfiles import awatch
 
+from taskplane.lanes.bell import ring
+
 log = structlog.get_logger()
 
-
-class Watch:
-    def __init__(self) -> None:
-        self.folders: set[Path] = set()
-        self._changed = anyio.Event()
-
-    def notify(self) -> None:
-        self._changed.set()
-
-    async def wait(self, seconds: float) -> None:
-        with anyio.move_on_after(seconds):
-            await self._changed.wait()
-        self._changed = anyio.Event()
+_JOIN_SECONDS = 0.5  # Folders that join within this time cost one new watch.
+_QUIET_MS, _BUSY_MS = 100, 2000  # Changes are told when they pause, or have gone on for so long.
 
 
 class Watcher:
-    def __init__(self, endings: Collection[str]) -> None:
-        self._endings = tuple(endings)
-        self._watches: set[Watch] = set()
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = tuple(names)
+        self._bells: dict[Path, Path] = {}  # By folder.
         self._outdated = anyio.Event()
 
-    @contextmanager
-    def watch(self, folder: Path) -> Iterator[Watch]:
-        watch = Watch()
-        self._watches.add(watch)
-        self.extend(watch, folder)
-        try:
-            yield watch
-        finally:
-            self._watches.remove(watch)
-
-    def extend(self, watch: Watch, folder: Path) -> None:
-        if folder not in watch.folders:
-            watch.folders.add(folder)
+    def add(self, folder: Path, bell: Path) -> None:
+        if folder not in self._bells:
+            self._bells[folder] = bell
             self._outdated.set()
+
+    def discard(self, folder: Path) -> None:
+        self._bells.pop(folder, None)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
@@ -55,16 +38,16 @@ class Watcher:
                 self._outdated.set()  # Cancelling alone would wait seconds for the watch's thread.
 
     async def _keep_watching(self) -> None:
-        """The system's watch has fixed paths, so it is replaced whenever a folder joins."""
+        """The system's watch has fixed paths, so it is replaced when folders have joined."""
         while True:
             await self._outdated.wait()
+            await anyio.sleep(_JOIN_SECONDS)
             self._outdated = anyio.Event()
-            folders = [folder for watch in self._watches for folder in watch.folders if folder.is_dir()]
             # They look once this task yields, when the new watch is armed: nothing falls in between.
-            for watch in self._watches:
-                watch.notify()
+            for bell in self._bells.values():
+                ring(bell)
             try:
-                if folders:
+                if folders := [folder for folder in self._bells if folder.is_dir()]:
                     await self._relay(folders)
             except FileNotFoundError:
                 self._outdated.set()
@@ -74,13 +57,11 @@ class Watcher:
     async def _relay(self, folders: list[Path]) -> None:
         async for changes in awatch(
             *folders,
-            watch_filter=lambda _, path: path.endswith(self._endings),
+            watch_filter=lambda _, path: path.endswith(self._names),
             recursive=False,
-            step=5,
-            debounce=20,
+            step=_QUIET_MS,
+            debounce=_BUSY_MS,
             stop_event=self._outdated,
         ):
-            changed = {Path(path).parent for _, path in changes}
-            for watch in self._watches:
-                if watch.folders & changed:
-                    watch.notify()
+            for folder in {Path(path).parent for _, path in changes} & self._bells.keys():
+                ring(self._bells[folder])

@@ -1,0 +1,42 @@
+"""Counting the boxes of a running attempt, for its host."""
+
+from pathlib import Path
+
+from taskplane.batch.events import BoxesCounted
+from taskplane.errors import UserError
+from taskplane.files import read_text
+from taskplane.lanes.job import Job
+from taskplane.packets.status import read_progress
+from taskplane.packets.task import DONE_FILE, STATUS_FILE
+
+
+class Boxes:
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._job, self._status_file, self._done_file = job, folder / STATUS_FILE, folder / DONE_FILE
+        self._seen: tuple[str, bool] | None = None
+        self._told: BoxesCounted | None = None
+
+    def news(self) -> BoxesCounted | None:
+        """The count, if it has changed."""
+        try:
+            text, is_done = read_text(self._status_file, errors="replace"), self._done_file.exists()
+        except UserError:
+            return None
+        if self._seen == (text, is_done):
+            return None
+        self._seen, job = (text, is_done), self._job
+        progress = read_progress(text, job.task.steps)
+        step = next(iter(progress.unfinished), None)
+        count = BoxesCounted(
+            task_id=job.task.id,
+            attempt=job.attempt,
+            ticked=progress.ticked,
+            total=progress.total,
+            step=step.number if step else None,
+            repo=step.repo if step else None,
+            done_file=is_done,
+        )
+        if not count.total or count == self._told:  # With no box, it was caught in the middle of a write.
+            return None
+        self._told = count
+        return count
