@@ -19,6 +19,8 @@ def changes_since(worktree: Worktree, base: str) -> dict[str, str]:
 
 def fork_point(worktree: Worktree, branch: str, start: str) -> str:
     """Where HEAD left `branch`, or `start` if that is later: the branch may have been reset or deleted."""
+    if worktree.loose_head() == start:
+        return start
     return worktree.git("merge-base", "HEAD", f"refs/heads/{branch}", start, accept=(0, 1, 128)).line or start
 
 

@@ -45,6 +45,13 @@ class Repository:
     def branch_tip(self, branch: str) -> str | None:
         return self.resolve(f"refs/heads/{branch}")
 
+    def may_have_branch(self, branch: str) -> bool:
+        """At the price of no process. Git packs a ref before it removes its file, so that is asked first."""
+        heads, packed = self.common_dir / "refs/heads", self.common_dir / "packed-refs"
+        if not heads.is_dir() or (heads / branch).exists():  # A reftable has no such folder.
+            return True
+        return packed.exists() and os.fsencode(f" refs/heads/{branch}\n") in packed.read_bytes()
+
     def current_branch(self) -> str | None:
         ref = git(self.root, "symbolic-ref", "-q", "HEAD", accept=(0, 1)).line
         return ref.removeprefix("refs/heads/") or None

@@ -75,10 +75,12 @@ def save_submodules(folder: Path, original: Path, store: Path, message: str) -> 
 
 def flatten_repositories(folder: Path, store: Path, config: Mapping[str, str]) -> None:
     """A repository that a tool made in here is no submodule, and git would commit none of its files."""
-    entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard", config=config).fields
+    entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard", config=config)
+    if f"{GITLINK} " not in entries.stdout and "/\0" not in entries.stdout:
+        return
     found = [
         entry.split("\t", 1)[-1]
-        for entry in entries
+        for entry in entries.fields
         if entry.startswith(f"{GITLINK} ") or entry.endswith("/")
     ]
     if not found:

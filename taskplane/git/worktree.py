@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
@@ -105,7 +106,16 @@ class Worktree:
         return {f"includeIf.gitdir:{re.sub(r'[][*?]', '?', str(self.git_dir))}.path": str(file)}
 
     def head(self) -> str:
-        return self.git("rev-parse", "HEAD").line
+        return self.loose_head() or self.git("rev-parse", "HEAD").line
+
+    def loose_head(self) -> str | None:
+        """HEAD's commit at the price of no process, if git has it in a plain file."""
+        with suppress(OSError):
+            ref = self._head_ref()
+            file = self.repository.common_dir / ref if ref else self.git_dir / "HEAD"
+            if found := re.fullmatch(rb"([0-9a-f]{40,64})\n", file.read_bytes()):
+                return found[1].decode()
+        return None
 
     def reset(self, commit: str, branch: str | None = None) -> None:
         """Hold exactly `commit`, plus ignored files. The caller has saved what was here."""
@@ -139,7 +149,7 @@ class Worktree:
 
     def locks(self) -> list[Path]:
         """Those of the index, HEAD and the branch."""
-        ref = (self.git_dir / "HEAD").read_text(errors="replace").partition("ref: ")[2].strip()
+        ref = self._head_ref()
         return [*self.git_dir.glob("*.lock"), *self.repository.ref_locks([ref] if ref else [])]
 
     def undo_unstaged(self) -> None:
@@ -222,12 +232,14 @@ class Worktree:
             with self.repository.administration():
                 git(self.repository.root, "worktree", "remove", "-ff", str(self.path))
 
+    def _head_ref(self) -> str:
+        """Empty if HEAD is detached."""
+        return (self.git_dir / "HEAD").read_text(errors="replace").partition("ref: ")[2].strip()
+
     def _linked_dir(self) -> Path | None:
         with suppress(OSError):
-            link = os.fsdecode((self.path / ".git").read_bytes())
-            folder = (self.path / link.removeprefix("gitdir: ").removesuffix("\n")).resolve()
-            # In a copy of the project, the link still leads to the original.
-            if folder.is_dir() and folder.is_relative_to(self.repository.common_dir.resolve()):
+            folder = _follow(self.path, (self.path / ".git").read_bytes(), self.repository.common_dir)
+            if folder and folder.is_dir():
                 return folder
         return None
 
@@ -255,6 +267,13 @@ def before_rescue(repository: Repository, commit: str) -> str:
     form = f"--format=%(trailers:key={_RESCUE_TRAILER},valueonly)%P"
     *trailer, parent = git(repository.root, "log", "-1", "--no-show-signature", form, commit).line.split("\n")
     return parent if trailer else commit
+
+
+@lru_cache(maxsize=256)  # It is asked before every command, and all the while an agent runs.
+def _follow(worktree: Path, link: bytes, common_dir: Path) -> Path | None:
+    """In a copy of the project, the link still leads to the original."""
+    folder = (worktree / os.fsdecode(link).removeprefix("gitdir: ").removesuffix("\n")).resolve()
+    return folder if folder.is_relative_to(common_dir.resolve()) else None
 
 
 def _markers(text: str) -> Counter[str]:

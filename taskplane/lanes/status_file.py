@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from pathlib import Path
 
 from taskplane.batch.verdicts import Review
@@ -16,15 +17,17 @@ class StatusFile:
     def __init__(self, folder: Path, task: Task) -> None:
         self._path, self._task = folder / STATUS_FILE, task
         self._done_file = folder / DONE_FILE
+        # The file is read for every question, and parsed only when it has changed.
+        self._prepared = lru_cache(maxsize=1)(partial(status.prepare_status, task=task))
+        self._progress = lru_cache(maxsize=1)(partial(status.read_progress, steps=task.steps))
 
     def text(self) -> str:
         """With a section for every step, whatever a worker did to the file."""
-        return status.prepare_status(
-            read_text(self._path, errors="replace") if self._path.exists() else None, self._task, _today()
-        )
+        written = read_text(self._path, errors="replace") if self._path.exists() else None
+        return self._prepared(written, today=_today())
 
     def progress(self) -> status.Progress:
-        return status.read_progress(self.text(), self._task.steps)
+        return self._progress(self.text())
 
     def reopen(self, steps: Sequence[Step]) -> None:
         if steps:

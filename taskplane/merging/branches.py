@@ -70,7 +70,7 @@ class Branches:
         """Git is asked, as a killed engine may have made the branch and not journaled that."""
         branch, pin = self._names.saved_branch(state.task.id), self._names.pin(state.task.id, "saved")
         for repository in (self._repositories[repo] for repo in state.work):
-            if tip := repository.branch_tip(branch):
+            if repository.may_have_branch(branch) and (tip := repository.branch_tip(branch)):
                 repository.drop_ref_locks([pin])
                 repository.set_ref(pin, tip)
                 repository.delete_branch(branch)

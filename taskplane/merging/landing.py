@@ -38,7 +38,7 @@ class Landing:
                 self._take_back(labelled(repo, f"someone else has moved {self._branch}"))
                 return None
         for state in landing:
-            with suppress(GitError):  # The work has landed, whatever becomes of the tidying up.
+            with suppress(GitError, OSError):  # The work has landed, whatever becomes of the tidying up.
                 self._branches.retire_saved(state)
         return e.StackLanded(
             task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified, reason=intent.reason
