@@ -1,5 +1,7 @@
 """The base of every model that is stored or sent."""
 
+from functools import cache
+
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
@@ -9,7 +11,8 @@ class Model(BaseModel):
 
     model_config = ConfigDict(
         frozen=True,
-        alias_generator=to_camel,
+        alias_generator=cache(to_camel),
+        protected_namespaces=(),
         validate_by_name=True,
         serialize_by_alias=True,
         defer_build=True,  # Most commands use few of the models that they import.

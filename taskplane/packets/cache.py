@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from taskplane.errors import Problem, UserError
 from taskplane.files import read_text
 from taskplane.model import Model
-from taskplane.packets.discovery import Area, problem_reading
+from taskplane.packets.discovery import Area
+from taskplane.packets.reading import problem_reading
 from taskplane.packets.references import Reference
 
 CACHE_FILE = "dependencies.json"
