@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import IO
 
@@ -12,12 +13,14 @@ from taskplane.errors import UserError
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
+def read_text(path: Path | str, errors: str = "strict") -> str:
     """With any byte-order mark dropped, and line ends as newlines."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
-        return path.read_text(encoding="utf-8-sig", errors=errors)
+        with FileIO(path) as file:  # A text stream takes longer to set up than a prompt takes to read.
+            if os.fstat(file.fileno()).st_size > MAX_TEXT_BYTES:
+                raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+            text = file.readall().decode(errors=errors).removeprefix("\ufeff")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}:{line}: not UTF-8 text", hint="save the file as UTF-8") from None

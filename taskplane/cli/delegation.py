@@ -42,13 +42,13 @@ def delegations(
     workspace: Workspace, config: Config, tasks: Sequence[Task], flag: str | None
 ) -> dict[str, Delegation]:
     """By task ID. `flag` is `--agent`."""
-
-    def key(task: Task) -> Hashable:
-        return staffing_key(task, config), task.detected
-
-    samples = {key(task): task for task in tasks}
-    chosen = {each: _delegation(workspace, config, task, flag) for each, task in samples.items()}
-    return {task.id: chosen[key(task)] for task in tasks}
+    alike: dict[Hashable, list[Task]] = {}
+    for task in tasks:
+        alike.setdefault((staffing_key(task, config), task.detected), []).append(task)
+    chosen: dict[str, Delegation] = {}
+    for group in alike.values():
+        chosen |= dict.fromkeys([task.id for task in group], _delegation(workspace, config, group[-1], flag))
+    return {task.id: chosen[task.id] for task in tasks}
 
 
 def _delegation(workspace: Workspace, config: Config, task: Task, flag: str | None) -> Delegation:

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 def placed_title(task: "Task") -> str:
     """In a workspace, with the repositories that the task visits."""
-    visits = " → ".join(segment.repo for segment in task.segments)
-    return f"{task.title}  [{visits}]" if shown_id(task.repo) else task.title
+    if not shown_id(task.repo):
+        return task.title
+    return f"{task.title}  [{' → '.join(segment.repo for segment in task.segments)}]"
 
 
 def task_json(task: "Task", landed_on: str | None = None) -> dict[str, object]:
@@ -42,8 +43,7 @@ def task_json(task: "Task", landed_on: str | None = None) -> dict[str, object]:
         "repoId": shown_id(task.repo),
         "segments": [
             {"segmentId": id, "repoId": repo, "steps": [step.number for step in steps]}
-            for id, repo, steps in task.segments
-            if shown_id(repo)
+            for id, repo, steps in (task.segments if shown_id(task.repo) else ())
         ],
     }
 

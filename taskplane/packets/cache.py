@@ -24,7 +24,7 @@ def apply_cache(root: Path, area: Area, *, wins: bool) -> None:
     file = f"{area.folder}/{CACHE_FILE}"
     pending = [packet for packet in area.packets if not packet.done]
     try:
-        entries = _read(root / file)
+        entries = _read(f"{root}/{file}")
     except UserError as error:
         problem = problem_reading(root, file, error)
         problem = replace(problem, message=f"{problem.message}; dependencies come from the prompts")
@@ -47,8 +47,8 @@ def apply_cache(root: Path, area: Area, *, wins: bool) -> None:
             packet.warnings.append(Problem(message, file))
 
 
-def _read(path: Path) -> dict[str, list[str]]:
-    if not path.is_file():
+def _read(path: str) -> dict[str, list[str]]:
+    if not Path(path).is_file():
         return {}
     try:
         cache = _Cache.model_validate_json(read_text(path))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from taskplane.packets.markdown import Document, Section, topic_of
+from taskplane.packets.markdown import Document, Matcher, Section, topic_of
 
 _CAPTION = re.compile(
     r"\n[ \t]{0,8}+(?![-*+•] |[|>`])(?:[0-9]{1,2}[.)] (?=\*\*|__))?"
@@ -23,21 +23,22 @@ class Outline(Document):
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self.captioned = [part for section in self.sections for part in _captioned(section)]
+        self.captioned = [
+            part for section in self.sections if _CAPTION.search(section.body) for part in _captioned(section)
+        ]
 
-    def about(self, topic: re.Pattern[str]) -> list[list[Section]]:
+    def about(self, is_topic: Matcher) -> list[list[Section]]:
         """Each section on a topic, with those under it. Captions come after headings."""
         headed = [
             self.family(index) if section.level > 1 else [section]
             for index, section in enumerate(self.sections)
-            if section.level and topic.match(section.topic)
+            if section.level and is_topic(section.topic)
         ]
+        captioned = [section for section in self.captioned if is_topic(section.topic)]
+        if not captioned:
+            return headed
         inside = [range(family[0].line, family[-1].last_line + 1) for family in headed]
-        return headed + [
-            [section]
-            for section in self.captioned
-            if topic.match(section.topic) and not any(section.line in lines for lines in inside)
-        ]
+        return headed + [[each] for each in captioned if not any(each.line in lines for lines in inside)]
 
 
 def _captioned(section: Section) -> Iterator[Section]:

@@ -1,13 +1,13 @@
 """Which of the tasks that a prompt names it has to wait for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
 from taskplane.packets.ids import split_id
-from taskplane.packets.markdown import BULLET, Item, Section, cells, items, plain
+from taskplane.packets.markdown import BULLET, Item, Section, cells, items, numbered, plain, remembered
 from taskplane.packets.references import Reference, Run, hyphenated, runs
 
 
@@ -15,22 +15,27 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.I)
 
 
-_TOPIC = _words(
-    r"(?:(?:task|hard|blocking|upstream|required) )?"
-    r"(?:dependenc(?:y|ies)|depends (?:up)?on|blocked by|pre-?requisites?|requires|deps)"
-    r"(?: tasks)?(?:$|\s*[:(&/,—–-]| and )"
+_is_topic = remembered(
+    _words(
+        r"(?:(?:task|hard|blocking|upstream|required) )?"
+        r"(?:dependenc(?:y|ies)|depends (?:up)?on|blocked by|pre-?requisites?|requires|deps)"
+        r"(?: tasks)?(?:$|\s*[:(&/,—–-]| and )"
+    ).match
 )
 # These may also head requirements or history, so only IDs of the task's own kind count under them.
-_LOOSE_TOPIC = _words(
-    r"(?:needs|depends|depend[ae]nt (?:up)?on|blockers?|blocked on|pre-?reqs?|pre-?conditions?|predecessors?"
-    r"|(?:(?:runs?|starts?|comes?|do) )?after|wait(?:s|ing)? (?:for|on)|(?:builds|relies) (?:up)?on"
-    r"|(?:required|upstream|blocking|prior|previous|preceding) (?:tasks?|work)"
-    r"|before (?:you )?(?:start|begin)\w*"
-    r"|(?:must|needs? to) (?:\w+ ){1,2}first)(?:$|\s*[:(&/,?—–-]| and )"
+_is_loose_topic = remembered(
+    _words(
+        r"(?:needs|depends|depend[ae]nt (?:up)?on|blockers?|blocked on|pre-?reqs?|pre-?conditions?"
+        r"|predecessors?"
+        r"|(?:(?:runs?|starts?|comes?|do) )?after|wait(?:s|ing)? (?:for|on)|(?:builds|relies) (?:up)?on"
+        r"|(?:required|upstream|blocking|prior|previous|preceding) (?:tasks?|work)"
+        r"|before (?:you )?(?:start|begin)\w*"
+        r"|(?:must|needs? to) (?:\w+ ){1,2}first)(?:$|\s*[:(&/,?—–-]| and )"
+    ).match
 )
 # Under any other heading that speaks of order, every ID earns a warning.
-_HINTING_TOPIC = _words(
-    r"\b(?:dep[ae]nd(?![ae]nts)|deps\b|pre-?req|blocked|blockers|order|sequenc|upstream task)"
+_is_hinting = remembered(
+    _words(r"\b(?:dep[ae]nd(?![ae]nts)|deps\b|pre-?req|blocked|blockers|order|sequenc|upstream task)").search
 )
 _NONE = _words(
     r"\W*(?:none|nothing|n/?a|nil|null)\b(?!-)"
@@ -50,6 +55,7 @@ _ASIDE = _words(
     r"|(?<!start )(?<!begin )before(?! (?:this|start|begin|work|you))"
     r"|conflicts?|nice to have|non-blocking|easier|not(?! (?:start|begin|run|be started))|no|doesn.t)\b"
 )
+_is_aside = remembered(_ASIDE.search)
 _CUE = _words(
     r"\b(?:tasks?|depend(?:s|ent|ing)? (?:up)?on|requires?|needs?|blocked (?:by|on)|after|until"
     r"|(?:start|begin) before"
@@ -75,6 +81,8 @@ _ALMOST_AN_ID = re.compile(
     r"(?:[Tt]asks? #?|#|[A-Z]{2,}[ _]?(?=0)|0(?=[0-9]))[0-9]"
     r"|.*\b(?:[Tt]he|[Pp]revious) (?:[\w-]+ ){0,3}task\b"
 )
+_IN_UPPER_CASE = re.compile(r"[A-Z]-[0-9]")
+_NOUN_AHEAD = re.compile(r" (?!must|should|needs|has|is)\w")
 _ID_AHEAD = re.compile(r"(?:\W*task )?\S{1,80}? ?[0-9]")
 _ID_OPENS_ROW = re.compile(
     rf"\n[ \t]*+(?:{BULLET} +(?:\[.\] )?|(?=\S+ must ))([*`\[]*+[A-Za-z][A-Za-z/-]{{0,40}}+[ _]?[0-9].*)"
@@ -104,18 +112,18 @@ class Dependencies:
 
 
 def read_dependencies(
-    document: Outline, fields: Sequence[Field], steps: Sequence[range], task_id: str
+    document: Outline, fields: Sequence[Field], in_steps: Container[int], task_id: str
 ) -> Dependencies:
     reader = _Reader(task_id)
     for each in fields:
         if each.name == "dependencies":
             reader.read_field(each)
-    for family in document.about(_TOPIC):
-        reader.read_sections(family, steps)
-    for family in document.about(_LOOSE_TOPIC):
-        reader.read_loosely(family, steps)
+    for family in document.about(_is_topic):
+        reader.read_sections(family, in_steps)
+    for family in document.about(_is_loose_topic):
+        reader.read_loosely(family, in_steps)
     for section in document.sections:
-        if not any(section.line in lines for lines in steps):
+        if section.line not in in_steps:
             reader.skim(section)
     found = reader.found
     taken: dict[tuple[str, str | None], Reference] = {}
@@ -138,6 +146,7 @@ class _Reader:
         self.task_id = task_id.upper()
         self.prefix = split_id(task_id)[0]
         self.found = Dependencies()
+        self._mentioned_in: dict[Section, list[Reference]] = {}
 
     def read_field(self, field: Field) -> None:
         first, newline, rest = field.value.partition("\n")
@@ -146,15 +155,16 @@ class _Reader:
             listed.insert(0, Item(field.line, -1, False, f"Requires: {first}"))
         self._read(listed, aside=not field.official)
 
-    def read_sections(self, sections: Sequence[Section], steps: Sequence[range]) -> None:
+    def read_sections(self, sections: Sequence[Section], in_steps: Container[int]) -> None:
         for section in sections:
-            aside = any(section.line in lines for lines in steps)
-            background = section is not sections[0] and _ASIDE.search(section.topic) is not None
-            self._read(items(section.body, section.line), aside=aside or background)
+            background = section is not sections[0] and _is_aside(section.topic) is not None
+            before = len(self.found.mentioned)
+            self._read(items(section.body, section.line), aside=section.line in in_steps or background)
+            self._mentioned_in[section] = self.found.mentioned[before:]
 
-    def read_loosely(self, sections: Sequence[Section], steps: Sequence[range]) -> None:
+    def read_loosely(self, sections: Sequence[Section], in_steps: Container[int]) -> None:
         other = _Reader(self.task_id, guessing=False)
-        other.read_sections(sections, steps)
+        other.read_sections(sections, in_steps)
         self.found.mentioned += other.found.mentioned
         self.found.taken += [
             each
@@ -164,12 +174,13 @@ class _Reader:
 
     def skim(self, section: Section) -> None:
         """Note the IDs that may be dependencies under a heading that does not say so."""
-        if section.level > 1 and _HINTING_TOPIC.search(section.topic):
-            self._read(items(section.body, section.line), aside=True)
-        elif not _ASIDE.search(section.topic) or section.level <= 1:
-            line, position = section.line, 0
-            for match in _ID_OPENS_ROW.finditer(section.body):
-                line, position = line + section.body.count("\n", position, match.end()), match.end()
+        if section.level > 1 and _is_hinting(section.topic):
+            if section in self._mentioned_in:
+                self.found.mentioned += self._mentioned_in[section]
+            else:
+                self._read(items(section.body, section.line), aside=True)
+        elif section.level <= 1 or not _is_aside(section.topic):
+            for line, match in numbered(_ID_OPENS_ROW, section.body, section.line):
                 found = runs(hyphenated(plain(match[1]), self.prefix), line)
                 self.found.mentioned += found[0].references if found and found[0].start == 0 else ()
 
@@ -231,13 +242,13 @@ class _Reader:
             if _HEDGE.search(note):
                 continue
             # "UTF-8 support" and "python-3" are IDs only if a task has them.
-            upper = re.search(r"[A-Z]-[0-9]", text[run.start : run.end]) is not None
-            alone = opens and upper and not re.match(r" (?!must|should|needs|has|is)\w", note)
+            upper = _IN_UPPER_CASE.search(text, run.start, run.end) is not None
+            alone = opens and upper and not _NOUN_AHEAD.match(note)
             for reference in run.references:
                 if reference.id == self.task_id and not (opens and reference.certain):
                     continue
                 sure = alone or split_id(reference.id)[0] == self.prefix or (required and opens and not note)
-                references.append(reference._replace(certain=reference.certain and sure))
+                references.append(reference if sure else reference._replace(certain=False))
         named = lead.endswith("(") and text[found[0].end :] in (")", ").")  # As in "The schema (TP-1)".
         if opens or required or named or _CUE.search(sentence) or _MUST_LAND.search(text):
             return references, []

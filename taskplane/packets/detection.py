@@ -6,13 +6,15 @@ The rest of a prompt is left out: nearly every one speaks of documentation, arch
 import re
 
 from taskplane.packets.categories import CATEGORIES
-from taskplane.packets.markdown import Document
+from taskplane.packets.markdown import Document, remembered
 from taskplane.packets.task import Detection
 
 _FEWEST_KEYWORDS = 2
 _MISSION_LENGTH = 400
-_MISSION = re.compile(r"(?:mission|task|goal|objective|summary|description|overview|purpose)$")
-_NO_PROSE = re.compile(r"`[^`\n]*`|\S*\w[._]\w\S*|^\W*\w[\w ]{0,20}\**:\*.*", re.MULTILINE)
+_is_mission = remembered(
+    re.compile(r"(?:mission|task|goal|objective|summary|description|overview|purpose)$").match
+)
+_NO_PROSE = re.compile(r"`[^`\n]*`|(?<![^\s`])\S*\w[._]\w\S*|^\W*\w[\w ]{0,20}\**:\*.*", re.MULTILINE)
 _WORD = re.compile(r"[a-z0-9]+")
 _KEYWORDS = {
     form + plural: (category.name, keyword.partition("/")[0])
@@ -21,12 +23,14 @@ _KEYWORDS = {
     for form in keyword.split("/")
     for plural in ("", "s")
 }
+_FIRST_WORDS = {phrase.partition(" ")[0] for phrase in _KEYWORDS}
 
 
 def detect_category(title: str, document: Document) -> Detection | None:
     """None where two categories fit equally well."""
     words = _WORD.findall(_NO_PROSE.sub(" ", f"{title[:_MISSION_LENGTH]}\n{_mission(document)}").lower())
-    phrases = (" ".join(words[start : start + count]) for start in range(len(words)) for count in (1, 2))
+    starts = [start for start, word in enumerate(words) if word in _FIRST_WORDS]
+    phrases = [" ".join(words[start : start + count]) for start in starts for count in (1, 2)]
     hits = dict.fromkeys(filter(None, map(_KEYWORDS.get, phrases)))
     if len(hits) < _FEWEST_KEYWORDS:
         return None
@@ -38,5 +42,5 @@ def detect_category(title: str, document: Document) -> Detection | None:
 
 def _mission(document: Document) -> str:
     """Without a section of its own, it is what stands under the title."""
-    own = next((each for each in document.sections if each.level and _MISSION.match(each.topic)), None)
+    own = next((each for each in document.sections if each.level and _is_mission(each.topic)), None)
     return "".join(each.body for each in ([own] if own else document.sections[:2])).strip()[:_MISSION_LENGTH]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from taskplane.packets.captions import Outline
-from taskplane.packets.markdown import BULLET, Section
+from taskplane.packets.markdown import BULLET, Section, remembered
 from taskplane.packets.spelling import respelled
 
 Name = Literal["id", "title", "size", "review", "agent", "role", "category", "issue", "dependencies", "scope"]
@@ -27,6 +27,7 @@ _SPELLINGS: dict[Name, str] = {
 }
 _NAME = "(?:" + "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items()) + ")"
 _KEY = re.compile(_NAME, re.I)
+_opening_key = remembered(_KEY.match)
 _FIELD = re.compile(
     rf"\n(?P<lead>[^\w\n]*+(?:__)?)(?=[itnseradbpfhwcg]){_NAME}"
     rf"(?P<mark>[*_]*+ *[:|][*_]{{0,2}}(?=\s|$)|[*_]*+:|\*\* +[-–—] )"
@@ -58,12 +59,12 @@ def read_fields(document: Outline, steps: Sequence[range]) -> list[Field]:
     step_lines = range(steps[0].start, steps[-1].stop) if steps else range(0)
     for section in document.captioned:
         if (key := _KEY.fullmatch(section.topic)) and _name(key) in ("size", "review"):
-            value = section.body.strip().partition("\n")[0].lstrip("-* ")
-            fields.append(Field(_name(key), value, section.line, section.line not in step_lines))
+            official = section.line not in step_lines
+            fields.append(Field(_name(key), _first_line(section), section.line, official))
     for index, section in enumerate(document.sections):
-        if (key := _KEY.match(section.topic)) and (heading := _heading_field(section, key)):
-            fields.append(heading._replace(official=section.line not in step_lines))
-        if not any(mark in section.body for mark in (":", "|", "** ")):
+        if (key := _opening_key(section.topic)) and (value := _heading_value(section, key)) is not None:
+            fields.append(Field(_name(key), value, section.line, section.line not in step_lines))
+        if not (":" in section.body or "|" in section.body or "** " in section.body):
             continue
         in_header = index <= 1 and section.line not in step_lines
         for line, match in _matches(section, split_lines=in_header):
@@ -75,20 +76,24 @@ def read_fields(document: Outline, steps: Sequence[range]) -> list[Field]:
 
 
 def _name(match: re.Match[str]) -> Name:
-    return next(name for name in _SPELLINGS if match[name])
+    return next(filter(match.group, _SPELLINGS))
 
 
-def _heading_field(section: Section, key: re.Match[str]) -> Field | None:
+def _heading_value(section: Section, key: re.Match[str]) -> str | None:
     """`## Size: M`, `## Review Level 2`, or `## Size` above its value."""
     if (name := _name(key)) in ("id", "title"):
         return None
     rest = section.topic[key.end() :].strip()
     if rest.startswith(":") or (rest and name == "review"):
         # The topic is in lower case, and agents and paths are not.
-        return Field(name, section.title.partition(":")[2].strip() or rest, section.line, True)
+        return section.title.partition(":")[2].strip() or rest
     if rest or name in ("dependencies", "scope", "role", "issue"):  # The last two would be prose.
         return None
-    return Field(name, section.body.strip().partition("\n")[0].lstrip("-* "), section.line, True)
+    return _first_line(section)
+
+
+def _first_line(section: Section) -> str:
+    return section.body.strip().partition("\n")[0].lstrip("-* ")
 
 
 def _matches(section: Section, *, split_lines: bool) -> Iterator[tuple[int, re.Match[str]]]:

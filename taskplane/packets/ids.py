@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 
 _WORD = r"[A-Za-z][A-Za-z0-9]{0,15}"
 # TP-001, US-FB-001, test-001, TP-012a, TP-1.2. The bounds keep an ID short enough for any ref.
@@ -17,6 +18,7 @@ def leading_id(text: str) -> str | None:
     return match[0].replace(".", "-") if match else None
 
 
+@lru_cache(maxsize=16)  # A prompt asks for its own ID on every line.
 def split_id(task_id: str) -> tuple[str, str]:
     """The prefix in upper case, and the digits after it."""
     match = _NUMBERED.match(task_id)

@@ -5,7 +5,7 @@ than a full parser or a loop over lines.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -28,6 +28,14 @@ _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _UNDERSCORED = re.compile(r"(?<!\w)_+(?=[^\W_])|(?<=[^\s_])_+(?!\w)")
 _TRIMMINGS = re.compile(r"[*`]|</?\w+>|\{#[\w-]+\}|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 _DECORATION = re.compile(r"^[\W\d_]+")
+
+
+Matcher = Callable[[str], re.Match[str] | None]
+
+
+def remembered(matcher: Matcher) -> Matcher:
+    """For headings, most of which a project's prompts share."""
+    return lru_cache(maxsize=1024)(matcher)
 
 
 class Fence(NamedTuple):
@@ -97,6 +105,14 @@ def items(body: str, line: int) -> list[Item]:
             found.append(Item(number, indent, bool(match[2]) or text[0] == "|", text))
         wraps = True
     return found
+
+
+def numbered(pattern: re.Pattern[str], text: str, line: int = 0) -> Iterator[tuple[int, re.Match[str]]]:
+    """Each match, with the line on which it ends. `text` starts after `line`."""
+    position = 0
+    for match in pattern.finditer(text):
+        line, position = line + text.count("\n", position, match.end()), match.end()
+        yield line, match
 
 
 def cells(row: str) -> list[str]:

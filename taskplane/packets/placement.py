@@ -1,19 +1,19 @@
 """What a prompt says about where its work goes. It means something only in a workspace."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from taskplane.errors import Problem
 from taskplane.packets.captions import Outline
-from taskplane.packets.markdown import Section, items, plain
+from taskplane.packets.markdown import Section, items, plain, remembered
 from taskplane.packets.repo_names import REPO_ID, RepoName, mentions, repo_name, segment_markers
 from taskplane.packets.segment_dag import SegmentDag, read_segment_dag
 from taskplane.packets.steps import cut_steps
 from taskplane.packets.task import Step
 
-_TOPIC = re.compile(r"execution[ _-]target|segments?[ _-]dag")
+_is_topic = remembered(re.compile(r"execution[ _-]target|segments?[ _-]dag").match)
 _KEY = r"(?:repo(?:sitory)?(?: id)?|workspace)"
 _TARGET = re.compile(rf"[*_`]*+(?:target )?{_KEY}[*_`]*+ *:(?:[*_]++(?= ))?(.*)", re.I)
 _TARGET_LINE = re.compile(rf"\n[ \t]*+\*\*{_KEY}(?::\*\*|\*\*:)(.*)", re.I)
@@ -36,12 +36,12 @@ class Placement:
     warnings: tuple[Problem, ...]
 
 
-def read_placement(document: Outline, steps: Sequence[range], file: str) -> Placement:
+def read_placement(document: Outline, in_steps: Container[int], file: str) -> Placement:
     target_sections: list[Section] = []
     dag_sections: list[Section] = []
-    for family in document.about(_TOPIC):
+    for family in document.about(_is_topic):
         found = target_sections if family[0].topic.startswith("execution") else dag_sections
-        found += [section for section in family if not any(section.line in lines for lines in steps)]
+        found += [section for section in family if section.line not in in_steps]
     warnings: list[Problem] = []
 
     stated = list(_stated_targets(target_sections))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from taskplane.errors import Problem, UserError
@@ -29,6 +30,7 @@ _TITLE = re.compile(
     r"(?P<title>.*)",
     re.I,
 )
+_ID = re.compile(ID)
 _SIZE = re.compile(r"\W*(?:x*(?:-|extra[ -])?(?:(s)(?:mall)?|(l)(?:arge)?)|(m)(?:ed(?:ium)?)?)\b", re.I)
 _LEVEL = re.compile(r"\W*(?:level *|l)?([0-9]{1,9})\b", re.I)
 _LEVEL_NAMES = {"none": 0, "no review": 0, "plan and code": 2, "plan + code": 2, "plan": 1, "full": 3}
@@ -63,10 +65,11 @@ def read_prompt(text: str, folder: str) -> Prompt:
     if not document.text.strip():
         raise UserError.of([Problem("the file is empty", file, 1)])
     steps, step_lines = read_steps(document)
+    in_steps = set(chain.from_iterable(step_lines))
     fields = read_fields(document, step_lines)
     header = _Header(fields, file)
     identity = header.identity(document, folder.rpartition("/")[2])
-    dependencies = read_dependencies(document, fields, step_lines, identity.id)
+    dependencies = read_dependencies(document, fields, in_steps, identity.id)
     for item in dependencies.unclear:
         header.warn(f'"{item.text[:80]}" names no task ID, so it is not taken as a dependency', item.line)
     for section in stray_sections(document, step_lines):
@@ -80,7 +83,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         size=header.size(),
         review_level=level or 0,
         dependencies=tuple(dict.fromkeys(reference.id for reference in dependencies.taken)),
-        file_scope=read_scope(document, fields, step_lines),
+        file_scope=read_scope(document, fields, in_steps),
         steps=steps,
         agent=header.agent(),
         role=header.name("role"),
@@ -96,7 +99,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         identity.line,
         header.fields["role"].line if task.role else None,
         level is not None,
-        read_placement(document, step_lines, file),
+        read_placement(document, in_steps, file),
     )
 
 
@@ -205,7 +208,7 @@ def _heading(document: Document, folder_id: str | None) -> _Identity:
         heading = section.title
         if heading.startswith("**") and heading.endswith("**") and heading.count("**") == 2:
             heading = heading[2:-2]
-        if folder_id and not re.search(ID, heading):
+        if folder_id and not _ID.search(heading):
             heading = hyphenated(heading, split_id(folder_id)[0])
         match = _TITLE.match(heading)
         assert match  # Every part is optional.

@@ -37,7 +37,7 @@ def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = Fals
 
 def problem_reading(root: Path, file: str, error: UserError) -> Problem:
     """An error about `file`, with the path given from the project's root."""
-    rest = str(error).removeprefix(str(root / file)).removeprefix(file)
+    rest = str(error).removeprefix(f"{root}/{file}").removeprefix(file)
     line, _, message = rest.removeprefix(":").partition(" ")
     hint = f"; {error.hint}" if error.hint else ""
     return Problem(message + hint, file, int(line[:-1]) if line[:-1].isdigit() else None)
@@ -85,7 +85,7 @@ def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
 
 def _read(root: Path, packet: Packet) -> None:
     try:
-        packet.prompt = read_prompt(read_text(root / packet.file), packet.folder)
+        packet.prompt = read_prompt(read_text(f"{root}/{packet.file}"), packet.folder)
     except UserError as error:
         packet.error = problem_reading(root, packet.file, error)
     else:
@@ -96,7 +96,7 @@ def _read(root: Path, packet: Packet) -> None:
 def _take_review_level(root: Path, packet: Packet, prompt: Prompt) -> None:
     file = f"{packet.folder}/{STATUS_FILE}"
     try:
-        level = stated_review_level(read_text(root / file))
+        level = stated_review_level(read_text(f"{root}/{file}"))
     except UserError as error:
         packet.warnings.append(problem_reading(root, file, error))
     else:

@@ -73,6 +73,8 @@ def _single_runs(text: str, line: int) -> Iterator[Run]:
 
 def _continuation(first: Reference, text: str, end: int) -> tuple[list[Reference], int]:
     """The rest of `TP-018…TP-028`, `TP-050–054` or `TP-001/002`, and where it ends."""
+    if end == len(text):
+        return [], end
     prefix, digits = split_id(first.id)
     if match := _RANGE_END.match(text, end):
         last_prefix, last = split_id(match[1]) if match[1] else (prefix, match[2])

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from taskplane.packets.markdown import Document, plain
+from taskplane.packets.markdown import Document, numbered, plain
 
 REPO_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 
@@ -15,7 +15,7 @@ _MARKER = re.compile(
     re.I,
 )
 _MENTION = re.compile(
-    r"(?:^|\|)[^\w\n|]*+(?:seg[a-z]{3,6}|repo(?:s|sitory)?)\b[^\w\n]++"
+    r"[\n|][^\w\n|]*+(?:seg[a-z]{3,6}|repo(?:s|sitory)?)\b[^\w\n]++"
     r"([\w-]++(?:[ `*]*+[,+&][ `*]*+[\w-]++)*+)",
     re.I,
 )
@@ -34,19 +34,13 @@ def repo_name(text: str, line: int) -> RepoName:
 
 
 def segment_markers(document: Document) -> list[RepoName]:
-    markers, line, position = [], 0, 0
-    for match in _MARKER.finditer(document.prose):
-        line += document.prose.count("\n", position, match.end())
-        position = match.end()
-        markers.append(repo_name(match[1], line))
-    return markers
+    return [repo_name(match[1], line) for line, match in numbered(_MARKER, document.prose)]
 
 
 def mentions(document: Document) -> list[RepoName]:
     """The names on every line that looks like a marker or a target, whether or not it is one."""
     return [
         RepoName(name.lower(), line)
-        for line, text in enumerate(document.prose.split("\n"))
-        for match in _MENTION.finditer(text)
+        for line, match in numbered(_MENTION, document.prose)
         for name in re.findall(r"[\w-]+", match[1])
     ]

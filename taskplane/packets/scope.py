@@ -1,17 +1,19 @@
 """The paths that a prompt says its task will change."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
-from taskplane.packets.markdown import Document, Item, Section, cells, items, unlinked
+from taskplane.packets.markdown import Document, Item, Matcher, Section, cells, items, remembered, unlinked
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
-_TOPIC = re.compile(r"(?:files? scope|scope of files|files? in scope)\b")
-_SIMILAR_TOPIC = re.compile(
-    rf"(?:(?:{_VERB}|target|expected|new|impacted|owned|allowed) )?(?:files|paths)"
-    rf"(?: (?:to |to be |likely to )?{_VERB}.*)?$|scope$|write[ -]allowed$"
+_is_topic = remembered(re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match)
+_is_similar_topic = remembered(
+    re.compile(
+        rf"(?:(?:{_VERB}|target|expected|new|impacted|owned|allowed) )?(?:files|paths)"
+        rf"(?: (?:to |to be |likely to )?{_VERB}.*)?$|scope$|write[ -]allowed$"
+    ).match
 )
 _EXCLUDING = re.compile(
     r"out[ -]of[ -]scope|not in scope|read[ -]only|off[ -]limits|exclu[ds]|write[ -]prohibited|forbidden"
@@ -41,9 +43,9 @@ _PATH = re.compile(
 _SIMPLE = re.compile(r"`(\w[\w.-]*/[\w./*-]*)`(?: \([\w ]{1,8}\))?")
 
 
-def read_scope(document: Outline, fields: Sequence[Field], steps: Sequence[range]) -> tuple[str, ...]:
+def read_scope(document: Outline, fields: Sequence[Field], in_steps: Container[int]) -> tuple[str, ...]:
     paths: list[str] = []
-    for family in _about(document, _TOPIC, steps) or _about(document, _SIMILAR_TOPIC, steps):
+    for family in _about(document, _is_topic, in_steps) or _about(document, _is_similar_topic, in_steps):
         for section in _included(family):
             paths += _listed(items(section.body, section.line)) or _fenced(document, section)
     for field in () if paths else fields:
@@ -54,11 +56,11 @@ def read_scope(document: Outline, fields: Sequence[Field], steps: Sequence[range
     return tuple(dict.fromkeys(paths))
 
 
-def _about(document: Outline, topic: re.Pattern[str], steps: Sequence[range]) -> list[list[Section]]:
+def _about(document: Outline, is_topic: Matcher, in_steps: Container[int]) -> list[list[Section]]:
     return [
-        [section for section in family if not any(section.line in lines for lines in steps)]
-        for family in document.about(topic)
-        if not any(family[0].line in lines for lines in steps)
+        [section for section in family if section.line not in in_steps]
+        for family in document.about(is_topic)
+        if family[0].line not in in_steps
     ]
 
 
@@ -147,8 +149,8 @@ def _spelled_out(path: str, before: Sequence[str]) -> str:
 
 def tidy_path(path: str) -> str:
     """Without `./` or a line number, and with forward slashes unless it starts at a drive."""
-    path = re.sub(r"(\.\w+):[0-9-]+$", r"\1", path.strip())
-    if not re.match(r"[A-Za-z]:\\", path):
+    path = re.sub(r"(\.\w+):[0-9-]+$", r"\1", path.strip()) if ":" in path else path.strip()
+    if "\\" in path and not re.match(r"[A-Za-z]:\\", path):
         path = re.sub(r"(?<=[^\\])\\(?=_)", "", path) if "/" in path else path
         path = path.replace("\\", "/")
     return path if path == "./" else path.removeprefix("./")

@@ -24,8 +24,13 @@ class SegmentDag:
     faults: tuple[Problem, ...] = ()
 
 
+_NO_DAG = SegmentDag()
+
+
 def read_segment_dag(sections: Sequence[Section], file: str) -> SegmentDag:
     """`sections` are the DAG's own and those under it."""
+    if not sections:
+        return _NO_DAG
     reader = _Reader(file)
     for item in _rows(sections):
         reader.read(item)

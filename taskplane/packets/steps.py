@@ -3,14 +3,14 @@
 import re
 import textwrap
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
 from taskplane.packets.captions import Outline
-from taskplane.packets.markdown import BOX, BULLET, Document, Fence, Section, one_line, plain
+from taskplane.packets.markdown import BOX, BULLET, Document, Fence, Section, one_line, plain, remembered
 from taskplane.packets.task import Step
 
 WHOLE_TASK = "Complete the task"
@@ -18,25 +18,27 @@ WHOLE_TASK = "Complete the task"
 _LABEL = r"([0-9]{1,6}(?:\.[0-9]{1,3})*(?:[a-z](?![a-z]))?|[a-z](?=:))"
 # What follows a label: punctuation, a remark and a colon, or nothing. "Step 0–4" is a span.
 _MARK = r"(?![-–][0-9]|[0-9])(\**[ \t]*(?:[:.)]|[-–—]+|(?=\([^()]*\)\**:)|$))?\**[ \t]*(.*)"
-_STEP = re.compile(rf"[\W_]*step[ \t]*{_LABEL}{_MARK}", re.I)
-_PHASE = re.compile(rf"[\W_]*(?:phase|stage|part|task)[ \t]+{_LABEL}{_MARK}", re.I)
-_NUMBERED = re.compile(rf"\W*(?=[0-9]){_LABEL}{_MARK}", re.I)
 _STEP_LINE = re.compile(rf"\n([ \t]*)(?:{BULLET}[ \t]+(?:\[[ x]\][ \t]+)?)?([*_]*step[ \t]*[0-9].*)", re.I)
 _PHASE_LINE = re.compile(r"\n([ \t]*)((?:\*\*|__)(?:phase|stage) [0-9].*)", re.I)
 _NUMBERED_LINE = re.compile(r"\n([ \t]*)([0-9]{1,3}[.)][ \t]+\S.*)")
 _CHECKBOX = re.compile(rf"\n{BOX}[ \t]*(\S.*(?:\n[ \t]++(?!{BULLET}[ \t]|[>|]|\*\*).+)*)")
-_STEPS_TOPIC = re.compile(
-    r"(?:(?:implementation|execution|work) )?(?:steps|plan|phases)\b|implementation$|tasks$"
+_is_plan = remembered(
+    re.compile(r"(?:(?:implementation|execution|work) )?(?:steps|plan|phases)\b|implementation$|tasks$").match
 )
-_AFTERWORD = re.compile(
-    r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
-    r"|documentation requirements|git commit convention"
+_is_afterword = remembered(
+    re.compile(
+        r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
+        r"|documentation requirements|git commit convention"
+    ).match
 )
-_NOT_WORK = re.compile(
-    r"(?:notes?|out of scope|non-goals|future|follow-?ups?|later|examples?|open questions|rollback)\b"
-    r"|.*\boptional\b|dependenc|prerequisites"
+_is_no_work = remembered(
+    re.compile(
+        r"(?:notes?|out of scope|non-goals|future|follow-?ups?|later|examples?|open questions|rollback)\b"
+        r"|.*\boptional\b|dependenc|prerequisites"
+    ).match
 )
 _OPEN_BOX = re.compile(rf"\n[ \t]*{BULLET}[ \t]+\[ \]")
+_LINE = attrgetter("line")
 _SHELLS = ("sh", "bash", "shell")
 
 
@@ -52,15 +54,28 @@ class _Block(NamedTuple):
     lines: range
 
 
-@lru_cache(maxsize=1024)
-def step_heading(title: str, pattern: re.Pattern[str] = _STEP) -> StepHeading | None:
-    match = pattern.match(title)
-    if not match:
-        return None
-    label, mark, name = match.groups()
-    if title.startswith("**") and name.count("**") % 2:
-        name = name.replace("**", "", 1)
-    return StepHeading(label.upper().lstrip("0") or "0", name.strip(), mark is not None)
+_HeadingReader = Callable[[str], StepHeading | None]
+
+
+def _heading_reader(lead: str) -> _HeadingReader:
+    pattern = re.compile(f"{lead}{_LABEL}{_MARK}", re.I)
+
+    @lru_cache(maxsize=1024)
+    def read(title: str) -> StepHeading | None:
+        match = pattern.match(title)
+        if not match:
+            return None
+        label, mark, name = match.groups()
+        if title.startswith("**") and name.count("**") % 2:
+            name = name.replace("**", "", 1)
+        return StepHeading(label.upper().lstrip("0") or "0", name.strip(), mark is not None)
+
+    return read
+
+
+step_heading = _heading_reader(r"[\W_]*step[ \t]*")
+_phase = _heading_reader(r"[\W_]*(?:phase|stage|part|task)[ \t]+")
+_numbered = _heading_reader(r"\W*(?=[0-9])")
 
 
 def read_steps(document: Outline) -> tuple[tuple[Step, ...], list[range]]:
@@ -90,11 +105,9 @@ def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Secti
     """The sections among or after the steps with open boxes that belong to none of them."""
     afterword = 0  # Its last line.
     for index, section in enumerate(document.sections if steps else ()):
-        if _AFTERWORD.match(section.topic):
+        if _is_afterword(section.topic):
             afterword = max(afterword, document.family(index)[-1].last_line)
-        elif section.line > afterword and (
-            section.last_line >= steps[0].start or _STEPS_TOPIC.match(section.topic)
-        ):
+        elif section.line > afterword and (section.last_line >= steps[0].start or _is_plan(section.topic)):
             boxes = _OPEN_BOX.finditer(section.body)
             rows = (section.line + section.body.count("\n", 0, box.end()) for box in boxes)
             if not _in_step(section.line, steps) and not all(_in_step(row, steps) for row in rows):
@@ -107,12 +120,12 @@ def _in_step(line: int, steps: Sequence[range]) -> bool:
 
 
 def _blocks(document: Outline) -> list[_Block]:
-    return _headed(document, _STEP) or _informal(document)
+    return _headed(document, step_heading) or _informal(document)
 
 
 def _whole(document: Document) -> _Block:
     bodies = (
-        "\n" * section.body.count("\n") if _AFTERWORD.match(section.topic) else section.body
+        "\n" * section.body.count("\n") if _is_afterword(section.topic) else section.body
         for section in document.sections
     )
     return _Block(StepHeading("1", WHOLE_TASK, True), "\n".join(bodies), range(len(document.prose) + 1))
@@ -123,21 +136,22 @@ def _informal(document: Outline) -> list[_Block]:
     plans = [
         document.family(index)
         for index, section in enumerate(document.sections)
-        if section.level > 1 and _STEPS_TOPIC.match(section.topic)
+        if section.level > 1 and _is_plan(section.topic)
     ]
     plans = plans or [
         [section]
         for section in document.captioned
-        if section.topic.endswith("steps") and _STEPS_TOPIC.match(section.topic)
+        if section.topic.endswith("steps") and _is_plan(section.topic)
     ]
     plan = next((plan for plan in plans if "steps" in plan[0].topic), plans[0] if plans else [])
     within = range(plan[0].line + 1, plan[-1].last_line + 1) if plan else range(0)
+    searched = plan if plan and plan[0] in document.sections else document.sections
     return (
-        _listed(plan if plan and plan[0] in document.sections else document.sections, _STEP_LINE, _STEP)
-        or _headed(document, _PHASE, within or None)
-        or _headed(document, _NUMBERED, within)
-        or _listed(plan or document.sections, _PHASE_LINE, _PHASE)
-        or _listed([section for section in plan[:1] if _opens_numbered(section)], _NUMBERED_LINE, _NUMBERED)
+        _listed(searched, _STEP_LINE, step_heading)
+        or _headed(document, _phase, within or None)
+        or _headed(document, _numbered, within)
+        or _listed(plan or document.sections, _PHASE_LINE, _phase)
+        or _listed([section for section in plan[:1] if _opens_numbered(section)], _NUMBERED_LINE, _numbered)
     )
 
 
@@ -147,18 +161,18 @@ def _opens_numbered(section: Section) -> bool:
     return first is not None and first[1][0].isdigit()
 
 
-def _headed(document: Document, pattern: re.Pattern[str], within: range | None = None) -> list[_Block]:
+def _headed(document: Document, read: _HeadingReader, within: range | None = None) -> list[_Block]:
     found = {
         index: heading
         for index, section in enumerate(document.sections)
-        if (heading := step_heading(section.title, pattern)) and (within is None or section.line in within)
+        if (heading := read(section.title)) and (within is None or section.line in within)
     }
     # Unpunctuated headings are steps too, unless they repeat a label.
     taken = {heading.label for heading in found.values() if heading.punctuated}
     unnumbered = _unnumbered(document, found)
     # Criteria inside an earlier step show that each step has its own.
     own_criteria = bool(found) and any(
-        _AFTERWORD.match(section.topic) for section in document.sections[min(found) : max(found)]
+        _is_afterword(section.topic) for section in document.sections[min(found) : max(found)]
     )
     spans: list[tuple[StepHeading, list[Section]]] = []
     for index, section in enumerate(document.sections):
@@ -170,7 +184,7 @@ def _headed(document: Document, pattern: re.Pattern[str], within: range | None =
         if heading and (heading.punctuated or heading.label not in taken):
             taken.add(heading.label)
             spans.append((heading, [section]))
-        elif nested and (own_criteria or not _AFTERWORD.match(section.topic)):
+        elif nested and (own_criteria or not _is_afterword(section.topic)):
             spans[-1][1].append(section)
         elif index in unnumbered:
             spans.append((StepHeading("", plain(section.title), True), [section]))
@@ -189,13 +203,13 @@ def _unnumbered(document: Document, found: Mapping[int, StepHeading]) -> set[int
     sections, first, last = document.sections, min(found), max(found)
     level = sections[first].level
     parent = next(index for index in reversed(range(first)) if sections[index].level < level)
-    in_plan = sections[parent].level > 1 and _STEPS_TOPIC.match(sections[parent].topic)
+    in_plan = sections[parent].level > 1 and _is_plan(sections[parent].topic)
     return {
         index
         for index, section in enumerate(document.family(parent), parent)
         if section.level == level
         and (in_plan or first < index < last or re.search(r"\bstep\b", section.topic))
-        and not (_AFTERWORD.match(section.topic) or _NOT_WORK.match(section.topic))
+        and not (_is_afterword(section.topic) or _is_no_work(section.topic))
         and any(_CHECKBOX.search(part.body) for part in document.family(index))
     }
 
@@ -205,15 +219,15 @@ def _is_part(heading: StepHeading, parent: StepHeading) -> bool:
     return bool(parent.label) and re.match(rf"{re.escape(parent.label)}(?![0-9])", heading.label) is not None
 
 
-def _listed(sections: Sequence[Section], row: re.Pattern[str], pattern: re.Pattern[str]) -> list[_Block]:
-    return [block for section in sections for block in _list_blocks(section, row, pattern)]
+def _listed(sections: Sequence[Section], row: re.Pattern[str], read: _HeadingReader) -> list[_Block]:
+    return [block for section in sections for block in _list_blocks(section, row, read)]
 
 
-def _list_blocks(section: Section, row: re.Pattern[str], pattern: re.Pattern[str]) -> Iterator[_Block]:
+def _list_blocks(section: Section, row: re.Pattern[str], read: _HeadingReader) -> Iterator[_Block]:
     starts = [
         (match, heading)
         for match in row.finditer(section.body)
-        if (heading := step_heading(match[2], pattern)) and heading.punctuated
+        if (heading := read(match[2])) and heading.punctuated
     ]
     starts = [start for start in starts if len(start[0][1]) <= len(starts[0][0][1])]
     if not starts:
@@ -240,7 +254,7 @@ def _scripts(document: Document) -> list[Fence]:
 
 def _step(number: int, block: _Block, scripts: Sequence[Fence]) -> Step:
     (label, name, _), body, lines = block
-    first, last = (bisect_left(scripts, line, key=attrgetter("line")) for line in (lines.start, lines.stop))
+    first, last = bisect_left(scripts, lines.start, key=_LINE), bisect_left(scripts, lines.stop, key=_LINE)
     boxes = [one_line(text) if "\n" in text else text.rstrip() for _, text in _CHECKBOX.findall(body)]
     return Step(
         number=number,

@@ -1,7 +1,6 @@
 """A task, as its folder describes it."""
 
 import re
-from collections import Counter
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -16,9 +15,9 @@ REVIEWS_FOLDER = ".reviews"
 WRAP_UP_FILE = ".task-wrap-up"
 CONTEXT_FILE = "CONTEXT.md"
 
+_TEXT_AND_NUMBER = re.compile(r"(\D*)(\d*)")
+
 Size = Literal["S", "M", "L"]
-
-
 StepKey = tuple[int, str]  # Its number and its repository.
 
 
@@ -76,11 +75,11 @@ class Task(Model):
     @property
     def repos(self) -> tuple[str, ...]:
         """Those that its steps work in, by their first visit."""
-        return tuple(dict.fromkeys(step.repo for step in self.steps))
+        return tuple({step.repo: None for step in self.steps})
 
     @property
     def segments(self) -> list[Segment]:
-        visits, segments = Counter[str](), []
+        visits, segments = dict.fromkeys(self.repos, 0), []
         for repo, steps in groupby(self.steps, lambda step: step.repo):
             visits[repo] += 1
             repeat = f"::{visits[repo]}" if visits[repo] > 1 else ""
@@ -97,5 +96,5 @@ class Task(Model):
 
 def natural_key(task_id: str) -> tuple[tuple[str, int], ...]:
     """Sorts TP-9 before TP-10."""
-    parts = re.findall(r"(\D*)(\d*)", task_id.upper())
-    return (*((text, int(digits or -1)) for text, digits in parts), (task_id, 0))
+    parts = _TEXT_AND_NUMBER.findall(task_id.upper())
+    return (*[(text, int(digits or -1)) for text, digits in parts], (task_id, 0))

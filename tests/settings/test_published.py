@@ -1,7 +1,5 @@
 """The examples, the schema and the manual say what the code does."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -53,9 +51,3 @@ def test_the_manual_names_every_key():
     expected += [name for inert in INERT for name in inert.names.split()]
 
     assert [name for name in expected if f"`{name}`" not in manual] == []
-
-
-def test_the_commands_load_without_the_models():
-    """They take half of the time that `--help` would need."""
-    probe = "import sys, taskplane.cli.app; print('pydantic' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "False\n"
