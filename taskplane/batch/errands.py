@@ -13,8 +13,11 @@ from taskplane.batch.task_state import SETTLED
 def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
     if isinstance(event, e.StackLanded):
         for id in event.task_ids:
-            if isinstance(rejection := batch.state_of(id).errand, e.TaskRejected):
-                yield from _take_off(batch, rejection)
+            if isinstance(errand := batch.state_of(id).errand, e.TaskRejected):
+                yield from _take_off(batch, errand)
+            elif errand:
+                for each in (each for each in errand.done if batch.tasks[each].stage not in SETTLED):
+                    yield e.TaskSkipped(task_id=each, by=errand.by, why=f"{errand.ref} has it as done")
     elif isinstance(event, e.SyncRequested):
         # Otherwise the one that is held would keep the batch paused, over a base that has moved on.
         for earlier in batch.open_syncs:

@@ -274,6 +274,7 @@ class SyncRequested(Signed):
     ref: str
     commits: Commits  # In the repositories in which it has something new.
     work: Commits  # What is merged: those commits, or a descendant that git merges better.
+    done: tuple[str, ...] = ()  # The batch's open tasks that it has as done.
 
 
 Errand = TaskRejected | SyncRequested

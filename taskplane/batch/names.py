@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 BRANCH_PREFIXES = ("orch", "task", "saved")
+REQUEST_PREFIX = "pr/"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Names:
 
     def saved_branch(self, task_id: str) -> str:
         return f"saved/{self.operator}-{task_id}-{self.batch_id}"
+
+    def request_branch(self, task_id: str) -> str:
+        return f"{REQUEST_PREFIX}{self.operator}-{task_id}-{self.batch_id}"
 
     def strays(self, lane: int) -> str:
         return self.saved_branch(f"lane-{lane}")

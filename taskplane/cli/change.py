@@ -70,6 +70,8 @@ def orch_reject(
         check_not_copied(layout, batch, id, removal, can_sync=_is_latest(session))
     id = batch.errand_id(f"reject-{rejected}")
     errand = TaskRejected(id=id, task_id=rejected, reason=words, removals=removals)
+    for each in (each for each in ids if layout.has_branch(batch.names.request_branch(each))):
+        warn([Problem(f"a pull request of {each} stays open until you close it, or the task is redone")])
     which = f"{rejected}, with {listed(dependents, most=30)}," if dependents else rejected
     _see_through(session, errand, f"{which} is off {batch.names.orch_branch}.", detach, as_json)
 
@@ -95,7 +97,9 @@ def orch_sync(
         more = f" `taskplane orch-sync {upstream}` brings in what you have fetched." if upstream else ""
         session.acknowledge(as_json, f"{branch} has all of {ref or 'its base'} already.{more}")
         return
-    warn(done_elsewhere(layout, batch, errand))
+    if done := done_elsewhere(layout, batch, errand):
+        warn([Problem(f"{errand.ref} has {listed(done)} as done, so the batch will skip that")])
+        errand = errand.model_copy(update={"done": done})
     _see_through(session, errand, f"{branch} now has {errand.ref}.", detach, as_json)
 
 

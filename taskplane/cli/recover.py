@@ -24,7 +24,7 @@ def orch_retry(
     """Run a failed, held or skipped task again, from its saved work."""
     from taskplane.batch.events import TaskRetried
     from taskplane.batch.requests import find_task
-    from taskplane.cli.session import Session
+    from taskplane.cli.session import DETACHED, Session
     from taskplane.merging.staging import find_revision
 
     session = Session.having(find_task, task)
@@ -34,7 +34,9 @@ def orch_retry(
     session.request(TaskRetried(task_id=state.task.id, fresh=fresh, revision=revision))
     edited = ", with your edits to its folder" if revision else ""
     batch = session.batch()
-    if batch.task_budget_left(batch.state_of(state.task.id)) == 0:
+    if state.errand:  # It does not wait for a paused batch.
+        session.acknowledge(as_json, f"{state.task.id} is back in the merge queue.", DETACHED)
+    elif batch.task_budget_left(state) == 0:
         remedy = "`taskplane config taskUsd N` and `taskplane orch-resume`"
         session.acknowledge(
             as_json, f"{state.task.id} has spent its budget; it runs again{edited} after {remedy}."

@@ -18,7 +18,6 @@ from taskplane.packets.backlog import Selection, load_backlog
 from taskplane.packets.committed import done_folders
 from taskplane.packets.task import Task
 from taskplane.settings.loading import load_settings
-from taskplane.text import listed
 
 
 def check_can_change(layout: Layout, batch: Batch) -> None:
@@ -78,14 +77,11 @@ def _check_needs(
         )
 
 
-def done_elsewhere(layout: Layout, batch: Batch, sync: SyncRequested) -> list[Problem]:
+def done_elsewhere(layout: Layout, batch: Batch, sync: SyncRequested) -> tuple[str, ...]:
     """The batch would do such a task again."""
     commit = sync.commits.get(layout.placement.repo)
     done = _done_in(layout, commit) if commit else set()
-    ids = [
-        id for id, state in batch.tasks.items() if state.stage not in SETTLED and state.task.folder in done
-    ]
-    return [Problem(f"{sync.ref} has {listed(ids)} as done; see `taskplane orch-skip`")] if ids else []
+    return tuple(id for id, s in batch.tasks.items() if s.stage not in SETTLED and s.task.folder in done)
 
 
 def _done_in(layout: Layout, commit: str) -> set[str]:

@@ -101,6 +101,8 @@ def obstacle(batch: Batch) -> str | None:
         return "The batch waits until the disk has room."
     if batch.over_budget:
         return "The batch waits for a higher budget, and `taskplane orch-resume`."
+    if batch.finishes_work:
+        return "It is past the time of --until, so the batch waits for `taskplane orch-resume`."
     force = " --force" if batch.abort or batch.last_wave < 0 else ""
     return f"The batch waits for `taskplane orch-resume{force}`."
 

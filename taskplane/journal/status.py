@@ -305,7 +305,8 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
 
 def _lane_status(batch: Batch, layout: Layout, lane: int, task_ids: list[str]) -> LaneStatus:
     state = batch.state_of(batch.lanes[lane]) if lane in batch.lanes else None
-    repo = state.segment.repo if state else batch.start.placement.repo
+    placement = batch.start.placement
+    repo = state.segment.repo if state and placement.is_workspace else placement.repo
     session, paths = _whereabouts(layout, lane)
     return LaneStatus(
         lane_number=lane,

@@ -25,8 +25,6 @@ from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted, listed
 
-BRANCH_PREFIX = "pr/"
-
 
 class Line:
     """A batch's orch branches, as git has them. Once they are deleted, as the journal last saw them."""
@@ -87,7 +85,7 @@ class Landed:
 
     @property
     def branch(self) -> str:
-        return f"{BRANCH_PREFIX}{self.line.batch.names.operator}-{self.id}-{self.line.batch.id}"
+        return self.line.batch.names.request_branch(self.id)
 
     @property
     def folder(self) -> str:

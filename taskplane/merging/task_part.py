@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from taskplane.batch.names import REQUEST_PREFIX
 from taskplane.errors import UserError
 from taskplane.journal.report.public import cleaner
 from taskplane.merging.drafts import Draft
 from taskplane.merging.footing import AGAIN, Footing
-from taskplane.merging.landed import BRANCH_PREFIX, Landed
+from taskplane.merging.landed import Landed
 from taskplane.merging.pieces import Entangled, Piece
 from taskplane.merging.task_outcome import Needed, State, TaskRequest, commit_named
 from taskplane.packets.task import PROMPT_FILE
@@ -72,7 +73,7 @@ class TaskPart:
         """A base that someone else has chosen stays."""
         landed, found = self.landed, self.draft.request
         before = found.base if found and found.is_open else request.base
-        is_ours = before == self.footing.base_branch or before.startswith(BRANCH_PREFIX)
+        is_ours = before == self.footing.base_branch or before.startswith(REQUEST_PREFIX)
         title = cleaner(landed.line.layout)(f"{landed.id}: {landed.task.title}")
         url = self.draft.publish(request.base, title, text, may_retarget=is_ours)
         return request.model_copy(update={"url": url, "base": request.base if is_ours else before})

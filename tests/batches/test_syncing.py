@@ -128,3 +128,20 @@ def test_a_held_sync_gives_way_to_one_of_the_mended_base(project):
         "update-ref", "refs/remotes/origin/main", project.git("commit-tree", "-pmain", "-mNew", "main:")
     )
     assert "orch-sync origin/main" in project.run("orch-sync")
+
+
+def test_a_task_that_the_base_has_as_done_is_not_paid_for_again(project):
+    project.task("TP-001", "hold; work; tick")
+    project.task("TP-002", after=["TP-001"])
+    project.task("TP-003", "test -e by-hand; work; tick", after=["TP-002"])
+    project.start("TP-001")
+    project.write("by-hand", "done\n")
+    project.write(f"{project.area}/TP-002-job/.DONE", "")
+    project.commit()
+
+    assert "main has TP-002 as done" in project.run("orch-sync")
+
+    project.release("TP-001")
+    project.run("orch-wait")
+    assert project.statuses() == {"TP-001": "succeeded", "TP-002": "skipped", "TP-003": "succeeded"}
+    assert "TP-002" not in project.calls()

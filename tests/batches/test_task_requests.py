@@ -200,7 +200,7 @@ def test_a_rejected_task_is_named_and_its_redone_work_is_never_taken_for_merged(
     hub.propose()
     first = hub.requests()
     hub.squash("TP-1")
-    project.run("orch-reject", "TP-1", "It is bad")
+    assert "a pull request of TP-2 stays open" in project.run("orch-reject", "TP-1", "It is bad")
 
     said = hub.propose()
     assert f"{first['TP-1']['url']} is merged: revert" in said
@@ -247,3 +247,43 @@ def test_neither_a_deleted_branch_nor_an_outage_is_taken_for_what_the_remote_has
     (project.control / "failing-view").touch()
     assert "HTTP 502" in hub.propose(code=1)
     assert len(gh.requests(project.control)) == 1
+
+
+def test_the_week_of_the_manual(project, hub):
+    gh.file_issues(project.control, project.root.name, {"number": 1, "labels": ["ready"]}, {"number": 212})
+    for id in ("TP-001", "TP-002", "TP-003"):
+        project.script(id, "work; echo $CALL >> out/$TASKPLANE_TASK_ID; tick")
+    project.run("new", "--label", "ready")
+    project.commit()
+    project.git("push", "-qu", "origin", "main")
+    project.run("orch", "all", "--until", "2099-01-01 07:00")
+    monday = project.state()["orchBranch"]
+
+    project.run("new", "--issue", "212")
+    assert "New since the start: TP-002" in project.run("orch-status")
+    project.run("orch-add", "TP-002")
+    project.run("orch-wait")
+    project.run("orch-reject", "TP-001", "It caches per process")
+    project.run("orch-retry", "TP-001")
+    project.run("orch-wait")
+
+    hub.change("main", "echo news > news")
+    project.git("fetch", "-q")
+    project.run("orch-sync", "origin/main")
+    hub.propose()
+    assert hub.bases() == {"TP-001": "main", "TP-002": "main"}
+
+    project.run("new", "Page the results", "--after", "TP-001")
+    assert f"builds on {monday}" in project.run("orch", "all")
+
+    hub.squash("TP-001")
+    hub.squash("TP-002")
+    project.exec("mv", f"{project.area}/TP-002-mend-it", project.scratch)
+    project.git("pull", "-q")
+    project.run("clean")
+    hub.propose()
+
+    assert monday not in project.branches()
+    assert (hub.bases()["TP-003"], hub.git("show", f"{hub.branch('TP-003')}:news")) == ("main", "news")
+    assert [path for path in hub.files("TP-003") if "TP-003" not in path] == []
+    assert project.calls() == ["TP-001", "TP-002", "TP-001", "TP-003"]
