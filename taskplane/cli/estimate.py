@@ -66,7 +66,7 @@ def estimate_lines(found: Estimate) -> Iterator[str]:
     if files := sorted(found.shared_files, key=lambda each: -len(each.task_ids)):
         yield "These tasks take turns, as they name the same file:"
         for each in files[:_MOST_FILES]:
-            yield from wrapped(f"{each.path}: {' → '.join(each.task_ids)}", "  ")
+            yield from wrapped(f"{each.path}: {', '.join(each.task_ids)}", "  ")
         yield from [f"  and {len(files) - _MOST_FILES} more files; --json has them all"] * (
             len(files) > _MOST_FILES
         )

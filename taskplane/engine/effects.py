@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from anyio import from_thread, sleep, to_thread
+from anyio import create_task_group, from_thread, sleep, to_thread
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
@@ -174,12 +174,18 @@ class Effects:
         else:
             steps = [partial(self._host.dismantle, lane, config) for lane in lanes]
             steps.append(partial(to_thread.run_sync, self._verifier.dismantle, config))
-        leftovers = []
-        for step in steps:
+        failures: dict[int, str] = {}
+
+        async def take(number: int) -> None:
             try:
-                await step()
+                await steps[number]()
             except (UserError, OSError) as error:
-                leftovers.append(describe(error))
+                failures[number] = describe(error)
+
+        async with create_task_group() as group:
+            for number in range(len(steps)):
+                group.start_soon(take, number)
+        leftovers = [failures[number] for number in sorted(failures)]
         for repo in self._layout.repositories:
             # Nothing may keep a batch from resting, not even a repository that is gone.
             with suppress(UserError, OSError):

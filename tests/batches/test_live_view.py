@@ -184,7 +184,7 @@ def test_a_plan_names_what_orders_its_tasks_and_learns_their_time_and_cost(proje
         project.task(id, "work; tick; COST=5", header=f"**Agent:** stream\n**Size:** {size}", scope=[file])
     plan = project.run("orch-plan")
     assert (
-        "Critical path (*): TP-1 → TP-2\n" in plan and "  a.py: TP-1 → TP-2\n" in plan and "b.py" not in plan
+        "Critical path (*): TP-1 → TP-2\n" in plan and "  a.py: TP-1, TP-2\n" in plan and "b.py" not in plan
     )
     assert "Estimate: 1 h 00 min on 3 lanes, cost unknown.\nThat is a guess" in plan
     assert project.json("orch-plan", "--lanes", "1")["estimatedSeconds"] == 100 * 60
