@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from taskplane.batch.events import BatchStarted, Origin, Overrides
+from taskplane.batch.graph import plan_waves
 from taskplane.batch.names import Names
 from taskplane.batch.repos import unchecked
 from taskplane.clock import now
@@ -100,8 +101,6 @@ def new_batch(
     overrides: Overrides,
     origins: Mapping[str, Origin],
 ) -> BatchStarted:
-    from taskplane.batch.graph import plan_waves  # Only a new batch pays for importing networkx.
-
     config = settings.config
     check_agents(workspace, config, tasks, overrides.agent)
     check_checks(config, tasks)

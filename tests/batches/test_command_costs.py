@@ -31,6 +31,13 @@ def test_the_status_imports_nothing_that_plans_runs_or_draws(project):
     assert not modules & {"taskplane.packets.prompt", "networkx", "asyncio", "rich", "jinja2", "ruamel.yaml"}
 
 
+def test_a_plan_does_without_the_graph_library(project):
+    project.task("TP-1")
+    project.task("TP-2", after=["TP-1"])
+
+    assert "networkx" not in imported(project, "orch-plan")
+
+
 @pytest.mark.parametrize("step", [1, -1], ids=["rising", "falling"])
 def test_a_very_long_chain_is_planned_and_drawn(project, step):
     ids = [f"TP-{n}" for n in range(CHAIN)][::step]
