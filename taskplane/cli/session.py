@@ -10,7 +10,6 @@ from typing import NoReturn
 
 import typer
 
-from taskplane.batch.actions import SaveWork, wanted_actions
 from taskplane.batch.events import (
     BatchAborted,
     BatchIntegrated,
@@ -310,6 +309,8 @@ def _show(status: BatchStatus, layout: Layout, as_json: bool, *, every_task: boo
 
 def _has_other_work(batch: Batch) -> bool:
     """Otherwise it is about to rest, and the operator's next command may need that."""
+    from taskplane.batch.actions import SaveWork, wanted_actions  # A look at the status needs none.
+
     is_saving = any(isinstance(action, SaveWork) for action in wanted_actions(batch))
     return bool(batch.lanes or batch.queue.waiting) and not is_saving
 
