@@ -304,23 +304,21 @@ def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskS
 
 
 def _lane_status(batch: Batch, layout: Layout, lane: int, task_ids: list[str]) -> LaneStatus:
-    state = batch.state_of(batch.lanes[lane]) if lane in batch.lanes else None
-    placement = batch.start.placement
-    repo = state.segment.repo if state and placement.is_workspace else placement.repo
-    session, paths = _whereabouts(layout, lane)
+    id, placement = batch.lanes.get(lane), batch.start.placement
+    repo = batch.state_of(id).segment.repo if id and placement.is_workspace else placement.repo
+    return _lane_with(layout, lane, repo, id, tuple(task_ids))
+
+
+@lru_cache(maxsize=512)  # Paths are slow to make, and the engine asks for all lanes several times a second.
+def _lane_with(layout: Layout, lane: int, repo: str, id: str | None, task_ids: tuple[str, ...]) -> LaneStatus:
     return LaneStatus(
         lane_number=lane,
         lane_id=f"lane-{lane}",
-        tmux_session_name=session,
-        lane_session_id=session,
-        repo_id=shown_id(repo) if state else None,
-        worktree_path=paths[repo],
-        branch=batch.names.lane_branch(lane),
-        task_ids=task_ids,
-        current_task_id=batch.lanes.get(lane),
+        tmux_session_name=layout.session(lane),
+        lane_session_id=layout.session(lane),
+        repo_id=shown_id(repo) if id else None,
+        worktree_path=str(layout.lane_worktrees(lane)[repo].path),
+        branch=layout.names.lane_branch(lane),
+        task_ids=list(task_ids),
+        current_task_id=id,
     )
-
-
-@lru_cache(maxsize=1024)  # Paths are slow to make, and the engine asks for all lanes several times a second.
-def _whereabouts(layout: Layout, lane: int) -> tuple[str, dict[str, str]]:
-    return layout.session(lane), {repo: str(each.path) for repo, each in layout.lane_worktrees(lane).items()}
