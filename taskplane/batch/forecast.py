@@ -71,6 +71,7 @@ class Forecast:
     seconds: float
     cost_usd: float | None
     critical_path: list[str]
+    turns: Mapping[str, list[str]]  # The tasks that name each file.
 
 
 def forecast(
@@ -87,13 +88,15 @@ def forecast(
     tasks = [task for wave in waves for task in wave]
     shares = {task.id: begun.get(task.id, 1) for task in tasks}
     work = {task.id: pace.seconds[task.size] * shares[task.id] for task in tasks}
-    stages = [Precedence(each, config) for each in (waves if by_waves else [tasks])]
+    whole = Precedence(tasks, config)
+    stages = [Precedence(wave, config) for wave in waves] if by_waves else [whole]
     weights = {id: seconds + pace.queue_seconds for id, seconds in work.items()}
-    places = Precedence(tasks, config).places(work)  # Within a wave too, the scheduler looks past it.
+    places = whole.places(work)  # Within a wave too, the scheduler looks past it.
     return Forecast(
         seconds=sum(_play(stage, work, places, pace.queue_seconds, lanes, begun) for stage in stages),
         cost_usd=sum(pace.usd[task.size] * min(1, shares[task.id]) for task in tasks) if pace.usd else None,
         critical_path=[id for stage in stages for id in stage.critical_path(weights)],
+        turns=whole.turns,
     )
 
 

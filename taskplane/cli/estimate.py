@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from taskplane.batch.events import Overrides
 from taskplane.batch.forecast import ENOUGH, Pace, Sample, forecast
-from taskplane.batch.precedence import Precedence
 from taskplane.cli.context import warn
 from taskplane.errors import Problem, UserError
 from taskplane.journal.outlook import past_samples
@@ -39,10 +38,10 @@ def estimate(
     settings, pace = config.orchestrator.orchestrator, Pace(_history(workspace), config)
     lanes, by_waves = flags.lanes or settings.max_lanes, (flags.schedule or settings.schedule) == "waves"
     found = forecast(waves, config, pace, lanes, by_waves=by_waves)
-    turns = Precedence([task for wave in waves for task in wave], config).turns
+    shared = {path: ids for path, ids in found.turns.items() if len(ids) > 1}
     return Estimate(
         critical_path=found.critical_path,
-        shared_files=[SharedFile(path=path, task_ids=ids) for path, ids in turns.items() if len(ids) > 1],
+        shared_files=[SharedFile(path=path, task_ids=ids) for path, ids in shared.items()],
         lanes=lanes,
         estimated_seconds=round(found.seconds),
         estimated_cost_usd=found.cost_usd and round(found.cost_usd, 4),

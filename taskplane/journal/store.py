@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from taskplane.batch.events import (
     CallFigures,
@@ -39,7 +40,11 @@ CREATE INDEX events_by_type ON events (type, seq);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
+# A run has few types of event, and the schema of all takes long to build.
+_READERS = {
+    model.model_fields["type"].default: model.model_validate_json for model in get_args(get_args(Event)[0])
+}
 _IS_START = "type IN ('batch_started', 'planning_started')"
 _SLUG = "json_extract(body, '$.project.slug')"
 _QUIET = ("notified", "note_added")  # These wake no run.
@@ -158,10 +163,10 @@ class Journal:
 
     def _select(self, run: str, condition: str, *values: str | int) -> list[tuple[int, Event]]:
         rows = self._db.execute(
-            f"SELECT seq, body FROM events WHERE {condition} ORDER BY seq", (run, *values)
+            f"SELECT seq, type, body FROM events WHERE {condition} ORDER BY seq", (run, *values)
         )
         try:
-            return [(seq, EVENT.validate_json(body)) for seq, body in rows]
+            return [(seq, _READERS.get(type, EVENT.validate_json)(body)) for seq, type, body in rows]
         except ValidationError as error:
             how = f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
             raise DamagedJournal(self._path, how) from error

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from taskplane.batch import events as e
+from taskplane.batch.graph import plan_waves
 from taskplane.batch.state import Batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.rejections import earlier_rejections
@@ -13,8 +14,6 @@ from taskplane.packets.task import Task
 
 def request_tasks(journal: Journal, layout: Layout, batch: Batch, tasks: Sequence[Task]) -> e.TasksRequested:
     """With their folders as the operator has them. No ref moves yet."""
-    from taskplane.batch.graph import plan_waves  # An engine does not pay for importing networkx.
-
     before = batch.start.origins[layout.placement.repo].staged_commit
     staged, ignored = stage_folders(layout.workspace, tasks, before, sign=batch.config.may_sign)
     return e.TasksRequested(
