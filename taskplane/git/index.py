@@ -25,5 +25,9 @@ class Entry(NamedTuple):
         return f"{self.mode} {self.object_id} {self.stage}\t{self.path}"
 
 
+def has_gitlink(folder: Path) -> bool:
+    return f"\0{GITLINK} " in "\0" + git(folder, "ls-files", "-sz").stdout
+
+
 def read_index(folder: Path) -> list[Entry]:
     return [Entry.parse(field) for field in git(folder, "ls-files", "-sz").fields]

@@ -35,6 +35,10 @@ class _Submodule:
         return f"refs/taskplane/submodules/{name}"
 
 
+def declares_submodules(folder: Path) -> bool:
+    return (folder / ".gitmodules").is_file()
+
+
 def check_out_submodules(folder: Path, original: Path, store: Path) -> None:
     for module in _submodules(folder, original, store):
         if not _is_cloned(module.folder):
@@ -75,12 +79,10 @@ def save_submodules(folder: Path, original: Path, store: Path, message: str) -> 
 
 def flatten_repositories(folder: Path, store: Path, config: Mapping[str, str]) -> None:
     """A repository that a tool made in here is no submodule, and git would commit none of its files."""
-    entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard", config=config)
-    if f"{GITLINK} " not in entries.stdout and "/\0" not in entries.stdout:
-        return
+    entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard", config=config).fields
     found = [
         entry.split("\t", 1)[-1]
-        for entry in entries.fields
+        for entry in entries
         if entry.startswith(f"{GITLINK} ") or entry.endswith("/")
     ]
     if not found:
@@ -102,7 +104,7 @@ def flatten_repositories(folder: Path, store: Path, config: Mapping[str, str]) -
 
 
 def _submodules(folder: Path, original: Path, store: Path) -> Iterator[_Submodule]:
-    if (folder / ".gitmodules").is_file():
+    if declares_submodules(folder):
         for entry in read_index(folder):
             if entry.mode == GITLINK:
                 yield _Submodule(folder, entry.path, entry.object_id, original / entry.path, store)

@@ -12,8 +12,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
+from taskplane.git.index import has_gitlink
 from taskplane.git.repository import Repository, literal
-from taskplane.git.submodules import check_out_submodules, flatten_repositories, save_submodules
+from taskplane.git.submodules import (
+    check_out_submodules,
+    declares_submodules,
+    flatten_repositories,
+    save_submodules,
+)
 from taskplane.git.supplied import Supplied
 
 _RESCUE_TRAILER = "Taskplane-Rescue"
@@ -247,9 +253,16 @@ class Worktree:
         if self.is_merging() and self.open_conflicts():
             # Concluding the merge would pass the markers off as a resolution.
             self.git("merge", "--quit")
-        flatten_repositories(self.path, self.repository.root, self.git_config())
-        save_submodules(self.path, self.repository.root, self.repository.root, message)
-        self.git("add", "-A")
+        # At a repository in here, `add` fails or makes a gitlink. So as a rule no other walk looks for one.
+        folder, root = self.path, self.repository.root
+        if (
+            declares_submodules(folder)
+            or self.git("add", "-A", accept=range(256)).code
+            or has_gitlink(folder)
+        ):
+            flatten_repositories(folder, root, self.git_config())
+            save_submodules(folder, root, root, message)
+            self.git("add", "-A")
         self.supplied.stage_newcomers()
         if present := literal(path for path in forced if (self.path / path).exists()):
             self.git("add", "-f", "--", *present)
