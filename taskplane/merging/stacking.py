@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from taskplane.batch import events as e
 from taskplane.errors import UserError, describe
 from taskplane.git.merge import MergedTree, merge_trees
+from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.merging.verification import Verifier
 from taskplane.packets.task import Task
@@ -49,6 +51,8 @@ class Stacker:
     def __init__(self, layout: Layout, verifier: Verifier | None, config: Config, tips: e.Commits) -> None:
         """Without the `verifier`'s worktree, merges go by the attributes of the operator's checkout."""
         self._layout, self._verifier, self._config, self._tips = layout, verifier, config, tips
+        # A task's own changes are asked for twice: for its place in the order, and for its merge.
+        self._changed = cache(Repository.changed_paths)
 
     def build(
         self, finished: Sequence[Finished], seniors: Collection[str], withdrawn: Mapping[str, e.Commits]
@@ -99,7 +103,7 @@ class Stacker:
     def _files_changed(self, each: Finished) -> int:
         try:
             return sum(
-                len(repository.changed_paths(repository.merge_base(self._tips[repo], work), work))
+                len(self._changed(repository, repository.merge_base(self._tips[repo], work), work))
                 for repo, work in each.work.items()
                 for repository in [self._layout.repositories[repo]]
             )
@@ -150,7 +154,7 @@ class Stacker:
 
     def _three_way(self, repo: str, base: str, top: str, work: str) -> MergedTree:
         repository = self._layout.repositories[repo]
-        both = {*repository.changed_paths(base, top)} & {*repository.changed_paths(base, work)}
+        both = {*repository.changed_paths(base, top)} & {*self._changed(repository, base, work)}
         # Attributes and drivers act only on a file that both changed, and they need a real checkout.
         folder = self._verifier.check_out(repo, top) if both and self._verifier else repository.root
         return merge_trees(folder, top, work, self._config.orchestrator.merge.union_files)

@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_a_failure_blocks_only_its_dependents_and_a_retry_goes_on_from_its_work(project):
     project.configure(failure={"maxRetries": 0})
     project.git("config", "status.showUntrackedFiles", "no")
@@ -94,11 +97,12 @@ def test_work_that_git_cannot_save_is_set_aside_and_named(project):
     assert project.statuses()["TP-2"] == "succeeded"
 
 
-def test_a_repository_that_a_worker_makes_lands_as_its_files(project):
+@pytest.mark.parametrize("besides", ["true", "git init -q empty"])
+def test_a_repository_that_a_worker_makes_lands_as_its_files(project, besides):
     scaffold = "git init -q {0}; echo code > {0}/main; git -C {0} add .; git -C {0} commit -qm Start".format
     project.task(
         "TP-1",
-        f"{scaffold('one')}; git add -A; git commit -qm Add; {scaffold('two')}; git init -q empty; tick",
+        f"{scaffold('one')}; git add -A; git commit -qm Add; {scaffold('two')}; {besides}; tick",
     )
     project.finish()
     assert project.landed("one/main") == project.landed("two/main") == "code\n"
