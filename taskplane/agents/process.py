@@ -22,19 +22,24 @@ class AgentProcess:
 
     def __init__(self, adapter: Adapter, owner: str, heard: Callable[[], None] = lambda: None) -> None:
         """`heard` is called at any output, even a part of a line."""
-        self._adapter, self._owner, self._heard = adapter, owner, heard
+        self._adapter, self._owner, self._on_output = adapter, owner, heard
         self._keeps_orphans, self._services = adopt_orphans(), own_children()  # What setup started runs on.
         self._process = process = self._start()
         assert process.stdout and process.stderr
         self.id = ProcessId.of(process.pid)
-        self._ended = threading.Event()
-        self._pipes = Pipes(process.stdin, process.stdout, adapter.emit, heard)
+        self._ended, self._stirred = threading.Event(), threading.Event()
+        self._pipes = Pipes(process.stdin, process.stdout, adapter.emit, self._heard)
         self._readers = [_thread(self._converse, process.stdout), _thread(self._listen, process.stderr)]
         _thread(self._reap)
 
     def wait(self, seconds: float) -> bool:
         """Whether the agent has ended."""
         return self._ended.wait(seconds)
+
+    def await_stir(self, seconds: float) -> None:
+        """Until it has ended, or has printed something since this was last called."""
+        if self._stirred.wait(seconds):
+            self._stirred.clear()
 
     def close(self) -> int:
         """End what still runs, and take its last events. Returns the agent's exit code."""
@@ -68,6 +73,10 @@ class AgentProcess:
             except OSError as error:
                 raise UserError(f"cannot start {argv[0]}: {error.strerror}") from None
 
+    def _heard(self) -> None:
+        self._on_output()
+        self._stirred.set()
+
     def _converse(self, stdout: IO[bytes]) -> None:
         with stdout:
             try:
@@ -88,6 +97,7 @@ class AgentProcess:
             pass
         self._process.returncode = os.waitstatus_to_exitcode(ended[1])
         self._ended.set()
+        self._stirred.set()
 
 
 def _thread(target: Callable[..., None], *arguments: object) -> threading.Thread:

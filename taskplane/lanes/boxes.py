@@ -1,8 +1,10 @@
 """Counting the boxes of a running attempt, for its host."""
 
+import math
 from pathlib import Path
 
 from taskplane.batch.events import BoxesCounted
+from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.files import read_text
 from taskplane.lanes.job import Job
@@ -15,16 +17,23 @@ class Boxes:
         self._job, self._status_file, self._done_file = job, folder / STATUS_FILE, folder / DONE_FILE
         self._seen: tuple[str, bool] | None = None
         self._told: BoxesCounted | None = None
+        self._due = 0.0
+        self.put_off = math.inf  # In how many seconds to ask again, if the last question came too soon.
 
-    def news(self) -> BoxesCounted | None:
+    def news(self, *, at_once: bool) -> BoxesCounted | None:
         """The count, if it has changed."""
+        if (left := self._due - awake()) > 0 and not at_once:
+            self.put_off = left
+            return None
+        self.put_off = math.inf
         try:
             text, is_done = read_text(self._status_file, errors="replace"), self._done_file.exists()
         except UserError:
             return None
         if self._seen == (text, is_done):
             return None
-        self._seen, job = (text, is_done), self._job
+        job = self._job
+        self._seen, self._due = (text, is_done), awake() + job.news_seconds
         progress = read_progress(text, job.task.steps)
         step = next(iter(progress.unfinished), None)
         count = BoxesCounted(

@@ -27,6 +27,7 @@ from taskplane.redaction import redacted
 
 Cut = Literal["context", "money", "stalled", "overtime", "lost_worktree"]
 LOOK_SECONDS = 0.1
+SILENT_LOOK_SECONDS = 0.9
 _REPORT_SECONDS = 1
 _EXIT_SECONDS = 5
 _ACTION_LENGTH, _OUTPUT_LENGTH, _ERROR_LENGTH = 120, 500, 2000
@@ -93,7 +94,7 @@ class Call:
         try:
             bench.lane.record("agent", process.id.pid)
             while not process.wait(LOOK_SECONDS) and self._may_go_on():
-                pass
+                process.await_stir(SILENT_LOOK_SECONDS)
         finally:
             code = process.close()
             (bench.task_dir / WRAP_UP_FILE).unlink(missing_ok=True)
@@ -151,7 +152,9 @@ class Call:
 
     def _may_go_on(self) -> bool:
         bench, orders, figures = self._bench, self._bench.orders(), self._figures()
-        if figures != self._reported and awake() - self._reported_at >= _REPORT_SECONDS:
+        # The engine raises a lane's share of the budget only when it hears what was spent.
+        pause = 0 if bench.purse.is_short(orders, figures.cost_usd) else bench.job.news_seconds
+        if figures != self._reported and awake() - self._reported_at >= max(pause, _REPORT_SECONDS):
             with suppress(OSError):  # A full disk may pass, and the next report has the whole figures.
                 bench.lane.report(bench.job, figures)
             self._reported, self._reported_at = figures, awake()

@@ -11,7 +11,7 @@ from taskplane.batch import events as e
 from taskplane.clock import now, shown
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
-from taskplane.lanes.call import LOOK_SECONDS, Call, Result
+from taskplane.lanes.call import LOOK_SECONDS, SILENT_LOOK_SECONDS, Call, Result
 from taskplane.lanes.signs import seconds_unchanged
 from taskplane.lanes.wipes import UNLINKED
 
@@ -140,7 +140,7 @@ class Caller:
                     self._announce(brief, agent, announced)
             elif not bench.purse.is_short(orders):
                 break
-            time.sleep(LOOK_SECONDS)
+            time.sleep(min((soonest - moment) / 1000, SILENT_LOOK_SECONDS) or LOOK_SECONDS)
         if agent is not seat.agent:
             bench.remark(
                 "stand_in",

@@ -9,7 +9,6 @@ from taskplane.git.worktree import before_rescue
 from taskplane.lanes.bench import Bench
 from taskplane.lanes.scope import beyond_folder
 from taskplane.lanes.tree import Tree
-from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step
 from taskplane.roots import qualified
 
@@ -66,4 +65,6 @@ def take_revision(bench: Bench) -> Sequence[Step]:
 
 
 def _written_steps(bench: Bench) -> Sequence[Step]:
+    from taskplane.packets.prompt import read_prompt  # Few runners ever need the parser.
+
     return read_prompt(read_text(bench.task_dir / PROMPT_FILE), bench.job.task.folder).task.steps

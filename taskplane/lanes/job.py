@@ -27,6 +27,8 @@ from taskplane.roots import qualified
 from taskplane.settings.agents import Standards
 from taskplane.settings.config import Area, Config
 
+_NEWS_A_SECOND = 8  # From all lanes together.
+
 
 class Job(Model):
     task: Task
@@ -74,6 +76,11 @@ class Job(Model):
     @property
     def key(self) -> str:
         return f"{self.task.id}.{self.attempt}"
+
+    @property
+    def news_seconds(self) -> float:
+        """The least time between two tellings of progress. It spares an engine that has many lanes."""
+        return self.config.orchestrator.orchestrator.max_lanes / _NEWS_A_SECOND
 
     @property
     def folder(self) -> str:

@@ -1,11 +1,13 @@
 """A lane on this machine, and the files through which its host and its runner talk."""
 
+import json
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import get_args
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from taskplane.batch.events import LaneReport, Report
 from taskplane.clock import now
@@ -20,7 +22,10 @@ from taskplane.model import Model
 from taskplane.processes import ProcessId
 from taskplane.roots import RepoRoot, WorkspaceRoot
 
-_REPORT: TypeAdapter[LaneReport] = TypeAdapter(Annotated[LaneReport, Field(discriminator="type")])
+# Not one adapter for all, which would build the schemas of reports that this lane never makes.
+_REPORTS: dict[str, type[LaneReport]] = {
+    each.model_fields["type"].default: each for each in get_args(LaneReport)
+}
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
 _JOB_FILE = "job.json"
@@ -100,15 +105,20 @@ class Lane(Model):
         ring(self.host_bell)
 
     def reports(self, job: Job, offset: int = 0) -> list[LaneReport]:
-        found = []
+        return list(self._read_reports(job, offset))
+
+    def has_reports(self, job: Job) -> bool:
+        return any(self._read_reports(job, 0))
+
+    def _read_reports(self, job: Job, offset: int) -> Iterator[LaneReport]:
         with suppress(FileNotFoundError), self._reports_file(job).open("rb") as file:
             file.seek(offset)
             for line in file:
                 offset += len(line)
-                with suppress(ValidationError):
-                    if line.endswith(b"\n"):
-                        found.append(_REPORT.validate_json(line).model_copy(update={"offset": offset}))
-        return found
+                with suppress(ValueError, KeyError, TypeError):
+                    if line.endswith(b"}\n"):
+                        report = _REPORTS[json.loads(line)["type"]].model_validate_json(line)
+                        yield report.model_copy(update={"offset": offset})
 
     def record(self, name: str, pid: int) -> None:
         replace_text(self._pid_file(name), ProcessId.of(pid).model_dump_json())

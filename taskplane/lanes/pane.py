@@ -59,7 +59,9 @@ def _draw(entry: Entry, width: int) -> str:
 
 
 def _cut(line: str, width: int) -> str:
-    from rich.cells import cell_len, set_cell_size  # Not before the runner has started.
+    if line.isascii():
+        return line if len(line) <= width else f"{line[: width - 1]}…"
+    from rich.cells import cell_len, set_cell_size  # Few runners ever need it.
 
     return line if cell_len(line) <= width else f"{set_cell_size(line, width - 1)}…"
 

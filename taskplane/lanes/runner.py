@@ -53,7 +53,7 @@ def main(launch_file: Path) -> None:
 def _serve(lane: Lane, doorbell: int, port: int) -> None:
     sites = None
     while True:
-        if (job := lane.job()) and not lane.reports(job):
+        if (job := lane.job()) and not lane.has_reports(job):
             sites = sites or lane.sites(job, port)
             _attempt(Bench(lane, job, sites))
             feed.append(

@@ -58,17 +58,20 @@ class TmuxHost:
             while True:
                 alive = is_locked(lane.lock)  # Asked first, so that a runner's last words are read.
                 reports = lane.reports(job, offset)
+                is_over = not alive or any(isinstance(each, AttemptEnded) for each in reports[-1:])
                 if job.role == "worker" and (offset or reports):
                     # Only now is the folder this attempt's, and no checkout will replace it.
                     self.watcher.add(folder, lane.host_bell)
-                    if count := boxes.news():
+                    if count := boxes.news(at_once=is_over):
                         yield count
                 for report in reports:
                     yield report
                     offset = report.offset or offset
-                if not alive or (reports and isinstance(reports[-1], AttemptEnded)):
+                if is_over:
                     return
-                with move_on_after(self._poll_seconds):
+                # All lanes poll at the same moments, which costs less than waking for each.
+                to_poll = self._poll_seconds - awake() % self._poll_seconds
+                with move_on_after(min(to_poll, boxes.put_off)):
                     await wait_readable(bell)
                 hush(bell)
 

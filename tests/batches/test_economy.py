@@ -7,7 +7,7 @@ from support.project import eventually
 
 MOST_GIT_CALLS = 16
 HEAVY = {"anyio", "asyncio", "genai_prices", "libtmux", "networkx", "rich", "ruamel", "sqlite3", "ssl"}
-HEAVY |= {"structlog", "typer", "watchfiles"}
+HEAVY |= {"structlog", "taskplane.packets.prompt", "typer", "watchfiles"}
 
 
 def test_a_clean_task_takes_few_git_calls(project):
@@ -50,3 +50,16 @@ def test_a_runner_imports_nothing_heavy(project):
     done = project.exec(sys.executable, "-c", "import sys, taskplane.lanes.runner; print(*sys.modules)")
     assert "taskplane.lanes.runner" in (modules := set(done.stdout.split()))
     assert not modules & HEAVY
+
+
+def test_among_many_lanes_one_that_has_spent_its_share_says_so_in_time(project):
+    project.configure(runner={"worker": {"agent": "stream"}}, lanes={"maxLanes": 64}, budget={"batchUsd": 1})
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", "request 1000; hold; request 200000; hold end; work; tick")
+    project.start("TP-1", "TP-2")
+    eventually(lambda: project.state()["costUsd"])
+    project.release("TP-2")
+    eventually(lambda: project.state()["costUsd"] > 0.5)
+    project.release("TP-1", "end")
+    project.run("orch-wait")
+    assert sorted(project.calls()) == ["TP-1", "TP-2"]
