@@ -5,7 +5,7 @@ import sqlite3
 import sys
 from contextlib import closing
 
-from support.project import steps
+from support.project import eventually, steps
 from support.simulation import Simulation
 
 from benchmarks.figure import Figure
@@ -59,6 +59,7 @@ def resume():
     with rig() as project:
         project.backlog(1000, does=3600)
         project.start()
+        eventually(lambda: project.times("start"))
         project.power_cut()
         journal = Workspace.find(project.root).journal
         _work_through(journal)
