@@ -1,5 +1,6 @@
 """A project's daemon. `engine.client` starts it, with the lock held and its output going to the log."""
 
+import gc
 import logging
 import os
 import socket
@@ -18,6 +19,8 @@ from taskplane.journal.store import Journal
 from taskplane.merging.verification import Verifier
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
+
+_NEW_OBJECTS = 20_000  # Between two collections. A replay makes many, and no garbage.
 
 
 def _conduct(batch: Batch, layout: Layout, verifier: Verifier) -> Event:
@@ -50,6 +53,8 @@ def main(root: str, listener_fd: str) -> None:
         ],
         cache_logger_on_first_use=True,
     )
+    gc.freeze()  # No collection need walk the imports again.
+    gc.set_threshold(_NEW_OBJECTS)
     log = structlog.get_logger()
     log.info("engine started", pid=os.getpid())
     try:

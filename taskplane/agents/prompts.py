@@ -4,30 +4,38 @@ import json
 import re
 from collections.abc import Iterable
 from functools import cache
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import TYPE_CHECKING
 
 from taskplane.agents.roles import Role
 from taskplane.batch.outline import Contract
 from taskplane.packets.markdown import code_span, fenced, nested, one_line
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("taskplane.agents"),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.filters |= {"code": code_span, "fenced": fenced, "nested": nested, "one_line": one_line}
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # A plain batch's engine does without.
+
+    templates = Environment(
+        loader=PackageLoader("taskplane.agents"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"code": code_span, "fenced": fenced, "nested": nested, "one_line": one_line}
+    return templates
 
 
 def render_prompt(role: Role, template: str, /, **facts: object) -> str:
     schema = _answer_schema(role)
-    return _TEMPLATES.get_template(f"{template}.md.j2").render(facts, schema=schema)
+    return _templates().get_template(f"{template}.md.j2").render(facts, schema=schema)
 
 
 def render_document(name: str, **facts: object) -> str:
-    return re.sub(r"\n{3,}", "\n\n", _TEMPLATES.get_template(f"{name}.md.j2").render(facts)).strip() + "\n"
+    return re.sub(r"\n{3,}", "\n\n", _templates().get_template(f"{name}.md.j2").render(facts)).strip() + "\n"
 
 
 def contract_files(contracts: Iterable[Contract]) -> dict[str, str]:

@@ -122,7 +122,7 @@ class Session:
         status = batch_status(batch, layout, pid or client.engine_pid(self.workspace))
         outside = {
             "merged": merged_result(self.workspace, batch),
-            "new_task_folders": new_folders(self.workspace, batch),
+            "new_task_folders": new_folders(self.workspace, batch) or None,
         }
         return status.model_copy(update=outside), layout
 

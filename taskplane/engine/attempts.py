@@ -13,7 +13,8 @@ from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
 from taskplane.batch.actions import RunAttempt
 from taskplane.batch.checks import failures
-from taskplane.batch.orders import Orders, orders_for
+from taskplane.batch.ordering import orders_for
+from taskplane.batch.orders import Orders
 from taskplane.batch.outline import Child
 from taskplane.batch.relevance import Excerpt, relevant_entries
 from taskplane.batch.state import Batch
@@ -125,6 +126,7 @@ class Attempts:
             role=state.role,
             attempt=action.attempt,
             lane=action.lane,
+            max_lanes=batch.max_lanes,
             placement=batch.start.placement,
             orch_branch=batch.names.orch_branch,
             tips=tips,

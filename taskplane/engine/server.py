@@ -115,8 +115,6 @@ class Engine:
         for batch_id in self._journal.batch_ids()[-1:]:  # Scripts expect a batch there, never a planning.
             driver = self._driver(batch_id)
             try:
-                replace_text(
-                    self._workspace.state_file, driver.statuses.status(pid).model_dump_json(indent=2)
-                )
+                replace_text(self._workspace.state_file, driver.statuses.json(pid))
             except OSError as error:  # It is only a view.
                 log.warning("cannot write the state file", error=str(error))

@@ -1,7 +1,6 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal
 
@@ -154,7 +153,7 @@ class BatchStatus(Model):
     project: ProjectStatus | None
     consultations: list[TaskStatus]
     errands: list[TaskStatus]  # Syncs and rejections.
-    new_task_folders: list[str] | None = None  # Since its start. Only a command looks for them.
+    new_task_folders: list[str] | None = None  # Since its start, if any. Only a command looks for them.
 
     @property
     def everything(self) -> list[TaskStatus]:
@@ -162,18 +161,16 @@ class BatchStatus(Model):
 
 
 def batch_status(
-    batch: Batch, layout: Layout, engine_pid: int | None, known: Mapping[str, TaskStatus] = {}
+    batch: Batch, layout: Layout, engine_pid: int | None, tasks: list[TaskStatus] | None = None
 ) -> BatchStatus:
-    """The `known` tasks have not changed, except that they may be blocked now."""
+    """A caller may have the `tasks` already. Nothing else goes by them."""
     blocked = batch.behind("failed")
-    tasks = [
-        known[id] if id in known and id not in blocked else _task_status(state, layout, blocked.get(id))
-        for id, state in batch.tasks.items()
-    ]
+    if tasks is None:
+        tasks = [task_status(state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
     by_lane = defaultdict[int | None, list[str]](list)
     for id, state in batch.tasks.items():
         by_lane[state.lane].append(id)
-    counts = Counter(task.status for task in tasks)
+    counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     ended = batch.rest if batch.phase != "paused" else None
     landed_verified = all(state.verified is not False for state in batch.everything.values())
@@ -216,11 +213,11 @@ def batch_status(
         current_wave_index=min(open_waves, default=max(0, len(batch.waves) - 1)),
         total_waves=len(batch.waves),
         wave_plan=batch.waves,
-        total_tasks=len(tasks),
+        total_tasks=len(batch.tasks),
         succeeded_tasks=counts["succeeded"],
         failed_tasks=counts["failed"],
         skipped_tasks=counts["skipped"],
-        blocked_tasks=counts["blocked"],
+        blocked_tasks=len(blocked),
         held_tasks=counts["held"],
         blocked_task_ids=list(blocked),
         last_error=LastError(code="ACTION_FAILED", message=faults[-1]) if faults else None,
@@ -243,12 +240,12 @@ def batch_status(
         repos=repo_statuses(batch, layout),
         segments=segment_statuses(batch),
         project=project_status(batch, layout.workspace.root),
-        consultations=[_task_status(state, layout, None) for state in batch.consultations.values()],
-        errands=[_task_status(state, layout, None) for state in batch.errands.values()],
+        consultations=[task_status(state, layout, None) for state in batch.consultations.values()],
+        errands=[task_status(state, layout, None) for state in batch.errands.values()],
     )
 
 
-def _task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
+def task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
     boxes, usage, waiting = state.boxes, spending(state.calls), state.waiting
     task, home = state.task, shown_id(layout.placement.repo)
     active = state.segment if home and state.stage == "running" else None

@@ -1,34 +1,61 @@
 """The status for those who keep asking for it: only the tasks that events have touched are done again."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.journal.layout import Layout
-from taskplane.journal.status import BatchStatus, TaskStatus, batch_status
+from taskplane.journal.status import BatchStatus, TaskStatus, batch_status, task_status
+
+T = TypeVar("T")
+_NO_TASKS = '\n  "tasks": []'  # No string in JSON has a line break.
 
 
 class StatusCache:
     def __init__(self, batch: Batch, layout: Layout) -> None:
         self._batch, self._layout = batch, layout
-        self._known: dict[str, TaskStatus] = {}
+        self._models: dict[str, TaskStatus] = {}
+        self._texts: dict[str, str] = {}
 
     def forget(self, events: Iterable[e.Event]) -> None:
         """Call it with all that is applied to the batch."""
         for event in events:
             match event:
                 case e.StackChecked() | e.StackAccepted() | e.StackLanded():
-                    pass
+                    touched: Iterable[str] = ()
                 case e.StackBuilt():
-                    for id in event.conflicts:
-                        self._known.pop(id, None)
+                    touched = event.conflicts
                 case e.TaskEvent():
-                    self._known.pop(event.task_id, None)
+                    touched = [event.task_id]
                 case _:
-                    self._known.clear()
+                    touched = self._batch.tasks
+            for id in touched:
+                self._models.pop(id, None)
+                self._texts.pop(id, None)
 
     def status(self, engine_pid: int | None) -> BatchStatus:
-        status = batch_status(self._batch, self._layout, engine_pid, self._known)
-        # Whether a task is blocked goes by the events of others.
-        self._known = {task.task_id: task for task in status.tasks if task.status != "blocked"}
-        return status
+        return batch_status(
+            self._batch, self._layout, engine_pid, self._tasks(self._models, lambda task: task)
+        )
+
+    def json(self, engine_pid: int | None) -> str:
+        """The same. As text, a task takes a sixth of the memory, and is not serialised each time."""
+        rest = batch_status(self._batch, self._layout, engine_pid, []).model_dump_json(indent=2)
+        tasks = ",".join(self._tasks(self._texts, _indented))
+        return rest.replace(_NO_TASKS, f'\n  "tasks": [{tasks}\n  ]') if tasks else rest
+
+    def _tasks(self, known: dict[str, T], form: Callable[[TaskStatus], T]) -> list[T]:
+        blocked, found = self._batch.behind("failed"), []
+        for id, state in self._batch.tasks.items():
+            if id in blocked:  # That goes by the events of others, so it is not kept.
+                found.append(form(task_status(state, self._layout, blocked[id])))
+                continue
+            if id not in known:
+                known[id] = form(task_status(state, self._layout, None))
+            found.append(known[id])
+        return found
+
+
+def _indented(task: TaskStatus) -> str:
+    return f"\n{task.model_dump_json(indent=2)}".replace("\n", "\n    ")

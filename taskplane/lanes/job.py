@@ -35,6 +35,7 @@ class Job(Model):
     role: Role
     attempt: int
     lane: int
+    max_lanes: int = 1
     placement: Placement
     orch_branch: str
     tips: Commits
@@ -80,7 +81,7 @@ class Job(Model):
     @property
     def news_seconds(self) -> float:
         """The least time between two tellings of progress. It spares an engine that has many lanes."""
-        return self.config.orchestrator.orchestrator.max_lanes / _NEWS_A_SECOND
+        return self.max_lanes / _NEWS_A_SECOND
 
     @property
     def folder(self) -> str:

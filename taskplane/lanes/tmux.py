@@ -4,9 +4,6 @@ import os
 import time
 from collections.abc import Sequence
 
-from libtmux import Server
-from libtmux.exc import TmuxCommandNotFound
-
 from taskplane.errors import UserError
 from taskplane.lanes import tmux_setup
 from taskplane.lanes.tmux_setup import Command
@@ -20,9 +17,6 @@ class Tmux:
 
     def __init__(self, socket: str) -> None:
         self.socket = socket
-        self._server = Server(
-            socket_name=socket, config_file=None if socket == USERS_OWN_SOCKET else os.devnull
-        )
 
     def start_session(self, name: str, argv: Sequence[str], title: str) -> None:
         """It is guarded by the call that makes it, so that no key can get in between."""
@@ -56,8 +50,12 @@ class Tmux:
 
     def run(self, *commands: Command) -> tuple[bool, list[str]]:
         """Whether all succeeded, and their output or else the complaint. A failure skips the rest."""
+        from libtmux import Server  # Its import is slow, and a resume may need no tmux.
+        from libtmux.exc import TmuxCommandNotFound
+
+        config = None if self.socket == USERS_OWN_SOCKET else os.devnull
         try:
-            done = self._server.cmd(*_arguments(*commands))
+            done = Server(socket_name=self.socket, config_file=config).cmd(*_arguments(*commands))
         except TmuxCommandNotFound:
             return False, ["tmux is not installed"]
         return done.returncode == 0, done.stderr if done.returncode else done.stdout or done.stderr

@@ -4,12 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 import anyio
-import structlog
-from watchfiles import awatch
 
 from taskplane.lanes.bell import ring
-
-log = structlog.get_logger()
 
 _JOIN_SECONDS = 0.5  # Folders that join within this time cost one new watch.
 _QUIET_MS, _BUSY_MS = 100, 2000  # Changes are told when they pause, or have gone on for so long.
@@ -39,6 +35,8 @@ class Watcher:
 
     async def _keep_watching(self) -> None:
         """The system's watch has fixed paths, so it is replaced when folders have joined."""
+        import structlog  # A command that only probes the lanes does without it, and without watchfiles.
+
         while True:
             await self._outdated.wait()
             await anyio.sleep(_JOIN_SECONDS)
@@ -52,9 +50,11 @@ class Watcher:
             except FileNotFoundError:
                 self._outdated.set()
             except (OSError, RuntimeError) as error:
-                log.warning("cannot watch files; polling goes on", error=str(error))
+                structlog.get_logger().warning("cannot watch files; polling goes on", error=str(error))
 
     async def _relay(self, folders: list[Path]) -> None:
+        from watchfiles import awatch
+
         async for changes in awatch(
             *folders,
             watch_filter=lambda _, path: path.endswith(self._names),

@@ -17,7 +17,7 @@ def test_a_task_joins_a_running_batch_and_its_folder_can_be_committed_meanwhile(
     said = project.run("orch-add", "tp-001", "TP-002", "TP-003")
 
     assert "TP-001 is in the batch already" in said and "Added TP-002, TP-003" in said
-    assert project.json("orch-status")["newTaskFolders"] == []
+    assert project.json("orch-status")["newTaskFolders"] is None
     project.await_status("TP-003", "succeeded")
     assert project.statuses()["TP-002"] == "pending"
     project.release("TP-001")

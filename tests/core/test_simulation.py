@@ -268,7 +268,8 @@ def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, w
         statuses.forget(run.sim.journal[seen:])
         seen = len(run.sim.journal)
 
-        assert statuses.status(None) == batch_status(batch, layout, None)
+        assert statuses.status(None) == (status := batch_status(batch, layout, None))
+        assert statuses.json(None) == status.model_dump_json(indent=2)
         assert batch.frontier.unblocked == {
             id
             for id, state in batch.tasks.items()
