@@ -5,15 +5,13 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.errors import Problem
+from taskplane.settings.workspace import Workspace
 from taskplane.text import printable
-
-if TYPE_CHECKING:
-    from taskplane.settings.workspace import Workspace
 
 
 def _enter(folder: Path | None) -> None:
@@ -38,9 +36,7 @@ TaskName = Annotated[str, typer.Argument(metavar="TASK", help="The task's ID.", 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 
 
-def current_workspace() -> "Workspace":
-    from taskplane.settings.workspace import Workspace
-
+def current_workspace() -> Workspace:
     workspace = Workspace.find(Path.cwd())
     workspace.prepare_to_read(say_aside)
     return workspace

@@ -9,7 +9,7 @@ from taskplane.journal.layout import Layout
 from taskplane.journal.status import BatchStatus, TaskStatus, batch_status, task_status
 
 T = TypeVar("T")
-_NO_TASKS = '\n  "tasks": []'  # No string in JSON has a line break.
+_TASKS = '\n  "tasks": ['  # No string in JSON has a line break.
 
 
 class StatusCache:
@@ -42,8 +42,12 @@ class StatusCache:
     def json(self, engine_pid: int | None) -> str:
         """The same. As text, a task takes a sixth of the memory, and is not serialised each time."""
         rest = batch_status(self._batch, self._layout, engine_pid, []).model_dump_json(indent=2)
-        tasks = ",".join(self._tasks(self._texts, _indented))
-        return rest.replace(_NO_TASKS, f'\n  "tasks": [{tasks}\n  ]') if tasks else rest
+        if not (tasks := self._tasks(self._texts, _indented)):
+            return rest
+        head, opening, tail = rest.partition(_TASKS)
+        tasks[0] = head + opening + tasks[0]  # So that the megabytes in between are copied only once.
+        tasks[-1] += f"\n  {tail}"
+        return ",".join(tasks)
 
     def _tasks(self, known: dict[str, T], form: Callable[[TaskStatus], T]) -> list[T]:
         blocked, found = self._batch.behind("failed"), []

@@ -1,6 +1,7 @@
 """A project with the default settings, whose worker notes when it starts and ends."""
 
 import json
+import os
 import random
 import statistics
 import sys
@@ -35,6 +36,10 @@ class Rig(Project):
                 f"TP-{n}", does, after, scope=[f"TP-{n}.out", f"src/m{rng.randrange(count)}.py"], **text
             )
 
+    def commit(self, message="Change"):
+        super().commit(message)
+        os.sync()
+
     def times(self, moment):
         log = self.control / "times"
         lines = map(str.split, log.read_text().splitlines() if log.exists() else [])
@@ -65,6 +70,7 @@ def rig(**settings):
 
 def seconds(work, *arguments, repeats=1):
     """The median."""
+    os.sync()  # Or the writing of the workload would be measured too.
     took = []
     for _ in range(repeats):
         start = time.perf_counter()
