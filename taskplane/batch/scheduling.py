@@ -85,7 +85,9 @@ class Scheduler:
         batch = self._batch
         # A failed or held task holds no file and no wave, so it never stops the others.
         withheld = batch.withheld
-        unblocked = sorted(batch.frontier.unblocked - withheld, key=self._places.__getitem__)
+        unblocked = sorted(
+            batch.frontier.unblocked - withheld, key=lambda id: (not batch.tasks[id].work, self._places[id])
+        )
         under_way = (*batch.lanes.values(), *batch.queue.waiting)
         active = [id for id in under_way if id in batch.tasks and id not in withheld]
         last_wave = batch.last_wave
@@ -111,6 +113,8 @@ class Scheduler:
                 claimed |= self._files[id]
                 if len(chosen) == room:
                     break
+            elif state.work and state.wave <= last_wave:  # It has edited them, and will go on from there.
+                claimed |= self._files[id]
         return chosen
 
 

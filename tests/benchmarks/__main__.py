@@ -33,9 +33,10 @@ parser.add_argument(
 given = parser.parse_args()
 if unknown := [name for name in given.groups if name not in GROUPS]:
     parser.error(f"{unknown[0]} is none of {', '.join(GROUPS)}")
-if given.batches and not given.batches.is_file():
-    parser.error(f"{given.batches} is no file")
-GROUPS["replay"] = partial(schedules.replay, given.batches)
+try:
+    GROUPS["replay"] = partial(schedules.replay, given.batches and schedules.read_batches(given.batches))
+except (OSError, ValueError) as error:
+    parser.error(f"{given.batches} is no list of batches: {error}")
 
 tools = (subprocess.check_output(each.split(), text=True).strip() for each in ("git --version", "tmux -V"))
 machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"

@@ -1,21 +1,41 @@
 """Whole batches through the core, on a clock that jumps to the end of the next task."""
 
-import json
 import random
 
 import networkx as nx
+from pydantic import PositiveFloat, PositiveInt, TypeAdapter, conlist
 from support.simulation import Simulation, task
 
 from benchmarks.figure import Figure
+from taskplane.model import Model
+from taskplane.packets.task import Size
 
 _TARGETS = {"affinity-first": 1.32, "load-balanced": 1.03}
 _MINUTES = {"S": 12, "M": 25, "L": 45}
 
 
-def replay(file=None):
+class _Task(Model):
+    id: str
+    size: Size
+    minutes: PositiveFloat
+    dependencies: list[str]
+    file_scope: list[str]
+
+
+class _Batch(Model):
+    lanes: PositiveInt
+    tasks: conlist(_Task, min_length=1)
+
+
+def read_batches(file):
+    batches = TypeAdapter(conlist(_Batch, min_length=1)).validate_json(file.read_bytes())
+    return [batch.model_dump() for batch in batches]
+
+
+def replay(real=None):
     """The targets are those of the real batches."""
-    batches = json.loads(file.read_text()) if file else generated(20)
-    bound, kind = sum(map(_bound, batches)), "real" if file else "generated"
+    batches = real or generated(20)
+    bound, kind = sum(map(_bound, batches)), "real" if real else "generated"
     for strategy, most in _TARGETS.items():
         took = sum(minutes_of(batch, strategy) for batch in batches)
         yield Figure(
@@ -23,7 +43,7 @@ def replay(file=None):
             took / bound,
             "×",
             f"{took:,.0f} min; the bound is {bound:,.0f} min",
-            **({"most": most} if file else {}),
+            **({"most": most} if real else {}),
         )
 
 

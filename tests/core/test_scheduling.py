@@ -39,6 +39,14 @@ def test_a_free_file_is_not_kept_for_a_task_that_cannot_start():
     assert sim.running() == ["B-2"]
 
 
+def test_a_task_that_is_to_go_on_from_its_work_keeps_its_file():
+    shared = {"scope": ["x.py"]}
+    sim = Simulation(task("A-1", **shared), task("B-1"), task("B-2", after=["B-1"], size="L", **shared))
+    sim.settle("B-1")
+    sim.settle("A-1", "crashed")
+    assert sim.running() == ["A-1"]
+
+
 def test_the_task_that_others_depend_on_gets_a_shared_file_first():
     tasks = task("A-1", scope=["x.py"]), task("A-2", scope=["x.py"]), task("A-3", after=["A-2"])
     assert Simulation(*tasks).running() == ["A-2"]
