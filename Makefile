@@ -37,7 +37,7 @@ format: $(READY)
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev -o constraints.txt
+		pyproject.toml --extra ray --group dev -o constraints.txt
 
 tmux:
 	@sh scripts/ensure.sh tmux
@@ -54,5 +54,5 @@ $(BIN)/uv:
 	$(BIN)/pip install -q uv
 
 $(READY): $(BIN)/uv pyproject.toml constraints.txt
-	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e . --group dev
+	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e '.[ray]' --group dev
 	@touch $@

@@ -46,6 +46,13 @@ class Core:
                 return not self._is_in_lane(event) or event == (
                     boxes and boxes.model_copy(update={"time": event.time})
                 )
+            case e.NodeAwaited():
+                return not self._is_in_lane(event) or event.why == batch.state_of(event.task_id).awaits_node
+            case e.LanePlaced():
+                state = batch.state_of(event.task_id)
+                return not self._is_in_lane(event) or bool(state.node and not state.awaits_node)
+            case e.LateWorkSaved():
+                return str(event) in batch.state_of(event.task_id).remarks
             case e.WorkSaved():
                 return event.work != batch.state_of(event.task_id).work
             case e.FoldersAdded():

@@ -26,8 +26,9 @@ from taskplane.batch.usage import Fault, Usage
 from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Step, StepKey, Task
-from taskplane.roots import SOLE_REPOSITORY
+from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.settings.config import Config, Schedule
+from taskplane.text import listed
 from taskplane_supervisor.autonomy import Autonomy, Tier
 from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.policy import Place
@@ -44,7 +45,7 @@ HoldCause = Literal[
     "approval",
 ]  # fmt: skip
 WaitCause = Literal["rate_limit", "network"]
-RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread"]
+RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread", "late"]
 Outcome = Literal["finished", "stopped", "held", "out_of_money"] | Symptom
 
 
@@ -94,6 +95,7 @@ class Overrides(Model):
     agent: str | None = None
     schedule: Schedule | None = None
     until: int | None = None  # Nothing new starts after it.
+    cluster: str | None = None
 
 
 class Trace(Model):
@@ -101,6 +103,7 @@ class Trace(Model):
 
     agent: str
     lane: int
+    node: str = ""  # The key of the lane's node, on a cluster.
     repo: str = SOLE_REPOSITORY
     conversation: str | None  # None if it cannot be resumed, or is too full to be.
     usage: Usage  # Of the whole conversation.
@@ -689,6 +692,37 @@ class BoxesCounted(AttemptEvent):
     done_file: bool
 
 
+# What the host of lanes on a cluster says.
+
+
+class NodeAwaited(AttemptEvent):
+    type: Literal["node_awaited"] = "node_awaited"
+    why: str  # It follows the words "waits for".
+
+
+class LanePlaced(AttemptEvent):
+    type: Literal["lane_placed"] = "lane_placed"
+    node: str  # Its name.
+    session: str
+    ssh_command: str  # It attaches to that session.
+    worktrees: dict[str, str]  # On the node, by repository.
+
+
+class LateWorkSaved(AttemptEvent):
+    """What an attempt went on to do after its node was given up. It is never merged."""
+
+    type: Literal["late_work_saved"] = "late_work_saved"
+    node: str
+    branches: dict[str, str]  # By repository.
+    cost_usd: float  # It is in no total.
+
+    def __str__(self) -> str:
+        places = listed([f"{name}{in_repo(repo)}" for repo, name in self.branches.items()])
+        work = f"its later work is on {places}, and is not merged" if places else "it changed nothing more"
+        cost = f"; that cost ${self.cost_usd:.2f}, which no total has" if self.cost_usd else ""
+        return f"attempt {self.attempt} went on after the node {self.node} was given up: {work}{cost}"
+
+
 # What came of the engine's actions.
 
 
@@ -878,6 +912,9 @@ Event = Annotated[
     | ContractChanged
     | LaneReport
     | BoxesCounted
+    | NodeAwaited
+    | LanePlaced
+    | LateWorkSaved
     | BranchesMoved
     | WorkSaved
     | MergeRejected

@@ -47,6 +47,8 @@ class Batch:
         self.tips: e.Commits = {}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
         self.used_lanes: set[int] = set()
+        self.cluster = start.config.cluster.chosen(start.overrides.cluster)  # Its address.
+        self.places: dict[int, e.LanePlaced] = {}  # Of the lanes whose latest attempt was on a node.
         self.queue = MergeQueue()
         self.base_check: e.BaselineChecked | None = None  # The latest.
         self.last_checks: dict[str, Results] = {}  # Of each repository, on whatever tree.
@@ -570,6 +572,9 @@ class Batch:
             case e.TaskAssigned():
                 self.lanes[event.lane] = id
                 self.used_lanes.add(event.lane)
+                self.places.pop(event.lane, None)
+            case e.LanePlaced() if state.lane:
+                self.places[state.lane] = event
             case e.AttemptEnded() if state.lane:
                 del self.lanes[state.lane]
             case e.AgentAwaited():

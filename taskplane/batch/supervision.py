@@ -62,6 +62,8 @@ class Supervision:
             case e.BatchAborted():
                 self.close_question(None)
                 self.troubles.pop("disk_full", None)  # An abort waits for nothing.
+            case e.BatchRested():
+                self.troubles.pop("lost_head", None)
             case e.BatchIntegrated():
                 self.questions = {}
             case e.StackLanded():

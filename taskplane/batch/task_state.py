@@ -16,7 +16,10 @@ Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocke
 SETTLED = ("succeeded", "skipped")
 RETRIABLE = ("failed", "held", "skipped")
 # The outcomes that the next worker must hear of.
-_FAULTS = ("crashed", "stalled", "overtime", "no_progress", "gave_up", "unknown", "question", "lost_worktree")
+_FAULTS = (
+    "crashed", "stalled", "overtime", "no_progress", "gave_up", "unknown", "question", "lost_worktree",
+    "lost_node",
+)  # fmt: skip
 
 
 class Message(Model):
@@ -76,6 +79,8 @@ class TaskState:
     offset: int = 0
     boxes: e.BoxesCounted | None = None
     waiting: e.AgentAwaited | None = None
+    awaits_node: str | None = None  # Why, on a cluster.
+    node: str | None = None
 
     # For the next worker.
     owes_call: bool = True  # Even if every box is ticked.
@@ -153,11 +158,17 @@ class TaskState:
                     self.hold, self.held_in_queue = None, False
                 if event.role == "supervisor":
                     self.advice = None
-                self.merge_wanted = False
+                self.merge_wanted, self.node = False, None
                 self.attempt, self.role, self.lane, self.offset = event.attempt, event.role, event.lane, 0
                 self.started_at, self.assigned_at = self.started_at or event.time, event.time
             case e.BoxesCounted():
                 self.boxes = event
+            case e.NodeAwaited():
+                self.awaits_node = event.why
+            case e.LanePlaced():
+                self.awaits_node, self.node = None, event.node
+            case e.LateWorkSaved():
+                self.remarks[str(event)] = "late"
             case e.TaskRequeued():
                 self._move("pending", event.reason)
                 self.retries += event.cost == "retry"
@@ -247,7 +258,7 @@ class TaskState:
             case e.Remarked():
                 self.remarks[report.text] = report.kind
             case e.AttemptEnded():
-                self.waiting, self.released_at = None, report.time
+                self.waiting, self.awaits_node, self.released_at = None, None, report.time
                 self.lane_ms += self.attempt_ms(report.time)
                 if self.calls and (call := self.calls[-1]).running:
                     call.running, call.cut_at = False, report.time

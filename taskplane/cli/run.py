@@ -20,6 +20,10 @@ Until = Annotated[
         metavar="TIME", parser=parse_moment, help="Start nothing new after TIME, such as 07:00; then pause."
     ),
 ]
+ClusterAddress = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run the workers on this Ray cluster; `local` for this machine."),
+]
 _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
 
 
@@ -31,6 +35,7 @@ def orch(
     schedule: ScheduleName = None,
     base: Base = None,
     until: Until = None,
+    cluster: ClusterAddress = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -46,7 +51,7 @@ def orch(
             "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
         )
     workspace = current_workspace()
-    overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule, until=until)
+    overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule, until=until, cluster=cluster)
     start = prepare_batch(workspace, targets, overrides, base)
     if not start:
         report_idle(as_json, "No task is pending.")

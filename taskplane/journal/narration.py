@@ -179,6 +179,12 @@ def _task_milestone(event: e.Event) -> str | None:
             return f"will start again: {event.reason}"
         case e.AgentAwaited():
             return waiting_words(event.agent, event.cause, event.until)
+        case e.NodeAwaited():
+            return f"waits for {event.why}"
+        case e.LanePlaced():
+            return f"runs on the node {event.node}"
+        case e.LateWorkSaved():
+            return f"note: {event}"
         case e.ReviewEnded(review=review):
             ran = (each.gist for each in review.results)
             return "; ".join([f"{review.subject}: {review.outcome}", *ran])

@@ -19,6 +19,7 @@ from taskplane.settings.agents import (
     Standards,
     Supervisor,
 )
+from taskplane.settings.cluster import Cluster
 from taskplane.settings.delegation import Categories, Roster
 from taskplane.settings.diagnostics import Diagnostics
 from taskplane.settings.extensions import Extension, Point
@@ -322,6 +323,7 @@ class Config(Model):
     )
     task_runner: TaskRunner = Field(default_factory=TaskRunner, description="How one task is worked on.")
     orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
+    cluster: Cluster = Field(default_factory=Cluster, description="Lanes on other machines.")
     workspace: WorkspaceSettings = Field(
         default_factory=WorkspaceSettings, description="Settings for the repositories of a workspace."
     )

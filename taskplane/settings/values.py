@@ -63,6 +63,9 @@ IdPrefix = Annotated[
 TmuxName = Annotated[
     str, _name_matching(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, `_` and `-`")
 ]
+VariableName = Annotated[
+    str, _name_matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name, without its value")
+]
 
 AgentName = Annotated[
     str | None, BeforeValidator(_inherited_as_blank), AfterValidator(lambda name: name or None)
