@@ -5,7 +5,7 @@ KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
 
-.PHONY: demo test test-agents chaos bench pictures check format lock tmux chromium diagnostic-tools
+.PHONY: demo test test-agents test-cluster chaos bench pictures check format lock tmux chromium diagnostic-tools
 
 demo: $(READY) tmux
 	$(BIN)/taskplane demo
@@ -15,6 +15,9 @@ test: $(READY) tmux chromium diagnostic-tools
 
 test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q $(ARGS)
+
+test-cluster: $(READY) tmux
+	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q $(ARGS)
 
 chaos: $(READY) tmux
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))
