@@ -39,6 +39,11 @@ class ProcessId(Model):
                 return process
         return None
 
+    def runs(self) -> bool:
+        with suppress(psutil.Error):
+            return (process := self.find()) is not None and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
 
 def adopt_orphans() -> bool:
     """Become the parent of descendants whose own parent dies. Only Linux can."""

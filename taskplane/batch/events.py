@@ -553,6 +553,7 @@ class AttemptBegan(Report):
     """From here on, whatever is in the lane's worktree is this attempt's work."""
 
     type: Literal["attempt_began"] = "attempt_began"
+    commits: Commits = Field(default_factory=dict)  # What is checked out.
 
 
 class AgentAwaited(Report):

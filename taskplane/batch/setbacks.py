@@ -32,7 +32,9 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
         yield from _stand_by(state, f"stopped: {what} is spent")
     elif outcome == "stopped" and batch.finishes_work and batch.deadline.is_reached:
         yield from _stand_by(state, ending.reason)
-    elif outcome == "stopped" or outcome == "held" or (outcome == "interrupted" and was_stopped):
+    elif (
+        outcome == "stopped" or outcome == "held" or (outcome in ("interrupted", "lost_node") and was_stopped)
+    ):
         yield from _stand_by(state, "stopped before it finished")
     elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):
         yield from _after_advice(batch, state, ending)

@@ -60,12 +60,8 @@ class Attempts:
     async def _run(self, action: RunAttempt, job: Job) -> e.AttemptEnded:
         fallback = _ending(action, "interrupted", "its runner was lost")
         try:
-            if action.grace != 0:
-                await self._host.start(action.lane)
-                job = job.model_copy(update={"orders": self._orders(action)})
-                await self._host.send(job)
-                if ending := await self._attend(action, job):
-                    return ending
+            if action.grace != 0 and (ending := await self._attend(action, job)):
+                return ending
         except (UserError, OSError) as error:
             fallback = _ending(action, "unknown", describe(error))
         await self._host.stop(action.lane)
@@ -77,6 +73,9 @@ class Attempts:
             async with anyio.create_task_group() as group:
                 if action.grace is not None:
                     group.start_soon(cancel_after, action.grace, group.cancel_scope)
+                await self._host.start(job)
+                job = job.model_copy(update={"orders": self._orders(action)})
+                await self._host.send(job)
                 group.start_soon(self._keep_informed, action, job)
                 ending = await self._follow(job)
                 group.cancel_scope.cancel()

@@ -132,7 +132,8 @@ def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
     yield Mismatch(f"the engine of batch {batch.id} is dead", "a new one adopts the lanes and goes on")
     host = TmuxHost(layout, poll_seconds=1)
     for lane, id in batch.lanes.items():
-        if anyio.run(host.probe, lane) == "dead":
+        is_remote = batch.cluster and batch.state_of(id).role == "worker"  # The engine will ask its node.
+        if not is_remote and anyio.run(host.probe, lane) == "dead":
             yield Mismatch(f"lane {lane} has no runner", f"the work on {id} is saved, and taken up again")
 
 

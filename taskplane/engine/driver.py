@@ -39,7 +39,7 @@ class Driver:
         self._core = Core(batch)
         self.statuses = StatusCache(batch, self.layout)
         host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
-        group.start_soon(host.watcher.run)
+        group.start_soon(host.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
         group.start_soon(self._effects.patrol.run)
         self._timekeeper, self._inhibitor = Timekeeper(batch), Inhibitor(group)

@@ -8,12 +8,13 @@ from taskplane.batch.graph import plan_waves
 from taskplane.batch.names import Names
 from taskplane.batch.repos import unchecked
 from taskplane.clock import now
-from taskplane.engine.preflight import check_agents, check_git, check_repository, check_tmux
+from taskplane.engine.preflight import check_agents, check_repository
 from taskplane.errors import Problem, UserError, describe
 from taskplane.git.repository import Repository
 from taskplane.journal.newcomers import other_folders
 from taskplane.journal.rejections import earlier_rejections
 from taskplane.journal.store import Journal
+from taskplane.lanes.programs import check_git, check_tmux
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.outset import Outset, done_in
 from taskplane.merging.stacking import TASK_TRAILER

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import anyio
-
 from taskplane.batch.names import BRANCH_PREFIXES, Names
 from taskplane.batch.state import Batch
 from taskplane.files import is_locked
@@ -12,8 +10,8 @@ from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout, present_repositories
 from taskplane.journal.standing import Merged, base_of, batch_id_of, find_merged
 from taskplane.journal.store import Journal
+from taskplane.lanes.keeper import Keeper
 from taskplane.lanes.lane import job_in
-from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.merging.branches import Branches
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.staging import locate
@@ -43,9 +41,9 @@ class Remains:
 
     def remove(self) -> list[str]:
         """Processes are ended and work is saved first. Returns the branches that hold such work."""
-        host = TmuxHost(self.layout, poll_seconds=1)
-        for lane in self._lanes():
-            anyio.run(host.dismantle, lane, self.config)
+        keeper = Keeper(self.layout)
+        for lane in map(keeper.lane, self._lanes()):
+            keeper.dismantle(lane, self.config)
         Verifier(self.layout, "merge").dismantle(self.config)
         self.layout.remove_empty_folders()
         if self.is_forgotten:
@@ -58,8 +56,9 @@ class Remains:
         ]
 
     def kill(self) -> None:
-        for lane in self._lanes():
-            TmuxHost(self.layout, poll_seconds=1).kill(lane)
+        keeper = Keeper(self.layout)
+        for lane in map(keeper.lane, self._lanes()):
+            keeper.kill(lane)
 
     def _lanes(self) -> list[int]:
         return sorted(int(folder.name.removeprefix("lane-")) for folder in self.layout.folder.glob("lane-*"))

@@ -1,8 +1,6 @@
 """What must hold before a batch starts. Each check returns what it found, or raises."""
 
-import re
 import shutil
-import subprocess
 from collections.abc import Iterable, Mapping
 
 from taskplane.agents.registry import SHELL, check_installed
@@ -19,14 +17,6 @@ from taskplane.settings.config import Config
 from taskplane.settings.definition import Member, unknown_repo
 from taskplane.settings.discovery import git_folder
 from taskplane.settings.workspace import Workspace
-
-
-def check_git() -> str:
-    return _check_program(["git", "--version"], (2, 38))
-
-
-def check_tmux() -> str:
-    return _check_program(["tmux", "-V"], (3, 2))
 
 
 def check_repository(workspace: Workspace, repo_id: str) -> str:
@@ -117,15 +107,3 @@ def _check_large_files(repository: Repository) -> None:
             "this repository needs the lfs filter, which git does not have here",
             hint="install git-lfs, and run `git lfs install`",
         )
-
-
-def _check_program(command: list[str], oldest: tuple[int, int]) -> str:
-    hint = f"install {command[0]} {oldest[0]}.{oldest[1]} or later with your package manager"
-    try:
-        found = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()
-    except OSError:
-        raise UserError(f"{command[0]} is not installed", hint=hint) from None
-    # A development build may have no number.
-    if (version := re.search(r"(\d+)\.(\d+)", found)) and tuple(map(int, version.groups())) < oldest:
-        raise UserError(f"{found} is too old", hint=hint)
-    return found

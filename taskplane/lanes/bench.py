@@ -43,8 +43,9 @@ class Bench:
         self.references = {repo: Tree(lane, job, sites[repo]) for repo in job.references}
         self.offered = self.trees | self.references
         self.home, self.task_dir = self.trees[job.placement.repo], lane.task_dir(job)
+        roots = {lane.checkouts.get(repo, root): repo for repo, (root, _) in lane.trees.items()}
         self.whereabouts = Whereabouts(
-            {root: path if repo in self.offered else root for repo, (root, path) in lane.trees.items()}
+            {root: lane.trees[repo][1] if repo in self.offered else root for root, repo in roots.items()}
         )
         self.purse = Purse(job.spent_usd)
         self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
@@ -84,7 +85,8 @@ class Bench:
                 site.worktree.undo_unstaged()  # What setup changed is no part of the task.
 
     def begin(self) -> None:
-        self.report(e.AttemptBegan)  # First, so that after a kill in between there are no strays.
+        # First, so that after a kill in between there are no strays.
+        self.report(e.AttemptBegan, commits={repo: tree.start for repo, tree in self.trees.items()})
         for tree in self.trees.values():
             expect_work(tree.worktree)
         for tree in self.references.values():

@@ -39,6 +39,7 @@ def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Messa
         if previous
         and previous.conversation
         and (previous.agent, previous.lane, previous.repo) == (agent.name, job.lane, brief.repo)
+        and previous.node == bench.lane.node
         else None
     )
     scratch = bench.lane.scratch(job)

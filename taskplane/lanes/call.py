@@ -246,6 +246,7 @@ class Call:
         return e.Trace(
             agent=self._agent.name,
             lane=self._bench.job.lane,
+            node=self._bench.lane.node,
             repo=self._brief.repo,
             conversation=None if crowded or broken else heard.conversation,
             usage=(resume.usage if resume else Usage()) + (figures.usage or Usage()),

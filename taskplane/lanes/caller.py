@@ -121,7 +121,7 @@ class Caller:
 
     def _await_agent(self, brief: Brief) -> AgentChoice:
         """The role's agent or its stand-in, once one of them may be called."""
-        bench, seat, announced = self._bench, brief.seat, None
+        bench, seat, announced, was_cut_off = self._bench, brief.seat, None, False
         agents = [seat.agent, *filter(None, [seat.stand_in])]
         while True:
             orders = bench.orders()
@@ -129,6 +129,14 @@ class Caller:
                 raise Setback("stopped", "stopped before it finished")
             if bench.purse.is_empty(orders):
                 raise _out_of_money()
+            if (
+                bench.lane.is_cut_off
+            ):  # Nobody would hear what a call costs, and the task may go on elsewhere.
+                if not was_cut_off:
+                    bench.transcript.note("This node has left the cluster. No call starts until it is back.")
+                was_cut_off = True
+                time.sleep(SILENT_LOOK_SECONDS)
+                continue
             known, moment = orders.rate_limits, now()
             self._limits = {name: end for name, end in self._limits.items() if end > known.get(name, 0)}
             until = {each.name: max(moment, (known | self._limits).get(each.name, 0)) for each in agents}

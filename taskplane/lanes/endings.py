@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from taskplane.batch.events import (
+    AttemptBegan,
     AttemptEnded,
     CallStarted,
     Commits,
@@ -115,6 +116,13 @@ def _give_up(
     is_lost = outcome in _NO_FAILURES or not worktree.exists()
     reason += f"\nIts last changes could not be committed ({error}); they are in {worktree.set_aside()}"
     return "lost_worktree" if is_lost else outcome, reason
+
+
+def checkpoints(reports: list[LaneReport], heads: Commits) -> Commits:
+    """Those of a running attempt's `heads` that are its own work."""
+    began = next((each.commits for each in reports if isinstance(each, AttemptBegan)), {})
+    commits = heads | _under_judgement(reports)
+    return {repo: commits[repo] for repo, start in began.items() if commits.get(repo, start) != start}
 
 
 def _under_judgement(reports: list[LaneReport]) -> Commits:

@@ -17,6 +17,10 @@ class Entry(NamedTuple):
     label: str  # What the lane is doing. Every entry says it, as a reader may begin anywhere.
 
 
+def idle(lane: int, task_id: str) -> Entry:
+    return Entry("aside", "This lane is idle until a task is ready.", f"lane {lane} · idle after {task_id}")
+
+
 def append(file: Path, entry: Entry) -> None:
     if len(entry.text) > _ENTRY_LENGTH:
         entry = entry._replace(text=f"…{entry.text[-_ENTRY_LENGTH:]}")

@@ -13,10 +13,13 @@ Liveness = Literal["alive", "dead", "unknown"]
 class LaneHost(Protocol):
     """Every call is safe to repeat."""
 
+    async def run(self) -> None:
+        """What it does in the background, for as long as the engine lives."""
+
     async def probe(self, lane: int) -> Liveness: ...
 
-    async def start(self, lane: int) -> None:
-        """Have a runner there. If the last one died in an attempt, that attempt is saved and ended first."""
+    async def start(self, job: Job) -> None:
+        """Have a runner in the job's lane. That may mean waiting, for a machine with room."""
 
     async def send(self, job: Job) -> None:
         """The runner does each attempt once; sending it again only updates it."""

@@ -7,11 +7,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import get_args
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from taskplane.batch.events import LaneReport, Report
+from taskplane.batch.events import AttemptEnded, LaneReport, Report
 from taskplane.clock import now
-from taskplane.files import replace_text
+from taskplane.files import is_locked, replace_text
 from taskplane.git.repository import Repository
 from taskplane.git.worktree import Worktree
 from taskplane.lanes.bell import ring
@@ -29,6 +29,7 @@ _REPORTS: dict[str, type[LaneReport]] = {
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
 _JOB_FILE = "job.json"
+RAYLET = "raylet"  # The process that makes a machine a node.
 
 
 class Lane(Model):
@@ -40,6 +41,10 @@ class Lane(Model):
     folder: Path
     logs: Path
     trees: dict[str, tuple[RepoRoot, Path]]  # A repository's root and our worktree of it, by its ID.
+    node: str = ""  # On a cluster, the key of this machine. The roots are then those of mirrors.
+    checkouts: dict[str, Path] = Field(
+        default_factory=dict
+    )  # There, the operator's roots, as tasks name them.
 
     @property
     def batch_id(self) -> str:
@@ -107,6 +112,12 @@ class Lane(Model):
     def reports(self, job: Job, offset: int = 0) -> list[LaneReport]:
         return list(self._read_reports(job, offset))
 
+    def news(self, job: Job, offset: int) -> tuple[list[LaneReport], bool]:
+        """The reports from `offset`, and whether no more will come."""
+        is_alive = is_locked(self.lock)  # Asked first, so that a runner's last words are read.
+        reports = self.reports(job, offset)
+        return reports, not is_alive or any(isinstance(each, AttemptEnded) for each in reports[-1:])
+
     def has_reports(self, job: Job) -> bool:
         return any(self._read_reports(job, 0))
 
@@ -125,11 +136,17 @@ class Lane(Model):
 
     def recorded(self) -> list[ProcessId]:
         """The runner comes first, so that it does not see its agent end and call that a crash."""
-        found = []
-        for name in ("runner", "agent"):
-            with suppress(FileNotFoundError, ValidationError):
-                found.append(ProcessId.model_validate_json(self._pid_file(name).read_bytes()))
-        return found
+        return list(filter(None, map(self._recorded, ("runner", "agent"))))
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether its node has left the cluster since the engine last started or adopted it."""
+        return bool(self.node and (raylet := self._recorded(RAYLET)) and not raylet.runs())
+
+    def _recorded(self, name: str) -> ProcessId | None:
+        with suppress(FileNotFoundError, ValidationError):
+            return ProcessId.model_validate_json(self._pid_file(name).read_bytes())
+        return None
 
     def _pid_file(self, name: str) -> Path:
         """With the folder's inode, so that a copy of the project ends none of the original's processes."""

@@ -24,7 +24,6 @@ from taskplane.lanes.worker import work
 from taskplane.processes import OWNER_VARIABLE, adopt_orphans
 
 _ROLES = {"worker": work, "merger": resolve, "supervisor": advise, "consultant": consult}
-_IDLE = "This lane is idle until a task is ready."
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
 
@@ -56,9 +55,7 @@ def _serve(lane: Lane, doorbell: int, port: int) -> None:
         if (job := lane.job()) and not lane.has_reports(job):
             sites = sites or lane.sites(job, port)
             _attempt(Bench(lane, job, sites))
-            feed.append(
-                lane.feed, feed.Entry("aside", _IDLE, f"lane {lane.number} · idle after {job.task.id}")
-            )
+            feed.append(lane.feed, feed.idle(lane.number, job.task.id))
         elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
             hush(doorbell)
 

@@ -10,9 +10,10 @@ from taskplane.agents.registry import agent_named
 from taskplane.agents.roles import ROLES
 from taskplane.agents.staffing import Staffing
 from taskplane.cli.checkup.check import Check, attempt, failure
-from taskplane.engine.preflight import absent_default_branch, check_git, check_repository, check_tmux
+from taskplane.engine.preflight import absent_default_branch, check_repository
 from taskplane.errors import Problem, UserError
 from taskplane.git.clone import without_credentials
+from taskplane.lanes.programs import check_git, check_tmux
 from taskplane.packets.backlog import load_backlog
 from taskplane.roots import SOLE_REPOSITORY, WorkspaceRoot, labelled, shown_id
 from taskplane.settings.config import Config
