@@ -32,14 +32,22 @@ def redacted(text: str) -> str:
     return _secrets().sub("[redacted]", printable(text))
 
 
+def masked(text: bytes) -> bytes:
+    """Just as long, so that an offset in it stays true."""
+    return _secret_bytes().sub(lambda found: b"*" * len(found[0]), text)
+
+
 def mask_file(path: Path, start: int) -> None:
     """Overwrite the secrets from `start` on in place, as a server may still be appending to the file."""
-    pattern = re.compile(os.fsencode(_secrets().pattern))
     with path.open("r+b") as file:
         if os.fstat(file.fileno()).st_size > start:
             with mmap.mmap(file.fileno(), 0) as content:
-                for begin, end in [found.span() for found in pattern.finditer(content, start)]:
+                for begin, end in [found.span() for found in _secret_bytes().finditer(content, start)]:
                     content[begin:end] = b"*" * (end - begin)
+
+
+def _secret_bytes() -> re.Pattern[bytes]:
+    return re.compile(os.fsencode(_secrets().pattern))
 
 
 @cache

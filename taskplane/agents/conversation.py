@@ -87,7 +87,7 @@ def open_session(request: Request) -> NoReturn:
             f"agent {choice.name} has no interactive form that Taskplane can open",
             hint='ask it with `taskplane supervisor "QUESTION"`, or choose a CLI with `--agent NAME`',
         )
-    workdir, argv = opening.workdir or request.workdir, [*choice.command, *opening.arguments]
+    workdir, argv = opening.workdir or request.workdir, [*choice.argv, *opening.arguments]
     os.chdir(workdir)
     try:
         os.execvpe(argv[0], argv, {**request.environment, **opening.environment, "PWD": str(workdir)})

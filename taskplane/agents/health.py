@@ -30,7 +30,7 @@ def check_starts(agent: AgentChoice) -> str:
     for file in _needed_files(agent):
         if not shutil.which(file, os.F_OK):
             raise _broken(agent, f"needs {file}, which does not exist")
-    return f"{agent.command[0]} is there; it was not run"
+    return f"{agent.argv[0]} is there; it was not run"
 
 
 def login_of(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) -> Login:
@@ -39,14 +39,14 @@ def login_of(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) 
         request = Request(agent, "", workdir, Path(scratch), environment, read_only=True)
         adapter = adapter_for(agent.protocol)(request, lambda _: None)
         try:
-            return adapter.find_login(Probe(agent.command, {**environment, **adapter.environment()}, workdir))
+            return adapter.find_login(Probe(agent.argv, {**environment, **adapter.environment()}, workdir))
         except (OSError, UserError, ValidationError):
             return Login("unknown", "it gave no usable answer")
 
 
 def _first_reply(agent: AgentChoice, *arguments: str) -> str:
     """The version that it prints, or with no `arguments` its reply to a greeting."""
-    probe = Probe(agent.command, os.environ)
+    probe = Probe(agent.argv, os.environ)
     try:
         if arguments:
             reply = probe.output(*arguments)
@@ -64,8 +64,8 @@ def _first_reply(agent: AgentChoice, *arguments: str) -> str:
 
 def _needed_files(agent: AgentChoice) -> list[str]:
     """The program's interpreter, and the script that it is given."""
-    files = [script for script in agent.command[1:2] if script.startswith("/")]
-    if program := shutil.which(agent.command[0]):
+    files = [script for script in agent.argv[1:2] if script.startswith("/")]
+    if program := shutil.which(agent.argv[0]):
         with Path(program).open("rb") as file:
             first = os.fsdecode(file.readline(256))
         if first.startswith("#!"):

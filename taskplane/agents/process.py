@@ -55,7 +55,7 @@ class AgentProcess:
 
     def _start(self) -> subprocess.Popen[bytes]:
         adapter, request = self._adapter, self._adapter.request
-        argv = [*request.choice.command, *adapter.arguments()]
+        argv = [*request.choice.argv, *adapter.arguments()]
         own = {"PWD": str(request.workdir), OWNER_VARIABLE: self._owner}
         prompt_file = request.scratch / "prompt.md"
         prompt_file.write_text(request.prompt, encoding="utf-8", errors="replace")

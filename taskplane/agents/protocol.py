@@ -1,5 +1,6 @@
 """What an adapter is given, and what it provides."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.batch.usage import Usage
 from taskplane.model import Model
+
+SHELL = "shell"
 
 
 class AgentChoice(Model):
@@ -25,6 +28,11 @@ class AgentChoice(Model):
     # Those of a task's category, for the few agents that take them.
     thinking_tokens: int | None = None
     temperature: float | None = None
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        """The shell agent's command is a module of ours, for the Python of whichever machine runs it."""
+        return (sys.executable, "-P", "-m", *self.command) if self.protocol == SHELL else self.command
 
     def __str__(self) -> str:
         return f"{self.name} ({self.model})" if self.model else self.name

@@ -1,16 +1,14 @@
 """The agents that Taskplane knows."""
 
 import shutil
-import sys
 from pkgutil import resolve_name
 
-from taskplane.agents.protocol import Adapter, AgentChoice
+from taskplane.agents.protocol import SHELL, Adapter, AgentChoice
 from taskplane.errors import UserError
 from taskplane.settings.config import Config
 
 CLIS = ("claude", "codex", "pi", "opencode", "gemini")  # By the name of the program, in order of preference.
-SHELL = "shell"
-_COMMANDS = {name: (name,) for name in CLIS} | {SHELL: (sys.executable, "-P", "-m", "taskplane.agents.shell")}
+_COMMANDS = {name: (name,) for name in CLIS} | {SHELL: ("taskplane.agents.shell",)}
 # By name, so that a runner imports only what it uses.
 _ADAPTERS = {
     "claude": "claude:Claude",
@@ -51,7 +49,7 @@ def agent_named(config: Config, name: str | None) -> AgentChoice:
 
 
 def check_installed(agent: AgentChoice) -> None:
-    program = agent.command[0]
+    program = agent.argv[0]
     # A relative path is found in the lane's worktree, which does not exist yet.
     in_worktree = "/" in program and not program.startswith("/")
     if not in_worktree and not shutil.which(program):

@@ -1,10 +1,10 @@
 """Who fills a role for a task: the agent, its model, its stand-in, and the project's guidance for it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from taskplane.agents.protocol import AgentChoice
-from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, installed_agents
+from taskplane.agents.protocol import SHELL, AgentChoice
+from taskplane.agents.registry import CLIS, adapter_for, agent_named, installed_agents
 from taskplane.agents.roles import REVIEWER, WORKER, Role, find_role
 from taskplane.batch.classification import Classification, classify
 from taskplane.model import Model
@@ -137,6 +137,10 @@ class Staffing:
             return usual
         others = (agent_named(self.config, name) for name in installed_agents())
         return next((other for other in others if _runs(other, model)), usual)
+
+
+def agents_in(seats: Iterable[Seat]) -> list[AgentChoice]:
+    return [agent for seat in seats for agent in (seat.agent, seat.stand_in) if agent]
 
 
 def staffing_key(task: Task, config: Config) -> Hashable:

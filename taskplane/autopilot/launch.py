@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Callable
 
 from taskplane.agents import roles
-from taskplane.agents.registry import SHELL, agent_named, check_installed
+from taskplane.agents.protocol import SHELL
+from taskplane.agents.registry import agent_named, check_installed
 from taskplane.agents.staffing import Staffing
 from taskplane.autopilot.fleet.duties import task_ids
 from taskplane.autopilot.fleet.ground import Ground

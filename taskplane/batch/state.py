@@ -47,7 +47,8 @@ class Batch:
         self.tips: e.Commits = {}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
         self.used_lanes: set[int] = set()
-        self.cluster = start.config.cluster.chosen(start.overrides.cluster)  # Its address.
+        has_workers = isinstance(start, e.BatchStarted)
+        self.cluster = start.config.cluster.chosen(start.overrides.cluster) if has_workers else None
         self.places: dict[int, e.LanePlaced] = {}  # Of the lanes whose latest attempt was on a node.
         self.queue = MergeQueue()
         self.base_check: e.BaselineChecked | None = None  # The latest.

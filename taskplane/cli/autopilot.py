@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace
-from taskplane.cli.run import Base, Detach, Lanes, Until
+from taskplane.cli.run import Base, ClusterAddress, Detach, Lanes, Until
 from taskplane.errors import UserError
 
 
@@ -152,6 +152,7 @@ def autopilot(
     lanes: Lanes = None,
     base: Base = None,
     until: Until = None,
+    cluster: ClusterAddress = None,
     lang: Language = None,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -184,7 +185,8 @@ def autopilot(
         "area": area,
         "base": base,
     }
-    workspace, overrides = current_workspace(), Overrides(lanes=lanes, agent=agent, until=until)
+    workspace = current_workspace()
+    overrides = Overrides(lanes=lanes, agent=agent, until=until, cluster=cluster)
     folder, idea = find_project(workspace, idea, name)
     command = ProjectCommand("autopilot", workspace, folder, idea, overrides, detach, as_json, not no_prompt)
     if cancel:

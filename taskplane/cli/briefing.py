@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from taskplane.agents.prompts import render_document
-from taskplane.agents.protocol import AgentChoice, Request, ToolServer
-from taskplane.agents.registry import CLIS, SHELL, adapter_for, agent_named, check_installed
+from taskplane.agents.protocol import SHELL, AgentChoice, Request, ToolServer
+from taskplane.agents.registry import CLIS, adapter_for, agent_named, check_installed
 from taskplane.agents.roles import SUPERVISOR
 from taskplane.agents.roster import roster_text
 from taskplane.agents.staffing import Staffing

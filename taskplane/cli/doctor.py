@@ -9,7 +9,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, say, say_json, warn
 from taskplane.cli.plan import Targets
-from taskplane.cli.run import AgentName
+from taskplane.cli.run import AgentName, ClusterAddress
 from taskplane.errors import Problem, UserError
 
 Overnight = Annotated[
@@ -26,10 +26,12 @@ def doctor(
     targets: Targets = None,
     overnight: Overnight = False,
     agent: AgentName = None,
+    cluster: ClusterAddress = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
     """Check the tools, the repository, the config and the tasks."""
+    from taskplane.batch.events import Overrides
     from taskplane.cli.checkup.basics import basics
     from taskplane.cli.checkup.check import conclude
     from taskplane.cli.checkup.overnight import overnight_checks
@@ -37,7 +39,8 @@ def doctor(
     if (targets or agent) and not overnight:
         raise UserError("targets and --agent need --overnight", hint="add it, or leave them out")
     warnings: list[Problem] = []
-    found = overnight_checks(warnings, targets or ["all"], agent) if overnight else basics(warnings)
+    flags = Overrides(agent=agent, cluster=cluster)
+    found = overnight_checks(warnings, targets or ["all"], flags) if overnight else basics(warnings, cluster)
     checks, warned = [], 0
     with closing(found):  # Wherever Ctrl-C meets it, the scratch lane is removed.
         for check in (each.public() for each in found):

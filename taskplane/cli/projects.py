@@ -32,7 +32,7 @@ from taskplane.cli.context import say, say_aside, warn
 from taskplane.cli.guidance import ask_for_guidance, read_guidance
 from taskplane.cli.session import DETACHED, Session, report_idle
 from taskplane.engine import client
-from taskplane.engine.launch import check_machine, signer_warnings
+from taskplane.engine.launch import check_machine, cluster_warnings, signer_warnings
 from taskplane.errors import Problem, UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
 from taskplane.journal.layout import Layout
@@ -204,6 +204,8 @@ class ProjectCommand:
         )
         with Journal.open(workspace.journal) as journal:
             start = launch.new_run(workspace, journal, settings, commission, overrides, say_aside)
+        if self.kind == "autopilot":
+            warn(cluster_warnings(workspace, settings.config, overrides.cluster))
         if earlier and earlier.is_unfinished:
             self._give_up(earlier)
         if self.kind == "autopilot":

@@ -158,6 +158,10 @@ class Session:
 
         with self.journal() as journal:
             is_latest = self.batch_id in journal.batch_ids()[-1:]  # A planning has nothing in git.
+        if (address := self.batch().cluster) and not self.engine_runs() and events:
+            from taskplane.cluster.checks import check_token
+
+            check_token(address)
         mismatches = find_mismatches(self.workspace, self._replay) if is_latest else []
         self.request(*repair_request(mismatches), *events, resumes=True)
         for mismatch in mismatches:

@@ -37,4 +37,5 @@ def prepare_batch(
         if base:
             launch.check_base(workspace, base, origins, outset)
         warn(launch.signer_warnings(workspace, config))
+        warn(launch.cluster_warnings(workspace, config, overrides.cluster))
         return launch.new_batch(workspace, journal, settings, outset.tasks, overrides, origins)

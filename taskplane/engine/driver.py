@@ -17,6 +17,7 @@ from taskplane.engine.timekeeper import Timekeeper
 from taskplane.journal.layout import Layout
 from taskplane.journal.status_cache import StatusCache
 from taskplane.journal.store import Journal
+from taskplane.lanes.host import LaneHost
 from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.settings.workspace import Workspace
 
@@ -38,7 +39,11 @@ class Driver:
         self._journal, self._group, self._changed = journal, group, changed
         self._core = Core(batch)
         self.statuses = StatusCache(batch, self.layout)
-        host = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
+        host: LaneHost = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
+        if batch.cluster:
+            from taskplane.cluster.host import ClusterHost  # A local batch does not pay for importing it.
+
+            host = ClusterHost(batch, self.layout, host, self.feed)
         group.start_soon(host.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
         group.start_soon(self._effects.patrol.run)

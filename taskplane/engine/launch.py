@@ -94,6 +94,15 @@ def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
     return found
 
 
+def cluster_warnings(workspace: Workspace, config: Config, flag: str | None) -> list[Problem]:
+    """Raises if the batch cannot use its cluster at all."""
+    if not (address := config.cluster.chosen(flag)):
+        return []
+    from taskplane.cluster.checks import check_cluster
+
+    return check_cluster(workspace, config, address)
+
+
 def new_batch(
     workspace: Workspace,
     journal: Journal,
@@ -103,7 +112,7 @@ def new_batch(
     origins: Mapping[str, Origin],
 ) -> BatchStarted:
     config = settings.config
-    check_agents(workspace, config, tasks, overrides.agent)
+    check_agents(workspace, config, tasks, overrides)
     check_checks(config, tasks)
     home = workspace.packet_repo
     # A project's tasks may have no folder in the area until they are on its branch.

@@ -7,7 +7,7 @@ from taskplane.batch.names import BRANCH_PREFIXES, Names
 from taskplane.batch.state import Batch
 from taskplane.files import is_locked
 from taskplane.git.repository import Repository
-from taskplane.journal.layout import Layout, present_repositories
+from taskplane.journal.layout import STAYS_FOLDER, Layout, present_repositories
 from taskplane.journal.standing import Merged, base_of, batch_id_of, find_merged
 from taskplane.journal.store import Journal
 from taskplane.lanes.keeper import Keeper
@@ -33,7 +33,7 @@ class Remains:
 
     def exist(self) -> bool:
         layout = self.layout
-        return any(
+        return _has_stays(layout.workspace, layout.names.batch_id) or any(
             any(path.parent == layout.worktree_folder(repo) for path in repository.worktrees())
             or any(repository.branch_tip(layout.names.lane_branch(lane)) for lane in self._lanes())
             for repo, repository in layout.repositories.items()
@@ -46,6 +46,10 @@ class Remains:
             keeper.dismantle(lane, self.config)
         Verifier(self.layout, "merge").dismantle(self.config)
         self.layout.remove_empty_folders()
+        if _has_stays(self.layout.workspace, self.layout.names.batch_id):
+            from taskplane.cluster.courier import recall_all
+
+            recall_all(self.layout, self.config)
         if self.is_forgotten:
             self._save_pins()
         return [
@@ -81,7 +85,7 @@ def find_remains(workspace: Workspace, journal: Journal, latest: Batch | None) -
         str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
     )
     past = _past_batches(workspace, journal, latest)
-    found = (_remains_of(workspace, journal, id) for id in past if id in traces)
+    found = (_remains_of(workspace, journal, id) for id in past if id in traces or _has_stays(workspace, id))
     return [remains for remains in found if remains and remains.exist()]
 
 
@@ -169,6 +173,10 @@ def _past_batches(workspace: Workspace, journal: Journal, latest: Batch | None) 
     if latest and (not latest.rest or latest.phase == "paused" or is_locked(workspace.engine_lock)):
         ids.remove(latest.id)
     return sorted(ids - {*journal.restless_ids()})
+
+
+def _has_stays(workspace: Workspace, batch_id: str) -> bool:
+    return any((workspace.runtime / batch_id / STAYS_FOLDER).glob("*.json"))
 
 
 def _batches_with_lanes(workspace: Workspace) -> set[str]:

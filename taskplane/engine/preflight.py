@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Iterable, Mapping
 
-from taskplane.agents.registry import SHELL, check_installed
+from taskplane.agents.protocol import SHELL
+from taskplane.agents.registry import check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
-from taskplane.agents.staffing import Staffing, staffing_key
+from taskplane.agents.staffing import Staffing, agents_in, staffing_key
+from taskplane.batch.events import Overrides
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.disk import check_room
 from taskplane.errors import UserError
@@ -84,25 +86,24 @@ def _check_usable(root: RepoRoot) -> str:
     return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
 
 
-def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], flag: str | None) -> None:
+def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], flags: Overrides) -> None:
+    """On a cluster, a node is asked for a task's own agents before it gets the task."""
     for task in {staffing_key(task, config): task for task in tasks}.values():
-        staffing = Staffing(workspace, config, flag, task)
+        staffing = Staffing(workspace, config, flags.agent, task)
         seats = staffing.for_work(reviewed=bool(task.review_level))
         if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
             raise UserError(
                 f"{task.id} needs reviews, which the shell agent cannot give",
                 hint="run `taskplane config reviewer.agent NAME`",
             )
-        for seat in (*seats.values(), staffing.seat(MERGER), staffing.seat(SUPERVISOR)):
-            for agent in filter(None, (seat.agent, seat.stand_in)):
-                check_installed(agent)
+        own = () if config.cluster.chosen(flags.cluster) else seats.values()
+        for agent in agents_in([*own, staffing.seat(MERGER), staffing.seat(SUPERVISOR)]):
+            check_installed(agent)
 
 
 def _check_large_files(repository: Repository) -> None:
     """Without its filter, git would silently give the lanes pointers and commit large files whole."""
-    search = ("grep", "-qE", r"^[^#]*[[:space:]]filter=lfs", "HEAD", "--", ":(glob)**/.gitattributes")
-    uses_lfs = git(repository.root, *search, accept=(0, 1)).code == 0
-    if uses_lfs and not (shutil.which("git-lfs") and repository.setting("filter.lfs.clean")):
+    if repository.uses_lfs() and not (shutil.which("git-lfs") and repository.setting("filter.lfs.clean")):
         raise UserError(
             "this repository needs the lfs filter, which git does not have here",
             hint="install git-lfs, and run `git lfs install`",

@@ -144,6 +144,10 @@ class Repository:
     def hooks_path(self) -> str:
         return self.setting("core.hooksPath", "path")
 
+    def uses_lfs(self) -> bool:
+        search = ("grep", "-qE", r"^[^#]*[[:space:]]filter=lfs", "HEAD", "--", ":(glob)**/.gitattributes")
+        return git(self.root, *search, accept=(0, 1)).code == 0
+
     def check_signer(self) -> None:
         self.commit_tree(git(self.root, "mktree").line, [], "A trial of the signer\n", sign=True)
 

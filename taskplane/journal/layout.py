@@ -15,13 +15,15 @@ from taskplane.roots import RepoRoot, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 
+STAYS_FOLDER = "stays"  # Among a batch's run files, it says which lanes are on nodes.
+
 
 class Layout:
     def __init__(self, workspace: Workspace, names: Names, config: Config, placement: Placement) -> None:
         self.workspace, self.names, self.placement = workspace, names, placement
         self.repositories = {id: Repository(self._root_of(id)) for id in placement.roots}
-        self._settings = config.orchestrator.orchestrator
-        self.tmux_socket = self._settings.tmux_socket
+        self.settings = config.orchestrator.orchestrator
+        self.tmux_socket = self.settings.tmux_socket
         self.folder = workspace.runtime / names.batch_id
         self.logs = self.folder / "logs"
         self._tag = hashlib.sha256(bytes(self.folder)).hexdigest()[:8]
@@ -53,7 +55,7 @@ class Layout:
 
     def worktree_folder(self, repo: str) -> Path:
         root = self.repositories[repo].root
-        if self._settings.worktree_location == "sibling":
+        if self.settings.worktree_location == "sibling":
             name = "-".join(filter(None, (self.names.stem, self._tag, shown_id(repo))))
             return root.parent / ".worktrees" / name  # Projects and repositories share that folder.
         return root / ".worktrees" / self.names.stem
@@ -79,7 +81,7 @@ class Layout:
         return f"tp_{self._tag}_{name.replace('-', '')}"
 
     def session(self, lane: int) -> str:
-        words = (self._settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
+        words = (self.settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
         return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(words)).strip("-")
 
 

@@ -50,7 +50,7 @@ class Bench:
         self.purse = Purse(job.spent_usd)
         self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
         self.variables |= {"TASKPLANE_CHILD": job.child.name} if job.child else {}
-        self._log = lane.logs / f"{job.task.id}.log"
+        self._log = lane.transcript(job.task.id)
         role = "" if job.role in ("worker", "consultant") else f"{job.role} for "
         label = f"lane {lane.number} · {role}{job.task.id}: {job.task.title}"
         self.transcript = Transcript(self._log, lane.feed, label)

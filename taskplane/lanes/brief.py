@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from taskplane.agents.prompts import render_prompt
-from taskplane.agents.protocol import AgentChoice, Request, Resume
-from taskplane.agents.registry import SHELL, adapter_for
+from taskplane.agents.protocol import SHELL, AgentChoice, Request, Resume
+from taskplane.agents.registry import adapter_for
 from taskplane.agents.roles import WORKER, Role
 from taskplane.agents.shell import SCRIPT_VARIABLE, Script
 from taskplane.agents.staffing import Seat

@@ -30,6 +30,10 @@ from taskplane.settings.config import Area, Config
 _NEWS_A_SECOND = 8  # From all lanes together.
 
 
+def attempt_key(task_id: str, attempt: int) -> str:
+    return f"{task_id}.{attempt}"
+
+
 class Job(Model):
     task: Task
     role: Role
@@ -76,7 +80,7 @@ class Job(Model):
 
     @property
     def key(self) -> str:
-        return f"{self.task.id}.{self.attempt}"
+        return attempt_key(self.task.id, self.attempt)
 
     @property
     def news_seconds(self) -> float:

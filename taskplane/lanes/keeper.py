@@ -10,7 +10,7 @@ from pathlib import Path
 
 from taskplane.clock import awake
 from taskplane.errors import UserError
-from taskplane.files import is_locked, locked, replace_text
+from taskplane.files import locked, replace_text
 from taskplane.git.strays import keep_strays
 from taskplane.journal.layout import Layout
 from taskplane.lanes.endings import salvage
@@ -47,7 +47,7 @@ class Keeper:
 
     def launch(self, lane: Lane, environment: Mapping[str, str] = os.environ) -> None:
         """Have a runner there. If the last one died in an attempt, that attempt is saved and ended first."""
-        if is_locked(lane.lock):
+        if lane.has_runner:
             return
         self.halt(lane)
         lane.logs.mkdir(exist_ok=True)
@@ -63,7 +63,7 @@ class Keeper:
 
     def _await_runner(self, lane: Lane, session: str) -> None:
         deadline, looks = awake() + _START_SECONDS, 0
-        while not is_locked(lane.lock):
+        while not lane.has_runner:
             looks += 1
             if looks % 50 == 0 and not self._tmux.has_session(session):
                 return  # Lost at birth, which the engine sees like any other lost runner.

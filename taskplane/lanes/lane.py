@@ -56,6 +56,10 @@ class Lane(Model):
         return self.folder / "lock"
 
     @property
+    def has_runner(self) -> bool:
+        return is_locked(self.lock)
+
+    @property
     def doorbell(self) -> Path:
         """Wakes the runner."""
         return self.folder / "doorbell"
@@ -95,6 +99,12 @@ class Lane(Model):
         """For the files of the task's calls."""
         return self.scratch_root / job.task.id
 
+    def transcript(self, task_id: str) -> Path:
+        return self.logs / f"{task_id}.log"
+
+    def checks_log(self, task_id: str) -> Path:
+        return self.logs / f"{task_id}.checks.log"
+
     def post(self, job: Job) -> None:
         replace_text(self.folder / _JOB_FILE, job.model_dump_json())
         ring(self.doorbell)
@@ -114,7 +124,7 @@ class Lane(Model):
 
     def news(self, job: Job, offset: int) -> tuple[list[LaneReport], bool]:
         """The reports from `offset`, and whether no more will come."""
-        is_alive = is_locked(self.lock)  # Asked first, so that a runner's last words are read.
+        is_alive = self.has_runner  # Asked first, so that a runner's last words are read.
         reports = self.reports(job, offset)
         return reports, not is_alive or any(isinstance(each, AttemptEnded) for each in reports[-1:])
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from taskplane.agents.registry import SHELL
+from taskplane.agents.protocol import SHELL
 from taskplane.agents.roles import MERGER
 from taskplane.files import read_text
 from taskplane.git.changes import take_from

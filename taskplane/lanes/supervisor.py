@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.agents.registry import SHELL
+from taskplane.agents.protocol import SHELL
 from taskplane.agents.roles import SUPERVISOR, WORKER
 from taskplane.batch.events import AdviceGiven
 from taskplane.batch.verdicts import Advice

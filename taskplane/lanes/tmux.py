@@ -48,6 +48,12 @@ class Tmux:
         verb = "switch-client" if self.is_around_us(name) else "attach-session"
         return ["tmux", "-L", self.socket, *_arguments([verb, "-t", f"={name}"], *then)]
 
+    def attach_from_outside(self, name: str) -> list[str]:
+        """For a shell that may not know where this process has its sockets."""
+        sockets = ["env", f"TMUX_TMPDIR={folder}"] if (folder := os.environ.get("TMUX_TMPDIR")) else []
+        # With no `=`, which zsh would expand. A whole name wins over a longer one anyway.
+        return [*sockets, "tmux", "-L", self.socket, "attach-session", "-t", name]
+
     def run(self, *commands: Command) -> tuple[bool, list[str]]:
         """Whether all succeeded, and their output or else the complaint. A failure skips the rest."""
         from libtmux import Server  # Its import is slow, and a resume may need no tmux.

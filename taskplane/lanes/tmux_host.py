@@ -7,7 +7,6 @@ from anyio import CapacityLimiter, move_on_after, to_thread, wait_readable
 
 from taskplane.batch.events import Event
 from taskplane.clock import awake
-from taskplane.files import is_locked
 from taskplane.journal.layout import Layout
 from taskplane.lanes.bell import hush, listening
 from taskplane.lanes.boxes import Boxes
@@ -30,7 +29,7 @@ class TmuxHost:
         await self._watcher.run()
 
     async def probe(self, lane: int) -> Liveness:
-        return "alive" if is_locked(self._keeper.lane(lane).lock) else "dead"
+        return "alive" if self._keeper.lane(lane).has_runner else "dead"
 
     async def start(self, job: Job) -> None:
         if await self.probe(job.lane) == "dead":

@@ -45,7 +45,7 @@ def try_out(bench: Bench, commits: Commits) -> Trial:
 def run_command(
     bench: Bench, repo: str, command: str, variables: Mapping[str, str] | None = None
 ) -> CommandRun:
-    site, log = bench.sites[repo], bench.lane.logs / f"{bench.job.task.id}.checks.log"
+    site, log = bench.sites[repo], bench.lane.checks_log(bench.job.task.id)
     try:
         return site.run(command, "check", bench.job.config, log, {**bench.variables, **(variables or {})})
     finally:

@@ -25,7 +25,7 @@ from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
 
 
-def basics(warnings: list[Problem]) -> Generator[Check, None, None]:
+def basics(warnings: list[Problem], cluster: str | None = None) -> Generator[Check, None, None]:
     """Each check that can be made: one that rests on a failed one is left out."""
     yield (git := attempt("git", check_git))
     yield attempt("tmux", check_tmux)
@@ -62,6 +62,10 @@ def basics(warnings: list[Problem]) -> Generator[Check, None, None]:
         yield _tasks(workspace, settings.config, warnings)
     for repo in members or [SOLE_REPOSITORY]:
         yield verification(settings.config, repo)
+    if git.status == "ok" and (address := settings.config.cluster.chosen(cluster)):
+        from taskplane.cli.checkup.cluster import cluster_checks
+
+        yield from cluster_checks(Staffing(workspace, settings.config), address)
 
 
 def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:

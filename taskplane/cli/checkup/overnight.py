@@ -6,6 +6,7 @@ from contextlib import redirect_stderr
 from itertools import chain
 from pathlib import Path
 
+from taskplane.agents.staffing import Staffing
 from taskplane.batch.events import Commits, Overrides, RunStarted
 from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
@@ -33,9 +34,9 @@ _GROUNDS = ("git", "workspace", "repository", "config")  # Without these, there 
 
 
 def overnight_checks(
-    warnings: list[Problem], targets: Sequence[str], agent: str | None
+    warnings: list[Problem], targets: Sequence[str], overrides: Overrides
 ) -> Generator[Check, None, None]:
-    found, overrides = [], Overrides(agent=agent)
+    found = []
     for check in basics(warnings):
         found.append(check)
         yield check
@@ -50,7 +51,7 @@ def overnight_checks(
         yield Check("repository", "failed", finding, "clone them, or run a first task with `taskplane orch`")
         return
     night, obstacles = _foresee(workspace, targets, overrides)
-    for check in chain(obstacles, waits(night), [wakefulness(night.config)]):
+    for check in chain(obstacles, waits(night), [wakefulness(night.config)], _cluster(night)):
         found.append(check)
         yield check
     commits = base_commits(find_origins(workspace, None))
@@ -83,6 +84,15 @@ def _foresee(workspace: Workspace, targets: Sequence[str], overrides: Overrides)
     except UserError as error:
         checks.append(failure("tasks", error))
     return Night(workspace, config, tasks, overrides, None), checks
+
+
+def _cluster(night: Night) -> Iterator[Check]:
+    flags = night.overrides
+    if address := night.running.cluster if night.running else night.config.cluster.chosen(flags.cluster):
+        from taskplane.cli.checkup.cluster import cluster_checks
+
+        staffing = Staffing(night.workspace, night.config, flags.agent)
+        yield from cluster_checks(staffing, address, night.tasks, logins=True)
 
 
 def _pending(outset: Outset) -> Check:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from taskplane.agents.health import check_starts, login_of
-from taskplane.agents.protocol import AgentChoice, Login, LoginKind
-from taskplane.agents.registry import SHELL, adapter_for
+from taskplane.agents.protocol import SHELL, AgentChoice, Login, LoginKind
+from taskplane.agents.registry import adapter_for
 from taskplane.agents.roles import MERGER, REVIEWER, ROLES, SUPERVISOR, WORKER
 from taskplane.agents.staffing import Seat, Staffing, staffing_key
 from taskplane.cli.checkup.check import Check, Status, failure, set_to
@@ -16,7 +16,7 @@ from taskplane.packets.task import Task
 from taskplane.text import listed
 
 _FALLBACK = "fallback"
-_WORDS: dict[LoginKind, str] = {
+LOGIN_WORDS: dict[LoginKind, str] = {
     "subscription": "logged in with a subscription",
     "api_key": "logged in with an API key",
     "other": "logged in; whether by a key or a subscription is unknown",
@@ -127,7 +127,7 @@ def _login(post: _Post, login: Login) -> Check:
     return LoginCheck(
         "login",
         status,
-        f"{_who(post)}\n{_WORDS[login.kind]}{detail}",
+        f"{_who(post)}\n{LOGIN_WORDS[login.kind]}{detail}",
         next,
         agent=agent.name,
         model=agent.model or None,

@@ -1,0 +1,100 @@
+"""Whether a cluster can be reached, and whether each of its nodes could run a lane."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+from taskplane.agents.protocol import AgentChoice
+from taskplane.agents.registry import adapter_for
+from taskplane.agents.staffing import Staffing, agents_in, staffing_key
+from taskplane.cli.checkup.check import Check, failure
+from taskplane.cli.checkup.staff import LOGIN_WORDS
+from taskplane.cluster import machine
+from taskplane.cluster.checks import caveats, check_portable
+from taskplane.cluster.courier import project_name, sent_variables
+from taskplane.cluster.nodes import Node, Nodes
+from taskplane.cluster.ray_driver import Member, Room
+from taskplane.cluster.rooms import resources_of, wish_of
+from taskplane.errors import UserError
+from taskplane.packets.task import Task
+from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
+from taskplane.text import counted
+
+_AT_ONCE = 16
+
+
+def cluster_checks(
+    staffing: Staffing, address: str, tasks: Sequence[Task] = (), *, logins: bool = False
+) -> Iterator[Check]:
+    workspace, config = staffing.workspace, staffing.config
+    try:
+        check_portable(workspace)
+        with closing(Nodes(address)) as nodes, ThreadPoolExecutor(_AT_ONCE) as pool:
+            members = sorted((each for each in nodes.members() if each.is_alive), key=lambda each: each.name)
+            yield from _whole(workspace, config, address, members)
+            visitor = _Visitor(nodes, workspace, config, _agents(staffing, tasks), logins)
+            for checks in pool.map(visitor.visit, members):
+                yield from checks
+    except UserError as error:
+        yield failure("cluster", error)
+
+
+def _whole(workspace: Workspace, config: Config, address: str, members: list[Member]) -> Iterator[Check]:
+    lanes = sum(map(Room(resources_of(config.cluster)).times_in, members))
+    room = f"room for {counted(lanes, 'lane')} of {wish_of(config.cluster)}"
+    finding = f"{address}: {counted(len(members), 'node')}, with {room}"
+    yield Check("cluster", "ok", finding) if lanes else Check("cluster", "failed", finding, "start a node")
+    if os.environ.get("RAY_AUTH_MODE", "").lower() != "token":
+        finding = "it asks for no token, so whoever reaches it can run any code on its nodes"
+        yield Check("cluster", "warning", finding, "start it, and Taskplane, with RAY_AUTH_MODE=token")
+    for caveat in caveats(workspace, config):
+        yield Check("cluster", "warning", str(caveat))
+
+
+def _agents(staffing: Staffing, tasks: Sequence[Task]) -> list[AgentChoice]:
+    seats = [] if tasks else list(staffing.for_work(reviewed=True).values())
+    for task in {staffing_key(task, staffing.config): task for task in tasks}.values():
+        seats += replace(staffing, task=task).for_work(reviewed=bool(task.review_level)).values()
+    return list({agent.name: agent for agent in agents_in(seats)}.values())
+
+
+class _Visitor:
+    def __init__(
+        self, nodes: Nodes, workspace: Workspace, config: Config, agents: list[AgentChoice], logins: bool
+    ) -> None:
+        self._nodes, self._config, self._agents, self._logins = nodes, config, agents, logins
+        self._project = project_name(workspace.root)
+
+    def visit(self, member: Member) -> list[Check]:
+        """What is amiss on a node that is too small for a lane, such as a mere head, stops nothing."""
+        checks = [replace(each, finding=f"{member.name}: {each.finding}") for each in self._checks(member)]
+        if Room(resources_of(self._config.cluster)).times_in(member):
+            return checks
+        return [
+            replace(each, status="ok", finding=f"{each.finding}; it has no room for a lane anyway", next=None)
+            if each.status == "failed"
+            else each
+            for each in checks
+            if each.name == "node"
+        ]
+
+    def _checks(self, member: Member) -> Iterator[Check]:
+        try:
+            node = self._nodes.greet(member)
+            found, faults = self._nodes.call(node, machine.examine, self._agents)
+            yield from (failure("node", fault) for fault in faults)
+            if not faults:
+                yield Check("node", "ok", f"{'; '.join(found)}\nmirrors in {node.folder / self._project}")
+                yield from (self._login(node, agent) for agent in self._agents if self._logins)
+        except UserError as error:
+            yield failure("node", error)
+
+    def _login(self, node: Node, agent: AgentChoice) -> Check:
+        login = self._nodes.call(node, machine.login, agent, sent_variables(self._config))
+        finding = f"{agent.name}: {LOGIN_WORDS[login.kind]}"
+        if login.kind == "none":
+            return Check("login", "failed", finding, f"on that node, {adapter_for(agent.protocol).login}")
+        return Check("login", "unknown" if login.kind == "unknown" else "ok", finding)

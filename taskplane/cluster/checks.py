@@ -1,0 +1,67 @@
+"""What must hold before a batch goes to a cluster."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from taskplane.cluster.errors import HeadLost, TokenRefused
+from taskplane.cluster.nodes import Nodes
+from taskplane.cluster.ray_driver import Room
+from taskplane.cluster.rooms import resources_of, wish_of
+from taskplane.errors import Problem, UserError
+from taskplane.git.repository import Repository
+from taskplane.git.submodules import declares_submodules
+from taskplane.lanes.supplies import INCLUDE_FILE
+from taskplane.roots import in_repo
+from taskplane.settings.config import Config
+from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
+
+_LOCALLY = "run it on this machine, with `--cluster local`"
+
+
+def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Problem]:
+    """Returns what the batch can live with."""
+    check_portable(workspace)
+    with closing(Nodes(address)) as nodes:
+        members = [each for each in nodes.members() if each.is_alive]
+    found = caveats(workspace, config)
+    if not any(map(Room(resources_of(config.cluster)).times_in, members)):
+        found.append(Problem(f"no node has {wish_of(config.cluster)}, so the tasks wait until one joins"))
+    return found
+
+
+def check_token(address: str) -> None:
+    """An engine keeps the environment that it starts with. A head that is away, it waits for."""
+    with closing(Nodes(address)) as nodes:
+        try:
+            nodes.link()
+        except HeadLost as error:
+            if isinstance(error, TokenRefused):
+                raise
+
+
+def check_portable(workspace: Workspace) -> None:
+    """What a lane committed to either would stay on its node."""
+    for repo, root in workspace.repositories().items():
+        if declares_submodules(root):
+            raise UserError(f"a bundle cannot carry the submodules{in_repo(repo)} to a node", hint=_LOCALLY)
+        if Repository(root).uses_lfs():
+            raise UserError(f"a bundle cannot carry the LFS files{in_repo(repo)} to a node", hint=_LOCALLY)
+
+
+def caveats(workspace: Workspace, config: Config) -> list[Problem]:
+    found = []
+    if unset := [name for name in config.cluster.send_variables if name not in os.environ]:
+        found.append(Problem(f"cluster.sendVariables names {listed(unset)}, which this shell does not set"))
+    for repo, root in workspace.repositories().items():
+        settings = config.worktrees_in(repo)
+        if settings.copy_files or settings.link_files or _has_include_file([root, workspace.root]):
+            words = f"the untracked files{in_repo(repo)} are not sent, so each node needs its own"
+            found.append(Problem(f"{words} in its mirror; `taskplane doctor` says where that is"))
+    return found
+
+
+def _has_include_file(folders: Iterable[Path]) -> bool:
+    return any((folder / INCLUDE_FILE).is_file() for folder in folders)

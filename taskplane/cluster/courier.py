@@ -1,0 +1,168 @@
+"""What goes to a lane on a node, and what comes home from it. Each call is tried once, and safe to repeat."""
+
+import hashlib
+import os
+import shlex
+import socket
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import cached_property
+
+from taskplane.batch import events as e
+from taskplane.cluster.mirror import Original
+from taskplane.cluster.news import Cursor, News, sizes_of, texts_of
+from taskplane.cluster.nodes import Nodes
+from taskplane.cluster.outpost import Outpost
+from taskplane.cluster.stays import Stay, Stays
+from taskplane.errors import UserError
+from taskplane.git.bundle import pack, unpack
+from taskplane.journal.layout import STAYS_FOLDER, Layout
+from taskplane.lanes import feed
+from taskplane.lanes.job import Job
+from taskplane.lanes.keeper import Keeper
+from taskplane.redaction import masked
+from taskplane.roots import WorkspaceRoot
+from taskplane.settings.config import Config
+from taskplane.text import slug
+
+
+def project_name(root: WorkspaceRoot) -> str:
+    """Of the project's folder on a node, which other operators' projects may share."""
+    origin = hashlib.sha256(socket.gethostname().encode() + bytes(root)).hexdigest()[:8]
+    return f"{slug(root.name, 20) or 'project'}-{origin}"
+
+
+def sent_variables(config: Config) -> dict[str, str]:
+    return {name: os.environ[name] for name in config.cluster.send_variables if name in os.environ}
+
+
+class Courier:
+    def __init__(self, layout: Layout, nodes: Nodes) -> None:
+        self._layout, self._nodes, self._stays, self._here = layout, nodes, Stays(layout), Keeper(layout)
+        # A bundle builds on what the mirror had when it was asked, so each node gets one at a time.
+        self._turns = defaultdict[str, threading.Lock](threading.Lock)
+
+    def open(self, stay: Stay, job: Job) -> e.LanePlaced:
+        """Bring the job's commits to the node, and have a runner there."""
+        node, outpost, lane = stay.node, self._outpost(stay), self._here.lane(stay.lane)
+        with self._turns[node.key]:
+            bases = self._nodes.call(node, outpost.bases)
+            repos = (*job.repos, *job.references)
+            bundles = {repo: self._pack(job, repo, outpost.parcel, bases[repo]) for repo in repos}
+            self._nodes.call(node, outpost.receive, bundles, job.tips)
+        quarters = self._nodes.call(node, outpost.launch, job.task.id, sent_variables(job.config))
+        for folder in (lane.folder, lane.logs):
+            folder.mkdir(parents=True, exist_ok=True)
+        if stay.shifts is None:
+            sizes = zip(sizes_of(texts_of(lane, job.task.id)), quarters.sizes, strict=True)
+            self._stays.save(
+                stay.model_copy(update={"shifts": tuple(ours - theirs for ours, theirs in sizes)})
+            )
+        login = f"{node.user}@{self._nodes.find(node).address}"
+        return e.LanePlaced(
+            task_id=job.task.id,
+            attempt=job.attempt,
+            node=node.name,
+            session=quarters.session,
+            ssh_command=shlex.join(["ssh", "-t", login, shlex.join(quarters.attach)]),
+            worktrees=quarters.worktrees,
+        )
+
+    def post(self, stay: Stay, job: Job) -> None:
+        self._nodes.call(stay.node, self._outpost(stay).post, job)
+
+    def has_runner(self, stay: Stay) -> bool:
+        return self._nodes.call(stay.node, self._outpost(stay).has_runner)
+
+    def halt(self, stay: Stay) -> None:
+        self._nodes.call(stay.node, self._outpost(stay).halt)
+
+    def cursor(self, stay: Stay, offset: int) -> Cursor:
+        """It follows from what is here, so nothing comes twice after a kill."""
+        ours = sizes_of(texts_of(self._here.lane(stay.lane), stay.task_id))
+        sizes = (max(0, size - shift) for size, shift in zip(ours, stay.shifts or ours, strict=True))
+        return Cursor(offset, tuple(sizes), self.checkpoints(stay))
+
+    def checkpoints(self, stay: Stay) -> e.Commits:
+        pin, repositories = self._pin(stay), self._layout.repositories.items()
+        return {repo: commit for repo, each in repositories if (commit := each.resolve(pin))}
+
+    def await_news(self, stay: Stay, cursor: Cursor) -> News:
+        return self._nodes.call(stay.node, self._outpost(stay).news, stay.key, cursor)
+
+    def take(self, stay: Stay, news: News) -> None:
+        """The commits are pinned before any report names them."""
+        for repo, bundle in news.bundles.items():
+            unpack(repository := self._layout.repositories[repo], bundle)
+            repository.drop_ref_locks([self._pin(stay)])
+            repository.set_ref(self._pin(stay), news.cursor.commits[repo])
+        files = texts_of(self._here.lane(stay.lane), stay.task_id)
+        for file, text in zip(files, news.texts, strict=False):
+            with suppress(OSError):  # A full disk must not stop the work.
+                if text:
+                    with file.open("ab") as copy:
+                        copy.write(masked(text))
+
+    def show(self, stay: Stay, entry: feed.Entry) -> None:
+        feed.append(self._here.lane(stay.lane).feed, entry)
+
+    def recall(self, stay: Stay, config: Config, tell: Callable[[e.LateWorkSaved], None]) -> None:
+        """Dismantle the lane. The node keeps its work until we have it."""
+        node, outpost, repositories = stay.node, self._outpost(stay), self._layout.repositories
+        left = self._nodes.call(
+            node, outpost.dismantle, config, stay.key, self.checkpoints(stay), stay.lost_at
+        )
+        for repo, bundle in left.bundles.items():
+            unpack(repositories[repo], bundle)
+        late: dict[str, str] = {}
+        for repo, branches in left.branches.items():
+            for name, commit in branches.items():
+                # A task that has landed may have lost its pin to an integration.
+                if name != left.late.get(repo) or not repositories[repo].contains("HEAD", commit):
+                    repositories[repo].set_ref(f"refs/heads/{name}", commit)
+                    late |= {repo: name} if name == left.late.get(repo) else {}
+        if late or left.late_usd:
+            about = {"task_id": stay.task_id, "attempt": stay.attempt, "node": node.name}
+            tell(e.LateWorkSaved(**about, branches=late, cost_usd=left.late_usd))
+        with self._turns[node.key]:
+            self._nodes.call(node, outpost.vacate)
+        for repository in repositories.values():
+            repository.delete_refs([outpost.parcel])
+        self._stays.delete(stay)
+        if left.complaint:
+            raise UserError(f"on the node {node.name}, {left.complaint}")
+
+    def _pin(self, stay: Stay) -> str:
+        return self._layout.names.pin(stay.task_id, stay.attempt)
+
+    def _pack(self, job: Job, repo: str, ref: str, known: list[str]) -> bytes:
+        commits = [each[repo] for each in (job.tips, job.saved, job.rejected_work) if repo in each]
+        edits = job.revision.tree if job.revision and repo == job.placement.repo else None
+        return pack(self._layout.repositories[repo], ref, commits, known, edits)
+
+    def _outpost(self, stay: Stay) -> Outpost:
+        layout = self._layout
+        project = project_name(layout.workspace.root)
+        return Outpost(project, layout.names, layout.settings, self._originals, stay.node.key, stay.lane)
+
+    @cached_property
+    def _originals(self) -> dict[str, Original]:
+        return {repo: Original.of(each) for repo, each in self._layout.repositories.items()}
+
+
+def recall_all(layout: Layout, config: Config) -> None:
+    """For a batch that has no engine. Late work shows by its branch alone."""
+    if not (stays := Stays(layout).of_lane()):
+        return
+    failures = []
+    with closing(Nodes(stays[0].cluster)) as nodes:
+        for stay in stays:
+            try:
+                Courier(layout, nodes).recall(stay, config, lambda _: None)
+            except UserError as error:
+                failures.append(f"lane {stay.lane}: {error}")
+    if failures:
+        hint = f"try again when that is back, or give the lanes up by deleting {layout.folder / STAYS_FOLDER}"
+        raise UserError("; ".join(failures), hint=hint)

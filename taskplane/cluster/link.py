@@ -1,0 +1,102 @@
+"""The connection to a cluster. Ray ends a driver whose head has gone, so ours is a child process."""
+
+import json
+import os
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from taskplane.clock import awake
+from taskplane.cluster.errors import HeadLost, TokenRefused
+from taskplane.cluster.ray_driver import AUTH_KEY, Manager, RayDriver
+from taskplane.errors import UserError
+
+_CONNECT_SECONDS = 30
+# Not `-m`, for which Ray would put this folder on the path of every node.
+_MAIN = "import sys; from taskplane.cluster.ray_driver import main; main(*sys.argv[1:])"
+# Under `uv run`, Ray would upload the working folder.
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+_HOW = (
+    "start the head, and either make this machine a node with `ray start --address=HOST:PORT --num-cpus=0`, "
+    "or give the address as ray://HOST:10001"
+)
+
+Manager.register("driver")
+
+
+def check_ray() -> None:
+    if not find_spec("ray"):
+        raise UserError(
+            "lanes on a cluster need Ray, which is not installed",
+            hint='run `pip install ".[ray]"` in your clone of Taskplane',
+        )
+
+
+class Link:
+    def __init__(self, address: str) -> None:
+        check_ray()
+        self._address = address
+        self._folder = tempfile.mkdtemp(prefix="taskplane-", dir="/tmp")  # A socket's path must be short.
+        socket = f"{self._folder}/ray"
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _MAIN, address, socket],
+            cwd="/",
+            env=os.environ | _QUIET,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        try:
+            self._await_verdict()
+            with self._errors():
+                (manager := Manager(socket, AUTH_KEY)).connect()
+                self._driver: RayDriver = manager.driver()  # type: ignore[attr-defined]
+        except BaseException:
+            self.close()
+            raise
+        self.since = awake()
+
+    @property
+    def is_open(self) -> bool:
+        return self._process.poll() is None
+
+    @contextmanager
+    def driver(self) -> Iterator[RayDriver]:
+        """Any number of threads may use it at once."""
+        try:
+            with self._errors():
+                yield self._driver
+        except HeadLost as error:
+            self.close()
+            raise HeadLost(f"the cluster at {self._address} is gone: {error}", hint=_HOW) from None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            raise HeadLost("Ray has ended the connection") from None
+
+    def _await_verdict(self) -> None:
+        assert self._process.stdout
+        complaint = f"no answer in {_CONNECT_SECONDS} s"
+        if select.select([self._process.stdout], [], [], _CONNECT_SECONDS)[0]:
+            complaint = json.loads(self._process.stdout.readline() or '"Ray has ended"')
+        if complaint and "auth" in complaint.lower():
+            raise TokenRefused(
+                f"the cluster at {self._address} refuses this machine's token ({complaint})",
+                hint="set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN_PATH to a copy of the head's token file",
+            )
+        if complaint:
+            raise HeadLost(f"cannot reach the cluster at {self._address} ({complaint})", hint=_HOW)

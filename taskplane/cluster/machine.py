@@ -1,0 +1,78 @@
+"""What a node knows of itself. All of this runs there."""
+
+import getpass
+import os
+import secrets
+import socket
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+
+from taskplane.agents.health import check_starts, login_of
+from taskplane.agents.protocol import AgentChoice, Login
+from taskplane.agents.registry import check_installed
+from taskplane.errors import UserError
+from taskplane.files import locked, replace_text
+from taskplane.lanes.programs import check_git, check_tmux
+from taskplane.model import Model
+
+
+class Identity(Model):
+    key: str  # It lasts as long as the node's folder does, unlike Ray's ID.
+    user: str
+    folder: Path
+
+
+def node_folder() -> Path:
+    """Under the host's name, as nodes may share a home folder."""
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    return Path(
+        os.environ.get("TASKPLANE_NODE_DIR") or Path(state, "taskplane", socket.gethostname())
+    ).resolve()
+
+
+def identity() -> Identity:
+    (folder := node_folder()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(folder / "lock"):
+        if not (file := folder / "key").exists():
+            replace_text(file, secrets.token_hex(6))
+    return Identity(key=file.read_text(), user=getpass.getuser(), folder=folder)
+
+
+def raylet() -> psutil.Process:
+    return next(each for each in psutil.Process().parents() if each.name() == "raylet")
+
+
+def environment() -> dict[str, str]:
+    """That of `ray start`, without the cluster's token. In our own, Ray has limited the threads."""
+    return {name: value for name, value in raylet().environ().items() if not name.startswith("RAY_")}
+
+
+def check_equipped(agents: Iterable[AgentChoice]) -> None:
+    check_git()
+    check_tmux()
+    for agent in agents:
+        check_installed(agent)
+
+
+def examine(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
+    """What was found, and what is amiss. Unlike `check_equipped`, it starts each agent."""
+    found, faults = [f"taskplane {metadata.version('taskplane')}"], []
+    checks: list[Callable[[], str]] = [check_git, check_tmux]
+    for check in checks + [partial(_check_starts, agent) for agent in agents]:
+        try:
+            found.append(check())
+        except UserError as error:
+            faults.append(error)
+    return found, faults
+
+
+def login(agent: AgentChoice, variables: Mapping[str, str]) -> Login:
+    return login_of(agent, node_folder(), environment() | dict(variables))
+
+
+def _check_starts(agent: AgentChoice) -> str:
+    return f"{agent.name}: {check_starts(agent)}"

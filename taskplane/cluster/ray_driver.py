@@ -1,0 +1,158 @@
+"""Every call of Ray. It runs in a process of its own, which `link` starts."""
+
+import json
+import logging
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.managers import BaseManager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from taskplane.cluster.errors import HeadLost, NoAnswer
+
+AUTH_KEY = b"taskplane"  # What keeps others out is the socket's private folder.
+_NODE_LABEL = "ray.io/node-id"
+
+
+class Member(NamedTuple):
+    """A node, as Ray lists it. One that is started again is another member."""
+
+    id: str
+    name: str
+    host: str
+    address: str
+    is_alive: bool
+    resources: dict[str, float]
+
+
+class Room(NamedTuple):
+    """What a lane asks for."""
+
+    resources: dict[str, float]
+    on: str | None = None
+    not_on: tuple[str, ...] = ()
+
+    def times_in(self, member: Member) -> int:
+        """How often it fits when the node is idle."""
+        shares = (member.resources.get(name, 0) / amount for name, amount in self.resources.items())
+        return int(round(min(shares), 4))
+
+
+class Porter:
+    """Our actor on a node. It holds nothing, so it can end with the driver while the lanes go on."""
+
+    async def carry_out(self, errand: bytes) -> bytes:
+        from taskplane.cluster.errands import carry_out
+
+        return await carry_out(errand)
+
+
+class RayDriver:
+    def __init__(self) -> None:
+        self._porters: dict[str, Any] = {}
+        self._rooms: dict[int, tuple[Room, Any]] = {}  # With its placement group, by lane.
+        self._lock = threading.Lock()
+
+    def members(self) -> list[Member]:
+        import ray
+
+        fields = ("NodeID", "NodeName", "NodeManagerHostname", "NodeManagerAddress", "Alive", "Resources")
+        with _head():
+            return [Member(*map(node.get, fields)) for node in ray.nodes()]  # type: ignore[no-untyped-call]
+
+    def send(self, member: str, errand: bytes) -> bytes:
+        import ray
+        from ray.exceptions import RayError
+
+        with _head():
+            porter = self._porter(member)
+            try:
+                return bytes(ray.get(porter.carry_out.remote(errand)))
+            except RayError as error:
+                if self._porters.get(member) is porter:
+                    self._porters.pop(member, None)
+                raise NoAnswer(_gist(error)) from None
+
+    def reserve(self, lane: int, room: Room, seconds: float) -> str | None:
+        """The member that has the room, if one does in that time. The wish stands until it is released."""
+        from ray.util import placement_group, placement_group_table
+
+        with _head():
+            if lane not in self._rooms or self._rooms[lane][0] != room:
+                self.release(lane)
+                choice = room.on or (room.not_on and f"!in({','.join(room.not_on)})")
+                selector = {_NODE_LABEL: choice} if choice else {}
+                self._rooms[lane] = room, placement_group([room.resources], bundle_label_selector=[selector])
+            group = self._rooms[lane][1]
+            if not (seconds and group.wait(seconds)):
+                return None
+            return placement_group_table(group)["bundles_to_node_id"].get(0) or None
+
+    def release(self, lane: int) -> None:
+        from ray.util import remove_placement_group
+
+        with _head():
+            if held := self._rooms.pop(lane, None):
+                remove_placement_group(held[1])
+
+    def _porter(self, member: str) -> Any:
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        with self._lock:
+            if member not in self._porters:
+                there = NodeAffinitySchedulingStrategy(member, soft=False)
+                actor: Any = ray.remote(Porter)
+                options = actor.options(num_cpus=0, max_restarts=0, scheduling_strategy=there)
+                self._porters[member] = options.remote()
+            return self._porters[member]
+
+
+class Manager(BaseManager):
+    pass
+
+
+@contextmanager
+def _head() -> Iterator[None]:
+    """Ray has no one kind of error for a head that has gone."""
+    try:
+        yield
+    except (HeadLost, NoAnswer):
+        raise
+    except Exception as error:
+        raise HeadLost(_gist(error)) from None
+
+
+def _gist(error: Exception) -> str:
+    """Ray's message may be a whole traceback, whose end names the cause."""
+    lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    return lines[-1 if any(line.startswith("Traceback") for line in lines) else 0].strip()
+
+
+def main(address: str, socket: str) -> None:
+    """Says in one line on stdout whether it has connected, and serves until stdin is closed."""
+    verdict = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    threading.Thread(target=_end_with_stdin, args=(Path(socket).parent,), daemon=True).start()
+    import ray
+
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except Exception as error:
+        print(json.dumps(f"{type(error).__name__}: {_gist(error)}"), file=verdict, flush=True)
+        return
+    driver = RayDriver()
+    Manager.register("driver", lambda: driver)
+    server = Manager(socket, AUTH_KEY).get_server()
+    print(json.dumps(None), file=verdict, flush=True)
+    server.serve_forever()
+
+
+def _end_with_stdin(folder: Path) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)

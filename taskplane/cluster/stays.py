@@ -1,0 +1,65 @@
+"""Which lanes are on which nodes. It is written first, so that a new engine knows of all that a node has."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from taskplane.cluster.nodes import Node
+from taskplane.files import replace_text
+from taskplane.journal.layout import STAYS_FOLDER, Layout
+from taskplane.lanes.job import Job, attempt_key
+from taskplane.model import Model
+
+
+class Stay(Model):
+    """A lane's time on one node."""
+
+    cluster: str
+    node: Node
+    lane: int
+    # Its latest attempt.
+    task_id: str
+    attempt: int
+    since: int
+    shifts: tuple[int, ...] | None = None  # How much longer our copy of each text is than the node's.
+    lost_at: int | None = None  # The offset in its reports at which it was given up.
+
+    @property
+    def key(self) -> str:
+        return attempt_key(self.task_id, self.attempt)
+
+    @property
+    def is_lost(self) -> bool:
+        return self.lost_at is not None
+
+
+class Stays:
+    def __init__(self, layout: Layout) -> None:
+        self._folder = layout.folder / STAYS_FOLDER
+
+    def of_lane(self, lane: int | str = "*") -> list[Stay]:
+        """The latest comes last."""
+        found = []
+        for file in self._folder.glob(f"{lane}-*.json"):
+            with suppress(FileNotFoundError, ValidationError):  # A power cut can leave it empty.
+                found.append(Stay.model_validate_json(file.read_bytes()))
+        return sorted(found, key=lambda stay: stay.since)
+
+    def of_attempt(self, job: Job) -> Stay | None:
+        return next((stay for stay in reversed(self.of_lane(job.lane)) if stay.key == job.key), None)
+
+    def present(self, lane: int) -> Stay | None:
+        """Where the lane has its runner."""
+        return next((stay for stay in self.of_lane(lane)[-1:] if not stay.is_lost), None)
+
+    def save(self, stay: Stay) -> Stay:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        replace_text(self._folder / _name(stay), stay.model_dump_json())
+        return stay
+
+    def delete(self, stay: Stay) -> None:
+        (self._folder / _name(stay)).unlink(missing_ok=True)
+
+
+def _name(stay: Stay) -> str:
+    return f"{stay.lane}-{stay.node.key}.json"
