@@ -1,0 +1,141 @@
+"""A batch outlives the loss of a node, the engine or the head, and a wrong token."""
+
+import pytest
+from support.project import eventually
+
+COMMITS_AND_HOLDS = "touch early-$TASKPLANE_TASK_ID; git add early-*; git commit -qm Early; hold"
+BOTH = ("TP-1", "TP-2")
+
+pytestmark = pytest.mark.timeout(360)  # Ray waits a minute for a head before it says that it has gone.
+
+
+def start(project, *ids, then="work; tick"):
+    """Each task is held in its agent, with a commit that has come home. No loss may cost a retry."""
+    project.configure(failure={"maxRetries": 0})
+    for id in ids:
+        project.task(id, f"{COMMITS_AND_HOLDS}; {then}")
+    project.start(*ids)
+    for id in ids:
+        pin = f"refs/taskplane/{project.state()['batchId']}/{id}/1"
+        eventually(lambda id=id, pin=pin: project.file_on(pin, f"early-{id}") is not None)
+
+
+def node_of(project, id):
+    return project.cluster.nodes[project.nodes_of(id)[0]]
+
+
+def endings(project):
+    return sorted(each["outcome"] for each in project.events("attempt_ended"))
+
+
+def head_warnings(project):
+    return [each for each in project.json("orch-status")["warnings"] if "cluster" in each]
+
+
+def assert_landed_at_the_first_attempt(project, *ids):
+    assert all(project.landed(f"out/{id}") for id in ids)
+    assert sorted(project.calls()) == [*ids] and endings(project) == ["finished"] * len(ids)
+    project.assert_tidy()
+
+
+@pytest.mark.parametrize("orphan", ["tick", "true"], ids=["finishes", "would go on"])
+def test_a_killed_nodes_task_goes_on_elsewhere_and_its_late_work_is_never_merged(
+    project, own_cluster, orphan
+):
+    start(project, "TP-1", then=f"echo late > late; {orphan}; hold last")
+    project.script("TP-1", "test -f early-TP-1; hold again; work; tick")
+    (node := node_of(project, "TP-1")).kill()
+    project.await_holding("again")
+
+    project.release("TP-1", "last")
+    project.await_holding("last")
+    node.start()
+    (late,) = eventually(lambda: project.events("late_work_saved"))
+    project.release("again")
+    project.run("orch-wait")
+
+    assert sorted(project.nodes_of("TP-1")) == ["alpha", "beta"]
+    assert endings(project) == ["finished", "lost_node"]
+    assert project.landed("out/TP-1") and project.landed("late") is None
+    (branch,) = late["branches"].values()
+    assert branch.startswith("saved/op-lane-") and project.file_on(branch, "late") == "late\n"
+    project.assert_tidy()
+
+
+def test_a_batch_ends_without_a_node_that_never_returns(project, own_cluster):
+    start(project, "TP-1")
+    project.script("TP-1", "test -f early-TP-1; work; tick")
+    node_of(project, "TP-1").power_cut()
+
+    project.run("orch-wait")
+
+    assert project.landed("out/TP-1") and endings(project) == ["finished", "lost_node"]
+    project.assert_tidy()
+
+
+def test_a_killed_engine_adopts_its_lanes_whether_they_go_on_or_have_finished(project):
+    start(project, *BOTH, then='work; tick; touch "$CONTROL/over"')
+    project.kill_engine()
+    project.release("TP-1")
+    eventually((project.control / "over").exists)
+
+    project.run("orch-resume", "--detach")
+    project.await_status("TP-1", "succeeded")
+    project.release("TP-2")
+    project.run("orch-wait")
+
+    assert_landed_at_the_first_attempt(project, *BOTH)
+
+
+def test_a_wrong_token_starts_nothing(project, cluster):
+    project.task("TP-1")
+    project.env |= cluster.env_with_new_token()
+
+    assert "token" in project.finish(code=2)
+
+    assert not project.calls() and project.branches() == ["main"]
+    assert not (project.root / ".pi/batch-state.json").exists()
+    project.assert_tidy()
+
+
+def test_a_wrong_token_at_a_resume_loses_nothing(project, cluster):
+    start(project, "TP-1")
+    project.kill_engine()
+    project.env |= cluster.env_with_new_token()
+
+    assert "token" in project.run("orch-resume", code=2)
+
+    assert project.json("orch-status")["enginePid"] is None
+    project.env |= cluster.env
+    project.release("TP-1")
+    project.run("orch-resume")
+    assert_landed_at_the_first_attempt(project, "TP-1")
+
+
+def test_a_killed_head_is_waited_for_and_costs_no_attempt(project, own_cluster):
+    start(project, *BOTH)
+    own_cluster.head.kill()
+    eventually(lambda: head_warnings(project), 180)
+    assert project.statuses() == dict.fromkeys(BOTH, "running")
+    project.release("TP-1")
+
+    own_cluster.restart()
+    project.await_status("TP-1", "succeeded")
+    assert not head_warnings(project)
+    project.release("TP-2")
+    project.run("orch-wait")
+
+    assert_landed_at_the_first_attempt(project, *BOTH)
+
+
+def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home(project, own_cluster):
+    start(project, "TP-1")
+    own_cluster.head.kill()
+    eventually(lambda: head_warnings(project), 180)
+
+    output = project.run("orch-abort", "--hard")
+
+    assert project.saved("TP-1", "early-TP-1") is not None
+    assert project.about("TP-1")["partialProgressBranch"] in output
+    assert project.state()["phase"] == "stopped"
+    eventually(lambda: project.json("orch-status")["enginePid"] is None)
