@@ -1,4 +1,4 @@
-"""The lanes' tmux sessions: listing them, and watching one or all."""
+"""The lanes' tmux sessions, here and on nodes: listing them, and watching one or all."""
 
 import os
 import shlex
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, say, say_json
+from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json
 from taskplane.errors import UserError
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None
         say_json({"tmuxSocket": status.tmux_socket, "sessions": [lane.model_dump() for lane in lanes]})
         return
     for lane in lanes:
-        say(f"lane {lane.lane_number}  {lane.current_task_id or 'idle'}  {lane.tmux_session_name}")
+        where = f"on {lane.node}  {lane.ssh_command}" if lane.node else lane.tmux_session_name
+        say(f"lane {lane.lane_number}  {lane.current_task_id or 'idle'}  {where}")
     say("Watch all with `taskplane attach`, or one with `attach LANE`." if lanes else "No lane is running.")
 
 
@@ -36,29 +37,56 @@ def attach(
     ] = None,
     _directory: Directory = None,
 ) -> None:
-    """Watch the lanes in tmux. The status line says how to leave them running."""
-    from taskplane.batch.requests import find_task
+    """Watch the lanes, here or on nodes. The status line says how to leave them running."""
     from taskplane.cli.session import Session
     from taskplane.lanes.tmux import Tmux
 
     session = Session.latest()
     status = session.status()
-    lanes = _live_lanes(status)
-    if target and target.removeprefix("lane-").isdecimal():
-        lanes = [lane for lane in lanes if lane.lane_number == int(target.removeprefix("lane-"))]
-    elif target:
-        id = find_task(session.batch(), target).task.id
-        if not (lanes := [lane for lane in lanes if lane.current_task_id == id]):
-            raise UserError(f"{id} is in no lane now", hint=f"read its transcript with `taskplane logs {id}`")
-    if not lanes and target:
-        raise UserError("no such lane is running", hint="see `taskplane orch-sessions`")
-    if not lanes and not session.engine_runs():
+    lanes = [_lane_named(session, status, target)] if target else _live_lanes(status)
+    if target and lanes[0].node:
+        _attach_from_afar(session, lanes[0])
+        return
+    local = [lane for lane in lanes if not lane.node]
+    if not local and not session.engine_runs():
+        if lanes:
+            hint = "`taskplane orch-resume` starts one; `taskplane orch-sessions` has their ssh commands"
+            raise UserError("the lanes are on nodes, and no engine runs to follow them", hint=hint)
         raise UserError("no lane is running", hint="see `taskplane orch-status`")
-    argv = Tmux(status.tmux_socket).attach_argv(lanes[0].tmux_session_name) if lanes else []
+    argv = Tmux(status.tmux_socket).attach_argv(local[0].tmux_session_name) if local else []
     if not sys.stdin.isatty():
         command = shlex.join(argv) or "taskplane attach"
         raise UserError("attaching needs a terminal", hint=f"run `{command}` in one")
     os.execvp("tmux", argv if target else _open_tiles(session))
+
+
+def _lane_named(session: "Session", status: "BatchStatus", target: str) -> "LaneStatus":
+    from taskplane.batch.requests import find_task
+
+    batch = session.batch()
+    if (digits := target.removeprefix("lane-")).isdecimal():
+        number, id = int(digits), batch.lanes.get(int(digits))
+        missing = UserError("no such lane is running", hint="see `taskplane orch-sessions`")
+    else:
+        id = find_task(batch, target).task.id
+        number = next((lane for lane, task in batch.lanes.items() if task == id), 0)
+        missing = UserError(f"{id} is in no lane now", hint=f"read its transcript with `taskplane logs {id}`")
+    if id and number not in batch.places and (why := batch.state_of(id).awaits_node):
+        raise UserError(f"{id} waits for {why}", hint="follow the batch with `taskplane orch-wait`")
+    if not (found := [lane for lane in _live_lanes(status) if lane.lane_number == number]):
+        raise missing
+    return found[0]
+
+
+def _attach_from_afar(session: "Session", lane: "LaneStatus") -> None:
+    from taskplane.cli.keyboard import in_foreground
+    from taskplane.cli.remote_pane import RemotePane
+
+    if not in_foreground():
+        say_aside(f"Lane {lane.lane_number} is on {lane.node}. Following it needs a terminal, as does:")
+        say(lane.ssh_command or "")
+        return
+    RemotePane(session.mirror(), lane.lane_number).follow()
 
 
 def _open_tiles(session: "Session") -> list[str]:
@@ -66,12 +94,13 @@ def _open_tiles(session: "Session") -> list[str]:
     from taskplane.lanes.feed import FEED_FILE
     from taskplane.lanes.tiles import View
 
-    layout = Layout.of(session.workspace, session.batch())
+    layout = Layout.of(session.workspace, batch := session.batch())
     return View(
         socket=layout.tmux_socket,
         stem=layout.session(0).removesuffix("0"),
         feed=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
         engine_lock=session.workspace.engine_lock,
+        on_cluster=bool(batch.cluster),
     ).open()
 
 
@@ -79,4 +108,8 @@ def _live_lanes(status: "BatchStatus") -> list["LaneStatus"]:
     from taskplane.lanes.tmux import Tmux
 
     tmux = Tmux(status.tmux_socket)
-    return [lane for lane in status.lanes if tmux.has_session(lane.tmux_session_name)]
+    return [
+        lane
+        for lane in status.lanes
+        if (not status.at_rest if lane.node else tmux.has_session(lane.tmux_session_name))
+    ]

@@ -36,11 +36,13 @@ class Footer:
         return bool(self._frame)
 
     def show(self, lines: Sequence[Text], *, hide_cursor: bool) -> None:
+        """A line whose `overflow` is `fold` is left for the terminal to fold, so that it can be copied."""
         width, height = self.size
         rows = [self._fitted(line, width) for line in lines[-height:]]
+        folds = sum(max(0, row.cell_len - 1) // (width + 1) for row in rows)
         with self._console.capture() as drawn:
             self._console.print(Text("\n").join(rows), end="")
-        cursor = "\r" + "\x1b[A" * (len(rows) - 1) + (_HIDE_CURSOR if hide_cursor else _SHOW_CURSOR)
+        cursor = "\r" + "\x1b[A" * (len(rows) + folds - 1) + (_HIDE_CURSOR if hide_cursor else _SHOW_CURSOR)
         if (frame := drawn.get() + cursor) != self._frame:
             self._frame = frame
             print(_ERASE + frame, end="", file=self._console.file, flush=True)
@@ -65,7 +67,7 @@ class Footer:
         line = line.copy()
         line.expand_tabs()
         line.plain = self._encodable(line.plain)
-        line.truncate(width, overflow="ellipsis")
+        line.truncate(width * self.size[1] // 2 if line.overflow == "fold" else width, overflow="ellipsis")
         line.plain = self._encodable(line.plain)  # The ellipsis, too.
         return line
 

@@ -5,10 +5,14 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from taskplane.cli.keyboard import Keyboard, in_foreground
 from taskplane.engine.mirror import Mirror
 from taskplane.text import printable
+
+if TYPE_CHECKING:
+    from taskplane.cli.footer import Footer
 
 _FRAME_SECONDS, _CLOCK_SECONDS = 0.2, 1
 _LEAVE = "Ctrl-C leaves the batch running."
@@ -47,8 +51,15 @@ def live_view(mirror: Mirror, keyboard: Keyboard, prompt: Callable[[], str]) -> 
             entry = Text(_LEAVE, "dim")
         footer.show([*lines, entry], hide_cursor=bool(label))
 
-    with keyboard.borrowed() as give_back, footer.below_output(), _before_parting(footer.clear, give_back):
+    with borrowed_terminal(footer, keyboard):
         yield draw
+
+
+@contextmanager
+def borrowed_terminal(footer: "Footer", keyboard: Keyboard) -> Iterator[None]:
+    """However the command ends, the terminal is left as it was."""
+    with keyboard.borrowed() as give_back, footer.below_output(), _before_parting(footer.clear, give_back):
+        yield
 
 
 @contextmanager

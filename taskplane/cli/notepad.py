@@ -13,6 +13,8 @@ from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
     from taskplane.batch.notes import Entry, NoteKind
+    from taskplane.batch.relevance import Excerpt
+    from taskplane.lanes.node_notepad import NodeNotepad
     from taskplane.lanes.tenancy import Tenancy
 
 notepad = typer.Typer()
@@ -45,30 +47,39 @@ def add(
     _directory: Directory = None,
 ) -> None:
     """Add an entry. In a lane, it is that of the lane's task."""
+    if batch == "all":
+        raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
+    lane = _lane()
+    text = _text(lane.portable(" ".join(words)) if lane else " ".join(words))
+    if on_node := _on_node(lane, batch):
+        entry = on_node.add(_kind(kind), text)
+    else:
+        entry = _add_to_journal(lane, batch, _kind(kind), text)
+    if as_json:
+        say_json(entry.model_dump())
+    else:
+        say(f"The {entry.kind} is in the notepad of {entry.batch_id}.")
+
+
+def _add_to_journal(lane: "Tenancy | None", batch: str | None, kind: "NoteKind", text: str) -> "Entry":
     from taskplane.batch.events import OPERATOR, NoteAdded
     from taskplane.clock import now
     from taskplane.engine.client import signed
     from taskplane.journal.notepad import WORKER, entry_of
     from taskplane.journal.store import Journal
 
-    if batch == "all":
-        raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
-    workspace, runs, lane = _place(batch)
+    workspace, runs = _place(lane, batch)
     if not (run := lane.batch_id if lane and not batch else next(reversed(runs), None)):
         raise UserError(
             f"no batch has run in {workspace.root}, and a notepad belongs to one",
             hint="start one with `taskplane orch all`, or write it in .pi/agents/task-worker.md",
         )
-    text = _text(lane.portable(" ".join(words)) if lane else " ".join(words))
     by, task_id = (WORKER, lane.task_id) if lane else (OPERATOR, None)
-    note = signed(NoteAdded(time=now(), kind=_kind(kind), text=text, by=by, task_id=task_id))
+    note = signed(NoteAdded(time=now(), kind=kind, text=text, by=by, task_id=task_id))
     # Not through the engine: if none runs, one would start, and resume the batch in a worker's environment.
     with Journal.open(workspace.journal, write=True) as journal:
         journal.append(run, [note])
-    if as_json:
-        say_json(entry_of(run, note).model_dump())
-    else:
-        say(f"The {note.kind} is in the notepad of {run}.")
+    return entry_of(run, note)
 
 
 @notepad.command("list")
@@ -80,10 +91,13 @@ def list_entries(
     _directory: Directory = None,
 ) -> None:
     """Print the entries, oldest first."""
-    wanted = kind and _kind(kind)
+    wanted, lane = _kind(kind) if kind else None, _lane()
+    if on_node := _on_node(lane, batch):
+        _show_excerpt(on_node.excerpt(wanted, task), as_json)
+        return
     entries = [
         entry
-        for entry in _entries(batch)
+        for entry in _entries(lane, batch)
         if (not wanted or entry.kind == wanted) and (not task or entry.author.upper() == task.upper())
     ]
     if as_json:
@@ -98,12 +112,25 @@ def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Direct
     """Print the entries by kind, as Markdown. `notepad` alone does the same."""
     from taskplane.batch.notes import KINDS
 
-    entries = _entries(batch)
+    if on_node := _on_node(lane := _lane(), batch):
+        _show_excerpt(on_node.excerpt(None, None), as_json)
+        return
+    entries = _entries(lane, batch)
     groups = {f"{kind}s": [entry for entry in entries if entry.kind == kind] for kind in KINDS}
     if as_json:
         say_json({name: [entry.model_dump() for entry in group] for name, group in groups.items()})
     else:
         say("\n\n".join("\n".join(_section(*each)) for each in groups.items() if each[1]) or _EMPTY)
+
+
+def _show_excerpt(excerpt: "Excerpt", as_json: bool) -> None:
+    if as_json:
+        say_json({"excerpt": excerpt.model_dump()})
+        return
+    say("This is an excerpt: a node has only what this attempt was told at its start, and what it has added.")
+    say("\n".join(excerpt.lines) or "It has no such entry.")
+    if excerpt.left_out:
+        say(f"It leaves out {excerpt.left_out}, which only the operator's machine has.")
 
 
 def _section(name: str, entries: Sequence["Entry"]) -> Iterator[str]:
@@ -115,31 +142,46 @@ def _time(entry: "Entry") -> str:
     return f"{datetime.fromtimestamp(entry.time / 1000):%Y-%m-%d %H:%M:%S}"
 
 
-def _entries(batch: str | None) -> list["Entry"]:
+def _entries(lane: "Tenancy | None", batch: str | None) -> list["Entry"]:
     from taskplane.journal.notepad import notepad_entries
     from taskplane.journal.store import Journal
 
-    workspace, runs, _ = _place(batch)
+    workspace, runs = _place(lane, batch)
     with Journal.open(workspace.journal) as journal:
         return notepad_entries(journal, runs)
 
 
-def _place(batch: str | None) -> tuple[Workspace, list[str], "Tenancy | None"]:
-    """The project, the runs that are meant, and the lane that the command is run in."""
-    from taskplane.journal.notepad import sharing_notepad
-    from taskplane.journal.store import Journal
+def _lane() -> "Tenancy | None":
+    """That in which the command is run."""
     from taskplane.lanes.tenancy import Tenancy
 
-    lane = Tenancy.around(Path.cwd())
+    return Tenancy.around(Path.cwd())
+
+
+def _on_node(lane: "Tenancy | None", batch: str | None) -> "NodeNotepad | None":
+    from taskplane.lanes.node_notepad import AT_HOME, NodeNotepad
+
+    if not (lane and lane.remote_lane):
+        return None
+    if batch not in (None, lane.batch_id):
+        raise UserError("a node knows only its lane's batch", hint=f"leave out --batch, or {AT_HOME}")
+    return NodeNotepad(lane.remote_lane, lane.task_id)
+
+
+def _place(lane: "Tenancy | None", batch: str | None) -> tuple[Workspace, list[str]]:
+    """The project, and the runs that are meant."""
+    from taskplane.journal.notepad import sharing_notepad
+    from taskplane.journal.store import Journal
+
     workspace = Workspace(lane.root) if lane else current_workspace()
     with Journal.open(workspace.journal) as journal:
         ids, name = journal.run_ids(), batch or (lane.batch_id if lane else journal.current_id())
         if name is None or name == "all":
-            return workspace, ids, lane
+            return workspace, ids
         runs = sharing_notepad(journal, name) if name in ids else journal.project_ids(name)
     if not runs:
         raise UserError(f"no batch or project is called {name}", hint="see `taskplane history`")
-    return workspace, runs, lane
+    return workspace, runs
 
 
 def _kind(written: str) -> "NoteKind":

@@ -61,7 +61,9 @@ def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Tex
     if not task:
         return [Text(f"{label}idle", "dim")]
     call = next((each for each in task.calls[-1:] if each.running), None)
-    facts = [Text(repo_of(task.active_segment_id))] if task.active_segment_id else []
+    facts = [_line(f"on {task.node}")] if task.node else []
+    if task.active_segment_id:
+        facts.append(Text(repo_of(task.active_segment_id)))
     if task.boxes_total:
         facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} boxes"))
     if call and call.context_percent is not None:
@@ -76,6 +78,8 @@ def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Tex
 
 
 def _action(task: TaskStatus) -> str:
+    if task.awaits_node:
+        return f"waits for {task.awaits_node}"
     if wait := task.waiting_for:
         return waiting_words(wait.agent, wait.cause, wait.until)
     calls = [each for each in task.calls[-1:] if each.attempt == task.attempts]

@@ -1,4 +1,8 @@
-"""All that a task's page shows. Its files come from its lane while it works there, and else from git."""
+"""All that a task's page shows.
+
+Its files come from its lane while it works there, and else from git. Of a lane on a node, git has the
+latest checkpoint.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,6 +40,7 @@ class Dossier:
         self._status = next(task for task in everyone if task.task_id == task_id)
         self._buttons = task_buttons(batch, task_id, board.reach)
         self._in_lane = task_id in batch.lanes.values()
+        self._node = self._state.node if self._in_lane else None
         is_checked = task_id in board.status.checking and batch.queue.baseline is not None
         self._under_check = batch.queue.next_to_check().commits if is_checked else {}
 
@@ -43,7 +48,7 @@ class Dossier:
         return self._status.model_dump() | {"buttons": self._buttons, "laneMs": self._state.lane_ms}
 
     def document(self, name: str) -> Json:
-        return document(self._file(f"{self._folder}/{name}"))
+        return document(self._file(f"{self._folder}/{name}")) | {"checkpointFrom": self._node}
 
     def matter(self) -> Json:
         return outline(asked.matter) if (asked := self._state.consultation) else document(None)
@@ -75,7 +80,7 @@ class Dossier:
             else:
                 if patch.files or patch.is_cut:
                     patches.append({"repo": shown_id(repo), **patch.model_dump()})
-        return {"patches": patches}
+        return {"patches": patches, "checkpointFrom": self._node}
 
     def checks(self) -> Json:
         rounds = [
@@ -88,7 +93,7 @@ class Dossier:
         """Until the attempt has begun, the worktrees hold another task's files."""
         state = self._state
         began = (each for each in reversed(self._events) if isinstance(each, e.AttemptBegan))
-        is_there = self._in_lane and state.role == "worker"
+        is_there = self._in_lane and state.role == "worker" and not self._node
         if (
             state.lane
             and is_there
@@ -97,6 +102,11 @@ class Dossier:
             return {id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()}
         return {}
 
+    def _work(self, repo: str) -> str | None:
+        pin = self._layout.names.pin(self._id, self._state.attempt)
+        checkpoint = self._node and self._layout.repositories[repo].resolve(pin)
+        return checkpoint or self._state.work.get(repo)
+
     def _file(self, path: str) -> Excerpt | None:
         if (worktree := self._lane().get(self._home)) and (found := file_excerpt(worktree.path, path)):
             return found
@@ -104,7 +114,7 @@ class Dossier:
         revised = state.revision.tree if state.revision and state.stage == "pending" else None
         # Git may have collected the batch's commits since its integration.
         integrated = f"refs/heads/{origin.base_branch}" if origin.base_branch else "HEAD"
-        for tree in filter(None, [revised, state.work.get(self._home), self._tips[self._home], integrated]):
+        for tree in filter(None, [revised, self._work(self._home), self._tips[self._home], integrated]):
             if (content := file_at(self._layout.repositories[self._home], tree, path)) is not None:
                 return excerpt(content)
         return None
@@ -114,10 +124,8 @@ class Dossier:
         if lane:
             with suppress(UserError, OSError):  # The lane is just being reset.
                 return patch_so_far(lane, self._tips[repo], without, most)
-        old, new = landing or (self._tips, self._state.work)
-        if repo not in new:
-            return b""
-        return patch_between(self._layout.repositories[repo], old[repo], new[repo], without, most)
+        old, new = (landing[0], landing[1].get(repo)) if landing else (self._tips, self._work(repo))
+        return patch_between(self._layout.repositories[repo], old[repo], new, without, most) if new else b""
 
     def _landing(self) -> tuple[e.Commits, e.Commits] | None:
         """The commits before and after its merge, if it has landed."""

@@ -18,7 +18,6 @@ from taskplane.journal.status import BatchStatus, TaskStatus, Wait
 from taskplane.model import Model
 
 _MOST_NEEDS = 20
-_ROW_FIELDS = ("task_id", "title", "status", "size", "dependencies", "lane_number", "usage", "waiting_for")
 _GROWS_WITH_THE_BATCH = {
     "tasks",
     "consultations",
@@ -38,6 +37,8 @@ class Row(Model):
     size: str
     dependencies: tuple[str, ...]
     lane_number: int | None
+    node: str | None
+    awaits_node: str | None
     usage: Spending
     waiting_for: Wait | None
     wave: int
@@ -50,6 +51,9 @@ class Row(Model):
     role: str | None  # Of a consultation, as are the next two.
     verdict: str | None
     gist: str | None
+
+
+_ROW_FIELDS = Row.model_fields.keys() & TaskStatus.model_fields.keys()
 
 
 def rows(batch: Batch, status: BatchStatus) -> dict[str, Row]:

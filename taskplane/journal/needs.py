@@ -6,11 +6,12 @@ from taskplane.batch.holds import ENDED_BY_RESUMING
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.journal.project import way_on, way_to_review
-from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.journal.status import BatchStatus, TaskStatus, awaits_head
 from taskplane.model import Model
 from taskplane.text import listed, merge_by_hand
 
 _ADOPT = "`taskplane orch-resume` adopts the lanes and goes on"
+_AWAITS_HEAD = "The batch waits for the cluster's head"
 _STUCK = ("failed", "held")
 
 
@@ -46,6 +47,9 @@ def needs(status: BatchStatus) -> list[Need]:
         if engine_died(status)
         else []
     )
+    if status.awaits_head and not engine_died(status):
+        how = "bring the head back, and the batch goes on by itself"
+        found.append(Need(task_id=None, what=f"{_AWAITS_HEAD} at {status.cluster}", how=how, kind="head"))
     for each in status.questions:
         choices = "|".join(option.choice for option in each.options)
         what = f"Question {each.id}: {each.gist}"
@@ -96,7 +100,7 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
 def obstacle(batch: Batch) -> str | None:
     """Why no work starts, if none does."""
     if batch.starts_work:
-        return None
+        return f"{_AWAITS_HEAD}." if awaits_head(batch) else None
     if batch.lacks_room:
         return "The batch waits until the disk has room."
     if batch.over_budget:

@@ -60,6 +60,8 @@ class TaskStatus(Model):
     active_segment_id: str | None
     lane_number: int | None
     session_name: str | None
+    node: str | None  # Of its latest attempt, on a cluster.
+    awaits_node: str | None  # It follows the words "waits for".
     attempts: int
     started_at: int | None
     ended_at: int | None
@@ -88,6 +90,8 @@ class LaneStatus(Model):
     lane_id: str
     tmux_session_name: str
     lane_session_id: str
+    node: str | None  # The session and the worktree are there.
+    ssh_command: str | None
     repo_id: str | None
     worktree_path: str
     branch: str
@@ -114,6 +118,8 @@ class BatchStatus(Model):
     is_past_until: bool
     slept_ms: int
     tmux_socket: str
+    cluster: str | None  # Its address.
+    awaits_head: bool
     started_at: int
     updated_at: int
     ended_at: int | None
@@ -166,7 +172,7 @@ def batch_status(
     """A caller may have the `tasks` already. Nothing else goes by them."""
     blocked = batch.behind("failed")
     if tasks is None:
-        tasks = [task_status(state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
+        tasks = [task_status(batch, state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
     by_lane = defaultdict[int | None, list[str]](list)
     for id, state in batch.tasks.items():
         by_lane[state.lane].append(id)
@@ -194,6 +200,8 @@ def batch_status(
         is_past_until=batch.deadline.is_reached and not ended,
         slept_ms=sum(each.end - each.start for each in batch.sleeps),
         tmux_socket=layout.tmux_socket,
+        cluster=batch.cluster,
+        awaits_head=awaits_head(batch),
         started_at=batch.start.time,
         updated_at=batch.updated_at,
         ended_at=batch.ended_at,
@@ -240,12 +248,16 @@ def batch_status(
         repos=repo_statuses(batch, layout),
         segments=segment_statuses(batch),
         project=project_status(batch, layout.workspace.root),
-        consultations=[task_status(state, layout, None) for state in batch.consultations.values()],
-        errands=[task_status(state, layout, None) for state in batch.errands.values()],
+        consultations=[task_status(batch, state, layout, None) for state in batch.consultations.values()],
+        errands=[task_status(batch, state, layout, None) for state in batch.errands.values()],
     )
 
 
-def task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
+def awaits_head(batch: Batch) -> bool:
+    return "lost_head" in batch.supervision.troubles
+
+
+def task_status(batch: Batch, state: TaskState, layout: Layout, blocker: str | None) -> TaskStatus:
     boxes, usage, waiting = state.boxes, spending(state.calls), state.waiting
     task, home = state.task, shown_id(layout.placement.repo)
     active = state.segment if home and state.stage == "running" else None
@@ -264,7 +276,9 @@ def task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskSt
         segment_ids=[segment.id for segment in task.segments] if home else [],
         active_segment_id=active.id if active else None,
         lane_number=state.lane,
-        session_name=layout.session(state.lane) if state.lane else None,
+        session_name=_session_name(batch, state, layout),
+        node=state.node,
+        awaits_node=state.awaits_node,
         attempts=state.attempt,
         started_at=state.started_at,
         ended_at=state.ended_at,
@@ -300,10 +314,31 @@ def task_status(state: TaskState, layout: Layout, blocker: str | None) -> TaskSt
     )
 
 
+def _session_name(batch: Batch, state: TaskState, layout: Layout) -> str | None:
+    """On a node, only while it has the lane: what other tasks do must not change a cached status."""
+    if not state.lane:
+        return None
+    if not (state.node or state.awaits_node):
+        return layout.session(state.lane)
+    place = batch.places.get(state.lane)
+    return place.session if place and batch.lanes.get(state.lane) == state.task.id else None
+
+
 def _lane_status(batch: Batch, layout: Layout, lane: int, task_ids: list[str]) -> LaneStatus:
     id, placement = batch.lanes.get(lane), batch.start.placement
     repo = batch.state_of(id).segment.repo if id and placement.is_workspace else placement.repo
-    return _lane_with(layout, lane, repo, id, tuple(task_ids))
+    here = _lane_with(layout, lane, repo, id, tuple(task_ids))
+    if not (place := batch.places.get(lane)):
+        return here
+    return here.model_copy(
+        update={
+            "node": place.node,
+            "ssh_command": place.ssh_command,
+            "tmux_session_name": place.session,
+            "lane_session_id": place.session,
+            "worktree_path": place.worktrees[repo if repo in place.worktrees else placement.repo],
+        }
+    )
 
 
 @lru_cache(maxsize=512)  # Paths are slow to make, and the engine asks for all lanes several times a second.
@@ -313,6 +348,8 @@ def _lane_with(layout: Layout, lane: int, repo: str, id: str | None, task_ids: t
         lane_id=f"lane-{lane}",
         tmux_session_name=layout.session(lane),
         lane_session_id=layout.session(lane),
+        node=None,
+        ssh_command=None,
         repo_id=shown_id(repo) if id else None,
         worktree_path=str(layout.lane_worktrees(lane)[repo].path),
         branch=layout.names.lane_branch(lane),

@@ -53,10 +53,10 @@ class StatusCache:
         blocked, found = self._batch.behind("failed"), []
         for id, state in self._batch.tasks.items():
             if id in blocked:  # That goes by the events of others, so it is not kept.
-                found.append(form(task_status(state, self._layout, blocked[id])))
+                found.append(form(task_status(self._batch, state, self._layout, blocked[id])))
                 continue
             if id not in known:
-                known[id] = form(task_status(state, self._layout, None))
+                known[id] = form(task_status(self._batch, state, self._layout, None))
             found.append(known[id])
         return found
 

@@ -122,7 +122,9 @@ def _notes(task: TaskStatus) -> list[str]:
 
 
 def _activity(task: TaskStatus) -> str:
-    parts = [f"lane {task.lane_number}"]
+    parts = [f"lane {task.lane_number}" + (f" on {task.node}" if task.node else "")]
+    if task.awaits_node:
+        parts.append(f"waits for {task.awaits_node}")
     if task.active_segment_id:
         parts.append(f"in {repo_of(task.active_segment_id)}")
     if task.boxes_total:

@@ -64,7 +64,13 @@ class Bench:
     @property
     def tenancy(self) -> Tenancy:
         lane, paths = self.lane, {repo: tree.worktree.path for repo, tree in self.offered.items()}
-        return Tenancy(root=lane.root, batch_id=lane.batch_id, task_id=self.job.task.id, worktrees=paths)
+        return Tenancy(
+            root=lane.root,
+            batch_id=lane.batch_id,
+            task_id=self.job.task.id,
+            worktrees=paths,
+            remote_lane=lane if lane.node else None,
+        )
 
     def heads(self) -> e.Commits:
         return {repo: tree.worktree.head() for repo, tree in self.trees.items()}

@@ -15,7 +15,10 @@ _MOST_NOTES = 50  # Of one answer. STATUS.md has them all.
 
 
 def notepad_facts(bench: Bench) -> dict[str, object]:
-    return {"command": _COMMAND, "kinds": KINDS, "longest": MAX_NOTE_LENGTH, "excerpt": bench.job.notepad}
+    excerpt = bench.job.notepad
+    if bench.lane.node:  # No command there has the rest, so the worker is not sent to look for it.
+        excerpt = excerpt.model_copy(update={"left_out": 0})
+    return {"command": _COMMAND, "kinds": KINDS, "longest": MAX_NOTE_LENGTH, "excerpt": excerpt}
 
 
 def report_notes(bench: Bench, notes: tuple[Note, ...]) -> None:

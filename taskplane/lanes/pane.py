@@ -1,4 +1,4 @@
-"""Drawing a lane's feed in a tmux pane. It runs beside the runner, and alone in each tile."""
+"""Drawing a lane's feed in a terminal: beside the runner, alone in each tile, and for `attach`."""
 
 import os
 import sys
@@ -36,13 +36,24 @@ def show(file: Path) -> None:
             if width != (width := os.get_terminal_size(1).columns):
                 offset = 0
                 pane.write(_CLEAR.encode())
-            entries, offset = feed.read(file, offset)
+            entries, offset = news(file, offset)
             if entries:
-                drawn = "".join(_draw(entry, max(width, 10)) for entry in entries)
-                pane.write(f"{drawn}{_title(entries[-1].label)}".encode())
+                pane.write(f"{drawn(entries, width)}{_title(entries[-1].label)}".encode())
             pane.flush()
             pause = _SHORTEST_PAUSE if entries else min(pause * 1.2, _LONGEST_PAUSE)
             time.sleep(pause)
+
+
+def news(file: Path, offset: int) -> tuple[list[Entry], int]:
+    """The feed of a lane that has moved to another machine may begin anew."""
+    with suppress(OSError):
+        if file.stat().st_size >= offset:
+            return feed.read(file, offset)
+    return [], 0
+
+
+def drawn(entries: list[Entry], width: int) -> str:
+    return "".join(_draw(entry, max(width, 10)) for entry in entries)
 
 
 def _draw(entry: Entry, width: int) -> str:

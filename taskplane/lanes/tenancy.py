@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from taskplane.files import replace_text
 from taskplane.git.command import git
 from taskplane.git.worktree import Worktree
+from taskplane.lanes.lane import Lane
 from taskplane.model import Model
 from taskplane.roots import WorkspaceRoot, qualified
 
@@ -22,6 +23,7 @@ class Tenancy(Model):
     batch_id: str
     task_id: str
     worktrees: dict[str, Path]  # By repository.
+    remote_lane: Lane | None = None  # On a node, where `root` has no journal.
 
     @classmethod
     def around(cls, folder: Path) -> "Tenancy | None":

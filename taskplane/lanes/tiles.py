@@ -25,6 +25,15 @@ class View(Model):
     stem: str  # A lane's session is called this and its number.
     feed: tuple[str, str]  # A lane's feed is these two with its number in between.
     engine_lock: Path
+    on_cluster: bool
+
+    def mirrored_lanes(self) -> set[int]:
+        """A lane on a node has no session here, only the feed that a running engine copies."""
+        if not (self.on_cluster and is_locked(self.engine_lock)):
+            return set()
+        stem = Path(self.feed[0])
+        numbers = (each.name.removeprefix(stem.name) for each in stem.parent.glob(f"{stem.name}*"))
+        return {int(each) for each in numbers if each.isdecimal() and Path(each.join(self.feed)).exists()}
 
     def open(self) -> list[str]:
         """Start the session. Returns the command that shows it."""
@@ -62,7 +71,7 @@ class Keeper:
         rows = [line.split(" ", 2) for line in listing[1]] if listing[0] else []
         ours = {pane: viewers != "0" for pane, viewers, session in rows if session == self._name}
         named = (re.fullmatch(rf"{re.escape(self._view.stem)}(\d+)", session) for *_, session in rows)
-        lanes = {int(match[1]) for match in named if match}
+        lanes = {int(match[1]) for match in named if match} | self._view.mirrored_lanes()
         self._tiles = {lane: pane for lane, pane in self._tiles.items() if pane in ours}
         if not ours or not (may_be_early or any(ours.values())):
             return False

@@ -80,8 +80,8 @@ def read_task(taskId: str) -> str:
     task = task_named(status, taskId)
     facts = task.model_copy(update={"calls": task.calls[-_CALLS:]}).model_dump(exclude_none=True)
     for lane in status.lanes:
-        if lane.current_task_id == task.task_id:
-            facts["worktreePath"] = lane.worktree_path
+        if lane.current_task_id == task.task_id and (lane.node or not task.awaits_node):
+            facts |= lane.model_dump(include={"worktree_path", "ssh_command"}, exclude_none=True)
     facts["questions"] = [each.model_dump() for each in status.questions if each.task_id == task.task_id]
     for event in events() if task in status.consultations else ():
         if isinstance(event, e.AnswerGiven) and event.task_id == task.task_id:

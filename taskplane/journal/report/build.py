@@ -107,6 +107,8 @@ def _tasks(
             verified=task.verified if id in merges else None,
             reason=task.exit_reason,
             hold_cause=task.hold_cause,
+            node=task.node,
+            awaits_node=task.awaits_node,
             saved_branch=task.partial_progress_branch if is_saved else None,
             saved_repo_ids=task.partial_progress_repo_ids if is_saved else [],
             merges=[Merge(repo_id=shown_id(repo), commit=top) for repo, top in merges.get(id, {}).items()],

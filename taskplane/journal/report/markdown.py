@@ -125,10 +125,13 @@ def _not_landed(report: Report, statuses: Sequence[str]) -> Iterator[str]:
             if not task.attempts:
                 yield head + (f" ({text(task.reason)})" if task.reason and status != "skipped" else "")
                 continue
-            effort = [f"{_time(task.lane_seconds or 0)} in lanes"]
+            effort = [f"on {text(task.node)}"] if task.node and status == "running" else []
+            effort += [f"{_time(task.lane_seconds or 0)} in lanes"]
             effort += [_retries(task.retries)] * bool(task.retries)
             effort += [f"cost {money(task.usage)}"] * bool(_cost(report, task.usage))
             details = [item("Why: ", task.reason)] if task.reason else []
+            if task.awaits_node:
+                details.append(item("It waits for ", task.awaits_node))
             if question := questions.get(task.task_id):
                 details.append(_question(question))
             if task.saved_branch and status != "running":

@@ -60,6 +60,8 @@ class TaskReport(Model):
     verified: bool | None
     reason: str
     hold_cause: HoldCause | None
+    node: str | None  # Of its latest attempt, on a cluster.
+    awaits_node: str | None
     saved_branch: str | None  # Only while it exists.
     saved_repo_ids: list[str]
     merges: list[Merge]

@@ -20,12 +20,14 @@ _HOLDS: dict[HoldCause | None, str] = {
     "budget": "its budget was spent",
     "error": "git could not merge it",
 }
+# The evidence of these names a machine.
+_LOSSES = {"lost_node": "its node was lost", "lost_head": "the cluster's head was lost"}
 _ABSOLUTE = re.compile(r"(?<![\w.…~/-])(?:file://)?(/[\w.-]+)(?:/[^\s/'\"`:,;()]+)+")
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 
 
 def public(report: Report, layout: Layout) -> Report:
-    """Without advice, local branches, local paths, secrets, or the output of commands."""
+    """Without advice, local branches, local paths, nodes, secrets, or the output of commands."""
     local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
     if project := report.project_status:
         details = tuple(each.strip().partition("\n")[0] for each in project.details)
@@ -35,7 +37,9 @@ def public(report: Report, layout: Layout) -> Report:
             update={"details": details, "files": (), "children": children}
         )
     trimmed = report.model_copy(update=local | {"tasks": list(map(_public_task, report.tasks))})
-    cleaned: Report = _with_strings(trimmed, cleaner(layout))
+    losses = {each.evidence: _LOSSES[each.symptom] for each in report.recoveries if each.symptom in _LOSSES}
+    clean = cleaner(layout)
+    cleaned: Report = _with_strings(trimmed, lambda words: clean(words and losses.get(words, words)))
     return cleaned
 
 
@@ -57,7 +61,9 @@ def _public_task(task: TaskReport) -> TaskReport:
         update={
             "reason": "".join(lines[:1]),
             "saved_branch": None,
-            "remarks": [each for each in task.remarks if each.kind != "outside_write"],
+            "node": None,
+            "awaits_node": None,
+            "remarks": [each for each in task.remarks if each.kind not in ("outside_write", "late")],
         }
     )
 

@@ -16,6 +16,7 @@ const shortfall = ({ state: own, validated }) => (own !== "complete" ? capital(o
 
 function health(head) {
   if (head.engineDied) return ["failed", "Engine died"];
+  if (head.awaitsHead) return ["held", "Cluster lost"];
   if (head.result && head.endedAt && !head.result.isSuccess) return [resultTone(head.result), shortfall(head.result)];
   if (head.integratedAt) return ["succeeded", "Integrated"];
   if (head.atRest && head.questions.some((each) => !each.symptom)) return ["held", "Has a question"];

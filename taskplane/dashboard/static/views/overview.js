@@ -11,7 +11,8 @@ import { consultations, project } from "./project.js";
 
 const MOST_QUEUED = 8;
 
-function doing({ call, waitingFor, step }) {
+function doing({ call, waitingFor, awaitsNode, step }) {
+  if (awaitsNode) return `waits for ${awaitsNode}`;
   if (waitingFor?.cause === "network") return `${waitingFor.agent} has lost the network; the next try is at ${clock(waitingFor.until)}`;
   if (waitingFor) return `${waitingFor.agent} is rate-limited until ${clock(waitingFor.until)}`;
   const context = call?.contextPercent != null && `context ${call.contextPercent}%`;
@@ -24,7 +25,7 @@ function lane(number) {
   if (!row) return h("li.lane", name, h("span.note", "Idle"));
   const [ticked, total] = row.boxes ?? [];
   const boxes = total && h("div.boxes", h("span.note", `${ticked}/${total} boxes`), meter(ticked / total));
-  return h("li.lane", name, h("div", h("p.clip", taskLink(row.taskId), " ", row.title), h("p.note.clip", doing(row))), boxes);
+  return h("li.lane", name, h("div", h("p.clip", taskLink(row.taskId), " ", row.title), h("p.note.clip", row.node && `on ${row.node} · `, doing(row))), boxes);
 }
 
 function lanes({ busyLanes, maxLanes, totalTasks }) {

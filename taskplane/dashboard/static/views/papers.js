@@ -59,13 +59,15 @@ function round({ time, results, logs }) {
 
 const each = (items, view, none) => (items.length ? items.map(view) : empty(none));
 
+const fromNode = (view) => (found) => [found.checkpointFrom && h("p.cut", `As of its latest checkpoint. What is not committed yet is only on the node ${found.checkpointFrom}.`), view(found)];
+
 export const PAPERS = {
-  status: markdown("There is no STATUS.md yet. It is written when the task starts."),
+  status: fromNode(markdown("There is no STATUS.md yet. It is written when the task starts.")),
   prompt: markdown("Its PROMPT.md cannot be read."),
   matter: markdown("It was given nothing."),
   answer: (found) => (found.verdict ? review({ subject: "", outcome: found.verdict.verdict, ...found }) : markdown("It has given no answer.")(found)),
   transcript: memo((found) => (found.log ? log(found.log) : empty("There is no transcript: the task has not started, or its log was cleaned away."))),
   reviews: memo(({ reviews }) => each(reviews, review, "It has had no review.")),
-  diff: memo(({ patches }) => each(patches, patch, "It has changed nothing outside its own folder.")),
+  diff: memo(fromNode(({ patches }) => each(patches, patch, "It has changed nothing outside its own folder."))),
   checks: memo(({ rounds }) => each(rounds, round, "No check has run on its merge.")),
 };

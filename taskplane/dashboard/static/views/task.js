@@ -22,6 +22,8 @@ function summary(row, facts) {
     Child: facts.child,
     Repositories: !row.role && row.repos.join(" → "),
     Lane: row.laneNumber,
+    Node: row.node,
+    "Waits for": row.awaitsNode,
     Step: !row.role && row.status === "running" && row.step,
     Boxes: row.boxes?.join(" of "),
     Verified: row.status === "succeeded" && facts.verified != null && (facts.verified ? "yes" : "no"),
