@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -10,13 +11,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from socket import create_connection
 
 from taskplane.clock import awake
 from taskplane.cluster.errors import HeadLost, TokenRefused
 from taskplane.cluster.ray_driver import AUTH_KEY, Manager, RayDriver
 from taskplane.errors import UserError
 
-_CONNECT_SECONDS = 30
+_KNOCK_SECONDS, _CONNECT_SECONDS = 10, 60
+_FIND_IT = "auto"
+_ADDRESS = re.compile(r"(?:ray://)?(?P<host>[^\s/]+):(?P<port>[0-9]{1,5})")
 # Not `-m`, for which Ray would put this folder on the path of every node.
 _MAIN = "import sys; from taskplane.cluster.ray_driver import main; main(*sys.argv[1:])"
 # Under `uv run`, Ray would upload the working folder.
@@ -41,6 +45,7 @@ class Link:
     def __init__(self, address: str) -> None:
         check_ray()
         self._address = address
+        self._knock()
         self._folder = tempfile.mkdtemp(prefix="taskplane-", dir="/tmp")  # A socket's path must be short.
         socket = f"{self._folder}/ray"
         self._process = subprocess.Popen(
@@ -88,6 +93,21 @@ class Link:
         except (EOFError, OSError):
             raise HeadLost("Ray has ended the connection") from None
 
+    def _knock(self) -> None:
+        """Where nothing listens, Ray would go on trying for minutes."""
+        if self._address == _FIND_IT:
+            return
+        if not (parts := _ADDRESS.fullmatch(self._address)) or int(parts["port"]) > 65535:
+            hint = f"give it as HOST:PORT, as ray://HOST:PORT, or as `{_FIND_IT}` on a node"
+            raise UserError(f"{self._address} is no address of a cluster", hint=hint)
+        try:
+            create_connection((parts["host"].strip("[]"), int(parts["port"])), _KNOCK_SECONDS).close()
+        except (OSError, UnicodeError) as error:
+            raise self._out_of_reach(getattr(error, "strerror", None) or str(error)) from None
+
+    def _out_of_reach(self, why: str) -> HeadLost:
+        return HeadLost(f"cannot reach the cluster at {self._address} ({why})", hint=_HOW)
+
     def _await_verdict(self) -> None:
         assert self._process.stdout
         complaint = f"no answer in {_CONNECT_SECONDS} s"
@@ -99,4 +119,4 @@ class Link:
                 hint="set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN_PATH to a copy of the head's token file",
             )
         if complaint:
-            raise HeadLost(f"cannot reach the cluster at {self._address} ({complaint})", hint=_HOW)
+            raise self._out_of_reach(complaint)

@@ -15,7 +15,7 @@ from taskplane.lanes.job import Job
 from taskplane.settings.cluster import Cluster
 from taskplane.text import listed
 
-_HOME_SECONDS, _LOOK_SECONDS = 0.5, 2
+_LOOK_SECONDS = 2
 _SHUNNED_SECONDS = 60  # Then it is asked again, as it may have been mended.
 
 Programs = frozenset[tuple[str, ...]]
@@ -53,7 +53,7 @@ class Rooms:
         with link.driver() as driver:
             chosen = None
             if home and (earlier := self._nodes.member_of(home)) in members and earlier not in avoided:
-                chosen = driver.reserve(job.lane, room._replace(on=earlier), _HOME_SECONDS)
+                chosen = driver.reserve(job.lane, room._replace(on=earlier), _LOOK_SECONDS)
             chosen = chosen or driver.reserve(job.lane, room._replace(not_on=avoided), _LOOK_SECONDS)
         if not chosen:
             fits = any(room.times_in(each) for id, each in members.items() if id not in shunned)

@@ -1,0 +1,26 @@
+"""What `--cluster` refuses before it would connect."""
+
+import pytest
+from support.project import TASKPLANE
+
+ADDRESS = ("--cluster", "127.0.0.1:1")
+
+
+@pytest.fixture(autouse=True)
+def without_ray(project):
+    project.write("../site/sitecustomize.py", "import sys\nsys.modules['ray'] = None\n")
+    project.env["PYTHONPATH"] = str(project.scratch / "site")
+    project.task("TP-001")
+
+
+def test_without_the_extra_it_says_what_to_install(project):
+    assert 'pip install ".[ray]"' in project.finish(*ADDRESS, code=2)
+    assert 'pip install ".[ray]"' in project.exec(*TASKPLANE, "doctor", *ADDRESS).stdout
+    assert project.branches() == ["main"]
+    project.finish()
+
+
+def test_submodules_are_refused_as_their_commits_would_not_come_home(project):
+    project.write(".gitmodules", "")
+    output = project.finish(*ADDRESS, code=2)
+    assert "cannot carry the submodules" in output and "--cluster local" in output
