@@ -19,6 +19,7 @@ from taskplane.cluster.ray_driver import AUTH_KEY, Manager, RayDriver
 from taskplane.errors import UserError
 
 _KNOCK_SECONDS, _CONNECT_SECONDS = 10, 60
+_REFUSAL = "AuthenticationError: "
 _FIND_IT = "auto"
 _ADDRESS = re.compile(r"(?:ray://)?(?P<host>[^\s/]+):(?P<port>[0-9]{1,5})")
 # Not `-m`, for which Ray would put this folder on the path of every node.
@@ -113,10 +114,11 @@ class Link:
         complaint = f"no answer in {_CONNECT_SECONDS} s"
         if select.select([self._process.stdout], [], [], _CONNECT_SECONDS)[0]:
             complaint = json.loads(self._process.stdout.readline() or '"Ray has ended"')
-        if complaint and "auth" in complaint.lower():
+        if complaint and complaint.startswith(_REFUSAL):
+            why = complaint.removeprefix(_REFUSAL).partition(". ")[0]
             raise TokenRefused(
-                f"the cluster at {self._address} refuses this machine's token ({complaint})",
-                hint="set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN_PATH to a copy of the head's token file",
+                f"the cluster at {self._address} refuses this machine's token ({why})",
+                hint="copy the head's ~/.ray/auth_token here, or name such a copy in RAY_AUTH_TOKEN_PATH",
             )
         if complaint:
             raise self._out_of_reach(complaint)

@@ -47,7 +47,7 @@ def _whole(workspace: Workspace, config: Config, address: str, members: list[Mem
     room = f"room for {counted(lanes, 'lane')} of {wish_of(config.cluster)}"
     finding = f"{address}: {counted(len(members), 'node')}, with {room}"
     yield Check("cluster", "ok", finding) if lanes else Check("cluster", "failed", finding, "start a node")
-    if os.environ.get("RAY_AUTH_MODE", "").lower() != "token":
+    if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
         finding = "it asks for no token, so whoever reaches it can run any code on its nodes"
         yield Check("cluster", "warning", finding, "start it, and Taskplane, with RAY_AUTH_MODE=token")
     for caveat in caveats(workspace, config):
