@@ -9,6 +9,7 @@ from taskplane.cli.footer import Footer
 from taskplane.cli.keyboard import Keyboard
 from taskplane.cli.live import borrowed_terminal
 from taskplane.engine.mirror import Mirror
+from taskplane.journal.status import awaits_head
 from taskplane.lanes import pane
 from taskplane.lanes.feed import FEED_FILE
 from taskplane.text import printable
@@ -48,7 +49,7 @@ class RemotePane:
     def _foot(self) -> list[Text]:
         """The lane may move between attempts."""
         place, id = self._batch.places.get(self._lane), self._batch.lanes.get(self._lane)
-        why = id and self._batch.state_of(id).awaits_node
+        why = "the cluster" if awaits_head(self._batch) else id and self._batch.state_of(id).awaits_node
         name = f"lane {self._lane}" + (f" on {place.node}" if place else "")
         facts = (name, id or "idle", "Ctrl-C leaves it running", why and f"waits for {why}")
         bar = Text(" ".join(printable(" · ".join(filter(None, facts))).split()), "reverse")

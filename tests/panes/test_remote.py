@@ -2,7 +2,7 @@
 
 import pytest
 from support.project import eventually
-from support.staged import NO_ROOM, StagedBatch, ssh_command
+from support.staged import LOST_HEAD, NO_ROOM, StagedBatch, ssh_command
 from support.terminal import Pane
 
 
@@ -53,9 +53,11 @@ def test_the_ssh_command_stays_whole_below_a_lane_that_moves(project, run):
     assert commands_in(pane) == [ssh_command("beta")]
 
 
-def test_following_ends_with_the_engine(project, run):
+def test_following_outlasts_the_head_and_ends_with_the_engine(project, run):
     pane = Pane(project, "attach", "1")
     pane.shows("First words")
+    run.feed(LOST_HEAD)
+    pane.shows("waits for the cluster")
     run.engine.close()
     pane.shows("No engine runs", "exit 0")
     assert commands_in(pane) == [ssh_command("alpha")]
