@@ -57,7 +57,7 @@ EFFECTS: dict[Remedy, Effect] = {
         "the batch's branch and locks are put back as the journal has them",
         "it undoes a deletion that you may have meant",
     ),
-    "wait": Effect("nothing starts until there is room"),
+    "wait": Effect("the work waits until the disk has room, or the cluster is back"),
     "reload": Effect("the new settings apply"),
     "keep": Effect("the old settings stay"),
 }

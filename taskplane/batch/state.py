@@ -578,6 +578,8 @@ class Batch:
                 self.places[state.lane] = event
             case e.AttemptEnded() if state.lane:
                 del self.lanes[state.lane]
+                if event.outcome == "lost_node":
+                    self.places.pop(state.lane, None)
             case e.AgentAwaited():
                 self.has_waited = True
             case e.CallEnded(retry_at=int(time)):

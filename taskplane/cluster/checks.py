@@ -24,10 +24,13 @@ _LOCALLY = "run it on this machine, with `--cluster local`"
 def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Problem]:
     """Returns what the batch can live with."""
     check_portable(workspace)
-    with closing(Nodes(address)) as nodes:
-        members = [each for each in nodes.members() if each.is_alive]
+    room = Room(resources_of(config.cluster))
+    with closing(Nodes(address)) as nodes, nodes.link().driver() as driver:
+        members = [each for each in driver.members() if each.is_alive]
+        driver.reserve(0, room, 0)  # Only to hear whether Ray would refuse the wish.
+        driver.release(0)
     found = caveats(workspace, config)
-    if not any(map(Room(resources_of(config.cluster)).times_in, members)):
+    if not any(map(room.times_in, members)):
         found.append(Problem(f"no node has {wish_of(config.cluster)}, so the tasks wait until one joins"))
     return found
 

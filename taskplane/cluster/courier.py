@@ -73,9 +73,6 @@ class Courier:
     def post(self, stay: Stay, job: Job) -> None:
         self._nodes.call(stay.node, self._outpost(stay).post, job)
 
-    def has_runner(self, stay: Stay) -> bool:
-        return self._nodes.call(stay.node, self._outpost(stay).has_runner)
-
     def halt(self, stay: Stay) -> None:
         self._nodes.call(stay.node, self._outpost(stay).halt)
 
@@ -105,8 +102,9 @@ class Courier:
                     with file.open("ab") as copy:
                         copy.write(masked(text))
 
-    def show(self, stay: Stay, entry: feed.Entry) -> None:
-        feed.append(self._here.lane(stay.lane).feed, entry)
+    def show(self, lane: int, entry: feed.Entry) -> None:
+        (file := self._here.lane(lane).feed).parent.mkdir(parents=True, exist_ok=True)
+        feed.append(file, entry)
 
     def recall(self, stay: Stay, config: Config, tell: Callable[[e.LateWorkSaved], None]) -> None:
         """Dismantle the lane. The node keeps its work until we have it."""

@@ -3,7 +3,11 @@
 from taskplane.errors import UserError
 
 
-class HeadLost(UserError):
+class OutOfReach(UserError):
+    pass
+
+
+class HeadLost(OutOfReach):
     pass
 
 
@@ -11,9 +15,11 @@ class TokenRefused(HeadLost):
     pass
 
 
-class NoAnswer(UserError):
+class NoAnswer(OutOfReach):
     """From a node that may yet give one."""
 
 
-class NodeLost(UserError):
-    pass
+class NodeLost(OutOfReach):
+    @classmethod
+    def of_node(cls, name: str) -> "NodeLost":
+        return cls(f"the node {name} has left the cluster")

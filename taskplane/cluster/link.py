@@ -24,12 +24,17 @@ _FIND_IT = "auto"
 _ADDRESS = re.compile(r"(?:ray://)?(?P<host>[^\s/]+):(?P<port>[0-9]{1,5})")
 # Not `-m`, for which Ray would put this folder on the path of every node.
 _MAIN = "import sys; from taskplane.cluster.ray_driver import main; main(*sys.argv[1:])"
-# Under `uv run`, Ray would upload the working folder.
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "10",  # Ending early costs nothing, as we connect again.
+}
 _HOW = (
     "start the head, and either make this machine a node with `ray start --address=HOST:PORT --num-cpus=0`, "
     "or give the address as ray://HOST:10001"
 )
+
+_RESTART = "start its head again, and then its nodes"
 
 Manager.register("driver")
 
@@ -52,7 +57,7 @@ class Link:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _MAIN, address, socket],
             cwd="/",
-            env=os.environ | _QUIET,
+            env=os.environ | _SETTINGS,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -80,7 +85,7 @@ class Link:
                 yield self._driver
         except HeadLost as error:
             self.close()
-            raise HeadLost(f"the cluster at {self._address} is gone: {error}", hint=_HOW) from None
+            raise HeadLost(f"the cluster at {self._address} is gone: {error}", hint=_RESTART) from None
 
     def close(self) -> None:
         self._process.kill()

@@ -94,7 +94,7 @@ class Nodes:
             raise HeadLost(f"the cluster at {self.address} is gone")
         if own.isdisjoint(each.id for each in members) and awake() - link.since < self.rejoin_seconds:
             raise NoAnswer(f"the node {node.name} has not joined again yet")
-        raise NodeLost(f"the node {node.name} has left the cluster")
+        raise NodeLost.of_node(node.name)
 
     def member_of(self, node: Node) -> str:
         """As far as is known without asking."""

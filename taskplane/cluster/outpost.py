@@ -87,9 +87,6 @@ class Outpost:
     def post(self, job: Job) -> None:
         self._lane.post(job)
 
-    def has_runner(self) -> bool:
-        return self._lane.has_runner
-
     def news(self, attempt: str, cursor: Cursor) -> News:
         if not (job := self._lane.job()) or job.key != attempt:
             return News(cursor, is_over=True)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from taskplane.cluster.errors import HeadLost, NoAnswer
+from taskplane.errors import UserError
 
 AUTH_KEY = b"taskplane"  # What keeps others out is the socket's private folder.
 _NODE_LABEL = "ray.io/node-id"
@@ -86,7 +87,12 @@ class RayDriver:
                 self.release(lane)
                 choice = room.on or (room.not_on and f"!in({','.join(room.not_on)})")
                 selector = {_NODE_LABEL: choice} if choice else {}
-                self._rooms[lane] = room, placement_group([room.resources], bundle_label_selector=[selector])
+                try:
+                    group = placement_group([room.resources], bundle_label_selector=[selector])
+                except ValueError as error:
+                    hint = "see the `cluster` section of the config"
+                    raise UserError(f"Ray refuses what a lane asks for: {_gist(error)}", hint=hint) from None
+                self._rooms[lane] = room, group
             group = self._rooms[lane][1]
             if not (seconds and group.wait(seconds)):
                 return None
@@ -121,7 +127,7 @@ def _head() -> Iterator[None]:
     """Ray has no one kind of error for a head that has gone."""
     try:
         yield
-    except (HeadLost, NoAnswer):
+    except UserError:
         raise
     except Exception as error:
         raise HeadLost(_gist(error)) from None

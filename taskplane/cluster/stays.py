@@ -17,10 +17,10 @@ class Stay(Model):
     cluster: str
     node: Node
     lane: int
+    order: int  # Among the lane's stays.
     # Its latest attempt.
     task_id: str
     attempt: int
-    since: int
     shifts: tuple[int, ...] | None = None  # How much longer our copy of each text is than the node's.
     lost_at: int | None = None  # The offset in its reports at which it was given up.
 
@@ -43,7 +43,7 @@ class Stays:
         for file in self._folder.glob(f"{lane}-*.json"):
             with suppress(FileNotFoundError, ValidationError):  # A power cut can leave it empty.
                 found.append(Stay.model_validate_json(file.read_bytes()))
-        return sorted(found, key=lambda stay: stay.since)
+        return sorted(found, key=lambda stay: stay.order)
 
     def of_attempt(self, job: Job) -> Stay | None:
         return next((stay for stay in reversed(self.of_lane(job.lane)) if stay.key == job.key), None)
@@ -51,6 +51,20 @@ class Stays:
     def present(self, lane: int) -> Stay | None:
         """Where the lane has its runner."""
         return next((stay for stay in self.of_lane(lane)[-1:] if not stay.is_lost), None)
+
+    def begin(self, cluster: str, node: Node, job: Job) -> Stay:
+        """It takes the place of the lane's earlier stay on that node."""
+        order = max((stay.order for stay in self.of_lane(job.lane)), default=0) + 1
+        return self.save(
+            Stay(
+                cluster=cluster,
+                node=node,
+                lane=job.lane,
+                order=order,
+                task_id=job.task.id,
+                attempt=job.attempt,
+            )
+        )
 
     def save(self, stay: Stay) -> Stay:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from taskplane.batch.events import RepairRequested
 from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.client import engine_pid
+from taskplane.engine.hosts import host_of
 from taskplane.engine.leftovers import Remains, find_remains
 from taskplane.errors import UserError, describe
 from taskplane.files import try_lock
@@ -21,7 +22,6 @@ from taskplane.journal.layout import Layout
 from taskplane.journal.standing import is_in, merged_result
 from taskplane.journal.status import batch_status
 from taskplane.journal.store import DamagedJournal, Journal, Replay
-from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.merging.audit import Audit
 from taskplane.roots import in_repo
 from taskplane.settings.workspace import Workspace
@@ -130,10 +130,9 @@ def _is_merged_by_hand(layout: Layout, batch: Batch, repo: str) -> bool:
 
 def _without_engine(layout: Layout, batch: Batch) -> Iterator[Mismatch]:
     yield Mismatch(f"the engine of batch {batch.id} is dead", "a new one adopts the lanes and goes on")
-    host = TmuxHost(layout, poll_seconds=1)
+    host = host_of(batch, layout)
     for lane, id in batch.lanes.items():
-        is_remote = batch.cluster and batch.state_of(id).role == "worker"  # The engine will ask its node.
-        if not is_remote and anyio.run(host.probe, lane) == "dead":
+        if anyio.run(host.probe, lane) == "dead":
             yield Mismatch(f"lane {lane} has no runner", f"the work on {id} is saved, and taken up again")
 
 

@@ -12,13 +12,12 @@ from taskplane.batch.events import Event
 from taskplane.batch.state import Batch, is_progress
 from taskplane.clock import now
 from taskplane.engine.effects import Conductor, Effects
+from taskplane.engine.hosts import host_of
 from taskplane.engine.inhibitor import Inhibitor
 from taskplane.engine.timekeeper import Timekeeper
 from taskplane.journal.layout import Layout
 from taskplane.journal.status_cache import StatusCache
 from taskplane.journal.store import Journal
-from taskplane.lanes.host import LaneHost
-from taskplane.lanes.tmux_host import TmuxHost
 from taskplane.settings.workspace import Workspace
 
 log = structlog.get_logger()
@@ -39,11 +38,7 @@ class Driver:
         self._journal, self._group, self._changed = journal, group, changed
         self._core = Core(batch)
         self.statuses = StatusCache(batch, self.layout)
-        host: LaneHost = TmuxHost(self.layout, batch.config.orchestrator.monitoring.poll_interval)
-        if batch.cluster:
-            from taskplane.cluster.host import ClusterHost  # A local batch does not pay for importing it.
-
-            host = ClusterHost(batch, self.layout, host, self.feed)
+        host = host_of(batch, self.layout, self.feed)
         group.start_soon(host.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
         group.start_soon(self._effects.patrol.run)

@@ -118,3 +118,10 @@ def test_an_address_at_which_no_head_is_starts_nothing(project, address, words):
     assert words in project.finish("--cluster", address, code=2)
     assert project.branches() == ["main"]
     project.assert_tidy()
+
+
+def test_a_wish_that_ray_refuses_starts_nothing(project):
+    project.configure(cluster={"resources": {"GPU": 1.5}})
+    project.task("TP-001")
+    assert "Ray refuses what a lane asks for" in project.finish(code=2)
+    assert project.branches() == ["main"]
