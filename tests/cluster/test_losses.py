@@ -128,8 +128,10 @@ def test_a_killed_head_is_waited_for_and_costs_no_attempt(project, own_cluster):
     assert_landed_at_the_first_attempt(project, *BOTH)
 
 
-def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home(project, own_cluster):
-    start(project, "TP-1")
+def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home_and_a_clean_brings_the_rest(
+    project, own_cluster
+):
+    start(project, "TP-1", then="echo late > late; hold last")
     own_cluster.head.kill()
     eventually(lambda: head_warnings(project), 180)
 
@@ -137,5 +139,13 @@ def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home(project, own_c
 
     assert project.saved("TP-1", "early-TP-1") is not None
     assert project.about("TP-1")["partialProgressBranch"] in output
-    assert project.state()["phase"] == "stopped"
-    eventually(lambda: project.json("orch-status")["enginePid"] is None)
+    assert project.state()["phase"] == "stopped" and "taskplane clean" in output
+    project.release("TP-1")
+    project.await_holding("last")
+
+    own_cluster.restart()
+    project.run("clean")
+
+    (late,) = (branch for branch in project.branches() if branch.startswith("saved/op-lane-"))
+    assert project.file_on(late, "late") == "late\n"
+    project.assert_tidy()
