@@ -8,8 +8,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks import commands, hops, load, schedules
+from support.cluster import is_isolated
 
+from benchmarks import commands, hops, limits, load, schedules
+
+TESTS = Path(__file__).parents[1]
+WITH_RAY = (hops.remote, limits.remote_landings, limits.remote_growth)
 GROUPS = {
     each.__name__: each
     for each in (
@@ -22,6 +26,9 @@ GROUPS = {
         commands.resume,
         load.throughput,
         load.lanes,
+        limits.landings,
+        limits.growth,
+        *WITH_RAY,
     )
 }
 
@@ -38,13 +45,18 @@ try:
 except (OSError, ValueError) as error:
     parser.error(f"{given.batches} is no list of batches: {error}")
 
+chosen = [GROUPS[name] for name in given.groups or GROUPS]
+if {*chosen} & {*WITH_RAY} and not is_isolated():
+    isolated = ["sh", TESTS.parent / "scripts/isolated.sh", f"PYTHONPATH={TESTS}"]
+    os.execvp("sh", [*isolated, sys.executable, "-m", "benchmarks", *sys.argv[1:]])
+
 tools = (subprocess.check_output(each.split(), text=True).strip() for each in ("git --version", "tmux -V"))
 machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
 print(f"{machine}; Python {platform.python_version()}, {', '.join(tools)}.\n")
 print("| Work | Measured | Beside it | Target |\n|---|---|---|---|", flush=True)
 is_met = True
-for name in given.groups or GROUPS:
-    for figure in GROUPS[name]():
+for group in chosen:
+    for figure in group():
         print(figure.row(), flush=True)
         is_met &= figure.is_met
 sys.exit(not is_met)

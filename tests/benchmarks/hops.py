@@ -1,20 +1,38 @@
 """The time between one task's work and the next."""
 
+import math
 import statistics
 
 from benchmarks.figure import Figure
-from benchmarks.rig import AGENT, rig, seconds
+from benchmarks.rig import AGENT, actors, resident_mb, rig, seconds, two_nodes
 
 _CHAINS = {"A": [8], "B": [1, 1, 1, 5], "C": [1, 6, 1], "D": [2, 2, 4]}
 _LINKS = 20
 
 
 def hop():
-    yield _hop("One worker's exit to its dependent's start", files=0, most=4)
+    yield _hop("One worker's exit to its dependent's start", most=4)
 
 
 def large():
     yield _hop("The same in a repository of 20,000 files", files=20_000, most=2.5)
+
+
+def remote():
+    with two_nodes() as cluster:
+        yield _hop("The hop in local lanes, beside an idle cluster")
+        yield _hop("The hop in lanes on that cluster", cluster=cluster)
+        with rig(cluster=cluster) as project:
+            project.task("TP-1", 600)
+            project.start()
+            project.await_starts(1)
+            beside = f"the engine has {resident_mb(project.engine()):.0f} MB"
+            yield Figure(
+                "The memory of the engine's Ray process", resident_mb(project.ray_child()), " MB", beside
+            )
+            yield Figure(
+                "The memory of Taskplane's actor on a node", max(map(resident_mb, actors(cluster))), " MB"
+            )
 
 
 def skewed():
@@ -28,8 +46,8 @@ def skewed():
     yield Figure("Four uneven chains", took / path, "×", f"{took:.2f} s; the critical path is {path} s", 1.15)
 
 
-def _hop(work, files, most):
-    with rig() as project:
+def _hop(work, files=0, most=math.inf, cluster=None):
+    with rig(cluster=cluster) as project:
         for n in range(files):
             project.write(f"src/{n // 100}/{n}.py", f"VALUE = {n}\n")
         for n in range(_LINKS):

@@ -2,8 +2,6 @@
 
 import time
 
-from support.project import eventually
-
 from benchmarks.figure import Figure
 from benchmarks.rig import resident_mb, rig
 
@@ -38,10 +36,9 @@ def _run(count):
 
 def lanes():
     with rig(lanes=_LANES, protocol="claude", budget={"batchUsd": 100_000}) as project:
-        for n in range(_LANES):
-            project.task(f"TP-{n}", "chat", steps="### Step 1: Work\n\n" + "- [ ] A part\n" * 100)
+        project.chatty(range(_LANES))
         project.start()
-        eventually(lambda: len(project.times("start")) == _LANES, 600)
+        project.await_starts(_LANES)
         busy, beside = _engine_share(project)
         yield Figure(f"The engine with {_LANES} busy lanes", busy, "% of a core", beside, 5)
         calls = project.state()["usage"]["calls"]
