@@ -139,7 +139,8 @@ class Outpost:
         for mirror in self._mirrors.values():
             mirror.delete_refs(mirror.refs(self.names.pins, f"refs/heads/{self.names.orch_branch}"))
             # Each bundle has become a pack. No lane of this batch can race with a collection now.
-            git(mirror.root, "gc", "--auto", "-q", config={"gc.auto": "6700", "gc.autoDetach": "false"})
+            with mirror.administration():
+                git(mirror.root, "gc", "--auto", "-q", config={"gc.auto": "6700", "gc.autoDetach": "false"})
 
     def _adopt(self) -> None:
         """Its runner may make calls for as long as this node is in the cluster."""

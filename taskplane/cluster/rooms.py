@@ -9,13 +9,13 @@ from taskplane.cluster.errors import HeadLost
 from taskplane.cluster.link import Link
 from taskplane.cluster.machine import check_equipped
 from taskplane.cluster.nodes import Node, Nodes
-from taskplane.cluster.ray_driver import Member, Room
+from taskplane.cluster.ray_driver import Member, RayDriver, Room
 from taskplane.errors import UserError, describe
 from taskplane.lanes.job import Job
 from taskplane.settings.cluster import Cluster
 from taskplane.text import listed
 
-_LOOK_SECONDS = 2
+_LOOK_SECONDS, _HOME_LOOKS = 2, 10
 _SHUNNED_SECONDS = 60  # Then it is asked again, as it may have been mended.
 
 Programs = frozenset[tuple[str, ...]]
@@ -50,10 +50,11 @@ class Rooms:
         members = {each.id: each for each in self._nodes.members() if each.is_alive}
         shunned = {id: self._shunned[id, programs] for id in members if (id, programs) in self._shunned}
         avoided = tuple(id for id, (since, _) in shunned.items() if awake() - since < _SHUNNED_SECONDS)
+        earlier = members.get(self._nodes.member_of(home)) if home else None
         with link.driver() as driver:
-            chosen = None
-            if home and (earlier := self._nodes.member_of(home)) in members and earlier not in avoided:
-                chosen = driver.reserve(job.lane, room._replace(on=earlier), _LOOK_SECONDS)
+            chosen = (
+                earlier and earlier.id not in avoided and self._return_to(earlier, job.lane, room, driver)
+            )
             chosen = chosen or driver.reserve(job.lane, room._replace(not_on=avoided), _LOOK_SECONDS)
         if not chosen:
             fits = any(room.times_in(each) for id, each in members.items() if id not in shunned)
@@ -82,6 +83,16 @@ class Rooms:
             if self._nodes.is_connected:
                 with self._nodes.link().driver() as driver:
                     driver.release(lane)
+
+    def _return_to(self, member: Member, lane: int, room: Room, driver: RayDriver) -> str | None:
+        """Ray takes a moment to see that the lane's last room is free, and longer when it is busy."""
+        for _ in range(_HOME_LOOKS):
+            others = [id for other, (_, id) in list(self._held.items()) if other != lane]
+            if others.count(member.id) >= room.times_in(member):
+                break
+            if driver.reserve(lane, room._replace(on=member.id), _LOOK_SECONDS / 2):
+                return member.id
+        return None
 
     def _fit_node(self, member: Member, agents: list[AgentChoice], programs: Programs) -> Node | None:
         try:

@@ -29,4 +29,5 @@ def unpack(repository: Repository, bundle: bytes) -> str:
     """It moves no ref. Returns the commit that holds all that the bundle has."""
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "bundle")).write_bytes(bundle)
-        return git(repository.root, "bundle", "unbundle", str(file)).line.split()[0]
+        with repository.administration():  # Git reads every worktree's HEAD, and fails at a half-made one.
+            return git(repository.root, "bundle", "unbundle", str(file)).line.split()[0]

@@ -6,7 +6,7 @@ from support.project import eventually
 COMMITS_AND_HOLDS = "touch early-$TASKPLANE_TASK_ID; git add early-*; git commit -qm Early; hold"
 BOTH = ("TP-1", "TP-2")
 
-pytestmark = pytest.mark.timeout(360)  # Ray waits a minute for a head before it says that it has gone.
+pytestmark = pytest.mark.timeout(360)  # Some start a cluster twice.
 
 
 def start(project, *ids, then="work; tick"):
@@ -149,3 +149,27 @@ def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home_and_a_clean_br
     (late,) = (branch for branch in project.branches() if branch.startswith("saved/op-lane-"))
     assert project.file_on(late, "late") == "late\n"
     project.assert_tidy()
+
+    own_cluster.restart()
+    assert "saved/op-lane-1-" in project.run("clean")
+    project.assert_tidy()
+    assert "left lanes" not in project.run("clean")
+
+
+def test_what_an_orphan_spends_is_told_and_it_starts_no_further_call(project, own_cluster):
+    project.configure(runner={"worker": {"agent": "stream"}})
+    project.task("TP-1", "hold; COST=0.75; work")
+    project.start("TP-1")
+    project.script("TP-1", "hold again; work; tick")
+    (node := node_of(project, "TP-1")).kill()
+    project.await_holding("again")
+    project.release("TP-1")
+    (log,) = node.node_dir.glob("*/.pi/runtime/*/logs/TP-1.log")
+    eventually(lambda: "No call starts until it is back" in log.read_text())
+
+    node.start()
+    (late,) = eventually(lambda: project.events("late_work_saved"))
+    project.release("again")
+
+    assert late["costUsd"] == 0.75 and "that cost $0.75" in project.run("orch-wait")
+    assert project.calls() == ["TP-1", "TP-1"]

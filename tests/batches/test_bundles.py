@@ -1,0 +1,27 @@
+"""Carrying commits between two real repositories."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from taskplane.git.bundle import pack, unpack
+from taskplane.git.repository import Repository
+
+
+def test_a_bundle_waits_for_a_worktree_that_is_being_made(project):
+    project.commit("One")
+    project.git("clone", "-q", ".", "../mirror")
+    project.git("-C", "../mirror", "worktree", "add", "-q", "--detach", "../lane")
+    project.git("config", "user.name", "Test")
+    project.git("config", "user.email", "test@example.com")
+    project.commit("Two")
+    original, mirror = Repository(project.root), Repository(project.scratch / "mirror")
+    bundle = pack(original, "refs/parcel", [original.commit("HEAD")], [mirror.commit("HEAD")])
+    head = mirror.common_dir / "worktrees/lane/HEAD"
+
+    with ThreadPoolExecutor() as pool, mirror.administration():
+        proper = head.read_text()
+        head.write_text(f"{'0' * 40}\n")  # As `git worktree add` has it for a moment.
+        unpacking = pool.submit(unpack, mirror, bundle)
+        wait([unpacking], timeout=0.5)
+        head.write_text(proper)
+
+    assert mirror.contains(unpacking.result(), original.commit("HEAD"))
