@@ -17,7 +17,7 @@ test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q $(ARGS)
 
 test-cluster: $(READY) tmux
-	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q $(ARGS)
+	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q -n 2 $(ARGS)
 
 chaos: $(READY) tmux
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))

@@ -18,6 +18,7 @@ Symptom = Literal[
     "stale_lock",
     "disk_full",
     "lost_node",
+    "unfit_node",
     "lost_head",
     "conflict",
     "merger_timeout",
@@ -123,7 +124,14 @@ _MACHINE = (
     ),
     Playbook(
         symptom="lost_node",
-        diagnosis="its node has left the cluster; what it had committed has come home",
+        diagnosis="its node is gone or has failed; what it had committed has come home",
+        remedy="restart",
+        tier="safe",
+        times=MOST_LOSSES,
+    ),
+    Playbook(
+        symptom="unfit_node",
+        diagnosis="it could not get going on that node, and another is yet to be tried",
         remedy="restart",
         tier="safe",
         times=MOST_LOSSES,

@@ -682,6 +682,7 @@ class AttemptEnded(Report):
     commits: Commits = Field(default_factory=dict)
     hold: HoldCause | None = None
     lost: tuple[str, ...] = ()  # The repositories in which uncommitted work may be gone.
+    node: str | None = None  # On a cluster, the one on which it could not get going.
 
 
 class BoxesCounted(AttemptEvent):

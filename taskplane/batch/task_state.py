@@ -20,6 +20,7 @@ _FAULTS = (
     "crashed", "stalled", "overtime", "no_progress", "gave_up", "unknown", "question", "lost_worktree",
     "lost_node",
 )  # fmt: skip
+_MAY_BE_THE_NODES = ("unfit_node", "crashed", "stalled", "gave_up", "unknown")
 
 
 class Message(Model):
@@ -81,6 +82,7 @@ class TaskState:
     waiting: e.AgentAwaited | None = None
     awaits_node: str | None = None  # Why, on a cluster.
     node: str | None = None
+    failed_on: frozenset[str] = frozenset()  # Nodes, since the operator last retried it.
 
     # For the next worker.
     owes_call: bool = True  # Even if every box is ticked.
@@ -274,6 +276,8 @@ class TaskState:
         self.conflicts, self.resolution, self.merger_note = (), {}, ""
 
     def _end_work(self, event: e.AttemptEnded) -> None:
+        if (node := event.node or self.node) and event.outcome in _MAY_BE_THE_NODES:
+            self.failed_on |= {node}
         if event.commits:
             self.work, self.fresh = event.commits, False
             self.lost = event.lost
@@ -310,6 +314,7 @@ class TaskState:
     def _retry(self, event: e.TaskRetried) -> None:
         self._move("pending")
         self.retries, self.remedies, self.referral, self.fresh = 0, [], None, False
+        self.failed_on = frozenset()
         if event.fresh or event.revision:
             self.advice = None
         if event.fresh:

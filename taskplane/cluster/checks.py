@@ -7,11 +7,11 @@ from pathlib import Path
 
 from taskplane.cluster.errors import HeadLost, TokenRefused
 from taskplane.cluster.nodes import Nodes
-from taskplane.cluster.ray_driver import Room
-from taskplane.cluster.rooms import resources_of, wish_of
+from taskplane.cluster.rooms import room_of, wish_of
 from taskplane.errors import Problem, UserError
 from taskplane.git.repository import Repository
 from taskplane.git.submodules import declares_submodules
+from taskplane.journal.layout import STAYS_FOLDER
 from taskplane.lanes.supplies import INCLUDE_FILE
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
@@ -24,7 +24,7 @@ _LOCALLY = "run it on this machine, with `--cluster local`"
 def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Problem]:
     """Returns what the batch can live with."""
     check_portable(workspace)
-    room = Room(resources_of(config.cluster))
+    room = room_of(config.cluster)
     with closing(Nodes(address)) as nodes, nodes.link().driver() as driver:
         members = [each for each in driver.members() if each.is_alive]
         driver.reserve(0, room, 0)  # Only to hear whether Ray would refuse the wish.
@@ -58,6 +58,10 @@ def caveats(workspace: Workspace, config: Config) -> list[Problem]:
     found = []
     if unset := [name for name in config.cluster.send_variables if name not in os.environ]:
         found.append(Problem(f"cluster.sendVariables names {listed(unset)}, which this shell does not set"))
+    if left := sorted({file.parts[-3] for file in workspace.runtime.glob(f"*/{STAYS_FOLDER}/*.json")}):
+        found.append(
+            Problem(f"batch {listed(left)} has lanes on nodes; if it has ended, run `taskplane clean`")
+        )
     for repo, root in workspace.repositories().items():
         settings = config.worktrees_in(repo)
         if settings.copy_files or settings.link_files or _has_include_file([root, workspace.root]):

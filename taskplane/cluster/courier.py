@@ -1,9 +1,7 @@
 """What goes to a lane on a node, and what comes home from it. Each call is tried once, and safe to repeat."""
 
-import hashlib
 import os
 import shlex
-import socket
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -23,15 +21,10 @@ from taskplane.lanes import feed
 from taskplane.lanes.job import Job
 from taskplane.lanes.keeper import Keeper
 from taskplane.redaction import masked
-from taskplane.roots import WorkspaceRoot
 from taskplane.settings.config import Config
-from taskplane.text import slug
 
-
-def project_name(root: WorkspaceRoot) -> str:
-    """Of the project's folder on a node, which other operators' projects may share."""
-    origin = hashlib.sha256(socket.gethostname().encode() + bytes(root)).hexdigest()[:8]
-    return f"{slug(root.name, 20) or 'project'}-{origin}"
+# After this much silence, a node gives no answer. News may bring a large commit.
+_HALT_SECONDS, _NEWS_SECONDS = 60, 900
 
 
 def sent_variables(config: Config) -> dict[str, str]:
@@ -74,7 +67,7 @@ class Courier:
         self._nodes.call(stay.node, self._outpost(stay).post, job)
 
     def halt(self, stay: Stay) -> None:
-        self._nodes.call(stay.node, self._outpost(stay).halt)
+        self._nodes.call(stay.node, self._outpost(stay).halt, seconds=_HALT_SECONDS)
 
     def cursor(self, stay: Stay, offset: int) -> Cursor:
         """It follows from what is here, so nothing comes twice after a kill."""
@@ -87,7 +80,7 @@ class Courier:
         return {repo: commit for repo, each in repositories if (commit := each.resolve(pin))}
 
     def await_news(self, stay: Stay, cursor: Cursor) -> News:
-        return self._nodes.call(stay.node, self._outpost(stay).news, stay.key, cursor)
+        return self._nodes.call(stay.node, self._outpost(stay).news, stay.key, cursor, seconds=_NEWS_SECONDS)
 
     def take(self, stay: Stay, news: News) -> None:
         """The commits are pinned before any report names them."""
@@ -106,21 +99,21 @@ class Courier:
         (file := self._here.lane(lane).feed).parent.mkdir(parents=True, exist_ok=True)
         feed.append(file, entry)
 
-    def recall(self, stay: Stay, config: Config, tell: Callable[[e.LateWorkSaved], None]) -> None:
-        """Dismantle the lane. The node keeps its work until we have it."""
+    def recall(self, stay: Stay, config: Config, tell: Callable[[e.LateWorkSaved], None]) -> str:
+        """Dismantle the lane. The node keeps its work until we have it. Returns the teardown's complaint."""
         node, outpost, repositories = stay.node, self._outpost(stay), self._layout.repositories
         left = self._nodes.call(
             node, outpost.dismantle, config, stay.key, self.checkpoints(stay), stay.lost_at
         )
         for repo, bundle in left.bundles.items():
             unpack(repositories[repo], bundle)
-        late: dict[str, str] = {}
+        late = dict(left.late)
         for repo, branches in left.branches.items():
             for name, commit in branches.items():
-                # A task that has landed may have lost its pin to an integration.
-                if name != left.late.get(repo) or not repositories[repo].contains("HEAD", commit):
+                if name == late.get(repo) and repositories[repo].contains("HEAD", commit):
+                    del late[repo]  # It had come home, and its pin went when it was integrated.
+                else:
                     repositories[repo].set_ref(f"refs/heads/{name}", commit)
-                    late |= {repo: name} if name == left.late.get(repo) else {}
         if late or left.late_usd:
             about = {"task_id": stay.task_id, "attempt": stay.attempt, "node": node.name}
             tell(e.LateWorkSaved(**about, branches=late, cost_usd=left.late_usd))
@@ -129,38 +122,41 @@ class Courier:
         for repository in repositories.values():
             repository.delete_refs([outpost.parcel])
         self._stays.delete(stay)
-        if left.complaint:
-            raise UserError(f"on the node {node.name}, {left.complaint}")
+        return left.complaint and f"on the node {node.name}, {left.complaint}"
 
     def _pin(self, stay: Stay) -> str:
         return self._layout.names.pin(stay.task_id, stay.attempt)
 
     def _pack(self, job: Job, repo: str, ref: str, known: list[str]) -> bytes:
+        repository = self._layout.repositories[repo]
         commits = [each[repo] for each in (job.tips, job.saved, job.rejected_work) if repo in each]
+        # An agent may have rewritten what was approved, and a review may have been of work that was lost.
+        approved = {each.commits[repo] for each in job.reviews if each.passed and repo in each.commits}
+        commits += filter(repository.resolve, approved)
         edits = job.revision.tree if job.revision and repo == job.placement.repo else None
-        return pack(self._layout.repositories[repo], ref, commits, known, edits)
+        return pack(repository, ref, commits, known, edits)
 
     def _outpost(self, stay: Stay) -> Outpost:
         layout = self._layout
-        project = project_name(layout.workspace.root)
-        return Outpost(project, layout.names, layout.settings, self._originals, stay.node.key, stay.lane)
+        return Outpost(stay.project, layout.names, layout.settings, self._originals, stay.node.key, stay.lane)
 
     @cached_property
     def _originals(self) -> dict[str, Original]:
         return {repo: Original.of(each) for repo, each in self._layout.repositories.items()}
 
 
-def recall_all(layout: Layout, config: Config) -> None:
-    """For a batch that has no engine. Late work shows by its branch alone."""
+def recall_all(layout: Layout, config: Config) -> list[str]:
+    """For a batch that has no engine. Returns what there is to tell."""
     if not (stays := Stays(layout).of_lane()):
-        return
-    failures = []
+        return []
+    failures, complaints, late = [], [], list[e.LateWorkSaved]()
     with closing(Nodes(stays[0].cluster)) as nodes:
         for stay in stays:
             try:
-                Courier(layout, nodes).recall(stay, config, lambda _: None)
+                complaints.append(Courier(layout, nodes).recall(stay, config, late.append))
             except UserError as error:
                 failures.append(f"lane {stay.lane}: {error}")
     if failures:
         hint = f"try again when that is back, or give the lanes up by deleting {layout.folder / STAYS_FOLDER}"
         raise UserError("; ".join(failures), hint=hint)
+    return [*(f"{each.task_id}'s {each}" for each in late), *filter(None, complaints)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 
-from taskplane.errors import UserError, describe
+from taskplane.errors import UserError
 
 _THREADS = CapacityLimiter(math.inf)  # Each busy lane keeps one waiting for news.
 
@@ -22,8 +22,8 @@ async def carry_out(errand: bytes) -> bytes:
         return pickle.dumps(await to_thread.run_sync(pickle.loads(errand), limiter=_THREADS))
     except UserError as error:
         return pickle.dumps(UserError(str(error), hint=error.hint))
-    except OSError as error:
-        return pickle.dumps(UserError(describe(error)))
+    except Exception as error:  # Or it would look like a node that does not answer.
+        return pickle.dumps(UserError(f"{type(error).__name__}: {error}"))
 
 
 def outcome(answer: bytes) -> Any:

@@ -16,7 +16,7 @@ from taskplane.cluster.reach import RETRY_SECONDS, Reach, Result
 from taskplane.cluster.recalls import Recalls
 from taskplane.cluster.rooms import NoRoom, Rooms
 from taskplane.cluster.stays import Stay, Stays
-from taskplane.errors import UserError
+from taskplane.errors import UserError, describe
 from taskplane.journal.layout import Layout
 from taskplane.lanes import feed
 from taskplane.lanes.host import LaneHost, Liveness
@@ -34,8 +34,9 @@ class ClusterHost:
         self._courier, self._rooms, self._stays = Courier(layout, nodes), Rooms(nodes), Stays(layout)
         self._reach = Reach(batch, nodes, tell)
         self._recalls = Recalls(batch, self._stays, self._courier, self._reach, tell)
-        self._busy: set[int] = set()  # The lanes that have an attempt on a node.
-        self._stopped: dict[int, UserError | None] = {}  # With the reason, if that could not be done.
+        self._placed = {stay.lane: stay for stay in self._stays.of_lane()}  # Until its room is released.
+        self._stopped: set[int] = set()
+        self._failures: dict[int, UserError] = {}  # For which a lane's attempt is to be given up.
 
     async def run(self) -> None:
         with closing(self._nodes):
@@ -57,18 +58,21 @@ class ClusterHost:
         if job.role != "worker":
             await self._local.start(job)
             return
-        self._stopped.pop(job.lane, None)
+        self._stopped.discard(job.lane)
+        self._failures.pop(job.lane, None)
         stay = self._stays.of_attempt(job) or (None if job.orders.wind_down else await self._place(job))
         if stay and not stay.is_lost:
-            self._busy.add(job.lane)
-            with suppress(NodeLost):  # Its events say so.
+            self._placed[job.lane] = stay
+            try:
                 self._tell(await self._ask(job, stay, partial(self._courier.open, stay, job)))
+            except UserError as error:
+                self._failures[job.lane] = error
 
     async def send(self, job: Job) -> None:
         if job.role != "worker":
             await self._local.send(job)
-        elif (stay := self._stays.of_attempt(job)) and not stay.is_lost:
-            with suppress(NodeLost):
+        elif (stay := self._stays.of_attempt(job)) and not (stay.is_lost or job.lane in self._failures):
+            with suppress(NodeLost):  # Its events say so.
                 await self._ask(job, stay, partial(self._courier.post, stay, job))
 
     def events(self, job: Job, offset: int) -> AsyncGenerator[e.Event]:
@@ -77,12 +81,12 @@ class ClusterHost:
     async def stop(self, lane: int) -> None:
         """It waits for no head, or an abort could hang on one."""
         await self._local.stop(lane)
-        self._stopped[lane] = None
+        self._stopped.add(lane)
         try:
             if stay := self._stays.present(lane):
                 await self._reach.once(partial(self._courier.halt, stay))
         except UserError as error:
-            self._stopped[lane] = error
+            self._failures[lane] = error
         await self._release(lane)
 
     async def dismantle(self, lane: int, config: Config) -> None:
@@ -91,19 +95,23 @@ class ClusterHost:
 
     async def _place(self, job: Job) -> Stay:
         while True:
-            node = await self._await_room(job)
+            node = await self._find_room(job)
             with suppress(OutOfReach):
                 await self._recalls.make_way(job.lane, node)
                 return self._stays.begin(self._nodes.address, node, job)
             await anyio.sleep(RETRY_SECONDS)
 
-    async def _await_room(self, job: Job) -> Node:
-        home = stay.node if (stay := self._stays.present(job.lane)) else None
+    async def _find_room(self, job: Job) -> Node:
+        batch, home = self._batch, stay.node if (stay := self._stays.present(job.lane)) else None
+        if any(batch.state_of(id).awaits_node for id in batch.lanes.values()):
+            await anyio.sleep(2 * RETRY_SECONDS)  # The room that has just come free is for those that wait.
         while True:
             try:
-                # After a lost head, the attempts that are on nodes get their room back first.
-                if all(map(self._rooms.is_held, self._busy - {job.lane})):
-                    return await self._reach.once(partial(self._rooms.take, job, home))
+                # With a new head or engine, the attempts that are on nodes get their room back first.
+                busy = (lane for lane, stay in self._placed.items() if stay.is_under_way(batch))
+                if all(map(self._rooms.is_held, busy)):
+                    job = job.model_copy(update={"config": batch.config})  # What it asks for may be edited.
+                    return await self._reach.once(partial(self._rooms.take, job, home, self._failed_on(job)))
             except NoRoom as wish:
                 home = None
                 self._announce(job, str(wish))
@@ -122,17 +130,19 @@ class ClusterHost:
         if not (stay := self._stays.of_attempt(job)):
             return
         try:
-            if failure := NodeLost.of_node(stay.node.name) if stay.is_lost else self._stopped.get(job.lane):
+            if failure := NodeLost.of_node(stay.node.name) if stay.is_lost else self._failures.get(job.lane):
                 raise failure
             async with aclosing(self._follow(job, stay, offset)) as events:
                 async for event in events:
                     yield event
                     offset = (event.offset or offset) if isinstance(event, e.Report) else offset
+            came_home = await to_thread.run_sync(self._courier.checkpoints, stay)
+            if came_home and job.lane in self._stopped:
+                raise NodeLost(f"the node {stay.node.name} no longer has the lane's files")
         except UserError as error:
-            # After any other failure the lane is stopped, and then asked once more.
-            if not (isinstance(error, NodeLost) or job.lane in self._stopped):
-                raise
-            yield await self._give_up(job, stay, offset, error)
+            if not (isinstance(error, NodeLost) or job.lane in self._stopped or job.lane in self._failures):
+                raise  # The lane is then stopped, and asked once more.
+            yield await self._blame(job, stay, await self._give_up(job, stay, offset, error))
 
     async def _follow(self, job: Job, stay: Stay, offset: int) -> AsyncGenerator[e.Event]:
         cursor = await to_thread.run_sync(self._courier.cursor, stay, offset)
@@ -143,6 +153,7 @@ class ClusterHost:
                 if isinstance(event, e.AttemptEnded):
                     self._courier.show(job.lane, feed.idle(job.lane, job.task.id))
                     await self._release(job.lane)
+                    event = await self._blame(job, stay, event)
                 yield event
             if news.is_over:
                 return
@@ -151,21 +162,39 @@ class ClusterHost:
     async def _give_up(self, job: Job, stay: Stay, offset: int, error: UserError) -> e.AttemptEnded:
         self._stays.save(stay.model_copy(update={"lost_at": offset}))
         came_home = await to_thread.run_sync(self._courier.checkpoints, stay)
-        commits = job.tips | job.saved | came_home
+        commits, is_gone = job.tips | job.saved | came_home, isinstance(error, OutOfReach)
+        is_loss = is_gone or offset > 0  # Or else the node could not even start it.
+        cause = error if is_gone else f"the node {stay.node.name} has failed: {error}"
         self._courier.show(job.lane, feed.idle(job.lane, job.task.id)._replace(kind="bad", text=str(error)))
         await self._release(job.lane)
         return e.AttemptEnded(
             task_id=job.task.id,
             attempt=job.attempt,
-            outcome="lost_node",
-            reason=f"{error}; what had not been committed is not here",
+            outcome="lost_node" if is_loss else "unknown",
+            reason=f"{cause}; what had not been committed is not here" if is_loss else describe(error),
             commits={repo: commits[repo] for repo in job.repos} if came_home else {},
             lost=job.repos,
         )
 
+    async def _blame(self, job: Job, stay: Stay, ending: e.AttemptEnded) -> e.AttemptEnded:
+        """A failed setup or a missing login is put down to the node, as long as there is another to try."""
+        before_work = ending.outcome in ("crashed", "unknown") and not ending.commits
+        if not (before_work or ending.hold == "login"):
+            return ending
+        name = stay.node.name
+        change: dict[str, object] = {"node": name, "reason": f"on the node {name}, {ending.reason}"}
+        with suppress(OutOfReach):
+            tried = {*self._failed_on(job), name}
+            if await self._reach.once(partial(self._rooms.has_other, job, tried)):
+                change |= {"outcome": "unfit_node", "hold": None}
+        return ending.model_copy(update=change)
+
+    def _failed_on(self, job: Job) -> frozenset[str]:
+        return self._batch.state_of(job.task.id).failed_on
+
     async def _release(self, lane: int) -> None:
         await self._reach.once(partial(self._rooms.release, lane))
-        self._busy.discard(lane)
+        self._placed.pop(lane, None)
 
     async def _ask(self, job: Job, stay: Stay, work: Callable[[], Result], *, idle: bool = False) -> Result:
         """For an attempt that is under way. Once it has been stopped, no head is waited for."""

@@ -29,10 +29,7 @@ _SETTINGS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
     "RAY_gcs_rpc_server_reconnect_timeout_s": "10",  # Ending early costs nothing, as we connect again.
 }
-_HOW = (
-    "start the head, and either make this machine a node with `ray start --address=HOST:PORT --num-cpus=0`, "
-    "or give the address as ray://HOST:10001"
-)
+_HOW = "see that its head is up, and that this machine is a node unless the address begins with ray://"
 
 _RESTART = "start its head again, and then its nodes"
 

@@ -1,11 +1,13 @@
 """What a node knows of itself. All of this runs there."""
 
 import getpass
+import hashlib
 import os
+import re
 import secrets
 import socket
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import psutil
 from taskplane.agents.health import check_starts, login_of
 from taskplane.agents.protocol import AgentChoice, Login
 from taskplane.agents.registry import check_installed
+from taskplane.disk import check_room
 from taskplane.errors import UserError
 from taskplane.files import locked, replace_text
 from taskplane.lanes.programs import check_git, check_tmux
@@ -24,6 +27,14 @@ class Identity(Model):
     key: str  # It lasts as long as the node's folder does, unlike Ray's ID.
     user: str
     folder: Path
+
+
+@cache
+def version() -> str:
+    """With a digest of the code: two clones may differ under one number, and we exchange its objects."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = hashlib.sha256(b"".join(file.read_text(encoding="utf-8").encode() for file in sources))
+    return f"{metadata.version('taskplane')} ({digest.hexdigest()[:7]})"
 
 
 def node_folder() -> Path:
@@ -48,19 +59,22 @@ def raylet() -> psutil.Process:
 
 def environment() -> dict[str, str]:
     """That of `ray start`, without the cluster's token. In our own, Ray has limited the threads."""
-    return {name: value for name, value in raylet().environ().items() if not name.startswith("RAY_")}
+    found = {name: value for name, value in raylet().environ().items() if not name.startswith("RAY_")}
+    # Ray preloads its allocator into the raylet, and a sanitizer would not start with that.
+    preloads = [each for each in re.split("[: ]", found.pop("LD_PRELOAD", "")) if "/ray/core/" not in each]
+    return found | ({"LD_PRELOAD": ":".join(preloads)} if any(preloads) else {})
 
 
 def check_equipped(agents: Iterable[AgentChoice]) -> None:
-    check_git()
-    check_tmux()
+    _check_programs()
+    check_room(node_folder())
     for agent in agents:
         check_installed(agent)
 
 
 def examine(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
     """What was found, and what is amiss. Unlike `check_equipped`, it starts each agent."""
-    found, faults = [f"taskplane {metadata.version('taskplane')}"], []
+    found, faults = [f"taskplane {version()}"], []
     checks: list[Callable[[], str]] = [check_git, check_tmux]
     for check in checks + [partial(_check_starts, agent) for agent in agents]:
         try:
@@ -72,6 +86,12 @@ def examine(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
 
 def login(agent: AgentChoice, variables: Mapping[str, str]) -> Login:
     return login_of(agent, node_folder(), environment() | dict(variables))
+
+
+@cache
+def _check_programs() -> None:
+    check_git()
+    check_tmux()
 
 
 def _check_starts(agent: AgentChoice) -> str:

@@ -67,10 +67,12 @@ def await_news(lane: Lane, job: Job, cursor: Cursor) -> News:
 def _look(lane: Lane, job: Job, cursor: Cursor, boxes: Boxes) -> News:
     """The reports are read first, so that none names a commit or a line that does not come with it."""
     reports, is_over = lane.news(job, cursor.offset)
-    offset = max((each.offset or 0 for each in reports), default=cursor.offset)
-    count = boxes.news(at_once=True) if offset else None
     files = zip(texts_of(lane, job.task.id), cursor.sizes, strict=True)
     texts = tuple(_text_from(file, size, whole=is_over) for file, size in files)
+    if any(len(text) == _TEXT_BYTES for text in texts):  # More is to come, and the end must come last.
+        reports, is_over = [], False
+    offset = max((each.offset or 0 for each in reports), default=cursor.offset)
+    count = boxes.news(at_once=True) if offset else None
     heads, commits = _heads(lane, job), cursor.commits
     if reports and isinstance(ending := reports[-1], AttemptEnded):
         commits = commits | ending.commits
@@ -95,7 +97,9 @@ def _heads(lane: Lane, job: Job) -> Commits:
     heads, worktrees = {}, lane.worktrees()
     for repo in job.repos:
         with suppress(GitError):  # The worktree is yet to be made, or has been deleted.
-            heads[repo] = worktrees[repo].head()
+            head = worktrees[repo].head()
+            if worktrees[repo].is_on_branch():  # In a bisection or a rebase, HEAD goes back in time.
+                heads[repo] = head
     return heads
 
 
@@ -104,5 +108,5 @@ def _text_from(file: Path, start: int, *, whole: bool) -> bytes:
     with suppress(FileNotFoundError), file.open("rb") as opened:
         opened.seek(start)
         text = opened.read(_TEXT_BYTES)
-        return masked(text if whole else text[: text.rfind(b"\n") + 1])
+        return masked(text if whole or len(text) == _TEXT_BYTES else text[: text.rfind(b"\n") + 1])
     return b""

@@ -4,14 +4,13 @@ import math
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import metadata
 from typing import TypeVar, TypeVarTuple, cast
 
 from taskplane.clock import awake
 from taskplane.cluster import errands
 from taskplane.cluster.errors import HeadLost, NoAnswer, NodeLost
 from taskplane.cluster.link import Link
-from taskplane.cluster.machine import Identity, identity
+from taskplane.cluster.machine import Identity, identity, version
 from taskplane.cluster.ray_driver import Member
 from taskplane.errors import UserError
 
@@ -68,10 +67,11 @@ class Nodes:
         """Raises for one that lacks Taskplane, or has another version."""
         if member.id not in self._greeted:
             try:
-                theirs = self._send(member.id, metadata.version, "taskplane")
+                theirs = self._send(member.id, version)
             except NoAnswer as error:
-                raise NoAnswer(f"Taskplane does not start there ({error})", hint=_INSTALL) from None
-            if theirs != (ours := metadata.version("taskplane")):
+                hint = f"if it is up, {_INSTALL}"
+                raise NoAnswer(f"Taskplane gives no answer there ({error})", hint=hint) from None
+            if theirs != (ours := version()):
                 raise UserError(f"it has Taskplane {theirs}, and this machine has {ours}", hint=_INSTALL)
             about = {"name": member.name, "host": member.host, "address": member.address, "member": member.id}
             self._greeted[member.id] = Node(**dict(self._send(member.id, identity)), **about)
@@ -100,14 +100,26 @@ class Nodes:
         """As far as is known without asking."""
         return self._found.get(node.key, node).member
 
-    def call(self, node: Node, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    def call(
+        self,
+        node: Node,
+        work: Callable[[*Arguments], Result],
+        *arguments: *Arguments,
+        seconds: float | None = None,
+    ) -> Result:
         try:
-            return self._send(self.find(node).member, work, *arguments)
+            return self._send(self.find(node).member, work, *arguments, seconds=seconds)
         except NoAnswer as error:
             self._found.pop(node.key, None)
             raise NoAnswer(f"the node {node.name} does not answer: {error}") from None
 
-    def _send(self, member: str, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    def _send(
+        self,
+        member: str,
+        work: Callable[[*Arguments], Result],
+        *arguments: *Arguments,
+        seconds: float | None = None,
+    ) -> Result:
         with self.link().driver() as driver:
-            answer = driver.send(member, errands.errand(work, *arguments))
+            answer = driver.send(member, errands.errand(work, *arguments), seconds)
         return cast("Result", errands.outcome(answer))

@@ -10,6 +10,7 @@ from taskplane.batch.names import Names
 from taskplane.cluster import machine
 from taskplane.cluster.mirror import BASE, Original
 from taskplane.cluster.news import Cursor, News, await_news, sizes_of, texts_of
+from taskplane.disk import full_disk
 from taskplane.errors import UserError, describe
 from taskplane.files import locked
 from taskplane.git.bundle import pack, unpack
@@ -90,6 +91,7 @@ class Outpost:
     def news(self, attempt: str, cursor: Cursor) -> News:
         if not (job := self._lane.job()) or job.key != attempt:
             return News(cursor, is_over=True)
+        self._check_room()
         if self._lane.is_cut_off:
             self._adopt()
         news = await_news(self._lane, job, cursor)
@@ -101,11 +103,13 @@ class Outpost:
         return replace(news, bundles=bundles)
 
     def halt(self) -> None:
+        self._check_room()
         self._keeper.halt(self._lane)
 
     def dismantle(self, config: Config, attempt: str, had: Commits, lost_at: int | None) -> Belongings:
         """`had` has come home of the last `attempt`, which may have been given up at an offset."""
         lane, complaint = self._lane, ""
+        self._check_room()
         if lost_at is not None:
             self.halt()  # Or its agent would work on through the teardown.
         try:
@@ -141,6 +145,13 @@ class Outpost:
             # Each bundle has become a pack. No lane of this batch can race with a collection now.
             with mirror.administration():
                 git(mirror.root, "gc", "--auto", "-q", config={"gc.auto": "6700", "gc.autoDetach": "false"})
+
+    def _check_room(self) -> None:
+        """A lane would wait for room, unseen. Its task can go on elsewhere, and its work is fetched later."""
+        if full_disk([machine.node_folder() / self.project]):
+            if self._lane.folder.exists():
+                self._keeper.kill(self._lane)
+            raise UserError("its disk is full")
 
     def _adopt(self) -> None:
         """Its runner may make calls for as long as this node is in the cluster."""

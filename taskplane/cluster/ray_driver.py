@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import sys
 import threading
@@ -17,6 +18,7 @@ from taskplane.errors import UserError
 
 AUTH_KEY = b"taskplane"  # What keeps others out is the socket's private folder.
 _NODE_LABEL = "ray.io/node-id"
+_OWN_OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
 
 
 class Member(NamedTuple):
@@ -43,6 +45,12 @@ class Room(NamedTuple):
         return int(round(min(shares), 4))
 
 
+class _Booking(NamedTuple):
+    room: Room
+    holder: Any
+    member: Any  # The holder's, once it runs.
+
+
 class Porter:
     """Our actor on a node. It holds nothing, so it can end with the driver while the lanes go on."""
 
@@ -55,7 +63,7 @@ class Porter:
 class RayDriver:
     def __init__(self) -> None:
         self._porters: dict[str, Any] = {}
-        self._rooms: dict[int, tuple[Room, Any]] = {}  # With its placement group, by lane.
+        self._rooms: dict[int, _Booking] = {}  # By lane.
         self._lock = threading.Lock()
 
     def members(self) -> list[Member]:
@@ -65,14 +73,14 @@ class RayDriver:
         with _head():
             return [Member(*map(node.get, fields)) for node in ray.nodes()]  # type: ignore[no-untyped-call]
 
-    def send(self, member: str, errand: bytes) -> bytes:
+    def send(self, member: str, errand: bytes, seconds: float | None) -> bytes:
         import ray
         from ray.exceptions import RayError
 
         with _head():
             porter = self._porter(member)
             try:
-                return bytes(ray.get(porter.carry_out.remote(errand)))
+                return bytes(ray.get(porter.carry_out.remote(errand), timeout=seconds))
             except RayError as error:
                 if self._porters.get(member) is porter:
                     self._porters.pop(member, None)
@@ -80,30 +88,27 @@ class RayDriver:
 
     def reserve(self, lane: int, room: Room, seconds: float) -> str | None:
         """The member that has the room, if one does in that time. The wish stands until it is released."""
-        from ray.util import placement_group, placement_group_table
+        import ray
+        from ray.exceptions import GetTimeoutError, RayActorError
 
         with _head():
-            if lane not in self._rooms or self._rooms[lane][0] != room:
+            if lane not in self._rooms or self._rooms[lane].room != room:
                 self.release(lane)
-                choice = room.on or (room.not_on and f"!in({','.join(room.not_on)})")
-                selector = {_NODE_LABEL: choice} if choice else {}
-                try:
-                    group = placement_group([room.resources], bundle_label_selector=[selector])
-                except ValueError as error:
-                    hint = "see the `cluster` section of the config"
-                    raise UserError(f"Ray refuses what a lane asks for: {_gist(error)}", hint=hint) from None
-                self._rooms[lane] = room, group
-            group = self._rooms[lane][1]
-            if not (seconds and group.wait(seconds)):
-                return None
-            return placement_group_table(group)["bundles_to_node_id"].get(0) or None
+                self._rooms[lane] = _Booking(room, holder := _holder(room), holder.member.remote())
+            try:
+                return str(ray.get(self._rooms[lane].member, timeout=seconds))
+            except RayActorError:
+                self.release(lane)
+            except GetTimeoutError:
+                pass
+            return None
 
     def release(self, lane: int) -> None:
-        from ray.util import remove_placement_group
+        import ray
 
         with _head():
-            if held := self._rooms.pop(lane, None):
-                remove_placement_group(held[1])
+            if booking := self._rooms.pop(lane, None):
+                ray.kill(booking.holder)
 
     def _porter(self, member: str) -> Any:
         import ray
@@ -122,6 +127,27 @@ class Manager(BaseManager):
     pass
 
 
+def _holder(room: Room) -> Any:
+    """An idle actor. A placement group would need no process, but one that is removed while Ray places it
+    keeps its resources for good (ray-project/ray#64693)."""
+    import ray
+
+    class Holder:  # In here it is sent whole, and so runs even on a node that lacks Taskplane.
+        def member(self) -> str:
+            return ray.get_runtime_context().get_node_id()
+
+    others = dict(room.resources)
+    own = {option: others.pop(name) for name, option in _OWN_OPTIONS.items() if name in others}
+    choice = room.on or (room.not_on and f"!in({','.join(room.not_on)})")
+    where = {"scheduling_strategy": "SPREAD", "label_selector": {_NODE_LABEL: choice} if choice else None}
+    actor: Any = ray.remote(Holder)
+    try:
+        return actor.options(**own, **where, resources=others, max_restarts=0).remote()
+    except ValueError as error:
+        hint = "see the `cluster` section of the config"
+        raise UserError(f"Ray refuses what a lane asks for: {_gist(error)}", hint=hint) from None
+
+
 @contextmanager
 def _head() -> Iterator[None]:
     """Ray has no one kind of error for a head that has gone."""
@@ -135,6 +161,8 @@ def _head() -> Iterator[None]:
 
 def _gist(error: Exception) -> str:
     """Ray's message may be a whole traceback, whose end names the cause."""
+    if details := re.search(r'details = "(.+)"', str(error)):  # From gRPC, through Ray's client.
+        return details[1]
     lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     return lines[-1 if any(line.startswith("Traceback") for line in lines) else 0].strip()
 

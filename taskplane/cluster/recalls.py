@@ -27,13 +27,14 @@ class Recalls:
     ) -> None:
         self._batch, self._stays, self._courier, self._reach, self._feed = batch, stays, courier, reach, feed
         self._turns = defaultdict[tuple[int, str], anyio.Lock](anyio.Lock)
+        self._complaints = defaultdict[int, list[str]](list)  # Of teardowns, until the lane is dismantled.
 
     async def sweep(self) -> None:
-        """As far as their nodes are there."""
+        """As far as their nodes are there. A lost stay is needed until the journal has its attempt's end."""
         stays = self._stays.of_lane()
         latest = {stay.lane: stay for stay in stays}
         for stay in stays:
-            if (stay.is_lost or stay != latest[stay.lane]) and not self._is_under_way(stay):
+            if (stay.is_lost or stay != latest[stay.lane]) and not stay.is_under_way(self._batch):
                 try:
                     with suppress(OutOfReach):
                         await self._recall(stay)
@@ -47,7 +48,7 @@ class Recalls:
                 await self._recall(stay)
 
     async def all_of(self, lane: int) -> None:
-        failures = []
+        failures = list[str]()
         for stay in self._stays.of_lane(lane):
             try:
                 await self._recall(stay)
@@ -58,20 +59,15 @@ class Recalls:
                 )
             except UserError as error:
                 failures.append(describe(error))
-        if failures:
+        if failures := failures + self._complaints.pop(lane, []):
             raise UserError("\n".join(failures))
-
-    def _is_under_way(self, stay: Stay) -> bool:
-        """As the journal has it. Until that has the attempt's end, its stay must say that it was lost."""
-        is_in_lane = self._batch.lanes.get(stay.lane) == stay.task_id
-        return is_in_lane and self._batch.state_of(stay.task_id).attempt == stay.attempt
 
     async def _recall(self, stay: Stay) -> None:
         async with self._turns[stay.lane, stay.node.key]:
             if stay in self._stays.of_lane(stay.lane):
-                await self._reach.once(
-                    partial(self._courier.recall, stay, self._batch.used_config, self._tell)
-                )
+                recall = partial(self._courier.recall, stay, self._batch.used_config, self._tell)
+                if complaint := await self._reach.once(recall):
+                    self._complaints[stay.lane].append(complaint)
 
     def _tell(self, event: Event) -> None:
         from_thread.run_sync(self._feed, event)

@@ -1,8 +1,9 @@
 """Reserving room for an attempt. Ray chooses the node, among those that have what the attempt needs."""
 
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 
-from taskplane.agents.protocol import AgentChoice
 from taskplane.agents.staffing import agents_in
 from taskplane.clock import awake
 from taskplane.cluster.errors import HeadLost
@@ -15,7 +16,7 @@ from taskplane.lanes.job import Job
 from taskplane.settings.cluster import Cluster
 from taskplane.text import listed
 
-_LOOK_SECONDS, _HOME_LOOKS = 2, 10
+_LOOK_SECONDS, _LOOKS = 1, 10
 _SHUNNED_SECONDS = 60  # Then it is asked again, as it may have been mended.
 
 Programs = frozenset[tuple[str, ...]]
@@ -25,9 +26,9 @@ class NoRoom(Exception):
     """Says what is waited for."""
 
 
-def resources_of(settings: Cluster) -> dict[str, float]:
+def room_of(settings: Cluster) -> Room:
     memory = {"memory": float(round(settings.memory_gb * 2**30))} if settings.memory_gb else {}
-    return {"CPU": settings.cpus, **memory, **settings.resources}
+    return Room({"CPU": settings.cpus, **memory, **settings.resources})
 
 
 def wish_of(settings: Cluster) -> str:
@@ -40,38 +41,46 @@ class Rooms:
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
         self._held: dict[int, tuple[Link, str]] = {}  # A reservation ends with its link.
-        self._fit: set[tuple[str, Programs]] = set()
         self._shunned: dict[tuple[str, Programs], tuple[float, str]] = {}  # Since when, and why.
 
-    def take(self, job: Job, home: Node | None) -> Node:
-        """At `home` the lane has a worktree, with whatever is installed in it."""
-        link, agents, settings = self._nodes.link(), agents_in(job.seats.values()), job.config.cluster
-        programs, room = frozenset(each.command for each in agents), Room(resources_of(settings))
-        members = {each.id: each for each in self._nodes.members() if each.is_alive}
-        shunned = {id: self._shunned[id, programs] for id in members if (id, programs) in self._shunned}
-        avoided = tuple(id for id, (since, _) in shunned.items() if awake() - since < _SHUNNED_SECONDS)
-        earlier = members.get(self._nodes.member_of(home)) if home else None
+    def take(self, job: Job, home: Node | None, failed_on: Collection[str]) -> Node:
+        """At `home` the lane has a worktree. The task goes where it has not failed yet, if it can."""
+        link, room, members = self._nodes.link(), room_of(job.config.cluster), self._members()
+        shunned = self._shunned_for(job, members)
+        avoided = [id for id, (since, _) in shunned.items() if awake() - since < _SHUNNED_SECONDS]
+        if failed_on and self.has_other(job, failed_on):
+            avoided += (id for id, each in members.items() if each.name in failed_on)
+        usable = [each for id, each in members.items() if id not in avoided]
+        earlier = [each for each in usable if home and each.id == self._nodes.member_of(home)]
         with link.driver() as driver:
-            chosen = (
-                earlier and earlier.id not in avoided and self._return_to(earlier, job.lane, room, driver)
-            )
-            chosen = chosen or driver.reserve(job.lane, room._replace(not_on=avoided), _LOOK_SECONDS)
+            chosen = None
+            if self._seems_free(job.lane, room, earlier):
+                chosen = self._book(driver, job.lane, room._replace(on=earlier[0].id), earlier)
+            chosen = chosen or self._book(driver, job.lane, room._replace(not_on=tuple(avoided)), usable)
         if not chosen:
-            fits = any(room.times_in(each) for id, each in members.items() if id not in shunned)
-            reasons = [why for _, why in shunned.values()]
-            lead = "room on a node" if fits else "a node that can take it"
-            raise NoRoom("; ".join([f"{lead} ({wish_of(settings)})", *([] if fits else reasons)]))
-        if chosen not in members or not (node := self._fit_node(members[chosen], agents, programs)):
-            return self.take(job, None)
+            wish = wish_of(job.config.cluster)
+            if self.has_other(job, ()):
+                raise NoRoom(f"room on a node ({wish})")
+            raise NoRoom(
+                "; ".join([f"a node that can take it ({wish})", *(why for _, why in shunned.values())])
+            )
+        if chosen not in members or not (node := self._if_fit(members[chosen], job)):
+            return self.take(job, None, failed_on)
         self._held[job.lane] = link, chosen
         return node
+
+    def has_other(self, job: Job, names: Collection[str]) -> bool:
+        """Whether any node but these could take the job, as far as is known."""
+        members, room = self._members(), room_of(job.config.cluster)
+        shunned = self._shunned_for(job, members)
+        return any(room.times_in(m) for id, m in members.items() if id not in shunned and m.name not in names)
 
     def keep(self, job: Job, node: Node) -> None:
         """For an attempt that is there already, whether or not Ray finds room for it."""
         link, member = self._nodes.link(), self._nodes.find(node).member
         if self._held.get(job.lane) != (link, member):
             with link.driver() as driver:
-                driver.reserve(job.lane, Room(resources_of(job.config.cluster), on=member), 0)
+                driver.reserve(job.lane, room_of(job.config.cluster)._replace(on=member), 0)
             self._held[job.lane] = link, member
 
     def is_held(self, lane: int) -> bool:
@@ -84,26 +93,37 @@ class Rooms:
                 with self._nodes.link().driver() as driver:
                     driver.release(lane)
 
-    def _return_to(self, member: Member, lane: int, room: Room, driver: RayDriver) -> str | None:
-        """Ray takes a moment to see that the lane's last room is free, and longer when it is busy."""
-        for _ in range(_HOME_LOOKS):
-            others = [id for other, (_, id) in list(self._held.items()) if other != lane]
-            if others.count(member.id) >= room.times_in(member):
-                break
-            if driver.reserve(lane, room._replace(on=member.id), _LOOK_SECONDS / 2):
-                return member.id
+    def _members(self) -> dict[str, Member]:
+        return {each.id: each for each in self._nodes.members() if each.is_alive}
+
+    def _shunned_for(self, job: Job, members: Collection[str]) -> dict[str, tuple[float, str]]:
+        programs = _programs(job)
+        return {id: found for id in members if (found := self._shunned.get((id, programs)))}
+
+    def _book(self, driver: RayDriver, lane: int, room: Room, among: list[Member]) -> str | None:
+        """Even where there is room, a busy Ray may take seconds."""
+        for _ in range(_LOOKS):
+            chosen = driver.reserve(lane, room, _LOOK_SECONDS)
+            if chosen or not self._seems_free(lane, room, among):
+                return chosen
         return None
 
-    def _fit_node(self, member: Member, agents: list[AgentChoice], programs: Programs) -> Node | None:
+    def _seems_free(self, lane: int, room: Room, among: list[Member]) -> bool:
+        """As far as this batch's own lanes go."""
+        taken = Counter(id for other, (_, id) in list(self._held.items()) if other != lane)
+        return any(taken[each.id] < room.times_in(each) for each in among)
+
+    def _if_fit(self, member: Member, job: Job) -> Node | None:
         try:
-            node = self._nodes.greet(member)
-            if (member.id, programs) not in self._fit:
-                self._nodes.call(node, check_equipped, agents)
+            self._nodes.call(node := self._nodes.greet(member), check_equipped, agents_in(job.seats.values()))
         except HeadLost:
             raise
         except UserError as error:
-            self._shunned[member.id, programs] = awake(), f"not {member.name}: {describe(error)}"
+            self._shunned[member.id, _programs(job)] = awake(), f"not {member.name}: {describe(error)}"
             return None
-        self._fit.add((member.id, programs))
-        self._shunned.pop((member.id, programs), None)
+        self._shunned.pop((member.id, _programs(job)), None)
         return node
+
+
+def _programs(job: Job) -> Programs:
+    return frozenset(agent.command for agent in agents_in(job.seats.values()))

@@ -1,14 +1,25 @@
 """Which lanes are on which nodes. It is written first, so that a new engine knows of all that a node has."""
 
+import hashlib
+import socket
 from contextlib import suppress
 
 from pydantic import ValidationError
 
+from taskplane.batch.state import Batch
 from taskplane.cluster.nodes import Node
 from taskplane.files import replace_text
 from taskplane.journal.layout import STAYS_FOLDER, Layout
 from taskplane.lanes.job import Job, attempt_key
 from taskplane.model import Model
+from taskplane.roots import WorkspaceRoot
+from taskplane.text import slug
+
+
+def project_name(root: WorkspaceRoot) -> str:
+    """Of the project's folder on a node, which other operators' projects may share."""
+    origin = hashlib.sha256(socket.gethostname().encode() + bytes(root)).hexdigest()[:8]
+    return f"{slug(root.name, 20) or 'project'}-{origin}"
 
 
 class Stay(Model):
@@ -16,6 +27,7 @@ class Stay(Model):
 
     cluster: str
     node: Node
+    project: str
     lane: int
     order: int  # Among the lane's stays.
     # Its latest attempt.
@@ -32,10 +44,17 @@ class Stay(Model):
     def is_lost(self) -> bool:
         return self.lost_at is not None
 
+    def is_under_way(self, batch: Batch) -> bool:
+        """As the journal has it."""
+        is_in_lane = batch.lanes.get(self.lane) == self.task_id
+        return is_in_lane and batch.state_of(self.task_id).attempt == self.attempt
+
 
 class Stays:
     def __init__(self, layout: Layout) -> None:
         self._folder = layout.folder / STAYS_FOLDER
+        # A laptop's name may change in mid-batch, and a project may be moved.
+        self._project = next((each.project for each in self.of_lane()), project_name(layout.workspace.root))
 
     def of_lane(self, lane: int | str = "*") -> list[Stay]:
         """The latest comes last."""
@@ -59,6 +78,7 @@ class Stays:
             Stay(
                 cluster=cluster,
                 node=node,
+                project=self._project,
                 lane=job.lane,
                 order=order,
                 task_id=job.task.id,

@@ -68,8 +68,7 @@ def find_mismatches(workspace: Workspace, latest: Replay | None = None) -> list[
 
 def of_remains(remains: Remains) -> Mismatch:
     def fix() -> str:
-        saved = remains.remove()
-        return "they are removed" + (f"; unlanded work is on {listed(saved, most=50)}" if saved else "")
+        return "; ".join(["they are removed", *remains.remove()])
 
     problem = f"batch {remains.layout.names.batch_id} has left lanes behind"
     return Mismatch(problem, "they are stopped, saved and removed", fix)

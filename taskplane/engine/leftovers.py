@@ -19,6 +19,7 @@ from taskplane.merging.verification import Verifier
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
+from taskplane.text import listed
 
 _PREFIXES = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
 
@@ -40,24 +41,26 @@ class Remains:
         )
 
     def remove(self) -> list[str]:
-        """Processes are ended and work is saved first. Returns the branches that hold such work."""
+        """Processes are ended and work is saved first. Returns what there is to tell."""
         keeper = Keeper(self.layout)
         for lane in map(keeper.lane, self._lanes()):
             keeper.dismantle(lane, self.config)
         Verifier(self.layout, "merge").dismantle(self.config)
         self.layout.remove_empty_folders()
+        notes = []
         if _has_stays(self.layout.workspace, self.layout.names.batch_id):
             from taskplane.cluster.courier import recall_all
 
-            recall_all(self.layout, self.config)
+            notes = recall_all(self.layout, self.config)
         if self.is_forgotten:
             self._save_pins()
-        return [
+        saved = [
             f"{name}{in_repo(repo)}"
             for repo, repository in self.layout.repositories.items()
             for name in repository.branches("saved/")
             if self.layout.names.batch_id in name
         ]
+        return [f"unlanded work is on {listed(saved, most=50)}"] * bool(saved) + notes
 
     def kill(self) -> None:
         keeper = Keeper(self.layout)

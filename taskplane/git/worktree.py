@@ -199,6 +199,9 @@ class Worktree:
             return head
         return self.repository.commit_tree(tree, [head], f"{message}\n\n{_RESCUE_TRAILER}: yes\n", sign=False)
 
+    def is_on_branch(self) -> bool:
+        return bool(self._head_ref())
+
     def is_merging(self) -> bool:
         return (self.git_dir / "MERGE_HEAD").exists()
 

@@ -134,8 +134,8 @@ class Reviews:
             and not review.void
             and review.step_key != gate.step_key
         ]
-        follows = gate.step and approved and tree.repository.contains(approved[-1], fork)
-        return approved[-1] if follows else fork
+        last = tree.repository.resolve(approved[-1]) if gate.step and approved else None  # Git may lack it.
+        return last if last and tree.repository.contains(last, fork) else fork
 
     def _is_current(self, commits: Commits) -> bool:
         """Whether only the runner's records have changed since."""

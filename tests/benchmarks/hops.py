@@ -33,6 +33,8 @@ def remote():
             yield Figure(
                 "The memory of Taskplane's actor on a node", max(map(resident_mb, actors(cluster))), " MB"
             )
+            (holder,) = actors(cluster, "Holder")
+            yield Figure("The memory of the actor that holds a lane's room", resident_mb(holder), " MB")
 
 
 def skewed():

@@ -97,10 +97,10 @@ def two_nodes():
         yield cluster
 
 
-def actors(cluster):
+def actors(cluster, kind="Porter"):
     """Ray names a worker's process after what it runs."""
     processes = (each for node in cluster.nodes.values() for each in node.ray_processes())
-    return [each for each in processes if command_line(each).startswith("ray::Porter")]
+    return [each for each in processes if command_line(each).startswith(f"ray::{kind}")]
 
 
 def seconds(work, *arguments, repeats=1):

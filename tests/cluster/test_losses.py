@@ -1,9 +1,17 @@
 """A batch outlives the loss of a node, the engine or the head, and a wrong token."""
 
+import shutil
+
 import pytest
 from support.project import eventually
 
+from taskplane.cluster.stays import project_name
+
 COMMITS_AND_HOLDS = "touch early-$TASKPLANE_TASK_ID; git add early-*; git commit -qm Early; hold"
+FULL_WHILE = """import os, shutil
+real = shutil.disk_usage
+shutil.disk_usage = lambda path: real(path)._replace(free=0) if os.path.exists({flag!r}) else real(path)
+"""
 BOTH = ("TP-1", "TP-2")
 
 pytestmark = pytest.mark.timeout(360)  # Some start a cluster twice.
@@ -144,16 +152,11 @@ def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home_and_a_clean_br
     project.await_holding("last")
 
     own_cluster.restart()
-    project.run("clean")
+    assert "TP-1's attempt 1 went on after the node" in project.run("clean")
 
     (late,) = (branch for branch in project.branches() if branch.startswith("saved/op-lane-"))
     assert project.file_on(late, "late") == "late\n"
     project.assert_tidy()
-
-    own_cluster.restart()
-    assert "saved/op-lane-1-" in project.run("clean")
-    project.assert_tidy()
-    assert "left lanes" not in project.run("clean")
 
 
 def test_what_an_orphan_spends_is_told_and_it_starts_no_further_call(project, own_cluster):
@@ -173,3 +176,62 @@ def test_what_an_orphan_spends_is_told_and_it_starts_no_further_call(project, ow
 
     assert late["costUsd"] == 0.75 and "that cost $0.75" in project.run("orch-wait")
     assert project.calls() == ["TP-1", "TP-1"]
+
+
+def test_a_checkpoint_does_not_follow_a_bisection_and_outlasts_the_lanes_files(project):
+    start(project, "TP-1", then="git checkout -q HEAD~; echo bisecting; hold last")
+    project.release("TP-1")
+    eventually(lambda: "bisecting" in project.run("logs", "TP-1"))
+    project.script("TP-1", "test -f early-TP-1; work; tick")
+
+    shutil.rmtree(node_of(project, "TP-1").node_dir / project_name(project.root))
+
+    project.run("orch-wait")
+    assert project.landed("early-TP-1") is not None
+
+
+def test_a_long_transcript_comes_home_whole_and_under_another_host_name(project):
+    # A call's output is cut at 8 MiB, so it takes three.
+    project.task("TP-1", f"hold; yes {'x' * 999} | head -n 6000; [ $CALL != 3 ] || {{ work; tick; }}")
+    project.start("TP-1")
+    project.kill_engine()
+    project.release("TP-1")
+    (log,) = node_of(project, "TP-1").node_dir.glob(f"{project_name(project.root)}/**/TP-1.log")
+    eventually(lambda: "handed over" in log.read_text())
+    written = log.read_bytes()
+    project.write("../site/sitecustomize.py", "import socket\nsocket.gethostname = lambda: 'elsewhere'\n")
+    project.env["PYTHONPATH"] = str(project.scratch / "site")
+
+    project.run("orch-resume")
+
+    assert len(written) > 2**24 and next(project.root.glob(".pi/**/TP-1.log")).read_bytes() == written
+    assert endings(project) == ["finished"]
+    project.assert_tidy()
+
+
+def test_a_node_whose_disk_fills_up_is_left_and_its_work_fetched_once_there_is_room(
+    project, own_cluster, tmp_path
+):
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text(FULL_WHILE.format(flag=str(flag := tmp_path / "full")))
+    own_cluster.add_node("small", cpus=8, resources={"first": 1}, env={"PYTHONPATH": str(site)})
+    project.configure(cluster={"resources": {"first": 1}})
+    project.task("TP-1", f"{COMMITS_AND_HOLDS} one; work; hold")
+    project.release("one")
+    project.start("TP-1")
+    eventually(
+        lambda: project.file_on(f"refs/taskplane/{project.state()['batchId']}/TP-1/1", "early-TP-1") == ""
+    )
+    project.script("TP-1", "test -f early-TP-1; hold again; work; tick")
+
+    flag.touch()
+    assert "is full" in eventually(lambda: project.events("node_awaited"))[0]["why"]
+    project.configure(failure={"maxRetries": 0})
+    project.await_holding("again")
+    flag.unlink()
+    project.release("again")
+    project.run("orch-wait")
+
+    (late,) = project.events("late_work_saved")
+    assert project.file_on(*late["branches"].values(), "out/TP-1")
+    assert endings(project) == ["finished", "lost_node"]

@@ -1,7 +1,9 @@
 """Which node gets a lane, and what `doctor` says of the nodes."""
 
 import pytest
-from support.project import AGENT, eventually
+from support.project import AGENT, eventually, steps
+
+from taskplane.cluster.stays import project_name
 
 IDS = [f"TP-00{number}" for number in range(1, 6)]
 
@@ -12,6 +14,10 @@ def waits(project):
 
 def checks(project, name, *options):
     return [each for each in project.json("doctor", *options)["checks"] if each["name"] == name]
+
+
+def only_on(project, node):
+    return {"resources": {f"node:{project.cluster.nodes[node].host}": 0.1}}
 
 
 def install_on(machine, program):
@@ -125,3 +131,72 @@ def test_a_wish_that_ray_refuses_starts_nothing(project):
     project.task("TP-001")
     assert "Ray refuses what a lane asks for" in project.finish(code=2)
     assert project.branches() == ["main"]
+
+
+def test_on_the_only_node_a_failed_setup_or_login_counts_and_names_the_node(project):
+    setup = ['[ "$NODE" != beta ] || [ "$TASKPLANE_TASK_ID" = TP-002 ]']
+    project.configure(
+        worktrees={"beforeTask": setup}, failure={"maxRetries": 0}, cluster=only_on(project, "beta")
+    )
+    project.task("TP-001")
+    project.task(
+        "TP-002", '[ $NODE != beta ] || fail 401 "Invalid API key"; work; tick', header="**Agent:** stream"
+    )
+    project.finish(code=3)
+    assert project.statuses() == {"TP-001": "failed", "TP-002": "held"}
+    assert all(project.about(id)["exitReason"].startswith("on the node beta, ") for id in IDS[:2])
+    project.run("orch-abort")
+
+
+@pytest.mark.parametrize(
+    ("before", "does"),
+    [
+        ('[ "$NODE" != $BAD ]', "work; tick"),
+        ("true", '[ $NODE != $BAD ] || fail 401 "Invalid API key"; work; tick'),
+    ],
+    ids=["setup", "login"],
+)
+def test_one_bad_node_fails_no_task(project, before, does):
+    project.configure(
+        runner={"worker": {"agent": "stream"}},
+        worktrees={"beforeTask": [before.replace("$BAD", "beta")]},
+        failure={"maxRetries": 0},
+    )
+    for id in IDS[:3]:
+        project.task(id, f"[ $NODE = beta ] || hold all; {does.replace('$BAD', 'beta')}")
+    project.start("all")
+    eventually(lambda: project.events("attempt_ended"))
+    project.release("all")
+    project.run("orch-wait")
+
+    unfit = [each["taskId"] for each in project.events("attempt_ended") if each["outcome"] == "unfit_node"]
+    assert unfit and len(unfit) == len(set(unfit))
+
+
+def test_a_new_engine_books_the_room_of_running_lanes_before_any_other(project):
+    project.configure(cluster={"cpus": 0.5, **only_on(project, "alpha")})
+    project.task("TP-001", "hold; work; tick")
+    project.task("TP-002", 'touch "$CONTROL/busy"; hold; work; tick; rm "$CONTROL/busy"')
+    project.task("TP-003", 'test ! -e "$CONTROL/busy"; work; tick', after=["TP-001"])
+    project.start("TP-001", "TP-002")
+    project.configure(cluster={"cpus": 1, **only_on(project, "alpha")}, failure={"maxRetries": 0})
+    eventually(lambda: project.events("settings_changed"))
+    project.release("TP-001")
+    eventually(lambda: waits(project))
+
+    project.kill_engine()
+    project.run("orch-resume", "--detach")
+    project.run("orch-steer", "TP-002", "Go on")
+    (job,) = project.cluster.nodes["alpha"].node_dir.glob(f"{project_name(project.root)}/**/lane-2/job.json")
+    eventually(lambda: "Go on" in job.read_text())
+    assert project.about("TP-003")["node"] is None
+    project.run("orch-abort", "--hard")
+
+
+def test_an_approval_goes_along_to_another_node_although_its_commit_was_rewritten(project):
+    rewrites = "git reset -q --soft HEAD~; echo more >> one; git commit -qa --amend -m Better; exit 1"
+    does = f"case $CALL in 1) echo good > one; tick_one;; 2) {rewrites};; *) work; tick;; esac"
+    project.task("TP-001", does, header="## Review Level: 2", steps=steps("One", "Two"))
+    project.script("TP-001", "verdict APPROVE", role="reviewer")
+    project.finish()
+    assert len(set(project.nodes_of("TP-001"))) == 2 and project.landed("one") == "good\nmore\n"

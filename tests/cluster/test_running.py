@@ -7,7 +7,7 @@ from support.cluster import ClusterProject
 from support.project import eventually, steps
 from support.workspace import Workspace, segments
 
-from taskplane.cluster.courier import project_name
+from taskplane.cluster.stays import project_name
 
 COMMIT = "git add -A; git commit -qm"
 STREAM = {"worker": {"agent": "stream"}}
@@ -92,7 +92,7 @@ def test_agents_have_their_nodes_environment_and_only_the_named_variables(projec
     seen = dict(line.split("=", 1) for line in (project.control / "environment").read_text().splitlines())
     assert seen["DEPLOY_TOKEN"] == "sent-and-secret" and "KEPT_HERE" not in seen
     assert seen["HOME"] == str(project.cluster.nodes[seen["NODE"]].home)
-    assert not [name for name in seen if name.startswith(("RAY_", "OMP_"))]
+    assert not [name for name in seen if name.startswith(("RAY_", "OMP_", "LD_PRELOAD"))]
     assert "names UNSET, which this shell does not set" in output
     log = project.run("logs", "TP-001")
     assert "setting up with ***" in log and "it is [redacted]" in log

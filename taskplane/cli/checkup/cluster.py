@@ -13,10 +13,12 @@ from taskplane.cli.checkup.check import Check, failure
 from taskplane.cli.checkup.staff import LOGIN_WORDS
 from taskplane.cluster import machine
 from taskplane.cluster.checks import caveats, check_portable
-from taskplane.cluster.courier import project_name, sent_variables
+from taskplane.cluster.courier import sent_variables
 from taskplane.cluster.nodes import Node, Nodes
-from taskplane.cluster.ray_driver import Member, Room
-from taskplane.cluster.rooms import resources_of, wish_of
+from taskplane.cluster.outpost import mirror_name
+from taskplane.cluster.ray_driver import Member
+from taskplane.cluster.rooms import room_of, wish_of
+from taskplane.cluster.stays import project_name
 from taskplane.errors import UserError
 from taskplane.packets.task import Task
 from taskplane.settings.config import Config
@@ -43,7 +45,7 @@ def cluster_checks(
 
 
 def _whole(workspace: Workspace, config: Config, address: str, members: list[Member]) -> Iterator[Check]:
-    lanes = sum(map(Room(resources_of(config.cluster)).times_in, members))
+    lanes = sum(map(room_of(config.cluster).times_in, members))
     room = f"room for {counted(lanes, 'lane')} of {wish_of(config.cluster)}"
     finding = f"{address}: {counted(len(members), 'node')}, with {room}"
     yield Check("cluster", "ok", finding) if lanes else Check("cluster", "failed", finding, "start a node")
@@ -66,12 +68,14 @@ class _Visitor:
         self, nodes: Nodes, workspace: Workspace, config: Config, agents: list[AgentChoice], logins: bool
     ) -> None:
         self._nodes, self._config, self._agents, self._logins = nodes, config, agents, logins
-        self._project = project_name(workspace.root)
+        self._mirrors = [
+            f"{project_name(workspace.root)}/{mirror_name(id)}" for id in workspace.repositories()
+        ]
 
     def visit(self, member: Member) -> list[Check]:
         """What is amiss on a node that is too small for a lane, such as a mere head, stops nothing."""
         checks = [replace(each, finding=f"{member.name}: {each.finding}") for each in self._checks(member)]
-        if Room(resources_of(self._config.cluster)).times_in(member):
+        if room_of(self._config.cluster).times_in(member):
             return checks
         return [
             replace(each, status="ok", finding=f"{each.finding}; it has no room for a lane anyway", next=None)
@@ -87,7 +91,8 @@ class _Visitor:
             found, faults = self._nodes.call(node, machine.examine, self._agents)
             yield from (failure("node", fault) for fault in faults)
             if not faults:
-                yield Check("node", "ok", f"{'; '.join(found)}\nmirrors in {node.folder / self._project}")
+                mirrors = (f"mirror: {node.folder / each}" for each in self._mirrors)
+                yield Check("node", "ok", "\n".join(["; ".join(found), *mirrors]))
                 yield from (self._login(node, agent) for agent in self._agents if self._logins)
         except UserError as error:
             yield failure("node", error)

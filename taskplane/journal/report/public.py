@@ -21,7 +21,11 @@ _HOLDS: dict[HoldCause | None, str] = {
     "error": "git could not merge it",
 }
 # The evidence of these names a machine.
-_LOSSES = {"lost_node": "its node was lost", "lost_head": "the cluster's head was lost"}
+_LOSSES = {
+    "lost_node": "its node was lost",
+    "unfit_node": "it could not start on a node",
+    "lost_head": "the cluster's head was lost",
+}
 _ABSOLUTE = re.compile(r"(?<![\w.…~/-])(?:file://)?(/[\w.-]+)(?:/[^\s/'\"`:,;()]+)+")
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 
