@@ -16,6 +16,7 @@ from taskplane.cluster.reach import RETRY_SECONDS, Reach, Result
 from taskplane.cluster.recalls import Recalls
 from taskplane.cluster.rooms import NoRoom, Rooms
 from taskplane.cluster.stays import Stay, Stays
+from taskplane.disk import full_disk
 from taskplane.errors import UserError, describe
 from taskplane.journal.layout import Layout
 from taskplane.lanes import feed
@@ -30,6 +31,7 @@ class ClusterHost:
     ) -> None:
         assert batch.cluster
         self._batch, self._local, self._tell = batch, local, tell
+        self._folders = layout.written_folders
         self._nodes = nodes = Nodes(batch.cluster, batch.config.cluster.rejoin_seconds)
         self._courier, self._rooms, self._stays = Courier(layout, nodes), Rooms(nodes), Stays(layout)
         self._reach = Reach(batch, nodes, tell)
@@ -50,9 +52,8 @@ class ClusterHost:
     async def probe(self, lane: int) -> Liveness:
         """It does not connect. Following an attempt shows whether its runner lives."""
         id = self._batch.lanes.get(lane)
-        return (
-            "unknown" if id and self._batch.state_of(id).role == "worker" else await self._local.probe(lane)
-        )
+        is_remote = id and self._batch.state_of(id).role == "worker"
+        return "unknown" if is_remote else await self._local.probe(lane)
 
     async def start(self, job: Job) -> None:
         if job.role != "worker":
@@ -63,6 +64,7 @@ class ClusterHost:
         stay = self._stays.of_attempt(job) or (None if job.orders.wind_down else await self._place(job))
         if stay and not stay.is_lost:
             self._placed[job.lane] = stay
+            await self._await_disk()
             try:
                 self._tell(await self._ask(job, stay, partial(self._courier.open, stay, job)))
             except UserError as error:
@@ -148,6 +150,7 @@ class ClusterHost:
         cursor = await to_thread.run_sync(self._courier.cursor, stay, offset)
         while True:
             news = await self._ask(job, stay, partial(self._courier.await_news, stay, cursor), idle=True)
+            await self._await_disk()
             await to_thread.run_sync(self._courier.take, stay, news)
             for event in news.events:
                 if isinstance(event, e.AttemptEnded):
@@ -191,6 +194,11 @@ class ClusterHost:
 
     def _failed_on(self, job: Job) -> frozenset[str]:
         return self._batch.state_of(job.task.id).failed_on
+
+    async def _await_disk(self) -> None:
+        """Until there is room here, the work is safest on its node."""
+        while full_disk(self._folders):
+            await anyio.sleep(RETRY_SECONDS)
 
     async def _release(self, lane: int) -> None:
         await self._reach.once(partial(self._rooms.release, lane))

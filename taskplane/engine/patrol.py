@@ -19,7 +19,7 @@ class Patrol:
     def __init__(self, batch: Batch, layout: Layout, feed: Callable[[e.Event], None]) -> None:
         self._batch, self._workspace, self._feed = batch, layout.workspace, feed
         self._layout = layout
-        self._folders = [layout.workspace.runtime, *(each.root for each in layout.repositories.values())]
+        self._folders = layout.written_folders
 
     async def run(self) -> None:
         seen = None

@@ -38,6 +38,11 @@ class Layout:
         root = RepoRoot((self.workspace.root / self.placement.roots[repo]).resolve())
         return root if Repository(root).exists() else self.workspace.repositories().get(repo, root)
 
+    @property
+    def written_folders(self) -> list[Path]:
+        """Those whose disks must have room."""
+        return [self.workspace.runtime, *(each.root for each in self.repositories.values())]
+
     def check_present(self) -> None:
         for id, repository in self.repositories.items():
             if self.placement.is_workspace and not repository.exists():

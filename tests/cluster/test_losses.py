@@ -235,3 +235,20 @@ def test_a_node_whose_disk_fills_up_is_left_and_its_work_fetched_once_there_is_r
     (late,) = project.events("late_work_saved")
     assert project.file_on(*late["branches"].values(), "out/TP-1")
     assert endings(project) == ["finished", "lost_node"]
+
+
+def test_finished_work_waits_on_its_node_while_the_disk_here_is_full(project, tmp_path):
+    project.write("../site/sitecustomize.py", FULL_WHILE.format(flag=str(flag := tmp_path / "full")))
+    project.env["PYTHONPATH"] = str(project.scratch / "site")
+    refuses = f'case "$*" in *unbundle*) [ ! -e {flag} ] || exit 128;; esac'
+    project.program("git", f'{refuses}\nexec {shutil.which("git")} "$@"')
+    start(project, "TP-1")
+
+    flag.touch()
+    project.release("TP-1")
+    (log,) = node_of(project, "TP-1").node_dir.glob(f"{project_name(project.root)}/**/TP-1.log")
+    eventually(lambda: "handed over" in log.read_text() and project.events("trouble_seen"))
+    flag.unlink()
+    project.run("orch-wait")
+
+    assert_landed_at_the_first_attempt(project, "TP-1")
