@@ -5,7 +5,6 @@ import shlex
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
-from difflib import SequenceMatcher
 from typing import TypeVar
 
 Name = TypeVar("Name", bound=str)
@@ -16,6 +15,8 @@ _CONTROL = re.compile(
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
     r"|[\u202d\u202e]"  # They turn the text that follows around.
 )
+_LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
+_LONGEST_NAME = 100  # Comparing two names takes quadratic time.
 
 
 def printable(text: str) -> str:
@@ -79,8 +80,23 @@ def named(written: str, names: Iterable[Name]) -> Name | None:
     return next((name for name in names if fold(name) == fold(written)), None)
 
 
-def nearest(written: str, names: Iterable[str]) -> str:
-    return max(names, key=lambda name: SequenceMatcher(None, fold(written)[:100], fold(name)).ratio())
+def likeness(written: str, name: str) -> float:
+    """From 0 to 1. Case, separators and leading zeros make no difference, so tp1 is just like TP-001."""
+    from difflib import SequenceMatcher  # Few commands meet a mistyped name.
+
+    one, other = (_LEADING_ZEROS.sub("", fold(each[:_LONGEST_NAME])) for each in (written, name))
+    return SequenceMatcher(None, one, other).ratio()
+
+
+def nearest(written: str, names: Iterable[str], least: float = 0) -> str:
+    """Empty if no name has the `least` likeness."""
+    best = max(names, key=lambda name: likeness(written, name), default="")
+    return best if best and likeness(written, best) >= least else ""
+
+
+def suggestion(mistyped: str, names: Iterable[str]) -> str:
+    """A clause that offers the nearest of `names`, or nothing."""
+    return f" (did you mean {name}?)" if (name := nearest(mistyped, names, least=0.6)) else ""
 
 
 def merge_by_hand(folder: str, branch: str, other: str, then: str, start: str = "") -> str:

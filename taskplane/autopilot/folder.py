@@ -7,11 +7,10 @@ from taskplane.batch.commission import PROJECTS
 from taskplane.batch.outline import CONTRACTS
 from taskplane.errors import UserError
 from taskplane.files import read_text, replace_text
-from taskplane.packets.ids import suggestion
 from taskplane.packets.markdown import one_line
 from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
-from taskplane.text import slug
+from taskplane.text import slug, suggestion
 
 IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
 TASKS, VALIDATION, REVIEW = "tasks", "validation.md", "review.md"

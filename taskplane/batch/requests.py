@@ -1,6 +1,5 @@
 """Which of the operator's requests make sense, given the state."""
 
-import difflib
 import re
 from collections.abc import Collection
 from typing import TypeVar
@@ -9,7 +8,7 @@ from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import RETRIABLE, TaskState
 from taskplane.errors import UserError
-from taskplane.text import listed
+from taskplane.text import listed, suggestion
 
 MAX_MESSAGE_LENGTH = 4096
 _AGREEMENT = ("y", "yes", "ok")
@@ -22,8 +21,7 @@ def find_task(batch: Batch, name: str) -> TaskState:
     by_upper = {id.upper(): state for id, state in batch.everything.items()}
     if name.upper() in by_upper:
         return by_upper[name.upper()]
-    nearest = difflib.get_close_matches(name.upper(), by_upper, n=1)
-    guess = f"; did you mean {by_upper[nearest[0]].task.id}?" if nearest else ""
+    guess = suggestion(name, batch.everything)
     raise UserError(f"batch {batch.id} has no task {name}{guess}", hint="see `taskplane orch-status`")
 
 

@@ -18,12 +18,11 @@ from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.pieces import Change, changes_between
 from taskplane.packets.backlog import load_backlog
 from taskplane.packets.committed import done_folders
-from taskplane.packets.ids import suggestion
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.roots import in_repo
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace
-from taskplane.text import counted, listed
+from taskplane.text import counted, listed, suggestion
 
 
 class Line:

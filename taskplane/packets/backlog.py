@@ -11,14 +11,13 @@ from taskplane.errors import Problem, UserError
 from taskplane.packets.cache import apply_cache
 from taskplane.packets.discovery import ARCHIVE, Area, Packet, relative_folder
 from taskplane.packets.graph import Resolution, resolve
-from taskplane.packets.ids import suggestion
 from taskplane.packets.reading import read_area
 from taskplane.packets.routing import Routing, route
 from taskplane.packets.task import PROMPT_FILE, Task, natural_key
 from taskplane.settings.config import Config
 from taskplane.settings.roles import role_files, unknown_role
 from taskplane.settings.workspace import Workspace
-from taskplane.text import named
+from taskplane.text import named, suggestion
 
 Source = Literal["prompt", "agent"]
 

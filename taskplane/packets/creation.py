@@ -11,14 +11,14 @@ from taskplane.packets.authoring import clean_title, folder_name, render_prompt,
 from taskplane.packets.backlog import Backlog
 from taskplane.packets.categories import CATEGORIES
 from taskplane.packets.discovery import relative_folder
-from taskplane.packets.ids import ID, leading_id, split_id, suggestion
+from taskplane.packets.ids import ID, leading_id, split_id
 from taskplane.packets.prompt import read_prompt
 from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.scope import tidy_path
 from taskplane.packets.task import CONTEXT_FILE, Size, Task
 from taskplane.packets.templates import PLAIN, TEMPLATES
 from taskplane.roots import SOLE_REPOSITORY
-from taskplane.text import Name, named
+from taskplane.text import Name, named, suggestion
 
 _COUNTER = re.compile(rf"(next task id[*_`: \t]*)({ID}|[0-9]{{1,14}}\b)", re.I)
 

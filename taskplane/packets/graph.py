@@ -6,10 +6,10 @@ from itertools import islice
 
 from taskplane.errors import Problem
 from taskplane.packets.discovery import Packet
-from taskplane.packets.ids import leading_id, split_id, suggestion
+from taskplane.packets.ids import leading_id, split_id
 from taskplane.packets.references import Reference
 from taskplane.packets.task import Task
-from taskplane.text import listed
+from taskplane.text import listed, suggestion
 
 # Each suggestion looks at every ID, so unlimited ones would take quadratic time.
 _MAX_SUGGESTIONS = 10

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from taskplane.errors import Problem, UserError
 from taskplane.model import Model
 from taskplane.packets.discovery import ARCHIVE, relative_folder
-from taskplane.packets.ids import suggestion
 from taskplane.packets.placement import Part
 from taskplane.packets.prompt import Prompt, read_prompt
 from taskplane.packets.repo_names import RepoName
 from taskplane.packets.task import PROMPT_FILE, Step, Task
-from taskplane.text import listed
+from taskplane.text import listed, suggestion
 
 if TYPE_CHECKING:
     from taskplane.settings.config import Config

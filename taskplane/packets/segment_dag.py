@@ -8,9 +8,9 @@ from heapq import heappop, heappush
 from itertools import pairwise
 
 from taskplane.errors import Problem
-from taskplane.packets.ids import suggestion
 from taskplane.packets.markdown import Item, Section, items, plain
 from taskplane.packets.repo_names import REPO_ID, RepoName, repo_name
+from taskplane.text import suggestion
 
 _LABEL = re.compile(r"(?:(repos?|repositories)|edges?) *(?::|$)(.*)", re.I)
 _NOTHING = re.compile(r"\W*(?:none|n/a)(?![\w-])|\W*$", re.I)

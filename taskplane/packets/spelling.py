@@ -1,8 +1,9 @@
 """The right spelling of the headings and field names that carry meaning."""
 
 import re
-from difflib import get_close_matches
 from functools import lru_cache
+
+from taskplane.text import nearest
 
 _NAMES = (
     *("dependencies", "dependency", "task dependencies", "depends on", "depends upon", "blocked by"),
@@ -21,6 +22,6 @@ def respelled(topic: str) -> str:
         return topic
     written = re.sub(r"[_-]", " ", match[0])
     similar = [name for name in _NAMES if name[0] == written[0] and abs(len(name) - len(written)) <= 2]
-    swapped = [name for name in similar if sorted(name) == sorted(written)]
-    nearest = swapped or get_close_matches(written, similar, n=1, cutoff=0.82)
-    return nearest[0] + topic[match.end() :] if nearest else topic
+    swapped = next((name for name in similar if sorted(name) == sorted(written)), None)
+    meant = swapped or nearest(written, similar, least=0.82)
+    return meant + topic[match.end() :] if meant else topic

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from taskplane.errors import Problem
 from taskplane.git.clone import is_vacant
 from taskplane.roots import RepoRoot
-from taskplane.text import listed
+from taskplane.text import listed, suggestion
 
 
 @dataclass(frozen=True)
@@ -36,5 +35,4 @@ class Definition:
 def unknown_repo(id: str, known: Iterable[str]) -> str:
     """The end of a sentence about an ID that the workspace does not have."""
     ids = list(known)
-    guess = "".join(f"; did you mean {near}?" for near in get_close_matches(id, ids, n=1))
-    return f"{id}, which is no repository of the workspace ({listed(ids)}){guess}"
+    return f"{id}, which is no repository of the workspace ({listed(ids)}){suggestion(id, ids)}"

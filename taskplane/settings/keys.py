@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from functools import cache
 from typing import get_args, get_origin
 
@@ -10,7 +9,7 @@ from taskplane.errors import UserError
 from taskplane.model import Model
 from taskplane.settings.config import Config
 from taskplane.settings.inert import INERT, Inert
-from taskplane.text import fold
+from taskplane.text import fold, likeness
 
 Key = tuple[str, ...]
 ANY_NAME = "*"
@@ -68,11 +67,11 @@ def _slot_of(annotation: object) -> Slot:
 def nearest_key(key: Key) -> str:
     """The known key that `key` is most like: a misspelling of a neighbour, or one from another section."""
 
-    def likeness(known: Key) -> float:
-        name = SequenceMatcher(None, fold(key[-1])[:100], fold(known[-1])).ratio()
+    def score(known: Key) -> float:
+        name = likeness(key[-1], known[-1])
         return name + 0.2 * (_fill(known[:-1], key[:-1]) is not None) + 0.05 * len(set(key) & set(known))
 
-    best = max((known for known, _ in known_keys().descendants() if known[-1] != ANY_NAME), key=likeness)
+    best = max((known for known, _ in known_keys().descendants() if known[-1] != ANY_NAME), key=score)
     return dotted((*(_fill(best[:-1], key[:-1]) or best[:-1]), best[-1])).replace(ANY_NAME, "NAME")
 
 

@@ -12,11 +12,10 @@ from taskplane.batch.sheet import Commands, Sheet
 from taskplane.errors import Problem, UserError
 from taskplane.files import read_text
 from taskplane.model import Model
-from taskplane.packets.ids import suggestion
 from taskplane.redaction import redacted
 from taskplane.settings.documents import Document, Place
 from taskplane.settings.yaml_documents import parse_yaml
-from taskplane.text import fold, listed, named
+from taskplane.text import fold, listed, named, suggestion
 
 _MAX_LENGTH = 64_000
 _BY_CHILD = ("commands", "order", "criteria", "branches")

@@ -16,8 +16,7 @@ from taskplane.batch.contracts import contract_faults
 from taskplane.batch.names import BRANCH_PREFIXES
 from taskplane.batch.outline import NONE, Child, Outline
 from taskplane.git.command import git
-from taskplane.packets.ids import suggestion
-from taskplane.text import listed, slug
+from taskplane.text import listed, slug, suggestion
 
 _PROGRAM = re.compile(r"\w[\w.+-]*(?=\s|$)")
 

@@ -10,9 +10,9 @@ from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
-from taskplane.packets.ids import suggestion
 from taskplane.roots import in_repo
 from taskplane.settings.workspace import Workspace
+from taskplane.text import suggestion
 
 
 @dataclass(frozen=True)
