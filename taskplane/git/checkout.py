@@ -53,7 +53,8 @@ class Checkout:
         if (lock := git_dir / "index.lock").exists():
             hint = "let the other git command end; if none runs, delete that file"
             raise GitError(f"git is locked by {lock}", hint=hint, exit_code=1)
-        begun = any((git_dir / name).exists() for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD"))
+        # Only the first is a file in a reftable repository too.
+        begun = (git_dir / "MERGE_HEAD").exists() or self.repository.resolve("CHERRY_PICK_HEAD")
         if begun or git(root, "ls-files", "--unmerged").stdout:
             raise GitError("a merge is under way in your checkout", hint="finish or abort it", exit_code=1)
 

@@ -15,7 +15,7 @@ from taskplane.files import last_text
 from taskplane.redaction import redacted
 from taskplane.roots import RepoRoot
 
-# Inherited from a hook or a script, any of these would aim git at another repository.
+# Inherited from a hook or a script, any of these would aim git at another repository, or at other paths.
 LOCATION_VARIABLES = frozenset(
     f"GIT_{name}"
     for name in (
@@ -27,11 +27,14 @@ LOCATION_VARIABLES = frozenset(
         "ALTERNATE_OBJECT_DIRECTORIES",
         "NAMESPACE",
         "PREFIX",
+        *(f"{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
     )
 )
-# A collection that starts by itself races with the other worktrees.
-NO_AUTOMATIC_GC = {"gc.auto": "0", "maintenance.auto": "false"}
-NO_HOOKS = {"core.hooksPath": os.devnull}
+# A collection that starts by itself races with the other worktrees, and a reftable has one lock for all.
+_SIDE_BY_SIDE = {"gc.auto": "0", "maintenance.auto": "false", "reftable.lockTimeout": "10000"}
+# A hook that stands in the config is not found by way of the path.
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge")
+NO_HOOKS = {"core.hooksPath": os.devnull} | {f"hook.{event}.enabled": "false" for event in _HOOKS}
 TIMEOUT_SECONDS = 900
 _COMPLAINT_BYTES = 4000
 
@@ -59,7 +62,7 @@ class Output:
 def worktree_environment(base: Mapping[str, str], config: Mapping[str, str] | None = None) -> dict[str, str]:
     """`base`, made safe for anything that runs git in one of our worktrees, and with more git `config`."""
     environment = {name: value for name, value in base.items() if name not in LOCATION_VARIABLES}
-    first, settings = int(environment.get("GIT_CONFIG_COUNT") or 0), {**NO_AUTOMATIC_GC, **(config or {})}
+    first, settings = int(environment.get("GIT_CONFIG_COUNT") or 0), {**_SIDE_BY_SIDE, **(config or {})}
     for index, (key, value) in enumerate(settings.items(), first):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return environment | {"GIT_CONFIG_COUNT": str(first + len(settings))}

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+import unicodedata
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,8 @@ from taskplane.git.submodules import (
 from taskplane.git.supplied import Supplied
 
 _RESCUE_TRAILER = "Taskplane-Rescue"
+_OVERRULED = {"submodule.recurse": "false", "diff.autoRefreshIndex": "true"}  # Whatever the user has set.
+_IN_REFTABLE = "refs/heads/.invalid"  # What the file HEAD then says, on a branch or not.
 
 
 class CommitRefused(GitError):
@@ -53,7 +56,7 @@ class Worktree:
     ) -> Output:
         from taskplane.processes import OWNER_VARIABLE  # With psutil, which `orch-status` can do without.
 
-        config = {**self.git_config(), **config, "submodule.recurse": "false"}
+        config = {**self.git_config(), **config, **_OVERRULED}
         env = {OWNER_VARIABLE: f"{self.slot}.git"}
         return git(self.path, *arguments, accept=accept, stdin=stdin, env=env, config=config, seconds=seconds)
 
@@ -134,8 +137,10 @@ class Worktree:
                 git(self.repository.root, *add)
         self._drop_leftovers()
         self.repository.drop_ref_locks([f"refs/heads/{branch}"] if branch else [])
+        # Git may still count the branch as that of a worktree that is gone.
+        onto = ("--no-track", "--ignore-other-worktrees", "-B", branch) if branch else ("--detach",)
         try:
-            self.git("checkout", "-qf", *(("--no-track", "-B", branch) if branch else ("--detach",)), commit)
+            self.git("checkout", "-qf", *onto, commit)
             self.git("clean", "-qffd")
             check_out_submodules(self.path, self.repository.root, self.repository.root)
         except GitError:
@@ -155,8 +160,8 @@ class Worktree:
 
     def locks(self) -> list[Path]:
         """Those of the index, HEAD and the branch."""
-        ref = self._head_ref()
-        return [*self.git_dir.glob("*.lock"), *self.repository.ref_locks([ref] if ref else [])]
+        ref, own = self._head_ref(), [*self.git_dir.glob("*.lock"), *self.git_dir.glob("reftable/*.lock")]
+        return [*own, *self.repository.ref_locks([ref] if ref else [])]
 
     def undo_unstaged(self) -> None:
         self.git("checkout-index", "-afu")
@@ -200,7 +205,9 @@ class Worktree:
         return self.repository.commit_tree(tree, [head], f"{message}\n\n{_RESCUE_TRAILER}: yes\n", sign=False)
 
     def is_on_branch(self) -> bool:
-        return bool(self._head_ref())
+        if (ref := self._head_ref()) == _IN_REFTABLE:
+            ref = self.git("symbolic-ref", "-q", "HEAD", accept=(0, 1)).line
+        return bool(ref)
 
     def is_merging(self) -> bool:
         return (self.git_dir / "MERGE_HEAD").exists()
@@ -236,7 +243,7 @@ class Worktree:
     def remove(self) -> None:
         """The caller has saved what was here."""
         self.repair()
-        if self.path in self.repository.worktrees():
+        if _canonical(self.path) in map(_canonical, self.repository.worktrees()):
             shutil.rmtree(self.path, ignore_errors=True)  # Git refuses a folder that lost its link.
             with self.repository.administration():
                 git(self.repository.root, "worktree", "remove", "-ff", str(self.path))
@@ -290,6 +297,11 @@ def _follow(worktree: Path, link: bytes, common_dir: Path) -> Path | None:
     """In a copy of the project, the link still leads to the original."""
     folder = (worktree / os.fsdecode(link).removeprefix("gitdir: ").removesuffix("\n")).resolve()
     return folder if folder.is_relative_to(common_dir.resolve()) else None
+
+
+def _canonical(path: Path) -> str:
+    """Git records where links lead, and on macOS it joins a letter and its accent."""
+    return unicodedata.normalize("NFC", str(path.resolve()))
 
 
 def _markers(text: str) -> Counter[str]:

@@ -1,0 +1,210 @@
+"""What `taskplane.git` takes for granted, in each kind of repository and whatever a user has configured."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from taskplane.git import bundle
+from taskplane.git.changes import changes_since, differs_from, is_exactly
+from taskplane.git.checkout import Checkout, LocalFiles
+from taskplane.git.command import GitError, git
+from taskplane.git.edits import edits_in
+from taskplane.git.merge import merge_trees
+from taskplane.git.numstat import FileStat, numstat
+from taskplane.git.repository import Repository
+from taskplane.git.viewing import file_at, patch_between
+from taskplane.git.worktree import CommitPolicy, Worktree, before_rescue
+
+NAME = 'größe "1" [a].txt'
+NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=())
+KINDS = {"usual": "--template=", "sha256": "--object-format=sha256", "reftable": "--ref-format=reftable"}
+TASTES = {
+    "color.ui": "always",
+    "core.abbrev": "5",
+    "diff.autoRefreshIndex": "false",
+    "diff.external": "false",
+    "diff.mnemonicPrefix": "true",
+    "diff.noprefix": "true",
+    "diff.renames": "copies",
+    "grep.patternType": "fixed",
+    "log.decorate": "full",
+    "log.showSignature": "true",
+    "merge.conflictStyle": "zdiff3",
+    "merge.ff": "false",
+    "safe.bareRepository": "explicit",
+    "status.branch": "true",
+    "status.showUntrackedFiles": "no",
+    "worktree.useRelativePaths": "true",
+}
+
+
+@pytest.fixture(params=KINDS)
+def repository(request, tmp_path, home):
+    with (home / ".gitconfig").open("a") as config:
+        for key, value in TASTES.items():
+            config.write("[{}]\n{} = {}\n".format(*key.split("."), value))
+    (root := tmp_path.resolve() / "project").mkdir()
+    if git(root, "init", "-qb", "main", KINDS[request.param], accept=(0, 129)).code:
+        pytest.skip(f"this git makes no {request.param} repositories")
+    (root / NAME).write_text("top\n")
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Start")
+    return Repository(root)
+
+
+@pytest.fixture
+def lane(repository):
+    return lane_at(repository, repository.root.parent / "lanes/lane-1")
+
+
+def lane_at(repository, path):
+    worktree = Worktree(repository, path, "slot")
+    worktree.reset(repository.commit("main"), "task/lane-1")
+    return worktree
+
+
+def commit(lane, parent, files):
+    lane.reset(parent, "task/lane-1")
+    for name, text in files.items():
+        (lane.path / name).write_text(text)
+    lane.commit("Work\n\nTask: TP-1\n", (), NO_HOOKS)
+    return lane.head()
+
+
+def test_history_reads_the_same(repository, lane):
+    start = lane.head()
+    tip = commit(lane, start, {NAME: "top\nmore\n"})
+
+    assert repository.changed_paths(start, tip) == [NAME]
+    assert repository.commits_with("Task", f"{start}..{tip}") == [(tip, "TP-1")]
+    assert repository.messages(f"{start}..{tip}") == {tip: "Work\n\nTask: TP-1\n"}
+    assert numstat(repository, start, tip) == [FileStat(NAME, None, (1, 0))]
+    (edit,) = edits_in(repository, f"{start}..{tip}", "-E", "--grep=^W.rk$")[NAME]
+    assert edit.after.object_id == repository.blobs(tip)[NAME]
+    patch = patch_between(repository, start, tip, None, 1000).decode()
+    assert patch.startswith('diff --git "a/größe') and patch.endswith("\n top\n+more\n")
+    assert repository.may_have_branch("task/lane-1")
+    assert repository.checkout_of("task/lane-1") == lane.path
+    assert repository.contains(bundle.unpack(repository, bundle.pack(repository, "refs/p", [tip], [])), tip)
+
+
+def test_a_worktree_shows_what_has_changed_and_nothing_else(repository, lane):
+    start = lane.head()
+    os.utime(lane.path / NAME, (0, 0))
+    assert changes_since(lane, start) == {}
+    assert is_exactly(lane, start) and not differs_from(lane, start, ())
+
+    (lane.path / "néw").write_text("new\n")
+    assert changes_since(lane, start) == {"néw": "A"}
+    assert not is_exactly(lane, start)
+    assert before_rescue(repository, lane.rescue("Unfinished", ())) == start
+
+    assert lane.is_on_branch()
+    lane.reset(start)
+    assert not lane.is_on_branch()
+
+
+def test_conflicts_are_found_in_memory_and_in_a_worktree(repository, lane):
+    start = lane.head()
+    theirs, ours = (commit(lane, start, {NAME: f"top\n{side}\n"}) for side in ("theirs", "ours"))
+
+    assert merge_trees(lane.path, ours, theirs).conflicts == (NAME,)
+    union = merge_trees(lane.path, ours, theirs, ["*.txt"])
+    assert file_at(repository, union.tree, NAME) == b"top\nours\ntheirs\n"
+    with pytest.raises(GitError, match="cannot merge"):
+        merge_trees(lane.path, ours, "no-such-ref")
+
+    lane.git("merge", theirs, accept=(1,))
+    assert lane.is_merging() and lane.open_conflicts() == [NAME]
+    (lane.path / NAME).write_text("settled\n")
+    assert lane.open_conflicts() == []
+
+
+def test_the_checkout_moves_only_when_it_is_idle(repository, lane):
+    start, checkout = lane.head(), Checkout(repository)
+    rival, tip = (commit(lane, start, {NAME: text}) for text in ("rival\n", "tip\n"))
+    checkout.check_idle()
+    checkout.advance(start, tip, LocalFiles((), ()), commit=True)
+    assert repository.commit("main") == tip
+
+    git(repository.root, "cherry-pick", rival, accept=(1,))
+    git(repository.root, "add", "-A")
+    assert checkout.edited_paths() == {NAME}
+    with pytest.raises(GitError, match="under way"):
+        checkout.check_idle()
+
+
+def test_a_branch_moves_only_from_where_it_was_thought_to_be(repository, lane):
+    start = lane.head()
+    tip = commit(lane, start, {"new": ""})
+    repository.move_branch("orch/a", start, None)
+    for wrong in (None, tip):
+        with pytest.raises(GitError):
+            repository.move_branch("orch/a", tip, wrong)
+    repository.move_branch("orch/a", tip, start)
+    assert repository.branch_tip("orch/a") == tip
+
+
+def test_lanes_move_their_refs_at_once(repository):
+    """A reftable has one lock for all refs. The hook holds it for longer than git would wait."""
+    (hook := repository.common_dir / "hooks/reference-transaction").parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\n[ "$1" != prepared ] || sleep 0.2\n')
+    hook.chmod(0o755)
+    refs, tip = [f"refs/taskplane/{number}" for number in range(3)], repository.commit("main")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda ref: repository.set_ref(ref, tip), refs))
+
+    assert repository.refs("refs/taskplane") == refs
+
+
+def test_the_locks_of_a_killed_git_do_not_block_the_next_reset(repository, lane):
+    start = lane.head()
+    is_reftable = (lane.git_dir / "reftable").is_dir()
+    for name in ("index.lock", "reftable/tables.list.lock" if is_reftable else "HEAD.lock"):
+        (lane.git_dir / name).touch()
+
+    lane.reset(start)
+
+    assert is_exactly(lane, start) and not lane.locks()
+
+
+def test_a_lane_takes_its_branch_from_a_worktree_that_is_gone(repository, lane):
+    shutil.rmtree(lane.path)
+
+    moved = lane_at(repository, lane.path.with_name("elsewhere"))
+
+    assert Repository(moved.path).current_branch() == "task/lane-1"
+
+
+def test_a_worktree_behind_a_link_is_removed(repository, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (repository.root / ".worktrees").symlink_to(tmp_path / "disk")
+
+    lane_at(repository, repository.root / ".worktrees/lane-1").remove()
+
+    assert list(repository.worktrees()) == [repository.root]
+
+
+def test_no_hook_runs_where_hooks_are_off(repository, lane, tmp_path):
+    """In a newer git, one may stand in the config."""
+    (hook := repository.common_dir / "hooks/pre-commit").parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\ntouch '{tmp_path}/ran'\n")
+    hook.chmod(0o755)
+    if "hook.<event>.enabled" in git(repository.root, "help", "--config").stdout:
+        git(repository.root, "config", "hook.mine.command", str(hook))
+        for event in ("pre-commit", "commit-msg", "post-checkout"):
+            git(repository.root, "config", "--add", "hook.mine.event", event)
+
+    commit(lane, lane.head(), {"new": ""})
+
+    assert not (tmp_path / "ran").exists()
+
+
+def test_what_a_calling_git_exports_is_not_obeyed(repository, monkeypatch):
+    monkeypatch.setenv("GIT_DIR", "/nowhere")
+    monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
+
+    assert file_at(repository, "main", NAME) == b"top\n"
