@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 
 import psutil
@@ -20,22 +20,23 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 class ProcessId(Model):
-    """The start time tells a process from a later one with the same number."""
+    """It tells a process from a later one with the same number."""
 
     pid: int
-    started: float
+    birth: (
+        int  # psutil's hash, which goes by the start and, unlike `create_time`, not by the clock's setting.
+    )
 
     @classmethod
     def of(cls, pid: int) -> "ProcessId":
         try:
-            return cls(pid=pid, started=psutil.Process(pid).create_time())
+            return cls(pid=pid, birth=hash(psutil.Process(pid)))
         except psutil.NoSuchProcess:
-            return cls(pid=pid, started=0)
+            return cls(pid=pid, birth=0)
 
     def find(self) -> psutil.Process | None:
         with suppress(psutil.Error):
-            process = psutil.Process(self.pid)
-            if process.create_time() == self.started:
+            if hash(process := psutil.Process(self.pid)) == self.birth:
                 return process
         return None
 
@@ -58,6 +59,16 @@ def own_children() -> set[ProcessId]:
     except ChildProcessError:
         return set()
     return {ProcessId.of(child.pid) for child in psutil.Process().children()}
+
+
+def in_sessions(leaders: Container[int]) -> set[ProcessId]:
+    """An orphan stays in its session. That finds Apple's programs, whose environment macOS hides."""
+    found = set()
+    for pid in psutil.pids():
+        with suppress(OSError):
+            if pid and os.getsid(pid) in leaders:  # To `getsid`, 0 means the caller.
+                found.add(ProcessId.of(pid))
+    return found
 
 
 def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:
@@ -84,6 +95,7 @@ def _family(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
             mark = (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE, "")
             if f"{mark}.".startswith(f"{owner}."):
                 found[process] = None
+    found |= dict.fromkeys(filter(None, map(ProcessId.find, in_sessions({each.pid for each in found}))))
     for process in list(found):
         with suppress(psutil.Error):
             found |= dict.fromkeys(process.children(recursive=True))

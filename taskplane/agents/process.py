@@ -12,7 +12,14 @@ from taskplane.agents.events import Failure, Text
 from taskplane.agents.pipes import Pipes, read_blocks
 from taskplane.agents.protocol import Adapter
 from taskplane.errors import UserError
-from taskplane.processes import OWNER_VARIABLE, ProcessId, adopt_orphans, end_processes, own_children
+from taskplane.processes import (
+    OWNER_VARIABLE,
+    ProcessId,
+    adopt_orphans,
+    end_processes,
+    in_sessions,
+    own_children,
+)
 
 _DRAIN_SECONDS = 5  # A process that escaped us may hold a pipe open.
 
@@ -46,7 +53,9 @@ class AgentProcess:
         if not self._ended.is_set():
             end_processes(self._owner, [self.id])
             self._ended.wait()
-        if (left := own_children() - self._services) or not self._keeps_orphans:
+        if not self._keeps_orphans:
+            end_processes(self._owner, in_sessions({self.id.pid}))
+        elif left := own_children() - self._services:
             end_processes(self._owner, left)
         for reader in self._readers:
             reader.join(_DRAIN_SECONDS)

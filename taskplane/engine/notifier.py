@@ -12,7 +12,7 @@ from taskplane.files import last_text
 from taskplane.journal.layout import Layout
 from taskplane.journal.questions import QuestionStatus, open_questions
 from taskplane.model import Model
-from taskplane.processes import OWNER_VARIABLE, end_processes
+from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import redacted
 
 _SECONDS = 30
@@ -54,12 +54,8 @@ class Notifier:
 
     def run(self) -> Notified:
         """A command that fails is not run again for the same notices."""
-        owner = self._layout.slot("notify")
         try:
-            error = self._call(owner)
-        except subprocess.TimeoutExpired:
-            end_processes(owner)
-            error = f"did not end in {_SECONDS} s"
+            error = self._call(self._layout.slot("notify"))
         except OSError as problem:
             error = f"could not start: {problem}"
         return Notified(through=self._through, error=error and f"the notify command {redacted(error)}")
@@ -76,8 +72,9 @@ class Notifier:
             ) as process:
                 try:
                     communicate(process, f"{self._notification.model_dump_json()}\n".encode(), _SECONDS)
-                finally:
-                    process.kill()
+                except subprocess.TimeoutExpired:
+                    end_processes(owner, [ProcessId.of(process.pid)])
+                    return f"did not end in {_SECONDS} s"
             code, said = process.returncode, last_text(output, _COMPLAINT_BYTES).strip()
         return f"exited with status {code}\n{said}".strip() if code else ""
 

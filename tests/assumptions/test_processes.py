@@ -1,0 +1,67 @@
+"""Processes on a system that shows less of them than Linux does, or whose clock is set."""
+
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+from support.project import eventually
+
+from taskplane.agents import process as agent_process
+from taskplane.agents.command import Command
+from taskplane.agents.protocol import AgentChoice, Request
+from taskplane.processes import ProcessId, end_processes
+
+ORPHAN = "(sleep 600 >/dev/null 2>&1 & echo $! >draft; mv draft orphan)"
+
+
+@pytest.fixture
+def as_on_macos(monkeypatch):
+    """It hides the environment of its own programs, and nobody adopts an orphan."""
+    monkeypatch.setattr(psutil.Process, "environ", lambda _: {})
+    monkeypatch.setattr(agent_process, "adopt_orphans", lambda: False)
+
+
+@pytest.fixture
+def orphan(tmp_path):
+    seen = []
+
+    def wait():
+        eventually((tmp_path / "orphan").exists)
+        seen.append(psutil.Process(int((tmp_path / "orphan").read_text())))
+        return ProcessId.of(seen[0].pid)
+
+    yield wait
+    for process in seen:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def test_a_process_is_known_again_after_the_clock_is_set(monkeypatch):
+    own, boot = ProcessId.of(psutil.Process().pid), psutil.boot_time()
+
+    monkeypatch.setattr(psutil._psplatform, "boot_time", lambda: boot + 60)
+
+    assert own.runs()
+
+
+def test_an_orphan_ends_with_the_command_that_started_it(as_on_macos, orphan, tmp_path):
+    with subprocess.Popen(
+        ["sh", "-c", f"{ORPHAN}; sleep 600"], cwd=tmp_path, start_new_session=True
+    ) as shell:
+        left = orphan()
+        end_processes("nobody", [ProcessId.of(shell.pid)])
+
+    assert not left.runs()
+
+
+def test_an_agent_that_has_ended_leaves_no_orphan(as_on_macos, orphan, tmp_path):
+    choice = AgentChoice(name="mine", protocol="command", command=("sh", "-c", ORPHAN))
+    adapter = Command(Request(choice, "Work.", tmp_path, tmp_path, {}), lambda _: None)
+    agent = agent_process.AgentProcess(adapter, "nobody")
+    left = orphan()
+    assert agent.wait(60) and left.runs()
+
+    agent.close()
+
+    assert not left.runs()
