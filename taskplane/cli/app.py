@@ -7,52 +7,66 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Callable
+from importlib import import_module
 
 import typer
 
-from taskplane.cli import (
-    attach,
-    autopilot,
-    change,
-    config,
-    conversation,
-    dashboard,
-    demo,
-    diagnostics,
-    doctor,
-    init,
-    integrate,
-    new,
-    notepad,
-    plan,
-    recover,
-    repair,
-    report,
-    run,
-    tasks,
-    watch,
-)
 from taskplane.cli.context import Directory, say_aside, say_json
 from taskplane.errors import UserError
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Set up": [init.init, doctor.doctor, config.config, demo.demo, new.new, tasks.tasks, doctor.version],
-    "Run": [
-        *(run.orch, change.orch_add, plan.orch_plan, plan.orch_deps, watch.orch_status),
-        *(run.orch_wait, run.orch_pause, run.orch_resume, run.orch_abort),
-    ],
-    "Watch": [
-        *(attach.orch_sessions, attach.attach, watch.logs, watch.events),
-        *(report.history, report.report, dashboard.dashboard),
-    ],
-    "Recover": [
-        *(recover.orch_retry, recover.orch_skip, change.orch_reject, recover.orch_steer),
-        *(recover.orch_answer, recover.orch_autonomy, repair.orch_repair, repair.clean),
-        *(conversation.supervisor, conversation.mcp),
-    ],
-    "Deliver": [integrate.orch_integrate, change.orch_sync],
-    "Plan": [autopilot.plan, autopilot.autopilot, diagnostics.diagnostics],
+# Each command, and the module of this package that has a function of its name; by the panel of `--help`.
+COMMANDS = {
+    "Set up": {
+        "init": "init",
+        "doctor": "doctor",
+        "config": "config",
+        "demo": "demo",
+        "new": "new",
+        "tasks": "tasks",
+        "version": "doctor",
+    },
+    "Run": {
+        "orch": "run",
+        "orch-add": "change",
+        "orch-plan": "plan",
+        "orch-deps": "plan",
+        "orch-status": "watch",
+        "orch-wait": "run",
+        "orch-pause": "run",
+        "orch-resume": "run",
+        "orch-abort": "run",
+    },
+    "Watch": {
+        "orch-sessions": "attach",
+        "attach": "attach",
+        "logs": "watch",
+        "events": "watch",
+        "history": "report",
+        "report": "report",
+        "dashboard": "dashboard",
+    },
+    "Recover": {
+        "orch-retry": "recover",
+        "orch-skip": "recover",
+        "orch-reject": "change",
+        "orch-steer": "recover",
+        "orch-answer": "recover",
+        "orch-autonomy": "recover",
+        "orch-repair": "repair",
+        "clean": "repair",
+        "supervisor": "conversation",
+        "mcp": "conversation",
+    },
+    "Deliver": {
+        "orch-integrate": "integrate",
+        "orch-sync": "change",
+    },
+    "Plan": {
+        "plan": "autopilot",
+        "autopilot": "autopilot",
+        "diagnostics": "diagnostics",
+        "notepad": "notepad",
+    },
 }
 # Between two collections. Imports and backlogs make many objects and next to no garbage.
 _NEW_OBJECTS = 200_000
@@ -62,7 +76,7 @@ def taskplane(_directory: Directory = None) -> None:
     """Run a backlog of tasks with coding agents in parallel, and get one verified branch back."""
 
 
-def _app(first_word: str) -> typer.Typer:
+def application(first_word: str = "") -> typer.Typer:
     """With only the command that is named, if one is, as typer would build them all."""
     app = typer.Typer(
         callback=taskplane,
@@ -70,12 +84,13 @@ def _app(first_word: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    commands = {
-        each.__name__.replace("_", "-"): (panel, each) for panel, own in _PANELS.items() for each in own
-    }
-    for panel, command in [commands[first_word]] if first_word in commands else commands.values():
-        app.command(rich_help_panel=panel)(command)
-    app.add_typer(notepad.notepad, name="notepad", rich_help_panel="Plan")
+    known = [(panel, name, module) for panel, own in COMMANDS.items() for name, module in own.items()]
+    for panel, name, module in [each for each in known if each[1] == first_word] or known:
+        command = getattr(import_module(f"taskplane.cli.{module}"), name.replace("-", "_"))
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
     return app
 
 
@@ -87,7 +102,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        _app("".join(sys.argv[1:2]))(prog_name="taskplane")
+        application("".join(sys.argv[1:2]))(prog_name="taskplane")
     except UserError as error:
         for line in str(error).splitlines():
             say_aside(line if line.startswith("  ") else f"error: {line}")  # Indented, it is a detail.
