@@ -23,6 +23,7 @@ def _is_a_number(value: float | None) -> float | None:
     return value
 
 
+_SKIPPING = "Skipping a phase"  # Among the other flags, these long pairs would squeeze every text.
 _IDEA_HELP = "What should be built; or the name of a project, to go on with it."
 Name = Annotated[str | None, typer.Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
 Resume = Annotated[
@@ -31,13 +32,21 @@ Resume = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    typer.Option(min=0, max=1, metavar="X", callback=_is_a_number, help="The most ambiguity. Default: 0.2."),
+    typer.Option(
+        min=0,
+        max=1,
+        metavar="X",
+        callback=_is_a_number,
+        help="The most ambiguity that an idea may have. Default: 0.2.",
+    ),
 ]
 Deliberate = Annotated[bool, typer.Option("--deliberate", help="Add a pre-mortem and a wider test plan.")]
 Architect = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent as the architect.")]
 Critic = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent as the critic.")]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for roles that name none.")]
-Language = Annotated[str | None, typer.Option(metavar="LANGUAGE", help="That of what the agents write.")]
+Language = Annotated[
+    str | None, typer.Option(metavar="LANGUAGE", help="The language of the spec, the plan and the findings.")
+]
 AreaName = Annotated[str | None, typer.Option(metavar="NAME", help="The tasks' area, if not the first.")]
 Answers = Annotated[
     Path | None,
@@ -122,24 +131,37 @@ def autopilot(
     idea: Annotated[str, typer.Argument(metavar="IDEA", help=_IDEA_HELP, show_default=False)],
     answers: Answers = None,
     guidance: Annotated[
-        list[str] | None, typer.Option(metavar="[CHILD=]TEXT", help="For what has failed. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="[CHILD=]TEXT",
+            help="Words for the workers of failed tasks, which are retried. Repeatable.",
+        ),
     ] = None,
     threshold: Threshold = None,
     deliberate: Deliberate = False,
     architect: Architect = None,
     critic: Critic = None,
     execution: Annotated[
-        Literal["ralph", "team"] | None, typer.Option("--exec", help="One lane, or parallel lanes.")
+        Literal["ralph", "team"] | None,
+        typer.Option("--exec", help="`ralph`: one lane. `team`: parallel lanes. Default: by the plan."),
     ] = None,
     max_qa_cycles: Annotated[
-        int | None, typer.Option(min=1, max=100, metavar="N", help="Default: 5.")
+        int | None,
+        typer.Option(min=1, max=100, metavar="N", help="Stop after so many cycles of QA. Default: 5."),
     ] = None,
     full_validation: Annotated[
         bool, typer.Option("--full-validation", help="Add the critic, the verifier and the advisors.")
     ] = False,
-    skip_qa: Annotated[bool | None, typer.Option(help="Leave out phase 4.")] = None,
-    skip_validation: Annotated[bool | None, typer.Option(help="Leave out phase 5.")] = None,
-    pause_after: Annotated[list[Pause] | None, typer.Option(help="Wait for you there. Repeatable.")] = None,
+    skip_qa: Annotated[
+        bool | None, typer.Option(help="Leave out QA, or make up for it.", rich_help_panel=_SKIPPING)
+    ] = None,
+    skip_validation: Annotated[
+        bool | None, typer.Option(help="The same for validation.", rich_help_panel=_SKIPPING)
+    ] = None,
+    pause_after: Annotated[
+        list[Pause] | None,
+        typer.Option(metavar="spec|plan", help="Wait there, so that you can edit it. Repeatable."),
+    ] = None,
     resume: Resume = "auto",
     accept_plan: Annotated[
         bool, typer.Option("--accept-plan", help="Run a plan that is not agreed on.")

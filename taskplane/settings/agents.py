@@ -65,17 +65,20 @@ class Standards(Model):
 class QualityGate(Model):
     enabled: Switch = Field(default=False, description="Whether every task ends with a review of the whole.")
     review_model: ModelName = Field(default="", description="Its model, if not the reviewer's.")
-    max_review_cycles: PositiveCount = Field(default=2, description="The most reviews that may fail.")
+    max_review_cycles: PositiveCount = Field(
+        default=2, description="The task is held once the gate has failed this often."
+    )
     max_fix_cycles: Count = Field(default=1, description="How often the worker may mend its findings.")
     pass_threshold: Literal["no_critical", "no_important", "all_clear"] = Field(
         default="no_critical",
-        description="What fails it: a critical finding; that or three major ones; or any finding.",
+        description="A CRITICAL finding fails it. Under `no_important`, so do three MAJOR ones; "
+        "under `all_clear`, any.",
     )
 
 
 class Notepad(Model):
     max_prompt_chars: Count = Field(
-        default=4000, description="How many characters of entries a worker's prompt may hold."
+        default=4000, description="How many characters of the notepad a worker's prompt may hold. 0: none."
     )
 
 
@@ -87,6 +90,8 @@ class Budget(Model):
 class RateLimit(Model):
     fallback_agent: AgentName = Field(default=None, description="The agent that stands in for a limited one.")
     backoff_seconds: PositiveAmount = Field(
-        default=30, description="The first wait, where a limit names no reset time. Each next one is doubled."
+        default=30,
+        description="The first wait, where a limit names no reset time or the network is lost. "
+        "Each next one is doubled.",
     )
     max_backoff_minutes: PositiveAmount = Field(default=30, description="The longest such wait.")

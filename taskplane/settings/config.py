@@ -64,7 +64,7 @@ class Area(Model):
     path: ProjectPath = Field(description="The folder that holds the task folders.")
     prefix: IdPrefix = Field(default="TP", description="What the IDs of new tasks start with.")
     context: OptionalProjectPath = Field(default="", description="A file of background for its tasks.")
-    repo_id: RepoId = Field(default="", description="In a workspace, where its tasks work by default.")
+    repo_id: RepoId = Field(default="", description="In a workspace, the repository of tasks that name none.")
 
 
 def area_at(folder: str) -> Area:
@@ -88,7 +88,7 @@ class Testing(Model):
 
 class Context(Model):
     max_worker_iterations: PositiveCount = Field(
-        default=20, description="The most calls of the worker between two reviews."
+        default=20, description="The most calls of the worker between two reviews, in one attempt."
     )
     no_progress_limit: PositiveCount = Field(
         default=3, description="How many calls in a row may make no progress."
@@ -96,7 +96,9 @@ class Context(Model):
     max_review_cycles: Count = Field(
         default=2, description="How often one review may send the work back before the task is held."
     )
-    warn_percent: Percent = Field(default=70, description="At this fill, the worker is told to wrap up.")
+    warn_percent: Percent = Field(
+        default=70, description="At this fill of its context, the worker is told to wrap up."
+    )
     kill_percent: Percent = Field(default=85, description="At this fill, a fresh call takes over.")
     worker_context_window: Count = Field(default=0, description="In tokens. 0: that of the worker's model.")
     max_worker_minutes: PositiveAmount | None = Field(
@@ -106,17 +108,22 @@ class Context(Model):
 
 class TaskRunner(Model):
     task_areas: dict[str, Area] = Field(
-        default_factory=_default_areas, description="Where task folders are, by the name of each area."
+        default_factory=_default_areas,
+        description="Where task folders are, by the name of each area. Unset: the area `general` in "
+        "`taskplane-tasks`, or in a workspace's `tasks_root`.",
     )
     testing: Testing = Field(default_factory=Testing, description="How the project is checked.")
     worker: RoleSettings = Field(default_factory=RoleSettings, description="Who works on tasks.")
     reviewer: RoleSettings = Field(default_factory=RoleSettings, description="Who reviews them.")
     model_fallback: Literal["inherit", "fail"] = Field(
-        default="inherit", description="Whether the agent's own model stands in for one that is unavailable."
+        default="inherit",
+        description="When a model is unavailable, the agent's own stands in; or the task fails.",
     )
     quality_gate: QualityGate = Field(default_factory=QualityGate, description="A last review of each task.")
     notepad: Notepad = Field(default_factory=Notepad, description="What workers are told of others' finds.")
-    standards: Standards = Field(default_factory=Standards, description="What all work must meet.")
+    standards: Standards = Field(
+        default_factory=Standards, description="What all work must meet. A plain list here is `rules`."
+    )
     standards_overrides: dict[str, Standards] = Field(
         default_factory=dict, description="Other docs or rules for the tasks of an area, by its name."
     )
@@ -125,7 +132,8 @@ class TaskRunner(Model):
     )
     never_load: Texts = Field(default=(), description="Files that agents are told not to read.")
     protected_docs: Texts = Field(
-        default=(), description="Files, folders or globs in which a worker's edits are undone."
+        default=(),
+        description="Files, folders or globs, from the project root, in which a worker's edits are undone.",
     )
     context: Context = Field(default_factory=Context, description="Limits on the worker's loop.")
 
@@ -152,7 +160,7 @@ class Lanes(Model):
     session_prefix: TmuxName = Field(default="orch", description="What tmux session names start with.")
     integration: Literal["manual", "supervised", "auto"] = Field(
         default="manual",
-        description="Whether a completed batch is integrated on request, after a question, or unasked.",
+        description="`supervised` asks whether to integrate a completed batch; `auto` does if all is green.",
     )
     keep_awake: Switch = Field(default=True, description="Whether a working batch keeps the machine awake.")
     operator_id: OptionalText = Field(
@@ -188,10 +196,12 @@ class Merge(RoleSettings):
         default=(), description="Shell commands that must pass on the merged tree before a task lands."
     )
     timeout_minutes: PositiveAmount = Field(
-        default=90, description="How long a check, a setup command, a commit's hooks or the merger may take."
+        default=90,
+        description="How long each check, worktree command, commit or call of the merger may take.",
     )
     order: Literal["fewest-files-first", "sequential"] = Field(
-        default="fewest-files-first", description="The order of tasks that are stacked together."
+        default="fewest-files-first",
+        description="The order within a stack. `sequential`: as the tasks finished.",
     )
     union_files: Texts = Field(
         default=(
@@ -203,7 +213,8 @@ class Merge(RoleSettings):
             "CHANGES.rst",
             "CONTEXT.md",
         ),
-        description="Files in which lines that both sides added are all kept.",
+        description="Files in which lines that both sides added are all kept. "
+        "Globs, matched from the right in any case.",
     )
 
 
@@ -211,7 +222,7 @@ class Verification(Model):
     mode: Literal["permissive", "strict"] = Field(
         default="permissive", description="`strict` holds a task that `permissive` would land unverified."
     )
-    flaky_reruns: Count = Field(default=1, description="How often a check that fails is run again.")
+    flaky_reruns: Count = Field(default=1, description="How often a check with a new failure is run again.")
 
 
 class Worktrees(Model):
@@ -231,9 +242,13 @@ class Worktrees(Model):
 
 
 class PreWarm(Model):
-    auto_detect: Switch = Field(default=False, description="Install dependencies as the lock file suggests.")
+    auto_detect: Switch = Field(
+        default=False, description="Add the install command that the lock file suggests to the setup."
+    )
     commands: dict[str, str] = Field(default_factory=dict, description="More setup commands, by name.")
-    always: Texts = Field(default=(), description="Commands, or their names, to run before every use.")
+    always: Texts = Field(
+        default=(), description="Commands, or names of those, that run before every attempt and verification."
+    )
 
 
 class Failure(Model):
@@ -244,7 +259,9 @@ class Failure(Model):
         default="pause", description="Whether an unresolved conflict holds its task alone, or ends the batch."
     )
     max_retries: Count = Field(
-        default=3, description="How often a task is restarted or sent back before its guided attempt."
+        default=3,
+        description="How often a task is restarted or sent back by the merge queue before its guided "
+        "attempt. 0 turns that off too.",
     )
     stall_timeout: PositiveAmount = Field(
         default=60, description="Minutes in which an agent may print nothing and change no file."
@@ -270,7 +287,7 @@ class Orchestrator(Model):
     merge: Merge = Field(default_factory=Merge, description="How a finished task lands.")
     verification: Verification = Field(default_factory=Verification, description="How checks are judged.")
     worktrees: Worktrees = Field(default_factory=Worktrees, description="How worktrees are prepared.")
-    pre_warm: PreWarm = Field(default_factory=PreWarm, description="The TypeScript Taskplane's setup keys.")
+    pre_warm: PreWarm = Field(default_factory=PreWarm, description="More setup, beside that of `worktrees`.")
     failure: Failure = Field(default_factory=Failure, description="What happens when a task goes wrong.")
     supervisor: Supervisor = Field(default_factory=Supervisor, description="How the batch recovers.")
     budget: Budget = Field(default_factory=Budget, description="Limits on cost, in US dollars.")
@@ -281,15 +298,21 @@ class Orchestrator(Model):
 class RepoSettings(Model):
     """A key that is not set is taken from `merge` or `worktrees`."""
 
-    verify: Texts | None = Field(default=None, description="The checks of this repository.")
-    setup: Texts | None = Field(default=None, description="Commands that make a new worktree of it usable.")
+    verify: Texts | None = Field(
+        default=None, description="Its checks, in the place of `merge.verify`. `[]`: none."
+    )
+    setup: Texts | None = Field(
+        default=None, description="Its setup commands. If set, nothing of `preWarm` runs in it."
+    )
     before_task: Texts | None = Field(default=None, description="Commands that run before each attempt.")
     before_verify: Texts | None = Field(default=None, description="Commands that run before its checks.")
     teardown: Texts | None = Field(default=None, description="Commands that run before a worktree goes.")
     copy_files: Texts | None = Field(default=None, description="Untracked files to copy in.")
     link_files: tuple[ProjectPath, ...] | None = Field(default=None, description="Untracked files to link.")
     needs: Annotated[tuple[RepoId, ...], NO_NULL] = Field(
-        default=(), description="The repositories that its build or its checks read."
+        default=(),
+        description="The repositories that its build or its checks read. "
+        "Its checks also run when one of those changes.",
     )
 
 
@@ -325,7 +348,9 @@ class Config(Model):
     orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
     cluster: Cluster = Field(default_factory=Cluster, description="Lanes on other machines.")
     workspace: WorkspaceSettings = Field(
-        default_factory=WorkspaceSettings, description="Settings for the repositories of a workspace."
+        default_factory=WorkspaceSettings,
+        description="What differs in the repositories of a workspace, by ID. "
+        "A key that is not set is taken from `merge` or `worktrees`.",
     )
     diagnostics: Diagnostics = Field(
         default_factory=Diagnostics, description="What finds errors in the code."

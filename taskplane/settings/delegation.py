@@ -20,7 +20,9 @@ class Roster(Model):
 
 class TierSettings(Model):
     agent: AgentName = Field(default=None, description="The agent that works on its tasks.")
-    model: ModelName = Field(default="", description="The model that works on its tasks.")
+    model: ModelName = Field(
+        default="", description="Their model, unless the worker or the task's role has one."
+    )
 
 
 class Tiers(Model):

@@ -14,7 +14,7 @@ def _with_dots(languages: dict[str, str]) -> dict[str, str]:
 class LanguageServer(Model):
     command: tuple[str, ...] = Field(min_length=1, description="The program and its arguments.")
     languages: Annotated[dict[str, str], AfterValidator(_with_dots)] = Field(
-        min_length=1, description="The language ID of each suffix that it takes."
+        min_length=1, description='The language ID of each suffix that it takes, as in `"py": "python"`.'
     )
     options: dict[str, JsonValue] = Field(default_factory=dict, description="Its initialization options.")
 

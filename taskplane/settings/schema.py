@@ -35,12 +35,16 @@ def allowed_values(key: Key) -> str:
             return f"a whole number, {low} or more"
         case {"type": "number", "minimum": low}:
             return f"a number, {low} or more"
+        case {"type": "number", "exclusiveMinimum": low, "maximum": high}:
+            return f"a number above {low}, and at most {high}"
         case {"type": "number", "exclusiveMinimum": low}:
             return f"a number above {low}"
         case {"type": "boolean"}:
             return "true or false"
         case {"type": "array", "minItems": 1}:
             return "a list of one or more strings"
+        case {"anyOf": [{"type": "string"}, {"type": "array"}]}:
+            return "a list of strings, or one string with commas"
         case {"type": "array"}:
             return "a list of strings"
         case {"type": "object"}:

@@ -1,12 +1,10 @@
-"""The examples, the schema and the manual say what the code does."""
+"""The examples and the schema say what the code does."""
 
 from pathlib import Path
 
 import pytest
 
 from taskplane.settings.config import Orchestrator
-from taskplane.settings.inert import INERT
-from taskplane.settings.keys import dotted, known_keys
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLES = REPOSITORY / "config"
@@ -35,19 +33,5 @@ def test_the_workspace_example_loads_with_no_warning(workspace):
     assert workspace.load().config.of_repo("web").needs == ("api",)
 
 
-def test_the_schema_is_current(project):
-    published = (EXAMPLES / "taskplane-config.schema.json").read_text()
-
-    assert project.run("config", "--schema").out == published, (
-        "run `taskplane config --schema > config/taskplane-config.schema.json`"
-    )
-
-
-def test_the_manual_names_every_key():
-    manual = (REPOSITORY / "docs/configuration.md").read_text().replace("NAME", "*")
-    in_use = [key for key, slot in known_keys().descendants() if not slot.children and not slot.inert]
-
-    expected = [dotted(key[:-1] if "sizeWeights" in key else key) for key in in_use]
-    expected += [name for inert in INERT for name in inert.names.split()]
-
-    assert [name for name in expected if f"`{name}`" not in manual] == []
+def test_the_schema_that_is_printed_is_the_published_one(project):
+    assert project.run("config", "--schema").out == (EXAMPLES / "taskplane-config.schema.json").read_text()

@@ -1,0 +1,65 @@
+"""The README's `taskplane` lines run, in their order. tests/install runs the lines that install it."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support.studio import Studio
+from support.terminal import Pane
+
+README = (Path(__file__).parents[2] / "README.md").read_text()
+_, FROM_TASKS, FROM_AN_IDEA = (
+    [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
+    for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
+)
+PROMPT = "# Task: TP-001 - Add a search\n\n## Steps\n\n### Step 1: Search\n\n- [ ] It finds a word\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Studio(tmp_path.resolve()).prepare()
+    yield project
+    project.close()
+
+
+def test_from_tasks_to_an_integrated_branch(project):
+    # A reader has an agent and no config.
+    agent = project.json("config", "agents.scripted.command")["settings"][0]["value"]
+    project.git("rm", "-q", ".pi/taskplane-config.json")
+    project.commit()
+    project.run("config", "--user", "agents.mine.command", json.dumps(agent))
+    project.run("config", "--user", "defaultAgent", "mine")
+    project.run("config", "--user", "maxRetries", "0")
+    project.script("TP-001", "[ $CALL != 1 ] || { echo No index yet; hold; exit 1; }; work; tick")
+    endings = iter([1, 0])
+
+    for words in FROM_TASKS:
+        match words[0]:
+            case "attach":
+                project.await_holding("TP-001")
+                Pane(project, *words).shows("TP-001")
+            case "dashboard":
+                Pane(project, *words, variables=["BROWSER=true"]).shows("http://127.0.0.1:")
+                project.release("TP-001")
+            case "orch-wait":
+                project.run(*words, code=next(endings))
+            case "logs":
+                assert "No index yet" in project.run(*words)
+            case "new":
+                project.run(*words)
+                next(project.root.glob("taskplane-tasks/TP-001-*/PROMPT.md")).write_text(PROMPT)
+            case _:
+                project.run(*words)
+
+    assert project.file_on("main", "out/TP-001") == "TP-001\n"
+    assert "hello from the second" in (project.root / "taskplane-example.txt").read_text()
+
+
+def test_from_an_idea_to_a_validated_branch(project):
+    for words in FROM_AN_IDEA:
+        project.run(*words)
+
+    assert [task["id"] for task in project.json("tasks")["tasks"]] == ["TP-001"]
+    assert project.landed("out/AP-001") == "AP-001\n"
