@@ -1,17 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+INSTALL := $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt
 KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
+# `make test` runs these, in under five minutes on two cores. `make test-slow` runs all the others.
+QUICK := tests/core tests/packets tests/settings tests/docs
 
-.PHONY: demo test test-agents test-cluster chaos bench pictures check format lock tmux chromium diagnostic-tools
+.PHONY: demo test test-slow test-install test-agents test-cluster chaos bench docs pictures check format lock
+.PHONY: tmux chromium diagnostic-tools
 
-demo: $(READY) tmux
+demo: $(BIN)/taskplane tmux
 	$(BIN)/taskplane demo
 
-test: $(READY) tmux chromium diagnostic-tools
-	$(BIN)/pytest -q -n 4
+test: $(READY) tmux
+	$(BIN)/pytest -q -n 3 $(QUICK) $(ARGS)
+
+test-slow: $(READY) tmux chromium diagnostic-tools
+	$(BIN)/pytest -q -n 4 $(addprefix --ignore=,$(QUICK)) $(ARGS)
+
+test-install: $(READY) tmux
+	$(BIN)/pytest -q -o testpaths=tests/install $(ARGS)
 
 test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q $(ARGS)
@@ -24,6 +34,9 @@ chaos: $(READY) tmux
 
 bench: $(READY) tmux
 	@PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) $(if $(BATCHES),--batches "$(BATCHES)")
+
+docs: $(READY)
+	$(BIN)/python scripts/reference.py
 
 pictures: $(READY) tmux chromium
 	PYTHONPATH=tests $(BIN)/python scripts/pictures.py docs/images
@@ -56,6 +69,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q uv
 
+$(BIN)/taskplane: $(BIN)/uv pyproject.toml constraints.txt
+	$(INSTALL) -e .
+	@touch $@
+
 $(READY): $(BIN)/uv pyproject.toml constraints.txt
-	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e '.[ray]' --group dev
+	$(INSTALL) -e '.[ray]' --group dev
 	@touch $@
