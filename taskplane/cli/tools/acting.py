@@ -87,7 +87,7 @@ def start_autopilot(
     client: Context,
     idea: str,
     reason: Reason,
-    pauseAfter: Literal["", "spec", "plan"] = "",
+    pauseAfter: Literal["none", "spec", "plan"] = "none",
     fullValidation: bool = False,
     answers: Answers = "",
     guidance: tuple[str, ...] = (),
@@ -100,7 +100,8 @@ def start_autopilot(
     `draft-pr` it PUSHES each child's branch and opens draft pull requests; with `staged` it pushes nothing.
     Each `guidance` is TEXT for all that has failed, or CHILD=TEXT for one child, and resumes the project.
     """
-    options: Options = {"pause-after": pauseAfter, "full-validation": fullValidation, "detach": True}
+    pause = "" if pauseAfter == "none" else pauseAfter
+    options: Options = {"pause-after": pause, "full-validation": fullValidation, "detach": True}
     options = {**options, "answers": answers, "guidance": list(guidance), "until": until}
     return _outcome(_act(client, reason, "autopilot", idea, options=options))
 

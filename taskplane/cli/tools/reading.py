@@ -134,9 +134,10 @@ def read_report(batchId: str = "") -> str:
     return clipped(markdown_within(report, MAX_LENGTH))
 
 
-def read_notepad(kind: Literal[NoteKind, ""] = "", taskId: str = "", batchId: str = "") -> str:
+def read_notepad(kind: Literal[NoteKind, "any"] = "any", taskId: str = "", batchId: str = "") -> str:
     """What workers and the operator have noted, oldest first. `batchId`: an earlier batch, or `all`."""
-    output = run("notepad list", options={"kind": kind, "task": taskId, "batch": batchId})
+    only = {"kind": "" if kind == "any" else kind, "task": taskId, "batch": batchId}
+    output = run("notepad list", options=only)
     lines = [entry.line for entry in _Notepad.model_validate_json(output.json).entries]
     return last_lines(lines, len(lines)) or "There is no such entry."
 
