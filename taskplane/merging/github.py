@@ -13,6 +13,8 @@ from pathlib import Path
 
 from taskplane.errors import UserError
 from taskplane.git.command import GitError, git, worktree_environment
+from taskplane.git.edits import edits_between
+from taskplane.git.index import GITLINK
 from taskplane.git.repository import Repository
 from taskplane.packets.issues import harmless
 from taskplane.packets.markdown import one_line
@@ -26,6 +28,8 @@ _BODY_SIZE = 65_536  # GitHub refuses more characters. Counting bytes errs on th
 _BEGIN, _END = "<!-- taskplane report -->", "<!-- end of taskplane report -->"
 # Its exit status is the same when there is no request.
 _NO_ANSWER = re.compile(r"^(HTTP \d+|GraphQL|error connecting|Post \"http)", re.MULTILINE)
+_FORCED_LOOKS = ("CLICOLOR_FORCE", "GH_FORCE_TTY")  # With either, gh would colour its JSON.
+_OUTDATED = "Projects (classic)"  # An old `gh pr edit` asks for them, and GitHub refuses.
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def gh(folder: Path, arguments: list[str], again: str, stdin: str = "") -> subpr
         return subprocess.run(
             ["gh", *arguments],
             cwd=folder,
-            env=worktree_environment(os.environ),
+            env=worktree_environment({k: v for k, v in os.environ.items() if k not in _FORCED_LOOKS}),
             input=stdin,
             capture_output=True,
             encoding="utf-8",
@@ -115,8 +119,8 @@ class GitHub:
         root, where = self.repository.root, in_repo(repo)
         if older := git(root, "rev-list", f"{target}..{start}").stdout.split():
             yield f"The pull request{where} also holds {counted(len(older), 'commit')} from before the batch."
-        changes = git(root, "diff-tree", "-r", start, tip, "--").stdout
-        if moved := re.findall(r"^:\d+ 160000 .*?\t(.*)", changes, re.MULTILINE):
+        edits = edits_between(self.repository, start, tip)
+        if moved := [path for path, edit in edits.items() if edit.after.mode == GITLINK]:
             yield f"Push the new commits of these submodules{where} yourself: {', '.join(moved)}."
 
     def push(self, branch: str) -> None:
@@ -154,7 +158,8 @@ class GitHub:
             raise self._error(f"gh failed: {edited.stderr}")
 
     def _error(self, message: str) -> UserError:
-        return UserError(redacted(message.strip()), hint=f"mend that, then {self.again}", exit_code=1)
+        remedy = "install gh 2.82.1 or later" if _OUTDATED in message else "mend that"
+        return UserError(redacted(message.strip()), hint=f"{remedy}, then {self.again}", exit_code=1)
 
     def _gh(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
         return gh(self.repository.root, ["pr", *arguments], self.again, stdin)

@@ -1,4 +1,4 @@
-"""A stand-in for `gh`. It takes only flags in the manual of gh 2.23, and has no terminal."""
+"""A stand-in for `gh`. It has no terminal, and tests/assumptions holds it to what the real one takes."""
 
 import argparse
 import json
@@ -9,6 +9,10 @@ import sys
 from pathlib import Path
 
 COMMAND = f'"{sys.executable}" "{__file__}" "$@"'
+FIELDS = {
+    "issue": {"number", "title", "body", "state", "url"},
+    "pr": {"state", "url", "title", "body", "baseRefName", "headRefName", "isDraft"},
+}
 
 
 def install(project):
@@ -38,14 +42,14 @@ def issue_url(repo, number):
     return f"https://example.com/team/{re.sub('[^a-z]', '', repo)}/issues/{number}"
 
 
-def parse():
+def grammar():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     nouns = parser.add_subparsers(dest="noun", required=True)
-    nouns.add_parser("auth").add_argument("verb", choices=["status"])
+    nouns.add_parser("auth").add_subparsers(dest="verb", required=True).add_parser("status")
     verbs = nouns.add_parser("issue").add_subparsers(dest="verb", required=True)
     view, listing = (verbs.add_parser(verb, allow_abbrev=False) for verb in ("view", "list"))
     view.add_argument("which")
-    listing.add_argument("-l", "--label", action="append", default=[])
+    listing.add_argument("-l", "--label", action="extend", type=lambda text: text.split(","), default=[])
     listing.add_argument("-L", "--limit", type=int, default=30)
     listing.add_argument("-s", "--state", choices=["open", "closed", "all"], default="open")
     for each in (view, listing):
@@ -61,7 +65,12 @@ def parse():
     edit.add_argument("which")
     view.add_argument("which")
     view.add_argument("--json", required=True)
-    return parser.parse_args()
+    return parser
+
+
+def print_json(value):
+    is_coloured = os.environ.get("CLICOLOR_FORCE", "0") != "0" or os.environ.get("GH_FORCE_TTY")
+    print(f"\x1b[1m{json.dumps(value)}\x1b[m" if is_coloured else json.dumps(value))
 
 
 def given(call):
@@ -91,14 +100,16 @@ def show_issues(call, every, repo):
 
 def main(call, control, repo):
     if (control / "logged-out").exists():
-        sys.exit("Not logged in. Run: gh auth login")
+        sys.exit("You are not logged into any GitHub hosts. To log in, run: gh auth login")
     if call.noun == "auth":
         return
+    if "json" in call and (unknown := {*call.json.split(",")} - FIELDS[call.noun]):
+        sys.exit(f"Unknown JSON field: {unknown}")
     if call.noun == "issue":
-        print(json.dumps(show_issues(call, json.loads((control / "issues").read_text()), repo)))
+        print_json(show_issues(call, json.loads((control / "issues").read_text()), repo))
         return
-    if (control / f"failing-{call.verb}").exists():
-        sys.exit("HTTP 502: Bad Gateway (https://api.github.com/graphql)")
+    if (failure := control / f"failing-{call.verb}").exists():
+        sys.exit(failure.read_text() or "HTTP 502: Bad Gateway (https://api.github.com/graphql)")
     every = requests(control)
     own = [each for each in every if each["repo"] == repo]
     which = call.head if call.verb == "create" else call.which
@@ -116,7 +127,7 @@ def main(call, control, repo):
     elif not request:
         sys.exit("no pull request for that branch")
     if call.verb == "view":
-        print(json.dumps({field: request[field] for field in call.json.split(",")}))
+        print_json({field: request[field] for field in call.json.split(",")})
     else:
         request.update(given(call))
         store(control, every)
@@ -124,4 +135,4 @@ def main(call, control, repo):
 
 
 if __name__ == "__main__":
-    main(parse(), Path(os.environ["CONTROL"]), Path.cwd().name)
+    main(grammar().parse_args(), Path(os.environ["CONTROL"]), Path.cwd().name)
