@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from taskplane.batch.events import (
+    MODELS_BY_TYPE,
     CallFigures,
     CallProgressed,
     CallStarted,
@@ -41,10 +41,6 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
-# A run has few types of event, and the schema of all takes long to build.
-_READERS = {
-    model.model_fields["type"].default: model.model_validate_json for model in get_args(get_args(Event)[0])
-}
 _IS_START = "type IN ('batch_started', 'planning_started')"
 _SLUG = "json_extract(body, '$.project.slug')"
 _QUIET = ("notified", "note_added")  # These wake no run.
@@ -136,11 +132,11 @@ class Journal:
 
     def events(self, run: str, after: int = 0, *, outdated: bool = False) -> list[tuple[int, Event]]:
         """Each with its sequence number. They add up to the same state with and without the `outdated`."""
-        return self._select(run, "run = ? AND seq > ?" + ("" if outdated else " AND NOT outdated"), after)
+        return self._select("run = ? AND seq > ?" + ("" if outdated else " AND NOT outdated"), run, after)
 
     def notes(self, run: str) -> list[NoteAdded | NoteReported]:
         # The plus makes SQLite go by the type, and not through every event of the run.
-        rows = self._select(run, "+run = ? AND type IN (?, ?)", "note_added", "note_reported")
+        rows = self._select("+run = ? AND type IN ('note_added', 'note_reported')", run)
         return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
 
     def rejections(self) -> list[tuple[str, TaskRejected]]:
@@ -151,22 +147,24 @@ class Journal:
         return [
             (run, event)
             for (run,) in runs.fetchall()
-            for _, event in self._select(run, "+run = ? AND type = ?", "task_rejected")
+            for _, event in self._select("+run = ? AND type = 'task_rejected'", run)
             if isinstance(event, TaskRejected)
         ]
 
     def confirmed_children(self) -> list[Child]:
         """Of every project, oldest first."""
-        rows = self._select("spec_reviewed", "type IN (?, ?)", "project_resumed")
+        rows = self._select("type IN ('spec_reviewed', 'project_resumed')")
         events = (event for _, event in rows if isinstance(event, SpecReviewed | ProjectResumed))
         return [child for event in events for child in event.confirmed]
 
-    def _select(self, run: str, condition: str, *values: str | int) -> list[tuple[int, Event]]:
-        rows = self._db.execute(
-            f"SELECT seq, type, body FROM events WHERE {condition} ORDER BY seq", (run, *values)
-        )
+    def _select(self, condition: str, *values: str | int) -> list[tuple[int, Event]]:
+        query = f"SELECT seq, run, type, body FROM events WHERE {condition} ORDER BY seq"
+        return [(seq, self._read(*row)) for seq, *row in self._db.execute(query, values)]
+
+    def _read(self, run: str, type: str, body: str) -> Event:
         try:
-            return [(seq, _READERS.get(type, EVENT.validate_json)(body)) for seq, type, body in rows]
+            model = MODELS_BY_TYPE.get(type)
+            return model.model_validate_json(body) if model else EVENT.validate_json(body)
         except ValidationError as error:
             how = f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
             raise DamagedJournal(self._path, how) from error

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import get_args
 
 from pydantic import Field, ValidationError
 
-from taskplane.batch.events import AttemptEnded, LaneReport, Report
+from taskplane.batch.events import MODELS_BY_TYPE, AttemptEnded, LaneReport, Report
 from taskplane.clock import now
 from taskplane.files import is_locked, replace_text
 from taskplane.git.repository import Repository
@@ -22,10 +21,6 @@ from taskplane.model import Model
 from taskplane.processes import ProcessId
 from taskplane.roots import RepoRoot, WorkspaceRoot
 
-# Not one adapter for all, which would build the schemas of reports that this lane never makes.
-_REPORTS: dict[str, type[LaneReport]] = {
-    each.model_fields["type"].default: each for each in get_args(LaneReport)
-}
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
 _JOB_FILE = "job.json"
@@ -138,8 +133,9 @@ class Lane(Model):
                 offset += len(line)
                 with suppress(ValueError, KeyError, TypeError):
                     if line.endswith(b"}\n"):
-                        report = _REPORTS[json.loads(line)["type"]].model_validate_json(line)
-                        yield report.model_copy(update={"offset": offset})
+                        report = MODELS_BY_TYPE[json.loads(line)["type"]].model_validate_json(line)
+                        if isinstance(report, LaneReport):
+                            yield report.model_copy(update={"offset": offset})
 
     def record(self, name: str, pid: int) -> None:
         replace_text(self._pid_file(name), ProcessId.of(pid).model_dump_json())
