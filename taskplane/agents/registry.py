@@ -2,28 +2,24 @@
 
 import shutil
 from pkgutil import resolve_name
+from typing import get_args
+
+from pydantic.alias_generators import to_pascal
 
 from taskplane.agents.protocol import SHELL, Adapter, AgentChoice
 from taskplane.errors import UserError
+from taskplane.settings.agents import Protocol
 from taskplane.settings.config import Config
 
-CLIS = ("claude", "codex", "pi", "opencode", "gemini")  # By the name of the program, in order of preference.
+# By the name of the program, in order of preference.
+CLIS: tuple[str, ...] = tuple(name for name in get_args(Protocol) if name not in ("text", "acp"))
 _COMMANDS = {name: (name,) for name in CLIS} | {SHELL: ("taskplane.agents.shell",)}
-# By name, so that a runner imports only what it uses.
-_ADAPTERS = {
-    "claude": "claude:Claude",
-    "codex": "codex:Codex",
-    "pi": "pi:Pi",
-    "opencode": "opencode:Opencode",
-    "gemini": "gemini:Gemini",
-    "acp": "acp:Acp",
-    "text": "command:Command",
-    SHELL: "shell:Shell",
-}
 
 
 def adapter_for(protocol: str) -> type[Adapter]:
-    adapter: type[Adapter] = resolve_name(f"taskplane.agents.{_ADAPTERS[protocol]}")
+    """That of `my-cli` is `MyCli` in `my_cli.py`. So a runner imports only the one that it uses."""
+    module = "command" if protocol == "text" else protocol.replace("-", "_")
+    adapter: type[Adapter] = resolve_name(f"taskplane.agents.{module}:{to_pascal(module)}")
     return adapter
 
 
