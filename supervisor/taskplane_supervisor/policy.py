@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from taskplane_supervisor.autonomy import Tier
-from taskplane_supervisor.playbooks import COORDINATED, NO_PLAYBOOK, PLAYBOOKS, Playbook, Symptom
+from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.remedies import AGENTS_TIERS, AgentsRemedy, Remedy
+from taskplane_supervisor.symptoms import Playbook, Symptom
 
 Place = Literal["work", "merge", "batch"]  # A task before its worker has finished, after that, or no task.
 
@@ -15,6 +16,9 @@ _OPTIONS: dict[Place, tuple[Remedy, ...]] = {
     "merge": ("merge", "restart", "start-over", "skip", "fail"),
     "batch": ("repair",),
 }
+_COORDINATED = Playbook(
+    symptom="question", diagnosis="its worker needs a decision", remedy="refer", tier="always", times=10
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,9 @@ class Prescription:
 
 
 def prescribe(incident: Incident) -> Prescription:
-    book = PLAYBOOKS.get(incident.symptom, NO_PLAYBOOK)
-    if incident.has_coordinator and incident.symptom == COORDINATED.symptom:
-        book = COORDINATED
+    book = PLAYBOOKS[incident.symptom]
+    if incident.has_coordinator and incident.symptom == _COORDINATED.symptom:
+        book = _COORDINATED
     if _is_left(book, incident):
         lost_merger = book.remedy == "restart" and book.times and incident.place == "merge"
         return Prescription("merge" if lost_merger else book.remedy, book.tier, book.diagnosis)
@@ -59,7 +63,7 @@ def weigh(remedy: AgentsRemedy, cause: str, *, guiding: bool) -> Prescription:
 def without_advice(symptom: Symptom) -> Prescription:
     """Where the supervisor agent was asked in vain."""
     why = "no advice came, and an unguided attempt would repeat the last"
-    if PLAYBOOKS.get(symptom, NO_PLAYBOOK).tier == "bold":
+    if PLAYBOOKS[symptom].tier == "bold":
         return Prescription("restart", "operator", why)
     return Prescription("fail", "always", why)
 
@@ -71,7 +75,7 @@ def options(place: Place, recommended: Remedy | None = None) -> tuple[Remedy, ..
 
 def costs_retry(symptom: Symptom) -> bool:
     """Whether a new worker after this symptom counts against `maxRetries`."""
-    book = PLAYBOOKS.get(symptom, NO_PLAYBOOK)
+    book = PLAYBOOKS[symptom]
     return costs_retry(book.then) if book.then else book.times is None
 
 

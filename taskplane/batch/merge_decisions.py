@@ -11,7 +11,7 @@ from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.roots import in_repo, labelled
 from taskplane.text import listed
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.symptoms import Symptom
 
 _REASON_LINES = 12
 

@@ -9,20 +9,10 @@ from taskplane.batch.settlements import ASKS, Inquiry
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane_supervisor.autonomy import allows
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.policy import Incident, Prescription, costs_retry, options, prescribe
 from taskplane_supervisor.remedies import Remedy
 
-_HOLDS: dict[Symptom, e.HoldCause] = {
-    "unresolved": "conflict",
-    "merger_timeout": "conflict",
-    "merger_crashed": "conflict",
-    "merge_error": "error",
-    "review_deadlock": "review",
-    "no_verdict": "review",
-    "rejected": "review",
-    "question": "question",
-}
 _MERGING = ("merge", "merge-longer", "wait")
 _LAST_WAVES = {"skip-dependents": None, "stop-all": -1}
 
@@ -55,12 +45,11 @@ def treat(batch: Batch, trouble: e.Trouble) -> Iterator[e.Event]:
     prescription = prescribe(_incident(batch, trouble))
     if trouble.task_id not in batch.errands:
         yield from follow(batch, trouble, prescription, e.PLAYBOOK)
-    elif (
-        prescription.remedy in _MERGING and prescription.tier != "operator"
-    ):  # The operator has asked for it.
+    elif prescription.remedy in _MERGING and prescription.tier != "operator":
+        # At any autonomy, as the operator has asked for this merge.
         yield from _carry_out(batch, trouble, prescription.remedy, e.PLAYBOOK, prescription.why)
     else:  # It has no worker to go back to.
-        cause = _HOLDS.get(trouble.symptom, "error")
+        cause: e.HoldCause = PLAYBOOKS[trouble.symptom].hold or "error"
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
 
 
@@ -71,7 +60,7 @@ def follow(batch: Batch, trouble: e.Trouble, prescription: Prescription, by: str
     if trouble.task_id and batch.is_hands_off:
         yield from _carry_out(batch, trouble, "fail", by, f"{prescription.why}; nobody is asked")
         return
-    cause = _HOLDS.get(trouble.symptom, "approval")
+    cause: e.HoldCause = PLAYBOOKS[trouble.symptom].hold or "approval"
     if trouble.task_id:
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
     yield e.QuestionAsked(

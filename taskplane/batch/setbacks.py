@@ -8,16 +8,9 @@ from taskplane.batch.recovery import follow, treat
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.text import listed
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.policy import costs_retry, weigh, without_advice
-
-_AS_MERGERS: dict[Symptom, Symptom] = {
-    "crashed": "merger_crashed",
-    "stalled": "merger_crashed",
-    "overtime": "merger_timeout",
-    "gave_up": "unresolved",
-    "unknown": "unresolved",
-}
+from taskplane_supervisor.symptoms import Symptom
 
 
 def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
@@ -39,7 +32,8 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
     elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):
         yield from _after_advice(batch, state, ending)
     elif state.conflicts:
-        yield from treat(batch, in_conflict(batch, state, _AS_MERGERS.get(outcome, outcome), ending.reason))
+        symptom = PLAYBOOKS[outcome].in_merger or outcome
+        yield from treat(batch, in_conflict(batch, state, symptom, ending.reason))
     else:
         yield from treat(batch, e.Trouble(task_id=id, place="work", symptom=outcome, evidence=ending.reason))
 

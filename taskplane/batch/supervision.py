@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from taskplane.batch import events as e
 from taskplane.settings.config import Config
 from taskplane_supervisor.autonomy import Autonomy
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.symptoms import Symptom
 
 
 @dataclass

@@ -11,16 +11,13 @@ from taskplane.batch.verdicts import Advice, Review
 from taskplane.model import Model
 from taskplane.packets.task import Segment, StepKey, Task
 from taskplane.sleeps import Sleep, awake_ms
+from taskplane_supervisor.playbooks import PLAYBOOKS
 
 Status = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")
 RETRIABLE = ("failed", "held", "skipped")
-# The outcomes that the next worker must hear of.
-_FAULTS = (
-    "crashed", "stalled", "overtime", "no_progress", "gave_up", "unknown", "question", "lost_worktree",
-    "lost_node",
-)  # fmt: skip
-_MAY_BE_THE_NODES = ("unfit_node", "crashed", "stalled", "gave_up", "unknown")
+_FAULTS = {symptom for symptom, book in PLAYBOOKS.items() if book.warns_worker}
+_MAY_BE_THE_NODES = {symptom for symptom, book in PLAYBOOKS.items() if book.blames_node}
 
 
 class Message(Model):

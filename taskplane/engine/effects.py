@@ -24,7 +24,7 @@ from taskplane.merging.landing import HalfLanded, Landing
 from taskplane.merging.stacking import Stacker
 from taskplane.merging.verification import Verifier
 from taskplane.roots import in_repo
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.symptoms import Symptom
 
 _RETRY_SECONDS = (0.5, 2)
 

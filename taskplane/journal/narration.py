@@ -12,8 +12,7 @@ from taskplane.journal.project import phase_name
 from taskplane.packets.markdown import one_line
 from taskplane.roots import in_repo
 from taskplane.text import counted, duration, listed
-
-_RETRIED_MERGES = ("merger_timeout", "merger_crashed", "merge_error", "unlanded")
+from taskplane_supervisor.playbooks import PLAYBOOKS
 
 
 def event_line(event: e.Event, *, minor: bool = False) -> str | None:
@@ -226,7 +225,7 @@ def _recovery(event: e.Event) -> str | None:
         case e.Notified() if event.error:
             return f"Warning: {event.error}"
         # Of a playbook's other remedies, the next event tells.
-        case e.RemedyChosen() if event.by != e.PLAYBOOK or event.symptom in _RETRIED_MERGES:
+        case e.RemedyChosen() if event.by != e.PLAYBOOK or PLAYBOOKS[event.symptom].is_narrated:
             return _detail(event)
     return None
 

@@ -4,8 +4,8 @@ from taskplane.batch.events import OperatorAsked, QuestionAsked
 from taskplane.batch.state import Batch
 from taskplane.model import Model
 from taskplane.text import wrapped
-from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.remedies import EFFECTS
+from taskplane_supervisor.symptoms import Symptom
 
 
 class Option(Model):

@@ -23,7 +23,7 @@ from taskplane.lanes.trial import Trial, try_out
 from taskplane.packets.task import PROMPT_FILE, REVIEWS_FOLDER
 from taskplane.roots import in_repo
 from taskplane.text import counted, listed
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.symptoms import Symptom
 
 _THRESHOLDS = {
     "no_critical": "any CRITICAL finding",

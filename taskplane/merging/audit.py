@@ -13,7 +13,7 @@ from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.roots import in_repo
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.symptoms import Symptom
 
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 _TRAILER = re.compile(rf"^{TASK_TRAILER}: (\S+)", re.MULTILINE)

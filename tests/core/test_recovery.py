@@ -5,8 +5,10 @@ from support.simulation import Simulation, task
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
-from taskplane_supervisor.playbooks import MOST_LOSSES, PLAYBOOKS, Symptom
+from taskplane_supervisor.playbooks import PLAYBOOKS
+from taskplane_supervisor.playbooks.machine import MOST_LOSSES
 from taskplane_supervisor.remedies import EFFECTS, Remedy
+from taskplane_supervisor.symptoms import Symptom
 
 
 def lone(autonomy="supervised", retries=1):
@@ -21,7 +23,7 @@ def in_conflict(autonomy="supervised"):
 
 
 def test_every_symptom_has_a_playbook_and_every_remedy_is_explained():
-    assert {*PLAYBOOKS, "unknown"} == {*get_args(Symptom)}
+    assert {*PLAYBOOKS} == {*get_args(Symptom)}
     assert {*EFFECTS} == {*get_args(Remedy)}
 
 

@@ -8,7 +8,7 @@ from taskplane.batch.checks import CheckResult
 from taskplane.batch.events.base import BaseEvent, TaskEvent
 from taskplane.batch.events.parts import Candidate, Commits, Phase, Trouble
 from taskplane.settings.config import Config
-from taskplane_supervisor.playbooks import Symptom
+from taskplane_supervisor.symptoms import Symptom
 
 
 class BranchesMoved(BaseEvent):

@@ -8,8 +8,8 @@ from taskplane.model import Model
 from taskplane.packets.task import Task
 from taskplane.roots import SOLE_REPOSITORY
 from taskplane.settings.config import Schedule
-from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.policy import Place
+from taskplane_supervisor.symptoms import Symptom
 
 # Who can decide.
 OPERATOR, PLAYBOOK, SUPERVISOR, COORDINATOR = "operator", "playbook", "supervisor", "coordinator"

@@ -9,8 +9,8 @@ from taskplane.journal.questions import QuestionStatus
 from taskplane.journal.spending import Spending
 from taskplane.journal.status import Remark
 from taskplane.model import Model
-from taskplane_supervisor.playbooks import Symptom
 from taskplane_supervisor.remedies import Remedy
+from taskplane_supervisor.symptoms import Symptom
 
 
 class FileChange(Model):
