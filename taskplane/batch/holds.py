@@ -6,8 +6,6 @@ from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 
-ENDED_BY_RESUMING = ("checks", "login", "rate_limit", "network", "budget")
-
 
 def hold_after(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> e.TaskHeld | None:
     if ending.hold:
@@ -32,7 +30,7 @@ def releases(batch: Batch) -> Iterator[e.Event]:
     """On a resume, whatever the operator may have mended is tried again."""
     for id, state in batch.everything.items():
         lacks_money = state.hold == "budget" and batch.task_budget_left(state) == 0
-        if state.stage == "held" and state.hold in ENDED_BY_RESUMING and not lacks_money:
+        if state.stage == "held" and state.hold in e.ENDED_BY_RESUMING and not lacks_money:
             yield (
                 e.MergeRequeued(task_id=id)
                 if state.held_in_queue

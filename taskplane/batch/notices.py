@@ -8,8 +8,6 @@ from typing import Literal
 from taskplane.batch import events as e
 
 NoticeKind = Literal["attention", "ended"]
-# Every other hold comes with a question.
-_UNASKED_HOLDS: tuple[e.HoldCause, ...] = ("checks", "login", "rate_limit", "network", "budget")
 _SAME_RESET_MS = 5 * 60_000  # Each lane works it out from its own `try again in`.
 
 
@@ -55,7 +53,7 @@ def notice_of(event: e.Event, errands: Container[str]) -> Notice | None:
             return Notice("attention", f"question {event.id}: {event.question}")
         case e.PhaseStarted(pause=True):
             return Notice("attention", f"the project pauses before its {event.stage}, as you asked")
-        case e.TaskHeld() if event.cause in _UNASKED_HOLDS or event.task_id in errands:
+        case e.TaskHeld() if event.cause in e.ENDED_BY_RESUMING or event.task_id in errands:
             return Notice("attention", f"{event.task_id} is held: {event.reason}")
         case e.ActionFailed(symptom=None):
             return Notice("attention", f"the batch pauses: {event.reason}")

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Literal
 
 from taskplane.batch import events as e
-from taskplane.batch.holds import ENDED_BY_RESUMING
 from taskplane.batch.requests import check_changeable, check_request, to_take_off
 from taskplane.batch.state import Batch
 from taskplane.dashboard.runs import Reach
@@ -81,7 +80,7 @@ def batch_buttons(batch: Batch, status: BatchStatus, reach: Reach) -> list[Butto
 def task_buttons(batch: Batch, id: str, reach: Reach) -> list[Button]:
     state, requests = batch.state_of(id), dict[Button, e.Event]()
     ending = batch.project and batch.project.ending
-    if state.stage == "held" and state.hold in ENDED_BY_RESUMING:
+    if state.stage == "held" and state.hold in e.ENDED_BY_RESUMING:
         requests["resume"] = e.BatchResumed(force=True)
     # The project has gone on without the answers that it can spare.
     elif not state.consultation or state.stage == "held" or (ending and id in ending.task_ids):

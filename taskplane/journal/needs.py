@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from taskplane.batch.holds import ENDED_BY_RESUMING
+from taskplane.batch.events import ENDED_BY_RESUMING
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.journal.project import way_on, way_to_review

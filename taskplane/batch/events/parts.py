@@ -21,6 +21,8 @@ HoldCause = Literal[
     "conflict", "checks", "error", "review", "question", "login", "rate_limit", "network", "budget",
     "approval",
 ]  # fmt: skip
+# Every other hold comes with a question.
+ENDED_BY_RESUMING: tuple[HoldCause, ...] = ("checks", "login", "rate_limit", "network", "budget")
 WaitCause = Literal["rate_limit", "network"]
 RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread", "late"]
 Outcome = Literal["finished", "stopped", "held", "out_of_money"] | Symptom
