@@ -11,7 +11,7 @@ from taskplane.cluster.rooms import room_of, wish_of
 from taskplane.errors import Problem, UserError
 from taskplane.git.repository import Repository
 from taskplane.git.submodules import declares_submodules
-from taskplane.journal.layout import STAYS_FOLDER
+from taskplane.journal.layout import batches_on_nodes
 from taskplane.lanes.supplies import INCLUDE_FILE
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
@@ -26,7 +26,7 @@ def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Pr
     check_portable(workspace)
     room = room_of(config.cluster)
     with closing(Nodes(address)) as nodes, nodes.link().driver() as driver:
-        members = [each for each in driver.members() if each.is_alive]
+        members = nodes.members()
         driver.reserve(0, room, 0)  # Only to hear whether Ray would refuse the wish.
         driver.release(0)
     found = caveats(workspace, config)
@@ -58,7 +58,7 @@ def caveats(workspace: Workspace, config: Config) -> list[Problem]:
     found = []
     if unset := [name for name in config.cluster.send_variables if name not in os.environ]:
         found.append(Problem(f"cluster.sendVariables names {listed(unset)}, which this shell does not set"))
-    if left := sorted({file.parts[-3] for file in workspace.runtime.glob(f"*/{STAYS_FOLDER}/*.json")}):
+    if left := sorted(batches_on_nodes(workspace)):
         found.append(
             Problem(f"batch {listed(left)} has lanes on nodes; if it has ended, run `taskplane clean`")
         )

@@ -60,6 +60,10 @@ class Nodes:
             self._link.close()
 
     def members(self) -> list[Member]:
+        """Those that are alive."""
+        return [each for each in self._listed() if each.is_alive]
+
+    def _listed(self) -> list[Member]:
         with self.link().driver() as driver:
             return driver.members()
 
@@ -83,7 +87,7 @@ class Nodes:
         if found := self._found.get(node.key):
             return found
         own = {node.member, *(each.member for each in list(self._greeted.values()) if each.key == node.key)}
-        members = self.members()
+        members = self._listed()
         for member in (each for each in members if each.is_alive):
             if member.id in own:
                 return self._found.setdefault(node.key, self.greet(member))

@@ -108,10 +108,10 @@ class Outpost:
 
     def dismantle(self, config: Config, attempt: str, had: Commits, lost_at: int | None) -> Belongings:
         """`had` has come home of the last `attempt`, which may have been given up at an offset."""
-        lane, complaint = self._lane, ""
+        lane, layout, complaint = self._lane, self._keeper.layout, ""
         self._check_room()
         if lost_at is not None:
-            self.halt()  # Or its agent would work on through the teardown.
+            self._keeper.halt(lane)  # Or its agent would work on through the teardown.
         try:
             self._keeper.dismantle(lane, config)
         except UserError as error:
@@ -123,7 +123,10 @@ class Outpost:
             late = self._save_late(job.pin, had)
             late_usd = 0 if lost_at is None else _cost_after(lane.reports(job), lost_at)
         branches = {
-            repo: {name: mirror.commit(f"refs/heads/{name}") for name in self._strays(mirror)}
+            repo: {
+                name: mirror.commit(f"refs/heads/{name}")
+                for name in layout.stray_branches(repo, [self.number])
+            }
             for repo, mirror in self._mirrors.items()
         }
         bundles = {repo: self._pack(repo, list(each.values())) for repo, each in branches.items() if each}
@@ -133,9 +136,9 @@ class Outpost:
         """All has come home. With the batch's last lane here go its refs and run files; the mirrors stay."""
         layout = self._keeper.layout
         shutil.rmtree(self._lane.folder, ignore_errors=True)
-        for mirror in self._mirrors.values():
-            own = mirror.refs(self.parcel.rpartition("/")[0])
-            mirror.delete_refs([*own, *(f"refs/heads/{name}" for name in self._strays(mirror))])
+        for repo, mirror in self._mirrors.items():
+            strays = (f"refs/heads/{name}" for name in layout.stray_branches(repo, [self.number]))
+            mirror.delete_refs([*mirror.refs(self.parcel.rpartition("/")[0]), *strays])
         if any(mirror.refs(f"{self.names.pins}/lane-*/to-*") for mirror in self._mirrors.values()):
             return
         shutil.rmtree(layout.folder, ignore_errors=True)
@@ -164,9 +167,6 @@ class Outpost:
                 late[repo] = f"{self._lane.strays}-{commit[:7]}"
                 mirror.set_ref(f"refs/heads/{late[repo]}", commit)
         return late
-
-    def _strays(self, mirror: Repository) -> list[str]:
-        return [name for name in mirror.branches("saved/") if name.startswith(f"{self._lane.strays}-")]
 
     def _pack(self, repo: str, commits: list[str], known: str | None = None) -> bytes:
         ref = f"{self.names.pins}/lane-{self.number}/home"

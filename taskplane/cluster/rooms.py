@@ -1,7 +1,7 @@
 """Reserving room for an attempt. Ray chooses the node, among those that have what the attempt needs."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from taskplane.agents.staffing import agents_in
@@ -48,7 +48,7 @@ class Rooms:
         link, room, members = self._nodes.link(), room_of(job.config.cluster), self._members()
         shunned = self._shunned_for(job, members)
         avoided = [id for id, (since, _) in shunned.items() if awake() - since < _SHUNNED_SECONDS]
-        if failed_on and self.has_other(job, failed_on):
+        if failed_on and self._any_fits(job, members, failed_on):
             avoided += (id for id, each in members.items() if each.name in failed_on)
         usable = [each for id, each in members.items() if id not in avoided]
         earlier = [each for each in usable if home and each.id == self._nodes.member_of(home)]
@@ -59,7 +59,7 @@ class Rooms:
             chosen = chosen or self._book(driver, job.lane, room._replace(not_on=tuple(avoided)), usable)
         if not chosen:
             wish = wish_of(job.config.cluster)
-            if self.has_other(job, ()):
+            if self._any_fits(job, members, ()):
                 raise NoRoom(f"room on a node ({wish})")
             raise NoRoom(
                 "; ".join([f"a node that can take it ({wish})", *(why for _, why in shunned.values())])
@@ -71,9 +71,7 @@ class Rooms:
 
     def has_other(self, job: Job, names: Collection[str]) -> bool:
         """Whether any node but these could take the job, as far as is known."""
-        members, room = self._members(), room_of(job.config.cluster)
-        shunned = self._shunned_for(job, members)
-        return any(room.times_in(m) for id, m in members.items() if id not in shunned and m.name not in names)
+        return self._any_fits(job, self._members(), names)
 
     def keep(self, job: Job, node: Node) -> None:
         """For an attempt that is there already, whether or not Ray finds room for it."""
@@ -94,7 +92,11 @@ class Rooms:
                     driver.release(lane)
 
     def _members(self) -> dict[str, Member]:
-        return {each.id: each for each in self._nodes.members() if each.is_alive}
+        return {each.id: each for each in self._nodes.members()}
+
+    def _any_fits(self, job: Job, members: Mapping[str, Member], but: Collection[str]) -> bool:
+        room, shunned = room_of(job.config.cluster), self._shunned_for(job, members)
+        return any(room.times_in(m) for id, m in members.items() if id not in shunned and m.name not in but)
 
     def _shunned_for(self, job: Job, members: Collection[str]) -> dict[str, tuple[float, str]]:
         programs = _programs(job)

@@ -194,10 +194,8 @@ class Effects:
         return e.BatchRested(phase=phase, leftovers=tuple(leftovers))
 
     def _strays(self, repo: str, lanes: list[int]) -> list[str]:
-        layout = self._layout
-        stems = tuple(f"{layout.names.strays(lane)}-" for lane in lanes)
-        branches = [name for name in layout.repositories[repo].branches("saved/") if name.startswith(stems)]
-        folders = layout.worktree_folder(repo).glob("unsaved-*")
+        branches = self._layout.stray_branches(repo, lanes)
+        folders = self._layout.worktree_folder(repo).glob("unsaved-*")
         return [
             *(f"changes found in a lane are on {name}{in_repo(repo)}" for name in branches),
             *(f"files that git could not commit are in {path}" for path in folders),

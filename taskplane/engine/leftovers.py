@@ -7,7 +7,7 @@ from taskplane.batch.names import BRANCH_PREFIXES, Names
 from taskplane.batch.state import Batch
 from taskplane.files import is_locked
 from taskplane.git.repository import Repository
-from taskplane.journal.layout import STAYS_FOLDER, Layout, present_repositories
+from taskplane.journal.layout import Layout, batches_on_nodes, present_repositories
 from taskplane.journal.standing import Merged, base_of, batch_id_of, find_merged
 from taskplane.journal.store import Journal
 from taskplane.lanes.keeper import Keeper
@@ -34,7 +34,7 @@ class Remains:
 
     def exist(self) -> bool:
         layout = self.layout
-        return _has_stays(layout.workspace, layout.names.batch_id) or any(
+        return layout.names.batch_id in batches_on_nodes(layout.workspace) or any(
             any(path.parent == layout.worktree_folder(repo) for path in repository.worktrees())
             or any(repository.branch_tip(layout.names.lane_branch(lane)) for lane in self._lanes())
             for repo, repository in layout.repositories.items()
@@ -48,7 +48,7 @@ class Remains:
         Verifier(self.layout, "merge").dismantle(self.config)
         self.layout.remove_empty_folders()
         notes = []
-        if _has_stays(self.layout.workspace, self.layout.names.batch_id):
+        if self.layout.names.batch_id in batches_on_nodes(self.layout.workspace):
             from taskplane.cluster.courier import recall_all
 
             notes = recall_all(self.layout, self.config)
@@ -87,8 +87,8 @@ def find_remains(workspace: Workspace, journal: Journal, latest: Batch | None) -
     traces = " ".join(
         str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
     )
-    past = _past_batches(workspace, journal, latest)
-    found = (_remains_of(workspace, journal, id) for id in past if id in traces or _has_stays(workspace, id))
+    past, on_nodes = _past_batches(workspace, journal, latest), batches_on_nodes(workspace)
+    found = (_remains_of(workspace, journal, id) for id in past if id in traces or id in on_nodes)
     return [remains for remains in found if remains and remains.exist()]
 
 
@@ -173,13 +173,9 @@ def _is_unclaimed(workspace: Workspace, branch: str) -> bool:
 
 def _past_batches(workspace: Workspace, journal: Journal, latest: Batch | None) -> list[str]:
     ids = {*journal.batch_ids(), *_batches_with_lanes(workspace)}
-    if latest and (not latest.rest or latest.phase == "paused" or is_locked(workspace.engine_lock)):
+    if latest and (latest.is_unfinished or is_locked(workspace.engine_lock)):
         ids.remove(latest.id)
     return sorted(ids - {*journal.restless_ids()})
-
-
-def _has_stays(workspace: Workspace, batch_id: str) -> bool:
-    return any((workspace.runtime / batch_id / STAYS_FOLDER).glob("*.json"))
 
 
 def _batches_with_lanes(workspace: Workspace) -> set[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,6 +53,11 @@ class Layout:
         present = (each for each in self.repositories.values() if each.exists())
         return any(each.resolve(f"refs/heads/{name}") for each in present)
 
+    def stray_branches(self, repo: str, lanes: Iterable[int]) -> list[str]:
+        """They keep what was found in these lanes, and no attempt accounts for."""
+        stems = tuple(f"{self.names.strays(lane)}-" for lane in lanes)
+        return [name for name in self.repositories[repo].branches("saved/") if name.startswith(stems)]
+
     def transcript(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"
 
@@ -88,6 +94,11 @@ class Layout:
     def session(self, lane: int) -> str:
         words = (self.settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
         return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(words)).strip("-")
+
+
+def batches_on_nodes(workspace: Workspace) -> set[str]:
+    """The IDs of those that have a lane there."""
+    return {file.parts[-3] for file in workspace.runtime.glob(f"*/{STAYS_FOLDER}/*.json")}
 
 
 def present_repositories(workspace: Workspace) -> dict[str, Repository]:
