@@ -121,9 +121,8 @@ def check_for_earlier(batch: Batch, request: e.Event, latest_id: str) -> None:
 def check_request(batch: Batch, event: e.Event) -> None:
     if not isinstance(event, e.RepairRequested):
         _check_not_integrated(batch)
-    ended = batch.rest and batch.phase != "paused"
     match event:
-        case e.BatchPaused() | e.BatchAborted() if ended:
+        case e.BatchPaused() | e.BatchAborted() if batch.has_ended:
             raise UserError(f"batch {batch.id} has already ended", hint="see `taskplane orch-status`")
         case e.BatchResumed(force=False) if batch.abort or batch.phase == "stopped":
             raise UserError(

@@ -22,7 +22,7 @@ from taskplane.batch.task_state import TaskState
 from taskplane.engine.timekeeper import cancel_after
 from taskplane.errors import UserError, describe
 from taskplane.journal.layout import Layout
-from taskplane.journal.notepad import notepad_entries, sharing_notepad
+from taskplane.journal.notepad import notepad_entries
 from taskplane.journal.store import Journal
 from taskplane.lanes.extensions import extension_seat
 from taskplane.lanes.host import LaneHost
@@ -173,8 +173,7 @@ class Attempts:
     def _notepad(self, state: TaskState) -> Excerpt:
         batch = self._batch
         with Journal.open(self._workspace.journal) as journal:
-            # To learn that a batch is no project's, the journal would parse all of its tasks.
-            runs = sharing_notepad(journal, batch.id) if batch.project else [batch.id]
+            runs = journal.project_ids(batch.project.commission.slug) if batch.project else [batch.id]
             entries = notepad_entries(journal, runs)
         if not entries:
             return Excerpt()

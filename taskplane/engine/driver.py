@@ -16,7 +16,7 @@ from taskplane.engine.hosts import host_of
 from taskplane.engine.inhibitor import Inhibitor
 from taskplane.engine.timekeeper import Timekeeper
 from taskplane.journal.layout import Layout
-from taskplane.journal.status_cache import StatusCache
+from taskplane.journal.status_cache import StatusText
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
@@ -37,7 +37,7 @@ class Driver:
         self.layout = Layout.of(workspace, batch)
         self._journal, self._group, self._changed = journal, group, changed
         self._core = Core(batch)
-        self.statuses = StatusCache(batch, self.layout)
+        self.statuses = StatusText(batch, self.layout)
         host = host_of(batch, self.layout, self.feed)
         group.start_soon(host.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
@@ -51,11 +51,8 @@ class Driver:
         return not self._under_way
 
     def feed(self, *events: Event) -> None:
-        """Journal first, then act."""
-        news = [event for event in self._record(events) if not is_progress(event)]
-        for event in news:
-            log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
-        if news or not events or not all(map(is_progress, events)):
+        """Journal first, then act. With no events, it acts on the state as it is."""
+        if self._record(events) or not events:
             self._reconcile()
             self._inhibitor.hold(
                 self.batch.config.orchestrator.orchestrator.keep_awake and not self.batch.rest
@@ -64,6 +61,7 @@ class Driver:
         self._changed()
 
     def _record(self, events: Sequence[Event]) -> list[Event]:
+        """Returns what may change the wanted actions."""
         happened = [
             each
             for event in (*self._timekeeper.news(), *events)
@@ -72,7 +70,10 @@ class Driver:
         if happened:
             self._journal.append(self.batch.id, happened)
             self.statuses.forget(happened)
-        return happened
+        news = [event for event in happened if not is_progress(event)]
+        for event in news:
+            log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))
+        return news
 
     def _reconcile(self) -> None:
         wanted = dict.fromkeys(wanted_actions(self.batch))
@@ -91,7 +92,9 @@ class Driver:
             await anyio.lowlevel.checkpoint_if_cancelled()
             outcome = await self._effects.perform(action)
         del self._under_way[action]
-        self.feed(*([] if scope.cancel_called else [outcome]))
+        if not scope.cancel_called:
+            self._record([outcome])
+        self.feed()  # Even if the outcome came too late to count, as the action may still be wanted.
 
 
 def _in_the_way(ending: Action, new: Action) -> bool:

@@ -173,20 +173,11 @@ def batch_status(
     blocked = batch.behind("failed")
     if tasks is None:
         tasks = [task_status(batch, state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
-    by_lane = defaultdict[int | None, list[str]](list)
-    for id, state in batch.tasks.items():
-        by_lane[state.lane].append(id)
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
-    ended = batch.rest if batch.phase != "paused" else None
     landed_verified = all(state.verified is not False for state in batch.everything.values())
-    base_results = batch.base_check.results if batch.base_check else ()
     usage = spending(calls := batch.calls)
-    faults = list(batch.faults.values())
-    notices = [
-        batch.abort.reason if batch.abort else "",
-        f"not integrated: {batch.declined}" if batch.declined else "",
-    ]
+    fault = next(reversed(batch.faults.values()), None)
     return BatchStatus(
         phase=batch.phase,
         batch_id=batch.id,
@@ -196,8 +187,8 @@ def batch_status(
         engine_pid=engine_pid,
         at_rest=batch.rest is not None,
         pause_requested=batch.paused and not batch.abort,
-        until=None if ended else batch.deadline.time,
-        is_past_until=batch.deadline.is_reached and not ended,
+        until=None if batch.has_ended else batch.deadline.time,
+        is_past_until=batch.deadline.is_reached and not batch.has_ended,
         slept_ms=sum(each.end - each.start for each in batch.sleeps),
         tmux_socket=layout.tmux_socket,
         cluster=batch.cluster,
@@ -207,7 +198,7 @@ def batch_status(
         ended_at=batch.ended_at,
         integrated_at=batch.integration.time if batch.integration else None,
         verified=not unchecked(batch.used_config, batch.worked_in) and landed_verified,
-        base_failures=failures(base_results),
+        base_failures=failures(batch.base_check.results if batch.base_check else ()),
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
         checking=[each.task_id for each in batch.queue.stack] if engine_pid and batch.merges else [],
@@ -228,29 +219,32 @@ def batch_status(
         blocked_tasks=len(blocked),
         held_tasks=counts["held"],
         blocked_task_ids=list(blocked),
-        last_error=LastError(code="ACTION_FAILED", message=faults[-1]) if faults else None,
-        errors=[
-            *faults,
-            *filter(None, notices),
-            *(batch.rest.leftovers if batch.rest else ()),
-        ],
-        warnings=[
-            *batch.supervision.warnings,
-            *filter(None, [batch.outbox.error]),
-            *failed_extensions(batch.project),
-        ],
+        last_error=LastError(code="ACTION_FAILED", message=fault) if fault else None,
+        errors=_errors(batch),
+        warnings=_warnings(batch),
         autonomy=batch.supervision.autonomy,
         questions=open_questions(batch),
         tasks=tasks,
-        lanes=[
-            _lane_status(batch, layout, lane, by_lane[lane]) for lane in sorted(batch.used_lanes) if not ended
-        ],
+        lanes=[] if batch.has_ended else _lane_statuses(batch, layout),
         repos=repo_statuses(batch, layout),
         segments=segment_statuses(batch),
         project=project_status(batch, layout.workspace.root),
         consultations=[task_status(batch, state, layout, None) for state in batch.consultations.values()],
         errands=[task_status(batch, state, layout, None) for state in batch.errands.values()],
     )
+
+
+def _errors(batch: Batch) -> list[str]:
+    notices = [
+        batch.abort.reason if batch.abort else "",
+        f"not integrated: {batch.declined}" if batch.declined else "",
+    ]
+    return [*batch.faults.values(), *filter(None, notices), *(batch.rest.leftovers if batch.rest else ())]
+
+
+def _warnings(batch: Batch) -> list[str]:
+    unsent = filter(None, [batch.outbox.error])
+    return [*batch.supervision.warnings, *unsent, *failed_extensions(batch.project)]
 
 
 def awaits_head(batch: Batch) -> bool:
@@ -322,6 +316,13 @@ def _session_name(batch: Batch, state: TaskState, layout: Layout) -> str | None:
         return layout.session(state.lane)
     place = batch.places.get(state.lane)
     return place.session if place and batch.lanes.get(state.lane) == state.task.id else None
+
+
+def _lane_statuses(batch: Batch, layout: Layout) -> list[LaneStatus]:
+    by_lane = defaultdict[int | None, list[str]](list)
+    for id, state in batch.tasks.items():
+        by_lane[state.lane].append(id)
+    return [_lane_status(batch, layout, lane, by_lane[lane]) for lane in sorted(batch.used_lanes)]
 
 
 def _lane_status(batch: Batch, layout: Layout, lane: int, task_ids: list[str]) -> LaneStatus:

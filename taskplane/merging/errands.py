@@ -9,6 +9,7 @@ from taskplane.errors import UserError
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
+from taskplane.journal.standing import batch_id_of
 from taskplane.merging.integration import combine, with_staged
 from taskplane.merging.stacking import REJECTED_TRAILER, TASK_TRAILER
 from taskplane.packets.task import DONE_FILE
@@ -59,7 +60,7 @@ def check_not_built_on(layout: Layout, id: str, removal: e.Removal) -> None:
     for repo, merge in removal.merges.items():
         repository = layout.repositories[repo]
         for branch in repository.branches("orch/"):
-            is_later = branch.rpartition("-")[2] > layout.names.batch_id
+            is_later = batch_id_of(branch) > layout.names.batch_id
             if is_later and repository.contains(f"refs/heads/{branch}", merge):
                 raise UserError(
                     f"{branch} is built on the work of {id}",

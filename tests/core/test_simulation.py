@@ -15,7 +15,7 @@ from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.journal.status import batch_status
-from taskplane.journal.status_cache import StatusCache
+from taskplane.journal.status_cache import StatusCache, StatusText
 from taskplane.settings.workspace import Workspace
 from taskplane_supervisor.autonomy import allows
 
@@ -264,12 +264,13 @@ def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, w
     for _ in range(150):
         run.move(rng.choice([*MOVES, *["act"] * 12, "operate"]), rng)
         if batch is not run.sim.batch:  # The engine was restarted.
-            statuses = StatusCache(batch := run.sim.batch, layout)
+            statuses, texts = StatusCache(batch := run.sim.batch, layout), StatusText(batch, layout)
         statuses.forget(run.sim.journal[seen:])
+        texts.forget(run.sim.journal[seen:])
         seen = len(run.sim.journal)
 
         assert statuses.status(None) == (status := batch_status(batch, layout, None))
-        assert statuses.json(None) == status.model_dump_json(indent=2)
+        assert texts.json(None) == status.model_dump_json(indent=2)
         assert batch.frontier.unblocked == {
             id
             for id, state in batch.tasks.items()
