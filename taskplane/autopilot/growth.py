@@ -59,7 +59,7 @@ def add_tasks(
 ) -> TasksAdded:
     """Their folders go onto the orch branch, where the lanes find them."""
     batch, placement = run.batch, run.layout.placement
-    check_agents(run.workspace, run.config, tasks, batch.start.overrides)
+    check_agents(run.workspace, run.config, tasks, batch.overrides)
     repository = run.layout.repositories[placement.repo]
     tips = Branches(run.layout).create(batch.start.origins).tips
     tip, prompts = tips[placement.repo], {}

@@ -15,6 +15,7 @@ from taskplane.batch.queue import MergeQueue
 from taskplane.batch.repos import Checks, as_used, checks_for, code_repos, with_children
 from taskplane.batch.supervision import Supervision
 from taskplane.batch.task_state import SETTLED, CallState, Status, TaskState
+from taskplane.settings.cluster import NO_CLUSTER
 from taskplane.settings.config import Area, Config, Schedule
 from taskplane.sleeps import Sleep
 from taskplane.text import slug
@@ -179,6 +180,11 @@ class BatchFacts:
     @property
     def has_ended(self) -> bool:
         return not self.is_unfinished
+
+    @property
+    def overrides(self) -> e.Overrides:
+        """With the cluster that it began on, or none: no edit of the config moves its lanes."""
+        return self.start.overrides.model_copy(update={"cluster": self.cluster or NO_CLUSTER})
 
     @property
     def max_lanes(self) -> int:

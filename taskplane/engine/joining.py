@@ -47,7 +47,7 @@ def select_for(layout: Layout, batch: Batch, targets: Sequence[str], cwd: Path) 
     _check_needs(batch, tasks, [task for task in backlog.tasks if task.folder in lacking], elsewhere)
     if new := [repo for task in tasks for repo in task.repos if repo not in batch.start.origins]:
         raise UserError(f"{new[0]} joined the workspace after the batch began", hint="start a new batch")
-    check_agents(workspace, config, tasks, batch.start.overrides)
+    check_agents(workspace, config, tasks, batch.overrides)
     check_checks(config, tasks)
     named, notes = {target.upper() for target in targets}, []
     for packet in sorted(selection.landed, key=lambda packet: packet.folder):

@@ -44,7 +44,7 @@ def _usable_settings(workspace: Workspace, batch: Batch) -> Settings:
         raise UserError("the config file is gone or empty")
     check_needs(settings.config, batch.start.placement)
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
-    check_agents(workspace, settings.config, open_tasks, batch.start.overrides)
+    check_agents(workspace, settings.config, open_tasks, batch.overrides)
     return settings
 
 
