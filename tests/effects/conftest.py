@@ -1,0 +1,1 @@
+from settings.conftest import project  # noqa: F401

@@ -1,0 +1,54 @@
+"""Settings that say how long something is waited for, with the clock in the test's hands."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import anyio
+import pytest
+from support.simulation import Simulation, task
+
+from taskplane.batch.ordering import orders_for
+from taskplane.cluster import nodes
+from taskplane.cluster.errors import NoAnswer, NodeLost
+from taskplane.engine.patrol import Patrol
+from taskplane.journal.layout import Layout
+from taskplane.settings.workspace import Workspace
+
+
+def test_a_workers_call_gets_the_minutes_of_the_failure_section():
+    batch = Simulation(task("A-1"), failure={"maxWorkerMinutes": 7}).batch
+    assert orders_for(batch, batch.state_of("A-1"), wind_down=False).call_minutes == 7
+
+
+def test_an_edited_config_is_seen_after_each_poll_interval(project, monkeypatch):
+    sim, seen = Simulation(task("A-1"), monitoring={"pollInterval": 42}), []
+    project.configure({"defaultAgent": "shell", "orchestrator": {"monitoring": {"pollInterval": 7}}})
+
+    async def sleep(seconds):
+        seen.append(seconds)
+        if seconds != 42:
+            raise TimeoutError
+
+    def feed(event):
+        seen.append(event.type)
+        sim.feed(event)
+
+    monkeypatch.setattr(anyio, "sleep", sleep)
+    with pytest.raises(TimeoutError):
+        anyio.run(Patrol(sim.batch, Layout.of(Workspace(project.root), sim.batch), feed).run)
+
+    assert seen == [42, "config_edited", 7]
+
+
+@pytest.mark.parametrize(("waited", "verdict"), [(29, NoAnswer), (31, NodeLost)])
+def test_a_node_is_lost_only_once_its_time_to_rejoin_is_up(monkeypatch, waited, verdict):
+    empty_head = SimpleNamespace(members=list)
+    link = SimpleNamespace(is_open=True, since=0, driver=lambda: nullcontext(empty_head))
+    monkeypatch.setattr(nodes, "Link", lambda address: link)
+    monkeypatch.setattr(nodes, "awake", lambda: waited)
+    absent = nodes.Node.model_construct(key="alpha", name="alpha", member="before the restart")
+
+    with pytest.raises(verdict) as raised:
+        nodes.Nodes("head", rejoin_seconds=30).find(absent)
+
+    assert raised.type is verdict
