@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-OBSOLETE = "obsolete"
+ALWAYS_TMUX = "ignored, as agents always run in tmux"
+FIXED_NAMES = "ignored, as batches and worktrees are named by their start time"
 DESCRIPTIVE = "descriptive only"
-ALWAYS_ON = "always on"
-NO_EFFECT = "no effect in this version"
+NOTEPAD = "ignored, as workers' finds go to the notepad"
+OWN_EXTENSIONS = "ignored, as an agent's own settings choose its extensions"
+ALWAYS_ON = "ignored, as merges are verified whenever a check is set"
 WORKSPACE_ONLY = "read only from taskplane-workspace.yaml"
 
 
@@ -18,16 +20,17 @@ class Inert:
 
 
 INERT = (
-    Inert(OBSOLETE, "taskRunner.worker", "spawnMode"),
-    Inert(OBSOLETE, "orchestrator.orchestrator", "spawnMode batchIdFormat"),
-    Inert(OBSOLETE, "orchestrator.orchestrator", "worktreePrefix", nearest="worktreeLocation"),
+    Inert(ALWAYS_TMUX, "taskRunner.worker", "spawnMode"),
+    Inert(ALWAYS_TMUX, "orchestrator.orchestrator", "spawnMode"),
+    Inert(FIXED_NAMES, "orchestrator.orchestrator", "batchIdFormat"),
+    Inert(FIXED_NAMES, "orchestrator.orchestrator", "worktreePrefix", nearest="worktreeLocation"),
     Inert(DESCRIPTIVE, "taskRunner", "project"),
     Inert(DESCRIPTIVE, "taskRunner", "paths", nearest="taskAreas"),
     Inert(WORKSPACE_ONLY, "workspace.repos.*", "path url defaultBranch"),
     Inert(WORKSPACE_ONLY, "workspace.routing", "tasksRoot defaultRepo taskPacketRepo strict"),
-    Inert(NO_EFFECT, "taskRunner", "selfDocTargets"),
-    Inert(NO_EFFECT, "taskRunner.worker", "excludeExtensions"),
-    Inert(NO_EFFECT, "taskRunner.reviewer", "excludeExtensions"),
-    Inert(NO_EFFECT, "orchestrator.merge", "excludeExtensions"),
+    Inert(NOTEPAD, "taskRunner", "selfDocTargets"),
+    Inert(OWN_EXTENSIONS, "taskRunner.worker", "excludeExtensions"),
+    Inert(OWN_EXTENSIONS, "taskRunner.reviewer", "excludeExtensions"),
+    Inert(OWN_EXTENSIONS, "orchestrator.merge", "excludeExtensions"),
     Inert(ALWAYS_ON, "orchestrator.verification", "enabled", nearest="mode"),
 )

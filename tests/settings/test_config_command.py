@@ -105,7 +105,7 @@ def test_setting_a_shared_yaml_value_changes_only_that_key(project):
             ("spawnMode", "tmux"),
             "could be taskRunner.worker.spawnMode or orchestrator.orchestrator.spawnMode",
         ),
-        (("worktreePrefix", "x"), "obsolete"),
+        (("worktreePrefix", "x"), "named by their start time"),
         (("agents.nobody",), "is not set"),
         (("maxLanes", "--user"), "needs a key and a value"),
     ],

@@ -227,7 +227,7 @@ def test_inert_keys_are_grouped_by_reason(project):
 
     assert project.warnings() == [
         ".pi/taskplane-config.json: descriptive only: taskRunner.{paths (see taskAreas), project}",
-        ".pi/taskplane-config.json: obsolete: taskRunner.worker.spawnMode",
+        ".pi/taskplane-config.json: ignored, as agents always run in tmux: taskRunner.worker.spawnMode",
     ]
 
 
