@@ -1,9 +1,11 @@
 """Taskplane as users install it: in a clean environment outside the checkout, from a package index."""
 
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
+import tomllib
 import zipfile
 from pathlib import Path
 from urllib.request import urlopen
@@ -12,6 +14,7 @@ import pytest
 from support.project import Project
 
 ROOT = Path(__file__).parents[2]
+PINS = ROOT / "constraints.txt"
 UV = Path(sys.executable).with_name("uv")
 pytestmark = pytest.mark.timeout(900)
 
@@ -42,17 +45,32 @@ def project(tmp_path):
     project.close()
 
 
-def install(project, what):
-    """With pip, as the README has it."""
+def install_with_pip(project, what):
     environment = project.scratch / "own environment"
     call(sys.executable, "-m", "venv", environment)
-    call(environment / "bin/python", "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", what)
+    call(environment / "bin/python", "-m", "pip", "install", "-q", "--no-compile", "-c", PINS, what)
+    return environment / "bin/taskplane"
+
+
+def install_with_uv(project, what):
+    environment = project.scratch / "own environment"
+    call(UV, "venv", "-q", "--python", sys.executable, environment)
+    call(UV, "pip", "install", "-q", "--python", environment, "-c", PINS, what)
     return environment / "bin/taskplane"
 
 
 def assert_demo_passes(project, *command):
     done = project.exec(*command)
     assert done.returncode == 0 and "The project's own tests pass" in done.stdout, done.stdout + done.stderr
+
+
+def test_no_release_older_than_the_tested_one_is_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["ray"]]
+    bounds = (re.fullmatch(r"([\w.-]+)(?:\[\w+\])?>=(\d+\.\d+)", each).groups() for each in wanted)
+    pins = f"\n{PINS.read_text()}"
+
+    assert [name for name, least in bounds if f"\n{name.replace('.', '-')}=={least}." not in pins] == []
 
 
 def test_the_wheel_holds_every_file_of_the_packages_and_no_other(built):
@@ -66,7 +84,7 @@ def test_the_wheel_holds_every_file_of_the_packages_and_no_other(built):
 
 
 def test_the_wheel_runs_the_demos_and_serves_the_dashboard(built, project):
-    taskplane = install(project, next(built.glob("*.whl")))
+    taskplane = install_with_uv(project, next(built.glob("*.whl")))
 
     assert_demo_passes(project, taskplane, "demo")
     assert_demo_passes(project, taskplane, "demo", "autopilot")
@@ -85,7 +103,7 @@ def test_a_git_url_runs_the_demo(clone, project):
     for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Release"]):
         project.git("-C", clone, *words)
 
-    taskplane = install(project, f"git+{clone.as_uri()}")
+    taskplane = install_with_pip(project, f"git+{clone.as_uri()}")
     shutil.rmtree(clone)
 
     assert_demo_passes(project, taskplane, "demo")
