@@ -74,9 +74,10 @@ def _choose(run: Run, key: str) -> ExecutionChosen:
     earlier = tuple(name for each in plan.folders if (name := PurePosixPath(each).name) not in pending)
     has_children = run.commission.has_children
     usual: Execution = "team" if width >= _TEAM_WORKSTREAMS or has_children else "ralph"
-    execution = run.commission.execution or usual
+    asked = run.commission.execution or ("team" if (run.batch.start.overrides.lanes or 1) > 1 else None)
+    execution = asked or usual
     how = "parallel lanes" if execution == "team" else "one lane"
-    why = "as you asked" if run.commission.execution else f"for {counted(width, 'workstream')}"
+    why = "as you asked" if asked else f"for {counted(width, 'workstream')}"
     return ExecutionChosen(
         key=key,
         execution=execution,

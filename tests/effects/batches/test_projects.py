@@ -48,7 +48,7 @@ def test_autopilot_takes_its_agents_area_base_and_lanes_from_the_flags(staffed):
     staffed.git("add", "released")
     staffed.git("commit", "-qm", "Release")
     staffed.git("switch", "-q", "main")
-    staffed.says("planner", "draft", draft(), draft(*map(draft_task, "abc"), **DELIBERATE))
+    staffed.says("planner", "draft", draft(), draft(*map(draft_task, "ab"), **DELIBERATE))
     flags = ("--area", "web", "--base", "release", "--lanes", "2", "--deliberate", "--name", "hello")
 
     status = staffed.json("autopilot", IDEA, *STAFF, *flags, *UNCHECKED)
@@ -56,8 +56,9 @@ def test_autopilot_takes_its_agents_area_base_and_lanes_from_the_flags(staffed):
     deputies = dict.fromkeys(("analyst", "planner", "worker"), "deputy")
     assert agents_by_role(status) == {**deputies, "architect": "builder", "critic": "doubter"}
     assert "needs a pre-mortem" in staffed.heard("planner", "draft", 2)
-    assert staffed.landed("released") and staffed.landed("web/AP-003-part-c/.DONE")
+    assert staffed.landed("released") and staffed.landed("web/AP-002-part-b/.DONE")
     assert {each["lane"] for each in staffed.events("task_assigned") if "AP-" in each["taskId"]} == {1, 2}
+    assert status["maxLanes"] == 2
     assert (staffed.root / ".pi/projects/hello/plan.md").exists()
 
 
