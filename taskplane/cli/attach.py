@@ -33,7 +33,11 @@ def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None
 def attach(
     target: Annotated[
         str | None,
-        typer.Argument(metavar="[LANE|TASK]", help="Default: all lanes, tiled.", show_default=False),
+        typer.Argument(
+            metavar="[LANE|TASK]",
+            help="A lane's number or a task's ID. Default: all lanes, tiled.",
+            show_default=False,
+        ),
     ] = None,
     _directory: Directory = None,
 ) -> None:

@@ -78,7 +78,10 @@ def orch_reject(
 
 def orch_sync(
     ref: Annotated[
-        str | None, typer.Argument(help="Default: the branch that the batch began on.", show_default=False)
+        str | None,
+        typer.Argument(
+            help="What to bring in. Default: the branch that the batch began on.", show_default=False
+        ),
     ] = None,
     detach: Detach = False,
     as_json: AsJson = False,

@@ -30,7 +30,9 @@ def supervisor(
             metavar="[QUESTION]", help="Answer this, change nothing, and exit.", show_default=False
         ),
     ] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="In place of the configured one.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The agent to talk to, in place of the configured one.")
+    ] = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:

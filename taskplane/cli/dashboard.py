@@ -10,9 +10,13 @@ from taskplane.cli.context import Directory, current_workspace, say, say_aside
 def dashboard(
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one. Default: 8099, if it is free."),
+        typer.Option(
+            min=0, max=65535, metavar="N", help="The port; 0 picks a free one. Default: 8099, if it is free."
+        ),
     ] = None,
-    no_open: Annotated[bool, typer.Option("--no-open", help="Open no browser.")] = False,
+    no_open: Annotated[
+        bool, typer.Option("--no-open", help="Only print the address, and open no browser.")
+    ] = False,
     _directory: Directory = None,
 ) -> None:
     """Show this project's batches in the browser, until Ctrl-C."""

@@ -23,7 +23,9 @@ def diagnostics(
     ] = None,
     strategy: Annotated[
         Literal["auto", "tsc", "lsp"],
-        typer.Option(help="`tsc`: the project's type checkers. `lsp`: language servers."),
+        typer.Option(
+            help="`tsc` runs the project's type checkers, and `lsp` language servers; `auto` chooses."
+        ),
     ] = "auto",
     as_json: AsJson = False,
     _directory: Directory = None,

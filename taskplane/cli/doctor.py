@@ -30,7 +30,10 @@ def doctor(
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Check the tools, the repository, the config and the tasks."""
+    """Check the tools, the repository, the config and the tasks.
+
+    It exits with 1 if a check fails. Targets and --agent are for --overnight.
+    """
     from taskplane.batch.events import Overrides
     from taskplane.cli.checkup.basics import basics
     from taskplane.cli.checkup.check import conclude

@@ -21,7 +21,10 @@ def orch_retry(
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Run a failed, held or skipped task again, from its saved work."""
+    """Run a failed, held or skipped task again, from its saved work.
+
+    The task gets the edits that you have made to its PROMPT.md since. `orch-wait` then follows it.
+    """
     from taskplane.batch.events import TaskRetried
     from taskplane.batch.requests import find_task
     from taskplane.cli.session import DETACHED, Session
@@ -59,7 +62,10 @@ def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = N
 
 def orch_steer(
     task: Annotated[
-        str, typer.Argument(metavar="TASK|all", help="`all`: every task with work left.", show_default=False)
+        str,
+        typer.Argument(
+            metavar="TASK|all", help="A task's ID, or `all` for each with work left.", show_default=False
+        ),
     ],
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What to tell the worker.", show_default=False)],
     as_json: AsJson = False,

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def history(
-    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="The latest N.")] = 20,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", min=1, help="List only the latest N.")
+    ] = 20,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -47,7 +49,8 @@ def history(
 
 def report(
     batch: Annotated[
-        str | None, typer.Argument(help="An ID from `history`. Default: the latest.", show_default=False)
+        str | None,
+        typer.Argument(help="A batch's ID, as `history` lists it. Default: the latest.", show_default=False),
     ] = None,
     as_json: AsJson = False,
     _directory: Directory = None,

@@ -12,11 +12,11 @@ Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing unti
 
 def orch_status(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep showing it until it rests.")] = False,
-    line: Annotated[bool, typer.Option("--line", help="One short line, for a status bar.")] = False,
+    line: Annotated[bool, typer.Option("--line", help="Print one short line, for a status bar.")] = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Show where the latest batch stands."""
+    """Show where the latest batch stands, and what it needs of you."""
     from taskplane.cli.live import can_be_live
     from taskplane.cli.session import NoBatch, Session, report_idle
     from taskplane.journal.glance import status_line
