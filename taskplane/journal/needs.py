@@ -6,6 +6,7 @@ from taskplane.batch.events import ENDED_BY_RESUMING
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.journal.project import way_on, way_to_review
+from taskplane.journal.standing import Merged
 from taskplane.journal.status import BatchStatus, TaskStatus, awaits_head
 from taskplane.model import Model
 from taskplane.text import listed, merge_by_hand
@@ -93,8 +94,13 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         caveat = "" if is_through else ", although it is not validated"
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
     if status.merged and not status.merged.is_pulled:
-        steps.append(f"{status.merged.pull} brings what landed into your branch")
+        steps.append(f"{way_to_pull(status.merged)} brings what landed into your branch")
     return [*steps, *filter(None, [review_step(status)])]
+
+
+def way_to_pull(merged: Merged) -> str:
+    """The batch has committed its task folders, and git overwrites no copy of them that it does not track."""
+    return f"{merged.pull} (first move away the batch's task files, if you never committed them)"
 
 
 def obstacle(batch: Batch) -> str | None:

@@ -30,7 +30,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
             *(line for task in notable for line in _task_lines(task, width)),
             *_repo_lines(status.repos if status.tasks else []),
             *_cost_lines(status),
-            *(f"Red on the base: {failure}" for failure in status.base_failures),
+            *_base_lines(status),
             *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
             *_newcomer_lines(status, can_add=has_branch and not status.merged),
             *(f"Problem: {error}" for error in status.errors),
@@ -49,6 +49,13 @@ def _clock_lines(status: BatchStatus) -> list[str]:
         lines.append(f"Nothing new starts after {shown(status.until)} (--until).")
     if status.slept_ms:
         lines.append(f"The machine slept for {duration(status.slept_ms / 1000)}.")
+    return lines
+
+
+def _base_lines(status: BatchStatus) -> list[str]:
+    lines = [f"Red on the base: {failure}" for failure in status.base_failures]
+    if lines and not status.integrated_at:
+        lines.append("  `taskplane doctor --overnight` shows the output from a fresh worktree.")
     return lines
 
 
@@ -115,8 +122,9 @@ def _notes(task: TaskStatus) -> list[str]:
         notes += [call.error.splitlines()[0] for call in task.calls[-1:] if call.error]
     elif wait:
         notes.append(f"{wait.agent} is rate-limited until {shown(wait.until)}")
+    waiting = "kept for a retry" if task.status in ("failed", "skipped") else "not delivered yet"
     for message in task.messages:
-        state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else "not delivered"
+        state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else waiting
         notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
     return notes + [remark.text for remark in task.remarks]
 

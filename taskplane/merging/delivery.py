@@ -16,6 +16,7 @@ from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
+from taskplane.journal.needs import way_to_pull
 from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged, is_in
 from taskplane.journal.store import Journal
 from taskplane.merging.audit import Audit
@@ -84,7 +85,7 @@ class Delivery:
         shipments = self.shipments()
         merged = None if force else find_merged(self.workspace, self.branch, self.batch)
         if merged and not merged.is_pulled:
-            raise UserError(f"{self.branch} is {merged}", hint=f"run {merged.pull}", exit_code=1)
+            raise UserError(f"{self.branch} is {merged}", hint=f"run {way_to_pull(merged)}", exit_code=1)
         moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
         below = self._waiting_below()
         heads = {id: move.head for id, move in moves.items()}
@@ -290,14 +291,17 @@ def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, Batch | 
     with Journal.open(workspace.journal) as journal:
         ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
         known = {batch.names.orch_branch: batch for batch in map(journal.batch, ids)}
+        latest_id = next(reversed(journal.batch_ids()), None)
     batches = {name: batch for name, batch in known.items() if name in existing}
-    branch = branch or _default_branch(workspace, existing, batches)
+    branch = branch or _default_branch(workspace, existing, batches, latest_id)
     if branch not in existing:
         raise _no_branch(f"there is no orch branch named {branch}", existing)
     return branch, batches.get(branch)
 
 
-def _default_branch(workspace: Workspace, existing: Sequence[str], batches: Mapping[str, Batch]) -> str:
+def _default_branch(
+    workspace: Workspace, existing: Sequence[str], batches: Mapping[str, Batch], latest_id: str | None
+) -> str:
     useful = [
         name for name, each in batches.items() if not each.rest or "succeeded" in each.statuses().values()
     ]
@@ -318,10 +322,11 @@ def _default_branch(workspace: Workspace, existing: Sequence[str], batches: Mapp
         return unknown[0]
     if merged and not unknown:
         lines = (f"{name} is {found}" for name, found in merged.items())
-        hint = next((found.pull for found in merged.values() if not found.is_pulled), "`taskplane clean`")
+        pulls = (way_to_pull(found) for found in merged.values() if not found.is_pulled)
+        hint = next(pulls, "`taskplane clean`")
         raise UserError(with_details("no batch waits for integration", lines), hint=f"run {hint}")
-    if batches and not unknown:
-        return list(batches)[-1]
+    if not unknown and (fruitless := [name for name, each in batches.items() if each.id == latest_id]):
+        return fruitless[0]
     raise _no_branch("no batch waits for integration", unknown)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import present_repositories
+from taskplane.journal.needs import way_to_pull
 from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged, is_in
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.stacking import TASK_TRAILER
@@ -26,7 +27,7 @@ class Waiting:
     def next_step(self) -> str:
         if not self.merged:
             return f"`taskplane orch-integrate {self.branch}`"
-        return f"`git merge {self.merged.into}`" if self.merged.is_pulled else self.merged.pull
+        return f"`git merge {self.merged.into}`" if self.merged.is_pulled else way_to_pull(self.merged)
 
     def json(self, ids: Sequence[str]) -> dict[str, object]:
         merged = self.merged and self.merged.model_dump()
