@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from taskplane.errors import Problem
+from taskplane.lanes.programs import check_git
 from taskplane.settings.workspace import Workspace
 from taskplane.text import printable
 
@@ -37,6 +38,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing els
 
 
 def current_workspace() -> Workspace:
+    check_git()  # An old one fails in obscure ways, even where a command only reads.
     workspace = Workspace.find(Path.cwd())
     workspace.prepare_to_read(say_aside)
     return workspace

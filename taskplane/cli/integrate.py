@@ -36,12 +36,17 @@ def orch_integrate(
         bool, typer.Option("--per-task", help="With --pr, open a draft for each task, verified alone.")
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Allow a branch other than the batch's base.")
+        bool,
+        typer.Option("--force", help="Integrate into a branch other than the one that the batch began on."),
     ] = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Bring a batch's work into your branch, or open a pull request for it."""
+    """Bring a batch's work into your branch, or open a pull request for it.
+
+    By default your branch is fast-forwarded, and the orch branch deleted. If yours has moved, --merge
+    verifies the merge first. Your uncommitted changes are never overwritten.
+    """
     from taskplane.journal.result import project_result
 
     if merge + staged + pr > 1:
@@ -49,7 +54,8 @@ def orch_integrate(
     if per_task and not pr:
         raise UserError("--per-task is for pull requests", hint="pass --pr too")
     if not per_task and (ids or (branch and leading_id(branch) == branch)):
-        raise UserError("only --pr --per-task takes task IDs", hint="pass those, or name one orch branch")
+        hint = "run `taskplane orch-integrate` for all that landed, or add --pr --per-task"
+        raise UserError("a batch is integrated whole, and not task by task", hint=hint)
     for interruption in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
     if per_task:

@@ -8,80 +8,115 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.tasks import task_json
-from taskplane.errors import UserError
+from taskplane.errors import Problem, UserError, describe
 
 if TYPE_CHECKING:
     from taskplane.merging.tracker import Issue, Tracker
     from taskplane.packets.creation import Request
     from taskplane.packets.task import Size, Task
+    from taskplane.settings.config import Config
 
 _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 
+Title = Annotated[
+    str | None,
+    typer.Argument(metavar="[TITLE]", help="What it is to achieve, in quotes.", show_default=False),
+]
+Issues = Annotated[
+    list[str] | None, typer.Option(metavar="N", help="Make a task of this GitHub issue. Repeatable.")
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Make a task of each open issue that has this label, or all of these."),
+]
+AreaName = Annotated[str | None, typer.Option(metavar="NAME", help="Its task area. Default: the first.")]
+SizeName = Annotated[str, typer.Option(metavar="S|M|L", help="How much work it is.")]
+After = Annotated[list[str] | None, typer.Option(metavar="ID", help="A task that it waits for. Repeatable.")]
+Scope = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="A file, folder or glob that it changes. Repeatable.")
+]
+Worker = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Its agent, in place of the configured one.")
+]
+RepoId = Annotated[str | None, typer.Option(metavar="ID", help="In a workspace, its repository.")]
+RoleName = Annotated[str | None, typer.Option(metavar="NAME", help="The role that its worker takes.")]
+Category = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The kind of work, such as `quick`; it chooses the model.")
+]
+Template = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A fuller form: `exploration` or `implementation`.")
+]
+
 
 def new(
-    title: Annotated[
-        str | None, typer.Argument(help="What the task is to achieve.", show_default=False)
-    ] = None,
-    issue: Annotated[
-        list[str] | None, typer.Option(metavar="N", help="A GitHub issue to make a task of. Repeatable.")
-    ] = None,
-    label: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Make a task of each open issue that has this label, or all of these."
-        ),
-    ] = None,
-    area: Annotated[str | None, typer.Option(metavar="NAME", help="Its area, if not the first.")] = None,
-    size: Annotated[str, typer.Option(metavar="S|M|L", help="How much work it is.")] = "M",
-    after: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A task that it waits for. Repeatable.")
-    ] = None,
-    scope: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATH", help="A file, folder or glob that it changes. Repeatable."),
-    ] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent that works on it.")] = None,
-    repo: Annotated[str | None, typer.Option(metavar="ID", help="In a workspace, its repository.")] = None,
-    role: Annotated[str | None, typer.Option(metavar="NAME", help="The role that its worker takes.")] = None,
-    category: Annotated[str | None, typer.Option(metavar="NAME", help="What kind of work it is.")] = None,
-    template: Annotated[
-        str | None, typer.Option(metavar="NAME", help="`exploration` or `implementation`: a fuller form.")
-    ] = None,
+    title: Title = None,
+    issue: Issues = None,
+    label: Labels = None,
+    area: AreaName = None,
+    size: SizeName = "M",
+    after: After = None,
+    scope: Scope = None,
+    agent: Worker = None,
+    repo: RepoId = None,
+    role: RoleName = None,
+    category: Category = None,
+    template: Template = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Create a task folder with the next free ID, or one for each of some GitHub issues."""
+    """Create a task folder with the next free ID, or one for each of some GitHub issues.
+
+    Describe the work in its PROMPT.md. The folder need not be committed before it runs.
+    """
     from taskplane.packets.backlog import load_backlog
     from taskplane.packets.creation import Request, create_task
-    from taskplane.packets.task import PROMPT_FILE
     from taskplane.settings.loading import load_settings
 
-    if title is None and not (issue or label):
-        raise UserError(
-            "the task has no title", hint='run `taskplane new "What it achieves"`, or pass --issue N'
-        )
-    if title is not None and (issue or label):
-        raise UserError(
-            "a task from an issue takes its title", hint="leave out the title; repeat --issue for several"
-        )
+    _check_source(title, has_issues=bool(issue or label))
     workspace = current_workspace()
     settings = load_settings(workspace)
-    warn(settings.warnings)
+    warn([*settings.warnings, *_agent_warnings(settings.config, agent)])
     home = settings.config.task_runner.task_areas[settings.config.area_named(area)]
     request = Request(
         title or "", _size(size), after or (), scope or (), agent, repo, role, category, template
     )
     backlog = load_backlog(workspace, settings.config)
     create = partial(create_task, backlog, area_path=home.path, prefix=home.prefix, context=home.context)
-    if issue or label:
-        from taskplane.merging.tracker import Tracker
-
-        tracker = Tracker.of(workspace, backlog, repo, home.path)
-        _from_issues(
-            tracker, tracker.read(issue or (), label or (), say_aside), request, create, as_json=as_json
-        )
+    if title is not None:
+        _announce(create(request), as_json=as_json)
         return
-    task = create(request)
+    from taskplane.merging.tracker import Tracker
+
+    tracker = Tracker.of(workspace, backlog, repo, home.path)
+    _from_issues(tracker, tracker.read(issue or (), label or (), say_aside), request, create, as_json=as_json)
+
+
+def _check_source(title: str | None, *, has_issues: bool) -> None:
+    if title is None and not has_issues:
+        raise UserError(
+            "the task has no title", hint='run `taskplane new "What it achieves"`, or pass --issue N'
+        )
+    if title is not None and has_issues:
+        raise UserError(
+            "a task from an issue takes its title", hint="leave out the title; repeat --issue for several"
+        )
+
+
+def _agent_warnings(config: "Config", name: str | None) -> list[Problem]:
+    """Not an error, as the config may get that agent later."""
+    from taskplane.agents.registry import agent_named
+
+    try:
+        if name:
+            agent_named(config, name)
+    except UserError as error:
+        return [Problem(describe(error))]
+    return []
+
+
+def _announce(task: "Task", *, as_json: bool) -> None:
+    from taskplane.packets.task import PROMPT_FILE
+
     if as_json:
         say_json(task_json(task))
     else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
-from taskplane.cli.run import TARGETS_HELP, AgentName, Lanes, ScheduleName
+from taskplane.cli.run import NOTHING_PENDING, TARGETS_HELP, AgentName, Lanes, ScheduleName
 from taskplane.cli.tasks import placed_title, task_json
 from taskplane.errors import Problem, UserError
 from taskplane.text import counted, listed
@@ -15,8 +15,11 @@ from taskplane.text import counted, listed
 if TYPE_CHECKING:
     import networkx as nx
 
+    from taskplane.batch.events import Overrides
     from taskplane.merging.outset import Outset
+    from taskplane.packets.task import Task
     from taskplane.settings.config import Config
+    from taskplane.settings.workspace import Workspace
 
 Targets = Annotated[
     list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.", show_default=False)
@@ -32,7 +35,10 @@ def orch_plan(
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Show the pending tasks in waves, who would work on them, and how long and how much they may take."""
+    """Show the pending tasks in waves, who would work on them, and how long and how much they may take.
+
+    It changes nothing, and ends by saying whether `orch` would start them.
+    """
     from taskplane.batch.events import Overrides
     from taskplane.batch.graph import plan_waves
     from taskplane.cli.delegation import delegation_lines, delegations
@@ -41,12 +47,14 @@ def orch_plan(
 
     outset, config, warnings = _select(targets)
     workspace, tasks = current_workspace(), outset.tasks
+    flags = Overrides(lanes=lanes, agent=agent, schedule=schedule)
+    options = (word for name, value in flags if value for word in (f"--{name}", str(value)))
+    again = shlex.join(["orch", *(targets or ["all"]), *options])
     if outset.needed:  # Whatever would keep `orch` from building on them is said now.
-        again = shlex.join(["orch", *(targets or ["all"])])
         origins_with(workspace, config, None, outset.needed, again, sign=False)
     waves, by_id = plan_waves(tasks), {task.id: task for task in tasks}
     planned = [[by_id[id] for id in wave] for wave in waves]
-    expected = estimate(workspace, config, planned, Overrides(lanes=lanes, schedule=schedule))
+    expected = estimate(workspace, config, planned, flags)
     chosen = delegations(workspace, config, tasks, agent)
     if as_json:
         staffed = [{**task_json(task), "delegation": chosen[task.id].model_dump()} for task in tasks]
@@ -54,24 +62,48 @@ def orch_plan(
         say_json({**plan, **_waiting_json(outset), "warnings": list(map(str, warnings))})
         return
     warn(warnings)
-    width, critical = max(map(len, by_id), default=0), set(expected.critical_path)
-    lines = outset.lines
-    for number, wave in enumerate(planned, 1):
-        lines.append(f"Wave {number}")
+    if not tasks:
+        say("\n".join([*outset.lines, NOTHING_PENDING]))
+        return
+    listing = _wave_lines(planned, set(expected.critical_path))
+    say("\n".join([*outset.lines, *listing, *delegation_lines(chosen), *estimate_lines(expected)]))
+    say(_way_to_start(workspace, config, tasks, flags, again))
+
+
+def _wave_lines(waves: "Sequence[Sequence[Task]]", critical: set[str]) -> Iterator[str]:
+    ids = {task.id for wave in waves for task in wave}
+    width = max(map(len, ids))
+    for number, wave in enumerate(waves, 1):
+        yield f"Wave {number}"
         for task in wave:
-            waits = listed([id for id in task.dependencies if id in by_id])
-            row = (
-                f"{'*' if task.id in critical else ' '} {task.id:{width}}  {task.size}  {placed_title(task)}"
-            )
-            lines.append(row + (waits and f"  (after {waits})"))
-    lines.append(f"{counted(len(tasks), 'pending task')} in {counted(len(waves), 'wave')}.")
-    say("\n".join([*lines, *delegation_lines(chosen), *estimate_lines(expected)] if tasks else lines))
+            mark = "*" if task.id in critical else " "
+            waits = listed([id for id in task.dependencies if id in ids])
+            row = f"{mark} {task.id:{width}}  {task.size}  {placed_title(task)}"
+            yield row + (waits and f"  (after {waits})")
+    yield f"{counted(len(ids), 'pending task')} in {counted(len(waves), 'wave')}."
+
+
+def _way_to_start(
+    workspace: "Workspace", config: "Config", tasks: "Sequence[Task]", flags: "Overrides", command: str
+) -> str:
+    from taskplane.cli.starting import check_way_is_free
+    from taskplane.engine.launch import check_checks, check_machine
+    from taskplane.engine.preflight import check_agents
+
+    try:
+        check_machine(workspace)
+        check_way_is_free(workspace, None)
+        check_agents(workspace, config, tasks, flags)
+        check_checks(config, tasks)
+    except UserError as error:
+        return f"`taskplane {command}` would not start: {error}\nNext: {error.hint or 'correct that'}"
+    return f"Next: `taskplane {command}` starts the batch"
 
 
 def orch_deps(
     targets: Targets = None,
     task: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only what it needs, and what needs it.")
+        str | None, typer.Option(metavar="ID", help="Only what this task needs, and what needs it.")
     ] = None,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
     as_json: AsJson = False,
@@ -100,7 +132,7 @@ def orch_deps(
         warn(warnings)
         for line in outset.lines:
             say_aside(line)  # Apart from a flowchart.
-        say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or "No task is pending.")
+        say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or NOTHING_PENDING)
 
 
 def _select(targets: Sequence[str] | None) -> tuple["Outset", "Config", list[Problem]]:

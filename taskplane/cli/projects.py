@@ -26,15 +26,13 @@ from taskplane.autopilot.folder import (
 )
 from taskplane.batch.commission import Commission, Stage
 from taskplane.batch.events import BatchAborted, Overrides, WorkersSteered
-from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
+from taskplane.cli import starting
 from taskplane.cli.context import say, say_aside, warn
 from taskplane.cli.guidance import ask_for_guidance, read_guidance
 from taskplane.cli.session import DETACHED, Session, report_idle
 from taskplane.engine import client
-from taskplane.engine.launch import check_machine, cluster_warnings, signer_warnings
 from taskplane.errors import Problem, UserError
-from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
 from taskplane.redaction import redacted
@@ -191,10 +189,7 @@ class ProjectCommand:
         self._follow(session, mark)
 
     def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:
-        workspace, settings = self.workspace, load_settings(self.workspace)
-        warn(settings.warnings)
-        workspace.prepare(say_aside)
-        check_machine(workspace)
+        workspace, settings = self.workspace, starting.prepare_project(self.workspace)
         usual = {
             "area": settings.config.area_named(None),
             "mode": "interview" if is_broad(self.idea) else "direct",
@@ -205,12 +200,12 @@ class ProjectCommand:
         with Journal.open(workspace.journal) as journal:
             start = launch.new_run(workspace, journal, settings, commission, overrides, say_aside)
         if self.kind == "autopilot":
-            warn(cluster_warnings(workspace, settings.config, overrides.cluster))
+            starting.warn_before_batch(workspace, settings.config, overrides, commission.base)
         if earlier and earlier.is_unfinished:
             self._give_up(earlier)
         if self.kind == "autopilot":
-            self._make_way_for_a_batch(commission)
-            warn(signer_warnings(workspace, settings.config))
+            starting.check_way_is_free(workspace, commission.base)
+            starting.set_foreign_state_aside(workspace)
         if self.kind != "review":
             if commission.first_stage != "execution":
                 warn(launch.outdated_tasks(workspace, self.folder))
@@ -227,15 +222,6 @@ class ProjectCommand:
             )
         say_aside(f"The unfinished run {earlier.id} is cancelled.")
         self._abort(earlier, quiet=True)
-
-    def _make_way_for_a_batch(self, commission: Commission) -> None:
-        if not commission.base:
-            refuse_foreign_batch(self.workspace)
-        with Journal.open(self.workspace.journal) as journal:
-            if previous := journal.latest_batch():
-                check_room_for_next(previous, client.engine_pid(self.workspace))
-        if kept := keep_foreign_state(self.workspace):
-            say_aside(f"The earlier state file is kept as {kept}")
 
     def _set_files_aside(self, first_stage: Stage, run_id: str) -> None:
         stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {*OF_THE_SPEC})}.get(

@@ -4,16 +4,24 @@ from typing import Annotated, Literal
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say_aside
+from taskplane.cli.context import AsJson, Directory, current_workspace
 from taskplane.cli.moments import parse_moment
 from taskplane.errors import UserError
 
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
-Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as the engine is up.")]
-Lanes = Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Workers at once.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the batch running.")]
+Lanes = Annotated[
+    int | None,
+    typer.Option(min=1, max=256, metavar="N", help="How many tasks may run at once. Default: `maxLanes`."),
+]
 AgentName = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")]
-ScheduleName = Annotated[Literal["eager", "waves"] | None, typer.Option(help="When a task may start.")]
+ScheduleName = Annotated[
+    Literal["eager", "waves"] | None,
+    typer.Option(
+        help="`eager` starts a task once its dependencies have landed; `waves` also awaits the earlier waves."
+    ),
+]
 Until = Annotated[
     int | None,
     typer.Option(
@@ -24,6 +32,7 @@ ClusterAddress = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run the workers on this Ray cluster; `local` for this machine."),
 ]
+NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
 _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
 
 
@@ -39,12 +48,14 @@ def orch(
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Run tasks as a batch, and follow it until it rests."""
+    """Run tasks as a batch, and follow it until it rests.
+
+    The work lands on a new orch/ branch, and your checkout stays as it is. Ctrl-C stops only the following.
+    """
     from taskplane.batch.events import Overrides
     from taskplane.cli.session import DETACHED, Session, report_idle
-    from taskplane.cli.starting import prepare_batch
+    from taskplane.cli.starting import prepare_batch, set_foreign_state_aside
     from taskplane.engine import client
-    from taskplane.journal.foreign import keep_foreign_state
 
     if not targets:
         raise UserError(
@@ -54,10 +65,9 @@ def orch(
     overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule, until=until, cluster=cluster)
     start = prepare_batch(workspace, targets, overrides, base)
     if not start:
-        report_idle(as_json, "No task is pending.")
+        report_idle(as_json, NOTHING_PENDING)
         return
-    if kept := keep_foreign_state(workspace):
-        say_aside(f"The earlier state file is kept as {kept}")
+    set_foreign_state_aside(workspace)
     client.send(workspace, start.batch_id, start)
     session = Session(workspace, start.batch_id)
     if not detach:
@@ -66,7 +76,10 @@ def orch(
 
 
 def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
-    """Follow the running batch, and exit with its code."""
+    """Follow the running batch, and exit with its code.
+
+    If none runs, it shows the last one and returns at once.
+    """
     from taskplane.cli.session import Session
 
     session = Session.latest()
@@ -85,14 +98,17 @@ def orch_pause(as_json: AsJson = False, _directory: Directory = None) -> None:
 
 def orch_resume(
     force: Annotated[
-        bool, typer.Option("--force", help="Also after an abort, or a failure that stopped it.")
+        bool, typer.Option("--force", help="Go on also after an abort, or a failure that stopped it.")
     ] = False,
     until: Until = None,
     detach: Detach = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Go on with a batch that was paused or stopped, or whose engine died."""
+    """Go on with a batch that was paused or stopped, or whose engine died.
+
+    It takes up the config as it is now, and follows the batch as `orch` does.
+    """
     from taskplane.batch.events import BatchResumed
     from taskplane.cli.session import DETACHED, Session
     from taskplane.journal.needs import obstacle

@@ -14,11 +14,14 @@ from taskplane.batch.events import (
     BatchAborted,
     BatchIntegrated,
     BatchPaused,
+    BatchResumed,
     Event,
     TaskEvent,
     TaskHeld,
     TaskLanded,
+    TaskRetried,
     TaskSkipped,
+    TasksRequested,
 )
 from taskplane.batch.requests import check_request
 from taskplane.batch.state import Batch
@@ -41,6 +44,7 @@ from taskplane.journal.standing import merged_result
 from taskplane.journal.status import IDLE, BatchStatus, batch_status
 from taskplane.journal.store import Journal, Replay
 from taskplane.journal.summary import summary
+from taskplane.lanes.programs import check_tmux
 from taskplane.settings.workspace import Workspace
 
 LOOK_SECONDS = 0.05
@@ -144,6 +148,8 @@ class Session:
         batch = self.batch()
         for event in events:
             check_request(batch, event)  # Here too, so that a refusal starts no engine.
+            if isinstance(event, BatchResumed | TaskRetried | TasksRequested) and not self.engine_runs():
+                check_tmux()  # A new engine gets this PATH, and would use up each task's retries.
         if batch.integration or any(isinstance(event, BatchAborted | BatchPaused) for event in events):
             news = None
         else:

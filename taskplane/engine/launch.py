@@ -10,35 +10,39 @@ from taskplane.batch.repos import unchecked
 from taskplane.clock import now
 from taskplane.engine.preflight import check_agents, check_repository
 from taskplane.errors import Problem, UserError, describe
+from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
 from taskplane.journal.newcomers import other_folders
 from taskplane.journal.rejections import earlier_rejections
 from taskplane.journal.store import Journal
-from taskplane.lanes.programs import check_git, check_tmux
+from taskplane.lanes.programs import check_tmux
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.outset import Outset, done_in
 from taskplane.merging.stacking import TASK_TRAILER
 from taskplane.merging.staging import stage_tasks
 from taskplane.packets.task import Task
-from taskplane.roots import in_repo, labelled, shown_id
+from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled, qualified, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.loading import Settings, operator_name
+from taskplane.settings.sources import all_sources
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
 
 
 def check_machine(workspace: Workspace) -> None:
-    check_git()
+    """A repository that is still only a URL has nothing to check."""
     check_tmux()
-    for repo in workspace.repositories():
-        check_repository(workspace, repo)
+    members = workspace.definition.members if workspace.definition else {}
+    for repo in members or [SOLE_REPOSITORY]:
+        if not (members and members[repo].awaits_clone):
+            check_repository(workspace, repo)
 
 
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     """What the batch will not do, although its operator may expect it."""
     return [
         Problem(
-            f"nothing checks the merges{in_repo(repo)}, so {_what(repo)} unverified; set {_verify_key(repo)}"
+            f"nothing checks the merges{in_repo(repo)}, so {_what(repo)} unverified; {how_to_verify(repo)}"
         )
         for repo in _unchecked(config, tasks)
     ]
@@ -48,7 +52,7 @@ def check_checks(config: Config, tasks: Sequence[Task]) -> None:
     for repo in _unchecked(config, tasks) if config.is_strict else ():
         raise UserError(
             f"verification.mode is strict, and no check is set{in_repo(repo)}, so nothing could land",
-            hint=f"run `taskplane config {_verify_key(repo)} 'YOUR TEST COMMAND'`",
+            hint=how_to_verify(repo),
         )
 
 
@@ -60,8 +64,9 @@ def _what(repo: str) -> str:
     return "its tasks land" if shown_id(repo) else "the batch is"
 
 
-def _verify_key(repo: str) -> str:
-    return f"workspace.repos.{repo}.verify" if shown_id(repo) else "orchestrator.merge.verify"
+def how_to_verify(repo: str) -> str:
+    key = f"workspace.repos.{repo}.verify" if shown_id(repo) else "orchestrator.merge.verify"
+    return f"run `taskplane config {key} 'YOUR TEST COMMAND'`"
 
 
 def check_base(workspace: Workspace, base: str, origins: Mapping[str, Origin], outset: Outset) -> None:
@@ -80,6 +85,20 @@ def check_base(workspace: Workspace, base: str, origins: Mapping[str, Origin], o
                 f"{base}{in_repo(repo)} lacks the work of {listed(sorted(absent))}, which these tasks need",
                 hint="choose a later --base",
             )
+
+
+def uncommitted_warnings(workspace: Workspace, config: Config) -> list[Problem]:
+    """Of the checkout's edits, a batch gets only those to its tasks and its config."""
+    taken = [source.path for source in all_sources(workspace)]
+    taken += [workspace.root / area.path for area in config.task_runner.task_areas.values()]
+    left = [
+        qualified(repo, path)
+        for repo, root in workspace.repositories().items()
+        for path in sorted(Checkout(Repository(root)).edited_paths())
+        if not any(map((root / path).is_relative_to, taken))
+    ]
+    words = f"the batch starts from your last commit, without your changes to {listed(left, most=3)}"
+    return [Problem(words)] if left else []
 
 
 def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:

@@ -1,7 +1,9 @@
 """What must hold before a batch starts. Each check returns what it found, or raises."""
 
+import re
 import shutil
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from taskplane.agents.protocol import SHELL
 from taskplane.agents.registry import check_installed
@@ -23,6 +25,7 @@ from taskplane.settings.workspace import Workspace
 
 def check_repository(workspace: Workspace, repo_id: str) -> str:
     if not workspace.definition:
+        _check_owner(workspace.root)
         return _check_usable(workspace.repositories()[repo_id])
     members = workspace.definition.members
     if not (member := members.get(repo_id)):
@@ -52,6 +55,15 @@ def _check_distinct(member: Member, members: Mapping[str, Member]) -> None:
             raise UserError(f"it and {id} are worktrees of one repository", hint="list only one of them")
 
 
+def _check_owner(folder: Path) -> None:
+    """Git takes another user's repository for none, and `git init` would be the wrong advice."""
+    complaint = git(folder, "rev-parse", "--git-dir", accept=(0, 128)).complaint
+    if advice := re.search(r"git config .*safe\.directory.*", complaint):
+        raise UserError(
+            f"git does not trust {folder}, as another user owns it", hint=f"if you do, run `{advice[0]}`"
+        )
+
+
 def _check_top(root: RepoRoot, remedy: str) -> None:
     if not root.is_dir():
         raise UserError(f"there is no folder {root}", hint=f"clone the repository there, or {remedy}")
@@ -70,18 +82,9 @@ def _check_usable(root: RepoRoot) -> str:
     check_room(root)
     if not repository.resolve("HEAD"):
         raise UserError(f"{root} has no commit yet", hint="run `git add -A && git commit -m 'Start'` there")
-    for role in ("AUTHOR", "COMMITTER"):
-        if git(root, "var", f"GIT_{role}_IDENT", accept=(0, 128)).code:
-            raise UserError(
-                "git does not know who you are, so it cannot commit",
-                hint="run `git config user.name NAME` and `git config user.email ADDRESS`",
-            )
+    repository.check_identity()
     for prefix in BRANCH_PREFIXES:
-        if repository.branch_tip(prefix):
-            raise UserError(
-                f"a branch named {prefix} keeps git from making the {prefix}/... branches of a batch",
-                hint=f"rename it with `git branch -m {prefix} {prefix}-old`",
-            )
+        repository.check_prefix(prefix)
     _check_large_files(repository)
     return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
 
@@ -89,16 +92,22 @@ def _check_usable(root: RepoRoot) -> str:
 def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], flags: Overrides) -> None:
     """On a cluster, a node is asked for a task's own agents before it gets the task."""
     for task in {staffing_key(task, config): task for task in tasks}.values():
-        staffing = Staffing(workspace, config, flags.agent, task)
-        seats = staffing.for_work(reviewed=bool(task.review_level))
-        if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
-            raise UserError(
-                f"{task.id} needs reviews, which the shell agent cannot give",
-                hint="run `taskplane config reviewer.agent NAME`",
-            )
-        own = () if config.cluster.chosen(flags.cluster) else seats.values()
-        for agent in agents_in([*own, staffing.seat(MERGER), staffing.seat(SUPERVISOR)]):
-            check_installed(agent)
+        try:
+            _check_staff(Staffing(workspace, config, flags.agent, task), task, config, flags)
+        except UserError as error:
+            raise UserError(f"{task.id} cannot run: {error}", hint=error.hint) from None
+
+
+def _check_staff(staffing: Staffing, task: Task, config: Config, flags: Overrides) -> None:
+    seats = staffing.for_work(reviewed=bool(task.review_level))
+    if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
+        raise UserError(
+            "it needs reviews, which the shell agent cannot give",
+            hint="run `taskplane config reviewer.agent NAME`",
+        )
+    own = () if config.cluster.chosen(flags.cluster) else seats.values()
+    for agent in agents_in([*own, staffing.seat(MERGER), staffing.seat(SUPERVISOR)]):
+        check_installed(agent)
 
 
 def _check_large_files(repository: Repository) -> None:

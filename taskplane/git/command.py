@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.clock import communicate
-from taskplane.errors import UserError
+from taskplane.errors import UserError, with_details
 from taskplane.files import last_text
 from taskplane.redaction import redacted
 from taskplane.roots import RepoRoot
@@ -103,7 +103,8 @@ def git(
         ).strip()
     complaint = redacted(said) if process.returncode else said
     if process.returncode not in accept:
-        raise GitError(f"git {arguments[0]} failed: {complaint}")
+        first, *rest = complaint.split("\n")
+        raise GitError(with_details(f"git {arguments[0]} failed: {first}", filter(None, rest)))
     return Output(process.returncode, os.fsdecode(stdout), complaint)
 
 

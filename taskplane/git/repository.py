@@ -10,7 +10,7 @@ from pathlib import Path
 
 from taskplane.clock import awake
 from taskplane.files import locked
-from taskplane.git.command import GitError, git, private_index
+from taskplane.git.command import TIMEOUT_SECONDS, GitError, git, private_index
 from taskplane.roots import RepoRoot
 
 SIGNER_SECONDS = 20
@@ -110,7 +110,19 @@ class Repository:
                 f"{branch} cannot move while it is checked out in {folder}",
                 hint="run `git switch --detach` there",
             )
-        git(self.root, "update-ref", f"refs/heads/{branch}", new, old or "")
+        try:
+            git(self.root, "update-ref", f"refs/heads/{branch}", new, old or "")
+        except GitError:
+            if "/" in branch:
+                self.check_prefix(branch.partition("/")[0])
+            raise
+
+    def check_prefix(self, prefix: str) -> None:
+        if self.branch_tip(prefix):
+            raise GitError(
+                f"a branch named {prefix} keeps git from making the {prefix}/... branches of a batch",
+                hint=f"rename it with `git branch -m {prefix} {prefix}-old`",
+            )
 
     def delete_branch(self, branch: str) -> None:
         """A branch that someone has checked out stays."""
@@ -148,19 +160,28 @@ class Repository:
         search = ("grep", "-qE", r"^[^#]*[[:space:]]filter=lfs", "HEAD", "--", ":(glob)**/.gitattributes")
         return git(self.root, *search, accept=(0, 1)).code == 0
 
+    def check_identity(self) -> None:
+        for role in ("AUTHOR", "COMMITTER"):
+            if git(self.root, "var", f"GIT_{role}_IDENT", accept=(0, 128)).code:
+                raise GitError(
+                    "git does not know who you are, so it cannot commit",
+                    hint="run `git config user.name NAME` and `git config user.email ADDRESS`",
+                )
+
     def check_signer(self) -> None:
         self.commit_tree(git(self.root, "mktree").line, [], "A trial of the signer\n", sign=True)
 
     def commit_tree(self, tree: str, parents: Sequence[str], message: str, *, sign: bool) -> str:
         """With `sign`, it is signed if the repository's commits are."""
         options = [word for parent in parents for word in ("-p", parent)]
-        if not (sign and self.signs_commits):
-            return git(self.root, "commit-tree", tree, *options, stdin=message).line
+        is_signed = sign and self.signs_commits
+        flags, seconds = (["-S"], SIGNER_SECONDS) if is_signed else ([], TIMEOUT_SECONDS)
         try:
-            return git(
-                self.root, "commit-tree", "-S", tree, *options, stdin=message, seconds=SIGNER_SECONDS
-            ).line
+            return git(self.root, "commit-tree", *flags, tree, *options, stdin=message, seconds=seconds).line
         except GitError as error:
+            self.check_identity()
+            if not is_signed:
+                raise
             hint = "unlock your signing key, or run `taskplane config skipSigning true`"
             raise GitError(f"signing a commit failed: {error}", hint=hint) from None
 

@@ -10,6 +10,7 @@ from taskplane.agents.registry import agent_named
 from taskplane.agents.roles import ROLES
 from taskplane.agents.staffing import Staffing
 from taskplane.cli.checkup.check import Check, attempt, failure
+from taskplane.engine.launch import how_to_verify
 from taskplane.engine.preflight import absent_default_branch, check_repository
 from taskplane.errors import Problem, UserError
 from taskplane.git.clone import without_credentials
@@ -120,9 +121,9 @@ def _tasks(workspace: Workspace, config: Config, warnings: list[Problem]) -> Che
 def verification(config: Config, repo: str) -> Check:
     if checks := config.checks_in(repo):
         return Check("verification", "ok", labelled(repo, "; ".join(checks)))
-    key, work = (f"workspace.repos.{repo}.verify", "work in it") if shown_id(repo) else ("verify", "a batch")
+    work = "work in it" if shown_id(repo) else "a batch"
     finding = labelled(repo, f"no commands, so {work} would be unverified")
-    return Check("verification", "warning", finding, f"run `taskplane config {key} 'YOUR TEST COMMAND'`")
+    return Check("verification", "warning", finding, how_to_verify(repo))
 
 
 def _found(name: str, finding: str, warnings: list[Problem]) -> Check:
