@@ -1,6 +1,6 @@
 """`taskplane init`: give a project its config and a place for tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -11,8 +11,9 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json, warn
 from taskplane.cli.init_changes import Change, apply, change_at
-from taskplane.errors import Problem, UserError
-from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled
+from taskplane.errors import Problem, UserError, describe
+from taskplane.lanes.programs import check_git
+from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled, shown_id
 from taskplane.settings.layout import shown_path
 from taskplane.settings.workspace import Workspace
 
@@ -58,12 +59,14 @@ def init(
 ) -> None:
     """Set a project up: its config, a folder for tasks, and two examples.
 
+    It detects the agent, the test commands and what a worktree needs to run them, and keeps files that exist.
     A folder of repositories becomes a workspace.
     """
     from taskplane.cli.init_workspace import member_warnings, workspace_changes
     from taskplane.settings.sources import project_sources
     from taskplane.settings.workspace_draft import Wishes, draft_workspace
 
+    check_git()
     found = Workspace.find(Path.cwd())
     if not dry_run:
         found.prepare_to_read(say_aside)
@@ -114,6 +117,8 @@ def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command
 
 
 def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
+    from taskplane.agents.registry import choose_agent
+
     warn(setup.warnings)
     say(f"In {workspace.root}{', with nothing written' if dry_run else ''}:")
     for change in setup.changes:
@@ -125,12 +130,27 @@ def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str
             f"Tasks: kept in {definition.packet_repo}; those that name none work in {definition.default_repo}"
         )
         say(f"Config: in {shown_path(workspace.root, workspace.config_root)}; --config-repo ID chooses where")
-    say(f"Agent: {_agent(setup.config) or 'none found; `taskplane doctor` says how to get one'}")
-    for repo in _checkouts(workspace):
-        checks = "; ".join(setup.config.checks_in(repo))
-        none = f"none found, so {'work in it' if definition else 'batches'} will be unverified"
-        say(f"Checks{in_repo(repo)}: {checks or none}")
+    try:
+        say(f"Agent: {choose_agent(setup.config)}")
+    except UserError as error:
+        say(f"Agent: {error}\n  {error.hint}")
+    for repo, checkout in _checkouts(workspace).items():
+        say("\n".join(_toolchain_lines(setup.config, repo, checkout)))
     say(f"Next: {next_command}")
+
+
+def _toolchain_lines(config: "Config", repo: str, checkout: Path) -> Iterator[str]:
+    from taskplane.engine.launch import how_to_verify
+    from taskplane.lanes.supplies import setup_commands
+
+    none = f"none found, so {'work in it' if shown_id(repo) else 'batches'} will be unverified"
+    yield f"Checks{in_repo(repo)}: " + (
+        "; ".join(config.checks_in(repo)) or f"{none}\n  {how_to_verify(repo)}"
+    )
+    if commands := setup_commands(config, repo, checkout):
+        yield f"Setup of each worktree{in_repo(repo)}: {'; '.join(commands)}"
+    if links := config.worktrees_in(repo).link_files:
+        yield f"Linked into each worktree{in_repo(repo)}, so agents can change it: {', '.join(links)}"
 
 
 def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
@@ -141,24 +161,25 @@ def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
 def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.agents.registry import installed_agents
     from taskplane.settings.config import DEFAULT_TASKS_FOLDER
-    from taskplane.settings.detection import detect_test_commands
+    from taskplane.settings.detection import detect_test_commands, in_own_environment
     from taskplane.settings.installers import install_commands
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import json_source
-    from taskplane.settings.starter import starter_area, starter_config
+    from taskplane.settings.starter import Toolchain, starter_area, starter_config
 
     source = json_source(workspace)
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
-    commands, warnings, installs = {}, [], False
+    toolchains, warnings = {}, []
     for repo, checkout in _checkouts(workspace).items():
-        commands[repo], unread = detect_test_commands(checkout)
+        commands, unread = detect_test_commands(checkout)
         warnings += [Problem(labelled(repo, str(problem))) for problem in unread]
-        installs |= bool(commands[repo] and install_commands(checkout))
+        commands, links = in_own_environment(checkout, commands)
+        toolchains[repo] = Toolchain(commands, links, installs=bool(commands and install_commands(checkout)))
     agent = next(iter(installed_agents()), None)
-    bare = starter_config(area, None, {}, installs=False, full=False)
+    bare = starter_config(area, None, {}, full=False)
     if load_settings(workspace, {source: bare}).config.default_agent:
         agent = None  # The user's preferences name one, which a detected one would hide.
-    text = starter_config(area, agent, commands, installs=installs, full=preset is Preset.FULL)
+    text = starter_config(area, agent, toolchains, full=preset is Preset.FULL)
     settings = load_settings(workspace, {source: text})
     change = Change(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
     return Setup(settings.config, area, [change], warnings + settings.warnings)
@@ -219,11 +240,16 @@ def _agent(config: "Config") -> str | None:
 
 
 def _next_command(workspace: Workspace, examples: bool) -> str:
-    from taskplane.git.command import top_level
+    from taskplane.engine.preflight import check_repository
+    from taskplane.lanes.programs import check_tmux
 
     command = (
         "`taskplane orch all` runs the examples" if examples else '`taskplane new "TITLE"` writes a task'
     )
-    if workspace.definition or top_level(workspace.root):
-        return command
-    return f"`git init` and a first commit; then {command}"
+    try:
+        if not workspace.definition:  # Its members are among the warnings.
+            check_repository(workspace, SOLE_REPOSITORY)
+        check_tmux()
+    except UserError as error:
+        return f"{describe(error)}. Then {command}"
+    return command

@@ -54,8 +54,8 @@ def orch_integrate(
     if per_task and not pr:
         raise UserError("--per-task is for pull requests", hint="pass --pr too")
     if not per_task and (ids or (branch and leading_id(branch) == branch)):
-        hint = "run `taskplane orch-integrate` for all that landed, or add --pr --per-task"
-        raise UserError("a batch is integrated whole, and not task by task", hint=hint)
+        hint = "pass those, or run `taskplane orch-integrate` for all that landed"
+        raise UserError("only --pr --per-task takes task IDs", hint=hint)
     for interruption in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
     if per_task:

@@ -1,6 +1,7 @@
 """The config that a new project starts with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,6 +18,7 @@ from taskplane.settings.config import (
     PreWarm,
     TaskRunner,
     Testing,
+    Worktrees,
     area_at,
 )
 from taskplane.settings.documents import json_text
@@ -33,36 +35,40 @@ def starter_area(folder: str) -> Area:
         ) from None
 
 
-def starter_config(
-    area: Area, agent: str | None, test_commands: Mapping[str, dict[str, str]], *, installs: bool, full: bool
-) -> str:
-    """The text of the file: what is particular to the project, or with `full` every setting.
+@dataclass(frozen=True)
+class Toolchain:
+    """What was detected in one repository."""
 
-    `test_commands` has those of each repository, by their names.
-    """
-    saved = load_init_defaults()
+    test_commands: dict[str, str] = field(default_factory=dict)  # By their names.
+    links: Sequence[str] = ()
+    installs: bool = False
+
+
+def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolchain], *, full: bool) -> str:
+    """The text of the file: what is particular to the project, or with `full` every setting."""
+    saved, sole = load_init_defaults(), toolchains.get(SOLE_REPOSITORY, Toolchain())
     config = Config(
         default_agent=agent,
         task_runner=TaskRunner(
             task_areas={DEFAULT_AREA: area},
-            testing=Testing(commands=test_commands.get(SOLE_REPOSITORY, {})),
+            testing=Testing(commands=sole.test_commands),
             worker=RoleSettings(model=saved.worker_model, thinking=saved.worker_thinking),
             reviewer=RoleSettings(model=saved.reviewer_model, thinking=saved.reviewer_thinking),
         ),
         orchestrator=Orchestrator(
             merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
-            pre_warm=PreWarm(auto_detect=installs),
+            pre_warm=PreWarm(auto_detect=any(each.installs for each in toolchains.values())),
+            worktrees=Worktrees(link_files=tuple(sole.links)),
         ),
     )
-    data = config.model_dump(mode="json")
-    if not full:
-        particular = config.task_runner.model_dump(mode="json", exclude_defaults=True)
-        data["taskRunner"] = {"taskAreas": data["taskRunner"]["taskAreas"]} | particular
-        data["orchestrator"] = config.orchestrator.model_dump(mode="json", exclude_defaults=True)
-    data["workspace"]["repos"] = {
-        repo: {"verify": list(commands.values())}
-        for repo, commands in test_commands.items()
-        if commands and repo != SOLE_REPOSITORY
+    data: dict[str, Any] = {"configVersion": config.config_version}
+    data |= config.model_dump(mode="json", exclude_defaults=not full)
+    areas = {"taskAreas": {DEFAULT_AREA: area.model_dump(mode="json")}}
+    data["taskRunner"] = areas | data.get("taskRunner", {})
+    data.setdefault("workspace", {})["repos"] = {
+        repo: {"verify": list(each.test_commands.values()), "linkFiles": list(each.links) or None}
+        for repo, each in toolchains.items()
+        if each.test_commands and repo != SOLE_REPOSITORY
     }
     return json_text(_without_blanks(data))
 

@@ -142,6 +142,31 @@ def test_test_commands_are_detected(project, files, commands):
     assert list(detect_test_commands(project.root)[0].values()) == commands
 
 
+@pytest.mark.parametrize(
+    ("files", "check", "links"),
+    [
+        (["app.py"], "python3 -m pytest", ()),
+        (["src/app/__init__.py"], "PYTHONPATH=src python3 -m pytest", ()),
+        (["src/__init__.py", "venv/bin/pytest"], "venv/bin/python -m pytest", ("venv",)),
+        (["src/app/__init__.py", ".venv/bin/pytest", "uv.lock"], "uv run pytest", ()),
+    ],
+)
+def test_pytest_is_given_its_environment_and_the_worktrees_code(project, files, check, links):
+    for name in ("pytest.ini", *files):
+        project.write(name, "")
+
+    project.run("init")
+
+    config = project.load().config
+    assert (config.verify_commands, config.orchestrator.worktrees.link_files) == ((check,), links)
+
+
+def test_the_minimal_config_has_only_what_is_particular(project):
+    project.run("init")
+
+    assert list(json.loads(project.files()[CONFIG])) == ["configVersion", "taskRunner"]
+
+
 def test_a_broken_manifest_is_a_warning(project):
     project.write("package.json", "{,}")
 
