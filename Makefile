@@ -6,7 +6,7 @@ KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
 # `make test` runs these, in under five minutes on two cores. `make test-slow` runs all the others.
-QUICK := tests/core tests/packets tests/settings tests/docs
+QUICK := tests/core tests/packets tests/settings tests/docs $(wildcard tests/effects/test_*.py)
 
 .PHONY: demo test test-slow test-install test-agents test-cluster chaos bench docs pictures check format lock
 .PHONY: tmux chromium diagnostic-tools

@@ -8,6 +8,7 @@ import gc
 import io
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -72,7 +73,20 @@ COMMANDS = {
 _NEW_OBJECTS = 200_000
 
 
-def taskplane(_directory: Directory = None) -> None:
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from taskplane.cli.doctor import version
+
+        version()
+        raise typer.Exit
+
+
+def taskplane(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+    _directory: Directory = None,
+) -> None:
     """Run a backlog of tasks with coding agents in parallel, and get one verified branch back."""
 
 

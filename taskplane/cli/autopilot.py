@@ -97,8 +97,11 @@ def plan(
         raise UserError("--interview, --direct, --consensus and --review exclude each other", hint="pass one")
     if (direct or interview) and (architect or critic):
         raise UserError("only --consensus asks an architect and a critic", hint="pass that instead")
-    if answers and review:
-        raise UserError("--answers and --review exclude each other", hint="pass one")
+    if review and (answers or architect or deliberate or interactive):
+        raise UserError(
+            "--review only asks the critic",
+            hint="leave out --answers, --architect, --deliberate and --interactive",
+        )
     flags: dict[str, object] = {
         "sheet": answers and _sheet(answers),
         "mode": next(iter(chosen), "consensus" if deliberate or interactive or architect or critic else None),

@@ -66,9 +66,13 @@ class QualityGate(Model):
     enabled: Switch = Field(default=False, description="Whether every task ends with a review of the whole.")
     review_model: ModelName = Field(default="", description="Its model, if not the reviewer's.")
     max_review_cycles: PositiveCount = Field(
-        default=2, description="The task is held once the gate has failed this often."
+        default=2,
+        description="The task is held once the gate has failed this often, or the fixes are used up.",
     )
-    max_fix_cycles: Count = Field(default=1, description="How often the worker may mend its findings.")
+    max_fix_cycles: Count = Field(
+        default=1,
+        description="How often the worker may mend its findings; at most `maxReviewCycles` less one.",
+    )
     pass_threshold: Literal["no_critical", "no_important", "all_clear"] = Field(
         default="no_critical",
         description="A CRITICAL finding fails it. Under `no_important`, so do three MAJOR ones; "

@@ -172,7 +172,10 @@ class Dependencies(Model):
     source: Literal["prompt", "agent"] = Field(
         default="prompt", description="`agent` lets an area's `dependencies.json` win over `PROMPT.md`."
     )
-    cache: Switch = Field(default=True, description="Whether `dependencies.json` is read at all.")
+    cache: Switch = Field(
+        default=True,
+        description="Under `source: prompt`, whether to warn of edges that only `dependencies.json` has.",
+    )
 
 
 class Assignment(Model):

@@ -26,6 +26,17 @@ def test_every_command_can_be_started_in_another_folder(project, monkeypatch):
         assert Path.cwd() == project.root, name
 
 
+def test_the_version_is_a_flag_too(project):
+    assert project.run("--version").out == project.run("version").out != ""
+
+
+@pytest.mark.parametrize("flag", ["--deliberate", "--interactive", "--architect=shell"])
+def test_a_review_refuses_the_flags_that_it_would_ignore(project, flag):
+    done = project.run("plan", "--review", str(project.write("plan.md", "A plan")), flag)
+
+    assert done.code == 2 and "--review only asks the critic" in done.err
+
+
 def test_the_schema_that_is_printed_tells_a_good_config_from_a_bad_one(project):
     schema = Draft202012Validator(project.run("config", "--schema").json)
     configs = [{"orchestrator": {"orchestrator": {"maxLanes": lanes}}} for lanes in (2, "many")]
