@@ -4,11 +4,11 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import FileIO
 from pathlib import Path
 from typing import IO
 
 from taskplane.errors import UserError
+from taskplane.text import with_newlines
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 
@@ -16,14 +16,16 @@ MAX_TEXT_BYTES = 2 * 1024 * 1024
 def read_text(path: Path | str, errors: str = "strict") -> str:
     """With any byte-order mark dropped, and line ends as newlines."""
     try:
-        with FileIO(path) as file:  # A text stream takes longer to set up than a prompt takes to read.
-            if os.fstat(file.fileno()).st_size > MAX_TEXT_BYTES:
-                raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
-            text = file.readall().decode(errors=errors).removeprefix("\ufeff")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        with open(path, "rb") as file:  # noqa: PTH123 - a Path takes longer to make than a prompt to read.
+            content = file.read(MAX_TEXT_BYTES + 1)  # A device or a pipe does not tell its size.
+        if len(content) > MAX_TEXT_BYTES:
+            hint = "move what is long to another file, and name that"
+            raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB", hint=hint)
+        return with_newlines(content.decode("utf-8-sig", errors))
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}:{line}: not UTF-8 text", hint="save the file as UTF-8") from None
+        lines = with_newlines(error.object[: error.start].decode()).split("\n")
+        message = f"{path}:{len(lines)}: not UTF-8 text (column {len(lines[-1]) + 1})"
+        raise UserError(message, hint="save the file as UTF-8") from None
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
 
@@ -38,6 +40,8 @@ def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
     """Write so that a reader, or a crash, finds the old text or the new, never a part."""
     draft = path.with_name(f"{path.name}.tmp")
     try:
+        if draft.is_symlink():  # The text would go wherever it leads.
+            draft.unlink()
         draft.touch(mode)
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)

@@ -15,6 +15,11 @@ _CONTROL = re.compile(
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
     r"|[\u202d\u202e]"  # They turn the text that follows around.
 )
+# What keyboards and word processors put for a space, and what they put that cannot be seen.
+ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")
+# Composing sorts a letter's marks in quadratic time, so it gets a bounded piece at a time.
+_NON_ASCII = re.compile(r"[A-Za-z]?[^\0-\x7f]{1,1000}")
 _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 _LONGEST_NAME = 100  # Comparing two names takes quadratic time.
 
@@ -22,6 +27,20 @@ _LONGEST_NAME = 100  # Comparing two names takes quadratic time.
 def printable(text: str) -> str:
     """`text` without anything that a terminal would obey, except newlines and tabs."""
     return _CONTROL.sub("", text)
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def as_seen(text: str) -> str:
+    """One spelling for texts that look alike: plain spaces, and each accent part of its letter."""
+    if text.isascii():
+        return text
+    text = _INVISIBLE.sub("", ODD_SPACE.sub(" ", text))
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return _NON_ASCII.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), text)
 
 
 def counted(count: int, noun: str) -> str:
@@ -72,7 +91,7 @@ def slug(text: str, most: int) -> str:
 
 def fold(name: str) -> str:
     """What `maxLanes`, `max_lanes` and `Max-Lanes` have in common."""
-    return re.sub(r"[-_\s]", "", name).lower()
+    return re.sub(r"[-_\s]", "", as_seen(name)).lower()
 
 
 def named(written: str, names: Iterable[Name]) -> Name | None:

@@ -10,7 +10,7 @@ from taskplane.packets.prompt import read_prompt
 from taskplane.packets.task import PROMPT_FILE, Step, Task
 from taskplane.packets.templates import PLAIN, Template
 from taskplane.roots import SOLE_REPOSITORY
-from taskplane.text import printable, slug
+from taskplane.text import as_seen, printable, slug
 
 _MAX_SLUG = 40
 
@@ -36,7 +36,7 @@ def write_task(root: Path, task: Task, mission: str, template: Template = PLAIN)
 
 
 def clean_title(title: str) -> str:
-    return one_line(printable(one_line(title)).replace("\u200b", ""))
+    return one_line(as_seen(printable(one_line(title))))
 
 
 def folder_name(task_id: str, title: str) -> str:

@@ -17,7 +17,7 @@ from taskplane.packets.task import PROMPT_FILE, Task, natural_key
 from taskplane.settings.config import Config
 from taskplane.settings.roles import role_files, unknown_role
 from taskplane.settings.workspace import Workspace
-from taskplane.text import named, suggestion
+from taskplane.text import as_seen, named, suggestion
 
 Source = Literal["prompt", "agent"]
 
@@ -34,12 +34,14 @@ class Backlog:
         self,
         root: Path,
         areas: Mapping[str, str],
-        source: Source,
-        cache: bool,
-        routing: Routing | None,
-        roles: Collection[str],
-        landed: Container[str],
+        *,
+        source: Source = "prompt",
+        cache: bool = True,
+        routing: Routing | None = None,
+        roles: Collection[str] = (),
+        landed: Container[str] = (),
     ) -> None:
+        """`areas` gives each area's path from `root` by its name. A faulty task raises nothing here."""
         self.root = root
         self.routing = routing
         self.roles = roles
@@ -155,13 +157,15 @@ class Backlog:
             return [self._areas[target]], None
         if target.lower() == "all":
             return self._configured, None
-        if areas := [area for name, area in self._areas.items() if name.lower() == target.lower()]:
+        if areas := [area for name, area in self._areas.items() if _alike(name, target)]:
             return areas, None
         if packets := self._by_id.get(target.upper()):
             return [], packets
         for path in (cwd / target, self.root / target) if target.strip() else ():
             if os.access(path, os.F_OK):
                 return self._find_path(target, path)
+        if packets := [packet for packet in self.packets if as_seen(packet.folder) == as_seen(target)]:
+            return [], packets
         names = ["all", *self._areas, *(packet.id for packet in self.packets if packet.id)]
         raise UserError(f"no task, area or folder is called {target}{suggestion(target, names)}")
 
@@ -186,30 +190,16 @@ class Backlog:
         # Its neighbours are read too, as they may be what it depends on.
         parent = place.parent.parent if place.parent.name.lower() == ARCHIVE else place.parent
         area = self._area(parent.name, parent.as_posix())
-        if not (packets := [packet for packet in area.packets if packet.folder == folder]):
+        if not (packets := [packet for packet in area.packets if as_seen(packet.folder) == as_seen(folder)]):
             raise UserError(f"{target} is not a task folder; hidden folders and archives are skipped")
         return [area], packets
-
-
-def read_backlog(
-    root: Path,
-    areas: Mapping[str, str],
-    *,
-    source: Source = "prompt",
-    cache: bool = True,
-    routing: Routing | None = None,
-    roles: Collection[str] = (),
-    landed: Container[str] = (),
-) -> Backlog:
-    """`areas` gives each area's path from `root` by its name. A faulty task raises nothing here."""
-    return Backlog(root, areas, source, cache, routing, roles, landed)
 
 
 def load_backlog(workspace: Workspace, config: Config, landed: Container[str] = ()) -> Backlog:
     """The tasks in the `landed` folders count as done."""
     areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
     dependencies = config.orchestrator.dependencies
-    return read_backlog(
+    return Backlog(
         workspace.root,
         areas,
         source=dependencies.source,
@@ -218,6 +208,10 @@ def load_backlog(workspace: Workspace, config: Config, landed: Container[str] = 
         roles=role_files(workspace),
         landed=landed,
     )
+
+
+def _alike(one: str, other: str) -> bool:
+    return as_seen(one).lower() == as_seen(other).lower()
 
 
 def _in_order(packets: Iterable[Packet]) -> list[Packet]:

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from taskplane.errors import Problem, UserError
 from taskplane.files import read_text
 from taskplane.model import Model
 from taskplane.packets.discovery import Area
 from taskplane.packets.reading import problem_reading
 from taskplane.packets.references import Reference
+from taskplane.settings.documents import parse_json
 
 CACHE_FILE = "dependencies.json"
+_MAX_VALUES = 200_000
 
 
 class _Cache(Model):
@@ -50,13 +50,8 @@ def apply_cache(root: Path, area: Area, *, wins: bool) -> None:
 def _read(path: str) -> dict[str, list[str]]:
     if not Path(path).is_file():
         return {}
-    try:
-        cache = _Cache.model_validate_json(read_text(path))
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"{part}: " for part in first["loc"])
-        raise UserError(f"{path}: {place}{first['msg']}") from None
-    return {task_id.upper(): names for task_id, names in cache.tasks.items()}
+    cache = parse_json(read_text(path), path, most_values=_MAX_VALUES).validated(_Cache)
+    return {task_id.strip().upper(): names for task_id, names in cache.tasks.items()}
 
 
 def _reference(name: str, file: str) -> Reference:

@@ -8,7 +8,7 @@ from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
 from taskplane.packets.ids import split_id
 from taskplane.packets.markdown import BULLET, Item, Section, cells, items, numbered, plain, remembered
-from taskplane.packets.references import Reference, Run, hyphenated, runs
+from taskplane.packets.references import Reference, Run, Scanner, hyphenated
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -105,16 +105,14 @@ _PROSE_CUES = (
 @dataclass
 class Dependencies:
     taken: list[Reference] = field(default_factory=list)
-    mentioned: list[Reference] = field(
-        default_factory=list
-    )  # They look like dependencies, and are not taken.
+    mentioned: list[Reference] = field(default_factory=list)  # They look like such, and are not taken.
     unclear: list[Item] = field(default_factory=list)  # They state a dependency, and hold no ID.
 
 
 def read_dependencies(
-    document: Outline, fields: Sequence[Field], in_steps: Container[int], task_id: str
+    document: Outline, fields: Sequence[Field], in_steps: Container[int], task_id: str, file: str
 ) -> Dependencies:
-    reader = _Reader(task_id)
+    reader = _Reader(task_id, Scanner(file))
     for each in fields:
         if each.name == "dependencies":
             reader.read_field(each)
@@ -130,9 +128,8 @@ def read_dependencies(
     for reference in sorted(found.taken, key=lambda reference: not reference.certain):
         taken.setdefault((reference.id, reference.area), reference)
     known = {task_id.upper(), *(reference.id for reference in found.taken)}
-    mentioned = {
-        each.id: each for each in reversed([*found.mentioned, *_in_prose(document.prose, reader.prefix)])
-    }
+    in_prose = _in_prose(document.prose, reader.prefix, reader.scanner)
+    mentioned = {each.id: each for each in reversed([*found.mentioned, *in_prose])}
     return Dependencies(
         [taken.pop(key) for each in found.taken if (key := (each.id, each.area)) in taken],
         [each for each in reversed(mentioned.values()) if each.id not in known],
@@ -141,7 +138,8 @@ def read_dependencies(
 
 
 class _Reader:
-    def __init__(self, task_id: str, *, guessing: bool = True) -> None:
+    def __init__(self, task_id: str, scanner: Scanner, *, guessing: bool = True) -> None:
+        self.scanner = scanner
         self.guessing = guessing
         self.task_id = task_id.upper()
         self.prefix = split_id(task_id)[0]
@@ -163,7 +161,7 @@ class _Reader:
             self._mentioned_in[section] = self.found.mentioned[before:]
 
     def read_loosely(self, sections: Sequence[Section], in_steps: Container[int]) -> None:
-        other = _Reader(self.task_id, guessing=False)
+        other = _Reader(self.task_id, self.scanner, guessing=False)
         other.read_sections(sections, in_steps)
         self.found.mentioned += other.found.mentioned
         self.found.taken += [
@@ -181,7 +179,7 @@ class _Reader:
                 self._read(items(section.body, section.line), aside=True)
         elif section.level <= 1 or not _is_aside(section.topic):
             for line, match in numbered(_ID_OPENS_ROW, section.body, section.line):
-                found = runs(hyphenated(plain(match[1]), self.prefix), line)
+                found = self.scanner.runs(hyphenated(plain(match[1]), self.prefix), line)
                 self.found.mentioned += found[0].references if found and found[0].start == 0 else ()
 
     def _read(self, listed: Iterable[Item], *, aside: bool) -> None:
@@ -191,13 +189,13 @@ class _Reader:
         intro: Item | None = None  # A line such as "Related:", which makes the list under it background.
         explained = -1  # The indent of the last dependency; deeper items are notes on it.
         for item in listed:
-            text = _sentence(item, self.task_id)
+            text = _sentence(item, self.task_id, self.scanner)
             label = _LABEL.match(text)
             rest = text[label.end() :] if label else text
             required = label is not None and _REQUIRING_LABEL.fullmatch(label[1]) is not None
             if intro and (item.indent <= intro.indent if intro.listed else text.endswith(":")):
                 intro = None
-            found = runs(rest, item.line)
+            found = self.scanner.runs(rest, item.line)
             self.found.mentioned += [reference for run in found for reference in run.references]
             if item.indent <= explained:
                 explained = -1
@@ -261,14 +259,14 @@ def _is_next_in_list(between: str) -> bool:
     return "(" not in between and not _NOTE_START.search(between) and _BETWEEN.search(between) is not None
 
 
-def _sentence(item: Item, task_id: str) -> str:
+def _sentence(item: Item, task_id: str, scanner: Scanner) -> str:
     """An item as plain text. A table row reads from its first cell with another task's ID."""
     text = plain(re.sub(r"~~.*?~~", "", item.text) if "~~" in item.text else item.text).lstrip("> ")
     text = hyphenated(text, split_id(task_id)[0])
     if not text.startswith("|"):
         return text
     row = [cell for cell in cells(text) if cell.upper() != task_id]
-    first = next((index for index, cell in enumerate(row) if runs(cell, item.line)), None)
+    first = next((index for index, cell in enumerate(row) if scanner.runs(cell, item.line)), None)
     if first is None:
         return ""
     label = f"{row[0]}: " if first and _ASIDE.match(row[0]) else ""
@@ -276,7 +274,7 @@ def _sentence(item: Item, task_id: str) -> str:
     return label + " — ".join([row[first], *hedges, *row[first + 1 :]])
 
 
-def _in_prose(prose: str, prefix: str) -> list[Reference]:
+def _in_prose(prose: str, prefix: str, scanner: Scanner) -> list[Reference]:
     """IDs straight after words such as "depends on", anywhere in the prompt."""
     prose = prose.lower()
     places = []
@@ -290,7 +288,7 @@ def _in_prose(prose: str, prefix: str) -> list[Reference]:
     for position in sorted(places):
         line, counted = line + prose.count("\n", counted, position), position
         if _ID_AHEAD.match(prose, position):
-            following = runs(
+            following = scanner.runs(
                 hyphenated(plain(prose[position : position + 120]).removeprefix("task "), prefix), line
             )
             found += following[0].references if following and following[0].start == 0 else ()

@@ -123,7 +123,7 @@ class _Resolver:
             return None
         if packet.done:
             return matches[0].id if matches else reference.id
-        if fault := self._fault(reference, matches):
+        if fault := self._fault(packet, reference, matches):
             name = f"{reference.area}/{reference.id}" if reference.area else reference.id
             self.result.errors.append(_at(packet, reference, f"{packet.id} depends on {name}, {fault}"))
         if len(matches) != 1:
@@ -134,14 +134,15 @@ class _Resolver:
             return None  # As a plain ID it would mean the namesake that is about to run.
         return matches[0].id
 
-    def _fault(self, reference: Reference, matches: Sequence[Packet]) -> str | None:
+    def _fault(self, packet: Packet, reference: Reference, matches: Sequence[Packet]) -> str | None:
         if len(matches) > 1:
             return f"which is ambiguous: {_folders(matches)}; write it as AREA/ID, or renumber one"
         if not matches:
             if elsewhere := self.by_id.get(reference.id):
                 return f"which is in area {elsewhere[0].area}"
             self.suggestions += 1
-            near = suggestion(reference.id, self.by_id) if self.suggestions <= _MAX_SUGGESTIONS else ""
+            others = (name for name in self.by_id if name != (packet.id or "").upper())
+            near = suggestion(reference.id, others) if self.suggestions <= _MAX_SUGGESTIONS else ""
             return f"which is unknown{near}"
         match = matches[0]
         if match.done or match in self.pending:

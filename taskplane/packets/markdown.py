@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from taskplane.packets.spelling import respelled
+from taskplane.text import as_seen, with_newlines
 
 BULLET = r"(?:[-*+•]|[0-9]{1,3}[.)])"
 BOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
@@ -28,6 +29,7 @@ _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _UNDERSCORED = re.compile(r"(?<!\w)_+(?=[^\W_])|(?<=[^\s_])_+(?!\w)")
 _TRIMMINGS = re.compile(r"[*`]|</?\w+>|\{#[\w-]+\}|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 _DECORATION = re.compile(r"^[\W\d_]+")
+_GAP = re.compile(r"(^[ \t]++|(?<!`)(`++).{1,500}?\2)|[ \t]++")
 
 
 Matcher = Callable[[str], re.Match[str] | None]
@@ -67,13 +69,14 @@ class Item:
 
 class Document:
     def __init__(self, text: str) -> None:
-        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        prose = "\n" + self.text.replace("\xa0", " ").replace("\u200b", "")
+        self.text = with_newlines(text.removeprefix("\ufeff"))
+        prose = "\n" + as_seen(self.text)
         self.front_matter = ""
         if match := _FRONT_MATTER.match(prose):
-            self.front_matter = "\n" * (prose.count("\n", 0, match.start(1)) - 1) + match[1]
+            self.front_matter = "\n" * (prose.count("\n", 0, match.start(1)) - 1) + _evenly_spaced(match[1])
             prose = _blank(match[0]) + prose[match.end() :]
         prose, self.fences = _lift_code(prose)
+        prose = _evenly_spaced(prose)
         if "===" in prose or "\n----" in prose:
             prose = _UNDERLINED.sub(
                 lambda found: f"# {found[1]}\n" if found[1] else f"## {found[2]}\n", prose
@@ -163,6 +166,16 @@ def _ticks(code: str, least: int) -> str:
 
 def _continues(item: Item, indent: int) -> bool:
     return indent > item.indent if item.listed else len(item.text) > 60 and item.text[-1].isalpha()
+
+
+def _evenly_spaced(text: str) -> str:
+    """With one space between words and none after the last. Indentation and code spans stay."""
+    rows = [row.rstrip(" \t") for row in text.split("\n")]
+    return "\n".join([_closed_up(row) if "\t" in row or "  " in row.lstrip() else row for row in rows])
+
+
+def _closed_up(row: str) -> str:
+    return _GAP.sub(lambda gap: gap[1] or " ", row)
 
 
 def _blank(text: str) -> str:

@@ -62,12 +62,9 @@ def read_placement(document: Outline, in_steps: Container[int], file: str) -> Pl
         warnings.append(Problem(message, file, dag_sections[0].line))
 
     markers = {marker.line: marker for marker in segment_markers(document)}
-    read, dag_lines = {target, *markers.values()}, [range(s.line, s.last_line + 1) for s in dag_sections]
-    unread = [
-        name
-        for name in mentions(document)
-        if name not in read and not any(name.line in lines for lines in dag_lines)
-    ]
+    read = {target, *markers.values()}
+    dag_lines = {line for each in dag_sections for line in range(each.line, each.last_line + 1)}
+    unread = [name for name in mentions(document) if name not in read and name.line not in dag_lines]
     parts: dict[int, list[Part]] = {}
     for line, step in cut_steps(document, list(markers)) if markers else ():
         parts.setdefault(step.number, []).append(Part(markers.pop(line) if line else None, step))

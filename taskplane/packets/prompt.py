@@ -20,9 +20,10 @@ from taskplane.packets.references import Reference, hyphenated
 from taskplane.packets.scope import read_scope
 from taskplane.packets.steps import read_steps, step_heading, stray_sections
 from taskplane.packets.task import PROMPT_FILE, Size, Task
-from taskplane.text import named, nearest, printable
+from taskplane.text import as_seen, named, nearest, printable, shortened
 
 MAX_REVIEW_LEVEL = 3
+MAX_LENGTH, MAX_HEADINGS, MAX_STEPS, MAX_TITLE_LENGTH = 500_000, 2000, 500, 1000
 
 _TITLE = re.compile(
     r"(?:[^\w\[(`]*(?P<task>task\b[*: ]*))?"
@@ -59,17 +60,20 @@ class _Identity(NamedTuple):
 
 
 def read_prompt(text: str, folder: str) -> Prompt:
-    """Raises UserError if the text is empty, or neither it nor the folder's name gives an ID."""
+    """Raises UserError if the text is empty or too large, or neither it nor its folder gives an ID."""
     file = f"{folder}/{PROMPT_FILE}"
+    _check_limit(len(text), MAX_LENGTH, "characters", file)
     document = Outline(printable(text) if "\x1b" in text or "\0" in text else text)
     if not document.text.strip():
         raise UserError.of([Problem("the file is empty", file, 1)])
+    _check_limit(len(document.sections[1:]) + len(document.captioned), MAX_HEADINGS, "headings", file)
     steps, step_lines = read_steps(document)
+    _check_limit(len(steps), MAX_STEPS, "steps", file)
     in_steps = set(chain.from_iterable(step_lines))
     fields = read_fields(document, step_lines)
     header = _Header(fields, file)
     identity = header.identity(document, folder.rpartition("/")[2])
-    dependencies = read_dependencies(document, fields, in_steps, identity.id)
+    dependencies = read_dependencies(document, fields, in_steps, identity.id, file)
     for item in dependencies.unclear:
         header.warn(f'"{item.text[:80]}" names no task ID, so it is not taken as a dependency', item.line)
     for section in stray_sections(document, step_lines):
@@ -78,7 +82,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
     level, category = header.review_level(), header.category()
     task = Task(
         id=identity.id,
-        title=identity.title,
+        title=shortened(identity.title, MAX_TITLE_LENGTH),  # It goes into commands, whose length is limited.
         folder=folder,
         size=header.size(),
         review_level=level or 0,
@@ -101,6 +105,12 @@ def read_prompt(text: str, folder: str) -> Prompt:
         level is not None,
         read_placement(document, in_steps, file),
     )
+
+
+def _check_limit(count: int, limit: int, things: str, file: str) -> None:
+    if count > limit:
+        problem = Problem(f"{count:,} {things}, and the limit is {limit:,}", file)
+        raise UserError.of([problem], hint="split the task, or move what is long to a file beside it")
 
 
 def stated_review_level(text: str) -> int | None:
@@ -137,7 +147,7 @@ class _Header:
             task_id = task_id.upper()
         if not title and (field := self.fields.get("title")):
             title = field.value
-        slug = folder_name[len(folder_id or "") :]
+        slug = as_seen(folder_name[len(folder_id or "") :])
         return _Identity(task_id, title or re.sub(r"[-_]+", " ", slug).strip() or task_id, line)
 
     def size(self) -> Size:

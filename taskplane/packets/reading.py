@@ -10,7 +10,11 @@ from taskplane.files import read_text
 from taskplane.packets.discovery import ARCHIVE, Area, Packet, relative_folder, subfolders
 from taskplane.packets.ids import leading_id
 from taskplane.packets.prompt import Prompt, read_prompt, stated_review_level
-from taskplane.packets.task import DONE_FILE, PROMPT_FILE, STATUS_FILE
+from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE
+from taskplane.text import printable
+
+MAX_FOLDERS = 20_000
+_WRITTEN_IN_LANES = (PROMPT_FILE, STATUS_FILE, REVIEWS_FOLDER)
 
 
 def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = False) -> Area:
@@ -20,7 +24,11 @@ def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = Fals
         area.error = Problem(f"area {name} is outside the project", path)
         return area
     try:
-        for child in subfolders(root / folder):
+        if len(children := subfolders(root / folder)) > MAX_FOLDERS:
+            count = f"area {name} has {len(children):,} folders, and the limit is {MAX_FOLDERS:,}"
+            area.error = Problem(f"{count}; move finished tasks to {ARCHIVE}/", folder)
+            return area
+        for child in children:
             inner = child.name if folder == "." else f"{folder}/{child.name}"
             if child.name.lower() == ARCHIVE:
                 area.packets += _archived(root, inner, name, prompts=archived_prompts)
@@ -57,7 +65,8 @@ def _archived(root: Path, folder: str, area: str, *, prompts: bool) -> Iterator[
 def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
     packet = Packet(folder, area.name, leading_id(folder.rpartition("/")[2]), done=False)
     try:
-        names = os.listdir(f"{root}/{folder}")  # noqa: PTH208 - a Path for each name costs more than the call.
+        with os.scandir(f"{root}/{folder}") as entries:
+            names = {entry.name: entry for entry in entries}
     except OSError as error:
         packet.error = Problem(f"cannot list the folder: {error.strerror}", folder)
         area.packets.append(packet)
@@ -76,11 +85,23 @@ def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
     elif linked:
         # A lane's worktree would hold the link, and not the files behind it.
         packet.error = Problem("a task folder cannot be a symbolic link", folder)
+    elif printable(folder) != folder or "\n" in folder:
+        escaped = repr(os.fsencode(folder))[2:-1]
+        packet.error = Problem("the folder's name is not one line of UTF-8 text; rename it", escaped)
+    elif fault := next(filter(None, (_fault(names.get(name)) for name in _WRITTEN_IN_LANES)), None):
+        packet.error = Problem(fault, folder)
     else:
         _read(root, packet)
         if packet.prompt and not packet.prompt.states_review_level and STATUS_FILE in names:
             _take_review_level(root, packet, packet.prompt)
     area.packets.append(packet)
+
+
+def _fault(entry: os.DirEntry[str] | None) -> str | None:
+    """Through a link, a lane would write outside its worktree. A pipe would never be read to its end."""
+    if entry and (entry.is_symlink() or not (entry.is_file() or entry.is_dir())):
+        return f"{entry.name} is a link or a special file; put what it stands for in its place"
+    return None
 
 
 def _read(root: Path, packet: Packet) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from taskplane.errors import Problem, UserError
 from taskplane.packets.ids import ID, split_id
 
 MAX_RANGE = 1000
+MAX_REFERENCES = 50_000
 
-_AREA = r"(?:(?P<area>[A-Za-z][\w-]{0,63}+)(?<!-[0-9])(?<![0-9]{2})/)?"
+_AREA = r"(?:(?P<area>[^\W\d_][\w-]{0,63}+)(?<!-[0-9])(?<![0-9]{2})/)?"
 _SLUG = r"(?:[-_](?![A-Z]+-[0-9])[A-Za-z][\w-]*+)?"
 _REFERENCE = re.compile(rf"(?<![\w-]){_AREA}(?P<id>{ID}){_SLUG}")
 _RANGE_END = re.compile(
@@ -51,15 +53,25 @@ def _loose_id(prefix: str) -> re.Pattern[str]:
     )
 
 
-def runs(text: str, line: int) -> list[Run]:
-    found: list[Run] = []
-    for run in _single_runs(text, line):
-        if found and _JOINER.fullmatch(text, found[-1].end, run.start):
-            found[-1].references.extend(run.references)
-            found[-1] = found[-1]._replace(end=run.end)
-        else:
-            found.append(run)
-    return found
+class Scanner:
+    """Finds the IDs in one file, and counts them: a few characters of a range stand for a thousand."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._count = file, 0
+
+    def runs(self, text: str, line: int) -> list[Run]:
+        found: list[Run] = []
+        for run in _single_runs(text, line):
+            self._count += len(run.references)
+            if self._count > MAX_REFERENCES:
+                message = f"more than {MAX_REFERENCES:,} task IDs, with ranges spelled out"
+                raise UserError.of([Problem(message, self._file, line)], hint="name fewer tasks")
+            if found and _JOINER.fullmatch(text, found[-1].end, run.start):
+                found[-1].references.extend(run.references)
+                found[-1] = found[-1]._replace(end=run.end)
+            else:
+                found.append(run)
+        return found
 
 
 def _single_runs(text: str, line: int) -> Iterator[Run]:

@@ -1,7 +1,10 @@
 """The paths that a prompt says its task will change."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import takewhile
+from operator import attrgetter
 
 from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
@@ -69,10 +72,10 @@ def _included(family: Sequence[Section]) -> list[Section]:
 
 
 def _fenced(document: Document, section: Section) -> Iterator[str]:
-    for fence in document.fences:
-        if section.line < fence.line <= section.last_line:
-            for row in fence.code.split("\n"):
-                yield from _paths(row.strip().removeprefix("- "), listed=False)
+    first = bisect_right(document.fences, section.line, key=attrgetter("line"))
+    for fence in takewhile(lambda fence: fence.line <= section.last_line, document.fences[first:]):
+        for row in fence.code.split("\n"):
+            yield from _paths(row.strip().removeprefix("- "), listed=False)
 
 
 def _listed(listed: Iterable[Item]) -> list[str]:

@@ -50,12 +50,18 @@ def workspace_warnings(workspace: Workspace, entries: Mapping[Key, Entry]) -> li
 def _stray_areas(workspace: Workspace, config: Config) -> Iterator[Fault]:
     """The models refuse `..`; only the disk can show a link that leads out."""
     tasks_root = workspace.definition.tasks_root if workspace.definition else ""
-    bounds = Path(os.path.realpath(workspace.root / tasks_root))
+    root, bounds = _real(workspace.root), _real(workspace.root / tasks_root)
     for name, area in config.task_runner.task_areas.items():
-        target = Path(os.path.realpath(workspace.root / area.path))
+        target = _real(root / area.path)
         if not target.is_relative_to(bounds):
             place = f"the workspace's tasks_root, {tasks_root}" if tasks_root else "the project"
             yield (*AREAS, name, "path"), f"must be inside {place}, but {area.path} leads to {target}"
+        elif area.context and not (home := _real((root / area.context).parent)).is_relative_to(root):
+            yield (*AREAS, name, "context"), f"must be inside the project, but {area.context} leads to {home}"
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` raises at a loop of links.
 
 
 def _unknown_repos(definition: Definition, config: Config, entries: Mapping[Key, Entry]) -> Iterator[Fault]:

@@ -3,14 +3,23 @@
 import json
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 from taskplane.errors import Problem, UserError
+from taskplane.text import ODD_SPACE, named
 
-MAX_DEPTH = 32
+if TYPE_CHECKING:
+    from taskplane.model import Model
+
+Shape = TypeVar("Shape", bound="Model")
+
+MAX_DEPTH, MAX_VALUES = 32, 10_000
 # The keys and list positions that lead to a value, as the file spells them.
 Place = tuple[str | int, ...]
 
-_JSON_TOKEN = re.compile(r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)(?P<colon>\s*+:)?|[][{},\n]')
+_STRING = r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)'
+_JSON_TOKEN = re.compile(_STRING + r"(?P<colon>\s*+:)?|[][{},]|\n\s*+")
+_UNQUOTED_SPACE = re.compile(f"{_STRING}|{ODD_SPACE.pattern}")
 _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -19,6 +28,18 @@ class Document:
     file: str
     data: dict[str, object]
     lines: dict[Place, int]
+
+    def validated(self, shape: type[Shape]) -> Shape:
+        """Its keys may have any case and separators."""
+        from pydantic import ValidationError  # Finding the project needs none.
+
+        data = {named(key, shape.model_fields) or key: value for key, value in self.data.items()}
+        try:
+            return shape.model_validate(data)
+        except ValidationError as invalid:
+            place, message = next((error["loc"], error["msg"]) for error in invalid.errors())
+            line = next(filter(None, (self.lines.get(place[:end]) for end in range(len(place), 0, -1))), 1)
+            raise syntax_error(self.file, line, f"{'.'.join(map(str, place))}: {message}") from None
 
 
 def syntax_error(file: str, line: int | None, message: str, column: int | None = None) -> UserError:
@@ -32,7 +53,13 @@ def check_text(text: str, file: str, line: int) -> None:
         raise syntax_error(file, line, f"the character U+{ord(found[0]):04X} cannot be used")
 
 
-def parse_json(text: str, file: str) -> Document:
+def with_plain_spaces(text: str) -> str:
+    """Text that is copied from a page has no-break spaces. Between double quotes they may be meant."""
+    return _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text) if ODD_SPACE.search(text) else text
+
+
+def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
+    text = with_plain_spaces(text)
     if not text.strip():
         return Document(file, {}, {})
     try:
@@ -47,7 +74,7 @@ def parse_json(text: str, file: str) -> Document:
         raise syntax_error(file, None, "a number has too many digits") from None
     if not isinstance(data, dict):
         raise syntax_error(file, 1, "must hold one JSON object, `{...}`")
-    return Document(file, data, _json_lines(text, file))
+    return Document(file, data, _json_lines(text, file, most_values))
 
 
 def json_text(data: object, like: str = "") -> str:
@@ -67,8 +94,8 @@ def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
         return error.pos, "JSON has no comments"
     if after.startswith(tuple("'‘’“”")):
         return error.pos, 'use plain double quotes (")'
-    if after[:1].isspace() and not after[:1].isascii():
-        return error.pos, f"replace the special space U+{ord(after[0]):04X} with a plain one"
+    if after[:1] and not after[0].isprintable() and not after[0].isascii():
+        return error.pos, f"remove the invisible character U+{ord(after[0]):04X}"
     if not after:
         return len(before), "the file ends too early"
     return error.pos, error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
@@ -78,12 +105,14 @@ def _line_and_column(text: str, position: int) -> tuple[int, int]:
     return text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
 
 
-def _json_lines(text: str, file: str) -> dict[Place, int]:
+def _json_lines(text: str, file: str, most_values: int) -> dict[Place, int]:
     """The line of each key of valid JSON. The standard parser keeps none, and lets a repeated key win."""
     lines: dict[Place, int] = {}
     place: list[str | int] = []
-    line = 1
+    line, values = 1, 0
     for token in _JSON_TOKEN.finditer(text):
+        if (values := values + (token[0] in "{[,")) > most_values:
+            raise syntax_error(file, line, f"more than {most_values} values")
         if token["string"]:
             string = json.loads(token["string"])
             check_text(string, file, line)

@@ -6,10 +6,11 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from taskplane.errors import UserError
+from taskplane.text import as_seen
 
 MAX_FRONT_MATTER_LENGTH = 32 * 1024
-_FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_UNCLOSED = re.compile(r"\s*+---[ \t]*\n[ \t]*[\w-]+:")
+_FRONT_MATTER = re.compile(r"\s*+---[^\S\n]*\n(.*?)^(?:---|\.\.\.)[^\S\n]*$", re.DOTALL | re.MULTILINE)
+_UNCLOSED = re.compile(r"\s*+---[^\S\n]*\n[^\S\n]*[\w-]+:")
 _REMARK = re.compile(r"^#.*\n", re.MULTILINE)
 _ENTRY = re.compile(r"^ ?([\w-]+) *:(.*(?:\n(?! ?[\w-]+ *:).*)*)", re.MULTILINE)
 
@@ -22,7 +23,7 @@ def split_front_matter(text: str, keys: Collection[str], file: str) -> tuple[dic
         return {}, text
     if len(front[1]) > MAX_FRONT_MATTER_LENGTH:
         raise UserError(f"{file}: its front matter is longer than {MAX_FRONT_MATTER_LENGTH} characters")
-    lines = _REMARK.sub("", textwrap.dedent(front[1].replace("\xa0", " ").expandtabs(2)))
+    lines = _REMARK.sub("", textwrap.dedent(as_seen(front[1]).expandtabs(2)))
     written = {name.lower(): value for name, value in _ENTRY.findall(lines)}
     values = {name: _value(value, file) for name, value in written.items() if name in keys}
     return {name: value for name, value in values.items() if value not in (None, "")}, text[front.end() :]

@@ -23,7 +23,7 @@ _USUAL_TOOLS = ("read", "write", "edit", "bash", "grep", "find", "ls")
 # Files that were written for Claude Code spell them in its way.
 _TOOL_NAMES = {name: name for name in _USUAL_TOOLS} | {"glob": "find"}
 _TOOL = re.compile(r"[\w*][\w*.:/-]*(?:\([^()]*\))?")
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?(?:-->|(\Z))", re.DOTALL)
 
 
 class Guidance(Model):
@@ -76,13 +76,18 @@ def _words(value: object) -> str:
     return "" if value is None else " ".join(printable(str(value)).split())
 
 
+def _uncommented(text: str) -> str:
+    """A comment that is never closed is text. Taking it whole spares a search from each later `<!--`."""
+    return _COMMENT.sub(lambda found: "" if found[1] is None else found[0], text)
+
+
 def read_guidance(root: Path, file: str) -> Guidance:
     places = (root / ".pi" / "agents" / file, root / "agents" / file)
     if not (path := next((place for place in places if place.is_file()), None)):
         return Guidance()
     settings, text = split_front_matter(printable(read_text(path)), _RULES, str(path))
     try:
-        return Guidance.model_validate({**settings, "text": _COMMENT.sub("", text).strip()})
+        return Guidance.model_validate({**settings, "text": _uncommented(text).strip()})
     except ValidationError as invalid:
         key = str(invalid.errors()[0]["loc"][0])
         raise UserError(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 from taskplane.errors import UserError
 from taskplane.model import Model
@@ -26,6 +26,7 @@ class Slot:
 
     children: dict[str, "Slot"] = field(default_factory=dict)
     inert: Inert | None = None
+    choices: tuple[str, ...] = ()  # The words that its value may be.
 
     def child(self, written: str) -> tuple[str, "Slot"] | None:
         """The proper name and the slot of a key, however it was spelt. Chosen names stay as they are."""
@@ -61,7 +62,12 @@ def _slot_of(annotation: object) -> Slot:
     if get_origin(annotation) is dict:
         names, value = get_args(annotation)
         return Slot({name: _slot_of(value) for name in get_args(names) or (ANY_NAME,)})
-    return Slot()
+    return Slot(choices=tuple(_choices(annotation)))
+
+
+def _choices(annotation: object) -> Iterator[str]:
+    for each in get_args(annotation):
+        yield from [each] if get_origin(annotation) is Literal and isinstance(each, str) else _choices(each)
 
 
 def nearest_key(key: Key) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 
 from taskplane.errors import Problem
 from taskplane.settings.documents import Document, Place
@@ -17,7 +18,7 @@ from taskplane.settings.keys import (
     nearest_key,
     with_proper_id,
 )
-from taskplane.text import fold
+from taskplane.text import fold, named
 
 # Other places where a key may be written. The value in its own place wins.
 ALIASES = {
@@ -26,6 +27,7 @@ ALIASES = {
     **{f"taskRunner.{key}": key for key in ("agents", "defaultAgent", "roles", "roster", "categories")},
 }
 MAX_UNKNOWN_KEYS = 50
+MAX_NUMBER = 10**9  # As minutes, it still makes a date.
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,10 @@ class Layer:
     def _read(self, value: object, key: Key, slot: Slot, place: Place, aliased: bool) -> None:
         origin = self._origin(place)
         if not slot.children:
+            if isinstance(value, str):
+                value = named(value, slot.choices) or value
+            elif isinstance(value, int | float) and MAX_NUMBER < value < inf and not slot.inert:
+                self.errors.append(origin.problem(f"{dotted(key)} is beyond the limit of {MAX_NUMBER:,}"))
             self._add(key, Entry(value, origin, place, slot.inert, aliased))
         elif key == AREAS and isinstance(value, list) and all(isinstance(area, dict) for area in value):
             self._add(key, Entry({}, origin, place))

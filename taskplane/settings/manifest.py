@@ -3,9 +3,6 @@
 import os
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from taskplane.errors import Problem, UserError
 from taskplane.files import read_text
 from taskplane.model import Model
 from taskplane.roots import WorkspaceRoot
@@ -34,15 +31,7 @@ class Manifest(Model):
 def read_manifest(root: WorkspaceRoot, file: Path) -> Manifest:
     if not file.is_file():
         return Manifest()
-    document = parse_json(read_text(file), shown_path(root, file))
-    try:
-        return Manifest.model_validate(document.data)
-    except ValidationError as invalid:
-        faults = {error["loc"]: error["msg"] for error in invalid.errors()}
-        raise UserError.of(
-            Problem(f"{'.'.join(map(str, place))}: {message}", document.file, document.lines.get(place))
-            for place, message in faults.items()
-        ) from None
+    return parse_json(read_text(file), shown_path(root, file)).validated(Manifest)
 
 
 def manifest_text(root: WorkspaceRoot, definition: Definition) -> str:

@@ -10,6 +10,7 @@ from taskplane.roots import WorkspaceRoot
 from taskplane.settings.definition import Definition, unknown_repo
 from taskplane.settings.documents import json_text, parse_json
 from taskplane.settings.layout import POINTER_FILE, WORKSPACE_FILE, find_file, shown_path
+from taskplane.text import named
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ def read_pointer(root: WorkspaceRoot) -> Pointer | None:
     name = shown_path(root, file)
     data = parse_json(read_text(file), name).data
 
-    def text(key: str, other_spelling: str) -> str:
-        value = data.get(key, data.get(other_spelling))
+    def text(key: str) -> str:
+        value = data.get(named(key, data) or key)
         if not isinstance(value, str) or not value.strip():
             raise UserError(f"{name}: {key} must be set to a string")
         return value.strip()
 
-    repo, path = text("config_repo", "configRepo"), text("config_path", "configPath").replace("\\", "/")
+    repo, path = text("config_repo"), text("config_path").replace("\\", "/")
     if path.startswith("/") or ".." in PurePosixPath(path).parts:
         raise UserError(f"{name}: config_path must be relative and stay inside {repo}; found {path}")
     return Pointer(name, repo.lower(), path)

@@ -32,7 +32,7 @@ def _inherited_as_blank(value: object) -> object:
 
 def _thinking_level(value: object) -> object:
     value = _inherited_as_blank(value)
-    return "high" if value == "on" else value
+    return "high" if isinstance(value, str) and value.lower() == "on" else value
 
 
 def _tool_names(value: object) -> object:

@@ -101,6 +101,7 @@ class Workspace:
             return {id: member.root for id, member in self.definition.members.items()}
         top = top_level(self.root)
         if top is None:
+            read_pointer(self.root)  # If it is faulty, that is why this is taken for no workspace.
             raise UserError(f"{self.root} is not in a git repository", hint=_NO_REPOSITORY)
         return {SOLE_REPOSITORY: top}
 

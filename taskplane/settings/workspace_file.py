@@ -18,6 +18,7 @@ from taskplane.settings.survey import repo_id
 from taskplane.settings.yaml_documents import parse_yaml
 
 _ID = re.compile(r"[a-z0-9][a-z0-9-]*")
+MAX_REPOS, MAX_ID_LENGTH = 500, 100
 
 
 def read_definition(root: WorkspaceRoot, file: Path, text: str | None = None) -> Definition:
@@ -65,10 +66,15 @@ class _Reader:
     def _members(self) -> dict[str, Member]:
         if self._is_section(REPOS) and not self._ids:
             self._fault(REPOS, "must list at least one repository")
+        if len(self._ids) > MAX_REPOS:
+            self._fault(REPOS, f"lists {len(self._ids)} repositories, and the limit is {MAX_REPOS}")
+            self._stop_at_errors()
         members: dict[str, Member] = {}
         for id in self._ids:
             key = (*REPOS, id)
-            if not _ID.fullmatch(id):
+            if len(id) > MAX_ID_LENGTH:  # It goes into the names of folders.
+                self._fault(key, f"is no valid ID: use at most {MAX_ID_LENGTH} characters")
+            elif not _ID.fullmatch(id):
                 self._fault(key, f"is no valid ID: use letters, digits and hyphens, as in {repo_id(id)}")
             elif self._is_section(key) and (member := self._member(key)):
                 if twin := next((other for other in members if members[other].root == member.root), None):
@@ -86,6 +92,8 @@ class _Reader:
         if not (path or url):
             return None
         branch = self._text((*key, "defaultBranch"))
+        if branch.startswith("-"):
+            self._fault((*key, "defaultBranch"), "cannot start with `-`")
         root = RepoRoot(self._resolved(path or key[-1]))
         return Member(root, branch or None, url or None, str(self._origin(key)))
 

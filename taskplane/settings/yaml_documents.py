@@ -11,24 +11,40 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
-from taskplane.settings.documents import MAX_DEPTH, Document, Place, check_text, syntax_error
+from taskplane.settings.documents import (
+    MAX_DEPTH,
+    MAX_VALUES,
+    Document,
+    Place,
+    check_text,
+    syntax_error,
+    with_plain_spaces,
+)
 
-MAX_VALUES = 10_000
+MAX_LENGTH = 256 * 1024  # The parser is slow.
+_MAX_DIGITS = 1000
+_IDLE_TAB = re.compile(r"(?m)^[ -]*+(?:[\w.-]++:)?(?<=[:-])[ \t]++|(?<![ \t])[ \t]++(?=$|#)")
 _CORE = "tag:yaml.org,2002:"
 _TYPED = {_CORE + name for name in ("null", "bool", "int", "float")}
 _TEXTUAL = {_CORE + name for name in ("str", "timestamp", "value", "merge")}
 
 
 def parse_yaml(text: str, file: str) -> Document:
+    if len(text) > MAX_LENGTH:
+        raise syntax_error(file, None, f"longer than {MAX_LENGTH} characters")
     reader = _Reader(file)
     try:
         with warnings.catch_warnings(action="ignore"):  # It remarks on legal YAML, such as a reused anchor.
-            data = reader.read(text)
+            data = reader.read(_tidied(text))
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(filter(None, (error.context, error.problem)))
         raise syntax_error(file, mark.line + 1, f"not valid YAML: {cause}", mark.column + 1) from None
+    except ReaderError as error:
+        message = f"the character U+{error.character:04X} cannot be used"
+        raise syntax_error(file, text.count("\n", 0, error.position) + 1, message) from None
     except (YAMLError, ValueError, LookupError, AssertionError, OverflowError) as error:
         # The parser lets some faults out as they are: a bad escape, `!!int x`, an unknown `%YAML`.
         cause = str(error).partition("\n")[0]
@@ -49,7 +65,7 @@ def edit_yaml(text: str, change: Callable[[dict[str, Any]], None]) -> str:
     offset = len(listed[2]) if listed else indent
     yaml.indent(mapping=indent, sequence=offset + 2, offset=offset)
     with warnings.catch_warnings(action="ignore"):
-        data = yaml.load(text)
+        data = yaml.load(_tidied(text))
     output = StringIO()
     if data is None:  # The parser has nowhere to keep the comments of a file without keys.
         output.write(text.rstrip() + "\n" if text.strip() else "")
@@ -57,6 +73,11 @@ def edit_yaml(text: str, change: Callable[[dict[str, Any]], None]) -> str:
     change(data)
     yaml.dump(data, output)
     return output.getvalue()
+
+
+def _tidied(text: str) -> str:
+    """YAML allows a tab after a key, before a comment and at the end of a line, but the parser does not."""
+    return _IDLE_TAB.sub(lambda found: found[0].replace("\t", " "), with_plain_spaces(text))
 
 
 class _Reader:
@@ -67,6 +88,7 @@ class _Reader:
         self.lines: dict[Place, int] = {}
         self._yaml = YAML(typ="safe", pure=True)
         self._values = count(1)
+        self._length = 0
 
     def read(self, text: str) -> object:
         depth = 0
@@ -91,12 +113,20 @@ class _Reader:
             return self._mapping(node, place, depth)
         if isinstance(node, SequenceNode):
             return [self._value(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
+        self._check_text(node.value, line)
         if node.tag in _TYPED:
+            if len(node.value) > _MAX_DIGITS:
+                raise syntax_error(self.file, line, "a number has too many digits")
             return self._yaml.constructor.construct_object(node)
         if node.tag not in _TEXTUAL:
             raise syntax_error(self.file, line, f"{node.tag} is read as a YAML tag; put the value in quotes")
-        check_text(node.value, self.file, line)
         return node.value
+
+    def _check_text(self, text: str, line: int) -> None:
+        self._length += len(text)
+        if self._length > MAX_LENGTH:
+            raise syntax_error(self.file, line, f"longer than {MAX_LENGTH} characters, with aliases expanded")
+        check_text(text, self.file, line)
 
     def _mapping(self, node: MappingNode, place: Place, depth: int) -> dict[str, object]:
         own: dict[str, object] = {}
@@ -105,7 +135,7 @@ class _Reader:
             line, column = key.start_mark.line + 1, key.start_mark.column + 1
             if not isinstance(key, ScalarNode):
                 raise syntax_error(self.file, line, "a key must be plain text", column)
-            check_text(key.value, self.file, line)
+            self._check_text(key.value, line)
             if key.tag == _CORE + "merge":
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     inherited = self._value(source, place, depth + 1)

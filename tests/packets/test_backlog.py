@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from taskplane.errors import UserError
-from taskplane.packets.backlog import Backlog, read_backlog
+from taskplane.packets.backlog import Backlog
 
 AREAS = {"general": "tasks", "billing": "billing/tasks"}
 
@@ -33,7 +33,7 @@ def root(tmp_path: Path) -> Path:
 
 
 def backlog(root: Path) -> Backlog:
-    return read_backlog(root, AREAS)
+    return Backlog(root, AREAS)
 
 
 def selected(root: Path, *targets: str) -> dict[str, tuple[str, ...]]:
@@ -167,22 +167,22 @@ def test_dependencies_json_wins_only_when_asked_to(root: Path) -> None:
     (warning,) = backlog(root).warnings
     assert warning.file == "tasks/dependencies.json"
     assert backlog(root).tasks[-1].dependencies == ("TP-2",)
-    assert read_backlog(root, AREAS, cache=False).warnings == []
-    winning = read_backlog(root, AREAS, source="agent", cache=False)
+    assert Backlog(root, AREAS, cache=False).warnings == []
+    winning = Backlog(root, AREAS, source="agent", cache=False)
     assert [task.dependencies for task in winning.tasks[-2:]] == [("TP-1", "TP-0"), ("BIL-1",)]
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"tasks": {"TP-2": 1}}'])
 def test_a_broken_dependencies_json_only_warns(root: Path, text: str) -> None:
     (root / "tasks/dependencies.json").write_text(text)
-    (warning,) = read_backlog(root, AREAS, source="agent").select(["all"], root).warnings
+    (warning,) = Backlog(root, AREAS, source="agent").select(["all"], root).warnings
     assert warning.file == "tasks/dependencies.json"
 
 
 def test_folders_that_are_almost_tasks_warn(root: Path) -> None:
     (root / "tasks/TP-3").mkdir()
     (root / "tasks/notes").mkdir()
-    warnings = read_backlog(root, {**AREAS, "later": "later"}).warnings
+    warnings = Backlog(root, {**AREAS, "later": "later"}).warnings
     assert [warning.file for warning in warnings] == ["tasks/TP-3", "later"]
 
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from taskplane.cli import new, plan, tasks
 from taskplane.errors import UserError
 from taskplane.packets.authoring import render_prompt
-from taskplane.packets.backlog import Backlog, read_backlog
+from taskplane.packets.backlog import Backlog
 from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.task import Step, Task
 from taskplane.roots import WorkspaceRoot
@@ -51,7 +51,7 @@ def add(root: Path, name: str, repo: str, *after: str, text: str = "", done: boo
 
 
 def backlog(root: Path, routing: Routing | None = ROUTING) -> Backlog:
-    return read_backlog(root, {"general": "plans/tasks"}, routing=routing)
+    return Backlog(root, {"general": "plans/tasks"}, routing=routing)
 
 
 def run(*arguments: str) -> str:

@@ -32,7 +32,7 @@ def test_a_file_saved_on_windows_reads_the_same(project):
         ('{\n "a": 1,\n}', ":2: not valid JSON: remove the comma after the last item (column 8)"),
         ('{\n // note\n "a": 1}', ":2: not valid JSON: JSON has no comments (column 2)"),
         ("{“a”: 1}", ":1: not valid JSON: use plain double quotes"),
-        ('{"a":\xa01}', "U+00A0"),
+        ('{"a":\u200b1}', "remove the invisible character U+200B (column 6)"),
         ('{"a": 1\n', ":1: not valid JSON: the file ends too early"),
         ('{"a": {"b": 1,\n  "b": 2}}', ":2: the key b is already on line 1 (column 3)"),
         ("[]", "must hold one JSON object"),
@@ -41,6 +41,8 @@ def test_a_file_saved_on_windows_reads_the_same(project):
         pytest.param('{"a": ' + "[" * 40 + "]" * 40 + "}", "nested more than 32 deep", id="deep"),
         pytest.param("[" * 500_000, "nested more than 32 deep", id="absurd"),
         pytest.param('{"a": ' + "9" * 5000 + "}", "too many digits", id="long number"),
+        pytest.param('{"a": [' + "1," * 10_000 + "1]}", "more than 10000 values", id="many values"),
+        ('{"orchestrator": {"failure": {"stallTimeout": 1e300}}}', "is beyond the limit of 1,000,000,000"),
     ],
 )
 def test_bad_json_names_the_cause(project, text, message):
@@ -59,7 +61,11 @@ def test_bad_json_names_the_cause(project, text, message):
         ("a: !!python/name:os.system\n", "is read as a YAML tag"),
         ("a: !!int x\n", "not valid YAML"),
         ("a: &a [*a]\n", "nested more than 32 deep"),
-        pytest.param("a: " + "[" * 500_000, "nested more than 32 deep", id="absurd"),
+        pytest.param("a: " + "[" * 200_000, "nested more than 32 deep", id="absurd"),
+        ("a: 1\nb: \x01\n", ":2: the character U+0001 cannot be used"),
+        pytest.param("#" * 300_000, "longer than 262144 characters", id="long"),
+        pytest.param(f"a: &a {'x' * 1000}\nb: [{'*a, ' * 300}]", ":1: longer than 262144", id="long alias"),
+        pytest.param("a: 0x" + "f" * 5000, "too many digits", id="long number"),
         pytest.param(ALIAS_BOMB, "more than 10000 values", id="alias bomb"),
         pytest.param(MERGE_BOMB, "more than 10000 values", id="merge bomb"),
     ],
@@ -91,7 +97,7 @@ def test_yaml_anchors_and_merges_work():
 def test_a_file_that_is_not_utf8_is_named(project):
     project.configure("").write_bytes(b'{\n"a": "caf\xe9"}')
 
-    assert project.error().endswith("taskplane-config.json:2: not UTF-8 text")
+    assert project.error().endswith("taskplane-config.json:2: not UTF-8 text (column 10)")
 
 
 def trees(names, text):

@@ -271,3 +271,24 @@ def test_config_refuses_what_would_not_work(workspace, arguments, message):
 
     assert message in workspace.run("config", *arguments).err
     assert workspace.files() == before
+
+
+def test_a_slip_in_the_pointer_that_leads_to_the_workspace_file_is_named(folder):
+    folder.write(".pi/taskplane-pointer.json", '{"config_repo": "plans",}')
+
+    assert "taskplane-pointer.json:1: not valid JSON: remove the comma" in folder.run("orch", "all").err
+
+
+@pytest.mark.parametrize(
+    ("repos", "message"),
+    [
+        ("".join(f"  r{n}: {{path: r{n}}}\n" for n in range(498)), "501 repositories, and the limit is 500"),
+        (f"  {'a' * 101}: {{path: a}}\n", "use at most 100 characters"),
+        ("  a: {path: a, default_branch: --force}\n", "default_branch cannot start with `-`"),
+    ],
+    ids=["repositories", "ID", "branch"],
+)
+def test_what_git_or_the_disk_could_not_take_is_refused(folder, repos, message):
+    folder.define("repos:\n", f"repos:\n{repos}")
+
+    assert message in folder.error()

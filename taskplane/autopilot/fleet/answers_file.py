@@ -37,6 +37,8 @@ def read_sheet(file: Path, repos: Collection[str]) -> Sheet:
             child: reader.fields(own, Commands, ("commands", child)) if isinstance(own, dict) else own
             for child, own in commands.items()
         }
+    if isinstance(review := data.get("review"), str):
+        data["review"] = fold(review)
     seen = set()
     for place, name in _children_in(data):
         if (entry := (place[0], child_name(name))) in seen:

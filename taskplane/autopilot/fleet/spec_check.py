@@ -97,7 +97,9 @@ def command_faults(child: Child) -> Iterator[str]:
 def _place_fault(child: Child, ground: Ground) -> str | None:
     if child.repo not in (repos := list(ground.repositories)):
         return f"The child {child.name} is in none of the repositories: {listed(repos, most=50)}."
-    if not child.folder or any(map(child.holds, files := ground.files(child.repo))):
+    # To git a link is a file, so no folder that passes leads out of the repository.
+    files = ground.files(child.repo) if child.folder else []
+    if not child.folder or any(path.startswith(f"{child.folder}/") for path in files):
         return None
     folders = {posixpath.dirname(path) for path in files}
     ending = next((each for each in sorted(folders) if each.endswith(f"/{child.folder}")), child.folder)
