@@ -60,6 +60,7 @@ def init(
     """Set a project up: its config, a folder for tasks, and two examples.
 
     It detects the agent, the test commands and what a worktree needs to run them, and keeps files that exist.
+
     A folder of repositories becomes a workspace.
     """
     from taskplane.cli.init_workspace import member_warnings, workspace_changes

@@ -44,8 +44,9 @@ def orch_integrate(
 ) -> None:
     """Bring a batch's work into your branch, or open a pull request for it.
 
-    By default your branch is fast-forwarded, and the orch branch deleted. If yours has moved, --merge
-    verifies the merge first. Your uncommitted changes are never overwritten.
+    By default your branch is fast-forwarded, and the orch branch deleted.
+
+    If yours has moved, --merge verifies the merge first. Your uncommitted changes are never overwritten.
     """
     from taskplane.journal.result import project_result
 
