@@ -67,7 +67,7 @@ class Staffing:
         settings, guidance = self._setup(role)
         return self._seat(agent, settings.model_copy(update={"model": ""}), guidance)
 
-    def worker(self, role: Role = WORKER, kind: Classification | None = None) -> Seat:
+    def worker(self, role: Role, kind: Classification | None = None) -> Seat:
         """The worker's own setup, under that of the tier, under that of the `role` that it acts as."""
         settings, guidance = self._setup(WORKER)
         roles_settings, roles_guidance = (settings, guidance) if role is WORKER else self._setup(role)

@@ -42,7 +42,7 @@ class BatchRecord(Model):
         return "pausing" if self.running and self.phase == "paused" else self.phase
 
 
-def history(journal: Journal, engine_runs: Callable[[], object], limit: int = 20) -> list[BatchRecord]:
+def history(journal: Journal, engine_runs: Callable[[], object], limit: int) -> list[BatchRecord]:
     """Newest first. Only the latest `limit` batches are read."""
     ran = engine_runs()  # First, or an engine that ends in between would seem dead.
     return [

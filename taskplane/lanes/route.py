@@ -42,9 +42,7 @@ class Gate:
 Route = Sequence[Step | Gate]
 
 
-def plan_route(
-    task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool = False
-) -> Route:
+def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool) -> Route:
     """Steps that were `done_before` the batch are no work of ours to review."""
     route: list[Step | Gate] = []
     for step in task.steps:

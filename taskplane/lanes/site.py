@@ -61,7 +61,7 @@ class Site:
         path: str,
         port: int | None,
         variables: Mapping[str, str],
-        poll: Callable[[], None] = lambda: None,
+        poll: Callable[[], None],
     ) -> None:
         """`poll` is called while a command runs, and may raise to end it."""
         self.repo, self.worktree, self.workdir = repo, worktree, worktree.path / path
