@@ -6,7 +6,8 @@ KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
 # `make test` runs these, in under five minutes on two cores. `make test-slow` runs all the others.
-QUICK := tests/core tests/packets tests/settings tests/docs $(wildcard tests/effects/test_*.py)
+QUICK := tests/core tests/packets tests/settings tests/parsers tests/assumptions tests/docs tests/newcomer
+QUICK += $(wildcard tests/effects/test_*.py)
 
 .PHONY: demo test test-slow test-install test-agents test-cluster chaos bench docs pictures check format lock
 .PHONY: tmux chromium diagnostic-tools

@@ -24,6 +24,7 @@ class Sample:
 
 
 def samples_of(batch: Batch) -> list[Sample]:
+    """A task for the shell, as the examples are, would make a model's work seem instant and free."""
     return [
         Sample(
             state.task.size,
@@ -32,7 +33,10 @@ def samples_of(batch: Batch) -> list[Sample]:
             state.spent_usd if all(call.figures and call.figures.priced for call in state.calls) else None,
         )
         for state in batch.tasks.values()
-        if state.stage == "succeeded" and state.ended_at and state.lane_ms
+        if state.stage == "succeeded"
+        and state.ended_at
+        and state.lane_ms
+        and (state.task.agent or "").lower() != "shell"
     ]
 
 

@@ -103,7 +103,8 @@ def check_room_for_next(previous: Batch, engine_pid: int | None) -> None:
         raise UserError(
             f"batch {previous.id} is not finished"
             + (f"; process {engine_pid} runs it" if engine_pid else ""),
-            hint="see `taskplane orch-status`; then `orch-wait` for it, `orch-resume` it or `orch-abort` it",
+            hint="`taskplane orch-status` says what it needs; `taskplane orch-add TASK` adds to it, "
+            "and `taskplane orch-abort` ends it",
         )
 
 

@@ -8,7 +8,7 @@ import gc
 import io
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -118,10 +118,18 @@ def main() -> None:
     try:
         application("".join(sys.argv[1:2]))(prog_name="taskplane")
     except UserError as error:
-        for line in str(error).splitlines():
-            say_aside(line if line.startswith("  ") else f"error: {line}")  # Indented, it is a detail.
-        if error.hint:
-            say_aside(f"next: {error.hint}")
-        if "--json" in sys.argv:
-            say_json({"error": str(error), "hint": error.hint})
-        sys.exit(error.exit_code)
+        _end_with(error)
+    except OSError as error:
+        if not error.filename:
+            raise
+        _end_with(UserError(f"{error.filename}: {error.strerror}", hint="mend that, then try again"))
+
+
+def _end_with(error: UserError) -> NoReturn:
+    for line in str(error).splitlines():
+        say_aside(line if line.startswith("  ") else f"error: {line}")  # Indented, it is a detail.
+    if error.hint:
+        say_aside(f"next: {error.hint}")
+    if "--json" in sys.argv:
+        say_json({"error": str(error), "hint": error.hint})
+    sys.exit(error.exit_code)

@@ -45,7 +45,7 @@ def orch_status(
 def logs(
     task: TaskName, follow: Follow = False, as_json: AsJson = False, _directory: Directory = None
 ) -> None:
-    """Print a task's transcript: every attempt of its worker and its merger."""
+    """Print a task's transcript: every attempt of its worker and its merger, and why it is stuck."""
     from taskplane.batch.requests import find_task
     from taskplane.cli.session import Session
 
@@ -58,6 +58,9 @@ def logs(
     say(next(lines, f"{id} has not started."))
     for line in lines:
         say(line)
+    # What the merge queue has found is in no transcript.
+    if (state := session.batch().state_of(id)).stage in ("failed", "held"):
+        say(f"\n== {id} {'is held' if state.stage == 'held' else 'has failed'}: {state.reason}")
 
 
 def events(follow: Follow = False, as_json: AsJson = False, _directory: Directory = None) -> None:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Sequence
 
 from taskplane.lanes.job import Job
+from taskplane.text import as_seen
 
 
 def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
@@ -17,11 +18,11 @@ def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
 def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    plain = [posixpath.normpath(entry.strip().replace("\\", "/")).lstrip("/") for entry in entries]
+    plain = [posixpath.normpath(as_seen(entry).strip().replace("\\", "/")).lstrip("/") for entry in entries]
     # Brackets are no pattern here: web frameworks put them in the names of files.
     patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
     spec = GitIgnoreSpec.from_lines(each if each.startswith("*") else f"/{each}" for each in patterns)
-    return spec.match_file
+    return lambda path: spec.match_file(as_seen(path))
 
 
 def _spellings(job: Job, path: str) -> list[str]:

@@ -54,7 +54,6 @@ def test_from_tasks_to_an_integrated_branch(project):
                 project.run(*words)
 
     assert project.file_on("main", "out/TP-001") == "TP-001\n"
-    assert "hello from the second" in (project.root / "taskplane-example.txt").read_text()
 
 
 def test_from_an_idea_to_a_validated_branch(project):

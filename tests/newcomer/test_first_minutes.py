@@ -65,7 +65,8 @@ def test_a_python_repository(user):
 
     said = user.run("orch-status")  # The checks saw the task's code, and not the editable install.
     assert "breaks the merged tree" in said and "Red on the base" not in said
-    assert "Counting" in user.paste(said, "taskplane logs")
+    log = user.paste(said, "taskplane logs")
+    assert "Counting" in log and "TP-001 has failed" in log and "test_count" in log
     user.script("TP-001", "echo 'count = lambda text: text.count(\" \") + 1' > src/notes/__init__.py; tick")
     said = user.paste(user.paste(said, "taskplane orch-retry"), "taskplane orch-wait")
     assert "1 of 1 landed" in said and "unverified" not in said
@@ -100,3 +101,5 @@ def test_a_node_repository(user):
     assert '" " + text' in user.file_on("main", "label.js")
     assert user.git("status", "--short") == "?? .pi/" and user.branches() == ["main"]
     user.assert_tidy()
+    user.run("new", "Work for a model")
+    assert user.json("orch-plan", "all")["estimatedCostUsd"] is None  # A shell task says nothing of that.

@@ -127,3 +127,12 @@ def test_a_failed_batch_and_then_a_second(user):
 
     assert user.file_on("main", "code") == "new\n"
     assert "no batch waits for integration" in user.run("orch-integrate", code=2)
+
+
+def test_a_file_in_the_way_of_the_run_files_is_named(project):
+    project.run("init")
+    project.write(".pi/runtime", "")
+
+    result = project.run("orch", "all")
+
+    assert result.code == 2 and ".pi/runtime" in result.err and "next: " in result.err
