@@ -19,6 +19,7 @@ from taskplane.settings.values import (
 )
 from taskplane_supervisor.autonomy import Autonomy
 
+# After the first two, the CLIs in order of preference. Each has a file of its name in `agents/`.
 Protocol = Literal["text", "acp", "claude", "codex", "pi", "opencode", "gemini"]
 
 

@@ -35,7 +35,7 @@ def cluster_checks(
     try:
         check_portable(workspace)
         with closing(Nodes(address)) as nodes, ThreadPoolExecutor(_AT_ONCE) as pool:
-            members = sorted((each for each in nodes.members() if each.is_alive), key=lambda each: each.name)
+            members = sorted(nodes.members(), key=lambda each: each.name)
             yield from _whole(workspace, config, address, members)
             visitor = _Visitor(nodes, workspace, config, _agents(staffing, tasks), logins)
             for checks in pool.map(visitor.visit, members):
