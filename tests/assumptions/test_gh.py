@@ -104,3 +104,14 @@ def test_a_gh_that_is_too_old_to_edit_is_named(github, tmp_path):
         github.edit(github.find("work"), "More")
 
     assert refusal.value.hint == "install gh 2.82.1 or later, then try again"
+
+
+def test_a_moved_submodule_is_named_without_gits_quoting(github):
+    repository = github.repository
+    start = repository.commit("HEAD")
+    tree = repository.tree_with_entries(start, [f"160000 {start}\tbücher"])
+    tip = repository.commit_tree(tree, [start], "Add it\n", sign=False)
+
+    (remark,) = github.extras(start, start, tip)
+
+    assert remark.endswith(": bücher.")

@@ -32,7 +32,7 @@ def test_a_pane_tells_the_work_and_fits_its_width(project, attach):
         "-- Code review of Step 1: Do it (stream)\nI looked.\n"
         "-- The code review of step 1: REVISE\n   Nearly.\n   MAJOR: Empty input crashes.\n"
     )
-    assert story in screen
+    viewer.shows(story)
     viewer.tmux("resize-window", "-x", "120")
     viewer.shows(f"  > Bash {command}\n")
 

@@ -13,7 +13,8 @@ class Terminal:
         self._project, self._name = project, f"terminal-{next(_NUMBERS)}"
         width, height = map(str, size)
         start = ["new-session", "-d", "-s", self._name, "-x", width, "-y", height, "--", *argv]
-        project.tmux("-u", "-f", "/dev/null", *start, socket="outer")
+        resize = ["resize-window", "-x", width, "-y", height]  # tmux 3.2 starts at 80 by 24 all the same.
+        project.tmux("-u", "-f", "/dev/null", *start, ";", *resize, socket="outer")
 
     def tmux(self, command, *arguments):
         return self._project.tmux("-u", command, "-t", f"={self._name}:", *arguments, socket="outer")
