@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import ValidationError
+from pydantic import Field, JsonValue, NonNegativeInt, ValidationError
 
 from taskplane.agents.events import (
     AgentEvent,
@@ -103,6 +103,21 @@ class _Offer(Model):
 
     def option(self, category: str) -> _Option | None:
         return next((option for option in self.config_options or () if option.category == category), None)
+
+
+class _Tokens(Model):
+    total_tokens: NonNegativeInt
+    input_tokens: NonNegativeInt
+    output_tokens: NonNegativeInt
+    cached_read_tokens: NonNegativeInt | None = None
+    cached_write_tokens: NonNegativeInt | None = None
+
+
+class _TurnEnd(Model):
+    """The package's own model has lost `usage`, which agents still send. An odd one fails no turn."""
+
+    stop_reason: str
+    usage: _Tokens | JsonValue = Field(default=None, union_mode="left_to_right")
 
 
 class _Refusal(Model):
@@ -293,13 +308,11 @@ class Acp(Adapter):
         )
 
     async def _prompt(self, agent: Connection, model: str) -> None:
-        from acp import schema
-
         self._prompted = True
         prompt = {"sessionId": self._session, "prompt": [{"type": "text", "text": self.request.prompt}]}
-        end = schema.PromptResponse.model_validate(await agent.send_request("session/prompt", prompt))
+        end = _TurnEnd.model_validate(await agent.send_request("session/prompt", prompt))
         self._message.flush()
-        self._count(Used(_usage(end.usage), model) if end.usage else None)
+        self._count(Used(_usage(end.usage), model) if isinstance(end.usage, _Tokens) else None)
         if end.stop_reason != "end_turn":
             fault: Fault = "overflow" if end.stop_reason == "max_tokens" else "other"
             raise _CallFailedError(f"it stopped early: {end.stop_reason}", fault)
@@ -410,7 +423,7 @@ def _tool_call(call: schema.ToolCallUpdate) -> ToolCall:
     return ToolCall(name, detail, command, paths if call.kind in _WRITING else ())
 
 
-def _usage(usage: schema.Usage) -> Usage:
+def _usage(usage: _Tokens) -> Usage:
     """Agents differ on whether the input holds the cache, and the output the thinking. The total tells."""
     read, written = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0
     cache_is_apart = usage.input_tokens + usage.output_tokens + read + written <= usage.total_tokens

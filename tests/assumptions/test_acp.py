@@ -8,6 +8,7 @@ import pytest
 from acp import meta, schema
 
 from taskplane.agents.acp import Acp
+from taskplane.agents.events import Used
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.protocol import AgentChoice, Request, Resume, ToolServer
 from taskplane.batch.usage import Usage
@@ -24,6 +25,7 @@ ANSWERS = {  # By method: the stem of its models' names, and the agent's result.
     "session/set_config_option": ("SetSessionConfigOption", OPTIONS),
     "session/prompt": ("Prompt", {"stopReason": "end_turn"}),
 }
+TOKENS = {"totalTokens": 7, "inputTokens": 5, "outputTokens": 2}  # Agents send it, whatever the schema says.
 QUESTION = {
     "sessionId": "s",
     "toolCall": {"toolCallId": "c", "kind": "edit"},
@@ -53,7 +55,8 @@ def play_agent(heard, said):
             say(id="q", method=meta.CLIENT_METHODS["session_request_permission"], params=question)
             answer = conform("RequestPermissionResponse", json.loads(next(heard))["result"])
             assert answer["outcome"]["optionId"] == "yes"
-        say(id=call["id"], result=conform(f"{stem}Response", result))
+        beside = {"usage": TOKENS} if stem == "Prompt" else {}
+        say(id=call["id"], result=conform(f"{stem}Response", result) | beside)
         yield call["method"]
         if stem == "Prompt":
             return
@@ -66,13 +69,15 @@ def test_every_message_fits_the_schema(tmp_path, resume, unused):
     choice = AgentChoice(name="any", protocol="acp", command=("any",), model="big")
     server = ToolServer("taskplane", "/bin/taskplane", ("mcp",), (), 60)
     request = Request(choice, "Work.", tmp_path, tmp_path, {}, (tmp_path,), resume=resume, server=server)
-    adapter = Acp(request, print)
+    adapter = Acp(request, (events := []).append)
     (heard, stdin), (stdout, said) = os.pipe(), os.pipe()
 
     with os.fdopen(stdout, "rb") as output, ThreadPoolExecutor() as pool:
-        pool.submit(adapter.converse, Pipes(os.fdopen(stdin, "wb"), output, print))
+        conversation = pool.submit(adapter.converse, Pipes(os.fdopen(stdin, "wb"), output, print))
         with os.fdopen(heard) as questions, os.fdopen(said, "w") as answers:
             called = list(play_agent(questions, answers))
 
+    conversation.result()
     assert called == [method for method in ANSWERS if method != unused]
     assert adapter.succeeded
+    assert events[-1] == Used(Usage(input_tokens=5, output_tokens=2), "big")
