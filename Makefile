@@ -9,8 +9,8 @@ export CHROMIUM ?= chromium
 QUICK := tests/core tests/packets tests/settings tests/parsers tests/assumptions tests/docs tests/newcomer
 QUICK += $(wildcard tests/effects/test_*.py)
 
-.PHONY: demo test test-slow test-install test-agents test-cluster chaos bench docs pictures check format lock
-.PHONY: tmux chromium diagnostic-tools
+.PHONY: demo test test-slow test-install test-tools test-agents test-cluster chaos bench
+.PHONY: docs pictures check format lock tmux chromium diagnostic-tools
 
 demo: $(BIN)/taskplane tmux
 	$(BIN)/taskplane demo
@@ -23,6 +23,9 @@ test-slow: $(READY) tmux chromium diagnostic-tools
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -q -o testpaths=tests/install $(ARGS)
+
+test-tools: $(READY) tmux .newest-tools
+	PATH="$$PWD/.newest-tools/bin:$$PATH" $(BIN)/pytest -q tests/assumptions $(ARGS)
 
 test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q $(ARGS)
@@ -53,7 +56,7 @@ format: $(READY)
 	$(BIN)/ruff format .
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --extra ray --group dev -o constraints.txt
 
 tmux:
@@ -65,6 +68,9 @@ chromium:
 diagnostic-tools:
 	@set -e; . scripts/node.sh; own="$$PWD/.diagnostic-tools"; \
 		ensure_node 20 "$$own"; install_pinned tests/diagnostics "$$own"
+
+.newest-tools:
+	micromamba create -qy -p "$$PWD/$@" --override-channels -c conda-forge git=2.56.0 gh=2.102.0
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

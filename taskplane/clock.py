@@ -62,7 +62,8 @@ def communicate(process: subprocess.Popen[AnyStr], stdin: AnyStr, seconds: float
     deadline, unsent = awake() + seconds, list[AnyStr]([stdin])
     while True:
         try:
-            return process.communicate(unsent.pop() if unsent else None, deadline - awake())
+            wait = min(deadline - awake(), 3600)  # The system refuses to wait for weeks.
+            return process.communicate(unsent.pop() if unsent else None, wait)
         except subprocess.TimeoutExpired:
             if awake() >= deadline:
                 raise

@@ -23,9 +23,7 @@ class ProcessId(Model):
     """It tells a process from a later one with the same number."""
 
     pid: int
-    birth: (
-        int  # psutil's hash, which goes by the start and, unlike `create_time`, not by the clock's setting.
-    )
+    birth: int  # psutil's hash: it goes by the start and, unlike `create_time`, not by the clock's setting.
 
     @classmethod
     def of(cls, pid: int) -> "ProcessId":

@@ -35,7 +35,7 @@ class Remains:
     def exist(self) -> bool:
         layout = self.layout
         return layout.names.batch_id in batches_on_nodes(layout.workspace) or any(
-            any(path.parent == layout.worktree_folder(repo) for path in repository.worktrees())
+            any(path.parent == layout.worktree_folder(repo).resolve() for path in repository.worktrees())
             or any(repository.branch_tip(layout.names.lane_branch(lane)) for lane in self._lanes())
             for repo, repository in layout.repositories.items()
         )

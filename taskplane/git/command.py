@@ -31,6 +31,7 @@ LOCATION_VARIABLES = frozenset(
     )
 )
 # A collection that starts by itself races with the other worktrees, and a reftable has one lock for all.
+_STALE_REFTABLE = "if no git is running, delete .git/reftable/tables.list.lock, and try again"
 _SIDE_BY_SIDE = {"gc.auto": "0", "maintenance.auto": "false", "reftable.lockTimeout": "10000"}
 # A hook that stands in the config is not found by way of the path.
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge")
@@ -104,7 +105,8 @@ def git(
     complaint = redacted(said) if process.returncode else said
     if process.returncode not in accept:
         first, *rest = complaint.split("\n")
-        raise GitError(with_details(f"git {arguments[0]} failed: {first}", filter(None, rest)))
+        message = with_details(f"git {arguments[0]} failed: {first}", filter(None, rest))
+        raise GitError(message, hint=_STALE_REFTABLE if "cannot lock references" in complaint else None)
     return Output(process.returncode, os.fsdecode(stdout), complaint)
 
 

@@ -32,7 +32,7 @@ class Shipment:
         """The branch that is checked out, if it may take the work."""
         current, base = self.repository.current_branch(), None if force else self.base_branch
         if current is None or current == self.branch:
-            switch = f"run `git switch {base}`" if base else "switch to the branch that is to take the work"
+            switch = f"run `git switch {base}`" if base else "`git switch` to the branch that is to take it"
             hint = f"{switch}, then try again"
             raise UserError("no branch of yours is checked out", hint=hint)
         if base and current != base:

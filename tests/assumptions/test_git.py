@@ -208,3 +208,18 @@ def test_what_a_calling_git_exports_is_not_obeyed(repository, monkeypatch):
     monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
 
     assert file_at(repository, "main", NAME) == b"top\n"
+
+
+def test_the_lock_that_a_killed_git_leaves_in_a_reftable_is_named(repository):
+    if not (tables := repository.root / ".git/reftable").exists():
+        pytest.skip("its refs are files")
+    (tables / "tables.list.lock").touch()
+
+    with pytest.raises(GitError) as raised:
+        git(repository.root, "branch", "other", config={"reftable.lockTimeout": "0"})
+
+    assert "tables.list.lock" in raised.value.hint
+
+
+def test_a_time_limit_of_months_is_waited_for(home):
+    assert git(home, "version", seconds=1e9).line.startswith("git version")

@@ -2,6 +2,9 @@
 
 import json
 import re
+import sys
+
+import pytest
 
 SECRET = "hunter2-s3cr3t/+="
 RUNNER = r"\S*python\S* .*-m taskplane.lanes.runner"
@@ -94,6 +97,7 @@ def test_secrets_reach_agents_by_environment_and_stay_out_of_every_record(projec
         assert SECRET not in text and "pa55w0rd-db" not in text
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_a_gigabyte_of_output_and_broken_lines_leave_the_runner_small_and_alive(project):
     project.configure(runner={"worker": {"agent": "stream"}})
     garbage = r"""printf '{"type": "assis\n\377\376\n[1]\n{"type": 7}\n'; say 'Still \u001b[2Jhere'"""
