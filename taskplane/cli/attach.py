@@ -34,9 +34,7 @@ def attach(
     target: Annotated[
         str | None,
         typer.Argument(
-            metavar="[LANE|TASK]",
-            help="A lane's number or a task's ID. Default: all lanes, tiled.",
-            show_default=False,
+            metavar="[LANE|TASK]", help="A lane's number or a task's ID. Default: all lanes, tiled."
         ),
     ] = None,
     _directory: Directory = None,
@@ -94,17 +92,16 @@ def _attach_from_afar(session: "Session", lane: "LaneStatus") -> None:
 
 
 def _open_tiles(session: "Session") -> list[str]:
-    from taskplane.journal.layout import Layout
     from taskplane.lanes.feed import FEED_FILE
     from taskplane.lanes.tiles import View
 
-    layout = Layout.of(session.workspace, batch := session.batch())
+    layout = session.layout
     return View(
         socket=layout.tmux_socket,
         stem=layout.session(0).removesuffix("0"),
         feed=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
         engine_lock=session.workspace.engine_lock,
-        on_cluster=bool(batch.cluster),
+        on_cluster=bool(session.batch().cluster),
     ).open()
 
 

@@ -58,7 +58,7 @@ Cancel = Annotated[bool, typer.Option("--cancel", help="Stop the project, and ke
 
 
 def plan(
-    idea: Annotated[str | None, typer.Argument(metavar="IDEA", help=_IDEA_HELP, show_default=False)] = None,
+    idea: Annotated[str | None, typer.Argument(metavar="IDEA", help=_IDEA_HELP)] = None,
     interview: Annotated[
         bool, typer.Option("--interview", help="Ask first, even if it is not broad.")
     ] = False,
@@ -131,7 +131,7 @@ def plan(
 
 
 def autopilot(
-    idea: Annotated[str, typer.Argument(metavar="IDEA", help=_IDEA_HELP, show_default=False)],
+    idea: Annotated[str, typer.Argument(metavar="IDEA", help=_IDEA_HELP)],
     answers: Answers = None,
     guidance: Annotated[
         list[str] | None,

@@ -20,7 +20,7 @@ Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as it is 
 
 
 def orch_add(
-    targets: Annotated[list[str], typer.Argument(help=TARGETS_HELP, show_default=False)],
+    targets: Annotated[list[str], typer.Argument(help=TARGETS_HELP)],
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -46,9 +46,7 @@ def orch_add(
 
 def orch_reject(
     task: TaskName,
-    reason: Annotated[
-        list[str], typer.Argument(metavar="REASON", help="What is wrong with it.", show_default=False)
-    ],
+    reason: Annotated[list[str], typer.Argument(metavar="REASON", help="What is wrong with it.")],
     detach: Detach = False,
     as_json: AsJson = False,
     _directory: Directory = None,
@@ -67,7 +65,7 @@ def orch_reject(
     removals = plan_removals(layout, batch, ids)
     check_not_built_on(layout, rejected, removals[rejected])
     for id, removal in reversed(removals.items()):
-        check_not_copied(layout, batch, id, removal, can_sync=_is_latest(session))
+        check_not_copied(layout, batch, id, removal, can_sync=session.is_latest_batch())
     id = batch.errand_id(f"reject-{rejected}")
     errand = TaskRejected(id=id, task_id=rejected, reason=words, removals=removals)
     for each in (each for each in ids if layout.has_branch(batch.names.request_branch(each))):
@@ -78,10 +76,7 @@ def orch_reject(
 
 def orch_sync(
     ref: Annotated[
-        str | None,
-        typer.Argument(
-            help="What to bring in. Default: the branch that the batch began on.", show_default=False
-        ),
+        str | None, typer.Argument(help="What to bring in. Default: the branch that the batch began on.")
     ] = None,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -108,16 +103,10 @@ def orch_sync(
 
 def _to_change(session: "Session") -> tuple["Batch", "Layout"]:
     from taskplane.engine.joining import check_can_change
-    from taskplane.journal.layout import Layout
 
-    layout = Layout.of(session.workspace, batch := session.batch())
-    check_can_change(layout, batch)
-    return batch, layout
-
-
-def _is_latest(session: "Session") -> bool:
-    with session.journal() as journal:
-        return journal.batch_ids()[-1] == session.batch_id
+    batch = session.batch()
+    check_can_change(session.layout, batch)
+    return batch, session.layout
 
 
 def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, as_json: bool) -> None:
@@ -138,7 +127,7 @@ def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, 
         session.acknowledge(as_json, done if state.verified else f"{done} That is unverified.")
         if not as_json and errand.type == "task_rejected":
             say(f"Its work is on {batch.names.saved_branch(errand.task_id)}.")
-            command = "orch-retry" if _is_latest(session) else "orch"
+            command = "orch-retry" if session.is_latest_batch() else "orch"
             say(f"Next: `taskplane {command} {errand.task_id}` redoes it, knowing why.")
     elif state.stage == "held":
         status = session.status()

@@ -33,7 +33,7 @@ Directory = Annotated[
         callback=_enter,
     ),
 ]
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="The task's ID.", show_default=False)]
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="The task's ID.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 
 

@@ -25,10 +25,7 @@ def mcp(
 
 def supervisor(
     question: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[QUESTION]", help="Answer this, change nothing, and exit.", show_default=False
-        ),
+        list[str] | None, typer.Argument(metavar="[QUESTION]", help="Answer this, change nothing, and exit.")
     ] = None,
     agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="The agent to talk to, in place of the configured one.")

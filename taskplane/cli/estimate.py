@@ -66,9 +66,8 @@ def estimate_lines(found: Estimate) -> Iterator[str]:
         yield "These tasks take turns, as they name the same file:"
         for each in files[:_MOST_FILES]:
             yield from wrapped(f"{each.path}: {', '.join(each.task_ids)}", "  ")
-        yield from [f"  and {len(files) - _MOST_FILES} more files; --json has them all"] * (
-            len(files) > _MOST_FILES
-        )
+        if more := len(files[_MOST_FILES:]):
+            yield f"  and {more} more files; --json has them all"
     cost = "cost unknown" if found.estimated_cost_usd is None else dollars(found.estimated_cost_usd)
     yield f"Estimate: {duration(found.estimated_seconds)} on {counted(found.lanes, 'lane')}, {cost}."
     if found.learned_from >= ENOUGH:

@@ -18,12 +18,9 @@ Outcomes = dict[str, dict[str, str]]  # For JSON, by repository.
 
 
 def orch_integrate(
-    branch: Annotated[
-        str | None, typer.Argument(help="An orch branch. Default: the latest.", show_default=False)
-    ] = None,
+    branch: Annotated[str | None, typer.Argument(help="An orch branch. Default: the latest.")] = None,
     ids: Annotated[
-        list[str] | None,
-        typer.Argument(help="With --per-task, the tasks. Default: all that landed.", show_default=False),
+        list[str] | None, typer.Argument(help="With --per-task, the tasks. Default: all that landed.")
     ] = None,
     merge: Annotated[
         bool, typer.Option("--merge", help="Make a merge commit if your branch has moved.")

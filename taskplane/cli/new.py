@@ -18,10 +18,7 @@ if TYPE_CHECKING:
 
 _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 
-Title = Annotated[
-    str | None,
-    typer.Argument(metavar="[TITLE]", help="What it is to achieve, in quotes.", show_default=False),
-]
+Title = Annotated[str | None, typer.Argument(metavar="[TITLE]", help="What it is to achieve, in quotes.")]
 Issues = Annotated[
     list[str] | None, typer.Option(metavar="N", help="Make a task of this GitHub issue. Repeatable.")
 ]
@@ -137,14 +134,10 @@ def _from_issues(
     made, skipped, tell = [], [], say_aside if as_json else say
     for issue in issues:
         if (holder := tracker.task_of(issue)) or not issue.is_open:
-            skipped.append(
-                {"issue": issue.name, "reason": "exists" if holder else "closed", "taskId": holder}
-            )
-            tell(
-                f"{issue.name} has a task already: {holder}"
-                if holder
-                else f"{issue.name} is closed, so it gets no task"
-            )
+            reason = "exists" if holder else "closed"
+            skipped.append({"issue": issue.name, "reason": reason, "taskId": holder})
+            why = f"has a task already: {holder}" if holder else "is closed, so it gets no task"
+            tell(f"{issue.name} {why}")
         else:
             made.append(create(tracker.request_for(issue, request)))
             tell(f"Created {made[-1].folder}/{PROMPT_FILE} from {issue.name}")

@@ -40,8 +40,8 @@ def _alone(
 
 @notepad.command()
 def add(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KIND_HELP, show_default=False)],
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to record.", show_default=False)],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KIND_HELP)],
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to record.")],
     batch: BatchName = None,
     as_json: AsJson = False,
     _directory: Directory = None,

@@ -11,6 +11,7 @@ from taskplane.journal.needs import Need, needs
 from taskplane.journal.outlook import Outlook
 from taskplane.journal.repos import repo_of
 from taskplane.journal.status import BatchStatus, TaskStatus
+from taskplane.packets.markdown import one_line
 from taskplane.text import dollars, duration, listed, printable, wrapped
 
 _BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
@@ -127,4 +128,4 @@ def _needs(found: Sequence[Need], most: int, width: int) -> Iterator[Text]:
 
 
 def _line(text: str) -> Text:
-    return Text(" ".join(printable(text).split()))
+    return Text(one_line(printable(text)))

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
     from taskplane.settings.config import Config
     from taskplane.settings.workspace import Workspace
 
-Targets = Annotated[
-    list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.", show_default=False)
-]
+Targets = Annotated[list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.")]
 _DEEPEST_INDENT = 20
 
 
@@ -45,8 +43,8 @@ def orch_plan(
     from taskplane.cli.estimate import estimate, estimate_lines
     from taskplane.merging.outset import origins_with
 
-    outset, config, warnings = _select(targets)
-    workspace, tasks = current_workspace(), outset.tasks
+    outset, config, warnings = _select(workspace := current_workspace(), targets)
+    tasks = outset.tasks
     flags = Overrides(lanes=lanes, agent=agent, schedule=schedule)
     options = (word for name, value in flags if value for word in (f"--{name}", str(value)))
     again = shlex.join(["orch", *(targets or ["all"]), *options])
@@ -114,7 +112,7 @@ def orch_deps(
 
     from taskplane.batch.graph import dependency_graph
 
-    outset, _, warnings = _select(targets)
+    outset, _, warnings = _select(current_workspace(), targets)
     tasks = outset.tasks
     if task:
         whole = dependency_graph(tasks)
@@ -135,12 +133,13 @@ def orch_deps(
         say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or NOTHING_PENDING)
 
 
-def _select(targets: Sequence[str] | None) -> tuple["Outset", "Config", list[Problem]]:
+def _select(
+    workspace: "Workspace", targets: Sequence[str] | None
+) -> tuple["Outset", "Config", list[Problem]]:
     from taskplane.engine.launch import caveats
     from taskplane.merging.outset import find_outset
     from taskplane.settings.loading import load_settings
 
-    workspace = current_workspace()
     settings = load_settings(workspace)
     outset = find_outset(workspace, settings.config, targets or ["all"])
     warnings = [*settings.warnings, *outset.warnings, *caveats(settings.config, outset.tasks)]

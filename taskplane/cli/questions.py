@@ -1,15 +1,13 @@
 """Showing the batch's questions, and taking answers in the terminal that follows it."""
 
 import time
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from taskplane.batch.requests import AnswerEvent, answer_to, find_question
 from taskplane.cli.context import say
 from taskplane.cli.keyboard import Keyboard, in_foreground
-from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError, describe
-from taskplane.journal.questions import Asked, question_lines, question_status, unanswered
+from taskplane.journal.questions import Asked, QuestionStatus, question_lines, question_status, unanswered
 from taskplane.redaction import redacted
 from taskplane.text import listed, wrapped
 
@@ -30,7 +28,7 @@ class Asker:
 
     def __init__(self, session: "Session") -> None:
         self._session = session
-        self._shown: list[str] = []  # The questions that are shown, and were open at the last look.
+        self._shown: dict[str, QuestionStatus] = {}  # Those that were open at the last look.
         self.keyboard = Keyboard()
 
     def show(self, asked: Asked) -> None:
@@ -39,8 +37,7 @@ class Asker:
         self._drop_closed()
         if not self._shown:
             self.keyboard.forget()  # What was typed before is no answer.
-        self._shown.append(asked.id)
-        status = question_status(asked)
+        self._shown[asked.id] = status = question_status(asked)
         what = "your answer" if status.wants_words else "a choice"
         words = (
             ", with any words for the worker after it" if status.symptom and not status.wants_words else ""
@@ -63,7 +60,7 @@ class Asker:
 
     def prompt(self) -> str:
         """What stands before the operator's typing, if anything is asked."""
-        return f"Answer {listed(self._shown, most=3)}: " if self._shown and self._listens() else ""
+        return f"Answer {listed([*self._shown], most=3)}: " if self._shown and self._listens() else ""
 
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
@@ -81,19 +78,13 @@ class Asker:
     def _listens(self) -> bool:
         return not self.keyboard.has_ended and in_foreground()
 
-    @cached_property
-    def _mirror(self) -> Mirror:
-        return self._session.mirror()
-
     def _drop_closed(self) -> bool:
         """Returns whether a question was settled elsewhere. What was typed for it must answer no other."""
         if not self._shown:
             return False
-        self._mirror.refresh()
-        still_open = [id for id in self._shown if id in unanswered(self._mirror.batch)]
-        if still_open == self._shown:
+        if not (closed := self._shown.keys() - unanswered(self._session.batch())):
             return False
-        self._shown = still_open
+        self._shown = {id: each for id, each in self._shown.items() if id not in closed}
         if not self._is_addressed(self.keyboard.typed):
             self.keyboard.forget()
         return True
@@ -103,7 +94,7 @@ class Asker:
 
     def _default(self) -> list[str]:
         """What an empty line stands for."""
-        shown = [question_status(unanswered(self._mirror.batch)[id]) for id in self._shown]
+        shown = list(self._shown.values())
         return [shown[0].recommended] if len(shown) == 1 and shown[0].has_default else []
 
     def _take(self, line: str) -> None:
@@ -114,12 +105,9 @@ class Asker:
         if self._is_addressed(line) and len(words) > 1:
             name = words.pop(0)
         elif len(self._shown) == 1:
-            name = self._shown[0]
+            (name,) = self._shown
         else:
             raise UserError(f"Several questions are open, so start with one's name: {', '.join(self._shown)}")
-        if (
-            question_status(unanswered(self._mirror.batch)[name.upper()]).wants_words
-            and words[0] != "restart"
-        ):
+        if self._shown[name.upper()].wants_words and words[0] != "restart":
             words = [" ".join(words)]  # Its first word is no choice, whatever it is.
-        self._shown.remove(answer(self._session, name, words[0], " ".join(words[1:])).id)
+        del self._shown[answer(self._session, name, words[0], " ".join(words[1:])).id]

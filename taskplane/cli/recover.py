@@ -62,12 +62,9 @@ def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = N
 
 def orch_steer(
     task: Annotated[
-        str,
-        typer.Argument(
-            metavar="TASK|all", help="A task's ID, or `all` for each with work left.", show_default=False
-        ),
+        str, typer.Argument(metavar="TASK|all", help="A task's ID, or `all` for each with work left.")
     ],
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to tell the worker.", show_default=False)],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to tell the worker.")],
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -96,18 +93,11 @@ def orch_steer(
 
 
 def orch_answer(
-    question: Annotated[
-        str, typer.Argument(metavar="ID", help="The question's ID, or its task's.", show_default=False)
-    ],
+    question: Annotated[str, typer.Argument(metavar="ID", help="The question's ID, or its task's.")],
     choice: Annotated[
-        str,
-        typer.Argument(
-            metavar="CHOICE", help="An option's name or number, or an answer.", show_default=False
-        ),
+        str, typer.Argument(metavar="CHOICE", help="An option's name or number, or an answer.")
     ],
-    text: Annotated[
-        str, typer.Argument(metavar="[TEXT]", help="Words for the task's worker.", show_default=False)
-    ] = "",
+    text: Annotated[str, typer.Argument(metavar="[TEXT]", help="Words for the task's worker.")] = "",
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -125,7 +115,7 @@ def orch_answer(
 
 
 def orch_autonomy(
-    level: Annotated[Autonomy, typer.Argument(metavar="LEVEL", help=_LEVELS, show_default=False)],
+    level: Annotated[Autonomy, typer.Argument(metavar="LEVEL", help=_LEVELS)],
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:

@@ -12,6 +12,7 @@ from taskplane.engine.mirror import Mirror
 from taskplane.journal.status import awaits_head
 from taskplane.lanes import pane
 from taskplane.lanes.feed import FEED_FILE
+from taskplane.packets.markdown import one_line
 from taskplane.text import printable
 
 _LOOK_SECONDS = 0.2
@@ -52,5 +53,5 @@ class RemotePane:
         why = "the cluster" if awaits_head(self._batch) else id and self._batch.state_of(id).awaits_node
         name = f"lane {self._lane}" + (f" on {place.node}" if place else "")
         facts = (name, id or "idle", "Ctrl-C leaves it running", why and f"waits for {why}")
-        bar = Text(" ".join(printable(" · ".join(filter(None, facts))).split()), "reverse")
+        bar = Text(one_line(printable(" · ".join(filter(None, facts)))), "reverse")
         return [Text(), bar, *([Text(printable(place.ssh_command), overflow="fold")] if place else [])]

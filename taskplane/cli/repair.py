@@ -44,7 +44,7 @@ def orch_repair(dry_run: DryRun = False, as_json: AsJson = False, _directory: Di
 
 def clean(
     project: Annotated[
-        str | None, typer.Argument(help="Remove only what this project has handed over.", show_default=False)
+        str | None, typer.Argument(help="Remove only what this project has handed over.")
     ] = None,
     branches: Annotated[
         bool, typer.Option("--branches", help="Also remove the local branches of a project's children.")

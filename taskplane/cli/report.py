@@ -49,8 +49,7 @@ def history(
 
 def report(
     batch: Annotated[
-        str | None,
-        typer.Argument(help="A batch's ID, as `history` lists it. Default: the latest.", show_default=False),
+        str | None, typer.Argument(help="A batch's ID, as `history` lists it. Default: the latest.")
     ] = None,
     as_json: AsJson = False,
     _directory: Directory = None,

@@ -37,7 +37,7 @@ _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a fu
 
 
 def orch(
-    targets: Annotated[list[str] | None, typer.Argument(help=TARGETS_HELP, show_default=False)] = None,
+    targets: Annotated[list[str] | None, typer.Argument(help=TARGETS_HELP)] = None,
     detach: Detach = False,
     lanes: Lanes = None,
     agent: AgentName = None,

@@ -87,10 +87,10 @@ class Session:
         latest = cls.latest()
         with latest.journal() as journal:
             others = [*journal.open_ids(), *reversed(journal.unintegrated_ids()[-_MOST_EARLIER:])]
-            for id in ids if len(ids := dict.fromkeys([latest.batch_id, *others])) > 1 else ():
-                with suppress(UserError):
-                    find(journal.batch(id), name)
-                    return cls(latest.workspace, id)
+        for session in (latest, *(cls(latest.workspace, id) for id in others if id != latest.batch_id)):
+            with suppress(UserError):
+                find(session.batch(), name)
+                return session
         return latest
 
     def other_plannings(self) -> Iterator[str]:
@@ -116,19 +116,23 @@ class Session:
         with self.journal() as journal:
             return journal.replay(self.batch_id)
 
-    def status(self) -> BatchStatus:
-        return self._look()[0]
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.workspace, self._replay.batch)
 
-    def _look(self) -> tuple[BatchStatus, Layout]:
+    def is_latest_batch(self) -> bool:
+        with self.journal() as journal:
+            return self.batch_id in journal.batch_ids()[-1:]
+
+    def status(self) -> BatchStatus:
         pid = client.engine_pid(self.workspace)  # First, or an engine that ends in between would seem dead.
         batch = self.batch()
-        layout = Layout.of(self.workspace, batch)
-        status = batch_status(batch, layout, pid or client.engine_pid(self.workspace))
+        status = batch_status(batch, self.layout, pid or client.engine_pid(self.workspace))
         outside = {
             "merged": merged_result(self.workspace, batch),
             "new_task_folders": new_folders(self.workspace, batch) or None,
         }
-        return status.model_copy(update=outside), layout
+        return status.model_copy(update=outside)
 
     def mirror(self) -> Mirror:
         return Mirror(self.workspace, self.batch_id)
@@ -162,13 +166,12 @@ class Session:
         """With whatever repairs a kill has made necessary."""
         from taskplane.engine.checklist import find_mismatches, repair_request
 
-        with self.journal() as journal:
-            is_latest = self.batch_id in journal.batch_ids()[-1:]  # A planning has nothing in git.
         if (address := self.batch().cluster) and not self.engine_runs() and events:
             from taskplane.cluster.checks import check_token
 
             check_token(address)
-        mismatches = find_mismatches(self.workspace, self._replay) if is_latest else []
+        # A planning has nothing in git.
+        mismatches = find_mismatches(self.workspace, self._replay) if self.is_latest_batch() else []
         self.request(*repair_request(mismatches), *events, resumes=True)
         for mismatch in mismatches:
             say_aside(str(mismatch.mend()))
@@ -194,7 +197,7 @@ class Session:
 
     def transcript(self, task_id: str, *, follow: bool) -> Iterator[str]:
         """The task's transcript, until nothing more can come of it."""
-        path, offset = Layout.of(self.workspace, self.batch()).transcript(task_id), 0
+        path, offset = self.layout.transcript(task_id), 0
         while True:
             goes_on = follow and self.engine_runs() and _is_under_way(self.batch(), task_id)
             with suppress(FileNotFoundError), path.open("rb") as file:
@@ -263,10 +266,14 @@ class Session:
             while self._goes_on(journal):
                 time.sleep(LOOK_SECONDS)
 
-    def show(self, as_json: bool, *, every_task: bool = False) -> BatchStatus:
-        status, layout = self._look()
-        _show(status, layout, as_json, every_task=every_task)
-        return status
+    def show(self, as_json: bool, *, every_task: bool = False) -> None:
+        self._show(self.status(), as_json, every_task=every_task)
+
+    def _show(self, status: BatchStatus, as_json: bool, *, every_task: bool) -> None:
+        if as_json:
+            say_json(status.model_dump())
+        else:
+            say(summary(status, every_task=every_task, has_branch=self.layout.has_branch(status.orch_branch)))
 
     def acknowledge(self, as_json: bool, words: str, hint: str = "") -> None:
         """The `hint` is for a terminal alone."""
@@ -287,10 +294,10 @@ class Session:
         self.conclude(as_json)
 
     def conclude(self, as_json: bool) -> NoReturn:
-        status, layout = self._look()
+        status = self.status()
         if status.project and (successor := status.project.handed_to):
             Session(self.workspace, successor).follow_and_exit(0, as_json)
-        _show(status, layout, as_json, every_task=False)
+        self._show(status, as_json, every_task=False)
         if status.phase == "completed" and not (as_json or status.project):
             self._offer_integration(status)
         raise typer.Exit(1 if engine_died(status) else _EXIT_CODES.get(status.phase, 1))
@@ -308,13 +315,6 @@ class Session:
                 say()
             except UserError as error:  # The exit code is the batch's.
                 say_aside(f"Not integrated: {describe(error)}")
-
-
-def _show(status: BatchStatus, layout: Layout, as_json: bool, *, every_task: bool) -> None:
-    if as_json:
-        say_json(status.model_dump())
-    else:
-        say(summary(status, every_task=every_task, has_branch=layout.has_branch(status.orch_branch)))
 
 
 def _has_other_work(batch: Batch) -> bool:
