@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from taskplane.dashboard.overview import Row, head, planning_needs, rows
-from taskplane.dashboard.runs import Reach, RunFinder, Runs
+from taskplane.dashboard.runs import Reach, Runs
 from taskplane.dashboard.timeline import Span, Timeline
 from taskplane.engine.mirror import Mirror
 from taskplane.errors import UserError
 from taskplane.journal.children import as_on_disk
 from taskplane.journal.status import BatchStatus
+from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
 
 _MOST_BOARDS = 4
@@ -72,12 +73,17 @@ class Board:
 
 class Boards:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._lock, self._finder = workspace, threading.Lock(), RunFinder(workspace)
+        self._workspace, self._lock = workspace, threading.Lock()
+        self._runs, self._seq = Runs([], [], None), 0
         self._boards: dict[str, Board] = {}  # The last to be used comes last.
 
     def runs(self) -> Runs:
-        with self._lock:
-            return self._finder.find()
+        """To find the current run may take a replay, which is too slow for every look."""
+        with self._lock, Journal.open(self._workspace.journal) as journal:
+            if (seq := journal.last_seq()) != self._seq:
+                self._runs = Runs(journal.run_ids(), journal.batch_ids(), journal.current_id())
+                self._seq = seq
+            return self._runs
 
     @contextmanager
     def look(self, batch_id: str) -> Iterator[Board]:

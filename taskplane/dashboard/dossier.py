@@ -83,22 +83,21 @@ class Dossier:
         return {"patches": patches, "checkpointFrom": self._node}
 
     def checks(self) -> Json:
-        rounds = [
-            self._round(each.time, each.commits, each.results) for each in self._checked()[-_MOST_ROUNDS:]
-        ]
+        latest = list(self._checked())[-_MOST_ROUNDS:]
+        rounds = [self._round(each.time, each.commits, each.results) for each in latest]
         rounds += [self._round(None, self._under_check, ())] if self._under_check else []
         return {"rounds": rounds[::-1]}
 
     def _lane(self) -> dict[str, Worktree]:
         """Until the attempt has begun, the worktrees hold another task's files."""
         state = self._state
-        began = (each for each in reversed(self._events) if isinstance(each, e.AttemptBegan))
+        began = (
+            (each.task_id, each.attempt)
+            for each in reversed(self._events)
+            if isinstance(each, e.AttemptBegan)
+        )
         is_there = self._in_lane and state.role == "worker" and not self._node
-        if (
-            state.lane
-            and is_there
-            and any((b.task_id, b.attempt) == (self._id, state.attempt) for b in began)
-        ):
+        if state.lane and is_there and (self._id, state.attempt) in began:
             return {id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()}
         return {}
 
@@ -138,10 +137,8 @@ class Dossier:
                     below = candidate.commits
         return None
 
-    def _checked(self) -> list[e.StackChecked]:
-        return [event for event, stack in self._stacks_checked() if self._id in stack]
-
-    def _stacks_checked(self) -> Iterator[tuple[e.StackChecked, list[str]]]:
+    def _checked(self) -> Iterator[e.StackChecked]:
+        """The checks of the merges that held its work."""
         stack: list[str] = []
         for event in self._events:
             match event:
@@ -150,16 +147,13 @@ class Dossier:
                 case e.StackLanded():
                     stack = [id for id in stack if id not in event.task_ids]
                 case e.StackChecked() if event.task_id in stack:
-                    yield event, stack[: stack.index(event.task_id) + 1]
+                    if self._id in stack[: stack.index(event.task_id) + 1]:
+                        yield event
 
     def _round(self, time: int | None, commits: e.Commits, results: tuple[CheckResult, ...]) -> Json:
         repos = dict.fromkeys(each.repo for each in results) or commits
         logs = (self._log(f"checks.{commits[repo][:12]}.log") for repo in repos)
-        return {
-            "time": time,
-            "results": _named(results),
-            "logs": list(filter(None, logs)),
-        }
+        return {"time": time, "results": _named(results), "logs": list(filter(None, logs))}
 
     def _log(self, name: str) -> Json | None:
         found = file_excerpt(self._layout.folder, f"{self._layout.logs.name}/{name}", end=True)

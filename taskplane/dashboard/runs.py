@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from taskplane.batch.state import Batch
-from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
 
 # Commands mean the `current` run. One `beside` it is found only by a task's or a question's name.
 Reach = Literal["current", "beside", "past"]
@@ -26,20 +24,3 @@ class Runs:
             return "current"
         is_open = batch.id == self.batch_ids[-1] if batch.id in self.batch_ids else batch.is_unfinished
         return "beside" if is_open else "past"
-
-
-class RunFinder:
-    """To find the current run may take a replay, which is too slow for every look."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._runs, self._seq = Runs([], [], None), 0
-
-    def find(self) -> Runs:
-        with Journal.open(self._workspace.journal) as journal:
-            if (seq := journal.last_seq()) != self._seq:
-                self._runs, self._seq = (
-                    Runs(journal.run_ids(), journal.batch_ids(), journal.current_id()),
-                    seq,
-                )
-        return self._runs

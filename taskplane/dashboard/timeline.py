@@ -21,7 +21,7 @@ _BEFORE_CHECKS = (
 class Span(Model):
     lane: int
     kind: str  # A role, or `setup` (all else in a lane), `wait`, `trial`, `checks`, `qa` or `rest`.
-    task_id: str | None
+    task_id: str | None = None
     start: int
     end: int | None = None
 
@@ -38,9 +38,7 @@ class Timeline:
         if isinstance(event, e.Notified | e.NoteAdded):  # They wake no batch.
             return
         if self._rests_since:
-            self._spans.append(
-                Span(lane=_REST, kind="rest", task_id=None, start=self._rests_since, end=event.time)
-            )
+            self._spans.append(Span(lane=_REST, kind="rest", start=self._rests_since, end=event.time))
         self._checks_since, self._rests_since = self._checks_since or event.time, None
         match event:
             case e.TaskAssigned():
@@ -60,9 +58,7 @@ class Timeline:
                 start, self._checks_since = self._checks_since, event.time
                 self._spans.append(Span(lane=_QUEUE, kind="checks", task_id=id, start=start, end=event.time))
             case e.EvidenceGathered():
-                self._spans.append(
-                    Span(lane=_QA, kind="qa", task_id=None, start=self._conducts_since, end=event.time)
-                )
+                self._spans.append(Span(lane=_QA, kind="qa", start=self._conducts_since, end=event.time))
             case e.BatchRested():
                 self._checks_since, self._rests_since = None, event.time
             case _ if isinstance(event, _BEFORE_CHECKS):
@@ -79,7 +75,7 @@ class Timeline:
         return [
             *self._spans,
             *(Span(lane=_QUEUE, kind="checks", task_id=c.task_id, start=start) for c in checks),
-            *(Span(lane=_QA, kind="qa", task_id=None, start=self._conducts_since) for _ in moves),
+            *(Span(lane=_QA, kind="qa", start=self._conducts_since) for _ in moves),
         ]
 
     def _begin(self, event: e.TaskEvent, kind: str, lane: int) -> None:

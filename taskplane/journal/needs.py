@@ -43,12 +43,10 @@ def needs(status: BatchStatus) -> list[Need]:
     """The most pressing first. Empty while the batch can be left alone."""
     if status.integrated_at:
         return []
-    found = (
-        [Need(task_id=None, what="The engine has died", how=_ADOPT, kind="engine")]
-        if engine_died(status)
-        else []
-    )
-    if status.awaits_head and not engine_died(status):
+    found = []
+    if engine_died(status):
+        found.append(Need(task_id=None, what="The engine has died", how=_ADOPT, kind="engine"))
+    elif status.awaits_head:
         how = "bring the head back, and the batch goes on by itself"
         found.append(Need(task_id=None, what=f"{_AWAITS_HEAD} at {status.cluster}", how=how, kind="head"))
     for each in status.questions:

@@ -141,12 +141,9 @@ class Journal:
 
     def rejections(self) -> list[tuple[str, TaskRejected]]:
         """Each with its batch, oldest first."""
-        runs = self._db.execute(
-            "SELECT run FROM events WHERE type = 'task_rejected' GROUP BY run ORDER BY run"
-        )
         return [
             (run, event)
-            for (run,) in runs.fetchall()
+            for run in sorted({*self._runs("type = 'task_rejected'")})
             for _, event in self._select("+run = ? AND type = 'task_rejected'", run)
             if isinstance(event, TaskRejected)
         ]
@@ -172,29 +169,26 @@ class Journal:
     def last_seq(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
 
+    def _runs(self, condition: str, *values: str) -> list[str]:
+        query = f"SELECT run FROM events WHERE {condition} ORDER BY seq"
+        return [run for (run,) in self._db.execute(query, values)]
+
     def batch_ids(self) -> list[str]:
         """Oldest first."""
-        return [
-            run
-            for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_started' ORDER BY seq")
-        ]
+        return self._runs("type = 'batch_started'")
 
     def unintegrated_ids(self) -> list[str]:
         """Of batches, oldest first."""
-        integrated = {
-            run for (run,) in self._db.execute("SELECT run FROM events WHERE type = 'batch_integrated'")
-        }
+        integrated = {*self._runs("type = 'batch_integrated'")}
         return [id for id in self.batch_ids() if id not in integrated]
 
     def run_ids(self) -> list[str]:
         """The batches and the plannings, oldest first."""
-        starts = f"SELECT run FROM events WHERE {_IS_START} ORDER BY seq"
-        return [run for (run,) in self._db.execute(starts)]
+        return self._runs(_IS_START)
 
     def project_ids(self, slug: str) -> list[str]:
         """The runs of that project, oldest first."""
-        starts = f"SELECT run FROM events WHERE {_IS_START} AND {_SLUG} = ? ORDER BY seq"
-        return [run for (run,) in self._db.execute(starts, (slug,))]
+        return self._runs(f"{_IS_START} AND {_SLUG} = ?", slug)
 
     def project_of(self, run: str) -> str | None:
         slugs = self._db.execute(f"SELECT {_SLUG} FROM events WHERE run = ? ORDER BY seq LIMIT 1", (run,))
@@ -203,10 +197,8 @@ class Journal:
     def open_ids(self) -> list[str]:
         """The runs that a command may still change: the latest batch, then the newest plannings."""
         batches = self.batch_ids()
-        return [
-            *batches[-1:],
-            *[id for id in reversed(self.run_ids()) if id not in batches][:_MOST_PLANNINGS],
-        ]
+        plannings = [id for id in reversed(self.run_ids()) if id not in batches]
+        return batches[-1:] + plannings[:_MOST_PLANNINGS]
 
     def restless_ids(self) -> list[str]:
         """The runs that need an engine."""

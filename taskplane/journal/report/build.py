@@ -189,17 +189,14 @@ def _recoveries(events: Sequence[e.Event]) -> Iterator[Recovery]:
                 stuck.pop(event.task_id or "", None)
                 yield Recovery.model_validate(event, from_attributes=True)
             case e.TaskRetried() | e.TaskSkipped() if event.task_id in stuck:
+                is_skip = isinstance(event, e.TaskSkipped)
                 is_fresh = isinstance(event, e.TaskRetried) and event.fresh
                 yield Recovery(
                     time=event.time,
                     task_id=event.task_id,
                     symptom=None,
                     evidence=stuck.pop(event.task_id),
-                    remedy="skip"
-                    if event.type == "task_skipped"
-                    else "start-over"
-                    if is_fresh
-                    else "restart",
+                    remedy="skip" if is_skip else "start-over" if is_fresh else "restart",
                     by=event.by,
                     why=event.why,
                 )

@@ -61,15 +61,13 @@ def total(changes: Iterable[FileChange]) -> Changes:
     files: dict[tuple[str | None, str], FileChange] = {}
     for each in changes:
         if earlier := files.get(key := (each.repo_id, each.path)):
-            files[key] = earlier.model_copy(
-                update={
-                    "binary": earlier.binary or each.binary,
-                    "lines_added": earlier.lines_added + each.lines_added,
-                    "lines_removed": earlier.lines_removed + each.lines_removed,
-                }
-            )
-        else:
-            files[key] = each
+            sums = {
+                "binary": earlier.binary or each.binary,
+                "lines_added": earlier.lines_added + each.lines_added,
+                "lines_removed": earlier.lines_removed + each.lines_removed,
+            }
+            each = earlier.model_copy(update=sums)
+        files[key] = each
     return Changes(
         files_changed=len(files),
         binary_files=sum(each.binary for each in files.values()),

@@ -1,7 +1,7 @@
 """A report as Markdown: what matters most comes first, and no section is empty."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 
@@ -31,21 +31,21 @@ _MOST_FILES, _MOST_FINDINGS, _MOST_DETAILS = 25, 5, 10
 def markdown(report: Report, most: int | None = None) -> str:
     """With `most`, no list or table has more entries than that."""
     sections = {
-        "Phases": _list(list(phases(report)), None),
+        "Phases": _list(phases(report), None),
         "Unresolved": _list(unresolved(report), most),
         "What to do next": _list([item("", step) for step in report.next_steps], most),
-        "Children": _list(list(children(report)), most),
-        "Assumptions": _list(list(assumptions(report)), most),
-        "Contract changes": _list(list(contract_changes(report)), most),
-        "Problems": _list(list(_problems(report)), most),
-        "Did not land": _list(list(_not_landed(report, _STUCK)), most),
-        "Under way" if report.running else "Unfinished": _list(list(_not_landed(report, _OPEN)), most),
+        "Children": _list(children(report), most),
+        "Assumptions": _list(assumptions(report), most),
+        "Contract changes": _list(contract_changes(report), most),
+        "Problems": _list(_problems(report), most),
+        "Did not land": _list(_not_landed(report, _STUCK), most),
+        "Under way" if report.running else "Unfinished": _list(_not_landed(report, _OPEN), most),
         "Landed": _landed(report, most),
-        "Worth a look": _list(list(_cautions(report)), most),
+        "Worth a look": _list(_cautions(report), most),
         "Repositories": _repositories(report, most),
         "Reviews": _list([_reviews(task) for task in report.tasks if task.reviews], most),
         "Consultations": _consultations(report, most),
-        "Recoveries": _list(list(_recoveries(report)), most),
+        "Recoveries": _list(_recoveries(report), most),
         "Time and cost by role": _roles(report),
         "Files changed": _files(report, most),
     }
@@ -166,17 +166,15 @@ def _landed(report: Report, most: int | None) -> str:
 
 
 def _cautions(report: Report) -> Iterator[str]:
-    notes: dict[tuple[str, str], list[str]] = {}  # The tasks of which each is true.
+    notes = defaultdict[tuple[str, str], list[str]](list)  # The tasks of which each is true.
     for task in (task for task in report.tasks if task.status == "succeeded"):
         if not task.verified:
-            notes.setdefault((" landed unverified", task.reason or "no check is set"), []).append(
-                task.task_id
-            )
+            notes[" landed unverified", task.reason or "no check is set"].append(task.task_id)
         elif task.reason:
-            notes.setdefault(("", task.reason), []).append(task.task_id)
+            notes["", task.reason].append(task.task_id)
     for task in report.tasks:
         for remark in task.remarks:
-            notes.setdefault(("", remark.text), []).append(task.task_id)
+            notes["", remark.text].append(task.task_id)
     yield from (item("**Red before the batch:** ", failure) for failure in report.base_failures)
     if report.flaky_tests:
         yield f"- **Flaky:** {listed([code(name) for name in report.flaky_tests], most=20)}"
@@ -314,8 +312,8 @@ def _first(items: list[str], most: int | None) -> list[str]:
     return shown + [f"- and {len(items) - len(shown):,} more"] * (len(shown) < len(items))
 
 
-def _list(items: list[str], most: int | None) -> str:
-    return "\n".join(_first(items, most))
+def _list(items: Iterable[str], most: int | None) -> str:
+    return "\n".join(_first(list(items), most))
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]], most: int | None) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from textwrap import dedent, indent
 
-from taskplane.packets.markdown import code_span, fenced
+from taskplane.packets.markdown import code_span, fenced, one_line
 from taskplane.text import printable, shortened
 
 _LINE_LENGTH, _BLOCK_LINES, _WIDEST_PADDING = 300, 15, 40
@@ -71,4 +71,4 @@ def _inert(found: re.Match[str]) -> str:
 
 
 def _one_line(words: str) -> str:
-    return shortened(" ".join(printable(words).split()), _LINE_LENGTH)
+    return shortened(one_line(printable(words)), _LINE_LENGTH)
