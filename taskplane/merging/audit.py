@@ -10,12 +10,11 @@ from taskplane.batch.state import Batch
 from taskplane.clock import seconds_awake_since
 from taskplane.git.repository import STALE_SECONDS
 from taskplane.journal.layout import Layout
-from taskplane.merging.stacking import TASK_TRAILER
+from taskplane.merging.stacking import TASK_TRAILER, with_reverts
 from taskplane.packets.task import DONE_FILE, Task
 from taskplane.roots import in_repo
 from taskplane_supervisor.symptoms import Symptom
 
-_REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 _TRAILER = re.compile(rf"^{TASK_TRAILER}: (\S+)", re.MULTILINE)
 
 
@@ -108,15 +107,12 @@ class Audit:
 
     def _merges(self, repo: str, tip: str) -> dict[str, bool]:
         """Whether the latest merge of each task still holds, or is reverted."""
-        undone: set[str] = set()
         holds: dict[str, bool] = {}
         if tip == self._batch.start.origins[repo].staged_commit:
             return holds  # Git is not asked, so an idle repository may be missing.
-        for commit, message in self._repositories[repo].messages(self._history(repo, tip)).items():
-            if commit not in undone:
-                undone.update(_REVERT.findall(message))
+        for _, message, is_reverted in with_reverts(self._repositories[repo], self._history(repo, tip)):
             for id in _TRAILER.findall(message):
-                holds.setdefault(id, commit not in undone)
+                holds.setdefault(id, not is_reverted)
         return holds
 
     def _is_undone_by_hand(self, task: Task, history: str) -> bool:

@@ -211,11 +211,14 @@ class Delivery:
             red = {repo: checks[repo] for repo, failed in by_repo(merged).items() if failed}
             return judge(merged, verifier.verify(heads, red, config), strict=config.is_strict)
         finally:
-            try:
-                verifier.dismantle(config)
-            except UserError as error:
-                self.tell(str(error))
-            self.layout.remove_empty_folders()
+            self.tidy_up(verifier, config)
+
+    def tidy_up(self, verifier: Verifier, config: Config) -> None:
+        try:
+            verifier.dismantle(config)
+        except UserError as error:
+            self.tell(str(error))
+        self.layout.remove_empty_folders()
 
     def _check_whole(self) -> None:
         """No task is delivered in some of its repositories only."""

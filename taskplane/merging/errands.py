@@ -71,11 +71,8 @@ def check_not_built_on(layout: Layout, id: str, removal: e.Removal) -> None:
 def check_not_copied(layout: Layout, batch: Batch, id: str, removal: e.Removal, *, can_sync: bool) -> None:
     """Git does not take a revert for that of a squash, so the base would keep the work."""
     home = layout.placement.repo
-    repository, base, merge = (
-        layout.repositories[home],
-        batch.start.origins[home].base_branch,
-        removal.merges[home],
-    )
+    repository, merge = layout.repositories[home], removal.merges[home]
+    base = batch.start.origins[home].base_branch
     for ref in (base, repository.upstream(base)) if base and repository.branch_tip(base) else ():
         if ref and _has_copy(repository, ref, batch.tips[home], _marks(repository, merge, f"{merge}^")):
             name = ref.removeprefix("refs/remotes/")

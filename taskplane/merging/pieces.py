@@ -12,14 +12,13 @@ from taskplane.errors import UserError
 from taskplane.git.command import git
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
-from taskplane.merging.stacking import SYNC_TRAILER, TASK_TRAILER
+from taskplane.merging.stacking import SYNC_TRAILER, TASK_TRAILER, with_reverts
 from taskplane.packets.issues import harmless
 from taskplane.packets.markdown import one_line
 from taskplane.settings.config import Config
 from taskplane.text import listed, printable
 
 _PIECE, _REMARK = "Taskplane-Piece", "Taskplane-Remark"
-_REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -52,16 +51,14 @@ class Entangled(UserError):
 
 def changes_between(repository: Repository, start: str, tip: str) -> list[Change]:
     """Oldest first. Git is asked, since the journal knows neither the operator's commits nor reverts."""
-    changes, undone = [], set[str]()
-    for commit, message in repository.messages(f"{start}..{tip}").items():
-        if commit not in undone:
-            undone.update(_REVERT.findall(message))
+    changes = []
+    for commit, message, is_reverted in with_reverts(repository, f"{start}..{tip}"):
         if _values(SYNC_TRAILER, message):  # It brings the base's work, and not the batch's.
             continue
         task_id, subject = next(iter(_values(TASK_TRAILER, message)), None), message.partition("\n")[0]
         subject = harmless(subject.removeprefix("Merge ")) if task_id else subject
         paths = tuple(repository.changed_paths(f"{commit}^", commit))
-        changes.append(Change(commit, subject, task_id, paths, is_reverted=commit in undone))
+        changes.append(Change(commit, subject, task_id, paths, is_reverted))
     return changes[::-1]
 
 
@@ -124,16 +121,8 @@ class Cutter:
 
     def _own(self, tip: str) -> dict[str, str]:
         """The messages of the commits that were made for this branch, newest first."""
-        log = (
-            "log",
-            "-z",
-            "--topo-order",
-            "--no-show-signature",
-            "--format=%H %B",
-            "-F",
-            f"--grep={self._mark}",
-        )
-        entries = git(self.repository.root, *log, f"{self.base}..{tip}", "--").fields
+        log = ("log", "-z", "--topo-order", "--no-show-signature", "--format=%H %B", "-F")
+        entries = git(self.repository.root, *log, f"--grep={self._mark}", f"{self.base}..{tip}", "--").fields
         return dict(entry.split(" ", 1) for entry in entries)
 
     def _marked(self, message: str) -> list[str]:

@@ -41,11 +41,9 @@ def open_pull_requests(delivery: Delivery) -> Iterator[tuple[str, str]]:
         if origin:
             for line in proposal.github.extras(proposal.head, origin.base_commit, each.tip, each.repo):
                 delivery.tell(line)
+        closes = closing(issue for task in landed for issue in task.closes(each.repo))
         try:
-            yield (
-                each.repo,
-                _open(delivery, proposal, closing(i for one in landed for i in one.closes(each.repo))),
-            )
+            yield each.repo, _open(delivery, proposal, closes)
         except UserError as error:
             raise UserError(labelled(each.repo, str(error)), hint=error.hint, exit_code=1) from None
 

@@ -1,6 +1,7 @@
 """Merging finished tasks one onto the other, in memory."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +17,16 @@ from taskplane.settings.config import Config
 from taskplane.text import listed
 
 TASK_TRAILER, SYNC_TRAILER, REJECTED_TRAILER = "Taskplane-Task", "Taskplane-Sync", "Taskplane-Rejected"
+_REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
+
+
+def with_reverts(repository: Repository, history: str) -> Iterator[tuple[str, str, bool]]:
+    """Each commit, its message, and whether a revert that still holds has undone it. Newest first."""
+    undone: set[str] = set()
+    for commit, message in repository.messages(history).items():
+        if commit not in undone:
+            undone.update(_REVERT.findall(message))
+        yield commit, message, commit in undone
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class TaskRequests:
                     yield outcomes[each]
                     outcomes[each] = outcomes[each].model_copy(update={"hint": None})  # It has been given.
         finally:
-            self._tidy_up()
+            self._delivery.tidy_up(self._verifier, self._config)
         for line in dict.fromkeys(each.line for each in chosen):
             try:
                 self._name_withdrawn(line)
@@ -137,13 +137,6 @@ class TaskRequests:
     def _read_reports(self, line: Line) -> dict[str, TaskReport]:
         report = batch_report(self._delivery.workspace, line.batch.id, lambda: None)
         return {task.task_id: task for task in public(report, line.layout).tasks}
-
-    def _tidy_up(self) -> None:
-        try:
-            self._verifier.dismantle(self._config)
-        except UserError as error:
-            self._tell(str(error))
-        self._delivery.layout.remove_empty_folders()
 
     def _name_withdrawn(self, line: Line) -> None:
         tasks = (state.task for id, state in line.batch.tasks.items() if id.upper() not in line.landed)

@@ -65,14 +65,9 @@ class Verifier:
         results = []
         for result in self.verify(commits, checks, config, baseline):
             is_new = result.status == "broken" and judge([result], baseline, strict=False).kind == "red"
-            again = (
-                self._round(_Checking(result.repo, checks[result.repo], below, config), None)
-                if is_new
-                else ()
-            )
-            results.append(
-                result.model_copy(update={"broken_below": any(r.status == "broken" for r in again)})
-            )
+            checking = _Checking(result.repo, checks[result.repo], below, config)
+            broken_below = is_new and any(each.status == "broken" for each in self._round(checking, None))
+            results.append(result.model_copy(update={"broken_below": broken_below}))
         return tuple(results)
 
     def run(
@@ -149,10 +144,8 @@ class Verifier:
     def _prepare(
         self, sites: Sites, repos: Sequence[str], checking: _Checking, log: Path
     ) -> CheckResult | None:
-        broken, config = (
-            partial(CheckResult, repo=checking.repo, status="broken", is_setup=True),
-            checking.config,
-        )
+        broken = partial(CheckResult, repo=checking.repo, status="broken", is_setup=True)
+        config = checking.config
         try:
             sites.offer(repos)
             for repo in repos:
