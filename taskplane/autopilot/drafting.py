@@ -31,11 +31,8 @@ _USUAL_STEPS = (DraftStep(name="Implement", items=("The mission is done, and the
 
 def graph_faults(run: Run, drafts: Sequence[DraftTask]) -> Iterator[str]:
     """Why they could not run as a batch."""
-    keys, roles, repos = (
-        Counter(each.key for each in drafts),
-        role_files(run.workspace),
-        run.batch.start.origins,
-    )
+    keys = Counter(each.key for each in drafts)
+    roles, repos = role_files(run.workspace), run.batch.start.origins
     if not drafts:
         yield "It has no task."
     yield from (f'Several tasks have the key "{key}".' for key, count in keys.items() if count > 1)
@@ -53,9 +50,8 @@ def graph_faults(run: Run, drafts: Sequence[DraftTask]) -> Iterator[str]:
         if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
     graph: nx.DiGraph[str] = nx.DiGraph([(first, each.key) for each in drafts for first in each.depends_on])
-    for cycle in nx.simple_cycles(graph):
+    if cycle := next(nx.simple_cycles(graph), None):
         yield f"These tasks wait for each other in a circle: {', '.join(cycle)}."
-        break
 
 
 def write_folders(run: Run, step: str, drafts: Sequence[DraftTask], *, publish: bool = False) -> list[Task]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST, ARCHITECT, EXPLORER
 from taskplane.autopilot.folder import SPEC, SPEC_DRAFT
-from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.autopilot.run import Matter, Query, Run, bulleted
 from taskplane.batch.drafts import Analysis, Exploration
 from taskplane.batch.verdicts import Verdict
 from taskplane.text import counted
@@ -53,7 +53,7 @@ def _interview(run: Run) -> str:
     talk = list(run.commission.answers)
     while True:
         step = f"interview/{len(talk) + 1}"
-        matter = talk_matter(run, talk) | {"What the code shows": "\n".join(f"- {fact}" for fact in facts)}
+        matter = talk_matter(run, talk) | {"What the code shows": bulleted(facts)}
         analysis = run.ask(step, Query(ANALYST, "interview", "Find what to ask next", matter), Analysis)
         question = analysis.question or next(iter(analysis.gaps), None)
         is_clear = analysis.clarity.ambiguity <= run.commission.threshold

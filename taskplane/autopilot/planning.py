@@ -34,7 +34,7 @@ Offer = TypeVar("Offer", Proposal, Plans)
 
 
 class _Proposer(Protocol[Offer]):
-    def take_wish(self, wish: str) -> None: ...
+    wishes: list[str]
 
     def propose(self, step: str, earlier: Offer | None = None) -> Offer: ...
 
@@ -82,7 +82,7 @@ def _settle_with_operator(run: Run, planner: _Proposer[Offer], proposal: Offer) 
         reply = run.ask_operator(f"plan/{number}", question, _AT_THE_END, wordy="change", details=details)
         if reply.choice != "change":
             break
-        planner.take_wish(reply.text)
+        planner.wishes.append(reply.text)
         proposal = planner.propose(f"plan/{number + 1}", proposal)
     if reply.choice == "reject":
         run.folder.write(PLAN, proposal.document(run.commission.slug, "rejected"))

@@ -9,7 +9,7 @@ from taskplane.autopilot.citations import Sources
 from taskplane.autopilot.drafting import graph_faults
 from taskplane.autopilot.lint import Report, consensus_gaps, deliberate_gaps, examine_draft
 from taskplane.autopilot.plan_file import FOLDERS_HEADING, Status
-from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.autopilot.run import Matter, Query, Run, bulleted
 from taskplane.batch.drafts import Draft, DraftTask
 from taskplane.batch.verdicts import Verdict
 from taskplane.packets.task import Task
@@ -88,10 +88,7 @@ class Planner:
         self._run, self._brief, self._by_consensus = run, brief, by_consensus
         self._sources = Sources(run.layout.repositories, run.batch.commits)
         self._is_deliberate = run.commission.deliberate
-        self._wishes: list[str] = []
-
-    def take_wish(self, wish: str) -> None:
-        self._wishes.append(wish)
+        self.wishes: list[str] = []
 
     def propose(self, step: str, earlier: Proposal | None = None) -> Proposal:
         """The one that is agreed on, or else the best."""
@@ -110,7 +107,7 @@ class Planner:
                 return proposal
             if reply.choice == "review":
                 break
-            self.take_wish(reply.text)
+            self.wishes.append(reply.text)
             proposal = self._draft(f"{step}/wish/{number}", proposal)
         judged = [self._judge(step, 1, proposal)]
         while judged[-1].is_disputed and (number := len(judged) + 1) <= MOST_ROUNDS:
@@ -148,5 +145,5 @@ class Planner:
         weighing = "State principles, drivers, at least two options and the decision." * self._by_consensus
         return self._brief | {
             "What the plan must hold": f"{weighing} {DELIBERATE * self._is_deliberate}".strip(),
-            "The changes that the operator asks for": "\n".join(f"- {wish}" for wish in self._wishes),
+            "The changes that the operator asks for": bulleted(self.wishes),
         }

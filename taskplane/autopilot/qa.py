@@ -7,7 +7,7 @@ from taskplane.agents.roles import TEST_ENGINEER, VERIFIER
 from taskplane.autopilot.evidence import check_work
 from taskplane.autopilot.fixes import Failure, missing_tests, objections, qa_fixes, weighty
 from taskplane.autopilot.growth import have_done
-from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.autopilot.run import Matter, Query, Run, bulleted
 from taskplane.batch.commission import Evidence
 from taskplane.batch.verdicts import Verdict
 from taskplane.packets.markdown import one_line
@@ -43,15 +43,15 @@ def gaps_in(verdict: Verdict) -> list[str]:
 def what_was_asked(run: Run) -> Matter:
     assert run.project.execution
     skipped = [
-        f"- {id}: {state.task.title}" for id, state in run.batch.tasks.items() if state.stage == "skipped"
+        f"{id}: {state.task.title}" for id, state in run.batch.tasks.items() if state.stage == "skipped"
     ]
     return {
         "The spec": run.project.spec,
         "The plan": run.project.execution.plan,
         "Tasks that were merged before, and are not among the changes below; judge their work in the code": (
-            "\n".join(f"- {name}" for name in run.project.execution.done_before)
+            bulleted(run.project.execution.done_before)
         ),
-        "The tasks that the operator has waived, so that their work is not owed": "\n".join(skipped),
+        "The tasks that the operator has waived, so that their work is not owed": bulleted(skipped),
     }
 
 
@@ -86,5 +86,5 @@ def settle(run: Run, step: str, mended: str = "") -> tuple[int, Evidence]:
         if cycle >= run.commission.max_qa_cycles:
             run.stop("PHASE4_QA_STUCK", f"the work still fails after {counted(cycle, 'cycle')}", details)
         have_done(run, key, "qa", qa_fixes(run, failures))
-        mended = "\n".join(f"- {each}" for each in details)
+        mended = bulleted(details)
     return cycle, evidence

@@ -4,7 +4,7 @@ A phase is a plain function, which is run from its start for every move. A step 
 its result from there. The first that it lacks raises `Pending`, with the event that takes the step.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn, TypeVar
@@ -25,6 +25,10 @@ Kind = TypeVar("Kind", bound=e.Move)
 Shape = TypeVar("Shape", bound=Model)
 Result = TypeVar("Result")
 Matter = dict[str, str]  # By heading.
+
+
+def bulleted(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
 
 
 class Pending(Exception):

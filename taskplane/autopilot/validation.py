@@ -9,7 +9,7 @@ from taskplane.agents.roles import Role
 from taskplane.autopilot.fixes import missing_tests, objections, repair
 from taskplane.autopilot.growth import have_done
 from taskplane.autopilot.qa import audit, audits_early, gaps_in, settle, what_was_asked
-from taskplane.autopilot.run import Pending, Query, Run
+from taskplane.autopilot.run import Pending, Query, Run, bulleted
 from taskplane.batch.events import PhaseStarted
 from taskplane.batch.verdicts import Verdict
 from taskplane.text import counted, listed
@@ -64,11 +64,11 @@ def validate(run: Run) -> str:
             raise Pending(PhaseStarted(stage="execution", why=why, findings=owed))
         have_done(run, step, "repair", [repair(run, owed)])
         if not asked.skip_qa:
-            settle(run, step, "\n".join(f"- {each}" for each in owed))
+            settle(run, step, bulleted(owed))
         due = [_query(run, roles.ROLES[role], earlier) for role, earlier in failed.items()]
     if gaps:
         have_done(run, "audit", "tests", [missing_tests(run, gaps)])
-        settle(run, "audit", "\n".join(f"- {gap}" for gap in gaps))
+        settle(run, "audit", bulleted(gaps))
     reentries = run.visit.reentries + turn
     return "every gate is passed" + (
         f", after {reentries} of {MOST_REENTRIES} re-entries" if reentries else ""

@@ -68,9 +68,7 @@ def ask_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) ->
 def _is_installed(codebase: Codebase, server: LanguageServer) -> bool:
     if not codebase.find(server.command[0], codebase.folder):
         return False
-    return server is not _TSC or _major_version(codebase, "tsc") >= 7  # Earlier ones are no server.
-
-
-def _major_version(codebase: Codebase, program: str) -> int:
-    number = re.search(r"\d+", codebase.run(codebase.folder, program, "--version").stdout)
-    return int(number[0]) if number else 0
+    if server is not _TSC:
+        return True
+    major = re.search(r"\d+", codebase.run(codebase.folder, "tsc", "--version").stdout)
+    return major is not None and int(major[0]) >= 7  # Earlier ones are no server.

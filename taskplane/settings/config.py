@@ -365,8 +365,6 @@ class Config(Model):
     def area_named(self, written: str | None) -> str:
         """The first, if none is named."""
         areas = self.task_runner.task_areas
-        if not areas:
-            raise UserError("the config has no task area", hint="add one under taskRunner.taskAreas")
         for name in areas:
             if written is None or name.lower() == written.lower():
                 return name

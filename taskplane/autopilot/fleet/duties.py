@@ -29,10 +29,8 @@ def duties_of(run: Run, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, Duty
     """By task. The spec and the plan may have been edited since they were written."""
     found, outline = dict(forms.child_forms(Document(plan.text), _LABELS)), run.batch.outline
     ids = task_ids(plan)
-    listed, pending = (
-        {leading_id(posixpath.basename(each)) for each in plan.folders},
-        {t.id: t for t in tasks},
-    )
+    listed = {leading_id(posixpath.basename(each)) for each in plan.folders}
+    pending = {task.id: task for task in tasks}
     faults = [f"Under {name}, {fault}." for name, form in found.items() for fault in form.faults]
     names = [child.name for child in outline.children]
     faults += (
@@ -48,9 +46,8 @@ def duties_of(run: Run, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, Duty
                 for other in awaited
                 if ids[other] not in task.dependencies
             )
-            faults += [f"{task.id} works in other repositories than {child.repo}."] * (
-                task.repos != (child.repo,)
-            )
+            if task.repos != (child.repo,):
+                faults.append(f"{task.id} works in other repositories than {child.repo}.")
     duties = {ids[name]: _duty(name, form) for name, form in found.items() if ids[name] in pending}
     faults += (
         f'Under {duty.child}, "Contract tests" lacks a line such as "{contract.name}: tests/its_test.py".'

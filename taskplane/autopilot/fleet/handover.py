@@ -37,11 +37,9 @@ class Courier:
             handover = handover.model_copy(update={"results": self._results(child, piece.tip)})
             if self.drafts:
                 return self.drafts.publish(child, handover, below, done)
-            return (
-                self._staged(child, handover, piece)
-                if self.run.batch.outline.completion == "staged"
-                else handover
-            )
+            if self.run.batch.outline.completion == "staged":
+                return self._staged(child, handover, piece)
+            return handover
         except (UserError, OSError) as error:
             return handover.model_copy(update={"error": describe(error)})
 

@@ -15,7 +15,7 @@ from taskplane.autopilot.fleet.spec_file import SpecFile
 from taskplane.autopilot.fleet.survey import survey
 from taskplane.autopilot.folder import OF_THE_SPEC, SPEC, SPEC_DRAFT
 from taskplane.autopilot.intake import MOST_QUESTIONS, refuse_ambiguity, talk_matter
-from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.autopilot.run import Matter, Query, Run, bulleted
 from taskplane.batch.drafts import Analysis
 from taskplane.batch.events import OperatorAnswered, SpecDrafted, SpecReviewed, WorkspaceSurveyed
 from taskplane.batch.outline import NONE, Child, Outline
@@ -151,8 +151,8 @@ class _Interview:
     def _analyse(self, revising: Matter) -> Sketch:
         """A draft with faults goes back once. Those that remain are the operator's to mend."""
         matter = talk_matter(self._run, self._talk) | {
-            "The repositories and packages, with the commands that were found": "\n".join(
-                f"- {commands_of(each)}" for each in self._survey.found
+            "The repositories and packages, with the commands that were found": bulleted(
+                map(commands_of, self._survey.found)
             ),
             "What the operator has answered beforehand; nobody can be asked": (
                 self._sheet.model_dump_json(indent=1, exclude_defaults=True) if self._sheet else ""
@@ -169,9 +169,7 @@ class _Interview:
             sketch = Sketch(analysis, self._completed(analysis.outline or Outline()), self._survey)
             if not (faults := self._faults(sketch.outline)):
                 break
-            revising |= _as_matter(sketch) | {
-                "What code found in it": "\n".join(f"- {each}" for each in faults)
-            }
+            revising |= _as_matter(sketch) | {"What code found in it": bulleted(faults)}
         return sketch
 
     def _completed(self, drafted: Outline) -> Outline:

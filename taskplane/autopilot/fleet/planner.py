@@ -10,7 +10,7 @@ from taskplane.autopilot.fleet.extensions import advise
 from taskplane.autopilot.fleet.plan_check import placed, plan_faults
 from taskplane.autopilot.plan_file import FOLDERS_HEADING, Status
 from taskplane.autopilot.proposals import DELIBERATE, MOST_ROUNDS
-from taskplane.autopilot.run import Matter, Query, Run
+from taskplane.autopilot.run import Matter, Query, Run, bulleted
 from taskplane.batch.commission import Advisory
 from taskplane.batch.drafts import Draft, DraftTask
 from taskplane.batch.outline import Child
@@ -43,7 +43,7 @@ class ChildPlan:
     def as_matter(self) -> Matter:
         return {
             "Your last draft": self.draft.model_dump_json(indent=1, exclude_defaults=True),
-            "Why it has come back": "\n".join(f"- {each}" for each in self.objections),
+            "Why it has come back": bulleted(self.objections),
         }
 
 
@@ -112,12 +112,9 @@ class Plans:
 class FleetPlanner:
     def __init__(self, run: Run, brief: Matter) -> None:
         self._run, self._brief = run, brief
-        self._wishes: list[str] = []
+        self.wishes: list[str] = []
         asked = run.commission
         self._judges = (ARCHITECT, CRITIC) if asked.mode == "consensus" or asked.architect else (CRITIC,)
-
-    def take_wish(self, wish: str) -> None:
-        self._wishes.append(wish)
 
     def propose(self, step: str, earlier: Plans | None = None) -> Plans:
         before = {plan.child.name: plan for plan in earlier.each} if earlier else {}
@@ -153,11 +150,9 @@ class FleetPlanner:
         title, inquiry = f"Answer the planner of {child.name}", Inquiry(question=question, child=child.name)
         query = Query(COORDINATOR, "settle", title, matter, child.name, inquiry)
         settlement = self._run.try_asking(step, query, Settlement)
-        return (
-            settlement.answer
-            if settlement
-            else "Nobody has answered. Go by the spec, and say what you assume."
-        )
+        if settlement:
+            return settlement.answer
+        return "Nobody has answered. Go by the spec, and say what you assume."
 
     def _check(self, step: str, plan: ChildPlan) -> ChildPlan:
         """No model is paid to judge a plan in which code finds a fault."""
@@ -179,5 +174,5 @@ class FleetPlanner:
         return self._brief | {
             "The child": f"{child.name}\nIts contracts: {shared or 'none'}\nIts criteria:\n{criteria}",
             "What the plan must hold": DELIBERATE * self._run.commission.deliberate,
-            "The changes that the operator asks for": "\n".join(f"- {wish}" for wish in self._wishes),
+            "The changes that the operator asks for": bulleted(self.wishes),
         }

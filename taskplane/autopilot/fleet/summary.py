@@ -67,15 +67,8 @@ class Summary:
             handover = self.handovers.get(status.name)
             branch, lines, alone = _on_branch(handover) if handover and handover.commit else ("", "", "")
             tries = str(sum(retries[id] for id in status.task_ids))
-            yield [
-                code(status.name),
-                self._outcome(status),
-                branch,
-                lines,
-                tries,
-                status.test or "none",
-                alone,
-            ]
+            name, test = code(status.name), status.test or "none"
+            yield [name, self._outcome(status), branch, lines, tries, test, alone]
 
     def _outcome(self, status: ChildStatus) -> str:
         if not status.task_ids:

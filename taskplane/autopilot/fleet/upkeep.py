@@ -49,8 +49,7 @@ def _plan_again(run: Run, step: str, state: TaskState) -> ChildPlan:
     planner = FleetPlanner(
         run, {"The spec": run.project.spec, "What came of the last planning": state.duty.refusal}
     )
-    for message in state.messages:
-        planner.take_wish(message.text)
+    planner.wishes += (message.text for message in state.messages)
     return planner.plan(f"{step}/{state.task.id}", run.batch.outline.child(state.duty.child))
 
 
