@@ -5,12 +5,14 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from taskplane.batch.checks import CheckResult
 from taskplane.clock import awake
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.worktree import Worktree
+from taskplane.lanes.editables import imported_folders
 from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import mask_file, redacted
@@ -78,7 +80,14 @@ class Site:
         slot = "_".join(filter(None, (self.worktree.slot, shown_id(self.repo)))).replace("-", "_")
         own = {"PWD": str(self.workdir), "TASKPLANE_SLOT": slot, "TASKPLANE_PORT": str(self._port)}
         base = worktree_environment(os.environ, git_config or self.worktree.git_config())
+        if self._imported:
+            own["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._imported, base.get("PYTHONPATH")]))
         return {**base, **own, **self._variables}
+
+    @cached_property
+    def _imported(self) -> list[str]:
+        folders = imported_folders(self.worktree.repository.root, self._original)
+        return [str(self.worktree.path / each) for each in folders]
 
     def prepare(
         self,

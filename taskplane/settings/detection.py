@@ -31,7 +31,7 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
 def in_own_environment(root: Path, commands: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     """The commands as a worktree must run them, and the virtual environment that it needs a link to.
 
-    An editable install there points at the checkout, whose code the checks must not take for the task's.
+    A copy of the project may be installed there, which the checks must not take for the task's code.
     """
     if commands.get("pytest") != _PLAIN_PYTEST:
         return commands, []

@@ -15,6 +15,16 @@ PYTHON_PROJECT = {
     "src/notes/__init__.py": "def count(text):\n    return len(text.split())\n",
     "tests/test_notes.py": "from notes import count\n\n\ndef test_count():\n    assert count('a b') == 2\n",
 }
+# In the way of setuptools, for a layout that a folder on the path cannot express.
+FINDER = """
+import importlib.util, sys
+MAPPING = {{"notes": "{}"}}
+class Finder:
+    def find_spec(name, *_):
+        if name in MAPPING:
+            return importlib.util.spec_from_file_location(name, MAPPING[name] + "/__init__.py")
+sys.meta_path.append(Finder)
+"""
 NODE_PROJECT = {
     "package.json": json.dumps(
         {"name": "shop", "scripts": {"test": "node test.js"}, "dependencies": {"pad": "file:vendor/pad"}}
@@ -40,6 +50,25 @@ def install_editable(user):
     packages = next(user.root.glob(".venv/lib/*/site-packages"))
     (packages / "notes.pth").write_text(f"{user.root / 'src'}\n{Path(pytest.__file__).parents[1]}\n")
     (user.root / ".venv/bin/pytest").touch()
+    return packages
+
+
+@pytest.mark.parametrize("install", [".pth", "finder"])
+def test_no_check_takes_an_editable_install_for_the_tasks_code(user, install):
+    begin(user, PYTHON_PROJECT)
+    packages = install_editable(user)
+    if install == "finder":
+        (packages / "notes.pth").write_text("import __editable___notes_finder\n")
+        (packages / "__editable___notes_finder.py").write_text(FINDER.format(user.root / "src/notes"))
+    user.env["PATH"] = f"{user.root / '.venv/bin'}:{user.env['PATH']}"
+    user.run("config", "verify", "python -c 'import notes; assert notes.count(\"a b\") == 2'")
+    user.run("config", "maxRetries", "0")
+
+    said = user.paste(
+        user.new("Break it", "echo 'count = len' > src/notes/__init__.py"), "taskplane orch ", code=1
+    )
+
+    assert "breaks the merged tree" in said and "Red on the base" not in said
 
 
 def test_a_python_repository(user):
