@@ -75,7 +75,9 @@ class Document:
         if match := _FRONT_MATTER.match(prose):
             self.front_matter = "\n" * (prose.count("\n", 0, match.start(1)) - 1) + _evenly_spaced(match[1])
             prose = _blank(match[0]) + prose[match.end() :]
-        prose, self.fences = _lift_code(prose)
+        prose, fences = _lift_code(prose)
+        rows = [] if self.text.isascii() else self.text.split("\n")
+        self.fences = [_as_written(fence, rows) for fence in fences] if rows else fences
         prose = _evenly_spaced(prose)
         if "===" in prose or "\n----" in prose:
             prose = _UNDERLINED.sub(
@@ -204,6 +206,12 @@ def _lift_code(text: str) -> tuple[str, list[Fence]]:
         line += len(blanked)
         done = position = end.end()
     return "".join(kept) + text[done:], fences
+
+
+def _as_written(fence: Fence, rows: list[str]) -> Fence:
+    """Code is run, so its characters stay; but for those that come with copying from a page."""
+    code = "\n".join(rows[fence.line : fence.line + fence.code.count("\n") + 1]) if fence.code else ""
+    return fence._replace(code=code.replace("\xa0", " ").replace("\u200b", ""))
 
 
 def _closer(indent: int, fence: str | None) -> str:

@@ -88,7 +88,7 @@ def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
     elif printable(folder) != folder or "\n" in folder:
         escaped = repr(os.fsencode(folder))[2:-1]
         packet.error = Problem("the folder's name is not one line of UTF-8 text; rename it", escaped)
-    elif fault := next(filter(None, (_fault(names.get(name)) for name in _WRITTEN_IN_LANES)), None):
+    elif fault := next(filter(None, (_fault(names.get(name), packet) for name in _WRITTEN_IN_LANES)), None):
         packet.error = Problem(fault, folder)
     else:
         _read(root, packet)
@@ -97,9 +97,9 @@ def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
     area.packets.append(packet)
 
 
-def _fault(entry: os.DirEntry[str] | None) -> str | None:
+def _fault(entry: os.DirEntry[str] | None, packet: Packet) -> str | None:
     """Through a link, a lane would write outside its worktree. A pipe would never be read to its end."""
-    if entry and (entry.is_symlink() or not (entry.is_file() or entry.is_dir())):
+    if entry and ((entry.is_symlink() and not packet.done) or not (entry.is_file() or entry.is_dir())):
         return f"{entry.name} is a link or a special file; put what it stands for in its place"
     return None
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 from taskplane.packets.captions import Outline
 from taskplane.packets.fields import Field
 from taskplane.packets.markdown import Document, Item, Matcher, Section, cells, items, remembered, unlinked
+from taskplane.text import as_seen
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
 _is_topic = remembered(re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match)
@@ -74,7 +75,7 @@ def _included(family: Sequence[Section]) -> list[Section]:
 def _fenced(document: Document, section: Section) -> Iterator[str]:
     first = bisect_right(document.fences, section.line, key=attrgetter("line"))
     for fence in takewhile(lambda fence: fence.line <= section.last_line, document.fences[first:]):
-        for row in fence.code.split("\n"):
+        for row in as_seen(fence.code).split("\n"):
             yield from _paths(row.strip().removeprefix("- "), listed=False)
 
 

@@ -53,13 +53,13 @@ def check_text(text: str, file: str, line: int) -> None:
         raise syntax_error(file, line, f"the character U+{ord(found[0]):04X} cannot be used")
 
 
-def with_plain_spaces(text: str) -> str:
+def _with_plain_spaces(text: str) -> str:
     """Text that is copied from a page has no-break spaces. Between double quotes they may be meant."""
     return _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text) if ODD_SPACE.search(text) else text
 
 
 def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
-    text = with_plain_spaces(text)
+    text = _with_plain_spaces(text)
     if not text.strip():
         return Document(file, {}, {})
     try:

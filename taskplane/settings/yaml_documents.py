@@ -9,7 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, ScalarEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
@@ -20,12 +20,14 @@ from taskplane.settings.documents import (
     Place,
     check_text,
     syntax_error,
-    with_plain_spaces,
 )
+from taskplane.text import ODD_SPACE
 
 MAX_LENGTH = 256 * 1024  # The parser is slow.
 _MAX_DIGITS = 1000
 _IDLE_TAB = re.compile(r"(?m)^[ -]*+(?:[\w.-]++:)?(?<=[:-])[ \t]++|(?<![ \t])[ \t]++(?=$|#)")
+_INDENT = re.compile(r"^\s+")
+_PROPERTIES = re.compile(r"(?:[&!]\S*\s+)+")  # An anchor or a tag, before its value.
 _CORE = "tag:yaml.org,2002:"
 _TYPED = {_CORE + name for name in ("null", "bool", "int", "float")}
 _TEXTUAL = {_CORE + name for name in ("str", "timestamp", "value", "merge")}
@@ -37,7 +39,7 @@ def parse_yaml(text: str, file: str) -> Document:
     reader = _Reader(file)
     try:
         with warnings.catch_warnings(action="ignore"):  # It remarks on legal YAML, such as a reused anchor.
-            data = reader.read(_tidied(text))
+            data = reader.read(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(filter(None, (error.context, error.problem)))
@@ -65,7 +67,7 @@ def edit_yaml(text: str, change: Callable[[dict[str, Any]], None]) -> str:
     offset = len(listed[2]) if listed else indent
     yaml.indent(mapping=indent, sequence=offset + 2, offset=offset)
     with warnings.catch_warnings(action="ignore"):
-        data = yaml.load(_tidied(text))
+        data = yaml.load(_Reader("").tidied(text))
     output = StringIO()
     if data is None:  # The parser has nowhere to keep the comments of a file without keys.
         output.write(text.rstrip() + "\n" if text.strip() else "")
@@ -75,9 +77,14 @@ def edit_yaml(text: str, change: Callable[[dict[str, Any]], None]) -> str:
     return output.getvalue()
 
 
-def _tidied(text: str) -> str:
-    """YAML allows a tab after a key, before a comment and at the end of a line, but the parser does not."""
-    return _IDLE_TAB.sub(lambda found: found[0].replace("\t", " "), with_plain_spaces(text))
+def _as_written(written: str, tidy: str, style: str | None) -> str:
+    """A value keeps its characters. Indentation is no part of it, and neither is the head of a block."""
+    if not style:
+        written = written.replace("\xa0", " ")  # With no quotes around it, it came with copying.
+    rows, tidy_rows = written.split("\n"), tidy.split("\n")
+    first = tidy_rows[0] if style in ("|", ">") else rows[0]
+    indented = (_INDENT.sub(lambda gap: ODD_SPACE.sub(" ", gap[0]), row) for row in rows[1:])
+    return "\n".join([first, *indented])
 
 
 class _Reader:
@@ -91,13 +98,24 @@ class _Reader:
         self._length = 0
 
     def read(self, text: str) -> object:
-        depth = 0
+        root = self._yaml.compose(self.tidied(text))
+        return root and self._value(root, (), 0)
+
+    def tidied(self, text: str) -> str:
+        """With plain spaces around the values, where YAML allows tabs and the parser does not."""
+        tidy = _IDLE_TAB.sub(lambda found: found[0].replace("\t", " "), ODD_SPACE.sub(" ", text))
+        pieces, done, depth = [], 0, 0
         # Composing recurses and is slow, so the limits are first applied to the flat stream of events.
-        for number, event in enumerate(YAML(typ="safe", pure=True).parse(text)):
+        for number, event in enumerate(YAML(typ="safe", pure=True).parse(tidy)):
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
             self._check_limits(depth, number // 3, event.start_mark.line + 1)
-        root = self._yaml.compose(text)
-        return root and self._value(root, (), 0)
+            if isinstance(event, ScalarEvent):
+                end = event.end_mark.index
+                anchor = _PROPERTIES.match(tidy, event.start_mark.index, end)
+                start = anchor.end() if anchor else event.start_mark.index
+                pieces += [tidy[done:start], _as_written(text[start:end], tidy[start:end], event.style)]
+                done = end
+        return "".join(pieces) + tidy[done:]
 
     def _check_limits(self, depth: int, values: int, line: int) -> None:
         if depth > MAX_DEPTH:

@@ -89,6 +89,13 @@ def test_bad_targets_are_all_reported(root: Path) -> None:
     assert ["outside the project" in line for line in others] == [True, True, False]
 
 
+def test_a_finished_task_is_listed_though_its_prompt_is_a_link(root: Path) -> None:
+    prompt = root / "tasks/TP-7/PROMPT.md"
+    add(root, "tasks/TP-7", done=True)
+    prompt.symlink_to(prompt.rename(root / "kept.md"))
+    assert "TP-7" in [task.id for task in backlog(root).tasks]
+
+
 def test_naming_a_finished_task_warns(root: Path) -> None:
     selection = backlog(root).select(["TP-1", "TP-2", "TP-10"], root, also_done=["TP-2"])
     assert [task.id for task in selection.tasks] == ["TP-10"]

@@ -229,3 +229,10 @@ def test_issues_read_back_as_they_are_spelled(value):
 @given(soup("fixes", "Closes", "#12", "a/b#3", "@", "someone", " "))
 def test_a_harmless_title_closes_nothing_and_calls_nobody(title):
     assert not re.search(r"(?i)\b(fixes|closes)[\s:]+(a/b)?#\d|(?<!\S)@someone", harmless(title))
+
+
+def test_a_steps_script_keeps_the_characters_that_prose_would_lose():
+    script = 'printf "全角\u3000x\u202f\xad" > cafe\u0301.txt\n\nls'
+    text = f"---\nsize: S\n---\n# TP-1 - A\n\n###\u3000Step 1: B\n\n```sh\n{script}\n```\n"
+
+    assert read_prompt(text, "tasks/TP-1").task.steps[0].scripts == (script,)

@@ -8,13 +8,31 @@ from hypothesis import strategies as st
 from taskplane.errors import UserError
 from taskplane.settings.documents import parse_json
 from taskplane.settings.keys import known_keys
-from taskplane.settings.yaml_documents import parse_yaml
+from taskplane.settings.yaml_documents import edit_yaml, parse_yaml
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
 MERGE_BOMB = "a0: &a0 {k: x}\n" + "".join(
     f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]}}\n" for n in range(1, 12)
 )
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("grep -n '\u3000' a", "grep -n '\u3000' a"),
+        ("make\xa0test\t# Pasted", "make test"),
+        ("&cut\xa0\"cut -d'\t#' a\xa0b\"", "cut -d'\t#' a\xa0b"),
+        ("'a\xa0b'", "a\xa0b"),
+        ("|\t# Rows\n\xa0\xa0key:\tv\t\n  -\tz\xa0", "key:\tv\t\n-\tz\xa0\n"),
+    ],
+)
+def test_odd_spaces_in_a_yaml_value_are_kept_also_through_an_edit(written, value):
+    text = f"check:\t{written}\nother:\u3000x\n"
+    edited = edit_yaml(text, lambda data: data.update(other="y"))
+
+    assert parse_yaml(text, "f").data == {"check": value, "other": "x"}
+    assert parse_yaml(edited, "f").data == {"check": value, "other": "y"}
 
 
 def test_a_file_saved_on_windows_reads_the_same(project):
