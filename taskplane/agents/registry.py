@@ -10,6 +10,7 @@ from taskplane.agents.protocol import SHELL, Adapter, AgentChoice
 from taskplane.errors import UserError
 from taskplane.settings.agents import Protocol
 from taskplane.settings.config import Config
+from taskplane.text import suggestion
 
 # By the name of the program, in order of preference.
 CLIS: tuple[str, ...] = tuple(name for name in get_args(Protocol) if name not in ("text", "acp"))
@@ -40,7 +41,8 @@ def agent_named(config: Config, name: str | None) -> AgentChoice:
     if own := config.agents.get(name):
         return AgentChoice(name=name, protocol=own.protocol, command=own.command)
     if name not in _COMMANDS:
-        raise UserError(f"there is no agent named {name}", hint=f"use one of: {', '.join(known)}")
+        message = f"there is no agent named {name}{suggestion(name, known)}"
+        raise UserError(message, hint=f"use one of: {', '.join(known)}")
     return AgentChoice(name=name, protocol=name, command=_COMMANDS[name])
 
 

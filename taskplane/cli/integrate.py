@@ -46,6 +46,7 @@ def orch_integrate(
     If yours has moved, --merge verifies the merge first. Your uncommitted changes are never overwritten.
     """
     from taskplane.journal.result import project_result
+    from taskplane.merging.waiting import find_waiting
 
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
@@ -78,6 +79,8 @@ def orch_integrate(
     if result and not result.is_success:
         say(f"The work is {'not ' * (not result.validated)}validated: the project is {result.words}.")
     _name_missing(delivery)
+    for other in () if pr else find_waiting(delivery.workspace):
+        say(f"You still lack the work of {other.branch}: run {other.next_step}.")
 
 
 def _name_missing(delivery: "Delivery") -> None:

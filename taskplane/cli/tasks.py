@@ -63,9 +63,10 @@ def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
         waiting = [each.json(ids) for each, ids in landed.items()]
         say_json({"tasks": listing, "waiting": waiting, "warnings": list(map(str, warnings))})
         return
-    say(
-        _table(backlog.tasks, homes) if backlog.tasks else "No tasks yet. Add one with `taskplane new TITLE`."
-    )
+    if backlog.tasks:
+        say(_table(backlog.tasks, homes))
+    elif not backlog.packets:
+        say("No tasks yet. Add one with `taskplane new TITLE`.")
     for each, ids in landed.items():
         say(each.line(ids))
     warn(warnings)

@@ -89,12 +89,12 @@ def check_base(workspace: Workspace, base: str, origins: Mapping[str, Origin], o
 
 def uncommitted_warnings(workspace: Workspace, config: Config) -> list[Problem]:
     """Of the checkout's edits, a batch gets only those to its tasks and its config."""
-    taken = [source.path for source in all_sources(workspace)]
+    taken = [workspace.root / ".pi", *(source.path for source in all_sources(workspace))]
     taken += [workspace.root / area.path for area in config.task_runner.task_areas.values()]
     left = [
         qualified(repo, path)
         for repo, root in workspace.repositories().items()
-        for path in sorted(Checkout(Repository(root)).edited_paths())
+        for path in sorted(Checkout(Repository(root)).edited_paths(untracked=True))
         if not any(map((root / path).is_relative_to, taken))
     ]
     words = f"the batch starts from your last commit, without your changes to {listed(left, most=3)}"

@@ -25,9 +25,9 @@ class LocalFiles:
 class Checkout:
     repository: Repository
 
-    def edited_paths(self) -> set[str]:
-        """Tracked paths that differ from HEAD, in the index or on disk."""
-        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+    def edited_paths(self, *, untracked: bool = False) -> set[str]:
+        """Tracked paths that differ from HEAD, in the index or on disk; on request, new files too."""
+        status = ("status", "--porcelain", "-z", "--no-renames", f"-u{'all' if untracked else 'no'}")
         entries = git(self.repository.root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}).fields
         return {entry[3:] for entry in entries}
 

@@ -11,7 +11,7 @@ from taskplane.journal.children import handover_remarks
 from taskplane.journal.project import phase_name
 from taskplane.packets.markdown import one_line
 from taskplane.roots import in_repo
-from taskplane.text import counted, duration, listed
+from taskplane.text import counted, dollars, duration, listed
 from taskplane_supervisor.playbooks import PLAYBOOKS
 
 
@@ -255,7 +255,7 @@ def _detail(event: e.Event) -> str:
         case e.CallProgressed():
             return f"call has used {counted(event.tool_calls, 'tool')}"
         case e.CallEnded():
-            cost = f"${event.cost_usd:.2f}" if event.priced else "unknown"
+            cost = dollars(event.cost_usd) if event.priced else "unknown"
             return f"{event.role} call of {event.agent} ended after {event.seconds:.0f} s, cost {cost}"
         case e.BoxesCounted():
             return f"has {event.ticked} of {event.total} boxes ticked"

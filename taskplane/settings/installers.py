@@ -7,6 +7,7 @@ _INSTALLERS = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
     "yarn.lock": "yarn install --frozen-lockfile",
     "bun.lock": "bun install --frozen-lockfile",
+    "bun.lockb": "bun install --frozen-lockfile",
     "uv.lock": "uv sync --frozen",
     "poetry.lock": "poetry install",
     "Cargo.lock": "cargo fetch --locked",
@@ -16,4 +17,4 @@ _INSTALLERS = {
 
 
 def install_commands(root: Path) -> list[str]:
-    return [command for lock, command in _INSTALLERS.items() if (root / lock).is_file()]
+    return list(dict.fromkeys(command for lock, command in _INSTALLERS.items() if (root / lock).is_file()))

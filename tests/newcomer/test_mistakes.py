@@ -72,7 +72,10 @@ def test_a_task_that_has_no_agent_is_named(project):
     assert "warning: there is no agent named shel" in project.run("new", "For one", "--agent", "shel").err
 
     assert "would not start: TP-001 cannot run: no coding agent" in project.run("orch-plan", "TP-001").out
-    assert "TP-002 cannot run: there is no agent named shel\nnext: " in project.run("orch", "TP-002").err
+    assert (
+        "TP-002 cannot run: there is no agent named shel (did you mean shell?)"
+        in project.run("orch", "TP-002").err
+    )
     plan = project.run("orch-plan", "TP-001", "--agent", "shell").out
     assert "Next: `taskplane orch TP-001 --agent shell`" in plan
 
@@ -92,10 +95,11 @@ def test_a_shallow_clone_with_a_detached_head_and_unsaved_edits(user):
     user.exec("git", "clone", "--depth=1", source.as_uri(), user.root, cwd=user.scratch)
     user.git("switch", "--detach")
     user.write("code", "mine\n")
+    user.write("never-added", "")
 
     said = user.paste(user.new("Renew", "echo new > code"), "taskplane orch ")
 
-    assert "without your changes to code" in said and "1 of 1 landed" in said
+    assert "without your changes to code, never-added" in said and "1 of 1 landed" in said
     assert "git switch" in user.paste(said, "taskplane orch-integrate", code=2)
     user.git("switch", "main")
     assert "overwrite your changes to code" in user.run("orch-integrate", code=1)
@@ -127,6 +131,17 @@ def test_a_failed_batch_and_then_a_second(user):
 
     assert user.file_on("main", "code") == "new\n"
     assert "no batch waits for integration" in user.run("orch-integrate", code=2)
+
+
+def test_a_second_batch_before_the_first_is_integrated(user):
+    for name in ("first", "second"):
+        user.paste(user.new(name, f"touch {name}"), "taskplane orch ")
+
+    said = user.run("orch-integrate")
+    assert "You still lack the work of orch/" in said and user.file_on("main", "first") is None
+    said = user.paste(user.paste(said, "taskplane orch-integrate", code=1), "taskplane orch-integrate")
+
+    assert "still lack" not in said and user.file_on("main", "first") == user.file_on("main", "second") == ""
 
 
 def test_a_file_in_the_way_of_the_run_files_is_named(project):
