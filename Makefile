@@ -28,7 +28,7 @@ test-tools: $(READY) tmux .newest-tools
 	PATH="$$PWD/.newest-tools/bin:$$PATH" $(BIN)/pytest -q tests/assumptions $(ARGS)
 
 test-agents: $(READY) tmux
-	sh scripts/test-agents.sh -q -n 2 $(ARGS)
+	sh scripts/test-agents.sh -q -n 2 --dist worksteal $(ARGS)
 
 test-cluster: $(READY) tmux
 	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q -n 2 $(ARGS)
