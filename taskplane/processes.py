@@ -93,6 +93,8 @@ def _family(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
             mark = (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE, "")
             if f"{mark}.".startswith(f"{owner}."):
                 found[process] = None
+    if not found:
+        return []
     found |= dict.fromkeys(filter(None, map(ProcessId.find, in_sessions({each.pid for each in found}))))
     for process in list(found):
         with suppress(psutil.Error):

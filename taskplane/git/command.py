@@ -31,13 +31,13 @@ LOCATION_VARIABLES = frozenset(
     )
 )
 # A collection that starts by itself races with the other worktrees, and a reftable has one lock for all.
-_STALE_REFTABLE = "if no git is running, delete .git/reftable/tables.list.lock, and try again"
 _SIDE_BY_SIDE = {"gc.auto": "0", "maintenance.auto": "false", "reftable.lockTimeout": "10000"}
 # A hook that stands in the config is not found by way of the path.
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge")
 NO_HOOKS = {"core.hooksPath": os.devnull} | {f"hook.{event}.enabled": "false" for event in _HOOKS}
 TIMEOUT_SECONDS = 900
 _COMPLAINT_BYTES = 4000
+_STALE_REFTABLE = "if no git is running, delete .git/reftable/tables.list.lock, and try again"
 
 
 class GitError(UserError):

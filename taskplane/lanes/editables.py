@@ -23,15 +23,11 @@ print("\\n".join(each for each in folders if not each.startswith(os.path.join(sy
 
 def imported_folders(root: Path, project: Path) -> list[Path]:
     """From `root`, the checkout's. The Python on PATH is asked, and that of the project's environment."""
-    if not any(any(folder.glob(sign)) for folder in (project, root) for sign in _SIGNS):
+    homes = dict.fromkeys([project, root])  # Mostly one folder.
+    if not any(any(home.glob(sign)) for home in homes for sign in _SIGNS):
         return []
-    pythons = [
-        shutil.which("python3"),
-        *(str(folder / each) for folder in (project, root) for each in _PYTHONS),
-    ]
-    folders = [
-        folder for python in dict.fromkeys(pythons) if python for folder in _search_path(python, project)
-    ]
+    pythons = dict.fromkeys([shutil.which("python3"), *(str(home / py) for home in homes for py in _PYTHONS)])
+    folders = [folder for python in pythons if python for folder in _search_path(python, project)]
     root = root.resolve()
     return list(dict.fromkeys(each.relative_to(root) for each in folders if each.is_relative_to(root)))
 
