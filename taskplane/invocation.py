@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +9,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from taskplane.errors import UserError
+from taskplane.interpreter import module_command
 from taskplane.model import Model
 
-TASKPLANE = (sys.executable, "-P", "-m", "taskplane")
 Options = Mapping[str, bool | int | str | list[str]]  # One that is false, zero or empty is left out.
 
 
@@ -36,7 +35,7 @@ def invoke(
     ]
     try:
         done = subprocess.run(
-            [*TASKPLANE, *command.split(), "--json", *flags, "--", *words],
+            module_command("taskplane", *command.split(), "--json", *flags, "--", *words),
             cwd=folder,
             env={**os.environ, **(variables or {})},
             stdin=subprocess.DEVNULL,

@@ -10,6 +10,7 @@ from functools import cache
 from pydantic import ValidationError
 
 from taskplane.batch.usage import Usage
+from taskplane.interpreter import module_command
 from taskplane.model import Model
 
 _SAMPLE = 1000  # Few enough tokens to be in every model's first price tier.
@@ -38,7 +39,7 @@ class Listing(Model):
 def listing(model: str) -> Listing | None:
     if not model:
         return None
-    found = subprocess.run([sys.executable, "-P", "-m", __name__], input=model.encode(), capture_output=True)
+    found = subprocess.run(module_command(__name__), input=model.encode(), capture_output=True)
     try:
         return Listing.model_validate_json(found.stdout)
     except ValidationError:

@@ -1,6 +1,5 @@
 """What an adapter is given, and what it provides."""
 
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from taskplane.agents.events import AgentEvent
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.batch.usage import Usage
+from taskplane.interpreter import module_command
 from taskplane.model import Model
 
 SHELL = "shell"
@@ -32,7 +32,7 @@ class AgentChoice(Model):
     @property
     def argv(self) -> tuple[str, ...]:
         """The shell agent's command is a module of ours, for the Python of whichever machine runs it."""
-        return (sys.executable, "-P", "-m", *self.command) if self.protocol == SHELL else self.command
+        return tuple(module_command(*self.command)) if self.protocol == SHELL else self.command
 
     def __str__(self) -> str:
         return f"{self.name} ({self.model})" if self.model else self.name

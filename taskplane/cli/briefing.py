@@ -14,7 +14,7 @@ from taskplane.cli.session import NoBatch, Session
 from taskplane.cli.tools import reading
 from taskplane.cli.tools.runs import beside
 from taskplane.errors import UserError, describe
-from taskplane.invocation import TASKPLANE
+from taskplane.interpreter import module_command
 from taskplane.settings.config import Config
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace import Workspace
@@ -37,7 +37,9 @@ def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: st
         guidance=seat.guidance,
         roster=roster_text(workspace, config),
     )
-    program, *arguments = (*TASKPLANE, "mcp", "-C", str(root), *(["--read-only"] if question else []))
+    program, *arguments = module_command(
+        "taskplane", "mcp", "-C", str(root), *(["--read-only"] if question else [])
+    )
     readers = tuple(tool.__name__ for tool in reading.TOOLS)
     # A session may start a batch, which must inherit nothing but the operator's own environment.
     own = {"TASKPLANE_ROLE": SUPERVISOR.name, "TASKPLANE_GOAL": "answer"} if question else {}

@@ -14,6 +14,7 @@ import typer
 from taskplane.cli.context import Directory, say
 from taskplane.errors import UserError
 from taskplane.git.command import git
+from taskplane.interpreter import module_command
 from taskplane.settings.layout import CONFIG_FILE
 
 Kind = Literal["batch", "autopilot", "workspace"]
@@ -128,12 +129,13 @@ def _start_repository(root: Path) -> None:
 
 
 def _taskplane(root: Path, *words: str) -> None:
-    _run(root, ["taskplane", *words], [sys.executable, "-P", "-m"])
+    _run(root, ["taskplane", *words], module_command("taskplane", *words))
 
 
-def _run(root: Path, command: list[str], launcher: list[str] | None = None) -> None:
+def _run(root: Path, command: list[str], argv: list[str] | None = None) -> None:
+    """Show `command`, and run it, or `argv` in its place."""
     say(f"\n$ {shlex.join(command)}")
-    if subprocess.run([*(launcher or ()), *command], cwd=root).returncode:
+    if subprocess.run(argv or command, cwd=root).returncode:
         raise UserError(
             f"the demo stopped at `{shlex.join(command)}`", hint=f"look around in {root}", exit_code=1
         )

@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-import sys
 import time
 from contextlib import chdir, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
 from taskplane.git.command import git, top_level
 from taskplane.git.repository import Repository
+from taskplane.interpreter import module_command
 from taskplane.journal.layout import present_repositories
 from taskplane.redaction import redacted
 from taskplane.settings.workspace import Workspace
@@ -96,7 +96,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
             listener.listen()
             connection.connect(SOCKET_NAME)
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "taskplane.daemon", str(workspace.root), str(listener.fileno())],
+                module_command("taskplane.daemon", str(workspace.root), str(listener.fileno())),
                 cwd=workspace.root,
                 env={name: value for name, value in os.environ.items() if name not in _SIGNATURE.values()},
                 stdin=subprocess.DEVNULL,

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.files import locked, replace_text
 from taskplane.git.strays import keep_strays
+from taskplane.interpreter import module_command
 from taskplane.journal.layout import Layout
 from taskplane.lanes.endings import salvage
 from taskplane.lanes.lane import Lane, Launch
@@ -57,7 +57,7 @@ class Keeper:
         # Unlike pydantic, `json` can carry a variable that is not UTF-8.
         replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
         session = self.layout.session(lane.number)
-        runner = [sys.executable, "-P", "-m", "taskplane.lanes.runner", str(lane.launch_file)]
+        runner = module_command("taskplane.lanes.runner", str(lane.launch_file))
         self._tmux.start_session(session, runner, f"lane {lane.number}")
         self._await_runner(lane, session)
 

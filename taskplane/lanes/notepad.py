@@ -1,16 +1,16 @@
 """A worker's use of the notepad."""
 
 import shlex
-import sys
 
 from taskplane.agents.answers import Note
 from taskplane.batch.events import NoteReported
 from taskplane.batch.notes import KINDS, MAX_NOTE_LENGTH, kind_named
+from taskplane.interpreter import module_command
 from taskplane.lanes.bench import Bench
 from taskplane.text import shortened
 
 # On PATH there may be no `taskplane`, or the TypeScript one.
-_COMMAND = shlex.join((sys.executable, "-P", "-m", "taskplane", "notepad"))
+_COMMAND = shlex.join(module_command("taskplane", "notepad"))
 _MOST_NOTES = 50  # Of one answer. STATUS.md has them all.
 
 

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from taskplane.files import is_locked
+from taskplane.interpreter import module_command
 from taskplane.lanes import tmux_setup
 from taskplane.lanes.tmux import Tmux
 from taskplane.model import Model
@@ -38,7 +39,7 @@ class View(Model):
     def open(self) -> list[str]:
         """Start the session. Returns the command that shows it."""
         tmux, name = Tmux(self.socket), f"{self.stem}view-{os.getpid()}"
-        keeper = _python("taskplane.lanes.tiles", name, self.model_dump_json())
+        keeper = module_command("taskplane.lanes.tiles", name, self.model_dump_json())
         tmux.start_session(name, keeper, "all lanes")
         option = ["set-option", "-t", f"={name}:"]
         return tmux.attach_argv(
@@ -92,7 +93,7 @@ class Keeper:
             ways = [["split-window", way, "-t", self._tiles[min(self._tiles)]] for way in ("-bdv", "-bdh")]
         else:
             ways = [["new-window", "-t", f"={self._name}:"]]
-        tile = _python("taskplane.lanes.pane", str(lane).join(self._view.feed))
+        tile = module_command("taskplane.lanes.pane", str(lane).join(self._view.feed))
         for way in ways:
             made, lines = self._tmux.run([*way, "-c", "/", "-P", "-F", "#{pane_id}", "--", *tile])
             if made and lines:
@@ -111,10 +112,6 @@ class Keeper:
             self._hidden = hidden
             words = f"no room for {hidden} more · " if hidden else ""
             self._tmux.run(["set-option", "-t", f"={self._name}:", tmux_setup.NOTICE, words])
-
-
-def _python(module: str, *arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-m", module, *arguments]
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ def test_paths_into_the_checkout_lead_into_the_lane_and_a_write_there_is_warned_
     assert project.landed("by-shell") == "" and project.checkout() == before
 
 
+@pytest.mark.real_exec
 def test_secrets_reach_agents_by_environment_and_stay_out_of_every_record(project):
     project.env |= {"DEPLOY_TOKEN": SECRET, "DATABASE_URL": "postgres://app:pa55w0rd-db@db/app"}
     leak = 'echo "token $DEPLOY_TOKEN at $DATABASE_URL"'
@@ -98,6 +99,7 @@ def test_secrets_reach_agents_by_environment_and_stay_out_of_every_record(projec
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.real_exec
 def test_a_gigabyte_of_output_and_broken_lines_leave_the_runner_small_and_alive(project):
     project.configure(runner={"worker": {"agent": "stream"}})
     garbage = r"""printf '{"type": "assis\n\377\376\n[1]\n{"type": 7}\n'; say 'Still \u001b[2Jhere'"""
@@ -120,6 +122,7 @@ def test_a_long_prompt_of_many_lines_arrives_whole(project):
     assert project.prompt("TP-1").count("A line of the mission.") == 20_000
 
 
+@pytest.mark.real_exec
 def test_an_agent_that_wants_a_dialog_fails_with_its_words_and_gets_no_key(project):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "echo 'Do you trust this folder? [y/n]'; read -r key < /dev/tty; work; tick")

@@ -6,6 +6,8 @@ import psutil
 import pytest
 from support.project import TASKPLANE, eventually
 
+pytestmark = pytest.mark.real_exec
+
 # Both leave their parent and ignore polite signals; the second also drops the environment.
 DETACH = """
 python3 -c '

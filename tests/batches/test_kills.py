@@ -3,6 +3,8 @@
 import psutil
 import pytest
 
+pytestmark = pytest.mark.real_exec
+
 HOLD = 'rm "$0"; touch "$CONTROL/holding-git"; exec sleep 600'
 
 

@@ -9,6 +9,8 @@ import pytest
 from support.project import TASKPLANE, eventually, steps
 from support.terminal import Pane, Terminal
 
+pytestmark = pytest.mark.real_exec
+
 HOSTILE = "[bold red]x[/] [/nope] :smile: \x1b]0;t\x07" + "漢字 " * 40
 BUSY = 'tick_one; tool Bash command "pytest -q [/x]"; request 420000; hold; work; tick; COST=1.5'
 ECHOES = "\n echo\n"  # The terminal is left as it was found.

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import psutil
+import pytest
 from support.project import eventually
 
 CLAUDE = {"worker": {"agent": "stream"}}
@@ -44,6 +45,7 @@ def freeze(project, seconds):
             process.resume()
 
 
+@pytest.mark.real_exec
 def test_the_machine_is_kept_awake_while_the_batch_works_and_no_longer_than_its_engine_lives(project):
     usage = '[ "$1" != --help ] || { echo "  --no-ask-password"; exit; }'
     polkit = 'case "$*" in *sleep*) echo "Access denied" >&2; exit 1;; esac'
@@ -71,6 +73,7 @@ def test_the_machine_is_kept_awake_while_the_batch_works_and_no_longer_than_its_
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_a_sleep_longer_than_every_timeout_costs_nothing(project):
     waits = 'touch "$CONTROL/holding-{0}"; until [ -e "$CONTROL/release-{0}" ]; do sleep 0.05; done'
     project.configure(

@@ -3,6 +3,8 @@
 import pytest
 from support.project import TASKPLANE
 
+pytestmark = pytest.mark.real_exec
+
 ADDRESS = ("--cluster", "127.0.0.1:1")
 
 

@@ -26,6 +26,7 @@ def test_a_missed_target_is_marked():
     assert Figure("Work", 5, "", least=5).row() == "| Work | 5 |  | at least 5 |"
 
 
+@pytest.mark.real_exec
 def test_the_hop_is_measured_on_a_real_batch():
     (figure,) = hops.hop()
     assert "the bare commands" in figure.row()

@@ -3,6 +3,8 @@ import pytest
 from chaos.campaign import campaign
 from chaos.workload import WORKLOADS
 
+pytestmark = pytest.mark.real_exec
+
 
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_random_kills_lose_and_redo_nothing(tmp_path, workload):

@@ -9,6 +9,8 @@ import pytest
 from support.studio import Studio
 from support.terminal import Pane
 
+pytestmark = pytest.mark.real_exec
+
 README = (Path(__file__).parents[2] / "README.md").read_text()
 _, FROM_TASKS, FROM_AN_IDEA = (
     [shlex.split(line, comments=True)[1:] for line in block.splitlines()]

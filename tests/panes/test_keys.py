@@ -3,6 +3,8 @@ import shutil
 import pytest
 from support.project import TASKPLANE, eventually
 
+pytestmark = pytest.mark.real_exec
+
 RIGHT_CLICK, WHEEL_UP = "\x1b[<2;5;5M", "\x1b[<64;5;5M"
 
 

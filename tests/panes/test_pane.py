@@ -1,8 +1,11 @@
 import json
 from contextlib import closing
 
+import pytest
 from support.project import steps
 from support.workspace import Workspace
+
+pytestmark = pytest.mark.real_exec
 
 
 def test_a_pane_tells_the_work_and_fits_its_width(project, attach):

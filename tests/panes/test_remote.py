@@ -5,6 +5,8 @@ from support.project import eventually
 from support.staged import LOST_HEAD, NO_ROOM, StagedBatch, ssh_command
 from support.terminal import Pane
 
+pytestmark = pytest.mark.real_exec
+
 
 @pytest.fixture
 def run(project):

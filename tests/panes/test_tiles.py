@@ -1,4 +1,7 @@
+import pytest
 from support.project import TASKPLANE, eventually
+
+pytestmark = pytest.mark.real_exec
 
 
 def views(project):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import psutil
 
+from support import warm
+
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
 STREAM_AGENT = {"command": ["sh", str(Path(__file__).with_name("claude.sh"))], "protocol": "claude"}
 TASKPLANE = [sys.executable, "-m", "taskplane"]
@@ -32,6 +34,7 @@ def steps(*names, start=1):
 
 class Project:
     area = "taskplane-tasks"
+    forks = False  # Whether `command` starts Taskplane from a warm process. Set for each test.
 
     def __init__(self, scratch, name="project"):
         self.scratch = scratch
@@ -58,6 +61,8 @@ class Project:
         }
         for inhibitor in ("systemd-inhibit", "caffeinate"):  # No test keeps the real machine awake.
             self.program(inhibitor, "exit 1")
+        # The scripted agents use it, and a version manager's wrapper on PATH can take 0.1 s to start.
+        (scratch / "bin/python3").symlink_to(Path(sys.executable).resolve())
         self.make_repositories()
         self.configure()
 
@@ -113,6 +118,11 @@ class Project:
 
     # Acting.
 
+    @property
+    def command(self):
+        """`taskplane`. The engine and the runners that it starts are started in the same way."""
+        return [*warm.launcher(), "taskplane"] if self.forks else TASKPLANE
+
     def exec(self, *argv, cwd=None):
         return subprocess.run(
             argv, cwd=cwd or self.root, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True
@@ -128,13 +138,13 @@ class Project:
 
     def run(self, *arguments, code=0, cwd=None):
         """Everything that the command printed."""
-        done = self.exec(*TASKPLANE, *arguments, cwd=cwd)
+        done = self.exec(*self.command, *arguments, cwd=cwd)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == code, done.stdout + done.stderr + self._engine_log()
         return done.stdout + done.stderr
 
     def json(self, *arguments):
-        return json.loads(self.exec(*TASKPLANE, *arguments, "--json").stdout)
+        return json.loads(self.exec(*self.command, *arguments, "--json").stdout)
 
     def start(self, *holding, options=()):
         """Commit, start every task, and wait until these are held in their agents."""
@@ -183,7 +193,7 @@ class Project:
         return next(task for task in self.state()["tasks"] if task["taskId"] == id)
 
     def events(self, type):
-        lines = self.exec(*TASKPLANE, "events", "--json").stdout.splitlines()
+        lines = self.exec(*self.command, "events", "--json").stdout.splitlines()
         return [event for event in map(json.loads, lines) if event["type"] == type]
 
     def calls(self, role="worker"):
@@ -221,11 +231,12 @@ class Project:
         return {path: path.read_bytes() for path in watched if path.is_file()}
 
     def processes(self):
-        """Those that this project started, known by a variable that they inherited."""
+        """Those that this project started, known by a variable that they inherited or by a fork's record."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get("CONTROL") == str(self.control):
+                control = process.environ().get("CONTROL")
+                if control == str(self.control) or warm.fork_record(self.control, process).exists():
                     found.append(process)
         return found
 
