@@ -35,3 +35,15 @@ def test_the_object_that_ends_a_message_is_the_answer(message):
 def test_nothing_else_is(message):
     with pytest.raises(NoAnswer):
         parse_answer(Verdict, closing_json(message))
+
+
+@pytest.mark.parametrize(
+    ("answer", "complaint"),
+    [
+        ('"Not approved"', "the answer did not fit the schema"),
+        ('{"verdict": "APPROVE WITH NITS"}', "verdict did not fit the schema"),
+    ],
+)
+def test_the_complaint_names_the_part_of_an_answer_that_does_not_fit(answer, complaint):
+    with pytest.raises(NoAnswer, match=complaint):
+        parse_answer(Verdict, answer)

@@ -1,4 +1,5 @@
 import pytest
+from core.views import output_of
 from support.simulation import Simulation, task
 
 from taskplane.batch.checks import CheckResult, judge
@@ -92,3 +93,52 @@ def test_conflicts_in_one_file_take_turns_beside_the_workers():
     sim.settle("A-2")
     sim.settle("A-3")
     assert sim.landed() == ["A-1", "A-4", "A-2", "A-3"]
+
+
+@pytest.mark.parametrize("result", [failed(), BROKEN], ids=["failed", "broken"])
+def test_a_task_that_keeps_breaking_the_tree_fails_within_max_retries(result):
+    sim = Simulation(task("A-1"), check=lambda tree: [result if tree else PASSED], failure={"maxRetries": 1})
+    sim.settle("A-1")
+    sim.settle("A-1")
+    sim.settle("A-1", "crashed")  # The supervisor crashes, so no third worker starts.
+
+    state = sim.batch.tasks["A-1"]
+    assert sim.remedies() == ["restart", "guide", "fail"] and sim.batch.rest.phase == "failed"
+    assert "breaks the merged tree: `test`" in state.reason
+    assert sim.landed() == [] and state.saved.work == {".": "A-1@2"}
+
+
+def test_each_landing_is_the_next_baseline():
+    def check(tree):
+        """A-1 fixes a test that fails on the base, and A-2 breaks it again."""
+        return [PASSED if tree == {"A-1"} else failed("old")]
+
+    sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), check=check, failure={"maxRetries": 0})
+    sim.settle("A-1")
+    sim.settle("A-2")
+    assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "failed"}
+
+
+def test_strict_holds_what_cannot_be_verified_until_a_task_fixes_the_check():
+    def check(tree):
+        return [PASSED if "A-2" in tree else failed()]
+
+    sim = Simulation(task("A-1"), task("A-2"), check=check, verification={"mode": "strict"})
+    sim.settle("A-1")
+    assert sim.batch.statuses()["A-1"] == "held"
+    sim.settle("A-2")
+
+    assert sim.landed() == ["A-2", "A-1"] and sim.batch.rest.phase == "completed"
+    assert [(state.verified, state.attempt) for state in sim.batch.tasks.values()] == [(True, 1), (True, 1)]
+
+
+def test_a_resolution_that_breaks_the_checks_holds_its_task_and_calls_no_agent_again(tmp_path):
+    sim = Simulation(task("A-1"), task("A-2"), check=red_with("A-2"), clashes=[("A-1", "A-2")])
+    sim.settle("A-1")
+    sim.settle("A-2")
+    sim.settle("A-2")  # Its merger.
+
+    output, state = output_of(sim, tmp_path), sim.batch.tasks["A-2"]
+    assert "in file" in output and "the merger's resolution breaks the merged tree" in output
+    assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held"} and sim.batch.rest.phase == "paused"
+    assert sim.landed() == ["A-1"] and state.saved.work == {".": "A-2@1"} and state.attempt == 2

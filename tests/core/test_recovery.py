@@ -1,6 +1,7 @@
 from typing import get_args
 
 import pytest
+from core.views import output_of
 from support.simulation import Simulation, task
 
 from taskplane.batch import events as e
@@ -54,16 +55,26 @@ def test_the_autonomy_decides_what_is_asked(symptom, interactive, supervised, au
         assert sim.remedies() + asked == [expected]
 
 
-def test_after_the_retries_comes_one_guided_attempt_and_then_the_task_fails():
-    sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), failure={"maxRetries": 2})
+def test_after_the_retries_comes_one_guided_attempt_and_then_the_task_fails(tmp_path):
+    sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), task("A-3"), failure={"maxRetries": 2})
     roles = []
-    while sim.running():
+    while "A-1" in sim.running():
         roles.append(role := sim.batch.tasks["A-1"].role)
         if role == "supervisor":
             sim.advise("A-1")
         sim.settle("A-1", "finished" if role == "supervisor" else "crashed")
     assert roles == ["worker"] * 3 + ["supervisor", "worker"]
-    assert sim.batch.statuses() == {"A-1": "failed", "A-2": "blocked"}
+    sim.settle("A-3")
+    assert sim.batch.statuses() == {"A-1": "failed", "A-2": "blocked", "A-3": "succeeded"}
+    assert sim.batch.rest.phase == "failed" and sim.batch.tasks["A-1"].saved.work == {".": "A-1@5"}
+    assert "The supervisor's diagnosis: the cause" in output_of(sim, tmp_path)
+
+
+def test_without_advice_the_restarts_end_at_max_retries():
+    sim = lone(retries=2)
+    while sim.running():
+        sim.settle("A-1", "crashed")
+    assert sim.remedies() == ["restart", "restart", "guide", "fail"] and sim.batch.rest.phase == "failed"
 
 
 def test_losses_cost_no_retry_and_still_end():
