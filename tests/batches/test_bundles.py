@@ -21,7 +21,7 @@ def test_a_bundle_waits_for_a_worktree_that_is_being_made(project):
         proper = head.read_text()
         head.write_text(f"{'0' * 40}\n")  # As `git worktree add` has it for a moment.
         unpacking = pool.submit(unpack, mirror, bundle)
-        wait([unpacking], timeout=0.5)
+        assert not wait([unpacking], timeout=0.5).done
         head.write_text(proper)
 
     assert mirror.contains(unpacking.result(), original.commit("HEAD"))

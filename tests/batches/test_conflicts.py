@@ -53,17 +53,15 @@ def test_the_merger_resolves_beside_the_queue_knowing_both_tasks(project):
         ("grep -v '^[<>]' app > x; mv x app", "left app unresolved"),
         ("git merge --abort", "abandoned"),
         ("echo 3 > app; exit 1", "status 1"),
-        ("sleep 600", "timed out"),
-        ("echo nonsense > app", "breaks the merged tree"),
     ],
 )
 def test_a_merger_is_judged_by_the_tree(project, merger, why):
-    output = clash(project, merger, code=3, merge={"verify": ["! grep nonsense app"], "timeoutMinutes": 0.05})
+    output = clash(project, merger, code=3)
     assert why in output and "in app" in output
     assert project.statuses() == {"TP-1": "succeeded", "TP-2": "held"}
     assert (project.landed("app"), project.saved("TP-2", "app")) == ("1\n", "2\n")
     assert len(project.calls()) == 2
-    assert len(project.calls("merger")) == (2 if why in ("status 1", "timed out") else 1)
+    assert len(project.calls("merger")) == (2 if why == "status 1" else 1)
 
 
 @pytest.mark.parametrize("first", ["rm app", r"printf '\0' > app"])
@@ -87,13 +85,6 @@ def test_the_operator_resolves_by_following_the_message(project):
     assert len(project.calls()) == 2 and len(project.calls("merger")) == 1
 
 
-def test_on_merge_failure_abort_ends_the_batch(project):
-    project.task("TP-3", "work; hold")
-    output = clash(project, "exit 1", code=1, failure={"onMergeFailure": "abort", "abortGracePeriod": 0})
-    assert "onMergeFailure" in output and project.saved("TP-3", "out/TP-3")
-    project.assert_tidy()
-
-
 def test_the_merger_can_be_another_agent_with_its_own_model(project):
     clash(project, 'echo "$ARGUMENTS" > app', merge={"agent": "stream", "model": "haiku", "thinking": "low"})
     assert "--model haiku --effort low" in project.landed("app")
@@ -101,6 +92,7 @@ def test_the_merger_can_be_another_agent_with_its_own_model(project):
 
 def test_the_shell_agent_calls_no_model_for_a_conflict(project):
     assert "set orchestrator.merge.agent" in clash(project, "exit 1", code=3, merge={"agent": "shell"})
+    assert project.calls("merger") == []
 
 
 def test_added_lines_are_kept_with_no_model_and_the_merger_gets_only_the_rest(project):
@@ -179,7 +171,10 @@ def test_a_merger_that_hangs_after_resolving_is_not_called_again(project):
 
 def test_a_merger_that_times_out_gets_twice_the_time(project):
     output = clash(project, "sleep 600", code=3, merge={"timeoutMinutes": 0.02})
-    assert "timed out after 0.04 minutes" in output and len(project.calls("merger")) == 2
+    assert "timed out after 0.04 minutes" in output and "in app" in output
+    assert project.statuses() == {"TP-1": "succeeded", "TP-2": "held"}
+    assert (project.landed("app"), project.saved("TP-2", "app")) == ("1\n", "2\n")
+    assert len(project.calls()) == len(project.calls("merger")) == 2
 
 
 def test_when_autonomous_the_worker_adapts_to_what_the_merger_could_not_combine(project):

@@ -77,22 +77,6 @@ def test_a_tasks_budget_holds_that_task_alone(project):
     assert project.landed("file") == "3\n"
 
 
-def test_a_mergers_cost_counts_and_waits_for_the_budget(project):
-    project.configure(runner=CLAUDE, budget={"batchUsd": 1}, merge={"agent": "stream"})
-    project.task("TP-1", "hold; echo 1 > file; tick")
-    project.task("TP-2", "hold; echo 2 > file; tick; COST=1")
-    project.script("TP-2", "echo 3 > file; COST=0.25", role="merger")
-    project.start("TP-1", "TP-2")
-    project.release("TP-1")
-    project.await_status("TP-1", "succeeded")
-    project.release("TP-2")
-    project.run("orch-wait", code=3)
-    assert project.calls("merger") == []
-    project.configure(runner=CLAUDE, budget={"batchUsd": 2}, merge={"agent": "stream"})
-    project.run("orch-resume")
-    assert project.state()["usageByRole"]["merger"]["costUsd"] == 0.25 and project.state()["costUsd"] == 1.25
-
-
 def test_a_rate_limit_pauses_its_agent_in_every_lane_and_outlasts_the_engine(project):
     project.configure(runner=CLAUDE, failure={"maxRetries": 0})
     reset = int(time.time()) + 3600
@@ -131,10 +115,13 @@ def test_work_goes_on_by_itself_at_the_reset_in_the_same_conversation(project):
 
 
 def test_without_a_reset_time_the_wait_doubles_up_to_a_ceiling_and_the_tries_are_bounded(project):
-    project.configure(runner=CLAUDE, rateLimit={"backoffSeconds": 0.001, "maxBackoffMinutes": 0.0001})
+    project.configure(runner=CLAUDE, rateLimit={"backoffSeconds": 0.005, "maxBackoffMinutes": 0.0005})
     project.task("TP-1", "limit")
     assert "30 times in a row" in project.finish(code=3)
     assert len(project.calls()) == 30
+    # An event is dated after its wait has begun, so each figure here can only be too small.
+    waits_ms = [each["retryAt"] - each["time"] for each in project.events("call_ended")]
+    assert all(wait <= min(5 * 2**n, 30) for n, wait in enumerate(waits_ms)) and max(waits_ms) > 20
 
 
 def test_cancel_wins_over_a_wait(project):

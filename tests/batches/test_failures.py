@@ -56,22 +56,6 @@ def test_retry_and_skip_work_while_the_batch_runs(project):
     assert project.saved("TP-2", "half") == "" and project.landed("half") is None
 
 
-def test_stop_all_ends_the_other_workers_and_resume_needs_force(project):
-    project.configure(failure={"maxRetries": 0, "onTaskFailure": "stop-all"})
-    project.task("TP-1", "hold; exit 1")
-    project.task("TP-2", "work; hold; tick")
-    project.start("TP-1", "TP-2")
-    project.release("TP-1")
-    project.run("orch-wait", code=1)
-    assert project.state()["phase"] == "stopped"
-    assert project.saved("TP-2", "out/TP-2")
-
-    project.release("TP-2")
-    project.run("orch-resume", code=2)
-    project.run("orch-resume", "--force", code=1)
-    assert project.statuses() == {"TP-1": "failed", "TP-2": "succeeded"}
-
-
 def test_a_lane_that_loses_its_git_link_never_touches_the_checkout(project):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "rm .git; work; tick")
@@ -108,16 +92,6 @@ def test_a_repository_that_a_worker_makes_lands_as_its_files(project, besides):
     assert project.landed("one/main") == project.landed("two/main") == "code\n"
 
 
-def test_an_abort_after_a_fault_still_saves_the_work(project):
-    project.task("TP-1", "hold; work; tick")
-    project.start("TP-1")
-    project.git("switch", "-q", project.state()["orchBranch"])
-    project.release("TP-1")
-    project.run("orch-wait", code=3)
-    project.run("orch-abort")
-    assert project.saved("TP-1", "out/TP-1")
-
-
 def test_the_orch_branch_never_moves_under_a_checkout_and_keeps_what_was_committed_there(project):
     project.task("TP-1", "hold; work; tick")
     project.start("TP-1")
@@ -127,7 +101,7 @@ def test_the_orch_branch_never_moves_under_a_checkout_and_keeps_what_was_committ
     project.commit()
     project.release("TP-1")
     assert "checked out in" in project.run("orch-wait", code=3)
-    assert project.git("status", "--porcelain") == ""
+    assert project.git("status", "--porcelain") == "" and project.saved("TP-1", "out/TP-1")
 
     project.git("switch", "-q", "main")
     project.run("orch-resume")

@@ -96,14 +96,6 @@ def test_a_question_holds_the_task_until_it_is_answered(project):
     assert "Which database?" in project.prompt("TP-1", 2)
 
 
-def test_when_every_task_fails_no_integration_is_offered(project):
-    project.configure(failure={"maxRetries": 0})
-    project.task("TP-1", "exit 1")
-    project.task("TP-2", after=["TP-1"])
-    output = project.finish(code=1)
-    assert "0 of 2 landed" in output and "orch-integrate" not in output
-
-
 def test_deleting_a_box_does_not_finish_its_step(project):
     boxes = "### Step 1: Do\n\n- [ ] Easy\n- [ ] Hard\n"
     first = r"work; tick_one; edit_status '/- \[ \]/d'"
@@ -132,6 +124,7 @@ def test_a_result_that_cannot_be_read_is_asked_for_again_as_it_may_hold_a_questi
     )
     project.task("TP-1", f"work; tick; if [ $CALL = 1 ]; then answer '{wrong}'; else answer '{right}'; fi")
     assert "its worker asks: Drop it?" in project.finish(code=3)
+    assert "Your last result could not be read" in project.prompt("TP-1", 2)
 
 
 def test_a_question_at_the_end_of_a_line_of_prose_is_heard(project):

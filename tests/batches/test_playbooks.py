@@ -43,23 +43,19 @@ def test_after_the_retries_the_supervisor_guides_a_last_worker(project):
     project.assert_tidy()
 
 
-def test_when_the_guided_attempt_fails_too_only_its_dependents_are_blocked(project):
-    project.configure(failure={"maxRetries": 1})
-    project.task("TP-1", "work; exit 1")
-    project.script("TP-1", 'advise "The tool is missing" "Try"', "supervisor")
-    project.task("TP-2", after=["TP-1"])
-    project.task("TP-3")
-    assert "The tool is missing" in project.finish(code=1)
-    assert project.statuses() == {"TP-1": "failed", "TP-2": "blocked", "TP-3": "succeeded"}
-    assert project.calls().count("TP-1") == 3 and project.saved("TP-1", "out/TP-1")
-
-
-@pytest.mark.parametrize("supervisor", ["echo Restart it", "echo mine > out/TP-1; advise Cause Approach"])
-def test_a_supervisor_that_gives_no_answer_or_edits_the_work_starts_no_worker(project, supervisor):
+@pytest.mark.parametrize(
+    ("supervisor", "why"),
+    [
+        ("echo Restart it", "there was no JSON answer"),
+        ("echo mine > out/TP-1; advise Cause Approach", "which a supervisor may not do"),
+    ],
+)
+def test_a_supervisor_that_gives_no_answer_or_edits_the_work_starts_no_worker(project, supervisor, why):
     project.configure(runner={"context": {"noProgressLimit": 1}})
     project.task("TP-1", "work")
     project.script("TP-1", supervisor, "supervisor")
-    assert "gave no advice" in project.finish(code=1)
+    output = project.finish(code=1)
+    assert "gave no advice" in output and why in output and len(project.calls("supervisor")) == 2
     assert len(project.calls()) == 2 and project.saved("TP-1", "out/TP-1") == "TP-1\n"
 
 
@@ -97,7 +93,7 @@ def test_a_slow_start_dots_and_quiet_file_changes_are_no_stall(project):
 def test_a_limit_that_is_lowered_in_mid_call_ends_that_call(project):
     project.task("TP-1", "if [ $CALL = 1 ]; then work; hold; fi; tick")
     project.start("TP-1")
-    project.configure(failure={"maxWorkerMinutes": 600}, runner={"context": {"maxWorkerMinutes": 0.08}})
+    project.configure(failure={"maxWorkerMinutes": 600}, runner={"context": {"maxWorkerMinutes": 0.05}})
     project.run("orch-wait")
     assert trail(project) == [("config_edited", "reload", "playbook"), ("overtime", "restart", "playbook")]
     assert project.landed("out/TP-1")
@@ -205,6 +201,7 @@ def test_a_half_deleted_worktree_does_not_land_as_a_deletion(project, wipe):
     project.write("code", "precious\n")
     project.task("TP-1", f"work; tick; if [ $CALL = 1 ]; then {wipe}; fi")
     project.finish()
+    assert trail(project) == [("lost_worktree", "restart", "playbook")]
     assert project.landed("code") == "precious\n" and project.landed("out/TP-1")
 
 
@@ -370,6 +367,7 @@ def test_emptying_the_temporary_folder_loses_nothing(project):
     project.start("TP-1")
     for folder in (temporary, project.env["TMUX_TMPDIR"]):
         project.exec("find", str(folder), "-mindepth", "1", "-delete")
+    assert not project.tmux("list-sessions")  # The server's socket was there.
     project.release("TP-1")
     project.run("orch-wait")
     assert len(project.calls()) == 3

@@ -67,23 +67,6 @@ def test_work_that_comes_back_unchanged_is_sent_back_once_and_then_named(project
     assert len(project.calls()) == 3
 
 
-def test_a_rejection_that_breaks_the_checks_is_held_and_nothing_is_integrated(project):
-    project.configure(merge={"verify": ["test ! -e out/TP-002 || test -e out/TP-001"]}, lanes={"maxLanes": 1})
-    project.task("TP-001", header="**Size:** L")
-    project.task("TP-002")
-    project.finish()
-
-    said = project.run("orch-reject", "TP-001", "No", code=3)
-
-    assert "breaks the merged tree" in said and "orch-retry reject-TP-001" in said
-    assert project.statuses()["TP-001"] == "succeeded" and project.landed("out/TP-001")
-    assert "TP-001 is rejected, and still on" in project.run("orch-integrate", code=1)
-    project.run("orch-reject", "TP-002", "It needs TP-001")
-    project.run("orch-retry", "reject-TP-001")
-    project.run("orch-wait", code=1)
-    assert set(project.statuses().values()) == {"failed"} and not project.landed("out/TP-001")
-
-
 def test_the_merger_takes_out_each_task_where_other_work_has_changed_its_lines(project):
     project.write("list", "start\n")
     for id, after in (("TP-001", []), ("TP-002", []), ("TP-003", ["TP-001"]), ("TP-004", [])):
@@ -173,7 +156,9 @@ def test_a_held_rejection_in_an_aborted_batch_is_not_built_on_and_can_be_retried
     project.run("orch-add", "TP-002")
     project.run("orch-wait")
     project.script("reject-TP-001", "false", role="merger")
-    assert "later tasks that changed" in project.run("orch-reject", "TP-001", "No", code=3)
+    said = project.run("orch-reject", "TP-001", "No", code=3)
+    assert "later tasks that changed" in said and "orch-retry reject-TP-001" in said
+    assert "TP-001 is rejected, and still on" in project.run("orch-integrate", code=1)
     project.run("orch-abort")
     project.run("orch-wait", code=1)
     project.task("TP-003", after=["TP-002"])

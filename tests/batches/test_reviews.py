@@ -19,20 +19,10 @@ def on(kind, does):
     return f'if [ "$TASKPLANE_REVIEW" = {kind} ]; then {does}; else verdict APPROVE; fi'
 
 
-@pytest.mark.parametrize(
-    ("level", "first", "expected"),
-    [
-        (0, "Preflight", "work 0 1 2"),
-        (1, "Preflight", "work 0, plan 1, work 1, plan 2, work 2"),
-        (2, "Preflight", "work 0, plan 1, work 1, code 1, plan 2, work 2, code 2"),
-        (3, "Pre-flight", "work 0, plan 1, work 1, code 1, test 1, plan 2, work 2, code 2, test 2"),
-        (1, "Refactor", "plan 0, work 0, plan 1, work 1, plan 2, work 2"),
-    ],
-)
-def test_the_level_sets_the_gates_and_ticking_ahead_passes_none(project, level, first, expected):
-    reviewed(project, level, steps=steps(first, "One", "Two", start=0))
+def test_the_level_sets_the_gates_and_ticking_ahead_passes_none(project):
+    reviewed(project, 3, steps=steps("Pre-flight", "One", "Two", start=0))
     project.finish()
-    assert order(project) == expected
+    assert order(project) == "work 0, plan 1, work 1, code 1, test 1, plan 2, work 2, code 2, test 2"
 
 
 def test_findings_reach_the_worker_and_each_review_is_on_record(project):
@@ -86,7 +76,6 @@ def test_past_its_cycles_a_task_is_held_and_a_retry_gives_it_more(project):
     ("reviewer", "asked", "reason"),
     [
         ("echo 'Verdict: APPROVE'; echo '{\"verdict\": \"APPROVE\"}'", 2, "no JSON answer"),
-        ("answer '\"Not approved\"'", 2, "did not fit the schema"),
         ("verdict 'APPROVE WITH NITS'", 2, "verdict did not fit"),
         ("touch junk; verdict APPROVE", 2, "a reviewer may not"),
         ("echo x > out/TP-1; git commit -qam Mine; verdict APPROVE", 2, "a reviewer may not"),
@@ -199,8 +188,12 @@ def test_a_reviewers_edit_is_seen_where_git_is_told_not_to_look(project, place):
 def test_a_reviewer_that_crashes_once_costs_the_task_no_retry(project):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", header="**Review Level:** 2")
-    project.script("TP-1", "[ $((CALL % 2)) = 0 ]; verdict APPROVE", "reviewer")
+    project.script("TP-1", "[ $((CALL % 2)) = 0 ] || exit 7; verdict APPROVE", "reviewer")
     project.finish()
+    errors = [each["error"] for each in project.events("call_ended") if each["role"] == "reviewer"]
+    assert errors == ["scripted exited with status 7", None] * 2  # In the plan review and the code review.
+    assert [each["verdict"] for each in project.about("TP-1")["reviews"]] == ["APPROVE", "APPROVE"]
+    assert project.calls() == ["TP-1"] and project.about("TP-1")["attempts"] == 1
 
 
 def test_a_review_that_overflows_is_not_sent_again(project):

@@ -32,11 +32,15 @@ def test_a_conflict_goes_to_the_merger_and_then_to_the_operator(project):
     project.finish()
     project.write("file", "base\n")
     project.commit()
-    project.script("sync", "echo both > file", role="merger")
+    project.script("sync", "hold; echo both > file", role="merger")
 
-    project.run("orch-sync")
+    project.run("orch-sync", "--detach")
+    project.await_holding("sync")
+    assert "bringing in main already" in project.run("orch-sync", code=2)
+    project.release("sync")
+    project.run("orch-wait")
 
-    assert project.landed("file") == "both\n"
+    assert project.landed("file") == "both\n" and project.calls("merger") == ["sync"]
     assert "wants main brought into" in project.prompt("sync", role="merger")
 
     project.write("file", "base again\n")
@@ -58,22 +62,6 @@ def test_a_conflict_goes_to_the_merger_and_then_to_the_operator(project):
     assert project.branches() == ["main"]
 
 
-def test_a_base_that_breaks_the_work_is_held_and_can_be_given_up(project):
-    project.configure(merge={"verify": ["test ! -e out/TP-001 || test ! -e news"]})
-    project.task("TP-001")
-    project.finish()
-    project.write("news", "news\n")
-    project.commit()
-
-    assert "breaks the merged tree" in project.run("orch-sync", code=3)
-
-    assert project.landed("news") is None
-    assert "no worker" in project.run("orch-retry", "sync", "--fresh", code=2)
-    project.run("orch-skip", "sync")
-    project.run("orch-wait")
-    project.assert_tidy()
-
-
 def test_a_squash_of_the_batchs_own_work_is_no_conflict(project):
     project.task("TP-001", "echo one > file; tick")
     project.finish()
@@ -89,35 +77,15 @@ def test_a_squash_of_the_batchs_own_work_is_no_conflict(project):
     project.run("orch-integrate")
 
 
-def test_a_paused_batch_gets_the_merger_once_and_starts_no_worker(project):
-    project.write("file", "old\n")
-    project.task("TP-001", "hold; echo task > file; tick")
-    project.task("TP-002", after=["TP-001"])
-    project.start("TP-001")
-    project.run("orch-pause")
-    project.release("TP-001")
-    project.run("orch-wait", code=3)
-    project.write("file", "base\n")
-    project.commit()
-    project.script("sync", "hold; echo both > file", role="merger")
-
-    project.run("orch-sync", "--detach")
-    project.await_holding("sync")
-    assert "bringing in main already" in project.run("orch-sync", code=2)
-    project.release("sync")
-
-    project.run("orch-wait", code=3)
-    assert project.landed("file") == "both\n"
-    assert project.calls() == ["TP-001"] and project.calls("merger") == ["sync"]
-
-
 def test_a_held_sync_gives_way_to_one_of_the_mended_base(project):
     project.configure(merge={"verify": ["test ! -e out/TP-001 || test ! -e news || test -e fix"]})
     project.task("TP-001")
     project.finish()
     project.write("news", "news\n")
     project.commit()
-    project.run("orch-sync", code=3)
+    assert "breaks the merged tree" in project.run("orch-sync", code=3)
+    assert project.landed("news") is None
+    assert "no worker" in project.run("orch-retry", "sync", "--fresh", code=2)
     project.write("fix", "fix\n")
     project.commit()
 
@@ -128,6 +96,7 @@ def test_a_held_sync_gives_way_to_one_of_the_mended_base(project):
         "update-ref", "refs/remotes/origin/main", project.git("commit-tree", "-pmain", "-mNew", "main:")
     )
     assert "orch-sync origin/main" in project.run("orch-sync")
+    project.assert_tidy()
 
 
 def test_a_task_that_the_base_has_as_done_is_not_paid_for_again(project):

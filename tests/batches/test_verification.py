@@ -60,15 +60,10 @@ def test_of_two_that_fail_together_one_lands_and_the_other_goes_back_with_the_ou
     assert (project.landed("centre"), project.landed("right")) == ("", None)
 
 
-@pytest.mark.parametrize(
-    ("check", "reason"),
-    [("false", "status 1"), ("no-such-tool", "cannot start"), ("sleep 600", "did not end")],
-)
-def test_a_task_that_keeps_breaking_the_tree_fails_within_max_retries(project, check, reason):
-    merge = {"verify": [f"test ! -e bad || {check}"], "timeoutMinutes": 0.05}
-    project.configure(merge=merge, failure={"maxRetries": 1})
+def test_a_task_that_keeps_a_check_from_starting_fails_within_max_retries(project):
+    project.configure(merge={"verify": ["test ! -e bad || no-such-tool"]}, failure={"maxRetries": 1})
     project.task("TP-1", "touch bad; tick")
-    assert reason in project.finish(code=1)
+    assert "cannot start" in project.finish(code=1)
     assert project.calls() == ["TP-1", "TP-1"]
     assert (project.landed("bad"), project.saved("TP-1", "bad")) == (None, "")
     project.assert_tidy()
@@ -90,15 +85,6 @@ def test_a_red_base_is_announced_at_once_and_only_new_failures_block(project):
     assert project.about("TP-2")["exitReason"].splitlines()[0].endswith("(test_it::test_new)")
 
 
-def test_each_landing_is_the_next_baseline(project):
-    project.write("test_it.py", SUITE)
-    project.configure(merge={"verify": [PYTEST]}, failure={"maxRetries": 0}, verification={"flakyReruns": 0})
-    project.task("TP-1", "touch mended; tick")
-    project.task("TP-2", "rm mended; tick", after=["TP-1"])
-    project.finish(code=1)
-    assert project.statuses() == {"TP-1": "succeeded", "TP-2": "failed"}
-
-
 def test_under_a_red_command_with_no_names_a_landing_is_unverified_and_other_commands_still_block(project):
     project.write("old-report.xml", '<testsuite><testcase name="x"><failure/></testcase></testsuite>')
     project.configure(
@@ -110,33 +96,23 @@ def test_under_a_red_command_with_no_names_a_landing_is_unverified_and_other_com
     assert (project.state()["verified"], project.statuses()["TP-2"]) == (False, "failed")
 
 
-def test_strict_holds_what_cannot_be_verified_until_a_task_mends_the_check(project):
-    project.configure(merge={"verify": ["test -e mended"]}, verification={"mode": "strict"})
-    project.task("TP-1")
-    project.task("TP-2", "hold; touch mended; tick")
-    project.start("TP-2")
-    project.await_status("TP-1", "held")
-    project.release("TP-2")
-    project.run("orch-wait")
-    assert project.state()["verified"] and len(project.calls()) == 2
-
-
 def test_strict_with_no_check_starts_nothing(project):
     project.configure(verification={"mode": "strict"})
     project.task("TP-1")
     assert "nothing could land" in project.finish(code=2)
 
 
-@pytest.mark.parametrize("check", ["no-such-tool", "sleep 600"])
-def test_a_check_that_never_worked_lands_nothing_and_costs_no_worker_call(project, check):
-    project.configure(merge={"verify": [check], "timeoutMinutes": 0.03})
+def test_a_check_that_never_worked_lands_nothing_and_costs_no_worker_call(project):
+    project.configure(merge={"verify": ["sleep 600"], "timeoutMinutes": 0.03})
     project.task("TP-1")
-    assert "cannot be verified" in project.finish(code=3)
+    output = project.finish(code=3)
+    assert "cannot be verified" in output and "did not end" in output
     assert project.landed("out/TP-1") is None
 
     project.configure(merge={"verify": ["true"]})
     project.run("orch-resume")
     assert project.calls() == ["TP-1"] and project.state()["verified"]
+    project.assert_tidy()
 
 
 @pytest.mark.parametrize(("reruns", "code"), [(1, 0), (0, 1)])

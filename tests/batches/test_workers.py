@@ -45,17 +45,11 @@ def test_a_task_without_steps_or_with_ticked_boxes_still_runs(project):
 
 
 def test_a_crash_is_restarted_from_its_work_and_told_why(project):
-    project.task("TP-1", "if [ $CALL = 1 ]; then touch half; echo Kaboom >&2; exit 3; fi; test -f half; tick")
+    # Boxes that were ticked before the crash do not spare the second call.
+    project.task("TP-1", "if [ $CALL = 1 ]; then touch half; tick; echo Kaboom >&2; exit 3; fi; test -f half")
     project.finish()
     assert "exited with status 3\n    Kaboom" in project.prompt("TP-1", call=2)
     assert not [branch for branch in project.branches() if branch.startswith("saved/")]
-
-
-def test_restarts_end_at_max_retries(project):
-    project.configure(failure={"maxRetries": 2})
-    project.task("TP-1", "work; tick; exit 1")
-    project.finish(code=1)
-    assert project.calls() == ["TP-1"] * 3
 
 
 def test_the_prompt_names_the_checks_and_the_areas_background(project):

@@ -302,7 +302,10 @@ def test_hooks_that_only_the_checkout_has_run_in_lanes(project):
 def test_neither_a_message_rule_nor_a_hooks_background_job_stops_a_good_worker(project):
     project.task("TP-1", "work; git add -A; git commit -qm 'feat: good'; tick")
     project.task("TP-2", "work; tick", after=["TP-1"])
-    hook(project, "sleep 600 & grep -qE '^(feat|chore.TP-2.):' \"$1\"", ".git/hooks/commit-msg")
+    rule = """grep -E '^(feat|chore.TP-2.):' "$1" >> "$CONTROL/accepted" """
+    hook(project, f"sleep 600 & {rule}", ".git/hooks/commit-msg")
     project.run("orch", "all")
+    accepted = (project.control / "accepted").read_text()
+    assert "feat: good" in accepted and "chore(TP-2):" in accepted
     assert len(project.calls()) == 2
     project.assert_tidy()

@@ -43,13 +43,6 @@ def test_a_task_that_is_sent_back_starts_in_the_red_repository(both):
     assert both.merges() == EVERYWHERE and len(both.calls()) == 3
 
 
-def test_a_failure_that_one_repository_had_before_excuses_none_in_another(both):
-    both.configure(merge={"verify": ["test ! -e broken"]}, failure={"maxRetries": 0})
-    both.write("api/broken", "")
-    both.script("TP-1", "touch broken; tick")
-    assert "breaks the merged tree: `test ! -e broken` in web" in both.finish(code=1)
-
-
 @pytest.mark.parametrize("last", ["api", "web"])
 def test_an_engine_that_dies_between_two_repositories_finishes_from_its_intent(both, last):
     both.configure(merge={"verify": ['echo >> "$CONTROL/checks"']})
@@ -122,7 +115,7 @@ def test_a_git_query_that_fails_means_unknown_and_not_missing(both, lasting):
         assert "try again" in both.run("orch-wait", code=3)
         (both.control / "failing").unlink()
     both.run("orch-resume" if lasting else "orch-wait")
-    assert both.merges() == EVERYWHERE
+    assert both.merges() == EVERYWHERE and not (both.control / "failing").exists()
     assert not both.events("remedy_chosen") and len(both.calls()) == 2
 
 

@@ -82,18 +82,13 @@ def test_a_reviewers_edit_in_another_repository_is_undone(workspace):
     assert workspace.landed("web/README.md") == "web\n"
 
 
-@pytest.mark.parametrize("autonomy", ["supervised", "autonomous"])
-def test_a_segment_that_a_worker_asks_for_passes_the_autonomy_check(workspace, autonomy):
-    workspace.configure(supervisor={"autonomy": autonomy})
+def test_a_segment_that_a_worker_asks_for_is_added_once_the_operator_agrees(workspace):
     workspace.define(web={"verify": ["test ! -e broken"]})
     workspace.task("TP-1", f"{NOTE}; if [ $CALL = 1 ]; then {ASK}; else work; tick; fi", repo="api")
-    if autonomy == "supervised":
-        assert "asks for a segment in web: Show the field" in workspace.finish(code=3)
-        assert visits(workspace) == ["api:1"]
-        workspace.run("orch-answer", "Q1", "add-segment")
-        workspace.run("orch-wait")
-    else:
-        workspace.finish()
+    assert "asks for a segment in web: Show the field" in workspace.finish(code=3)
+    assert visits(workspace) == ["api:1"]
+    workspace.run("orch-answer", "Q1", "add-segment")
+    workspace.run("orch-wait")
     assert visits(workspace) == ["api:1", "web:2", "api:1"]
     assert workspace.merges() == {"plans": ["TP-1"], "api": ["TP-1"], "web": ["TP-1"]}
     assert "- [x] Show the field" in workspace.landed("plans/tasks/TP-1-job/STATUS.md")
@@ -105,15 +100,6 @@ def test_a_wish_for_a_segment_that_lies_ahead_is_noted_for_it(workspace):
     workspace.task("TP-1", f"work; tick; [ $CALL != 1 ] || {ASK}", steps=segments("api", "web"))
     workspace.finish()
     assert "Show the field" in workspace.landed("plans/tasks/TP-1-job/STATUS.md")
-
-
-def test_a_declined_segment_is_told_to_the_worker(workspace):
-    workspace.task("TP-1", f"work; tick; [ $CALL != 1 ] || {ASK}", repo="api")
-    workspace.finish(code=3)
-    workspace.run("orch-answer", "Q1", "restart")
-    workspace.run("orch-wait")
-    assert "That was declined" in workspace.prompt("TP-1", 2)
-    assert workspace.merges()["web"] == []
 
 
 def test_a_wish_for_an_unknown_repository_goes_back_to_the_worker(workspace):

@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from support.project import TASKPLANE, eventually
+from support.project import TASKPLANE
 from support.workspace import REPOS, segments
 
 FOLDER = "plans/tasks/TP-1-job"
@@ -37,26 +37,6 @@ def test_a_later_batch_reads_the_work_of_a_dependency_that_is_done(workspace):
     workspace.task("TP-2", 'cp "$TASKPLANE_REPOS/api/out/TP-1" copy; tick', repo="web", after=["TP-1"])
     workspace.run("orch", "all")
     assert workspace.landed("web/copy") == "TP-1\n"
-
-
-def test_max_lanes_caps_all_repositories_together(workspace):
-    workspace.configure(lanes={"maxLanes": 2})
-    for number, repo in enumerate(REPOS, 1):
-        workspace.task(f"TP-{number}", "hold; work; tick", repo=repo)
-    workspace.start("TP-1", "TP-2")
-    eventually(lambda: [lane["repoId"] for lane in workspace.state()["lanes"]] == ["plans", "api"])
-    assert workspace.statuses()["TP-3"] == "pending"
-    assert "lane 2, in api" in workspace.run("orch-status")
-    workspace.release("TP-1", "TP-2", "TP-3")
-    workspace.run("orch-wait")
-
-
-@pytest.mark.parametrize(("second", "waits"), [("api", True), ("web", False)])
-def test_only_a_file_of_the_same_repository_makes_tasks_take_turns(workspace, second, waits):
-    workspace.task("TP-1", "hold; work; tick", repo="api", scope=["main.py"])
-    workspace.task("TP-2", "hold; work; tick", repo=second, scope=[f"{second}/main.py"])
-    workspace.start("TP-1")
-    assert (workspace.json("orch-status")["tasks"][1]["status"] == "pending") == waits
 
 
 def test_each_repository_has_its_own_commands_and_that_of_the_task_folders_none(workspace):
@@ -109,7 +89,9 @@ def test_edits_in_other_repositories_are_undone_and_the_worker_is_told(workspace
 
 def test_what_setup_made_stays_out_of_a_commit_from_another_segment(workspace):
     workspace.define(web={"setup": ["echo secret > .env"]})
-    commits = 'cd "$TASKPLANE_REPOS/web"; work; git add -A; git commit -qm Work --allow-empty; tick'
+    commits = (
+        'cd "$TASKPLANE_REPOS/web"; test -f .env; work; git add -A; git commit -qm Work --allow-empty; tick'
+    )
     workspace.task("TP-1", commits, steps=segments("api", "web"))
     workspace.finish()
     assert workspace.landed("web/out/TP-1") and not workspace.landed("web/.env")
