@@ -6,12 +6,29 @@ A role's turns for one child are under the goal that `about` gives. A child's wo
 import json
 import shlex
 
-from support.studio import Scripted, analysis, draft, draft_task
+from support import gh
+from support.studio import SLUG, Scripted, analysis, draft, draft_task
 from support.workspace import Workspace
 
 SCHEMA = {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}
 # Each child's test passes once its code is there and agrees with its copy of the example.
 TEST = "if [ -e contract_test.sh ]; then sh contract_test.sh; fi"
+CHANGE = {
+    "answer": "Add the language.",
+    "reason": "The client cannot tell it otherwise.",
+    "contract": {
+        "name": "greeting",
+        "summary": "It has a language too.",
+        "files": {"greeting.example.json": {"text": "Hello", "language": "en"}},
+    },
+}
+UI, APP = "web:packages/ui", "web:packages/app"
+DRAFTS = {"completion": "draft-pr"}
+REVIEWS = {
+    "api": f"api/.worktrees/review-{SLUG}-api",
+    UI: f"web/.worktrees/review-{SLUG}-web-packages-ui",
+    APP: f"web/.worktrees/review-{SLUG}-web-packages-app",
+}
 IMPLEMENT = """
 implement() {
     folder=$(echo "$TASKPLANE_CHILD:." | cut -d: -f2)
@@ -66,11 +83,14 @@ class Fleet(Scripted, Workspace):
             self.write(f"{folder}/Makefile", f"test:\n\t@{TEST}\n")
         super().prepare()
         self.configure()
+        self.has_children()
+        return self
+
+    def script_agents(self):
+        super().script_agents()
         for number in range(1, 10):
             self.works(f"AP-00{number}", 'if [ "$TASKPLANE_CHILD" ]; then implement; else work; tick; fi')
             self.works(f"TP-00{number}", "implement")
-        self.has_children()
-        return self
 
     def works(self, id, does):
         self.script(id, IMPLEMENT + does)
@@ -84,6 +104,12 @@ class Fleet(Scripted, Workspace):
         for each in said["outline"]["children"]:
             self.says("planner", about("draft", each["name"]), child_plan(each["name"]))
 
+    def has_remotes(self):
+        gh.install(self)
+        for repo in ("api", "web"):
+            self.git("clone", "-q", "--bare", repo, self.scratch / repo)
+            self.git("-C", repo, "remote", "add", "origin", self.scratch / repo)
+
     def answers(self, **answers):
         (file := self.scratch / "answers.yaml").write_text(json.dumps(answers))
         return "--answers", str(file)
@@ -94,6 +120,14 @@ class Fleet(Scripted, Workspace):
 
     def on_orch(self, path):
         return self.file_on(self.state()["orchBranch"], path)
+
+    def summary(self):
+        return self.own("summary.md").read_text()
+
+    def row(self, name):
+        """The child's cells in the summary's table."""
+        (found,) = (each for each in self.summary().splitlines() if each.startswith(f"| `{name}`"))
+        return [cell.strip() for cell in found.split("|")[2:-1]]
 
 
 def asking(question):

@@ -1,4 +1,7 @@
-"""The core on its own, with a test playing the engine."""
+"""The core on its own, with a test playing the engine.
+
+For a `plan`, an `autopilot` or a run in several repositories, see `simulated_project.py`.
+"""
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e

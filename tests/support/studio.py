@@ -49,10 +49,20 @@ DELIBERATE = {
     "preMortem": [{"scenario": f"It fails in way {n}", "mitigation": "Watch it"} for n in (1, 2, 3)],
     "testPlan": {"unit": ["Each name"], "endToEnd": ["The whole greeting"]},
 }
+UNCHECKED = ("--skip-qa", "--skip-validation")
 
 
 class Scripted:
     def prepare(self):
+        self.script_agents()
+        self.says("analyst", "intake", analysis())
+        self.says("planner", "draft", draft())
+        self.configure(merge={"verify": ["true"]})
+        self.write("README.md", "One\nTwo\n")
+        self.commit()
+        return self
+
+    def script_agents(self):
         for name in ("turns", "taken"):
             (self.control / name).mkdir()
         for role in ROLES:
@@ -60,12 +70,6 @@ class Scripted:
         for number in range(1, 10):
             self.script(f"AP-00{number}", "work; tick")
             self.script(f"TP-00{number}", "work; tick")
-        self.says("analyst", "intake", analysis())
-        self.says("planner", "draft", draft())
-        self.configure(merge={"verify": ["true"]})
-        self.write("README.md", "One\nTwo\n")
-        self.commit()
-        return self
 
     def says(self, role, goal, *turns):
         """From its next call on. A turn is an answer, or lines of shell."""
@@ -90,6 +94,18 @@ class Scripted:
 
     def own(self, name):
         return self.root / ".pi/projects" / SLUG / name
+
+    def has_a_plan(self):
+        """With the one task TP-001. As the plan is older than the run, the tests are audited before QA."""
+        self.write(self.own("plan.md"), "# Plan\n\n## Task folders\n\n- `taskplane-tasks/TP-001-job`\n")
+        self.task("TP-001")
+        return self
+
+    def mission(self, id):
+        return self.landed(f"{self.about(id)['taskFolder']}/PROMPT.md")
+
+    def question_id(self):
+        return self.json("orch-status")["questions"][0]["id"]
 
     def standing(self):
         return self.json("orch-status")["project"]

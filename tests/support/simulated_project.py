@@ -1,0 +1,138 @@
+"""`Studio` and `Fleet` with no engine, runner, tmux or agent process.
+
+The repositories, the journal and the commands are real. A command runs in the test's own process, and what
+it sends to the engine goes to a `SimulatedRun`, which has finished or paused before the command continues.
+"""
+
+import gc
+import io
+import json
+import os
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from unittest.mock import patch
+
+import anyio
+
+from support.fleet import Fleet
+from support.simulated_run import SimulatedRun
+from support.studio import Studio
+from support.turns import WORK, Scripts
+from taskplane.batch.events import RunStarted
+from taskplane.cli import app, questions
+from taskplane.engine import client
+from taskplane.journal.status_cache import StatusText
+from taskplane.journal.store import Journal
+
+_TASK_ROLES = ("worker", "tester", "supervisor")
+
+
+class Simulated:
+    restarts = False  # Whether the run is replayed from its journal after every action.
+
+    def __init__(self, scratch):
+        super().__init__(scratch.resolve(), "my pröject $x")
+        self._scripts = Scripts(running=lambda: sorted(self._run.batch.lanes.values()))
+
+    # Scripting. `Scripts` says what a turn is.
+
+    def script_agents(self):
+        """With no script, a worker does its usual work and a judge approves."""
+
+    def says(self, role, goal, *turns):
+        self._scripts.add(role, goal, turns)
+
+    def script(self, id, does, role="worker"):
+        self.says(role, id, does)
+
+    def task(self, id, does=WORK, **details):
+        super().task(id, does, **details)
+
+    # Acting.
+
+    def run(self, *arguments, code=0):
+        output = io.StringIO()
+        assert self._call(arguments, output, output) == code, output.getvalue()
+        return output.getvalue()
+
+    def json(self, *arguments):
+        return json.loads(self._stdout(*arguments, "--json"))
+
+    def commit_by_hand(self):
+        """On the orch branch. Returns the commit."""
+        branch = self._run.batch.names.orch_branch
+        commit = self.git("commit-tree", f"{branch}^{{tree}}", "-p", branch, "-m", "By hand")
+        self.git("update-ref", f"refs/heads/{branch}", commit)
+        return commit
+
+    def _stdout(self, *arguments):
+        self._call(arguments, output := io.StringIO(), io.StringIO())
+        return output.getvalue()
+
+    def _call(self, arguments, stdout, stderr):
+        """Returns the exit code."""
+        threshold = gc.get_threshold()  # The command changes it for its whole process.
+        with (
+            chdir(self.root),
+            patch.dict(os.environ, self.env, clear=True),
+            patch.object(sys, "argv", ["taskplane", *map(str, arguments)]),
+            patch.object(client, "send", self._receive),
+            patch.object(questions, "in_foreground", lambda: False),  # Or `pytest -s` would wait for keys.
+            redirect_stdout(stdout),
+            redirect_stderr(stderr),
+        ):
+            try:
+                app.main()
+            except SystemExit as exit:
+                return exit.code
+            finally:
+                gc.set_threshold(*threshold)
+
+    def _receive(self, workspace, id, *events):
+        client.make_runtime_folder(workspace)
+        with Journal.open(workspace.journal, write=True) as journal:
+            if isinstance(events[0], RunStarted):
+                journal.append(id, events)
+                events = ()
+            anyio.run(self._settle, workspace, journal, id, events)
+
+    async def _settle(self, workspace, journal, id, events):
+        self._run = SimulatedRun(workspace, journal, id, self._scripts)
+        for event in events:
+            self._run.feed(event)
+        await self._run.settle(self.restarts)
+        if id in journal.batch_ids()[-1:]:
+            workspace.state_file.write_text(StatusText(self._run.batch, self._run.layout).json(None))
+
+    # Looking.
+
+    def events(self, type):
+        every = map(json.loads, self._stdout("events", "--json").splitlines())
+        return [event for event in every if event["type"] == type]
+
+    def asked(self, goal=None):
+        calls = [each for each in self._scripts.calls if each.role not in _TASK_ROLES]
+        if goal:
+            return [each.role for each in calls if each.subject == goal]
+        return [f"{each.role}/{each.subject}" for each in calls]
+
+    def heard(self, role, goal, turn=1):
+        return self._scripts.calls_of(role, goal)[turn - 1].prompt
+
+    def running_at(self, role, subject):
+        """The tasks and consultations that had a lane when it was first called."""
+        return self._scripts.calls_of(role, subject)[0].running
+
+    def calls(self, role="worker"):
+        return [each.subject for each in self._scripts.calls if each.role == role]
+
+    def prompt(self, id, call=1):
+        return self.heard("worker", id, call)
+
+
+class SimulatedStudio(Simulated, Studio):
+    pass
+
+
+class SimulatedFleet(Simulated, Fleet):
+    pass
