@@ -28,6 +28,8 @@ def test_a_killed_engine_repeats_no_call_in_any_phase(project):
     for name in STOPS:
         project.autopilot("--detach")
         project.await_holding(name)
+        if name == "reviewer":
+            assert "phase 5, validation" in project.run("orch-status")
         project.kill_engine()
         project.release(name)
 
