@@ -53,6 +53,7 @@ def faults(project):
     return [event["fault"] for event in project.events("call_ended")]
 
 
+@pytest.mark.real_exec
 def test_a_task_is_revised_after_its_review_and_lands(project, server, setup):
     finding = "shed.txt:1 says red, but the shed must be green."
     project.task(TASK, scope=["shed.txt"], header="## Review Level: 2")

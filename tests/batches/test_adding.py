@@ -1,6 +1,9 @@
 """Tasks that join a batch after its start."""
 
+import pytest
 
+
+@pytest.mark.real_exec
 def test_a_task_joins_a_running_batch_and_its_folder_can_be_committed_meanwhile(project):
     project.task("TP-001", "hold; work; tick")
     project.task("TP-009")

@@ -1,10 +1,12 @@
 import json
 
+import pytest
 from support.terminal import Pane
 
 CRASH_ONCE = "if [ $CALL = 1 ]; then work; echo No such tool; exit 1; fi; tick"
 
 
+@pytest.mark.real_exec
 def test_a_question_shows_evidence_and_risks_and_holds_only_its_task(project):
     project.configure(supervisor={"autonomy": "interactive"})
     project.task("TP-1", CRASH_ONCE)

@@ -18,6 +18,7 @@ def clash(project, merger, first="echo 1 > app", second="echo 2 > app", code=0, 
     return None if code is None else project.run("orch-wait", code=code)
 
 
+@pytest.mark.real_exec
 def test_the_merger_resolves_beside_the_queue_knowing_both_tasks(project):
     project.task("TP-3", "hold; work; tick")
     resolve = 'grep -q "^<<<<<<<" app; hold merger'

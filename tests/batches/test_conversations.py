@@ -13,6 +13,7 @@ def how(project):
     return (project.control / "how").read_text().split()
 
 
+@pytest.mark.real_exec
 def test_a_continued_call_resumes_the_conversation_with_a_short_prompt(project):
     project.configure(runner=CLAUDE)
     project.task("TP-1", f"{NOTE_RESUME}; say Hello; work; tick_one", steps=steps("A", "B"))

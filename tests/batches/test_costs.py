@@ -6,6 +6,7 @@ from support.project import eventually, steps
 CLAUDE = {"worker": {"agent": "stream"}}
 
 
+@pytest.mark.real_exec
 def test_costs_add_up_over_roles_and_retries_and_outlast_the_engine(project):
     project.configure(runner={**CLAUDE, "reviewer": {"agent": "stream"}})
     worker = "request 100000; [ $CALL != 1 ] || exit 1; hold; COST=1; work; tick"

@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
 
+
+@pytest.mark.real_exec
 def test_the_worker_acts_as_its_role_and_the_supervisor_knows_the_roles(project):
     project.configure(failure={"maxRetries": 1})
     config = json.loads((project.root / ".pi/taskplane-config.json").read_text())

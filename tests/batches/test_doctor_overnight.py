@@ -30,7 +30,7 @@ def set_up(project, **sections):
 
 
 def examine(project, *arguments):
-    done = project.exec(*TASKPLANE, "doctor", "--overnight", "--json", *arguments)
+    done = project.exec(*project.command, "doctor", "--overnight", "--json", *arguments)
     assert "Traceback" not in done.stderr, done.stderr
     report = json.loads(done.stdout)
     assert done.returncode == (report["verdict"] == "no") == (not report["ok"])
@@ -46,6 +46,7 @@ def outcomes(report, name):
     return [(check["outcome"], check["status"]) for check in named(report, name)]
 
 
+@pytest.mark.real_exec
 def test_a_ready_project_is_tried_once_in_a_lane_that_leaves_nothing(project):
     def diary(word, then):
         return f'echo {word} >> "$CONTROL/diary"; {then}'

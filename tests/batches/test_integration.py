@@ -6,6 +6,7 @@ from support import gh
 from support.project import TASKPLANE, eventually
 
 
+@pytest.mark.real_exec
 def test_a_fast_forward_replaces_loose_task_files_and_keeps_other_edits(project):
     project.write("notes", "committed")
     project.write(".gitignore", "taskplane-tasks/TP-3-*/\n")

@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 from support import gh
 from support.fleet import Fleet
-from support.project import TASKPLANE, eventually
+from support.project import eventually
 from support.studio import IDEA, SLUG, Studio, analysis, draft
 
 from taskplane.cli.digest import MAX_LENGTH
@@ -33,7 +33,7 @@ class Partner:
 
 @contextmanager
 def connect(project, *options):
-    program, *arguments = *TASKPLANE, "mcp", "-C", str(project.root), *options
+    program, *arguments = *project.command, "mcp", "-C", str(project.root), *options
     server = StdioServerParameters(command=program, args=arguments, env=project.env, cwd=project.scratch)
     client = Client(server, client_info=Implementation(name="partner", version="1"))
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
@@ -46,6 +46,7 @@ def partner(project):
         yield partner
 
 
+@pytest.mark.real_exec
 def test_a_batch_is_started_steered_read_and_integrated(project, partner):
     project.task("TP-001", "echo Mixing the paint.; hold; work; tick", header="## Review Level: 2")
     project.script("TP-001", 'verdict APPROVE "The door is unpainted."', role="reviewer")

@@ -25,6 +25,7 @@ def orch_branches(project):
     return {name for name in project.branches() if name.startswith("orch/")}
 
 
+@pytest.mark.real_exec
 def test_landed_tasks_are_left_out_and_built_on_with_uncommitted_folders(project):
     project.commit()
     project.task("TP-1")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.project import eventually
 
 # The command as the worker's prompt gives it.
@@ -12,6 +13,7 @@ def texts(project, *options):
     return [entry["text"] for entry in project.json("notepad", "list", *options)["entries"]]
 
 
+@pytest.mark.real_exec
 def test_lanes_add_at_once_and_a_later_task_is_told(project):
     for id in ("TP-1", "TP-2"):
         adds = f'for n in 1 2 3; do note learning "{id} found $n" & done; wait'

@@ -2,7 +2,10 @@
 
 import unicodedata
 
+import pytest
 from support.project import eventually
+
+pytestmark = pytest.mark.real_exec
 
 AREA = "-tâches #(touch pwned) $(touch pwned)"
 TITLES = {

@@ -24,6 +24,7 @@ def on_orch_branch(project, *change):
     project.git("switch", "-q", "main")
 
 
+@pytest.mark.real_exec
 def test_after_the_retries_the_supervisor_guides_a_last_worker(project):
     project.configure(failure={"maxRetries": 1}, merge={"verify": ["! grep wrong out/TP-1"]})
     project.task("TP-1", 'work; tick; grep -q "Write the ID alone" "$PROMPT" || echo wrong >> out/TP-1')
@@ -93,7 +94,7 @@ def test_a_slow_start_dots_and_quiet_file_changes_are_no_stall(project):
 def test_a_limit_that_is_lowered_in_mid_call_ends_that_call(project):
     project.task("TP-1", "if [ $CALL = 1 ]; then work; hold; fi; tick")
     project.start("TP-1")
-    project.configure(failure={"maxWorkerMinutes": 600}, runner={"context": {"maxWorkerMinutes": 0.05}})
+    project.configure(failure={"maxWorkerMinutes": 600}, runner={"context": {"maxWorkerMinutes": 0.08}})
     project.run("orch-wait")
     assert trail(project) == [("config_edited", "reload", "playbook"), ("overtime", "restart", "playbook")]
     assert project.landed("out/TP-1")

@@ -1,9 +1,12 @@
 """Taking landed work off the orch branch."""
 
+import pytest
+
 REASON = "It loses data.\nTaskplane-Task: TP-003"
 AGAIN = 'if grep -q "It loses data" "$PROMPT"; then echo better > out/TP-001; else work; fi; tick'
 
 
+@pytest.mark.real_exec
 def test_a_rejected_task_goes_with_its_dependents_and_is_redone_from_its_work(project):
     project.configure(merge={"verify": ["test ! -e out/TP-002 || test -e out/TP-001"]})
     project.task("TP-001", f"test $CALL = 1 || test -e out/TP-001; {AGAIN}", header="## Review Level: 2")

@@ -23,6 +23,7 @@ def test_a_healthy_batch_needs_nothing(project):
     assert problems(project) == ""
 
 
+@pytest.mark.real_exec
 def test_each_mismatch_is_named_and_a_dry_run_mends_none(project):
     project.task("TP-1")
     project.task("TP-2", "work; hold; tick", after=["TP-1"])
@@ -56,6 +57,7 @@ def test_hand_edits_of_the_state_file_have_no_effect_and_are_undone(project, com
     assert (project.state()["failedTasks"], project.state()["phase"]) == (0, "completed")
 
 
+@pytest.mark.real_exec
 def test_a_landing_that_the_journal_lost_in_a_power_cut_is_not_redone(project):
     project.task("TP-1")
     project.task("TP-2", after=["TP-1"])

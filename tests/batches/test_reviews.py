@@ -25,6 +25,7 @@ def test_the_level_sets_the_gates_and_ticking_ahead_passes_none(project):
     assert order(project) == "work 0, plan 1, work 1, code 1, test 1, plan 2, work 2, code 2, test 2"
 
 
+@pytest.mark.real_exec
 def test_findings_reach_the_worker_and_each_review_is_on_record(project):
     fix = 'if grep -q "Off by one" "$PROMPT"; then echo right > code; else echo wrong > code; fi; tick'
     reviewed(

@@ -4,6 +4,7 @@ import pytest
 from support.project import eventually
 
 
+@pytest.mark.real_exec
 def test_a_diamond_lands_in_order_and_leaves_nothing_behind(project):
     project.task("TP-1")
     project.task("TP-2", "test -f out/TP-1; work; hold; tick", after=["TP-1"])
@@ -53,6 +54,7 @@ def test_a_dirty_checkout_stays_byte_identical_and_its_loose_tasks_run(project):
     assert all(project.landed(f"taskplane-tasks/TP-{n}-job/.DONE") for n in (1, 2, 3))
 
 
+@pytest.mark.real_exec
 def test_the_worker_gets_the_documented_variables_and_the_shells_environment(project):
     project.env |= {"FROM_THE_SHELL": "yes", "GIT_DIR": "/nowhere", "TMUX": "/nowhere,1,1"}
     report = (

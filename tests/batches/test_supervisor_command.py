@@ -4,9 +4,11 @@ import os
 import signal
 import subprocess
 
+import pytest
 from support.project import TASKPLANE
 
 
+@pytest.mark.real_exec
 def test_a_question_is_answered_from_the_briefing(project):
     project.configure(failure={"maxRetries": 0})
     project.write(".pi/agents/supervisor.md", "Answer in French.")

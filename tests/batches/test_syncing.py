@@ -1,6 +1,9 @@
 """Bringing a moved base into the orch branch."""
 
+import pytest
 
+
+@pytest.mark.real_exec
 def test_a_moved_base_comes_in_verified_and_with_no_model_and_later_tasks_have_it(project):
     project.configure(merge={"verify": ['cat out/* news >> "$CONTROL/checked" || true']})
     project.commit()

@@ -67,6 +67,7 @@ def hub(project):
     return Hub(project)
 
 
+@pytest.mark.real_exec
 def test_each_task_gets_one_draft_with_its_own_work_stacked_on_what_it_needs(project, hub):
     note = "echo $TASKPLANE_TASK_ID >> CHANGELOG.md; work; tick"
     project.task("TP-1", note, header="**Issue:** #12, team/other#3")

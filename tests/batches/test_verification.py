@@ -44,6 +44,7 @@ def test_tasks_that_pile_up_are_verified_once_in_the_configured_order_with_no_mo
     assert (checks_run(project), project.calls("merger")) == (2, [])
 
 
+@pytest.mark.real_exec
 def test_of_two_that_fail_together_one_lands_and_the_other_goes_back_with_the_output(project):
     project.configure(
         merge={"verify": [f"{GATE}; if test -e left -a -e right; then echo Clash $((6*7)); exit 1; fi"]}
@@ -145,6 +146,7 @@ def test_a_branch_that_moves_during_verification_is_verified_again(project):
     assert "foreign" in (project.control / "seen").read_text()
 
 
+@pytest.mark.real_exec
 def test_a_verification_that_a_killed_engine_left_counts_for_nothing(project):
     first = (
         'if [ -e out -a ! -e "$CONTROL/holding-check" ]; then touch "$CONTROL/holding-check"; sleep 600; fi'

@@ -11,6 +11,7 @@ def busy(project):
     return project
 
 
+@pytest.mark.real_exec
 def test_sessions_and_status_name_the_lane(busy):
     assert "lane 1  TP-1" in busy.run("orch-sessions")
     assert busy.json("orch-sessions")["sessions"][0]["currentTaskId"] == "TP-1"

@@ -1,7 +1,6 @@
 """What `--cluster` refuses before it would connect."""
 
 import pytest
-from support.project import TASKPLANE
 
 pytestmark = pytest.mark.real_exec
 
@@ -17,7 +16,7 @@ def without_ray(project):
 
 def test_without_the_extra_it_says_what_to_install(project):
     assert 'pip install ".[ray]"' in project.finish(*ADDRESS, code=2)
-    assert 'pip install ".[ray]"' in project.exec(*TASKPLANE, "doctor", *ADDRESS).stdout
+    assert 'pip install ".[ray]"' in project.exec(*project.command, "doctor", *ADDRESS).stdout
     assert project.branches() == ["main"]
     project.finish()
 

@@ -17,6 +17,7 @@ def landed_files(project):
     return {path for path in paths if not path.startswith("taskplane-tasks/")}
 
 
+@pytest.mark.real_exec
 def test_lanes_and_the_verification_tree_are_provisioned_alike_and_none_of_it_is_committed(project):
     project.write(".gitignore", ".env\nlocal/\ndeps/\nsecret\n")
     project.write(".worktreeinclude", "\ufeff# Ours\r\n.env\r\nloose\r\n")

@@ -81,6 +81,7 @@ def test_a_batch_ends_without_a_node_that_never_returns(project, own_cluster):
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_a_killed_engine_adopts_its_lanes_whether_they_go_on_or_have_finished(project):
     start(project, *BOTH, then='work; tick; touch "$CONTROL/over"')
     project.kill_engine()
@@ -190,6 +191,7 @@ def test_a_checkpoint_does_not_follow_a_bisection_and_outlasts_the_lanes_files(p
     assert project.landed("early-TP-1") is not None
 
 
+@pytest.mark.real_exec
 def test_a_long_transcript_comes_home_whole_and_under_another_host_name(project):
     # A call's output is cut at 8 MiB, so it takes three.
     project.task("TP-1", f"hold; yes {'x' * 999} | head -n 6000; [ $CALL != 3 ] || {{ work; tick; }}")
@@ -237,6 +239,7 @@ def test_a_node_whose_disk_fills_up_is_left_and_its_work_fetched_once_there_is_r
     assert endings(project) == ["finished", "lost_node"]
 
 
+@pytest.mark.real_exec
 def test_finished_work_waits_on_its_node_while_the_disk_here_is_full(project, tmp_path):
     project.write("../site/sitecustomize.py", FULL_WHILE.format(flag=str(flag := tmp_path / "full")))
     project.env["PYTHONPATH"] = str(project.scratch / "site")

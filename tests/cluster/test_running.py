@@ -3,6 +3,7 @@
 import random
 from contextlib import closing
 
+import pytest
 from support.cluster import ClusterProject
 from support.project import eventually, steps
 from support.workspace import Workspace, segments
@@ -30,6 +31,7 @@ def assert_nodes_are_tidy(project):
         assert project.git("-C", mirror, "for-each-ref", "--format=%(refname)") == "refs/taskplane/base"
 
 
+@pytest.mark.real_exec
 def test_a_batch_lands_from_both_nodes(project):
     project.task("TP-001", "hold; work; tick")
     project.task("TP-002", "hold; work; tick")
@@ -82,6 +84,7 @@ def test_a_mirror_gets_only_what_it_lacks_even_in_the_next_batch(project):
     assert all(pack.stat().st_size < 2**20 for pack in project.root.glob(".git/objects/pack/*.pack"))
 
 
+@pytest.mark.real_exec
 def test_agents_have_their_nodes_environment_and_only_the_named_variables(project):
     project.env |= {"KEPT_HERE": "mine", "DEPLOY_TOKEN": "sent-and-secret"}
     setup = ["echo setting up with $DEPLOY_TOKEN; sleep 0.5"]

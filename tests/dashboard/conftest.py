@@ -16,7 +16,7 @@ def project(tmp_path, request):
 
 @pytest.fixture
 def dashboard(project):
-    dashboard = Dashboard(project.root, project.env)
+    dashboard = Dashboard(project.root, project.env, taskplane=project.command)
     yield dashboard
     dashboard.close()
 

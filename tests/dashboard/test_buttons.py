@@ -1,5 +1,6 @@
 """The dashboard's buttons, pressed in real Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -16,6 +17,7 @@ def progress(page):
     return page.get_by_role("region", name="Progress")
 
 
+@pytest.mark.real_exec
 def test_pause_steer_and_resume(project, page):
     project.task("TP-1", "hold; work; tick")
     project.task("TP-2", after=["TP-1"])

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.project import TASKPLANE, Project
+from support.project import Project
 from support.workspace import Workspace
 
 INSTALLED = Path(__file__).parents[2] / ".diagnostic-tools"
@@ -52,7 +52,7 @@ class Checked:
     def diagnose(self, *arguments, code, cwd=None):
         """The JSON. Whatever the outcome, no file may change and no process may stay."""
         before = self.checkout()
-        done = self.exec(*TASKPLANE, "diagnostics", "--json", *arguments, cwd=cwd)
+        done = self.exec(*self.command, "diagnostics", "--json", *arguments, cwd=cwd)
         assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stdout + done.stderr
         assert self.checkout() == before
         assert not self.command_lines()

@@ -12,6 +12,7 @@ SCRIPTED = (sys.executable, str(Path(__file__).with_name("scripted_server.py")))
     ("tools", "server"),
     [(["tsc5", "typescript-language-server"], "typescript-language-server"), (["tsc7"], "tsc --lsp")],
 )
+@pytest.mark.real_exec
 def test_a_typescript_server_finds_an_error_across_files(project, tools, server):
     project.install(*tools)
     project.tsconfig()

@@ -23,7 +23,8 @@ def test_a_package_may_break_one_that_is_yet_to_be_changed_and_not_one_that_has_
     said = project.hands_off(code=1)
 
     assert project.statuses() == {"AP-001": "succeeded", "AP-002": "succeeded", "AP-003": "failed"}
-    assert "sh build.sh" in said and "- `cd ./packages/app" not in project.prompt("AP-001")
+    assert "sh build.sh" in said
+    assert ["cd ./packages/app" in project.prompt(id) for id in ("AP-001", "AP-003")] == [False, True]
 
 
 def test_what_a_sibling_has_broken_is_not_excused_by_a_later_baseline(project):

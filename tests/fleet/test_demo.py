@@ -19,6 +19,7 @@ def project(tmp_path):
     project.close()
 
 
+@pytest.mark.real_exec
 def test_one_change_passes_both_suites_and_either_fails_on_another_contract(project):
     project.env["PATH"] = f"{NODE}{os.pathsep}{project.env['PATH']}"
 

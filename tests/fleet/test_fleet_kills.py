@@ -7,6 +7,8 @@ import pytest
 from support.fleet import about, asking, child, child_plan, outlined
 from support.studio import answering
 
+pytestmark = pytest.mark.real_exec
+
 CHANGE = {"name": "greeting", "summary": "Shorter.", "files": {"greeting.example.json": {"text": "Hi"}}}
 # In the order in which they come, with what holds each.
 STAGES = [

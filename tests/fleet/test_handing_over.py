@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from support import gh
 from support.fleet import APP, DRAFTS, REVIEWS, UI, about, asking, child, child_plan
 from support.project import eventually
@@ -62,6 +63,7 @@ def killed_while(project, program, word, **answers):
     project.power_cut()
 
 
+@pytest.mark.real_exec
 def test_a_kill_opens_no_second_draft(project):
     project.has_children(child("api", branch="greet"), contracts=[])
     project.has_remotes()
@@ -75,6 +77,7 @@ def test_a_kill_opens_no_second_draft(project):
     assert project.git("-C", "api", "rev-list", "--count", "main..greet") == "1"
 
 
+@pytest.mark.real_exec
 def test_a_review_worktree_that_a_kill_left_half_made_is_made_anew(project):
     project.has_children(child("api", branch="greet"), contracts=[])
     killed_while(project, "git", "*review-*checkout*")

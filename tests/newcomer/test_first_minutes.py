@@ -54,6 +54,7 @@ def install_editable(user):
 
 
 @pytest.mark.parametrize("install", [".pth", "finder"])
+@pytest.mark.real_exec
 def test_no_check_takes_an_editable_install_for_the_tasks_code(user, install):
     begin(user, PYTHON_PROJECT)
     packages = install_editable(user)
@@ -71,6 +72,7 @@ def test_no_check_takes_an_editable_install_for_the_tasks_code(user, install):
     assert "breaks the merged tree" in said and "Red on the base" not in said
 
 
+@pytest.mark.real_exec
 def test_a_python_repository(user):
     begin(user, PYTHON_PROJECT)
     install_editable(user)

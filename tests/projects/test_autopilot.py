@@ -2,11 +2,13 @@
 
 import json
 
+import pytest
 from support.studio import APPROVE, SLUG, analysis, draft, draft_task
 
 PANEL = ["architect", "reviewer", "security-auditor"]
 
 
+@pytest.mark.real_exec
 def test_an_idea_becomes_a_validated_branch_and_the_checkout_stays(project):
     project.configure(merge={"verify": ["true"]}, lanes={"integration": "auto"})
     project.commit()

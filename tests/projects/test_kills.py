@@ -2,7 +2,10 @@
 
 from collections import Counter
 
+import pytest
 from support.studio import analysis, answering, draft
+
+pytestmark = pytest.mark.real_exec
 
 ONCE_EACH = Counter(
     [

@@ -2,10 +2,12 @@
 
 import re
 
+import pytest
 from support.studio import IDEA, SLUG, analysis, draft, draft_task
 from support.terminal import Pane
 
 
+@pytest.mark.real_exec
 def test_a_detailed_idea_is_planned_directly_into_folders_that_orch_runs(project):
     project.task("TP-001")
     project.write("taskplane-tasks/CONTEXT.md", "**Next Task ID:** TP-002\n")

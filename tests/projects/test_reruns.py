@@ -1,9 +1,11 @@
 """The same command again: after a kill, while it runs, and in a terminal."""
 
+import pytest
 from support.studio import SLUG, UNCHECKED, answering, draft
 from support.terminal import Pane
 
 
+@pytest.mark.real_exec
 def test_a_kill_while_it_tidies_up_is_resumed(project):
     teardown = 'touch "$CONTROL/holding-end"; until [ -e "$CONTROL/release-end" ]; do sleep 0.05; done'
     project.configure(worktrees={"setup": ["true"], "teardown": [teardown]})

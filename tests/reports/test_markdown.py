@@ -4,7 +4,6 @@ import anyio
 import pytest
 from markdown_it import MarkdownIt
 from mcp import Client, StdioServerParameters
-from support.project import TASKPLANE
 from support.simulation import Simulation, report_of, task
 
 from taskplane.batch import events as e
@@ -84,7 +83,7 @@ def test_the_mcp_server_gives_the_same_report(project):
     simulation = Simulation(task("TP-1"))
     simulation.settle("TP-1")
     report_of(project, simulation)
-    program, *arguments = *TASKPLANE, "mcp", "--read-only"
+    program, *arguments = *project.command, "mcp", "--read-only"
     server = StdioServerParameters(command=program, args=arguments, env=project.env, cwd=project.root)
 
     async def read():

@@ -12,6 +12,7 @@ def by_id(report):
     return {task["taskId"]: task for task in report["tasks"]}
 
 
+@pytest.mark.real_exec
 def test_each_task_of_a_stack_has_its_own_changes_for_as_long_as_git_has_them(project):
     gate = 'touch "$CONTROL/holding-check"; until [ -e "$CONTROL/release-check" ]; do sleep 0.05; done'
     project.configure(merge={"verify": [f"[ ! -e out/TP-1 ] || {{ {gate}; }}"]})

@@ -22,8 +22,8 @@ def chromium():
 
 
 class Dashboard:
-    def __init__(self, root, env, options=("--port", "0", "--no-open")):
-        command = [*TASKPLANE, "dashboard", *options]
+    def __init__(self, root, env, options=("--port", "0", "--no-open"), taskplane=TASKPLANE):
+        command = [*taskplane, "dashboard", *options]
         self.process = subprocess.Popen(command, cwd=root, env=env, stdout=subprocess.PIPE, text=True)
         self.url = self.process.stdout.readline().strip()
         self.address = urlsplit(self.url)

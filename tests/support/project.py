@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 
 from support import warm
+from taskplane.batch.events import MODELS_BY_TYPE
+from taskplane.journal.store import Journal
 
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
 STREAM_AGENT = {"command": ["sh", str(Path(__file__).with_name("claude.sh"))], "protocol": "claude"}
@@ -121,7 +123,10 @@ class Project:
     @property
     def command(self):
         """`taskplane`. The engine and the runners that it starts are started in the same way."""
-        return [*warm.launcher(), "taskplane"] if self.forks else TASKPLANE
+        if not self.forks:
+            return TASKPLANE
+        assert "PYTHONPATH" not in self.env, "a fork would ignore it; mark the test real_exec"
+        return [*warm.launcher(), "taskplane"]
 
     def exec(self, *argv, cwd=None):
         return subprocess.run(
@@ -193,8 +198,11 @@ class Project:
         return next(task for task in self.state()["tasks"] if task["taskId"] == id)
 
     def events(self, type):
-        lines = self.exec(*self.command, "events", "--json").stdout.splitlines()
-        return [event for event in map(json.loads, lines) if event["type"] == type]
+        """As `taskplane events --json` prints them, but read directly, since tests poll this."""
+        assert type in MODELS_BY_TYPE, f"no event has the type {type}"
+        with Journal.open(self.root / ".pi/runtime/journal.db") as journal:
+            rows = journal.events(journal.current_id(), outdated=True)
+        return [event.model_dump(mode="json") for _, event in rows if event.type == type]
 
     def calls(self, role="worker"):
         log = self.control / "calls"
@@ -235,8 +243,10 @@ class Project:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                control = process.environ().get("CONTROL")
-                if control == str(self.control) or warm.fork_record(self.control, process).exists():
+                if not (variables := process.environ()):
+                    continue  # It has ended, and waits to be reaped.
+                is_fork = warm.fork_record(self.control, process).exists()
+                if is_fork or variables.get("CONTROL") == str(self.control):
                     found.append(process)
         return found
 

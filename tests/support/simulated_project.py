@@ -56,7 +56,8 @@ class Simulated:
         return output.getvalue()
 
     def json(self, *arguments):
-        return json.loads(self._stdout(*arguments, "--json"))
+        self._call([*arguments, "--json"], output := io.StringIO(), io.StringIO())
+        return json.loads(output.getvalue())
 
     def commit_by_hand(self):
         """On the orch branch. Returns the commit."""
@@ -64,10 +65,6 @@ class Simulated:
         commit = self.git("commit-tree", f"{branch}^{{tree}}", "-p", branch, "-m", "By hand")
         self.git("update-ref", f"refs/heads/{branch}", commit)
         return commit
-
-    def _stdout(self, *arguments):
-        self._call(arguments, output := io.StringIO(), io.StringIO())
-        return output.getvalue()
 
     def _call(self, arguments, stdout, stderr):
         """Returns the exit code."""
@@ -105,10 +102,6 @@ class Simulated:
             workspace.state_file.write_text(StatusText(self._run.batch, self._run.layout).json(None))
 
     # Looking.
-
-    def events(self, type):
-        every = map(json.loads, self._stdout("events", "--json").splitlines())
-        return [event for event in every if event["type"] == type]
 
     def asked(self, goal=None):
         calls = [each for each in self._scripts.calls if each.role not in _TASK_ROLES]

@@ -44,6 +44,7 @@ def test_a_task_that_is_sent_back_starts_in_the_red_repository(both):
 
 
 @pytest.mark.parametrize("last", ["api", "web"])
+@pytest.mark.real_exec
 def test_an_engine_that_dies_between_two_repositories_finishes_from_its_intent(both, last):
     both.configure(merge={"verify": ['echo >> "$CONTROL/checks"']})
     wait = 'touch "$CONTROL/holding-git"; until [ -e "$CONTROL/release-git" ]; do sleep 0.05; done'

@@ -28,6 +28,7 @@ def test_segments_run_in_order_even_if_a_worker_ticks_ahead(workspace, header, o
     assert workspace.about("TP-1")["segmentIds"] == [f"TP-1::{id}" for id in ids]
 
 
+@pytest.mark.real_exec
 def test_a_segment_is_not_passed_over_if_the_call_that_ticked_ahead_is_cut_short(workspace):
     script = f"{NOTE}; work; tick; [ $CALL != 1 ] || hold"
     workspace.task("TP-1", script, steps=segments("api", "web", "api"))

@@ -1,14 +1,14 @@
 import shlex
 
 import pytest
-from support.project import TASKPLANE
 from support.workspace import REPOS, segments
 
 FOLDER = "plans/tasks/TP-1-job"
 
 
+@pytest.mark.real_exec
 def test_code_lands_in_its_repository_and_the_records_beside_the_task(workspace):
-    note = f'{shlex.join(TASKPLANE)} notepad add learning "See $PWD/out."'
+    note = f'{shlex.join(workspace.command)} notepad add learning "See $PWD/out."'
     workspace.task("TP-1", f"{note}; work; tick", repo="api", header="## Review Level: 2")
     workspace.script("TP-1", "verdict APPROVE", "reviewer")
     reads = 'cp "$TASKPLANE_REPOS/api/out/TP-1" copy; echo "$TASKPLANE_WORKSPACE_ROOT" > root; tick'

@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from support.project import TASKPLANE
 from support.workspace import REPOS, segments
 
 
@@ -46,7 +45,7 @@ def test_each_repository_is_reported_and_one_without_work_may_be_anywhere(worksp
 def test_an_obstacle_in_one_repository_moves_none(landed, obstacle, words):
     obstacle(landed)
     heads = landed.heads()
-    done = landed.exec(*TASKPLANE, "orch-integrate")
+    done = landed.exec(*landed.command, "orch-integrate")
     assert done.returncode and landed.heads() == heads
     assert "api: ready" in done.stderr and "plans: ready" in done.stderr
     assert words in next(line for line in done.stderr.splitlines() if line.startswith("  web: "))

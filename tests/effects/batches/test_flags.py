@@ -26,7 +26,7 @@ def test_the_schedule_flag_outranks_the_config(project, configured, flag, status
 
 def test_each_request_answers_with_one_json_document_and_can_be_signed(project):
     def status_after(*words):
-        document = json.loads(project.exec(*TASKPLANE, *words, "--json").stdout)
+        document = json.loads(project.exec(*project.command, *words, "--json").stdout)
         assert document["batchId"] == project.state()["batchId"]
         return {each["taskId"]: each["status"] for each in document["tasks"]} | {"phase": document["phase"]}
 
