@@ -10,6 +10,9 @@ from agents.replies import Call, Shell
 
 from taskplane.agents.protocol import Adapter
 
+# Each test has its own home folder, but Node compiles a CLI only once for all of them.
+NODE_CACHE = {"NODE_COMPILE_CACHE": str(Path.home() / "node-compile-cache")}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:

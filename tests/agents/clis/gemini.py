@@ -1,6 +1,6 @@
 import json
 
-from agents.clis import Setup
+from agents.clis import NODE_CACHE, Setup
 from agents.replies import Call
 
 from taskplane.agents.gemini import Gemini
@@ -14,7 +14,7 @@ def aim(home, url, **general):
     }
     (home / ".gemini").mkdir(exist_ok=True)
     (home / ".gemini/settings.json").write_text(json.dumps(settings))
-    return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy"}
+    return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy", **NODE_CACHE}
 
 
 GEMINI = Setup(

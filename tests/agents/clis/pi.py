@@ -1,6 +1,6 @@
 import json
 
-from agents.clis import Setup
+from agents.clis import NODE_CACHE, Setup
 from agents.replies import Call
 
 from taskplane.agents.pi import Pi
@@ -19,7 +19,7 @@ def aim(home, url, api="openai-completions", key="dummy"):
     }
     (home / ".pi/agent").mkdir(parents=True, exist_ok=True)
     (home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
-    return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+    return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", **NODE_CACHE}
 
 
 PI = Setup(
