@@ -16,10 +16,10 @@ demo: $(BIN)/taskplane tmux
 	$(BIN)/taskplane demo
 
 test: $(READY) tmux
-	$(BIN)/pytest -q -n 3 $(QUICK) $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal $(QUICK) $(ARGS)
 
 test-slow: $(READY) tmux chromium diagnostic-tools
-	$(BIN)/pytest -q -n 4 $(addprefix --ignore=,$(QUICK)) $(ARGS)
+	$(BIN)/pytest -q -n 4 --dist worksteal $(addprefix --ignore=,$(QUICK)) $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -q -o testpaths=tests/install $(ARGS)
@@ -28,10 +28,10 @@ test-tools: $(READY) tmux .newest-tools
 	PATH="$$PWD/.newest-tools/bin:$$PATH" $(BIN)/pytest -q tests/assumptions $(ARGS)
 
 test-agents: $(READY) tmux
-	sh scripts/test-agents.sh -q -n 2 --dist worksteal $(ARGS)
+	sh scripts/test-agents.sh -q -n 3 --dist worksteal $(ARGS)
 
 test-cluster: $(READY) tmux
-	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q -n 2 $(ARGS)
+	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q -n 3 --dist worksteal $(ARGS)
 
 chaos: $(READY) tmux
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))
