@@ -87,8 +87,10 @@ def test_the_operator_resolves_by_following_the_message(project):
 
 
 def test_the_merger_can_be_another_agent_with_its_own_model(project):
-    clash(project, 'echo "$ARGUMENTS" > app', merge={"agent": "stream", "model": "haiku", "thinking": "low"})
+    merge = {"agent": "stream", "model": "haiku", "thinking": "low"}
+    clash(project, 'echo "$ARGUMENTS" > app; COST=0.25', merge=merge)
     assert "--model haiku --effort low" in project.landed("app")
+    assert project.state()["usageByRole"]["merger"]["costUsd"] == 0.25
 
 
 def test_the_shell_agent_calls_no_model_for_a_conflict(project):

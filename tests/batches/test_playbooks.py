@@ -339,6 +339,7 @@ def test_git_clean_in_the_checkout_spares_a_running_batch(project):
     assert project.calls() == ["TP-1"] and project.landed("out/TP-1")
 
 
+@pytest.mark.real_exec
 def test_a_reboot_costs_no_retry_and_spares_a_process_with_a_recycled_id(project):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "if [ $CALL = 1 ]; then work; hold; fi; test -f out/TP-1; tick")
@@ -359,6 +360,7 @@ def test_a_reboot_costs_no_retry_and_spares_a_process_with_a_recycled_id(project
     assert project.calls() == ["TP-1", "TP-1", "TP-2"]
 
 
+@pytest.mark.real_exec
 def test_emptying_the_temporary_folder_loses_nothing(project):
     (temporary := project.scratch / "tmp").mkdir()
     project.env["TMPDIR"] = str(temporary)
@@ -375,6 +377,7 @@ def test_emptying_the_temporary_folder_loses_nothing(project):
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_an_agents_death_is_seen_while_its_pane_lives_on(project):
     project.configure(failure={"maxRetries": 0}, lanes={"maxLanes": 2})
     project.task("TP-1", 'echo $$ > "$CONTROL/pid"; echo Last words; hold')

@@ -140,6 +140,7 @@ def test_names_and_places_follow_the_config(project):
     assert not (project.scratch / ".worktrees").exists()
 
 
+@pytest.mark.real_exec
 def test_lanes_on_the_users_own_server_take_nothing_from_it_and_leave_its_sessions_alone(project):
     settings = ("base-index 1", "pane-base-index 1", "remain-on-exit on")
     (project.scratch / "home/.tmux.conf").write_text("".join(f"set -g {each}\n" for each in settings))

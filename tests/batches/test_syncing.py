@@ -80,15 +80,28 @@ def test_a_squash_of_the_batchs_own_work_is_no_conflict(project):
     project.run("orch-integrate")
 
 
-def test_a_held_sync_gives_way_to_one_of_the_mended_base(project):
+@pytest.fixture
+def held_sync(project):
+    """The base has moved, and breaks the batch's work until it also has the file `fix`."""
     project.configure(merge={"verify": ["test ! -e out/TP-001 || test ! -e news || test -e fix"]})
     project.task("TP-001")
     project.finish()
     project.write("news", "news\n")
     project.commit()
     assert "breaks the merged tree" in project.run("orch-sync", code=3)
-    assert project.landed("news") is None
+
+
+@pytest.mark.usefixtures("held_sync")
+def test_a_held_sync_can_be_skipped(project):
     assert "no worker" in project.run("orch-retry", "sync", "--fresh", code=2)
+    project.run("orch-skip", "sync")
+    project.run("orch-wait")
+    assert project.landed("news") is None
+    project.assert_tidy()
+
+
+@pytest.mark.usefixtures("held_sync")
+def test_a_held_sync_gives_way_to_one_of_the_fixed_base(project):
     project.write("fix", "fix\n")
     project.commit()
 

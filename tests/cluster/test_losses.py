@@ -107,6 +107,7 @@ def test_a_wrong_token_starts_nothing(project, cluster):
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_a_wrong_token_at_a_resume_loses_nothing(project, cluster):
     start(project, "TP-1")
     project.kill_engine()

@@ -53,7 +53,7 @@ def test_a_plan_goes_back_until_it_passes_and_one_that_never_does_blocks_only_it
     assert "Stay in ui." in project.prompt("AP-002") and project.calls() == ["AP-001", "AP-002", "AP-003"]
 
 
-def test_a_command_can_be_mended_in_the_spec_and_the_children_cannot(project):
+def test_a_command_can_be_fixed_in_the_spec_and_the_children_cannot(project):
     project.has_children(child("api", test="test ! -e greeting.txt"), contracts=[])
     project.configure(failure={"maxRetries": 0})
     project.hands_off(code=1)

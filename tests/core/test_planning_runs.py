@@ -65,7 +65,7 @@ def test_a_plan_without_consensus_stays_out_of_the_task_area(project):
     assert project.json("tasks")["tasks"] == []
 
 
-def test_code_sends_faults_back_and_gives_the_critic_its_shares(project):
+def test_a_plans_errors_go_back_to_the_planner_and_its_figures_to_the_critic(project):
     circle = draft(
         draft_task("a", after=["b"]), draft_task("b", after=["a", "c"]), plan="See README.md:9 for it."
     )
@@ -107,7 +107,7 @@ def test_a_rejected_plan_writes_no_task_and_does_not_run(project):
     assert len(project.asked("draft")) == 2
 
 
-def test_review_judges_a_file_and_exits_by_the_verdict(project):
+def test_review_checks_a_file_and_exits_by_the_verdict(project):
     project.write(
         "notes/Big Plan.md", "# Plan\n\nChange README.md:40 to greet.\n\n## Acceptance\n\n- It is nice\n"
     )

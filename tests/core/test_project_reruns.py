@@ -54,7 +54,7 @@ def test_a_run_that_follows_an_early_stop_keeps_its_flags_and_fresh_drops_them(p
     assert "Welsh" not in project.heard("analyst", "intake", 3)
 
 
-def test_work_that_was_integrated_before_is_named_to_the_judges(project):
+def test_work_that_was_integrated_before_is_named_to_the_reviewers(project):
     project.configure(merge={"verify": ["true"]}, failure={"maxRetries": 0})
     project.says("planner", "draft", draft({"key": "a", "title": "First"}, {"key": "b", "title": "Second"}))
     project.script("AP-002", CRASH)

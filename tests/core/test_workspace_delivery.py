@@ -29,7 +29,7 @@ def drafts(project):
     return {each["headRefName"]: each for each in gh.requests(project.control)}
 
 
-def test_a_failure_is_summed_up_and_a_resume_adds_to_what_was_handed_over(project):
+def test_a_failure_is_summed_up_and_a_resume_adds_to_what_was_delivered(project):
     has_a_stack(project)
     project.configure(failure={"maxRetries": 0})
     project.script("AP-002", verdict("REVISE", "It forgets the name"), "tester")

@@ -24,7 +24,7 @@ def reply(project, subject, *words):
     project.run("orch-answer", asked["id"], *words)
 
 
-def test_commands_are_confirmed_once_and_a_faulty_spec_is_not_started(project):
+def test_commands_are_confirmed_once_and_an_invalid_spec_is_not_started(project):
     project.has_children(child("api", test="make check"), contracts=[])
     project.plan("--detach")
     for subject in ("goal", "repositories", "built", "done when", "branches", "not change"):
@@ -51,7 +51,7 @@ def test_commands_are_confirmed_once_and_a_faulty_spec_is_not_started(project):
     project.run("plan", "Another idea", "--cancel")
 
 
-def test_answers_from_a_file_win_and_faults_go_back_to_the_analyst_once(project):
+def test_answers_from_a_file_win_and_errors_go_back_to_the_analyst_once(project):
     misfit = outlined(contracts=[contract(example={"text": 7})])
     project.says("analyst", "intake", misfit, misfit)
 

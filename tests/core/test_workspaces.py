@@ -72,7 +72,7 @@ def test_when_autonomous_a_worker_gets_the_segment_that_it_asks_for():
     assert sim.running() == ["A-1"] and state.task.repos == ("web", "api") and not state.crash
 
 
-def test_a_declined_segment_is_told_to_the_worker():
+def test_a_declined_segment_restarts_the_worker_with_the_reason():
     sim = asking_for_a_segment("supervised")
     assert sim.batch.rest.phase == "paused"
 

@@ -100,7 +100,8 @@ def test_the_coordinator_answers_from_the_spec_or_records_an_assumption(project)
     assert settled["api"]["quote"] == "Greet the user by name"
     assert (settled["web"]["quote"], settled["web"]["why"]) == ("", "The service is public.")
     assert settled["web"]["inquiry"]["question"] == "Is the key [redacted] right?"
-    assert "Use none." in project.prompt("AP-002", 2) and not project.events("task_held")
+    assert "Use none." in project.prompt("AP-002", 2).partition("What the coordinator has settled")[2]
+    assert not project.events("task_held")
     assert not any(
         b"hunter2" in file.read_bytes() for file in (project.root / ".pi").rglob("*") if file.is_file()
     )

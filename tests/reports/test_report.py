@@ -101,6 +101,7 @@ def test_a_pull_request_has_nothing_local_and_is_renewed_around_what_people_wrot
     assert by_id(project.json("report"))["TP-2"]["retries"] == 1
 
 
+@pytest.mark.real_exec
 def test_an_interrupted_call_counts_in_its_roles_time(project):
     project.task("TP-1", "[ $CALL != 1 ] || hold; work; tick")
     project.start("TP-1")

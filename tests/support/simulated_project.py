@@ -8,8 +8,9 @@ import gc
 import io
 import json
 import os
+import signal
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
 import anyio
@@ -18,6 +19,7 @@ from support.fleet import Fleet
 from support.simulated_run import SimulatedRun
 from support.studio import Studio
 from support.turns import WORK, Scripts
+from taskplane import redaction
 from taskplane.batch.events import RunStarted
 from taskplane.cli import app, questions
 from taskplane.engine import client
@@ -25,6 +27,21 @@ from taskplane.journal.status_cache import StatusText
 from taskplane.journal.store import Journal
 
 _TASK_ROLES = ("worker", "tester", "supervisor")
+
+
+@contextmanager
+def _own_process_state():
+    """A command takes its process for its own, so what it changes there must not reach another test."""
+    threshold = gc.get_threshold()
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGHUP, signal.SIGTERM)}
+    redaction._secrets.cache_clear()
+    try:
+        yield
+    finally:
+        redaction._secrets.cache_clear()
+        gc.set_threshold(*threshold)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 class Simulated:
@@ -37,12 +54,13 @@ class Simulated:
     # Scripting. `Scripts` says what a turn is.
 
     def script_agents(self):
-        """With no script, a worker does its usual work and a judge approves."""
+        """With no script, a worker does its usual work and a reviewer approves."""
 
     def says(self, role, goal, *turns):
         self._scripts.add(role, goal, turns)
 
     def script(self, id, does, role="worker"):
+        assert not isinstance(does, str), "a simulated agent runs no shell; see support/turns.py"
         self.says(role, id, does)
 
     def task(self, id, does=WORK, **details):
@@ -68,8 +86,8 @@ class Simulated:
 
     def _call(self, arguments, stdout, stderr):
         """Returns the exit code."""
-        threshold = gc.get_threshold()  # The command changes it for its whole process.
         with (
+            _own_process_state(),
             chdir(self.root),
             patch.dict(os.environ, self.env, clear=True),
             patch.object(sys, "argv", ["taskplane", *map(str, arguments)]),
@@ -82,8 +100,6 @@ class Simulated:
                 app.main()
             except SystemExit as exit:
                 return exit.code
-            finally:
-                gc.set_threshold(*threshold)
 
     def _receive(self, workspace, id, *events):
         client.make_runtime_folder(workspace)
@@ -113,13 +129,14 @@ class Simulated:
         return self._scripts.calls_of(role, goal)[turn - 1].prompt
 
     def running_at(self, role, subject):
-        """The tasks and consultations that had a lane when it was first called."""
+        """The tasks and agent calls that had a lane when it was first called."""
         return self._scripts.calls_of(role, subject)[0].running
 
     def calls(self, role="worker"):
         return [each.subject for each in self._scripts.calls if each.role == role]
 
     def prompt(self, id, call=1):
+        """What the run gives the worker. Only a real test shows that the template has a place for it."""
         return self.heard("worker", id, call)
 
 

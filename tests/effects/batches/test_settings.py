@@ -75,6 +75,7 @@ def test_a_repositorys_own_worktree_keys_replace_those_for_all(workspace):
     }
 
 
+@pytest.mark.real_exec
 def test_a_worker_knows_both_trees_and_what_bears_its_mark_ends_with_its_lane(project):
     tell = 'printf "%s\\n" "$TASKPLANE_WORKTREE" "$TASKPLANE_CHECKOUT" "$TASKPLANE_OWNER" > "$CONTROL/seen"'
     project.task("TP-1", f"{tell}; hold; work; tick")

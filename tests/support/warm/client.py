@@ -13,13 +13,12 @@ FORWARDED = (_signal.SIGHUP, _signal.SIGINT, _signal.SIGTERM)
 
 
 def open_files():
-    """The listing includes the descriptor that was used to make it."""
     found = []
     for fd in map(int, os.listdir("/dev/fd")):
         try:
             os.fstat(fd)
         except OSError:
-            continue
+            continue  # The listing itself used this descriptor.
         found.append(fd)
     return found
 

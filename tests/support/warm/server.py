@@ -79,7 +79,7 @@ def run_for(client):
     time.tzset()
     if "CONTROL" in os.environ:
         fork_record(os.environ["CONTROL"], psutil.Process()).touch()
-    threading.Thread(target=obey, args=[client], daemon=True).start()
+    threading.Thread(target=relay_signals, args=[client], daemon=True).start()
     client.sendall(b"%d" % run_module(*argv))
 
 
@@ -99,7 +99,7 @@ def moved_above(number, fd):
     return moved
 
 
-def obey(client):
+def relay_signals(client):
     """Take the signals that the client gets, and end with it."""
     with suppress(OSError):
         while number := client.recv(1):
@@ -130,7 +130,7 @@ def run_module(module, *arguments):
 
 
 if __name__ == "__main__":
-    listener_fd, *words = sys.argv[1:]
-    interpreter.LAUNCHER = tuple(words)
+    listener_fd, *launcher = sys.argv[1:]
+    interpreter.LAUNCHER = tuple(launcher)
     preload()
     serve(socket.socket(fileno=int(listener_fd)))
