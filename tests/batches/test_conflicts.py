@@ -25,6 +25,7 @@ def test_the_merger_resolves_beside_the_queue_knowing_both_tasks(project):
     clash(project, f"{resolve}; echo 3 > app", code=None, merge={"verify": ["grep -qx '[013]' app"]})
     project.await_holding("merger")
     assert "lane 4  TP-2" in project.run("orch-sessions")
+    assert "the merger has its conflict in app" in project.run("orch-status")
     project.release("TP-3")
     project.await_status("TP-3", "succeeded")
 

@@ -215,7 +215,7 @@ def test_it_is_safe_beside_a_batch_tells_of_a_dead_one_and_builds_on_a_landed_on
     project.configure(merge={"verify": ["true"]}, worktrees={"setup": ["sleep 600 &"]})
     project.task("TP-001", "work; hold; tick")
     project.start("TP-001")
-    others = {process.pid for process in project.processes() if process.cmdline() == ["sleep", "600"]}
+    others = {pid for pid, line in project.command_lines().items() if line == "sleep 600"}
 
     report = examine(project)
 

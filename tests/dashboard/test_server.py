@@ -5,12 +5,14 @@ import signal
 from urllib.parse import urlsplit
 
 import psutil
+import pytest
 from support.browser import Dashboard
 from support.project import eventually
 
 PAUSE = json.dumps({"button": "pause"})
 
 
+@pytest.mark.real_exec
 def test_only_its_own_page_with_its_token_is_answered(project, dashboard):
     project.task("TP-1", "hold")
     project.start("TP-1")
@@ -117,6 +119,7 @@ def test_the_browser_gets_a_ticket_that_works_once_and_not_the_token(project):
     assert dashboard.ask("/", query=ticket).headers["Location"] is None
 
 
+@pytest.mark.real_exec
 def test_a_busy_port_is_named_and_ctrl_c_ends_it_while_a_page_is_open(project, dashboard, page):
     port = str(dashboard.address.port)
     assert f"cannot listen on port {port}" in project.run("dashboard", "--port", port, "--no-open", code=2)

@@ -174,6 +174,7 @@ def test_hidden_tabs_leave_the_browser_s_connections_free(project, page, dashboa
         expect(node(tab, "TP-1")).to_contain_text("landed")
 
 
+@pytest.mark.real_exec
 def test_the_page_says_when_it_is_cut_off_and_catches_up_by_itself(project, page, dashboard):
     project.task("TP-1", "hold; work; tick")
     project.start("TP-1")

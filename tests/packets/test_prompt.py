@@ -162,6 +162,12 @@ def test_size_and_review_level(header: str, size: str, level: int) -> None:
     assert (task.size, task.review_level) == (size, level)
 
 
+def test_a_review_level_that_is_no_level_is_named_and_ignored():
+    prompt = read_prompt("# TP-007: X\n## Review Level: thorough\n", "t/TP-007")
+    (warning,) = prompt.warnings
+    assert '"thorough" is not 0, 1, 2 or 3' in str(warning) and prompt.task.review_level == 0
+
+
 def test_unreadable_header_values_warn_with_their_lines() -> None:
     text = "# TP-007: X\n**Size:** huge\n**Agent:** whoever is free\n## Review Level: 7\n"
     prompt = read_prompt(text, "t/TP-007")

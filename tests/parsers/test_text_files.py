@@ -40,3 +40,11 @@ def test_an_id_in_another_spelling_is_nearest_to_itself(numbers, spelling, data)
 
     assert nearest(spelling.format(meant), ids) == f"TP-{meant:03}"
     assert suggestion("unlike", ids) == ""
+
+
+def test_a_replacement_that_fails_leaves_no_temporary_file(tmp_path):
+    (folder := tmp_path / "in the way").mkdir()
+    with pytest.raises(IsADirectoryError):
+        replace_text(folder, "text")
+
+    assert list(tmp_path.iterdir()) == [folder]

@@ -66,6 +66,9 @@ def serve(listener):
 
 def run_for(client):
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # Where pytest runs in the background or under nohup, the server has inherited these as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.setsid()
     received = socket.recv_fds(client, 1, MOST_FILES)[1]
     with client.makefile("rb", buffering=0) as request:
