@@ -13,7 +13,7 @@ def shared_cluster():
 
 @pytest.fixture
 def own_cluster():
-    """For a test that adds, kills or changes a machine."""
+    """For a test that adds, kills or changes a machine. Ray remembers dead nodes, so it cannot be shared."""
     with Cluster() as cluster:
         cluster.start(*NODES)
         yield cluster
