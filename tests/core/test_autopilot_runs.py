@@ -1,16 +1,7 @@
 """What `taskplane autopilot` decides in its first three phases, and how they stop."""
 
-import pytest
-from support.simulated_project import SimulatedStudio
 from support.studio import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task, verdict
 from support.turns import CRASH, WORK
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = SimulatedStudio(tmp_path).prepare()
-    yield project
-    project.close()
 
 
 def test_an_ambiguous_idea_stops_with_its_gaps_until_the_threshold_allows_it(project):

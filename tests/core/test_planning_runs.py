@@ -1,7 +1,5 @@
 """What `taskplane plan` decides, in each of its modes."""
 
-import pytest
-from support.simulated_project import SimulatedStudio
 from support.studio import APPROVE, DELIBERATE, analysis, draft, draft_task, verdict
 from support.turns import NO_ANSWER
 
@@ -11,13 +9,6 @@ WEIGHED = {
     "options": [{"name": "A file", "pros": ["Simple"]}, {"name": "A service", "cons": ["Large"]}],
     "decision": {"decision": "Use a file", "why": "It is enough", "followUps": ["Translate it"]},
 }
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = SimulatedStudio(tmp_path).prepare()
-    yield project
-    project.close()
 
 
 def test_the_operator_may_end_the_interview(project):

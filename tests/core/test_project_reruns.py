@@ -1,16 +1,7 @@
 """The same command again, in each state that a project can be in."""
 
-import pytest
-from support.simulated_project import SimulatedStudio
 from support.studio import SLUG, UNCHECKED, analysis, draft, verdict
 from support.turns import CRASH, WORK
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = SimulatedStudio(tmp_path).prepare()
-    yield project
-    project.close()
 
 
 def test_a_completed_project_is_checked_when_a_flag_or_a_commit_asks_for_it(project):

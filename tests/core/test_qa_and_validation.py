@@ -3,18 +3,10 @@
 import sys
 
 import pytest
-from support.simulated_project import SimulatedStudio
 from support.studio import APPROVE, finding, verdict
 from support.turns import NO_ANSWER
 
 GRAVE = finding("The key is logged", "CRITICAL", confidence="HIGH")
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = SimulatedStudio(tmp_path).prepare()
-    yield project
-    project.close()
 
 
 @pytest.fixture

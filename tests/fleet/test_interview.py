@@ -2,7 +2,7 @@ import json
 
 from support.fleet import child, contract, outlined
 from support.project import eventually
-from support.studio import IDEA
+from support.studio import IDEA, UNCHECKED
 from support.terminal import Pane
 
 
@@ -17,7 +17,7 @@ def test_the_rounds_take_defaults_and_changes_and_then_nothing_is_asked(project)
     project.commit()
     (project.control / "turns/analyst-interview-1").unlink()
     project.says("analyst", "interview", first, outlined(), with_ui)
-    pane = Pane(project, "autopilot", IDEA, "--skip-qa", "--skip-validation", height=400)
+    pane = Pane(project, "autopilot", IDEA, *UNCHECKED, height=400)
 
     def answer(shown, *keys):
         pane.shows(shown)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.studio import APPROVE, SLUG, analysis, draft, draft_task
+from support.studio import APPROVE, SLUG, UNCHECKED, analysis, draft, draft_task
 
 PANEL = ["architect", "reviewer", "security-auditor"]
 
@@ -60,7 +60,7 @@ def test_a_judge_that_gives_no_verdict_never_approves(project):
     assert "No answer" in project.run("logs", "critic-1")
     assert not project.calls()
     project.assert_tidy()
-    project.autopilot("--skip-qa", "--skip-validation")
+    project.autopilot(*UNCHECKED)
     assert len(project.asked("draft")) == 1
 
 
@@ -73,7 +73,7 @@ def test_the_budget_holds_for_the_planning_too(project):
     assert project.asked() == ["analyst/intake"]
     assert project.state()["usageByRole"]["analyst"]["costUsd"] == 1.5
     project.run("config", "batchUsd", "5")
-    project.autopilot("--skip-qa", "--skip-validation")
+    project.autopilot(*UNCHECKED)
     assert project.asked("intake") == ["analyst"]
 
 

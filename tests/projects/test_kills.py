@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from support.studio import analysis, answering, draft
+from support.studio import UNCHECKED, analysis, answering, draft
 
 pytestmark = pytest.mark.real_exec
 
@@ -65,7 +65,7 @@ def test_cancelling_keeps_the_progress_and_leaves_nothing_running(project):
     project.configure(failure={"abortGracePeriod": 0})
     project.says("analyst", "intake", analysis())
     project.says("planner", "draft", f"hold planner; {answering(draft())}")
-    project.autopilot("--detach", "--skip-qa", "--skip-validation")
+    project.autopilot("--detach", *UNCHECKED)
     project.await_holding("planner")
 
     said = project.autopilot("--cancel")

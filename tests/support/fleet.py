@@ -7,7 +7,7 @@ import json
 import shlex
 
 from support import gh
-from support.studio import SLUG, Scripted, analysis, draft, draft_task
+from support.studio import SLUG, UNCHECKED, Scripted, analysis, draft, draft_task
 from support.workspace import Workspace
 
 SCHEMA = {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}
@@ -116,7 +116,7 @@ class Fleet(Scripted, Workspace):
 
     def hands_off(self, *options, code=0, **answers):
         """Without the last two phases, which are those of any project."""
-        return self.autopilot(*self.answers(**answers), "--skip-qa", "--skip-validation", *options, code=code)
+        return self.autopilot(*self.answers(**answers), *UNCHECKED, *options, code=code)
 
     def on_orch(self, path):
         return self.file_on(self.state()["orchBranch"], path)

@@ -4,10 +4,9 @@ import json
 
 import pytest
 from support.project import AGENT
-from support.studio import DELIBERATE, IDEA, SLUG, analysis, draft, draft_task
+from support.studio import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task
 
 STAFF = ("--agent", "deputy", "--architect", "builder", "--critic", "doubter")
-UNCHECKED = ("--skip-qa", "--skip-validation")
 
 
 def amend(studio, **sections):

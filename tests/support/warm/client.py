@@ -1,6 +1,6 @@
 """Used like `python -m`:  client.py SOCKET MODULE [ARGUMENT]...
 
-It imports only what is built into Python: `socket` and `signal` would triple the time of its start.
+It imports only what is built into Python: `socket` and `signal` would slow each start.
 """
 
 import _signal
