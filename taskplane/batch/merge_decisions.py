@@ -8,7 +8,7 @@ from taskplane.batch.recovery import treat
 from taskplane.batch.repos import unchecked
 from taskplane.batch.setbacks import in_conflict
 from taskplane.batch.state import Batch
-from taskplane.batch.task_state import TaskState
+from taskplane.batch.task_state import SETTLED, TaskState
 from taskplane.roots import in_repo, labelled
 from taskplane.text import listed
 from taskplane_supervisor.symptoms import Symptom
@@ -29,8 +29,14 @@ def react(batch: Batch, event: e.Event) -> Iterator[e.Event]:
         case e.StackLanded():
             yield from (_landing(batch, id, event) for id in event.task_ids)
             yield from _checks_may_work_now(batch)
-        case e.TaskRetried(fresh=False, revision=None) if batch.state_of(event.task_id).held_in_queue:
+        case e.TaskRetried(fresh=False, revision=None) if _only_needs_merging(batch, event.task_id):
             yield e.MergeRequeued(task_id=event.task_id)
+
+
+def _only_needs_merging(batch: Batch, task_id: str) -> bool:
+    """Its worker had finished, and no task that it builds on has been taken off the branch since."""
+    state = batch.state_of(task_id)
+    return state.held_in_queue and all(each.stage in SETTLED for each in batch.dependencies(state))
 
 
 def advance(batch: Batch) -> Iterator[e.Event]:

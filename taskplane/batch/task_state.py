@@ -171,6 +171,7 @@ class TaskState:
             case e.TaskRequeued():
                 self._move("pending", event.reason)
                 self.retries += event.cost == "retry"
+                self.held_in_queue = False
             case e.TaskFailed():
                 self._move("failed", event.reason, event.time)
             case e.TaskHeld():

@@ -77,3 +77,35 @@ def test_a_paused_batch_gets_the_merger_once_and_starts_no_worker():
     assert sim.landed() == ["A-1", "sync"] and sim.batch.rest.phase == "paused"
     started = [(each.task_id, each.role) for each in sim.journal if isinstance(each, e.TaskAssigned)]
     assert started == [("A-1", "worker"), ("sync", "merger")]
+
+
+def held_dependent():
+    """A-2 builds on A-1, and is held in the queue for a conflict."""
+    tasks = task("A-1"), task("A-2", after=["A-1"])
+    sim = Simulation(*tasks, clashes=[("A-1", "A-2")], supervisor={"autonomy": "interactive"})
+    sim.settle("A-1")
+    sim.settle("A-2")
+    assert sim.batch.tasks["A-2"].stage == "held"
+    return sim
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["skipped after the rejection", "skipped before it"])
+def test_a_retry_does_not_land_a_task_without_the_rejected_one_that_it_builds_on(order):
+    sim = held_dependent()
+    for event in [rejection("A-1"), e.TaskSkipped(task_id="A-2")][::order]:
+        request(sim, event)
+
+    request(sim, e.TaskRetried(task_id="A-2"))
+
+    assert sim.landed() == ["reject-A-1"] and sim.batch.statuses() == {"A-1": "failed", "A-2": "blocked"}
+
+
+def test_a_task_that_a_rejection_sent_back_gets_its_worker_also_after_a_skip_and_a_retry():
+    sim = held_dependent()
+    for event in (rejection("A-1"), e.TaskSkipped(task_id="A-2"), e.TaskRetried(task_id="A-1")):
+        request(sim, event)
+    sim.settle("A-1")
+
+    request(sim, e.TaskRetried(task_id="A-2"))
+
+    assert sim.running() == ["A-2"] and sim.batch.tasks["A-2"].role == "worker"
