@@ -3,7 +3,8 @@
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +13,24 @@ from taskplane.text import printable
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|AUTH|_PAT|_PWD)(_|$)", re.I)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Keys that their vendors mark, which an agent may come across in a file.
-_MARKED = (r"sk-(?<!\wsk-)[\w-]{32,}", r"gh[pousr]_\w{36,}", r"github_pat_\w{40,}", r"AIza[\w-]{35}")
+_MARKED = (
+    r"sk-(?<!\wsk-)[\w-]{32,}",
+    r"gh[pousr]_\w{36,}",
+    r"github_pat_\w{40,}",
+    r"glpat-[\w-]{20,}",
+    r"AIza[\w-]{35}",
+    r"(?:AKIA|ASIA)(?<!\w{5})[A-Z2-7]{16}(?<!EXAMPLE)\b",
+    r"xox[abprs]-\d[\w-]{20,}",
+    r"[rs]k_live_\w{24,}",
+    r"npm_[A-Za-z0-9]{36}\b",
+    r"pypi-AgE[\w-]{50,}",
+    r"hf_[A-Za-z]{34}\b",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:\s|\\n)+[A-Za-z0-9+/=]{40,})+",
+)
+_ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env|\.dev\.vars")
+# In an env file, `AUTH_PROVIDER=keycloak` only says something about a secret.
+_DESCRIPTIVE_NAME = re.compile(r"_(UR[IL]|HOST|DOMAIN|PATH|FILE|DIR|NAME|TYPE|PROVIDER|ISSUER|HEADER)$", re.I)
+_RANDOM_VALUE = re.compile(r"(?=.*\d.*\d.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+/=-]{20,200}", re.ASCII)
 _SHORTEST = 8  # Anything shorter would turn up in ordinary text.
 # Everybody's development passwords are no secrets, and are words that instructions need.
 _STOCK = {
@@ -25,11 +43,25 @@ _STOCK = {
     "development",
     "disabled",
 }
+_learnt: set[str] = set()
 
 
 def redacted(text: str) -> str:
     """Text from an agent or a command, fit to store and to show."""
     return _secrets().sub("[redacted]", printable(text))
+
+
+def secrets_in(content: bytes) -> set[bytes]:
+    """Of a key that has several lines, only the last, so that each can be searched for as a line."""
+    return {found.splitlines()[-1] for found in _secret_bytes().findall(content)}
+
+
+def learn_secrets(files: Iterable[Path]) -> None:
+    """From now on, this process also redacts the secrets in those of the `files` that are env files."""
+    values = {value for file in files if _ENV_FILE.fullmatch(file.name) for value in _secrets_of_file(file)}
+    if not values <= _learnt:
+        _learnt.update(values)
+        _secrets.cache_clear()
 
 
 def masked(text: bytes) -> bytes:
@@ -52,14 +84,24 @@ def _secret_bytes() -> re.Pattern[bytes]:
 
 @cache
 def _secrets() -> re.Pattern[str]:
-    values = sorted(
-        {value for value in _secret_values() if len(value) >= _SHORTEST} - _STOCK, key=len, reverse=True
-    )
+    known = {*_secret_values(os.environ), *_learnt}
+    values = sorted({value for value in known if len(value) >= _SHORTEST} - _STOCK, key=len, reverse=True)
     return re.compile("|".join([*map(re.escape, values), *_MARKED]), re.ASCII)
 
 
-def _secret_values() -> Iterator[str]:
-    for name, value in os.environ.items():
+def _secrets_of_file(file: Path) -> Iterator[str]:
+    from dotenv.parser import parse_stream  # Few projects have such a file.
+
+    with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as text:
+        for name, value, *_ in parse_stream(text):
+            if name and value and not value.startswith("$"):  # Or it names another variable.
+                yield from _secret_values({"" if _DESCRIPTIVE_NAME.search(name) else name: value})
+                if _RANDOM_VALUE.fullmatch(value):
+                    yield value
+
+
+def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
+    for name, value in variables.items():
         yield from _URL_PASSWORD.findall(value)
         names_a_file = value.startswith("/") and os.path.lexists(value)
         if _SECRET_NAME.search(name) and not name.startswith("GIT_CONFIG_KEY_") and not names_a_file:

@@ -154,8 +154,11 @@ def _entries(lane: "Tenancy | None", batch: str | None) -> list["Entry"]:
 def _lane() -> "Tenancy | None":
     """That in which the command is run."""
     from taskplane.lanes.tenancy import Tenancy
+    from taskplane.redaction import learn_secrets
 
-    return Tenancy.around(Path.cwd())
+    if lane := Tenancy.around(Path.cwd()):
+        learn_secrets(lane.brought)
+    return lane
 
 
 def _on_node(lane: "Tenancy | None", batch: str | None) -> "NodeNotepad | None":

@@ -86,8 +86,7 @@ class Courier:
         """The commits are pinned before any report names them."""
         for repo, bundle in news.bundles.items():
             unpack(repository := self._layout.repositories[repo], bundle)
-            repository.drop_ref_locks([self._pin(stay)])
-            repository.set_ref(self._pin(stay), news.cursor.commits[repo])
+            repository.set_own_refs({self._pin(stay): news.cursor.commits[repo]})
         files = texts_of(self._here.lane(stay.lane), stay.task_id)
         for file, text in zip(files, news.texts, strict=False):
             with suppress(OSError):  # A full disk must not stop the work.

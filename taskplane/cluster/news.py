@@ -77,7 +77,7 @@ def _look(lane: Lane, job: Job, cursor: Cursor, boxes: Boxes) -> News:
     if reports and isinstance(ending := reports[-1], AttemptEnded):
         commits = commits | ending.commits
     elif heads != cursor.heads:
-        commits = commits | checkpoints(lane.reports(job), heads)
+        commits = commits | checkpoints(lane, job, heads)
     return News(
         replace(
             cursor,
@@ -98,7 +98,9 @@ def _heads(lane: Lane, job: Job) -> Commits:
     for repo in job.repos:
         with suppress(GitError):  # The worktree is yet to be made, or has been deleted.
             head = worktrees[repo].head()
-            if worktrees[repo].is_on_branch():  # In a bisection or a rebase, HEAD goes back in time.
+            if (
+                worktrees[repo].head_ref() == f"refs/heads/{lane.branch}"
+            ):  # In a bisection or a rebase, HEAD goes back in time.
                 heads[repo] = head
     return heads
 

@@ -72,9 +72,7 @@ class Outpost:
                 BASE: tip,
                 f"refs/heads/{self.names.orch_branch}": tip,
             }
-            mirror.drop_ref_locks(list(refs))
-            updates = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
-            git(mirror.root, "update-ref", "--stdin", stdin=updates)
+            mirror.set_own_refs(refs)
 
     def launch(self, task_id: str, variables: Mapping[str, str]) -> Quarters:
         lane, layout = self._lane, self._keeper.layout

@@ -17,8 +17,9 @@ from taskplane.dashboard.documents import Json, document, outline
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.patches import MOST_PATCH_BYTES, by_file
 from taskplane.errors import UserError
+from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.git.viewing import file_at, patch_between, patch_so_far
-from taskplane.git.worktree import Worktree
+from taskplane.redaction import learn_secrets
 from taskplane.roots import shown_id
 
 _MOST_ROUNDS = 4
@@ -88,7 +89,7 @@ class Dossier:
         rounds += [self._round(None, self._under_check, ())] if self._under_check else []
         return {"rounds": rounds[::-1]}
 
-    def _lane(self) -> dict[str, Worktree]:
+    def _lane(self) -> dict[str, PrivateWorktree]:
         """Until the attempt has begun, the worktrees hold another task's files."""
         state = self._state
         began = (
@@ -98,7 +99,11 @@ class Dossier:
         )
         is_there = self._in_lane and state.role == "worker" and not self._node
         if state.lane and is_there and (self._id, state.attempt) in began:
-            return {id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()}
+            found = {
+                id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()
+            }
+            learn_secrets(each.path / path for each in found.values() for path in each.supplied.brought())
+            return found
         return {}
 
     def _work(self, repo: str) -> str | None:
@@ -118,7 +123,9 @@ class Dossier:
                 return excerpt(content)
         return None
 
-    def _patch(self, repo: str, lane: Worktree | None, landing: tuple[e.Commits, e.Commits] | None) -> bytes:
+    def _patch(
+        self, repo: str, lane: PrivateWorktree | None, landing: tuple[e.Commits, e.Commits] | None
+    ) -> bytes:
         without, most = self._folder if repo == self._home else None, MOST_PATCH_BYTES + 1
         if lane:
             with suppress(UserError, OSError):  # The lane is just being reset.

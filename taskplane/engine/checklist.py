@@ -16,7 +16,7 @@ from taskplane.engine.hosts import host_of
 from taskplane.engine.leftovers import Remains, find_remains
 from taskplane.errors import UserError, describe
 from taskplane.files import try_lock
-from taskplane.git.repository import STALE_SECONDS
+from taskplane.git.locks import STALE_SECONDS
 from taskplane.journal.foreign import foreign_state
 from taskplane.journal.layout import Layout
 from taskplane.journal.standing import is_in, merged_result

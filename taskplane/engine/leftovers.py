@@ -10,6 +10,7 @@ from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout, batches_on_nodes, present_repositories
 from taskplane.journal.standing import Merged, base_of, batch_id_of, find_merged
 from taskplane.journal.store import Journal
+from taskplane.journal.worktrees import batches_with_worktrees
 from taskplane.lanes.keeper import Keeper
 from taskplane.lanes.lane import job_in
 from taskplane.merging.branches import Branches
@@ -35,7 +36,8 @@ class Remains:
     def exist(self) -> bool:
         layout = self.layout
         return layout.names.batch_id in batches_on_nodes(layout.workspace) or any(
-            any(path.parent == layout.worktree_folder(repo).resolve() for path in repository.worktrees())
+            layout.names.stem in batches_with_worktrees(repository)
+            or any(path.parent == layout.worktree_folder(repo).resolve() for path in repository.worktrees())
             or any(repository.branch_tip(layout.names.lane_branch(lane)) for lane in self._lanes())
             for repo, repository in layout.repositories.items()
         )
@@ -85,7 +87,9 @@ def find_remains(workspace: Workspace, journal: Journal, latest: Batch | None) -
     """Another project may share the repository, so only a batch with run files here is ours."""
     repositories = present_repositories(workspace).values()
     traces = " ".join(
-        str(name) for each in repositories for name in (*each.worktrees(), *each.branches("task/"))
+        str(name)
+        for each in repositories
+        for name in (*batches_with_worktrees(each), *each.worktrees(), *each.branches("task/"))
     )
     past, on_nodes = _past_batches(workspace, journal, latest), batches_on_nodes(workspace)
     found = (_remains_of(workspace, journal, id) for id in past if id in traces or id in on_nodes)

@@ -17,8 +17,7 @@ def pack(
     """
     root, parents = repository.root, list(dict.fromkeys(commits))
     parcel = repository.commit_tree(tree or git(root, "mktree").line, parents, f"{ref}\n", sign=False)
-    repository.drop_ref_locks([ref])
-    repository.set_ref(ref, parcel)
+    repository.set_own_refs({ref: parcel})
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "bundle")
         git(root, "bundle", "create", "-q", str(file), "--ignore-missing", ref, "--not", *known)

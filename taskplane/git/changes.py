@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from taskplane.git.conflicts import merge_heads
 from taskplane.git.repository import literal
 from taskplane.git.worktree import Worktree
 
@@ -17,11 +18,11 @@ def changes_since(worktree: Worktree, base: str) -> dict[str, str]:
     return changes | {path: "M" if path in changes else "A" for path in untracked}
 
 
-def fork_point(worktree: Worktree, branch: str, start: str) -> str:
-    """Where HEAD left `branch`, or `start` if that is later: the branch may have been reset or deleted."""
-    if worktree.loose_head() == start:
-        return start
-    return worktree.git("merge-base", "HEAD", f"refs/heads/{branch}", start, accept=(0, 1, 128)).line or start
+def fork_point(worktree: Worktree, tip: str) -> str:
+    """The latest commit of `tip`'s history that HEAD has, or that a merge in progress brings."""
+    if worktree.loose_head() == tip:
+        return tip
+    return worktree.git("merge-base", tip, "HEAD", *merge_heads(worktree), accept=(0, 1, 128)).line or tip
 
 
 def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:

@@ -35,9 +35,11 @@ _SIDE_BY_SIDE = {"gc.auto": "0", "maintenance.auto": "false", "reftable.lockTime
 # A hook that stands in the config is not found by way of the path.
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge")
 NO_HOOKS = {"core.hooksPath": os.devnull} | {f"hook.{event}.enabled": "false" for event in _HOOKS}
+# Every URL begins with the empty text, so each push goes to a path that does not exist.
+NO_PUSH_URL = "lanes-cannot-push/"
+NO_PUSH = (f"url.{NO_PUSH_URL}.pushInsteadOf", "")
 TIMEOUT_SECONDS = 900
 _COMPLAINT_BYTES = 4000
-_STALE_REFTABLE = "if no git is running, delete .git/reftable/tables.list.lock, and try again"
 
 
 class GitError(UserError):
@@ -105,8 +107,7 @@ def git(
     complaint = redacted(said) if process.returncode else said
     if process.returncode not in accept:
         first, *rest = complaint.split("\n")
-        message = with_details(f"git {arguments[0]} failed: {first}", filter(None, rest))
-        raise GitError(message, hint=_STALE_REFTABLE if "cannot lock references" in complaint else None)
+        raise GitError(with_details(f"git {arguments[0]} failed: {first}", filter(None, rest)))
     return Output(process.returncode, os.fsdecode(stdout), complaint)
 
 

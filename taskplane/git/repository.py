@@ -11,10 +11,10 @@ from pathlib import Path
 from taskplane.clock import awake
 from taskplane.files import locked
 from taskplane.git.command import TIMEOUT_SECONDS, GitError, git, private_index
+from taskplane.git.locks import STALE_SECONDS, drop_stale_reftable_lock
 from taskplane.roots import RepoRoot
 
 SIGNER_SECONDS = 20
-STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,14 @@ class Repository:
 
     @cached_property
     def common_dir(self) -> Path:
+        """The git folder that all its worktrees share."""
         return Path(git(self.root, "rev-parse", "--path-format=absolute", "--git-common-dir").line)
+
+    @cached_property
+    def git_dir(self) -> Path:
+        """This checkout's own git folder. It differs if the checkout is a linked worktree."""
+        link = self.root / ".git"
+        return linked_folder(self.root, link.read_bytes()) if link.is_file() else link.resolve()
 
     def exists(self) -> bool:
         """Where it does not, git would climb to a repository around it."""
@@ -70,7 +77,18 @@ class Repository:
         return git(self.root, "merge-base", "--is-ancestor", ancestor, commit, accept=(0, 1)).code == 0
 
     def set_ref(self, ref: str, commit: str) -> None:
-        git(self.root, "update-ref", ref, commit)
+        self._update_refs(ref, commit)
+
+    def set_own_refs(self, refs: Mapping[str, str]) -> None:
+        """For refs that no other process moves, so that a lock on one is stale."""
+        self.drop_ref_locks(list(refs))
+        self._update_refs(
+            "--stdin", stdin="".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
+        )
+
+    def _update_refs(self, *arguments: str, stdin: str = "") -> None:
+        drop_stale_reftable_lock(self.common_dir)
+        git(self.root, "update-ref", *arguments, stdin=stdin)
 
     def ref_locks(self, refs: Sequence[str]) -> list[Path]:
         """The lock files of these refs, which may be globs, and of those below them."""
@@ -79,6 +97,7 @@ class Repository:
 
     def drop_ref_locks(self, refs: Sequence[str]) -> None:
         """For refs that no running process can be moving."""
+        drop_stale_reftable_lock(self.common_dir)
         for lock in self.ref_locks(refs):
             lock.unlink(missing_ok=True)
 
@@ -90,7 +109,7 @@ class Repository:
                 self._drop_deletions_locks(note.read_text().split())
             note.write_text(" ".join(refs))
             try:
-                git(self.root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+                self._update_refs("--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
             finally:
                 note.unlink()
 
@@ -111,7 +130,7 @@ class Repository:
                 hint="run `git switch --detach` there",
             )
         try:
-            git(self.root, "update-ref", f"refs/heads/{branch}", new, old or "")
+            self._update_refs(f"refs/heads/{branch}", new, old or "")
         except GitError:
             if "/" in branch:
                 self.check_prefix(branch.partition("/")[0])
@@ -151,10 +170,6 @@ class Repository:
     @cached_property
     def signs_commits(self) -> bool:
         return self.setting("commit.gpgSign", "bool") == "true"
-
-    @cached_property
-    def hooks_path(self) -> str:
-        return self.setting("core.hooksPath", "path")
 
     def uses_lfs(self) -> bool:
         search = ("grep", "-qE", r"^[^#]*[[:space:]]filter=lfs", "HEAD", "--", ":(glob)**/.gitattributes")
@@ -229,10 +244,6 @@ class Repository:
             git(self.root, "rev-list", "-1", "--first-parent", commits, "--", *literal([path])).line or None
         )
 
-    def users_excludes(self) -> Path:
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-        return self.root / (self.setting("core.excludesFile", "path") or default)
-
     def untracked(self, folder: Path, patterns: Sequence[str]) -> list[str]:
         """The untracked files under `folder` that match these gitignore patterns, from the root."""
         if not patterns:
@@ -300,6 +311,15 @@ class Repository:
             present = handle.read().splitlines()
             if missing := [line for line in map(str.encode, patterns) if line not in present]:
                 handle.write(b"\n".join([b"", b"# Taskplane", *missing, b""]))
+
+
+def linked_folder(worktree: Path, link: bytes) -> Path:
+    """The git folder that a worktree's `.git` file names."""
+    return (worktree / os.fsdecode(link).removeprefix("gitdir: ").rstrip("\r\n")).resolve()
+
+
+def users_git_file(name: str) -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", name)
 
 
 def own_files(folder: Path) -> list[str]:

@@ -6,12 +6,12 @@ itself, from where the other worktrees get them, and in the operator's own copy 
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.git.command import NO_HOOKS, GitError, git
+from taskplane.git.command import NO_HOOKS, NO_PUSH, GitError, git
 from taskplane.git.index import GITLINK, read_index
 
 _START = "refs/taskplane/start"
@@ -43,6 +43,7 @@ def check_out_submodules(folder: Path, original: Path, store: Path) -> None:
     for module in _submodules(folder, original, store):
         if not _is_cloned(module.folder):
             _clone(module)
+            git(module.folder, "config", *NO_PUSH)  # Its `origin` may be the user's own copy.
         _fetch(module.folder, store, f"+{module.pins}/*:{module.pins}/*")
         for source in (module.original, "origin") if _is_cloned(module.original) else ("origin",):
             if git(module.folder, "cat-file", "-e", module.commit, accept=(0, 1, 128)).code:
@@ -57,10 +58,10 @@ def check_out_submodules(folder: Path, original: Path, store: Path) -> None:
         check_out_submodules(module.folder, module.original, store)
 
 
-def save_submodules(folder: Path, original: Path, store: Path, message: str) -> None:
-    """Commit what is changed in each, innermost first, and keep those commits."""
+def save_submodules(folder: Path, original: Path, store: Path, message: str, only: str = "") -> None:
+    """Commit what is changed in each, or in the `only` one, innermost first, and keep those commits."""
     for module in _submodules(folder, original, store):
-        if not _is_cloned(module.folder):
+        if not _is_cloned(module.folder) or only not in ("", module.path):
             continue
         save_submodules(module.folder, module.original, store, message)
         git(module.folder, "add", "-A")
@@ -77,30 +78,48 @@ def save_submodules(folder: Path, original: Path, store: Path, message: str) -> 
                 _fetch(keeper, module.folder, f"+HEAD:{module.pins}/{head}")
 
 
-def flatten_repositories(folder: Path, store: Path, config: Mapping[str, str]) -> None:
-    """A repository that a tool made in here is no submodule, and git would commit none of its files."""
-    entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard", config=config).fields
-    found = [
-        entry.split("\t", 1)[-1]
+def flatten_repositories(folder: Path, store: Path) -> list[str]:
+    """A repository that a tool made in here is no submodule, and git would commit none of its files.
+
+    Returns the paths of those that are plain folders now.
+    """
+    entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard").fields
+    found = {
+        entry.split("\t", 1)[-1].rstrip("/")
         for entry in entries
         if entry.startswith(f"{GITLINK} ") or entry.endswith("/")
-    ]
-    if not found:
-        return
-    listing = git(
-        folder, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$", accept=(0, 1)
-    ).fields
-    declared = {entry.partition("\n")[2] for entry in listing}
-    nested = [
-        path for path in found if path.rstrip("/") not in declared and (folder / path / ".git").is_dir()
-    ]
+    }
+    nested = sorted(path for path in found - declared_paths(folder) if _is_cloned(folder / path))
     for path in nested:
-        if head := git(folder / path, "rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line:
-            _fetch(store, folder / path, f"+HEAD:refs/taskplane/nested/{head}")
-        shutil.rmtree(folder / path / ".git")
-        git(folder, "update-index", "--force-remove", "--", path.rstrip("/"))
-    if nested:
-        flatten_repositories(folder, store, config)  # There may be more inside them.
+        keep_nested_history(folder / path, store)
+        if (link := folder / path / ".git").is_dir():
+            shutil.rmtree(link)
+        else:
+            link.unlink()
+        git(folder, "update-index", "--force-remove", "--", path)
+    return [*nested, *flatten_repositories(folder, store)] if nested else []  # There may be more inside them.
+
+
+def keep_nested_history(folder: Path, store: Path) -> None:
+    if head := git(folder, "--git-dir=.git", "rev-parse", "-q", "--verify", "HEAD", accept=(0, 1, 128)).line:
+        _fetch(store, folder / ".git", f"+HEAD:refs/taskplane/nested/{head}")
+
+
+def declared_paths(folder: Path) -> set[str]:
+    if not declares_submodules(folder):
+        return set()
+    listing = git(folder, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$", accept=(0, 1))
+    return {entry.partition("\n")[2] for entry in listing.fields}
+
+
+def embed_git_folders(record: Path) -> None:
+    """Move the git folders that a worktree's record holds into their submodules, so the record can move."""
+    for module in sorted((file.parent for file in record.glob("modules/**/index")), reverse=True):
+        path = git(record.parent, "config", "-f", str(module / "config"), "core.worktree", accept=(0, 1)).line
+        if path and (link := (module / path).resolve() / ".git").is_file():
+            git(record.parent, "config", "-f", str(module / "config"), "--unset", "core.worktree")
+            link.unlink()
+            shutil.move(module, link)
 
 
 def _submodules(folder: Path, original: Path, store: Path) -> Iterator[_Submodule]:

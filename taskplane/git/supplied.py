@@ -2,49 +2,53 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from taskplane.git.command import git
+from taskplane.git.private_settings import PrivateSettings
 from taskplane.git.repository import nul_ended
+from taskplane.git.worktree import Worktree
 
 _MOST_PATTERNS = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
-_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
 @dataclass(frozen=True)
 class Supplied:
-    folder: Path
-    git_dir: Path
+    worktree: Worktree
+    settings: PrivateSettings
 
-    def git_config(self) -> dict[str, str]:
-        return {"core.excludesFile": str(self._excludes)} if self._excludes.exists() else {}
-
-    def record(self, users_excludes: Path) -> None:
-        """All that is untracked now, and that the project does not ignore anyway."""
-        paths = files = git(self.folder, *_UNTRACKED).fields
+    def record(self, brought: Sequence[str]) -> None:
+        """The paths `brought` from the user's checkout, and all else that is new and not ignored."""
+        paths = files = self._untracked()
         if len(files) > _MOST_PATTERNS:
-            paths = git(self.folder, *_UNTRACKED, "--directory", "--no-empty-directory").fields
-        self._excludes.unlink(missing_ok=True)
-        if files:
-            self._list.write_bytes(os.fsencode(nul_ended(files)))
-            patterns = "".join("\n/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
-            # Our file takes the place of the user's own.
-            inherited = users_excludes.read_bytes() if users_excludes.is_file() else b""
-            self._excludes.write_bytes(inherited + os.fsencode(patterns))
+            paths = self._untracked("--directory", "--no-empty-directory")
+        self._write("supplied", sorted({*files} - {*brought}))
+        self._write("brought", brought)
+        patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in {*paths, *brought})
+        self.settings.extra_excludes.write_bytes(os.fsencode("".join(patterns)))
+        self.settings.hide_contents(brought)
 
-    def files(self) -> list[str]:
-        return os.fsdecode(self._list.read_bytes()).split("\0")[:-1] if self._excludes.exists() else []
+    def made_by_setup(self) -> list[str]:
+        """A task may commit one of these with `git add -f`."""
+        return self._read("supplied")
 
-    def stage_newcomers(self) -> None:
+    def brought(self) -> list[str]:
+        """The copies of the user's files, and the links to them. No task may commit one."""
+        return self._read("brought")
+
+    def newcomers(self) -> list[str]:
         """What was made since is work, even in a folder that is excluded whole."""
-        if (supplied := self.files()) and (new := {*git(self.folder, *_UNTRACKED).fields} - {*supplied}):
-            git(self.folder, "update-index", "--add", "-z", "--stdin", stdin=nul_ended(sorted(new)))
+        if not (made := self.made_by_setup()):
+            return []
+        return sorted({*self._untracked()} - {*made, *self.brought()})
 
-    @property
-    def _excludes(self) -> Path:
-        return self.git_dir / "taskplane-excludes"
+    def _untracked(self, *options: str) -> list[str]:
+        listing = ("ls-files", "-z", "--others", "--exclude-standard", *options)
+        return self.worktree.git(*listing, config={"core.excludesFile": os.devnull}).fields
 
-    @property
-    def _list(self) -> Path:
-        return self.git_dir / "taskplane-supplied"
+    def _read(self, name: str) -> list[str]:
+        file = self.worktree.git_dir / f"taskplane-{name}"
+        return os.fsdecode(file.read_bytes()).split("\0")[:-1] if file.exists() else []
+
+    def _write(self, name: str, paths: Sequence[str]) -> None:
+        (self.worktree.git_dir / f"taskplane-{name}").write_bytes(os.fsencode(nul_ended(paths)))

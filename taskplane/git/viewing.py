@@ -28,31 +28,31 @@ def file_at(repository: Repository, tree: str, path: str) -> bytes | None:
 
 def patch_between(repository: Repository, old: str, new: str, without: str | None, most: int) -> bytes:
     """What `new` has changed since it left `old`; its first `most` bytes."""
-    return _patch(repository.root, [f"{old}...{new}"], without, most, {}, _CONFIG)
+    return _patch(repository.root, [f"{old}...{new}"], without, most, {})
 
 
 def patch_so_far(worktree: Worktree, old: str, without: str | None, most: int) -> bytes:
     """The same of a worktree, with what is uncommitted or new."""
-    config = {**worktree.git_config(), **_CONFIG}
     with tempfile.TemporaryDirectory() as scratch:
         private = {"GIT_INDEX_FILE": shutil.copy2(worktree.git_dir / "index", f"{scratch}/index")}
         add = ("add", "--intent-to-add", "--ignore-errors", ".")
-        git(worktree.path, *add, env=private, config=config, accept=(0, 1, 128))
+        git(worktree.path, *add, env=private, config=_CONFIG, accept=(0, 1, 128))
         base = git(worktree.path, "merge-base", "HEAD", old).line
-        return _patch(worktree.path, [base], without, most, private, config)
+        return _patch(worktree.path, [base], without, most, private)
 
 
-def _patch(
-    folder: Path,
-    commits: list[str],
-    without: str | None,
-    most: int,
-    env: Mapping[str, str],
-    config: Mapping[str, str],
-) -> bytes:
+def _patch(folder: Path, commits: list[str], without: str | None, most: int, env: Mapping[str, str]) -> bytes:
     paths = ["--", ".", *([f":(exclude,literal){without}"] if without else [])]
     with tempfile.NamedTemporaryFile() as file:
         git(
-            folder, "diff", *_PATCH, *_FORM, f"--output={file.name}", *commits, *paths, env=env, config=config
+            folder,
+            "diff",
+            *_PATCH,
+            *_FORM,
+            f"--output={file.name}",
+            *commits,
+            *paths,
+            env=env,
+            config=_CONFIG,
         )
         return file.read(most)

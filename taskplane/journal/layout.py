@@ -3,15 +3,15 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from taskplane.batch.events import Placement
 from taskplane.batch.names import Names
 from taskplane.batch.state import Batch
 from taskplane.errors import UserError
+from taskplane.git.private_worktree import PrivateWorktree, remove_if_empty
 from taskplane.git.repository import Repository
-from taskplane.git.worktree import Worktree
+from taskplane.journal.worktrees import private_worktree
 from taskplane.roots import RepoRoot, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
@@ -72,19 +72,17 @@ class Layout:
         return root / ".worktrees" / self.names.stem
 
     def remove_empty_folders(self) -> None:
-        for folder in map(self.worktree_folder, self.repositories):
-            for each in (folder, folder.parent):
-                with suppress(OSError):  # It holds another batch, or work that was set aside.
-                    each.rmdir()
+        for repo in self.repositories:
+            remove_if_empty(self.worktree_folder(repo))
 
-    def worktrees(self, name: str) -> dict[str, Worktree]:
+    def worktrees(self, name: str) -> dict[str, PrivateWorktree]:
         """The worktree called `name` in each repository."""
         return {
-            id: Worktree(repo, self.worktree_folder(id) / name, self.slot(name))
+            id: private_worktree(repo, self.worktree_folder(id) / name, self.slot(name), self.names)
             for id, repo in self.repositories.items()
         }
 
-    def lane_worktrees(self, lane: int) -> dict[str, Worktree]:
+    def lane_worktrees(self, lane: int) -> dict[str, PrivateWorktree]:
         return self.worktrees(f"lane-{lane}")
 
     def slot(self, name: str) -> str:

@@ -1,5 +1,6 @@
 """What an attempt needs, in any role."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -7,19 +8,20 @@ from taskplane.agents.paths import Whereabouts
 from taskplane.batch import events as e
 from taskplane.batch.orders import Orders
 from taskplane.batch.task_state import Message
+from taskplane.git.commits import CommitPolicy, CommitRefused, commit_all
+from taskplane.git.history import forget_visits
 from taskplane.git.strays import expect_work
-from taskplane.git.worktree import CommitPolicy, CommitRefused
+from taskplane.lanes.inspection.inspect import inspect
+from taskplane.lanes.inspection.work import Findings
 from taskplane.lanes.job import Job
-from taskplane.lanes.lane import Lane
+from taskplane.lanes.lane import Lane, as_remark
 from taskplane.lanes.purse import Purse
 from taskplane.lanes.sites import Sites
 from taskplane.lanes.tenancy import Tenancy
 from taskplane.lanes.transcript import Transcript
 from taskplane.lanes.tree import Tree
-from taskplane.redaction import redacted
+from taskplane.lanes.wipes import WIPED
 from taskplane.roots import in_repo, labelled
-
-_REMARK_LENGTH = 600
 
 Kind = TypeVar("Kind", bound=e.Report)
 
@@ -69,6 +71,11 @@ class Bench:
             batch_id=lane.batch_id,
             task_id=self.job.task.id,
             worktrees=paths,
+            brought=tuple(
+                tree.worktree.path / path
+                for tree in self.offered.values()
+                for path in tree.worktree.supplied.brought()
+            ),
             remote_lane=lane if lane.node else None,
         )
 
@@ -95,6 +102,7 @@ class Bench:
         self.report(e.AttemptBegan, commits={repo: tree.start for repo, tree in self.trees.items()})
         for tree in self.trees.values():
             expect_work(tree.worktree)
+            forget_visits(tree.worktree)
         for tree in self.references.values():
             expect_work(tree.worktree, kept=tree.tip)
         for tree in self.offered.values():
@@ -117,9 +125,22 @@ class Bench:
         return report
 
     def remark(self, kind: e.RemarkKind, text: str) -> None:
-        text = " ".join(redacted(text).split())[:_REMARK_LENGTH]
+        text = as_remark(text)
         self.transcript.note(text)
         self.report(e.Remarked, kind=kind, text=text)
+
+    def inspect(
+        self, heads: e.Commits | None = None, is_finished: Callable[[], bool] = lambda: False
+    ) -> Findings:
+        """Make a well-formed result of what the agent left. Its call began at the `heads`."""
+        findings = Findings()
+        for repo, tree in self.trees.items():
+            inspect(tree.work(findings), heads[repo] if heads else None, is_finished)
+        for finding in findings.all:
+            self.remark("undone", finding.text)
+        if findings.was_wiped:
+            raise Setback("lost_worktree", WIPED)
+        return findings
 
     def commit(self, what: str) -> None:
         task = self.job.task
@@ -128,11 +149,11 @@ class Bench:
         for repo, tree in self.trees.items():
             policy = CommitPolicy(
                 hooks=not settings.worktrees.skip_hooks,
-                sign=self.job.config.may_sign and tree.repository.signs_commits,
+                sign=self.job.config.may_sign and tree.worktree.original.signs_commits,
                 seconds=settings.merge.timeout_minutes * 60,
                 bookkeeping=self.job.bookkeeping(repo),
             )
             try:
-                tree.worktree.commit(message, self.job.forced_paths(repo), policy)
+                commit_all(tree.worktree, message, self.job.forced_paths(repo), policy)
             except CommitRefused as refusal:  # The next worker can mend what a hook names.
                 raise Setback("crashed", labelled(repo, str(refusal))) from None

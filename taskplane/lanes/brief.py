@@ -79,17 +79,13 @@ def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Messa
 
 
 def _environment(bench: Bench, brief: Brief) -> dict[str, str]:
-    site, git_config = bench.sites[brief.repo], dict[str, str]()
-    for tree in bench.trees.values() if len(bench.offered) > 1 else ():
-        git_config |= tree.worktree.scoped_git_config()
+    site = bench.sites[brief.repo]
     own = {
         "TASKPLANE_ROLE": brief.role.name,
         "TASKPLANE_STEPS": " ".join(str(step.number) for step in brief.steps),
         "TASKPLANE_RESULT": str(result_file(bench)),
-        "TASKPLANE_WORKTREE": str(site.worktree.path),
-        "TASKPLANE_CHECKOUT": str(site.worktree.repository.root),
     }
-    return {**site.environment(git_config), **bench.variables, **own, **brief.variables}
+    return {**site.environment(), **bench.variables, **own, **brief.variables}
 
 
 def _write_script(bench: Bench, brief: Brief) -> Path:

@@ -5,7 +5,7 @@ from itertools import dropwhile
 
 from taskplane.files import read_text
 from taskplane.git.changes import take_from
-from taskplane.git.worktree import before_rescue
+from taskplane.git.commits import before_rescue
 from taskplane.lanes.bench import Bench
 from taskplane.lanes.scope import beyond_folder
 from taskplane.lanes.tree import Tree
@@ -22,7 +22,7 @@ def check_out(bench: Bench) -> dict[Tree, tuple[str, ...]]:
 def _check_out(tree: Tree, *, sign: bool) -> tuple[str, ...]:
     """What was rescued comes back uncommitted, so that it still has to pass the hooks and the signer."""
     worktree, repository, tip, saved = tree.worktree, tree.repository, tree.tip, tree.saved
-    head = before_rescue(repository, saved) if saved else tip
+    head = before_rescue(worktree.original, saved) if saved else tip
     tree.reset(head)
     if not saved:
         return ()

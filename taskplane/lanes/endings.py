@@ -11,16 +11,21 @@ from taskplane.batch.events import (
     HoldCause,
     LaneReport,
     Outcome,
+    Remarked,
     ReviewEnded,
     TrialBegan,
 )
 from taskplane.disk import full_disk
 from taskplane.git.command import GitError
+from taskplane.git.commits import rescue
+from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.git.strays import expect_work
-from taskplane.git.worktree import Worktree
+from taskplane.lanes.inspection.git_state import is_well_formed, keep_commits
+from taskplane.lanes.inspection.inspect import inspect
+from taskplane.lanes.inspection.work import Findings, Work
 from taskplane.lanes.job import Job
-from taskplane.lanes.lane import Lane
-from taskplane.lanes.wipes import UNLINKED, WIPED, undo_wipe
+from taskplane.lanes.lane import Lane, as_remark
+from taskplane.lanes.wipes import UNLINKED, WIPED
 from taskplane.packets.task import DONE_FILE
 from taskplane.processes import end_processes
 from taskplane.redaction import redacted
@@ -33,22 +38,21 @@ _NO_FAILURES = ("finished", "stopped", "interrupted", "held", "out_of_money")
 def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldCause | None = None) -> None:
     commits: Commits = {}
     lost = list(job.repos) if outcome == "lost_worktree" else []
-    began = bool(reports := lane.reports(job))  # Until then, the worktree holds nothing of this attempt's.
+    reports = lane.reports(job)  # Until there is one, the worktree holds nothing of this attempt's.
     if _await_room(lane) and outcome not in _NO_FAILURES:
         outcome, reason = "disk_full", f"the disk was full\n{reason}"
-    if outcome == "finished" and not all(lane.worktrees()[repo].repository.exists() for repo in job.repos):
+    if outcome == "finished" and not all(lane.worktrees()[repo].original.exists() for repo in job.repos):
         outcome, reason = "lost_worktree", UNLINKED
-    if began and outcome != "finished" and job.role == "worker":
-        with suppress(OSError):
-            (lane.task_dir(job) / DONE_FILE).unlink()
-    for repo in job.repos if began else ():
+    for repo in job.repos if reports else ():
         worktree = lane.worktrees()[repo]
-        if not worktree.repository.exists():  # Its work went along with it, and may come back.
+        if not worktree.original.exists():  # Its work went along with it, and may come back.
             lost.append(repo)
             commits |= {repo: job.saved[repo]} if repo in job.saved else {}
             continue
+        worktree.locate()
         if outcome == "unknown" and (damage := _damage(worktree)):
             outcome, reason = damage[0], labelled(repo, damage[1])
+        work = Work(job, repo, worktree, lane.branch, _starts(reports).get(repo, job.tips[repo]), Findings())
         try:
             if outcome == "finished":
                 commit: str | None = worktree.head()
@@ -56,21 +60,17 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
                 if worktree.exists():
                     worktree.reset(commit, lane.branch)
             else:
-                if undo_wipe(worktree, job, repo):
+                commit = _save_unfinished(lane, work)
+                if work.findings.was_wiped:
                     outcome, reason, hold = "lost_worktree", labelled(repo, WIPED), None
                     lost.append(repo)
-                commit = worktree.rescue(f"{job.task.id}: unfinished work", job.forced_paths(repo))
         except (GitError, OSError) as error:
-            commit, hold = _last_checkpoint(lane, worktree, job.saved.get(repo)), None
+            commit, hold = _last_checkpoint(work), None
             outcome, reason = _give_up(repo, worktree, outcome, reason, error)
             lost.append(repo)
         if commit:
-            if not job.consultation:  # It has no work to keep.
-                worktree.repository.drop_ref_locks([job.pin])
-                worktree.repository.set_ref(job.pin, commit)
+            _pin(work, commit)
             commits[repo] = commit
-            if worktree.exists():
-                expect_work(worktree, kept=commit)
     ending = AttemptEnded(
         task_id=job.task.id,
         attempt=job.attempt,
@@ -83,6 +83,40 @@ def end_attempt(lane: Lane, job: Job, outcome: Outcome, reason: str, hold: HoldC
     lane.report(job, ending)
 
 
+def _save_unfinished(lane: Lane, work: Work) -> str:
+    job, worktree = work.job, work.worktree
+    if worktree.exists():
+        worktree.drop_locks()
+    if job.role in ("worker", "merger"):
+        inspect(work)
+    for finding in work.findings.all if job.role == "worker" else ():
+        lane.report(
+            job,
+            Remarked(task_id=job.task.id, attempt=job.attempt, kind="undone", text=as_remark(finding.text)),
+        )
+    if job.role == "worker" and work.repo == job.placement.repo:
+        (lane.task_dir(job) / DONE_FILE).unlink(missing_ok=True)
+    message, forced = f"{job.task.id}: unfinished work", job.forced_paths(work.repo)
+    return rescue(worktree, message, forced, refused=work.findings.has_refused_content)
+
+
+def _pin(work: Work, commit: str) -> None:
+    job, worktree = work.job, work.worktree
+    refs = {job.pin: commit}
+    if worktree.exists():
+        refs[f"refs/heads/{work.branch}"] = worktree.head()
+    if not worktree.repository.exists():
+        worktree.original.set_own_refs(refs)
+    elif not job.consultation:  # It has no work to keep.
+        worktree.repository.publish(refs)
+    if worktree.exists():
+        expect_work(worktree, kept=commit)
+
+
+def _starts(reports: list[LaneReport]) -> Commits:
+    return next((each.commits for each in reports if isinstance(each, AttemptBegan)), {})
+
+
 def _await_room(lane: Lane) -> bool:
     """Whether it had to wait. Until the work can be saved, it is safest where it is."""
     folders, waited = [lane.folder, *(folder for tree in lane.trees.values() for folder in tree)], False
@@ -92,7 +126,7 @@ def _await_room(lane: Lane) -> bool:
     return waited
 
 
-def _damage(worktree: Worktree) -> tuple[Outcome, str] | None:
+def _damage(worktree: PrivateWorktree) -> tuple[Outcome, str] | None:
     """What may explain an error of the runner's own."""
     if not worktree.exists():
         return "lost_worktree", UNLINKED
@@ -101,14 +135,20 @@ def _damage(worktree: Worktree) -> tuple[Outcome, str] | None:
     return None
 
 
-def _last_checkpoint(lane: Lane, worktree: Worktree, earlier: str | None) -> str | None:
-    """Earlier work that came back uncommitted is more than the lane's branch has."""
-    tip = worktree.repository.branch_tip(lane.branch)
-    return earlier if earlier and (not tip or worktree.repository.contains(earlier, tip)) else tip
+def _last_checkpoint(work: Work) -> str | None:
+    """For a worktree that is gone or damaged. The private repository may still have the commits."""
+    repository, earlier = work.worktree.original, work.job.saved.get(work.repo)
+    with suppress(GitError, OSError):
+        bases = keep_commits(work).history_of(own := work.worktree.repository.commit(work.branch))[1]
+        if is_well_formed(work, own, bases):
+            work.worktree.repository.publish({f"refs/heads/{work.branch}": own})
+    tip = repository.branch_tip(work.branch)
+    # Earlier work that came back uncommitted is more than the lane's branch has.
+    return earlier if earlier and (not tip or repository.contains(earlier, tip)) else tip
 
 
 def _give_up(
-    repo: str, worktree: Worktree, outcome: Outcome, reason: str, error: Exception
+    repo: str, worktree: PrivateWorktree, outcome: Outcome, reason: str, error: Exception
 ) -> tuple[Outcome, str]:
     """Where the last changes cannot be committed, no ticked box can be believed."""
     if not worktree.path.exists():
@@ -118,11 +158,17 @@ def _give_up(
     return "lost_worktree" if is_lost else outcome, reason
 
 
-def checkpoints(reports: list[LaneReport], heads: Commits) -> Commits:
-    """Those of a running attempt's `heads` that are its own work."""
-    began = next((each.commits for each in reports if isinstance(each, AttemptBegan)), {})
+def checkpoints(lane: Lane, job: Job, heads: Commits) -> Commits:
+    """Those of a running attempt's `heads` that are its own work, fetched from its private repositories."""
+    reports, found = lane.reports(job), {}
     commits = heads | _under_judgement(reports)
-    return {repo: commits[repo] for repo, start in began.items() if commits.get(repo, start) != start}
+    for repo, start in _starts(reports).items():
+        worktree, commit = lane.worktrees()[repo], commits.get(repo, start)
+        with suppress(GitError):  # The next attempt may be resetting the lane.
+            if commit != start and worktree.repository.contains(commit, start):
+                worktree.repository.publish({f"{worktree.repository.pins}/checkpoint": commit})
+                found[repo] = commit
+    return found
 
 
 def _under_judgement(reports: list[LaneReport]) -> Commits:

@@ -10,11 +10,10 @@ from taskplane.batch.scopes import is_prose
 from taskplane.files import read_text
 from taskplane.git.changes import is_exactly, take_from
 from taskplane.git.strays import expect_work
-from taskplane.lanes.bench import Bench, Setback
+from taskplane.lanes.bench import Bench
 from taskplane.lanes.job import Job
 from taskplane.lanes.scope import beyond_folder, covered
 from taskplane.lanes.tree import Tree
-from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.amendments import same_above_amendments, with_amendments_of
 from taskplane.packets.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
 from taskplane.roots import qualified, unqualified
@@ -29,13 +28,12 @@ class Guard:
 
     @contextmanager
     def records(self) -> Iterator[None]:
-        """Around a worker's call: afterwards the task's folder is in its place, with only real records."""
+        """Around a worker's call and its inspection: afterwards the task's folder has only real records."""
         folder = self._bench.task_dir / REVIEWS_FOLDER
         reviews = _files(folder)
         try:
             yield
         finally:
-            wiped = [undo_wipe(tree.worktree, self._job, repo) for repo, tree in self._bench.trees.items()]
             self.drop_markers()
             if _files(folder) != reviews:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -43,19 +41,14 @@ class Guard:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
                 self._undone.append(self._job.qualify(f"{self._job.task.folder}/{REVIEWS_FOLDER}"))
-            if any(wiped):
-                raise Setback("lost_worktree", WIPED)
 
     def drop_markers(self) -> None:
         for name in (DONE_FILE, WRAP_UP_FILE):  # A worker's own .DONE proves nothing.
             (self._bench.task_dir / name).unlink(missing_ok=True)
 
-    def inspect(self) -> tuple[list[str], list[str]]:
+    def undo_forbidden(self) -> tuple[list[str], list[str]]:
         """The paths that the task has changed, and those whose edits have just been undone."""
         job, trees = self._job, self._bench.trees.values()
-        # Until it is concluded, other tasks' work would look like this one's.
-        if any(tree.worktree.is_merging() for tree in trees):
-            self._bench.commit("take in what has landed")
         changes, forbidden = dict[str, str](), list[str]()
         for tree in trees:
             changes |= (own := tree.changes_since(tree.fork()))
@@ -85,7 +78,7 @@ class Guard:
 
 
 def _undo_forbidden(tree: Tree, job: Job, changes: Mapping[str, str]) -> list[str]:
-    forbidden = forbidden_changes(job, changes)
+    forbidden = forbidden_changes(tree, job, changes)
     for path in unqualified(tree.repo, (path for path in forbidden if changes[path] == "A")):
         if not (tree.worktree.path / path).is_dir():
             (tree.worktree.path / path).unlink(missing_ok=True)
@@ -104,7 +97,7 @@ def _restore_reference(tree: Tree) -> list[str]:
     return edited
 
 
-def forbidden_changes(job: Job, changes: Mapping[str, str]) -> list[str]:
+def forbidden_changes(tree: Tree, job: Job, changes: Mapping[str, str]) -> list[str]:
     """Those outside the task's folder that no agent may make. `changes` has A, D, M or T for each path."""
     others = [path for path in changes if not path.startswith(f"{job.qualify(job.task.folder)}/")]
     areas = {PurePosixPath(job.qualify(each.path)) for each in job.config.task_runner.task_areas.values()}
@@ -120,7 +113,29 @@ def forbidden_changes(job: Job, changes: Mapping[str, str]) -> list[str]:
             path for path in unqualified(child.repo, protected) if child.is_copy(path, job.orders.contracts)
         )
         protected -= {qualified(child.repo, path) for path in copies}
-    return sorted(markers | packets | protected | _outside_segments(job, others, areas))
+    records = _removed_records(tree, job, changes, others, areas)
+    return sorted(markers | packets | records | protected | _outside_segments(job, others, areas))
+
+
+def _removed_records(
+    tree: Tree, job: Job, changes: Mapping[str, str], paths: Iterable[str], areas: Iterable[PurePosixPath]
+) -> set[str]:
+    """Those of tasks that have landed. If its scope says so, a task may move them, as into an archive."""
+    added = [path for path, kind in changes.items() if kind == "A"]
+    removed = set()
+    for path in (PurePosixPath(each) for each in paths if changes[each] == "D"):
+        folder = path.parents[1] if path.parent.name == REVIEWS_FOLDER else path.parent
+        is_record = path.name in (DONE_FILE, PROMPT_FILE, STATUS_FILE) or folder != path.parent
+        if not (is_record and any(folder.is_relative_to(area) for area in areas)):
+            continue
+        marker = str(folder / DONE_FILE)
+        has_landed = changes.get(marker) == "D" or any(
+            (tree.worktree.path / each).exists() for each in unqualified(tree.repo, [marker])
+        )
+        is_moved = any(each.endswith(f"/{path.relative_to(folder.parent)}") for each in added)
+        if has_landed and not (is_moved and covered(job, job.task.file_scope, [str(path)])):
+            removed.add(str(path))
+    return removed
 
 
 def _outside_segments(job: Job, paths: Iterable[str], areas: Iterable[PurePosixPath]) -> set[str]:

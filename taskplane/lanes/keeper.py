@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from taskplane.batch.events import AttemptEnded
 from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.files import locked, replace_text
@@ -33,21 +34,18 @@ class Keeper:
         return Lane(
             number=number,
             slot=layout.slot(f"lane-{number}"),
-            branch=layout.names.lane_branch(number),
-            strays=layout.names.strays(number),
+            names=layout.names,
             root=layout.workspace.root,
             folder=layout.lane_folder(number),
             logs=layout.logs,
-            trees={
-                id: (tree.repository.root, tree.path) for id, tree in layout.lane_worktrees(number).items()
-            },
+            trees={id: (tree.checkout, tree.path) for id, tree in layout.lane_worktrees(number).items()},
             node=self._node,
             checkouts=dict(self._checkouts),
         )
 
     def launch(self, lane: Lane, environment: Mapping[str, str] = os.environ) -> None:
         """Have a runner there. If the last one died in an attempt, that attempt is saved and ended first."""
-        if lane.has_runner:
+        if lane.has_runner and not _has_outdated_runner(lane):
             return
         self.halt(lane)
         lane.logs.mkdir(exist_ok=True)
@@ -84,6 +82,9 @@ class Keeper:
 
     def dismantle(self, lane: Lane, config: Config) -> None:
         try:
+            if not lane.has_runner:
+                for worktree in lane.worktrees().values():
+                    worktree.locate()
             if job := lane.job():
                 lane.sites(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
         finally:
@@ -93,8 +94,15 @@ class Keeper:
             for worktree in lane.worktrees().values():
                 keep_strays(worktree, lane.strays)
                 worktree.remove()
-                worktree.repository.delete_branch(lane.branch)
+                worktree.original.delete_branch(lane.branch)
 
     def kill(self, lane: Lane) -> None:
         """Unlike `halt`, it writes nothing. The work stays in the worktree."""
         end_processes(lane.slot, lane.recorded())
+
+
+def _has_outdated_runner(lane: Lane) -> bool:
+    """Whether the runner is idle, and of an earlier release, whose lanes shared the user's repository."""
+    job = lane.job()
+    is_idle = job is not None and any(isinstance(report, AttemptEnded) for report in lane.reports(job)[-1:])
+    return is_idle and any(worktree.is_shared() for worktree in lane.worktrees().values())

@@ -9,29 +9,32 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from taskplane.batch.events import MODELS_BY_TYPE, AttemptEnded, LaneReport, Report
+from taskplane.batch.names import Names
 from taskplane.clock import now
 from taskplane.files import is_locked, replace_text
+from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.git.repository import Repository
-from taskplane.git.worktree import Worktree
+from taskplane.journal.worktrees import private_worktree
 from taskplane.lanes.bell import ring
 from taskplane.lanes.feed import FEED_FILE
 from taskplane.lanes.job import Job
 from taskplane.lanes.sites import Sites
 from taskplane.model import Model
 from taskplane.processes import ProcessId
+from taskplane.redaction import redacted
 from taskplane.roots import RepoRoot, WorkspaceRoot
 
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
 _JOB_FILE = "job.json"
+_REMARK_LENGTH = 600
 RAYLET = "raylet"  # The process that makes a machine a node.
 
 
 class Lane(Model):
     number: int
     slot: str
-    branch: str
-    strays: str  # How the branches begin that keep what no attempt accounts for.
+    names: Names
     root: WorkspaceRoot
     folder: Path
     logs: Path
@@ -43,7 +46,16 @@ class Lane(Model):
 
     @property
     def batch_id(self) -> str:
-        return self.folder.parent.name
+        return self.names.batch_id
+
+    @property
+    def branch(self) -> str:
+        return self.names.lane_branch(self.number)
+
+    @property
+    def strays(self) -> str:
+        """How the branches begin that keep what no attempt accounts for."""
+        return self.names.strays(self.number)
 
     @property
     def lock(self) -> Path:
@@ -81,8 +93,11 @@ class Lane(Model):
         """It goes with the worktree: a CLI's own record of a conversation is not redacted."""
         return self.folder / "calls"
 
-    def worktrees(self) -> dict[str, Worktree]:
-        return {id: Worktree(_repository(root), path, self.slot) for id, (root, path) in self.trees.items()}
+    def worktrees(self) -> dict[str, PrivateWorktree]:
+        return {
+            id: private_worktree(_repository(root), path, self.slot, self.names)
+            for id, (root, path) in self.trees.items()
+        }
 
     def sites(self, job: Job, port: int | None = None) -> Sites:
         return Sites(self.worktrees(), job.placement, self.root, self.folder, port)
@@ -160,6 +175,10 @@ class Lane(Model):
 
     def _reports_file(self, job: Job) -> Path:
         return self.folder / f"{job.key}.jsonl"
+
+
+def as_remark(text: str) -> str:
+    return " ".join(redacted(text).split())[:_REMARK_LENGTH]
 
 
 def job_in(folder: Path) -> Job | None:

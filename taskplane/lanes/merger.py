@@ -7,13 +7,13 @@ from taskplane.agents.protocol import SHELL
 from taskplane.agents.roles import MERGER
 from taskplane.files import read_text
 from taskplane.git.changes import take_from
+from taskplane.git.conflicts import has_markers, merge_heads, open_conflicts
 from taskplane.git.merge import MergedTree
 from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.guard import forbidden_changes
 from taskplane.lanes.tree import Tree
-from taskplane.lanes.wipes import WIPED, undo_wipe
 from taskplane.packets.task import PROMPT_FILE
 from taskplane.roots import qualified, unqualified
 from taskplane.text import listed
@@ -43,11 +43,13 @@ def resolve(bench: Bench) -> str:
 
 
 def _conclude(bench: Bench, merges: Mapping[Tree, MergedTree]) -> str:
-    for tree in merges:
-        if undo_wipe(tree.worktree, bench.job, tree.repo):
-            raise Setback("lost_worktree", WIPED)
-        if unresolved := tree.worktree.open_conflicts():
+    findings = bench.inspect()
+    for tree, merged in merges.items():
+        marked = [path for path in merged.conflicts if has_markers(tree.worktree, path, _sides(tree))]
+        if unresolved := open_conflicts(tree.worktree) or marked:
             raise Setback("gave_up", f"the merger left {_listed(tree, unresolved)} unresolved")
+    if findings.refusals:
+        raise Setback("gave_up", f"the merger's work was refused: {findings.refusals[0].text}")
     bench.commit("resolve the conflicts with what has landed")
     for tree, merged in merges.items():
         _check(tree, merged)
@@ -61,19 +63,17 @@ def _undo_forbidden(bench: Bench, tree: Tree, merged: MergedTree) -> None:
     job, conflicts = bench.job, {qualified(tree.repo, path) for path in merged.conflicts}
     changes = {path: kind for path, kind in tree.changes_since(merged.tree).items() if path not in conflicts}
     own = [path for path in changes if path.startswith(f"{job.qualify(job.task.folder)}/")]
-    if forbidden := [*own, *forbidden_changes(job, changes)]:
+    if forbidden := [*own, *forbidden_changes(tree, job, changes)]:
         take_from(tree.worktree, merged.tree, unqualified(tree.repo, forbidden))
         bench.commit("undo edits that the merger may not make")
         bench.remark("undone", f"the merger's edits were undone in {listed(forbidden)}")
 
 
 def _check(tree: Tree, merged: MergedTree) -> None:
-    worktree, repository, head, sides = tree.worktree, tree.repository, tree.worktree.head(), _sides(tree)
+    repository, head, sides = tree.repository, tree.worktree.head(), _sides(tree)
     if not all(repository.contains(head, side) for side in sides):
         raise Setback("gave_up", "the merger abandoned the merge")
     edited = set(repository.changed_paths(merged.tree, head))
-    if marked := sorted(path for path in {*edited, *merged.conflicts} if worktree.has_markers(path, sides)):
-        raise Setback("gave_up", f"the merger left {_listed(tree, marked)} unresolved")
     # Where a file that merged cleanly is now as one side had it, the other side's change is gone.
     new = set.intersection(*(set(repository.changed_paths(side, head)) for side in sides))
     beside = {
@@ -92,10 +92,10 @@ def _start_merge(tree: Tree) -> MergedTree:
     merged = tree.merge(tip, work)
     options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
     started = worktree.git("merge", *options, work, accept=(0, 1), config={"rerere.enabled": "false"})
-    if started.code and not worktree.is_merging():
+    if started.code and not merge_heads(worktree):
         raise Setback("gave_up", f"git cannot start the merge: {started.complaint}")
     # What needs no model, such as a changelog, is settled already.
-    for path in set(worktree.open_conflicts()) - set(merged.conflicts):
+    for path in set(open_conflicts(worktree)) - set(merged.conflicts):
         take_from(worktree, merged.tree, [path])
     return merged
 

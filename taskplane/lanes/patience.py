@@ -13,7 +13,7 @@ class Patience:
         self._bench, self._limits = bench, bench.job.config.task_runner.context
         self._heads = {repo: tree.start for repo, tree in bench.trees.items()}
         self._most_ticked = progress.ticked
-        self._calls = self._calls_before = self._idle_calls = 0
+        self._calls = self._calls_before = self._idle_calls = self._refusals = 0
 
     def next_call(self, step: Step) -> int:
         """Its number."""
@@ -30,9 +30,16 @@ class Patience:
         """After a review, which has limits of its own."""
         self._calls_before, self._idle_calls, self._heads = self._calls, 0, self._bench.heads()
 
+    def refuse(self, why: str) -> None:
+        """Count a call whose work cannot be committed, and give up if there were too many in a row."""
+        self._refusals += 1
+        if self._refusals >= self._limits.no_progress_limit:
+            calls = counted(self._refusals, "call")
+            raise Setback("no_progress", f"its work was still refused after {calls} (noProgressLimit): {why}")
+
     def spend(self, progress: Progress, why: str = "") -> None:
         """Commit what a call left unfinished, and give up if too many have got nowhere."""
-        bench = self._bench
+        bench, self._refusals = self._bench, 0
         bench.commit(f"checkpoint after call {self._calls}")
         before, self._heads = self._heads, bench.heads()
         changed = [

@@ -3,7 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from taskplane.batch.checks import CheckResult
 from taskplane.clock import awake
 from taskplane.git.command import GitError, worktree_environment
-from taskplane.git.worktree import Worktree
+from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.lanes.editables import imported_folders
 from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
@@ -59,7 +59,7 @@ class Site:
     def __init__(
         self,
         repo: str,
-        worktree: Worktree,
+        worktree: PrivateWorktree,
         path: str,
         port: int | None,
         variables: Mapping[str, str],
@@ -67,7 +67,7 @@ class Site:
     ) -> None:
         """`poll` is called while a command runs, and may raise to end it."""
         self.repo, self.worktree, self.workdir = repo, worktree, worktree.path / path
-        self._original = worktree.repository.root / path
+        self._original = worktree.checkout / path
         self._port, self._variables, self._poll = port, variables, poll
         self._set_up_for: tuple[Sequence[str], str] | None = None
         self.was_touched = False
@@ -76,17 +76,21 @@ class Site:
     def name(self) -> str:
         return f"{self.worktree.path.name}{in_repo(self.repo)}"
 
-    def environment(self, git_config: Mapping[str, str] | None = None) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         slot = "_".join(filter(None, (self.worktree.slot, shown_id(self.repo)))).replace("-", "_")
         own = {"PWD": str(self.workdir), "TASKPLANE_SLOT": slot, "TASKPLANE_PORT": str(self._port)}
-        base = worktree_environment(os.environ, git_config or self.worktree.git_config())
+        own |= {
+            "TASKPLANE_WORKTREE": str(self.worktree.path),
+            "TASKPLANE_CHECKOUT": str(self.worktree.checkout),
+        }
+        base = worktree_environment(os.environ) | self.worktree.variables()
         if self._imported:
             own["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._imported, base.get("PYTHONPATH")]))
         return {**base, **own, **self._variables}
 
     @cached_property
     def _imported(self) -> list[str]:
-        folders = imported_folders(self.worktree.repository.root, self._original)
+        folders = imported_folders(self.worktree.checkout, self._original)
         return [str(self.worktree.path / each) for each in folders]
 
     def prepare(
@@ -106,10 +110,11 @@ class Site:
             setup_commands(config, self.repo, self.workdir),
             [*warm_ups(config, self.repo), *before],
         )
-        self.was_touched = bool(brought or setup or before)
+        self.was_touched = bool(brought or setup or before or self.worktree.supplied.brought())
         if not self.was_touched:
             return None
-        try:
+        with self.worktree.settings.changed_by_setup(), ExitStack() as afterwards:
+            afterwards.callback(self.worktree.supplied.record, brought)
             if self._set_up_for != (wanted := (setup, self._locks(config))):
                 self._set_up_for = None
                 if setup:
@@ -120,8 +125,6 @@ class Site:
             if before:
                 tell(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
             return self._run_all(before, "before", config, log, variables)
-        finally:
-            self.worktree.supplied.record(self.worktree.repository.users_excludes())
 
     def wipe(self) -> None:
         """Start from nothing next time."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from taskplane.batch.events import Placement
 from taskplane.errors import UserError
-from taskplane.git.worktree import Worktree
+from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.lanes.site import Site
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.config import Config
@@ -15,7 +15,7 @@ from taskplane.settings.config import Config
 class Sites(dict[str, Site]):
     def __init__(
         self,
-        worktrees: Mapping[str, Worktree],
+        worktrees: Mapping[str, PrivateWorktree],
         placement: Placement,
         root: WorkspaceRoot,
         folder: Path,

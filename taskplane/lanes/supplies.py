@@ -3,11 +3,13 @@
 import filecmp
 import os
 import shutil
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
 from taskplane.files import read_text
-from taskplane.git.worktree import Worktree
+from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.redaction import learn_secrets
 from taskplane.settings.config import Config, Worktrees
 from taskplane.settings.installers import install_commands
 
@@ -30,28 +32,55 @@ def warm_ups(config: Config, repo: str) -> list[str]:
     return [warm.commands.get(name, name) for name in warm.always if config.of_repo(repo).setup is None]
 
 
-def bring_files(worktree: Worktree, original: Path, workdir: Path, settings: Worktrees) -> bool:
-    """Link and copy from the operator's project in `original`. Returns whether there was anything."""
-    root = worktree.repository.root
-    linked = [path for pattern in settings.link_files for path in original.glob(pattern)]
-    for source in linked:
-        if _is_ours(target := workdir / source.relative_to(original), worktree) and not os.path.lexists(
-            target
-        ):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.symlink_to(source)
-    copied = _to_copy(worktree, original, settings.copy_files)
+def bring_files(worktree: PrivateWorktree, original: Path, workdir: Path, settings: Worktrees) -> list[str]:
+    """Link and copy from the user's project in `original`. Returns the paths, from the worktree's root."""
+    root, linked = worktree.checkout, []
+    for source in (path for pattern in settings.link_files for path in original.glob(pattern)):
+        if _is_ours(target := workdir / source.relative_to(original), worktree):
+            if not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.symlink_to(source)
+            if target.is_symlink() and target.readlink() == source:
+                linked.append(source.relative_to(root).as_posix())
+    copied = [
+        path
+        for path in _to_copy(worktree, original, settings.copy_files)
+        if _is_ours(worktree.path / path, worktree)
+    ]
     for path in copied:
-        source, target = root / path, worktree.path / path
-        if _is_ours(target, worktree) and not _is_current(source, target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)
-            shutil.copy2(source, target, follow_symlinks=False)
-    return bool(linked or copied)
+        _copy(root / path, worktree.path / path, root)
+    learn_secrets(root / path for path in (*linked, *copied))
+    return [*linked, *copied]
 
 
-def _to_copy(worktree: Worktree, original: Path, patterns: Sequence[str]) -> list[str]:
-    repository = worktree.repository
+def _copy(source: Path, target: Path, root: Path) -> None:
+    if not _is_current(source, target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)
+        if source.is_symlink():
+            target.symlink_to(source.readlink())
+        else:
+            target.touch(0o600)  # Before it has any content.
+            shutil.copyfile(source, target)
+            os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
+    if not target.is_symlink():
+        target.chmod(_mode_of_copy(source, target, root))
+
+
+def _mode_of_copy(source: Path, target: Path, root: Path) -> int:
+    """The original's, less what its folders deny to other users. The copy's folders may deny nothing."""
+    about = source.stat()
+    mode = stat.S_IMODE(about.st_mode)
+    for folder in (each.stat() for each in source.parents if each.is_relative_to(root)):
+        if not folder.st_mode & stat.S_IXOTH:
+            mode &= ~stat.S_IRWXO
+        if not folder.st_mode & stat.S_IXGRP:
+            mode &= ~stat.S_IRWXG
+    return mode if about.st_gid == target.stat().st_gid else mode & ~stat.S_IRWXG
+
+
+def _to_copy(worktree: PrivateWorktree, original: Path, patterns: Sequence[str]) -> list[str]:
+    repository = worktree.original
     paths = set(repository.untracked(original, patterns))
     for folder in {repository.root, original}:
         if (folder / INCLUDE_FILE).is_file():
@@ -68,7 +97,7 @@ def _to_copy(worktree: Worktree, original: Path, patterns: Sequence[str]) -> lis
     ]
 
 
-def _is_ours(target: Path, worktree: Worktree) -> bool:
+def _is_ours(target: Path, worktree: PrivateWorktree) -> bool:
     """Behind a link lies the operator's own file."""
     return target.parent.resolve().is_relative_to(worktree.path.resolve())
 

@@ -23,6 +23,7 @@ class Tenancy(Model):
     batch_id: str
     task_id: str
     worktrees: dict[str, Path]  # By repository.
+    brought: tuple[Path, ...] = ()  # The user's files in them, which may hold secrets.
     remote_lane: Lane | None = None  # On a node, where `root` has no journal.
 
     @classmethod

@@ -32,8 +32,7 @@ class TmuxHost:
         return "alive" if self._keeper.lane(lane).has_runner else "dead"
 
     async def start(self, job: Job) -> None:
-        if await self.probe(job.lane) == "dead":
-            await to_thread.run_sync(self._keeper.launch, self._keeper.lane(job.lane), limiter=self._threads)
+        await to_thread.run_sync(self._keeper.launch, self._keeper.lane(job.lane), limiter=self._threads)
 
     async def send(self, job: Job) -> None:
         self._keeper.lane(job.lane).post(job)

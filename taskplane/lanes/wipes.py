@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from taskplane.git.changes import changes_since, last_commit_with
-from taskplane.git.worktree import Worktree
+from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.lanes.job import Job
 from taskplane.lanes.signs import seconds_unchanged
 from taskplane.packets.task import PROMPT_FILE
@@ -15,19 +15,19 @@ UNLINKED = "its worktree was deleted, or lost its link to git"
 _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 
-def undo_wipe(worktree: Worktree, job: Job, repo: str) -> bool:
+def undo_wipe(worktree: PrivateWorktree, job: Job, repo: str) -> bool:
     """Whether it was emptied. The files are put back."""
     if repo == job.placement.repo and not job.errand:
         return _undo_at_home(worktree, job)
     return _undo_elsewhere(worktree, was_warned=repo in job.lost)
 
 
-def _undo_elsewhere(worktree: Worktree, *, was_warned: bool) -> bool:
+def _undo_elsewhere(worktree: PrivateWorktree, *, was_warned: bool) -> bool:
     """Whether files went with git's link, or several with every other visible one that git tracks."""
     if worktree.exists() and len(_deleted(worktree)) < 2:
         return False
     _await_stillness(worktree)
-    has_link = (worktree.path / ".git").exists()
+    has_link = (worktree.path / ".git").is_file()
     worktree.repair()
     deleted = {*_deleted(worktree)}
     survives = any(not path.startswith(".") for path in {*worktree.git("ls-files", "-z").fields} - deleted)
@@ -39,17 +39,17 @@ def _undo_elsewhere(worktree: Worktree, *, was_warned: bool) -> bool:
     return True
 
 
-def _deleted(worktree: Worktree) -> list[str]:
+def _deleted(worktree: PrivateWorktree) -> list[str]:
     return worktree.git("ls-files", "-dz").fields
 
 
-def _undo_at_home(worktree: Worktree, job: Job) -> bool:
+def _undo_at_home(worktree: PrivateWorktree, job: Job) -> bool:
     """Whether files went with the task's prompt or git's link, which no task deletes."""
     prompt = f"{job.folder}/{PROMPT_FILE}"
     if worktree.exists() and (worktree.path / prompt).exists() and not _deleted(worktree):
         return False
     _await_stillness(worktree)
-    has_link = (worktree.path / ".git").exists()
+    has_link = (worktree.path / ".git").is_file()
     worktree.repair()
     _unarchive(worktree, worktree.path / job.folder)
     if has_link and (worktree.path / prompt).exists():
@@ -59,7 +59,7 @@ def _undo_at_home(worktree: Worktree, job: Job) -> bool:
     return any(kind == "D" and not path.startswith(f"{job.folder}/") for path, kind in changes.items())
 
 
-def _unarchive(worktree: Worktree, folder: Path) -> None:
+def _unarchive(worktree: PrivateWorktree, folder: Path) -> None:
     """Older prompts end by archiving the task's own folder, where the runner still needs it."""
     pattern = f"**/{glob.escape(folder.name)}/{PROMPT_FILE}"
     if not folder.exists() and (archived := next(worktree.path.glob(pattern), None)):
@@ -67,7 +67,7 @@ def _unarchive(worktree: Worktree, folder: Path) -> None:
         archived.parent.rename(folder)
 
 
-def _await_stillness(worktree: Worktree) -> None:
+def _await_stillness(worktree: PrivateWorktree) -> None:
     """A deletion that is still under way may not have reached the prompt yet."""
     for _ in range(_MOST_LOOKS):
         if seconds_unchanged(worktree.path) > _STILL_SECONDS:

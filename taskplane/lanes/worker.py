@@ -16,6 +16,7 @@ from taskplane.lanes.checkout import check_out, is_as_rejected, take_revision
 from taskplane.lanes.extensions import run_post_test
 from taskplane.lanes.fixtures import Fixtures
 from taskplane.lanes.guard import Guard
+from taskplane.lanes.inspection.work import Finding, Findings
 from taskplane.lanes.notepad import notepad_facts, report_notes
 from taskplane.lanes.patience import Patience
 from taskplane.lanes.reviews import Reviews
@@ -60,7 +61,9 @@ class Attempt:
         }
         # Ticked boxes prove nothing until the worker has ended a call properly, with all that it must know.
         self._owes_call = bool(job.owes_call or conflicts or not job.saved)
-        self._was_corrected = False
+        self._was_corrected = self._was_asked_to_check = False
+        self._refusals: list[Finding] = []  # Nothing is committed until the worker has fixed these.
+        self._last_steps: Sequence[Step] = ()
         troubled = [*(tree.repo for tree in conflicts), job.rejection and job.rejection.repo]
         self._troubled_steps = [step for step in job.task.steps if step.repo in troubled]
 
@@ -82,6 +85,8 @@ class Attempt:
                 self._work(patience, [step], None, planning=review.kind == "plan")
             elif steps:
                 self._work(patience, steps, gate)
+            elif self._refusals:
+                self._work(patience, self._last_steps[-1:] or [self._any_step(None)], None)
             elif not before_work and (
                 self._owes_call or self._bench.undelivered() or self._is_bare_claim(gate)
             ):
@@ -126,8 +131,8 @@ class Attempt:
             bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
         bench.begin()
         self._owes_call |= bool(self._fixtures.renew())
-        if job.saved:  # A call that was cut short was never inspected.
-            self._inspect()
+        if job.saved:  # It may hold what the worker has yet to fix.
+            self._take_findings(bench.inspect())
 
     def _unproven_steps(self) -> list[Step]:
         """Boxes in one repository can outlive the work in another."""
@@ -172,10 +177,12 @@ class Attempt:
         asked = () if planning else steps
         later = [step.key for step in before if step not in asked]
         bench.report(TurnBegan, later=later)
+        brief = self._brief(steps, gate, planning, bare=not before and self._is_bare_claim(None))
+        heads, self._last_steps = bench.heads(), steps
         with self._guard.records():
-            result = self._caller.call(
-                self._brief(steps, gate, planning, bare=not before and self._is_bare_claim(None))
-            )
+            result = self._caller.call(brief)
+            has_ended = not (result.failure or result.is_full)
+            findings = bench.inspect(heads, lambda: has_ended and self._has_finished(asked))
         status.log(f"Worker iter {iteration}", f"{_summary(result)}, tools: {result.tool_calls}")
         self._trace, self._problems = result.trace or self._trace, []
         self._reopen_if_ticked(later)
@@ -183,9 +190,9 @@ class Attempt:
             bench.remark("undone", "the worker deleted unticked boxes from STATUS.md, which are put back")
             self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
         if result.failure and not result.is_full:
-            raise Setback("crashed", result.failure.message)
+            raise Setback("crashed", "\n".join([result.failure.message, *map(str, findings.all)]))
         self._owes_call = result.is_full
-        self._inspect()
+        self._take_findings(findings)
         if not result.is_full:
             self._setbacks = dict.fromkeys(self._setbacks)
             self._take_answer(result, steps[0])
@@ -194,7 +201,9 @@ class Attempt:
         if not self._owes_call:
             bench.report(TurnEnded)
         progress = status.progress()
-        if result.is_full:
+        if self._refusals:
+            patience.refuse(self._refusals[0].text)
+        elif result.is_full:
             patience.spend(progress, "the context was full")
         elif any(step in progress.unfinished for step in asked):
             patience.spend(progress)
@@ -214,7 +223,7 @@ class Attempt:
             "planning": planning,
             "upcoming": gate.step if gate and gate.kind == "plan" else None,
             "prompt": read_text(bench.task_dir / PROMPT_FILE),
-            "supplied": listed(bench.sites[steps[0].repo].worktree.supplied.files()),
+            "supplied": listed(bench.sites[steps[0].repo].worktree.supplied.made_by_setup()),
             "protected": self._job.config.task_runner.protected_docs,
             "wrap_up_file": WRAP_UP_FILE,
             "review": review if has_advice else None,
@@ -231,11 +240,20 @@ class Attempt:
         }
         return Brief(WORKER, seat, steps[0].repo, facts, steps, variables, self._trace)
 
-    def _inspect(self) -> None:
+    def _has_finished(self, steps: Sequence[Step]) -> bool:
+        if not (self._bench.task_dir / STATUS_FILE).is_file():
+            return False
+        return not {*steps} & {*self._status.progress().unfinished}
+
+    def _take_findings(self, findings: Findings) -> None:
+        self._problems += map(str, findings.all)
+        self._refusals = findings.refusals
+        self._owes_call |= bool(findings.refusals or (findings.doubts and not self._was_asked_to_check))
+        self._was_asked_to_check |= bool(findings.doubts)
         if edited := self._fixtures.restore():
             self._bench.remark("undone", f"the worker's edits were undone in {listed(edited)}")
             self._problems.append(f"Your edits to {listed(edited)} were undone. To change a contract, ask.")
-        self._changes, undone = self._guard.inspect()
+        self._changes, undone = self._guard.undo_forbidden()
         if undone:
             self._status.log("Edits undone", listed(undone))
             self._problems.append(f"Your edits to {listed(undone)} were undone. Do not make them again.")

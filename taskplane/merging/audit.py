@@ -2,13 +2,11 @@
 
 import re
 import time
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from taskplane.batch import events as e
 from taskplane.batch.state import Batch
-from taskplane.clock import seconds_awake_since
-from taskplane.git.repository import STALE_SECONDS
+from taskplane.git.locks import STALE_SECONDS, age_of
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER, with_reverts
 from taskplane.packets.task import DONE_FILE, Task
@@ -35,7 +33,7 @@ class Audit:
         """With the repository of each."""
         own = [f"refs/heads/*/*-{self._batch.id}*", self._batch.names.pins]
         found = {lock: repo for repo, each in self._repositories.items() for lock in each.ref_locks(own)}
-        return {lock: repo for lock, repo in found.items() if _age(lock) >= older_than}
+        return {lock: repo for lock, repo in found.items() if age_of(lock) >= older_than}
 
     def moved(self) -> e.BranchesMoved | None:
         """If anything but the queue has moved an orch branch, or the journal has lost a landing."""
@@ -136,10 +134,3 @@ class Audit:
             self._repositories[repo].move_branch(self._branch, self._batch.tips[repo], None)
             mended.append(f"restored {self._branch}{in_repo(repo)} at {self._batch.tips[repo][:12]}")
         return e.Repaired(mended=tuple(mended))
-
-
-def _age(lock: Path) -> float:
-    with suppress(FileNotFoundError):
-        written = lock.stat().st_mtime
-        return max(seconds_awake_since(written), written - time.time())
-    return 0

@@ -6,6 +6,7 @@ from taskplane.batch import events as e
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
 from taskplane.errors import UserError
+from taskplane.git.commits import REFUSED_TRAILER
 from taskplane.journal.layout import Layout
 from taskplane.merging.stacking import TASK_TRAILER, Finished
 from taskplane.roots import in_repo, unqualified
@@ -30,7 +31,10 @@ class Branches:
             if earlier and repository.contains(earlier, commit):
                 tips[repo] = earlier
                 continue
-            if earlier and not repository.contains(commit, earlier):
+            if earlier and repository.trailers(REFUSED_TRAILER, f"{commit}..{earlier}"):
+                # The user may land this branch, so a secret or a large file stays only under a pin.
+                repository.set_own_refs({self._names.pin(task_id, f"saved-{earlier[:12]}"): earlier})
+            elif earlier and not repository.contains(commit, earlier):
                 # The branch only gains history: this attempt's files, with both attempts as parents.
                 message = f"{task_id}: a later attempt replaces this work\n"
                 tips[repo] = repository.commit_tree(
@@ -71,6 +75,5 @@ class Branches:
         branch, pin = self._names.saved_branch(state.task.id), self._names.pin(state.task.id, "saved")
         for repository in (self._repositories[repo] for repo in state.work):
             if repository.may_have_branch(branch) and (tip := repository.branch_tip(branch)):
-                repository.drop_ref_locks([pin])
-                repository.set_ref(pin, tip)
+                repository.set_own_refs({pin: tip})
                 repository.delete_branch(branch)

@@ -167,8 +167,10 @@ class Stacker:
         repository = self._layout.repositories[repo]
         both = {*repository.changed_paths(base, top)} & {*self._changed(repository, base, work)}
         # Attributes and drivers act only on a file that both changed, and they need a real checkout.
-        folder = self._verifier.check_out(repo, top) if both and self._verifier else repository.root
-        return merge_trees(folder, top, work, self._config.orchestrator.merge.union_files)
+        union_files = self._config.orchestrator.merge.union_files
+        if both and self._verifier:
+            return self._verifier.merge(repo, top, work, union_files)
+        return merge_trees(repository.root, top, work, union_files)
 
     def _message(self, each: Finished, repo: str) -> str:
         task, errand = each.task, each.errand

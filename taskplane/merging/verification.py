@@ -12,6 +12,7 @@ from taskplane.batch.events import Commits
 from taskplane.batch.repos import Checks, with_needs
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.errors import UserError
+from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.journal.layout import Layout
 from taskplane.lanes.ports import reserve_ports
 from taskplane.lanes.site import CommandRun, Site
@@ -45,8 +46,15 @@ class Verifier:
 
     def check_out(self, repo: str, commit: str) -> Path:
         self._open()
-        self._worktrees[repo].reset(commit)
+        self._worktrees[repo].start(commit)
         return self._worktrees[repo].path
+
+    def merge(self, repo: str, ours: str, theirs: str, union_files: Sequence[str]) -> MergedTree:
+        """By the attributes and merge drivers of `ours`. The tree is then in the user's repository."""
+        merged = merge_trees(self.check_out(repo, ours), ours, theirs, union_files)
+        private = self._worktrees[repo].repository
+        private.publish({private.start_pin: private.commit_tree(merged.tree, [ours], "Merge\n", sign=False)})
+        return merged
 
     def verify(
         self, commits: Commits, checks: Checks, config: Config, baseline: Results | None = None
@@ -88,7 +96,7 @@ class Verifier:
         """The tree that was last verified there, for diagnostics."""
         site, minutes = self._open()[repo], config.orchestrator.merge.timeout_minutes
         environment = {**site.environment(), OWNER_VARIABLE: self._slot}
-        return Codebase(repo, site.worktree.repository.root, site.workdir, minutes, environment, self._poll)
+        return Codebase(repo, site.worktree.checkout, site.workdir, minutes, environment, self._poll)
 
     def stop(self) -> None:
         end_processes(self._slot)
@@ -97,11 +105,16 @@ class Verifier:
 
     def dismantle(self, config: Config) -> None:
         try:
+            self._locate()
             self._new_sites(None).tear_down(config, self._layout.logs / f"{self._name}.teardown.log")
         finally:
             self.stop()
             for worktree in self._worktrees.values():
                 worktree.remove()
+
+    def _locate(self) -> None:
+        for worktree in self._worktrees.values():
+            worktree.locate()
 
     def _new_sites(self, port: int | None) -> Sites:
         layout, poll = self._layout, self._poll if port else lambda: None  # Teardown is not cut short.
@@ -110,6 +123,7 @@ class Verifier:
 
     def _open(self) -> Sites:
         if self._sites is None:
+            self._locate()
             if any(worktree.exists() for worktree in self._worktrees.values()):
                 end_processes(self._slot)  # A killed engine leaves its check running.
             self._sites = self._new_sites(self._ports.enter_context(reserve_ports(self._slot)))

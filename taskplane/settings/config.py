@@ -240,6 +240,11 @@ class Worktrees(Model):
     before_task: Texts = Field(default=(), description="Commands that run in a lane before each attempt.")
     before_verify: Texts = Field(default=(), description="Commands that run before each verification.")
     teardown: Texts = Field(default=(), description="Commands that run before a worktree is removed.")
+    max_file_mib: PositiveAmount = Field(
+        default=50,
+        alias="maxFileMiB",
+        description="The size of the largest new file that may land, unless LFS takes it.",
+    )
     skip_hooks: Switch = Field(default=False, description="Whether the runner commits without git's hooks.")
     skip_signing: Switch = Field(default=False, description="Whether Taskplane's commits go unsigned.")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from taskplane.errors import UserError
 from taskplane.git.command import git, top_level
+from taskplane.git.private import original_folder
 from taskplane.roots import RepoRoot, WorkspaceRoot
 from taskplane.settings.layout import has_config
 from taskplane.settings.pointer import find_workspace_file
@@ -84,8 +85,8 @@ def _is_lane(top: RepoRoot) -> bool:
 
 
 def git_folder(checkout: RepoRoot) -> Path | None:
-    """The one that all its worktrees share."""
+    """The one that all its worktrees share. For a lane, that of the repository that it borrows from."""
     if not (checkout / ".git").is_file():  # The usual case needs no process.
         return checkout / ".git" if (checkout / ".git").is_dir() else None
     found = git(checkout, "rev-parse", "--path-format=absolute", "--git-common-dir", accept=(0, 128))
-    return None if found.code else Path(found.line)
+    return None if found.code else original_folder(Path(found.line))

@@ -2,20 +2,26 @@
 
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from taskplane.batch.names import Names
 from taskplane.git import bundle
 from taskplane.git.changes import changes_since, differs_from, is_exactly
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.command import GitError, git
+from taskplane.git.commits import CommitPolicy, before_rescue, commit_all, rescue
+from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.edits import edits_in
+from taskplane.git.history import NewCommits
 from taskplane.git.merge import merge_trees
 from taskplane.git.numstat import FileStat, numstat
 from taskplane.git.repository import Repository
+from taskplane.git.status import Status, read_status
 from taskplane.git.viewing import file_at, patch_between
-from taskplane.git.worktree import CommitPolicy, Worktree, before_rescue
+from taskplane.journal.worktrees import private_worktree
 
 NAME = 'größe "1" [a].txt'
 NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=())
@@ -60,8 +66,8 @@ def lane(repository):
 
 
 def lane_at(repository, path):
-    worktree = Worktree(repository, path, "slot")
-    worktree.reset(repository.commit("main"), "task/lane-1")
+    worktree = private_worktree(repository, path, "slot", Names("op", "batch"))
+    worktree.start(repository.commit("main"), "task/lane-1")
     return worktree
 
 
@@ -69,7 +75,8 @@ def commit(lane, parent, files):
     lane.reset(parent, "task/lane-1")
     for name, text in files.items():
         (lane.path / name).write_text(text)
-    lane.commit("Work\n\nTask: TP-1\n", (), NO_HOOKS)
+    commit_all(lane, "Work\n\nTask: TP-1\n", (), NO_HOOKS)
+    lane.repository.publish({"refs/heads/task/lane-1": lane.head()})
     return lane.head()
 
 
@@ -86,7 +93,7 @@ def test_history_reads_the_same(repository, lane):
     patch = patch_between(repository, start, tip, None, 1000).decode()
     assert patch.startswith('diff --git "a/größe') and patch.endswith("\n top\n+more\n")
     assert repository.may_have_branch("task/lane-1")
-    assert repository.checkout_of("task/lane-1") == lane.path
+    assert repository.checkout_of("main") == repository.root
     assert repository.contains(bundle.unpack(repository, bundle.pack(repository, "refs/p", [tip], [])), tip)
 
 
@@ -99,11 +106,46 @@ def test_a_worktree_shows_what_has_changed_and_nothing_else(repository, lane):
     (lane.path / "néw").write_text("new\n")
     assert changes_since(lane, start) == {"néw": "A"}
     assert not is_exactly(lane, start)
-    assert before_rescue(repository, lane.rescue("Unfinished", ())) == start
+    assert read_status(lane) == Status(untracked=["néw"])
+    assert before_rescue(lane.repository, rescue(lane, "Unfinished", ())) == start
 
-    assert lane.is_on_branch()
+    assert lane.head_ref() == "refs/heads/task/lane-1"
     lane.reset(start)
-    assert not lane.is_on_branch()
+    assert not lane.head_ref()
+
+
+def test_a_commit_that_no_branch_has_is_found_in_the_reflog(repository, lane):
+    start = lane.head()
+    lane.git("commit", "--allow-empty", "-qm", "Abandoned")
+    abandoned = lane.head()
+    lane.git("reset", "-q", "--hard", start)
+
+    assert NewCommits.find(lane.repository, [start]).heads == [abandoned]
+    assert not repository.resolve(abandoned)
+
+
+def test_a_lane_has_the_users_settings_whatever_characters_are_in_them(repository):
+    settings = {"alias.odd": '!echo "a\\b" # c;\n\td ', 'url.x "y\\.z.insteadof': "größe", "core.editor": ""}
+    for key, value in settings.items():
+        git(repository.root, "config", key, value)
+
+    lane = lane_at(repository, repository.root.parent / "lanes/lane-1")
+
+    assert {key: lane.git("config", key).line for key in settings} == settings
+
+
+def test_a_lane_can_push_nowhere(repository, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", str(repository.root), "remote.git")
+    git(repository.root, "remote", "add", "origin", "short:remote.git")
+    for key in ("insteadOf", "pushInsteadOf"):
+        git(repository.root, "config", "--global", f"url.{tmp_path}/.{key}", "short:")
+    lane = lane_at(repository, repository.root.parent / "lanes/lane-1")
+    lane.git("remote", "add", "other", str(tmp_path / "remote.git"))
+
+    for target in ("origin", "other", str(repository.root), str(tmp_path / "remote.git")):
+        assert "lanes-cannot-push" in lane.git("push", target, "HEAD:refs/heads/new", accept=(128,)).complaint
+    lane.git("fetch", "-q", "origin")
+    assert lane.repository.resolve("origin/main") == repository.commit("main")
 
 
 def test_conflicts_are_found_in_memory_and_in_a_worktree(repository, lane):
@@ -112,14 +154,14 @@ def test_conflicts_are_found_in_memory_and_in_a_worktree(repository, lane):
 
     assert merge_trees(lane.path, ours, theirs).conflicts == (NAME,)
     union = merge_trees(lane.path, ours, theirs, ["*.txt"])
-    assert file_at(repository, union.tree, NAME) == b"top\nours\ntheirs\n"
+    assert file_at(lane.repository, union.tree, NAME) == b"top\nours\ntheirs\n"
     with pytest.raises(GitError, match="cannot merge"):
         merge_trees(lane.path, ours, "no-such-ref")
 
     lane.git("merge", theirs, accept=(1,))
-    assert lane.is_merging() and lane.open_conflicts() == [NAME]
+    assert merge_heads(lane) == [theirs] and open_conflicts(lane) == read_status(lane).unmerged == [NAME]
     (lane.path / NAME).write_text("settled\n")
-    assert lane.open_conflicts() == []
+    assert open_conflicts(lane) == []
 
 
 def test_the_checkout_moves_only_when_it_is_idle(repository, lane):
@@ -162,8 +204,7 @@ def test_lanes_move_their_refs_at_once(repository):
 
 def test_the_locks_of_a_killed_git_do_not_block_the_next_reset(repository, lane):
     start = lane.head()
-    is_reftable = (lane.git_dir / "reftable").is_dir()
-    for name in ("index.lock", "reftable/tables.list.lock" if is_reftable else "HEAD.lock"):
+    for name in ("index.lock", "HEAD.lock"):
         (lane.git_dir / name).touch()
 
     lane.reset(start)
@@ -171,12 +212,12 @@ def test_the_locks_of_a_killed_git_do_not_block_the_next_reset(repository, lane)
     assert is_exactly(lane, start) and not lane.locks()
 
 
-def test_a_lane_takes_its_branch_from_a_worktree_that_is_gone(repository, lane):
+def test_a_lane_whose_folder_is_gone_is_made_again(repository, lane):
     shutil.rmtree(lane.path)
 
-    moved = lane_at(repository, lane.path.with_name("elsewhere"))
+    lane_at(repository, lane.path)
 
-    assert Repository(moved.path).current_branch() == "task/lane-1"
+    assert Repository(lane.path).current_branch() == "task/lane-1" and (lane.path / NAME).exists()
 
 
 def test_a_worktree_behind_a_link_is_removed(repository, tmp_path):
@@ -185,10 +226,11 @@ def test_a_worktree_behind_a_link_is_removed(repository, tmp_path):
 
     lane_at(repository, repository.root / ".worktrees/lane-1").remove()
 
-    assert list(repository.worktrees()) == [repository.root]
+    assert not [*(tmp_path / "disk").iterdir(), *repository.refs("refs/taskplane")]
+    assert not (repository.common_dir / "taskplane").exists()
 
 
-def test_no_hook_runs_where_hooks_are_off(repository, lane, tmp_path):
+def test_no_hook_runs_where_hooks_are_off(repository, tmp_path):
     """In a newer git, one may stand in the config."""
     (hook := repository.common_dir / "hooks/pre-commit").parent.mkdir(exist_ok=True)
     hook.write_text(f"#!/bin/sh\ntouch '{tmp_path}/ran'\n")
@@ -198,6 +240,7 @@ def test_no_hook_runs_where_hooks_are_off(repository, lane, tmp_path):
         for event in ("pre-commit", "commit-msg", "post-checkout"):
             git(repository.root, "config", "--add", "hook.mine.event", event)
 
+    lane = lane_at(repository, repository.root.parent / "lanes/lane-1")
     commit(lane, lane.head(), {"new": ""})
 
     assert not (tmp_path / "ran").exists()
@@ -210,15 +253,29 @@ def test_what_a_calling_git_exports_is_not_obeyed(repository, monkeypatch):
     assert file_at(repository, "main", NAME) == b"top\n"
 
 
-def test_the_lock_that_a_killed_git_leaves_in_a_reftable_is_named(repository):
+def test_the_lock_that_a_killed_git_leaves_in_a_reftable_does_not_keep_work_from_being_saved(
+    repository, lane
+):
     if not (tables := repository.root / ".git/reftable").exists():
         pytest.skip("its refs are files")
     (tables / "tables.list.lock").touch()
+    os.utime(tables / "tables.list.lock", (0, 0))
 
-    with pytest.raises(GitError) as raised:
-        git(repository.root, "branch", "other", config={"reftable.lockTimeout": "0"})
+    assert commit(lane, lane.head(), {"new": ""}) == repository.branch_tip("task/lane-1")
 
-    assert "tables.list.lock" in raised.value.hint
+
+def test_the_reftable_lock_of_a_git_that_still_runs_stays(repository):
+    if not (lock := repository.root / ".git/reftable/tables.list.lock").parent.exists():
+        pytest.skip("its refs are files")
+    command = ["git", "-C", repository.root, "update-ref", "--stdin"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as slow:
+        print("start\ncreate refs/heads/slow HEAD\nprepare", file=slow.stdin, flush=True)
+        assert [slow.stdout.readline() for _ in range(2)] == ["start: ok\n", "prepare: ok\n"]
+        os.utime(lock, (0, 0))
+
+        repository.drop_ref_locks([])
+
+        assert lock.exists()
 
 
 def test_a_time_limit_of_months_is_waited_for(home):

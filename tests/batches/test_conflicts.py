@@ -128,7 +128,7 @@ def test_a_worker_that_is_sent_back_into_a_conflict_cannot_land_its_markers(proj
     project.finish(code=1)
     project.script("TP-2", f"git commit -qam Mine; git merge {project.state()['orchBranch']} || tick")
     project.run("orch-retry", "TP-2")
-    project.run("orch-wait", code=3)
+    assert "conflict markers were left in app" in project.run("orch-wait", code=1)
     assert "git merge" in project.prompt("TP-2", call=2) and project.landed("app") == "1\n"
 
 
@@ -139,7 +139,7 @@ def test_a_worker_that_is_sent_back_into_a_conflict_cannot_land_its_markers(proj
             "work=$(git rev-parse MERGE_HEAD); git merge --abort; git merge -s ours $work",
             "undid changes to out/TP-2",
         ),
-        ("mv app renamed; git add -A", "left renamed unresolved"),
+        ("mv app renamed; git add -A", "conflict markers were left in renamed"),
     ],
 )
 def test_a_merger_can_neither_drop_the_task_nor_move_its_markers(project, merger, why):

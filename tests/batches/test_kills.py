@@ -44,7 +44,8 @@ def test_a_killed_engines_checkout_does_not_go_on_under_the_next_verification(pr
     "update",
     [
         pytest.param("^0* .* refs/heads/orch/", id="creating the orch branch"),
-        pytest.param(" HEAD$", id="adding a worktree"),
+        pytest.param(" refs/taskplane/.*/borrowed$", id="pinning what a lane borrows"),
+        pytest.param("^0* .* refs/heads/task/", id="creating a lane's branch"),
         pytest.param(" refs/taskplane/.*/1$", id="pinning"),
         pytest.param(" refs/heads/saved/", id="saving"),
         pytest.param("^0*[1-9a-f].* refs/heads/orch/", id="landing"),

@@ -173,7 +173,7 @@ def test_a_stale_lock_costs_neither_a_retry_nor_a_call(project, lock):
     assert project.calls() == ["TP-1"] and project.landed("out/TP-1") and own.exists()
 
 
-@pytest.mark.parametrize("how", ["rm -rf", "git worktree remove --force"])
+@pytest.mark.parametrize("how", ["rm -rf", "git clean -qffdx"])
 def test_a_deleted_worktree_goes_on_from_its_last_commit_at_no_retry(project, how):
     project.configure(failure={"maxRetries": 0})
     first = "work; tick_one; git add -A; git commit -qm One; tick; hold"

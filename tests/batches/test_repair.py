@@ -142,7 +142,7 @@ def test_clean_removes_only_what_is_saved_or_landed(project):
     output = project.run("clean")
     assert f"Kept, as the base branch lacks its work: {saved}" in output
     assert project.branches() == [name for name in running if name != first]
-    assert project.git("for-each-ref", "--format=%(refname)", "refs/taskplane").endswith("/TP-2/1")
+    assert project.git("for-each-ref", "--format=%(refname)", "refs/taskplane/*/TP-*/*").endswith("/TP-2/1")
 
     batch = project.state()["batchId"]
     project.kill_engine()

@@ -285,10 +285,10 @@ def test_a_workers_file_in_a_folder_that_setup_filled_is_committed(project):
 
 
 def test_a_worktree_that_cannot_be_removed_is_reported(project):
-    refuse = 'case "$*" in *"worktree remove"*) echo Device busy >&2; exit 1; esac'
-    project.program("git", f'{refuse}\nexec {shutil.which("git")} "$@"')
+    # No permission stops root, so the folder is one that cannot be removed whole: a link to it.
+    project.configure(worktrees={"teardown": ['mv "$PWD" "$CONTROL/moved"; ln -s "$CONTROL/moved" "$PWD"']})
     project.task("TP-1")
-    assert "Problem: git worktree failed: Device busy" in project.finish()
+    assert "lane-1 could not be removed" in project.finish()
 
 
 def test_hooks_that_only_the_checkout_has_run_in_lanes(project):

@@ -262,7 +262,7 @@ class Project:
         assert not [branch for branch in self.branches() if branch.startswith("task/")]
         for repo in self.repos:
             assert len(self.git("-C", repo, "worktree", "list").splitlines()) == 1
-            assert not (repo / ".worktrees").exists()
+            assert not (repo / ".worktrees").exists() and not (repo / ".git/taskplane").exists()
 
     def _engine_log(self):
         log = self.root / ".pi/runtime/engine.log"

@@ -1,0 +1,124 @@
+"""Committing all that is in a lane: properly, or only so that it is saved."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from taskplane.git.command import NO_HOOKS, GitError, git
+from taskplane.git.conflicts import merge_heads, open_conflicts
+from taskplane.git.index import has_gitlink
+from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.git.repository import Repository, literal, nul_ended
+from taskplane.git.submodules import declares_submodules, flatten_repositories, save_submodules
+
+_RESCUE_TRAILER = "Taskplane-Rescue"
+# On a rescue that holds a secret or a file over the limit. No commit that can land may descend from it.
+REFUSED_TRAILER = "Taskplane-Refused"
+
+
+class CommitRefused(GitError):
+    """By a hook, most often."""
+
+
+@dataclass(frozen=True)
+class CommitPolicy:
+    hooks: bool
+    sign: bool
+    seconds: float
+    bookkeeping: Sequence[str]
+
+
+def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], policy: CommitPolicy) -> None:
+    """Commit everything, as a person would."""
+    worktree.settings.restore()
+    _stage(worktree, message, forced)
+    staged = worktree.git("diff-index", "--cached", "--name-only", "-z", "HEAD").fields
+    is_merging = bool(merge_heads(worktree))
+    if not staged and not is_merging:
+        return
+    if policy.sign:
+        worktree.original.check_signer()  # With its own short limit: hooks may take long, but it may not.
+    commit = ("commit", "-qF", "-", *(() if policy.sign else ("--no-gpg-sign",)))
+    # No worker could fix a hook's objection to the runner's own entries.
+    records = tuple(f"{path}/" for path in policy.bookkeeping)
+    only_records = all(f"{path}/".startswith(records) for path in staged)
+    config = {} if policy.hooks and (is_merging or not only_records) else NO_HOOKS
+    done = worktree.git(*commit, stdin=message, config=config, seconds=policy.seconds, accept=range(256))
+    if done.code and worktree.locks():
+        raise GitError(f"git commit failed: {done.complaint}")
+    if done.code:
+        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {done.complaint}")
+
+
+def rescue(worktree: PrivateWorktree, message: str, forced: Sequence[str], *, refused: bool = False) -> str:
+    """A commit of everything here, which no hook or signer can refuse. Writers have been stopped."""
+    worktree.repair()
+    worktree.settings.restore()
+    worktree.drop_locks()
+    _stage(worktree, message, forced)
+    repository, head, tree = worktree.repository, worktree.head(), worktree.git("write-tree").line
+    if tree == repository.tree_of(head):
+        return head
+    trailers = f"{_RESCUE_TRAILER}: yes\n" + (f"{REFUSED_TRAILER}: yes\n" if refused else "")
+    return repository.commit_tree(tree, [head], f"{message}\n\n{trailers}", sign=False)
+
+
+def before_rescue(repository: Repository, commit: str) -> str:
+    """The last commit that was made properly: `commit` itself, or its parent if it is a rescue."""
+    form = f"--format=%(trailers:key={_RESCUE_TRAILER},valueonly)%P"
+    *trailer, parent = git(repository.root, "log", "-1", "--no-show-signature", form, commit).line.split("\n")
+    return parent if trailer else commit
+
+
+def snapshot(worktree: PrivateWorktree, parents: Sequence[str], message: str) -> str:
+    """A commit of the files as they are. HEAD and the index do not change."""
+    save_submodules(worktree.path, worktree.checkout, worktree.checkout, message)
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        with suppress(FileNotFoundError):
+            shutil.copy2(worktree.git_dir / "index", index["GIT_INDEX_FILE"])
+        worktree.git("add", "-A", env=index)
+        _correct_index(worktree, index)
+        tree = worktree.git("write-tree", env=index).line
+    return worktree.repository.commit_tree(tree, list(dict.fromkeys(parents)), f"{message}\n", sign=False)
+
+
+def commit_files(worktree: PrivateWorktree, paths: Sequence[str], message: str) -> str:
+    """A commit on top of HEAD that adds only these files, ignored or not. HEAD does not move."""
+    head = worktree.head()
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        worktree.git("read-tree", head, env=index)
+        worktree.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_ended(paths), env=index)
+        tree = worktree.git("write-tree", env=index).line
+    return worktree.repository.commit_tree(tree, [head], f"{message}\n", sign=False)
+
+
+def _stage(worktree: PrivateWorktree, message: str, forced: Sequence[str]) -> None:
+    if merge_heads(worktree) and open_conflicts(worktree):
+        worktree.git("merge", "--quit")  # Concluding the merge would pass the markers off as a resolution.
+    # At a repository in here, `add` fails or makes a gitlink. So as a rule no other walk looks for one.
+    folder, root = worktree.path, worktree.checkout
+    if (
+        declares_submodules(folder)
+        or worktree.git("add", "-A", accept=range(256)).code
+        or has_gitlink(folder)
+    ):
+        flatten_repositories(folder, root)
+        save_submodules(folder, root, root, message)
+        worktree.git("add", "-A")
+    if present := literal(path for path in forced if (folder / path).exists()):
+        worktree.git("add", "-f", "--", *present)
+    _correct_index(worktree, {})
+
+
+def _correct_index(worktree: PrivateWorktree, index: dict[str, str]) -> None:
+    """Add what the excludes for setup's files hide, and remove the user's files whatever ignores them."""
+    for option, paths in (
+        ("--add", worktree.supplied.newcomers()),
+        ("--force-remove", worktree.supplied.brought()),
+    ):
+        if paths:
+            worktree.git("update-index", option, "-z", "--stdin", stdin=nul_ended(paths), env=index)

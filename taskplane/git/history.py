@@ -1,0 +1,53 @@
+"""The commits that were made in a lane."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from taskplane.git.command import git
+from taskplane.git.private import PrivateRepository
+from taskplane.git.worktree import Worktree
+
+_HEAD_LOG = "logs/HEAD"
+
+
+@dataclass(frozen=True)
+class NewCommits:
+    parents: Mapping[str, list[str]]
+
+    @classmethod
+    def find(cls, repository: PrivateRepository, known: Iterable[str]) -> "NewCommits":
+        """On any branch, in the stash or in a reflog; but not the user's, a remote's or the `known` ones."""
+        old = ("--not", "--remotes", *repository.borrowed(), *known)
+        listing = git(repository.root, "rev-list", "--parents", "--ignore-missing", "--all", "--reflog", *old)
+        return cls({commit: parents for commit, *parents in map(str.split, listing.stdout.splitlines())})
+
+    @property
+    def heads(self) -> list[str]:
+        """Together they have all the others in their histories."""
+        below = {parent for parents in self.parents.values() for parent in parents}
+        return [commit for commit in self.parents if commit not in below]
+
+    def history_of(self, *tips: str) -> tuple[set[str], set[str]]:
+        """The new commits in the history of the `tips`, and the older commits that those build on."""
+        new, bases, pending = set[str](), set[str](), list(tips)
+        while pending:
+            if (commit := pending.pop()) not in self.parents:
+                bases.add(commit)
+            elif commit not in new:
+                new.add(commit)
+                pending += self.parents[commit]
+        return new, bases
+
+
+def visited_commits(worktree: Worktree) -> list[str]:
+    """Where HEAD was since `forget_visits`, unless only by a checkout, which the next checkout undoes."""
+    with suppress(FileNotFoundError):
+        lines = (worktree.git_dir / _HEAD_LOG).read_text(encoding="utf-8", errors="replace").split("\n")
+        return [line.split()[1] for line in lines if "\t" in line and "\tcheckout: " not in line]
+    return []
+
+
+def forget_visits(worktree: Worktree) -> None:
+    """The caller has pinned those commits."""
+    (worktree.git_dir / _HEAD_LOG).unlink(missing_ok=True)

@@ -1,0 +1,38 @@
+"""Telling the lock files that a killed git left behind from those of a git that is at work."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from taskplane.clock import seconds_awake_since
+
+STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
+
+
+def age_of(lock: Path) -> float:
+    with suppress(FileNotFoundError):
+        written = lock.stat().st_mtime
+        return max(seconds_awake_since(written), written - time.time())
+    return 0
+
+
+def drop_stale_reftable_lock(common_dir: Path) -> None:
+    """A reftable has one lock for all refs, so until that is gone no work can be saved."""
+    lock = common_dir / "reftable/tables.list.lock"
+    while lock.exists() and age_of(lock) < STALE_SECONDS:
+        time.sleep(0.02)
+    if age_of(lock) >= STALE_SECONDS and not _may_be_held(common_dir):
+        lock.unlink(missing_ok=True)
+
+
+def _may_be_held(common_dir: Path) -> bool:
+    """Whether a running git has a file of this reftable open."""
+    import psutil  # `orch-status` can do without it.
+
+    folder = (common_dir / "reftable").resolve()
+    for process in psutil.process_iter(["name"]):
+        with suppress(psutil.Error):
+            is_git = (process.info["name"] or "").startswith("git")
+            if is_git and any(Path(file.path).parent == folder for file in process.open_files()):
+                return True
+    return False

@@ -1,0 +1,79 @@
+"""Separating a worker's own changes from those that came with the commits that it moved onto.
+
+After `git reset --soft main` the files still derive from the task's start; after `git switch main`, from
+`main`; and after `git rebase main`, from both. Workers mix such commands, so each file is judged by itself.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from taskplane.git.command import git
+from taskplane.git.merge import merge_trees
+from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.git.repository import Repository
+
+
+class _Version(NamedTuple):
+    mode: str
+    object_id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+
+@dataclass(frozen=True)
+class OwnChanges:
+    tree: str  # The commit that they belong on, with the worker's changes.
+    restored: list[str]  # The worker left these as another commit has them.
+    conflicts: tuple[str, ...]  # The worker edited these on top of changes that are taken out.
+
+
+def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable[str]) -> OwnChanges:
+    """`left` is a commit of what the worker left, and `bases` are the older commits that it builds on."""
+    repository, trees = worktree.repository, list(bases)
+    trees += [merge_trees(worktree.path, onto, base).tree for base in trees if repository.fork(onto, base)]
+    others = [_differences(repository, onto, tree) for tree in trees]
+    restored, origins = dict[str, _Version](), dict[str, _Version]()
+    for path, (expected, found) in _differences(repository, onto, left).items():
+        versions = list(dict.fromkeys(other[path][1] for other in others if path in other))
+        if found in versions:
+            restored[path] = expected
+        elif versions:
+            origin = min([expected, *versions], key=lambda version: _distance(repository, version, found))
+            if origin != expected:
+                origins[path] = origin
+    tree = _tree_with(repository, left, restored)
+    if not origins:
+        return OwnChanges(tree, sorted(restored), ())
+    # Git 2.39 cannot be given a merge base, so the three sides become commits.
+    base = repository.commit_tree(_tree_with(repository, onto, origins), [], "Base\n", sign=False)
+    ours, theirs = (
+        repository.commit_tree(each, [base], "Side\n", sign=False) for each in (f"{onto}^{{tree}}", tree)
+    )
+    merged = merge_trees(worktree.path, ours, theirs)
+    return OwnChanges(merged.tree, sorted({*restored, *origins} - {*merged.conflicts}), merged.conflicts)
+
+
+def _differences(repository: Repository, old: str, new: str) -> dict[str, tuple[_Version, _Version]]:
+    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+    fields = git(repository.root, "diff-tree", *options, old, new).fields
+    found = {}
+    for about, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
+        found[path] = _Version(old_mode, old_id), _Version(new_mode, new_id)
+    return found
+
+
+def _distance(repository: Repository, one: _Version, other: _Version) -> float:
+    """The number of lines that differ. It is infinite unless both are files."""
+    if not (one.is_file and other.is_file):
+        return float("inf")
+    counts = git(repository.root, "diff", "--numstat", "--no-textconv", one.object_id, other.object_id).stdout
+    return sum(int(count) for count in counts.split()[:2] if count.isdecimal())
+
+
+def _tree_with(repository: Repository, base: str, versions: dict[str, _Version]) -> str:
+    entries = [f"{version.mode} {version.object_id}\t{path}" for path, version in versions.items()]
+    return repository.tree_with_entries(base, entries)

@@ -1,0 +1,219 @@
+"""Putting a lane back on its branch, with no operation in progress and only the task's own commits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from taskplane.git.command import NO_HOOKS, git
+from taskplane.git.commits import snapshot
+from taskplane.git.conflicts import merge_heads, open_conflicts
+from taskplane.git.history import NewCommits, forget_visits, visited_commits
+from taskplane.git.merge import merge_trees
+from taskplane.git.operations import quit_operation, unfinished_operation
+from taskplane.git.own_changes import OwnChanges, own_changes
+from taskplane.git.worktree import recorded_path
+from taskplane.lanes.inspection.work import Work
+
+
+@dataclass(frozen=True)
+class _Separated:
+    found: str  # A commit of the files as the agent left them.
+    tips: list[str]  # The commits that its work is in.
+    own: OwnChanges
+    joins_branches: bool
+
+
+def keep_commits(work: Work, *, besides: Sequence[str] = ()) -> NewCommits:
+    """Pin every commit that the agent made, also those that it abandoned. It needs no worktree."""
+    repository = work.worktree.repository
+    commits = NewCommits.find(repository, (work.start, work.mergeable))
+    for head in {*commits.heads} - repository.published() - {*besides}:
+        work.keep(head)
+    return commits
+
+
+def remove_extra_worktrees(work: Work, since: int) -> None:
+    """What each holds becomes a branch, which is then treated like any other that the agent made."""
+    worktree, repository = work.worktree, work.worktree.repository
+    for file in repository.common_dir.glob("worktrees/*/commondir"):
+        if file.parent.samefile(worktree.git_dir) or file.stat().st_mtime_ns <= since:
+            continue
+        if (folder := recorded_path(file.parent)).joinpath(".git").is_file():
+            for lock in file.parent.glob("*.lock"):
+                lock.unlink()
+            git(folder, "add", "-A", "--ignore-errors", config=NO_HOOKS, accept=(0, 1, 128))
+            head, tree = git(folder, "rev-parse", "HEAD").line, git(folder, "write-tree").line
+            if tree != repository.tree_of(head):
+                head = repository.commit_tree(tree, [head], f"Files left in {folder.name}\n", sign=False)
+            repository.set_ref(f"refs/heads/worktree-{file.parent.name}", head)
+            worktree.git("worktree", "remove", "-ff", str(folder))
+            work.findings.note_repair(f"The extra worktree {folder.name} was removed.")
+
+
+def repair_git_state(work: Work) -> NewCommits:
+    """Returns the commits that the agent has made."""
+    worktree, repository = work.worktree, work.worktree.repository
+    told = repository.published()
+    was_rebased = _end_operation(work)
+    on_branch = worktree.head_ref() == f"refs/heads/{work.branch}"
+    head = worktree.loose_head() or worktree.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line
+    branch_tip = (head if on_branch else repository.branch_tip(work.branch)) or work.start
+    commits = keep_commits(work, besides=[head])
+    tips = [head or branch_tip, *merge_heads(worktree)]
+    new, bases = commits.history_of(*tips)
+    is_split = branch_tip in commits.parents and branch_tip not in new and not was_rebased
+    # After `git merge main` and `git reset --soft`, only the reflog shows where some changes came from.
+    visited = {
+        each for each in commits.history_of(*visited_commits(worktree))[1] - bases if not _is_own(work, each)
+    }
+    is_broken = not head or is_split or not is_well_formed(work, head, bases)
+    result = (
+        _separate(work, commits, tips, branch_tip if is_split else None, visited)
+        if is_broken or visited
+        else None
+    )
+    if result and (is_broken or result.own.restored or result.own.conflicts):
+        _rebuild(work, result)
+        new |= commits.history_of(branch_tip)[0]
+    elif not on_branch:
+        _move_branch(work, head)
+        work.findings.note_repair("The lane was left off its branch, and is back on it.")
+    if others := {*commits.parents} - new:
+        _doubt_work_left_behind(work, commits, others - told)
+    forget_visits(worktree)
+    return commits
+
+
+def is_well_formed(work: Work, head: str, bases: set[str]) -> bool:
+    """Whether `head` has all of the work's base, and nothing of other branches. It builds on the `bases`."""
+    if bases == {work.start}:
+        return True
+    return work.worktree.repository.contains(head, work.base) and not _foreign(work, bases)
+
+
+def uncommit(work: Work, onto: str, tips: Sequence[str]) -> None:
+    """Move the branch from the `tips` back to `onto`. The index and the files stay as they are."""
+    worktree, merged = work.worktree, _merged_in(work, onto, tips)
+    worktree.git("merge", "--quit")
+    _move_branch(work, onto)
+    if merged:  # The next commit concludes that merge again.
+        (worktree.git_dir / "MERGE_HEAD").write_text(f"{merged}\n")
+        (worktree.git_dir / "MERGE_MSG").write_text(f"Merge {merged}\n")
+
+
+def _end_operation(work: Work) -> bool:
+    """Returns whether HEAD is the result of a whole rebase, which replaces the branch's commits."""
+    worktree, findings = work.worktree, work.findings
+    if not (operation := unfinished_operation(worktree)):
+        return False
+    conflicts = open_conflicts(worktree)
+    if operation.command == "rebase" and conflicts:
+        # HEAD lacks the later commits, and perhaps the task's own folder.
+        kept = work.keep(snapshot(worktree, [worktree.head()], "An unfinished rebase"))
+        worktree.git("rebase", "--abort", accept=(0, 1, 128))
+        worktree.forget_operations()
+        findings.refuse(
+            f"A `git rebase` was left with conflicts in {work.listed(conflicts)}, so it was aborted. "
+            f"The files as they were then are in {kept}.",
+            "Check that the work is complete without it.",
+        )
+    elif not conflicts:  # Otherwise the agent is sent back to resolve them.
+        quit_operation(worktree, operation)
+        if operation.has_steps_left:
+            findings.doubt(
+                f"A `git {operation.command}` was left unfinished, and was ended where it stood.",
+                "Check whether the work lacks anything that it had yet to apply.",
+            )
+        return operation.command == "rebase" and not operation.has_steps_left
+    return False
+
+
+def _foreign(work: Work, bases: set[str]) -> set[str]:
+    contains = work.worktree.repository.contains
+    return {each for each in bases if not (contains(work.start, each) or contains(work.mergeable, each))}
+
+
+def _is_own(work: Work, commit: str) -> bool:
+    """Whether it lies between the work's base and the attempt's start."""
+    contains = work.worktree.repository.contains
+    return commit == work.start or (contains(work.start, commit) and contains(commit, work.base))
+
+
+def _separate(
+    work: Work, commits: NewCommits, tips: list[str], branch_tip: str | None, visited: set[str]
+) -> _Separated:
+    """`branch_tip` has commits that the agent made before it went to another branch."""
+    worktree, repository = work.worktree, work.worktree.repository
+    found = left = snapshot(worktree, tips, "What the agent left")
+    conflicts: tuple[str, ...] = ()
+    if branch_tip and repository.fork(found, branch_tip):
+        merged = merge_trees(worktree.path, found, branch_tip)
+        tips, conflicts = [*tips, branch_tip], merged.conflicts
+        left = repository.commit_tree(merged.tree, [found, branch_tip], "Both branches\n", sign=False)
+    bases, onto = commits.history_of(*tips)[1], work.start
+    if repository.contains(left, work.base):
+        bases = _foreign(work, bases)
+    if merged_in := _merged_in(work, work.start, tips):
+        merged = merge_trees(worktree.path, work.start, merged_in)
+        # Where that merge conflicts, the agent's resolution stands.
+        tree = repository.tree_with_files_of(merged.tree, left, merged.conflicts)
+        onto = repository.commit_tree(tree, [work.start, merged_in], "With what has landed\n", sign=False)
+    own = own_changes(worktree, left, onto, bases | visited)
+    return _Separated(found, tips, replace(own, conflicts=(*conflicts, *own.conflicts)), bool(branch_tip))
+
+
+def _rebuild(work: Work, result: _Separated) -> None:
+    """The agent's own changes become uncommitted changes on the attempt's start."""
+    kept, own = work.keep(result.found), result.own
+    work.worktree.git("read-tree", "--reset", result.found)
+    uncommit(work, work.start, result.tips)
+    work.worktree.restore(own.tree)
+
+    sentence = (
+        "The lane had moved to other commits, so the task's changes are back on its start, uncommitted."
+    )
+    if restored := work.without_records(own.restored):
+        sentence += f" What came with those commits was taken out of {work.listed(restored)}."
+    if own.conflicts:
+        sentence += f" That left conflicts in {work.listed(list(own.conflicts))}."
+    sentence += f" The earlier state is {kept}."
+    if restored or own.conflicts or result.joins_branches:
+        work.findings.doubt(sentence, "Check the work again, and stay on the lane's branch.")
+    else:
+        work.findings.note_repair(sentence)
+
+
+def _merged_in(work: Work, onto: str, tips: Sequence[str]) -> str | None:
+    """What the agent has merged of the commit that it may merge, unless `onto` has that already."""
+    merged = work.worktree.git("merge-base", work.mergeable, *tips, accept=(0, 1)).line
+    return merged if merged and not work.worktree.repository.contains(onto, merged) else None
+
+
+def _move_branch(work: Work, commit: str) -> None:
+    ref = f"refs/heads/{work.branch}"
+    work.worktree.git("update-ref", ref, commit)
+    work.worktree.git("symbolic-ref", "HEAD", ref)
+
+
+def _doubt_work_left_behind(work: Work, commits: NewCommits, candidates: set[str]) -> None:
+    """A stash or a branch may hold a part of the work that the agent forgot to bring back."""
+    worktree, result = work.worktree, None
+    listing = worktree.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash")
+    for commit, ref in (line.split(" ", 1) for line in listing.stdout.split("\n") if line):
+        if commit not in candidates:
+            continue
+        kept, is_stash = work.keep(commit), ref == "refs/stash"
+        result = result or snapshot(worktree, [worktree.head()], "The result")
+        has_untracked = is_stash and len(commits.parents[commit]) > 2  # They are not in its own tree.
+        if has_untracked or not _has_changes_of(work, result, commit):
+            place = "the stash" if is_stash else f"the branch {ref.removeprefix('refs/heads/')}"
+            work.findings.doubt(
+                f"The changes in {place} do not land. They are in {kept}.",
+                "Bring them in if the task needs them.",
+            )
+
+
+def _has_changes_of(work: Work, result: str, commit: str) -> bool:
+    repository = work.worktree.repository
+    if not repository.fork(result, commit):
+        return False
+    return merge_trees(work.worktree.path, result, commit).tree == repository.tree_of(result)

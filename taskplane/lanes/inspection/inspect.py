@@ -1,0 +1,58 @@
+"""The one inspection that follows every call of a worker or a merger, and every attempt that is cut short."""
+
+from collections.abc import Callable
+
+from taskplane.git.status import Status, as_checked_out, clear_index_flags, hide_conversions, read_status
+from taskplane.git.strays import expected_since
+from taskplane.git.submodules import declared_paths, flatten_repositories
+from taskplane.lanes.inspection.contents import check_contents
+from taskplane.lanes.inspection.git_state import remove_extra_worktrees, repair_git_state
+from taskplane.lanes.inspection.loose_files import set_scratch_aside, take_ignored_work
+from taskplane.lanes.inspection.work import Work
+from taskplane.lanes.wipes import undo_wipe
+from taskplane.redaction import learn_secrets
+
+
+def inspect(
+    work: Work, head_before: str | None = None, is_finished: Callable[[], bool] = lambda: False
+) -> None:
+    """Afterwards the lane is on its branch, and holds the task's own changes on top of its start.
+
+    Every commit that the agent made is pinned. What could not be repaired is among the refusals in
+    `work.findings`. With `head_before`, the commit at which the call began, a worker that `is_finished`
+    has its scratch files set aside.
+    """
+    worktree, findings = work.worktree, work.findings
+    worktree.locate()
+    if not (had_link := worktree.exists()):
+        findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
+    worktree.settings.restore()
+    brought, since = worktree.supplied.brought(), expected_since(worktree)
+    learn_secrets(root / path for path in brought for root in (worktree.checkout, worktree.path))
+    clear_index_flags(worktree)
+    remove_extra_worktrees(work, since)
+    status = _status_of_files(work)
+    has_changed = bool(head_before and is_finished() and set_scratch_aside(work, status, head_before))
+    before = len(findings.all)
+    commits = repair_git_state(work)
+    if had_link:  # Only now, as another branch may lack the task's folder just as a wiped lane does.
+        findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
+    if has_changed or findings.was_wiped or len(findings.all) > before:
+        status = read_status(worktree)
+    check_contents(work, commits, status, take_ignored_work(work, status, since))
+    if (head := worktree.head()) not in (work.start, head_before):
+        worktree.repository.publish({f"refs/heads/{work.branch}": head})
+
+
+def _status_of_files(work: Work) -> Status:
+    """With nested repositories turned into plain files, and without the files that only look modified."""
+    worktree = work.worktree
+    status = read_status(worktree)
+    is_outdated = False
+    if {*status.gitlinks} - declared_paths(worktree.path) or any(
+        path[-1] == "/" for path in status.untracked
+    ):
+        is_outdated = bool(flatten_repositories(worktree.path, worktree.checkout))
+    if unchanged := as_checked_out(worktree, work.without_records(status.unstaged)):
+        hide_conversions(worktree, unchanged)
+    return read_status(worktree) if is_outdated or unchanged else status

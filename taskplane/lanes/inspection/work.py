@@ -1,0 +1,86 @@
+"""What is inspected, and what the inspection found."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.lanes.job import Job
+from taskplane.lanes.scope import beyond_folder
+from taskplane.roots import qualified, unqualified
+from taskplane.text import listed
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str  # What happened. The user reads this too.
+    advice: str = ""  # What the agent should do about it.
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.advice}".strip()
+
+
+@dataclass
+class Findings:
+    refusals: list[Finding] = field(default_factory=list)  # Nothing is committed until these are fixed.
+    doubts: list[Finding] = field(default_factory=list)  # Repaired, but the agent should check the result.
+    repairs: list[Finding] = field(default_factory=list)
+    has_refused_content: bool = False  # Whether a file holds a secret or is too large.
+    was_wiped: bool = False
+
+    @property
+    def all(self) -> list[Finding]:
+        return [*self.refusals, *self.doubts, *self.repairs]
+
+    def refuse(self, text: str, advice: str) -> None:
+        self.refusals.append(Finding(text, advice))
+
+    def doubt(self, text: str, advice: str) -> None:
+        self.doubts.append(Finding(text, advice))
+
+    def note_repair(self, text: str) -> None:
+        self.repairs.append(Finding(text))
+
+
+@dataclass(frozen=True)
+class Work:
+    """An attempt's work in one repository."""
+
+    job: Job
+    repo: str
+    worktree: PrivateWorktree
+    branch: str
+    start: str  # The commit at which the attempt began.
+    findings: Findings
+
+    @property
+    def tip(self) -> str:
+        return self.job.tips[self.repo]
+
+    @property
+    def mergeable(self) -> str:
+        """The one commit from outside that the agent may merge."""
+        return self.job.saved.get(self.repo, self.tip) if self.job.role == "merger" else self.tip
+
+    @cached_property
+    def base(self) -> str:
+        """The commit of the orch branch that the work builds on. What lies above it, a worker may rewrite."""
+        return (
+            self.tip if self.start == self.tip else self.worktree.repository.merge_base(self.start, self.tip)
+        )
+
+    def keep(self, commit: str, name: str = "") -> str:
+        """Pin the commit in the user's repository. Returns words that say where."""
+        ref = f"{self.job.pin}-{name or f'kept-{commit[:12]}'}"
+        self.worktree.repository.publish({ref: commit})
+        return f"commit {commit[:12]} ({ref})"
+
+    def without_records(self, paths: list[str]) -> list[str]:
+        """Those that lie in no task area."""
+        areas = tuple(
+            f"{self.job.qualify(each.path)}/" for each in self.job.config.task_runner.task_areas.values()
+        )
+        found = beyond_folder(self.job, (qualified(self.repo, path) for path in paths))
+        return unqualified(self.repo, (path for path in found if not path.startswith(areas)))
+
+    def listed(self, paths: list[str]) -> str:
+        return listed([qualified(self.repo, path) for path in paths], most=5)
