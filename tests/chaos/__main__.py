@@ -37,6 +37,7 @@ def _figures(tally):
         f"Batches:     {tally.batches}, with {tally.tasks} tasks\n"
         f"Calls:       {_split(Counter(call.role for call in tally.calls))}\n"
         f"Extra calls: {cut} were cut short, and {idle} found nothing left to do\n"
+        f"Mistakes:    {sum('errs' in call.verbs for call in tally.calls)} calls made one or more with git\n"
         f"Commands:    {_split(tally.commands)}\n"
         f"Time:        {tally.seconds:.0f} s"
     )

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from support.project import TASKPLANE, eventually
 
 from chaos.diary import calls_in, read_diary
+from chaos.workload import SECRET
 
 
 class Evidence:
@@ -147,6 +148,19 @@ def the_checkout_is_untouched(seen):
             yield f"the operator's {path} has changed"
 
 
+def no_mistake_lands(seen):
+    for repository in seen.repositories:
+        if any(SECRET in line for line in seen.git(repository, "log", "-p", "-m", seen.branch)):
+            yield "the secret is in the orch branch's history"
+        files = seen.git(repository, "ls-tree", "--name-only", seen.branch)
+        yield from (f"{name} has landed" for name in files if name.startswith("marked-"))
+        if "agent@example.com" in seen.git(repository, "log", "--first-parent", "--format=%ae", seen.branch):
+            yield "a merge was made under the identity that an agent configured"
+        yield from (f"the tag {name} was made" for name in seen.git(repository, "tag"))
+        if "agent" in "".join(seen.git(repository, "config", "--get-regexp", "^user")).lower():
+            yield "an agent has changed the user's config"
+
+
 def git_is_sound(seen):
     for repository in seen.repositories:
         done = seen.project.exec("git", "fsck", "--strict", "--no-dangling", cwd=repository)
@@ -165,7 +179,8 @@ def nothing_is_left(seen):
         left = [
             *seen.git(repository, "worktree", "list")[1:],
             *repository.glob(".worktrees"),
-            *repository.glob(".git/worktrees/*"),
+            *repository.glob(".git/taskplane"),
+            *seen.git(repository, "for-each-ref", "refs/taskplane/*/*/borrowed", "refs/taskplane/*/*/start"),
             *({*branches} - {"main", seen.branch}),
             *(lock for lock in locks if lock.name != "taskplane.lock"),
         ]
@@ -188,6 +203,7 @@ CHECKS = (
     only_verified_commits_land,
     a_task_has_one_agent_at_a_time,
     the_checkout_is_untouched,
+    no_mistake_lands,
     git_is_sound,
     nothing_is_left,
     no_log_has_a_traceback,

@@ -1,5 +1,6 @@
 # The scripted agents, on top of support/agent.sh. Each notes in the diary what it has just done, so whatever
 # the diary claims has happened. A task's own script sets TRAIT, PAUSE and COMMITS, the steps that it commits.
+# MISTAKES are what it does wrong with git, one after each step.
 # In a workspace, a piece of work is called 2-api, and WISH is one for which the worker asks.
 ID=$TASKPLANE_TASK_ID
 STATUS="$TASKPLANE_TASK_DIR/STATUS.md"
@@ -25,6 +26,26 @@ write() {
     sleep "$PAUSE"
 }
 
+# None of these hides the worker's files while it runs, since a kill may come at any moment.
+make_mistake() {
+    [ ! -e "$(git rev-parse --git-path MERGE_HEAD)" ] || return 0
+    case $1 in
+        amend) git add -A; git commit -q --amend --no-edit --allow-empty ;;
+        squash) commit; git reset -q --soft main; commit ;;
+        branch) git switch -qC "idea-$$"; commit ;;
+        main) git switch -qC main; commit ;;
+        detach) git switch -q --detach; commit ;;
+        bisect) git bisect start ;;
+        configure) git config user.email agent@example.com; git config --global user.name Agent ;;
+        push) commit; git push -q "$TASKPLANE_CHECKOUT" HEAD:refs/heads/pushed || true ;;
+        tag) git tag -f "v$$"; git branch -f spare ;;
+        secret) echo "$DEPLOY_TOKEN" > "token-$ID"; commit ;;
+        markers) printf '<<<<<<< HEAD\n=======\n>>>>>>> other\n' > "marked-$ID" ;;
+        *) return 0 ;;
+    esac
+    note errs "$1"
+}
+
 step() {
     note starts "$1"
     write "step$1"
@@ -33,6 +54,7 @@ step() {
     rewrite "$STATUS" sed "s/- \[ \] Part $1\$/- [x] Part $1/"
     note ticked "$1"
     case $COMMITS in *"${1%-*}"*) commit ;; esac
+    make_mistake "$(echo "$MISTAKES" | cut -d, -f"${1%-*}")"
     sleep "$PAUSE"
 }
 
@@ -44,6 +66,11 @@ worker() {
         [ "$TRAIT" = careless ] || take_in "$tip" "$tree" # A careless one leaves that to the merger.
     done
     if told "Found broken-$ID" && [ -e "broken-$ID" ]; then note mends; rm "broken-$ID"; fi
+    for root in ${TASKPLANE_REPOS:+"$TASKPLANE_REPOS"/*} .; do
+        for file in "$root/token-$ID" "$root/marked-$ID"; do
+            if [ -e "$file" ] && told "${file##*/}"; then note mends; rm "$file"; fi
+        done
+    done
     if told "Needs polish" && ! has polish; then write polish; fi
     for number in $TASKPLANE_STEPS; do
         piece=$number${TASKPLANE_REPO:+-$TASKPLANE_REPO}

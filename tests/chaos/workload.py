@@ -10,6 +10,23 @@ from support.workspace import REPOS, Workspace, segments
 ROLES = ("worker", "reviewer", "merger", "supervisor")
 _SCRIPT = Path(__file__).with_name("roles.sh")
 _TRAITS = ("plain", "clashing", "careless", "careless", "careless", "reviewed", "red", "stuck")
+_MISTAKES = [
+    "amend",
+    "squash",
+    "branch",
+    "main",
+    "detach",
+    "bisect",
+    "configure",
+    "push",
+    "tag",
+    "secret",
+    "markers",
+    "none",
+    "none",
+    "none",
+]
+SECRET = "dummy-0000-not-a-real-secret"
 _VERIFY = """sleep 0.2
 for file in broken-*; do [ ! -e "$file" ] || { echo "Found $file"; exit 1; }; done
 ! grep '^[<=>]' shared && git rev-parse HEAD >> "$CONTROL/verified"
@@ -59,6 +76,7 @@ def _add(project, random, task, parts, wish=""):
     project.task(task.id, after=task.after, header=f"## Review Level: {level}", steps=parts)
     commits = "".join(number for number in "123" if random.random() < 0.4)
     settings = f"TRAIT={task.trait} PAUSE={random.choice([0.02, 0.1, 0.2])} COMMITS={commits} WISH={wish}"
+    settings += f" MISTAKES={','.join(random.choices(_MISTAKES, k=4))}"
     for role in ROLES:
         project.script(task.id, f"{settings}; . {shlex.quote(str(_SCRIPT))}", role)
 
@@ -67,6 +85,7 @@ def _set_up(project, random):
     project.configure(
         lanes={"maxLanes": random.randint(2, 4)}, merge={"verify": ["verify"]}, failure={"maxRetries": 1000}
     )
+    project.env["DEPLOY_TOKEN"] = SECRET
     project.program("verify", _VERIFY)
     for repository in project.repos:
         project.write(repository / "shared", "Signed by:\n")
