@@ -46,6 +46,10 @@ def agent_named(config: Config, name: str | None) -> AgentChoice:
     return AgentChoice(name=name, protocol=name, command=_COMMANDS[name])
 
 
+def agent_programs(config: Config) -> list[str]:
+    return [*CLIS, *(agent.command[0] for agent in config.agents.values() if agent.command)]
+
+
 def check_installed(agent: AgentChoice) -> None:
     program = agent.argv[0]
     # A relative path is found in the lane's worktree, which does not exist yet.

@@ -142,6 +142,7 @@ def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str
 
 def _toolchain_lines(config: "Config", repo: str, checkout: Path) -> Iterator[str]:
     from taskplane.engine.launch import how_to_verify
+    from taskplane.lanes.python.discovery import describe_environments, is_environment
     from taskplane.lanes.supplies import setup_commands
 
     none = f"none found, so {'work in it' if shown_id(repo) else 'batches'} will be unverified"
@@ -150,7 +151,10 @@ def _toolchain_lines(config: "Config", repo: str, checkout: Path) -> Iterator[st
     )
     if commands := setup_commands(config, repo, checkout):
         yield f"Setup of each worktree{in_repo(repo)}: {'; '.join(commands)}"
-    if links := config.worktrees_in(repo).link_files:
+    patterns = config.worktrees_in(repo).link_files
+    if environments := describe_environments(checkout, patterns):
+        yield f"Python in each worktree{in_repo(repo)}: {environments}"
+    if links := [pattern for pattern in patterns if not is_environment(checkout / pattern)]:
         yield f"Linked into each worktree{in_repo(repo)}, so agents can change it: {', '.join(links)}"
 
 
@@ -162,7 +166,7 @@ def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
 def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.agents.registry import installed_agents
     from taskplane.settings.config import DEFAULT_TASKS_FOLDER
-    from taskplane.settings.detection import detect_test_commands, in_own_environment
+    from taskplane.settings.detection import detect_test_commands
     from taskplane.settings.installers import install_commands
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import json_source
@@ -174,8 +178,7 @@ def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) ->
     for repo, checkout in _checkouts(workspace).items():
         commands, unread = detect_test_commands(checkout)
         warnings += [Problem(labelled(repo, str(problem))) for problem in unread]
-        commands, links = in_own_environment(checkout, commands)
-        toolchains[repo] = Toolchain(commands, links, installs=bool(commands and install_commands(checkout)))
+        toolchains[repo] = Toolchain(commands, installs=bool(commands and install_commands(checkout)))
     agent = next(iter(installed_agents()), None)
     bare = starter_config(area, None, {}, full=False)
     if load_settings(workspace, {source: bare}).config.default_agent:

@@ -5,14 +5,14 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
+from taskplane.agents.registry import agent_programs
 from taskplane.batch.checks import CheckResult
 from taskplane.clock import awake
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.private_worktree import PrivateWorktree
-from taskplane.lanes.editables import imported_folders
+from taskplane.lanes.python.environments import Environments
 from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import mask_file, redacted
@@ -70,6 +70,7 @@ class Site:
         self._original = worktree.checkout / path
         self._port, self._variables, self._poll = port, variables, poll
         self._set_up_for: tuple[Sequence[str], str] | None = None
+        self._python = Environments(worktree, path, poll)
         self.was_touched = False
 
     @property
@@ -84,14 +85,7 @@ class Site:
             "TASKPLANE_CHECKOUT": str(self.worktree.checkout),
         }
         base = worktree_environment(os.environ) | self.worktree.variables()
-        if self._imported:
-            own["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._imported, base.get("PYTHONPATH")]))
-        return {**base, **own, **self._variables}
-
-    @cached_property
-    def _imported(self) -> list[str]:
-        folders = imported_folders(self.worktree.checkout, self._original)
-        return [str(self.worktree.path / each) for each in folders]
+        return {**self._python.activate(base), **own, **self._variables}
 
     def prepare(
         self,
@@ -105,7 +99,10 @@ class Site:
         if not self._port_file.exists():  # The worktree is new.
             self._set_up_for = None
         self._port_file.write_text(str(self._port))
-        brought = bring_files(self.worktree, self._original, self.workdir, config.worktrees_in(self.repo))
+        settings = config.worktrees_in(self.repo)
+        if self._python.prepare(settings.link_files, agent_programs(config)):
+            self._set_up_for = None
+        brought = bring_files(self.worktree, self._original, self.workdir, settings, self._python.folders)
         setup, before = (
             setup_commands(config, self.repo, self.workdir),
             [*warm_ups(config, self.repo), *before],
@@ -115,6 +112,7 @@ class Site:
             return None
         with self.worktree.settings.changed_by_setup(), ExitStack() as afterwards:
             afterwards.callback(self.worktree.supplied.record, brought)
+            afterwards.callback(self._python.accept)
             if self._set_up_for != (wanted := (setup, self._locks(config))):
                 self._set_up_for = None
                 if setup:
@@ -129,6 +127,7 @@ class Site:
     def wipe(self) -> None:
         """Start from nothing next time."""
         self._set_up_for = None
+        self._python.distrust()
         self.worktree.wipe()
 
     def notice_lock_changes(self, config: Config) -> None:
@@ -154,6 +153,7 @@ class Site:
     ) -> CommandRun:
         """What it starts in the background runs on, until `end` is called for its purpose."""
         minutes = config.orchestrator.merge.timeout_minutes
+        self._python.find(config.worktrees_in(self.repo).link_files)
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab", buffering=0) as output:
             header = output.tell()

@@ -32,8 +32,17 @@ def warm_ups(config: Config, repo: str) -> list[str]:
     return [warm.commands.get(name, name) for name in warm.always if config.of_repo(repo).setup is None]
 
 
-def bring_files(worktree: PrivateWorktree, original: Path, workdir: Path, settings: Worktrees) -> list[str]:
-    """Link and copy from the user's project in `original`. Returns the paths, from the worktree's root."""
+def bring_files(
+    worktree: PrivateWorktree,
+    original: Path,
+    workdir: Path,
+    settings: Worktrees,
+    environments: Sequence[Path],
+) -> list[str]:
+    """Link and copy from the user's project in `original`. Returns the paths, from the worktree's root.
+
+    Nothing is copied into the worktree's Python `environments`: a script from the user's would run theirs.
+    """
     root, linked = worktree.checkout, []
     for source in (path for pattern in settings.link_files for path in original.glob(pattern)):
         if _is_ours(target := workdir / source.relative_to(original), worktree):
@@ -46,6 +55,7 @@ def bring_files(worktree: PrivateWorktree, original: Path, workdir: Path, settin
         path
         for path in _to_copy(worktree, original, settings.copy_files)
         if _is_ours(worktree.path / path, worktree)
+        and not any(map((worktree.path / path).is_relative_to, environments))
     ]
     for path in copied:
         _copy(root / path, worktree.path / path, root)

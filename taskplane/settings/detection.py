@@ -11,7 +11,7 @@ from taskplane.settings.documents import parse_json
 
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 PYTHON_LOCKS = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
-_PLAIN_PYTEST = "python3 -m pytest"
+VENV_NAMES = (".venv", "venv")
 
 
 def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
@@ -26,20 +26,6 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
         if "make" in commands:  # A project's `make test` runs its other tools in the way that it wants.
             break
     return commands, warnings
-
-
-def in_own_environment(root: Path, commands: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The commands as a worktree must run them, and the virtual environment that it needs a link to.
-
-    A copy of the project may be installed there, which the checks must not take for the task's code.
-    """
-    if commands.get("pytest") != _PLAIN_PYTEST:
-        return commands, []
-    links = [name for name in (".venv", "venv") if (root / name / "bin/pytest").exists()][:1]
-    python = f"{links[0]}/bin/python" if links else "python3"
-    has_src_layout = any(root.glob("src/**/*.py")) and not (root / "src/__init__.py").exists()
-    path = "PYTHONPATH=src " if has_src_layout else ""
-    return commands | {"pytest": f"{path}{python} -m pytest"}, links
 
 
 def detect_build(root: Path) -> list[str]:
@@ -111,7 +97,8 @@ def _python(root: Path) -> dict[str, str]:
     if any(any(root.glob(marker)) for marker in markers) or any(
         "pytest" in _text(root, name) for name in manifests
     ):
-        return {"pytest": _by_lock_file(root, PYTHON_LOCKS, _PLAIN_PYTEST)}
+        pythons = (f"{name}/bin/python" for name in VENV_NAMES if (root / name / "bin/pytest").exists())
+        return {"pytest": _by_lock_file(root, PYTHON_LOCKS, f"{next(pythons, 'python3')} -m pytest")}
     return {}
 
 

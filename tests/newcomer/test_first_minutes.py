@@ -78,7 +78,7 @@ def test_a_python_repository(user):
     install_editable(user)
 
     said = user.run("init", "--no-examples")
-    assert "no coding agent is on PATH" in said and "agents can change it: .venv" in said
+    assert "no coding agent is on PATH" in said and "Python in each worktree: its own copy of .venv" in said
     user.run("config", "agents.mine.command", json.dumps(AGENT))
     user.run("config", "defaultAgent", "mine")
     user.run("config", "maxRetries", "0")

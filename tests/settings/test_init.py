@@ -143,22 +143,31 @@ def test_test_commands_are_detected(project, files, commands):
 
 
 @pytest.mark.parametrize(
-    ("files", "check", "links"),
+    ("files", "check"),
     [
-        (["app.py"], "python3 -m pytest", ()),
-        (["src/app/__init__.py"], "PYTHONPATH=src python3 -m pytest", ()),
-        (["src/__init__.py", "venv/bin/pytest"], "venv/bin/python -m pytest", ("venv",)),
-        (["src/app/__init__.py", ".venv/bin/pytest", "uv.lock"], "uv run pytest", ()),
+        (["app.py"], "python3 -m pytest"),
+        (["src/app/__init__.py"], "python3 -m pytest"),
+        (["src/__init__.py", "venv/bin/pytest"], "venv/bin/python -m pytest"),
+        (["src/app/__init__.py", ".venv/bin/pytest", "uv.lock"], "uv run pytest"),
     ],
 )
-def test_pytest_is_given_its_environment_and_the_worktrees_code(project, files, check, links):
+def test_pytest_runs_in_the_projects_environment_and_nothing_is_linked(project, files, check):
     for name in ("pytest.ini", *files):
         project.write(name, "")
 
     project.run("init")
 
     config = project.load().config
-    assert (config.verify_commands, config.orchestrator.worktrees.link_files) == ((check,), links)
+    assert (config.verify_commands, config.orchestrator.worktrees.link_files) == ((check,), ())
+
+
+def test_a_linked_venv_is_reported_as_a_copy(project):
+    project.write("env/pyvenv.cfg", "")
+    project.write(CONFIG, json.dumps({"orchestrator": {"worktrees": {"linkFiles": ["env", "data"]}}}))
+
+    said = project.run("init").out
+
+    assert "Python in each worktree: its own copy of env\n" in said and "can change it: data\n" in said
 
 
 def test_the_minimal_config_has_only_what_is_particular(project):

@@ -1,0 +1,166 @@
+"""Making a folder match a description, by changing only what differs."""
+
+import fcntl
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+LARGE_BYTES = 256 << 10
+_FICLONE = 0x40049409
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    size: int
+    modified: int
+    mode: int
+
+    def matches(self, other: "Entry | None") -> bool:
+        """Returns whether one is an unchanged copy of the other."""
+        return isinstance(other, File) and self._stamp() == other._stamp()
+
+    def _stamp(self) -> tuple[int, int, int]:
+        return self.size, self.modified, self.mode
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    content: str
+    mode: int = 0o644
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    target: str
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    pass
+
+
+Entry = File | Text | Link | Folder
+Contents = dict[str, Entry]  # By relative path. Plain strings, as there may be 100,000.
+Peers = Callable[[], Sequence[Path]]
+
+
+def read_exactly(path: Path | str) -> str:
+    """Returns text that `Text` writes back as the same bytes, whatever their encoding."""
+    return os.fsdecode(Path(path).read_bytes())
+
+
+def contents_of(folder: Path) -> Contents:
+    """Returns all but the bytecode, which Python writes and validates by itself."""
+    found: Contents = {}
+    pending = [""]
+    while pending:
+        parent = pending.pop()
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{folder}/{parent}") as children:
+            for child in children:
+                if child.name != "__pycache__" and (entry := _entry(child.path)):
+                    found[parent + child.name] = entry
+                    if isinstance(entry, Folder):
+                        pending.append(f"{parent}{child.name}/")
+    return found
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def make_folder(path: Path) -> None:
+    """A link is replaced, as it may lead to the user's environment."""
+    if path.is_symlink() or not path.is_dir():
+        remove(path)
+        path.mkdir(parents=True)
+
+
+def synchronize(folder: Path, wanted: Contents, peers: Peers, poll: Callable[[], None]) -> None:
+    """Large files are hard links to those of `peers`, other worktrees' copies, where these are unchanged.
+
+    No file is a hard link to its source: Poetry, uv and editors overwrite files in place.
+    """
+    make_folder(folder)
+    folders: Contents = {parent: Folder() for name in wanted for parent in _parents(name)}
+    wanted, kept = wanted | folders, set[str]()
+    # Backwards, so that a folder comes after its files.
+    for name, entry in sorted(contents_of(folder).items(), reverse=True):
+        if _is_current(entry, wanted.get(name)):
+            kept.add(name)
+        else:
+            remove(folder / name)
+    for name in sorted(wanted.keys() - kept):
+        match wanted[name]:
+            case File() as source:
+                _copy(source, f"{folder}/{name}", name, peers)
+            case Text(content, mode):
+                (folder / name).write_bytes(os.fsencode(content))
+                (folder / name).chmod(mode)
+            case Link(target):
+                (folder / name).symlink_to(target)
+            case Folder():
+                poll()
+                (folder / name).mkdir()
+
+
+def _parents(name: str) -> list[str]:
+    parts = name.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def _entry(path: str) -> Entry | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        status = os.lstat(path)
+        if stat.S_ISREG(status.st_mode):
+            return File(path, status.st_size, status.st_mtime_ns, stat.S_IMODE(status.st_mode))
+        if stat.S_ISLNK(status.st_mode):
+            return Link(str(Path(path).readlink()))
+        if stat.S_ISDIR(status.st_mode):
+            return Folder()
+    return None
+
+
+def _is_current(present: Entry, wanted: Entry | None) -> bool:
+    if isinstance(present, File) and isinstance(wanted, Text):
+        return Text(read_exactly(present.path), present.mode) == wanted
+    return present.matches(wanted) if isinstance(present, File) else present == wanted
+
+
+def _copy(source: File, target: str, name: str, peers: Peers) -> None:
+    if source.size < LARGE_BYTES:
+        shutil.copy2(source.path, target)
+        return
+    with Path(source.path).open("rb") as file:
+        with suppress(OSError):  # Lanes start together. While one copies the file, the others wait for it.
+            fcntl.flock(file, fcntl.LOCK_EX)
+        if _reflink(source.path, target):
+            shutil.copystat(source.path, target)
+            return
+        for peer in peers():
+            with suppress(OSError):  # It may be on another file system.
+                if source.matches(_entry(f"{peer}/{name}")):
+                    os.link(f"{peer}/{name}", target)
+                    return
+        shutil.copy2(source.path, target)
+
+
+def _reflink(source: str, target: str) -> bool:
+    """Returns whether the file system made a copy-on-write clone."""
+    if sys.platform == "darwin":
+        import ctypes  # Some builds of Python on Linux lack it.
+
+        return not ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0)
+    with suppress(OSError), Path(source).open("rb") as original, Path(target).open("wb") as clone:
+        fcntl.ioctl(clone, _FICLONE, original.fileno())
+        return True
+    Path(target).unlink(missing_ok=True)
+    return False
