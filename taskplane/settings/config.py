@@ -231,7 +231,7 @@ class Verification(Model):
 class Worktrees(Model):
     copy_files: Texts = Field(default=(), description="Untracked files to copy in, as gitignore patterns.")
     link_files: Annotated[tuple[ProjectPath, ...], NO_NULL] = Field(
-        default=(), description="Untracked files or folders to link to, as globs."
+        default=(), description="Untracked files or folders to link to, as globs. A venv is copied."
     )
     setup: Texts = Field(default=(), description="Commands that make a new worktree usable.")
     lock_files: Texts = Field(
