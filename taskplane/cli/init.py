@@ -166,7 +166,7 @@ def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
 def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) -> Setup:
     from taskplane.agents.registry import installed_agents
     from taskplane.settings.config import DEFAULT_TASKS_FOLDER
-    from taskplane.settings.detection import detect_test_commands
+    from taskplane.settings.detection import detect_test_commands, generated_version_files
     from taskplane.settings.installers import install_commands
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import json_source
@@ -178,7 +178,8 @@ def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) ->
     for repo, checkout in _checkouts(workspace).items():
         commands, unread = detect_test_commands(checkout)
         warnings += [Problem(labelled(repo, str(problem))) for problem in unread]
-        toolchains[repo] = Toolchain(commands, installs=bool(commands and install_commands(checkout)))
+        installs = bool(commands and install_commands(checkout))
+        toolchains[repo] = Toolchain(commands, generated_version_files(checkout), installs)
     agent = next(iter(installed_agents()), None)
     bare = starter_config(area, None, {}, full=False)
     if load_settings(workspace, {source: bare}).config.default_agent:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from taskplane.errors import Problem, UserError
 from taskplane.files import read_text
+from taskplane.git.repository import Repository
+from taskplane.roots import RepoRoot
 from taskplane.settings.documents import parse_json
 
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -26,6 +28,17 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
         if "make" in commands:  # A project's `make test` runs its other tools in the way that it wants.
             break
     return commands, warnings
+
+
+def generated_version_files(root: Path) -> list[str]:
+    """Returns gitignore patterns for those that setuptools-scm or hatch-vcs wrote, which packages import."""
+    found = (path for depth in ("*", "*/*", "*/*/*") for path in root.glob(f"{depth}/*version*.py"))
+    paths = [str(path.relative_to(root)) for path in found if re.fullmatch(r"_*version_*", path.stem)]
+    inits = {path: str(Path(path).with_name("__init__.py")) for path in paths}
+    with suppress(UserError):  # There may be no repository yet.
+        ignored = Repository(RepoRoot(root)).ignored([*paths, *inits.values()]) if paths else set()
+        return [f"/{path}" for path in sorted(paths) if path in ignored and inits[path] not in ignored]
+    return []
 
 
 def detect_build(root: Path) -> list[str]:

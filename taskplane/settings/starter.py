@@ -1,6 +1,6 @@
 """The config that a new project starts with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from taskplane.settings.config import (
     PreWarm,
     TaskRunner,
     Testing,
+    Worktrees,
     area_at,
 )
 from taskplane.settings.documents import json_text
@@ -39,6 +40,7 @@ class Toolchain:
     """What was detected in one repository."""
 
     test_commands: dict[str, str] = field(default_factory=dict)  # By their names.
+    copies: Sequence[str] = ()
     installs: bool = False
 
 
@@ -56,6 +58,7 @@ def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolc
         orchestrator=Orchestrator(
             merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
             pre_warm=PreWarm(auto_detect=any(each.installs for each in toolchains.values())),
+            worktrees=Worktrees(copy_files=tuple(sole.copies)),
         ),
     )
     data: dict[str, Any] = {"configVersion": config.config_version}
@@ -63,7 +66,7 @@ def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolc
     areas = {"taskAreas": {DEFAULT_AREA: area.model_dump(mode="json")}}
     data["taskRunner"] = areas | data.get("taskRunner", {})
     data.setdefault("workspace", {})["repos"] = {
-        repo: {"verify": list(each.test_commands.values())}
+        repo: {"verify": list(each.test_commands.values()), "copyFiles": list(each.copies) or None}
         for repo, each in toolchains.items()
         if each.test_commands and repo != SOLE_REPOSITORY
     }

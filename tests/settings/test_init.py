@@ -161,6 +161,16 @@ def test_pytest_runs_in_the_projects_environment_and_nothing_is_linked(project, 
     assert (config.verify_commands, config.orchestrator.worktrees.link_files) == ((check,), ())
 
 
+def test_a_generated_version_file_is_copied(project):
+    project.write(".gitignore", "_version.py\nbuild/\n")
+    for name in ("src/app/_version.py", "src/app/version.py", "build/lib/app/_version.py"):
+        project.write(name, "")
+
+    project.run("init")
+
+    assert project.load().config.orchestrator.worktrees.copy_files == ("/src/app/_version.py",)
+
+
 def test_a_linked_venv_is_reported_as_a_copy(project):
     project.write("env/pyvenv.cfg", "")
     project.write(CONFIG, json.dumps({"orchestrator": {"worktrees": {"linkFiles": ["env", "data"]}}}))
