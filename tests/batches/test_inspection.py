@@ -187,9 +187,11 @@ def test_a_file_that_git_calls_modified_from_the_start_is_not_the_workers_change
 
 def test_ignored_files_land_if_the_scope_names_them_and_are_saved_if_they_look_like_source(project):
     project.write(".gitignore", "lib/\nbuild/\nnode_modules/\n*.log\n")
-    files = "web/lib/api.js app/lib/a.py app/lib/a.pyc app/build/b.py node_modules/x/c.js run.log"
+    files = "web/lib/api.js app/lib/a.py app/lib/a.pyc app/build/b.py node_modules/x/c.js run.log .cache/a.md"
     write = f'for file in {files}; do mkdir -p "$(dirname $file)"; echo text > $file; done'
-    project.task("TP-1", f"{write}; tick", scope=["web/lib/api.js", "app/lib/", "app/**"])
+    project.task(
+        "TP-1", f"{write}; echo '*' > .cache/.gitignore; tick", scope=["web/lib/api.js", "app/lib/", "app/**"]
+    )
 
     output = project.finish()
 

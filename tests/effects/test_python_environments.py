@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from taskplane.batch.names import Names
 from taskplane.git.repository import Repository
-from taskplane.git.worktree import Worktree
+from taskplane.journal.worktrees import private_worktree
 from taskplane.lanes.python.folders import LARGE_BYTES
 from taskplane.lanes.site import Site
 from taskplane.settings.config import Config
@@ -133,15 +134,20 @@ class User:
 class Lane:
     def __init__(self, user, name):
         self.user, self.path = user, user.root / ".worktrees" / name
-        self.worktree = Worktree(Repository(user.root), self.path, f"test-{os.getpid()}-{name}")
+        self.worktree = private_worktree(
+            Repository(user.root), self.path, f"test-{os.getpid()}-{name}", Names("op", "batch")
+        )
         self.site = Site("", self.worktree, "", 0, {}, lambda: None)
 
     @property
     def config(self):
         return Config.model_validate({"orchestrator": {"worktrees": self.user.settings}})
 
+    def start(self):
+        self.worktree.start(self.worktree.original.commit("main"))
+
     def prepare(self):
-        self.worktree.reset("main")
+        self.start()
         assert not self.site.prepare(self.config, (), self.user.scratch / "log")
         return self
 
@@ -306,7 +312,7 @@ def test_a_link_from_an_earlier_release_is_replaced(user, setting):
     user.commit({".gitignore": ".venv\n"})
     user.settings, before = {setting: [".venv"]}, snapshot(folder)
     lane = Lane(user, "lane-1")
-    lane.worktree.reset("HEAD")
+    lane.start()
     (lane.path / ".venv").symlink_to(folder)
 
     lane.prepare()
@@ -474,12 +480,20 @@ def test_a_checkout_without_files_still_gets_a_copy_of_the_active_environment(us
 def test_a_project_without_python_starts_no_process(tmp_path, monkeypatch):
     user = User(tmp_path.resolve(), monkeypatch)
     user.commit({"index.js": ""})
-    make_venv(folder := user.scratch / "env")
-    user.activate(folder)
     lane = Lane(user, "lane-1")
-    lane.worktree.reset("HEAD")
-    lane.worktree.git_config()
+    lane.start()
     monkeypatch.delattr(subprocess, "Popen")
 
     assert not lane.site.prepare(lane.config, (), user.scratch / "log")
     assert lane.site.environment()["PATH"] == os.environ["PATH"]
+
+
+def test_an_active_environment_is_copied_even_before_the_project_has_python(tmp_path, monkeypatch):
+    user = User(tmp_path.resolve(), monkeypatch)
+    user.commit({"index.js": ""})
+    make_venv(folder := user.scratch / "env")
+    user.activate(folder)
+
+    prefix = Lane(user, "lane-1").prepare().says("python3 -c 'import sys; print(sys.prefix)'")
+
+    assert Path(prefix).is_relative_to(user.root)

@@ -207,8 +207,8 @@ def _doubt_work_left_behind(work: Work, commits: NewCommits, candidates: set[str
         if has_untracked or not _has_changes_of(work, result, commit):
             place = "the stash" if is_stash else f"the branch {ref.removeprefix('refs/heads/')}"
             work.findings.doubt(
-                f"The changes in {place} do not land. They are in {kept}.",
-                "Bring them in if the task needs them.",
+                f"Changes were left in {place}. They are kept in {kept}.",
+                "They do not land from there. Bring them in if the task needs them.",
             )
 
 
@@ -216,4 +216,5 @@ def _has_changes_of(work: Work, result: str, commit: str) -> bool:
     repository = work.worktree.repository
     if not repository.fork(result, commit):
         return False
-    return merge_trees(work.worktree.path, result, commit).tree == repository.tree_of(result)
+    merged = merge_trees(work.worktree.path, result, commit)
+    return not work.without_records(repository.changed_paths(result, merged.tree))

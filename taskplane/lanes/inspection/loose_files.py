@@ -81,7 +81,7 @@ _SOURCE_SUFFIXES = frozenset(
 )
 _SOURCE_NAMES = ("Dockerfile", "Makefile")
 _TOOL_FOLDERS = ("node_modules", "__pycache__", "site-packages", "dist", "target", "coverage", "htmlcov")
-_TOOL_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_TOOL_MARKERS = (".git", "pyvenv.cfg", "CACHEDIR.TAG")
 _MOST_FILES = 100  # In one ignored folder. More than that are a tool's output.
 _MOST_BYTES = 1 << 20
 
@@ -144,6 +144,9 @@ def _named_by_scope(work: Work, ignored: str, files: set[str]) -> list[str]:
 
 def _new_files(work: Work, ignored: str, since: int) -> Iterator[str]:
     root = work.worktree.path
+    # A cache that has its own .gitignore is listed file by file.
+    if any(_belongs_to_a_tool(work, root / folder) for folder in PurePosixPath(ignored).parents[:-1]):
+        return
     for file in _walk(work, root / ignored) if ignored.endswith("/") else [root / ignored]:
         with suppress(OSError):
             if file.lstat().st_ctime_ns > since and file.is_file():
@@ -151,15 +154,20 @@ def _new_files(work: Work, ignored: str, since: int) -> Iterator[str]:
 
 
 def _walk(work: Work, folder: Path) -> Iterator[Path]:
-    """The files in it, without dependencies, caches and repositories, unless the scope points there."""
-    in_scope = {part for entry in work.job.task.file_scope for part in PurePosixPath(entry).parts}
     for parent, folders, names in os.walk(folder):
-        name = Path(parent).name
-        is_tools = name in _TOOL_FOLDERS or name.startswith(".") or name.endswith(".egg-info")
-        if {".git", *_TOOL_MARKERS} & {*folders, *names} or (is_tools and name not in in_scope):
+        if _belongs_to_a_tool(work, Path(parent)):
             folders.clear()
         else:
             yield from (Path(parent, each) for each in names)
+
+
+def _belongs_to_a_tool(work: Work, folder: Path) -> bool:
+    """Whether it is a repository, or holds dependencies, a cache or a build that the scope omits."""
+    if any(os.path.lexists(folder / marker) for marker in _TOOL_MARKERS):
+        return True
+    name = folder.name
+    has_tools_name = name in _TOOL_FOLDERS or name.startswith(".") or name.endswith(".egg-info")
+    return has_tools_name and not any(name in PurePosixPath(each).parts for each in work.job.task.file_scope)
 
 
 def _is_source(work: Work, path: str) -> bool:

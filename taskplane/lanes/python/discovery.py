@@ -77,7 +77,7 @@ class Discovery:
         self._questions = Questions(self._original)
 
     def plan(self, link_files: Sequence[str]) -> Plan:
-        """Returns an empty plan, and starts no process, if the project has no Python."""
+        """It is empty, and no process starts, if the project has no Python and no environment is active."""
         checkout, worktree = self._places.checkout, self._places.worktree
         # In the worktree: a task may have added Python, and a node's mirror has no files.
         folders = dict(entry for top in {self._workdir, worktree} for entry in _listings(top, _DEPTH))
@@ -89,7 +89,7 @@ class Discovery:
         sources = {target: checkout / target.relative_to(worktree) for target in [*main, *nested]}
         sources = {target: source for target, source in sources.items() if is_environment(source)}
         active, names = self._activated(), {name for names in folders.values() for name in names}
-        if not (sources or names & _MANIFESTS or (active and any(name.endswith(".py") for name in names))):
+        if not (sources or names & _MANIFESTS or active):
             return Plan()
 
         poetry = [folder / ".venv" for folder in sorted(folders) if "poetry.lock" in folders[folder]]
