@@ -1,10 +1,11 @@
 """Workers run random git commands. The user's repository stays as it is, and only their own changes land."""
 
+import os
 from random import Random
 
 import pytest
 
-SEEDS = range(6)
+SEEDS = range(int(os.environ.get("SEEDS", "6")))
 WORKERS = [f"TP-{number}" for number in range(1, 7)]
 # `own` writes a new file, `clash` a file that its branches conflict in, and `note` its line of a shared file.
 HELPERS = r"""
@@ -69,7 +70,7 @@ COMMANDS = [
 AGAIN = r"""
 for file in $(git grep -lE '^(<{7}|>{7}) ' -- own); do echo settled > "$file"; done
 if grep -q '^<<<<<<<' notes; then git show "$(cat "$CONTROL/base"):notes" > notes; fi
-own; git add -A
+edit_status '/^[<=>]\{7\}/d'; own; git add -A
 """
 
 

@@ -147,8 +147,10 @@ def _separate(
     conflicts: tuple[str, ...] = ()
     if branch_tip and repository.fork(found, branch_tip):
         merged = merge_trees(worktree.path, found, branch_tip)
-        tips, conflicts = [*tips, branch_tip], merged.conflicts
-        left = repository.commit_tree(merged.tree, [found, branch_tip], "Both branches\n", sign=False)
+        tips, conflicts = [*tips, branch_tip], tuple(work.without_records(list(merged.conflicts)))
+        # Of the task's records, the later version counts.
+        tree = repository.tree_with_files_of(merged.tree, found, {*merged.conflicts} - {*conflicts})
+        left = repository.commit_tree(tree, [found, branch_tip], "Both branches\n", sign=False)
     bases, onto = commits.history_of(*tips)[1], work.start
     if repository.contains(left, work.base):
         bases = _foreign(work, bases)
