@@ -1,8 +1,9 @@
 """The commits that were made in a lane."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
 
 from taskplane.git.command import git
 from taskplane.git.private import PrivateRepository
@@ -40,12 +41,29 @@ class NewCommits:
         return new, bases
 
 
+class _Move(NamedTuple):
+    """An entry of HEAD's reflog."""
+
+    old: str
+    new: str
+    is_checkout: bool
+
+    @classmethod
+    def parse(cls, line: str) -> "_Move":
+        old, new, _ = line.split(" ", 2)
+        return cls(old, new, "\tcheckout: " in line)
+
+
 def visited_commits(worktree: Worktree) -> list[str]:
-    """Where HEAD was since `forget_visits`, unless only by a checkout, which the next checkout undoes."""
-    with suppress(FileNotFoundError):
-        lines = (worktree.git_dir / _HEAD_LOG).read_text(encoding="utf-8", errors="replace").split("\n")
-        return [line.split()[1] for line in lines if "\t" in line and "\tcheckout: " not in line]
-    return []
+    """Where HEAD was since `forget_visits`. A checkout that the next one undid has left no file behind."""
+    log = worktree.git_dir / _HEAD_LOG
+    lines = log.read_text(encoding="utf-8", errors="replace").split("\n") if log.exists() else []
+    moves = [_Move.parse(line) for line in lines if "\t" in line]
+    return [
+        move.new
+        for move, later in zip_longest(moves, moves[1:])
+        if not (move.is_checkout and later and later.is_checkout and later.old == move.new)
+    ]
 
 
 def forget_visits(worktree: Worktree) -> None:

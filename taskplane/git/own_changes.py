@@ -6,6 +6,7 @@ After `git reset --soft main` the files still derive from the task's start; afte
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 from taskplane.git.command import git
@@ -32,8 +33,9 @@ class OwnChanges:
 
 def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable[str]) -> OwnChanges:
     """`left` is a commit of what the worker left, and `bases` are the older commits that it builds on."""
-    repository, trees = worktree.repository, list(bases)
-    trees += [merge_trees(worktree.path, onto, base).tree for base in trees if repository.fork(onto, base)]
+    repository, trees = worktree.repository, sorted(bases)
+    pairs = [pair for pair in combinations([onto, *trees], 2) if repository.fork(*pair) not in (None, *pair)]
+    trees += [merge_trees(worktree.path, *pair).tree for pair in pairs]
     others = [_differences(repository, onto, tree) for tree in trees]
     restored, origins = dict[str, _Version](), dict[str, _Version]()
     for path, (expected, found) in _differences(repository, onto, left).items():
