@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,6 +28,7 @@ class CommitPolicy:
     sign: bool
     seconds: float
     bookkeeping: Sequence[str]
+    variables: Mapping[str, str]  # For the hooks.
 
 
 def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], policy: CommitPolicy) -> None:
@@ -45,7 +46,9 @@ def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], p
     records = tuple(f"{path}/" for path in policy.bookkeeping)
     only_records = all(f"{path}/".startswith(records) for path in staged)
     config = {} if policy.hooks and (is_merging or not only_records) else NO_HOOKS
-    done = worktree.git(*commit, stdin=message, config=config, seconds=policy.seconds, accept=range(256))
+    done = worktree.git(
+        *commit, stdin=message, config=config, env=policy.variables, seconds=policy.seconds, accept=range(256)
+    )
     if done.code and worktree.locks():
         raise GitError(f"git commit failed: {done.complaint}")
     if done.code:

@@ -18,7 +18,7 @@ from taskplane.git.repository import Repository
 PRIVATE_FOLDER = "taskplane"  # In the checkout's git folder, where `git clean` does not reach.
 _ALTERNATES = "objects/info/alternates"
 _COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
-_REF_FORMAT = "%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
+_REF_FORMAT = "%(refname) %(symref) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
 _FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 # Only version 2 of the protocol hands out a commit by its ID.
 _FETCH_CONFIG = {"protocol.version": "2", "protocol.file.allow": "always", "fetch.writeCommitGraph": "false"}
@@ -51,9 +51,14 @@ class PrivateRepository(Repository):
     def copy_refs(self, own: Mapping[str, str]) -> None:
         """Replace all refs with the original's and with `own`. The batch's other branches stay out."""
         listing = git(self.original.root, "for-each-ref", f"--format={_REF_FORMAT}", *_COPIED_REFS).stdout
-        refs, commits, tags = {}, set(), set()
-        for name, target, kind, *peeled in (line.split(" ") for line in listing.split("\n") if line):
+        refs, symbolic, commits, tags = {}, {}, set(), set()
+        for name, other_ref, target, kind, *peeled in (
+            line.split(" ") for line in listing.split("\n") if line
+        ):
             if f"-{self.batch_id}" in name or "commit" not in (kind, *peeled):
+                continue
+            if other_ref:  # Such as origin/HEAD, by which scripts find the default branch.
+                symbolic[name] = other_ref
                 continue
             refs[name] = target
             commits.add(peeled[0] or target)
@@ -67,6 +72,9 @@ class PrivateRepository(Repository):
             (self.common_dir / folder).mkdir(exist_ok=True)
         lines = (f"{target} {name}\n" for name, target in {**refs, **own}.items())
         _write(self.common_dir / "packed-refs", "".join(lines))
+        for name, other_ref in symbolic.items():
+            (self.common_dir / name).parent.mkdir(parents=True, exist_ok=True)
+            _write(self.common_dir / name, f"ref: {other_ref}\n")
 
     def borrowed(self) -> list[str]:
         """A commit whose history has the user's branches and tags, if they have any."""

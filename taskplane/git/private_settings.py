@@ -70,10 +70,11 @@ class PrivateSettings:
         if self._extra_attributes.exists():
             with (self.git_dir / _ATTRIBUTES).open("ab") as file:
                 file.write(self._extra_attributes.read_bytes())
-        if (hooks := self._users_hooks()).is_dir():
-            skipped = shutil.ignore_patterns("*.sample")
-            target = self.git_dir / _HOOKS
-            shutil.copytree(hooks, target, ignore=skipped, copy_function=_forward, dirs_exist_ok=True)
+        hooks = self._users_hooks()
+        # A hook may run all that is in a folder such as `pre-commit.d`, and ask git where that is.
+        for hook in (*hooks.glob("*"), *hooks.glob("*.d/*")):
+            if hook.is_file() and hook.suffix != ".sample" and os.access(hook, os.X_OK):
+                _forward(hook, self.git_dir / _HOOKS / hook.relative_to(hooks))
 
     def hide_contents(self, paths: Iterable[str]) -> None:
         """From the next `restore` on, git stores these files as empty, even after `git add -f`."""
@@ -173,15 +174,12 @@ def _copy(source: Path, target: Path, files: tuple[str, ...]) -> None:
         (target / _HOOKS).mkdir()
 
 
-def _forward(hook: str, target: str) -> None:
+def _forward(hook: Path, file: Path) -> None:
     """A hook runs from its own place, since it may find other files from there."""
-    source, file = Path(hook), Path(target)
+    file.parent.mkdir(exist_ok=True)
     file.unlink(missing_ok=True)
-    if os.access(source, os.X_OK):
-        file.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(hook)} "$@"\n'))
-        file.chmod(0o755)
-    elif source.is_file():
-        shutil.copyfile(source, file)
+    file.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(hook))} "$@"\n'))
+    file.chmod(0o755)
 
 
 def _files_if_small(entry: Path) -> list[Path]:

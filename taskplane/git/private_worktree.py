@@ -112,6 +112,9 @@ class PrivateWorktree(Worktree):
             self._move_here()
             if (self.path / ".git").is_file():
                 self._link(self._record)
+        if record and self.exists():
+            self.drop_locks()
+            clear_index_flags(self)  # It was as sparse as the user's checkout.
 
     def is_shared(self) -> bool:
         """Whether it is still a worktree of the user's repository, as earlier releases made them."""
@@ -177,7 +180,7 @@ class PrivateWorktree(Worktree):
 
     def _record_in_original(self) -> Path | None:
         batch = self.repository.root.parent.name
-        for file in self.original.common_dir.glob("worktrees/*/gitdir"):
+        for file in self.original.common_dir.glob("worktrees/*/gitdir") if self.original.exists() else ():
             path = recorded_path(file.parent)
             if path.name == self.path.name and f"{path.parent.name}-".startswith(f"{batch}-"):
                 return file.parent
@@ -188,7 +191,11 @@ class PrivateWorktree(Worktree):
         head = git(self.checkout, f"--git-dir={record}", "rev-parse", "HEAD", accept=(0, 128))
         ref = git(self.checkout, f"--git-dir={record}", "symbolic-ref", "-q", "HEAD", accept=(0, 1, 128)).line
         commit = self.original.commit("HEAD") if head.code else head.line
-        self._inherit(commit, {ref.removeprefix("refs/heads/"): commit} if ref else {})
+        self._inherit(commit, {})
+        lanes = self.original.refs(f"refs/heads/task/*-{self.path.name}-{self.repository.batch_id}")
+        self.repository.set_own_refs({lane: self.original.commit(lane) for lane in lanes})
+        if ref:
+            self.repository.set_own_refs({ref: commit})
         shutil.rmtree(self._record, ignore_errors=True)
         embed_git_folders(record)
         skipped = shutil.ignore_patterns("logs", "reftable", "config.worktree", "sparse-checkout")

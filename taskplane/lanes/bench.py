@@ -152,6 +152,7 @@ class Bench:
                 sign=self.job.config.may_sign and tree.worktree.original.signs_commits,
                 seconds=settings.merge.timeout_minutes * 60,
                 bookkeeping=self.job.bookkeeping(repo),
+                variables=tree.site.variables(),
             )
             try:
                 commit_all(tree.worktree, message, self.job.forced_paths(repo), policy)

@@ -78,14 +78,22 @@ class Site:
         return f"{self.worktree.path.name}{in_repo(self.repo)}"
 
     def environment(self) -> dict[str, str]:
+        return self._with_own_variables(worktree_environment(os.environ))
+
+    def variables(self) -> dict[str, str]:
+        """Those that are set differently for commands here."""
+        return dict(self._with_own_variables(os.environ).items() - os.environ.items())
+
+    def _with_own_variables(self, base: Mapping[str, str]) -> dict[str, str]:
         slot = "_".join(filter(None, (self.worktree.slot, shown_id(self.repo)))).replace("-", "_")
-        own = {"PWD": str(self.workdir), "TASKPLANE_SLOT": slot, "TASKPLANE_PORT": str(self._port)}
-        own |= {
+        own = {
+            "PWD": str(self.workdir),
+            "TASKPLANE_SLOT": slot,
+            "TASKPLANE_PORT": str(self._port),
             "TASKPLANE_WORKTREE": str(self.worktree.path),
             "TASKPLANE_CHECKOUT": str(self.worktree.checkout),
         }
-        base = worktree_environment(os.environ) | self.worktree.variables()
-        return {**self._python.activate(base), **own, **self._variables}
+        return {**self._python.activate(base), **self.worktree.variables(), **own, **self._variables}
 
     def prepare(
         self,

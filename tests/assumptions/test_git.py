@@ -24,7 +24,7 @@ from taskplane.git.viewing import file_at, patch_between
 from taskplane.journal.worktrees import private_worktree
 
 NAME = 'größe "1" [a].txt'
-NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=())
+NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=(), variables={})
 KINDS = {"usual": "--template=", "sha256": "--object-format=sha256", "reftable": "--ref-format=reftable"}
 TASTES = {
     "color.ui": "always",
@@ -146,6 +146,15 @@ def test_a_lane_can_push_nowhere(repository, tmp_path):
         assert "lanes-cannot-push" in lane.git("push", target, "HEAD:refs/heads/new", accept=(128,)).complaint
     lane.git("fetch", "-q", "origin")
     assert lane.repository.resolve("origin/main") == repository.commit("main")
+
+
+def test_a_lane_knows_the_remotes_default_branch(repository):
+    repository.set_ref("refs/remotes/origin/main", "main")
+    git(repository.root, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
+
+    lane = lane_at(repository, repository.root.parent / "lanes/lane-1")
+
+    assert lane.git("rev-parse", "--abbrev-ref", "origin/HEAD").line == "origin/main"
 
 
 def test_conflicts_are_found_in_memory_and_in_a_worktree(repository, lane):

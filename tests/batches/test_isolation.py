@@ -224,3 +224,15 @@ def test_uncommitted_work_outlives_an_upgrade_and_a_move_of_the_project(project,
     assert project.landed("loose") == "loose\n" and "/.git/taskplane/" in project.landed("repository")
     project.assert_tidy()
     eventually(lambda: not list(project.scratch.glob("**/.worktrees")))
+
+
+def test_the_runners_commit_runs_hooks_in_the_lanes_python_environment(project):
+    project.write(".gitignore", ".venv\n")
+    sh(project, "python3 -m venv --without-pip .venv")
+    project.env["VIRTUAL_ENV"] = str(project.root / ".venv")
+    project.task("TP-1")
+    project.commit()
+    project.write(".git/hooks/pre-commit", '#!/bin/sh\necho "$VIRTUAL_ENV" > "$CONTROL/environment"\n')
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    project.run("orch", "all")
+    assert (project.control / "environment").read_text().endswith("/lane-1/.venv\n")

@@ -39,7 +39,6 @@ COMMANDS = [
     "git switch -q --detach HEAD~1",
     "git checkout -q --orphan fresh",
     "git merge -q --no-edit main",
-    "git merge -q --no-commit --no-ff topic",
     "git rebase -q main",
     "git pull -q --no-rebase --no-edit origin main",
     "side; git merge -q side",
@@ -78,6 +77,8 @@ def script(random):
     commands = "\n".join(
         f"{command}; record" for command in random.choices(COMMANDS, k=random.randint(2, 10))
     )
+    # Only at the end: a later reset would leave its files with no trace of their origin.
+    commands += random.choice(["", "", "\ngit merge -q --no-commit --no-ff topic"])
     last = 'own; ls "own/$ID"/file* > "$CONTROL/$ID.left"; git status > "$CONTROL/$ID.state"'
     return f"{HELPERS}\nif [ $CALL = 1 ]; then\n{commands}\n{last}\nelse n=100; {AGAIN}\nfi\ntick; true"
 
