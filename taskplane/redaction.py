@@ -14,7 +14,7 @@ _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Keys that their vendors mark, which an agent may come across in a file.
 _MARKED = (
-    r"sk-(?<!\wsk-)[\w-]{32,}",
+    r"sk-(?<!\wsk-)(?![a-z]{1,15}(?:-[a-z]{1,15}){3,}(?![\w-]))[\w-]{32,}",  # But no sk-learn-and-so-on.
     r"gh[pousr]_\w{36,}",
     r"github_pat_\w{40,}",
     r"glpat-[\w-]{20,}",
@@ -29,7 +29,11 @@ _MARKED = (
 )
 _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env|\.dev\.vars")
 # In an env file, `AUTH_PROVIDER=keycloak` only says something about a secret.
-_DESCRIPTIVE_NAME = re.compile(r"_(UR[IL]|HOST|DOMAIN|PATH|FILE|DIR|NAME|TYPE|PROVIDER|ISSUER|HEADER)$", re.I)
+_DESCRIPTIVE_NAME = re.compile(
+    r"_(UR[IL]|HOST|DOMAIN|PATH|FILE|DIR|NAME|TYPE|PROVIDER|ISSUER|HEADER|PREFIX|MODE)$", re.I
+)
+_SETTING_NAME = re.compile(r"(?!.*(PASS|SECRET|PWD)).*(?<!KEY)(?<!TOKEN)(?<!AUTH)(?<!_PAT)", re.I)
+_PLAIN_VALUE = re.compile(r"\d{1,12}|[A-Za-z_:-]{1,12}")
 _RANDOM_VALUE = re.compile(r"(?=.*\d.*\d.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+/=-]{20,200}", re.ASCII)
 _SHORTEST = 8  # Anything shorter would turn up in ordinary text.
 # Everybody's development passwords are no secrets, and are words that instructions need.
@@ -56,9 +60,13 @@ def secrets_in(content: bytes) -> set[bytes]:
     return {found.splitlines()[-1] for found in _secret_bytes().findall(content)}
 
 
+def is_env_file(name: str) -> bool:
+    return bool(_ENV_FILE.fullmatch(name))
+
+
 def learn_secrets(files: Iterable[Path]) -> None:
     """From now on, this process also redacts the secrets in those of the `files` that are env files."""
-    values = {value for file in files if _ENV_FILE.fullmatch(file.name) for value in _secrets_of_file(file)}
+    values = {value for file in files if is_env_file(file.name) for value in _secrets_of_file(file)}
     if not values <= _learnt:
         _learnt.update(values)
         _secrets.cache_clear()
@@ -104,5 +112,12 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         yield from _URL_PASSWORD.findall(value)
         names_a_file = value.startswith("/") and os.path.lexists(value)
+        if _is_setting(name, value):
+            continue
         if _SECRET_NAME.search(name) and not name.startswith("GIT_CONFIG_KEY_") and not names_a_file:
             yield from map(str.strip, value.splitlines())
+
+
+def _is_setting(name: str, value: str) -> bool:
+    """Such as `TOKEN_TTL=86400000` or `CACHE_KEY_PREFIX=sessions`, whose values any code may contain."""
+    return bool(_SETTING_NAME.fullmatch(name) and _PLAIN_VALUE.fullmatch(value))

@@ -65,6 +65,7 @@ class TaskState:
     extended: list[str] = field(default_factory=list)  # The extensions that ran since its last review.
     messages: list[Message] = field(default_factory=list)
     remarks: dict[str, e.RemarkKind] = field(default_factory=dict)  # By their text.
+    open_findings: tuple[str, ...] = ()  # What the inspection asks of the worker, until a turn ends well.
     hold: e.HoldCause | None = None
     held_in_queue: bool = False  # So its worker had finished.
 
@@ -232,7 +233,7 @@ class TaskState:
             case e.TurnBegan():
                 self.not_due = report.later
             case e.TurnEnded():
-                self.owes_call = False
+                self.owes_call, self.open_findings = False, ()
             case e.SegmentRequested():
                 self.wanted_segment = report
             case e.AdviceGiven():
@@ -257,6 +258,8 @@ class TaskState:
                 self.messages[report.number - 1] = message.model_copy(update={"delivered_at": report.time})
             case e.Remarked():
                 self.remarks[report.text] = report.kind
+                if report.advice and self.role == "worker":
+                    self.open_findings += (f"{report.text} {report.advice}",)
             case e.AttemptEnded():
                 self.waiting, self.awaits_node, self.released_at = None, None, report.time
                 self.lane_ms += self.attempt_ms(report.time)
@@ -307,7 +310,7 @@ class TaskState:
 
     def _start_over(self) -> None:
         self.fresh, self.crash, self.rejection, self.boxes, self.trace = True, "", None, None, None
-        self.reviews, self.remarks, self.owes_call = [], {}, True
+        self.reviews, self.remarks, self.open_findings, self.owes_call = [], {}, (), True
 
     def _retry(self, event: e.TaskRetried) -> None:
         self._move("pending")

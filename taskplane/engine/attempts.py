@@ -137,6 +137,7 @@ class Attempts:
             notepad=self._notepad(state) if state.role == "worker" else Excerpt(),
             known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
+            findings=state.open_findings[-_MOST_TROUBLES:],
             lost=state.lost,
             not_due=state.not_due,
             rejection=state.rejection,

@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
+from taskplane.git.command import git
 from taskplane.git.worktree import Worktree
 
 _MARKER = re.compile(r"^(?:<{7,} |>{7,} |\|{7,} |={7}\r?$)", re.MULTILINE)
@@ -25,15 +27,15 @@ def open_conflicts(worktree: Worktree) -> list[str]:
         return []
     edited = worktree.git("diff", "--name-only", "--no-renames", "-z", "AUTO_MERGE", accept=(0, 128)).fields
     sides = ("HEAD", "MERGE_HEAD")
-    return [path for path in unmerged if path not in edited or has_markers(worktree, path, sides)]
+    return [path for path in unmerged if path not in edited or has_markers(worktree.path, path, sides)]
 
 
-def has_markers(worktree: Worktree, path: str, sides: Sequence[str]) -> bool:
+def has_markers(folder: Path, path: str, sides: Sequence[str]) -> bool:
     """Whether the file has more lines that look like conflict markers than the `sides` have together."""
-    if not (worktree.path / path).is_file():
+    if not (folder / path).is_file():
         return False
-    texts = [worktree.git("cat-file", "blob", f"{side}:{path}", accept=(0, 128)).stdout for side in sides]
-    found = _count_markers(os.fsdecode((worktree.path / path).read_bytes()))
+    texts = [git(folder, "cat-file", "blob", f"{side}:{path}", accept=(0, 128)).stdout for side in sides]
+    found = _count_markers(os.fsdecode((folder / path).read_bytes()))
     return bool(found - sum(map(_count_markers, texts), Counter()))
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +12,11 @@ from taskplane.git.command import git
 from taskplane.git.conflicts import has_markers
 from taskplane.git.index import GITLINK
 from taskplane.git.repository import Repository
-from taskplane.git.worktree import Worktree
 from taskplane.redaction import secrets_in
 from taskplane.roots import RepoRoot
 
 MESSAGE = "a commit message"  # Stands in the place of a path.
+_SHORTEST_COPY = 16  # Shorter files are equal by chance.
 _CHUNK_BYTES = 32 << 20
 # The line between the two sides is left out, since it is also a heading's underline.
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
@@ -27,6 +28,7 @@ class Contents:
 
     secret: set[str] = field(default_factory=set)
     too_large: set[str] = field(default_factory=set)
+    conflicted: set[str] = field(default_factory=set)
     paths: set[str] = field(default_factory=set)  # All that were added or changed.
     gitlinks: set[str] = field(default_factory=set)
 
@@ -36,6 +38,7 @@ class Scanner:
     folder: Path  # A worktree.
     known: Sequence[str]  # What these commits have already is not the worker's doing.
     most_bytes: int
+    private: Collection[Path] = ()  # The user's untracked files. A copy of one counts as a secret.
 
     def scan_commits(self, commits: Collection[str]) -> Contents:
         """A file counts even if a later commit removes it."""
@@ -57,29 +60,40 @@ class Scanner:
             if (file := self.folder / path).is_symlink() or not file.is_file():
                 continue
             found.paths.add(path)
-            is_large = file.stat().st_size > self.most_bytes
-            if not is_large and not self._has_new_secret(file.read_bytes()):
+            if file.stat().st_size > self.most_bytes:
+                self._scan_large_file(path, found)
                 continue
-            if self._attribute("filter", path):  # LFS stores a pointer, and git-crypt encrypts.
-                self._scan_objects({self._git("hash-object", "-w", "--", path).strip(): {path}}, found)
-            elif not is_large:
+            if self._has_new_markers(path, content := file.read_bytes()):
+                found.conflicted.add(path)
+            if not self._is_secret(content):
+                continue
+            if self._attribute("filter", path) in ("", "lfs"):
                 found.secret.add(path)
-            elif not self._was_large(path, self._git("hash-object", "--", path).strip()):
-                found.too_large.add(path)
+            else:  # It may be encrypted, as by git-crypt.
+                self._scan_as_stored(path, found)
         return found
 
-    def with_markers(self, worktree: Worktree, paths: Iterable[str]) -> list[str]:
+    def line_of_secret(self, path: str) -> int | None:
+        with suppress(OSError):
+            content = (self.folder / path).read_bytes()
+            if offsets := [content.index(each) for each in secrets_in(content) if not self._is_known(each)]:
+                return content.count(b"\n", 0, min(offsets)) + 1
+        return None
+
+    def _scan_large_file(self, path: str, found: Contents) -> None:
+        if self._attribute("filter", path):  # LFS stores only a pointer.
+            self._scan_as_stored(path, found)
+        elif not self._was_large(path, self._git("hash-object", "--", path).strip()):
+            found.too_large.add(path)
+
+    def _scan_as_stored(self, path: str, found: Contents) -> None:
+        self._scan_objects({self._git("hash-object", "-w", "--", path).strip(): {path}}, found)
+
+    def _has_new_markers(self, path: str, content: bytes) -> bool:
         """As in git itself, the attribute `conflict-marker-size` says that such lines are a file's own."""
-        return sorted(
-            path
-            for path in paths
-            if not (file := self.folder / path).is_symlink()
-            and file.is_file()
-            and file.stat().st_size <= self.most_bytes
-            and _MARKER.search(file.read_bytes())
-            and not self._attribute("conflict-marker-size", path)
-            and has_markers(worktree, path, self.known)
-        )
+        if not _MARKER.search(content) or self._attribute("conflict-marker-size", path):
+            return False
+        return has_markers(self.folder, path, self.known)
 
     def _added_in(self, commits: Iterable[str]) -> Iterator[tuple[str, str, str]]:
         """The mode, object ID and path of each file that a commit has differently from all of its parents."""
@@ -107,9 +121,7 @@ class Scanner:
             found.too_large |= {path for path in paths[object_id] if not self._was_large(path, object_id)}
         for object_id, content in self._read_objects(sizes):
             # A commit's headers have its author and its signature.
-            if self._has_new_secret(
-                content.partition(b"\n\n")[2] if MESSAGE in paths[object_id] else content
-            ):
+            if self._is_secret(content.partition(b"\n\n")[2] if MESSAGE in paths[object_id] else content):
                 found.secret |= paths[object_id]
 
     def _read_objects(self, sizes: dict[str, int]) -> Iterator[tuple[str, bytes]]:
@@ -124,8 +136,22 @@ class Scanner:
                 yield object_id, output[offset + 1 : offset + 1 + sizes[object_id]]
                 offset += sizes[object_id] + 2
 
-    def _has_new_secret(self, content: bytes) -> bool:
-        return any(not self._is_known(secret) for secret in secrets_in(content))
+    def _is_secret(self, content: bytes) -> bool:
+        if any(not self._is_known(secret) for secret in secrets_in(content)):
+            return True
+        candidates = self._private_by_size.get(len(content), ()) if len(content) >= _SHORTEST_COPY else ()
+        if not any(file.read_bytes() == content for file in candidates):
+            return False
+        return (
+            self._git("hash-object", "--stdin", stdin=os.fsdecode(content)).strip() not in self._known_blobs
+        )
+
+    @cached_property
+    def _private_by_size(self) -> dict[int, list[Path]]:
+        files: dict[int, list[Path]] = {}
+        for file in filter(Path.is_file, self.private):
+            files.setdefault(file.stat().st_size, []).append(file)
+        return files
 
     def _is_known(self, secret: bytes) -> bool:
         """A value that the repository has already, such as a test's key, is no new leak."""

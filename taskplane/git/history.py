@@ -1,11 +1,12 @@
 """The commits that were made in a lane."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
-from taskplane.git.command import git
+from taskplane.git.command import GitError, git
 from taskplane.git.private import PrivateRepository
 from taskplane.git.worktree import Worktree
 
@@ -39,6 +40,14 @@ class NewCommits:
                 new.add(commit)
                 pending += self.parents[commit]
         return new, bases
+
+
+def fetched_commits(worktree: Worktree) -> list[str]:
+    """What the last `git fetch` or `git pull` brought from another repository, also to no remote's branch."""
+    with suppress(GitError, FileNotFoundError):
+        lines = (worktree.git_dir / "FETCH_HEAD").read_text(encoding="utf-8", errors="replace").split("\n")
+        return [line.split("\t")[0] for line in lines if "\t" in line and not line.endswith(" of .")]
+    return []
 
 
 class _Move(NamedTuple):

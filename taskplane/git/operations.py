@@ -1,6 +1,5 @@
 """Rebases, cherry-picks and the like that were begun in a worktree and not finished."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -21,7 +20,11 @@ def unfinished_operation(worktree: Worktree) -> Operation | None:
     if (rebase := folder / "rebase-merge").is_dir():
         return Operation("rebase", bool(_steps(rebase / "git-rebase-todo")) or _was_killed(rebase))
     if (patches := folder / "rebase-apply").is_dir():
-        return Operation("am" if (patches / "applying").exists() else "rebase", has_steps_left=True)
+        if not (patches / "applying").exists():
+            return Operation("rebase", has_steps_left=True)
+        # Only a three-way merge puts a patch that does not apply into the files.
+        is_applied = (patches / "patch-merge-index").exists()
+        return Operation("am", not is_applied or _text(patches / "next") != _text(patches / "last"))
     if steps := _steps(folder / "sequencer/todo"):  # The first is the one that it stopped at.
         return Operation("revert" if steps[0].startswith("revert") else "cherry-pick", len(steps) > 1)
     markers: dict[str, Command] = {
@@ -43,10 +46,11 @@ def quit_operation(worktree: Worktree, operation: Operation) -> None:
 
 
 def _steps(todo: Path) -> list[str]:
-    with suppress(FileNotFoundError):
-        lines = todo.read_text(encoding="utf-8", errors="replace").splitlines()
-        return [line for line in lines if line[:1].isalpha()]
-    return []
+    return [line for line in _text(todo).splitlines() if line[:1].isalpha()]
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
 
 
 def _was_killed(rebase: Path) -> bool:

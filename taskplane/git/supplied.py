@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from taskplane.git.private_settings import PrivateSettings
 from taskplane.git.repository import nul_ended
 from taskplane.git.worktree import Worktree
+from taskplane.redaction import is_env_file
 
 _MOST_PATTERNS = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
 
@@ -22,9 +24,15 @@ class Supplied:
         paths = files = self._untracked()
         if len(files) > _MOST_PATTERNS:
             paths = self._untracked("--directory", "--no-empty-directory")
+        # An agent may rewrite .gitignore, and setup's dependencies and env files must still stay out.
+        ignored = self._untracked("--ignored", "--directory")
+        ignored = [path for path in ignored if path.endswith("/") or is_env_file(PurePosixPath(path).name)]
+        self._write("ignored", ignored)
         self._write("supplied", sorted({*files} - {*brought}))
         self._write("brought", brought)
-        patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in {*paths, *brought})
+        patterns = (
+            "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in {*paths, *ignored, *brought}
+        )
         self.settings.extra_excludes.write_bytes(os.fsencode("".join(patterns)))
         self.settings.hide_contents(brought)
 
@@ -40,7 +48,10 @@ class Supplied:
         """What was made since is work, even in a folder that is excluded whole."""
         if not (made := self.made_by_setup()):
             return []
-        return sorted({*self._untracked()} - {*made, *self.brought()})
+        ignored = tuple(self._read("ignored"))
+        return sorted(
+            path for path in {*self._untracked()} - {*made, *self.brought()} if not path.startswith(ignored)
+        )
 
     def _untracked(self, *options: str) -> list[str]:
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *options)

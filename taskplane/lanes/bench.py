@@ -124,10 +124,10 @@ class Bench:
         self.lane.report(self.job, report)
         return report
 
-    def remark(self, kind: e.RemarkKind, text: str) -> None:
+    def remark(self, kind: e.RemarkKind, text: str, advice: str = "") -> None:
         text = as_remark(text)
         self.transcript.note(text)
-        self.report(e.Remarked, kind=kind, text=text)
+        self.report(e.Remarked, kind=kind, text=text, advice=advice)
 
     def inspect(
         self, heads: e.Commits | None = None, is_finished: Callable[[], bool] = lambda: False
@@ -137,9 +137,11 @@ class Bench:
         for repo, tree in self.trees.items():
             inspect(tree.work(findings), heads[repo] if heads else None, is_finished)
         for finding in findings.all:
-            self.remark("undone", finding.text)
+            self.remark("undone", finding.text, finding.advice)
         if findings.was_wiped:
             raise Setback("lost_worktree", WIPED)
+        for tree in self.trees.values():
+            tree.site.replace_missing(self.job.config)
         return findings
 
     def commit(self, what: str) -> None:

@@ -92,7 +92,13 @@ def _save_unfinished(lane: Lane, work: Work) -> str:
     for finding in work.findings.all if job.role == "worker" else ():
         lane.report(
             job,
-            Remarked(task_id=job.task.id, attempt=job.attempt, kind="undone", text=as_remark(finding.text)),
+            Remarked(
+                task_id=job.task.id,
+                attempt=job.attempt,
+                kind="undone",
+                text=as_remark(finding.text),
+                advice=finding.advice,
+            ),
         )
     if job.role == "worker" and work.repo == job.placement.repo:
         (lane.task_dir(job) / DONE_FILE).unlink(missing_ok=True)

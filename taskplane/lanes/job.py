@@ -67,6 +67,7 @@ class Job(Model):
     # From earlier attempts.
     spent_usd: float = 0
     crash: str = ""
+    findings: tuple[str, ...] = ()  # Of the inspection, which no worker has dealt with.
     lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
     not_due: tuple[StepKey, ...] = ()  # The steps that no worker was asked for yet.
     trace: Trace | None = None

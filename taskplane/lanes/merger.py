@@ -45,7 +45,7 @@ def resolve(bench: Bench) -> str:
 def _conclude(bench: Bench, merges: Mapping[Tree, MergedTree]) -> str:
     findings = bench.inspect()
     for tree, merged in merges.items():
-        marked = [path for path in merged.conflicts if has_markers(tree.worktree, path, _sides(tree))]
+        marked = [path for path in merged.conflicts if has_markers(tree.worktree.path, path, _sides(tree))]
         if unresolved := open_conflicts(tree.worktree) or marked:
             raise Setback("gave_up", f"the merger left {_listed(tree, unresolved)} unresolved")
     if findings.refusals:

@@ -13,7 +13,7 @@ from taskplane.clock import awake
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.lanes.python.environments import Environments
-from taskplane.lanes.supplies import bring_files, setup_commands, warm_ups
+from taskplane.lanes.supplies import UsersFiles, bring_files, bring_missing, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import mask_file, redacted
 from taskplane.roots import in_repo, shown_id
@@ -71,6 +71,7 @@ class Site:
         self._port, self._variables, self._poll = port, variables, poll
         self._set_up_for: tuple[Sequence[str], str] | None = None
         self._python = Environments(worktree, path, poll)
+        self._users_files = UsersFiles()
         self.was_touched = False
 
     @property
@@ -110,7 +111,8 @@ class Site:
         settings = config.worktrees_in(self.repo)
         if self._python.prepare(settings.link_files, agent_programs(config)):
             self._set_up_for = None
-        brought = bring_files(self.worktree, self._original, self.workdir, settings, self._python.folders)
+        self._users_files = bring_files(self.worktree, self._original, settings, self._python.folders)
+        brought = self._users_files.paths
         setup, before = (
             setup_commands(config, self.repo, self.workdir),
             [*warm_ups(config, self.repo), *before],
@@ -131,6 +133,13 @@ class Site:
             if before:
                 tell(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
             return self._run_all(before, "before", config, log, variables)
+
+    def replace_missing(self, config: Config) -> None:
+        """The Python environment and the user's files, if an agent has deleted them. Setup does not run."""
+        if not all((folder / "pyvenv.cfg").exists() for folder in self._python.folders):
+            self._python.prepare(config.worktrees_in(self.repo).link_files, agent_programs(config))
+            self._set_up_for = None
+        bring_missing(self.worktree, self._users_files)
 
     def wipe(self) -> None:
         """Start from nothing next time."""

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.files import read_text
@@ -32,38 +33,63 @@ def warm_ups(config: Config, repo: str) -> list[str]:
     return [warm.commands.get(name, name) for name in warm.always if config.of_repo(repo).setup is None]
 
 
+@dataclass(frozen=True)
+class UsersFiles:
+    """Those that a worktree gets from the checkout, by their paths from its root."""
+
+    linked: Sequence[str] = ()
+    copied: Sequence[str] = ()
+
+    @property
+    def paths(self) -> list[str]:
+        return [*self.linked, *self.copied]
+
+
 def bring_files(
-    worktree: PrivateWorktree,
-    original: Path,
-    workdir: Path,
-    settings: Worktrees,
-    environments: Sequence[Path],
-) -> list[str]:
-    """Link and copy from the user's project in `original`. Returns the paths, from the worktree's root.
+    worktree: PrivateWorktree, original: Path, settings: Worktrees, environments: Sequence[Path]
+) -> UsersFiles:
+    """Link and copy from the user's project in `original`.
 
     Nothing is copied into the worktree's Python `environments`: a script from the user's would run theirs.
     """
-    root, linked = worktree.checkout, []
-    for source in (path for pattern in settings.link_files for path in original.glob(pattern)):
-        if _is_ours(target := workdir / source.relative_to(original), worktree):
-            if not os.path.lexists(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.symlink_to(source)
-            if target.is_symlink() and target.readlink() == source:
-                linked.append(source.relative_to(root).as_posix())
+    root = worktree.checkout
+    sources = (path for pattern in settings.link_files for path in original.glob(pattern))
+    linked = [path for source in sources if _link(worktree, path := source.relative_to(root).as_posix())]
     copied = [
         path
         for path in _to_copy(worktree, original, settings.copy_files)
-        if _is_ours(worktree.path / path, worktree)
-        and not any(map((worktree.path / path).is_relative_to, environments))
+        if not any(map((worktree.path / path).is_relative_to, environments)) and _copy(worktree, path)
     ]
-    for path in copied:
-        _copy(root / path, worktree.path / path, root)
     learn_secrets(root / path for path in (*linked, *copied))
-    return [*linked, *copied]
+    return UsersFiles(linked, copied)
 
 
-def _copy(source: Path, target: Path, root: Path) -> None:
+def bring_missing(worktree: PrivateWorktree, files: UsersFiles) -> None:
+    """After `git clean -x`, or a `git stash -a` that has emptied the copies."""
+    for path in files.linked:
+        _link(worktree, path)
+    for path in files.copied:
+        target = worktree.path / path
+        if (worktree.checkout / path).exists() and not (target.exists() and target.stat().st_size):
+            _copy(worktree, path)
+
+
+def _link(worktree: PrivateWorktree, path: str) -> bool:
+    """Returns whether the link is there. A file that git tracks stays."""
+    source, target = worktree.checkout / path, worktree.path / path
+    if not _is_ours(target, worktree):
+        return False
+    if not os.path.lexists(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.symlink_to(source)
+    return target.is_symlink() and target.readlink() == source
+
+
+def _copy(worktree: PrivateWorktree, path: str) -> bool:
+    """Returns whether the copy is there."""
+    source, target = worktree.checkout / path, worktree.path / path
+    if not _is_ours(target, worktree):
+        return False
     if not _is_current(source, target):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
@@ -74,7 +100,8 @@ def _copy(source: Path, target: Path, root: Path) -> None:
             shutil.copyfile(source, target)
             os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
     if not target.is_symlink():
-        target.chmod(_mode_of_copy(source, target, root))
+        target.chmod(_mode_of_copy(source, target, worktree.checkout))
+    return True
 
 
 def _mode_of_copy(source: Path, target: Path, root: Path) -> int:

@@ -52,7 +52,7 @@ class Attempt:
         self._trace = job.trace
         self._changes: list[str] = []
         self._no_change: str | None = None
-        self._problems: list[str] = []  # For the next call.
+        self._problems = list(job.findings)  # For the next call.
         self._setbacks = {
             "crash": job.crash,
             "rejection": job.rejection,
@@ -60,7 +60,7 @@ class Attempt:
             "advice": job.advice,
         }
         # Ticked boxes prove nothing until the worker has ended a call properly, with all that it must know.
-        self._owes_call = bool(job.owes_call or conflicts or not job.saved)
+        self._owes_call = bool(job.owes_call or job.findings or conflicts or not job.saved)
         self._was_corrected = self._was_asked_to_check = False
         self._refusals: list[Finding] = []  # Nothing is committed until the worker has fixed these.
         self._last_steps: Sequence[Step] = ()
@@ -190,7 +190,7 @@ class Attempt:
             bench.remark("undone", "the worker deleted unticked boxes from STATUS.md, which are put back")
             self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
         if result.failure and not result.is_full:
-            raise Setback("crashed", "\n".join([result.failure.message, *map(str, findings.all)]))
+            raise Setback("crashed", result.failure.message)
         self._owes_call = result.is_full
         self._take_findings(findings)
         if not result.is_full:
@@ -227,7 +227,7 @@ class Attempt:
             "protected": self._job.config.task_runner.protected_docs,
             "wrap_up_file": WRAP_UP_FILE,
             "review": review if has_advice else None,
-            "problems": self._problems,
+            "problems": list(dict.fromkeys(self._problems)),
             "notepad": notepad_facts(bench),
             "acts_as": seat.acts_as,
             "classification": seat.classification,

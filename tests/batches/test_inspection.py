@@ -130,7 +130,14 @@ def test_a_worker_may_rebase_its_earlier_work_onto_what_has_landed(project):
     assert project.landed("settings") == "both\n" and not project.calls("merger")
 
 
-@pytest.mark.parametrize("hide", ["git stash -qu -- out", f"git switch -qc idea; {COMMIT}; git switch -q -"])
+@pytest.mark.parametrize(
+    "hide",
+    [
+        "git stash -qu -- out",
+        "git stash -qu -- out; touch a; git stash -qu -- a; git stash apply",
+        f"git switch -qc idea; {COMMIT}; git switch -q -",
+    ],
+)
 def test_a_worker_is_asked_once_about_work_that_it_left_in_the_stash_or_on_a_branch(project, hide):
     project.task("TP-1", calls(f"work; {hide}; touch other; tick"))
     project.finish()
@@ -186,7 +193,7 @@ def test_a_file_that_git_calls_modified_from_the_start_is_not_the_workers_change
 
 
 def test_ignored_files_land_if_the_scope_names_them_and_are_saved_if_they_look_like_source(project):
-    project.write(".gitignore", "lib/\nbuild/\nnode_modules/\n*.log\n")
+    project.write(".gitignore", "lib/\nbuild/\nnode_modules/\n*.log\n*.pyc\n")
     files = "web/lib/api.js app/lib/a.py app/lib/a.pyc app/build/b.py node_modules/x/c.js run.log .cache/a.md"
     write = f'for file in {files}; do mkdir -p "$(dirname $file)"; echo text > $file; done'
     project.task(
@@ -231,9 +238,9 @@ def test_neither_a_nested_repository_nor_a_worktree_lands_as_a_gitlink(project, 
     ("make", "reason"),
     [
         ("head -c 20000 /dev/zero > bad", "larger than 0.01 MiB"),
-        ('echo "$DEPLOY_TOKEN" > bad', "secret was found in bad"),
-        ("cut -d= -f2 .env > bad", "secret was found in bad"),
-        (f"echo ghp_{'a1' * 18} > bad", "secret was found in bad"),
+        ('echo "$DEPLOY_TOKEN" > bad', "secret was found in bad:1"),
+        ("cut -d= -f2 .env > bad", "secret was found in bad:1"),
+        (f"echo ghp_{'a1' * 18} > bad", "secret was found in bad:1"),
     ],
 )
 @pytest.mark.parametrize("then", ["tick", f"{COMMIT}; exit 1"])
@@ -321,3 +328,106 @@ def test_the_secrets_of_a_copied_env_file_are_redacted_in_a_checks_output_and_it
     records = [file.read_bytes() for file in (project.root / ".pi").rglob("*") if file.is_file()]
     assert "keycloak" in shown and SECRET not in shown
     assert not any(SECRET.encode() in record for record in records)
+
+
+def test_the_next_attempt_hears_of_a_stash_that_a_kill_left_behind(project):
+    project.task("TP-1", calls("work; tick; git stash -qu -- out; hold", "work"))
+    project.start("TP-1")
+    project.power_cut()
+    project.run("orch-resume")
+    assert "Changes were left in the stash" in project.prompt("TP-1", call=2)
+
+
+def test_a_careful_workers_habits_cost_no_call_and_leave_no_note(project):
+    project.write(".gitignore", ".env\nbuild/\ncoverage.json\nlocal.json\n")
+    project.write(".env", "TOKEN_TTL_MS=86400000\nCACHE_KEY_PREFIX=sessions\n")
+    project.write("src/a.py", "code\n")
+    project.configure(worktrees={"copyFiles": [".env"]})
+    habits = [
+        "echo 86400000 sessions sk-learn-pipeline-with-standard-scaler-and-pca > src/b.py",
+        "git stash -qu; git stash apply -q",
+        f"{COMMIT}; git branch backup; echo other > src/b.py; git commit -qa --amend --no-edit",
+        "echo 86400000 sessions sk-learn-pipeline-with-standard-scaler-and-pca > src/c.py",
+        "mkdir build; cp -r src build/lib; rm build/lib/[bc].py; echo {} > coverage.json",
+    ]
+    project.task("TP-1", "; ".join([*habits, "tick"]))
+    project.finish()
+    assert project.calls() == ["TP-1"] and not project.about("TP-1")["remarks"]
+
+
+def test_a_scope_names_ignored_files_of_any_kind_but_not_one_that_the_task_stops_tracking(project):
+    project.write(".gitignore", "lib/\n*.log\n")
+    project.write("db.json", "{}")
+    untrack = "git rm -q --cached db.json; echo db.json >> .gitignore; echo local > db.json"
+    write = "mkdir -p web/lib fixtures; touch web/lib/icon.png web/lib/run.log fixtures/one.log"
+    project.task("TP-1", f"{untrack}; {write}; tick", scope=["db.json", "web/lib/", "fixtures/*.log"])
+    project.finish()
+    paths = ("db.json", "web/lib/icon.png", "web/lib/run.log", "fixtures/one.log")
+    assert [path for path in paths if project.landed(path) is not None] == [
+        "web/lib/icon.png",
+        "fixtures/one.log",
+    ]
+
+
+@pytest.mark.parametrize(
+    "slip", ["mv util.py helpers.py", "echo 'import helpers' > util.py; touch helpers.py"]
+)
+def test_a_worker_is_asked_about_an_uncommitted_file_that_its_commit_needs(project, slip):
+    project.write("util.py", "code\n")
+    take_back = (
+        """git checkout "$(sed -n 's/.*git checkout \\([0-9a-f]*\\) .*/\\1/p' "$PROMPT")" -- helpers.py"""
+    )
+    project.task("TP-1", calls(f"{slip}; git commit -qam Change; tick", take_back), scope=["util.py"])
+    project.finish()
+    assert project.landed("helpers.py") is not None
+
+
+def test_a_merge_tools_backup_neither_lands_nor_holds_up_the_work(project):
+    project.write("settings", "start\n")
+    resolve = "cp settings settings.orig; echo settled > settings; git add settings"
+    project.task("TP-1", f"{DIVERGE}; git merge side; {resolve}; tick")
+    project.finish()
+    assert project.calls() == ["TP-1"] and not project.landed("settings.orig")
+
+
+def test_a_fetched_pull_request_does_not_land_with_the_task(project):
+    project.task("TP-1", calls('work; git pull -q --no-rebase --no-edit "$CONTROL/../fork" main; tick'))
+    project.commit()
+    project.git("clone", "-q", ".", "../fork")
+    (project.scratch / "fork/foreign").write_text("a stranger's\n")
+    project.git("-C", "../fork", "add", "foreign")
+    project.git("-C", "../fork", "commit", "-qm", "Foreign")
+    project.run("orch", "all")
+    assert project.landed("out/TP-1") and not project.landed("foreign")
+
+
+def test_a_conflict_in_a_submodule_goes_back_to_the_worker(project):
+    project.git("init", "-q", "../lib")
+    (project.scratch / "lib/settings").write_text("start\n")
+    project.git("-C", "../lib", "add", "settings")
+    project.git("-C", "../lib", "commit", "-qm", "Start")
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(project.scratch / "lib"))
+    resolve = "echo settled > lib/settings; git -C lib add settings"
+    project.task("TP-1", calls(f"tick; cd lib; {DIVERGE}; git merge side; true", resolve))
+    project.finish()
+    landed = project.git("rev-parse", f"{project.state()['orchBranch']}:lib")
+    assert project.git("-C", "lib", "show", f"{landed}:settings") == "settled"
+
+
+def test_neither_a_renamed_copy_nor_what_setup_installed_lands_when_gitignore_goes(project):
+    project.write(".gitignore", "local.conf\nmodules/\n")
+    project.write("local.conf", "a private file that looks harmless\n")
+    project.configure(worktrees={"copyFiles": ["local.conf"], "setup": ["mkdir -p modules; touch modules/a"]})
+    project.task("TP-1", calls(f"rm .gitignore; mv local.conf old.conf; {COMMIT}; tick", "rm old.conf"))
+    project.finish()
+    assert not {"local.conf", "old.conf", "modules/a"} & {*history(project, "--name-only").split()}
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_a_secret_in_a_file_that_lfs_takes_goes_back(project):
+    project.env["DEPLOY_TOKEN"] = SECRET
+    project.git("lfs", "install")
+    project.git("lfs", "track", "*.bin")
+    project.task("TP-1", calls(f'work; echo "$DEPLOY_TOKEN" > data.bin; {COMMIT}; tick', "rm data.bin"))
+    project.finish()
+    assert "data.bin" not in history(project, "--name-only")

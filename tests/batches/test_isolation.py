@@ -17,6 +17,12 @@ def move_to(project, folder):
     project.root = project.repos[0] = project.scratch / folder
 
 
+def make_venv(project):
+    project.root.rename(project.scratch / "plain")  # No folder on PATH can have a colon in its name.
+    move_to(project, "plain")
+    sh(project, "python3 -m venv --without-pip .venv")
+
+
 def test_setup_keeps_its_git_settings_and_hooks_and_an_agent_does_not(project):
     install = 'printf "#!/bin/sh\\necho %s >> \\"\\$CONTROL/hooks\\"\\n" $1 > "$2"; chmod +x "$2"'
     project.program("install-hook", install)
@@ -228,7 +234,7 @@ def test_uncommitted_work_outlives_an_upgrade_and_a_move_of_the_project(project,
 
 def test_the_runners_commit_runs_hooks_in_the_lanes_python_environment(project):
     project.write(".gitignore", ".venv\n")
-    sh(project, "python3 -m venv --without-pip .venv")
+    make_venv(project)
     project.env["VIRTUAL_ENV"] = str(project.root / ".venv")
     project.task("TP-1")
     project.commit()
@@ -236,3 +242,16 @@ def test_the_runners_commit_runs_hooks_in_the_lanes_python_environment(project):
     (project.root / ".git/hooks/pre-commit").chmod(0o755)
     project.run("orch", "all")
     assert (project.control / "environment").read_text().endswith("/lane-1/.venv\n")
+
+
+def test_after_git_clean_the_next_call_has_its_environment_and_the_copied_files_again(project):
+    project.write(".gitignore", ".venv\n.env\n")
+    project.write(".env", "MODE=test\n")
+    make_venv(project)
+    project.configure(worktrees={"copyFiles": [".env"]})
+    look = "cp .env seen; python3 -c 'import sys; print(sys.prefix)' >> seen; tick"
+    project.task("TP-1", f"if [ $CALL = 1 ]; then git clean -qfdx -e {project.area}; else {look}; fi")
+    project.finish()
+    assert project.landed("seen").startswith("MODE=test\n") and project.landed("seen").endswith(
+        "/lane-1/.venv\n"
+    )

@@ -145,6 +145,7 @@ class Remarked(Report):
     type: Literal["remarked"] = "remarked"
     kind: RemarkKind
     text: str
+    advice: str = ""  # What the worker must do about it, even in a later attempt.
 
 
 class NoteReported(Report):

@@ -6,6 +6,7 @@ from taskplane.git.command import git
 from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.contents import Contents, Scanner
 from taskplane.git.history import NewCommits
+from taskplane.git.index import read_index
 from taskplane.git.repository import literal, nul_ended
 from taskplane.git.status import Status
 from taskplane.git.submodules import declared_paths, save_submodules
@@ -17,7 +18,10 @@ def check_contents(work: Work, commits: NewCommits, status: Status, staged: Coll
     """A commit with such content is undone, so that removing it later leaves no trace in the history."""
     worktree, limit = work.worktree, work.job.config.orchestrator.worktrees.max_file_mib
     known = list(dict.fromkeys([work.base, work.tip, work.mergeable]))
-    scanner, brought = Scanner(worktree.path, known, int(limit * (1 << 20))), {*worktree.supplied.brought()}
+    brought = {*worktree.supplied.brought()}
+    scanner = Scanner(
+        worktree.path, known, int(limit * (1 << 20)), [worktree.checkout / each for each in brought]
+    )
     if work.start != work.tip:  # What earlier attempts committed counts too.
         commits = NewCommits.find(worktree.repository, known)
     tips = [worktree.head(), *merge_heads(worktree)]
@@ -26,21 +30,19 @@ def check_contents(work: Work, commits: NewCommits, status: Status, staged: Coll
     present = scanner.scan_files(files - brought)
     in_modules = _undo_in_submodules(work, scanner.most_bytes)
     gitlinks = {*committed.gitlinks, *status.gitlinks} - declared_paths(worktree.path)
-    unwanted = committed.secret | committed.too_large | (committed.paths & (brought | gitlinks))
+    unwanted = (
+        committed.secret | committed.too_large | (committed.paths & (brought | gitlinks | present.secret))
+    )
     if unwanted := unwanted | (committed.gitlinks & in_modules.gitlinks):
         _undo_commits(work, tips, sorted(unwanted))
     if gitlinks:
         worktree.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_ended(sorted(gitlinks)))
     if refused := (present.secret | present.too_large | brought) & {*committed.paths, *status.changed}:
         worktree.git("reset", "-q", "--", *literal(refused))  # So that an ignore rule can take effect.
-    _refuse(work, present.secret | in_modules.secret, present.too_large | in_modules.too_large)
-    conflicts = open_conflicts(worktree) if status.unmerged else []
-    if conflicts := sorted({*conflicts, *scanner.with_markers(worktree, present.paths)}):
-        work.findings.refuse(
-            f"Conflicts or conflict markers were left in {work.listed(conflicts)}.",
-            "Resolve them, and `git add` each file. If a file must have such lines, "
-            "set its `conflict-marker-size` in .gitattributes.",
-        )
+    present.secret |= in_modules.secret
+    present.too_large |= in_modules.too_large
+    present.conflicted |= {*in_modules.conflicted, *(open_conflicts(worktree) if status.unmerged else ())}
+    _refuse(work, scanner, present)
 
 
 def _undo_commits(work: Work, tips: Sequence[str], paths: list[str]) -> None:
@@ -60,32 +62,45 @@ def _undo_in_submodules(work: Work, most_bytes: int) -> Contents:
         base = worktree.git("rev-parse", "-q", "--verify", f"{work.base}:{path}", accept=(0, 1)).line
         if not (base and (folder / ".git").exists()):
             continue
+        if unmerged := {entry.path for entry in read_index(folder) if entry.stage != "0"}:
+            found.conflicted |= {f"{path}/{each}" for each in unmerged}
+            continue
         save_submodules(
             worktree.path, worktree.checkout, worktree.checkout, f"{work.job.task.id}: changes", path
         )
         commits = git(folder, "rev-list", "HEAD", "--not", base, "--remotes").stdout.split()
-        own = Scanner(folder, [base], most_bytes).scan_commits(commits)
-        if own.secret or own.too_large:
+        scanner = Scanner(folder, [base], most_bytes)
+        committed = scanner.scan_commits(commits)
+        if committed.secret or committed.too_large:
             git(folder, "reset", "-q", base)
-            files = Scanner(folder, [base], most_bytes).scan_files(own.paths)
             found.gitlinks.add(path)
-            found.secret |= {f"{path}/{each}" for each in files.secret}
-            found.too_large |= {f"{path}/{each}" for each in files.too_large}
+        present = scanner.scan_files(committed.paths)
+        found.secret |= {f"{path}/{each}" for each in present.secret}
+        found.too_large |= {f"{path}/{each}" for each in present.too_large}
+        found.conflicted |= {f"{path}/{each}" for each in present.conflicted}
     return found
 
 
-def _refuse(work: Work, secret: set[str], too_large: set[str]) -> None:
+def _refuse(work: Work, scanner: Scanner, found: Contents) -> None:
     findings, limit = work.findings, work.job.config.orchestrator.worktrees.max_file_mib
-    findings.has_refused_content |= bool(secret or too_large)
-    if secret:
+    findings.has_refused_content |= bool(found.secret or found.too_large)
+    if found.secret:
+        lines = {path: scanner.line_of_secret(path) for path in sorted(found.secret)}
+        places = [f"{path}:{line}" if line else path for path, line in lines.items()]
         findings.refuse(
-            f"A secret was found in {work.listed(sorted(secret))}.",
-            "It is the value of a secret variable, or is shaped like a key. "
+            f"A secret was found in {work.listed(places)}.",
+            "It is the value of a secret variable, is shaped like a key, or is a copy of a private file. "
             "Remove it, and have the code read it from the environment.",
         )
-    if too_large:
+    if found.too_large:
         findings.refuse(
             f"A file larger than {limit:g} MiB (worktrees.maxFileMiB) was refused: "
-            f"{work.listed(sorted(too_large))}.",
+            f"{work.listed(sorted(found.too_large))}.",
             "Delete it, have git ignore it, or track it with Git LFS.",
+        )
+    if found.conflicted:
+        findings.refuse(
+            f"Conflicts or conflict markers were left in {work.listed(sorted(found.conflicted))}.",
+            "Resolve them, and `git add` each file. If a file must have such lines, "
+            "set its `conflict-marker-size` in .gitattributes.",
         )

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from taskplane.git.command import NO_HOOKS, git
 from taskplane.git.commits import snapshot
 from taskplane.git.conflicts import merge_heads, open_conflicts
-from taskplane.git.history import NewCommits, forget_visits, visited_commits
+from taskplane.git.history import NewCommits, fetched_commits, forget_visits, visited_commits
 from taskplane.git.merge import merge_trees
 from taskplane.git.operations import quit_operation, unfinished_operation
 from taskplane.git.own_changes import OwnChanges, own_changes
-from taskplane.git.worktree import recorded_path
+from taskplane.lanes.inspection.left_behind import ask_about_other_commits
 from taskplane.lanes.inspection.work import Work
 
 
@@ -25,28 +24,10 @@ class _Separated:
 def keep_commits(work: Work, *, besides: Sequence[str] = ()) -> NewCommits:
     """Pin every commit that the agent made, also those that it abandoned. It needs no worktree."""
     repository = work.worktree.repository
-    commits = NewCommits.find(repository, (work.start, work.mergeable))
+    commits = NewCommits.find(repository, (work.start, work.mergeable, *fetched_commits(work.worktree)))
     for head in {*commits.heads} - repository.published() - {*besides}:
         work.keep(head)
     return commits
-
-
-def remove_extra_worktrees(work: Work, since: int) -> None:
-    """What each holds becomes a branch, which is then treated like any other that the agent made."""
-    worktree, repository = work.worktree, work.worktree.repository
-    for file in repository.common_dir.glob("worktrees/*/commondir"):
-        if file.parent.samefile(worktree.git_dir) or file.stat().st_mtime_ns <= since:
-            continue
-        if (folder := recorded_path(file.parent)).joinpath(".git").is_file():
-            for lock in file.parent.glob("*.lock"):
-                lock.unlink()
-            git(folder, "add", "-A", "--ignore-errors", config=NO_HOOKS, accept=(0, 1, 128))
-            head, tree = git(folder, "rev-parse", "HEAD").line, git(folder, "write-tree").line
-            if tree != repository.tree_of(head):
-                head = repository.commit_tree(tree, [head], f"Files left in {folder.name}\n", sign=False)
-            repository.set_ref(f"refs/heads/worktree-{file.parent.name}", head)
-            worktree.git("worktree", "remove", "-ff", str(folder))
-            work.findings.note_repair(f"The extra worktree {folder.name} was removed.")
 
 
 def repair_git_state(work: Work) -> NewCommits:
@@ -78,7 +59,7 @@ def repair_git_state(work: Work) -> NewCommits:
         _move_branch(work, head)
         work.findings.note_repair("The lane was left off its branch, and is back on it.")
     if others := {*commits.parents} - new:
-        _doubt_work_left_behind(work, commits, others - told)
+        ask_about_other_commits(work, commits, others - told)
     forget_visits(worktree)
     return commits
 
@@ -170,9 +151,7 @@ def _rebuild(work: Work, result: _Separated) -> None:
     uncommit(work, work.start, result.tips)
     work.worktree.restore(own.tree)
 
-    sentence = (
-        "The lane had moved to other commits, so the task's changes are back on its start, uncommitted."
-    )
+    sentence = "The lane had moved to other commits, so the task's own changes were moved back to its start."
     if restored := work.without_records(own.restored):
         sentence += f" What came with those commits was taken out of {work.listed(restored)}."
     if own.conflicts:
@@ -194,29 +173,3 @@ def _move_branch(work: Work, commit: str) -> None:
     ref = f"refs/heads/{work.branch}"
     work.worktree.git("update-ref", ref, commit)
     work.worktree.git("symbolic-ref", "HEAD", ref)
-
-
-def _doubt_work_left_behind(work: Work, commits: NewCommits, candidates: set[str]) -> None:
-    """A stash or a branch may hold a part of the work that the agent forgot to bring back."""
-    worktree, result = work.worktree, None
-    listing = worktree.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash")
-    for commit, ref in (line.split(" ", 1) for line in listing.stdout.split("\n") if line):
-        if commit not in candidates:
-            continue
-        kept, is_stash = work.keep(commit), ref == "refs/stash"
-        result = result or snapshot(worktree, [worktree.head()], "The result")
-        has_untracked = is_stash and len(commits.parents[commit]) > 2  # They are not in its own tree.
-        if has_untracked or not _has_changes_of(work, result, commit):
-            place = "the stash" if is_stash else f"the branch {ref.removeprefix('refs/heads/')}"
-            work.findings.doubt(
-                f"Changes were left in {place}. They are kept in {kept}.",
-                "They do not land from there. Bring them in if the task needs them.",
-            )
-
-
-def _has_changes_of(work: Work, result: str, commit: str) -> bool:
-    repository = work.worktree.repository
-    if not repository.fork(result, commit):
-        return False
-    merged = merge_trees(work.worktree.path, result, commit)
-    return not work.without_records(repository.changed_paths(result, merged.tree))

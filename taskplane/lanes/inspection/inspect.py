@@ -6,8 +6,10 @@ from taskplane.git.status import Status, as_checked_out, clear_index_flags, hide
 from taskplane.git.strays import expected_since
 from taskplane.git.submodules import declared_paths, flatten_repositories
 from taskplane.lanes.inspection.contents import check_contents
-from taskplane.lanes.inspection.git_state import remove_extra_worktrees, repair_git_state
-from taskplane.lanes.inspection.loose_files import set_scratch_aside, take_ignored_work
+from taskplane.lanes.inspection.git_state import repair_git_state
+from taskplane.lanes.inspection.ignored_files import take_ignored_work
+from taskplane.lanes.inspection.left_behind import remove_extra_worktrees
+from taskplane.lanes.inspection.scratch import set_scratch_aside
 from taskplane.lanes.inspection.work import Work
 from taskplane.lanes.wipes import undo_wipe
 from taskplane.redaction import learn_secrets
@@ -32,12 +34,12 @@ def inspect(
     clear_index_flags(worktree)
     remove_extra_worktrees(work, since)
     status = _status_of_files(work)
-    has_changed = bool(head_before and is_finished() and set_scratch_aside(work, status, head_before))
     before = len(findings.all)
+    set_scratch_aside(work, status, head_before if is_finished() else None)
     commits = repair_git_state(work)
     if had_link:  # Only now, as another branch may lack the task's folder just as a wiped lane does.
         findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
-    if has_changed or findings.was_wiped or len(findings.all) > before:
+    if findings.was_wiped or len(findings.all) > before:
         status = read_status(worktree)
     check_contents(work, commits, status, take_ignored_work(work, status, since))
     if (head := worktree.head()) not in (work.start, head_before):

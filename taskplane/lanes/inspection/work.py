@@ -1,11 +1,12 @@
 """What is inspected, and what the inspection found."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.lanes.job import Job
-from taskplane.lanes.scope import beyond_folder
+from taskplane.lanes.scope import beyond_folder, covered
 from taskplane.roots import qualified, unqualified
 from taskplane.text import listed
 
@@ -81,6 +82,11 @@ class Work:
         )
         found = beyond_folder(self.job, (qualified(self.repo, path) for path in paths))
         return unqualified(self.repo, (path for path in found if not path.startswith(areas)))
+
+    def covered(self, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
+        """Those that these entries of a file scope cover."""
+        found = covered(self.job, entries, (qualified(self.repo, path) for path in paths))
+        return set(unqualified(self.repo, found))
 
     def listed(self, paths: list[str]) -> str:
         return listed([qualified(self.repo, path) for path in paths], most=5)

@@ -43,7 +43,7 @@ def activated(variables: Mapping[str, str], plan: Plan, places: Places) -> dict[
         own["VIRTUAL_ENV"] = str(venvs[0])
     # A folder that git ignores, such as one with downloaded tools, is only in the checkout.
     moved = ((relocation.path(each), each) for each in os.get_exec_path(variables))
-    rest = [new if Path(new).is_dir() else old for new, old in moved]
+    rest = [new if Path(new).is_dir() or Path(new).parent in targets.values() else old for new, old in moved]
     first = [*(each / "bin" for each in venvs), places.aside / "bin"]
     return own | {"PATH": os.pathsep.join(dict.fromkeys([*map(str, first), *rest]))}
 
