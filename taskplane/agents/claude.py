@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import uuid
 from collections import deque
 from collections.abc import Callable
@@ -25,7 +26,7 @@ from taskplane.agents.events import (
 from taskplane.agents.faults import classify
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
-from taskplane.agents.protocol import Adapter, Login, Opening, Request, ToolServer, flags
+from taskplane.agents.protocol import Adapter, Login, Opening, Request, Roots, ToolServer, flags
 from taskplane.batch.usage import Fault, Usage
 from taskplane.clock import now
 
@@ -166,6 +167,8 @@ class Claude(Adapter):
 
     def arguments(self) -> list[str]:
         request = self.request
+        if request.roots:
+            _copy_local_settings(request.roots)
         arguments = ["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
         arguments += ["--replay-user-messages", "--include-partial-messages", "--disallowedTools", _UNWANTED]
         # Root may not skip permissions, and no list allows every command, so the rest is asked of us.
@@ -367,3 +370,12 @@ def _only_reads(command: str) -> bool:
     return bool(_GIT_READ.fullmatch(command)) and not any(
         word.startswith("--ou") for word in words
     )  # --output
+
+
+def _copy_local_settings(roots: Roots) -> None:
+    """They may hold rules that deny commands."""
+    source, copy = (root / ".claude/settings.local.json" for root in (roots.users, roots.private))
+    copy.unlink(missing_ok=True)
+    if source.is_file():
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(source, copy)

@@ -4,7 +4,8 @@ import json
 import re
 import shlex
 import threading
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -233,7 +234,12 @@ class Codex(Adapter):
 
     def arguments(self) -> list[str]:
         # Unlike `codex exec`, the server must be handed the key, and would save it over the user's login.
-        return ["app-server", *(["-c", "cli_auth_credentials_store=ephemeral"] if self._key else [])]
+        arguments = ["app-server", *(["-c", "cli_auth_credentials_store=ephemeral"] if self._key else [])]
+        if (roots := self.request.roots) and _is_trusted(roots.users, self.request.environment):
+            # Codex reads a project's own config and rules only if the project is trusted.
+            name = json.dumps(str(roots.private), ensure_ascii=False)
+            arguments += ["-c", f'projects={{{name}={{trust_level="trusted"}}}}']
+        return arguments
 
     def opening(self, server: ToolServer, briefing: Path) -> Opening:
         thinking = self.request.choice.thinking
@@ -452,3 +458,10 @@ def _script(command: str) -> str:
             case [_, "-c" | "-lc", script]:
                 return script
     return command
+
+
+def _is_trusted(folder: Path, environment: Mapping[str, str]) -> bool:
+    home = environment.get("CODEX_HOME") or Path(environment.get("HOME", ""), ".codex")
+    with suppress(OSError, ValueError, LookupError, TypeError), Path(home, "config.toml").open("rb") as file:
+        return bool(tomllib.load(file)["projects"][str(folder)]["trust_level"] == "trusted")
+    return False

@@ -75,6 +75,14 @@ class Login:
 
 
 @dataclass(frozen=True)
+class Roots:
+    """CLIs find a worktree's settings by its repository's main folder. A lane's is not the user's."""
+
+    users: Path
+    private: Path
+
+
+@dataclass(frozen=True)
 class Request:
     choice: AgentChoice
     prompt: str
@@ -82,6 +90,7 @@ class Request:
     scratch: Path  # For files that the CLI needs. It is outside the worktree, and outlasts the call.
     environment: Mapping[str, str]
     other_dirs: tuple[Path, ...] = ()  # Beside the workdir, what the agent must be able to reach.
+    roots: Roots | None = None  # For a call in a lane.
     read_only: bool = False
     resume: Resume | None = None
     server: ToolServer | None = None  # Only where the operator is the one who asks.

@@ -32,6 +32,11 @@ class Repository:
         link = self.root / ".git"
         return linked_folder(self.root, link.read_bytes()) if link.is_file() else link.resolve()
 
+    @property
+    def main_folder(self) -> Path:
+        """The main worktree, if this checkout is a linked one."""
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+
     def exists(self) -> bool:
         """Where it does not, git would climb to a repository around it."""
         return (self.root / ".git").exists()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from taskplane.agents.prompts import render_prompt
-from taskplane.agents.protocol import SHELL, AgentChoice, Request, Resume
+from taskplane.agents.protocol import SHELL, AgentChoice, Request, Resume, Roots
 from taskplane.agents.registry import adapter_for
 from taskplane.agents.roles import WORKER, Role
 from taskplane.agents.shell import SCRIPT_VARIABLE, Script
@@ -71,6 +71,7 @@ def request_for(bench: Bench, brief: Brief, agent: AgentChoice, news: list[Messa
         prompt=prompt,
         workdir=site.workdir,
         other_dirs=(*others, *filter(None, [bench.sites.links])),
+        roots=Roots(site.worktree.original.main_folder, site.worktree.repository.root),
         scratch=scratch,
         environment=environment,
         read_only=role.is_judge,

@@ -1,4 +1,4 @@
-"""A linked worktree in which an adapter drives its real CLI, with no runner around it."""
+"""A lane in which an adapter drives its real CLI, with no runner around it."""
 
 import os
 import subprocess
@@ -9,8 +9,11 @@ from support.project import eventually
 
 from taskplane.agents.events import Answer, Billed, ConversationNamed, Failure, Text, Used
 from taskplane.agents.process import AgentProcess
-from taskplane.agents.protocol import AgentChoice, Request, Resume
+from taskplane.agents.protocol import AgentChoice, Request, Resume, Roots
+from taskplane.batch.names import Names
 from taskplane.batch.usage import Usage
+from taskplane.git.repository import Repository
+from taskplane.journal.worktrees import private_worktree
 
 
 class AgentCall:
@@ -89,8 +92,11 @@ class Lane:
         (self.repo / "README.md").write_text("A project.\n")
         self.git("add", "-A")
         self.git("commit", "-qm", "Lay the first stone")
-        self.git("worktree", "add", "-qb", "task", str(folder / "lane"))
-        self.workdir = folder / "lane"
+        self._worktree = private_worktree(
+            Repository(self.repo), folder / "lanes/lane", "slot", Names("op", "batch")
+        )
+        self._worktree.start(self.git("rev-parse", "HEAD"), "task")
+        self.workdir = self._worktree.path
 
     def git(self, *arguments):
         """Not while an agent runs, as its `AgentProcess` would take git's exit status."""
@@ -108,7 +114,8 @@ class Lane:
             thinking=thinking,
             tools=tools,
         )
-        request = Request(choice, prompt, self.workdir, self.scratch, self.env, **options)
+        roots = Roots(self.repo, self._worktree.repository.root)
+        request = Request(choice, prompt, self.workdir, self.scratch, self.env, roots=roots, **options)
         call = AgentCall(setup.adapter, request)
         try:
             yield call

@@ -178,3 +178,14 @@ def test_a_lost_conversation_fails_before_any_work(lane):
     assert call.failure.fault == "other"
     assert "No conversation found" in call.failure.message
     assert not call.all(Used | ToolCall)
+
+
+def test_the_local_settings_of_the_checkout_hold_in_its_lanes(lane, server):
+    (lane.repo / ".claude").mkdir()
+    (lane.repo / ".claude/settings.local.json").write_text(
+        '{"permissions": {"deny": ["Bash(touch denied)"]}}'
+    )
+    server.script(Shell("touch denied"), Shell("touch allowed"), Say("Done."))
+
+    assert lane.run().succeeded
+    assert lane.git("ls-files", "--others").split() == ["allowed"]

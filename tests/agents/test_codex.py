@@ -185,3 +185,19 @@ def test_odd_lines_are_passed_over_and_an_early_exit_is_a_failure(lane):
     )
 
     assert "ended before it had finished" in lane.run().failure.message
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_a_projects_config_holds_in_its_lanes_if_the_user_trusts_the_checkout(
+    lane, server, config, is_trusted
+):
+    if is_trusted:
+        config.write_text(f'{config.read_text()}\n[projects."{lane.repo}"]\ntrust_level = "trusted"\n')
+    (lane.workdir / ".codex").mkdir()
+    (lane.workdir / ".codex/config.toml").write_text('developer_instructions = "Mind the gap."\n')
+    before = config.read_text()
+    server.script(Say("Done."))
+
+    assert lane.run().succeeded
+    assert ("Mind the gap." in str(server.requests[0].body)) == is_trusted
+    assert config.read_text() == before

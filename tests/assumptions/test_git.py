@@ -18,6 +18,7 @@ from taskplane.git.edits import edits_in
 from taskplane.git.history import NewCommits
 from taskplane.git.merge import merge_trees
 from taskplane.git.numstat import FileStat, numstat
+from taskplane.git.private_worktree import remove_if_empty
 from taskplane.git.repository import Repository
 from taskplane.git.status import Status, read_status
 from taskplane.git.viewing import file_at, patch_between
@@ -233,7 +234,8 @@ def test_a_worktree_behind_a_link_is_removed(repository, tmp_path):
     (tmp_path / "disk").mkdir()
     (repository.root / ".worktrees").symlink_to(tmp_path / "disk")
 
-    lane_at(repository, repository.root / ".worktrees/lane-1").remove()
+    lane_at(repository, repository.root / ".worktrees/batch/lane-1").remove()
+    remove_if_empty(repository.root / ".worktrees/batch")
 
     assert not [*(tmp_path / "disk").iterdir(), *repository.refs("refs/taskplane")]
     assert not (repository.common_dir / "taskplane").exists()
