@@ -78,11 +78,8 @@ def save_submodules(folder: Path, original: Path, store: Path, message: str, onl
                 _fetch(keeper, module.folder, f"+HEAD:{module.pins}/{head}")
 
 
-def flatten_repositories(folder: Path, store: Path) -> list[str]:
-    """A repository that a tool made in here is no submodule, and git would commit none of its files.
-
-    Returns the paths of those that are plain folders now.
-    """
+def flatten_repositories(folder: Path, store: Path) -> None:
+    """A repository that a tool made in here is no submodule, and git would commit none of its files."""
     entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard").fields
     found = {
         entry.split("\t", 1)[-1].rstrip("/")
@@ -97,7 +94,8 @@ def flatten_repositories(folder: Path, store: Path) -> list[str]:
         else:
             link.unlink()
         git(folder, "update-index", "--force-remove", "--", path)
-    return [*nested, *flatten_repositories(folder, store)] if nested else []  # There may be more inside them.
+    if nested:
+        flatten_repositories(folder, store)  # There may be more inside them.
 
 
 def keep_nested_history(folder: Path, store: Path) -> None:

@@ -42,16 +42,10 @@ def repair_git_state(work: Work) -> NewCommits:
     tips = [head or branch_tip, *merge_heads(worktree)]
     new, bases = commits.history_of(*tips)
     is_split = branch_tip in commits.parents and branch_tip not in new and not was_rebased
-    # After `git merge main` and `git reset --soft`, only the reflog shows where some changes came from.
-    visited = {
-        each for each in commits.history_of(*visited_commits(worktree))[1] - bases if not _is_own(work, each)
-    }
     is_broken = not head or is_split or not is_well_formed(work, head, bases)
-    result = (
-        _separate(work, commits, tips, branch_tip if is_split else None, visited)
-        if is_broken or visited
-        else None
-    )
+    visited, result = _other_bases(work, commits, bases), None
+    if is_broken or visited:
+        result = _separate(work, commits, tips, branch_tip if is_split else None, visited)
     if result and (is_broken or result.own.restored or result.own.conflicts):
         _rebuild(work, result)
         new |= commits.history_of(branch_tip)[0]
@@ -113,10 +107,12 @@ def _foreign(work: Work, bases: set[str]) -> set[str]:
     return {each for each in bases if not (contains(work.start, each) or contains(work.mergeable, each))}
 
 
-def _is_own(work: Work, commit: str) -> bool:
-    """Whether it lies between the work's base and the attempt's start."""
+def _other_bases(work: Work, commits: NewCommits, bases: set[str]) -> set[str]:
+    """After `git merge main` and `git reset --soft`, only the reflog shows where some changes came from."""
     contains = work.worktree.repository.contains
-    return commit == work.start or (contains(work.start, commit) and contains(commit, work.base))
+    visited = commits.history_of(*visited_commits(work.worktree))[1] - bases - {work.start}
+    # What lies between the work's base and the attempt's start is the task's own.
+    return {each for each in visited if not (contains(work.start, each) and contains(each, work.base))}
 
 
 def _separate(

@@ -50,11 +50,9 @@ def _status_of_files(work: Work) -> Status:
     """With nested repositories turned into plain files, and without the files that only look modified."""
     worktree = work.worktree
     status = read_status(worktree)
-    is_outdated = False
-    if {*status.gitlinks} - declared_paths(worktree.path) or any(
-        path[-1] == "/" for path in status.untracked
-    ):
-        is_outdated = bool(flatten_repositories(worktree.path, worktree.checkout))
+    folders = {*status.gitlinks, *(path for path in status.untracked if path.endswith("/"))}
+    if nested := folders - declared_paths(worktree.path):
+        flatten_repositories(worktree.path, worktree.checkout)
     if unchanged := as_checked_out(worktree, work.without_records(status.unstaged)):
         hide_conversions(worktree, unchanged)
-    return read_status(worktree) if is_outdated or unchanged else status
+    return read_status(worktree) if nested or unchanged else status
