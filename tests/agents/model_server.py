@@ -1,8 +1,9 @@
 """A model on the loopback interface that says what a test tells it to."""
 
 import json
+import socket
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -49,6 +50,14 @@ class ModelServer:
     def script(self, *replies, aside=None):
         """Give these in turn, and the last for ever. A function of the request may stand for any reply."""
         self._replies, self._aside = list(replies), aside or Say("A summary of the work so far.")
+
+    @contextmanager
+    def offline(self):
+        """Its port stays taken, or the server of a test that runs concurrently could get it and answer."""
+        self.close()
+        with socket.socket() as placeholder:
+            placeholder.bind(self._http.server_address)
+            yield
 
     def close(self):
         for event in self._held:
