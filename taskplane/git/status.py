@@ -21,6 +21,7 @@ class Status:
 
     changed: list[str] = field(default_factory=list)  # Staged or not.
     unstaged: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # In the index, but not on disk.
     unmerged: list[str] = field(default_factory=list)
     gitlinks: list[str] = field(default_factory=list)  # Those of the changed paths that are repositories.
     untracked: list[str] = field(default_factory=list)
@@ -43,6 +44,8 @@ def read_status(worktree: Worktree) -> Status:
             continue
         kind, *about, path = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])
         {"?": status.untracked, "!": status.ignored}.get(kind, status.changed).append(path)
+        if kind == "1" and about[0][1] == "D":
+            status.missing.append(path)
         if kind == "u":
             status.unmerged.append(path)
         elif kind == "1" and GITLINK in about[3:5]:

@@ -22,6 +22,10 @@ def undo_wipe(worktree: PrivateWorktree, job: Job, repo: str) -> bool:
     return _undo_elsewhere(worktree, was_warned=repo in job.lost)
 
 
+def lacks_prompt(worktree: PrivateWorktree, job: Job, repo: str) -> bool:
+    return repo == job.placement.repo and not (worktree.path / job.folder / PROMPT_FILE).exists()
+
+
 def _undo_elsewhere(worktree: PrivateWorktree, *, was_warned: bool) -> bool:
     """Whether files went with git's link, or several with every other visible one that git tracks."""
     if worktree.exists() and len(_deleted(worktree)) < 2:

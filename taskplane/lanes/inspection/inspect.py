@@ -11,7 +11,7 @@ from taskplane.lanes.inspection.ignored_files import take_ignored_work
 from taskplane.lanes.inspection.left_behind import remove_extra_worktrees
 from taskplane.lanes.inspection.scratch import set_scratch_aside
 from taskplane.lanes.inspection.work import Work
-from taskplane.lanes.wipes import undo_wipe
+from taskplane.lanes.wipes import lacks_prompt, undo_wipe
 from taskplane.redaction import learn_secrets
 
 
@@ -37,9 +37,11 @@ def inspect(
     before = len(findings.all)
     set_scratch_aside(work, status, head_before if is_finished() else None)
     commits = repair_git_state(work)
-    if had_link:  # Only now, as another branch may lack the task's folder just as a wiped lane does.
+    if len(findings.all) > before:
+        status = read_status(worktree)
+    # Only now, as another branch may lack the task's folder just as a wiped lane does.
+    if had_link and (status.missing or lacks_prompt(worktree, work.job, work.repo)):
         findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
-    if findings.was_wiped or len(findings.all) > before:
         status = read_status(worktree)
     check_contents(work, commits, status, take_ignored_work(work, status, since))
     if (head := worktree.head()) not in (work.start, head_before):
