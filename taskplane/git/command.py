@@ -5,7 +5,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,7 +74,7 @@ def worktree_environment(base: Mapping[str, str], config: Mapping[str, str] | No
 def git(
     folder: Path,
     *arguments: str,
-    stdin: str = "",
+    stdin: str | Path = "",
     accept: Container[int] = (0,),
     env: Mapping[str, str] | None = None,
     config: Mapping[str, str] | None = None,
@@ -83,11 +83,11 @@ def git(
 ) -> Output:
     no_prompts = {} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}
     # Not a pipe, which a hook's background job would hold open after git has ended.
-    with tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as errors, ExitStack() as files:
         try:
             process = subprocess.Popen(
                 ["git", "-C", str(folder), *arguments],
-                stdin=subprocess.PIPE,
+                stdin=files.enter_context(stdin.open("rb")) if isinstance(stdin, Path) else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 env={**worktree_environment(os.environ, config), **no_prompts, **(env or {})},
@@ -97,7 +97,9 @@ def git(
             raise GitError("git is not installed", hint="install git 2.38 or later") from None
         with process:
             try:
-                stdout, _ = communicate(process, os.fsencode(stdin), seconds)
+                stdout, _ = communicate(
+                    process, b"" if isinstance(stdin, Path) else os.fsencode(stdin), seconds
+                )
             except subprocess.TimeoutExpired:
                 (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
                 raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None

@@ -1,17 +1,18 @@
 """A lane's own repository. It borrows the user's objects, and has copies of their branches and tags.
 
-Git commands in the lane change only this repository. The runner fetches the lane's commits from it.
+Git commands in the lane change only this repository. The runner copies the lane's commits from it.
 """
 
 import os
 import shutil
+import tempfile
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.git.command import GitError, git
+from taskplane.git.command import git
 from taskplane.git.inheritance import Inheritance
 from taskplane.git.repository import Repository
 
@@ -20,8 +21,6 @@ _ALTERNATES = "objects/info/alternates"
 _COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
 _REF_FORMAT = "%(refname) %(symref) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
 _FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
-# Only version 2 of the protocol hands out a commit by its ID.
-_FETCH_CONFIG = {"protocol.version": "2", "protocol.file.allow": "always", "fetch.writeCommitGraph": "false"}
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,11 @@ class PrivateRepository(Repository):
         # Git LFS looks for files there too, but only by an absolute path.
         _write(self.common_dir / _ALTERNATES, f"{self.original.common_dir / 'objects'}\n")
 
-    def copy_refs(self, own: Mapping[str, str]) -> None:
-        """Replace all refs with the original's and with `own`. The batch's other branches stay out."""
+    def copy_refs(self, own: Mapping[str, str], start: str) -> None:
+        """Replace all refs with the original's and with `own`. The batch's other branches stay out.
+
+        `start` is the commit from which the worktree's new use begins.
+        """
         listing = git(self.original.root, "for-each-ref", f"--format={_REF_FORMAT}", *_COPIED_REFS).stdout
         refs, symbolic, commits, tags = {}, {}, set(), set()
         for name, other_ref, target, kind, *peeled in (
@@ -66,7 +68,7 @@ class PrivateRepository(Repository):
                 tags.add(target)
         if (targets := " ".join(sorted(commits | tags))) != _read(self._borrowed_file).partition("\n")[2]:
             self._borrowed_file.write_text(f"{self._borrow(commits, tags)}\n{targets}")
-        self._published_file.write_text("".join(f"{commit}\n" for commit in own.values()))
+        self._kept_file.write_text("".join(f"{commit}\n" for commit in (start, *own.values())))
         for folder in ("refs", "logs"):
             shutil.rmtree(self.common_dir / folder, ignore_errors=True)
             (self.common_dir / folder).mkdir(exist_ok=True)
@@ -109,33 +111,31 @@ class PrivateRepository(Repository):
                 git(root, *fetch, stdin="".join(missing), config={"fetch.negotiationAlgorithm": "noop"})
 
     def publish(self, refs: Mapping[str, str]) -> None:
-        """Point these refs of the original at these commits of ours."""
+        """Give the original these commits of ours, and point its `refs` at them."""
         self._publish_large_files()
-        self.original.drop_ref_locks(list(refs))
-        refspecs = "".join(f"+{commit}:{ref}\n" for ref, commit in refs.items())
-        try:
-            git(
-                self.original.root,
-                *_FETCH,
-                "--stdin",
-                str(self.common_dir),
-                stdin=refspecs,
-                config=_FETCH_CONFIG,
-            )
-        except GitError:
-            # Git moves no branch that the user has checked out, and the other refs must not wait for that.
-            busy = {f"refs/heads/{branch}" for branch in self.original.worktrees().values()}
-            if busy.isdisjoint(refs):
-                raise
-            if others := {ref: commit for ref, commit in refs.items() if ref not in busy}:
-                self.publish(others)
-            return
-        with self._published_file.open("a") as file:
-            file.writelines(f"{commit}\n" for commit in refs.values())
+        # Not `git fetch`, whose time grows with the original's refs, and so with each task of a batch.
+        revisions = [*refs.values(), *(f"^{commit}" for commit in (*self.borrowed(), *self.kept())), ""]
+        with tempfile.TemporaryDirectory(dir=self.root) as folder:
+            pack = ("pack-objects", "-q", "--revs", "--local", "--non-empty", f"{folder}/pack")
+            git(self.root, *pack, stdin="\n".join(revisions))
+            for file in Path(folder).glob("*.pack"):
+                git(self.original.root, "unpack-objects", "-q", stdin=file)
+        self.pin(refs)
 
-    def published(self) -> set[str]:
-        """The commits that the original has been given since `copy_refs`."""
-        return set(_read(self._published_file).split())
+    def pin(self, refs: Mapping[str, str]) -> None:
+        """Point the original's `refs` at commits that it has. A branch that is checked out there stays."""
+        if movable := {ref: commit for ref, commit in refs.items() if not self.original.is_checked_out(ref)}:
+            self.original.set_own_refs(movable)
+
+    def keep(self, ref: str, commit: str) -> None:
+        """Publish the commit under a ref that outlasts the lane."""
+        self.publish({ref: commit})
+        with self._kept_file.open("a") as file:
+            file.write(f"{commit}\n")
+
+    def kept(self) -> set[str]:
+        """Commits that the original will not lose: those of `copy_refs`, and those kept since."""
+        return set(_read(self._kept_file).split())
 
     def _publish_large_files(self) -> None:
         for file in self.common_dir.glob("lfs/objects/*/*/*"):
@@ -155,8 +155,8 @@ class PrivateRepository(Repository):
             self.root.parent.parent.rmdir()
 
     @property
-    def _published_file(self) -> Path:
-        return self.root / "published"
+    def _kept_file(self) -> Path:
+        return self.root / "kept"
 
     @property
     def _borrowed_file(self) -> Path:

@@ -55,8 +55,7 @@ class PrivateWorktree(Worktree):
         self.repair()
         pin = f"refs/heads/{branch}" if branch else self.repository.start_pin
         self._inherit(commit, shown or {})
-        if not (branch and self._is_checked_out_by_user(branch)):
-            self.original.set_own_refs({pin: commit})
+        self.repository.pin({pin: commit})
         self.path.parent.mkdir(parents=True, exist_ok=True)
         (self.path.parent / _BARRIER).write_text("gitdir: no-repository-above-a-lane\n")
         self.reset(commit, branch)
@@ -136,16 +135,16 @@ class PrivateWorktree(Worktree):
     def _has_record(self) -> bool:
         return all((self._record / name).is_file() for name in ("gitdir", "HEAD", "commondir"))
 
-    def _inherit(self, commit: str, shown: Mapping[str, str]) -> None:
+    def _inherit(self, start: str, shown: Mapping[str, str]) -> None:
         inheritance, repository = Inheritance.of(self.original), self.repository
         repository.create()
         self.settings.inherit(inheritance)
         if self.exists():
             self.settings.copy_tool_files(self._record)
             forget_visits(self)
-        repository.fetch_missing(commit, inheritance)
+        repository.fetch_missing(start, inheritance)
         branches = {f"refs/heads/{name}": target for name, target in shown.items()}
-        repository.copy_refs(branches)
+        repository.copy_refs(branches, start)
 
     def _add(self, commit: str) -> None:
         """By hand, so that the record has a known name even after a kill."""
@@ -156,15 +155,6 @@ class PrivateWorktree(Worktree):
         (self._record / "HEAD").write_text(f"{commit}\n")
         self.settings.copy_tool_files(self._record)
         self._link(self._record)
-
-    def _is_checked_out_by_user(self, branch: str) -> bool:
-        common = self.original.common_dir
-        if (common / "reftable").is_dir():
-            return self.original.checkout_of(branch) is not None
-        with suppress(OSError):
-            heads = (file.read_bytes() for file in [common / "HEAD", *common.glob("worktrees/*/HEAD")])
-            return f"ref: refs/heads/{branch}\n".encode() in heads
-        return False
 
     def _move_here(self) -> None:
         """A worktree beside the project does not move with it, and its folder is named for the old place."""
@@ -191,7 +181,7 @@ class PrivateWorktree(Worktree):
         head = git(self.checkout, f"--git-dir={record}", "rev-parse", "HEAD", accept=(0, 128))
         ref = git(self.checkout, f"--git-dir={record}", "symbolic-ref", "-q", "HEAD", accept=(0, 1, 128)).line
         commit = self.original.commit("HEAD") if head.code else head.line
-        self._inherit(commit, {})
+        self._inherit(self.original.commit("HEAD"), {})
         lanes = self.original.refs(f"refs/heads/task/*-{self.path.name}-{self.repository.batch_id}")
         self.repository.set_own_refs({lane: self.original.commit(lane) for lane in lanes})
         if ref:

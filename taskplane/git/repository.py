@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -165,6 +165,17 @@ class Repository:
             elif key == "branch":
                 found[folder] = value.removeprefix("refs/heads/")
         return found
+
+    def is_checked_out(self, ref: str) -> bool:
+        """At the price of no process, unless the refs are in a reftable."""
+        common = self.common_dir
+        if (common / "reftable").is_dir():
+            return ref.startswith("refs/heads/") and bool(self.checkout_of(ref.removeprefix("refs/heads/")))
+        for file in (common / "HEAD", *common.glob("worktrees/*/HEAD")):
+            with suppress(FileNotFoundError):
+                if file.read_bytes() == os.fsencode(f"ref: {ref}\n"):
+                    return True
+        return False
 
     def checkout_of(self, branch: str) -> Path | None:
         return next((folder for folder, name in self.worktrees().items() if name == branch), None)

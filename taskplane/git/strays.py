@@ -45,7 +45,7 @@ def keep_strays(worktree: PrivateWorktree, branch_stem: str) -> None:
             if not kept or repository.tree_of(commit) != repository.tree_of(kept):
                 save(commit)
         if _has_head_moved(worktree):
-            for commit in NewCommits.find(repository, [*saved, *repository.published()]).heads:
+            for commit in NewCommits.find(repository, [*saved, *repository.kept()]).heads:
                 save(commit)
         _note(worktree).unlink()
     except GitError:

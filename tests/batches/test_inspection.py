@@ -431,3 +431,9 @@ def test_a_secret_in_a_file_that_lfs_takes_goes_back(project):
     project.task("TP-1", calls(f'work; echo "$DEPLOY_TOKEN" > data.bin; {COMMIT}; tick', "rm data.bin"))
     project.finish()
     assert "data.bin" not in history(project, "--name-only")
+
+
+def test_a_commit_that_a_later_call_abandons_is_kept(project):
+    project.task("TP-1", calls(f"touch first; {COMMIT}", "git reset -q main; rm first; work; tick"))
+    project.finish()
+    assert kept(project, "first") and not project.landed("first")

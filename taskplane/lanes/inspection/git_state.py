@@ -25,7 +25,7 @@ def keep_commits(work: Work, *, besides: Sequence[str] = ()) -> NewCommits:
     """Pin every commit that the agent made, also those that it abandoned. It needs no worktree."""
     repository = work.worktree.repository
     commits = NewCommits.find(repository, (work.start, work.mergeable, *fetched_commits(work.worktree)))
-    for head in {*commits.heads} - repository.published() - {*besides}:
+    for head in {*commits.heads} - repository.kept() - {*besides}:
         work.keep(head)
     return commits
 
@@ -33,7 +33,7 @@ def keep_commits(work: Work, *, besides: Sequence[str] = ()) -> NewCommits:
 def repair_git_state(work: Work) -> NewCommits:
     """Returns the commits that the agent has made."""
     worktree, repository = work.worktree, work.worktree.repository
-    told = repository.published()
+    told = repository.kept()
     was_rebased = _end_operation(work)
     on_branch = worktree.head_ref() == f"refs/heads/{work.branch}"
     head = worktree.loose_head() or worktree.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line

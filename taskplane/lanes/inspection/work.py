@@ -72,7 +72,7 @@ class Work:
     def keep(self, commit: str, name: str = "") -> str:
         """Pin the commit in the user's repository. Returns words that say where."""
         ref = f"{self.job.pin}-{name or f'kept-{commit[:12]}'}"
-        self.worktree.repository.publish({ref: commit})
+        self.worktree.repository.keep(ref, commit)
         return f"commit {commit[:12]} ({ref})"
 
     def without_records(self, paths: list[str]) -> list[str]:
