@@ -152,3 +152,10 @@ def test_an_invalid_byte_in_the_status_file_loses_no_work(project):
     project.task("TP-1", r"""work; tick; printf 'caf\351\n' >> "$TASKPLANE_TASK_DIR/STATUS.md" """)
     project.finish()
     assert project.calls() == ["TP-1"]
+
+
+def test_a_marker_that_one_call_leaves_is_gone_before_the_next(project):
+    markers = 'cd "$TASKPLANE_TASK_DIR"; if [ $CALL = 1 ]; then touch .DONE .task-wrap-up; exit; fi'
+    project.task("TP-1", f'work; {markers}; ls -A > "$CONTROL/seen"; tick')
+    project.finish()
+    assert (project.control / "seen").read_text().split() == ["PROMPT.md", "STATUS.md"]

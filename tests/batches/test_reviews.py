@@ -203,3 +203,18 @@ def test_a_review_that_overflows_is_not_sent_again(project):
     project.script("TP-1", "fail 400 'Prompt is too long'", "reviewer")
     assert "too much for the context" in project.finish(code=3)
     assert len(project.calls("reviewer")) == 1
+
+
+def test_after_a_pause_the_worker_still_gets_the_findings_before_the_next_review(project):
+    project.configure(runner={"qualityGate": {"enabled": True}})
+    project.task("TP-1")
+    reviews = 'if [ $CALL = 1 ]; then hold; verdict REVISE "Name it better"; else verdict APPROVE; fi'
+    project.script("TP-1", reviews, "reviewer")
+    project.start("TP-1")
+    project.run("orch-pause")
+    project.release("TP-1")
+    project.run("orch-wait", code=3)
+
+    project.run("orch-resume")
+
+    assert project.calls() == ["TP-1"] * 2 and "Name it better" in project.prompt("TP-1", call=2)
