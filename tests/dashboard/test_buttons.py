@@ -2,6 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
+from support.project import eventually
 
 
 def press(within, name):
@@ -150,6 +151,7 @@ def test_a_task_held_by_its_budget_is_resumed_once_that_is_raised(project, page)
     project.start("TP-2")
     project.await_status("TP-1", "held")
     assert "has spent its budget" in project.json("orch-retry", "TP-1")["message"]
+    eventually(lambda: len(project.events("task_held")) == 2)  # A running attempt would get the new budget.
 
     project.run("config", "taskUsd", "10")
     press(page.locator(".need", has_text="TP-1"), "Resume")

@@ -64,13 +64,14 @@ def test_no_file_outside_the_batch_is_served(project, dashboard):
 
 def test_a_huge_transcript_shows_its_end_and_a_secret_is_hidden(project, dashboard):
     key = "sk-ant-api03-" + "a1B2" * 12
-    project.task("TP-1", f"seq 100000; echo {key} > settings; echo the end; tick")
+    project.write("settings", f"{key}\n")
+    project.task("TP-1", "seq 100000; echo more >> settings; echo the end; tick")
     project.finish()
     task = f"/api/batches/{project.state()['batchId']}/tasks/TP-1"
 
     log = json.loads(dashboard.ask(f"{task}/transcript").text)["log"]
     assert log["isCut"] and "the end" in log["text"] and len(log["text"]) <= 256 * 1024
-    assert "settings" in (diff := dashboard.ask(f"{task}/diff").text) and key not in diff
+    assert "[redacted]" in (diff := dashboard.ask(f"{task}/diff").text) and key not in diff
 
 
 def test_a_diff_names_every_file_however_odd_or_large(project, dashboard):
