@@ -30,6 +30,11 @@ def read_text(path: Path | str, errors: str = "strict") -> str:
         raise UserError(f"{path}: {error.strerror}") from None
 
 
+def text_if_any(path: Path) -> str:
+    """Empty if there is no such file. For git's own files, which have no limit and need not be UTF-8."""
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+
 def last_text(file: IO[bytes], size: int) -> str:
     """Of an open file's last `size` bytes."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - size))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from taskplane.git.command import NO_HOOKS, GitError, git
+from taskplane.git.command import NO_HOOKS, GitError, git, private_index
 from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.index import has_gitlink
 from taskplane.git.private_worktree import PrivateWorktree
@@ -91,9 +91,7 @@ def snapshot(worktree: PrivateWorktree, parents: Sequence[str], message: str) ->
 def commit_files(worktree: PrivateWorktree, paths: Sequence[str], message: str) -> str:
     """A commit on top of HEAD that adds only these files, ignored or not. HEAD does not move."""
     head = worktree.head()
-    with tempfile.TemporaryDirectory() as scratch:
-        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        worktree.git("read-tree", head, env=index)
+    with private_index(worktree.path, head) as index:
         worktree.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_ended(paths), env=index)
         tree = worktree.git("write-tree", env=index).line
     return worktree.repository.commit_tree(tree, [head], f"{message}\n", sign=False)

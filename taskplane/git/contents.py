@@ -15,7 +15,7 @@ from taskplane.git.repository import Repository
 from taskplane.redaction import secrets_in
 from taskplane.roots import RepoRoot
 
-MESSAGE = "a commit message"  # Stands in the place of a path.
+MESSAGE = "a commit message"  # Shown instead of a path.
 _SHORTEST_COPY = 16  # Shorter files are equal by chance.
 _CHUNK_BYTES = 32 << 20
 # The line between the two sides is left out, since it is also a heading's underline.

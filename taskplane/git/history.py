@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
+from taskplane.files import text_if_any
 from taskplane.git.command import GitError, git
 from taskplane.git.private import PrivateRepository
 from taskplane.git.worktree import Worktree
@@ -44,8 +45,8 @@ class NewCommits:
 
 def fetched_commits(worktree: Worktree) -> list[str]:
     """What the last `git fetch` or `git pull` brought from another repository, also to no remote's branch."""
-    with suppress(GitError, FileNotFoundError):
-        lines = (worktree.git_dir / "FETCH_HEAD").read_text(encoding="utf-8", errors="replace").split("\n")
+    with suppress(GitError):  # The worktree is gone.
+        lines = text_if_any(worktree.git_dir / "FETCH_HEAD").split("\n")
         return [line.split("\t")[0] for line in lines if "\t" in line and not line.endswith(" of .")]
     return []
 
@@ -65,8 +66,7 @@ class _Move(NamedTuple):
 
 def visited_commits(worktree: Worktree) -> list[str]:
     """Where HEAD was since `forget_visits`. A checkout that the next one undid has left no file behind."""
-    log = worktree.git_dir / _HEAD_LOG
-    lines = log.read_text(encoding="utf-8", errors="replace").split("\n") if log.exists() else []
+    lines = text_if_any(worktree.git_dir / _HEAD_LOG).split("\n")
     moves = [_Move.parse(line) for line in lines if "\t" in line]
     return [
         move.new

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.files import replace_text
+from taskplane.files import replace_text, text_if_any
 from taskplane.git.command import git
 from taskplane.git.repository import Repository, users_git_file
 
@@ -37,9 +37,9 @@ class Inheritance:
         return cls(
             object_format=values.get("extensions.objectformat", "sha1"),
             settings=tuple(each for each in listed if not _NOT_INHERITED.fullmatch(each[0])),
-            excludes="\n".join(map(_text, (repository.root / excludes, common / "info/exclude"))),
-            attributes=_text(common / "info/attributes"),
-            shallow=_text(common / "shallow"),
+            excludes="\n".join(map(text_if_any, (repository.root / excludes, common / "info/exclude"))),
+            attributes=text_if_any(common / "info/attributes"),
+            shallow=text_if_any(common / "shallow"),
         )
 
     def value(self, key: str) -> str:
@@ -50,7 +50,7 @@ class Inheritance:
         replace_text(git_dir / "info/exclude", f"{self.excludes}\n")
         replace_text(git_dir / "info/attributes", f"{self.attributes}\n")
         # Earlier cuts stay: the copy may have a commit without the history behind it.
-        if cuts := {*_text(git_dir / "shallow").split(), *self.shallow.split()}:
+        if cuts := {*text_if_any(git_dir / "shallow").split(), *self.shallow.split()}:
             replace_text(git_dir / "shallow", "".join(f"{commit}\n" for commit in sorted(cuts)))
 
 
@@ -76,7 +76,3 @@ def _list_settings(repository: Repository) -> Iterator[Setting]:
         is_local = scope in ("local", "worktree")
         if is_local or (scope != "command" and not key.startswith(_ONLY_IF_LOCAL)):
             yield key, value if has_value else "true"
-
-
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""

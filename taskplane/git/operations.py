@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from taskplane.files import text_if_any
 from taskplane.git.worktree import Worktree
 
 Command = Literal["rebase", "am", "cherry-pick", "revert", "merge", "bisect"]
@@ -24,7 +25,9 @@ def unfinished_operation(worktree: Worktree) -> Operation | None:
             return Operation("rebase", has_steps_left=True)
         # Only a three-way merge puts a patch that does not apply into the files.
         is_applied = (patches / "patch-merge-index").exists()
-        return Operation("am", not is_applied or _text(patches / "next") != _text(patches / "last"))
+        return Operation(
+            "am", not is_applied or text_if_any(patches / "next") != text_if_any(patches / "last")
+        )
     if steps := _steps(folder / "sequencer/todo"):  # The first is the one that it stopped at.
         return Operation("revert" if steps[0].startswith("revert") else "cherry-pick", len(steps) > 1)
     markers: dict[str, Command] = {
@@ -46,11 +49,7 @@ def quit_operation(worktree: Worktree, operation: Operation) -> None:
 
 
 def _steps(todo: Path) -> list[str]:
-    return [line for line in _text(todo).splitlines() if line[:1].isalpha()]
-
-
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
+    return [line for line in text_if_any(todo).splitlines() if line[:1].isalpha()]
 
 
 def _was_killed(rebase: Path) -> bool:

@@ -7,21 +7,12 @@ After `git reset --soft main` the files still derive from the task's start; afte
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
 
 from taskplane.git.command import git
+from taskplane.git.edits import Version, edits_between
 from taskplane.git.merge import merge_trees
 from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.git.repository import Repository
-
-
-class _Version(NamedTuple):
-    mode: str
-    object_id: str
-
-    @property
-    def is_file(self) -> bool:
-        return self.mode.startswith("100")
 
 
 @dataclass(frozen=True)
@@ -36,10 +27,10 @@ def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable
     repository, trees = worktree.repository, sorted(bases)
     pairs = [pair for pair in combinations([onto, *trees], 2) if repository.fork(*pair) not in (None, *pair)]
     trees += [merge_trees(worktree.path, *pair).tree for pair in pairs]
-    others = [_differences(repository, onto, tree) for tree in trees]
-    restored, origins = dict[str, _Version](), dict[str, _Version]()
-    for path, (expected, found) in _differences(repository, onto, left).items():
-        versions = list(dict.fromkeys(other[path][1] for other in others if path in other))
+    others = [edits_between(repository, onto, tree) for tree in trees]
+    restored, origins = dict[str, Version](), dict[str, Version]()
+    for path, expected, found, _ in edits_between(repository, onto, left).values():
+        versions = list(dict.fromkeys(other[path].after for other in others if path in other))
         if found in versions:
             restored[path] = expected
         elif versions:
@@ -58,17 +49,7 @@ def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable
     return OwnChanges(merged.tree, sorted({*restored, *origins} - {*merged.conflicts}), merged.conflicts)
 
 
-def _differences(repository: Repository, old: str, new: str) -> dict[str, tuple[_Version, _Version]]:
-    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-    fields = git(repository.root, "diff-tree", *options, old, new).fields
-    found = {}
-    for about, path in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
-        found[path] = _Version(old_mode, old_id), _Version(new_mode, new_id)
-    return found
-
-
-def _distance(repository: Repository, one: _Version, other: _Version) -> float:
+def _distance(repository: Repository, one: Version, other: Version) -> float:
     """The number of lines that differ. It is infinite unless both are files."""
     if not (one.is_file and other.is_file):
         return float("inf")
@@ -76,6 +57,6 @@ def _distance(repository: Repository, one: _Version, other: _Version) -> float:
     return sum(int(count) for count in counts.split()[:2] if count.isdecimal())
 
 
-def _tree_with(repository: Repository, base: str, versions: dict[str, _Version]) -> str:
+def _tree_with(repository: Repository, base: str, versions: dict[str, Version]) -> str:
     entries = [f"{version.mode} {version.object_id}\t{path}" for path, version in versions.items()]
     return repository.tree_with_entries(base, entries)

@@ -12,6 +12,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from taskplane.git.command import NO_PUSH, NO_PUSH_URL
@@ -95,14 +96,13 @@ class PrivateSettings:
     def copy_tool_files(self, worktree_git_dir: Path) -> None:
         """Filters such as git-crypt and transcrypt keep their keys in the git folder."""
         for folder in dict.fromkeys([self.original.common_dir, self.original.git_dir]):
-            for entry in folder.iterdir():
-                for file in () if _NO_TOOLS_FILE.fullmatch(entry.name) else _files_if_small(entry):
-                    for copy in (
-                        each / file.relative_to(folder) for each in (self.git_dir, worktree_git_dir)
-                    ):
-                        with suppress(OSError):  # The tool may be at work there.
-                            copy.parent.mkdir(parents=True, exist_ok=True)
-                            shutil.copy2(file, copy)
+            entries = (entry for entry in folder.iterdir() if not _NO_TOOLS_FILE.fullmatch(entry.name))
+            files = [file for entry in entries for file in _files_if_small(entry)]
+            for file, target in product(files, (self.git_dir, worktree_git_dir)):
+                copy = target / file.relative_to(folder)
+                with suppress(OSError):  # The tool may be at work there.
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(file, copy)
 
     def _config(self, inheritance: Inheritance) -> Iterator[Setting]:
         yield "core.repositoryformatversion", "0" if inheritance.object_format == "sha1" else "1"

@@ -103,6 +103,7 @@ class Keeper:
 
 def _has_outdated_runner(lane: Lane) -> bool:
     """Whether the runner is idle, and of an earlier release, whose lanes shared the user's repository."""
+    if not any(worktree.is_shared() for worktree in lane.worktrees().values()):
+        return False
     job = lane.job()
-    is_idle = job is not None and any(isinstance(report, AttemptEnded) for report in lane.reports(job)[-1:])
-    return is_idle and any(worktree.is_shared() for worktree in lane.worktrees().values())
+    return job is not None and any(isinstance(report, AttemptEnded) for report in lane.reports(job)[-1:])

@@ -16,6 +16,13 @@ def calls(first, then="tick"):
     return f"if [ $CALL = 1 ]; then {first}\nelse {then}\nfi"
 
 
+def land_first_then_release_second(project):
+    project.start("TP-1", "TP-2")
+    project.release("TP-1")
+    project.await_status("TP-1", "succeeded")
+    project.release("TP-2")
+
+
 def history(project, *options):
     return project.git("log", "-m", *options, f"main..{project.state()['orchBranch']}")
 
@@ -122,10 +129,7 @@ def test_a_worker_may_rebase_its_earlier_work_onto_what_has_landed(project):
     project.task(
         "TP-2", calls(f"tick; echo ours > settings; {COMMIT}; hold; exit 1", f"git stash -q; {rebase}")
     )
-    project.start("TP-1", "TP-2")
-    project.release("TP-1")
-    project.await_status("TP-1", "succeeded")
-    project.release("TP-2")
+    land_first_then_release_second(project)
     project.run("orch-wait")
     assert project.landed("settings") == "both\n" and not project.calls("merger")
 
@@ -166,10 +170,7 @@ def test_a_merger_cannot_bring_in_a_secret_or_another_branch(project):
     project.write("draft", "the user's\n")
     project.commit()
     project.git("switch", "-q", "main")
-    project.start("TP-1", "TP-2")
-    project.release("TP-1")
-    project.await_status("TP-1", "succeeded")
-    project.release("TP-2")
+    land_first_then_release_second(project)
 
     project.run("orch-wait")
 
