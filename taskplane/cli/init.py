@@ -142,8 +142,8 @@ def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str
 
 def _toolchain_lines(config: "Config", repo: str, checkout: Path) -> Iterator[str]:
     from taskplane.engine.launch import how_to_verify
-    from taskplane.lanes.python.discovery import describe_environments, is_environment
-    from taskplane.lanes.supplies import setup_commands
+    from taskplane.worktrees.python.discovery import describe_environments, is_environment
+    from taskplane.worktrees.supplies import setup_commands
 
     none = f"none found, so {'work in it' if shown_id(repo) else 'batches'} will be unverified"
     yield f"Checks{in_repo(repo)}: " + (

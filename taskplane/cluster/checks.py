@@ -12,11 +12,11 @@ from taskplane.errors import Problem, UserError
 from taskplane.git.repository import Repository
 from taskplane.git.submodules import declares_submodules
 from taskplane.journal.layout import batches_on_nodes
-from taskplane.lanes.supplies import INCLUDE_FILE
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
 from taskplane.text import listed
+from taskplane.worktrees.supplies import INCLUDE_FILE
 
 _LOCALLY = "run it on this machine, with `--cluster local`"
 

@@ -16,12 +16,12 @@ from taskplane.lanes.inspection.work import Findings
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane, as_remark
 from taskplane.lanes.purse import Purse
-from taskplane.lanes.sites import Sites
 from taskplane.lanes.tenancy import Tenancy
 from taskplane.lanes.transcript import Transcript
 from taskplane.lanes.tree import Tree
 from taskplane.lanes.wipes import WIPED
 from taskplane.roots import in_repo, labelled
+from taskplane.worktrees.sites import Sites
 
 Kind = TypeVar("Kind", bound=e.Report)
 

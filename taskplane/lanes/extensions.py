@@ -13,9 +13,9 @@ from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.judge import ask_judge, patch_facts
-from taskplane.lanes.site import CommandRun
 from taskplane.lanes.trial import leaving_no_trace, run_command
 from taskplane.settings.extensions import Point
+from taskplane.worktrees.site import CommandRun
 
 Outcome = tuple[bool, str]  # Whether it has failed, and what it says.
 

@@ -18,11 +18,11 @@ from taskplane.journal.worktrees import private_worktree
 from taskplane.lanes.bell import ring
 from taskplane.lanes.feed import FEED_FILE
 from taskplane.lanes.job import Job
-from taskplane.lanes.sites import Sites
 from taskplane.model import Model
 from taskplane.processes import ProcessId
 from taskplane.redaction import redacted
 from taskplane.roots import RepoRoot, WorkspaceRoot
+from taskplane.worktrees.sites import Sites
 
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.

@@ -18,10 +18,10 @@ from taskplane.lanes.consultant import consult
 from taskplane.lanes.endings import end_attempt, salvage
 from taskplane.lanes.lane import Lane, Launch
 from taskplane.lanes.merger import resolve
-from taskplane.lanes.ports import reserve_ports
 from taskplane.lanes.supervisor import advise
 from taskplane.lanes.worker import work
 from taskplane.processes import OWNER_VARIABLE, adopt_orphans
+from taskplane.worktrees.ports import reserve_ports
 
 _ROLES = {"worker": work, "merger": resolve, "supervisor": advise, "consultant": consult}
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.

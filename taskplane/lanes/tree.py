@@ -6,8 +6,8 @@ from taskplane.git.strays import keep_strays
 from taskplane.lanes.inspection.work import Findings, Work
 from taskplane.lanes.job import Job
 from taskplane.lanes.lane import Lane
-from taskplane.lanes.site import Site
 from taskplane.roots import qualified
+from taskplane.worktrees.site import Site
 
 
 class Tree:

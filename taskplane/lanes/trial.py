@@ -9,7 +9,7 @@ from taskplane.batch.events import Commits, TrialBegan
 from taskplane.batch.verdicts import Finding
 from taskplane.git.changes import is_exactly
 from taskplane.lanes.bench import Bench
-from taskplane.lanes.site import CommandRun
+from taskplane.worktrees.site import CommandRun
 
 _SHOWN_LINES = 40
 

@@ -13,9 +13,9 @@ from taskplane.batch.repos import with_needs
 from taskplane.clock import awake
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
-from taskplane.lanes.site import CommandRun, Site
 from taskplane.merging.verification import Verifier
 from taskplane.settings.config import Config
+from taskplane.worktrees.site import CommandRun, Site
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ from pathlib import Path
 from taskplane.batch.checks import CheckResult, Results, judge
 from taskplane.batch.events import Commits
 from taskplane.batch.repos import Checks, with_needs
+from taskplane.checks.junit import read_reports
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.errors import UserError
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.journal.layout import Layout
-from taskplane.lanes.ports import reserve_ports
-from taskplane.lanes.site import CommandRun, Site
-from taskplane.lanes.sites import Sites
-from taskplane.merging.junit import read_reports
 from taskplane.processes import OWNER_VARIABLE, end_processes
 from taskplane.settings.config import Config
+from taskplane.worktrees.ports import reserve_ports
+from taskplane.worktrees.site import CommandRun, Site
+from taskplane.worktrees.sites import Sites
 
 # The flags of test runners, and what pytest says when its config has one.
 _STOPS_EARLY = re.compile(r"--(exitfirst|maxfail|bail|fail-fast)\b|-failfast\b|stopping after \d+ failures?")

@@ -1,6 +1,6 @@
 import pytest
 
-from taskplane.merging.junit import read_reports
+from taskplane.checks.junit import read_reports
 
 BAD, GOOD = '<testcase classname="c" name="bad"><failure/></testcase>', '<testcase name="good"/>'
 SKIPPED = '<testcase name="later"><skipped/></testcase>'

@@ -14,9 +14,9 @@ import pytest
 from taskplane.batch.names import Names
 from taskplane.git.repository import Repository
 from taskplane.journal.worktrees import private_worktree
-from taskplane.lanes.python.folders import LARGE_BYTES
-from taskplane.lanes.site import Site
 from taskplane.settings.config import Config
+from taskplane.worktrees.python.folders import LARGE_BYTES
+from taskplane.worktrees.site import Site
 
 PYTHON = Path(sys.executable).resolve()
 UV = Path(sys.executable).with_name("uv")

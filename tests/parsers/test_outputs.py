@@ -14,6 +14,7 @@ from parsers.strategies import damaged, phrases, seeded, soup, words
 from taskplane.agents.answers import NoAnswer, closing_json, parse_answer
 from taskplane.agents.faults import failure
 from taskplane.batch.verdicts import Finding, Verdict
+from taskplane.checks.junit import read_reports
 from taskplane.clock import now
 from taskplane.dashboard.patches import by_file
 from taskplane.diagnostics.checkers import run_checkers
@@ -22,7 +23,6 @@ from taskplane.git.edits import edits_between, edits_in
 from taskplane.git.index import read_index
 from taskplane.git.numstat import numstat
 from taskplane.git.repository import Repository
-from taskplane.merging.junit import read_reports
 from taskplane.text import printable
 
 texts = soup("{", '{"verdict": "APPROVE"}', most=10).map(lambda text: printable(text).strip())

@@ -11,9 +11,9 @@ from taskplane.agents.staffing import Seat, Staffing, staffing_key
 from taskplane.cli.checkup.check import Check, Status, failure, set_to
 from taskplane.cli.checkup.night import Night
 from taskplane.errors import UserError
-from taskplane.lanes.site import Site
 from taskplane.packets.task import Task
 from taskplane.text import listed
+from taskplane.worktrees.site import Site
 
 _FALLBACK = "fallback"
 LOGIN_WORDS: dict[LoginKind, str] = {

@@ -22,12 +22,12 @@ from taskplane.engine.client import make_runtime_folder
 from taskplane.errors import UserError
 from taskplane.files import try_lock
 from taskplane.journal.layout import Layout
-from taskplane.lanes.supplies import setup_commands, warm_ups
 from taskplane.merging.rehearsal import Rehearsal, Timed
 from taskplane.redaction import redacted
 from taskplane.roots import in_repo, labelled
 from taskplane.settings.layout import shown_path
 from taskplane.text import counted, duration
+from taskplane.worktrees.supplies import setup_commands, warm_ups
 
 Outcome = Literal["passed", "red", "broken", "none", "not_run"]
 

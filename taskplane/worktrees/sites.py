@@ -7,9 +7,9 @@ from pathlib import Path
 from taskplane.batch.events import Placement
 from taskplane.errors import UserError
 from taskplane.git.private_worktree import PrivateWorktree
-from taskplane.lanes.site import Site
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.config import Config
+from taskplane.worktrees.site import Site
 
 
 class Sites(dict[str, Site]):

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from taskplane.lanes.python.discovery import Places, Plan
-from taskplane.lanes.python.folders import Contents, Link, Text
+from taskplane.worktrees.python.discovery import Places, Plan
+from taskplane.worktrees.python.folders import Contents, Link, Text
 
 _TOOLS = ("taskplane", "uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
 # Each makes an installer write somewhere other than the active environment, or Python read from there.

@@ -12,12 +12,12 @@ from taskplane.batch.checks import CheckResult
 from taskplane.clock import awake
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.private_worktree import PrivateWorktree
-from taskplane.lanes.python.environments import Environments
-from taskplane.lanes.supplies import UsersFiles, bring_files, bring_missing, setup_commands, warm_ups
 from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.redaction import mask_file, redacted
 from taskplane.roots import in_repo, shown_id
 from taskplane.settings.config import Config
+from taskplane.worktrees.python.environments import Environments
+from taskplane.worktrees.supplies import UsersFiles, bring_files, bring_missing, setup_commands, warm_ups
 
 _TAIL_BYTES = 8000
 _CANNOT_START = (126, 127)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from taskplane.lanes.python.folders import read_exactly
-from taskplane.lanes.python.relocation import Relocation
+from taskplane.worktrees.python.folders import read_exactly
+from taskplane.worktrees.python.relocation import Relocation
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from taskplane.errors import UserError
 from taskplane.files import locked
 from taskplane.git.private_worktree import PrivateWorktree
 from taskplane.git.repository import literal
-from taskplane.lanes.python.activation import activated, fallbacks
-from taskplane.lanes.python.contents import Builder
-from taskplane.lanes.python.discovery import Discovery, Environment, Places, Plan
-from taskplane.lanes.python.folders import (
+from taskplane.worktrees.python.activation import activated, fallbacks
+from taskplane.worktrees.python.contents import Builder
+from taskplane.worktrees.python.discovery import Discovery, Environment, Places, Plan
+from taskplane.worktrees.python.folders import (
     Contents,
     contents_of,
     make_folder,
@@ -20,7 +20,7 @@ from taskplane.lanes.python.folders import (
     remove,
     synchronize,
 )
-from taskplane.lanes.python.installs import own_installs
+from taskplane.worktrees.python.installs import own_installs
 
 
 class Environments:

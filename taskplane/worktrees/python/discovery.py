@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.lanes.python.contents import SYSTEM_SITE, Builder
-from taskplane.lanes.python.folders import read_exactly
-from taskplane.lanes.python.interpreters import Interpreter, Questions
-from taskplane.lanes.python.relocation import Relocation
 from taskplane.settings.detection import VENV_NAMES
+from taskplane.worktrees.python.contents import SYSTEM_SITE, Builder
+from taskplane.worktrees.python.folders import read_exactly
+from taskplane.worktrees.python.interpreters import Interpreter, Questions
+from taskplane.worktrees.python.relocation import Relocation
 
 _LOCKS = {"uv.lock", "poetry.lock", "pdm.lock"}  # Their tools look for `.venv` beside them.
 _MANIFESTS = {"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt"}

@@ -11,10 +11,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.lanes.python.folders import LARGE_BYTES, Contents, File, Link, Text, contents_of, read_exactly
-from taskplane.lanes.python.installs import Install, metadata_of_egg_link, own_installs, record_of
-from taskplane.lanes.python.interpreters import Interpreter
-from taskplane.lanes.python.relocation import Relocation, interpreter_of, run_by
+from taskplane.worktrees.python.folders import (
+    LARGE_BYTES,
+    Contents,
+    File,
+    Link,
+    Text,
+    contents_of,
+    read_exactly,
+)
+from taskplane.worktrees.python.installs import Install, metadata_of_egg_link, own_installs, record_of
+from taskplane.worktrees.python.interpreters import Interpreter
+from taskplane.worktrees.python.relocation import Relocation, interpreter_of, run_by
 
 SYSTEM_SITE = re.compile(r"^(include-system-site-packages *= *)true", re.MULTILINE | re.IGNORECASE)
 _IGNORE_ALL: Contents = {".gitignore": Text("*\n")}

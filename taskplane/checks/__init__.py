@@ -1,0 +1,1 @@
+"""Running the project's checks on a commit, and reading their results."""
