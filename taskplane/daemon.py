@@ -13,20 +13,20 @@ from anyio.abc import SocketListener
 
 from taskplane.batch.events import Event
 from taskplane.batch.state import Batch
+from taskplane.checks.clean_room import CleanRoom
 from taskplane.engine.server import Engine
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
-from taskplane.merging.verification import Verifier
 from taskplane.roots import WorkspaceRoot
 from taskplane.settings.workspace import Workspace
 
 _NEW_OBJECTS = 20_000  # Between two collections. A replay makes many, and no garbage.
 
 
-def _conduct(batch: Batch, layout: Layout, verifier: Verifier) -> Event:
+def _conduct(batch: Batch, layout: Layout, room: CleanRoom) -> Event:
     from taskplane.autopilot.conductor import conduct  # A plain batch does not pay for importing it.
 
-    return conduct(batch, layout, verifier)
+    return conduct(batch, layout, room)
 
 
 async def serve(workspace: Workspace, listening: socket.socket) -> None:

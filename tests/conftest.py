@@ -9,6 +9,12 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(autouse=True)
+def _own_cache_folder(monkeypatch, tmp_path_factory):
+    """For the clean rooms of runs in the test's own process."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(autouse=True)
 def _fork_unless_marked(request):
     Project.forks = not (
         request.config.getoption("real_exec") or request.node.get_closest_marker("real_exec")

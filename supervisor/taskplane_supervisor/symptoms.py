@@ -29,6 +29,7 @@ Symptom = Literal[
     "reverted",
     "review_deadlock",
     "no_verdict",
+    "reviewer_failed",
     "rejected",
     "test_failed",
     "question",

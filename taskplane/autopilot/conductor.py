@@ -19,9 +19,9 @@ from taskplane.batch.commission import STAGES, Commission, Stage, Stop
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import SETTLED
 from taskplane.batch.verdicts import Verdict
+from taskplane.checks.clean_room import CleanRoom
 from taskplane.journal.layout import Layout
 from taskplane.journal.project import phase_statuses
-from taskplane.merging.verification import Verifier
 from taskplane.text import listed
 
 _PHASES: dict[Stage, Callable[[Run], str]] = {
@@ -35,11 +35,11 @@ _BLOCKED: dict[Stage, Stop] = {"qa": "PHASE4_QA_STUCK", "validation": "PHASE5_RE
 _PAUSES = {"planning": "spec", "execution": "plan"}  # What is there to look at before each.
 
 
-def conduct(batch: Batch, layout: Layout, verifier: Verifier) -> e.Event:
+def conduct(batch: Batch, layout: Layout, room: CleanRoom) -> e.Event:
     assert batch.project
     if not batch.project.visits:
         return _start(batch.project.commission, batch.project.stage)
-    run = Run(batch, layout, verifier)
+    run = Run(batch, layout, room)
     event = _outcome(partial(_next_move, run))
     if isinstance(event, e.ProjectEnded) and batch.children():
         event = _outcome(partial(finish, run, event))

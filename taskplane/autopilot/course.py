@@ -42,6 +42,8 @@ def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes
     changed = {name for name, value in changes.items() if getattr(asked, name) != value}
     if changed & {"mode", "reviewed", "base"} or ("sheet" in changed and earlier.project.stage == "intake"):
         return "start"
+    if earlier.stopped_at_start:
+        return "start"  # From the base as it is now.
     if earlier.is_unfinished:
         return "resume"
     is_complete, has_branch = earlier.phase == "completed", layout.has_branch(earlier.names.orch_branch)
@@ -57,17 +59,18 @@ def course_after(workspace: Workspace, journal: Journal, earlier: Batch, changes
 
 
 def resumption(
-    batch: Batch, changes: Changes, edits: Edits, guidance: Sequence[e.WorkersSteered], until: int | None
+    batch: Batch, changes: Changes, edits: Edits, guidance: Sequence[e.WorkersSteered], flags: e.Overrides
 ) -> list[e.Event]:
     assert batch.project
     ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
+    resumed = e.BatchResumed(force=True, until=flags.until, allow_red_base=bool(flags.allow_red_base))
     if ending and batch.is_unfinished:  # It was killed while it tidied up.
-        return [e.BatchResumed(force=True, until=until)]
+        return [resumed]
     return [
         e.ProjectResumed(
             commission=commission, spec=edits.spec, outline=edits.outline, confirmed=edits.confirmed
         ),
-        e.BatchResumed(force=True, until=until),
+        resumed,
         *guidance,
         *(e.TaskRetried(task_id=state.task.id) for state in stuck(batch)),
     ]

@@ -9,6 +9,7 @@ from taskplane.autopilot.run import Run
 from taskplane.batch.checks import CheckResult, judge
 from taskplane.batch.commission import Evidence
 from taskplane.batch.events import EvidenceGathered
+from taskplane.checks.job import CheckJob
 from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.diagnostics.findings import Diagnostic, Findings
 from taskplane.errors import UserError
@@ -38,7 +39,7 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
     results, guessed, guessed_tests, found = list[CheckResult](), list[str](), list[str](), Findings()
     for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
         configured = _configured(config, repo)
-        folder = run.verifier.check_out(repo, commits[repo]) / run.layout.placement.workdir
+        folder = run.room.check_out(repo, commits[repo]) / run.layout.placement.workdir
         # A fix must not pass by removing the check that it fails.
         earlier = [] if is_base else _in_this_visit(run)
         tests = [] if configured else list(detect_test_commands(folder)[0].values())
@@ -46,7 +47,7 @@ def _gather(run: Run, key: str, *, is_base: bool = False) -> EvidenceGathered:
         detected = [*detect_build_and_lint(folder), *tests]
         detected += [command for each in earlier for command in each.commands(repo, each.guessed)]
         extra = [each for each in dict.fromkeys(detected) if not _is_part_of(each, configured)]
-        results += (own := run.verifier.verify(commits, {repo: (*configured, *extra)}, config))
+        results += (own := CheckJob(commits, {repo: (*configured, *extra)}, config).run(run.room).results)
         guessed += [result.name for result in own if result.command in extra]
         guessed_tests += [result.name for result in own if result.command in tests]
         found.add(_diagnose(run, repo))
@@ -80,7 +81,7 @@ def _is_part_of(command: str, configured: list[str]) -> bool:
 def _diagnose(run: Run, repo: str) -> Findings:
     config = run.batch.used_config
     try:
-        return diagnose([run.verifier.codebase(repo, config)], "auto", config.diagnostics.language_servers)
+        return diagnose([run.room.codebase(repo, config)], "auto", config.diagnostics.language_servers)
     except UserError as error:
         return Findings(unchecked=[labelled(repo, str(error).partition("\n")[0])])
 
@@ -96,7 +97,7 @@ def _failed_checks(run: Run, evidence: Evidence, base: Evidence) -> Iterator[Fai
         elif judgement.kind == "inconclusive":
             run.stop("PHASE4_QA_STUCK", "a check cannot run, so no fix would help", [judgement.reason])
         else:
-            is_failure = judgement.kind != "verified"
+            is_failure = judgement.kind in ("red", "unverified")
         if is_failure:
             old = {name for each in base.results if each.name == result.name for name in each.failed_tests}
             names = {*result.failed_tests} - old or {_NOISE.sub("", result.output)}

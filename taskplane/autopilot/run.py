@@ -16,8 +16,8 @@ from taskplane.batch.commission import Answer, Consultation, Goal, Stop
 from taskplane.batch.settlements import Inquiry
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
+from taskplane.checks.clean_room import CleanRoom
 from taskplane.journal.layout import Layout
-from taskplane.merging.verification import Verifier
 from taskplane.model import Model
 from taskplane.text import listed
 
@@ -47,9 +47,9 @@ class Query:
 
 
 class Run:
-    def __init__(self, batch: Batch, layout: Layout, verifier: Verifier) -> None:
+    def __init__(self, batch: Batch, layout: Layout, room: CleanRoom) -> None:
         assert batch.project
-        self.batch, self.layout, self.verifier = batch, layout, verifier
+        self.batch, self.layout, self.room = batch, layout, room
         self.project, self.commission = batch.project, batch.project.commission
         self.visit = batch.project.visits[-1]
         self.workspace, self.config = layout.workspace, batch.config

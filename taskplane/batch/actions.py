@@ -8,7 +8,9 @@ import math
 from dataclasses import dataclass
 
 from taskplane.batch.events import Phase
+from taskplane.batch.merge_decisions import green_level
 from taskplane.batch.state import Batch
+from taskplane.batch.suite_decisions import unproven
 from taskplane.batch.task_state import SETTLED, TaskState
 
 
@@ -45,6 +47,14 @@ class BuildStack:
 @dataclass(frozen=True)
 class Verify:
     task_id: str | None  # The stack up to this task; None for the baseline.
+    commits: tuple[tuple[str, str], ...]
+    checks: tuple[tuple[str, tuple[str, ...]], ...]
+    digests: tuple[str, ...] = ()  # So that a change of the setup cancels a check of the base.
+
+
+@dataclass(frozen=True)
+class VerifyOldTests:
+    task_id: str
     commits: tuple[tuple[str, str], ...]
     checks: tuple[tuple[str, tuple[str, ...]], ...]
 
@@ -93,6 +103,7 @@ Action = (
     | SaveWork
     | BuildStack
     | Verify
+    | VerifyOldTests
     | Land
     | Conduct
     | Integrate
@@ -142,32 +153,60 @@ def _needs_saving(batch: Batch, state: TaskState) -> bool:
         return False
     if state.errand:  # Its work is the operator's own. The branch is only for mending the merge by hand.
         return state.stage == "held"
-    is_kept_back = batch.abort or state.conflicts or state.task.id in batch.withheld
+    is_kept_back = batch.abort or state.conflicts or state.suite_review or state.task.id in batch.withheld
     return bool(state.stage != "merging" or not batch.merges or is_kept_back)
 
 
 def _queue_step(batch: Batch, *, more_to_come: bool) -> Action | None:
-    """One at a time, as they share the `merge` worktree."""
+    """One at a time, as they share the clean room."""
     queue = batch.queue
     if queue.intent and not (batch.supervision.repairing and "Land" in batch.faults):
         return Land(queue.intent.task_ids)
     if batch.supervision.repairing:
         return Repair()
     if not batch.tips:
-        return CreateBranches() if batch.tasks else None
+        return (
+            CreateBranches() if batch.tasks else _check_baseline(batch) if _is_kept_waiting(batch) else None
+        )
     if not batch.merges:
         return None
     if batch.lacking_folders and not queue.stack:
         return AddFolders()
     if batch.project and not queue.stack and (batch.project.has_stale_files or batch.outdated()):
         return Conduct(batch.project.changes)  # Out of turn: the others need not end first.
-    if batch.checks and queue.baseline is None and (more_to_come or batch.stackable()):
-        return Verify(None, tuple(batch.tips.items()), tuple(batch.checks.items()))
+    if (
+        batch.checks
+        and queue.baseline is None
+        and (more_to_come or batch.stackable() or _is_kept_waiting(batch))
+    ):
+        return _check_baseline(batch)
     if queue.stack:
-        candidate = queue.next_to_check()
-        checks = batch.checks_up_to(queue.stack.index(candidate))
-        return Verify(candidate.task_id, tuple(candidate.commits.items()), tuple(checks.items()))
+        return _check_stack(batch)
     return BuildStack() if batch.stackable() else None
+
+
+def _check_stack(batch: Batch) -> Verify | VerifyOldTests:
+    level = green_level(batch)
+    doubtful = None if level is None else unproven(batch, level)
+    candidate = doubtful or batch.queue.next_to_check()
+    checks = tuple(batch.checks_up_to(batch.queue.stack.index(candidate)).items())
+    if doubtful:
+        return VerifyOldTests(doubtful.task_id, tuple(doubtful.with_old_tests.items()), checks)
+    return Verify(candidate.task_id, tuple(candidate.commits.items()), checks)
+
+
+def _is_kept_waiting(batch: Batch) -> bool:
+    """Whether an agent could start, if only the base had been checked."""
+    if not (batch.awaits_baseline and batch.starts_work):
+        return False
+    if batch.project and not batch.project.ending:
+        return True
+    return bool(batch.frontier.unblocked)
+
+
+def _check_baseline(batch: Batch) -> Verify:
+    digests = tuple(batch.check_digests.values())
+    return Verify(None, tuple(batch.commits.items()), tuple(batch.checks.items()), digests)
 
 
 def _last_step(batch: Batch) -> Action:

@@ -1,8 +1,8 @@
-"""What the results of the project's checks say, beside those of the tree before."""
+"""What the results of the project's checks say, compared with those of the tree before."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from taskplane.model import Model
 from taskplane.roots import SOLE_REPOSITORY, in_repo
@@ -22,6 +22,8 @@ class CheckResult(Model):
     output: str = ""  # The end of it, unless the command passed.
     is_setup: bool = False  # It prepares the tree, so no check ran after it.
     broken_below: bool = False  # It no longer works without the change either.
+    seconds: float = 0
+    log: str = ""  # The name of the file with all of its output, among the batch's logs.
 
     @property
     def name(self) -> str:
@@ -43,29 +45,31 @@ def failures(results: Results | None) -> list[str]:
     return [str(result) for result in results or () if result.status != "passed"]
 
 
+# From best to worst. With "known_failures", only tests fail that failed before. An "inconclusive" change
+# may not land, although nothing shows it to be at fault.
+Kind = Literal["verified", "known_failures", "unverified", "inconclusive", "red"]
+
+
 @dataclass(frozen=True)
 class Judgement:
-    # "inconclusive": it may not land, and yet nothing shows the change to be at fault.
-    kind: Literal["verified", "unverified", "inconclusive", "red"]
+    kind: Kind
     reason: str = ""
     output: str = ""
     repo: str = SOLE_REPOSITORY
 
     @property
     def lands(self) -> bool:
-        return self.kind in ("verified", "unverified")
+        return self.kind in ("verified", "known_failures", "unverified")
 
 
 def judge(results: Results, baseline: Results, *, strict: bool) -> Judgement:
-    """The worst that any result says. With no results, nothing was verified."""
-    judgements = [replace(_compare(result, baseline), repo=result.repo) for result in results] or [
-        Judgement("unverified", "no check is set")
-    ]
-    worst = max(
-        judgements, key=lambda each: ("verified", "unverified", "inconclusive", "red").index(each.kind)
-    )
-    if strict and worst.kind == "unverified":
-        return replace(worst, kind="inconclusive", reason=f"{worst.reason}, and verification.mode is strict")
+    """The worst that any result says. Only a pass verifies, and under `strict` nothing else lands."""
+    if not results:
+        return Judgement("unverified", "no check is set")
+    judgements = [replace(_compare(result, baseline), repo=result.repo) for result in results]
+    worst = max(judgements, key=lambda each: get_args(Kind).index(each.kind))
+    if strict and worst.lands and worst.kind != "verified":
+        return replace(worst, kind="inconclusive", reason=f"{worst.reason}; that needs --allow-red-base")
     return worst
 
 
@@ -107,4 +111,6 @@ def _compare(result: CheckResult, baseline: Results) -> Judgement:
         return Judgement(
             "unverified", f"{result.name} still fails, and not every test can be compared", result.output
         )
-    return Judgement("verified")
+    return Judgement(
+        "known_failures", f"{result.name} still fails ({listed(result.failed_tests)})", result.output
+    )

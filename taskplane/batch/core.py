@@ -58,7 +58,7 @@ class Core:
             case e.FoldersAdded():
                 return not {*event.task_ids} <= {*batch.lacking_folders}
             case e.BaselineChecked():
-                return event.commits != batch.tips
+                return event.commits != batch.commits
             case e.StackBuilt():
                 return (
                     bool(queue.stack)
@@ -66,7 +66,10 @@ class Core:
                     or not {*event.order} <= {*batch.stackable()}
                 )
             case e.StackChecked():
-                return e.Candidate(task_id=event.task_id, commits=event.commits) not in queue.stack
+                return (event.task_id, event.commits) not in ((c.task_id, c.commits) for c in queue.stack)
+            case e.OldTestsChecked():
+                stacked = ((each.task_id, each.with_old_tests) for each in queue.stack)
+                return (event.task_id, event.commits) not in stacked
             case e.StackLanded():
                 return not queue.intent or queue.intent.commits != event.commits
             case e.TroubleSeen(trouble=trouble):

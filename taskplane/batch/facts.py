@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import chain, count
 
 from taskplane.batch import events as e
-from taskplane.batch.checks import Results
+from taskplane.batch.checks import CheckResult, Results
 from taskplane.batch.deadline import Deadline
 from taskplane.batch.frontier import Frontier
 from taskplane.batch.names import Names
@@ -48,7 +48,12 @@ class BatchFacts:
         self.cluster = start.config.cluster.chosen(start.overrides.cluster) if has_workers else None
         self.places: dict[int, e.LanePlaced] = {}  # Of the lanes whose latest attempt was on a node.
         self.queue = MergeQueue()
-        self.base_check: e.BaselineChecked | None = None  # The latest.
+        self.allow_red_base = bool(start.overrides.allow_red_base)  # By the flag, whatever the config says.
+        self.check_digests: dict[str, str] = {}  # Of each repository for which the config has checks.
+        self.proven_checks = set(start.proven_checks)  # The digests that passed when they last ran.
+        self.base_results: Results = ()  # From before anything landed.
+        self.tip_results: Results | None = None  # The latest baseline, even if it is to be checked again.
+        self.has_landed = False
         self.last_checks: dict[str, Results] = {}  # Of each repository, on whatever tree.
         self.flaky: set[str] = set()
         self.withdrawn: dict[str, e.Commits] = {}  # Work that someone took off the orch branch.
@@ -200,13 +205,42 @@ class BatchFacts:
     def last_wave(self) -> int:
         return min(self.last_waves.values(), default=len(self.waves))
 
+    def configured_failures(self, results: Results | None) -> list[CheckResult]:
+        """Without those of a child's own commands, which may fail until its work is done."""
+        return [
+            each
+            for each in results or ()
+            if each.status != "passed"
+            and each.repo in self.check_digests
+            and (each.is_setup or each.command in self.config.checks_in(each.repo))
+        ]
+
+    @property
+    def stopping_failures(self) -> list[CheckResult]:
+        """The failures of the orch branch as it is, for which the batch starts no work."""
+        return self.configured_failures(self.queue.baseline) if self.used_config.is_strict else []
+
+    @property
+    def stopped_at_start(self) -> bool:
+        """Its red base stopped it before any worker ran, so a new batch may take its place."""
+        has_run = any(state.attempt for state in self.tasks.values())
+        return bool(self.rest and self.is_unfinished and self.stopping_failures) and not has_run
+
+    @property
+    def awaits_baseline(self) -> bool:
+        """No model is paid before checks that may not work have run on the base."""
+        is_proven = self.proven_checks.issuperset(self.check_digests.values())
+        return self.queue.baseline is None and not is_proven
+
     @property
     def starts_work(self) -> bool:
         return self.finishes_work and not self.deadline.is_reached
 
     @property
     def finishes_work(self) -> bool:
-        return self.can_call and not (self.abort or self.paused or self.last_wave < 0)
+        return self.can_call and not (
+            self.abort or self.paused or self.last_wave < 0 or self.stopping_failures
+        )
 
     @property
     def can_call(self) -> bool:
@@ -243,6 +277,7 @@ class BatchFacts:
             for state in [self.state_of(id)]
             if not (
                 state.conflicts
+                or state.suite_review
                 or id in withheld
                 or (is_stopping and isinstance(state.errand, e.TaskRejected))
             )
@@ -268,7 +303,12 @@ class BatchFacts:
             for name, (*_, last) in self.children().items()
             if last.task.id in task_ids or (last.stage == "succeeded" and name not in outdated)
         ]
-        return with_children(as_used(self.config, self.start.placement, self.worked_in), due)
+        return with_children(self.config_without_children, due)
+
+    @property
+    def config_without_children(self) -> Config:
+        config = self.config.allowing_red_base() if self.allow_red_base else self.config
+        return as_used(config, self.start.placement, self.worked_in)
 
     def dependencies(self, state: TaskState) -> list[TaskState]:
         return [self.tasks[id] for id in state.task.dependencies if id in self.tasks]
@@ -307,6 +347,8 @@ class BatchFacts:
         project = self.project
         if not project or project.ending or project.question or self.abort or self.integration:
             return False
+        if self.stopping_failures:
+            return False
         is_consulting = any(state.stage in ("pending", "held") for state in self.consultations.values())
         return not is_consulting and self._tasks_phase() != "paused"
 
@@ -317,7 +359,8 @@ class BatchFacts:
         if not self.integration and (self.paused or self.faults or "held" in statuses):
             return "paused"
         if statuses & {"pending", "merging"}:
-            return "paused" if self.over_budget or self.deadline.is_reached else "stopped"
+            is_waiting = self.over_budget or self.deadline.is_reached or self.stopping_failures
+            return "paused" if is_waiting else "stopped"
         return "failed" if "failed" in statuses else "completed"
 
     @property

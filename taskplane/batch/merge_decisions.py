@@ -8,6 +8,7 @@ from taskplane.batch.recovery import treat
 from taskplane.batch.repos import unchecked
 from taskplane.batch.setbacks import in_conflict
 from taskplane.batch.state import Batch
+from taskplane.batch.suite_decisions import request_review, unproven
 from taskplane.batch.task_state import SETTLED, TaskState
 from taskplane.roots import in_repo, labelled
 from taskplane.text import listed
@@ -52,7 +53,10 @@ def advance(batch: Batch) -> Iterator[e.Event]:
             results = queue.results[candidate.task_id]
             # Where the checks do not work at all, bisecting would only wait for them again and again.
             unusable = any(result.status == "broken" for result in results)
-            if judgement.lands:
+            if judgement.lands and (doubtful := unproven(batch, level)):
+                if request := request_review(batch, doubtful):
+                    yield request
+            elif judgement.lands:
                 yield _accept(batch, level, judgement)
             elif judgement.kind == "inconclusive" and (unusable or level == 0):
                 for each in queue.stack[: level + 1]:
@@ -64,8 +68,14 @@ def advance(batch: Batch) -> Iterator[e.Event]:
             return
 
 
+def green_level(batch: Batch) -> int | None:
+    """The lowest level that has been checked, if its results let it land."""
+    judged = ((level, _judgement(batch, level)) for level in range(len(batch.queue.stack)))
+    return next((level if judgement.lands else None for level, judgement in judged if judgement), None)
+
+
 def _judgement(batch: Batch, level: int) -> Judgement | None:
-    queue, strict = batch.queue, batch.config.is_strict
+    queue, strict = batch.queue, batch.used_config.is_strict
     results = queue.results.get(queue.stack[level].task_id)
     if results is None or queue.baseline is None:
         return None
@@ -76,8 +86,8 @@ def _judgement(batch: Batch, level: int) -> Judgement | None:
         # They were stopped at a failure, which only a later baseline excuses.
         return Judgement("inconclusive", "not every check ran on it")
     gaps = (_gap(batch, each.task_id) for each in queue.stack[: level + 1])
-    if strict and (gap := next(filter(None, gaps), None)):
-        return Judgement("inconclusive", f"{gap}, and verification.mode is strict")
+    if batch.config.requires_checks and (gap := next(filter(None, gaps), None)):
+        return Judgement("inconclusive", f"{gap}, and verification.requireChecks is on")
     return judgement
 
 

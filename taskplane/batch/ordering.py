@@ -15,7 +15,7 @@ def orders_for(batch: Batch, state: TaskState, *, wind_down: bool) -> Orders:
         messages=tuple(state.messages),
         contracts=batch.outline.contracts_of(state.duty.child) if state.duty else batch.outline.contracts,
         amended=dict(batch.project.amended) if batch.project else {},
-        red_before=batch.red_before if state.duty else (),
+        red_before=batch.red_before if state.duty and not batch.used_config.is_strict else (),
         rate_limits=dict(batch.rate_limits),
         until=batch.deadline.time,
         stall_minutes=batch.config.orchestrator.failure.stall_timeout,

@@ -14,13 +14,22 @@ class MergeQueue:
     seniors: set[str] = field(default_factory=set)
     stack: list[e.Candidate] = field(default_factory=list)  # Each is merged onto the one before.
     results: dict[str, Results] = field(default_factory=dict)  # Of the stack up to that task.
+    old_test_results: dict[str, Results] = field(default_factory=dict)  # The same, with the earlier tests.
     baseline: Results | None = None  # Of the orch branches as they are.
+    is_reused: bool = False  # The baseline is an earlier batch's, and the machine may have changed since.
     intent: e.StackAccepted | None = None
+
+    def reuse(self, baseline: Results) -> None:
+        self.baseline, self.is_reused = baseline, True
 
     def next_to_check(self) -> e.Candidate:
         """The whole stack; or, once a level is known to be red, half of what lies below that."""
         red = next((level for level, each in enumerate(self.stack) if each.task_id in self.results), None)
         return self.stack[-1 if red is None else (red - 1) // 2]
+
+    def first_results(self) -> Results:
+        """Those of the lowest level that has been checked."""
+        return next((self.results[each.task_id] for each in self.stack if each.task_id in self.results), ())
 
     def is_landing(self, task_id: str) -> bool:
         return self.intent is not None and task_id in self.intent.task_ids
@@ -39,24 +48,33 @@ class MergeQueue:
         self.baseline = None
         self._cut(len(self.intent.task_ids) if self.intent else 0)
         self.results.clear()
+        self.old_test_results.clear()
 
     def apply(self, event: e.Event) -> None:
         match event:
             case e.BaselineChecked():
-                self.baseline = event.results
+                self.baseline, self.is_reused = event.results, False
             case e.StackBuilt():
                 self.seniors.update(event.order)
                 self.waiting = list(dict.fromkeys([*event.order, *self.waiting]))
                 self.stack = list(event.candidates)
             case e.StackChecked():
                 self.results[event.task_id] = event.results
+                if self.is_reused and failures(event.results):
+                    self.baseline = None  # No task is blamed before the base has passed here and now.
+            case e.OldTestsChecked():
+                self.old_test_results[event.task_id] = event.results
+            case e.SuiteReviewRequested():
+                self.unstack([event.task_id])
             case e.StackAccepted():
                 self.intent = event
             case e.StackLanded():
                 self._renew_baseline(self.results.get(event.task_ids[-1]))
+                self.is_reused = False
                 self.stack, self.intent = self.stack[len(event.task_ids) :], None
                 for id in event.task_ids:
                     self.results.pop(id, None)
+                    self.old_test_results.pop(id, None)
             case e.ActionFailed(action="Land", half_done=False):
                 self.intent = None  # The stack and its results stay, so it is accepted again.
             case e.BranchesMoved():
@@ -65,7 +83,7 @@ class MergeQueue:
             case e.SettingsChanged() | e.TasksAdded() | e.FoldersAdded():
                 self.forget()
             case e.BatchResumed() | e.TaskRetried() if failures(self.baseline):
-                self.forget()  # The operator may have mended the machine.
+                self.forget()  # The operator may have fixed the machine.
 
     def _renew_baseline(self, landed: Results | None) -> None:
         """The repositories that were not checked have not changed. Nor have the children that were not."""
@@ -83,4 +101,5 @@ class MergeQueue:
     def _cut(self, level: int) -> None:
         for candidate in self.stack[level:]:
             self.results.pop(candidate.task_id, None)
+            self.old_test_results.pop(candidate.task_id, None)
         del self.stack[level:]

@@ -1,5 +1,6 @@
 """Which repositories a change involves, and which checks it must pass in each."""
 
+import hashlib
 import posixpath
 from collections.abc import Collection, Iterable
 
@@ -80,6 +81,14 @@ def checks_for(config: Config, placement: Placement, worked_in: Collection[str])
         if repo == placement.repo or any(each in worked_in for each in with_needs(config, [repo]))
         if (commands := config.checks_in(repo))
     }
+
+
+def check_digest(config: Config, repo: str) -> str:
+    """It changes with the repository's checks, and with how a worktree is set up for them."""
+    setup = {"copy_files", "link_files", "setup", "caches", "before_verify"}
+    parts = [repo, *config.checks_in(repo), config.orchestrator.pre_warm.model_dump_json()]
+    parts += (config.worktrees_in(each).model_dump_json(include=setup) for each in with_needs(config, [repo]))
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def unchecked(config: Config, repos: Iterable[str]) -> list[str]:

@@ -99,7 +99,7 @@ def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
 
 
 def check_room_for_next(previous: Batch, engine_pid: int | None) -> None:
-    if previous.is_unfinished:
+    if previous.is_unfinished and not previous.stopped_at_start:
         raise UserError(
             f"batch {previous.id} is not finished"
             + (f"; process {engine_pid} runs it" if engine_pid else ""),

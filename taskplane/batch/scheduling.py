@@ -25,14 +25,18 @@ class Scheduler:
             return []
         room = batch.max_lanes - sum(batch.state_of(id).role == "worker" for id in batch.lanes.values())
         # Only workers count against the limit, so the others get the lanes past it.
+        past_limit = batch.max_lanes + 1
         groups: list[tuple[Role, list[TaskState], int]] = [
-            ("worker", self._to_start(room) if room > 0 else [], 1),
-            ("merger", self._to_resolve(), batch.max_lanes + 1),
-            ("supervisor", list(filter(_needs_advice, batch.frontier.stirred.values())), batch.max_lanes + 1),
-            ("consultant", self._to_consult(), 1),
+            ("merger", self._to_resolve(), past_limit),
+            ("reviewer", self._to_review(), past_limit),
         ]
-        if not batch.starts_work:
-            groups = [("merger", self._to_resolve(), batch.max_lanes + 1)]
+        if batch.starts_work and not batch.awaits_baseline:
+            groups = [
+                ("worker", self._to_start(room) if room > 0 else [], 1),
+                *groups,
+                ("supervisor", list(filter(_needs_advice, batch.frontier.stirred.values())), past_limit),
+                ("consultant", self._to_consult(), 1),
+            ]
         taken, withheld, found = set(batch.lanes), batch.withheld, []
         for role, states, first in groups:
             for state in (state for state in states if state.task.id not in withheld):
@@ -48,11 +52,16 @@ class Scheduler:
                 )
         return found
 
-    def _is_owed_merger(self, state: TaskState) -> bool:
-        """While nothing else starts. Past the deadline, finished work gets one try at its conflict."""
+    def _may_call(self, role: Role, state: TaskState) -> bool:
+        """For a task in the queue. Past the deadline, finished work still gets one try in each role."""
         batch = self._batch
-        has_tried = state.role == "merger" and batch.deadline.is_by(state.assigned_at)
-        return state.task.id in batch.exempt or (batch.finishes_work and not has_tried)
+        has_tried = state.role == role and batch.deadline.is_by(state.assigned_at)
+        return batch.starts_work or state.task.id in batch.exempt or (batch.finishes_work and not has_tried)
+
+    def _to_review(self) -> list[TaskState]:
+        batch = self._batch
+        queued = (batch.state_of(id) for id in batch.queue.waiting if id not in batch.lanes.values())
+        return [state for state in queued if state.suite_review and self._may_call("reviewer", state)]
 
     def _to_consult(self) -> list[TaskState]:
         """Questions take turns, so that each answer can go by those before it."""
@@ -73,7 +82,7 @@ class Scheduler:
         claimed = {file for s in resolved if s.resolution for file in s.resolved_files}
         claimed |= {file for s in queued if s.task.id in busy for file in s.conflicts}
         chosen = []
-        for state in queued if batch.starts_work else filter(self._is_owed_merger, queued):
+        for state in (state for state in queued if self._may_call("merger", state)):
             is_safe = state.errand or not state.unsaved
             if state.conflicts and is_safe and claimed.isdisjoint(state.conflicts):
                 chosen.append(state)

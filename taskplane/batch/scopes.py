@@ -1,10 +1,13 @@
-"""Which entries of a file scope make two tasks take turns."""
+"""Which files a scope covers, and which of its entries make two tasks take turns."""
 
 import posixpath
 import re
+from collections.abc import Callable, Iterable, Sequence
 
+from taskplane.batch.events import Placement
 from taskplane.packets.task import Task
 from taskplane.roots import qualified
+from taskplane.text import as_seen
 
 _PROSE = re.compile(r"\.(md|mdx|rst|txt)$|(^|/)docs/", re.IGNORECASE)
 _LOCK_FILE = re.compile(r"(\.lockb?|\.lockfile|[-.]lock\.\w+|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
@@ -26,6 +29,36 @@ def source_files(task: Task) -> frozenset[str]:
         if _FILE_NAME.search(entry) and not any(kind.search(entry) for kind in (_PROSE, _LOCK_FILE, _PATTERN))
         for path in _readings(task, posixpath.normpath(entry))
     )
+
+
+def covered_by(entries: Sequence[str], paths: Iterable[str], task: Task, placement: Placement) -> set[str]:
+    """`entries` are files, folders and globs; `paths` are qualified."""
+    if not entries:
+        return set()
+    matches = matcher(entries)
+    return {path for path in paths if any(map(matches, _spellings(path, task, placement)))}
+
+
+def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    plain = [posixpath.normpath(as_seen(entry).strip().replace("\\", "/")).lstrip("/") for entry in entries]
+    # Brackets are no pattern here: web frameworks put them in the names of files.
+    patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
+    spec = GitIgnoreSpec.from_lines(each if each.startswith("*") else f"/{each}" for each in patterns)
+    return lambda path: spec.match_file(as_seen(path))
+
+
+def _spellings(path: str, task: Task, placement: Placement) -> list[str]:
+    """From the project's root; in a workspace also from a repository's ID, or a root that it works in."""
+    if not placement.is_workspace:
+        return [posixpath.relpath(f"/{path}", f"/{placement.path}")]
+    repo, _, rest = path.partition("/")
+    return [
+        path,
+        posixpath.normpath(f"{placement.roots[repo]}/{rest}"),
+        *[rest] * (repo in task.repos),
+    ]
 
 
 def is_prose(path: str) -> bool:

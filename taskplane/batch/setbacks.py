@@ -6,6 +6,7 @@ from taskplane.batch import events as e
 from taskplane.batch.holds import hold_after
 from taskplane.batch.recovery import follow, treat
 from taskplane.batch.state import Batch
+from taskplane.batch.suite_decisions import send_back
 from taskplane.batch.task_state import TaskState
 from taskplane.text import listed
 from taskplane_supervisor.playbooks import PLAYBOOKS
@@ -15,10 +16,12 @@ from taskplane_supervisor.symptoms import Symptom
 
 def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
     id, outcome = state.task.id, ending.outcome
-    if state.stage != "running" and not state.conflicts:
+    if state.stage != "running" and not (state.conflicts or state.suite_review):
         return  # It has finished, or something else was decided meanwhile.
     was_stopped = not (batch.starts_work or id in batch.exempt) or id in batch.withheld
-    if hold := hold_after(batch, state, ending):
+    if state.suite_review and state.suite_verdict:
+        yield from send_back(batch, state, state.suite_review, state.suite_verdict)
+    elif hold := hold_after(batch, state, ending):
         yield hold
     elif outcome == "out_of_money":
         what = "the batch's budget" if batch.over_budget else "its share of the batch's budget"
@@ -31,6 +34,8 @@ def after_attempt(batch: Batch, state: TaskState, ending: e.AttemptEnded) -> Ite
         yield from _stand_by(state, "stopped before it finished")
     elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):
         yield from _after_advice(batch, state, ending)
+    elif state.suite_review:
+        yield from treat(batch, _unreviewed(state.suite_review, outcome, ending.reason))
     elif state.conflicts:
         symptom = PLAYBOOKS[outcome].in_merger or outcome
         yield from treat(batch, in_conflict(batch, state, symptom, ending.reason))
@@ -44,8 +49,15 @@ def in_conflict(batch: Batch, state: TaskState, symptom: Symptom, details: str =
     return e.Trouble(task_id=state.task.id, place="merge", symptom=symptom, evidence=evidence)
 
 
+def _unreviewed(request: e.SuiteReviewRequested, symptom: Symptom, details: str) -> e.Trouble:
+    if costs_retry(symptom):  # Otherwise it is a loss, as of its worktree, with a playbook of its own.
+        symptom = "reviewer_failed"
+    evidence = f"its changes to {listed(list(request.edits))} need a review, which failed\n{details}"
+    return e.Trouble(task_id=request.task_id, place="merge", symptom=symptom, evidence=evidence)
+
+
 def _stand_by(state: TaskState, reason: str) -> Iterator[e.Event]:
-    """A merger's task keeps its place in the queue."""
+    """The task of a merger or a reviewer keeps its place in the queue."""
     if state.stage == "running":
         yield e.TaskRequeued(task_id=state.task.id, reason=reason, cost="nothing")
 

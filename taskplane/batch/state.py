@@ -10,7 +10,7 @@ from taskplane.batch.commission import Consultation
 from taskplane.batch.facts import BatchFacts
 from taskplane.batch.notices import Notice, notice_of
 from taskplane.batch.outline import Duty
-from taskplane.batch.repos import as_used, checks_for, with_children
+from taskplane.batch.repos import check_digest, checks_for, with_children
 from taskplane.batch.task_state import TaskState
 from taskplane.packets.task import Step, Task
 from taskplane.sleeps import Sleep
@@ -61,7 +61,7 @@ class Batch(BatchFacts):
         self._apply_to_work(event)
         self._apply_to_merges(event)
         self._apply_to_course(event)
-        if isinstance(event, e.SettingsChanged | e.ProjectResumed) or revises_task(event):
+        if isinstance(event, e.SettingsChanged | e.ProjectResumed | e.BatchResumed) or revises_task(event):
             before = self.checks
             self._survey()
             if self.checks != before:
@@ -101,22 +101,30 @@ class Batch(BatchFacts):
         """The orch branches, their checks and their integration."""
         match event:
             case e.BranchesMoved():
+                if not self.tips and self.start.reused_baseline and event.tips == self.bases:
+                    self.queue.reuse(self.start.reused_baseline)
+                    self._take_baseline()
                 self.tips = event.tips
                 self.withdrawn |= {id: self.tasks[id].work for id in (*event.unlanded, *event.reverted)}
                 for id, repos in event.reverted.items():
                     self.tasks[id].lost += repos
             case e.BaselineChecked():
                 self._take_results(event.results)
-                self.base_check = event
+                if not self.has_landed:
+                    self.base_results = event.results
                 self.queue.baseline = self._excusing(event.results)
                 self.red_before = tuple(each.name for each in self.queue.baseline if each.status == "failed")
+                self._take_baseline()
             case e.StackBuilt():
                 for id, files in event.conflicts.items():
                     self.state_of(id).conflicts, self.state_of(id).last_conflict = files, files[0]
+                for candidate in event.candidates:
+                    self.state_of(candidate.task_id).suite_changes = candidate.suite_changes
             case e.StackChecked():
                 self._take_results(event.results)
             case e.StackLanded():
-                self.tips, self.declined = event.commits, None
+                self.tips, self.declined, self.has_landed = event.commits, None, True
+                self._take_baseline()
             case e.BatchIntegrated():
                 self.integration, self.declined = event, None
             case e.IntegrationDeclined():
@@ -138,6 +146,7 @@ class Batch(BatchFacts):
                 self.faults = {}
             case e.BatchResumed():
                 self.paused, self.faults, self.abort = False, {}, None
+                self.allow_red_base |= event.allow_red_base
                 if event.force:
                     self.last_waves, self.rate_limits = {}, {}
             case e.BatchAborted():
@@ -158,6 +167,18 @@ class Batch(BatchFacts):
         self._have_passed.update(each.name for each in results if each.status == "passed")
         for repo in repos_of(results):
             self.last_checks[repo] = [each for each in results if each.repo == repo]
+
+    def _take_baseline(self) -> None:
+        if (baseline := self.queue.baseline) is None:
+            return
+        self.tip_results = baseline
+        red = repos_of(self.configured_failures(baseline))
+        self.has_news |= bool(self.stopping_failures)
+        for repo, digest in self.check_digests.items():
+            if repo in red:
+                self.proven_checks.discard(digest)
+            else:
+                self.proven_checks.add(digest)
 
     def _excusing(self, baseline: Results) -> Results:
         """A child has to mend what its siblings have broken in it, so that excuses nothing."""
@@ -244,8 +265,12 @@ class Batch(BatchFacts):
         """Work out what follows from the tasks and the settings as a whole."""
         self.frontier.survey(self.tasks)
         self.worked_in = {repo for id in self.tasks for repo in self.code_repos(id)}
-        config = as_used(self.config, self.start.placement, self.worked_in)
+        if isinstance(self.start, e.BatchStarted) and not self.start.placement.is_workspace:
+            self.worked_in.add(self.start.placement.repo)  # An autopilot is checked before it has tasks.
+        config = self.config_without_children
         self.used_config = with_children(config, self.outline.children)
+        checked = checks_for(config, self.start.placement, self.worked_in) if self.worked_in else {}
+        self.check_digests = {repo: check_digest(config, repo) for repo in checked}
         self.checks = checks_for(self.used_config, self.start.placement, self.worked_in)
 
     def _notify(self, notice: Notice | None) -> None:
@@ -256,6 +281,8 @@ class Batch(BatchFacts):
         """Whatever else pauses a batch was the operator's wish, or has been told already."""
         if self.has_news and phase != "paused":
             self._notify(Notice("ended", self._ending_words(phase)))
+        elif self.has_news and (red := self.stopping_failures):
+            self._notify(Notice("attention", f"the batch pauses: on its branch, {red[0]}"))
         elif self.has_news and self.over_budget:
             self._notify(Notice("attention", "the batch pauses: its budget is spent"))
         elif self.has_news and self.deadline.is_reached:

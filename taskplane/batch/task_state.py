@@ -7,7 +7,8 @@ from typing import Literal
 from taskplane.batch import events as e
 from taskplane.batch.commission import Answer, Consultation
 from taskplane.batch.outline import Duty
-from taskplane.batch.verdicts import Advice, Review
+from taskplane.batch.suite import SuiteChange
+from taskplane.batch.verdicts import Advice, Review, Verdict
 from taskplane.model import Model
 from taskplane.packets.task import Segment, StepKey, Task
 from taskplane.sleeps import Sleep, awake_ms
@@ -106,6 +107,10 @@ class TaskState:
     merger_note: str = ""
     merge_wanted: bool = False  # Someone asked for this merge, so its conflict needs no question.
     verified: bool | None = None
+    suite_changes: tuple[SuiteChange, ...] = ()  # Of its latest merge.
+    suite_review: e.SuiteReviewRequested | None = None  # While there is one, it is the reviewer's.
+    suite_verdict: Verdict | None = None  # The answer to that.
+    approved_edits: frozenset[str] = frozenset()
 
     @property
     def unsaved(self) -> bool:
@@ -153,7 +158,7 @@ class TaskState:
                 self.offset = event.offset or self.offset
                 self._take_report(event)
             case e.TaskAssigned():
-                if event.role != "merger":
+                if event.role not in e.QUEUE_ROLES:
                     self._move("running")
                     self.hold, self.held_in_queue = None, False
                 if event.role == "supervisor":
@@ -187,6 +192,8 @@ class TaskState:
                 self.saved = event
             case e.MergeRejected():
                 self.rejection, self.owes_call = event, True
+            case e.SuiteReviewRequested():
+                self.suite_review, self.suite_verdict = event, None
             case e.MergeRequeued():
                 self._move("merging")
                 self.hold, self.held_in_queue, self.merge_wanted = None, False, True
@@ -247,6 +254,9 @@ class TaskState:
                 self.calls[-1].figures, self.calls[-1].running = report, False
                 if report.role == "worker":
                     self.trace = report.trace or self.trace
+            case e.ReviewEnded() if report.review.kind == "suite":
+                self.reviews.append(report.review)
+                self.suite_verdict = report.review.verdict
             case e.ReviewEnded():
                 self.reviews.append(report.review)
                 self.extended = []
@@ -269,12 +279,14 @@ class TaskState:
                     self._end_work(report)
                 elif self.role == "merger":
                     self._end_resolving(report)
+                elif self.role == "reviewer":
+                    self._end_suite_review()
                 elif self.answer:  # However the attempt ended, the answer is paid for.
                     self._move("succeeded", ended_at=report.time)
 
     def _move(self, stage: Status, reason: str = "", ended_at: int | None = None) -> None:
         self.stage, self.reason, self.ended_at = stage, reason, ended_at
-        self.conflicts, self.resolution, self.merger_note = (), {}, ""
+        self.conflicts, self.resolution, self.merger_note, self.suite_review = (), {}, "", None
 
     def _end_work(self, event: e.AttemptEnded) -> None:
         if (node := event.node or self.node) and event.outcome in _MAY_BE_THE_NODES:
@@ -298,11 +310,16 @@ class TaskState:
             self.resolution, self.merger_note = event.commits, "; ".join(notes)
             self.resolved_files, self.conflicts = self.conflicts, ()
 
+    def _end_suite_review(self) -> None:
+        if self.suite_review and self.suite_verdict and self.suite_verdict.verdict == "APPROVE":
+            self.approved_edits |= {*self.suite_review.edits.values()}
+            self.suite_review = None
+
     def _take_off(self, event: e.WorkTakenOff) -> None:
         """The last step's approval is that of the whole, which the operator has overruled."""
         self._move("pending")
         self.work, self.verified, self.trace, self.owes_call = event.work, None, None, True
-        self.rejected_work = event.work if event.is_rejected else {}
+        self.rejected_work, self.approved_edits = event.work if event.is_rejected else {}, frozenset()
         earlier = {step.key for step in self.task.steps[:-1]}
         self.reviews = [
             each if each.kind == "plan" or each.step_key in earlier else _void(each) for each in self.reviews

@@ -11,7 +11,7 @@ from taskplane.roots import SOLE_REPOSITORY, in_repo
 from taskplane.text import counted
 from taskplane_supervisor.remedies import AgentsRemedy
 
-ReviewKind = Literal["plan", "code", "test", "quality", "acceptance"]
+ReviewKind = Literal["plan", "code", "test", "quality", "acceptance", "suite"]
 
 
 class Finding(Model):
@@ -57,7 +57,7 @@ class Review(Model):
     step: int | None  # None if it sees the whole task.
     repo: str = SOLE_REPOSITORY  # Of that step.
     commits: dict[str, str]  # What the reviewer saw, by repository.
-    file: str  # From the task's folder.
+    file: str  # From the task's folder. Empty for one that the merge queue asked for.
     verdict: Verdict | None
     passed: bool
     void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
@@ -71,6 +71,8 @@ class Review(Model):
 
     @property
     def subject(self) -> str:
+        if self.kind == "suite":
+            return "review of its changes to existing tests"
         if self.step is None:
             return "quality gate" if self.kind == "quality" else "acceptance test"
         return f"{self.kind} review of step {self.step}{in_repo(self.repo)}"

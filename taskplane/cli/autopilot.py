@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace
-from taskplane.cli.run import Base, ClusterAddress, Detach, Lanes, Until
+from taskplane.cli.run import AllowRedBase, Base, ClusterAddress, Detach, Lanes, Until
 from taskplane.errors import UserError
 
 
@@ -178,6 +178,7 @@ def autopilot(
     base: Base = None,
     until: Until = None,
     cluster: ClusterAddress = None,
+    allow_red_base: AllowRedBase = False,
     lang: Language = None,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -211,7 +212,9 @@ def autopilot(
         "base": base,
     }
     workspace = current_workspace()
-    overrides = Overrides(lanes=lanes, agent=agent, until=until, cluster=cluster)
+    overrides = Overrides(
+        lanes=lanes, agent=agent, until=until, cluster=cluster, allow_red_base=allow_red_base or None
+    )
     folder, idea = find_project(workspace, idea, name)
     command = ProjectCommand("autopilot", workspace, folder, idea, overrides, detach, as_json, not no_prompt)
     if cancel:

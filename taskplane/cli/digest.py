@@ -64,7 +64,9 @@ def overview(status: BatchStatus | None, first: str = "", beside: Sequence[Batch
 
 def review_lines(event: e.ReviewEnded) -> list[str]:
     review = event.review
-    lines = [f"Attempt {event.attempt}, {review.subject}: {review.outcome} ({review.file})"]
+    lines = [
+        f"Attempt {event.attempt}, {review.subject}: {review.outcome}" + (review.file and f" ({review.file})")
+    ]
     if verdict := review.verdict:
         lines += [f"  {verdict.summary}"] if verdict.summary else []
         lines += [f"  - {finding.severity}: {finding.text}" for finding in verdict.findings]

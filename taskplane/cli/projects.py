@@ -175,7 +175,7 @@ class ProjectCommand:
         given = {
             name: value for name, value in self.overrides if value != getattr(batch.start.overrides, name)
         }
-        given.pop("until", None)
+        given = {name: value for name, value in given.items() if name not in ("until", "allow_red_base")}
         given["area"] = changes.get("area") not in (None, course.commission_of(batch).area)
         given["answers"] = changes.get("sheet") not in (None, course.commission_of(batch).sheet)
         warn(Problem(f"--{name} has no effect on a run that has begun") for name in given if given[name])
@@ -185,7 +185,7 @@ class ProjectCommand:
         mark = session.mark()
         say_aside(f"The project {self.folder.slug} goes on, as {batch.id}.")
         later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
-        session.resume(*course.resumption(batch, later, edits, guidance, self.overrides.until))
+        session.resume(*course.resumption(batch, later, edits, guidance, self.overrides))
         self._follow(session, mark)
 
     def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:
@@ -201,11 +201,11 @@ class ProjectCommand:
             start = launch.new_run(workspace, journal, settings, commission, overrides, say_aside)
         if self.kind == "autopilot":
             starting.warn_before_batch(workspace, settings.config, overrides, commission.base)
-        if earlier and earlier.is_unfinished:
+        if earlier and earlier.is_unfinished and not earlier.stopped_at_start:
             self._give_up(earlier)
         if self.kind == "autopilot":
             starting.check_way_is_free(workspace, commission.base)
-            starting.set_foreign_state_aside(workspace)
+            starting.make_way(workspace)
         if self.kind != "review":
             if commission.first_stage != "execution":
                 warn(launch.outdated_tasks(workspace, self.folder))

@@ -32,6 +32,13 @@ ClusterAddress = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run the workers on this Ray cluster; `local` for this machine."),
 ]
+AllowRedBase = Annotated[
+    bool,
+    typer.Option(
+        "--allow-red-base",
+        help="Run although checks fail on the base. New failures still keep a task from landing.",
+    ),
+]
 NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
 _NO_ROOM = "the agents are being stopped, but their work cannot be saved on a full disk"
 
@@ -45,6 +52,7 @@ def orch(
     base: Base = None,
     until: Until = None,
     cluster: ClusterAddress = None,
+    allow_red_base: AllowRedBase = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -53,23 +61,27 @@ def orch(
     The work lands on a new orch/ branch, and your checkout stays as it is. Ctrl-C stops only the following.
     """
     from taskplane.batch.events import Overrides
-    from taskplane.cli.session import DETACHED, Session, report_idle
-    from taskplane.cli.starting import prepare_batch, set_foreign_state_aside
-    from taskplane.engine import client
+    from taskplane.cli.session import DETACHED, report_idle
+    from taskplane.cli.starting import prepare_batch, start_batch
 
     if not targets:
         raise UserError(
             "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
         )
     workspace = current_workspace()
-    overrides = Overrides(lanes=lanes, agent=agent, schedule=schedule, until=until, cluster=cluster)
+    overrides = Overrides(
+        lanes=lanes,
+        agent=agent,
+        schedule=schedule,
+        until=until,
+        cluster=cluster,
+        allow_red_base=allow_red_base or None,
+    )
     start = prepare_batch(workspace, targets, overrides, base)
     if not start:
         report_idle(as_json, NOTHING_PENDING)
         return
-    set_foreign_state_aside(workspace)
-    client.send(workspace, start.batch_id, start)
-    session = Session(workspace, start.batch_id)
+    session = start_batch(workspace, start)
     if not detach:
         session.follow_and_exit(0, as_json)
     session.acknowledge(as_json, f"Batch {start.batch_id} has started.", DETACHED)
@@ -101,6 +113,7 @@ def orch_resume(
         bool, typer.Option("--force", help="Go on also after an abort, or a failure that stopped it.")
     ] = False,
     until: Until = None,
+    allow_red_base: AllowRedBase = False,
     detach: Detach = False,
     as_json: AsJson = False,
     _directory: Directory = None,
@@ -111,12 +124,17 @@ def orch_resume(
     """
     from taskplane.batch.events import BatchResumed
     from taskplane.cli.session import DETACHED, Session
+    from taskplane.cli.starting import fix_of_red_base
     from taskplane.journal.needs import obstacle
 
     session = Session.latest()
     mark = session.mark()
     has_ended = session.batch().phase in ("completed", "failed")
-    session.resume(*([] if has_ended else [BatchResumed(force=force, until=until)]))
+    if has_ended:
+        session.resume()
+    else:
+        resumed = BatchResumed(force=force, until=until, allow_red_base=allow_red_base)
+        session.resume(*fix_of_red_base(session), resumed)
     if detach and not (has_ended and session.batch().rest):
         session.acknowledge(
             as_json, obstacle(session.batch()) or f"Batch {session.batch_id} goes on.", DETACHED

@@ -3,10 +3,13 @@
 import shlex
 from collections.abc import Sequence
 
-from taskplane.batch.events import BatchStarted, Overrides
-from taskplane.batch.requests import check_room_for_next
+from taskplane.batch.events import BatchAborted, BatchStarted, Overrides, SyncRequested
+from taskplane.batch.requests import check_changeable, check_room_for_next
+from taskplane.batch.state import Batch
 from taskplane.cli.context import say_aside, warn
+from taskplane.cli.session import Session
 from taskplane.engine import client, launch
+from taskplane.errors import UserError
 from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
 from taskplane.journal.store import Journal
 from taskplane.merging.outset import find_outset, origins_with
@@ -59,6 +62,45 @@ def warn_before_batch(workspace: Workspace, config: Config, overrides: Overrides
     warn(launch.cluster_warnings(workspace, config, overrides.cluster))
 
 
-def set_foreign_state_aside(workspace: Workspace) -> None:
+def make_way(workspace: Workspace) -> None:
+    """Set a foreign state file aside, and end a batch that its red base stopped at the start."""
     if kept := keep_foreign_state(workspace):
         say_aside(f"The earlier state file is kept as {kept}")
+    with Journal.open(workspace.journal) as journal:
+        previous = journal.latest_batch()
+    if previous and previous.stopped_at_start:
+        say_aside(f"This replaces batch {previous.id}, which a red base stopped before any work.")
+        session = Session(workspace, previous.id)
+        mark = session.mark()
+        session.request(BatchAborted())
+        session.follow(mark, quiet=True)
+        for repo, repository in session.layout.repositories.items():
+            # A project's plan is in its files, and a commit that the user put on the branch stays.
+            if repository.branch_tip(previous.names.orch_branch) == previous.tips.get(repo, ""):
+                repository.delete_branch(previous.names.orch_branch)
+
+
+def start_batch(workspace: Workspace, start: BatchStarted) -> Session:
+    make_way(workspace)
+    client.send(workspace, start.batch_id, start)
+    if Batch(start).awaits_baseline:
+        say_aside("The checks run on the base first. Agents start after that.")
+    return Session(workspace, start.batch_id)
+
+
+def fix_of_red_base(session: Session) -> list[SyncRequested]:
+    """What the base branch has gained since its checks stopped the batch."""
+    batch = session.batch()
+    if batch.has_landed or not batch.stopping_failures:
+        return []
+    from taskplane.merging.errands import plan_sync
+
+    try:
+        check_changeable(batch)
+        sync = plan_sync(session.layout, batch, None)
+    except UserError:
+        return []  # There is no branch to bring in, so the same base is checked again.
+    if not sync or any(each.commits == sync.commits for each in batch.open_syncs):
+        return []
+    say_aside(f"{sync.ref} has moved since its checks failed, so it is brought in first.")
+    return [sync]

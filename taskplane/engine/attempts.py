@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 import anyio
 from anyio import to_thread
 
-from taskplane.agents.roles import MERGER, PLANNER, ROLES, SUPERVISOR, TESTER, WORKER
+from taskplane.agents.roles import MERGER, PLANNER, REVIEWER, ROLES, SUPERVISOR, TESTER, WORKER
 from taskplane.agents.roster import roster_text
 from taskplane.agents.staffing import Seat, Staffing
 from taskplane.batch import events as e
@@ -156,7 +156,8 @@ class Attempts:
             rejected_work=state.rejected_work,
             spent_usd=state.spent_usd,
             trace=state.trace,
-            reviews=tuple(state.reviews),
+            reviews=tuple(each for each in state.reviews if each.kind != "suite"),
+            suite_review=state.suite_review,
             owes_call=state.owes_call,
             troubles=_troubles(state),
             advice=state.advice,
@@ -196,6 +197,8 @@ class Attempts:
             return {asked.role: staffing.lent(ROLES[asked.role], asked.agent)}
         if state.role == "merger":
             return {MERGER.name: staffing.seat(MERGER)}
+        if state.role == "reviewer":
+            return {REVIEWER.name: staffing.seat(REVIEWER)}
         if state.role == "supervisor":
             return {role.name: staffing.seat(role) for role in (SUPERVISOR, WORKER)}
         seats = staffing.for_work(reviewed=bool(state.task.review_level))

@@ -2,14 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from anyio import create_task_group, from_thread, sleep, to_thread
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
-from taskplane.batch.repos import Checks
 from taskplane.batch.state import Batch
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.checks.job import CheckJob
 from taskplane.engine.attempts import Attempts
 from taskplane.engine.notifier import Notifier
 from taskplane.engine.patrol import Patrol
@@ -22,14 +24,13 @@ from taskplane.merging.branches import Branches
 from taskplane.merging.delivery import Delivery
 from taskplane.merging.landing import HalfLanded, Landing
 from taskplane.merging.stacking import Stacker
-from taskplane.merging.verification import Verifier
 from taskplane.roots import in_repo
 from taskplane_supervisor.symptoms import Symptom
 
 _RETRY_SECONDS = (0.5, 2)
 
-# Makes a project's next move. It runs in a thread, and may use the worktree that verifies merges.
-Conductor = Callable[[Batch, Layout, Verifier], e.Event]
+# Makes a project's next move. It runs in a thread, and may use the merge queue's clean room.
+Conductor = Callable[[Batch, Layout, CleanRoom], e.Event]
 
 
 class Effects:
@@ -46,7 +47,7 @@ class Effects:
         self._branches, self._audit = Branches(layout), Audit(layout, batch)
         self.patrol = Patrol(batch, layout, feed)
         self.attempts = Attempts(layout, batch, host, feed)
-        self._verifier = Verifier(layout, "merge", from_thread.check_cancelled)
+        self._room = CleanRoom(layout, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:
         outcome = await self._try(action)
@@ -56,9 +57,8 @@ class Effects:
             await sleep(seconds)  # Git may fail for a moment only, as on a network drive.
             outcome = await self._try(action)
         # On a full disk, a failure says nothing. The action is done again once there is room.
-        doubtful = isinstance(
-            outcome, e.ActionFailed | e.BaselineChecked | e.StackBuilt | e.StackChecked | e.EvidenceGathered
-        )
+        checked = e.BaselineChecked | e.StackChecked | e.OldTestsChecked | e.EvidenceGathered
+        doubtful = isinstance(outcome, e.ActionFailed | e.StackBuilt | checked)
         return (doubtful and self.patrol.disk_trouble()) or outcome
 
     async def _try(self, action: a.Action) -> e.Event:
@@ -99,7 +99,9 @@ class Effects:
                     self._build_stack, batch.stackable(), set(batch.queue.seniors)
                 )
             case a.Verify():
-                return await self._verify(action.task_id, dict(action.commits), dict(action.checks))
+                return await to_thread.run_sync(self._verify, action)
+            case a.VerifyOldTests():
+                return await to_thread.run_sync(self._verify_old_tests, action)
             case a.Land():
                 return await to_thread.run_sync(self._land)
             case a.Conduct():
@@ -132,7 +134,7 @@ class Effects:
     def _conduct(self) -> e.Event:
         """It judges the branch as it is, with whatever the operator has mended there."""
         self._check_branch()
-        return self._audit.moved() or self._conductor(self._batch, self._layout, self._verifier)
+        return self._audit.moved() or self._conductor(self._batch, self._layout, self._room)
 
     def _check_branch(self) -> None:
         for repo in self._audit.lost():
@@ -149,20 +151,23 @@ class Effects:
     def _build_stack(self, ids: list[str], seniors: set[str]) -> e.StackBuilt:
         batch = self._batch
         finished = [self._branches.finished(batch, batch.state_of(id)) for id in ids]
-        return Stacker(self._layout, self._verifier, batch.config, batch.tips).build(
+        return Stacker(self._layout, self._room, batch.config, batch.tips).build(
             finished, seniors, batch.withdrawn
         )
 
-    async def _verify(
-        self, task_id: str | None, commits: e.Commits, checks: Checks
-    ) -> e.BaselineChecked | e.StackChecked:
-        batch = self._batch
-        if task_id is None:
-            results = await to_thread.run_sync(self._verifier.verify, commits, checks, batch.used_config)
-            return e.BaselineChecked(commits=commits, results=results)
-        change = (commits, batch.tips, checks, batch.used_config, batch.queue.baseline or ())
-        results = await to_thread.run_sync(self._verifier.verify_change, *change)
-        return e.StackChecked(task_id=task_id, commits=commits, results=results)
+    def _verify(self, action: a.Verify) -> e.BaselineChecked | e.StackChecked:
+        batch, commits = self._batch, dict(action.commits)
+        job = CheckJob(commits, dict(action.checks), batch.used_config)
+        if action.task_id is None:
+            results = job.run(self._room).results
+            return e.BaselineChecked(commits=commits, results=results, is_base=not batch.has_landed)
+        results = replace(job, base=batch.tips, baseline=batch.queue.baseline or ()).run(self._room).results
+        return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
+
+    def _verify_old_tests(self, action: a.VerifyOldTests) -> e.OldTestsChecked:
+        batch, commits = self._batch, dict(action.commits)
+        job = CheckJob(commits, dict(action.checks), batch.used_config, baseline=batch.queue.first_results())
+        return e.OldTestsChecked(task_id=action.task_id, commits=commits, results=job.run(self._room).results)
 
     async def _rest(self, phase: e.Phase) -> e.BatchRested:
         """End every process. A paused batch keeps its worktrees, with whatever is installed in them."""
@@ -170,10 +175,10 @@ class Effects:
         steps: list[Callable[[], Awaitable[None]]]
         if phase == "paused" and self._batch.tasks:
             steps = [partial(self._host.stop, lane) for lane in lanes]
-            steps.append(partial(to_thread.run_sync, self._verifier.stop))
+            steps.append(partial(to_thread.run_sync, self._room.stop))
         else:
             steps = [partial(self._host.dismantle, lane, config) for lane in lanes]
-            steps.append(partial(to_thread.run_sync, self._verifier.dismantle, config))
+            steps.append(partial(to_thread.run_sync, self._room.dismantle, config))
         failures: dict[int, str] = {}
 
         async def take(number: int) -> None:

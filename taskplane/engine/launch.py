@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+from taskplane.batch.checks import failures
 from taskplane.batch.events import BatchStarted, Origin, Overrides
 from taskplane.batch.graph import plan_waves
 from taskplane.batch.names import Names
 from taskplane.batch.repos import unchecked
+from taskplane.batch.state import Batch
 from taskplane.clock import now
 from taskplane.engine.preflight import check_agents, check_repository
 from taskplane.errors import Problem, UserError, describe
 from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
+from taskplane.journal.layout import Layout
 from taskplane.journal.newcomers import other_folders
 from taskplane.journal.rejections import earlier_rejections
 from taskplane.journal.store import Journal
@@ -49,9 +52,10 @@ def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
 
 
 def check_checks(config: Config, tasks: Sequence[Task]) -> None:
-    for repo in _unchecked(config, tasks) if config.is_strict else ():
+    config.check_not_blank()
+    for repo in _unchecked(config, tasks) if config.requires_checks else ():
         raise UserError(
-            f"verification.mode is strict, and no check is set{in_repo(repo)}, so nothing could land",
+            f"verification.requireChecks is on, and no check is set{in_repo(repo)}, so nothing could land",
             hint=how_to_verify(repo),
         )
 
@@ -138,7 +142,7 @@ def new_batch(
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
     staged, placement = stage_tasks(workspace, in_checkout, origins[home], sign=config.may_sign)
     operator = operator_name(config)
-    return BatchStarted(
+    start = BatchStarted(
         time=now(),
         batch_id=_unused_id(operator, journal, workspace),
         operator=operator,
@@ -153,6 +157,22 @@ def new_batch(
         messages=earlier_rejections(journal, tasks),
         passed_over=tuple(other_folders(workspace.root, config, {task.folder for task in tasks})),
     )
+    previous = journal.latest_batch()
+    return _with_results_of(previous, start, workspace) if previous else start
+
+
+def _with_results_of(previous: Batch, start: BatchStarted, workspace: Workspace) -> BatchStarted:
+    """What the last batch has shown to work need not be proven again, nor its tree checked again."""
+    start = start.model_copy(update={"proven_checks": tuple(sorted(previous.proven_checks))})
+    batch, results = Batch(start), previous.queue.baseline
+    is_alike = (batch.checks, batch.check_digests) == (previous.checks, previous.check_digests)
+    if not (results and is_alike and batch.bases.keys() == previous.tips.keys()) or failures(results):
+        return start
+    for repo, repository in Layout.of(workspace, batch).repositories.items():
+        earlier = repository.resolve(previous.tips[repo])  # Git may have collected it.
+        if not earlier or repository.tree_of(earlier) != repository.tree_of(batch.bases[repo]):
+            return start
+    return start.model_copy(update={"reused_baseline": tuple(results)})
 
 
 def _unused_id(operator: str, journal: Journal, workspace: Workspace) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from taskplane.batch.names import BRANCH_PREFIXES, Names
 from taskplane.batch.state import Batch
+from taskplane.checks.clean_room import CleanRoom
 from taskplane.files import is_locked
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout, batches_on_nodes, present_repositories
@@ -16,7 +17,6 @@ from taskplane.lanes.lane import job_in
 from taskplane.merging.branches import Branches
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.staging import locate
-from taskplane.merging.verification import Verifier
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 from taskplane.settings.workspace import Workspace
@@ -47,7 +47,7 @@ class Remains:
         keeper = Keeper(self.layout)
         for lane in map(keeper.lane, self._lanes()):
             keeper.dismantle(lane, self.config)
-        Verifier(self.layout, "merge").dismantle(self.config)
+        CleanRoom(self.layout, "merge").dismantle(self.config)
         self.layout.remove_empty_folders()
         notes = []
         if self.layout.names.batch_id in batches_on_nodes(self.layout.workspace):

@@ -42,6 +42,7 @@ def _usable_settings(workspace: Workspace, batch: Batch) -> Settings:
     settings = load_settings(workspace)
     if batch.start.has_config_file and not settings.has_file:
         raise UserError("the config file is gone or empty")
+    settings.config.check_not_blank()
     check_needs(settings.config, batch.start.placement)
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
     check_agents(workspace, settings.config, open_tasks, batch.overrides)

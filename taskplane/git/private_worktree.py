@@ -1,4 +1,4 @@
-"""A worktree of a private repository: a lane, or the verification tree."""
+"""A worktree of a private repository: a lane, or a clean room."""
 
 import shutil
 from collections.abc import Mapping, Sequence

@@ -279,6 +279,31 @@ class Repository:
         entries = (entry.split("\t", 1) for entry in git(self.root, "ls-tree", "-rz", commit).fields)
         return {path: about.split()[2] for about, path in entries}
 
+    def has_path(self, commit: str, path: str) -> bool:
+        return not git(self.root, "cat-file", "-e", f"{commit}:{path}", accept=(0, 1, 128)).code
+
+    def text_of(self, blob: str) -> str:
+        return git(self.root, "cat-file", "blob", blob).stdout
+
+    def lines_of(self, commit: str, paths: Iterable[str]) -> list[str]:
+        """The lines of those of the files that `commit` has."""
+        options = (
+            "-hI",
+            "--no-color",
+            "--no-line-number",
+            "--no-column",
+            "--no-recurse-submodules",
+            "-e",
+            ".",
+        )
+        return git(
+            self.root, "grep", *options, commit, "--", *literal(paths), accept=(0, 1)
+        ).stdout.splitlines()
+
+    def store_text(self, text: str) -> str:
+        """Returns the ID of a blob with it."""
+        return git(self.root, "hash-object", "-w", "--stdin", stdin=text).line
+
     def ignored(self, paths: Sequence[str]) -> set[str]:
         arguments = ("check-ignore", "--no-index", "--stdin", "-z")
         return set(git(self.root, *arguments, stdin=nul_ended(paths), accept=(0, 1)).fields)

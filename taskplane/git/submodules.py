@@ -58,6 +58,15 @@ def check_out_submodules(folder: Path, original: Path, store: Path) -> None:
         check_out_submodules(module.folder, module.original, store)
 
 
+def untracked_in(folder: Path) -> list[str]:
+    """Ignored files too, and those in submodules. A folder with no tracked file is listed whole."""
+    found = [path.rstrip("/") for path in git(folder, "ls-files", "-z", "--others", "--directory").fields]
+    for module in _submodules(folder, folder, folder):
+        if _is_cloned(module.folder):
+            found += (f"{module.path}/{path}" for path in untracked_in(module.folder))
+    return found
+
+
 def save_submodules(folder: Path, original: Path, store: Path, message: str, only: str = "") -> None:
     """Commit what is changed in each, or in the `only` one, innermost first, and keep those commits."""
     for module in _submodules(folder, original, store):

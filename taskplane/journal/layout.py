@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 
 from taskplane.batch.events import Placement
@@ -11,6 +12,7 @@ from taskplane.batch.state import Batch
 from taskplane.errors import UserError
 from taskplane.git.private_worktree import PrivateWorktree, remove_if_empty
 from taskplane.git.repository import Repository
+from taskplane.journal.room_folder import choose_room_folder
 from taskplane.journal.worktrees import private_worktree
 from taskplane.roots import RepoRoot, shown_id
 from taskplane.settings.config import Config
@@ -42,7 +44,12 @@ class Layout:
     @property
     def written_folders(self) -> list[Path]:
         """Those whose disks must have room."""
-        return [self.workspace.runtime, *(each.root for each in self.repositories.values())]
+        return [self.workspace.runtime, self.room_folder, *(each.root for each in self.repositories.values())]
+
+    @cached_property
+    def room_folder(self) -> Path:
+        """It holds the clean rooms of all projects."""
+        return choose_room_folder([self.workspace.root, *(each.root for each in self.repositories.values())])
 
     def check_present(self) -> None:
         for id, repository in self.repositories.items():
@@ -67,23 +74,32 @@ class Layout:
     def worktree_folder(self, repo: str) -> Path:
         root = self.repositories[repo].root
         if self.settings.worktree_location == "sibling":
-            name = "-".join(filter(None, (self.names.stem, self._tag, shown_id(repo))))
-            return root.parent / ".worktrees" / name  # Projects and repositories share that folder.
+            return root.parent / ".worktrees" / self._unique_name(repo)
         return root / ".worktrees" / self.names.stem
+
+    def _unique_name(self, repo: str) -> str:
+        """For a folder that projects and repositories share."""
+        return "-".join(filter(None, (self.names.stem, self._tag, shown_id(repo))))
+
+    def _rooms_of(self, repo: str) -> Path:
+        return self.room_folder / self._unique_name(repo)
 
     def remove_empty_folders(self) -> None:
         for repo in self.repositories:
             remove_if_empty(self.worktree_folder(repo))
-
-    def worktrees(self, name: str) -> dict[str, PrivateWorktree]:
-        """The worktree called `name` in each repository."""
-        return {
-            id: private_worktree(repo, self.worktree_folder(id) / name, self.slot(name), self.names)
-            for id, repo in self.repositories.items()
-        }
+            remove_if_empty(self._rooms_of(repo))
 
     def lane_worktrees(self, lane: int) -> dict[str, PrivateWorktree]:
-        return self.worktrees(f"lane-{lane}")
+        return self._worktrees(self.worktree_folder, f"lane-{lane}")
+
+    def room_worktrees(self, name: str) -> dict[str, PrivateWorktree]:
+        return self._worktrees(self._rooms_of, name)
+
+    def _worktrees(self, folder_of: Callable[[str], Path], name: str) -> dict[str, PrivateWorktree]:
+        return {
+            id: private_worktree(repo, folder_of(id) / name, self.slot(name), self.names)
+            for id, repo in self.repositories.items()
+        }
 
     def slot(self, name: str) -> str:
         """Unique on this machine, and fit to name a database or a container."""

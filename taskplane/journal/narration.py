@@ -146,7 +146,7 @@ def _milestone(event: e.Event) -> str | None:
         case e.BatchAborted():
             return f"Aborting: {event.reason}" if event.reason else "Aborting"
         case e.BaselineChecked() if red := failures(event.results):
-            return f"The base is red before any task, and none is blamed for that: {'; '.join(red)}"
+            return f"The {'base' if event.is_base else 'orch branch'} is red: {'; '.join(red)}"
         case e.IntegrationDeclined():
             return f"Not integrated: {event.reason}"
         case e.BatchIntegrated():
@@ -166,6 +166,10 @@ def _task_milestone(event: e.Event) -> str | None:
     match event:
         case e.TaskAssigned(role="merger"):
             return f"has a conflict; the merger starts in lane {event.lane}"
+        case e.SuiteReviewRequested():
+            return f"passes only with its changes to {listed(list(event.edits))}, so those need a review"
+        case e.TaskAssigned(role="reviewer"):
+            return f"is with the reviewer, in lane {event.lane}"
         case e.TaskAssigned(role="supervisor"):
             return f"is with the supervisor, in lane {event.lane}"
         case e.TaskAssigned():
@@ -264,10 +268,12 @@ def _detail(event: e.Event) -> str:
         case e.StackBuilt():
             return f"Stacked for merging: {listed([each.task_id for each in event.candidates]) or 'nothing'}"
         case e.BaselineChecked():
-            return "The base is green"
+            return f"The {'base' if event.is_base else 'orch branch'} is green"
         case e.StackChecked():
             red = failures(event.results)
             return f"and the stack below it: {'; '.join(red) or 'green'}"
+        case e.OldTestsChecked():
+            return f"with the earlier tests: {'; '.join(failures(event.results)) or 'green'}"
         case e.BatchRested():
             return f"The batch rests: {event.phase}"
     return event.type.replace("_", " ")

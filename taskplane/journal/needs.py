@@ -56,6 +56,9 @@ def needs(status: BatchStatus) -> list[Need]:
         if each.wants_words:
             how = f"`taskplane orch-answer {each.id} {each.usage}`"
         found.append(Need(task_id=each.task_id, what=what, how=how, kind="question"))
+    if status.stopped_by:
+        what = f"The checks fail on {red_branch(status)}: {status.stopped_by[0].summary}"
+        found.append(Need(task_id=None, what=what, how=_way_past_red(status), kind="checks"))
     asked = {each.task_id for each in status.questions}
     for task in (*status.tasks, *(each for each in status.consultations if each.status == "held")):
         if task.status in _STUCK and task.task_id not in asked and (remedy := _remedy(task, status)):
@@ -65,6 +68,26 @@ def needs(status: BatchStatus) -> list[Need]:
         id, how = errand.task_id, errand_remedy(errand, status)
         found.append(Need(task_id=id, what=f"held: {errand.exit_reason}", how=how, kind=id))
     return [*found, *_standstill(status)] if status.at_rest else found
+
+
+def red_branch(status: BatchStatus) -> str:
+    """Where the checks that stop the batch have failed."""
+    has_landed = any(each.status == "succeeded" for each in (*status.tasks, *status.errands))
+    return "the orch branch" if has_landed else "the base"
+
+
+def _way_past_red(status: BatchStatus) -> str:
+    resume = "taskplane orch-resume"
+    if status.project and not any(task.attempts for task in status.tasks):
+        resume = status.project.command
+    if red_branch(status) == "the base":
+        fix = f"commit a fix on {status.base_branch or 'your branch'} and run `{resume}`"
+    else:
+        fix = f"bring a fix in with `taskplane orch-sync REF`, or fix the machine and run `{resume}`"
+    return (
+        f"{fix}. If the checks pass in your checkout, they need something that a fresh clone lacks: "
+        f"set `setup` or `copyFiles` first. To run in spite of the failure: `{resume} --allow-red-base`"
+    )
 
 
 def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
@@ -109,6 +132,8 @@ def obstacle(batch: Batch) -> str | None:
         return "The batch waits until the disk has room."
     if batch.over_budget:
         return "The batch waits for a higher budget, and `taskplane orch-resume`."
+    if red := batch.stopping_failures:
+        return f"The batch waits, as {red[0]} on its branch; see `taskplane orch-status`."
     if batch.finishes_work:
         return "It is past the time of --until, so the batch waits for `taskplane orch-resume`."
     force = " --force" if batch.abort or batch.last_wave < 0 else ""

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 from typing import Literal
 
-from taskplane.batch.checks import failures
+from taskplane.batch.checks import CheckResult, failures
 from taskplane.batch.events import HoldCause, Phase, RemarkKind, WaitCause
 from taskplane.batch.repos import unchecked
 from taskplane.batch.state import Batch
+from taskplane.batch.suite import SuiteChange
 from taskplane.batch.task_state import Message, Status, TaskState
 from taskplane.journal.children import failed_extensions
 from taskplane.journal.layout import Layout
@@ -18,6 +19,7 @@ from taskplane.journal.spending import CallStatus, Spending, call_status, spendi
 from taskplane.journal.standing import Merged
 from taskplane.model import Model
 from taskplane.roots import shown_id
+from taskplane.settings.layout import shown_path
 from taskplane_supervisor.autonomy import Autonomy
 
 SCHEMA_VERSION = 4
@@ -83,6 +85,7 @@ class TaskStatus(Model):
     reviews: list[ReviewStatus]
     messages: list[Message]
     remarks: list[Remark]
+    suite_changes: tuple[SuiteChange, ...]  # Of a task that has landed.
 
 
 class LaneStatus(Model):
@@ -97,6 +100,14 @@ class LaneStatus(Model):
     branch: str
     task_ids: list[str]
     current_task_id: str | None
+
+
+class RedCheck(Model):
+    """A check that fails on the orch branch as it is, with no task to blame."""
+
+    summary: str
+    output: str  # The end of it.
+    log: str | None  # From the project's root.
 
 
 class LastError(Model):
@@ -126,7 +137,10 @@ class BatchStatus(Model):
     integrated_at: int | None
     merged: Merged | None = None  # By other means. Git says so, so the state file never has it.
     verified: bool
-    base_failures: list[str]
+    base_failures: list[str]  # From before anything landed.
+    branch_failures: list[str]  # Those of the orch branch now, if the base did not have them.
+    stopped_by: list[RedCheck]
+    checking_base: bool  # No agent starts until that is done.
     flaky_tests: list[str]
     merge_queue: list[str]
     checking: list[str]  # Those of the queue whose merges are being verified.
@@ -175,7 +189,6 @@ def batch_status(
         tasks = [task_status(batch, state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
-    landed_verified = all(state.verified is not False for state in batch.everything.values())
     usage = spending(calls := batch.calls)
     fault = next(reversed(batch.faults.values()), None)
     return BatchStatus(
@@ -197,8 +210,11 @@ def batch_status(
         updated_at=batch.updated_at,
         ended_at=batch.ended_at,
         integrated_at=batch.integration.time if batch.integration else None,
-        verified=not unchecked(batch.used_config, batch.worked_in) and landed_verified,
-        base_failures=failures(batch.base_check.results if batch.base_check else ()),
+        verified=_is_verified(batch),
+        base_failures=failures(batch.base_results),
+        branch_failures=_branch_failures(batch),
+        stopped_by=[_red_check(each, layout) for each in batch.stopping_failures if batch.is_unfinished],
+        checking_base=batch.awaits_baseline and batch.starts_work and not batch.rest,
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
         checking=[each.task_id for each in batch.queue.stack] if engine_pid and batch.merges else [],
@@ -232,6 +248,25 @@ def batch_status(
         consultations=[task_status(batch, state, layout, None) for state in batch.consultations.values()],
         errands=[task_status(batch, state, layout, None) for state in batch.errands.values()],
     )
+
+
+def _is_verified(batch: Batch) -> bool:
+    if batch.tip_results is None or batch.configured_failures(batch.tip_results):
+        return False
+    landed_verified = all(state.verified is not False for state in batch.everything.values())
+    return landed_verified and not unchecked(batch.used_config, batch.worked_in)
+
+
+def _branch_failures(batch: Batch) -> list[str]:
+    on_base = {each.name for each in batch.base_results if each.status != "passed"}
+    return failures(
+        [each for each in batch.configured_failures(batch.tip_results) if each.name not in on_base]
+    )
+
+
+def _red_check(result: CheckResult, layout: Layout) -> RedCheck:
+    log = shown_path(layout.workspace.root, layout.logs / result.log) if result.log else None
+    return RedCheck(summary=str(result), output=result.output, log=log)
 
 
 def _errors(batch: Batch) -> list[str]:
@@ -305,6 +340,7 @@ def task_status(batch: Batch, state: TaskState, layout: Layout, blocker: str | N
         ],
         messages=state.messages,
         remarks=[Remark(kind=kind, text=text) for text, kind in state.remarks.items()],
+        suite_changes=state.suite_changes if state.stage == "succeeded" else (),
     )
 
 

@@ -2,7 +2,7 @@
 
 from taskplane.clock import shown
 from taskplane.journal.glance import phase_words, run_name, tally
-from taskplane.journal.needs import next_steps
+from taskplane.journal.needs import next_steps, red_branch
 from taskplane.journal.project import project_lines
 from taskplane.journal.questions import question_lines
 from taskplane.journal.repos import RepoStatus, repo_of
@@ -10,6 +10,8 @@ from taskplane.journal.spending import against, money
 from taskplane.journal.status import BatchStatus, TaskStatus
 from taskplane.roots import in_repo
 from taskplane.text import counted, duration, listed, wrapped
+
+_OUTPUT_LINES = 25
 
 
 def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
@@ -53,9 +55,14 @@ def _clock_lines(status: BatchStatus) -> list[str]:
 
 
 def _base_lines(status: BatchStatus) -> list[str]:
-    lines = [f"Red on the base: {failure}" for failure in status.base_failures]
-    if lines and not status.integrated_at:
-        lines.append("  `taskplane doctor --overnight` shows the output from a fresh worktree.")
+    stopping = {each.summary for each in status.stopped_by}
+    lines = ["The checks are running on the base. Agents start after that."] * status.checking_base
+    lines += [f"Red on the base: {each}" for each in status.base_failures if each not in stopping]
+    lines += [f"Red on the orch branch: {each}" for each in status.branch_failures if each not in stopping]
+    for each in status.stopped_by:
+        lines.append(f"Red on {red_branch(status)}: {each.summary}")
+        lines += (f"    {line}".rstrip() for line in each.output.strip("\n").splitlines()[-_OUTPUT_LINES:])
+        lines += [f"  All of its output is in {each.log}"] * bool(each.log)
     return lines
 
 
@@ -126,6 +133,8 @@ def _notes(task: TaskStatus) -> list[str]:
     for message in task.messages:
         state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else waiting
         notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
+    if silenced := [str(each) for each in task.suite_changes if each.kind in ("removed", "skipped")]:
+        notes.append(f"it {listed(silenced, most=3)}")
     return notes + [remark.text for remark in task.remarks]
 
 

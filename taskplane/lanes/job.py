@@ -14,6 +14,7 @@ from taskplane.batch.events import (
     RemedyChosen,
     Revision,
     Role,
+    SuiteReviewRequested,
     Trace,
 )
 from taskplane.batch.orders import Orders
@@ -51,6 +52,7 @@ class Job(Model):
     notepad: Excerpt = Excerpt()  # For a worker.
     known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
     rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
+    suite_review: SuiteReviewRequested | None = None  # What a reviewer is asked about.
     errand: Errand | None = None  # What a merger merges, if that is no task.
     roster: str = ""  # For the supervisor and the planner.
     spec: str = ""  # Of the project that a worker's task belongs to.

@@ -18,12 +18,19 @@ from taskplane.lanes.consultant import consult
 from taskplane.lanes.endings import end_attempt, salvage
 from taskplane.lanes.lane import Lane, Launch
 from taskplane.lanes.merger import resolve
+from taskplane.lanes.suite_review import review_suite
 from taskplane.lanes.supervisor import advise
 from taskplane.lanes.worker import work
 from taskplane.processes import OWNER_VARIABLE, adopt_orphans
 from taskplane.worktrees.ports import reserve_ports
 
-_ROLES = {"worker": work, "merger": resolve, "supervisor": advise, "consultant": consult}
+_ROLES = {
+    "worker": work,
+    "merger": resolve,
+    "supervisor": advise,
+    "consultant": consult,
+    "reviewer": review_suite,
+}
 _LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
 
 

@@ -1,15 +1,18 @@
-"""The part of a child's acceptance test that code does, before any model is asked."""
+"""The part of a child's acceptance test that Taskplane does itself, before any model is asked."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from taskplane.batch.checks import CheckResult
 from taskplane.batch.events import Commits, TrialBegan
 from taskplane.batch.verdicts import Finding
+from taskplane.checks.job import CheckJob
 from taskplane.git.changes import is_exactly
 from taskplane.lanes.bench import Bench
-from taskplane.worktrees.site import CommandRun
+from taskplane.settings.config import Config
+from taskplane.worktrees.site import CommandRun, Site
 
 _SHOWN_LINES = 40
 
@@ -20,26 +23,48 @@ class Trial:
     findings: tuple[Finding, ...] = ()
 
 
+@dataclass(frozen=True)
+class _LaneAsRoom:
+    """It is set up already, and gives the worker a quick answer. The merge queue has the last word."""
+
+    bench: Bench
+
+    def prepare(self, repo: str, commits: Commits, config: Config) -> None:
+        pass
+
+    def site(self, repo: str) -> Site:
+        return self.bench.sites[repo]
+
+    def log(self, commit: str) -> Path:
+        return self.bench.lane.checks_log(self.bench.job.task.id)
+
+
 def try_out(bench: Bench, commits: Commits) -> Trial:
-    """A command that fails without the work too is left to the tester, who can read why."""
+    """Where a red base is allowed, a command that fails there too is left to the tester."""
     child = bench.job.child
     assert child
-    root, results = bench.trees[child.repo].worktree.path, list[CheckResult]()
+    root = bench.trees[child.repo].worktree.path
     faults = [
         f"The plan has the contract {contract} tested in {file}, and there is no such file."
         for contract, file in bench.job.contract_tests.items()
         if not (root / file).is_file()
     ]
+    as_failed = (CheckResult(repo=child.repo, command=each, status="failed") for each in child.commands)
+    job = CheckJob(
+        commits,
+        {child.repo: child.commands},
+        bench.job.config,
+        baseline=[each for each in as_failed if each.name in bench.orders().red_before],
+        rerun_failures=False,
+        variables=bench.variables,
+        announce=lambda command: bench.transcript.step(f"Running {command}"),
+    )
     with leaving_no_trace(bench, commits):
-        for command in child.commands:
-            bench.transcript.step(f"Running {command}")
-            results.append(result := run_command(bench, child.repo, command).result(child.repo))
-            is_excused = result.status == "failed" and result.name in bench.orders().red_before
-            if result.status != "passed" and not is_excused:
-                faults.append("\n".join([f"{result}.", *result.output.splitlines()[-_SHOWN_LINES:]]))
-                break
+        checked = job.run(_LaneAsRoom(bench))
+    if not (judgement := checked.judgement).lands:
+        faults.append("\n".join([f"{judgement.reason}.", *judgement.output.splitlines()[-_SHOWN_LINES:]]))
     findings = (Finding(severity="CRITICAL", confidence="HIGH", text=fault) for fault in faults)
-    return Trial(tuple(results), tuple(findings))
+    return Trial(checked.results, tuple(findings))
 
 
 def run_command(

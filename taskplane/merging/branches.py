@@ -52,7 +52,9 @@ class Branches:
 
     def finished(self, batch: Batch, state: TaskState) -> Finished:
         lacks = batch.withdrawn_dependencies(state)
-        return Finished(state.task, state.attempt, self.current_work(state), lacks, state.errand)
+        return Finished(
+            state.task, state.attempt, self.current_work(state), lacks, state.errand, state.approved_edits
+        )
 
     def rivals(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
         """The tasks that changed `files` since `work` began, the latest first."""

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from taskplane.batch.checks import Judgement, by_repo, failures, judge
+from taskplane.batch.checks import Judgement, failures
 from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.batch.names import Names
 from taskplane.batch.repos import Checks, as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.batch.requests import check_none_rejected
 from taskplane.batch.state import Batch
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.checks.job import CheckJob
 from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
@@ -24,7 +26,6 @@ from taskplane.merging.errands import check_lacks_rejected
 from taskplane.merging.orch_branches import orch_branches
 from taskplane.merging.shipment import Shipment, for_each
 from taskplane.merging.staging import locate
-from taskplane.merging.verification import Verifier
 from taskplane.merging.waiting import find_waiting
 from taskplane.packets.committed import done_folders
 from taskplane.roots import in_repo
@@ -64,6 +65,12 @@ class Delivery:
         """That of the task folders comes last: it must not say that a task is done before its work is in."""
         found, home = self.layout.repositories, self.layout.placement.repo
         return {id: found[id] for id in sorted(found, key=lambda id: id == home)}
+
+    @cached_property
+    def check_config(self) -> Config:
+        """What the batch was allowed, its delivery is too."""
+        self.config.check_not_blank()
+        return self.config.allowing_red_base() if self.batch and self.batch.allow_red_base else self.config
 
     @property
     def keepsake(self) -> str:
@@ -178,7 +185,7 @@ class Delivery:
         check_lacks_rejected(self.layout, "the base", heads, {each.repo: each.tip for each in shipments})
         placement, base = self.layout.placement, f"The base has moved{in_repo(listed(list(moved)))}"
         worked_in = self.batch.worked_in if self.batch else heads.keys()
-        config = as_used(self.config, placement, worked_in)
+        config = as_used(self.check_config, placement, worked_in)
         check_needs(config, placement)
         checks = checks_for(config, placement, moved)
         if moved.keys().isdisjoint(with_needs(config, [placement.repo])):
@@ -200,22 +207,20 @@ class Delivery:
                 hint=red.by_hand(heads[red.repo]),
                 exit_code=1,
             )
-        if judgement.kind == "unverified":
+        if judgement.kind != "verified":
             self.tell(f"The merge is unverified: {judgement.reason}.")
         return True
 
     def _judge(self, heads: Commits, results: Commits, checks: Checks, config: Config) -> Judgement:
-        verifier = Verifier(self.layout, "integrate")
+        room = CleanRoom(self.layout, "integrate")
         try:
-            merged = verifier.verify(results, checks, config)
-            red = {repo: checks[repo] for repo, failed in by_repo(merged).items() if failed}
-            return judge(merged, verifier.verify(heads, red, config), strict=config.is_strict)
+            return CheckJob(results, checks, config, base=heads).run(room).judgement
         finally:
-            self.tidy_up(verifier, config)
+            self.tidy_up(room, config)
 
-    def tidy_up(self, verifier: Verifier, config: Config) -> None:
+    def tidy_up(self, room: CleanRoom, config: Config) -> None:
         try:
-            verifier.dismantle(config)
+            room.dismantle(config)
         except UserError as error:
             self.tell(str(error))
         self.layout.remove_empty_folders()

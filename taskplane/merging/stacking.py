@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from taskplane.batch import events as e
+from taskplane.checks.clean_room import CleanRoom
 from taskplane.errors import UserError, describe
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
-from taskplane.merging.verification import Verifier
+from taskplane.merging.suite_edits import candidate_of
 from taskplane.packets.task import Task
 from taskplane.roots import qualified
 from taskplane.settings.config import Config
@@ -36,6 +37,7 @@ class Finished:
     work: e.Commits
     lacks: Sequence[str]  # Dependencies that are no longer on the branch.
     errand: e.Errand | None = None
+    approved_edits: Collection[str] = ()
 
     @property
     def _sides(self) -> list[e.Commits]:
@@ -59,9 +61,9 @@ class _Merge:
 
 
 class Stacker:
-    def __init__(self, layout: Layout, verifier: Verifier | None, config: Config, tips: e.Commits) -> None:
-        """Without the `verifier`'s worktree, merges go by the attributes of the operator's checkout."""
-        self._layout, self._verifier, self._config, self._tips = layout, verifier, config, tips
+    def __init__(self, layout: Layout, room: CleanRoom | None, config: Config, tips: e.Commits) -> None:
+        """Without a `room`, merges go by the attributes of the operator's checkout."""
+        self._layout, self._room, self._config, self._tips = layout, room, config, tips
         # A task's own changes are asked for twice: for its place in the order, and for its merge.
         self._changed = cache(Repository.changed_paths)
 
@@ -81,17 +83,23 @@ class Stacker:
                         continue  # It waits its turn.
                     raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
                 commits, files = self._merge(each, onto)
+                candidate = None if files else self._candidate(each, onto, commits)
             except (UserError, OSError) as error:
                 errors[each.task.id] = describe(error)
                 continue
-            if not files:
-                candidates.append(e.Candidate(task_id=each.task.id, commits=commits))
+            if candidate:
+                candidates.append(candidate)
             elif not candidates:  # Otherwise it waits: what it conflicts with may never land.
                 conflicts[each.task.id] = files
         ids = tuple(each.task.id for each in order)
         return e.StackBuilt(
             onto=self._tips, order=ids, candidates=tuple(candidates), conflicts=conflicts, errors=errors
         )
+
+    def _candidate(self, each: Finished, onto: e.Commits, commits: e.Commits) -> e.Candidate:
+        if each.errand:  # What it does to the tests is the operator's own wish.
+            return e.Candidate(task_id=each.task.id, commits=commits)
+        return candidate_of(self._layout, self._config, each.task, onto, commits, each.approved_edits)
 
     def _brought_back(self, each: Finished, onto: e.Commits, withdrawn: Mapping[str, e.Commits]) -> list[str]:
         """The other tasks whose withdrawn work this one started from."""
@@ -168,8 +176,8 @@ class Stacker:
         both = {*repository.changed_paths(base, top)} & {*self._changed(repository, base, work)}
         # Attributes and drivers act only on a file that both changed, and they need a real checkout.
         union_files = self._config.orchestrator.merge.union_files
-        if both and self._verifier:
-            return self._verifier.merge(repo, top, work, union_files)
+        if both and self._room:
+            return self._room.merge(repo, top, work, union_files)
         return merge_trees(repository.root, top, work, union_files)
 
     def _message(self, each: Finished, repo: str) -> str:

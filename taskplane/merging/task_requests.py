@@ -6,8 +6,10 @@ from itertools import product
 
 import networkx as nx
 
-from taskplane.batch.checks import CheckResult, Judgement, Results, by_repo, judge
+from taskplane.batch.checks import Judgement, Results
 from taskplane.batch.repos import as_used, check_needs, checks_for, unchecked, with_needs
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.checks.job import BaselineCache, CheckJob
 from taskplane.errors import UserError, with_details
 from taskplane.journal.report.build import batch_report
 from taskplane.journal.report.model import TaskReport
@@ -19,9 +21,8 @@ from taskplane.merging.landed import Landed, Ledger, Line
 from taskplane.merging.pieces import Piece
 from taskplane.merging.task_outcome import Needed, TaskOutcome, TaskRequest, request_text
 from taskplane.merging.task_part import TaskPart, how_to_stack
-from taskplane.merging.verification import Verifier
 from taskplane.packets.task import natural_key
-from taskplane.roots import labelled
+from taskplane.roots import in_repo, labelled
 from taskplane.text import listed
 
 _OUTPUT_LINES = 20
@@ -29,11 +30,11 @@ _OUTPUT_LINES = 20
 
 class TaskRequests:
     def __init__(self, delivery: Delivery, ledger: Ledger) -> None:
-        self._delivery, self._config, self._tell = delivery, delivery.config, delivery.tell
-        self._ledger, self._verifier = ledger, Verifier(delivery.layout, "integrate")
+        self._delivery, self._config, self._tell = delivery, delivery.check_config, delivery.tell
+        self._ledger, self._room = ledger, CleanRoom(delivery.layout, "integrate")
         self._footing = cache(partial(Footing, config=delivery.config))
         self._reports = cache(self._read_reports)
-        self._baselines: dict[tuple[str, ...], Results] = {}
+        self._baselines: BaselineCache = {}
 
     def open(self, chosen: Sequence[Landed]) -> Iterator[TaskOutcome]:
         """Safe to repeat. A task that cannot go holds back only those that need it."""
@@ -56,7 +57,7 @@ class TaskRequests:
                     yield outcomes[each]
                     outcomes[each] = outcomes[each].model_copy(update={"hint": None})  # It has been given.
         finally:
-            self._delivery.tidy_up(self._verifier, self._config)
+            self._delivery.tidy_up(self._room, self._config)
         for line in dict.fromkeys(each.line for each in chosen):
             try:
                 self._name_withdrawn(line)
@@ -122,17 +123,16 @@ class TaskRequests:
             for repo in with_needs(config, checks)
         }
         tips = starts | {repo: piece.tip for repo, piece in pieces.items()}
-        results, baseline = self._verifier.verify(tips, checks, config), list[CheckResult]()
-        for repo in (repo for repo, failed in by_repo(results).items() if failed):
-            key = (repo, *checks[repo], *(starts[each] for each in with_needs(config, [repo])))
-            if key not in self._baselines:
-                self._baselines[key] = self._verifier.verify(starts, {repo: checks[repo]}, config)
-            baseline += self._baselines[key]
-        judgement = judge(results, baseline, strict=config.is_strict)
-        if judgement.kind == "verified" and (bare := unchecked(config, sorted(worked_in & pieces.keys()))):
-            reason = f"no check is set in {listed(bare)}"
-            judgement = Judgement("inconclusive" if config.is_strict else "unverified", reason)
-        return results, judgement
+        checked = CheckJob(tips, checks, config, base=starts).run(self._room, self._baselines)
+        bare = unchecked(config, sorted(worked_in & pieces.keys()))
+        if bare and (
+            checked.judgement.kind == "verified" or (config.requires_checks and checked.judgement.lands)
+        ):
+            reason = f"no check is set{in_repo(listed(bare))}"
+            return checked.results, Judgement(
+                "inconclusive" if config.requires_checks else "unverified", reason
+            )
+        return checked.results, checked.judgement
 
     def _read_reports(self, line: Line) -> dict[str, TaskReport]:
         report = batch_report(self._delivery.workspace, line.batch.id, lambda: None)

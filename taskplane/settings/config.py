@@ -5,7 +5,7 @@ The journal stores a `Config` and reads it back in later releases, so a new fiel
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from taskplane.errors import UserError
 from taskplane.model import Model
@@ -57,6 +57,12 @@ LOCK_FILES = (
     "constraints.txt",
     "package.json",
     "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "pnpm-workspace.yaml",
+    ".npmrc",
+    "*.patch",
+    "*.prisma",
 )
 
 
@@ -223,9 +229,22 @@ class Merge(RoleSettings):
 
 class Verification(Model):
     mode: Literal["permissive", "strict"] = Field(
-        default="permissive", description="`strict` holds a task that `permissive` would land unverified."
+        default="strict",
+        description="`strict` stops a batch whose base fails a check. `permissive` is `--allow-red-base`.",
+    )
+    require_checks: Switch = Field(
+        default=False,
+        description="Whether nothing lands in a repository that has no check. "
+        "Unset: true if the config itself says `mode: strict`.",
     )
     flaky_reruns: Count = Field(default=1, description="How often a check with a new failure is run again.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _strict_requires_checks(cls, data: object) -> object:
+        if not isinstance(data, dict) or data.keys() & {"requireChecks", "require_checks"}:
+            return data
+        return data | {"requireChecks": True} if data.get("mode") == "strict" else data
 
 
 class Worktrees(Model):
@@ -234,6 +253,11 @@ class Worktrees(Model):
         default=(), description="Untracked files or folders to link to, as globs. A venv is copied."
     )
     setup: Texts = Field(default=(), description="Commands that make a new worktree usable.")
+    caches: Texts = Field(
+        default=(),
+        description="Ignored files that stay between checks, as gitignore patterns. "
+        "Name only what its tool keeps up to date, such as Cargo's `target/`.",
+    )
     lock_files: Texts = Field(
         default=LOCK_FILES, description="Setup runs again when a file with one of these names changes."
     )
@@ -317,6 +341,7 @@ class RepoSettings(Model):
     teardown: Texts | None = Field(default=None, description="Commands that run before a worktree goes.")
     copy_files: Texts | None = Field(default=None, description="Untracked files to copy in.")
     link_files: tuple[ProjectPath, ...] | None = Field(default=None, description="Untracked files to link.")
+    caches: Texts | None = Field(default=None, description="Ignored files that stay between checks.")
     needs: Annotated[tuple[RepoId, ...], NO_NULL] = Field(
         default=(),
         description="The repositories that its build or its checks read. "
@@ -407,7 +432,30 @@ class Config(Model):
         return self.orchestrator.verification.mode == "strict"
 
     @property
+    def requires_checks(self) -> bool:
+        return self.orchestrator.verification.require_checks
+
+    def allowing_red_base(self) -> "Config":
+        permissive = self.orchestrator.verification.model_copy(update={"mode": "permissive"})
+        orchestrator = self.orchestrator.model_copy(update={"verification": permissive})
+        return self.model_copy(update={"orchestrator": orchestrator})
+
+    def check_not_blank(self) -> None:
+        """An empty command would pass whatever the code is like."""
+        commands = {"orchestrator.merge.verify": self.orchestrator.merge.verify}
+        commands |= {
+            f"taskRunner.testing.commands.{k}": (v,) for k, v in self.task_runner.testing.commands.items()
+        }
+        commands |= {
+            f"workspace.repos.{id}.verify": each.verify or () for id, each in self.workspace.repos.items()
+        }
+        for key, own in commands.items():
+            if not all(map(str.strip, own)):
+                hint = f"run `taskplane config {key} 'YOUR TEST COMMAND'`, or remove it from the config"
+                raise UserError(f"{key} has an empty command, which would check nothing", hint=hint)
+
+    @property
     def verify_commands(self) -> tuple[str, ...]:
-        """What must pass before a task lands. A blank command would pass, so it counts as none."""
+        """What must pass before a task lands."""
         verify = tuple(filter(str.strip, self.orchestrator.merge.verify))
         return verify or tuple(filter(str.strip, self.task_runner.testing.commands.values()))

@@ -1,4 +1,4 @@
-"""A worktree as a place to run the project's commands: a lane's and the verification tree alike."""
+"""A worktree as a place to run the project's commands: a lane's and a clean room's alike."""
 
 import os
 import subprocess
@@ -29,6 +29,9 @@ class CommandRun:
     code: int | None  # None when it ran out of time.
     minutes: float
     output: str  # The end of it.
+    seconds: float
+    log: Path
+    offset: int  # Where its output begins in the log.
 
     @property
     def says_nothing(self) -> bool:
@@ -41,15 +44,20 @@ class CommandRun:
         return "cannot start" if self.says_nothing else f"exited with status {self.code}"
 
     def result(self, repo: str) -> CheckResult:
-        if self.code == 0:
-            return CheckResult(repo=repo, command=self.command, status="passed")
-        return CheckResult(
+        result = CheckResult(
             repo=repo,
             command=self.command,
-            status="broken" if self.says_nothing else "failed",
-            how=self.how,
-            output=self.output,
+            status="passed",
+            seconds=round(self.seconds, 2),
+            log=self.log.name,
         )
+        if self.code == 0:
+            return result
+        status = "broken" if self.says_nothing else "failed"
+        return result.model_copy(update={"status": status, "how": self.how, "output": self.output})
+
+    def setup_failure(self, repo: str) -> CheckResult:
+        return self.result(repo).model_copy(update={"status": "broken", "is_setup": True})
 
     def __str__(self) -> str:
         return "\n".join([f"`{self.command}` {self.how}", *self.output.splitlines()[-10:]])
@@ -64,13 +72,17 @@ class Site:
         port: int | None,
         variables: Mapping[str, str],
         poll: Callable[[], None],
+        siblings: Sequence[PrivateWorktree] = (),
     ) -> None:
-        """`poll` is called while a command runs, and may raise to end it."""
+        """`poll` is called while a command runs, and may raise to end it.
+
+        Python imports from the `siblings` what it would import from the user's checkouts of those.
+        """
         self.repo, self.worktree, self.workdir = repo, worktree, worktree.path / path
         self._original = worktree.checkout / path
         self._port, self._variables, self._poll = port, variables, poll
         self._set_up_for: tuple[Sequence[str], str] | None = None
-        self._python = Environments(worktree, path, poll)
+        self._python = Environments(worktree, path, poll, siblings)
         self._users_files = UsersFiles()
         self.was_touched = False
 
@@ -103,6 +115,7 @@ class Site:
         log: Path,
         variables: Mapping[str, str] | None = None,
         tell: Callable[[str], None] = lambda _: None,
+        after_setup: Callable[[], None] = lambda: None,
     ) -> CommandRun | None:
         """Make the freshly reset tree ready for use. Returns the command that failed, if one did."""
         if not self._port_file.exists():  # The worktree is new.
@@ -130,6 +143,7 @@ class Site:
                 if failure := self._run_all(setup, "setup", config, log):
                     return failure
                 self._set_up_for = wanted
+                after_setup()
             if before:
                 tell(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
             return self._run_all(before, "before", config, log, variables)
@@ -141,11 +155,28 @@ class Site:
             self._set_up_for = None
         bring_missing(self.worktree, self._users_files)
 
-    def wipe(self) -> None:
-        """Start from nothing next time."""
+    @property
+    def managed_paths(self) -> set[str]:
+        """The untracked paths that `prepare` keeps current by itself, from the worktree's root."""
+        root = self.worktree.path
+        venvs = (str(each.relative_to(root)) for each in self._python.folders if each.is_relative_to(root))
+        return {*venvs, *self._users_files.paths}
+
+    def imports(self, sibling: PrivateWorktree, config: Config) -> bool:
+        """Whether the Python environment has an editable install of that repository."""
+        return self._python.imports(sibling, config.worktrees_in(self.repo).link_files)
+
+    def is_setup_outdated(self, config: Config) -> bool:
+        """Whether setup has run, or begun to, and not for these commands and lock files."""
+        if not self.was_touched:
+            return False
+        return self._set_up_for != (setup_commands(config, self.repo, self.workdir), self._locks(config))
+
+    def undo_setup(self) -> None:
+        """End its servers, and have `prepare` reset the Python environments and run it again."""
+        self.end("setup")
         self._set_up_for = None
         self._python.distrust()
-        self.worktree.wipe()
 
     def notice_lock_changes(self, config: Config) -> None:
         """An agent that changed a lock file has probably installed what that says."""
@@ -185,15 +216,15 @@ class Site:
                 stderr=output,
                 start_new_session=True,
             )
+        began = awake()
         try:
-            code = self._wait(process, purpose, awake() + minutes * 60)
+            code = self._wait(process, purpose, began + minutes * 60)
         finally:
             mask_file(log, header)
         with log.open("rb") as output:
             output.seek(max(start, log.stat().st_size - _TAIL_BYTES))
-            return CommandRun(
-                command, code, minutes, redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
-            )
+            tail = redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
+        return CommandRun(command, code, minutes, tail, awake() - began, log, start)
 
     def end(self, purpose: str) -> None:
         end_processes(self._owner(purpose))

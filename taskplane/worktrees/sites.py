@@ -1,4 +1,4 @@
-"""The sites of one lane, or of the verifier: one for each repository."""
+"""The sites of one lane, or of a clean room: one for each repository."""
 
 import shutil
 from collections.abc import Callable, Iterable, Mapping
@@ -21,13 +21,16 @@ class Sites(dict[str, Site]):
         folder: Path,
         port: int | None,
         poll: Callable[[], None] = lambda: None,
+        *,
+        redirect_imports: bool = False,
     ) -> None:
-        """`folder` is ours, among the run files."""
+        """`folder` is ours, among the run files. With `redirect_imports`, the sites are siblings."""
         self.links = folder / "repos" if placement.is_workspace else None
         shared = {"TASKPLANE_WORKSPACE_ROOT": str(root), "TASKPLANE_REPOS": str(self.links)}
         for repo, worktree in worktrees.items():
             variables = {**shared, "TASKPLANE_REPO": repo} if self.links else {}
-            self[repo] = Site(repo, worktree, placement.workdir, port, variables, poll)
+            siblings = [each for id, each in worktrees.items() if redirect_imports and id != repo]
+            self[repo] = Site(repo, worktree, placement.workdir, port, variables, poll, siblings)
 
     def offer(self, repos: Iterable[str]) -> None:
         """Under `$TASKPLANE_REPOS`. The other worktrees hold whatever an earlier task left."""

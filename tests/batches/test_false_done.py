@@ -1,7 +1,7 @@
 import pytest
 from support.project import steps
 
-from taskplane.lanes.scope import matcher
+from taskplane.batch.scopes import matcher
 
 PROMPT = "taskplane-tasks/TP-1-job/PROMPT.md"
 

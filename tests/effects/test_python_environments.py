@@ -349,7 +349,8 @@ def test_setup_runs_again_only_when_the_environment_was_reset(user):
     lane.prepare()
     assert lane.file_of("from_user") and not lane.file_of("dep") and count.read_text() == "xxx"
 
-    lane.site.wipe()
+    lane.site.undo_setup()
+    lane.worktree.wipe()
     assert not (lane.path / ".venv").exists()
     assert lane.prepare().file_of("from_setup") and lane.file_of("from_user")
 

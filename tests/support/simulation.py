@@ -112,6 +112,11 @@ class Simulation:
                 if action.task_id:
                     return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
                 return e.BaselineChecked(commits=commits, results=results)
+            case a.VerifyOldTests():
+                commits = dict(action.commits)
+                self.checked.append(commits["."])
+                results = self.check(set(commits["."].split("+")[1:]))
+                return e.OldTestsChecked(task_id=action.task_id, commits=commits, results=results)
             case a.Land():
                 intent = batch.queue.intent
                 assert self.branch in (batch.tips["."], intent.commits["."])

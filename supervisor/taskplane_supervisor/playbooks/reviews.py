@@ -18,6 +18,15 @@ BOOKS = (
         hold="review",
     ),
     Playbook(
+        symptom="reviewer_failed",
+        diagnosis="the reviewer gave no verdict on its changes to existing tests, so it cannot land",
+        remedy="merge",
+        tier="safe",
+        times=1,
+        hold="review",
+        is_narrated=True,
+    ),
+    Playbook(
         symptom="rejected",
         diagnosis="the reviewer holds that the task should not be done in this way",
         remedy="fail",

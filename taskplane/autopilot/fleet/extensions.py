@@ -52,9 +52,7 @@ class _Occasion:
             (file := run.layout.folder / "child-plan.md").write_text(self._plan, encoding="utf-8")
             variables["TASKPLANE_PLAN"] = str(file)
         repo = self._child.repo if self._child else definition.default_repo
-        return outcome_of(
-            run.verifier.run(command, repo, run.batch.commits, run.batch.used_config, variables)
-        )
+        return outcome_of(run.room.run(command, repo, run.batch.commits, run.batch.used_config, variables))
 
     def _ask(self, step: str, written: str) -> Outcome:
         run = self._run

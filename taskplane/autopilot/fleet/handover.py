@@ -10,6 +10,7 @@ from taskplane.autopilot.run import Run
 from taskplane.batch.checks import CheckResult, failures
 from taskplane.batch.commission import Handover
 from taskplane.batch.outline import Child
+from taskplane.checks.job import CheckJob
 from taskplane.errors import UserError, describe
 from taskplane.git.numstat import numstat
 from taskplane.merging.pieces import Piece
@@ -77,9 +78,8 @@ class Courier:
             if earlier.commit == tip and earlier.results and not failures(earlier.results):
                 return earlier.results
         batch = self.run.batch
-        return self.run.verifier.verify(
-            batch.tips | {child.repo: tip}, {child.repo: child.commands}, batch.used_config
-        )
+        job = CheckJob(batch.tips | {child.repo: tip}, {child.repo: child.commands}, batch.used_config)
+        return job.run(self.run.room).results
 
     def _staged(self, child: Child, handover: Handover, piece: Piece) -> Handover:
         review = self.shares.review(child)

@@ -8,7 +8,7 @@ from taskplane.autopilot.lint import deliberate_gaps
 from taskplane.autopilot.run import Run
 from taskplane.batch.drafts import Draft
 from taskplane.batch.outline import Child
-from taskplane.lanes.scope import matcher
+from taskplane.batch.scopes import matcher
 from taskplane.packets.scope import tidy_path
 
 

@@ -31,7 +31,7 @@ def survey(run: Run, key: str) -> WorkspaceSurveyed:
 
 def _candidates(run: Run, repo: str) -> Iterator[Child]:
     commit = run.batch.commits[repo]
-    root = run.verifier.check_out(repo, commit)
+    root = run.room.check_out(repo, commit)
     whole, checks = _with_commands(repo, root), run.config.of_repo(repo).verify
     test = " && ".join(checks or ()) or whole.test or " && ".join(run.config.test_commands_in(repo).values())
     yield whole.model_copy(update={"test": test})

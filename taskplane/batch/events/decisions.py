@@ -6,6 +6,7 @@ from taskplane.batch.events.base import AttemptEvent, BaseEvent, Signed, TaskEve
 from taskplane.batch.events.parts import Commits, HoldCause, Role, Trouble
 from taskplane.batch.outline import Contract
 from taskplane.batch.settlements import Inquiry
+from taskplane.batch.verdicts import Verdict
 from taskplane.roots import SOLE_REPOSITORY
 from taskplane_supervisor.autonomy import Tier
 from taskplane_supervisor.remedies import Remedy
@@ -78,6 +79,15 @@ class MergeRejected(TaskEvent):
     repo: str = SOLE_REPOSITORY
     reason: str
     output: str
+    verdict: Verdict | None = None  # If it is a reviewer who objects, to its changes to existing tests.
+
+
+class SuiteReviewRequested(TaskEvent):
+    type: Literal["suite_review_requested"] = "suite_review_requested"
+    repo: str = SOLE_REPOSITORY
+    edits: dict[str, str]  # As a candidate has them.
+    reason: str  # What fails without them.
+    output: str
 
 
 class MergeRequeued(TaskEvent):
@@ -117,6 +127,7 @@ DecisionEvent = (
     | TaskFailed
     | TaskHeld
     | MergeRejected
+    | SuiteReviewRequested
     | MergeRequeued
     | StackAccepted
     | TaskLanded

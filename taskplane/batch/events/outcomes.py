@@ -39,6 +39,7 @@ class BaselineChecked(BaseEvent):
     type: Literal["baseline_checked"] = "baseline_checked"
     commits: Commits
     results: tuple[CheckResult, ...]
+    is_base: bool = True  # Nothing has landed yet.
 
 
 class StackBuilt(BaseEvent):
@@ -56,6 +57,14 @@ class StackChecked(TaskEvent):
     """The stack, up to and including this task."""
 
     type: Literal["stack_checked"] = "stack_checked"
+    commits: Commits
+    results: tuple[CheckResult, ...]
+
+
+class OldTestsChecked(TaskEvent):
+    """The stack up to this task, with its unapproved edits to tests undone."""
+
+    type: Literal["old_tests_checked"] = "old_tests_checked"
     commits: Commits
     results: tuple[CheckResult, ...]
 
@@ -136,6 +145,7 @@ EngineEvent = (
     | BaselineChecked
     | StackBuilt
     | StackChecked
+    | OldTestsChecked
     | StackLanded
     | IntegrationDeclined
     | ActionFailed

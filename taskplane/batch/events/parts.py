@@ -3,6 +3,9 @@
 import posixpath
 from typing import Any, Literal
 
+from pydantic import Field
+
+from taskplane.batch.suite import SuiteChange
 from taskplane.batch.usage import Usage
 from taskplane.model import Model
 from taskplane.packets.task import Task
@@ -16,7 +19,8 @@ OPERATOR, PLAYBOOK, SUPERVISOR, COORDINATOR = "operator", "playbook", "superviso
 
 Commits = dict[str, str]  # By repository ID.
 Phase = Literal["launching", "planning", "executing", "merging", "paused", "stopped", "completed", "failed"]
-Role = Literal["worker", "merger", "supervisor", "consultant"]
+Role = Literal["worker", "merger", "supervisor", "consultant", "reviewer"]
+QUEUE_ROLES: tuple[Role, ...] = ("merger", "reviewer")  # Their task keeps its place in the merge queue.
 HoldCause = Literal[
     "conflict", "checks", "error", "review", "question", "login", "rate_limit", "network", "budget",
     "approval",
@@ -75,6 +79,7 @@ class Overrides(Model):
     schedule: Schedule | None = None
     until: int | None = None  # Nothing new starts after it.
     cluster: str | None = None
+    allow_red_base: bool | None = None
 
 
 class Trace(Model):
@@ -104,6 +109,10 @@ class Candidate(Model):
 
     task_id: str
     commits: Commits
+    suite_changes: tuple[SuiteChange, ...] = ()
+    # Its edits to tests and their settings that neither its scope nor a reviewer allows: each file's key.
+    unapproved: dict[str, str] = Field(default_factory=dict)
+    with_old_tests: Commits = Field(default_factory=dict)  # Its commits with those edits undone.
 
 
 class Removal(Model):

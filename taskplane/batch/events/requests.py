@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from taskplane.batch.checks import CheckResult
 from taskplane.batch.commission import (
     Commission,
 )
@@ -31,6 +32,8 @@ class RunStarted(Signed):
     messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
     passed_over: tuple[str, ...] = ()  # The folders of the pending tasks that are not in it.
     project: Commission | None = None  # Its conductor adds the tasks.
+    proven_checks: tuple[str, ...] = ()  # The digests of the check settings that passed in the last batch.
+    reused_baseline: tuple[CheckResult, ...] = ()  # That batch's last results, if its tree is this base.
 
 
 class BatchStarted(RunStarted):
@@ -72,6 +75,7 @@ class BatchResumed(Signed):
     type: Literal["batch_resumed"] = "batch_resumed"
     force: bool = False
     until: int | None = None  # Without one, a deadline that is still ahead stays.
+    allow_red_base: bool = False  # Once allowed, it stays so.
 
 
 class BatchAborted(Signed):

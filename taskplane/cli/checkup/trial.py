@@ -11,6 +11,7 @@ from taskplane.batch.checks import CheckResult, judge
 from taskplane.batch.events import Commits
 from taskplane.batch.names import Names
 from taskplane.batch.repos import checks_for, with_needs
+from taskplane.checks.dry_run import DryRun
 from taskplane.cli.checkup.basics import verification
 from taskplane.cli.checkup.check import Check, Status, failure, set_to
 from taskplane.cli.checkup.night import Night
@@ -22,7 +23,6 @@ from taskplane.engine.client import make_runtime_folder
 from taskplane.errors import UserError
 from taskplane.files import try_lock
 from taskplane.journal.layout import Layout
-from taskplane.merging.rehearsal import Rehearsal, Timed
 from taskplane.redaction import redacted
 from taskplane.roots import in_repo, labelled
 from taskplane.settings.layout import shown_path
@@ -57,7 +57,7 @@ def trial(night: Night, commits: Commits) -> Iterator[Check]:
     make_runtime_folder(workspace)
     if not (lock := try_lock(workspace.runtime / f"{_NAME}.lock")):
         raise UserError("another `taskplane doctor --overnight` has the scratch lane", hint="wait for it")
-    lane = Rehearsal(layout, night.used_config, commits)
+    lane = DryRun(layout, night.used_config, commits)
     mishaps = []
     with lock, _interrupted_once():
         try:
@@ -104,7 +104,7 @@ def _announce(repo: str, commands: Sequence[str]) -> None:
 
 
 class _Trial:
-    def __init__(self, night: Night, layout: Layout, lane: Rehearsal) -> None:
+    def __init__(self, night: Night, layout: Layout, lane: DryRun) -> None:
         self._night, self._config, self._layout, self._lane = night, night.used_config, layout, lane
         self._repos = with_needs(self._config, night.placement.roots)
         self._unready: set[str] = set()
@@ -145,8 +145,7 @@ class _Trial:
         began = awake()
         if run := self._lane.prepare(repo, before, self._task_variables()):
             self._unready.add(repo)
-            result = run.result(repo).model_copy(update={"status": "broken", "is_setup": True})
-            return self._trouble(name, Timed(result, awake() - began), "no worker would start")
+            return self._trouble(name, run.setup_failure(repo), "no worker would start")
         if not commands:
             return CommandCheck(name, "ok", labelled(repo, "no commands"), repo=repo, outcome="none")
         return self._passed(name, repo, commands, awake() - began)
@@ -160,8 +159,8 @@ class _Trial:
         else:
             _announce(repo, commands)
             for each in self._lane.check(repo, commands):
-                if each.result.status == "passed":
-                    yield self._passed(name, repo, [each.result.command], each.seconds)
+                if each.status == "passed":
+                    yield self._passed(name, repo, [each.command], each.seconds)
                 else:
                     yield self._judged(each)
 
@@ -171,8 +170,8 @@ class _Trial:
             return CommandCheck("verification", "ok", finding, repo=repo, outcome="none")
         lack = verification(self._config, repo)
         check = CommandCheck(lack.name, lack.status, lack.finding, lack.next, repo=repo, outcome="none")
-        if self._config.is_strict:
-            return replace(check, status="failed", finding=f"{lack.finding}, which strict mode refuses")
+        if self._config.requires_checks:
+            return replace(check, status="failed", finding=f"{lack.finding}, which requireChecks refuses")
         return check
 
     def _skipped(self, name: str, repo: str) -> CommandCheck | None:
@@ -181,36 +180,39 @@ class _Trial:
         finding = labelled(repo, "not run, as its setup or that of a repository that it needs has failed")
         return CommandCheck(name, "unknown", finding, repo=repo, outcome="not_run")
 
-    def _judged(self, timed: Timed) -> CommandCheck:
+    def _judged(self, result: CheckResult) -> CommandCheck:
         """By what the queue would make of a task that changes nothing about it."""
-        judgement = judge([timed.result], [timed.result], strict=self._config.is_strict)
+        if self._config.is_strict:
+            return self._trouble("verification", result, "the batch would stop before its first task")
+        judgement = judge([result], [result], strict=False)
         if not judgement.lands:
-            strictly = " in strict mode" * (timed.result.status == "failed")
-            return self._trouble("verification", timed, f"every task would be held{strictly}")
-        if judgement.kind == "verified":
-            return self._trouble("verification", timed, "tasks land if they break no other test", "warning")
-        return self._trouble("verification", timed, "tasks would land unverified", "warning")
+            return self._trouble("verification", result, "every task would be held")
+        if judgement.kind == "known_failures":
+            effect = "tasks land unverified if they break no other test"
+            return self._trouble("verification", result, effect, "warning")
+        return self._trouble("verification", result, "tasks would land unverified", "warning")
 
-    def _trouble(self, name: str, timed: Timed, effect: str, status: Status = "failed") -> CommandCheck:
-        result = timed.result
+    def _trouble(
+        self, name: str, result: CheckResult, effect: str, status: Status = "failed"
+    ) -> CommandCheck:
         outcome: Outcome = "red" if result.status == "failed" else "broken"
-        first = f"{outcome}: {result}, after {self._times(timed.seconds)}; {effect}"
+        first = f"{outcome}: {result}, after {self._times(result.seconds)}; {effect}"
         tail = [f"  {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]]
         return CommandCheck(
             name,
             status,
             "\n".join([first, *tail]),
-            self._remedy(result, timed.seconds),
+            self._remedy(result),
             repo=result.repo,
             outcome=outcome,
             commands=[result.command],
-            seconds=round(timed.seconds, 1),
+            seconds=round(result.seconds, 1),
             timeout=self._timeout,
         )
 
-    def _remedy(self, result: CheckResult, seconds: float) -> str:
+    def _remedy(self, result: CheckResult) -> str:
         logs = f"see {shown_path(self._layout.workspace.root, self._layout.logs)}"
-        if result.status == "broken" and seconds >= self._timeout:
+        if result.status == "broken" and result.seconds >= self._timeout:
             return f"{set_to('merge.timeoutMinutes', 'N')}; {logs}"
         return f"mend it and commit, or set `copyFiles` or `setup` if only your checkout can run it; {logs}"
 

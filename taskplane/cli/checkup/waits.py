@@ -58,9 +58,6 @@ def _failures(config: Config) -> Iterator[Check]:
     if config.task_runner.model_fallback == "fail":
         finding = "modelFallback is fail: a model that is unavailable fails each of its tasks"
         yield Check("failures", "warning", finding, set_to("modelFallback", "inherit"))
-    if config.is_strict:
-        finding = "verification.mode is strict: a task that the checks cannot vouch for is held"
-        yield Check("failures", "warning", finding, set_to("verification.mode", "permissive"))
 
 
 def _budgets(night: Night) -> Iterator[Check]:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from taskplane.batch import events as e
-from taskplane.batch.checks import failures
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import CallState
 from taskplane.errors import UserError
@@ -61,7 +60,8 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         lane_seconds=round(sum(_lane_seconds(batch, id, until) or 0 for id in batch.everything), 3),
         budget_usd=status.budget_usd,
         over_budget=status.over_budget,
-        base_failures=_base_failures(events),
+        base_failures=status.base_failures,
+        branch_failures=status.branch_failures,
         flaky_tests=status.flaky_tests,
         project_status=status.project,
         tasks=tasks,
@@ -120,6 +120,7 @@ def _tasks(
             usage=task.usage,
             reviews=reviews[id],
             remarks=task.remarks,
+            suite_changes=task.suite_changes,
         )
 
 
@@ -166,17 +167,6 @@ def _repos(status: BatchStatus, changes: dict[str, Changes]) -> Iterator[RepoRep
 
 def _seconds_of(role: str, calls: Sequence[CallState], until: int) -> float:
     return round(sum(call.seconds(until) for call in calls if call.start.role == role), 3)
-
-
-def _base_failures(events: Sequence[e.Event]) -> list[str]:
-    """A baseline from after the first landing is no longer the base's."""
-    found = []
-    for event in events:
-        if isinstance(event, e.StackLanded):
-            break
-        if isinstance(event, e.BaselineChecked):
-            found = failures(event.results)
-    return found
 
 
 def _recoveries(events: Sequence[e.Event]) -> Iterator[Recovery]:

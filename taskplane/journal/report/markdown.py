@@ -42,6 +42,7 @@ def markdown(report: Report, most: int | None = None) -> str:
         "Under way" if report.running else "Unfinished": _list(_not_landed(report, _OPEN), most),
         "Landed": _landed(report, most),
         "Worth a look": _list(_cautions(report), most),
+        "Changes to existing tests": _list(_suite_changes(report.tasks), most),
         "Repositories": _repositories(report, most),
         "Reviews": _list([_reviews(task) for task in report.tasks if task.reviews], most),
         "Consultations": _consultations(report, most),
@@ -65,6 +66,7 @@ def task_lists(task: TaskReport) -> dict[str, list[str]]:
     """What the readers of one task's pull request should know, by heading."""
     return {
         "Worth a look": [item("", each.text) for each in task.remarks],
+        "Changes to existing tests": list(_suite_changes([task])),
         "Reviews": [_reviews(task)] if task.reviews else [],
     }
 
@@ -176,9 +178,19 @@ def _cautions(report: Report) -> Iterator[str]:
         for remark in task.remarks:
             notes["", remark.text].append(task.task_id)
     yield from (item("**Red before the batch:** ", failure) for failure in report.base_failures)
+    yield from (item("**Red on the orch branch:** ", failure) for failure in report.branch_failures)
     if report.flaky_tests:
         yield f"- **Flaky:** {listed([code(name) for name in report.flaky_tests], most=20)}"
     yield from (item(f"**{text(listed(ids))}{how}:** ", words) for (how, words), ids in notes.items())
+
+
+def _suite_changes(tasks: Sequence[TaskReport]) -> Iterator[str]:
+    for task in tasks:
+        for each in task.suite_changes:
+            what = f"{code(each.test)} in {code(each.file)}" if each.test else code(each.file)
+            scope = "in its scope" if each.in_scope else "outside its scope"
+            approval = ", approved by the reviewer" if each.reviewed else ""
+            yield f"- **{text(task.task_id)}** {each.kind} {what} ({scope}{approval})"
 
 
 def _repositories(report: Report, most: int | None) -> str:

@@ -1,6 +1,7 @@
 """What a report says. What is unknown is None, never zero."""
 
 from taskplane.batch.events import HoldCause
+from taskplane.batch.suite import SuiteChange
 from taskplane.batch.task_state import Status
 from taskplane.batch.verdicts import Finding
 from taskplane.journal.history import BatchRecord
@@ -73,6 +74,7 @@ class TaskReport(Model):
     usage: Spending
     reviews: list[ReviewReport]
     remarks: list[Remark]
+    suite_changes: tuple[SuiteChange, ...]
 
 
 class ConsultationReport(Model):
@@ -108,6 +110,7 @@ class Report(BatchRecord):
     budget_usd: float | None
     over_budget: bool
     base_failures: list[str]
+    branch_failures: list[str]
     flaky_tests: list[str]
     project_status: ProjectStatus | None
     tasks: list[TaskReport]

@@ -24,7 +24,14 @@ from taskplane.worktrees.python.installs import own_installs
 
 
 class Environments:
-    def __init__(self, worktree: PrivateWorktree, project: str, poll: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        worktree: PrivateWorktree,
+        project: str,
+        poll: Callable[[], None],
+        siblings: Sequence[PrivateWorktree],
+    ) -> None:
+        self._siblings = siblings
         self._worktree, self._project, self._poll = worktree, Path(project), poll
         self._discovery: Discovery | None = None
         self._plan: Plan | None = None
@@ -71,6 +78,9 @@ class Environments:
             plan = self._discover(link_files)
             self._plan = replace(plan, environments=[e for e in plan.environments if e.target.exists()])
 
+    def imports(self, sibling: PrivateWorktree, link_files: Sequence[str]) -> bool:
+        return any(_has_editable(each, sibling) for each in self._discover(link_files).environments)
+
     def activate(self, variables: Mapping[str, str]) -> dict[str, str]:
         return activated(variables, self._plan or Plan(), self._places)
 
@@ -102,7 +112,9 @@ class Environments:
 
     def _contents(self, environment: Environment, plan: Plan) -> Contents:
         places, python = self._places, environment.python
-        relocation = plan.relocation(places).plus(self._other_projects(environment))
+        siblings = (each for each in self._siblings if _has_editable(environment, each))
+        imported: dict[Path, Path] = {each.checkout: each.path for each in siblings}
+        relocation = plan.relocation(places).plus(imported | self._other_projects(environment))
         if environment.is_copy:  # Two names may lead to one venv, and each copy must refer to itself.
             relocation = relocation.plus({environment.source: environment.target})
         builder = Builder(environment.target, places.checkout, places.checkout / places.project, relocation)
@@ -145,3 +157,9 @@ class Environments:
             present = {target, *filter(Path.is_dir, peers())}
             listing.write_bytes(b"\0".join(map(bytes, present)))
         synchronize(target, contents, peers, self._poll)
+
+
+def _has_editable(environment: Environment, sibling: PrivateWorktree) -> bool:
+    root = sibling.checkout.resolve()
+    installs = (each for site in environment.sites() for each in own_installs(site, root, root))
+    return any(each.is_editable and each.project.is_relative_to(root) for each in installs)

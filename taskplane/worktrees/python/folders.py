@@ -63,7 +63,7 @@ def contents_of(folder: Path) -> Contents:
         parent = pending.pop()
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{folder}/{parent}") as children:
             for child in children:
-                if child.name != "__pycache__" and (entry := _entry(child.path)):
+                if child.name != "__pycache__" and (entry := entry_at(child.path)):
                     found[parent + child.name] = entry
                     if isinstance(entry, Folder):
                         pending.append(f"{parent}{child.name}/")
@@ -117,7 +117,7 @@ def _parents(name: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
 
-def _entry(path: str) -> Entry | None:
+def entry_at(path: str) -> Entry | None:
     with suppress(FileNotFoundError, NotADirectoryError):
         status = os.lstat(path)
         if stat.S_ISREG(status.st_mode):
@@ -147,7 +147,7 @@ def _copy(source: File, target: str, name: str, peers: Peers) -> None:
             return
         for peer in peers():
             with suppress(OSError):  # It may be on another file system.
-                if source.matches(_entry(f"{peer}/{name}")):
+                if source.matches(entry_at(f"{peer}/{name}")):
                     os.link(f"{peer}/{name}", target)
                     return
         shutil.copy2(source.path, target)

@@ -1,0 +1,62 @@
+"""Trying a project's setup and checks in a clean room, before a batch needs them."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from taskplane.batch.checks import Results
+from taskplane.batch.events import Commits
+from taskplane.batch.repos import with_needs
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.checks.job import CheckJob
+from taskplane.errors import UserError
+from taskplane.journal.layout import Layout
+from taskplane.settings.config import Config
+from taskplane.worktrees.site import CommandRun, Site
+
+
+class DryRun:
+    """The clean room also serves as a lane, so that setup runs once."""
+
+    def __init__(self, layout: Layout, config: Config, commits: Commits) -> None:
+        self._layout, self._config, self._commits = layout, config, commits
+        self._room = CleanRoom(layout, "trial")
+
+    def open(self) -> None:
+        """With nothing of an earlier one, which may have been killed."""
+        with suppress(UserError):
+            self.close()
+        shutil.rmtree(self._layout.logs, ignore_errors=True)
+        for repo, commit in self._commits.items():
+            self._room.check_out(repo, commit)
+
+    def close(self) -> None:
+        try:
+            self._room.dismantle(self._config)
+        finally:
+            self._layout.remove_empty_folders()
+
+    def site(self, repo: str) -> Site:
+        return self._room.site(repo)
+
+    def prepare(self, repo: str, before: Sequence[str], variables: Mapping[str, str]) -> CommandRun | None:
+        """As a lane does. Setup runs the first time, and `before` each time. Returns what failed."""
+        self._room.offer(with_needs(self._config, [repo]))
+        self._room.reset(repo, self._commits[repo], self._config)
+        return self._room.set_up(repo, self._config, before, self._layout.logs / "setup.log", variables)
+
+    def check(self, repo: str, commands: tuple[str, ...]) -> Results:
+        job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False)
+        return job.run(self._room).results
+
+    def size(self, repo: str) -> int:
+        """The bytes that its worktree takes up, without the files that it shares with a package store."""
+        total = 0
+        for folder, _, names in os.walk(self.site(repo).worktree.path):
+            for name in names:
+                with suppress(OSError):
+                    file = Path(folder, name).lstat()
+                    total += file.st_blocks * 512 * (file.st_nlink == 1)
+        return total

@@ -1,0 +1,79 @@
+"""Keeping what setup installed in a clean room from one check to the next, and nothing else."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+
+from taskplane.git.submodules import untracked_in
+from taskplane.settings.config import Config
+from taskplane.worktrees.python.folders import Contents, Folder, entry_at, remove
+from taskplane.worktrees.site import Site
+
+# Unlike dependencies, these come from the project's own sources, and so are out of date for the next commit.
+_BUILD_OUTPUT = re.compile(
+    r"(^|/)(dist|build|out|lib|esm|cjs|target|generated|\.next)$|\.(so|dylib|node|o|class|js|d\.ts)$|_pb2\.py$"
+)
+
+
+class SetupOutput:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._recorded: Contents = {}
+        self._has_build_output = False
+
+    def record(self, config: Config) -> None:
+        """Call it right after setup."""
+        self._recorded = self._untracked(config)
+        tops = (path for path in self._recorded if os.path.dirname(path) not in self._recorded)  # noqa: PTH120
+        self._has_build_output = any(map(_BUILD_OUTPUT.search, tops))
+
+    def remove_leftovers(self, config: Config) -> None:
+        """If what setup made cannot be used again, that goes too, and setup is due."""
+        present = self._untracked(config)
+        is_intact = all(
+            present.get(path) == entry or path.endswith(".log")  # A server that setup started writes on.
+            for path, entry in self._recorded.items()
+        )
+        if self._has_build_output or not is_intact or self._site.is_setup_outdated(config):
+            self._site.undo_setup()
+            self._recorded, self._has_build_output = {}, False
+        for path in sorted(present.keys() - self._recorded.keys()):
+            remove(self._site.worktree.path / path)
+
+    def _untracked(self, config: Config) -> Contents:
+        """Without what is kept current by other means, and without the folders that lead to that."""
+        root, is_kept = self._site.worktree.path, self._kept(config)
+        found: Contents = {}
+        leads_to_kept = set[str]()
+        pending = untracked_in(root)
+        while pending:
+            if not (entry := entry_at(f"{root}/{(path := pending.pop())}")):
+                continue
+            is_folder = isinstance(entry, Folder)
+            if is_kept(f"{path}/" if is_folder else path):
+                leads_to_kept.update(map(str, PurePosixPath(path).parents))
+                continue
+            found[path] = entry
+            if is_folder:
+                pending += (f"{path}/{name}" for name in _names_in(root / path))
+        return {path: entry for path, entry in found.items() if path not in leads_to_kept}
+
+    def _kept(self, config: Config) -> Callable[[str], bool]:
+        """The Python environments, the user's files, and the caches that the config names."""
+        site, managed = self._site, self._site.managed_paths
+        if not (caches := config.worktrees_in(site.repo).caches):
+            return lambda path: path.rstrip("/") in managed
+        from pathspec import GitIgnoreSpec
+
+        spec = GitIgnoreSpec.from_lines(caches)
+        project = f"{site.workdir.relative_to(site.worktree.path)}/"
+        return lambda path: path.rstrip("/") in managed or spec.match_file(path.removeprefix(project))
+
+
+def _names_in(folder: Path) -> Iterator[str]:
+    """Bytecode stays with the installed files that it was made from, and goes with their folder."""
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # A test of permissions may leave it so.
+        folder.chmod(stat.S_IRWXU)
+    return (name for name in os.listdir(folder) if name != "__pycache__")  # noqa: PTH208 - Paths are slow.

@@ -1,0 +1,77 @@
+"""Which tests of a file were removed, skipped or changed. It is for the report, and decides nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from taskplane.batch.suite import ChangeKind
+
+_NAMED_TEST = re.compile(
+    r"""(?:async )?def (test\w*)|func (Test\w+)|(?:x?it|x?test|@test)(?:\.\w+)*[( ]\s*["'`](.+?)["'`]"""
+)
+_ANNOTATION = ("@", "#[")
+_TEST_ANNOTATION = re.compile(r"^(#\[(\w+::)?\w*test\b|@\w*Test\b)", re.MULTILINE)
+_FUNCTION = re.compile(r"(\w+)\s*[(<]")
+_SKIP = re.compile(
+    r"\b(skip|skipif|skipIf|skipUnless|skipTest|importorskip|xfail|expectedFailure|Skipf?|SkipNow|xit|xtest"
+    r"|xdescribe|collect_ignore)\b|\.(only|todo|failing)\b|#\[ignore|@(Disabled|Ignore)\b"
+)
+_IMPORT = re.compile(r"(import|from|use) |.*\brequire\(")
+
+
+@dataclass
+class _Suite:
+    tests: dict[str, list[str]] = field(default_factory=dict)  # The lines of each, by its name.
+    rest: list[str] = field(default_factory=list)
+
+
+def changed_tests(before: str, after: str) -> Iterator[tuple[str, ChangeKind]]:
+    """Each test's name; an empty one stands for the lines around the tests. Additions are left out."""
+    old, new = _read(before), _read(after)
+    for name, lines in old.tests.items():
+        if name not in new.tests:
+            yield name, "removed"
+        elif lines != new.tests[name]:
+            yield name, "skipped" if _skips(new.tests[name]) > _skips(lines) else "changed"
+    if not after.strip():
+        if not old.tests:
+            yield "", "removed"
+    elif _skips(new.rest) > _skips(old.rest):
+        yield "", "skipped"
+    elif Counter(old.rest) - Counter(new.rest):
+        yield "", "changed"
+
+
+def _skips(lines: list[str]) -> int:
+    return sum(len(_SKIP.findall(line)) for line in lines)
+
+
+def _read(text: str) -> _Suite:
+    """A test is its annotations, its first line, and all that is indented below those."""
+    suite, annotations = _Suite(), list[str]()
+    lines, depth = suite.rest, -1  # Where the lines of the present block go, and how far it is indented.
+    for raw in text.splitlines():
+        if not (line := raw.strip()):
+            continue
+        indent = len(raw) - len(raw.lstrip())
+        if lines is not suite.rest and (indent > depth or (indent == depth and line[0] in ")]}")):
+            lines.append(line)
+        elif name := _test_name(line, annotations):
+            suite.tests[name] = lines = [*suite.tests.get(name, ()), *annotations, line]  # Namesakes are one.
+            annotations, depth = [], indent
+        elif line.startswith(_ANNOTATION):
+            annotations.append(line)
+            lines, depth = annotations, indent
+        else:
+            suite.rest += annotations if _IMPORT.match(line) else [*annotations, line]
+            annotations, lines = [], suite.rest
+    return suite
+
+
+def _test_name(line: str, annotations: list[str]) -> str | None:
+    if named := _NAMED_TEST.match(line):
+        return next(filter(None, named.groups()))
+    if line.startswith(_ANNOTATION) or not _TEST_ANNOTATION.search("\n".join(annotations)):
+        return None
+    return found[1] if (found := _FUNCTION.search(line)) else None
