@@ -190,7 +190,7 @@ def _check_stack(batch: Batch) -> Verify | VerifyOldTests:
     doubtful = None if level is None else unproven(batch, level)
     candidate = doubtful or batch.queue.next_to_check()
     checks = tuple(batch.checks_up_to(batch.queue.stack.index(candidate)).items())
-    if doubtful:
+    if doubtful and doubtful.task_id not in batch.queue.old_test_results:
         return VerifyOldTests(doubtful.task_id, tuple(doubtful.with_old_tests.items()), checks)
     return Verify(candidate.task_id, tuple(candidate.commits.items()), checks)
 

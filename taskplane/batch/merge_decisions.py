@@ -54,8 +54,7 @@ def advance(batch: Batch) -> Iterator[e.Event]:
             # Where the checks do not work at all, bisecting would only wait for them again and again.
             unusable = any(result.status == "broken" for result in results)
             if judgement.lands and (doubtful := unproven(batch, level)):
-                if request := request_review(batch, doubtful):
-                    yield request
+                yield from request_review(batch, doubtful)
             elif judgement.lands:
                 yield _accept(batch, level, judgement)
             elif judgement.kind == "inconclusive" and (unusable or level == 0):

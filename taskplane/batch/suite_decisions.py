@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from taskplane.batch import events as e
-from taskplane.batch.checks import judge
+from taskplane.batch.checks import Judgement, judge
 from taskplane.batch.recovery import treat
 from taskplane.batch.state import Batch
 from taskplane.batch.task_state import TaskState
@@ -13,30 +13,26 @@ from taskplane.text import listed
 
 def unproven(batch: Batch, level: int) -> e.Candidate | None:
     """The lowest task up to a green level that is not known to pass with the earlier tests."""
-    queue = batch.queue
-    for candidate in queue.stack[: level + 1]:
-        if candidate.with_old_tests and (
-            candidate.task_id not in queue.old_test_results or request_review(batch, candidate)
-        ):
-            return candidate
-    return None
+    editors = (each for each in batch.queue.stack[: level + 1] if each.with_old_tests)
+    return next((each for each in editors if not ((old := _with_old_tests(batch, each)) and old.lands)), None)
 
 
-def request_review(batch: Batch, candidate: e.Candidate) -> e.SuiteReviewRequested | None:
-    """If the earlier tests have run, and have a failure that the green level has not."""
-    queue = batch.queue
-    if (results := queue.old_test_results.get(candidate.task_id)) is None:
-        return None
-    judgement = judge(results, queue.first_results(), strict=False)
-    if judgement.lands:
-        return None
-    return e.SuiteReviewRequested(
-        task_id=candidate.task_id,
-        repo=judgement.repo,
-        edits=candidate.unapproved,
-        reason=judgement.reason,
-        output=judgement.output,
-    )
+def request_review(batch: Batch, candidate: e.Candidate) -> Iterator[e.Event]:
+    """Once its own level is known to be green. Until then, it may only fail for lack of a later task."""
+    if (judgement := _with_old_tests(batch, candidate)) and candidate.task_id in batch.queue.results:
+        yield e.SuiteReviewRequested(
+            task_id=candidate.task_id,
+            repo=judgement.repo,
+            edits=candidate.unapproved,
+            reason=judgement.reason,
+            output=judgement.output,
+        )
+
+
+def _with_old_tests(batch: Batch, candidate: e.Candidate) -> Judgement | None:
+    """Compared with the green level, so that removing a test which failed on the base counts too."""
+    results = batch.queue.old_test_results.get(candidate.task_id)
+    return None if results is None else judge(results, batch.queue.first_results(), strict=False)
 
 
 def send_back(

@@ -29,7 +29,7 @@ _INSTALLERS = ("uv", "poetry", "setuptools", "setuptools_scm", "flit")
 _RUST_TESTS = re.compile(r"^#\[cfg\((all\()?test\b.*\n(#\[.*\n)*(pub )?mod \w+", re.MULTILINE)
 _SCRIPT = re.compile(
     r"""(?:^|[;&|(\t"]|\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|ruby|perl|run)(?: +-\S+)* ) *"""
-    r"""@?(?:\./)?([\w.-]+(?:/[\w.-]+)*)""",
+    r"""(?=@?(?:\./)?([\w.-]+(?:/[\w.-]+)*))""",
     re.MULTILINE,
 )
 

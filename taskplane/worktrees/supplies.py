@@ -4,15 +4,17 @@ import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.files import read_text
 from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.git.repository import literal
 from taskplane.redaction import learn_secrets
 from taskplane.settings.config import Config, Worktrees
 from taskplane.settings.installers import install_commands
+from taskplane.worktrees.python.folders import remove
 
 INCLUDE_FILE = ".worktreeinclude"
 _RUN_FILES = (".worktrees/", ".pi/runtime/")
@@ -79,10 +81,42 @@ def _link(worktree: PrivateWorktree, path: str) -> bool:
     source, target = worktree.checkout / path, worktree.path / path
     if not _is_ours(target, worktree):
         return False
+    if source.name == "node_modules" and (own := _own_packages(source, worktree)):
+        is_tracked = worktree.git("ls-files", "--", *literal([path])).stdout
+        return not is_tracked and _link_packages(source, target, own)
     if not os.path.lexists(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.symlink_to(source)
     return target.is_symlink() and target.readlink() == source
+
+
+def _packages(modules: Path) -> list[Path]:
+    """From `modules`, each with its scope."""
+    tops = sorted(modules.iterdir()) if modules.is_dir() else []
+    found = (each for top in tops for each in (top.glob("*") if top.name.startswith("@") else [top]))
+    return [each.relative_to(modules) for each in found]
+
+
+def _own_packages(modules: Path, worktree: PrivateWorktree) -> dict[Path, Path]:
+    """The links to the project's own packages, each with the worktree's folder that it should lead to."""
+    checkout, links = (
+        worktree.checkout.resolve(),
+        (each for each in _packages(modules) if (modules / each).is_symlink()),
+    )
+    real = {name: Path(os.path.realpath(modules / name)) for name in links}
+    inside = {
+        name: path.relative_to(checkout) for name, path in real.items() if path.is_relative_to(checkout)
+    }
+    return {name: worktree.path / path for name, path in inside.items() if "node_modules" not in path.parts}
+
+
+def _link_packages(source: Path, target: Path, own: Mapping[Path, Path]) -> bool:
+    """One by one, or the worktree would import its own packages from the user's checkout."""
+    remove(target)
+    for name in _packages(source):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).symlink_to(own.get(name, source / name))
+    return True
 
 
 def _copy(worktree: PrivateWorktree, path: str) -> bool:

@@ -4,8 +4,9 @@ import pytest
 from support.project import eventually
 
 COUNT = 'echo >> "$CONTROL/checks"'
-# Holds the baseline, so that tasks pile up behind it.
 GATE = 'until [ -e "$CONTROL/release-check" ]; do sleep 0.05; done'
+# Holds the check of the first task's merge, so that the others pile up behind it.
+FIRST = f'if [ -e out/TP-0 ]; then touch "$CONTROL/holding-check"; {GATE}; fi'
 PYTEST = f"'{sys.executable}' -m pytest -q -p no:cacheprovider --junitxml=reports/junit.xml"
 SUITE = """
 import os
@@ -19,7 +20,8 @@ def checks_run(project):
 
 
 def pile_up(project, *ids):
-    project.start(*ids, options=["--lanes", str(len(ids))])
+    project.task("TP-0")
+    project.start("check", *ids, options=["--lanes", str(len(ids) + 1)])
     for id in ids:
         project.release(id)
         project.await_status(id, "merging")
@@ -30,24 +32,24 @@ def landing_order(project):
     subjects = project.git(
         "log", "--first-parent", "--merges", "--reverse", "--format=%s", project.state()["orchBranch"]
     )
-    return [subject.split()[1].rstrip(":") for subject in subjects.splitlines()]
+    return [subject.split()[1].rstrip(":") for subject in subjects.splitlines()[1:]]
 
 
 @pytest.mark.parametrize(("order", "ids"), [("fewest-files-first", "312"), ("sequential", "123")])
 def test_tasks_that_pile_up_are_verified_once_in_the_configured_order_with_no_model(project, order, ids):
-    project.configure(merge={"verify": [f"{GATE}; {COUNT}"], "order": order})
+    project.configure(merge={"verify": [f"{FIRST}; {COUNT}"], "order": order})
     for id, files in (("TP-1", "a b"), ("TP-2", "c d e"), ("TP-3", "f")):
         project.task(id, f"hold; touch {files}; tick")
     pile_up(project, "TP-1", "TP-2", "TP-3")
     project.run("orch-wait")
     assert landing_order(project) == [f"TP-{n}" for n in ids]
-    assert (checks_run(project), project.calls("merger")) == (2, [])
+    assert (checks_run(project), project.calls("merger")) == (3, [])
 
 
 @pytest.mark.real_exec
 def test_of_two_that_fail_together_one_lands_and_the_other_goes_back_with_the_output(project):
     project.configure(
-        merge={"verify": [f"{GATE}; if test -e left -a -e right; then echo Clash $((6*7)); exit 1; fi"]}
+        merge={"verify": [f"{FIRST}; if test -e left -a -e right; then echo Clash $((6*7)); exit 1; fi"]}
     )
     project.task("TP-1", "hold; touch left; tick")
     project.task(
@@ -70,19 +72,15 @@ def test_a_task_that_keeps_a_check_from_starting_fails_within_max_retries(projec
     project.assert_tidy()
 
 
-def test_a_red_base_is_announced_at_once_and_only_new_failures_block(project):
+def test_on_a_red_base_that_is_allowed_only_new_failures_block(project):
     project.write("test_it.py", SUITE)
     project.configure(merge={"verify": [PYTEST]}, failure={"maxRetries": 0}, verification={"flakyReruns": 0})
-    project.task("TP-1", "hold; work; tick")
+    project.task("TP-1")
     project.task("TP-2", "touch broken; tick", after=["TP-1"])
-    project.start("TP-1")
-    eventually(lambda: "test_it::test_old" in str(project.state()["baseFailures"]))
-    assert "The base is red" in project.run("events")
+    assert "The base is red" in project.finish("--allow-red-base", code=1)
 
-    project.release("TP-1")
-    project.run("orch-wait", code=1)
-
-    assert project.about("TP-1")["verified"] is True
+    assert "test_it::test_old" in project.state()["baseFailures"][0] and "test_old" in project.prompt("TP-1")
+    assert (project.about("TP-1")["status"], project.about("TP-1")["verified"]) == ("succeeded", False)
     assert project.about("TP-2")["exitReason"].splitlines()[0].endswith("(test_it::test_new)")
 
 
@@ -93,12 +91,13 @@ def test_under_a_red_command_with_no_names_a_landing_is_unverified_and_other_com
     )
     project.task("TP-1")
     project.task("TP-2", "touch bad; tick")
-    assert "TP-1 landed, unverified" in project.finish(code=1)
+    assert "TP-1 landed, unverified" in project.finish("--allow-red-base", code=1)
     assert (project.state()["verified"], project.statuses()["TP-2"]) == (False, "failed")
 
 
-def test_strict_with_no_check_starts_nothing(project):
-    project.configure(verification={"mode": "strict"})
+@pytest.mark.parametrize("verification", [{"requireChecks": True}, {"mode": "strict"}])
+def test_where_checks_are_required_a_batch_without_any_starts_nothing(project, verification):
+    project.configure(verification=verification)
     project.task("TP-1")
     assert "nothing could land" in project.finish(code=2)
 
@@ -106,7 +105,7 @@ def test_strict_with_no_check_starts_nothing(project):
 def test_a_check_that_never_worked_lands_nothing_and_costs_no_worker_call(project):
     project.configure(merge={"verify": ["sleep 600"], "timeoutMinutes": 0.03})
     project.task("TP-1")
-    output = project.finish(code=3)
+    output = project.finish("--allow-red-base", code=3)
     assert "cannot be verified" in output and "did not end" in output
     assert project.landed("out/TP-1") is None
 
@@ -166,7 +165,7 @@ def test_a_red_run_that_was_cut_short_verifies_nothing(project, flags, old):
     project.write("test_it.py", SUITE)
     project.configure(merge={"verify": [f"{PYTEST} {flags}"]}, verification={"flakyReruns": 0})
     project.task("TP-1", "touch broken; tick")
-    assert "TP-1 landed, unverified" in project.finish()
+    assert "TP-1 landed, unverified" in project.finish("--allow-red-base")
 
 
 def test_what_a_red_run_fixed_or_built_affects_neither_its_rerun_nor_the_next_tree(project):

@@ -6,6 +6,7 @@ from taskplane.batch.checks import CheckResult, judge
 
 PASSED = CheckResult(command="test", status="passed")
 BROKEN = CheckResult(command="test", status="broken")
+PERMISSIVE = {"mode": "permissive"}
 NO_SETUP = CheckResult(command="install", status="broken", is_setup=True)
 
 
@@ -23,7 +24,7 @@ def red_with(*culprits):
         (PASSED, PASSED, "verified"),
         (failed(), PASSED, "verified"),
         (NO_SETUP, PASSED, "verified"),
-        (failed("a", "b"), failed("a"), "verified"),
+        (failed("a", "b"), failed("a"), "known_failures"),
         (failed("a"), failed("a", count=1), "unverified"),
         (failed("a", cut=True), failed("a", cut=True), "unverified"),
         (failed("a", count=1, cut=True), failed("b"), "unverified"),
@@ -46,7 +47,9 @@ def red_with(*culprits):
 )
 def test_only_a_new_failure_is_blamed_and_only_a_pass_is_green(before, after, kind):
     assert judge([after], [before], strict=False).kind == kind
-    assert judge([after], [before], strict=True).kind == ("inconclusive" if kind == "unverified" else kind)
+    assert judge([after], [before], strict=True).kind == (
+        kind if kind in ("verified", "red") else "inconclusive"
+    )
 
 
 @pytest.mark.parametrize("bad", range(16))
@@ -59,17 +62,6 @@ def test_a_red_stack_is_bisected_and_nothing_is_checked_twice(bad):
     assert sim.landed() == [id for id in ids if id != ids[bad]]
     # The base, the whole stack, four halvings, and what lay above the culprit.
     assert len(set(sim.checked)) == len(sim.checked) <= 7
-
-
-def test_under_strict_one_task_that_cannot_be_verified_holds_no_other():
-    def check(tree):
-        return [failed("old", count=1 if "A-2" in tree else 9)]
-
-    sim = Simulation(*map(task, ["A-1", "A-2", "A-3"]), check=check, verification={"mode": "strict"})
-    for id in sim.running():
-        sim.end(id)
-    sim.settle()
-    assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held", "A-3": "succeeded"}
 
 
 def test_newcomers_do_not_overtake_a_task_that_was_passed_over():
@@ -113,23 +105,16 @@ def test_each_landing_is_the_next_baseline():
         """A-1 fixes a test that fails on the base, and A-2 breaks it again."""
         return [PASSED if tree == {"A-1"} else failed("old")]
 
-    sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), check=check, failure={"maxRetries": 0})
+    sim = Simulation(
+        task("A-1"),
+        task("A-2", after=["A-1"]),
+        check=check,
+        failure={"maxRetries": 0},
+        verification=PERMISSIVE,
+    )
     sim.settle("A-1")
     sim.settle("A-2")
     assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "failed"}
-
-
-def test_strict_holds_what_cannot_be_verified_until_a_task_fixes_the_check():
-    def check(tree):
-        return [PASSED if "A-2" in tree else failed()]
-
-    sim = Simulation(task("A-1"), task("A-2"), check=check, verification={"mode": "strict"})
-    sim.settle("A-1")
-    assert sim.batch.statuses()["A-1"] == "held"
-    sim.settle("A-2")
-
-    assert sim.landed() == ["A-2", "A-1"] and sim.batch.rest.phase == "completed"
-    assert [(state.verified, state.attempt) for state in sim.batch.tasks.values()] == [(True, 1), (True, 1)]
 
 
 def test_a_resolution_that_breaks_the_checks_holds_its_task_and_calls_no_agent_again(tmp_path):

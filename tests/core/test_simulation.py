@@ -33,13 +33,15 @@ class World:
     suite: list  # Each test: whether it fails on the base, and the groups of tasks that each flip it.
     clashes: list
     options: dict
+    test_editors: dict  # Whether each of them fails with the tests as they were.
 
     def failing(self, tree):
         flips = (red + sum(group <= {*tree} for group in groups) for red, groups in self.suite)
         return {f"t{n}" for n, count in enumerate(flips) if count % 2}
 
     def check(self, tree):
-        names = tuple(self.failing(tree))
+        silenced = (f"old-{id}" for id, fails in self.test_editors.items() if fails)
+        names = (*self.failing(tree), *tree.intersection(silenced))
         return [CheckResult(command="test", status="failed" if names else "passed", failed_tests=names)]
 
 
@@ -58,18 +60,22 @@ def worlds(draw):
         "failure": st.fixed_dictionaries({"maxRetries": st.integers(0, 2)}),
         "supervisor": st.fixed_dictionaries({"autonomy": st.sampled_from(LEVELS), "notify": st.just("true")}),
     }
+    chosen = draw(st.fixed_dictionaries(options))
+    is_red = st.booleans() if chosen["verification"]["mode"] == "permissive" else st.just(False)
     return World(
         tasks,
-        draw(st.lists(st.tuples(st.booleans(), st.lists(group, min_size=1, max_size=3)), max_size=4)),
+        draw(st.lists(st.tuples(is_red, st.lists(group, min_size=1, max_size=3)), max_size=4)),
         draw(st.lists(group, max_size=4)),
-        draw(st.fixed_dictionaries(options)),
+        chosen,
+        draw(st.dictionaries(st.sampled_from(ids), st.booleans(), max_size=3)),
     )
 
 
 class Run:
     def __init__(self, world):
         self.world, self.outcomes = world, []
-        self.sim = Simulation(*world.tasks, check=world.check, clashes=world.clashes, **world.options)
+        faults = {"clashes": world.clashes, "test_editors": world.test_editors}
+        self.sim = Simulation(*world.tasks, check=world.check, **faults, **world.options)
 
     def move(self, kind, rng):
         sim, actions = self.sim, a.wanted_actions(self.sim.batch)
@@ -95,6 +101,9 @@ class Run:
             state = sim.batch.state_of(action.task_id)
             if state.role == "supervisor" and not fails:
                 sim.advise(action.task_id, rng.choice(["restart", "restart", "start-over", "skip", "fail"]))
+            if state.role == "reviewer" and not fails:
+                assert self.world.test_editors[action.task_id], "a reviewer was paid for nothing"
+                sim.review(action.task_id, rng.choice(["APPROVE", "APPROVE", "REVISE"]))
             if not fails:
                 return sim.ending(action.task_id)
             role = "reviewer" if state.role == "worker" else state.role
@@ -108,6 +117,10 @@ class Run:
         if sim.branch != before:
             assert sim.branch in sim.checked, "an unverified commit landed"
             assert self.world.failing(sim.landed()) <= self.world.failing(before.split("+"))
+            assert sim.batch.queue.intent.verified == (not self.world.failing(sim.landed()))
+            for id in sim.batch.queue.intent.task_ids:
+                needs_approval = self.world.test_editors.get(id)
+                assert not needs_approval or sim.batch.tasks[id].approved_edits, "a silenced test landed"
             self.check_order(before.split("+")[1:])
         return outcome
 
@@ -190,7 +203,7 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
         if isinstance(event, e.TaskLanded):
             assert event.task_id not in tree
             tree.add(event.task_id)
-        elif isinstance(event, e.MergeRejected):
+        elif isinstance(event, e.MergeRejected) and not event.verdict:
             assert world.failing(tree | {event.task_id}) - world.failing(tree), "an innocent task was blamed"
     assert vars(Batch.replay(sim.journal)) == vars(batch)
 

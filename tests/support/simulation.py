@@ -8,7 +8,7 @@ from taskplane.batch import events as e
 from taskplane.batch.core import Core
 from taskplane.batch.graph import plan_waves
 from taskplane.batch.state import Batch
-from taskplane.batch.verdicts import Advice
+from taskplane.batch.verdicts import Advice, Review, Verdict
 from taskplane.journal.report.build import batch_report
 from taskplane.journal.store import Journal
 from taskplane.packets.task import Step, Task
@@ -22,10 +22,24 @@ def task(id, after=(), scope=(), size="S"):
 
 
 class Simulation:
-    """A commit is the names of the tasks in it, joined by `+`; `check` gives the results of such a set."""
+    """A commit is the names of the tasks in it, joined by `+`; `check` gives the results of such a set.
 
-    def __init__(self, *tasks, lanes=3, schedule="eager", check=None, clashes=(), **sections):
+    The `test_editors` change existing tests outside their scope. With those put back, `old-ID` is in the set.
+    """
+
+    def __init__(
+        self,
+        *tasks,
+        lanes=3,
+        schedule="eager",
+        check=None,
+        clashes=(),
+        test_editors=(),
+        proven=(),
+        **sections,
+    ):
         self.check, self.clashes = check, {frozenset(pair) for pair in clashes}
+        self.test_editors = test_editors
         self.branch, self.checked = "base", []
         merge = {"verify": ["test"] if check else []}
         config = {"orchestrator": {"maxLanes": lanes, "schedule": schedule}, "merge": merge, **sections}
@@ -37,10 +51,13 @@ class Simulation:
             placement=e.Placement(repo=".", roots={".": "."}),
             tasks=tasks,
             waves=plan_waves(tasks),
+            proven_checks=proven,
         )
         self.journal = [start]
         self.core = Core(Batch(start))
         self.feed(e.BranchesMoved(tips={".": "base"}))
+        if self.batch.awaits_baseline:
+            self.feed(self.perform(self.chores()[0]))
 
     @property
     def batch(self):
@@ -70,6 +87,13 @@ class Simulation:
     def advise(self, id, remedy="restart"):
         advice = Advice(cause="the cause", remedy=remedy)
         self.feed(e.AdviceGiven(task_id=id, attempt=self.batch.state_of(id).attempt, advice=advice))
+
+    def review(self, id, verdict):
+        """The answer of the reviewer of its changes to existing tests, whose attempt then has to `end`."""
+        said = Verdict(verdict=verdict, summary="the summary")
+        commits, passed = {".": id}, verdict == "APPROVE"
+        review = Review(kind="suite", step=None, commits=commits, file="", verdict=said, passed=passed)
+        self.feed(e.ReviewEnded(task_id=id, attempt=self.batch.state_of(id).attempt, review=review))
 
     def remedies(self):
         return [event.remedy for event in self.journal if isinstance(event, e.RemedyChosen)]
@@ -111,7 +135,7 @@ class Simulation:
                 results = self.check(set(commits["."].split("+")[1:]))
                 if action.task_id:
                     return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
-                return e.BaselineChecked(commits=commits, results=results)
+                return e.BaselineChecked(commits=commits, results=results, is_base=not batch.has_landed)
             case a.VerifyOldTests():
                 commits = dict(action.commits)
                 self.checked.append(commits["."])
@@ -132,10 +156,16 @@ class Simulation:
             if not any({id, other} in self.clashes for other in unseen):
                 gone = getattr(self.batch.state_of(id).errand, "removals", ())
                 top = "+".join([*(each for each in top.split("+") if each not in gone), id])
-                candidates.append(e.Candidate(task_id=id, commits={".": top}))
+                candidates.append(self._candidate(id, top))
             elif not candidates:
                 conflicts[id] = ["file"]
         return e.StackBuilt(onto=self.batch.tips, order=order, candidates=candidates, conflicts=conflicts)
+
+    def _candidate(self, id, top):
+        if id not in self.test_editors or id in self.batch.state_of(id).approved_edits:
+            return e.Candidate(task_id=id, commits={".": top})
+        old = {".": f"{top}+old-{id}"}
+        return e.Candidate(task_id=id, commits={".": top}, unapproved={"test_it.py": id}, with_old_tests=old)
 
 
 def report_of(project, simulation):
