@@ -18,7 +18,7 @@ from taskplane.errors import UserError
 # Each command, and the module of this package that has a function of its name; by the panel of `--help`.
 COMMANDS = {
     "Set up": {
-        "init": "init",
+        "init": "init.command",
         "doctor": "doctor",
         "config": "config",
         "demo": "demo",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json, warn
-from taskplane.cli.init_changes import Change, apply, change_at
+from taskplane.cli.init.changes import Change, apply, change_at
 from taskplane.errors import Problem, UserError, describe
 from taskplane.lanes.programs import check_git
 from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled, shown_id
@@ -63,7 +63,7 @@ def init(
 
     A folder of repositories becomes a workspace.
     """
-    from taskplane.cli.init_workspace import member_warnings, workspace_changes
+    from taskplane.cli.init.workspace import member_warnings, workspace_changes
     from taskplane.settings.sources import project_sources
     from taskplane.settings.workspace_draft import Wishes, draft_workspace
 
@@ -209,7 +209,7 @@ def _kept_config(workspace: Workspace, tasks_root: str | None) -> Setup:
 
 
 def _area_changes(workspace: Workspace, area: "Area", examples: bool, force: bool) -> list[Change]:
-    from taskplane.cli.init_examples import context_text, example_tasks
+    from taskplane.cli.init.examples import context_text, example_tasks
     from taskplane.files import replace_text
     from taskplane.packets.task import CONTEXT_FILE
 

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from taskplane.cli.init_changes import Change, change_at
+from taskplane.cli.init.changes import Change, change_at
 from taskplane.errors import Problem
 from taskplane.git.repository import Repository
 from taskplane.settings.layout import MANIFEST_FILE, has_config, shown_path

@@ -1,0 +1,1 @@
+"""What `taskplane init` detects, tries and writes."""
