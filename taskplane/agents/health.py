@@ -19,14 +19,24 @@ _GREETING = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"prot
 
 def check_starts(agent: AgentChoice) -> str:
     """What was found."""
+    if not is_startable(agent):
+        return check_present(agent)
     check_installed(agent)
     if agent.protocol in CLIS:
         return _first_reply(agent, "--version")
-    if agent.protocol == "acp":
-        if '"protocolVersion"' not in (reply := _first_reply(agent)):
-            raise _broken(agent, f"does not answer in the Agent Client Protocol: {reply[:300]}")
-        return "answers in the Agent Client Protocol"
-    # Starting a plain program would set it to work, so its files must do.
+    if '"protocolVersion"' not in (reply := _first_reply(agent)):
+        raise _broken(agent, f"does not answer in the Agent Client Protocol: {reply[:300]}")
+    return "answers in the Agent Client Protocol"
+
+
+def is_startable(agent: AgentChoice) -> bool:
+    """Starting a plain program would set it to work."""
+    return agent.protocol in (*CLIS, "acp")
+
+
+def check_present(agent: AgentChoice) -> str:
+    """What was found, by looking at its files and running nothing."""
+    check_installed(agent)
     for file in _needed_files(agent):
         if not shutil.which(file, os.F_OK):
             raise _broken(agent, f"needs {file}, which does not exist")

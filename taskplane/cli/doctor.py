@@ -9,7 +9,7 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, say, say_json, warn
 from taskplane.cli.plan import Targets
-from taskplane.cli.run import AgentName, ClusterAddress
+from taskplane.cli.run import AgentName, AllowRedBase, ClusterAddress
 from taskplane.errors import Problem, UserError
 
 Overnight = Annotated[
@@ -27,22 +27,26 @@ def doctor(
     overnight: Overnight = False,
     agent: AgentName = None,
     cluster: ClusterAddress = None,
+    allow_red_base: AllowRedBase = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
     """Check the tools, the repository, the config and the tasks.
 
-    It exits with 1 if a check fails. Targets and --agent are for --overnight.
+    It exits with 1 if a check fails. Without --overnight, it runs nothing that the project's config names.
+
+    Targets, --agent and --allow-red-base are for --overnight.
     """
     from taskplane.batch.events import Overrides
     from taskplane.cli.checkup.basics import basics
     from taskplane.cli.checkup.check import conclude
     from taskplane.cli.checkup.overnight import overnight_checks
 
-    if (targets or agent) and not overnight:
-        raise UserError("targets and --agent need --overnight", hint="add it, or leave them out")
+    if (targets or agent or allow_red_base) and not overnight:
+        message = "targets, --agent and --allow-red-base need --overnight"
+        raise UserError(message, hint="add it, or leave them out")
     warnings: list[Problem] = []
-    flags = Overrides(agent=agent, cluster=cluster)
+    flags = Overrides(agent=agent, cluster=cluster, allow_red_base=allow_red_base or None)
     found = overnight_checks(warnings, targets or ["all"], flags) if overnight else basics(warnings, cluster)
     checks, warned = [], 0
     with closing(found):  # Wherever Ctrl-C meets it, the scratch lane is removed.

@@ -90,13 +90,13 @@ def test_a_ready_project_is_tried_once_in_a_lane_that_leaves_nothing(project):
     ("verify", "mode", "outcome", "status", "effect"),
     [
         (f"echo {ADDRESS} sk-ab***yz; exit 1", "permissive", "red", "warning", "would land unverified"),
-        ("exit 1", "strict", "red", "failed", "would be held in strict mode"),
-        (f"echo '{JUNIT}' > junit.xml; exit 1", "strict", "red", "warning", "break no other test"),
+        ("exit 1", "strict", "red", "failed", "would stop before its first task"),
+        (f"echo '{JUNIT}' > junit.xml; exit 1", "permissive", "red", "warning", "break no other test"),
         ("no-such-program", "permissive", "broken", "failed", "cannot start"),
         ("sleep 600", "permissive", "broken", "failed", "did not end"),
         ("sleep 1.6", "permissive", "passed", "warning", "may outlast merge.timeoutMinutes"),
         ("", "permissive", "none", "warning", "unverified"),
-        ("", "strict", "none", "failed", "strict mode refuses"),
+        ("", "strict", "none", "failed", "requireChecks refuses"),
     ],
     ids=range(8),
 )
@@ -115,6 +115,25 @@ def test_a_red_check_a_broken_one_and_none_are_told_apart(project, verify, mode,
     project.assert_tidy()
 
 
+def test_a_red_base_is_a_no_unless_the_flag_allows_it(project):
+    set_up(project, merge={"verify": ["exit 1"]})
+    project.task("TP-001")
+    project.commit()
+
+    stopped, allowed = examine(project), examine(project, "--allow-red-base")
+
+    assert stopped["verdict"] == "no" and "--allow-red-base" in named(stopped, "verification")[0]["next"]
+    assert (allowed["verdict"], outcomes(allowed, "verification")) == ("probably", [("red", "warning")])
+    assert "need --overnight" in project.run("doctor", "--allow-red-base", code=2)
+
+
+def test_an_empty_command_is_a_no_even_with_no_task(project):
+    set_up(project, merge={"verify": [""]})
+    project.commit()
+
+    assert examine(project)["verdict"] == "no"
+
+
 def test_each_setting_that_would_wait_comes_with_a_command_that_changes_it(project):
     set_up(
         project,
@@ -123,7 +142,6 @@ def test_each_setting_that_would_wait_comes_with_a_command_that_changes_it(proje
         supervisor={"autonomy": "interactive", "agent": "shell", "notify": "no-such-program SECRET"},
         merge={"agent": "shell", "verify": ["true"]},
         failure={"onTaskFailure": "stop-all", "onMergeFailure": "abort", "maxRetries": 0},
-        verification={"mode": "strict"},
         budget={"batchUsd": 5, "taskUsd": 1},
     )
     project.task("TP-001")
@@ -133,7 +151,7 @@ def test_each_setting_that_would_wait_comes_with_a_command_that_changes_it(proje
         return [check for check in examine(project)["checks"] if check["status"] != "ok"]
 
     found = warnings()
-    names = ["autonomy", *["failures"] * 5, "budget", "budget", "notify", "awake", "merger", "supervisor"]
+    names = ["autonomy", *["failures"] * 4, "budget", "budget", "notify", "awake", "merger", "supervisor"]
     assert [check["name"] for check in found] == names
     assert "SECRET" not in json.dumps(found)
     for check in found:

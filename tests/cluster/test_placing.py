@@ -13,7 +13,8 @@ def waits(project):
 
 
 def checks(project, name, *options):
-    return [each for each in project.json("doctor", *options)["checks"] if each["name"] == name]
+    report = project.json("doctor", "--cluster", project.cluster.address, *options)
+    return [each for each in report["checks"] if each["name"] == name]
 
 
 def only_on(project, node):

@@ -1,11 +1,12 @@
 """What is installed, and whether a batch could start. None of the project's commands is run."""
 
+import shlex
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from taskplane.agents.health import check_starts
+from taskplane.agents.health import check_present, check_starts, is_startable
 from taskplane.agents.registry import agent_named
 from taskplane.agents.roles import ROLES
 from taskplane.agents.staffing import Staffing
@@ -19,8 +20,8 @@ from taskplane.packets.backlog import load_backlog
 from taskplane.roots import SOLE_REPOSITORY, WorkspaceRoot, labelled, shown_id
 from taskplane.settings.config import Config
 from taskplane.settings.definition import Definition
-from taskplane.settings.loading import load_settings
-from taskplane.settings.sources import project_sources
+from taskplane.settings.loading import Settings, load_settings
+from taskplane.settings.sources import preferences_source, project_sources
 from taskplane.settings.survey import repositories_in
 from taskplane.settings.workspace import Workspace
 from taskplane.text import counted
@@ -58,15 +59,34 @@ def basics(warnings: list[Problem], cluster: str | None = None) -> Generator[Che
     warnings += settings.warnings
     files = ", ".join(source.name for source in project_sources(workspace) if source.exists)
     yield _found("config", files or "none, so the defaults apply", settings.warnings)
-    yield from _agents(workspace, settings.config)
+    yield from _agents(workspace, settings)
     if not (definition and members[definition.packet_repo].awaits_clone):
         yield _tasks(workspace, settings.config, warnings)
-    for repo in members or [SOLE_REPOSITORY]:
-        yield verification(settings.config, repo)
-    if git.status == "ok" and (address := settings.config.cluster.chosen(cluster)):
-        from taskplane.cli.checkup.cluster import cluster_checks
+    yield from empty_commands(settings.config) or (
+        verification(settings.config, repo) for repo in members or [SOLE_REPOSITORY]
+    )
+    if git.status == "ok":
+        yield from _cluster(workspace, settings, cluster)
 
-        yield from cluster_checks(Staffing(workspace, settings.config), address)
+
+def _is_from_project(settings: Settings, *section: str) -> bool:
+    """Whoever can commit to the repository may have written it, unlike the user's own preferences."""
+    entries = (entry for key, entry in settings.entries.items() if key[: len(section)] == section)
+    return any(entry.origin.source != preferences_source().name for entry in entries)
+
+
+def _cluster(workspace: Workspace, settings: Settings, flag: str | None) -> Iterator[Check]:
+    config = settings.config
+    if not (address := config.cluster.chosen(flag)):
+        return
+    if flag is None and _is_from_project(settings, "cluster", "address"):
+        finding = f"{address}: not contacted, as the project's config names it"
+        yield Check("cluster", "unknown", finding, f"run `taskplane doctor --cluster {shlex.quote(address)}`")
+        return
+    from taskplane.cli.checkup.cluster import cluster_checks
+
+    unstarted = [name for name in config.agents if _is_from_project(settings, "agents", name)]
+    yield from cluster_checks(Staffing(workspace, config), address, unstarted=unstarted)
 
 
 def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:
@@ -87,7 +107,8 @@ def _workspace(workspace: Workspace, definition: Definition) -> Iterator[Check]:
         yield Check("pointer", "ok", f"the config is read from {workspace.config_root}")
 
 
-def _agents(workspace: Workspace, config: Config) -> Iterator[Check]:
+def _agents(workspace: Workspace, settings: Settings) -> Iterator[Check]:
+    config = settings.config
     duties: dict[str, list[str]] = {}
     try:
         for role in ROLES.values():
@@ -100,8 +121,16 @@ def _agents(workspace: Workspace, config: Config) -> Iterator[Check]:
         duties.setdefault(seat.stand_in.name, []).append("fallback")
     for name in dict.fromkeys([*duties, *config.agents]):
         try:
-            finding = check_starts(agent_named(config, name))
-            yield Check("agent", "ok", f"{name} ({', '.join(duties.get(name, ['no role']))}): {finding}")
+            agent, who = agent_named(config, name), f"{name} ({', '.join(duties.get(name, ['no role']))})"
+            if name not in config.agents:
+                yield Check("agent", "ok", f"{who}: {check_starts(agent)}")
+            elif not is_startable(agent):
+                yield Check("agent", "unknown", f"{who}: {check_present(agent)}")
+            elif _is_from_project(settings, "agents", name):
+                finding = f"{who}: {check_present(agent)}, as the project's config names it"
+                yield Check("agent", "unknown", finding, "`taskplane doctor --overnight` starts it")
+            else:
+                yield Check("agent", "ok", f"{who}: {check_starts(agent)}")
         except UserError as error:
             yield replace(failure("agent", error), status="failed" if name in duties else "warning")
 
@@ -118,9 +147,18 @@ def _tasks(workspace: Workspace, config: Config, warnings: list[Problem]) -> Che
     return _found("tasks", f"{pending} pending, {len(backlog.tasks) - pending} done", list(backlog.warnings))
 
 
+def empty_commands(config: Config) -> list[Check]:
+    try:
+        config.check_not_blank()
+    except UserError as error:
+        return [failure("verification", error)]
+    return []
+
+
 def verification(config: Config, repo: str) -> Check:
     if checks := config.checks_in(repo):
-        return Check("verification", "ok", labelled(repo, "; ".join(checks)))
+        finding = labelled(repo, f"not run: {'; '.join(checks)}")
+        return Check("verification", "unknown", finding, "`taskplane doctor --overnight` runs the checks")
     work = "work in it" if shown_id(repo) else "a batch"
     finding = labelled(repo, f"no commands, so {work} would be unverified")
     return Check("verification", "warning", finding, how_to_verify(repo))

@@ -29,15 +29,25 @@ _AT_ONCE = 16
 
 
 def cluster_checks(
-    staffing: Staffing, address: str, tasks: Sequence[Task] = (), *, logins: bool = False
+    staffing: Staffing,
+    address: str,
+    tasks: Sequence[Task] = (),
+    *,
+    logins: bool = False,
+    unstarted: Sequence[str] = (),
 ) -> Iterator[Check]:
+    """The nodes only look for the agents that `unstarted` names, as they do for any plain program."""
     workspace, config = staffing.workspace, staffing.config
     try:
         check_portable(workspace)
         with closing(Nodes(address)) as nodes, ThreadPoolExecutor(_AT_ONCE) as pool:
             members = sorted(nodes.members(), key=lambda each: each.name)
             yield from _whole(workspace, config, address, members)
-            visitor = _Visitor(nodes, workspace, config, _agents(staffing, tasks), logins)
+            agents = [
+                each.model_copy(update={"protocol": "text"}) if each.name in unstarted else each
+                for each in _agents(staffing, tasks)
+            ]
+            visitor = _Visitor(nodes, workspace, config, agents, logins)
             for checks in pool.map(visitor.visit, members):
                 yield from checks
     except UserError as error:

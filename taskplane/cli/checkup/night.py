@@ -32,4 +32,6 @@ class Night:
 
     @cached_property
     def used_config(self) -> Config:
-        return as_used(self.config, self.placement, self.worked_in)
+        is_allowed = self.running.allow_red_base if self.running else self.overrides.allow_red_base
+        config = self.config.allowing_red_base() if is_allowed else self.config
+        return as_used(config, self.placement, self.worked_in)

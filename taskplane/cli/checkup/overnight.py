@@ -10,7 +10,7 @@ from taskplane.agents.staffing import Staffing
 from taskplane.batch.events import Commits, Overrides, RunStarted
 from taskplane.batch.requests import check_room_for_next
 from taskplane.batch.state import Batch
-from taskplane.cli.checkup.basics import basics
+from taskplane.cli.checkup.basics import basics, empty_commands
 from taskplane.cli.checkup.check import Check, failure
 from taskplane.cli.checkup.night import Night
 from taskplane.cli.checkup.trial import trial
@@ -51,6 +51,7 @@ def overnight_checks(
         yield Check("repository", "failed", finding, "clone them, or run a first task with `taskplane orch`")
         return
     night, obstacles = _foresee(workspace, targets, overrides)
+    obstacles += empty_commands(night.config)
     for check in chain(obstacles, waits(night), [wakefulness(night.config)], _cluster(night)):
         found.append(check)
         yield check

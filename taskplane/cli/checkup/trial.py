@@ -1,9 +1,7 @@
 """What setup and verification come to in a scratch lane."""
 
-import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -17,6 +15,7 @@ from taskplane.cli.checkup.check import Check, Status, failure, set_to
 from taskplane.cli.checkup.night import Night
 from taskplane.cli.checkup.staff import staff
 from taskplane.cli.context import say_aside
+from taskplane.cli.interrupts import ignore_signals, interrupted_once
 from taskplane.clock import awake
 from taskplane.disk import full_disk
 from taskplane.engine.client import make_runtime_folder
@@ -34,7 +33,6 @@ Outcome = Literal["passed", "red", "broken", "none", "not_run"]
 _NAME = (
     "doctor"  # In the place of a batch's ID. It is always the same, so the next run finds what a kill left.
 )
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SLOWDOWN = 2  # Beside busy lanes, a command may take this many times as long.
 _OUTPUT_LINES = 10
 
@@ -59,43 +57,19 @@ def trial(night: Night, commits: Commits) -> Iterator[Check]:
         raise UserError("another `taskplane doctor --overnight` has the scratch lane", hint="wait for it")
     lane = DryRun(layout, night.used_config, commits)
     mishaps = []
-    with lock, _interrupted_once():
+    with lock, interrupted_once():
         try:
             lane.open()
             yield from _Trial(night, layout, lane).checks()
         except UserError as error:
             mishaps.append(failure("lane", error))
         finally:
-            _ignore_signals()
+            ignore_signals()
             try:
                 lane.close()
             except UserError as error:
                 mishaps.append(replace(failure("teardown", error), status="warning"))
     yield from mishaps
-
-
-@contextmanager
-def _interrupted_once() -> Iterator[None]:
-    """A closed terminal and `kill` count as Ctrl-C, and a second one does not cut the tidying short."""
-
-    def interrupt(*_: object) -> None:
-        _ignore_signals()
-        raise KeyboardInterrupt
-
-    usual = {each: signal.getsignal(each) for each in _ENDING_SIGNALS}
-    for each in usual:
-        if usual[each] is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(each, interrupt)
-    try:
-        yield
-    finally:
-        for each, handler in usual.items():
-            signal.signal(each, handler)
-
-
-def _ignore_signals() -> None:
-    for each in _ENDING_SIGNALS:
-        signal.signal(each, lambda *_: None)  # Teardown's commands would inherit SIG_IGN.
 
 
 def _announce(repo: str, commands: Sequence[str]) -> None:
@@ -109,8 +83,8 @@ class _Trial:
         self._repos = with_needs(self._config, night.placement.roots)
         self._unready: set[str] = set()
         # Another repository's trouble stops none of these tasks.
-        checked = checks_for(self._config, night.placement, night.worked_in)
-        self._used = with_needs(self._config, [*night.worked_in, *checked, night.placement.repo])
+        self._checked = {*night.worked_in, *checks_for(self._config, night.placement, night.worked_in)}
+        self._used = with_needs(self._config, [*sorted(self._checked), night.placement.repo])
 
     def checks(self) -> Iterator[Check]:
         for repo in self._repos:
@@ -183,7 +157,10 @@ class _Trial:
     def _judged(self, result: CheckResult) -> CommandCheck:
         """By what the queue would make of a task that changes nothing about it."""
         if self._config.is_strict:
-            return self._trouble("verification", result, "the batch would stop before its first task")
+            check = self._trouble("verification", result, "the batch would stop before its first task")
+            if result.status == "broken":
+                return check
+            return replace(check, next=f"{check.next}. To run in spite of it, pass --allow-red-base")
         judgement = judge([result], [result], strict=False)
         if not judgement.lands:
             return self._trouble("verification", result, "every task would be held")
@@ -214,7 +191,7 @@ class _Trial:
         logs = f"see {shown_path(self._layout.workspace.root, self._layout.logs)}"
         if result.status == "broken" and result.seconds >= self._timeout:
             return f"{set_to('merge.timeoutMinutes', 'N')}; {logs}"
-        return f"mend it and commit, or set `copyFiles` or `setup` if only your checkout can run it; {logs}"
+        return f"fix it and commit, or set `copyFiles` or `setup` if only your checkout can run it; {logs}"
 
     def _passed(self, name: str, repo: str, commands: Sequence[str], seconds: float) -> CommandCheck:
         shown = ", ".join(f"`{command}`" for command in commands)
@@ -238,11 +215,12 @@ class _Trial:
         return check
 
     def _weighed(self, check: CommandCheck) -> CommandCheck:
-        if check.status != "failed" or check.repo in self._used:
+        """A repository that the tasks only read is set up, but its checks do not run."""
+        is_check = check.name == "verification"
+        if check.status != "failed" or check.repo in (self._checked if is_check else self._used):
             return check
-        return replace(
-            check, status="warning", finding=f"{check.finding}\nno pending task needs {check.repo}"
-        )
+        unneeded = f"the checks of {check.repo}" if check.repo in self._used else check.repo
+        return replace(check, status="warning", finding=f"{check.finding}\nno pending task needs {unneeded}")
 
     @property
     def _timeout(self) -> float:
