@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,11 +10,27 @@ from taskplane.batch.checks import Results
 from taskplane.batch.events import Commits
 from taskplane.batch.repos import with_needs
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import CheckJob
+from taskplane.checks.job import CheckJob, Room
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
 from taskplane.settings.config import Config
 from taskplane.worktrees.site import CommandRun, Site
+
+Announce = Callable[[str], None]
+
+
+def _silent(_command: str) -> None:
+    pass
+
+
+class _AsItIs:
+    """A clean room that is not reset."""
+
+    def __init__(self, room: CleanRoom) -> None:
+        self.site, self.log = room.site, room.log
+
+    def prepare(self, repo: str, commits: Commits, config: Config) -> None:
+        pass
 
 
 class DryRun:
@@ -47,9 +63,20 @@ class DryRun:
         self._room.reset(repo, self._commits[repo], self._config)
         return self._room.set_up(repo, self._config, before, self._layout.logs / "setup.log", variables)
 
-    def check(self, repo: str, commands: tuple[str, ...]) -> Results:
-        job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False)
-        return job.run(self._room).results
+    def check(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> Results:
+        return self._run(self._room, repo, commands, announce)
+
+    def check_further(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> Results:
+        """In the tree that the last `check` left, as if they had been listed after its commands."""
+        return self._run(_AsItIs(self._room), repo, commands, announce)
+
+    def log(self, repo: str) -> Path:
+        """The output of its checks, and of the setup that they needed."""
+        return self._room.log(self._commits[repo])
+
+    def _run(self, room: Room, repo: str, commands: tuple[str, ...], announce: Announce) -> Results:
+        job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False, announce=announce)
+        return job.run(room).results
 
     def size(self, repo: str) -> int:
         """The bytes that its worktree takes up, without the files that it shares with a package store."""

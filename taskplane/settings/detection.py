@@ -1,19 +1,34 @@
 """How a project is built, linted and tested, as far as its files tell."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from taskplane.errors import Problem, UserError
 from taskplane.files import read_text
-from taskplane.git.repository import Repository
-from taskplane.roots import RepoRoot
 from taskplane.settings.documents import parse_json
 
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
-PYTHON_LOCKS = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
+PYTHON_LOCKS = {"uv.lock": "uv run", "poetry.lock": "poetry run"}
 VENV_NAMES = (".venv", "venv")
+_NODE_SIGNS = NODE_LOCKS | {"pnpm-workspace.yaml": "pnpm"}
+_GENERATORS = ("generate", "codegen", "gen")
+# Vitest and others watch by default only in a terminal, which no check has.
+_WATCHES = re.compile(
+    r"--watch(All)?(=true)?(?![\w=-])|\b(vitest (watch|dev)|(react-scripts|craco|ng) test|nodemon)\b"
+    r"|\b(vitest|mocha|ava|tsc)\b[^&;|]* -w\b"
+)
+_RUNS_ONCE = re.compile(r"--watch(All)?[= ]false|--no-watch|\bCI=(true|1)\b.*(react-scripts|craco)")
+_NO_WATCH = {
+    "jest": "--no-watch --no-watchAll",
+    "react-scripts": "--watchAll=false",
+    "craco": "--watchAll=false",
+    "ng": "--watch=false",
+    "vitest": "--run",
+    "mocha": "--no-watch",
+}
 
 
 def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
@@ -30,20 +45,17 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
     return commands, warnings
 
 
-def generated_version_files(root: Path) -> list[str]:
-    """Returns gitignore patterns for those that setuptools-scm or hatch-vcs wrote, which packages import."""
-    found = (path for depth in ("*", "*/*", "*/*/*") for path in root.glob(f"{depth}/*version*.py"))
-    paths = [str(path.relative_to(root)) for path in found if re.fullmatch(r"_*version_*", path.stem)]
-    inits = {path: str(Path(path).with_name("__init__.py")) for path in paths}
-    with suppress(UserError):  # There may be no repository yet.
-        ignored = Repository(RepoRoot(root)).ignored([*paths, *inits.values()]) if paths else set()
-        return [f"/{path}" for path in sorted(paths) if path in ignored and inits[path] not in ignored]
+def generators(root: Path, files: Sequence[str]) -> list[str]:
+    """The project's own commands that may make these `files`, or other sources that git ignores."""
+    with suppress(UserError):
+        targets = [name for name in (*files, *_GENERATORS, "build") if name in make_recipes(root)]
+        return [*(f"make {name}" for name in targets), *_scripts(root, (*_GENERATORS, "build")).values()]
     return []
 
 
 def detect_build(root: Path) -> list[str]:
     with suppress(UserError):  # The project's own tools will say what is wrong with such a file.
-        if "build" in _targets(root):
+        if "build" in make_recipes(root):
             return ["make build"]
         compilers = [*["cargo build"] * bool(_rust(root)), *["go build ./..."] * bool(_go(root))]
         return [*_scripts(root, ("build",)).values(), *compilers]
@@ -53,9 +65,9 @@ def detect_build(root: Path) -> list[str]:
 def detect_build_and_lint(root: Path) -> list[str]:
     """What the project's own files name for these, or else what its language has."""
     with suppress(UserError):
-        if own := [f"make {name}" for name in ("build", "lint") if name in _targets(root)]:
+        if own := [f"make {name}" for name in ("build", "lint") if name in make_recipes(root)]:
             return own
-        has_ruff = any(root.glob("*ruff.toml")) or "[tool.ruff" in _text(root, "pyproject.toml")
+        has_ruff = any(root.glob("*ruff.toml")) or "[tool.ruff" in file_text(root, "pyproject.toml")
         return [
             *detect_build(root),
             *_scripts(root, ("lint",)).values(),
@@ -65,7 +77,7 @@ def detect_build_and_lint(root: Path) -> list[str]:
     return []
 
 
-def _text(root: Path, name: str) -> str:
+def file_text(root: Path, name: str) -> str:
     return read_text(root / name) if (root / name).is_file() else ""
 
 
@@ -79,40 +91,97 @@ def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
     return next(found, default)
 
 
-def _targets(root: Path) -> set[str]:
-    text = _text(root, "GNUmakefile") or _text(root, "makefile") or _text(root, "Makefile")
-    rules = re.findall(r"^([\w.\- ]++):(?!:*=)", text, re.MULTILINE)
-    return {target for targets in rules for target in targets.split()}
+def _makefile(root: Path) -> str:
+    return file_text(root, "GNUmakefile") or file_text(root, "makefile") or file_text(root, "Makefile")
+
+
+def make_recipes(root: Path) -> dict[str, str]:
+    """The prerequisites and commands of each target."""
+    rules = re.findall(r"^([\w./\- ]++):(?!:*=)(.*(?:\n\t.*)*)", _makefile(root), re.MULTILINE)
+    recipes = dict[str, str]()
+    for targets, recipe in rules:
+        recipes |= {target: recipes.get(target, "") + recipe for target in targets.split()}
+    return recipes
+
+
+def makefile_names(root: Path, folder: str) -> bool:
+    """Whether it runs programs from this folder, or has it as the value of a variable."""
+    name = re.escape(folder)
+    return bool(re.search(rf"(?<![\w.-]){name}/bin\b|=\s*(\S*/)?{name}/?\s*$", _makefile(root), re.MULTILINE))
 
 
 def _make(root: Path) -> dict[str, str]:
-    return {"make": "make test"} if "test" in _targets(root) else {}
+    return {"make": "make test"} if "test" in make_recipes(root) else {}
 
 
 def _node(root: Path) -> dict[str, str]:
-    return _scripts(root, ("build", "test"))
+    commands, scripts = _scripts(root, ("build", "test")), node_scripts(root)
+    if _watches(scripts.get("build", "")):
+        del commands["build"]
+    if _watches(scripts.get("test", "")):
+        commands["test"] = _single_run(root, scripts)
+    return commands
+
+
+def _watches(script: str) -> bool:
+    return bool(_WATCHES.search(script)) and not _RUNS_ONCE.search(script)
+
+
+def _single_run(root: Path, scripts: dict[str, str]) -> str:
+    """A command for tests whose usual script watches for changes, and so would never end."""
+    manager = node_manager(root)
+    for name in ("test:ci", "test:run", "test:once", "test-ci"):
+        if name in scripts and not _watches(scripts[name]):
+            return f"{manager} run {name}"
+    last = re.split("&&|;", scripts["test"])[-1]
+    for program, flags in _NO_WATCH.items():
+        if re.search(rf"\b{program}\b", last):
+            return f"{manager} run test {'-- ' if manager == 'npm' else ''}{flags}"
+    raise UserError("package.json: its test script watches for changes, and so would never end")
+
+
+def node_scripts(root: Path) -> dict[str, str]:
+    scripts = _package(root).get("scripts")
+    if not isinstance(scripts, dict):
+        return {}
+    # `npm init` writes a test script that only fails.
+    return {name: str(text) for name, text in scripts.items() if text and "no test" not in str(text)}
+
+
+def node_manager(root: Path) -> str:
+    named = str(_package(root).get("packageManager")).partition("@")[0]
+    return _by_lock_file(root, _NODE_SIGNS, named if named in NODE_LOCKS.values() else "npm")
+
+
+def _package(root: Path) -> dict[str, Any]:
+    return parse_json(file_text(root, "package.json"), "package.json").data
 
 
 def _scripts(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
-    manifest = parse_json(_text(root, "package.json"), "package.json").data
-    if not isinstance(scripts := manifest.get("scripts"), dict):
-        return {}
-    named = str(manifest.get("packageManager")).partition("@")[0]
-    manager = _by_lock_file(root, NODE_LOCKS, named if named in NODE_LOCKS.values() else "npm")
-    # `npm init` writes a test script that only fails.
-    names = [name for name in wanted if scripts.get(name) and "no test" not in str(scripts[name])]
-    return {name: f"{manager} run {name}" for name in names}
+    scripts = node_scripts(root)
+    return {name: f"{node_manager(root)} run {name}" for name in wanted if name in scripts}
+
+
+def uses_pytest(root: Path) -> bool:
+    manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
+    markers = ("pytest.ini", "conftest.py", "tests/conftest.py", "tests/**/test_*.py", "test_*.py")
+    return any(any(root.glob(marker)) for marker in markers) or any(
+        "pytest" in file_text(root, name) for name in manifests
+    )
+
+
+def python_runner(root: Path) -> str:
+    """What precedes a command so that it runs in the project's environment. With pip, nothing does."""
+    return _by_lock_file(root, PYTHON_LOCKS, "")
 
 
 def _python(root: Path) -> dict[str, str]:
-    manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
-    markers = ("pytest.ini", "conftest.py", "tests/conftest.py", "tests/**/test_*.py", "test_*.py")
-    if any(any(root.glob(marker)) for marker in markers) or any(
-        "pytest" in _text(root, name) for name in manifests
-    ):
-        pythons = (f"{name}/bin/python" for name in VENV_NAMES if (root / name / "bin/pytest").exists())
-        return {"pytest": _by_lock_file(root, PYTHON_LOCKS, f"{next(pythons, 'python3')} -m pytest")}
-    return {}
+    if not uses_pytest(root):
+        return {}
+    if runner := python_runner(root):
+        return {"pytest": f"{runner} pytest"}
+    pythons = (f"{name}/bin/python" for name in VENV_NAMES if (root / name / "bin/pytest").exists())
+    return {"pytest": f"{next(pythons, 'python3')} -m pytest"}
 
 
 def _rust(root: Path) -> dict[str, str]:

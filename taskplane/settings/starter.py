@@ -1,6 +1,6 @@
 """The config that a new project starts with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,8 +40,11 @@ class Toolchain:
     """What was detected in one repository."""
 
     test_commands: dict[str, str] = field(default_factory=dict)  # By their names.
-    copies: Sequence[str] = ()
-    installs: bool = False
+    installs: bool = False  # By the commands that its lock files imply.
+    setup: tuple[str, ...] | None = None  # In the place of those.
+    copies: tuple[str, ...] = ()
+    environments: tuple[str, ...] = ()  # Venvs that a worktree would not get by their names.
+    caches: tuple[str, ...] = ()
 
 
 def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolchain], *, full: bool) -> str:
@@ -58,7 +61,12 @@ def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolc
         orchestrator=Orchestrator(
             merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
             pre_warm=PreWarm(auto_detect=any(each.installs for each in toolchains.values())),
-            worktrees=Worktrees(copy_files=tuple(sole.copies)),
+            worktrees=Worktrees(
+                copy_files=sole.copies,
+                link_files=sole.environments,
+                setup=sole.setup or (),
+                caches=sole.caches,
+            ),
         ),
     )
     data: dict[str, Any] = {"configVersion": config.config_version}
@@ -66,7 +74,13 @@ def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolc
     areas = {"taskAreas": {DEFAULT_AREA: area.model_dump(mode="json")}}
     data["taskRunner"] = areas | data.get("taskRunner", {})
     data.setdefault("workspace", {})["repos"] = {
-        repo: {"verify": list(each.test_commands.values()), "copyFiles": list(each.copies) or None}
+        repo: {
+            "verify": list(each.test_commands.values()),
+            "setup": each.setup,
+            "copyFiles": each.copies or None,
+            "linkFiles": each.environments or None,
+            "caches": each.caches or None,
+        }
         for repo, each in toolchains.items()
         if each.test_commands and repo != SOLE_REPOSITORY
     }

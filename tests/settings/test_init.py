@@ -3,6 +3,7 @@ import json
 import pytest
 
 from taskplane.settings.detection import detect_test_commands
+from taskplane.settings.linters import detect_linters
 
 CONFIG = ".pi/taskplane-config.json"
 
@@ -161,14 +162,62 @@ def test_pytest_runs_in_the_projects_environment_and_nothing_is_linked(project, 
     assert (config.verify_commands, config.orchestrator.worktrees.link_files) == ((check,), ())
 
 
-def test_a_generated_version_file_is_copied(project):
-    project.write(".gitignore", "_version.py\nbuild/\n")
-    for name in ("src/app/_version.py", "src/app/version.py", "build/lib/app/_version.py"):
+def test_an_ignored_lock_file_gets_an_install_that_needs_none(project):
+    project.write(".gitignore", "Cargo.lock\n")
+    for name in ("Cargo.toml", "Cargo.lock"):
         project.write(name, "")
 
     project.run("init")
 
-    assert project.load().config.orchestrator.worktrees.copy_files == ("/src/app/_version.py",)
+    settings = project.load().config.orchestrator
+    assert (settings.worktrees.setup, settings.worktrees.caches) == (("cargo fetch",), ("target/",))
+    assert not settings.pre_warm.auto_detect
+
+
+@pytest.mark.parametrize(
+    ("scripts", "commands"),
+    [
+        ({"test": "vitest"}, ["npm run test"]),
+        ({"test": "jest --watch", "test:ci": "jest"}, ["npm run test:ci"]),
+        ({"test": "react-scripts test"}, ["npm run test -- --watchAll=false"]),
+        ({"test": "jest --watchAll=false", "build": "tsc -w"}, ["npm run test"]),
+        ({"test": "node --test --watch"}, []),
+    ],
+)
+def test_no_check_watches_for_changes(project, scripts, commands):
+    project.write("package.json", {"scripts": scripts})
+
+    found, warnings = detect_test_commands(project.root)
+
+    assert list(found.values()) == commands and bool(warnings) == (not commands)
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        (
+            {"pyproject.toml": "[tool.ruff.lint]\n[tool.mypy]\nfiles = ['a']\n", "uv.lock": ""},
+            ["uv run ruff check --no-fix .", "uv run mypy"],
+        ),
+        ({"tox.ini": "[flake8]", "mypy.ini": "", "pyrightconfig.json": ""}, ["flake8", "mypy .", "pyright"]),
+        (
+            {"Makefile": "lint:\n\truff check\ntest:\n\tmypy\n", "ruff.toml": "", "mypy.ini": ""},
+            ["make lint"],
+        ),
+        ({"package.json": {"scripts": {"test": "npm run lint", "lint": "eslint ."}}, ".eslintrc": ""}, []),
+        (
+            {"package.json": {"scripts": {"lint": "eslint --fix .", "typecheck": "tsc"}}, ".eslintrc": ""},
+            ["npm run typecheck", "npx --no-install eslint ."],
+        ),
+        ({"package.json": {"scripts": {"lint": "prettier --check ."}}}, []),
+        ({"Cargo.toml": "", "go.mod": ""}, ["cargo clippy -- -D warnings", "go vet ./..."]),
+    ],
+)
+def test_linters_are_detected(project, files, commands):
+    for name, content in files.items():
+        project.write(name, content)
+
+    assert list(detect_linters(project.root).values()) == commands
 
 
 def test_a_linked_venv_is_reported_as_a_copy(project):

@@ -31,7 +31,7 @@ def leave_only_the_clones(folder):
 
 @pytest.mark.parametrize("preset", ["minimal", "full"])
 def test_a_folder_of_repositories_becomes_a_workspace(pair, preset):
-    result = pair.run("init", "--preset", preset)
+    result = pair.run("init", "--preset", preset, "--no-trial")
 
     config, files = pair.load().config, pair.files()
     assert (result.err, pair.warnings(), pair.run("doctor").code) == ("", [], 0)

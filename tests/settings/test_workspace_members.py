@@ -123,7 +123,7 @@ def test_doctor_checks_each_repository(workspace):
 
     assert workspace.run("doctor").code == 0
     assert [each["status"] for each in checks(workspace, "repository")] == ["ok"] * 3
-    assert [each["status"] for each in checks(workspace, "verification")] == ["warning", "warning", "ok"]
+    assert [each["status"] for each in checks(workspace, "verification")] == ["warning", "warning", "unknown"]
 
 
 @pytest.mark.parametrize(

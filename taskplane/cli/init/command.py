@@ -1,7 +1,8 @@
 """`taskplane init`: give a project its config and a place for tasks."""
 
+import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from taskplane.settings.layout import shown_path
 from taskplane.settings.workspace import Workspace
 
 if TYPE_CHECKING:
+    from taskplane.cli.init.trial import Trial
     from taskplane.packets.task import Task
     from taskplane.settings.config import Area, Config
 
@@ -35,6 +37,7 @@ class Setup:
     area: "Area"
     changes: list[Change]
     warnings: list[Problem]
+    trials: Mapping[str, "Trial"] = field(default_factory=dict)
 
 
 def init(
@@ -54,12 +57,17 @@ def init(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be written.")] = False,
+    no_trial: Annotated[
+        bool, typer.Option("--no-trial", help="Write the checks that it detects without running them.")
+    ] = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
     """Set a project up: its config, a folder for tasks, and two examples.
 
     It detects the agent, the test commands and what a worktree needs to run them, and keeps files that exist.
+
+    It tries new checks in a fresh checkout of HEAD, and adds the setup that they lack.
 
     A folder of repositories becomes a workspace.
     """
@@ -74,9 +82,11 @@ def init(
     draft = draft_workspace(found, Path.cwd(), Wishes(config_repo, tasks_root, force))
     workspace, folder = (draft, draft.tasks_folder) if draft else (found, tasks_root)
     is_new = force or not any(source.exists for source in project_sources(workspace))
-    setup = (
-        _new_config(workspace, folder, preset) if is_new else _kept_config(workspace, tasks_root and folder)
-    )
+    if is_new:
+        can_ask = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
+        setup = _new_config(workspace, folder, preset, tries=not (dry_run or no_trial), can_ask=can_ask)
+    else:
+        setup = _kept_config(workspace, tasks_root and folder)
     if examples is None:
         has_tasks = draft and any((draft.root / setup.area.path).glob("*/PROMPT.md"))
         examples = is_new and tasks_root is None and (force or not has_tasks)
@@ -89,10 +99,14 @@ def init(
         setup, changes=changes, warnings=setup.warnings + (member_warnings(draft) if draft else [])
     )
     next_command = "run it again without --dry-run" if dry_run else _next_command(workspace, examples)
+    if any(each.best.failure for each in setup.trials.values()):
+        next_command = f"make the checks pass, as shown above. Then {next_command}"
     (_report_json if as_json else _report)(workspace, setup, dry_run, next_command)
 
 
 def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
+    from taskplane.cli.init.findings import trial_json
+
     definition = workspace.definition
     say_json(
         {
@@ -111,6 +125,7 @@ def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command
                 "taskPacketRepo": definition.packet_repo,
                 "defaultRepo": definition.default_repo,
             },
+            "trials": [trial_json(each, setup.config, repo) for repo, each in setup.trials.items()],
             "warnings": list(map(str, setup.warnings)),
             "next": next_command,
         }
@@ -119,6 +134,7 @@ def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command
 
 def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
     from taskplane.agents.registry import choose_agent
+    from taskplane.cli.init.findings import trial_lines
 
     warn(setup.warnings)
     say(f"In {workspace.root}{', with nothing written' if dry_run else ''}:")
@@ -137,6 +153,9 @@ def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str
         say(f"Agent: {error}\n  {error.hint}")
     for repo, checkout in _checkouts(workspace).items():
         say("\n".join(_toolchain_lines(setup.config, repo, checkout)))
+        if trial := setup.trials.get(repo):
+            for line in trial_lines(trial, setup.config, repo, workspace.root):
+                say(line)
     say(f"Next: {next_command}")
 
 
@@ -151,6 +170,8 @@ def _toolchain_lines(config: "Config", repo: str, checkout: Path) -> Iterator[st
     )
     if commands := setup_commands(config, repo, checkout):
         yield f"Setup of each worktree{in_repo(repo)}: {'; '.join(commands)}"
+    if copies := config.worktrees_in(repo).copy_files:
+        yield f"Copied into each worktree{in_repo(repo)}: {', '.join(copies)}"
     patterns = config.worktrees_in(repo).link_files
     if environments := describe_environments(checkout, patterns):
         yield f"Python in each worktree{in_repo(repo)}: {environments}"
@@ -163,31 +184,44 @@ def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
     return workspace.repositories() if workspace.definition else {SOLE_REPOSITORY: workspace.root}
 
 
-def _new_config(workspace: Workspace, tasks_root: str | None, preset: Preset) -> Setup:
+def _new_config(
+    workspace: Workspace, tasks_root: str | None, preset: Preset, *, tries: bool, can_ask: bool
+) -> Setup:
     from taskplane.agents.registry import installed_agents
+    from taskplane.cli.init.findings import ask_about, offers
+    from taskplane.cli.init.toolchains import detect_toolchain
+    from taskplane.cli.init.trial import try_toolchains
     from taskplane.settings.config import DEFAULT_TASKS_FOLDER
-    from taskplane.settings.detection import detect_test_commands, generated_version_files
-    from taskplane.settings.installers import install_commands
     from taskplane.settings.loading import load_settings
     from taskplane.settings.sources import json_source
     from taskplane.settings.starter import Toolchain, starter_area, starter_config
 
-    source = json_source(workspace)
+    source, checkouts = json_source(workspace), _checkouts(workspace)
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
+
+    def configure(toolchains: Mapping[str, Toolchain]) -> "Config":
+        return load_settings(workspace, {source: starter_config(area, None, toolchains, full=False)}).config
+
     toolchains, warnings = {}, []
-    for repo, checkout in _checkouts(workspace).items():
-        commands, unread = detect_test_commands(checkout)
+    for repo, checkout in checkouts.items():
+        toolchains[repo], unread = detect_toolchain(checkout)
         warnings += [Problem(labelled(repo, str(problem))) for problem in unread]
-        installs = bool(commands and install_commands(checkout))
-        toolchains[repo] = Toolchain(commands, generated_version_files(checkout), installs)
-    agent = next(iter(installed_agents()), None)
-    bare = starter_config(area, None, {}, full=False)
-    if load_settings(workspace, {source: bare}).config.default_agent:
-        agent = None  # The user's preferences name one, which a detected one would hide.
+    try:
+        trials, untried = try_toolchains(workspace, toolchains, checkouts, configure) if tries else ({}, [])
+    except KeyboardInterrupt:
+        hint = "run it again, or skip the trial with `taskplane init --no-trial`"
+        raise UserError("the trial was stopped, and nothing was written", hint=hint, exit_code=130) from None
+    warnings += untried
+    for repo, trial in trials.items():
+        best = trial.best.toolchain
+        accepted = ask_about(offers(trial, configure(toolchains), repo), repo) if can_ask else {}
+        toolchains[repo] = replace(best, test_commands=best.test_commands | accepted)
+    # If the user's preferences name an agent, a detected one would hide it.
+    agent = None if configure({}).default_agent else next(iter(installed_agents()), None)
     text = starter_config(area, agent, toolchains, full=preset is Preset.FULL)
     settings = load_settings(workspace, {source: text})
     change = Change(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
-    return Setup(settings.config, area, [change], warnings + settings.warnings)
+    return Setup(settings.config, area, [change], warnings + settings.warnings, trials)
 
 
 def _kept_config(workspace: Workspace, tasks_root: str | None) -> Setup:
