@@ -113,9 +113,10 @@ def test_a_failed_batch_and_then_a_second(user):
     user.run("init", "--no-examples")
     user.run("config", "maxRetries", "0")
     user.run("config", "verify", "echo No such module; false")
-    said = user.paste(user.run("new", "Unedited", "--agent", "shell"), "taskplane orch ", code=1)
-    assert "PROMPT.md has no sh block" in said
-    assert "No such module" in user.paste(said, "taskplane doctor", code=1)
+    said = user.paste(user.run("new", "Unedited", "--agent", "shell"), "taskplane orch ", code=3)
+    assert "No such module" in said
+    assert "PROMPT.md has no sh block" in user.paste(said, "taskplane orch-resume --allow", code=1)
+    user.run("config", "verification.mode", "permissive")
     assert "did you mean TP-001?" in user.run("orch-retry", "TP-01", code=2)
     (user.programs / "tmux").rename(user.programs / "away")
     assert "tmux is not installed" in user.run("orch-retry", "TP-001", code=2)
