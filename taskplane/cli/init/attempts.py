@@ -18,7 +18,6 @@ from taskplane.settings.starter import Toolchain
 from taskplane.worktrees.supplies import setup_commands
 
 TRIAL_MINUTES = 10  # For each command. Somebody is waiting, unlike during a batch.
-_MOST_OUTPUT = 200_000
 # What shells, Python, pytest and Node say when something is not installed or not there.
 _MISSING = re.compile(
     r"not found|no such file|no module named|cannot (find|open|import)|can't open|could not (find|resolve)"
@@ -69,8 +68,8 @@ class Attempt:
 
 
 def _gists(lines: set[str]) -> set[str]:
-    """Without the times, temporary folders and interpreters' paths that differ between two runs."""
-    return {re.sub(r"(?<![\w.])/\S+/|\d+", "", line) for line in lines}
+    """Without the times, IDs, temporary files and interpreters' paths that differ between two runs."""
+    return {re.sub(r"(?<![\w.])/\S+/|\btmp\w+|\b[\da-f]{4,}\b|\d+", "", line) for line in lines}
 
 
 class Attempts:
@@ -96,7 +95,7 @@ class Attempts:
             # In a batch, every check but the first finds those files as they are committed.
             results = dry_run.check(self._repo, checks, self._announce)
         log = dry_run.log(self._repo)
-        text = log.read_bytes()[-_MOST_OUTPUT:].decode(errors="replace") if log.exists() else ""
+        text = redacted(log.read_text(errors="replace")) if log.exists() else ""  # Also without colours.
         has_python = "VIRTUAL_ENV" in site.variables()
         self._latest = Attempt(toolchain, results, setup, text, site.workdir, has_python, changed)
         return self._latest

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from taskplane.cli.init.attempts import Attempt
-from taskplane.settings.detection import node_manager, python_runner, uses_pytest
+from taskplane.settings.detection import file_text, node_manager, python_runner, uses_pytest
 from taskplane.settings.installers import INSTALLERS, unlocked_install
 from taskplane.settings.python_dependencies import Dependencies, dependency_choices, poetry_groups
 
@@ -44,7 +44,9 @@ def _python_setups(attempt: Attempt, root: Path) -> Iterator[list[str]]:
     else:
         venv = _venv_to_make(attempt, root)
         commands = [_pip_install(each, venv, uses_pytest(root)) for each in dependency_choices(root)]
-        others = [each for each in attempt.setup if not re.search(r"\bpip3? install|-m venv", each)]
+        if not venv and "[tool.poetry" in file_text(root, "pyproject.toml") and shutil.which("poetry"):
+            commands.insert(0, "poetry install")  # It has no lock file, and pip cannot read its groups.
+        others = [each for each in attempt.setup if not re.search(r"\b(pip3?|poetry) install", each)]
     yield from ([*others, command] for command in commands if command)
 
 
