@@ -15,7 +15,7 @@ from support.terminal import Pane
 
 CONFIG = ".pi/taskplane-config.json"
 NPMRC = "offline=true\naudit=false\nfund=false\nupdate-notifier=false\n"
-WHEEL = "wheels/helper-1-py3-none-any.whl"
+WHEEL = "wheels/rounding-1-py3-none-any.whl"
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 
 
@@ -58,10 +58,12 @@ class Unconfigured(Project):
     def add_wheel(self):
         (self.root / WHEEL).parent.mkdir()
         with zipfile.ZipFile(self.root / WHEEL, "w") as wheel:
-            wheel.writestr("helper.py", "")
-            wheel.writestr("helper-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: helper\nVersion: 1\n")
-            wheel.writestr("helper-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr("helper-1.dist-info/RECORD", "")
+            wheel.writestr("rounding.py", "")
+            wheel.writestr(
+                "rounding-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: rounding\nVersion: 1\n"
+            )
+            wheel.writestr("rounding-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr("rounding-1.dist-info/RECORD", "")
 
 
 @pytest.fixture
@@ -98,7 +100,7 @@ def test_the_environment_that_a_makefile_names_is_copied_or_else_made(project):
     project.add_wheel()
     project.begin(
         {
-            "Makefile": "VENV ?= tools\ntest:\n\t$(VENV)/bin/python -c 'import helper'\n",
+            "Makefile": "VENV ?= tools\ntest:\n\t$(VENV)/bin/python -c 'import rounding'\n",
             "requirements-test.txt": f"--no-index\n{WHEEL}\n",
         }
     )
@@ -109,7 +111,7 @@ def test_the_environment_that_a_makefile_names_is_copied_or_else_made(project):
     assert made["setup"] == ["python3 -m venv tools && tools/bin/pip install -r requirements-test.txt"]
 
     assert not project.exec(sys.executable, "-m", "venv", "--without-pip", "tools").returncode
-    (next(project.root.glob("tools/lib/*/site-packages")) / "helper.py").touch()
+    (next(project.root.glob("tools/lib/*/site-packages")) / "rounding.py").touch()
     (copied,) = project.json("init", "--force")["trials"]
 
     assert copied["passed"] and project.setting("orchestrator") == {"worktrees": {"linkFiles": ["tools"]}}
@@ -120,12 +122,12 @@ def test_uv_installs_the_group_that_the_tests_need(project):
     project.env |= {"UV_OFFLINE": "1", "UV_NO_CONFIG": "1"}
     project.add_wheel()
     manifest = (
-        '[project]\nname = "app"\nversion = "1"\n[dependency-groups]\ntest = ["helper"]\n'
-        f'[tool.uv.sources]\nhelper = {{ path = "{WHEEL}" }}\n'
+        '[project]\nname = "app"\nversion = "1"\n[dependency-groups]\ntest = ["rounding"]\n'
+        f'[tool.uv.sources]\nrounding = {{ path = "{WHEEL}" }}\n'
     )
     project.write("pyproject.toml", manifest)
     assert not project.exec("uv", "lock").returncode
-    project.begin(makefile("uv run python -c 'import helper'"))
+    project.begin(makefile("uv run python -c 'import rounding'"))
 
     trial = project.init()
 
