@@ -103,10 +103,13 @@ def _compare(result: CheckResult, baseline: Results) -> Judgement:
         return red  # It used to get as far as its report.
     known, fewer = set(before.failed_tests), result.test_count < before.test_count
     new = tuple(name for name in result.failed_tests if name not in known)
-    # Getting past the failure at which the run used to stop can uncover old ones.
-    uncovered = before.cut_short and not fewer and not known <= set(result.failed_tests)
-    if new and not uncovered:
-        return Judgement("red", str(result.model_copy(update={"failed_tests": new})), result.output)
+    # Getting past the failure at which the run used to stop can uncover old ones, but only if more tests ran.
+    got_further = before.cut_short and result.test_count > before.test_count
+    fixed = known - set(result.failed_tests)
+    # So can fixing a file that did not load, which is named as a failure in place of its tests.
+    blamed = tuple(name for name in new if name.partition("::")[0] not in fixed)
+    if blamed and not (got_further and fixed):
+        return Judgement("red", str(result.model_copy(update={"failed_tests": blamed})), result.output)
     if new or fewer or result.cut_short:
         return Judgement(
             "unverified", f"{result.name} still fails, and not every test can be compared", result.output

@@ -1,21 +1,77 @@
 """Running one check command, and finding out which tests it failed."""
 
+import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taskplane.batch.checks import CheckResult
+from taskplane.checks.excerpt import excerpt
 from taskplane.checks.junit import read_reports
+from taskplane.checks.later_steps import skips_later_steps
+from taskplane.checks.report import TestReport, merged, numbered
+from taskplane.checks.runners.output import read_output
+from taskplane.redaction import redacted
 from taskplane.settings.config import Config
-from taskplane.worktrees.site import Site
+from taskplane.text import with_newlines
+from taskplane.worktrees.site import CommandRun, Site
 
-# The flags of test runners, and what pytest says when its config has one.
-_STOPS_EARLY = re.compile(r"--(exitfirst|maxfail|bail|fail-fast)\b|-failfast\b|stopping after \d+ failures?")
+MAX_OUTPUT_BYTES = 8 * 1024 * 1024
+_LONGEST_LINE = 1000  # Some patterns take quadratic time.
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")  # In the default `repr` of a test's parameter.
+_COLLECTION_ERROR = re.compile(r"!+ Interrupted: \d+ errors? during collection")
+# A runner that stops early by default, and the flag that makes it continue. It fails all the same.
+_CONTINUE_FLAGS = (
+    (r"\bcargo (\+\S+ )?(test|nextest run)(?!\S)(?!.*(fail-fast|--max-fail))", "--no-fail-fast"),
+    (r"(?<![\w.-])mvnw?(?= )(?!.* (-fae|-ff|--fail-))(?!.*\b(install|deploy)\b)", "--fail-at-end"),
+)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    result: CheckResult
+    tests: TestReport
+    lines: list[str]
 
 
 def run_check(
     site: Site, command: str, config: Config, log: Path, variables: Mapping[str, str]
 ) -> CheckResult:
+    """Only the command as it is written decides the status. A second run can only name more tests."""
+    first = fullest = _run(site, command, config, log, variables)
+    if first.result.status != "failed":
+        return first.result
+    if first.tests.cut_short:
+        second_command, second_variables = _continuing(site, command, variables, first.lines)
+        if (second_command, second_variables) != (command, variables):
+            second = _run(site, second_command, config, log, second_variables)
+            # Not every command works twice in one tree.
+            if second.tests.failed and set(first.tests.failed) <= set(second.tests.failed):
+                fullest = second
+    return first.result.model_copy(
+        update={
+            "failed_tests": fullest.tests.failed,
+            "test_count": fullest.tests.count,
+            "cut_short": fullest.tests.cut_short or skips_later_steps(command, fullest.lines, site.workdir),
+            "output": excerpt(fullest.lines),
+        }
+    )
+
+
+def _continuing(
+    site: Site, command: str, variables: Mapping[str, str], lines: list[str]
+) -> tuple[str, Mapping[str, str]]:
+    """The command and variables with which the runner continues after a failure, as far as there are any."""
+    if any(map(_COLLECTION_ERROR.match, lines)):
+        options = {**site.environment(), **variables}.get("PYTEST_ADDOPTS", "")
+        variables = {**variables, "PYTEST_ADDOPTS": f"{options} --continue-on-collection-errors"}
+    for runner, flag in _CONTINUE_FLAGS:
+        command = re.sub(runner, rf"\g<0> {flag}", command)
+    return command, variables
+
+
+def _run(site: Site, command: str, config: Config, log: Path, variables: Mapping[str, str]) -> _Reading:
     started = site.worktree.git_dir / "taskplane-check"  # File times come from a clock of their own.
     started.touch()
     try:
@@ -23,9 +79,29 @@ def run_check(
     finally:
         site.end("check")
     if (result := run.result(site.repo)).status != "failed":
-        return result
-    report = read_reports(site.worktree.path, command, started.stat().st_mtime_ns)
-    cut_short = report.nothing_ran or bool(_STOPS_EARLY.search(f"{command}\n{run.output}"))
-    return result.model_copy(
-        update={"failed_tests": report.failed, "test_count": report.count, "cut_short": cut_short}
-    )
+        return _Reading(result, TestReport(), [])
+    tree = site.worktree.path
+    text, is_whole = _output(run)
+    lines = [line[:_LONGEST_LINE].rstrip() for line in _relative(text, tree).rstrip().split("\n")]
+    written = read_reports(tree, command, started.stat().st_mtime_ns)
+    written = replace(written, failed=tuple(_relative(redacted(name), tree) for name in written.failed))
+    tests = merged(written, read_output(lines))
+    names = numbered(_ADDRESS.sub("0x", name) for name in tests.failed)
+    cut_short = tests.cut_short or not (is_whole or written.count)
+    return _Reading(result, TestReport(names, tests.count, cut_short), lines)
+
+
+def _output(run: CommandRun) -> tuple[str, bool]:
+    """The redacted output, or its end if it is too long, and whether that is all of it."""
+    with run.log.open("rb") as log:
+        start = max(run.offset, log.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES)
+        log.seek(start)
+        text = log.read(MAX_OUTPUT_BYTES).decode(errors="replace")
+    return redacted(with_newlines(text)), start == run.offset
+
+
+def _relative(text: str, tree: Path) -> str:
+    """A test must have the same name in whichever folder it runs."""
+    for folder in sorted({str(tree), str(tree.resolve())}, key=len, reverse=True):
+        text = text.replace(f"file://{folder}/", "").replace(f"{folder}/", "")
+    return text

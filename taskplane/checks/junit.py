@@ -2,33 +2,26 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from taskplane.checks.report import TestReport
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv"}
 
 
-@dataclass(frozen=True)
-class TestReport:
-    failed: tuple[str, ...]
-    count: int
-    nothing_ran: bool  # Only errors, as when the tests cannot be imported.
-
-
 def read_reports(tree: Path, command: str, since: int) -> TestReport:
     """Of the XML files written at or after the modification time `since`."""
     cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _cases(file, since)]
-    failures = Counter(name for name, problems in cases if problems)
-    # Where tests share a name, one more that fails is still a new failure.
-    names = [name + f" ({n})" * (n > 1) for name, count in failures.items() for n in range(1, count + 1)]
-    return TestReport(tuple(names), len(cases), all(problems == {"Error"} for _, problems in cases))
+    failed = tuple(name for name, outcomes in cases if outcomes - {"Skipped"})
+    # Only errors and skips, as when the tests cannot be imported.
+    nothing_ran = bool(failed) and all(outcomes and "Failure" not in outcomes for _, outcomes in cases)
+    return TestReport(failed, len(cases), nothing_ran)
 
 
 def _cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
-    """Each test's name, and its kinds of problem."""
+    """Each test's name, and its outcomes other than a pass."""
     from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
     from junitparser.junitparser import Element
 
@@ -37,7 +30,7 @@ def _cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
             # Most runners repeat the suite in the class name; for Node's, it is all that tells tests apart.
             place = [name for name in suites if name != "pytest" and name not in (case.classname or "")]
             name = "::".join(filter(None, (*place, case.classname, case.name)))
-            yield name, {type(each).__name__ for each in case.result} - {"Skipped"}
+            yield name, {type(each).__name__ for each in case.result}
         for suite in parent.iterchildren(TestSuite):
             yield from walk(suite, [*suites, suite.name or ""])
 
