@@ -25,6 +25,7 @@ _COLLECTION_ERROR = re.compile(r"!+ Interrupted: \d+ errors? during collection")
 _CONTINUE_FLAGS = (
     (r"\bcargo (\+\S+ )?(test|nextest run)(?!\S)(?!.*(fail-fast|--max-fail))", "--no-fail-fast"),
     (r"(?<![\w.-])mvnw?(?= )(?!.* (-fae|-ff|--fail-))(?!.*\b(install|deploy)\b)", "--fail-at-end"),
+    (r"\bpnpm (-r|--recursive)(?= (run )?test\b)(?!.*bail)", "--no-bail"),
 )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from taskplane.checks.runners.output import PACKAGE_PREFIX
 from taskplane.text import shortened
 
 _MOST_CHARACTERS = 8000
@@ -44,10 +45,11 @@ def excerpt(lines: Sequence[str]) -> str:
 def _failing_lines(lines: Sequence[str]) -> list[str]:
     failing, wanted = [], 0
     for line in filter(None, lines):
-        if (found := _FAILURE.match(line)) and found.lastgroup:
+        text = line[prefix.end() :] if (prefix := PACKAGE_PREFIX.match(line)) else line
+        if (found := _FAILURE.match(text)) and found.lastgroup:
             failing.append(line)
             wanted = _FAILURES[int(found.lastgroup.removeprefix("n"))][1]
-        elif wanted and not _STACK_FRAME.match(line):
+        elif wanted and not _STACK_FRAME.match(text):
             failing.append(line)
             wanted -= 1
         else:

@@ -14,7 +14,8 @@ _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv"}
 def read_reports(tree: Path, command: str, since: int) -> TestReport:
     """Of the XML files written at or after the modification time `since`."""
     cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _cases(file, since)]
-    failed = tuple(name for name, outcomes in cases if outcomes - {"Skipped"})
+    # Node reports a todo test that throws as both failed and skipped. It does not fail the run.
+    failed = tuple(name for name, outcomes in cases if "Error" in outcomes or outcomes == {"Failure"})
     # Only errors and skips, as when the tests cannot be imported.
     nothing_ran = bool(failed) and all(outcomes and "Failure" not in outcomes for _, outcomes in cases)
     return TestReport(failed, len(cases), nothing_ran)

@@ -25,8 +25,6 @@ def skips_later_steps(command: str, lines: Sequence[str], folder: Path) -> bool:
     ]
     if any(_STOPS_EARLY.search(script) or not _ends_with_its_tests(script) for script in scripts):
         return True
-    if any("ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL" in line for line in lines):
-        return True
     errors = (found for line in lines if (found := _MAKE_ERROR.match(line)))
     return not all(_was_last_for_make(error, command, folder) for error in errors)
 

@@ -20,8 +20,9 @@ _READERS = (
     compiled.read_maven,
 )
 # `pnpm -r` runs packages concurrently, and starts each line with the package and the script.
-_PACKAGE_PREFIX = re.compile(r"(\S+) test[\w:-]*:(?: |$)")
+PACKAGE_PREFIX = re.compile(r"(\S+) test[\w:-]*:(?: |$)")
 _PACKAGE_START = re.compile(r"(\S+) test[\w:-]*\$ ")
+_PACKAGES_STOPPED = "ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL"
 
 
 def read_output(lines: Sequence[str]) -> TestReport:
@@ -29,8 +30,9 @@ def read_output(lines: Sequence[str]) -> TestReport:
     for line in lines:
         if start := _PACKAGE_START.match(line):
             by_package.setdefault(start[1], [])
-        elif (prefix := _PACKAGE_PREFIX.match(line)) and prefix[1] in by_package:
+        elif (prefix := PACKAGE_PREFIX.match(line)) and prefix[1] in by_package:
             by_package[prefix[1]].append(line[prefix.end() :])
         else:
             by_package[""].append(line)
-    return added(read(own) for own in by_package.values() for read in _READERS)
+    reports = [read(own) for own in by_package.values() for read in _READERS]
+    return added([*reports, TestReport(cut_short=any(_PACKAGES_STOPPED in line for line in lines))])
