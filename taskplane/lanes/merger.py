@@ -13,6 +13,7 @@ from taskplane.lanes.bench import Bench, Setback
 from taskplane.lanes.brief import Brief
 from taskplane.lanes.caller import Caller
 from taskplane.lanes.guard import forbidden_changes
+from taskplane.lanes.rejected_lines import Leftover, find_leftovers, with_leftovers
 from taskplane.lanes.tree import Tree
 from taskplane.packets.task import PROMPT_FILE
 from taskplane.roots import qualified, unqualified
@@ -26,7 +27,7 @@ def resolve(bench: Bench) -> str:
     for tree in bench.trees.values():
         tree.reset(tree.tip)
     bench.provision()
-    merges = {tree: _start_merge(tree) for tree in bench.trees.values()}
+    merges = {tree: _start_merge(bench, tree) for tree in bench.trees.values()}
     bench.begin()
     try:
         for tree, merged in merges.items():
@@ -54,6 +55,8 @@ def _conclude(bench: Bench, merges: Mapping[Tree, MergedTree]) -> str:
     for tree, merged in merges.items():
         _check(tree, merged)
         _undo_forbidden(bench, tree, merged)
+        if left := _leftovers(bench, tree, MergedTree(tree.worktree.head(), merged.conflicts)):
+            raise Setback("gave_up", f"the merger {'; it '.join(each.describe(tree.repo) for each in left)}")
     job = bench.job
     theirs = f"the version of {job.task.id}" if job.errand else "this task's version"
     return "; ".join(note for tree, each in merges.items() for note in _notes(tree, each.conflicts, theirs))
@@ -87,7 +90,12 @@ def _check(tree: Tree, merged: MergedTree) -> None:
         )
 
 
-def _start_merge(tree: Tree) -> MergedTree:
+def _leftovers(bench: Bench, tree: Tree, merged: MergedTree) -> list[Leftover]:
+    errand = bench.job.errand
+    return find_leftovers(tree.repository, tree.repo, errand, tree.tip, _sides(tree)[1], merged)
+
+
+def _start_merge(bench: Bench, tree: Tree) -> MergedTree:
     worktree, (tip, work) = tree.worktree, _sides(tree)
     merged = tree.merge(tip, work)
     options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
@@ -97,7 +105,8 @@ def _start_merge(tree: Tree) -> MergedTree:
     # What needs no model, such as a changelog, is settled already.
     for path in set(open_conflicts(worktree)) - set(merged.conflicts):
         take_from(worktree, merged.tree, [path])
-    return merged
+    # A merge driver such as `union` keeps rejected lines, and reports no conflict.
+    return with_leftovers(merged, _leftovers(bench, tree, merged))
 
 
 def _call(bench: Bench, tree: Tree, conflicts: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from taskplane.errors import UserError, describe
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
+from taskplane.lanes.rejected_lines import find_leftovers, with_leftovers
 from taskplane.merging.suite_edits import candidate_of
 from taskplane.packets.task import Task
 from taskplane.roots import qualified
@@ -133,7 +134,7 @@ class Stacker:
         """The merge commits, or the files that conflict."""
         commits, conflicts = dict(onto), list[str]()
         for repo in each.repos:
-            merge = self._combine(repo, onto[repo], each.sides_in(repo))
+            merge = self._combine(repo, onto[repo], each)
             conflicts += (qualified(repo, path) for path in merge.merged.conflicts)
             if merge.sides and not conflicts:
                 commits[repo] = self._layout.repositories[repo].commit_tree(
@@ -146,14 +147,14 @@ class Stacker:
 
     def for_merger(self, each: Finished) -> tuple[e.Commits, e.Commits]:
         """The two sides of its first conflict: the tips with all that merges cleanly, and what does not."""
-        merges = {repo: self._combine(repo, self._tips[repo], each.sides_in(repo)) for repo in each.repos}
+        merges = {repo: self._combine(repo, self._tips[repo], each) for repo in each.repos}
         ours = self._tips | {repo: merge.below for repo, merge in merges.items()}
         return ours, {repo: merge.sides[-1] for repo, merge in merges.items() if merge.sides}
 
-    def _combine(self, repo: str, top: str, sides: Sequence[str]) -> _Merge:
+    def _combine(self, repo: str, top: str, each: Finished) -> _Merge:
         """One side after the other, up to the first that conflicts."""
         repository, merge = self._layout.repositories[repo], _Merge(top, (), MergedTree(top, ()))
-        for side in sides:
+        for side in each.sides_in(repo):
             if merge.merged.conflicts:
                 break
             below = top
@@ -168,6 +169,10 @@ class Stacker:
                 if base == below
                 else self._three_way(repo, base, below, side)
             )
+            if base != below and not merged.conflicts:  # A merge driver may have kept rejected lines.
+                merged = with_leftovers(
+                    merged, find_leftovers(repository, repo, each.errand, below, side, merged)
+                )
             merge = _Merge(below, (*merge.sides, side), merged)
         return merge
 

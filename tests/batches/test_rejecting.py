@@ -188,3 +188,24 @@ def test_a_branch_that_is_checked_out_or_deleted_is_left_as_it_is(project):
     assert "orch-add" not in project.run("orch-status")
     assert "is gone" in project.run("orch-add", "TP-002", code=2)
     assert project.branches() == ["main"] and project.state()["phase"] == "completed"
+
+
+@pytest.mark.parametrize("attributes", ["", "list merge=union\n"])
+def test_a_merge_that_keeps_the_rejected_line_is_no_rejection(project, attributes):
+    project.configure(lanes={"maxLanes": 1}, failure={"maxRetries": 0})
+    project.write(".gitattributes", attributes)
+    project.write("list", "start\n")
+    project.task("TP-001", "echo A >> list; tick")
+    project.finish()
+    project.task("TP-002", "echo B >> list; tick")
+    project.run("orch-add", "TP-002")
+    project.run("orch-wait")
+    project.script("reject-TP-001", "git show HEAD:list > list", role="merger")
+
+    assert "kept 1 line that TP-001 added, in list" in project.run("orch-reject", "TP-001", "No", code=3)
+
+    assert "Both sides were wanted" not in project.prompt("reject-TP-001", role="merger")
+    project.script("reject-TP-001", r"printf 'start\nB\n' > list", role="merger")
+    project.run("orch-retry", "reject-TP-001")
+    project.run("orch-wait", code=1)
+    assert project.landed("list") == "start\nB\n"
