@@ -32,6 +32,7 @@ from taskplane.cli.context import say, say_aside, warn
 from taskplane.cli.guidance import ask_for_guidance, read_guidance
 from taskplane.cli.session import DETACHED, Session, report_idle
 from taskplane.engine import client
+from taskplane.engine.batch_lock import batch_lock
 from taskplane.errors import Problem, UserError
 from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
@@ -197,20 +198,21 @@ class ProjectCommand:
         commission = Commission.model_validate(
             {"slug": self.folder.slug, "idea": self.idea, **usual, **fields}
         )
-        with Journal.open(workspace.journal) as journal:
-            start = launch.new_run(workspace, journal, settings, commission, overrides, say_aside)
-        if self.kind == "autopilot":
-            starting.warn_before_batch(workspace, settings.config, overrides, commission.base)
-        if earlier and earlier.is_unfinished and not earlier.stopped_at_start:
-            self._give_up(earlier)
-        if self.kind == "autopilot":
-            starting.check_way_is_free(workspace, commission.base)
-            starting.make_way(workspace)
-        if self.kind != "review":
-            if commission.first_stage != "execution":
-                warn(launch.outdated_tasks(workspace, self.folder))
-            self._set_files_aside(commission.first_stage, start.batch_id)
-        client.send(workspace, start.batch_id, start)
+        with batch_lock(workspace, f"`taskplane {self.kind}`"):
+            with Journal.open(workspace.journal) as journal:
+                start = launch.new_run(workspace, journal, settings, commission, overrides, say_aside)
+            if self.kind == "autopilot":
+                starting.warn_before_batch(workspace, settings.config, overrides, commission.base)
+            if earlier and earlier.is_unfinished and not earlier.stopped_at_start:
+                self._give_up(earlier)
+            if self.kind == "autopilot":
+                starting.check_way_is_free(workspace, commission.base)
+                starting.make_way(workspace)
+            if self.kind != "review":
+                if commission.first_stage != "execution":
+                    warn(launch.outdated_tasks(workspace, self.folder))
+                self._set_files_aside(commission.first_stage, start.batch_id)
+            client.send(workspace, start.batch_id, start)
         self._follow(Session(workspace, start.batch_id), 0)
 
     def _give_up(self, earlier: Batch) -> None:

@@ -3,6 +3,7 @@
 import posixpath
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,14 +23,16 @@ _UNCHANGED = "Nothing was changed, as this is a dry run."
 
 def orch_repair(dry_run: DryRun = False, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Check the batch against git and tmux, and mend what does not match."""
+    from taskplane.engine.batch_lock import batch_lock
     from taskplane.engine.checklist import find_mismatches, journal_damage
 
     workspace = current_workspace()
-    found = [damage if dry_run else damage.mend()] if (damage := journal_damage(workspace)) else []
-    is_readable = not found or not (dry_run or found[0].resists)
-    if is_readable:
-        mismatches = find_mismatches(workspace)
-        found += mismatches if dry_run else _mend(mismatches)
+    with nullcontext() if dry_run else batch_lock(workspace, "`taskplane orch-repair`"):
+        found = [damage if dry_run else damage.mend()] if (damage := journal_damage(workspace)) else []
+        is_readable = not found or not (dry_run or found[0].resists)
+        if is_readable:
+            mismatches = find_mismatches(workspace)
+            found += mismatches if dry_run else _mend(mismatches)
     notes = _notes(workspace) if is_readable else []
     if as_json:
         listing = [{"problem": each.problem, "remedy": each.remedy} for each in found]
@@ -55,19 +58,21 @@ def clean(
 ) -> None:
     """Remove past batches' worktrees, once saved, and the branches and refs that their base branch has."""
     from taskplane.autopilot.fleet.tidying import Tidied, tidy
+    from taskplane.engine.batch_lock import batch_lock
     from taskplane.engine.checklist import of_remains
     from taskplane.engine.leftovers import find_remains, sort_refs
     from taskplane.journal.layout import present_repositories
     from taskplane.journal.store import Journal
 
     workspace, is_general = current_workspace(), project is None
-    with Journal.open(workspace.journal) as journal:
+    lock = nullcontext() if dry_run else batch_lock(workspace, "`taskplane clean`")
+    with lock, Journal.open(workspace.journal) as journal:
         found = tidy(workspace, journal, project, branches=branches, dry_run=dry_run)
         remains = find_remains(workspace, journal, journal.latest_batch()) if is_general else []
         lanes = [each if dry_run else each.mend() for each in map(of_remains, remains)]
         refs = sort_refs(workspace, journal) if is_general else []
-    for repo, repository in present_repositories(workspace).items() if refs and not dry_run else ():
-        repository.delete_refs([ref.name for ref in refs if ref.can_go and ref.repo == repo])
+        for repo, repository in present_repositories(workspace).items() if refs and not dry_run else ():
+            repository.delete_refs([ref.name for ref in refs if ref.can_go and ref.repo == repo])
     found += (Tidied(f"{ref.name}{in_repo(ref.repo)}", ref.can_go, ref.why) for ref in refs)
     removed, kept = ([each for each in found if each.is_removed is wanted] for wanted in (True, False))
     if as_json:

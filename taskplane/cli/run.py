@@ -63,6 +63,7 @@ def orch(
     from taskplane.batch.events import Overrides
     from taskplane.cli.session import DETACHED, report_idle
     from taskplane.cli.starting import prepare_batch, start_batch
+    from taskplane.engine.batch_lock import batch_lock
 
     if not targets:
         raise UserError(
@@ -77,11 +78,12 @@ def orch(
         cluster=cluster,
         allow_red_base=allow_red_base or None,
     )
-    start = prepare_batch(workspace, targets, overrides, base)
-    if not start:
-        report_idle(as_json, NOTHING_PENDING)
-        return
-    session = start_batch(workspace, start)
+    with batch_lock(workspace, "`taskplane orch`"):
+        start = prepare_batch(workspace, targets, overrides, base)
+        if not start:
+            report_idle(as_json, NOTHING_PENDING)
+            return
+        session = start_batch(workspace, start)
     if not detach:
         session.follow_and_exit(0, as_json)
     session.acknowledge(as_json, f"Batch {start.batch_id} has started.", DETACHED)

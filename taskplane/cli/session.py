@@ -30,6 +30,7 @@ from taskplane.cli.integrate import orch_integrate
 from taskplane.cli.live import can_be_live, live_view
 from taskplane.cli.questions import Asker
 from taskplane.engine import client
+from taskplane.engine.batch_lock import batch_lock
 from taskplane.engine.mirror import Mirror
 from taskplane.errors import Problem, UserError, describe
 from taskplane.files import is_locked
@@ -170,11 +171,15 @@ class Session:
             from taskplane.cluster.checks import check_token
 
             check_token(address)
-        # A planning has nothing in git.
-        mismatches = find_mismatches(self.workspace, self._replay) if self.is_latest_batch() else []
-        self.request(*repair_request(mismatches), *events, resumes=True)
-        for mismatch in mismatches:
-            say_aside(str(mismatch.mend()))
+        if not self.is_latest_batch():  # A planning has nothing in git.
+            self.request(*events, resumes=True)
+            return
+        with batch_lock(self.workspace, "`taskplane orch-resume`"):
+            self.batch()  # It may have changed while this waited.
+            mismatches = find_mismatches(self.workspace, self._replay)
+            self.request(*repair_request(mismatches), *events, resumes=True)
+            for mismatch in mismatches:
+                say_aside(str(mismatch.mend()))
 
     def _goes_on(self, journal: Journal) -> bool:
         """The engine's end is waited for, unless another run keeps it."""

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +12,7 @@ from typing import TypeVar
 from taskplane.batch.events import BaseEvent, Event, Signed
 from taskplane.clock import awake
 from taskplane.disk import check_room
+from taskplane.engine.batch_lock import batch_lock, own_name
 from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
 from taskplane.errors import UserError
 from taskplane.files import is_locked, try_lock
@@ -41,7 +43,16 @@ def engine_pid(workspace: Workspace) -> int | None:
 def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
     """Returns once the events are in the journal."""
     make_runtime_folder(workspace)
-    message = f"{Request(batch_id=batch_id, events=tuple(map(signed, events))).model_dump_json()}\n".encode()
+    if (reply := _ask(workspace, batch_id, events)).needs_lock:
+        with batch_lock(workspace, f"a change to batch {batch_id}"):
+            reply = _ask(workspace, batch_id, events)
+    if reply.error:
+        raise UserError(reply.error, hint=reply.hint)
+
+
+def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> Reply:
+    request = Request(batch_id=batch_id, events=tuple(map(signed, events)), lock_holder=own_name(workspace))
+    message = f"{request.model_dump_json()}\n".encode()
     deadline, starts = awake() + _ANSWER_SECONDS, 0
     while starts < _STARTS and awake() < deadline:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -51,10 +62,7 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
                 starts += _connect(workspace, connection)
                 connection.sendall(message)
                 if line := connection.makefile("rb").readline():
-                    reply = Reply.model_validate_json(line)
-                    if reply.error:
-                        raise UserError(reply.error, hint=reply.hint)
-                    return
+                    return Reply.model_validate_json(line)
         time.sleep(0.02)
     hint = f"see {workspace.engine_log}, and run `taskplane orch-repair`"
     raise UserError("the engine does not answer", hint=hint, exit_code=1)

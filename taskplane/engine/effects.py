@@ -13,9 +13,11 @@ from taskplane.batch.state import Batch
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import CheckJob
 from taskplane.engine.attempts import Attempts
+from taskplane.engine.batch_lock import LOCK_POLL_SECONDS, named
 from taskplane.engine.notifier import Notifier
 from taskplane.engine.patrol import Patrol
 from taskplane.errors import UserError, describe
+from taskplane.files import try_lock
 from taskplane.journal.layout import Layout
 from taskplane.lanes.host import LaneHost
 from taskplane.merging.additions import add_folders
@@ -107,8 +109,7 @@ class Effects:
             case a.Conduct():
                 return await to_thread.run_sync(self._conduct)
             case a.Integrate():
-                delivery = Delivery(self._layout.workspace, batch.names.orch_branch, batch, batch.config)
-                return await to_thread.run_sync(delivery.integrate_if_green)
+                return await self._integrate()
             case a.Repair():
                 repaired = await to_thread.run_sync(self._audit.mend)
                 if moved := await to_thread.run_sync(self._audit.moved):
@@ -120,6 +121,15 @@ class Effects:
                 return await to_thread.run_sync(Notifier(batch, self._layout).run)
             case a.Rest():
                 return await to_thread.run_sync(self._last_look) or await self._rest(action.phase)
+
+    async def _integrate(self) -> e.Event:
+        """The driver journals the outcome before the engine can read another request."""
+        batch, workspace = self._batch, self._layout.workspace
+        while not (lock := try_lock(workspace.batch_lock)):
+            await sleep(LOCK_POLL_SECONDS)  # The holder may change the batch, which cancels this.
+        with named(lock, f"the automatic integration of batch {batch.id}"):
+            delivery = Delivery(workspace, batch.names.orch_branch, batch, batch.config)
+            return await to_thread.run_sync(delivery.integrate_if_green)
 
     def _land(self) -> e.Event:
         batch, intent = self._batch, self._batch.queue.intent

@@ -10,8 +10,10 @@ MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 class Request(Model):
     batch_id: str
     events: tuple[Event, ...]
+    lock_holder: str | None = None  # The sender's name in the batch lock, if it holds that.
 
 
 class Reply(Model):
     error: str | None = None
     hint: str | None = None
+    needs_lock: bool = False  # Another process has the batch lock, so the request was not looked at.

@@ -10,14 +10,16 @@ from anyio.abc import ByteStream, Listener, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import ValidationError
 
+from taskplane.batch.actions import Integrate, wanted_actions
 from taskplane.batch.events import BatchStarted, RunStarted
 from taskplane.batch.requests import check_for_earlier, check_request, check_room_for_next
 from taskplane.batch.state import Batch
+from taskplane.engine.batch_lock import holder_name, named
 from taskplane.engine.driver import Driver
 from taskplane.engine.effects import Conductor
 from taskplane.engine.protocol import MAX_MESSAGE_BYTES, Reply, Request
 from taskplane.errors import UserError
-from taskplane.files import replace_text
+from taskplane.files import replace_text, try_lock
 from taskplane.journal.foreign import foreign_state
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace import Workspace
@@ -69,7 +71,9 @@ class Engine:
 
     def _answer(self, line: bytes) -> Reply:
         try:
-            self._accept(Request.model_validate_json(line))
+            if not self._accept_unless_locked(Request.model_validate_json(line)):
+                error = f"{holder_name(self._workspace) or 'another command'} is using the batch"
+                return Reply(error=error, hint="try again when it has finished", needs_lock=True)
             for id in self._journal.restless_ids():  # Or a run would seem to have an engine, and stand still.
                 self._driver(id).feed()
         except ValidationError:
@@ -79,6 +83,27 @@ class Engine:
             return Reply(error=str(error), hint=error.hint)
         self._write_state_file(os.getpid())
         return Reply()
+
+    def _accept_unless_locked(self, request: Request) -> bool:
+        """The engine decides this, as the sender may have been killed and lost the lock since it asked."""
+        if not self._needs_lock(request):
+            self._accept(request)
+        elif lock := try_lock(self._workspace.batch_lock):
+            with named(lock, "the engine"):
+                self._accept(request)
+        elif request.lock_holder == holder_name(self._workspace):
+            self._accept(request)
+        else:
+            return False
+        return True
+
+    def _needs_lock(self, request: Request) -> bool:
+        """A batch that runs cannot be integrated, so nothing keeps the operator from stopping it."""
+        if isinstance(first := request.events[0], RunStarted):
+            return isinstance(first, BatchStarted)
+        batch = self._driver(request.batch_id).batch
+        is_idle = bool(batch.rest) or Integrate() in wanted_actions(batch)
+        return is_idle and isinstance(batch.start, BatchStarted)
 
     def _accept(self, request: Request) -> None:
         first = request.events[0]

@@ -122,6 +122,10 @@ class Workspace:
         return self.runtime / "engine.lock"
 
     @property
+    def batch_lock(self) -> Path:
+        return self.runtime / "batch.lock"
+
+    @property
     def engine_log(self) -> Path:
         return self.runtime / "engine.log"
 
