@@ -42,6 +42,8 @@ class BatchFacts:
         self.used_config = start.config  # As lanes and checks apply it.
         self.checks: Checks = {}
         self.tips: e.Commits = {}
+        # The last tips that hold nothing which has bypassed the queue's checks.
+        self.checked_tips = {repo: origin.staged_commit for repo, origin in start.origins.items()}
         self.lanes: dict[int, str] = {}  # The task in each busy lane.
         self.used_lanes: set[int] = set()
         has_workers = isinstance(start, e.BatchStarted)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import TypeGuard
 
 from taskplane.batch import events as e
-from taskplane.batch.checks import Results, repos_of
+from taskplane.batch.checks import Results, failures, repos_of
 from taskplane.batch.commission import Consultation
 from taskplane.batch.facts import BatchFacts
 from taskplane.batch.notices import Notice, notice_of
 from taskplane.batch.outline import Duty
-from taskplane.batch.repos import check_digest, checks_for, with_children
+from taskplane.batch.repos import check_digest, checks_for, with_children, with_needs
 from taskplane.batch.task_state import TaskState
 from taskplane.packets.task import Step, Task
 from taskplane.sleeps import Sleep
@@ -79,6 +79,7 @@ class Batch(BatchFacts):
             case e.TasksRequested():
                 self._take_request(event)
             case e.FoldersAdded():
+                self._advance_checked(event.tips, self.tips.keys() - self.checks.keys())
                 self.tips = event.tips
                 self.lacking_folders = [id for id in self.lacking_folders if id not in event.task_ids]
             case e.TaskRejected() | e.SyncRequested():
@@ -123,6 +124,7 @@ class Batch(BatchFacts):
             case e.StackChecked():
                 self._take_results(event.results)
             case e.StackLanded():
+                self._advance_checked(event.commits, self.tips)
                 self.tips, self.declined, self.has_landed = event.commits, None, True
                 self._take_baseline()
             case e.BatchIntegrated():
@@ -168,10 +170,19 @@ class Batch(BatchFacts):
         for repo in repos_of(results):
             self.last_checks[repo] = [each for each in results if each.repo == repo]
 
+    def _advance_checked(self, tips: e.Commits, repos: Iterable[str]) -> None:
+        """Before `self.tips` moves. A commit that bypassed the queue stays unchecked under later ones."""
+        self.checked_tips |= {
+            repo: tips[repo] for repo in repos if self.tips[repo] == self.checked_tips[repo]
+        }
+
     def _take_baseline(self) -> None:
         if (baseline := self.queue.baseline) is None:
             return
         self.tip_results = baseline
+        if not failures(baseline):
+            covered = with_needs(self.used_config, repos_of(baseline))
+            self.checked_tips |= {repo: tip for repo, tip in self.tips.items() if repo in covered}
         red = repos_of(self.configured_failures(baseline))
         self.has_news |= bool(self.stopping_failures)
         for repo, digest in self.check_digests.items():

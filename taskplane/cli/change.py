@@ -1,5 +1,7 @@
 """Changing what a batch's branch is to hold: adding tasks, rejecting one, and bringing in a moved base."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,15 +32,15 @@ def orch_add(
     from taskplane.merging.additions import request_tasks
 
     session = Session.latest()
-    batch, layout = _to_change(session)
-    selection = select_for(layout, batch, targets, Path.cwd())
-    warn(selection.warnings)
-    if not selection.tasks:
-        session.acknowledge(as_json, "There is no task to add.")
-        return
-    with session.journal() as journal:
-        request = request_tasks(journal, layout, batch, selection.tasks)
-    session.request(request)
+    with _changing(session, "orch-add") as (batch, layout):
+        selection = select_for(layout, batch, targets, Path.cwd())
+        warn(selection.warnings)
+        if not selection.tasks:
+            session.acknowledge(as_json, "There is no task to add.")
+            return
+        with session.journal() as journal:
+            request = request_tasks(journal, layout, batch, selection.tasks)
+        session.request(request)
     batch, ids = session.batch(), [task.id for task in selection.tasks]
     warn(Problem(f"{id} is blocked by {cause}") for id, cause in batch.behind("failed").items() if id in ids)
     session.acknowledge_work(as_json, f"Added {listed(ids, most=30)} to batch {batch.id}.")
@@ -60,18 +62,21 @@ def orch_reject(
 
     check_length(words := redacted(" ".join(reason)).strip())
     session = Session.having(find_task, task)
-    batch, layout = _to_change(session)
-    rejected, *dependents = ids = to_take_off(batch, find_task(batch, task))
-    removals = plan_removals(layout, batch, ids)
-    check_not_built_on(layout, rejected, removals[rejected])
-    for id, removal in reversed(removals.items()):
-        check_not_copied(layout, batch, id, removal, can_sync=session.is_latest_batch())
-    id = batch.errand_id(f"reject-{rejected}")
-    errand = TaskRejected(id=id, task_id=rejected, reason=words, removals=removals)
+    with _changing(session, "orch-reject") as (batch, layout):
+        rejected, *dependents = ids = to_take_off(batch, find_task(batch, task))
+        removals = plan_removals(layout, batch, ids)
+        with session.journal() as journal:
+            check_not_built_on(layout, rejected, removals[rejected], journal.latest_batch() or batch)
+        for id, removal in reversed(removals.items()):
+            check_not_copied(layout, batch, id, removal, can_sync=session.is_latest_batch())
+        id = batch.errand_id(f"reject-{rejected}")
+        errand = TaskRejected(id=id, task_id=rejected, reason=words, removals=removals)
+        mark = session.mark()
+        session.request(errand)
     for each in (each for each in ids if layout.has_branch(batch.names.request_branch(each))):
         warn([Problem(f"a pull request of {each} stays open until you close it, or the task is redone")])
     which = f"{rejected}, with {listed(dependents, most=30)}," if dependents else rejected
-    _see_through(session, errand, f"{which} is off {batch.names.orch_branch}.", detach, as_json)
+    _see_through(session, errand, mark, f"{which} is off {batch.names.orch_branch}.", detach, as_json)
 
 
 def orch_sync(
@@ -88,32 +93,38 @@ def orch_sync(
     from taskplane.merging.errands import plan_sync, unsynced_upstream
 
     session = Session.latest()
-    batch, layout = _to_change(session)
-    branch = batch.names.orch_branch
-    if not (errand := plan_sync(layout, batch, ref)):
-        upstream = None if ref else unsynced_upstream(layout, batch)
-        more = f" `taskplane orch-sync {upstream}` brings in what you have fetched." if upstream else ""
-        session.acknowledge(as_json, f"{branch} has all of {ref or 'its base'} already.{more}")
-        return
-    if done := done_elsewhere(layout, batch, errand):
-        warn([Problem(f"{errand.ref} has {listed(done)} as done, so the batch will skip that")])
-        errand = errand.model_copy(update={"done": done})
-    _see_through(session, errand, f"{branch} now has {errand.ref}.", detach, as_json)
+    with _changing(session, "orch-sync") as (batch, layout):
+        branch = batch.names.orch_branch
+        if not (errand := plan_sync(layout, batch, ref)):
+            upstream = None if ref else unsynced_upstream(layout, batch)
+            more = f" `taskplane orch-sync {upstream}` brings in what you have fetched." if upstream else ""
+            session.acknowledge(as_json, f"{branch} has all of {ref or 'its base'} already.{more}")
+            return
+        if done := done_elsewhere(layout, batch, errand):
+            warn([Problem(f"{errand.ref} has {listed(done)} as done, so the batch will skip that")])
+            errand = errand.model_copy(update={"done": done})
+        mark = session.mark()
+        session.request(errand)
+    _see_through(session, errand, mark, f"{branch} now has {errand.ref}.", detach, as_json)
 
 
-def _to_change(session: "Session") -> tuple["Batch", "Layout"]:
+@contextmanager
+def _changing(session: "Session", command: str) -> Iterator[tuple["Batch", "Layout"]]:
+    """The batch, which no other command changes or integrates in the meantime."""
+    from taskplane.engine.batch_lock import batch_lock
     from taskplane.engine.joining import check_can_change
 
-    batch = session.batch()
-    check_can_change(session.layout, batch)
-    return batch, session.layout
+    with batch_lock(session.workspace, f"`taskplane {command}`"):
+        batch = session.batch()
+        check_can_change(session.layout, batch)
+        yield batch, session.layout
 
 
-def _see_through(session: "Session", errand: "Errand", done: str, detach: bool, as_json: bool) -> None:
+def _see_through(
+    session: "Session", errand: "Errand", mark: int, done: str, detach: bool, as_json: bool
+) -> None:
     from taskplane.journal.needs import errand_remedy, obstacle
 
-    mark = session.mark()
-    session.request(errand)
     if detach:
         words = (
             f"{session.batch().errands[errand.id].task.title}: that is in the merge queue, as {errand.id}."

@@ -13,8 +13,10 @@ from taskplane.text import counted, listed
 
 if TYPE_CHECKING:
     from taskplane.merging.delivery import Delivery, Mode
+    from taskplane.merging.delivery_checks import Verification
 
 Outcomes = dict[str, dict[str, str]]  # For JSON, by repository.
+Delivered = tuple[Outcomes, str, "Verification"]
 
 
 def orch_integrate(
@@ -36,6 +38,13 @@ def orch_integrate(
         bool,
         typer.Option("--force", help="Integrate into a branch other than the one that the batch began on."),
     ] = False,
+    allow_red_base: Annotated[
+        bool,
+        typer.Option(
+            "--allow-red-base",
+            help="Integrate although checks fail on your branch. New failures still stop it.",
+        ),
+    ] = False,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
@@ -45,8 +54,9 @@ def orch_integrate(
 
     If yours has moved, --merge verifies the merge first. Your uncommitted changes are never overwritten.
     """
-    from taskplane.journal.result import project_result
-    from taskplane.merging.waiting import find_waiting
+    from taskplane.engine.batch_lock import batch_lock
+    from taskplane.engine.client import make_runtime_folder
+    from taskplane.merging.orch_branches import orch_branches
 
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
@@ -57,29 +67,42 @@ def orch_integrate(
         raise UserError("only --pr --per-task takes task IDs", hint=hint)
     for interruption in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
-    if per_task:
-        _propose_each([*filter(None, [branch]), *(ids or ())], as_json=as_json)
-        return
-    delivery = _ready_delivery(branch)
+    workspace = current_workspace()
+    if not workspace.runtime.is_dir() and orch_branches(workspace):
+        make_runtime_folder(workspace)  # For the lock and the logs, as no batch has run here.
+    with batch_lock(workspace, "`taskplane orch-integrate`"):
+        if per_task:
+            names = [*filter(None, [branch]), *(ids or ())]
+            _propose_each(names, allow_red_base=allow_red_base, as_json=as_json)
+        else:
+            mode: Mode = "staged" if staged else "merge" if merge else "fast-forward"
+            delivery = _ready_delivery(branch, allow_red_base=allow_red_base)
+            _deliver(delivery, None if pr else mode, force=force, as_json=as_json)
+
+
+def _deliver(delivery: "Delivery", mode: "Mode | None", *, force: bool, as_json: bool) -> None:
+    """With no `mode`, as a pull request."""
+    from taskplane.journal.result import project_result
+    from taskplane.merging.waiting import find_waiting
+
     landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
     size = f": {counted(len(landed), 'task')}" if landed else ""
-    if pr:
-        outcomes, words = _propose(delivery, size)
+    if mode:
+        outcomes, words, verification = _integrate(delivery, size, mode, force=force)
     else:
-        mode: Mode = "staged" if staged else "merge" if merge else "fast-forward"
-        outcomes, words = _integrate(delivery, size, mode, force=force)
+        outcomes, words, verification = _propose(delivery, size)
     result = project_result(delivery.batch) if delivery.batch else None
     if as_json:
         repos = [{"repoId": repo, **outcome} for repo, outcome in outcomes.items() if shown_id(repo)]
         home = outcomes.get(delivery.layout.placement.repo, {})
-        facts = {"landed": landed, "missing": missing, "repos": repos}
+        facts = {"landed": landed, "missing": missing, "repos": repos, **verification.json()}
         say_json({"branch": delivery.branch, **home, **facts, "result": result and result.model_dump()})
         return
-    say(words)
+    say("\n".join([words, *verification.lines()]))
     if result and not result.is_success:
         say(f"The work is {'not ' * (not result.validated)}validated: the project is {result.words}.")
     _name_missing(delivery)
-    for other in () if pr else find_waiting(delivery.workspace):
+    for other in find_waiting(delivery.workspace) if mode else ():
         say(f"You still lack the work of {other.branch}: run {other.next_step}.")
 
 
@@ -89,36 +112,40 @@ def _name_missing(delivery: "Delivery") -> None:
         say(f"Not included: {listed([f'{id} ({statuses[id]})' for id in missing], most=50)}.")
 
 
-def _integrate(delivery: "Delivery", size: str, mode: "Mode", *, force: bool) -> tuple[Outcomes, str]:
+def _integrate(delivery: "Delivery", size: str, mode: "Mode", *, force: bool) -> Delivered:
     from taskplane.batch.events import BatchIntegrated
     from taskplane.cli.session import Session
 
-    moves = delivery.integrate(mode, force=force)
+    integrated = delivery.integrate(mode, force=force)
+    moves = integrated.moves
     into = {repo: move.into for repo, move in moves.items()}
     if delivery.batch and not delivery.batch.integration:
         Session(delivery.workspace, delivery.batch.id).close(BatchIntegrated(into=into))
-    delivery.retire()
+    delivery.retire({repo: move.merge.shipment.tip for repo, move in moves.items()})
     targets = listed(sorted({*into.values()}))
     words = f"Integrated {delivery.branch} into {targets}{size}."
     if mode == "staged":
         words = f"Staged {delivery.branch} on {targets}{size}. Its commits stay at {delivery.keepsake}."
+    elif any(move.merge.rebase for move in moves.values()):
+        words += f" The original commits stay at {delivery.keepsake}."
     outcomes, verb = {}, "staged" if mode == "staged" else "integrated"
     for repo in delivery.repositories:
         if move := moves.get(repo):
             outcomes[repo] = {"outcome": verb, "into": move.into}
-            how = f"{move.into} had it already" if move.head == move.result else f"{verb}, on {move.into}"
+            is_old = move.merge.head == move.merge.result
+            how = f"{move.into} had it already" if is_old else f"{verb}, on {move.into}"
         else:
             outcomes[repo], how = {"outcome": "unchanged"}, "nothing to integrate"
         words += f"\n  {repo}: {how}" if shown_id(repo) else ""
-    return outcomes, words
+    return outcomes, words, integrated.verification
 
 
-def _propose(delivery: "Delivery", size: str) -> tuple[Outcomes, str]:
-    from taskplane.merging.pull_request import open_pull_requests
+def _propose(delivery: "Delivery", size: str) -> Delivered:
+    from taskplane.merging.pull_request import PullRequests
 
-    urls = {}
+    requests, urls = PullRequests(delivery), {}
     try:
-        for repo, url in open_pull_requests(delivery):
+        for repo, url in requests.open():
             urls[repo] = url
     except UserError:
         for repo, url in urls.items():
@@ -129,10 +156,10 @@ def _propose(delivery: "Delivery", size: str) -> tuple[Outcomes, str]:
         for repo, url in urls.items()
     ]
     outcomes = {repo: {"outcome": "proposed", "url": url} for repo, url in urls.items()}
-    return outcomes, f"{delivery.branch} is pushed{size}.{''.join(lines)}"
+    return outcomes, f"{delivery.branch} is pushed{size}.{''.join(lines)}", requests.verification
 
 
-def _propose_each(words: list[str], *, as_json: bool) -> None:
+def _propose_each(words: list[str], *, allow_red_base: bool, as_json: bool) -> None:
     from taskplane.merging.landed import Ledger
     from taskplane.merging.task_requests import TaskRequests
 
@@ -143,7 +170,7 @@ def _propose_each(words: list[str], *, as_json: bool) -> None:
     branch, ledger = next(iter(branches), None), Ledger(current_workspace())
     chosen = [ledger.named(name, branch) for name in names if name != branch]
     holders = dict.fromkeys(each.line.branch for each in chosen) or [branch]
-    *_, delivery = deliveries = [_ready_delivery(each) for each in holders]
+    *_, delivery = deliveries = [_ready_delivery(each, allow_red_base=allow_red_base) for each in holders]
     for each in deliveries:
         each.shipments()  # It refuses a task that is there in some of its repositories only.
     if not delivery.batch:
@@ -163,14 +190,15 @@ def _propose_each(words: list[str], *, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _ready_delivery(name: str | None) -> "Delivery":
+def _ready_delivery(name: str | None, *, allow_red_base: bool) -> "Delivery":
     from taskplane.engine.client import engine_pid
-    from taskplane.merging.delivery import Delivery, find_branch
+    from taskplane.merging.branch_choice import find_branch
+    from taskplane.merging.delivery import Delivery
     from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
     branch, batch = find_branch(workspace, name)
-    delivery = Delivery(workspace, branch, batch, load_settings(workspace).config, say_aside)
+    delivery = Delivery(workspace, branch, batch, load_settings(workspace).config, say_aside, allow_red_base)
     if batch and not batch.rest and not batch.integration:
         go_on = "orch-wait" if engine_pid(workspace) else "orch-resume"
         raise UserError(

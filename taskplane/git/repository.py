@@ -106,7 +106,7 @@ class Repository:
         for lock in self.ref_locks(refs):
             lock.unlink(missing_ok=True)
 
-    def delete_refs(self, refs: Sequence[str]) -> None:
+    def delete_refs(self, refs: Sequence[str], only_at: str = "") -> None:
         """Git locks all packed refs for this. That lock may be anyone's, so a note says when it is ours."""
         note = self.common_dir / "taskplane-deleting"
         with self.administration():
@@ -114,7 +114,8 @@ class Repository:
                 self._drop_deletions_locks(note.read_text().split())
             note.write_text(" ".join(refs))
             try:
-                self._update_refs("--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+                old = f" {only_at}" if only_at else ""
+                self._update_refs("--stdin", stdin="".join(f"delete {ref}{old}\n" for ref in refs))
             finally:
                 note.unlink()
 
@@ -148,10 +149,10 @@ class Repository:
                 hint=f"rename it with `git branch -m {prefix} {prefix}-old`",
             )
 
-    def delete_branch(self, branch: str) -> None:
-        """A branch that someone has checked out stays."""
+    def delete_branch(self, branch: str, only_at: str = "") -> None:
+        """A branch that someone has checked out stays. One that is not at `only_at` is an error."""
         if not self.checkout_of(branch):
-            self.delete_refs([f"refs/heads/{branch}"])
+            self.delete_refs([f"refs/heads/{branch}"], only_at)
 
     def worktrees(self) -> dict[Path, str | None]:
         """The branch of each checkout."""
@@ -202,13 +203,22 @@ class Repository:
     def check_signer(self) -> None:
         self.commit_tree(git(self.root, "mktree").line, [], "A trial of the signer\n", sign=True)
 
-    def commit_tree(self, tree: str, parents: Sequence[str], message: str, *, sign: bool) -> str:
+    def commit_tree(
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        *,
+        sign: bool,
+        env: Mapping[str, str] | None = None,
+    ) -> str:
         """With `sign`, it is signed if the repository's commits are."""
         options = [word for parent in parents for word in ("-p", parent)]
         is_signed = sign and self.signs_commits
         flags, seconds = (["-S"], SIGNER_SECONDS) if is_signed else ([], TIMEOUT_SECONDS)
         try:
-            return git(self.root, "commit-tree", *flags, tree, *options, stdin=message, seconds=seconds).line
+            arguments = ("commit-tree", *flags, tree, *options)
+            return git(self.root, *arguments, stdin=message, env=env, seconds=seconds).line
         except GitError as error:
             self.check_identity()
             if not is_signed:

@@ -1,30 +1,32 @@
-"""An orch branch on its way to the operator: whether it may go, and what is checked first."""
+"""An orch branch on its way to the operator: whether it may go, and how it gets there.
+
+Whoever uses a `Delivery` holds the batch lock.
+"""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from taskplane.batch.checks import Judgement, failures
+from taskplane.batch.checks import failures
 from taskplane.batch.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.batch.names import Names
-from taskplane.batch.repos import Checks, as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.batch.requests import check_none_rejected
 from taskplane.batch.state import Batch
-from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import CheckJob
 from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.journal.needs import way_to_pull
-from taskplane.journal.standing import Merged, batch_id_of, batch_of, find_merged, is_in
-from taskplane.journal.store import Journal
+from taskplane.journal.standing import batch_id_of, batch_of, find_merged, is_in
 from taskplane.merging.audit import Audit
+from taskplane.merging.delivery_checks import DeliveryChecks, Verification
+from taskplane.merging.dropped import find_dropped
 from taskplane.merging.errands import check_lacks_rejected
 from taskplane.merging.orch_branches import orch_branches
-from taskplane.merging.shipment import Shipment, for_each
+from taskplane.merging.rebase import commit_or_copy, plan_rebase
+from taskplane.merging.shipment import Merge, Shipment, for_each
 from taskplane.merging.staging import locate
 from taskplane.merging.waiting import find_waiting
 from taskplane.packets.committed import done_folders
@@ -41,9 +43,14 @@ class Move:
     """What integration does to the operator's branch in one repository."""
 
     into: str
-    head: str
-    result: str
+    merge: Merge
     local: LocalFiles
+
+
+@dataclass(frozen=True)
+class Integrated:
+    moves: dict[str, Move]
+    verification: Verification
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class Delivery:
     batch: Batch | None  # None for a branch that this journal did not make.
     config: Config
     tell: Callable[[str], None] = lambda _: None
+    allow_red_base: bool = False
 
     @cached_property
     def layout(self) -> Layout:
@@ -67,10 +75,12 @@ class Delivery:
         return {id: found[id] for id in sorted(found, key=lambda id: id == home)}
 
     @cached_property
-    def check_config(self) -> Config:
+    def checks(self) -> DeliveryChecks:
         """What the batch was allowed, its delivery is too."""
         self.config.check_not_blank()
-        return self.config.allowing_red_base() if self.batch and self.batch.allow_red_base else self.config
+        is_allowed = self.allow_red_base or (self.batch and self.batch.allow_red_base)
+        config = self.config.allowing_red_base() if is_allowed else self.config
+        return DeliveryChecks(self.layout, self.batch, config, self.tell)
 
     @property
     def keepsake(self) -> str:
@@ -87,7 +97,7 @@ class Delivery:
         self._check_whole()
         return shipments
 
-    def integrate(self, mode: Mode, *, force: bool) -> dict[str, Move]:
+    def integrate(self, mode: Mode, *, force: bool) -> Integrated:
         """Every repository is checked before any moves. The orch branch stays until `retire`."""
         shipments = self.shipments()
         merged = None if force else find_merged(self.workspace, self.branch, self.batch)
@@ -95,42 +105,56 @@ class Delivery:
             raise UserError(f"{self.branch} is {merged}", hint=f"run {way_to_pull(merged)}", exit_code=1)
         moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
         below = self._waiting_below()
-        heads = {id: move.head for id, move in moves.items()}
-        results = {id: move.result for id, move in moves.items()}
-        if self.verify_if_moved(shipments, heads, results):
-            # The operator may have worked on meanwhile.
-            moves = for_each(shipments, lambda each: self._replan(each, moves[each.repo]))
+        verification = self.verify({repo: move.merge for repo, move in moves.items()})
+        # The operator may have worked on meanwhile.
+        moves = for_each(shipments, lambda each: _replan(moves[each.repo]))
         for count, (repo, move) in enumerate(moves.items()):
             try:
                 checkout = Checkout(self.repositories[repo])
-                checkout.advance(move.head, move.result, move.local, commit=mode != "staged")
+                checkout.advance(move.merge.head, move.merge.result, move.local, commit=mode != "staged")
             except (UserError, OSError) as error:
                 if not self.layout.placement.is_workspace:
                     raise
                 raise _half_done(list(moves), count, error) from None
         for branch in below:
             self.tell(f"It was built on {branch}, whose work comes with it.")
-        return moves
+        return Integrated(moves, verification)
 
-    def retire(self) -> None:
-        """With the branches of the earlier batches that it holds whole."""
-        for branch in filter(self._holds, self._earlier_branches()):
+    def verify(self, merges: dict[str, Merge]) -> Verification:
+        """Raises unless the results may be delivered, and the orch branch has not moved meanwhile."""
+        shipments = [each.shipment for each in merges.values()]
+        if any(each.result not in (each.head, each.shipment.tip) for each in merges.values()):
+            heads = {repo: each.head for repo, each in merges.items()}
+            check_lacks_rejected(self.layout, "the base", heads, {each.repo: each.tip for each in shipments})
+        for note in filter(None, map(Merge.rebase_note, merges.values())):
+            self.tell(note)
+        verification = self.checks.verify(merges)
+        for_each(shipments, Shipment.check_unmoved)
+        return verification
+
+    def retire(self, delivered: Commits) -> None:
+        """Delete the branch, and those of the earlier batches that it holds whole."""
+        for branch in self._earlier_branches():
             earlier = replace(self, branch=branch, batch=batch_of(self.workspace, batch_id_of(branch)))
-            if earlier.batch and not earlier.batch.is_unfinished and earlier.tasks(landed=True):
-                earlier._retire_alone()
-        self._retire_alone()
+            tips = earlier._tips()
+            has_ended = earlier.batch and not earlier.batch.is_unfinished and earlier.tasks(landed=True)
+            if has_ended and self._holds(tips, self._tips() | delivered):
+                earlier._retire_alone(tips)
+        self._retire_alone(delivered)
+
+    def _tips(self) -> Commits:
+        present = {repo: each for repo, each in self.repositories.items() if each.exists()}
+        return {repo: tip for repo, each in present.items() if (tip := each.branch_tip(self.branch))}
 
     def _earlier_branches(self) -> list[str]:
         names = orch_branches(self.workspace)
         return names[: names.index(self.branch)] if self.branch in names else []
 
-    def _holds(self, branch: str) -> bool:
-        tips = (
-            (each, tip, each.branch_tip(self.branch))
-            for each in self.repositories.values()
-            if each.exists() and (tip := each.branch_tip(branch))
+    def _holds(self, tips: Commits, own: Commits) -> bool:
+        return all(
+            repo in self.repositories and commit_or_copy(self.repositories[repo], own.get(repo, "HEAD"), tip)
+            for repo, tip in tips.items()
         )
-        return all(each.contains(own or "HEAD", tip) for each, tip, own in tips)
 
     def _waiting_below(self) -> list[str]:
         """The other branches with tasks that this one would bring along."""
@@ -145,11 +169,19 @@ class Delivery:
             if each.branch in earlier and done & {*map(placement.from_repo, each.folders)}
         ]
 
-    def _retire_alone(self) -> None:
-        for repository in (each for each in self.repositories.values() if each.exists()):
-            if tip := repository.branch_tip(self.branch):
+    def _retire_alone(self, delivered: Commits) -> None:
+        """A branch that has gained a commit since it was delivered stays, in every repository."""
+        tips = self._tips()
+        if any(tip != delivered.get(repo) and not self._is_empty(repo, tip) for repo, tip in tips.items()):
+            self.tell(
+                f"{self.branch} has gained commits meanwhile, so it stays. "
+                f"`taskplane orch-integrate {self.branch}` checks and integrates them."
+            )
+            return
+        for repo, repository in ((id, each) for id, each in self.repositories.items() if each.exists()):
+            if tip := tips.get(repo):
                 repository.set_ref(self.keepsake, tip)
-                repository.delete_branch(self.branch)
+                repository.delete_branch(self.branch, only_at=tip)
             pins = self.batch.names.pins if self.batch else self.keepsake
             repository.delete_refs(repository.refs(pins, merged_into="HEAD"))
 
@@ -166,64 +198,18 @@ class Delivery:
                 raise UserError(f"it builds on {listed(below)}, which is not integrated")
             shipments = self.shipments()
             into = for_each(shipments, lambda each: each.target(force=False))
-            if not all(each.repository.contains("HEAD", batch.tips[each.repo]) for each in shipments):
-                for each in (each for each in shipments if each.tip != batch.tips[each.repo]):
-                    raise UserError(f"{self.branch}{in_repo(each.repo)} has moved since it was verified")
+            for each in shipments:
+                if not each.has_files(each.tip, batch.checked_tips[each.repo]):
+                    raise UserError(
+                        f"{self.branch}{in_repo(each.repo)} has moved since it was verified",
+                        hint="`taskplane orch-integrate` checks it first",
+                    )
+            if not all(each.repository.contains("HEAD", each.tip) for each in shipments):
                 self.integrate("fast-forward", force=False)
-            self.retire()
+            self.retire({each.repo: each.tip for each in shipments})
         except (UserError, OSError) as error:
             return IntegrationDeclined(reason=describe(error))
         return BatchIntegrated(into=into)
-
-    def verify_if_moved(self, shipments: Sequence[Shipment], heads: Commits, results: Commits) -> bool:
-        """Whether a base has moved. Raises if the merge has a failure that the operator's branch has not."""
-        moved = {
-            each.repo: each for each in shipments if results[each.repo] not in (heads[each.repo], each.tip)
-        }
-        if not moved:
-            return False
-        check_lacks_rejected(self.layout, "the base", heads, {each.repo: each.tip for each in shipments})
-        placement, base = self.layout.placement, f"The base has moved{in_repo(listed(list(moved)))}"
-        worked_in = self.batch.worked_in if self.batch else heads.keys()
-        config = as_used(self.check_config, placement, worked_in)
-        check_needs(config, placement)
-        checks = checks_for(config, placement, moved)
-        if moved.keys().isdisjoint(with_needs(config, [placement.repo])):
-            checks.pop(placement.repo, None)
-        for repo in unchecked(config, (repo for repo in moved if repo in worked_in)):
-            self.tell(f"The base has moved{in_repo(repo)}, and no check is set, so the merge is unverified.")
-        if not checks:
-            return True
-        self.tell(f"{base}, so the merge is verified first.")
-        others = {
-            id: self.repositories[id].commit("HEAD") for id in with_needs(config, checks) if id not in heads
-        }
-        judgement = self._judge(others | heads, others | results, checks, config)
-        if not judgement.lands:
-            tail = judgement.output.splitlines()[-20:]
-            red = moved.get(judgement.repo, next(iter(moved.values())))
-            raise UserError(
-                with_details(f"merged with your branch, {judgement.reason}; nothing was changed", tail),
-                hint=red.by_hand(heads[red.repo]),
-                exit_code=1,
-            )
-        if judgement.kind != "verified":
-            self.tell(f"The merge is unverified: {judgement.reason}.")
-        return True
-
-    def _judge(self, heads: Commits, results: Commits, checks: Checks, config: Config) -> Judgement:
-        room = CleanRoom(self.layout, "integrate")
-        try:
-            return CheckJob(results, checks, config, base=heads).run(room).judgement
-        finally:
-            self.tidy_up(room, config)
-
-    def tidy_up(self, room: CleanRoom, config: Config) -> None:
-        try:
-            room.dismantle(config)
-        except UserError as error:
-            self.tell(str(error))
-        self.layout.remove_empty_folders()
 
     def _check_whole(self) -> None:
         """No task is delivered in some of its repositories only."""
@@ -255,32 +241,46 @@ class Delivery:
             if not (repository.resolve(self.keepsake) or repository.contains("HEAD", known)):
                 raise UserError(f"{self.branch}{in_repo(repo)} is gone", hint=restore)
             tip = repository.resolve(self.keepsake) or known  # An earlier run got this far.
+        if self._is_empty(repo, tip):
+            return None
+        dropped = find_dropped(self.workspace, repo, repository, tip, None, batch)
+        return Shipment(repo, repository, self.branch, tip, origin, dropped)
+
+    def _is_empty(self, repo: str, tip: str) -> bool:
+        """Whether the branch has nothing for a repository other than that of the task folders."""
+        repository, origin = self.repositories[repo], self.batch and self.batch.start.origins[repo]
+        if repo == self.layout.placement.repo or (origin and tip != origin.base_commit):
+            return False
+        if origin and tip == origin.base_tips.get(f"refs/heads/{origin.base_branch}"):
+            return True  # Even if that branch has been rewritten since.
         # Untouched, it may still hold what an earlier batch landed, if that was this one's base.
         base = (origin and origin.base_branch and repository.branch_tip(origin.base_branch)) or "HEAD"
-        is_untouched = origin is None or tip == origin.base_commit
-        if is_untouched and repo != self.layout.placement.repo and repository.contains(base, tip):
-            return None
-        return Shipment(repo, repository, self.branch, tip, origin)
+        return repository.contains(base, tip)
 
     def _plan(self, shipment: Shipment, mode: Mode, *, force: bool) -> Move:
         repository, into = shipment.repository, shipment.target(force=force)
         head = repository.commit("HEAD")
-        has_moved = repository.merge_base(head, shipment.tip) not in (head, shipment.tip)
-        if has_moved and is_in(self.workspace, shipment.repo, repository, head, shipment.tip):
-            return Move(into, head, head, shipment.local_files(head, head))
-        if mode == "fast-forward" and has_moved:
+        rebase = plan_rebase(shipment.dropped, head)
+        has_moved = repository.fork(head, shipment.tip) not in (head, shipment.tip)
+        has_copies = rebase and shipment.tip in rebase.left_out
+        if has_copies or (has_moved and is_in(self.workspace, shipment.repo, repository, head, shipment.tip)):
+            return Move(into, Merge(shipment, head, head), shipment.local_files(head, head))
+        if mode == "fast-forward" and (has_moved or rebase):
+            what = "was rewritten after" if rebase else "has moved since"
             raise UserError(
-                f"{into} has moved since the batch began, so it cannot fast-forward",
+                f"{into} {what} the batch began, so it cannot fast-forward",
                 hint="run `taskplane orch-integrate --merge`",
                 exit_code=1,
             )
-        result = shipment.combined_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
-        return Move(into, head, result, shipment.local_files(head, result))
+        merge = shipment.merged_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
+        return Move(into, merge, shipment.local_files(head, merge.result))
 
-    def _replan(self, shipment: Shipment, move: Move) -> Move:
-        if shipment.repository.commit("HEAD") != move.head:
-            raise UserError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
-        return replace(move, local=shipment.local_files(move.head, move.result))
+
+def _replan(move: Move) -> Move:
+    merge, repository = move.merge, move.merge.shipment.repository
+    if (repository.current_branch(), repository.commit("HEAD")) != (move.into, merge.head):
+        raise UserError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
+    return replace(move, local=merge.shipment.local_files(merge.head, merge.result))
 
 
 def _half_done(repos: Sequence[str], count: int, error: UserError | OSError) -> UserError:
@@ -291,54 +291,3 @@ def _half_done(repos: Sequence[str], count: int, error: UserError | OSError) -> 
     ]
     hint = "mend that, and run the same command again, which finishes the job"
     return UserError(with_details("the integration is not complete", lines), hint=hint, exit_code=1)
-
-
-def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, Batch | None]:
-    """By default, that of the latest batch that has or may get something to integrate."""
-    existing = locate(workspace)[0].branches("orch/")
-    with Journal.open(workspace.journal) as journal:
-        ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
-        known = {batch.names.orch_branch: batch for batch in map(journal.batch, ids)}
-        latest_id = next(reversed(journal.batch_ids()), None)
-    batches = {name: batch for name, batch in known.items() if name in existing}
-    branch = branch or _default_branch(workspace, existing, batches, latest_id)
-    if branch not in existing:
-        raise _no_branch(f"there is no orch branch named {branch}", existing)
-    return branch, batches.get(branch)
-
-
-def _default_branch(
-    workspace: Workspace, existing: Sequence[str], batches: Mapping[str, Batch], latest_id: str | None
-) -> str:
-    useful = [
-        name for name, each in batches.items() if not each.rest or "succeeded" in each.statuses().values()
-    ]
-    merged: dict[str, Merged] = {}
-
-    def waits(name: str) -> bool:
-        batch = batches.get(name)
-        # An integration that was cut short is finished by the same command.
-        is_due = batch and (not batch.rest or batch.integration)
-        if not is_due and (found := find_merged(workspace, name, batch)):
-            merged[name] = found
-        return name not in merged
-
-    if latest := next(filter(waits, reversed(useful)), None):
-        return latest
-    unknown = [name for name in existing if name not in batches and waits(name)]
-    if len(unknown) == 1:
-        return unknown[0]
-    if merged and not unknown:
-        lines = (f"{name} is {found}" for name, found in merged.items())
-        pulls = (way_to_pull(found) for found in merged.values() if not found.is_pulled)
-        hint = next(pulls, "`taskplane clean`")
-        raise UserError(with_details("no batch waits for integration", lines), hint=f"run {hint}")
-    if not unknown and (fruitless := [name for name, each in batches.items() if each.id == latest_id]):
-        return fruitless[0]
-    raise _no_branch("no batch waits for integration", unknown)
-
-
-def _no_branch(message: str, others: Sequence[str]) -> UserError:
-    return UserError(
-        message, hint=f"name one of: {', '.join(others)}" if others else "see `taskplane orch-status`"
-    )

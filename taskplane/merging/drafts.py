@@ -37,10 +37,12 @@ class Draft:
             )
         return tip
 
-    def publish(self, base: str, title: str, text: str, *, may_retarget: bool) -> str:
+    def publish(
+        self, base: str, title: str, text: str, *, may_retarget: bool, commit: str | None = None
+    ) -> str:
         """Returns its URL. It is looked for first, so that no kill and no second try opens another."""
         request, _ = self.request, self.pushed
-        self.github.push(self.branch)
+        self.github.push(self.branch, commit)
         if not (request and request.is_open):
             return self.github.open(self.branch, base, as_title(title), _body(text), draft=True)
         self.github.edit(request, _body(text, request.body), base=base if may_retarget else None)

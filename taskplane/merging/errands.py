@@ -10,7 +10,9 @@ from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
 from taskplane.journal.layout import Layout
 from taskplane.journal.standing import batch_id_of
+from taskplane.merging.dropped import find_dropped
 from taskplane.merging.integration import combine, with_staged
+from taskplane.merging.rebase import commit_or_copy, plan_rebase
 from taskplane.merging.stacking import REJECTED_TRAILER, TASK_TRAILER
 from taskplane.packets.task import DONE_FILE
 from taskplane.roots import in_repo
@@ -55,16 +57,19 @@ def _removal(layout: Layout, batch: Batch, id: str, merges: e.Commits) -> e.Remo
     return e.Removal(merges=merges, undo=undo, redo=unchanged | redo)
 
 
-def check_not_built_on(layout: Layout, id: str, removal: e.Removal) -> None:
+def check_not_built_on(layout: Layout, id: str, removal: e.Removal, latest: Batch) -> None:
     """A later batch that was built on the task would deliver it all the same."""
     for repo, merge in removal.merges.items():
         repository = layout.repositories[repo]
-        for branch in repository.branches("orch/"):
+        tips = {branch: f"refs/heads/{branch}" for branch in repository.branches("orch/")}
+        if latest.is_unfinished and not latest.tips and repo in latest.bases:  # Its branch is yet to be made.
+            tips[latest.names.orch_branch] = latest.bases[repo]
+        for branch, tip in tips.items():
             is_later = batch_id_of(branch) > layout.names.batch_id
-            if is_later and repository.contains(f"refs/heads/{branch}", merge):
+            if is_later and (held := commit_or_copy(repository, tip, merge)):
                 raise UserError(
                     f"{branch} is built on the work of {id}",
-                    hint=f"integrate that branch, then run `git revert -m 1 {merge[:12]}`{in_repo(repo)}",
+                    hint=f"integrate that branch, then run `git revert -m 1 {held[:12]}`{in_repo(repo)}",
                 )
 
 
@@ -128,24 +133,31 @@ def plan_sync(layout: Layout, batch: Batch, ref: str | None) -> e.SyncRequested 
     shown = listed(sorted(set(filter(None, names.values()))))
     if not any(found.values()):
         raise UserError(f"{shown} names no commit", hint="see `git branch --all`; Taskplane never fetches")
-    commits = {
-        repo: commit
-        for repo, commit in found.items()
-        if commit and not layout.repositories[repo].contains(batch.commits[repo], commit)
-    }
+    commits, work = {}, {}
+    for repo, commit in found.items():
+        if commit and (side := _side_to_sync(layout, batch, repo, commit)):
+            if not layout.repositories[repo].fork(side, batch.commits[repo]):
+                raise UserError(
+                    f"{names[repo]}{in_repo(repo)} shares no history with {batch.names.orch_branch}",
+                    hint="name the branch that the batch began on",
+                )
+            commits[repo] = commit
+            work[repo] = _to_merge(layout.repositories[repo], side, batch.commits[repo], batch.config)
     if not commits:
         return None
-    work = {}
-    for repo, commit in commits.items():
-        repository, origin = layout.repositories[repo], batch.start.origins[repo]
-        if not repository.fork(commit, origin.base_commit):
-            raise UserError(
-                f"{names[repo]}{in_repo(repo)} shares no history with {batch.names.orch_branch}",
-                hint="name the branch that the batch began on",
-            )
-        work[repo] = _to_merge(repository, commit, batch.commits[repo], batch.config)
     check_lacks_rejected(layout, shown, commits, batch.commits)
     return e.SyncRequested(id=batch.errand_id("sync"), ref=shown, commits=commits, work=work)
+
+
+def _side_to_sync(layout: Layout, batch: Batch, repo: str, commit: str) -> str | None:
+    """`commit`, or for a rewritten base one that also undoes the dropped commits. None if neither is new."""
+    repository, tip = layout.repositories[repo], batch.commits[repo]
+    dropped = find_dropped(layout.workspace, repo, repository, tip, None, batch)
+    # Another branch need not have what took the place of the dropped commits.
+    is_base = any(repository.contains(commit, each) for each in dropped.rewritten.values())
+    if is_base and (rebase := plan_rebase(dropped, commit)) and not rebase.is_synced:
+        return rebase.bridge
+    return None if repository.contains(tip, commit) else commit
 
 
 def unsynced_upstream(layout: Layout, batch: Batch) -> str | None:

@@ -1,15 +1,16 @@
 """What the branches of a batch's tasks stand on in one repository, and where they go."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from taskplane.errors import UserError
 from taskplane.git.repository import Repository
-from taskplane.merging.github import GitHub
+from taskplane.merging.dropped import Dropped, find_dropped
+from taskplane.merging.github import GitHub, check_related
 from taskplane.merging.landed import Landed, Line
 from taskplane.merging.pieces import Change, Cutter
-from taskplane.packets.task import CONTEXT_FILE
+from taskplane.packets.task import CONTEXT_FILE, PROMPT_FILE
 from taskplane.roots import in_repo
 from taskplane.settings.config import Config
 
@@ -52,11 +53,23 @@ class Footing:
         repository, tip = self.repository, self.line.tips[self.repo]
         if not any(self.repo in each.changes for each in self.line.landed.values()):
             return [tip]  # It may have no remote.
-        pushed, local = (repository.merge_base(each, tip) for each in (self.head, self._local_head))
+        if self._dropped.commits:
+            # Their merge base lies below the rewritten commits, so it lacks what the tasks built on.
+            bases = self._dropped.clean_bases(self._local_head, self.head)
+            pushed, local = bases[-1], bases[0]
+            check_related(repository, pushed, self.head, self.base_branch, AGAIN)
+        else:
+            pushed, local = (repository.merge_base(each, tip) for each in (self.head, self._local_head))
         fork = repository.merge_base(pushed, local)
         if all(path.startswith(self._areas) for path in repository.changed_paths(fork, local)):
             return [pushed]
         return [local] if fork == pushed else [pushed, local]
+
+    def dropped_in(self, tip: str) -> Dropped:
+        line = self.line
+        return find_dropped(
+            line.layout.workspace, self.repo, self.repository, tip, self.base_branch, line.batch
+        )
 
     def holds(self, commit: str) -> bool:
         return any(self.repository.contains(each, commit) for each in self.grounds)
@@ -65,16 +78,28 @@ class Footing:
         """Without its notes in a CONTEXT.md that was never committed."""
         context = posixpath.join(posixpath.dirname(landed.folder), CONTEXT_FILE)
         is_lacking = self.repo == self.line.home and context not in self._files
-        return [
+        changes = (
             each.within(lambda path: not is_lacking or path != context) for each in landed.changes[self.repo]
-        ]
+        )
+        return [replace(each, outdated=self._outdated(each)) for each in changes]
+
+    def _outdated(self, change: Change) -> frozenset[str]:
+        """The files of a task's folder that are as the old base had them, if the new base has the folder."""
+        if not (self._dropped.commits and posixpath.join(change.folder, PROMPT_FILE) in self._files):
+            return frozenset()
+        old = self.repository.blobs(self.line.batch.start.origins[self.repo].base_commit).items()
+        return frozenset(path for path, _ in old & self.repository.blobs(change.commit).items())
+
+    @cached_property
+    def _dropped(self) -> Dropped:
+        return self.dropped_in(self.line.tips[self.repo])
 
     def cutter(self, landed: Landed) -> Cutter:
         line, repository, ground = self.line, self.repository, self.grounds[0]
         shared = {
             path
             for start in {line.start(self.repo), line.batch.bases[self.repo]}
-            for path in repository.changed_paths(repository.merge_base(ground, start), start)
+            for path in repository.changed_paths(repository.fork(ground, start) or ground, start)
         }
         shared.update(
             path for each in line.changes[self.repo] if each.task_id != landed.id for path in each.paths

@@ -73,6 +73,15 @@ def check_gh(folder: Path, again: str) -> None:
         raise UserError("gh is not logged in", hint=f"run `gh auth login`, then {again}", exit_code=1)
 
 
+def check_related(repository: Repository, commit: str, remote_head: str, base: str, again: str) -> None:
+    if not repository.fork(commit, remote_head):
+        raise UserError(
+            f"the remote's {base} shares no history with yours, so no pull request can be opened",
+            hint=f"push your rewritten {base} first, then {again}",
+            exit_code=1,
+        )
+
+
 def as_title(words: str) -> str:
     return shortened(harmless(one_line(words)), _TITLE_LENGTH)
 
@@ -123,10 +132,17 @@ class GitHub:
         if moved := [path for path, edit in edits.items() if edit.after.mode == GITLINK]:
             yield f"Push the new commits of these submodules{where} yourself: {', '.join(moved)}."
 
-    def push(self, branch: str) -> None:
+    def push(self, branch: str, commit: str | None = None) -> None:
+        """`commit` is the one that was checked. The local branch may have moved since."""
         ref = f"refs/heads/{branch}"
         try:
-            git(self.repository.root, "push", self.remote, f"{ref}:{ref}", may_prompt=self.may_prompt)
+            git(
+                self.repository.root,
+                "push",
+                self.remote,
+                f"{commit or ref}:{ref}",
+                may_prompt=self.may_prompt,
+            )
         except GitError as error:
             raise self._error(str(error)) from None
 

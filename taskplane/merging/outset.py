@@ -10,7 +10,9 @@ from taskplane.batch.requests import check_none_rejected
 from taskplane.errors import Problem, UserError
 from taskplane.git.repository import Repository
 from taskplane.journal.standing import batch_id_of, batch_of, is_in
+from taskplane.merging.dropped import find_dropped
 from taskplane.merging.integration import combine
+from taskplane.merging.rebase import plan_rebase
 from taskplane.merging.staging import find_origins, locate
 from taskplane.merging.waiting import Landed, Waiting, by_branch, by_folder, find_waiting
 from taskplane.packets.backlog import Backlog, load_backlog
@@ -161,6 +163,7 @@ class _Joiner:
             tip = repository.branch_tip(branch)
             if not tip or is_in(self.workspace, self.repo, repository, line, tip):
                 continue
+            tip = self._without_dropped(branch, tip, line)
             if repository.contains(tip, line):
                 line = tip
             elif (merged := combine(repository, line, tip, self.config)).conflicts:
@@ -169,6 +172,22 @@ class _Joiner:
                 line = repository.commit_tree(merged.tree, [line, tip], f"Merge {branch}\n", sign=self.sign)
             joined.append(branch)
         return line
+
+    def _without_dropped(self, branch: str, tip: str, line: str) -> str:
+        """The branch's tip; or, if its base was rewritten, a copy of its work on top of `line`."""
+        repository, batch = self._repository, batch_of(self.workspace, batch_id_of(branch))
+        dropped = find_dropped(self.workspace, self.repo, repository, tip, None, batch)
+        if not (rebase := plan_rebase(dropped, line)):
+            return tip
+        if not (merged := combine(repository, rebase.bridge, tip, self.config)).conflicts:
+            return rebase.copy(merged.tree, self.config, sign=self.sign)
+        root = str(repository.root) if shown_id(self.repo) else ""
+        commands = merge_by_hand("../resolve", branch, rebase.bridge[:12], self.again, root)
+        raise UserError(
+            f"the batch needs {branch}{in_repo(self.repo)}, which conflicts with its rewritten base in "
+            f"{listed(merged.conflicts)}; nothing was started",
+            hint=f"merge and mend it by hand:\n{commands}",
+        )
 
     def _conflict(
         self, branch: str, files: Sequence[str], start: str, start_name: str, joined: Sequence[str], line: str

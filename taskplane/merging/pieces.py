@@ -31,6 +31,7 @@ class Change:
     paths: tuple[str, ...]
     is_reverted: bool = False
     folder: str = ""  # It is taken whole, as the commit has it.
+    outdated: frozenset[str] = frozenset()  # Except for these files, which the base has rewritten.
 
     def within(self, is_wanted: Callable[[str], bool]) -> "Change":
         return replace(self, paths=tuple(filter(is_wanted, self.paths)))
@@ -181,7 +182,7 @@ class Cutter:
             if change.folder:
                 differing = repository.changed_paths(merged, change.commit)
                 inside = (path for path in differing if path.startswith(f"{change.folder}/"))
-                merged = repository.tree_with_files_of(merged, change.commit, inside)
+                merged = repository.tree_with_files_of(merged, change.commit, {*inside} - change.outdated)
             if merged != tree:
                 line = self._commit(merged, [line], change.subject, change.commit, remark)
         return line

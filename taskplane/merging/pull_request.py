@@ -1,7 +1,7 @@
 """The pull requests of an orch branch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from taskplane.errors import UserError
 from taskplane.journal.layout import Layout
@@ -9,9 +9,11 @@ from taskplane.journal.report.build import batch_report
 from taskplane.journal.report.markdown import markdown_within
 from taskplane.journal.report.public import public
 from taskplane.merging.delivery import Delivery
-from taskplane.merging.github import GitHub, Request, as_title, check_gh, framed
+from taskplane.merging.dropped import Dropped, find_dropped
+from taskplane.merging.github import GitHub, Request, as_title, check_gh, check_related, framed
 from taskplane.merging.landed import Ledger
-from taskplane.merging.shipment import Conflict, Shipment, for_each
+from taskplane.merging.rebase import plan_rebase
+from taskplane.merging.shipment import Conflict, Merge, Shipment, for_each
 from taskplane.packets.issues import closing
 from taskplane.redaction import redacted
 from taskplane.roots import in_repo, labelled
@@ -24,28 +26,37 @@ _AGAIN = "run `taskplane orch-integrate --pr` again"
 class _Proposal:
     github: GitHub
     base: str
-    head: str  # Of the base, as the remote has it if possible.
-    result: str
+    merge: Merge  # With the base, as the remote has it if possible.
+    start: str | None  # What the batch's work builds on.
+    commit: str  # What is pushed.
 
 
-def open_pull_requests(delivery: Delivery) -> Iterator[tuple[str, str]]:
-    """Each repository and its URL. Run again, it pushes what is new and renews the open requests."""
-    check_gh(delivery.workspace.root, _AGAIN)
-    shipments = delivery.shipments()
-    proposals = for_each(shipments, lambda each: _propose(delivery, each))
-    heads = {repo: each.head for repo, each in proposals.items()}
-    delivery.verify_if_moved(shipments, heads, {repo: each.result for repo, each in proposals.items()})
-    landed = Ledger(delivery.workspace).brought_by(delivery.batch, heads) if delivery.batch else []
-    for each in shipments:
-        proposal, origin = proposals[each.repo], each.origin
-        if origin:
-            for line in proposal.github.extras(proposal.head, origin.base_commit, each.tip, each.repo):
-                delivery.tell(line)
-        closes = closing(issue for task in landed for issue in task.closes(each.repo))
-        try:
-            yield each.repo, _open(delivery, proposal, closes)
-        except UserError as error:
-            raise UserError(labelled(each.repo, str(error)), hint=error.hint, exit_code=1) from None
+class PullRequests:
+    """Making one checks the work. Nothing is pushed until `open`."""
+
+    def __init__(self, delivery: Delivery) -> None:
+        check_gh(delivery.workspace.root, _AGAIN)
+        self._delivery = delivery
+        self._proposals = for_each(delivery.shipments(), lambda each: _propose(delivery, each))
+        self.verification = delivery.verify({repo: each.merge for repo, each in self._proposals.items()})
+
+    def open(self) -> Iterator[tuple[str, str]]:
+        """Each repository and its URL. Run again, it pushes what is new and renews the open requests."""
+        delivery, heads = self._delivery, {repo: each.merge.head for repo, each in self._proposals.items()}
+        landed = Ledger(delivery.workspace).brought_by(delivery.batch, heads) if delivery.batch else []
+        warning = " ".join(self.verification.lines()) if self.verification.reasons else ""
+        for repo, proposal in self._proposals.items():
+            if proposal.start:
+                for line in proposal.github.extras(heads[repo], proposal.start, proposal.commit, repo):
+                    delivery.tell(line)
+            closes = closing(issue for task in landed for issue in task.closes(repo))
+            try:
+                yield (
+                    repo,
+                    _open(delivery, proposal, closes + (f"{redacted(warning)}\n\n" if warning else "")),
+                )
+            except UserError as error:
+                raise UserError(labelled(repo, str(error)), hint=error.hint, exit_code=1) from None
 
 
 def _propose(delivery: Delivery, shipment: Shipment) -> _Proposal:
@@ -55,28 +66,57 @@ def _propose(delivery: Delivery, shipment: Shipment) -> _Proposal:
         raise UserError("the pull request has no base branch", hint=f"switch to that branch, then {_AGAIN}")
     github = GitHub.of(repository, base, _AGAIN, may_prompt=True)
     head = github.fetch(base) or repository.branch_tip(base) or shipment.tip
+    # The fetch may have shown that the remote's branch was rewritten.
+    shipment = replace(shipment, dropped=_dropped_in(delivery, shipment, base, shipment.tip))
+    start, pushed = repository.resolve(shipment.origin.base_commit) if shipment.origin else None, shipment
+    if shipment.dropped.commits:
+        start = shipment.dropped.clean_bases(repository.branch_tip(base) or head, head)[0]
+        copy = _copy_to_push(delivery, shipment, github, base, start)
+        pushed = replace(shipment, tip=copy, dropped=replace(shipment.dropped, tip=copy, commits=frozenset()))
+    check_related(repository, pushed.tip, head, base, _AGAIN)
     try:
-        return _Proposal(github, base, head, shipment.combined_with(head, delivery.config, sign=False))
+        result = pushed.merged_with(head, delivery.config, sign=False).result
     except Conflict as conflict:
         delivery.tell(f"The pull request{in_repo(shipment.repo)} will show a conflict in {conflict.files}.")
-        return _Proposal(github, base, head, shipment.tip)
+        result = pushed.tip
+    rebase = plan_rebase(shipment.dropped, start) if start else None
+    return _Proposal(github, base, Merge(shipment, head, result, rebase), start, pushed.tip)
 
 
-def _open(delivery: Delivery, proposal: _Proposal, closes: str) -> str:
+def _dropped_in(delivery: Delivery, shipment: Shipment, base: str, tip: str) -> Dropped:
+    return find_dropped(delivery.workspace, shipment.repo, shipment.repository, tip, base, delivery.batch)
+
+
+def _copy_to_push(delivery: Delivery, shipment: Shipment, github: GitHub, base: str, new_base: str) -> str:
+    """The work without the dropped commits. It builds on a copy that was pushed, so it needs no force."""
+    config, branch = delivery.config, shipment.branch
+    earlier = github.fetch(branch)
+    if not earlier or not _dropped_in(delivery, shipment, base, earlier).commits:
+        return shipment.merged_with(earlier or new_base, config, sign=config.may_sign).result
+    copy = shipment.merged_with(new_base, config, sign=config.may_sign).result
+    push = f"git push --force-with-lease {github.remote} {copy[:12]}:refs/heads/{branch}"
+    raise UserError(
+        f"{branch} was pushed to {github.remote} with commits that have since been dropped from {base}",
+        hint=f"delete it there, or replace it with `{push}`; then {_AGAIN}",
+        exit_code=1,
+    )
+
+
+def _open(delivery: Delivery, proposal: _Proposal, preface: str) -> str:
     github, branch = proposal.github, delivery.branch
-    github.push(branch)
-    title, body = _titles(delivery)[0], _body(delivery, closes)
+    github.push(branch, proposal.commit)
+    title, body = _titles(delivery)[0], _body(delivery, preface)
     try:
         return github.open(branch, proposal.base, title, body)
     except UserError:
         if not ((request := github.find(branch)) and request.is_open):
             raise
-    _renew(delivery, github, request, closes)
+    _renew(delivery, github, request, preface)
     return request.url
 
 
-def _renew(delivery: Delivery, github: GitHub, request: Request, closes: str) -> None:
-    (title, ours), body = _titles(delivery), _body(delivery, closes, request.body)
+def _renew(delivery: Delivery, github: GitHub, request: Request, preface: str) -> None:
+    (title, ours), body = _titles(delivery), _body(delivery, preface, request.body)
     try:
         github.edit(request, body, title=title if request.title in ours else None)
     except UserError as error:
@@ -93,9 +133,9 @@ def _titles(delivery: Delivery) -> tuple[str, set[str]]:
     return own[landed[0]] if len(landed) == 1 else sizes[len(landed)], {*own.values(), *sizes}
 
 
-def _body(delivery: Delivery, closes: str, old: str = "") -> str:
+def _body(delivery: Delivery, preface: str, old: str = "") -> str:
     if not (batch := delivery.batch):
-        return old or "The work of a Taskplane batch.\n"
+        return old or f"{preface}The work of a Taskplane batch.\n"
     report = batch_report(delivery.workspace, batch.id, lambda: None)  # Only a batch at rest is delivered.
     report = public(report, Layout.of(delivery.workspace, batch))
-    return framed(old, lambda room: closes + markdown_within(report, room - len(closes.encode())))
+    return framed(old, lambda room: preface + markdown_within(report, room - len(preface.encode())))

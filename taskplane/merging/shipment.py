@@ -1,5 +1,6 @@
 """One repository's share of an orch branch, on its way into the operator's branch there."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -8,10 +9,12 @@ from taskplane.batch.events import Origin
 from taskplane.errors import UserError, describe, with_details
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
+from taskplane.merging.dropped import Dropped
 from taskplane.merging.integration import combine, replaceable_files
-from taskplane.roots import shown_id
+from taskplane.merging.rebase import Rebase, plan_rebase
+from taskplane.roots import in_repo, shown_id
 from taskplane.settings.config import Config
-from taskplane.text import merge_by_hand
+from taskplane.text import counted, listed, merge_by_hand
 
 Found = TypeVar("Found")
 
@@ -23,6 +26,7 @@ class Shipment:
     branch: str
     tip: str
     origin: Origin | None  # None for a branch that this journal did not make.
+    dropped: Dropped
 
     @property
     def base_branch(self) -> str | None:
@@ -42,34 +46,90 @@ class Shipment:
             )
         return current
 
-    def combined_with(self, head: str, config: Config, *, sign: bool) -> str:
-        """The commit that holds both: one of them if it has the other, else a merge that no ref has yet."""
+    def merged_with(self, head: str, config: Config, *, sign: bool) -> "Merge":
+        """One of the two if it has the other, else a commit that no ref has yet."""
         repository, tip = self.repository, self.tip
-        if (base := repository.merge_base(head, tip)) in (head, tip):
-            return tip if base == head else head
-        merged = combine(repository, head, tip, config)
-        if merged.conflicts:
-            raise Conflict(self, head, merged.conflicts)
-        return repository.commit_tree(merged.tree, [head, tip], f"Merge {self.branch}\n", sign=sign)
+        if rebase := plan_rebase(self.dropped, head):
+            tree = self._combined(rebase.bridge, config)
+            return Merge(self, head, rebase.copy(tree, config, sign=sign), rebase)
+        if not (fork := repository.fork(head, tip)):
+            raise UserError(
+                f"{self.branch} shares no history with your branch; nothing was changed",
+                hint="switch to the branch that the batch began on, or cherry-pick its commits",
+                exit_code=1,
+            )
+        if fork in (head, tip):
+            return Merge(self, head, tip if fork == head else head)
+        tree, message = self._combined(head, config), f"Merge {self.branch}\n"
+        return Merge(self, head, repository.commit_tree(tree, [head, tip], message, sign=sign))
 
-    def by_hand(self, head: str) -> str:
+    def _combined(self, other: str, config: Config) -> str:
+        merged = combine(self.repository, other, self.tip, config)
+        if merged.conflicts:
+            raise Conflict(self, other, merged.conflicts)
+        return merged.tree
+
+    def has_files(self, commit: str, other: str) -> bool:
+        """Whether both commits have the same files. Git may have collected the `other`."""
+        repository = self.repository
+        if commit == other:
+            return True
+        return bool(repository.resolve(other)) and repository.tree_of(commit) == repository.tree_of(other)
+
+    def check_unmoved(self) -> None:
+        if self.repository.branch_tip(self.branch) not in (self.tip, None):
+            raise UserError(
+                f"{self.branch} moved meanwhile; nothing was changed",
+                hint="run the command again, which checks the new commits too",
+                exit_code=1,
+            )
+
+    def by_hand(self, other: str) -> str:
         start = str(self.repository.root) if shown_id(self.repo) else ""
-        commands = merge_by_hand("../resolve", self.branch, head[:12], f"orch-integrate {self.branch}", start)
+        again = f"orch-integrate {self.branch}" + (" --merge" if self.dropped.commits else "")
+        commands = merge_by_hand("../resolve", self.branch, other[:12], again, start)
         return f"merge and mend it by hand:\n{commands}"
 
     def local_files(self, head: str, result: str) -> LocalFiles:
         Checkout(self.repository).check_idle()
-        return replaceable_files(
-            self.repository, head, result, self.origin.staged_commit if self.origin else head
+        staged = self.origin and self.repository.resolve(self.origin.staged_commit)
+        return replaceable_files(self.repository, head, result, staged or head)
+
+
+@dataclass(frozen=True)
+class Merge:
+    """A shipment together with the operator's commit `head`."""
+
+    shipment: Shipment
+    head: str
+    result: str
+    rebase: Rebase | None = None  # If the base was rewritten, so that the result has copies of the commits.
+
+    def how_to_fix(self) -> str:
+        shipment = self.shipment
+        if self.result != shipment.tip:
+            return shipment.by_hand(self.rebase.bridge if self.rebase else self.head)
+        git = ["git", "-C", str(shipment.repository.root)] if shown_id(shipment.repo) else ["git"]
+        add = shlex.join([*git, "worktree", "add", "../fix", shipment.branch])
+        return f"commit a fix or a revert on that branch (`{add}`), then run the command again"
+
+    def rebase_note(self) -> str | None:
+        if not self.rebase or self.result == self.head:
+            return None
+        dropped = self.shipment.dropped
+        count = counted(len(dropped.commits), "dropped commit")
+        return (
+            f"{listed(list(dropped.rewritten))}{in_repo(self.shipment.repo)} was rewritten, so the work is "
+            f"copied onto it without the {count}."
         )
 
 
 class Conflict(UserError):
-    def __init__(self, shipment: Shipment, head: str, files: tuple[str, ...]) -> None:
+    def __init__(self, shipment: Shipment, other: str, files: tuple[str, ...]) -> None:
         self.files = ", ".join(files)
         super().__init__(
             f"{shipment.branch} conflicts with your branch in {self.files}; nothing was changed",
-            hint=shipment.by_hand(head),
+            hint=shipment.by_hand(other),
             exit_code=1,
         )
 

@@ -11,6 +11,7 @@ from taskplane.errors import UserError
 from taskplane.files import read_text
 from taskplane.git.edits import edits_between
 from taskplane.git.repository import Repository
+from taskplane.merging.dropped import base_tips
 from taskplane.packets.committed import staged_edits
 from taskplane.packets.routing import Routing, routed_task
 from taskplane.packets.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
@@ -45,7 +46,8 @@ def find_origins(workspace: Workspace, base: str | None) -> dict[str, Origin]:
         names_a_branch = own and not own.startswith("orch/") and repository.branch_tip(own)
         default = workspace.definition.members[id].default_branch if workspace.definition else None
         branch = own if names_a_branch else repository.current_branch() or default
-        origins[id] = Origin(base_branch=branch, base_commit=commit, staged_commit=commit)
+        tips = base_tips(repository, branch)
+        origins[id] = Origin(base_branch=branch, base_commit=commit, staged_commit=commit, base_tips=tips)
     return origins
 
 

@@ -55,6 +55,7 @@ class TaskPart:
     def cut(self, needed: Needed) -> tuple[Piece, TaskRequest]:
         """The request is what `publish` is to make."""
         draft, changes = self.draft, self.footing.changes_of(self.landed)
+        self._check_lacks_dropped()
         try:
             piece = draft.cutter.cut(changes, self._below(needed), pushed=draft.pushed)
         except Entangled as error:
@@ -75,8 +76,21 @@ class TaskPart:
         before = found.base if found and found.is_open else request.base
         is_ours = before == self.footing.base_branch or before.startswith(REQUEST_PREFIX)
         title = cleaner(landed.line.layout)(f"{landed.id}: {landed.task.title}")
-        url = self.draft.publish(request.base, title, text, may_retarget=is_ours)
+        url = self.draft.publish(request.base, title, text, may_retarget=is_ours, commit=request.commit)
         return request.model_copy(update={"url": url, "base": request.base if is_ours else before})
+
+    def _check_lacks_dropped(self) -> None:
+        """A branch that was cut before the base was rewritten would bring the old commits back."""
+        footing, branch = self.footing, self.landed.branch
+        tips = {
+            "here": footing.repository.branch_tip(branch),
+            f"at {footing.github.remote}": self.draft.pushed,
+        }
+        if places := [place for place, tip in tips.items() if tip and footing.dropped_in(tip).commits]:
+            raise UserError(
+                f"{branch}{in_repo(self.repo)} holds commits that were dropped from {footing.base_branch}",
+                hint=f"delete that branch {' and '.join(places)}, and {AGAIN}",
+            )
 
     @property
     def _last_merge(self) -> str:

@@ -6,15 +6,16 @@ from itertools import product
 
 import networkx as nx
 
-from taskplane.batch.checks import Judgement, Results
+from taskplane.batch.checks import Judgement, Kind
 from taskplane.batch.repos import as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import BaselineCache, CheckJob
+from taskplane.checks.job import BaselineCache, Checked, CheckJob
 from taskplane.errors import UserError, with_details
 from taskplane.journal.report.build import batch_report
 from taskplane.journal.report.model import TaskReport
 from taskplane.journal.report.public import public
 from taskplane.merging.delivery import Delivery
+from taskplane.merging.delivery_checks import RED_BASE_FLAG
 from taskplane.merging.footing import AGAIN, Footing
 from taskplane.merging.github import check_gh
 from taskplane.merging.landed import Landed, Ledger, Line
@@ -25,13 +26,11 @@ from taskplane.packets.task import natural_key
 from taskplane.roots import in_repo, labelled
 from taskplane.text import listed
 
-_OUTPUT_LINES = 20
-
 
 class TaskRequests:
     def __init__(self, delivery: Delivery, ledger: Ledger) -> None:
-        self._delivery, self._config, self._tell = delivery, delivery.check_config, delivery.tell
-        self._ledger, self._room = ledger, CleanRoom(delivery.layout, "integrate")
+        self._delivery, self._config, self._tell = delivery, delivery.checks.config, delivery.tell
+        self._ledger = ledger
         self._footing = cache(partial(Footing, config=delivery.config))
         self._reports = cache(self._read_reports)
         self._baselines: BaselineCache = {}
@@ -45,19 +44,19 @@ class TaskRequests:
         for each in chosen:
             for repo in each.changes:
                 _ = self._footing(each.line, repo).head  # Each has a remote, before anything is pushed.
-        try:
+        with self._delivery.checks.room(self._config) as room:
             for each in order:
                 below = nx.descendants(graph, each)
                 needed = [outcomes[other] for other in reversed(order) if other in below]
                 try:
-                    outcomes[each] = self._propose(each, needed) if each in chosen else self._look_up(each)
+                    outcomes[each] = (
+                        self._propose(room, each, needed) if each in chosen else self._look_up(each)
+                    )
                 except UserError as error:
                     outcomes[each] = TaskOutcome(task_id=each.id, error=str(error), hint=error.hint)
                 if each in chosen:
                     yield outcomes[each]
                     outcomes[each] = outcomes[each].model_copy(update={"hint": None})  # It has been given.
-        finally:
-            self._delivery.tidy_up(self._room, self._config)
         for line in dict.fromkeys(each.line for each in chosen):
             try:
                 self._name_withdrawn(line)
@@ -79,7 +78,7 @@ class TaskRequests:
             requests.append(request)
         return TaskOutcome(task_id=landed.id, pull_requests=tuple(requests))
 
-    def _propose(self, landed: Landed, dependencies: Sequence[TaskOutcome]) -> TaskOutcome:
+    def _propose(self, room: CleanRoom, landed: Landed, dependencies: Sequence[TaskOutcome]) -> TaskOutcome:
         if landed.line.home not in landed.changes:
             raise UserError(f"{landed.line.branch} has lost its merge commit", hint="leave out --per-task")
         parts = [self._part(landed, repo) for repo in landed.changes]
@@ -90,8 +89,9 @@ class TaskRequests:
         needed = _available(dependencies)
         cuts = {part.repo: part.cut(needed) for part in parts}
         pieces = {repo: piece for repo, (piece, _) in cuts.items()}
-        results, judgement = self._verify(landed, pieces, {landed.id: outcome.pull_requests, **needed})
-        _check_passed(landed, judgement)
+        checked = self._verify(room, landed, pieces, {landed.id: outcome.pull_requests, **needed})
+        self._check_passed(landed, checked)
+        results, judgement = checked.results, checked.judgement
         verdict = {"verified": judgement.kind == "verified", "reason": judgement.reason}
         outcome = outcome.model_copy(update=verdict)
 
@@ -110,8 +110,8 @@ class TaskRequests:
         return outcome
 
     def _verify(
-        self, landed: Landed, pieces: Mapping[str, Piece], needed: Needed
-    ) -> tuple[Results, Judgement]:
+        self, room: CleanRoom, landed: Landed, pieces: Mapping[str, Piece], needed: Needed
+    ) -> Checked:
         """Against what it builds on, so that a test which fails there too is not held against it."""
         line, placement = landed.line, landed.line.layout.placement
         worked_in = {*line.batch.code_repos(landed.id), *(landed.changes.keys() - {line.home})}
@@ -123,16 +123,29 @@ class TaskRequests:
             for repo in with_needs(config, checks)
         }
         tips = starts | {repo: piece.tip for repo, piece in pieces.items()}
-        checked = CheckJob(tips, checks, config, base=starts).run(self._room, self._baselines)
+        checked = CheckJob(tips, checks, config, base=starts).run(room, self._baselines)
         bare = unchecked(config, sorted(worked_in & pieces.keys()))
         if bare and (
             checked.judgement.kind == "verified" or (config.requires_checks and checked.judgement.lands)
         ):
             reason = f"no check is set{in_repo(listed(bare))}"
-            return checked.results, Judgement(
-                "inconclusive" if config.requires_checks else "unverified", reason
+            kind: Kind = "inconclusive" if config.requires_checks else "unverified"
+            return Checked(checked.results, Judgement(kind, reason))
+        return checked
+
+    def _check_passed(self, landed: Landed, checked: Checked) -> None:
+        if (judgement := checked.judgement).lands:
+            return
+        if judgement.kind == "red":
+            hint = f"commit a fix on {landed.branch}, or {how_to_stack(landed, 'the task that it needs')}"
+        elif RED_BASE_FLAG in judgement.reason:
+            hint = (
+                f"what it builds on fails that check too: fix that, or run the command with {RED_BASE_FLAG}"
             )
-        return checked.results, checked.judgement
+        else:
+            hint = f"mend the checks, then {AGAIN}"
+        lines = self._delivery.checks.failing_lines(checked)
+        raise UserError(with_details(f"alone, {judgement.reason}", lines), hint=hint)
 
     def _read_reports(self, line: Line) -> dict[str, TaskReport]:
         report = batch_report(self._delivery.workspace, line.batch.id, lambda: None)
@@ -157,13 +170,3 @@ def _available(dependencies: Sequence[TaskOutcome]) -> Needed:
         for url in (request.url for request in each.pull_requests if request.state == "closed"):
             raise UserError(f"it needs {each.task_id}, whose pull request was closed", hint=f"reopen {url}")
     return {each.task_id: each.pull_requests for each in dependencies}
-
-
-def _check_passed(landed: Landed, judgement: Judgement) -> None:
-    if judgement.lands:
-        return
-    hint = f"commit a fix on {landed.branch}, or {how_to_stack(landed, 'the task that it needs')}"
-    raise UserError(
-        with_details(f"alone, {judgement.reason}", judgement.output.splitlines()[-_OUTPUT_LINES:]),
-        hint=hint if judgement.kind == "red" else f"mend the checks, then {AGAIN}",
-    )

@@ -88,7 +88,8 @@ def by_branch(waiting: Sequence[Waiting], packets: Collection[Packet]) -> Landed
 
 def _landed(repository: Repository, start: str, tip: str) -> set[str]:
     fork = repository.fork(start, tip)
-    return done_folders(repository, tip) - done_folders(repository, fork) if fork else set()
+    # There is no fork once the operator has changed the root commit.
+    return done_folders(repository, tip) - done_folders(repository, fork or start)
 
 
 def in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:

@@ -227,13 +227,14 @@ def test_a_moved_base_is_verified_again_and_a_failure_can_be_mended(project):
     assert (project.root / "out/TP-1").exists()
 
 
-def test_a_failure_that_the_moved_base_has_alone_does_not_stop_integration(project):
+def test_a_failure_that_the_moved_base_has_alone_needs_allow_red_base(project):
     project.configure(merge={"verify": ["test ! -e broken"]})
     project.task("TP-1")
     project.finish()
     project.write("broken", "")
     project.commit()
-    assert "unverified" in project.run("orch-integrate", "--merge")
+    assert "run the command with --allow-red-base" in project.run("orch-integrate", "--merge", code=1)
+    assert "The work is unverified" in project.run("orch-integrate", "--merge", "--allow-red-base")
 
 
 def test_a_pull_request_is_pushed_and_opened_once_however_often_it_is_asked_for(project):
@@ -274,6 +275,7 @@ def test_a_pull_request_is_pushed_and_opened_once_however_often_it_is_asked_for(
         ("true", "true", None),
         ("false", "true", "did not land verified"),
         ("true", "git commit -qm Mine --allow-empty", "cannot fast-forward"),
+        ("true", "git commit -q --amend -m Reworded", "was rewritten"),
         ("true", "git switch -qc other", "began on main"),
     ],
 )
@@ -282,7 +284,7 @@ def test_auto_fast_forwards_only_a_green_batch_and_never_pushes(project, check, 
     project.git("remote", "add", "origin", str(project.scratch / "remote.git"))
     project.configure(lanes={"integration": "auto"}, merge={"verify": [check]})
     project.task("TP-1", "hold; work; tick")
-    project.start("TP-1")
+    project.start("TP-1", options=["--allow-red-base"])
     project.exec("sh", "-c", meanwhile)
     project.release("TP-1")
 

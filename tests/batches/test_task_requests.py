@@ -161,12 +161,12 @@ def test_no_draft_claims_more_than_the_checks_have_shown(project, hub):
 
     for checks, reason in (([], "no check is set"), (["false"], "failed before too")):
         project.configure(merge={"verify": checks})
-        assert "NOT verified" in hub.propose()
+        assert "NOT verified" in hub.propose("--allow-red-base")
         body = hub.requests()["TP-1"]["body"]
         assert "**Not verified**" in body and reason in body and "Verified" not in body
 
-    project.configure(merge={"verify": ["false"]}, verification={"mode": "strict"})
-    assert "strict" in hub.propose(code=1)
+    said = hub.propose(code=1)
+    assert "run the command with --allow-red-base" in said and "Full output: " in said
 
 
 def test_a_batch_on_an_earlier_one_is_stacked_on_only_what_it_needs_of_that(project, hub):

@@ -112,7 +112,7 @@ def test_a_branch_that_the_journal_has_lost_is_integrated_from_git_alone(landed)
 
 
 def test_a_need_of_a_repository_that_the_batch_never_had_is_named(landed):
-    landed.commit()
+    move_on(landed, "api", "file")
     landed.git("clone", "-q", "web", "lib")
     landed.define(lib={}, api={"needs": ["lib"]})
     assert "lib joined the workspace after" in landed.run("orch-integrate", "--merge", code=2)
@@ -124,3 +124,34 @@ def test_only_a_repository_without_work_may_be_missing(workspace, missing, code)
     workspace.finish()
     shutil.rmtree(workspace.root / missing)
     assert ("the repository api is missing" in workspace.run("orch-integrate", code=code)) == bool(code)
+
+
+def test_a_late_commit_in_a_repository_without_tasks_is_checked_too(workspace):
+    workspace.configure(merge={"verify": ["test ! -e bad"]})
+    workspace.task("TP-1", repo="api")
+    workspace.finish()
+    workspace.git("-C", "web", "switch", "-q", workspace.state()["orchBranch"])
+    move_on(workspace, "web", "bad")
+    workspace.git("-C", "web", "switch", "-q", "main")
+    workspace.run("orch-repair")
+    heads = workspace.heads()
+
+    assert "in web exited with status 1" in workspace.run("orch-integrate", code=1)
+    assert workspace.heads() == heads
+
+
+def test_each_rewritten_repository_gets_only_the_work(workspace):
+    workspace.task("TP-1", repo="api")
+    workspace.commit()
+    for repo in ("api", "web"):
+        move_on(workspace, repo, "keys")
+    workspace.run("orch", "all")
+    for repo in ("api", "web"):
+        workspace.git("-C", repo, "reset", "-q", "--hard", "HEAD^")
+
+    said = workspace.run("orch-integrate", "--merge")
+
+    assert arrived(workspace) == ["plans", "api"] and "web: nothing to integrate" in said
+    assert "The work is unverified: no check is set in api." in said
+    assert not any(workspace.git("-C", repo, "log", "--full-history", "--", "keys") for repo in REPOS)
+    assert workspace.branches() == ["main"] * 3

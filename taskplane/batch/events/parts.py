@@ -38,6 +38,8 @@ class Origin(Model):
     base_branch: str | None
     base_commit: str
     staged_commit: str  # The base plus the task folders as the operator had them.
+    # Where the base branch and its upstream were, by full ref name. A rewrite is noticed by this.
+    base_tips: dict[str, str] = Field(default_factory=dict)
 
 
 class Placement(Model):
