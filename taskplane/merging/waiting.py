@@ -61,7 +61,9 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
             for repo, tip in tips.items()
             if not is_in(workspace, repo, repositories[repo], starts[repo], tip)
         ]
-        landed = _landed(repositories[home], starts[home], tips[home]) - seen if home in lacking else set()
+        landed = set[str]()
+        if home in lacking:
+            landed = _landed(workspace, branch, repositories[home], starts[home], tips[home]) - seen
         seen |= landed
         folders = tuple(in_project(workspace, repositories[home], landed))
         with_code = frozenset(
@@ -86,10 +88,11 @@ def by_branch(waiting: Sequence[Waiting], packets: Collection[Packet]) -> Landed
     return {each: sorted(own, key=natural_key) for each, own in found.items() if own}
 
 
-def _landed(repository: Repository, start: str, tip: str) -> set[str]:
+def _landed(workspace: Workspace, branch: str, repository: Repository, start: str, tip: str) -> set[str]:
     fork = repository.fork(start, tip)
-    # There is no fork once the operator has changed the root commit.
-    return done_folders(repository, tip) - done_folders(repository, fork or start)
+    if not fork and batch_of(workspace, batch_id_of(branch)):
+        fork = start  # The batch ran here, so the operator has changed the root commit since.
+    return done_folders(repository, tip) - done_folders(repository, fork) if fork else set()
 
 
 def in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:
