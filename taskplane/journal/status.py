@@ -253,6 +253,8 @@ def batch_status(
 def _is_verified(batch: Batch) -> bool:
     if batch.tip_results is None or batch.configured_failures(batch.tip_results):
         return False
+    if any(batch.tips[repo] != batch.checked_tips[repo] for repo in batch.checks if repo in batch.tips):
+        return False  # Someone has put a commit on the branch.
     landed_verified = all(state.verified is not False for state in batch.everything.values())
     return landed_verified and not unchecked(batch.used_config, batch.worked_in)
 

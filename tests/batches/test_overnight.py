@@ -78,14 +78,16 @@ def test_a_sleep_longer_than_every_timeout_costs_nothing(project):
     waits = 'touch "$CONTROL/holding-{0}"; until [ -e "$CONTROL/release-{0}" ]; do sleep 0.05; done'
     project.configure(
         failure={"maxRetries": 0, "stallTimeout": 0.2, "maxWorkerMinutes": 0.2},
-        merge={"verify": [waits.format("check")], "timeoutMinutes": 0.2},
+        merge={"verify": [f"[ ! -e out ] || {{ {waits.format('check')}; }}"], "timeoutMinutes": 0.2},
         worktrees={"beforeTask": [f'[ "$TASKPLANE_LANE" != 3 ] || {{ {waits.format("setup")}; }}']},
-        verification={"flakyReruns": 0, "mode": "strict"},
+        verification={"flakyReruns": 0},
+        lanes={"maxLanes": 4},
         rateLimit={"backoffSeconds": 0.1},
     )
     project.task("TP-1", "hold; work; tick")
     project.task("TP-2", "[ $CALL != 1 ] || { hold; exit 1; }; work; tick")  # Its request has died.
     project.task("TP-3")
+    project.task("TP-4")
     project.start("TP-1", "TP-2", "setup", "check")
 
     freeze(project, 14)
@@ -94,7 +96,8 @@ def test_a_sleep_longer_than_every_timeout_costs_nothing(project):
     output = project.run("orch-wait")
 
     assert "The machine slept for 1" in output and project.state()["verified"]
-    assert not project.events("task_requeued") and sorted(project.calls()) == ["TP-1", "TP-2", "TP-2", "TP-3"]
+    assert not project.events("task_requeued")
+    assert sorted(project.calls()) == ["TP-1", "TP-2", "TP-2", "TP-3", "TP-4"]
     (slept,) = project.events("machine_slept")
     assert slept["end"] - slept["start"] >= 14_000
     first = project.about("TP-1")

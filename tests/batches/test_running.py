@@ -112,7 +112,7 @@ def test_progress_is_seen_through_the_file_watch_alone(project):
 def test_a_project_in_a_subfolder_of_its_repository(project):
     (project.root / ".pi/taskplane-config.json").unlink()
     project.root = project.repos[0] / "services/api"
-    project.configure(merge={"verify": ["test -f out/TP-1"]})
+    project.configure(merge={"verify": ["test -d .pi"]})
     project.task("TP-1")
     project.commit()
 

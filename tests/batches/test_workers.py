@@ -53,12 +53,12 @@ def test_a_crash_is_restarted_from_its_work_and_told_why(project):
 
 
 def test_the_prompt_names_the_checks_and_the_areas_background(project):
-    project.configure(runner={"testing": {"commands": {"unit": "test -d out"}}})
+    project.configure(runner={"testing": {"commands": {"unit": "test -d .pi"}}})
     project.task("TP-1", "test -f taskplane-tasks/CONTEXT.md; work; tick")
     project.commit()
     project.write("taskplane-tasks/CONTEXT.md", "Background")
     project.run("orch", "all")
-    assert "test -d out" in project.prompt("TP-1") and "taskplane-tasks/CONTEXT.md" in project.prompt("TP-1")
+    assert "test -d .pi" in project.prompt("TP-1") and "taskplane-tasks/CONTEXT.md" in project.prompt("TP-1")
     assert project.state()["verified"]
 
 

@@ -22,6 +22,10 @@ Answers = Annotated[
     str,
     Field(description="In a workspace: the path of the operator's YAML file of answers to the interview."),
 ]
+AllowRedBase = Annotated[
+    bool,
+    Field(description="Continue although checks fail on the base. Only when the operator asks for that."),
+]
 Until = Annotated[str, Field(description="A local time, such as 07:00, after which nothing new starts.")]
 
 
@@ -47,12 +51,19 @@ def check_overnight(client: Context, reason: Reason, target: str = "all") -> str
     return _report(_act(client, reason, "doctor", *target.split(), options={"overnight": True}))
 
 
-def orch_start(client: Context, target: str, reason: Reason, lanes: int = 0, until: Until = "") -> str:
+def orch_start(
+    client: Context,
+    target: str,
+    reason: Reason,
+    lanes: int = 0,
+    until: Until = "",
+    allowRedBase: AllowRedBase = False,
+) -> str:
     """Start a batch in the background. `target`: `all`, or space-separated areas, folders or task IDs.
 
     A task that has landed on a branch that waits for integration is left out, and built on where needed.
     """
-    options: Options = {"detach": True, "lanes": lanes, "until": until}
+    options: Options = {"detach": True, "lanes": lanes, "until": until, "allow-red-base": allowRedBase}
     output = _act(client, reason, "orch", *target.split(), options=options)
     if output.status():
         return _outcome(output)
@@ -111,9 +122,15 @@ def orch_pause(client: Context, reason: Reason) -> str:
     return _outcome(_act(client, reason, "orch-pause"))
 
 
-def orch_resume(client: Context, reason: Reason, force: bool = False, until: Until = "") -> str:
+def orch_resume(
+    client: Context,
+    reason: Reason,
+    force: bool = False,
+    until: Until = "",
+    allowRedBase: AllowRedBase = False,
+) -> str:
     """Go on, in the background, after a pause or the engine's death; with `force`, after an abort too."""
-    options: Options = {"detach": True, "force": force, "until": until}
+    options: Options = {"detach": True, "force": force, "until": until, "allow-red-base": allowRedBase}
     return _outcome(_act(client, reason, "orch-resume", options=options))
 
 
@@ -128,9 +145,15 @@ def orch_integrate(
     mode: Literal["fast-forward", "merge", "staged"] = "fast-forward",
     force: bool = False,
     branch: str = "",
+    allowRedBase: AllowRedBase = False,
 ) -> str:
     """Bring a finished batch into the operator's checkout. `force` allows a branch other than its base."""
-    options = {"merge": mode == "merge", "staged": mode == "staged", "force": force}
+    options = {
+        "merge": mode == "merge",
+        "staged": mode == "staged",
+        "force": force,
+        "allow-red-base": allowRedBase,
+    }
     return _report(_act(client, reason, "orch-integrate", *filter(None, [branch]), options=options))
 
 
