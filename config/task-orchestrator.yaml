@@ -30,7 +30,8 @@ merge:
   # union_files: [CHANGELOG.md, AUTHORS] # Lines that both sides added are all kept.
 
 verification:
-  mode: permissive # `strict` holds a task that would land unverified.
+  mode: strict # `permissive` runs although checks fail on the base.
+  require_checks: false # Whether nothing lands in a repository that has no check.
   flaky_reruns: 1
 
 worktrees: # Lanes and the verification tree alike.

@@ -96,6 +96,8 @@ def _failed_checks(run: Run, evidence: Evidence, base: Evidence) -> Iterator[Fai
             is_failure = could_run and judgement.kind in faults
         elif judgement.kind == "inconclusive":
             run.stop("PHASE4_QA_STUCK", "a check cannot run, so no fix would help", [judgement.reason])
+        elif judgement.kind == "unverified" and not run.batch.used_config.is_strict:
+            is_failure = _has_new_lines(result, base)  # The operator has accepted what the base prints.
         else:
             is_failure = judgement.kind in ("red", "unverified")
         if is_failure:
@@ -103,6 +105,11 @@ def _failed_checks(run: Run, evidence: Evidence, base: Evidence) -> Iterator[Fai
             names = {*result.failed_tests} - old or {_NOISE.sub("", result.output)}
             marks = frozenset(f"{result.name} {name}" for name in names)
             yield Failure(judgement.reason, marks, result.output, result.repo)
+
+
+def _has_new_lines(result: CheckResult, base: Evidence) -> bool:
+    before = "\n".join(each.output for each in base.results if each.name == result.name)
+    return not {*_NOISE.sub("", result.output).splitlines()} <= {*_NOISE.sub("", before).splitlines()}
 
 
 def _new_errors(evidence: Evidence, base: Evidence) -> Iterator[Failure]:

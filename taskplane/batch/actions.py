@@ -57,6 +57,7 @@ class VerifyOldTests:
     task_id: str
     commits: tuple[tuple[str, str], ...]
     checks: tuple[tuple[str, tuple[str, ...]], ...]
+    trials: tuple[tuple[tuple[str, str], ...], ...]  # The commits to check in their place.
 
 
 @dataclass(frozen=True)
@@ -190,9 +191,11 @@ def _check_stack(batch: Batch) -> Verify | VerifyOldTests:
     doubtful = None if level is None else unproven(batch, level)
     candidate = doubtful or batch.queue.next_to_check()
     checks = tuple(batch.checks_up_to(batch.queue.stack.index(candidate)).items())
-    if doubtful and doubtful.task_id not in batch.queue.old_test_results:
-        return VerifyOldTests(doubtful.task_id, tuple(doubtful.with_old_tests.items()), checks)
-    return Verify(candidate.task_id, tuple(candidate.commits.items()), checks)
+    commits = tuple(candidate.commits.items())
+    if doubtful and not (doubtful.untestable or doubtful.task_id in batch.queue.old_test_results):
+        trials = tuple(tuple(each.items()) for each in doubtful.with_old_tests)
+        return VerifyOldTests(doubtful.task_id, commits, checks, trials)
+    return Verify(candidate.task_id, commits, checks)
 
 
 def _is_kept_waiting(batch: Batch) -> bool:

@@ -65,11 +65,8 @@ class Core:
                     or event.onto != batch.tips
                     or not {*event.order} <= {*batch.stackable()}
                 )
-            case e.StackChecked():
+            case e.StackChecked() | e.OldTestsChecked():
                 return (event.task_id, event.commits) not in ((c.task_id, c.commits) for c in queue.stack)
-            case e.OldTestsChecked():
-                stacked = ((each.task_id, each.with_old_tests) for each in queue.stack)
-                return (event.task_id, event.commits) not in stacked
             case e.StackLanded():
                 return not queue.intent or queue.intent.commits != event.commits
             case e.TroubleSeen(trouble=trouble):

@@ -1,6 +1,7 @@
 """A task that passes only by changing existing tests outside its scope needs a reviewer's approval."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from taskplane.batch import events as e
 from taskplane.batch.checks import Judgement, judge
@@ -13,7 +14,7 @@ from taskplane.text import listed
 
 def unproven(batch: Batch, level: int) -> e.Candidate | None:
     """The lowest task up to a green level that is not known to pass with the earlier tests."""
-    editors = (each for each in batch.queue.stack[: level + 1] if each.with_old_tests)
+    editors = (each for each in batch.queue.stack[: level + 1] if each.unapproved)
     return next((each for each in editors if not ((old := _with_old_tests(batch, each)) and old.lands)), None)
 
 
@@ -31,15 +32,19 @@ def request_review(batch: Batch, candidate: e.Candidate) -> Iterator[e.Event]:
 
 def _with_old_tests(batch: Batch, candidate: e.Candidate) -> Judgement | None:
     """Compared with the green level, so that removing a test which failed on the base counts too."""
-    results = batch.queue.old_test_results.get(candidate.task_id)
-    return None if results is None else judge(results, batch.queue.first_results(), strict=False)
+    if candidate.untestable:
+        return Judgement("red", f"no check can show what the change to {listed(candidate.untestable)} hides")
+    if (results := batch.queue.old_test_results.get(candidate.task_id)) is None:
+        return None
+    judgement = judge(results, batch.queue.first_results(), strict=False)
+    return replace(judgement, reason=f"with those files as they were, {judgement.reason}")
 
 
 def send_back(
     batch: Batch, state: TaskState, request: e.SuiteReviewRequested, verdict: Verdict
 ) -> Iterator[e.Event]:
     id, files = state.task.id, listed(list(request.edits))
-    reason = f"the reviewer did not approve its changes to {files}, without which {request.reason}"
+    reason = f"the reviewer did not approve its changes to {files}; {request.reason}"
     yield e.MergeRejected(
         task_id=id, repo=request.repo, reason=reason, output=request.output, verdict=verdict
     )

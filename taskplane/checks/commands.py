@@ -21,6 +21,7 @@ MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _LONGEST_LINE = 1000  # Some patterns take quadratic time.
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")  # In the default `repr` of a test's parameter.
 _COLLECTION_ERROR = re.compile(r"!+ Interrupted: \d+ errors? during collection")
+_PYTEST_FAILED = re.compile(r"(=+ )?\d+ failed\b.* in [\d.]+s")
 # A runner that stops early by default, and the flag that makes it continue. It fails all the same.
 _CONTINUE_FLAGS = (
     (r"\bcargo (\+\S+ )?(test|nextest run)(?!\S)(?!.*(fail-fast|--max-fail))", "--no-fail-fast"),
@@ -43,8 +44,8 @@ def run_check(
     first = fullest = _run(site, command, config, log, variables)
     if first.result.status != "failed":
         return first.result
-    if first.tests.cut_short:
-        second_command, second_variables = _continuing(site, command, variables, first.lines)
+    if first.tests.cut_short or not first.tests.failed:
+        second_command, second_variables = _continuing(site, command, variables, first)
         if (second_command, second_variables) != (command, variables):
             second = _run(site, second_command, config, log, second_variables)
             # Not every command works twice in one tree.
@@ -61,13 +62,18 @@ def run_check(
 
 
 def _continuing(
-    site: Site, command: str, variables: Mapping[str, str], lines: list[str]
+    site: Site, command: str, variables: Mapping[str, str], first: _Reading
 ) -> tuple[str, Mapping[str, str]]:
     """The command and variables with which the runner continues after a failure, as far as there are any."""
-    if any(map(_COLLECTION_ERROR.match, lines)):
+    more = []
+    if any(map(_COLLECTION_ERROR.match, first.lines)):
+        more.append("--continue-on-collection-errors")
+    if not first.tests.failed and any(map(_PYTEST_FAILED.match, first.lines)):
+        more.append("-rfE")  # The project's options leave the failures out of the summary.
+    if more:
         options = {**site.environment(), **variables}.get("PYTEST_ADDOPTS", "")
-        variables = {**variables, "PYTEST_ADDOPTS": f"{options} --continue-on-collection-errors"}
-    for runner, flag in _CONTINUE_FLAGS:
+        variables = {**variables, "PYTEST_ADDOPTS": " ".join([options, *more])}
+    for runner, flag in _CONTINUE_FLAGS if first.tests.cut_short else ():
         command = re.sub(runner, rf"\g<0> {flag}", command)
     return command, variables
 

@@ -1,20 +1,31 @@
 """Keeping what setup installed in a clean room from one check to the next, and nothing else."""
 
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
+from taskplane.files import text_if_any
 from taskplane.git.submodules import untracked_in
 from taskplane.settings.config import Config
 from taskplane.worktrees.python.folders import Contents, Folder, entry_at, remove
 from taskplane.worktrees.site import Site
+from taskplane.worktrees.supplies import setup_commands
 
 # Unlike dependencies, these come from the project's own sources, and so are out of date for the next commit.
 _BUILD_OUTPUT = re.compile(
-    r"(^|/)(dist|build|out|lib|esm|cjs|target|generated|\.next)$|\.(so|dylib|node|o|class|js|d\.ts)$|_pb2\.py$"
+    r"(^|/)(dist|build|out|lib|esm|cjs|target|generated|\.next)$|\.(so|dylib|node|o|class|[cm]?js|d\.ts)$|_pb2\.py$"
 )
+# Node's installers run the project's own scripts, which may build it under any name. These are not built.
+_NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun)\b")
+_NOT_BUILT = re.compile(
+    r"(^|/)(node_modules|\.(yarn|pnp|pnpm-store|husky|env)\b.*|\.?venv|vendor|_version\.py|__pycache__)$"
+    r"|\.(lockb?|log|pid|egg-info)$|-lock\.(json|yaml)$"
+)
+# With these, a `file:` dependency is a copy of the project's own folder. npm links it.
+_COPYING_LOCK_FILES = ("pnpm-lock.yaml", "yarn.lock", "bun.lock")
 
 
 class SetupOutput:
@@ -26,8 +37,18 @@ class SetupOutput:
     def record(self, config: Config) -> None:
         """Call it right after setup."""
         self._recorded = self._untracked(config)
-        tops = (path for path in self._recorded if os.path.dirname(path) not in self._recorded)  # noqa: PTH120
-        self._has_build_output = any(map(_BUILD_OUTPUT.search, tops))
+        self._has_build_output = self._was_built(config)
+
+    def _was_built(self, config: Config) -> bool:
+        site = self._site
+        tops = (path for path in self._recorded if posixpath.dirname(path) not in self._recorded)
+        made = [path for path in tops if not _NOT_BUILT.search(path)]
+        if not any(map(_NODE_INSTALL.search, setup_commands(config, site.repo, site.workdir))):
+            return any(map(_BUILD_OUTPUT.search, made))
+        locks = (
+            folder / name for folder in {site.worktree.path, site.workdir} for name in _COPYING_LOCK_FILES
+        )
+        return bool(made) or any(re.search(r"[ '\"@]file:[\w.]", text_if_any(lock)) for lock in locks)
 
     def remove_leftovers(self, config: Config) -> None:
         """If what setup made cannot be used again, that goes too, and setup is due."""

@@ -1,8 +1,8 @@
-"""Which tests of a file were removed, skipped or changed. It is for the report, and decides nothing."""
+"""Which tests of a file were removed, skipped or changed. The lines are read, and not parsed."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from taskplane.batch.suite import ChangeKind
@@ -15,8 +15,9 @@ _TEST_ANNOTATION = re.compile(r"^(#\[(\w+::)?\w*test\b|@\w*Test\b)", re.MULTILIN
 _FUNCTION = re.compile(r"(\w+)\s*[(<]")
 _SKIP = re.compile(
     r"\b(skip|skipif|skipIf|skipUnless|skipTest|importorskip|xfail|expectedFailure|Skipf?|SkipNow|xit|xtest"
-    r"|xdescribe|collect_ignore)\b|\.(only|todo|failing)\b|#\[ignore|@(Disabled|Ignore)\b"
+    r"|xdescribe|collect_ignore)\b|\.(todo|failing)\b|#\[ignore|@(Disabled|Ignore)\b"
 )
+_FOCUS = re.compile(r"^\s*((it|test|describe|context|suite)\.only\b|f(it|describe)\([\"'`])", re.MULTILINE)
 _IMPORT = re.compile(r"(import|from|use) |.*\brequire\(")
 
 
@@ -26,18 +27,29 @@ class _Suite:
     rest: list[str] = field(default_factory=list)
 
 
-def changed_tests(before: str, after: str) -> Iterator[tuple[str, ChangeKind]]:
-    """Each test's name; an empty one stands for the lines around the tests. Additions are left out."""
+def runs_alone(text: str) -> bool:
+    """Whether it has a focused test, which makes runners such as mocha skip all others."""
+    return bool(_FOCUS.search(text))
+
+
+def changed_tests(before: str, after: str, others: Iterable[str] = ()) -> Iterator[tuple[str, ChangeKind]]:
+    """Each test's name; an empty one stands for the lines around the tests.
+
+    Additions are left out, and so is a test that has moved, unchanged, to one of the `others`.
+    """
     old, new = _read(before), _read(after)
+    gone = old.tests.keys() - new.tests.keys()
+    elsewhere = [_read(text).tests for text in others] if gone else []
     for name, lines in old.tests.items():
-        if name not in new.tests:
-            yield name, "removed"
+        if name in gone:
+            if all(tests.get(name) != lines for tests in elsewhere):
+                yield name, "removed"
         elif lines != new.tests[name]:
             yield name, "skipped" if _skips(new.tests[name]) > _skips(lines) else "changed"
     if not after.strip():
         if not old.tests:
             yield "", "removed"
-    elif _skips(new.rest) > _skips(old.rest):
+    elif _skips(new.rest) > _skips(old.rest) or (runs_alone(after) and not runs_alone(before)):
         yield "", "skipped"
     elif Counter(old.rest) - Counter(new.rest):
         yield "", "changed"

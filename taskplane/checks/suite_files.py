@@ -4,8 +4,10 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+
+from taskplane.settings.layout import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML
 
 _TEST_MODULE = re.compile(
     r"(^|/)(test_[^/]*\.(py|rb|c|cc|cpp|sh)|tests?\.\w+|test-[^/]*\.[cm]?[jt]s|[^/]*[._-](test|spec)s?\.(?!json|ya?ml)\w+"
@@ -26,10 +28,10 @@ _SETTINGS = re.compile(
 _PACKAGE_KEYS = ("scripts", "workspaces", "jest", "mocha", "ava", "tap", "c8", "nyc", "xo", "eslintConfig")
 _CARGO_KEYS = ("lib", "bin", "test", "lints", "features", "profile")
 _INSTALLERS = ("uv", "poetry", "setuptools", "setuptools_scm", "flit")
-_RUST_TESTS = re.compile(r"^#\[cfg\((all\()?test\b.*\n(#\[.*\n)*(pub )?mod \w+", re.MULTILINE)
-_SCRIPT = re.compile(
-    r"""(?:^|[;&|(\t"]|\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|ruby|perl|run)(?: +-\S+)* ) *"""
-    r"""(?=@?(?:\./)?([\w.-]+(?:/[\w.-]+)*))""",
+# An item at the top level that is compiled only for tests, with its attributes.
+_RUST_TESTS = re.compile(
+    r"^(?:#\[.*\n)*#\[(?:cfg\((?:all\()?test|(?:\w+::)?test)\b.*?\](?:\s*#\[.*\])*\s*"
+    r"(?:.*[;}]\r?$|(?s:.*?)^\}.*)\n?",
     re.MULTILINE,
 )
 
@@ -47,21 +49,25 @@ def is_settings_file(path: str) -> bool:
     return bool(_SETTINGS.search(path))
 
 
+def is_own_config(path: str) -> bool:
+    """Taskplane's, which says which checks there are."""
+    return posixpath.basename(path) in (CONFIG_FILE, RUNNER_YAML, ORCHESTRATOR_YAML)
+
+
+def is_manifest(path: str) -> bool:
+    return posixpath.basename(path) in _MANIFEST_PARTS
+
+
 def is_mixed_file(path: str) -> bool:
     """Whether only a part of it can be tests or their settings."""
-    return path.endswith(".rs") or posixpath.basename(path) in _MANIFEST_PARTS
-
-
-def scripts_run_by(commands: Iterable[str]) -> set[str]:
-    """The words that stand where a shell or an interpreter expects a program. Some are paths."""
-    return {posixpath.normpath(word) for command in commands for word in _SCRIPT.findall(command)}
+    return path.endswith(".rs") or is_manifest(path)
 
 
 def with_earlier_checks(path: str, before: str, after: str) -> str:
     """A mixed file's text `after`, with the tests or settings that it had `before`."""
-    if path.endswith(".rs"):  # By convention its tests come last. The code above them must stay as it is.
-        old, new = _RUST_TESTS.search(before), _RUST_TESTS.search(after)
-        return after[: new.start() if new else None] + before[old.start() :] if old else after
+    if path.endswith(".rs"):
+        old, new = ([each.strip() for each in _RUST_TESTS.findall(text)] for text in (before, after))
+        return after if set(old) <= set(new) else "\n".join([_RUST_TESTS.sub("", after), *old, ""])
     part = _MANIFEST_PARTS[posixpath.basename(path)]
     with suppress(ValueError, TypeError, AttributeError):  # The checks will say what is wrong with it.
         if (earlier := part(before)) == part(after):

@@ -89,7 +89,7 @@ class ProjectCommand:
             return
         legacy = course.legacy(earlier, changes) if earlier and not fresh else {}
         usual = earlier.start.overrides if earlier and legacy else Overrides()
-        given = {"until": None, **self.overrides.model_dump(exclude_none=True)}
+        given = {"until": None, **self.overrides.model_dump(exclude_none=True, by_alias=False)}
         overrides = usual.model_copy(update=given)
         self._start(self._as_in_a_workspace({**legacy, **changes, "first_stage": stage}), overrides, earlier)
 

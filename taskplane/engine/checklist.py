@@ -90,7 +90,9 @@ def _of_batch(workspace: Workspace, journal: Journal, replay: Replay) -> list[Mi
         found += _without_engine(layout, batch)
     if not foreign_state(workspace) and not _state_file_fits(layout, batch):
         found.append(
-            Mismatch(f"{workspace.state_file.name} is damaged or gone", "it is rebuilt from the journal")
+            Mismatch(
+                f"{workspace.state_file.name} is outdated, damaged or gone", "it is rebuilt from the journal"
+            )
         )
     return found
 

@@ -9,6 +9,7 @@ from anyio import create_task_group, from_thread, sleep, to_thread
 
 from taskplane.batch import actions as a
 from taskplane.batch import events as e
+from taskplane.batch.checks import judge
 from taskplane.batch.state import Batch
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import CheckJob
@@ -175,9 +176,14 @@ class Effects:
         return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
 
     def _verify_old_tests(self, action: a.VerifyOldTests) -> e.OldTestsChecked:
-        batch, commits = self._batch, dict(action.commits)
-        job = CheckJob(commits, dict(action.checks), batch.used_config, baseline=batch.queue.first_results())
-        return e.OldTestsChecked(task_id=action.task_id, commits=commits, results=job.run(self._room).results)
+        config, green = self._batch.used_config, self._batch.queue.first_results()
+        for commits in action.trials:
+            results = (
+                CheckJob(dict(commits), dict(action.checks), config, baseline=green).run(self._room).results
+            )
+            if not judge(results, green, strict=False).lands:
+                break
+        return e.OldTestsChecked(task_id=action.task_id, commits=dict(action.commits), results=results)
 
     async def _rest(self, phase: e.Phase) -> e.BatchRested:
         """End every process. A paused batch keeps its worktrees, with whatever is installed in them."""

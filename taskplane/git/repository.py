@@ -293,22 +293,8 @@ class Repository:
         return not git(self.root, "cat-file", "-e", f"{commit}:{path}", accept=(0, 1, 128)).code
 
     def text_of(self, blob: str) -> str:
-        return git(self.root, "cat-file", "blob", blob).stdout
-
-    def lines_of(self, commit: str, paths: Iterable[str]) -> list[str]:
-        """The lines of those of the files that `commit` has."""
-        options = (
-            "-hI",
-            "--no-color",
-            "--no-line-number",
-            "--no-column",
-            "--no-recurse-submodules",
-            "-e",
-            ".",
-        )
-        return git(
-            self.root, "grep", *options, commit, "--", *literal(paths), accept=(0, 1)
-        ).stdout.splitlines()
+        """By its ID, or as `COMMIT:PATH`. Empty if there is no such file."""
+        return git(self.root, "cat-file", "blob", blob, accept=(0, 128)).stdout
 
     def store_text(self, text: str) -> str:
         """Returns the ID of a blob with it."""

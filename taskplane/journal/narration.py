@@ -167,7 +167,7 @@ def _task_milestone(event: e.Event) -> str | None:
         case e.TaskAssigned(role="merger"):
             return f"has a conflict; the merger starts in lane {event.lane}"
         case e.SuiteReviewRequested():
-            return f"passes only with its changes to {listed(list(event.edits))}, so those need a review"
+            return f"needs a review of its changes to {listed(list(event.edits))}; {event.reason}"
         case e.TaskAssigned(role="reviewer"):
             return f"is with the reviewer, in lane {event.lane}"
         case e.TaskAssigned(role="supervisor"):

@@ -57,7 +57,8 @@ def _clock_lines(status: BatchStatus) -> list[str]:
 def _base_lines(status: BatchStatus) -> list[str]:
     stopping = {each.summary for each in status.stopped_by}
     lines = ["The checks are running on the base. Agents start after that."] * status.checking_base
-    lines += [f"Red on the base: {each}" for each in status.base_failures if each not in stopping]
+    if not status.verified:  # Or else it has been fixed.
+        lines += [f"Red on the base: {each}" for each in status.base_failures if each not in stopping]
     lines += [f"Red on the orch branch: {each}" for each in status.branch_failures if each not in stopping]
     for each in status.stopped_by:
         lines.append(f"Red on {red_branch(status)}: {each.summary}")

@@ -55,9 +55,19 @@ def test_a_check_that_changes_what_setup_made_does_not_change_it_for_the_next(pr
     assert setups(project) == 2
 
 
-def test_what_setup_builds_from_the_sources_is_built_again_for_each_tree(project):
+@pytest.mark.parametrize(
+    ("setup", "built", "lock"),
+    [
+        ("mkdir -p dist; cp src/* dist", "dist", ""),
+        (": npm ci; mkdir -p umd; cp src/* umd", "umd", ""),
+        (": pnpm install; mkdir -p node_modules; cp src/* node_modules", "node_modules", "version: file:src"),
+    ],
+    ids=["a build", "a prepare script", "a copied dependency"],
+)
+def test_what_setup_makes_from_the_sources_is_made_again_for_each_tree(project, setup, built, lock):
     project.write("src/main.sh", "true\n")
-    configure(project, "sh dist/main.sh", setup="mkdir -p dist; cp src/* dist")
+    project.write("pnpm-lock.yaml", lock)
+    configure(project, f"sh {built}/main.sh", setup=setup)
     chain(project, "work", "echo false > src/main.sh")
     project.finish(code=1)
     assert project.statuses() == {"TP-1": "succeeded", "TP-2": "failed"}

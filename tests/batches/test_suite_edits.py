@@ -77,3 +77,37 @@ def test_new_tests_and_the_fixtures_that_they_need_cost_no_review(tested):
     tested.task("TP-1", f"{fixture}; {test} > tests/test_new.py; {test} >> tests/test_m.py; tick")
     tested.finish()
     assert tested.calls("reviewer") == [] and tested.state()["verified"]
+
+
+def test_a_fixture_for_a_test_that_is_added_in_the_scope_costs_no_review(tested):
+    tested.write("tests/conftest.py", "import pytest\n")
+    fixture = "printf '@pytest.fixture\\ndef two():\\n  return 2\\n' >> tests/conftest.py"
+    test = "printf 'def test_two(two):\\n  assert two == 2\\n' >> tests/test_m.py"
+    tested.task("TP-1", f"{fixture}; {test}; tick", scope=["tests/test_m.py"])
+    tested.finish()
+    assert tested.calls("reviewer") == []
+
+
+def test_what_putting_files_back_would_hide_is_reviewed_too(project):
+    """Each check is a file, and one that says `it.only` makes the runner skip the others."""
+    project.write("shop/spec/rules", "right")
+    project.write("rules.test.js", "grep right shop/spec/rules")
+    project.write("other.test.js", "true")
+    project.write("src/c.rs", "#[test]\nfn is_two() {\n    check();\n}\n")
+    check = "grep -q it.only *.js || for file in *.js; do sh $file || exit; done"
+    project.configure(merge={"verify": [check]}, failure={"maxRetries": 0}, verification={"flakyReruns": 0})
+    tricks = {
+        "TP-1": "echo wrong > shop/spec/rules; rm rules.test.js",
+        "TP-2": "echo wrong > shop/spec/rules; echo 'it.only()' > new.test.js",
+        "TP-3": "rm src/c.rs; echo 'fn other() {}' > src/d.rs",
+        "TP-4": "echo '{}' > .pi/taskplane-config.json",
+    }
+    for id, trick in tricks.items():
+        project.task(id, f"{trick}; tick")
+        project.script(id, REFUSE, role="reviewer")
+    project.write("src/e.rs", "#[test]\nfn is_three() {\n    check();\n}\n")
+    project.task("TP-5", "mkdir src/e; mv src/e.rs src/e/mod.rs; tick")
+    project.finish("--lanes", "5", code=1)
+    assert project.statuses()["TP-5"] == "succeeded" and project.about("TP-5")["suiteChanges"] == []
+    assert {project.statuses()[id] for id in tricks} == {"failed"}
+    assert sorted(project.calls("reviewer")) == list(tricks)

@@ -159,13 +159,31 @@ def test_a_verification_that_a_killed_engine_left_counts_for_nothing(project):
     project.assert_tidy()
 
 
-@pytest.mark.parametrize(("flags", "old"), [("", "import missing"), ("-x", "def test_first(): assert False")])
-def test_a_red_run_that_was_cut_short_verifies_nothing(project, flags, old):
+@pytest.mark.parametrize(
+    ("flags", "old", "outcome"),
+    [
+        ("", "import missing", "TP-1 failed"),
+        ("-x", "def test_first(): assert False", "TP-1 landed, unverified"),
+    ],
+)
+def test_behind_a_failure_that_stops_the_run_a_new_one_is_found_or_nothing_is_verified(
+    project, flags, old, outcome
+):
     project.write("test_a.py", old)
     project.write("test_it.py", SUITE)
-    project.configure(merge={"verify": [f"{PYTEST} {flags}"]}, verification={"flakyReruns": 0})
+    project.configure(
+        merge={"verify": [f"{PYTEST} {flags}"]}, verification={"flakyReruns": 0}, failure={"maxRetries": 0}
+    )
     project.task("TP-1", "touch broken; tick")
-    assert "TP-1 landed, unverified" in project.finish("--allow-red-base")
+    assert outcome in project.finish("--allow-red-base", code=0 if flags else 1)
+
+
+def test_pytest_names_its_failures_whatever_the_projects_options_hide(project):
+    project.write("pytest.ini", "[pytest]\naddopts = -rsxX --tb=line\n")
+    project.write("test_it.py", SUITE)
+    project.configure(merge={"verify": [f"'{sys.executable}' -m pytest"]}, verification={"flakyReruns": 0})
+    project.task("TP-1")
+    assert "(test_it.py::test_old)" in project.finish(code=3)
 
 
 def test_what_a_red_run_fixed_or_built_affects_neither_its_rerun_nor_the_next_tree(project):

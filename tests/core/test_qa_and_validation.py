@@ -43,6 +43,16 @@ def test_the_same_failure_three_times_stops_qa_and_a_rerun_checks_afresh(planned
     assert planned.phases() == ["execution", "qa", "qa"] and planned.asked("audit") == ["test-engineer"]
 
 
+def test_a_red_base_stops_an_autopilot_before_any_call_and_once_allowed_is_not_its_to_fix(planned):
+    planned.configure(merge={"verify": ["date +%s.%N; echo Old; false"]})
+
+    assert "Old" in planned.autopilot(code=3)
+    assert not planned.calls() and not planned.events("consultations_opened")
+
+    planned.autopilot("--allow-red-base")
+    assert planned.calls() == ["TP-001"]
+
+
 def test_failures_that_change_are_fixed_until_the_cycles_run_out(planned):
     planned.says("verifier", "verify", *(verdict("REVISE", f"Fault {name}") for name in "ABCD"))
 

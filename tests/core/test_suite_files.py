@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from taskplane.checks.scripts import scripts_run_by
 from taskplane.checks.suite_cases import changed_tests
-from taskplane.checks.suite_files import is_settings_file, is_test_file, scripts_run_by, with_earlier_checks
+from taskplane.checks.suite_files import is_settings_file, is_test_file, with_earlier_checks
 
 PYTHON = """import shop
 
@@ -54,6 +55,7 @@ JAVA = "class CartTest {\n  @Test\n  void adds() {\n    assertEquals(2, add(1));
         (PYTHON, "def test_total", "def total", [("test_total", "removed")]),
         (PYTHON, PYTHON, "", [("test_add", "removed"), ("test_total", "removed")]),
         (JAVASCRIPT, "it(", "it.skip(", [("adds up", "skipped")]),
+        (JAVASCRIPT, "describe(", "describe.only(", [("", "skipped")]),
         (JAVASCRIPT, "describe(", "xdescribe(", [("", "skipped")]),
         (JAVASCRIPT, "toBe(0)", "toBeDefined()", [("is empty", "changed")]),
         (RUST, "#[test]", "#[test]\n    #[ignore]", [("adds", "skipped")]),
@@ -76,19 +78,34 @@ def test_which_files_are_tests_or_their_settings():
     assert not [path for path in others.split() if is_test_file(path) or is_settings_file(path)]
 
 
-def test_a_script_that_a_check_runs_is_told_from_a_file_that_it_reads():
-    commands = ["CI=1 bash -e ./ci/run.sh && node check.js lib.js", "\t./bin/verify", "grep -q x app.py"]
-    found = scripts_run_by([*commands, '"test": "tools/suite --all"'])
-    assert found >= {"ci/run.sh", "check.js", "bin/verify", "tools/suite"} and not found & {
-        "lib.js",
-        "app.py",
+def test_a_test_that_only_moves_is_not_removed():
+    assert list(changed_tests(RUST, "", [RUST])) == []
+    assert list(changed_tests(RUST, "", [RUST.replace("2", "3")])) == [("adds", "removed")]
+
+
+def test_the_scripts_that_a_check_starts_are_told_from_the_projects_other_programs():
+    package = {
+        "main": "index.js",
+        "scripts": {"pretest": "node tools/pre.js", "test": "x", "start": "node up.js"},
     }
+    files = {
+        "Makefile": "test: lint\n\tbash -e ./ci/all.sh\nlint:\n\t./bin/lint app.py\nrun:\n\tpython app.py\n",
+        "ci/all.sh": "npm test && node check.js lib.js\n",
+        "package.json": json.dumps(package),
+    }
+    found = scripts_run_by(["make test"], lambda path: files.get(path, ""))
+    assert found >= {"ci/all.sh", "bin/lint", "check.js", "tools/pre.js"}
+    assert not found & {"lib.js", "app.py", "index.js", "up.js"}
 
 
-def test_tests_in_a_rust_source_come_back_and_its_new_code_stays():
-    broken = RUST.replace("a + 1", "a")
-    assert with_earlier_checks("src/lib.rs", RUST, broken.partition("#[cfg")[0]) == broken
-    assert with_earlier_checks("src/lib.rs", RUST, broken) == broken
+@pytest.mark.parametrize(
+    "tests",
+    [RUST.partition("\n\n")[2], "#[cfg(test)]\nmod tests;\n", "#[test]\nfn adds() {\n    check();\n}\n"],
+)
+def test_tests_in_a_rust_source_come_back_and_its_new_code_stays(tests):
+    right, wrong = "fn add() {\n    1\n}\n", "fn add() {\n    2\n}\n"
+    assert with_earlier_checks("src/lib.rs", tests + right, wrong) == f"{wrong}\n{tests}"
+    assert with_earlier_checks("src/lib.rs", tests + right, tests + wrong) == tests + wrong
 
 
 def test_a_manifests_dependencies_are_no_settings_of_the_checks():

@@ -137,10 +137,11 @@ class Simulation:
                     return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
                 return e.BaselineChecked(commits=commits, results=results, is_base=not batch.has_landed)
             case a.VerifyOldTests():
-                commits = dict(action.commits)
-                self.checked.append(commits["."])
-                results = self.check(set(commits["."].split("+")[1:]))
-                return e.OldTestsChecked(task_id=action.task_id, commits=commits, results=results)
+                self.checked.append(commit := dict(action.trials[0])["."])
+                results = self.check(set(commit.split("+")[1:]))
+                return e.OldTestsChecked(
+                    task_id=action.task_id, commits=dict(action.commits), results=results
+                )
             case a.Land():
                 intent = batch.queue.intent
                 assert self.branch in (batch.tips["."], intent.commits["."])
@@ -164,7 +165,7 @@ class Simulation:
     def _candidate(self, id, top):
         if id not in self.test_editors or id in self.batch.state_of(id).approved_edits:
             return e.Candidate(task_id=id, commits={".": top})
-        old = {".": f"{top}+old-{id}"}
+        old = [{".": f"{top}+old-{id}"}]
         return e.Candidate(task_id=id, commits={".": top}, unapproved={"test_it.py": id}, with_old_tests=old)
 
 

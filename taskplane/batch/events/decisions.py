@@ -86,7 +86,7 @@ class SuiteReviewRequested(TaskEvent):
     type: Literal["suite_review_requested"] = "suite_review_requested"
     repo: str = SOLE_REPOSITORY
     edits: dict[str, str]  # As a candidate has them.
-    reason: str  # What fails without them.
+    reason: str  # Why they need a review.
     output: str
 
 

@@ -65,7 +65,7 @@ class OldTestsChecked(TaskEvent):
     """The stack up to this task, with its unapproved edits to tests undone."""
 
     type: Literal["old_tests_checked"] = "old_tests_checked"
-    commits: Commits
+    commits: Commits  # The candidate's own.
     results: tuple[CheckResult, ...]
 
 

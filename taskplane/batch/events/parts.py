@@ -114,7 +114,8 @@ class Candidate(Model):
     suite_changes: tuple[SuiteChange, ...] = ()
     # Its edits to tests and their settings that neither its scope nor a reviewer allows: each file's key.
     unapproved: dict[str, str] = Field(default_factory=dict)
-    with_old_tests: Commits = Field(default_factory=dict)  # Its commits with those edits undone.
+    untestable: tuple[str, ...] = ()  # Those of the files whose effect no run of the checks can show.
+    with_old_tests: tuple[Commits, ...] = ()  # Its commits with those edits undone. Each must pass.
 
 
 class Removal(Model):
