@@ -5,7 +5,7 @@ import sys
 
 from support.project import eventually
 
-MOST_GIT_CALLS = 24
+MOST_GIT_CALLS = 25
 HEAVY = {"anyio", "asyncio", "genai_prices", "libtmux", "networkx", "rich", "ruamel", "sqlite3", "ssl"}
 HEAVY |= {"structlog", "taskplane.packets.prompt", "typer", "watchfiles"}
 

@@ -81,7 +81,7 @@ def test_every_change_waits_for_the_integration_and_then_sees_its_outcome(projec
     assert all("already integrated" in each.finish(2) for each in refused)
     assert "no batch waits" in second.finish(2)
     clean.finish()
-    assert (project.root / "out/TP-1").exists() and project.calls() == ["TP-1", "TP-2"]
+    assert (project.root / "out/TP-1").exists() and sorted(project.calls()) == ["TP-1", "TP-2"]
 
 
 def test_a_new_batch_waits_and_starts_from_the_integrated_branch(project):

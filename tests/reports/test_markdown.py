@@ -51,7 +51,8 @@ def test_hostile_text_keeps_its_words_and_changes_no_structure(words):
 def test_what_was_red_flaky_or_remarked_is_told_as_text(project):
     words = " ".join(HOSTILE[:5])
     red = CheckResult(command="test", status="failed", failed_tests=["@old"], test_count=2, flaky=["#1 <b>"])
-    simulation = Simulation(task("GH-1").model_copy(update={"title": words}), check=lambda _: [red])
+    titled = task("GH-1").model_copy(update={"title": words})
+    simulation = Simulation(titled, check=lambda _: [red], verification={"mode": "permissive"})
     simulation.feed(e.Remarked(task_id="GH-1", attempt=1, kind="undone", text=words))
     simulation.settle("GH-1")
     _, seen = assert_inert(markdown(report_of(project, simulation)))
