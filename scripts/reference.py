@@ -9,9 +9,9 @@ from typing import Any
 import typer
 
 from taskplane.cli.app import COMMANDS, application
-from taskplane.settings.config import Config
-from taskplane.settings.keys import ANY_NAME, Key, Slot, dotted, known_keys
-from taskplane.settings.schema import allowed_values, config_schema, schema_at
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.known_keys import ANY_NAME, Key, Slot, dotted, known_keys
+from taskplane.settings.models.schema import allowed_values, config_schema, schema_at
 
 ROOT = Path(__file__).parents[1]
 _GENERATED = "<!-- Generated from the code by `make docs`. -->"

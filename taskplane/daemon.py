@@ -11,20 +11,20 @@ import anyio
 import structlog
 from anyio.abc import SocketListener
 
-from taskplane.batch.events import Event
-from taskplane.batch.state import Batch
 from taskplane.checks.clean_room import CleanRoom
+from taskplane.core.events import Event
+from taskplane.core.state.batch import BatchState
 from taskplane.engine.server import Engine
-from taskplane.journal.layout import Layout
 from taskplane.journal.store import Journal
-from taskplane.roots import WorkspaceRoot
-from taskplane.settings.workspace import Workspace
+from taskplane.projects.workflow import conduct
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.roots import WorkspaceRoot
+from taskplane.worktrees.run_paths import RunPaths
 
 _NEW_OBJECTS = 20_000  # Between two collections. A replay makes many, and no garbage.
 
 
-def _conduct(batch: Batch, layout: Layout, room: CleanRoom) -> Event:
-    from taskplane.autopilot.conductor import conduct  # A plain batch does not pay for importing it.
+def _conduct(batch: BatchState, layout: RunPaths, room: CleanRoom) -> Event:
 
     return conduct(batch, layout, room)
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
-from taskplane.model import Model
-from taskplane.redaction import redacted
+from taskplane.util.model import Model
+from taskplane.util.redaction import redacted
 
 MAX_ANSWER_LENGTH = 256 * 1024
 _MOST_STARTS = 200

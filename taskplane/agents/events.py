@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from taskplane.batch.usage import Fault, Usage
+from taskplane.core.models.usage import CallFault, Usage
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Failure:
     """
 
     message: str
-    fault: Fault = "other"
+    fault: CallFault = "other"
     reset_at: int | None = None  # When a rate limit lifts, in milliseconds since the epoch.
 
 

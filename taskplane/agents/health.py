@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest, Login
+from taskplane.agents.adapters.registry import CLIS, adapter_for, check_installed
 from taskplane.agents.probe import Probe
-from taskplane.agents.protocol import AgentChoice, Login, Request
-from taskplane.agents.registry import CLIS, adapter_for, check_installed
-from taskplane.errors import UserError
-from taskplane.redaction import redacted
+from taskplane.util.errors import UserError
+from taskplane.util.redaction import redacted
 
 _GREETING = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": 1}}
 
@@ -46,7 +46,7 @@ def check_present(agent: AgentChoice) -> str:
 def login_of(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) -> Login:
     """As a call in `workdir` would find it. Whether the provider accepts it, only a call can show."""
     with tempfile.TemporaryDirectory() as scratch:
-        request = Request(agent, "", workdir, Path(scratch), environment, read_only=True)
+        request = AgentRequest(agent, "", workdir, Path(scratch), environment, read_only=True)
         adapter = adapter_for(agent.protocol)(request, lambda _: None)
         try:
             return adapter.find_login(Probe(agent.argv, {**environment, **adapter.environment()}, workdir))

@@ -9,9 +9,9 @@ from functools import cache
 
 from pydantic import ValidationError
 
-from taskplane.batch.usage import Usage
-from taskplane.interpreter import module_command
-from taskplane.model import Model
+from taskplane.core.models.usage import Usage
+from taskplane.util.model import Model
+from taskplane.util.processes import module_command
 
 _SAMPLE = 1000  # Few enough tokens to be in every model's first price tier.
 
@@ -47,7 +47,7 @@ def listing(model: str) -> Listing | None:
 
 
 def _look_up(model: str) -> Listing:
-    import genai_prices
+    import genai_prices  # noqa: PLC0415
 
     def price(**tokens: int) -> genai_prices.types.PriceCalculation:
         return genai_prices.calc_price(genai_prices.Usage(**tokens), model.rpartition("/")[2])

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from taskplane.agents.pipes import Pipes
-from taskplane.files import last_text
-from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
+from taskplane.util.files import last_text
+from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 
 ANSWER_SECONDS = 60
 _COMPLAINT_BYTES = 2000

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO
 
+from taskplane.agents.adapters.protocol import Adapter
 from taskplane.agents.events import Failure, Text
 from taskplane.agents.pipes import Pipes, read_blocks
-from taskplane.agents.protocol import Adapter
-from taskplane.errors import UserError
-from taskplane.processes import (
+from taskplane.util.errors import UserError
+from taskplane.util.processes import (
     OWNER_VARIABLE,
     ProcessId,
     adopt_orphans,

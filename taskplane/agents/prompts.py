@@ -4,19 +4,16 @@ import json
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from taskplane.agents.roles import Role
-from taskplane.batch.outline import Contract
-from taskplane.packets.markdown import code_span, fenced, nested, one_line
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from taskplane.core.projects.crossrepo_spec import Contract
+from taskplane.tasks.parse.markdown import code_span, fenced, nested, one_line
 
 
 @cache
 def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined  # A plain batch's engine does without.
 
     templates = Environment(
         loader=PackageLoader("taskplane.agents"),

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from taskplane.agents.answers import WorkerResult
-from taskplane.batch.drafts import Analysis, Draft, Exploration
-from taskplane.batch.settlements import Settlement
-from taskplane.batch.verdicts import Advice, Verdict
-from taskplane.errors import UserError
-from taskplane.model import Model
-from taskplane.settings.agents import RoleSettings
-from taskplane.settings.config import Config
+from taskplane.core.models.reviews import Advice, Verdict
+from taskplane.core.projects.coordinator import CoordinatorAnswer
+from taskplane.core.projects.plan_answers import Analysis, Exploration, PlanDraft
+from taskplane.settings.models.agents import RoleSettings
+from taskplane.settings.models.config import Config
 from taskplane.settings.roles import (
     Consultant,
     built_in_file,
@@ -19,8 +17,10 @@ from taskplane.settings.roles import (
     settings_of,
     unknown_role,
 )
-from taskplane.settings.workspace import Workspace
-from taskplane.text import named
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.util.model import Model
+from taskplane.util.text import named
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ SUPERVISOR = Role(
 )
 EXPLORER = _consultant("explorer", "finds facts in the code", "an interview begins", Exploration)
 ANALYST = _consultant("analyst", "turns an idea into requirements", "an idea has no spec", Analysis)
-PLANNER = _consultant("planner", "turns a spec into a plan and its tasks", "a spec has no plan", Draft)
+PLANNER = _consultant("planner", "turns a spec into a plan and its tasks", "a spec has no plan", PlanDraft)
 ARCHITECT = _consultant("architect", "judges a design", "a spec or a plan is drafted, and at validation")
 CRITIC = _consultant("critic", "judges a plan", "the architect has seen a plan, and at full validation")
 VERIFIER = _consultant("verifier", "judges whether the criteria are met", "the project's checks pass")
@@ -84,7 +84,9 @@ SECURITY_AUDITOR = _consultant("security-auditor", "finds weaknesses in a change
 PERFORMANCE_ANALYST = _consultant("performance-analyst", "finds what will be slow", "at full validation")
 DOC_WRITER = _consultant("doc-writer", "finds docs that a change outdates", "at full validation")
 TESTER = _consultant("tester", "judges whether a child meets its criteria", "a child's commands pass")
-COORDINATOR = _consultant("coordinator", "answers for the operator", "a child has a question", Settlement)
+COORDINATOR = _consultant(
+    "coordinator", "answers for the operator", "a child has a question", CoordinatorAnswer
+)
 ROLES = {
     role.name: role
     for role in (

@@ -6,15 +6,15 @@ from functools import partial
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import WORKER, Role, project_roles
-from taskplane.agents.staffing import Seat, Staffing
-from taskplane.batch.classification import Classification
-from taskplane.errors import UserError
-from taskplane.packets.categories import CATEGORIES
-from taskplane.packets.markdown import one_line
-from taskplane.settings.config import Config
-from taskplane.settings.guidance import Guidance, read_guidance
-from taskplane.settings.workspace import Workspace
-from taskplane.text import shortened
+from taskplane.agents.selection import AgentSelector, RoleAssignment
+from taskplane.core.scheduling.classification import Classification
+from taskplane.settings.files.role_files import Guidance, read_guidance
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.categories import CATEGORIES
+from taskplane.tasks.parse.markdown import one_line
+from taskplane.util.errors import UserError
+from taskplane.util.text import shortened
 
 _CELL_LENGTH = 400
 
@@ -32,7 +32,7 @@ class _Row:
 
 def roster_text(workspace: Workspace, config: Config, flag: str | None = None) -> str:
     """Markdown sections of the second level; nothing if all are switched off. `flag` is `--agent`."""
-    staffing = Staffing(workspace, config, flag)
+    staffing = AgentSelector(workspace, config, flag)
     rows = (_row(staffing, role) for role in project_roles(workspace).values())
     stated = (Classification(category=name, source="stated", tier=it.tier) for name, it in CATEGORIES.items())
     return render_document(
@@ -43,7 +43,7 @@ def roster_text(workspace: Workspace, config: Config, flag: str | None = None) -
     ).strip()
 
 
-def _row(staffing: Staffing, role: Role) -> _Row | None:
+def _row(staffing: AgentSelector, role: Role) -> _Row | None:
     """None for a role whose file cannot be read, so that no task is given to it."""
     seat = _seat(partial(staffing.seat, role))
     try:
@@ -65,14 +65,14 @@ def _row(staffing: Staffing, role: Role) -> _Row | None:
     )
 
 
-def _seat(find: Callable[[], Seat]) -> Seat | None:
+def _seat(find: Callable[[], RoleAssignment]) -> RoleAssignment | None:
     try:
         return find()
     except UserError:
         return None
 
 
-def _agent(seat: Seat | None) -> str:
+def _agent(seat: RoleAssignment | None) -> str:
     return _cell(str(seat.agent)) if seat else "none is usable"
 
 

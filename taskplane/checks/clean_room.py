@@ -5,32 +5,31 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.events import Commits
-from taskplane.batch.repos import with_needs
 from taskplane.checks.setup_output import SetupOutput
+from taskplane.core.check_selection import with_needs
+from taskplane.core.events import Commits
+from taskplane.core.models.check_results import CheckResult
 from taskplane.diagnostics.codebase import Codebase
-from taskplane.errors import UserError
 from taskplane.git.merge import MergedTree, merge_trees
-from taskplane.git.private_worktree import PrivateWorktree
-from taskplane.journal.layout import Layout
-from taskplane.journal.room_folder import create_room_folder
-from taskplane.processes import OWNER_VARIABLE, end_processes
-from taskplane.settings.config import Config
+from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.settings.models.config import Config
+from taskplane.util.errors import UserError
+from taskplane.util.processes import OWNER_VARIABLE, end_processes
 from taskplane.worktrees.ports import reserve_ports
-from taskplane.worktrees.site import CommandRun, Site
-from taskplane.worktrees.sites import Sites
+from taskplane.worktrees.run_paths import RunPaths, create_room_folder
+from taskplane.worktrees.shell import CommandRun, WorktreeShell
+from taskplane.worktrees.shell_group import WorktreeShells
 
 
 class CleanRoom:
-    def __init__(self, layout: Layout, name: str, poll: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, layout: RunPaths, name: str, poll: Callable[[], None] = lambda: None) -> None:
         """`poll` is called while a command runs, and may raise to end it."""
         self._layout, self._name, self._poll = layout, name, poll
         self._ports = ExitStack()
-        self._sites: Sites | None = None
+        self._sites: WorktreeShells | None = None
         self._outputs: dict[str, SetupOutput] = {}
 
-    def site(self, repo: str) -> Site:
+    def site(self, repo: str) -> WorktreeShell:
         return self._open()[repo]
 
     def log(self, commit: str) -> Path:
@@ -145,12 +144,14 @@ class CleanRoom:
         for worktree in self._worktrees.values():
             worktree.locate()
 
-    def _new_sites(self, port: int | None) -> Sites:
+    def _new_sites(self, port: int | None) -> WorktreeShells:
         layout, poll = self._layout, self._poll if port else lambda: None  # Teardown is not cut short.
         folder, root = layout.folder / self._name, layout.workspace.root
-        return Sites(self._worktrees, layout.placement, root, folder, port, poll, redirect_imports=True)
+        return WorktreeShells(
+            self._worktrees, layout.placement, root, folder, port, poll, redirect_imports=True
+        )
 
-    def _open(self) -> Sites:
+    def _open(self) -> WorktreeShells:
         if self._sites is None:
             create_room_folder(self._layout.room_folder)
             self._locate()

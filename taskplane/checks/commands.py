@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from taskplane.batch.checks import CheckResult
 from taskplane.checks.excerpt import excerpt
 from taskplane.checks.junit import read_reports
 from taskplane.checks.later_steps import skips_later_steps
 from taskplane.checks.report import TestReport, merged, numbered
 from taskplane.checks.runners.output import read_output
-from taskplane.redaction import redacted
-from taskplane.settings.config import Config
-from taskplane.text import with_newlines
-from taskplane.worktrees.site import CommandRun, Site
+from taskplane.core.models.check_results import CheckResult
+from taskplane.settings.models.config import Config
+from taskplane.util.redaction import redacted
+from taskplane.util.text import with_newlines
+from taskplane.worktrees.shell import CommandRun, WorktreeShell
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _LONGEST_LINE = 1000  # Some patterns take quadratic time.
@@ -38,7 +38,7 @@ class _Reading:
 
 
 def run_check(
-    site: Site, command: str, config: Config, log: Path, variables: Mapping[str, str]
+    site: WorktreeShell, command: str, config: Config, log: Path, variables: Mapping[str, str]
 ) -> CheckResult:
     """Only the command as it is written decides the status. A second run can only name more tests."""
     first = fullest = _run(site, command, config, log, variables)
@@ -62,7 +62,7 @@ def run_check(
 
 
 def _continuing(
-    site: Site, command: str, variables: Mapping[str, str], first: _Reading
+    site: WorktreeShell, command: str, variables: Mapping[str, str], first: _Reading
 ) -> tuple[str, Mapping[str, str]]:
     """The command and variables with which the runner continues after a failure, as far as there are any."""
     more = []
@@ -78,7 +78,9 @@ def _continuing(
     return command, variables
 
 
-def _run(site: Site, command: str, config: Config, log: Path, variables: Mapping[str, str]) -> _Reading:
+def _run(
+    site: WorktreeShell, command: str, config: Config, log: Path, variables: Mapping[str, str]
+) -> _Reading:
     started = site.worktree.git_dir / "taskplane-check"  # File times come from a clock of their own.
     started.touch()
     try:

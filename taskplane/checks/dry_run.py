@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.batch.checks import Results
-from taskplane.batch.events import Commits
-from taskplane.batch.repos import with_needs
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import CheckJob, Room
-from taskplane.errors import UserError
-from taskplane.journal.layout import Layout
-from taskplane.settings.config import Config
-from taskplane.worktrees.site import CommandRun, Site
+from taskplane.checks.job import CheckJob, CheckLocation
+from taskplane.core.check_selection import with_needs
+from taskplane.core.events import Commits
+from taskplane.core.models.check_results import CheckResults
+from taskplane.settings.models.config import Config
+from taskplane.util.errors import UserError
+from taskplane.worktrees.run_paths import RunPaths
+from taskplane.worktrees.shell import CommandRun, WorktreeShell
 
 Announce = Callable[[str], None]
 
@@ -36,7 +36,7 @@ class _AsItIs:
 class DryRun:
     """The clean room also serves as a lane, so that setup runs once."""
 
-    def __init__(self, layout: Layout, config: Config, commits: Commits) -> None:
+    def __init__(self, layout: RunPaths, config: Config, commits: Commits) -> None:
         self._layout, self._config, self._commits = layout, config, commits
         self._room = CleanRoom(layout, "trial")
 
@@ -54,7 +54,7 @@ class DryRun:
         finally:
             self._layout.remove_empty_folders()
 
-    def site(self, repo: str) -> Site:
+    def site(self, repo: str) -> WorktreeShell:
         return self._room.site(repo)
 
     def prepare(self, repo: str, before: Sequence[str], variables: Mapping[str, str]) -> CommandRun | None:
@@ -63,10 +63,12 @@ class DryRun:
         self._room.reset(repo, self._commits[repo], self._config)
         return self._room.set_up(repo, self._config, before, self._layout.logs / "setup.log", variables)
 
-    def check(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> Results:
+    def check(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> CheckResults:
         return self._run(self._room, repo, commands, announce)
 
-    def check_further(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> Results:
+    def check_further(
+        self, repo: str, commands: tuple[str, ...], announce: Announce = _silent
+    ) -> CheckResults:
         """In the tree that the last `check` left, as if they had been listed after its commands."""
         return self._run(_AsItIs(self._room), repo, commands, announce)
 
@@ -74,7 +76,9 @@ class DryRun:
         """The output of its checks, and of the setup that they needed."""
         return self._room.log(self._commits[repo])
 
-    def _run(self, room: Room, repo: str, commands: tuple[str, ...], announce: Announce) -> Results:
+    def _run(
+        self, room: CheckLocation, repo: str, commands: tuple[str, ...], announce: Announce
+    ) -> CheckResults:
         job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False, announce=announce)
         return job.run(room).results
 

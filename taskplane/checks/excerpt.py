@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from taskplane.checks.runners.output import PACKAGE_PREFIX
-from taskplane.text import shortened
+from taskplane.util.text import shortened
 
 _MOST_CHARACTERS = 8000
 # Readers show the last 20 to 25 lines. That leaves some for the real end, in case the patterns miss.

@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
+from junitparser.junitparser import Element
+
 from taskplane.checks.report import TestReport
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
@@ -23,8 +26,6 @@ def read_reports(tree: Path, command: str, since: int) -> TestReport:
 
 def _cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
     """Each test's name, and its outcomes other than a pass."""
-    from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
-    from junitparser.junitparser import Element
 
     def walk(parent: Element, suites: list[str]) -> Iterator[tuple[str, set[str]]]:
         for case in parent.iterchildren(TestCase):  # Node's runner has some outside any suite.

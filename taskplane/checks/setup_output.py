@@ -7,12 +7,14 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from taskplane.files import text_if_any
+from pathspec import GitIgnoreSpec
+
 from taskplane.git.submodules import untracked_in
-from taskplane.settings.config import Config
+from taskplane.settings.models.config import Config
+from taskplane.util.files import text_if_any
 from taskplane.worktrees.python.folders import Contents, Folder, entry_at, remove
-from taskplane.worktrees.site import Site
-from taskplane.worktrees.supplies import setup_commands
+from taskplane.worktrees.setup import setup_commands
+from taskplane.worktrees.shell import WorktreeShell
 
 # Unlike dependencies, these come from the project's own sources, and so are out of date for the next commit.
 _BUILD_OUTPUT = re.compile(
@@ -29,7 +31,7 @@ _COPYING_LOCK_FILES = ("pnpm-lock.yaml", "yarn.lock", "bun.lock")
 
 
 class SetupOutput:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: WorktreeShell) -> None:
         self._site = site
         self._recorded: Contents = {}
         self._has_build_output = False
@@ -86,7 +88,6 @@ class SetupOutput:
         site, managed = self._site, self._site.managed_paths
         if not (caches := config.worktrees_in(site.repo).caches):
             return lambda path: path.rstrip("/") in managed
-        from pathspec import GitIgnoreSpec
 
         spec = GitIgnoreSpec.from_lines(caches)
         project = f"{site.workdir.relative_to(site.worktree.path)}/"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from taskplane.batch.suite import ChangeKind
+from taskplane.core.models.reviews import ChangeKind
 
 _NAMED_TEST = re.compile(
     r"""(?:async )?def (test\w*)|func (Test\w+)|(?:x?it|x?test|@test)(?:\.\w+)*[( ]\s*["'`](.+?)["'`]"""

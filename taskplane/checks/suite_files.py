@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 
-from taskplane.settings.layout import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML
+from taskplane.settings.files.names import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML
 
 _TEST_MODULE = re.compile(
     r"(^|/)(test_[^/]*\.(py|rb|c|cc|cpp|sh)|tests?\.\w+|test-[^/]*\.[cm]?[jt]s|[^/]*[._-](test|spec)s?\.(?!json|ya?ml)\w+"

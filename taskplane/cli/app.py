@@ -13,18 +13,19 @@ from typing import Annotated, NoReturn
 import typer
 
 from taskplane.cli.context import Directory, say_aside, say_json
-from taskplane.errors import UserError
+from taskplane.cli.version import version
+from taskplane.util.errors import UserError
 
 # Each command, and the module of this package that has a function of its name; by the panel of `--help`.
 COMMANDS = {
     "Set up": {
         "init": "init.command",
-        "doctor": "doctor",
+        "doctor": "doctor.command",
         "config": "config",
         "demo": "demo",
         "new": "new",
         "tasks": "tasks",
-        "version": "doctor",
+        "version": "version",
     },
     "Run": {
         "orch": "run",
@@ -75,8 +76,6 @@ _NEW_OBJECTS = 200_000
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        from taskplane.cli.doctor import version
-
         version()
         raise typer.Exit
 

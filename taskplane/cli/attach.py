@@ -3,21 +3,24 @@
 import os
 import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json
-from taskplane.errors import UserError
-
-if TYPE_CHECKING:
-    from taskplane.cli.session import Session
-    from taskplane.journal.status import BatchStatus, LaneStatus
+from taskplane.cli.session import Session
+from taskplane.cli.terminal.keyboard import in_foreground
+from taskplane.cli.terminal.remote_pane import RemotePane
+from taskplane.core.request_validation import find_task
+from taskplane.hosts.tmux.sessions import Tmux
+from taskplane.hosts.tmux.tiles import TiledView
+from taskplane.runner.output.feed import FEED_FILE
+from taskplane.util.errors import UserError
+from taskplane.views.status import BatchStatus, LaneStatus
 
 
 def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None:
     """List the lanes' tmux sessions."""
-    from taskplane.cli.session import Session
 
     status = Session.latest().status()
     lanes = _live_lanes(status)
@@ -40,8 +43,6 @@ def attach(
     _directory: Directory = None,
 ) -> None:
     """Watch the lanes, here or on nodes. The status line says how to leave them running."""
-    from taskplane.cli.session import Session
-    from taskplane.lanes.tmux import Tmux
 
     session = Session.latest()
     status = session.status()
@@ -63,7 +64,6 @@ def attach(
 
 
 def _lane_named(session: "Session", status: "BatchStatus", target: str) -> "LaneStatus":
-    from taskplane.batch.requests import find_task
 
     batch = session.batch()
     if (digits := target.removeprefix("lane-")).isdecimal():
@@ -81,8 +81,6 @@ def _lane_named(session: "Session", status: "BatchStatus", target: str) -> "Lane
 
 
 def _attach_from_afar(session: "Session", lane: "LaneStatus") -> None:
-    from taskplane.cli.keyboard import in_foreground
-    from taskplane.cli.remote_pane import RemotePane
 
     if not in_foreground():
         say_aside(f"Lane {lane.lane_number} is on {lane.node}. Following it needs a terminal, as does:")
@@ -92,11 +90,9 @@ def _attach_from_afar(session: "Session", lane: "LaneStatus") -> None:
 
 
 def _open_tiles(session: "Session") -> list[str]:
-    from taskplane.lanes.feed import FEED_FILE
-    from taskplane.lanes.tiles import View
 
     layout = session.layout
-    return View(
+    return TiledView(
         socket=layout.tmux_socket,
         stem=layout.session(0).removesuffix("0"),
         feed=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
@@ -106,7 +102,6 @@ def _open_tiles(session: "Session") -> list[str]:
 
 
 def _live_lanes(status: "BatchStatus") -> list["LaneStatus"]:
-    from taskplane.lanes.tmux import Tmux
 
     tmux = Tmux(status.tmux_socket)
     return [

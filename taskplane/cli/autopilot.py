@@ -8,8 +8,14 @@ from typing import Annotated, Literal
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace
+from taskplane.cli.projects import ProjectCommand
 from taskplane.cli.run import AllowRedBase, Base, ClusterAddress, Detach, Lanes, Until
-from taskplane.errors import UserError
+from taskplane.core.events import Overrides
+from taskplane.projects.crossrepo.spec.answers_file import read_sheet
+from taskplane.projects.folder import ProjectFolder, find_project
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text
+from taskplane.util.redaction import redacted
 
 
 class Pause(StrEnum):
@@ -88,9 +94,6 @@ def plan(
     _directory: Directory = None,
 ) -> None:
     """Turn an idea into a spec, a plan, and task folders that `orch` can run."""
-    from taskplane.autopilot.folder import ProjectFolder, find_project
-    from taskplane.batch.events import Overrides
-    from taskplane.cli.projects import ProjectCommand
 
     modes = {"interview": interview, "direct": direct, "consensus": consensus, "review": review}
     if len(chosen := [mode for mode, is_chosen in modes.items() if is_chosen]) > 1:
@@ -185,9 +188,6 @@ def autopilot(
     _directory: Directory = None,
 ) -> None:
     """Take an idea through intake, planning, execution, QA and validation, to a branch."""
-    from taskplane.autopilot.folder import find_project
-    from taskplane.batch.events import Overrides
-    from taskplane.cli.projects import ProjectCommand
 
     if full_validation and skip_validation:
         raise UserError("--full-validation and --skip-validation exclude each other", hint="pass one")
@@ -224,7 +224,6 @@ def autopilot(
 
 
 def _sheet(file: Path) -> object:
-    from taskplane.autopilot.fleet.answers_file import read_sheet
 
     if not (workspace := current_workspace()).definition:
         raise UserError("--answers is for the interview in a workspace", hint="put them into the idea")
@@ -232,8 +231,6 @@ def _sheet(file: Path) -> object:
 
 
 def _text_of(plan: Path) -> str:
-    from taskplane.files import read_text
-    from taskplane.redaction import redacted
 
     if not (text := redacted(read_text(plan)).strip()):
         raise UserError(f"{plan} is empty", hint="name a file that holds a plan")

@@ -3,30 +3,30 @@
 import os
 from pathlib import Path
 
+from taskplane.agents.adapters.protocol import SHELL, AgentChoice, AgentRequest, ToolServer
+from taskplane.agents.adapters.registry import CLIS, adapter_for, agent_named, check_installed
 from taskplane.agents.prompts import render_document
-from taskplane.agents.protocol import SHELL, AgentChoice, Request, ToolServer
-from taskplane.agents.registry import CLIS, adapter_for, agent_named, check_installed
 from taskplane.agents.roles import SUPERVISOR
 from taskplane.agents.roster import roster_text
-from taskplane.agents.staffing import Staffing
+from taskplane.agents.selection import AgentSelector
 from taskplane.cli.digest import NO_BATCH, overview
+from taskplane.cli.mcp import reading
+from taskplane.cli.mcp.runs import beside
 from taskplane.cli.session import NoBatch, Session
-from taskplane.cli.tools import reading
-from taskplane.cli.tools.runs import beside
-from taskplane.errors import UserError, describe
-from taskplane.interpreter import module_command
-from taskplane.settings.config import Config
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError, describe
+from taskplane.util.processes import module_command
 
 _TOOL_SECONDS = 3600  # An integration may run the project's checks.
 
 
-def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: str = "") -> Request:
+def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: str = "") -> AgentRequest:
     """With a `question`, nothing may be changed."""
     root = workspace.root
     config = load_settings(workspace).config
-    seat = Staffing(workspace, config, agent).seat(SUPERVISOR)
+    seat = AgentSelector(workspace, config, agent).seat(SUPERVISOR)
     choice = _chosen(config, seat.agent, agent)
     prompt = render_document(
         "conversation",
@@ -43,7 +43,7 @@ def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: st
     readers = tuple(tool.__name__ for tool in reading.TOOLS)
     # A session may start a batch, which must inherit nothing but the operator's own environment.
     own = {"TASKPLANE_ROLE": SUPERVISOR.name, "TASKPLANE_GOAL": "answer"} if question else {}
-    return Request(
+    return AgentRequest(
         choice=choice,
         prompt=prompt,
         workdir=root,

@@ -3,20 +3,31 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, say, warn
 from taskplane.cli.run import TARGETS_HELP
-from taskplane.errors import Problem, UserError, with_details
-from taskplane.text import listed
-
-if TYPE_CHECKING:
-    from taskplane.batch.events import Errand
-    from taskplane.batch.state import Batch
-    from taskplane.cli.session import Session
-    from taskplane.journal.layout import Layout
+from taskplane.cli.session import Session
+from taskplane.core.events import OperatorMerge, TaskRejected
+from taskplane.core.request_validation import check_length, find_task, to_take_off
+from taskplane.core.state.batch import BatchState
+from taskplane.engine.add_task_checks import check_can_change, done_elsewhere, select_for
+from taskplane.engine.batch_lock import batch_lock
+from taskplane.merge_queue.added_tasks import request_tasks
+from taskplane.merge_queue.operator_merges import (
+    check_not_built_on,
+    check_not_copied,
+    plan_removals,
+    plan_sync,
+    unsynced_upstream,
+)
+from taskplane.util.errors import Problem, UserError, with_details
+from taskplane.util.redaction import redacted
+from taskplane.util.text import listed
+from taskplane.views.next_steps import errand_remedy, obstacle
+from taskplane.worktrees.run_paths import RunPaths
 
 Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as it is in the merge queue.")]
 
@@ -27,9 +38,6 @@ def orch_add(
     _directory: Directory = None,
 ) -> None:
     """Add tasks to the latest batch, whether it still runs or waits for integration."""
-    from taskplane.cli.session import Session
-    from taskplane.engine.joining import select_for
-    from taskplane.merging.additions import request_tasks
 
     session = Session.latest()
     with _changing(session, "orch-add") as (batch, layout):
@@ -54,11 +62,6 @@ def orch_reject(
     _directory: Directory = None,
 ) -> None:
     """Take a landed task and its landed dependents off the orch branch. Their work is saved."""
-    from taskplane.batch.events import TaskRejected
-    from taskplane.batch.requests import check_length, find_task, to_take_off
-    from taskplane.cli.session import Session
-    from taskplane.merging.errands import check_not_built_on, check_not_copied, plan_removals
-    from taskplane.redaction import redacted
 
     check_length(words := redacted(" ".join(reason)).strip())
     session = Session.having(find_task, task)
@@ -88,9 +91,6 @@ def orch_sync(
     _directory: Directory = None,
 ) -> None:
     """Bring a moved base into the orch branch, through the merge queue. It fetches nothing."""
-    from taskplane.cli.session import Session
-    from taskplane.engine.joining import done_elsewhere
-    from taskplane.merging.errands import plan_sync, unsynced_upstream
 
     session = Session.latest()
     with _changing(session, "orch-sync") as (batch, layout):
@@ -109,10 +109,8 @@ def orch_sync(
 
 
 @contextmanager
-def _changing(session: "Session", command: str) -> Iterator[tuple["Batch", "Layout"]]:
+def _changing(session: "Session", command: str) -> Iterator[tuple["BatchState", "RunPaths"]]:
     """The batch, which no other command changes or integrates in the meantime."""
-    from taskplane.engine.batch_lock import batch_lock
-    from taskplane.engine.joining import check_can_change
 
     with batch_lock(session.workspace, f"`taskplane {command}`"):
         batch = session.batch()
@@ -121,9 +119,8 @@ def _changing(session: "Session", command: str) -> Iterator[tuple["Batch", "Layo
 
 
 def _see_through(
-    session: "Session", errand: "Errand", mark: int, done: str, detach: bool, as_json: bool
+    session: "Session", errand: "OperatorMerge", mark: int, done: str, detach: bool, as_json: bool
 ) -> None:
-    from taskplane.journal.needs import errand_remedy, obstacle
 
     if detach:
         words = (

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
-from taskplane.errors import Problem, UserError
-from taskplane.settings.workspace import Workspace
-
-if TYPE_CHECKING:
-    from taskplane.settings.keys import Key
+from taskplane.settings.files.editing import parse_value, set_value
+from taskplane.settings.files.init_defaults import save_init_defaults
+from taskplane.settings.files.sources import preferences_source, project_sources
+from taskplane.settings.loading import load_settings
+from taskplane.settings.models.known_keys import Key, dotted, find_key
+from taskplane.settings.models.schema import config_schema
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError
 
 
 def config(
@@ -28,8 +31,6 @@ def config(
     _directory: Directory = None,
 ) -> None:
     """Show each setting and where it came from, or set one."""
-    from taskplane.settings.keys import find_key
-    from taskplane.settings.schema import config_schema
 
     if (key is not None) + save_as_defaults + schema > 1:
         raise UserError("give only one of KEY, --save-as-defaults and --schema")
@@ -46,8 +47,6 @@ def config(
 
 
 def _show(workspace: Workspace, section: "Key", as_json: bool) -> None:
-    from taskplane.settings.keys import dotted
-    from taskplane.settings.loading import load_settings
 
     settings = load_settings(workspace)
     rows = [
@@ -69,9 +68,6 @@ def _show(workspace: Workspace, section: "Key", as_json: bool) -> None:
 
 
 def _set(workspace: Workspace, key: "Key", text: str, for_user: bool, as_json: bool) -> None:
-    from taskplane.settings.editing import parse_value, set_value
-    from taskplane.settings.keys import dotted
-    from taskplane.settings.loading import load_settings
 
     value = parse_value(key, text)
     source = set_value(workspace, key, value, for_user=for_user)
@@ -85,9 +81,6 @@ def _set(workspace: Workspace, key: "Key", text: str, for_user: bool, as_json: b
 
 
 def _save_as_defaults(workspace: Workspace, as_json: bool) -> None:
-    from taskplane.settings.init_defaults import save_init_defaults
-    from taskplane.settings.loading import load_settings
-    from taskplane.settings.sources import preferences_source, project_sources
 
     if not any(source.exists for source in project_sources(workspace)):
         raise UserError(

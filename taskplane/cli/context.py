@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from taskplane.errors import Problem
-from taskplane.lanes.programs import check_git
-from taskplane.settings.workspace import Workspace
-from taskplane.text import printable
+from taskplane.hosts.required_programs import check_git
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem
+from taskplane.util.text import printable
 
 
 def _enter(folder: Path | None) -> None:

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+from taskplane.agents.interactive import ask, open_session
+from taskplane.cli.briefing import briefed, session_folder
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
-from taskplane.errors import UserError
+from taskplane.util.errors import UserError
 
 
 def mcp(
@@ -18,7 +20,7 @@ def mcp(
     _directory: Directory = None,
 ) -> None:
     """Serve the supervisor's tools to an MCP client, on stdin and stdout."""
-    from taskplane.cli.tools.server import serve
+    from taskplane.cli.mcp.server import serve  # noqa: PLC0415
 
     serve(read_only=read_only)
 
@@ -34,8 +36,6 @@ def supervisor(
     _directory: Directory = None,
 ) -> None:
     """Talk about the batch with an agent that can look into it and act on it."""
-    from taskplane.agents.conversation import ask, open_session
-    from taskplane.cli.briefing import briefed, session_folder
 
     workspace, asked = current_workspace(), " ".join(question or ()).strip()
     if not asked:

@@ -20,7 +20,7 @@ def dashboard(
     _directory: Directory = None,
 ) -> None:
     """Show this project's batches in the browser, until Ctrl-C."""
-    from taskplane.dashboard.server import Server
+    from taskplane.dashboard.server import Server  # noqa: PLC0415
 
     server = Server(current_workspace(), port)
     say(server.url)

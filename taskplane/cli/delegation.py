@@ -3,23 +3,23 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from taskplane.agents.roles import WORKER
-from taskplane.agents.staffing import Staffing, staffing_key
-from taskplane.batch.classification import Source, classify
-from taskplane.errors import UserError
-from taskplane.model import Model
-from taskplane.packets.categories import CategoryName
-from taskplane.packets.task import Task
-from taskplane.settings.config import Config
-from taskplane.settings.delegation import Tier
-from taskplane.settings.workspace import Workspace
-from taskplane.text import listed, wrapped
+from taskplane.agents.selection import AgentSelector, staffing_key
+from taskplane.core.scheduling.classification import CategorySource, classify
+from taskplane.settings.models.agents import Tier
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.categories import CategoryName
+from taskplane.tasks.task import Task
+from taskplane.util.errors import UserError
+from taskplane.util.model import Model
+from taskplane.util.text import listed, wrapped
 
 _MOST_IDS = 20
 
 
 class Delegation(Model):
     category: CategoryName | None = None
-    source: Source | None = None
+    source: CategorySource | None = None
     keywords: tuple[str, ...] = ()
     tier: Tier | None = None
     role: str | None = None
@@ -56,7 +56,7 @@ def _delegation(workspace: Workspace, config: Config, task: Task, flag: str | No
     why = kind.model_dump(exclude={"capped"}) if kind else {}
     keywords = task.detected.keywords if kind and task.detected else ()
     try:
-        seat = Staffing(workspace, config, flag, task).seat(WORKER)
+        seat = AgentSelector(workspace, config, flag, task).seat(WORKER)
     except UserError as error:
         return Delegation(**why, keywords=keywords, problem=str(error))
     return Delegation(

@@ -11,11 +11,16 @@ from typing import Annotated, Literal
 
 import typer
 
+from taskplane.agents.adapters.registry import choose_agent
 from taskplane.cli.context import Directory, say
-from taskplane.errors import UserError
+from taskplane.engine.invocation import invoke
 from taskplane.git.command import git
-from taskplane.interpreter import module_command
-from taskplane.settings.layout import CONFIG_FILE
+from taskplane.projects.folder import SUMMARY
+from taskplane.settings.files.names import CONFIG_FILE
+from taskplane.settings.models.config import Config
+from taskplane.util.errors import UserError
+from taskplane.util.processes import module_command
+from taskplane.views.status import BatchStatus
 
 Kind = Literal["batch", "autopilot", "workspace"]
 _TESTS = [sys.executable, "-m", "unittest"]
@@ -39,8 +44,6 @@ def demo(
     _directory: Directory = None,
 ) -> None:
     """Create a small project in a temporary folder, run its tasks or its idea, and show the result."""
-    from taskplane.agents.registry import choose_agent
-    from taskplane.settings.config import Config
 
     agent = choose_agent(Config(), agent)
     if kind == "workspace":
@@ -68,9 +71,6 @@ def demo(
 
 
 def _change_both(root: Path, agent: str) -> None:
-    from taskplane.autopilot.folder import SUMMARY
-    from taskplane.invocation import invoke
-    from taskplane.journal.status import BatchStatus
 
     _run(root, ["cat", _ANSWERS])
     _taskplane(root, "autopilot", _CHANGE, "--name", "arrival", "--answers", _ANSWERS, "--agent", agent)

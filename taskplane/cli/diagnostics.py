@@ -1,19 +1,19 @@
 """`taskplane diagnostics`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
-from taskplane.errors import UserError, with_details
+from taskplane.diagnostics.codebase import Codebase
+from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.git.command import top_level
-from taskplane.roots import RepoRoot
-from taskplane.settings.discovery import git_folder
-from taskplane.settings.workspace import Workspace
-
-if TYPE_CHECKING:
-    from taskplane.diagnostics.codebase import Codebase
+from taskplane.settings.loading import load_settings
+from taskplane.settings.workspace.discovery import git_folder
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError, with_details
+from taskplane.util.roots import RepoRoot
 
 
 def diagnostics(
@@ -31,8 +31,6 @@ def diagnostics(
     _directory: Directory = None,
 ) -> None:
     """List the errors and warnings in the code, from tsc, mypy, pyright or a language server."""
-    from taskplane.diagnostics.diagnosis import diagnose
-    from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
     settings = load_settings(workspace)
@@ -64,7 +62,6 @@ def diagnostics(
 
 def _codebases(workspace: Workspace, folder: Path | None, minutes: float) -> "list[Codebase]":
     """Every repository of a workspace; but a worker that runs the command means its own lane."""
-    from taskplane.diagnostics.codebase import Codebase
 
     repositories, start = workspace.repositories(), (folder or Path.cwd()).resolve()
     top = top_level(start)

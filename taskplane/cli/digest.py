@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from taskplane.batch import events as e
-from taskplane.journal.status import BatchStatus, TaskStatus
-from taskplane.journal.summary import summary
-from taskplane.text import listed
+from taskplane.core import events as e
+from taskplane.util.text import listed
+from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.summary import summary
 
 NO_BATCH = "No batch has run in this project."
 MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.

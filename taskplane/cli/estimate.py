@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from taskplane.batch.events import Overrides
-from taskplane.batch.forecast import ENOUGH, Pace, Sample, forecast
 from taskplane.cli.context import warn
-from taskplane.errors import Problem, UserError
-from taskplane.journal.outlook import past_samples
+from taskplane.core.events import Overrides
+from taskplane.core.scheduling.forecast import ENOUGH, Pace, Sample, forecast
 from taskplane.journal.store import Journal
-from taskplane.model import Model
-from taskplane.packets.task import Task
-from taskplane.settings.config import Config
-from taskplane.settings.workspace import Workspace
-from taskplane.text import counted, dollars, duration, wrapped
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import Task
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.model import Model
+from taskplane.util.text import counted, dollars, duration, wrapped
+from taskplane.views.estimate import past_samples
 
 _MOST_FILES = 20
 

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 import typer
 
-from taskplane.autopilot.course import stuck
-from taskplane.batch.events import WorkersSteered
-from taskplane.batch.outline import child_name
-from taskplane.batch.requests import check_length
-from taskplane.batch.state import Batch
-from taskplane.batch.task_state import TaskState
 from taskplane.cli.context import say
-from taskplane.errors import UserError, with_details
-from taskplane.redaction import redacted
-from taskplane.text import listed
+from taskplane.core.events import WorkersSteered
+from taskplane.core.projects.crossrepo_spec import child_name
+from taskplane.core.request_validation import check_length
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
+from taskplane.projects.resume_policy import stuck
+from taskplane.util.errors import UserError, with_details
+from taskplane.util.redaction import redacted
+from taskplane.util.text import listed
 
 _ADDRESSED = re.compile(r"\s*([^\s=]+)\s*=(.*)", re.DOTALL)
 
 
-def read_guidance(batch: Batch | None, written: Sequence[str]) -> list[WorkersSteered]:
+def read_guidance(batch: BatchState | None, written: Sequence[str]) -> list[WorkersSteered]:
     if not written:
         return []
     if not (batch and (failed := _failed(batch))):
@@ -30,7 +30,7 @@ def read_guidance(batch: Batch | None, written: Sequence[str]) -> list[WorkersSt
     return [_addressed(failed, text) for text in written]
 
 
-def ask_for_guidance(batch: Batch) -> list[WorkersSteered]:
+def ask_for_guidance(batch: BatchState) -> list[WorkersSteered]:
     messages = []
     for state in _failed(batch) if batch.outline.children else ():
         say(with_details(f"{state.name} has failed:", [state.reason]))
@@ -53,7 +53,7 @@ def _addressed(failed: list[TaskState], text: str) -> WorkersSteered:
     )
 
 
-def _failed(batch: Batch) -> list[TaskState]:
+def _failed(batch: BatchState) -> list[TaskState]:
     return [state for state in stuck(batch) if not state.consultation]
 
 

@@ -1,22 +1,32 @@
 """`taskplane orch-integrate`."""
 
 import signal
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from taskplane.base_branch.merged_detection import orch_branches
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
-from taskplane.errors import UserError
-from taskplane.packets.ids import leading_id
-from taskplane.roots import labelled, shown_id
-from taskplane.text import counted, listed
-
-if TYPE_CHECKING:
-    from taskplane.merging.delivery import Delivery, Mode
-    from taskplane.merging.delivery_checks import Verification
+from taskplane.cli.session import Session
+from taskplane.core.events import BatchIntegrated
+from taskplane.delivery.checks import DeliveryVerdict
+from taskplane.delivery.integrate.branch_choice import find_branch
+from taskplane.delivery.integrate.integration import Integration, IntegrationMode
+from taskplane.delivery.orch_history import LandedIndex
+from taskplane.delivery.pull_requests.per_batch import BatchPullRequests
+from taskplane.delivery.pull_requests.per_task import TaskPullRequests
+from taskplane.delivery.waiting_work import find_waiting
+from taskplane.engine.batch_lock import batch_lock
+from taskplane.engine.client import engine_pid, make_runtime_folder
+from taskplane.settings.loading import load_settings
+from taskplane.tasks.ids import leading_id
+from taskplane.util.errors import UserError
+from taskplane.util.roots import labelled, shown_id
+from taskplane.util.text import counted, listed
+from taskplane.views.project_result import project_result
 
 Outcomes = dict[str, dict[str, str]]  # For JSON, by repository.
-Delivered = tuple[Outcomes, str, "Verification"]
+Delivered = tuple[Outcomes, str, "DeliveryVerdict"]
 
 
 def orch_integrate(
@@ -54,9 +64,6 @@ def orch_integrate(
 
     If yours has moved, --merge verifies the merge first. Your uncommitted changes are never overwritten.
     """
-    from taskplane.engine.batch_lock import batch_lock
-    from taskplane.engine.client import make_runtime_folder
-    from taskplane.merging.orch_branches import orch_branches
 
     if merge + staged + pr > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
@@ -75,15 +82,13 @@ def orch_integrate(
             names = [*filter(None, [branch]), *(ids or ())]
             _propose_each(names, allow_red_base=allow_red_base, as_json=as_json)
         else:
-            mode: Mode = "staged" if staged else "merge" if merge else "fast-forward"
+            mode: IntegrationMode = "staged" if staged else "merge" if merge else "fast-forward"
             delivery = _ready_delivery(branch, allow_red_base=allow_red_base)
             _deliver(delivery, None if pr else mode, force=force, as_json=as_json)
 
 
-def _deliver(delivery: "Delivery", mode: "Mode | None", *, force: bool, as_json: bool) -> None:
+def _deliver(delivery: "Integration", mode: "IntegrationMode | None", *, force: bool, as_json: bool) -> None:
     """With no `mode`, as a pull request."""
-    from taskplane.journal.result import project_result
-    from taskplane.merging.waiting import find_waiting
 
     landed, missing = delivery.tasks(landed=True), delivery.tasks(landed=False)
     size = f": {counted(len(landed), 'task')}" if landed else ""
@@ -106,15 +111,13 @@ def _deliver(delivery: "Delivery", mode: "Mode | None", *, force: bool, as_json:
         say(f"You still lack the work of {other.branch}: run {other.next_step}.")
 
 
-def _name_missing(delivery: "Delivery") -> None:
+def _name_missing(delivery: "Integration") -> None:
     if (missing := delivery.tasks(landed=False)) and delivery.batch:
         statuses = delivery.batch.statuses()
         say(f"Not included: {listed([f'{id} ({statuses[id]})' for id in missing], most=50)}.")
 
 
-def _integrate(delivery: "Delivery", size: str, mode: "Mode", *, force: bool) -> Delivered:
-    from taskplane.batch.events import BatchIntegrated
-    from taskplane.cli.session import Session
+def _integrate(delivery: "Integration", size: str, mode: "IntegrationMode", *, force: bool) -> Delivered:
 
     integrated = delivery.integrate(mode, force=force)
     moves = integrated.moves
@@ -140,10 +143,9 @@ def _integrate(delivery: "Delivery", size: str, mode: "Mode", *, force: bool) ->
     return outcomes, words, integrated.verification
 
 
-def _propose(delivery: "Delivery", size: str) -> Delivered:
-    from taskplane.merging.pull_request import PullRequests
+def _propose(delivery: "Integration", size: str) -> Delivered:
 
-    requests, urls = PullRequests(delivery), {}
+    requests, urls = BatchPullRequests(delivery), {}
     try:
         for repo, url in requests.open():
             urls[repo] = url
@@ -160,14 +162,12 @@ def _propose(delivery: "Delivery", size: str) -> Delivered:
 
 
 def _propose_each(words: list[str], *, allow_red_base: bool, as_json: bool) -> None:
-    from taskplane.merging.landed import Ledger
-    from taskplane.merging.task_requests import TaskRequests
 
     names = [name for word in words for name in word.replace(",", " ").split()]
     branches = [name for name in dict.fromkeys(names) if name.startswith("orch/")]
     if len(branches) > 1:
         raise UserError(f"{listed(branches)} are several branches", hint="name one, or only tasks")
-    branch, ledger = next(iter(branches), None), Ledger(current_workspace())
+    branch, ledger = next(iter(branches), None), LandedIndex(current_workspace())
     chosen = [ledger.named(name, branch) for name in names if name != branch]
     holders = dict.fromkeys(each.line.branch for each in chosen) or [branch]
     *_, delivery = deliveries = [_ready_delivery(each, allow_red_base=allow_red_base) for each in holders]
@@ -176,7 +176,7 @@ def _propose_each(words: list[str], *, allow_red_base: bool, as_json: bool) -> N
     if not delivery.batch:
         raise UserError(f"no batch here made {delivery.branch}", hint="leave out --per-task")
     outcomes = []
-    for outcome in TaskRequests(delivery, ledger).open(chosen or ledger.all_of(delivery.batch)):
+    for outcome in TaskPullRequests(delivery, ledger).open(chosen or ledger.all_of(delivery.batch)):
         outcomes.append(outcome)
         (say_aside if as_json else say)("\n".join(outcome.lines()))
     for remark in () if chosen else ledger.line(delivery.batch.id).left_out():
@@ -190,15 +190,13 @@ def _propose_each(words: list[str], *, allow_red_base: bool, as_json: bool) -> N
         raise typer.Exit(1)
 
 
-def _ready_delivery(name: str | None, *, allow_red_base: bool) -> "Delivery":
-    from taskplane.engine.client import engine_pid
-    from taskplane.merging.branch_choice import find_branch
-    from taskplane.merging.delivery import Delivery
-    from taskplane.settings.loading import load_settings
+def _ready_delivery(name: str | None, *, allow_red_base: bool) -> "Integration":
 
     workspace = current_workspace()
     branch, batch = find_branch(workspace, name)
-    delivery = Delivery(workspace, branch, batch, load_settings(workspace).config, say_aside, allow_red_base)
+    delivery = Integration(
+        workspace, branch, batch, load_settings(workspace).config, say_aside, allow_red_base
+    )
     if batch and not batch.rest and not batch.integration:
         go_on = "orch-wait" if engine_pid(workspace) else "orch-resume"
         raise UserError(

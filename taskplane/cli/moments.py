@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 import typer
 
-from taskplane.clock import now
+from taskplane.util.clock import now
 
 _MOMENT = re.compile(
     r"(?:(?P<day>\d{4}-\d\d-\d\d)[t ] *)?"

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from taskplane.agents.adapters.registry import agent_named
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.tasks import task_json
-from taskplane.errors import Problem, UserError, describe
-
-if TYPE_CHECKING:
-    from taskplane.merging.tracker import Issue, Tracker
-    from taskplane.packets.creation import Request
-    from taskplane.packets.task import Size, Task
-    from taskplane.settings.config import Config
+from taskplane.delivery.github.issues import Issue, IssueTracker
+from taskplane.settings.loading import load_settings
+from taskplane.settings.models.config import Config
+from taskplane.tasks.authoring.new_task import Request, create_task
+from taskplane.tasks.backlog.selection import load_backlog
+from taskplane.tasks.task import PROMPT_FILE, Size, Task
+from taskplane.util.errors import Problem, UserError, describe
 
 _SIZES: "tuple[Size, ...]" = ("S", "M", "L")
 
@@ -65,9 +66,6 @@ def new(
 
     Describe the work in its PROMPT.md. The folder need not be committed before it runs.
     """
-    from taskplane.packets.backlog import load_backlog
-    from taskplane.packets.creation import Request, create_task
-    from taskplane.settings.loading import load_settings
 
     _check_source(title, has_issues=bool(issue or label))
     workspace = current_workspace()
@@ -82,9 +80,8 @@ def new(
     if title is not None:
         _announce(create(request), as_json=as_json)
         return
-    from taskplane.merging.tracker import Tracker
 
-    tracker = Tracker.of(workspace, backlog, repo, home.path)
+    tracker = IssueTracker.of(workspace, backlog, repo, home.path)
     _from_issues(tracker, tracker.read(issue or (), label or (), say_aside), request, create, as_json=as_json)
 
 
@@ -101,7 +98,6 @@ def _check_source(title: str | None, *, has_issues: bool) -> None:
 
 def _agent_warnings(config: "Config", name: str | None) -> list[Problem]:
     """Not an error, as the config may get that agent later."""
-    from taskplane.agents.registry import agent_named
 
     try:
         if name:
@@ -112,7 +108,6 @@ def _agent_warnings(config: "Config", name: str | None) -> list[Problem]:
 
 
 def _announce(task: "Task", *, as_json: bool) -> None:
-    from taskplane.packets.task import PROMPT_FILE
 
     if as_json:
         say_json(task_json(task))
@@ -122,14 +117,13 @@ def _announce(task: "Task", *, as_json: bool) -> None:
 
 
 def _from_issues(
-    tracker: "Tracker",
+    tracker: "IssueTracker",
     issues: "Sequence[Issue]",
     request: "Request",
     create: "Callable[[Request], Task]",
     *,
     as_json: bool,
 ) -> None:
-    from taskplane.packets.task import PROMPT_FILE
 
     made, skipped, tell = [], [], say_aside if as_json else say
     for issue in issues:

@@ -3,19 +3,30 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
-from taskplane.errors import UserError
-from taskplane.settings.workspace import Workspace
-
-if TYPE_CHECKING:
-    from taskplane.batch.notes import Entry, NoteKind
-    from taskplane.batch.relevance import Excerpt
-    from taskplane.lanes.node_notepad import NodeNotepad
-    from taskplane.lanes.tenancy import Tenancy
+from taskplane.core.events import OPERATOR, NoteAdded
+from taskplane.core.models.notepad import (
+    KINDS,
+    MAX_NOTE_LENGTH,
+    NoteKind,
+    NotepadEntry,
+    NotepadExcerpt,
+    kind_named,
+)
+from taskplane.engine.client import signed
+from taskplane.journal.queries import WORKER, entry_of, notepad_entries, sharing_notepad
+from taskplane.journal.store import Journal
+from taskplane.runner.notepad import AT_HOME, NodeNotepad
+from taskplane.runner.worktree_owner import WorktreeOwner
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.clock import now
+from taskplane.util.errors import UserError
+from taskplane.util.redaction import learn_secrets, redacted
+from taskplane.util.text import printable
 
 notepad = typer.Typer()
 
@@ -61,12 +72,9 @@ def add(
         say(f"The {entry.kind} is in the notepad of {entry.batch_id}.")
 
 
-def _add_to_journal(lane: "Tenancy | None", batch: str | None, kind: "NoteKind", text: str) -> "Entry":
-    from taskplane.batch.events import OPERATOR, NoteAdded
-    from taskplane.clock import now
-    from taskplane.engine.client import signed
-    from taskplane.journal.notepad import WORKER, entry_of
-    from taskplane.journal.store import Journal
+def _add_to_journal(
+    lane: "WorktreeOwner | None", batch: str | None, kind: "NoteKind", text: str
+) -> "NotepadEntry":
 
     workspace, runs = _place(lane, batch)
     if not (run := lane.batch_id if lane and not batch else next(reversed(runs), None)):
@@ -110,7 +118,6 @@ def list_entries(
 @notepad.command()
 def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Print the entries by kind, as Markdown. `notepad` alone does the same."""
-    from taskplane.batch.notes import KINDS
 
     if on_node := _on_node(lane := _lane(), batch):
         _show_excerpt(on_node.excerpt(None, None), as_json)
@@ -123,7 +130,7 @@ def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Direct
         say("\n\n".join("\n".join(_section(*each)) for each in groups.items() if each[1]) or _EMPTY)
 
 
-def _show_excerpt(excerpt: "Excerpt", as_json: bool) -> None:
+def _show_excerpt(excerpt: "NotepadExcerpt", as_json: bool) -> None:
     if as_json:
         say_json({"excerpt": excerpt.model_dump()})
         return
@@ -133,36 +140,31 @@ def _show_excerpt(excerpt: "Excerpt", as_json: bool) -> None:
         say(f"It leaves out {excerpt.left_out}, which only the operator's machine has.")
 
 
-def _section(name: str, entries: Sequence["Entry"]) -> Iterator[str]:
+def _section(name: str, entries: Sequence["NotepadEntry"]) -> Iterator[str]:
     yield f"## {name.capitalize()} ({len(entries)})\n"
     yield from (f"- {_time(entry)}, {entry.author}: {entry.words}" for entry in entries)
 
 
-def _time(entry: "Entry") -> str:
+def _time(entry: "NotepadEntry") -> str:
     return f"{datetime.fromtimestamp(entry.time / 1000):%Y-%m-%d %H:%M:%S}"
 
 
-def _entries(lane: "Tenancy | None", batch: str | None) -> list["Entry"]:
-    from taskplane.journal.notepad import notepad_entries
-    from taskplane.journal.store import Journal
+def _entries(lane: "WorktreeOwner | None", batch: str | None) -> list["NotepadEntry"]:
 
     workspace, runs = _place(lane, batch)
     with Journal.open(workspace.journal) as journal:
         return notepad_entries(journal, runs)
 
 
-def _lane() -> "Tenancy | None":
+def _lane() -> "WorktreeOwner | None":
     """That in which the command is run."""
-    from taskplane.lanes.tenancy import Tenancy
-    from taskplane.redaction import learn_secrets
 
-    if lane := Tenancy.around(Path.cwd()):
+    if lane := WorktreeOwner.around(Path.cwd()):
         learn_secrets(lane.brought)
     return lane
 
 
-def _on_node(lane: "Tenancy | None", batch: str | None) -> "NodeNotepad | None":
-    from taskplane.lanes.node_notepad import AT_HOME, NodeNotepad
+def _on_node(lane: "WorktreeOwner | None", batch: str | None) -> "NodeNotepad | None":
 
     if not (lane and lane.remote_lane):
         return None
@@ -171,10 +173,8 @@ def _on_node(lane: "Tenancy | None", batch: str | None) -> "NodeNotepad | None":
     return NodeNotepad(lane.remote_lane, lane.task_id)
 
 
-def _place(lane: "Tenancy | None", batch: str | None) -> tuple[Workspace, list[str]]:
+def _place(lane: "WorktreeOwner | None", batch: str | None) -> tuple[Workspace, list[str]]:
     """The project, and the runs that are meant."""
-    from taskplane.journal.notepad import sharing_notepad
-    from taskplane.journal.store import Journal
 
     workspace = Workspace(lane.root) if lane else current_workspace()
     with Journal.open(workspace.journal) as journal:
@@ -188,7 +188,6 @@ def _place(lane: "Tenancy | None", batch: str | None) -> tuple[Workspace, list[s
 
 
 def _kind(written: str) -> "NoteKind":
-    from taskplane.batch.notes import KINDS, kind_named
 
     if not (kind := kind_named(written)):
         raise UserError(f'"{written[:40]}" is no kind of entry', hint=f"use one of: {', '.join(KINDS)}")
@@ -196,9 +195,6 @@ def _kind(written: str) -> "NoteKind":
 
 
 def _text(typed: str) -> str:
-    from taskplane.batch.notes import MAX_NOTE_LENGTH
-    from taskplane.redaction import redacted
-    from taskplane.text import printable
 
     if not 0 < len(text := redacted(typed).strip()) <= MAX_NOTE_LENGTH:
         raise UserError(

@@ -2,24 +2,28 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import networkx as nx
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json, warn
+from taskplane.cli.delegation import delegation_lines, delegations
+from taskplane.cli.estimate import estimate, estimate_lines
 from taskplane.cli.run import NOTHING_PENDING, TARGETS_HELP, AgentName, Lanes, ScheduleName
+from taskplane.cli.starting import check_way_is_free
 from taskplane.cli.tasks import placed_title, task_json
-from taskplane.errors import Problem, UserError
-from taskplane.text import counted, listed
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-    from taskplane.batch.events import Overrides
-    from taskplane.merging.outset import Outset
-    from taskplane.packets.task import Task
-    from taskplane.settings.config import Config
-    from taskplane.settings.workspace import Workspace
+from taskplane.core.events import Overrides
+from taskplane.core.scheduling.graph import dependency_graph, plan_waves
+from taskplane.engine.batch_selection import BatchSelection, find_outset, origins_with
+from taskplane.engine.launch import caveats, check_checks, check_machine
+from taskplane.engine.preflight import check_agents
+from taskplane.settings.loading import load_settings
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import Task
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.text import counted, listed
 
 Targets = Annotated[list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.")]
 _DEEPEST_INDENT = 20
@@ -37,11 +41,6 @@ def orch_plan(
 
     It changes nothing, and ends by saying whether `orch` would start them.
     """
-    from taskplane.batch.events import Overrides
-    from taskplane.batch.graph import plan_waves
-    from taskplane.cli.delegation import delegation_lines, delegations
-    from taskplane.cli.estimate import estimate, estimate_lines
-    from taskplane.merging.outset import origins_with
 
     outset, config, warnings = _select(workspace := current_workspace(), targets)
     tasks = outset.tasks
@@ -84,9 +83,6 @@ def _wave_lines(waves: "Sequence[Sequence[Task]]", critical: set[str]) -> Iterat
 def _way_to_start(
     workspace: "Workspace", config: "Config", tasks: "Sequence[Task]", flags: "Overrides", command: str
 ) -> str:
-    from taskplane.cli.starting import check_way_is_free
-    from taskplane.engine.launch import check_checks, check_machine
-    from taskplane.engine.preflight import check_agents
 
     try:
         check_machine(workspace)
@@ -108,9 +104,6 @@ def orch_deps(
     _directory: Directory = None,
 ) -> None:
     """Show the dependencies of the pending tasks: under each task, those that wait for it."""
-    import networkx as nx
-
-    from taskplane.batch.graph import dependency_graph
 
     outset, _, warnings = _select(current_workspace(), targets)
     tasks = outset.tasks
@@ -135,10 +128,7 @@ def orch_deps(
 
 def _select(
     workspace: "Workspace", targets: Sequence[str] | None
-) -> tuple["Outset", "Config", list[Problem]]:
-    from taskplane.engine.launch import caveats
-    from taskplane.merging.outset import find_outset
-    from taskplane.settings.loading import load_settings
+) -> tuple["BatchSelection", "Config", list[Problem]]:
 
     settings = load_settings(workspace)
     outset = find_outset(workspace, settings.config, targets or ["all"])
@@ -146,7 +136,7 @@ def _select(
     return outset, settings.config, warnings
 
 
-def _waiting_json(outset: "Outset") -> dict[str, object]:
+def _waiting_json(outset: "BatchSelection") -> dict[str, object]:
     return {
         "waiting": [each.json(ids) for each, ids in outset.left_out.items()],
         "buildsOn": [each.branch for each in outset.needed if not each.merged],

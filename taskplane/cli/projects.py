@@ -7,13 +7,21 @@ from typing import NoReturn
 
 import typer
 
-from taskplane.autopilot import course, launch
-from taskplane.autopilot.breadth import is_broad
-from taskplane.autopilot.course import Changes, Kind
-from taskplane.autopilot.fleet.contract_folder import written_by_hand
-from taskplane.autopilot.fleet.edits import edits_of
-from taskplane.autopilot.fleet.spec_file import has_children
-from taskplane.autopilot.folder import (
+from taskplane.cli import starting
+from taskplane.cli.context import say, say_aside, warn
+from taskplane.cli.guidance import ask_for_guidance, read_guidance
+from taskplane.cli.session import DETACHED, Session, report_idle
+from taskplane.core.events import BatchAborted, Overrides, WorkersSteered
+from taskplane.core.projects.request import ProjectPhase, ProjectRequest
+from taskplane.core.state.batch import BatchState
+from taskplane.engine import client
+from taskplane.engine.batch_lock import batch_lock
+from taskplane.journal.store import Journal
+from taskplane.projects import launch, resume_policy
+from taskplane.projects.crossrepo.spec.contract_folder import written_by_hand
+from taskplane.projects.crossrepo.spec.edits import edits_of
+from taskplane.projects.crossrepo.spec.spec_file import has_children
+from taskplane.projects.folder import (
     IDEA,
     OF_THE_SPEC,
     PLAN,
@@ -24,21 +32,13 @@ from taskplane.autopilot.folder import (
     SUMMARY,
     ProjectFolder,
 )
-from taskplane.batch.commission import Commission, Stage
-from taskplane.batch.events import BatchAborted, Overrides, WorkersSteered
-from taskplane.batch.state import Batch
-from taskplane.cli import starting
-from taskplane.cli.context import say, say_aside, warn
-from taskplane.cli.guidance import ask_for_guidance, read_guidance
-from taskplane.cli.session import DETACHED, Session, report_idle
-from taskplane.engine import client
-from taskplane.engine.batch_lock import batch_lock
-from taskplane.errors import Problem, UserError
-from taskplane.journal.layout import Layout
-from taskplane.journal.store import Journal
-from taskplane.redaction import redacted
+from taskplane.projects.phases.intake import is_broad
+from taskplane.projects.resume_policy import Changes, Kind
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.redaction import redacted
+from taskplane.worktrees.run_paths import RunPaths
 
 _OVER = "`--resume fresh` starts it over"
 
@@ -66,7 +66,7 @@ class ProjectCommand:
         steering = read_guidance(None if fresh else earlier, guidance)
         if earlier and not fresh:
             with Journal.open(self.workspace.journal) as journal:
-                way = course.course_after(self.workspace, journal, earlier, changes)
+                way = resume_policy.course_after(self.workspace, journal, earlier, changes)
             if way == "report":
                 self._report(f"The project {slug} is complete", earlier)
                 return
@@ -87,7 +87,7 @@ class ProjectCommand:
         if self.kind == "plan" and stage == "execution":
             self._report(f"The project {slug} has its plan already", earlier)
             return
-        legacy = course.legacy(earlier, changes) if earlier and not fresh else {}
+        legacy = resume_policy.legacy(earlier, changes) if earlier and not fresh else {}
         usual = earlier.start.overrides if earlier and legacy else Overrides()
         given = {"until": None, **self.overrides.model_dump(exclude_none=True, by_alias=False)}
         overrides = usual.model_copy(update=given)
@@ -111,24 +111,24 @@ class ProjectCommand:
             warn([Problem(f"--answers has no effect, as the project is past its interview; {_OVER}")])
         return own | {"has_children": stage == "intake" or has_children(spec)}
 
-    def _report(self, words: str, run: Batch | None) -> None:
+    def _report(self, words: str, run: BatchState | None) -> None:
         say_aside(f"{words}; {_OVER}.")
         if run:
             Session(self.workspace, run.id).show(self.as_json)
         else:
             report_idle(self.as_json, self.folder.shown(PLAN))
 
-    def _latest(self, *kinds: Kind) -> Batch | None:
+    def _latest(self, *kinds: Kind) -> BatchState | None:
         with Journal.open(self.workspace.journal) as journal:
-            return course.latest_run(journal, self.folder.slug, *kinds)
+            return resume_policy.latest_run(journal, self.folder.slug, *kinds)
 
-    def _earlier(self) -> Batch | None:
+    def _earlier(self) -> BatchState | None:
         """The run that this command might go on with. A later one of the other kind has outdated it."""
         if self.kind == "review":
             return self._latest("review")
         if not (last := self._latest("plan", "autopilot")):
             return None
-        if (its := course.kind_of(course.commission_of(last).mode)) == self.kind:
+        if (its := resume_policy.kind_of(resume_policy.commission_of(last).mode)) == self.kind:
             return last
         if last.is_unfinished and not (last.project and last.project.is_handing_over):
             command = f"taskplane {its} {self.folder.slug}"
@@ -149,7 +149,7 @@ class ProjectCommand:
                 del given[name]
         return given
 
-    def _first_stage(self, changes: Changes, *, fresh: bool) -> Stage:
+    def _first_stage(self, changes: Changes, *, fresh: bool) -> ProjectPhase:
         if self.kind == "review" or fresh:
             return "planning" if self.kind == "review" else "intake"
         accepts = bool(changes.get("accepts_plan"))
@@ -165,37 +165,37 @@ class ProjectCommand:
         """Yes, where nobody is to be asked."""
         return not self._can_ask or typer.confirm(f"{question} (`n` starts it over)", default=True)
 
-    def _abort(self, batch: Batch, *, quiet: bool) -> Session:
+    def _abort(self, batch: BatchState, *, quiet: bool) -> Session:
         session = Session(self.workspace, batch.id)
         mark = session.mark()
         session.request(BatchAborted())
         session.follow(mark, quiet=quiet)
         return session
 
-    def _resume(self, batch: Batch, changes: Changes, guidance: Sequence[WorkersSteered]) -> None:
+    def _resume(self, batch: BatchState, changes: Changes, guidance: Sequence[WorkersSteered]) -> None:
         given = {
             name: value for name, value in self.overrides if value != getattr(batch.start.overrides, name)
         }
         given = {name: value for name, value in given.items() if name not in ("until", "allow_red_base")}
-        given["area"] = changes.get("area") not in (None, course.commission_of(batch).area)
-        given["answers"] = changes.get("sheet") not in (None, course.commission_of(batch).sheet)
+        given["area"] = changes.get("area") not in (None, resume_policy.commission_of(batch).area)
+        given["answers"] = changes.get("sheet") not in (None, resume_policy.commission_of(batch).sheet)
         warn(Problem(f"--{name} has no effect on a run that has begun") for name in given if given[name])
-        edits = edits_of(batch, Layout.of(self.workspace, batch), self.folder)
+        edits = edits_of(batch, RunPaths.of(self.workspace, batch), self.folder)
         warn(edits.warnings)
         session = Session(self.workspace, batch.id)
         mark = session.mark()
         say_aside(f"The project {self.folder.slug} goes on, as {batch.id}.")
         later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
-        session.resume(*course.resumption(batch, later, edits, guidance, self.overrides))
+        session.resume(*resume_policy.resumption(batch, later, edits, guidance, self.overrides))
         self._follow(session, mark)
 
-    def _start(self, fields: Changes, overrides: Overrides, earlier: Batch | None) -> None:
+    def _start(self, fields: Changes, overrides: Overrides, earlier: BatchState | None) -> None:
         workspace, settings = self.workspace, starting.prepare_project(self.workspace)
         usual = {
             "area": settings.config.area_named(None),
             "mode": "interview" if is_broad(self.idea) else "direct",
         }
-        commission = Commission.model_validate(
+        commission = ProjectRequest.model_validate(
             {"slug": self.folder.slug, "idea": self.idea, **usual, **fields}
         )
         with batch_lock(workspace, f"`taskplane {self.kind}`"):
@@ -215,7 +215,7 @@ class ProjectCommand:
             client.send(workspace, start.batch_id, start)
         self._follow(Session(workspace, start.batch_id), 0)
 
-    def _give_up(self, earlier: Batch) -> None:
+    def _give_up(self, earlier: BatchState) -> None:
         """Not while its agents work."""
         if not earlier.rest and client.engine_pid(self.workspace):
             raise UserError(
@@ -225,7 +225,7 @@ class ProjectCommand:
         say_aside(f"The unfinished run {earlier.id} is cancelled.")
         self._abort(earlier, quiet=True)
 
-    def _set_files_aside(self, first_stage: Stage, run_id: str) -> None:
+    def _set_files_aside(self, first_stage: ProjectPhase, run_id: str) -> None:
         stale = {"intake": RESULTS, "planning": tuple({*RESULTS} - {*OF_THE_SPEC})}.get(
             first_stage, (SUMMARY,)
         )
@@ -248,7 +248,7 @@ class ProjectCommand:
         session.conclude(self.as_json)
 
 
-def _refuse_stranded(slug: str, earlier: Batch) -> NoReturn:
+def _refuse_stranded(slug: str, earlier: BatchState) -> NoReturn:
     branch = earlier.names.orch_branch
     has_tasks_left = any(status != "succeeded" for status in earlier.statuses().values())
     rest = f"`--base {branch}` runs the plan's other tasks on it; " * has_tasks_left

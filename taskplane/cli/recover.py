@@ -1,15 +1,21 @@
 """Retrying, skipping, steering and answering, whether or not the batch still runs."""
 
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, say_aside
+from taskplane.cli.session import DETACHED, NoBatch, Session
+from taskplane.cli.terminal.questions import answer
+from taskplane.core.events import AutonomyChanged, TaskRetried, TaskSkipped, WorkersSteered
+from taskplane.core.request_validation import find_question, find_task
+from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.merge_queue.staging import find_revision
+from taskplane.util.redaction import redacted
+from taskplane.util.text import printable
+from taskplane.views.questions import question_status
 from taskplane_supervisor.autonomy import Autonomy
-
-if TYPE_CHECKING:
-    from taskplane.batch.task_state import TaskState
 
 _DELIVERY_SECONDS = 5
 _LEVELS = "`interactive` asks always, `supervised` before bold remedies, `autonomous` only when stuck."
@@ -25,10 +31,6 @@ def orch_retry(
 
     The task gets the edits that you have made to its PROMPT.md since. `orch-wait` then follows it.
     """
-    from taskplane.batch.events import TaskRetried
-    from taskplane.batch.requests import find_task
-    from taskplane.cli.session import DETACHED, Session
-    from taskplane.merging.staging import find_revision
 
     session = Session.having(find_task, task)
     batch = session.batch()
@@ -50,9 +52,6 @@ def orch_retry(
 
 def orch_skip(task: TaskName, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Give up on a task, and let those that depend on it run without it."""
-    from taskplane.batch.events import TaskSkipped
-    from taskplane.batch.requests import find_task
-    from taskplane.cli.session import Session
 
     session = Session.having(find_task, task)
     id = find_task(session.batch(), task).task.id
@@ -69,12 +68,6 @@ def orch_steer(
     _directory: Directory = None,
 ) -> None:
     """Tell a worker something: at once where its agent allows that, else in its next call."""
-    from taskplane.batch.events import WorkersSteered
-    from taskplane.batch.requests import find_task
-    from taskplane.batch.task_state import SETTLED
-    from taskplane.cli.session import Session
-    from taskplane.redaction import redacted
-    from taskplane.text import printable
 
     session = Session.having(find_task, task)
     batch = session.batch()
@@ -102,10 +95,6 @@ def orch_answer(
     _directory: Directory = None,
 ) -> None:
     """Answer a question that `orch-status` shows."""
-    from taskplane.batch.requests import find_question
-    from taskplane.cli.questions import answer
-    from taskplane.cli.session import Session
-    from taskplane.journal.questions import question_status
 
     session = Session.having(find_question, question)
     asked = question_status(find_question(session.batch(), question))
@@ -120,8 +109,6 @@ def orch_autonomy(
     _directory: Directory = None,
 ) -> None:
     """Change what the latest batch does without asking, for its open questions too."""
-    from taskplane.batch.events import AutonomyChanged
-    from taskplane.cli.session import NoBatch, Session
 
     for_later = f"`taskplane config autonomy {level}` sets it for later batches"
     try:

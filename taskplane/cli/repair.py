@@ -4,18 +4,30 @@ import posixpath
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
-from taskplane.errors import UserError, describe
-from taskplane.roots import in_repo
-from taskplane.settings.workspace import Workspace
-from taskplane.text import counted, listed
-
-if TYPE_CHECKING:
-    from taskplane.engine.checklist import Mismatch
+from taskplane.cli.session import LOOK_SECONDS, Session
+from taskplane.delivery.waiting_work import find_waiting
+from taskplane.engine.batch_lock import batch_lock
+from taskplane.engine.cleanup import find_remains, sort_refs
+from taskplane.engine.consistency_check import (
+    Mismatch,
+    find_mismatches,
+    journal_damage,
+    of_remains,
+    repair_request,
+)
+from taskplane.journal.store import Journal
+from taskplane.projects.crossrepo.handover.cleanup import Tidied, tidy
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError, describe
+from taskplane.util.roots import in_repo
+from taskplane.util.text import counted, listed
+from taskplane.views.typescript_state import refuse_foreign_batch
+from taskplane.worktrees.run_paths import present_repositories
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
 _UNCHANGED = "Nothing was changed, as this is a dry run."
@@ -23,8 +35,6 @@ _UNCHANGED = "Nothing was changed, as this is a dry run."
 
 def orch_repair(dry_run: DryRun = False, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Check the batch against git and tmux, and mend what does not match."""
-    from taskplane.engine.batch_lock import batch_lock
-    from taskplane.engine.checklist import find_mismatches, journal_damage
 
     workspace = current_workspace()
     with nullcontext() if dry_run else batch_lock(workspace, "`taskplane orch-repair`"):
@@ -57,12 +67,6 @@ def clean(
     _directory: Directory = None,
 ) -> None:
     """Remove past batches' worktrees, once saved, and the branches and refs that their base branch has."""
-    from taskplane.autopilot.fleet.tidying import Tidied, tidy
-    from taskplane.engine.batch_lock import batch_lock
-    from taskplane.engine.checklist import of_remains
-    from taskplane.engine.leftovers import find_remains, sort_refs
-    from taskplane.journal.layout import present_repositories
-    from taskplane.journal.store import Journal
 
     workspace, is_general = current_workspace(), project is None
     lock = nullcontext() if dry_run else batch_lock(workspace, "`taskplane clean`")
@@ -92,8 +96,6 @@ def _short(ref: str) -> str:
 
 
 def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
-    from taskplane.cli.session import LOOK_SECONDS, Session
-    from taskplane.engine.checklist import repair_request
 
     if request := repair_request(mismatches):
         session = Session.latest()
@@ -111,9 +113,6 @@ def _mend(mismatches: Sequence["Mismatch"]) -> list["Mismatch"]:
 
 def _notes(workspace: Workspace) -> list[str]:
     """What is as it should be, and yet worth knowing."""
-    from taskplane.journal.foreign import refuse_foreign_batch
-    from taskplane.journal.store import Journal
-    from taskplane.merging.waiting import find_waiting
 
     with Journal.open(workspace.journal) as journal:
         batch, known = journal.latest_batch(), journal.batch_ids()

@@ -1,15 +1,20 @@
 """Looking back: `taskplane history` and `taskplane report`."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from taskplane.base_branch.merged_detection import merged_result
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
-from taskplane.text import duration, wrapped
-
-if TYPE_CHECKING:
-    from taskplane.journal.history import BatchRecord
+from taskplane.cli.session import Session
+from taskplane.engine.client import engine_pid
+from taskplane.journal.store import Journal
+from taskplane.util.text import duration, wrapped
+from taskplane.views.history import BatchRecord
+from taskplane.views.history import history as read_history
+from taskplane.views.report.build import batch_report
+from taskplane.views.report.markdown import markdown
 
 
 def history(
@@ -20,10 +25,6 @@ def history(
     _directory: Directory = None,
 ) -> None:
     """List the project's batches, newest first."""
-    from taskplane.engine.client import engine_pid
-    from taskplane.journal.history import history as read_history
-    from taskplane.journal.standing import merged_result
-    from taskplane.journal.store import Journal
 
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
@@ -55,10 +56,6 @@ def report(
     _directory: Directory = None,
 ) -> None:
     """Say what a batch landed, what it did not and why, and what it cost, in Markdown."""
-    from taskplane.cli.session import Session
-    from taskplane.engine.client import engine_pid
-    from taskplane.journal.report.build import batch_report
-    from taskplane.journal.report.markdown import markdown
 
     latest = Session.latest()
     found = batch_report(latest.workspace, batch or latest.batch_id, lambda: engine_pid(latest.workspace))

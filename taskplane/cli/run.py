@@ -6,7 +6,15 @@ import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace
 from taskplane.cli.moments import parse_moment
-from taskplane.errors import UserError
+from taskplane.cli.session import DETACHED, Session, report_idle
+from taskplane.cli.starting import fix_of_red_base, prepare_batch, start_batch
+from taskplane.core.events import BatchAborted, BatchPaused, BatchResumed, Overrides
+from taskplane.engine.batch_lock import batch_lock
+from taskplane.engine.cleanup import kill_lanes
+from taskplane.engine.client import engine_pid
+from taskplane.util.errors import UserError
+from taskplane.util.files import full_disk
+from taskplane.views.next_steps import obstacle
 
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the batch running.")]
@@ -60,10 +68,6 @@ def orch(
 
     The work lands on a new orch/ branch, and your checkout stays as it is. Ctrl-C stops only the following.
     """
-    from taskplane.batch.events import Overrides
-    from taskplane.cli.session import DETACHED, report_idle
-    from taskplane.cli.starting import prepare_batch, start_batch
-    from taskplane.engine.batch_lock import batch_lock
 
     if not targets:
         raise UserError(
@@ -94,7 +98,6 @@ def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
 
     If none runs, it shows the last one and returns at once.
     """
-    from taskplane.cli.session import Session
 
     session = Session.latest()
     session.follow_and_exit(session.mark(), as_json)
@@ -102,8 +105,6 @@ def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
 
 def orch_pause(as_json: AsJson = False, _directory: Directory = None) -> None:
     """Start no further agent call. Running calls end in their own time."""
-    from taskplane.batch.events import BatchPaused
-    from taskplane.cli.session import Session
 
     session = Session.latest()
     session.request(BatchPaused())
@@ -124,10 +125,6 @@ def orch_resume(
 
     It takes up the config as it is now, and follows the batch as `orch` does.
     """
-    from taskplane.batch.events import BatchResumed
-    from taskplane.cli.session import DETACHED, Session
-    from taskplane.cli.starting import fix_of_red_base
-    from taskplane.journal.needs import obstacle
 
     session = Session.latest()
     mark = session.mark()
@@ -153,11 +150,6 @@ def orch_abort(
     _directory: Directory = None,
 ) -> None:
     """End the batch. Unfinished work is kept on saved/ branches."""
-    from taskplane.batch.events import BatchAborted
-    from taskplane.cli.session import Session
-    from taskplane.disk import full_disk
-    from taskplane.engine.client import engine_pid
-    from taskplane.engine.leftovers import kill_lanes
 
     workspace = current_workspace()
     if (is_full := full_disk([workspace.runtime])) and not engine_pid(workspace):

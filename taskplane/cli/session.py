@@ -10,7 +10,12 @@ from typing import NoReturn
 
 import typer
 
-from taskplane.batch.events import (
+from taskplane.base_branch.merged_detection import merged_result
+from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
+from taskplane.cli.terminal.live import can_be_live, live_view
+from taskplane.cli.terminal.questions import Asker
+from taskplane.core.actions import SaveWork, wanted_actions
+from taskplane.core.events import (
     BatchAborted,
     BatchIntegrated,
     BatchPaused,
@@ -23,30 +28,28 @@ from taskplane.batch.events import (
     TaskSkipped,
     TasksRequested,
 )
-from taskplane.batch.requests import check_request
-from taskplane.batch.state import Batch
-from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
-from taskplane.cli.integrate import orch_integrate
-from taskplane.cli.live import can_be_live, live_view
-from taskplane.cli.questions import Asker
+from taskplane.core.request_validation import check_request
+from taskplane.core.state.batch import BatchState
 from taskplane.engine import client
 from taskplane.engine.batch_lock import batch_lock
-from taskplane.engine.mirror import Mirror
-from taskplane.errors import Problem, UserError, describe
-from taskplane.files import is_locked
-from taskplane.journal.foreign import refuse_foreign_batch
-from taskplane.journal.layout import Layout
-from taskplane.journal.narration import event_line
-from taskplane.journal.needs import awaits_integration, engine_died, obstacle
-from taskplane.journal.newcomers import new_folders
-from taskplane.journal.project import project_status
-from taskplane.journal.questions import Asked, unanswered
-from taskplane.journal.standing import merged_result
-from taskplane.journal.status import IDLE, BatchStatus, batch_status
+from taskplane.engine.config_reload import config_news
+from taskplane.engine.consistency_check import find_mismatches, repair_request
+from taskplane.engine.run_reader import RunReader
+from taskplane.hosts.ray.preflight import check_token
+from taskplane.hosts.required_programs import check_tmux
 from taskplane.journal.store import Journal, Replay
-from taskplane.journal.summary import summary
-from taskplane.lanes.programs import check_tmux
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError, describe
+from taskplane.util.files import is_locked
+from taskplane.views.narration import event_line
+from taskplane.views.new_tasks import new_folders
+from taskplane.views.next_steps import awaits_integration, engine_died, obstacle
+from taskplane.views.project_status import project_status
+from taskplane.views.questions import Asked, unanswered
+from taskplane.views.status import IDLE, BatchStatus, batch_status
+from taskplane.views.summary import summary
+from taskplane.views.typescript_state import refuse_foreign_batch
+from taskplane.worktrees.run_paths import RunPaths
 
 LOOK_SECONDS = 0.05
 _MOST_EARLIER = 20
@@ -83,7 +86,7 @@ class Session:
         raise NoBatch(f"no batch has run in {workspace.root}", hint="start one with `taskplane orch all`")
 
     @classmethod
-    def having(cls, find: Callable[[Batch, str], object], name: str) -> "Session":
+    def having(cls, find: Callable[[BatchState, str], object], name: str) -> "Session":
         """The run that has that task or question: plannings go on beside the batch, and others wait."""
         latest = cls.latest()
         with latest.journal() as journal:
@@ -106,7 +109,7 @@ class Session:
     def journal(self) -> AbstractContextManager[Journal]:
         return Journal.open(self.workspace.journal)
 
-    def batch(self) -> Batch:
+    def batch(self) -> BatchState:
         """Always the same object, brought up to date."""
         with self.journal() as journal:
             self._replay.catch_up(journal)
@@ -118,8 +121,8 @@ class Session:
             return journal.replay(self.batch_id)
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout.of(self.workspace, self._replay.batch)
+    def layout(self) -> RunPaths:
+        return RunPaths.of(self.workspace, self._replay.batch)
 
     def is_latest_batch(self) -> bool:
         with self.journal() as journal:
@@ -135,8 +138,8 @@ class Session:
         }
         return status.model_copy(update=outside)
 
-    def mirror(self) -> Mirror:
-        return Mirror(self.workspace, self.batch_id)
+    def mirror(self) -> RunReader:
+        return RunReader(self.workspace, self.batch_id)
 
     def engine_runs(self) -> bool:
         return is_locked(self.workspace.engine_lock)
@@ -148,7 +151,6 @@ class Session:
 
     def request(self, *events: Event, resumes: bool = False) -> None:
         """With a request that may start work goes the config as it is now, which no engine may have seen."""
-        from taskplane.engine.reload import config_news
 
         batch = self.batch()
         for event in events:
@@ -165,11 +167,8 @@ class Session:
 
     def resume(self, *events: Event) -> None:
         """With whatever repairs a kill has made necessary."""
-        from taskplane.engine.checklist import find_mismatches, repair_request
 
         if (address := self.batch().cluster) and not self.engine_runs() and events:
-            from taskplane.cluster.checks import check_token
-
             check_token(address)
         if not self.is_latest_batch():  # A planning has nothing in git.
             self.request(*events, resumes=True)
@@ -315,6 +314,8 @@ class Session:
                 if typer.confirm(
                     f"Integrate {status.orch_branch} into {status.base_branch or 'your branch'} now?"
                 ):
+                    from taskplane.cli.integrate import orch_integrate  # noqa: PLC0415
+
                     orch_integrate(status.orch_branch, merge=True)
             except typer.Abort:
                 say()
@@ -322,13 +323,12 @@ class Session:
                 say_aside(f"Not integrated: {describe(error)}")
 
 
-def _has_other_work(batch: Batch) -> bool:
+def _has_other_work(batch: BatchState) -> bool:
     """Otherwise it is about to rest, and the operator's next command may need that."""
-    from taskplane.batch.actions import SaveWork, wanted_actions  # A look at the status needs none.
 
     is_saving = any(isinstance(action, SaveWork) for action in wanted_actions(batch))
     return bool(batch.lanes or batch.queue.waiting) and not is_saving
 
 
-def _is_under_way(batch: Batch, id: str) -> bool:
+def _is_under_way(batch: BatchState, id: str) -> bool:
     return (batch.statuses().get(id) or batch.state_of(id).stage) in _UNDER_WAY

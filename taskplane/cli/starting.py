@@ -3,19 +3,20 @@
 import shlex
 from collections.abc import Sequence
 
-from taskplane.batch.events import BatchAborted, BatchStarted, Overrides, SyncRequested
-from taskplane.batch.requests import check_changeable, check_room_for_next
-from taskplane.batch.state import Batch
 from taskplane.cli.context import say_aside, warn
 from taskplane.cli.session import Session
+from taskplane.core.events import BatchAborted, BatchStarted, Overrides, SyncRequested
+from taskplane.core.request_validation import check_changeable, check_room_for_next
+from taskplane.core.state.batch import BatchState
 from taskplane.engine import client, launch
-from taskplane.errors import UserError
-from taskplane.journal.foreign import keep_foreign_state, refuse_foreign_batch
+from taskplane.engine.batch_selection import find_outset, origins_with
 from taskplane.journal.store import Journal
-from taskplane.merging.outset import find_outset, origins_with
-from taskplane.settings.config import Config
+from taskplane.merge_queue.operator_merges import plan_sync
 from taskplane.settings.loading import Settings, load_settings
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.views.typescript_state import keep_foreign_state, refuse_foreign_batch
 
 
 def prepare_batch(
@@ -83,7 +84,7 @@ def make_way(workspace: Workspace) -> None:
 def start_batch(workspace: Workspace, start: BatchStarted) -> Session:
     make_way(workspace)
     client.send(workspace, start.batch_id, start)
-    if Batch(start).awaits_baseline:
+    if BatchState(start).awaits_baseline:
         say_aside("The checks run on the base first. Agents start after that.")
     return Session(workspace, start.batch_id)
 
@@ -93,7 +94,6 @@ def fix_of_red_base(session: Session) -> list[SyncRequested]:
     batch = session.batch()
     if batch.has_landed or not batch.stopping_failures:
         return []
-    from taskplane.merging.errands import plan_sync
 
     try:
         check_changeable(batch)

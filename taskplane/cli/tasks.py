@@ -1,18 +1,17 @@
 """`taskplane tasks`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from taskplane.base_branch.merged_detection import orch_branches
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
-from taskplane.roots import shown_id
-from taskplane.settings.workspace import Workspace
-from taskplane.text import counted
-
-if TYPE_CHECKING:
-    from taskplane.merging.waiting import Landed
-    from taskplane.packets.backlog import Backlog
-    from taskplane.packets.task import Task
-    from taskplane.settings.config import Config
+from taskplane.delivery.waiting_work import Landed, by_branch, by_folder, find_waiting
+from taskplane.settings.loading import load_settings
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.backlog.selection import Backlog, load_backlog
+from taskplane.tasks.task import Task
+from taskplane.util.roots import shown_id
+from taskplane.util.text import counted
 
 
 def placed_title(task: "Task") -> str:
@@ -50,7 +49,6 @@ def task_json(task: "Task", landed_on: str | None = None) -> dict[str, object]:
 
 def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
     """List every task, and whatever is wrong with the task files."""
-    from taskplane.settings.loading import load_settings
 
     workspace = current_workspace()
     settings = load_settings(workspace)
@@ -73,12 +71,9 @@ def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
 
 
 def _read(workspace: Workspace, config: "Config") -> tuple["Backlog", "Landed"]:
-    from taskplane.merging.orch_branches import orch_branches
-    from taskplane.packets.backlog import load_backlog
 
     if not orch_branches(workspace):
         return load_backlog(workspace, config), {}
-    from taskplane.merging.waiting import by_branch, by_folder, find_waiting
 
     waiting = find_waiting(workspace)
     backlog = load_backlog(workspace, config, landed=by_folder(waiting))

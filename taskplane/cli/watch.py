@@ -5,7 +5,12 @@ from typing import Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, say, say_json
-from taskplane.errors import UserError
+from taskplane.cli.session import NoBatch, Session, report_idle
+from taskplane.cli.terminal.live import can_be_live
+from taskplane.core.request_validation import find_task
+from taskplane.util.errors import UserError
+from taskplane.views.narration import event_line
+from taskplane.views.status_line import status_line
 
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until there can be no more.")]
 
@@ -17,9 +22,6 @@ def orch_status(
     _directory: Directory = None,
 ) -> None:
     """Show where the latest batch stands, and what it needs of you."""
-    from taskplane.cli.live import can_be_live
-    from taskplane.cli.session import NoBatch, Session, report_idle
-    from taskplane.journal.glance import status_line
 
     if watch + line + as_json > 1:
         raise UserError("--watch, --line and --json exclude each other", hint="pass one of them")
@@ -46,8 +48,6 @@ def logs(
     task: TaskName, follow: Follow = False, as_json: AsJson = False, _directory: Directory = None
 ) -> None:
     """Print a task's transcript: every attempt of its worker and its merger, and why it is stuck."""
-    from taskplane.batch.requests import find_task
-    from taskplane.cli.session import Session
 
     session = Session.having(find_task, task)
     id = find_task(session.batch(), task).task.id
@@ -65,8 +65,6 @@ def logs(
 
 def events(follow: Follow = False, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Print the latest batch's events; with --json, one JSON object on each line."""
-    from taskplane.cli.session import Session
-    from taskplane.journal.narration import event_line
 
     for event in Session.latest().tail(0, follow=follow):
         say(event.model_dump_json() if as_json else event_line(event, minor=True) or event.type)

@@ -10,12 +10,12 @@ from typing import Any
 from taskplane.dashboard.overview import Row, head, planning_needs, rows
 from taskplane.dashboard.runs import Reach, Runs
 from taskplane.dashboard.timeline import Span, Timeline
-from taskplane.engine.mirror import Mirror
-from taskplane.errors import UserError
-from taskplane.journal.children import as_on_disk
-from taskplane.journal.status import BatchStatus
+from taskplane.engine.run_reader import RunReader
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.views.children import as_on_disk
+from taskplane.views.status import BatchStatus
 
 _MOST_BOARDS = 4
 _TICK_SECONDS = 5  # The time left changes with no event, and the branch can be deleted with none.
@@ -35,7 +35,7 @@ class Snapshot:
 
 class Board:
     def __init__(self, workspace: Workspace, batch_id: str, runs: Runs) -> None:
-        self.mirror, self._timeline = Mirror(workspace, batch_id), Timeline()
+        self.mirror, self._timeline = RunReader(workspace, batch_id), Timeline()
         for event in self.mirror.events:
             self._timeline.apply(event)
         self.status, self._runs = self.mirror.status(), runs

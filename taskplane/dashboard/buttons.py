@@ -3,17 +3,17 @@
 from contextlib import suppress
 from typing import Literal
 
-from taskplane.batch import events as e
-from taskplane.batch.requests import check_changeable, check_request, to_take_off
-from taskplane.batch.state import Batch
+from taskplane.core import events as e
+from taskplane.core.request_validation import check_changeable, check_request, to_take_off
+from taskplane.core.state.batch import BatchState
 from taskplane.dashboard.runs import Reach
 from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
-from taskplane.errors import UserError
-from taskplane.invocation import invoke
-from taskplane.journal.needs import engine_died
-from taskplane.journal.status import BatchStatus
-from taskplane.model import Model
-from taskplane.settings.workspace import Workspace
+from taskplane.engine.invocation import invoke
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.util.model import Model
+from taskplane.views.next_steps import engine_died
+from taskplane.views.status import BatchStatus
 
 Button = Literal["pause", "resume", "retry", "skip", "reject", "steer", "answer"]
 
@@ -55,7 +55,7 @@ class Press(Model):
         return [*message.splitlines(), *done.stderr.splitlines()]
 
 
-def reaches(batch: Batch, reach: Reach, button: Button, target: str) -> bool:
+def reaches(batch: BatchState, reach: Reach, button: Button, target: str) -> bool:
     """Whether the button's command would act on this run, and on no other."""
     if reach != "beside":
         return reach == "current"
@@ -64,7 +64,7 @@ def reaches(batch: Batch, reach: Reach, button: Button, target: str) -> bool:
     return button in ("retry", "skip", "reject", "steer") and target in batch.tasks
 
 
-def batch_buttons(batch: Batch, status: BatchStatus, reach: Reach) -> list[Button]:
+def batch_buttons(batch: BatchState, status: BatchStatus, reach: Reach) -> list[Button]:
     if batch.integration or reach != "current":
         return []
     awaits_answer = batch.project and batch.project.question and not (batch.paused or batch.abort)
@@ -77,7 +77,7 @@ def batch_buttons(batch: Batch, status: BatchStatus, reach: Reach) -> list[Butto
     return [button for button, is_offered in offered.items() if is_offered]
 
 
-def task_buttons(batch: Batch, id: str, reach: Reach) -> list[Button]:
+def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
     state, requests = batch.state_of(id), dict[Button, e.Event]()
     ending = batch.project and batch.project.ending
     if state.stage == "held" and state.hold in e.ENDED_BY_RESUMING:
@@ -96,7 +96,7 @@ def task_buttons(batch: Batch, id: str, reach: Reach) -> list[Button]:
     return [button for button in allowed if reaches(batch, reach, button, id)]
 
 
-def _is_allowed(batch: Batch, request: e.Event) -> bool:
+def _is_allowed(batch: BatchState, request: e.Event) -> bool:
     try:
         check_request(batch, request)
     except UserError:

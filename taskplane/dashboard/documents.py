@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from taskplane.autopilot.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
-from taskplane.batch.commission import PROJECTS
-from taskplane.batch.outline import CONTRACTS
+from taskplane.core.projects.crossrepo_spec import CONTRACTS
+from taskplane.core.projects.request import PROJECTS
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.markup import Node, markup
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
-from taskplane.text import printable
+from taskplane.projects.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.text import printable
 
 Json = dict[str, Any]
 _FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION, SUMMARY)

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 
-from taskplane.batch import events as e
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.verdicts import Verdict
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.models.reviews import Verdict
 from taskplane.dashboard.boards import Board, NotFound
 from taskplane.dashboard.buttons import task_buttons
 from taskplane.dashboard.documents import Json, document, outline
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.patches import MOST_PATCH_BYTES, by_file
-from taskplane.errors import UserError
-from taskplane.git.private_worktree import PrivateWorktree
-from taskplane.git.viewing import file_at, patch_between, patch_so_far
-from taskplane.redaction import learn_secrets
-from taskplane.roots import shown_id
+from taskplane.git.diffs import file_at, patch_between, patch_so_far
+from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.util.errors import UserError
+from taskplane.util.redaction import learn_secrets
+from taskplane.util.roots import shown_id
 
 _MOST_ROUNDS = 4
 

@@ -5,8 +5,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.model import Model
-from taskplane.redaction import redacted
+from taskplane.util.model import Model
+from taskplane.util.redaction import redacted
 
 MOST_BYTES = 256 * 1024
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from anyio import sleep, to_thread
 
-from taskplane.clock import now
 from taskplane.dashboard.boards import Boards, Snapshot
-from taskplane.errors import UserError, describe
+from taskplane.util.clock import now
+from taskplane.util.errors import UserError, describe
 
 _LOOK_SECONDS = 0.15
 

@@ -1,21 +1,21 @@
 """A batch as the page needs it: a head, and a small row for each task and consultation."""
 
-from taskplane.batch.precedence import Precedence
-from taskplane.batch.state import Batch
-from taskplane.batch.task_state import Status, TaskState
-from taskplane.batch.verdicts import Verdict
+from taskplane.base_branch.merged_detection import merged_result
+from taskplane.core.models.reviews import Verdict
+from taskplane.core.scheduling.precedence import Precedence
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskStage, TaskState
 from taskplane.dashboard.buttons import batch_buttons, reaches, task_buttons
 from taskplane.dashboard.documents import Json, document_of
 from taskplane.dashboard.runs import Reach
-from taskplane.engine.mirror import Mirror
-from taskplane.journal.needs import awaits_integration, engine_died, needs, review_step
-from taskplane.journal.questions import QuestionStatus
-from taskplane.journal.repos import repo_of
-from taskplane.journal.result import project_result
-from taskplane.journal.spending import CallStatus, Spending
-from taskplane.journal.standing import merged_result
-from taskplane.journal.status import BatchStatus, TaskStatus, Wait
-from taskplane.model import Model
+from taskplane.engine.run_reader import RunReader
+from taskplane.util.model import Model
+from taskplane.views.next_steps import awaits_integration, engine_died, needs, review_step
+from taskplane.views.project_result import project_result
+from taskplane.views.questions import QuestionStatus
+from taskplane.views.repo_status import repo_of
+from taskplane.views.spending import CallStatus, Spending
+from taskplane.views.status import BatchStatus, TaskStatus, Wait
 
 _MOST_NEEDS = 20
 _GROWS_WITH_THE_BATCH = {
@@ -33,7 +33,7 @@ _GROWS_WITH_THE_BATCH = {
 class Row(Model):
     task_id: str
     title: str
-    status: Status
+    status: TaskStage
     size: str
     dependencies: tuple[str, ...]
     lane_number: int | None
@@ -56,7 +56,7 @@ class Row(Model):
 _ROW_FIELDS = Row.model_fields.keys() & TaskStatus.model_fields.keys()
 
 
-def rows(batch: Batch, status: BatchStatus) -> dict[str, Row]:
+def rows(batch: BatchState, status: BatchStatus) -> dict[str, Row]:
     found: dict[str, Row] = {}
     for task in status.everything:
         state = batch.state_of(task.task_id)
@@ -83,7 +83,7 @@ def _row(task: TaskStatus, state: TaskState, wave: int) -> Row:
     )
 
 
-def head(mirror: Mirror, status: BatchStatus, reach: Reach, beside: list[Json]) -> Json:
+def head(mirror: RunReader, status: BatchStatus, reach: Reach, beside: list[Json]) -> Json:
     """The status without its long lists, and what follows from it."""
     batch, outlook = mirror.batch, mirror.outlook()
     result, is_open = project_result(batch), reach != "past"
@@ -132,7 +132,7 @@ def _question(question: QuestionStatus) -> Json:
     return question.model_dump() | {"plan": plan}
 
 
-def _longest_as_it_ran(mirror: Mirror) -> list[str]:
+def _longest_as_it_ran(mirror: RunReader) -> list[str]:
     states = mirror.batch.tasks
     order = Precedence([state.task for state in states.values()], mirror.batch.config)
     return order.critical_path({id: state.lane_ms for id, state in states.items()})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from taskplane.dashboard.excerpts import MOST_BYTES, shown_text
-from taskplane.model import Model
+from taskplane.util.model import Model
 
 MOST_PATCH_BYTES = 16 << 20
 _MOST_FILES = 1000

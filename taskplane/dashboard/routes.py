@@ -22,13 +22,13 @@ from taskplane.dashboard.feed import feed
 from taskplane.dashboard.guard import refusal
 from taskplane.dashboard.trail import trail
 from taskplane.engine.client import engine_pid
-from taskplane.errors import UserError
-from taskplane.journal.history import history
-from taskplane.journal.status import IDLE
 from taskplane.journal.store import Journal
-from taskplane.packets.task import PROMPT_FILE, STATUS_FILE
-from taskplane.settings.workspace import Workspace
-from taskplane.text import printable
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
+from taskplane.util.errors import UserError
+from taskplane.util.text import printable
+from taskplane.views.history import history
+from taskplane.views.status import IDLE
 
 _STATIC = Path(__file__).with_name("static")
 _PARTS: dict[str, Callable[[Dossier], Json]] = {

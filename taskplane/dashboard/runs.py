@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from taskplane.batch.state import Batch
+from taskplane.core.state.batch import BatchState
 
 # Commands mean the `current` run. One `beside` it is found only by a task's or a question's name.
 Reach = Literal["current", "beside", "past"]
@@ -19,7 +19,7 @@ class Runs:
     def latest_planning_id(self) -> str | None:
         return next((id for id in reversed(self.ids) if id not in self.batch_ids), None)
 
-    def reach(self, batch: Batch) -> Reach:
+    def reach(self, batch: BatchState) -> Reach:
         if batch.id == self.current_id:
             return "current"
         is_open = batch.id == self.batch_ids[-1] if batch.id in self.batch_ids else batch.is_unfinished

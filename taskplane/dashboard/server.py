@@ -10,8 +10,8 @@ import uvicorn
 
 from taskplane.dashboard.guard import Guard
 from taskplane.dashboard.routes import Routes
-from taskplane.errors import UserError
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
 
 _HOST, _USUAL_PORT = "127.0.0.1", 8099
 

@@ -1,9 +1,9 @@
 """Where each lane's time went, the merge queue's, and that of a project's own checks."""
 
-from taskplane.batch import events as e
-from taskplane.batch.actions import Conduct, Verify, wanted_actions
-from taskplane.batch.state import Batch
-from taskplane.model import Model
+from taskplane.core import events as e
+from taskplane.core.actions import Conduct, Verify, wanted_actions
+from taskplane.core.state.batch import BatchState
+from taskplane.util.model import Model
 
 _QUEUE, _QA, _REST = 0, -1, -2  # In the place of a lane's number.
 # No event says that checks have begun. They begin with the last of these before their result.
@@ -66,7 +66,7 @@ class Timeline:
         # The conductor moves only while nothing else is under way, so its checks begin with the last event.
         self._conducts_since = event.time
 
-    def spans(self, batch: Batch) -> list[Span]:
+    def spans(self, batch: BatchState) -> list[Span]:
         actions = wanted_actions(batch)
         checks = [each for each in actions if isinstance(each, Verify)]
         is_judging = batch.project and batch.project.stage in ("qa", "validation")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from taskplane.batch import events as e
-from taskplane.journal.narration import event_words
-from taskplane.model import Model
+from taskplane.core import events as e
+from taskplane.util.model import Model
+from taskplane.views.narration import event_words
 
 
 class Entry(Model):

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from taskplane.diagnostics.codebase import Codebase, ToolError
 from taskplane.diagnostics.findings import Diagnostic, Findings
-from taskplane.files import read_text
-from taskplane.model import Model
+from taskplane.util.files import read_text
+from taskplane.util.model import Model
 
 Answer = TypeVar("Answer", bound=Model)
 

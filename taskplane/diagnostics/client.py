@@ -17,10 +17,10 @@ from pygls.uris import to_fs_path
 
 from taskplane.diagnostics.codebase import POLL_SECONDS, Codebase, ToolError
 from taskplane.diagnostics.findings import Diagnostic, Findings, Severity
-from taskplane.errors import UserError
-from taskplane.files import read_text
-from taskplane.settings.diagnostics import LanguageServer
-from taskplane.text import listed
+from taskplane.settings.models.features import LanguageServer
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text
+from taskplane.util.text import listed
 
 Answers = dict[Path, Sequence[lsp.Diagnostic]]
 

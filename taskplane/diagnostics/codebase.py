@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.clock import awake
-from taskplane.errors import UserError, with_details
 from taskplane.git.command import top_level
 from taskplane.git.repository import own_files
-from taskplane.processes import OWNER_VARIABLE, end_processes
-from taskplane.redaction import redacted
-from taskplane.roots import RepoRoot, qualified
+from taskplane.util.clock import awake
+from taskplane.util.errors import UserError, with_details
+from taskplane.util.processes import OWNER_VARIABLE, end_processes
+from taskplane.util.redaction import redacted
+from taskplane.util.roots import RepoRoot, qualified
 
 POLL_SECONDS = 0.05
 _INSTALLED = ("node_modules", ".venv", "venv")

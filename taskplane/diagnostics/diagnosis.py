@@ -6,9 +6,9 @@ from taskplane.diagnostics.checkers import run_checkers
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.diagnostics.findings import Findings, Strategy
 from taskplane.diagnostics.servers import ask_servers, has_code
-from taskplane.redaction import redacted
-from taskplane.roots import labelled
-from taskplane.settings.diagnostics import LanguageServer
+from taskplane.settings.models.features import LanguageServer
+from taskplane.util.redaction import redacted
+from taskplane.util.roots import labelled
 
 
 def diagnose(

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from taskplane.model import Model
-from taskplane.text import counted
+from taskplane.util.model import Model
+from taskplane.util.text import counted
 
 Severity = Literal["error", "warning"]
 Strategy = Literal["auto", "tsc", "lsp"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.diagnostics.findings import Findings
-from taskplane.settings.diagnostics import LanguageServer
+from taskplane.settings.models.features import LanguageServer
 
 _SCRIPTS = {
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
@@ -48,7 +48,7 @@ def has_code(codebase: Codebase) -> bool:
 
 def ask_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) -> Findings:
     """Each file goes to the first installed server that takes it. The config's come first."""
-    from taskplane.diagnostics.client import ask  # Slow to import.
+    from taskplane.diagnostics.client import ask  # Slow to import.  # noqa: PLC0415
 
     found, left = Findings(), codebase.files
     servers = {**configured, **{name: server for name, server in _KNOWN.items() if name not in configured}}

@@ -9,35 +9,37 @@ from anyio import to_thread
 
 from taskplane.agents.roles import MERGER, PLANNER, REVIEWER, ROLES, SUPERVISOR, TESTER, WORKER
 from taskplane.agents.roster import roster_text
-from taskplane.agents.staffing import Seat, Staffing
-from taskplane.batch import events as e
-from taskplane.batch.actions import RunAttempt
-from taskplane.batch.checks import failures
-from taskplane.batch.ordering import orders_for
-from taskplane.batch.orders import Orders
-from taskplane.batch.outline import Child
-from taskplane.batch.relevance import Excerpt, relevant_entries
-from taskplane.batch.state import Batch
-from taskplane.batch.task_state import TaskState
-from taskplane.engine.timekeeper import cancel_after
-from taskplane.errors import UserError, describe
-from taskplane.journal.layout import Layout
-from taskplane.journal.notepad import notepad_entries
+from taskplane.agents.selection import AgentSelector, RoleAssignment
+from taskplane.core import events as e
+from taskplane.core.actions import RunAttempt
+from taskplane.core.live_settings import LiveJobSettings, live_settings_for
+from taskplane.core.models.check_results import failures
+from taskplane.core.models.notepad import NotepadExcerpt
+from taskplane.core.notepad_relevance import relevant_entries
+from taskplane.core.projects.crossrepo_spec import Child
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
+from taskplane.engine.timers import cancel_after
+from taskplane.hosts.protocol import LaneHost
+from taskplane.journal.queries import notepad_entries
 from taskplane.journal.store import Journal
-from taskplane.lanes.extensions import extension_seat
-from taskplane.lanes.host import LaneHost
-from taskplane.lanes.job import Job
-from taskplane.merging.branches import Branches
-from taskplane.merging.stacking import Stacker
-from taskplane.settings.config import Config
+from taskplane.merge_queue.branches import Branches
+from taskplane.merge_queue.stacking import Stacker
+from taskplane.runner.job import Job
+from taskplane.runner.roles.worker.extensions import extension_seat
+from taskplane.settings.models.config import Config
+from taskplane.util.errors import UserError, describe
+from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.policy import costs_retry
 
 _MOST_RIVALS, _MOST_TROUBLES = 5, 10
 _SPEC_LENGTH = 30_000
 
 
-class Attempts:
-    def __init__(self, layout: Layout, batch: Batch, host: LaneHost, feed: Callable[[e.Event], None]) -> None:
+class AttemptRunner:
+    def __init__(
+        self, layout: RunPaths, batch: BatchState, host: LaneHost, feed: Callable[[e.Event], None]
+    ) -> None:
         self._batch, self._branches, self._host, self._feed = batch, Branches(layout), host, feed
         self._layout, self._workspace = layout, layout.workspace
         self._changed = anyio.Event()
@@ -91,9 +93,9 @@ class Attempts:
                 await self._host.send(job)
             await changed.wait()
 
-    def _orders(self, action: RunAttempt) -> Orders:
+    def _orders(self, action: RunAttempt) -> LiveJobSettings:
         state = self._batch.state_of(action.task_id)
-        orders = orders_for(self._batch, state, wind_down=action.grace is not None)
+        orders = live_settings_for(self._batch, state, wind_down=action.grace is not None)
         share = math.inf if orders.share_usd is None else orders.share_usd
         self._halfway[action.task_id] = (state.spent_usd + share) / 2
         return orders
@@ -134,7 +136,7 @@ class Attempts:
             seats=self._seats(state),
             orders=self._orders(action),
             config=_guarding(batch, state, child),
-            notepad=self._notepad(state) if state.role == "worker" else Excerpt(),
+            notepad=self._notepad(state) if state.role == "worker" else NotepadExcerpt(),
             known_failures=tuple(failures([r for r in batch.queue.baseline or () if r.repo in own])),
             crash=state.crash,
             findings=state.open_findings[-_MOST_TROUBLES:],
@@ -172,13 +174,13 @@ class Attempts:
             return stacker.for_merger(self._branches.finished(batch, state))
         return batch.commits, {} if state.fresh else self._branches.current_work(state)
 
-    def _notepad(self, state: TaskState) -> Excerpt:
+    def _notepad(self, state: TaskState) -> NotepadExcerpt:
         batch = self._batch
         with Journal.open(self._workspace.journal) as journal:
             runs = journal.project_ids(batch.project.commission.slug) if batch.project else [batch.id]
             entries = notepad_entries(journal, runs)
         if not entries:
-            return Excerpt()
+            return NotepadExcerpt()
         tasks = {id: each.task for id, each in batch.tasks.items()}
         return relevant_entries(entries, state.task, tasks, batch.config.task_runner.notepad.max_prompt_chars)
 
@@ -188,9 +190,9 @@ class Attempts:
             return ""
         return roster_text(self._workspace, self._batch.config, self._batch.start.overrides.agent)
 
-    def _seats(self, state: TaskState) -> dict[str, Seat]:
+    def _seats(self, state: TaskState) -> dict[str, RoleAssignment]:
         batch = self._batch
-        staffing = Staffing(self._workspace, batch.config, batch.start.overrides.agent, state.task)
+        staffing = AgentSelector(self._workspace, batch.config, batch.start.overrides.agent, state.task)
         if asked := state.consultation:
             if asked.is_extension:
                 return {asked.role: staffing.advisor(asked.role)}
@@ -212,7 +214,7 @@ class Attempts:
         return seats
 
 
-def _guarding(batch: Batch, state: TaskState, child: Child | None) -> Config:
+def _guarding(batch: BatchState, state: TaskState, child: Child | None) -> Config:
     """What the spec puts beyond a task's reach is protected, as a doc may be."""
     config, off_limits = batch.config_for([state.task.id]), batch.outline.off_limits(child)
     protected = {"protected_docs": (*config.task_runner.protected_docs, *off_limits)}
@@ -226,6 +228,6 @@ def _troubles(state: TaskState) -> tuple[e.RemedyChosen, ...]:
     return (*earlier[-_MOST_TROUBLES:], state.referral)
 
 
-def _ending(action: RunAttempt, outcome: e.Outcome, reason: str) -> e.AttemptEnded:
+def _ending(action: RunAttempt, outcome: e.AttemptOutcome, reason: str) -> e.AttemptEnded:
     """For an attempt whose lane cannot report one."""
     return e.AttemptEnded(task_id=action.task_id, attempt=action.attempt, outcome=outcome, reason=reason)

@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from taskplane.clock import awake
-from taskplane.files import text_if_any, try_lock
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.clock import awake
+from taskplane.util.files import text_if_any, try_lock
 
 LOCK_POLL_SECONDS = 0.05
 _SILENT_SECONDS = 1  # Most holders are done sooner, and need no mention.

@@ -9,19 +9,18 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from taskplane.batch.events import BaseEvent, Event, Signed
-from taskplane.clock import awake
-from taskplane.disk import check_room
+from taskplane.core.events import BaseEvent, Event, Signed
 from taskplane.engine.batch_lock import batch_lock, own_name
-from taskplane.engine.protocol import SOCKET_NAME, Reply, Request
-from taskplane.errors import UserError
-from taskplane.files import is_locked, try_lock
+from taskplane.engine.protocol import SOCKET_NAME, EngineReply, EngineRequest
 from taskplane.git.command import git, top_level
 from taskplane.git.repository import Repository
-from taskplane.interpreter import module_command
-from taskplane.journal.layout import present_repositories
-from taskplane.redaction import redacted
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.clock import awake
+from taskplane.util.errors import UserError
+from taskplane.util.files import check_room, is_locked, try_lock
+from taskplane.util.processes import module_command
+from taskplane.util.redaction import redacted
+from taskplane.worktrees.run_paths import present_repositories
 
 # With these, a program that acts for the operator says in the audit trail who it is, and why it acts.
 ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
@@ -50,8 +49,10 @@ def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
         raise UserError(reply.error, hint=reply.hint)
 
 
-def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> Reply:
-    request = Request(batch_id=batch_id, events=tuple(map(signed, events)), lock_holder=own_name(workspace))
+def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> EngineReply:
+    request = EngineRequest(
+        batch_id=batch_id, events=tuple(map(signed, events)), lock_holder=own_name(workspace)
+    )
     message = f"{request.model_dump_json()}\n".encode()
     deadline, starts = awake() + _ANSWER_SECONDS, 0
     while starts < _STARTS and awake() < deadline:
@@ -62,7 +63,7 @@ def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> Reply:
                 starts += _connect(workspace, connection)
                 connection.sendall(message)
                 if line := connection.makefile("rb").readline():
-                    return Reply.model_validate_json(line)
+                    return EngineReply.model_validate_json(line)
         time.sleep(0.02)
     hint = f"see {workspace.engine_log}, and run `taskplane orch-repair`"
     raise UserError("the engine does not answer", hint=hint, exit_code=1)

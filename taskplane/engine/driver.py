@@ -6,43 +6,43 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from taskplane.batch.actions import Action, Notify, Rest, RunAttempt, wanted_actions
-from taskplane.batch.core import Core
-from taskplane.batch.events import Event
-from taskplane.batch.state import Batch, is_progress
-from taskplane.clock import now
+from taskplane.core.actions import Action, Notify, Rest, RunAttempt, wanted_actions
+from taskplane.core.events import Event
+from taskplane.core.state.batch import BatchState, is_progress
+from taskplane.core.state_machine import StateMachine
 from taskplane.engine.effects import Conductor, Effects
 from taskplane.engine.hosts import host_of
-from taskplane.engine.inhibitor import Inhibitor
-from taskplane.engine.timekeeper import Timekeeper
-from taskplane.journal.layout import Layout
-from taskplane.journal.status_cache import StatusText
+from taskplane.engine.keep_awake import SleepInhibitor
+from taskplane.engine.timers import Timekeeper
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.clock import now
+from taskplane.views.status_cache import StatusText
+from taskplane.worktrees.run_paths import RunPaths
 
 log = structlog.get_logger()
 
 
-class Driver:
+class BatchDriver:
     def __init__(
         self,
         workspace: Workspace,
-        batch: Batch,
+        batch: BatchState,
         journal: Journal,
         group: TaskGroup,
         changed: Callable[[], None],
         conductor: Conductor,
     ) -> None:
         self.batch = batch
-        self.layout = Layout.of(workspace, batch)
+        self.layout = RunPaths.of(workspace, batch)
         self._journal, self._group, self._changed = journal, group, changed
-        self._core = Core(batch)
+        self._core = StateMachine(batch)
         self.statuses = StatusText(batch, self.layout)
         host = host_of(batch, self.layout, self.feed)
         group.start_soon(host.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
         group.start_soon(self._effects.patrol.run)
-        self._timekeeper, self._inhibitor = Timekeeper(batch), Inhibitor(group)
+        self._timekeeper, self._inhibitor = Timekeeper(batch), SleepInhibitor(group)
         group.start_soon(self._timekeeper.run, self.feed)
         self._under_way: dict[Action, anyio.CancelScope] = {}
 

@@ -7,49 +7,49 @@ from functools import partial
 
 from anyio import create_task_group, from_thread, sleep, to_thread
 
-from taskplane.batch import actions as a
-from taskplane.batch import events as e
-from taskplane.batch.checks import judge
-from taskplane.batch.state import Batch
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import CheckJob
-from taskplane.engine.attempts import Attempts
+from taskplane.core import actions as a
+from taskplane.core import events as e
+from taskplane.core.models.check_results import judge
+from taskplane.core.state.batch import BatchState
+from taskplane.delivery.integrate.integration import Integration
+from taskplane.engine.attempts import AttemptRunner
 from taskplane.engine.batch_lock import LOCK_POLL_SECONDS, named
+from taskplane.engine.health_monitor import HealthMonitor
 from taskplane.engine.notifier import Notifier
-from taskplane.engine.patrol import Patrol
-from taskplane.errors import UserError, describe
-from taskplane.files import try_lock
-from taskplane.journal.layout import Layout
-from taskplane.lanes.host import LaneHost
-from taskplane.merging.additions import add_folders
-from taskplane.merging.audit import Audit
-from taskplane.merging.branches import Branches
-from taskplane.merging.delivery import Delivery
-from taskplane.merging.landing import HalfLanded, Landing
-from taskplane.merging.stacking import Stacker
-from taskplane.roots import in_repo
+from taskplane.hosts.protocol import LaneHost
+from taskplane.merge_queue.added_tasks import add_folders
+from taskplane.merge_queue.audit import BranchAudit
+from taskplane.merge_queue.branches import Branches
+from taskplane.merge_queue.landing import HalfLanded, Landing
+from taskplane.merge_queue.stacking import Stacker
+from taskplane.util.errors import UserError, describe
+from taskplane.util.files import try_lock
+from taskplane.util.roots import in_repo
+from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.symptoms import Symptom
 
 _RETRY_SECONDS = (0.5, 2)
 
 # Makes a project's next move. It runs in a thread, and may use the merge queue's clean room.
-Conductor = Callable[[Batch, Layout, CleanRoom], e.Event]
+Conductor = Callable[[BatchState, RunPaths, CleanRoom], e.Event]
 
 
 class Effects:
     def __init__(
         self,
-        batch: Batch,
-        layout: Layout,
+        batch: BatchState,
+        layout: RunPaths,
         host: LaneHost,
         feed: Callable[[e.Event], None],
         conductor: Conductor,
     ) -> None:
         self._conductor = conductor
         self._batch, self._layout, self._host, self._feed = batch, layout, host, feed
-        self._branches, self._audit = Branches(layout), Audit(layout, batch)
-        self.patrol = Patrol(batch, layout, feed)
-        self.attempts = Attempts(layout, batch, host, feed)
+        self._branches, self._audit = Branches(layout), BranchAudit(layout, batch)
+        self.patrol = HealthMonitor(batch, layout, feed)
+        self.attempts = AttemptRunner(layout, batch, host, feed)
         self._room = CleanRoom(layout, "merge", from_thread.check_cancelled)
 
     async def perform(self, action: a.Action) -> e.Event:
@@ -129,7 +129,7 @@ class Effects:
         while not (lock := try_lock(workspace.batch_lock)):
             await sleep(LOCK_POLL_SECONDS)  # The holder may change the batch, which cancels this.
         with named(lock, f"the automatic integration of batch {batch.id}"):
-            delivery = Delivery(workspace, batch.names.orch_branch, batch, batch.config)
+            delivery = Integration(workspace, batch.names.orch_branch, batch, batch.config)
             return await to_thread.run_sync(delivery.integrate_if_green)
 
     def _land(self) -> e.Event:

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from taskplane.batch.events import Event
-from taskplane.batch.state import Batch
-from taskplane.journal.layout import Layout
-from taskplane.lanes.host import LaneHost
-from taskplane.lanes.tmux_host import TmuxHost
+from taskplane.core.events import Event
+from taskplane.core.state.batch import BatchState
+from taskplane.hosts.protocol import LaneHost
+from taskplane.hosts.ray.host import ClusterHost
+from taskplane.hosts.tmux.host import TmuxHost
+from taskplane.worktrees.run_paths import RunPaths
 
 
-def host_of(batch: Batch, layout: Layout, feed: Callable[[Event], None] = lambda _: None) -> LaneHost:
+def host_of(batch: BatchState, layout: RunPaths, feed: Callable[[Event], None] = lambda _: None) -> LaneHost:
     local = TmuxHost(layout, batch.config.orchestrator.monitoring.poll_interval)
     if not batch.cluster:
         return local
-    from taskplane.cluster.host import ClusterHost  # A local batch does not pay for importing it.
 
     return ClusterHost(batch, layout, local, feed)

@@ -3,33 +3,34 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from taskplane.batch.checks import failures
-from taskplane.batch.events import BatchStarted, Origin, Overrides
-from taskplane.batch.graph import plan_waves
-from taskplane.batch.names import Names
-from taskplane.batch.repos import unchecked
-from taskplane.batch.state import Batch
-from taskplane.clock import now
+from taskplane.base_branch.merged_detection import orch_branches
+from taskplane.core.check_selection import unchecked
+from taskplane.core.events import BatchStarted, Overrides, RepoOrigin
+from taskplane.core.models.check_results import failures
+from taskplane.core.ref_names import RefNames
+from taskplane.core.scheduling.graph import plan_waves
+from taskplane.core.state.batch import BatchState
+from taskplane.engine.batch_selection import BatchSelection, done_in
 from taskplane.engine.preflight import check_agents, check_repository
-from taskplane.errors import Problem, UserError, describe
 from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
-from taskplane.journal.layout import Layout
-from taskplane.journal.newcomers import other_folders
-from taskplane.journal.rejections import earlier_rejections
+from taskplane.hosts.ray.preflight import check_cluster
+from taskplane.hosts.required_programs import check_tmux
+from taskplane.journal.queries import earlier_rejections
 from taskplane.journal.store import Journal
-from taskplane.lanes.programs import check_tmux
-from taskplane.merging.orch_branches import orch_branches
-from taskplane.merging.outset import Outset, done_in
-from taskplane.merging.stacking import TASK_TRAILER
-from taskplane.merging.staging import stage_tasks
-from taskplane.packets.task import Task
-from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled, qualified, shown_id
-from taskplane.settings.config import Config
+from taskplane.merge_queue.stacking import TASK_TRAILER
+from taskplane.merge_queue.staging import stage_tasks
+from taskplane.settings.files.sources import all_sources
 from taskplane.settings.loading import Settings, operator_name
-from taskplane.settings.sources import all_sources
-from taskplane.settings.workspace import Workspace
-from taskplane.text import listed
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import Task
+from taskplane.util.clock import now
+from taskplane.util.errors import Problem, UserError, describe
+from taskplane.util.roots import SOLE_REPOSITORY, in_repo, labelled, qualified, shown_id
+from taskplane.util.text import listed
+from taskplane.views.new_tasks import other_folders
+from taskplane.worktrees.run_paths import RunPaths
 
 
 def check_machine(workspace: Workspace) -> None:
@@ -73,7 +74,9 @@ def how_to_verify(repo: str) -> str:
     return f"run `taskplane config {key} 'YOUR TEST COMMAND'`"
 
 
-def check_base(workspace: Workspace, base: str, origins: Mapping[str, Origin], outset: Outset) -> None:
+def check_base(
+    workspace: Workspace, base: str, origins: Mapping[str, RepoOrigin], outset: BatchSelection
+) -> None:
     """A dependency that was finished on the operator's branch must be finished in `base` too."""
     needed = {id for task in outset.tasks for id in task.dependencies} - {task.id for task in outset.tasks}
     others = [task for task in outset.backlog.tasks if task.id in needed]
@@ -121,7 +124,6 @@ def cluster_warnings(workspace: Workspace, config: Config, flag: str | None) -> 
     """Raises if the batch cannot use its cluster at all."""
     if not (address := config.cluster.chosen(flag)):
         return []
-    from taskplane.cluster.checks import check_cluster
 
     return check_cluster(workspace, config, address)
 
@@ -132,7 +134,7 @@ def new_batch(
     settings: Settings,
     tasks: Sequence[Task],
     overrides: Overrides,
-    origins: Mapping[str, Origin],
+    origins: Mapping[str, RepoOrigin],
 ) -> BatchStarted:
     config = settings.config
     check_agents(workspace, config, tasks, overrides)
@@ -161,14 +163,14 @@ def new_batch(
     return _with_results_of(previous, start, workspace) if previous else start
 
 
-def _with_results_of(previous: Batch, start: BatchStarted, workspace: Workspace) -> BatchStarted:
+def _with_results_of(previous: BatchState, start: BatchStarted, workspace: Workspace) -> BatchStarted:
     """What the last batch has shown to work need not be proven again, nor its tree checked again."""
     start = start.model_copy(update={"proven_checks": tuple(sorted(previous.proven_checks))})
-    batch, results = Batch(start), previous.queue.baseline
+    batch, results = BatchState(start), previous.queue.baseline
     is_alike = (batch.checks, batch.check_digests) == (previous.checks, previous.check_digests)
     if not (results and is_alike and batch.bases.keys() == previous.tips.keys()) or failures(results):
         return start
-    for repo, repository in Layout.of(workspace, batch).repositories.items():
+    for repo, repository in RunPaths.of(workspace, batch).repositories.items():
         earlier = repository.resolve(previous.tips[repo])  # Git may have collected it.
         if not earlier or repository.tree_of(earlier) != repository.tree_of(batch.bases[repo]):
             return start
@@ -177,6 +179,6 @@ def _with_results_of(previous: Batch, start: BatchStarted, workspace: Workspace)
 
 def _unused_id(operator: str, journal: Journal, workspace: Workspace) -> str:
     moment, used, taken = datetime.now(), journal.run_ids(), orch_branches(workspace)
-    while (id := f"{moment:%Y%m%dT%H%M%S}") in used or Names(operator, id).orch_branch in taken:
+    while (id := f"{moment:%Y%m%dT%H%M%S}") in used or RefNames(operator, id).orch_branch in taken:
         moment += timedelta(seconds=1)
     return id

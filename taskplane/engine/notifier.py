@@ -4,16 +4,16 @@ import os
 import subprocess
 import tempfile
 
-from taskplane.batch.events import Notified, Phase
-from taskplane.batch.notices import Notice, NoticeKind
-from taskplane.batch.state import Batch
-from taskplane.clock import communicate, shown
-from taskplane.files import last_text
-from taskplane.journal.layout import Layout
-from taskplane.journal.questions import QuestionStatus, open_questions
-from taskplane.model import Model
-from taskplane.processes import OWNER_VARIABLE, ProcessId, end_processes
-from taskplane.redaction import redacted
+from taskplane.core.events import Notified, Phase
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.notifications import Notice, NoticeKind
+from taskplane.util.clock import communicate, shown
+from taskplane.util.files import last_text
+from taskplane.util.model import Model
+from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
+from taskplane.util.redaction import redacted
+from taskplane.views.questions import QuestionStatus, open_questions
+from taskplane.worktrees.run_paths import RunPaths
 
 _SECONDS = 30
 _COMPLAINT_BYTES = 500
@@ -35,7 +35,7 @@ class Notification(Model):
 class Notifier:
     """Made on the engine's own thread, so that it sees the batch at one moment."""
 
-    def __init__(self, batch: Batch, layout: Layout) -> None:
+    def __init__(self, batch: BatchState, layout: RunPaths) -> None:
         notices = batch.outbox.next_run()
         self._command, self._layout = batch.config.orchestrator.supervisor.notify, layout
         self._through = batch.outbox.sent + len(notices)

@@ -5,22 +5,22 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from taskplane.agents.protocol import SHELL
-from taskplane.agents.registry import check_installed
+from taskplane.agents.adapters.protocol import SHELL
+from taskplane.agents.adapters.registry import check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
-from taskplane.agents.staffing import Staffing, agents_in, staffing_key
-from taskplane.batch.events import Overrides
-from taskplane.batch.names import BRANCH_PREFIXES
-from taskplane.disk import check_room
-from taskplane.errors import UserError
+from taskplane.agents.selection import AgentSelector, agents_in, staffing_key
+from taskplane.core.events import Overrides
+from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
-from taskplane.packets.task import Task
-from taskplane.roots import RepoRoot
-from taskplane.settings.config import Config
-from taskplane.settings.definition import Member, unknown_repo
-from taskplane.settings.discovery import git_folder
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.definition import Member, unknown_repo
+from taskplane.settings.workspace.discovery import git_folder
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import Task
+from taskplane.util.errors import UserError
+from taskplane.util.files import check_room
+from taskplane.util.roots import RepoRoot
 
 
 def check_repository(workspace: Workspace, repo_id: str) -> str:
@@ -93,12 +93,12 @@ def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], fl
     """On a cluster, a node is asked for a task's own agents before it gets the task."""
     for task in {staffing_key(task, config): task for task in tasks}.values():
         try:
-            _check_staff(Staffing(workspace, config, flags.agent, task), task, config, flags)
+            _check_staff(AgentSelector(workspace, config, flags.agent, task), task, config, flags)
         except UserError as error:
             raise UserError(f"{task.id} cannot run: {error}", hint=error.hint) from None
 
 
-def _check_staff(staffing: Staffing, task: Task, config: Config, flags: Overrides) -> None:
+def _check_staff(staffing: AgentSelector, task: Task, config: Config, flags: Overrides) -> None:
     seats = staffing.for_work(reviewed=bool(task.review_level))
     if any(seat.agent.protocol == SHELL for name, seat in seats.items() if name != WORKER.name):
         raise UserError(

@@ -10,19 +10,19 @@ from anyio.abc import ByteStream, Listener, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import ValidationError
 
-from taskplane.batch.actions import Integrate, wanted_actions
-from taskplane.batch.events import BatchStarted, RunStarted
-from taskplane.batch.requests import check_for_earlier, check_request, check_room_for_next
-from taskplane.batch.state import Batch
+from taskplane.core.actions import Integrate, wanted_actions
+from taskplane.core.events import BatchStarted, RunStarted
+from taskplane.core.request_validation import check_for_earlier, check_request, check_room_for_next
+from taskplane.core.state.batch import BatchState
 from taskplane.engine.batch_lock import holder_name, named
-from taskplane.engine.driver import Driver
+from taskplane.engine.driver import BatchDriver
 from taskplane.engine.effects import Conductor
-from taskplane.engine.protocol import MAX_MESSAGE_BYTES, Reply, Request
-from taskplane.errors import UserError
-from taskplane.files import replace_text, try_lock
-from taskplane.journal.foreign import foreign_state
+from taskplane.engine.protocol import MAX_MESSAGE_BYTES, EngineReply, EngineRequest
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.util.files import replace_text, try_lock
+from taskplane.views.typescript_state import foreign_state
 
 log = structlog.get_logger()
 _STATE_FILE_SECONDS = 0.14  # With the writing, it trails the journal by less than 0.2 s.
@@ -36,7 +36,7 @@ class Engine:
     ) -> None:
         self._conductor = conductor
         self._workspace, self._journal, self._group = workspace, journal, group
-        self._drivers: dict[str, Driver] = {}
+        self._drivers: dict[str, BatchDriver] = {}
         self._clients = 0
         self._may_be_foreign = True  # The state file, until it is seen to be ours or gone.
         self._changed = anyio.Event()
@@ -69,22 +69,22 @@ class Engine:
             self._clients -= 1
             self._note_change()
 
-    def _answer(self, line: bytes) -> Reply:
+    def _answer(self, line: bytes) -> EngineReply:
         try:
-            if not self._accept_unless_locked(Request.model_validate_json(line)):
+            if not self._accept_unless_locked(EngineRequest.model_validate_json(line)):
                 error = f"{holder_name(self._workspace) or 'another command'} is using the batch"
-                return Reply(error=error, hint="try again when it has finished", needs_lock=True)
+                return EngineReply(error=error, hint="try again when it has finished", needs_lock=True)
             for id in self._journal.restless_ids():  # Or a run would seem to have an engine, and stand still.
                 self._driver(id).feed()
         except ValidationError:
-            return Reply(error="the engine is of another version", hint="let it finish, then try again")
+            return EngineReply(error="the engine is of another version", hint="let it finish, then try again")
         except UserError as error:
             log.info("refused", reason=str(error))
-            return Reply(error=str(error), hint=error.hint)
+            return EngineReply(error=str(error), hint=error.hint)
         self._write_state_file(os.getpid())
-        return Reply()
+        return EngineReply()
 
-    def _accept_unless_locked(self, request: Request) -> bool:
+    def _accept_unless_locked(self, request: EngineRequest) -> bool:
         """The engine decides this, as the sender may have been killed and lost the lock since it asked."""
         if not self._needs_lock(request):
             self._accept(request)
@@ -97,7 +97,7 @@ class Engine:
             return False
         return True
 
-    def _needs_lock(self, request: Request) -> bool:
+    def _needs_lock(self, request: EngineRequest) -> bool:
         """A batch that runs cannot be integrated, so nothing keeps the operator from stopping it."""
         if isinstance(first := request.events[0], RunStarted):
             return isinstance(first, BatchStarted)
@@ -105,7 +105,7 @@ class Engine:
         is_idle = bool(batch.rest) or Integrate() in wanted_actions(batch)
         return is_idle and isinstance(batch.start, BatchStarted)
 
-    def _accept(self, request: Request) -> None:
+    def _accept(self, request: EngineRequest) -> None:
         first = request.events[0]
         ids = self._journal.batch_ids()
         if isinstance(first, RunStarted):
@@ -122,10 +122,10 @@ class Engine:
             check_request(driver.batch, event)
         driver.feed(*request.events)
 
-    def _driver(self, batch_id: str) -> Driver:
+    def _driver(self, batch_id: str) -> BatchDriver:
         if batch_id not in self._drivers:
-            batch: Batch = self._journal.batch(batch_id)
-            self._drivers[batch_id] = Driver(
+            batch: BatchState = self._journal.batch(batch_id)
+            self._drivers[batch_id] = BatchDriver(
                 self._workspace, batch, self._journal, self._group, self._note_change, self._conductor
             )
         return self._drivers[batch_id]

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.clock import communicate
-from taskplane.errors import UserError, with_details
-from taskplane.files import last_text
-from taskplane.redaction import redacted
-from taskplane.roots import RepoRoot
+from taskplane.util.clock import communicate
+from taskplane.util.errors import UserError, with_details
+from taskplane.util.files import last_text
+from taskplane.util.redaction import redacted
+from taskplane.util.roots import RepoRoot
 
 # Inherited from a hook or a script, any of these would aim git at another repository, or at other paths.
 LOCATION_VARIABLES = frozenset(

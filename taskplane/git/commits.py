@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from taskplane.git.command import NO_HOOKS, GitError, git, private_index
 from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.index import has_gitlink
-from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository, literal, nul_ended
 from taskplane.git.submodules import declares_submodules, flatten_repositories, save_submodules
 

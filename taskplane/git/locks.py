@@ -4,7 +4,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.clock import seconds_awake_since
+import psutil
+
+from taskplane.util.clock import seconds_awake_since
 
 STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 
@@ -27,7 +29,6 @@ def drop_stale_reftable_lock(common_dir: Path) -> None:
 
 def _may_be_held(common_dir: Path) -> bool:
     """Whether a running git has a file of this reftable open."""
-    import psutil  # `orch-status` can do without it.
 
     folder = (common_dir / "reftable").resolve()
     for process in psutil.process_iter(["name"]):

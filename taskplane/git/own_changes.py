@@ -11,7 +11,7 @@ from itertools import combinations
 from taskplane.git.command import git
 from taskplane.git.edits import Version, edits_between
 from taskplane.git.merge import merge_trees
-from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.clock import awake
-from taskplane.files import locked
 from taskplane.git.command import TIMEOUT_SECONDS, GitError, git, private_index
 from taskplane.git.locks import STALE_SECONDS, drop_stale_reftable_lock
-from taskplane.roots import RepoRoot
+from taskplane.util.clock import awake
+from taskplane.util.files import locked
+from taskplane.util.roots import RepoRoot
 
 SIGNER_SECONDS = 20
 

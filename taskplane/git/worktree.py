@@ -14,7 +14,8 @@ from pathlib import Path
 from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
 from taskplane.git.repository import Repository, linked_folder, literal
 from taskplane.git.submodules import check_out_submodules
-from taskplane.roots import RepoRoot
+from taskplane.util.processes import OWNER_VARIABLE
+from taskplane.util.roots import RepoRoot
 
 _OVERRULED = {"submodule.recurse": "false", "diff.autoRefreshIndex": "true"}  # Whatever the user has set.
 _OPERATIONS = ("rebase-merge", "rebase-apply", "sequencer")
@@ -44,7 +45,6 @@ class Worktree:
         env: Mapping[str, str] | None = None,
         seconds: float = TIMEOUT_SECONDS,
     ) -> Output:
-        from taskplane.processes import OWNER_VARIABLE  # With psutil, which `orch-status` can do without.
 
         self._require_link()
         env = {**self.variables(), OWNER_VARIABLE: f"{self.slot}.git", **(env or {})}

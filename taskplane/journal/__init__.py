@@ -1,1 +1,1 @@
-"""The store of events, and its views."""
+"""The SQLite store of events."""

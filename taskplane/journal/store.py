@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from taskplane.batch.events import (
+from taskplane.core.events import (
     MODELS_BY_TYPE,
     CallFigures,
     CallProgressed,
@@ -21,10 +21,10 @@ from taskplane.batch.events import (
     SpecReviewed,
     TaskRejected,
 )
-from taskplane.batch.outline import Child
-from taskplane.batch.state import Batch
-from taskplane.disk import full_disk
-from taskplane.errors import UserError
+from taskplane.core.projects.crossrepo_spec import Child
+from taskplane.core.state.batch import BatchState
+from taskplane.util.errors import UserError
+from taskplane.util.files import full_disk
 
 FORMAT_VERSION = 1
 _SCHEMA = f"""
@@ -220,18 +220,18 @@ class Journal:
         has_room = not batch.is_unfinished and (is_settled or self.batch(runs[-1]).is_unfinished)
         return runs[-1] if has_room else batch.id
 
-    def batch(self, batch_id: str) -> Batch:
+    def batch(self, batch_id: str) -> BatchState:
         return self.replay(batch_id).batch
 
     def replay(self, batch_id: str) -> "Replay":
         rows = self.events(batch_id)
         try:
             events = [event for _, event in rows]
-            return Replay(Batch.replay(events), events, rows[-1][0])
+            return Replay(BatchState.replay(events), events, rows[-1][0])
         except (LookupError, ValueError) as error:
             raise DamagedJournal(self._path, f"the events of {batch_id} do not add up") from error
 
-    def latest_batch(self) -> Batch | None:
+    def latest_batch(self) -> BatchState | None:
         ids = self.batch_ids()
         return self.batch(ids[-1]) if ids else None
 
@@ -240,7 +240,7 @@ class Journal:
 class Replay:
     """A batch for those who look at it more than once."""
 
-    batch: Batch
+    batch: BatchState
     events: list[Event]
     seq: int
 

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from taskplane.errors import Problem, UserError
-from taskplane.settings.config import Config
-from taskplane.settings.definition import Definition, unknown_repo
-from taskplane.settings.keys import AREAS, REPOS, Key, dotted
-from taskplane.settings.layer import Entry
-from taskplane.settings.layout import WORKSPACE_FILE
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.files.layer import Entry
+from taskplane.settings.files.names import WORKSPACE_FILE
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.known_keys import AREAS, REPOS, Key, dotted
+from taskplane.settings.workspace.definition import Definition, unknown_repo
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError
 
 Fault = tuple[Key, str]
 

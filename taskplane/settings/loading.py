@@ -10,14 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from taskplane.errors import Problem, UserError
-from taskplane.settings.config import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, Config, area_at
 from taskplane.settings.consistency import check_tasks_root, layout_errors, workspace_warnings
-from taskplane.settings.keys import AREAS, Key, dotted
-from taskplane.settings.layer import Entry, Origin
-from taskplane.settings.roles import role_warnings
-from taskplane.settings.schema import allowed_values
-from taskplane.settings.sources import (
+from taskplane.settings.files.layer import Entry, Origin
+from taskplane.settings.files.sources import (
     Source,
     json_source,
     preferences_source,
@@ -25,8 +20,13 @@ from taskplane.settings.sources import (
     workspace_sources,
     yaml_sources,
 )
-from taskplane.settings.workspace import Workspace
-from taskplane.text import slug
+from taskplane.settings.models.config import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, Config, area_at
+from taskplane.settings.models.known_keys import AREAS, Key, dotted
+from taskplane.settings.models.schema import allowed_values
+from taskplane.settings.roles import role_warnings
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.text import slug
 
 OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
 OPERATOR_KEY = ("orchestrator", "orchestrator", "operatorId")

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, get_args
 
-from taskplane.errors import Problem, UserError
-from taskplane.settings.agents import RoleSettings
-from taskplane.settings.config import Config
-from taskplane.settings.guidance import read_guidance
-from taskplane.settings.keys import Key, dotted
-from taskplane.settings.layer import Entry
-from taskplane.settings.workspace import Workspace
-from taskplane.text import fold, named, nearest, printable
+from taskplane.settings.files.layer import Entry
+from taskplane.settings.files.role_files import read_guidance
+from taskplane.settings.models.agents import RoleSettings
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.known_keys import Key, dotted
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.text import fold, named, nearest, printable
 
 # The roles of a project. Like a project's own, they are set up under `roles`.
 Consultant = Literal[

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from taskplane.errors import UserError
+from taskplane.util.errors import UserError
 
 PORTS_PER_BLOCK = 10
 # Below the ports that systems give to outgoing connections. The port after each block marks it as taken.

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 from support.project import eventually
 
+from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest, Resume, Roots
 from taskplane.agents.events import Answer, Billed, ConversationNamed, Failure, Text, Used
 from taskplane.agents.process import AgentProcess
-from taskplane.agents.protocol import AgentChoice, Request, Resume, Roots
-from taskplane.batch.names import Names
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
+from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
-from taskplane.journal.worktrees import private_worktree
+from taskplane.worktrees.run_paths import private_worktree
 
 
 class AgentCall:
@@ -93,7 +93,7 @@ class Lane:
         self.git("add", "-A")
         self.git("commit", "-qm", "Lay the first stone")
         self._worktree = private_worktree(
-            Repository(self.repo), folder / "lanes/lane", "slot", Names("op", "batch")
+            Repository(self.repo), folder / "lanes/lane", "slot", RefNames("op", "batch")
         )
         self._worktree.start(self.git("rev-parse", "HEAD"), "task")
         self.workdir = self._worktree.path
@@ -104,7 +104,7 @@ class Lane:
 
     @contextmanager
     def start(self, prompt="Do the task.", *, model=None, thinking="", tools=(), **options):
-        """A running call, which is stopped on leaving. The options are those of `Request`."""
+        """A running call, which is stopped on leaving. The options are those of `AgentRequest`."""
         setup = self.setup
         choice = AgentChoice(
             name=setup.name,
@@ -115,7 +115,7 @@ class Lane:
             tools=tools,
         )
         roots = Roots(self.repo, self._worktree.repository.root)
-        request = Request(choice, prompt, self.workdir, self.scratch, self.env, roots=roots, **options)
+        request = AgentRequest(choice, prompt, self.workdir, self.scratch, self.env, roots=roots, **options)
         call = AgentCall(setup.adapter, request)
         try:
             yield call

@@ -9,9 +9,9 @@ from agents.clis.acp import OPENCODE_ACP
 from agents.clis.opencode import WINDOW
 from agents.replies import CACHED_TOKENS, INPUT_TOKENS, Error, Say, Shell
 
+from taskplane.agents.adapters.protocol import Resume
 from taskplane.agents.events import ContextFill, ConversationNamed, ToolCall
-from taskplane.agents.protocol import Resume
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
 
 READ = "read -r line"
 OPENING = (

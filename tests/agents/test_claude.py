@@ -8,9 +8,9 @@ import pytest
 from agents.clis.claude import CLAUDE
 from agents.replies import INPUT_TOKENS, OUTPUT_TOKENS, Call, Error, Overflow, Say, Shell
 
+from taskplane.agents.adapters.protocol import Resume
 from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
-from taskplane.agents.protocol import Resume
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
 
 UNLISTABLE = "echo quiet > .npmrc"  # Claude Code asks about this file, whatever a list allows.
 

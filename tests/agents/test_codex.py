@@ -8,9 +8,9 @@ from agents.apis import Responses
 from agents.clis.codex import CODEX
 from agents.replies import INPUT_TOKENS, Call, Error, Overflow, Say, Shell
 
+from taskplane.agents.adapters.protocol import Resume
 from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
-from taskplane.agents.protocol import Resume
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from agents.clis.gemini import GEMINI
 from agents.lane import Lane
 from agents.replies import INPUT_TOKENS, Call, Error, Overflow, Say, Shell
 
+from taskplane.agents.adapters.protocol import Resume
 from taskplane.agents.events import ToolCall, Used
-from taskplane.agents.protocol import Resume
-from taskplane.batch.usage import Usage
-from taskplane.errors import UserError
+from taskplane.core.models.usage import Usage
+from taskplane.util.errors import UserError
 
 
 @pytest.fixture

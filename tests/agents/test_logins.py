@@ -10,8 +10,8 @@ import pytest
 from agents.clis import codex, gemini, opencode, pi
 from support.project import Project
 
+from taskplane.agents.adapters.protocol import AgentChoice
 from taskplane.agents.health import login_of
-from taskplane.agents.protocol import AgentChoice
 
 pytestmark = pytest.mark.timeout(400)
 

@@ -4,9 +4,9 @@ import pytest
 from agents.clis.opencode import OPENCODE, aim
 from agents.replies import Call, Error, Overflow, Say, Shell
 
+from taskplane.agents.adapters.protocol import Resume
 from taskplane.agents.events import ToolCall, Used
-from taskplane.agents.protocol import Resume
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
 
 
 @pytest.fixture

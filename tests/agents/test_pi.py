@@ -11,9 +11,9 @@ from agents.clis.pi import PI, aim
 from agents.model_server import ModelServer
 from agents.replies import INPUT_TOKENS, Error, Overflow, Say, Shell
 
+from taskplane.agents.adapters.protocol import Resume
 from taskplane.agents.events import Used
-from taskplane.agents.protocol import Resume
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from agents.clis import all_setups
 from agents.replies import Call, Error, Say, Shell
 from support.project import AGENT, TASKPLANE, Project, eventually
 
-from taskplane.agents.registry import CLIS
+from taskplane.agents.adapters.registry import CLIS
 
 SETUPS = all_setups()
 # What each CLI shows once it takes input, and when it wants `orch_start` approved, if it asks.

@@ -7,7 +7,7 @@ from agents.clis import all_setups
 from agents.replies import INPUT_TOKENS, OUTPUT_TOKENS, Error, Overflow, Say, Shell
 from support.project import Project
 
-from taskplane.agents.registry import CLIS
+from taskplane.agents.adapters.registry import CLIS
 
 pytestmark = [
     pytest.mark.parametrize("setup", all_setups(), ids=lambda setup: setup.name),

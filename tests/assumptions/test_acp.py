@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from acp import meta, schema
 
-from taskplane.agents.acp import Acp
+from taskplane.agents.adapters.acp import Acp
+from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest, Resume, ToolServer
 from taskplane.agents.events import Used
 from taskplane.agents.pipes import Pipes
-from taskplane.agents.protocol import AgentChoice, Request, Resume, ToolServer
-from taskplane.batch.usage import Usage
+from taskplane.core.models.usage import Usage
 
 ABILITIES = {"loadSession": True, "sessionCapabilities": {"additionalDirectories": {}}}
 MODEL = {"id": "m", "name": "M", "type": "select", "category": "model", "currentValue": "big"}
@@ -68,7 +68,7 @@ def play_agent(heard, said):
 def test_every_message_fits_the_schema(tmp_path, resume, unused):
     choice = AgentChoice(name="any", protocol="acp", command=("any",), model="big")
     server = ToolServer("taskplane", "/bin/taskplane", ("mcp",), (), 60)
-    request = Request(choice, "Work.", tmp_path, tmp_path, {}, (tmp_path,), resume=resume, server=server)
+    request = AgentRequest(choice, "Work.", tmp_path, tmp_path, {}, (tmp_path,), resume=resume, server=server)
     adapter = Acp(request, (events := []).append)
     (heard, stdin), (stdout, said) = os.pipe(), os.pipe()
 

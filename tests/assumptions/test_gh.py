@@ -8,11 +8,11 @@ import subprocess
 import pytest
 from support import gh
 
-from taskplane.errors import UserError
+from taskplane.delivery.github.client import GitHub, check_gh
+from taskplane.delivery.github.issues import IssueTracker
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
-from taskplane.merging.github import GitHub, check_gh
-from taskplane.merging.tracker import Tracker
+from taskplane.util.errors import UserError
 
 REAL = shutil.which("gh")
 
@@ -74,7 +74,7 @@ def test_the_stand_in_takes_only_what_gh_takes(real, words, options):
 
 
 def test_a_missing_login_is_told_from_what_gh_says(real, home, monkeypatch):
-    monkeypatch.setattr("taskplane.merging.github.gh", lambda _, words, again: real(*words))
+    monkeypatch.setattr("taskplane.delivery.github.client.gh", lambda _, words, again: real(*words))
 
     with pytest.raises(UserError, match="not logged in"):
         check_gh(home, "try again")
@@ -90,7 +90,7 @@ def test_the_stand_in_takes_each_of_our_command_lines_even_where_colour_is_force
     url = github.open("work", "main", "Title", "Body", draft=True)
     github.edit(github.find("work"), "More", title="Other", base="next")
     found = github.find("work")
-    issues = Tracker(None, ".", github.repository.root).read(["team/project#1"], ["bug"], print)
+    issues = IssueTracker(None, ".", github.repository.root).read(["team/project#1"], ["bug"], print)
 
     assert (found.url, found.title, found.body, found.base) == (url, "Other", "More", "next")
     assert [issue.name for issue in issues] == ["#1", "#2"]

@@ -7,22 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from taskplane.batch.names import Names
-from taskplane.git import bundle
+from taskplane.core.ref_names import RefNames
+from taskplane.git import transfer
 from taskplane.git.changes import changes_since, differs_from, is_exactly
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.command import GitError, git
 from taskplane.git.commits import CommitPolicy, before_rescue, commit_all, rescue
 from taskplane.git.conflicts import merge_heads, open_conflicts
+from taskplane.git.diffs import FileStat, file_at, numstat, patch_between
 from taskplane.git.edits import edits_in
-from taskplane.git.history import NewCommits
 from taskplane.git.merge import merge_trees
-from taskplane.git.numstat import FileStat, numstat
-from taskplane.git.private_worktree import remove_if_empty
+from taskplane.git.new_commits import NewCommits
+from taskplane.git.private_repo.worktree import remove_if_empty
 from taskplane.git.repository import Repository
 from taskplane.git.status import Status, read_status
-from taskplane.git.viewing import file_at, patch_between
-from taskplane.journal.worktrees import private_worktree
+from taskplane.worktrees.run_paths import private_worktree
 
 NAME = 'größe "1" [a].txt'
 NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=(), variables={})
@@ -67,7 +66,7 @@ def lane(repository):
 
 
 def lane_at(repository, path):
-    worktree = private_worktree(repository, path, "slot", Names("op", "batch"))
+    worktree = private_worktree(repository, path, "slot", RefNames("op", "batch"))
     worktree.start(repository.commit("main"), "task/lane-1")
     return worktree
 
@@ -95,7 +94,9 @@ def test_history_reads_the_same(repository, lane):
     assert patch.startswith('diff --git "a/größe') and patch.endswith("\n top\n+more\n")
     assert repository.may_have_branch("task/lane-1")
     assert repository.checkout_of("main") == repository.root
-    assert repository.contains(bundle.unpack(repository, bundle.pack(repository, "refs/p", [tip], [])), tip)
+    assert repository.contains(
+        transfer.unpack(repository, transfer.pack(repository, "refs/p", [tip], [])), tip
+    )
 
 
 def test_a_worktree_shows_what_has_changed_and_nothing_else(repository, lane):

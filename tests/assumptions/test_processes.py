@@ -8,9 +8,9 @@ import pytest
 from support.project import eventually
 
 from taskplane.agents import process as agent_process
-from taskplane.agents.command import Command
-from taskplane.agents.protocol import AgentChoice, Request
-from taskplane.processes import ProcessId, end_processes
+from taskplane.agents.adapters.command import Command
+from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest
+from taskplane.util.processes import ProcessId, end_processes
 
 ORPHAN = "(sleep 600 >/dev/null 2>&1 & echo $! >draft; mv draft orphan)"
 
@@ -57,7 +57,7 @@ def test_an_orphan_ends_with_the_command_that_started_it(as_on_macos, orphan, tm
 
 def test_an_agent_that_has_ended_leaves_no_orphan(as_on_macos, orphan, tmp_path):
     choice = AgentChoice(name="mine", protocol="command", command=("sh", "-c", ORPHAN))
-    adapter = Command(Request(choice, "Work.", tmp_path, tmp_path, {}), lambda _: None)
+    adapter = Command(AgentRequest(choice, "Work.", tmp_path, tmp_path, {}), lambda _: None)
     agent = agent_process.AgentProcess(adapter, "nobody")
     left = orphan()
     assert agent.wait(60) and left.runs()

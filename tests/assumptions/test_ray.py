@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from taskplane.cluster.link import _SETTINGS
-from taskplane.cluster.ray_driver import _NODE_LABEL
+from taskplane.hosts.ray.connection import _SETTINGS
+from taskplane.hosts.ray.driver import _NODE_LABEL
 
 
 def test_ray_still_has_each_name_that_we_give_it():

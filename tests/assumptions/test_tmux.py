@@ -1,4 +1,4 @@
-"""What `taskplane.lanes.tmux` takes for granted. tests/panes has the keys and the tiles, in a terminal."""
+"""What the tmux host takes for granted about tmux."""
 
 import shutil
 import tempfile
@@ -6,7 +6,7 @@ import tempfile
 import pytest
 from support.project import eventually
 
-from taskplane.lanes.tmux import Tmux
+from taskplane.hosts.tmux.sessions import Tmux
 
 WAIT = ["sleep", "600"]
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 SECRET = "hunter2-s3cr3t/+="
-RUNNER = r"\S*python\S* .*-m taskplane.lanes.runner"
+RUNNER = r"\S*python\S* .*-m taskplane.runner.main"
 
 
 def test_the_configs_standards_and_commands_reach_worker_and_reviewer(project):

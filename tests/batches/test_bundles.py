@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from taskplane.git.bundle import pack, unpack
 from taskplane.git.repository import Repository
+from taskplane.git.transfer import pack, unpack
 
 
 def test_a_bundle_waits_for_a_worktree_that_is_being_made(project):

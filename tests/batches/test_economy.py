@@ -1,13 +1,10 @@
 """What a task costs, in things that can be counted."""
 
 import json
-import sys
 
 from support.project import eventually
 
 MOST_GIT_CALLS = 25
-HEAVY = {"anyio", "asyncio", "genai_prices", "libtmux", "networkx", "rich", "ruamel", "sqlite3", "ssl"}
-HEAVY |= {"structlog", "taskplane.packets.prompt", "typer", "watchfiles"}
 
 
 def test_a_clean_task_takes_few_git_calls(project):
@@ -44,12 +41,6 @@ def test_a_chatty_agent_does_not_flood_the_journal(project):
     (call,) = project.events("call_ended")
     assert len(project.events("call_progressed")) <= call["seconds"] + 1
     assert len(project.events("boxes_counted")) <= 3
-
-
-def test_a_runner_imports_nothing_heavy(project):
-    done = project.exec(sys.executable, "-c", "import sys, taskplane.lanes.runner; print(*sys.modules)")
-    assert "taskplane.lanes.runner" in (modules := set(done.stdout.split()))
-    assert not modules & HEAVY
 
 
 def test_among_many_lanes_one_that_has_spent_its_share_says_so_in_time(project):

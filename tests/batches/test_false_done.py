@@ -1,7 +1,7 @@
 import pytest
 from support.project import steps
 
-from taskplane.batch.scopes import matcher
+from taskplane.core.scheduling.file_scopes import matcher
 
 PROMPT = "taskplane-tasks/TP-1-job/PROMPT.md"
 

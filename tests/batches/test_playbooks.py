@@ -6,7 +6,7 @@ import psutil
 import pytest
 from support.project import Project, eventually, steps
 
-from taskplane.processes import ProcessId
+from taskplane.util.processes import ProcessId
 
 
 def trail(project):

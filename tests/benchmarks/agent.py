@@ -32,7 +32,7 @@ def tick(boxes):
 
 def chat():
     """In Claude Code's stream: priced requests with a tool call each, until it is told to be quiet."""
-    import json
+    import json  # noqa: PLC0415
 
     print(json.dumps({"type": "control_response", "response": {"response": {"maxTokens": 1_000_000}}}))
     turn = 0

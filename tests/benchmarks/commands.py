@@ -10,12 +10,12 @@ from support.simulation import Simulation
 
 from benchmarks.figure import Figure
 from benchmarks.rig import rig, seconds
-from taskplane.batch import events as e
-from taskplane.batch.core import Core
-from taskplane.batch.usage import Usage
-from taskplane.clock import now
+from taskplane.core import events as e
+from taskplane.core.models.usage import Usage
+from taskplane.core.state_machine import StateMachine
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.clock import now
 
 _TEXT = {
     "header": "**Size:** M\n\n## Mission\n\n" + "Change the module, and keep its tests green. " * 10,
@@ -77,7 +77,7 @@ def _work_through(path):
     """Journal that nearly all tasks have landed, each after a call of a minute and a half."""
     with Journal.open(path, write=True) as journal:
         run = Simulation()
-        run.core, run.journal = Core(journal.latest_batch()), []
+        run.core, run.journal = StateMachine(journal.latest_batch()), []
         run.settle()
         tips = run.batch.tips
         run.branch = tips["."]

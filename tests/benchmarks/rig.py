@@ -61,7 +61,7 @@ class Rig(Project):
         return psutil.Process(self.state()["enginePid"])
 
     def ray_child(self):
-        (child,) = (each for each in self.engine().children() if "taskplane.cluster" in command_line(each))
+        (child,) = (each for each in self.engine().children() if "taskplane.hosts.ray" in command_line(each))
         return child
 
     def runners(self):
@@ -76,7 +76,7 @@ def command_line(process):
 
 def is_runner(line):
     """The tmux server keeps the command line of the client that started it, which names a runner too."""
-    return line.startswith(sys.executable) and "taskplane.lanes.runner" in line
+    return line.startswith(sys.executable) and "taskplane.runner.main" in line
 
 
 @contextmanager

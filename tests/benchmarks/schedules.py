@@ -7,8 +7,8 @@ from pydantic import PositiveFloat, PositiveInt, TypeAdapter, conlist
 from support.simulation import Simulation, task
 
 from benchmarks.figure import Figure
-from taskplane.model import Model
-from taskplane.packets.task import Size
+from taskplane.tasks.task import Size
+from taskplane.util.model import Model
 
 _TARGETS = {"affinity-first": 1.32, "load-balanced": 1.03}
 _MINUTES = {"S": 12, "M": 25, "L": 45}

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 KINDS = {"engine": 3, "runner": 3, "agent": 6, "tmux": 1}  # With weights: an agent is seldom there.
-_MARKS = {"taskplane.daemon": "engine", "taskplane.lanes.runner": "runner", "agent.sh": "agent"}
+_MARKS = {"taskplane.daemon": "engine", "taskplane.runner.main": "runner", "agent.sh": "agent"}
 _LONGEST_WAIT = 15
 
 

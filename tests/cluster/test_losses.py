@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support.project import eventually
 
-from taskplane.cluster.stays import project_name
+from taskplane.hosts.ray.placements import project_name
 
 COMMITS_AND_HOLDS = "touch early-$TASKPLANE_TASK_ID; git add early-*; git commit -qm Early; hold"
 FULL_WHILE = """import os, shutil

@@ -3,7 +3,7 @@
 import pytest
 from support.project import AGENT, eventually, steps
 
-from taskplane.cluster.stays import project_name
+from taskplane.hosts.ray.placements import project_name
 
 IDS = [f"TP-00{number}" for number in range(1, 6)]
 

@@ -8,7 +8,7 @@ from support.cluster import ClusterProject
 from support.project import eventually, steps
 from support.workspace import Workspace, segments
 
-from taskplane.cluster.stays import project_name
+from taskplane.hosts.ray.placements import project_name
 
 COMMIT = "git add -A; git commit -qm"
 STREAM = {"worker": {"agent": "stream"}}

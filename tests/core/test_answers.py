@@ -1,7 +1,7 @@
 import pytest
 
 from taskplane.agents.answers import NoAnswer, closing_json, parse_answer
-from taskplane.batch.verdicts import Verdict
+from taskplane.core.models.reviews import Verdict
 
 APPROVAL = '{"verdict": "APPROVE"}'
 

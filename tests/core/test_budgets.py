@@ -1,8 +1,8 @@
 from core.views import status_of
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.usage import Usage
+from taskplane.core import events as e
+from taskplane.core.models.usage import Usage
 
 
 def spend(sim, id, usd):

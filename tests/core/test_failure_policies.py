@@ -4,10 +4,10 @@ import pytest
 from core.views import output_of
 from support.simulation import Simulation, task
 
-from taskplane.batch import actions as a
-from taskplane.batch import events as e
-from taskplane.batch.requests import check_request
-from taskplane.errors import UserError
+from taskplane.core import actions as a
+from taskplane.core import events as e
+from taskplane.core.request_validation import check_request
+from taskplane.util.errors import UserError
 
 
 def test_stop_all_ends_the_other_workers_and_resume_needs_force():

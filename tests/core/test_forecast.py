@@ -5,11 +5,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.forecast import Pace, Sample, forecast
-from taskplane.journal.glance import time_left
-from taskplane.journal.outlook import outlook
-from taskplane.settings.config import Config
+from taskplane.core import events as e
+from taskplane.core.scheduling.forecast import Pace, Sample, forecast
+from taskplane.settings.models.config import Config
+from taskplane.views.estimate import outlook
+from taskplane.views.status_line import time_left
 
 MINUTE = 60_000
 

@@ -15,15 +15,15 @@ from typing import Literal, NamedTuple
 import pytest
 from pydantic import TypeAdapter
 
-from taskplane.batch.actions import wanted_actions
-from taskplane.batch.events import MODELS_BY_TYPE
-from taskplane.journal.layout import Layout
-from taskplane.journal.report.build import batch_report
-from taskplane.journal.report.markdown import markdown
-from taskplane.journal.status import batch_status
+from taskplane.core.actions import wanted_actions
+from taskplane.core.events import MODELS_BY_TYPE
 from taskplane.journal.store import EVENT, Journal
-from taskplane.model import Model
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.model import Model
+from taskplane.views.report.build import batch_report
+from taskplane.views.report.markdown import markdown
+from taskplane.views.status import batch_status
+from taskplane.worktrees.run_paths import RunPaths
 
 FOLDER = Path(__file__).with_name("format_1")
 PROJECT, BATCH = "20261230T063321", "20261230T063348"
@@ -117,7 +117,7 @@ def status_of(workspace, id):
     with Journal.open(workspace.journal) as journal:
         batch = journal.batch(id)
         assert not wanted_actions(batch) and not journal.restless_ids()
-    return batch_status(batch, Layout.of(workspace, batch), None)
+    return batch_status(batch, RunPaths.of(workspace, batch), None)
 
 
 def test_a_stored_batch_replays_to_its_status(workspace):

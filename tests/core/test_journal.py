@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.usage import Usage
-from taskplane.errors import UserError
+from taskplane.core import events as e
+from taskplane.core.models.usage import Usage
 from taskplane.journal.store import FORMAT_VERSION, Journal
+from taskplane.util.errors import UserError
 
 
 def test_replay_gives_the_state_that_the_decisions_left(tmp_path):

@@ -1,10 +1,10 @@
 import pytest
 from support.project import Project
 
+from taskplane.base_branch.content_overlap import has_work
+from taskplane.delivery.waiting_work import find_waiting
 from taskplane.git.repository import Repository
-from taskplane.journal.overlap import has_work
-from taskplane.merging.waiting import find_waiting
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
 
 ORCH = "orch/op-20260101T000000"
 LINES = "".join(f"{n}\n" for n in range(20))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from taskplane.batch.checks import CheckResult, judge
 from taskplane.checks.later_steps import skips_later_steps
+from taskplane.core.models.check_results import CheckResult, judge
 
 MAKEFILE = "test:\n\tpytest\n\t@echo done\n\nboth:\n\tpytest\n\truff check\ncheck: test lint\n"
 

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from taskplane.agents.checkout_paths import CheckoutPathRewriter
 from taskplane.agents.events import ToolCall
-from taskplane.agents.paths import Whereabouts
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def place(tmp_path, monkeypatch):
     return SimpleNamespace(
         checkout=(checkout := home / "app"),
         lane=(lane := checkout / ".worktrees/lane-1"),
-        redirect=(whereabouts := Whereabouts({checkout: lane})).redirect,
+        redirect=(whereabouts := CheckoutPathRewriter({checkout: lane})).redirect,
         strays=whereabouts.strays,
     )
 

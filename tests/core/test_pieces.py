@@ -1,10 +1,10 @@
 import pytest
 
-from taskplane.errors import UserError
+from taskplane.delivery.branch_extractor import BranchExtractor, changes_between
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
-from taskplane.merging.pieces import Cutter, changes_between
-from taskplane.settings.config import Config
+from taskplane.settings.models.config import Config
+from taskplane.util.errors import UserError
 
 LINES = "".join(f"{n}\n" for n in range(9))
 
@@ -38,7 +38,9 @@ class History:
         return commit
 
     def cutter(self, branch, batch="B1"):
-        return Cutter(self.repository, batch, branch, self.base, self.git("rev-parse", "orch"), Config())
+        return BranchExtractor(
+            self.repository, batch, branch, self.base, self.git("rev-parse", "orch"), Config()
+        )
 
     def cut(self, branch, *below, last=None):
         """It gets the tasks whose IDs begin with its name."""

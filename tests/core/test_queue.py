@@ -2,7 +2,7 @@ import pytest
 from core.views import output_of
 from support.simulation import Simulation, task
 
-from taskplane.batch.checks import CheckResult, judge
+from taskplane.core.models.check_results import CheckResult, judge
 
 PASSED = CheckResult(command="test", status="passed")
 BROKEN = CheckResult(command="test", status="broken")

@@ -4,8 +4,8 @@ import pytest
 from core.views import output_of
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.state import Batch
+from taskplane.core import events as e
+from taskplane.core.state.batch import BatchState
 from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.playbooks.machine import MOST_LOSSES
 from taskplane_supervisor.remedies import EFFECTS, Remedy
@@ -160,7 +160,7 @@ def test_no_crash_skips_a_merge_fails_an_unstarted_task_or_miscounts():
         sim.settle()
         while sim.running():
             sim.settle(sim.running()[0])
-        assert sim.landed() == ["A-1", "A-2", "A-3"] and Batch.replay(sim.journal).phase == "completed"
+        assert sim.landed() == ["A-1", "A-2", "A-3"] and BatchState.replay(sim.journal).phase == "completed"
         assert [state.attempt for state in sim.batch.tasks.values()] == [1, 1, 1]
 
 

@@ -3,7 +3,7 @@ from core.test_queue import BROKEN, NO_SETUP, PASSED, failed
 from core.views import output_of, status_of
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
+from taskplane.core import events as e
 
 
 def proven_checks():

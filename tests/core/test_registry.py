@@ -2,9 +2,9 @@ from typing import get_args
 
 import pytest
 
-from taskplane.agents.protocol import SHELL, Adapter
-from taskplane.agents.registry import adapter_for
-from taskplane.settings.agents import Protocol
+from taskplane.agents.adapters.protocol import SHELL, Adapter
+from taskplane.agents.adapters.registry import adapter_for
+from taskplane.settings.models.agents import Protocol
 
 
 @pytest.mark.parametrize("protocol", [*get_args(Protocol), SHELL])

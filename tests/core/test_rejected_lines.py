@@ -2,11 +2,11 @@
 
 import pytest
 
-from taskplane.batch.events import Removal, TaskRejected
+from taskplane.core.events import TaskRejected, TaskRemoval
 from taskplane.git.command import git
 from taskplane.git.merge import MergedTree
 from taskplane.git.repository import Repository
-from taskplane.lanes.rejected_lines import find_leftovers
+from taskplane.runner.guards.rejected_lines import find_leftovers
 
 
 def leftovers(root, before, rejected, later, result, *, trailer="Task: B", later_work=None):
@@ -28,7 +28,7 @@ def leftovers(root, before, rejected, later, result, *, trailer="Task: B", later
     else:
         ours = commit(later, merge)
     undo = commit(before, merge)
-    removal = Removal(merges={".": merge}, undo={".": undo}, redo={})
+    removal = TaskRemoval(merges={".": merge}, undo={".": undo}, redo={})
     errand = TaskRejected(id="reject-A", task_id="A", reason="No", removals={"A": removal})
     merged = MergedTree(commit(result), ("app.py",) if isinstance(later, str) else tuple(later))
     return [each.describe(".") for each in find_leftovers(repository, ".", errand, ours, undo, merged)]

@@ -4,10 +4,10 @@ import pytest
 from core.views import output_of
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.requests import check_none_rejected, check_request
-from taskplane.errors import UserError
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.request_validation import check_none_rejected, check_request
+from taskplane.util.errors import UserError
 
 
 def red_if(is_red):
@@ -21,7 +21,7 @@ def request(sim, event):
 
 
 def rejection(id):
-    removal = e.Removal(merges={}, undo={}, redo={".": f"{id} again"})
+    removal = e.TaskRemoval(merges={}, undo={}, redo={".": f"{id} again"})
     return e.TaskRejected(id=f"reject-{id}", task_id=id, reason="No", removals={id: removal})
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from taskplane.batch.notes import Entry
-from taskplane.batch.relevance import relevant_entries
-from taskplane.packets.task import Step, Task
+from taskplane.core.models.notepad import NotepadEntry
+from taskplane.core.notepad_relevance import relevant_entries
+from taskplane.tasks.task import Step, Task
 
 
 def task(id, title="Job", after=(), scope=()):
@@ -20,7 +20,7 @@ def task(id, title="Job", after=(), scope=()):
 
 def entries(*written):
     return [
-        Entry(batch_id="b", time=time, kind="learning", text=text, by="operator", task_id=author)
+        NotepadEntry(batch_id="b", time=time, kind="learning", text=text, by="operator", task_id=author)
         for time, (author, text) in enumerate(written)
     ]
 

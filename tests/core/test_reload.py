@@ -3,10 +3,10 @@ import json
 import pytest
 from support.simulation import Simulation, task
 
-from taskplane.batch.state import Batch
-from taskplane.engine.reload import config_news
-from taskplane.settings.config import Config
-from taskplane.settings.workspace import Workspace
+from taskplane.core.state.batch import BatchState
+from taskplane.engine.config_reload import config_news
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ def test_a_workers_agent_must_be_here_only_if_the_batch_began_here(
 ):
     monkeypatch.setenv("HOME", str(tmp_path))
     start = Simulation(task("A-1")).journal[0]
-    batch = Batch(
+    batch = BatchState(
         start.model_copy(update={"config": Config.model_validate({"cluster": {"address": before}})})
     )
     edited = {

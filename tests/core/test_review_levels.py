@@ -1,7 +1,7 @@
 import pytest
 
-from taskplane.lanes.route import next_leg, plan_route
-from taskplane.packets.task import Step, Task
+from taskplane.runner.roles.worker.step_order import next_leg, plan_route
+from taskplane.tasks.task import Step, Task
 
 
 @pytest.mark.parametrize(

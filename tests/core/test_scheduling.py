@@ -1,8 +1,8 @@
 import pytest
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.scopes import source_files
+from taskplane.core import events as e
+from taskplane.core.scheduling.file_scopes import source_files
 
 
 @pytest.mark.parametrize(("schedule", "running"), [("eager", ["A-2", "B-1"]), ("waves", ["B-1"])])

@@ -7,16 +7,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation, task
 
-from taskplane.batch import actions as a
-from taskplane.batch import events as e
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.requests import check_request, to_take_off
-from taskplane.batch.state import Batch
-from taskplane.errors import UserError
-from taskplane.journal.layout import Layout
-from taskplane.journal.status import batch_status
-from taskplane.journal.status_cache import StatusCache, StatusText
-from taskplane.settings.workspace import Workspace
+from taskplane.core import actions as a
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.request_validation import check_request, to_take_off
+from taskplane.core.state.batch import BatchState
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.views.status import batch_status
+from taskplane.views.status_cache import StatusCache, StatusText
+from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import allows
 
 LEVELS = ["supervised", "autonomous", "interactive"]
@@ -205,7 +205,7 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
             tree.add(event.task_id)
         elif isinstance(event, e.MergeRejected) and not event.verdict:
             assert world.failing(tree | {event.task_id}) - world.failing(tree), "an innocent task was blamed"
-    assert vars(Batch.replay(sim.journal)) == vars(batch)
+    assert vars(BatchState.replay(sim.journal)) == vars(batch)
 
 
 class Week(Run):
@@ -221,7 +221,7 @@ class Week(Run):
             *(kind(task_id=each) for each in batch.errands for kind in (e.TaskRetried, e.TaskSkipped)),
         ]
         with suppress(UserError):
-            removal = e.Removal(merges={}, undo={}, redo={".": f"redo@{time}"})
+            removal = e.TaskRemoval(merges={}, undo={}, redo={".": f"redo@{time}"})
             removals = dict.fromkeys(to_take_off(batch, batch.tasks[id]), removal)
             errand = batch.errand_id(f"reject-{id}")
             own += [e.TaskRejected(id=errand, task_id=id, reason="no", removals=removals)] * 8
@@ -263,7 +263,7 @@ def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_
     assert waiting <= {*batch.behind("held"), *batch.withheld}, "it stopped early"
     assert {state.stage for state in batch.open_errands} <= {"held"}
     assert not any(state.unsaved for state in batch.tasks.values())
-    assert vars(Batch.replay(run.sim.journal)) == vars(batch)
+    assert vars(BatchState.replay(run.sim.journal)) == vars(batch)
 
 
 @settings(
@@ -273,7 +273,7 @@ def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_
 def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, world, rng):
     (tmp_path / ".git").mkdir(exist_ok=True)
     run, batch, seen = Week(world), None, 0
-    layout = Layout.of(Workspace(tmp_path), run.sim.batch)
+    layout = RunPaths.of(Workspace(tmp_path), run.sim.batch)
     for _ in range(150):
         run.move(rng.choice([*MOVES, *["act"] * 12, "operate"]), rng)
         if batch is not run.sim.batch:  # The engine was restarted.

@@ -2,7 +2,7 @@ import pytest
 from core.test_queue import PASSED, failed, red_with
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
+from taskplane.core import events as e
 
 
 def silencing(*ids, **options):

@@ -7,14 +7,14 @@ import pytest
 import typer
 from support.simulation import Simulation, task
 
-from taskplane.agents.faults import classify, classify_words
-from taskplane.batch import actions as a
-from taskplane.batch import events as e
-from taskplane.batch.forecast import samples_of
+from taskplane.agents.adapters.provider_errors import classify, classify_words
 from taskplane.cli.moments import next_moment
-from taskplane.clock import Pulse
-from taskplane.journal.needs import obstacle
-from taskplane.journal.outlook import outlook
+from taskplane.core import actions as a
+from taskplane.core import events as e
+from taskplane.core.scheduling.forecast import samples_of
+from taskplane.util.clock import Pulse
+from taskplane.views.estimate import outlook
+from taskplane.views.next_steps import obstacle
 
 MINUTE, HOUR = 60_000, 3_600_000
 

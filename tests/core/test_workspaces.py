@@ -4,9 +4,9 @@ import pytest
 from core.views import output_of, status_of
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.checks import CheckResult, judge
-from taskplane.packets.task import Step
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.tasks.task import Step
 
 REPOS = ("plans", "api", "web")
 
@@ -22,7 +22,7 @@ def in_workspace(*tasks, **options):
     start = sim.journal[0]
     places = {
         "origins": dict.fromkeys(REPOS, start.origins["."]),
-        "placement": e.Placement(repo="plans", roots={repo: repo for repo in REPOS}),
+        "placement": e.RepoLayout(repo="plans", roots={repo: repo for repo in REPOS}),
     }
     sim.journal = [start.model_copy(update=places)]
     sim.restart()

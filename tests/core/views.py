@@ -1,16 +1,16 @@
 """What the commands would show of a simulated batch. `root` is any empty folder."""
 
-from taskplane.journal.layout import Layout
-from taskplane.journal.narration import event_words
-from taskplane.journal.status import batch_status
-from taskplane.journal.summary import summary
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.views.narration import event_words
+from taskplane.views.status import batch_status
+from taskplane.views.summary import summary
+from taskplane.worktrees.run_paths import RunPaths
 
 
 def status_of(sim, root):
     for path in sim.batch.start.placement.roots.values():
         (root / path / ".git").mkdir(parents=True, exist_ok=True)
-    return batch_status(sim.batch, Layout.of(Workspace(root), sim.batch), None)
+    return batch_status(sim.batch, RunPaths.of(Workspace(root), sim.batch), None)
 
 
 def output_of(sim, root):

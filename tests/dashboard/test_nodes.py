@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 from support.staged import LOST_HEAD, NO_ROOM, StagedBatch
 
-from taskplane.batch import events as e
+from taskplane.core import events as e
 
 
 def test_a_task_on_a_node_is_shown_as_of_its_checkpoint(project, page):

@@ -8,7 +8,7 @@ import pytest
 
 from taskplane.diagnostics.codebase import Codebase, ToolError
 from taskplane.diagnostics.diagnosis import diagnose
-from taskplane.settings.diagnostics import LanguageServer
+from taskplane.settings.models.features import LanguageServer
 
 
 class Cancelled(RuntimeError):

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from reference import generated
 
 from taskplane.cli.app import application
-from taskplane.cli.tools import acting, reading
+from taskplane.cli.mcp import acting, reading
 from taskplane.journal.store import FORMAT_VERSION
 
 ROOT = Path(__file__).parents[2]

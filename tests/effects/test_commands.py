@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 from support.simulation import Simulation, task
 
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
 
 
 def test_every_command_can_be_started_in_another_folder(project, monkeypatch):

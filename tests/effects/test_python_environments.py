@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from taskplane.batch.names import Names
+from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
-from taskplane.journal.worktrees import private_worktree
-from taskplane.settings.config import Config
+from taskplane.settings.models.config import Config
 from taskplane.worktrees.python.folders import LARGE_BYTES
-from taskplane.worktrees.site import Site
+from taskplane.worktrees.run_paths import private_worktree
+from taskplane.worktrees.shell import WorktreeShell
 
 PYTHON = Path(sys.executable).resolve()
 UV = Path(sys.executable).with_name("uv")
@@ -135,9 +135,9 @@ class Lane:
     def __init__(self, user, name):
         self.user, self.path = user, user.root / ".worktrees" / name
         self.worktree = private_worktree(
-            Repository(user.root), self.path, f"test-{os.getpid()}-{name}", Names("op", "batch")
+            Repository(user.root), self.path, f"test-{os.getpid()}-{name}", RefNames("op", "batch")
         )
-        self.site = Site("", self.worktree, "", 0, {}, lambda: None)
+        self.site = WorktreeShell("", self.worktree, "", 0, {}, lambda: None)
 
     @property
     def config(self):

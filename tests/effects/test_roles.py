@@ -3,11 +3,11 @@
 import pytest
 from support.simulation import task
 
-from taskplane.agents.protocol import Request
-from taskplane.agents.registry import CLIS, adapter_for
+from taskplane.agents.adapters.protocol import AgentRequest
+from taskplane.agents.adapters.registry import CLIS, adapter_for
 from taskplane.agents.roles import ROLES
-from taskplane.agents.staffing import Staffing
-from taskplane.settings.workspace import Workspace
+from taskplane.agents.selection import AgentSelector
+from taskplane.settings.workspace.workspace import Workspace
 
 SECTIONS = {
     "worker": "taskRunner.worker",
@@ -31,8 +31,8 @@ def set_keys(project, section, **values):
 
 def command_line(project, role, **details):
     work = task("TP-1").model_copy(update=details)
-    agent = Staffing(Workspace(project.root), project.load().config, task=work).seat(ROLES[role]).agent
-    request = Request(agent, "Go.", project.root, project.programs, {})
+    agent = AgentSelector(Workspace(project.root), project.load().config, task=work).seat(ROLES[role]).agent
+    request = AgentRequest(agent, "Go.", project.root, project.programs, {})
     return " ".join([*agent.argv, *adapter_for(agent.protocol)(request, print).arguments()])
 
 

@@ -4,9 +4,9 @@ import re
 
 from effects.inventory import REPOSITORY, commands, flags
 
-from taskplane.cli.tools import acting, reading
-from taskplane.settings.inert import INERT
-from taskplane.settings.keys import Slot, known_keys
+from taskplane.cli.mcp import acting, reading
+from taskplane.settings.models.ignored_keys import INERT
+from taskplane.settings.models.known_keys import Slot, known_keys
 
 ROLE = "model tools thinking excludeExtensions"
 KEYS = {

@@ -7,17 +7,17 @@ import anyio
 import pytest
 from support.simulation import Simulation, task
 
-from taskplane.batch.ordering import orders_for
-from taskplane.cluster import nodes
-from taskplane.cluster.errors import NoAnswer, NodeLost
-from taskplane.engine.patrol import Patrol
-from taskplane.journal.layout import Layout
-from taskplane.settings.workspace import Workspace
+from taskplane.core.live_settings import live_settings_for
+from taskplane.engine.health_monitor import HealthMonitor
+from taskplane.hosts.ray import nodes
+from taskplane.hosts.ray.errors import NodeLost, NodeSilent
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.worktrees.run_paths import RunPaths
 
 
 def test_a_workers_call_gets_the_minutes_of_the_failure_section():
     batch = Simulation(task("A-1"), failure={"maxWorkerMinutes": 7}).batch
-    assert orders_for(batch, batch.state_of("A-1"), wind_down=False).call_minutes == 7
+    assert live_settings_for(batch, batch.state_of("A-1"), wind_down=False).call_minutes == 7
 
 
 def test_an_edited_config_is_seen_after_each_poll_interval(project, monkeypatch):
@@ -35,12 +35,12 @@ def test_an_edited_config_is_seen_after_each_poll_interval(project, monkeypatch)
 
     monkeypatch.setattr(anyio, "sleep", sleep)
     with pytest.raises(TimeoutError):
-        anyio.run(Patrol(sim.batch, Layout.of(Workspace(project.root), sim.batch), feed).run)
+        anyio.run(HealthMonitor(sim.batch, RunPaths.of(Workspace(project.root), sim.batch), feed).run)
 
     assert seen == [42, "config_edited", 7]
 
 
-@pytest.mark.parametrize(("waited", "verdict"), [(29, NoAnswer), (31, NodeLost)])
+@pytest.mark.parametrize(("waited", "verdict"), [(29, NodeSilent), (31, NodeLost)])
 def test_a_node_is_lost_only_once_its_time_to_rejoin_is_up(monkeypatch, waited, verdict):
     empty_head = SimpleNamespace(members=list)
     link = SimpleNamespace(is_open=True, since=0, driver=lambda: nullcontext(empty_head))

@@ -5,20 +5,20 @@ import json
 import pytest
 from support.fleet import SCHEMA, contract
 
-from taskplane.autopilot.fleet.answers_file import read_sheet
-from taskplane.autopilot.fleet.ground import Ground
-from taskplane.autopilot.fleet.spec_check import machine_faults
-from taskplane.autopilot.fleet.spec_file import SpecFile
-from taskplane.autopilot.folder import ProjectFolder
-from taskplane.batch.contracts import contract_faults
-from taskplane.batch.events import OperatorAsked
-from taskplane.batch.outline import Child, Contract, Outline, path_in
-from taskplane.batch.requests import answer_to
-from taskplane.batch.settlements import Settlement
-from taskplane.errors import UserError
-from taskplane.journal.layout import present_repositories
-from taskplane.settings.detection import detect_build, detect_test_commands
-from taskplane.settings.workspace import Workspace
+from taskplane.core.events import OperatorAsked
+from taskplane.core.projects.contract_checks import answer_problem, contract_faults
+from taskplane.core.projects.coordinator import CoordinatorAnswer
+from taskplane.core.projects.crossrepo_spec import Child, Contract, CrossRepoSpec, path_in
+from taskplane.core.request_validation import answer_to
+from taskplane.projects.crossrepo.repositories import ProjectRepos
+from taskplane.projects.crossrepo.spec.answers_file import read_sheet
+from taskplane.projects.crossrepo.spec.spec_check import machine_faults
+from taskplane.projects.crossrepo.spec.spec_file import SpecFile
+from taskplane.projects.folder import ProjectFolder
+from taskplane.settings.detection.commands import detect_build, detect_test_commands
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.worktrees.run_paths import present_repositories
 
 SPEC = """\
 # Spec
@@ -74,7 +74,7 @@ FILES = {
 
 @pytest.fixture
 def ground(project):
-    return Ground(present_repositories(Workspace.find(project.root)), project.heads())
+    return ProjectRepos(present_repositories(Workspace.find(project.root)), project.heads())
 
 
 @pytest.fixture
@@ -204,7 +204,9 @@ def test_a_contract_is_not_changed_for_nothing_or_without_end():
 
     def fault(text, changes):
         change = {"name": "greeting", "summary": "S", "files": {"greeting.example.json": {"text": text}}}
-        return Settlement(answer="A", reason="R", contract=change).fault(contracts, {"greeting": changes})
+        return answer_problem(
+            CoordinatorAnswer(answer="A", reason="R", contract=change), contracts, {"greeting": changes}
+        )
 
     assert fault("Hi", 2) is None and "changed 3 times" in fault("Hi", 3)
     assert fault("Hello", 0) == "it changed nothing in greeting"
@@ -223,7 +225,9 @@ def test_what_is_only_a_path_is_enforced():
 
     assert list(map(path_in, entries)) == ["package.json", "*.lock", "Makefile", "api/v1/", None, None, None]
     assert path_in("`web:legacy/` (frozen)") == "web/legacy/" and path_in("**auth**") is None
-    outline = Outline(children=[Child(name="api"), Child(name="web")], out_of_scope=["api/v1/", "*.lock"])
+    outline = CrossRepoSpec(
+        children=[Child(name="api"), Child(name="web")], out_of_scope=["api/v1/", "*.lock"]
+    )
     assert [outline.off_limits(each) for each in outline.children] == [["api/v1/", "*.lock"], ["*.lock"]]
 
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from taskplane.errors import UserError
 from taskplane.git.repository import Repository
+from taskplane.util.errors import UserError
 
 NO_IDENTITY = "git config user.useConfigOnly true; echo > ~/.gitconfig"
 

@@ -11,11 +11,11 @@ from typer.testing import CliRunner, Result
 
 from taskplane.cli import new as authoring
 from taskplane.cli import tasks as commands
-from taskplane.errors import UserError
-from taskplane.packets.authoring import clean_title, render_prompt
-from taskplane.packets.prompt import read_prompt
-from taskplane.packets.status import prepare_status, read_progress, tick_step
-from taskplane.packets.task import Step, Task
+from taskplane.tasks.authoring.folders import clean_title, render_prompt
+from taskplane.tasks.parse.prompt import read_prompt
+from taskplane.tasks.status_file.progress import prepare_status, read_progress, tick_step
+from taskplane.tasks.task import Step, Task
+from taskplane.util.errors import UserError
 
 MARKUP = [
     "#",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from taskplane.errors import UserError
-from taskplane.packets.backlog import Backlog
+from taskplane.tasks.backlog.selection import Backlog
+from taskplane.util.errors import UserError
 
 AREAS = {"general": "tasks", "billing": "billing/tasks"}
 

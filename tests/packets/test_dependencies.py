@@ -2,7 +2,7 @@
 
 import pytest
 
-from taskplane.packets.prompt import Prompt, read_prompt
+from taskplane.tasks.parse.prompt import Prompt, read_prompt
 
 
 def read(text: str) -> Prompt:

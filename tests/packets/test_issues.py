@@ -2,8 +2,8 @@ import pytest
 from support import gh
 from support.project import Project
 
-from taskplane.packets.issues import harmless
-from taskplane.packets.prompt import read_prompt
+from taskplane.tasks.authoring.github_issues import harmless
+from taskplane.tasks.parse.prompt import read_prompt
 
 HOSTILE = """\
 **Agent:** evil

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import pytest
 
-from taskplane.errors import UserError
-from taskplane.packets.prompt import read_prompt
-from taskplane.packets.task import Step, Task, natural_key
+from taskplane.tasks.parse.prompt import read_prompt
+from taskplane.tasks.task import Step, Task, natural_key
+from taskplane.util.errors import UserError
 
 FULL = """\
 # Task: TP-007 - Export invoices

@@ -2,10 +2,10 @@
 
 import pytest
 
-from taskplane.errors import UserError
-from taskplane.packets.prompt import read_prompt
-from taskplane.packets.routing import Routing, route, routed_task
-from taskplane.packets.task import Task
+from taskplane.tasks.backlog.repo_routing import Routing, route, routed_task
+from taskplane.tasks.parse.prompt import read_prompt
+from taskplane.tasks.task import Task
+from taskplane.util.errors import UserError
 
 FOLDER = "plans/tasks/TP-1-x"
 ROUTING = Routing(repos=("plans", "api", "web", "docs"), default_repo="plans")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from taskplane.packets.prompt import read_prompt
-from taskplane.packets.status import (
+from taskplane.tasks.parse.prompt import read_prompt
+from taskplane.tasks.status_file.progress import (
     Progress,
     log_action,
     mark_steps,
@@ -12,7 +12,7 @@ from taskplane.packets.status import (
     set_field,
     tick_step,
 )
-from taskplane.packets.task import Step, Task
+from taskplane.tasks.task import Step, Task
 
 TODAY = "2026-01-02"
 STEPS = (Step(number=1, name="Plan", items=("Read", "Think")), Step(number=2, name="Build"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from taskplane.packets.status import (
+from taskplane.tasks.status_file.progress import (
     Progress,
     mark_steps,
     prepare_status,
@@ -11,7 +11,7 @@ from taskplane.packets.status import (
     tick_step,
     with_boxes_of,
 )
-from taskplane.packets.task import Step, Task
+from taskplane.tasks.task import Step, Task
 
 API = Step(number=1, name="Build", items=("Serve it", "Test it"), repo="api")
 CLOSE = Step(number=2, name="Close", repo="api")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from taskplane.packets.prompt import Prompt, read_prompt
-from taskplane.packets.status import prepare_status, read_progress
+from taskplane.tasks.parse.prompt import Prompt, read_prompt
+from taskplane.tasks.status_file.progress import prepare_status, read_progress
 
 
 def read(body: str) -> Prompt:

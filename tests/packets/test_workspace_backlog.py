@@ -9,14 +9,14 @@ import typer
 from typer.testing import CliRunner
 
 from taskplane.cli import new, plan, tasks
-from taskplane.errors import UserError
-from taskplane.packets.authoring import render_prompt
-from taskplane.packets.backlog import Backlog
-from taskplane.packets.routing import Routing, routed_task
-from taskplane.packets.task import Step, Task
-from taskplane.roots import WorkspaceRoot
-from taskplane.settings.config import Config
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.authoring.folders import render_prompt
+from taskplane.tasks.backlog.repo_routing import Routing, routed_task
+from taskplane.tasks.backlog.selection import Backlog
+from taskplane.tasks.task import Step, Task
+from taskplane.util.errors import UserError
+from taskplane.util.roots import WorkspaceRoot
 
 REPOS = ("plans", "api", "web", "docs")
 ROUTING = Routing(repos=REPOS, default_repo="plans")

@@ -1,6 +1,6 @@
 import pytest
 
-from taskplane.files import read_text
+from taskplane.util.files import read_text
 
 
 @pytest.fixture

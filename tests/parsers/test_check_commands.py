@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from taskplane.batch.checks import judge
-from taskplane.batch.names import Names
 from taskplane.checks import commands
+from taskplane.core.models.check_results import judge
+from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
-from taskplane.journal.worktrees import private_worktree
-from taskplane.settings.config import Config
-from taskplane.worktrees.site import Site
+from taskplane.settings.models.config import Config
+from taskplane.worktrees.run_paths import private_worktree
+from taskplane.worktrees.shell import WorktreeShell
 
 OLD = {"test_a.py": "def test_ok(): pass\ndef test_old(): assert 1 == 2\n"}
 VARIED = """
@@ -37,9 +37,9 @@ def checker(folder, variables):
     for arguments in (["init", "-qb", "main"], [*identity, "commit", "-qm", "Start", "--allow-empty"]):
         subprocess.run(["git", *arguments], cwd=root, check=True)
     slot = f"test-{os.getpid()}"
-    worktree = private_worktree(Repository(root), folder / "rooms" / "room", slot, Names("op", "batch"))
+    worktree = private_worktree(Repository(root), folder / "rooms" / "room", slot, RefNames("op", "batch"))
     worktree.start(worktree.original.commit("main"))
-    site = Site("", worktree, "", 0, variables, lambda: None)
+    site = WorktreeShell("", worktree, "", 0, variables, lambda: None)
 
     def check(command, files=None, **variables):
         for name, text in (files or {}).items():

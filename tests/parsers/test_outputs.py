@@ -11,26 +11,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parsers.strategies import damaged, phrases, seeded, soup, words
 
+from taskplane.agents.adapters.provider_errors import failure
 from taskplane.agents.answers import NoAnswer, closing_json, parse_answer
-from taskplane.agents.faults import failure
-from taskplane.batch.verdicts import Finding, Verdict
 from taskplane.checks.junit import read_reports
-from taskplane.clock import now
+from taskplane.core.models.reviews import ReviewFinding, Verdict
 from taskplane.dashboard.patches import by_file
 from taskplane.diagnostics.checkers import run_checkers
 from taskplane.diagnostics.codebase import Codebase
+from taskplane.git.diffs import numstat
 from taskplane.git.edits import edits_between, edits_in
 from taskplane.git.index import read_index
-from taskplane.git.numstat import numstat
 from taskplane.git.repository import Repository
-from taskplane.text import printable
+from taskplane.util.clock import now
+from taskplane.util.text import printable
 
 texts = soup("{", '{"verdict": "APPROVE"}', most=10).map(lambda text: printable(text).strip())
 verdicts = st.builds(
     Verdict,
     verdict=st.sampled_from(["REVISE", "REJECT"]),
     summary=texts,
-    findings=st.lists(st.builds(Finding, text=texts), max_size=2).map(tuple),
+    findings=st.lists(st.builds(ReviewFinding, text=texts), max_size=2).map(tuple),
 )
 REPORT = '<testsuites><testsuite name="s"><testcase name="a"><failure/></testcase></testsuite></testsuites>'
 

@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parsers.strategies import damaged, phrases, saved, seeded, soup
 
-from taskplane.autopilot.citations import Sources
-from taskplane.autopilot.fleet.answers_file import read_sheet
-from taskplane.autopilot.fleet.forms import unquoted
-from taskplane.autopilot.fleet.ground import Ground
-from taskplane.autopilot.fleet.spec_file import SpecFile
-from taskplane.autopilot.folder import ProjectFolder, find_project
-from taskplane.autopilot.plan_file import PlanFile
-from taskplane.errors import UserError
 from taskplane.git.repository import Repository
-from taskplane.packets.markdown import code_span
-from taskplane.settings.workspace import Workspace
+from taskplane.projects.crossrepo.labelled_lines import unquoted
+from taskplane.projects.crossrepo.repositories import ProjectRepos
+from taskplane.projects.crossrepo.spec.answers_file import read_sheet
+from taskplane.projects.crossrepo.spec.spec_file import SpecFile
+from taskplane.projects.folder import ProjectFolder, find_project
+from taskplane.projects.plans.citations import Sources
+from taskplane.projects.plans.plan_file import PlanFile
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.parse.markdown import code_span
+from taskplane.util.errors import UserError
 
 SPEC = """\
 # Spec
@@ -76,7 +76,7 @@ def ground(tmp_path_factory):
     ]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Begin"]):
         subprocess.run([*git, *arguments], cwd=root, check=True, capture_output=True)
-    return Ground({"api": Repository(root)}, {"api": Repository(root).commit("HEAD")})
+    return ProjectRepos({"api": Repository(root)}, {"api": Repository(root).commit("HEAD")})
 
 
 @pytest.fixture

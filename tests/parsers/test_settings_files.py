@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from parsers.strategies import damaged, phrases, saved, seeded, soup
 from ruamel.yaml import YAML
 
-from taskplane.errors import UserError
-from taskplane.settings.documents import parse_json
-from taskplane.settings.editing import set_value
-from taskplane.settings.guidance import read_guidance
-from taskplane.settings.keys import dotted, find_key, known_keys
+from taskplane.settings.files.documents import parse_json
+from taskplane.settings.files.editing import set_value
+from taskplane.settings.files.role_files import read_guidance
+from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.settings.loading import load_settings
-from taskplane.settings.pointer import read_pointer
-from taskplane.settings.workspace import Workspace
-from taskplane.settings.workspace_file import read_definition
-from taskplane.settings.yaml_documents import parse_yaml
+from taskplane.settings.models.known_keys import dotted, find_key, known_keys
+from taskplane.settings.workspace.pointer import read_pointer
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.workspace_file import read_definition
+from taskplane.util.errors import UserError
 
 FILES = {
     "taskplane-config.json": """\

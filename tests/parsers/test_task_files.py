@@ -7,16 +7,16 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from parsers.strategies import damaged, phrases, saved, seeded, soup, words
 
-from taskplane.errors import UserError
-from taskplane.packets import status
-from taskplane.packets.amendments import same_above_amendments, with_amendments_of
-from taskplane.packets.authoring import clean_title, folder_name, render_prompt
-from taskplane.packets.issues import harmless, issue_named, read_issues
-from taskplane.packets.markdown import Document, fenced, nested
-from taskplane.packets.prompt import read_prompt
-from taskplane.packets.references import Scanner
-from taskplane.packets.routing import Routing, route, routed_task
-from taskplane.packets.task import Step, Task
+from taskplane.tasks.authoring.folders import clean_title, folder_name, render_prompt
+from taskplane.tasks.authoring.github_issues import harmless, issue_named, read_issues
+from taskplane.tasks.backlog.repo_routing import Routing, route, routed_task
+from taskplane.tasks.parse.amendments import same_above_amendments, with_amendments_of
+from taskplane.tasks.parse.id_references import Scanner
+from taskplane.tasks.parse.markdown import Document, fenced, nested
+from taskplane.tasks.parse.prompt import read_prompt
+from taskplane.tasks.status_file import progress as status
+from taskplane.tasks.task import Step, Task
+from taskplane.util.errors import UserError
 
 FOLDER = "tâches/TP-009-x"
 ROUTING = Routing(repos=("api", "web", "db"), default_repo="api")

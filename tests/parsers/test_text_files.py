@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parsers.strategies import phrases, seeded
 
-from taskplane.errors import UserError
-from taskplane.files import read_text, replace_text
-from taskplane.text import nearest, suggestion
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text, replace_text
+from taskplane.util.text import nearest, suggestion
 
 
 @seeded()

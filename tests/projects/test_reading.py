@@ -2,14 +2,14 @@
 
 import pytest
 
-from taskplane.autopilot.breadth import is_broad
-from taskplane.autopilot.citations import Sources
-from taskplane.autopilot.folder import IDEA, ProjectFolder
-from taskplane.autopilot.plan_file import PlanFile
 from taskplane.git.repository import Repository
-from taskplane.packets.markdown import nested
-from taskplane.settings.detection import detect_build_and_lint
-from taskplane.settings.workspace import Workspace
+from taskplane.projects.folder import IDEA, ProjectFolder
+from taskplane.projects.phases.intake import is_broad
+from taskplane.projects.plans.citations import Sources
+from taskplane.projects.plans.plan_file import PlanFile
+from taskplane.settings.detection.commands import detect_build_and_lint
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.parse.markdown import nested
 
 
 @pytest.mark.parametrize(

@@ -5,23 +5,23 @@ import shutil
 import pytest
 from support.simulation import Simulation, report_of, task
 
-from taskplane.batch import events as e
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.commission import Advisory, Commission, Handover
-from taskplane.batch.outline import Child, Contract, Duty, Outline
-from taskplane.batch.settlements import Inquiry
-from taskplane.batch.state import Batch
-from taskplane.journal.layout import Layout
-from taskplane.journal.narration import event_words
-from taskplane.journal.needs import next_steps
-from taskplane.journal.report.markdown import markdown
-from taskplane.journal.report.public import public
-from taskplane.journal.status import batch_status
-from taskplane.journal.summary import summary
-from taskplane.settings.workspace import Workspace
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.projects.coordinator import CoordinatorQuestion
+from taskplane.core.projects.crossrepo_spec import Child, ChildLink, Contract, CrossRepoSpec
+from taskplane.core.projects.request import ExtensionResult, Handover, ProjectRequest
+from taskplane.core.state.batch import BatchState
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.views.narration import event_words
+from taskplane.views.next_steps import next_steps
+from taskplane.views.report.markdown import markdown
+from taskplane.views.report.public import public
+from taskplane.views.status import batch_status
+from taskplane.views.summary import summary
+from taskplane.worktrees.run_paths import RunPaths
 
 ORDER = Contract(name="order", producer="api", consumers=["web"])
-ASKED = Inquiry(question="Which unit?", child="web", task_id="TP-2")
+ASKED = CoordinatorQuestion(question="Which unit?", child="web", task_id="TP-2")
 FILES = (".pi/projects/eta/summary.md",)
 RED = CheckResult(command="make", status="failed", how="exited with status 2")
 
@@ -36,18 +36,18 @@ def landed(id):
 
 
 def advised(name, has_failed):
-    advisory = Advisory(name=name, point="post-run", has_failed=has_failed, text="It said\nmuch")
+    advisory = ExtensionResult(name=name, point="post-run", has_failed=has_failed, text="It said\nmuch")
     return e.ExtensionRan(key=name, advisory=advisory)
 
 
 @pytest.fixture
 def status_after(project):
-    asked = Commission(slug="eta", idea="Say when", mode="autopilot", area="main", has_children=True)
+    asked = ProjectRequest(slug="eta", idea="Say when", mode="autopilot", area="main", has_children=True)
     start = Simulation(task("X-1")).batch.start.model_copy(
         update={"project": asked, "tasks": (), "waves": ()}
     )
-    outline = Outline(children=[Child(name="api"), Child(name="web")], contracts=[ORDER])
-    duties = {"TP-1": Duty(child="api"), "TP-2": Duty(child="web")}
+    outline = CrossRepoSpec(children=[Child(name="api"), Child(name="web")], contracts=[ORDER])
+    duties = {"TP-1": ChildLink(child="api"), "TP-2": ChildLink(child="web")}
     tasks = [task("TP-1"), task("TP-2", after=["TP-1"])]
     before = [
         start,
@@ -59,8 +59,8 @@ def status_after(project):
     ]
 
     def status(*events):
-        batch = Batch.replay([*before, *events, e.BatchRested(phase="completed")])
-        return batch_status(batch, Layout.of(Workspace.find(project.root), batch), engine_pid=None)
+        batch = BatchState.replay([*before, *events, e.BatchRested(phase="completed")])
+        return batch_status(batch, RunPaths.of(Workspace.find(project.root), batch), engine_pid=None)
 
     return status
 
@@ -123,7 +123,7 @@ def test_a_pull_request_is_told_no_worktree_and_no_error_of_a_push(project, stat
     simulation = Simulation(task("X-1"))
     report = report_of(project, simulation).model_copy(update={"project_status": status.project})
 
-    shown = markdown(public(report, Layout.of(Workspace.find(project.root), simulation.batch)))
+    shown = markdown(public(report, RunPaths.of(Workspace.find(project.root), simulation.batch)))
 
     assert "review/api" in markdown(report) and "refused" in markdown(report)
     assert "eta/api" in shown and "review/api" not in shown and "refused" not in shown

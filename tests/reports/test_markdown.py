@@ -6,14 +6,14 @@ from markdown_it import MarkdownIt
 from mcp import Client, StdioServerParameters
 from support.simulation import Simulation, report_of, task
 
-from taskplane.batch import events as e
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.usage import Usage
-from taskplane.journal.layout import Layout
-from taskplane.journal.report.markdown import markdown, markdown_within
-from taskplane.journal.report.markup import item, table, text
-from taskplane.journal.report.public import public
-from taskplane.settings.workspace import Workspace
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.models.usage import Usage
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.views.report.escaping import item, table, text
+from taskplane.views.report.markdown import markdown, markdown_within
+from taskplane.views.report.public import public
+from taskplane.worktrees.run_paths import RunPaths
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 HOSTILE = [
@@ -65,7 +65,9 @@ def test_a_pull_request_says_that_the_budget_paused_its_batch(project):
     simulation.feed(e.CallStarted(**call, role="worker", agent="x", model="", steerable=False))
     simulation.feed(e.CallProgressed(**call, usage=usage, priced=True, tool_calls=0, context_percent=None))
     simulation.settle("TP-1")
-    report = public(report_of(project, simulation), Layout.of(Workspace.find(project.root), simulation.batch))
+    report = public(
+        report_of(project, simulation), RunPaths.of(Workspace.find(project.root), simulation.batch)
+    )
     assert "**Paused, with its budget spent:**" in markdown(report)
 
 

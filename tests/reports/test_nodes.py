@@ -3,13 +3,13 @@
 import pytest
 from support.staged import LOST_HEAD, NO_ROOM, StagedBatch, ssh_command
 
-from taskplane.batch import events as e
-from taskplane.cli.panel import panel
-from taskplane.engine.mirror import Mirror
-from taskplane.journal.needs import obstacle
-from taskplane.journal.report.build import batch_report
-from taskplane.journal.report.public import public
-from taskplane.journal.status import batch_status
+from taskplane.cli.terminal.panel import panel
+from taskplane.core import events as e
+from taskplane.engine.run_reader import RunReader
+from taskplane.views.next_steps import obstacle
+from taskplane.views.report.build import batch_report
+from taskplane.views.report.public import public
+from taskplane.views.status import batch_status
 
 
 @pytest.fixture
@@ -34,14 +34,18 @@ def test_each_view_has_a_tasks_node_or_what_it_waits_for(project, run):
     assert (placed["worktreePath"], placed["tmuxSessionName"]) == ("/alpha/w", "on-alpha")
     assert (waiting["node"], waiting["sshCommand"]) == (None, None)
 
-    words, live, report = project.run("orch-status"), view(Mirror(run.workspace, "b")), project.run("report")
+    words, live, report = (
+        project.run("orch-status"),
+        view(RunReader(run.workspace, "b")),
+        project.run("report"),
+    )
     assert "lane 1 on alpha\n" in words and f"lane 2, waits for {NO_ROOM}\n" in words
     assert "  on alpha\n" in live and f"  waits for {NO_ROOM}\n" in live
     assert "TP-1 (on alpha, " in report and f"- It waits for {NO_ROOM}\n" in report
 
 
 def test_the_cached_status_follows_a_lane_to_its_next_task_and_node(run):
-    mirror = Mirror(run.workspace, "b")
+    mirror = RunReader(run.workspace, "b")
     for change in (lambda: run.end("TP-1"), lambda: run.place("TP-3", "beta"), lambda: run.end("TP-2")):
         mirror.status()
         change()
@@ -52,7 +56,7 @@ def test_the_cached_status_follows_a_lane_to_its_next_task_and_node(run):
 
 
 def test_a_lost_head_is_what_the_batch_waits_for(project, run):
-    mirror = Mirror(run.workspace, "b")
+    mirror = RunReader(run.workspace, "b")
     run.feed(LOST_HEAD)
     assert obstacle(run.batch) == "The batch waits for the cluster's head."
     assert "NEEDS YOU The batch waits for the cluster's head at head:6379" in view(mirror)

@@ -5,10 +5,10 @@ from support import gh
 from support.simulation import Simulation, task
 from support.studio import IDEA, SLUG, Studio
 
-from taskplane.batch import events as e
-from taskplane.batch.commission import STAGES, Commission
-from taskplane.batch.state import Batch
-from taskplane.journal.result import project_result
+from taskplane.core import events as e
+from taskplane.core.projects.request import STAGES, ProjectRequest
+from taskplane.core.state.batch import BatchState
+from taskplane.views.project_result import project_result
 
 
 @pytest.fixture
@@ -61,10 +61,10 @@ def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(st
     ],
 )
 def test_only_a_project_that_passed_every_phase_is_a_success(flags, last, words, validated):
-    asked = Commission(slug=SLUG, idea=IDEA, mode="autopilot", area="main", **flags)
+    asked = ProjectRequest(slug=SLUG, idea=IDEA, mode="autopilot", area="main", **flags)
     start = Simulation(task("TP-1")).batch.start.model_copy(update={"project": asked})
     phases = [e.PhaseStarted(stage=stage, outcome="Fine") for stage in STAGES if not asked.skips(stage)]
 
-    result = project_result(Batch.replay([start, *phases, last]))
+    result = project_result(BatchState.replay([start, *phases, last]))
 
     assert (result.words, result.validated, result.is_success) == (words, validated, words == "complete")

@@ -3,21 +3,21 @@
 import pytest
 from support.simulation import Simulation, task
 
-from taskplane.batch import events as e
-from taskplane.batch.usage import Usage
-from taskplane.cli.panel import panel
-from taskplane.journal.history import batch_record
-from taskplane.journal.layout import Layout
-from taskplane.journal.outlook import outlook
-from taskplane.journal.status import batch_status
-from taskplane.journal.summary import summary
-from taskplane.settings.workspace import Workspace
+from taskplane.cli.terminal.panel import panel
+from taskplane.core import events as e
+from taskplane.core.models.usage import Usage
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.views.estimate import outlook
+from taskplane.views.history import batch_record
+from taskplane.views.status import batch_status
+from taskplane.views.summary import summary
+from taskplane.worktrees.run_paths import RunPaths
 
 
 @pytest.fixture
 def status_of(project):
     workspace = Workspace.find(project.root)
-    return lambda run: batch_status(run.batch, Layout.of(workspace, run.batch), engine_pid=1)
+    return lambda run: batch_status(run.batch, RunPaths.of(workspace, run.batch), engine_pid=1)
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from taskplane.cli.app import main
-from taskplane.errors import UserError
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
 
 
 @dataclass

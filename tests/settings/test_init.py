@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from taskplane.settings.detection import detect_test_commands
-from taskplane.settings.linters import detect_linters
+from taskplane.settings.detection.commands import detect_test_commands
+from taskplane.settings.detection.linters import detect_linters
 
 CONFIG = ".pi/taskplane-config.json"
 

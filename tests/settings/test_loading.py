@@ -2,8 +2,8 @@ import getpass
 
 import pytest
 
-from taskplane.settings.config import Config
 from taskplane.settings.loading import operator_name
+from taskplane.settings.models.config import Config
 
 MAX_LANES = ("orchestrator", "orchestrator", "maxLanes")
 

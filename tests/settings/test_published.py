@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from taskplane.settings.config import Orchestrator
+from taskplane.settings.models.config import Orchestrator
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLES = REPOSITORY / "config"

@@ -4,7 +4,7 @@ import pytest
 
 from taskplane.agents.roles import ROLES
 from taskplane.agents.roster import roster_text
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
 
 SECTIONS = {
     "roles": "## The roles",

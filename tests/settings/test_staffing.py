@@ -1,10 +1,10 @@
 import pytest
 
 from taskplane.agents.roles import MERGER, REVIEWER, WORKER
-from taskplane.agents.staffing import Staffing
-from taskplane.errors import UserError
-from taskplane.packets.task import Task
-from taskplane.settings.workspace import Workspace
+from taskplane.agents.selection import AgentSelector
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import Task
+from taskplane.util.errors import UserError
 
 
 def staff(project, runner, flag=None, own=None, **config):
@@ -12,7 +12,7 @@ def staff(project, runner, flag=None, own=None, **config):
         project.install(name)
     project.configure({"taskRunner": runner, **config})
     task = Task(id="TP-1", title="", folder="", steps=(), agent=own)
-    staffing = Staffing(Workspace(project.root), project.load().config, flag, task)
+    staffing = AgentSelector(Workspace(project.root), project.load().config, flag, task)
     agents = (staffing.seat(role).agent for role in (WORKER, REVIEWER, MERGER))
     return [f"{agent.name} {agent.model}".strip() for agent in agents]
 

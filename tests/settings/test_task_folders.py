@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from taskplane.packets import reading
+from taskplane.tasks.backlog import reading
 
 FOLDER = "taskplane-tasks/TP-1-a"
 

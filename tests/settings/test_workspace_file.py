@@ -2,8 +2,8 @@
 
 import pytest
 
-from taskplane.settings.guidance import read_guidance
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.files.role_files import read_guidance
+from taskplane.settings.workspace.workspace import Workspace
 
 FILE = ".pi/taskplane-workspace.yaml"
 SHARED = "plans/.taskplane/taskplane-config.json"

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from taskplane.errors import UserError
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
 
 
 def root_from(folder):

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from support import warm
-from taskplane.batch.events import MODELS_BY_TYPE
+from taskplane.core.events import MODELS_BY_TYPE
 from taskplane.journal.store import Journal
 
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]

@@ -14,15 +14,15 @@ from support.turns import NO_ANSWER, WORK
 from taskplane.agents.answers import NoAnswer, parse_answer
 from taskplane.agents.prompts import render_prompt
 from taskplane.agents.roles import ROLES, advisor
-from taskplane.batch import events as e
-from taskplane.batch.outline import versions
-from taskplane.batch.verdicts import Advice, Review, Verdict
+from taskplane.core import events as e
+from taskplane.core.models.reviews import Advice, Review, Verdict
+from taskplane.core.projects.crossrepo_spec import versions
 from taskplane.git.command import git
-from taskplane.lanes.bench import Bench, Setback
-from taskplane.lanes.keeper import Keeper
-from taskplane.lanes.surroundings import project_facts
-from taskplane.packets.task import DONE_FILE, PROMPT_FILE
-from taskplane.roots import qualified, unqualified
+from taskplane.hosts.tmux.lane_manager import LaneManager
+from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
+from taskplane.runner.calls.prompt_context import project_facts
+from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
+from taskplane.util.roots import qualified, unqualified
 
 
 def usual_files(job):
@@ -51,7 +51,7 @@ class SimulatedLanes:
         try:
             for event in act(job, report, commits):
                 yield event
-        except Setback as setback:
+        except AttemptAborted as setback:
             yield report(e.AttemptEnded, outcome=setback.outcome, reason=str(setback), commits=commits)
         else:
             yield report(e.AttemptEnded, outcome="finished", commits=commits)
@@ -94,7 +94,7 @@ class SimulatedLanes:
         )
         yield report(e.ReviewEnded, review=review)
         if not review.passed:
-            raise Setback("test_failed", str(verdict))
+            raise AttemptAborted("test_failed", str(verdict))
 
     def _commit(self, job, parents, files):
         """`files` has the text of each path, or None to delete it. In a workspace, a path names its repo."""
@@ -110,8 +110,8 @@ class SimulatedLanes:
 
     def _consultants_prompt(self, job, role):
         """The real one, but with no patch under "The changes": that is read from a worktree."""
-        lane, repo = Keeper(self._layout).lane(job.lane), job.task.repos[0]
-        bench = Bench(lane, job, lane.sites(job))
+        lane, repo = LaneManager(self._layout).lane(job.lane), job.task.repos[0]
+        bench = AttemptContext(lane, job, lane.sites(job))
         return render_prompt(
             role,
             "consultation",
@@ -142,7 +142,7 @@ def _parsed(shape, answer):
     try:
         return parse_answer(shape, json.dumps(answer))
     except NoAnswer as error:
-        raise Setback("gave_up", str(error)) from None
+        raise AttemptAborted("gave_up", str(error)) from None
 
 
 def _entry(repository, path, text):

@@ -19,12 +19,13 @@ from support.fleet import Fleet
 from support.simulated_run import SimulatedRun
 from support.studio import Studio
 from support.turns import WORK, Scripts
-from taskplane import redaction
-from taskplane.batch.events import RunStarted
-from taskplane.cli import app, questions
+from taskplane.cli import app
+from taskplane.cli.terminal import questions
+from taskplane.core.events import RunStarted
 from taskplane.engine import client
-from taskplane.journal.status_cache import StatusText
 from taskplane.journal.store import Journal
+from taskplane.util import redaction
+from taskplane.views.status_cache import StatusText
 
 _TASK_ROLES = ("worker", "tester", "supervisor")
 

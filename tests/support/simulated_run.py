@@ -5,12 +5,12 @@ an `autopilot`, and any run in several repositories.
 """
 
 from support.simulated_lanes import SimulatedLanes
-from taskplane.autopilot.conductor import conduct
-from taskplane.batch.actions import wanted_actions
-from taskplane.batch.core import Core
-from taskplane.clock import now
+from taskplane.core.actions import wanted_actions
+from taskplane.core.state_machine import StateMachine
 from taskplane.engine.effects import Effects
-from taskplane.journal.layout import Layout
+from taskplane.projects.workflow import conduct
+from taskplane.util.clock import now
+from taskplane.worktrees.run_paths import RunPaths
 
 
 class SimulatedRun:
@@ -24,8 +24,8 @@ class SimulatedRun:
 
     def restart(self):
         """Forget all but the journal, as a new engine does."""
-        self._core = Core(self._journal.batch(self._id))
-        self.layout = Layout.of(self._workspace, self.batch)
+        self._core = StateMachine(self._journal.batch(self._id))
+        self.layout = RunPaths.of(self._workspace, self.batch)
         lanes = SimulatedLanes(self.layout, self._scripts)
         self._effects = Effects(self.batch, self.layout, lanes, self.feed, conduct)
 

@@ -3,17 +3,17 @@
 For a `plan`, an `autopilot` or a run in several repositories, see `simulated_project.py`.
 """
 
-from taskplane.batch import actions as a
-from taskplane.batch import events as e
-from taskplane.batch.core import Core
-from taskplane.batch.graph import plan_waves
-from taskplane.batch.state import Batch
-from taskplane.batch.verdicts import Advice, Review, Verdict
-from taskplane.journal.report.build import batch_report
+from taskplane.core import actions as a
+from taskplane.core import events as e
+from taskplane.core.models.reviews import Advice, Review, Verdict
+from taskplane.core.scheduling.graph import plan_waves
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state_machine import StateMachine
 from taskplane.journal.store import Journal
-from taskplane.packets.task import Step, Task
-from taskplane.settings.config import Config
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.task import Step, Task
+from taskplane.views.report.build import batch_report
 
 
 def task(id, after=(), scope=(), size="S"):
@@ -47,14 +47,14 @@ class Simulation:
             batch_id="b",
             operator="op",
             config=Config.model_validate({"orchestrator": config}),
-            origins={".": e.Origin(base_branch="main", base_commit="base", staged_commit="base")},
-            placement=e.Placement(repo=".", roots={".": "."}),
+            origins={".": e.RepoOrigin(base_branch="main", base_commit="base", staged_commit="base")},
+            placement=e.RepoLayout(repo=".", roots={".": "."}),
             tasks=tasks,
             waves=plan_waves(tasks),
             proven_checks=proven,
         )
         self.journal = [start]
-        self.core = Core(Batch(start))
+        self.core = StateMachine(BatchState(start))
         self.feed(e.BranchesMoved(tips={".": "base"}))
         if self.batch.awaits_baseline:
             self.feed(self.perform(self.chores()[0]))
@@ -67,7 +67,7 @@ class Simulation:
         self.journal += self.core.step(event)
 
     def restart(self):
-        self.core = Core(Batch.replay(self.journal))
+        self.core = StateMachine(BatchState.replay(self.journal))
 
     def running(self):
         return sorted(self.batch.lanes.values())
@@ -164,9 +164,11 @@ class Simulation:
 
     def _candidate(self, id, top):
         if id not in self.test_editors or id in self.batch.state_of(id).approved_edits:
-            return e.Candidate(task_id=id, commits={".": top})
+            return e.MergeCandidate(task_id=id, commits={".": top})
         old = [{".": f"{top}+old-{id}"}]
-        return e.Candidate(task_id=id, commits={".": top}, unapproved={"test_it.py": id}, with_old_tests=old)
+        return e.MergeCandidate(
+            task_id=id, commits={".": top}, unapproved={"test_it.py": id}, with_old_tests=old
+        )
 
 
 def report_of(project, simulation):

@@ -3,13 +3,13 @@
 import os
 
 from support.simulation import Simulation, task
-from taskplane.batch import events as e
-from taskplane.clock import now
-from taskplane.files import try_lock
-from taskplane.journal.layout import Layout
+from taskplane.core import events as e
 from taskplane.journal.store import Journal
-from taskplane.lanes import feed
-from taskplane.settings.workspace import Workspace
+from taskplane.runner.output import feed
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.clock import now
+from taskplane.util.files import try_lock
+from taskplane.worktrees.run_paths import RunPaths
 
 NO_ROOM = "a node with 1 CPU free"
 LOST_HEAD = e.TroubleSeen(trouble=e.Trouble(symptom="lost_head", evidence="head:6379 does not answer"))
@@ -30,7 +30,7 @@ class StagedBatch(Simulation):
         self.journal[0] = self.journal[0].model_copy(update=start)
         self.restart()
         self.workspace = Workspace.find(project.root)
-        self.layout = Layout.of(self.workspace, self.batch)
+        self.layout = RunPaths.of(self.workspace, self.batch)
         self.workspace.runtime.mkdir()
         self.engine = try_lock(self.workspace.engine_lock)
         self.workspace.engine_lock.write_text(str(os.getpid()))
@@ -54,4 +54,6 @@ class StagedBatch(Simulation):
         return self.layout.lane_folder(lane) / feed.FEED_FILE
 
     def say(self, lane, words):
-        feed.append(self.feed_of(lane), feed.Entry("words", words, f"lane {lane} · {self.batch.lanes[lane]}"))
+        feed.append(
+            self.feed_of(lane), feed.FeedEntry("words", words, f"lane {lane} · {self.batch.lanes[lane]}")
+        )

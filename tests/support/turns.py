@@ -2,24 +2,24 @@
 
 from collections import defaultdict, namedtuple
 
-from taskplane.batch.settlements import ASKS
-from taskplane.lanes.bench import Setback
+from taskplane.core.projects.coordinator import ASKS
+from taskplane.runner.attempt_context import AttemptAborted
 
 WORK = None  # A worker's usual turn: see `simulated_lanes.usual_files`.
-CRASH = Setback("crashed", "scripted exited with status 1")
-NO_ANSWER = Setback("gave_up", "It was asked twice, and there was no JSON answer.")
+CRASH = AttemptAborted("crashed", "scripted exited with status 1")
+NO_ANSWER = AttemptAborted("gave_up", "It was asked twice, and there was no JSON answer.")
 
 Call = namedtuple("Call", "role subject prompt running")
 
 
 def question(text):
-    return Setback("question", f"{ASKS}{text}")
+    return AttemptAborted("question", f"{ASKS}{text}")
 
 
 class Scripts:
     """Turns are kept by role and subject, which is a goal or a task's ID. The last turn is repeated.
 
-    A turn is an answer, a worker's files, or a `Setback`. It may also be a function that returns one
+    A turn is an answer, a worker's files, or a `AttemptAborted`. It may also be a function that returns one
     of these, for a test that acts or looks while the agent runs.
     """
 
@@ -38,7 +38,7 @@ class Scripts:
         turn = turns.get(max((each for each in turns if each <= number), default=None), default)
         if callable(turn):
             turn = turn()
-        if isinstance(turn, Setback):
+        if isinstance(turn, AttemptAborted):
             raise turn
         return turn
 

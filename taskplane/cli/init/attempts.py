@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.batch.checks import CheckResult, Results, failures
 from taskplane.checks.dry_run import DryRun
 from taskplane.cli.context import say_aside
+from taskplane.core.models.check_results import CheckResult, CheckResults, failures
 from taskplane.git.status import unstaged_paths
-from taskplane.journal.layout import Layout
-from taskplane.redaction import redacted
-from taskplane.roots import labelled
-from taskplane.settings.config import Config
-from taskplane.settings.starter import Toolchain
-from taskplane.worktrees.supplies import setup_commands
+from taskplane.settings.detection.starter_config import Toolchain
+from taskplane.settings.models.config import Config
+from taskplane.util.redaction import redacted
+from taskplane.util.roots import labelled
+from taskplane.worktrees.run_paths import RunPaths
+from taskplane.worktrees.setup import setup_commands
 
 TRIAL_MINUTES = 10  # For each command. Somebody is waiting, unlike during a batch.
 # What shells, Python, pytest and Node say when something is not installed or not there.
@@ -30,7 +30,7 @@ _MISSING = re.compile(
 @dataclass(frozen=True)
 class Attempt:
     toolchain: Toolchain
-    results: Results
+    results: CheckResults
     setup: Sequence[str]  # With the commands that the lock files imply.
     log: str
     workdir: Path  # In the clean room.
@@ -74,7 +74,11 @@ def _gists(lines: set[str]) -> set[str]:
 
 class Attempts:
     def __init__(
-        self, layout: Layout, repo: str, configure: Callable[[Toolchain], Config], commits: Mapping[str, str]
+        self,
+        layout: RunPaths,
+        repo: str,
+        configure: Callable[[Toolchain], Config],
+        commits: Mapping[str, str],
     ) -> None:
         self._layout, self._repo, self._configure, self._commits = layout, repo, configure, commits
         self._dry_run: DryRun | None = None
@@ -100,7 +104,7 @@ class Attempts:
         self._latest = Attempt(toolchain, results, setup, text, site.workdir, has_python, changed)
         return self._latest
 
-    def run_after(self, attempt: Attempt, commands: Sequence[str]) -> Results:
+    def run_after(self, attempt: Attempt, commands: Sequence[str]) -> CheckResults:
         """As further checks would run: in the tree that the attempt's own checks have left."""
         if attempt is not self._latest:
             self.run(attempt.toolchain)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.errors import UserError
+from taskplane.util.errors import UserError
 
 
 @dataclass(frozen=True)

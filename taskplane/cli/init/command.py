@@ -6,22 +6,35 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from taskplane.agents.adapters.registry import choose_agent, installed_agents
 from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json, warn
 from taskplane.cli.init.changes import Change, apply, change_at
-from taskplane.errors import Problem, UserError, describe
-from taskplane.lanes.programs import check_git
-from taskplane.roots import SOLE_REPOSITORY, in_repo, labelled, shown_id
-from taskplane.settings.layout import shown_path
-from taskplane.settings.workspace import Workspace
-
-if TYPE_CHECKING:
-    from taskplane.cli.init.trial import Trial
-    from taskplane.packets.task import Task
-    from taskplane.settings.config import Area, Config
+from taskplane.cli.init.examples import context_text, example_tasks
+from taskplane.cli.init.findings import ask_about, offers, trial_json, trial_lines
+from taskplane.cli.init.toolchains import detect_toolchain
+from taskplane.cli.init.trial import Trial, try_toolchains
+from taskplane.cli.init.workspace import member_warnings, workspace_changes
+from taskplane.engine.launch import how_to_verify
+from taskplane.engine.preflight import check_repository
+from taskplane.hosts.required_programs import check_git, check_tmux
+from taskplane.settings.detection.starter_config import Toolchain, starter_area, starter_config
+from taskplane.settings.files.names import shown_path
+from taskplane.settings.files.sources import json_source, project_sources
+from taskplane.settings.loading import load_settings
+from taskplane.settings.models.config import DEFAULT_TASKS_FOLDER, Area, Config
+from taskplane.settings.workspace.draft import Wishes, draft_workspace
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.authoring.folders import write_task
+from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, STATUS_FILE, Task
+from taskplane.util.errors import Problem, UserError, describe
+from taskplane.util.files import replace_text
+from taskplane.util.roots import SOLE_REPOSITORY, in_repo, labelled, shown_id
+from taskplane.worktrees.python.discovery import describe_environments, is_environment
+from taskplane.worktrees.setup import setup_commands
 
 
 class Preset(StrEnum):
@@ -71,9 +84,6 @@ def init(
 
     A folder of repositories becomes a workspace.
     """
-    from taskplane.cli.init.workspace import member_warnings, workspace_changes
-    from taskplane.settings.sources import project_sources
-    from taskplane.settings.workspace_draft import Wishes, draft_workspace
 
     check_git()
     found = Workspace.find(Path.cwd())
@@ -105,7 +115,6 @@ def init(
 
 
 def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
-    from taskplane.cli.init.findings import trial_json
 
     definition = workspace.definition
     say_json(
@@ -133,8 +142,6 @@ def _report_json(workspace: Workspace, setup: Setup, dry_run: bool, next_command
 
 
 def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str) -> None:
-    from taskplane.agents.registry import choose_agent
-    from taskplane.cli.init.findings import trial_lines
 
     warn(setup.warnings)
     say(f"In {workspace.root}{', with nothing written' if dry_run else ''}:")
@@ -160,9 +167,6 @@ def _report(workspace: Workspace, setup: Setup, dry_run: bool, next_command: str
 
 
 def _toolchain_lines(config: "Config", repo: str, checkout: Path) -> Iterator[str]:
-    from taskplane.engine.launch import how_to_verify
-    from taskplane.worktrees.python.discovery import describe_environments, is_environment
-    from taskplane.worktrees.supplies import setup_commands
 
     none = f"none found, so {'work in it' if shown_id(repo) else 'batches'} will be unverified"
     yield f"Checks{in_repo(repo)}: " + (
@@ -187,14 +191,6 @@ def _checkouts(workspace: Workspace) -> Mapping[str, Path]:
 def _new_config(
     workspace: Workspace, tasks_root: str | None, preset: Preset, *, tries: bool, can_ask: bool
 ) -> Setup:
-    from taskplane.agents.registry import installed_agents
-    from taskplane.cli.init.findings import ask_about, offers
-    from taskplane.cli.init.toolchains import detect_toolchain
-    from taskplane.cli.init.trial import try_toolchains
-    from taskplane.settings.config import DEFAULT_TASKS_FOLDER
-    from taskplane.settings.loading import load_settings
-    from taskplane.settings.sources import json_source
-    from taskplane.settings.starter import Toolchain, starter_area, starter_config
 
     source, checkouts = json_source(workspace), _checkouts(workspace)
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
@@ -225,9 +221,6 @@ def _new_config(
 
 
 def _kept_config(workspace: Workspace, tasks_root: str | None) -> Setup:
-    from taskplane.settings.loading import load_settings
-    from taskplane.settings.sources import project_sources
-    from taskplane.settings.starter import starter_area
 
     settings = load_settings(workspace, drafts={})
     areas = list(settings.config.task_runner.task_areas.values())
@@ -243,9 +236,6 @@ def _kept_config(workspace: Workspace, tasks_root: str | None) -> Setup:
 
 
 def _area_changes(workspace: Workspace, area: "Area", examples: bool, force: bool) -> list[Change]:
-    from taskplane.cli.init.examples import context_text, example_tasks
-    from taskplane.files import replace_text
-    from taskplane.packets.task import CONTEXT_FILE
 
     root = workspace.root
     repo = workspace.definition.default_repo if workspace.definition else SOLE_REPOSITORY
@@ -261,8 +251,6 @@ def _area_changes(workspace: Workspace, area: "Area", examples: bool, force: boo
 
 
 def _write_example(root: Path, task: "Task", mission: str) -> None:
-    from taskplane.packets.authoring import write_task
-    from taskplane.packets.task import DONE_FILE, STATUS_FILE
 
     for name in (STATUS_FILE, DONE_FILE):  # An example that has run starts afresh.
         (root / task.folder / name).unlink(missing_ok=True)
@@ -270,7 +258,6 @@ def _write_example(root: Path, task: "Task", mission: str) -> None:
 
 
 def _agent(config: "Config") -> str | None:
-    from taskplane.agents.registry import choose_agent
 
     try:
         return choose_agent(config)
@@ -279,8 +266,6 @@ def _agent(config: "Config") -> str | None:
 
 
 def _next_command(workspace: Workspace, examples: bool) -> str:
-    from taskplane.engine.preflight import check_repository
-    from taskplane.lanes.programs import check_tmux
 
     command = (
         "`taskplane orch all` runs the examples" if examples else '`taskplane new "TITLE"` writes a task'

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from taskplane.packets.task import Step, Task
-from taskplane.roots import qualified
-from taskplane.settings.config import Area
+from taskplane.settings.models.config import Area
+from taskplane.tasks.task import Step, Task
+from taskplane.util.roots import qualified
 
 EXAMPLE_FILE = "taskplane-example.txt"
 

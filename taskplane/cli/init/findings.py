@@ -7,14 +7,14 @@ from pathlib import Path
 
 import typer
 
-from taskplane.batch.checks import CheckResult
 from taskplane.cli.init.attempts import TRIAL_MINUTES
 from taskplane.cli.init.ignored import as_pattern
 from taskplane.cli.init.trial import Trial
-from taskplane.roots import in_repo, shown_id
-from taskplane.settings.config import Config
-from taskplane.settings.layout import shown_path
-from taskplane.text import listed
+from taskplane.core.models.check_results import CheckResult
+from taskplane.settings.files.names import shown_path
+from taskplane.settings.models.config import Config
+from taskplane.util.roots import in_repo, shown_id
+from taskplane.util.text import listed
 
 _OUTPUT_LINES = 15
 

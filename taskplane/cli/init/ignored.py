@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from taskplane.git.command import git
-from taskplane.redaction import is_env_file, secrets_in
+from taskplane.util.redaction import is_env_file, secrets_in
 from taskplane.worktrees.python.discovery import is_environment
 
 _MOST_BYTES = 64 << 10

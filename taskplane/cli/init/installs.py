@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from taskplane.cli.init.attempts import Attempt
-from taskplane.settings.detection import file_text, node_manager, python_runner, uses_pytest
-from taskplane.settings.installers import INSTALLERS, unlocked_install
-from taskplane.settings.python_dependencies import Dependencies, dependency_choices, poetry_groups
+from taskplane.settings.detection.commands import file_text, node_manager, python_runner, uses_pytest
+from taskplane.settings.detection.installers import INSTALLERS, unlocked_install
+from taskplane.settings.detection.python_dependencies import Dependencies, dependency_choices, poetry_groups
 
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "*requirements*.txt", "requirements/*.txt")
 _VENV_PROGRAM = re.compile(r"([^\s'\":]+)/bin/(?:python[\d.]*|py\.?test|pip3?|activate|coverage|tox|nox)\b")

@@ -8,9 +8,9 @@ from taskplane.cli.context import say_aside
 from taskplane.cli.init.attempts import Attempt, Attempts
 from taskplane.cli.init.ignored import Ignored, as_pattern, named_in
 from taskplane.cli.init.installs import setups_after_failed_setup, setups_for_missing
-from taskplane.settings.detection import VENV_NAMES, generators
-from taskplane.settings.starter import Toolchain
-from taskplane.text import listed
+from taskplane.settings.detection.commands import VENV_NAMES, generators
+from taskplane.settings.detection.starter_config import Toolchain
+from taskplane.util.text import listed
 
 _MOST_ATTEMPTS = 10
 _MOST_COPIES = 6  # Each costs a run of the checks, to see whether it is needed.

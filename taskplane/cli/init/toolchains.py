@@ -4,12 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from taskplane.cli.init.ignored import Ignored
-from taskplane.errors import Problem, UserError
 from taskplane.git.repository import Repository
-from taskplane.roots import RepoRoot
-from taskplane.settings.detection import VENV_NAMES, detect_test_commands, makefile_names
-from taskplane.settings.installers import INSTALLERS, lock_files
-from taskplane.settings.starter import Toolchain
+from taskplane.settings.detection.commands import VENV_NAMES, detect_test_commands, makefile_names
+from taskplane.settings.detection.installers import INSTALLERS, lock_files
+from taskplane.settings.detection.starter_config import Toolchain
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.roots import RepoRoot
 
 
 def detect_toolchain(root: Path) -> tuple[Toolchain, list[Problem]]:

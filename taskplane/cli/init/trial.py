@@ -6,24 +6,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from taskplane.batch.checks import CheckResult
-from taskplane.batch.events import Placement
-from taskplane.batch.names import Names
 from taskplane.cli.context import say_aside
 from taskplane.cli.init.attempts import Attempt, Attempts
 from taskplane.cli.init.ignored import Ignored
 from taskplane.cli.init.repairs import repaired
 from taskplane.cli.interrupts import ignore_signals, interrupted_once
+from taskplane.core.events import RepoLayout
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.ref_names import RefNames
 from taskplane.engine.client import make_runtime_folder
-from taskplane.errors import Problem, UserError, describe
-from taskplane.files import try_lock
-from taskplane.journal.layout import Layout, present_repositories
-from taskplane.merging.staging import locate
-from taskplane.roots import in_repo, shown_id
-from taskplane.settings.config import Config
-from taskplane.settings.linters import detect_linters
-from taskplane.settings.starter import Toolchain
-from taskplane.settings.workspace import Workspace
+from taskplane.merge_queue.staging import locate
+from taskplane.settings.detection.linters import detect_linters
+from taskplane.settings.detection.starter_config import Toolchain
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError, describe
+from taskplane.util.files import try_lock
+from taskplane.util.roots import in_repo, shown_id
+from taskplane.worktrees.run_paths import RunPaths, present_repositories
 
 Configure = Callable[[Mapping[str, Toolchain]], Config]
 
@@ -53,7 +53,7 @@ def try_toolchains(
     trials, warnings = dict[str, Trial](), list[Problem]()
     if not repos:
         return trials, warnings
-    layout = Layout(workspace, Names("scratch", _NAME), config, _placement(workspace, heads))
+    layout = RunPaths(workspace, RefNames("scratch", _NAME), config, _placement(workspace, heads))
 
     def try_in(repo: str) -> Trial:
         attempts = Attempts(layout, repo, lambda own: configure({**toolchains, repo: own}), heads)
@@ -100,13 +100,13 @@ def _heads(workspace: Workspace) -> dict[str, str]:
     return {}
 
 
-def _placement(workspace: Workspace, heads: Mapping[str, str]) -> Placement:
+def _placement(workspace: Workspace, heads: Mapping[str, str]) -> RepoLayout:
     placement = locate(workspace)[1]
     return placement.model_copy(update={"roots": {id: placement.roots[id] for id in heads}})
 
 
 @contextmanager
-def _run_folder(workspace: Workspace, layout: Layout) -> Iterator[Path]:
+def _run_folder(workspace: Workspace, layout: RunPaths) -> Iterator[Path]:
     """Yields the folder for logs that are to stay. All else that the trial makes is removed."""
     runtime, logs = workspace.runtime, workspace.runtime / f"{_NAME}-logs"
     was_there, lock_file = runtime.exists(), runtime / f"{_NAME}.lock"

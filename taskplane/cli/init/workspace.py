@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from taskplane.cli.init.changes import Change, change_at
-from taskplane.errors import Problem
 from taskplane.git.repository import Repository
-from taskplane.settings.layout import MANIFEST_FILE, has_config, shown_path
-from taskplane.settings.manifest import manifest_text
-from taskplane.settings.sources import Source
-from taskplane.settings.workspace_draft import Draft
+from taskplane.settings.files.names import MANIFEST_FILE, has_config, shown_path
+from taskplane.settings.files.sources import Source
+from taskplane.settings.workspace.draft import Draft
+from taskplane.settings.workspace.manifest import manifest_text
+from taskplane.util.errors import Problem
 
 
 def workspace_changes(draft: Draft, is_new: bool, force: bool) -> list[Change]:

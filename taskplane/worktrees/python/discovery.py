@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.settings.detection import VENV_NAMES
+from taskplane.settings.detection.commands import VENV_NAMES
 from taskplane.worktrees.python.contents import SYSTEM_SITE, Builder
 from taskplane.worktrees.python.folders import read_exactly
 from taskplane.worktrees.python.interpreters import Interpreter, Questions

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from taskplane.errors import UserError
-from taskplane.files import locked
-from taskplane.git.private_worktree import PrivateWorktree
+from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import literal
+from taskplane.util.errors import UserError
+from taskplane.util.files import locked
 from taskplane.worktrees.python.activation import activated, fallbacks
 from taskplane.worktrees.python.contents import Builder
 from taskplane.worktrees.python.discovery import Discovery, Environment, Places, Plan

@@ -156,7 +156,7 @@ def _copy(source: File, target: str, name: str, peers: Peers) -> None:
 def _reflink(source: str, target: str) -> bool:
     """Returns whether the file system made a copy-on-write clone."""
     if sys.platform == "darwin":
-        import ctypes  # Some builds of Python on Linux lack it.
+        import ctypes  # Some builds of Python on Linux lack it.  # noqa: PLC0415
 
         return not ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0)
     with suppress(OSError), Path(source).open("rb") as original, Path(target).open("wb") as clone:

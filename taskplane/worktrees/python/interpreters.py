@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from taskplane.model import Model
+from taskplane.util.model import Model
 
 _SECONDS = 20
 _PROBE = """\

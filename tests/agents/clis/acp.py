@@ -4,7 +4,7 @@ from functools import partial
 from agents.clis.gemini import GEMINI, aim
 from agents.clis.opencode import OPENCODE
 
-from taskplane.agents.acp import Acp
+from taskplane.agents.adapters.acp import Acp
 
 ACP = replace(
     GEMINI,

@@ -1,7 +1,7 @@
 from agents.clis import Setup
 from agents.replies import Call
 
-from taskplane.agents.claude import Claude
+from taskplane.agents.adapters.claude import Claude
 
 
 def aim(home, url):

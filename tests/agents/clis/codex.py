@@ -3,7 +3,7 @@ import shlex
 from agents.clis import Setup
 from agents.replies import Call, Shell
 
-from taskplane.agents.codex import Codex
+from taskplane.agents.adapters.codex import Codex
 
 OFFLINE = """
 check_for_update_on_startup = false

@@ -3,7 +3,7 @@ import json
 from agents.clis import NODE_CACHE, Setup
 from agents.replies import Call
 
-from taskplane.agents.gemini import Gemini
+from taskplane.agents.adapters.gemini import Gemini
 
 
 def aim(home, url, **general):

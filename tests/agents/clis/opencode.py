@@ -3,7 +3,7 @@ import json
 from agents.clis import Setup
 from agents.replies import Call
 
-from taskplane.agents.opencode import Opencode
+from taskplane.agents.adapters.opencode import Opencode
 
 OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 WINDOW = 128_000

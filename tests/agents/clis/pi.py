@@ -3,7 +3,7 @@ import json
 from agents.clis import NODE_CACHE, Setup
 from agents.replies import Call
 
-from taskplane.agents.pi import Pi
+from taskplane.agents.adapters.pi import Pi
 
 WINDOW = 128_000
 

@@ -22,9 +22,9 @@ from pydantic import BaseModel
 
 import taskplane
 from support.warm import fork_record
-from taskplane import interpreter
+from taskplane.util import processes
 
-NOT_PRELOADED = ("taskplane.__main__", "taskplane.cluster.ray_driver")  # Ray cannot be forked.
+NOT_PRELOADED = ("taskplane.__main__", "taskplane.hosts.ray.driver")  # Ray cannot be forked.
 # Taskplane imports these only when it needs them.
 LAZY_IMPORTS = ("acp", "anyio._backends._asyncio", "genai_prices.data", "jsonschema", "junitparser")
 LAZY_IMPORTS += ("libtmux", "networkx", "pathspec", "rich.text", "typer.rich_utils", "watchfiles")
@@ -134,6 +134,6 @@ def run_module(module, *arguments):
 
 if __name__ == "__main__":
     listener_fd, *launcher = sys.argv[1:]
-    interpreter.LAUNCHER = tuple(launcher)
+    processes.LAUNCHER = tuple(launcher)
     preload()
     serve(socket.socket(fileno=int(listener_fd)))

@@ -1,0 +1,29 @@
+"""Any program, as the config's `agents` name it."""
+
+from taskplane.agents.adapters.protocol import Adapter
+from taskplane.agents.answers import MAX_ANSWER_LENGTH
+from taskplane.agents.events import Answer, Text
+from taskplane.agents.pipes import Pipes
+
+
+class Command(Adapter):
+    answers_in_file = True
+    speaks_mcp = False
+
+    def environment(self) -> dict[str, str]:
+        choice = self.request.choice
+        return {
+            "TASKPLANE_MODEL": choice.model,
+            "TASKPLANE_THINKING": choice.thinking,
+            "TASKPLANE_TOOLS": ",".join(choice.tools),
+            "TASKPLANE_THINKING_TOKENS": str(choice.thinking_tokens or ""),
+            "TASKPLANE_TEMPERATURE": str(choice.temperature or ""),
+        }
+
+    def converse(self, pipes: Pipes) -> None:
+        printed = ""
+        for text in pipes.blocks():
+            self.emit(Text(text))
+            printed = f"{printed}{text}\n"[-MAX_ANSWER_LENGTH:]
+        if self.request.server:  # The operator is answered in words, and so on stdout.
+            self.emit(Answer(printed))

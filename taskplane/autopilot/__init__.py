@@ -1,1 +1,0 @@
-"""From an idea to a plan, and on to a validated branch."""

@@ -1,0 +1,66 @@
+"""`taskplane doctor` and `taskplane version`: what is installed, and whether a batch could run."""
+
+from contextlib import closing
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, say, say_json, warn
+from taskplane.cli.doctor.basics import basics
+from taskplane.cli.doctor.check import conclude
+from taskplane.cli.doctor.overnight import overnight_checks
+from taskplane.cli.plan import Targets
+from taskplane.cli.run import AgentName, AllowRedBase, ClusterAddress
+from taskplane.core.events import Overrides
+from taskplane.util.errors import Problem, UserError
+
+Overnight = Annotated[
+    bool,
+    typer.Option(
+        "--overnight",
+        help="Say whether a batch will run unattended: check the logins and the settings, "
+        "and run setup and verification once in a scratch lane.",
+    ),
+]
+
+
+def doctor(
+    targets: Targets = None,
+    overnight: Overnight = False,
+    agent: AgentName = None,
+    cluster: ClusterAddress = None,
+    allow_red_base: AllowRedBase = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Check the tools, the repository, the config and the tasks.
+
+    It exits with 1 if a check fails. Without --overnight, it runs nothing that the project's config names.
+
+    Targets, --agent and --allow-red-base are for --overnight.
+    """
+
+    if (targets or agent or allow_red_base) and not overnight:
+        message = "targets, --agent and --allow-red-base need --overnight"
+        raise UserError(message, hint="add it, or leave them out")
+    warnings: list[Problem] = []
+    flags = Overrides(agent=agent, cluster=cluster, allow_red_base=allow_red_base or None)
+    found = overnight_checks(warnings, targets or ["all"], flags) if overnight else basics(warnings, cluster)
+    checks, warned = [], 0
+    with closing(found):  # Wherever Ctrl-C meets it, the scratch lane is removed.
+        for check in (each.public() for each in found):
+            checks.append(check)
+            if not as_json:
+                warn(warnings[warned:])
+                warned = len(warnings)
+                say("\n".join(check.lines()))
+    verdict, sentence = conclude(checks)
+    if as_json:
+        said = {"verdict": verdict, "summary": sentence} if overnight else {}
+        details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
+        say_json({"ok": verdict != "no", **said, **details})
+    elif overnight:
+        say(f"\n{sentence}")
+    if verdict == "no":
+        raise typer.Exit(1)

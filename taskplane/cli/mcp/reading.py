@@ -1,0 +1,199 @@
+"""The tools that change nothing."""
+
+import json
+from typing import Annotated, Literal
+
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from taskplane.cli.context import current_workspace
+from taskplane.cli.digest import MAX_LENGTH, clipped, last_lines, overview, review_lines
+from taskplane.cli.mcp.commands import batch, events, run, task_named
+from taskplane.cli.mcp.runs import beside
+from taskplane.core import events as e
+from taskplane.core.models.notepad import NoteKind, NotepadEntry
+from taskplane.core.projects.crossrepo_spec import CONTRACTS
+from taskplane.core.state.task import TaskStage
+from taskplane.projects.folder import ProjectFolder
+from taskplane.util.errors import UserError, describe
+from taskplane.util.model import Model
+from taskplane.util.redaction import redacted
+from taskplane.views.narration import event_line
+from taskplane.views.report.markdown import markdown_within
+from taskplane.views.report.model import BatchReport
+from taskplane.views.status import BatchStatus
+
+Count = Annotated[int, Field(ge=1, le=500)]
+Part = Literal[
+    "idea", "spec", "spec-draft", "contracts", "plan", "review", "validation", "summary", "question"
+]
+_PAGE, _CALLS, _DEAREST, _TITLE_LENGTH = 80, 5, 20, 100
+
+
+class _Transcript(Model):
+    task_id: str
+    lines: list[str]
+
+
+class _Waiting(Model):
+    message: str
+
+
+class _Plan(Model):
+    waves: list[list[str]]
+    waiting: list[_Waiting]
+    builds_on: list[str]
+    warnings: list[str]
+
+
+class _Notepad(Model):
+    entries: list[NotepadEntry]
+
+
+def orch_status() -> str:
+    """Where the latest batch or project stands: its phases or tasks, open questions and next steps."""
+    status = run("orch-status").status()
+    return overview(status, beside=beside(status))
+
+
+def orch_plan(target: str = "all") -> str:
+    """The pending tasks in the waves in which a new batch would run them. `target` is as for orch_start."""
+    plan = _Plan.model_validate_json(run("orch-plan", *target.split()).json)
+    waves = [f"Wave {number}: {', '.join(wave)}" for number, wave in enumerate(plan.waves, 1)]
+    warnings = [f"warning: {warning}" for warning in plan.warnings]
+    earlier = [each.message for each in plan.waiting] + [f"It builds on {each}." for each in plan.builds_on]
+    return clipped("\n".join([*(waves or ["No task is pending."]), *earlier, *warnings]))
+
+
+def list_tasks(status: Literal[TaskStage, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
+    """The batch's tasks and a project's consultations, a page at a time. orch_status leaves some out."""
+    found = batch()
+    tasks = [task for task in found.everything if status in (task.status, "any")]
+    page = tasks[offset : offset + _PAGE]
+    lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
+    return clipped("\n".join([f"{len(page)} of {len(tasks)}, from offset {offset}", *lines]))
+
+
+def read_task(taskId: str) -> str:
+    """One task's progress, latest calls, cost, worktree and open question; or a consultation's answer."""
+    status = batch()
+    task = task_named(status, taskId)
+    facts = task.model_copy(update={"calls": task.calls[-_CALLS:]}).model_dump(exclude_none=True)
+    for lane in status.lanes:
+        if lane.current_task_id == task.task_id and (lane.node or not task.awaits_node):
+            facts |= lane.model_dump(include={"worktree_path", "ssh_command"}, exclude_none=True)
+    facts["questions"] = [each.model_dump() for each in status.questions if each.task_id == task.task_id]
+    for event in events() if task in status.consultations else ():
+        if isinstance(event, e.AnswerGiven) and event.task_id == task.task_id:
+            facts["answer"] = event.answer.model_dump(exclude_defaults=True)
+    return clipped(json.dumps(facts, ensure_ascii=False))
+
+
+def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
+    """The end of a transcript. Give a task's or a consultation's ID, or a lane's number for its latest."""
+    if bool(lane) == bool(taskId):
+        raise ToolError("give either `lane` or `taskId`")
+    log = _Transcript.model_validate_json(run("logs", taskId or _latest_task(batch(), lane)).json)
+    return (
+        f"{log.task_id}:\n{last_lines(log.lines, lines)}" if log.lines else f"{log.task_id} has not started."
+    )
+
+
+def read_reviews(taskId: str) -> str:
+    """A task's reviews with their findings, oldest first."""
+    id = task_named(batch(), taskId).task_id
+    reviews = [event for event in events() if isinstance(event, e.ReviewEnded) and event.task_id == id]
+    lines = [line for review in reviews for line in review_lines(review)]
+    return last_lines(lines, len(lines)) or f"{id} has had no review."
+
+
+def read_costs() -> str:
+    """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
+    status = batch()
+    called = [task for task in status.everything if task.usage.calls]
+    dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_DEAREST]
+    costs = status.model_dump(include={"usage", "usage_by_role", "budget_usd", "over_budget"})
+    return json.dumps(costs | {"dearestTasks": {task.task_id: task.usage.model_dump() for task in dearest}})
+
+
+def read_events(taskId: str = "", audit: bool = False, lines: Count = 50) -> str:
+    """What happened lately, in the batch or to one task. With `audit`: only who chose what, and why."""
+    id = taskId and task_named(batch(), taskId).task_id
+    wanted = [
+        event_line(event, minor=True) or event.type
+        for event in events()
+        if (isinstance(event, e.Signed) if audit else not isinstance(event, e.CallProgressed))
+        and (not id or id == getattr(event, "task_id", None) or id in getattr(event, "task_ids", ()))
+    ]
+    return last_lines(wanted, lines) or "There is no such event."
+
+
+def read_report(batchId: str = "") -> str:
+    """What a batch landed and changed, what it did not and why, and what to do next. Default: the latest."""
+    report = BatchReport.model_validate_json(run("report", *filter(None, [batchId])).json)
+    return clipped(markdown_within(report, MAX_LENGTH))
+
+
+def read_notepad(kind: Literal[NoteKind, "any"] = "any", taskId: str = "", batchId: str = "") -> str:
+    """What workers and the operator have noted, oldest first. `batchId`: an earlier batch, or `all`."""
+    only = {"kind": "" if kind == "any" else kind, "task": taskId, "batch": batchId}
+    output = run("notepad list", options=only)
+    lines = [entry.line for entry in _Notepad.model_validate_json(output.json).entries]
+    return last_lines(lines, len(lines)) or "There is no such entry."
+
+
+def read_project(name: str, part: Part, offset: Annotated[int, Field(ge=0)] = 0) -> str:
+    """One of a project's files, or the plan that its open `question` is about, from character `offset` on.
+
+    In a workspace, `summary` says what became of each child, and `contracts` gives every note and fixture.
+    """
+    try:
+        folder = ProjectFolder.named(current_workspace(), name)
+        text = _plan_in_question(folder.slug) if part == "question" else redacted(_files(folder, part))
+    except UserError as error:
+        raise ToolError(clipped(describe(error))) from None
+    if not text:
+        raise ToolError(f"the project {folder.slug} has no {part}; see orch_status")
+    end = offset + MAX_LENGTH - 100
+    return text[offset:end] + f"\n[{len(text):,} characters in all; go on at offset {end}]" * (
+        len(text) > end
+    )
+
+
+def _files(folder: ProjectFolder, part: Part) -> str:
+    if part != CONTRACTS:
+        return folder.read(f"{part}.md")
+    names = sorted(
+        f"{CONTRACTS}/{each.name}" for each in (folder.path / CONTRACTS).glob("*") if each.is_file()
+    )
+    return "\n\n".join(f"==> {name}\n{folder.read(name)}" for name in names)
+
+
+def _plan_in_question(slug: str) -> str:
+    status = batch()
+    own = (each for each in (status, *beside(status)) if each.project and each.project.slug == slug)
+    return next((f"{asked.why}\n\n{asked.evidence}".strip() for each in own for asked in each.questions), "")
+
+
+def _latest_task(status: BatchStatus, lane: int) -> str:
+    if busy := next((each.current_task_id for each in status.lanes if each.lane_number == lane), None):
+        return busy
+    for event in reversed(events()):
+        if isinstance(event, e.TaskAssigned) and event.lane == lane:
+            return event.task_id
+    raise ToolError(f"no task has run in lane {lane}")
+
+
+TOOLS = (
+    orch_status,
+    orch_plan,
+    list_tasks,
+    read_task,
+    read_lane_logs,
+    read_reviews,
+    read_costs,
+    read_events,
+    read_report,
+    read_notepad,
+    read_project,
+)

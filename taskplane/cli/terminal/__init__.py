@@ -1,0 +1,1 @@
+"""Following a batch in a terminal: the live view, the keyboard and questions."""

@@ -1,0 +1,131 @@
+"""What the live view shows, as lines that fit the terminal. Nothing here is read as markup."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from taskplane.tasks.parse.markdown import one_line
+from taskplane.util.clock import now
+from taskplane.util.text import dollars, duration, listed, printable, wrapped
+from taskplane.views.estimate import RemainingEstimate
+from taskplane.views.narration import waiting_words
+from taskplane.views.next_steps import NextStep, needs
+from taskplane.views.repo_status import repo_of
+from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.status_line import cost_so_far, phase_words, run_name, tally, time_left
+
+_BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
+_NARROWEST_BAR, _WIDEST_BAR, _INDENT = 8, 24, " " * 8
+_MOST_NEEDS = 3
+
+
+def panel(status: BatchStatus, outlook: RemainingEstimate, width: int, height: int) -> list[Text]:
+    """The lanes give way first, then the queue, then all but the headline and what needs the operator."""
+    foot = _fitted_needs(needs(status), width, height - 1)
+    head = list(_headline(status, outlook, width))[: height - len(foot)]
+    foot = [*_queue(status), *foot] if status.tasks and len(head) + len(foot) < height else foot
+    warn_percent = status.context_warn_percent
+    tasks = {task.task_id: task for task in status.everything}
+    lanes = [
+        _lane(each.lane_number, tasks.get(each.current_task_id or ""), warn_percent) for each in status.lanes
+    ]
+    lines = [*head, *_fitted(lanes, height - len(head) - len(foot)), *foot]
+    return [Text(), *lines] if len(lines) < height else lines
+
+
+def _headline(status: BatchStatus, outlook: RemainingEstimate, width: int) -> Iterator[Text]:
+    name, age = run_name(status), duration((now() - status.started_at) / 1000)
+    yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(outlook), "cyan"))
+    counts = tally(status)
+    room = min(_WIDEST_BAR, width - len(counts) - 2)
+    if status.tasks:
+        yield Text.assemble(_bar(status, room), "  ", counts) if room >= _NARROWEST_BAR else Text(counts)
+    more = f", about {dollars(outlook.cost_left_usd)} to come" if outlook.cost_left_usd else ""
+    if status.cost_usd or status.budget_usd or status.usage.unpriced_calls or more:
+        is_short = (
+            status.budget_usd and (status.cost_usd or 0) + (outlook.cost_left_usd or 0) > status.budget_usd
+        )
+        warning = (": the budget may not last", "yellow") if is_short else ""
+        yield Text.assemble(f"Spent: {cost_so_far(status)}{more}", warning)
+
+
+def _bar(status: BatchStatus, width: int) -> Text:
+    bar, count = Text(), 0
+    for name, mark, style in _BAR:
+        count += sum(task.status == name for task in status.tasks)
+        bar.append(mark * (count * width // status.total_tasks - len(bar)), style)
+    return bar.append("░" * (width - len(bar)), "dim")
+
+
+def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Text]:
+    label = f"lane {number}".ljust(len(_INDENT))
+    if not task:
+        return [Text(f"{label}idle", "dim")]
+    call = next((each for each in task.calls[-1:] if each.running), None)
+    facts = [_line(f"on {task.node}")] if task.node else []
+    if task.active_segment_id:
+        facts.append(Text(repo_of(task.active_segment_id)))
+    if task.boxes_total:
+        facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} boxes"))
+    if call and call.context_percent is not None:
+        facts.append(
+            Text(f"context {call.context_percent}%", "yellow" * (call.context_percent >= warn_percent))
+        )
+    if task.current_step is not None and task.status == "running":
+        facts.append(_line(f"step {task.current_step}: {task.current_step_name or ''}"))
+    title = Text.assemble((label, "dim"), (task.task_id, "bold"), "  ", _line(task.title))
+    action = Text.assemble(_INDENT, _line(_action(task)), style="dim")
+    return [title, *([Text.assemble(_INDENT, Text(", ").join(facts))] if facts else []), action]
+
+
+def _action(task: TaskStatus) -> str:
+    if task.awaits_node:
+        return f"waits for {task.awaits_node}"
+    if wait := task.waiting_for:
+        return waiting_words(wait.agent, wait.cause, wait.until)
+    calls = [each for each in task.calls[-1:] if each.attempt == task.attempts]
+    if not calls or not calls[0].running:
+        between_calls = "running its commands, or saving its work" if task.child else "saving its work"
+        return between_calls if calls else "preparing its worktree"
+    age = duration((now() - calls[0].started_at - calls[0].slept_ms) / 1000)
+    who = f"{calls[0].role} ({calls[0].agent}), {age}"
+    return f"{who}: {calls[0].action}" if calls[0].action else who
+
+
+def _fitted(lanes: Sequence[list[Text]], room: int) -> list[Text]:
+    lanes = sorted(lanes, key=lambda lane: len(lane) == 1) if len(lanes) > room else lanes  # Idle ones last.
+    for each_has in (3, 2, 1):
+        if len(lines := [line for lane in lanes for line in lane[:each_has]]) <= room:
+            return lines
+    return [*lines[: room - 1], Text(f"and {len(lines) - room + 1} more lanes", "dim")] if room else []
+
+
+def _queue(status: BatchStatus) -> Iterator[Text]:
+    conflicted = [task.task_id for task in status.tasks if task.conflicts]
+    waiting = [id for id in status.merge_queue if id not in {*status.checking, *conflicted}]
+    groups = {"checking": status.checking, "in conflict": conflicted, "waiting": waiting}
+    found = "; ".join(f"{listed(ids, most=3)} {name}" for name, ids in groups.items() if ids)
+    yield Text.assemble(("merge".ljust(len(_INDENT)), "dim"), found or ("nothing waits", "dim"))
+
+
+def _fitted_needs(found: Sequence[NextStep], width: int, room: int) -> list[Text]:
+    """Fewer needs, each with its commands, are of more use than all without."""
+    for most in range(_MOST_NEEDS, 0, -1):
+        if len(lines := list(_needs(found, most, width))) <= room:
+            break
+    return lines[: max(1, room)]
+
+
+def _needs(found: Sequence[NextStep], most: int, width: int) -> Iterator[Text]:
+    for need in found[:most]:
+        yield Text.assemble(("NEEDS YOU", "bold red"), " ", _line(f"{need.task_id or ''} {need.what}"))
+        how = printable(need.how.partition("\n")[0].removesuffix(" By hand:"))
+        for line in map(Text, wrapped(how, "  ", "  ", width, cut=True)):
+            line.highlight_regex("`[^`]*`", "bold")
+            yield line
+    if more := len(found[most:]):
+        yield Text(f"and {more} more; `taskplane orch-status` lists them", "red")
+
+
+def _line(text: str) -> Text:
+    return Text(one_line(printable(text)))

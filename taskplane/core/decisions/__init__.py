@@ -1,0 +1,1 @@
+"""What follows from an event. Each decision is an event too."""

@@ -1,0 +1,88 @@
+"""What follows once the coordinator has had a question."""
+
+from collections.abc import Iterator
+
+from taskplane.core import events as e
+from taskplane.core.decisions.recovery import follow
+from taskplane.core.projects.coordinator import CoordinatorAnswer, CoordinatorQuestion
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.tasks.parse.markdown import one_line, plain
+from taskplane_supervisor.policy import Prescription
+
+_FEWEST_QUOTED_WORDS = 3
+
+
+def react(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
+    match event:
+        case e.TasksAdded() | e.ChildrenReplanned():
+            for id, duty in event.duties.items():
+                if batch.tasks[id].stage != "pending":
+                    continue
+                if duty.refusal:
+                    yield e.TaskFailed(task_id=id, reason=duty.refusal)
+                elif isinstance(event, e.ChildrenReplanned):
+                    text = f"This plan has passed its check, and replaces the task's:\n\n{event.plans[id]}"
+                    yield e.WorkersSteered(task_ids=(id,), text=text, by=e.COORDINATOR)
+        case e.AttemptEnded() | e.TaskSkipped():
+            state = batch.state_of(event.task_id)
+            if state.consultation and (inquiry := state.consultation.inquiry):
+                yield from _conclude(batch, state, inquiry, is_new=isinstance(event, e.AttemptEnded))
+
+
+def _conclude(
+    batch: BatchState, asked: TaskState, inquiry: CoordinatorQuestion, *, is_new: bool
+) -> Iterator[e.Event]:
+    if is_new and isinstance(asked.answer, CoordinatorAnswer):
+        yield from _settle(batch, inquiry, asked.answer)
+    elif asked.stage in ("failed", "skipped") and inquiry.task_id:
+        waiting = batch.tasks[inquiry.task_id]
+        if waiting.stage == "pending" and (referral := waiting.referral):
+            evidence = f"{referral.evidence}\nThe coordinator gave no answer: {asked.reason}"
+            trouble = e.Trouble(**referral.facts() | {"evidence": evidence})
+            yield from follow(batch, trouble, Prescription("fail", "always", "nobody answers it"), e.PLAYBOOK)
+
+
+def _settle(
+    batch: BatchState, inquiry: CoordinatorQuestion, settlement: CoordinatorAnswer
+) -> Iterator[e.Event]:
+    is_from_spec = not settlement.contract and _is_in_spec(batch, settlement.quote)
+    settled = e.QuestionSettled(
+        inquiry=inquiry,
+        answer=settlement.answer,
+        quote=settlement.quote if is_from_spec else "",
+        changes=settlement.contract and settlement.contract.name,
+        why=settlement.reason or ("" if is_from_spec else f"it went by this: {settlement.quote}"),
+        by=e.COORDINATOR,
+    )
+    yield settled
+    if inquiry.task_id:
+        text = f'The coordinator answers "{inquiry.question}": {settlement.answer}'
+        yield e.WorkersSteered(task_ids=(inquiry.task_id,), text=text, by=e.COORDINATOR)
+    if change := settlement.contract:
+        contract = change.applied_to(batch.outline.contracts)
+        yield e.ContractChanged(contract=contract, summary=change.summary, by=e.COORDINATOR)
+        # Those that have landed, or do before they hear of it, get a follow-up from the conductor.
+        if told := tuple(
+            id
+            for id, state in batch.tasks.items()
+            if state.duty and state.duty.child in contract.parties and state.stage not in SETTLED
+        ):
+            text = (
+                f"The coordinator has changed the contract {contract.name} to version {contract.version}: "
+                f"{change.summary}\nIts files are renewed for you between two calls."
+            )
+            yield e.WorkersSteered(task_ids=told, text=text, by=e.COORDINATOR)
+
+
+def _is_in_spec(batch: BatchState, quote: str) -> bool:
+    """A quotation that is not there makes the answer an assumption, which the operator is shown."""
+    assert batch.project
+    texts = [batch.project.spec]
+    texts += (text for each in batch.outline.contracts for text in (each.meaning, *each.files.values()))
+    wanted = _bare(quote)
+    return len(wanted.split()) >= _FEWEST_QUOTED_WORDS and any(wanted in _bare(text) for text in texts)
+
+
+def _bare(text: str) -> str:
+    return one_line(plain(text)).casefold().strip('."')

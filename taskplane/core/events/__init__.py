@@ -1,0 +1,29 @@
+"""All that can happen in a batch, with one file for each source of events.
+
+The journal stores these for good. So nothing is removed or renamed, and a new field has a default.
+"""
+
+# ruff: noqa: F403, F405
+
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from taskplane.core.events.base import *
+from taskplane.core.events.decisions import *
+from taskplane.core.events.hosts import *
+from taskplane.core.events.outcomes import *
+from taskplane.core.events.reports import *
+from taskplane.core.events.requests import *
+from taskplane.core.events.values import *
+from taskplane.core.events.workflow import *
+
+Event = Annotated[
+    RequestEvent | DecisionEvent | WorkflowEvent | LaneReport | HostEvent | EngineEvent,
+    Field(discriminator="type"),
+]
+
+# A reader takes the model that it needs, as the schema of all takes long to build.
+MODELS_BY_TYPE: dict[str, type[Event]] = {
+    model.model_fields["type"].default: model for model in get_args(get_args(Event)[0])
+}

@@ -1,0 +1,135 @@
+"""What the core decides."""
+
+from typing import Literal
+
+from taskplane.core.events.base import AttemptEvent, BaseEvent, Signed, TaskEvent
+from taskplane.core.events.values import Commits, HoldCause, JobRole, Trouble
+from taskplane.core.models.reviews import Verdict
+from taskplane.core.projects.coordinator import CoordinatorQuestion
+from taskplane.core.projects.crossrepo_spec import Contract
+from taskplane.util.roots import SOLE_REPOSITORY
+from taskplane_supervisor.autonomy import Tier
+from taskplane_supervisor.remedies import Remedy
+
+
+class RemedyChosen(Trouble, Signed):
+    type: Literal["remedy_chosen"] = "remedy_chosen"
+    remedy: Remedy
+
+
+class QuestionAsked(Trouble, Signed):
+    """It is signed by whoever recommends a remedy."""
+
+    type: Literal["question_asked"] = "question_asked"
+    id: str
+    recommended: Remedy
+    tier: Tier
+    options: tuple[Remedy, ...]
+
+
+class QuestionSettled(Signed):
+    """By the coordinator. Without a quote it is an assumption, and `why` is its reason."""
+
+    type: Literal["question_settled"] = "question_settled"
+    inquiry: CoordinatorQuestion
+    answer: str
+    quote: str = ""  # From the spec or a contract.
+    changes: str | None = None  # A contract.
+
+    def __str__(self) -> str:
+        basis = f"The spec says: {self.quote}" if self.quote else f"The reason: {self.why}"
+        changed = f" (This changed the contract {self.changes}.)" if self.changes else ""
+        who = self.inquiry.child or self.inquiry.task_id
+        return f"{who} asked: {self.inquiry.question}\nThe answer: {self.answer}{changed}\n{basis}"
+
+
+class ContractChanged(Signed):
+    type: Literal["contract_changed"] = "contract_changed"
+    contract: Contract
+    summary: str
+
+
+class TaskAssigned(AttemptEvent):
+    type: Literal["task_assigned"] = "task_assigned"
+    lane: int
+    role: JobRole = "worker"
+    repos: tuple[str, ...] = (SOLE_REPOSITORY,)
+
+
+class TaskRequeued(TaskEvent):
+    type: Literal["task_requeued"] = "task_requeued"
+    reason: str
+    cost: Literal["retry", "loss", "nothing"]
+
+
+class TaskFailed(TaskEvent):
+    type: Literal["task_failed"] = "task_failed"
+    reason: str
+    last_wave: int | None = None  # While the task stays failed, no later wave starts; -1 stops them all.
+
+
+class TaskHeld(TaskEvent):
+    type: Literal["task_held"] = "task_held"
+    cause: HoldCause
+    reason: str
+
+
+class MergeRejected(TaskEvent):
+    type: Literal["merge_rejected"] = "merge_rejected"
+    repo: str = SOLE_REPOSITORY
+    reason: str
+    output: str
+    verdict: Verdict | None = None  # If it is a reviewer who objects, to its changes to existing tests.
+
+
+class SuiteReviewRequested(TaskEvent):
+    type: Literal["suite_review_requested"] = "suite_review_requested"
+    repo: str = SOLE_REPOSITORY
+    edits: dict[str, str]  # As a candidate has them.
+    reason: str  # Why they need a review.
+    output: str
+
+
+class MergeRequeued(TaskEvent):
+    type: Literal["merge_requeued"] = "merge_requeued"
+
+
+class StackAccepted(BaseEvent):
+    """The intent to move the orch branches to `commits`."""
+
+    type: Literal["stack_accepted"] = "stack_accepted"
+    task_ids: tuple[str, ...]
+    commits: Commits
+    verified: bool
+    reason: str = ""  # Why it is not verified.
+
+
+class TaskLanded(TaskEvent):
+    type: Literal["task_landed"] = "task_landed"
+    repos: tuple[str, ...] = (SOLE_REPOSITORY,)
+    verified: bool
+    reason: str = ""
+
+
+class WorkTakenOff(TaskEvent):
+    type: Literal["work_taken_off"] = "work_taken_off"
+    work: Commits
+    is_rejected: bool  # Or else it only builds on what is.
+
+
+DecisionEvent = (
+    RemedyChosen
+    | QuestionAsked
+    | QuestionSettled
+    | ContractChanged
+    | TaskAssigned
+    | TaskRequeued
+    | TaskFailed
+    | TaskHeld
+    | MergeRejected
+    | SuiteReviewRequested
+    | MergeRequeued
+    | StackAccepted
+    | TaskLanded
+    | WorkTakenOff
+)

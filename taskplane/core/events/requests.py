@@ -1,0 +1,183 @@
+"""What the operator asks for."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from taskplane.core.events.base import Signed, TaskEvent
+from taskplane.core.events.values import Commits, Overrides, RepoLayout, RepoOrigin, TaskRemoval, TaskRevision
+from taskplane.core.models.check_results import CheckResult
+from taskplane.core.models.notepad import NoteKind
+from taskplane.core.projects.crossrepo_spec import Child, CrossRepoSpec
+from taskplane.core.projects.request import ProjectRequest
+from taskplane.settings.models.config import Config
+from taskplane.tasks.task import Task
+from taskplane_supervisor.autonomy import Autonomy
+from taskplane_supervisor.remedies import Remedy
+
+
+class RunStarted(Signed):
+    batch_id: str
+    operator: str
+    config: Config
+    has_config_file: bool = False
+    config_warnings: tuple[str, ...] = ()  # Without their places, which any edit may shift.
+    overrides: Overrides = Overrides()
+    origins: dict[str, RepoOrigin]
+    placement: RepoLayout
+    tasks: tuple[Task, ...]
+    waves: tuple[tuple[str, ...], ...]
+    messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
+    passed_over: tuple[str, ...] = ()  # The folders of the pending tasks that are not in it.
+    project: ProjectRequest | None = None  # Its conductor adds the tasks.
+    proven_checks: tuple[str, ...] = ()  # The digests of the check settings that passed in the last batch.
+    reused_baseline: tuple[CheckResult, ...] = ()  # That batch's last results, if its tree is this base.
+
+
+class BatchStarted(RunStarted):
+    type: Literal["batch_started"] = "batch_started"
+
+
+class PlanningStarted(RunStarted):
+    """A run that never has tasks or a branch, so it may go on beside a batch."""
+
+    type: Literal["planning_started"] = "planning_started"
+
+
+class ProjectResumed(Signed):
+    type: Literal["project_resumed"] = "project_resumed"
+    commission: ProjectRequest
+    # With children under way: as the operator has left them.
+    spec: str = ""
+    outline: CrossRepoSpec | None = None
+    confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
+
+
+class OperatorAnswered(Signed):
+    type: Literal["operator_answered"] = "operator_answered"
+    id: str
+    choice: str
+    text: str = ""
+
+
+class SettingsChanged(Signed):
+    type: Literal["settings_changed"] = "settings_changed"
+    config: Config
+
+
+class BatchPaused(Signed):
+    type: Literal["batch_paused"] = "batch_paused"
+
+
+class BatchResumed(Signed):
+    type: Literal["batch_resumed"] = "batch_resumed"
+    force: bool = False
+    until: int | None = None  # Without one, a deadline that is still ahead stays.
+    allow_red_base: bool = False  # Once allowed, it stays so.
+
+
+class BatchAborted(Signed):
+    type: Literal["batch_aborted"] = "batch_aborted"
+    hard: bool = False
+    reason: str = ""  # Empty when the operator asked.
+
+
+class BatchIntegrated(Signed):
+    type: Literal["batch_integrated"] = "batch_integrated"
+    into: dict[str, str]  # The operator's branch in each repository that had something to get.
+
+
+class TaskRetried(TaskEvent, Signed):
+    type: Literal["task_retried"] = "task_retried"
+    fresh: bool = False
+    revision: TaskRevision | None = None
+
+
+class TaskSkipped(TaskEvent, Signed):
+    type: Literal["task_skipped"] = "task_skipped"
+
+
+class TasksRequested(Signed):
+    """They join the batch at once, and can start when their folders are on the orch branch."""
+
+    type: Literal["tasks_requested"] = "tasks_requested"
+    tasks: tuple[Task, ...]
+    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has.
+    staged_before: str
+    staged_commit: str  # That commit plus these task folders.
+    ignored_tasks: tuple[str, ...] = ()
+    messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
+
+
+class TaskRejected(TaskEvent, Signed):
+    type: Literal["task_rejected"] = "task_rejected"
+    id: str  # Of the errand.
+    reason: str
+    removals: dict[str, TaskRemoval]  # Of the task and its landed dependents, the last to land first.
+
+
+class SyncRequested(Signed):
+    type: Literal["sync_requested"] = "sync_requested"
+    id: str  # Of the errand.
+    ref: str
+    commits: Commits  # In the repositories in which it has something new.
+    work: Commits  # What is merged: those commits, or a descendant that git merges better.
+    done: tuple[str, ...] = ()  # The batch's open tasks that it has as done.
+
+
+OperatorMerge = TaskRejected | SyncRequested
+
+
+class WorkersSteered(Signed):
+    type: Literal["workers_steered"] = "workers_steered"
+    task_ids: tuple[str, ...]
+    text: str
+
+
+class AutonomyChanged(Signed):
+    type: Literal["autonomy_changed"] = "autonomy_changed"
+    level: Autonomy
+
+
+class QuestionAnswered(Signed):
+    type: Literal["question_answered"] = "question_answered"
+    id: str
+    choice: Remedy
+    text: str = ""  # For the task's worker.
+
+
+class RepairRequested(Signed):
+    type: Literal["repair_requested"] = "repair_requested"
+    findings: tuple[str, ...]
+
+
+class NoteAdded(Signed):
+    """By `taskplane notepad`, which journals it with no engine. So no state may depend on it."""
+
+    type: Literal["note_added"] = "note_added"
+    kind: NoteKind
+    text: str
+    task_id: str | None = None  # The task in whose lane it was added.
+
+
+RequestEvent = (
+    BatchStarted
+    | PlanningStarted
+    | ProjectResumed
+    | OperatorAnswered
+    | SettingsChanged
+    | BatchPaused
+    | BatchResumed
+    | BatchAborted
+    | BatchIntegrated
+    | TaskRetried
+    | TaskSkipped
+    | TasksRequested
+    | TaskRejected
+    | SyncRequested
+    | WorkersSteered
+    | AutonomyChanged
+    | QuestionAnswered
+    | RepairRequested
+    | NoteAdded
+)

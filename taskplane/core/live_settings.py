@@ -1,0 +1,51 @@
+"""What a runner must know that can change while it works."""
+
+from pydantic import Field
+
+from taskplane.core.projects.crossrepo_spec import Contract
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import OperatorMessage, TaskState
+from taskplane.util.model import Model
+
+
+class LiveJobSettings(Model):
+    wind_down: bool = False  # Start no further call.
+    messages: tuple[OperatorMessage, ...] = ()
+    contracts: tuple[Contract, ...] = ()  # A child's own; for any other job, all.
+    amended: dict[str, int] = Field(default_factory=dict)  # How often each has been changed.
+    red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
+    rate_limits: dict[str, int]  # When each agent may be called again.
+    until: int | None = None  # Past it, no agent is waited for.
+    stall_minutes: float
+    call_minutes: float
+    # Ceilings on the task's whole cost. The share leaves the other lanes their part of the batch's budget,
+    # which then holds with no engine too.
+    limit_usd: float | None = None
+    share_usd: float | None = None
+
+
+def live_settings_for(batch: BatchState, state: TaskState, *, wind_down: bool) -> LiveJobSettings:
+    def ceiling(*amounts: float | None) -> float | None:
+        return min((state.spent_usd + left for left in amounts if left is not None), default=None)
+
+    own, common = batch.task_budget_left(state), batch.budget_left
+    return LiveJobSettings(
+        wind_down=wind_down,
+        messages=tuple(state.messages),
+        contracts=batch.outline.contracts_of(state.duty.child) if state.duty else batch.outline.contracts,
+        amended=dict(batch.project.amended) if batch.project else {},
+        red_before=batch.red_before if state.duty and not batch.used_config.is_strict else (),
+        rate_limits=dict(batch.rate_limits),
+        until=batch.deadline.time,
+        stall_minutes=batch.config.orchestrator.failure.stall_timeout,
+        call_minutes=_call_minutes(batch, state),
+        limit_usd=ceiling(own, common),
+        share_usd=ceiling(common and common / max(len(batch.lanes), 1)),
+    )
+
+
+def _call_minutes(batch: BatchState, state: TaskState) -> float:
+    if state.role != "merger":
+        return batch.config.call_minutes
+    doublings = sum(each.remedy == "merge-longer" for each in state.remedies)
+    return batch.config.orchestrator.merge.timeout_minutes * (1 << doublings)

@@ -1,0 +1,1 @@
+"""Models that events carry and that agents answer with."""

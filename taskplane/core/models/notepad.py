@@ -1,0 +1,55 @@
+"""What the notepad holds."""
+
+from typing import Literal
+
+from taskplane.util.model import Model
+from taskplane.util.text import fold
+
+NoteKind = Literal["learning", "decision", "issue", "problem"]
+KINDS: dict[NoteKind, str] = {
+    "learning": "how the project works, or a way that worked",
+    "decision": "a choice that others should keep to, and why",
+    "issue": "something that is broken or in the way",
+    "problem": "a trap or a debt that will stay",
+}
+MAX_NOTE_LENGTH = 1000
+_SYNONYMS: dict[str, NoteKind] = {
+    "bug": "issue",
+    "blocker": "issue",
+    "debt": "problem",
+    "techdebt": "problem",
+    "gotcha": "problem",
+}
+
+
+class NotepadEntry(Model):
+    batch_id: str
+    time: int
+    kind: NoteKind
+    text: str
+    by: str
+    task_id: str | None  # The task whose worker wrote it.
+
+    @property
+    def author(self) -> str:
+        return self.task_id or self.by
+
+    @property
+    def words(self) -> str:
+        """On one line, so that nothing in it can pass for a heading or for another entry."""
+        return " ".join(self.text.split())
+
+    @property
+    def line(self) -> str:
+        """As an agent is shown it."""
+        return f"- {self.kind}, from {self.author}: {self.words}"
+
+
+def kind_named(written: str) -> NoteKind | None:
+    word = fold(written).removesuffix(":").removesuffix("s")
+    return next((kind for kind in KINDS if kind == word), _SYNONYMS.get(word))
+
+
+class NotepadExcerpt(Model):
+    lines: tuple[str, ...] = ()  # A Markdown list, oldest first.
+    left_out: int = 0

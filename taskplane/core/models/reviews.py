@@ -1,0 +1,98 @@
+"""What a judge answers, and a review as the journal keeps it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from taskplane.core.models.check_results import CheckResult
+from taskplane.tasks.task import StepKey
+from taskplane.util.model import Model
+from taskplane.util.roots import SOLE_REPOSITORY, in_repo
+from taskplane.util.text import counted
+from taskplane_supervisor.remedies import AgentsRemedy
+
+ReviewKind = Literal["plan", "code", "test", "quality", "acceptance", "suite"]
+
+
+class ReviewFinding(Model):
+    severity: Literal["CRITICAL", "MAJOR", "MINOR"] = "MAJOR"
+    confidence: Literal["HIGH", "MEDIUM", "LOW"] = "MEDIUM"
+    architectural: bool = False
+    text: str = ""
+
+    def __str__(self) -> str:
+        kind = f"{self.confidence.lower()} confidence{', architectural' * self.architectural}"
+        return f"{self.severity} ({kind}): {self.text}"
+
+
+class Verdict(Model):
+    verdict: Literal["APPROVE", "REVISE", "REJECT"]
+    summary: str = ""
+    findings: tuple[ReviewFinding, ...] = ()
+
+    @property
+    def gist(self) -> str:
+        return (
+            f"{self.verdict}, with {counted(len(self.findings), 'finding')}"
+            if self.findings
+            else self.verdict
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [f"{self.verdict}. {self.summary}".strip(), *(f"- {each}" for each in self.findings)]
+        )
+
+
+class Advice(Model):
+    """The supervisor agent's answer."""
+
+    cause: str = Field(description="Why the task has not landed, as the evidence shows it.")
+    approach: str = Field("", description="What the next worker should do, and what it should leave.")
+    remedy: AgentsRemedy = "restart"
+
+
+class Review(Model):
+    kind: ReviewKind
+    step: int | None  # None if it sees the whole task.
+    repo: str = SOLE_REPOSITORY  # Of that step.
+    commits: dict[str, str]  # What the reviewer saw, by repository.
+    file: str  # From the task's folder. Empty for one that the merge queue asked for.
+    verdict: Verdict | None
+    passed: bool
+    void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
+    # Of a child's acceptance test.
+    results: tuple[CheckResult, ...] = ()
+    contracts: dict[str, int] = Field(default_factory=dict)  # Their versions.
+
+    @property
+    def step_key(self) -> StepKey | None:
+        return None if self.step is None else (self.step, self.repo)
+
+    @property
+    def subject(self) -> str:
+        if self.kind == "suite":
+            return "review of its changes to existing tests"
+        if self.step is None:
+            return "quality gate" if self.kind == "quality" else "acceptance test"
+        return f"{self.kind} review of step {self.step}{in_repo(self.repo)}"
+
+    @property
+    def outcome(self) -> str:
+        if not self.verdict:
+            return "NO VERDICT"
+        return "REVISE" if self.verdict.verdict == "APPROVE" and not self.passed else self.verdict.verdict
+
+
+ChangeKind = Literal["removed", "skipped", "changed", "added"]  # Only a file of settings counts as added.
+
+
+class SuiteChange(Model):
+    file: str  # In a workspace, it starts with the repository's ID.
+    test: str = ""  # Empty for the rest of the file.
+    kind: ChangeKind
+    in_scope: bool
+    reviewed: bool = False  # A reviewer approved it, as the work fails without it.
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.test} in {self.file}" if self.test else f"{self.kind} {self.file}"

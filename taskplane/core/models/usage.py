@@ -1,0 +1,33 @@
+"""What a call of an agent uses, and the ways in which it can fail."""
+
+from typing import Literal
+
+from taskplane.util.model import Model
+
+CallFault = Literal[
+    "login",  # Also an account without credit, or a trust dialog: only a person can mend it.
+    "rate_limit",  # Also a provider that says it is overloaded.
+    "network",  # The provider cannot be reached, or a request died on its way.
+    "overflow",  # The conversation no longer fits the model's context.
+    "model",  # The model does not exist, or this account may not use it.
+    "other",
+]
+
+
+class Usage(Model):
+    input_tokens: int = 0  # All of them, with those read from the cache and those written to it.
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0  # With those spent on thinking.
+    cost_usd: float | None = None  # None is unknown.
+
+    def __add__(self, other: "Usage") -> "Usage":
+        """The cost is that of the parts whose cost is known."""
+        costs = [each.cost_usd for each in (self, other) if each.cost_usd is not None]
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=round(sum(costs), 9) if costs else None,
+        )

@@ -1,0 +1,39 @@
+"""The names that a batch gives to things in git."""
+
+from dataclasses import dataclass
+
+BRANCH_PREFIXES = ("orch", "task", "saved")
+REQUEST_PREFIX = "pr/"
+
+
+@dataclass(frozen=True)
+class RefNames:
+    operator: str
+    batch_id: str
+
+    @property
+    def stem(self) -> str:
+        return f"{self.operator}-{self.batch_id}"
+
+    @property
+    def orch_branch(self) -> str:
+        return f"orch/{self.stem}"
+
+    @property
+    def pins(self) -> str:
+        return f"refs/taskplane/{self.batch_id}"
+
+    def lane_branch(self, lane: int) -> str:
+        return f"task/{self.operator}-lane-{lane}-{self.batch_id}"
+
+    def saved_branch(self, task_id: str) -> str:
+        return f"saved/{self.operator}-{task_id}-{self.batch_id}"
+
+    def request_branch(self, task_id: str) -> str:
+        return f"{REQUEST_PREFIX}{self.operator}-{task_id}-{self.batch_id}"
+
+    def strays(self, lane: int) -> str:
+        return self.saved_branch(f"lane-{lane}")
+
+    def pin(self, task_id: str, attempt: int | str) -> str:
+        return f"{self.pins}/{task_id}/{attempt}"

@@ -1,0 +1,282 @@
+"""Which of the operator's requests make sense, given the state."""
+
+import re
+from collections.abc import Collection
+from typing import TypeVar
+
+from taskplane.core import events as e
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import RETRIABLE, TaskState
+from taskplane.util.errors import UserError
+from taskplane.util.text import listed, suggestion
+
+MAX_MESSAGE_LENGTH = 4096
+_AGREEMENT = ("y", "yes", "ok")
+
+AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
+Choice = TypeVar("Choice", bound=str)
+
+
+def find_task(batch: BatchState, name: str) -> TaskState:
+    by_upper = {id.upper(): state for id, state in batch.everything.items()}
+    if name.upper() in by_upper:
+        return by_upper[name.upper()]
+    guess = suggestion(name, batch.everything)
+    raise UserError(f"batch {batch.id} has no task {name}{guess}", hint="see `taskplane orch-status`")
+
+
+def find_question(batch: BatchState, name: str) -> e.QuestionAsked | e.OperatorAsked:
+    """By its own ID, or by its task's."""
+    own = batch.project.question if batch.project else None
+    if own and name.upper() == own.id:
+        return own
+    for question in batch.supervision.questions.values():
+        if name.upper() in (
+            question.id,
+            question.id.removeprefix("Q"),
+            (question.task_id or question.id).upper(),
+        ):
+            return question
+    ids = [
+        " about ".join(filter(None, (each.id, each.task_id))) for each in batch.supervision.questions.values()
+    ] + ([own.id] if own else [])
+    raise UserError(
+        f"no open question is called {name}",
+        hint=f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`",
+    )
+
+
+def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
+    if isinstance(question, e.QuestionAsked):
+        return _remedy_for(question, choice, text)
+    return _reply_to(question, choice, text)
+
+
+def _remedy_for(question: e.QuestionAsked, choice: str, text: str) -> e.QuestionAnswered:
+    is_answer = question.symptom == "question" and "restart" in question.options
+    if is_answer and (choice.isdigit() or not _named(question.options, choice)):
+        check_length(f"{choice} {text}")
+        choice, text = "restart", f"{choice} {text}".strip()
+    return e.QuestionAnswered(
+        id=question.id, choice=_choice(question.id, question.options, choice), text=text
+    )
+
+
+def _reply_to(question: e.OperatorAsked, choice: str, text: str) -> e.OperatorAnswered:
+    recommended = next(iter(question.options))
+    is_open = question.wordy == "answer"  # To such a question, `yes` is the answer itself.
+    if question.has_default and not text and choice.lower() in ("", *_AGREEMENT * (not is_open)):
+        choice = recommended
+    # Where words are asked for, `2` and `ready to ship` are words, unless they are all that is typed.
+    is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
+    is_sentence = question.has_default and len(f"{choice} {text}".split()) > 1
+    if question.wordy and (is_open or is_sentence) and not is_option:
+        choice, text = question.wordy, f"{choice} {text}".strip()
+    if question.has_default and question.wordy and not _named(question.options, choice):
+        raise UserError(
+            f"`{choice}` is no choice", hint="say `accept`, or say in a sentence what should change"
+        )
+    choice = _choice(question.id, question.options, choice)
+    if choice == question.wordy and not text:
+        hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
+        raise UserError(f"`{choice}` needs words after it", hint=hint)
+    return e.OperatorAnswered(id=question.id, choice=choice, text=text)
+
+
+def _named(options: Collection[Choice], name: str) -> Choice | None:
+    """By its name, or by its number in the list."""
+    typed = re.sub(r"[\s_]+", "-", name.strip().lower())
+    return next((each for number, each in enumerate(options, 1) if typed in (each, str(number))), None)
+
+
+def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
+    if option := _named(options, name):
+        return option
+    raise UserError(
+        f"{id} has no choice {name}",
+        hint=f"run `taskplane orch-answer {id} CHOICE [TEXT]` with: {', '.join(options)}",
+    )
+
+
+def check_room_for_next(previous: BatchState, engine_pid: int | None) -> None:
+    if previous.is_unfinished and not previous.stopped_at_start:
+        raise UserError(
+            f"batch {previous.id} is not finished"
+            + (f"; process {engine_pid} runs it" if engine_pid else ""),
+            hint="`taskplane orch-status` says what it needs; `taskplane orch-add TASK` adds to it, "
+            "and `taskplane orch-abort` ends it",
+        )
+
+
+def check_for_earlier(batch: BatchState, request: e.Event, latest_id: str) -> None:
+    """Once another batch has started, the work of this one can only be delivered or rejected."""
+    is_of_errand = isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.errands
+    if not (is_of_errand or isinstance(request, e.BatchIntegrated | e.TaskRejected)):
+        targets = request.task_id if isinstance(request, e.TaskEvent) else "all"
+        raise UserError(
+            f"batch {batch.id} cannot go on, as batch {latest_id} has started since",
+            hint=f"run what is left with `taskplane orch-add {targets}`, or `taskplane orch {targets}`",
+        )
+
+
+def check_request(batch: BatchState, event: e.Event) -> None:
+    if not isinstance(event, e.RepairRequested):
+        _check_not_integrated(batch)
+    match event:
+        case e.BatchPaused() | e.BatchAborted() if batch.has_ended:
+            raise UserError(f"batch {batch.id} has already ended", hint="see `taskplane orch-status`")
+        case e.BatchResumed(force=False) if batch.abort or batch.phase == "stopped":
+            raise UserError(
+                f"batch {batch.id} was stopped",
+                hint="go on from the saved work with `taskplane orch-resume --force`",
+            )
+        case e.TaskRetried():
+            _check_retry(batch, find_task(batch, event.task_id), fresh=event.fresh)
+        case e.TasksRequested():
+            _check_addition(batch, event)
+        case e.TaskRejected():
+            _check_errand(batch, event)
+            if set(event.removals) != set(to_take_off(batch, find_task(batch, event.task_id))):
+                raise _outdated()
+            check_length(event.reason)
+        case e.SyncRequested():
+            _check_errand(batch, event)
+            _check_not_under_way(batch, event)
+        case e.TaskSkipped():
+            _check_skip(batch, find_task(batch, event.task_id))
+        case e.WorkersSteered():
+            _check_message(batch, event)
+        case e.QuestionAnswered() | e.OperatorAnswered():
+            answer_to(find_question(batch, event.id), event.choice, event.text)
+            if event.text:
+                check_length(event.text)
+
+
+def _check_not_integrated(batch: BatchState) -> None:
+    if batch.integration:
+        raise UserError(
+            f"batch {batch.id} is already integrated", hint="run what is left with `taskplane orch all`"
+        )
+
+
+def check_changeable(batch: BatchState) -> None:
+    """Whether tasks can be added, rejected or synced."""
+    _check_not_integrated(batch)
+    if batch.project and batch.project.commission.has_children:
+        raise UserError(
+            "the spec of a project in a workspace says what its branch holds",
+            hint=f"edit the spec, then run `taskplane autopilot {batch.project.commission.slug}`",
+        )
+    if not batch.tasks:
+        raise UserError("the project has no tasks yet", hint="see `taskplane orch-status`")
+
+
+def check_none_rejected(batch: BatchState) -> None:
+    """Before its branch is delivered or built on."""
+    for rejection in batch.open_rejections:
+        id = rejection.id
+        go_on = f"run `taskplane orch-retry {id}`" if batch.errands[id].stage == "held" else f"wait for {id}"
+        raise UserError(
+            f"{rejection.task_id} is rejected, and still on {batch.names.orch_branch}",
+            hint=f"{go_on}, or keep the work with `taskplane orch-skip {id}`",
+            exit_code=1,
+        )
+
+
+def to_take_off(batch: BatchState, state: TaskState) -> list[str]:
+    """A task that can be rejected, and its landed dependents."""
+    id = state.task.id
+    if id not in batch.tasks:
+        raise UserError(f"{id} is no task", hint="see `taskplane orch-status`")
+    if state.stage != "succeeded":
+        raise UserError(
+            f"{id} has not landed; it is {batch.statuses()[id]}",
+            hint=f'tell its worker with `taskplane orch-steer {id} "TEXT"`, or `taskplane orch-skip {id}`',
+        )
+    dependents = batch.dependents(id)
+    if landing := [each for each in dependents if batch.queue.is_landing(each)]:
+        raise UserError(f"{listed(landing)} builds on {id}, and is landing now", hint="try again in a moment")
+    ids = [id, *(each for each in dependents if batch.tasks[each].stage == "succeeded")]
+    for earlier in batch.open_rejections:
+        if shared := [each for each in ids if each in earlier.removals]:
+            raise UserError(
+                f"{earlier.id} is about to take {listed(shared)} off the branch",
+                hint=f"wait for that, or give it up with `taskplane orch-skip {earlier.id}`",
+            )
+    return ids
+
+
+def _outdated() -> UserError:
+    return UserError("the batch has changed meanwhile", hint="run the command again")
+
+
+def _check_addition(batch: BatchState, event: e.TasksRequested) -> None:
+    check_changeable(batch)
+    taken = {id.upper() for id in batch.everything}
+    if twice := [task.id for task in event.tasks if task.id.upper() in taken]:
+        raise UserError(f"batch {batch.id} has {listed(twice)} already", hint="see `taskplane orch-status`")
+    if event.staged_before != batch.start.origins[batch.start.placement.repo].staged_commit:
+        raise _outdated()
+
+
+def _check_errand(batch: BatchState, errand: e.OperatorMerge) -> None:
+    check_changeable(batch)
+    if errand.id in batch.everything:
+        raise _outdated()
+
+
+def _check_not_under_way(batch: BatchState, sync: e.SyncRequested) -> None:
+    """The merger would be paid twice."""
+    for each in batch.open_syncs:
+        if each.commits == sync.commits and each.id in batch.exempt and each.id in batch.queue.waiting:
+            raise UserError(
+                f"{each.id} is bringing in {each.ref} already", hint="see `taskplane orch-status`"
+            )
+
+
+def _check_retry(batch: BatchState, state: TaskState, *, fresh: bool) -> None:
+    id = state.task.id
+    if state.errand and (fresh or state.stage != "held"):
+        command = "orch-sync" if isinstance(state.errand, e.SyncRequested) else "orch-reject"
+        raise UserError(
+            f"{id} has no worker, and can only be merged again while it is held",
+            hint=f"ask for another with `taskplane {command}`",
+        )
+    if cause := batch.behind("failed").get(id):
+        raise UserError(
+            f"{id} is blocked by {cause}",
+            hint=f"run `taskplane orch-retry {cause}` or `taskplane orch-skip {cause}`",
+        )
+    if id in batch.lanes.values() and state.stage == "skipped":
+        raise UserError(f"{id} is still being stopped", hint="try again in a moment")
+    if state.stage not in RETRIABLE:
+        raise UserError(
+            f"{id} is {state.stage}; only a failed, held or skipped task can be retried",
+            hint="see `taskplane orch-status`",
+        )
+
+
+def _check_skip(batch: BatchState, state: TaskState) -> None:
+    if state.stage == "succeeded" or batch.queue.is_landing(state.task.id):
+        raise UserError(
+            f"{state.task.id} has already landed, or is landing now", hint="see `taskplane orch-status`"
+        )
+
+
+def check_length(text: str) -> None:
+    if not 0 < len(text.strip()) <= MAX_MESSAGE_LENGTH:
+        raise UserError(
+            f"a message must have 1 to {MAX_MESSAGE_LENGTH} characters",
+            hint="for more, name a file that the worker can read",
+        )
+
+
+def _check_message(batch: BatchState, event: e.WorkersSteered) -> None:
+    check_length(event.text)
+    if not event.task_ids:
+        raise UserError("no task has work left", hint="see `taskplane orch-status`")
+    for id in event.task_ids:
+        if (state := find_task(batch, id)).task.id not in batch.tasks:
+            raise UserError(f"{id} is no worker, and takes no messages", hint="see `taskplane orch-status`")
+        if state.stage == "succeeded":
+            raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

@@ -1,0 +1,62 @@
+"""A task's category, and how much of it applies."""
+
+from typing import Literal
+
+from taskplane.settings.models.agents import Tier, TierSettings
+from taskplane.settings.models.config import Config
+from taskplane.tasks.categories import CATEGORIES, THINKING_TOKENS, Category, CategoryName
+from taskplane.tasks.task import Task
+from taskplane.util.model import Model
+
+CategorySource = Literal["stated", "detected", "size"]
+
+
+class Classification(Model):
+    category: CategoryName
+    source: CategorySource
+    tier: Tier
+    capped: bool = False  # It is a guess, which must not raise the bill.
+
+    @property
+    def kind(self) -> Category:
+        return CATEGORIES[self.category]
+
+    @property
+    def guidance(self) -> str:
+        """A size says nothing of how to go about the work."""
+        return "" if self.source == "size" else self.kind.guidance
+
+    @property
+    def thinking(self) -> str:
+        """Never `xhigh`, which not every model takes."""
+        return "" if self.capped else "high" if self.kind.thinking == "max" else self.kind.thinking
+
+    @property
+    def thinking_tokens(self) -> int | None:
+        return None if self.capped else THINKING_TOKENS[self.kind.thinking]
+
+    @property
+    def temperature(self) -> float | None:
+        return None if self.capped else self.kind.temperature
+
+
+def classify(task: Task, config: Config) -> Classification | None:
+    if task.category:
+        return Classification(category=task.category, source="stated", tier=CATEGORIES[task.category].tier)
+    if config.categories.detection == "off":
+        return None
+    by_size: CategoryName = "unspecified-low" if task.size == "S" else "unspecified-high"
+    name = task.detected.category if task.detected else by_size
+    tier, capped = CATEGORIES[name].tier, config.categories.detection == "capped"
+    return Classification(
+        category=name,
+        source="detected" if task.detected else "size",
+        tier="medium" if capped and tier == "high" else tier,
+        capped=capped,
+    )
+
+
+def worker_key(task: Task, config: Config) -> tuple[str | None, str | None, TierSettings | None]:
+    """Tasks for which this is the same have the same agent as their worker."""
+    found = None if task.agent else classify(task, config)
+    return task.agent, task.role, config.categories.tiers.of(found.tier) if found else None

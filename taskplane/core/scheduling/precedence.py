@@ -1,0 +1,48 @@
+"""Which tasks come before which: by their dependencies, and by taking turns at a file."""
+
+from collections.abc import Mapping, Sequence
+
+from taskplane.core.scheduling.file_scopes import source_files
+from taskplane.settings.models.config import Config
+from taskplane.tasks.task import Task
+
+
+class Precedence:
+    def __init__(self, tasks: Sequence[Task], config: Config) -> None:
+        """`tasks` are in (wave, ID) order."""
+        self.tasks = tasks
+        by_scope = config.orchestrator.assignment.strategy == "affinity-first"
+        self.files = {task.id: source_files(task) if by_scope else frozenset() for task in tasks}
+        self.turns: dict[str, list[str]] = {}  # The tasks that name each file, in order.
+        self.followers: dict[str, list[str]] = {task.id: [] for task in tasks}
+        for task in tasks:
+            before = {id for id in task.dependencies if id in self.followers}
+            for file in sorted(self.files[task.id]):
+                before.update(self.turns.setdefault(file, [])[-1:])
+                self.turns[file].append(task.id)
+            for id in before:
+                self.followers[id].append(task.id)
+
+    def chains(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """The weight of the heaviest chain that starts at each task."""
+        chain: dict[str, float] = {}
+        for id in reversed(self.followers):
+            chain[id] = weights[id] + max((chain[each] for each in self.followers[id]), default=0)
+        return chain
+
+    def places(self, weights: Mapping[str, float]) -> dict[str, int]:
+        """Who gets a free lane first: by the heaviest chain of dependents, then with the turns at files."""
+        with_turns, own = self.chains(weights), dict.fromkeys(self.followers, 0.0)
+        for task in reversed(self.tasks):
+            own[task.id] += weights[task.id]
+            for id in filter(own.__contains__, task.dependencies):
+                own[id] = max(own[id], own[task.id])
+        order = sorted(own, key=lambda id: (-own[id], -with_turns[id]))
+        return {id: place for place, id in enumerate(order)}
+
+    def critical_path(self, weights: Mapping[str, float]) -> list[str]:
+        chain, path, choices = self.chains(weights), list[str](), list(self.followers)
+        while choices:
+            path.append(max(choices, key=chain.__getitem__))
+            choices = self.followers[path[-1]]
+        return path

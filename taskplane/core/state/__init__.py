@@ -1,0 +1,1 @@
+"""What a batch's events add up to."""

@@ -1,0 +1,1 @@
+"""Getting an orch branch to the user: integration and pull requests."""

@@ -1,0 +1,1 @@
+"""Everything that pushes or calls `gh`."""

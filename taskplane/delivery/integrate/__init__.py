@@ -1,0 +1,1 @@
+"""Merging an orch branch into the user's branch."""

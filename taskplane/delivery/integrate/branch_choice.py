@@ -1,0 +1,62 @@
+"""Which orch branch `orch-integrate` means."""
+
+from collections.abc import Mapping, Sequence
+
+from taskplane.base_branch.merged_detection import Merged, batch_id_of, find_merged
+from taskplane.core.state.batch import BatchState
+from taskplane.journal.store import Journal
+from taskplane.merge_queue.staging import locate
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError, with_details
+from taskplane.views.next_steps import way_to_pull
+
+
+def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchState | None]:
+    """By default, that of the latest batch that has or may get something to integrate."""
+    existing = locate(workspace)[0].branches("orch/")
+    with Journal.open(workspace.journal) as journal:
+        ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
+        known = {batch.names.orch_branch: batch for batch in map(journal.batch, ids)}
+        latest_id = next(reversed(journal.batch_ids()), None)
+    batches = {name: batch for name, batch in known.items() if name in existing}
+    branch = branch or _default_branch(workspace, existing, batches, latest_id)
+    if branch not in existing:
+        raise _no_branch(f"there is no orch branch named {branch}", existing)
+    return branch, batches.get(branch)
+
+
+def _default_branch(
+    workspace: Workspace, existing: Sequence[str], batches: Mapping[str, BatchState], latest_id: str | None
+) -> str:
+    useful = [
+        name for name, each in batches.items() if not each.rest or "succeeded" in each.statuses().values()
+    ]
+    merged: dict[str, Merged] = {}
+
+    def waits(name: str) -> bool:
+        batch = batches.get(name)
+        # An integration that was cut short is finished by the same command.
+        is_due = batch and (not batch.rest or batch.integration)
+        if not is_due and (found := find_merged(workspace, name, batch)):
+            merged[name] = found
+        return name not in merged
+
+    if latest := next(filter(waits, reversed(useful)), None):
+        return latest
+    unknown = [name for name in existing if name not in batches and waits(name)]
+    if len(unknown) == 1:
+        return unknown[0]
+    if merged and not unknown:
+        lines = (f"{name} is {found}" for name, found in merged.items())
+        pulls = (way_to_pull(found) for found in merged.values() if not found.is_pulled)
+        hint = next(pulls, "`taskplane clean`")
+        raise UserError(with_details("no batch waits for integration", lines), hint=f"run {hint}")
+    if not unknown and (fruitless := [name for name, each in batches.items() if each.id == latest_id]):
+        return fruitless[0]
+    raise _no_branch("no batch waits for integration", unknown)
+
+
+def _no_branch(message: str, others: Sequence[str]) -> UserError:
+    return UserError(
+        message, hint=f"name one of: {', '.join(others)}" if others else "see `taskplane orch-status`"
+    )

@@ -1,0 +1,1 @@
+"""Pull requests for a batch, or for each of its tasks."""

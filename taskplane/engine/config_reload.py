@@ -1,0 +1,56 @@
+"""Whether a batch takes up the config as it is now."""
+
+from taskplane.core import events as e
+from taskplane.core.check_selection import check_needs
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import SETTLED
+from taskplane.engine.preflight import check_agents
+from taskplane.settings.loading import Settings, load_settings
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.util.roots import in_repo
+
+
+def config_news(workspace: Workspace, batch: BatchState, *, deliberate: bool = False) -> e.Event | None:
+    """Unless it is `deliberate`, no safeguard is given up: a typo or a switch of branches can remove one."""
+    try:
+        settings = _usable_settings(workspace, batch)
+        if not deliberate and (
+            lost := _safeguards(batch, batch.config) - _safeguards(batch, settings.config)
+        ):
+            notes = "".join(f"\n{warning}" for warning in settings.warnings)
+            missing = " and no ".join(sorted(lost))
+            raise UserError(
+                f"the config now sets no {missing}; `taskplane orch-resume` would apply it{notes}"
+            )
+    except UserError as error:
+        evidence = f"the old settings stay, because {error}"
+        return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
+    warnings = tuple(
+        str(each) for each in settings.warnings if each.message not in batch.start.config_warnings
+    )
+    if (
+        settings.config.model_dump() != batch.config.model_dump()
+        or warnings != batch.supervision.config_warnings
+    ):
+        return e.ConfigEdited(config=settings.config, warnings=warnings)
+    return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.supervision.troubles else None
+
+
+def _usable_settings(workspace: Workspace, batch: BatchState) -> Settings:
+    settings = load_settings(workspace)
+    if batch.start.has_config_file and not settings.has_file:
+        raise UserError("the config file is gone or empty")
+    settings.config.check_not_blank()
+    check_needs(settings.config, batch.start.placement)
+    open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
+    check_agents(workspace, settings.config, open_tasks, batch.overrides)
+    return settings
+
+
+def _safeguards(batch: BatchState, config: Config) -> set[str]:
+    budget = config.orchestrator.budget
+    checks = {f"check{in_repo(repo)}": config.checks_in(repo) for repo in batch.start.origins}
+    known = {**checks, "batchUsd": budget.batch_usd, "taskUsd": budget.task_usd}
+    return {name for name, value in known.items() if value}

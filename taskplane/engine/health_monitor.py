@@ -1,0 +1,70 @@
+"""What no lane reports: an edited config, a disk that fills up, and a repository that goes missing."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from anyio import to_thread
+
+from taskplane.core import events as e
+from taskplane.core.state.batch import BatchState
+from taskplane.engine.config_reload import config_news
+from taskplane.settings.files.sources import all_sources
+from taskplane.util.errors import UserError, describe
+from taskplane.util.files import ROOM_BYTES, full_disk
+from taskplane.worktrees.run_paths import RunPaths
+
+
+class HealthMonitor:
+    def __init__(self, batch: BatchState, layout: RunPaths, feed: Callable[[e.Event], None]) -> None:
+        self._batch, self._workspace, self._feed = batch, layout.workspace, feed
+        self._layout = layout
+        self._folders = layout.written_folders
+
+    async def run(self) -> None:
+        seen = None
+        while True:
+            await self._pause()
+            if self._batch.rest:
+                continue
+            if trouble := self.disk_trouble():
+                self._feed(trouble)
+            self.pause_if_incomplete()
+            is_edited = seen != (seen := self._stamps())
+            if is_edited and (news := await to_thread.run_sync(config_news, self._workspace, self._batch)):
+                self._feed(news)
+
+    def disk_trouble(self) -> e.TroubleSeen | None:
+        if self._batch.abort or not (folder := full_disk(self._folders)):
+            return None
+        evidence = f"the batch waits until {ROOM_BYTES >> 20} MiB are free in {folder}"
+        return e.TroubleSeen(trouble=e.Trouble(symptom="disk_full", evidence=evidence))
+
+    def absence(self) -> str | None:
+        try:
+            self._layout.check_present()
+        except UserError as error:
+            return describe(error)
+        return None
+
+    def pause_if_incomplete(self) -> bool:
+        """Whether a repository is missing."""
+        if (reason := self.absence()) and not self._batch.paused and not self._batch.abort:
+            self._feed(e.ActionFailed(action="Patrol", reason=reason))
+        return reason is not None
+
+    async def await_room(self) -> e.TroubleOver:
+        while full_disk(self._folders, ROOM_BYTES):
+            await self._pause()
+        return e.TroubleOver(symptom="disk_full")
+
+    async def _pause(self) -> None:
+        await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
+
+    def _stamps(self) -> list[tuple[str, int, int]]:
+        stamps = []
+        for source in all_sources(self._workspace):
+            with suppress(OSError):
+                stat = source.path.stat()
+                stamps.append((source.name, stat.st_ctime_ns, stat.st_size))
+        return stamps

@@ -1,0 +1,1 @@
+"""The private repositories behind lanes and clean rooms."""

@@ -1,0 +1,78 @@
+"""What a copy of a repository needs, besides objects and refs, to behave as the original does."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from taskplane.git.command import git
+from taskplane.git.repository import Repository, users_git_file
+from taskplane.util.files import replace_text, text_if_any
+
+Setting = tuple[str, str]  # A key and its value.
+
+# They describe the original's own folders and branches. Includes are already resolved in the listing.
+_NOT_INHERITED = re.compile(
+    r"(include|includeif|extensions|branch|maintenance)\..*|remote\..*\.pushurl|index\.sparse"
+    r"|core\.(repositoryformatversion|bare|worktree|sparsecheckout.*|excludesfile|logallrefupdates)"
+)
+# The copy reads the global config too, and a server refuses a header that is sent twice.
+_ONLY_IF_LOCAL = ("http.", "credential.")
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    object_format: str
+    settings: tuple[Setting, ...]
+    excludes: str
+    attributes: str
+    shallow: str  # The commits at which the history is cut off.
+
+    @classmethod
+    def of(cls, repository: Repository) -> "Inheritance":
+        """With the settings of every scope: a conditional include may hold for the original alone."""
+        listed, common = list(_list_settings(repository)), repository.common_dir
+        values = dict(listed)
+        excludes = Path(values.get("core.excludesfile") or users_git_file("ignore")).expanduser()
+        return cls(
+            object_format=values.get("extensions.objectformat", "sha1"),
+            settings=tuple(each for each in listed if not _NOT_INHERITED.fullmatch(each[0])),
+            excludes="\n".join(map(text_if_any, (repository.root / excludes, common / "info/exclude"))),
+            attributes=text_if_any(common / "info/attributes"),
+            shallow=text_if_any(common / "shallow"),
+        )
+
+    def value(self, key: str) -> str:
+        return dict(self.settings).get(key, "")
+
+    def write_files(self, git_dir: Path) -> None:
+        (git_dir / "info").mkdir(parents=True, exist_ok=True)
+        replace_text(git_dir / "info/exclude", f"{self.excludes}\n")
+        replace_text(git_dir / "info/attributes", f"{self.attributes}\n")
+        # Earlier cuts stay: the copy may have a commit without the history behind it.
+        if cuts := {*text_if_any(git_dir / "shallow").split(), *self.shallow.split()}:
+            replace_text(git_dir / "shallow", "".join(f"{commit}\n" for commit in sorted(cuts)))
+
+
+def config_text(settings: Iterable[Setting]) -> str:
+    """The text of a config file. `git config` would take a process for each setting."""
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        header = f"{section} {_quoted(subsection)}" if dot else section
+        lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
+    return "".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _list_settings(repository: Repository) -> Iterator[Setting]:
+    fields = git(repository.root, "config", "--list", "--show-scope", "-z").fields
+    for scope, entry in zip(fields[::2], fields[1::2], strict=True):
+        key, has_value, value = entry.partition("\n")
+        is_local = scope in ("local", "worktree")
+        if is_local or (scope != "command" and not key.startswith(_ONLY_IF_LOCAL)):
+            yield key, value if has_value else "true"

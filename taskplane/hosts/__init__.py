@@ -1,0 +1,1 @@
+"""Where lanes run: in tmux on this machine, or on a Ray cluster."""

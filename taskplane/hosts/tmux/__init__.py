@@ -1,0 +1,1 @@
+"""Lanes in tmux sessions on this machine."""

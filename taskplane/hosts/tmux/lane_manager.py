@@ -1,0 +1,108 @@
+"""Starting, stopping and removing a batch's lanes on this machine."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from taskplane.core.events import AttemptEnded
+from taskplane.git.stray_work import keep_strays
+from taskplane.hosts.tmux.sessions import Tmux
+from taskplane.runner.lane_files import Lane, RunnerLaunch
+from taskplane.runner.save_attempt import salvage
+from taskplane.settings.models.config import Config
+from taskplane.util.clock import awake
+from taskplane.util.errors import UserError
+from taskplane.util.files import locked, replace_text
+from taskplane.util.processes import end_processes, module_command
+from taskplane.worktrees.run_paths import RunPaths
+
+_START_SECONDS = 120
+
+
+class LaneManager:
+    def __init__(self, layout: RunPaths, node: str = "", checkouts: Mapping[str, Path] | None = None) -> None:
+        """On a cluster, this is the `node`, and the operator has the repositories in `checkouts`."""
+        self.layout, self._node, self._checkouts = layout, node, checkouts or {}
+        self._tmux = Tmux(layout.tmux_socket)
+
+    def lane(self, number: int) -> Lane:
+        layout = self.layout
+        return Lane(
+            number=number,
+            slot=layout.slot(f"lane-{number}"),
+            names=layout.names,
+            root=layout.workspace.root,
+            folder=layout.lane_folder(number),
+            logs=layout.logs,
+            trees={id: (tree.checkout, tree.path) for id, tree in layout.lane_worktrees(number).items()},
+            node=self._node,
+            checkouts=dict(self._checkouts),
+        )
+
+    def launch(self, lane: Lane, environment: Mapping[str, str] = os.environ) -> None:
+        """Have a runner there. If the last one died in an attempt, that attempt is saved and ended first."""
+        if lane.has_runner and not _has_outdated_runner(lane):
+            return
+        self.halt(lane)
+        lane.logs.mkdir(exist_ok=True)
+        # An agent's own tmux commands must not reach the operator's server.
+        inherited = {name: value for name, value in environment.items() if name not in ("TMUX", "TMUX_PANE")}
+        launch = RunnerLaunch(lane=lane, environment=inherited)
+        # Unlike pydantic, `json` can carry a variable that is not UTF-8.
+        replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
+        session = self.layout.session(lane.number)
+        runner = module_command("taskplane.runner.main", str(lane.launch_file))
+        self._tmux.start_session(session, runner, f"lane {lane.number}")
+        self._await_runner(lane, session)
+
+    def _await_runner(self, lane: Lane, session: str) -> None:
+        deadline, looks = awake() + _START_SECONDS, 0
+        while not lane.has_runner:
+            looks += 1
+            if looks % 50 == 0 and not self._tmux.has_session(session):
+                return  # Lost at birth, which the engine sees like any other lost runner.
+            if awake() > deadline:
+                raise UserError(f"the runner did not start in {_START_SECONDS} s; see {lane.error_log}")
+            time.sleep(0.01)
+
+    def halt(self, lane: Lane) -> None:
+        is_new = not lane.folder.exists() and not any(path.exists() for _, path in lane.trees.values())
+        lane.folder.mkdir(parents=True, exist_ok=True)
+        if is_new:
+            return
+        end_processes(lane.slot, lane.recorded())
+        self._tmux.end_session(self.layout.session(lane.number))
+        lane.launch_file.unlink(missing_ok=True)
+        with locked(lane.lock):
+            salvage(lane, "its runner was stopped")
+
+    def dismantle(self, lane: Lane, config: Config) -> None:
+        try:
+            if not lane.has_runner:
+                for worktree in lane.worktrees().values():
+                    worktree.locate()
+            if job := lane.job():
+                lane.sites(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
+        finally:
+            self.halt(lane)
+            lane.feed.unlink(missing_ok=True)
+            shutil.rmtree(lane.scratch_root, ignore_errors=True)
+            for worktree in lane.worktrees().values():
+                keep_strays(worktree, lane.strays)
+                worktree.remove()
+                worktree.original.delete_branch(lane.branch)
+
+    def kill(self, lane: Lane) -> None:
+        """Unlike `halt`, it writes nothing. The work stays in the worktree."""
+        end_processes(lane.slot, lane.recorded())
+
+
+def _has_outdated_runner(lane: Lane) -> bool:
+    """Whether the runner is idle, and of an earlier release, whose lanes shared the user's repository."""
+    if not any(worktree.is_shared() for worktree in lane.worktrees().values()):
+        return False
+    job = lane.job()
+    return job is not None and any(isinstance(report, AttemptEnded) for report in lane.reports(job)[-1:])

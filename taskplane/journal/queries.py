@@ -1,0 +1,42 @@
+"""The notepad, as the journal has it."""
+
+from collections.abc import Iterable, Sequence
+
+from taskplane.core.events import NoteAdded, NoteReported
+from taskplane.core.models.notepad import NotepadEntry
+from taskplane.journal.store import Journal
+from taskplane.tasks.task import Task
+
+WORKER = "worker"
+
+
+def notepad_entries(journal: Journal, runs: Iterable[str]) -> list[NotepadEntry]:
+    """Oldest first."""
+    entries = (entry_of(run, note) for run in runs for note in journal.notes(run))
+    return sorted(entries, key=lambda entry: entry.time)
+
+
+def sharing_notepad(journal: Journal, run: str) -> list[str]:
+    """The runs of a project have one between them."""
+    return journal.project_ids(slug) if (slug := journal.project_of(run)) else [run]
+
+
+def entry_of(run: str, note: NoteAdded | NoteReported) -> NotepadEntry:
+    by = note.by if isinstance(note, NoteAdded) else WORKER
+    return NotepadEntry(
+        batch_id=run, time=note.time, kind=note.kind, text=note.text, by=by, task_id=note.task_id
+    )
+
+
+def earlier_rejections(journal: Journal, tasks: Sequence[Task]) -> dict[str, str]:
+    """A message for the worker of each such task."""
+    folders, messages = {task.id: task.folder for task in tasks}, {}
+    for run, rejection in journal.rejections():
+        if (id := rejection.task_id) in folders:
+            batch = journal.batch(run)
+            if batch.tasks[id].rejected_work and batch.tasks[id].task.folder == folders[id]:
+                messages[id] = (
+                    f"I have rejected earlier work on this task: {rejection.reason}\n"
+                    f"That work was put on the branch {batch.names.saved_branch(id)}."
+                )
+    return messages

@@ -1,1 +1,0 @@
-"""The runner, and the host that keeps it in tmux."""

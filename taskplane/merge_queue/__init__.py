@@ -1,0 +1,1 @@
+"""The merge queue's git work: staging, stacking and landing."""

@@ -1,0 +1,81 @@
+"""A batch's orch and saved branches. Each change is safe to repeat."""
+
+from collections.abc import Sequence
+
+from taskplane.core import events as e
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
+from taskplane.git.commits import REFUSED_TRAILER
+from taskplane.merge_queue.stacking import TASK_TRAILER, FinishedWork
+from taskplane.util.errors import UserError
+from taskplane.util.roots import in_repo, unqualified
+from taskplane.worktrees.run_paths import RunPaths
+
+
+class Branches:
+    def __init__(self, layout: RunPaths) -> None:
+        self._names = layout.names
+        self._repositories = layout.repositories
+
+    def create(self, origins: dict[str, e.RepoOrigin]) -> e.BranchesMoved:
+        for repo, origin in origins.items():
+            if not self._repositories[repo].branch_tip(self._names.orch_branch):
+                self._repositories[repo].move_branch(self._names.orch_branch, origin.staged_commit, None)
+        return e.BranchesMoved(tips={repo: self.tip(repo) for repo in origins})
+
+    def save(self, task_id: str, work: e.Commits) -> e.WorkSaved:
+        branch, tips = self._names.saved_branch(task_id), dict(work)
+        for repo, commit in work.items():
+            repository = self._repositories[repo]
+            earlier = repository.branch_tip(branch)
+            if earlier and repository.contains(earlier, commit):
+                tips[repo] = earlier
+                continue
+            if earlier and repository.trailers(REFUSED_TRAILER, f"{commit}..{earlier}"):
+                # The user may land this branch, so a secret or a large file stays only under a pin.
+                repository.set_own_refs({self._names.pin(task_id, f"saved-{earlier[:12]}"): earlier})
+            elif earlier and not repository.contains(commit, earlier):
+                # The branch only gains history: this attempt's files, with both attempts as parents.
+                message = f"{task_id}: a later attempt replaces this work\n"
+                tips[repo] = repository.commit_tree(
+                    repository.tree_of(commit), [commit, earlier], message, sign=False
+                )
+            repository.move_branch(branch, tips[repo], earlier)
+        return e.WorkSaved(task_id=task_id, branch=branch, work=work, tips=tips)
+
+    def current_work(self, state: TaskState) -> e.Commits:
+        """The task's work, with the merger's resolution or what the operator added to its saved branch."""
+        if state.resolution or not state.saved or state.unsaved:
+            return state.resolution or state.work
+        tips = {repo: self._repositories[repo].branch_tip(state.saved.branch) for repo in state.work}
+        return state.work | {repo: tip for repo, tip in tips.items() if tip and tip != state.saved.tips[repo]}
+
+    def finished(self, batch: BatchState, state: TaskState) -> FinishedWork:
+        lacks = batch.withdrawn_dependencies(state)
+        return FinishedWork(
+            state.task, state.attempt, self.current_work(state), lacks, state.errand, state.approved_edits
+        )
+
+    def rivals(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
+        """The tasks that changed `files` since `work` began, the latest first."""
+        found = (
+            id
+            for repo, commit in work.items()
+            if (own := unqualified(repo, files))
+            for id in self._repositories[repo].trailers(TASK_TRAILER, f"{commit}..{tips[repo]}", own)
+        )
+        return list(dict.fromkeys(found))
+
+    def tip(self, repo: str) -> str:
+        branch = self._names.orch_branch
+        if tip := self._repositories[repo].branch_tip(branch):
+            return tip
+        raise UserError(f"the branch {branch}{in_repo(repo)} is gone", hint="run `taskplane orch-repair`")
+
+    def retire_saved(self, state: TaskState) -> None:
+        """Git is asked, as a killed engine may have made the branch and not journaled that."""
+        branch, pin = self._names.saved_branch(state.task.id), self._names.pin(state.task.id, "saved")
+        for repository in (self._repositories[repo] for repo in state.work):
+            if repository.may_have_branch(branch) and (tip := repository.branch_tip(branch)):
+                repository.set_own_refs({pin: tip})
+                repository.delete_branch(branch)

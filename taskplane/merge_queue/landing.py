@@ -1,0 +1,66 @@
+"""Moving the orch branches of all repositories as one. Safe to repeat, from the journal's intent."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from taskplane.core import events as e
+from taskplane.core.state.task import TaskState
+from taskplane.git.command import GitError
+from taskplane.merge_queue.branches import Branches
+from taskplane.util.errors import UserError, describe
+from taskplane.util.roots import labelled
+from taskplane.worktrees.run_paths import RunPaths
+
+
+class HalfLanded(UserError):
+    """Some branches have moved, and could not be moved back."""
+
+
+class Landing:
+    def __init__(self, layout: RunPaths, intent: e.StackAccepted, tips: e.Commits) -> None:
+        self._repositories, self._branch = layout.repositories, layout.names.orch_branch
+        self._branches, self._intent, self._tips = Branches(layout), intent, tips
+        # The task folders go last: no branch may say that a task is done while another lacks its work.
+        home = layout.placement.repo
+        self._order = [*(repo for repo in tips if repo != home and intent.commits[repo] != tips[repo]), home]
+
+    def run(self, landing: Sequence[TaskState]) -> e.StackLanded | None:
+        """None if someone else has moved a branch."""
+        intent = self._intent
+        for repo in self._order:
+            try:
+                is_there = self._move(repo)
+            except (UserError, OSError) as error:
+                reason = labelled(repo, describe(error))
+                self._take_back(reason)
+                raise UserError(reason) from None
+            if not is_there:
+                self._take_back(labelled(repo, f"someone else has moved {self._branch}"))
+                return None
+        for state in landing:
+            with suppress(GitError, OSError):  # The work has landed, whatever becomes of the tidying up.
+                self._branches.retire_saved(state)
+        return e.StackLanded(
+            task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified, reason=intent.reason
+        )
+
+    def _move(self, repo: str) -> bool:
+        repository, commit = self._repositories[repo], self._intent.commits[repo]
+        try:
+            repository.move_branch(self._branch, commit, self._tips[repo])
+        except GitError:
+            if (tip := self._branches.tip(repo)) == self._tips[repo]:
+                raise
+            return repository.contains(tip, commit)  # If so, an earlier engine moved it.
+        return True
+
+    def _take_back(self, reason: str) -> None:
+        """Git is asked about every branch, as an earlier engine may have got further than this one."""
+        for repo in reversed(self._order) if len(self._order) > 1 else ():
+            repository, commit = self._repositories[repo], self._intent.commits[repo]
+            try:
+                if repository.branch_tip(self._branch) == commit:
+                    repository.move_branch(self._branch, self._tips[repo], commit)
+            except (UserError, OSError) as error:
+                also = labelled(repo, describe(error))
+                raise HalfLanded(reason if also == reason else f"{reason}\n{also}") from None

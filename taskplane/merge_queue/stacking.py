@@ -1,0 +1,203 @@
+"""Merging finished tasks one onto the other, in memory."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.core import events as e
+from taskplane.git.merge import MergedTree, merge_trees
+from taskplane.git.repository import Repository
+from taskplane.merge_queue.suite_edits import candidate_of
+from taskplane.runner.guards.rejected_lines import find_leftovers, with_leftovers
+from taskplane.settings.models.config import Config
+from taskplane.tasks.task import Task
+from taskplane.util.errors import UserError, describe
+from taskplane.util.roots import qualified
+from taskplane.util.text import listed
+from taskplane.worktrees.run_paths import RunPaths
+
+TASK_TRAILER, SYNC_TRAILER, REJECTED_TRAILER = "Taskplane-Task", "Taskplane-Sync", "Taskplane-Rejected"
+_REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
+
+
+def with_reverts(repository: Repository, history: str) -> Iterator[tuple[str, str, bool]]:
+    """Each commit, its message, and whether a revert that still holds has undone it. Newest first."""
+    undone: set[str] = set()
+    for commit, message in repository.messages(history).items():
+        if commit not in undone:
+            undone.update(_REVERT.findall(message))
+        yield commit, message, commit in undone
+
+
+@dataclass(frozen=True)
+class FinishedWork:
+    task: Task
+    attempt: int
+    work: e.Commits
+    lacks: Sequence[str]  # Dependencies that are no longer on the branch.
+    errand: e.OperatorMerge | None = None
+    approved_edits: Collection[str] = ()
+
+    @property
+    def _sides(self) -> list[e.Commits]:
+        removals = self.errand.removals.values() if isinstance(self.errand, e.TaskRejected) else ()
+        return [self.work, *(each.undo for each in removals)]
+
+    @property
+    def repos(self) -> list[str]:
+        return list(dict.fromkeys(repo for side in self._sides for repo in side))
+
+    def sides_in(self, repo: str) -> list[str]:
+        """What is merged there, in this order. Only a rejection has more than one."""
+        return [side[repo] for side in self._sides if repo in side]
+
+
+@dataclass(frozen=True)
+class _Merge:
+    below: str  # What its last side was merged onto.
+    sides: tuple[str, ...]
+    merged: MergedTree
+
+
+class Stacker:
+    def __init__(self, layout: RunPaths, room: CleanRoom | None, config: Config, tips: e.Commits) -> None:
+        """Without a `room`, merges go by the attributes of the operator's checkout."""
+        self._layout, self._room, self._config, self._tips = layout, room, config, tips
+        # A task's own changes are asked for twice: for its place in the order, and for its merge.
+        self._changed = cache(Repository.changed_paths)
+
+    def build(
+        self, finished: Sequence[FinishedWork], seniors: Collection[str], withdrawn: Mapping[str, e.Commits]
+    ) -> e.StackBuilt:
+        order = [each for each in finished if each.task.id in seniors]
+        order += self._in_order([each for each in finished if each.task.id not in seniors])
+        candidates: list[e.MergeCandidate] = []
+        conflicts: dict[str, tuple[str, ...]] = {}
+        errors: dict[str, str] = {}
+        for each in order:
+            onto = candidates[-1].commits if candidates else self._tips
+            try:
+                if needed := sorted({*each.lacks, *self._brought_back(each, onto, withdrawn)}):
+                    if {*needed} <= {other.task.id for other in order} - {*errors, *conflicts}:
+                        continue  # It waits its turn.
+                    raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
+                commits, files = self._merge(each, onto)
+                candidate = None if files else self._candidate(each, onto, commits)
+            except (UserError, OSError) as error:
+                errors[each.task.id] = describe(error)
+                continue
+            if candidate:
+                candidates.append(candidate)
+            elif not candidates:  # Otherwise it waits: what it conflicts with may never land.
+                conflicts[each.task.id] = files
+        ids = tuple(each.task.id for each in order)
+        return e.StackBuilt(
+            onto=self._tips, order=ids, candidates=tuple(candidates), conflicts=conflicts, errors=errors
+        )
+
+    def _candidate(self, each: FinishedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
+        if each.errand:  # What it does to the tests is the operator's own wish.
+            return e.MergeCandidate(task_id=each.task.id, commits=commits)
+        return candidate_of(self._layout, self._config, each.task, onto, commits, each.approved_edits)
+
+    def _brought_back(
+        self, each: FinishedWork, onto: e.Commits, withdrawn: Mapping[str, e.Commits]
+    ) -> list[str]:
+        """The other tasks whose withdrawn work this one started from."""
+        return [
+            id
+            for id, work in withdrawn.items()
+            for repo, commit in work.items()
+            for repository in [self._layout.repositories[repo]]
+            if id != each.task.id
+            and repo in each.work
+            and repository.contains(each.work[repo], commit)
+            and not repository.contains(onto[repo], commit)
+        ]
+
+    def _in_order(self, newcomers: list[FinishedWork]) -> list[FinishedWork]:
+        if self._config.orchestrator.merge.order == "sequential" or len(newcomers) < 2:
+            return newcomers
+        return sorted(newcomers, key=self._files_changed)
+
+    def _files_changed(self, each: FinishedWork) -> int:
+        try:
+            return sum(
+                len(self._changed(repository, repository.merge_base(self._tips[repo], work), work))
+                for repo, work in each.work.items()
+                for repository in [self._layout.repositories[repo]]
+            )
+        except UserError:
+            return 0  # Its merge will say what is wrong.
+
+    def _merge(self, each: FinishedWork, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
+        """The merge commits, or the files that conflict."""
+        commits, conflicts = dict(onto), list[str]()
+        for repo in each.repos:
+            merge = self._combine(repo, onto[repo], each)
+            conflicts += (qualified(repo, path) for path in merge.merged.conflicts)
+            if merge.sides and not conflicts:
+                commits[repo] = self._layout.repositories[repo].commit_tree(
+                    merge.merged.tree,
+                    [onto[repo], *merge.sides],
+                    self._message(each, repo),
+                    sign=self._config.may_sign,
+                )
+        return commits, tuple(conflicts)
+
+    def for_merger(self, each: FinishedWork) -> tuple[e.Commits, e.Commits]:
+        """The two sides of its first conflict: the tips with all that merges cleanly, and what does not."""
+        merges = {repo: self._combine(repo, self._tips[repo], each) for repo in each.repos}
+        ours = self._tips | {repo: merge.below for repo, merge in merges.items()}
+        return ours, {repo: merge.sides[-1] for repo, merge in merges.items() if merge.sides}
+
+    def _combine(self, repo: str, top: str, each: FinishedWork) -> _Merge:
+        """One side after the other, up to the first that conflicts."""
+        repository, merge = self._layout.repositories[repo], _Merge(top, (), MergedTree(top, ()))
+        for side in each.sides_in(repo):
+            if merge.merged.conflicts:
+                break
+            below = top
+            if merge.sides:
+                parents, sign = [top, *merge.sides], self._config.may_sign
+                below = repository.commit_tree(merge.merged.tree, parents, "Merge what is clean\n", sign=sign)
+            base = repository.merge_base(below, side)
+            if base == side:  # Git knows that it is in, even if the journal does not.
+                continue
+            merged = (
+                MergedTree(f"{side}^{{tree}}", ())
+                if base == below
+                else self._three_way(repo, base, below, side)
+            )
+            if base != below and not merged.conflicts:  # A merge driver may have kept rejected lines.
+                merged = with_leftovers(
+                    merged, find_leftovers(repository, repo, each.errand, below, side, merged)
+                )
+            merge = _Merge(below, (*merge.sides, side), merged)
+        return merge
+
+    def _three_way(self, repo: str, base: str, top: str, work: str) -> MergedTree:
+        repository = self._layout.repositories[repo]
+        both = {*repository.changed_paths(base, top)} & {*self._changed(repository, base, work)}
+        # Attributes and drivers act only on a file that both changed, and they need a real checkout.
+        union_files = self._config.orchestrator.merge.union_files
+        if both and self._room:
+            return self._room.merge(repo, top, work, union_files)
+        return merge_trees(repository.root, top, work, union_files)
+
+    def _message(self, each: FinishedWork, repo: str) -> str:
+        task, errand = each.task, each.errand
+        if isinstance(errand, e.SyncRequested):
+            text, trailers = f"Merge {errand.ref}", [f"{SYNC_TRAILER}: {errand.commits.get(repo, '')}"]
+        elif errand:
+            merges = {id: own.merges[repo] for id, own in errand.removals.items() if repo in own.merges}
+            reverts = "\n".join(f"This reverts commit {merge}." for merge in merges.values())
+            text = f"Reject {errand.task_id}\n\nThe reason: {' '.join(errand.reason.split())}\n\n{reverts}"
+            trailers = [f"{REJECTED_TRAILER}: {id}" for id in merges]
+        else:
+            # Scripts count an ID's subjects to see that it landed once.
+            text = f"Merge {task.id}: {task.title.replace(task.id, 'this task')}"
+            trailers = [f"{TASK_TRAILER}: {task.id}", f"Taskplane-Attempt: {each.attempt}"]
+        return "\n".join([text, "", f"Taskplane-Batch: {self._layout.names.batch_id}", *trailers, ""])

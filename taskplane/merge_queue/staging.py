@@ -1,0 +1,129 @@
+"""Bringing task folders to the lanes as the operator has them, without touching the checkout."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+
+from taskplane.base_branch.dropped_commits import base_tips
+from taskplane.core.events import RepoLayout, RepoOrigin, TaskRevision
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
+from taskplane.git.edits import edits_between
+from taskplane.git.repository import Repository
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.backlog.committed import staged_edits
+from taskplane.tasks.backlog.repo_routing import Routing, routed_task
+from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text
+from taskplane.util.text import listed
+
+
+def locate(workspace: Workspace) -> tuple[Repository, RepoLayout]:
+    """The repository that holds the project's task folders."""
+    roots, repo = workspace.repositories(), workspace.packet_repo
+    is_inside = workspace.root.is_relative_to(roots[repo])
+    return Repository(roots[repo]), RepoLayout(
+        repo=repo,
+        roots={id: os.path.relpath(root, workspace.root) for id, root in roots.items()},
+        path=workspace.root.relative_to(roots[repo]).as_posix() if is_inside else ".",
+    )
+
+
+def find_origins(workspace: Workspace, base: str | None) -> dict[str, RepoOrigin]:
+    """In a workspace, `base` applies to the repositories that have it."""
+    repositories = {id: Repository(root) for id, root in workspace.repositories().items()}
+    has_base = [id for id, repository in repositories.items() if base and repository.resolve(base)]
+    if base and not has_base:
+        raise UserError(
+            f"{base} names no commit in {listed([str(each.root) for each in repositories.values()])}",
+            hint="see `git branch --all`",
+        )
+    origins = {}
+    for id, repository in repositories.items():
+        own = base if id in has_base else None
+        commit = repository.commit(own or "HEAD")
+        names_a_branch = own and not own.startswith("orch/") and repository.branch_tip(own)
+        default = workspace.definition.members[id].default_branch if workspace.definition else None
+        branch = own if names_a_branch else repository.current_branch() or default
+        tips = base_tips(repository, branch)
+        origins[id] = RepoOrigin(base_branch=branch, base_commit=commit, staged_commit=commit, base_tips=tips)
+    return origins
+
+
+def stage_tasks(
+    workspace: Workspace, tasks: Sequence[Task], origin: RepoOrigin, *, sign: bool
+) -> tuple[RepoOrigin, RepoLayout]:
+    """With the CONTEXT.md of their areas."""
+    repository, placement = locate(workspace)
+    areas, commit = {posixpath.dirname(placement.folder_of(task)) for task in tasks}, origin.base_commit
+    contexts = [
+        path for area in areas if (repository.root / (path := posixpath.join(area, CONTEXT_FILE))).is_file()
+    ]
+    # On another base, the checkout's CONTEXT.md may be older than the one that is there.
+    if commit != repository.commit("HEAD"):
+        contexts = list(set(contexts) - _changed_there(repository, commit))
+    staged, ignored = stage_folders(workspace, tasks, commit, contexts, sign=sign)
+    origin = origin.model_copy(update={"staged_commit": staged})
+    return origin, placement.model_copy(update={"ignored_tasks": ignored})
+
+
+def stage_folders(
+    workspace: Workspace, tasks: Sequence[Task], base: str, files: Sequence[str] = (), *, sign: bool
+) -> tuple[str, tuple[str, ...]]:
+    """A commit with their folders, at which no ref points yet; and the tasks whose folders git ignores."""
+    repository, placement = locate(workspace)
+    folders = {task.id: placement.folder_of(task) for task in tasks}
+    _refuse_links(repository, list(folders.values()))
+    ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
+    forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
+    plain = [folder for id, folder in folders.items() if id not in forced]
+    tree = repository.tree_with(base, plain, [*forced.values(), *files])
+    if tree == repository.tree_of(base):
+        return base, tuple(forced)
+    return repository.commit_tree(tree, [base], "Add the batch's task folders\n", sign=sign), tuple(forced)
+
+
+def _changed_there(repository: Repository, commit: str) -> set[str]:
+    """The files that `commit` has neither as HEAD does, nor as the checkout gave them to an earlier batch."""
+    given = staged_edits(repository, f"HEAD..{commit}")
+    return {
+        path
+        for path, edit in edits_between(repository, "HEAD", commit).items()
+        if edit.after.exists and all(edit.after != each.after for each in given.get(path, ()))
+    }
+
+
+def _refuse_links(repository: Repository, folders: Sequence[str]) -> None:
+    """Through a link, a lane would edit files outside its worktree."""
+    for folder in folders:
+        if (path := repository.root / folder).resolve() != path:
+            raise UserError(
+                f"{folder} lies behind a symbolic link", hint="move the folder into the repository"
+            )
+
+
+def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> TaskRevision | None:
+    """The task as its folder reads now, if the operator has edited that. Its dependencies stay."""
+    repository, placement = locate(workspace)
+    folder, earlier = placement.folder_of(state.task), state.revision
+    if not (prompt := repository.root / folder / PROMPT_FILE).is_file():
+        return None
+    staged = batch.start.origins[placement.repo].staged_commit
+    ignored = state.task.id in batch.start.placement.ignored_tasks
+    tree = repository.tree_with(staged, [] if ignored else [folder], [folder] if ignored else [])
+    edited = set(repository.changed_paths(earlier.tree if earlier else staged, tree))
+    edited -= {f"{folder}/{name}" for name in (STATUS_FILE, DONE_FILE)}  # Those are the lane's.
+    if not edited:
+        return None
+    paths = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
+    task = routed_task(read_text(prompt), state.task.folder, Routing.of(workspace, batch.config))
+    if unknown := [repo for repo in task.repos if repo not in batch.start.origins]:
+        raise UserError(
+            f"{listed(unknown)} joined the workspace after the batch began", hint="start a new batch"
+        )
+    for position, step in enumerate(state.task.steps):
+        if step.added:
+            task = task.with_step(step.model_copy(update={"number": task.next_step_number}), position)
+    kept = {"id": state.task.id, "dependencies": state.task.dependencies, "reads": state.task.reads}
+    return TaskRevision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(paths)))

@@ -1,0 +1,173 @@
+"""Finding a merge's edits to existing tests, and making the commits on which it is checked without them."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from taskplane.checks import suite_files as files
+from taskplane.checks.scripts import scripts_run_by
+from taskplane.checks.suite_cases import changed_tests, runs_alone
+from taskplane.core import events as e
+from taskplane.core.models.reviews import ChangeKind, SuiteChange
+from taskplane.core.scheduling.file_scopes import covered_by
+from taskplane.git.edits import Edit, Version, edits_between, tree_after
+from taskplane.settings.models.config import Config
+from taskplane.tasks.task import Task
+from taskplane.util.roots import qualified
+from taskplane.worktrees.run_paths import RunPaths
+
+_SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+_JAVASCRIPT = ("js", "jsx", "ts", "tsx")
+
+
+@dataclass(frozen=True)
+class _Guarded:
+    """An edit that could silence a test."""
+
+    edit: Edit
+    undo: Edit | None  # None if no run of the checks can show what it hides.
+    may_be_source: bool = False  # Undoing it may also undo the very change that breaks a test.
+
+
+def candidate_of(
+    layout: RunPaths,
+    config: Config,
+    task: Task,
+    below: e.Commits,
+    commits: e.Commits,
+    approved: Collection[str],
+) -> e.MergeCandidate:
+    """`approved` has the keys of the edits that a reviewer has approved."""
+    changes, unapproved, untestable = list[SuiteChange](), dict[str, str](), list[str]()
+    all_undone, sources_kept = dict(commits), dict(commits)
+    for repo in (repo for repo in commits if commits[repo] != below[repo]):
+        merge, undone = _Merge(layout, config, task, repo, below[repo], commits[repo]), list[_Guarded]()
+        for each in merge.guarded_edits():
+            file = qualified(repo, each.edit.path)
+            key = f"{each.edit.before.object_id} {each.edit.after.object_id} {file}"
+            in_scope = bool(covered_by(task.file_scope, [file], task, layout.placement))
+            changes += (
+                SuiteChange(file=file, test=test, kind=kind, in_scope=in_scope, reviewed=key in approved)
+                for test, kind in merge.describe(each.edit)
+            )
+            if not (in_scope or key in approved):
+                unapproved[file] = key
+                if each.undo:
+                    undone.append(each)
+                else:
+                    untestable.append(file)
+        if undone:
+            all_undone[repo] = sources_kept[repo] = merge.without(undone)
+            if (certain := [each for each in undone if not each.may_be_source]) and certain != undone:
+                sources_kept[repo] = merge.without(certain)
+    trials = [all_undone] if all_undone == sources_kept else [all_undone, sources_kept]
+    return e.MergeCandidate(
+        task_id=task.id,
+        commits=commits,
+        suite_changes=tuple(changes),
+        unapproved=unapproved,
+        untestable=tuple(untestable),
+        with_old_tests=tuple(each for each in trials if each != commits),
+    )
+
+
+class _Merge:
+    """A task's merge in one repository."""
+
+    def __init__(
+        self, layout: RunPaths, config: Config, task: Task, repo: str, below: str, commit: str
+    ) -> None:
+        placement = layout.placement
+        self._repository, self._below, self._commit = layout.repositories[repo], below, commit
+        self._checks, self._workdir = config.checks_in(repo), placement.workdir
+        # A task's folder holds records, whatever they are called.
+        records = f"{placement.folder_of(task)}/" if repo == placement.repo else ()
+        edits = edits_between(self._repository, below, commit).values()
+        self._edits = [edit for edit in edits if not edit.path.startswith(records)]
+        self._text, self._scripts = cache(self._read), cache(self._find_scripts)
+
+    def guarded_edits(self) -> Iterator[_Guarded]:
+        for edit in self._edits:
+            if guarded := self._guard(edit) if edit.before.exists else self._guard_new(edit):
+                yield guarded
+
+    def describe(self, edit: Edit) -> list[tuple[str, ChangeKind]]:
+        is_rust = edit.path.endswith(".rs")
+        if files.is_settings_file(edit.path) or not (is_rust or files.is_test_file(edit.path)):
+            return [
+                ("", "added" if not edit.before.exists else "changed" if edit.after.exists else "removed")
+            ]
+        suffix = posixpath.splitext(edit.path)[1]
+        others = (
+            self._text(each.after) for each in self._edits if each != edit and each.path.endswith(suffix)
+        )
+        changes = changed_tests(self._text(edit.before), self._text(edit.after), others)
+        return [(name, kind) for name, kind in changes if name or files.is_test_file(edit.path)]
+
+    def without(self, guarded: Sequence[_Guarded]) -> str:
+        """The task's new tests go too, as they may need what it added to a shared fixture."""
+        new = (each for each in self._edits if files.is_test_module(each.path) and self._only_adds(each))
+        edits = [*map(_reversed, new), *(each.undo for each in guarded if each.undo)]
+        tree = tree_after(self._repository, self._commit, edits)
+        return self._repository.commit_tree(tree, [self._commit], "Put the earlier tests back\n", sign=False)
+
+    def _guard(self, edit: Edit) -> _Guarded | None:
+        path = edit.path
+        if files.is_own_config(path):
+            return _Guarded(edit, None)
+        if files.is_test_module(path) or files.is_settings_file(path):
+            return _Guarded(edit, _reversed(edit))
+        if files.is_test_file(path) or self._is_script(path):
+            return _Guarded(edit, _reversed(edit), may_be_source=True)
+        if not files.is_mixed_file(path):
+            return None
+        if edit.after.is_file:
+            after = self._text(edit.after)
+            if (earlier := files.with_earlier_checks(path, self._text(edit.before), after)) == after:
+                return None
+            return _Guarded(
+                edit, edit._replace(after=Version(edit.after.mode, self._repository.store_text(earlier)))
+            )
+        if not path.endswith(".rs"):
+            return _Guarded(edit, _reversed(edit))
+        # A module that is put back is not compiled, as nothing declares it any more.
+        return _Guarded(edit, None) if self.describe(edit) else None
+
+    def _guard_new(self, edit: Edit) -> _Guarded | None:
+        """Few new files reach the tests that exist."""
+        path, (folder, name) = edit.path, posixpath.split(edit.path)
+        if files.is_own_config(path):
+            return _Guarded(edit, None)
+        if files.is_test_file(path) and path.endswith(_JAVASCRIPT) and runs_alone(self._text(edit.after)):
+            return _Guarded(edit, _reversed(edit))
+        is_settings = files.is_settings_file(path) or files.is_manifest(path)
+        if is_settings and (name == "conftest.py" or self._repository.has_path(self._below, folder)):
+            return self._guard(edit)
+        return None
+
+    def _only_adds(self, edit: Edit) -> bool:
+        if not edit.before.exists:
+            return True
+        before, after = (self._text(each) for each in (edit.before, edit.after))
+        return not (Counter(before.splitlines()) - Counter(after.splitlines()) or self.describe(edit))
+
+    def _is_script(self, path: str) -> bool:
+        return posixpath.splitext(path)[1] in _SCRIPT_SUFFIXES and path in self._scripts()
+
+    def _find_scripts(self) -> set[str]:
+        def from_root(path: str) -> str:
+            return posixpath.normpath(f"{self._workdir}/{path}")
+
+        def read(path: str) -> str:
+            return self._repository.text_of(f"{self._below}:{from_root(path)}")
+
+        return set(map(from_root, scripts_run_by(self._checks, read)))
+
+    def _read(self, version: Version) -> str:
+        return self._repository.text_of(version.object_id) if version.is_file else ""
+
+
+def _reversed(edit: Edit) -> Edit:
+    return edit._replace(before=edit.after, after=edit.before)

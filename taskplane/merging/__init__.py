@@ -1,1 +1,0 @@
-"""How work reaches the orch branch, and from there the operator's."""

@@ -1,0 +1,1 @@
+"""Delivering each finished child's work, and summing up the run."""

@@ -1,0 +1,94 @@
+"""summary.md: what became of each child, and all that was decided while nobody watched."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from taskplane.agents.prompts import render_document
+from taskplane.core.events import ProjectEnded
+from taskplane.core.models.check_results import failures
+from taskplane.core.projects.request import Handover
+from taskplane.core.state.task import TaskState
+from taskplane.journal.store import Journal
+from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
+from taskplane.projects.steps import ProjectRun
+from taskplane.util.redaction import redacted
+from taskplane.util.text import counted
+from taskplane.views.children import ChildStatus, child_statuses
+from taskplane.views.report.build import count_retries
+from taskplane.views.report.escaping import code, table
+
+_COLUMNS = (
+    "Child",
+    "Outcome",
+    "Branch",
+    "Lines changed",
+    "Retries",
+    "Acceptance test",
+    "On its branch alone",
+)
+_OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
+
+
+@dataclass(frozen=True)
+class FailedChild:
+    state: TaskState
+    blocked: list[str]
+    way_on: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: ProjectRun
+    shares: ChangeOwnership
+    ending: ProjectEnded
+    handovers: Mapping[str, Handover]
+    faults: Sequence[str]  # Of the hand-over.
+    left_out: Sequence[str]
+    is_held_back: bool
+
+    def text(self) -> str:
+        batch, project = self.run.batch, self.run.project
+        written = render_document(
+            "summary",
+            **vars(self),
+            batch=batch,
+            project=project,
+            children=table(_COLUMNS, list(self._rows())),
+            failures=list(self._failures()),
+        )
+        return redacted(written)
+
+    def _rows(self) -> Iterator[list[str]]:
+        batch = self.run.batch
+        with Journal.open(self.run.workspace.journal) as journal:
+            retries = count_retries(event for _, event in journal.events(batch.id))
+        for status in child_statuses(batch, self.run.project):
+            handover = self.handovers.get(status.name)
+            branch, lines, alone = _on_branch(handover) if handover and handover.commit else ("", "", "")
+            tries = str(sum(retries[id] for id in status.task_ids))
+            name, test = code(status.name), status.test or "none"
+            yield [name, self._outcome(status), branch, lines, tries, test, alone]
+
+    def _outcome(self, status: ChildStatus) -> str:
+        if not status.task_ids:
+            return "done before this run"
+        if status.name in self.run.batch.outdated():
+            return "tested on an earlier contract"
+        return _OUTCOMES.get(status.outcome, status.outcome)
+
+    def _failures(self) -> Iterator[FailedChild]:
+        batch = self.run.batch
+        causes = batch.behind("failed")
+        for id, state in batch.tasks.items():
+            if state.stage == "failed":
+                blocked = (batch.tasks[other].name for other, cause in causes.items() if cause == id)
+                guidance = shlex.quote(f"{state.name}=WHAT TO DO")
+                way_on = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
+                yield FailedChild(state, list(dict.fromkeys(blocked)), way_on)
+
+
+def _on_branch(handover: Handover) -> tuple[str, str, str]:
+    lines = f"+{handover.lines_added} -{handover.lines_removed} in {counted(handover.files, 'file')}"
+    alone = "**fails**" if failures(handover.results) else "passes" if handover.results else "not tested"
+    return code(handover.branch), lines, alone

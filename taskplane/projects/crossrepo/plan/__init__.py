@@ -1,0 +1,1 @@
+"""Planning each child of a cross-repository spec."""

@@ -1,0 +1,1 @@
+"""The spec of a cross-repository run: the interview, the spec file and the contracts."""

@@ -1,0 +1,99 @@
+"""Reading the answers to the interview from a file."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from taskplane.core.projects.crossrepo_spec import child_name
+from taskplane.core.projects.interview_answers import ChildCommands, InterviewAnswers
+from taskplane.settings.files.documents import Document, Place
+from taskplane.settings.files.yaml_documents import parse_yaml
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.files import read_text
+from taskplane.util.model import Model
+from taskplane.util.redaction import redacted
+from taskplane.util.text import fold, listed, named, suggestion
+
+_MAX_LENGTH = 64_000
+_BY_CHILD = ("commands", "order", "criteria", "branches")
+_EXPECTED = {
+    "string_type": "must be text; put it in quotes",
+    "tuple_type": "must be text, or a list of texts",
+    "dict_type": "must have a line for each child",
+    "model_type": "must have `build:` or `test:` below it",
+}
+
+
+def read_sheet(file: Path, repos: Collection[str]) -> InterviewAnswers:
+    if len(text := read_text(file)) > _MAX_LENGTH:
+        raise UserError(f"{file} has more than {_MAX_LENGTH:,} characters", hint="keep to the answers")
+    reader = _Reader(parse_yaml(redacted(text), str(file)))
+    data = reader.fields(reader.document.data, InterviewAnswers, ())
+    if isinstance(commands := data.get("commands"), dict):
+        data["commands"] = {
+            child: reader.fields(own, ChildCommands, ("commands", child)) if isinstance(own, dict) else own
+            for child, own in commands.items()
+        }
+    if isinstance(review := data.get("review"), str):
+        data["review"] = fold(review)
+    seen = set()
+    for place, name in _children_in(data):
+        if (entry := (place[0], child_name(name))) in seen:
+            reader.complain(place, f"{name} is given twice")
+        seen.add(entry)
+        if (repo := child_name(name).partition(":")[0]) not in repos:
+            reader.complain(place, f"{repo} is no repository; there are {listed(list(repos), most=50)}")
+    try:
+        sheet = InterviewAnswers.model_validate(data)
+    except ValidationError as error:
+        for each in error.errors():
+            words = _EXPECTED.get(each["type"], each["msg"].replace("Input should", "must"))
+            keys = ".".join(part for part in each["loc"] if isinstance(part, str))
+            reader.complain(each["loc"], f"{keys} {words}")
+    if reader.problems:
+        raise UserError.of(reader.problems, hint=f"correct {file}")
+    return sheet
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.problems: list[Problem] = []
+        self._lines = {_folded(place): line for place, line in document.lines.items()}
+
+    def fields(self, written: Mapping[str, Any], model: type[Model], place: Place) -> dict[str, Any]:
+        """By the model's own names. A key without a value is left out."""
+        found: dict[str, Any] = {}
+        for key, value in written.items():
+            if not (name := named(key, model.model_fields)):
+                known = [each.alias or "" for each in model.model_fields.values()]
+                guess = suggestion(key, known) or f"; there are {listed(known, most=20)}"
+                self.complain((*place, key), f"there is no key {key}{guess}")
+            elif name in found:
+                self.complain((*place, key), f"{key} is given twice")
+            elif value is not None:
+                found[name] = value
+        return found
+
+    def complain(self, place: Place, message: str) -> None:
+        lines = (self._lines.get(_folded(place[:end])) for end in range(len(place), 0, -1))
+        self.problems.append(Problem(message, self.document.file, next(filter(None, lines), None)))
+
+
+def _children_in(data: Mapping[str, Any]) -> Iterator[tuple[Place, str]]:
+    chosen = data.get("repositories")
+    if isinstance(chosen, str):
+        chosen = re.findall(r"[^,\n]+", chosen)
+    for index, name in enumerate(chosen if isinstance(chosen, list) else ()):
+        if isinstance(name, str):
+            yield ("repositories", index), name
+    for key in _BY_CHILD:
+        if isinstance(data.get(key), dict):
+            yield from (((key, name), name) for name in data[key])
+
+
+def _folded(place: Place) -> Place:
+    return tuple(fold(part) if isinstance(part, str) else part for part in place)

@@ -1,0 +1,84 @@
+"""The project's `contracts/`: for each contract a note, and its fixtures."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from taskplane.agents.prompts import contract_files
+from taskplane.core.projects.contract_checks import LITTER, MAX_CONTRACT_LENGTH, NAME, is_fixture_name
+from taskplane.core.projects.crossrepo_spec import CONTRACTS, Contract
+from taskplane.projects.crossrepo.labelled_lines import Form, part
+from taskplane.projects.folder import ProjectFolder
+from taskplane.tasks.parse.markdown import Document
+from taskplane.util.errors import UserError
+from taskplane.util.redaction import redacted
+from taskplane.util.text import shortened
+
+_LABELS = ("Producer", "Consumers", "Version")
+
+
+def read_contract(folder: ProjectFolder, name: str) -> Contract:
+    shown, present = f"{CONTRACTS}/{name}.md", _names(folder)
+    if not (NAME.fullmatch(name) and f"{name}.md" in present):
+        raise UserError(f"The contract {name} does not exist: there is no {shown}.")
+    note = Document(redacted(folder.read(shown)))
+    meaning = part(note, "Meaning")[:1]
+    head = [each for each in note.sections if not meaning or each.line < meaning[0].line]
+    form = Form(head, _LABELS)
+    version = re.fullmatch(r"v?([1-9][0-9]{0,5})", form.value("Version"))
+    if form.faults:
+        raise UserError(f"In {shown}, {form.faults[0]}.")
+    if not (version and len(form.names("Producer")) == 1):
+        raise UserError(f"{shown} must give one Producer, its Consumers, and a whole number as its Version.")
+    return Contract(
+        name=name,
+        producer=form.names("Producer")[0],
+        consumers=form.names("Consumers"),
+        meaning="\n".join(note.text.split("\n")[meaning[0].line :]).strip() if meaning else "",
+        version=int(version[1]),
+        files={
+            file: redacted(folder.read(f"{CONTRACTS}/{file}"))
+            for file in present
+            if is_fixture_name(name, file)
+        },
+    )
+
+
+def strays(folder: ProjectFolder, contracts: Collection[str]) -> list[str]:
+    """The files that belong to none of these."""
+    return [
+        name
+        for name in _names(folder)
+        if not any(name == f"{each}.md" or is_fixture_name(each, name) for each in contracts)
+    ]
+
+
+def written_by_hand(folder: ProjectFolder) -> str:
+    texts = (f"{name}:\n{folder.read(f'{CONTRACTS}/{name}')}" for name in _names(folder))
+    return shortened(redacted("\n\n".join(texts)), MAX_CONTRACT_LENGTH)
+
+
+def is_as_written(folder: ProjectFolder, contracts: Iterable[Contract]) -> bool:
+    texts = _files(contracts)
+    return all(folder.read(f"{CONTRACTS}/{name}").split() == text.split() for name, text in texts.items())
+
+
+def write_contracts(folder: ProjectFolder, contracts: Iterable[Contract]) -> None:
+    for name, text in _files(contracts).items():
+        folder.write(f"{CONTRACTS}/{name}", text)
+
+
+def _names(folder: ProjectFolder) -> list[str]:
+    """Without what editors and file managers leave."""
+    found = (each.name for each in (folder.path / CONTRACTS).glob("[!.#]*") if each.is_file())
+    return sorted(name for name in found if not name.endswith(LITTER) and name.lower() != "readme.md")
+
+
+def _files(contracts: Iterable[Contract]) -> dict[str, str]:
+    """A name that an agent got wrong is reported as a fault, and never used as a path."""
+    return {
+        name: text
+        for each in contracts
+        if NAME.fullmatch(each.name)
+        for name, text in contract_files([each]).items()
+        if name == each.note or is_fixture_name(each.name, name)
+    }

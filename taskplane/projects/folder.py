@@ -1,0 +1,105 @@
+"""A project's files, which its operator may read and edit."""
+
+import hashlib
+from pathlib import Path
+
+from taskplane.core.projects.crossrepo_spec import CONTRACTS
+from taskplane.core.projects.request import PROJECTS
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.parse.markdown import one_line
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text, replace_text
+from taskplane.util.redaction import redacted
+from taskplane.util.text import slug, suggestion
+
+IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
+TASKS, VALIDATION, REVIEW = "tasks", "validation.md", "review.md"
+SUMMARY = "summary.md"
+OF_THE_SPEC = (SPEC, SPEC_DRAFT, CONTRACTS)
+RESULTS = (*OF_THE_SPEC, PLAN, TASKS, REVIEW, VALIDATION, SUMMARY)
+
+_MAX_IDEA = 20_000
+_MAX_SLUG = 40
+_TAG_LENGTH = 6
+
+
+class ProjectFolder:
+    def __init__(self, workspace: Workspace, slug: str) -> None:
+        self.slug, self.path = slug, workspace.root / PROJECTS / slug
+
+    @classmethod
+    def named(cls, workspace: Workspace, name: str) -> "ProjectFolder":
+        if not (found := slug(name, _MAX_SLUG)):
+            raise UserError(f'"{name}" cannot name a project', hint="use Latin letters or digits")
+        return cls(workspace, found)
+
+    @classmethod
+    def of_idea(cls, workspace: Workspace, idea: str) -> "ProjectFolder":
+        """The same idea finds the same folder, and so does that folder's name. No other idea does."""
+        plain = cls(workspace, slug(idea, _MAX_SLUG))
+        if plain.slug and (idea == plain.slug or plain.is_for(idea)):
+            return plain
+        return cls._tagged(workspace, idea, _gist(idea))
+
+    @classmethod
+    def of_review(cls, workspace: Workspace, file: Path) -> "ProjectFolder":
+        """A project's own plan is reviewed in that project's folder."""
+        if (home := (file := file.resolve()).parent).parent == workspace.root / PROJECTS:
+            return cls(workspace, home.name)
+        return cls._tagged(workspace, f"review {file.stem}", str(file))
+
+    @classmethod
+    def _tagged(cls, workspace: Workspace, words: str, whole: str) -> "ProjectFolder":
+        tag = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:_TAG_LENGTH]
+        return cls(workspace, f"{slug(words, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
+
+    def is_for(self, idea: str) -> bool:
+        return _gist(self.read(IDEA) or idea) == _gist(idea)
+
+    def shown(self, name: str) -> str:
+        return f"{PROJECTS}/{self.slug}/{name}"
+
+    def read(self, name: str) -> str:
+        """Nothing, if there is no such file."""
+        return read_text(file).strip() if (file := self.path / name).exists() else ""
+
+    def write(self, name: str, text: str) -> None:
+        try:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            replace_text(self.path / name, f"{text.strip()}\n")
+        except OSError as error:
+            raise UserError(f"cannot write {self.shown(name)}: {error.strerror}") from None
+
+    def present(self) -> tuple[str, ...]:
+        return tuple(self.shown(name) for name in RESULTS if (self.path / name).exists())
+
+    def set_aside(self, names: tuple[str, ...], run_id: str) -> Path | None:
+        """What a new run would write over. Returns where it is kept, if there was any."""
+        found, keep = [name for name in names if (self.path / name).exists()], self.path / f"before-{run_id}"
+        for name in found:
+            keep.mkdir(exist_ok=True)
+            if not (keep / name).exists():  # Or a kill has come between, and this one is newer.
+                (self.path / name).rename(keep / name)
+        return keep if found else None
+
+
+def find_project(workspace: Workspace, typed: str, name: str | None) -> tuple[ProjectFolder, str]:
+    """And its idea, for which its name may stand."""
+    if not 0 < len(idea := redacted(typed).strip()) <= _MAX_IDEA:
+        raise UserError(
+            f"an idea must have 1 to {_MAX_IDEA:,} characters",
+            hint=f"say what should be built; a long text goes into {PROJECTS}/NAME/{SPEC}",
+        )
+    folder = ProjectFolder.named(workspace, name) if name else ProjectFolder.of_idea(workspace, idea)
+    if idea != folder.slug:
+        return folder, idea
+    others = (each.name for each in folder.path.parent.glob("*/"))
+    if not (name or folder.path.exists()) and (guess := suggestion(idea, others)):
+        raise UserError(
+            f"no project is called {idea}{guess}", hint=f"if it is a new idea, add `--name {idea}`"
+        )
+    return folder, folder.read(IDEA) or idea
+
+
+def _gist(idea: str) -> str:
+    return one_line(idea).casefold().rstrip(".!")

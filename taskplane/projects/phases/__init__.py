@@ -1,0 +1,1 @@
+"""The five phases: intake, planning, execution, QA and validation."""

@@ -1,0 +1,129 @@
+"""Running the project's own tools on the work, and telling which of their complaints are the work's."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from taskplane.checks.job import CheckJob
+from taskplane.core.events import EvidenceGathered
+from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.core.projects.request import Evidence
+from taskplane.diagnostics.diagnosis import diagnose
+from taskplane.diagnostics.findings import Diagnostic, Findings
+from taskplane.projects.phases.fix_tasks import QaFailure
+from taskplane.projects.steps import ProjectRun
+from taskplane.settings.detection.commands import detect_build_and_lint, detect_test_commands
+from taskplane.settings.models.config import Config
+from taskplane.util.errors import UserError
+from taskplane.util.roots import labelled
+
+_MOST_ERRORS = 2000
+_SHOWN_ERRORS = 50
+_LACKS_PYTEST = "No module named pytest"
+# What differs between two runs of one failure: times, addresses, IDs and temporary names.
+_NOISE = re.compile(r"\b(?:0x)?[0-9a-f]{7,}\b|[0-9.:]+ ?(?:m?s|seconds?)\b|[0-9]+[:.][0-9:.]+|/tmp/\S+")
+
+
+def check_work(run: ProjectRun, step: str) -> tuple[Evidence, list[QaFailure]]:
+    """The base is checked too only if something is red."""
+    evidence = run.once(f"{step}/work", EvidenceGathered, lambda key: _gather(run, key)).evidence
+    if not evidence.errors and all(result.status == "passed" for result in evidence.results):
+        return evidence, []
+    base = run.once("base", EvidenceGathered, lambda key: _gather(run, key, is_base=True)).evidence
+    return evidence, [*_failed_checks(run, evidence, base), *_new_errors(evidence, base)]
+
+
+def _gather(run: ProjectRun, key: str, *, is_base: bool = False) -> EvidenceGathered:
+    batch, config = run.batch, run.batch.used_config
+    commits = batch.bases if is_base else batch.tips
+    results, guessed, guessed_tests, found = list[CheckResult](), list[str](), list[str](), Findings()
+    for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
+        configured = _configured(config, repo)
+        folder = run.room.check_out(repo, commits[repo]) / run.layout.placement.workdir
+        # A fix must not pass by removing the check that it fails.
+        earlier = [] if is_base else _in_this_visit(run)
+        tests = [] if configured else list(detect_test_commands(folder)[0].values())
+        tests += [command for each in earlier for command in each.commands(repo, each.guessed_tests)]
+        detected = [*detect_build_and_lint(folder), *tests]
+        detected += [command for each in earlier for command in each.commands(repo, each.guessed)]
+        extra = [each for each in dict.fromkeys(detected) if not _is_part_of(each, configured)]
+        results += (own := CheckJob(commits, {repo: (*configured, *extra)}, config).run(run.room).results)
+        guessed += [result.name for result in own if result.command in extra]
+        guessed_tests += [result.name for result in own if result.command in tests]
+        found.add(_diagnose(run, repo))
+    errors = [each for each in found.diagnostics if each.severity == "error"]
+    too_many = [f"only {_MOST_ERRORS} errors are compared with the base"] * (len(errors) >= _MOST_ERRORS)
+    evidence = Evidence(
+        results=tuple(results),
+        guessed=tuple(guessed),
+        guessed_tests=tuple(guessed_tests),
+        errors=tuple(errors[:_MOST_ERRORS]),
+        diagnostics=f"diagnostics by {found.summary}" if found.tools else "no diagnostics ran",
+        unchecked=(*found.unchecked, *too_many),
+    )
+    return EvidenceGathered(key=key, commits=commits, is_base=is_base, evidence=evidence)
+
+
+def _configured(config: Config, repo: str) -> list[str]:
+    named = config.test_commands_in(repo).values()
+    return list(dict.fromkeys(filter(str.strip, (*config.checks_in(repo), *named))))
+
+
+def _in_this_visit(run: ProjectRun) -> list[Evidence]:
+    moves = run.visit.moves.values()
+    return [move.evidence for move in moves if isinstance(move, EvidenceGathered) and not move.is_base]
+
+
+def _is_part_of(command: str, configured: list[str]) -> bool:
+    return any(re.search(rf"(?<![\w-]){re.escape(command)}(?![\w:-])", each) for each in configured)
+
+
+def _diagnose(run: ProjectRun, repo: str) -> Findings:
+    config = run.batch.used_config
+    try:
+        return diagnose([run.room.codebase(repo, config)], "auto", config.diagnostics.language_servers)
+    except UserError as error:
+        return Findings(unchecked=[labelled(repo, str(error).partition("\n")[0])])
+
+
+def _failed_checks(run: ProjectRun, evidence: Evidence, base: Evidence) -> Iterator[QaFailure]:
+    for result in evidence.results:
+        judgement = judge([result], base.results, strict=False)
+        if result.name in evidence.guessed:
+            # Nobody asked for it, so it need not run here; nor need a build or a lint pass that never did.
+            could_run = result.status == "failed" and _LACKS_PYTEST not in result.output
+            faults = ("red", "unverified") if result.name in evidence.guessed_tests else ("red",)
+            is_failure = could_run and judgement.kind in faults
+        elif judgement.kind == "inconclusive":
+            run.stop("PHASE4_QA_STUCK", "a check cannot run, so no fix would help", [judgement.reason])
+        elif judgement.kind == "unverified" and not run.batch.used_config.is_strict:
+            is_failure = _has_new_lines(result, base)  # The operator has accepted what the base prints.
+        else:
+            is_failure = judgement.kind in ("red", "unverified")
+        if is_failure:
+            old = {name for each in base.results if each.name == result.name for name in each.failed_tests}
+            names = {*result.failed_tests} - old or {_NOISE.sub("", result.output)}
+            marks = frozenset(f"{result.name} {name}" for name in names)
+            yield QaFailure(judgement.reason, marks, result.output, result.repo)
+
+
+def _has_new_lines(result: CheckResult, base: Evidence) -> bool:
+    before = "\n".join(each.output for each in base.results if each.name == result.name)
+    return not {*_NOISE.sub("", result.output).splitlines()} <= {*_NOISE.sub("", before).splitlines()}
+
+
+def _new_errors(evidence: Evidence, base: Evidence) -> Iterator[QaFailure]:
+    """An old error may have moved to another line."""
+    old, new = Counter(map(_mark, base.errors)), []
+    # Where the base's list is cut short, only the files that it covers whole can be compared.
+    last_file = (base.errors[-1].file or "") if len(base.errors) >= _MOST_ERRORS else None
+    for error in (each for each in evidence.errors if last_file is None or (each.file or "") < last_file):
+        old[_mark(error)] -= 1
+        new += [error] * (old[_mark(error)] < 0)
+    if new:
+        output = "\n".join(map(str, new[:_SHOWN_ERRORS]))
+        yield QaFailure(f"diagnostics show new errors, {len(new)} in all", frozenset(map(_mark, new)), output)
+
+
+def _mark(error: Diagnostic) -> str:
+    return f"{error.file} {error.code} {error.message}"

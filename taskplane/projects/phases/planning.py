@@ -1,0 +1,146 @@
+"""The second phase: from spec.md to plan.md and its task folders."""
+
+from itertools import count
+from typing import NoReturn, Protocol, TypeVar
+
+from taskplane.agents.prompts import render_document
+from taskplane.agents.roles import CRITIC
+from taskplane.core.events import PlanWritten, ProjectEnded, SpecRead
+from taskplane.core.models.reviews import Verdict
+from taskplane.engine.invocation import Options, invoke
+from taskplane.projects.add_tasks import read_tasks
+from taskplane.projects.crossrepo.plan.planner import CrossRepoPlanner, Plans
+from taskplane.projects.crossrepo.repositories import ProjectRepos
+from taskplane.projects.crossrepo.spec.spec_file import SpecFile, refuse_faults
+from taskplane.projects.folder import PLAN, REVIEW, SPEC
+from taskplane.projects.plans.citations import Sources
+from taskplane.projects.plans.lint import examine_text
+from taskplane.projects.plans.plan_file import PlanFile, Status
+from taskplane.projects.plans.proposals import Planner, Proposal
+from taskplane.projects.plans.task_folders import write_folders
+from taskplane.projects.steps import ConsultationRequest, Pending, ProjectRun
+from taskplane.util.errors import UserError, describe
+from taskplane.util.redaction import redacted
+from taskplane.views.status import BatchStatus
+
+_AT_THE_END = {
+    "run": "autopilot carries it out now",
+    "change": "the planner revises it by your words",
+    "keep": "its files are written, to be run later",
+    "reject": "no task is written",
+}
+
+Offer = TypeVar("Offer", Proposal, Plans)
+
+
+class _Proposer(Protocol[Offer]):
+    wishes: list[str]
+
+    def propose(self, step: str, earlier: Offer | None = None) -> Offer: ...
+
+
+def read_spec(run: ProjectRun) -> str:
+    """Once for each visit, so that an edit counts from the next phase on."""
+
+    def read(key: str) -> SpecRead:
+        if run.batch.outline.children and run.batch.tasks:  # By now, edits count only at a resume.
+            return SpecRead(key=key, text=run.project.spec)
+        if not run.commission.has_children:
+            return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.commission.idea)
+        spec = SpecFile.read(run.folder, ProjectRepos(run.layout.repositories, run.batch.commits))
+        refuse_faults(run.folder, spec.faults)
+        return SpecRead(key=key, text=spec.text, outline=spec.outline)
+
+    return run.once("spec", SpecRead, read).text
+
+
+def plan(run: ProjectRun) -> str:
+    asked = run.commission
+    if asked.mode == "review":
+        return _review(run)
+    brief = {"The spec": read_spec(run)}
+    if asked.has_children:
+        return _plan_with(run, CrossRepoPlanner(run, brief))
+    return _plan_with(run, Planner(run, brief, by_consensus=asked.mode in ("autopilot", "consensus")))
+
+
+def _plan_with(run: ProjectRun, planner: _Proposer[Offer]) -> str:
+    asked, proposal = run.commission, planner.propose("plan/1")
+    if asked.interactive:
+        return _settle_with_operator(run, planner, proposal)
+    if proposal.is_disputed:
+        _write(run, proposal, "no consensus")
+        run.stop("PHASE2_NO_CONSENSUS", *proposal.dispute)
+    return _write(run, proposal, "approved" if asked.mode == "autopilot" else "pending approval")
+
+
+def _settle_with_operator(run: ProjectRun, planner: _Proposer[Offer], proposal: Offer) -> str:
+    for number in count(1):
+        words = "No plan was agreed on, and this is the best" if proposal.is_disputed else "This is the plan"
+        details = proposal.document(run.commission.slug)
+        question = f"{words}. What should happen to it?"
+        reply = run.ask_operator(f"plan/{number}", question, _AT_THE_END, wordy="change", details=details)
+        if reply.choice != "change":
+            break
+        planner.wishes.append(reply.text)
+        proposal = planner.propose(f"plan/{number + 1}", proposal)
+    if reply.choice == "reject":
+        run.folder.write(PLAN, proposal.document(run.commission.slug, "rejected"))
+        run.stop("PLAN_NOT_APPROVED", "you rejected the plan", [reply.text] * bool(reply.text))
+    outcome = _write(run, proposal, "approved")
+    if reply.choice == "run":
+        _start_autopilot(run, outcome)
+    return outcome
+
+
+def _write(run: ProjectRun, proposal: Proposal | Plans, status: Status) -> str:
+    """Only a plan that stands gets into the task area, where `orch all` would run it."""
+    publish = run.commission.mode != "autopilot" and status != "no consensus"
+
+    def write(key: str) -> PlanWritten:
+        tasks = tuple(write_folders(run, key, proposal.tasks, publish=publish))
+        run.folder.write(PLAN, proposal.document(run.commission.slug, status, tasks))
+        return PlanWritten(key=key, task_ids=tuple(task.id for task in tasks), is_published=publish)
+
+    run.once("plan", PlanWritten, write)
+    return proposal.gist
+
+
+def _start_autopilot(run: ProjectRun, outcome: str) -> NoReturn:
+    """Starting it twice only resumes it."""
+    asked = run.commission
+    names = {"agent": run.batch.start.overrides.agent, "architect": asked.architect, "critic": asked.critic}
+    options: Options = {
+        **{flag: name or "" for flag, name in names.items()},
+        "lang": asked.language,
+        "area": asked.area,
+        "detach": True,
+        "no-prompt": True,
+    }
+    try:
+        started = invoke("autopilot", asked.slug, options=options, folder=run.workspace.root)
+    except UserError as error:
+        raise Pending(
+            ProjectEnded(outcome=outcome, details=(f"It could not be run: {describe(error)}",))
+        ) from None
+    raise Pending(
+        ProjectEnded(outcome=outcome, handed_to=BatchStatus.model_validate_json(started.stdout).batch_id)
+    )
+
+
+def _review(run: ProjectRun) -> str:
+    text, faults, planned = run.commission.reviewed, list[str](), frozenset[str]()
+    try:
+        tasks = read_tasks(run, folders) if (folders := PlanFile.read(text).folders) else []
+        planned = frozenset(path for task in tasks for path in task.file_scope)
+    except UserError as error:
+        faults = str(error).splitlines()
+    report = examine_text(text, Sources(run.layout.repositories, run.batch.commits), faults, planned)
+    matter = {"The plan": text, "What code found in it": str(report)}
+    verdict = run.ask("review", ConsultationRequest(CRITIC, "judge-plan", "Judge the plan", matter), Verdict)
+    run.folder.write(
+        REVIEW, render_document("plan-review", file=run.commission.idea, verdict=verdict, report=report)
+    )
+    if verdict.verdict != "APPROVE":
+        run.stop("PLAN_NOT_APPROVED", f"the critic answers {verdict.gist}")
+    return f"the critic answers {verdict.gist}"

@@ -1,0 +1,67 @@
+"""What code reads from a plan.md, whether a run or a person wrote it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Literal
+
+from taskplane.core.projects.plan_answers import Risk
+from taskplane.projects.folder import PLAN, ProjectFolder
+from taskplane.tasks.parse.markdown import Document, items, plain
+from taskplane.util.errors import UserError
+
+Status = Literal["approved", "pending approval", "no consensus", "rejected"]
+FOLDERS_HEADING = "Task folders"
+
+_RUNNABLE = ("approved", "pending", "accepted", "agreed", "ready", "final")
+_RISKS: tuple[Risk, ...] = ("HIGH", "MEDIUM", "LOW")
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    text: str
+    status: str  # In lower case. A plan that states none was put there to be run.
+    risk: Risk
+    folders: tuple[str, ...]  # Of its tasks, from the project's root.
+
+    @classmethod
+    def read(cls, text: str) -> "PlanFile":
+        document = Document(text)
+        risk = _field(document, "risk(?: tier)?").upper()
+        return cls(
+            text=text,
+            status=_field(document, "status").lower() or "approved",
+            risk=next((each for each in _RISKS if risk.startswith(each)), "MEDIUM"),
+            folders=tuple(dict.fromkeys(_folders(document))),
+        )
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status.startswith(("no consensus", "rejected"))
+
+    def check_status(self, folder: ProjectFolder, *, is_accepted: bool) -> None:
+        if not (is_accepted or self.status.startswith(_RUNNABLE)):
+            raise UserError(
+                f'{folder.shown(PLAN)} has the status "{self.status[:60]}", so it is not run',
+                hint=f"make that `approved`, or run `taskplane autopilot {folder.slug} --accept-plan`",
+            )
+
+
+def _field(document: Document, name: str) -> str:
+    """From the lines above the first section, or from a section of that name."""
+    line = re.compile(rf"^[ \t>*_-]*{name}[*_]*[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
+    head = "".join(each.body for each in takewhile(lambda each: each.level < 2, document.sections))
+    bodies = (each.body for each in document.sections if re.fullmatch(name, each.topic))
+    found = line.search(document.front_matter) or line.search(head)
+    written = found[1] if found else next(bodies, "").strip().partition("\n")[0]
+    return re.sub(r"^[\W_]+|[\W_]+$", "", plain(written))
+
+
+def _folders(document: Document) -> Iterator[str]:
+    """From the last such section, as the planner's words come before it."""
+    sections = [each for each in document.sections if each.topic == FOLDERS_HEADING.lower()]
+    for section in sections[-1:]:
+        for item in items(section.body, section.line):
+            if item.listed:
+                yield found[1] if (found := re.search("`([^`]+)`", item.text)) else item.text.split()[0]

@@ -1,0 +1,123 @@
+"""From the planner's tasks to task folders."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+import networkx as nx
+
+from taskplane.core.events import IdsReserved
+from taskplane.core.projects.plan_answers import DraftStep, DraftTask
+from taskplane.core.projects.request import PROJECTS
+from taskplane.projects.folder import TASKS
+from taskplane.projects.steps import ProjectRun
+from taskplane.settings.roles import role_files
+from taskplane.tasks.authoring.folders import clean_title, folder_name, write_task
+from taskplane.tasks.authoring.new_task import advance_counter, next_id
+from taskplane.tasks.backlog.selection import load_backlog
+from taskplane.tasks.categories import CATEGORIES
+from taskplane.tasks.ids import leading_id
+from taskplane.tasks.parse.file_scope import tidy_path
+from taskplane.tasks.parse.markdown import one_line
+from taskplane.tasks.task import CONTEXT_FILE, Step, Task
+from taskplane.util.files import locked
+from taskplane.util.roots import SOLE_REPOSITORY
+from taskplane.util.text import listed, named, shortened
+
+_OWN_PREFIX = "AP"  # No `taskplane new` can take one of these IDs while they are only on the orch branch.
+_IDEA_LENGTH = 2000
+_USUAL_STEPS = (DraftStep(name="Implement", items=("The mission is done, and the project's checks pass",)),)
+
+
+def graph_faults(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
+    """Why they could not run as a batch."""
+    keys = Counter(each.key for each in drafts)
+    roles, repos = role_files(run.workspace), run.batch.start.origins
+    if not drafts:
+        yield "It has no task."
+    yield from (f'Several tasks have the key "{key}".' for key, count in keys.items() if count > 1)
+    for draft in drafts:
+        about = f'The task "{draft.key}"'
+        yield from (
+            f'{about} depends on "{key}", which no task is.' for key in draft.depends_on if key not in keys
+        )
+        if not clean_title(draft.title):
+            yield f"{about} has no title."
+        if draft.role and not named(draft.role, roles):
+            yield f'{about} names the role "{draft.role}", which the project does not have.'
+        if draft.category and not named(draft.category, CATEGORIES):
+            yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
+        if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
+            yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
+    graph: nx.DiGraph[str] = nx.DiGraph([(first, each.key) for each in drafts for first in each.depends_on])
+    if cycle := next(nx.simple_cycles(graph), None):
+        yield f"These tasks wait for each other in a circle: {', '.join(cycle)}."
+
+
+def write_folders(
+    run: ProjectRun, step: str, drafts: Sequence[DraftTask], *, publish: bool = False
+) -> list[Task]:
+    """Into the project's folder or, to `publish` them, into the task area."""
+    area = run.batch.area
+    home = PurePosixPath(area.path if publish else run.folder.shown(TASKS))
+    prefix = area.prefix if publish else _OWN_PREFIX
+    context = run.workspace.root / (area.context or f"{area.path}/{CONTEXT_FILE}")
+
+    def reserve(key: str) -> IdsReserved:
+        """A folder holds its ID, against another planning and against `new`."""
+        with locked(run.workspace.runtime / "ids.lock"):
+            taken = _taken_ids(run)
+            for draft in drafts:
+                taken.append(id := next_id(prefix, taken, context))
+                folder = run.workspace.root / home / folder_name(id, clean_title(draft.title))
+                folder.mkdir(parents=True, exist_ok=True)
+        return IdsReserved(key=key, task_ids=tuple(taken[-len(drafts) :]))
+
+    reserved = run.once(f"{step}/ids", IdsReserved, reserve).task_ids
+    ids = dict(zip((draft.key for draft in drafts), reserved, strict=True))
+    tasks = [_task(run, draft, ids, home) for draft in drafts]
+    for task, draft in zip(tasks, drafts, strict=True):
+        write_task(run.workspace.root, task, _mission(run, draft))
+    if publish:
+        advance_counter(context, reserved[-1])
+    return tasks
+
+
+def _taken_ids(run: ProjectRun) -> list[str]:
+    root, area = run.workspace.root, run.batch.area
+    folders = [*(root / area.path).glob("*"), *(root / PROJECTS).glob(f"**/{TASKS}/*")]
+    known = (packet.id for packet in load_backlog(run.workspace, run.config).packets)
+    return [*filter(None, (*known, *(leading_id(each.name) for each in folders))), *run.batch.tasks]
+
+
+def _task(run: ProjectRun, draft: DraftTask, ids: dict[str, str], home: PurePosixPath) -> Task:
+    id, title, definition = ids[draft.key], clean_title(draft.title), run.workspace.definition
+    return Task(
+        id=id,
+        title=title,
+        folder=str(home / folder_name(id, title)),
+        size=draft.size,
+        review_level=draft.review_level,
+        dependencies=tuple(ids[key] for key in dict.fromkeys(draft.depends_on)),
+        file_scope=tuple(dict.fromkeys(filter(None, map(tidy_path, draft.file_scope)))),
+        steps=tuple(
+            Step(number=number, name=step.name, items=tuple(filter(None, step.items)) or (step.name,))
+            for number, step in enumerate(draft.steps or _USUAL_STEPS, 1)
+        ),
+        role=draft.role or None,
+        category=named(draft.category or "", CATEGORIES),
+        repo=(draft.repo or run.batch.area.repo_id or definition.default_repo).lower()
+        if definition
+        else SOLE_REPOSITORY,
+    )
+
+
+def _mission(run: ProjectRun, draft: DraftTask) -> str:
+    criteria = "".join(f"\n- {one_line(each)}" for each in draft.acceptance)
+    idea = shortened(one_line(run.commission.idea), _IDEA_LENGTH)
+    parts = [
+        draft.mission or draft.title,
+        criteria and f"It is done when:\n{criteria}",
+        f"It is part of a larger piece of work: {idea}",
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""The process in a lane, which takes jobs and calls agents."""

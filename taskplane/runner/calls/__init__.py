@@ -1,0 +1,1 @@
+"""Calling an agent: its prompt, its output, its limits and retries."""

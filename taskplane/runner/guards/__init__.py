@@ -1,0 +1,1 @@
+"""Turning whatever an agent left in a lane into a valid result. Start at `inspection.py`."""

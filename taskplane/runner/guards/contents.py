@@ -1,0 +1,106 @@
+"""Keeping secrets, large files, the user's own files and conflict markers off the orch branch."""
+
+from collections.abc import Collection, Sequence
+
+from taskplane.git.command import git
+from taskplane.git.conflicts import merge_heads, open_conflicts
+from taskplane.git.content_scan import Contents, Scanner
+from taskplane.git.index import read_index
+from taskplane.git.new_commits import NewCommits
+from taskplane.git.repository import literal, nul_ended
+from taskplane.git.status import Status
+from taskplane.git.submodules import declared_paths, save_submodules
+from taskplane.runner.guards.findings import InspectedWork
+from taskplane.runner.guards.git_state import uncommit
+
+
+def check_contents(work: InspectedWork, commits: NewCommits, status: Status, staged: Collection[str]) -> None:
+    """A commit with such content is undone, so that removing it later leaves no trace in the history."""
+    worktree, limit = work.worktree, work.job.config.orchestrator.worktrees.max_file_mib
+    known = list(dict.fromkeys([work.base, work.tip, work.mergeable]))
+    brought = {*worktree.supplied.brought()}
+    scanner = Scanner(
+        worktree.path, known, int(limit * (1 << 20)), [worktree.checkout / each for each in brought]
+    )
+    if work.start != work.tip:  # What earlier attempts committed counts too.
+        commits = NewCommits.find(worktree.repository, known)
+    tips = [worktree.head(), *merge_heads(worktree)]
+    committed = scanner.scan_commits(commits.history_of(*tips)[0])
+    files = {*committed.paths, *status.changed, *status.untracked, *staged, *worktree.supplied.newcomers()}
+    present = scanner.scan_files(files - brought)
+    in_modules = _undo_in_submodules(work, scanner.most_bytes)
+    gitlinks = {*committed.gitlinks, *status.gitlinks} - declared_paths(worktree.path)
+    unwanted = (
+        committed.secret | committed.too_large | (committed.paths & (brought | gitlinks | present.secret))
+    )
+    if unwanted := unwanted | (committed.gitlinks & in_modules.gitlinks):
+        _undo_commits(work, tips, sorted(unwanted))
+    if gitlinks:
+        worktree.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_ended(sorted(gitlinks)))
+    if refused := (present.secret | present.too_large | brought) & {*committed.paths, *status.changed}:
+        worktree.git("reset", "-q", "--", *literal(refused))  # So that an ignore rule can take effect.
+    present.secret |= in_modules.secret
+    present.too_large |= in_modules.too_large
+    present.conflicted |= {*in_modules.conflicted, *(open_conflicts(worktree) if status.unmerged else ())}
+    _refuse(work, scanner, present)
+
+
+def _undo_commits(work: InspectedWork, tips: Sequence[str], paths: list[str]) -> None:
+    kept = work.keep(tips[0])
+    uncommit(work, work.base, tips)
+    work.findings.note_repair(
+        f"The task's commits had content that must not be in the history, in {work.listed(paths)}. "
+        f"They were undone, and their changes are uncommitted. The last one was {kept}."
+    )
+
+
+def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> Contents:
+    """What they hold that is refused. Its `gitlinks` are the submodules whose commits were undone."""
+    worktree, found = work.worktree, Contents()
+    for path in declared_paths(worktree.path):
+        folder = worktree.path / path
+        base = worktree.git("rev-parse", "-q", "--verify", f"{work.base}:{path}", accept=(0, 1)).line
+        if not (base and (folder / ".git").exists()):
+            continue
+        if unmerged := {entry.path for entry in read_index(folder) if entry.stage != "0"}:
+            found.conflicted |= {f"{path}/{each}" for each in unmerged}
+            continue
+        save_submodules(
+            worktree.path, worktree.checkout, worktree.checkout, f"{work.job.task.id}: changes", path
+        )
+        commits = git(folder, "rev-list", "HEAD", "--not", base, "--remotes").stdout.split()
+        scanner = Scanner(folder, [base], most_bytes)
+        committed = scanner.scan_commits(commits)
+        if committed.secret or committed.too_large:
+            git(folder, "reset", "-q", base)
+            found.gitlinks.add(path)
+        present = scanner.scan_files(committed.paths)
+        found.secret |= {f"{path}/{each}" for each in present.secret}
+        found.too_large |= {f"{path}/{each}" for each in present.too_large}
+        found.conflicted |= {f"{path}/{each}" for each in present.conflicted}
+    return found
+
+
+def _refuse(work: InspectedWork, scanner: Scanner, found: Contents) -> None:
+    findings, limit = work.findings, work.job.config.orchestrator.worktrees.max_file_mib
+    findings.has_refused_content |= bool(found.secret or found.too_large)
+    if found.secret:
+        lines = {path: scanner.line_of_secret(path) for path in sorted(found.secret)}
+        places = [f"{path}:{line}" if line else path for path, line in lines.items()]
+        findings.refuse(
+            f"A secret was found in {work.listed(places)}.",
+            "It is the value of a secret variable, is shaped like a key, or is a copy of a private file. "
+            "Remove it, and have the code read it from the environment.",
+        )
+    if found.too_large:
+        findings.refuse(
+            f"A file larger than {limit:g} MiB (worktrees.maxFileMiB) was refused: "
+            f"{work.listed(sorted(found.too_large))}.",
+            "Delete it, have git ignore it, or track it with Git LFS.",
+        )
+    if found.conflicted:
+        findings.refuse(
+            f"Conflicts or conflict markers were left in {work.listed(sorted(found.conflicted))}.",
+            "Resolve them, and `git add` each file. If a file must have such lines, "
+            "set its `conflict-marker-size` in .gitattributes.",
+        )

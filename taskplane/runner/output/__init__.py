@@ -1,0 +1,1 @@
+"""An attempt's transcript, and the live output in its tmux pane."""

@@ -1,0 +1,44 @@
+"""What a lane has to show, in a file: its own pane draws it, and so does each tile of it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+FEED_FILE = "pane.feed"
+_ENTRY_LENGTH, _TAIL_BYTES = 20_000, 400_000
+
+FeedKind = Literal["heading", "step", "note", "good", "bad", "finding", "words", "tool", "aside"]
+
+
+class FeedEntry(NamedTuple):
+    kind: FeedKind
+    text: str
+    label: str  # What the lane is doing. Every entry says it, as a reader may begin anywhere.
+
+
+def idle(lane: int, task_id: str) -> FeedEntry:
+    return FeedEntry(
+        "aside", "This lane is idle until a task is ready.", f"lane {lane} · idle after {task_id}"
+    )
+
+
+def append(file: Path, entry: FeedEntry) -> None:
+    if len(entry.text) > _ENTRY_LENGTH:
+        entry = entry._replace(text=f"…{entry.text[-_ENTRY_LENGTH:]}")
+    # A full disk must not stop the work.
+    with suppress(OSError), file.open("a", encoding="ascii") as feed:
+        feed.write(f"{json.dumps(entry)}\n")
+
+
+def read(file: Path, offset: int) -> tuple[list[FeedEntry], int]:
+    """The entries after `offset`, or the last of them if they are many, and where to go on."""
+    entries = []
+    with suppress(OSError), file.open("rb") as feed:
+        offset = feed.seek(max(offset, file.stat().st_size - _TAIL_BYTES))
+        *lines, _unfinished = feed.read(_TAIL_BYTES).split(b"\n")
+        for line in lines:
+            offset += len(line) + 1
+            with suppress(ValueError, TypeError):  # Only the end of a line.
+                entries.append(FeedEntry(*json.loads(line)))
+    return entries, offset

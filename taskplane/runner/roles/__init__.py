@@ -1,0 +1,1 @@
+"""What an attempt does in each role."""

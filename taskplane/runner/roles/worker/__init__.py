@@ -1,0 +1,1 @@
+"""A worker's attempt, with its reviews."""

@@ -1,0 +1,44 @@
+"""A child's copies of its contracts. They land with its work, so that its tests run wherever that goes."""
+
+from taskplane.agents.prompts import contract_files
+from taskplane.core.projects.crossrepo_spec import Contract, versions
+from taskplane.git.repository import literal
+from taskplane.runner.attempt_context import AttemptContext
+from taskplane.util.errors import UserError
+
+
+class ContractCopies:
+    def __init__(self, bench: AttemptContext) -> None:
+        self._bench, self._child = bench, bench.job.child
+        self._contracts: tuple[Contract, ...] = ()
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """Of those that are in the worktree."""
+        return versions(self._contracts)
+
+    def renew(self) -> list[str]:
+        """Take up what the coordinator has changed. Returns the files that differ for it."""
+        if not self._child or (contracts := self._bench.orders().contracts) == self._contracts:
+            return []
+        self._contracts = contracts
+        return self.restore()
+
+    def restore(self) -> list[str]:
+        """Returns the files that were not as they should be."""
+        if not (child := self._child):
+            return []
+        worktree, texts = self._bench.trees[child.repo].worktree, contract_files(self._contracts)
+        root, written = worktree.path, []
+        for name, text in texts.items():
+            file = root / child.fixture(name)
+            if not file.parent.resolve().is_relative_to(root.resolve()):
+                raise UserError(f"{child.fixture(name)} cannot be written: a link leads out of the worktree")
+            if not file.is_file() or file.read_text(encoding="utf-8", errors="replace") != text:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.unlink(missing_ok=True)  # It may be a link.
+                file.write_text(text, encoding="utf-8")
+                written.append(child.fixture(name))
+        if texts:  # Even where git is told to ignore them.
+            worktree.git("add", "--force", "--", *literal(map(child.fixture, texts)))
+        return written

@@ -1,0 +1,198 @@
+"""However an attempt ends, its work is pinned before the lane says so."""
+
+import time
+from contextlib import suppress
+
+from taskplane.core.events import (
+    AttemptBegan,
+    AttemptEnded,
+    AttemptOutcome,
+    CallStarted,
+    Commits,
+    HoldCause,
+    LaneReport,
+    Remarked,
+    ReviewEnded,
+    TrialBegan,
+)
+from taskplane.git.command import GitError
+from taskplane.git.commits import rescue
+from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.git.stray_work import expect_work
+from taskplane.runner.guards.findings import InspectedWork, InspectionFindings
+from taskplane.runner.guards.git_state import is_well_formed, keep_commits
+from taskplane.runner.guards.inspection import inspect
+from taskplane.runner.guards.wiped_worktree import UNLINKED, WIPED
+from taskplane.runner.job import Job
+from taskplane.runner.lane_files import Lane, as_remark
+from taskplane.tasks.task import DONE_FILE
+from taskplane.util.files import full_disk
+from taskplane.util.processes import end_processes
+from taskplane.util.redaction import redacted
+from taskplane.util.roots import labelled
+
+_ROOM_LOOK_SECONDS = 0.5
+_NO_FAILURES = ("finished", "stopped", "interrupted", "held", "out_of_money")
+
+
+def end_attempt(
+    lane: Lane, job: Job, outcome: AttemptOutcome, reason: str, hold: HoldCause | None = None
+) -> None:
+    commits: Commits = {}
+    lost = list(job.repos) if outcome == "lost_worktree" else []
+    reports = lane.reports(job)  # Until there is one, the worktree holds nothing of this attempt's.
+    if _await_room(lane) and outcome not in _NO_FAILURES:
+        outcome, reason = "disk_full", f"the disk was full\n{reason}"
+    if outcome == "finished" and not all(lane.worktrees()[repo].original.exists() for repo in job.repos):
+        outcome, reason = "lost_worktree", UNLINKED
+    for repo in job.repos if reports else ():
+        worktree = lane.worktrees()[repo]
+        if not worktree.original.exists():  # Its work went along with it, and may come back.
+            lost.append(repo)
+            commits |= {repo: job.saved[repo]} if repo in job.saved else {}
+            continue
+        worktree.locate()
+        if outcome == "unknown" and (damage := _damage(worktree)):
+            outcome, reason = damage[0], labelled(repo, damage[1])
+        work = InspectedWork(
+            job, repo, worktree, lane.branch, _starts(reports).get(repo, job.tips[repo]), InspectionFindings()
+        )
+        try:
+            if outcome == "finished":
+                commit: str | None = worktree.head()
+            elif commit := _under_judgement(reports).get(repo):
+                if worktree.exists():
+                    worktree.reset(commit, lane.branch)
+            else:
+                commit = _save_unfinished(lane, work)
+                if work.findings.was_wiped:
+                    outcome, reason, hold = "lost_worktree", labelled(repo, WIPED), None
+                    lost.append(repo)
+        except (GitError, OSError) as error:
+            commit, hold = _last_checkpoint(work), None
+            outcome, reason = _give_up(repo, worktree, outcome, reason, error)
+            lost.append(repo)
+        if commit:
+            _pin(work, commit)
+            commits[repo] = commit
+    ending = AttemptEnded(
+        task_id=job.task.id,
+        attempt=job.attempt,
+        outcome=outcome,
+        reason=redacted(reason).strip(),
+        hold=hold,
+        commits=commits,
+        lost=tuple(dict.fromkeys(lost)),
+    )
+    lane.report(job, ending)
+
+
+def _save_unfinished(lane: Lane, work: InspectedWork) -> str:
+    job, worktree = work.job, work.worktree
+    if worktree.exists():
+        worktree.drop_locks()
+    if job.role in ("worker", "merger"):
+        inspect(work)
+    for finding in work.findings.all if job.role == "worker" else ():
+        lane.report(
+            job,
+            Remarked(
+                task_id=job.task.id,
+                attempt=job.attempt,
+                kind="undone",
+                text=as_remark(finding.text),
+                advice=finding.advice,
+            ),
+        )
+    if job.role == "worker" and work.repo == job.placement.repo:
+        (lane.task_dir(job) / DONE_FILE).unlink(missing_ok=True)
+    message, forced = f"{job.task.id}: unfinished work", job.forced_paths(work.repo)
+    return rescue(worktree, message, forced, refused=work.findings.has_refused_content)
+
+
+def _pin(work: InspectedWork, commit: str) -> None:
+    job, worktree = work.job, work.worktree
+    refs = {job.pin: commit}
+    if worktree.exists():
+        refs[f"refs/heads/{work.branch}"] = worktree.head()
+    if not worktree.repository.exists():
+        worktree.original.set_own_refs(refs)
+    elif not job.consultation:  # It has no work to keep.
+        worktree.repository.publish(refs)
+    if worktree.exists():
+        expect_work(worktree, kept=commit)
+
+
+def _starts(reports: list[LaneReport]) -> Commits:
+    return next((each.commits for each in reports if isinstance(each, AttemptBegan)), {})
+
+
+def _await_room(lane: Lane) -> bool:
+    """Whether it had to wait. Until the work can be saved, it is safest where it is."""
+    folders, waited = [lane.folder, *(folder for tree in lane.trees.values() for folder in tree)], False
+    while full_disk(folders):
+        waited = True
+        time.sleep(_ROOM_LOOK_SECONDS)
+    return waited
+
+
+def _damage(worktree: PrivateWorktree) -> tuple[AttemptOutcome, str] | None:
+    """What may explain an error of the runner's own."""
+    if not worktree.exists():
+        return "lost_worktree", UNLINKED
+    if locks := worktree.locks():
+        return "stale_lock", f"a stale {locks[0].name} blocked git in its worktree"
+    return None
+
+
+def _last_checkpoint(work: InspectedWork) -> str | None:
+    """For a worktree that is gone or damaged. The private repository may still have the commits."""
+    repository, earlier = work.worktree.original, work.job.saved.get(work.repo)
+    with suppress(GitError, OSError):
+        bases = keep_commits(work).history_of(own := work.worktree.repository.commit(work.branch))[1]
+        if is_well_formed(work, own, bases):
+            work.worktree.repository.publish({f"refs/heads/{work.branch}": own})
+    tip = repository.branch_tip(work.branch)
+    # Earlier work that came back uncommitted is more than the lane's branch has.
+    return earlier if earlier and (not tip or repository.contains(earlier, tip)) else tip
+
+
+def _give_up(
+    repo: str, worktree: PrivateWorktree, outcome: AttemptOutcome, reason: str, error: Exception
+) -> tuple[AttemptOutcome, str]:
+    """Where the last changes cannot be committed, no ticked box can be believed."""
+    if not worktree.path.exists():
+        return "lost_worktree", labelled(repo, "its worktree was deleted, with what it had not committed")
+    is_lost = outcome in _NO_FAILURES or not worktree.exists()
+    reason += f"\nIts last changes could not be committed ({error}); they are in {worktree.set_aside()}"
+    return "lost_worktree" if is_lost else outcome, reason
+
+
+def checkpoints(lane: Lane, job: Job, heads: Commits) -> Commits:
+    """Those of a running attempt's `heads` that are its own work, fetched from its private repositories."""
+    reports, found = lane.reports(job), {}
+    commits = heads | _under_judgement(reports)
+    for repo, start in _starts(reports).items():
+        worktree, commit = lane.worktrees()[repo], commits.get(repo, start)
+        with suppress(GitError):  # The next attempt may be resetting the lane.
+            if commit != start and worktree.repository.contains(commit, start):
+                worktree.repository.publish({f"{worktree.repository.pins}/checkpoint": commit})
+                found[repo] = commit
+    return found
+
+
+def _under_judgement(reports: list[LaneReport]) -> Commits:
+    """The commits of a review that was cut short. Whatever differs from them is a judge's doing, not work."""
+    for report in reversed(reports):
+        if isinstance(report, CallStarted | TrialBegan | ReviewEnded):
+            return {} if isinstance(report, ReviewEnded) else report.judged or {}
+    return {}
+
+
+def salvage(lane: Lane, reason: str) -> None:
+    """End the lane's processes, and then any attempt that they left open. The caller holds the lock."""
+    end_processes(lane.slot, lane.recorded())
+    job = lane.job()
+    # One that never began is ended too, or the next runner would take it up.
+    if job and not any(isinstance(report, AttemptEnded) for report in lane.reports(job)):
+        end_attempt(lane, job, "interrupted", reason)

@@ -1,0 +1,45 @@
+"""Which task has a worktree, for a command that is run in it.
+
+To any other command a lane is a project of its own, as it holds a copy of the config.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from taskplane.git.command import git
+from taskplane.git.worktree import Worktree
+from taskplane.runner.lane_files import Lane
+from taskplane.util.files import replace_text
+from taskplane.util.model import Model
+from taskplane.util.roots import WorkspaceRoot, qualified
+
+_FILE = "taskplane-tenancy"  # In git's own folder, so it is never committed and goes with the worktree.
+
+
+class WorktreeOwner(Model):
+    root: WorkspaceRoot
+    batch_id: str
+    task_id: str
+    worktrees: dict[str, Path]  # By repository.
+    brought: tuple[Path, ...] = ()  # The user's files in them, which may hold secrets.
+    remote_lane: Lane | None = None  # On a node, where `root` has no journal.
+
+    @classmethod
+    def around(cls, folder: Path) -> "WorktreeOwner | None":
+        """A submodule's worktree may lie between."""
+        for top in (each for each in (folder, *folder.parents) if (each / ".git").is_file()):
+            found = git(top, "rev-parse", "--absolute-git-dir", accept=(0, 128))
+            with suppress(OSError, ValidationError):
+                return cls.model_validate_json((top / found.line / _FILE).read_bytes())
+        return None
+
+    def post(self, worktree: Worktree) -> None:
+        replace_text(worktree.git_dir / _FILE, self.model_dump_json())
+
+    def portable(self, text: str) -> str:
+        """With its paths into this lane made relative, as another lane's worker must not follow them."""
+        for repo, path in self.worktrees.items():
+            text = text.replace(f"{path}/", qualified(repo, ""))
+        return text

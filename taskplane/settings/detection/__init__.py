@@ -1,0 +1,1 @@
+"""Detecting a project's build, lint and test commands."""

@@ -1,0 +1,195 @@
+"""How a project is built, linted and tested, as far as its files tell."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from taskplane.settings.files.documents import parse_json
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.files import read_text
+
+NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+PYTHON_LOCKS = {"uv.lock": "uv run", "poetry.lock": "poetry run"}
+VENV_NAMES = (".venv", "venv")
+_NODE_SIGNS = NODE_LOCKS | {"pnpm-workspace.yaml": "pnpm"}
+_GENERATORS = ("generate", "codegen", "gen")
+# Vitest and others watch by default only in a terminal, which no check has.
+_WATCHES = re.compile(
+    r"--watch(All)?(=true)?(?![\w=-])|\b(vitest (watch|dev)|(react-scripts|craco|ng) test|nodemon)\b"
+    r"|\b(vitest|mocha|ava|tsc)\b[^&;|]* -w\b"
+)
+_RUNS_ONCE = re.compile(r"--watch(All)?[= ]false|--no-watch|\bCI=(true|1)\b.*(react-scripts|craco)")
+_NO_WATCH = {
+    "jest": "--no-watch --no-watchAll",
+    "react-scripts": "--watchAll=false",
+    "craco": "--watchAll=false",
+    "ng": "--watch=false",
+    "vitest": "--run",
+    "mocha": "--no-watch",
+}
+
+
+def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
+    """Commands by name, and a warning for each file that could not be read."""
+    commands: dict[str, str] = {}
+    warnings = []
+    for detect in DETECTORS:
+        try:
+            commands |= detect(root)
+        except UserError as error:
+            warnings.append(Problem(f"{error}; no test command was taken from it"))
+        if "make" in commands:  # A project's `make test` runs its other tools in the way that it wants.
+            break
+    return commands, warnings
+
+
+def generators(root: Path, files: Sequence[str]) -> list[str]:
+    """The project's own commands that may make these `files`, or other sources that git ignores."""
+    with suppress(UserError):
+        targets = [name for name in (*files, *_GENERATORS, "build") if name in make_recipes(root)]
+        return [*(f"make {name}" for name in targets), *_scripts(root, (*_GENERATORS, "build")).values()]
+    return []
+
+
+def detect_build(root: Path) -> list[str]:
+    with suppress(UserError):  # The project's own tools will say what is wrong with such a file.
+        if "build" in make_recipes(root):
+            return ["make build"]
+        compilers = [*["cargo build"] * bool(_rust(root)), *["go build ./..."] * bool(_go(root))]
+        return [*_scripts(root, ("build",)).values(), *compilers]
+    return []
+
+
+def detect_build_and_lint(root: Path) -> list[str]:
+    """What the project's own files name for these, or else what its language has."""
+    with suppress(UserError):
+        if own := [f"make {name}" for name in ("build", "lint") if name in make_recipes(root)]:
+            return own
+        has_ruff = any(root.glob("*ruff.toml")) or "[tool.ruff" in file_text(root, "pyproject.toml")
+        return [
+            *detect_build(root),
+            *_scripts(root, ("lint",)).values(),
+            *["ruff check ."] * has_ruff,
+            *["go vet ./..."] * bool(_go(root)),
+        ]
+    return []
+
+
+def file_text(root: Path, name: str) -> str:
+    return read_text(root / name) if (root / name).is_file() else ""
+
+
+def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
+    """The packages of a monorepo share the one at its top."""
+    folders = [root, *root.parents]
+    top = next((index for index, each in enumerate(folders) if (each / ".git").exists()), 0)
+    found = (
+        choice for each in folders[: top + 1] for lock, choice in choices.items() if (each / lock).exists()
+    )
+    return next(found, default)
+
+
+def _makefile(root: Path) -> str:
+    return file_text(root, "GNUmakefile") or file_text(root, "makefile") or file_text(root, "Makefile")
+
+
+def make_recipes(root: Path) -> dict[str, str]:
+    """The prerequisites and commands of each target."""
+    rules = re.findall(r"^([\w./\- ]++):(?!:*=)(.*(?:\n\t.*)*)", _makefile(root), re.MULTILINE)
+    recipes = dict[str, str]()
+    for targets, recipe in rules:
+        recipes |= {target: recipes.get(target, "") + recipe for target in targets.split()}
+    return recipes
+
+
+def makefile_names(root: Path, folder: str) -> bool:
+    """Whether it runs programs from this folder, or has it as the value of a variable."""
+    name = re.escape(folder)
+    return bool(re.search(rf"(?<![\w.-]){name}/bin\b|=\s*(\S*/)?{name}/?\s*$", _makefile(root), re.MULTILINE))
+
+
+def _make(root: Path) -> dict[str, str]:
+    return {"make": "make test"} if "test" in make_recipes(root) else {}
+
+
+def _node(root: Path) -> dict[str, str]:
+    commands, scripts = _scripts(root, ("build", "test")), node_scripts(root)
+    if _watches(scripts.get("build", "")):
+        del commands["build"]
+    if _watches(scripts.get("test", "")):
+        commands["test"] = _single_run(root, scripts)
+    return commands
+
+
+def _watches(script: str) -> bool:
+    return bool(_WATCHES.search(script)) and not _RUNS_ONCE.search(script)
+
+
+def _single_run(root: Path, scripts: dict[str, str]) -> str:
+    """A command for tests whose usual script watches for changes, and so would never end."""
+    manager = node_manager(root)
+    for name in ("test:ci", "test:run", "test:once", "test-ci"):
+        if name in scripts and not _watches(scripts[name]):
+            return f"{manager} run {name}"
+    last = re.split("&&|;", scripts["test"])[-1]
+    for program, flags in _NO_WATCH.items():
+        if re.search(rf"\b{program}\b", last):
+            return f"{manager} run test {'-- ' if manager == 'npm' else ''}{flags}"
+    raise UserError("package.json: its test script watches for changes, and so would never end")
+
+
+def node_scripts(root: Path) -> dict[str, str]:
+    scripts = _package(root).get("scripts")
+    if not isinstance(scripts, dict):
+        return {}
+    # `npm init` writes a test script that only fails.
+    return {name: str(text) for name, text in scripts.items() if text and "no test" not in str(text)}
+
+
+def node_manager(root: Path) -> str:
+    named = str(_package(root).get("packageManager")).partition("@")[0]
+    return _by_lock_file(root, _NODE_SIGNS, named if named in NODE_LOCKS.values() else "npm")
+
+
+def _package(root: Path) -> dict[str, Any]:
+    return parse_json(file_text(root, "package.json"), "package.json").data
+
+
+def _scripts(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
+    scripts = node_scripts(root)
+    return {name: f"{node_manager(root)} run {name}" for name in wanted if name in scripts}
+
+
+def uses_pytest(root: Path) -> bool:
+    manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
+    markers = ("pytest.ini", "conftest.py", "tests/conftest.py", "tests/**/test_*.py", "test_*.py")
+    return any(any(root.glob(marker)) for marker in markers) or any(
+        "pytest" in file_text(root, name) for name in manifests
+    )
+
+
+def python_runner(root: Path) -> str:
+    """What precedes a command so that it runs in the project's environment. With pip, nothing does."""
+    return _by_lock_file(root, PYTHON_LOCKS, "")
+
+
+def _python(root: Path) -> dict[str, str]:
+    if not uses_pytest(root):
+        return {}
+    if runner := python_runner(root):
+        return {"pytest": f"{runner} pytest"}
+    pythons = (f"{name}/bin/python" for name in VENV_NAMES if (root / name / "bin/pytest").exists())
+    return {"pytest": f"{next(pythons, 'python3')} -m pytest"}
+
+
+def _rust(root: Path) -> dict[str, str]:
+    return {"cargo": "cargo test"} if (root / "Cargo.toml").is_file() else {}
+
+
+def _go(root: Path) -> dict[str, str]:
+    return {"go": "go test ./..."} if (root / "go.mod").is_file() else {}
+
+
+DETECTORS: tuple[Callable[[Path], dict[str, str]], ...] = (_make, _node, _python, _rust, _go)

@@ -1,0 +1,113 @@
+"""Which files hold a project's settings, and reading and saving one of them."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from taskplane.settings.files.documents import Document, parse_json
+from taskplane.settings.files.layer import ALIASES, Layer
+from taskplane.settings.files.names import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML, shown_path
+from taskplane.settings.files.yaml_documents import parse_yaml
+from taskplane.settings.models.known_keys import WORKSPACE, Key
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text, replace_text
+
+YAML_SECTIONS = {RUNNER_YAML: "taskRunner", ORCHESTRATOR_YAML: "orchestrator"}
+# Preferences that are no settings of a project: `init` reads the first, and the second is only stored.
+INIT_DEFAULTS = "initAgentDefaults"
+PREFERENCES_ONLY = (INIT_DEFAULTS, "dashboardPort")
+FLAT_PREFERENCES = {
+    "operatorId": "orchestrator.orchestrator.operatorId",
+    "sessionPrefix": "orchestrator.orchestrator.sessionPrefix",
+    "tmuxPrefix": "orchestrator.orchestrator.sessionPrefix",
+    "spawnMode": "orchestrator.orchestrator.spawnMode",
+    "workerModel": "taskRunner.worker.model",
+    "reviewerModel": "taskRunner.reviewer.model",
+    "mergeModel": "orchestrator.merge.model",
+    "mergeThinking": "orchestrator.merge.thinking",
+    "supervisorModel": "orchestrator.supervisor.model",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A settings file, which need not exist."""
+
+    path: Path
+    name: str  # As messages show it.
+    section: Key = ()  # The key of the whole file.
+    is_preferences: bool = False
+
+    @property
+    def is_yaml(self) -> bool:
+        return self.path.suffix == ".yaml"
+
+    @property
+    def exists(self) -> bool:
+        # A broken link counts, so that it is reported and not taken for "no settings".
+        return os.path.lexists(self.path)
+
+    def text(self) -> str:
+        return read_text(self.path) if self.exists else ""
+
+    def save(self, text: str) -> None:
+        """Replace the text. A link stays a link, and a private file stays private."""
+        target = Path(os.path.realpath(self.path))
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            replace_text(target, text, target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        except OSError as error:
+            raise UserError(f"cannot write {self.name}: {error.strerror}") from None
+
+    def parse(self, text: str) -> Document:
+        if self.is_yaml:
+            return parse_yaml(text, self.name)
+        return parse_json(text, self.name)
+
+    def layer(self, text: str) -> Layer:
+        document = self.parse(text)
+        if not self.is_preferences:
+            return Layer(document, self.section)
+        settings = {name: value for name, value in document.data.items() if name not in PREFERENCES_ONLY}
+        return Layer(replace(document, data=settings), aliases=ALIASES | FLAT_PREFERENCES)
+
+
+def preferences_source() -> Source:
+    folder = os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
+    path = Path(folder).expanduser() / "taskplane" / "preferences.json"
+    return Source(path, str(path), is_preferences=True)
+
+
+def json_source(workspace: Workspace) -> Source:
+    return _locate(workspace, CONFIG_FILE)
+
+
+def yaml_sources(workspace: Workspace) -> list[Source]:
+    return [_locate(workspace, name, (section,)) for name, section in YAML_SECTIONS.items()]
+
+
+def project_sources(workspace: Workspace) -> list[Source]:
+    """The JSON file, or the YAML pair in a project that has only that. The two forms never mix."""
+    json, pair = json_source(workspace), yaml_sources(workspace)
+    return pair if not json.exists and any(source.exists for source in pair) else [json]
+
+
+def workspace_sources(workspace: Workspace) -> list[Source]:
+    """The workspace's file, if there is one: beside each repository it may have settings for it."""
+    file = workspace.file
+    return [Source(file, shown_path(workspace.root, file), WORKSPACE)] if file else []
+
+
+def all_sources(workspace: Workspace) -> list[Source]:
+    """The weakest first."""
+    return [preferences_source(), *workspace_sources(workspace), *project_sources(workspace)]
+
+
+def _locate(workspace: Workspace, file: str, section: Key = ()) -> Source:
+    root = workspace.config_root
+    paths = (root / ".pi" / file, root / file)
+    hidden, plain = (Source(path, shown_path(workspace.root, path), section) for path in paths)
+    # A folder that a pointer names inside a repository is for the config alone, and needs no `.pi/`.
+    usual = hidden if root == workspace.root or (root / ".git").exists() else plain
+    return next((source for source in (hidden, plain) if source.exists), usual)

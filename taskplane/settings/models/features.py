@@ -1,0 +1,65 @@
+"""The settings of lanes on a Ray cluster."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from taskplane.settings.models.values import NO_NULL, Amount, OptionalText, PositiveAmount, VariableName
+from taskplane.util.model import Model
+
+NO_CLUSTER = "local"  # Given this address, Ray would start a cluster of its own.
+
+
+class Cluster(Model):
+    address: OptionalText = Field(
+        default="", description="The Ray head, as HOST:PORT. Empty or `local`: workers run on this machine."
+    )
+    cpus: PositiveAmount = Field(default=1, description="The cores that one lane takes of its node.")
+    memory_gb: Amount = Field(default=1, description="The memory that one lane takes of its node, in GiB.")
+    resources: dict[str, PositiveAmount] = Field(
+        default_factory=dict, description="What else one lane takes, by the names that the nodes declare."
+    )
+    send_variables: Annotated[tuple[VariableName, ...], NO_NULL] = Field(
+        default=(), description="The variables of your environment that are sent to the nodes."
+    )
+    rejoin_seconds: Amount = Field(
+        default=120, description="How long a node has to join a restarted head before it counts as lost."
+    )
+
+    def chosen(self, flag: str | None) -> str | None:
+        """The address in use, given `--cluster`."""
+        address = (self.address if flag is None else flag).strip()
+        return address if address.lower() not in ("", NO_CLUSTER) else None
+
+
+def _with_dots(languages: dict[str, str]) -> dict[str, str]:
+    return {f".{suffix.lstrip('*.')}": language for suffix, language in languages.items()}
+
+
+class LanguageServer(Model):
+    command: tuple[str, ...] = Field(min_length=1, description="The program and its arguments.")
+    languages: Annotated[dict[str, str], AfterValidator(_with_dots)] = Field(
+        min_length=1, description='The language ID of each suffix that it takes, as in `"py": "python"`.'
+    )
+    options: dict[str, JsonValue] = Field(default_factory=dict, description="Its initialization options.")
+
+
+class Diagnostics(Model):
+    language_servers: dict[str, LanguageServer] = Field(
+        default_factory=dict, description="Servers beside the built-in ones, by name."
+    )
+
+
+Point = Literal["pre-spec", "post-plan", "post-test", "post-run"]
+
+
+class Extension(Model):
+    at: Point = Field(default="post-run", description="When it runs.")
+    command: OptionalText = Field(default="", description="A shell command. What it prints is its advice.")
+    role: OptionalText = Field(default="", description="Or a role, built in or from `.pi/agents/`.")
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if self.command and self.role:
+            raise ValueError("must have a command or a role, and not both")
+        return self

@@ -1,0 +1,1 @@
+"""Finding a project's root and its repositories."""

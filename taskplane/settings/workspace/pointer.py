@@ -1,0 +1,70 @@
+"""The file at a workspace's root that says which repository holds the config."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from taskplane.settings.files.documents import json_text, parse_json
+from taskplane.settings.files.names import POINTER_FILE, WORKSPACE_FILE, find_file, shown_path
+from taskplane.settings.workspace.definition import Definition, unknown_repo
+from taskplane.util.errors import UserError
+from taskplane.util.files import read_text
+from taskplane.util.roots import WorkspaceRoot
+from taskplane.util.text import named
+
+
+@dataclass(frozen=True)
+class Pointer:
+    name: str  # Of its file, as messages show it.
+    repo: str
+    path: str  # From the root of that repository.
+
+    @property
+    def text(self) -> str:
+        return json_text({"config_repo": self.repo, "config_path": self.path})
+
+    def target(self, definition: Definition) -> Path:
+        if not (member := definition.members.get(self.repo)):
+            raise UserError(f"{self.name}: config_repo is {unknown_repo(self.repo, definition.members)}")
+        target = Path(os.path.realpath(member.root / self.path))
+        if not target.is_relative_to(member.root):
+            raise UserError(f"{self.name}: config_path must stay inside {self.repo}, but leads to {target}")
+        return _config_root(target)
+
+
+def read_pointer(root: WorkspaceRoot) -> Pointer | None:
+    if not (file := find_file(root, POINTER_FILE)):
+        return None
+    name = shown_path(root, file)
+    data = parse_json(read_text(file), name).data
+
+    def text(key: str) -> str:
+        value = data.get(named(key, data) or key)
+        if not isinstance(value, str) or not value.strip():
+            raise UserError(f"{name}: {key} must be set to a string")
+        return value.strip()
+
+    repo, path = text("config_repo"), text("config_path").replace("\\", "/")
+    if path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise UserError(f"{name}: config_path must be relative and stay inside {repo}; found {path}")
+    return Pointer(name, repo.lower(), path)
+
+
+def find_workspace_file(root: WorkspaceRoot) -> Path | None:
+    """The one in `.pi/`, or else the one that lies with the config."""
+    if os.path.lexists(own := root / ".pi" / WORKSPACE_FILE):  # A broken link counts, so that it is reported.
+        return own
+    try:
+        pointer = read_pointer(root)
+    except UserError:
+        return None  # Without a workspace, the pointer means nothing.
+    if not pointer:
+        return None
+    # Only the file itself knows the repository's folder, which need not be named as its ID is.
+    folders = (root / pointer.repo, *sorted(root.glob("*/")))
+    files = (find_file(_config_root(folder / pointer.path), WORKSPACE_FILE) for folder in folders)
+    return next(filter(None, files), None)
+
+
+def _config_root(folder: Path) -> Path:
+    return folder.parent if folder.name == ".pi" else folder  # Every config root's `.pi/` is searched.

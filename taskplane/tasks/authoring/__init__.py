@@ -1,0 +1,1 @@
+"""Writing new task folders."""

@@ -1,0 +1,1 @@
+"""Finding a project's tasks, resolving their dependencies and selecting some."""

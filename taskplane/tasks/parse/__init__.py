@@ -1,0 +1,1 @@
+"""Parsing PROMPT.md."""

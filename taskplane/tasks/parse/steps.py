@@ -1,0 +1,280 @@
+"""The steps of a prompt."""
+
+import re
+import textwrap
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from operator import attrgetter
+from typing import NamedTuple
+
+from taskplane.tasks.parse.captions import Outline
+from taskplane.tasks.parse.markdown import BOX, BULLET, Document, Fence, Section, one_line, plain, remembered
+from taskplane.tasks.task import Step
+
+WHOLE_TASK = "Complete the task"
+
+_LABEL = r"([0-9]{1,6}(?:\.[0-9]{1,3})*(?:[a-z](?![a-z]))?|[a-z](?=:))"
+# What follows a label: punctuation, a remark and a colon, or nothing. "Step 0–4" is a span.
+_MARK = r"(?![-–][0-9]|[0-9])(\**[ \t]*(?:[:.)]|[-–—]+|(?=\([^()]*\)\**:)|$))?\**[ \t]*(.*)"
+_STEP_LINE = re.compile(rf"\n([ \t]*)(?:{BULLET}[ \t]+(?:\[[ x]\][ \t]+)?)?([*_]*step[ \t]*[0-9].*)", re.I)
+_PHASE_LINE = re.compile(r"\n([ \t]*)((?:\*\*|__)(?:phase|stage) [0-9].*)", re.I)
+_NUMBERED_LINE = re.compile(r"\n([ \t]*)([0-9]{1,3}[.)][ \t]+\S.*)")
+_CHECKBOX = re.compile(rf"\n{BOX}[ \t]*(\S.*(?:\n[ \t]++(?!{BULLET}[ \t]|[>|]|\*\*).+)*)")
+_is_plan = remembered(
+    re.compile(r"(?:(?:implementation|execution|work) )?(?:steps|plan|phases)\b|implementation$|tasks$").match
+)
+_is_afterword = remembered(
+    re.compile(
+        r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
+        r"|documentation requirements|git commit convention"
+    ).match
+)
+_is_no_work = remembered(
+    re.compile(
+        r"(?:notes?|out of scope|non-goals|future|follow-?ups?|later|examples?|open questions|rollback)\b"
+        r"|.*\boptional\b|dependenc|prerequisites"
+    ).match
+)
+_OPEN_BOX = re.compile(rf"\n[ \t]*{BULLET}[ \t]+\[ \]")
+_LINE = attrgetter("line")
+_SHELLS = ("sh", "bash", "shell")
+
+
+class StepHeading(NamedTuple):
+    label: str  # Empty if the heading has no number.
+    name: str
+    punctuated: bool  # "Step 1: Plan" opens a step; "Step 1 notes" usually only refers to one.
+
+
+class _Block(NamedTuple):
+    heading: StepHeading
+    body: str  # A row for each of the lines, of which the first is blank.
+    lines: range
+
+
+_HeadingReader = Callable[[str], StepHeading | None]
+
+
+def _heading_reader(lead: str) -> _HeadingReader:
+    pattern = re.compile(f"{lead}{_LABEL}{_MARK}", re.I)
+
+    @lru_cache(maxsize=1024)
+    def read(title: str) -> StepHeading | None:
+        match = pattern.match(title)
+        if not match:
+            return None
+        label, mark, name = match.groups()
+        if title.startswith("**") and name.count("**") % 2:
+            name = name.replace("**", "", 1)
+        return StepHeading(label.upper().lstrip("0") or "0", name.strip(), mark is not None)
+
+    return read
+
+
+step_heading = _heading_reader(r"[\W_]*step[ \t]*")
+_phase = _heading_reader(r"[\W_]*(?:phase|stage|part|task)[ \t]+")
+_numbered = _heading_reader(r"\W*(?=[0-9])")
+
+
+def read_steps(document: Outline) -> tuple[tuple[Step, ...], list[range]]:
+    """The steps, and the lines that each one covers."""
+    blocks = _blocks(document)
+    return _steps(document, blocks or [_whole(document)]), [block.lines for block in blocks]
+
+
+def cut_steps(document: Outline, cuts: Sequence[int]) -> Iterator[tuple[int | None, Step]]:
+    """Each step up to the first of these lines that is in it, then from each such line to the next."""
+    blocks, scripts = _blocks(document) or [_whole(document)], _scripts(document)
+    for number, (heading, body, lines) in zip(_numbers(blocks), blocks, strict=True):
+        rows, inside = body.split("\n"), cuts[bisect_left(cuts, lines.start) : bisect_left(cuts, lines.stop)]
+        spans = pairwise([lines.start, *inside, lines.stop])
+        for cut, (start, stop) in zip([None, *inside], spans, strict=True):
+            text = "\n".join(rows[start - lines.start : stop - lines.start])
+            yield cut, _step(number, _Block(heading, text, range(start, stop)), scripts)
+
+
+def box_text(body: str, offset: int) -> str:
+    """That of the box after the newline at `offset`, with the lines that it wraps onto."""
+    box = _CHECKBOX.match(body, offset)
+    return box[2] if box else ""
+
+
+def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Section]:
+    """The sections among or after the steps with open boxes that belong to none of them."""
+    afterword = 0  # Its last line.
+    for index, section in enumerate(document.sections if steps else ()):
+        if _is_afterword(section.topic):
+            afterword = max(afterword, document.family(index)[-1].last_line)
+        elif section.line > afterword and (section.last_line >= steps[0].start or _is_plan(section.topic)):
+            boxes = _OPEN_BOX.finditer(section.body)
+            rows = (section.line + section.body.count("\n", 0, box.end()) for box in boxes)
+            if not _in_step(section.line, steps) and not all(_in_step(row, steps) for row in rows):
+                yield section
+
+
+def _in_step(line: int, steps: Sequence[range]) -> bool:
+    index = bisect_left(steps, line + 1, key=lambda lines: lines.start)
+    return index > 0 and line in steps[index - 1]
+
+
+def _blocks(document: Outline) -> list[_Block]:
+    return _headed(document, step_heading) or _informal(document)
+
+
+def _whole(document: Document) -> _Block:
+    bodies = (
+        "\n" * section.body.count("\n") if _is_afterword(section.topic) else section.body
+        for section in document.sections
+    )
+    return _Block(StepHeading("1", WHOLE_TASK, True), "\n".join(bodies), range(len(document.prose) + 1))
+
+
+def _informal(document: Outline) -> list[_Block]:
+    """Steps written in any way but as `Step N` headings, most explicit first."""
+    plans = [
+        document.family(index)
+        for index, section in enumerate(document.sections)
+        if section.level > 1 and _is_plan(section.topic)
+    ]
+    plans = plans or [
+        [section]
+        for section in document.captioned
+        if section.topic.endswith("steps") and _is_plan(section.topic)
+    ]
+    plan = next((plan for plan in plans if "steps" in plan[0].topic), plans[0] if plans else [])
+    within = range(plan[0].line + 1, plan[-1].last_line + 1) if plan else range(0)
+    searched = plan if plan and plan[0] in document.sections else document.sections
+    return (
+        _listed(searched, _STEP_LINE, step_heading)
+        or _headed(document, _phase, within or None)
+        or _headed(document, _numbered, within)
+        or _listed(plan or document.sections, _PHASE_LINE, _phase)
+        or _listed([section for section in plan[:1] if _opens_numbered(section)], _NUMBERED_LINE, _numbered)
+    )
+
+
+def _opens_numbered(section: Section) -> bool:
+    """A numbered list under a bullet details that bullet, and is not the plan."""
+    first = re.search(rf"\n[ \t]*({BULLET})[ \t]", section.body)
+    return first is not None and first[1][0].isdigit()
+
+
+def _headed(document: Document, read: _HeadingReader, within: range | None = None) -> list[_Block]:
+    found = {
+        index: heading
+        for index, section in enumerate(document.sections)
+        if (heading := read(section.title)) and (within is None or section.line in within)
+    }
+    # Unpunctuated headings are steps too, unless they repeat a label.
+    taken = {heading.label for heading in found.values() if heading.punctuated}
+    unnumbered = _unnumbered(document, found)
+    # Criteria inside an earlier step show that each step has its own.
+    own_criteria = bool(found) and any(
+        _is_afterword(section.topic) for section in document.sections[min(found) : max(found)]
+    )
+    spans: list[tuple[StepHeading, list[Section]]] = []
+    for index, section in enumerate(document.sections):
+        heading = found.get(index)
+        opener = spans[-1][1][0] if spans and spans[-1][1][-1].last_line + 1 == section.line else None
+        nested = opener is not None and section.level > opener.level
+        if heading and nested and (not heading.punctuated or _is_part(heading, spans[-1][0])):
+            heading = None
+        if heading and (heading.punctuated or heading.label not in taken):
+            taken.add(heading.label)
+            spans.append((heading, [section]))
+        elif nested and (own_criteria or not _is_afterword(section.topic)):
+            spans[-1][1].append(section)
+        elif index in unnumbered:
+            spans.append((StepHeading("", plain(section.title), True), [section]))
+    return [
+        _Block(
+            heading, "\n".join([part.body for part in parts]), range(parts[0].line, parts[-1].last_line + 1)
+        )
+        for heading, parts in spans
+    ]
+
+
+def _unnumbered(document: Document, found: Mapping[int, StepHeading]) -> set[int]:
+    """The indexes of headings such as "Testing" that stand beside the steps, and hold boxes as they do."""
+    if not found:
+        return set()
+    sections, first, last = document.sections, min(found), max(found)
+    level = sections[first].level
+    parent = next(index for index in reversed(range(first)) if sections[index].level < level)
+    in_plan = sections[parent].level > 1 and _is_plan(sections[parent].topic)
+    return {
+        index
+        for index, section in enumerate(document.family(parent), parent)
+        if section.level == level
+        and (in_plan or first < index < last or re.search(r"\bstep\b", section.topic))
+        and not (_is_afterword(section.topic) or _is_no_work(section.topic))
+        and any(_CHECKBOX.search(part.body) for part in document.family(index))
+    }
+
+
+def _is_part(heading: StepHeading, parent: StepHeading) -> bool:
+    """Whether a nested heading is 2.1 or 2a under step 2."""
+    return bool(parent.label) and re.match(rf"{re.escape(parent.label)}(?![0-9])", heading.label) is not None
+
+
+def _listed(sections: Sequence[Section], row: re.Pattern[str], read: _HeadingReader) -> list[_Block]:
+    return [block for section in sections for block in _list_blocks(section, row, read)]
+
+
+def _list_blocks(section: Section, row: re.Pattern[str], read: _HeadingReader) -> Iterator[_Block]:
+    starts = [
+        (match, heading)
+        for match in row.finditer(section.body)
+        if (heading := read(match[2])) and heading.punctuated
+    ]
+    starts = [start for start in starts if len(start[0][1]) <= len(starts[0][0][1])]
+    if not starts:
+        return
+    line = section.line + 1 + section.body.count("\n", 0, starts[0][0].start())
+    ends = [match.start() for match, _ in starts[1:]] + [len(section.body)]
+    for (match, heading), end in zip(starts, ends, strict=True):
+        body = section.body[match.end() : end]
+        lines = range(line, line + 1 + body.count("\n"))
+        yield _Block(heading._replace(name=re.sub(r"^\[[ xX]\] +", "", heading.name)), body, lines)
+        line = lines.stop
+
+
+def _steps(document: Document, blocks: Sequence[_Block]) -> tuple[Step, ...]:
+    scripts = _scripts(document)
+    return tuple(
+        _step(number, block, scripts) for number, block in zip(_numbers(blocks), blocks, strict=True)
+    )
+
+
+def _scripts(document: Document) -> list[Fence]:
+    return [fence for fence in document.fences if fence.language in _SHELLS]
+
+
+def _step(number: int, block: _Block, scripts: Sequence[Fence]) -> Step:
+    (label, name, _), body, lines = block
+    first, last = bisect_left(scripts, lines.start, key=_LINE), bisect_left(scripts, lines.stop, key=_LINE)
+    boxes = [one_line(text) if "\n" in text else text.rstrip() for _, text in _CHECKBOX.findall(body)]
+    return Step(
+        number=number,
+        name=name or f"Step {label or number}",
+        items=tuple(boxes),
+        scripts=tuple(textwrap.dedent(fence.code) for fence in scripts[first:last]),
+        label=None if label in ("", str(number)) else label,
+    )
+
+
+def _numbers(blocks: Sequence[_Block]) -> list[int]:
+    """Each step keeps its number if that is free, so that a number never names another's step."""
+    labels = [block.heading.label for block in blocks]
+    if all(map(str.isdigit, labels)) and len(set(labels)) == len(labels):
+        return list(map(int, labels))
+    # A step with no label asks for 0, which suits it only if it comes first.
+    wanted = [int(re.split(r"\D", label)[0] or 1) if label else 0 for label in labels]
+    owners: dict[int, int] = {}
+    for index in sorted(range(len(labels)), key=lambda index: not labels[index].isdigit()):
+        if labels[index] or index == 0:
+            owners.setdefault(wanted[index], index)
+    spare = iter(range(max(wanted) + 1, max(wanted) + 1 + len(labels)))
+    return [number if owners.get(number) == index else next(spare) for index, number in enumerate(wanted)]

@@ -1,0 +1,1 @@
+"""Reading and updating STATUS.md."""

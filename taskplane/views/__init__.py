@@ -1,0 +1,1 @@
+"""Read-only views of a batch, shared by the terminal, the dashboard and the report."""

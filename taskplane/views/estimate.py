@@ -1,0 +1,73 @@
+"""When a batch will end, and what it has yet to cost."""
+
+from collections.abc import Sequence
+
+from taskplane.core.scheduling.forecast import ENOUGH, Pace, Sample, forecast, samples_of
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
+from taskplane.journal.store import Journal
+from taskplane.tasks.task import Task
+from taskplane.util.model import Model
+
+_MOST_BATCHES, _MOST_SAMPLES = 10, 100
+_OVERRUN = 0.25  # The longer a task has run, the longer it is likely to go on.
+
+
+class RemainingEstimate(Model):
+    seconds_left: float | None  # None while nothing moves.
+    cost_left_usd: float | None
+    learned_from: int  # So many landed tasks.
+    critical_path: list[str]  # Through the tasks that can still run.
+
+    @property
+    def is_guess(self) -> bool:
+        return self.learned_from < ENOUGH
+
+
+def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
+    """Of the latest batches, or of those before the one that is named."""
+    ids, samples = journal.batch_ids(), list[Sample]()
+    for id in reversed(ids[: ids.index(before) if before in ids else None][-_MOST_BATCHES:]):
+        if len(samples) < _MOST_SAMPLES:
+            samples += samples_of(journal.batch(id))
+    return samples
+
+
+def outlook(batch: BatchState, past: Sequence[Sample], now: int, *, is_running: bool) -> RemainingEstimate:
+    pace, stuck = _pace(batch, past, now), batch.behind("failed", "held")
+    waves: dict[int, list[Task]] = {}
+    begun = {}
+    for id, state in batch.tasks.items():
+        if state.stage in ("pending", "running", "merging") and id not in stuck:
+            waves.setdefault(state.wave, []).append(state.task)
+            if state.stage != "pending":
+                begun[id] = _share_left(state, pace, now)
+    by_waves = batch.schedule == "waves"
+    found = forecast(
+        list(waves.values()), batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun
+    )
+    return RemainingEstimate(
+        seconds_left=found.seconds if is_running and batch.starts_work and waves else None,
+        cost_left_usd=found.cost_usd,
+        learned_from=pace.learned_from,
+        critical_path=found.critical_path,
+    )
+
+
+def _pace(batch: BatchState, past: Sequence[Sample], now: int) -> Pace:
+    samples = [*past, *samples_of(batch)]
+    usual = Pace(samples, batch.config)
+    running = [(s.task.size, _seconds_had(s, now)) for s in batch.tasks.values() if s.stage == "running"]
+    overdue = [(size, seconds) for size, seconds in running if seconds > usual.seconds[size]]
+    return Pace(samples, batch.config, overdue) if samples else usual
+
+
+def _share_left(state: TaskState, pace: Pace, now: int) -> float:
+    if state.stage == "merging":
+        return 0
+    share_had = _seconds_had(state, now) / pace.seconds[state.task.size]
+    return max(1 - share_had, _OVERRUN * share_had)
+
+
+def _seconds_had(state: TaskState, now: int) -> float:
+    return (state.lane_ms + state.attempt_ms(now)) / 1000

@@ -1,0 +1,21 @@
+"""The task folders that have appeared since a batch began. No file is read, as every look at it asks."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from taskplane.core.state.batch import BatchState
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.backlog.discovery import pending_folders
+
+
+def other_folders(root: Path, config: Config, known: Collection[str]) -> list[str]:
+    areas = dict.fromkeys(area.path for area in config.task_runner.task_areas.values())
+    return [folder for area in areas for folder in pending_folders(root, area, known)]
+
+
+def new_folders(workspace: Workspace, batch: BatchState) -> list[str]:
+    if batch.integration or not batch.tasks or batch.outline.children:
+        return []
+    known = {*batch.start.passed_over, *(state.task.folder for state in batch.tasks.values())}
+    return other_folders(workspace.root, batch.config, known)

@@ -1,0 +1,119 @@
+"""What a report says. What is unknown is None, never zero."""
+
+from taskplane.core.events import HoldCause
+from taskplane.core.models.reviews import ReviewFinding, SuiteChange
+from taskplane.core.state.task import TaskStage
+from taskplane.util.model import Model
+from taskplane.views.history import BatchRecord
+from taskplane.views.project_status import ProjectStatus
+from taskplane.views.questions import QuestionStatus
+from taskplane.views.spending import Spending
+from taskplane.views.status import Remark
+from taskplane_supervisor.remedies import Remedy
+from taskplane_supervisor.symptoms import Symptom
+
+
+class FileChange(Model):
+    repo_id: str | None  # Like all that names a repository, None outside a workspace.
+    path: str
+    renamed_from: str | None
+    binary: bool
+    lines_added: int
+    lines_removed: int
+
+
+class ChangeSummary(Model):
+    files_changed: int
+    binary_files: int
+    lines_added: int
+    lines_removed: int
+    files: list[FileChange]
+
+
+class MergeReport(Model):
+    repo_id: str | None
+    commit: str
+
+
+class ReviewReport(Model):
+    subject: str
+    verdict: str
+    passed: bool
+    summary: str
+    findings: list[ReviewFinding]
+
+
+class RecoveryReport(Model):
+    time: int
+    task_id: str | None
+    symptom: Symptom | None  # None for a retry or a skip that was asked for.
+    evidence: str
+    remedy: Remedy
+    by: str
+    why: str
+
+
+class TaskReport(Model):
+    task_id: str
+    title: str
+    status: TaskStage
+    verified: bool | None
+    reason: str
+    hold_cause: HoldCause | None
+    node: str | None  # Of its latest attempt, on a cluster.
+    awaits_node: str | None
+    saved_branch: str | None  # Only while it exists.
+    saved_repo_ids: list[str]
+    merges: list[MergeReport]
+    changes: ChangeSummary | None
+    attempts: int
+    retries: int
+    lane_seconds: float | None
+    cost_usd: float | None
+    usage: Spending
+    reviews: list[ReviewReport]
+    remarks: list[Remark]
+    suite_changes: tuple[SuiteChange, ...]
+
+
+class ConsultationReport(Model):
+    task_id: str
+    title: str
+    status: TaskStage
+    answer: str | None  # In a few words.
+    lane_seconds: float | None
+    usage: Spending
+
+
+class RoleReport(Model):
+    role: str
+    seconds: float
+    usage: Spending
+
+
+class RepoReport(Model):
+    repo_id: str
+    landed_task_ids: list[str]
+    changes: ChangeSummary | None
+
+
+class BatchReport(BatchRecord):
+    orch_branch: str | None  # Only while it exists.
+    integrated_into: list[str]
+    next_steps: list[str]
+    questions: list[QuestionStatus]
+    problems: list[str]
+    changes: ChangeSummary | None
+    uncounted_task_ids: list[str]  # They landed, but their commits are not to be found.
+    lane_seconds: float
+    budget_usd: float | None
+    over_budget: bool
+    base_failures: list[str]
+    branch_failures: list[str]
+    flaky_tests: list[str]
+    project_status: ProjectStatus | None
+    tasks: list[TaskReport]
+    consultations: list[ConsultationReport]
+    repos: list[RepoReport]
+    roles: list[RoleReport]
+    recoveries: list[RecoveryReport]

@@ -1,0 +1,266 @@
+"""A worktree as a place to run the project's commands: a lane's and a clean room's alike."""
+
+import os
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from taskplane.agents.adapters.registry import agent_programs
+from taskplane.core.models.check_results import CheckResult
+from taskplane.git.command import GitError, worktree_environment
+from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.settings.models.config import Config
+from taskplane.util.clock import awake
+from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
+from taskplane.util.redaction import mask_file, redacted
+from taskplane.util.roots import in_repo, shown_id
+from taskplane.worktrees.python.environments import Environments
+from taskplane.worktrees.setup import UsersFiles, bring_files, bring_missing, setup_commands, warm_ups
+
+_TAIL_BYTES = 8000
+_CANNOT_START = (126, 127)
+
+
+@dataclass(frozen=True)
+class CommandRun:
+    command: str
+    code: int | None  # None when it ran out of time.
+    minutes: float
+    output: str  # The end of it.
+    seconds: float
+    log: Path
+    offset: int  # Where its output begins in the log.
+
+    @property
+    def says_nothing(self) -> bool:
+        return self.code is None or self.code in _CANNOT_START
+
+    @property
+    def how(self) -> str:
+        if self.code is None:
+            return f"did not end in {self.minutes:g} minutes"
+        return "cannot start" if self.says_nothing else f"exited with status {self.code}"
+
+    def result(self, repo: str) -> CheckResult:
+        result = CheckResult(
+            repo=repo,
+            command=self.command,
+            status="passed",
+            seconds=round(self.seconds, 2),
+            log=self.log.name,
+        )
+        if self.code == 0:
+            return result
+        status = "broken" if self.says_nothing else "failed"
+        return result.model_copy(update={"status": status, "how": self.how, "output": self.output})
+
+    def setup_failure(self, repo: str) -> CheckResult:
+        return self.result(repo).model_copy(update={"status": "broken", "is_setup": True})
+
+    def __str__(self) -> str:
+        return "\n".join([f"`{self.command}` {self.how}", *self.output.splitlines()[-10:]])
+
+
+class WorktreeShell:
+    def __init__(
+        self,
+        repo: str,
+        worktree: PrivateWorktree,
+        path: str,
+        port: int | None,
+        variables: Mapping[str, str],
+        poll: Callable[[], None],
+        siblings: Sequence[PrivateWorktree] = (),
+    ) -> None:
+        """`poll` is called while a command runs, and may raise to end it.
+
+        Python imports from the `siblings` what it would import from the user's checkouts of those.
+        """
+        self.repo, self.worktree, self.workdir = repo, worktree, worktree.path / path
+        self._original = worktree.checkout / path
+        self._port, self._variables, self._poll = port, variables, poll
+        self._set_up_for: tuple[Sequence[str], str] | None = None
+        self._python = Environments(worktree, path, poll, siblings)
+        self._users_files = UsersFiles()
+        self.was_touched = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.worktree.path.name}{in_repo(self.repo)}"
+
+    def environment(self) -> dict[str, str]:
+        return self._with_own_variables(worktree_environment(os.environ))
+
+    def variables(self) -> dict[str, str]:
+        """Those that are set differently for commands here."""
+        return dict(self._with_own_variables(os.environ).items() - os.environ.items())
+
+    def _with_own_variables(self, base: Mapping[str, str]) -> dict[str, str]:
+        slot = "_".join(filter(None, (self.worktree.slot, shown_id(self.repo)))).replace("-", "_")
+        own = {
+            "PWD": str(self.workdir),
+            "TASKPLANE_SLOT": slot,
+            "TASKPLANE_PORT": str(self._port),
+            "TASKPLANE_WORKTREE": str(self.worktree.path),
+            "TASKPLANE_CHECKOUT": str(self.worktree.checkout),
+        }
+        return {**self._python.activate(base), **self.worktree.variables(), **own, **self._variables}
+
+    def prepare(
+        self,
+        config: Config,
+        before: Sequence[str],
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+        tell: Callable[[str], None] = lambda _: None,
+        after_setup: Callable[[], None] = lambda: None,
+    ) -> CommandRun | None:
+        """Make the freshly reset tree ready for use. Returns the command that failed, if one did."""
+        if not self._port_file.exists():  # The worktree is new.
+            self._set_up_for = None
+        self._port_file.write_text(str(self._port))
+        settings = config.worktrees_in(self.repo)
+        if self._python.prepare(settings.link_files, agent_programs(config)):
+            self._set_up_for = None
+        self._users_files = bring_files(self.worktree, self._original, settings, self._python.folders)
+        brought = self._users_files.paths
+        setup, before = (
+            setup_commands(config, self.repo, self.workdir),
+            [*warm_ups(config, self.repo), *before],
+        )
+        self.was_touched = bool(brought or setup or before or self.worktree.supplied.brought())
+        if not self.was_touched:
+            return None
+        with self.worktree.settings.changed_by_setup(), ExitStack() as afterwards:
+            afterwards.callback(self.worktree.supplied.record, brought)
+            afterwards.callback(self._python.accept)
+            if self._set_up_for != (wanted := (setup, self._locks(config))):
+                self._set_up_for = None
+                if setup:
+                    tell(f"Setting up the worktree{in_repo(self.repo)}: {'; '.join(setup)}")
+                if failure := self._run_all(setup, "setup", config, log):
+                    return failure
+                self._set_up_for = wanted
+                after_setup()
+            if before:
+                tell(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
+            return self._run_all(before, "before", config, log, variables)
+
+    def replace_missing(self, config: Config) -> None:
+        """The Python environment and the user's files, if an agent has deleted them. Setup does not run."""
+        if not all((folder / "pyvenv.cfg").exists() for folder in self._python.folders):
+            self._python.prepare(config.worktrees_in(self.repo).link_files, agent_programs(config))
+            self._set_up_for = None
+        bring_missing(self.worktree, self._users_files)
+
+    @property
+    def managed_paths(self) -> set[str]:
+        """The untracked paths that `prepare` keeps current by itself, from the worktree's root."""
+        root = self.worktree.path
+        venvs = (str(each.relative_to(root)) for each in self._python.folders if each.is_relative_to(root))
+        return {*venvs, *self._users_files.paths}
+
+    def imports(self, sibling: PrivateWorktree, config: Config) -> bool:
+        """Whether the Python environment has an editable install of that repository."""
+        return self._python.imports(sibling, config.worktrees_in(self.repo).link_files)
+
+    def is_setup_outdated(self, config: Config) -> bool:
+        """Whether setup has run, or begun to, and not for these commands and lock files."""
+        if not self.was_touched:
+            return False
+        return self._set_up_for != (setup_commands(config, self.repo, self.workdir), self._locks(config))
+
+    def undo_setup(self) -> None:
+        """End its servers, and have `prepare` reset the Python environments and run it again."""
+        self.end("setup")
+        self._set_up_for = None
+        self._python.distrust()
+
+    def notice_lock_changes(self, config: Config) -> None:
+        """An agent that changed a lock file has probably installed what that says."""
+        with suppress(GitError):
+            if self._set_up_for and self._set_up_for[1] != self._locks(config):
+                self._set_up_for = None
+
+    def tear_down(self, config: Config, log: Path) -> CommandRun | None:
+        """Returns the command that failed, if one did."""
+        if not (self.worktree.exists() and self._port_file.exists()):
+            return None
+        self._port = int(self._port_file.read_text() or 0)
+        return self._run_all(config.worktrees_in(self.repo).teardown, "teardown", config, log)
+
+    def run(
+        self,
+        command: str,
+        purpose: str,
+        config: Config,
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> CommandRun:
+        """What it starts in the background runs on, until `end` is called for its purpose."""
+        minutes = config.orchestrator.merge.timeout_minutes
+        self._python.find(config.worktrees_in(self.repo).link_files)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab", buffering=0) as output:
+            header = output.tell()
+            output.write(f"-- {purpose}{in_repo(self.repo)}: {command}\n".encode())
+            start = output.tell()
+            process = subprocess.Popen(
+                ["sh", "-c", command],
+                cwd=self.workdir,
+                env={**self.environment(), **(variables or {}), OWNER_VARIABLE: self._owner(purpose)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        began = awake()
+        try:
+            code = self._wait(process, purpose, began + minutes * 60)
+        finally:
+            mask_file(log, header)
+        with log.open("rb") as output:
+            output.seek(max(start, log.stat().st_size - _TAIL_BYTES))
+            tail = redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
+        return CommandRun(command, code, minutes, tail, awake() - began, log, start)
+
+    def end(self, purpose: str) -> None:
+        end_processes(self._owner(purpose))
+
+    def _owner(self, purpose: str) -> str:
+        return ".".join(filter(None, (self.worktree.slot, purpose, shown_id(self.repo))))
+
+    @property
+    def _port_file(self) -> Path:
+        """For teardown, which another process may run."""
+        return self.worktree.git_dir / "taskplane-port"
+
+    def _locks(self, config: Config) -> str:
+        return self.worktree.fingerprint(config.orchestrator.worktrees.lock_files)
+
+    def _run_all(
+        self,
+        commands: Sequence[str],
+        purpose: str,
+        config: Config,
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> CommandRun | None:
+        if commands:
+            self.end(purpose)  # A server from the last time would hold the ports.
+        runs = (self.run(command, purpose, config, log, variables) for command in commands)
+        return next((run for run in runs if run.code != 0), None)
+
+    def _wait(self, process: subprocess.Popen[bytes], purpose: str, deadline: float) -> int | None:
+        try:
+            while awake() < deadline:
+                self._poll()
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.05)
+            return None
+        finally:
+            if process.poll() is None:
+                end_processes(self._owner(purpose), [ProcessId.of(process.pid)])
+                process.wait()
