@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from taskplane.core import events as e
 from taskplane.util.text import listed
-from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.status import BatchStatus
 from taskplane.views.summary import summary
+from taskplane.views.task_status import TaskStatus
 
 NO_BATCH = "No batch has run in this project."
 MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.

@@ -10,7 +10,8 @@ from taskplane.cli.session import DETACHED, NoBatch, Session
 from taskplane.cli.terminal.questions import answer
 from taskplane.core.events import AutonomyChanged, TaskRetried, TaskSkipped, WorkersSteered
 from taskplane.core.request_validation import find_question, find_task
-from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import SETTLED
 from taskplane.merge_queue.staging import find_revision
 from taskplane.util.redaction import redacted
 from taskplane.util.text import printable

@@ -14,7 +14,7 @@ from taskplane.base_branch.merged_detection import merged_result
 from taskplane.cli.context import current_workspace, say, say_aside, say_json, warn
 from taskplane.cli.terminal.live import can_be_live, live_view
 from taskplane.cli.terminal.questions import Asker
-from taskplane.core.actions import SaveWork, wanted_actions
+from taskplane.core.actions import SaveWork
 from taskplane.core.events import (
     BatchAborted,
     BatchIntegrated,
@@ -30,6 +30,7 @@ from taskplane.core.events import (
 )
 from taskplane.core.request_validation import check_request
 from taskplane.core.state.batch import BatchState
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine import client
 from taskplane.engine.batch_lock import batch_lock
 from taskplane.engine.config_reload import config_news

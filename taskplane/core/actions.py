@@ -1,27 +1,58 @@
-"""What must be under way, given the state.
+"""What the core asks the engine to do. `wanted_actions.py` says when.
 
-Actions follow from the state alone and are safe to repeat. A new engine therefore resumes by replaying
-the journal and starting them, exactly as the old one did after each event.
+An action is safe to repeat, and ends in an event. It carries frozen inputs, as it runs in a thread while
+further events change the state. The few that need the whole state get a snapshot of it from the engine.
+Two actions are the same one if their compared fields are equal; a change of another input restarts nothing.
+The classes' names are stored in `ActionFailed`.
 """
 
-import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from taskplane.core.decisions.merging import green_level
-from taskplane.core.decisions.suite_review import unproven
-from taskplane.core.events import Phase
+from taskplane.core import events as e
+from taskplane.core.models.check_results import CheckResults
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.settings.models.config import Config
+from taskplane.tasks.task import Task
+
+FrozenCommits = tuple[tuple[str, str], ...]  # The items of `Commits`, which can be hashed.
+FrozenChecks = tuple[tuple[str, tuple[str, ...]], ...]
+
+
+@dataclass(frozen=True)
+class QueuedWork:
+    """The commits that a task or an operator's merge has to offer."""
+
+    id: str
+    source: Task | e.OperatorMerge
+    attempt: int
+    work: e.Commits  # With the merger's resolution, if there is one.
+    saved: e.WorkSaved | None  # The branch that holds this work. The operator may have added to it.
+    lacks: tuple[str, ...]  # Dependencies that are no longer on the orch branch.
+    approved_edits: frozenset[str]
+
+    @classmethod
+    def of(cls, batch: BatchState, id: str) -> "QueuedWork":
+        item, state = batch.merge_item(id), batch.tasks.get(id)
+        return cls(
+            id=id,
+            source=state.task if state else batch.errands[id].request,
+            attempt=item.last_attempt.number,
+            work=item.merge.resolution or item.work,
+            saved=None if item.merge.resolution or item.unsaved else item.saved,
+            lacks=tuple(batch.withdrawn_dependencies(id)),
+            approved_edits=state.suite.approved_edits if state else frozenset(),
+        )
 
 
 @dataclass(frozen=True)
 class CreateBranches:
-    pass
+    origins: Mapping[str, e.RepoOrigin] = field(compare=False)
 
 
 @dataclass(frozen=True)
 class AddFolders:
-    pass
+    """Commit the folders of added tasks to the orch branch."""
 
 
 @dataclass(frozen=True)
@@ -29,62 +60,83 @@ class RunAttempt:
     task_id: str
     attempt: int
     lane: int
-    # When set, no further call starts, and the present one is ended after this many seconds.
-    grace: float | None
+    grace: float | None  # If set, no further call starts, and the current one is ended after so many seconds.
 
 
 @dataclass(frozen=True)
 class SaveWork:
+    """Put unlanded work on a `saved/` branch."""
+
     task_id: str
     attempt: int
+    work: e.Commits = field(compare=False)
 
 
 @dataclass(frozen=True)
 class BuildStack:
-    pass
+    """Merge the queued work in memory, each onto the one before."""
+
+    queued: tuple[QueuedWork, ...] = field(compare=False)
+    seniors: frozenset[str] = field(compare=False)
+    withdrawn: Mapping[str, e.Commits] = field(compare=False)
+    tips: e.Commits = field(compare=False)
+    config: Config = field(compare=False)
 
 
 @dataclass(frozen=True)
 class Verify:
-    task_id: str | None  # The stack up to this task; None for the baseline.
-    commits: tuple[tuple[str, str], ...]
-    checks: tuple[tuple[str, tuple[str, ...]], ...]
-    digests: tuple[str, ...] = ()  # So that a change of the setup cancels a check of the base.
+    task_id: str | None  # Check the stack up to this task. None checks the orch branch as it is.
+    commits: FrozenCommits
+    checks: FrozenChecks
+    config: Config = field(compare=False)
+    digests: tuple[str, ...] = ()  # So that a change of the setup restarts a check of the orch branch.
+    is_base: bool = field(default=False, compare=False)  # Nothing has landed yet.
+    tips: e.Commits | None = field(default=None, compare=False)  # What the stack is built on.
+    baseline: CheckResults | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class VerifyOldTests:
+    """Check a task's merge with its unapproved edits to tests undone."""
+
     task_id: str
-    commits: tuple[tuple[str, str], ...]
-    checks: tuple[tuple[str, tuple[str, ...]], ...]
-    trials: tuple[tuple[tuple[str, str], ...], ...]  # The commits to check in their place.
+    commits: FrozenCommits  # The task's own merge.
+    checks: FrozenChecks
+    trials: tuple[FrozenCommits, ...]  # The commits to check in its place.
+    config: Config = field(compare=False)
+    baseline: CheckResults = field(compare=False)
 
 
 @dataclass(frozen=True)
 class Land:
+    """Move the orch branches to an accepted stack."""
+
     task_ids: tuple[str, ...]
+    intent: e.StackAccepted = field(compare=False)
+    tips: e.Commits = field(compare=False)
+    works: Mapping[str, e.Commits] = field(compare=False)  # By task.
 
 
 @dataclass(frozen=True)
 class Conduct:
-    """Make the project's next move."""
+    """Take the next step of a planning or autopilot run."""
 
-    after: int  # So many changes of the project.
+    after: int  # So many changes of the project's state.
 
 
 @dataclass(frozen=True)
 class Integrate:
-    pass
+    """Merge the orch branch into the operator's, as `integration: auto` asks."""
 
 
 @dataclass(frozen=True)
 class Repair:
-    pass
+    """Restore deleted orch branches, and remove stale locks."""
 
 
 @dataclass(frozen=True)
 class AwaitRoom:
-    pass
+    """Wait until the disk has free space."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +146,9 @@ class Notify:
 
 @dataclass(frozen=True)
 class Rest:
-    phase: Phase
+    """End the batch's processes, after which it is idle."""
+
+    phase: e.Phase
 
 
 Action = (
@@ -113,110 +167,3 @@ Action = (
     | Notify
     | Rest
 )
-
-
-def wanted_actions(batch: BatchState) -> list[Action]:
-    notifying: list[Action] = [Notify(batch.outbox.sent)] if batch.outbox.waiting else []
-    return notifying if batch.rest else [*_work(batch), *notifying]
-
-
-def _work(batch: BatchState) -> list[Action]:
-    actions: list[Action] = [
-        RunAttempt(id, batch.state_of(id).attempt, lane, _grace(batch, batch.state_of(id)))
-        for lane, id in batch.lanes.items()
-    ]
-    if batch.lacks_room:
-        return [*actions, AwaitRoom()]
-    actions += [
-        SaveWork(id, s.attempt) for id, s in batch.frontier.stirred.items() if _needs_saving(batch, s)
-    ]
-    if step := _queue_step(batch, more_to_come=bool(actions)):
-        actions.append(step)
-    actions = [action for action in actions if type(action).__name__ not in batch.faults]
-    return actions or [_last_step(batch)]
-
-
-def _grace(batch: BatchState, state: TaskState) -> float | None:
-    if state.stage in SETTLED or state.task.id in batch.withheld:
-        return 0
-    if state.task.id in batch.exempt and not batch.lacks_room:
-        return None
-    if batch.last_wave < 0 or (batch.abort and batch.abort.hard):
-        return 0
-    if batch.abort:
-        return batch.config.orchestrator.failure.abort_grace_period
-    return math.inf if batch.paused or batch.lacks_room else None
-
-
-def _needs_saving(batch: BatchState, state: TaskState) -> bool:
-    """Work that is about to land needs no branch."""
-    if not state.unsaved or batch.queue.is_landing(state.task.id):
-        return False
-    if state.errand:  # Its work is the operator's own. The branch is only for mending the merge by hand.
-        return state.stage == "held"
-    is_kept_back = batch.abort or state.conflicts or state.suite_review or state.task.id in batch.withheld
-    return bool(state.stage != "merging" or not batch.merges or is_kept_back)
-
-
-def _queue_step(batch: BatchState, *, more_to_come: bool) -> Action | None:
-    """One at a time, as they share the clean room."""
-    queue = batch.queue
-    if queue.intent and not (batch.supervision.repairing and "Land" in batch.faults):
-        return Land(queue.intent.task_ids)
-    if batch.supervision.repairing:
-        return Repair()
-    if not batch.tips:
-        return (
-            CreateBranches() if batch.tasks else _check_baseline(batch) if _is_kept_waiting(batch) else None
-        )
-    if not batch.merges:
-        return None
-    if batch.lacking_folders and not queue.stack:
-        return AddFolders()
-    if batch.project and not queue.stack and (batch.project.has_stale_files or batch.outdated()):
-        return Conduct(batch.project.changes)  # Out of turn: the others need not end first.
-    if (
-        batch.checks
-        and queue.baseline is None
-        and (more_to_come or batch.stackable() or _is_kept_waiting(batch))
-    ):
-        return _check_baseline(batch)
-    if queue.stack:
-        return _check_stack(batch)
-    return BuildStack() if batch.stackable() else None
-
-
-def _check_stack(batch: BatchState) -> Verify | VerifyOldTests:
-    level = green_level(batch)
-    doubtful = None if level is None else unproven(batch, level)
-    candidate = doubtful or batch.queue.next_to_check()
-    checks = tuple(batch.checks_up_to(batch.queue.stack.index(candidate)).items())
-    commits = tuple(candidate.commits.items())
-    if doubtful and not (doubtful.untestable or doubtful.task_id in batch.queue.old_test_results):
-        trials = tuple(tuple(each.items()) for each in doubtful.with_old_tests)
-        return VerifyOldTests(doubtful.task_id, commits, checks, trials)
-    return Verify(candidate.task_id, commits, checks)
-
-
-def _is_kept_waiting(batch: BatchState) -> bool:
-    """Whether an agent could start, if only the base had been checked."""
-    if not (batch.awaits_baseline and batch.starts_work):
-        return False
-    if batch.project and not batch.project.ending:
-        return True
-    return bool(batch.frontier.unblocked)
-
-
-def _check_baseline(batch: BatchState) -> Verify:
-    digests = tuple(batch.check_digests.values())
-    return Verify(None, tuple(batch.commits.items()), tuple(batch.checks.items()), digests)
-
-
-def _last_step(batch: BatchState) -> Action:
-    phase = batch.resting_phase()
-    if batch.project:  # It ends on its branch, whatever `integration` says.
-        return Conduct(batch.project.changes) if batch.awaits_conductor else Rest(phase)
-    automatic = batch.config.orchestrator.orchestrator.integration == "auto"
-    if automatic and phase == "completed" and not (batch.integration or batch.declined):
-        return Integrate()
-    return Rest(phase)

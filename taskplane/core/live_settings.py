@@ -5,6 +5,7 @@ from pydantic import Field
 from taskplane.core.projects.crossrepo_spec import Contract
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import OperatorMessage, TaskState
+from taskplane.core.state.work_item import WorkItem
 from taskplane.util.model import Model
 
 
@@ -24,28 +25,29 @@ class LiveJobSettings(Model):
     share_usd: float | None = None
 
 
-def live_settings_for(batch: BatchState, state: TaskState, *, wind_down: bool) -> LiveJobSettings:
+def live_settings_for(batch: BatchState, item: WorkItem, *, wind_down: bool) -> LiveJobSettings:
     def ceiling(*amounts: float | None) -> float | None:
-        return min((state.spent_usd + left for left in amounts if left is not None), default=None)
+        return min((item.spent_usd + left for left in amounts if left is not None), default=None)
 
-    own, common = batch.task_budget_left(state), batch.budget_left
+    own, common = batch.task_budget_left(item), batch.budget_left
+    may_be_red = batch.crossrepo.child_of(item) and not batch.used_config.is_strict
     return LiveJobSettings(
         wind_down=wind_down,
-        messages=tuple(state.messages),
-        contracts=batch.outline.contracts_of(state.duty.child) if state.duty else batch.outline.contracts,
+        messages=tuple(item.messages) if isinstance(item, TaskState) else (),
+        contracts=batch.crossrepo.contracts_for(item),
         amended=dict(batch.project.amended) if batch.project else {},
-        red_before=batch.red_before if state.duty and not batch.used_config.is_strict else (),
+        red_before=batch.red_before if may_be_red else (),
         rate_limits=dict(batch.rate_limits),
         until=batch.deadline.time,
         stall_minutes=batch.config.orchestrator.failure.stall_timeout,
-        call_minutes=_call_minutes(batch, state),
+        call_minutes=_call_minutes(batch, item),
         limit_usd=ceiling(own, common),
         share_usd=ceiling(common and common / max(len(batch.lanes), 1)),
     )
 
 
-def _call_minutes(batch: BatchState, state: TaskState) -> float:
-    if state.role != "merger":
+def _call_minutes(batch: BatchState, item: WorkItem) -> float:
+    if item.last_attempt.role != "merger":
         return batch.config.call_minutes
-    doublings = sum(each.remedy == "merge-longer" for each in state.remedies)
+    doublings = sum(chosen.remedy == "merge-longer" for chosen in batch.merge_item(item.id).remedies)
     return batch.config.orchestrator.merge.timeout_minutes * (1 << doublings)

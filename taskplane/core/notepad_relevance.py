@@ -4,8 +4,11 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
+import networkx as nx
+
 from taskplane.core.models.notepad import NotepadEntry, NotepadExcerpt
 from taskplane.core.scheduling.file_scopes import source_files
+from taskplane.core.scheduling.graph import dependency_graph
 from taskplane.tasks.task import Task
 
 _PATH = re.compile(r"[\w./@\[\]-]*\w")
@@ -24,7 +27,8 @@ def relevant_entries(
 
     One that shows no link to the task comes last, but does come: what holds everywhere names no file.
     """
-    ancestors, files, words = _ancestors(task, tasks), source_files(task), _words(task.title)
+    ancestors = nx.ancestors(dependency_graph([*tasks.values(), task]), task.id)
+    files, words = source_files(task), _words(task.title)
     authors = {entry.author for entry in entries} & tasks.keys()
     neighbours = {id for id in authors if files & source_files(tasks[id])}
     places = {_GLOB.sub("", entry).strip("/") for entry in task.file_scope} - {""}
@@ -48,16 +52,7 @@ def relevant_entries(
             chosen.append(entry)
             most -= size
     chosen.sort(key=lambda entry: entry.time)
-    return NotepadExcerpt(lines=tuple(entry.line for entry in chosen), left_out=len(ranked) - len(chosen))
-
-
-def _ancestors(task: Task, tasks: Mapping[str, Task]) -> set[str]:
-    found, waiting = set[str](), list(task.dependencies)
-    while waiting:
-        if (id := waiting.pop()) not in found:
-            found.add(id)
-            waiting += tasks[id].dependencies if id in tasks else ()
-    return found
+    return NotepadExcerpt(entries=tuple(chosen), left_out=len(ranked) - len(chosen))
 
 
 def _names_any(text: str, places: set[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import RETRIABLE, TaskState
+from taskplane.core.state.work_item import RETRIABLE, OperatorMergeState, WorkItem
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed, suggestion
 
@@ -17,8 +17,8 @@ AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
 Choice = TypeVar("Choice", bound=str)
 
 
-def find_task(batch: BatchState, name: str) -> TaskState:
-    by_upper = {id.upper(): state for id, state in batch.everything.items()}
+def find_task(batch: BatchState, name: str) -> WorkItem:
+    by_upper = {id.upper(): item for id, item in batch.everything.items()}
     if name.upper() in by_upper:
         return by_upper[name.upper()]
     guess = suggestion(name, batch.everything)
@@ -162,11 +162,7 @@ def _check_not_integrated(batch: BatchState) -> None:
 def check_changeable(batch: BatchState) -> None:
     """Whether tasks can be added, rejected or synced."""
     _check_not_integrated(batch)
-    if batch.project and batch.project.commission.has_children:
-        raise UserError(
-            "the spec of a project in a workspace says what its branch holds",
-            hint=f"edit the spec, then run `taskplane autopilot {batch.project.commission.slug}`",
-        )
+    batch.crossrepo.check_changeable()
     if not batch.tasks:
         raise UserError("the project has no tasks yet", hint="see `taskplane orch-status`")
 
@@ -183,12 +179,12 @@ def check_none_rejected(batch: BatchState) -> None:
         )
 
 
-def to_take_off(batch: BatchState, state: TaskState) -> list[str]:
+def to_take_off(batch: BatchState, item: WorkItem) -> list[str]:
     """A task that can be rejected, and its landed dependents."""
-    id = state.task.id
+    id = item.id
     if id not in batch.tasks:
         raise UserError(f"{id} is no task", hint="see `taskplane orch-status`")
-    if state.stage != "succeeded":
+    if item.stage != "succeeded":
         raise UserError(
             f"{id} has not landed; it is {batch.statuses()[id]}",
             hint=f'tell its worker with `taskplane orch-steer {id} "TEXT"`, or `taskplane orch-skip {id}`',
@@ -234,10 +230,10 @@ def _check_not_under_way(batch: BatchState, sync: e.SyncRequested) -> None:
             )
 
 
-def _check_retry(batch: BatchState, state: TaskState, *, fresh: bool) -> None:
-    id = state.task.id
-    if state.errand and (fresh or state.stage != "held"):
-        command = "orch-sync" if isinstance(state.errand, e.SyncRequested) else "orch-reject"
+def _check_retry(batch: BatchState, item: WorkItem, *, fresh: bool) -> None:
+    id = item.id
+    if isinstance(item, OperatorMergeState) and (fresh or item.stage != "held"):
+        command = "orch-sync" if isinstance(item.request, e.SyncRequested) else "orch-reject"
         raise UserError(
             f"{id} has no worker, and can only be merged again while it is held",
             hint=f"ask for another with `taskplane {command}`",
@@ -247,19 +243,19 @@ def _check_retry(batch: BatchState, state: TaskState, *, fresh: bool) -> None:
             f"{id} is blocked by {cause}",
             hint=f"run `taskplane orch-retry {cause}` or `taskplane orch-skip {cause}`",
         )
-    if id in batch.lanes.values() and state.stage == "skipped":
+    if id in batch.lanes.values() and item.stage == "skipped":
         raise UserError(f"{id} is still being stopped", hint="try again in a moment")
-    if state.stage not in RETRIABLE:
+    if item.stage not in RETRIABLE:
         raise UserError(
-            f"{id} is {state.stage}; only a failed, held or skipped task can be retried",
+            f"{id} is {item.stage}; only a failed, held or skipped task can be retried",
             hint="see `taskplane orch-status`",
         )
 
 
-def _check_skip(batch: BatchState, state: TaskState) -> None:
-    if state.stage == "succeeded" or batch.queue.is_landing(state.task.id):
+def _check_skip(batch: BatchState, item: WorkItem) -> None:
+    if item.stage == "succeeded" or batch.queue.is_landing(item.id):
         raise UserError(
-            f"{state.task.id} has already landed, or is landing now", hint="see `taskplane orch-status`"
+            f"{item.id} has already landed, or is landing now", hint="see `taskplane orch-status`"
         )
 
 
@@ -276,7 +272,7 @@ def _check_message(batch: BatchState, event: e.WorkersSteered) -> None:
     if not event.task_ids:
         raise UserError("no task has work left", hint="see `taskplane orch-status`")
     for id in event.task_ids:
-        if (state := find_task(batch, id)).task.id not in batch.tasks:
+        if (item := find_task(batch, id)).id not in batch.tasks:
             raise UserError(f"{id} is no worker, and takes no messages", hint="see `taskplane orch-status`")
-        if state.stage == "succeeded":
+        if item.stage == "succeeded":
             raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

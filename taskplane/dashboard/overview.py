@@ -4,7 +4,8 @@ from taskplane.base_branch.merged_detection import merged_result
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.scheduling.precedence import Precedence
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskStage, TaskState
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import TaskStage
 from taskplane.dashboard.buttons import batch_buttons, reaches, task_buttons
 from taskplane.dashboard.documents import Json, document_of
 from taskplane.dashboard.runs import Reach
@@ -15,7 +16,8 @@ from taskplane.views.project_result import project_result
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.repo_status import repo_of
 from taskplane.views.spending import CallStatus, Spending
-from taskplane.views.status import BatchStatus, TaskStatus, Wait
+from taskplane.views.status import BatchStatus
+from taskplane.views.task_status import TaskStatus, Wait
 
 _MOST_NEEDS = 20
 _GROWS_WITH_THE_BATCH = {

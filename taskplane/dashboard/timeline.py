@@ -1,8 +1,9 @@
 """Where each lane's time went, the merge queue's, and that of a project's own checks."""
 
 from taskplane.core import events as e
-from taskplane.core.actions import Conduct, Verify, wanted_actions
+from taskplane.core.actions import Conduct, Verify
 from taskplane.core.state.batch import BatchState
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.util.model import Model
 
 _QUEUE, _QA, _REST = 0, -1, -2  # In the place of a lane's number.

@@ -7,7 +7,7 @@ from pathlib import Path
 from taskplane.core.events import SyncRequested
 from taskplane.core.request_validation import check_changeable
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import RETRIABLE, SETTLED
+from taskplane.core.state.work_item import RETRIABLE, SETTLED
 from taskplane.delivery.waiting_work import WaitingWork, by_folder, find_waiting, in_project
 from taskplane.engine.launch import caveats, check_checks
 from taskplane.engine.preflight import check_agents

@@ -3,7 +3,7 @@
 from taskplane.core import events as e
 from taskplane.core.check_selection import check_needs
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED
+from taskplane.core.state.work_item import SETTLED
 from taskplane.engine.preflight import check_agents
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config

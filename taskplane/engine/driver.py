@@ -6,10 +6,12 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from taskplane.core.actions import Action, Notify, Rest, RunAttempt, wanted_actions
+from taskplane.core.actions import Action, Notify, Rest, RunAttempt
 from taskplane.core.events import Event
-from taskplane.core.state.batch import BatchState, is_progress
-from taskplane.core.state_machine import StateMachine
+from taskplane.core.reducer.apply import is_progress
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state_machine import step
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.effects import Conductor, Effects
 from taskplane.engine.hosts import host_of
 from taskplane.engine.keep_awake import SleepInhibitor
@@ -17,7 +19,7 @@ from taskplane.engine.timers import Timekeeper
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.clock import now
-from taskplane.views.status_cache import StatusText
+from taskplane.views.status_cache import StatusCache
 from taskplane.worktrees.run_paths import RunPaths
 
 log = structlog.get_logger()
@@ -36,12 +38,11 @@ class BatchDriver:
         self.batch = batch
         self.layout = RunPaths.of(workspace, batch)
         self._journal, self._group, self._changed = journal, group, changed
-        self._core = StateMachine(batch)
-        self.statuses = StatusText(batch, self.layout)
+        self.statuses = StatusCache(batch, self.layout)
         host = host_of(batch, self.layout, self.feed)
         group.start_soon(host.run)
         self._effects = Effects(batch, self.layout, host, self.feed, conductor)
-        group.start_soon(self._effects.patrol.run)
+        group.start_soon(self._effects.monitor.run)
         self._timekeeper, self._inhibitor = Timekeeper(batch), SleepInhibitor(group)
         group.start_soon(self._timekeeper.run, self.feed)
         self._under_way: dict[Action, anyio.CancelScope] = {}
@@ -65,7 +66,7 @@ class BatchDriver:
         happened = [
             each
             for event in (*self._timekeeper.news(), *events)
-            for each in self._core.step(event.model_copy(update={"time": event.time or now()}))
+            for each in step(self.batch, event.model_copy(update={"time": event.time or now()}))
         ]
         if happened:
             self._journal.append(self.batch.id, happened)
@@ -87,7 +88,7 @@ class BatchDriver:
                 self._group.start_soon(self._perform, action)
 
     async def _perform(self, action: Action) -> None:
-        log.debug("performing", batch=self.batch.id, action=repr(action))
+        log.debug("performing", batch=self.batch.id, action=type(action).__name__)
         with self._under_way[action] as scope:
             await anyio.lowlevel.checkpoint_if_cancelled()
             outcome = await self._effects.perform(action)

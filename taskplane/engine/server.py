@@ -10,10 +10,11 @@ from anyio.abc import ByteStream, Listener, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import ValidationError
 
-from taskplane.core.actions import Integrate, wanted_actions
+from taskplane.core.actions import Integrate
 from taskplane.core.events import BatchStarted, RunStarted
 from taskplane.core.request_validation import check_for_earlier, check_request, check_room_for_next
 from taskplane.core.state.batch import BatchState
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.batch_lock import holder_name, named
 from taskplane.engine.driver import BatchDriver
 from taskplane.engine.effects import Conductor
@@ -140,6 +141,8 @@ class Engine:
         for batch_id in self._journal.batch_ids()[-1:]:  # Scripts expect a batch there, never a planning.
             driver = self._driver(batch_id)
             try:
-                replace_text(self._workspace.state_file, driver.statuses.json(pid))
+                replace_text(
+                    self._workspace.state_file, driver.statuses.status(pid).model_dump_json(indent=2)
+                )
             except OSError as error:  # It is only a view.
                 log.warning("cannot write the state file", error=str(error))

@@ -34,7 +34,7 @@ def earlier_rejections(journal: Journal, tasks: Sequence[Task]) -> dict[str, str
     for run, rejection in journal.rejections():
         if (id := rejection.task_id) in folders:
             batch = journal.batch(run)
-            if batch.tasks[id].rejected_work and batch.tasks[id].task.folder == folders[id]:
+            if batch.tasks[id].handoff.rejected_work and batch.tasks[id].task.folder == folders[id]:
                 messages[id] = (
                     f"I have rejected earlier work on this task: {rejection.reason}\n"
                     f"That work was put on the branch {batch.names.saved_branch(id)}."

@@ -22,6 +22,7 @@ from taskplane.core.events import (
     TaskRejected,
 )
 from taskplane.core.projects.crossrepo_spec import Child
+from taskplane.core.reducer.apply import apply, replay
 from taskplane.core.state.batch import BatchState
 from taskplane.util.errors import UserError
 from taskplane.util.files import full_disk
@@ -227,7 +228,7 @@ class Journal:
         rows = self.events(batch_id)
         try:
             events = [event for _, event in rows]
-            return Replay(BatchState.replay(events), events, rows[-1][0])
+            return Replay(replay(events), events, rows[-1][0])
         except (LookupError, ValueError) as error:
             raise DamagedJournal(self._path, f"the events of {batch_id} do not add up") from error
 
@@ -249,6 +250,6 @@ class Replay:
         rows = journal.events(self.batch.id, self.seq)
         for seq, event in rows:
             self.seq = seq
-            self.batch.apply(event)
+            apply(self.batch, event)
             self.events.append(event)
         return [event for _, event in rows]

@@ -1,12 +1,12 @@
 """A batch's orch and saved branches. Each change is safe to repeat."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from taskplane.core import events as e
-from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskState
+from taskplane.core.actions import QueuedWork
 from taskplane.git.commits import REFUSED_TRAILER
-from taskplane.merge_queue.stacking import TASK_TRAILER, FinishedWork
+from taskplane.merge_queue.stacking import TASK_TRAILER
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo, unqualified
 from taskplane.worktrees.run_paths import RunPaths
@@ -17,7 +17,7 @@ class Branches:
         self._names = layout.names
         self._repositories = layout.repositories
 
-    def create(self, origins: dict[str, e.RepoOrigin]) -> e.BranchesMoved:
+    def create(self, origins: Mapping[str, e.RepoOrigin]) -> e.BranchesMoved:
         for repo, origin in origins.items():
             if not self._repositories[repo].branch_tip(self._names.orch_branch):
                 self._repositories[repo].move_branch(self._names.orch_branch, origin.staged_commit, None)
@@ -43,18 +43,13 @@ class Branches:
             repository.move_branch(branch, tips[repo], earlier)
         return e.WorkSaved(task_id=task_id, branch=branch, work=work, tips=tips)
 
-    def current_work(self, state: TaskState) -> e.Commits:
-        """The task's work, with the merger's resolution or what the operator added to its saved branch."""
-        if state.resolution or not state.saved or state.unsaved:
-            return state.resolution or state.work
-        tips = {repo: self._repositories[repo].branch_tip(state.saved.branch) for repo in state.work}
-        return state.work | {repo: tip for repo, tip in tips.items() if tip and tip != state.saved.tips[repo]}
-
-    def finished(self, batch: BatchState, state: TaskState) -> FinishedWork:
-        lacks = batch.withdrawn_dependencies(state)
-        return FinishedWork(
-            state.task, state.attempt, self.current_work(state), lacks, state.errand, state.approved_edits
-        )
+    def with_added_commits(self, queued: QueuedWork) -> QueuedWork:
+        """Include what the operator has committed to the work's saved branch."""
+        if not (saved := queued.saved):
+            return queued
+        tips = {repo: self._repositories[repo].branch_tip(saved.branch) for repo in queued.work}
+        added = {repo: tip for repo, tip in tips.items() if tip and tip != saved.tips[repo]}
+        return replace(queued, work=queued.work | added)
 
     def rivals(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
         """The tasks that changed `files` since `work` began, the latest first."""
@@ -72,10 +67,10 @@ class Branches:
             return tip
         raise UserError(f"the branch {branch}{in_repo(repo)} is gone", hint="run `taskplane orch-repair`")
 
-    def retire_saved(self, state: TaskState) -> None:
+    def retire_saved(self, task_id: str, repos: Iterable[str]) -> None:
         """Git is asked, as a killed engine may have made the branch and not journaled that."""
-        branch, pin = self._names.saved_branch(state.task.id), self._names.pin(state.task.id, "saved")
-        for repository in (self._repositories[repo] for repo in state.work):
+        branch, pin = self._names.saved_branch(task_id), self._names.pin(task_id, "saved")
+        for repository in (self._repositories[repo] for repo in repos):
             if repository.may_have_branch(branch) and (tip := repository.branch_tip(branch)):
                 repository.set_own_refs({pin: tip})
                 repository.delete_branch(branch)

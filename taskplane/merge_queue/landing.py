@@ -1,10 +1,9 @@
 """Moving the orch branches of all repositories as one. Safe to repeat, from the journal's intent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 from taskplane.core import events as e
-from taskplane.core.state.task import TaskState
 from taskplane.git.command import GitError
 from taskplane.merge_queue.branches import Branches
 from taskplane.util.errors import UserError, describe
@@ -24,7 +23,7 @@ class Landing:
         home = layout.placement.repo
         self._order = [*(repo for repo in tips if repo != home and intent.commits[repo] != tips[repo]), home]
 
-    def run(self, landing: Sequence[TaskState]) -> e.StackLanded | None:
+    def run(self, works: Mapping[str, e.Commits]) -> e.StackLanded | None:
         """None if someone else has moved a branch."""
         intent = self._intent
         for repo in self._order:
@@ -37,9 +36,9 @@ class Landing:
             if not is_there:
                 self._take_back(labelled(repo, f"someone else has moved {self._branch}"))
                 return None
-        for state in landing:
+        for task_id, work in works.items():
             with suppress(GitError, OSError):  # The work has landed, whatever becomes of the tidying up.
-                self._branches.retire_saved(state)
+                self._branches.retire_saved(task_id, work)
         return e.StackLanded(
             task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified, reason=intent.reason
         )

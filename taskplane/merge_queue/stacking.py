@@ -7,6 +7,7 @@ from functools import cache
 
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.core import events as e
+from taskplane.core.actions import QueuedWork
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.suite_edits import candidate_of
@@ -31,27 +32,14 @@ def with_reverts(repository: Repository, history: str) -> Iterator[tuple[str, st
         yield commit, message, commit in undone
 
 
-@dataclass(frozen=True)
-class FinishedWork:
-    task: Task
-    attempt: int
-    work: e.Commits
-    lacks: Sequence[str]  # Dependencies that are no longer on the branch.
-    errand: e.OperatorMerge | None = None
-    approved_edits: Collection[str] = ()
-
-    @property
-    def _sides(self) -> list[e.Commits]:
-        removals = self.errand.removals.values() if isinstance(self.errand, e.TaskRejected) else ()
-        return [self.work, *(each.undo for each in removals)]
-
-    @property
-    def repos(self) -> list[str]:
-        return list(dict.fromkeys(repo for side in self._sides for repo in side))
-
-    def sides_in(self, repo: str) -> list[str]:
-        """What is merged there, in this order. Only a rejection has more than one."""
-        return [side[repo] for side in self._sides if repo in side]
+def _sides(queued: QueuedWork) -> dict[str, list[str]]:
+    """The commits to merge in each repository, in order. Only a rejection has more than one."""
+    removals = queued.source.removals.values() if isinstance(queued.source, e.TaskRejected) else ()
+    sides: dict[str, list[str]] = {}
+    for commits in (queued.work, *(removal.undo for removal in removals)):
+        for repo, commit in commits.items():
+            sides.setdefault(repo, []).append(commit)
+    return sides
 
 
 @dataclass(frozen=True)
@@ -69,41 +57,41 @@ class Stacker:
         self._changed = cache(Repository.changed_paths)
 
     def build(
-        self, finished: Sequence[FinishedWork], seniors: Collection[str], withdrawn: Mapping[str, e.Commits]
+        self, finished: Sequence[QueuedWork], seniors: Collection[str], withdrawn: Mapping[str, e.Commits]
     ) -> e.StackBuilt:
-        order = [each for each in finished if each.task.id in seniors]
-        order += self._in_order([each for each in finished if each.task.id not in seniors])
+        order = [queued for queued in finished if queued.id in seniors]
+        order += self._in_order([queued for queued in finished if queued.id not in seniors])
         candidates: list[e.MergeCandidate] = []
         conflicts: dict[str, tuple[str, ...]] = {}
         errors: dict[str, str] = {}
-        for each in order:
+        for queued in order:
             onto = candidates[-1].commits if candidates else self._tips
             try:
-                if needed := sorted({*each.lacks, *self._brought_back(each, onto, withdrawn)}):
-                    if {*needed} <= {other.task.id for other in order} - {*errors, *conflicts}:
+                if needed := sorted({*queued.lacks, *self._brought_back(queued, onto, withdrawn)}):
+                    if {*needed} <= {other.id for other in order} - {*errors, *conflicts}:
                         continue  # It waits its turn.
                     raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
-                commits, files = self._merge(each, onto)
-                candidate = None if files else self._candidate(each, onto, commits)
+                commits, files = self._merge(queued, onto)
+                candidate = None if files else self._candidate(queued, onto, commits)
             except (UserError, OSError) as error:
-                errors[each.task.id] = describe(error)
+                errors[queued.id] = describe(error)
                 continue
             if candidate:
                 candidates.append(candidate)
             elif not candidates:  # Otherwise it waits: what it conflicts with may never land.
-                conflicts[each.task.id] = files
-        ids = tuple(each.task.id for each in order)
+                conflicts[queued.id] = files
+        ids = tuple(queued.id for queued in order)
         return e.StackBuilt(
             onto=self._tips, order=ids, candidates=tuple(candidates), conflicts=conflicts, errors=errors
         )
 
-    def _candidate(self, each: FinishedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
-        if each.errand:  # What it does to the tests is the operator's own wish.
-            return e.MergeCandidate(task_id=each.task.id, commits=commits)
-        return candidate_of(self._layout, self._config, each.task, onto, commits, each.approved_edits)
+    def _candidate(self, queued: QueuedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
+        if not isinstance(queued.source, Task):  # What it does to the tests is the operator's own wish.
+            return e.MergeCandidate(task_id=queued.id, commits=commits)
+        return candidate_of(self._layout, self._config, queued.source, onto, commits, queued.approved_edits)
 
     def _brought_back(
-        self, each: FinishedWork, onto: e.Commits, withdrawn: Mapping[str, e.Commits]
+        self, queued: QueuedWork, onto: e.Commits, withdrawn: Mapping[str, e.Commits]
     ) -> list[str]:
         """The other tasks whose withdrawn work this one started from."""
         return [
@@ -111,52 +99,52 @@ class Stacker:
             for id, work in withdrawn.items()
             for repo, commit in work.items()
             for repository in [self._layout.repositories[repo]]
-            if id != each.task.id
-            and repo in each.work
-            and repository.contains(each.work[repo], commit)
+            if id != queued.id
+            and repo in queued.work
+            and repository.contains(queued.work[repo], commit)
             and not repository.contains(onto[repo], commit)
         ]
 
-    def _in_order(self, newcomers: list[FinishedWork]) -> list[FinishedWork]:
+    def _in_order(self, newcomers: list[QueuedWork]) -> list[QueuedWork]:
         if self._config.orchestrator.merge.order == "sequential" or len(newcomers) < 2:
             return newcomers
         return sorted(newcomers, key=self._files_changed)
 
-    def _files_changed(self, each: FinishedWork) -> int:
+    def _files_changed(self, queued: QueuedWork) -> int:
         try:
             return sum(
                 len(self._changed(repository, repository.merge_base(self._tips[repo], work), work))
-                for repo, work in each.work.items()
+                for repo, work in queued.work.items()
                 for repository in [self._layout.repositories[repo]]
             )
         except UserError:
             return 0  # Its merge will say what is wrong.
 
-    def _merge(self, each: FinishedWork, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
+    def _merge(self, queued: QueuedWork, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
         """The merge commits, or the files that conflict."""
         commits, conflicts = dict(onto), list[str]()
-        for repo in each.repos:
-            merge = self._combine(repo, onto[repo], each)
+        for repo in _sides(queued):
+            merge = self._combine(repo, onto[repo], queued)
             conflicts += (qualified(repo, path) for path in merge.merged.conflicts)
             if merge.sides and not conflicts:
                 commits[repo] = self._layout.repositories[repo].commit_tree(
                     merge.merged.tree,
                     [onto[repo], *merge.sides],
-                    self._message(each, repo),
+                    self._message(queued, repo),
                     sign=self._config.may_sign,
                 )
         return commits, tuple(conflicts)
 
-    def for_merger(self, each: FinishedWork) -> tuple[e.Commits, e.Commits]:
+    def for_merger(self, queued: QueuedWork) -> tuple[e.Commits, e.Commits]:
         """The two sides of its first conflict: the tips with all that merges cleanly, and what does not."""
-        merges = {repo: self._combine(repo, self._tips[repo], each) for repo in each.repos}
+        merges = {repo: self._combine(repo, self._tips[repo], queued) for repo in _sides(queued)}
         ours = self._tips | {repo: merge.below for repo, merge in merges.items()}
         return ours, {repo: merge.sides[-1] for repo, merge in merges.items() if merge.sides}
 
-    def _combine(self, repo: str, top: str, each: FinishedWork) -> _Merge:
+    def _combine(self, repo: str, top: str, queued: QueuedWork) -> _Merge:
         """One side after the other, up to the first that conflicts."""
         repository, merge = self._layout.repositories[repo], _Merge(top, (), MergedTree(top, ()))
-        for side in each.sides_in(repo):
+        for side in _sides(queued)[repo]:
             if merge.merged.conflicts:
                 break
             below = top
@@ -171,9 +159,10 @@ class Stacker:
                 if base == below
                 else self._three_way(repo, base, below, side)
             )
-            if base != below and not merged.conflicts:  # A merge driver may have kept rejected lines.
+            # A merge driver may have kept rejected lines.
+            if isinstance(queued.source, e.TaskRejected) and base != below and not merged.conflicts:
                 merged = with_leftovers(
-                    merged, find_leftovers(repository, repo, each.errand, below, side, merged)
+                    merged, find_leftovers(repository, repo, queued.source, below, side, merged)
                 )
             merge = _Merge(below, (*merge.sides, side), merged)
         return merge
@@ -187,17 +176,17 @@ class Stacker:
             return self._room.merge(repo, top, work, union_files)
         return merge_trees(repository.root, top, work, union_files)
 
-    def _message(self, each: FinishedWork, repo: str) -> str:
-        task, errand = each.task, each.errand
-        if isinstance(errand, e.SyncRequested):
-            text, trailers = f"Merge {errand.ref}", [f"{SYNC_TRAILER}: {errand.commits.get(repo, '')}"]
-        elif errand:
-            merges = {id: own.merges[repo] for id, own in errand.removals.items() if repo in own.merges}
+    def _message(self, queued: QueuedWork, repo: str) -> str:
+        source = queued.source
+        if isinstance(source, e.SyncRequested):
+            text, trailers = f"Merge {source.ref}", [f"{SYNC_TRAILER}: {source.commits.get(repo, '')}"]
+        elif isinstance(source, e.TaskRejected):
+            merges = {id: own.merges[repo] for id, own in source.removals.items() if repo in own.merges}
             reverts = "\n".join(f"This reverts commit {merge}." for merge in merges.values())
-            text = f"Reject {errand.task_id}\n\nThe reason: {' '.join(errand.reason.split())}\n\n{reverts}"
+            text = f"Reject {source.task_id}\n\nThe reason: {' '.join(source.reason.split())}\n\n{reverts}"
             trailers = [f"{REJECTED_TRAILER}: {id}" for id in merges]
         else:
             # Scripts count an ID's subjects to see that it landed once.
-            text = f"Merge {task.id}: {task.title.replace(task.id, 'this task')}"
-            trailers = [f"{TASK_TRAILER}: {task.id}", f"Taskplane-Attempt: {each.attempt}"]
+            text = f"Merge {source.id}: {source.title.replace(source.id, 'this task')}"
+            trailers = [f"{TASK_TRAILER}: {source.id}", f"Taskplane-Attempt: {queued.attempt}"]
         return "\n".join([text, "", f"Taskplane-Batch: {self._layout.names.batch_id}", *trailers, ""])

@@ -106,11 +106,11 @@ def _refuse_links(repository: Repository, folders: Sequence[str]) -> None:
 def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> TaskRevision | None:
     """The task as its folder reads now, if the operator has edited that. Its dependencies stay."""
     repository, placement = locate(workspace)
-    folder, earlier = placement.folder_of(state.task), state.revision
+    folder, earlier = placement.folder_of(state.task), state.handoff.revision
     if not (prompt := repository.root / folder / PROMPT_FILE).is_file():
         return None
     staged = batch.start.origins[placement.repo].staged_commit
-    ignored = state.task.id in batch.start.placement.ignored_tasks
+    ignored = state.id in batch.start.placement.ignored_tasks
     tree = repository.tree_with(staged, [] if ignored else [folder], [folder] if ignored else [])
     edited = set(repository.changed_paths(earlier.tree if earlier else staged, tree))
     edited -= {f"{folder}/{name}" for name in (STATUS_FILE, DONE_FILE)}  # Those are the lane's.
@@ -125,5 +125,5 @@ def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> 
     for position, step in enumerate(state.task.steps):
         if step.added:
             task = task.with_step(step.model_copy(update={"number": task.next_step_number}), position)
-    kept = {"id": state.task.id, "dependencies": state.task.dependencies, "reads": state.task.reads}
+    kept = {"id": state.id, "dependencies": state.task.dependencies, "reads": state.task.reads}
     return TaskRevision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(paths)))

@@ -47,7 +47,7 @@ def candidate_of(
         for each in merge.guarded_edits():
             file = qualified(repo, each.edit.path)
             key = f"{each.edit.before.object_id} {each.edit.after.object_id} {file}"
-            in_scope = bool(covered_by(task.file_scope, [file], task, layout.placement))
+            in_scope = bool(covered_by(task.file_scope, [file], task.repos, layout.placement))
             changes += (
                 SuiteChange(file=file, test=test, kind=kind, in_scope=in_scope, reviewed=key in approved)
                 for test, kind in merge.describe(each.edit)

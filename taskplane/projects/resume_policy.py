@@ -6,7 +6,8 @@ from typing import Literal
 from taskplane.core import events as e
 from taskplane.core.projects.request import ProjectMode, ProjectRequest
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import RETRIABLE, TaskState
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import RETRIABLE
 from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.spec.edits import Edits
 from taskplane.settings.workspace.workspace import Workspace

@@ -15,7 +15,7 @@ from taskplane.core import events as e
 from taskplane.core.projects.coordinator import CoordinatorQuestion
 from taskplane.core.projects.request import Consultation, ConsultationAnswer, ConsultationGoal, StopCode
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import ConsultationState
 from taskplane.projects.folder import ProjectFolder
 from taskplane.util.model import Model
 from taskplane.util.text import listed
@@ -90,13 +90,13 @@ class ProjectRun:
             )
         return results
 
-    def consultation_of(self, step: str, query: ConsultationRequest) -> TaskState | None:
+    def consultation_of(self, step: str, query: ConsultationRequest) -> ConsultationState | None:
         asked = self.visit.consultations.get(f"{step}/{query.role.name}")
         return self.batch.consultations[asked.id] if asked else None
 
     def why_silent(self, step: str, query: ConsultationRequest) -> str:
         state = self.consultation_of(step, query)
-        return f"{state.reason} (see `taskplane logs {state.task.id}`)" if state else ""
+        return f"{state.reason} (see `taskplane logs {state.id}`)" if state else ""
 
     def ask(self, step: str, query: ConsultationRequest, shape: type[Shape]) -> Shape:
         return self.ask_all(step, [query], shape)[query.role.name]
@@ -123,8 +123,8 @@ class ProjectRun:
             answers[query.role.name] = state.answer
             silent += [state] * (state.answer is None and query.role not in optional)
         if silent:
-            ids = [state.task.id for state in silent]
-            details = [f"{state.task.id}: {state.reason}" for state in silent]
+            ids = [state.id for state in silent]
+            details = [f"{state.id}: {state.reason}" for state in silent]
             self.stop("NO_ANSWER", f"no answer came from {listed(ids)}", details, task_ids=ids)
         return {role: answer for role, answer in answers.items() if isinstance(answer, shape)}
 

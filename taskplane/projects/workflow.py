@@ -9,7 +9,7 @@ from taskplane.core import events as e
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.request import STAGES, ProjectPhase, ProjectRequest, StopCode
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED
+from taskplane.core.state.work_item import SETTLED
 from taskplane.projects.crossrepo.follow_ups import keep_up
 from taskplane.projects.crossrepo.handover.finish import finish
 from taskplane.projects.crossrepo.spec.interview import interview
@@ -41,7 +41,7 @@ def conduct(batch: BatchState, layout: RunPaths, room: CleanRoom) -> e.Event:
         return _start(batch.project.commission, batch.project.stage)
     run = ProjectRun(batch, layout, room)
     event = _outcome(partial(_next_move, run))
-    if isinstance(event, e.ProjectEnded) and batch.children():
+    if isinstance(event, e.ProjectEnded) and batch.crossrepo.children():
         event = _outcome(partial(finish, run, event))
     if not isinstance(event, e.ProjectEnded):
         return event
@@ -96,9 +96,9 @@ def _is_as_judged(run: ProjectRun) -> bool:
 def _account(run: ProjectRun, ending: e.ProjectEnded) -> str:
     """The last word of each role on the work."""
     verdicts = {
-        (asked.role, asked.goal): (state.task.id, state.answer)
-        for state in run.batch.consultations.values()
-        if (asked := state.consultation) and asked.sees_work and not asked.is_extension
+        (item.consultation.role, item.consultation.goal): (item.id, item.answer)
+        for item in run.batch.consultations.values()
+        if item.consultation.sees_work and not item.consultation.is_extension
     }
     opinions = [
         (id, verdict, GATES[role](verdict) if role in GATES and isinstance(verdict, Verdict) else None)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from taskplane.agents.checkout_paths import CheckoutPathRewriter
 from taskplane.core import events as e
@@ -17,7 +19,7 @@ from taskplane.runner.calls.cost import SpendLimit
 from taskplane.runner.guards.findings import InspectedWork, InspectionFindings
 from taskplane.runner.guards.inspection import inspect
 from taskplane.runner.guards.wiped_worktree import WIPED
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, SuiteReviewJob, SupervisorJob, TaskJob, WorkerJob
 from taskplane.runner.lane_files import Lane, as_remark
 from taskplane.runner.output.transcript import Transcript
 from taskplane.runner.worktree_owner import WorktreeOwner
@@ -26,39 +28,52 @@ from taskplane.worktrees.shell import WorktreeShell
 from taskplane.worktrees.shell_group import WorktreeShells
 
 AnyReport = TypeVar("AnyReport", bound=e.RunnerReport)
+JobType = TypeVar("JobType", bound=Job, default=Job, covariant=True)
 
 
 class AttemptAborted(Exception):
     """Ends an attempt short of its goal."""
 
-    def __init__(self, outcome: e.AttemptOutcome, reason: str, hold: e.HoldCause | None = None) -> None:
+    def __init__(
+        self, outcome: e.AttemptOutcome, reason: str, hold: e.HoldCause | None = None, question: str = ""
+    ) -> None:
         super().__init__(reason)
-        self.outcome, self.hold = outcome, hold
+        self.outcome, self.hold, self.question = outcome, hold, question
+
+    @classmethod
+    def asking(cls, question: str) -> "AttemptAborted":
+        return cls("question", f"its worker asks: {question}", question=question)
 
     @classmethod
     def held(cls, cause: e.HoldCause, reason: str) -> "AttemptAborted":
         return cls("held", reason, cause)
 
 
-class AttemptContext:
-    def __init__(self, lane: Lane, job: Job, sites: WorktreeShells) -> None:
+class AttemptContext(Generic[JobType]):
+    def __init__(self, lane: Lane, job: JobType, sites: WorktreeShells) -> None:
         self.lane, self.job, self.sites = lane, job, sites
         self.trees = {repo: AttemptRepo(lane, job, sites[repo]) for repo in job.repos}
         self.references = {repo: AttemptRepo(lane, job, sites[repo]) for repo in job.references}
         self.offered = self.trees | self.references
-        self.home, self.task_dir = self.trees[job.placement.repo], lane.task_dir(job)
+        self.home = self.trees[job.placement.repo]
         roots = {lane.checkouts.get(repo, root): repo for repo, (root, _) in lane.trees.items()}
         self.whereabouts = CheckoutPathRewriter(
             {root: lane.trees[repo][1] if repo in self.offered else root for root, repo in roots.items()}
         )
         self.purse = SpendLimit(job.spent_usd)
-        self.variables = {"TASKPLANE_TASK_ID": job.task.id, "TASKPLANE_TASK_DIR": str(self.task_dir)}
-        self.variables |= {"TASKPLANE_CHILD": job.child.name} if job.child else {}
-        self._log = lane.transcript(job.task.id)
+        task_dir = str(lane.task_dir(job)) if isinstance(job, TaskJob) else ""
+        self.variables = {"TASKPLANE_TASK_ID": job.id, "TASKPLANE_TASK_DIR": task_dir}
+        if job.project.child:
+            self.variables["TASKPLANE_CHILD"] = job.project.child.name
+        self._log = lane.transcript(job.id)
         role = "" if job.role in ("worker", "consultant") else f"{job.role} for "
-        label = f"lane {lane.number} · {role}{job.task.id}: {job.task.title}"
+        label = f"lane {lane.number} · {role}{job.id}: {job.subject.title}"
         self.transcript = Transcript(self._log, lane.feed, label)
         self._delivered: set[int] = set()
+
+    @property
+    def task_dir(self: "AttemptContext[WorkerJob | SuiteReviewJob | SupervisorJob]") -> Path:
+        return self.lane.task_dir(self.job)
 
     @property
     def folders(self) -> list[Path]:
@@ -71,7 +86,7 @@ class AttemptContext:
         return WorktreeOwner(
             root=lane.root,
             batch_id=lane.batch_id,
-            task_id=self.job.task.id,
+            task_id=self.job.id,
             worktrees=paths,
             brought=tuple(
                 tree.worktree.path / path
@@ -124,7 +139,7 @@ class AttemptContext:
         self.report(e.MessageDelivered, number=number)
 
     def report(self, kind: type[AnyReport], /, **fields: Any) -> AnyReport:
-        report = kind(task_id=self.job.task.id, attempt=self.job.attempt, **fields)
+        report = kind(task_id=self.job.id, attempt=self.job.attempt, **fields)
         self.lane.report(self.job, report)
         return report
 
@@ -149,8 +164,9 @@ class AttemptContext:
         return findings
 
     def commit(self, what: str) -> None:
-        task = self.job.task
-        message = f"chore({task.id}): {what}\n\n{task.title}\n"  # The form that most message hooks ask for.
+        subject = self.job.subject
+        # This is the form that most hooks for commit messages ask for.
+        message = f"chore({subject.id}): {what}\n\n{subject.title}\n"
         settings = self.job.config.orchestrator
         for repo, tree in self.trees.items():
             policy = CommitPolicy(

@@ -1,104 +1,81 @@
-"""What a runner is asked to do. A job holds no absolute path, so any machine can take it."""
+"""What a runner is asked to do: one type of job for each role.
 
+A job holds no absolute path, so any machine can take it.
+"""
+
+import json
 from pathlib import PurePosixPath
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from taskplane.agents.selection import RoleAssignment
+from taskplane.core import events as e
 from taskplane.core.check_selection import with_needs
-from taskplane.core.events import (
-    CallTrace,
-    Commits,
-    JobRole,
-    MergeRejected,
-    OperatorMerge,
-    RemedyChosen,
-    RepoLayout,
-    SuiteReviewRequested,
-    TaskRevision,
-)
 from taskplane.core.live_settings import LiveJobSettings
 from taskplane.core.models.notepad import NotepadExcerpt
-from taskplane.core.models.reviews import Advice, Review
+from taskplane.core.models.reviews import Review
 from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Consultation
+from taskplane.core.state.task import WorkerHandoff
+from taskplane.core.state.work_item import WorkSubject
 from taskplane.settings.models.agents import Standards
 from taskplane.settings.models.config import Area, Config
-from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, StepKey, Task
+from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
 from taskplane.util.model import Model
 from taskplane.util.roots import qualified
 
-_NEWS_A_SECOND = 8  # From all lanes together.
+_REPORTS_A_SECOND = 8  # Of progress, from all lanes together.
 
 
 def attempt_key(task_id: str, attempt: int) -> str:
     return f"{task_id}.{attempt}"
 
 
-class Job(Model):
-    task: Task
-    role: JobRole
+class ProjectContext(Model):
+    """What a job knows about the autopilot run that it belongs to. It is empty in a plain batch."""
+
+    folder: str = ""
+    spec: str = ""  # For a worker.
+    child: Child | None = None
+    contract_tests: dict[str, str] = Field(default_factory=dict)  # The test file for each of its contracts.
+    settled: tuple[str, ...] = ()  # The questions that the coordinator has answered.
+
+
+class BaseJob(Model):
+    subject: WorkSubject
     attempt: int
     lane: int
     max_lanes: int = 1
-    placement: RepoLayout
+    placement: e.RepoLayout
     orch_branch: str
-    tips: Commits
-    saved: Commits  # The earlier work that a worker goes on from, or that a merger merges.
+    tips: e.Commits
+    saved: e.Commits = Field(default_factory=dict)  # The earlier work to continue, review or merge.
     pin: str  # The ref that keeps this attempt's work.
-    seats: dict[str, RoleAssignment]  # By role; the quality gate and each extension have their own.
+    seats: dict[str, RoleAssignment] = Field(default_factory=dict)  # By role, quality gate or extension.
     config: Config
-    orders: LiveJobSettings  # The one part that is sent again while the attempt runs.
-    notepad: NotepadExcerpt = NotepadExcerpt()  # For a worker.
-    known_failures: tuple[str, ...] = ()  # Of the checks, before this task.
-    rivals: tuple[Task, ...] = ()  # The landed tasks that a merger's task conflicts with.
-    suite_review: SuiteReviewRequested | None = None  # What a reviewer is asked about.
-    errand: OperatorMerge | None = None  # What a merger merges, if that is no task.
-    roster: str = ""  # For the supervisor and the planner.
-    spec: str = ""  # Of the project that a worker's task belongs to.
-    consultation: Consultation | None = None
-    bases: Commits = Field(default_factory=dict)  # Where the work began that it is about.
-    records: tuple[str, ...] = ()  # The folders of that work's tasks, from their repository's root.
+    orders: LiveJobSettings  # The only part that is sent again while the attempt runs.
+    known_failures: tuple[str, ...] = ()  # The checks that fail without this work.
+    spent_usd: float = 0  # By earlier attempts.
+    project: ProjectContext = ProjectContext()
 
-    # In a workspace's project.
-    child: Child | None = None
-    contract_tests: dict[str, str] = Field(default_factory=dict)  # The file for each of its contracts.
-    settled: tuple[str, ...] = ()  # The questions that the coordinator has answered.
-    project_folder: str = ""
-    extended: tuple[str, ...] = ()  # The extensions that ran since its last review.
-    # From earlier attempts.
-    spent_usd: float = 0
-    crash: str = ""
-    findings: tuple[str, ...] = ()  # Of the inspection, which no worker has dealt with.
-    lost: tuple[str, ...] = ()  # Repositories in which a ticked box may have outlived its work.
-    not_due: tuple[StepKey, ...] = ()  # The steps that no worker was asked for yet.
-    trace: CallTrace | None = None
-    reviews: tuple[Review, ...] = ()
-    owes_call: bool = True  # Even if every box is ticked.
-    troubles: tuple[RemedyChosen, ...] = ()  # For the supervisor, up to the one that it is asked about.
-    advice: Advice | None = None
-    rejection: MergeRejected | None = None
-    rejected_work: Commits = Field(default_factory=dict)  # By the operator, after it had landed.
-    revision: TaskRevision | None = None
+    @property
+    def id(self) -> str:
+        return self.subject.id
 
     @property
     def key(self) -> str:
-        return attempt_key(self.task.id, self.attempt)
+        return attempt_key(self.id, self.attempt)
 
     @property
     def news_seconds(self) -> float:
-        """The least time between two tellings of progress. It spares an engine that has many lanes."""
-        return self.max_lanes / _NEWS_A_SECOND
-
-    @property
-    def folder(self) -> str:
-        """The task folder, from its repository's root."""
-        return self.placement.folder_of(self.task)
+        """The least time between two reports of progress. It spares an engine that has many lanes."""
+        return self.max_lanes / _REPORTS_A_SECOND
 
     @property
     def repos(self) -> tuple[str, ...]:
-        """Those that it may change."""
-        return self.placement.repos_of(self.task)
+        """The repositories that it may change."""
+        return self.placement.with_task_repo(self.subject.repos)
 
     @property
     def prepared(self) -> list[str]:
@@ -108,21 +85,13 @@ class Job(Model):
     @property
     def references(self) -> list[str]:
         """The repositories that it may only read."""
-        wanted = {*self.task.reads, *self.prepared} - {*self.repos}
+        wanted = {*self.subject.reads, *self.prepared} - {*self.repos}
         return [repo for repo in self.tips if repo in wanted]
-
-    def qualify(self, path: str) -> str:
-        """A path from the project's root into the repository of the task folders."""
-        return qualified(self.placement.repo, self.placement.from_repo(path))
-
-    def bookkeeping(self, repo: str) -> list[str]:
-        names = (STATUS_FILE, DONE_FILE, REVIEWS_FOLDER) if repo == self.placement.repo else ()
-        return [f"{self.folder}/{name}" for name in names]
 
     @property
     def areas(self) -> dict[str, Area]:
-        """Those that hold the task: one, as a rule."""
-        home, areas = PurePosixPath(self.task.folder).parent, self.config.task_runner.task_areas
+        """The task areas that hold its task. Usually there is one."""
+        home, areas = PurePosixPath(self.subject.area), self.config.task_runner.task_areas
         return {name: area for name, area in areas.items() if PurePosixPath(area.path) == home}
 
     @property
@@ -133,8 +102,104 @@ class Job(Model):
             docs=own.docs or settings.standards.docs, rules=own.rules or settings.standards.rules
         )
 
+    @property
+    def file_scope(self) -> tuple[str, ...]:
+        return ()
+
+    def qualify(self, path: str) -> str:
+        """Turn a path from the project's root into one that starts with its repository's ID."""
+        return qualified(self.placement.repo, self.placement.from_repo(path))
+
+    def is_in_folder(self, path: str) -> bool:
+        """Whether a qualified path lies in its task's folder."""
+        return False
+
+    def bookkeeping(self, repo: str) -> list[str]:
+        """The paths of the records that the runner keeps in the task's folder."""
+        return []
+
     def forced_paths(self, repo: str) -> list[str]:
-        """What is committed even if git ignores it."""
-        if repo == self.placement.repo and self.task.id in self.placement.ignored_tasks:
+        """The paths that are committed even if git ignores them."""
+        return []
+
+
+class TaskJob(BaseJob):
+    """A job for a task, which has a folder."""
+
+    task: Task
+
+    @property
+    def folder(self) -> str:
+        """The task's folder, from its repository's root."""
+        return self.placement.folder_of(self.task)
+
+    @property
+    def file_scope(self) -> tuple[str, ...]:
+        return self.task.file_scope
+
+    def is_in_folder(self, path: str) -> bool:
+        return path.startswith(f"{self.qualify(self.task.folder)}/")
+
+    def bookkeeping(self, repo: str) -> list[str]:
+        names = (STATUS_FILE, DONE_FILE, REVIEWS_FOLDER) if repo == self.placement.repo else ()
+        return [f"{self.folder}/{name}" for name in names]
+
+    def forced_paths(self, repo: str) -> list[str]:
+        if repo == self.placement.repo and self.id in self.placement.ignored_tasks:
             return [self.folder]
         return self.bookkeeping(repo)
+
+
+class WorkerJob(TaskJob):
+    role: Literal["worker"] = "worker"
+    handoff: WorkerHandoff = Field(default_factory=WorkerHandoff)
+    reviews: tuple[Review, ...] = ()
+    notepad: NotepadExcerpt = NotepadExcerpt()
+
+
+class SuiteReviewJob(TaskJob):
+    role: Literal["reviewer"] = "reviewer"
+    suite_review: e.SuiteReviewRequested
+
+
+class SupervisorJob(TaskJob):
+    role: Literal["supervisor"] = "supervisor"
+    troubles: tuple[e.RemedyChosen, ...]  # The last is the one that it is asked about.
+    rejection: e.MergeRejected | None
+    reviews: tuple[Review, ...]
+    roster: str
+
+
+class MergerJob(TaskJob):
+    role: Literal["merger"] = "merger"
+    rivals: tuple[Task, ...]  # The landed tasks that the work conflicts with.
+
+
+class OperatorMergeJob(BaseJob):
+    """The merger's job for a sync or a rejection."""
+
+    role: Literal["merger"] = "merger"
+    errand: e.OperatorMerge
+    rivals: tuple[Task, ...]
+
+
+class ConsultantJob(BaseJob):
+    role: Literal["consultant"] = "consultant"
+    consultation: Consultation
+    bases: e.Commits  # Where the work that it may judge began.
+    records: tuple[str, ...]  # The folders of that work's tasks, from their repository's root.
+    roster: str  # For the planner.
+
+
+Job = WorkerJob | OperatorMergeJob | MergerJob | SuiteReviewJob | SupervisorJob | ConsultantJob
+_JOB: TypeAdapter[Job] = TypeAdapter(
+    Annotated[Job, Field(union_mode="left_to_right")], config=ConfigDict(defer_build=True)
+)
+
+
+def parse_job(text: bytes) -> Job:
+    """Raises `ValueError` if the text is no job."""
+    fields = json.loads(text)
+    if "task" in fields and "subject" not in fields:  # Release 0.1.0 gave every job a task, and no subject.
+        fields["subject"] = WorkSubject.of_task(Task.model_validate(fields["task"]))
+    return _JOB.validate_python(fields)

@@ -12,7 +12,7 @@ from taskplane.core.events import MODELS_BY_TYPE, AttemptEnded, LaneReport, Runn
 from taskplane.core.ref_names import RefNames
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, TaskJob, parse_job
 from taskplane.runner.output.feed import FEED_FILE
 from taskplane.runner.wakeup_fifo import ring
 from taskplane.util.clock import now
@@ -25,7 +25,7 @@ from taskplane.worktrees.run_paths import private_worktree
 from taskplane.worktrees.shell_group import WorktreeShells
 
 _repository = cache(Repository)  # So that what it learns from git is asked once.
-_parse_job = lru_cache(maxsize=1)(Job.model_validate_json)  # A runner looks for new orders all the time.
+_parse_job = lru_cache(maxsize=1)(parse_job)  # A runner looks for new orders all the time.
 _JOB_FILE = "job.json"
 _REMARK_LENGTH = 600
 RAYLET = "raylet"  # The process that makes a machine a node.
@@ -102,12 +102,12 @@ class Lane(Model):
     def sites(self, job: Job, port: int | None = None) -> WorktreeShells:
         return WorktreeShells(self.worktrees(), job.placement, self.root, self.folder, port)
 
-    def task_dir(self, job: Job) -> Path:
+    def task_dir(self, job: TaskJob) -> Path:
         return self.trees[job.placement.repo][1] / job.folder
 
     def scratch(self, job: Job) -> Path:
         """For the files of the task's calls."""
-        return self.scratch_root / job.task.id
+        return self.scratch_root / job.id
 
     def transcript(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"
@@ -184,7 +184,7 @@ def as_remark(text: str) -> str:
 def job_in(folder: Path) -> Job | None:
     try:
         return _parse_job((folder / _JOB_FILE).read_bytes())
-    except (FileNotFoundError, ValidationError):  # A power cut can leave it empty.
+    except (FileNotFoundError, ValueError):  # A power cut can leave it empty.
         return None
 
 

@@ -6,9 +6,12 @@ import select
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from taskplane.core.events import AttemptOutcome, HoldCause
+from taskplane.core.events import AttemptOutcome
+from taskplane.core.events.values import JobRole
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.lane_files import Lane, RunnerLaunch
 from taskplane.runner.output import feed, pane
@@ -24,7 +27,8 @@ from taskplane.util.files import locked
 from taskplane.util.processes import OWNER_VARIABLE, adopt_orphans
 from taskplane.worktrees.ports import reserve_ports
 
-_ROLES = {
+# Each takes the context of a job of its role, and returns a note for the operator.
+_ROLES: dict[JobRole, Callable[[AttemptContext[Any]], str]] = {
     "worker": work,
     "merger": resolve,
     "supervisor": advise,
@@ -62,27 +66,27 @@ def _serve(lane: Lane, doorbell: int, port: int) -> None:
         if (job := lane.job()) and not lane.has_reports(job):
             sites = sites or lane.sites(job, port)
             _attempt(AttemptContext(lane, job, sites))
-            feed.append(lane.feed, feed.idle(lane.number, job.task.id))
+            feed.append(lane.feed, feed.idle(lane.number, job.id))
         elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
             hush(doorbell)
 
 
 def _attempt(bench: AttemptContext) -> None:
     job = bench.job
-    bench.transcript.heading(f"{job.task.id}: {job.task.title} ({job.role}, attempt {job.attempt})")
+    bench.transcript.heading(f"{job.id}: {job.subject.title} ({job.role}, attempt {job.attempt})")
     outcome: AttemptOutcome
-    hold: HoldCause | None = None
+    hold, question = None, ""
     try:
         outcome, reason = "finished", _ROLES[job.role](bench)
-    except AttemptAborted as setback:
-        outcome, reason, hold = setback.outcome, str(setback), setback.hold
+    except AttemptAborted as aborted:
+        outcome, reason, hold, question = aborted.outcome, str(aborted), aborted.hold, aborted.question
     except (UserError, OSError) as error:
         outcome, reason = "unknown", describe(error)
     if outcome != "finished":
         bench.transcript.outcome(reason, good=False)
     elif job.role in ("worker", "merger"):
         bench.transcript.outcome("Finished, and handed over for merging.", good=True)
-    end_attempt(bench.lane, job, outcome, reason, hold)
+    end_attempt(bench.lane, job, outcome, reason, hold, question)
     for tree in bench.trees.values():
         tree.site.notice_lock_changes(job.config)
 

@@ -23,7 +23,7 @@ from taskplane.runner.guards.findings import InspectedWork, InspectionFindings
 from taskplane.runner.guards.git_state import is_well_formed, keep_commits
 from taskplane.runner.guards.inspection import inspect
 from taskplane.runner.guards.wiped_worktree import UNLINKED, WIPED
-from taskplane.runner.job import Job
+from taskplane.runner.job import ConsultantJob, Job, WorkerJob
 from taskplane.runner.lane_files import Lane, as_remark
 from taskplane.tasks.task import DONE_FILE
 from taskplane.util.files import full_disk
@@ -36,7 +36,12 @@ _NO_FAILURES = ("finished", "stopped", "interrupted", "held", "out_of_money")
 
 
 def end_attempt(
-    lane: Lane, job: Job, outcome: AttemptOutcome, reason: str, hold: HoldCause | None = None
+    lane: Lane,
+    job: Job,
+    outcome: AttemptOutcome,
+    reason: str,
+    hold: HoldCause | None = None,
+    question: str = "",
 ) -> None:
     commits: Commits = {}
     lost = list(job.repos) if outcome == "lost_worktree" else []
@@ -76,11 +81,12 @@ def end_attempt(
             _pin(work, commit)
             commits[repo] = commit
     ending = AttemptEnded(
-        task_id=job.task.id,
+        task_id=job.id,
         attempt=job.attempt,
         outcome=outcome,
         reason=redacted(reason).strip(),
         hold=hold,
+        question=redacted(question).strip(),
         commits=commits,
         lost=tuple(dict.fromkeys(lost)),
     )
@@ -97,16 +103,16 @@ def _save_unfinished(lane: Lane, work: InspectedWork) -> str:
         lane.report(
             job,
             Remarked(
-                task_id=job.task.id,
+                task_id=job.id,
                 attempt=job.attempt,
                 kind="undone",
                 text=as_remark(finding.text),
                 advice=finding.advice,
             ),
         )
-    if job.role == "worker" and work.repo == job.placement.repo:
+    if isinstance(job, WorkerJob) and work.repo == job.placement.repo:
         (lane.task_dir(job) / DONE_FILE).unlink(missing_ok=True)
-    message, forced = f"{job.task.id}: unfinished work", job.forced_paths(work.repo)
+    message, forced = f"{job.id}: unfinished work", job.forced_paths(work.repo)
     return rescue(worktree, message, forced, refused=work.findings.has_refused_content)
 
 
@@ -117,7 +123,7 @@ def _pin(work: InspectedWork, commit: str) -> None:
         refs[f"refs/heads/{work.branch}"] = worktree.head()
     if not worktree.repository.exists():
         worktree.original.set_own_refs(refs)
-    elif not job.consultation:  # It has no work to keep.
+    elif not isinstance(job, ConsultantJob):  # That has no work to keep.
         worktree.repository.publish(refs)
     if worktree.exists():
         expect_work(worktree, kept=commit)

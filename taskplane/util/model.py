@@ -1,6 +1,7 @@
 """The base of every model that is stored or sent."""
 
 from functools import cache
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -17,3 +18,6 @@ class Model(BaseModel):
         serialize_by_alias=True,
         defer_build=True,  # Most commands use few of the models that they import.
     )
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # Nothing changes a model, so copies of a batch's state can share it.

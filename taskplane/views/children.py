@@ -7,7 +7,7 @@ from taskplane.core.models.check_results import failures
 from taskplane.core.projects.request import Handover
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.project import ProjectState
-from taskplane.core.state.task import TaskStage
+from taskplane.core.state.work_item import TaskStage
 from taskplane.util.model import Model
 
 # A child that has `succeeded` is finished, and has not been handed over. One that is `tidied` was staged.
@@ -40,14 +40,14 @@ class ContractChange(Model):
 
 
 def child_statuses(batch: BatchState, project: ProjectState) -> list[ChildStatus]:
-    found, tasks = [], batch.children()
+    found, tasks = [], batch.crossrepo.children()
     statuses = batch.statuses() if tasks else {}
     without_task: list[TaskStage] = [
         "succeeded" if batch.tasks else "pending"
     ]  # In an earlier run; or not yet.
     for name in (each.name for each in project.outline.children):
         states = tasks.get(name, [])
-        ids, tests = [state.task.id for state in states], [state.acceptance for state in states]
+        ids, tests = [state.id for state in states], [state.acceptance for state in states]
         handover = project.handovers.get(name) or Handover(child=name, branch="", base="")
         found.append(
             ChildStatus(

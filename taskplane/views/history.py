@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from taskplane.core.events import Phase
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskStage
+from taskplane.core.state.work_item import TaskStage
 from taskplane.journal.store import Journal
 from taskplane.util.clock import now
 from taskplane.util.model import Model

@@ -15,7 +15,7 @@ def other_folders(root: Path, config: Config, known: Collection[str]) -> list[st
 
 
 def new_folders(workspace: Workspace, batch: BatchState) -> list[str]:
-    if batch.integration or not batch.tasks or batch.outline.children:
+    if batch.integration or not batch.tasks or batch.crossrepo.spec.children:
         return []
     known = {*batch.start.passed_over, *(state.task.folder for state in batch.tasks.values())}
     return other_folders(workspace.root, batch.config, known)

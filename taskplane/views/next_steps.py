@@ -5,11 +5,12 @@ from pydantic import Field
 from taskplane.base_branch.merged_detection import Merged
 from taskplane.core.events import ENDED_BY_RESUMING
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED
+from taskplane.core.state.work_item import SETTLED
 from taskplane.util.model import Model
 from taskplane.util.text import listed, merge_by_hand
 from taskplane.views.project_status import way_on, way_to_review
-from taskplane.views.status import BatchStatus, TaskStatus, awaits_head
+from taskplane.views.status import BatchStatus, awaits_head
+from taskplane.views.task_status import TaskStatus
 
 _ADOPT = "`taskplane orch-resume` adopts the lanes and goes on"
 _AWAITS_HEAD = "The batch waits for the cluster's head"

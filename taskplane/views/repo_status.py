@@ -4,7 +4,7 @@ from typing import Literal
 
 from taskplane.core.models.check_results import failures
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskStage
+from taskplane.core.state.work_item import TaskStage
 from taskplane.util.model import Model
 from taskplane.worktrees.run_paths import RunPaths
 

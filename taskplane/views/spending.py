@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from taskplane.core.events import CallEnded, CallProgressed
 from taskplane.core.models.usage import Usage
-from taskplane.core.state.task import CallState
+from taskplane.core.state.work_item import CallState
 from taskplane.util.model import Model
 from taskplane.util.text import dollars
 

@@ -1,16 +1,13 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
 from collections import Counter, defaultdict
-from functools import lru_cache
 from typing import Literal
 
 from taskplane.base_branch.merged_detection import Merged
 from taskplane.core.check_selection import unchecked
-from taskplane.core.events import HoldCause, Phase, RemarkKind, WaitCause
+from taskplane.core.events import Phase
 from taskplane.core.models.check_results import CheckResult, failures
-from taskplane.core.models.reviews import SuiteChange
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import OperatorMessage, TaskStage, TaskState
 from taskplane.settings.files.names import shown_path
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
@@ -18,74 +15,13 @@ from taskplane.views.children import failed_extensions
 from taskplane.views.project_status import ProjectStatus, project_status
 from taskplane.views.questions import QuestionStatus, open_questions
 from taskplane.views.repo_status import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
-from taskplane.views.spending import CallStatus, Spending, call_status, spending, spending_by_role
+from taskplane.views.spending import Spending, spending, spending_by_role
+from taskplane.views.task_status import TaskStatus, task_status
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import Autonomy
 
 SCHEMA_VERSION = 4
 IDLE: dict[str, object] = {"phase": "idle", "batchId": None, "enginePid": None, "tasks": [], "lanes": []}
-
-
-class ReviewStatus(Model):
-    kind: str
-    step: int | None
-    repo_id: str | None
-    verdict: str
-    commit: str
-    file: str
-
-
-class Remark(Model):
-    kind: RemarkKind
-    text: str
-
-
-class Wait(Model):
-    agent: str
-    until: int
-    cause: WaitCause
-
-
-class TaskStatus(Model):
-    task_id: str
-    title: str
-    status: TaskStage
-    exit_reason: str
-    task_folder: str
-    size: str
-    dependencies: tuple[str, ...]
-    child: str | None  # Of a project's spec.
-    repo_id: str | None  # Like all that names a repository, None outside a workspace.
-    resolved_repo_id: str | None
-    packet_repo_id: str | None
-    segment_ids: list[str]
-    active_segment_id: str | None
-    lane_number: int | None
-    session_name: str | None
-    node: str | None  # Of its latest attempt, on a cluster.
-    awaits_node: str | None  # It follows the words "waits for".
-    attempts: int
-    started_at: int | None
-    ended_at: int | None
-    current_step: int | None
-    current_step_name: str | None
-    boxes_ticked: int | None
-    boxes_total: int | None
-    done_file_found: bool
-    verified: bool | None
-    partial_progress_branch: str | None
-    partial_progress_repo_ids: list[str]
-    hold_cause: HoldCause | None
-    conflicts: tuple[str, ...]
-    conflict_repo_id: str | None  # Of its latest conflict.
-    cost_usd: float | None
-    usage: Spending
-    calls: list[CallStatus]
-    waiting_for: Wait | None
-    reviews: list[ReviewStatus]
-    messages: list[OperatorMessage]
-    remarks: list[Remark]
-    suite_changes: tuple[SuiteChange, ...]  # Of a task that has landed.
 
 
 class LaneStatus(Model):
@@ -255,7 +191,9 @@ def _is_verified(batch: BatchState) -> bool:
         return False
     if any(batch.tips[repo] != batch.checked_tips[repo] for repo in batch.checks if repo in batch.tips):
         return False  # Someone has put a commit on the branch.
-    landed_verified = all(state.verified is not False for state in batch.everything.values())
+    landed_verified = all(
+        state.verified is not False for state in (*batch.tasks.values(), *batch.errands.values())
+    )
     return landed_verified and not unchecked(batch.used_config, batch.worked_in)
 
 
@@ -288,112 +226,32 @@ def awaits_head(batch: BatchState) -> bool:
     return "lost_head" in batch.supervision.troubles
 
 
-def task_status(batch: BatchState, state: TaskState, layout: RunPaths, blocker: str | None) -> TaskStatus:
-    boxes, usage, waiting = state.boxes, spending(state.calls), state.waiting
-    task, home = state.task, shown_id(layout.placement.repo)
-    active = state.segment if home and state.stage == "running" else None
-    return TaskStatus(
-        task_id=state.task.id,
-        title=state.task.title,
-        status="blocked" if blocker else state.stage,
-        exit_reason=f"{blocker} failed" if blocker else state.reason,
-        task_folder=task.folder,
-        size=task.size,
-        dependencies=task.dependencies,
-        child=state.duty and state.duty.child,
-        repo_id=shown_id(task.repo),
-        resolved_repo_id=shown_id(task.repo),
-        packet_repo_id=home,
-        segment_ids=[segment.id for segment in task.segments] if home else [],
-        active_segment_id=active.id if active else None,
-        lane_number=state.lane,
-        session_name=_session_name(batch, state, layout),
-        node=state.node,
-        awaits_node=state.awaits_node,
-        attempts=state.attempt,
-        started_at=state.started_at,
-        ended_at=state.ended_at,
-        current_step=boxes.step if boxes else None,
-        current_step_name=boxes
-        and next((each.name for each in task.steps if each.number == boxes.step), None),
-        boxes_ticked=boxes.ticked if boxes else None,
-        boxes_total=boxes.total if boxes else None,
-        done_file_found=bool(boxes and boxes.done_file),
-        verified=state.verified,
-        partial_progress_branch=state.saved.branch if state.saved else None,
-        partial_progress_repo_ids=list(state.saved.work) if home and state.saved else [],
-        hold_cause=state.hold if state.stage == "held" else None,
-        conflicts=state.conflicts,
-        conflict_repo_id=home and state.last_conflict and state.last_conflict.partition("/")[0],
-        cost_usd=usage.cost_usd,
-        usage=usage,
-        calls=list(map(call_status, state.calls)),
-        waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until, cause=waiting.cause),
-        reviews=[
-            ReviewStatus(
-                kind=each.kind,
-                step=each.step,
-                repo_id=shown_id(each.repo),
-                verdict=each.outcome,
-                commit=each.commits[each.repo],
-                file=each.file,
-            )
-            for each in state.reviews
-        ],
-        messages=state.messages,
-        remarks=[Remark(kind=kind, text=text) for text, kind in state.remarks.items()],
-        suite_changes=state.suite_changes if state.stage == "succeeded" else (),
-    )
-
-
-def _session_name(batch: BatchState, state: TaskState, layout: RunPaths) -> str | None:
-    """On a node, only while it has the lane: what other tasks do must not change a cached status."""
-    if not state.lane:
-        return None
-    if not (state.node or state.awaits_node):
-        return layout.session(state.lane)
-    place = batch.places.get(state.lane)
-    return place.session if place and batch.lanes.get(state.lane) == state.task.id else None
-
-
 def _lane_statuses(batch: BatchState, layout: RunPaths) -> list[LaneStatus]:
     by_lane = defaultdict[int | None, list[str]](list)
     for id, state in batch.tasks.items():
-        by_lane[state.lane].append(id)
+        by_lane[state.last_attempt.lane].append(id)
     return [_lane_status(batch, layout, lane, by_lane[lane]) for lane in sorted(batch.used_lanes)]
 
 
 def _lane_status(batch: BatchState, layout: RunPaths, lane: int, task_ids: list[str]) -> LaneStatus:
-    id, placement = batch.lanes.get(lane), batch.start.placement
-    repo = batch.state_of(id).segment.repo if id and placement.is_workspace else placement.repo
-    here = _lane_with(layout, lane, repo, id, tuple(task_ids))
-    if not (place := batch.places.get(lane)):
-        return here
-    return here.model_copy(
-        update={
-            "node": place.node,
-            "ssh_command": place.ssh_command,
-            "tmux_session_name": place.session,
-            "lane_session_id": place.session,
-            "worktree_path": place.worktrees[repo if repo in place.worktrees else placement.repo],
-        }
-    )
-
-
-@lru_cache(maxsize=512)  # Paths are slow to make, and the engine asks for all lanes several times a second.
-def _lane_with(
-    layout: RunPaths, lane: int, repo: str, id: str | None, task_ids: tuple[str, ...]
-) -> LaneStatus:
+    id, place, home = batch.lanes.get(lane), batch.places.get(lane), batch.start.placement.repo
+    repo = home
+    if id:
+        repo = batch.tasks[id].segment.repo if id in batch.tasks else batch.state_of(id).subject.repos[0]
+    if place:
+        session, worktree = place.session, place.worktrees[repo if repo in place.worktrees else home]
+    else:
+        session, worktree = layout.session(lane), str(layout.lane_worktrees(lane)[repo].path)
     return LaneStatus(
         lane_number=lane,
         lane_id=f"lane-{lane}",
-        tmux_session_name=layout.session(lane),
-        lane_session_id=layout.session(lane),
-        node=None,
-        ssh_command=None,
+        tmux_session_name=session,
+        lane_session_id=session,
+        node=place.node if place else None,
+        ssh_command=place.ssh_command if place else None,
         repo_id=shown_id(repo) if id else None,
-        worktree_path=str(layout.lane_worktrees(lane)[repo].path),
+        worktree_path=worktree,
         branch=layout.names.lane_branch(lane),
-        task_ids=list(task_ids),
+        task_ids=task_ids,
         current_task_id=id,
     )

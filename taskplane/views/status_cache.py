@@ -1,21 +1,18 @@
-"""The status for those who keep asking for it: only the tasks that events have touched are done again."""
+"""A batch's status for those who ask again and again. Only the tasks that events have touched are redone."""
 
-from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
+from collections.abc import Iterable
 
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
-from taskplane.views.status import BatchStatus, TaskStatus, batch_status, task_status
+from taskplane.views.status import BatchStatus, batch_status
+from taskplane.views.task_status import TaskStatus, task_status
 from taskplane.worktrees.run_paths import RunPaths
 
-T = TypeVar("T")
-_TASKS = '\n  "tasks": ['  # No string in JSON has a line break.
 
-
-class _Cache(Generic[T]):
-    def __init__(self, batch: BatchState, layout: RunPaths) -> None:
-        self._batch, self._layout = batch, layout
-        self._known: dict[str, T] = {}
+class StatusCache:
+    def __init__(self, batch: BatchState, paths: RunPaths) -> None:
+        self._batch, self._paths = batch, paths
+        self._known: dict[str, TaskStatus] = {}
 
     def forget(self, events: Iterable[e.Event]) -> None:
         """Call it with all that is applied to the batch."""
@@ -32,35 +29,13 @@ class _Cache(Generic[T]):
             for id in touched:
                 self._known.pop(id, None)
 
-    def _tasks(self, form: Callable[[TaskStatus], T]) -> list[T]:
-        blocked, found = self._batch.behind("failed"), []
+    def status(self, engine_pid: int | None) -> BatchStatus:
+        blocked, tasks = self._batch.behind("failed"), []
         for id, state in self._batch.tasks.items():
-            if id in blocked:  # That goes by the events of others, so it is not kept.
-                found.append(form(task_status(self._batch, state, self._layout, blocked[id])))
+            if id in blocked:  # That depends on other tasks' events, so it is not cached.
+                tasks.append(task_status(self._batch, state, self._paths, blocked[id]))
                 continue
             if id not in self._known:
-                self._known[id] = form(task_status(self._batch, state, self._layout, None))
-            found.append(self._known[id])
-        return found
-
-
-class StatusCache(_Cache[TaskStatus]):
-    def status(self, engine_pid: int | None) -> BatchStatus:
-        return batch_status(self._batch, self._layout, engine_pid, self._tasks(lambda task: task))
-
-
-class StatusText(_Cache[str]):
-    """For the state file. As text, a task takes a sixth of the memory, and is not serialised each time."""
-
-    def json(self, engine_pid: int | None) -> str:
-        rest = batch_status(self._batch, self._layout, engine_pid, []).model_dump_json(indent=2)
-        if not (tasks := self._tasks(_indented)):
-            return rest
-        head, opening, tail = rest.partition(_TASKS)
-        tasks[0] = head + opening + tasks[0]  # So that the megabytes in between are copied only once.
-        tasks[-1] += f"\n  {tail}"
-        return ",".join(tasks)
-
-
-def _indented(task: TaskStatus) -> str:
-    return f"\n{task.model_dump_json(indent=2)}".replace("\n", "\n    ")
+                self._known[id] = task_status(self._batch, state, self._paths, None)
+            tasks.append(self._known[id])
+        return batch_status(self._batch, self._paths, engine_pid, tasks)

@@ -8,8 +8,9 @@ from taskplane.views.project_status import project_lines
 from taskplane.views.questions import question_lines
 from taskplane.views.repo_status import RepoStatus, repo_of
 from taskplane.views.spending import against, money
-from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.status import BatchStatus
 from taskplane.views.status_line import phase_words, run_name, tally
+from taskplane.views.task_status import TaskStatus
 
 _OUTPUT_LINES = 25
 

@@ -12,7 +12,6 @@ from benchmarks.figure import Figure
 from benchmarks.rig import rig, seconds
 from taskplane.core import events as e
 from taskplane.core.models.usage import Usage
-from taskplane.core.state_machine import StateMachine
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.clock import now
@@ -77,7 +76,7 @@ def _work_through(path):
     """Journal that nearly all tasks have landed, each after a call of a minute and a half."""
     with Journal.open(path, write=True) as journal:
         run = Simulation()
-        run.core, run.journal = StateMachine(journal.latest_batch()), []
+        run.batch, run.journal = journal.latest_batch(), []
         run.settle()
         tips = run.batch.tips
         run.branch = tips["."]
@@ -90,7 +89,10 @@ def _work_through(path):
 
 
 def _call(state):
-    own, who = {"task_id": state.task.id, "attempt": state.attempt}, {"role": "worker", "agent": "timed"}
+    own, who = (
+        {"task_id": state.id, "attempt": state.last_attempt.number},
+        {"role": "worker", "agent": "timed"},
+    )
     yield from (e.AttemptBegan(**own), e.TurnBegan(**own, later=()))
     yield e.CallStarted(**own, **who, model="", steerable=False)
     for n in range(1, 89):

@@ -7,7 +7,12 @@ from taskplane.core.models.usage import Usage
 
 def spend(sim, id, usd):
     state = sim.batch.state_of(id)
-    call = {"task_id": id, "attempt": state.attempt, "role": state.role, "agent": "x"}
+    call = {
+        "task_id": id,
+        "attempt": state.last_attempt.number,
+        "role": state.last_attempt.role,
+        "agent": "x",
+    }
     figures = {"usage": Usage(cost_usd=usd), "priced": True, "tool_calls": 0, "context_percent": None}
     sim.feed(e.CallStarted(**call, model="", steerable=False))
     sim.feed(e.CallEnded(**call, **figures, seconds=1, error=None, fault=None, retry_at=None, trace=None))
@@ -21,7 +26,7 @@ def test_a_merger_waits_for_the_budget_and_its_cost_counts(tmp_path):
     sim.settle("A-1")
     spend(sim, "A-2", 1)
     sim.settle("A-2")
-    assert sim.batch.rest.phase == "paused" and sim.batch.tasks["A-2"].attempt == 1
+    assert sim.batch.rest.phase == "paused" and sim.batch.tasks["A-2"].last_attempt.number == 1
 
     sim.feed(e.ConfigEdited(config=with_budget(2).batch.config))
     sim.feed(e.BatchResumed())

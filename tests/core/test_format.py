@@ -15,8 +15,8 @@ from typing import Literal, NamedTuple
 import pytest
 from pydantic import TypeAdapter
 
-from taskplane.core.actions import wanted_actions
 from taskplane.core.events import MODELS_BY_TYPE
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.journal.store import EVENT, Journal
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.model import Model

@@ -126,4 +126,4 @@ def test_a_resolution_that_breaks_the_checks_holds_its_task_and_calls_no_agent_a
     output, state = output_of(sim, tmp_path), sim.batch.tasks["A-2"]
     assert "in file" in output and "the merger's resolution breaks the merged tree" in output
     assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held"} and sim.batch.rest.phase == "paused"
-    assert sim.landed() == ["A-1"] and state.saved.work == {".": "A-2@1"} and state.attempt == 2
+    assert sim.landed() == ["A-1"] and state.saved.work == {".": "A-2@1"} and state.last_attempt.number == 2

@@ -5,7 +5,7 @@ from core.views import output_of
 from support.simulation import Simulation, task
 
 from taskplane.core import events as e
-from taskplane.core.state.batch import BatchState
+from taskplane.core.reducer.apply import replay
 from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.playbooks.machine import MOST_LOSSES
 from taskplane_supervisor.remedies import EFFECTS, Remedy
@@ -59,7 +59,7 @@ def test_after_the_retries_comes_one_guided_attempt_and_then_the_task_fails(tmp_
     sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), task("A-3"), failure={"maxRetries": 2})
     roles = []
     while "A-1" in sim.running():
-        roles.append(role := sim.batch.tasks["A-1"].role)
+        roles.append(role := sim.batch.tasks["A-1"].last_attempt.role)
         if role == "supervisor":
             sim.advise("A-1")
         sim.settle("A-1", "finished" if role == "supervisor" else "crashed")
@@ -88,7 +88,9 @@ def test_a_supervisor_that_is_lost_is_asked_again_and_takes_no_workers_lane():
     sim = Simulation(task("A-1"), task("A-2"), lanes=1)
     sim.settle("A-1", "no_progress")
     sim.settle("A-1", "interrupted")
-    assert sim.batch.lanes == {1: "A-2", 2: "A-1"} and sim.batch.tasks["A-1"].role == "supervisor"
+    assert (
+        sim.batch.lanes == {1: "A-2", 2: "A-1"} and sim.batch.tasks["A-1"].last_attempt.role == "supervisor"
+    )
 
 
 @pytest.mark.parametrize(
@@ -160,8 +162,8 @@ def test_no_crash_skips_a_merge_fails_an_unstarted_task_or_miscounts():
         sim.settle()
         while sim.running():
             sim.settle(sim.running()[0])
-        assert sim.landed() == ["A-1", "A-2", "A-3"] and BatchState.replay(sim.journal).phase == "completed"
-        assert [state.attempt for state in sim.batch.tasks.values()] == [1, 1, 1]
+        assert sim.landed() == ["A-1", "A-2", "A-3"] and replay(sim.journal).phase == "completed"
+        assert [state.last_attempt.number for state in sim.batch.tasks.values()] == [1, 1, 1]
 
 
 def test_a_late_result_of_a_replaced_attempt_is_never_merged():

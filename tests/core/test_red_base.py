@@ -15,7 +15,7 @@ def test_a_base_that_fails_stops_the_batch_before_any_agent(result, tmp_path):
     result = result.model_copy(update={"output": "the cause\n", "log": "checks.log"})
     sim = Simulation(task("A-1"), check=lambda tree: [result], supervisor={"notify": "true"})
     sim.settle()
-    assert (sim.batch.rest.phase, sim.batch.tasks["A-1"].attempt) == ("paused", 0)
+    assert (sim.batch.rest.phase, sim.batch.tasks["A-1"].last_attempt.number) == ("paused", 0)
     assert sim.batch.outbox.sent == 1 and not status_of(sim, tmp_path).verified
     output = output_of(sim, tmp_path)
     assert "the cause" in output and "logs/checks.log" in output and "--allow-red-base" in output
@@ -68,7 +68,9 @@ def test_a_task_that_was_under_way_and_makes_the_checks_green_lets_the_batch_con
     assert sim.running() == ["A-2"]
     sim.settle("A-2")
     assert (sim.landed(), sim.running()) == (["A-2", "A-1"], ["A-3"])
-    assert [(state.verified, state.attempt) for state in sim.batch.tasks.values()][:2] == [(True, 1)] * 2
+    assert [(state.verified, state.last_attempt.number) for state in sim.batch.tasks.values()][:2] == [
+        (True, 1)
+    ] * 2
 
 
 def test_another_setup_has_to_be_proven_again():

@@ -108,4 +108,4 @@ def test_a_task_that_a_rejection_sent_back_gets_its_worker_also_after_a_skip_and
 
     request(sim, e.TaskRetried(task_id="A-2"))
 
-    assert sim.running() == ["A-2"] and sim.batch.tasks["A-2"].role == "worker"
+    assert sim.running() == ["A-2"] and sim.batch.tasks["A-2"].last_attempt.role == "worker"

@@ -140,4 +140,4 @@ def test_a_task_that_keeps_losing_its_lane_ends():
     sim = Simulation(task("A-1"), failure={"maxRetries": 0})
     while sim.running():
         sim.settle("A-1", "interrupted")
-    assert (sim.batch.phase, sim.batch.tasks["A-1"].attempt) == ("failed", 11)
+    assert (sim.batch.phase, sim.batch.tasks["A-1"].last_attempt.number) == ("failed", 11)

@@ -10,12 +10,12 @@ from support.simulation import Simulation, task
 from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
+from taskplane.core.reducer.apply import replay
 from taskplane.core.request_validation import check_request, to_take_off
-from taskplane.core.state.batch import BatchState
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
 from taskplane.views.status import batch_status
-from taskplane.views.status_cache import StatusCache, StatusText
+from taskplane.views.status_cache import StatusCache
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import allows
 
@@ -99,17 +99,19 @@ class Run:
         sim, before = self.sim, self.sim.branch
         if isinstance(action, a.RunAttempt):
             state = sim.batch.state_of(action.task_id)
-            if state.role == "supervisor" and not fails:
+            if state.last_attempt.role == "supervisor" and not fails:
                 sim.advise(action.task_id, rng.choice(["restart", "restart", "start-over", "skip", "fail"]))
-            if state.role == "reviewer" and not fails:
+            if state.last_attempt.role == "reviewer" and not fails:
                 assert self.world.test_editors[action.task_id], "a reviewer was paid for nothing"
                 sim.review(action.task_id, rng.choice(["APPROVE", "APPROVE", "REVISE"]))
             if not fails:
                 return sim.ending(action.task_id)
-            role = "reviewer" if state.role == "worker" else state.role
+            role = "reviewer" if state.last_attempt.role == "worker" else state.last_attempt.role
             call = {"role": role, "agent": "x", "model": "", "steerable": False}
             self.feed(e.CallStarted(task_id=action.task_id, attempt=action.attempt, **call))
-            return sim.ending(action.task_id, rng.choice(FAULTS + WORKERS_FAULTS * (state.role == "worker")))
+            return sim.ending(
+                action.task_id, rng.choice(FAULTS + WORKERS_FAULTS * (state.last_attempt.role == "worker"))
+            )
         if fails and isinstance(action, a.Land | a.SaveWork) and sim.branch == sim.batch.tips["."]:
             symptom = rng.choice(["lost_branch", "stale_ref_lock", None])
             return e.ActionFailed(action=type(action).__name__, reason="git failed", symptom=symptom)
@@ -120,7 +122,9 @@ class Run:
             assert sim.batch.queue.intent.verified == (not self.world.failing(sim.landed()))
             for id in sim.batch.queue.intent.task_ids:
                 needs_approval = self.world.test_editors.get(id)
-                assert not needs_approval or sim.batch.tasks[id].approved_edits, "a silenced test landed"
+                assert not needs_approval or sim.batch.tasks[id].suite.approved_edits, (
+                    "a silenced test landed"
+                )
             self.check_order(before.split("+")[1:])
         return outcome
 
@@ -205,7 +209,7 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
             tree.add(event.task_id)
         elif isinstance(event, e.MergeRejected) and not event.verdict:
             assert world.failing(tree | {event.task_id}) - world.failing(tree), "an innocent task was blamed"
-    assert vars(BatchState.replay(sim.journal)) == vars(batch)
+    assert vars(replay(sim.journal)) == vars(batch)
 
 
 class Week(Run):
@@ -232,7 +236,7 @@ class Week(Run):
         skipped = {event.task_id for event in self.sim.journal if isinstance(event, e.TaskSkipped)}
         assert len({*landed}) == len(landed)
         for id in landed:
-            assert {*batch.state_of(id).task.dependencies} <= {*landed, *skipped}, (
+            assert {needed.id for needed in batch.dependencies(id)} <= {*landed, *skipped}, (
                 "it lacks what it builds on"
             )
 
@@ -263,7 +267,7 @@ def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_
     assert waiting <= {*batch.behind("held"), *batch.withheld}, "it stopped early"
     assert {state.stage for state in batch.open_errands} <= {"held"}
     assert not any(state.unsaved for state in batch.tasks.values())
-    assert vars(BatchState.replay(run.sim.journal)) == vars(batch)
+    assert vars(replay(run.sim.journal)) == vars(batch)
 
 
 @settings(
@@ -277,13 +281,11 @@ def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, w
     for _ in range(150):
         run.move(rng.choice([*MOVES, *["act"] * 12, "operate"]), rng)
         if batch is not run.sim.batch:  # The engine was restarted.
-            statuses, texts = StatusCache(batch := run.sim.batch, layout), StatusText(batch, layout)
+            statuses = StatusCache(batch := run.sim.batch, layout)
         statuses.forget(run.sim.journal[seen:])
-        texts.forget(run.sim.journal[seen:])
         seen = len(run.sim.journal)
 
-        assert statuses.status(None) == (status := batch_status(batch, layout, None))
-        assert texts.json(None) == status.model_dump_json(indent=2)
+        assert statuses.status(None) == batch_status(batch, layout, None)
         assert batch.frontier.unblocked == {
             id
             for id, state in batch.tasks.items()

@@ -70,7 +70,7 @@ def test_past_the_deadline_running_tasks_land_through_their_conflicts_and_the_re
     sim.restart()
     sim.settle("A")
     sim.settle("B")
-    assert sim.running() == ["B"] and sim.batch.tasks["B"].role == "merger"
+    assert sim.running() == ["B"] and sim.batch.tasks["B"].last_attempt.role == "merger"
     sim.settle("B")
 
     assert sim.landed() == ["A", "B"] and sim.batch.rest.phase == "paused"
@@ -90,7 +90,7 @@ def test_a_merger_that_has_stopped_waiting_is_not_started_for_ever():
         sim.feed(at(7 * HOUR, sim.ending("B", "stopped")))
     sim.settle()
 
-    assert sim.batch.rest.phase == "paused" and sim.batch.tasks["B"].attempt == 3
+    assert sim.batch.rest.phase == "paused" and sim.batch.tasks["B"].last_attempt.number == 3
 
 
 @pytest.mark.parametrize("outcome", ["finished", "stopped"])
@@ -106,7 +106,7 @@ def test_a_sync_on_the_morning_after_gets_one_merger_and_starts_no_worker(outcom
     sim.settle("sync", outcome)
 
     assert ("sync" in sim.landed()) == (outcome == "finished")
-    assert sim.batch.rest.phase == "paused" and not sim.batch.tasks["B"].attempt
+    assert sim.batch.rest.phase == "paused" and not sim.batch.tasks["B"].last_attempt.number
 
 
 def test_a_batch_whose_last_task_runs_past_the_deadline_completes():

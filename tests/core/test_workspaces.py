@@ -69,7 +69,7 @@ def test_when_autonomous_a_worker_gets_the_segment_that_it_asks_for():
 
     state = sim.batch.tasks["A-1"]
     assert sim.remedies() == ["add-segment"] and not sim.batch.supervision.asked
-    assert sim.running() == ["A-1"] and state.task.repos == ("web", "api") and not state.crash
+    assert sim.running() == ["A-1"] and state.task.repos == ("web", "api") and not state.handoff.crash
 
 
 def test_a_declined_segment_restarts_the_worker_with_the_reason():
@@ -79,4 +79,8 @@ def test_a_declined_segment_restarts_the_worker_with_the_reason():
     sim.feed(e.QuestionAnswered(id="Q1", choice="restart"))
 
     state = sim.batch.tasks["A-1"]
-    assert sim.running() == ["A-1"] and state.task.repos == ("api",) and "That was declined" in state.crash
+    assert (
+        sim.running() == ["A-1"]
+        and state.task.repos == ("api",)
+        and "That was declined" in state.handoff.crash
+    )

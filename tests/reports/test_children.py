@@ -10,7 +10,7 @@ from taskplane.core.models.check_results import CheckResult
 from taskplane.core.projects.coordinator import CoordinatorQuestion
 from taskplane.core.projects.crossrepo_spec import Child, ChildLink, Contract, CrossRepoSpec
 from taskplane.core.projects.request import ExtensionResult, Handover, ProjectRequest
-from taskplane.core.state.batch import BatchState
+from taskplane.core.reducer.apply import replay
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.views.narration import event_words
 from taskplane.views.next_steps import next_steps
@@ -59,7 +59,7 @@ def status_after(project):
     ]
 
     def status(*events):
-        batch = BatchState.replay([*before, *events, e.BatchRested(phase="completed")])
+        batch = replay([*before, *events, e.BatchRested(phase="completed")])
         return batch_status(batch, RunPaths.of(Workspace.find(project.root), batch), engine_pid=None)
 
     return status

@@ -7,7 +7,7 @@ from support.studio import IDEA, SLUG, Studio
 
 from taskplane.core import events as e
 from taskplane.core.projects.request import STAGES, ProjectRequest
-from taskplane.core.state.batch import BatchState
+from taskplane.core.reducer.apply import replay
 from taskplane.views.project_result import project_result
 
 
@@ -65,6 +65,6 @@ def test_only_a_project_that_passed_every_phase_is_a_success(flags, last, words,
     start = Simulation(task("TP-1")).batch.start.model_copy(update={"project": asked})
     phases = [e.PhaseStarted(stage=stage, outcome="Fine") for stage in STAGES if not asked.skips(stage)]
 
-    result = project_result(BatchState.replay([start, *phases, last]))
+    result = project_result(replay([start, *phases, last]))
 
     assert (result.words, result.validated, result.is_success) == (words, validated, words == "complete")

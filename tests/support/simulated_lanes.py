@@ -27,10 +27,10 @@ from taskplane.util.roots import qualified, unqualified
 
 def usual_files(job):
     """What `work` writes in a real test or, for a child, `implement`."""
-    if not job.child:
-        return {qualified(repo, f"out/{job.task.id}"): f"{job.task.id}\n" for repo in job.task.repos}
+    if not job.project.child:
+        return {qualified(repo, f"out/{job.id}"): f"{job.id}\n" for repo in job.subject.repos}
     examples = (each.files.get("greeting.example.json") for each in job.orders.contracts)
-    path = posixpath.join(job.child.repo, job.child.folder, "greeting.txt")
+    path = posixpath.join(job.project.child.repo, job.project.child.folder, "greeting.txt")
     return {path: next(examples, "Hi\n")}
 
 
@@ -52,7 +52,13 @@ class SimulatedLanes:
             for event in act(job, report, commits):
                 yield event
         except AttemptAborted as setback:
-            yield report(e.AttemptEnded, outcome=setback.outcome, reason=str(setback), commits=commits)
+            yield report(
+                e.AttemptEnded,
+                outcome=setback.outcome,
+                reason=str(setback),
+                question=setback.question,
+                commits=commits,
+            )
         else:
             yield report(e.AttemptEnded, outcome="finished", commits=commits)
 
@@ -66,26 +72,26 @@ class SimulatedLanes:
         yield report(e.AnswerGiven, answer=_parsed(role.answer, answer))
 
     def _advise(self, job, report, _commits):
-        advice = self._scripts.take("supervisor", job.task.id, "", NO_ANSWER)
+        advice = self._scripts.take("supervisor", job.id, "", NO_ANSWER)
         yield report(e.AdviceGiven, advice=_parsed(Advice, advice))
 
     def _work(self, job, report, commits):
         """It updates `commits`, so that a failed acceptance test still reports the work."""
-        files = self._scripts.take("worker", job.task.id, self._workers_brief(job), WORK)
+        files = self._scripts.take("worker", job.id, self._workers_brief(job), WORK)
         done = {qualified(job.placement.repo, f"{job.folder}/{DONE_FILE}"): "Completed\n"}
         commits |= self._commit(job, commits, (usual_files(job) if files is WORK else files) | done)
         for message in job.orders.messages:
             if not message.delivered_at:
                 yield report(e.MessageDelivered, number=message.number)
-        if job.child:
+        if job.project.child:
             yield from self._test(job, report, commits)
 
     def _test(self, job, report, commits):
-        verdict = _parsed(Verdict, self._scripts.take("tester", job.task.id, "", APPROVE))
+        verdict = _parsed(Verdict, self._scripts.take("tester", job.id, "", APPROVE))
         review = Review(
             kind="acceptance",
             step=None,
-            repo=job.child.repo,
+            repo=job.project.child.repo,
             commits=commits,
             file="review.md",
             verdict=verdict,
@@ -104,13 +110,13 @@ class SimulatedLanes:
             if paths := unqualified(repo, list(files)):
                 entries = [_entry(repository, path, files[qualified(repo, path)]) for path in paths]
                 tree = repository.tree_with_entries(parent, entries)
-                commits[repo] = repository.commit_tree(tree, [parent], f"{job.task.id}\n", sign=False)
+                commits[repo] = repository.commit_tree(tree, [parent], f"{job.id}\n", sign=False)
                 repository.set_ref(job.pin, commits[repo])
         return commits
 
     def _consultants_prompt(self, job, role):
         """The real one, but with no patch under "The changes": that is read from a worktree."""
-        lane, repo = LaneManager(self._layout).lane(job.lane), job.task.repos[0]
+        lane, repo = LaneManager(self._layout).lane(job.lane), job.subject.repos[0]
         bench = AttemptContext(lane, job, lane.sites(job))
         return render_prompt(
             role,
@@ -131,11 +137,11 @@ class SimulatedLanes:
             self._layout.repositories[home].root, "show", f"{job.tips[home]}:{job.folder}/{PROMPT_FILE}"
         )
         messages = (each.text for each in job.orders.messages)
-        return "\n".join([job.spec, *job.settled, *job.notepad.lines, task.stdout, *messages])
+        return "\n".join([job.project.spec, *job.project.settled, *job.notepad.lines, task.stdout, *messages])
 
 
 def _report(job, kind, /, **fields):
-    return kind(task_id=job.task.id, attempt=job.attempt, **fields)
+    return kind(task_id=job.id, attempt=job.attempt, **fields)
 
 
 def _parsed(shape, answer):

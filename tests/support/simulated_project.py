@@ -25,7 +25,7 @@ from taskplane.core.events import RunStarted
 from taskplane.engine import client
 from taskplane.journal.store import Journal
 from taskplane.util import redaction
-from taskplane.views.status_cache import StatusText
+from taskplane.views.status import batch_status
 
 _TASK_ROLES = ("worker", "tester", "supervisor")
 
@@ -116,7 +116,9 @@ class Simulated:
             self._run.feed(event)
         await self._run.settle(self.restarts)
         if id in journal.batch_ids()[-1:]:
-            workspace.state_file.write_text(StatusText(self._run.batch, self._run.layout).json(None))
+            workspace.state_file.write_text(
+                batch_status(self._run.batch, self._run.layout, None).model_dump_json()
+            )
 
     # Looking.
 

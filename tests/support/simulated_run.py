@@ -5,8 +5,8 @@ an `autopilot`, and any run in several repositories.
 """
 
 from support.simulated_lanes import SimulatedLanes
-from taskplane.core.actions import wanted_actions
-from taskplane.core.state_machine import StateMachine
+from taskplane.core.state_machine import step
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.effects import Effects
 from taskplane.projects.workflow import conduct
 from taskplane.util.clock import now
@@ -18,19 +18,15 @@ class SimulatedRun:
         self._workspace, self._journal, self._id, self._scripts = workspace, journal, id, scripts
         self.restart()
 
-    @property
-    def batch(self):
-        return self._core.batch
-
     def restart(self):
         """Forget all but the journal, as a new engine does."""
-        self._core = StateMachine(self._journal.batch(self._id))
+        self.batch = self._journal.batch(self._id)
         self.layout = RunPaths.of(self._workspace, self.batch)
         lanes = SimulatedLanes(self.layout, self._scripts)
         self._effects = Effects(self.batch, self.layout, lanes, self.feed, conduct)
 
     def feed(self, event):
-        if happened := self._core.step(event.model_copy(update={"time": event.time or now()})):
+        if happened := step(self.batch, event.model_copy(update={"time": event.time or now()})):
             self._journal.append(self._id, happened)
 
     async def settle(self, restarts=False):

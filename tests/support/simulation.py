@@ -6,9 +6,10 @@ For a `plan`, an `autopilot` or a run in several repositories, see `simulated_pr
 from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.models.reviews import Advice, Review, Verdict
+from taskplane.core.reducer.apply import replay
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state_machine import StateMachine
+from taskplane.core.state_machine import step
 from taskplane.journal.store import Journal
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.workspace import Workspace
@@ -17,8 +18,8 @@ from taskplane.views.report.build import batch_report
 
 
 def task(id, after=(), scope=(), size="S"):
-    step = Step(number=1, name="Do it")
-    return Task(id=id, title=id, folder=id, size=size, dependencies=after, file_scope=scope, steps=[step])
+    steps = [Step(number=1, name="Do it")]
+    return Task(id=id, title=id, folder=id, size=size, dependencies=after, file_scope=scope, steps=steps)
 
 
 class Simulation:
@@ -54,20 +55,16 @@ class Simulation:
             proven_checks=proven,
         )
         self.journal = [start]
-        self.core = StateMachine(BatchState(start))
+        self.batch = BatchState(start)
         self.feed(e.BranchesMoved(tips={".": "base"}))
         if self.batch.awaits_baseline:
             self.feed(self.perform(self.chores()[0]))
 
-    @property
-    def batch(self):
-        return self.core.batch
-
     def feed(self, event):
-        self.journal += self.core.step(event)
+        self.journal += step(self.batch, event)
 
     def restart(self):
-        self.core = StateMachine(BatchState.replay(self.journal))
+        self.batch = replay(self.journal)
 
     def running(self):
         return sorted(self.batch.lanes.values())
@@ -76,24 +73,28 @@ class Simulation:
         return self.branch.split("+")[1:]
 
     def ending(self, id, outcome="finished"):
-        state = self.batch.state_of(id)
+        attempt = self.batch.state_of(id).last_attempt
         # The work, and what it has taken in already.
-        commits = {".": f"{id}@{state.attempt}" + (f"+{self.branch}" if state.role == "merger" else "")}
+        commits = {".": f"{id}@{attempt.number}" + (f"+{self.branch}" if attempt.role == "merger" else "")}
         hold = "login" if outcome == "held" else None
         return e.AttemptEnded(
-            task_id=id, attempt=state.attempt, outcome=outcome, reason=outcome, commits=commits, hold=hold
+            task_id=id, attempt=attempt.number, outcome=outcome, reason=outcome, commits=commits, hold=hold
         )
 
     def advise(self, id, remedy="restart"):
         advice = Advice(cause="the cause", remedy=remedy)
-        self.feed(e.AdviceGiven(task_id=id, attempt=self.batch.state_of(id).attempt, advice=advice))
+        self.feed(
+            e.AdviceGiven(task_id=id, attempt=self.batch.state_of(id).last_attempt.number, advice=advice)
+        )
 
     def review(self, id, verdict):
         """The answer of the reviewer of its changes to existing tests, whose attempt then has to `end`."""
         said = Verdict(verdict=verdict, summary="the summary")
         commits, passed = {".": id}, verdict == "APPROVE"
         review = Review(kind="suite", step=None, commits=commits, file="", verdict=said, passed=passed)
-        self.feed(e.ReviewEnded(task_id=id, attempt=self.batch.state_of(id).attempt, review=review))
+        self.feed(
+            e.ReviewEnded(task_id=id, attempt=self.batch.state_of(id).last_attempt.number, review=review)
+        )
 
     def remedies(self):
         return [event.remedy for event in self.journal if isinstance(event, e.RemedyChosen)]
@@ -125,17 +126,16 @@ class Simulation:
             case a.AddFolders():
                 return e.FoldersAdded(task_ids=batch.lacking_folders, tips=batch.tips)
             case a.SaveWork():
-                work = batch.state_of(action.task_id).work
-                return e.WorkSaved(task_id=action.task_id, branch="saved", work=work, tips=work)
+                return e.WorkSaved(task_id=action.task_id, branch="saved", work=action.work, tips=action.work)
             case a.BuildStack():
-                return self._stack(batch.stackable())
+                return self._stack([queued.id for queued in action.queued])
             case a.Verify():
                 commits = dict(action.commits)
                 self.checked.append(commits["."])
                 results = self.check(set(commits["."].split("+")[1:]))
                 if action.task_id:
                     return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
-                return e.BaselineChecked(commits=commits, results=results, is_base=not batch.has_landed)
+                return e.BaselineChecked(commits=commits, results=results, is_base=action.is_base)
             case a.VerifyOldTests():
                 self.checked.append(commit := dict(action.trials[0])["."])
                 results = self.check(set(commit.split("+")[1:]))
@@ -143,7 +143,7 @@ class Simulation:
                     task_id=action.task_id, commits=dict(action.commits), results=results
                 )
             case a.Land():
-                intent = batch.queue.intent
+                intent = action.intent
                 assert self.branch in (batch.tips["."], intent.commits["."])
                 self.branch = intent.commits["."]
                 return e.StackLanded(
@@ -153,9 +153,11 @@ class Simulation:
     def _stack(self, order):
         top, candidates, conflicts = self.branch, [], {}
         for id in order:
-            unseen = set(top.split("+")) - set(self.batch.state_of(id).resolution.get(".", "").split("+"))
+            unseen = set(top.split("+")) - set(
+                self.batch.state_of(id).merge.resolution.get(".", "").split("+")
+            )
             if not any({id, other} in self.clashes for other in unseen):
-                gone = getattr(self.batch.state_of(id).errand, "removals", ())
+                gone = getattr(a.QueuedWork.of(self.batch, id).source, "removals", ())
                 top = "+".join([*(each for each in top.split("+") if each not in gone), id])
                 candidates.append(self._candidate(id, top))
             elif not candidates:
@@ -163,7 +165,7 @@ class Simulation:
         return e.StackBuilt(onto=self.batch.tips, order=order, candidates=candidates, conflicts=conflicts)
 
     def _candidate(self, id, top):
-        if id not in self.test_editors or id in self.batch.state_of(id).approved_edits:
+        if id not in self.test_editors or id in self.batch.tasks[id].suite.approved_edits:
             return e.MergeCandidate(task_id=id, commits={".": top})
         old = [{".": f"{top}+old-{id}"}]
         return e.MergeCandidate(

@@ -47,7 +47,9 @@ class StagedBatch(Simulation):
 
     def place(self, id, node):
         where = {"session": f"on-{node}", "ssh_command": ssh_command(node), "worktrees": {".": f"/{node}/w"}}
-        self.feed(e.LanePlaced(task_id=id, attempt=self.batch.state_of(id).attempt, node=node, **where))
+        self.feed(
+            e.LanePlaced(task_id=id, attempt=self.batch.state_of(id).last_attempt.number, node=node, **where)
+        )
 
     def feed_of(self, lane):
         self.layout.lane_folder(lane).mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, namedtuple
 
-from taskplane.core.projects.coordinator import ASKS
 from taskplane.runner.attempt_context import AttemptAborted
 
 WORK = None  # A worker's usual turn: see `simulated_lanes.usual_files`.
@@ -13,7 +12,7 @@ Call = namedtuple("Call", "role subject prompt running")
 
 
 def question(text):
-    return AttemptAborted("question", f"{ASKS}{text}")
+    return AttemptAborted.asking(text)
 
 
 class Scripts:

@@ -11,7 +11,8 @@ from taskplane.engine.invocation import Options, invoke
 from taskplane.journal.store import EVENT
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
-from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.status import BatchStatus
+from taskplane.views.task_status import TaskStatus
 
 
 class _Head(Model):

@@ -13,7 +13,7 @@ from taskplane.cli.mcp.runs import beside
 from taskplane.core import events as e
 from taskplane.core.models.notepad import NoteKind, NotepadEntry
 from taskplane.core.projects.crossrepo_spec import CONTRACTS
-from taskplane.core.state.task import TaskStage
+from taskplane.core.state.work_item import TaskStage
 from taskplane.projects.folder import ProjectFolder
 from taskplane.util.errors import UserError, describe
 from taskplane.util.model import Model

@@ -11,8 +11,9 @@ from taskplane.views.estimate import RemainingEstimate
 from taskplane.views.narration import waiting_words
 from taskplane.views.next_steps import NextStep, needs
 from taskplane.views.repo_status import repo_of
-from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.status import BatchStatus
 from taskplane.views.status_line import cost_so_far, phase_words, run_name, tally, time_left
+from taskplane.views.task_status import TaskStatus
 
 _BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
 _NARROWEST_BAR, _WIDEST_BAR, _INDENT = 8, 24, " " * 8

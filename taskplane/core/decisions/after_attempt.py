@@ -1,95 +1,94 @@
-"""What an attempt's end means for a task that it did not bring closer to landing."""
+"""What follows when an attempt ends without bringing its work closer to landing."""
 
 from collections.abc import Iterator
 
 from taskplane.core import events as e
 from taskplane.core.decisions.holds import hold_after
-from taskplane.core.decisions.recovery import follow, treat
+from taskplane.core.decisions.recovery import act_or_ask, conflict_trouble, recover
 from taskplane.core.decisions.suite_review import send_back
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import ConsultationState, MergeItem
 from taskplane.util.text import listed
 from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.policy import costs_retry, weigh, without_advice
 from taskplane_supervisor.symptoms import Symptom
 
+_MOST_CONSULTATION_ATTEMPTS = 10  # Up to this number, a lost runner costs no retry.
 
-def after_attempt(batch: BatchState, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
-    id, outcome = state.task.id, ending.outcome
-    if state.stage != "running" and not (state.conflicts or state.suite_review):
+
+def after_work(batch: BatchState, item: MergeItem, ending: e.AttemptEnded) -> Iterator[e.Event]:
+    """For the attempt of a worker, a merger, a reviewer or the supervisor agent."""
+    if item.stage != "running" and not item.awaits_agent:
         return  # It has finished, or something else was decided meanwhile.
-    was_stopped = not (batch.starts_work or id in batch.exempt) or id in batch.withheld
-    if state.suite_review and state.suite_verdict:
-        yield from send_back(batch, state, state.suite_review, state.suite_verdict)
-    elif hold := hold_after(batch, state, ending):
+    outcome, state = ending.outcome, batch.tasks.get(item.id)
+    review = state.suite.request if state else None
+    was_stopped = not (batch.starts_work or item.id in batch.exempt) or item.id in batch.withheld
+    if state and review and state.suite.verdict:
+        yield from send_back(batch, review, state.suite.verdict)
+    elif hold := hold_after(batch, item, ending):
         yield hold
     elif outcome == "out_of_money":
         what = "the batch's budget" if batch.over_budget else "its share of the batch's budget"
-        yield from _stand_by(state, f"stopped: {what} is spent")
+        yield from _requeue(item, f"stopped: {what} is spent")
     elif outcome == "stopped" and batch.finishes_work and batch.deadline.is_reached:
-        yield from _stand_by(state, ending.reason)
+        yield from _requeue(item, ending.reason)
     elif (
         outcome == "stopped" or outcome == "held" or (outcome in ("interrupted", "lost_node") and was_stopped)
     ):
-        yield from _stand_by(state, "stopped before it finished")
-    elif outcome == "finished" or (state.role == "supervisor" and costs_retry(outcome)):
-        yield from _after_advice(batch, state, ending)
-    elif state.suite_review:
-        yield from treat(batch, _unreviewed(state.suite_review, outcome, ending.reason))
-    elif state.conflicts:
+        yield from _requeue(item, "stopped before it finished")
+    elif outcome == "finished" or (item.last_attempt.role == "supervisor" and costs_retry(outcome)):
+        yield from _after_advice(batch, batch.tasks[item.id], ending)
+    elif review:
+        yield from recover(batch, _review_trouble(review, outcome, ending.reason))
+    elif item.merge.conflicts:
         symptom = PLAYBOOKS[outcome].in_merger or outcome
-        yield from treat(batch, in_conflict(batch, state, symptom, ending.reason))
+        yield from recover(batch, conflict_trouble(batch, item, symptom, ending.reason))
     else:
-        yield from treat(batch, e.Trouble(task_id=id, place="work", symptom=outcome, evidence=ending.reason))
+        yield from recover(
+            batch, e.Trouble(task_id=item.id, place="work", symptom=outcome, evidence=ending.reason)
+        )
 
 
-def in_conflict(batch: BatchState, state: TaskState, symptom: Symptom, details: str = "") -> e.Trouble:
-    files = listed(state.conflicts or state.resolved_files, most=30)
-    evidence = f"conflicts with {batch.names.orch_branch} in {files}\n{details}".strip()
-    return e.Trouble(task_id=state.task.id, place="merge", symptom=symptom, evidence=evidence)
+def after_consultation(
+    batch: BatchState, item: ConsultationState, ending: e.AttemptEnded
+) -> Iterator[e.Event]:
+    """The supervisor agent is never asked: there is no work to save, and the request would be the same."""
+    id, outcome = item.id, ending.outcome
+    if item.stage != "running":
+        return
+    if hold := hold_after(batch, item, ending):
+        yield hold
+    elif outcome in ("finished", "held", "stopped", "out_of_money") or not batch.starts_work:
+        yield e.TaskRequeued(task_id=id, reason="stopped before it answered", cost="nothing")
+    elif not costs_retry(outcome) and item.last_attempt.number < _MOST_CONSULTATION_ATTEMPTS:
+        yield e.TaskRequeued(task_id=id, reason=ending.reason, cost="loss")
+    elif outcome != "gave_up" and item.retries < batch.config.orchestrator.failure.max_retries:
+        yield e.TaskRequeued(task_id=id, reason=ending.reason, cost="retry")
+    else:
+        yield e.TaskFailed(task_id=id, reason=ending.reason)
 
 
-def _unreviewed(request: e.SuiteReviewRequested, symptom: Symptom, details: str) -> e.Trouble:
-    if costs_retry(symptom):  # Otherwise it is a loss, as of its worktree, with a playbook of its own.
+def _review_trouble(request: e.SuiteReviewRequested, symptom: Symptom, details: str) -> e.Trouble:
+    if costs_retry(symptom):  # Any other symptom, such as a lost worktree, has a playbook that fits.
         symptom = "reviewer_failed"
     evidence = f"its changes to {listed(list(request.edits))} need a review, which failed\n{details}"
     return e.Trouble(task_id=request.task_id, place="merge", symptom=symptom, evidence=evidence)
 
 
-def _stand_by(state: TaskState, reason: str) -> Iterator[e.Event]:
-    """The task of a merger or a reviewer keeps its place in the queue."""
-    if state.stage == "running":
-        yield e.TaskRequeued(task_id=state.task.id, reason=reason, cost="nothing")
+def _requeue(item: MergeItem, reason: str) -> Iterator[e.Event]:
+    if item.stage == "running":  # After a merger or a reviewer, it keeps its place in the merge queue.
+        yield e.TaskRequeued(task_id=item.id, reason=reason, cost="nothing")
 
 
 def _after_advice(batch: BatchState, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
-    referral, advice = state.referral, state.advice
+    referral, advice = state.referral, state.handoff.advice
     assert referral
     trouble = e.Trouble(**referral.facts())
     if ending.outcome == "finished" and advice:
         prescription = weigh(advice.remedy, advice.cause, guiding=referral.remedy == "guide")
-        yield from follow(batch, trouble, prescription, e.SUPERVISOR)
+        yield from act_or_ask(batch, trouble, prescription, e.SUPERVISOR)
     else:
         evidence = f"{trouble.evidence}\nThe supervisor gave no advice: {ending.reason}"
-        prescription = without_advice(trouble.symptom)
-        yield from follow(batch, trouble.model_copy(update={"evidence": evidence}), prescription, e.PLAYBOOK)
-
-
-_MOST_ATTEMPTS = 10  # Up to here, a lost runner costs no retry.
-
-
-def after_consultation(batch: BatchState, state: TaskState, ending: e.AttemptEnded) -> Iterator[e.Event]:
-    """No supervisor is asked: there is no work to save, and the matter would be the same."""
-    id, outcome = state.task.id, ending.outcome
-    if state.stage != "running":
-        return
-    if hold := hold_after(batch, state, ending):
-        yield hold
-    elif outcome in ("finished", "held", "stopped", "out_of_money") or not batch.starts_work:
-        yield e.TaskRequeued(task_id=id, reason="stopped before it answered", cost="nothing")
-    elif not costs_retry(outcome) and state.attempt < _MOST_ATTEMPTS:
-        yield e.TaskRequeued(task_id=id, reason=ending.reason, cost="loss")
-    elif outcome != "gave_up" and state.retries < batch.config.orchestrator.failure.max_retries:
-        yield e.TaskRequeued(task_id=id, reason=ending.reason, cost="retry")
-    else:
-        yield e.TaskFailed(task_id=id, reason=ending.reason)
+        trouble = trouble.model_copy(update={"evidence": evidence})
+        yield from act_or_ask(batch, trouble, without_advice(trouble.symptom), e.PLAYBOOK)

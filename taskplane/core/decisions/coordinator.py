@@ -1,46 +1,48 @@
-"""What follows once the coordinator has had a question."""
+"""In a cross-repository run, what follows from children's plans and from the coordinator's answers."""
 
 from collections.abc import Iterator
 
 from taskplane.core import events as e
-from taskplane.core.decisions.recovery import follow
+from taskplane.core.decisions.recovery import act_or_ask
 from taskplane.core.projects.coordinator import CoordinatorAnswer, CoordinatorQuestion
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.core.state.work_item import SETTLED, ConsultationState
 from taskplane.tasks.parse.markdown import one_line, plain
 from taskplane_supervisor.policy import Prescription
 
 _FEWEST_QUOTED_WORDS = 3
 
 
-def react(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
-    match event:
-        case e.TasksAdded() | e.ChildrenReplanned():
-            for id, duty in event.duties.items():
-                if batch.tasks[id].stage != "pending":
-                    continue
-                if duty.refusal:
-                    yield e.TaskFailed(task_id=id, reason=duty.refusal)
-                elif isinstance(event, e.ChildrenReplanned):
-                    text = f"This plan has passed its check, and replaces the task's:\n\n{event.plans[id]}"
-                    yield e.WorkersSteered(task_ids=(id,), text=text, by=e.COORDINATOR)
-        case e.AttemptEnded() | e.TaskSkipped():
-            state = batch.state_of(event.task_id)
-            if state.consultation and (inquiry := state.consultation.inquiry):
-                yield from _conclude(batch, state, inquiry, is_new=isinstance(event, e.AttemptEnded))
+def after_planning(batch: BatchState, event: e.TasksAdded | e.ChildrenReplanned) -> Iterator[e.Event]:
+    """Fail the children whose plans were refused, and give a new plan to its worker."""
+    for id, link in event.duties.items():
+        if batch.tasks[id].stage != "pending":
+            continue
+        if link.refusal:
+            yield e.TaskFailed(task_id=id, reason=link.refusal)
+        elif isinstance(event, e.ChildrenReplanned):
+            text = f"This plan has passed its check, and replaces the task's:\n\n{event.plans[id]}"
+            yield e.WorkersSteered(task_ids=(id,), text=text, by=e.COORDINATOR)
 
 
-def _conclude(
-    batch: BatchState, asked: TaskState, inquiry: CoordinatorQuestion, *, is_new: bool
-) -> Iterator[e.Event]:
-    if is_new and isinstance(asked.answer, CoordinatorAnswer):
-        yield from _settle(batch, inquiry, asked.answer)
-    elif asked.stage in ("failed", "skipped") and inquiry.task_id:
-        waiting = batch.tasks[inquiry.task_id]
-        if waiting.stage == "pending" and (referral := waiting.referral):
-            evidence = f"{referral.evidence}\nThe coordinator gave no answer: {asked.reason}"
-            trouble = e.Trouble(**referral.facts() | {"evidence": evidence})
-            yield from follow(batch, trouble, Prescription("fail", "always", "nobody answers it"), e.PLAYBOOK)
+def after_attempt(batch: BatchState, item: ConsultationState) -> Iterator[e.Event]:
+    question = item.consultation.inquiry
+    if question and isinstance(item.answer, CoordinatorAnswer):
+        yield from _settle(batch, question, item.answer)
+    else:
+        yield from fail_asker(batch, item)
+
+
+def fail_asker(batch: BatchState, item: ConsultationState) -> Iterator[e.Event]:
+    """Fail the task whose question the coordinator has given up on."""
+    question = item.consultation.inquiry
+    if not (question and question.task_id and item.stage in ("failed", "skipped")):
+        return
+    asker = batch.tasks[question.task_id]
+    if asker.stage == "pending" and (referral := asker.referral):
+        evidence = f"{referral.evidence}\nThe coordinator gave no answer: {item.reason}"
+        trouble = e.Trouble(**referral.facts() | {"evidence": evidence})
+        yield from act_or_ask(batch, trouble, Prescription("fail", "always", "nobody answers it"), e.PLAYBOOK)
 
 
 def _settle(
@@ -60,13 +62,13 @@ def _settle(
         text = f'The coordinator answers "{inquiry.question}": {settlement.answer}'
         yield e.WorkersSteered(task_ids=(inquiry.task_id,), text=text, by=e.COORDINATOR)
     if change := settlement.contract:
-        contract = change.applied_to(batch.outline.contracts)
+        contract = change.applied_to(batch.crossrepo.spec.contracts)
         yield e.ContractChanged(contract=contract, summary=change.summary, by=e.COORDINATOR)
         # Those that have landed, or do before they hear of it, get a follow-up from the conductor.
         if told := tuple(
             id
             for id, state in batch.tasks.items()
-            if state.duty and state.duty.child in contract.parties and state.stage not in SETTLED
+            if state.child_link and state.child_link.child in contract.parties and state.stage not in SETTLED
         ):
             text = (
                 f"The coordinator has changed the contract {contract.name} to version {contract.version}: "
@@ -79,7 +81,9 @@ def _is_in_spec(batch: BatchState, quote: str) -> bool:
     """A quotation that is not there makes the answer an assumption, which the operator is shown."""
     assert batch.project
     texts = [batch.project.spec]
-    texts += (text for each in batch.outline.contracts for text in (each.meaning, *each.files.values()))
+    texts += (
+        text for each in batch.crossrepo.spec.contracts for text in (each.meaning, *each.files.values())
+    )
     wanted = _bare(quote)
     return len(wanted.split()) >= _FEWEST_QUOTED_WORDS and any(wanted in _bare(text) for text in texts)
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from taskplane.core import events as e
 from taskplane.core.check_selection import unchecked
-from taskplane.core.decisions.after_attempt import in_conflict
-from taskplane.core.decisions.recovery import treat
-from taskplane.core.decisions.suite_review import request_review, unproven
+from taskplane.core.decisions.recovery import conflict_trouble, recover
+from taskplane.core.decisions.suite_review import first_unproven, request_review
 from taskplane.core.models.check_results import CheckResults, Judgement, by_repo, judge
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.core.state.work_item import SETTLED, MergeItem, OperatorMergeState
 from taskplane.util.roots import in_repo, labelled
 from taskplane.util.text import listed
 from taskplane_supervisor.symptoms import Symptom
@@ -17,27 +16,36 @@ from taskplane_supervisor.symptoms import Symptom
 _REASON_LINES = 12
 
 
-def react(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
-    match event:
-        case e.StackBuilt():
-            for id, error in event.errors.items():
-                yield from treat(batch, _in_queue(id, "merge_error", f"cannot be merged: {error}"))
-            for id in event.conflicts:
-                if not (state := batch.state_of(id)).merge_wanted:
-                    yield from treat(batch, in_conflict(batch, state, "conflict"))
-        case e.BranchesMoved():
-            yield from _believe_git(batch, event)
-        case e.StackLanded():
-            yield from (_landing(batch, id, event) for id in event.task_ids)
-            yield from _checks_may_work_now(batch)
-        case e.TaskRetried(fresh=False, revision=None) if _only_needs_merging(batch, event.task_id):
-            yield e.MergeRequeued(task_id=event.task_id)
+def recover_unmerged(batch: BatchState, built: e.StackBuilt) -> Iterator[e.Event]:
+    """For the work that could not be stacked."""
+    for id, error in built.errors.items():
+        yield from recover(batch, _in_queue(id, "merge_error", f"cannot be merged: {error}"))
+    for item in map(batch.merge_item, built.conflicts):
+        if not item.merge.is_requested:
+            yield from recover(batch, conflict_trouble(batch, item, "conflict"))
 
 
-def _only_needs_merging(batch: BatchState, task_id: str) -> bool:
-    """Its worker had finished, and no task that it builds on has been taken off the branch since."""
-    state = batch.state_of(task_id)
-    return state.held_in_queue and all(each.stage in SETTLED for each in batch.dependencies(state))
+def mark_landed(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
+    for id in landed.task_ids:
+        gap = _gap(batch, id)
+        yield e.TaskLanded(
+            task_id=id,
+            repos=batch.state_of(id).subject.repos,
+            verified=landed.verified and not gap,
+            reason=gap or landed.reason,
+        )
+    # What has landed may have made the checks work.
+    for id, item in list(batch.frontier.started_unlanded.items()):
+        if item.stage == "held" and item.hold == "checks":
+            yield e.MergeRequeued(task_id=id)
+
+
+def requeue_if_finished(batch: BatchState, id: str) -> Iterator[e.Event]:
+    """A retry needs no worker if the work was held in the queue, and its dependencies are still landed."""
+    item = batch.state_of(id)
+    has_dependencies = all(needed.stage in SETTLED for needed in batch.dependencies(id))
+    if isinstance(item, MergeItem) and item.merge.was_held and has_dependencies:
+        yield e.MergeRequeued(task_id=id)
 
 
 def advance(batch: BatchState) -> Iterator[e.Event]:
@@ -53,7 +61,7 @@ def advance(batch: BatchState) -> Iterator[e.Event]:
             results = queue.results[candidate.task_id]
             # Where the checks do not work at all, bisecting would only wait for them again and again.
             unusable = any(result.status == "broken" for result in results)
-            if judgement.lands and (doubtful := unproven(batch, level)):
+            if judgement.lands and (doubtful := first_unproven(batch, level)):
                 yield from request_review(batch, doubtful)
             elif judgement.lands:
                 yield _accept(batch, level, judgement)
@@ -63,7 +71,7 @@ def advance(batch: BatchState) -> Iterator[e.Event]:
                         task_id=each.task_id, cause="checks", reason=_explain(judgement, results)
                     )
             elif level == 0:
-                yield from _blame(batch, batch.state_of(candidate.task_id), judgement, results)
+                yield from _blame(batch, batch.merge_item(candidate.task_id), judgement, results)
             return
 
 
@@ -96,16 +104,6 @@ def _gap(batch: BatchState, task_id: str) -> str:
     return f"no check is set{in_repo(listed(repos))}" if repos else ""
 
 
-def _landing(batch: BatchState, task_id: str, landed: e.StackLanded) -> e.TaskLanded:
-    gap = _gap(batch, task_id)
-    return e.TaskLanded(
-        task_id=task_id,
-        repos=batch.state_of(task_id).task.repos,
-        verified=landed.verified and not gap,
-        reason=gap or landed.reason,
-    )
-
-
 def _accept(batch: BatchState, level: int, judgement: Judgement) -> e.StackAccepted:
     landing = batch.queue.stack[: level + 1]
     return e.StackAccepted(
@@ -117,20 +115,20 @@ def _accept(batch: BatchState, level: int, judgement: Judgement) -> e.StackAccep
 
 
 def _blame(
-    batch: BatchState, state: TaskState, judgement: Judgement, results: CheckResults
+    batch: BatchState, item: MergeItem, judgement: Judgement, results: CheckResults
 ) -> Iterator[e.Event]:
-    id, evidence = state.task.id, _explain(judgement, results)
-    if state.resolution:
-        yield from treat(
-            batch, in_conflict(batch, state, "unresolved", f"the merger's resolution {evidence}")
+    id, evidence = item.id, _explain(judgement, results)
+    if item.merge.resolution:
+        yield from recover(
+            batch, conflict_trouble(batch, item, "unresolved", f"the merger's resolution {evidence}")
         )
-    elif state.errand:
+    elif isinstance(item, OperatorMergeState):
         yield e.TaskHeld(task_id=id, cause="error", reason=evidence)
     else:
         yield e.MergeRejected(
             task_id=id, repo=judgement.repo, reason=judgement.reason, output=judgement.output
         )
-        yield from treat(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
+        yield from recover(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
 
 
 def _explain(judgement: Judgement, results: CheckResults) -> str:
@@ -142,7 +140,7 @@ def _explain(judgement: Judgement, results: CheckResults) -> str:
     return "\n".join(lines)
 
 
-def _believe_git(batch: BatchState, moved: e.BranchesMoved) -> Iterator[e.Event]:
+def follow_git(batch: BatchState, moved: e.BranchesMoved) -> Iterator[e.Event]:
     branch = batch.names.orch_branch
     for id in moved.landed:
         if batch.tasks[id].stage != "succeeded":
@@ -155,18 +153,12 @@ def _believe_git(batch: BatchState, moved: e.BranchesMoved) -> Iterator[e.Event]
     for id, repo in moved.unlanded.items():
         if batch.tasks[id].stage == "succeeded":
             evidence = f"had landed, but is no longer on {branch}{in_repo(repo)}"
-            yield from treat(batch, _in_queue(id, "unlanded", evidence))
+            yield from recover(batch, _in_queue(id, "unlanded", evidence))
     for id, repos in moved.reverted.items():
         if batch.tasks[id].stage == "succeeded":
             evidence = f"had landed, but is reverted on {branch}{in_repo(listed(repos))}"
-            yield from treat(batch, _in_queue(id, "reverted", evidence))
+            yield from recover(batch, _in_queue(id, "reverted", evidence))
 
 
 def _in_queue(task_id: str, symptom: Symptom, evidence: str) -> e.Trouble:
     return e.Trouble(task_id=task_id, place="merge", symptom=symptom, evidence=evidence)
-
-
-def _checks_may_work_now(batch: BatchState) -> Iterator[e.Event]:
-    for id, state in list(batch.frontier.stirred.items()):
-        if state.stage == "held" and state.hold == "checks":
-            yield e.MergeRequeued(task_id=id)

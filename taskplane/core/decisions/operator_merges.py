@@ -1,28 +1,28 @@
-"""An errand is a merge that the operator asks for: a sync, or a rejection.
-
-It goes through the queue as a finished task does, and has no worker to go back to.
-"""
+"""What follows from a sync or a rejection. Each goes through the merge queue as a finished task does."""
 
 from collections.abc import Iterator
 
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import SETTLED
+from taskplane.core.state.work_item import SETTLED
 
 
-def react(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
-    if isinstance(event, e.StackLanded):
-        for id in event.task_ids:
-            if isinstance(errand := batch.state_of(id).errand, e.TaskRejected):
-                yield from _take_off(batch, errand)
-            elif errand:
-                for each in (each for each in errand.done if batch.tasks[each].stage not in SETTLED):
-                    yield e.TaskSkipped(task_id=each, by=errand.by, why=f"{errand.ref} has it as done")
-    elif isinstance(event, e.SyncRequested):
-        # Otherwise the one that is held would keep the batch paused, over a base that has moved on.
-        for earlier in batch.open_syncs:
-            if earlier.ref == event.ref and earlier.id != event.id and not batch.queue.is_landing(earlier.id):
-                yield e.TaskSkipped(task_id=earlier.id, by=event.by, why=f"{event.id} replaces it")
+def after_landing(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
+    requests = [batch.errands[id].request for id in landed.task_ids if id in batch.errands]
+    for request in requests:
+        if isinstance(request, e.TaskRejected):
+            yield from _take_off(batch, request)
+            continue
+        for id in request.done:
+            if batch.tasks[id].stage not in SETTLED:
+                yield e.TaskSkipped(task_id=id, by=request.by, why=f"{request.ref} has it as done")
+
+
+def replace_earlier_syncs(batch: BatchState, sync: e.SyncRequested) -> Iterator[e.Event]:
+    """Otherwise a held sync would keep the batch paused, over a base that has moved on."""
+    for earlier in batch.open_syncs:
+        if earlier.ref == sync.ref and earlier.id != sync.id and not batch.queue.is_landing(earlier.id):
+            yield e.TaskSkipped(task_id=earlier.id, by=sync.by, why=f"{sync.id} replaces it")
 
 
 def _take_off(batch: BatchState, rejection: e.TaskRejected) -> Iterator[e.Event]:

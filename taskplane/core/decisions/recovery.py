@@ -1,64 +1,84 @@
-"""Applying the supervisor's policy: a remedy is carried out if the autonomy allows it, else asked about."""
+"""Applying the playbooks. A recovery action is taken if the autonomy allows it, and asked about otherwise."""
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import cast
 
 from taskplane.core import events as e
-from taskplane.core.projects.coordinator import ASKS, CoordinatorQuestion
+from taskplane.core.projects.coordinator import CoordinatorQuestion
 from taskplane.core.projects.request import Consultation
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import MergeItem, OperatorMergeState
+from taskplane.util.text import listed
 from taskplane_supervisor.autonomy import allows
 from taskplane_supervisor.playbooks import PLAYBOOKS
 from taskplane_supervisor.policy import Incident, Prescription, costs_retry, options, prescribe
 from taskplane_supervisor.remedies import Remedy
+from taskplane_supervisor.symptoms import Symptom
 
-_MERGING = ("merge", "merge-longer", "wait")
-_LAST_WAVES = {"skip-dependents": None, "stop-all": -1}
-
-
-def react(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
-    match event:
-        case e.TroubleSeen():
-            yield from treat(batch, event.trouble)
-        case e.ConfigEdited():
-            yield from treat(batch, e.Trouble(symptom="config_edited", evidence="the config has changed"))
-        case e.ActionFailed(symptom=str(symptom)) if not (
-            batch.supervision.repairing or batch.supervision.question_about(None)
-        ):
-            yield from treat(batch, e.Trouble(symptom=symptom, evidence=event.reason))
-        case e.QuestionAnswered():
-            question = batch.supervision.questions[event.id]
-            if event.text and question.task_id:
-                yield e.WorkersSteered(task_ids=(question.task_id,), text=event.text, by=event.by)
-            yield from _carry_out(batch, question, event.choice, event.by, event.why or f"answers {event.id}")
-    if isinstance(event, e.AutonomyChanged | e.SettingsChanged | e.ConfigEdited):
-        for question in [
-            each
-            for each in batch.supervision.questions.values()
-            if allows(batch.supervision.autonomy, each.tier)
-        ]:
-            yield from _carry_out(batch, question, question.recommended, question.by, question.why)
+_MERGE_REMEDIES = ("merge", "merge-longer", "wait")
+_LAST_WAVES = {"skip-dependents": None, "stop-all": -1}  # By `onTaskFailure`. Otherwise it is the task's own.
 
 
-def treat(batch: BatchState, trouble: e.Trouble) -> Iterator[e.Event]:
+def with_playbook_flags(ending: e.AttemptEnded) -> e.AttemptEnded:
+    book = PLAYBOOKS.get(cast(Symptom, ending.outcome))
+    if not book:
+        return ending
+    flags = e.PlaybookFlags(warns_worker=book.warns_worker, blames_node=book.blames_node)
+    return ending.model_copy(update={"playbook_flags": flags})
+
+
+def conflict_trouble(batch: BatchState, item: MergeItem, symptom: Symptom, details: str = "") -> e.Trouble:
+    files = listed(item.merge.conflicts or item.merge.resolved_files, most=30)
+    evidence = f"conflicts with {batch.names.orch_branch} in {files}\n{details}".strip()
+    return e.Trouble(task_id=item.id, place="merge", symptom=symptom, evidence=evidence)
+
+
+def recover(batch: BatchState, trouble: e.Trouble) -> Iterator[e.Event]:
+    """Follow the playbook for the trouble's symptom."""
     prescription = prescribe(_incident(batch, trouble))
     if trouble.task_id not in batch.errands:
-        yield from follow(batch, trouble, prescription, e.PLAYBOOK)
-    elif prescription.remedy in _MERGING and prescription.tier != "operator":
+        yield from act_or_ask(batch, trouble, prescription, e.PLAYBOOK)
+    elif prescription.remedy in _MERGE_REMEDIES and prescription.tier != "operator":
         # At any autonomy, as the operator has asked for this merge.
-        yield from _carry_out(batch, trouble, prescription.remedy, e.PLAYBOOK, prescription.why)
-    else:  # It has no worker to go back to.
+        yield from _act(batch, trouble, prescription.remedy, e.PLAYBOOK, prescription.why)
+    else:  # A sync or a rejection has no worker to go back to.
         cause: e.HoldCause = PLAYBOOKS[trouble.symptom].hold or "error"
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
 
 
-def follow(batch: BatchState, trouble: e.Trouble, prescription: Prescription, by: str) -> Iterator[e.Event]:
+def recover_action(batch: BatchState, failure: e.ActionFailed) -> Iterator[e.Event]:
+    is_dealt_with = batch.supervision.repairing or batch.supervision.question_about(None)
+    if failure.symptom and not is_dealt_with:
+        yield from recover(batch, e.Trouble(symptom=failure.symptom, evidence=failure.reason))
+
+
+def follow_answer(batch: BatchState, answer: e.QuestionAnswered) -> Iterator[e.Event]:
+    question = batch.supervision.questions[answer.id]
+    if answer.text and question.task_id:
+        yield e.WorkersSteered(task_ids=(question.task_id,), text=answer.text, by=answer.by)
+    yield from _act(batch, question, answer.choice, answer.by, answer.why or f"answers {answer.id}")
+
+
+def answer_allowed_questions(batch: BatchState) -> Iterator[e.Event]:
+    """Take the recommended action for each open question that the autonomy now allows."""
+    recovery = batch.supervision
+    allowed = [
+        question for question in recovery.questions.values() if allows(recovery.autonomy, question.tier)
+    ]
+    for question in allowed:
+        yield from _act(batch, question, question.recommended, question.by, question.why)
+
+
+def act_or_ask(
+    batch: BatchState, trouble: e.Trouble, prescription: Prescription, by: str
+) -> Iterator[e.Event]:
     if allows(batch.supervision.autonomy, prescription.tier):
-        yield from _carry_out(batch, trouble, prescription.remedy, by, prescription.why)
+        yield from _act(batch, trouble, prescription.remedy, by, prescription.why)
         return
-    if trouble.task_id and batch.is_hands_off:
-        yield from _carry_out(batch, trouble, "fail", by, f"{prescription.why}; nobody is asked")
+    if trouble.task_id and batch.crossrepo.is_unattended:
+        yield from _act(batch, trouble, "fail", by, f"{prescription.why}; nobody is asked")
         return
     cause: e.HoldCause = PLAYBOOKS[trouble.symptom].hold or "approval"
     if trouble.task_id:
@@ -81,57 +101,64 @@ def follow(batch: BatchState, trouble: e.Trouble, prescription: Prescription, by
 def _incident(batch: BatchState, trouble: e.Trouble) -> Incident:
     if trouble.task_id is None:
         return Incident(trouble.symptom, trouble.place, treated=Counter(batch.supervision.repairs))
-    state, most = batch.state_of(trouble.task_id), batch.config.orchestrator.failure.max_retries
+    item, max_retries = batch.merge_item(trouble.task_id), batch.config.orchestrator.failure.max_retries
     return Incident(
         trouble.symptom,
         trouble.place,
-        has_retries=state.retries < most,
-        may_guide=most > 0 and all(each.remedy != "guide" for each in state.remedies),
-        treated=Counter(each.symptom for each in state.remedies),
-        has_coordinator=batch.is_hands_off,
+        has_retries=item.retries < max_retries,
+        may_guide=max_retries > 0 and all(earlier.remedy != "guide" for earlier in item.remedies),
+        treated=Counter(earlier.symptom for earlier in item.remedies),
+        has_coordinator=batch.crossrepo.is_unattended,
     )
 
 
-def _carry_out(batch: BatchState, trouble: e.Trouble, remedy: Remedy, by: str, why: str) -> Iterator[e.Event]:
-    """What a remedy does beside the events here, the state takes from `RemedyChosen` itself."""
+def _act(batch: BatchState, trouble: e.Trouble, remedy: Remedy, by: str, why: str) -> Iterator[e.Event]:
+    """Take a recovery action. The reducer does the part of it that needs no further event."""
     chosen = e.RemedyChosen(**trouble.facts(), remedy=remedy, by=by, why=why)
     yield chosen
     if trouble.task_id:
-        yield from _move_task(batch, batch.state_of(trouble.task_id), chosen)
+        yield from _move_item(batch, batch.merge_item(trouble.task_id), chosen)
     elif remedy == "reload":
         yield e.SettingsChanged(config=batch.supervision.edited_config, by=by)
 
 
-def _move_task(batch: BatchState, state: TaskState, chosen: e.RemedyChosen) -> Iterator[e.Event]:
-    id, reason = state.task.id, chosen.evidence
+def _move_item(batch: BatchState, item: MergeItem, chosen: e.RemedyChosen) -> Iterator[e.Event]:
+    id, reason = item.id, chosen.evidence
     match chosen.remedy:
         case "guide" | "consult":
             yield e.TaskRequeued(task_id=id, reason=f"goes to the supervisor: {reason}", cost="nothing")
         case "refer":
             yield e.TaskRequeued(task_id=id, reason=f"waits for the coordinator: {reason}", cost="nothing")
-            yield _to_coordinator(batch, state, reason.removeprefix(ASKS))
+            yield _ask_coordinator(batch, batch.tasks[id], batch.tasks[id].question or reason)
         case "add-segment":
             yield e.TaskRequeued(task_id=id, reason=f"gets another segment: {reason}", cost="nothing")
-        case remedy if remedy in _MERGING and chosen.place == "merge":
-            goes_on = state.errand and state.conflicts  # With what the merger has resolved so far.
-            if state.stage != "merging" or (state.resolution and not goes_on):
+        case remedy if remedy in _MERGE_REMEDIES and chosen.place == "merge":
+            # A rejection may have further conflicts, and keeps what the merger has resolved so far.
+            keeps_resolution = isinstance(item, OperatorMergeState) and item.merge.conflicts
+            if item.stage != "merging" or (item.merge.resolution and not keeps_resolution):
                 yield e.MergeRequeued(task_id=id)
         case "restart" | "start-over" | "wait":
-            failed = costs_retry(chosen.symptom) and chosen.symptom != "question"
-            yield e.TaskRequeued(task_id=id, reason=reason, cost="retry" if failed else "loss")
+            has_failed = costs_retry(chosen.symptom) and chosen.symptom != "question"
+            yield e.TaskRequeued(task_id=id, reason=reason, cost="retry" if has_failed else "loss")
         case "skip":
             yield e.TaskSkipped(task_id=id, by=chosen.by, why=chosen.why)
         case "fail":
-            stops = batch.config.orchestrator.failure.on_task_failure
-            last_wave = None if batch.outline.children else _LAST_WAVES.get(stops, state.wave)
-            advice = f"\nThe supervisor's diagnosis: {state.advice.cause}" if state.advice else ""
-            yield e.TaskFailed(task_id=id, reason=reason + advice, last_wave=last_wave)
+            yield _failure(batch, batch.tasks[id], reason)
 
 
-def _to_coordinator(batch: BatchState, state: TaskState, question: str) -> e.ConsultationsOpened:
+def _failure(batch: BatchState, state: TaskState, reason: str) -> e.TaskFailed:
+    if advice := state.handoff.advice:
+        reason += f"\nThe supervisor's diagnosis: {advice.cause}"
+    last_wave = None
+    if batch.crossrepo.failure_stops_others:
+        last_wave = _LAST_WAVES.get(batch.config.orchestrator.failure.on_task_failure, state.wave)
+    return e.TaskFailed(task_id=state.id, reason=reason, last_wave=last_wave)
+
+
+def _ask_coordinator(batch: BatchState, state: TaskState, question: str) -> e.ConsultationsOpened:
     assert batch.project
     task, id = state.task, batch.consultation_id(e.COORDINATOR)
-    child = state.duty.child if state.duty else ""
+    child = state.child_link.child if state.child_link else ""
     asked = Consultation(
         id=id,
         key=id,

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from taskplane.core import events as e
-from taskplane.core.decisions.recovery import treat
+from taskplane.core.decisions.recovery import recover
 from taskplane.core.models.check_results import Judgement, judge
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskState
 from taskplane.util.text import listed
 
 
-def unproven(batch: BatchState, level: int) -> e.MergeCandidate | None:
+def first_unproven(batch: BatchState, level: int) -> e.MergeCandidate | None:
     """The lowest task up to a green level that is not known to pass with the earlier tests."""
     editors = (each for each in batch.queue.stack[: level + 1] if each.unapproved)
     return next((each for each in editors if not ((old := _with_old_tests(batch, each)) and old.lands)), None)
@@ -40,13 +39,11 @@ def _with_old_tests(batch: BatchState, candidate: e.MergeCandidate) -> Judgement
     return replace(judgement, reason=f"with those files as they were, {judgement.reason}")
 
 
-def send_back(
-    batch: BatchState, state: TaskState, request: e.SuiteReviewRequested, verdict: Verdict
-) -> Iterator[e.Event]:
-    id, files = state.task.id, listed(list(request.edits))
+def send_back(batch: BatchState, request: e.SuiteReviewRequested, verdict: Verdict) -> Iterator[e.Event]:
+    id, files = request.task_id, listed(list(request.edits))
     reason = f"the reviewer did not approve its changes to {files}; {request.reason}"
     yield e.MergeRejected(
         task_id=id, repo=request.repo, reason=reason, output=request.output, verdict=verdict
     )
     evidence = f"{reason}\n{verdict}"
-    yield from treat(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
+    yield from recover(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))

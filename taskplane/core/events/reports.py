@@ -11,6 +11,7 @@ from taskplane.core.models.reviews import Advice, Review
 from taskplane.core.models.usage import CallFault, Usage
 from taskplane.core.projects.request import ConsultationAnswer, ExtensionResult
 from taskplane.tasks.task import Step, StepKey
+from taskplane.util.model import Model
 
 
 class RunnerReport(AttemptEvent):
@@ -146,6 +147,26 @@ class NoteReported(RunnerReport):
     text: str
 
 
+class PlaybookFlags(Model):
+    """What the playbook for an attempt's outcome said when the attempt ended."""
+
+    warns_worker: bool = False
+    blames_node: bool = False
+
+
+# For the events of release 0.1.0, which recorded no flags. These never change.
+_UNRECORDED_FLAGS: dict[AttemptOutcome, PlaybookFlags] = {
+    **dict.fromkeys(
+        ("crashed", "stalled", "gave_up", "unknown"), PlaybookFlags(warns_worker=True, blames_node=True)
+    ),
+    **dict.fromkeys(
+        ("overtime", "no_progress", "question", "lost_worktree", "lost_node"),
+        PlaybookFlags(warns_worker=True),
+    ),
+    "unfit_node": PlaybookFlags(blames_node=True),
+}
+
+
 class AttemptEnded(RunnerReport):
     type: Literal["attempt_ended"] = "attempt_ended"
     outcome: AttemptOutcome
@@ -154,6 +175,12 @@ class AttemptEnded(RunnerReport):
     hold: HoldCause | None = None
     lost: tuple[str, ...] = ()  # The repositories in which uncommitted work may be gone.
     node: str | None = None  # On a cluster, the one on which it could not get going.
+    question: str = ""  # What the worker asks, if that is the outcome.
+    playbook_flags: PlaybookFlags | None = None  # The core adds them, so that a replay needs no playbook.
+
+    @property
+    def flags(self) -> PlaybookFlags:
+        return self.playbook_flags or _UNRECORDED_FLAGS.get(self.outcome) or PlaybookFlags()
 
 
 LaneReport = (

@@ -1,6 +1,7 @@
 """The values that events carry."""
 
 import posixpath
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field
@@ -68,9 +69,9 @@ class RepoLayout(Model):
         """Where commands run, from a repository's root."""
         return "." if self.is_workspace else self.path
 
-    def repos_of(self, task: Task) -> tuple[str, ...]:
-        """Those that it changes. Its folder's comes last, as that says that the task is done."""
-        return (*(repo for repo in task.repos if repo != self.repo), self.repo)
+    def with_task_repo(self, repos: Iterable[str]) -> tuple[str, ...]:
+        """Add the repository of the task folders. It comes last, as it records that a task is done."""
+        return (*(repo for repo in repos if repo != self.repo), self.repo)
 
 
 class Overrides(Model):

@@ -51,5 +51,10 @@ def kind_named(written: str) -> NoteKind | None:
 
 
 class NotepadExcerpt(Model):
-    lines: tuple[str, ...] = ()  # A Markdown list, oldest first.
+    entries: tuple[NotepadEntry, ...] = ()  # Oldest first.
     left_out: int = 0
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """The entries as a Markdown list."""
+        return tuple(entry.line for entry in self.entries)

@@ -6,7 +6,6 @@ from taskplane.core.projects.crossrepo_spec import Contract, Files
 from taskplane.core.projects.plan_answers import NonBlank
 from taskplane.util.model import Model
 
-ASKS = "its worker asks: "
 MOST_AMENDMENTS = 3  # Of one contract. Each has every party paid for again, and may lead to the next.
 
 

@@ -33,12 +33,14 @@ def source_files(task: Task) -> frozenset[str]:
     )
 
 
-def covered_by(entries: Sequence[str], paths: Iterable[str], task: Task, placement: RepoLayout) -> set[str]:
+def covered_by(
+    entries: Sequence[str], paths: Iterable[str], repos: Sequence[str], placement: RepoLayout
+) -> set[str]:
     """`entries` are files, folders and globs; `paths` are qualified."""
     if not entries:
         return set()
     matches = matcher(entries)
-    return {path for path in paths if any(map(matches, _spellings(path, task, placement)))}
+    return {path for path in paths if any(map(matches, _spellings(path, repos, placement)))}
 
 
 def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
@@ -50,7 +52,7 @@ def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
     return lambda path: spec.match_file(as_seen(path))
 
 
-def _spellings(path: str, task: Task, placement: RepoLayout) -> list[str]:
+def _spellings(path: str, repos: Sequence[str], placement: RepoLayout) -> list[str]:
     """From the project's root; in a workspace also from a repository's ID, or a root that it works in."""
     if not placement.is_workspace:
         return [posixpath.relpath(f"/{path}", f"/{placement.path}")]
@@ -58,7 +60,7 @@ def _spellings(path: str, task: Task, placement: RepoLayout) -> list[str]:
     return [
         path,
         posixpath.normpath(f"{placement.roots[repo]}/{rest}"),
-        *[rest] * (repo in task.repos),
+        *[rest] * (repo in repos),
     ]
 
 

@@ -29,7 +29,7 @@ def samples_of(batch: BatchState) -> list[Sample]:
         Sample(
             state.task.size,
             state.lane_ms / 1000,
-            awake_ms(state.sleeps, state.released_at, state.ended_at) / 1000,
+            awake_ms(state.sleeps, state.last_attempt.released_at, state.ended_at) / 1000,
             state.spent_usd if all(call.figures and call.figures.priced for call in state.calls) else None,
         )
         for state in batch.tasks.values()

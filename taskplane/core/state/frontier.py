@@ -1,46 +1,55 @@
-"""The few tasks that a decision can concern, kept at hand so that none goes through them all."""
+"""The few tasks that a decision can concern, kept up to date so that no decision loops over all tasks."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from taskplane.core.state.task import SETTLED, TaskStage, TaskState
+from taskplane.core.scheduling.precedence import Precedence
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import SETTLED, TaskStage, WorkItem
+from taskplane.settings.models.config import Config
 
 
 @dataclass
 class Frontier:
-    # Something has happened to them, and they have not succeeded. Errands and consultations too.
-    stirred: dict[str, TaskState] = field(default_factory=dict)
-    unblocked: set[str] = field(default_factory=set)  # Pending, with every dependency settled.
+    started_unlanded: dict[str, WorkItem] = field(default_factory=dict)  # Of any kind, not only tasks.
+    unblocked: set[str] = field(default_factory=set)  # The pending tasks whose dependencies are settled.
+    files: Mapping[str, frozenset[str]] = field(default_factory=dict)  # At which each task takes turns.
+    ranks: Mapping[str, int] = field(default_factory=dict)  # The lowest gets a free lane first.
     _tasks: Mapping[str, TaskState] = field(default_factory=dict)
     _dependents: dict[str, list[str]] = field(default_factory=dict)
-    _unsettled: dict[str, int] = field(default_factory=dict)  # How many of its dependencies are.
+    _unsettled: dict[str, int] = field(default_factory=dict)  # The number of such dependencies of each task.
 
-    def survey(self, tasks: Mapping[str, TaskState]) -> None:
-        """After the tasks or their dependencies have changed."""
+    def rebuild(self, tasks: Mapping[str, TaskState], config: Config) -> None:
+        """Call this after the tasks, their dependencies or the settings have changed."""
         self._tasks, self._dependents = tasks, {id: [] for id in tasks}
         for id, state in tasks.items():
             needed = [other for other in state.task.dependencies if other in tasks]
             self._unsettled[id] = sum(tasks[other].stage not in SETTLED for other in needed)
             for other in needed:
                 self._dependents[other].append(id)
-            self._place(id)
+            self._update_unblocked(id)
+        order = Precedence([state.task for state in tasks.values()], config)
+        weights = config.orchestrator.assignment.size_weights
+        self.files, self.ranks = (
+            order.files,
+            order.places({task.id: weights[task.size] for task in order.tasks}),
+        )
 
-    def follow(self, state: TaskState, before: TaskStage) -> None:
-        """After each of its events."""
-        id = state.task.id
-        if state.stage == "succeeded":
-            self.stirred.pop(id, None)
+    def follow(self, item: WorkItem, before: TaskStage) -> None:
+        """Call this after the item's stage has been set."""
+        if item.stage == "succeeded":
+            self.started_unlanded.pop(item.id, None)
         else:
-            self.stirred[id] = state
-        if state.stage == before or id not in self._tasks:
+            self.started_unlanded[item.id] = item
+        if item.id not in self._tasks:
             return
-        self._place(id)
-        if change := (before in SETTLED) - (state.stage in SETTLED):
-            for other in self._dependents[id]:
-                self._unsettled[other] += change
-                self._place(other)
+        self._update_unblocked(item.id)
+        if (before in SETTLED) != (item.stage in SETTLED):
+            for other in self._dependents[item.id]:
+                self._unsettled[other] += 1 if before in SETTLED else -1
+                self._update_unblocked(other)
 
-    def _place(self, id: str) -> None:
+    def _update_unblocked(self, id: str) -> None:
         if self._tasks[id].stage == "pending" and not self._unsettled[id]:
             self.unblocked.add(id)
         else:

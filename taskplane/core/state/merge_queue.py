@@ -1,6 +1,6 @@
 """The merge queue: finished tasks, the stack of their merges, and what is known of each level of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from taskplane.core import events as e
@@ -20,9 +20,6 @@ class MergeQueue:
     baseline: CheckResults | None = None  # Of the orch branches as they are.
     is_reused: bool = False  # The baseline is an earlier batch's, and the machine may have changed since.
     intent: e.StackAccepted | None = None
-
-    def reuse(self, baseline: CheckResults) -> None:
-        self.baseline, self.is_reused = baseline, True
 
     def next_to_check(self) -> e.MergeCandidate:
         """The whole stack; or, once a level is known to be red, half of what lies below that."""
@@ -52,40 +49,18 @@ class MergeQueue:
         self.results.clear()
         self.old_test_results.clear()
 
-    def apply(self, event: e.Event) -> None:
-        match event:
-            case e.BaselineChecked():
-                self.baseline, self.is_reused = event.results, False
-            case e.StackBuilt():
-                self.seniors.update(event.order)
-                self.waiting = list(dict.fromkeys([*event.order, *self.waiting]))
-                self.stack = list(event.candidates)
-            case e.StackChecked():
-                self.results[event.task_id] = event.results
-                if self.is_reused and failures(event.results):
-                    self.baseline = None  # No task is blamed before the base has passed here and now.
-            case e.OldTestsChecked():
-                self.old_test_results[event.task_id] = event.results
-            case e.SuiteReviewRequested():
-                self.unstack([event.task_id])
-            case e.StackAccepted():
-                self.intent = event
-            case e.StackLanded():
-                self._renew_baseline(self.results.get(event.task_ids[-1]))
-                self.is_reused = False
-                self.stack, self.intent = self.stack[len(event.task_ids) :], None
-                for id in event.task_ids:
-                    self.results.pop(id, None)
-                    self.old_test_results.pop(id, None)
-            case e.ActionFailed(action="Land", half_done=False):
-                self.intent = None  # The stack and its results stay, so it is accepted again.
-            case e.BranchesMoved():
-                self.intent = None
-                self.forget()
-            case e.SettingsChanged() | e.TasksAdded() | e.FoldersAdded():
-                self.forget()
-            case e.BatchResumed() | e.TaskRetried() if failures(self.baseline):
-                self.forget()  # The operator may have fixed the machine.
+    def land(self, task_ids: Sequence[str]) -> None:
+        """Take the landed levels off the stack. The results of the highest become the baseline."""
+        self._renew_baseline(self.results.get(task_ids[-1]))
+        self.stack, self.intent, self.is_reused = self.stack[len(task_ids) :], None, False
+        for id in task_ids:
+            self.results.pop(id, None)
+            self.old_test_results.pop(id, None)
+
+    def recheck_if_red(self) -> None:
+        """Forget a failed baseline, as the operator may have fixed the machine."""
+        if failures(self.baseline):
+            self.forget()
 
     def _renew_baseline(self, landed: CheckResults | None) -> None:
         """The repositories that were not checked have not changed. Nor have the children that were not."""

@@ -23,12 +23,10 @@ def keep_up(run: ProjectRun) -> None:
         amended = {each.contract.name: each.contract for each in project.amendments}
         write_contracts(run.folder, amended.values())
         raise Pending(ContractsWritten(key=f"contracts/{len(project.amendments)}"))
-    for last in run.batch.outdated().values():
+    for last in run.batch.crossrepo.outdated().values():
         raise Pending(_follow_up(run, last))
     statuses = run.batch.statuses()
-    unplanned = [
-        each for id, each in run.batch.tasks.items() if each.lacks_plan and statuses[id] == "pending"
-    ]
+    unplanned = [state for state in run.batch.crossrepo.unplanned() if statuses[state.id] == "pending"]
     if unplanned:
         raise Pending(_replanned(run, unplanned))
 
@@ -36,7 +34,7 @@ def keep_up(run: ProjectRun) -> None:
 def _replanned(run: ProjectRun, states: list[TaskState]) -> ChildrenReplanned:
     key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.moves.values()) + 1}"
     made = run.together([partial(_plan_again, run, key, state) for state in states])
-    plans = {state.task.id: plan for state, plan in zip(states, made, strict=True)}
+    plans = {state.id: plan for state, plan in zip(states, made, strict=True)}
     duties = {
         id: ChildLink(
             child=plan.child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections)
@@ -47,21 +45,21 @@ def _replanned(run: ProjectRun, states: list[TaskState]) -> ChildrenReplanned:
 
 
 def _plan_again(run: ProjectRun, step: str, state: TaskState) -> ChildPlan:
-    assert state.duty
+    assert state.child_link
     planner = CrossRepoPlanner(
-        run, {"The spec": run.project.spec, "What came of the last planning": state.duty.refusal}
+        run, {"The spec": run.project.spec, "What came of the last planning": state.child_link.refusal}
     )
     planner.wishes += (message.text for message in state.messages)
-    return planner.plan(f"{step}/{state.task.id}", run.batch.outline.child(state.duty.child))
+    return planner.plan(f"{step}/{state.id}", run.batch.crossrepo.spec.child(state.child_link.child))
 
 
 def _follow_up(run: ProjectRun, last: TaskState) -> TasksAdded:
-    assert last.duty
-    child, step = run.batch.outline.child(last.duty.child), f"follow-up/{last.task.id}"
+    assert last.child_link
+    child, step = run.batch.crossrepo.spec.child(last.child_link.child), f"follow-up/{last.id}"
     tested = last.acceptance.contracts if last.acceptance else {}
     names = [
         each.name
-        for each in run.batch.outline.contracts_of(child.name)
+        for each in run.batch.crossrepo.spec.contracts_of(child.name)
         if each.version != tested.get(each.name)
     ]
     changes = [
@@ -80,8 +78,8 @@ def _follow_up(run: ProjectRun, last: TaskState) -> TasksAdded:
         repo=child.repo,
     )
     (task,) = read_tasks(run, [each.folder for each in write_folders(run, step, [draft])])
-    tasks_of = run.batch.children()
+    tasks_of = run.batch.crossrepo.children()
     before = (tasks_of[name][-1].task.id for name in (child.name, *child.depends_on) if name in tasks_of)
     task = task.model_copy(update={"dependencies": tuple(before), "reads": last.task.reads})
-    duty = ChildLink(child=child.name, contract_tests=last.duty.contract_tests)
+    duty = ChildLink(child=child.name, contract_tests=last.child_link.contract_tests)
     return add_tasks(run, f"{step}/tasks", "follow-up", [task], {task.id: duty})

@@ -43,7 +43,7 @@ def read_spec(run: ProjectRun) -> str:
     """Once for each visit, so that an edit counts from the next phase on."""
 
     def read(key: str) -> SpecRead:
-        if run.batch.outline.children and run.batch.tasks:  # By now, edits count only at a resume.
+        if run.batch.crossrepo.spec.children and run.batch.tasks:  # By now, edits count only at a resume.
             return SpecRead(key=key, text=run.project.spec)
         if not run.commission.has_children:
             return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.commission.idea)

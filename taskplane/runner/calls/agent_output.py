@@ -11,6 +11,7 @@ from taskplane.agents import events as a
 from taskplane.agents.answers import MAX_ANSWER_LENGTH
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.calls.cost import UsageMeter
+from taskplane.runner.job import WorkerJob
 from taskplane.tasks.status_file.progress import read_progress
 from taskplane.tasks.task import STATUS_FILE, Step
 from taskplane.util.errors import UserError
@@ -115,14 +116,14 @@ class StepTracker:
         self._seen = ""
 
     def look(self) -> None:
-        if not self._ahead:
+        bench, job = self._bench, self._bench.job
+        if not (self._ahead and isinstance(job, WorkerJob)):
             return
-        bench = self._bench
         with suppress(UserError, OSError):  # The worker may be writing the file.
-            text = read_text(bench.task_dir / STATUS_FILE, errors="replace")
+            text = read_text(bench.lane.task_dir(job) / STATUS_FILE, errors="replace")
             if self._seen != text:
                 self._seen = text
-                step = next(iter(read_progress(text, bench.job.task.steps).unfinished), None)
+                step = next(iter(read_progress(text, job.task.steps).unfinished), None)
                 if step and step in self._ahead:
                     self._ahead = self._ahead[self._ahead.index(step) + 1 :]
                     bench.transcript.step(f"{step.heading}{in_repo(step.repo)}")

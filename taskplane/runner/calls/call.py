@@ -18,6 +18,7 @@ from taskplane.runner.calls.agent_output import AgentOutput, StepTracker
 from taskplane.runner.calls.call_spec import CallSpec, request_for, result_file
 from taskplane.runner.calls.cost import UsageMeter
 from taskplane.runner.calls.stall_detector import StallDetector
+from taskplane.runner.job import WorkerJob
 from taskplane.tasks.task import WRAP_UP_FILE
 from taskplane.util.clock import awake, sleeps
 from taskplane.util.errors import UserError
@@ -58,6 +59,8 @@ class AgentCall:
         self._bench, self._brief, self._agent = bench, brief, agent
         self._limits = bench.job.config.task_runner.context
         self._is_worker = brief.role is WORKER
+        job = bench.job
+        self._wrap_up_file = bench.lane.task_dir(job) / WRAP_UP_FILE if isinstance(job, WorkerJob) else None
         news = bench.undelivered() if self._is_worker else []
         self._in_prompt = {message.number for message in news}
         self._passed_on = set(self._in_prompt)
@@ -96,7 +99,8 @@ class AgentCall:
                 process.await_stir(SILENT_LOOK_SECONDS)
         finally:
             code = process.close()
-            (bench.task_dir / WRAP_UP_FILE).unlink(missing_ok=True)
+            if self._wrap_up_file:
+                self._wrap_up_file.unlink(missing_ok=True)
         failure = None if self._cut else self._failure(code)
         if self._has_died_in_sleep(failure):
             last_words = f"\n{failure.message}" if failure else ""
@@ -140,7 +144,7 @@ class AgentCall:
         with self._heard.lock:
             usage, priced = self._meter.usage()
             return e.CallProgressed(
-                task_id=self._bench.job.task.id,
+                task_id=self._bench.job.id,
                 attempt=self._bench.job.attempt,
                 usage=usage,
                 priced=priced,
@@ -184,8 +188,8 @@ class AgentCall:
         elif percent >= self._limits.warn_percent and not self._warned:
             self._bench.transcript.note(f"The context is {percent}% full; the worker is told to wrap up.")
             self._warned = True
-            if self._bench.task_dir.is_dir():
-                (self._bench.task_dir / WRAP_UP_FILE).write_text(f"{_WRAP_UP}\n")
+            if self._wrap_up_file and self._wrap_up_file.parent.is_dir():
+                self._wrap_up_file.write_text(f"{_WRAP_UP}\n")
             self._adapter.steer("wrap-up", _WRAP_UP)
 
     def _pass_on_messages(self) -> None:

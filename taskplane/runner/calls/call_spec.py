@@ -14,6 +14,7 @@ from taskplane.core.events import CallTrace, Commits
 from taskplane.core.state.task import OperatorMessage
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.calls.prompt_context import project_facts
+from taskplane.runner.job import TaskJob
 from taskplane.tasks.task import Step
 
 
@@ -53,10 +54,10 @@ def request_for(
     prompt = render_prompt(
         role,
         brief.template or role.name,
-        task=job.task,
+        task=job.task if isinstance(job, TaskJob) else None,
         steps=brief.steps,
         workdir=site.workdir,
-        task_dir=bench.task_dir,
+        task_dir=bench.lane.task_dir(job) if isinstance(job, TaskJob) else None,
         here=bench.whereabouts.redirect,
         port=int(environment["TASKPLANE_PORT"]),
         guidance=brief.seat.guidance,
@@ -97,7 +98,8 @@ def _write_script(bench: AttemptContext, brief: CallSpec) -> Path:
         for step in brief.steps
     )
     file = bench.lane.scratch(bench.job) / "script.json"
-    file.write_text(Script(steps=bench.job.task.steps, asked=asked).model_dump_json(), encoding="utf-8")
+    steps = bench.job.task.steps if isinstance(bench.job, TaskJob) else ()
+    file.write_text(Script(steps=steps, asked=asked).model_dump_json(), encoding="utf-8")
     return file
 
 

@@ -31,17 +31,17 @@ def project_facts(bench: AttemptContext, repo: str) -> dict[str, object]:
         "background": next((file for file in contexts if (bench.sites[repo].workdir / file).is_file()), None),
         "standards": standards.model_copy(update={"docs": [_locate(bench, doc) for doc in standards.docs]}),
         "reference_docs": {topic: _locate(bench, file) for topic, file in settings.reference_docs.items()},
-        "spec": job.spec,
-        "child": job.child,
+        "spec": job.project.spec,
+        "child": job.project.child,
         "contracts": bench.orders().contracts,
-        "contract_tests": job.contract_tests,
-        "settled": job.settled,
+        "contract_tests": job.project.contract_tests,
+        "settled": job.project.settled,
         "never_load": settings.never_load,
     }
 
 
 def _member(bench: AttemptContext, id: str) -> RepoContext:
-    job, is_worked_in = bench.job, id in bench.job.task.repos
+    job, is_worked_in = bench.job, id in bench.job.subject.repos
     return RepoContext(
         id,
         bench.sites[id].worktree.path if id in bench.offered else None,

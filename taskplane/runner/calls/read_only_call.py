@@ -12,6 +12,7 @@ from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call import CallResult
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.retries import RetryingCaller
+from taskplane.runner.job import ConsultantJob
 
 _PATCH_LENGTH = 60_000
 
@@ -62,9 +63,10 @@ def patch_facts(bench: AttemptContext, bases: Commits) -> dict[str, object]:
     """For `changes.md.j2`."""
     job, file = bench.job, bench.lane.scratch(bench.job) / "changes.patch"
     file.parent.mkdir(parents=True, exist_ok=True)
+    records = job.records if isinstance(job, ConsultantJob) else ()
     with file.open("wb") as whole:
         for repo, tree in bench.trees.items():
-            without = [*job.bookkeeping(repo), *(job.records if repo == job.placement.repo else ())]
+            without = [*job.bookkeeping(repo), *(records if repo == job.placement.repo else ())]
             write_patch(tree.worktree, bases[repo], without, part := file.with_suffix(".part"))
             if job.placement.is_workspace and part.stat().st_size:
                 whole.write(f"\n==== {repo}: git diff {bases[repo]} HEAD\n".encode())

@@ -65,9 +65,7 @@ def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> Contents:
         if unmerged := {entry.path for entry in read_index(folder) if entry.stage != "0"}:
             found.conflicted |= {f"{path}/{each}" for each in unmerged}
             continue
-        save_submodules(
-            worktree.path, worktree.checkout, worktree.checkout, f"{work.job.task.id}: changes", path
-        )
+        save_submodules(worktree.path, worktree.checkout, worktree.checkout, f"{work.job.id}: changes", path)
         commits = git(folder, "rev-list", "HEAD", "--not", base, "--remotes").stdout.split()
         scanner = Scanner(folder, [base], most_bytes)
         committed = scanner.scan_commits(commits)

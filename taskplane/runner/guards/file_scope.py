@@ -4,27 +4,29 @@ import posixpath
 from collections.abc import Iterable, Sequence
 
 from taskplane.core.scheduling.file_scopes import covered_by
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, TaskJob
 
 
 def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
-    return covered_by(entries, paths, job.task, job.placement)
+    return covered_by(entries, paths, job.subject.repos, job.placement)
 
 
 def beyond_folder(job: Job, paths: Iterable[str]) -> list[str]:
     """Those that are work, not records: outside the task's folder, and not its area's context file."""
     contexts = {job.qualify(area.context) for area in job.areas.values() if area.context}
-    own = f"/{posixpath.basename(job.folder)}/"  # A copy in an archive is no work either.
-    outside = [path for path in paths if own not in f"/{path}"]
+    outside = list(paths)
+    if isinstance(job, TaskJob):
+        own = f"/{posixpath.basename(job.folder)}/"  # A copy in an archive is no work either.
+        outside = [path for path in outside if own not in f"/{path}"]
     notes = contexts & {*outside}
-    notes -= covered(job, job.task.file_scope, notes) if notes else set()
+    notes -= covered(job, job.file_scope, notes) if notes else set()
     return sorted({*outside} - notes)
 
 
-def expects_changes(job: Job) -> bool:
+def expects_changes(job: TaskJob) -> bool:
     """Whether the scope names anything outside the task's folder."""
     own = job.task.folder
-    names = {posixpath.normpath(entry.replace("\\", "/")) for entry in job.task.file_scope}
+    names = {posixpath.normpath(entry.replace("\\", "/")) for entry in job.file_scope}
     return any(
         not f"/{name}/".count(f"/{posixpath.basename(own)}/")
         and name not in ("STATUS.md", "PROMPT.md", ".DONE")

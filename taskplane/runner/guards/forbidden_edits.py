@@ -11,7 +11,7 @@ from taskplane.git.changes import is_exactly, take_from
 from taskplane.git.stray_work import expect_work
 from taskplane.runner.attempt_context import AttemptContext, AttemptRepo
 from taskplane.runner.guards.file_scope import beyond_folder, covered
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, TaskJob, WorkerJob
 from taskplane.tasks.parse.amendments import same_above_amendments, with_amendments_of
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
 from taskplane.util.files import read_text
@@ -20,7 +20,7 @@ from taskplane.util.text import listed
 
 
 class EditGuard:
-    def __init__(self, bench: AttemptContext) -> None:
+    def __init__(self, bench: AttemptContext[WorkerJob]) -> None:
         self._bench, self._job, self._worktree = bench, bench.job, bench.home.worktree
         self._prompt = f"{bench.job.folder}/{PROMPT_FILE}"
         self._undone: list[str] = []
@@ -52,7 +52,7 @@ class EditGuard:
         for tree in trees:
             changes |= (own := tree.changes_since(tree.fork()))
             forbidden += _undo_forbidden(tree, job, own)
-        if job.qualify(f"{job.task.folder}/{PROMPT_FILE}") in changes or job.revision:
+        if job.qualify(f"{job.task.folder}/{PROMPT_FILE}") in changes or job.handoff.revision:
             self._restore_prompt()
         for tree in self._bench.references.values():
             self._undone += _restore_reference(tree)
@@ -62,7 +62,7 @@ class EditGuard:
         return [path for path in changes if path not in forbidden], undone
 
     def _restore_prompt(self) -> None:
-        file, revision = self._worktree.path / self._prompt, self._job.revision
+        file, revision = self._worktree.path / self._prompt, self._job.handoff.revision
         source = revision.tree if revision and self._prompt in revision.paths else self._bench.home.fork()
         edited = file.read_text(encoding="utf-8-sig", errors="replace")
         take_from(self._worktree, source, [self._prompt])
@@ -98,16 +98,16 @@ def _restore_reference(tree: AttemptRepo) -> list[str]:
 
 def forbidden_changes(tree: AttemptRepo, job: Job, changes: Mapping[str, str]) -> list[str]:
     """Those outside the task's folder that no agent may make. `changes` has A, D, M or T for each path."""
-    others = [path for path in changes if not path.startswith(f"{job.qualify(job.task.folder)}/")]
+    others = [path for path in changes if not job.is_in_folder(path)]
     areas = {PurePosixPath(job.qualify(each.path)) for each in job.config.task_runner.task_areas.values()}
     in_tasks = [path for path in map(PurePosixPath, others) if path.parent.parent in areas]
     markers = {str(path) for path in in_tasks if path.name == DONE_FILE and changes[str(path)] == "A"}
     in_old_tasks = (path for path in in_tasks if changes.get(str(path.with_name(PROMPT_FILE))) != "A")
     packets = {str(path) for path in in_old_tasks if path.name in (PROMPT_FILE, STATUS_FILE)}
     if packets:  # Rewriting other tasks can be a task.
-        packets -= covered(job, job.task.file_scope, packets)
+        packets -= covered(job, job.file_scope, packets)
     protected = covered(job, job.config.task_runner.protected_docs, others)
-    if child := job.child:  # Its copies of its contracts are the runner's doing.
+    if child := job.project.child:  # Its copies of its contracts are the runner's doing.
         copies = (
             path for path in unqualified(child.repo, protected) if child.is_copy(path, job.orders.contracts)
         )
@@ -136,7 +136,7 @@ def _removed_records(
             (tree.worktree.path / each).exists() for each in unqualified(tree.repo, [marker])
         )
         is_moved = any(each.endswith(f"/{path.relative_to(folder.parent)}") for each in added)
-        if has_landed and not (is_moved and covered(job, job.task.file_scope, [str(path)])):
+        if has_landed and not (is_moved and covered(job, job.file_scope, [str(path)])):
             removed.add(str(path))
     return removed
 
@@ -144,16 +144,16 @@ def _removed_records(
 def _outside_segments(job: Job, paths: Iterable[str], areas: Iterable[PurePosixPath]) -> set[str]:
     """A task that only has its folder in a repository changes no more there than tasks, and its scope."""
     home = job.placement.repo
-    if home in job.task.repos:
+    if home in job.subject.repos:
         return set()
-    allowed = [*areas, PurePosixPath(job.qualify(job.task.folder)).parent]
+    allowed = [*areas, PurePosixPath(job.qualify(job.subject.area))]
     found = [
         path
         for path in beyond_folder(job, paths)
         if path.startswith(qualified(home, "")) and not any(map(PurePosixPath(path).is_relative_to, allowed))
     ]
-    is_checked = home in code_repos(job.task, job.placement)
-    in_scope = covered(job, job.task.file_scope, found) if found else set()
+    is_checked = isinstance(job, TaskJob) and home in code_repos(job.task, job.placement)
+    in_scope = covered(job, job.file_scope, found) if found else set()
     return {*found} - {path for path in in_scope if is_checked or is_prose(path)}
 
 

@@ -67,7 +67,7 @@ def _named_by_scope(work: InspectedWork, ignored: str, files: set[str]) -> list[
     return sorted(
         {
             path
-            for entry in work.job.task.file_scope
+            for entry in work.job.file_scope
             for path in work.covered([entry], files)
             if _names(work, entry, PurePosixPath(path), PurePosixPath(ignored))
         }
@@ -124,4 +124,4 @@ def _belongs_to_a_tool(work: InspectedWork, folder: Path) -> bool:
         return True
     name = folder.name
     has_tools_name = name in _TOOL_FOLDERS or name.startswith(".") or name.endswith(".egg-info")
-    return has_tools_name and not any(name in PurePosixPath(each).parts for each in work.job.task.file_scope)
+    return has_tools_name and not any(name in PurePosixPath(each).parts for each in work.job.file_scope)

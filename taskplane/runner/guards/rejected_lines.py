@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from taskplane.core.events import OperatorMerge, TaskRejected
+from taskplane.core.events import TaskRejected
 from taskplane.core.scheduling.file_scopes import is_prose
 from taskplane.git.command import git
 from taskplane.git.edits import Edit, edits_between
@@ -47,19 +47,17 @@ class Leftover:
 def find_leftovers(
     repository: Repository,
     repo: str,
-    errand: OperatorMerge | None,
+    rejection: TaskRejected,
     ours: str,
     theirs: str,
     merged: MergedTree,
 ) -> list[Leftover]:
     """In `merged`, the merge of `ours` and `theirs`. Empty unless `theirs` undoes a rejected task."""
-    if not isinstance(errand, TaskRejected):
-        return []
     found: list[Leftover] = []
-    for id, removal in errand.removals.items():
+    for id, removal in rejection.removals.items():
         undo = removal.undo.get(repo)
         if undo and repository.contains(theirs, undo) and not repository.contains(ours, undo):
-            undoing = _Undoing(repository, id, removal.merges[repo], ours, merged, errand.removals.keys())
+            undoing = _Undoing(repository, id, removal.merges[repo], ours, merged, rejection.removals.keys())
             found += undoing.leftovers()
     return found
 

@@ -20,7 +20,7 @@ def set_scratch_aside(work: InspectedWork, status: Status, finished_from: str | 
     worktree, brought = work.worktree, work.worktree.supplied.brought()
     new = {path for path in work.without_records(status.untracked) if path[-1] != "/"} - {*brought}
     scratch, needed = {path for path in new if _MERGE_BACKUP.fullmatch(path)}, list[str]()
-    outside = new - work.covered(work.job.task.file_scope, new) if work.job.task.file_scope else set()
+    outside = new - work.covered(work.job.file_scope, new) if work.job.file_scope else set()
     # Only a worker that committed all else has left these out on purpose.
     is_clean = not work.without_records(status.changed)
     if outside and finished_from and is_clean and (changed := _committed_since(work, finished_from)):

@@ -7,7 +7,7 @@ from pathlib import Path
 from taskplane.git.changes import changes_since, last_commit_with
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.runner.calls.stall_detector import seconds_unchanged
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, TaskJob, WorkerJob
 from taskplane.tasks.task import PROMPT_FILE
 
 WIPED = "its worktree was emptied, so every deleted file is put back; delete again what the task should"
@@ -17,13 +17,15 @@ _STILL_SECONDS, _MOST_LOOKS = 0.5, 120
 
 def undo_wipe(worktree: PrivateWorktree, job: Job, repo: str) -> bool:
     """Whether it was emptied. The files are put back."""
-    if repo == job.placement.repo and not job.errand:
+    if isinstance(job, TaskJob) and repo == job.placement.repo:
         return _undo_at_home(worktree, job)
-    return _undo_elsewhere(worktree, was_warned=repo in job.lost)
+    return _undo_elsewhere(worktree, was_warned=isinstance(job, WorkerJob) and repo in job.handoff.lost)
 
 
 def lacks_prompt(worktree: PrivateWorktree, job: Job, repo: str) -> bool:
-    return repo == job.placement.repo and not (worktree.path / job.folder / PROMPT_FILE).exists()
+    if not isinstance(job, TaskJob) or repo != job.placement.repo:
+        return False
+    return not (worktree.path / job.folder / PROMPT_FILE).exists()
 
 
 def _undo_elsewhere(worktree: PrivateWorktree, *, was_warned: bool) -> bool:
@@ -47,7 +49,7 @@ def _deleted(worktree: PrivateWorktree) -> list[str]:
     return worktree.git("ls-files", "-dz").fields
 
 
-def _undo_at_home(worktree: PrivateWorktree, job: Job) -> bool:
+def _undo_at_home(worktree: PrivateWorktree, job: TaskJob) -> bool:
     """Whether files went with the task's prompt or git's link, which no task deletes."""
     prompt = f"{job.folder}/{PROMPT_FILE}"
     if worktree.exists() and (worktree.path / prompt).exists() and not _deleted(worktree):

@@ -11,12 +11,12 @@ from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
+from taskplane.runner.job import ConsultantJob
 from taskplane.util.model import Model
 
 
-def consult(bench: AttemptContext) -> str:
+def consult(bench: AttemptContext[ConsultantJob]) -> str:
     job, asked = bench.job, bench.job.consultation
-    assert asked
     role = advisor(asked.role) if asked.is_extension else ROLES[asked.role]
     commits = {repo: tree.tip for repo, tree in bench.trees.items()}
     assert role.answer
@@ -35,7 +35,7 @@ def consult(bench: AttemptContext) -> str:
         **(patch_facts(bench, job.bases) if asked.sees_work else {}),
     }
     brief = CallSpec(
-        role, job.seats[role.name], job.task.repos[0], facts, judged=commits, template="consultation"
+        role, job.seats[role.name], job.subject.repos[0], facts, judged=commits, template="consultation"
     )
 
     def fault_of(answer: Model) -> str | None:

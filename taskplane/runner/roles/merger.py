@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from taskplane.agents.adapters.protocol import SHELL
 from taskplane.agents.roles import MERGER
+from taskplane.core.events.requests import TaskRejected
 from taskplane.git.changes import take_from
 from taskplane.git.conflicts import has_markers, merge_heads, open_conflicts
 from taskplane.git.merge import MergedTree
@@ -13,16 +14,17 @@ from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.retries import RetryingCaller
 from taskplane.runner.guards.forbidden_edits import forbidden_changes
 from taskplane.runner.guards.rejected_lines import Leftover, find_leftovers, with_leftovers
+from taskplane.runner.job import MergerJob, OperatorMergeJob
 from taskplane.tasks.task import PROMPT_FILE
 from taskplane.util.files import read_text
 from taskplane.util.roots import qualified, unqualified
 from taskplane.util.text import listed
 
+MergerContext = AttemptContext[MergerJob | OperatorMergeJob]
 
-def resolve(bench: AttemptContext) -> str:
+
+def resolve(bench: MergerContext) -> str:
     """Returns what the operator should know of the resolution."""
-    if bench.job.errand:
-        bench.variables["TASKPLANE_TASK_DIR"] = ""
     for tree in bench.trees.values():
         tree.reset(tree.tip)
     bench.provision()
@@ -42,7 +44,7 @@ def resolve(bench: AttemptContext) -> str:
     return _conclude(bench, merges)
 
 
-def _conclude(bench: AttemptContext, merges: Mapping[AttemptRepo, MergedTree]) -> str:
+def _conclude(bench: MergerContext, merges: Mapping[AttemptRepo, MergedTree]) -> str:
     findings = bench.inspect()
     for tree, merged in merges.items():
         marked = [path for path in merged.conflicts if has_markers(tree.worktree.path, path, _sides(tree))]
@@ -59,14 +61,14 @@ def _conclude(bench: AttemptContext, merges: Mapping[AttemptRepo, MergedTree]) -
                 "gave_up", f"the merger {'; it '.join(each.describe(tree.repo) for each in left)}"
             )
     job = bench.job
-    theirs = f"the version of {job.task.id}" if job.errand else "this task's version"
+    theirs = f"the version of {job.id}" if isinstance(job, OperatorMergeJob) else "this task's version"
     return "; ".join(note for tree, each in merges.items() for note in _notes(tree, each.conflicts, theirs))
 
 
-def _undo_forbidden(bench: AttemptContext, tree: AttemptRepo, merged: MergedTree) -> None:
+def _undo_forbidden(bench: MergerContext, tree: AttemptRepo, merged: MergedTree) -> None:
     job, conflicts = bench.job, {qualified(tree.repo, path) for path in merged.conflicts}
     changes = {path: kind for path, kind in tree.changes_since(merged.tree).items() if path not in conflicts}
-    own = [path for path in changes if path.startswith(f"{job.qualify(job.task.folder)}/")]
+    own = [path for path in changes if job.is_in_folder(path)]
     if forbidden := [*own, *forbidden_changes(tree, job, changes)]:
         take_from(tree.worktree, merged.tree, unqualified(tree.repo, forbidden))
         bench.commit("undo edits that the merger may not make")
@@ -91,12 +93,14 @@ def _check(tree: AttemptRepo, merged: MergedTree) -> None:
         )
 
 
-def _leftovers(bench: AttemptContext, tree: AttemptRepo, merged: MergedTree) -> list[Leftover]:
-    errand = bench.job.errand
-    return find_leftovers(tree.repository, tree.repo, errand, tree.tip, _sides(tree)[1], merged)
+def _leftovers(bench: MergerContext, tree: AttemptRepo, merged: MergedTree) -> list[Leftover]:
+    job = bench.job
+    if not (isinstance(job, OperatorMergeJob) and isinstance(job.errand, TaskRejected)):
+        return []
+    return find_leftovers(tree.repository, tree.repo, job.errand, tree.tip, _sides(tree)[1], merged)
 
 
-def _start_merge(bench: AttemptContext, tree: AttemptRepo) -> MergedTree:
+def _start_merge(bench: MergerContext, tree: AttemptRepo) -> MergedTree:
     worktree, (tip, work) = tree.worktree, _sides(tree)
     merged = tree.merge(tip, work)
     options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
@@ -110,7 +114,7 @@ def _start_merge(bench: AttemptContext, tree: AttemptRepo) -> MergedTree:
     return with_leftovers(merged, _leftovers(bench, tree, merged))
 
 
-def _call(bench: AttemptContext, tree: AttemptRepo, conflicts: Sequence[str]) -> None:
+def _call(bench: MergerContext, tree: AttemptRepo, conflicts: Sequence[str]) -> None:
     job, seat = bench.job, bench.job.seats[MERGER.name]
     if seat.agent.protocol == SHELL:
         raise AttemptAborted(
@@ -118,10 +122,12 @@ def _call(bench: AttemptContext, tree: AttemptRepo, conflicts: Sequence[str]) ->
         )
     bench.transcript.step(f"{seat.agent.name} resolves {_listed(tree, conflicts)}")
     home = bench.home.worktree.path
-    tasks = job.rivals if job.errand else (job.task, *job.rivals)
+    tasks, request = (
+        ((job.task, *job.rivals), None) if isinstance(job, MergerJob) else (job.rivals, job.errand)
+    )
     files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in tasks]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
-    brief = CallSpec(MERGER, seat, tree.repo, {"conflicts": conflicts, "sides": sides, "errand": job.errand})
+    brief = CallSpec(MERGER, seat, tree.repo, {"conflicts": conflicts, "sides": sides, "errand": request})
     if failure := RetryingCaller(bench).call(brief).failure:
         raise AttemptAborted("crashed", f"the merger failed: {failure.message}")
 

@@ -9,6 +9,7 @@ from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
+from taskplane.runner.job import SuiteReviewJob
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
 from taskplane.util.files import read_text
 from taskplane.util.roots import unqualified
@@ -18,9 +19,8 @@ _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
 _DIFF_LENGTH = 60_000
 
 
-def review_suite(bench: AttemptContext) -> str:
+def review_suite(bench: AttemptContext[SuiteReviewJob]) -> str:
     job, request, seat = bench.job, bench.job.suite_review, bench.job.seats[REVIEWER.name]
-    assert request
     files = list(request.edits)
     if seat.agent.protocol == SHELL:
         raise AttemptAborted(
@@ -45,7 +45,7 @@ def review_suite(bench: AttemptContext) -> str:
         "status": read_text(bench.task_dir / STATUS_FILE, errors="replace"),
         **patch_facts(bench, forks),
     }
-    repo = request.repo if request.repo in bench.trees else job.task.repos[0]
+    repo = request.repo if request.repo in bench.trees else job.subject.repos[0]
     variables = {"TASKPLANE_REVIEW": "suite"}
     brief = CallSpec(
         REVIEWER, seat, repo, facts, variables=variables, judged=commits, template="suite-review"

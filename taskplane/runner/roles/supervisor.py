@@ -11,13 +11,14 @@ from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
+from taskplane.runner.job import SupervisorJob
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
 from taskplane_supervisor.remedies import AGENTS_TIERS, EFFECTS
 
 _FILE_LENGTH = 60_000
 
 
-def advise(bench: AttemptContext) -> str:
+def advise(bench: AttemptContext[SupervisorJob]) -> str:
     job, commits = bench.job, {repo: tree.saved or tree.tip for repo, tree in bench.trees.items()}
     if any(seat.agent.protocol == SHELL for seat in job.seats.values()):
         raise AttemptAborted("gave_up", "the shell agent can neither give nor take any")
@@ -38,7 +39,7 @@ def advise(bench: AttemptContext) -> str:
         "remedies": {name: EFFECTS[name] for name in AGENTS_TIERS},
         **patch_facts(bench, {repo: tree.fork() for repo, tree in bench.trees.items()}),
     }
-    brief = CallSpec(SUPERVISOR, job.seats[SUPERVISOR.name], job.task.repos[0], facts, judged=commits)
+    brief = CallSpec(SUPERVISOR, job.seats[SUPERVISOR.name], job.subject.repos[0], facts, judged=commits)
     ruling = ask_judge(bench, RetryingCaller(bench), brief, Advice)
     if not ruling.answer:
         raise AttemptAborted("gave_up", ruling.complaint)

@@ -1,25 +1,24 @@
 """Putting a batch's report together from the journal and git."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from taskplane.base_branch.merged_detection import merged_result
 from taskplane.core import events as e
+from taskplane.core.models.reviews import Review
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import CallState
+from taskplane.core.state.work_item import CallState
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import shown_id
 from taskplane.views.history import batch_record
 from taskplane.views.next_steps import engine_died, needs, next_steps, review_step
-from taskplane.views.report.changes import landed_merges, task_changes, total
+from taskplane.views.report.changes import task_changes, total
 from taskplane.views.report.model import (
     BatchReport,
     ChangeSummary,
     ConsultationReport,
     MergeReport,
-    RecoveryReport,
     RepoReport,
     ReviewReport,
     RoleReport,
@@ -35,17 +34,16 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         if batch_id not in journal.run_ids():
             raise UserError(f"no batch has the ID {batch_id}", hint="see `taskplane history`")
         is_latest = batch_id == journal.current_id()
-        batch = journal.batch(batch_id)  # First, so that the events hold all that it knows.
-        events = [event for _, event in journal.events(batch_id)]
+        batch = journal.batch(batch_id)
     pid, layout = pid or engine_pid(), RunPaths.of(workspace, batch)
     status, record = batch_status(batch, layout, pid), batch_record(batch, has_engine=bool(pid))
     status = status.model_copy(update={"merged": merged_result(workspace, batch)})
     present = [each for each in layout.repositories.values() if each.exists()]
     branches = {name for each in present for prefix in ("orch/", "saved/") for name in each.branches(prefix)}
-    merges = landed_merges(batch, events)
+    merges = {id: state.merge.landed for id, state in batch.tasks.items() if state.stage == "succeeded"}
     changes = task_changes(batch, layout, merges)
     until = record.started_at + round(record.seconds * 1000)
-    tasks = list(_tasks(batch, status, events, until, branches, merges, changes))
+    tasks = list(_tasks(batch, status, until, branches, merges, changes))
     consultations = list(_consultations(batch, status, until))
     has_branch, calls = status.orch_branch in branches, batch.calls
     return BatchReport(
@@ -71,33 +69,18 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
             RoleReport(role=role, seconds=_seconds_of(role, calls, until), usage=usage)
             for role, usage in status.usage_by_role.items()
         ],
-        recoveries=list(_recoveries(events)),
-    )
-
-
-def count_retries(events: Iterable[e.Event]) -> Counter[str]:
-    """Of each task, the operator's included."""
-    return Counter(
-        event.task_id
-        for event in events
-        if isinstance(event, e.TaskRetried) or (isinstance(event, e.TaskRequeued) and event.cost == "retry")
+        recoveries=batch.supervision.history,
     )
 
 
 def _tasks(
     batch: BatchState,
     status: BatchStatus,
-    events: Sequence[e.Event],
     until: int,
     branches: set[str],
     merges: dict[str, e.Commits],
     changes: dict[str, ChangeSummary],
 ) -> Iterator[TaskReport]:
-    # From the events, as the state forgets both when the operator retries a task.
-    retries, reviews = count_retries(events), defaultdict[str, list[ReviewReport]](list)
-    for event in events:
-        if isinstance(event, e.ReviewEnded):
-            reviews[event.task_id].append(_review(event))
     for task in status.tasks:
         id, is_saved = task.task_id, task.partial_progress_branch in branches
         yield TaskReport(
@@ -116,11 +99,11 @@ def _tasks(
             ],
             changes=changes.get(id),
             attempts=task.attempts,
-            retries=retries[id],
+            retries=batch.tasks[id].total_retries,
             lane_seconds=_lane_seconds(batch, id, until),
             cost_usd=task.cost_usd,
             usage=task.usage,
-            reviews=reviews[id],
+            reviews=list(map(_review, batch.tasks[id].all_reviews)),
             remarks=task.remarks,
             suite_changes=task.suite_changes,
         )
@@ -142,11 +125,11 @@ def _consultations(batch: BatchState, status: BatchStatus, until: int) -> Iterat
 def _lane_seconds(batch: BatchState, id: str, until: int) -> float | None:
     state = batch.state_of(id)
     under_way = state.attempt_ms(until) if id in batch.lanes.values() else 0
-    return (state.lane_ms + under_way) / 1000 if state.attempt else None
+    return (state.lane_ms + under_way) / 1000 if state.last_attempt.number else None
 
 
-def _review(event: e.ReviewEnded) -> ReviewReport:
-    review, verdict = event.review, event.review.verdict
+def _review(review: Review) -> ReviewReport:
+    verdict = review.verdict
     return ReviewReport(
         subject=review.subject,
         verdict=review.outcome,
@@ -169,31 +152,6 @@ def _repos(status: BatchStatus, changes: dict[str, ChangeSummary]) -> Iterator[R
 
 def _seconds_of(role: str, calls: Sequence[CallState], until: int) -> float:
     return round(sum(call.seconds(until) for call in calls if call.start.role == role), 3)
-
-
-def _recoveries(events: Sequence[e.Event]) -> Iterator[RecoveryReport]:
-    stuck: dict[str, str] = {}  # Why each task waits for the operator.
-    for event in events:
-        match event:
-            case e.TaskFailed() | e.TaskHeld():
-                stuck[event.task_id] = event.reason
-            case e.RemedyChosen() if event.symptom != "config_edited":
-                stuck.pop(event.task_id or "", None)
-                yield RecoveryReport.model_validate(event, from_attributes=True)
-            case e.TaskRetried() | e.TaskSkipped() if event.task_id in stuck:
-                is_skip = isinstance(event, e.TaskSkipped)
-                is_fresh = isinstance(event, e.TaskRetried) and event.fresh
-                yield RecoveryReport(
-                    time=event.time,
-                    task_id=event.task_id,
-                    symptom=None,
-                    evidence=stuck.pop(event.task_id),
-                    remedy="skip" if is_skip else "start-over" if is_fresh else "restart",
-                    by=event.by,
-                    why=event.why,
-                )
-            case e.TaskAssigned() | e.MergeRequeued():
-                stuck.pop(event.task_id, None)
 
 
 def _next_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:

@@ -1,6 +1,6 @@
 """What each landed task changed: the journal names its merge commits, and git counts their lines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -11,24 +11,6 @@ from taskplane.git.diffs import FileStat, numstats
 from taskplane.util.roots import shown_id
 from taskplane.views.report.model import ChangeSummary, FileChange
 from taskplane.worktrees.run_paths import RunPaths
-
-
-def landed_merges(batch: BatchState, events: Sequence[e.Event]) -> dict[str, e.Commits]:
-    """Of each landed task, its latest merge commit in each repository that got one."""
-    stacked: dict[str, e.Commits] = {}
-    landed: dict[str, e.Commits] = {id: {} for id in batch.tasks}
-    for event in events:
-        if isinstance(event, e.StackBuilt):
-            below = event.onto
-            for each in event.candidates:
-                stacked[each.task_id] = {
-                    repo: top for repo, top in each.commits.items() if top != below[repo]
-                }
-                below = each.commits
-        elif isinstance(event, e.StackLanded):
-            for id in landed.keys() & event.task_ids:
-                landed[id] |= stacked[id]
-    return {id: commits for id, commits in landed.items() if batch.tasks[id].stage == "succeeded"}
 
 
 def task_changes(

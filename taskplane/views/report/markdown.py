@@ -6,17 +6,11 @@ from datetime import datetime
 from itertools import groupby
 
 from taskplane.core.events import OPERATOR, PLAYBOOK, SUPERVISOR
+from taskplane.core.state.recovery import Recovery
 from taskplane.util.text import counted, dollars, duration, listed
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.report.escaping import code, item, nested, table, text
-from taskplane.views.report.model import (
-    BatchReport,
-    ChangeSummary,
-    FileChange,
-    RecoveryReport,
-    ReviewReport,
-    TaskReport,
-)
+from taskplane.views.report.model import BatchReport, ChangeSummary, FileChange, ReviewReport, TaskReport
 from taskplane.views.report.project import (
     assumptions,
     children,
@@ -257,7 +251,7 @@ def _recoveries(report: BatchReport) -> Iterator[str]:
         yield nested(item(f"**{text(subject)}:** ", what), _first(lines, _MOST_DETAILS))
 
 
-def _remedy(recovery: RecoveryReport) -> str:
+def _remedy(recovery: Recovery) -> str:
     who = _CHOOSERS.get(recovery.by) or text(recovery.by)
     why = f". Why: {text(recovery.why)}" if recovery.why and recovery.by != PLAYBOOK else ""
     return f"{who} chose {code(recovery.remedy)}: {EFFECTS[recovery.remedy].does}{why}"

@@ -2,15 +2,14 @@
 
 from taskplane.core.events import HoldCause
 from taskplane.core.models.reviews import ReviewFinding, SuiteChange
-from taskplane.core.state.task import TaskStage
+from taskplane.core.state.recovery import Recovery
+from taskplane.core.state.work_item import TaskStage
 from taskplane.util.model import Model
 from taskplane.views.history import BatchRecord
 from taskplane.views.project_status import ProjectStatus
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.spending import Spending
-from taskplane.views.status import Remark
-from taskplane_supervisor.remedies import Remedy
-from taskplane_supervisor.symptoms import Symptom
+from taskplane.views.task_status import Remark
 
 
 class FileChange(Model):
@@ -41,16 +40,6 @@ class ReviewReport(Model):
     passed: bool
     summary: str
     findings: list[ReviewFinding]
-
-
-class RecoveryReport(Model):
-    time: int
-    task_id: str | None
-    symptom: Symptom | None  # None for a retry or a skip that was asked for.
-    evidence: str
-    remedy: Remedy
-    by: str
-    why: str
 
 
 class TaskReport(Model):
@@ -116,4 +105,4 @@ class BatchReport(BatchRecord):
     consultations: list[ConsultationReport]
     repos: list[RepoReport]
     roles: list[RoleReport]
-    recoveries: list[RecoveryReport]
+    recoveries: list[Recovery]

@@ -28,7 +28,7 @@ def task_ids(plan: PlanFile) -> dict[str, str]:
 
 def duties_of(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, ChildLink]:
     """By task. The spec and the plan may have been edited since they were written."""
-    found, outline = dict(labelled_lines.child_forms(Document(plan.text), _LABELS)), run.batch.outline
+    found, outline = dict(labelled_lines.child_forms(Document(plan.text), _LABELS)), run.batch.crossrepo.spec
     ids = task_ids(plan)
     listed = {leading_id(posixpath.basename(each)) for each in plan.folders}
     pending = {task.id: task for task in tasks}

@@ -29,7 +29,7 @@ def placed(run: ProjectRun, child: Child, draft: PlanDraft) -> PlanDraft:
         each.model_copy(update=own | {"file_scope": tuple(map(tidy, each.file_scope))})
         for each in draft.tasks
     )
-    shared = [each.name for each in run.batch.outline.contracts_of(child.name)]
+    shared = [each.name for each in run.batch.crossrepo.spec.contracts_of(child.name)]
     tests = {
         name: tidy(path) for name, path in draft.contract_tests.items() if name in shared and path.strip()
     }
@@ -37,7 +37,7 @@ def placed(run: ProjectRun, child: Child, draft: PlanDraft) -> PlanDraft:
 
 
 def plan_faults(run: ProjectRun, child: Child, draft: PlanDraft) -> Iterator[str]:
-    outline, covered = run.batch.outline, {each.criterion for each in draft.covers}
+    outline, covered = run.batch.crossrepo.spec, {each.criterion for each in draft.covers}
     if len(draft.tasks) > 1:
         yield f"It has {len(draft.tasks)} tasks, and a child is one."
     yield from graph_faults(run, draft.tasks[:1])

@@ -98,8 +98,8 @@ class Plans:
             plan=plan,
             # `orch` may run the task, and knows nothing of the project.
             alone=run.commission.mode != "autopilot",
-            contracts=run.batch.outline.contracts_of(child.name),
-            out_of_scope=run.batch.outline.out_of_scope,
+            contracts=run.batch.crossrepo.spec.contracts_of(child.name),
+            out_of_scope=run.batch.crossrepo.spec.out_of_scope,
             settled=run.project.settled,
         )
         own = {"repo": child.repo, "depends_on": child.depends_on, "acceptance": child.criteria}
@@ -120,7 +120,7 @@ class CrossRepoPlanner:
         before = {plan.child.name: plan for plan in earlier.each} if earlier else {}
         plannings = [
             partial(self.plan, f"{step}/{child.name}", child, before.get(child.name))
-            for child in self._run.batch.outline.children
+            for child in self._run.batch.crossrepo.spec.children
         ]
         return Plans(self._run, tuple(self._run.together(plannings)))
 
@@ -173,7 +173,9 @@ class CrossRepoPlanner:
 
     def _matter(self, child: Child) -> Matter:
         criteria = "\n".join(f"{number}. {text}" for number, text in enumerate(child.criteria, 1))
-        shared = listed([each.name for each in self._run.batch.outline.contracts_of(child.name)], most=100)
+        shared = listed(
+            [each.name for each in self._run.batch.crossrepo.spec.contracts_of(child.name)], most=100
+        )
         return self._brief | {
             "The child": f"{child.name}\nIts contracts: {shared or 'none'}\nIts criteria:\n{criteria}",
             "What the plan must hold": DELIBERATE * self._run.commission.deliberate,

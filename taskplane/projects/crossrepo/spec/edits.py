@@ -24,9 +24,9 @@ class Edits:
 
 def edits_of(batch: BatchState, layout: RunPaths, folder: ProjectFolder) -> Edits:
     """Until there are tasks, each phase reads the spec itself."""
-    if not (batch.project and batch.outline.children and batch.tasks and folder.read(SPEC)):
+    if not (batch.project and batch.crossrepo.spec.children and batch.tasks and folder.read(SPEC)):
         return Edits()
-    old, ground = batch.outline, ProjectRepos(layout.repositories, batch.bases)
+    old, ground = batch.crossrepo.spec, ProjectRepos(layout.repositories, batch.bases)
     words = f"edits in {CONTRACTS}/ have no effect now; with --guidance, have a worker ask the coordinator"
     is_edited = not (batch.project.has_stale_files or is_as_written(folder, old.contracts))
     warnings = (Problem(words),) if is_edited else ()

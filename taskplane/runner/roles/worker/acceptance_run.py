@@ -11,6 +11,7 @@ from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.reviews import ReviewFinding
 from taskplane.git.changes import is_exactly
 from taskplane.runner.attempt_context import AttemptContext
+from taskplane.runner.job import WorkerJob
 from taskplane.settings.models.config import Config
 from taskplane.worktrees.shell import CommandRun, WorktreeShell
 
@@ -27,7 +28,7 @@ class AcceptanceRun:
 class _LaneAsRoom:
     """It is set up already, and gives the worker a quick answer. The merge queue has the last word."""
 
-    bench: AttemptContext
+    bench: AttemptContext[WorkerJob]
 
     def prepare(self, repo: str, commits: Commits, config: Config) -> None:
         pass
@@ -36,17 +37,17 @@ class _LaneAsRoom:
         return self.bench.sites[repo]
 
     def log(self, commit: str) -> Path:
-        return self.bench.lane.checks_log(self.bench.job.task.id)
+        return self.bench.lane.checks_log(self.bench.job.id)
 
 
-def try_out(bench: AttemptContext, commits: Commits) -> AcceptanceRun:
+def try_out(bench: AttemptContext[WorkerJob], commits: Commits) -> AcceptanceRun:
     """Where a red base is allowed, a command that fails there too is left to the tester."""
-    child = bench.job.child
+    child = bench.job.project.child
     assert child
     root = bench.trees[child.repo].worktree.path
     faults = [
         f"The plan has the contract {contract} tested in {file}, and there is no such file."
-        for contract, file in bench.job.contract_tests.items()
+        for contract, file in bench.job.project.contract_tests.items()
         if not (root / file).is_file()
     ]
     as_failed = (CheckResult(repo=child.repo, command=each, status="failed") for each in child.commands)
@@ -68,9 +69,9 @@ def try_out(bench: AttemptContext, commits: Commits) -> AcceptanceRun:
 
 
 def run_command(
-    bench: AttemptContext, repo: str, command: str, variables: Mapping[str, str] | None = None
+    bench: AttemptContext[WorkerJob], repo: str, command: str, variables: Mapping[str, str] | None = None
 ) -> CommandRun:
-    site, log = bench.sites[repo], bench.lane.checks_log(bench.job.task.id)
+    site, log = bench.sites[repo], bench.lane.checks_log(bench.job.id)
     try:
         return site.run(command, "check", bench.job.config, log, {**bench.variables, **(variables or {})})
     finally:
@@ -78,7 +79,7 @@ def run_command(
 
 
 @contextmanager
-def leaving_no_trace(bench: AttemptContext, commits: Commits) -> Iterator[None]:
+def leaving_no_trace(bench: AttemptContext[WorkerJob], commits: Commits) -> Iterator[None]:
     bench.report(TrialBegan, judged=commits)
     yield
     for repo, tree in bench.trees.items():

@@ -6,7 +6,6 @@ from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
 from taskplane.core.events import SegmentRequested, TurnBegan, TurnEnded
 from taskplane.core.models.reviews import Review
-from taskplane.core.projects.coordinator import ASKS
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext, AttemptRepo
 from taskplane.runner.calls.call import CallResult
 from taskplane.runner.calls.call_spec import CallSpec
@@ -14,6 +13,7 @@ from taskplane.runner.calls.retries import RetryingCaller
 from taskplane.runner.guards.file_scope import beyond_folder, expects_changes
 from taskplane.runner.guards.findings import InspectionFinding, InspectionFindings
 from taskplane.runner.guards.forbidden_edits import EditGuard
+from taskplane.runner.job import WorkerJob
 from taskplane.runner.notepad import notepad_facts, report_notes
 from taskplane.runner.roles.worker.contract_copies import ContractCopies
 from taskplane.runner.roles.worker.earlier_work import check_out, is_as_rejected, take_revision
@@ -32,13 +32,15 @@ from taskplane.util.text import listed, printable
 _NOTHING_CHANGED = "no file outside the task's folder has changed, although its scope names some"
 
 
-def work(bench: AttemptContext) -> str:
+def work(bench: AttemptContext[WorkerJob]) -> str:
     WorkerAttempt(bench, check_out(bench)).run()
     return ""
 
 
 class WorkerAttempt:
-    def __init__(self, bench: AttemptContext, conflicts: Mapping[AttemptRepo, Sequence[str]]) -> None:
+    def __init__(
+        self, bench: AttemptContext[WorkerJob], conflicts: Mapping[AttemptRepo, Sequence[str]]
+    ) -> None:
         job = bench.job
         self._bench, self._job, self._task = bench, job, job.task
         self._status, self._guard, self._caller = (
@@ -48,22 +50,22 @@ class WorkerAttempt:
         )
         self._fixtures = ContractCopies(bench)
         self._reviews = TaskReviews(bench, self._caller, self._status, self._fixtures)
-        self._trace = job.trace
+        self._trace = job.handoff.trace
         self._changes: list[str] = []
         self._no_change: str | None = None
-        self._problems = list(job.findings)  # For the next call.
+        self._problems = list(job.handoff.findings)  # For the next call.
         self._setbacks = {
-            "crash": job.crash,
-            "rejection": job.rejection,
+            "crash": job.handoff.crash,
+            "rejection": job.handoff.rejection,
             "conflicts": conflicts,
-            "advice": job.advice,
+            "advice": job.handoff.advice,
         }
         # Ticked boxes prove nothing until the worker has ended a call properly, with all that it must know.
-        self._owes_call = bool(job.owes_call or job.findings or conflicts or not job.saved)
+        self._owes_call = bool(job.handoff.owes_call or job.handoff.findings or conflicts or not job.saved)
         self._was_corrected = self._was_asked_to_check = False
         self._refusals: list[InspectionFinding] = []  # Nothing is committed until the worker has fixed these.
         self._last_steps: Sequence[Step] = ()
-        troubled = [*(tree.repo for tree in conflicts), job.rejection and job.rejection.repo]
+        troubled = [*(tree.repo for tree in conflicts), job.handoff.rejection and job.handoff.rejection.repo]
         self._troubled_steps = [step for step in job.task.steps if step.repo in troubled]
 
     def run(self) -> None:
@@ -100,9 +102,11 @@ class WorkerAttempt:
             self._bench.remark("no_change", f"its work is the same as that which you rejected{why}")
         elif not beyond_folder(self._job, self._changes):
             self._bench.remark("no_change", f"it changed nothing outside its folder{why}")
-        if self._job.child:
+        if self._job.project.child:
             is_tested_anew = len(self._reviews.all) > len(self._job.reviews)
-            run_post_test(self._bench, self._caller, done=() if is_tested_anew else self._job.extended)
+            run_post_test(
+                self._bench, self._caller, done=() if is_tested_anew else self._job.handoff.extensions_run
+            )
         self._status.complete()
         self._bench.commit("finish the task")
 
@@ -124,10 +128,10 @@ class WorkerAttempt:
         if not job.saved and not status.progress().unfinished:
             outdated = job.task.steps  # Ticked before any work, as in a copy of a finished task.
         status.reopen([*outdated, *self._unproven_steps()])
-        self._reopen_if_ticked(job.not_due)
+        self._reopen_if_ticked(job.handoff.not_due)
         status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
-        if job.rejection:
-            bench.transcript.note(f"Sent back by the merge queue: {job.rejection.reason}")
+        if job.handoff.rejection:
+            bench.transcript.note(f"Sent back by the merge queue: {job.handoff.rejection.reason}")
         bench.begin()
         self._owes_call |= bool(self._fixtures.renew())
         if job.saved:  # It may hold what the worker has yet to fix.
@@ -136,7 +140,7 @@ class WorkerAttempt:
     def _unproven_steps(self) -> list[Step]:
         """Boxes in one repository can outlive the work in another."""
         job = self._job
-        gone = {repo for repo in job.repos if repo in job.lost or repo not in job.saved}
+        gone = {repo for repo in job.repos if repo in job.handoff.lost or repo not in job.saved}
         gone.discard(job.placement.repo)
         return [step for step in job.task.steps if job.saved and step.repo in gone]
 
@@ -149,13 +153,13 @@ class WorkerAttempt:
 
     def _route(self) -> StepOrder:
         task, done_before = self._task, set[Step]()
-        if task.review_level and not self._job.revision:
+        if task.review_level and not self._job.handoff.revision:
             file = f"{self._bench.home.tip}:{self._job.folder}/{STATUS_FILE}"
             text = self._bench.home.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
             if unfinished := read_progress(text, task.steps).unfinished:
                 done_before = {*task.steps} - {*unfinished}
         has_gate = self._job.config.task_runner.quality_gate.enabled
-        return plan_route(task, done_before, quality_gate=has_gate, tested=bool(self._job.child))
+        return plan_route(task, done_before, quality_gate=has_gate, tested=bool(self._job.project.child))
 
     def _is_bare_claim(self, gate: ReviewGate | None) -> bool:
         at_the_end = not gate or gate.step in (None, self._task.steps[-1])
@@ -264,7 +268,7 @@ class WorkerAttempt:
             self._status.log("Edits undone", listed(undone))
             self._problems.append(f"Your edits to {listed(undone)} were undone. Do not make them again.")
         job = self._job
-        others = (repo for repo in job.tips if repo not in job.task.repos)
+        others = (repo for repo in job.tips if repo not in job.subject.repos)
         strayed = [repo for repo in others if unqualified(repo, beyond_folder(job, undone))]
         if strayed:
             self._correct(f"If the task cannot do without changes in {listed(strayed)}, ask for a segment.")
@@ -291,12 +295,12 @@ class WorkerAttempt:
             self._status.add_discovery(note.text, note.kind)
         report_notes(self._bench, answer.notes)
         if answer.question:
-            raise AttemptAborted("question", f"{ASKS}{answer.question}")
-        if answer.segment and self._job.child:  # The spec says which repositories change.
+            raise AttemptAborted.asking(answer.question)
+        if answer.segment and self._job.project.child:  # The spec says which repositories change.
             wish = (
                 f"This needs a change in {answer.segment}: {answer.segment_work or 'it does not say which'}"
             )
-            raise AttemptAborted("question", f"{ASKS}{wish}")
+            raise AttemptAborted.asking(wish)
         if answer.segment and self._job.placement.is_workspace:
             self._take_wish(answer.segment.lower(), answer.segment_work or "", step)
 

@@ -4,12 +4,14 @@ from taskplane.agents.prompts import contract_files
 from taskplane.core.projects.crossrepo_spec import Contract, versions
 from taskplane.git.repository import literal
 from taskplane.runner.attempt_context import AttemptContext
+from taskplane.runner.job import WorkerJob
 from taskplane.util.errors import UserError
+from taskplane.util.text import with_newlines
 
 
 class ContractCopies:
-    def __init__(self, bench: AttemptContext) -> None:
-        self._bench, self._child = bench, bench.job.child
+    def __init__(self, bench: AttemptContext[WorkerJob]) -> None:
+        self._bench, self._child = bench, bench.job.project.child
         self._contracts: tuple[Contract, ...] = ()
 
     @property
@@ -34,7 +36,10 @@ class ContractCopies:
             file = root / child.fixture(name)
             if not file.parent.resolve().is_relative_to(root.resolve()):
                 raise UserError(f"{child.fixture(name)} cannot be written: a link leads out of the worktree")
-            if not file.is_file() or file.read_text(encoding="utf-8", errors="replace") != text:
+            # Reading turns CRLF into LF, and git may convert line ends either way.
+            if not file.is_file() or file.read_text(encoding="utf-8", errors="replace") != with_newlines(
+                text
+            ):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.unlink(missing_ok=True)  # It may be a link.
                 file.write_text(text, encoding="utf-8")

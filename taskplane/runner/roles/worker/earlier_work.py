@@ -7,13 +7,14 @@ from taskplane.git.changes import take_from
 from taskplane.git.commits import before_rescue
 from taskplane.runner.attempt_context import AttemptContext, AttemptRepo
 from taskplane.runner.guards.file_scope import beyond_folder
+from taskplane.runner.job import WorkerJob
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.task import PROMPT_FILE, Step
 from taskplane.util.files import read_text
 from taskplane.util.roots import qualified
 
 
-def check_out(bench: AttemptContext) -> dict[AttemptRepo, tuple[str, ...]]:
+def check_out(bench: AttemptContext[WorkerJob]) -> dict[AttemptRepo, tuple[str, ...]]:
     """The saved work on top of the orch tips, or else the paths in which the two conflict."""
     sign = bench.job.config.may_sign
     return {tree: paths for tree in bench.trees.values() if (paths := _check_out(tree, sign=sign))}
@@ -42,9 +43,9 @@ def _check_out(tree: AttemptRepo, *, sign: bool) -> tuple[str, ...]:
     return ()
 
 
-def is_as_rejected(bench: AttemptContext, changes: Collection[str]) -> bool:
+def is_as_rejected(bench: AttemptContext[WorkerJob], changes: Collection[str]) -> bool:
     """Whether the task's `changes` are just those that the operator has rejected."""
-    rejected, edited = bench.job.rejected_work, list[str]()
+    rejected, edited = bench.job.handoff.rejected_work, list[str]()
     for tree in bench.trees.values() if rejected else ():
         commit = rejected.get(tree.repo, tree.tip)
         before = tree.repository.merge_base(commit, tree.tip)
@@ -53,9 +54,9 @@ def is_as_rejected(bench: AttemptContext, changes: Collection[str]) -> bool:
     return bool(rejected) and not beyond_folder(bench.job, edited)
 
 
-def take_revision(bench: AttemptContext) -> Sequence[Step]:
+def take_revision(bench: AttemptContext[WorkerJob]) -> Sequence[Step]:
     """Bring in the operator's edits. Returns the steps from the first that they change."""
-    task, revision = bench.job.task, bench.job.revision
+    task, revision = bench.job.task, bench.job.handoff.revision
     if not revision or not revision.paths:
         return ()
     before = _written_steps(bench)
@@ -64,6 +65,6 @@ def take_revision(bench: AttemptContext) -> Sequence[Step]:
     return [step for step in task.steps if step.number in changed]
 
 
-def _written_steps(bench: AttemptContext) -> Sequence[Step]:
+def _written_steps(bench: AttemptContext[WorkerJob]) -> Sequence[Step]:
 
     return read_prompt(read_text(bench.task_dir / PROMPT_FILE), bench.job.task.folder).task.steps

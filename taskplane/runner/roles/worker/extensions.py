@@ -12,6 +12,7 @@ from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
+from taskplane.runner.job import WorkerJob
 from taskplane.runner.roles.worker.acceptance_run import leaving_no_trace, run_command
 from taskplane.settings.models.features import Point
 from taskplane.util.errors import UserError, describe
@@ -32,10 +33,10 @@ def outcome_of(run: CommandRun) -> ExtensionOutcome:
     return run.code != 0, str(run) if run.code != 0 else run.output.strip()
 
 
-def run_post_test(bench: AttemptContext, caller: RetryingCaller, done: Collection[str]) -> None:
-    job, child = bench.job, bench.job.child
+def run_post_test(bench: AttemptContext[WorkerJob], caller: RetryingCaller, done: Collection[str]) -> None:
+    job, child = bench.job, bench.job.project.child
     assert child
-    variables = extension_variables("post-test", bench.lane.root / job.project_folder, child.name)
+    variables = extension_variables("post-test", bench.lane.root / job.project.folder, child.name)
     for name, extension in job.config.extensions_at("post-test").items():
         if name in done:
             continue
@@ -57,12 +58,16 @@ def run_post_test(bench: AttemptContext, caller: RetryingCaller, done: Collectio
 
 
 def _ask(
-    bench: AttemptContext, caller: RetryingCaller, child: Child, name: str, variables: dict[str, str]
+    bench: AttemptContext[WorkerJob],
+    caller: RetryingCaller,
+    child: Child,
+    name: str,
+    variables: dict[str, str],
 ) -> ExtensionOutcome:
     job, role = bench.job, advisor(bench.job.config.extensions[name].role)
     if not (seat := job.seats.get(extension_seat(name))):
         return True, f"there is no role {role.name}, or its agent is unknown"
-    title, matter = f"Advise on {child.name}, which has passed its test", {"The spec": job.spec}
+    title, matter = f"Advise on {child.name}, which has passed its test", {"The spec": job.project.spec}
     asked = Consultation(id=name, key=name, role=role.name, goal="post-test", title=title, matter=matter)
     changes = patch_facts(bench, {repo: tree.fork() for repo, tree in bench.trees.items()})
     facts = {"asked": asked, "roster": "", **changes}

@@ -2,6 +2,7 @@
 
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.guards.file_scope import beyond_folder
+from taskplane.runner.job import WorkerJob
 from taskplane.tasks.status_file.progress import Progress
 from taskplane.tasks.task import Step
 from taskplane.util.roots import qualified
@@ -9,7 +10,7 @@ from taskplane.util.text import counted
 
 
 class ProgressLimit:
-    def __init__(self, bench: AttemptContext, progress: Progress) -> None:
+    def __init__(self, bench: AttemptContext[WorkerJob], progress: Progress) -> None:
         self._bench, self._limits = bench, bench.job.config.task_runner.context
         self._heads = {repo: tree.start for repo, tree in bench.trees.items()}
         self._most_ticked = progress.ticked

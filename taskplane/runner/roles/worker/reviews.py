@@ -14,6 +14,7 @@ from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ReadOnlyResult, ask_judge, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
 from taskplane.runner.guards.file_scope import beyond_folder, covered
+from taskplane.runner.job import WorkerJob
 from taskplane.runner.roles.worker.acceptance_run import AcceptanceRun, try_out
 from taskplane.runner.roles.worker.contract_copies import ContractCopies
 from taskplane.runner.roles.worker.status_file import StatusFile
@@ -33,7 +34,11 @@ _THRESHOLDS = {
 
 class TaskReviews:
     def __init__(
-        self, bench: AttemptContext, caller: RetryingCaller, status: StatusFile, fixtures: ContractCopies
+        self,
+        bench: AttemptContext[WorkerJob],
+        caller: RetryingCaller,
+        status: StatusFile,
+        fixtures: ContractCopies,
     ) -> None:
         self._bench, self._caller, self._status, self._fixtures = bench, caller, status, fixtures
         self._job = bench.job
@@ -109,7 +114,7 @@ class TaskReviews:
 
     def _facts(self, gate: ReviewGate, changes: Sequence[str]) -> dict[str, object]:
         job, bench = self._job, self._bench
-        work, scope = beyond_folder(job, changes), job.task.file_scope
+        work, scope = beyond_folder(job, changes), job.file_scope
         earlier = next((each for each in reversed(gate.rounds(self.all)) if each.verdict), None)
         facts: dict[str, object] = {
             "kind": gate.kind,

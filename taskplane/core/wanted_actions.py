@@ -1,0 +1,136 @@
+"""Which actions must be running, given the state.
+
+They follow from the state alone. A new engine therefore resumes a batch by replaying the journal and
+starting them, exactly as the old engine did after each event.
+"""
+
+import math
+
+from taskplane.core import actions as a
+from taskplane.core.decisions.merging import green_level
+from taskplane.core.decisions.suite_review import first_unproven
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.work_item import SETTLED, MergeItem, OperatorMergeState, WorkItem
+
+
+def wanted_actions(batch: BatchState) -> list[a.Action]:
+    actions = [] if batch.rest else _work(batch)
+    if batch.outbox.waiting:
+        actions.append(a.Notify(batch.outbox.sent))
+    return actions
+
+
+def _work(batch: BatchState) -> list[a.Action]:
+    actions: list[a.Action] = [_attempt(batch, batch.state_of(id), lane) for lane, id in batch.lanes.items()]
+    if batch.lacks_room:
+        actions.append(a.AwaitRoom())
+    else:
+        for item in batch.frontier.started_unlanded.values():
+            if isinstance(item, MergeItem) and _needs_saving(batch, item):
+                actions.append(a.SaveWork(item.id, item.last_attempt.number, item.work))
+        if step := _queue_step(batch, more_to_come=bool(actions)):
+            actions.append(step)
+    actions = [action for action in actions if type(action).__name__ not in batch.faults]
+    return actions or [_last_step(batch)]
+
+
+def _attempt(batch: BatchState, item: WorkItem, lane: int) -> a.RunAttempt:
+    return a.RunAttempt(item.id, item.last_attempt.number, lane, _grace(batch, item))
+
+
+def _grace(batch: BatchState, item: WorkItem) -> float | None:
+    if item.stage in SETTLED or item.id in batch.withheld:
+        return 0
+    if item.id in batch.exempt and not batch.lacks_room:
+        return None
+    if batch.last_wave < 0 or (batch.abort and batch.abort.hard):
+        return 0
+    if batch.abort:
+        return batch.config.orchestrator.failure.abort_grace_period
+    return math.inf if batch.paused or batch.lacks_room else None
+
+
+def _needs_saving(batch: BatchState, item: MergeItem) -> bool:
+    """Whether the work must go on a branch. Work that is about to land needs none."""
+    if not item.unsaved or batch.queue.is_landing(item.id):
+        return False
+    if isinstance(item, OperatorMergeState):
+        return item.stage == "held"  # The commits are the operator's own. The branch is for merging by hand.
+    is_kept_back = batch.abort or item.awaits_agent or item.id in batch.withheld
+    return bool(item.stage != "merging" or not batch.merges or is_kept_back)
+
+
+def _queue_step(batch: BatchState, *, more_to_come: bool) -> a.Action | None:
+    """The merge queue's next action. They run one at a time, as they share the clean room."""
+    queue = batch.queue
+    if (intent := queue.intent) and not (batch.supervision.repairing and "Land" in batch.faults):
+        works = {id: batch.merge_item(id).work for id in intent.task_ids}
+        return a.Land(intent.task_ids, intent, batch.tips, works)
+    if batch.supervision.repairing:
+        return a.Repair()
+    if not batch.tips:
+        if batch.tasks:
+            return a.CreateBranches(batch.start.origins)
+        return _check_baseline(batch) if _agent_awaits_baseline(batch) else None
+    if not batch.merges:
+        return None
+    if batch.lacking_folders and not queue.stack:
+        return a.AddFolders()
+    if batch.project and not queue.stack and batch.crossrepo.has_urgent_step:
+        return a.Conduct(batch.project.changes)
+    stackable = batch.stackable()
+    if (
+        batch.checks
+        and queue.baseline is None
+        and (more_to_come or stackable or _agent_awaits_baseline(batch))
+    ):
+        return _check_baseline(batch)
+    if queue.stack:
+        return _check_stack(batch)
+    if not stackable:
+        return None
+    queued = tuple(a.QueuedWork.of(batch, id) for id in stackable)
+    return a.BuildStack(queued, frozenset(queue.seniors), dict(batch.withdrawn), batch.tips, batch.config)
+
+
+def _agent_awaits_baseline(batch: BatchState) -> bool:
+    """Whether an agent could start, if only the base had been checked."""
+    if not (batch.awaits_baseline and batch.starts_work):
+        return False
+    if batch.project and not batch.project.ending:
+        return True
+    return bool(batch.frontier.unblocked)
+
+
+def _check_baseline(batch: BatchState) -> a.Verify:
+    return a.Verify(
+        None,
+        tuple(batch.commits.items()),
+        tuple(batch.checks.items()),
+        batch.used_config,
+        digests=tuple(batch.check_digests.values()),
+        is_base=not batch.has_landed,
+    )
+
+
+def _check_stack(batch: BatchState) -> a.Verify | a.VerifyOldTests:
+    queue, config, level = batch.queue, batch.used_config, green_level(batch)
+    editor = None if level is None else first_unproven(batch, level)
+    candidate = editor or queue.next_to_check()
+    checks = tuple(batch.checks_up_to(queue.stack.index(candidate)).items())
+    id, commits = candidate.task_id, tuple(candidate.commits.items())
+    if editor and not (editor.untestable or id in queue.old_test_results):
+        trials = tuple(tuple(trial.items()) for trial in editor.with_old_tests)
+        return a.VerifyOldTests(id, commits, checks, trials, config, queue.first_results())
+    return a.Verify(id, commits, checks, config, tips=batch.tips, baseline=queue.baseline or ())
+
+
+def _last_step(batch: BatchState) -> a.Action:
+    """What to do when nothing else is running."""
+    phase = batch.resting_phase()
+    if batch.project:  # Its work stays on the orch branch, whatever `integration` says.
+        return a.Conduct(batch.project.changes) if batch.awaits_conductor else a.Rest(phase)
+    is_automatic = batch.config.orchestrator.orchestrator.integration == "auto"
+    if is_automatic and phase == "completed" and not (batch.integration or batch.declined):
+        return a.Integrate()
+    return a.Rest(phase)
