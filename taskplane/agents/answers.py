@@ -1,4 +1,4 @@
-"""What an agent hands back. An answer is JSON that fits its role's model, and is never read from prose."""
+"""Parses an agent's answer, which is JSON that fits its role's model. Prose is never read as an answer."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from taskplane.util.model import Model
 from taskplane.util.redaction import redacted
 
 MAX_ANSWER_LENGTH = 256 * 1024
-_MOST_STARTS = 200
+_MAX_CANDIDATES = 200
 _OBJECT_START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
 _INLINE_START = re.compile(r"(?:^|\s)(?=\{)")
 
@@ -24,7 +24,7 @@ class Note(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _words_are_a_note(cls, value: object) -> object:
+    def _accept_plain_text(cls, value: object) -> object:
         return {"text": value} if isinstance(value, str) else value
 
 
@@ -39,40 +39,41 @@ class WorkerResult(Model):
 
 
 class NoAnswer(Exception):
-    """Says what is wrong, in words for the agent and the operator alike."""
+    """The answer is missing or invalid. The message is shown to both the agent and the operator."""
 
 
 def closing_json(message: str, *, inline: bool = False) -> str | None:
-    """The object that ends a message, bare or in a code fence. One that prose follows is only a quote.
+    """Return the JSON object that ends a message, bare or in a code fence.
 
-    So is one that ends a line of prose, unless it may be `inline`.
+    An object with prose after it is only a quotation. The object must also start its line, unless `inline` is
+    set.
     """
     text = message[-MAX_ANSWER_LENGTH:].rstrip().removesuffix("```").rstrip()
     starts = (_INLINE_START if inline else _OBJECT_START).finditer(text)
-    for start in [found.end() for found in starts][-_MOST_STARTS:]:
+    for start in [match.end() for match in starts][-_MAX_CANDIDATES:]:
         with suppress(ValueError, RecursionError):
             json.loads(text[start:])
             return text[start:]
     return None
 
 
-def parse_answer(shape: type[Shape], text: str | None) -> Shape:
+def parse_answer(model: type[Shape], text: str | None) -> Shape:
     if not text or not text.strip():
         raise NoAnswer("there was no JSON answer")
     if len(text) > MAX_ANSWER_LENGTH:
         raise NoAnswer(f"the answer was longer than {MAX_ANSWER_LENGTH} characters")
     try:
-        return shape.model_validate(_cleaned(shape.model_validate_json(text).model_dump()))
+        return model.model_validate(_sanitize(model.model_validate_json(text).model_dump()))
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        place = ".".join(map(str, error["loc"])) or "the answer"
-        raise NoAnswer(f"{place} did not fit the schema: {error['msg']}") from None
+        field = ".".join(map(str, error["loc"])) or "the answer"
+        raise NoAnswer(f"{field} did not fit the schema: {error['msg']}") from None
 
 
-def _cleaned(value: object) -> object:
-    """An answer goes into the journal and into files that are committed."""
+def _sanitize(value: object) -> object:
+    """Strip and redact every string, because answers go into the journal and into committed files."""
     if isinstance(value, dict):
-        return {name: _cleaned(item) for name, item in value.items()}
+        return {name: _sanitize(item) for name, item in value.items()}
     if isinstance(value, tuple):
-        return tuple(map(_cleaned, value))
+        return tuple(map(_sanitize, value))
     return redacted(value).strip() if isinstance(value, str) else value

@@ -1,5 +1,6 @@
-"""The one stream of events into which every agent's output is turned."""
+"""The events into which every adapter translates its agent's output."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from taskplane.core.models.usage import CallFault, Usage
@@ -7,7 +8,7 @@ from taskplane.core.models.usage import CallFault, Usage
 
 @dataclass(frozen=True)
 class Text:
-    """Whole lines for the transcript: the agent's words, or what its adapter has to say."""
+    """Whole lines for the transcript, from the agent or from its adapter."""
 
     text: str
 
@@ -15,28 +16,30 @@ class Text:
 @dataclass(frozen=True)
 class ToolCall:
     name: str
-    detail: str = ""  # What it acts on, for the transcript.
-    command: str = ""  # If it runs a shell.
-    writes: tuple[str, ...] = ()  # The files that it edits, absolute or from the working directory.
+    detail: str = ""  # What the tool acts on, for the transcript.
+    command: str = ""  # Set if the tool runs a shell command.
+    writes: tuple[str, ...] = ()  # The files that it edits, absolute or relative to the working directory.
 
 
 @dataclass(frozen=True)
 class Used:
-    """What was used since the last such event."""
+    """The tokens that were used since the previous event of this type."""
 
     usage: Usage
-    model: str = ""  # To price it by, if it has no cost.
+    model: str = ""  # The usage is priced by this model if the CLI reports no cost.
 
 
 @dataclass(frozen=True)
 class Billed:
-    """The CLI's own figure for all of this call so far, and for no earlier call. It replaces any estimate."""
+    """The CLI's own cost figure for this call so far, without earlier calls. It replaces any estimate."""
 
     cost_usd: float
 
 
 @dataclass(frozen=True)
 class ContextFill:
+    """How many tokens of the model's context window are in use."""
+
     tokens: int
     window: int | None = None
 
@@ -50,14 +53,14 @@ class ConversationNamed:
 
 @dataclass(frozen=True)
 class Delivered:
-    """The agent has acknowledged a message that `Adapter.steer` was given."""
+    """The agent has acknowledged a message that was passed to `Adapter.steer`."""
 
     key: str
 
 
 @dataclass(frozen=True)
 class Answer:
-    """The agent's last message, or its structured output as JSON. A later one replaces it."""
+    """The agent's last message, or its structured output as JSON. A later answer replaces an earlier one."""
 
     text: str
 
@@ -66,7 +69,7 @@ class Answer:
 class Failure:
     """The call cannot succeed, whatever its exit code will be, so it is ended at once.
 
-    It comes from the agent's error events alone, never from the model's words or a tool's output.
+    Only the agent's error events cause a failure. The model's text and a tool's output never do.
     """
 
     message: str
@@ -75,3 +78,4 @@ class Failure:
 
 
 AgentEvent = Text | ToolCall | Used | Billed | ContextFill | ConversationNamed | Delivered | Answer | Failure
+EmitEvent = Callable[[AgentEvent], None]

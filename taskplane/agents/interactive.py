@@ -1,4 +1,4 @@
-"""An agent as the operator's partner: one question and its answer, or a session in the agent's own CLI."""
+"""Lets the operator talk to an agent: either one question, or a session in the agent's own CLI."""
 
 import os
 import signal
@@ -16,17 +16,17 @@ from taskplane.util.redaction import redacted
 
 ANSWER_MINUTES = 10
 _EXIT_SECONDS = 5
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _TAIL_LINES, _TAIL_LENGTH = 10, 2000
 
 
-class _Heard:
+class _Reply:
     def __init__(self) -> None:
         self.answer = ""
         self.failure: Failure | None = None
         self._recent: deque[str] = deque(maxlen=_TAIL_LINES)
 
-    def take(self, event: AgentEvent) -> None:
+    def record(self, event: AgentEvent) -> None:
         match event:
             case Text(text):
                 self._recent.append(text)
@@ -40,36 +40,36 @@ class _Heard:
 
 
 def ask(request: AgentRequest) -> str:
-    """The agent's answer. No process of the call outlives it."""
-    heard = _Heard()
-    adapter = adapter_for(request.choice.protocol)(request, heard.take)
-    # Only noted, as an exception in the middle of the agent's start or end would leave it running.
+    """Return the agent's answer to the request's prompt, and end every process that the call started."""
+    reply = _Reply()
+    adapter = adapter_for(request.choice.protocol)(request, reply.record)
+    # Signals are only recorded: an exception while the agent starts or stops would leave it running.
     interruptions: list[int] = []
-    for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda number, _: interruptions.append(number))
+    for signal_number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, lambda number, _: interruptions.append(number))
     process = AgentProcess(adapter, f"question_{uuid.uuid4().hex}")
     deadline = awake() + ANSWER_MINUTES * 60
     try:
-        while not (process.wait(_LOOK_SECONDS) or heard.failure or interruptions):
+        while not (process.wait(_POLL_SECONDS) or reply.failure or interruptions):
             if adapter.two_way and adapter.succeeded:
                 process.wait(_EXIT_SECONDS)  # Some agents stay on after their input has ended.
                 break
             if awake() > deadline:
-                heard.take(Failure(f"it gave no answer in {ANSWER_MINUTES} minutes"))
+                reply.record(Failure(f"it gave no answer in {ANSWER_MINUTES} minutes"))
     finally:
         code = process.close()
     if interruptions:
         raise KeyboardInterrupt
     name, hint = request.choice.name, "ask again, or ask another agent with `--agent NAME`"
-    if failure := heard.failure:
+    if failure := reply.failure:
         problem = f"failed: {redacted(failure.message)}"
         if failure.fault == "login":
             hint = adapter.login
         elif failure.fault == "other":
-            problem += f"\n{heard.tail()}"
+            problem += f"\n{reply.tail()}"
     elif code and not adapter.succeeded:
-        problem = f"exited with status {code}\n{heard.tail()}"
-    elif answer := redacted(heard.answer).strip():
+        problem = f"exited with status {code}\n{reply.tail()}"
+    elif answer := redacted(reply.answer).strip():
         return answer
     else:
         problem = "gave no answer"
@@ -77,19 +77,19 @@ def ask(request: AgentRequest) -> str:
 
 
 def open_session(request: AgentRequest) -> NoReturn:
-    """This process becomes the agent's CLI, with the request's prompt as its briefing."""
+    """Replace this process with the agent's CLI, which gets the request's prompt as its briefing."""
     assert request.server
     choice, briefing = request.choice, request.scratch / "briefing.md"
     briefing.write_text(request.prompt, encoding="utf-8", errors="replace")
-    opening = adapter_for(choice.protocol)(request, lambda _: None).opening(request.server, briefing)
-    if not opening:
+    adapter = adapter_for(choice.protocol)(request, lambda _: None)
+    if not (launch := adapter.interactive_launch(request.server, briefing)):
         raise UserError(
             f"agent {choice.name} has no interactive form that Taskplane can open",
             hint='ask it with `taskplane supervisor "QUESTION"`, or choose a CLI with `--agent NAME`',
         )
-    workdir, argv = opening.workdir or request.workdir, [*choice.argv, *opening.arguments]
+    workdir, argv = launch.workdir or request.workdir, [*choice.argv, *launch.arguments]
     os.chdir(workdir)
     try:
-        os.execvpe(argv[0], argv, {**request.environment, **opening.environment, "PWD": str(workdir)})
+        os.execvpe(argv[0], argv, {**request.environment, **launch.environment, "PWD": str(workdir)})
     except OSError as error:
         raise UserError(f"cannot start {argv[0]}: {error.strerror}") from None

@@ -1,4 +1,4 @@
-"""An agent's stdin and stdout. Whatever it prints, memory stays bounded and reading goes on."""
+"""An agent's stdin and stdout. Whatever the agent prints, reading continues and memory stays bounded."""
 
 import json
 import os
@@ -10,19 +10,19 @@ from typing import IO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from taskplane.agents.events import AgentEvent, Text
+from taskplane.agents.events import EmitEvent, Text
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
 _READ_BYTES = 64 * 1024
 
-Line = TypeVar("Line", bound=BaseModel)
+_Line = TypeVar("_Line", bound=BaseModel)
 
 
-def read_blocks(stream: IO[bytes], heard: Callable[[], None]) -> Iterator[str]:
-    """As many whole lines at once as have come. A line past the limit comes in pieces."""
+def read_blocks(stream: IO[bytes], on_output: Callable[[], None]) -> Iterator[str]:
+    """Yield all the whole lines that have arrived as one block. A line over the limit is split."""
     pending = bytearray()
     while chunk := os.read(stream.fileno(), _READ_BYTES):
-        heard()
+        on_output()
         lines, newline, rest = chunk.rpartition(b"\n")
         pending += lines
         if newline or len(pending) >= MAX_LINE_BYTES:
@@ -35,45 +35,42 @@ def read_blocks(stream: IO[bytes], heard: Callable[[], None]) -> Iterator[str]:
 
 class Pipes:
     def __init__(
-        self,
-        stdin: IO[bytes] | None,
-        stdout: IO[bytes],
-        emit: Callable[[AgentEvent], None],
-        heard: Callable[[], None] = lambda: None,
+        self, stdin: IO[bytes] | None, stdout: IO[bytes], emit: EmitEvent, on_output: Callable[[], None]
     ) -> None:
-        self._stdout, self._emit, self._heard = stdout, emit, heard
+        self._stdout, self._emit, self._on_output = stdout, emit, on_output
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         if stdin:
             threading.Thread(target=self._write, args=(stdin,), daemon=True).start()
 
     def blocks(self) -> Iterator[str]:
-        return read_blocks(self._stdout, self._heard)
+        return read_blocks(self._stdout, self._on_output)
 
     def json_lines(self) -> Iterator[str]:
-        """The lines that may be JSON objects. Any other output goes to the transcript."""
+        """Yield the lines that may be JSON objects. Any other output goes to the transcript."""
         for block in self.blocks():
-            for line in block.split("\n") if "{" in block else [block]:
+            lines = block.split("\n") if "{" in block else [block]  # Plain text stays one event.
+            for line in lines:
                 if line.startswith("{"):
                     yield line
                 elif line.strip():
-                    self._show(line)
+                    self._to_transcript(line)
 
-    def read(self, model: type[Line]) -> Iterator[Line]:
-        """Each line as `model`. One that does not fit goes to the transcript."""
+    def read(self, model: type[_Line]) -> Iterator[_Line]:
+        """Yield each line parsed as `model`. A line that does not fit the model goes to the transcript."""
         for line in self.json_lines():
             try:
                 yield model.model_validate_json(line)
             except ValidationError:
-                self._show(line)
+                self._to_transcript(line)
 
     def send(self, message: object) -> None:
-        """One line of JSON. Any thread may call this; it never blocks and never fails."""
+        """Queue one line of JSON for stdin. Any thread may call this; it never blocks and never fails."""
         self._outbox.put(f"{json.dumps(message)}\n".encode())
 
     def close_input(self) -> None:
         self._outbox.put(None)
 
-    def _show(self, text: str) -> None:
+    def _to_transcript(self, text: str) -> None:
         self._emit(Text(text if len(text) < 2 * _READ_BYTES else "(A very long line is left out.)"))
 
     def _write(self, stdin: IO[bytes]) -> None:

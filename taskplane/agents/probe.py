@@ -1,4 +1,4 @@
-"""Starting an agent's program to ask it something that needs no model."""
+"""Runs an agent's program for a query that needs no model, such as its version or its login."""
 
 import os
 import subprocess
@@ -13,39 +13,39 @@ from taskplane.agents.pipes import Pipes
 from taskplane.util.files import last_text
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 
-ANSWER_SECONDS = 60
-_COMPLAINT_BYTES = 2000
+_TIMEOUT_SECONDS = 60
+_STDERR_BYTES = 2000
 
 
 class Probe:
-    """What the program says may hold a key or an account's name."""
+    """Runs one agent's program. Treat the output as secret: it may contain a key or an account name."""
 
     def __init__(
         self, command: tuple[str, ...], environment: Mapping[str, str], workdir: Path | None = None
     ) -> None:
         self._command, self._environment, self._workdir = command, environment, workdir
-        self.code, self.complaint = 0, ""  # Of the last start: its exit status, and its stderr.
+        self.exit_code, self.stderr = 0, ""  # These describe the most recent run.
 
     def output(self, *arguments: str) -> str:
-        with self._started(arguments, subprocess.DEVNULL) as process:
+        with self._run(arguments, subprocess.DEVNULL) as process:
             return process.communicate()[0].decode(errors="replace")
 
     @contextmanager
-    def dialogue(self, *arguments: str, merged: bool = False) -> Iterator[Pipes]:
-        """With `merged`, stderr comes through the pipes too."""
-        with self._started(arguments, subprocess.PIPE, merged) as process:
+    def connect(self, *arguments: str, merge_stderr: bool = False) -> Iterator[Pipes]:
+        """Start the program and yield its pipes. With `merge_stderr`, stderr comes through them too."""
+        with self._run(arguments, subprocess.PIPE, merge_stderr) as process:
             assert process.stdout
-            pipes = Pipes(process.stdin, process.stdout, lambda _: None)
+            pipes = Pipes(process.stdin, process.stdout, lambda _: None, lambda: None)
             try:
                 yield pipes
             finally:
                 pipes.close_input()
 
     @contextmanager
-    def _started(
-        self, arguments: tuple[str, ...], stdin: int, merged: bool = False
+    def _run(
+        self, arguments: tuple[str, ...], stdin: int, merge_stderr: bool = False
     ) -> Iterator[subprocess.Popen[bytes]]:
-        """It is ended when it takes too long, and so its output ends."""
+        """Start the program and yield its process. A timer ends the process, so no read blocks forever."""
         owner = f"doctor_{os.getpid()}"
         with tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(
@@ -54,14 +54,14 @@ class Probe:
                 env={**self._environment, OWNER_VARIABLE: owner},
                 stdin=stdin,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if merged else errors,
+                stderr=subprocess.STDOUT if merge_stderr else errors,
                 start_new_session=True,
             )
             end = partial(end_processes, owner, [ProcessId.of(process.pid)])
-            (timer := threading.Timer(ANSWER_SECONDS, end)).start()
+            (timer := threading.Timer(_TIMEOUT_SECONDS, end)).start()
             try:
                 yield process
             finally:
                 timer.cancel()
                 end()
-                self.code, self.complaint = process.wait(), last_text(errors, _COMPLAINT_BYTES)
+                self.exit_code, self.stderr = process.wait(), last_text(errors, _STDERR_BYTES)

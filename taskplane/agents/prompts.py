@@ -1,4 +1,4 @@
-"""What each role is told."""
+"""Renders the agents' prompts, and the documents that Taskplane writes, from Jinja templates."""
 
 import json
 import re
@@ -13,8 +13,7 @@ from taskplane.tasks.parse.markdown import code_span, fenced, nested, one_line
 
 
 @cache
-def _templates() -> "Environment":
-
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("taskplane.agents"),
         undefined=StrictUndefined,
@@ -26,24 +25,19 @@ def _templates() -> "Environment":
     return templates
 
 
-def render_prompt(role: Role, template: str, /, **facts: object) -> str:
-    schema = _answer_schema(role)
-    return _templates().get_template(f"{template}.md.j2").render(facts, schema=schema)
+def render_prompt(role: Role, template: str, /, **variables: object) -> str:
+    schema = json.dumps(role.answer.model_json_schema() if role.answer else None)
+    return _templates().get_template(f"{template}.md.j2").render(variables, schema=schema)
 
 
-def render_document(name: str, **facts: object) -> str:
-    return re.sub(r"\n{3,}", "\n\n", _templates().get_template(f"{name}.md.j2").render(facts)).strip() + "\n"
+def render_document(name: str, **variables: object) -> str:
+    text = _templates().get_template(f"{name}.md.j2").render(variables)
+    return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
 
 def contract_files(contracts: Iterable[Contract]) -> dict[str, str]:
-    """The text of their notes and fixtures, by name."""
-    return {
-        name: f"{text.rstrip()}\n"
-        for each in contracts
-        for name, text in {each.note: render_document("contract", contract=each), **each.files}.items()
-    }
-
-
-@cache
-def _answer_schema(role: Role) -> str:
-    return json.dumps(role.answer.model_json_schema() if role.answer else None)
+    """Return the text of the contracts' notes and fixtures, by file name."""
+    files: dict[str, str] = {}
+    for contract in contracts:
+        files |= {contract.note: render_document("contract", contract=contract), **contract.files}
+    return {name: f"{text.rstrip()}\n" for name, text in files.items()}

@@ -1,4 +1,4 @@
-"""Every role that an agent can fill. Each built-in one has a template or a charge of its name."""
+"""The roles that an agent can fill. Each built-in role has a prompt template of the same name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,13 +10,7 @@ from taskplane.core.projects.coordinator import CoordinatorAnswer
 from taskplane.core.projects.plan_answers import Analysis, Exploration, PlanDraft
 from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
-from taskplane.settings.roles import (
-    Consultant,
-    built_in_file,
-    role_files,
-    settings_of,
-    unknown_role,
-)
+from taskplane.settings.roles import Consultant, built_in_file, role_files, settings_of, unknown_role
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
@@ -27,15 +21,16 @@ from taskplane.util.text import named
 class Role:
     name: str
     purpose: str
-    trigger: str  # When it is called.
+    trigger: str  # When the role is called.
     settings: Callable[[Config], RoleSettings]
     guidance_file: str
     answer: type[Model] | None = None
-    is_judge: bool = False  # It changes nothing, and must answer.
-    is_own: bool = False  # The project's. It is the worker of the tasks that name it.
+    is_judge: bool = False  # The role changes no file, and must give an answer.
+    is_own: bool = False  # The project defines the role, which does the tasks that name it.
 
 
 def _consultant(name: Consultant, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
+    """Define a read-only role that is configured under `roles` in the config."""
     settings = partial(settings_of, role=name)
     return Role(name, purpose, trigger, settings, built_in_file(name), answer, is_judge=True)
 
@@ -99,24 +94,24 @@ ROLES = {
 
 
 def project_roles(workspace: Workspace) -> dict[str, Role]:
-    """The built-in roles, then one for each other file in `.pi/agents/`."""
-    return ROLES | {
-        name: _own(name, file) for name, file in role_files(workspace).items() if name not in ROLES
-    }
+    """Return the built-in roles, and a custom role for each other file in `.pi/agents/`."""
+    files = role_files(workspace)
+    return ROLES | {name: _custom_role(name, file) for name, file in files.items() if name not in ROLES}
 
 
-def find_role(workspace: Workspace, written: str) -> Role:
+def find_role(workspace: Workspace, requested: str) -> Role:
     roles = project_roles(workspace)
-    if not (name := named(written, roles)):
-        raise UserError(unknown_role(written, roles), hint="add that file, or correct the task's Role line")
+    if not (name := named(requested, roles)):
+        raise UserError(unknown_role(requested, roles), hint="add that file, or correct the task's Role line")
     return roles[name]
 
 
 def advisor(name: str) -> Role:
-    """Any role, as an extension has it: it changes nothing, and gives a verdict."""
-    return replace(ROLES.get(name) or _own(name, f"{name}.md"), answer=Verdict, is_judge=True, is_own=False)
+    """Return the role as an extension uses it: read-only, and answering with a verdict."""
+    role = ROLES.get(name) or _custom_role(name, f"{name}.md")
+    return replace(role, answer=Verdict, is_judge=True, is_own=False)
 
 
-def _own(name: str, file: str) -> Role:
+def _custom_role(name: str, file: str) -> Role:
     settings = partial(settings_of, role=name)
     return Role(name, "does the tasks that name it", "a task names it", settings, file, is_own=True)

@@ -1,9 +1,10 @@
-"""What the planner and the supervisor are told of the project's roles and categories."""
+"""Describes the project's roles and task categories for the planner and the supervisor."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from taskplane.agents.adapters.protocol import AgentChoice
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import WORKER, Role, project_roles
 from taskplane.agents.selection import AgentSelector, RoleAssignment
@@ -24,56 +25,54 @@ class _Row:
     name: str
     purpose: str
     trigger: str
-    suits: str  # The work that should be given to it.
+    suits: str  # The work that should be given to this role.
     agent: str
     tools: str
     is_own: bool
 
 
-def roster_text(workspace: Workspace, config: Config, flag: str | None = None) -> str:
-    """Markdown sections of the second level; nothing if all are switched off. `flag` is `--agent`."""
-    staffing = AgentSelector(workspace, config, flag)
-    rows = (_row(staffing, role) for role in project_roles(workspace).values())
-    stated = (Classification(category=name, source="stated", tier=it.tier) for name, it in CATEGORIES.items())
-    return render_document(
-        "roster",
-        shown=config.roster,
-        roles=list(filter(None, rows)),
-        categories=[(each.kind, _agent(_seat(partial(staffing.worker, WORKER, each)))) for each in stated],
-    ).strip()
+def roster_text(workspace: Workspace, config: Config, agent_flag: str | None = None) -> str:
+    """Render the roster as Markdown sections, or as "" if the config turns every section off."""
+    selector = AgentSelector(workspace, config, agent_flag)
+    rows = [row for role in project_roles(workspace).values() if (row := _row(selector, role))]
+    categories = []
+    for name, category in CATEGORIES.items():
+        classification = Classification(category=name, source="stated", tier=category.tier)
+        agent = _usable_agent(partial(selector.assign_worker, WORKER, classification))
+        categories.append((classification.kind, _agent_cell(agent)))
+    return render_document("roster", shown=config.roster, roles=rows, categories=categories).strip()
 
 
-def _row(staffing: AgentSelector, role: Role) -> _Row | None:
-    """None for a role whose file cannot be read, so that no task is given to it."""
-    seat = _seat(partial(staffing.seat, role))
+def _row(selector: AgentSelector, role: Role) -> _Row | None:
+    """Describe a role. Return None if its file cannot be read, so that no task is given to the role."""
+    agent = _usable_agent(partial(selector.seat, role))
+    config_root = selector.workspace.config_root
     try:
-        file = (
-            read_guidance(staffing.workspace.config_root, role.guidance_file) if role.is_own else Guidance()
-        )
+        guidance = read_guidance(config_root, role.guidance_file) if role.is_own else Guidance()
     except UserError:
         return None
-    purpose = file.description or _first_line(file.text) or role.purpose
-    tools = ", ".join(seat.agent.tools if seat else file.tools)
+    purpose = guidance.description or _first_line(guidance.text) or role.purpose
+    tools = ", ".join(agent.tools if agent else guidance.tools)
     return _Row(
         name=_cell(role.name),
         purpose=_cell(purpose),
-        trigger=_cell("; ".join(file.triggers) or role.trigger),
-        suits=_cell("; ".join(file.triggers) or purpose),
-        agent=_agent(seat),
+        trigger=_cell("; ".join(guidance.triggers) or role.trigger),
+        suits=_cell("; ".join(guidance.triggers) or purpose),
+        agent=_agent_cell(agent),
         tools="reading only" if role.is_judge else _cell(tools) or "all: it reads, edits and runs commands",
         is_own=role.is_own,
     )
 
 
-def _seat(find: Callable[[], RoleAssignment]) -> RoleAssignment | None:
+def _usable_agent(assign: Callable[[], RoleAssignment]) -> AgentChoice | None:
     try:
-        return find()
+        return assign().agent
     except UserError:
         return None
 
 
-def _agent(seat: RoleAssignment | None) -> str:
-    return _cell(str(seat.agent)) if seat else "none is usable"
+def _agent_cell(agent: AgentChoice | None) -> str:
+    return _cell(str(agent)) if agent else "none is usable"
 
 
 def _first_line(text: str) -> str:

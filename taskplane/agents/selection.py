@@ -1,4 +1,4 @@
-"""Who fills a role for a task: the agent, its model, its stand-in, and the project's guidance for it."""
+"""Chooses the agent, the model, the fallback agent and the project's guidance for each role."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -15,144 +15,151 @@ from taskplane.tasks.task import Task
 from taskplane.util.model import Model
 
 QUALITY_SEAT = "quality"
-# The TypeScript Taskplane writes these into every config, so they are nobody's choice.
+# The TypeScript Taskplane writes these lists into every config, so they do not count as the user's choice.
 _STOCK_TOOLS = ("read,write,edit,bash,grep,find,ls", "read,bash,grep,find,ls")
 
 
 class RoleAssignment(Model):
     agent: AgentChoice
-    stand_in: AgentChoice | None  # While the agent is rate-limited.
+    stand_in: AgentChoice | None  # The fallback, which is used while `agent` is rate-limited.
     guidance: Guidance
-    # A worker's, from its task.
+    # Only a worker has these two. They come from its task.
     acts_as: str | None = None
     classification: Classification | None = None
 
 
 @dataclass(frozen=True)
 class AgentSelector:
+    """Assigns agents to roles, from the config, the `--agent` flag and the task."""
+
     workspace: Workspace
     config: Config
-    flag: str | None = None  # `--agent`
+    agent_flag: str | None = None
     task: Task | None = None
 
     def for_work(self, *, reviewed: bool) -> dict[str, RoleAssignment]:
-        """The seats that a worker's attempt needs."""
-        seats, gate = {WORKER.name: self.seat(WORKER)}, self.config.task_runner.quality_gate
+        """Return the assignments that a worker's attempt needs, by role name."""
+        assignments = {WORKER.name: self.seat(WORKER)}
         if reviewed:
-            seats[REVIEWER.name] = self.seat(REVIEWER)
-        if gate.enabled:
-            seats[QUALITY_SEAT] = self.seat(REVIEWER, gate.review_model)
-        return seats
+            assignments[REVIEWER.name] = self.seat(REVIEWER)
+        if (gate := self.config.task_runner.quality_gate).enabled:
+            assignments[QUALITY_SEAT] = self.seat(REVIEWER, gate.review_model)
+        return assignments
 
     def seat(self, role: Role, model: str = "") -> RoleAssignment:
-        """A `model` replaces the role's."""
+        """Choose the agent for a role. A non-empty `model` replaces the role's configured model."""
         if role is WORKER and (task := self.task):
-            own = find_role(self.workspace, task.role) if task.role else WORKER
-            return self.worker(own, classify(task, self.config))
+            acting_role = find_role(self.workspace, task.role) if task.role else WORKER
+            return self.assign_worker(acting_role, classify(task, self.config))
         if role is WORKER or role.is_own:
-            return self.worker(role)
-        settings, guidance = self._setup(role)
+            return self.assign_worker(role)
+        settings, guidance = self._role_setup(role)
         settings = settings.model_copy(update={"model": model or settings.model})
-        return self._seat(settings.agent or self.flag, settings, guidance)
+        return self._build_assignment(settings.agent or self.agent_flag, settings, guidance)
 
     def advisor(self, role: str) -> RoleAssignment:
-        """For an extension. One of the project's own roles is then no worker."""
+        """Choose the agent for an extension. A custom role then does not inherit the worker's settings."""
         return self.seat(replace(find_role(self.workspace, role), is_own=False))
 
     def lent(self, role: Role, agent: str | None) -> RoleAssignment:
-        """The role's seat, with that agent in it. The role's model is meant for its usual one."""
+        """Assign the named agent to a role. The role's model applies only to the role's usual agent."""
         usual = self.seat(role)
         if not agent or agent.lower() == usual.agent.name.lower():
             return usual
-        settings, guidance = self._setup(role)
-        return self._seat(agent, settings.model_copy(update={"model": ""}), guidance)
+        settings, guidance = self._role_setup(role)
+        return self._build_assignment(agent, settings.model_copy(update={"model": ""}), guidance)
 
-    def worker(self, role: Role, kind: Classification | None = None) -> RoleAssignment:
-        """The worker's own setup, under that of the tier, under that of the `role` that it acts as."""
-        settings, guidance = self._setup(WORKER)
-        roles_settings, roles_guidance = (settings, guidance) if role is WORKER else self._setup(role)
-        if kind and not (settings.model or roles_settings.model):
-            settings = self._over(self._tier(kind, settings), settings)
+    def assign_worker(self, role: Role, classification: Classification | None = None) -> RoleAssignment:
+        """Choose a worker's agent. Settings come from `role` first, then the tier, then the worker."""
+        settings, guidance = self._role_setup(WORKER)
+        role_settings, role_guidance = (settings, guidance) if role is WORKER else self._role_setup(role)
+        if classification and not (settings.model or role_settings.model):
+            settings = self._overlay(self._tier_settings(classification, settings), settings)
         if role is not WORKER:
-            settings, guidance = self._over(roles_settings, settings), roles_guidance.after(guidance)
-        tuning: dict[str, object] = {"temperature": kind.temperature} if kind else {}
-        if kind and not settings.thinking:
-            tuning |= {"thinking": kind.thinking, "thinking_tokens": kind.thinking_tokens}
-        seat = self._seat(self._tasks_own or self.flag or settings.agent, settings, guidance, **tuning)
+            settings, guidance = self._overlay(role_settings, settings), role_guidance.after(guidance)
+        tuning: dict[str, object] = {"temperature": classification.temperature} if classification else {}
+        if classification and not settings.thinking:
+            tuning |= {"thinking": classification.thinking, "thinking_tokens": classification.thinking_tokens}
+        named = self._task_agent or self.agent_flag or settings.agent
+        assignment = self._build_assignment(named, settings, guidance, **tuning)
         acts_as = None if role is WORKER else role.name
-        return seat.model_copy(update={"acts_as": acts_as, "classification": kind})
+        return assignment.model_copy(update={"acts_as": acts_as, "classification": classification})
 
     @property
-    def _tasks_own(self) -> str | None:
+    def _task_agent(self) -> str | None:
         return self.task.agent if self.task else None
 
-    def _setup(self, role: Role) -> tuple[RoleSettings, Guidance]:
-        """The role's file fills in what the config leaves unset."""
+    def _role_setup(self, role: Role) -> tuple[RoleSettings, Guidance]:
+        """Return the role's settings and guidance. The role's file fills in what the config leaves unset."""
         settings = role.settings(self.config)
         guidance = read_guidance(self.workspace.config_root, role.guidance_file)
         tools = () if ",".join(settings.tools) in _STOCK_TOOLS else settings.tools
         filled = {"model": settings.model or guidance.model, "tools": tools or guidance.tools}
         return settings.model_copy(update=filled), guidance
 
-    def _tier(self, kind: Classification, workers: RoleSettings) -> RoleSettings:
-        """Its model is tied to an agent, so that it is not pressed on one that a task or a flag names."""
-        tier = self.config.categories.tiers.of(kind.tier)
-        if tier.model and not tier.agent and (usual := self._usual(workers)):
-            return RoleSettings(agent=self._able(usual, tier.model).name, model=tier.model)
+    def _tier_settings(self, classification: Classification, settings: RoleSettings) -> RoleSettings:
+        """Pair the tier's model with an agent, so that it is not forced on one that a task or flag names."""
+        tier = self.config.categories.tiers.of(classification.tier)
+        if tier.model and not tier.agent and (usual := self._usual_agent(settings)):
+            return RoleSettings(agent=self._agent_for_model(usual, tier.model).name, model=tier.model)
         return RoleSettings(agent=tier.agent, model=tier.model)
 
-    def _over(self, top: RoleSettings, base: RoleSettings) -> RoleSettings:
-        keeps_agent = not top.agent or top.agent.lower() == str(self._usual(base)).lower()
+    def _overlay(self, top: RoleSettings, base: RoleSettings) -> RoleSettings:
+        keeps_agent = not top.agent or top.agent.lower() == str(self._usual_agent(base)).lower()
         return RoleSettings(
-            agent=top.agent or (self._able(base.agent, top.model).name if base.agent else None),
+            agent=top.agent or (self._agent_for_model(base.agent, top.model).name if base.agent else None),
             model=top.model or (base.model if keeps_agent else ""),
             thinking=top.thinking or base.thinking,
             tools=top.tools or base.tools,
         )
 
-    def _usual(self, workers: RoleSettings) -> str | None:
-        return workers.agent or self.config.default_agent or next(iter(installed_agents()), None)
+    def _usual_agent(self, settings: RoleSettings) -> str | None:
+        return settings.agent or self.config.default_agent or next(iter(installed_agents()), None)
 
-    def _seat(
+    def _build_assignment(
         self, named: str | None, settings: RoleSettings, guidance: Guidance, **tuning: object
     ) -> RoleAssignment:
-        agent = agent_named(self.config, named) if named else self._able(self._default(), settings.model)
-        is_anothers = settings.agent and agent.name.lower() != settings.agent.lower()
+        if named:
+            agent = agent_named(self.config, named)
+        else:
+            agent = self._agent_for_model(self._default_agent(), settings.model)
+        is_other_agent = settings.agent and agent.name.lower() != settings.agent.lower()
         details = {"thinking": settings.thinking, "tools": settings.tools, **tuning}
-        stand_in = self.config.orchestrator.rate_limit.fallback_agent
+        fallback = self.config.orchestrator.rate_limit.fallback_agent
         return RoleAssignment(
-            agent=agent.model_copy(update={**details, "model": "" if is_anothers else settings.model}),
-            stand_in=agent_named(self.config, stand_in).model_copy(update=details) if stand_in else None,
+            agent=agent.model_copy(update={**details, "model": "" if is_other_agent else settings.model}),
+            stand_in=agent_named(self.config, fallback).model_copy(update=details) if fallback else None,
             guidance=guidance,
         )
 
-    def _default(self) -> str | None:
-        name = self.config.default_agent or self.config.task_runner.worker.agent
-        if not name and not (str(self._tasks_own).lower() == SHELL and installed_agents()):
-            return self._tasks_own
-        return name
+    def _default_agent(self) -> str | None:
+        """Return the config's default, or else the task's agent. None means the first installed CLI."""
+        if name := self.config.default_agent or self.config.task_runner.worker.agent:
+            return name
+        is_shell = str(self._task_agent).lower() == SHELL
+        return None if is_shell and installed_agents() else self._task_agent
 
-    def _able(self, name: str | None, model: str) -> AgentChoice:
-        """That agent, or else an installed one that runs the model."""
+    def _agent_for_model(self, name: str | None, model: str) -> AgentChoice:
+        """Return the named agent if it can run the model, and otherwise an installed one that can, if any."""
         usual = agent_named(self.config, name)
-        if _runs(usual, model):
+        if _can_run(usual, model):
             return usual
         others = (agent_named(self.config, name) for name in installed_agents())
-        return next((other for other in others if _runs(other, model)), usual)
+        return next((other for other in others if _can_run(other, model)), usual)
 
 
-def agents_in(seats: Iterable[RoleAssignment]) -> list[AgentChoice]:
-    return [agent for seat in seats for agent in (seat.agent, seat.stand_in) if agent]
+def agents_in(assignments: Iterable[RoleAssignment]) -> list[AgentChoice]:
+    return [agent for assignment in assignments for agent in (assignment.agent, assignment.stand_in) if agent]
 
 
 def staffing_key(task: Task, config: Config) -> Hashable:
-    """Tasks for which this is the same have the same seats."""
+    """Return a key that is equal for tasks that get the same assignments."""
     return task.agent, task.role, bool(task.review_level), classify(task, config)
 
 
-def _runs(agent: AgentChoice, model: str) -> bool:
-    """False only where `provider/model` names the provider of another vendor's CLI."""
+def _can_run(agent: AgentChoice, model: str) -> bool:
+    """Return False only if `model` is `provider/name` and that provider belongs to another vendor's CLI."""
     provider, slash, _ = model.partition("/")
-    if not slash or not (own := adapter_for(agent.protocol).providers) or provider in own:
+    if not slash or not (providers := adapter_for(agent.protocol).providers) or provider in providers:
         return True
     return not any(provider in adapter_for(name).providers for name in CLIS)

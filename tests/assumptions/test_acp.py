@@ -73,7 +73,8 @@ def test_every_message_fits_the_schema(tmp_path, resume, unused):
     (heard, stdin), (stdout, said) = os.pipe(), os.pipe()
 
     with os.fdopen(stdout, "rb") as output, ThreadPoolExecutor() as pool:
-        conversation = pool.submit(adapter.converse, Pipes(os.fdopen(stdin, "wb"), output, print))
+        pipes = Pipes(os.fdopen(stdin, "wb"), output, print, lambda: None)
+        conversation = pool.submit(adapter.converse, pipes)
         with os.fdopen(heard) as questions, os.fdopen(said, "w") as answers:
             called = list(play_agent(questions, answers))
 

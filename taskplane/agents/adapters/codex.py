@@ -1,38 +1,28 @@
-"""Codex, through the JSON-RPC of `codex app-server`, as `codex exec` can be neither steered nor metered."""
+"""The adapter for Codex. It uses `codex app-server`, as `codex exec` can be neither steered nor metered."""
 
 import json
 import re
 import shlex
 import threading
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, JsonValue, ValidationError
 
+from taskplane.agents import events
 from taskplane.agents.adapters.protocol import (
     Adapter,
     AgentRequest,
+    Launch,
     Login,
     LoginKind,
-    Opening,
     ToolServer,
     flags,
 )
 from taskplane.agents.adapters.provider_errors import classify
-from taskplane.agents.events import (
-    AgentEvent,
-    Answer,
-    ContextFill,
-    ConversationNamed,
-    Delivered,
-    Failure,
-    Text,
-    ToolCall,
-    Used,
-)
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import CallFault, Usage
@@ -40,14 +30,13 @@ from taskplane.util.model import Model
 
 _KEY_VARIABLE = "CODEX_API_KEY"
 _CONFIG: dict[str, JsonValue] = {
-    "allow_login_shell": False,  # Its profile would reset PATH.
+    "allow_login_shell": False,  # A login shell's profile would reset PATH.
     "shell_environment_policy.inherit": "all",
-    "shell_environment_policy.ignore_default_excludes": True,  # They match GIT_CONFIG_KEY_0.
+    "shell_environment_policy.ignore_default_excludes": True,  # The excludes match GIT_CONFIG_KEY_0.
     "features.instant_interrupt": False,  # Steering would cut off a request, whose tokens go uncounted.
 }
-_EFFORTS = {"off": "low", "minimal": "low"}  # No model in Codex's catalogue goes lower.
-_UNWANTED = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
-_FAULTS: dict[str, CallFault] = {
+_IGNORED_NOTIFICATIONS = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
+_ERROR_KINDS: dict[str, CallFault] = {
     "contextWindowExceeded": "overflow",
     "modelNotFound": "model",
     "unauthorized": "login",
@@ -59,10 +48,11 @@ _FAULTS: dict[str, CallFault] = {
     "serverOverloaded": "rate_limit",
     "flexUnavailable": "rate_limit",
 }
-_NO_KEY_OR_CREDIT = re.compile(r"Missing environment variable|Quota exceeded")  # Neither has its own code.
+_NO_KEY_OR_CREDIT = re.compile(r"Missing environment variable|Quota exceeded")  # These have no error code.
 _METHOD_NOT_FOUND = -32601
+_REFUSAL = {"code": _METHOD_NOT_FOUND, "message": "Nobody is there to answer. Decide for yourself."}
 _CLIENT = {"name": "taskplane", "version": "1"}
-_ACCOUNTS: dict[str, LoginKind] = {"apiKey": "api_key", "chatgpt": "subscription"}
+_LOGIN_KINDS: dict[str, LoginKind] = {"apiKey": "api_key", "chatgpt": "subscription"}
 
 
 class _HttpError(Model):
@@ -81,13 +71,13 @@ class _Error(Model):
     @property
     def status(self) -> int | None:
         causes = self.codex_error_info.values() if isinstance(self.codex_error_info, dict) else ()
-        return next((each.http_status_code for each in causes if isinstance(each, _HttpError)), None)
+        return next((cause.http_status_code for cause in causes if isinstance(cause, _HttpError)), None)
 
     @property
-    def fault(self) -> CallFault:
+    def kind(self) -> CallFault:
         if _NO_KEY_OR_CREDIT.match(self.message):
             return "login"
-        return _FAULTS.get(str(self.codex_error_info)) or classify(self.status, self.text)
+        return _ERROR_KINDS.get(str(self.codex_error_info)) or classify(self.status, self.text)
 
 
 class _ChangeKind(Model):
@@ -113,16 +103,16 @@ class _Item(Model):
     model: str | None = None
 
     @property
-    def tool_call(self) -> ToolCall | None:
+    def tool_call(self) -> events.ToolCall | None:
         match self.type:
             case "commandExecution":
-                script = _script(self.command)
-                return ToolCall("shell", script, command=script)
+                script = _unwrap_shell(self.command)
+                return events.ToolCall("shell", script, command=script)
             case "fileChange":
-                paths = [path for each in self.changes for path in (each.path, each.kind.move_path) if path]
-                return ToolCall("apply_patch", ", ".join(paths), writes=tuple(paths))
+                paths = [path for file in self.changes for path in (file.path, file.kind.move_path) if path]
+                return events.ToolCall("apply_patch", ", ".join(paths), writes=tuple(paths))
             case "mcpToolCall" | "dynamicToolCall" | "collabAgentToolCall" | "webSearch" | "imageView":
-                return ToolCall(self.tool or self.type, self.server or self.query or self.path)
+                return events.ToolCall(self.tool or self.type, self.server or self.query or self.path)
         return None
 
 
@@ -160,8 +150,9 @@ class _RateLimits(Model):
 
     @property
     def reset_at(self) -> int | None:
-        full = [each for each in (self.primary, self.secondary) if each and each.used_percent >= 100]
-        return max((each.resets_at * 1000 for each in full if each.resets_at), default=None)
+        windows = (self.primary, self.secondary)
+        exhausted = [window for window in windows if window and window.used_percent >= 100]
+        return max((window.resets_at * 1000 for window in exhausted if window.resets_at), default=None)
 
 
 class _Thread(Model):
@@ -175,7 +166,7 @@ class _Turn(Model):
 
 
 class _Body(Model):
-    """The fields that we read, of any response or notification."""
+    """The fields that we read from any response or notification."""
 
     thread_id: str = ""
     turn_id: str = ""
@@ -203,7 +194,7 @@ class _Account(Model):
     type: str
 
 
-class _Access(Model):
+class _AccountReply(Model):
     account: _Account | None
     requires_openai_auth: bool
 
@@ -217,143 +208,140 @@ class _Settings(Model):
     model_providers: dict[str, _Provider] = Field(default_factory=dict)
 
 
-class _Configured(Model):
+class _ConfigReply(Model):
     config: _Settings
 
 
 class Codex(Adapter):
-    two_way = True
-    steerable = True
+    two_way = steerable = True
     providers = ("openai", "openai-codex")
     login = f"run `codex login`, or set {_KEY_VARIABLE}"
 
-    def __init__(self, request: AgentRequest, emit: Callable[[AgentEvent], None]) -> None:
+    def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
         super().__init__(request, emit)
-        self.succeeded = False
-        self._key = request.environment.get(_KEY_VARIABLE)
-        self._thread = self._turn = ""
+        self._api_key = request.environment.get(_KEY_VARIABLE)
+        self._thread_id = self._turn_id = ""
         self._models: dict[str, str] = {}  # By thread.
-        self._turns: set[str] = set()  # Those of this call, with its sub-agents'.
+        self._turn_ids: set[str] = set()  # The turns of this call and of its sub-agents.
         self._totals: dict[str, _Tokens] = {}  # By thread.
         self._reset_at: int | None = None
-        self._steering = threading.Lock()
+        self._steering_lock = threading.Lock()
         self._unsent: dict[str, str] = {}
-        self._over = False
+        self._ended = False
 
     def arguments(self) -> list[str]:
-        # Unlike `codex exec`, the server must be handed the key, and would save it over the user's login.
-        arguments = ["app-server", *(["-c", "cli_auth_credentials_store=ephemeral"] if self._key else [])]
-        if (roots := self.request.roots) and _is_trusted(roots.users, self.request.environment):
+        arguments = ["app-server"]
+        if self._api_key:
+            # Unlike `codex exec`, the server must be sent the key, and would save it over the user's login.
+            arguments += ["-c", "cli_auth_credentials_store=ephemeral"]
+        if (roots := self.request.roots) and _is_trusted(roots.checkout, self.request.environment):
             # Codex reads a project's own config and rules only if the project is trusted.
             name = json.dumps(str(roots.private), ensure_ascii=False)
             arguments += ["-c", f'projects={{{name}={{trust_level="trusted"}}}}']
         return arguments
 
-    def opening(self, server: ToolServer, briefing: Path) -> Opening:
-        thinking = self.request.choice.thinking
-        config = _attach(server) | {
-            # It passes on only the variables that are named.
+    def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
+        config = _mcp_config(server) | {
+            # Codex gives the server only the variables that are named here.
             f"mcp_servers.{server.name}.env_vars": list(self.request.environment),
             # No setting adds the text of a file.
             "developer_instructions": f"Before you first answer, read your briefing: {briefing}",
-            "model_reasoning_effort": _EFFORTS.get(thinking, thinking),
+            "model_reasoning_effort": self.effort,
         }
-        # This much of JSON is TOML too.
-        settings = [f"-c{key}={json.dumps(it, ensure_ascii=False)}" for key, it in config.items() if it]
+        # Codex expects TOML, and the JSON for these values is valid TOML.
+        settings = [
+            f"-c{key}={json.dumps(value, ensure_ascii=False)}" for key, value in config.items() if value
+        ]
         # The shared daemon would start the server in an environment of its own.
-        return Opening(["--no-daemon", *settings, *flags({"--model": self.model})])
+        return Launch(["--no-daemon", *settings, *flags({"--model": self.model})])
 
     def find_login(self, probe: Probe) -> Login:
-        """`codex login status` knows nothing of a provider in the config."""
-        with probe.dialogue(*self.arguments()) as self._pipes:
+        """Ask the server for the login, because `codex login status` ignores a provider in the config."""
+        with probe.connect(*self.arguments()) as self._pipes:
             messages = self._pipes.read(_Message)
 
-            def answer(method: str, **params: object) -> JsonValue:
-                self._ask(method, **params)
-                return next((each.result for each in messages if each.id == method), None)
+            def call(method: str, **params: object) -> JsonValue:
+                self._request(method, **params)
+                return next((message.result for message in messages if message.id == method), None)
 
-            answer("initialize", clientInfo=_CLIENT)
-            access = _Access.model_validate(answer("account/read", refreshToken=False))
+            call("initialize", clientInfo=_CLIENT)
+            access = _AccountReply.model_validate(call("account/read", refreshToken=False))
             if access.requires_openai_auth:
-                kind = _ACCOUNTS.get(access.account.type, "other") if access.account else "none"
-                return Login("api_key" if self._key else kind)
-            settings = _Configured.model_validate(answer("config/read")).config
-        if not (variable := settings.model_providers.get(settings.model_provider or "", _Provider()).env_key):
+                kind = _LOGIN_KINDS.get(access.account.type, "other") if access.account else "none"
+                return Login("api_key" if self._api_key else kind)
+            settings = _ConfigReply.model_validate(call("config/read")).config
+        provider = settings.model_providers.get(settings.model_provider or "")
+        if not (provider and provider.env_key):
             return Login("unknown", "its config names another provider")
-        if self.request.environment.get(variable):
+        if self.request.environment.get(provider.env_key):
             return Login("api_key")
         return Login("none", "the variable that its provider's env_key names is not set")
 
     def converse(self, pipes: Pipes) -> None:
         self._pipes = pipes
-        self._ask("initialize", clientInfo=_CLIENT, capabilities={"optOutNotificationMethods": _UNWANTED})
+        capabilities = {"optOutNotificationMethods": _IGNORED_NOTIFICATIONS}
+        self._request("initialize", clientInfo=_CLIENT, capabilities=capabilities)
         for message in pipes.read(_Message):
-            with suppress(ValidationError):  # A kind of message that we do not know may reuse a field's name.
-                self._take(message)
-        self._fail(Failure("Codex ended before it had finished"))
+            with suppress(ValidationError):  # An unknown kind of message may reuse a field's name.
+                self._handle(message)
+        self._fail(events.Failure("Codex ended before it had finished"))
 
     def steer(self, key: str, text: str) -> None:
-        with self._steering:
+        with self._steering_lock:
             self._unsent[key] = text
         self._send_steering()
 
     def _send_steering(self) -> None:
-        with self._steering:
-            while self._turn and self._unsent:
+        with self._steering_lock:
+            while self._turn_id and self._unsent:
                 key = next(iter(self._unsent))
-                params = {"expectedTurnId": self._turn, "clientUserMessageId": key}
+                params = {"expectedTurnId": self._turn_id, "clientUserMessageId": key}
                 params |= self._input(self._unsent.pop(key))
                 self._pipes.send({"id": f"turn/steer {key}", "method": "turn/steer", "params": params})
 
     def _input(self, text: str) -> dict[str, Any]:
-        return {"threadId": self._thread, "input": [{"type": "text", "text": text}]}
+        return {"threadId": self._thread_id, "input": [{"type": "text", "text": text}]}
 
-    def _ask(self, method: str, **params: object) -> None:
+    def _request(self, method: str, **params: object) -> None:
         self._pipes.send({"id": method, "method": method, "params": params})
 
-    def _take(self, message: _Message) -> None:
+    def _handle(self, message: _Message) -> None:
         if message.method and message.id is not None:  # A question or a request for approval.
-            self.emit(Text(f"Refused Codex's {message.method}: nobody is there to answer it."))
-            refusal = {
-                "code": _METHOD_NOT_FOUND,
-                "message": "Nobody is there to answer. Decide for yourself.",
-            }
-            self._pipes.send({"id": message.id, "error": refusal})
+            self.show(f"Refused Codex's {message.method}: nobody is there to answer it.")
+            self._pipes.send({"id": message.id, "error": _REFUSAL})
         elif message.method:
-            self._notice(message.method, _Body.model_validate(message.params))
+            self._on_notification(message.method, _Body.model_validate(message.params))
         elif not message.error:
-            self._proceed(message.id, _Body.model_validate(message.result))
+            self._on_response(message.id, _Body.model_validate(message.result))
         elif message.id == "account/login/start":
-            self._fail(Failure(message.error.text, "login"))
-        elif not str(message.id).startswith("turn/steer"):  # That one came too late.
-            self._fail(Failure(message.error.text, message.error.fault))
+            self._fail(events.Failure(message.error.text, "login"))
+        elif not str(message.id).startswith("turn/steer"):  # A late steering message is no failure.
+            self._fail(events.Failure(message.error.text, message.error.kind))
 
-    def _proceed(self, answered: int | str | None, result: _Body) -> None:
-        if answered == "initialize":
+    def _on_response(self, method: int | str | None, result: _Body) -> None:
+        if method == "initialize":
             self._pipes.send({"method": "initialized"})
-        match answered:
-            case "initialize" if self._key:
-                self._ask("account/login/start", type="apiKey", apiKey=self._key)
+        match method:
+            case "initialize" if self._api_key:
+                self._request("account/login/start", type="apiKey", apiKey=self._api_key)
             case "initialize" | "account/login/start":
                 self._open_thread()
             case "thread/start" | "thread/resume" if result.thread:
-                self._thread = result.thread.id
-                self._models[self._thread] = result.model
-                self.emit(ConversationNamed(self._thread))
-                thinking = self.request.choice.thinking
-                effort = _EFFORTS.get(thinking, thinking) or None
-                self._ask("turn/start", effort=effort, **self._input(self.request.prompt))
+                self._thread_id = result.thread.id
+                self._models[self._thread_id] = result.model
+                self.emit(events.ConversationNamed(self._thread_id))
+                self._request("turn/start", effort=self.effort or None, **self._input(self.request.prompt))
 
     def _open_thread(self) -> None:
-        """It gets no `cwd`, or Codex would mark the repository as trusted in the user's config."""
+        """Start or resume the thread. Passing `cwd` would mark the repository as trusted in the config."""
         tools, config = set(self.request.choice.tools), dict(_CONFIG)
         read_only = self.request.read_only or bool(tools and not tools & {"write", "edit", "bash"})
         if read_only:
             config |= self._read_only_profile()
-        elif tools and "bash" not in tools:  # A reader keeps the shell, as Codex has no other way to read.
+        elif tools and "bash" not in tools:  # A read-only call keeps the shell, which it needs to read.
             config["features.shell_tool"] = False
         if self.request.server:
-            config |= _attach(self.request.server)
+            config |= _mcp_config(self.request.server)
         if tools and "web_search" not in tools:
             config["web_search"] = "disabled"
         settings = {
@@ -363,31 +351,31 @@ class Codex(Adapter):
             "config": config,
         }
         if resume := self.request.resume:
-            self._ask("thread/resume", threadId=resume.id, excludeTurns=True, **settings)
+            self._request("thread/resume", threadId=resume.id, excludeTurns=True, **settings)
         else:
-            self._ask("thread/start", **settings)
+            self._request("thread/start", **settings)
 
     def _read_only_profile(self) -> dict[str, JsonValue]:
-        """A command that the user's rules allow runs outside the sandbox, unless that has a path to hide."""
+        """Build a sandbox that hides one path. Otherwise commands that the user's rules allow bypass it."""
         hidden = self.request.scratch / "hidden"
         hidden.mkdir(exist_ok=True)
         profile: JsonValue = {"filesystem": {":root": "read", str(hidden): "deny"}}
         return {"default_permissions": "taskplane-judge", "permissions.taskplane-judge": profile}
 
-    def _notice(self, method: str, body: _Body) -> None:
-        own = body.thread_id == self._thread  # Otherwise it is a sub-agent's.
+    def _on_notification(self, method: str, body: _Body) -> None:
+        is_main = body.thread_id == self._thread_id  # Other threads belong to sub-agents.
         match method:
             case "turn/started" if body.turn:
-                self._turns.add(body.turn.id)
-                if own:
-                    self._turn = body.turn.id
+                self._turn_ids.add(body.turn.id)
+                if is_main:
+                    self._turn_id = body.turn.id
                     self._send_steering()
             case "item/started" if body.item and (call := body.item.tool_call):
                 self.emit(call)
             case "item/started" if body.item and body.item.agent_thread_id and body.item.model:
                 self._models[body.item.agent_thread_id] = body.item.model
-            case "item/completed" if body.item and own:
-                self._complete(body.item)
+            case "item/completed" if body.item and is_main:
+                self._on_item_completed(body.item)
             case "thread/tokenUsage/updated" if body.token_usage:
                 self._count(body, body.token_usage)
             case "account/rateLimits/updated" if body.rate_limits:
@@ -395,72 +383,74 @@ class Codex(Adapter):
             case "model/rerouted":
                 self._models[body.thread_id] = body.to_model
             case "warning":
-                self.emit(Text(body.message))
-            case "error" if body.error and body.will_retry and own:
+                self.show(body.message)
+            case "error" if body.error and body.will_retry and is_main:
                 self._on_retry(body.error)
-            case "turn/completed" if body.turn and own:
-                self._finish(body.turn)
+            case "turn/completed" if body.turn and is_main:
+                self._on_turn_completed(body.turn)
 
-    def _complete(self, item: _Item) -> None:
+    def _on_item_completed(self, item: _Item) -> None:
         if item.type == "agentMessage" and item.text:
-            self.emit(Text(item.text))
-            self.emit(Answer(item.text))
-        elif item.type == "userMessage" and item.client_id:  # It is now in the conversation.
-            self.emit(Delivered(item.client_id))
+            self.show(item.text)
+            self.emit(events.Answer(item.text))
+        elif item.type == "userMessage" and item.client_id:  # A steering message has joined the conversation.
+            self.emit(events.Delivered(item.client_id))
         elif item.type == "contextCompaction":
-            self.emit(Text("Codex compacted its context."))
+            self.show("Codex compacted its context.")
 
     def _count(self, body: _Body, tokens: _TokenUsage) -> None:
-        """Codex repeats its last figures after an error, and on resuming."""
+        """Emit a request's usage. Skip the figures that Codex repeats after an error and on resuming."""
         repeated = self._totals.get(body.thread_id) == tokens.total
         self._totals[body.thread_id] = tokens.total
-        if body.turn_id not in self._turns or not tokens.last.input_tokens or repeated:
+        if body.turn_id not in self._turn_ids or not tokens.last.input_tokens or repeated:
             return
-        self.emit(Used(tokens.last.usage, self._models.get(body.thread_id) or self._models[self._thread]))
-        if body.thread_id == self._thread:
-            self.emit(ContextFill(tokens.last.total_tokens, tokens.model_context_window))
+        model = self._models.get(body.thread_id) or self._models[self._thread_id]
+        self.emit(events.Used(tokens.last.usage, model))
+        if body.thread_id == self._thread_id:
+            self.emit(events.ContextFill(tokens.last.total_tokens, tokens.model_context_window))
 
     def _on_retry(self, error: _Error) -> None:
         # A proxy may refuse a WebSocket with any status. Codex then falls back to HTTP.
-        refused_socket = "url: ws" in error.text and error.status not in (401, 429)
-        is_offline = "waiting for network" in error.message  # It would wait for ever.
-        if is_offline or (error.fault in ("login", "rate_limit", "model") and not refused_socket):
-            self._fail_with(error.additional_details or error.message, error.fault)
+        is_refused_websocket = "url: ws" in error.text and error.status not in (401, 429)
+        is_offline = "waiting for network" in error.message  # Codex would wait forever.
+        if is_offline or (error.kind in ("login", "rate_limit", "model") and not is_refused_websocket):
+            self._fail_with(error.additional_details or error.message, error.kind)
         else:
-            self.emit(Text(error.text))
+            self.show(error.text)
 
-    def _finish(self, turn: _Turn) -> None:
+    def _on_turn_completed(self, turn: _Turn) -> None:
         if turn.error:
-            self._fail_with(turn.error.text, turn.error.fault)
+            self._fail_with(turn.error.text, turn.error.kind)
         elif turn.status != "completed":
-            self._fail(Failure(f"Codex's turn was {turn.status}"))
+            self._fail(events.Failure(f"Codex's turn was {turn.status}"))
         else:
-            self.succeeded, self._over = not self._over, True
+            self.succeeded = not self._ended
+            self._ended = True
             self._pipes.close_input()
 
-    def _fail_with(self, message: str, fault: CallFault) -> None:
-        self._fail(Failure(message, fault, self._reset_at if fault == "rate_limit" else None))
+    def _fail_with(self, message: str, kind: CallFault) -> None:
+        self._fail(events.Failure(message, kind, self._reset_at if kind == "rate_limit" else None))
 
-    def _fail(self, failure: Failure) -> None:
-        if not self._over:
-            self._over = True
+    def _fail(self, failure: events.Failure) -> None:
+        if not self._ended:
+            self._ended = True
             self.emit(failure)
             self._pipes.close_input()
 
 
-def _attach(server: ToolServer) -> dict[str, JsonValue]:
-    """Codex runs a tool that is marked read-only without asking."""
+def _mcp_config(server: ToolServer) -> dict[str, JsonValue]:
+    """Return the settings that attach the server. Codex runs its read-only tools without asking."""
     settings: dict[str, JsonValue] = {
         "command": server.program,
         "args": list(server.arguments),
         "required": True,  # Otherwise the first turn may begin without it.
-        "tool_timeout_sec": server.seconds,
+        "tool_timeout_sec": server.timeout_seconds,
     }
     return {f"mcp_servers.{server.name}.{key}": value for key, value in settings.items()}
 
 
-def _script(command: str) -> str:
-    """What the model wrote, without the `bash -c` that Codex puts around it."""
+def _unwrap_shell(command: str) -> str:
+    """Return the command that the model wrote, without the `bash -c` that Codex puts around it."""
     with suppress(ValueError):
         match shlex.split(command):
             case [_, "-c" | "-lc", script]:

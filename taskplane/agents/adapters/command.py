@@ -1,4 +1,4 @@
-"""Any program, as the config's `agents` name it."""
+"""The adapter for a plain program from the config's `agents`, which reads a prompt and prints text."""
 
 from taskplane.agents.adapters.protocol import Adapter
 from taskplane.agents.answers import MAX_ANSWER_LENGTH
@@ -25,5 +25,5 @@ class Command(Adapter):
         for text in pipes.blocks():
             self.emit(Text(text))
             printed = f"{printed}{text}\n"[-MAX_ANSWER_LENGTH:]
-        if self.request.server:  # The operator is answered in words, and so on stdout.
+        if self.request.server:  # The operator asked a question, so stdout is the answer.
             self.emit(Answer(printed))

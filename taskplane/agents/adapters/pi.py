@@ -1,35 +1,24 @@
-"""pi, through its RPC mode."""
+"""The adapter for pi, which uses its RPC mode."""
 
 import json
 import re
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
 
-from taskplane.agents.adapters.protocol import Adapter, AgentRequest, Login, Opening, ToolServer, flags
+from taskplane.agents import events
+from taskplane.agents.adapters.protocol import Adapter, AgentRequest, Launch, Login, ToolServer, flags
 from taskplane.agents.adapters.provider_errors import classify
-from taskplane.agents.events import (
-    AgentEvent,
-    Answer,
-    ContextFill,
-    ConversationNamed,
-    Delivered,
-    Failure,
-    Text,
-    ToolCall,
-    Used,
-)
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import CallFault, Usage
 from taskplane.util import clock
 from taskplane.util.model import Model
 
-_READING_TOOLS = ("read", "grep", "find", "ls")
+_READ_TOOLS = ("read", "grep", "find", "ls")
 _DIALOGS = ("select", "confirm", "input", "editor")
 # pi reads stdin only once its extensions have started, so a dialog opened sooner could get no answer from us.
 _NO_EARLY_DIALOGS = f"""export default pi => pi.on("session_start", (_, {{ ui }}) => {{
@@ -38,10 +27,10 @@ _NO_EARLY_DIALOGS = f"""export default pi => pi.on("session_start", (_, {{ ui }}
   pi.on("input", () => void Object.assign(ui, usual));
 }});
 """
-_COMPLAINT_SECONDS = 1
+_STDERR_WAIT_SECONDS = 1
 # pi reports an error as text, in a shape that depends on the provider.
 _STATUS = re.compile(r'(?:^|error \(|"code\\?": ?)([45]\d\d)\b')
-_WORDS: dict[CallFault, str] = {
+_KIND_PATTERNS: dict[CallFault, str] = {
     "login": r"no api key|no model selected|authentication failed|oauth refresh",
     "rate_limit": r"rate.?limit|usage.?limit|overloaded|too many requests|^throttling",
 }
@@ -95,27 +84,27 @@ class _Context(Model):
     context_window: int | None = None
 
 
-class _Choice(Model):
+class _SelectedModel(Model):
     provider: str = ""
 
 
-class _Readiness(Model):
+class _AuthStatus(Model):
     status: str
     auth_type: str = ""
 
 
-class _Data(Model):
-    """The fields that we read, of any response."""
+class _ResponseData(Model):
+    """The fields that we read from any response."""
 
     session_id: str = ""
-    model: _Choice | None = None
+    model: _SelectedModel | None = None
     message_count: int = 0
     disposition: str = ""
     context_usage: _Context = _Context()
 
 
 class _Metered(Model):
-    """Something other than a message that may have used a model."""
+    """A compaction or a session entry, which may have used a model."""
 
     type: str = ""
     model: str = ""
@@ -126,7 +115,7 @@ class _Event(Model):
     type: str
     id: str = ""
     command: str = ""
-    data: _Data = _Data()
+    data: _ResponseData = _ResponseData()
     error: str = ""
     error_message: str = ""
     message: _Message | str = ""
@@ -141,19 +130,17 @@ class _Event(Model):
 
 
 class Pi(Adapter):
-    two_way = True
-    steerable = True
+    two_way = steerable = True
     login = "run `pi` and enter `/login`, or set the provider's API key"
 
-    def __init__(self, request: AgentRequest, emit: Callable[[AgentEvent], None]) -> None:
+    def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
         super().__init__(request, emit)
-        self.succeeded = False
         self._pipes: Pipes | None = None
         self._model = ""
-        self._unseen: dict[str, str] = {}  # Steering messages, by key.
-        self._setback: Failure | None = None  # pi may yet get over it.
+        self._undelivered: dict[str, str] = {}  # Steering messages, by key.
+        self._last_error: events.Failure | None = None  # pi may still recover from this error.
         self._started = False
-        self._over = threading.Event()
+        self._ended = threading.Event()
 
     def arguments(self) -> list[str]:
         request, choice = self.request, self.request.choice
@@ -170,41 +157,42 @@ class Pi(Adapter):
         }
         if server := request.server:
             if request.read_only:  # Naming these leaves out the tools of every other server.
-                options["--tools"] += "".join(f",mcp__{server.name}__{tool}" for tool in server.readers)
-            return [*flags(options), *self._attach(server)]
+                for tool in server.read_only_tools:
+                    options["--tools"] += f",mcp__{server.name}__{tool}"
+            return [*flags(options), *self._mcp_arguments(server)]
         return [*flags(options), "--no-mcp"] if request.read_only else flags(options)
 
-    def opening(self, server: ToolServer, briefing: Path) -> Opening:
-        options = {"--model": self.model, "--thinking": self.request.choice.thinking}
-        return Opening([*self._attach(server), "--append-system-prompt", str(briefing), *flags(options)])
+    def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
+        options = flags({"--model": self.model, "--thinking": self.request.choice.thinking})
+        return Launch([*self._mcp_arguments(server), "--append-system-prompt", str(briefing), *options])
 
     def find_login(self, probe: Probe) -> Login:
-        """Only a session tells which provider the model's name, or the lack of one, comes to."""
-        with probe.dialogue(*self.arguments()) as pipes:
+        """Open a session to learn which provider pi will use, then check the login for that provider."""
+        with probe.connect(*self.arguments()) as pipes:
             pipes.send({"type": "get_state"})
-            state = next((each.data for each in pipes.read(_Event) if each.command == "get_state"), None)
+            state = next((event.data for event in pipes.read(_Event) if event.command == "get_state"), None)
         if not state:
-            is_lost = _BAD_MODEL.search(probe.complaint)
-            return Login("unknown", "it does not find that model" if is_lost else "it opened no session")
+            is_bad_model = _BAD_MODEL.search(probe.stderr)
+            return Login("unknown", "it does not find that model" if is_bad_model else "it opened no session")
         if not state.model or (provider := state.model.provider) == "unknown":
             return Login("none")
         check = ("auth", "check", "--json", "--no-refresh", "--provider", provider)
-        found = _Readiness.model_validate_json(probe.output(*check))
-        if found.status != "ready":
-            return Login("none") if found.status == "not_ready" else Login("unknown", "it cannot tell")
-        if found.auth_type == "oauth":
+        readiness = _AuthStatus.model_validate_json(probe.output(*check))
+        if readiness.status != "ready":
+            return Login("none") if readiness.status == "not_ready" else Login("unknown", "it cannot tell")
+        if readiness.auth_type == "oauth":
             return Login("subscription")
-        # It calls this token a key.
+        # pi reports this OAuth token as an API key.
         may_be_token = provider == "anthropic" and self.request.environment.get("ANTHROPIC_OAUTH_TOKEN")
-        return Login("api_key" if found.auth_type == "api_key" and not may_be_token else "other")
+        return Login("api_key" if readiness.auth_type == "api_key" and not may_be_token else "other")
 
-    def _attach(self, server: ToolServer) -> list[str]:
-        """Only an extension can add a server for one session."""
+    def _mcp_arguments(self, server: ToolServer) -> list[str]:
+        """Attach the server through an extension, which is the only way to add one for a single session."""
         config = {
             "command": server.program,
             "args": server.arguments,
             "exposure": "direct",
-            "timeout": server.seconds,
+            "timeout": server.timeout_seconds,
         }
         extension = self.request.scratch / "tool-server.js"
         extension.write_text(
@@ -213,133 +201,134 @@ class Pi(Adapter):
         return ["--extension", str(extension)]
 
     def _tools(self) -> tuple[str, ...]:
-        """pi has no sandbox, so a judge gets no shell, nor any tool that we do not know."""
+        """Return the tools to enable. pi has no sandbox, so a read-only call gets only known read tools."""
         tools = self.request.choice.tools
         if not self.request.read_only:
             return tools
-        if not tools or "bash" in tools:  # They stand in for the shell.
-            return _READING_TOOLS
-        return tuple(tool for tool in _READING_TOOLS if tool in tools) or ("read",)
+        if not tools or "bash" in tools:  # The read tools replace the shell.
+            return _READ_TOOLS
+        return tuple(tool for tool in _READ_TOOLS if tool in tools) or ("read",)
 
     def converse(self, pipes: Pipes) -> None:
         self._pipes = pipes
         pipes.send({"type": "get_state"})
         for line in pipes.json_lines():
-            with suppress(ValidationError):  # A kind of event that we do not know may reuse a field's name.
-                self._take(_Event.model_validate_json(line))
-        if not self._started:  # The reason may be on its way through stderr.
-            self._over.wait(_COMPLAINT_SECONDS)
-        self._end(Failure("pi ended before it had finished"))
+            with suppress(ValidationError):  # An unknown kind of event may reuse a field's name.
+                self._handle(_Event.model_validate_json(line))
+        if not self._started:  # The reason may still arrive on stderr.
+            self._ended.wait(_STDERR_WAIT_SECONDS)
+        self._end(events.Failure("pi ended before it had finished"))
 
-    def complain(self, text: str) -> None:
+    def on_stderr(self, text: str) -> None:
         if not self._started and (match := _BAD_MODEL.search(text)):
-            self._end(Failure(match[1], "model"))
+            self._end(events.Failure(match[1], "model"))
 
     def steer(self, key: str, text: str) -> None:
         if self._pipes:
-            self._unseen[key] = text
+            self._undelivered[key] = text
             self._send(type="steer", message=text)
 
     def _send(self, **message: object) -> None:
         assert self._pipes
         self._pipes.send(message)
 
-    def _take(self, event: _Event) -> None:
+    def _handle(self, event: _Event) -> None:
         match event.type:
             case "response":
-                self._take_response(event)
+                self._on_response(event)
             case "message_end" if isinstance(event.message, _Message):
-                self._take_message(event.message)
+                self._on_message(event.message)
             case "tool_execution_start":
                 self.emit(_tool_call(event.tool_name, event.args))
-            case "entry_appended" if event.entry.type == "usage":  # As for keeping a cache warm.
+            case "entry_appended" if event.entry.type == "usage":  # Keeping a cache warm causes this.
                 self._count(event.entry.usage, event.entry.model)
             case "compaction_start":
-                self.emit(Text("pi is compacting its context."))
-                if event.reason == "overflow" and self._setback:  # pi knows more providers' words than we do.
-                    self._setback = replace(self._setback, fault="overflow")
+                self.show("pi is compacting its context.")
+                if event.reason == "overflow" and self._last_error:  # pi detects more overflows than we do.
+                    self._last_error = replace(self._last_error, fault="overflow")
             case "compaction_end" | "summarization_retry_scheduled":
                 self._count(event.result.usage)
                 if event.error_message:
-                    self._note_error(event.error_message)
+                    self._on_error(event.error_message)
             case "extension_ui_request" if event.method in _DIALOGS:
-                self.emit(Text(f"Dismissed an extension's dialog: {event.title}"))
+                self.show(f"Dismissed an extension's dialog: {event.title}")
                 self._send(type="extension_ui_response", id=event.id, cancelled=True)
             case "extension_error":
-                self.emit(Text(f"An extension failed: {event.error}"))
+                self.show(f"An extension failed: {event.error}")
             case "agent_settled":
-                self._end(self._setback or (Failure("pi was interrupted") if event.aborted else None))
+                interruption = events.Failure("pi was interrupted") if event.aborted else None
+                self._end(self._last_error or interruption)
 
-    def _take_response(self, response: _Event) -> None:
+    def _on_response(self, response: _Event) -> None:
         data = response.data
         match response.command:
             case "get_state" | "prompt" if response.error:
                 self._end(_failure(response.error))
             case "get_state" if self.request.resume and not data.message_count:
-                self._end(Failure("pi has no record of the conversation"))
+                self._end(events.Failure("pi has no record of the conversation"))
             case "get_state":
                 self._started = True
-                self.emit(ConversationNamed(data.session_id))
+                self.emit(events.ConversationNamed(data.session_id))
                 self._send(type="prompt", message=self.request.prompt)
             case "prompt" if data.disposition == "handled":
-                self._end(Failure("an extension of pi took the prompt, so no work was started"))
+                self._end(events.Failure("an extension of pi took the prompt, so no work was started"))
             case "get_session_stats" if data.context_usage.tokens:
-                self.emit(ContextFill(data.context_usage.tokens, data.context_usage.context_window))
+                self.emit(events.ContextFill(data.context_usage.tokens, data.context_usage.context_window))
 
-    def _take_message(self, message: _Message) -> None:
+    def _on_message(self, message: _Message) -> None:
         self._model = message.model or self._model
         self._count(message.usage)
         if message.role == "user":  # The response to `steer` says only that the message is queued.
-            if key := next((key for key, text in list(self._unseen.items()) if text == message.text), None):
-                del self._unseen[key]
-                self.emit(Delivered(key))
+            for key, text in list(self._undelivered.items()):
+                if text == message.text:
+                    del self._undelivered[key]
+                    self.emit(events.Delivered(key))
+                    break
         elif message.role == "assistant" and message.stop_reason in ("error", "aborted"):
-            self._setback = self._note_error(message.error_message or "the model's reply was cut off")
+            self._last_error = self._on_error(message.error_message or "the model's reply was cut off")
         elif message.role == "assistant":
-            self._setback = None
+            self._last_error = None
             self._send(type="get_session_stats")
             if message.text:
-                self.emit(Text(message.text))
-                self.emit(Answer(message.text))
+                self.show(message.text)
+                self.emit(events.Answer(message.text))
 
     def _count(self, tokens: _Usage | None, model: str = "") -> None:
         if tokens and tokens.usage != Usage():
-            self.emit(Used(tokens.usage, model or self._model))
+            self.emit(events.Used(tokens.usage, model or self._model))
 
-    def _note_error(self, message: str) -> Failure:
+    def _on_error(self, message: str) -> events.Failure:
         failure = _failure(message)
         if failure.fault in ("login", "rate_limit", "model"):
             self._end(failure)
         else:
-            self.emit(Text(message))
+            self.show(message)
         return failure
 
-    def _end(self, failure: Failure | None) -> None:
-        if self._over.is_set():
+    def _end(self, failure: events.Failure | None) -> None:
+        if self._ended.is_set():
             return
         self.succeeded = not failure
         if failure:
             self.emit(failure)
-        self._over.set()
+        self._ended.set()
         if self._pipes:
             self._pipes.close_input()
 
 
-def _failure(message: str) -> Failure:
+def _failure(message: str) -> events.Failure:
     status = _STATUS.search(message)
     fault = classify(int(status[1]) if status else None, message)
     if fault == "other":
-        fault = next((each for each, words in _WORDS.items() if re.search(words, message, re.I)), fault)
+        matching = (kind for kind, pattern in _KIND_PATTERNS.items() if re.search(pattern, message, re.I))
+        fault = next(matching, fault)
     minutes = _MINUTES_TO_RESET.search(message)
-    return Failure(message, fault, clock.now() + int(minutes[1]) * 60_000 if minutes else None)
+    return events.Failure(message, fault, clock.now() + int(minutes[1]) * 60_000 if minutes else None)
 
 
-def _tool_call(name: str, arguments: JsonValue) -> ToolCall:
-    given = arguments if isinstance(arguments, dict) else {}
-    command, path, pattern = (str(given.get(key) or "") for key in ("command", "path", "pattern"))
-    return ToolCall(
-        name,
-        command or " ".join(filter(None, [pattern, path])),
-        command=command if name == "bash" else "",
-        writes=(path,) if path and name in ("write", "edit") else (),
-    )
+def _tool_call(name: str, arguments: JsonValue) -> events.ToolCall:
+    values = arguments if isinstance(arguments, dict) else {}
+    command, path, pattern = (str(values.get(key) or "") for key in ("command", "path", "pattern"))
+    detail = command or " ".join(filter(None, [pattern, path]))
+    writes = (path,) if path and name in ("write", "edit") else ()
+    return events.ToolCall(name, detail, command if name == "bash" else "", writes)

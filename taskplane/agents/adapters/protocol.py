@@ -1,11 +1,11 @@
-"""What an adapter is given, and what it provides."""
+"""The base class of all adapters, with the types that they take and return."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from taskplane.agents.events import AgentEvent
+from taskplane.agents.events import EmitEvent, Text
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import Usage
@@ -23,15 +23,15 @@ class AgentChoice(Model):
     command: tuple[str, ...]  # The adapter adds its own arguments.
     model: str = ""  # As the user wrote it, perhaps as `provider/model`.
     thinking: str = ""  # off, minimal, low, medium, high or xhigh.
-    # Of read, write, edit, bash, grep, find and ls; any other name is the CLI's own. Empty: the usual ones.
+    # Any of read, write, edit, bash, grep, find and ls, or the CLI's own names. Empty means its defaults.
     tools: tuple[str, ...] = ()
-    # Those of a task's category, for the few agents that take them.
+    # These two come from the task's category. Few agents accept them.
     thinking_tokens: int | None = None
     temperature: float | None = None
 
     @property
     def argv(self) -> tuple[str, ...]:
-        """The shell agent's command is a module of ours, for the Python of whichever machine runs it."""
+        """The command to run. The shell agent is a Taskplane module, run by this machine's Python."""
         return tuple(module_command(*self.command)) if self.protocol == SHELL else self.command
 
     def __str__(self) -> str:
@@ -41,7 +41,7 @@ class AgentChoice(Model):
 @dataclass(frozen=True)
 class Resume:
     id: str
-    usage: Usage  # Of the conversation's earlier calls, which some CLIs count again.
+    usage: Usage  # What the conversation's earlier calls used. Some CLIs report it again.
 
 
 @dataclass(frozen=True)
@@ -51,34 +51,34 @@ class ToolServer:
     name: str
     program: str
     arguments: tuple[str, ...]
-    readers: tuple[str, ...]  # Its tools that change nothing, and so need no approval.
-    seconds: int  # The longest that a tool may take.
+    read_only_tools: tuple[str, ...]  # These need no approval.
+    timeout_seconds: int  # The limit for one tool call.
 
 
 @dataclass(frozen=True)
-class Opening:
-    """How a CLI is started for a person to talk to."""
+class Launch:
+    """How to start a CLI for an interactive session."""
 
     arguments: list[str]
     environment: Mapping[str, str] = field(default_factory=dict)
-    workdir: Path | None = None  # If not the request's.
+    workdir: Path | None = None  # None means the request's working directory.
 
 
-# "other": logged in by some other means, or by one that the CLI does not name.
+# "other" means logged in by another method, or by one that the CLI does not name.
 LoginKind = Literal["subscription", "api_key", "other", "needless", "none", "unknown"]
 
 
 @dataclass(frozen=True)
 class Login:
     kind: LoginKind
-    detail: str = ""  # In our own words: what a CLI says of its login may show a key or an account.
+    detail: str = ""  # This is never the CLI's own text, which may show a key or an account.
 
 
 @dataclass(frozen=True)
 class Roots:
-    """CLIs find a worktree's settings by its repository's main folder. A lane's is not the user's."""
+    """The main folders of the user's repository and of the lane's. CLIs look there for project settings."""
 
-    users: Path
+    checkout: Path
     private: Path
 
 
@@ -89,59 +89,72 @@ class AgentRequest:
     workdir: Path
     scratch: Path  # For files that the CLI needs. It is outside the worktree, and outlasts the call.
     environment: Mapping[str, str]
-    other_dirs: tuple[Path, ...] = ()  # Beside the workdir, what the agent must be able to reach.
-    roots: Roots | None = None  # For a call in a lane.
+    other_dirs: tuple[Path, ...] = ()  # Folders outside the workdir that the agent must be able to reach.
+    roots: Roots | None = None  # Set for a call in a lane.
     read_only: bool = False
     resume: Resume | None = None
-    server: ToolServer | None = None  # Only where the operator is the one who asks.
+    server: ToolServer | None = None  # Set only when the operator talks to the agent.
 
 
 class Adapter:
-    """One call of one kind of agent. It holds only what differs between agents."""
+    """Drives one call of one kind of agent. A subclass holds only what differs between agents."""
 
     two_way: ClassVar[bool] = False  # Otherwise stdin is a file that holds the prompt.
     steerable: ClassVar[bool] = False
     answers_in_file: ClassVar[bool] = False  # Otherwise the answer ends the last message.
     speaks_mcp: ClassVar[bool] = True
-    providers: ClassVar[tuple[str, ...]] = ()  # Whose models it runs; empty if anyone's.
+    providers: ClassVar[tuple[str, ...]] = ()  # The providers whose models it runs. Empty means any.
     login: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
-    succeeded = False  # Set once the stream has shown a proper end; the exit code then counts for nothing.
+    succeeded = False  # Set once the output shows a proper end. The exit code is then ignored.
 
-    def __init__(self, request: AgentRequest, emit: Callable[[AgentEvent], None]) -> None:
+    def __init__(self, request: AgentRequest, emit: EmitEvent) -> None:
         self.request, self.emit = request, emit
 
     @property
     def model(self) -> str:
-        """The chosen model's name, without the prefix of a provider that goes without saying."""
+        """The chosen model's name, without its provider if that is one of the CLI's own."""
         provider, _, name = self.request.choice.model.partition("/")
         return name if name and provider in self.providers else self.request.choice.model
 
+    @property
+    def effort(self) -> str:
+        """The thinking level, for a CLI whose lowest level is `low`."""
+        thinking = self.request.choice.thinking
+        return "low" if thinking in ("off", "minimal") else thinking
+
+    def show(self, text: str) -> None:
+        """Add text to the transcript."""
+        self.emit(Text(text))
+
     def arguments(self) -> list[str]:
-        """What follows the choice's command. Other users can read it, so it holds no secret or prompt."""
+        """Return the CLI's arguments. Other users can see them, so they hold no secret and no prompt."""
         return []
 
     def environment(self) -> dict[str, str]:
-        """What is added to the request's."""
+        """Return the variables to add to the request's environment."""
         return {}
 
-    def opening(self, server: ToolServer, briefing: Path) -> Opening | None:
-        """The CLI's own interface, if it has one. `server` must get the whole environment, for a batch."""
+    def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch | None:
+        """Return how to start the CLI's own interface, or None if it has none.
+
+        `server` must get the whole environment, because it may start a batch.
+        """
         return None
 
     def find_login(self, probe: Probe) -> Login:
-        """Ask the CLI, in a way that calls no model. An answer that does not fit its model may raise."""
+        """Ask the CLI for its login, without calling a model. An odd reply may raise `ValidationError`."""
         return Login("unknown", "a plain program cannot be asked")
 
     def converse(self, pipes: Pipes) -> None:
-        """Emit the events of the call, in a thread of its own, until stdout ends.
+        """Emit the call's events until stdout ends. This runs in its own thread.
 
         A two-way adapter sends the prompt, and closes stdin once the agent has finished. If stdout ends
         before that, the call has failed, even with exit status 0.
         """
         raise NotImplementedError
 
-    def complain(self, text: str) -> None:
-        """Take whole lines of stderr, in another thread. The transcript shows them anyway."""
+    def on_stderr(self, text: str) -> None:
+        """Inspect whole lines of stderr, in another thread. The transcript shows them in any case."""
 
     def steer(self, key: str, text: str) -> None:
         """Pass a message to the running agent, and emit `Delivered(key)` once that is acknowledged.
@@ -151,5 +164,5 @@ class Adapter:
 
 
 def flags(options: Mapping[str, str]) -> list[str]:
-    """Those that have a value, as arguments."""
+    """Turn options into command-line arguments, leaving out those whose value is empty."""
     return [word for option, value in options.items() if value for word in (option, value)]

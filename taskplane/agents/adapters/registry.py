@@ -1,4 +1,4 @@
-"""The agents that Taskplane knows."""
+"""Finds agents by name, and adapters by protocol."""
 
 import shutil
 from pkgutil import resolve_name
@@ -6,20 +6,23 @@ from typing import get_args
 
 from pydantic.alias_generators import to_pascal
 
+from taskplane.agents.adapters.command import Command
 from taskplane.agents.adapters.protocol import SHELL, Adapter, AgentChoice
 from taskplane.settings.models.agents import Protocol
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.text import suggestion
 
-# By the name of the program, in order of preference.
+# These are the names of the supported programs, in order of preference.
 CLIS: tuple[str, ...] = tuple(name for name in get_args(Protocol) if name not in ("text", "acp"))
 _COMMANDS = {name: (name,) for name in CLIS} | {SHELL: ("taskplane.agents.adapters.shell",)}
 
 
 def adapter_for(protocol: str) -> type[Adapter]:
-    """That of `my-cli` is `MyCli` in `my_cli.py`. So a runner imports only the one that it uses."""
-    module = "command" if protocol == "text" else protocol.replace("-", "_")
+    """Return a protocol's adapter class. The adapter of `my-cli` is `MyCli` in `my_cli.py`."""
+    if protocol == "text":
+        return Command
+    module = protocol.replace("-", "_")
     adapter: type[Adapter] = resolve_name(f"taskplane.agents.adapters.{module}:{to_pascal(module)}")
     return adapter
 
@@ -29,7 +32,7 @@ def installed_agents() -> list[str]:
 
 
 def agent_named(config: Config, name: str | None) -> AgentChoice:
-    """With no name, the first CLI that is installed."""
+    """Return the agent with this name, ignoring case. With no name, return the first installed CLI."""
     if not (name := name or next(iter(installed_agents()), None)):
         raise UserError(
             f"no coding agent is on PATH (looked for {', '.join(CLIS)})",
@@ -37,9 +40,9 @@ def agent_named(config: Config, name: str | None) -> AgentChoice:
         )
     known = [*_COMMANDS, *config.agents]
     if name not in known:
-        name = {each.lower(): each for each in known}.get(name.lower(), name)
-    if own := config.agents.get(name):
-        return AgentChoice(name=name, protocol=own.protocol, command=own.command)
+        name = {spelling.lower(): spelling for spelling in known}.get(name.lower(), name)
+    if custom := config.agents.get(name):
+        return AgentChoice(name=name, protocol=custom.protocol, command=custom.command)
     if name not in _COMMANDS:
         message = f"there is no agent named {name}{suggestion(name, known)}"
         raise UserError(message, hint=f"use one of: {', '.join(known)}")
@@ -61,7 +64,7 @@ def check_installed(agent: AgentChoice) -> None:
 
 
 def choose_agent(config: Config, requested: str | None = None) -> str:
-    """The name of the worker's agent, checked to be known and installed."""
+    """Return the name of the worker's agent, after checking that the agent is known and installed."""
     agent = agent_named(config, requested or config.task_runner.worker.agent or config.default_agent)
     check_installed(agent)
     return agent.name

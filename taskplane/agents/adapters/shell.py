@@ -1,4 +1,4 @@
-"""The agent that needs no model: it runs each step's fenced `sh` blocks and ticks the step's boxes."""
+"""The agent that needs no model: it runs each step's fenced `sh` blocks and ticks the step's checklist."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ SCRIPT_VARIABLE = "TASKPLANE_SCRIPT"
 
 
 class Script(Model):
-    """What this agent is given in place of a prompt."""
+    """What the shell agent gets in place of a prompt: all of the task's steps, and those to run."""
 
     steps: tuple[Step, ...]
     asked: tuple[Step, ...]
