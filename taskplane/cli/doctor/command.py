@@ -1,4 +1,4 @@
-"""`taskplane doctor` and `taskplane version`: what is installed, and whether a batch could run."""
+"""`taskplane doctor`, which reports what is installed and whether a batch could run."""
 
 from contextlib import closing
 from dataclasses import asdict
@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, say, say_json, warn
-from taskplane.cli.doctor.basics import basics
-from taskplane.cli.doctor.check import conclude
+from taskplane.cli.doctor.installation import basic_checks
 from taskplane.cli.doctor.overnight import overnight_checks
+from taskplane.cli.doctor.results import conclude
 from taskplane.cli.plan import Targets
 from taskplane.cli.run import AgentName, AllowRedBase, ClusterAddress
 from taskplane.core.events import Overrides
@@ -40,16 +40,19 @@ def doctor(
 
     Targets, --agent and --allow-red-base are for --overnight.
     """
-
     if (targets or agent or allow_red_base) and not overnight:
         message = "targets, --agent and --allow-red-base need --overnight"
         raise UserError(message, hint="add it, or leave them out")
     warnings: list[Problem] = []
     flags = Overrides(agent=agent, cluster=cluster, allow_red_base=allow_red_base or None)
-    found = overnight_checks(warnings, targets or ["all"], flags) if overnight else basics(warnings, cluster)
+    if overnight:
+        results = overnight_checks(warnings, targets or ["all"], flags)
+    else:
+        results = basic_checks(warnings, cluster)
     checks, warned = [], 0
-    with closing(found):  # Wherever Ctrl-C meets it, the scratch lane is removed.
-        for check in (each.public() for each in found):
+    with closing(results):  # Closing the generator removes the scratch lane, even after Ctrl-C.
+        for result in results:
+            check = result.redact()
             checks.append(check)
             if not as_json:
                 warn(warnings[warned:])
@@ -57,9 +60,9 @@ def doctor(
                 say("\n".join(check.lines()))
     verdict, sentence = conclude(checks)
     if as_json:
-        said = {"verdict": verdict, "summary": sentence} if overnight else {}
+        conclusion = {"verdict": verdict, "summary": sentence} if overnight else {}
         details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
-        say_json({"ok": verdict != "no", **said, **details})
+        say_json({"ok": verdict != "no", **conclusion, **details})
     elif overnight:
         say(f"\n{sentence}")
     if verdict == "no":

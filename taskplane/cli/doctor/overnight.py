@@ -1,4 +1,4 @@
-"""Whether a batch will run unattended: the order of the checks, and whether it would start at all."""
+"""Runs the checks of `doctor --overnight` in order, and checks that the batch would start at all."""
 
 import io
 from collections.abc import Generator, Iterator, Sequence
@@ -7,13 +7,12 @@ from itertools import chain
 from pathlib import Path
 
 from taskplane.agents.selection import AgentSelector
-from taskplane.cli.doctor.basics import basics, empty_commands
-from taskplane.cli.doctor.check import Check, failure
 from taskplane.cli.doctor.cluster import cluster_checks
-from taskplane.cli.doctor.night import Night
-from taskplane.cli.doctor.trial import trial
-from taskplane.cli.doctor.waits import waits
-from taskplane.cli.doctor.wakefulness import wakefulness
+from taskplane.cli.doctor.installation import basic_checks, blank_command_checks
+from taskplane.cli.doctor.results import Check, failed_check
+from taskplane.cli.doctor.scratch_lane import scratch_lane_checks
+from taskplane.cli.doctor.target_batch import TargetBatch
+from taskplane.cli.doctor.unattended_settings import settings_checks
 from taskplane.cli.starting import prepare_batch
 from taskplane.core.events import Commits, Overrides, RunStarted
 from taskplane.core.request_validation import check_room_for_next
@@ -31,81 +30,82 @@ from taskplane.views.next_steps import needs, obstacle
 from taskplane.views.status import batch_status
 from taskplane.worktrees.run_paths import RunPaths
 
-_GROUNDS = ("git", "workspace", "repository", "config")  # Without these, there is nothing to try.
+_PREREQUISITES = ("git", "workspace", "repository", "config")  # If one fails, nothing else can be checked.
 
 
 def overnight_checks(
     warnings: list[Problem], targets: Sequence[str], overrides: Overrides
 ) -> Generator[Check, None, None]:
-    found = []
-    for check in basics(warnings):
-        found.append(check)
+    results = []
+    for check in basic_checks(warnings):
+        results.append(check)
         yield check
-        if check.name == "config":  # What follows is done more thoroughly here.
+        if check.name == "config":  # The remaining basic checks are done more thoroughly below.
             break
-    if any(each.status == "failed" and each.name in _GROUNDS for each in found):
+    if any(check.status == "failed" and check.name in _PREREQUISITES for check in results):
         return
     workspace = Workspace.find(Path.cwd())
     members = workspace.definition.members if workspace.definition else {}
-    if absent := [id for id, member in members.items() if member.awaits_clone]:
-        finding = f"nothing can be tried before these are cloned: {listed(absent)}"
+    if uncloned := [repo for repo, member in members.items() if member.awaits_clone]:
+        finding = f"nothing can be tried before these are cloned: {listed(uncloned)}"
         yield Check("repository", "failed", finding, "clone them, or run a first task with `taskplane orch`")
         return
-    night, obstacles = _foresee(workspace, targets, overrides)
-    obstacles += empty_commands(night.config)
-    for check in chain(obstacles, waits(night), [wakefulness(night.config)], _cluster(night)):
-        found.append(check)
+    batch, obstacles = _find_target_batch(workspace, targets, overrides)
+    obstacles += blank_command_checks(batch.config)
+    for check in chain(obstacles, settings_checks(batch), _cluster_checks(batch)):
+        results.append(check)
         yield check
     commits = base_commits(find_origins(workspace, None))
-    if night.running:
-        commits |= _staged(night.running.start)
-    elif night.tasks and all(each.status != "failed" for each in found):  # Or it would say the same again.
+    if batch.running:
+        commits |= _staged_commits(batch.running.start)
+    elif batch.tasks and all(check.status != "failed" for check in results):  # Avoid repeating a failure.
         try:
-            with redirect_stderr(io.StringIO()):  # Its warnings are among the checks.
-                commits |= _staged(prepare_batch(workspace, targets, overrides, None))
+            with redirect_stderr(io.StringIO()):  # The checks already show these warnings.
+                commits |= _staged_commits(prepare_batch(workspace, targets, overrides, None))
             yield Check("batch", "ok", "`taskplane orch` would start it")
         except UserError as error:
-            yield failure("batch", error)
-    yield from trial(night, commits)
+            yield failed_check("batch", error)
+    yield from scratch_lane_checks(batch, commits)
 
 
-def _foresee(workspace: Workspace, targets: Sequence[str], overrides: Overrides) -> tuple[Night, list[Check]]:
-    """The batch that runs, or else the one that the targets would make."""
+def _find_target_batch(
+    workspace: Workspace, targets: Sequence[str], overrides: Overrides
+) -> tuple[TargetBatch, list[Check]]:
+    """Return the running batch, or else the one that the targets would start, with the checks on it."""
     config, tasks, checks = load_settings(workspace).config, list[Task](), []
     try:
-        if running := _running(workspace):
+        if running := _running_batch(workspace):
             tasks = [state.task for state in running.tasks.values() if state.ended_at is None]
-            night = Night(workspace, config, tasks, running.start.overrides, running)
-            return night, list(_progress(workspace, running))
+            batch = TargetBatch(workspace, config, tasks, running.start.overrides, running)
+            return batch, list(_progress_checks(workspace, running))
     except UserError as error:
-        checks.append(failure("batch", error))
+        checks.append(failed_check("batch", error))
     try:
-        outset = find_outset(workspace, config, targets)
-        tasks = outset.tasks
-        checks.append(_pending(outset))
+        selection = find_outset(workspace, config, targets)
+        tasks = selection.tasks
+        checks.append(_tasks_check(selection))
     except UserError as error:
-        checks.append(failure("tasks", error))
-    return Night(workspace, config, tasks, overrides, None), checks
+        checks.append(failed_check("tasks", error))
+    return TargetBatch(workspace, config, tasks, overrides, None), checks
 
 
-def _cluster(night: Night) -> Iterator[Check]:
-    flags = night.overrides
-    if address := night.running.cluster if night.running else night.config.cluster.chosen(flags.cluster):
-        staffing = AgentSelector(night.workspace, night.config, flags.agent)
-        yield from cluster_checks(staffing, address, night.tasks, logins=True)
+def _cluster_checks(batch: TargetBatch) -> Iterator[Check]:
+    flags = batch.overrides
+    if address := batch.running.cluster if batch.running else batch.config.cluster.chosen(flags.cluster):
+        selector = AgentSelector(batch.workspace, batch.config, flags.agent)
+        yield from cluster_checks(selector, address, batch.tasks, logins=True)
 
 
-def _pending(outset: BatchSelection) -> Check:
-    notes = [*outset.lines, *map(str, outset.warnings)]  # A task runs in spite of its warnings.
-    if tasks := outset.tasks:
-        return Check("tasks", "ok", with_details(f"{len(tasks)} pending", notes))
-    return Check(
-        "tasks", "warning", with_details("none is pending", notes), 'write one with `taskplane new "TITLE"`'
-    )
+def _tasks_check(selection: BatchSelection) -> Check:
+    notes = [*selection.lines, *map(str, selection.warnings)]  # A task runs in spite of its warnings.
+    if selection.tasks:
+        return Check("tasks", "ok", with_details(f"{len(selection.tasks)} pending", notes))
+    finding = with_details("none is pending", notes)
+    return Check("tasks", "warning", finding, 'write one with `taskplane new "TITLE"`')
 
 
-def _running(workspace: Workspace) -> BatchState | None:
-    """Raises for a batch that stands still, and so in the way of the next."""
+def _running_batch(workspace: Workspace) -> BatchState | None:
+    """Return the running batch, if any. Raise `UserError` if a stopped batch blocks the next one."""
     with Journal.open(workspace.journal) as journal:
         latest = journal.latest_batch()
     if latest and not latest.rest and engine_pid(workspace):
@@ -115,15 +115,15 @@ def _running(workspace: Workspace) -> BatchState | None:
     return None
 
 
-def _progress(workspace: Workspace, batch: BatchState) -> Iterator[Check]:
-    if why := obstacle(batch):
-        yield Check("batch", "failed", f"{batch.id} starts no work. {why}", "see `taskplane orch-status`")
+def _progress_checks(workspace: Workspace, batch: BatchState) -> Iterator[Check]:
+    if reason := obstacle(batch):
+        yield Check("batch", "failed", f"{batch.id} starts no work. {reason}", "see `taskplane orch-status`")
         return
-    left = sum(state.ended_at is None for state in batch.tasks.values())
-    yield Check("batch", "ok", f"{batch.id} is running, with {counted(left, 'task')} to go")
+    remaining = sum(state.ended_at is None for state in batch.tasks.values())
+    yield Check("batch", "ok", f"{batch.id} is running, with {counted(remaining, 'task')} to go")
     for need in needs(batch_status(batch, RunPaths.of(workspace, batch), engine_pid(workspace))):
         yield Check("batch", "warning", ": ".join(filter(None, (need.task_id, need.what))), need.how)
 
 
-def _staged(start: RunStarted | None) -> Commits:
+def _staged_commits(start: RunStarted | None) -> Commits:
     return {repo: origin.staged_commit for repo, origin in start.origins.items()} if start else {}

@@ -1,4 +1,4 @@
-"""The batch that `doctor --overnight` asks about."""
+"""The batch that `doctor --overnight` checks: the running batch, or the one that its targets would start."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,25 +13,25 @@ from taskplane.tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Night:
+class TargetBatch:
     workspace: Workspace
     config: Config
-    tasks: list[Task]  # The pending ones.
+    tasks: list[Task]  # Only the pending tasks.
     overrides: Overrides
-    running: BatchState | None  # If it has already begun.
+    running: BatchState | None  # Set if the batch has already started.
 
     @cached_property
-    def placement(self) -> RepoLayout:
+    def layout(self) -> RepoLayout:
         return locate(self.workspace)[1]
 
     @cached_property
-    def worked_in(self) -> set[str]:
-        """With no task yet, any repository may be."""
-        repos = {repo for task in self.tasks for repo in code_repos(task, self.placement)}
-        return repos or {*self.placement.roots}
+    def changed_repos(self) -> set[str]:
+        """The repositories whose code the tasks change, or all repositories if there are none."""
+        repos = {repo for task in self.tasks for repo in code_repos(task, self.layout)}
+        return repos or {*self.layout.roots}
 
     @cached_property
-    def used_config(self) -> Config:
+    def effective_config(self) -> Config:
         is_allowed = self.running.allow_red_base if self.running else self.overrides.allow_red_base
         config = self.config.allowing_red_base() if is_allowed else self.config
-        return as_used(config, self.placement, self.worked_in)
+        return as_used(config, self.layout, self.changed_repos)

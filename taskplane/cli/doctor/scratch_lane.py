@@ -1,4 +1,4 @@
-"""What setup and verification come to in a scratch lane."""
+"""Runs setup and verification once in a scratch lane, and reports what the results mean for the batch."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,10 +7,10 @@ from typing import Literal
 
 from taskplane.checks.dry_run import DryRun
 from taskplane.cli.context import say_aside
-from taskplane.cli.doctor.basics import verification
-from taskplane.cli.doctor.check import Check, Status, failure, set_to
-from taskplane.cli.doctor.night import Night
-from taskplane.cli.doctor.staff import staff
+from taskplane.cli.doctor.installation import verification_check
+from taskplane.cli.doctor.logins import agent_checks
+from taskplane.cli.doctor.results import Check, CheckStatus, config_hint, failed_check
+from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.cli.interrupts import ignore_signals, interrupted_once
 from taskplane.core.check_selection import checks_for, with_needs
 from taskplane.core.events import Commits
@@ -29,10 +29,9 @@ from taskplane.worktrees.setup import setup_commands, warm_ups
 
 Outcome = Literal["passed", "red", "broken", "none", "not_run"]
 
-_NAME = (
-    "doctor"  # In the place of a batch's ID. It is always the same, so the next run finds what a kill left.
-)
-_SLOWDOWN = 2  # Beside busy lanes, a command may take this many times as long.
+# This takes the place of a batch ID. It never changes, so a run cleans up after one that was killed.
+_RUN_ID = "doctor"
+_SLOWDOWN = 2  # While other lanes are busy, a command may take this many times as long.
 _OUTPUT_LINES = 10
 
 
@@ -44,31 +43,31 @@ class CommandCheck(Check):
     seconds: float | None = None
     timeout: float | None = None  # In seconds, for each command.
 
-    def public(self) -> Check:
-        return Check.public(replace(self, commands=list(map(redacted, self.commands))))
+    def redact(self) -> Check:
+        return Check.redact(replace(self, commands=list(map(redacted, self.commands))))
 
 
-def trial(night: Night, commits: Commits) -> Iterator[Check]:
-    workspace = night.workspace
-    layout = RunPaths(workspace, RefNames("scratch", _NAME), night.config, night.placement)
+def scratch_lane_checks(batch: TargetBatch, commits: Commits) -> Iterator[Check]:
+    workspace = batch.workspace
+    paths = RunPaths(workspace, RefNames("scratch", _RUN_ID), batch.config, batch.layout)
     make_runtime_folder(workspace)
-    if not (lock := try_lock(workspace.runtime / f"{_NAME}.lock")):
+    if not (lock := try_lock(workspace.runtime / f"{_RUN_ID}.lock")):
         raise UserError("another `taskplane doctor --overnight` has the scratch lane", hint="wait for it")
-    lane = DryRun(layout, night.used_config, commits)
-    mishaps = []
+    lane = DryRun(paths, batch.effective_config, commits)
+    errors = []
     with lock, interrupted_once():
         try:
             lane.open()
-            yield from _Trial(night, layout, lane).checks()
+            yield from _ScratchRun(batch, paths, lane).checks()
         except UserError as error:
-            mishaps.append(failure("lane", error))
+            errors.append(failed_check("lane", error))
         finally:
             ignore_signals()
             try:
                 lane.close()
             except UserError as error:
-                mishaps.append(replace(failure("teardown", error), status="warning"))
-    yield from mishaps
+                errors.append(replace(failed_check("teardown", error), status="warning"))
+    yield from errors
 
 
 def _announce(repo: str, commands: Sequence[str]) -> None:
@@ -76,109 +75,107 @@ def _announce(repo: str, commands: Sequence[str]) -> None:
         say_aside(redacted(f"Running in the scratch lane{in_repo(repo)}: {'; '.join(commands)}"))
 
 
-class _Trial:
-    def __init__(self, night: Night, layout: RunPaths, lane: DryRun) -> None:
-        self._night, self._config, self._layout, self._lane = night, night.used_config, layout, lane
-        self._repos = with_needs(self._config, night.placement.roots)
-        self._unready: set[str] = set()
-        # Another repository's trouble stops none of these tasks.
-        self._checked = {*night.worked_in, *checks_for(self._config, night.placement, night.worked_in)}
-        self._used = with_needs(self._config, [*sorted(self._checked), night.placement.repo])
+class _ScratchRun:
+    def __init__(self, batch: TargetBatch, paths: RunPaths, lane: DryRun) -> None:
+        self._batch, self._config, self._paths, self._lane = batch, batch.effective_config, paths, lane
+        self._repos = with_needs(self._config, batch.layout.roots)
+        self._failed_setups: set[str] = set()
+        changed = batch.changed_repos
+        # A failure outside these repositories stops none of the batch's tasks.
+        self._checked_repos = {*changed, *checks_for(self._config, batch.layout, changed)}
+        self._used_repos = with_needs(self._config, [*sorted(self._checked_repos), batch.layout.repo])
 
     def checks(self) -> Iterator[Check]:
         for repo in self._repos:
             workdir = self._lane.site(repo).workdir
             commands = [*setup_commands(self._config, repo, workdir), *warm_ups(self._config, repo)]
-            yield self._weighed(self._prepare("setup", repo, commands, before=()))
-        yield from staff(self._night, self._lane.site(self._first_repo))
+            yield self._downgrade(self._prepare("setup", repo, commands, before=()))
+        first_repo = self._batch.tasks[0].repos[0] if self._batch.tasks else self._batch.layout.repo
+        yield from agent_checks(self._batch, self._lane.site(first_repo))
         for repo in self._repos:
-            yield from map(self._weighed, self._verify(repo))
-        for repo in self._repos:  # Last, as the verifier's tree never has what these commands make.
+            yield from map(self._downgrade, self._verify(repo))
+        for repo in self._repos:  # These run last, because the verifier's tree never has their output.
             if before := self._config.worktrees_in(repo).before_task:
-                yield self._weighed(self._prepare("beforeTask", repo, before, before))
-        yield from self._room()
-
-    @property
-    def _first_repo(self) -> str:
-        return next((task.repos[0] for task in self._night.tasks), self._night.placement.repo)
+                yield self._downgrade(self._prepare("beforeTask", repo, before, before))
+        yield from self._disk_space()
 
     def _task_variables(self) -> Mapping[str, str]:
-        """Those of the first task."""
-        placement, task = self._night.placement, next(iter(self._night.tasks), None)
-        home = self._lane.site(placement.repo).worktree.path
+        """Return the environment variables that the first task would get."""
+        layout, task = self._batch.layout, next(iter(self._batch.tasks), None)
+        worktree = self._lane.site(layout.repo).worktree.path
         return {
-            "TASKPLANE_TASK_ID": task.id if task else _NAME,
-            "TASKPLANE_TASK_DIR": str(home / placement.folder_of(task) if task else home),
+            "TASKPLANE_TASK_ID": task.id if task else _RUN_ID,
+            "TASKPLANE_TASK_DIR": str(worktree / layout.folder_of(task) if task else worktree),
         }
 
     def _prepare(self, name: str, repo: str, commands: Sequence[str], before: Sequence[str]) -> CommandCheck:
         if skipped := self._skipped(name, repo):
             return skipped
         _announce(repo, commands)
-        began = awake()
+        started = awake()
         if run := self._lane.prepare(repo, before, self._task_variables()):
-            self._unready.add(repo)
-            return self._trouble(name, run.setup_failure(repo), "no worker would start")
+            self._failed_setups.add(repo)
+            return self._failed(name, run.setup_failure(repo), "no worker would start")
         if not commands:
             return CommandCheck(name, "ok", labelled(repo, "no commands"), repo=repo, outcome="none")
-        return self._passed(name, repo, commands, awake() - began)
+        return self._passed(name, repo, commands, awake() - started)
 
     def _verify(self, repo: str) -> Iterator[CommandCheck]:
         name, config = "verification", self._config
         if not (commands := config.checks_in(repo)):
-            yield self._unchecked(repo)
+            yield self._without_commands(repo)
         elif skipped := self._skipped(name, repo):
             yield skipped
         else:
             _announce(repo, commands)
-            for each in self._lane.check(repo, commands):
-                if each.status == "passed":
-                    yield self._passed(name, repo, [each.command], each.seconds)
+            for result in self._lane.check(repo, commands):
+                if result.status == "passed":
+                    yield self._passed(name, repo, [result.command], result.seconds)
                 else:
-                    yield self._judged(each)
+                    yield self._failed_verification(result)
 
-    def _unchecked(self, repo: str) -> CommandCheck:
-        if repo not in self._night.worked_in:
+    def _without_commands(self, repo: str) -> CommandCheck:
+        if repo not in self._batch.changed_repos:
             finding = labelled(repo, "no commands, and no pending task changes its code")
             return CommandCheck("verification", "ok", finding, repo=repo, outcome="none")
-        lack = verification(self._config, repo)
-        check = CommandCheck(lack.name, lack.status, lack.finding, lack.next, repo=repo, outcome="none")
+        basic = verification_check(self._config, repo)
+        check = CommandCheck(basic.name, basic.status, basic.finding, basic.next, repo=repo, outcome="none")
         if self._config.requires_checks:
-            return replace(check, status="failed", finding=f"{lack.finding}, which requireChecks refuses")
+            return replace(check, status="failed", finding=f"{basic.finding}, which requireChecks refuses")
         return check
 
     def _skipped(self, name: str, repo: str) -> CommandCheck | None:
-        if not self._unready & {*with_needs(self._config, [repo])}:
+        if not self._failed_setups & {*with_needs(self._config, [repo])}:
             return None
         finding = labelled(repo, "not run, as its setup or that of a repository that it needs has failed")
         return CommandCheck(name, "unknown", finding, repo=repo, outcome="not_run")
 
-    def _judged(self, result: CheckResult) -> CommandCheck:
-        """By what the queue would make of a task that changes nothing about it."""
+    def _failed_verification(self, result: CheckResult) -> CommandCheck:
+        """Report a failed check by how the merge queue would treat a task that leaves it failing."""
         if self._config.is_strict:
-            check = self._trouble("verification", result, "the batch would stop before its first task")
+            check = self._failed("verification", result, "the batch would stop before its first task")
             if result.status == "broken":
                 return check
             return replace(check, next=f"{check.next}. To run in spite of it, pass --allow-red-base")
         judgement = judge([result], [result], strict=False)
         if not judgement.lands:
-            return self._trouble("verification", result, "every task would be held")
+            return self._failed("verification", result, "every task would be held")
         if judgement.kind == "known_failures":
             effect = "tasks land unverified if they break no other test"
-            return self._trouble("verification", result, effect, "warning")
-        return self._trouble("verification", result, "tasks would land unverified", "warning")
+            return self._failed("verification", result, effect, "warning")
+        return self._failed("verification", result, "tasks would land unverified", "warning")
 
-    def _trouble(
-        self, name: str, result: CheckResult, effect: str, status: Status = "failed"
+    def _failed(
+        self, name: str, result: CheckResult, effect: str, status: CheckStatus = "failed"
     ) -> CommandCheck:
         outcome: Outcome = "red" if result.status == "failed" else "broken"
-        first = f"{outcome}: {result}, after {self._times(result.seconds)}; {effect}"
+        first = f"{outcome}: {result}, after {self._format_time(result.seconds)}; {effect}"
         tail = [f"  {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]]
         return CommandCheck(
             name,
             status,
             "\n".join([first, *tail]),
-            self._remedy(result),
+            self._hint(result),
             repo=result.repo,
             outcome=outcome,
             commands=[result.command],
@@ -186,10 +183,10 @@ class _Trial:
             timeout=self._timeout,
         )
 
-    def _remedy(self, result: CheckResult) -> str:
-        logs = f"see {shown_path(self._layout.workspace.root, self._layout.logs)}"
+    def _hint(self, result: CheckResult) -> str:
+        logs = f"see {shown_path(self._paths.workspace.root, self._paths.logs)}"
         if result.status == "broken" and result.seconds >= self._timeout:
-            return f"{set_to('merge.timeoutMinutes', 'N')}; {logs}"
+            return f"{config_hint('merge.timeoutMinutes', 'N')}; {logs}"
         return f"fix it and commit, or set `copyFiles` or `setup` if only your checkout can run it; {logs}"
 
     def _passed(self, name: str, repo: str, commands: Sequence[str], seconds: float) -> CommandCheck:
@@ -197,7 +194,7 @@ class _Trial:
         check = CommandCheck(
             name,
             "ok",
-            labelled(repo, f"{shown} passed in {self._times(seconds)}"),
+            labelled(repo, f"{shown} passed in {self._format_time(seconds)}"),
             repo=repo,
             outcome="passed",
             commands=commands,
@@ -210,29 +207,29 @@ class _Trial:
         for key, limit in limits.items():
             if seconds * _SLOWDOWN > limit:
                 finding = f"{check.finding}; beside busy lanes it may outlast {key}"
-                return replace(check, status="warning", finding=finding, next=set_to(key, "N"))
+                return replace(check, status="warning", finding=finding, next=config_hint(key, "N"))
         return check
 
-    def _weighed(self, check: CommandCheck) -> CommandCheck:
-        """A repository that the tasks only read is set up, but its checks do not run."""
+    def _downgrade(self, check: CommandCheck) -> CommandCheck:
+        """Make a failure a warning if no task depends on it. A read-only repository needs only its setup."""
         is_check = check.name == "verification"
-        if check.status != "failed" or check.repo in (self._checked if is_check else self._used):
+        if check.status != "failed" or check.repo in (self._checked_repos if is_check else self._used_repos):
             return check
-        unneeded = f"the checks of {check.repo}" if check.repo in self._used else check.repo
+        unneeded = f"the checks of {check.repo}" if check.repo in self._used_repos else check.repo
         return replace(check, status="warning", finding=f"{check.finding}\nno pending task needs {unneeded}")
 
     @property
     def _timeout(self) -> float:
         return self._config.orchestrator.merge.timeout_minutes * 60
 
-    def _times(self, seconds: float) -> str:
+    def _format_time(self, seconds: float) -> str:
         return f"{duration(seconds)} (limit {duration(self._timeout)})"
 
-    def _room(self) -> Iterator[Check]:
-        """Every lane will be as large as this one, whose room is left for the verifier's."""
-        night, size = self._night, sum(map(self._lane.size, self._used))
-        most = night.overrides.lanes or self._config.orchestrator.orchestrator.max_lanes
-        lanes = min(most, len(night.tasks) or most)
-        if full := full_disk(map(self._layout.worktree_folder, self._used), size * lanes):
+    def _disk_space(self) -> Iterator[Check]:
+        """Warn if lanes of this size may not fit. The scratch lane's own space is left for the verifier."""
+        batch, size = self._batch, sum(map(self._lane.size, self._used_repos))
+        max_lanes = batch.overrides.lanes or self._config.orchestrator.orchestrator.max_lanes
+        lanes = min(max_lanes, len(batch.tasks) or max_lanes)
+        if full := full_disk(map(self._paths.worktree_folder, self._used_repos), size * lanes):
             finding = f"{counted(lanes, 'lane')} of {size >> 20} MiB may not fit in {full.parent}"
-            yield Check("disk", "warning", finding, f"make room, or {set_to('maxLanes', 'N')}")
+            yield Check("disk", "warning", finding, f"make room, or {config_hint('maxLanes', 'N')}")
