@@ -77,5 +77,6 @@ class Failure:
     reset_at: int | None = None  # When a rate limit lifts, in milliseconds since the epoch.
 
 
-AgentEvent = Text | ToolCall | Used | Billed | ContextFill | ConversationNamed | Delivered | Answer | Failure
+_UsageEvent = Used | Billed | ContextFill
+AgentEvent = Text | ToolCall | _UsageEvent | ConversationNamed | Delivered | Answer | Failure
 EmitEvent = Callable[[AgentEvent], None]
