@@ -1,4 +1,4 @@
-"""Counting the boxes of a running attempt, for its host."""
+"""Counts the checklist items that a running attempt has ticked in its STATUS.md."""
 
 import math
 from pathlib import Path
@@ -15,25 +15,25 @@ from taskplane.util.files import read_text
 class CheckboxPoller:
     def __init__(self, job: Job, folder: Path) -> None:
         self._job, self._status_file, self._done_file = job, folder / STATUS_FILE, folder / DONE_FILE
-        self._seen: tuple[str, bool] | None = None
-        self._told: BoxesCounted | None = None
-        self._due = 0.0
-        self.put_off = math.inf  # In how many seconds to ask again, if the last question came too soon.
+        self._last_read: tuple[str, bool] | None = None
+        self._last_count: BoxesCounted | None = None
+        self._next_read = 0.0
+        self.retry_seconds = math.inf  # When to poll again, if the last poll was throttled.
 
-    def news(self, *, at_once: bool) -> BoxesCounted | None:
-        """The count, if it has changed."""
-        if (left := self._due - awake()) > 0 and not at_once:
-            self.put_off = left
+    def poll(self, *, force: bool) -> BoxesCounted | None:
+        """Return the count if it has changed. Unless `force` is set, frequent polls are throttled."""
+        if (seconds_left := self._next_read - awake()) > 0 and not force:
+            self.retry_seconds = seconds_left
             return None
-        self.put_off = math.inf
+        self.retry_seconds = math.inf
         try:
             text, is_done = read_text(self._status_file, errors="replace"), self._done_file.exists()
         except UserError:
             return None
-        if self._seen == (text, is_done):
+        if self._last_read == (text, is_done):
             return None
         job = self._job
-        self._seen, self._due = (text, is_done), awake() + job.news_seconds
+        self._last_read, self._next_read = (text, is_done), awake() + job.news_seconds
         progress = read_progress(text, job.task.steps)
         step = next(iter(progress.unfinished), None)
         count = BoxesCounted(
@@ -45,7 +45,7 @@ class CheckboxPoller:
             repo=step.repo if step else None,
             done_file=is_done,
         )
-        if not count.total or count == self._told:  # With no box, it was caught in the middle of a write.
+        if not count.total or count == self._last_count:  # A file with no items is being rewritten.
             return None
-        self._told = count
+        self._last_count = count
         return count

@@ -1,4 +1,4 @@
-"""All that the engine knows of the place where lanes run."""
+"""The interface through which the engine runs lanes, locally or on a cluster."""
 
 from collections.abc import AsyncGenerator
 from typing import Literal, Protocol
@@ -11,24 +11,24 @@ Liveness = Literal["alive", "dead", "unknown"]
 
 
 class LaneHost(Protocol):
-    """Every call is safe to repeat."""
+    """A place where lanes run. Every method is idempotent."""
 
     async def run(self) -> None:
-        """What it does in the background, for as long as the engine lives."""
+        """Do the host's background work for as long as the engine runs."""
 
     async def probe(self, lane: int) -> Liveness: ...
 
     async def start(self, job: Job) -> None:
-        """Have a runner in the job's lane. That may mean waiting, for a machine with room."""
+        """Make sure that the job's lane has a runner. This may wait for a machine with free capacity."""
 
     async def send(self, job: Job) -> None:
-        """The runner does each attempt once; sending it again only updates it."""
+        """Give the job to its runner. Each attempt runs once; sending it again only updates it."""
 
     def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
-        """The attempt's events from `offset`, until it has ended or its runner is dead."""
+        """Yield the attempt's events from `offset`, until the attempt ends or its runner dies."""
 
     async def stop(self, lane: int) -> None:
         """End the lane's processes and save its work."""
 
     async def dismantle(self, lane: int, config: Config) -> None:
-        """Tear an idle lane down, stop it, and remove its worktree and branch."""
+        """Run an idle lane's teardown commands, stop the lane, and remove its worktree and branch."""

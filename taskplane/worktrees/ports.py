@@ -1,4 +1,4 @@
-"""Blocks of ten ports, each with one user on this machine."""
+"""Reserves a block of ten ports for each lane and clean room on this machine."""
 
 import socket
 import zlib
@@ -7,20 +7,19 @@ from contextlib import contextmanager
 
 from taskplane.util.errors import UserError
 
-PORTS_PER_BLOCK = 10
-# Below the ports that systems give to outgoing connections. The port after each block marks it as taken.
+_PORTS_PER_BLOCK = 10
+# The blocks lie below the ephemeral ports. Binding the port after a block marks the block as taken.
 _BLOCKS = range(20_000, 32_000, 20)
 
 
 @contextmanager
 def reserve_ports(slot: str) -> Iterator[int]:
-    """The first port of a free block. The system lets go of it when this process ends."""
+    """Reserve a free block and yield its first port. The system releases the block if this process dies."""
     first = zlib.crc32(slot.encode()) % len(_BLOCKS)
     for port in (*_BLOCKS[first:], *_BLOCKS[:first]):
-        with socket.socket() as mark:
-            if _binds(mark, port + PORTS_PER_BLOCK) and all(
-                map(_is_free, range(port, port + PORTS_PER_BLOCK))
-            ):
+        with socket.socket() as marker:
+            end = port + _PORTS_PER_BLOCK
+            if _try_bind(marker, end) and all(map(_is_free, range(port, end))):
                 yield port
                 return
     raise UserError(f"no ten ports are free between {_BLOCKS.start} and {_BLOCKS.stop}")
@@ -28,10 +27,10 @@ def reserve_ports(slot: str) -> Iterator[int]:
 
 def _is_free(port: int) -> bool:
     with socket.socket() as probe:
-        return _binds(probe, port)
+        return _try_bind(probe, port)
 
 
-def _binds(endpoint: socket.socket, port: int) -> bool:
+def _try_bind(endpoint: socket.socket, port: int) -> bool:
     try:
         endpoint.bind(("127.0.0.1", port))
     except OSError:

@@ -1,4 +1,4 @@
-"""Where a batch's lanes are on this machine, and what they are called."""
+"""The paths and names of a batch's run files, worktrees, clean rooms and tmux sessions on this machine."""
 
 import hashlib
 import os
@@ -19,13 +19,14 @@ from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import RepoRoot, shown_id
 
-STAYS_FOLDER = "stays"  # Among a batch's run files, it says which lanes are on nodes.
+PLACEMENTS_FOLDER = "stays"  # This folder of a batch's run files records which lanes are on nodes.
+_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # Backup tools skip a tagged folder.
 
 
 class RunPaths:
-    def __init__(self, workspace: Workspace, names: RefNames, config: Config, placement: RepoLayout) -> None:
-        self.workspace, self.names, self.placement = workspace, names, placement
-        self.repositories = {id: Repository(self._root_of(id)) for id in placement.roots}
+    def __init__(self, workspace: Workspace, names: RefNames, config: Config, layout: RepoLayout) -> None:
+        self.workspace, self.names, self.placement = workspace, names, layout
+        self.repositories = {id: Repository(self._root_of(id)) for id in layout.roots}
         self.settings = config.orchestrator.orchestrator
         self.tmux_socket = self.settings.tmux_socket
         self.folder = workspace.runtime / names.batch_id
@@ -34,23 +35,24 @@ class RunPaths:
 
     @classmethod
     def of(cls, workspace: Workspace, batch: BatchState) -> "RunPaths":
-        """By the config at its start: a later change must not hide the lanes that exist."""
+        """Use the config from the batch's start, so that a later edit does not hide existing lanes."""
         return cls(workspace, batch.names, batch.start.config, batch.start.placement)
 
     def _root_of(self, repo: str) -> RepoRoot:
-        """Where it was at the start, unless it has moved since."""
+        """Return the repository's root from the batch's start, or its current root if it has moved."""
         root = RepoRoot((self.workspace.root / self.placement.roots[repo]).resolve())
         return root if Repository(root).exists() else self.workspace.repositories().get(repo, root)
 
     @property
     def written_folders(self) -> list[Path]:
-        """Those whose disks must have room."""
-        return [self.workspace.runtime, self.room_folder, *(each.root for each in self.repositories.values())]
+        """The folders whose disks need free space."""
+        return [self.workspace.runtime, self.room_folder, *(repo.root for repo in self.repositories.values())]
 
     @cached_property
     def room_folder(self) -> Path:
-        """It holds the clean rooms of all projects."""
-        return choose_room_folder([self.workspace.root, *(each.root for each in self.repositories.values())])
+        """The folder that holds the clean rooms of all projects."""
+        roots = [repo.root for repo in self.repositories.values()]
+        return _choose_clean_room_folder([self.workspace.root, *roots])
 
     def check_present(self) -> None:
         for id, repository in self.repositories.items():
@@ -58,11 +60,11 @@ class RunPaths:
                 raise UserError(f"the repository {id} is missing from {repository.root}", hint="put it back")
 
     def has_branch(self, name: str) -> bool:
-        present = (each for each in self.repositories.values() if each.exists())
-        return any(each.resolve(f"refs/heads/{name}") for each in present)
+        ref = f"refs/heads/{name}"
+        return any(repo.exists() and repo.resolve(ref) for repo in self.repositories.values())
 
     def stray_branches(self, repo: str, lanes: Iterable[int]) -> list[str]:
-        """They keep what was found in these lanes, and no attempt accounts for."""
+        """Return the branches that keep work found in these lanes that belongs to no attempt."""
         stems = tuple(f"{self.names.strays(lane)}-" for lane in lanes)
         return [name for name in self.repositories[repo].branches("saved/") if name.startswith(stems)]
 
@@ -79,22 +81,22 @@ class RunPaths:
         return root / ".worktrees" / self.names.stem
 
     def _unique_name(self, repo: str) -> str:
-        """For a folder that projects and repositories share."""
+        """Name an entry of a folder that several projects and repositories share."""
         return "-".join(filter(None, (self.names.stem, self._tag, shown_id(repo))))
 
-    def _rooms_of(self, repo: str) -> Path:
+    def _clean_rooms_of(self, repo: str) -> Path:
         return self.room_folder / self._unique_name(repo)
 
     def remove_empty_folders(self) -> None:
         for repo in self.repositories:
             remove_if_empty(self.worktree_folder(repo))
-            remove_if_empty(self._rooms_of(repo))
+            remove_if_empty(self._clean_rooms_of(repo))
 
     def lane_worktrees(self, lane: int) -> dict[str, PrivateWorktree]:
         return self._worktrees(self.worktree_folder, f"lane-{lane}")
 
     def room_worktrees(self, name: str) -> dict[str, PrivateWorktree]:
-        return self._worktrees(self._rooms_of, name)
+        return self._worktrees(self._clean_rooms_of, name)
 
     def _worktrees(self, folder_of: Callable[[str], Path], name: str) -> dict[str, PrivateWorktree]:
         return {
@@ -103,22 +105,22 @@ class RunPaths:
         }
 
     def slot(self, name: str) -> str:
-        """Unique on this machine, and fit to name a database or a container."""
+        """Return a name that is unique on this machine, and valid for a database or a container."""
         return f"tp_{self._tag}_{name.replace('-', '')}"
 
     def session(self, lane: int) -> str:
-        words = (self.settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
-        return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(words)).strip("-")
+        parts = (self.settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
+        return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(parts)).strip("-")
 
 
 def batches_on_nodes(workspace: Workspace) -> set[str]:
-    """The IDs of those that have a lane there."""
-    return {file.parts[-3] for file in workspace.runtime.glob(f"*/{STAYS_FOLDER}/*.json")}
+    """Return the IDs of the batches that have a lane on a cluster node."""
+    return {file.parts[-3] for file in workspace.runtime.glob(f"*/{PLACEMENTS_FOLDER}/*.json")}
 
 
 def present_repositories(workspace: Workspace) -> dict[str, Repository]:
-    """Without those that are missing, or not cloned yet."""
-    return {id: each for id, root in workspace.repositories().items() if (each := Repository(root)).exists()}
+    """Return the workspace's repositories, except those that are missing or not cloned yet."""
+    return {id: repo for id, root in workspace.repositories().items() if (repo := Repository(root)).exists()}
 
 
 def private_worktree(original: Repository, path: Path, slot: str, names: RefNames) -> PrivateWorktree:
@@ -128,28 +130,25 @@ def private_worktree(original: Repository, path: Path, slot: str, names: RefName
 
 
 def batches_with_worktrees(original: Repository) -> list[str]:
-    """Their stems."""
+    """Return the `RefNames.stem` of each batch that has a worktree of the repository."""
     return [folder.name for folder in original.git_dir.glob(f"{PRIVATE_FOLDER}/*") if any(folder.iterdir())]
 
 
-_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # Backup tools skip a folder that has it.
-
-
-def choose_room_folder(users_folders: Sequence[Path]) -> Path:
-    """The user's cache folder if it will do, as temporary folders are often small or in memory."""
+def _choose_clean_room_folder(project_folders: Sequence[Path]) -> Path:
+    """Choose a folder outside the project. The cache comes first, as temporary folders are often small."""
     cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    temporary = (Path(each, f"taskplane-{os.getuid()}") for each in ("/var/tmp", tempfile.gettempdir()))
+    temporary = (Path(base, f"taskplane-{os.getuid()}") for base in ("/var/tmp", tempfile.gettempdir()))
     choices = [(cache if cache.is_absolute() else Path.home() / ".cache") / "taskplane/checks", *temporary]
     usable = [
         folder
         for folder in map(Path.resolve, choices)
-        if _can_use(folder) and not any(folder.is_relative_to(each.resolve()) for each in users_folders)
+        if _can_use(folder) and not any(folder.is_relative_to(own.resolve()) for own in project_folders)
     ]
     if not usable:
         hint = "set XDG_CACHE_HOME to a folder outside the project that you can write to"
         raise UserError("there is no place outside the project in which to run its checks", hint=hint)
-    # Node would import from there whatever the project forgot to declare.
-    return min(usable, key=lambda folder: any((each / "node_modules").is_dir() for each in folder.parents))
+    # Avoid a parent's `node_modules`, from which Node would import undeclared dependencies.
+    return min(usable, key=lambda folder: any((path / "node_modules").is_dir() for path in folder.parents))
 
 
 def create_room_folder(folder: Path) -> None:
@@ -161,6 +160,6 @@ def create_room_folder(folder: Path) -> None:
 
 
 def _can_use(folder: Path) -> bool:
-    nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))  # noqa: PTH110
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
     is_foreign = nearest == folder and folder.stat().st_uid != os.getuid()
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK) and not is_foreign

@@ -1,4 +1,4 @@
-"""A worktree as a place to run the project's commands: a lane's and a clean room's alike."""
+"""Runs the project's commands (setup, checks and teardown) in the worktrees of a lane or a clean room."""
 
 import os
 import subprocess
@@ -16,32 +16,33 @@ from taskplane.util.clock import awake
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.util.redaction import mask_file, redacted
 from taskplane.util.roots import in_repo, shown_id
-from taskplane.worktrees.python.environments import Environments
-from taskplane.worktrees.setup import UsersFiles, bring_files, bring_missing, setup_commands, warm_ups
+from taskplane.worktrees.python.environments import PythonEnvironments
+from taskplane.worktrees.setup import setup_commands, warm_ups
+from taskplane.worktrees.untracked_files import UntrackedFiles, link_and_copy, restore_missing_files
 
 _TAIL_BYTES = 8000
-_CANNOT_START = (126, 127)
+_CANNOT_START_CODES = (126, 127)
 
 
 @dataclass(frozen=True)
 class CommandRun:
     command: str
-    code: int | None  # None when it ran out of time.
+    code: int | None  # None if the command timed out.
     minutes: float
-    output: str  # The end of it.
+    output: str  # Only the end of the output.
     seconds: float
     log: Path
     offset: int  # Where its output begins in the log.
 
     @property
-    def says_nothing(self) -> bool:
-        return self.code is None or self.code in _CANNOT_START
+    def is_inconclusive(self) -> bool:
+        return self.code is None or self.code in _CANNOT_START_CODES
 
     @property
     def how(self) -> str:
         if self.code is None:
             return f"did not end in {self.minutes:g} minutes"
-        return "cannot start" if self.says_nothing else f"exited with status {self.code}"
+        return "cannot start" if self.is_inconclusive else f"exited with status {self.code}"
 
     def result(self, repo: str) -> CheckResult:
         result = CheckResult(
@@ -53,7 +54,7 @@ class CommandRun:
         )
         if self.code == 0:
             return result
-        status = "broken" if self.says_nothing else "failed"
+        status = "broken" if self.is_inconclusive else "failed"
         return result.model_copy(update={"status": status, "how": self.how, "output": self.output})
 
     def setup_failure(self, repo: str) -> CheckResult:
@@ -64,6 +65,8 @@ class CommandRun:
 
 
 class WorktreeShell:
+    """Prepares one worktree, and runs commands in it."""
+
     def __init__(
         self,
         repo: str,
@@ -74,16 +77,16 @@ class WorktreeShell:
         poll: Callable[[], None],
         siblings: Sequence[PrivateWorktree] = (),
     ) -> None:
-        """`poll` is called while a command runs, and may raise to end it.
+        """`poll` is called while a command runs, and may raise to end the command.
 
-        Python imports from the `siblings` what it would import from the user's checkouts of those.
+        Editable installs of the repositories in `siblings` are redirected to those worktrees.
         """
         self.repo, self.worktree, self.workdir = repo, worktree, worktree.path / path
-        self._original = worktree.checkout / path
+        self._checkout_workdir = worktree.checkout / path
         self._port, self._variables, self._poll = port, variables, poll
-        self._set_up_for: tuple[Sequence[str], str] | None = None
-        self._python = Environments(worktree, path, poll, siblings)
-        self._users_files = UsersFiles()
+        self._setup_inputs: tuple[Sequence[str], str] | None = None  # Commands and lock files.
+        self._python = PythonEnvironments(worktree, path, poll, siblings)
+        self._untracked = UntrackedFiles()
         self.was_touched = False
 
     @property
@@ -91,10 +94,11 @@ class WorktreeShell:
         return f"{self.worktree.path.name}{in_repo(self.repo)}"
 
     def environment(self) -> dict[str, str]:
+        """Return the complete environment of a command that runs here."""
         return self._with_own_variables(worktree_environment(os.environ))
 
     def variables(self) -> dict[str, str]:
-        """Those that are set differently for commands here."""
+        """Return only the variables that Taskplane adds to this process's environment, or changes."""
         return dict(self._with_own_variables(os.environ).items() - os.environ.items())
 
     def _with_own_variables(self, base: Mapping[str, str]) -> dict[str, str]:
@@ -114,78 +118,78 @@ class WorktreeShell:
         before: Sequence[str],
         log: Path,
         variables: Mapping[str, str] | None = None,
-        tell: Callable[[str], None] = lambda _: None,
+        notify: Callable[[str], None] = lambda _: None,
         after_setup: Callable[[], None] = lambda: None,
     ) -> CommandRun | None:
-        """Make the freshly reset tree ready for use. Returns the command that failed, if one did."""
+        """Set up a worktree that has just been reset. Return the command that failed, if any."""
         if not self._port_file.exists():  # The worktree is new.
-            self._set_up_for = None
+            self._setup_inputs = None
         self._port_file.write_text(str(self._port))
         settings = config.worktrees_in(self.repo)
         if self._python.prepare(settings.link_files, agent_programs(config)):
-            self._set_up_for = None
-        self._users_files = bring_files(self.worktree, self._original, settings, self._python.folders)
-        brought = self._users_files.paths
-        setup, before = (
-            setup_commands(config, self.repo, self.workdir),
-            [*warm_ups(config, self.repo), *before],
-        )
+            self._setup_inputs = None
+        self._untracked = link_and_copy(self.worktree, self._checkout_workdir, settings, self._python.folders)
+        brought = self._untracked.paths
+        setup = setup_commands(config, self.repo, self.workdir)
+        before = [*warm_ups(config, self.repo), *before]
         self.was_touched = bool(brought or setup or before or self.worktree.supplied.brought())
         if not self.was_touched:
             return None
-        with self.worktree.settings.changed_by_setup(), ExitStack() as afterwards:
-            afterwards.callback(self.worktree.supplied.record, brought)
-            afterwards.callback(self._python.accept)
-            if self._set_up_for != (wanted := (setup, self._locks(config))):
-                self._set_up_for = None
+        with self.worktree.settings.changed_by_setup(), ExitStack() as cleanup:
+            cleanup.callback(self.worktree.supplied.record, brought)
+            cleanup.callback(self._python.take_snapshot)
+            wanted = (setup, self._lock_fingerprint(config))
+            if self._setup_inputs != wanted:
+                self._setup_inputs = None
                 if setup:
-                    tell(f"Setting up the worktree{in_repo(self.repo)}: {'; '.join(setup)}")
+                    notify(f"Setting up the worktree{in_repo(self.repo)}: {'; '.join(setup)}")
                 if failure := self._run_all(setup, "setup", config, log):
                     return failure
-                self._set_up_for = wanted
+                self._setup_inputs = wanted
                 after_setup()
             if before:
-                tell(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
+                notify(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
             return self._run_all(before, "before", config, log, variables)
 
     def replace_missing(self, config: Config) -> None:
-        """The Python environment and the user's files, if an agent has deleted them. Setup does not run."""
+        """Restore the Python environment and the user's files if an agent deleted them. Setup is not run."""
         if not all((folder / "pyvenv.cfg").exists() for folder in self._python.folders):
             self._python.prepare(config.worktrees_in(self.repo).link_files, agent_programs(config))
-            self._set_up_for = None
-        bring_missing(self.worktree, self._users_files)
+            self._setup_inputs = None
+        restore_missing_files(self.worktree, self._untracked)
 
     @property
     def managed_paths(self) -> set[str]:
-        """The untracked paths that `prepare` keeps current by itself, from the worktree's root."""
+        """The untracked paths that `prepare` keeps up to date, relative to the worktree's root."""
         root = self.worktree.path
-        venvs = (str(each.relative_to(root)) for each in self._python.folders if each.is_relative_to(root))
-        return {*venvs, *self._users_files.paths}
+        venvs = (str(venv.relative_to(root)) for venv in self._python.folders if venv.is_relative_to(root))
+        return {*venvs, *self._untracked.paths}
 
     def imports(self, sibling: PrivateWorktree, config: Config) -> bool:
-        """Whether the Python environment has an editable install of that repository."""
+        """Whether the Python environment has an editable install of the sibling's repository."""
         return self._python.imports(sibling, config.worktrees_in(self.repo).link_files)
 
     def is_setup_outdated(self, config: Config) -> bool:
-        """Whether setup has run, or begun to, and not for these commands and lock files."""
+        """Whether setup has started here, but has not finished for the current commands and lock files."""
         if not self.was_touched:
             return False
-        return self._set_up_for != (setup_commands(config, self.repo, self.workdir), self._locks(config))
+        setup = setup_commands(config, self.repo, self.workdir)
+        return self._setup_inputs != (setup, self._lock_fingerprint(config))
 
     def undo_setup(self) -> None:
-        """End its servers, and have `prepare` reset the Python environments and run it again."""
+        """End setup's servers. The next `prepare` resets the Python environments and runs setup again."""
         self.end("setup")
-        self._set_up_for = None
-        self._python.distrust()
+        self._setup_inputs = None
+        self._python.invalidate()
 
     def notice_lock_changes(self, config: Config) -> None:
-        """An agent that changed a lock file has probably installed what that says."""
+        """Make setup run again if an agent changed a lock file, as it probably installed packages too."""
         with suppress(GitError):
-            if self._set_up_for and self._set_up_for[1] != self._locks(config):
-                self._set_up_for = None
+            if self._setup_inputs and self._setup_inputs[1] != self._lock_fingerprint(config):
+                self._setup_inputs = None
 
     def tear_down(self, config: Config, log: Path) -> CommandRun | None:
-        """Returns the command that failed, if one did."""
+        """Run the teardown commands. Return the command that failed, if any."""
         if not (self.worktree.exists() and self._port_file.exists()):
             return None
         self._port = int(self._port_file.read_text() or 0)
@@ -199,9 +203,9 @@ class WorktreeShell:
         log: Path,
         variables: Mapping[str, str] | None = None,
     ) -> CommandRun:
-        """What it starts in the background runs on, until `end` is called for its purpose."""
+        """Run a command. Its background processes keep running until its `purpose` is ended."""
         minutes = config.orchestrator.merge.timeout_minutes
-        self._python.find(config.worktrees_in(self.repo).link_files)
+        self._python.load(config.worktrees_in(self.repo).link_files)
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab", buffering=0) as output:
             header = output.tell()
@@ -216,15 +220,15 @@ class WorktreeShell:
                 stderr=output,
                 start_new_session=True,
             )
-        began = awake()
+        started = awake()
         try:
-            code = self._wait(process, purpose, began + minutes * 60)
+            code = self._wait(process, purpose, started + minutes * 60)
         finally:
             mask_file(log, header)
         with log.open("rb") as output:
             output.seek(max(start, log.stat().st_size - _TAIL_BYTES))
             tail = redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
-        return CommandRun(command, code, minutes, tail, awake() - began, log, start)
+        return CommandRun(command, code, minutes, tail, awake() - started, log, start)
 
     def end(self, purpose: str) -> None:
         end_processes(self._owner(purpose))
@@ -234,10 +238,10 @@ class WorktreeShell:
 
     @property
     def _port_file(self) -> Path:
-        """For teardown, which another process may run."""
+        """The file that keeps the port for teardown, which another process may run."""
         return self.worktree.git_dir / "taskplane-port"
 
-    def _locks(self, config: Config) -> str:
+    def _lock_fingerprint(self, config: Config) -> str:
         return self.worktree.fingerprint(config.orchestrator.worktrees.lock_files)
 
     def _run_all(
@@ -249,7 +253,7 @@ class WorktreeShell:
         variables: Mapping[str, str] | None = None,
     ) -> CommandRun | None:
         if commands:
-            self.end(purpose)  # A server from the last time would hold the ports.
+            self.end(purpose)  # A server from the previous run would still hold the ports.
         runs = (self.run(command, purpose, config, log, variables) for command in commands)
         return next((run for run in runs if run.code != 0), None)
 

@@ -1,4 +1,4 @@
-"""The sites of one lane, or of a clean room: one for each repository."""
+"""The shells of one lane or clean room, one for each repository."""
 
 import shutil
 from collections.abc import Callable, Iterable, Mapping
@@ -16,7 +16,7 @@ class WorktreeShells(dict[str, WorktreeShell]):
     def __init__(
         self,
         worktrees: Mapping[str, PrivateWorktree],
-        placement: RepoLayout,
+        layout: RepoLayout,
         root: WorkspaceRoot,
         folder: Path,
         port: int | None,
@@ -24,16 +24,16 @@ class WorktreeShells(dict[str, WorktreeShell]):
         *,
         redirect_imports: bool = False,
     ) -> None:
-        """`folder` is ours, among the run files. With `redirect_imports`, the sites are siblings."""
-        self.links = folder / "repos" if placement.is_workspace else None
+        """Links go in `folder`. With `redirect_imports`, editable installs lead to the sibling worktrees."""
+        self.links = folder / "repos" if layout.is_workspace else None
         shared = {"TASKPLANE_WORKSPACE_ROOT": str(root), "TASKPLANE_REPOS": str(self.links)}
         for repo, worktree in worktrees.items():
             variables = {**shared, "TASKPLANE_REPO": repo} if self.links else {}
-            siblings = [each for id, each in worktrees.items() if redirect_imports and id != repo]
-            self[repo] = WorktreeShell(repo, worktree, placement.workdir, port, variables, poll, siblings)
+            siblings = [other for id, other in worktrees.items() if id != repo] if redirect_imports else []
+            self[repo] = WorktreeShell(repo, worktree, layout.workdir, port, variables, poll, siblings)
 
     def offer(self, repos: Iterable[str]) -> None:
-        """Under `$TASKPLANE_REPOS`. The other worktrees hold whatever an earlier task left."""
+        """Link only these worktrees under `$TASKPLANE_REPOS`. The others hold an earlier task's files."""
         if self.links:
             shutil.rmtree(self.links, ignore_errors=True)
             self.links.mkdir(parents=True)
@@ -42,9 +42,9 @@ class WorktreeShells(dict[str, WorktreeShell]):
 
     def tear_down(self, config: Config, log: Path) -> None:
         failures = [
-            f"teardown failed in {site.name}: {failure}"
-            for site in self.values()
-            if (failure := site.tear_down(config, log))
+            f"teardown failed in {shell.name}: {failure}"
+            for shell in self.values()
+            if (failure := shell.tear_down(config, log))
         ]
         if failures:
             raise UserError("\n".join(failures))

@@ -1,4 +1,4 @@
-"""What `--cluster` refuses before it would connect."""
+"""What `--cluster` says when Ray is missing, or cannot connect."""
 
 import pytest
 
@@ -25,3 +25,9 @@ def test_submodules_are_refused_as_their_commits_would_not_come_home(project):
     project.write(".gitmodules", "")
     output = project.finish(*ADDRESS, code=2)
     assert "cannot carry the submodules" in output and "--cluster local" in output
+
+
+def test_the_driver_process_starts_and_passes_on_why_it_cannot_connect(project):
+    project.write("../site/sitecustomize.py", "")
+    project.write("../site/ray.py", "def init(*_, **__):\n    raise ConnectionError('no head')\n")
+    assert "(ConnectionError: no head)" in project.finish("--cluster", "auto", code=2)

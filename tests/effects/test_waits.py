@@ -42,9 +42,9 @@ def test_an_edited_config_is_seen_after_each_poll_interval(project, monkeypatch)
 
 @pytest.mark.parametrize(("waited", "verdict"), [(29, NodeSilent), (31, NodeLost)])
 def test_a_node_is_lost_only_once_its_time_to_rejoin_is_up(monkeypatch, waited, verdict):
-    empty_head = SimpleNamespace(members=list)
-    link = SimpleNamespace(is_open=True, since=0, driver=lambda: nullcontext(empty_head))
-    monkeypatch.setattr(nodes, "Link", lambda address: link)
+    empty_head = SimpleNamespace(list_nodes=list)
+    connection = SimpleNamespace(is_open=True, opened_at=0, driver=lambda: nullcontext(empty_head))
+    monkeypatch.setattr(nodes, "ClusterConnection", lambda address: connection)
     monkeypatch.setattr(nodes, "awake", lambda: waited)
     absent = nodes.Node.model_construct(key="alpha", name="alpha", member="before the restart")
 

@@ -1,4 +1,7 @@
-"""Every call of Ray. It runs in a process of its own, which `link` starts."""
+"""The driver process, which `ClusterConnection` starts, and which makes every call to Ray.
+
+Ray is optional and slow to import, and the engine imports this module, so each function imports Ray itself.
+"""
 
 import json
 import logging
@@ -13,17 +16,17 @@ from multiprocessing.managers import BaseManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from taskplane.hosts.ray import rpc
 from taskplane.hosts.ray.errors import HeadLost, NodeSilent
-from taskplane.hosts.ray.rpc import carry_out
 from taskplane.util.errors import UserError
 
-AUTH_KEY = b"taskplane"  # What keeps others out is the socket's private folder.
+AUTH_KEY = b"taskplane"  # Not a secret: the socket's private folder keeps other users out.
 _NODE_LABEL = "ray.io/node-id"
-_OWN_OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
+_RESOURCE_OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
 
 
 class RayNode(NamedTuple):
-    """A node, as Ray lists it. One that is started again is another member."""
+    """A node as Ray lists it. A restarted node gets a new ID."""
 
     id: str
     name: str
@@ -34,69 +37,69 @@ class RayNode(NamedTuple):
 
 
 class ResourceRequest(NamedTuple):
-    """What a lane asks for."""
+    """The resources that a lane needs, and the ID of a node to use or the IDs of nodes to avoid."""
 
     resources: dict[str, float]
-    on: str | None = None
-    not_on: tuple[str, ...] = ()
+    node_id: str | None = None
+    avoid: tuple[str, ...] = ()
 
-    def times_in(self, member: RayNode) -> int:
-        """How often it fits when the node is idle."""
-        shares = (member.resources.get(name, 0) / amount for name, amount in self.resources.items())
+    def times_in(self, node: RayNode) -> int:
+        """Return how many such lanes fit on the node when it is idle."""
+        shares = (node.resources.get(name, 0) / amount for name, amount in self.resources.items())
         return int(round(min(shares), 4))
 
 
-class _Booking(NamedTuple):
-    room: ResourceRequest
+class _Reservation(NamedTuple):
+    request: ResourceRequest
     holder: Any
-    member: Any  # The holder's, once it runs.
+    node_id: Any  # A future of the ID of the node on which the holder runs.
 
 
 class NodeActor:
-    """Our actor on a node. It holds nothing, so it can end with the driver while the lanes go on."""
+    """Runs remote calls on a node. It is stateless, so it can end with the driver while lanes continue."""
 
-    async def carry_out(self, errand: bytes) -> bytes:
-
-        return await carry_out(errand)
+    async def run_call(self, call: bytes) -> bytes:
+        return await rpc.execute(call)
 
 
 class RayDriver:
     def __init__(self) -> None:
-        self._porters: dict[str, Any] = {}
-        self._rooms: dict[int, _Booking] = {}  # By lane.
+        self._actors: dict[str, Any] = {}
+        self._reservations: dict[int, _Reservation] = {}  # By lane.
         self._lock = threading.Lock()
 
-    def members(self) -> list[RayNode]:
+    def list_nodes(self) -> list[RayNode]:
         import ray  # noqa: PLC0415
 
         fields = ("NodeID", "NodeName", "NodeManagerHostname", "NodeManagerAddress", "Alive", "Resources")
-        with _head():
+        with _errors_as_head_lost():
             return [RayNode(*map(node.get, fields)) for node in ray.nodes()]  # type: ignore[no-untyped-call]
 
-    def send(self, member: str, errand: bytes, seconds: float | None) -> bytes:
+    def send(self, node_id: str, call: bytes, seconds: float | None) -> bytes:
         import ray  # noqa: PLC0415
         from ray.exceptions import RayError  # noqa: PLC0415
 
-        with _head():
-            porter = self._porter(member)
+        with _errors_as_head_lost():
+            actor = self._actor_on(node_id)
             try:
-                return bytes(ray.get(porter.carry_out.remote(errand), timeout=seconds))
+                return bytes(ray.get(actor.run_call.remote(call), timeout=seconds))
             except RayError as error:
-                if self._porters.get(member) is porter:
-                    self._porters.pop(member, None)
-                raise NodeSilent(_gist(error)) from None
+                if self._actors.get(node_id) is actor:
+                    self._actors.pop(node_id, None)
+                raise NodeSilent(_summarize(error)) from None
 
-    def reserve(self, lane: int, room: ResourceRequest, seconds: float) -> str | None:
-        """The member that has the room, if one does in that time. The wish stands until it is released."""
+    def reserve(self, lane: int, request: ResourceRequest, seconds: float) -> str | None:
+        """Return the ID of the node that grants the request in time. The request lasts until `release`."""
         import ray  # noqa: PLC0415
         from ray.exceptions import GetTimeoutError, RayActorError  # noqa: PLC0415
 
-        with _head():
-            if lane not in self._rooms or self._rooms[lane].room != room:
+        with _errors_as_head_lost():
+            if lane not in self._reservations or self._reservations[lane].request != request:
                 self.release(lane)
-                self._rooms[lane] = _Booking(room, holder := _holder(room), holder.member.remote())
+                holder = _start_holder(request)
+                self._reservations[lane] = _Reservation(request, holder, holder.get_node_id.remote())
             try:
-                return str(ray.get(self._rooms[lane].member, timeout=seconds))
+                return str(ray.get(self._reservations[lane].node_id, timeout=seconds))
             except RayActorError:
                 self.release(lane)
             except GetTimeoutError:
@@ -106,61 +109,62 @@ class RayDriver:
     def release(self, lane: int) -> None:
         import ray  # noqa: PLC0415
 
-        with _head():
-            if booking := self._rooms.pop(lane, None):
-                ray.kill(booking.holder)
+        with _errors_as_head_lost():
+            if reservation := self._reservations.pop(lane, None):
+                ray.kill(reservation.holder)
 
-    def _porter(self, member: str) -> Any:
+    def _actor_on(self, node_id: str) -> Any:
         import ray  # noqa: PLC0415
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy  # noqa: PLC0415
 
         with self._lock:
-            if member not in self._porters:
-                there = NodeAffinitySchedulingStrategy(member, soft=False)
+            if node_id not in self._actors:
+                affinity = NodeAffinitySchedulingStrategy(node_id, soft=False)
                 actor: Any = ray.remote(NodeActor)
-                options = actor.options(num_cpus=0, max_restarts=0, scheduling_strategy=there)
-                self._porters[member] = options.remote()
-            return self._porters[member]
+                options = actor.options(num_cpus=0, max_restarts=0, scheduling_strategy=affinity)
+                self._actors[node_id] = options.remote()
+            return self._actors[node_id]
 
 
-class Manager(BaseManager):
-    pass
+class DriverManager(BaseManager):
+    """Serves the `RayDriver` to the engine over a Unix socket."""
 
 
-def _holder(room: ResourceRequest) -> Any:
-    """An idle actor. A placement group would need no process, but one that is removed while Ray places it
-    keeps its resources for good (ray-project/ray#64693)."""
+def _start_holder(request: ResourceRequest) -> Any:
+    """Start an idle actor that holds the requested resources."""
+    # A placement group would need no process, but one that is removed while Ray is placing it
+    # leaks its resources (ray-project/ray#64693).
     import ray  # noqa: PLC0415
 
-    class Holder:  # In here it is sent whole, and so runs even on a node that lacks Taskplane.
-        def member(self) -> str:
+    class Holder:  # A local class is pickled by value, so it runs even on a node without Taskplane.
+        def get_node_id(self) -> str:
             return ray.get_runtime_context().get_node_id()
 
-    others = dict(room.resources)
-    own = {option: others.pop(name) for name, option in _OWN_OPTIONS.items() if name in others}
-    choice = room.on or (room.not_on and f"!in({','.join(room.not_on)})")
+    custom = dict(request.resources)
+    options = {option: custom.pop(name) for name, option in _RESOURCE_OPTIONS.items() if name in custom}
+    choice = request.node_id or (f"!in({','.join(request.avoid)})" if request.avoid else None)
     where = {"scheduling_strategy": "SPREAD", "label_selector": {_NODE_LABEL: choice} if choice else None}
     actor: Any = ray.remote(Holder)
     try:
-        return actor.options(**own, **where, resources=others, max_restarts=0).remote()
+        return actor.options(**options, **where, resources=custom, max_restarts=0).remote()
     except ValueError as error:
         hint = "see the `cluster` section of the config"
-        raise UserError(f"Ray refuses what a lane asks for: {_gist(error)}", hint=hint) from None
+        raise UserError(f"Ray refuses what a lane asks for: {_summarize(error)}", hint=hint) from None
 
 
 @contextmanager
-def _head() -> Iterator[None]:
-    """Ray has no one kind of error for a head that has gone."""
+def _errors_as_head_lost() -> Iterator[None]:
+    """Turn any error from Ray into `HeadLost`, as Ray has no single exception for a lost head."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:
-        raise HeadLost(_gist(error)) from None
+        raise HeadLost(_summarize(error)) from None
 
 
-def _gist(error: Exception) -> str:
-    """Ray's message may be a whole traceback, whose end names the cause."""
+def _summarize(error: Exception) -> str:
+    """Return the line that names the cause. Ray's message may be a whole traceback."""
     if details := re.search(r'details = "(.+)"', str(error)):  # From gRPC, through Ray's client.
         return details[1]
     lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
@@ -168,25 +172,25 @@ def _gist(error: Exception) -> str:
 
 
 def main(address: str, socket: str) -> None:
-    """Says in one line on stdout whether it has connected, and serves until stdin is closed."""
-    verdict = os.fdopen(os.dup(1), "w")
+    """Connect, print one JSON line (null or the error), and then serve until stdin is closed."""
+    status = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    threading.Thread(target=_end_with_stdin, args=(Path(socket).parent,), daemon=True).start()
+    threading.Thread(target=_exit_when_stdin_closes, args=(Path(socket).parent,), daemon=True).start()
     import ray  # noqa: PLC0415
 
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:
-        print(json.dumps(f"{type(error).__name__}: {_gist(error)}"), file=verdict, flush=True)
+        print(json.dumps(f"{type(error).__name__}: {_summarize(error)}"), file=status, flush=True)
         return
     driver = RayDriver()
-    Manager.register("driver", lambda: driver)
-    server = Manager(socket, AUTH_KEY).get_server()
-    print(json.dumps(None), file=verdict, flush=True)
+    DriverManager.register("driver", lambda: driver)
+    server = DriverManager(socket, AUTH_KEY).get_server()
+    print(json.dumps(None), file=status, flush=True)
     server.serve_forever()
 
 
-def _end_with_stdin(folder: Path) -> None:
+def _exit_when_stdin_closes(folder: Path) -> None:
     os.read(sys.stdin.fileno(), 1)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)

@@ -1,22 +1,22 @@
-"""The ways in which a cluster can be out of reach."""
+"""The errors for a cluster or a node that cannot be reached."""
 
 from taskplane.util.errors import UserError
 
 
 class ClusterUnreachable(UserError):
-    pass
+    """The head or a node cannot be reached."""
 
 
 class HeadLost(ClusterUnreachable):
-    pass
+    """The cluster's head cannot be reached."""
 
 
 class TokenRefused(HeadLost):
-    pass
+    """The head does not accept this machine's authentication token."""
 
 
 class NodeSilent(ClusterUnreachable):
-    """From a node that may yet give one."""
+    """A node does not answer, but may still come back."""
 
 
 class NodeLost(ClusterUnreachable):

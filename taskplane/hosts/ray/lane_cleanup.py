@@ -1,8 +1,7 @@
-"""Ending the stays that no attempt needs: of a lane that has moved, was given up, or is dismantled."""
+"""Removes a lane from a node when the lane has moved, has been given up, or is dismantled."""
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import anyio
@@ -25,54 +24,57 @@ class LaneCleanup:
     def __init__(
         self,
         batch: BatchState,
-        stays: LanePlacements,
-        courier: LaneTransfer,
-        reach: RetryingCalls,
-        feed: Callable[[Event], None],
+        placements: LanePlacements,
+        transfer: LaneTransfer,
+        calls: RetryingCalls,
+        emit: Callable[[Event], None],
     ) -> None:
-        self._batch, self._stays, self._courier, self._reach, self._feed = batch, stays, courier, reach, feed
-        self._turns = defaultdict[tuple[int, str], anyio.Lock](anyio.Lock)
-        self._complaints = defaultdict[int, list[str]](list)  # Of teardowns, until the lane is dismantled.
+        self._batch, self._placements, self._transfer, self._calls = batch, placements, transfer, calls
+        self._emit_from_thread = lambda event: from_thread.run_sync(emit, event)
+        self._locks = defaultdict[tuple[int, str], anyio.Lock](anyio.Lock)
+        self._teardown_errors = defaultdict[int, list[str]](list)  # By lane, until it is dismantled.
 
     async def sweep(self) -> None:
-        """As far as their nodes are there. A lost stay is needed until the journal has its attempt's end."""
-        stays = self._stays.of_lane()
-        latest = {stay.lane: stay for stay in stays}
-        for stay in stays:
-            if (stay.is_lost or stay != latest[stay.lane]) and not stay.is_under_way(self._batch):
+        """Remove obsolete placements. A lost one stays until the journal records the end of its attempt."""
+        placements = self._placements.of_lane()
+        latest = {placement.lane: placement for placement in placements}
+        for placement in placements:
+            is_obsolete = placement.is_lost or placement != latest[placement.lane]
+            if is_obsolete and not placement.is_running(self._batch):
                 try:
-                    with suppress(ClusterUnreachable):
-                        await self._recall(stay)
+                    await self._remove(placement)
+                except ClusterUnreachable:
+                    pass  # A later sweep tries again.
                 except (UserError, OSError) as error:
-                    log.warning("cannot recall a lane", lane=stay.lane, error=describe(error))
+                    log.warning("cannot recall a lane", lane=placement.lane, error=describe(error))
 
-    async def make_way(self, lane: int, node: Node) -> None:
-        """If the lane was given up on that node, its runner may still be at work there."""
-        for stay in self._stays.of_lane(lane):
-            if stay.node.key == node.key and stay != self._stays.present(lane):
-                await self._recall(stay)
+    async def clear_node(self, lane: int, node: Node) -> None:
+        """Remove the lane's obsolete placement on a node, where its old runner may still be working."""
+        for placement in self._placements.of_lane(lane):
+            if placement.node.key == node.key and placement != self._placements.current(lane):
+                await self._remove(placement)
 
-    async def all_of(self, lane: int) -> None:
+    async def remove_everywhere(self, lane: int) -> None:
+        """Remove the lane from every node, and raise one error for all that failed."""
         failures = list[str]()
-        for stay in self._stays.of_lane(lane):
+        for placement in self._placements.of_lane(lane):
             try:
-                await self._recall(stay)
+                await self._remove(placement)
             except ClusterUnreachable as error:
                 failures.append(
-                    f"lane {lane} is still on the node {stay.node.name}, with any work that has "
+                    f"lane {lane} is still on the node {placement.node.name}, with any work that has "
                     f"not come home, as {error}; once it is back, run `taskplane clean`"
                 )
             except UserError as error:
                 failures.append(describe(error))
-        if failures := failures + self._complaints.pop(lane, []):
+        failures += self._teardown_errors.pop(lane, [])
+        if failures:
             raise UserError("\n".join(failures))
 
-    async def _recall(self, stay: LanePlacement) -> None:
-        async with self._turns[stay.lane, stay.node.key]:
-            if stay in self._stays.of_lane(stay.lane):
-                recall = partial(self._courier.recall, stay, self._batch.used_config, self._tell)
-                if complaint := await self._reach.once(recall):
-                    self._complaints[stay.lane].append(complaint)
-
-    def _tell(self, event: Event) -> None:
-        from_thread.run_sync(self._feed, event)
+    async def _remove(self, placement: LanePlacement) -> None:
+        async with self._locks[placement.lane, placement.node.key]:
+            if placement in self._placements.of_lane(placement.lane):
+                config = self._batch.used_config
+                remove = partial(self._transfer.remove, placement, config, self._emit_from_thread)
+                if teardown_error := await self._calls.once(remove):
+                    self._teardown_errors[placement.lane].append(teardown_error)

@@ -1,4 +1,4 @@
-"""What a node knows of itself. All of this runs there."""
+"""Functions that run on a node, and report its identity, environment and installed programs."""
 
 import getpass
 import hashlib
@@ -23,29 +23,29 @@ from taskplane.util.model import Model
 
 
 class NodeIdentity(Model):
-    key: str  # It lasts as long as the node's folder does, unlike Ray's ID.
+    key: str  # Unlike Ray's node ID, the key lasts as long as the node's folder does.
     user: str
     folder: Path
 
 
 @cache
 def version() -> str:
-    """With a digest of the code: two clones may differ under one number, and we exchange its objects."""
+    """Return the version and a digest of the source. Pickles need the same code, not just the same number."""
     sources = sorted(Path(__file__).parents[2].rglob("*.py"))
     digest = hashlib.sha256(b"".join(file.read_text(encoding="utf-8").encode() for file in sources))
     return f"{metadata.version('taskplane')} ({digest.hexdigest()[:7]})"
 
 
 def node_folder() -> Path:
-    """Under the host's name, as nodes may share a home folder."""
+    """Return the node's state folder. It is named after the host, as nodes may share a home folder."""
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-    return Path(
-        os.environ.get("TASKPLANE_NODE_DIR") or Path(state, "taskplane", socket.gethostname())
-    ).resolve()
+    default = Path(state, "taskplane", socket.gethostname())
+    return Path(os.environ.get("TASKPLANE_NODE_DIR") or default).resolve()
 
 
 def identity() -> NodeIdentity:
-    (folder := node_folder()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = node_folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(folder / "lock"):
         if not (file := folder / "key").exists():
             replace_text(file, secrets.token_hex(6))
@@ -53,18 +53,20 @@ def identity() -> NodeIdentity:
 
 
 def raylet() -> psutil.Process:
-    return next(each for each in psutil.Process().parents() if each.name() == "raylet")
+    return next(parent for parent in psutil.Process().parents() if parent.name() == "raylet")
 
 
 def environment() -> dict[str, str]:
-    """That of `ray start`, without the cluster's token. In our own, Ray has limited the threads."""
+    """Return the environment of `ray start` without the cluster's token. Ray limits threads in our own."""
     found = {name: value for name, value in raylet().environ().items() if not name.startswith("RAY_")}
     # Ray preloads its allocator into the raylet, and a sanitizer would not start with that.
-    preloads = [each for each in re.split("[: ]", found.pop("LD_PRELOAD", "")) if "/ray/core/" not in each]
-    return found | ({"LD_PRELOAD": ":".join(preloads)} if any(preloads) else {})
+    preloads = [path for path in re.split("[: ]", found.pop("LD_PRELOAD", "")) if "/ray/core/" not in path]
+    if any(preloads):
+        found["LD_PRELOAD"] = ":".join(preloads)
+    return found
 
 
-def check_equipped(agents: Iterable[AgentChoice]) -> None:
+def check_node_ready(agents: Iterable[AgentChoice]) -> None:
     _check_programs()
     check_room(node_folder())
     for agent in agents:
@@ -72,22 +74,22 @@ def check_equipped(agents: Iterable[AgentChoice]) -> None:
 
 
 def examine(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
-    """What was found, and what is amiss. Unlike `check_equipped`, it starts each agent."""
-    found, faults = [f"taskplane {version()}"], []
+    """Return the versions found and the errors. Unlike `check_node_ready`, this starts each agent."""
+    found, errors = [f"taskplane {version()}"], []
     checks: list[Callable[[], str]] = [check_git, check_tmux]
     for check in checks + [partial(_check_starts, agent) for agent in agents]:
         try:
             found.append(check())
         except UserError as error:
-            faults.append(error)
-    return found, faults
+            errors.append(error)
+    return found, errors
 
 
 def login(agent: AgentChoice, variables: Mapping[str, str]) -> Login:
     return login_of(agent, node_folder(), environment() | dict(variables))
 
 
-@cache
+@cache  # Otherwise every attempt would start both programs.
 def _check_programs() -> None:
     check_git()
     check_tmux()

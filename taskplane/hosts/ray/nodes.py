@@ -1,9 +1,11 @@
-"""Finding a cluster's nodes, and running our functions there. Threads may share it."""
+"""Finds the nodes of a cluster, and runs Taskplane's functions on them. The client is thread-safe."""
 
 import math
+import pickle
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar, TypeVarTuple, cast
 
 from taskplane.hosts.ray import rpc
@@ -15,115 +17,114 @@ from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
 
 Arguments = TypeVarTuple("Arguments")
-Result = TypeVar("Result")
+ReturnT = TypeVar("ReturnT")
 
-_INSTALL = "install the same version beside its Ray, and start that again"
-_FRESH_SECONDS = 1  # Whoever queued behind a failed attempt to connect shares its failure.
+_INSTALL_HINT = "install the same version beside its Ray, and start that again"
+_SHARED_FAILURE_SECONDS = 1  # Threads that waited behind a failed connection attempt share its error.
 
 
 class Node(NodeIdentity):
+    """A node that runs this version of Taskplane. It keeps its `key` when Ray restarts."""
+
     name: str
     host: str
     address: str
-    member: str  # Ray's ID of it, when it was last seen.
+    member: str  # The node's Ray ID when it was last seen.
 
 
 class Nodes:
     def __init__(self, address: str, rejoin_seconds: float = 0) -> None:
         self.address, self.rejoin_seconds = address, rejoin_seconds
-        self._link: ClusterConnection | None = None
+        self._connection: ClusterConnection | None = None
         self._failure: tuple[float, HeadLost | None] = (-math.inf, None)
         self._connecting = threading.Lock()
-        self._greeted: dict[str, Node] = {}  # By member.
-        self._found: dict[str, Node] = {}  # By key: those that have answered their last call.
+        self._identified: dict[str, Node] = {}  # By Ray ID.
+        self._responsive: dict[str, Node] = {}  # By key, the nodes that answered their last call.
 
     @property
     def is_connected(self) -> bool:
-        return bool(self._link and self._link.is_open)
+        return bool(self._connection and self._connection.is_open)
 
-    def link(self) -> ClusterConnection:
+    def connect(self) -> ClusterConnection:
+        """Return the open connection, reconnecting if need be."""
         with self._connecting:
-            if not (self._link and self._link.is_open):
-                when, failure = self._failure
-                if failure and awake() - when < _FRESH_SECONDS:
+            if not (self._connection and self._connection.is_open):
+                failed_at, failure = self._failure
+                if failure and awake() - failed_at < _SHARED_FAILURE_SECONDS:
                     raise failure
                 self.close()
                 try:
-                    self._link, self._found = ClusterConnection(self.address), {}
+                    self._connection, self._responsive = ClusterConnection(self.address), {}
                 except HeadLost as error:
                     self._failure = awake(), error
                     raise
-            return self._link
+            return self._connection
 
     def close(self) -> None:
-        if self._link:
-            self._link.close()
+        if self._connection:
+            self._connection.close()
 
     def members(self) -> list[RayNode]:
-        """Those that are alive."""
-        return [each for each in self._listed() if each.is_alive]
+        return [member for member in self._list_nodes() if member.is_alive]
 
-    def _listed(self) -> list[RayNode]:
-        with self.link().driver() as driver:
-            return driver.members()
+    def _list_nodes(self) -> list[RayNode]:
+        with self.connect().driver() as driver:
+            return driver.list_nodes()
 
     def greet(self, member: RayNode) -> Node:
-        """Raises for one that lacks Taskplane, or has another version."""
-        if member.id not in self._greeted:
+        """Ask a node for its identity. Raise if it lacks Taskplane or has another version."""
+        if member.id not in self._identified:
             try:
                 theirs = self._send(member.id, version)
             except NodeSilent as error:
-                hint = f"if it is up, {_INSTALL}"
+                hint = f"if it is up, {_INSTALL_HINT}"
                 raise NodeSilent(f"Taskplane gives no answer there ({error})", hint=hint) from None
             if theirs != (ours := version()):
-                raise UserError(f"it has Taskplane {theirs}, and this machine has {ours}", hint=_INSTALL)
-            about = {"name": member.name, "host": member.host, "address": member.address, "member": member.id}
-            self._greeted[member.id] = Node(**dict(self._send(member.id, identity)), **about)
-        return self._greeted[member.id]
+                raise UserError(f"it has Taskplane {theirs}, and this machine has {ours}", hint=_INSTALL_HINT)
+            fields = dict(self._send(member.id, identity), name=member.name, host=member.host)
+            self._identified[member.id] = Node(**fields, address=member.address, member=member.id)
+        return self._identified[member.id]
 
     def find(self, node: Node) -> Node:
-        """As it is now. A head that was started anew knows it only once it has joined again."""
-        link = self.link()
-        if found := self._found.get(node.key):
+        """Return the node with its current Ray ID. After a restart of the head, it must rejoin first."""
+        connection = self.connect()
+        if found := self._responsive.get(node.key):
             return found
-        own = {node.member, *(each.member for each in list(self._greeted.values()) if each.key == node.key)}
-        members = self._listed()
-        for member in (each for each in members if each.is_alive):
-            if member.id in own:
-                return self._found.setdefault(node.key, self.greet(member))
+        known_ids = {seen.member for seen in [node, *self._identified.values()] if seen.key == node.key}
+        members = self._list_nodes()
+        for member in members:
+            if not member.is_alive:
+                continue
+            if member.id in known_ids:
+                return self._responsive.setdefault(node.key, self.greet(member))
             with suppress(UserError):
                 if member.host == node.host and self.greet(member).key == node.key:
-                    return self._found.setdefault(node.key, self.greet(member))
-        if not link.is_open:
+                    return self._responsive.setdefault(node.key, self.greet(member))
+        if not connection.is_open:
             raise HeadLost(f"the cluster at {self.address} is gone")
-        if own.isdisjoint(each.id for each in members) and awake() - link.since < self.rejoin_seconds:
+        is_listed = any(member.id in known_ids for member in members)
+        if not is_listed and awake() - connection.opened_at < self.rejoin_seconds:
             raise NodeSilent(f"the node {node.name} has not joined again yet")
         raise NodeLost.of_node(node.name)
 
-    def member_of(self, node: Node) -> str:
-        """As far as is known without asking."""
-        return self._found.get(node.key, node).member
+    def ray_id_of(self, node: Node) -> str:
+        """Return the node's last known Ray ID, without asking the cluster."""
+        return self._responsive.get(node.key, node).member
 
     def call(
         self,
         node: Node,
-        work: Callable[[*Arguments], Result],
+        function: Callable[[*Arguments], ReturnT],
         *arguments: *Arguments,
         seconds: float | None = None,
-    ) -> Result:
+    ) -> ReturnT:
         try:
-            return self._send(self.find(node).member, work, *arguments, seconds=seconds)
+            return self._send(self.find(node).member, partial(function, *arguments), seconds)
         except NodeSilent as error:
-            self._found.pop(node.key, None)
+            self._responsive.pop(node.key, None)
             raise NodeSilent(f"the node {node.name} does not answer: {error}") from None
 
-    def _send(
-        self,
-        member: str,
-        work: Callable[[*Arguments], Result],
-        *arguments: *Arguments,
-        seconds: float | None = None,
-    ) -> Result:
-        with self.link().driver() as driver:
-            answer = driver.send(member, rpc.errand(work, *arguments), seconds)
-        return cast("Result", rpc.outcome(answer))
+    def _send(self, ray_id: str, call: Callable[[], ReturnT], seconds: float | None = None) -> ReturnT:
+        with self.connect().driver() as driver:
+            answer = driver.send(ray_id, pickle.dumps(call), seconds)
+        return cast(ReturnT, rpc.decode_result(answer))

@@ -1,9 +1,7 @@
-"""What must hold before a batch goes to a cluster."""
+"""Checks that run before a batch starts on a cluster."""
 
 import os
-from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path
 
 from taskplane.git.repository import Repository
 from taskplane.git.submodules import declares_submodules
@@ -16,59 +14,57 @@ from taskplane.util.errors import Problem, UserError
 from taskplane.util.roots import in_repo
 from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import batches_on_nodes
-from taskplane.worktrees.setup import INCLUDE_FILE
+from taskplane.worktrees.untracked_files import INCLUDE_FILE
 
-_LOCALLY = "run it on this machine, with `--cluster local`"
+_HINT = "run it on this machine, with `--cluster local`"
 
 
 def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Problem]:
-    """Returns what the batch can live with."""
+    """Raise if the batch cannot run on the cluster, and otherwise return any warnings."""
     check_portable(workspace)
-    room = room_of(config.cluster)
-    with closing(Nodes(address)) as nodes, nodes.link().driver() as driver:
+    request = room_of(config.cluster)
+    with closing(Nodes(address)) as nodes, nodes.connect().driver() as driver:
         members = nodes.members()
-        driver.reserve(0, room, 0)  # Only to hear whether Ray would refuse the wish.
+        driver.reserve(0, request, 0)  # This only checks that Ray accepts the request.
         driver.release(0)
-    found = caveats(workspace, config)
-    if not any(map(room.times_in, members)):
-        found.append(Problem(f"no node has {wish_of(config.cluster)}, so the tasks wait until one joins"))
-    return found
+    warnings = caveats(workspace, config)
+    if not any(map(request.times_in, members)):
+        warnings.append(Problem(f"no node has {wish_of(config.cluster)}, so the tasks wait until one joins"))
+    return warnings
 
 
 def check_token(address: str) -> None:
-    """An engine keeps the environment that it starts with. A head that is away, it waits for."""
+    """Raise if the cluster refuses our token, since a running engine cannot pick up another."""
     with closing(Nodes(address)) as nodes:
         try:
-            nodes.link()
-        except HeadLost as error:
-            if isinstance(error, TokenRefused):
-                raise
+            nodes.connect()
+        except TokenRefused:
+            raise
+        except HeadLost:
+            pass  # The engine waits for a head that is down.
 
 
 def check_portable(workspace: Workspace) -> None:
-    """What a lane committed to either would stay on its node."""
+    """Refuse submodules and LFS files, as what a lane committed to them would stay on its node."""
     for repo, root in workspace.repositories().items():
         if declares_submodules(root):
-            raise UserError(f"a bundle cannot carry the submodules{in_repo(repo)} to a node", hint=_LOCALLY)
+            raise UserError(f"a bundle cannot carry the submodules{in_repo(repo)} to a node", hint=_HINT)
         if Repository(root).uses_lfs():
-            raise UserError(f"a bundle cannot carry the LFS files{in_repo(repo)} to a node", hint=_LOCALLY)
+            raise UserError(f"a bundle cannot carry the LFS files{in_repo(repo)} to a node", hint=_HINT)
 
 
 def caveats(workspace: Workspace, config: Config) -> list[Problem]:
-    found = []
+    warnings = []
     if unset := [name for name in config.cluster.send_variables if name not in os.environ]:
-        found.append(Problem(f"cluster.sendVariables names {listed(unset)}, which this shell does not set"))
-    if left := sorted(batches_on_nodes(workspace)):
-        found.append(
-            Problem(f"batch {listed(left)} has lanes on nodes; if it has ended, run `taskplane clean`")
-        )
+        message = f"cluster.sendVariables names {listed(unset)}, which this shell does not set"
+        warnings.append(Problem(message))
+    if batch_ids := sorted(batches_on_nodes(workspace)):
+        message = f"batch {listed(batch_ids)} has lanes on nodes; if it has ended, run `taskplane clean`"
+        warnings.append(Problem(message))
     for repo, root in workspace.repositories().items():
         settings = config.worktrees_in(repo)
-        if settings.copy_files or settings.link_files or _has_include_file([root, workspace.root]):
-            words = f"the untracked files{in_repo(repo)} are not sent, so each node needs its own"
-            found.append(Problem(f"{words} in its mirror; `taskplane doctor` says where that is"))
-    return found
-
-
-def _has_include_file(folders: Iterable[Path]) -> bool:
-    return any((folder / INCLUDE_FILE).is_file() for folder in folders)
+        has_include_file = any((folder / INCLUDE_FILE).is_file() for folder in (root, workspace.root))
+        if settings.copy_files or settings.link_files or has_include_file:
+            message = f"the untracked files{in_repo(repo)} are not sent, so each node needs its own"
+            warnings.append(Problem(f"{message} in its mirror; `taskplane doctor` says where that is"))
+    return warnings

@@ -1,8 +1,7 @@
-"""The engine's calls on a cluster: a lost head is told of and waited for, and a silent node given up."""
+"""Runs the engine's cluster calls in threads, waiting for a lost head and giving up on a silent node."""
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import anyio
 from anyio import to_thread
@@ -10,41 +9,40 @@ from anyio import to_thread
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
 from taskplane.hosts.ray.errors import HeadLost, NodeLost, NodeSilent, TokenRefused
-from taskplane.hosts.ray.nodes import Nodes
+from taskplane.hosts.ray.nodes import Nodes, ReturnT
 from taskplane.util.clock import awake
 from taskplane.util.errors import describe
 
-Result = TypeVar("Result")
-
 RETRY_SECONDS = 1
-_SILENT_SECONDS = 120  # Ray may go on listing a node on which our actor cannot run.
+_SILENT_SECONDS = 120  # Ray may keep listing a node on which our actor cannot run.
 
 
 class RetryingCalls:
-    """Work that is `idle` changes nothing that matters, so a cancelled caller does not wait for it."""
+    """A call that is `read_only` changes nothing, so a cancelled caller does not wait for it to end."""
 
-    def __init__(self, batch: BatchState, nodes: Nodes, feed: Callable[[e.Event], None]) -> None:
-        self._batch, self._nodes, self._feed = batch, nodes, feed
-        self._threads = anyio.CapacityLimiter(math.inf)  # Each busy lane keeps one waiting for news.
+    def __init__(self, batch: BatchState, nodes: Nodes, emit: Callable[[e.Event], None]) -> None:
+        self._batch, self._nodes, self._emit = batch, nodes, emit
+        self._threads = anyio.CapacityLimiter(math.inf)  # Each busy lane blocks one, waiting for updates.
 
-    async def once(self, work: Callable[[], Result], *, idle: bool = False) -> Result:
+    async def once(self, call: Callable[[], ReturnT], *, read_only: bool = False) -> ReturnT:
+        """Make the call once, and report to the engine when the head is lost or is back."""
         troubles = self._batch.supervision.troubles
         try:
-            return await to_thread.run_sync(work, abandon_on_cancel=idle, limiter=self._threads)
+            return await to_thread.run_sync(call, abandon_on_cancel=read_only, limiter=self._threads)
         except HeadLost as error:
             if not self._batch.rest and ("lost_head" not in troubles or isinstance(error, TokenRefused)):
-                self._feed(e.TroubleSeen(trouble=e.Trouble(symptom="lost_head", evidence=describe(error))))
+                self._emit(e.TroubleSeen(trouble=e.Trouble(symptom="lost_head", evidence=describe(error))))
             raise
         finally:
             if "lost_head" in troubles and self._nodes.is_connected:
-                self._feed(e.TroubleOver(symptom="lost_head"))
+                self._emit(e.TroubleOver(symptom="lost_head"))
 
-    async def insist(self, work: Callable[[], Result], *, idle: bool = False) -> Result:
-        """Until it is done, or the node is lost."""
+    async def until_done(self, call: Callable[[], ReturnT], *, read_only: bool = False) -> ReturnT:
+        """Repeat the call until it succeeds or the node is lost."""
         deadline = math.inf
         while True:
             try:
-                return await self.once(work, idle=idle)
+                return await self.once(call, read_only=read_only)
             except HeadLost:
                 deadline = math.inf
             except NodeSilent as error:

@@ -1,32 +1,27 @@
-"""A call of one of our functions on a node, as bytes. So the process that drives Ray imports none of them."""
+"""Remote calls and their results as pickles, so that the driver process need not import the functions."""
 
 import math
 import pickle
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 
 from taskplane.util.errors import UserError
 
-_THREADS = CapacityLimiter(math.inf)  # Each busy lane keeps one waiting for news.
+_THREADS = CapacityLimiter(math.inf)  # Each busy lane blocks one thread while it waits for updates.
 
 
-def errand(work: Callable[..., object], *arguments: object) -> bytes:
-    return pickle.dumps(partial(work, *arguments))
-
-
-async def carry_out(errand: bytes) -> bytes:
+async def execute(call: bytes) -> bytes:
+    """Run a pickled callable on the node, and return its pickled result or error."""
     try:
-        return pickle.dumps(await to_thread.run_sync(pickle.loads(errand), limiter=_THREADS))
+        return pickle.dumps(await to_thread.run_sync(pickle.loads(call), limiter=_THREADS))
     except UserError as error:
         return pickle.dumps(UserError(str(error), hint=error.hint))
-    except Exception as error:  # Or it would look like a node that does not answer.
+    except Exception as error:  # Raising would make it look as if the node did not answer.
         return pickle.dumps(UserError(f"{type(error).__name__}: {error}"))
 
 
-def outcome(answer: bytes) -> Any:
-    if isinstance(value := pickle.loads(answer), UserError):
+def decode_result(result: bytes) -> Any:
+    if isinstance(value := pickle.loads(result), UserError):
         raise value
     return value

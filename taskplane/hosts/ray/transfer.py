@@ -1,4 +1,4 @@
-"""What goes to a lane on a node, and what comes home from it. Each call is tried once, and safe to repeat."""
+"""The engine's side of a lane on a node: it sends jobs and commits, and fetches reports, logs and commits."""
 
 import os
 import shlex
@@ -8,23 +8,22 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import cached_property
 
-from taskplane.core import events as e
+from taskplane.core.events import Commits, LanePlaced, LateWorkSaved
 from taskplane.git.transfer import pack, unpack
-from taskplane.hosts.ray.lane_updates import Cursor, LaneUpdates, sizes_of, texts_of
+from taskplane.hosts.ray.lane_updates import Cursor, LaneUpdates, file_sizes, log_files
 from taskplane.hosts.ray.nodes import Nodes
 from taskplane.hosts.ray.placements import LanePlacement, LanePlacements
-from taskplane.hosts.ray.remote_lane import RemoteLane
-from taskplane.hosts.ray.repo_mirror import Original
+from taskplane.hosts.ray.remote_lane import MirrorSource, RemoteLane
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.runner.job import Job
 from taskplane.runner.output import feed
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import masked
-from taskplane.worktrees.run_paths import STAYS_FOLDER, RunPaths
+from taskplane.worktrees.run_paths import PLACEMENTS_FOLDER, RunPaths
 
-# After this much silence, a node gives no answer. News may bring a large commit.
-_HALT_SECONDS, _NEWS_SECONDS = 60, 900
+# How long to wait for a node's answer. Updates may include a large commit.
+_STOP_SECONDS, _UPDATES_SECONDS = 60, 900
 
 
 def sent_variables(config: Config) -> dict[str, str]:
@@ -32,137 +31,134 @@ def sent_variables(config: Config) -> dict[str, str]:
 
 
 class LaneTransfer:
-    def __init__(self, layout: RunPaths, nodes: Nodes) -> None:
-        self._layout, self._nodes, self._stays, self._here = (
-            layout,
-            nodes,
-            LanePlacements(layout),
-            LaneManager(layout),
-        )
-        # A bundle builds on what the mirror had when it was asked, so each node gets one at a time.
-        self._turns = defaultdict[str, threading.Lock](threading.Lock)
+    """Each method tries once, and is idempotent."""
 
-    def open(self, stay: LanePlacement, job: Job) -> e.LanePlaced:
-        """Bring the job's commits to the node, and have a runner there."""
-        node, outpost, lane = stay.node, self._outpost(stay), self._here.lane(stay.lane)
-        with self._turns[node.key]:
-            bases = self._nodes.call(node, outpost.bases)
+    def __init__(self, paths: RunPaths, nodes: Nodes) -> None:
+        self._paths, self._nodes = paths, nodes
+        self._placements, self._local = LanePlacements(paths), LaneManager(paths)
+        # A bundle builds on what the mirror had when it was asked, so each node gets one at a time.
+        self._node_locks = defaultdict[str, threading.Lock](threading.Lock)
+
+    def launch(self, placement: LanePlacement, job: Job) -> LanePlaced:
+        """Send the job's commits to the node, and make sure that the lane has a runner there."""
+        node, remote, lane = placement.node, self._remote(placement), self._local.lane(placement.lane)
+        with self._node_locks[node.key]:
+            bases = self._nodes.call(node, remote.received_tips)
             repos = (*job.repos, *job.references)
-            bundles = {repo: self._pack(job, repo, outpost.parcel, bases[repo]) for repo in repos}
-            self._nodes.call(node, outpost.receive, bundles, job.tips)
-        quarters = self._nodes.call(node, outpost.launch, job.task.id, sent_variables(job.config))
+            bundles = {repo: self._pack(job, repo, remote.sent_ref, bases[repo]) for repo in repos}
+            self._nodes.call(node, remote.receive, bundles, job.tips)
+        info = self._nodes.call(node, remote.launch, job.task.id, sent_variables(job.config))
         for folder in (lane.folder, lane.logs):
             folder.mkdir(parents=True, exist_ok=True)
-        if stay.shifts is None:
-            sizes = zip(sizes_of(texts_of(lane, job.task.id)), quarters.sizes, strict=True)
-            self._stays.save(
-                stay.model_copy(update={"shifts": tuple(ours - theirs for ours, theirs in sizes)})
-            )
+        if placement.shifts is None:
+            sizes = zip(file_sizes(log_files(lane, job.task.id)), info.sizes, strict=True)
+            shifts = tuple(ours - theirs for ours, theirs in sizes)
+            self._placements.save(placement.model_copy(update={"shifts": shifts}))
         login = f"{node.user}@{self._nodes.find(node).address}"
-        return e.LanePlaced(
+        return LanePlaced(
             task_id=job.task.id,
             attempt=job.attempt,
             node=node.name,
-            session=quarters.session,
-            ssh_command=shlex.join(["ssh", "-t", login, shlex.join(quarters.attach)]),
-            worktrees=quarters.worktrees,
+            session=info.session,
+            ssh_command=shlex.join(["ssh", "-t", login, shlex.join(info.attach_argv)]),
+            worktrees=info.worktrees,
         )
 
-    def post(self, stay: LanePlacement, job: Job) -> None:
-        self._nodes.call(stay.node, self._outpost(stay).post, job)
+    def post(self, placement: LanePlacement, job: Job) -> None:
+        self._nodes.call(placement.node, self._remote(placement).post, job)
 
-    def halt(self, stay: LanePlacement) -> None:
-        self._nodes.call(stay.node, self._outpost(stay).halt, seconds=_HALT_SECONDS)
+    def stop(self, placement: LanePlacement) -> None:
+        self._nodes.call(placement.node, self._remote(placement).stop, seconds=_STOP_SECONDS)
 
-    def cursor(self, stay: LanePlacement, offset: int) -> Cursor:
-        """It follows from what is here, so nothing comes twice after a kill."""
-        ours = sizes_of(texts_of(self._here.lane(stay.lane), stay.task_id))
-        sizes = (max(0, size - shift) for size, shift in zip(ours, stay.shifts or ours, strict=True))
-        return Cursor(offset, tuple(sizes), self.checkpoints(stay))
+    def cursor(self, placement: LanePlacement, offset: int) -> Cursor:
+        """Work out from the local files what has been fetched, so that a new engine fetches nothing twice."""
+        ours = file_sizes(log_files(self._local.lane(placement.lane), placement.task_id))
+        sizes = (max(0, size - shift) for size, shift in zip(ours, placement.shifts or ours, strict=True))
+        return Cursor(offset, tuple(sizes), self.fetched_commits(placement))
 
-    def checkpoints(self, stay: LanePlacement) -> e.Commits:
-        pin, repositories = self._pin(stay), self._layout.repositories.items()
-        return {repo: commit for repo, each in repositories if (commit := each.resolve(pin))}
+    def fetched_commits(self, placement: LanePlacement) -> Commits:
+        pin, repositories = self._pin(placement), self._paths.repositories.items()
+        return {repo: commit for repo, repository in repositories if (commit := repository.resolve(pin))}
 
-    def await_news(self, stay: LanePlacement, cursor: Cursor) -> LaneUpdates:
-        return self._nodes.call(stay.node, self._outpost(stay).news, stay.key, cursor, seconds=_NEWS_SECONDS)
+    def wait_for_updates(self, placement: LanePlacement, cursor: Cursor) -> LaneUpdates:
+        node, remote = placement.node, self._remote(placement)
+        return self._nodes.call(node, remote.updates, placement.key, cursor, seconds=_UPDATES_SECONDS)
 
-    def take(self, stay: LanePlacement, news: LaneUpdates) -> None:
-        """The commits are pinned before any report names them."""
-        for repo, bundle in news.bundles.items():
-            unpack(repository := self._layout.repositories[repo], bundle)
-            repository.set_own_refs({self._pin(stay): news.cursor.commits[repo]})
-        files = texts_of(self._here.lane(stay.lane), stay.task_id)
-        for file, text in zip(files, news.texts, strict=False):
-            with suppress(OSError):  # A full disk must not stop the work.
-                if text:
-                    with file.open("ab") as copy:
-                        copy.write(masked(text))
+    def store(self, placement: LanePlacement, updates: LaneUpdates) -> None:
+        """Store the commits and logs. The commits must be pinned before any report names them."""
+        for repo, bundle in updates.bundles.items():
+            repository = self._paths.repositories[repo]
+            unpack(repository, bundle)
+            repository.set_own_refs({self._pin(placement): updates.cursor.commits[repo]})
+        files = log_files(self._local.lane(placement.lane), placement.task_id)
+        for file, chunk in zip(files, updates.logs, strict=False):
+            if chunk:
+                with suppress(OSError), file.open("ab") as copy:  # A full disk must not stop the work.
+                    copy.write(masked(chunk))
 
-    def show(self, lane: int, entry: feed.FeedEntry) -> None:
-        (file := self._here.lane(lane).feed).parent.mkdir(parents=True, exist_ok=True)
+    def append_to_feed(self, lane: int, entry: feed.FeedEntry) -> None:
+        file = self._local.lane(lane).feed
+        file.parent.mkdir(parents=True, exist_ok=True)
         feed.append(file, entry)
 
-    def recall(self, stay: LanePlacement, config: Config, tell: Callable[[e.LateWorkSaved], None]) -> str:
-        """Dismantle the lane. The node keeps its work until we have it. Returns the teardown's complaint."""
-        node, outpost, repositories = stay.node, self._outpost(stay), self._layout.repositories
-        left = self._nodes.call(
-            node, outpost.dismantle, config, stay.key, self.checkpoints(stay), stay.lost_at
-        )
-        for repo, bundle in left.bundles.items():
+    def remove(self, placement: LanePlacement, config: Config, emit: Callable[[LateWorkSaved], None]) -> str:
+        """Fetch the lane's remaining work, and only then delete the lane. Return any teardown error."""
+        node, remote, repositories = placement.node, self._remote(placement), self._paths.repositories
+        fetched = self.fetched_commits(placement)
+        removed = self._nodes.call(node, remote.dismantle, config, placement.key, fetched, placement.lost_at)
+        for repo, bundle in removed.bundles.items():
             unpack(repositories[repo], bundle)
-        late = dict(left.late)
-        for repo, branches in left.branches.items():
+        late_branches = dict(removed.late_branches)
+        for repo, branches in removed.branches.items():
             for name, commit in branches.items():
-                if name == late.get(repo) and repositories[repo].contains("HEAD", commit):
-                    del late[repo]  # It had come home, and its pin went when it was integrated.
+                if name == late_branches.get(repo) and repositories[repo].contains("HEAD", commit):
+                    del late_branches[repo]  # It was fetched earlier, and unpinned on integration.
                 else:
                     repositories[repo].set_ref(f"refs/heads/{name}", commit)
-        if late or left.late_usd:
-            about = {"task_id": stay.task_id, "attempt": stay.attempt, "node": node.name}
-            tell(e.LateWorkSaved(**about, branches=late, cost_usd=left.late_usd))
-        with self._turns[node.key]:
-            self._nodes.call(node, outpost.vacate)
+        if late_branches or removed.late_usd:
+            fields = {"task_id": placement.task_id, "attempt": placement.attempt, "node": node.name}
+            emit(LateWorkSaved(**fields, branches=late_branches, cost_usd=removed.late_usd))
+        with self._node_locks[node.key]:
+            self._nodes.call(node, remote.delete_files)
         for repository in repositories.values():
-            repository.delete_refs([outpost.parcel])
-        self._stays.delete(stay)
-        return left.complaint and f"on the node {node.name}, {left.complaint}"
+            repository.delete_refs([remote.sent_ref])
+        self._placements.delete(placement)
+        return f"on the node {node.name}, {removed.teardown_error}" if removed.teardown_error else ""
 
-    def _pin(self, stay: LanePlacement) -> str:
-        return self._layout.names.pin(stay.task_id, stay.attempt)
+    def _pin(self, placement: LanePlacement) -> str:
+        return self._paths.names.pin(placement.task_id, placement.attempt)
 
-    def _pack(self, job: Job, repo: str, ref: str, known: list[str]) -> bytes:
-        repository = self._layout.repositories[repo]
-        commits = [each[repo] for each in (job.tips, job.saved, job.rejected_work) if repo in each]
-        # An agent may have rewritten what was approved, and a review may have been of work that was lost.
-        approved = {each.commits[repo] for each in job.reviews if each.passed and repo in each.commits}
-        commits += filter(repository.resolve, approved)
+    def _pack(self, job: Job, repo: str, ref: str, known: str | None) -> bytes:
+        repository = self._paths.repositories[repo]
+        commits = [by_repo[repo] for by_repo in (job.tips, job.saved, job.rejected_work) if repo in by_repo]
+        # An agent may have rewritten an approved commit, and a reviewed commit may have been lost.
+        approved = (review.commits for review in job.reviews if review.passed)
+        commits += filter(repository.resolve, {by_repo[repo] for by_repo in approved if repo in by_repo})
         edits = job.revision.tree if job.revision and repo == job.placement.repo else None
-        return pack(repository, ref, commits, known, edits)
+        return pack(repository, ref, commits, [known] if known else [], edits)
 
-    def _outpost(self, stay: LanePlacement) -> RemoteLane:
-        layout = self._layout
-        return RemoteLane(
-            stay.project, layout.names, layout.settings, self._originals, stay.node.key, stay.lane
-        )
+    def _remote(self, placement: LanePlacement) -> RemoteLane:
+        ref_names, settings, node_key = self._paths.names, self._paths.settings, placement.node.key
+        return RemoteLane(placement.project, ref_names, settings, self._sources, node_key, placement.lane)
 
     @cached_property
-    def _originals(self) -> dict[str, Original]:
-        return {repo: Original.of(each) for repo, each in self._layout.repositories.items()}
+    def _sources(self) -> dict[str, MirrorSource]:
+        return {repo: MirrorSource.of(repository) for repo, repository in self._paths.repositories.items()}
 
 
-def recall_all(layout: RunPaths, config: Config) -> list[str]:
-    """For a batch that has no engine. Returns what there is to tell."""
-    if not (stays := LanePlacements(layout).of_lane()):
+def recall_all(paths: RunPaths, config: Config) -> list[str]:
+    """Remove all remote lanes of a batch that has no engine. Return messages for the operator."""
+    if not (placements := LanePlacements(paths).of_lane()):
         return []
-    failures, complaints, late = [], [], list[e.LateWorkSaved]()
-    with closing(Nodes(stays[0].cluster)) as nodes:
-        for stay in stays:
+    failures, teardown_errors, late_work = [], [], list[LateWorkSaved]()
+    with closing(Nodes(placements[0].cluster)) as nodes:
+        for placement in placements:
             try:
-                complaints.append(LaneTransfer(layout, nodes).recall(stay, config, late.append))
+                teardown_errors.append(LaneTransfer(paths, nodes).remove(placement, config, late_work.append))
             except UserError as error:
-                failures.append(f"lane {stay.lane}: {error}")
+                failures.append(f"lane {placement.lane}: {error}")
     if failures:
-        hint = f"try again when that is back, or give the lanes up by deleting {layout.folder / STAYS_FOLDER}"
+        folder = paths.folder / PLACEMENTS_FOLDER
+        hint = f"try again when that is back, or give the lanes up by deleting {folder}"
         raise UserError("; ".join(failures), hint=hint)
-    return [*(f"{each.task_id}'s {each}" for each in late), *filter(None, complaints)]
+    return [*(f"{event.task_id}'s {event}" for event in late_work), *filter(None, teardown_errors)]

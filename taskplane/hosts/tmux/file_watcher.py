@@ -1,4 +1,4 @@
-"""One file watch for the task folders of all lanes. A change only rings the bell of whoever reads there."""
+"""One file watch for the task folders of all lanes. A change only wakes up the reader of that folder."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -9,23 +9,23 @@ from watchfiles import awatch
 
 from taskplane.runner.wakeup_fifo import ring
 
-_JOIN_SECONDS = 0.5  # Folders that join within this time cost one new watch.
-_QUIET_MS, _BUSY_MS = 100, 2000  # Changes are told when they pause, or have gone on for so long.
+_ADD_SECONDS = 0.5  # Folders that are added within this time share one new watch.
+_QUIET_MS, _BUSY_MS = 100, 2000  # Changes are reported after a quiet spell, or after `_BUSY_MS` at most.
 
 
 class FileWatcher:
-    def __init__(self, names: Collection[str]) -> None:
-        self._names = tuple(names)
-        self._bells: dict[Path, Path] = {}  # By folder.
+    def __init__(self, file_names: Collection[str]) -> None:
+        self._file_names = tuple(file_names)
+        self._fifos: dict[Path, Path] = {}  # The wake-up FIFO of each folder.
         self._outdated = anyio.Event()
 
-    def add(self, folder: Path, bell: Path) -> None:
-        if folder not in self._bells:
-            self._bells[folder] = bell
+    def add(self, folder: Path, fifo: Path) -> None:
+        if folder not in self._fifos:
+            self._fifos[folder] = fifo
             self._outdated.set()
 
     def discard(self, folder: Path) -> None:
-        self._bells.pop(folder, None)
+        self._fifos.pop(folder, None)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
@@ -36,32 +36,30 @@ class FileWatcher:
                 self._outdated.set()  # Cancelling alone would wait seconds for the watch's thread.
 
     async def _keep_watching(self) -> None:
-        """The system's watch has fixed paths, so it is replaced when folders have joined."""
-
+        """Replace the watch whenever folders have been added, as its paths are fixed."""
         while True:
             await self._outdated.wait()
-            await anyio.sleep(_JOIN_SECONDS)
+            await anyio.sleep(_ADD_SECONDS)
             self._outdated = anyio.Event()
-            # They look once this task yields, when the new watch is armed: nothing falls in between.
-            for bell in self._bells.values():
-                ring(bell)
+            # The readers run when this task yields, after the new watch starts, so no change is lost.
+            for fifo in self._fifos.values():
+                ring(fifo)
             try:
-                if folders := [folder for folder in self._bells if folder.is_dir()]:
-                    await self._relay(folders)
+                if folders := [folder for folder in self._fifos if folder.is_dir()]:
+                    await self._watch(folders)
             except FileNotFoundError:
                 self._outdated.set()
             except (OSError, RuntimeError) as error:
                 structlog.get_logger().warning("cannot watch files; polling goes on", error=str(error))
 
-    async def _relay(self, folders: list[Path]) -> None:
-
+    async def _watch(self, folders: list[Path]) -> None:
         async for changes in awatch(
             *folders,
-            watch_filter=lambda _, path: path.endswith(self._names),
+            watch_filter=lambda _, path: path.endswith(self._file_names),
             recursive=False,
             step=_QUIET_MS,
             debounce=_BUSY_MS,
             stop_event=self._outdated,
         ):
-            for folder in {Path(path).parent for _, path in changes} & self._bells.keys():
-                ring(self._bells[folder])
+            for folder in {Path(path).parent for _, path in changes} & self._fifos.keys():
+                ring(self._fifos[folder])

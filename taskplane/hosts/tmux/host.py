@@ -1,4 +1,4 @@
-"""Lanes on this machine, each a runner in a tmux session."""
+"""The lane host for this machine, where each lane is a runner in a tmux session."""
 
 from collections.abc import AsyncGenerator
 from contextlib import ExitStack
@@ -19,36 +19,36 @@ from taskplane.worktrees.run_paths import RunPaths
 
 
 class TmuxHost:
-    def __init__(self, layout: RunPaths, poll_seconds: float) -> None:
-        self._keeper = LaneManager(layout)
+    def __init__(self, paths: RunPaths, poll_seconds: float) -> None:
+        self._lanes = LaneManager(paths)
         self._poll_seconds = poll_seconds
-        self._threads = CapacityLimiter(8)  # Many slow starts must leave threads for the rest.
+        self._threads = CapacityLimiter(8)  # Slow starts must not use up anyio's shared threads.
         self._watcher = FileWatcher([STATUS_FILE, DONE_FILE])
 
     async def run(self) -> None:
         await self._watcher.run()
 
     async def probe(self, lane: int) -> Liveness:
-        return "alive" if self._keeper.lane(lane).has_runner else "dead"
+        return "alive" if self._lanes.lane(lane).has_runner else "dead"
 
     async def start(self, job: Job) -> None:
-        await to_thread.run_sync(self._keeper.launch, self._keeper.lane(job.lane), limiter=self._threads)
+        await to_thread.run_sync(self._lanes.launch, self._lanes.lane(job.lane), limiter=self._threads)
 
     async def send(self, job: Job) -> None:
-        self._keeper.lane(job.lane).post(job)
+        self._lanes.lane(job.lane).post(job)
 
     async def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
-        lane = self._keeper.lane(job.lane)
+        lane = self._lanes.lane(job.lane)
         folder = lane.task_dir(job)
-        boxes = CheckboxPoller(job, folder)
-        with listening(lane.host_bell) as bell, ExitStack() as cleanup:
+        checkboxes = CheckboxPoller(job, folder)
+        with listening(lane.host_bell) as fifo, ExitStack() as cleanup:
             cleanup.callback(self._watcher.discard, folder)
             while True:
                 reports, is_over = lane.news(job, offset)
                 if job.role == "worker" and (offset or reports):
-                    # Only now is the folder this attempt's, and no checkout will replace it.
+                    # The attempt has reported, so no checkout will replace its folder any more.
                     self._watcher.add(folder, lane.host_bell)
-                    if count := boxes.news(at_once=is_over):
+                    if count := checkboxes.poll(force=is_over):
                         yield count
                 for report in reports:
                     yield report
@@ -56,14 +56,13 @@ class TmuxHost:
                 if is_over:
                     return
                 # All lanes poll at the same moments, which costs less than waking for each.
-                to_poll = self._poll_seconds - awake() % self._poll_seconds
-                with move_on_after(min(to_poll, boxes.put_off)):
-                    await wait_readable(bell)
-                hush(bell)
+                next_poll = self._poll_seconds - awake() % self._poll_seconds
+                with move_on_after(min(next_poll, checkboxes.retry_seconds)):
+                    await wait_readable(fifo)
+                hush(fifo)
 
     async def stop(self, lane: int) -> None:
-        await to_thread.run_sync(self._keeper.halt, self._keeper.lane(lane), limiter=self._threads)
+        await to_thread.run_sync(self._lanes.stop, self._lanes.lane(lane), limiter=self._threads)
 
     async def dismantle(self, lane: int, config: Config) -> None:
-        keeper = self._keeper
-        await to_thread.run_sync(keeper.dismantle, keeper.lane(lane), config, limiter=self._threads)
+        await to_thread.run_sync(self._lanes.dismantle, self._lanes.lane(lane), config, limiter=self._threads)

@@ -23,63 +23,65 @@ _START_SECONDS = 120
 
 
 class LaneManager:
-    def __init__(self, layout: RunPaths, node: str = "", checkouts: Mapping[str, Path] | None = None) -> None:
-        """On a cluster, this is the `node`, and the operator has the repositories in `checkouts`."""
-        self.layout, self._node, self._checkouts = layout, node, checkouts or {}
-        self._tmux = Tmux(layout.tmux_socket)
+    def __init__(self, paths: RunPaths, node: str = "", checkouts: Mapping[str, Path] | None = None) -> None:
+        """On a cluster, `node` is this machine's key and `checkouts` are the operator's repositories."""
+        self.paths, self._node, self._checkouts = paths, node, checkouts or {}
+        self._tmux = Tmux(paths.tmux_socket)
 
     def lane(self, number: int) -> Lane:
-        layout = self.layout
+        paths = self.paths
         return Lane(
             number=number,
-            slot=layout.slot(f"lane-{number}"),
-            names=layout.names,
-            root=layout.workspace.root,
-            folder=layout.lane_folder(number),
-            logs=layout.logs,
-            trees={id: (tree.checkout, tree.path) for id, tree in layout.lane_worktrees(number).items()},
+            slot=paths.slot(f"lane-{number}"),
+            names=paths.names,
+            root=paths.workspace.root,
+            folder=paths.lane_folder(number),
+            logs=paths.logs,
+            trees={repo: (tree.checkout, tree.path) for repo, tree in paths.lane_worktrees(number).items()},
             node=self._node,
             checkouts=dict(self._checkouts),
         )
 
     def launch(self, lane: Lane, environment: Mapping[str, str] = os.environ) -> None:
-        """Have a runner there. If the last one died in an attempt, that attempt is saved and ended first."""
+        """Make sure that the lane has a runner. An attempt whose runner died is saved and ended first."""
         if lane.has_runner and not _has_outdated_runner(lane):
             return
-        self.halt(lane)
+        self.stop(lane)
         lane.logs.mkdir(exist_ok=True)
         # An agent's own tmux commands must not reach the operator's server.
         inherited = {name: value for name, value in environment.items() if name not in ("TMUX", "TMUX_PANE")}
         launch = RunnerLaunch(lane=lane, environment=inherited)
         # Unlike pydantic, `json` can carry a variable that is not UTF-8.
         replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
-        session = self.layout.session(lane.number)
+        session = self.paths.session(lane.number)
         runner = module_command("taskplane.runner.main", str(lane.launch_file))
         self._tmux.start_session(session, runner, f"lane {lane.number}")
-        self._await_runner(lane, session)
+        self._wait_for_runner(lane, session)
 
-    def _await_runner(self, lane: Lane, session: str) -> None:
-        deadline, looks = awake() + _START_SECONDS, 0
+    def _wait_for_runner(self, lane: Lane, session: str) -> None:
+        deadline, polls = awake() + _START_SECONDS, 0
         while not lane.has_runner:
-            looks += 1
-            if looks % 50 == 0 and not self._tmux.has_session(session):
-                return  # Lost at birth, which the engine sees like any other lost runner.
+            polls += 1
+            if polls % 50 == 0 and not self._tmux.has_session(session):
+                return  # The runner died at once. The engine handles that like any other lost runner.
             if awake() > deadline:
                 raise UserError(f"the runner did not start in {_START_SECONDS} s; see {lane.error_log}")
             time.sleep(0.01)
 
-    def halt(self, lane: Lane) -> None:
+    def stop(self, lane: Lane) -> None:
+        """End the lane's processes and session, and save the work of an unfinished attempt."""
         is_new = not lane.folder.exists() and not any(path.exists() for _, path in lane.trees.values())
         lane.folder.mkdir(parents=True, exist_ok=True)
         if is_new:
             return
         end_processes(lane.slot, lane.recorded())
-        self._tmux.end_session(self.layout.session(lane.number))
+        self._tmux.end_session(self.paths.session(lane.number))
         lane.launch_file.unlink(missing_ok=True)
         with locked(lane.lock):
             salvage(lane, "its runner was stopped")
 
     def dismantle(self, lane: Lane, config: Config) -> None:
+        """Run the teardown commands, stop the lane, and remove its worktrees and branch."""
         try:
             if not lane.has_runner:
                 for worktree in lane.worktrees().values():
@@ -87,7 +89,7 @@ class LaneManager:
             if job := lane.job():
                 lane.sites(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
         finally:
-            self.halt(lane)
+            self.stop(lane)
             lane.feed.unlink(missing_ok=True)
             shutil.rmtree(lane.scratch_root, ignore_errors=True)
             for worktree in lane.worktrees().values():
@@ -96,12 +98,12 @@ class LaneManager:
                 worktree.original.delete_branch(lane.branch)
 
     def kill(self, lane: Lane) -> None:
-        """Unlike `halt`, it writes nothing. The work stays in the worktree."""
+        """End the lane's processes without writing anything. Unsaved work stays in the worktree."""
         end_processes(lane.slot, lane.recorded())
 
 
 def _has_outdated_runner(lane: Lane) -> bool:
-    """Whether the runner is idle, and of an earlier release, whose lanes shared the user's repository."""
+    """Whether the runner is idle and from an earlier release, whose lanes shared the user's repository."""
     if not any(worktree.is_shared() for worktree in lane.worktrees().values()):
         return False
     job = lane.job()

@@ -1,7 +1,7 @@
-"""All lanes of a batch side by side, in a session that lasts while its one viewer looks.
+"""Shows all lanes of a batch side by side, in a tmux session that ends when its one viewer detaches.
 
-A tile only draws a lane's feed, so nothing that happens to it reaches the lane. The keeper, in a window
-behind the tiles, adds and removes them as lanes come and go.
+A tile only draws a lane's feed, so nothing that happens to the tile affects the lane. A `TileManager` runs in
+a background window, and adds and removes tiles as lanes start and end.
 """
 
 import os
@@ -17,64 +17,64 @@ from taskplane.util.files import is_locked
 from taskplane.util.model import Model
 from taskplane.util.processes import module_command
 
-_LOOK_SECONDS = 0.3
-_ARRIVAL_SECONDS = 10  # For the viewer, whose tmux may fail to attach.
+_POLL_SECONDS = 0.3
+_ATTACH_SECONDS = 10  # How long to wait for the viewer, whose tmux may fail to attach.
 
 
 class TiledView(Model):
     socket: str
-    stem: str  # A lane's session is called this and its number.
-    feed: tuple[str, str]  # A lane's feed is these two with its number in between.
+    stem: str  # A lane's session is named with this prefix and the lane's number.
+    feed: tuple[str, str]  # The path of a lane's feed, before and after the lane's number.
     engine_lock: Path
     on_cluster: bool
 
-    def mirrored_lanes(self) -> set[int]:
-        """A lane on a node has no session here, only the feed that a running engine copies."""
+    def remote_lanes(self) -> set[int]:
+        """Return the lanes on cluster nodes, which have no session here but a feed that the engine copies."""
         if not (self.on_cluster and is_locked(self.engine_lock)):
             return set()
         stem = Path(self.feed[0])
-        numbers = (each.name.removeprefix(stem.name) for each in stem.parent.glob(f"{stem.name}*"))
-        return {int(each) for each in numbers if each.isdecimal() and Path(each.join(self.feed)).exists()}
+        suffixes = (folder.name.removeprefix(stem.name) for folder in stem.parent.glob(f"{stem.name}*"))
+        return {int(lane) for lane in suffixes if lane.isdecimal() and Path(lane.join(self.feed)).exists()}
 
     def open(self) -> list[str]:
-        """Start the session. Returns the command that shows it."""
+        """Start the session, and return the command that attaches to it."""
         tmux, name = Tmux(self.socket), f"{self.stem}view-{os.getpid()}"
-        keeper = module_command("taskplane.hosts.tmux.tiles", name, self.model_dump_json())
-        tmux.start_session(name, keeper, "all lanes")
+        manager = module_command("taskplane.hosts.tmux.tiles", name, self.model_dump_json())
+        tmux.start_session(name, manager, "all lanes")
         option = ["set-option", "-t", f"={name}:"]
         return tmux.attach_argv(
             name,
-            [*option, session_options.TILED, "on"],
+            [*option, session_options.TILED_OPTION, "on"],
             [*option, "destroy-unattached", "on"],
-            # Whoever came from a session of this server goes back to one when the batch ends.
-            [*option, "detach-on-destroy", "off" if tmux.is_around_us(name) else "on"],
+            # A viewer who came from a session of this server returns to one when the batch ends.
+            [*option, "detach-on-destroy", "off" if tmux.is_inside_server(name) else "on"],
         )
 
 
 class TileManager:
     def __init__(self, name: str, view: TiledView) -> None:
         self._name, self._view, self._tmux = name, view, Tmux(view.socket)
-        self._tiles: dict[int, str] = {}  # Panes, by lane.
+        self._tiles: dict[int, str] = {}  # The pane ID of each lane's tile.
         self._hidden = 0
 
     def run(self) -> None:
-        deadline = time.monotonic() + _ARRIVAL_SECONDS
+        deadline = time.monotonic() + _ATTACH_SECONDS
         try:
-            while self._look(may_be_early=time.monotonic() < deadline):
-                time.sleep(_LOOK_SECONDS)
+            while self._update(awaits_viewer=time.monotonic() < deadline):
+                time.sleep(_POLL_SECONDS)
         finally:
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
             self._tmux.end_session(self._name)
 
-    def _look(self, *, may_be_early: bool) -> bool:
-        """Returns whether there is more to show, and someone to show it to."""
-        listing = self._tmux.run(["list-panes", "-aF", "#{pane_id} #{session_attached} #{session_name}"])
-        rows = [line.split(" ", 2) for line in listing[1]] if listing[0] else []
-        ours = {pane: viewers != "0" for pane, viewers, session in rows if session == self._name}
-        named = (re.fullmatch(rf"{re.escape(self._view.stem)}(\d+)", session) for *_, session in rows)
-        lanes = {int(match[1]) for match in named if match} | self._view.mirrored_lanes()
-        self._tiles = {lane: pane for lane, pane in self._tiles.items() if pane in ours}
-        if not ours or not (may_be_early or any(ours.values())):
+    def _update(self, *, awaits_viewer: bool) -> bool:
+        """Update the tiles. Return whether the batch goes on and somebody is still watching."""
+        ok, lines = self._tmux.run(["list-panes", "-aF", "#{pane_id} #{session_attached} #{session_name}"])
+        rows = [line.split(" ", 2) for line in lines] if ok else []
+        own_panes = {pane: int(viewers) for pane, viewers, session in rows if session == self._name}
+        matches = (re.fullmatch(rf"{re.escape(self._view.stem)}(\d+)", session) for *_, session in rows)
+        lanes = {int(match[1]) for match in matches if match} | self._view.remote_lanes()
+        self._tiles = {lane: pane for lane, pane in self._tiles.items() if pane in own_panes}
+        if not own_panes or not (awaits_viewer or any(own_panes.values())):
             return False
         for lane in self._tiles.keys() - lanes:
             self._tmux.run(["kill-pane", "-t", self._tiles.pop(lane)])
@@ -82,25 +82,24 @@ class TileManager:
         for lane in sorted(lanes - self._tiles.keys()):
             if not self._add(lane):
                 break
-        self._tell_of(len(lanes) - len(self._tiles))
+        self._show_hidden_count(len(lanes) - len(self._tiles))
         return bool(lanes) or is_locked(self._view.engine_lock)
 
     def _add(self, lane: int) -> bool:
-        """In the order of the lanes. Returns whether there was room."""
-        if before := [each for each in self._tiles if each < lane]:
-            ways = [["split-window", way, "-t", self._tiles[max(before)]] for way in ("-dv", "-dh")]
+        """Add a lane's tile, keeping the tiles in order. Return whether the window had room for it."""
+        if before := [other for other in self._tiles if other < lane]:
+            choices = [["split-window", how, "-t", self._tiles[max(before)]] for how in ("-dv", "-dh")]
         elif self._tiles:
-            ways = [["split-window", way, "-t", self._tiles[min(self._tiles)]] for way in ("-bdv", "-bdh")]
+            choices = [["split-window", how, "-t", self._tiles[min(self._tiles)]] for how in ("-bdv", "-bdh")]
         else:
-            ways = [["new-window", "-t", f"={self._name}:"]]
+            choices = [["new-window", "-t", f"={self._name}:"]]
         tile = module_command("taskplane.runner.output.pane", str(lane).join(self._view.feed))
-        for way in ways:
-            made, lines = self._tmux.run([*way, "-c", "/", "-P", "-F", "#{pane_id}", "--", *tile])
-            if made and lines:
+        for command in choices:
+            created, lines = self._tmux.run([*command, "-c", "/", "-P", "-F", "#{pane_id}", "--", *tile])
+            if created and lines:
                 pane = self._tiles[lane] = lines[0]
-                self._tmux.run(
-                    *session_options.guard_pane(pane, f"lane {lane}"), *session_options.label_tiles(pane)
-                )
+                lock = session_options.lock_pane(pane, f"lane {lane}")
+                self._tmux.run(*lock, *session_options.label_tiles(pane))
                 self._arrange()
                 return True
         return False
@@ -109,11 +108,11 @@ class TileManager:
         if pane := next(iter(self._tiles.values()), None):
             self._tmux.run(["select-layout", "-t", pane, "tiled"])
 
-    def _tell_of(self, hidden: int) -> None:
+    def _show_hidden_count(self, hidden: int) -> None:
         if hidden != self._hidden:
             self._hidden = hidden
-            words = f"no room for {hidden} more · " if hidden else ""
-            self._tmux.run(["set-option", "-t", f"={self._name}:", session_options.NOTICE, words])
+            notice = f"no room for {hidden} more · " if hidden else ""
+            self._tmux.run(["set-option", "-t", f"={self._name}:", session_options.NOTICE_OPTION, notice])
 
 
 if __name__ == "__main__":

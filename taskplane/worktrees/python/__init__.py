@@ -1,1 +1,1 @@
-"""A Python environment for each worktree, made from the user's, which is only ever read."""
+"""Gives each worktree its own Python environment, made from the user's, which is never modified."""

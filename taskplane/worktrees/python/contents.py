@@ -1,4 +1,4 @@
-"""What a worktree's environment holds: a copy of a venv, or a venv on top of another Python."""
+"""Computes the files of a worktree's environment: a copy of a venv, or a venv on top of another Python."""
 
 import csv
 import io
@@ -16,65 +16,65 @@ from taskplane.worktrees.python.folders import (
     Contents,
     File,
     Link,
-    Text,
+    TextFile,
     contents_of,
     read_exactly,
 )
-from taskplane.worktrees.python.installs import Install, metadata_of_egg_link, own_installs, record_of
+from taskplane.worktrees.python.installs import ProjectInstall, egg_link_files, project_installs, read_record
 from taskplane.worktrees.python.interpreters import Interpreter
-from taskplane.worktrees.python.relocation import Relocation, interpreter_of, run_by
+from taskplane.worktrees.python.relocation import Relocation, interpreter_of, replace_shebang
 
 SYSTEM_SITE = re.compile(r"^(include-system-site-packages *= *)true", re.MULTILINE | re.IGNORECASE)
-_IGNORE_ALL: Contents = {".gitignore": Text("*\n")}
-_BASE_PTH = "zzz_taskplane_base.pth"  # Python reads them by name, and what a worker installs must come first.
+_IGNORE_ALL: Contents = {".gitignore": TextFile("*\n")}
+_BASE_PTH = "zzz_taskplane_base.pth"  # Python reads .pth files by name, and a worker's must come first.
 _MISSING = "taskplane-missing"
 _NOT_FOUND = 'raise ModuleNotFoundError(f"No module named {__name__!r}", name=__name__)\n'
 
 
 @dataclass(frozen=True)
-class Builder:
+class ContentsBuilder:
     target: Path
-    checkout: Path  # Its real path.
-    project: Path  # In the checkout.
+    checkout: Path  # With symlinks resolved.
+    project: Path  # The project's folder in the checkout.
     relocation: Relocation
 
     def copy(self, venv: Path, base: Interpreter | None) -> Contents:
-        """`base` is the venv's Python, if that also imports the packages of the Python it was made from."""
+        """Describe a copy of `venv`. `base` is its Python if the venv includes the system's packages."""
         contents = contents_of(venv)
         for name, entry in contents.items():
             if isinstance(entry, Link):
-                contents[name] = self._link(venv, name, entry)
+                contents[name] = self._relocate_link(venv, name, entry)
             elif isinstance(entry, File) and name.startswith("bin/") and (text := _script_text(venv / name)):
                 is_activation = name.startswith("bin/activate") and not name.endswith(".py")
-                moved = self.relocation.in_shell(text) if is_activation else self._script(text)
-                contents[name] = Text(moved, entry.mode)
+                moved = self.relocation.in_shell(text) if is_activation else self._relocate_script(text)
+                contents[name] = TextFile(moved, entry.mode)
         for site in venv.glob("lib/*/site-packages"):
-            within = site.relative_to(venv)
-            contents |= _under(within, self._redirections(site) | self._absolute_records(site, within))
+            subdir = site.relative_to(venv)
+            contents |= _under(subdir, self._redirections(site) | self._absolute_records(site, subdir))
             for pth in site.glob("*.pth"):
-                contents[f"{within}/{pth.name}"] = Text(self.relocation.in_pth(read_exactly(pth), site))
-            for link in site.glob("*.egg-link"):  # An uninstall would follow it.
-                contents.pop(f"{within}/{link.name}", None)
+                contents[f"{subdir}/{pth.name}"] = TextFile(self.relocation.in_pth(read_exactly(pth), site))
+            for link in site.glob("*.egg-link"):  # An uninstall would follow the link.
+                contents.pop(f"{subdir}/{link.name}", None)
             for install in self._installs(site):
-                contents = _without(contents, within, install.copied_files())
-                contents |= _under(within, self._as_editable(install, within))
+                contents = _without(contents, subdir, install.copied_files())
+                contents |= _under(subdir, self._as_editable(install, subdir))
         if base:
             # Python would run the base's .pth files as they are, and these may lead to the checkout.
-            contents["pyvenv.cfg"] = Text(SYSTEM_SITE.sub(r"\1false", read_exactly(venv / "pyvenv.cfg")))
+            contents["pyvenv.cfg"] = TextFile(SYSTEM_SITE.sub(r"\1false", read_exactly(venv / "pyvenv.cfg")))
             sites = [site for site in base.site_folders() if not site.is_relative_to(venv)]
             contents = self._on_top_of(sites, base) | contents
         return contents | _IGNORE_ALL
 
     def overlay(self, python: Interpreter) -> Contents:
-        """Conda's and the system's packages cannot be copied, as they need libraries from around them."""
+        """Describe a venv on top of `python`, whose packages need nearby libraries and cannot be copied."""
         home, version, folder = python.base_executable.parent, python.version, shlex.quote(str(self.target))
         settings = f"home = {home}\ninclude-system-site-packages = false\nversion = {version}\n"
         return {
             **self._programs_of(python),
             **self._on_top_of(python.site_folders(), python),
-            "pyvenv.cfg": Text(settings),
+            "pyvenv.cfg": TextFile(settings),
             "lib64": Link("lib"),
-            "bin/activate": Text(f'export VIRTUAL_ENV={folder}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\n'),
+            "bin/activate": TextFile(f'export VIRTUAL_ENV={folder}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\n'),
             "bin/python": Link(str(python.base_executable)),
             "bin/python3": Link("python"),
             f"bin/python{version.rpartition('.')[0]}": Link("python"),
@@ -82,7 +82,7 @@ class Builder:
         }
 
     def has_project(self, sites: Sequence[Path]) -> bool:
-        """Returns whether they lead to any of the checkout's code, or hold a copy of that."""
+        """Whether these site-packages folders lead to the checkout's code, or hold a copy of that code."""
         for site in sites:
             pths = [read_exactly(pth) for pth in site.glob("*.pth") if pth.is_file()]
             unmoved = Relocation({})
@@ -92,43 +92,43 @@ class Builder:
                 return True
         return False
 
-    def _installs(self, site: Path) -> list[Install]:
-        """Returns those whose project the worktree has."""
-        installs = own_installs(site, self.checkout, self.project)
-        return [each for each in installs if self.relocation.path(str(each.project)) != str(each.project)]
+    def _installs(self, site: Path) -> list[ProjectInstall]:
+        """Return the installs whose project is in the worktree."""
+        installs = project_installs([site], self.checkout, self.project)
+        return [found for found in installs if self.relocation.path(str(found.project)) != str(found.project)]
 
-    def _link(self, venv: Path, name: str, link: Link) -> Link:
+    def _relocate_link(self, venv: Path, name: str, link: Link) -> Link:
         path = os.path.normpath(venv / name / ".." / link.target)
         if Path(path).is_relative_to(venv):
             return Link(os.path.relpath(path, (venv / name).parent))
         return Link(path if name.startswith("bin/python") else self.relocation.path(path))
 
-    def _script(self, text: str) -> str:
+    def _relocate_script(self, text: str) -> str:
         if not interpreter_of(text):
             return self.relocation.in_shell(text)
-        return run_by(self.target / "bin/python", self.relocation.in_python(text))
+        return replace_shebang(self.target / "bin/python", self.relocation.in_python(text))
 
     def _programs_of(self, python: Interpreter) -> Contents:
-        """Returns its console scripts, and of an environment in the checkout also the other programs."""
+        """Return the console scripts of `python`, and its other programs too if it is in the checkout."""
         programs: Contents = {}
         home = python.executable.parent.resolve()
-        for folder in dict.fromkeys(each.resolve() for each in reversed(python.scripts)):
+        for folder in dict.fromkeys(scripts.resolve() for scripts in reversed(python.scripts)):
             for program in folder.glob("*"):
                 text = _script_text(program)
-                if (named := interpreter_of(text)) and named.parent.resolve() == home:
-                    programs[f"bin/{program.name}"] = Text(self._script(text), 0o755)
+                if (interpreter := interpreter_of(text)) and interpreter.parent.resolve() == home:
+                    programs[f"bin/{program.name}"] = TextFile(self._relocate_script(text), 0o755)
                 elif folder.is_relative_to(self.checkout):
                     programs[f"bin/{program.name}"] = Link(str(program))
         return programs
 
     def _on_top_of(self, sites: Sequence[Path], python: Interpreter) -> Contents:
-        """Returns the files that make a venv import from `sites` too. Installers leave those alone."""
+        """Return the files that make a venv import from `sites` too. Installers do not modify `sites`."""
         contents: Contents = {}
         own, hidden, others = list[str](), list[str](), list[str]()
         for site in sites:
             contents = self._redirections(site) | contents
             others.append(f"{site}\n")
-            # Those of old namespace packages work only in their own folder, and Python 3 needs none.
+            # The .pth files of old namespace packages work only in place, and Python 3 needs none.
             pths = (pth for pth in sorted(site.glob("[!.]*.pth")) if not pth.name.endswith("-nspkg.pth"))
             others += [self.relocation.in_pth(read_exactly(pth), site) for pth in pths if pth.is_file()]
             for install in self._installs(site):
@@ -137,58 +137,58 @@ class Builder:
                 hidden += [top[1] for top in tops if top]
             hidden += [name.removesuffix(".py") for name in self._symlinks(site)]
         # A package that a task deletes must not be found in `sites`.
-        contents |= {f"{_MISSING}/{name}.py": Text(_NOT_FOUND) for name in hidden}
-        contents[_BASE_PTH] = Text("".join([*own, f"{_MISSING}\n", *others]))
+        contents |= {f"{_MISSING}/{name}.py": TextFile(_NOT_FOUND) for name in hidden}
+        contents[_BASE_PTH] = TextFile("".join([*own, f"{_MISSING}\n", *others]))
         return _under(python.site_in_venv, contents)
 
     def _redirections(self, site: Path) -> Contents:
-        """Returns what editable installs keep in `site` besides .pth files, made to fit the worktree."""
+        """Return the files of editable installs other than .pth files, redirected to the worktree."""
         contents = self._finders(site) | self._symlinks(site)
         for link in site.glob("*.egg-link"):
-            contents |= {name: Text(text) for name, text in metadata_of_egg_link(link).items()}
+            contents |= {name: TextFile(text) for name, text in egg_link_files(link).items()}
         return contents
 
     def _symlinks(self, site: Path) -> Contents:
-        """Returns the links to the checkout's packages that `flit install --symlink` makes."""
+        """Return the links that `flit install --symlink` makes, redirected to the worktree."""
         targets = {link.name: os.path.realpath(link) for link in site.iterdir() if link.is_symlink()}
         moved = {name: self.relocation.path(target) for name, target in targets.items()}
         return {name: Link(target) for name, target in moved.items() if target != targets[name]}
 
     def _finders(self, site: Path) -> Contents:
-        """Returns the modules in which setuptools, Hatch, PDM and others map packages to the checkout."""
+        """Return the finder modules of setuptools, Hatch, PDM and others, redirected to the worktree."""
         texts = {module.name: read_exactly(module) for module in site.glob("_*.py") if module.is_file()}
         moved = {name: self.relocation.in_python(text) for name, text in texts.items()}
-        return {name: Text(text) for name, text in moved.items() if text != texts[name]}
+        return {name: TextFile(text) for name, text in moved.items() if text != texts[name]}
 
-    def _absolute_records(self, site: Path, within: Path) -> Contents:
-        """Poetry records absolute paths, so an uninstall would delete the user's files."""
+    def _absolute_records(self, site: Path, subdir: Path) -> Contents:
+        """Make Poetry's absolute RECORD paths relative, or an uninstall would delete the user's files."""
         contents: Contents = {}
         for record in site.glob("*.dist-info/RECORD"):
             if re.search(rb'(^|\n)"?/', record.read_bytes()):
-                contents[f"{record.parent.name}/RECORD"] = _record(self._recorded(record.parent, within))
+                contents[f"{record.parent.name}/RECORD"] = _record(self._removable(record.parent, subdir))
         return contents
 
-    def _recorded(self, info: Path, within: Path) -> list[str]:
-        """Returns the files that an uninstall may remove, from site-packages."""
-        site = self.target / within
-        paths = (os.path.normpath(site / self.relocation.path(row[0])) for row in record_of(info))
+    def _removable(self, info: Path, subdir: Path) -> list[str]:
+        """Return the files that an uninstall may remove, relative to site-packages."""
+        site = self.target / subdir
+        paths = (os.path.normpath(site / self.relocation.path(row[0])) for row in read_record(info))
         return [os.path.relpath(path, site) for path in paths if path.startswith(f"{self.target}/")]
 
-    def _as_editable(self, install: Install, within: Path) -> Contents:
-        """The whole folder is put on the path, so a module that a task adds is found too."""
+    def _as_editable(self, install: ProjectInstall, subdir: Path) -> Contents:
+        """Turn a copied install into an editable one, so that a module that a task adds is found too."""
         info, pth = install.info.name, f"_taskplane_{install.info.stem}.pth"
         origin = {"url": Path(self.relocation.path(str(install.project))).as_uri()}
         origin_file, copied = f"{info}/direct_url.json", set(install.copied_files())
-        kept = [path for path in self._recorded(install.info, within) if path not in copied]
+        kept = [path for path in self._removable(install.info, subdir) if path not in copied]
         return {
-            pth: Text("".join(f"{root}\n" for root in install.import_roots(self.relocation))),
-            origin_file: Text(json.dumps({**origin, "dir_info": {"editable": True}})),
+            pth: TextFile("".join(f"{root}\n" for root in install.import_roots(self.relocation))),
+            origin_file: TextFile(json.dumps({**origin, "dir_info": {"editable": True}})),
             f"{info}/RECORD": _record(dict.fromkeys([*kept, pth, origin_file])),
         }
 
 
 def _script_text(file: Path) -> str:
-    """Returns nothing for a binary, and for a file that cannot be read."""
+    """Return a script's text, or "" for a binary, large or unreadable file."""
     with suppress(OSError):
         if file.is_file() and file.stat().st_size < LARGE_BYTES:
             with file.open("rb") as opened:
@@ -197,10 +197,10 @@ def _script_text(file: Path) -> str:
     return ""
 
 
-def _record(paths: Iterable[str]) -> Text:
+def _record(paths: Iterable[str]) -> TextFile:
     text = io.StringIO()
     csv.writer(text).writerows((path, "", "") for path in paths)
-    return Text(text.getvalue())
+    return TextFile(text.getvalue())
 
 
 def _under(folder: Path, contents: Contents) -> Contents:
@@ -208,6 +208,7 @@ def _under(folder: Path, contents: Contents) -> Contents:
 
 
 def _without(contents: Contents, folder: Path, files: Sequence[str]) -> Contents:
-    """Their folders go too, or Python would import them as empty packages. One that others need returns."""
-    gone = {str(folder / each) for file in map(Path, files) for each in (file, *file.parents[:-1])}
+    """Drop the files and their folders, which Python would import as empty packages."""
+    # `synchronize` still creates any of these folders that another file needs.
+    gone = {str(folder / path) for file in map(Path, files) for path in (file, *file.parents[:-1])}
     return {name: entry for name, entry in contents.items() if name not in gone}

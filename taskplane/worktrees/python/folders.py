@@ -1,4 +1,4 @@
-"""Making a folder match a description, by changing only what differs."""
+"""Makes a folder match a description of its contents, changing only what differs."""
 
 import fcntl
 import os
@@ -21,8 +21,8 @@ class File:
     modified: int
     mode: int
 
-    def matches(self, other: "Entry | None") -> bool:
-        """Returns whether one is an unchanged copy of the other."""
+    def matches(self, other: "FolderEntry | None") -> bool:
+        """Whether one file is an unchanged copy of the other."""
         return isinstance(other, File) and self._stamp() == other._stamp()
 
     def _stamp(self) -> tuple[int, int, int]:
@@ -30,7 +30,7 @@ class File:
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class TextFile:
     content: str
     mode: int = 0o644
 
@@ -45,18 +45,18 @@ class Folder:
     pass
 
 
-Entry = File | Text | Link | Folder
-Contents = dict[str, Entry]  # By relative path. Plain strings, as there may be 100,000.
+FolderEntry = File | TextFile | Link | Folder
+Contents = dict[str, FolderEntry]  # By relative path. Plain strings, as there may be 100,000.
 Peers = Callable[[], Sequence[Path]]
 
 
 def read_exactly(path: Path | str) -> str:
-    """Returns text that `Text` writes back as the same bytes, whatever their encoding."""
+    """Read text that a `TextFile` writes back as the same bytes, whatever their encoding."""
     return os.fsdecode(Path(path).read_bytes())
 
 
 def contents_of(folder: Path) -> Contents:
-    """Returns all but the bytecode, which Python writes and validates by itself."""
+    """Describe everything in a folder except bytecode, which Python writes and validates by itself."""
     found: Contents = {}
     pending = [""]
     while pending:
@@ -78,21 +78,22 @@ def remove(path: Path) -> None:
 
 
 def make_folder(path: Path) -> None:
-    """A link is replaced, as it may lead to the user's environment."""
+    """Create a real folder. A symlink is replaced, as it may lead to the user's environment."""
     if path.is_symlink() or not path.is_dir():
         remove(path)
         path.mkdir(parents=True)
 
 
 def synchronize(folder: Path, wanted: Contents, peers: Peers, poll: Callable[[], None]) -> None:
-    """Large files are hard links to those of `peers`, other worktrees' copies, where these are unchanged.
+    """Make `folder` hold exactly `wanted`.
 
-    No file is a hard link to its source: Poetry, uv and editors overwrite files in place.
+    Large files are hard links to unchanged copies in `peers`, the environments of other worktrees. No file is
+    a hard link to its source, as Poetry, uv and editors overwrite files in place.
     """
     make_folder(folder)
     folders: Contents = {parent: Folder() for name in wanted for parent in _parents(name)}
     wanted, kept = wanted | folders, set[str]()
-    # Backwards, so that a folder comes after its files.
+    # In reverse order, a folder comes after its files.
     for name, entry in sorted(contents_of(folder).items(), reverse=True):
         if _is_current(entry, wanted.get(name)):
             kept.add(name)
@@ -102,7 +103,7 @@ def synchronize(folder: Path, wanted: Contents, peers: Peers, poll: Callable[[],
         match wanted[name]:
             case File() as source:
                 _copy(source, f"{folder}/{name}", name, peers)
-            case Text(content, mode):
+            case TextFile(content, mode):
                 (folder / name).write_bytes(os.fsencode(content))
                 (folder / name).chmod(mode)
             case Link(target):
@@ -117,7 +118,7 @@ def _parents(name: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
 
-def entry_at(path: str) -> Entry | None:
+def entry_at(path: str) -> FolderEntry | None:
     with suppress(FileNotFoundError, NotADirectoryError):
         status = os.lstat(path)
         if stat.S_ISREG(status.st_mode):
@@ -129,9 +130,9 @@ def entry_at(path: str) -> Entry | None:
     return None
 
 
-def _is_current(present: Entry, wanted: Entry | None) -> bool:
-    if isinstance(present, File) and isinstance(wanted, Text):
-        return Text(read_exactly(present.path), present.mode) == wanted
+def _is_current(present: FolderEntry, wanted: FolderEntry | None) -> bool:
+    if isinstance(present, File) and isinstance(wanted, TextFile):
+        return TextFile(read_exactly(present.path), present.mode) == wanted
     return present.matches(wanted) if isinstance(present, File) else present == wanted
 
 
@@ -146,7 +147,7 @@ def _copy(source: File, target: str, name: str, peers: Peers) -> None:
             shutil.copystat(source.path, target)
             return
         for peer in peers():
-            with suppress(OSError):  # It may be on another file system.
+            with suppress(OSError):  # The peer may be on another file system.
                 if source.matches(entry_at(f"{peer}/{name}")):
                     os.link(f"{peer}/{name}", target)
                     return
@@ -154,7 +155,7 @@ def _copy(source: File, target: str, name: str, peers: Peers) -> None:
 
 
 def _reflink(source: str, target: str) -> bool:
-    """Returns whether the file system made a copy-on-write clone."""
+    """Try to make a copy-on-write clone, and return whether the file system made one."""
     if sys.platform == "darwin":
         import ctypes  # Some builds of Python on Linux lack it.  # noqa: PLC0415
 

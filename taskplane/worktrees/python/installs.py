@@ -1,13 +1,14 @@
-"""The project's own packages among those that are installed in a site-packages folder."""
+"""Finds the project's own packages among those that are installed in site-packages."""
 
 import csv
 import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -16,47 +17,46 @@ from taskplane.worktrees.python.relocation import Relocation
 
 
 @dataclass(frozen=True)
-class Install:
+class ProjectInstall:
     info: Path  # Its .dist-info folder.
     project: Path  # The folder that it was built from.
     is_editable: bool
 
     def copied_files(self) -> list[str]:
-        """Returns the files of the project's packages, from site-packages. An editable install has none."""
+        """Return the installed package files, relative to site-packages. An editable install has none."""
         if self.is_editable:
             return []
-        paths = (row[0] for row in record_of(self.info))
+        paths = (row[0] for row in read_record(self.info))
         return [path for path in paths if re.match(r"(?!__pycache__)\w+(/|\.py$|\..*so$)", path)]
 
     def import_roots(self, relocation: Relocation) -> list[Path]:
-        """Returns the folders of the worktree that hold its top-level packages and modules."""
+        """Return the worktree's folders that hold the project's top-level packages and modules."""
         names = {re.split(r"[./]", path)[0] for path in self.copied_files()}
         with suppress(OSError):
             names |= set(read_exactly(self.info / "top_level.txt").split())
         projects = (Path(relocation.path(str(self.project))), self.project)
-        roots = {projects[0] / root for name in names if (root := _root_of(name, projects))}
-        return sorted(roots)
+        return sorted({projects[0] / root for name in names if (root := _root_of(name, projects))})
 
 
-def own_installs(site: Path, checkout: Path, project: Path) -> Iterator[Install]:
-    """Yields those built from the `checkout`, and the `project` from anywhere else, such as another clone."""
+def project_installs(sites: Iterable[Path], checkout: Path, project: Path) -> Iterator[ProjectInstall]:
+    """Yield the installs built from the `checkout`, and any other of the `project`, as from another clone."""
     own_name = _declared_name(project)
-    for info in sorted(site.glob("*.dist-info")):
+    for info in chain.from_iterable(sorted(site.glob("*.dist-info")) for site in sites):
         origin, is_editable = _origin(info)
         if origin and origin.is_relative_to(checkout.resolve()):
-            yield Install(info, origin, is_editable)
+            yield ProjectInstall(info, origin, is_editable)
         elif _normalized(info.name.partition("-")[0]) == own_name:
-            yield Install(info, origin if origin and is_editable else project, is_editable)
+            yield ProjectInstall(info, origin if origin and is_editable else project, is_editable)
 
 
-def record_of(info: Path) -> list[list[str]]:
+def read_record(info: Path) -> list[list[str]]:
     with suppress(OSError, csv.Error):
         return [row for row in csv.reader(read_exactly(info / "RECORD").splitlines()) if row]
     return []
 
 
-def metadata_of_egg_link(link: Path) -> dict[str, str]:
-    """Returns the files of an equal .dist-info folder: git ignores the .egg-info, so no worktree has it."""
+def egg_link_files(link: Path) -> dict[str, str]:
+    """Return the files of an equivalent .dist-info. Git ignores the .egg-info, so no worktree has that."""
     source = link.parent / read_exactly(link).partition("\n")[0].strip()
     for metadata in source.glob("*.egg-info/PKG-INFO"):
         egg = metadata.parent
@@ -71,7 +71,7 @@ def metadata_of_egg_link(link: Path) -> dict[str, str]:
 
 
 def _origin(info: Path) -> tuple[Path | None, bool]:
-    """Returns the project folder that it came from, and whether it is editable."""
+    """Return the project folder that a package was installed from, and whether the install is editable."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         direct = json.loads((info / "direct_url.json").read_bytes())
         if (url := urlsplit(direct["url"])).scheme == "file":
@@ -94,11 +94,11 @@ def _normalized(name: str) -> str:
 
 
 def _root_of(name: str, projects: Sequence[Path]) -> Path | None:
-    """Returns the folder that holds the package or module, relative to its project."""
-    for shape in (f"{name}/__init__.py", f"{name}.py", name):  # The last is a namespace package.
+    """Return the folder that holds the package or module, relative to its project."""
+    for candidate in (f"{name}/__init__.py", f"{name}.py", name):  # The last is a namespace package.
         for project in projects:
-            others = sorted(each.name for each in project.glob("[!.]*/") if each.name != "build")
+            others = sorted(folder.name for folder in project.glob("[!.]*/") if folder.name != "build")
             for root in ("src", ".", *others):
-                if os.path.exists(project / root / shape):  # noqa: PTH110 - False for an unreadable folder.
+                if os.path.exists(project / root / candidate):  # noqa: PTH110 - False for an unreadable folder.
                     return Path(root)
     return None

@@ -1,4 +1,4 @@
-"""What a Python says about itself."""
+"""Asks a Python interpreter, or Poetry, where its environment is."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from taskplane.util.model import Model
 
-_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 _PROBE = """\
 import sys
 sys.path[:] = filter(None, sys.path)  # No file of the project may shadow these modules.
@@ -44,26 +44,26 @@ class Interpreter(Model):
         return list(dict.fromkeys(site.resolve() for site in self.sites if site.is_dir()))
 
 
-class Questions:
-    """Each program is asked once. One that does not run has no answer."""
+class InterpreterProbe:
+    """Runs each query once and caches the answer. A program that does not run gives None."""
 
     def __init__(self, folder: Path) -> None:
-        """A version manager picks the Python by the `folder` that it runs in."""
+        """Queries run in `folder`, because a version manager picks the Python by the working directory."""
         self._folder = folder
         self._answers: dict[tuple[Sequence[str], Path], str] = {}
 
     def interpreter(self, python: Path | str) -> Interpreter | None:
-        # With -B, it writes no bytecode into the user's environment.
+        # With -B, Python writes no bytecode into the user's environment.
         with suppress(ValidationError):
-            return Interpreter.model_validate_json(self._ask((str(python), "-Bc", _PROBE), self._folder))
+            return Interpreter.model_validate_json(self._query((str(python), "-Bc", _PROBE), self._folder))
         return None
 
-    def poetrys_environment(self, project: Path) -> Path | None:
-        answer = self._ask(("poetry", "env", "info", "--path"), project)
+    def poetry_environment(self, project: Path) -> Path | None:
+        answer = self._query(("poetry", "env", "info", "--path"), project)
         return Path(answer) if answer.startswith("/") else None
 
-    def _ask(self, command: tuple[str, ...], folder: Path) -> str:
-        """Returns the last line that it prints."""
+    def _query(self, command: tuple[str, ...], folder: Path) -> str:
+        """Return the last line that the command prints."""
         if (command, folder) not in self._answers:
             output = b""
             with suppress(OSError, subprocess.TimeoutExpired):
@@ -72,7 +72,7 @@ class Questions:
                     cwd=folder if folder.is_dir() else None,  # A node's mirror has no folders.
                     stdin=subprocess.DEVNULL,
                     capture_output=True,
-                    timeout=_SECONDS,
+                    timeout=_TIMEOUT_SECONDS,
                 ).stdout
             self._answers[command, folder] = os.fsdecode(output).strip().rpartition("\n")[2]
         return self._answers[command, folder]

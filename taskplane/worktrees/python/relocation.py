@@ -1,4 +1,4 @@
-"""Turning paths into the user's checkout and environments into the same paths of a worktree."""
+"""Rewrites paths into the user's checkout and environments as the matching paths in a worktree."""
 
 import os
 import re
@@ -21,19 +21,19 @@ _LONGEST_SHEBANG = 127
 
 class Relocation:
     def __init__(self, moves: Mapping[Path, Path]) -> None:
-        """The longest key that a path is in decides."""
+        """`moves` maps source folders to target folders. The longest matching source wins."""
         real = {source.resolve(): target for source, target in moves.items()}
         self._moves = dict(sorted(real.items(), key=lambda move: -len(move[0].parts)))
 
-    def plus(self, moves: Mapping[Path, Path]) -> "Relocation":
+    def extended(self, moves: Mapping[Path, Path]) -> "Relocation":
         return Relocation({**self._moves, **moves})
 
     def path(self, path: str) -> str:
-        """Returns `path` itself if it is relative, or leads elsewhere."""
+        """Return the relocated path, or `path` itself if it is relative or outside every source."""
         if not path.startswith("/") or "\0" in path:
             return path
         parent, name = os.path.split(os.path.normpath(path))
-        # An environment's Python is a link out of it, so the last link is followed only afterwards.
+        # An environment's Python is a symlink that leads out of it, so try the unresolved name first.
         for real in (Path(os.path.realpath(parent), name), Path(os.path.realpath(path))):
             for source, target in self._moves.items():
                 if real.is_relative_to(source):
@@ -47,7 +47,7 @@ class Relocation:
         return self._in_text(code, f"{_QUOTED}|{_BARE}", shlex.quote)
 
     def in_pth(self, text: str, site: Path) -> str:
-        """Returns the lines of a `.pth` file in `site`, so that they work from any other folder."""
+        """Rewrite the lines of a `.pth` file in `site`, so that they work from any other folder."""
         lines = [line.rstrip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
         moved = (
             self.in_python(line) if line.startswith(("import ", "import\t")) else self.path(str(site / line))
@@ -64,16 +64,16 @@ class Relocation:
 
 
 def interpreter_of(script: str) -> Path | None:
-    """Returns the Python that the script names by an absolute path."""
+    """Return the Python that a script's shebang names by an absolute path."""
     return Path(shebang["python"]) if (shebang := _shebang(script)) else None
 
 
-def run_by(python: Path, script: str) -> str:
-    """Returns the script with `python` in place of the Python that it names."""
+def replace_shebang(python: Path, script: str) -> str:
     if not (shebang := _shebang(script)):
         return script
     flags, body = shebang["flags"] or "", script[shebang.end() :]
-    if len(os.fsencode(line := f"#!{python}{flags}\n")) <= _LONGEST_SHEBANG and " " not in str(python):
+    line = f"#!{python}{flags}\n"
+    if len(os.fsencode(line)) <= _LONGEST_SHEBANG and " " not in str(python):
         return line + body
     return f"""#!/bin/sh\n'''exec' {shlex.quote(str(python))}{flags} "$0" "$@"\n' '''\n{body}"""
 
