@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from taskplane.core.events import BoxesCounted
-from taskplane.runner.job import Job
+from taskplane.runner.job import WorkerJob
 from taskplane.tasks.status_file.progress import read_progress
 from taskplane.tasks.task import DONE_FILE, STATUS_FILE
 from taskplane.util.clock import awake
@@ -13,7 +13,8 @@ from taskplane.util.files import read_text
 
 
 class CheckboxPoller:
-    def __init__(self, job: Job, folder: Path) -> None:
+    def __init__(self, job: WorkerJob, folder: Path) -> None:
+        self.folder = folder
         self._job, self._status_file, self._done_file = job, folder / STATUS_FILE, folder / DONE_FILE
         self._last_read: tuple[str, bool] | None = None
         self._last_count: BoxesCounted | None = None
@@ -37,7 +38,7 @@ class CheckboxPoller:
         progress = read_progress(text, job.task.steps)
         step = next(iter(progress.unfinished), None)
         count = BoxesCounted(
-            task_id=job.task.id,
+            task_id=job.id,
             attempt=job.attempt,
             ticked=progress.ticked,
             total=progress.total,

@@ -17,7 +17,7 @@ from taskplane.hosts.ray.placements import LanePlacement, LanePlacements
 from taskplane.hosts.ray.reservations import NoCapacity, Reservations
 from taskplane.hosts.ray.retries import RETRY_SECONDS, RetryingCalls
 from taskplane.hosts.ray.transfer import LaneTransfer
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, WorkerJob
 from taskplane.runner.output import feed
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError, describe
@@ -54,12 +54,12 @@ class ClusterHost:
     async def probe(self, lane: int) -> Liveness:
         """Return "unknown" for a remote lane, without connecting. `events` notices a dead runner."""
         task_id = self._batch.lanes.get(lane)
-        if task_id and self._batch.state_of(task_id).role == "worker":
+        if task_id and self._batch.state_of(task_id).last_attempt.role == "worker":
             return "unknown"
         return await self._local.probe(lane)
 
     async def start(self, job: Job) -> None:
-        if job.role != "worker":
+        if not isinstance(job, WorkerJob):
             await self._local.start(job)
             return
         self._stopped.discard(job.lane)
@@ -77,7 +77,7 @@ class ClusterHost:
                 self._failures[job.lane] = error
 
     async def send(self, job: Job) -> None:
-        if job.role != "worker":
+        if not isinstance(job, WorkerJob):
             await self._local.send(job)
             return
         placement = self._placements.of_attempt(job)
@@ -86,7 +86,11 @@ class ClusterHost:
                 await self._call_node(job, placement, partial(self._transfer.post, placement, job))
 
     def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
-        return self._remote_events(job, offset) if job.role == "worker" else self._local.events(job, offset)
+        return (
+            self._remote_events(job, offset)
+            if isinstance(job, WorkerJob)
+            else self._local.events(job, offset)
+        )
 
     async def stop(self, lane: int) -> None:
         """Stop the lane without waiting for a lost head, which would make an abort hang."""
@@ -103,7 +107,7 @@ class ClusterHost:
         await self._local.dismantle(lane, config)
         await self._cleanup.remove_everywhere(lane)
 
-    async def _place(self, job: Job) -> LanePlacement:
+    async def _place(self, job: WorkerJob) -> LanePlacement:
         while True:
             node = await self._reserve_node(job)
             with suppress(ClusterUnreachable):
@@ -111,10 +115,10 @@ class ClusterHost:
                 return self._placements.create(self._nodes.address, node, job)
             await anyio.sleep(RETRY_SECONDS)
 
-    async def _reserve_node(self, job: Job) -> Node:
+    async def _reserve_node(self, job: WorkerJob) -> Node:
         batch, placement = self._batch, self._placements.current(job.lane)
         previous = placement.node if placement else None
-        if any(batch.state_of(id).awaits_node for id in batch.lanes.values()):
+        if any(batch.state_of(id).last_attempt.awaits_node for id in batch.lanes.values()):
             await anyio.sleep(2 * RETRY_SECONDS)  # Let the waiting tasks take any freed capacity first.
         while True:
             try:
@@ -132,14 +136,14 @@ class ClusterHost:
                 self._report_waiting(job, "the cluster")
             await anyio.sleep(RETRY_SECONDS)
 
-    def _report_waiting(self, job: Job, why: str) -> None:
-        if why != self._batch.state_of(job.task.id).awaits_node:
-            self._emit(NodeAwaited(task_id=job.task.id, attempt=job.attempt, why=why))
-            label = f"lane {job.lane} · {job.task.id} waits"
-            entry = feed.FeedEntry("aside", f"{job.task.id} waits for {why}.", label)
+    def _report_waiting(self, job: WorkerJob, why: str) -> None:
+        if why != self._batch.state_of(job.id).last_attempt.awaits_node:
+            self._emit(NodeAwaited(task_id=job.id, attempt=job.attempt, why=why))
+            label = f"lane {job.lane} · {job.id} waits"
+            entry = feed.FeedEntry("aside", f"{job.id} waits for {why}.", label)
             self._transfer.append_to_feed(job.lane, entry)
 
-    async def _remote_events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
+    async def _remote_events(self, job: WorkerJob, offset: int) -> AsyncGenerator[Event]:
         if not (placement := self._placements.of_attempt(job)):
             return
         try:
@@ -161,7 +165,7 @@ class ClusterHost:
             ending = await self._give_up(job, placement, offset, error)
             yield await self._blame_node(job, placement, ending)
 
-    async def _follow(self, job: Job, placement: LanePlacement, offset: int) -> AsyncGenerator[Event]:
+    async def _follow(self, job: WorkerJob, placement: LanePlacement, offset: int) -> AsyncGenerator[Event]:
         cursor = await to_thread.run_sync(self._transfer.cursor, placement, offset)
         while True:
             wait = partial(self._transfer.wait_for_updates, placement, cursor)
@@ -170,7 +174,7 @@ class ClusterHost:
             await to_thread.run_sync(self._transfer.store, placement, updates)
             for event in updates.events:
                 if isinstance(event, AttemptEnded):
-                    self._transfer.append_to_feed(job.lane, feed.idle(job.lane, job.task.id))
+                    self._transfer.append_to_feed(job.lane, feed.idle(job.lane, job.id))
                     await self._release(job.lane)
                     event = await self._blame_node(job, placement, event)
                 yield event
@@ -179,7 +183,7 @@ class ClusterHost:
             cursor = updates.cursor
 
     async def _give_up(
-        self, job: Job, placement: LanePlacement, offset: int, error: UserError
+        self, job: WorkerJob, placement: LanePlacement, offset: int, error: UserError
     ) -> AttemptEnded:
         """Mark the placement as lost, and return the event that ends the attempt."""
         self._placements.save(placement.model_copy(update={"lost_at": offset}))
@@ -188,11 +192,11 @@ class ClusterHost:
         is_unreachable = isinstance(error, ClusterUnreachable)
         is_loss = is_unreachable or offset > 0  # Otherwise the node could not even start the attempt.
         cause = error if is_unreachable else f"the node {placement.node.name} has failed: {error}"
-        entry = feed.idle(job.lane, job.task.id)._replace(kind="bad", text=str(error))
+        entry = feed.idle(job.lane, job.id)._replace(kind="bad", text=str(error))
         self._transfer.append_to_feed(job.lane, entry)
         await self._release(job.lane)
         return AttemptEnded(
-            task_id=job.task.id,
+            task_id=job.id,
             attempt=job.attempt,
             outcome="lost_node" if is_loss else "unknown",
             reason=f"{cause}; what had not been committed is not here" if is_loss else describe(error),
@@ -200,7 +204,9 @@ class ClusterHost:
             lost=job.repos,
         )
 
-    async def _blame_node(self, job: Job, placement: LanePlacement, ending: AttemptEnded) -> AttemptEnded:
+    async def _blame_node(
+        self, job: WorkerJob, placement: LanePlacement, ending: AttemptEnded
+    ) -> AttemptEnded:
         """Attribute a failed setup or a missing login to the node, if another node can be tried."""
         before_work = ending.outcome in ("crashed", "unknown") and not ending.commits
         if not (before_work or ending.hold == "login"):
@@ -213,8 +219,8 @@ class ClusterHost:
                 update |= {"outcome": "unfit_node", "hold": None}
         return ending.model_copy(update=update)
 
-    def _failed_on(self, job: Job) -> frozenset[str]:
-        return self._batch.state_of(job.task.id).failed_on
+    def _failed_on(self, job: WorkerJob) -> frozenset[str]:
+        return self._batch.tasks[job.id].failed_on
 
     async def _wait_for_disk(self) -> None:
         """Wait while the local disk is full. Until then, the work is safest on its node."""
@@ -226,7 +232,12 @@ class ClusterHost:
         self._placed.pop(lane, None)
 
     async def _call_node(
-        self, job: Job, placement: LanePlacement, call: Callable[[], ReturnT], *, read_only: bool = False
+        self,
+        job: WorkerJob,
+        placement: LanePlacement,
+        call: Callable[[], ReturnT],
+        *,
+        read_only: bool = False,
     ) -> ReturnT:
         """Call the node of a running attempt, retrying unless the lane has been stopped."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from taskplane.core.events import AttemptEnded, BoxesCounted, Commits, LaneReport
 from taskplane.git.command import GitError
 from taskplane.hosts.checkbox_poller import CheckboxPoller
-from taskplane.runner.job import Job
+from taskplane.runner.job import WorkerJob
 from taskplane.runner.lane_files import Lane
 from taskplane.runner.save_attempt import checkpoints
 from taskplane.runner.wakeup_fifo import hush, listening
@@ -50,7 +50,7 @@ def file_sizes(files: Iterable[Path]) -> tuple[int, ...]:
     return tuple(file.stat().st_size if file.exists() else 0 for file in files)
 
 
-def wait_for_updates(lane: Lane, job: Job, cursor: Cursor) -> LaneUpdates:
+def wait_for_updates(lane: Lane, job: WorkerJob, cursor: Cursor) -> LaneUpdates:
     deadline, checkboxes = awake() + _WAIT_SECONDS, CheckboxPoller(job, lane.task_dir(job))
     pause = min(max(job.news_seconds, _SHORTEST_PAUSE), _LONGEST_PAUSE)
     with listening(lane.host_bell) as fifo:
@@ -64,10 +64,10 @@ def wait_for_updates(lane: Lane, job: Job, cursor: Cursor) -> LaneUpdates:
                 return updates
 
 
-def _collect(lane: Lane, job: Job, cursor: Cursor, checkboxes: CheckboxPoller) -> LaneUpdates:
+def _collect(lane: Lane, job: WorkerJob, cursor: Cursor, checkboxes: CheckboxPoller) -> LaneUpdates:
     """Collect the updates. Reports are read first, so the commits and lines that they name come with them."""
     reports, is_over = lane.news(job, cursor.offset)
-    files = zip(log_files(lane, job.task.id), cursor.sizes, strict=True)
+    files = zip(log_files(lane, job.id), cursor.sizes, strict=True)
     logs = tuple(_read_log(file, size, to_end=is_over) for file, size in files)
     if any(len(chunk) == _CHUNK_BYTES for chunk in logs):  # More follows, and the end must come last.
         reports, is_over = [], False
@@ -84,7 +84,7 @@ def _collect(lane: Lane, job: Job, cursor: Cursor, checkboxes: CheckboxPoller) -
     return LaneUpdates(advanced, (*new_counts, *reports), is_over, logs)
 
 
-def _branch_heads(lane: Lane, job: Job) -> Commits:
+def _branch_heads(lane: Lane, job: WorkerJob) -> Commits:
     heads, worktrees = {}, lane.worktrees()
     for repo in job.repos:
         with suppress(GitError):  # The worktree is yet to be made, or has been deleted.

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from taskplane.core.state.batch import BatchState
 from taskplane.hosts.ray.nodes import Node
-from taskplane.runner.job import Job, attempt_key
+from taskplane.runner.job import WorkerJob, attempt_key
 from taskplane.util.files import replace_text
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot
@@ -48,7 +48,7 @@ class LanePlacement(Model):
     def is_running(self, batch: BatchState) -> bool:
         """Whether the journal says that the attempt is still running in this lane."""
         is_in_lane = batch.lanes.get(self.lane) == self.task_id
-        return is_in_lane and batch.state_of(self.task_id).attempt == self.attempt
+        return is_in_lane and batch.state_of(self.task_id).last_attempt.number == self.attempt
 
 
 class LanePlacements:
@@ -66,7 +66,7 @@ class LanePlacements:
                 found.append(LanePlacement.model_validate_json(file.read_bytes()))
         return sorted(found, key=lambda placement: placement.order)
 
-    def of_attempt(self, job: Job) -> LanePlacement | None:
+    def of_attempt(self, job: WorkerJob) -> LanePlacement | None:
         return next((found for found in reversed(self.of_lane(job.lane)) if found.key == job.key), None)
 
     def current(self, lane: int) -> LanePlacement | None:
@@ -74,7 +74,7 @@ class LanePlacements:
         found = self.of_lane(lane)
         return found[-1] if found and not found[-1].is_lost else None
 
-    def create(self, cluster: str, node: Node, job: Job) -> LanePlacement:
+    def create(self, cluster: str, node: Node, job: WorkerJob) -> LanePlacement:
         """Record a placement. It replaces the lane's earlier placement on the same node."""
         order = max((placement.order for placement in self.of_lane(job.lane)), default=0) + 1
         placement = LanePlacement(
@@ -83,7 +83,7 @@ class LanePlacements:
             project=self._project,
             lane=job.lane,
             order=order,
-            task_id=job.task.id,
+            task_id=job.id,
             attempt=job.attempt,
         )
         self.save(placement)

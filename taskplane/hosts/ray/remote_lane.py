@@ -16,7 +16,7 @@ from taskplane.hosts.ray import node_info
 from taskplane.hosts.ray.lane_updates import Cursor, LaneUpdates, file_sizes, log_files, wait_for_updates
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.hosts.tmux.sessions import Tmux
-from taskplane.runner.job import Job
+from taskplane.runner.job import WorkerJob
 from taskplane.runner.lane_files import RAYLET, Lane
 from taskplane.settings.models.config import Config, Lanes, Orchestrator
 from taskplane.settings.workspace.workspace import Workspace
@@ -113,11 +113,11 @@ class RemoteLane:
         worktrees = {repo: str(path) for repo, (_, path) in lane.trees.items()}
         return RemoteLaneInfo(session, attach_argv, worktrees, file_sizes(log_files(lane, task_id)))
 
-    def post(self, job: Job) -> None:
+    def post(self, job: WorkerJob) -> None:
         self._lane.post(job)
 
     def updates(self, attempt: str, cursor: Cursor) -> LaneUpdates:
-        if not (job := self._lane.job()) or job.key != attempt:
+        if not isinstance(job := self._lane.job(), WorkerJob) or job.key != attempt:
             return LaneUpdates(cursor, is_over=True)
         self._check_disk()
         if self._lane.is_cut_off:

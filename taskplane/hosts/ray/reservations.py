@@ -10,7 +10,7 @@ from taskplane.hosts.ray.driver import RayDriver, RayNode, ResourceRequest
 from taskplane.hosts.ray.errors import HeadLost
 from taskplane.hosts.ray.node_info import check_node_ready
 from taskplane.hosts.ray.nodes import Node, Nodes
-from taskplane.runner.job import Job
+from taskplane.runner.job import WorkerJob
 from taskplane.settings.models.features import Cluster
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError, describe
@@ -42,7 +42,7 @@ class Reservations:
         self._held: dict[int, tuple[ClusterConnection, str]] = {}  # Each ends with its connection.
         self._unfit: dict[tuple[str, _Programs], tuple[float, str]] = {}  # Since when, and why.
 
-    def reserve(self, job: Job, previous: Node | None, failed_on: Collection[str]) -> Node:
+    def reserve(self, job: WorkerJob, previous: Node | None, failed_on: Collection[str]) -> Node:
         """Reserve a node. Avoid those that the task `failed_on`, and prefer the lane's `previous` node."""
         connection, request, members = self._nodes.connect(), room_of(job.config.cluster), self._members()
         unfit = self._unfit_for(job, members)
@@ -68,11 +68,11 @@ class Reservations:
         self._held[job.lane] = connection, chosen
         return node
 
-    def has_other_node(self, job: Job, names: Collection[str]) -> bool:
+    def has_other_node(self, job: WorkerJob, names: Collection[str]) -> bool:
         """Whether a node other than the named ones could take the job, as far as is known."""
         return self._any_fits(job, self._members(), names)
 
-    def renew(self, job: Job, node: Node) -> None:
+    def renew(self, job: WorkerJob, node: Node) -> None:
         """Renew the reservation of an attempt that is on the node already, without waiting for Ray."""
         connection, ray_id = self._nodes.connect(), self._nodes.find(node).member
         if self._held.get(job.lane) != (connection, ray_id):
@@ -92,12 +92,12 @@ class Reservations:
     def _members(self) -> dict[str, RayNode]:
         return {member.id: member for member in self._nodes.members()}
 
-    def _any_fits(self, job: Job, members: Mapping[str, RayNode], excluded: Collection[str]) -> bool:
+    def _any_fits(self, job: WorkerJob, members: Mapping[str, RayNode], excluded: Collection[str]) -> bool:
         request, unfit = room_of(job.config.cluster), self._unfit_for(job, members)
         usable = (member for id, member in members.items() if id not in unfit and member.name not in excluded)
         return any(map(request.times_in, usable))
 
-    def _unfit_for(self, job: Job, members: Collection[str]) -> dict[str, tuple[float, str]]:
+    def _unfit_for(self, job: WorkerJob, members: Collection[str]) -> dict[str, tuple[float, str]]:
         programs = _programs(job)
         return {id: found for id in members if (found := self._unfit.get((id, programs)))}
 
@@ -116,7 +116,7 @@ class Reservations:
         taken = Counter(id for other, (_, id) in list(self._held.items()) if other != lane)
         return any(taken[member.id] < request.times_in(member) for member in nodes)
 
-    def _check_node(self, member: RayNode, job: Job) -> Node | None:
+    def _check_node(self, member: RayNode, job: WorkerJob) -> Node | None:
         """Return the node if it has the programs that the job needs, and otherwise mark it as unfit."""
         try:
             node = self._nodes.greet(member)
@@ -130,5 +130,5 @@ class Reservations:
         return node
 
 
-def _programs(job: Job) -> _Programs:
+def _programs(job: WorkerJob) -> _Programs:
     return frozenset(agent.command for agent in agents_in(job.seats.values()))

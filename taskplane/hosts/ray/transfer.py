@@ -15,7 +15,7 @@ from taskplane.hosts.ray.nodes import Nodes
 from taskplane.hosts.ray.placements import LanePlacement, LanePlacements
 from taskplane.hosts.ray.remote_lane import MirrorSource, RemoteLane
 from taskplane.hosts.tmux.lane_manager import LaneManager
-from taskplane.runner.job import Job
+from taskplane.runner.job import WorkerJob
 from taskplane.runner.output import feed
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
@@ -39,7 +39,7 @@ class LaneTransfer:
         # A bundle builds on what the mirror had when it was asked, so each node gets one at a time.
         self._node_locks = defaultdict[str, threading.Lock](threading.Lock)
 
-    def launch(self, placement: LanePlacement, job: Job) -> LanePlaced:
+    def launch(self, placement: LanePlacement, job: WorkerJob) -> LanePlaced:
         """Send the job's commits to the node, and make sure that the lane has a runner there."""
         node, remote, lane = placement.node, self._remote(placement), self._local.lane(placement.lane)
         with self._node_locks[node.key]:
@@ -47,16 +47,16 @@ class LaneTransfer:
             repos = (*job.repos, *job.references)
             bundles = {repo: self._pack(job, repo, remote.sent_ref, bases[repo]) for repo in repos}
             self._nodes.call(node, remote.receive, bundles, job.tips)
-        info = self._nodes.call(node, remote.launch, job.task.id, sent_variables(job.config))
+        info = self._nodes.call(node, remote.launch, job.id, sent_variables(job.config))
         for folder in (lane.folder, lane.logs):
             folder.mkdir(parents=True, exist_ok=True)
         if placement.shifts is None:
-            sizes = zip(file_sizes(log_files(lane, job.task.id)), info.sizes, strict=True)
+            sizes = zip(file_sizes(log_files(lane, job.id)), info.sizes, strict=True)
             shifts = tuple(ours - theirs for ours, theirs in sizes)
             self._placements.save(placement.model_copy(update={"shifts": shifts}))
         login = f"{node.user}@{self._nodes.find(node).address}"
         return LanePlaced(
-            task_id=job.task.id,
+            task_id=job.id,
             attempt=job.attempt,
             node=node.name,
             session=info.session,
@@ -64,7 +64,7 @@ class LaneTransfer:
             worktrees=info.worktrees,
         )
 
-    def post(self, placement: LanePlacement, job: Job) -> None:
+    def post(self, placement: LanePlacement, job: WorkerJob) -> None:
         self._nodes.call(placement.node, self._remote(placement).post, job)
 
     def stop(self, placement: LanePlacement) -> None:
@@ -128,13 +128,15 @@ class LaneTransfer:
     def _pin(self, placement: LanePlacement) -> str:
         return self._paths.names.pin(placement.task_id, placement.attempt)
 
-    def _pack(self, job: Job, repo: str, ref: str, known: str | None) -> bytes:
+    def _pack(self, job: WorkerJob, repo: str, ref: str, known: str | None) -> bytes:
         repository = self._paths.repositories[repo]
-        commits = [by_repo[repo] for by_repo in (job.tips, job.saved, job.rejected_work) if repo in by_repo]
+        commits = [
+            by_repo[repo] for by_repo in (job.tips, job.saved, job.handoff.rejected_work) if repo in by_repo
+        ]
         # An agent may have rewritten an approved commit, and a reviewed commit may have been lost.
         approved = (review.commits for review in job.reviews if review.passed)
         commits += filter(repository.resolve, {by_repo[repo] for by_repo in approved if repo in by_repo})
-        edits = job.revision.tree if job.revision and repo == job.placement.repo else None
+        edits = job.handoff.revision.tree if job.handoff.revision and repo == job.placement.repo else None
         return pack(repository, ref, commits, [known] if known else [], edits)
 
     def _remote(self, placement: LanePlacement) -> RemoteLane:

@@ -10,7 +10,7 @@ from taskplane.hosts.checkbox_poller import CheckboxPoller
 from taskplane.hosts.protocol import Liveness
 from taskplane.hosts.tmux.file_watcher import FileWatcher
 from taskplane.hosts.tmux.lane_manager import LaneManager
-from taskplane.runner.job import Job
+from taskplane.runner.job import Job, WorkerJob
 from taskplane.runner.wakeup_fifo import hush, listening
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import DONE_FILE, STATUS_FILE
@@ -39,15 +39,15 @@ class TmuxHost:
 
     async def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
         lane = self._lanes.lane(job.lane)
-        folder = lane.task_dir(job)
-        checkboxes = CheckboxPoller(job, folder)
+        checkboxes = CheckboxPoller(job, lane.task_dir(job)) if isinstance(job, WorkerJob) else None
         with listening(lane.host_bell) as fifo, ExitStack() as cleanup:
-            cleanup.callback(self._watcher.discard, folder)
+            if checkboxes:
+                cleanup.callback(self._watcher.discard, checkboxes.folder)
             while True:
                 reports, is_over = lane.news(job, offset)
-                if job.role == "worker" and (offset or reports):
+                if checkboxes and (offset or reports):
                     # The attempt has reported, so no checkout will replace its folder any more.
-                    self._watcher.add(folder, lane.host_bell)
+                    self._watcher.add(checkboxes.folder, lane.host_bell)
                     if count := checkboxes.poll(force=is_over):
                         yield count
                 for report in reports:
@@ -57,7 +57,7 @@ class TmuxHost:
                     return
                 # All lanes poll at the same moments, which costs less than waking for each.
                 next_poll = self._poll_seconds - awake() % self._poll_seconds
-                with move_on_after(min(next_poll, checkboxes.retry_seconds)):
+                with move_on_after(min(next_poll, checkboxes.retry_seconds) if checkboxes else next_poll):
                     await wait_readable(fifo)
                 hush(fifo)
 
