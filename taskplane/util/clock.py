@@ -1,4 +1,4 @@
-"""Two clocks: `now` for moments, as events and JSON have them, and `awake` for every timeout."""
+"""Two clocks: `now` gives the timestamps in events and JSON, and `awake` measures every timeout."""
 
 import subprocess
 import threading
@@ -9,25 +9,26 @@ from typing import Any, AnyStr
 from taskplane.util.sleeps import Sleep, awake_ms
 
 _BEAT_SECONDS = 0.25
-_GAP_SECONDS = 2  # So long without a beat, this process has not run.
-_SLEEP_MS = 5000  # A shorter gap may be a busy machine's.
+_GAP_SECONDS = 2  # After this long without a beat, the process is taken to have been stopped.
+_SLEEP_MS = 5000  # A shorter gap may only mean that the machine was busy.
+_lock = threading.Lock()
 
 
 def now() -> int:
-    """Milliseconds since the epoch."""
+    """Return the milliseconds since the epoch."""
     return time.time_ns() // 1_000_000
 
 
-def shown(moment: int) -> str:
-    """In local time, with the day unless that is today."""
-    local = time.localtime(moment / 1000)
+def shown(timestamp_ms: int) -> str:
+    """Format a timestamp in local time, with the date unless it is today."""
+    local = time.localtime(timestamp_ms / 1000)
     return time.strftime("%H:%M:%S" if local[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M:%S", local)
 
 
 class Pulse:
-    """Finds the gaps between its beats.
+    """Detects when the machine slept or the process was frozen, from the gaps between regular beats.
 
-    `time.monotonic` stands still in a suspension on Linux and macOS, but runs on for a frozen process.
+    `time.monotonic` stops during a suspend on Linux and macOS, but keeps running for a frozen process.
     """
 
     def __init__(self, monotonic: float, wall: int) -> None:
@@ -43,37 +44,36 @@ class Pulse:
 
 
 def awake() -> float:
-    """Seconds from some start. It stands still while the machine sleeps, or this process is frozen."""
+    """Return monotonic seconds that do not advance while the machine sleeps or this process is frozen."""
     return _beat().awake
 
 
 def sleeps() -> list[Sleep]:
-    """Those that this process has seen since it first asked."""
+    """Return the sleeps that this process has detected since it first read the `awake` clock."""
     return list(_beat().sleeps)
 
 
 def seconds_awake_since(timestamp: float) -> float:
-    """For a file's time."""
+    """Return the seconds since a file's timestamp, not counting sleeps."""
     return awake_ms(sleeps(), int(timestamp * 1000), now()) / 1000
 
 
 def communicate(process: subprocess.Popen[AnyStr], stdin: AnyStr, seconds: float) -> tuple[Any, Any]:
-    """`Popen.communicate`, with a timeout by `awake`."""
-    deadline, unsent = awake() + seconds, list[AnyStr]([stdin])
+    """Like `Popen.communicate`, but time spent asleep does not count toward the timeout."""
+    deadline = awake() + seconds
+    unsent: AnyStr | None = stdin
     while True:
         try:
             wait = min(deadline - awake(), 3600)  # The system refuses to wait for weeks.
-            return process.communicate(unsent.pop() if unsent else None, wait)
+            return process.communicate(unsent, wait)
         except subprocess.TimeoutExpired:
+            unsent = None  # `Popen` accepts the input only once.
             if awake() >= deadline:
                 raise
 
 
-_lock = threading.Lock()
-
-
 def _beat() -> Pulse:
-    """Each reader beats too, as it may be the first thread to wake."""
+    """Update the heartbeat. Readers call this too, as a reader may be the first thread to wake."""
     with _lock:
         (pulse := _pulse()).beat(time.monotonic(), now())
         return pulse

@@ -1,4 +1,4 @@
-"""Faults that the user can fix. They are shown as messages, never as tracebacks."""
+"""Errors that the user can fix. They are shown as messages, never as tracebacks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from textwrap import indent
 
 @dataclass(frozen=True)
 class Problem:
-    """An error or a warning, with its place where it has one."""
+    """An error or a warning, with its file and line if they are known."""
 
     message: str
     file: str | None = None
     line: int | None = None
 
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.file, self.line) if part)
-        return f"{place}: {self.message}" if place else self.message
+        location = ":".join(str(part) for part in (self.file, self.line) if part)
+        return f"{location}: {self.message}" if location else self.message
 
 
 class UserError(Exception):
-    """Says what happened; `hint` says what to do next."""
+    """An error whose message says what happened, and whose `hint` says what to do next."""
 
     def __init__(self, message: str, *, hint: str | None = None, exit_code: int = 2) -> None:
         super().__init__(message)
@@ -32,7 +32,7 @@ class UserError(Exception):
 
 
 def describe(error: UserError | OSError) -> str:
-    """The fault and its hint as one text, for the journal."""
+    """Return the error and its hint as one string, for the journal."""
     hint = error.hint if isinstance(error, UserError) else None
     return f"{error}; {hint}" if hint else str(error)
 

@@ -1,4 +1,4 @@
-"""Reading, replacing and locking files."""
+"""Reading, replacing and locking files, and checking for free disk space."""
 
 import fcntl
 import os
@@ -12,13 +12,15 @@ from taskplane.util.errors import UserError
 from taskplane.util.text import with_newlines
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024
+FULL_BYTES = 32 << 20  # A disk with less free space counts as full: some refuse writes before zero.
+ROOM_BYTES = 2 * FULL_BYTES  # A batch that waits for disk space resumes once this much is free.
 
 
 def read_text(path: Path | str, errors: str = "strict") -> str:
-    """With any byte-order mark dropped, and line ends as newlines."""
+    """Read a UTF-8 file, dropping any byte-order mark and converting line endings to newlines."""
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 - a Path takes longer to make than a prompt to read.
-            content = file.read(MAX_TEXT_BYTES + 1)  # A device or a pipe does not tell its size.
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_TEXT_BYTES + 1)  # A device or a pipe does not report its size.
         if len(content) > MAX_TEXT_BYTES:
             hint = "move what is long to another file, and name that"
             raise UserError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MiB", hint=hint)
@@ -32,40 +34,40 @@ def read_text(path: Path | str, errors: str = "strict") -> str:
 
 
 def text_if_any(path: Path) -> str:
-    """Empty if there is no such file. For git's own files, which have no limit and need not be UTF-8."""
+    """Return the file's text, or "" if it is missing. Git's own files may have any size and encoding."""
     return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
 
 
 def last_text(file: IO[bytes], size: int) -> str:
-    """Of an open file's last `size` bytes."""
+    """Return the last `size` bytes of an open file as text."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - size))
     return file.read(size).decode(errors="replace")
 
 
 def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
-    """Write so that a reader, or a crash, finds the old text or the new, never a part."""
-    draft = path.with_name(f"{path.name}.tmp")
+    """Write atomically: a reader, or a restart after a crash, finds the old text or the new, never a part."""
+    temporary = path.with_name(f"{path.name}.tmp")
     try:
-        if draft.is_symlink():  # The text would go wherever it leads.
-            draft.unlink()
-        draft.touch(mode)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+        if temporary.is_symlink():  # Writing would overwrite the link's target.
+            temporary.unlink()
+        temporary.touch(mode)
+        temporary.write_text(text, encoding="utf-8")
+        temporary.replace(path)
     except OSError:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         raise
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Wait for the lock. It frees itself if its holder dies."""
+    """Wait for an exclusive lock on the file. The lock is released if its holder dies."""
     with path.open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 def try_lock(path: Path) -> IO[bytes] | None:
-    """The lock, held until every copy of the file is closed; None if another process has it."""
+    """Lock the file until every copy of the returned handle is closed. Return None if it is locked."""
     file = path.open("ab")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -86,13 +88,9 @@ def is_locked(path: Path) -> bool:
     return False
 
 
-FULL_BYTES = 32 << 20  # With less, a failure may be the disk's. Some file systems refuse writes before zero.
-ROOM_BYTES = 2 * FULL_BYTES
-
-
 def full_disk(folders: Iterable[Path], needed: int = FULL_BYTES) -> Path | None:
-    """The first folder that has less room than that."""
-    return next((each for each in folders if each.exists() and shutil.disk_usage(each).free < needed), None)
+    """Return the first folder whose disk has fewer than `needed` bytes free."""
+    return next((path for path in folders if path.exists() and shutil.disk_usage(path).free < needed), None)
 
 
 def check_room(folder: Path) -> None:

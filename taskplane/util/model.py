@@ -8,11 +8,11 @@ from pydantic.alias_generators import to_camel
 
 
 class Model(BaseModel):
-    """Immutable; snake_case in Python and camelCase in JSON."""
+    """An immutable model whose fields are snake_case in Python and camelCase in JSON."""
 
     model_config = ConfigDict(
         frozen=True,
-        alias_generator=cache(to_camel),
+        alias_generator=to_camel,
         protected_namespaces=(),
         validate_by_name=True,
         serialize_by_alias=True,

@@ -1,4 +1,4 @@
-"""Ending the processes that we started, and no others."""
+"""Starting Taskplane's own modules, and finding and ending the processes that Taskplane started."""
 
 import ctypes
 import os
@@ -12,10 +12,13 @@ import psutil
 from taskplane.util.clock import awake
 from taskplane.util.model import Model
 
-# Every descendant inherits this variable, so it finds even those that detached from their parent.
+# Every descendant inherits this variable, so even a process that detached from its parent can be found.
 # Its value is a slot and a purpose, as in `tp_1a2b_lane1.setup`; the slot alone owns every purpose.
 OWNER_VARIABLE = "TASKPLANE_OWNER"
-POLITE_SECONDS = 2
+# With -P, no file in the user's project can shadow one of our modules.
+# Most tests replace this with a program that forks a Python which has imported everything already.
+LAUNCHER: tuple[str, ...] = (sys.executable, "-P", "-m")
+_GRACE_SECONDS = 2  # The time between SIGTERM and SIGKILL.
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -23,7 +26,7 @@ class ProcessId(Model):
     """It tells a process from a later one with the same number."""
 
     pid: int
-    birth: int  # psutil's hash: it goes by the start and, unlike `create_time`, not by the clock's setting.
+    birth: int  # psutil's hash of the start time. Unlike `create_time`, it survives a change of the clock.
 
     @classmethod
     def of(cls, pid: int) -> "ProcessId":
@@ -39,18 +42,16 @@ class ProcessId(Model):
         return None
 
     def runs(self) -> bool:
-        with suppress(psutil.Error):
-            return (process := self.find()) is not None and process.status() != psutil.STATUS_ZOMBIE
-        return False
+        return (process := self.find()) is not None and _is_running(process)
 
 
 def adopt_orphans() -> bool:
-    """Become the parent of descendants whose own parent dies. Only Linux can."""
+    """Become the parent of descendants whose own parent dies. Return whether that worked (Linux only)."""
     return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def own_children() -> set[ProcessId]:
-    """Those that still run; any that has ended is reaped."""
+    """Reap the child processes that have ended, and return the ones that still run."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -60,7 +61,10 @@ def own_children() -> set[ProcessId]:
 
 
 def in_sessions(leaders: Container[int]) -> set[ProcessId]:
-    """An orphan stays in its session. That finds Apple's programs, whose environment macOS hides."""
+    """Return the processes in the sessions of `leaders`.
+
+    An orphan stays in its session, so this also finds Apple's programs, whose environment macOS hides.
+    """
     found = set()
     for pid in psutil.pids():
         with suppress(OSError):
@@ -70,48 +74,44 @@ def in_sessions(leaders: Container[int]) -> set[ProcessId]:
 
 
 def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:
-    """End `roots`, all that carry the mark of `owner`, and their descendants; never the caller."""
-    living = _family(owner, [process for root in roots if (process := root.find())])
-    for process in living:
+    """End `roots`, every process tagged with `owner`, and their descendants, but never the caller."""
+    running = _owned_processes(owner, [process for root in roots if (process := root.find())])
+    for process in running:
         with suppress(psutil.Error):
             process.terminate()
-    deadline = awake() + POLITE_SECONDS
-    while any(map(_runs, living)) and awake() < deadline:
+    deadline = awake() + _GRACE_SECONDS
+    while any(map(_is_running, running)) and awake() < deadline:
         time.sleep(0.005)
     # Look again each round: a process may fork while it is being ended.
-    while living and (living := _family(owner, living)) and awake() < deadline + POLITE_SECONDS:
-        for process in living:
+    while running and (running := _owned_processes(owner, running)) and awake() < deadline + _GRACE_SECONDS:
+        for process in running:
             with suppress(psutil.Error):
                 process.kill()
         time.sleep(0.005)
 
 
-def _family(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
-    found = dict.fromkeys(filter(_runs, roots))
+def _owned_processes(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
+    found = dict.fromkeys(filter(_is_running, roots))
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            mark = (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE, "")
-            if f"{mark}.".startswith(f"{owner}."):
+            tag = (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE, "")
+            if f"{tag}.".startswith(f"{owner}."):
                 found[process] = None
     if not found:
         return []
-    found |= dict.fromkeys(filter(None, map(ProcessId.find, in_sessions({each.pid for each in found}))))
+    same_session = in_sessions({process.pid for process in found})
+    found |= dict.fromkeys(filter(None, map(ProcessId.find, same_session)))
     for process in list(found):
         with suppress(psutil.Error):
             found |= dict.fromkeys(process.children(recursive=True))
-    return [process for process in found if process.pid != os.getpid() and _runs(process)]
+    return [process for process in found if process.pid != os.getpid() and _is_running(process)]
 
 
-def _runs(process: psutil.Process) -> bool:
+def _is_running(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
-
-
-# With -P, no file in the user's project can shadow one of our modules.
-# Most tests replace this with a program that forks a Python which has imported everything already.
-LAUNCHER: tuple[str, ...] = (sys.executable, "-P", "-m")
 
 
 def module_command(module: str, *arguments: str) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from dotenv.parser import parse_stream
@@ -14,9 +15,9 @@ from taskplane.util.text import printable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|AUTH|_PAT|_PWD)(_|$)", re.I)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-# Keys that their vendors mark, which an agent may come across in a file.
-_MARKED = (
-    r"sk-(?<!\wsk-)(?![a-z]{1,15}(?:-[a-z]{1,15}){3,}(?![\w-]))[\w-]{32,}",  # But no sk-learn-and-so-on.
+# Keys with a vendor's prefix. An agent may come across one in a file.
+_VENDOR_KEYS = (
+    r"sk-(?<!\wsk-)(?![a-z]{1,15}(?:-[a-z]{1,15}){3,}(?![\w-]))[\w-]{32,}",  # Not sk-learn-and-so-on.
     r"gh[pousr]_\w{36,}",
     r"github_pat_\w{40,}",
     r"glpat-[\w-]{20,}",
@@ -30,36 +31,27 @@ _MARKED = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:\s|\\n)+[A-Za-z0-9+/=]{40,})+",
 )
 _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env|\.dev\.vars")
-# In an env file, `AUTH_PROVIDER=keycloak` only says something about a secret.
+# In an env file, `AUTH_PROVIDER=keycloak` describes a secret but is not one.
 _DESCRIPTIVE_NAME = re.compile(
     r"_(UR[IL]|HOST|DOMAIN|PATH|FILE|DIR|NAME|TYPE|PROVIDER|ISSUER|HEADER|PREFIX|MODE)$", re.I
 )
 _SETTING_NAME = re.compile(r"(?!.*(PASS|SECRET|PWD)).*(?<!KEY)(?<!TOKEN)(?<!AUTH)(?<!_PAT)", re.I)
 _PLAIN_VALUE = re.compile(r"\d{1,12}|[A-Za-z_:-]{1,12}")
 _RANDOM_VALUE = re.compile(r"(?=.*\d.*\d.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+/=-]{20,200}", re.ASCII)
-_SHORTEST = 8  # Anything shorter would turn up in ordinary text.
-# Everybody's development passwords are no secrets, and are words that instructions need.
-_STOCK = {
-    "postgres",
-    "postgresql",
-    "password",
-    "changeme",
-    "rabbitmq",
-    "minioadmin",
-    "development",
-    "disabled",
-}
-_learnt: set[str] = set()
+_MIN_SECRET_LENGTH = 8  # Anything shorter would turn up in ordinary text.
+# Well-known development passwords are not secret, and instructions need these words.
+_COMMON_PASSWORDS = re.compile("postgres(ql)?|password|changeme|rabbitmq|minioadmin|development|disabled")
+_env_file_secrets: set[str] = set()
 
 
 def redacted(text: str) -> str:
-    """Text from an agent or a command, fit to store and to show."""
+    """Remove secrets and terminal control codes from the output of an agent or a command."""
     return _secrets().sub("[redacted]", printable(text))
 
 
 def secrets_in(content: bytes) -> set[bytes]:
-    """Of a key that has several lines, only the last, so that each can be searched for as a line."""
-    return {found.splitlines()[-1] for found in _secret_bytes().findall(content)}
+    """Return the secrets in `content`. A multi-line key gives only its last line, which grep can find."""
+    return {found.splitlines()[-1] for found in _secrets_as_bytes().findall(content)}
 
 
 def is_env_file(name: str) -> bool:
@@ -67,16 +59,16 @@ def is_env_file(name: str) -> bool:
 
 
 def learn_secrets(files: Iterable[Path]) -> None:
-    """From now on, this process also redacts the secrets in those of the `files` that are env files."""
+    """Make this process also redact the secrets in any env files among `files`."""
     values = {value for file in files if is_env_file(file.name) for value in _secrets_of_file(file)}
-    if not values <= _learnt:
-        _learnt.update(values)
+    if not values <= _env_file_secrets:
+        _env_file_secrets.update(values)
         _secrets.cache_clear()
 
 
 def masked(text: bytes) -> bytes:
-    """Just as long, so that an offset in it stays true."""
-    return _secret_bytes().sub(lambda found: b"*" * len(found[0]), text)
+    """Replace each secret with as many asterisks, so that offsets into the text stay valid."""
+    return _secrets_as_bytes().sub(lambda found: b"*" * len(found[0]), text)
 
 
 def mask_file(path: Path, start: int) -> None:
@@ -84,26 +76,26 @@ def mask_file(path: Path, start: int) -> None:
     with path.open("r+b") as file:
         if os.fstat(file.fileno()).st_size > start:
             with mmap.mmap(file.fileno(), 0) as content:
-                for begin, end in [found.span() for found in _secret_bytes().finditer(content, start)]:
+                for begin, end in [found.span() for found in _secrets_as_bytes().finditer(content, start)]:
                     content[begin:end] = b"*" * (end - begin)
 
 
-def _secret_bytes() -> re.Pattern[bytes]:
+def _secrets_as_bytes() -> re.Pattern[bytes]:
     return re.compile(os.fsencode(_secrets().pattern))
 
 
 @cache
 def _secrets() -> re.Pattern[str]:
-    known = {*_secret_values(os.environ), *_learnt}
-    values = sorted({value for value in known if len(value) >= _SHORTEST} - _STOCK, key=len, reverse=True)
-    return re.compile("|".join([*map(re.escape, values), *_MARKED]), re.ASCII)
+    values = {*_secret_values(os.environ), *_env_file_secrets}
+    values = {value for value in values if len(value) >= _MIN_SECRET_LENGTH}
+    longest_first = sorted(filterfalse(_COMMON_PASSWORDS.fullmatch, values), key=len, reverse=True)
+    return re.compile("|".join([*map(re.escape, longest_first), *_VENDOR_KEYS]), re.ASCII)
 
 
 def _secrets_of_file(file: Path) -> Iterator[str]:
-
     with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as text:
         for name, value, *_ in parse_stream(text):
-            if name and value and not value.startswith("$"):  # Or it names another variable.
+            if name and value and not value.startswith("$"):  # `$NAME` refers to another variable.
                 yield from _secret_values({"" if _DESCRIPTIVE_NAME.search(name) else name: value})
                 if _RANDOM_VALUE.fullmatch(value):
                     yield value
@@ -113,12 +105,11 @@ def _secret_values(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         yield from _URL_PASSWORD.findall(value)
         names_a_file = value.startswith("/") and os.path.lexists(value)
-        if _is_setting(name, value):
-            continue
-        if _SECRET_NAME.search(name) and not name.startswith("GIT_CONFIG_KEY_") and not names_a_file:
+        is_harmless = names_a_file or _is_setting(name, value) or name.startswith("GIT_CONFIG_KEY_")
+        if _SECRET_NAME.search(name) and not is_harmless:
             yield from map(str.strip, value.splitlines())
 
 
 def _is_setting(name: str, value: str) -> bool:
-    """Such as `TOKEN_TTL=86400000` or `CACHE_KEY_PREFIX=sessions`, whose values any code may contain."""
+    """Whether this is a setting such as `TOKEN_TTL=86400000`, whose value any code may contain."""
     return bool(_SETTING_NAME.fullmatch(name) and _PLAIN_VALUE.fullmatch(value))

@@ -1,4 +1,4 @@
-"""The times in which the machine stood still."""
+"""Periods in which the machine was suspended. This is separate from `clock` because the core imports it."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,6 +10,6 @@ class Sleep(NamedTuple):
 
 
 def awake_ms(sleeps: Iterable[Sleep], start: int, end: int) -> int:
-    """The time from `start` to `end` that lies in no sleep."""
-    slept = sum(max(0, min(end, each.end) - max(start, each.start)) for each in sleeps)
+    """Return the milliseconds from `start` to `end`, not counting `sleeps`."""
+    slept = sum(max(0, min(end, sleep.end) - max(start, sleep.start)) for sleep in sleeps)
     return max(0, end - start - slept)
