@@ -1,1 +1,1 @@
-"""Every git call."""
+"""Everything that runs git: repositories, worktrees, commits, merges and diffs."""

@@ -11,7 +11,7 @@ _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--ignore-submodules=n
 
 
 def changes_since(worktree: Worktree, base: str) -> dict[str, str]:
-    """Each path that differs, committed or not: A, D, M or T."""
+    """Return the status (A, D, M or T) of each path that differs from `base`, committed or not."""
     fields = worktree.git("diff", *_PLAIN, "-z", "--name-status", "--no-renames", base, "--").fields
     untracked = worktree.git("ls-files", "-z", "--others", "--exclude-standard").fields
     changes = dict(zip(fields[1::2], fields[::2], strict=True))
@@ -19,14 +19,14 @@ def changes_since(worktree: Worktree, base: str) -> dict[str, str]:
 
 
 def fork_point(worktree: Worktree, tip: str) -> str:
-    """The latest commit of `tip`'s history that HEAD has, or that a merge in progress brings."""
+    """Return the latest commit in `tip`'s history that HEAD has, or that a merge in progress brings."""
     if worktree.loose_head() == tip:
         return tip
     return worktree.git("merge-base", tip, "HEAD", *merge_heads(worktree), accept=(0, 1, 128)).line or tip
 
 
 def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:
-    """At that commit, with nothing changed or new. Under `forced`, ignored files count too."""
+    """Whether the worktree is clean and at `commit`. Under `forced`, ignored files count as changes too."""
     status = ("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules=none")
     lines = worktree.git(*status).stdout.splitlines()
     ignored = forced and worktree.git("ls-files", "--others", "--", *literal(forced)).stdout
@@ -41,7 +41,7 @@ def last_commit_with(worktree: Worktree, path: str) -> str:
 
 
 def take_from(worktree: Worktree, commit: str, paths: Sequence[str]) -> None:
-    """A tracked file that `commit` lacks is removed."""
+    """Check out `paths` from `commit`. A tracked file that `commit` lacks is removed."""
     worktree.git("checkout", "--no-overlay", commit, "--", *literal(paths))
 
 
@@ -51,7 +51,7 @@ def write_patch(worktree: Worktree, base: str, without: Sequence[str], file: Pat
 
 
 def differs_from(worktree: Worktree, commit: str, without: Sequence[str]) -> bool:
-    """Whether anything but `without` does, committed or not. Git may have lost the commit."""
+    """Whether any path outside `without` differs, committed or not. True if git has lost the commit."""
     paths = ("--", ".", *(f":(exclude,literal){path}" for path in without))
     changed = worktree.git("diff", *_PLAIN, "--quiet", commit, *paths, accept=(0, 1, 128)).code
     return bool(changed or worktree.git("ls-files", "--others", "--exclude-standard", *paths).stdout)

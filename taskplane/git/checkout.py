@@ -1,4 +1,4 @@
-"""The operator's checkout. Only integration changes it."""
+"""The user's own checkout. Only integration changes it."""
 
 import os
 import shutil
@@ -17,8 +17,10 @@ _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 @dataclass(frozen=True)
 class LocalFiles:
+    """The user's uncommitted files that would block a fast-forward."""
+
     in_the_way: Sequence[str]
-    kept: Sequence[str]  # Those of them that stay as they are.
+    kept: Sequence[str]  # The paths in `in_the_way` whose local content is put back afterwards.
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Checkout:
     repository: Repository
 
     def edited_paths(self, *, untracked: bool = False) -> set[str]:
-        """Tracked paths that differ from HEAD, in the index or on disk; on request, new files too."""
-        status = ("status", "--porcelain", "-z", "--no-renames", f"-u{'all' if untracked else 'no'}")
+        """Return the paths that differ from HEAD in the index or on disk, and optionally untracked files."""
+        status = ("status", "--porcelain", "-z", "--no-renames", "-uall" if untracked else "-uno")
         entries = git(self.repository.root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}).fields
         return {entry[3:] for entry in entries}
 
@@ -38,54 +40,50 @@ class Checkout:
         return os.path.lexists(self.repository.root / path)
 
     def disk_blobs(self, paths: Sequence[str]) -> dict[str, str]:
-        """The object ID that each plain file among `paths` would get."""
+        """Return the object ID that each regular file among `paths` would get."""
         root = self.repository.root
         files = [path for path in paths if (root / path).is_file() and "\n" not in path]
         listing = "".join(f"./{path}\n" for path in files)
-        return dict(
-            zip(files, git(root, "hash-object", "--stdin-paths", stdin=listing).stdout.split(), strict=True)
-        )
+        object_ids = git(root, "hash-object", "--stdin-paths", stdin=listing).stdout.split()
+        return dict(zip(files, object_ids, strict=True))
 
     def check_idle(self) -> None:
-        """Git would refuse to move it, perhaps after another repository has moved."""
+        """Fail early if git is locked or merging here, before any other repository has been moved."""
         root = self.repository.root
         git_dir = Path(git(root, "rev-parse", "--absolute-git-dir").line)
         if (lock := git_dir / "index.lock").exists():
             hint = "let the other git command end; if none runs, delete that file"
             raise GitError(f"git is locked by {lock}", hint=hint, exit_code=1)
-        # Only the first is a file in a reftable repository too.
-        begun = (git_dir / "MERGE_HEAD").exists() or self.repository.resolve("CHERRY_PICK_HEAD")
-        if begun or git(root, "ls-files", "--unmerged").stdout:
+        # With a reftable, MERGE_HEAD is still a file, but CHERRY_PICK_HEAD is not.
+        in_progress = (git_dir / "MERGE_HEAD").exists() or self.repository.resolve("CHERRY_PICK_HEAD")
+        if in_progress or git(root, "ls-files", "--unmerged").stdout:
             raise GitError("a merge is under way in your checkout", hint="finish or abort it", exit_code=1)
 
     def advance(self, head: str, result: str, local: LocalFiles, *, commit: bool) -> None:
-        """Go from `head` to its descendant `result`; without `commit`, only the index and the files do."""
+        """Fast-forward from `head` to `result`. Without `commit`, only the index and the files change."""
         root = self.repository.root
         if self.repository.commit("HEAD") != head:
             raise GitError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
         aside = Path(tempfile.mkdtemp(prefix="taskplane-aside-", dir=self.repository.common_dir))
-        moved = {path: aside / str(n) for n, path in enumerate(local.in_the_way) if self.exists(path)}
-        comes_back, blocked = list(moved), set(local.in_the_way)
+        moved = {path: aside / str(i) for i, path in enumerate(local.in_the_way) if self.exists(path)}
+        to_restore, blocked = list(moved), set(local.in_the_way)
         entries = [str(entry) for entry in read_index(root) if entry.path in blocked]
         try:
             if local.in_the_way:
                 git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=nul_ended(local.in_the_way), env=_LITERAL)
-            for path, place in moved.items():
-                shutil.move(root / path, place)
-            options = (
-                "--ff-only",
-                "--no-autostash",
-                "--no-overwrite-ignore",
-                *(() if commit else ["--squash"]),
-            )
-            no_extras = {f"branch.{self.repository.current_branch()}.mergeOptions": ""}
-            git(root, "merge", "-q", *options, result, config=no_extras)
-            comes_back = list(local.kept)
+            for path, backup in moved.items():
+                shutil.move(root / path, backup)
+            options = ["--ff-only", "--no-autostash", "--no-overwrite-ignore"]
+            if not commit:
+                options.append("--squash")
+            no_merge_options = {f"branch.{self.repository.current_branch()}.mergeOptions": ""}
+            git(root, "merge", "-q", *options, result, config=no_merge_options)
+            to_restore = list(local.kept)
         except GitError:
             git(root, "update-index", "-z", "--index-info", stdin=nul_ended(entries))
             raise
         finally:
-            for path in comes_back:
+            for path in to_restore:
                 if os.path.lexists(moved[path]):
                     (root / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.move(moved[path], root / path)

@@ -1,6 +1,7 @@
-"""The one place that starts git."""
+"""Running git with a safe environment and a timeout. No other module starts git."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -16,41 +17,33 @@ from taskplane.util.redaction import redacted
 from taskplane.util.roots import RepoRoot
 
 # Inherited from a hook or a script, any of these would aim git at another repository, or at other paths.
-LOCATION_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        "DIR",
-        "WORK_TREE",
-        "COMMON_DIR",
-        "INDEX_FILE",
-        "OBJECT_DIRECTORY",
-        "ALTERNATE_OBJECT_DIRECTORIES",
-        "NAMESPACE",
-        "PREFIX",
-        *(f"{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
-    )
+_LOCATION_VARIABLES = re.compile(
+    r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX"
+    r"|(LITERAL|GLOB|NOGLOB|ICASE)_PATHSPECS)"
 )
-# A collection that starts by itself races with the other worktrees, and a reftable has one lock for all.
-_SIDE_BY_SIDE = {"gc.auto": "0", "maintenance.auto": "false", "reftable.lockTimeout": "10000"}
-# A hook that stands in the config is not found by way of the path.
+# Automatic garbage collection races with the other worktrees, and a reftable has one lock for all refs.
+_CONCURRENCY_CONFIG = {"gc.auto": "0", "maintenance.auto": "false", "reftable.lockTimeout": "10000"}
+# `core.hooksPath` does not affect hooks that are defined in the config, so those are disabled by event.
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout", "post-merge")
 NO_HOOKS = {"core.hooksPath": os.devnull} | {f"hook.{event}.enabled": "false" for event in _HOOKS}
-# Every URL begins with the empty text, so each push goes to a path that does not exist.
+# Every URL begins with the empty string, so every push goes to a path that does not exist.
 NO_PUSH_URL = "lanes-cannot-push/"
 NO_PUSH = (f"url.{NO_PUSH_URL}.pushInsteadOf", "")
 TIMEOUT_SECONDS = 900
-_COMPLAINT_BYTES = 4000
+_MAX_ERROR_BYTES = 4000
 
 
 class GitError(UserError):
-    pass
+    """A git command failed, or the repository is in a state that prevents an operation."""
 
 
 @dataclass(frozen=True)
 class Output:
+    """The result of one git command."""
+
     code: int
     stdout: str
-    complaint: str  # The end of what it said, for a message.
+    complaint: str  # The end of stderr, or of stdout if stderr is empty. It is meant for error messages.
 
     @property
     def line(self) -> str:
@@ -63,9 +56,10 @@ class Output:
 
 
 def worktree_environment(base: Mapping[str, str], config: Mapping[str, str] | None = None) -> dict[str, str]:
-    """`base`, made safe for anything that runs git in one of our worktrees, and with more git `config`."""
-    environment = {name: value for name, value in base.items() if name not in LOCATION_VARIABLES}
-    first, settings = int(environment.get("GIT_CONFIG_COUNT") or 0), {**_SIDE_BY_SIDE, **(config or {})}
+    """Return a copy of `base` that is safe for running git in our worktrees, with `config` added."""
+    environment = {name: value for name, value in base.items() if not _LOCATION_VARIABLES.fullmatch(name)}
+    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    settings = {**_CONCURRENCY_CONFIG, **(config or {})}
     for index, (key, value) in enumerate(settings.items(), first):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return environment | {"GIT_CONFIG_COUNT": str(first + len(settings))}
@@ -81,15 +75,17 @@ def git(
     seconds: float = TIMEOUT_SECONDS,
     may_prompt: bool = False,
 ) -> Output:
+    """Run git in `folder`. Raise `GitError` on a timeout, or on an exit code that is not in `accept`."""
     no_prompts = {} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}
-    # Not a pipe, which a hook's background job would hold open after git has ended.
-    with tempfile.TemporaryFile() as errors, ExitStack() as files:
+    stdin_bytes = b"" if isinstance(stdin, Path) else os.fsencode(stdin)
+    # Stderr goes to a file, because a hook's background job would hold a pipe open after git has ended.
+    with tempfile.TemporaryFile() as stderr_file, ExitStack() as files:
         try:
             process = subprocess.Popen(
                 ["git", "-C", str(folder), *arguments],
                 stdin=files.enter_context(stdin.open("rb")) if isinstance(stdin, Path) else subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=errors,
+                stderr=stderr_file,
                 env={**worktree_environment(os.environ, config), **no_prompts, **(env or {})},
                 start_new_session=not may_prompt,  # With no terminal, no hook or signer can wait at a prompt.
             )
@@ -97,25 +93,24 @@ def git(
             raise GitError("git is not installed", hint="install git 2.38 or later") from None
         with process:
             try:
-                stdout, _ = communicate(
-                    process, b"" if isinstance(stdin, Path) else os.fsencode(stdin), seconds
-                )
+                stdout, _ = communicate(process, stdin_bytes, seconds)
             except subprocess.TimeoutExpired:
-                (os.kill if may_prompt else os.killpg)(process.pid, signal.SIGKILL)
+                kill = os.kill if may_prompt else os.killpg
+                kill(process.pid, signal.SIGKILL)
                 raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
-        said = (
-            last_text(errors, _COMPLAINT_BYTES) or stdout[-_COMPLAINT_BYTES:].decode(errors="replace")
-        ).strip()
-    complaint = redacted(said) if process.returncode else said
+        stderr = last_text(stderr_file, _MAX_ERROR_BYTES)
+    message = (stderr or stdout[-_MAX_ERROR_BYTES:].decode(errors="replace")).strip()
+    if process.returncode:
+        message = redacted(message)
     if process.returncode not in accept:
-        first, *rest = complaint.split("\n")
+        first, *rest = message.split("\n")
         raise GitError(with_details(f"git {arguments[0]} failed: {first}", filter(None, rest)))
-    return Output(process.returncode, os.fsdecode(stdout), complaint)
+    return Output(process.returncode, os.fsdecode(stdout), message)
 
 
 @contextmanager
 def private_index(folder: Path, tree: str) -> Iterator[dict[str, str]]:
-    """The environment in which git works on a scratch index that starts as `tree`."""
+    """Yield the environment in which git uses a temporary index that starts as `tree`."""
     with tempfile.TemporaryDirectory() as scratch:
         environment = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
         git(folder, "read-tree", tree, env=environment)
@@ -123,6 +118,6 @@ def private_index(folder: Path, tree: str) -> Iterator[dict[str, str]]:
 
 
 def top_level(folder: Path) -> RepoRoot | None:
-    """The root of the checkout that holds `folder`."""
+    """Return the root of the checkout that contains `folder`, if there is one."""
     found = git(folder, "rev-parse", "--show-toplevel", accept=(0, 128))
     return RepoRoot(Path(found.line)) if found.code == 0 else None

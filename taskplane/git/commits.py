@@ -1,4 +1,4 @@
-"""Committing all that is in a lane: properly, or only so that it is saved."""
+"""Committing everything in a lane: as a regular commit, or as a rescue commit that only saves the work."""
 
 import shutil
 import tempfile
@@ -14,12 +14,12 @@ from taskplane.git.repository import Repository, literal, nul_ended
 from taskplane.git.submodules import declares_submodules, flatten_repositories, save_submodules
 
 _RESCUE_TRAILER = "Taskplane-Rescue"
-# On a rescue that holds a secret or a file over the limit. No commit that can land may descend from it.
+# Marks a rescue commit with a secret or an oversized file. No commit that can land may descend from it.
 REFUSED_TRAILER = "Taskplane-Refused"
 
 
 class CommitRefused(GitError):
-    """By a hook, most often."""
+    """Git rejected a commit, usually because of a hook."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class CommitPolicy:
     hooks: bool
     sign: bool
     seconds: float
-    bookkeeping: Sequence[str]
-    variables: Mapping[str, str]  # For the hooks.
+    bookkeeping: Sequence[str]  # Taskplane's own files. A commit of only these skips the hooks.
+    variables: Mapping[str, str]  # The hooks' environment variables.
 
 
 def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], policy: CommitPolicy) -> None:
-    """Commit everything, as a person would."""
+    """Stage and commit everything as a person would, with hooks and signing as the policy says."""
     worktree.settings.restore()
     _stage(worktree, message, forced)
     staged = worktree.git("diff-index", "--cached", "--name-only", "-z", "HEAD").fields
@@ -40,23 +40,23 @@ def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], p
     if not staged and not is_merging:
         return
     if policy.sign:
-        worktree.original.check_signer()  # With its own short limit: hooks may take long, but it may not.
-    commit = ("commit", "-qF", "-", *(() if policy.sign else ("--no-gpg-sign",)))
-    # No worker could fix a hook's objection to the runner's own entries.
-    records = tuple(f"{path}/" for path in policy.bookkeeping)
-    only_records = all(f"{path}/".startswith(records) for path in staged)
-    config = {} if policy.hooks and (is_merging or not only_records) else NO_HOOKS
-    done = worktree.git(
+        worktree.original.check_signer()  # Hooks may take long, but the signer has a short timeout.
+    commit = ("commit", "-qF", "-") if policy.sign else ("commit", "-qF", "-", "--no-gpg-sign")
+    # No worker could fix a hook's objection to Taskplane's own files.
+    bookkeeping = tuple(f"{path}/" for path in policy.bookkeeping)
+    only_bookkeeping = all(f"{path}/".startswith(bookkeeping) for path in staged)
+    config = {} if policy.hooks and (is_merging or not only_bookkeeping) else NO_HOOKS
+    result = worktree.git(
         *commit, stdin=message, config=config, env=policy.variables, seconds=policy.seconds, accept=range(256)
     )
-    if done.code and worktree.locks():
-        raise GitError(f"git commit failed: {done.complaint}")
-    if done.code:
-        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {done.complaint}")
+    if result.code and worktree.locks():
+        raise GitError(f"git commit failed: {result.complaint}")
+    if result.code:
+        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {result.complaint}")
 
 
 def rescue(worktree: PrivateWorktree, message: str, forced: Sequence[str], *, refused: bool = False) -> str:
-    """A commit of everything here, which no hook or signer can refuse. Writers have been stopped."""
+    """Return a commit of everything here that no hook or signer can refuse. All writers have stopped."""
     worktree.repair()
     worktree.settings.restore()
     worktree.drop_locks()
@@ -69,14 +69,14 @@ def rescue(worktree: PrivateWorktree, message: str, forced: Sequence[str], *, re
 
 
 def before_rescue(repository: Repository, commit: str) -> str:
-    """The last commit that was made properly: `commit` itself, or its parent if it is a rescue."""
-    form = f"--format=%(trailers:key={_RESCUE_TRAILER},valueonly)%P"
-    *trailer, parent = git(repository.root, "log", "-1", "--no-show-signature", form, commit).line.split("\n")
+    """Return the last regular commit: `commit` itself, or its parent if it is a rescue commit."""
+    log = ("log", "-1", "--no-show-signature", f"--format=%(trailers:key={_RESCUE_TRAILER},valueonly)%P")
+    *trailer, parent = git(repository.root, *log, commit).line.split("\n")
     return parent if trailer else commit
 
 
 def snapshot(worktree: PrivateWorktree, parents: Sequence[str], message: str) -> str:
-    """A commit of the files as they are. HEAD and the index do not change."""
+    """Return a commit of the files as they are. HEAD and the index do not change."""
     save_submodules(worktree.path, worktree.checkout, worktree.checkout, message)
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
@@ -89,7 +89,7 @@ def snapshot(worktree: PrivateWorktree, parents: Sequence[str], message: str) ->
 
 
 def commit_files(worktree: PrivateWorktree, paths: Sequence[str], message: str) -> str:
-    """A commit on top of HEAD that adds only these files, ignored or not. HEAD does not move."""
+    """Return a commit on top of HEAD that adds only these files, ignored or not. HEAD does not move."""
     head = worktree.head()
     with private_index(worktree.path, head) as index:
         worktree.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_ended(paths), env=index)
@@ -100,7 +100,7 @@ def commit_files(worktree: PrivateWorktree, paths: Sequence[str], message: str) 
 def _stage(worktree: PrivateWorktree, message: str, forced: Sequence[str]) -> None:
     if merge_heads(worktree) and open_conflicts(worktree):
         worktree.git("merge", "--quit")  # Concluding the merge would pass the markers off as a resolution.
-    # At a repository in here, `add` fails or makes a gitlink. So as a rule no other walk looks for one.
+    # `add` fails or makes a gitlink at a nested repository, so the tree is searched for one only then.
     folder, root = worktree.path, worktree.checkout
     if (
         declares_submodules(folder)
@@ -116,10 +116,8 @@ def _stage(worktree: PrivateWorktree, message: str, forced: Sequence[str]) -> No
 
 
 def _correct_index(worktree: PrivateWorktree, index: dict[str, str]) -> None:
-    """Add what the excludes for setup's files hide, and remove the user's files whatever ignores them."""
-    for option, paths in (
-        ("--add", worktree.supplied.newcomers()),
-        ("--force-remove", worktree.supplied.brought()),
-    ):
+    """Stage the new work that the excludes for setup's files hide, and unstage the user's copied files."""
+    new_work, users_files = worktree.supplied.newcomers(), worktree.supplied.brought()
+    for option, paths in (("--add", new_work), ("--force-remove", users_files)):
         if paths:
             worktree.git("update-index", option, "-z", "--stdin", stdin=nul_ended(paths), env=index)

@@ -1,4 +1,4 @@
-"""Merges in progress, unmerged paths and conflict markers in a worktree."""
+"""Unfinished git operations in a worktree, and the unmerged paths and conflict markers that they leave."""
 
 import os
 import re
@@ -15,16 +15,26 @@ from taskplane.util.files import text_if_any
 
 _MARKER = re.compile(r"^(?:<{7,} |>{7,} |\|{7,} |={7}\r?$)", re.MULTILINE)
 
+OperationName = Literal["rebase", "am", "cherry-pick", "revert", "merge", "bisect"]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A git command that stopped before it finished."""
+
+    command: OperationName
+    has_steps_left: bool = False  # Whether there are commits or patches that it has not applied.
+
 
 def merge_heads(worktree: Worktree) -> list[str]:
-    """What the merge in progress brings in, if there is one."""
+    """Return the commits that the merge in progress brings in, if there is such a merge."""
     with suppress(FileNotFoundError):
         return (worktree.git_dir / "MERGE_HEAD").read_text().split()
     return []
 
 
 def open_conflicts(worktree: Worktree) -> list[str]:
-    """The unmerged paths that nobody has touched since the merge, or that still have markers."""
+    """Return the unmerged paths that nobody has edited since the merge, or that still have markers."""
     unmerged = worktree.git("diff-files", "--name-only", "--diff-filter=U", "-z").fields
     if not unmerged:
         return []
@@ -46,30 +56,20 @@ def _count_markers(text: str) -> Counter[str]:
     return Counter(line[0] for line in _MARKER.findall(text))
 
 
-Command = Literal["rebase", "am", "cherry-pick", "revert", "merge", "bisect"]
-
-
-@dataclass(frozen=True)
-class Operation:
-    command: Command
-    has_steps_left: bool = False  # Whether there are commits or patches that it has not applied.
-
-
 def unfinished_operation(worktree: Worktree) -> Operation | None:
     folder = worktree.git_dir
     if (rebase := folder / "rebase-merge").is_dir():
-        return Operation("rebase", bool(_steps(rebase / "git-rebase-todo")) or _was_killed(rebase))
+        return Operation("rebase", bool(_todo_steps(rebase / "git-rebase-todo")) or _was_killed(rebase))
     if (patches := folder / "rebase-apply").is_dir():
         if not (patches / "applying").exists():
             return Operation("rebase", has_steps_left=True)
         # Only a three-way merge puts a patch that does not apply into the files.
         is_applied = (patches / "patch-merge-index").exists()
-        return Operation(
-            "am", not is_applied or text_if_any(patches / "next") != text_if_any(patches / "last")
-        )
-    if steps := _steps(folder / "sequencer/todo"):  # The first is the one that it stopped at.
+        is_last = text_if_any(patches / "next") == text_if_any(patches / "last")
+        return Operation("am", has_steps_left=not (is_applied and is_last))
+    if steps := _todo_steps(folder / "sequencer/todo"):  # The first step is the one that git stopped at.
         return Operation("revert" if steps[0].startswith("revert") else "cherry-pick", len(steps) > 1)
-    markers: dict[str, Command] = {
+    markers: dict[str, OperationName] = {
         "CHERRY_PICK_HEAD": "cherry-pick",
         "REVERT_HEAD": "revert",
         "MERGE_HEAD": "merge",
@@ -79,18 +79,17 @@ def unfinished_operation(worktree: Worktree) -> Operation | None:
 
 
 def quit_operation(worktree: Worktree, operation: Operation) -> None:
-    """HEAD and the files stay as they are. A merge stays in progress, for the next commit to conclude."""
+    """Abandon an operation, keeping HEAD and the files. A merge is left for the next commit to conclude."""
     if operation.command not in ("merge", "bisect"):
-        worktree.git(
-            operation.command, "--quit", accept=(0, 1, 128)
-        )  # A rebase puts its autostash in the stash.
+        # `git rebase --quit` also moves the rebase's autostash to the stash.
+        worktree.git(operation.command, "--quit", accept=(0, 1, 128))
     worktree.forget_operations()
 
 
-def _steps(todo: Path) -> list[str]:
+def _todo_steps(todo: Path) -> list[str]:
     return [line for line in text_if_any(todo).splitlines() if line[:1].isalpha()]
 
 
 def _was_killed(rebase: Path) -> bool:
-    """Before its first step or during one. A rebase that stops by itself notes where."""
+    """Whether a rebase was killed before or during a step. One that stops by itself records where."""
     return not (rebase / "stopped-sha").exists()

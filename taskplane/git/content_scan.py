@@ -15,37 +15,37 @@ from taskplane.git.repository import Repository
 from taskplane.util.redaction import secrets_in
 from taskplane.util.roots import RepoRoot
 
-MESSAGE = "a commit message"  # Shown instead of a path.
-_SHORTEST_COPY = 16  # Shorter files are equal by chance.
+_COMMIT_MESSAGE = "a commit message"  # Shown instead of a path.
+_MIN_COPY_BYTES = 16  # Shorter files are equal by chance.
 _CHUNK_BYTES = 32 << 20
-# The line between the two sides is left out, since it is also a heading's underline.
+# The `=======` line is left out, since it is also a heading's underline.
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 @dataclass
 class Contents:
-    """The paths of each kind."""
+    """The paths that a scan found, by kind of problem."""
 
     secret: set[str] = field(default_factory=set)
     too_large: set[str] = field(default_factory=set)
     conflicted: set[str] = field(default_factory=set)
-    paths: set[str] = field(default_factory=set)  # All that were added or changed.
+    paths: set[str] = field(default_factory=set)  # Every path that was added or changed.
     gitlinks: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
 class Scanner:
     folder: Path  # A worktree.
-    known: Sequence[str]  # What these commits have already is not the worker's doing.
+    known: Sequence[str]  # Content that these commits already have is not blamed on the worker.
     most_bytes: int
     private: Collection[Path] = ()  # The user's untracked files. A copy of one counts as a secret.
 
     def scan_commits(self, commits: Collection[str]) -> Contents:
-        """A file counts even if a later commit removes it."""
-        found, paths = Contents(), {commit: {MESSAGE} for commit in commits}
+        """Scan the commits' messages and files. A file counts even if a later commit removes it."""
+        found, paths = Contents(), {commit: {_COMMIT_MESSAGE} for commit in commits}
         if not commits:
             return found
-        for mode, object_id, path in self._added_in(commits):
+        for mode, object_id, path in self._files_changed_in(commits):
             found.paths.add(path)
             if mode == GITLINK:
                 found.gitlinks.add(path)
@@ -69,15 +69,15 @@ class Scanner:
                 continue
             if self._attribute("filter", path) in ("", "lfs"):
                 found.secret.add(path)
-            else:  # It may be encrypted, as by git-crypt.
+            else:  # A filter such as git-crypt may encrypt the file.
                 self._scan_as_stored(path, found)
         return found
 
     def line_of_secret(self, path: str) -> int | None:
         with suppress(OSError):
             content = (self.folder / path).read_bytes()
-            if offsets := [content.index(each) for each in secrets_in(content) if not self._is_known(each)]:
-                return content.count(b"\n", 0, min(offsets)) + 1
+            if secrets := [secret for secret in secrets_in(content) if not self._is_known(secret)]:
+                return content.count(b"\n", 0, min(map(content.index, secrets))) + 1
         return None
 
     def _scan_large_file(self, path: str, found: Contents) -> None:
@@ -90,38 +90,31 @@ class Scanner:
         self._scan_objects({self._git("hash-object", "-w", "--", path).strip(): {path}}, found)
 
     def _has_new_markers(self, path: str, content: bytes) -> bool:
-        """As in git itself, the attribute `conflict-marker-size` says that such lines are a file's own."""
+        """Whether the file gained conflict markers. As in git, `conflict-marker-size` exempts a file."""
         if not _MARKER.search(content) or self._attribute("conflict-marker-size", path):
             return False
         return has_markers(self.folder, path, self.known)
 
-    def _added_in(self, commits: Iterable[str]) -> Iterator[tuple[str, str, str]]:
-        """The mode, object ID and path of each file that a commit has differently from all of its parents."""
-        options = (
-            "--stdin",
-            "--no-commit-id",
-            "--root",
-            "-r",
-            "-c",
-            "-z",
-            "--no-renames",
-            "--ignore-submodules=none",
-        )
-        fields = self._git("diff-tree", *options, stdin=_lines(commits)).split("\0")[:-1]
-        for about, path in zip(fields[::2], fields[1::2], strict=True):
-            words = about.lstrip(":").split()[:-1]  # A mode for each parent and the result; then the IDs.
-            if (mode := words[len(words) // 2 - 1]) != "000000":
-                yield mode, words[-1], path
+    def _files_changed_in(self, commits: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+        """Yield the mode, object ID and path of each file in which a commit differs from all its parents."""
+        command = ("diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-c", "-z", "--no-renames")
+        fields = self._git(*command, "--ignore-submodules=none", stdin=_lines(commits)).split("\0")[:-1]
+        for info, path in zip(fields[::2], fields[1::2], strict=True):
+            columns = info.lstrip(":").split()[:-1]  # A mode for each parent and the result; then the IDs.
+            if (mode := columns[len(columns) // 2 - 1]) != "000000":
+                yield mode, columns[-1], path
 
     def _scan_objects(self, paths: dict[str, set[str]], found: Contents) -> None:
         listing = self._git("cat-file", "--batch-check=%(objectsize)", stdin=_lines(paths))
         sizes = dict(zip(paths, map(int, listing.split()), strict=True))
-        for object_id in [each for each in sizes if sizes[each] > self.most_bytes]:
+        for object_id in [object_id for object_id, size in sizes.items() if size > self.most_bytes]:
             del sizes[object_id]
             found.too_large |= {path for path in paths[object_id] if not self._was_large(path, object_id)}
         for object_id, content in self._read_objects(sizes):
-            # A commit's headers have its author and its signature.
-            if self._is_secret(content.partition(b"\n\n")[2] if MESSAGE in paths[object_id] else content):
+            # A commit's headers are skipped, as they hold its author and its signature.
+            if self._is_secret(
+                content.partition(b"\n\n")[2] if _COMMIT_MESSAGE in paths[object_id] else content
+            ):
                 found.secret |= paths[object_id]
 
     def _read_objects(self, sizes: dict[str, int]) -> Iterator[tuple[str, bytes]]:
@@ -132,19 +125,18 @@ class Scanner:
                 chunk.append(pending.pop())
                 total += sizes[chunk[-1]]
             output, offset = os.fsencode(self._git("cat-file", "--batch=", stdin=_lines(chunk))), 0
-            for object_id in chunk:  # Each stands between an empty header line and a newline.
+            for object_id in chunk:  # Each object lies between an empty header line and a newline.
                 yield object_id, output[offset + 1 : offset + 1 + sizes[object_id]]
                 offset += sizes[object_id] + 2
 
     def _is_secret(self, content: bytes) -> bool:
         if any(not self._is_known(secret) for secret in secrets_in(content)):
             return True
-        candidates = self._private_by_size.get(len(content), ()) if len(content) >= _SHORTEST_COPY else ()
+        candidates = self._private_by_size.get(len(content), ()) if len(content) >= _MIN_COPY_BYTES else ()
         if not any(file.read_bytes() == content for file in candidates):
             return False
-        return (
-            self._git("hash-object", "--stdin", stdin=os.fsdecode(content)).strip() not in self._known_blobs
-        )
+        object_id = self._git("hash-object", "--stdin", stdin=os.fsdecode(content)).strip()
+        return object_id not in self._known_blobs
 
     @cached_property
     def _private_by_size(self) -> dict[int, list[Path]]:
@@ -154,15 +146,14 @@ class Scanner:
         return files
 
     def _is_known(self, secret: bytes) -> bool:
-        """A value that the repository has already, such as a test's key, is no new leak."""
+        """Whether the repository already has this value, such as a test's key, so that it is no new leak."""
         search = ("grep", "-qF", "--no-textconv", "--no-recurse-submodules", "-f", "-", *self.known, "--")
         return git(self.folder, *search, stdin=os.fsdecode(secret), accept=(0, 1)).code == 0
 
     def _was_large(self, path: str, object_id: str) -> bool:
-        """Whether it is a large file of the repository's own, edited or renamed."""
-        listing = self._git(
-            "cat-file", "--batch-check=%(objectsize)", stdin=_lines(f"{each}:{path}" for each in self.known)
-        )
+        """Whether the repository already had this large file, before it was edited or renamed."""
+        versions = _lines(f"{commit}:{path}" for commit in self.known)
+        listing = self._git("cat-file", "--batch-check=%(objectsize)", stdin=versions)
         sizes = [int(line) for line in listing.splitlines() if line.isdecimal()]
         return max(sizes, default=0) > self.most_bytes or object_id in self._known_blobs
 

@@ -1,9 +1,9 @@
-"""The versions through which files have gone, and whether one of them holds a change."""
+"""The versions that files have had, and whether a version already contains a change."""
 
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,8 @@ _RAW = ("--raw", "-r", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules
 
 
 class Version(NamedTuple):
+    """A file's mode and blob. The mode is all zeros if the file does not exist."""
+
     mode: str
     object_id: str
 
@@ -31,25 +33,26 @@ class Edit(NamedTuple):
     path: str
     before: Version
     after: Version
-    message: str  # Of its commit, if it is one commit's.
+    message: str  # The commit message, if the edit comes from a single commit.
 
 
 def edits_between(repository: Repository, old: str, new: str) -> dict[str, Edit]:
-    return {edit.path: edit for edit in _read(git(repository.root, "diff-tree", *_RAW, old, new).fields)}
+    return {edit.path: edit for edit in _parse(git(repository.root, "diff-tree", *_RAW, old, new).fields)}
 
 
 def edits_in(repository: Repository, commits: str, *options: str) -> dict[str, list[Edit]]:
-    """By path, oldest first. A merge counts with what it brings to its first parent."""
+    """Return each path's edits in `commits`, oldest first. A merge is compared with its first parent."""
     log = ("log", "--topo-order", "--reverse", "--no-show-signature", "--diff-merges=first-parent")
     found: dict[str, list[Edit]] = {}
-    for edit in _read(git(repository.root, *log, *_RAW, "--format=%H %B", *options, commits, "--").fields):
+    for edit in _parse(git(repository.root, *log, *_RAW, "--format=%H %B", *options, commits, "--").fields):
         found.setdefault(edit.path, []).append(edit)
     return found
 
 
-def _read(output: list[str]) -> Iterator[Edit]:
+def _parse(output: list[str]) -> Iterator[Edit]:
     fields, message = iter(output), ""
-    for field in (each.lstrip("\n") for each in fields):
+    for field in fields:
+        field = field.lstrip("\n")
         if field.startswith(":"):
             old_mode, new_mode, old, new, _ = field[1:].split()
             yield Edit(next(fields), Version(old_mode, old), Version(new_mode, new), message)
@@ -58,24 +61,28 @@ def _read(output: list[str]) -> Iterator[Edit]:
 
 
 def tree_after(repository: Repository, base: str, edits: Iterable[Edit]) -> str:
-    """`base`, with each file as its edit left it."""
-    entries = [f"{edit.after.mode} {edit.after.object_id}\t{edit.path}" for edit in edits]
+    """Return `base` with each file as its edit left it."""
+    return tree_with_versions(repository, base, {edit.path: edit.after for edit in edits})
+
+
+def tree_with_versions(repository: Repository, base: str, versions: Mapping[str, Version]) -> str:
+    entries = [f"{version.mode} {version.object_id}\t{path}" for path, version in versions.items()]
     return repository.tree_with_entries(base, entries)
 
 
 class Contents:
-    """Reads each version once."""
+    """Compares the contents of file versions, reading each version only once."""
 
     def __init__(self, repository: Repository) -> None:
         self._root = repository.root
         self._text = cache(self._read)
         self._lines = cache(lambda version: Counter(filter(str.strip, self._text(version).splitlines())))
-        self._gain = cache(lambda before, after: self._lines(after) - self._lines(before))
+        self._added_lines = cache(lambda before, after: self._lines(after) - self._lines(before))
 
     def holds(self, version: Version, before: Version, after: Version, *, anywhere: bool = False) -> bool:
-        """Whether merging the change into `version` would add nothing to it.
+        """Whether merging the change from `before` to `after` into `version` would add nothing.
 
-        With `anywhere`, its lines may stand in another place, as they do once a conflict is settled.
+        With `anywhere`, the changed lines may be in another place, as they are after a resolved conflict.
         """
         if after in (version, before):
             return True
@@ -83,21 +90,20 @@ class Contents:
             return False
         if before.mode != after.mode != version.mode:
             return False
-        own, new = self._lines(version), self._lines(after)
-        added, removed = self._gain(before, after), self._gain(after, before)
-        if not added.keys() <= own.keys():
-            return False  # This spares most merges.
-        has_lines = all(own[line] >= new[line] for line in added) and all(
-            own[line] <= new[line] for line in removed
-        )
-        if anywhere and has_lines and (added or removed):
+        present, new = self._lines(version), self._lines(after)
+        added, removed = self._added_lines(before, after), self._added_lines(after, before)
+        if not added.keys() <= present.keys():
+            return False  # This avoids starting git in most cases.
+        has_additions = all(present[line] >= new[line] for line in added)
+        has_removals = all(present[line] <= new[line] for line in removed)
+        if anywhere and has_additions and has_removals and (added or removed):
             return True
-        return self._merged(*map(self._text, (version, before, after))) == self._text(version)
+        return self._merge_texts(*map(self._text, (version, before, after))) == self._text(version)
 
     def _read(self, version: Version) -> str:
         return git(self._root, "cat-file", "blob", version.object_id).stdout if version.is_file else ""
 
-    def _merged(self, *texts: str) -> str | None:
+    def _merge_texts(self, *texts: str) -> str | None:
         with tempfile.TemporaryDirectory() as scratch:
             files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
             for file, text in zip(files, texts, strict=True):

@@ -1,7 +1,7 @@
 """Entries of git's index, as `ls-files --stage` and `merge-tree` print them and `update-index` takes them."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from taskplane.git.command import git
 
@@ -16,9 +16,9 @@ class Entry(NamedTuple):
     path: str
 
     @classmethod
-    def parse(cls, field: str) -> "Entry":
-        about, path = field.split("\t", 1)
-        mode, object_id, stage = about.split()
+    def parse(cls, field: str) -> Self:
+        info, path = field.split("\t", 1)
+        mode, object_id, stage = info.split()
         return cls(mode, object_id, stage, path)
 
     def __str__(self) -> str:

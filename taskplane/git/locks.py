@@ -1,4 +1,4 @@
-"""Telling the lock files that a killed git left behind from those of a git that is at work."""
+"""Telling the lock files that a killed git left behind from the locks of a running git."""
 
 import time
 from contextlib import suppress
@@ -19,7 +19,7 @@ def age_of(lock: Path) -> float:
 
 
 def drop_stale_reftable_lock(common_dir: Path) -> None:
-    """A reftable has one lock for all refs, so until that is gone no work can be saved."""
+    """Wait for the reftable's one lock, and remove it if it is stale. While it exists, no ref can move."""
     lock = common_dir / "reftable/tables.list.lock"
     while lock.exists() and age_of(lock) < STALE_SECONDS:
         time.sleep(0.02)
@@ -29,7 +29,6 @@ def drop_stale_reftable_lock(common_dir: Path) -> None:
 
 def _may_be_held(common_dir: Path) -> bool:
     """Whether a running git has a file of this reftable open."""
-
     folder = (common_dir / "reftable").resolve()
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):

@@ -1,10 +1,10 @@
-"""The commits that were made in a lane."""
+"""Finding the commits that were made, fetched or checked out in a lane."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from taskplane.git.command import GitError, git
 from taskplane.git.private_repo.repository import PrivateRepository
@@ -19,20 +19,21 @@ class NewCommits:
     parents: Mapping[str, list[str]]
 
     @classmethod
-    def find(cls, repository: PrivateRepository, known: Iterable[str]) -> "NewCommits":
-        """On any branch, in the stash or in a reflog; but not the user's, a remote's or the `known` ones."""
-        old = ("--not", "--remotes", *repository.borrowed(), *known)
-        listing = git(repository.root, "rev-list", "--parents", "--ignore-missing", "--all", "--reflog", *old)
+    def find(cls, repository: PrivateRepository, known: Iterable[str]) -> Self:
+        """Search all refs, the stash and reflogs, leaving out the user's, remotes' and `known` commits."""
+        excluded = ("--not", "--remotes", *repository.borrowed(), *known)
+        options = ("--parents", "--ignore-missing", "--all", "--reflog")
+        listing = git(repository.root, "rev-list", *options, *excluded)
         return cls({commit: parents for commit, *parents in map(str.split, listing.stdout.splitlines())})
 
     @property
     def heads(self) -> list[str]:
-        """Together they have all the others in their histories."""
-        below = {parent for parents in self.parents.values() for parent in parents}
-        return [commit for commit in self.parents if commit not in below]
+        """The new commits that have no new child. Their histories contain all the others."""
+        all_parents = {parent for parents in self.parents.values() for parent in parents}
+        return [commit for commit in self.parents if commit not in all_parents]
 
     def history_of(self, *tips: str) -> tuple[set[str], set[str]]:
-        """The new commits in the history of the `tips`, and the older commits that those build on."""
+        """Return the new commits in the history of `tips`, and the older commits that they build on."""
         new, bases, pending = set[str](), set[str](), list(tips)
         while pending:
             if (commit := pending.pop()) not in self.parents:
@@ -44,37 +45,36 @@ class NewCommits:
 
 
 def fetched_commits(worktree: Worktree) -> list[str]:
-    """What the last `git fetch` or `git pull` brought from another repository, also to no remote's branch."""
+    """Return what the last `git fetch` or `git pull` got from another repository, even without a branch."""
     with suppress(GitError):  # The worktree is gone.
         lines = text_if_any(worktree.git_dir / "FETCH_HEAD").split("\n")
         return [line.split("\t")[0] for line in lines if "\t" in line and not line.endswith(" of .")]
     return []
 
 
-class _Move(NamedTuple):
-    """An entry of HEAD's reflog."""
-
+class _ReflogEntry(NamedTuple):
     old: str
     new: str
     is_checkout: bool
 
     @classmethod
-    def parse(cls, line: str) -> "_Move":
+    def parse(cls, line: str) -> Self:
         old, new, _ = line.split(" ", 2)
         return cls(old, new, "\tcheckout: " in line)
 
 
 def visited_commits(worktree: Worktree) -> list[str]:
-    """Where HEAD was since `forget_visits`. A checkout that the next one undid has left no file behind."""
+    """Return where HEAD has been since `forget_visits`, except for a checkout that the next one undid."""
     lines = text_if_any(worktree.git_dir / _HEAD_LOG).split("\n")
-    moves = [_Move.parse(line) for line in lines if "\t" in line]
+    entries = [_ReflogEntry.parse(line) for line in lines if "\t" in line]
+    # A checkout that was undone at once has left no file behind.
     return [
-        move.new
-        for move, later in zip_longest(moves, moves[1:])
-        if not (move.is_checkout and later and later.is_checkout and later.old == move.new)
+        entry.new
+        for entry, following in zip_longest(entries, entries[1:])
+        if not (entry.is_checkout and following and following.is_checkout and following.old == entry.new)
     ]
 
 
 def forget_visits(worktree: Worktree) -> None:
-    """The caller has pinned those commits."""
+    """Clear HEAD's reflog. The caller has saved the commits in it."""
     (worktree.git_dir / _HEAD_LOG).unlink(missing_ok=True)

@@ -1,7 +1,7 @@
-"""Separating a worker's own changes from those that came with the commits that it moved onto.
+"""Separating a worker's own changes from the changes of other commits that it switched or rebased to.
 
 After `git reset --soft main` the files still derive from the task's start; after `git switch main`, from
-`main`; and after `git rebase main`, from both. Workers mix such commands, so each file is judged by itself.
+`main`; and after `git rebase main`, from both. Workers mix such commands, so each file is examined alone.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from taskplane.git.command import git
-from taskplane.git.edits import Version, edits_between
+from taskplane.git.edits import Version, edits_between, tree_with_versions
 from taskplane.git.merge import merge_trees
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository
@@ -17,13 +17,13 @@ from taskplane.git.repository import Repository
 
 @dataclass(frozen=True)
 class OwnChanges:
-    tree: str  # The commit that they belong on, with the worker's changes.
-    restored: list[str]  # The worker left these as another commit has them.
-    conflicts: tuple[str, ...]  # The worker edited these on top of changes that are taken out.
+    tree: str  # The tree of `onto`, with the worker's own changes.
+    restored: list[str]  # The worker only took these files from another commit.
+    conflicts: tuple[str, ...]  # The worker edited these files on top of changes that are left out.
 
 
 def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable[str]) -> OwnChanges:
-    """`left` is a commit of what the worker left, and `bases` are the older commits that it builds on."""
+    """Apply the worker's own changes in the commit `left` to `onto`. `left` builds on the older `bases`."""
     repository, trees = worktree.repository, sorted(bases)
     pairs = [pair for pair in combinations([onto, *trees], 2) if repository.fork(*pair) not in (None, *pair)]
     trees += [merge_trees(worktree.path, *pair).tree for pair in pairs]
@@ -37,26 +37,21 @@ def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable
             origin = min([expected, *versions], key=lambda version: _distance(repository, version, found))
             if origin != expected:
                 origins[path] = origin
-    tree = _tree_with(repository, left, restored)
+    tree = tree_with_versions(repository, left, restored)
     if not origins:
         return OwnChanges(tree, sorted(restored), ())
     # Git 2.39 cannot be given a merge base, so the three sides become commits.
-    base = repository.commit_tree(_tree_with(repository, onto, origins), [], "Base\n", sign=False)
+    base = repository.commit_tree(tree_with_versions(repository, onto, origins), [], "Base\n", sign=False)
     ours, theirs = (
-        repository.commit_tree(each, [base], "Side\n", sign=False) for each in (f"{onto}^{{tree}}", tree)
+        repository.commit_tree(side, [base], "Side\n", sign=False) for side in (f"{onto}^{{tree}}", tree)
     )
     merged = merge_trees(worktree.path, ours, theirs)
     return OwnChanges(merged.tree, sorted({*restored, *origins} - {*merged.conflicts}), merged.conflicts)
 
 
 def _distance(repository: Repository, one: Version, other: Version) -> float:
-    """The number of lines that differ. It is infinite unless both are files."""
+    """Return the number of lines that differ, or infinity unless both versions are regular files."""
     if not (one.is_file and other.is_file):
         return float("inf")
     counts = git(repository.root, "diff", "--numstat", "--no-textconv", one.object_id, other.object_id).stdout
     return sum(int(count) for count in counts.split()[:2] if count.isdecimal())
-
-
-def _tree_with(repository: Repository, base: str, versions: dict[str, Version]) -> str:
-    entries = [f"{version.mode} {version.object_id}\t{path}" for path, version in versions.items()]
-    return repository.tree_with_entries(base, entries)

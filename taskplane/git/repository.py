@@ -1,4 +1,4 @@
-"""Refs, objects and settings. Nothing here changes a checkout."""
+"""Reading and writing a repository's refs, objects and config. Nothing here changes a checkout."""
 
 import os
 import time
@@ -14,7 +14,7 @@ from taskplane.util.clock import awake
 from taskplane.util.files import locked
 from taskplane.util.roots import RepoRoot
 
-SIGNER_SECONDS = 20
+_SIGNER_TIMEOUT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -23,26 +23,26 @@ class Repository:
 
     @cached_property
     def common_dir(self) -> Path:
-        """The git folder that all its worktrees share."""
+        """The git folder that all of the repository's worktrees share."""
         return Path(git(self.root, "rev-parse", "--path-format=absolute", "--git-common-dir").line)
 
     @cached_property
     def git_dir(self) -> Path:
-        """This checkout's own git folder. It differs if the checkout is a linked worktree."""
+        """This checkout's own git folder. It differs from `common_dir` in a linked worktree."""
         link = self.root / ".git"
         return linked_folder(self.root, link.read_bytes()) if link.is_file() else link.resolve()
 
     @property
     def main_folder(self) -> Path:
-        """The main worktree, if this checkout is a linked one."""
+        """The root of the main worktree, even if this checkout is a linked one."""
         return self.common_dir.parent if self.common_dir.name == ".git" else self.root
 
     def exists(self) -> bool:
-        """Where it does not, git would climb to a repository around it."""
+        """Whether `root` has a `.git`. Without one, git would use an enclosing repository."""
         return (self.root / ".git").exists()
 
     def administration(self) -> AbstractContextManager[None]:
-        """Git races with itself when worktrees are added, listed and removed at once."""
+        """Return the lock for adding, listing and removing worktrees, which race if run concurrently."""
         return locked(self.common_dir / "taskplane.lock")
 
     def resolve(self, name: str) -> str | None:
@@ -58,7 +58,8 @@ class Repository:
         return self.resolve(f"refs/heads/{branch}")
 
     def may_have_branch(self, branch: str) -> bool:
-        """At the price of no process. Git packs a ref before it removes its file, so that is asked first."""
+        """Return False only if the branch surely does not exist, without starting git."""
+        # Git packs a ref before it removes the ref's file, so the file is checked first.
         heads, packed = self.common_dir / "refs/heads", self.common_dir / "packed-refs"
         if not heads.is_dir() or (heads / branch).exists():  # A reftable has no such folder.
             return True
@@ -71,9 +72,9 @@ class Repository:
     def refs(
         self, *prefixes: str, merged_into: str | None = None, containing: str | None = None
     ) -> list[str]:
-        only = [f"--merged={merged_into}"] if merged_into else []
-        only += [f"--contains={containing}"] if containing else []
-        return git(self.root, "for-each-ref", "--format=%(refname)", *only, *prefixes).stdout.splitlines()
+        filters = [f"--merged={merged_into}"] if merged_into else []
+        filters += [f"--contains={containing}"] if containing else []
+        return git(self.root, "for-each-ref", "--format=%(refname)", *filters, *prefixes).stdout.splitlines()
 
     def branches(self, prefix: str) -> list[str]:
         return [ref.removeprefix("refs/heads/") for ref in self.refs(f"refs/heads/{prefix}")]
@@ -85,42 +86,42 @@ class Repository:
         self._update_refs(ref, commit)
 
     def set_own_refs(self, refs: Mapping[str, str]) -> None:
-        """For refs that no other process moves, so that a lock on one is stale."""
+        """Set refs that no other process moves. Any lock on one of them is stale, and is removed."""
         self.drop_ref_locks(list(refs))
-        self._update_refs(
-            "--stdin", stdin="".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
-        )
+        updates = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
+        self._update_refs("--stdin", stdin=updates)
 
     def _update_refs(self, *arguments: str, stdin: str = "") -> None:
         drop_stale_reftable_lock(self.common_dir)
         git(self.root, "update-ref", *arguments, stdin=stdin)
 
     def ref_locks(self, refs: Sequence[str]) -> list[Path]:
-        """The lock files of these refs, which may be globs, and of those below them."""
+        """Return the lock files of `refs`, which may be globs, and of the refs below them."""
         patterns = (pattern for ref in refs for pattern in (f"{ref}.lock", f"{ref}/**/*.lock"))
         return [lock for pattern in patterns for lock in self.common_dir.glob(pattern)]
 
     def drop_ref_locks(self, refs: Sequence[str]) -> None:
-        """For refs that no running process can be moving."""
+        """Remove the locks of `refs`. The caller knows that no running process is moving them."""
         drop_stale_reftable_lock(self.common_dir)
         for lock in self.ref_locks(refs):
             lock.unlink(missing_ok=True)
 
     def delete_refs(self, refs: Sequence[str], only_at: str = "") -> None:
-        """Git locks all packed refs for this. That lock may be anyone's, so a note says when it is ours."""
-        note = self.common_dir / "taskplane-deleting"
+        """Delete refs. With `only_at`, fail unless they point at that commit."""
+        # Git locks all packed refs for this. That lock may be anyone's, so a marker says when it is ours.
+        marker = self.common_dir / "taskplane-deleting"
         with self.administration():
-            if note.exists():
-                self._drop_deletions_locks(note.read_text().split())
-            note.write_text(" ".join(refs))
+            if marker.exists():
+                self._drop_locks_of_deletion(marker.read_text().split())
+            marker.write_text(" ".join(refs))
             try:
                 old = f" {only_at}" if only_at else ""
                 self._update_refs("--stdin", stdin="".join(f"delete {ref}{old}\n" for ref in refs))
             finally:
-                note.unlink()
+                marker.unlink()
 
-    def _drop_deletions_locks(self, refs: Sequence[str]) -> None:
-        """Its git may have outlived whoever started it, and is given time to end."""
+    def _drop_locks_of_deletion(self, refs: Sequence[str]) -> None:
+        """Clean up after an interrupted `delete_refs`. Its git may still run, and is given time to end."""
         deadline = awake() + STALE_SECONDS
         while locks := [*self.common_dir.glob("packed-refs.new"), *self.ref_locks(["packed-refs", *refs])]:
             if awake() > deadline:
@@ -129,7 +130,7 @@ class Repository:
             time.sleep(0.05)
 
     def move_branch(self, branch: str, new: str, old: str | None) -> None:
-        """Compare and swap; an `old` of None creates the branch."""
+        """Move the branch to `new` only if it is still at `old`. An `old` of None creates the branch."""
         if old and (folder := self.checkout_of(branch)):
             raise GitError(
                 f"{branch} cannot move while it is checked out in {folder}",
@@ -150,12 +151,12 @@ class Repository:
             )
 
     def delete_branch(self, branch: str, only_at: str = "") -> None:
-        """A branch that someone has checked out stays. One that is not at `only_at` is an error."""
+        """Delete the branch unless it is checked out. With `only_at`, fail if it points elsewhere."""
         if not self.checkout_of(branch):
             self.delete_refs([f"refs/heads/{branch}"], only_at)
 
     def worktrees(self) -> dict[Path, str | None]:
-        """The branch of each checkout."""
+        """Return the folder of each worktree, with its branch or None if it is detached."""
         with self.administration():
             fields = git(self.root, "worktree", "list", "--porcelain", "-z").fields
         found: dict[Path, str | None] = {}
@@ -168,7 +169,7 @@ class Repository:
         return found
 
     def is_checked_out(self, ref: str) -> bool:
-        """At the price of no process, unless the refs are in a reftable."""
+        """Whether any worktree has `ref` checked out. Only a reftable needs a git process for this."""
         common = self.common_dir
         if (common / "reftable").is_dir():
             return ref.startswith("refs/heads/") and bool(self.checkout_of(ref.removeprefix("refs/heads/")))
@@ -182,7 +183,8 @@ class Repository:
         return next((folder for folder, name in self.worktrees().items() if name == branch), None)
 
     def setting(self, key: str, kind: str | None = None) -> str:
-        return git(self.root, "config", *([f"--type={kind}"] if kind else ()), key, accept=(0, 1)).line
+        options = [f"--type={kind}"] if kind else []
+        return git(self.root, "config", *options, key, accept=(0, 1)).line
 
     @cached_property
     def signs_commits(self) -> bool:
@@ -212,10 +214,10 @@ class Repository:
         sign: bool,
         env: Mapping[str, str] | None = None,
     ) -> str:
-        """With `sign`, it is signed if the repository's commits are."""
+        """Create a commit and return its ID. With `sign`, it is signed if `commit.gpgSign` is set."""
         options = [word for parent in parents for word in ("-p", parent)]
         is_signed = sign and self.signs_commits
-        flags, seconds = (["-S"], SIGNER_SECONDS) if is_signed else ([], TIMEOUT_SECONDS)
+        flags, seconds = (["-S"], _SIGNER_TIMEOUT_SECONDS) if is_signed else ([], TIMEOUT_SECONDS)
         try:
             arguments = ("commit-tree", *flags, tree, *options)
             return git(self.root, *arguments, stdin=message, env=env, seconds=seconds).line
@@ -230,18 +232,19 @@ class Repository:
         return git(self.root, "merge-base", one, other).line
 
     def fork(self, one: str, other: str) -> str | None:
-        """Their merge base, unless their histories are unrelated."""
+        """Return the merge base of two commits, or None if their histories are unrelated."""
         return git(self.root, "merge-base", one, other, accept=(0, 1)).line or None
 
     def upstream(self, branch: str) -> str | None:
-        """Its remote-tracking branch; if none is set, its namesake at `origin`."""
+        """Return the branch's remote-tracking ref, falling back to the branch of that name on `origin`."""
         listing = ("for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}")
         names = (git(self.root, *listing).line, f"refs/remotes/origin/{branch}")
         return next((name for name in names if name.startswith("refs/remotes/") and self.resolve(name)), None)
 
     def trailers(self, key: str, commits: str, paths: Sequence[str] = ()) -> list[str]:
-        """Its values on the first-parent `commits`, newest first; with `paths`, on those that changed any."""
-        # Git's own limiting by path misses a merge whose first parent lies outside the range.
+        """Return a trailer's values on the first-parent `commits`, newest first."""
+        # With `paths`, only commits that changed one of them count. Git's own limiting by path is not used,
+        # because it misses a merge whose first parent lies outside the range.
         return [
             value
             for commit, value in self.commits_with(key, commits)
@@ -249,13 +252,13 @@ class Repository:
         ]
 
     def commits_with(self, key: str, commits: str) -> list[tuple[str, str]]:
-        """Those of the first-parent `commits` that have this trailer, with each value; newest first."""
+        """Return (commit, value) for each use of a trailer on the first-parent `commits`, newest first."""
         form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"
         lines = git(self.root, "log", "--first-parent", "--no-show-signature", form, commits, "--").stdout
         return [(commit, value) for commit, *values in map(str.split, lines.splitlines()) for value in values]
 
     def messages(self, commits: str) -> dict[str, str]:
-        """Of the first-parent `commits`, newest first."""
+        """Return the message of each of the first-parent `commits`, newest first."""
         log = ("log", "-z", "--first-parent", "--no-show-signature", "--format=%H %B", commits, "--")
         return dict(entry.split(" ", 1) for entry in git(self.root, *log).fields)
 
@@ -265,17 +268,16 @@ class Repository:
         return not git(self.root, *missing).stdout
 
     def last_change(self, commits: str, path: str) -> str | None:
-        """Among the first parents."""
-        return (
-            git(self.root, "rev-list", "-1", "--first-parent", commits, "--", *literal([path])).line or None
-        )
+        """Return the newest of the first-parent `commits` that changed `path`."""
+        newest = git(self.root, "rev-list", "-1", "--first-parent", commits, "--", *literal([path]))
+        return newest.line or None
 
     def untracked(self, folder: Path, patterns: Sequence[str]) -> list[str]:
-        """The untracked files under `folder` that match these gitignore patterns, from the root."""
+        """Return the root-relative untracked files under `folder` that match these gitignore patterns."""
         if not patterns:
             return []
         prefix = folder.relative_to(self.root).as_posix()
-        options = [f"--exclude={_under(prefix, pattern)}" for pattern in patterns]
+        options = [f"--exclude={_anchor_pattern(prefix, pattern)}" for pattern in patterns]
         return git(folder, "ls-files", "-z", "--full-name", "--others", "--ignored", *options).fields
 
     def tree_of(self, commit: str) -> str:
@@ -285,19 +287,19 @@ class Repository:
         return git(self.root, "diff-tree", "-r", "--name-only", "--no-renames", "-z", old, new).fields
 
     def blobs(self, commit: str) -> dict[str, str]:
-        """The object ID of every file in `commit`."""
+        """Return the object ID of every file in `commit`, by path."""
         entries = (entry.split("\t", 1) for entry in git(self.root, "ls-tree", "-rz", commit).fields)
-        return {path: about.split()[2] for about, path in entries}
+        return {path: info.split()[2] for info, path in entries}
 
     def has_path(self, commit: str, path: str) -> bool:
         return not git(self.root, "cat-file", "-e", f"{commit}:{path}", accept=(0, 1, 128)).code
 
     def text_of(self, blob: str) -> str:
-        """By its ID, or as `COMMIT:PATH`. Empty if there is no such file."""
+        """Return the text of a blob, named by ID or as `COMMIT:PATH`, or "" if it does not exist."""
         return git(self.root, "cat-file", "blob", blob, accept=(0, 128)).stdout
 
     def store_text(self, text: str) -> str:
-        """Returns the ID of a blob with it."""
+        """Store the text as a blob, and return the blob's ID."""
         return git(self.root, "hash-object", "-w", "--stdin", stdin=text).line
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
@@ -305,42 +307,41 @@ class Repository:
         return set(git(self.root, *arguments, stdin=nul_ended(paths), accept=(0, 1)).fields)
 
     def tree_with(self, base: str, paths: Sequence[str], forced: Sequence[str]) -> str:
-        """`base`, with `paths` as the checkout has them; under `forced`, ignored files count too."""
-        with private_index(self.root, base) as private:
+        """Return `base` with `paths` as they are in the checkout. Under `forced`, ignored files count too."""
+        with private_index(self.root, base) as index:
             for group, options in ((paths, ()), (forced, ("--force",))):
                 if group:
                     add = ("add", "--sparse", *options, "--pathspec-from-file=-", "--pathspec-file-nul")
-                    git(self.root, *add, stdin=nul_ended(group), env=private)
-            return git(self.root, "write-tree", env=private).line
+                    git(self.root, *add, stdin=nul_ended(group), env=index)
+            return git(self.root, "write-tree", env=index).line
 
     def tree_with_copies(self, base: str, files: Mapping[str, Path]) -> str:
-        """`base`, with the content of each file at the path that is its key."""
-        with private_index(self.root, base) as private:
+        """Return `base` with the content of each file stored at the path that is its key."""
+        with private_index(self.root, base) as index:
             for path, file in files.items():
                 blob = git(self.root, "hash-object", "-w", f"--path={path}", "--", str(file)).line
-                git(self.root, "update-index", "--add", "--cacheinfo", "100644", blob, path, env=private)
-            return git(self.root, "write-tree", env=private).line
+                git(self.root, "update-index", "--add", "--cacheinfo", "100644", blob, path, env=index)
+            return git(self.root, "write-tree", env=index).line
 
     def tree_with_files_of(self, base: str, source: str, paths: Iterable[str]) -> str:
-        """`base`, with `paths` as `source` has them or lacks them."""
+        """Return `base` with `paths` as they are in `source`. A path that `source` lacks is removed."""
         options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-        fields, wanted = git(self.root, "diff-tree", *options, base, source).fields, set(paths)
-        entries = [
-            f"{mode} {object_id}\t{path}"
-            for about, path in zip(fields[::2], fields[1::2], strict=True)
-            for _, mode, _, object_id, _ in [about.split()]
-            if path in wanted
-        ]
+        fields = git(self.root, "diff-tree", *options, base, source).fields
+        wanted, entries = set(paths), []
+        for info, path in zip(fields[::2], fields[1::2], strict=True):
+            if path in wanted:
+                _, mode, _, object_id, _ = info.split()
+                entries.append(f"{mode} {object_id}\t{path}")
         return self.tree_with_entries(base, entries)
 
     def tree_with_entries(self, base: str, entries: Sequence[str]) -> str:
-        """Each is a mode, an object ID and, after a tab, a path."""
-        with private_index(self.root, base) as private:
-            git(self.root, "update-index", "-z", "--index-info", stdin=nul_ended(entries), env=private)
-            return git(self.root, "write-tree", env=private).line
+        """Return `base` with `entries` applied. Each is a mode, an object ID and, after a tab, a path."""
+        with private_index(self.root, base) as index:
+            git(self.root, "update-index", "-z", "--index-info", stdin=nul_ended(entries), env=index)
+            return git(self.root, "write-tree", env=index).line
 
     def exclude(self, patterns: Sequence[str]) -> None:
-        """Keep files out of `git status` without changing any that is tracked."""
+        """Add patterns to `info/exclude`, which hides files from `git status` and is not tracked."""
         file = self.common_dir / "info" / "exclude"
         file.parent.mkdir(exist_ok=True)
         with file.open("a+b") as handle:
@@ -351,7 +352,7 @@ class Repository:
 
 
 def linked_folder(worktree: Path, link: bytes) -> Path:
-    """The git folder that a worktree's `.git` file names."""
+    """Return the git folder that a worktree's `.git` file names."""
     return (worktree / os.fsdecode(link).removeprefix("gitdir: ").rstrip("\r\n")).resolve()
 
 
@@ -360,12 +361,12 @@ def users_git_file(name: str) -> Path:
 
 
 def own_files(folder: Path) -> list[str]:
-    """Those under `folder` that git tracks or does not ignore, from there. Some may have been deleted."""
+    """Return the files under `folder` that git tracks or does not ignore. Some may have been deleted."""
     return sorted(set(git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").fields))
 
 
-def _under(prefix: str, pattern: str) -> str:
-    """A pattern with a slash in it is anchored, and git would anchor it at the root."""
+def _anchor_pattern(prefix: str, pattern: str) -> str:
+    """Anchor a pattern that has a slash at `prefix`, since git would anchor it at the root."""
     negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
     anchored = "/" in body.rstrip("/") and prefix != "."
     return f"{negation}/{prefix}/{body.lstrip('/')}" if anchored else pattern
@@ -376,5 +377,5 @@ def nul_ended(paths: Sequence[str]) -> str:
 
 
 def literal(paths: Iterable[str]) -> list[str]:
-    """As pathspecs in which no character is special."""
+    """Turn paths into pathspecs in which no character is special."""
     return [f":(literal){path}" for path in paths]

@@ -1,7 +1,7 @@
-"""The last look before a lane's worktree is reset or removed.
+"""Saving leftover work before a lane's worktree is reset or removed.
 
-Attempts pin their own work. This catches the rest: a fix that someone made in a paused lane, or an attempt
-whose run files were deleted under it. The note that it goes by is in git's own folder, which outlasts those.
+Attempts save their own work. This catches the rest: a fix that someone made in a paused lane, or an attempt
+whose run files were deleted while it ran. The marker file is in git's own folder, which outlasts those files.
 """
 
 import time
@@ -16,23 +16,23 @@ from taskplane.git.private_repo.worktree import PrivateWorktree
 
 
 def expect_work(worktree: PrivateWorktree, kept: str = "") -> None:
-    """From now on, whatever differs from the commit `kept` is somebody's work."""
-    _note(worktree).write_text(kept)
+    """Record that whatever differs from the commit `kept` from now on is somebody's work."""
+    _marker_file(worktree).write_text(kept)
 
 
 def expected_since(worktree: PrivateWorktree) -> int:
-    """When `expect_work` was called, by the clock of file times and in nanoseconds."""
+    """Return when `expect_work` was called, as a file modification time in nanoseconds."""
     with suppress(FileNotFoundError):
-        return _note(worktree).stat().st_mtime_ns
+        return _marker_file(worktree).stat().st_mtime_ns
     return time.time_ns()
 
 
 def keep_strays(worktree: PrivateWorktree, branch_stem: str) -> None:
-    """Afterwards nothing in the worktree is of value."""
+    """Save any unsaved work to branches named `branch_stem-COMMIT`, or else move the folder aside."""
     worktree.repair()
-    if not worktree.exists() or not _note(worktree).exists():
+    if not worktree.exists() or not _marker_file(worktree).exists():
         return
-    repository, kept = worktree.repository, _note(worktree).read_text()
+    repository, kept = worktree.repository, _marker_file(worktree).read_text()
 
     def save(commit: str) -> None:
         repository.publish({f"refs/heads/{branch_stem}-{commit[:7]}": commit})
@@ -47,7 +47,7 @@ def keep_strays(worktree: PrivateWorktree, branch_stem: str) -> None:
         if _has_head_moved(worktree):
             for commit in NewCommits.find(repository, [*saved, *repository.kept()]).heads:
                 save(commit)
-        _note(worktree).unlink()
+        _marker_file(worktree).unlink()
     except GitError:
         with suppress(GitError):
             save(worktree.head())
@@ -55,11 +55,11 @@ def keep_strays(worktree: PrivateWorktree, branch_stem: str) -> None:
 
 
 def _has_head_moved(worktree: PrivateWorktree) -> bool:
-    """If not, no commit was made since the note, and git need not be asked."""
+    """Whether HEAD has moved since `expect_work`. If not, there are no new commits to ask git for."""
     with suppress(FileNotFoundError):
         return (worktree.git_dir / "logs/HEAD").stat().st_mtime_ns > expected_since(worktree)
     return False
 
 
-def _note(worktree: PrivateWorktree) -> Path:
+def _marker_file(worktree: PrivateWorktree) -> Path:
     return worktree.git_dir / "taskplane-kept"

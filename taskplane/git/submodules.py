@@ -1,7 +1,7 @@
-"""Submodules in our worktrees.
+"""Submodules and nested repositories in Taskplane's worktrees.
 
-Each is a clone that goes when its worktree does. So commits made in one are kept in the repository
-itself, from where the other worktrees get them, and in the operator's own copy of the submodule.
+Each submodule is a clone that is deleted with its worktree. Commits made in it are therefore copied to the
+user's repository (`store`), where other worktrees fetch them, and to the user's copy of the submodule.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from pathlib import Path
 from taskplane.git.command import NO_HOOKS, NO_PUSH, GitError, git
 from taskplane.git.index import GITLINK, read_index
 
-_START = "refs/taskplane/start"
+_START_REF = "refs/taskplane/start"
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class _Submodule:
     parent: Path
     path: str
     commit: str
-    original: Path  # Where the operator has it, if anywhere.
+    original: Path  # The submodule's folder in the user's checkout, which may not be cloned.
     store: Path
 
     @property
@@ -30,7 +30,7 @@ class _Submodule:
         return self.parent / self.path
 
     @property
-    def pins(self) -> str:
+    def ref_prefix(self) -> str:
         name = hashlib.sha256(bytes(self.original.relative_to(self.store))).hexdigest()[:8]
         return f"refs/taskplane/submodules/{name}"
 
@@ -44,22 +44,23 @@ def check_out_submodules(folder: Path, original: Path, store: Path) -> None:
         if not _is_cloned(module.folder):
             _clone(module)
             git(module.folder, "config", *NO_PUSH)  # Its `origin` may be the user's own copy.
-        _fetch(module.folder, store, f"+{module.pins}/*:{module.pins}/*")
-        for source in (module.original, "origin") if _is_cloned(module.original) else ("origin",):
+        _fetch(module.folder, store, f"+{module.ref_prefix}/*:{module.ref_prefix}/*")
+        sources = (module.original, "origin") if _is_cloned(module.original) else ("origin",)
+        for source in sources:
             if git(module.folder, "cat-file", "-e", module.commit, accept=(0, 1, 128)).code:
-                with suppress(GitError):  # If no source has it, the checkout says so.
+                with suppress(GitError):  # If no source has the commit, the checkout below fails.
                     _fetch(module.folder, source, module.commit)
         try:
             git(module.folder, "checkout", "-qf", "--detach", module.commit, config=NO_HOOKS)
         except GitError as error:
             raise GitError(f"submodule {module.path}: {error}") from None
         git(module.folder, "clean", "-qffd")
-        git(module.folder, "update-ref", _START, "HEAD")
+        git(module.folder, "update-ref", _START_REF, "HEAD")
         check_out_submodules(module.folder, module.original, store)
 
 
 def untracked_in(folder: Path) -> list[str]:
-    """Ignored files too, and those in submodules. A folder with no tracked file is listed whole."""
+    """List untracked and ignored paths, also in submodules. A folder with no tracked file is one entry."""
     found = [path.rstrip("/") for path in git(folder, "ls-files", "-z", "--others", "--directory").fields]
     for module in _submodules(folder, folder, folder):
         if _is_cloned(module.folder):
@@ -68,27 +69,26 @@ def untracked_in(folder: Path) -> list[str]:
 
 
 def save_submodules(folder: Path, original: Path, store: Path, message: str, only: str = "") -> None:
-    """Commit what is changed in each, or in the `only` one, innermost first, and keep those commits."""
+    """Commit the changes in every submodule (or in `only`), innermost first, and copy the commits out."""
     for module in _submodules(folder, original, store):
         if not _is_cloned(module.folder) or only not in ("", module.path):
             continue
         save_submodules(module.folder, module.original, store, message)
         git(module.folder, "add", "-A")
         if git(module.folder, "diff-index", "--cached", "--quiet", "HEAD", accept=(0, 1)).code:
-            # A clone lacks an identity that is set for the repository alone.
-            identity = {
-                key: git(store, "config", key, accept=(0, 1)).line for key in ("user.name", "user.email")
-            }
+            # A clone does not inherit an identity from the repository's local config.
+            keys = ("user.name", "user.email")
+            identity = {key: git(store, "config", key, accept=(0, 1)).line for key in keys}
             config = {key: value for key, value in identity.items() if value} | NO_HOOKS
             git(module.folder, "commit", "-q", "--no-gpg-sign", "-F", "-", stdin=message, config=config)
         head = git(module.folder, "rev-parse", "HEAD").line
-        if head != git(module.folder, "rev-parse", "-q", "--verify", _START, accept=(0, 1)).line:
-            for keeper in filter(_is_cloned, (store, module.original)):
-                _fetch(keeper, module.folder, f"+HEAD:{module.pins}/{head}")
+        if head != git(module.folder, "rev-parse", "-q", "--verify", _START_REF, accept=(0, 1)).line:
+            for destination in filter(_is_cloned, (store, module.original)):
+                _fetch(destination, module.folder, f"+HEAD:{module.ref_prefix}/{head}")
 
 
 def flatten_repositories(folder: Path, store: Path) -> None:
-    """A repository that a tool made in here is no submodule, and git would commit none of its files."""
+    """Turn nested repositories that are not submodules into plain folders, so git commits their files."""
     entries = git(folder, "ls-files", "-z", "--stage", "--others", "--exclude-standard").fields
     found = {
         entry.split("\t", 1)[-1].rstrip("/")
@@ -119,12 +119,14 @@ def declared_paths(folder: Path) -> set[str]:
     return {entry.partition("\n")[2] for entry in listing.fields}
 
 
-def embed_git_folders(record: Path) -> None:
-    """Move the git folders that a worktree's record holds into their submodules, so the record can move."""
-    for module in sorted((file.parent for file in record.glob("modules/**/index")), reverse=True):
-        path = git(record.parent, "config", "-f", str(module / "config"), "core.worktree", accept=(0, 1)).line
+def embed_git_folders(admin_dir: Path) -> None:
+    """Move the submodules' git folders out of a worktree's `admin_dir`, so that `admin_dir` can move."""
+    for module in sorted((file.parent for file in admin_dir.glob("modules/**/index")), reverse=True):
+        path = git(
+            admin_dir.parent, "config", "-f", str(module / "config"), "core.worktree", accept=(0, 1)
+        ).line
         if path and (link := (module / path).resolve() / ".git").is_file():
-            git(record.parent, "config", "-f", str(module / "config"), "--unset", "core.worktree")
+            git(admin_dir.parent, "config", "-f", str(module / "config"), "--unset", "core.worktree")
             link.unlink()
             shutil.move(module, link)
 
@@ -137,7 +139,7 @@ def _submodules(folder: Path, original: Path, store: Path) -> Iterator[_Submodul
 
 
 def _clone(module: _Submodule) -> None:
-    if _is_cloned(module.original):  # It needs no network, and has commits that were never pushed.
+    if _is_cloned(module.original):  # The user's copy needs no network, and has unpushed commits.
         git(module.parent, "clone", "-q", "--no-checkout", "--", str(module.original), module.path)
         return
     try:

@@ -1,4 +1,4 @@
-"""The files that were put into a worktree for its work, and that no commit may take."""
+"""Keeping the files that setup made, or that were copied from the user's checkout, out of commits."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from taskplane.git.repository import nul_ended
 from taskplane.git.worktree import Worktree
 from taskplane.util.redaction import is_env_file
 
-_MOST_PATTERNS = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
+_MAX_PATTERNS = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
 
 
 @dataclass(frozen=True)
@@ -19,39 +19,36 @@ class Supplied:
     worktree: Worktree
     settings: PrivateSettings
 
-    def record(self, brought: Sequence[str]) -> None:
-        """The paths `brought` from the user's checkout, and all else that is new and not ignored."""
+    def record(self, copied: Sequence[str]) -> None:
+        """Exclude the paths `copied` from the user's checkout, and every other file that is untracked now."""
         paths = files = self._untracked()
-        if len(files) > _MOST_PATTERNS:
+        if len(files) > _MAX_PATTERNS:
             paths = self._untracked("--directory", "--no-empty-directory")
         # An agent may rewrite .gitignore, and setup's dependencies and env files must still stay out.
         ignored = self._untracked("--ignored", "--directory")
         ignored = [path for path in ignored if path.endswith("/") or is_env_file(PurePosixPath(path).name)]
         self._write("ignored", ignored)
-        self._write("supplied", sorted({*files} - {*brought}))
-        self._write("brought", brought)
-        patterns = (
-            "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in {*paths, *ignored, *brought}
-        )
-        self.settings.extra_excludes.write_bytes(os.fsencode("".join(patterns)))
-        self.settings.hide_contents(brought)
+        self._write("supplied", sorted({*files} - {*copied}))
+        self._write("brought", copied)
+        escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in {*paths, *ignored, *copied})
+        self.settings.extra_excludes.write_bytes(os.fsencode("".join(f"/{path}\n" for path in escaped)))
+        self.settings.hide_contents(copied)
 
     def made_by_setup(self) -> list[str]:
-        """A task may commit one of these with `git add -f`."""
+        """Return the files that setup made. A task may still commit one with `git add -f`."""
         return self._read("supplied")
 
     def brought(self) -> list[str]:
-        """The copies of the user's files, and the links to them. No task may commit one."""
+        """Return the copies of the user's files, and the links to them. No task may commit one."""
         return self._read("brought")
 
     def newcomers(self) -> list[str]:
-        """What was made since is work, even in a folder that is excluded whole."""
+        """Return the files made since `record`. They are work, even in a folder that is excluded whole."""
         if not (made := self.made_by_setup()):
             return []
         ignored = tuple(self._read("ignored"))
-        return sorted(
-            path for path in {*self._untracked()} - {*made, *self.brought()} if not path.startswith(ignored)
-        )
+        new = {*self._untracked()} - {*made, *self.brought()}
+        return sorted(path for path in new if not path.startswith(ignored))
 
     def _untracked(self, *options: str) -> list[str]:
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *options)

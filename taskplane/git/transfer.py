@@ -1,4 +1,4 @@
-"""Carrying commits between repositories that share no disk."""
+"""Copying commits between repositories that share no disk: git bundles, and cloning from a URL."""
 
 import glob
 import re
@@ -12,17 +12,23 @@ from taskplane.git.command import GitError, git
 from taskplane.git.repository import Repository
 from taskplane.util.roots import RepoRoot
 
+_CLONE_TIMEOUT_SECONDS = 3600
+# Git takes text with a colon before any slash for a URL. A single letter before the colon is a drive.
+_URL = re.compile(r"[^/\\:]{2,}:")
+# The user name is redacted along with the password, because it may be a token.
+_CREDENTIALS = re.compile(r"(?<=://)(?!/|git@)\S+@")
+
 
 def pack(
     repository: Repository, ref: str, commits: Iterable[str], known: Iterable[str], tree: str | None = None
 ) -> bytes:
-    """A bundle of the `commits` and the `tree`, without the history of what the receiver has.
+    """Return a bundle of `commits` and `tree`, without the history of the receiver's `known` commits.
 
-    A bundle holds only refs, and git refuses an empty one. So `ref` gets a new commit, a child of all.
+    A bundle holds only refs, and git refuses an empty one. So `ref` gets a new commit, a child of `commits`.
     """
     root, parents = repository.root, list(dict.fromkeys(commits))
-    parcel = repository.commit_tree(tree or git(root, "mktree").line, parents, f"{ref}\n", sign=False)
-    repository.set_own_refs({ref: parcel})
+    wrapper = repository.commit_tree(tree or git(root, "mktree").line, parents, f"{ref}\n", sign=False)
+    repository.set_own_refs({ref: wrapper})
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "bundle")
         git(root, "bundle", "create", "-q", str(file), "--ignore-missing", ref, "--not", *known)
@@ -30,18 +36,11 @@ def pack(
 
 
 def unpack(repository: Repository, bundle: bytes) -> str:
-    """It moves no ref. Returns the commit that holds all that the bundle has."""
+    """Import a bundle's objects without moving any ref, and return the commit that `pack` made."""
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "bundle")).write_bytes(bundle)
         with repository.administration():  # Git reads every worktree's HEAD, and fails at a half-made one.
             return git(repository.root, "bundle", "unbundle", str(file)).line.split()[0]
-
-
-CLONE_SECONDS = 3600
-# Git's own rule: a colon before any slash. One letter before it is a drive.
-_URL = re.compile(r"[^/\\:]{2,}:")
-# A token may stand where the user's name would, so both go.
-_CREDENTIALS = re.compile(r"(?<=://)(?!/|git@)\S+@")
 
 
 def is_url(text: str) -> bool:
@@ -57,18 +56,19 @@ def is_vacant(folder: Path) -> bool:
 
 
 def clone(url: str, target: RepoRoot, branch: str | None, *, start: Path) -> None:
-    """The caller holds a lock. A `url` that is a relative path begins at `start`."""
+    """Clone into `target` atomically. The caller holds a lock. A relative `url` is resolved from `start`."""
     prefix = f".{target.name}.cloning-"
     target.parent.mkdir(parents=True, exist_ok=True)
-    for remains in target.parent.glob(f"{glob.escape(prefix)}*"):
-        shutil.rmtree(remains, ignore_errors=True)
-    # A new name each time, since the git of a killed command may still be writing to the old one.
+    for leftover in target.parent.glob(f"{glob.escape(prefix)}*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    # The folder's name is new each time, since a killed command's git may still be writing to the old one.
     with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as scratch:
-        draft = Path(scratch, "clone")
-        arguments = ("clone", "--quiet", *([f"--branch={branch}"] if branch else []), "--", url, str(draft))
-        attended = sys.stdin is not None and sys.stdin.isatty()
+        partial = Path(scratch, "clone")
+        options = [f"--branch={branch}"] if branch else []
+        arguments = ("clone", "--quiet", *options, "--", url, str(partial))
+        is_interactive = sys.stdin is not None and sys.stdin.isatty()
         try:
-            git(start, *arguments, seconds=CLONE_SECONDS, may_prompt=attended)
+            git(start, *arguments, seconds=_CLONE_TIMEOUT_SECONDS, may_prompt=is_interactive)
         except GitError as error:
             raise GitError(without_credentials(str(error)), hint=error.hint) from None
-        draft.rename(target)
+        partial.rename(target)

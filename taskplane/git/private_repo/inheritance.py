@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from taskplane.git.command import git
 from taskplane.git.repository import Repository, users_git_file
@@ -11,7 +12,7 @@ from taskplane.util.files import replace_text, text_if_any
 
 Setting = tuple[str, str]  # A key and its value.
 
-# They describe the original's own folders and branches. Includes are already resolved in the listing.
+# These keys describe the original's own folders and branches. Includes are already resolved in the listing.
 _NOT_INHERITED = re.compile(
     r"(include|includeif|extensions|branch|maintenance)\..*|remote\..*\.pushurl|index\.sparse"
     r"|core\.(repositoryformatversion|bare|worktree|sparsecheckout.*|excludesfile|logallrefupdates)"
@@ -22,6 +23,8 @@ _ONLY_IF_LOCAL = ("http.", "credential.")
 
 @dataclass(frozen=True)
 class Inheritance:
+    """The settings, ignore rules and attributes that are copied from the user's repository."""
+
     object_format: str
     settings: tuple[Setting, ...]
     excludes: str
@@ -29,14 +32,14 @@ class Inheritance:
     shallow: str  # The commits at which the history is cut off.
 
     @classmethod
-    def of(cls, repository: Repository) -> "Inheritance":
-        """With the settings of every scope: a conditional include may hold for the original alone."""
+    def of(cls, repository: Repository) -> Self:
+        """Read the settings of every scope, since a conditional include may apply only to the original."""
         listed, common = list(_list_settings(repository)), repository.common_dir
         values = dict(listed)
         excludes = Path(values.get("core.excludesfile") or users_git_file("ignore")).expanduser()
         return cls(
             object_format=values.get("extensions.objectformat", "sha1"),
-            settings=tuple(each for each in listed if not _NOT_INHERITED.fullmatch(each[0])),
+            settings=tuple((key, value) for key, value in listed if not _NOT_INHERITED.fullmatch(key)),
             excludes="\n".join(map(text_if_any, (repository.root / excludes, common / "info/exclude"))),
             attributes=text_if_any(common / "info/attributes"),
             shallow=text_if_any(common / "shallow"),
@@ -49,13 +52,13 @@ class Inheritance:
         (git_dir / "info").mkdir(parents=True, exist_ok=True)
         replace_text(git_dir / "info/exclude", f"{self.excludes}\n")
         replace_text(git_dir / "info/attributes", f"{self.attributes}\n")
-        # Earlier cuts stay: the copy may have a commit without the history behind it.
-        if cuts := {*text_if_any(git_dir / "shallow").split(), *self.shallow.split()}:
-            replace_text(git_dir / "shallow", "".join(f"{commit}\n" for commit in sorted(cuts)))
+        # Earlier shallow boundaries stay: the copy may have a commit without the history behind it.
+        if boundaries := {*text_if_any(git_dir / "shallow").split(), *self.shallow.split()}:
+            replace_text(git_dir / "shallow", "".join(f"{commit}\n" for commit in sorted(boundaries)))
 
 
 def config_text(settings: Iterable[Setting]) -> str:
-    """The text of a config file. `git config` would take a process for each setting."""
+    """Return the text of a config file. `git config` would take a process for each setting."""
     lines = []
     for key, value in settings:
         section, _, rest = key.partition(".")

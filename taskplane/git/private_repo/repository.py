@@ -1,6 +1,6 @@
 """A lane's own repository. It borrows the user's objects, and has copies of their branches and tags.
 
-Git commands in the lane change only this repository. The runner copies the lane's commits from it.
+Git commands in the lane change only this repository. Taskplane copies the lane's commits out of it.
 """
 
 import os
@@ -25,9 +25,9 @@ _FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "
 
 @dataclass(frozen=True)
 class PrivateRepository(Repository):
-    original: Repository
+    original: Repository  # The user's repository.
     batch_id: str
-    pins: str  # Under this prefix, refs in the original keep git from collecting what is borrowed.
+    pins: str  # The prefix of the refs in the original that protect borrowed objects from `git gc`.
 
     @cached_property
     def common_dir(self) -> Path:
@@ -35,73 +35,70 @@ class PrivateRepository(Repository):
 
     @property
     def start_pin(self) -> str:
-        """Keeps the commit of a worktree that has no branch."""
+        """The ref in the original that protects the commit of a worktree without a branch."""
         return f"{self.pins}/start"
 
     def create(self) -> None:
-        """Safe to repeat. `git init` would apply the user's templates and default formats."""
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds copies of their config and keys.
+        """Create or repair the repository. `git init` would apply the user's templates and formats."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds the user's config and keys.
         for folder in ("objects/info", "objects/pack", "refs"):
             (self.common_dir / folder).mkdir(parents=True, exist_ok=True)
         _write(self.common_dir / "HEAD", "ref: refs/heads/taskplane-unused\n")
         # Git LFS looks for files there too, but only by an absolute path.
         _write(self.common_dir / _ALTERNATES, f"{self.original.common_dir / 'objects'}\n")
 
-    def copy_refs(self, own: Mapping[str, str], start: str) -> None:
-        """Replace all refs with the original's and with `own`. The batch's other branches stay out.
+    def copy_refs(self, extra: Mapping[str, str], start: str) -> None:
+        """Replace all refs with the original's and with `extra`, leaving out the batch's other branches.
 
-        `start` is the commit from which the worktree's new use begins.
+        `start` is the commit that the worktree is about to check out.
         """
         listing = git(self.original.root, "for-each-ref", f"--format={_REF_FORMAT}", *_COPIED_REFS).stdout
         refs, symbolic, commits, tags = {}, {}, set(), set()
-        for name, other_ref, target, kind, *peeled in (
-            line.split(" ") for line in listing.split("\n") if line
-        ):
+        for line in filter(None, listing.split("\n")):
+            name, symref, target, kind, *peeled = line.split(" ")
             if f"-{self.batch_id}" in name or "commit" not in (kind, *peeled):
                 continue
-            if other_ref:  # Such as origin/HEAD, by which scripts find the default branch.
-                symbolic[name] = other_ref
+            if symref:  # Such as origin/HEAD, by which scripts find the default branch.
+                symbolic[name] = symref
                 continue
             refs[name] = target
             commits.add(peeled[0] or target)
             if kind == "tag":
                 tags.add(target)
         if (targets := " ".join(sorted(commits | tags))) != _read(self._borrowed_file).partition("\n")[2]:
-            self._borrowed_file.write_text(f"{self._borrow(commits, tags)}\n{targets}")
-        self._kept_file.write_text("".join(f"{commit}\n" for commit in (start, *own.values())))
+            self._borrowed_file.write_text(f"{self._pin_borrowed(commits, tags)}\n{targets}")
+        self._kept_file.write_text("".join(f"{commit}\n" for commit in (start, *extra.values())))
         for folder in ("refs", "logs"):
             shutil.rmtree(self.common_dir / folder, ignore_errors=True)
             (self.common_dir / folder).mkdir(exist_ok=True)
-        lines = (f"{target} {name}\n" for name, target in {**refs, **own}.items())
+        lines = (f"{target} {name}\n" for name, target in {**refs, **extra}.items())
         _write(self.common_dir / "packed-refs", "".join(lines))
-        for name, other_ref in symbolic.items():
+        for name, symref in symbolic.items():
             (self.common_dir / name).parent.mkdir(parents=True, exist_ok=True)
-            _write(self.common_dir / name, f"ref: {other_ref}\n")
+            _write(self.common_dir / name, f"ref: {symref}\n")
 
     def borrowed(self) -> list[str]:
-        """A commit whose history has the user's branches and tags, if they have any."""
+        """Return the one commit whose history has the user's branches and tags, or [] if there are none."""
         return _read(self._borrowed_file).partition("\n")[0].split()
 
-    def _borrow(self, commits: Collection[str], tags: Collection[str]) -> str:
-        """The user may delete a branch or a tag, and collect its objects, while the lane still shows it."""
+    def _pin_borrowed(self, commits: Collection[str], tags: Collection[str]) -> str:
+        """Protect the objects of the user's refs from `git gc`, as the user may delete a ref meanwhile."""
         if not commits:
             return ""
         root, signature = self.original.root, "Taskplane <> 0 +0000"
         lines = [f"tree {git(root, 'mktree').line}", *(f"parent {commit}" for commit in sorted(commits))]
         lines += [f"author {signature}", f"committer {signature}", "", "Keep what a lane borrows", ""]
         # `commit-tree` takes parents as arguments, and there may be too many for that.
-        keeper = git(root, "hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines)).line
-        self.original.set_own_refs({f"{self.pins}/borrowed": keeper})
+        pin_commit = git(root, "hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines)).line
+        self.original.set_own_refs({f"{self.pins}/borrowed": pin_commit})
         if tags:  # No commit can keep a tag object, so those are copied.
             git(self.root, "pack-objects", "-q", ".git/objects/pack/pack", stdin="\n".join([*tags, ""]))
-        return keeper
+        return pin_commit
 
     def fetch_missing(self, commit: str, inheritance: Inheritance) -> None:
-        """A partial clone downloads the files of `commit` once, instead of once for each lane."""
-        promisors = (
-            key for key, value in inheritance.settings if key.endswith(".promisor") and value == "true"
-        )
-        if not (key := next(promisors, None)):
+        """Make a partial clone download the files of `commit` once, instead of once for each lane."""
+        enabled = (key for key, value in inheritance.settings if value == "true")
+        if not (key := next((key for key in enabled if key.endswith(".promisor")), None)):
             return
         root, remote = self.original.root, key.removeprefix("remote.").removesuffix(".promisor")
         for _ in ("trees", "blobs"):
@@ -111,9 +108,9 @@ class PrivateRepository(Repository):
                 git(root, *fetch, stdin="".join(missing), config={"fetch.negotiationAlgorithm": "noop"})
 
     def publish(self, refs: Mapping[str, str]) -> None:
-        """Give the original these commits of ours, and point its `refs` at them."""
-        self._publish_large_files()
-        # Not `git fetch`, whose time grows with the original's refs, and so with each task of a batch.
+        """Copy these commits to the original repository, and point its `refs` at them."""
+        self._publish_lfs_objects()
+        # `git fetch` would slow down with the number of the original's refs, and so with each task.
         revisions = [*refs.values(), *(f"^{commit}" for commit in (*self.borrowed(), *self.kept())), ""]
         with tempfile.TemporaryDirectory(dir=self.root) as folder:
             pack = ("pack-objects", "-q", "--revs", "--local", "--non-empty", f"{folder}/pack")
@@ -123,7 +120,7 @@ class PrivateRepository(Repository):
         self.pin(refs)
 
     def pin(self, refs: Mapping[str, str]) -> None:
-        """Point the original's `refs` at commits that it has. A branch that is checked out there stays."""
+        """Point the original's `refs` at commits that it has, except for branches checked out there."""
         if movable := {ref: commit for ref, commit in refs.items() if not self.original.is_checked_out(ref)}:
             self.original.set_own_refs(movable)
 
@@ -134,10 +131,10 @@ class PrivateRepository(Repository):
             file.write(f"{commit}\n")
 
     def kept(self) -> set[str]:
-        """Commits that the original will not lose: those of `copy_refs`, and those kept since."""
+        """Return the commits that the original will not lose: those given to `copy_refs` and `keep`."""
         return set(_read(self._kept_file).split())
 
-    def _publish_large_files(self) -> None:
+    def _publish_lfs_objects(self) -> None:
         for file in self.common_dir.glob("lfs/objects/*/*/*"):
             if not (target := self.original.common_dir / file.relative_to(self.common_dir)).exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -160,12 +157,12 @@ class PrivateRepository(Repository):
 
     @property
     def _borrowed_file(self) -> Path:
-        """The commit that `borrowed` returns, and on a second line the objects that it was made for."""
+        """The file with the commit that `borrowed` returns, and on a second line the objects it protects."""
         return self.root / "borrowed"
 
 
 def original_folder(common_dir: Path) -> Path:
-    """If that is a private repository's git folder, the user's git folder; else itself."""
+    """Return the user's git folder if `common_dir` belongs to a private repository, else `common_dir`."""
     if common_dir.match(f"{PRIVATE_FOLDER}/*/*/.git") and (objects := _read(common_dir / _ALTERNATES)):
         return Path(objects.removesuffix("\n")).parent
     return common_dir
@@ -178,7 +175,7 @@ def _read(file: Path) -> str:
 
 
 def _write(file: Path, text: str) -> None:
-    """Paths and the names of refs need not be UTF-8."""
+    """Replace a file atomically if its text differs. Paths and ref names need not be UTF-8."""
     if _read(file) != text:
-        (draft := file.with_name("taskplane-draft")).write_bytes(os.fsencode(text))
-        draft.replace(file)
+        (temporary := file.with_name("taskplane-draft")).write_bytes(os.fsencode(text))
+        temporary.replace(file)

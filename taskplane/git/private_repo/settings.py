@@ -1,7 +1,7 @@
 """The config, hooks and keys of a private repository.
 
-They start as the user's, and the project's setup may add to them. The result is stored, and put back after
-each agent call, so nothing that an agent configures reaches the runner's commits or the next task.
+They start as copies of the user's, and the project's setup may add to them. The result is stored, and
+restored after each agent call, so an agent's own config never affects Taskplane's commits or the next task.
 """
 
 import hashlib
@@ -22,52 +22,53 @@ from taskplane.git.repository import Repository, users_git_file
 _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, _HOOKS = "global-config", "info/attributes", "info/exclude", "hooks"
 _FILES = ("config", _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, "shallow")
 _EMPTYING_FILTER = "taskplane-copy"
-# What git itself, Git LFS and Taskplane keep in a git folder.
-_NO_TOOLS_FILE = re.compile(
+# What git itself, Git LFS and Taskplane keep in a git folder. Anything else belongs to another tool.
+_STANDARD_ENTRY = re.compile(
     r"[A-Z_]+|(config|index|sharedindex|packed-refs|gc|taskplane|fsmonitor|rebase|sequencer).*|.*\.lock"
     r"|branches|commondir|description|gitdir|hooks|info|lfs|locked|logs|modules|objects|refs|reftable"
     r"|remotes|rr-cache|shallow|worktrees"
 )
-_MOST_TOOL_FILES, _MOST_TOOL_BYTES = 100, 1 << 20  # Anything larger is a cache or a database, not a key.
+_MAX_TOOL_FILES, _MAX_TOOL_BYTES = 100, 1 << 20  # Anything larger is a cache or a database, not a key.
 
 
 @dataclass(frozen=True)
 class PrivateSettings:
     original: Repository
-    git_dir: Path  # The private repository's.
+    git_dir: Path  # The private repository's git folder.
     worktree: Path
 
     @property
     def global_config(self) -> Path:
-        """Where `git config --global` writes. It includes the user's files."""
+        """The file that `git config --global` writes to. It includes the user's global config."""
         return self.git_dir / _GLOBAL_CONFIG
 
     @property
     def extra_excludes(self) -> Path:
-        """Git's `core.excludesFile` here. The user's own is copied into `info/exclude`."""
+        """The file that is `core.excludesFile` here. The user's own is copied into `info/exclude`."""
         return self.git_dir / "taskplane-excludes"
 
     def version(self) -> str:
-        """Changes when what setup configured was dropped. Empty before the first `inherit`."""
+        """Return a hash that changes when setup's config is dropped, or "" before the first `inherit`."""
         with suppress(FileNotFoundError):
             return self._version_file.read_text()
         return ""
 
     def inherit(self, inheritance: Inheritance) -> None:
-        """Undo all that agents have configured. If the user's settings have changed, undo setup's too."""
+        """Undo what agents have configured. If the user's settings have changed, undo setup's too."""
         version = hashlib.sha256(repr((inheritance, self.git_dir)).encode()).hexdigest()
         if version != self.version():
-            shutil.rmtree(self._stored, ignore_errors=True)
-            inheritance.write_files(self._stored)
-            (self._stored / "config").write_bytes(os.fsencode(config_text(self._config(inheritance))))
-            (self._stored / _GLOBAL_CONFIG).write_bytes(os.fsencode(config_text(_global_includes())))
+            shutil.rmtree(self._stored_dir, ignore_errors=True)
+            inheritance.write_files(self._stored_dir)
+            (self._stored_dir / "config").write_bytes(os.fsencode(config_text(self._config(inheritance))))
+            (self._stored_dir / _GLOBAL_CONFIG).write_bytes(os.fsencode(config_text(_global_includes())))
             self._hooks_path_file.write_bytes(os.fsencode(inheritance.value("core.hookspath")))
             self._version_file.write_text(version)
-        _copy(self._stored, self.git_dir, _FILES)
+        _copy_settings(self._stored_dir, self.git_dir, _FILES)
 
     def restore(self) -> None:
-        """An agent's own ignore rules stay until the next `inherit`, or its scratch files would land."""
-        _copy(self._stored, self.git_dir, tuple(name for name in _FILES if name != _EXCLUDES))
+        """Put back the stored settings, and link the user's hooks."""
+        # An agent's own ignore rules stay until the next `inherit`, or its scratch files would land.
+        _copy_settings(self._stored_dir, self.git_dir, tuple(name for name in _FILES if name != _EXCLUDES))
         if self._extra_attributes.exists():
             with (self.git_dir / _ATTRIBUTES).open("ab") as file:
                 file.write(self._extra_attributes.read_bytes())
@@ -75,32 +76,32 @@ class PrivateSettings:
         # A hook may run all that is in a folder such as `pre-commit.d`, and ask git where that is.
         for hook in (*hooks.glob("*"), *hooks.glob("*.d/*")):
             if hook.is_file() and hook.suffix != ".sample" and os.access(hook, os.X_OK):
-                _forward(hook, self.git_dir / _HOOKS / hook.relative_to(hooks))
+                _write_hook_wrapper(hook, self.git_dir / _HOOKS / hook.relative_to(hooks))
 
     def hide_contents(self, paths: Iterable[str]) -> None:
-        """From the next `restore` on, git stores these files as empty, even after `git add -f`."""
+        """Make git store these files as empty from the next `restore` on, even after `git add -f`."""
         patterns = (re.sub(r'[\\*\[\s"]', "?", path) for path in paths)
         lines = (f"\n/{pattern} filter={_EMPTYING_FILTER}" for pattern in patterns)
         self._extra_attributes.write_bytes(os.fsencode("".join(lines)))
 
     @contextmanager
     def changed_by_setup(self) -> Iterator[None]:
-        """Setup sees none of the user's hooks, as installers refuse to replace a hook that is not theirs."""
-        _copy(self._stored, self.git_dir, _FILES)
+        """Store what setup configures. The user's hooks are hidden, as installers refuse to replace them."""
+        _copy_settings(self._stored_dir, self.git_dir, _FILES)
         try:
             yield
         finally:
-            _copy(self.git_dir, self._stored, _FILES)
+            _copy_settings(self.git_dir, self._stored_dir, _FILES)
             self.restore()
 
     def copy_tool_files(self, worktree_git_dir: Path) -> None:
-        """Filters such as git-crypt and transcrypt keep their keys in the git folder."""
+        """Copy the keys that filters such as git-crypt and transcrypt keep in the user's git folder."""
         for folder in dict.fromkeys([self.original.common_dir, self.original.git_dir]):
-            entries = (entry for entry in folder.iterdir() if not _NO_TOOLS_FILE.fullmatch(entry.name))
+            entries = (entry for entry in folder.iterdir() if not _STANDARD_ENTRY.fullmatch(entry.name))
             files = [file for entry in entries for file in _files_if_small(entry)]
             for file, target in product(files, (self.git_dir, worktree_git_dir)):
                 copy = target / file.relative_to(folder)
-                with suppress(OSError):  # The tool may be at work there.
+                with suppress(OSError):  # The tool may be changing its files.
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(file, copy)
 
@@ -112,7 +113,7 @@ class PrivateSettings:
             if key.startswith("remote.") and key.endswith(".url"):
                 # The user's own `pushInsteadOf` would outrank ours.
                 yield f"{key.removesuffix('.url')}.pushurl", NO_PUSH_URL
-            if key == "core.hookspath":  # Or an installer would write into the user's folder.
+            if key == "core.hookspath":  # Otherwise an installer would write into the user's folder.
                 yield key, str(self.git_dir / _HOOKS)
             elif key == "lfs.storage":
                 yield key, str(self.original.common_dir / value)
@@ -125,7 +126,7 @@ class PrivateSettings:
         yield "core.logallrefupdates", "true"  # The reflog is how an agent's abandoned commits are found.
 
     def _users_hooks(self) -> Path:
-        """Tools such as husky generate their hooks into an ignored folder, which only the checkout has."""
+        """Find the user's hooks. Tools such as husky put them in an ignored folder that a lane may lack."""
         if not (configured := os.fsdecode(self._hooks_path_file.read_bytes())):
             return self.original.common_dir / _HOOKS
         path = Path(configured).expanduser()
@@ -136,28 +137,28 @@ class PrivateSettings:
         return self.git_dir / "taskplane-attributes"
 
     @property
-    def _stored(self) -> Path:
+    def _stored_dir(self) -> Path:
         return self.git_dir.with_name("settings")
 
     @property
     def _version_file(self) -> Path:
-        return self._stored / "version"
+        return self._stored_dir / "version"
 
     @property
     def _hooks_path_file(self) -> Path:
-        return self._stored / "hooks-path"
+        return self._stored_dir / "hooks-path"
 
 
 def _global_includes() -> list[Setting]:
-    """By way of `~`, so that a test that sets HOME gets the config in that folder."""
-    if chosen := os.environ.get("GIT_CONFIG_GLOBAL"):
-        return [("include.path", chosen)]
+    """Include the user's global config through `~`, so that a test that sets HOME gets its own config."""
+    if configured := os.environ.get("GIT_CONFIG_GLOBAL"):
+        return [("include.path", configured)]
     first = str(users_git_file("config")) if os.environ.get("XDG_CONFIG_HOME") else "~/.config/git/config"
     return [("include.path", first), ("include.path", "~/.gitconfig")]
 
 
-def _copy(source: Path, target: Path, files: tuple[str, ...]) -> None:
-    """The `files` and the hooks. A file is replaced whole, as git may be reading it."""
+def _copy_settings(source: Path, target: Path, files: tuple[str, ...]) -> None:
+    """Copy `files` and the hooks. Each file is replaced atomically, as git may be reading it."""
     (target / "info").mkdir(parents=True, exist_ok=True)
     for name in files:
         new, old = source / name, target / name
@@ -174,8 +175,8 @@ def _copy(source: Path, target: Path, files: tuple[str, ...]) -> None:
         (target / _HOOKS).mkdir()
 
 
-def _forward(hook: Path, file: Path) -> None:
-    """A hook runs from its own place, since it may find other files from there."""
+def _write_hook_wrapper(hook: Path, file: Path) -> None:
+    """Write a script that runs the hook from its own place, since it may look for files from there."""
     file.parent.mkdir(exist_ok=True)
     file.unlink(missing_ok=True)
     file.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(hook))} "$@"\n'))
@@ -188,6 +189,6 @@ def _files_if_small(entry: Path) -> list[Path]:
         for file in filter(Path.is_file, entry.rglob("*") if entry.is_dir() else [entry]):
             files.append(file)
             size += file.stat().st_size
-            if len(files) > _MOST_TOOL_FILES or size > _MOST_TOOL_BYTES:
+            if len(files) > _MAX_TOOL_FILES or size > _MAX_TOOL_BYTES:
                 return []
     return files

@@ -18,8 +18,8 @@ from taskplane.git.supplied_files import Supplied
 from taskplane.git.worktree import Worktree, recorded_path
 from taskplane.util.roots import RepoRoot
 
-# A broken link in the folder of the lanes. In a lane that has lost its own, git stops here with an error,
-# instead of finding the user's checkout.
+# A deliberately broken `.git` file in the folder above the lanes. If a lane loses its own `.git`, git stops
+# here with an error instead of finding the user's checkout.
 _BARRIER = ".git"
 
 
@@ -48,9 +48,9 @@ class PrivateWorktree(Worktree):
         return {"GIT_CONFIG_GLOBAL": str(self.settings.global_config)}
 
     def start(self, commit: str, branch: str | None = None, shown: Mapping[str, str] | None = None) -> None:
-        """Begin a new use at a commit of the user's repository, with its settings and refs as they are now.
+        """Check out a commit of the user's repository, with fresh copies of the user's settings and refs.
 
-        `shown` are more branches to read, with their commits. The caller has saved what was here.
+        `shown` maps extra branches to create to their commits. The caller has saved any work here.
         """
         self.repair()
         pin = f"refs/heads/{branch}" if branch else self.repository.start_pin
@@ -70,14 +70,14 @@ class PrivateWorktree(Worktree):
         hide_conversions(self, unstaged_paths(self))
 
     def put_back(self, commit: str) -> None:
-        """The missing files of the index, of `commit` and of the submodules. No other file changes."""
-        missing = ("checkout-index", "-aq")
+        """Restore deleted files from the index, `commit` and the submodules. No other file changes."""
+        write_missing = ("checkout-index", "-aq")
         self.drop_locks()
         self.forget_operations()
-        self.git(*missing, accept=(0, 1))
+        self.git(*write_missing, accept=(0, 1))
         self.git("merge", "--quit")
         self.git("read-tree", commit)
-        self.git(*missing, accept=(0, 1))
+        self.git(*write_missing, accept=(0, 1))
         self.git("submodule", "foreach", "--recursive", "git checkout-index -aq || true", accept=(0, 1, 128))
 
     def undo_unstaged(self) -> None:
@@ -85,39 +85,39 @@ class PrivateWorktree(Worktree):
         hide_conversions(self, unstaged_paths(self))
 
     def fingerprint(self, names: Sequence[str]) -> str:
-        """Changes when a staged file with one of these names does, or when setup's git settings are lost."""
+        """Return text that changes if a staged file with one of `names` does, or setup's config is lost."""
         patterns = [f":(glob)**/{name}" for name in names]
-        return self.settings.version() + (
-            self.git("ls-files", "-sz", "--", *patterns).stdout if names else ""
-        )
+        version = self.settings.version()
+        staged = self.git("ls-files", "-sz", "--", *patterns).stdout if names else ""
+        return version + staged
 
     def repair(self) -> None:
         self.locate()
-        if self.exists() or not (self.path.is_dir() and self._has_record()):
+        if self.exists() or not (self.path.is_dir() and self._has_admin_dir()):
             return
         if (self.path / ".git").is_dir():  # The agent deleted the link, and ran `git init`.
             keep_nested_history(self.path, self.checkout)
             shutil.rmtree(self.path / ".git")
-        self._link(self._record)
+        self._link(self._admin_dir)
 
     def locate(self) -> None:
-        """Find it again if the project has moved, and convert it if it is a worktree of the user's."""
+        """Find the worktree if the project has moved, and convert it if it uses the user's repository."""
         if self.exists():
             return
-        if record := self._record_in_original():
-            self._convert(record)
-        if self._has_record():
+        if old_admin_dir := self._admin_dir_in_original():
+            self._convert_to_private(old_admin_dir)
+        if self._has_admin_dir():
             self.repository.create()
             self._move_here()
             if (self.path / ".git").is_file():
-                self._link(self._record)
-        if record and self.exists():
+                self._link(self._admin_dir)
+        if old_admin_dir and self.exists():
             self.drop_locks()
-            clear_index_flags(self)  # It was as sparse as the user's checkout.
+            clear_index_flags(self)  # The converted worktree was as sparse as the user's checkout.
 
     def is_shared(self) -> bool:
-        """Whether it is still a worktree of the user's repository, as earlier releases made them."""
-        return not self.exists() and self._record_in_original() is not None
+        """Whether this is still a worktree of the user's repository, as earlier releases made them."""
+        return not self.exists() and self._admin_dir_in_original() is not None
 
     def remove(self) -> None:
         self.repair()
@@ -129,37 +129,39 @@ class PrivateWorktree(Worktree):
             self.repository.remove()
 
     @property
-    def _record(self) -> Path:
+    def _admin_dir(self) -> Path:
         return self.repository.common_dir / "worktrees" / self.path.name
 
-    def _has_record(self) -> bool:
-        return all((self._record / name).is_file() for name in ("gitdir", "HEAD", "commondir"))
+    def _has_admin_dir(self) -> bool:
+        return all((self._admin_dir / name).is_file() for name in ("gitdir", "HEAD", "commondir"))
 
     def _inherit(self, start: str, shown: Mapping[str, str]) -> None:
         inheritance, repository = Inheritance.of(self.original), self.repository
         repository.create()
         self.settings.inherit(inheritance)
         if self.exists():
-            self.settings.copy_tool_files(self._record)
+            self.settings.copy_tool_files(self._admin_dir)
             forget_visits(self)
         repository.fetch_missing(start, inheritance)
         branches = {f"refs/heads/{name}": target for name, target in shown.items()}
         repository.copy_refs(branches, start)
 
     def _add(self, commit: str) -> None:
-        """By hand, so that the record has a known name even after a kill."""
-        shutil.rmtree(self._record, ignore_errors=True)
-        for folder in (self._record, self.path):
+        """Create the worktree without git, so that its admin folder has a known name even after a kill."""
+        shutil.rmtree(self._admin_dir, ignore_errors=True)
+        for folder in (self._admin_dir, self.path):
             folder.mkdir(parents=True, exist_ok=True)
-        (self._record / "commondir").write_text("../..\n")
-        (self._record / "HEAD").write_text(f"{commit}\n")
-        self.settings.copy_tool_files(self._record)
-        self._link(self._record)
+        (self._admin_dir / "commondir").write_text("../..\n")
+        (self._admin_dir / "HEAD").write_text(f"{commit}\n")
+        self.settings.copy_tool_files(self._admin_dir)
+        self._link(self._admin_dir)
 
     def _move_here(self) -> None:
-        """A worktree beside the project does not move with it, and its folder is named for the old place."""
-        old = recorded_path(self._record)
-        for folder in () if self.path.exists() else (old, self.path.parents[1].joinpath(*old.parts[-2:])):
+        """Move back a worktree that stayed behind, or kept its old folder name, when the project moved."""
+        if self.path.exists():
+            return
+        old = recorded_path(self._admin_dir)
+        for folder in (old, self.path.parents[1].joinpath(*old.parts[-2:])):
             with suppress(FileNotFoundError):
                 # In a copy of the project, this is still the original's worktree.
                 if not linked_folder(folder, (folder / ".git").read_bytes()).exists():
@@ -168,42 +170,44 @@ class PrivateWorktree(Worktree):
                     remove_if_empty(folder.parent)
                     return
 
-    def _record_in_original(self) -> Path | None:
+    def _admin_dir_in_original(self) -> Path | None:
+        if not self.original.exists():
+            return None
         batch = self.repository.root.parent.name
-        for file in self.original.common_dir.glob("worktrees/*/gitdir") if self.original.exists() else ():
+        for file in self.original.common_dir.glob("worktrees/*/gitdir"):
             path = recorded_path(file.parent)
             if path.name == self.path.name and f"{path.parent.name}-".startswith(f"{batch}-"):
                 return file.parent
         return None
 
-    def _convert(self, record: Path) -> None:
-        """Move git's record of the worktree into a new private repository. The files stay untouched."""
-        head = git(self.checkout, f"--git-dir={record}", "rev-parse", "HEAD", accept=(0, 128))
-        ref = git(self.checkout, f"--git-dir={record}", "symbolic-ref", "-q", "HEAD", accept=(0, 1, 128)).line
+    def _convert_to_private(self, source: Path) -> None:
+        """Move the worktree's admin folder `source` into a new private repository. No work file changes."""
+        head = git(self.checkout, f"--git-dir={source}", "rev-parse", "HEAD", accept=(0, 128))
+        ref = git(self.checkout, f"--git-dir={source}", "symbolic-ref", "-q", "HEAD", accept=(0, 1, 128)).line
         commit = self.original.commit("HEAD") if head.code else head.line
         self._inherit(self.original.commit("HEAD"), {})
         lanes = self.original.refs(f"refs/heads/task/*-{self.path.name}-{self.repository.batch_id}")
         self.repository.set_own_refs({lane: self.original.commit(lane) for lane in lanes})
         if ref:
             self.repository.set_own_refs({ref: commit})
-        shutil.rmtree(self._record, ignore_errors=True)
-        embed_git_folders(record)
+        shutil.rmtree(self._admin_dir, ignore_errors=True)
+        embed_git_folders(source)
         skipped = shutil.ignore_patterns("logs", "reftable", "config.worktree", "sparse-checkout")
-        shutil.copytree(record, self._record, symlinks=True, ignore=skipped)
-        (self._record / "HEAD").write_text(f"ref: {ref}\n" if ref else f"{commit}\n")
-        if (excludes := record / "taskplane-excludes").exists():
+        shutil.copytree(source, self._admin_dir, symlinks=True, ignore=skipped)
+        (self._admin_dir / "HEAD").write_text(f"ref: {ref}\n" if ref else f"{commit}\n")
+        if (excludes := source / "taskplane-excludes").exists():
             shutil.copyfile(excludes, self.settings.extra_excludes)
-        self.settings.copy_tool_files(self._record)
+        self.settings.copy_tool_files(self._admin_dir)
         self.settings.restore()
         with self.original.administration():
-            (record / "gitdir").unlink()
-            shutil.rmtree(record)
+            (source / "gitdir").unlink()
+            shutil.rmtree(source)
 
 
 def remove_if_empty(folder: Path) -> None:
-    """The folder of a batch's worktrees, and then the one that holds all such folders."""
+    """Remove a batch's worktree folder if it is empty, and then its parent if that is empty too."""
     with suppress(OSError):  # It holds a lane, another batch, or work that was set aside.
-        if not any(each.is_file() for each in folder.glob("*/.git")):
+        if not any(link.is_file() for link in folder.glob("*/.git")):
             (folder / _BARRIER).unlink(missing_ok=True)
         if folder.exists():
             folder.rmdir()
