@@ -23,8 +23,8 @@ def _silent(_command: str) -> None:
     pass
 
 
-class _AsItIs:
-    """A clean room that is not reset."""
+class _UnresetRoom:
+    """A clean room that runs checks in its current tree, without a reset or setup."""
 
     def __init__(self, room: CleanRoom) -> None:
         self.site, self.log = room.site, room.log
@@ -34,17 +34,17 @@ class _AsItIs:
 
 
 class DryRun:
-    """The clean room also serves as a lane, so that setup runs once."""
+    """A trial of setup and checks. Its clean room also serves as the lane, so that setup runs only once."""
 
-    def __init__(self, layout: RunPaths, config: Config, commits: Commits) -> None:
-        self._layout, self._config, self._commits = layout, config, commits
-        self._room = CleanRoom(layout, "trial")
+    def __init__(self, paths: RunPaths, config: Config, commits: Commits) -> None:
+        self._paths, self._config, self._commits = paths, config, commits
+        self._room = CleanRoom(paths, "trial")
 
     def open(self) -> None:
-        """With nothing of an earlier one, which may have been killed."""
+        """Check out the commits, after removing whatever a killed earlier trial left."""
         with suppress(UserError):
             self.close()
-        shutil.rmtree(self._layout.logs, ignore_errors=True)
+        shutil.rmtree(self._paths.logs, ignore_errors=True)
         for repo, commit in self._commits.items():
             self._room.check_out(repo, commit)
 
@@ -52,16 +52,16 @@ class DryRun:
         try:
             self._room.dismantle(self._config)
         finally:
-            self._layout.remove_empty_folders()
+            self._paths.remove_empty_folders()
 
     def site(self, repo: str) -> WorktreeShell:
         return self._room.site(repo)
 
     def prepare(self, repo: str, before: Sequence[str], variables: Mapping[str, str]) -> CommandRun | None:
-        """As a lane does. Setup runs the first time, and `before` each time. Returns what failed."""
+        """Prepare as a lane does: setup the first time, `before` every time. Return the failed command."""
         self._room.offer(with_needs(self._config, [repo]))
         self._room.reset(repo, self._commits[repo], self._config)
-        return self._room.set_up(repo, self._config, before, self._layout.logs / "setup.log", variables)
+        return self._room.set_up(repo, self._config, before, self._paths.logs / "setup.log", variables)
 
     def check(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> CheckResults:
         return self._run(self._room, repo, commands, announce)
@@ -69,25 +69,25 @@ class DryRun:
     def check_further(
         self, repo: str, commands: tuple[str, ...], announce: Announce = _silent
     ) -> CheckResults:
-        """In the tree that the last `check` left, as if they had been listed after its commands."""
-        return self._run(_AsItIs(self._room), repo, commands, announce)
+        """Run more commands in the tree that the last `check` left, as if they had followed its own."""
+        return self._run(_UnresetRoom(self._room), repo, commands, announce)
 
     def log(self, repo: str) -> Path:
-        """The output of its checks, and of the setup that they needed."""
+        """Return the log of the repository's checks, and of the setup that they needed."""
         return self._room.log(self._commits[repo])
 
     def _run(
-        self, room: CheckLocation, repo: str, commands: tuple[str, ...], announce: Announce
+        self, location: CheckLocation, repo: str, commands: tuple[str, ...], announce: Announce
     ) -> CheckResults:
         job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False, announce=announce)
-        return job.run(room).results
+        return job.run(location).results
 
     def size(self, repo: str) -> int:
-        """The bytes that its worktree takes up, without the files that it shares with a package store."""
+        """Return the worktree's size in bytes, without the files that it shares with a package store."""
         total = 0
         for folder, _, names in os.walk(self.site(repo).worktree.path):
             for name in names:
                 with suppress(OSError):
-                    file = Path(folder, name).lstat()
-                    total += file.st_blocks * 512 * (file.st_nlink == 1)
+                    if (stat := Path(folder, name).lstat()).st_nlink == 1:
+                        total += stat.st_blocks * 512
         return total

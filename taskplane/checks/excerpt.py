@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from taskplane.checks.runners.output import PACKAGE_PREFIX
 from taskplane.util.text import shortened
 
-_MOST_CHARACTERS = 8000
-# Readers show the last 20 to 25 lines. That leaves some for the real end, in case the patterns miss.
-_MOST_FAILING_LINES = 16
+_MAX_CHARACTERS = 8000
+# Views show the last 20 to 25 lines. This limit leaves room for the output's end, in case the patterns miss.
+_MAX_FAILING_LINES = 16
 _SHOWN_LINES = 20
-_WIDEST = 240
+_MAX_LINE_WIDTH = 240
 _HEADING = "-- the failing lines, from above:"
 
 # A line that reports a failure, and how many of the lines after it explain the failure.
@@ -35,23 +35,23 @@ _STACK_FRAME = re.compile(r" +(at |\d+: )| *stack backtrace:")
 
 
 def excerpt(lines: Sequence[str]) -> str:
-    """The end of the output. If that does not show the failing lines, they are repeated after it."""
-    failing = _failing_lines(lines)[-_MOST_FAILING_LINES:]
+    """Return the end of the output. Failing lines that it would not show are repeated after it."""
+    failing = _failing_lines(lines)[-_MAX_FAILING_LINES:]
     if not set(failing) <= set(lines[-_SHOWN_LINES:]):
-        lines = [*lines, _HEADING, *(shortened(line, _WIDEST) for line in failing)]
-    return "".join(f"{line}\n" for line in lines[-_MOST_CHARACTERS:])[-_MOST_CHARACTERS:]
+        lines = [*lines, _HEADING, *(shortened(line, _MAX_LINE_WIDTH) for line in failing)]
+    return "".join(f"{line}\n" for line in lines[-_MAX_CHARACTERS:])[-_MAX_CHARACTERS:]
 
 
 def _failing_lines(lines: Sequence[str]) -> list[str]:
-    failing, wanted = [], 0
+    failing, context_left = [], 0
     for line in filter(None, lines):
         text = line[prefix.end() :] if (prefix := PACKAGE_PREFIX.match(line)) else line
         if (found := _FAILURE.match(text)) and found.lastgroup:
             failing.append(line)
-            wanted = _FAILURES[int(found.lastgroup.removeprefix("n"))][1]
-        elif wanted and not _STACK_FRAME.match(text):
+            context_left = _FAILURES[int(found.lastgroup.removeprefix("n"))][1]
+        elif context_left and not _STACK_FRAME.match(text):
             failing.append(line)
-            wanted -= 1
+            context_left -= 1
         else:
-            wanted = 0
+            context_left = 0
     return failing

@@ -1,4 +1,4 @@
-"""Running checks on commits and judging the results. Every verification in Taskplane is a `CheckJob`."""
+"""Running checks on commits and comparing them with a baseline. Every verification is a `CheckJob`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,10 +16,10 @@ BaselineCache = dict[tuple[str, ...], CheckResults]
 
 
 class CheckLocation(Protocol):
-    """Where checks run."""
+    """A place where checks run: a clean room or a lane."""
 
     def prepare(self, repo: str, commits: Commits, config: Config) -> CheckResult | None:
-        """Get ready to check `repo` at `commits`. Returns the step that failed, if one did."""
+        """Get ready to check `repo` at `commits`. Return the step that failed, if one did."""
 
     def site(self, repo: str) -> WorktreeShell: ...
 
@@ -45,63 +45,67 @@ class CheckJob:
     variables: Mapping[str, str] = field(default_factory=dict)
     announce: Callable[[str], None] = lambda _command: None
 
-    def run(self, room: CheckLocation, cache: BaselineCache | None = None) -> Checked:
-        """A repository that fails does not keep the others from being checked."""
-        results = tuple(result for repo in self.checks for result in self._check_repo(room, repo))
+    def run(self, location: CheckLocation, cache: BaselineCache | None = None) -> Checked:
+        """Run the checks of every repository, even after one has failed, and assess the results."""
+        results = tuple(result for repo in self.checks for result in self._check_repo(location, repo))
         baseline = self.baseline
         if baseline is None:
-            baseline = self._check_base(room, results, {} if cache is None else cache)
+            baseline = self._check_base(location, results, {} if cache is None else cache)
         return Checked(results, judge(results, baseline, strict=self.config.is_strict))
 
-    def _check_repo(self, room: CheckLocation, repo: str) -> list[CheckResult]:
-        """A new failure is tried again. The last round counts, and what failed only before it is flaky."""
-        earlier, results = list[CheckResult](), self._round(room, repo)
-        for _ in range(self.config.orchestrator.verification.flaky_reruns if self.rerun_failures else 0):
-            if not any(each.status == "failed" and not self._judge(each).lands for each in results):
+    def _check_repo(self, location: CheckLocation, repo: str) -> list[CheckResult]:
+        """Run the checks, and rerun them after a new failure. What fails only in earlier rounds is flaky."""
+        earlier, results = list[CheckResult](), self._run_round(location, repo)
+        reruns = self.config.orchestrator.verification.flaky_reruns if self.rerun_failures else 0
+        for _ in range(reruns):
+            if not any(result.status == "failed" and not self._assess(result).lands for result in results):
                 break
-            earlier, results = [*earlier, *results], self._round(room, repo)
-        return [self._with_base_state(room, _with_flaky(result, earlier)) for result in results]
+            earlier, results = [*earlier, *results], self._run_round(location, repo)
+        return [self._with_base_status(location, _with_flaky(result, earlier)) for result in results]
 
-    def _round(self, room: CheckLocation, repo: str) -> list[CheckResult]:
-        if failure := room.prepare(repo, self.commits, self.config):
+    def _run_round(self, location: CheckLocation, repo: str) -> list[CheckResult]:
+        if failure := location.prepare(repo, self.commits, self.config):
             return [failure]
-        results, log = [], room.log(self.commits[repo])
+        results, log = [], location.log(self.commits[repo])
         for command in self.checks[repo]:
             self.announce(command)
-            results.append(run_check(room.site(repo), command, self.config, log, self.variables))
-            if self.baseline is not None and not self._judge(results[-1]).lands:
+            results.append(run_check(location.site(repo), command, self.config, log, self.variables))
+            if self.baseline is not None and not self._assess(results[-1]).lands:
                 break
         return results
 
-    def _judge(self, result: CheckResult) -> Judgement:
+    def _assess(self, result: CheckResult) -> Judgement:
         return judge([result], self.baseline or (), strict=False)
 
-    def _with_base_state(self, room: CheckLocation, result: CheckResult) -> CheckResult:
-        """A command that worked on the baseline and no longer starts may mean a broken machine."""
-        is_new = result.status == "broken" and self._judge(result).kind == "red"
-        if not (is_new and self.base and self.baseline is not None):
+    def _with_base_status(self, location: CheckLocation, result: CheckResult) -> CheckResult:
+        """If a command no longer starts, try it on the base too, since the machine itself may be broken."""
+        is_newly_broken = result.status == "broken" and self._assess(result).kind == "red"
+        if not (is_newly_broken and self.base and self.baseline is not None):
             return result
-        again = replace(self, commits=self.base, baseline=None)._round(room, result.repo)
-        return result.model_copy(update={"broken_below": any(each.status == "broken" for each in again)})
+        on_base = replace(self, commits=self.base, baseline=None)._run_round(location, result.repo)
+        return result.model_copy(update={"broken_below": any(run.status == "broken" for run in on_base)})
 
-    def _check_base(self, room: CheckLocation, results: CheckResults, cache: BaselineCache) -> CheckResults:
-        """Only the repositories that fail need a baseline."""
+    def _check_base(
+        self, location: CheckLocation, results: CheckResults, cache: BaselineCache
+    ) -> CheckResults:
+        """Return the results on the base, for only those repositories that have failures."""
         baseline = list[CheckResult]()
         for repo, failed in by_repo(results).items():
             if failed and self.base:
-                key = (repo, *self.checks[repo], *(self.base[id] for id in with_needs(self.config, [repo])))
+                commits = (self.base[needed] for needed in with_needs(self.config, [repo]))
+                key = (repo, *self.checks[repo], *commits)
                 if key not in cache:
-                    cache[key] = replace(self, commits=self.base, base=None)._check_repo(room, repo)
+                    cache[key] = replace(self, commits=self.base, base=None)._check_repo(location, repo)
                 baseline += cache[key]
         return baseline
 
 
 def _with_flaky(result: CheckResult, earlier: CheckResults) -> CheckResult:
-    failures = [each for each in earlier if each.command == result.command and each.status == "failed"]
+    failures = [run for run in earlier if run.command == result.command and run.status == "failed"]
     if result.status == "passed":
-        flaky = {name for each in failures for name in each.failed_tests or [each.command]}
+        flaky = {name for run in failures for name in run.failed_tests or [run.command]}
     elif result.failed_tests and not result.cut_short:
-        flaky = {name for each in failures for name in each.failed_tests} - set(result.failed_tests)
+        flaky = {name for run in failures for name in run.failed_tests} - set(result.failed_tests)
     else:
         return result
     return result.model_copy(update={"flaky": tuple(sorted(flaky))})

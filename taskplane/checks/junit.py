@@ -10,34 +10,34 @@ from junitparser.junitparser import Element
 
 from taskplane.checks.report import TestReport
 
-MAX_REPORT_BYTES = 64 * 1024 * 1024
+_MAX_REPORT_BYTES = 64 * 1024 * 1024
 _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv"}
 
 
 def read_reports(tree: Path, command: str, since: int) -> TestReport:
-    """Of the XML files written at or after the modification time `since`."""
-    cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _cases(file, since)]
+    """Combine the JUnit XML files that were written at or after the modification time `since`."""
+    cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _read_cases(file, since)]
     # Node reports a todo test that throws as both failed and skipped. It does not fail the run.
     failed = tuple(name for name, outcomes in cases if "Error" in outcomes or outcomes == {"Failure"})
-    # Only errors and skips, as when the tests cannot be imported.
+    # A report has only errors and skips when the tests cannot be imported.
     nothing_ran = bool(failed) and all(outcomes and "Failure" not in outcomes for _, outcomes in cases)
     return TestReport(failed, len(cases), nothing_ran)
 
 
-def _cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
-    """Each test's name, and its outcomes other than a pass."""
+def _read_cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
+    """Return each test's name, and its outcomes other than a pass."""
 
     def walk(parent: Element, suites: list[str]) -> Iterator[tuple[str, set[str]]]:
         for case in parent.iterchildren(TestCase):  # Node's runner has some outside any suite.
             # Most runners repeat the suite in the class name; for Node's, it is all that tells tests apart.
-            place = [name for name in suites if name != "pytest" and name not in (case.classname or "")]
-            name = "::".join(filter(None, (*place, case.classname, case.name)))
-            yield name, {type(each).__name__ for each in case.result}
+            parents = [name for name in suites if name != "pytest" and name not in (case.classname or "")]
+            name = "::".join(filter(None, (*parents, case.classname, case.name)))
+            yield name, {type(outcome).__name__ for outcome in case.result}
         for suite in parent.iterchildren(TestSuite):
             yield from walk(suite, [*suites, suite.name or ""])
 
     try:
-        if file.stat().st_mtime_ns < since or file.stat().st_size > MAX_REPORT_BYTES:
+        if file.stat().st_mtime_ns < since or file.stat().st_size > _MAX_REPORT_BYTES:
             return []
         return list(walk(JUnitXml.fromfile(str(file)), []))
     except (OSError, SyntaxError, ValueError, LookupError, RecursionError, JUnitXmlError):

@@ -1,4 +1,4 @@
-"""What a run says about its tests, whether in its output or in a report file."""
+"""The test results of a run, whether they come from its output or from a report file."""
 
 import re
 from collections import Counter
@@ -16,36 +16,38 @@ class TestReport:
 
 
 def numbered(names: Iterable[str]) -> tuple[str, ...]:
-    """Where tests share a name, one more that fails is still a new failure."""
+    """Number repeated test names, so that one more failure of the same name still counts as new."""
     return tuple(
-        name if n == 1 else f"{name} ({n})"
+        name if number == 1 else f"{name} ({number})"
         for name, count in Counter(names).items()
-        for n in range(1, count + 1)
+        for number in range(1, count + 1)
     )
 
 
-def added(reports: Iterable[TestReport]) -> TestReport:
-    """One report for runs of different tests."""
+def sum_reports(reports: Iterable[TestReport]) -> TestReport:
+    """Combine the reports of different tests into one."""
     reports = list(reports)
     return TestReport(
-        tuple(name for each in reports for name in each.failed),
-        sum(each.count for each in reports),
-        any(each.cut_short for each in reports),
+        tuple(name for report in reports for name in report.failed),
+        sum(report.count for report in reports),
+        any(report.cut_short for report in reports),
     )
 
 
 def merged(written: TestReport, printed: TestReport) -> TestReport:
-    """One report for two accounts of the same run. A test that both name keeps its written name.
+    """Combine a run's report files with its output. A test that both name keeps its name from the file.
 
     Report files can leave failures out, such as a test file that did not load.
     """
-    unpaired = [_letters(name) for name in written.failed]
+    unmatched = [_word_characters(name) for name in written.failed]
     only_printed = []
     # The formats spell a test's file and suite differently, but both end with the test's own name.
-    endings = [(_letters(name.removesuffix(".py").rpartition("::")[2]), name) for name in printed.failed]
+    endings = [
+        (_word_characters(name.removesuffix(".py").rpartition("::")[2]), name) for name in printed.failed
+    ]
     for ending, name in sorted(endings, key=lambda pair: (-len(pair[0]), pair[1])):
-        if same := next((each for each in unpaired if each.endswith(ending)), None):
-            unpaired.remove(same)
+        if same := next((other for other in unmatched if other.endswith(ending)), None):
+            unmatched.remove(same)
         else:
             only_printed.append(name)
     return TestReport(
@@ -55,5 +57,5 @@ def merged(written: TestReport, printed: TestReport) -> TestReport:
     )
 
 
-def _letters(name: str) -> str:
+def _word_characters(name: str) -> str:
     return re.sub(r"\W", "", name)

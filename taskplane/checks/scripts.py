@@ -1,4 +1,4 @@
-"""Which of the project's scripts the checks start, themselves or through a task runner."""
+"""Finding the project's scripts that the checks start, directly or through a task runner."""
 
 import json
 import posixpath
@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-# A word that stands where a shell or an interpreter expects a program.
+# A word in a position where a shell or an interpreter expects a program.
 _PROGRAM = re.compile(
     r"(?:^|[;&|(\t]|(?:\b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|ruby|perl|run)|PYTHON[)}])"
     r"(?: +-\S+)* ) *(?=@?(?:\./)?([\w.-]+(?:/[\w.-]+)*))",
@@ -19,7 +19,7 @@ Recipes = dict[str, str]  # The commands behind each name.
 
 
 def scripts_run_by(commands: Iterable[str], read: Callable[[str], str]) -> set[str]:
-    """Their paths, among other programs' names. `read` gives a file's text, or nothing if there is none."""
+    """Return the scripts and other programs that `commands` start. `read` gives a file's text, or ""."""
     programs, words, recipes = set[str](), set[str](), Recipes()
     pending = list(commands)
     while pending:
@@ -38,9 +38,9 @@ def scripts_run_by(commands: Iterable[str], read: Callable[[str], str]) -> set[s
 def _recipes_of(runner: str, read: Callable[[str], str]) -> Recipes:
     match runner:
         case "make":
-            return _rules(read("Makefile"))
+            return _parse_rules(read("Makefile"))
         case "just":
-            return _rules(read("justfile"))
+            return _parse_rules(read("justfile"))
         case "tox":
             return {"tox": read("tox.ini")}
         case "npm" | "pnpm" | "yarn" | "bun":
@@ -48,8 +48,8 @@ def _recipes_of(runner: str, read: Callable[[str], str]) -> Recipes:
     return {}
 
 
-def _rules(text: str) -> Recipes:
-    """Variables too, as a recipe may start its script through one."""
+def _parse_rules(text: str) -> Recipes:
+    """Parse a Makefile or justfile. Variables count as rules, as a recipe may name its script in one."""
     rules: Recipes = {}
     for names, recipe in _RULE.findall(text):
         for name in names.split():

@@ -20,59 +20,59 @@ from taskplane.worktrees.shell import WorktreeShell
 _BUILD_OUTPUT = re.compile(
     r"(^|/)(dist|build|out|lib|esm|cjs|target|generated|\.next)$|\.(so|dylib|node|o|class|[cm]?js|d\.ts)$|_pb2\.py$"
 )
-# Node's installers run the project's own scripts, which may build it under any name. These are not built.
+# Node's installers run the project's own scripts, which may build it under any name but these.
 _NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun)\b")
 _NOT_BUILT = re.compile(
     r"(^|/)(node_modules|\.(yarn|pnp|pnpm-store|husky|env)\b.*|\.?venv|vendor|_version\.py|__pycache__)$"
     r"|\.(lockb?|log|pid|egg-info)$|-lock\.(json|yaml)$"
 )
-# With these, a `file:` dependency is a copy of the project's own folder. npm links it.
+# These package managers copy a `file:` dependency from the project's own folder, whereas npm links it.
 _COPYING_LOCK_FILES = ("pnpm-lock.yaml", "yarn.lock", "bun.lock")
 
 
 class SetupOutput:
-    def __init__(self, site: WorktreeShell) -> None:
-        self._site = site
+    def __init__(self, shell: WorktreeShell) -> None:
+        self._shell = shell
         self._recorded: Contents = {}
         self._has_build_output = False
 
     def record(self, config: Config) -> None:
-        """Call it right after setup."""
+        """Remember the untracked files that exist right after setup."""
         self._recorded = self._untracked(config)
         self._has_build_output = self._was_built(config)
 
     def _was_built(self, config: Config) -> bool:
-        site = self._site
-        tops = (path for path in self._recorded if posixpath.dirname(path) not in self._recorded)
-        made = [path for path in tops if not _NOT_BUILT.search(path)]
-        if not any(map(_NODE_INSTALL.search, setup_commands(config, site.repo, site.workdir))):
+        shell = self._shell
+        top_level = (path for path in self._recorded if posixpath.dirname(path) not in self._recorded)
+        made = [path for path in top_level if not _NOT_BUILT.search(path)]
+        if not any(map(_NODE_INSTALL.search, setup_commands(config, shell.repo, shell.workdir))):
             return any(map(_BUILD_OUTPUT.search, made))
-        locks = (
-            folder / name for folder in {site.worktree.path, site.workdir} for name in _COPYING_LOCK_FILES
-        )
-        return bool(made) or any(re.search(r"[ '\"@]file:[\w.]", text_if_any(lock)) for lock in locks)
+        folders = {shell.worktree.path, shell.workdir}
+        lock_files = (folder / name for folder in folders for name in _COPYING_LOCK_FILES)
+        return bool(made) or any(re.search(r"[ '\"@]file:[\w.]", text_if_any(lock)) for lock in lock_files)
 
     def remove_leftovers(self, config: Config) -> None:
-        """If what setup made cannot be used again, that goes too, and setup is due."""
+        """Remove the untracked files that setup did not make. If its output is stale, undo setup too."""
         present = self._untracked(config)
         is_intact = all(
-            present.get(path) == entry or path.endswith(".log")  # A server that setup started writes on.
+            present.get(path) == entry or path.endswith(".log")  # A server from setup keeps logging.
             for path, entry in self._recorded.items()
         )
-        if self._has_build_output or not is_intact or self._site.is_setup_outdated(config):
-            self._site.undo_setup()
+        if self._has_build_output or not is_intact or self._shell.is_setup_outdated(config):
+            self._shell.undo_setup()
             self._recorded, self._has_build_output = {}, False
         for path in sorted(present.keys() - self._recorded.keys()):
-            remove(self._site.worktree.path / path)
+            remove(self._shell.worktree.path / path)
 
     def _untracked(self, config: Config) -> Contents:
-        """Without what is kept current by other means, and without the folders that lead to that."""
-        root, is_kept = self._site.worktree.path, self._kept(config)
+        """List untracked files, except those that `_keep_filter` matches and the folders above them."""
+        root, is_kept = self._shell.worktree.path, self._keep_filter(config)
         found: Contents = {}
         leads_to_kept = set[str]()
         pending = untracked_in(root)
         while pending:
-            if not (entry := entry_at(f"{root}/{(path := pending.pop())}")):
+            path = pending.pop()
+            if not (entry := entry_at(f"{root}/{path}")):
                 continue
             is_folder = isinstance(entry, Folder)
             if is_kept(f"{path}/" if is_folder else path):
@@ -83,19 +83,18 @@ class SetupOutput:
                 pending += (f"{path}/{name}" for name in _names_in(root / path))
         return {path: entry for path, entry in found.items() if path not in leads_to_kept}
 
-    def _kept(self, config: Config) -> Callable[[str], bool]:
-        """The Python environments, the user's files, and the caches that the config names."""
-        site, managed = self._site, self._site.managed_paths
-        if not (caches := config.worktrees_in(site.repo).caches):
+    def _keep_filter(self, config: Config) -> Callable[[str], bool]:
+        """Match what is updated by other means: Python environments, the user's files and named caches."""
+        shell, managed = self._shell, self._shell.managed_paths
+        if not (caches := config.worktrees_in(shell.repo).caches):
             return lambda path: path.rstrip("/") in managed
-
         spec = GitIgnoreSpec.from_lines(caches)
-        project = f"{site.workdir.relative_to(site.worktree.path)}/"
+        project = f"{shell.workdir.relative_to(shell.worktree.path)}/"
         return lambda path: path.rstrip("/") in managed or spec.match_file(path.removeprefix(project))
 
 
 def _names_in(folder: Path) -> Iterator[str]:
-    """Bytecode stays with the installed files that it was made from, and goes with their folder."""
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # A test of permissions may leave it so.
+    """List a folder without `__pycache__`, since bytecode stays or goes with the files it was made from."""
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # A test of permissions may have locked it.
         folder.chmod(stat.S_IRWXU)
     return (name for name in os.listdir(folder) if name != "__pycache__")  # noqa: PTH208 - Paths are slow.

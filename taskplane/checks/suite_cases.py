@@ -1,4 +1,4 @@
-"""Which tests of a file were removed, skipped or changed. The lines are read, and not parsed."""
+"""Finding the tests in a file that were removed, skipped or changed, by its lines and without a parser."""
 
 import re
 from collections import Counter
@@ -23,61 +23,64 @@ _IMPORT = re.compile(r"(import|from|use) |.*\brequire\(")
 
 @dataclass
 class _Suite:
-    tests: dict[str, list[str]] = field(default_factory=dict)  # The lines of each, by its name.
-    rest: list[str] = field(default_factory=list)
+    tests: dict[str, list[str]] = field(default_factory=dict)  # The lines of each test, by its name.
+    outside: list[str] = field(default_factory=list)
 
 
 def runs_alone(text: str) -> bool:
-    """Whether it has a focused test, which makes runners such as mocha skip all others."""
+    """Whether the text has a focused test, which makes runners such as mocha skip all others."""
     return bool(_FOCUS.search(text))
 
 
 def changed_tests(before: str, after: str, others: Iterable[str] = ()) -> Iterator[tuple[str, ChangeKind]]:
-    """Each test's name; an empty one stands for the lines around the tests.
+    """Yield the name of each changed test, and the kind of change. "" means the lines outside any test.
 
-    Additions are left out, and so is a test that has moved, unchanged, to one of the `others`.
+    Additions are left out, and so is a test that has moved, unchanged, to one of the files `others`.
     """
-    old, new = _read(before), _read(after)
+    old, new = _split_tests(before), _split_tests(after)
     gone = old.tests.keys() - new.tests.keys()
-    elsewhere = [_read(text).tests for text in others] if gone else []
+    elsewhere = [_split_tests(text).tests for text in others] if gone else []
     for name, lines in old.tests.items():
         if name in gone:
             if all(tests.get(name) != lines for tests in elsewhere):
                 yield name, "removed"
         elif lines != new.tests[name]:
-            yield name, "skipped" if _skips(new.tests[name]) > _skips(lines) else "changed"
+            yield name, "skipped" if _count_skips(new.tests[name]) > _count_skips(lines) else "changed"
     if not after.strip():
         if not old.tests:
             yield "", "removed"
-    elif _skips(new.rest) > _skips(old.rest) or (runs_alone(after) and not runs_alone(before)):
+    elif _count_skips(new.outside) > _count_skips(old.outside) or (
+        runs_alone(after) and not runs_alone(before)
+    ):
         yield "", "skipped"
-    elif Counter(old.rest) - Counter(new.rest):
+    elif Counter(old.outside) - Counter(new.outside):
         yield "", "changed"
 
 
-def _skips(lines: list[str]) -> int:
+def _count_skips(lines: list[str]) -> int:
     return sum(len(_SKIP.findall(line)) for line in lines)
 
 
-def _read(text: str) -> _Suite:
-    """A test is its annotations, its first line, and all that is indented below those."""
+def _split_tests(text: str) -> _Suite:
+    """Split a file into tests. A test is its annotations, its first line and the lines indented below."""
     suite, annotations = _Suite(), list[str]()
-    lines, depth = suite.rest, -1  # Where the lines of the present block go, and how far it is indented.
+    lines, depth = suite.outside, -1  # The current block's list of lines, and its indentation.
     for raw in text.splitlines():
         if not (line := raw.strip()):
             continue
         indent = len(raw) - len(raw.lstrip())
-        if lines is not suite.rest and (indent > depth or (indent == depth and line[0] in ")]}")):
+        if lines is not suite.outside and (indent > depth or (indent == depth and line[0] in ")]}")):
             lines.append(line)
         elif name := _test_name(line, annotations):
-            suite.tests[name] = lines = [*suite.tests.get(name, ()), *annotations, line]  # Namesakes are one.
+            # Tests with the same name count as one.
+            suite.tests[name] = lines = [*suite.tests.get(name, ()), *annotations, line]
             annotations, depth = [], indent
         elif line.startswith(_ANNOTATION):
             annotations.append(line)
             lines, depth = annotations, indent
         else:
-            suite.rest += annotations if _IMPORT.match(line) else [*annotations, line]
-            annotations, lines = [], suite.rest
+            suite.outside += annotations if _IMPORT.match(line) else [*annotations, line]
+            annotations, lines = [], suite.outside
     return suite
 
 

@@ -1,4 +1,4 @@
-"""Which files are tests or say how checks run, and what such a file is with its earlier tests put back."""
+"""Recognising the files that hold tests or configure checks, and undoing changes to those parts of a file."""
 
 import json
 import posixpath
@@ -37,7 +37,7 @@ _RUST_TESTS = re.compile(
 
 
 def is_test_module(path: str) -> bool:
-    """Whether its name says that it holds tests, and not only what they use."""
+    """Whether the file's name says that it holds tests, and not only fixtures or helpers."""
     return bool(_TEST_MODULE.search(path)) and not _PROSE.search(path)
 
 
@@ -50,29 +50,29 @@ def is_settings_file(path: str) -> bool:
 
 
 def is_own_config(path: str) -> bool:
-    """Taskplane's, which says which checks there are."""
+    """Whether the file is Taskplane's own config, which lists the checks."""
     return posixpath.basename(path) in (CONFIG_FILE, RUNNER_YAML, ORCHESTRATOR_YAML)
 
 
 def is_manifest(path: str) -> bool:
-    return posixpath.basename(path) in _MANIFEST_PARTS
+    return posixpath.basename(path) in _MANIFEST_READERS
 
 
 def is_mixed_file(path: str) -> bool:
-    """Whether only a part of it can be tests or their settings."""
+    """Whether the file may hold both ordinary code and tests or check settings."""
     return path.endswith(".rs") or is_manifest(path)
 
 
 def with_earlier_checks(path: str, before: str, after: str) -> str:
-    """A mixed file's text `after`, with the tests or settings that it had `before`."""
+    """Return a mixed file's text `after`, with the tests or settings that it had `before`."""
     if path.endswith(".rs"):
-        old, new = ([each.strip() for each in _RUST_TESTS.findall(text)] for text in (before, after))
+        old, new = ([item.strip() for item in _RUST_TESTS.findall(text)] for text in (before, after))
         return after if set(old) <= set(new) else "\n".join([_RUST_TESTS.sub("", after), *old, ""])
-    part = _MANIFEST_PARTS[posixpath.basename(path)]
-    with suppress(ValueError, TypeError, AttributeError):  # The checks will say what is wrong with it.
-        if (earlier := part(before)) == part(after):
+    read_settings = _MANIFEST_READERS[posixpath.basename(path)]
+    with suppress(ValueError, TypeError, AttributeError):  # The checks will report an invalid manifest.
+        if (earlier := read_settings(before)) == read_settings(after):
             return after
-        if part is _package_part:  # A dependency that the task added stays, as the lock file has it.
+        if read_settings is _package_settings:  # A new dependency stays, since the lock file has it.
             rest = {key: value for key, value in _json(after).items() if key not in _PACKAGE_KEYS}
             return json.dumps(rest | earlier, indent=2)
     return before
@@ -82,24 +82,24 @@ def _json(text: str) -> dict[str, object]:
     return dict(json.loads(text.removeprefix("\ufeff") or "{}"))
 
 
-def _package_part(text: str) -> dict[str, object]:
+def _package_settings(text: str) -> dict[str, object]:
     return {key: value for key, value in _json(text).items() if key in _PACKAGE_KEYS}
 
 
-def _pyproject_part(text: str) -> dict[str, object]:
+def _pyproject_settings(text: str) -> dict[str, object]:
     tools = tomllib.loads(text).get("tool", {})
     return {name: settings for name, settings in tools.items() if name not in _INSTALLERS}
 
 
-def _cargo_part(text: str) -> dict[str, object]:
+def _cargo_settings(text: str) -> dict[str, object]:
     manifest = tomllib.loads(text)
     workspace, package = manifest.get("workspace", {}), manifest.get("package", {})
     nested = {key: workspace.get(key) for key in ("members", "default-members", "exclude", "lints")}
     return {key: manifest.get(key) for key in _CARGO_KEYS} | nested | {"autotests": package.get("autotests")}
 
 
-_MANIFEST_PARTS: dict[str, Callable[[str], dict[str, object]]] = {
-    "package.json": _package_part,
-    "pyproject.toml": _pyproject_part,
-    "Cargo.toml": _cargo_part,
+_MANIFEST_READERS: dict[str, Callable[[str], dict[str, object]]] = {
+    "package.json": _package_settings,
+    "pyproject.toml": _pyproject_settings,
+    "Cargo.toml": _cargo_settings,
 }

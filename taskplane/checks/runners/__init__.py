@@ -1,1 +1,1 @@
-"""Reading failed tests from what test runners print. It needs no flag, plugin or variable."""
+"""Parsing the failed tests out of what test runners print, without any flag, plugin or variable."""

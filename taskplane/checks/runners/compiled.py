@@ -47,22 +47,22 @@ def read_nextest(lines: Sequence[str]) -> TestReport:
 
 
 def read_go(lines: Sequence[str]) -> TestReport:
-    """The count is of packages, as go test lists the tests that pass only with `-v`."""
+    """Parse `go test`. The count is of packages, as passing tests are listed only with `-v`."""
     failed, names, count, panicked = list[str](), list[str](), 0, False
     for line in lines:
         if found := re.match(r" *--- FAIL: (\S+) \(", line):
             names.append(found[1])
-        elif line.startswith("panic: "):  # It ends the package's run.
+        elif line.startswith("panic: "):  # A panic ends the package's run.
             panicked = True
         elif found := _GO_PACKAGE.match(line):
             if found[1] == "FAIL":
-                failed += [f"{found[2]}::{name}" for name in names] or [found[2]]  # It did not build, say.
+                failed += [f"{found[2]}::{name}" for name in names] or [found[2]]  # As after a build error.
             names, count = [], count + 1
     return TestReport(tuple(failed), count, panicked and bool(failed))
 
 
 def read_maven(lines: Sequence[str]) -> TestReport:
-    """The steps other than tests that failed. Test names come from the XML that Maven always writes."""
+    """Parse the failed Maven goals other than tests. Test names come from the XML that Maven writes."""
     goals = [found for line in lines if (found := _MAVEN_GOAL.match(line))]
     failed = tuple(f"{goal[2]}::{goal[1]}" for goal in goals if not re.search("surefire|failsafe", goal[1]))
     if any(line.startswith("[INFO] Reactor Summary") for line in lines):

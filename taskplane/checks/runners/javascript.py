@@ -11,7 +11,7 @@ _VITEST_HEADING = re.compile(r"⎯+ (.+?) ⎯+$")
 _VITEST_UNHANDLED = ("Unhandled Rejection", "Uncaught Exception", "Unhandled Error")
 _TAP_FAILURE = re.compile(r"( *)not ok \d+ (?:- )?(.+?)(?: # (.*))?$")
 _SPEC_FAILURE = re.compile(r"✖ (.+?)(?: \([\d.]+ms\))?$")
-_MOST_DETAIL_LINES = 10  # A failure's location and type come first among its details.
+_MAX_DETAIL_LINES = 10  # A failure's location and type come first among its details.
 
 
 def read_jest(lines: Sequence[str]) -> TestReport:
@@ -50,7 +50,7 @@ def read_vitest(lines: Sequence[str]) -> TestReport:
 def read_mocha(lines: Sequence[str]) -> TestReport:
     failed, count = [], 0
     number, last = 1, 0  # The failures are numbered from 1 to `last`.
-    title: list[str] = []  # It has a line for each suite, and ends with a colon.
+    title: list[str] = []  # A title has a line for each suite, and ends with a colon.
     for line in lines:
         if found := re.match(r"  (\d+) (passing \(\w+\)|pending|failing)$", line):
             count += int(found[1])
@@ -71,9 +71,9 @@ def read_tap(lines: Sequence[str]) -> TestReport:
         elif found := re.match(r"# tests (\d+)$", line):
             count += int(found[1])
         elif (found := _TAP_FAILURE.match(line)) and not re.match("TODO|SKIP", found[3] or "", re.I):
-            following = lines[index + 1 : index + 1 + _MOST_DETAIL_LINES]
-            details = "\n".join(takewhile(lambda each: not re.match(r" *(\.\.\.$|not ok )", each), following))
-            if "failureType: 'subtestsFailed'" not in details:  # Or those subtests are named already.
+            following = lines[index + 1 : index + 1 + _MAX_DETAIL_LINES]
+            details = "\n".join(takewhile(lambda text: not re.match(r" *(\.\.\.$|not ok )", text), following))
+            if "failureType: 'subtestsFailed'" not in details:  # Failed subtests are already named.
                 files = re.findall(r"location: '(?:file://)?(.+):\d+:\d+'", details)
                 parents = [name for indent, name in sorted(suites.items()) if indent < len(found[1])]
                 failed.append(_node_name(files[0] if files else "", *parents, found[2]))
@@ -95,5 +95,5 @@ def read_node_spec(lines: Sequence[str]) -> TestReport:
 
 
 def _node_name(file: str, *titles: str) -> str:
-    """A file that does not load is reported as a test with the file's name."""
+    """Join a test's file and titles. Node reports a file that does not load as a test with its name."""
     return "::".join(titles if not file or titles[0].endswith(file) else (file, *titles))

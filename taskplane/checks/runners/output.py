@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from taskplane.checks.report import TestReport, added
+from taskplane.checks.report import TestReport, sum_reports
 from taskplane.checks.runners import compiled, javascript, python
 
 _READERS = (
@@ -34,5 +34,5 @@ def read_output(lines: Sequence[str]) -> TestReport:
             by_package[prefix[1]].append(line[prefix.end() :])
         else:
             by_package[""].append(line)
-    reports = [read(own) for own in by_package.values() for read in _READERS]
-    return added([*reports, TestReport(cut_short=any(_PACKAGES_STOPPED in line for line in lines))])
+    reports = [read(package_lines) for package_lines in by_package.values() for read in _READERS]
+    return sum_reports([*reports, TestReport(cut_short=any(_PACKAGES_STOPPED in line for line in lines))])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from taskplane.checks.report import TestReport, added
+from taskplane.checks.report import TestReport, sum_reports
 
 _SECTION = re.compile(r"=+ (.+?) =+$")
 _TOTALS = re.compile(r"(?:=+ )?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+ ?s")
@@ -19,11 +19,11 @@ _UNITTEST_FAILURE = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+)(?: \((
 
 
 def read_pytest(lines: Sequence[str]) -> TestReport:
-    return added(map(_read_session, _sessions(lines)))
+    return sum_reports(map(_read_session, _sessions(lines)))
 
 
 def _sessions(lines: Sequence[str]) -> Iterator[list[str]]:
-    """The lines of each pytest run, without those of runs that its own tests started."""
+    """Yield the lines of each pytest run, without the lines of runs that its own tests started."""
     session: list[str] = []
     depth, is_captured = 0, False
     for line in lines:
@@ -51,7 +51,7 @@ def _read_session(lines: Sequence[str]) -> TestReport:
     section, totals, interrupted = "", dict[str, int](), False
     for line in lines:
         if found := _TOTALS.match(line):
-            totals = {word: int(n) for n, word in re.findall(r"(\d+) (\w+?)s?\b", found[1])}
+            totals = {word: int(number) for number, word in re.findall(r"(\d+) (\w+?)s?\b", found[1])}
         elif found := _SECTION.match(line):
             if found[1] in (*_KIND_IN_SECTION, _SUMMARY, "PASSES", "XFAILURES", "XPASSES", "tests coverage"):
                 section = found[1]
@@ -73,11 +73,11 @@ def read_unittest(lines: Sequence[str]) -> TestReport:
     failed, count, previous = [], 0, ""
     for line in lines:
         if previous == "=" * 70 and (found := _UNITTEST_FAILURE.match(line)):
-            name, place, subtest = found.groups("")
-            # Since Python 3.11 the place ends with the test's name.
-            failed.append("::".join(filter(None, (place.removesuffix(f".{name}"), name + subtest))))
+            name, path, subtest = found.groups("")
+            # Since Python 3.11 the dotted path ends with the test's name.
+            failed.append("::".join(filter(None, (path.removesuffix(f".{name}"), name + subtest))))
         elif found := re.match(r"Ran (\d+) tests? in ", line):
             count += int(found[1])
-        if not line.startswith("UNEXPECTED SUCCESS"):  # Several of these follow one rule.
+        if not line.startswith("UNEXPECTED SUCCESS"):  # Several of these follow one row of `=`.
             previous = line
     return TestReport(tuple(failed), count)
