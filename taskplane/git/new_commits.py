@@ -64,7 +64,7 @@ class _ReflogEntry(NamedTuple):
 
 
 def visited_commits(worktree: Worktree) -> list[str]:
-    """Return where HEAD has been since `forget_visits`, except for a checkout that the next one undid."""
+    """Return where HEAD has been since its reflog was cleared, except for checkouts undone at once."""
     lines = text_if_any(worktree.git_dir / _HEAD_LOG).split("\n")
     entries = [_ReflogEntry.parse(line) for line in lines if "\t" in line]
     # A checkout that was undone at once has left no file behind.

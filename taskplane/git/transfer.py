@@ -36,7 +36,7 @@ def pack(
 
 
 def unpack(repository: Repository, bundle: bytes) -> str:
-    """Import a bundle's objects without moving any ref, and return the commit that `pack` made."""
+    """Import a bundle's objects without moving any ref, and return the commit at its tip."""
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "bundle")).write_bytes(bundle)
         with repository.administration():  # Git reads every worktree's HEAD, and fails at a half-made one.
