@@ -1,4 +1,4 @@
-"""The settings in effect: the defaults, then the user's preferences, the project, the environment."""
+"""Loads the settings: the defaults, overridden by the user's preferences, the project and the environment."""
 
 import getpass
 import json
@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from taskplane.settings.consistency import check_tasks_root, layout_errors, workspace_warnings
-from taskplane.settings.files.layer import Entry, Origin
+from taskplane.settings.files.layer import Origin, SettingEntry
 from taskplane.settings.files.sources import (
-    Source,
+    SettingsFile,
     json_source,
     preferences_source,
     project_sources,
@@ -31,28 +31,30 @@ from taskplane.util.text import slug
 OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
 OPERATOR_KEY = ("orchestrator", "orchestrator", "operatorId")
 MAX_OPERATOR_LENGTH = 12
-DEFAULT = Origin("default")
+DEFAULT_ORIGIN = Origin("default")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The validated config, with its warnings and the origin of each value."""
+
     config: Config
     warnings: list[Problem]
-    entries: dict[Key, Entry]  # Whatever was set, inert keys too, as it was written.
+    entries: dict[Key, SettingEntry]  # Every key that was set, even an ignored one, with its raw value.
     has_file: bool  # The project has a config that is not blank.
 
     def origin(self, key: Key) -> Origin:
-        return self.entries[key].origin if key in self.entries else DEFAULT
+        return self.entries[key].origin if key in self.entries else DEFAULT_ORIGIN
 
 
-def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = None) -> Settings:
-    """`drafts` stand in for the text of files, so that a change is checked before it is saved."""
-    if drafts is None:  # `init` drafts the config of a tasks root that it has yet to make.
+def load_settings(workspace: Workspace, drafts: Mapping[SettingsFile, str] | None = None) -> Settings:
+    """Read, merge and validate the settings. `drafts` replace files' text, to check an unsaved change."""
+    if drafts is None:  # `init` passes drafts before it has created the tasks root.
         check_tasks_root(workspace)
-    drafts, own = drafts or {}, workspace_sources(workspace)
+    drafts, workspace_files = drafts or {}, workspace_sources(workspace)
     project = [json_source(workspace)] if json_source(workspace) in drafts else project_sources(workspace)
-    sources = [preferences_source(), *own, *project]
-    entries: dict[Key, Entry] = {}
+    sources = [preferences_source(), *workspace_files, *project]
+    entries: dict[Key, SettingEntry] = {}
     errors: list[Problem] = []
     unknown: list[Problem] = []
     warnings = [
@@ -69,44 +71,43 @@ def load_settings(workspace: Workspace, drafts: Mapping[Source, str] | None = No
         entries |= layer.entries
         errors += layer.errors
         unknown += layer.unknown_keys()
-        warnings += [] if source in own else layer.inert_keys()
+        if source not in workspace_files:
+            warnings += layer.ignored_keys()
     entries |= implied_area(workspace, entries)
     warnings += workspace_warnings(workspace, entries)
     warnings += role_warnings(workspace, entries)
     if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():
-        entries[OPERATOR_KEY] = Entry(_slug(operator), Origin(f"${OPERATOR_VARIABLE}"))
+        origin = Origin(f"${OPERATOR_VARIABLE}")
+        entries[OPERATOR_KEY] = SettingEntry(slug(operator, MAX_OPERATOR_LENGTH), origin)
     try:
-        settings = Settings(Config.model_validate(_nested(entries)), unknown + warnings, entries, has_file)
-        errors += layout_errors(workspace, settings.config, entries)
+        config = Config.model_validate(_nest_entries(entries))
+        errors += layout_errors(workspace, config, entries)
     except ValidationError as invalid:
-        errors += [_explain(error, entries) for error in invalid.errors()]
+        errors += [_explain_invalid(error, entries) for error in invalid.errors()]
         if any(error["type"] == "missing" for error in invalid.errors()):
             errors += unknown  # The missing key may be among them, misspelt.
     if errors:
         in_order = sorted(dict.fromkeys(errors), key=lambda error: (error.file or "", error.line or 0))
         raise UserError.of(in_order, hint="correct the settings, then check them with `taskplane config`")
-    return settings
+    return Settings(config, unknown + warnings, entries, has_file)
 
 
-def implied_area(workspace: Workspace, entries: Mapping[Key, Entry]) -> dict[Key, Entry]:
-    """The keys of the area that a project has while `entries` set none."""
+def implied_area(workspace: Workspace, entries: Mapping[Key, SettingEntry]) -> dict[Key, SettingEntry]:
+    """Return the entries of the default task area, or none if `entries` define an area."""
     if any(key[:-1] == AREAS for key in entries):
         return {}
     area = area_at(workspace.definition.tasks_root if workspace.definition else DEFAULT_TASKS_FOLDER)
     return {
-        (*AREAS, DEFAULT_AREA, name): Entry(value, DEFAULT)
+        (*AREAS, DEFAULT_AREA, name): SettingEntry(value, DEFAULT_ORIGIN)
         for name, value in area.model_dump().items()
         if value
     }
 
 
 def operator_name(config: Config) -> str:
-    """Who runs the batch, in a form that is safe in a ref, a path and a tmux session's name."""
-    return _slug(config.orchestrator.orchestrator.operator_id) or _slug(_login_name()) or "op"
-
-
-def _slug(name: str) -> str:
-    return slug(name, MAX_OPERATOR_LENGTH)
+    """Return the user's name in a form that is safe in a ref, a path and a tmux session name."""
+    configured = slug(config.orchestrator.orchestrator.operator_id, MAX_OPERATOR_LENGTH)
+    return configured or slug(_login_name(), MAX_OPERATOR_LENGTH) or "op"
 
 
 def _login_name() -> str:
@@ -116,23 +117,24 @@ def _login_name() -> str:
         return ""
 
 
-def _nested(entries: Mapping[Key, Entry]) -> dict[str, Any]:
+def _nest_entries(entries: Mapping[Key, SettingEntry]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     for key, entry in sorted(entries.items(), key=lambda item: len(item[0])):
         if entry.inert or not key:
             continue
         section = data
         for name in key[:-1]:
-            # Below a section that is no section, the value is dropped; the section is reported.
+            # If a section holds a plain value, validation reports that, and the keys below it are dropped.
             child = section.setdefault(name, {})
             section = child if isinstance(child, dict) else {}
-        section[key[-1]] = {} if entry.value == {} else entry.value
+        section[key[-1]] = {} if entry.value == {} else entry.value  # A new dict, since it gets filled.
     return data
 
 
-def _explain(error: ErrorDetails, entries: Mapping[Key, Entry]) -> Problem:
+def _explain_invalid(error: ErrorDetails, entries: Mapping[Key, SettingEntry]) -> Problem:
+    """Turn a pydantic error into a message that points at the file and line."""
     key = tuple(name for name in error["loc"] if isinstance(name, str))
-    # A missing key has no entry, and neither has one that a shorthand stands for.
+    # A key that is missing or implied by a shorthand has no entry, so its nearest section is used.
     written = next(key[:end] for end in range(len(key), -1, -1) if key[:end] in entries)
     entry = entries[written]
     if error["type"] == "missing":

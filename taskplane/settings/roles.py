@@ -1,11 +1,11 @@
-"""Which roles a project has, and where the file and the settings of each are."""
+"""The agent roles that a project has, and where to find each role's file and settings."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, get_args
 
-from taskplane.settings.files.layer import Entry
+from taskplane.settings.files.layer import SettingEntry
 from taskplane.settings.files.role_files import read_guidance
 from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
@@ -14,7 +14,7 @@ from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import fold, named, nearest, printable
 
-# The roles of a project. Like a project's own, they are set up under `roles`.
+# The built-in roles of a planning run. Like custom roles, they are configured under `roles`.
 Consultant = Literal[
     "explorer",
     "analyst",
@@ -29,30 +29,31 @@ Consultant = Literal[
     "tester",
     "coordinator",
 ]
-_OWN_SECTIONS = {
+_ROLE_SECTIONS = {
     "worker": "taskRunner.worker",
     "reviewer": "taskRunner.reviewer",
     "merger": "orchestrator.merge",
     "supervisor": "orchestrator.supervisor",
 }
-_FILES = {name: f"{name}.md" for name in (*_OWN_SECTIONS, *get_args(Consultant))}
-_FILES |= {name: f"task-{name}.md" for name in ("worker", "reviewer", "merger")}
-# The files that a file of a like name is taken to mean, so that it is no role of the project's own.
-_RESERVED = {fold(stem): file for name, file in _FILES.items() for stem in (name, file.removesuffix(".md"))}
+_BUILT_IN_FILES = {name: f"{name}.md" for name in (*_ROLE_SECTIONS, *get_args(Consultant))}
+_BUILT_IN_FILES |= {name: f"task-{name}.md" for name in ("worker", "reviewer", "merger")}
+# A file with one of these stems is a misspelling of a built-in role's file, and not a custom role.
+_RESERVED = {fold(stem): file for name, file in _BUILT_IN_FILES.items() for stem in (name, Path(file).stem)}
 
 
 def role_files(workspace: Workspace) -> dict[str, str]:
-    """The name of each role's file in `.pi/agents/`, the built-in roles first."""
-    own = (path for path in _markdown_files(workspace) if fold(path.stem) not in _RESERVED)
-    return _FILES | {path.stem: path.name for path in own}
+    """Map each role to the name of its file in `.pi/agents/`, with the built-in roles first."""
+    custom = (path for path in _markdown_files(workspace) if fold(path.stem) not in _RESERVED)
+    return _BUILT_IN_FILES | {path.stem: path.name for path in custom}
 
 
 def built_in_file(name: str) -> str:
-    return _FILES[name]
+    return _BUILT_IN_FILES[name]
 
 
 def settings_of(config: Config, role: str) -> RoleSettings:
-    return next((each for name, each in config.roles.items() if fold(name) == fold(role)), RoleSettings())
+    matches = (settings for name, settings in config.roles.items() if fold(name) == fold(role))
+    return next(matches, RoleSettings())
 
 
 def unknown_role(written: str, names: Iterable[str]) -> str:
@@ -62,31 +63,36 @@ def unknown_role(written: str, names: Iterable[str]) -> str:
     )
 
 
-def role_warnings(workspace: Workspace, entries: Mapping[Key, Entry]) -> Iterator[Problem]:
+def role_warnings(workspace: Workspace, entries: Mapping[Key, SettingEntry]) -> Iterator[Problem]:
     names, seen = role_files(workspace), dict[str, Key]()
-    for key in (key for key in entries if key[:-1] == ("roles",)):
-        problem = entries[key].origin.problem
+    for key, entry in entries.items():
+        if key[:-1] != ("roles",):
+            continue
+        problem = entry.origin.problem
         if not (name := named(key[1], names)):
             yield problem(f"{dotted(key)} has no effect: {unknown_role(key[1], names)}")
-        elif name in _OWN_SECTIONS:
-            yield problem(f"{dotted(key)} has no effect: the {name} is set up in {_OWN_SECTIONS[name]}")
+        elif name in _ROLE_SECTIONS:
+            yield problem(f"{dotted(key)} has no effect: the {name} is set up in {_ROLE_SECTIONS[name]}")
         elif seen.setdefault(name, key) != key:
             yield problem(f"{dotted(key)} has no effect: {dotted(seen[name])} names the same role")
     for path in _markdown_files(workspace):
         if (meant := _RESERVED.get(fold(path.stem), path.name)) != path.name:
             message = f"not read: it has the name of a built-in role, whose file is {meant}"
             yield Problem(message, os.path.relpath(path, workspace.root))
-    for name in (name for name in names if name not in _FILES):
+    for name, file in names.items():
         try:
-            read_guidance(workspace.config_root, names[name])
+            if name not in _BUILT_IN_FILES:
+                read_guidance(workspace.config_root, file)
         except UserError as error:
             yield Problem(f"the role {name} cannot be used: {error}")
 
 
 def _markdown_files(workspace: Workspace) -> list[Path]:
-    """In a project's own root, `agents/` is as likely to hold anything else."""
+    """List the possible role files. `agents/` in the project's root is skipped, as it may be source code."""
     root = workspace.config_root
-    folders = [root / ".pi" / "agents", *[root / "agents"] * (root != workspace.root)]
+    folders = [root / ".pi" / "agents"]
+    if root != workspace.root:
+        folders.append(root / "agents")
     return [
         path
         for folder in folders

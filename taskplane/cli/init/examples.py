@@ -1,6 +1,7 @@
-"""What `init` puts in a new task area: its context file, and two tasks that need no model."""
+"""The files that `init` puts in a new task area: its context file, and two tasks that need no model."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from taskplane.settings.models.config import Area
@@ -23,6 +24,15 @@ Write here what someone who picks up any of these tasks should know first.
 
 ## Technical Debt / Future Work
 """
+_FIRST_MISSION = (
+    f"Create `{EXAMPLE_FILE}`, to show a task going from its folder to a merged commit.\n\n"
+    "No model is involved: the `shell` agent runs the `sh` block of each step and ticks its boxes. "
+    "A task for a coding agent has no Agent line, and says in words what each step must achieve."
+)
+_SECOND_MISSION = (
+    f"Add a line to `{EXAMPLE_FILE}`. This task starts only when EXAMPLE-001 has landed, so it "
+    "finds that work in place.\n\nDelete both examples and the file when you have seen enough."
+)
 
 
 def context_text(root: Path, area: Area) -> str:
@@ -33,15 +43,12 @@ def context_text(root: Path, area: Area) -> str:
 
 
 def example_tasks(area: Area, repo: str) -> list[tuple[Task, str]]:
-    """Each task with its mission. The second needs the work of the first, to show a dependency."""
-    first = Task(
+    """Return each example with its mission text. The second needs the first, to show a dependency."""
+    example = partial(Task, size="S", agent="shell", repo=repo, file_scope=(qualified(repo, EXAMPLE_FILE),))
+    first = example(
         id="EXAMPLE-001",
         title="Write a greeting",
         folder=Path(area.path, "EXAMPLE-001-write-a-greeting").as_posix(),
-        size="S",
-        agent="shell",
-        repo=repo,
-        file_scope=(qualified(repo, EXAMPLE_FILE),),
         steps=(
             Step(
                 number=1,
@@ -51,15 +58,11 @@ def example_tasks(area: Area, repo: str) -> list[tuple[Task, str]]:
             ),
         ),
     )
-    second = Task(
+    second = example(
         id="EXAMPLE-002",
         title="Answer the greeting",
         folder=Path(area.path, "EXAMPLE-002-answer-the-greeting").as_posix(),
-        size="S",
-        agent="shell",
-        repo=repo,
         dependencies=(first.id,),
-        file_scope=(qualified(repo, EXAMPLE_FILE),),
         steps=(
             Step(
                 number=1,
@@ -75,16 +78,4 @@ def example_tasks(area: Area, repo: str) -> list[tuple[Task, str]]:
             ),
         ),
     )
-    return [
-        (
-            first,
-            f"Create `{EXAMPLE_FILE}`, to show a task going from its folder to a merged commit.\n\n"
-            "No model is involved: the `shell` agent runs the `sh` block of each step and ticks its boxes. "
-            "A task for a coding agent has no Agent line, and says in words what each step must achieve.",
-        ),
-        (
-            second,
-            f"Add a line to `{EXAMPLE_FILE}`. This task starts only when {first.id} has landed, so it "
-            "finds that work in place.\n\nDelete both examples and the file when you have seen enough.",
-        ),
-    ]
+    return [(first, _FIRST_MISSION), (second, _SECOND_MISSION)]

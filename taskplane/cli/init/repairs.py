@@ -1,96 +1,100 @@
-"""Changing a toolchain until its checks pass in a clean room, and keeping only the changes that help."""
+"""Changes a toolchain until its checks pass in a clean room, and keeps only the changes that help."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taskplane.cli.context import say_aside
-from taskplane.cli.init.attempts import Attempt, Attempts
-from taskplane.cli.init.ignored import Ignored, as_pattern, named_in
-from taskplane.cli.init.installs import setups_after_failed_setup, setups_for_missing
-from taskplane.settings.detection.commands import VENV_NAMES, generators
+from taskplane.cli.init.ignored_files import IgnoredFiles, as_pattern, paths_mentioned_in
+from taskplane.cli.init.setup_candidates import setups_after_failed_setup, setups_for_missing
+from taskplane.cli.init.trial_runs import TrialRun, TrialRunner
+from taskplane.settings.detection.commands import VENV_NAMES, generator_commands
 from taskplane.settings.detection.starter_config import Toolchain
 from taskplane.util.text import listed
 
-_MOST_ATTEMPTS = 10
-_MOST_COPIES = 6  # Each costs a run of the checks, to see whether it is needed.
+_MAX_RUNS = 10
+_MAX_COPIES = 6  # Each copy costs a run of the checks, to see whether it is needed.
 
 
 @dataclass(frozen=True)
-class Repair:
+class ToolchainRepair:
+    """A changed toolchain to try."""
+
     toolchain: Toolchain
     description: str
-    must_pass: bool = False  # Without setup, any project gets past setup.
+    must_pass: bool = False  # Set if setup was removed, since getting past setup then proves nothing.
 
 
-def repaired(attempts: Attempts, first: Toolchain, ignored: Ignored) -> Attempt:
-    """The best attempt. A test that fails by itself suggests few repairs, so that ends soon."""
-    best, tried = attempts.run(first), [first]
-    while best.failure and not best.timed_out and len(tried) < _MOST_ATTEMPTS:
-        if not (
-            repair := next((each for each in _repairs(best, ignored) if each.toolchain not in tried), None)
-        ):
+def run_with_repairs(runner: TrialRunner, detected: Toolchain, ignored: IgnoredFiles) -> TrialRun:
+    """Try repairs in turn and return the best run. A real test failure suggests few, so it ends soon."""
+    best, tried = runner.run(detected), [detected]
+    while best.failure and not best.timed_out and len(tried) < _MAX_RUNS:
+        untried = (repair for repair in _repairs(best, ignored) if repair.toolchain not in tried)
+        if not (repair := next(untried, None)):
             break
         say_aside(f"  {best.failure}; trying {repair.description}")
         tried.append(repair.toolchain)
-        attempt = attempts.run(repair.toolchain)
-        if attempt.improves_on(best) and not (repair.must_pass and attempt.failure):
-            best = attempt
-        elif attempt.failure and attempt.failure.is_setup:
-            say_aside(f"  {attempt.failure}")
-    return _without_needless(attempts, best, first)
+        run = runner.run(repair.toolchain)
+        if run.improves_on(best) and not (repair.must_pass and run.failure):
+            best = run
+        elif run.failure and run.failure.is_setup:
+            say_aside(f"  {run.failure}")
+    return _drop_needless_copies(runner, best, detected)
 
 
-def _repairs(attempt: Attempt, ignored: Ignored) -> Iterator[Repair]:
-    """A file is generated if it can be, since a copy goes stale when a task changes its source."""
-    toolchain, root = attempt.toolchain, ignored.root
-    named = named_in(ignored.sources, attempt.missing)
-    if not attempt.is_set_up:
+def _repairs(run: TrialRun, ignored: IgnoredFiles) -> Iterator[ToolchainRepair]:
+    """Yield repairs, the best first. Generating a file beats copying it, since a copy can go stale."""
+    toolchain, root = run.toolchain, ignored.root
+    named = paths_mentioned_in(ignored.sources, run.missing)
+    if not run.is_set_up:
         yield from _with_copies(toolchain, named)
-        yield from _with_setups(attempt, setups_after_failed_setup(attempt))
+        yield from _with_setups(run, setups_after_failed_setup(run))
         return
-    if attempt.missing:
+    if run.missing:
         for folder in ignored.environments:
             if folder not in (*VENV_NAMES, *toolchain.environments):
-                yield Repair(replace(toolchain, environments=(folder,)), f"with a copy of {folder}")
+                yield ToolchainRepair(replace(toolchain, environments=(folder,)), f"with a copy of {folder}")
         if named:
             yield from _with_generators(toolchain, root, named)
             yield from _with_copies(toolchain, named)
-        yield from _with_setups(attempt, setups_for_missing(attempt, root))
+        yield from _with_setups(run, setups_for_missing(run, root))
         yield from _with_generators(toolchain, root, named)
     yield from _with_copies(toolchain, ignored.sources)
 
 
-def _with_setups(attempt: Attempt, setups: Iterator[list[str]]) -> Iterator[Repair]:
+def _with_setups(run: TrialRun, setups: Iterator[list[str]]) -> Iterator[ToolchainRepair]:
     for setup in setups:
-        if setup != list(attempt.setup):
+        if setup != list(run.setup):
             description = f"the setup `{'; '.join(setup)}`" if setup else "without setup"
-            toolchain = replace(attempt.toolchain, setup=tuple(setup), installs=False)
-            yield Repair(toolchain, description, must_pass=len(setup) < len(attempt.setup))
+            toolchain = replace(run.toolchain, setup=tuple(setup), installs=False)
+            yield ToolchainRepair(toolchain, description, must_pass=len(setup) < len(run.setup))
 
 
-def _with_generators(toolchain: Toolchain, root: Path, files: Sequence[str]) -> Iterator[Repair]:
-    """As the first check, so that it runs for every commit, and a task that breaks it is told so."""
+def _with_generators(toolchain: Toolchain, root: Path, files: Sequence[str]) -> Iterator[ToolchainRepair]:
+    """Run a generator as the first check, so that it runs for every commit and can fail a task."""
     if "generate" not in toolchain.test_commands:
-        for command in generators(root, files):
+        for command in generator_commands(root, files):
             if command not in toolchain.test_commands.values():
                 commands = {"generate": command, **toolchain.test_commands}
-                yield Repair(replace(toolchain, test_commands=commands), f"`{command}` first")
+                yield ToolchainRepair(replace(toolchain, test_commands=commands), f"`{command}` first")
 
 
-def _with_copies(toolchain: Toolchain, files: Sequence[str]) -> Iterator[Repair]:
+def _with_copies(toolchain: Toolchain, files: Sequence[str]) -> Iterator[ToolchainRepair]:
     new = [path for path in files if as_pattern(path) not in toolchain.copies]
-    if 0 < len(new) <= _MOST_COPIES:
+    if 0 < len(new) <= _MAX_COPIES:
         copies = (*toolchain.copies, *map(as_pattern, new))
-        yield Repair(replace(toolchain, copies=copies), f"with a copy of {listed(new)}")
+        yield ToolchainRepair(replace(toolchain, copies=copies), f"with a copy of {listed(new)}")
 
 
-def _without_needless(attempts: Attempts, best: Attempt, first: Toolchain) -> Attempt:
-    """Files are copied in groups, and a later repair can make an earlier one needless."""
-    copies, has_others = best.toolchain.copies, replace(best.toolchain, copies=()) != first
-    for pattern in copies if len(copies) > 1 or has_others else ():
+def _drop_needless_copies(runner: TrialRunner, best: TrialRun, detected: Toolchain) -> TrialRun:
+    """Drop needless copies. Files are copied in groups, and a later repair can replace an earlier one."""
+    copies, has_other_repairs = best.toolchain.copies, replace(best.toolchain, copies=()) != detected
+    if len(copies) == 1 and not has_other_repairs:
+        return best
+    for pattern in copies:
         say_aside(f"  trying without {pattern}")
-        fewer = tuple(each for each in best.toolchain.copies if each != pattern)
-        if not best.improves_on(attempt := attempts.run(replace(best.toolchain, copies=fewer))):
-            best = attempt
+        fewer = tuple(other for other in best.toolchain.copies if other != pattern)
+        run = runner.run(replace(best.toolchain, copies=fewer))
+        if not best.improves_on(run):
+            best = run
     return best

@@ -1,7 +1,7 @@
-"""How a project is built, linted and tested, as far as its files tell."""
+"""Detects the commands that build, lint and test a project, from the project's files."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from taskplane.util.files import read_text
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 PYTHON_LOCKS = {"uv.lock": "uv run", "poetry.lock": "poetry run"}
 VENV_NAMES = (".venv", "venv")
-_NODE_SIGNS = NODE_LOCKS | {"pnpm-workspace.yaml": "pnpm"}
+_NODE_MARKERS = NODE_LOCKS | {"pnpm-workspace.yaml": "pnpm"}
+_COMPILERS = {"Cargo.toml": "cargo build", "go.mod": "go build ./..."}
 _GENERATORS = ("generate", "codegen", "gen")
 # Vitest and others watch by default only in a terminal, which no check has.
 _WATCHES = re.compile(
@@ -21,7 +22,7 @@ _WATCHES = re.compile(
     r"|\b(vitest|mocha|ava|tsc)\b[^&;|]* -w\b"
 )
 _RUNS_ONCE = re.compile(r"--watch(All)?[= ]false|--no-watch|\bCI=(true|1)\b.*(react-scripts|craco)")
-_NO_WATCH = {
+_NO_WATCH_FLAGS = {
     "jest": "--no-watch --no-watchAll",
     "react-scripts": "--watchAll=false",
     "craco": "--watchAll=false",
@@ -32,10 +33,10 @@ _NO_WATCH = {
 
 
 def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
-    """Commands by name, and a warning for each file that could not be read."""
+    """Return the test commands by name, and a warning for each file that could not be read."""
     commands: dict[str, str] = {}
     warnings = []
-    for detect in DETECTORS:
+    for detect in (_make_tests, _node_tests, _python_tests, _rust_tests, _go_tests):
         try:
             commands |= detect(root)
         except UserError as error:
@@ -45,35 +46,35 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
     return commands, warnings
 
 
-def generators(root: Path, files: Sequence[str]) -> list[str]:
-    """The project's own commands that may make these `files`, or other sources that git ignores."""
+def generator_commands(root: Path, files: Sequence[str]) -> list[str]:
+    """Return the project's commands that may generate `files`, or other sources that git ignores."""
     with suppress(UserError):
         targets = [name for name in (*files, *_GENERATORS, "build") if name in make_recipes(root)]
-        return [*(f"make {name}" for name in targets), *_scripts(root, (*_GENERATORS, "build")).values()]
+        scripts = _script_commands(root, (*_GENERATORS, "build"))
+        return [*(f"make {name}" for name in targets), *scripts.values()]
     return []
 
 
 def detect_build(root: Path) -> list[str]:
-    with suppress(UserError):  # The project's own tools will say what is wrong with such a file.
+    with suppress(UserError):  # The project's own tools will report a file that cannot be read.
         if "build" in make_recipes(root):
             return ["make build"]
-        compilers = [*["cargo build"] * bool(_rust(root)), *["go build ./..."] * bool(_go(root))]
-        return [*_scripts(root, ("build",)).values(), *compilers]
+        compilers = [command for file, command in _COMPILERS.items() if (root / file).is_file()]
+        return [*_script_commands(root, ("build",)).values(), *compilers]
     return []
 
 
 def detect_build_and_lint(root: Path) -> list[str]:
-    """What the project's own files name for these, or else what its language has."""
+    """Return the project's own build and lint commands, or else the usual ones of its language."""
     with suppress(UserError):
-        if own := [f"make {name}" for name in ("build", "lint") if name in make_recipes(root)]:
-            return own
-        has_ruff = any(root.glob("*ruff.toml")) or "[tool.ruff" in file_text(root, "pyproject.toml")
-        return [
-            *detect_build(root),
-            *_scripts(root, ("lint",)).values(),
-            *["ruff check ."] * has_ruff,
-            *["go vet ./..."] * bool(_go(root)),
-        ]
+        if targets := [f"make {name}" for name in ("build", "lint") if name in make_recipes(root)]:
+            return targets
+        commands = [*detect_build(root), *_script_commands(root, ("lint",)).values()]
+        if any(root.glob("*ruff.toml")) or "[tool.ruff" in file_text(root, "pyproject.toml"):
+            commands.append("ruff check .")
+        if _go_tests(root):
+            commands.append("go vet ./...")
+        return commands
     return []
 
 
@@ -82,11 +83,14 @@ def file_text(root: Path, name: str) -> str:
 
 
 def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
-    """The packages of a monorepo share the one at its top."""
+    """Choose by the nearest lock file, up to the repository's root, where a monorepo keeps it."""
     folders = [root, *root.parents]
-    top = next((index for index, each in enumerate(folders) if (each / ".git").exists()), 0)
+    top = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     found = (
-        choice for each in folders[: top + 1] for lock, choice in choices.items() if (each / lock).exists()
+        choice
+        for folder in folders[: top + 1]
+        for lock, choice in choices.items()
+        if (folder / lock).exists()
     )
     return next(found, default)
 
@@ -96,7 +100,7 @@ def _makefile(root: Path) -> str:
 
 
 def make_recipes(root: Path) -> dict[str, str]:
-    """The prerequisites and commands of each target."""
+    """Map each target of the Makefile to the text of its prerequisites and commands."""
     rules = re.findall(r"^([\w./\- ]++):(?!:*=)(.*(?:\n\t.*)*)", _makefile(root), re.MULTILINE)
     recipes = dict[str, str]()
     for targets, recipe in rules:
@@ -104,18 +108,18 @@ def make_recipes(root: Path) -> dict[str, str]:
     return recipes
 
 
-def makefile_names(root: Path, folder: str) -> bool:
-    """Whether it runs programs from this folder, or has it as the value of a variable."""
+def makefile_uses(root: Path, folder: str) -> bool:
+    """Whether the Makefile runs programs from `folder`, or assigns it to a variable."""
     name = re.escape(folder)
     return bool(re.search(rf"(?<![\w.-]){name}/bin\b|=\s*(\S*/)?{name}/?\s*$", _makefile(root), re.MULTILINE))
 
 
-def _make(root: Path) -> dict[str, str]:
+def _make_tests(root: Path) -> dict[str, str]:
     return {"make": "make test"} if "test" in make_recipes(root) else {}
 
 
-def _node(root: Path) -> dict[str, str]:
-    commands, scripts = _scripts(root, ("build", "test")), node_scripts(root)
+def _node_tests(root: Path) -> dict[str, str]:
+    commands, scripts = _script_commands(root, ("build", "test")), node_scripts(root)
     if _watches(scripts.get("build", "")):
         del commands["build"]
     if _watches(scripts.get("test", "")):
@@ -128,20 +132,20 @@ def _watches(script: str) -> bool:
 
 
 def _single_run(root: Path, scripts: dict[str, str]) -> str:
-    """A command for tests whose usual script watches for changes, and so would never end."""
+    """Return a command that runs the tests once, for a project whose test script watches for changes."""
     manager = node_manager(root)
     for name in ("test:ci", "test:run", "test:once", "test-ci"):
         if name in scripts and not _watches(scripts[name]):
             return f"{manager} run {name}"
     last = re.split("&&|;", scripts["test"])[-1]
-    for program, flags in _NO_WATCH.items():
+    for program, flags in _NO_WATCH_FLAGS.items():
         if re.search(rf"\b{program}\b", last):
             return f"{manager} run test {'-- ' if manager == 'npm' else ''}{flags}"
     raise UserError("package.json: its test script watches for changes, and so would never end")
 
 
 def node_scripts(root: Path) -> dict[str, str]:
-    scripts = _package(root).get("scripts")
+    scripts = _package_json(root).get("scripts")
     if not isinstance(scripts, dict):
         return {}
     # `npm init` writes a test script that only fails.
@@ -149,15 +153,15 @@ def node_scripts(root: Path) -> dict[str, str]:
 
 
 def node_manager(root: Path) -> str:
-    named = str(_package(root).get("packageManager")).partition("@")[0]
-    return _by_lock_file(root, _NODE_SIGNS, named if named in NODE_LOCKS.values() else "npm")
+    named = str(_package_json(root).get("packageManager")).partition("@")[0]
+    return _by_lock_file(root, _NODE_MARKERS, named if named in NODE_LOCKS.values() else "npm")
 
 
-def _package(root: Path) -> dict[str, Any]:
+def _package_json(root: Path) -> dict[str, Any]:
     return parse_json(file_text(root, "package.json"), "package.json").data
 
 
-def _scripts(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
+def _script_commands(root: Path, wanted: tuple[str, ...]) -> dict[str, str]:
     scripts = node_scripts(root)
     return {name: f"{node_manager(root)} run {name}" for name in wanted if name in scripts}
 
@@ -171,11 +175,11 @@ def uses_pytest(root: Path) -> bool:
 
 
 def python_runner(root: Path) -> str:
-    """What precedes a command so that it runs in the project's environment. With pip, nothing does."""
+    """Return the prefix that runs a command in the project's environment, such as `uv run`, or "" for pip."""
     return _by_lock_file(root, PYTHON_LOCKS, "")
 
 
-def _python(root: Path) -> dict[str, str]:
+def _python_tests(root: Path) -> dict[str, str]:
     if not uses_pytest(root):
         return {}
     if runner := python_runner(root):
@@ -184,12 +188,9 @@ def _python(root: Path) -> dict[str, str]:
     return {"pytest": f"{next(pythons, 'python3')} -m pytest"}
 
 
-def _rust(root: Path) -> dict[str, str]:
+def _rust_tests(root: Path) -> dict[str, str]:
     return {"cargo": "cargo test"} if (root / "Cargo.toml").is_file() else {}
 
 
-def _go(root: Path) -> dict[str, str]:
+def _go_tests(root: Path) -> dict[str, str]:
     return {"go": "go test ./..."} if (root / "go.mod").is_file() else {}
-
-
-DETECTORS: tuple[Callable[[Path], dict[str, str]], ...] = (_make, _node, _python, _rust, _go)

@@ -1,4 +1,4 @@
-"""How a project installs its dependencies, going by its lock files."""
+"""The command that installs a project's dependencies, for each kind of lock file."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -33,5 +33,5 @@ def install_commands(root: Path) -> list[str]:
 
 
 def unlocked_install(program: str) -> str:
-    """The command of a package manager, such as `pnpm`, that needs no current lock file."""
-    return next(each.unlocked for each in INSTALLERS.values() if each.locked.startswith(f"{program} "))
+    """Return the install command of a package manager, such as `pnpm`, that needs no current lock file."""
+    return next(unlocked for locked, unlocked in INSTALLERS.values() if locked.startswith(f"{program} "))

@@ -1,4 +1,4 @@
-"""The linters and type checkers that a project configures, as commands that change no file."""
+"""Detects the linters and type checkers that a project configures, as commands that change no file."""
 
 import re
 from contextlib import suppress
@@ -13,39 +13,44 @@ from taskplane.settings.detection.commands import (
 )
 from taskplane.util.errors import UserError
 
-_OWN_NAMES = ("lint", "typecheck", "type-check", "check-types", "types")
+_LINT_SCRIPTS = ("lint", "typecheck", "type-check", "check-types", "types")
 _NODE_RUNNERS = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn", "bun": "bun run"}
 # A command that fixes what it finds passes on code that is committed without the fix.
-_UNFIT = re.compile(r"--(fix|write|apply|watch)\b")
-# Task folders are Markdown, and would fail these although the trial, which has none, passes.
+_FIXES_OR_WATCHES = re.compile(r"--(fix|write|apply|watch)\b")
+# A Markdown linter passes the trial, which has no task folders, but would fail on them in a batch.
 _READS_MARKDOWN = re.compile(r"markdownlint|prettier\b[^&|;]*(\s\.(\s|$)|\bmd\b)")
 
 
 def detect_linters(root: Path) -> dict[str, str]:
-    """Commands by name. A tool is left out if the project's tests or its own lint command run it."""
+    """Return lint commands by name, without the tools that the test or lint scripts already run."""
     with suppress(UserError):  # Detecting the tests has warned of a file that cannot be read.
-        manager, recipes = node_manager(root), make_recipes(root)
-        own, covered = dict[str, str](), ""
-        for start, texts in (("make", recipes), (f"{manager} run", node_scripts(root))):
-            tests = texts.get("pretest", "") + " " + texts.get("test", "")
+        manager = node_manager(root)
+        scripted: dict[str, str] = {}
+        covered = ""  # The text of every script that will run.
+        for runner, scripts in (("make", make_recipes(root)), (f"{manager} run", node_scripts(root))):
+            tests = scripts.get("pretest", "") + " " + scripts.get("test", "")
             covered += f" {tests}"
-            for name in (each for each in _OWN_NAMES if each in texts and each not in own):
-                text = _with_what_it_calls(name, texts)
-                if _names(tests, name):
+            for name in _LINT_SCRIPTS:
+                if name not in scripts or name in scripted:
+                    continue
+                text = _with_called_scripts(name, scripts)
+                if _mentions(tests, name):
                     covered += f" {text}"
-                elif not (_UNFIT.search(text) or _READS_MARKDOWN.search(text)):
-                    own[name], covered = f"{start} {name}", f"{covered} {text}"
+                elif not (_FIXES_OR_WATCHES.search(text) or _READS_MARKDOWN.search(text)):
+                    scripted[name] = f"{runner} {name}"
+                    covered += f" {text}"
         tools = _python_tools(root) | _node_tools(root, _NODE_RUNNERS[manager]) | _compiler_tools(root)
-        return own | {name: command for name, command in tools.items() if not _names(covered, name)}
+        return scripted | {name: command for name, command in tools.items() if not _mentions(covered, name)}
     return {}
 
 
-def _names(text: str, word: str) -> bool:
+def _mentions(text: str, word: str) -> bool:
     return bool(re.search(rf"(?<![\w:-]){re.escape(word)}(?![\w:-])", text))
 
 
-def _with_what_it_calls(name: str, texts: dict[str, str]) -> str:
-    return " ".join(text for other, text in texts.items() if other == name or _names(texts[name], other))
+def _with_called_scripts(name: str, scripts: dict[str, str]) -> str:
+    called = (other for other in scripts if other == name or _mentions(scripts[name], other))
+    return " ".join(scripts[other] for other in called)
 
 
 def _python_tools(root: Path) -> dict[str, str]:
@@ -85,7 +90,7 @@ def _node_tools(root: Path, runner: str) -> dict[str, str]:
 def _compiler_tools(root: Path) -> dict[str, str]:
     tools = {}
     if (root / "Cargo.toml").is_file():
-        tools["clippy"] = "cargo clippy -- -D warnings"  # Without that, a warning passes.
+        tools["clippy"] = "cargo clippy -- -D warnings"  # By default, clippy exits 0 on a warning.
     if (root / "go.mod").is_file():
         tools["vet"] = "go vet ./..."
     return tools

@@ -1,4 +1,4 @@
-"""Where a Python project declares what its tests need."""
+"""Finds where a Python project declares its test dependencies, and the installer for each lock file."""
 
 import re
 import tomllib
@@ -15,45 +15,44 @@ _REQUIREMENTS_IN_FOLDERS = ("requirements/{}.txt", "{}/requirements.txt")
 
 
 @dataclass(frozen=True)
-class Dependencies:
+class PythonDependencies:
     is_package: bool
     extras: list[str]
     groups: list[str]
     files: list[str]  # Requirements files.
-    has_pytest: bool  # Whether any of these seems to name it.
+    has_pytest: bool  # Whether any of the extras, groups or files seems to name pytest.
 
 
-def dependency_choices(root: Path) -> list[Dependencies]:
-    """Those that are named for tests; then those for development too, which take longer to install."""
+def dependency_choices(root: Path) -> list[PythonDependencies]:
+    """Return two sets to try: the test dependencies, then those with the slower development ones added."""
     return [_dependencies(root, names) for names in (_FOR_TESTS, _FOR_TESTS + _FOR_DEVELOPMENT)]
 
 
 def poetry_groups(root: Path) -> list[str]:
-    manifest = _manifest(root)
-    return [*_table(manifest, "tool", "poetry", "group"), *_table(manifest, "dependency-groups")]
+    pyproject = _pyproject(root)
+    return [*_table(pyproject, "tool", "poetry", "group"), *_table(pyproject, "dependency-groups")]
 
 
-def _dependencies(root: Path, names: tuple[str, ...]) -> Dependencies:
-    manifest, legacy = _manifest(root), file_text(root, "setup.cfg") + file_text(root, "setup.py")
-    declared = _table(manifest, "project", "optional-dependencies") | _table(
-        manifest, "tool", "poetry", "extras"
-    )
-    in_legacy = legacy.partition("extras_require")[2]
+def _dependencies(root: Path, names: tuple[str, ...]) -> PythonDependencies:
+    pyproject, legacy = _pyproject(root), file_text(root, "setup.cfg") + file_text(root, "setup.py")
+    poetry_extras = _table(pyproject, "tool", "poetry", "extras")
+    declared = _table(pyproject, "project", "optional-dependencies") | poetry_extras
+    legacy_extras = legacy.partition("extras_require")[2]
     extras = [
         name
         for name in names
-        if name in declared or re.search(rf"(^{name} *=|['\"]{name}['\"] *:)", in_legacy, re.M)
+        if name in declared or re.search(rf"(^{name} *=|['\"]{name}['\"] *:)", legacy_extras, re.M)
     ]
-    groups = {name: each for name, each in _table(manifest, "dependency-groups").items() if name in names}
-    named = (each.format(name) for name in names for each in _REQUIREMENTS + _REQUIREMENTS_IN_FOLDERS)
+    groups = {name: group for name, group in _table(pyproject, "dependency-groups").items() if name in names}
+    named = (form.format(name) for name in names for form in _REQUIREMENTS + _REQUIREMENTS_IN_FOLDERS)
     files = [name for name in ("requirements.txt", *named) if (root / name).is_file()]
-    listed = [*(declared.get(name, in_legacy) for name in extras), *groups.values()]
+    listed = [*(declared.get(name, legacy_extras) for name in extras), *groups.values()]
     listed += (file_text(root, name) for name in files)
-    is_package = bool(manifest.keys() & {"project", "build-system"}) or (root / "setup.py").is_file()
-    return Dependencies(is_package, extras, list(groups), files, "pytest" in str(listed))
+    is_package = bool(pyproject.keys() & {"project", "build-system"}) or (root / "setup.py").is_file()
+    return PythonDependencies(is_package, extras, list(groups), files, "pytest" in str(listed))
 
 
-def _manifest(root: Path) -> dict[str, Any]:
+def _pyproject(root: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file_text(root, "pyproject.toml"))
     except tomllib.TOMLDecodeError:

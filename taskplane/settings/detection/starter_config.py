@@ -1,4 +1,4 @@
-"""The config that a new project starts with."""
+"""Builds the config that `init` writes, and stores the models that a user wants in each new project."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,35 +37,35 @@ def starter_area(folder: str) -> Area:
 
 @dataclass(frozen=True)
 class Toolchain:
-    """What was detected in one repository."""
+    """The checks and the worktree setup that were detected in one repository."""
 
-    test_commands: dict[str, str] = field(default_factory=dict)  # By their names.
-    installs: bool = False  # By the commands that its lock files imply.
-    setup: tuple[str, ...] | None = None  # In the place of those.
-    copies: tuple[str, ...] = ()
-    environments: tuple[str, ...] = ()  # Venvs that a worktree would not get by their names.
+    test_commands: dict[str, str] = field(default_factory=dict)  # Keyed by name.
+    installs: bool = False  # Whether setup runs the install commands that the lock files imply.
+    setup: tuple[str, ...] | None = None  # Explicit setup commands, used instead of the implied ones.
+    copies: tuple[str, ...] = ()  # Gitignore patterns of files to copy into each worktree.
+    environments: tuple[str, ...] = ()  # Venvs with unusual names, which a worktree does not get by default.
     caches: tuple[str, ...] = ()
 
 
 def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolchain], *, full: bool) -> str:
-    """The text of the file: what is particular to the project, or with `full` every setting."""
-    saved, sole = load_init_defaults(), toolchains.get(SOLE_REPOSITORY, Toolchain())
+    """Return the config file's text: only the detected settings, or with `full` the defaults too."""
+    saved, single = load_init_defaults(), toolchains.get(SOLE_REPOSITORY, Toolchain())
     config = Config(
         default_agent=agent,
         task_runner=TaskRunner(
             task_areas={DEFAULT_AREA: area},
-            testing=Testing(commands=sole.test_commands),
+            testing=Testing(commands=single.test_commands),
             worker=RoleSettings(model=saved.worker_model, thinking=saved.worker_thinking),
             reviewer=RoleSettings(model=saved.reviewer_model, thinking=saved.reviewer_thinking),
         ),
         orchestrator=Orchestrator(
             merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
-            pre_warm=PreWarm(auto_detect=any(each.installs for each in toolchains.values())),
+            pre_warm=PreWarm(auto_detect=any(toolchain.installs for toolchain in toolchains.values())),
             worktrees=Worktrees(
-                copy_files=sole.copies,
-                link_files=sole.environments,
-                setup=sole.setup or (),
-                caches=sole.caches,
+                copy_files=single.copies,
+                link_files=single.environments,
+                setup=single.setup or (),
+                caches=single.caches,
             ),
         ),
     )
@@ -75,20 +75,20 @@ def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolc
     data["taskRunner"] = areas | data.get("taskRunner", {})
     data.setdefault("workspace", {})["repos"] = {
         repo: {
-            "verify": list(each.test_commands.values()),
-            "setup": each.setup,
-            "copyFiles": each.copies or None,
-            "linkFiles": each.environments or None,
-            "caches": each.caches or None,
+            "verify": list(toolchain.test_commands.values()),
+            "setup": toolchain.setup,
+            "copyFiles": toolchain.copies or None,
+            "linkFiles": toolchain.environments or None,
+            "caches": toolchain.caches or None,
         }
-        for repo, each in toolchains.items()
-        if each.test_commands and repo != SOLE_REPOSITORY
+        for repo, toolchain in toolchains.items()
+        if toolchain.test_commands and repo != SOLE_REPOSITORY
     }
     return json_text(_without_blanks(data))
 
 
 def _without_blanks(value: Any) -> Any:
-    """A blank in the project's file would hide the preference of whoever runs it."""
+    """Drop blank values, which would override the user's preferences, and write 3.0 as 3."""
     if isinstance(value, dict):
         kept = {name: _without_blanks(item) for name, item in value.items()}
         return {name: item for name, item in kept.items() if item not in ("", None, {})}

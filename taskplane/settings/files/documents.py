@@ -1,4 +1,4 @@
-"""A settings file as plain data, with the line of each key."""
+"""Parses a JSON file into plain data with the line number of each key, and explains syntax errors."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from taskplane.util.errors import Problem, UserError
 from taskplane.util.model import Model
 from taskplane.util.text import ODD_SPACE, named
 
-Shape = TypeVar("Shape", bound="Model")
+_ModelT = TypeVar("_ModelT", bound=Model)
 
 MAX_DEPTH, MAX_VALUES = 32, 10_000
 # The keys and list positions that lead to a value, as the file spells them.
@@ -29,16 +29,17 @@ class Document:
     data: dict[str, object]
     lines: dict[Place, int]
 
-    def validated(self, shape: type[Shape]) -> Shape:
-        """Its keys may have any case and separators."""
-
-        data = {named(key, shape.model_fields) or key: value for key, value in self.data.items()}
+    def validated(self, model: type[_ModelT]) -> _ModelT:
+        """Return the data as an instance of `model`. Top-level keys may use any case and separators."""
+        data = {named(key, model.model_fields) or key: value for key, value in self.data.items()}
         try:
-            return shape.model_validate(data)
+            return model.model_validate(data)
         except ValidationError as invalid:
-            place, message = next((error["loc"], error["msg"]) for error in invalid.errors())
-            line = next(filter(None, (self.lines.get(place[:end]) for end in range(len(place), 0, -1))), 1)
-            raise syntax_error(self.file, line, f"{'.'.join(map(str, place))}: {message}") from None
+            error = invalid.errors()[0]
+            location, message = error["loc"], error["msg"]
+            lines = (self.lines.get(location[:end]) for end in range(len(location), 0, -1))
+            line = next(filter(None, lines), 1)
+            raise syntax_error(self.file, line, f"{'.'.join(map(str, location))}: {message}") from None
 
 
 def syntax_error(file: str, line: int | None, message: str, column: int | None = None) -> UserError:
@@ -47,14 +48,14 @@ def syntax_error(file: str, line: int | None, message: str, column: int | None =
 
 
 def check_text(text: str, file: str, line: int) -> None:
-    """Refuse what an escape can spell but no command line, file name or journal can hold."""
+    """Refuse NUL and surrogates, which an escape can spell but no command, path or journal can hold."""
     if found := _UNUSABLE.search(text):
         raise syntax_error(file, line, f"the character U+{ord(found[0]):04X} cannot be used")
 
 
 def _with_plain_spaces(text: str) -> str:
-    """Text that is copied from a page has no-break spaces. Between double quotes they may be meant."""
-    return _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text) if ODD_SPACE.search(text) else text
+    """Replace the no-break spaces of text copied from a web page, except inside strings."""
+    return _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text)
 
 
 def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
@@ -64,7 +65,7 @@ def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
-        position, cause = _explain(error)
+        position, cause = _explain_json_error(error)
         line, column = _line_and_column(text, position)
         raise syntax_error(file, line, f"not valid JSON: {cause}", column) from None
     except RecursionError:
@@ -77,13 +78,13 @@ def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
 
 
 def json_text(data: object, like: str = "") -> str:
-    """`data` for a person to read, indented in the same way as the text `like`."""
+    """Format `data` as JSON, with the same indentation as the text `like`."""
     indent = re.search(r'^[ \t]++(?=")', like, re.MULTILINE)
     return json.dumps(data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
 
 
-def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
-    """The place and cause of the slips that people make, which Python's own words do not name."""
+def _explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
+    """Return the position and cause of an error, naming common mistakes that Python's message does not."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if re.match(r",\s*[]}]", after):
         return error.pos, "remove the comma after the last item"
@@ -105,30 +106,32 @@ def _line_and_column(text: str, position: int) -> tuple[int, int]:
 
 
 def _json_lines(text: str, file: str, most_values: int) -> dict[Place, int]:
-    """The line of each key of valid JSON. The standard parser keeps none, and lets a repeated key win."""
+    """Find the line of each key in valid JSON, enforce the size limits, and refuse a repeated key."""
     lines: dict[Place, int] = {}
-    place: list[str | int] = []
+    location: list[str | int] = []
     line, values = 1, 0
     for token in _JSON_TOKEN.finditer(text):
-        if (values := values + (token[0] in "{[,")) > most_values:
+        if token[0] in ("{", "[", ","):
+            values += 1
+        if values > most_values:
             raise syntax_error(file, line, f"more than {most_values} values")
         if token["string"]:
             string = json.loads(token["string"])
             check_text(string, file, line)
         if token["colon"]:
-            place[-1] = string
-            if first := lines.get(tuple(place)):
+            location[-1] = string
+            if first := lines.get(tuple(location)):
                 column = _line_and_column(text, token.start())[1]
                 raise syntax_error(file, line, f"the key {string} is already on line {first}", column)
-            lines[tuple(place)] = line
+            lines[tuple(location)] = line
         elif token[0] in ("{", "["):
-            lines.setdefault(tuple(place), line)
-            place.append("" if token[0] == "{" else 0)
-            if len(place) > MAX_DEPTH:
+            lines.setdefault(tuple(location), line)
+            location.append("" if token[0] == "{" else 0)
+            if len(location) > MAX_DEPTH:
                 raise syntax_error(file, line, f"nested more than {MAX_DEPTH} deep")
         elif token[0] in ("}", "]"):
-            place.pop()
-        elif token[0] == "," and isinstance(place[-1], int):
-            place[-1] += 1
+            location.pop()
+        elif token[0] == "," and isinstance(location[-1], int):
+            location[-1] += 1
         line += token[0].count("\n")
     return lines

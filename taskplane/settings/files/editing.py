@@ -1,4 +1,4 @@
-"""Setting one key in a file, and leaving the rest of the file as it is."""
+"""Sets one key in a settings file, and leaves the rest of the file as it is."""
 
 import json
 import re
@@ -9,9 +9,9 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from taskplane.settings.files.documents import json_text
-from taskplane.settings.files.layer import Layer
+from taskplane.settings.files.layer import SettingsLayer
 from taskplane.settings.files.sources import (
-    Source,
+    SettingsFile,
     all_sources,
     preferences_source,
     project_sources,
@@ -26,7 +26,7 @@ from taskplane.util.errors import UserError
 
 
 def parse_value(key: Key, text: str) -> object:
-    """What was typed, as the kind of value that `key` takes. Validation reports what does not fit."""
+    """Convert typed text to the type that `key` takes. Text that does not fit is left for validation."""
     kind = schema_at(key).get("type")
     if kind == "object":
         raise UserError(
@@ -35,14 +35,16 @@ def parse_value(key: Key, text: str) -> object:
     try:
         # A shell command may start with `[` too.
         if kind == "array" and not re.match(r'\s*\[\s*["\]]', text):
-            return shlex.split(text) if key[0] == "agents" else [text] if text.strip() else []
+            if key[0] == "agents":
+                return shlex.split(text)
+            return [text] if text.strip() else []
         return json.loads(text) if kind in ("array", "boolean", "integer", "number") else text
     except (ValueError, RecursionError):
         return text
 
 
-def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool = False) -> Source:
-    """Save `value` if the settings are valid with it. Returns the file that holds it."""
+def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool = False) -> SettingsFile:
+    """Save `value` if the settings are valid with it, and return the file that was changed."""
     if key[:1] == WORKSPACE and (for_user or not workspace.definition):
         raise UserError(
             f"{dotted(key)} can be set only in the config of a workspace",
@@ -50,11 +52,11 @@ def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool =
         )
     source = preferences_source() if for_user else _project_source(workspace, key)
     text = source.text()
-    for change in {**_implied_areas(workspace, key), key: value}.items():
-        text = _with_value(source, text, *change)
+    for changed_key, new_value in {**_implied_areas(workspace, key), key: value}.items():
+        text = _with_value(source, text, changed_key, new_value)
     try:
         load_settings(workspace, {source: text})
-        if for_user:  # Alone too, since the project's own value would hide a bad one.
+        if for_user:  # Check it without the project's files too, whose value would hide a bad one.
             load_settings(workspace, {source: text} | dict.fromkeys(project_sources(workspace), ""))
     except UserError as error:
         raise UserError(str(error), hint=f"{source.name} is unchanged; give a value that fits") from None
@@ -62,7 +64,7 @@ def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool =
     return source
 
 
-def _project_source(workspace: Workspace, key: Key) -> Source:
+def _project_source(workspace: Workspace, key: Key) -> SettingsFile:
     sources = project_sources(workspace)
     if sources[0].is_yaml:  # Each section then has a file of its own.
         sources += workspace_sources(workspace)
@@ -70,7 +72,7 @@ def _project_source(workspace: Workspace, key: Key) -> Source:
 
 
 def _implied_areas(workspace: Workspace, key: Key) -> Mapping[Key, object]:
-    """The default area holds only while none is set, so it is written down before the first one is."""
+    """Return the default area's keys, to be written out before a new area would make it disappear."""
     if key[:2] != AREAS:
         return {}
     layers = [source.layer(source.text()) for source in all_sources(workspace)]
@@ -78,16 +80,15 @@ def _implied_areas(workspace: Workspace, key: Key) -> Mapping[Key, object]:
     return {other: entry.value for other, entry in implied_area(workspace, entries).items()}
 
 
-def _with_value(source: Source, text: str, key: Key, value: object) -> str:
+def _with_value(source: SettingsFile, text: str, key: Key, value: object) -> str:
     layer = source.layer(text)
-    for section in (key[:depth] for depth in range(1, len(key))):
-        if (entry := layer.entries.get(section)) and entry.value != {}:
-            raise UserError.of(
-                [entry.origin.problem(f"{dotted(section)} must be a section of keys and values")]
-            )
+    for depth in range(1, len(key)):
+        if (entry := layer.entries.get(key[:depth])) and entry.value != {}:
+            message = f"{dotted(key[:depth])} must be a section of keys and values"
+            raise UserError.of([entry.origin.problem(message)])
 
     def change(data: Any) -> None:
-        *sections, last = _place(source, layer, key)
+        *sections, last = _location_of(source, layer, key)
         for name in sections:
             if isinstance(data, list) and isinstance(name, str):  # A new area in a list of areas.
                 data.append({"name": name})
@@ -110,19 +111,19 @@ def _with_value(source: Source, text: str, key: Key, value: object) -> str:
     return json_text(data, like=text)
 
 
-def _other_values(layer: Layer, key: Key) -> dict[Key, object]:
+def _other_values(layer: SettingsLayer, key: Key) -> dict[Key, object]:
     return {other: entry.value for other, entry in layer.entries.items() if other != key[: len(other)]}
 
 
-def _place(source: Source, layer: Layer, key: Key) -> list[str | int]:
-    """Where `key` is in the file, in the file's own spelling, or else where it belongs."""
-    place: list[str | int] = []
-    slot = known_keys()
+def _location_of(source: SettingsFile, layer: SettingsLayer, key: Key) -> list[str | int]:
+    """Return the location of `key` in the file's own spelling, or the location at which to add it."""
+    location: list[str | int] = []
+    node = known_keys()
     for depth, name in enumerate(key, 1):
-        chosen = ANY_NAME in slot.children or name.isupper()
-        slot = slot.children[ANY_NAME if ANY_NAME in slot.children else name]
+        keeps_spelling = ANY_NAME in node.children or name.isupper()
+        node = node.children[ANY_NAME if ANY_NAME in node.children else name]
         if entry := layer.entries.get(key[:depth]):
-            place = list(entry.place)
+            location = list(entry.location)
         elif key[:depth] != source.section:
-            place.append(to_snake(name) if source.is_yaml and not chosen else name)
-    return place
+            location.append(to_snake(name) if source.is_yaml and not keeps_spelling else name)
+    return location

@@ -1,4 +1,4 @@
-"""The model and thinking choices that a user carries from one project to the next."""
+"""The models and thinking levels that a user has saved for `init` to put in each new project."""
 
 from pydantic import ValidationError
 
@@ -25,10 +25,10 @@ def load_init_defaults() -> InitDefaults:
     try:
         return InitDefaults.model_validate(document.data.get(INIT_DEFAULTS) or {})
     except ValidationError as invalid:
-        places = {(INIT_DEFAULTS, *error["loc"]): error["msg"] for error in invalid.errors()}
+        errors = {(INIT_DEFAULTS, *error["loc"]): error["msg"] for error in invalid.errors()}
         raise UserError.of(
-            Problem(f"{'.'.join(map(str, place))}: {message}", source.name, document.lines.get(place))
-            for place, message in places.items()
+            Problem(f"{'.'.join(map(str, location))}: {message}", source.name, document.lines.get(location))
+            for location, message in errors.items()
         ) from None
 
 

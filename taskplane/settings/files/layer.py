@@ -1,4 +1,4 @@
-"""What one file sets: each value under its proper key, with the line that it came from."""
+"""The settings of one file: each value under its proper key, with the line that it came from."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 
 from taskplane.settings.files.documents import Document, Place
-from taskplane.settings.models.ignored_keys import Inert
+from taskplane.settings.models.ignored_keys import IgnoredKeys
 from taskplane.settings.models.known_keys import (
     ANY_NAME,
     AREAS,
@@ -15,24 +15,24 @@ from taskplane.settings.models.known_keys import (
     dotted,
     known_keys,
     nearest_key,
-    with_proper_id,
+    normalize_repo_id,
 )
 from taskplane.util.errors import Problem
 from taskplane.util.text import fold, named
 
-# Other places where a key may be written. The value in its own place wins.
+# Maps each alternative key to the proper one. If a file sets both, the proper key wins.
 ALIASES = {
     "orchestrator.orchestrator.tmuxPrefix": "orchestrator.orchestrator.sessionPrefix",
     # The YAML files have no top level of their own.
     **{f"taskRunner.{key}": key for key in ("agents", "defaultAgent", "roles", "roster", "categories")},
 }
 MAX_UNKNOWN_KEYS = 50
-MAX_NUMBER = 10**9  # As minutes, it still makes a date.
+MAX_NUMBER = 10**9  # This many minutes from now is still a valid date.
 
 
 @dataclass(frozen=True)
 class Origin:
-    """A file, a variable, or the defaults."""
+    """Where a value came from: a line of a file, an environment variable, or the defaults."""
 
     source: str
     line: int | None = None
@@ -45,29 +45,31 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Entry:
+class SettingEntry:
+    """The raw value of one key. A section has the value `{}`."""
+
     value: object
     origin: Origin
-    place: Place = ()
-    inert: Inert | None = None
+    location: Place = ()
+    inert: IgnoredKeys | None = None
     aliased: bool = False
 
 
 def area_name(area: Mapping[str, object]) -> str:
-    """The name of an area in a list of areas."""
+    """Return the name of an area that is written as a list item. It defaults to the folder's name."""
     folder = str(area.get("path") or "").replace("\\", "/").rstrip("/").rpartition("/")[2]
     return str(area.get("name") or area.get("id") or folder)
 
 
-class Layer:
+class SettingsLayer:
     def __init__(self, document: Document, section: Key = (), aliases: Mapping[str, str] = ALIASES) -> None:
-        """`section` is the key of the whole document."""
-        self.entries: dict[Key, Entry] = {}
+        """Read `document`, whose top level is the config section `section`."""
+        self.entries: dict[Key, SettingEntry] = {}
         self.errors: list[Problem] = []
         self._unknown: list[tuple[Key, Origin]] = []
         self._document = document
         self._aliases = {fold(old): tuple(new.split(".")) for old, new in aliases.items()}
-        self._read(document.data, section, _slot_at(section), (), aliased=False)
+        self._read(document.data, section, _node_at(section), (), aliased=False)
 
     def unknown_keys(self) -> list[Problem]:
         unknown = [
@@ -78,70 +80,71 @@ class Layer:
             unknown.append(Problem(f"and {len(more)} more unknown keys", self._document.file))
         return unknown
 
-    def inert_keys(self) -> list[Problem]:
-        """One line for each reason, since a config from the TypeScript Taskplane has dozens of such keys."""
+    def ignored_keys(self) -> list[Problem]:
+        """Return one warning per reason, since a TypeScript Taskplane's config has dozens of such keys."""
         by_reason: dict[str, dict[Key, list[str]]] = defaultdict(lambda: defaultdict(list))
         for key, entry in self.entries.items():
-            if inert := entry.inert:
-                see = f" (see {inert.nearest})" if inert.nearest else ""
-                by_reason[inert.reason][key[:-1]].append(key[-1] + see)
+            if ignored := entry.inert:
+                see = f" (see {ignored.nearest})" if ignored.nearest else ""
+                by_reason[ignored.reason][key[:-1]].append(key[-1] + see)
         return [
-            Problem(f"{reason}: {', '.join(map(_braced, sections.items()))}", self._document.file)
+            Problem(f"{reason}: {', '.join(map(_format_group, sections.items()))}", self._document.file)
             for reason, sections in by_reason.items()
         ]
 
-    def _read(self, value: object, key: Key, slot: Slot, place: Place, aliased: bool) -> None:
-        origin = self._origin(place)
-        if not slot.children:
+    def _read(self, value: object, key: Key, node: Slot, location: Place, aliased: bool) -> None:
+        origin = self._origin(location)
+        if not node.children:
             if isinstance(value, str):
-                value = named(value, slot.choices) or value
-            elif isinstance(value, int | float) and MAX_NUMBER < value < inf and not slot.inert:
+                value = named(value, node.choices) or value
+            elif isinstance(value, int | float) and MAX_NUMBER < value < inf and not node.inert:
                 self.errors.append(origin.problem(f"{dotted(key)} is beyond the limit of {MAX_NUMBER:,}"))
-            self._add(key, Entry(value, origin, place, slot.inert, aliased))
+            self._add(key, SettingEntry(value, origin, location, node.inert, aliased))
         elif key == AREAS and isinstance(value, list) and all(isinstance(area, dict) for area in value):
-            self._add(key, Entry({}, origin, place))
+            self._add(key, SettingEntry({}, origin, location))
             for index, area in enumerate(value):
                 settings = {name: item for name, item in area.items() if name not in ("name", "id")}
-                self._read(settings, (*key, area_name(area)), slot.children[ANY_NAME], (*place, index), False)
+                area_key = (*key, area_name(area))
+                self._read(settings, area_key, node.children[ANY_NAME], (*location, index), aliased=False)
         elif isinstance(value, dict | None):
-            # Noted, so that a key which is missing from it has a line to point to.
-            self._add(key, Entry({}, origin, place, None, aliased))
+            # The section gets an entry too, so that an error about a missing key has a line.
+            self._add(key, SettingEntry({}, origin, location, None, aliased))
             for name, item in (value or {}).items():
-                self._read_child(name, item, key, slot, (*place, name), aliased)
+                self._read_child(name, item, key, node, (*location, name), aliased)
         else:
-            self._add(key, Entry(value, origin, place, slot.inert, aliased))
+            self._add(key, SettingEntry(value, origin, location, node.inert, aliased))
 
     def _read_child(
-        self, name: str, value: object, key: Key, slot: Slot, place: Place, aliased: bool
+        self, name: str, value: object, key: Key, node: Slot, location: Place, aliased: bool
     ) -> None:
-        if child := slot.child(name):
-            self._read(value, with_proper_id((*key, child[0])), child[1], place, aliased)
+        if child := node.child(name):
+            self._read(value, normalize_repo_id((*key, child[0])), child[1], location, aliased)
         elif target := self._aliases.get(fold(dotted((*key, name)))):
             if value not in ("", None):
-                self._read(value, target, _slot_at(target), place, aliased=True)
+                self._read(value, target, _node_at(target), location, aliased=True)
         elif name != "$schema":
-            self._unknown.append(((*key, name), self._origin(place)))
+            self._unknown.append(((*key, name), self._origin(location)))
 
-    def _add(self, key: Key, entry: Entry) -> None:
+    def _add(self, key: Key, entry: SettingEntry) -> None:
         earlier = self.entries.get(key)
         if earlier is None or (earlier.aliased and not entry.aliased):
             self.entries[key] = entry
         elif not entry.aliased:
-            self.errors.append(
-                entry.origin.problem(f"{dotted(key)} is already on line {earlier.origin.line}")
-            )
+            message = f"{dotted(key)} is already on line {earlier.origin.line}"
+            self.errors.append(entry.origin.problem(message))
 
-    def _origin(self, place: Place) -> Origin:
-        return Origin(self._document.file, self._document.lines.get(place))
+    def _origin(self, location: Place) -> Origin:
+        return Origin(self._document.file, self._document.lines.get(location))
 
 
-def _braced(group: tuple[Key, list[str]]) -> str:
+def _format_group(group: tuple[Key, list[str]]) -> str:
+    """Format the keys of one section as `section.{first, second}`."""
     section, names = group
     return dotted((*section, names[0] if len(names) == 1 else "{" + ", ".join(names) + "}"))
 
 
-def _slot_at(key: Key) -> Slot:
-    slot = known_keys()
+def _node_at(key: Key) -> Slot:
+    node = known_keys()
     for name in key:
-        slot = slot.children[name]
-    return slot
+        node = node.children[name]
+    return node

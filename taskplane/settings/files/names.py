@@ -1,4 +1,4 @@
-"""The names of the files that mark a project, and where they are looked for."""
+"""The names of the settings files, and the folders in which they are looked for."""
 
 from pathlib import Path
 
@@ -8,13 +8,13 @@ ORCHESTRATOR_YAML = "task-orchestrator.yaml"
 WORKSPACE_FILE = "taskplane-workspace.yaml"
 POINTER_FILE = "taskplane-pointer.json"
 MANIFEST_FILE = "workspace.json"
-SHARED_FOLDER = ".taskplane"  # In a workspace's config repository, so that a team has one config.
+SHARED_FOLDER = ".taskplane"  # The folder in a workspace's config repository that holds the team's config.
 
 
 def find_file(folder: Path, *names: str) -> Path | None:
-    # `.pi/` holds the files of the project above it, and is no project itself.
-    places = () if folder.name == ".pi" else (folder / ".pi", folder)
-    return next((place / name for place in places for name in names if (place / name).is_file()), None)
+    # `.pi/` holds the files of the project above it, and is not a project itself.
+    folders = () if folder.name == ".pi" else (folder / ".pi", folder)
+    return next((parent / name for parent in folders for name in names if (parent / name).is_file()), None)
 
 
 def has_config(folder: Path) -> bool:
@@ -22,5 +22,5 @@ def has_config(folder: Path) -> bool:
 
 
 def shown_path(root: Path, path: Path) -> str:
-    """From the project's root, if it is inside."""
+    """Return `path` as messages show it: relative to `root` if it is inside, and otherwise in full."""
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

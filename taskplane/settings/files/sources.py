@@ -1,11 +1,11 @@
-"""Which files hold a project's settings, and reading and saving one of them."""
+"""Finds the files that hold a project's settings, and reads and saves them."""
 
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taskplane.settings.files.documents import Document, parse_json
-from taskplane.settings.files.layer import ALIASES, Layer
+from taskplane.settings.files.layer import ALIASES, SettingsLayer
 from taskplane.settings.files.names import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML, shown_path
 from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.settings.models.known_keys import WORKSPACE, Key
@@ -14,8 +14,8 @@ from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 
 YAML_SECTIONS = {RUNNER_YAML: "taskRunner", ORCHESTRATOR_YAML: "orchestrator"}
-# Preferences that are no settings of a project: `init` reads the first, and the second is only stored.
 INIT_DEFAULTS = "initAgentDefaults"
+# These preferences are not project settings: `init` reads the first, and the second is only stored.
 PREFERENCES_ONLY = (INIT_DEFAULTS, "dashboardPort")
 FLAT_PREFERENCES = {
     "operatorId": "orchestrator.orchestrator.operatorId",
@@ -31,12 +31,12 @@ FLAT_PREFERENCES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class SettingsFile:
     """A settings file, which need not exist."""
 
     path: Path
-    name: str  # As messages show it.
-    section: Key = ()  # The key of the whole file.
+    name: str  # The path as messages show it.
+    section: Key = ()  # The config section that the file's top level is.
     is_preferences: bool = False
 
     @property
@@ -52,7 +52,7 @@ class Source:
         return read_text(self.path) if self.exists else ""
 
     def save(self, text: str) -> None:
-        """Replace the text. A link stays a link, and a private file stays private."""
+        """Replace the file's text, keeping its permissions and following a symlink."""
         target = Path(os.path.realpath(self.path))
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -61,53 +61,51 @@ class Source:
             raise UserError(f"cannot write {self.name}: {error.strerror}") from None
 
     def parse(self, text: str) -> Document:
-        if self.is_yaml:
-            return parse_yaml(text, self.name)
-        return parse_json(text, self.name)
+        return parse_yaml(text, self.name) if self.is_yaml else parse_json(text, self.name)
 
-    def layer(self, text: str) -> Layer:
+    def layer(self, text: str) -> SettingsLayer:
         document = self.parse(text)
         if not self.is_preferences:
-            return Layer(document, self.section)
+            return SettingsLayer(document, self.section)
         settings = {name: value for name, value in document.data.items() if name not in PREFERENCES_ONLY}
-        return Layer(replace(document, data=settings), aliases=ALIASES | FLAT_PREFERENCES)
+        return SettingsLayer(replace(document, data=settings), aliases=ALIASES | FLAT_PREFERENCES)
 
 
-def preferences_source() -> Source:
+def preferences_source() -> SettingsFile:
     folder = os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
     path = Path(folder).expanduser() / "taskplane" / "preferences.json"
-    return Source(path, str(path), is_preferences=True)
+    return SettingsFile(path, str(path), is_preferences=True)
 
 
-def json_source(workspace: Workspace) -> Source:
+def json_source(workspace: Workspace) -> SettingsFile:
     return _locate(workspace, CONFIG_FILE)
 
 
-def yaml_sources(workspace: Workspace) -> list[Source]:
+def yaml_sources(workspace: Workspace) -> list[SettingsFile]:
     return [_locate(workspace, name, (section,)) for name, section in YAML_SECTIONS.items()]
 
 
-def project_sources(workspace: Workspace) -> list[Source]:
-    """The JSON file, or the YAML pair in a project that has only that. The two forms never mix."""
+def project_sources(workspace: Workspace) -> list[SettingsFile]:
+    """Return the JSON file, or the two YAML files if only they exist. The two forms never mix."""
     json, pair = json_source(workspace), yaml_sources(workspace)
     return pair if not json.exists and any(source.exists for source in pair) else [json]
 
 
-def workspace_sources(workspace: Workspace) -> list[Source]:
-    """The workspace's file, if there is one: beside each repository it may have settings for it."""
+def workspace_sources(workspace: Workspace) -> list[SettingsFile]:
+    """Return the workspace file, if there is one. It may hold settings for each repository."""
     file = workspace.file
-    return [Source(file, shown_path(workspace.root, file), WORKSPACE)] if file else []
+    return [SettingsFile(file, shown_path(workspace.root, file), WORKSPACE)] if file else []
 
 
-def all_sources(workspace: Workspace) -> list[Source]:
-    """The weakest first."""
+def all_sources(workspace: Workspace) -> list[SettingsFile]:
+    """Return every settings file, from the lowest precedence to the highest."""
     return [preferences_source(), *workspace_sources(workspace), *project_sources(workspace)]
 
 
-def _locate(workspace: Workspace, file: str, section: Key = ()) -> Source:
+def _locate(workspace: Workspace, file: str, section: Key = ()) -> SettingsFile:
     root = workspace.config_root
     paths = (root / ".pi" / file, root / file)
-    hidden, plain = (Source(path, shown_path(workspace.root, path), section) for path in paths)
+    hidden, plain = (SettingsFile(path, shown_path(workspace.root, path), section) for path in paths)
     # A folder that a pointer names inside a repository is for the config alone, and needs no `.pi/`.
-    usual = hidden if root == workspace.root or (root / ".git").exists() else plain
-    return next((source for source in (hidden, plain) if source.exists), usual)
+    default = hidden if root == workspace.root or (root / ".git").exists() else plain
+    return next((source for source in (hidden, plain) if source.exists), default)

@@ -15,12 +15,14 @@ from taskplane.settings.models.values import (
     Texts,
     Thinking,
     Tools,
+    section,
 )
 from taskplane.util.model import Model
 from taskplane_supervisor.autonomy import Autonomy
 
-# After the first two, the CLIs in order of preference. Each has a file of its name in `agents/`.
+# The values after "acp" are the known CLIs, in order of preference. Each has a module in `agents/adapters/`.
 Protocol = Literal["text", "acp", "claude", "codex", "pi", "opencode", "gemini"]
+Tier = Literal["low", "medium", "high"]
 
 
 class CommandAgent(Model):
@@ -33,7 +35,7 @@ class CommandAgent(Model):
 
     @field_validator("command")
     @classmethod
-    def _names_a_program(cls, command: tuple[str, ...]) -> tuple[str, ...]:
+    def _require_program(cls, command: tuple[str, ...]) -> tuple[str, ...]:
         if not command[0].strip():
             raise ValueError("must start with a program")
         return command
@@ -59,7 +61,7 @@ class Standards(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _a_list_is_rules(cls, value: object) -> object:
+    def _read_list_as_rules(cls, value: object) -> object:
         return {"rules": value} if isinstance(value, list) else value
 
 
@@ -102,9 +104,6 @@ class RateLimit(Model):
     max_backoff_minutes: PositiveAmount = Field(default=30, description="The longest such wait.")
 
 
-Tier = Literal["low", "medium", "high"]
-
-
 class Roster(Model):
     roles: Switch = Field(default=True, description="Each role, what it does, and its agent.")
     triggers: Switch = Field(default=True, description="When each role is called.")
@@ -121,9 +120,9 @@ class TierSettings(Model):
 
 
 class Tiers(Model):
-    low: TierSettings = Field(default_factory=TierSettings, description="For simple work.")
-    medium: TierSettings = Field(default_factory=TierSettings, description="For ordinary work.")
-    high: TierSettings = Field(default_factory=TierSettings, description="For hard work.")
+    low: TierSettings = section(TierSettings, "For simple work.")
+    medium: TierSettings = section(TierSettings, "For ordinary work.")
+    high: TierSettings = section(TierSettings, "For hard work.")
 
     def of(self, tier: Tier) -> TierSettings:
         return {"low": self.low, "medium": self.medium, "high": self.high}[tier]
@@ -135,4 +134,4 @@ class Categories(Model):
         description="For a task that states no category. Under `capped`, the one that it seems to have sets "
         "no thinking budget, no temperature and no tier above medium; under `full`, it counts as stated.",
     )
-    tiers: Tiers = Field(default_factory=Tiers, description="Who works on the tasks of each tier.")
+    tiers: Tiers = section(Tiers, "Who works on the tasks of each tier.")

@@ -1,6 +1,7 @@
-"""Every setting that has an effect. Keys that have none are listed in `inert`.
+"""Every setting that has an effect. The keys that have none are listed in `ignored_keys`.
 
-The journal stores a `Config` and reads it back in later releases, so a new field needs a default.
+The journal stores a `Config` and reads it back in later releases, so a new field needs a default. A model's
+name, docstring and field descriptions are published in the JSON Schema.
 """
 
 from typing import Annotated, Literal
@@ -36,6 +37,7 @@ from taskplane.settings.models.values import (
     Switch,
     Texts,
     TmuxName,
+    section,
 )
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
@@ -117,18 +119,16 @@ class TaskRunner(Model):
         description="Where task folders are, by the name of each area. Unset: the area `general` in "
         "`taskplane-tasks`, or in a workspace's `tasks_root`.",
     )
-    testing: Testing = Field(default_factory=Testing, description="How the project is checked.")
-    worker: RoleSettings = Field(default_factory=RoleSettings, description="Who works on tasks.")
-    reviewer: RoleSettings = Field(default_factory=RoleSettings, description="Who reviews them.")
+    testing: Testing = section(Testing, "How the project is checked.")
+    worker: RoleSettings = section(RoleSettings, "Who works on tasks.")
+    reviewer: RoleSettings = section(RoleSettings, "Who reviews them.")
     model_fallback: Literal["inherit", "fail"] = Field(
         default="inherit",
         description="When a model is unavailable, the agent's own stands in; or the task fails.",
     )
-    quality_gate: QualityGate = Field(default_factory=QualityGate, description="A last review of each task.")
-    notepad: Notepad = Field(default_factory=Notepad, description="What workers are told of others' finds.")
-    standards: Standards = Field(
-        default_factory=Standards, description="What all work must meet. A plain list here is `rules`."
-    )
+    quality_gate: QualityGate = section(QualityGate, "A last review of each task.")
+    notepad: Notepad = section(Notepad, "What workers are told of others' finds.")
+    standards: Standards = section(Standards, "What all work must meet. A plain list here is `rules`.")
     standards_overrides: dict[str, Standards] = Field(
         default_factory=dict, description="Other docs or rules for the tasks of an area, by its name."
     )
@@ -140,7 +140,7 @@ class TaskRunner(Model):
         default=(),
         description="Files, folders or globs, from the project root, in which a worker's edits are undone.",
     )
-    context: Context = Field(default_factory=Context, description="Limits on the worker's loop.")
+    context: Context = section(Context, "Limits on the worker's loop.")
 
     @field_validator("task_areas")
     @classmethod
@@ -195,7 +195,7 @@ class Assignment(Model):
 
     @field_validator("size_weights")
     @classmethod
-    def _every_size(cls, weights: SizeWeights) -> SizeWeights:
+    def _fill_missing_sizes(cls, weights: SizeWeights) -> SizeWeights:
         return _default_weights() | weights
 
 
@@ -312,18 +312,18 @@ class Monitoring(Model):
 
 
 class Orchestrator(Model):
-    orchestrator: Lanes = Field(default_factory=Lanes, description="Lanes and their names.")
-    dependencies: Dependencies = Field(default_factory=Dependencies, description="Where edges come from.")
-    assignment: Assignment = Field(default_factory=Assignment, description="Which task starts next.")
-    merge: Merge = Field(default_factory=Merge, description="How a finished task lands.")
-    verification: Verification = Field(default_factory=Verification, description="How checks are judged.")
-    worktrees: Worktrees = Field(default_factory=Worktrees, description="How worktrees are prepared.")
-    pre_warm: PreWarm = Field(default_factory=PreWarm, description="More setup, beside that of `worktrees`.")
-    failure: Failure = Field(default_factory=Failure, description="What happens when a task goes wrong.")
-    supervisor: Supervisor = Field(default_factory=Supervisor, description="How the batch recovers.")
-    budget: Budget = Field(default_factory=Budget, description="Limits on cost, in US dollars.")
-    rate_limit: RateLimit = Field(default_factory=RateLimit, description="What happens at a rate limit.")
-    monitoring: Monitoring = Field(default_factory=Monitoring, description="How lanes are watched.")
+    orchestrator: Lanes = section(Lanes, "Lanes and their names.")
+    dependencies: Dependencies = section(Dependencies, "Where edges come from.")
+    assignment: Assignment = section(Assignment, "Which task starts next.")
+    merge: Merge = section(Merge, "How a finished task lands.")
+    verification: Verification = section(Verification, "How checks are judged.")
+    worktrees: Worktrees = section(Worktrees, "How worktrees are prepared.")
+    pre_warm: PreWarm = section(PreWarm, "More setup, beside that of `worktrees`.")
+    failure: Failure = section(Failure, "What happens when a task goes wrong.")
+    supervisor: Supervisor = section(Supervisor, "How the batch recovers.")
+    budget: Budget = section(Budget, "Limits on cost, in US dollars.")
+    rate_limit: RateLimit = section(RateLimit, "What happens at a rate limit.")
+    monitoring: Monitoring = section(Monitoring, "How lanes are watched.")
 
 
 class RepoSettings(Model):
@@ -370,51 +370,49 @@ class Config(Model):
         default_factory=dict,
         description="Who fills the roles that plan and validate, and the project's own, by each role's name.",
     )
-    roster: Roster = Field(
-        default_factory=Roster, description="What the planner and the supervisor are told of the roles."
-    )
-    categories: Categories = Field(
-        default_factory=Categories, description="How the kind of a task decides who works on it."
-    )
-    task_runner: TaskRunner = Field(default_factory=TaskRunner, description="How one task is worked on.")
-    orchestrator: Orchestrator = Field(default_factory=Orchestrator, description="How a batch is run.")
-    cluster: Cluster = Field(default_factory=Cluster, description="Lanes on other machines.")
-    workspace: WorkspaceSettings = Field(
-        default_factory=WorkspaceSettings,
-        description="What differs in the repositories of a workspace, by ID. "
+    roster: Roster = section(Roster, "What the planner and the supervisor are told of the roles.")
+    categories: Categories = section(Categories, "How the kind of a task decides who works on it.")
+    task_runner: TaskRunner = section(TaskRunner, "How one task is worked on.")
+    orchestrator: Orchestrator = section(Orchestrator, "How a batch is run.")
+    cluster: Cluster = section(Cluster, "Lanes on other machines.")
+    workspace: WorkspaceSettings = section(
+        WorkspaceSettings,
+        "What differs in the repositories of a workspace, by ID. "
         "A key that is not set is taken from `merge` or `worktrees`.",
     )
-    diagnostics: Diagnostics = Field(
-        default_factory=Diagnostics, description="What finds errors in the code."
-    )
+    diagnostics: Diagnostics = section(Diagnostics, "What finds errors in the code.")
     extensions: dict[str, Extension] = Field(
         default_factory=dict, description="What advises a project in a workspace, by names of your choice."
     )
 
-    def area_named(self, written: str | None) -> str:
-        """The first, if none is named."""
+    def area_named(self, wanted: str | None) -> str:
+        """Return the proper name of an area, matched in any case. For None, return the first area's."""
         areas = self.task_runner.task_areas
         for name in areas:
-            if written is None or name.lower() == written.lower():
+            if wanted is None or name.lower() == wanted.lower():
                 return name
-        raise UserError(f"no area is called {written}", hint=f"pass --area with one of: {', '.join(areas)}")
+        raise UserError(f"no area is called {wanted}", hint=f"pass --area with one of: {', '.join(areas)}")
 
     def extensions_at(self, point: Point) -> dict[str, Extension]:
-        at_point = {name: each for name, each in self.extensions.items() if each.at == point}
-        return {name: each for name, each in at_point.items() if each.command or each.role}
+        return {
+            name: extension
+            for name, extension in self.extensions.items()
+            if extension.at == point and (extension.command or extension.role)
+        }
 
     def of_repo(self, repo: str) -> RepoSettings:
         return self.workspace.repos.get(repo) or RepoSettings()
 
     def checks_in(self, repo: str) -> tuple[str, ...]:
-        own = self.of_repo(repo).verify
-        return self.verify_commands if own is None else tuple(filter(str.strip, own))
+        verify = self.of_repo(repo).verify
+        return self.verify_commands if verify is None else tuple(filter(str.strip, verify))
 
     def test_commands_in(self, repo: str) -> dict[str, str]:
-        """They are not meant for a repository that has checks of its own."""
+        """Return the named test commands, or none if the repository has checks of its own."""
         return self.task_runner.testing.commands if self.of_repo(repo).verify is None else {}
 
     def worktrees_in(self, repo: str) -> Worktrees:
+        """Return the worktree settings, overridden by the repository's own."""
         own = self.of_repo(repo).model_dump(by_alias=False, exclude_none=True, exclude={"verify", "needs"})
         return self.orchestrator.worktrees.model_copy(update=own)
 
@@ -440,21 +438,19 @@ class Config(Model):
         return self.model_copy(update={"orchestrator": orchestrator})
 
     def check_not_blank(self) -> None:
-        """An empty command would pass whatever the code is like."""
-        commands = {"orchestrator.merge.verify": self.orchestrator.merge.verify}
-        commands |= {
-            f"taskRunner.testing.commands.{k}": (v,) for k, v in self.task_runner.testing.commands.items()
-        }
-        commands |= {
-            f"workspace.repos.{id}.verify": each.verify or () for id, each in self.workspace.repos.items()
-        }
-        for key, own in commands.items():
-            if not all(map(str.strip, own)):
+        """Raise if a check is an empty command, which would pass whatever the code does."""
+        checks = {"orchestrator.merge.verify": self.orchestrator.merge.verify}
+        for name, command in self.task_runner.testing.commands.items():
+            checks[f"taskRunner.testing.commands.{name}"] = (command,)
+        for id, repo in self.workspace.repos.items():
+            checks[f"workspace.repos.{id}.verify"] = repo.verify or ()
+        for key, commands in checks.items():
+            if not all(map(str.strip, commands)):
                 hint = f"run `taskplane config {key} 'YOUR TEST COMMAND'`, or remove it from the config"
                 raise UserError(f"{key} has an empty command, which would check nothing", hint=hint)
 
     @property
     def verify_commands(self) -> tuple[str, ...]:
-        """What must pass before a task lands."""
+        """The commands that must pass before a task lands, unless its repository has its own."""
         verify = tuple(filter(str.strip, self.orchestrator.merge.verify))
         return verify or tuple(filter(str.strip, self.task_runner.testing.commands.values()))

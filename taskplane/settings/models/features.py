@@ -1,4 +1,4 @@
-"""The settings of lanes on a Ray cluster."""
+"""The settings of optional features: a Ray cluster, language servers and extensions."""
 
 from typing import Annotated, Literal, Self
 
@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from taskplane.settings.models.values import NO_NULL, Amount, OptionalText, PositiveAmount, VariableName
 from taskplane.util.model import Model
 
+Point = Literal["pre-spec", "post-plan", "post-test", "post-run"]
 NO_CLUSTER = "local"  # Given this address, Ray would start a cluster of its own.
 
 
@@ -27,18 +28,18 @@ class Cluster(Model):
     )
 
     def chosen(self, flag: str | None) -> str | None:
-        """The address in use, given `--cluster`."""
+        """Return the Ray head's address, or None to run locally. `--cluster` overrides the config."""
         address = (self.address if flag is None else flag).strip()
         return address if address.lower() not in ("", NO_CLUSTER) else None
 
 
-def _with_dots(languages: dict[str, str]) -> dict[str, str]:
+def _normalize_suffixes(languages: dict[str, str]) -> dict[str, str]:
     return {f".{suffix.lstrip('*.')}": language for suffix, language in languages.items()}
 
 
 class LanguageServer(Model):
     command: tuple[str, ...] = Field(min_length=1, description="The program and its arguments.")
-    languages: Annotated[dict[str, str], AfterValidator(_with_dots)] = Field(
+    languages: Annotated[dict[str, str], AfterValidator(_normalize_suffixes)] = Field(
         min_length=1, description='The language ID of each suffix that it takes, as in `"py": "python"`.'
     )
     options: dict[str, JsonValue] = Field(default_factory=dict, description="Its initialization options.")
@@ -50,16 +51,13 @@ class Diagnostics(Model):
     )
 
 
-Point = Literal["pre-spec", "post-plan", "post-test", "post-run"]
-
-
 class Extension(Model):
     at: Point = Field(default="post-run", description="When it runs.")
     command: OptionalText = Field(default="", description="A shell command. What it prints is its advice.")
     role: OptionalText = Field(default="", description="Or a role, built in or from `.pi/agents/`.")
 
     @model_validator(mode="after")
-    def _is_one_thing(self) -> Self:
+    def _refuse_command_with_role(self) -> Self:
         if self.command and self.role:
             raise ValueError("must have a command or a role, and not both")
         return self

@@ -1,4 +1,4 @@
-"""Keys that are known but do nothing. To give one an effect, move it from here to a model in `config`."""
+"""Keys that are accepted but do nothing. To give one an effect, move it from here to a settings model."""
 
 from dataclasses import dataclass
 
@@ -12,25 +12,25 @@ WORKSPACE_ONLY = "read only from taskplane-workspace.yaml"
 
 
 @dataclass(frozen=True)
-class Inert:
+class IgnoredKeys:
     reason: str
     section: str  # `*` stands for a name that the user chose.
-    names: str
-    nearest: str = ""  # The key that does the closest job, where one does.
+    names: str  # Separated by spaces.
+    nearest: str = ""  # The working key with the most similar purpose, if there is one.
 
 
 INERT = (
-    Inert(ALWAYS_TMUX, "taskRunner.worker", "spawnMode"),
-    Inert(ALWAYS_TMUX, "orchestrator.orchestrator", "spawnMode"),
-    Inert(FIXED_NAMES, "orchestrator.orchestrator", "batchIdFormat"),
-    Inert(FIXED_NAMES, "orchestrator.orchestrator", "worktreePrefix", nearest="worktreeLocation"),
-    Inert(DESCRIPTIVE, "taskRunner", "project"),
-    Inert(DESCRIPTIVE, "taskRunner", "paths", nearest="taskAreas"),
-    Inert(WORKSPACE_ONLY, "workspace.repos.*", "path url defaultBranch"),
-    Inert(WORKSPACE_ONLY, "workspace.routing", "tasksRoot defaultRepo taskPacketRepo strict"),
-    Inert(NOTEPAD, "taskRunner", "selfDocTargets"),
-    Inert(OWN_EXTENSIONS, "taskRunner.worker", "excludeExtensions"),
-    Inert(OWN_EXTENSIONS, "taskRunner.reviewer", "excludeExtensions"),
-    Inert(OWN_EXTENSIONS, "orchestrator.merge", "excludeExtensions"),
-    Inert(ALWAYS_ON, "orchestrator.verification", "enabled", nearest="mode"),
+    IgnoredKeys(ALWAYS_TMUX, "taskRunner.worker", "spawnMode"),
+    IgnoredKeys(ALWAYS_TMUX, "orchestrator.orchestrator", "spawnMode"),
+    IgnoredKeys(FIXED_NAMES, "orchestrator.orchestrator", "batchIdFormat"),
+    IgnoredKeys(FIXED_NAMES, "orchestrator.orchestrator", "worktreePrefix", nearest="worktreeLocation"),
+    IgnoredKeys(DESCRIPTIVE, "taskRunner", "project"),
+    IgnoredKeys(DESCRIPTIVE, "taskRunner", "paths", nearest="taskAreas"),
+    IgnoredKeys(WORKSPACE_ONLY, "workspace.repos.*", "path url defaultBranch"),
+    IgnoredKeys(WORKSPACE_ONLY, "workspace.routing", "tasksRoot defaultRepo taskPacketRepo strict"),
+    IgnoredKeys(NOTEPAD, "taskRunner", "selfDocTargets"),
+    IgnoredKeys(OWN_EXTENSIONS, "taskRunner.worker", "excludeExtensions"),
+    IgnoredKeys(OWN_EXTENSIONS, "taskRunner.reviewer", "excludeExtensions"),
+    IgnoredKeys(OWN_EXTENSIONS, "orchestrator.merge", "excludeExtensions"),
+    IgnoredKeys(ALWAYS_ON, "orchestrator.verification", "enabled", nearest="mode"),
 )

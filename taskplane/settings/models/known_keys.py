@@ -1,4 +1,4 @@
-"""The tree of known keys, taken from the models and the table of inert keys."""
+"""The tree of known config keys, built from the models and the table of ignored keys."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal, get_args, get_origin
 
 from taskplane.settings.models.config import Config
-from taskplane.settings.models.ignored_keys import INERT, Inert
+from taskplane.settings.models.ignored_keys import INERT, IgnoredKeys
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.text import fold, likeness
@@ -22,22 +22,22 @@ TASKS_ROOT = (*ROUTING, "tasksRoot")
 
 @dataclass
 class Slot:
-    """A section if it has children, else the place of one value."""
+    """A node in the tree of known keys: a section if it has children, and otherwise a single setting."""
 
     children: dict[str, "Slot"] = field(default_factory=dict)
-    inert: Inert | None = None
-    choices: tuple[str, ...] = ()  # The words that its value may be.
+    inert: IgnoredKeys | None = None
+    choices: tuple[str, ...] = ()  # The allowed values, if the setting is an enumeration.
 
     def child(self, written: str) -> tuple[str, "Slot"] | None:
-        """The proper name and the slot of a key, however it was spelt. Chosen names stay as they are."""
+        """Look up a child in any spelling, and return its proper name too. A user's own name is unchanged."""
         if ANY_NAME in self.children:
             return written, self.children[ANY_NAME]
         return next((item for item in self.children.items() if fold(item[0]) == fold(written)), None)
 
     def descendants(self, key: Key = ()) -> Iterator[tuple[Key, "Slot"]]:
-        for name, slot in self.children.items():
-            yield (*key, name), slot
-            yield from slot.descendants((*key, name))
+        for name, node in self.children.items():
+            yield (*key, name), node
+            yield from node.descendants((*key, name))
 
 
 def dotted(key: Key) -> str:
@@ -46,51 +46,55 @@ def dotted(key: Key) -> str:
 
 @cache
 def known_keys() -> Slot:
-    root = _slot_of(Config)
-    for inert in INERT:
+    root = _node_of(Config)
+    for ignored in INERT:
         section = root
-        for name in filter(None, inert.section.split(".")):
-            section = section.children.setdefault(name, Slot(inert=inert))
-        section.children |= {name: Slot(inert=inert) for name in inert.names.split()}
+        for name in filter(None, ignored.section.split(".")):
+            section = section.children.setdefault(name, Slot(inert=ignored))
+        section.children |= {name: Slot(inert=ignored) for name in ignored.names.split()}
     return root
 
 
-def _slot_of(annotation: object) -> Slot:
+def _node_of(annotation: object) -> Slot:
     if isinstance(annotation, type) and issubclass(annotation, Model):
         fields = annotation.model_fields.items()
-        return Slot({info.alias or name: _slot_of(info.annotation) for name, info in fields})
+        return Slot({info.alias or name: _node_of(info.annotation) for name, info in fields})
     if get_origin(annotation) is dict:
         names, value = get_args(annotation)
-        return Slot({name: _slot_of(value) for name in get_args(names) or (ANY_NAME,)})
+        return Slot({name: _node_of(value) for name in get_args(names) or (ANY_NAME,)})
     return Slot(choices=tuple(_choices(annotation)))
 
 
 def _choices(annotation: object) -> Iterator[str]:
-    for each in get_args(annotation):
-        yield from [each] if get_origin(annotation) is Literal and isinstance(each, str) else _choices(each)
+    for argument in get_args(annotation):
+        if get_origin(annotation) is Literal and isinstance(argument, str):
+            yield argument
+        else:
+            yield from _choices(argument)
 
 
 def nearest_key(key: Key) -> str:
-    """The known key that `key` is most like: a misspelling of a neighbour, or one from another section."""
+    """Return the known key most like `key`, which may be misspelt or be in the wrong section."""
 
     def score(known: Key) -> float:
-        name = likeness(key[-1], known[-1])
-        return name + 0.2 * (_fill(known[:-1], key[:-1]) is not None) + 0.05 * len(set(key) & set(known))
+        section_bonus = 0 if _match_key(known[:-1], key[:-1]) is None else 0.2
+        return likeness(key[-1], known[-1]) + section_bonus + 0.05 * len(set(key) & set(known))
 
     best = max((known for known, _ in known_keys().descendants() if known[-1] != ANY_NAME), key=score)
-    return dotted((*(_fill(best[:-1], key[:-1]) or best[:-1]), best[-1])).replace(ANY_NAME, "NAME")
+    return dotted((*(_match_key(best[:-1], key[:-1]) or best[:-1]), best[-1])).replace(ANY_NAME, "NAME")
 
 
 def find_key(text: str) -> Key:
-    """The key that `text` names, in full or by an ending that only one key has."""
+    """Return the key that `text` names, either in full or by a suffix that only one key has."""
     typed = tuple(text.split("."))
-    found = {
-        (*known[: -len(typed)], *ending): slot
-        for known, slot in known_keys().descendants()
-        if (ending := _fill(known[-len(typed) :], typed)) and ANY_NAME not in known[: 1 - len(typed) or None]
-    }
-    whole = [key for key in found if len(key) == len(typed)]
-    matches = whole or [key for key, slot in found.items() if not slot.inert] or list(found)
+    found: dict[Key, Slot] = {}
+    for known, node in known_keys().descendants():
+        prefix, suffix = known[: -len(typed)], known[-len(typed) :]
+        # A `*` matches any name, so the name of its section must have been typed too.
+        if ANY_NAME not in (*prefix, suffix[0]) and (filled := _match_key(suffix, typed)):
+            found[*prefix, *filled] = node
+    in_full = [key for key in found if len(key) == len(typed)]
+    matches = in_full or [key for key, node in found.items() if not node.inert] or list(found)
     if not matches or "" in typed:
         raise UserError(
             f"unknown key {text}; the nearest known key is {nearest_key(typed)}",
@@ -99,18 +103,18 @@ def find_key(text: str) -> Key:
     if len(matches) > 1:
         raise UserError(f"{text} could be {' or '.join(map(dotted, matches))}", hint="give more of the key")
     key = matches[0]
-    if inert := found[key].inert:
-        raise UserError(f"{dotted(key)}: {inert.reason}", hint="`taskplane config` lists the keys in use")
-    return with_proper_id(key)
+    if ignored := found[key].inert:
+        raise UserError(f"{dotted(key)}: {ignored.reason}", hint="`taskplane config` lists the keys in use")
+    return normalize_repo_id(key)
 
 
-def with_proper_id(key: Key) -> Key:
-    """Of the names that a user chooses, only a repository's ID does not keep its spelling."""
+def normalize_repo_id(key: Key) -> Key:
+    """Lower-case the repository ID in `key`. Other names that the user chose keep their spelling."""
     return (*REPOS, key[2].lower(), *key[3:]) if key[:2] == REPOS and key[2:] else key
 
 
-def _fill(known: Key, written: Key) -> Key | None:
-    """`known` with the names that `written` chose, if that is the key that it spells."""
+def _match_key(known: Key, written: Key) -> Key | None:
+    """If `written` is a spelling of `known`, return `known` with the user's names in place of each `*`."""
     pairs = list(zip(known, written, strict=False))
     if len(known) != len(written) or any(a != ANY_NAME and fold(a) != fold(b) for a, b in pairs):
         return None

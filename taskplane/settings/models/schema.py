@@ -1,4 +1,4 @@
-"""The JSON Schema of the config, and what it allows for each key, in words."""
+"""The JSON Schema of the config, and a description of the values that each key allows."""
 
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ def config_schema() -> Schema:
 
 
 def schema_at(key: Key) -> Schema:
-    """The schema of a known key. A name that the user chose takes its section's description."""
+    """Return the schema of a known key. A name that the user chose inherits its section's description."""
     root = schema = config_schema()
     for name in key:
         child = schema.get("properties", {}).get(name) or schema["additionalProperties"]

@@ -1,9 +1,11 @@
 """The kinds of value that a setting can take. Numbers are strict, so `true` never passes for 1."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+_Section = TypeVar("_Section")
 
 
 def _name_matching(pattern: str, allowed: str) -> AfterValidator:
@@ -15,8 +17,8 @@ def _name_matching(pattern: str, allowed: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _inside_project(path: str) -> str:
-    """`path` with forward slashes and no idle parts."""
+def _project_path(path: str) -> str:
+    """Normalize a relative path, and refuse one that leads out of the project or into `.git`."""
     path = path.strip().replace("\\", "/")
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if re.match(r"$|/|~|[A-Za-z]:", path) or {"..", ".git"} & {part.lower() for part in parts}:
@@ -24,14 +26,14 @@ def _inside_project(path: str) -> str:
     return "/".join(parts) or "."
 
 
-def _inherited_as_blank(value: object) -> object:
+def _inherit_to_blank(value: object) -> object:
     if isinstance(value, str):
         return "" if value.strip().lower() == "inherit" else value.strip()
     return "" if value is None else value
 
 
 def _thinking_level(value: object) -> object:
-    value = _inherited_as_blank(value)
+    value = _inherit_to_blank(value)
     return "high" if isinstance(value, str) and value.lower() == "on" else value
 
 
@@ -53,8 +55,8 @@ OptionalText = Annotated[str, BeforeValidator(lambda text: "" if text is None el
 NO_NULL = BeforeValidator(lambda texts: () if texts is None else texts)
 Texts = Annotated[tuple[str, ...], NO_NULL]
 
-ProjectPath = Annotated[str, AfterValidator(_inside_project)]
-OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _inside_project(path))]
+ProjectPath = Annotated[str, AfterValidator(_project_path)]
+OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _project_path(path))]
 RepoId = Annotated[OptionalText, AfterValidator(lambda id: id.strip().lower())]
 IdPrefix = Annotated[
     str,
@@ -68,9 +70,9 @@ VariableName = Annotated[
 ]
 
 AgentName = Annotated[
-    str | None, BeforeValidator(_inherited_as_blank), AfterValidator(lambda name: name or None)
+    str | None, BeforeValidator(_inherit_to_blank), AfterValidator(lambda name: name or None)
 ]
-ModelName = Annotated[str, BeforeValidator(_inherited_as_blank)]
+ModelName = Annotated[str, BeforeValidator(_inherit_to_blank)]
 Thinking = Annotated[
     Literal["", "off", "minimal", "low", "medium", "high", "xhigh"],
     BeforeValidator(_thinking_level),
@@ -81,3 +83,8 @@ Tools = Annotated[
     BeforeValidator(_tool_names),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
 ]
+
+
+def section(model: type[_Section], description: str) -> _Section:
+    """Declare a field that holds a nested model, with all its defaults if the config leaves it out."""
+    return Field(default_factory=model, description=description)

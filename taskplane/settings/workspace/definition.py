@@ -1,13 +1,15 @@
-"""What a workspace consists of. `workspace_file` reads it."""
+"""The repositories and routing of a workspace, and how `taskplane-workspace.yaml` is read to get them."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 from taskplane.git.transfer import is_vacant
 from taskplane.util.errors import Problem
 from taskplane.util.roots import RepoRoot
 from taskplane.util.text import listed, slug, suggestion
+
+_MAX_GENERATED_ID_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -25,24 +27,22 @@ class Member:
 @dataclass(frozen=True)
 class Definition:
     members: dict[str, Member]
-    tasks_root: str  # From the workspace's root.
+    tasks_root: str  # Relative to the workspace's root.
     default_repo: str
-    packet_repo: str
+    packet_repo: str  # The repository that holds the task folders.
     strict: bool
     tasks_root_at: str = ""  # The file and line, for messages.
     warnings: tuple[Problem, ...] = ()
 
 
 def unknown_repo(id: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an ID that the workspace does not have."""
+    """Return the end of an error message about a repository ID that the workspace does not have."""
     ids = list(known)
     return f"{id}, which is no repository of the workspace ({listed(ids)}){suggestion(id, ids)}"
 
 
-MAX_ID_LENGTH = 64
-
-
 def repo_id(name: str, taken: Collection[str] = ()) -> str:
-    """The valid and free ID that is most like `name`."""
-    stem = slug(name, MAX_ID_LENGTH) or "repo"
-    return next(id for n in count(1) if (id := f"{stem}-{n}" if n > 1 else stem) not in taken)
+    """Make a valid repository ID from `name`, with a number appended if the ID is taken."""
+    stem = slug(name, _MAX_GENERATED_ID_LENGTH) or "repo"
+    candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(id for id in candidates if id not in taken)

@@ -1,4 +1,4 @@
-"""`workspace.json`: committed beside the config, it gives a teammate's workspace the same IDs and routing."""
+"""`workspace.json`: a file committed beside the config, which gives teammates the same IDs and routing."""
 
 import os
 from pathlib import Path
@@ -11,35 +11,35 @@ from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot
 
 
-class Repo(Model):
+class ManifestRepo(Model):
     name: str
     path: str
     default_branch: str | None = None
 
 
-class Routing(Model):
+class ManifestRouting(Model):
     tasks_root: str = ""
     default_repo: str = ""
     strict: bool = False
 
 
-class Manifest(Model):
-    repos: tuple[Repo, ...] = ()
-    routing: Routing = Routing()
+class WorkspaceManifest(Model):
+    repos: tuple[ManifestRepo, ...] = ()
+    routing: ManifestRouting = ManifestRouting()
 
 
-def read_manifest(root: WorkspaceRoot, file: Path) -> Manifest:
+def read_manifest(root: WorkspaceRoot, file: Path) -> WorkspaceManifest:
     if not file.is_file():
-        return Manifest()
-    return parse_json(read_text(file), shown_path(root, file)).validated(Manifest)
+        return WorkspaceManifest()
+    return parse_json(read_text(file), shown_path(root, file)).validated(WorkspaceManifest)
 
 
 def manifest_text(root: WorkspaceRoot, definition: Definition) -> str:
     repos = tuple(
-        Repo(name=id, path=os.path.relpath(member.root, root), default_branch=member.default_branch)
+        ManifestRepo(name=id, path=os.path.relpath(member.root, root), default_branch=member.default_branch)
         for id, member in definition.members.items()
     )
-    routing = Routing(
+    routing = ManifestRouting(
         tasks_root=definition.tasks_root, default_repo=definition.default_repo, strict=definition.strict
     )
-    return json_text(Manifest(repos=repos, routing=routing).model_dump(mode="json", by_alias=False))
+    return json_text(WorkspaceManifest(repos=repos, routing=routing).model_dump(mode="json", by_alias=False))

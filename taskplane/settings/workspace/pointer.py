@@ -1,4 +1,4 @@
-"""The file at a workspace's root that says which repository holds the config."""
+"""`taskplane-pointer.json`: the file at a workspace's root that says which repository holds the config."""
 
 import os
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from taskplane.util.text import named
 
 
 @dataclass(frozen=True)
-class Pointer:
-    name: str  # Of its file, as messages show it.
+class ConfigPointer:
+    name: str  # The pointer file's path, as messages show it.
     repo: str
-    path: str  # From the root of that repository.
+    path: str  # The config's folder, relative to the root of `repo`.
 
     @property
     def text(self) -> str:
@@ -32,35 +32,36 @@ class Pointer:
         return _config_root(target)
 
 
-def read_pointer(root: WorkspaceRoot) -> Pointer | None:
+def read_pointer(root: WorkspaceRoot) -> ConfigPointer | None:
     if not (file := find_file(root, POINTER_FILE)):
         return None
     name = shown_path(root, file)
     data = parse_json(read_text(file), name).data
 
-    def text(key: str) -> str:
+    def required_text(key: str) -> str:
         value = data.get(named(key, data) or key)
         if not isinstance(value, str) or not value.strip():
             raise UserError(f"{name}: {key} must be set to a string")
         return value.strip()
 
-    repo, path = text("config_repo"), text("config_path").replace("\\", "/")
+    repo, path = required_text("config_repo"), required_text("config_path").replace("\\", "/")
     if path.startswith("/") or ".." in PurePosixPath(path).parts:
         raise UserError(f"{name}: config_path must be relative and stay inside {repo}; found {path}")
-    return Pointer(name, repo.lower(), path)
+    return ConfigPointer(name, repo.lower(), path)
 
 
 def find_workspace_file(root: WorkspaceRoot) -> Path | None:
-    """The one in `.pi/`, or else the one that lies with the config."""
-    if os.path.lexists(own := root / ".pi" / WORKSPACE_FILE):  # A broken link counts, so that it is reported.
-        return own
+    """Return the workspace file in `.pi/`, or else the one beside the config that the pointer names."""
+    file = root / ".pi" / WORKSPACE_FILE
+    if os.path.lexists(file):  # A broken link counts, so that it is reported.
+        return file
     try:
         pointer = read_pointer(root)
     except UserError:
         return None  # Without a workspace, the pointer means nothing.
     if not pointer:
         return None
-    # Only the file itself knows the repository's folder, which need not be named as its ID is.
+    # A repository's folder may differ from its ID, and only the workspace file knows it, so try them all.
     folders = (root / pointer.repo, *sorted(root.glob("*/")))
     files = (find_file(_config_root(folder / pointer.path), WORKSPACE_FILE) for folder in folders)
     return next(filter(None, files), None)

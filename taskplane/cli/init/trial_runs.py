@@ -1,4 +1,4 @@
-"""Running the checks of one repository with a toolchain that `init` has in mind."""
+"""Runs the checks of one repository in a clean room, with a toolchain that `init` is considering."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +17,7 @@ from taskplane.util.roots import labelled
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane.worktrees.setup import setup_commands
 
-TRIAL_MINUTES = 10  # For each command. Somebody is waiting, unlike during a batch.
+TRIAL_MINUTES = 10  # The limit for each command. It is lower than in a batch, since the user is waiting.
 # What shells, Python, pytest and Node say when something is not installed or not there.
 _MISSING = re.compile(
     r"not found|no such file|no module named|cannot (find|open|import)|can't open|could not (find|resolve)"
@@ -28,86 +28,86 @@ _MISSING = re.compile(
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TrialRun:
+    """The result of running setup and the checks once."""
+
     toolchain: Toolchain
     results: CheckResults
-    setup: Sequence[str]  # With the commands that the lock files imply.
+    setup: Sequence[str]  # It includes the commands that the lock files imply.
     log: str
-    workdir: Path  # In the clean room.
+    workdir: Path  # The project's folder in the clean room.
     has_python: bool  # Whether the worktree had its own Python environment.
     changed: Sequence[str]  # The tracked files that setup or a check rewrote.
 
     @property
     def failure(self) -> CheckResult | None:
-        return next((each for each in self.results if each.status != "passed"), None)
+        return next((result for result in self.results if result.status != "passed"), None)
 
     @property
     def timed_out(self) -> bool:
-        return any(each.status == "broken" and each.seconds >= TRIAL_MINUTES * 60 for each in self.results)
+        return any(
+            result.status == "broken" and result.seconds >= TRIAL_MINUTES * 60 for result in self.results
+        )
 
     @property
     def is_set_up(self) -> bool:
-        return not any(each.is_setup for each in self.results)
+        return not any(result.is_setup for result in self.results)
 
     @cached_property
     def missing(self) -> set[str]:
-        """The lines in which a failed command says that it lacks something."""
+        """The output lines in which a failed command says that something is missing."""
         sections = re.split(r"^-- (?:check|setup|before)\b.*?: ", self.log, flags=re.MULTILINE)
-        failed = tuple(f"{each.command}\n" for each in self.results if each.status != "passed")
-        lines = (line for each in sections if each.startswith(failed) for line in each.splitlines()[1:])
+        failed = tuple(f"{result.command}\n" for result in self.results if result.status != "passed")
+        lines = (line for text in sections if text.startswith(failed) for line in text.splitlines()[1:])
         return {line.strip() for line in lines if _MISSING.search(line)}
 
-    def improves_on(self, earlier: "Attempt") -> bool:
-        """A project may lack several things, so it is enough that one of them is no longer missing."""
+    def improves_on(self, earlier: "TrialRun") -> bool:
+        """Whether this run got further. A project may lack several things, so finding one of them counts."""
         if self._progress() != earlier._progress():
             return self._progress() > earlier._progress()
-        return self.is_set_up and bool(_gists(earlier.missing) - _gists(self.missing))
+        return self.is_set_up and bool(_normalized(earlier.missing) - _normalized(self.missing))
 
     def _progress(self) -> tuple[bool, int]:
         return self.is_set_up, -len(failures(self.results))
 
 
-def _gists(lines: set[str]) -> set[str]:
-    """Without the times, IDs, temporary files and interpreters' paths that differ between two runs."""
+def _normalized(lines: set[str]) -> set[str]:
+    """Remove the times, IDs, temporary files and interpreter paths that differ between two runs."""
     return {re.sub(r"(?<![\w.])/\S+/|\btmp\w+|\b[\da-f]{4,}\b|\d+", "", line) for line in lines}
 
 
-class Attempts:
+class TrialRunner:
     def __init__(
-        self,
-        layout: RunPaths,
-        repo: str,
-        configure: Callable[[Toolchain], Config],
-        commits: Mapping[str, str],
+        self, paths: RunPaths, repo: str, configure: Callable[[Toolchain], Config], commits: Mapping[str, str]
     ) -> None:
-        self._layout, self._repo, self._configure, self._commits = layout, repo, configure, commits
+        self._paths, self._repo, self._configure, self._commits = paths, repo, configure, commits
         self._dry_run: DryRun | None = None
-        self._latest: Attempt | None = None
+        self._latest: TrialRun | None = None
 
-    def run(self, toolchain: Toolchain) -> Attempt:
-        """In a new clean room, so that nothing of a repair that did not help is left."""
+    def run(self, toolchain: Toolchain) -> TrialRun:
+        """Run setup and the checks in a new clean room, so that no earlier repair affects the result."""
         self.close()
         config = _with_time_limit(self._configure(toolchain))
-        self._dry_run = dry_run = DryRun(self._layout, config, dict(self._commits))
+        self._dry_run = dry_run = DryRun(self._paths, config, dict(self._commits))
         dry_run.open()
-        site, checks = dry_run.site(self._repo), config.checks_in(self._repo)
-        if setup := setup_commands(config, self._repo, site.workdir):
+        shell, checks = dry_run.site(self._repo), config.checks_in(self._repo)
+        if setup := setup_commands(config, self._repo, shell.workdir):
             self._announce("; ".join(setup))
         results = dry_run.check(self._repo, checks, self._announce)
-        changed = unstaged_paths(site.worktree)
-        if changed and setup and all(each.status == "passed" for each in results):
+        changed = unstaged_paths(shell.worktree)
+        if changed and setup and all(result.status == "passed" for result in results):
             # In a batch, every check but the first finds those files as they are committed.
             results = dry_run.check(self._repo, checks, self._announce)
         log = dry_run.log(self._repo)
-        text = redacted(log.read_text(errors="replace")) if log.exists() else ""  # Also without colours.
-        has_python = "VIRTUAL_ENV" in site.variables()
-        self._latest = Attempt(toolchain, results, setup, text, site.workdir, has_python, changed)
+        text = redacted(log.read_text(errors="replace")) if log.exists() else ""  # This strips colours too.
+        has_python = "VIRTUAL_ENV" in shell.variables()
+        self._latest = TrialRun(toolchain, results, setup, text, shell.workdir, has_python, changed)
         return self._latest
 
-    def run_after(self, attempt: Attempt, commands: Sequence[str]) -> CheckResults:
-        """As further checks would run: in the tree that the attempt's own checks have left."""
-        if attempt is not self._latest:
-            self.run(attempt.toolchain)
+    def run_after(self, previous: TrialRun, commands: Sequence[str]) -> CheckResults:
+        """Run more commands in the tree that the checks of `previous` left, as further checks would run."""
+        if previous is not self._latest:
+            self.run(previous.toolchain)
         assert self._dry_run
         return self._dry_run.check_further(self._repo, tuple(commands), self._announce)
 

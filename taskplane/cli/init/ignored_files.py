@@ -1,4 +1,4 @@
-"""What git ignores in the user's checkout, and so no worktree has."""
+"""Finds the files that git ignores in the user's checkout, which a new worktree therefore lacks."""
 
 import re
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from taskplane.git.command import git
 from taskplane.util.redaction import is_env_file, secrets_in
 from taskplane.worktrees.python.discovery import is_environment
 
-_MOST_BYTES = 64 << 10
-_MOST_IN_FOLDER = 20  # A larger ignored folder holds data or output, and no forgotten source file.
+_MAX_BYTES = 64 * 1024
+_MAX_IN_FOLDER = 20  # A larger ignored folder holds data or output, and no forgotten source file.
 # A copy of what a build makes would let a task pass that breaks the source.
 _OUTPUT_FOLDER = re.compile(
     r"dist.*|_?build|out|output|lib(64)?|esm|cjs|umd|es|target|bin|obj|_?site|coverage|htmlcov|te?mp|logs?"
@@ -32,14 +32,14 @@ _SECRET_TEXT = re.compile(
 
 
 @dataclass(frozen=True)
-class Ignored:
-    """All paths are relative to `root`, the project's folder."""
+class IgnoredFiles:
+    """The ignored files of one project. All paths are relative to `root`, the project's folder."""
 
     root: Path
 
     @property
     def environments(self) -> list[str]:
-        """Python's. A venv may be ignored by its own `.gitignore`, or not at all."""
+        """The untracked Python venvs. One may be ignored by its own `.gitignore`, or not at all."""
         untracked = git(self.root, "ls-files", "-z", "--others", "--directory").fields
         folders = [path.rstrip("/") for path in untracked if path.endswith("/")]
         return [path for path in folders if (self.root / path / "pyvenv.cfg").exists()]
@@ -47,12 +47,12 @@ class Ignored:
     @cached_property
     def sources(self) -> list[str]:
         """The small source files that are safe to copy into a worktree."""
-        fit = (path for path in self._small_files if _SOURCE_FILE.fullmatch(PurePosixPath(path).name))
-        return [path for path in fit if path not in self.secrets and not self._is_output(path)]
+        sources = (path for path in self._small_files if _SOURCE_FILE.fullmatch(PurePosixPath(path).name))
+        return [path for path in sources if path not in self.secrets and not self._is_output(path)]
 
     @cached_property
     def secrets(self) -> list[str]:
-        """The files that seem to hold one. Only the user may decide that agents get these."""
+        """The files that seem to hold a secret. Only the user may decide that agents get these."""
         return [path for path in self._small_files if _is_secret(self.root / path)]
 
     @cached_property
@@ -60,18 +60,17 @@ class Ignored:
         listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         files = list[Path]()
         for path in git(self.root, *listing).fields:
-            if _in_output_folder(path, self._tracked_folders) or is_environment(self.root / path):
+            if self._in_output_folder(path) or is_environment(self.root / path):
                 continue
-            inside = list(islice((self.root / path).rglob("*"), _MOST_IN_FOLDER + 1))
-            files += [self.root / path, *inside] if len(inside) <= _MOST_IN_FOLDER else []
+            inside = list(islice((self.root / path).rglob("*"), _MAX_IN_FOLDER + 1))
+            if len(inside) <= _MAX_IN_FOLDER:
+                files += [self.root / path, *inside]
         paths = {
             file.relative_to(self.root).as_posix()
             for file in files
-            if file.is_file() and not file.is_symlink() and file.stat().st_size <= _MOST_BYTES
+            if file.is_file() and not file.is_symlink() and file.stat().st_size <= _MAX_BYTES
         }
-        return sorted(
-            path for path in paths - self.tracked if not _in_output_folder(path, self._tracked_folders)
-        )
+        return sorted(path for path in paths - self.tracked if not self._in_output_folder(path))
 
     @cached_property
     def tracked(self) -> set[str]:
@@ -79,7 +78,7 @@ class Ignored:
 
     @cached_property
     def _tracked_folders(self) -> set[PurePosixPath]:
-        """A `lib` that has tracked files is a folder of sources."""
+        """The folders with tracked files. These hold sources, even under a name such as `lib`."""
         files = (path for path in map(PurePosixPath, self.tracked) if not path.name.startswith("."))
         return {folder for path in files for folder in path.parents}
 
@@ -88,15 +87,14 @@ class Ignored:
         return {PurePosixPath(path).stem for path in self.tracked}
 
     def _is_output(self, path: str) -> bool:
-        """`parser.js` is probably made from a tracked `parser.ts` or `parser.peg`, wherever that is."""
+        """Whether a file seems generated, as `parser.js` is if any folder tracks a `parser.ts`."""
         file = PurePosixPath(path)
         is_derived = file.stem in self._tracked_stems and file.stem != "__init__"
         return is_derived or bool(_OUTPUT_FILE.fullmatch(file.name))
 
-
-def _in_output_folder(path: str, tracked: set[PurePosixPath]) -> bool:
-    folders = PurePosixPath(f"{path}file").parents
-    return any(each not in tracked and _OUTPUT_FOLDER.fullmatch(each.name) for each in folders)
+    def _in_output_folder(self, path: str) -> bool:
+        folders = PurePosixPath(f"{path}file").parents  # A path that ends in `/` counts as a folder too.
+        return any(_OUTPUT_FOLDER.fullmatch(folder.name) for folder in set(folders) - self._tracked_folders)
 
 
 def _is_secret(file: Path) -> bool:
@@ -111,8 +109,8 @@ def _is_secret(file: Path) -> bool:
     return bool(secrets_in(content) or _SECRET_TEXT.search(content))
 
 
-def named_in(paths: list[str], lines: set[str]) -> list[str]:
-    """Those that the lines name as a file or as a module."""
+def paths_mentioned_in(paths: list[str], lines: set[str]) -> list[str]:
+    """Return the paths that `lines` mention as a file or as a module."""
     text = "\n".join(lines)
 
     def is_named(path: PurePosixPath) -> bool:
@@ -123,5 +121,5 @@ def named_in(paths: list[str], lines: set[str]) -> list[str]:
 
 
 def as_pattern(path: str) -> str:
-    """The gitignore pattern for exactly this file."""
+    """Return the gitignore pattern that matches exactly this file."""
     return "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", path)
