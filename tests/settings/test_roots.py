@@ -4,7 +4,7 @@ from pathlib import Path
 
 SNIPPET = """\
 from taskplane.git.repository import Repository
-from taskplane.settings.workspace import Workspace
+from taskplane.settings.workspace.workspace import Workspace
 
 
 def mix(workspace: Workspace, repository: Repository) -> None:
