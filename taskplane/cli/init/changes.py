@@ -14,7 +14,7 @@ from taskplane.util.errors import Problem, UserError
 
 
 @dataclass(frozen=True)
-class FileChange:
+class FileAction:
     path: str  # Relative to the project root.
     action: str  # create, overwrite or keep
     write: Callable[[], object] = lambda: None
@@ -27,14 +27,14 @@ class FileChange:
             raise UserError(f"cannot write {self.path}: {error.strerror}") from None
 
 
-def plan_change(root: Path, path: str, write: Callable[[], object], force: bool) -> FileChange:
+def plan_change(root: Path, path: str, write: Callable[[], object], force: bool) -> FileAction:
     if not (root / path).exists():
-        return FileChange(path, "create", write)
-    return FileChange(path, "overwrite", write) if force else FileChange(path, "keep")
+        return FileAction(path, "create", write)
+    return FileAction(path, "overwrite", write) if force else FileAction(path, "keep")
 
 
-def workspace_changes(draft: DraftWorkspace, is_new: bool, force: bool) -> list[FileChange]:
-    def save(path: Path, text: str) -> FileChange:
+def workspace_changes(draft: DraftWorkspace, is_new: bool, force: bool) -> list[FileAction]:
+    def save(path: Path, text: str) -> FileAction:
         source = SettingsFile(path, shown_path(draft.root, path))
         return plan_change(draft.root, source.name, partial(source.save, text), force)
 
@@ -45,7 +45,7 @@ def workspace_changes(draft: DraftWorkspace, is_new: bool, force: bool) -> list[
             changes.append(save(draft.config_root / MANIFEST_FILE, manifest))
         changes.append(save(draft.root / draft.pointer.name, draft.pointer.text))
     # Even `--force` keeps the workspace file, since its URLs and paths could not be detected again.
-    kept = FileChange(shown_path(draft.root, draft.file), "keep", forcible=False)
+    kept = FileAction(shown_path(draft.root, draft.file), "keep", forcible=False)
     return [*changes, save(draft.file, draft.text) if draft.text else kept]
 
 

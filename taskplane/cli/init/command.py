@@ -12,7 +12,7 @@ import typer
 
 from taskplane.agents.adapters.registry import installed_agents
 from taskplane.cli.context import AsJson, Directory, say_aside
-from taskplane.cli.init.changes import FileChange, member_warnings, plan_change, workspace_changes
+from taskplane.cli.init.changes import FileAction, member_warnings, plan_change, workspace_changes
 from taskplane.cli.init.examples import context_text, example_tasks
 from taskplane.cli.init.report import InitPlan, linters_to_offer, print_json_report, print_report
 from taskplane.cli.init.trial import Trial, detect_toolchain, project_checkouts, try_toolchains
@@ -131,7 +131,7 @@ def _new_config(
     agent = None if configure({}).default_agent else next(iter(installed_agents()), None)
     text = starter_config(area, agent, toolchains, full=preset is Preset.FULL)
     settings = load_settings(workspace, {source: text})
-    change = FileChange(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
+    change = FileAction(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
     return InitPlan(settings.config, area, [change], warnings + settings.warnings, trials)
 
 
@@ -145,11 +145,11 @@ def _existing_config(workspace: Workspace, tasks_root: str | None) -> InitPlan:
             f"the project has a config already, and it has no area at {tasks_root}",
             hint="add one with `taskplane config taskAreas.NAME.path PATH`, or start afresh with --force",
         )
-    changes = [FileChange(source.name, "keep") for source in project_sources(workspace) if source.exists]
+    changes = [FileAction(source.name, "keep") for source in project_sources(workspace) if source.exists]
     return InitPlan(settings.config, areas[0], changes, settings.warnings)
 
 
-def _area_changes(workspace: Workspace, area: Area, examples: bool, force: bool) -> list[FileChange]:
+def _area_changes(workspace: Workspace, area: Area, examples: bool, force: bool) -> list[FileAction]:
     root = workspace.root
     repo = workspace.definition.default_repo if workspace.definition else SOLE_REPOSITORY
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from taskplane.agents.adapters.registry import choose_agent
 from taskplane.cli.context import say, say_json, warn
-from taskplane.cli.init.changes import FileChange
+from taskplane.cli.init.changes import FileAction
 from taskplane.cli.init.ignored_files import as_pattern
 from taskplane.cli.init.trial import Trial, project_checkouts
 from taskplane.cli.init.trial_runs import TRIAL_MINUTES
@@ -32,7 +32,7 @@ class InitPlan:
 
     config: Config
     area: Area
-    changes: list[FileChange]
+    changes: list[FileAction]
     warnings: list[Problem]
     trials: Mapping[str, Trial] = field(default_factory=dict)
 
