@@ -1,4 +1,4 @@
-"""The type checkers: which config asks for each, how it is run, and how its output reads."""
+"""The type checkers: which config files enable each, how to run it, and how to parse its output."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from taskplane.diagnostics.findings import Diagnostic, Findings
 from taskplane.util.files import read_text
 from taskplane.util.model import Model
 
-Answer = TypeVar("Answer", bound=Model)
+_Report = TypeVar("_Report", bound=Model)
 
 _TSCONFIG = "tsconfig.json"
 _TSC_LINE = re.compile(
@@ -38,19 +38,19 @@ _MYPY_OPTIONS = (
     "--show-error-codes",
     "--hide-error-end",
 )
-_FOUND_ERRORS = (1, 2)  # Any other status is that of a crash, or of a config that cannot be read.
+_ERROR_STATUSES = (1, 2)  # Any other exit status means a crash or an unreadable config.
 
 
 @dataclass(frozen=True)
 class _Checker:
     name: str
-    configs: Mapping[str, str]  # By a file's name, a pattern for the line that makes it this tool's config.
+    configs: Mapping[str, str]  # Maps a file name to a pattern that the file must match to be a config.
     check: Callable[[Codebase, Path], Findings]
 
     def outermost_configs(self, codebase: Codebase) -> list[Path]:
-        """One for each folder. A config further in is for the outer one to include, or a test's sample."""
+        """Return one config per folder, except nested ones: those are included from above, or are samples."""
         configs = {path.parent: path for path in codebase.files if self._is_config(path)}
-        return [config for home, config in configs.items() if configs.keys().isdisjoint(home.parents)]
+        return [config for folder, config in configs.items() if configs.keys().isdisjoint(folder.parents)]
 
     def _is_config(self, path: Path) -> bool:
         pattern = self.configs.get(path.name)
@@ -58,6 +58,7 @@ class _Checker:
 
 
 def run_checkers(codebase: Codebase) -> Findings:
+    """Run each installed type checker that the codebase has a config for."""
     found = Findings()
     for checker in _CHECKERS:
         for config in checker.outermost_configs(codebase):
@@ -65,7 +66,7 @@ def run_checkers(codebase: Codebase) -> Findings:
                 found.add(checker.check(codebase, config.parent))
             else:
                 found.unchecked.append(
-                    f"{checker.name} is not installed, but {codebase.shown(config)} asks for it"
+                    f"{checker.name} is not installed, but {codebase.display_path(config)} asks for it"
                 )
     return found
 
@@ -79,49 +80,51 @@ class _TsProject(Model):
     references: tuple[_Reference, ...] = ()
 
 
-def _tsc(codebase: Codebase, home: Path) -> Findings:
-    projects, found = _ts_projects(codebase, home), []
+def _run_tsc(codebase: Codebase, folder: Path) -> Findings:
+    projects, found = _ts_projects(codebase, folder), []
     for config, project in projects.items():
         if project.files or not project.references:
             # Even with --noEmit, an incremental project writes its build info.
             with tempfile.TemporaryDirectory() as scratch:
                 options = ("--pretty", "false", "--incremental", "--tsBuildInfoFile", f"{scratch}/info")
-                done = codebase.run(home, "tsc", "--noEmit", "--project", str(config), *options)
-            found += _read_lines(codebase, home, done, _TSC_LINE)
-    files = [(config.parent / name).resolve() for config, each in projects.items() for name in each.files]
+                result = codebase.run(folder, "tsc", "--noEmit", "--project", str(config), *options)
+            found += _parse_lines(codebase, folder, result, _TSC_LINE)
+    files = [(path.parent / name).resolve() for path, project in projects.items() for name in project.files]
     if not (files or found):
-        raise ToolError("tsc", f"found no file to check in {codebase.shown(home / _TSCONFIG)}")
-    reached = {folder for file in files for folder in file.parents}
-    inner = [path for path in codebase.files if path.name == _TSCONFIG and home in path.parent.parents]
+        raise ToolError("tsc", f"found no file to check in {codebase.display_path(folder / _TSCONFIG)}")
+    covered = {parent for file in files for parent in file.parents}
+    inner = [path for path in codebase.files if path.name == _TSCONFIG and folder in path.parent.parents]
     unchecked = [
-        f"{codebase.shown(config)} is left out by {codebase.shown(home / _TSCONFIG)}"
+        f"{codebase.display_path(config)} is left out by {codebase.display_path(folder / _TSCONFIG)}"
         for config in inner
-        if config.parent.resolve() not in reached
+        if config.parent.resolve() not in covered
     ]
-    unchecked += [
-        f"{each.file} imports from a project that is not built" for each in found if each.code == _NOT_BUILT
-    ]
-    return Findings(["tsc"], [each for each in found if each.code != _NOT_BUILT], unchecked)
+    unbuilt = [item.file for item in found if item.code == _NOT_BUILT]
+    unchecked += [f"{file} imports from a project that is not built" for file in unbuilt]
+    return Findings(["tsc"], [item for item in found if item.code != _NOT_BUILT], unchecked)
 
 
-def _ts_projects(codebase: Codebase, home: Path) -> dict[Path, _TsProject]:
-    """Its own, and those that it refers to: alone, one that only lists others passes without a look."""
-    projects, waiting = {}, [home.resolve() / _TSCONFIG]
-    while waiting:
-        if (config := waiting.pop()) not in projects:
-            shown = codebase.run(home, "tsc", "--showConfig", "--project", str(config))
-            # If the config is faulty, the check says how.
-            projects[config] = _TsProject() if shown.returncode else _read_json(shown, _TsProject)
-            targets = [(config.parent / each.path).resolve() for each in projects[config].references]
-            waiting += [target / _TSCONFIG if target.is_dir() else target for target in targets]
+def _ts_projects(codebase: Codebase, folder: Path) -> dict[Path, _TsProject]:
+    """Return the TypeScript project in `folder` and all the projects that it references.
+
+    Checked alone, a project that only lists references passes without any file being read.
+    """
+    projects, queue = {}, [folder.resolve() / _TSCONFIG]
+    while queue:
+        if (config := queue.pop()) not in projects:
+            result = codebase.run(folder, "tsc", "--showConfig", "--project", str(config))
+            # If the config is invalid, the check itself reports why.
+            projects[config] = _TsProject() if result.returncode else _parse_json(result, _TsProject)
+            targets = [(config.parent / other.path).resolve() for other in projects[config].references]
+            queue += [target / _TSCONFIG if target.is_dir() else target for target in targets]
     return projects
 
 
-def _mypy(codebase: Codebase, home: Path) -> Findings:
-    done = codebase.run(home, "mypy", *_MYPY_OPTIONS)
-    if "Missing target" in done.stderr:  # Its config names no files.
-        done = codebase.run(home, "mypy", *_MYPY_OPTIONS, ".")
-    return Findings(["mypy"], _read_lines(codebase, home, done, _MYPY_LINE))
+def _run_mypy(codebase: Codebase, folder: Path) -> Findings:
+    result = codebase.run(folder, "mypy", *_MYPY_OPTIONS)
+    if "Missing target" in result.stderr:  # Its config names no files.
+        result = codebase.run(folder, "mypy", *_MYPY_OPTIONS, ".")
+    return Findings(["mypy"], _parse_lines(codebase, folder, result, _MYPY_LINE))
 
 
 class _Position(Model):
@@ -150,59 +153,59 @@ class _PyrightReport(Model):
     summary: _PyrightSummary
 
 
-def _pyright(codebase: Codebase, home: Path) -> Findings:
-    done = codebase.run(home, "pyright", "--outputjson")
-    report = _read_json(done, _PyrightReport)
+def _run_pyright(codebase: Codebase, folder: Path) -> Findings:
+    result = codebase.run(folder, "pyright", "--outputjson")
+    report = _parse_json(result, _PyrightReport)
     if not report.summary.files_analyzed:
-        raise ToolError("pyright", "found no file to check", done.stderr)
+        raise ToolError("pyright", "found no file to check", result.stderr)
     found = [
         Diagnostic(
-            file=codebase.shown(home / each.file),
-            line=each.range.start.line + 1 if each.range else None,
-            column=each.range.start.character + 1 if each.range else None,
-            severity=each.severity,
-            code=each.rule,
-            message=each.message,
+            file=codebase.display_path(folder / item.file),
+            line=item.range.start.line + 1 if item.range else None,
+            column=item.range.start.character + 1 if item.range else None,
+            severity=item.severity,
+            code=item.rule,
+            message=item.message,
             tool="pyright",
         )
-        for each in report.general_diagnostics
-        if each.severity != "information"
+        for item in report.general_diagnostics
+        if item.severity != "information"
     ]
-    return Findings(["pyright"], _if_complete(done, found))
+    return Findings(["pyright"], _require_complete(result, found))
 
 
-def _read_lines(
-    codebase: Codebase, home: Path, done: CompletedProcess[str], line: re.Pattern[str]
+def _parse_lines(
+    codebase: Codebase, folder: Path, result: CompletedProcess[str], line: re.Pattern[str]
 ) -> list[Diagnostic]:
     found = []
-    for match in line.finditer(done.stdout):
-        file = match["file"] and codebase.shown(home / match["file"])
-        found.append(Diagnostic.model_validate({**match.groupdict(), "file": file, "tool": done.args[0]}))
-    return _if_complete(done, found)
+    for match in line.finditer(result.stdout):
+        file = codebase.display_path(folder / match["file"]) if match["file"] else None
+        found.append(Diagnostic.model_validate({**match.groupdict(), "file": file, "tool": result.args[0]}))
+    return _require_complete(result, found)
 
 
-def _read_json(done: CompletedProcess[str], model: type[Answer]) -> Answer:
+def _parse_json(result: CompletedProcess[str], model: type[_Report]) -> _Report:
     try:
-        return model.model_validate_json(done.stdout)
+        return model.model_validate_json(result.stdout)
     except ValidationError:
-        raise _failure(done) from None
+        raise _tool_error(result) from None
 
 
-def _if_complete(done: CompletedProcess[str], found: list[Diagnostic]) -> list[Diagnostic]:
-    """A tool that fails, and names no error as the cause, has not checked the code."""
-    is_explained = done.returncode in _FOUND_ERRORS and any(each.severity == "error" for each in found)
-    if done.returncode and not is_explained:
-        raise _failure(done)
+def _require_complete(result: CompletedProcess[str], found: list[Diagnostic]) -> list[Diagnostic]:
+    """Return `found`, or raise ToolError if the tool failed without reporting an error in the code."""
+    explained = result.returncode in _ERROR_STATUSES and any(item.severity == "error" for item in found)
+    if result.returncode and not explained:
+        raise _tool_error(result)
     return found
 
 
-def _failure(done: CompletedProcess[str]) -> ToolError:
-    how = f"exited with status {done.returncode} and gave no full report"
-    return ToolError(done.args[0], how, done.stderr.strip() or done.stdout)
+def _tool_error(result: CompletedProcess[str]) -> ToolError:
+    reason = f"exited with status {result.returncode} and gave no full report"
+    return ToolError(result.args[0], reason, result.stderr.strip() or result.stdout)
 
 
 _CHECKERS = (
-    _Checker("tsc", {_TSCONFIG: ""}, _tsc),
+    _Checker("tsc", {_TSCONFIG: ""}, _run_tsc),
     _Checker(
         "mypy",
         {
@@ -211,7 +214,9 @@ _CHECKERS = (
             "pyproject.toml": r"^\s*\[+tool\.mypy\b",
             "setup.cfg": r"^\[mypy\]",
         },
-        _mypy,
+        _run_mypy,
     ),
-    _Checker("pyright", {"pyrightconfig.json": "", "pyproject.toml": r"^\s*\[+tool\.pyright\b"}, _pyright),
+    _Checker(
+        "pyright", {"pyrightconfig.json": "", "pyproject.toml": r"^\s*\[+tool\.pyright\b"}, _run_pyright
+    ),
 )

@@ -1,4 +1,4 @@
-"""Asking a language server about files."""
+"""A language server client that collects the diagnostics of files."""
 
 import asyncio
 import logging
@@ -22,14 +22,14 @@ from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.text import listed
 
-Answers = dict[Path, Sequence[lsp.Diagnostic]]
+_FileDiagnostics = dict[Path, Sequence[lsp.Diagnostic]]
 
 _OPEN_AT_ONCE = 200
-_REST_SECONDS = 1.5  # Longer than a server waits for more typing before it starts.
-_REST_CPU_SECONDS = 0.03
-_RESTS_FOR_SILENT_FILES = 3
-_PARTING_SECONDS = 1
-_COMPLAINT_BYTES = 4000
+_IDLE_SECONDS = 1.5  # Longer than a server waits for more typing before it starts.
+_IDLE_CPU_SECONDS = 0.03
+_IDLE_PERIODS_FOR_UNREPORTED_FILES = 3
+_SHUTDOWN_SECONDS = 1
+_STDERR_BYTES = 4000
 _SEVERITIES: dict[lsp.DiagnosticSeverity | None, Severity] = {
     None: "error",
     lsp.DiagnosticSeverity.Error: "error",
@@ -46,7 +46,8 @@ _CAPABILITIES = lsp.ClientCapabilities(
 logging.getLogger("pygls").addHandler(logging.NullHandler())
 
 
-def ask(codebase: Codebase, name: str, server: LanguageServer, files: Sequence[Path]) -> Findings:
+def query_server(codebase: Codebase, name: str, server: LanguageServer, files: Sequence[Path]) -> Findings:
+    """Start the server, open the files in it, and return what it reports."""
     texts, unchecked = {}, []
     for path in files:
         try:
@@ -55,24 +56,24 @@ def ask(codebase: Codebase, name: str, server: LanguageServer, files: Sequence[P
             unchecked.append(str(error))
     if not texts:
         return Findings(unchecked=unchecked)
-    answers = asyncio.run(_Client(codebase, name, server).consult(texts))
-    if not answers:
+    results = asyncio.run(_Client(codebase, name, server).collect(texts))
+    if not results:
         raise ToolError(name, "reported on no file")
-    if silent := [codebase.shown(path) for path in texts if path not in answers]:
-        unchecked.append(f"{name} did not report on {listed(silent)}")
+    if unreported := [codebase.display_path(path) for path in texts if path not in results]:
+        unchecked.append(f"{name} did not report on {listed(unreported)}")
     found = [
         Diagnostic(
-            file=codebase.shown(path),
-            line=each.range.start.line + 1,
-            column=each.range.start.character + 1,
-            severity=_SEVERITIES[each.severity],
-            code=None if each.code is None else str(each.code),
-            message=each.message,
+            file=codebase.display_path(path),
+            line=item.range.start.line + 1,
+            column=item.range.start.character + 1,
+            severity=_SEVERITIES[item.severity],
+            code=None if item.code is None else str(item.code),
+            message=item.message,
             tool=name,
         )
-        for path, answer in answers.items()
-        for each in answer
-        if each.severity in _SEVERITIES
+        for path, items in results.items()
+        for item in items
+        if item.severity in _SEVERITIES
     ]
     return Findings([name], found, unchecked)
 
@@ -83,31 +84,31 @@ class _Client(LanguageClient):
     def __init__(self, codebase: Codebase, name: str, server: LanguageServer) -> None:
         super().__init__("taskplane", "", converter_factory=_converter)
         self._codebase, self._tool, self._settings = codebase, name, server
-        self._published: Answers = {}
-        self._complaint = b""
-        self._fault: str | None = None
-        self._pulls = False
+        self._published: _FileDiagnostics = {}
+        self._stderr = b""
+        self._error: str | None = None
+        self._supports_pull = False
 
         @self.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
-        def _note(params: lsp.PublishDiagnosticsParams) -> None:
+        def _on_diagnostics(params: lsp.PublishDiagnosticsParams) -> None:
             self._published[Path(to_fs_path(params.uri) or "")] = params.diagnostics
 
         @self.feature(lsp.WINDOW_LOG_MESSAGE)
-        def _heed(params: lsp.LogMessageParams) -> None:
-            """It may be the only sign that a helper process has died, and left the empty first lists."""
-            if params.type == lsp.MessageType.Error and not self._pulls:
-                self._fault = params.message.strip().partition("\n")[0]
+        def _on_log_message(params: lsp.LogMessageParams) -> None:
+            """Record an error, which may be the only sign that a subprocess died and left empty results."""
+            if params.type == lsp.MessageType.Error and not self._supports_pull:
+                self._error = params.message.strip().partition("\n")[0]
 
         @self.feature(lsp.CLIENT_REGISTER_CAPABILITY)
-        def _accept(_params: lsp.RegistrationParams) -> None:
-            """Some servers take a refusal for a fault."""
+        def _on_register(_params: lsp.RegistrationParams) -> None:
+            """Accept the registration, because some servers treat a refusal as an error."""
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        """The message that pygls could not read may have held the errors."""
-        if source is JsonRpcException:  # Not a request of the server's that we do not offer.
-            self._fault = f"it sent what cannot be read ({error})"
+        """Fail on a message that pygls cannot parse, because the message may have held diagnostics."""
+        if source is JsonRpcException:  # Other sources are requests that this client does not support.
+            self._error = f"it sent what cannot be read ({error})"
 
-    async def consult(self, texts: dict[Path, str]) -> Answers:
+    async def collect(self, texts: dict[Path, str]) -> _FileDiagnostics:
         folder = self._codebase.folder
         try:
             with self._codebase.tool_environment(folder) as environment:
@@ -115,31 +116,32 @@ class _Client(LanguageClient):
                     await self.start_io(*self._settings.command, cwd=folder, env=environment)
                 except OSError as error:
                     raise ToolError(self._tool, f"cannot start: {error.strerror}") from None
-                return await self._watch(asyncio.create_task(self._converse(texts)))
+                return await self._watch(asyncio.create_task(self._exchange(texts)))
         finally:
-            with suppress(TimeoutError, EOFError):  # It may have been ended in the middle of a message.
-                await asyncio.wait_for(self.stop(), _PARTING_SECONDS)  # type: ignore[no-untyped-call]
+            with suppress(TimeoutError, EOFError):  # The server may have been killed in mid-message.
+                await asyncio.wait_for(self.stop(), _SHUTDOWN_SECONDS)  # type: ignore[no-untyped-call]
 
-    async def _watch(self, conversation: asyncio.Task[Answers]) -> Answers:
-        listening = asyncio.create_task(self._listen())
+    async def _watch(self, exchange: asyncio.Task[_FileDiagnostics]) -> _FileDiagnostics:
+        """Wait for the exchange to finish. Raises ToolError if the server fails, exits or times out."""
+        stderr_reader = asyncio.create_task(self._read_stderr())
         try:
-            for _ in self._codebase.ticks(self._tool):
-                await asyncio.wait([conversation], timeout=POLL_SECONDS)
-                if conversation.done() or self._fault or self._server.returncode is not None:
+            for _ in self._codebase.poll_until_timeout(self._tool):
+                await asyncio.wait([exchange], timeout=POLL_SECONDS)
+                if exchange.done() or self._error or self._server.returncode is not None:
                     break
-            fault = (conversation.exception() if conversation.done() else None) or self._fault
+            failure = (exchange.exception() if exchange.done() else None) or self._error
         finally:
-            conversation.cancel()
-        if not fault and self._server.returncode is None:
-            return conversation.result()
-        await asyncio.wait([listening], timeout=_PARTING_SECONDS)
+            exchange.cancel()
+        if not failure and self._server.returncode is None:
+            return exchange.result()
+        await asyncio.wait([stderr_reader], timeout=_SHUTDOWN_SECONDS)
         code = self._server.returncode
-        how = f"failed: {fault}" if code is None else f"exited with status {code}"
-        raise ToolError(self._tool, how, self._complaint.decode(errors="replace"))
+        reason = f"failed: {failure}" if code is None else f"exited with status {code}"
+        raise ToolError(self._tool, reason, self._stderr.decode(errors="replace"))
 
-    async def _converse(self, texts: dict[Path, str]) -> Answers:
+    async def _exchange(self, texts: dict[Path, str]) -> _FileDiagnostics:
         folder = self._codebase.folder
-        greeting = await self.initialize_async(
+        response = await self.initialize_async(
             lsp.InitializeParams(
                 capabilities=_CAPABILITIES,
                 process_id=os.getpid(),
@@ -149,9 +151,9 @@ class _Client(LanguageClient):
             )
         )
         self.initialized(lsp.InitializedParams())
-        self._pulls = greeting.capabilities.diagnostic_provider is not None
-        collect = self._pull if self._pulls else self._await_published
-        answers: Answers = {}
+        self._supports_pull = response.capabilities.diagnostic_provider is not None
+        fetch = self._pull if self._supports_pull else self._await_published
+        results: _FileDiagnostics = {}
         for start in range(0, len(texts), _OPEN_AT_ONCE):
             paths = list(texts)[start : start + _OPEN_AT_ONCE]
             for path in paths:
@@ -159,47 +161,50 @@ class _Client(LanguageClient):
                     path.as_uri(), self._settings.languages[path.suffix], 1, texts[path]
                 )
                 self.text_document_did_open(lsp.DidOpenTextDocumentParams(item))
-            answers |= await collect(paths)
+            results |= await fetch(paths)
             for path in paths:
                 self.text_document_did_close(lsp.DidCloseTextDocumentParams(_document(path)))
-        return answers
+        return results
 
-    async def _pull(self, paths: Sequence[Path]) -> Answers:
-        answers: Answers = {}
+    async def _pull(self, paths: Sequence[Path]) -> _FileDiagnostics:
+        results: _FileDiagnostics = {}
         for path in paths:
             report = await self.text_document_diagnostic_async(lsp.DocumentDiagnosticParams(_document(path)))
             if isinstance(report, lsp.RelatedFullDocumentDiagnosticReport):
-                answers[path] = report.items
-        return answers
+                results[path] = report.items
+        return results
 
-    async def _await_published(self, paths: Sequence[Path]) -> Answers:
-        """Such a server never says that it is done, and its first list may be empty: wait until it rests."""
-        rests = 0
+    async def _await_published(self, paths: Sequence[Path]) -> _FileDiagnostics:
+        """Collect pushed diagnostics once the server's CPU is idle.
+
+        A server that pushes never says that it is done, and its first list may be empty.
+        """
+        idle_periods = 0
         while True:
             before = self._cpu_seconds()
-            await asyncio.sleep(_REST_SECONDS)
-            rests = rests + 1 if abs(self._cpu_seconds() - before) < _REST_CPU_SECONDS else 0
-            answers = {path: self._published[path] for path in paths if path in self._published}
-            if rests >= (1 if len(answers) == len(paths) else _RESTS_FOR_SILENT_FILES):
-                return answers
+            await asyncio.sleep(_IDLE_SECONDS)
+            idle_periods = idle_periods + 1 if abs(self._cpu_seconds() - before) < _IDLE_CPU_SECONDS else 0
+            results = {path: self._published[path] for path in paths if path in self._published}
+            if idle_periods >= (1 if len(results) == len(paths) else _IDLE_PERIODS_FOR_UNREPORTED_FILES):
+                return results
 
     def _cpu_seconds(self) -> float:
         total = 0.0
         with suppress(psutil.Error):
             server = psutil.Process(self._server.pid)
             for process in [server, *server.children(recursive=True)]:
-                total += sum(process.cpu_times()[:4])  # With that of the children that it has waited for.
+                total += sum(process.cpu_times()[:4])  # This includes the children that it has reaped.
         return total
 
-    async def _listen(self) -> None:
-        """Unread, the server would block on its pipe."""
+    async def _read_stderr(self) -> None:
+        """Keep the end of the server's stderr. The server would block if the pipe were not read."""
         assert self._server.stderr
-        while said := await self._server.stderr.read(_COMPLAINT_BYTES):
-            self._complaint = (self._complaint + said)[-_COMPLAINT_BYTES:]
+        while chunk := await self._server.stderr.read(_STDERR_BYTES):
+            self._stderr = (self._stderr + chunk)[-_STDERR_BYTES:]
 
 
 def _converter() -> Converter:
-    """It reads only the capability that matters: lsprotocol fails on others, such as ruff's for notebooks."""
+    """Parse only the diagnostics capability. lsprotocol fails on some others, such as ruff's notebooks."""
     converter: Converter = default_converter()  # type: ignore[no-untyped-call]
     converter.register_structure_hook(
         lsp.ServerCapabilities,

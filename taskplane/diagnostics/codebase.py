@@ -1,4 +1,4 @@
-"""The folder under check: its files, and the programs installed for it."""
+"""The folder being checked: its files, and running the tools that are installed for it."""
 
 import os
 import shutil
@@ -20,48 +20,50 @@ from taskplane.util.redaction import redacted
 from taskplane.util.roots import RepoRoot, qualified
 
 POLL_SECONDS = 0.05
-_INSTALLED = ("node_modules", ".venv", "venv")
-_PROGRAMS = ("node_modules/.bin", ".venv/bin", "venv/bin")
-_COMPLAINT_LINES = 12
+_DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
+_BIN_FOLDERS = ("node_modules/.bin", ".venv/bin", "venv/bin")
+_OUTPUT_LINES = 12
 
 
 class ToolError(UserError):
-    """A tool gave no verdict on the code."""
+    """A tool failed to check the code."""
 
-    def __init__(self, tool: str, how: str, output: str = "", *, hint: str | None = None) -> None:
+    def __init__(self, tool: str, reason: str, output: str = "", *, hint: str | None = None) -> None:
         super().__init__(
-            redacted(with_details(f"{tool} {how}", output.strip().splitlines()[-_COMPLAINT_LINES:])),
+            redacted(with_details(f"{tool} {reason}", output.strip().splitlines()[-_OUTPUT_LINES:])),
             hint=hint or f"mend {tool} or its config, or pass another --strategy",
         )
 
 
 @dataclass(frozen=True)
 class Codebase:
+    """A folder to check, in a repository's checkout or in one of its worktrees."""
+
     repo: str
-    checkout: RepoRoot  # The user's. It lends the tools that a worktree lacks.
-    folder: Path  # In the checkout, or in a worktree of it.
-    minutes: float  # For each run of a tool.
+    checkout: RepoRoot  # The user's checkout, which supplies the tools that a worktree lacks.
+    folder: Path
+    minutes: float  # The time limit for each run of a tool.
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
-    poll: Callable[[], None] = lambda: None  # Called while a tool runs, and may raise to end it.
+    poll: Callable[[], None] = lambda: None  # Called while a tool runs. It may raise to stop the tool.
 
     @cached_property
     def files(self) -> list[Path]:
         paths = (Path(name) for name in own_files(self.folder))
-        own = (self.folder / path for path in paths if set(path.parts).isdisjoint(_INSTALLED))
+        own = (self.folder / path for path in paths if set(path.parts).isdisjoint(_DEPENDENCY_FOLDERS))
         return [path for path in own if path.is_file()]
 
-    def shown(self, path: Path) -> str:
-        return qualified(self.repo, str(self._from_top(path)))
+    def display_path(self, path: Path) -> str:
+        return qualified(self.repo, str(self._relative_to_root(path)))
 
     def find(self, program: str, start: Path) -> str | None:
-        """A `program` with a slash in it is a path from `start`."""
+        """Locate a program. A name that has a slash is a path relative to `start`."""
         return shutil.which(
             str(start / program) if "/" in program else program, path=self._search_path(start)
         )
 
     @contextmanager
     def tool_environment(self, start: Path) -> Iterator[dict[str, str]]:
-        """Whatever was started with it is ended afterwards."""
+        """Yield the environment for a tool, and afterwards end every process that was started with it."""
         owner = ".".join(filter(None, (self.environment.get(OWNER_VARIABLE), f"tool{uuid.uuid4().hex}")))
         own = {"PATH": self._search_path(start), "PYTHONDONTWRITEBYTECODE": "1", OWNER_VARIABLE: owner}
         try:
@@ -69,8 +71,8 @@ class Codebase:
         finally:
             end_processes(owner)
 
-    def ticks(self, tool: str) -> Iterator[None]:
-        """To wait in. It ends only by raising: when the time is up, or when `poll` does."""
+    def poll_until_timeout(self, tool: str) -> Iterator[None]:
+        """Yield on each round of a wait loop. Raises when the time is up, or when `poll` raises."""
         deadline = awake() + self.minutes * 60
         while awake() < deadline:
             self.poll()
@@ -79,7 +81,7 @@ class Codebase:
         raise ToolError(tool, f"gave no answer in {self.minutes:g} minutes", hint=hint)
 
     def run(self, start: Path, tool: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-        # Not pipes, which a background job would hold open after the tool has ended.
+        # Output goes to files, because a background job would hold a pipe open after the tool has exited.
         with (
             tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stdout,
             tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr,
@@ -98,7 +100,7 @@ class Codebase:
             except OSError as error:
                 raise ToolError(tool, f"cannot start: {error.strerror}") from None
             try:
-                for _ in self.ticks(tool):
+                for _ in self.poll_until_timeout(tool):
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(POLL_SECONDS)
                         break
@@ -110,16 +112,16 @@ class Codebase:
             return subprocess.CompletedProcess(command, process.returncode, stdout.read(), stderr.read())
 
     @cached_property
-    def _top(self) -> Path:
+    def _root(self) -> Path:
         return top_level(self.folder) or self.folder
 
-    def _from_top(self, path: Path) -> Path:
-        """Git and some tools name a folder by its real path."""
-        return Path(os.path.relpath(path.parent.resolve() / path.name, self._top))
+    def _relative_to_root(self, path: Path) -> Path:
+        """Return `path` relative to the repository root, resolving links as git and some tools do."""
+        return Path(os.path.relpath(path.parent.resolve() / path.name, self._root))
 
     def _search_path(self, start: Path) -> str:
-        """The project's own version of a program comes first."""
-        within = self._from_top(start.resolve())
-        homes = [top / each for top in (self._top, self.checkout) for each in (within, *within.parents)]
-        own = [str(home / programs) for home in homes for programs in _PROGRAMS if (home / programs).is_dir()]
+        """Return a PATH in which the project's own version of a program comes first."""
+        within = self._relative_to_root(start.resolve())
+        bases = [root / path for root in (self._root, self.checkout) for path in (within, *within.parents)]
+        own = [str(base / name) for base in bases for name in _BIN_FOLDERS if (base / name).is_dir()]
         return os.pathsep.join([*own, *os.get_exec_path(self.environment)])

@@ -1,4 +1,4 @@
-"""What the tools found."""
+"""The errors and warnings that type checkers and language servers found."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,7 +11,7 @@ Strategy = Literal["auto", "tsc", "lsp"]
 
 
 class Diagnostic(Model):
-    """Lines and columns count from 1. A fault of the tool's options has no place."""
+    """One error or warning. Lines and columns start at 1; an error in the tool's options has no file."""
 
     file: str | None = None
     line: int | None = None
@@ -22,29 +22,29 @@ class Diagnostic(Model):
     tool: str
 
     def __str__(self) -> str:
-        """Further lines are indented, so that none can pass for another finding."""
-        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        """Format as `file:line:column: message`. Later lines are indented, so they cannot pass for others."""
+        location = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
         kind = " ".join(filter(None, (self.severity, self.code)))
-        return "\n  ".join(": ".join(filter(None, (place, kind, self.message))).splitlines())
+        return "\n  ".join(": ".join(filter(None, (location, kind, self.message))).splitlines())
 
 
 @dataclass
 class Findings:
-    tools: list[str] = field(default_factory=list)  # Those that ran.
+    tools: list[str] = field(default_factory=list)  # The tools that ran.
     diagnostics: list[Diagnostic] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # What was left out, and why.
 
     def add(self, other: "Findings") -> None:
-        """A file that two of a tool's projects share is reported by both."""
+        """Merge in `other`, dropping duplicates: two projects that share a file both report on it."""
         self.tools = list(dict.fromkeys([*self.tools, *other.tools]))
         self.unchecked = list(dict.fromkeys([*self.unchecked, *other.unchecked]))
         self.diagnostics = sorted(
             dict.fromkeys([*self.diagnostics, *other.diagnostics]),
-            key=lambda each: (each.file or "", each.line or 0, each.column or 0),
+            key=lambda item: (item.file or "", item.line or 0, item.column or 0),
         )
 
     def count(self, severity: Severity) -> int:
-        return sum(each.severity == severity for each in self.diagnostics)
+        return sum(item.severity == severity for item in self.diagnostics)
 
     @property
     def summary(self) -> str:

@@ -1,4 +1,4 @@
-"""Which language server answers for which files."""
+"""Choosing the language server for each file."""
 
 import re
 from collections.abc import Mapping
@@ -14,24 +14,11 @@ _SCRIPTS = {
     ".jsx": "javascriptreact",
 }
 _PYTHON = dict.fromkeys((".py", ".pyi"), "python")
-# If no server takes such a file, the report says so.
-_CODE = {
-    *_SCRIPTS,
-    *_PYTHON,
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cs",
-    ".go",
-    ".java",
-    ".kt",
-    ".php",
-    ".rb",
-    ".rs",
-    ".swift",
-}
+_OTHER_CODE = (".c", ".cc", ".cpp", ".cs", ".go", ".java", ".kt", ".php", ".rb", ".rs", ".swift")
+# The report lists each of these suffixes that no server supports.
+_CODE_SUFFIXES = {*_SCRIPTS, *_PYTHON, *_OTHER_CODE}
 _TSC = LanguageServer(command=("tsc", "--lsp", "--stdio"), languages=_SCRIPTS)
-_KNOWN = {
+_BUILT_IN = {
     "tsc --lsp": _TSC,
     "typescript-language-server": LanguageServer(
         command=("typescript-language-server", "--stdio"),
@@ -43,24 +30,24 @@ _KNOWN = {
 
 
 def has_code(codebase: Codebase) -> bool:
-    return any(path.suffix in _CODE for path in codebase.files)
+    return any(path.suffix in _CODE_SUFFIXES for path in codebase.files)
 
 
-def ask_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) -> Findings:
-    """Each file goes to the first installed server that takes it. The config's come first."""
-    from taskplane.diagnostics.client import ask  # Slow to import.  # noqa: PLC0415
+def query_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) -> Findings:
+    """Send each file to the first installed server that supports it, trying configured servers first."""
+    from taskplane.diagnostics.client import query_server  # noqa: PLC0415 - pygls is slow to import.
 
-    found, left = Findings(), codebase.files
-    servers = {**configured, **{name: server for name, server in _KNOWN.items() if name not in configured}}
+    found, remaining = Findings(), codebase.files
+    servers = {**configured, **{name: server for name, server in _BUILT_IN.items() if name not in configured}}
     for name, server in servers.items():
-        if not (files := [path for path in left if path.suffix in server.languages]):
+        if not (files := [path for path in remaining if path.suffix in server.languages]):
             continue
         if _is_installed(codebase, server):
-            left = [path for path in left if path.suffix not in server.languages]
-            found.add(ask(codebase, name, server, files))
+            remaining = [path for path in remaining if path.suffix not in server.languages]
+            found.add(query_server(codebase, name, server, files))
         elif name in configured:
             found.unchecked.append(f"{server.command[0]}, the language server {name}, is not installed")
-    if suffixes := sorted({path.suffix for path in left} & _CODE):
+    if suffixes := sorted({path.suffix for path in remaining} & _CODE_SUFFIXES):
         found.unchecked.append(f"there is no language server for {', '.join(suffixes)} files")
     return found
 
@@ -71,4 +58,4 @@ def _is_installed(codebase: Codebase, server: LanguageServer) -> bool:
     if server is not _TSC:
         return True
     major = re.search(r"\d+", codebase.run(codebase.folder, "tsc", "--version").stdout)
-    return major is not None and int(major[0]) >= 7  # Earlier ones are no server.
+    return major is not None and int(major[0]) >= 7  # Earlier versions of tsc have no language server.

@@ -1,1 +1,1 @@
-"""Task folders: PROMPT.md, STATUS.md and discovery."""
+"""Task folders: finding, parsing and writing PROMPT.md and STATUS.md."""

@@ -1,4 +1,4 @@
-"""The kinds of work, and what each asks of its worker."""
+"""The task categories, each with a model tier, a thinking budget and guidance for the worker."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,8 +8,8 @@ from taskplane.settings.models.agents import Tier
 CategoryName = Literal[
     "visual-engineering", "ultrabrain", "artistry", "quick", "writing", "unspecified-low", "unspecified-high"
 ]
-Budget = Literal["low", "medium", "high", "max"]
-THINKING_TOKENS: dict[Budget, int] = {"low": 1000, "medium": 5000, "high": 10_000, "max": 32_000}
+ThinkingEffort = Literal["low", "medium", "high", "max"]
+THINKING_TOKENS: dict[ThinkingEffort, int] = {"low": 1000, "medium": 5000, "high": 10_000, "max": 32_000}
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,10 @@ class Category:
     name: CategoryName
     purpose: str
     tier: Tier
-    thinking: Budget
+    thinking: ThinkingEffort
     temperature: float
     guidance: str
-    keywords: str = ""  # Commas part them, and slashes the forms of one.
+    keywords: str = ""  # Commas separate keywords, and slashes separate the forms of one keyword.
 
 
 _ALL = (

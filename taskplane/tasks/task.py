@@ -1,4 +1,4 @@
-"""A task, as its folder describes it."""
+"""The model of a task and its steps, and the names of the files in a task folder."""
 
 import re
 from itertools import groupby
@@ -18,19 +18,19 @@ CONTEXT_FILE = "CONTEXT.md"
 _TEXT_AND_NUMBER = re.compile(r"(\D*)(\d*)")
 
 Size = Literal["S", "M", "L"]
-StepKey = tuple[int, str]  # Its number and its repository.
+StepKey = tuple[int, str]  # The step's number and repository.
 
 
 class Step(Model):
-    """In a workspace, a step of PROMPT.md becomes one of these for each repository that it works in."""
+    """A step of PROMPT.md. In a workspace, a step has one `Step`, or "piece", per repository it works in."""
 
     number: int
     name: str
     items: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()  # The step's fenced `sh` blocks.
-    label: str | None = None  # What PROMPT.md calls it (2B), where that is not its number.
+    label: str | None = None  # The label in PROMPT.md, such as 2B, if it differs from the number.
     repo: str = SOLE_REPOSITORY
-    added: bool = False  # A worker asked for it, and PROMPT.md does not have it.
+    added: bool = False  # True if a worker asked for the step, so it is not in PROMPT.md.
 
     @property
     def key(self) -> StepKey:
@@ -42,7 +42,7 @@ class Step(Model):
 
 
 class Segment(NamedTuple):
-    """One visit to a repository."""
+    """Consecutive steps of a task that work in the same repository."""
 
     id: str
     repo: str
@@ -50,11 +50,15 @@ class Segment(NamedTuple):
 
 
 class Detection(Model):
+    """A category guessed from a task's text, with the keywords that suggested it."""
+
     category: CategoryName
     keywords: tuple[str, ...]
 
 
 class Task(Model):
+    """A task as its folder describes it."""
+
     id: str  # Only letters, digits and hyphens, so it is safe in refs and file names.
     title: str
     folder: str  # Relative to the project root, with forward slashes.
@@ -62,19 +66,19 @@ class Task(Model):
     review_level: int = 0
     dependencies: tuple[str, ...] = ()
     file_scope: tuple[str, ...] = ()
-    steps: tuple[Step, ...]  # In the order of the work.
+    steps: tuple[Step, ...]  # In execution order.
     agent: str | None = None
-    role: str | None = None  # As it is written. Its worker acts as that.
-    category: CategoryName | None = None  # As it is stated.
-    detected: Detection | None = None  # Where none is stated.
-    issues: tuple[str, ...] = ()  # Those that it closes: `#12`, `owner/repo#12` or a URL.
+    role: str | None = None  # The role that the worker acts as, spelled as in PROMPT.md.
+    category: CategoryName | None = None  # The category that PROMPT.md states.
+    detected: Detection | None = None  # Set only if PROMPT.md states no category.
+    issues: tuple[str, ...] = ()  # The GitHub issues that it closes: `#12`, `owner/repo#12` or a URL.
     done: bool = False
-    repo: str = SOLE_REPOSITORY  # Where its work goes unless a step says otherwise.
+    repo: str = SOLE_REPOSITORY  # The repository of every step that does not name another.
     reads: tuple[str, ...] = ()  # The repositories of the tasks that it depends on, directly or not.
 
     @property
     def repos(self) -> tuple[str, ...]:
-        """Those that its steps work in, by their first visit."""
+        """The repositories that the steps work in, in order of first use."""
         return tuple({step.repo: None for step in self.steps})
 
     @property
@@ -95,6 +99,6 @@ class Task(Model):
 
 
 def natural_key(task_id: str) -> tuple[tuple[str, int], ...]:
-    """Sorts TP-9 before TP-10."""
+    """Return a sort key that puts TP-9 before TP-10."""
     parts = _TEXT_AND_NUMBER.findall(task_id.upper())
     return (*[(text, int(digits or -1)) for text, digits in parts], (task_id, 0))

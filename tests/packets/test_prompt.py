@@ -221,6 +221,7 @@ def test_a_fence_that_never_closes_hides_no_step() -> None:
         ("- `store/disk.go` + `_test.go`\n- `web\\app.ts:12`", "store/disk.go store/disk_test.go web/app.ts"),
         ("- `app/(shop)/[id]/page.tsx`\n- src/{a,b}.py", "app/(shop)/[id]/page.tsx src/{a,b}.py"),
         ("- None\n- Tests as needed, e.g. for read/write paths\n- N/A", ""),
+        ("- `n/a`", ""),
     ],
 )
 def test_file_scope(section: str, paths: str) -> None:

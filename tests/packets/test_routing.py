@@ -2,7 +2,7 @@
 
 import pytest
 
-from taskplane.tasks.backlog.repo_routing import Routing, route, routed_task
+from taskplane.tasks.backlog.repo_routing import Routing, route_task, routed_task
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
@@ -20,7 +20,7 @@ def routed(text: str, routing: Routing | None = ROUTING) -> Task:
 
 
 def warnings(text: str, routing: Routing | None = ROUTING) -> list[str]:
-    found = route(read_prompt(TITLE + text, FOLDER), routing).warnings
+    found = route_task(read_prompt(TITLE + text, FOLDER), routing).warnings
     return [f"{warning.line}: {warning.message}" for warning in found]
 
 
@@ -212,3 +212,20 @@ def test_outside_a_workspace_steps_stay_whole() -> None:
 def test_a_line_that_only_looks_as_if_it_placed_work_gives_a_warning(line):
     (warning,) = warnings(f"### Step 1: Work\n{line}\n- [ ] Box\n")
     assert warning.startswith("3: this line puts no work in web")
+
+
+def dag_errors(count: int, edges: list[str]) -> list[str]:
+    repos = [f"- r{number}" for number in range(count)]
+    text = "\n".join([TITLE, "## Segment DAG", "Repos:", *repos, "Edges:", *(f"- {edge}" for edge in edges)])
+    return [error.message for error in read_prompt(text, FOLDER).repo_targets.dag.errors]
+
+
+def test_a_cycle_is_found_behind_a_long_chain() -> None:
+    chain = [f"r{number + 1} -> r{number}" for number in range(9999)]
+    assert dag_errors(10_000, chain) == []
+    assert dag_errors(10_000, [*chain, "r9999 -> r9999"]) == ["the Segment DAG has a cycle: r9999 -> r9999"]
+
+
+def test_only_the_first_undeclared_repositories_get_a_suggestion() -> None:
+    errors = dag_errors(50, [f"rr{number} -> r0" for number in range(50)])
+    assert ["did you mean" in error for error in errors] == [True] * 10 + [False] * 40

@@ -9,9 +9,9 @@ from parsers.strategies import damaged, phrases, saved, seeded, soup, words
 
 from taskplane.tasks.authoring.folders import clean_title, folder_name, render_prompt
 from taskplane.tasks.authoring.github_issues import harmless, issue_named, read_issues
-from taskplane.tasks.backlog.repo_routing import Routing, route, routed_task
+from taskplane.tasks.backlog.repo_routing import Routing, route_task, routed_task
 from taskplane.tasks.parse.amendments import same_above_amendments, with_amendments_of
-from taskplane.tasks.parse.id_references import Scanner
+from taskplane.tasks.parse.id_references import IdScanner
 from taskplane.tasks.parse.markdown import Document, fenced, nested
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.status_file import progress as status
@@ -97,8 +97,8 @@ markdown = soup(*PHRASES)
 
 def reading(text):
     prompt = read_prompt(text, FOLDER)
-    routed = route(prompt, ROUTING)
-    return routed.task, prompt.references, [*prompt.warnings, *routed.warnings, *routed.faults]
+    routed = route_task(prompt, ROUTING)
+    return routed.task, prompt.references, [*prompt.warnings, *routed.warnings, *routed.errors]
 
 
 @seeded()
@@ -203,7 +203,7 @@ def test_fenced_text_holds_no_heading_and_nested_text_no_high_one(text):
 @seeded()
 @given(st.integers(1, 900), st.integers(1, 99), st.sampled_from(["…TP-", "..TP-", "–", " through TP-"]))
 def test_a_range_holds_every_id_between_its_ends(first, span, joiner):
-    (run,) = Scanner("f").runs(f"TP-{first:03}{joiner}{first + span:03}", 1)
+    (run,) = IdScanner("f").find_groups(f"TP-{first:03}{joiner}{first + span:03}", 1)
 
     assert [each.id for each in run.references] == [f"TP-{n:03}" for n in range(first, first + span + 1)]
     assert [each.certain for each in run.references] == [True, *[False] * (span - 1), True]

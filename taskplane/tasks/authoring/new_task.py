@@ -25,6 +25,8 @@ _COUNTER = re.compile(rf"(next task id[*_`: \t]*)({ID}|[0-9]{{1,14}}\b)", re.I)
 
 @dataclass(frozen=True)
 class Request:
+    """The options for a new task, as the user gave them."""
+
     title: str
     size: Size = "M"
     after: Sequence[str] = ()
@@ -41,14 +43,15 @@ class Request:
 def create_task(
     backlog: Backlog, request: Request, *, area_path: str, prefix: str, context: str = ""
 ) -> Task:
+    """Validate the request, write the task's folder and return the task."""
     root = backlog.root
     if not (title := clean_title(request.title)):
         raise UserError("the title is empty", hint='run `taskplane new "What the task achieves"`')
     if (area := relative_folder(root, root / area_path)) is None:
         raise UserError(f"the area {area_path} is outside the project")
     template = TEMPLATES[_one_of(TEMPLATES, request.template, "template")] if request.template else PLAIN
-    known = [packet.id for packet in backlog.packets if packet.id]
-    # A folder with no prompt yet holds its ID too.
+    known = [folder.id for folder in backlog.packets if folder.id]
+    # A folder that has no prompt yet still reserves its ID.
     reserved = filter(None, (leading_id(path.name) for path in (root / area).glob("*")))
     context_file = root / context if context else root / area / CONTEXT_FILE
     task_id = next_id(prefix, [*known, *reserved], context_file)
@@ -57,7 +60,7 @@ def create_task(
         title=title,
         folder=Path(area, folder_name(task_id, title)).as_posix(),
         size=request.size,
-        dependencies=tuple(dict.fromkeys(_known_id(name, known) for name in request.after)),
+        dependencies=tuple(dict.fromkeys(_match_id(name, known) for name in request.after)),
         file_scope=tuple(dict.fromkeys(map(tidy_path, request.scope))),
         steps=template.steps,
         agent=request.agent or None,
@@ -67,7 +70,7 @@ def create_task(
         repo=target_repo(request.repo, backlog.routing),
     )
     mission = f"{request.mission or title}\n\n<!-- {template.advice} -->"
-    _check_reads_back(task, mission)
+    _check_round_trip(task, mission)
     routed = routed_task(render_prompt(task, mission), task.folder, backlog.routing)
     write_task(root, task, mission, template)
     advance_counter(context_file, task_id)
@@ -75,11 +78,11 @@ def create_task(
 
 
 def next_id(prefix: str, taken: Iterable[str], context: Path) -> str:
-    """The ID after the highest one taken, or the counter in CONTEXT.md if that is further on."""
+    """Return the ID after the highest one taken, or the counter in CONTEXT.md if that is higher."""
     numbers = [digits for other, digits in map(split_id, taken) if other == prefix.upper()]
     highest = max(numbers, key=int, default="000")
     number = int(highest) + 1
-    if counter := _counter(context, prefix):
+    if counter := _find_counter(context, prefix):
         number = max(number, int(split_id(counter[2])[1] or counter[2]))
     task_id = f"{prefix}-{number:0{len(highest)}}"
     if leading_id(task_id) != task_id:
@@ -90,26 +93,26 @@ def next_id(prefix: str, taken: Iterable[str], context: Path) -> str:
 def advance_counter(context: Path, used_id: str) -> None:
     """Move the Next Task ID in CONTEXT.md past `used_id`, if the file has one."""
     prefix, digits = split_id(used_id)
-    if counter := _counter(context, prefix):
+    if counter := _find_counter(context, prefix):
         stem = "" if counter[2].isdigit() else used_id.removesuffix(digits)
-        following = f"{stem}{int(digits) + 1:0{len(digits)}}"
+        next_value = f"{stem}{int(digits) + 1:0{len(digits)}}"
+        text = counter.string
         try:
-            replace_text(
-                context, counter.string[: counter.start(2)] + following + counter.string[counter.end() :]
-            )
+            replace_text(context, text[: counter.start(2)] + next_value + text[counter.end() :])
         except OSError as error:
             raise UserError(f"made {used_id}, but cannot update {context}: {error.strerror}") from None
 
 
-def _counter(context: Path, prefix: str) -> re.Match[str] | None:
+def _find_counter(context: Path, prefix: str) -> re.Match[str] | None:
     counters = _COUNTER.finditer(read_text(context) if context.is_file() else "")
-    return next(
-        (each for each in counters if each[2].isdigit() or split_id(each[2])[0] == prefix.upper()), None
-    )
+    for counter in counters:
+        if counter[2].isdigit() or split_id(counter[2])[0] == prefix.upper():
+            return counter
+    return None
 
 
 def target_repo(repo: str | None, routing: Routing | None) -> str:
-    """The repository for the prompt to name. With `SOLE_REPOSITORY` it names none."""
+    """Validate and return the repository for the prompt to name. `SOLE_REPOSITORY` means none."""
     if repo is None:
         if routing and routing.strict:
             hint = f"pass --repo with one of: {', '.join(routing.repos)}"
@@ -130,18 +133,18 @@ def _one_of(names: Collection[Name], written: str, what: str) -> Name:
     return name
 
 
-def _known_id(name: str, known: Sequence[str]) -> str:
+def _match_id(name: str, known: Sequence[str]) -> str:
     for task_id in known:
         if task_id.upper() == name.upper():
             return task_id
     raise UserError(f"no task is called {name}{suggestion(name, known)}", hint="`taskplane tasks` lists them")
 
 
-def _check_reads_back(task: Task, mission: str) -> None:
-    read = read_prompt(render_prompt(task, mission), task.folder).task
-    if read.agent != task.agent:
+def _check_round_trip(task: Task, mission: str) -> None:
+    parsed = read_prompt(render_prompt(task, mission), task.folder).task
+    if parsed.agent != task.agent:
         raise UserError(f'"{task.agent}" is not the name of an agent', hint="pass one word, such as claude")
-    if read.role != task.role:
+    if parsed.role != task.role:
         raise UserError(f'a task cannot name the role "{task.role}"', hint="give its file a name of one word")
-    if lost := [path for path in task.file_scope if path not in read.file_scope]:
+    if lost := [path for path in task.file_scope if path not in parsed.file_scope]:
         raise UserError(f'"{lost[0]}" is not a path', hint="pass --scope once for each file, folder or glob")

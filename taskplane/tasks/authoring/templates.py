@@ -1,4 +1,4 @@
-"""The forms of a new task. Each can run as it is written; its comments say what is worth adding."""
+"""Templates for new tasks. Each runs as it is, and its comments tell the author what to add."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,19 +7,19 @@ from taskplane.tasks.task import Step
 
 
 @dataclass(frozen=True)
-class Template:
+class TaskTemplate:
     mission_heading: str
-    advice: str  # To the author, on what the mission should say.
+    advice: str  # Tells the author what the mission should say.
     steps: tuple[Step, ...]
-    sections: Mapping[str, str] = field(default_factory=dict)  # They follow the mission.
-    closing_heading: str = ""  # Over the last step. Boxes that are in no step need not be ticked.
+    sections: Mapping[str, str] = field(default_factory=dict)  # These follow the mission.
+    closing_heading: str = ""  # Goes above the last step, since checkboxes outside a step need not be ticked.
 
 
 def _section(advice: str, *items: str) -> str:
     return "\n\n".join(filter(None, ["\n".join(f"- {item}" for item in items), f"<!-- {advice} -->"]))
 
 
-PLAIN = Template(
+PLAIN = TaskTemplate(
     "Mission",
     "Say what should change and why, and how to tell that it works.",
     (
@@ -27,7 +27,7 @@ PLAIN = Template(
         Step(number=2, name="Verify", items=("Cover the change with tests", "Run the project's checks")),
     ),
 )
-_EXPLORATION = Template(
+_EXPLORATION = TaskTemplate(
     "TASK",
     "Put the question so that it is clear when it has been answered.",
     (
@@ -59,7 +59,7 @@ _EXPLORATION = Template(
         "REQUIRED TOOLS": _section("Add any others.", "Search, file reading and the git history"),
     },
 )
-_IMPLEMENTATION = Template(
+_IMPLEMENTATION = TaskTemplate(
     "TASK",
     "Say what should change, and why.",
     (

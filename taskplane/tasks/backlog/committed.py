@@ -1,4 +1,4 @@
-"""Task folders as commits have them. Paths are from the repository's root."""
+"""Task folders in git commits. Paths are relative to the repository root."""
 
 import posixpath
 import re
@@ -9,8 +9,8 @@ from taskplane.git.repository import Repository
 from taskplane.tasks.backlog.discovery import ARCHIVE
 from taskplane.tasks.task import DONE_FILE
 
-# How the subject begins of each commit that only carries the operator's task folders to the lanes.
-_STAGING = "^Add (the batch's )?task folders"
+# Matches the subject of a staging commit, which only carries the operator's task folders to the lanes.
+_STAGING_SUBJECT = "^Add (the batch's )?task folders"
 _ARCHIVE = re.compile(rf"(?<![^/]){ARCHIVE}/", re.IGNORECASE)
 
 
@@ -19,22 +19,22 @@ def unarchived(path: str) -> str:
 
 
 def done_folders(repository: Repository, commit: str) -> set[str]:
-    """Those of the finished tasks. One in an archive also counts where it was before."""
+    """Return the folders of the tasks finished in `commit`. An archived task also counts at its old path."""
     folders = {folder for folder, name in map(posixpath.split, repository.blobs(commit)) if name == DONE_FILE}
     return folders | {*map(unarchived, folders)}
 
 
 def is_staging(edit: Edit) -> bool:
-    return bool(re.match(_STAGING, edit.message))
+    return bool(re.match(_STAGING_SUBJECT, edit.message))
 
 
 def staging_commits(repository: Repository, commits: str) -> list[str]:
-    """Oldest first."""
-    search = ("rev-list", "--topo-order", "--reverse", "--no-merges", "-E", f"--grep={_STAGING}")
+    """List the commits in a range that only add a batch's task folders, oldest first."""
+    search = ("rev-list", "--topo-order", "--reverse", "--no-merges", "-E", f"--grep={_STAGING_SUBJECT}")
     return git(repository.root, *search, commits, "--").stdout.split()
 
 
 def staged_edits(repository: Repository, commits: str) -> dict[str, list[Edit]]:
-    """What the batches among these commits were given, by path."""
-    found = edits_in(repository, commits, "-E", f"--grep={_STAGING}")
+    """Return the edits that the staging commits in a range made, by path."""
+    found = edits_in(repository, commits, "-E", f"--grep={_STAGING_SUBJECT}")
     return {path: staged for path, edits in found.items() if (staged := list(filter(is_staging, edits)))}

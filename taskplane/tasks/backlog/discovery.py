@@ -1,4 +1,4 @@
-"""Finding the task folders of an area. No file is read here, and the parser is not imported."""
+"""Finding the task folders of an area. `orch-status` uses this module, so it does not import the parser."""
 
 import os
 import posixpath
@@ -6,26 +6,29 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from taskplane.tasks.parse.prompt import Prompt
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 from taskplane.util.errors import Problem
+
+if TYPE_CHECKING:
+    from taskplane.tasks.parse.prompt import Prompt
 
 ARCHIVE = "archive"
 
 
 @dataclass(eq=False)
 class Packet:
-    """A folder that holds a task, or once did."""
+    """A folder that holds a task, or once did, with the problems found in it."""
 
     folder: str
     area: str
     id: str | None
     done: bool
     archived: bool = False
-    prompt: "Prompt | None" = None  # None if it cannot be read, or is archived and need not be.
+    prompt: "Prompt | None" = None  # None if PROMPT.md is unreadable, or is archived and was not needed.
     error: Problem | None = None
-    faults: list[Problem] = field(default_factory=list)  # They matter only while it is pending.
+    pending_errors: list[Problem] = field(default_factory=list)  # They count only while the task is pending.
     warnings: list[Problem] = field(default_factory=list)
 
     @property
@@ -34,29 +37,33 @@ class Packet:
 
 
 @dataclass(eq=False)
-class Area:
+class ScannedArea:
+    """A directory of task folders, as it was found on disk."""
+
     name: str
     folder: str
-    packets: list[Packet] = field(default_factory=list)
+    task_folders: list[Packet] = field(default_factory=list)
     error: Problem | None = None
     warnings: list[Problem] = field(default_factory=list)
 
 
 def relative_folder(root: Path, path: Path) -> str | None:
-    """`path` from the project's root, with links followed; None if it is outside."""
+    """Return `path` relative to the project root, following links, or None if it is outside the project."""
     real, root = Path(os.path.realpath(path)), root.resolve()
     return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
 
 
 def pending_folders(root: Path, area: str, besides: Collection[str]) -> list[str]:
-    """The folders of an area's unfinished tasks, by their names alone."""
+    """List the folders of an area's unfinished tasks, without reading any file."""
     found = []
     with suppress(OSError):
-        folder = relative_folder(root, root / area)
-        for child in subfolders(root / folder) if folder else ():
-            if (inner := posixpath.normpath(f"{folder}/{child.name}")) not in besides:
-                is_task = os.access(root / inner / PROMPT_FILE, os.F_OK)
-                found += [inner] if is_task and not os.access(root / inner / DONE_FILE, os.F_OK) else []
+        if not (folder := relative_folder(root, root / area)):
+            return []
+        for child in subfolders(root / folder):
+            path = posixpath.normpath(f"{folder}/{child.name}")
+            is_task = path not in besides and os.access(root / path / PROMPT_FILE, os.F_OK)
+            if is_task and not os.access(root / path / DONE_FILE, os.F_OK):
+                found.append(path)
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from taskplane.tasks.backlog.discovery import ARCHIVE, Area, Packet, relative_folder, subfolders
+from taskplane.tasks.backlog.discovery import ARCHIVE, Packet, ScannedArea, relative_folder, subfolders
 from taskplane.tasks.ids import leading_id
 from taskplane.tasks.parse.prompt import Prompt, read_prompt, stated_review_level
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE
@@ -17,9 +17,10 @@ MAX_FOLDERS = 20_000
 _WRITTEN_IN_LANES = (PROMPT_FILE, STATUS_FILE, REVIEWS_FOLDER)
 
 
-def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = False) -> Area:
+def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = False) -> ScannedArea:
+    """Read every task folder of an area. Problems are recorded in the result instead of raised."""
     folder = relative_folder(root, root / path)
-    area = Area(name, folder or path)
+    area = ScannedArea(name, folder or path)
     if folder is None:
         area.error = Problem(f"area {name} is outside the project", path)
         return area
@@ -29,11 +30,11 @@ def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = Fals
             area.error = Problem(f"{count}; move finished tasks to {ARCHIVE}/", folder)
             return area
         for child in children:
-            inner = child.name if folder == "." else f"{folder}/{child.name}"
+            child_path = child.name if folder == "." else f"{folder}/{child.name}"
             if child.name.lower() == ARCHIVE:
-                area.packets += _archived(root, inner, name, prompts=archived_prompts)
+                area.task_folders += _read_archive(root, child_path, name, prompts=archived_prompts)
             else:
-                _add_packet(area, root, inner, linked=child.is_symlink())
+                _add_task_folder(area, root, child_path, linked=child.is_symlink())
     except FileNotFoundError:
         area.warnings.append(
             Problem(f"area {name} has no folder yet; `taskplane new TITLE` makes it", folder)
@@ -43,82 +44,80 @@ def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = Fals
     return area
 
 
-def problem_reading(root: Path, file: str, error: UserError) -> Problem:
-    """An error about `file`, with the path given from the project's root."""
+def problem_from_error(root: Path, file: str, error: UserError) -> Problem:
+    """Convert an error from reading `file` to a Problem whose path is relative to the project root."""
     rest = str(error).removeprefix(f"{root}/{file}").removeprefix(file)
     line, _, message = rest.removeprefix(":").partition(" ")
     hint = f"; {error.hint}" if error.hint else ""
     return Problem(message + hint, file, int(line[:-1]) if line[:-1].isdigit() else None)
 
 
-def _archived(root: Path, folder: str, area: str, *, prompts: bool) -> Iterator[Packet]:
-    for child in subfolders(root / folder):
+def _read_archive(root: Path, path: str, area: str, *, prompts: bool) -> Iterator[Packet]:
+    for child in subfolders(root / path):
         done = os.access(f"{child.path}/{DONE_FILE}", os.F_OK)
         task_id = leading_id(child.name)
-        packet = Packet(f"{folder}/{child.name}", area, task_id, done, archived=True)
+        folder = Packet(f"{path}/{child.name}", area, task_id, done, archived=True)
         if prompts or not task_id:
-            _read(root, packet)
-            packet.id, packet.error = task_id or packet.id, None
-        yield packet
+            _load_prompt(root, folder)
+            folder.id, folder.error = task_id or folder.id, None
+        yield folder
 
 
-def _add_packet(area: Area, root: Path, folder: str, *, linked: bool) -> None:
-    packet = Packet(folder, area.name, leading_id(folder.rpartition("/")[2]), done=False)
+def _add_task_folder(area: ScannedArea, root: Path, path: str, *, linked: bool) -> None:
+    folder = Packet(path, area.name, leading_id(path.rpartition("/")[2]), done=False)
     try:
-        with os.scandir(f"{root}/{folder}") as entries:
-            names = {entry.name: entry for entry in entries}
+        with os.scandir(f"{root}/{path}") as entries:
+            files = {entry.name: entry for entry in entries}
     except OSError as error:
-        packet.error = Problem(f"cannot list the folder: {error.strerror}", folder)
-        area.packets.append(packet)
+        folder.error = Problem(f"cannot list the folder: {error.strerror}", path)
+        area.task_folders.append(folder)
         return
-    packet.done = DONE_FILE in names
-    if PROMPT_FILE not in names:
-        if misspelt := next((name for name in names if name.upper() == PROMPT_FILE.upper()), None):
-            area.warnings.append(
-                Problem(f"not a task until it is named {PROMPT_FILE}", f"{folder}/{misspelt}")
-            )
-        elif packet.id and not packet.done:
-            area.warnings.append(Problem(f"not a task, as it has no {PROMPT_FILE}", folder))
-        if not (packet.id and packet.done):
+    folder.done = DONE_FILE in files
+    if PROMPT_FILE not in files:
+        if misspelt := next((name for name in files if name.upper() == PROMPT_FILE.upper()), None):
+            area.warnings.append(Problem(f"not a task until it is named {PROMPT_FILE}", f"{path}/{misspelt}"))
+        elif folder.id and not folder.done:
+            area.warnings.append(Problem(f"not a task, as it has no {PROMPT_FILE}", path))
+        if not (folder.id and folder.done):
             return
-        packet.archived = True
+        folder.archived = True
     elif linked:
         # A lane's worktree would hold the link, and not the files behind it.
-        packet.error = Problem("a task folder cannot be a symbolic link", folder)
-    elif printable(folder) != folder or "\n" in folder:
-        escaped = repr(os.fsencode(folder))[2:-1]
-        packet.error = Problem("the folder's name is not one line of UTF-8 text; rename it", escaped)
-    elif fault := next(filter(None, (_fault(names.get(name), packet) for name in _WRITTEN_IN_LANES)), None):
-        packet.error = Problem(fault, folder)
+        folder.error = Problem("a task folder cannot be a symbolic link", path)
+    elif printable(path) != path or "\n" in path:
+        escaped = repr(os.fsencode(path))[2:-1]
+        folder.error = Problem("the folder's name is not one line of UTF-8 text; rename it", escaped)
+    elif unsafe := [name for name in _WRITTEN_IN_LANES if name in files and _is_unsafe(files[name], folder)]:
+        message = f"{unsafe[0]} is a link or a special file; put what it stands for in its place"
+        folder.error = Problem(message, path)
     else:
-        _read(root, packet)
-        if packet.prompt and not packet.prompt.states_review_level and STATUS_FILE in names:
-            _take_review_level(root, packet, packet.prompt)
-    area.packets.append(packet)
+        _load_prompt(root, folder)
+        if folder.prompt and not folder.prompt.states_review_level and STATUS_FILE in files:
+            _load_review_level(root, folder, folder.prompt)
+    area.task_folders.append(folder)
 
 
-def _fault(entry: os.DirEntry[str] | None, packet: Packet) -> str | None:
-    """Through a link, a lane would write outside its worktree. A pipe would never be read to its end."""
-    if entry and ((entry.is_symlink() and not packet.done) or not (entry.is_file() or entry.is_dir())):
-        return f"{entry.name} is a link or a special file; put what it stands for in its place"
-    return None
+def _is_unsafe(entry: os.DirEntry[str], folder: Packet) -> bool:
+    """Tell whether a file is a link, which lets a lane write outside its worktree, or an endless pipe."""
+    return (entry.is_symlink() and not folder.done) or not (entry.is_file() or entry.is_dir())
 
 
-def _read(root: Path, packet: Packet) -> None:
+def _load_prompt(root: Path, folder: Packet) -> None:
     try:
-        packet.prompt = read_prompt(read_text(f"{root}/{packet.file}"), packet.folder)
+        folder.prompt = read_prompt(read_text(f"{root}/{folder.file}"), folder.folder)
     except UserError as error:
-        packet.error = problem_reading(root, packet.file, error)
+        folder.error = problem_from_error(root, folder.file, error)
     else:
-        packet.id = packet.prompt.task.id
-        packet.warnings += packet.prompt.warnings
+        folder.id = folder.prompt.task.id
+        folder.warnings += folder.prompt.warnings
 
 
-def _take_review_level(root: Path, packet: Packet, prompt: Prompt) -> None:
-    file = f"{packet.folder}/{STATUS_FILE}"
+def _load_review_level(root: Path, folder: Packet, prompt: Prompt) -> None:
+    """Take the task's review level from STATUS.md."""
+    file = f"{folder.folder}/{STATUS_FILE}"
     try:
         level = stated_review_level(read_text(f"{root}/{file}"))
     except UserError as error:
-        packet.warnings.append(problem_reading(root, file, error))
+        folder.warnings.append(problem_from_error(root, file, error))
     else:
-        packet.prompt = replace(prompt, task=prompt.task.model_copy(update={"review_level": level or 0}))
+        folder.prompt = replace(prompt, task=prompt.task.model_copy(update={"review_level": level or 0}))

@@ -1,22 +1,22 @@
-"""The one part of PROMPT.md that may change while its task runs."""
+"""The Amendments section, which is the only part of PROMPT.md that may change while its task runs."""
 
 from taskplane.tasks.parse.markdown import Document
 
 
 def with_amendments_of(original: str, edited: str) -> str:
-    """`original` down to its Amendments heading, and `edited` from there on."""
-    (fixed, amendments), (_, new) = _split(original), _split(edited)
+    """Return `original` with its Amendments section replaced by the one in `edited`."""
+    (fixed, amendments), (_, new) = _split_at_amendments(original), _split_at_amendments(edited)
     if not new:
         return original
     return fixed + ("" if amendments else "\n") + new
 
 
 def same_above_amendments(one: str, other: str) -> bool:
-    """A worker that starts the section may put a rule above it."""
-    return _split(one)[0].rstrip("\n- ") == _split(other)[0].rstrip("\n- ")
+    """Compare two prompts above their Amendments, ignoring a `---` that a worker may have added there."""
+    return _split_at_amendments(one)[0].rstrip("\n- ") == _split_at_amendments(other)[0].rstrip("\n- ")
 
 
-def _split(text: str) -> tuple[str, str]:
+def _split_at_amendments(text: str) -> tuple[str, str]:
     document = Document(text)
     headings = [part for part in document.sections if part.topic.startswith("amendments")]
     if not headings:

@@ -1,4 +1,4 @@
-"""Lines that serve as headings without a `#`: bold, underlined, in HTML tags, or just alone."""
+"""Captions: lines that act as headings without a `#`, being bold, underlined, in HTML tags or alone."""
 
 import re
 from collections.abc import Iterator
@@ -11,40 +11,36 @@ _CAPTION = re.compile(
     r"(?P<title>(?:[0-9]{1,2}[.)] )?[A-Za-z][A-Za-z &'()_-]{1,60}+)(?P<end>(?:</\w+>|[*:\]= \t])*+)"
     r"(?:\([\w ]{1,30}\):?)?(?=\n|\Z)(?P<rule>\n[ \t]*[-=^~─]{3,}[ \t]*(?=\n|\Z))?"
 )
-# A caption that divides a section, and does not end it.
+# Matches a caption that subdivides a section instead of ending it.
 _SUBDIVISION = re.compile(
     r"(?:hard|soft|required|optional|internal|external|related|new|create|modif\w+|update|delete|artifacts)d?"
     r"(?: files| tasks)?$|none\b|nothing\b"
 )
 
 
-class Outline(Document):
-    """A document, with the sections that captions open. Their text is also in the sections around them."""
+class CaptionedDocument(Document):
+    """A document that also has the sections that captions open. These overlap the ordinary sections."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self.captioned = [
-            part for section in self.sections if _CAPTION.search(section.body) for part in _captioned(section)
-        ]
+        self.captioned = [part for section in self.sections for part in _split_at_captions(section)]
 
-    def about(self, is_topic: Matcher) -> list[list[Section]]:
-        """Each section on a topic, with those under it. Captions come after headings."""
+    def sections_about(self, is_topic: Matcher) -> list[list[Section]]:
+        """Return each section on a topic with its subsections. Captioned sections come last."""
         headed = [
             self.family(index) if section.level > 1 else [section]
             for index, section in enumerate(self.sections)
             if section.level and is_topic(section.topic)
         ]
         captioned = [section for section in self.captioned if is_topic(section.topic)]
-        if not captioned:
-            return headed
-        inside = [range(family[0].line, family[-1].last_line + 1) for family in headed]
-        return headed + [[each] for each in captioned if not any(each.line in lines for lines in inside)]
+        covered = [range(group[0].line, group[-1].last_line + 1) for group in headed]
+        return headed + [[part] for part in captioned if not any(part.line in lines for lines in covered)]
 
 
-def _captioned(section: Section) -> Iterator[Section]:
-    """The parts of a section's body that captions open. Each ends at the next caption of its kind."""
+def _split_at_captions(section: Section) -> Iterator[Section]:
+    """Split a section's body at its captions. An emphasised caption runs to the next emphasised one."""
     body = section.body
-    # Unmarked, a line in lower case is wrapped prose, and a numbered one is a list item.
+    # Without markup, a lower-case line is wrapped prose, and a numbered line is a list item.
     captions = [
         (match, topic_of(match["title"]))
         for match in _CAPTION.finditer(body)
@@ -58,7 +54,7 @@ def _captioned(section: Section) -> Iterator[Section]:
     strong_start = len(body)
     ends = []
     for index in reversed(range(len(captions))):
-        strong = _stands_out(captions[index][0])
+        strong = _is_emphasised(captions[index][0])
         ends.append(strong_start if strong else starts[index + 1])
         strong_start = starts[index] if strong else strong_start
     line, position = section.line, 0
@@ -69,5 +65,5 @@ def _captioned(section: Section) -> Iterator[Section]:
         yield Section(section.level + 1, match["title"], line, text, line + text.count("\n"), topic)
 
 
-def _stands_out(caption: re.Match[str]) -> bool:
+def _is_emphasised(caption: re.Match[str]) -> bool:
     return bool(caption["mark"] or caption["rule"]) or caption["title"].isupper()

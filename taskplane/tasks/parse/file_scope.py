@@ -1,4 +1,4 @@
-"""The paths that a prompt says its task will change."""
+"""Parsing the file scope: the paths that a prompt says its task will change."""
 
 import re
 from bisect import bisect_right
@@ -6,28 +6,17 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import takewhile
 from operator import attrgetter
 
-from taskplane.tasks.parse.captions import Outline
+from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.fields import Field
-from taskplane.tasks.parse.markdown import (
-    Document,
-    Item,
-    Matcher,
-    Section,
-    cells,
-    items,
-    remembered,
-    unlinked,
-)
+from taskplane.tasks.parse.markdown import Document, Item, Matcher, Section, items, strip_links, table_cells
 from taskplane.util.text import as_seen
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
-_is_topic = remembered(re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match)
-_is_similar_topic = remembered(
-    re.compile(
-        rf"(?:(?:{_VERB}|target|expected|new|impacted|owned|allowed) )?(?:files|paths)"
-        rf"(?: (?:to |to be |likely to )?{_VERB}.*)?$|scope$|write[ -]allowed$"
-    ).match
-)
+_is_topic = re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match
+_is_similar_topic = re.compile(
+    rf"(?:(?:{_VERB}|target|expected|new|impacted|owned|allowed) )?(?:files|paths)"
+    rf"(?: (?:to |to be |likely to )?{_VERB}.*)?$|scope$|write[ -]allowed$"
+).match
 _EXCLUDING = re.compile(
     r"out[ -]of[ -]scope|not in scope|read[ -]only|off[ -]limits|exclu[ds]|write[ -]prohibited|forbidden"
     r"|\b(?:do not|don.t|must not|never|avoid|not (?:to be )?(?:modif|touch|chang|edit)\w*)\b"
@@ -40,55 +29,57 @@ _EXCLUDING_NOTE = re.compile(
     r"[*_]*\s*(?:$|[).,;—–])",
     re.I,
 )
-# "New:", "(optional)", "[MODIFY]" or "Create" before a path.
-_LEAD = re.compile(
+# Matches "New:", "(optional)", "[MODIFY]" or "Create" before a path.
+_PATH_PREFIX = re.compile(
     r"(?:[^\x00-\x7f\w]+ *)?(?:\*{0,2}(?:[\w ,/-]{1,30}(?: ?\([^()`]*\))?\*{0,2}:|\([^()`]*\)|\[\w+\]"
     rf"|(?:{_VERB}|new|delete|remove|possibly|optionally)(?: files?)?\*{{0,2}}(?: [—–-])?)\*{{0,2}} +)?",
     re.I,
 )
 _TOKEN = re.compile(r"\*{0,2}`([^`]+)`\*{0,2}|\*\*([^\s*`/][^\s*`]*)\*\*|((?:[^\s,;`{]|\{[^{}\s]*\})+)")
-_JOINER = re.compile(r"(?: *\([^()]*\))?(?: *(?:[,;+&/]|→|->|\band\b|\bor\b))+ *| +(?=`)")
+_SEPARATOR = re.compile(r"(?: *\([^()]*\))?(?: *(?:[,;+&/]|→|->|\band\b|\bor\b))+ *| +(?=`)")
 _PATH = re.compile(
     r"(?!\w+://|\.\.\.|(?:e\.g|i\.e|n/a|and/or|etc)\.?$)[^\s<>=\"|]*(?:/[^\s\"|]*|\.[a-z*{][\w*{},-]*|\*\*)"
     r"|(?-i:[A-Z]\w*file|LICENSE|README|CHANGELOG|NOTICE|CODEOWNERS|VERSION)|justfile",
     re.I,
 )
-_SIMPLE = re.compile(r"`(\w[\w.-]*/[\w./*-]*)`(?: \([\w ]{1,8}\))?")
 
 
-def read_scope(document: Outline, fields: Sequence[Field], in_steps: Container[int]) -> tuple[str, ...]:
+def read_scope(
+    document: CaptionedDocument, fields: Sequence[Field], in_steps: Container[int]
+) -> tuple[str, ...]:
     paths: list[str] = []
-    for family in _about(document, _is_topic, in_steps) or _about(document, _is_similar_topic, in_steps):
-        for section in _included(family):
-            paths += _listed(items(section.body, section.line)) or _fenced(document, section)
-    for field in () if paths else fields:
-        if field.name == "scope" and field.official:
+    groups = _scope_sections(document, _is_topic, in_steps)
+    for main, *subsections in groups or _scope_sections(document, _is_similar_topic, in_steps):
+        for section in (main, *(part for part in subsections if not _EXCLUDING.match(part.topic))):
+            paths += _paths_in_list(items(section.body, section.line)) or _paths_in_code(document, section)
+    if paths:
+        return tuple(dict.fromkeys(paths))
+    for field in fields:
+        if field.name == "scope" and field.describes_task:
             first, newline, rest = field.value.partition("\n")
-            paths += _listed([Item(field.line, 0, True, first.strip())])
-            paths += _listed(items(newline + rest, field.line))
+            paths += _paths_in_list([Item(field.line, 0, True, first.strip())])
+            paths += _paths_in_list(items(newline + rest, field.line))
     return tuple(dict.fromkeys(paths))
 
 
-def _about(document: Outline, is_topic: Matcher, in_steps: Container[int]) -> list[list[Section]]:
+def _scope_sections(
+    document: CaptionedDocument, is_topic: Matcher, in_steps: Container[int]
+) -> list[list[Section]]:
     return [
-        [section for section in family if section.line not in in_steps]
-        for family in document.about(is_topic)
-        if family[0].line not in in_steps
+        [section for section in group if section.line not in in_steps]
+        for group in document.sections_about(is_topic)
+        if group[0].line not in in_steps
     ]
 
 
-def _included(family: Sequence[Section]) -> list[Section]:
-    return [family[0], *(section for section in family[1:] if not _EXCLUDING.match(section.topic))]
-
-
-def _fenced(document: Document, section: Section) -> Iterator[str]:
+def _paths_in_code(document: Document, section: Section) -> Iterator[str]:
     first = bisect_right(document.fences, section.line, key=attrgetter("line"))
     for fence in takewhile(lambda fence: fence.line <= section.last_line, document.fences[first:]):
         for row in as_seen(fence.code).split("\n"):
-            yield from _paths(row.strip().removeprefix("- "), listed=False)
+            yield from _leading_paths(row.strip().removeprefix("- "), listed=False)
 
 
-def _listed(listed: Iterable[Item]) -> list[str]:
+def _paths_in_list(listed: Iterable[Item]) -> list[str]:
     paths: list[str] = []
     excluding: Item | None = None  # A line such as "Out of scope:", which rules out the list under it.
     parent: tuple[int, str] | None = None  # The indent and path of the item that deeper ones belong to.
@@ -101,10 +92,11 @@ def _listed(listed: Iterable[Item]) -> list[str]:
         if excluding:
             continue
         if item.text.startswith("|"):
-            row = cells(item.text)
-            found = next(filter(None, (_paths(cell, listed=False) for cell in row)), [])
-            paths += [] if any(map(_EXCLUDING_NOTE.match, row)) else found
-        elif not (found := _paths(item.text, listed=item.listed and not parent)):
+            row = table_cells(item.text)
+            found = next(filter(None, (_leading_paths(cell, listed=False) for cell in row)), [])
+            if not any(map(_EXCLUDING_NOTE.match, row)):
+                paths += found
+        elif not (found := _leading_paths(item.text, listed=item.listed and not parent)):
             excluding = item if heads_list and _EXCLUDING.search(item.text) else None
         elif not parent:
             paths += found
@@ -116,12 +108,10 @@ def _listed(listed: Iterable[Item]) -> list[str]:
     return paths
 
 
-def _paths(text: str, *, listed: bool) -> list[str]:
-    """The paths that open `text`. Those in the note after them are only examples or context."""
-    if simple := _SIMPLE.fullmatch(text):
-        return [simple[1]]
-    text = unlinked(text)
-    lead = _LEAD.match(text)
+def _leading_paths(text: str, *, listed: bool) -> list[str]:
+    """Return the paths at the start of `text`. Paths in a note after them are only examples or context."""
+    text = strip_links(text)
+    lead = _PATH_PREFIX.match(text)
     position = lead.end() if lead else 0
     if _EXCLUDING.search(text, 0, position):
         return []
@@ -131,10 +121,10 @@ def _paths(text: str, *, listed: bool) -> list[str]:
         if not (path := _as_path(token, rest, any_name=listed and not paths)):
             break
         if not _EXCLUDING_NOTE.match(rest):
-            paths.append(_spelled_out(path, paths))
-        if not (joiner := _JOINER.match(text, token.end())):
+            paths.append(_expand_suffix(path, paths))
+        if not (separator := _SEPARATOR.match(text, token.end())):
             break
-        position = joiner.end()
+        position = separator.end()
     return paths
 
 
@@ -148,21 +138,21 @@ def _as_path(token: re.Match[str], rest: str, *, any_name: bool) -> str | None:
     path = tidy_path(re.split(r" [(—–#]| - ", token[1].strip())[0])
     if _PATH.fullmatch(path) or (any_name and stands_alone and re.fullmatch(r"[\w*-]+", path)):
         return path
-    # A name with spaces, as opposed to a command.
+    # A name with spaces must be distinguished from a command.
     spaced = "/" in path.partition(" ")[0] or (any_name and not rest)
     return path if spaced and _PATH.fullmatch(path.replace(" ", "_")) else None
 
 
-def _spelled_out(path: str, before: Sequence[str]) -> str:
-    """`_test.go` after `store/disk.go` stands for `store/disk_test.go`."""
+def _expand_suffix(path: str, before: Sequence[str]) -> str:
+    """Expand a suffix: `_test.go` after `store/disk.go` means `store/disk_test.go`."""
     if before and re.fullmatch(r"_[a-z]+\.go|\.(?:test|spec)\.\w+", path):
         return before[0].rpartition(".")[0] + path
     return tidy_path(path)
 
 
 def tidy_path(path: str) -> str:
-    """Without `./` or a line number, and with forward slashes unless it starts at a drive."""
-    path = re.sub(r"(\.\w+):[0-9-]+$", r"\1", path.strip()) if ":" in path else path.strip()
+    """Strip `./` and any line number, and use forward slashes unless the path starts with a drive."""
+    path = re.sub(r"(\.\w+):[0-9-]+$", r"\1", path.strip())
     if "\\" in path and not re.match(r"[A-Za-z]:\\", path):
         path = re.sub(r"(?<=[^\\])\\(?=_)", "", path) if "/" in path else path
         path = path.replace("\\", "/")

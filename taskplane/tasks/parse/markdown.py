@@ -1,4 +1,4 @@
-"""The outline of a Markdown file: its front matter, headings, code blocks and list items.
+"""Parsing Markdown into front matter, sections, code blocks and list items, and helpers for writing it.
 
 Patterns run over whole sections and start with a literal newline, which is many times faster
 than a full parser or a loop over lines.
@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from taskplane.tasks.parse.spelling import respelled
-from taskplane.util.text import as_seen, with_newlines
+from taskplane.util.text import as_seen, nearest, with_newlines
 
 BULLET = r"(?:[-*+•]|[0-9]{1,3}[.)])"
-BOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
+CHECKBOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
 
 _FRONT_MATTER = re.compile(
     r"\s*+---[ \t]*\n((?:[ \t]*#.*\n)*[ \t]*[\w-]+:.*(?:\n.*)*?)\n[ \t]*(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
@@ -27,20 +26,25 @@ _HEADING = re.compile(r"\n([ \t]*+)(#{1,6}+)(?:[ \t]++|(?<=##)(?=[A-Za-z]))(.*)"
 _ITEM = re.compile(rf"([ \t]*)(?:({BULLET})[ \t]+(?:\[[ xX]\][ \t]+)?)?(.*)")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _UNDERSCORED = re.compile(r"(?<!\w)_+(?=[^\W_])|(?<=[^\s_])_+(?!\w)")
-_TRIMMINGS = re.compile(r"[*`]|</?\w+>|\{#[\w-]+\}|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
-_DECORATION = re.compile(r"^[\W\d_]+")
+_TITLE_MARKUP = re.compile(r"[*`]|</?\w+>|\{#[\w-]+\}|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+_TITLE_PREFIX = re.compile(r"^[\W\d_]+")
 _GAP = re.compile(r"(^[ \t]++|(?<!`)(`++).{1,500}?\2)|[ \t]++")
-
+# The headings and field names whose misspellings are corrected.
+_KNOWN_NAMES = (
+    *("dependencies", "dependency", "task dependencies", "depends on", "depends upon", "blocked by"),
+    *("prerequisites", "prerequisite", "file scope", "review level", "steps", "implementation steps"),
+    *("completion criteria", "acceptance criteria"),
+    # These mean the opposite of a name above, and are listed so that they are not corrected to it.
+    *("dependents", "dependent", "dependent tasks", "task dependents", "depended on", "blocked"),
+)
+_LEADING_NAME = re.compile(r"[a-z][a-z _-]{3,22}[a-z](?=$|\s*[:(])")
 
 Matcher = Callable[[str], re.Match[str] | None]
 
 
-def remembered(matcher: Matcher) -> Matcher:
-    """For headings, most of which a project's prompts share."""
-    return lru_cache(maxsize=1024)(matcher)
-
-
 class Fence(NamedTuple):
+    """A fenced code block."""
+
     line: int
     language: str
     code: str
@@ -54,7 +58,7 @@ class Section(NamedTuple):
     line: int
     body: str  # Each of its lines starts with a newline. Code and comments are blanked.
     last_line: int
-    topic: str  # The title in lower case, without numbering, emoji, emphasis or slips.
+    topic: str  # The title in lower case, without numbering, emoji, emphasis or misspellings.
 
 
 @dataclass
@@ -68,26 +72,24 @@ class Item:
 
 
 class Document:
+    """A parsed Markdown file. `prose` is its text with front matter, code and comments blanked out."""
+
     def __init__(self, text: str) -> None:
         self.text = with_newlines(text.removeprefix("\ufeff"))
         prose = "\n" + as_seen(self.text)
         self.front_matter = ""
         if match := _FRONT_MATTER.match(prose):
-            self.front_matter = "\n" * (prose.count("\n", 0, match.start(1)) - 1) + _evenly_spaced(match[1])
-            prose = _blank(match[0]) + prose[match.end() :]
-        prose, fences = _lift_code(prose)
-        rows = [] if self.text.isascii() else self.text.split("\n")
-        self.fences = [_as_written(fence, rows) for fence in fences] if rows else fences
-        prose = _evenly_spaced(prose)
-        if "===" in prose or "\n----" in prose:
-            prose = _UNDERLINED.sub(
-                lambda found: f"# {found[1]}\n" if found[1] else f"## {found[2]}\n", prose
-            )
-        self.prose = prose
-        self.sections = list(_sections(prose))
+            lines_above = prose.count("\n", 0, match.start(1)) - 1
+            self.front_matter = "\n" * lines_above + _normalize_spaces(match[1])
+            prose = _blank_out(match[0]) + prose[match.end() :]
+        prose, fences = _extract_code(prose)
+        rows = self.text.split("\n")
+        self.fences = fences if self.text.isascii() else [_restore_code(fence, rows) for fence in fences]
+        self.prose = _UNDERLINED.sub(_hash_heading, _normalize_spaces(prose))
+        self.sections = list(_split_sections(self.prose))
 
     def family(self, index: int) -> list[Section]:
-        """A section and those under it."""
+        """Return the section at `index` followed by its subsections."""
         end = index + 1
         while end < len(self.sections) and self.sections[end].level > self.sections[index].level:
             end += 1
@@ -95,7 +97,7 @@ class Document:
 
 
 def items(body: str, line: int) -> list[Item]:
-    """The items of a section's body, which starts after `line`."""
+    """Parse the items of a section's body, which starts after line number `line`."""
     found: list[Item] = []
     wraps = False
     for number, row in enumerate(body.split("\n"), line):
@@ -104,7 +106,7 @@ def items(body: str, line: int) -> list[Item]:
             wraps = False
             continue
         indent = len(match[1].expandtabs(4))
-        if wraps and not match[2] and text[0] != "|" and _continues(found[-1], indent):
+        if wraps and not match[2] and text[0] != "|" and _is_continuation(found[-1], indent):
             found[-1].text += f" {text}"
         else:
             found.append(Item(number, indent, bool(match[2]) or text[0] == "|", text))
@@ -112,26 +114,26 @@ def items(body: str, line: int) -> list[Item]:
     return found
 
 
-def numbered(pattern: re.Pattern[str], text: str, line: int = 0) -> Iterator[tuple[int, re.Match[str]]]:
-    """Each match, with the line on which it ends. `text` starts after `line`."""
+def line_matches(pattern: re.Pattern[str], text: str, line: int = 0) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yield each match with the number of the line on which it ends. `text` starts after `line`."""
     position = 0
     for match in pattern.finditer(text):
         line, position = line + text.count("\n", position, match.end()), match.end()
         yield line, match
 
 
-def cells(row: str) -> list[str]:
+def table_cells(row: str) -> list[str]:
     return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
 
 
-def unlinked(text: str) -> str:
-    return _LINK.sub(r"\1", text) if "](" in text else text
+def strip_links(text: str) -> str:
+    return _LINK.sub(r"\1", text)
 
 
 def plain(text: str) -> str:
-    """`text` without links, emphasis or backticks."""
-    text = unlinked(text).replace("*", "").replace("`", "")
-    return (_UNDERSCORED.sub("", text) if "_" in text else text).strip()
+    """Strip links, emphasis and backticks from `text`."""
+    text = strip_links(text).replace("*", "").replace("`", "")
+    return _UNDERSCORED.sub("", text).strip()
 
 
 def one_line(text: str) -> str:
@@ -139,66 +141,69 @@ def one_line(text: str) -> str:
 
 
 def fenced(code: str, language: str = "") -> str:
-    fence = _ticks(code, least=3)
+    fence = _backticks(code, least=3)
     return f"{fence}{language}\n{code}\n{fence}"
 
 
 def code_span(code: str) -> str:
-    """On one line. Nothing, if there is no code."""
-    ticks, space = _ticks(code, least=1), " " * ("`" in code)
-    return code and f"{ticks}{space}{' '.join(code.splitlines())}{space}{ticks}"
+    """Format `code` as inline code on one line. Empty code gives an empty string."""
+    ticks, space = _backticks(code, least=1), " " if "`" in code else ""
+    return f"{ticks}{space}{' '.join(code.splitlines())}{space}{ticks}" if code else ""
 
 
 def nested(text: str, level: int = 3) -> str:
-    """To stand inside another document: without a title, and with no heading above that `level`."""
+    """Prepare `text` for embedding in another document: drop its title, and demote headings to `level`."""
     document = Document(text)
     lines, headings = document.text.split("\n"), document.sections[1:]
-    if headings and [each.level for each in headings].count(1) == headings[0].level == headings[0].line == 1:
+    if [heading.line for heading in headings if heading.level == 1] == [1]:
         lines[0], headings = "", headings[1:]
-    shift = max(0, level - min((each.level for each in headings), default=level))
-    for each in headings:
-        if lines[each.line - 1].lstrip().startswith("#"):
-            lines[each.line - 1] = f"{'#' * min(6, each.level + shift)} {each.title}"
+    shift = max(0, level - min((heading.level for heading in headings), default=level))
+    for heading in headings:
+        if lines[heading.line - 1].lstrip().startswith("#"):
+            lines[heading.line - 1] = f"{'#' * min(6, heading.level + shift)} {heading.title}"
     return "\n".join(lines).strip()
 
 
-def _ticks(code: str, least: int) -> str:
+def _backticks(code: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall(r"`+", code))])
 
 
-def _continues(item: Item, indent: int) -> bool:
+def _is_continuation(item: Item, indent: int) -> bool:
     return indent > item.indent if item.listed else len(item.text) > 60 and item.text[-1].isalpha()
 
 
-def _evenly_spaced(text: str) -> str:
-    """With one space between words and none after the last. Indentation and code spans stay."""
+def _normalize_spaces(text: str) -> str:
+    """Collapse repeated spaces and strip trailing ones, except in indentation and code spans."""
     rows = [row.rstrip(" \t") for row in text.split("\n")]
-    return "\n".join([_closed_up(row) if "\t" in row or "  " in row.lstrip() else row for row in rows])
+    for index, row in enumerate(rows):
+        if "\t" in row or "  " in row.lstrip():
+            rows[index] = _GAP.sub(lambda gap: gap[1] or " ", row)
+    return "\n".join(rows)
 
 
-def _closed_up(row: str) -> str:
-    return _GAP.sub(lambda gap: gap[1] or " ", row)
+def _hash_heading(underlined: re.Match[str]) -> str:
+    return f"# {underlined[1]}\n" if underlined[1] else f"## {underlined[2]}\n"
 
 
-def _blank(text: str) -> str:
+def _blank_out(text: str) -> str:
     return "\n" * text.count("\n")
 
 
-def _lift_code(text: str) -> tuple[str, list[Fence]]:
-    """Blank code blocks and comments. One that is never closed is text, so it hides nothing."""
+def _extract_code(text: str) -> tuple[str, list[Fence]]:
+    """Blank out code blocks and comments, and return the blocks too. An unclosed one is left as text."""
     kept: list[str] = []
     fences: list[Fence] = []
     unclosed: set[str] = set()
     done = position = line = 0
     while opener := _OPENER.search(text, position):
         position = opener.end()
-        closer = _closer(len(opener[1]), opener[2])
+        closer = _closing_pattern(len(opener[1]), opener[2])
         end = None if closer in unclosed else re.compile(closer).search(text, position)
         if end is None:
             unclosed.add(closer)
             continue
         line += text.count("\n", done, opener.start())
-        blanked = _blank(text[opener.start() : end.end()])
+        blanked = _blank_out(text[opener.start() : end.end()])
         if opener[2]:
             language = re.split(r"[\s,{]", opener[3].strip().lower())[0]
             fences.append(Fence(line + 1, language, text[position + 1 : end.start()]))
@@ -208,22 +213,33 @@ def _lift_code(text: str) -> tuple[str, list[Fence]]:
     return "".join(kept) + text[done:], fences
 
 
-def _as_written(fence: Fence, rows: list[str]) -> Fence:
-    """Code is run, so its characters stay; but for those that come with copying from a page."""
+def _restore_code(fence: Fence, rows: list[str]) -> Fence:
+    """Restore a block's original characters, since it may be run. Only copy-and-paste spaces are fixed."""
     code = "\n".join(rows[fence.line : fence.line + fence.code.count("\n") + 1]) if fence.code else ""
     return fence._replace(code=code.replace("\xa0", " ").replace("\u200b", ""))
 
 
-def _closer(indent: int, fence: str | None) -> str:
+def _closing_pattern(indent: int, fence: str | None) -> str:
     return rf"\n[ \t]{{0,{indent + 3}}}{fence}{fence[0]}*[ \t]*(?=\n|\Z)" if fence else "-->"
 
 
-@lru_cache(maxsize=1024)  # A project's prompts share most of their headings.
+@lru_cache(maxsize=1024)  # Fuzzy matching is slow, and every prompt repeats the same headings.
+def fix_spelling(topic: str) -> str:
+    """Correct a misspelling such as "dependancies" or "file_scope" at the start of a lower-case `topic`."""
+    if not (match := _LEADING_NAME.match(topic)):
+        return topic
+    written = re.sub(r"[_-]", " ", match[0])
+    similar = [name for name in _KNOWN_NAMES if name[0] == written[0] and abs(len(name) - len(written)) <= 2]
+    swapped = next((name for name in similar if sorted(name) == sorted(written)), None)
+    meant = swapped or nearest(written, similar, least=0.82)
+    return meant + topic[match.end() :] if meant else topic
+
+
 def topic_of(title: str) -> str:
-    return respelled(_DECORATION.sub("", _TRIMMINGS.sub("", title)).rstrip(" :_").lower())
+    return fix_spelling(_TITLE_PREFIX.sub("", _TITLE_MARKUP.sub("", title)).rstrip(" :_").lower())
 
 
-def _sections(prose: str) -> Iterator[Section]:
+def _split_sections(prose: str) -> Iterator[Section]:
     level, title, line, start = 0, "", 0, 0
     for match in _HEADING.finditer(prose):
         indent, hashes, heading = match.groups()

@@ -1,4 +1,4 @@
-"""Reading PROMPT.md as its author meant it."""
+"""Parsing a whole PROMPT.md into a task, tolerating the many ways in which authors write one."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from typing import NamedTuple
 from taskplane.tasks.authoring.github_issues import read_issues
 from taskplane.tasks.categories import CATEGORIES, CategoryName
 from taskplane.tasks.ids import ID, leading_id, split_id
-from taskplane.tasks.parse.captions import Outline
+from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.category_detection import detect_category
 from taskplane.tasks.parse.dependencies import read_dependencies
-from taskplane.tasks.parse.fields import Field, Name, read_fields
+from taskplane.tasks.parse.fields import Field, FieldName, read_fields
 from taskplane.tasks.parse.file_scope import read_scope
-from taskplane.tasks.parse.id_references import Reference, hyphenated
+from taskplane.tasks.parse.id_references import Reference, normalize_ids
 from taskplane.tasks.parse.markdown import Document, plain
-from taskplane.tasks.parse.repo_targets import Placement, read_placement
+from taskplane.tasks.parse.repo_targets import RepoTargets, read_repo_targets
 from taskplane.tasks.parse.steps import read_steps, step_heading, stray_sections
 from taskplane.tasks.task import PROMPT_FILE, Size, Task
 from taskplane.util.errors import Problem, UserError
@@ -43,14 +43,16 @@ _NO_NAME = re.compile(r"\W*(?:none|n/a|default|auto)?\W*", re.I)
 
 @dataclass(frozen=True)
 class Prompt:
+    """A parsed PROMPT.md: the task, its warnings, and the line numbers that later checks report."""
+
     task: Task
     warnings: tuple[Problem, ...]
     references: tuple[Reference, ...]  # Each dependency, with its line and area.
-    mentions: tuple[Reference, ...]  # IDs that look like dependencies, and are not taken as such.
+    mentions: tuple[Reference, ...]  # IDs that resemble dependencies but do not count.
     id_line: int
     role_line: int | None
     states_review_level: bool
-    routing: Placement
+    repo_targets: RepoTargets
 
 
 class _Identity(NamedTuple):
@@ -60,10 +62,10 @@ class _Identity(NamedTuple):
 
 
 def read_prompt(text: str, folder: str) -> Prompt:
-    """Raises UserError if the text is empty or too large, or neither it nor its folder gives an ID."""
+    """Parse a prompt. Raises UserError if it is empty or too large, or if no task ID can be found."""
     file = f"{folder}/{PROMPT_FILE}"
     _check_limit(len(text), MAX_LENGTH, "characters", file)
-    document = Outline(printable(text) if "\x1b" in text or "\0" in text else text)
+    document = CaptionedDocument(printable(text) if "\x1b" in text or "\0" in text else text)
     if not document.text.strip():
         raise UserError.of([Problem("the file is empty", file, 1)])
     _check_limit(len(document.sections[1:]) + len(document.captioned), MAX_HEADINGS, "headings", file)
@@ -82,7 +84,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
     level, category = header.review_level(), header.category()
     task = Task(
         id=identity.id,
-        title=shortened(identity.title, MAX_TITLE_LENGTH),  # It goes into commands, whose length is limited.
+        title=shortened(identity.title, MAX_TITLE_LENGTH),  # Commands that hold it have a size limit.
         folder=folder,
         size=header.size(),
         review_level=level or 0,
@@ -103,27 +105,27 @@ def read_prompt(text: str, folder: str) -> Prompt:
         identity.line,
         header.fields["role"].line if task.role else None,
         level is not None,
-        read_placement(document, in_steps, file),
+        read_repo_targets(document, in_steps, file),
     )
 
 
-def _check_limit(count: int, limit: int, things: str, file: str) -> None:
+def _check_limit(count: int, limit: int, unit: str, file: str) -> None:
     if count > limit:
-        problem = Problem(f"{count:,} {things}, and the limit is {limit:,}", file)
+        problem = Problem(f"{count:,} {unit}, and the limit is {limit:,}", file)
         raise UserError.of([problem], hint="split the task, or move what is long to a file beside it")
 
 
 def stated_review_level(text: str) -> int | None:
-    """The review level that any Markdown file gives, such as a STATUS.md."""
-    return _Header(read_fields(Outline(text), ()), "").review_level()
+    """Return the review level that a Markdown file such as STATUS.md states, if any."""
+    return _Header(read_fields(CaptionedDocument(text), ()), "").review_level()
 
 
 class _Header:
-    """The values that describe a task as a whole."""
+    """Validates the fields that describe the task as a whole, and collects warnings."""
 
     def __init__(self, fields: Sequence[Field], file: str) -> None:
-        self.fields: dict[Name, Field] = {
-            field.name: field for field in reversed(fields) if field.official and field.value
+        self.fields: dict[FieldName, Field] = {
+            field.name: field for field in reversed(fields) if field.describes_task and field.value
         }
         self.file = file
         self.warnings: list[Problem] = []
@@ -133,7 +135,7 @@ class _Header:
 
     def identity(self, document: Document, folder_name: str) -> _Identity:
         folder_id = leading_id(folder_name)
-        task_id, title, line = _heading(document, folder_id)
+        task_id, title, line = _identity_from_heading(document, folder_id)
         if not task_id and (field := self.fields.get("id")):
             task_id, line = leading_id(plain(field.value)) or "", field.line
         if not (task_id := task_id or folder_id or ""):
@@ -154,7 +156,9 @@ class _Header:
         if not (field := self.fields.get("size")):
             return "M"
         if match := _SIZE.match(plain(field.value)):
-            return "S" if match[1] else "L" if match[2] else "M"
+            if match[1]:
+                return "S"
+            return "L" if match[2] else "M"
         self.warn(f'the size "{field.value[:40]}" is not S, M or L; M is used', field.line)
         return "M"
 
@@ -181,19 +185,23 @@ class _Header:
         self.warn(f'"{field.value[:40]}" is not the name of an agent, and is ignored', field.line)
         return None
 
-    def name(self, of: Name) -> str | None:
-        """Up to three words, without the remark after them."""
-        if not (field := self.fields.get(of)) or _NO_NAME.fullmatch(value := plain(field.value[:200])):
+    def name(self, field_name: FieldName) -> str | None:
+        """Return a field's value as a name of up to three words, without any remark after it."""
+        field = self.fields.get(field_name)
+        if not field or _NO_NAME.fullmatch(value := plain(field.value[:200])):
             return None
         if match := _NAME.fullmatch(_JOINING_DASH.sub("-", value)):
-            return match[1].removesuffix(".md")  # A role may go by its file.
-        self.warn(f'"{field.value[:40]}" is not the name of a {of}, and is ignored', field.line)
+            return match[1].removesuffix(".md")  # A role may be named by its file.
+        self.warn(f'"{field.value[:40]}" is not the name of a {field_name}, and is ignored', field.line)
         return None
 
     def issues(self, fields: Sequence[Field]) -> tuple[str, ...]:
         found: list[str] = []
-        for field in (each for each in fields if each.name == "issue" and each.official):
-            found += (issues := read_issues(field.value))
+        for field in fields:
+            if field.name != "issue" or not field.describes_task:
+                continue
+            issues = read_issues(field.value)
+            found += issues
             if not issues and re.search(r"#[0-9]|/issues/[0-9]", field.value):
                 self.warn(f'"{field.value[:40]}" does not begin with an issue, so it closes none', field.line)
         return tuple(dict.fromkeys(found))
@@ -209,8 +217,8 @@ class _Header:
         return category
 
 
-def _heading(document: Document, folder_id: str | None) -> _Identity:
-    """The first heading that names a task, else the title alone. Either value may be empty."""
+def _identity_from_heading(document: Document, folder_id: str | None) -> _Identity:
+    """Return the ID and title from the first heading that has an ID, or else only a title, if any."""
     fallback = _Identity("", "", 1)
     for index, section in enumerate(document.sections[1:4]):
         if (index and section.level > 1) or step_heading(section.title):
@@ -219,7 +227,7 @@ def _heading(document: Document, folder_id: str | None) -> _Identity:
         if heading.startswith("**") and heading.endswith("**") and heading.count("**") == 2:
             heading = heading[2:-2]
         if folder_id and not _ID.search(heading):
-            heading = hyphenated(heading, split_id(folder_id)[0])
+            heading = normalize_ids(heading, split_id(folder_id)[0])
         match = _TITLE.match(heading)
         assert match  # Every part is optional.
         labelled = ":" in (match["task"] or "")

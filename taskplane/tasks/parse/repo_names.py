@@ -1,9 +1,9 @@
-"""How a task's files name a repository, and the `Segment:` lines that do so."""
+"""Parsing repository names, and the `Segment:` marker lines that assign checkboxes to a repository."""
 
 import re
 from typing import NamedTuple
 
-from taskplane.tasks.parse.markdown import Document, numbered, plain
+from taskplane.tasks.parse.markdown import Document, line_matches, plain
 
 REPO_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 
@@ -22,25 +22,25 @@ _MENTION = re.compile(
 
 
 class RepoName(NamedTuple):
-    id: str  # As written, so it may be neither valid nor known.
+    id: str  # As written, so it may be invalid or unknown.
     line: int
 
 
-def repo_name(text: str, line: int) -> RepoName:
-    """The name that opens `text`, in lower case and without the note after it."""
+def read_repo_name(text: str, line: int) -> RepoName:
+    """Parse the name at the start of `text`, in lower case and without any note after it."""
     quoted = _QUOTED.match(text)
     name = plain(quoted[1] or quoted[2] if quoted else text)
     return RepoName(_NOTE.split(name, maxsplit=1)[0].strip().lower(), line)
 
 
 def segment_markers(document: Document) -> list[RepoName]:
-    return [repo_name(match[1], line) for line, match in numbered(_MARKER, document.prose)]
+    return [read_repo_name(match[1], line) for line, match in line_matches(_MARKER, document.prose)]
 
 
-def mentions(document: Document) -> list[RepoName]:
-    """The names on every line that looks like a marker or a target, whether or not it is one."""
+def repo_mentions(document: Document) -> list[RepoName]:
+    """Return the names on every line that resembles a marker or a target, whether or not it is one."""
     return [
         RepoName(name.lower(), line)
-        for line, match in numbered(_MENTION, document.prose)
+        for line, match in line_matches(_MENTION, document.prose)
         for name in re.findall(r"[\w-]+", match[1])
     ]

@@ -1,47 +1,49 @@
-"""What a prompt says about where its work goes. It means something only in a workspace."""
+"""Parsing which repositories a prompt assigns its work to. This matters only in a workspace."""
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from taskplane.tasks.parse.captions import Outline
-from taskplane.tasks.parse.markdown import Section, items, plain, remembered
-from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, mentions, repo_name, segment_markers
+from taskplane.tasks.parse.captions import CaptionedDocument
+from taskplane.tasks.parse.markdown import Section, items, plain
+from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, read_repo_name, repo_mentions, segment_markers
 from taskplane.tasks.parse.segment_dag import SegmentDag, read_segment_dag
-from taskplane.tasks.parse.steps import cut_steps
+from taskplane.tasks.parse.steps import split_steps_at
 from taskplane.tasks.task import Step
 from taskplane.util.errors import Problem
 
-_is_topic = remembered(re.compile(r"execution[ _-]target|segments?[ _-]dag").match)
+_is_topic = re.compile(r"execution[ _-]target|segments?[ _-]dag").match
 _KEY = r"(?:repo(?:sitory)?(?: id)?|workspace)"
 _TARGET = re.compile(rf"[*_`]*+(?:target )?{_KEY}[*_`]*+ *:(?:[*_]++(?= ))?(.*)", re.I)
 _TARGET_LINE = re.compile(rf"\n[ \t]*+\*\*{_KEY}(?::\*\*|\*\*:)(.*)", re.I)
 
 
-class Part(NamedTuple):
-    """The boxes and scripts of a step that follow one marker, or that precede them all."""
+class StepPart(NamedTuple):
+    """The checkboxes and scripts of a step that follow one `Segment:` marker, or precede all markers."""
 
     marker: RepoName | None
     step: Step
 
 
 @dataclass(frozen=True)
-class Placement:
+class RepoTargets:
+    """A prompt's Execution Target, Segment DAG and `Segment:` markers, before validation."""
+
     target: RepoName | None
     target_has_section: bool  # Outside a workspace, a loose `**Repo:**` line is only prose.
     dag: SegmentDag
-    parts: Mapping[int, Sequence[Part]]  # By step number. Empty if the prompt has no marker.
-    unread: Sequence[RepoName]  # Where the author may have meant a marker or a target.
+    parts: Mapping[int, Sequence[StepPart]]  # By step number. Empty if the prompt has no marker.
+    ignored_mentions: Sequence[RepoName]  # Lines that may have been meant as a marker or a target.
     warnings: tuple[Problem, ...]
 
 
-def read_placement(document: Outline, in_steps: Container[int], file: str) -> Placement:
+def read_repo_targets(document: CaptionedDocument, in_steps: Container[int], file: str) -> RepoTargets:
     target_sections: list[Section] = []
     dag_sections: list[Section] = []
-    for family in document.about(_is_topic):
-        found = target_sections if family[0].topic.startswith("execution") else dag_sections
-        found += [section for section in family if section.line not in in_steps]
+    for group in document.sections_about(_is_topic):
+        found = target_sections if group[0].topic.startswith("execution") else dag_sections
+        found += [section for section in group if section.line not in in_steps]
     warnings: list[Problem] = []
 
     stated = list(_stated_targets(target_sections))
@@ -57,33 +59,34 @@ def read_placement(document: Outline, in_steps: Container[int], file: str) -> Pl
         warnings.append(Problem(message, file, target_sections[0].line))
 
     dag = read_segment_dag(dag_sections, file)
-    if dag_sections and not (dag.repos or dag.faults):
+    if dag_sections and not (dag.repos or dag.errors):
         message = "the Segment DAG lists nothing under `Repos:`, and is ignored"
         warnings.append(Problem(message, file, dag_sections[0].line))
 
     markers = {marker.line: marker for marker in segment_markers(document)}
-    read = {target, *markers.values()}
-    dag_lines = {line for each in dag_sections for line in range(each.line, each.last_line + 1)}
-    unread = [name for name in mentions(document) if name not in read and name.line not in dag_lines]
-    parts: dict[int, list[Part]] = {}
-    for line, step in cut_steps(document, list(markers)) if markers else ():
-        parts.setdefault(step.number, []).append(Part(markers.pop(line) if line else None, step))
+    used = {target, *markers.values()}
+    dag_lines = {line for part in dag_sections for line in range(part.line, part.last_line + 1)}
+    ignored = [name for name in repo_mentions(document) if name not in used and name.line not in dag_lines]
+    parts: dict[int, list[StepPart]] = {}
+    if markers:
+        for line, step in split_steps_at(document, list(markers)):
+            parts.setdefault(step.number, []).append(StepPart(markers.pop(line) if line else None, step))
     warnings += [Problem("this segment is in no step, and is ignored", file, line) for line in markers]
-    return Placement(target, target in stated, dag, parts, unread, tuple(dict.fromkeys(warnings)))
+    return RepoTargets(target, target in stated, dag, parts, ignored, tuple(dict.fromkeys(warnings)))
 
 
 def _stated_targets(sections: Sequence[Section]) -> Iterator[RepoName]:
     for section in sections:
         if after_colon := section.title.partition(":")[2].strip("*_ "):
-            yield repo_name(after_colon, section.line)
+            yield read_repo_name(after_colon, section.line)
         rows = items(section.body, section.line)
         for row in rows:
             if match := _TARGET.match(row.text):
-                yield repo_name(match[1], row.line)
+                yield read_repo_name(match[1], row.line)
         if len(rows) == 1 and rows[0].text.startswith("`") and REPO_ID.fullmatch(plain(rows[0].text)):
-            yield repo_name(rows[0].text, rows[0].line)
+            yield read_repo_name(rows[0].text, rows[0].line)
 
 
-def _loose_targets(document: Outline) -> Iterator[RepoName]:
+def _loose_targets(document: CaptionedDocument) -> Iterator[RepoName]:
     if match := _TARGET_LINE.search(document.prose):
-        yield repo_name(match[1], document.prose.count("\n", 0, match.end()))
+        yield read_repo_name(match[1], document.prose.count("\n", 0, match.end()))

@@ -1,42 +1,37 @@
-"""The steps of a prompt."""
+"""Parsing the steps of a prompt, whether they are written as headings, phases or a numbered list."""
 
 import re
 import textwrap
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from taskplane.tasks.parse.captions import Outline
-from taskplane.tasks.parse.markdown import BOX, BULLET, Document, Fence, Section, one_line, plain, remembered
+from taskplane.tasks.parse.captions import CaptionedDocument
+from taskplane.tasks.parse.markdown import BULLET, CHECKBOX, Document, Fence, Section, one_line, plain
 from taskplane.tasks.task import Step
 
-WHOLE_TASK = "Complete the task"
+_WHOLE_TASK = "Complete the task"
 
 _LABEL = r"([0-9]{1,6}(?:\.[0-9]{1,3})*(?:[a-z](?![a-z]))?|[a-z](?=:))"
-# What follows a label: punctuation, a remark and a colon, or nothing. "Step 0–4" is a span.
-_MARK = r"(?![-–][0-9]|[0-9])(\**[ \t]*(?:[:.)]|[-–—]+|(?=\([^()]*\)\**:)|$))?\**[ \t]*(.*)"
+# A label is followed by punctuation, a remark and a colon, or nothing. "Step 0–4" is a range, not a step.
+_AFTER_LABEL = r"(?![-–][0-9]|[0-9])(\**[ \t]*(?:[:.)]|[-–—]+|(?=\([^()]*\)\**:)|$))?\**[ \t]*(.*)"
 _STEP_LINE = re.compile(rf"\n([ \t]*)(?:{BULLET}[ \t]+(?:\[[ x]\][ \t]+)?)?([*_]*step[ \t]*[0-9].*)", re.I)
 _PHASE_LINE = re.compile(r"\n([ \t]*)((?:\*\*|__)(?:phase|stage) [0-9].*)", re.I)
 _NUMBERED_LINE = re.compile(r"\n([ \t]*)([0-9]{1,3}[.)][ \t]+\S.*)")
-_CHECKBOX = re.compile(rf"\n{BOX}[ \t]*(\S.*(?:\n[ \t]++(?!{BULLET}[ \t]|[>|]|\*\*).+)*)")
-_is_plan = remembered(
-    re.compile(r"(?:(?:implementation|execution|work) )?(?:steps|plan|phases)\b|implementation$|tasks$").match
-)
-_is_afterword = remembered(
-    re.compile(
-        r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
-        r"|documentation requirements|git commit convention"
-    ).match
-)
-_is_no_work = remembered(
-    re.compile(
-        r"(?:notes?|out of scope|non-goals|future|follow-?ups?|later|examples?|open questions|rollback)\b"
-        r"|.*\boptional\b|dependenc|prerequisites"
-    ).match
-)
+_CHECKBOX = re.compile(rf"\n{CHECKBOX}[ \t]*(\S.*(?:\n[ \t]++(?!{BULLET}[ \t]|[>|]|\*\*).+)*)")
+_is_plan = re.compile(
+    r"(?:(?:implementation|execution|work) )?(?:steps|plan|phases)\b|implementation$|tasks$"
+).match
+_is_closing_section = re.compile(
+    r"(?:completion|acceptance|success|exit) criteria|definition of done|do not$|amendments"
+    r"|documentation requirements|git commit convention"
+).match
+_is_not_work = re.compile(
+    r"(?:notes?|out of scope|non-goals|future|follow-?ups?|later|examples?|open questions|rollback)\b"
+    r"|.*\boptional\b|dependenc|prerequisites"
+).match
 _OPEN_BOX = re.compile(rf"\n[ \t]*{BULLET}[ \t]+\[ \]")
 _LINE = attrgetter("line")
 _SHELLS = ("sh", "bash", "shell")
@@ -49,8 +44,10 @@ class StepHeading(NamedTuple):
 
 
 class _Block(NamedTuple):
+    """The text of one step."""
+
     heading: StepHeading
-    body: str  # A row for each of the lines, of which the first is blank.
+    body: str  # Has one row for each of `lines`. The first row is blank.
     lines: range
 
 
@@ -58,9 +55,8 @@ _HeadingReader = Callable[[str], StepHeading | None]
 
 
 def _heading_reader(lead: str) -> _HeadingReader:
-    pattern = re.compile(f"{lead}{_LABEL}{_MARK}", re.I)
+    pattern = re.compile(f"{lead}{_LABEL}{_AFTER_LABEL}", re.I)
 
-    @lru_cache(maxsize=1024)
     def read(title: str) -> StepHeading | None:
         match = pattern.match(title)
         if not match:
@@ -74,40 +70,45 @@ def _heading_reader(lead: str) -> _HeadingReader:
 
 
 step_heading = _heading_reader(r"[\W_]*step[ \t]*")
-_phase = _heading_reader(r"[\W_]*(?:phase|stage|part|task)[ \t]+")
-_numbered = _heading_reader(r"\W*(?=[0-9])")
+_phase_heading = _heading_reader(r"[\W_]*(?:phase|stage|part|task)[ \t]+")
+_numbered_heading = _heading_reader(r"\W*(?=[0-9])")
 
 
-def read_steps(document: Outline) -> tuple[tuple[Step, ...], list[range]]:
-    """The steps, and the lines that each one covers."""
-    blocks = _blocks(document)
-    return _steps(document, blocks or [_whole(document)]), [block.lines for block in blocks]
+def read_steps(document: CaptionedDocument) -> tuple[tuple[Step, ...], list[range]]:
+    """Return the steps, and the lines that each one covers. A prompt without steps becomes one step."""
+    blocks = _find_blocks(document)
+    step_blocks, scripts = blocks or [_whole_prompt_block(document)], _shell_blocks(document)
+    pairs = zip(_assign_numbers(step_blocks), step_blocks, strict=True)
+    steps = tuple(_build_step(number, block, scripts) for number, block in pairs)
+    return steps, [block.lines for block in blocks]
 
 
-def cut_steps(document: Outline, cuts: Sequence[int]) -> Iterator[tuple[int | None, Step]]:
-    """Each step up to the first of these lines that is in it, then from each such line to the next."""
-    blocks, scripts = _blocks(document) or [_whole(document)], _scripts(document)
-    for number, (heading, body, lines) in zip(_numbers(blocks), blocks, strict=True):
+def split_steps_at(document: CaptionedDocument, cuts: Sequence[int]) -> Iterator[tuple[int | None, Step]]:
+    """Split each step at the line numbers `cuts`. Yield each part with its cut, or None for the first."""
+    blocks, scripts = _find_blocks(document) or [_whole_prompt_block(document)], _shell_blocks(document)
+    for number, (heading, body, lines) in zip(_assign_numbers(blocks), blocks, strict=True):
         rows, inside = body.split("\n"), cuts[bisect_left(cuts, lines.start) : bisect_left(cuts, lines.stop)]
         spans = pairwise([lines.start, *inside, lines.stop])
         for cut, (start, stop) in zip([None, *inside], spans, strict=True):
             text = "\n".join(rows[start - lines.start : stop - lines.start])
-            yield cut, _step(number, _Block(heading, text, range(start, stop)), scripts)
+            yield cut, _build_step(number, _Block(heading, text, range(start, stop)), scripts)
 
 
 def box_text(body: str, offset: int) -> str:
-    """That of the box after the newline at `offset`, with the lines that it wraps onto."""
+    """Return the text of the checkbox after the newline at `offset`, including its wrapped lines."""
     box = _CHECKBOX.match(body, offset)
     return box[2] if box else ""
 
 
 def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Section]:
-    """The sections among or after the steps with open boxes that belong to none of them."""
-    afterword = 0  # Its last line.
-    for index, section in enumerate(document.sections if steps else ()):
-        if _is_afterword(section.topic):
-            afterword = max(afterword, document.family(index)[-1].last_line)
-        elif section.line > afterword and (section.last_line >= steps[0].start or _is_plan(section.topic)):
+    """Yield the sections among or after the steps that have unticked checkboxes outside every step."""
+    if not steps:
+        return
+    closing_end = 0  # The last line of the latest closing section, such as Completion Criteria.
+    for index, section in enumerate(document.sections):
+        if _is_closing_section(section.topic):
+            closing_end = max(closing_end, document.family(index)[-1].last_line)
+        elif section.line > closing_end and (section.last_line >= steps[0].start or _is_plan(section.topic)):
             boxes = _OPEN_BOX.finditer(section.body)
             rows = (section.line + section.body.count("\n", 0, box.end()) for box in boxes)
             if not _in_step(section.line, steps) and not all(_in_step(row, steps) for row in rows):
@@ -119,20 +120,20 @@ def _in_step(line: int, steps: Sequence[range]) -> bool:
     return index > 0 and line in steps[index - 1]
 
 
-def _blocks(document: Outline) -> list[_Block]:
-    return _headed(document, step_heading) or _informal(document)
+def _find_blocks(document: CaptionedDocument) -> list[_Block]:
+    return _heading_blocks(document, step_heading) or _informal_blocks(document)
 
 
-def _whole(document: Document) -> _Block:
+def _whole_prompt_block(document: Document) -> _Block:
     bodies = (
-        "\n" * section.body.count("\n") if _is_afterword(section.topic) else section.body
+        "\n" * section.body.count("\n") if _is_closing_section(section.topic) else section.body
         for section in document.sections
     )
-    return _Block(StepHeading("1", WHOLE_TASK, True), "\n".join(bodies), range(len(document.prose) + 1))
+    return _Block(StepHeading("1", _WHOLE_TASK, True), "\n".join(bodies), range(len(document.prose) + 1))
 
 
-def _informal(document: Outline) -> list[_Block]:
-    """Steps written in any way but as `Step N` headings, most explicit first."""
+def _informal_blocks(document: CaptionedDocument) -> list[_Block]:
+    """Find steps that are not written as `Step N` headings, trying the most explicit form first."""
     plans = [
         document.family(index)
         for index, section in enumerate(document.sections)
@@ -146,22 +147,23 @@ def _informal(document: Outline) -> list[_Block]:
     plan = next((plan for plan in plans if "steps" in plan[0].topic), plans[0] if plans else [])
     within = range(plan[0].line + 1, plan[-1].last_line + 1) if plan else range(0)
     searched = plan if plan and plan[0] in document.sections else document.sections
+    numbered_plan = [section for section in plan[:1] if _starts_with_numbered_list(section)]
     return (
-        _listed(searched, _STEP_LINE, step_heading)
-        or _headed(document, _phase, within or None)
-        or _headed(document, _numbered, within)
-        or _listed(plan or document.sections, _PHASE_LINE, _phase)
-        or _listed([section for section in plan[:1] if _opens_numbered(section)], _NUMBERED_LINE, _numbered)
+        _list_blocks(searched, _STEP_LINE, step_heading)
+        or _heading_blocks(document, _phase_heading, within or None)
+        or _heading_blocks(document, _numbered_heading, within)
+        or _list_blocks(plan or document.sections, _PHASE_LINE, _phase_heading)
+        or _list_blocks(numbered_plan, _NUMBERED_LINE, _numbered_heading)
     )
 
 
-def _opens_numbered(section: Section) -> bool:
-    """A numbered list under a bullet details that bullet, and is not the plan."""
+def _starts_with_numbered_list(section: Section) -> bool:
+    """Tell whether the first list is numbered. Numbers under a bullet are details, not the plan."""
     first = re.search(rf"\n[ \t]*({BULLET})[ \t]", section.body)
     return first is not None and first[1][0].isdigit()
 
 
-def _headed(document: Document, read: _HeadingReader, within: range | None = None) -> list[_Block]:
+def _heading_blocks(document: Document, read: _HeadingReader, within: range | None = None) -> list[_Block]:
     found = {
         index: heading
         for index, section in enumerate(document.sections)
@@ -169,22 +171,22 @@ def _headed(document: Document, read: _HeadingReader, within: range | None = Non
     }
     # Unpunctuated headings are steps too, unless they repeat a label.
     taken = {heading.label for heading in found.values() if heading.punctuated}
-    unnumbered = _unnumbered(document, found)
+    unnumbered = _unnumbered_steps(document, found)
     # Criteria inside an earlier step show that each step has its own.
     own_criteria = bool(found) and any(
-        _is_afterword(section.topic) for section in document.sections[min(found) : max(found)]
+        _is_closing_section(section.topic) for section in document.sections[min(found) : max(found)]
     )
     spans: list[tuple[StepHeading, list[Section]]] = []
     for index, section in enumerate(document.sections):
         heading = found.get(index)
         opener = spans[-1][1][0] if spans and spans[-1][1][-1].last_line + 1 == section.line else None
         nested = opener is not None and section.level > opener.level
-        if heading and nested and (not heading.punctuated or _is_part(heading, spans[-1][0])):
+        if heading and nested and (not heading.punctuated or _is_substep(heading, spans[-1][0])):
             heading = None
         if heading and (heading.punctuated or heading.label not in taken):
             taken.add(heading.label)
             spans.append((heading, [section]))
-        elif nested and (own_criteria or not _is_afterword(section.topic)):
+        elif nested and (own_criteria or not _is_closing_section(section.topic)):
             spans[-1][1].append(section)
         elif index in unnumbered:
             spans.append((StepHeading("", plain(section.title), True), [section]))
@@ -196,8 +198,8 @@ def _headed(document: Document, read: _HeadingReader, within: range | None = Non
     ]
 
 
-def _unnumbered(document: Document, found: Mapping[int, StepHeading]) -> set[int]:
-    """The indexes of headings such as "Testing" that stand beside the steps, and hold boxes as they do."""
+def _unnumbered_steps(document: Document, found: Mapping[int, StepHeading]) -> set[int]:
+    """Return the indexes of headings such as "Testing" that are siblings of steps and have checkboxes."""
     if not found:
         return set()
     sections, first, last = document.sections, min(found), max(found)
@@ -209,21 +211,21 @@ def _unnumbered(document: Document, found: Mapping[int, StepHeading]) -> set[int
         for index, section in enumerate(document.family(parent), parent)
         if section.level == level
         and (in_plan or first < index < last or re.search(r"\bstep\b", section.topic))
-        and not (_is_afterword(section.topic) or _is_no_work(section.topic))
+        and not (_is_closing_section(section.topic) or _is_not_work(section.topic))
         and any(_CHECKBOX.search(part.body) for part in document.family(index))
     }
 
 
-def _is_part(heading: StepHeading, parent: StepHeading) -> bool:
-    """Whether a nested heading is 2.1 or 2a under step 2."""
+def _is_substep(heading: StepHeading, parent: StepHeading) -> bool:
+    """Tell whether a nested heading is a substep, such as 2.1 or 2a under step 2."""
     return bool(parent.label) and re.match(rf"{re.escape(parent.label)}(?![0-9])", heading.label) is not None
 
 
-def _listed(sections: Sequence[Section], row: re.Pattern[str], read: _HeadingReader) -> list[_Block]:
-    return [block for section in sections for block in _list_blocks(section, row, read)]
+def _list_blocks(sections: Sequence[Section], row: re.Pattern[str], read: _HeadingReader) -> list[_Block]:
+    return [block for section in sections for block in _section_list_blocks(section, row, read)]
 
 
-def _list_blocks(section: Section, row: re.Pattern[str], read: _HeadingReader) -> Iterator[_Block]:
+def _section_list_blocks(section: Section, row: re.Pattern[str], read: _HeadingReader) -> Iterator[_Block]:
     starts = [
         (match, heading)
         for match in row.finditer(section.body)
@@ -241,18 +243,11 @@ def _list_blocks(section: Section, row: re.Pattern[str], read: _HeadingReader) -
         line = lines.stop
 
 
-def _steps(document: Document, blocks: Sequence[_Block]) -> tuple[Step, ...]:
-    scripts = _scripts(document)
-    return tuple(
-        _step(number, block, scripts) for number, block in zip(_numbers(blocks), blocks, strict=True)
-    )
-
-
-def _scripts(document: Document) -> list[Fence]:
+def _shell_blocks(document: Document) -> list[Fence]:
     return [fence for fence in document.fences if fence.language in _SHELLS]
 
 
-def _step(number: int, block: _Block, scripts: Sequence[Fence]) -> Step:
+def _build_step(number: int, block: _Block, scripts: Sequence[Fence]) -> Step:
     (label, name, _), body, lines = block
     first, last = bisect_left(scripts, lines.start, key=_LINE), bisect_left(scripts, lines.stop, key=_LINE)
     boxes = [one_line(text) if "\n" in text else text.rstrip() for _, text in _CHECKBOX.findall(body)]
@@ -265,16 +260,14 @@ def _step(number: int, block: _Block, scripts: Sequence[Fence]) -> Step:
     )
 
 
-def _numbers(blocks: Sequence[_Block]) -> list[int]:
-    """Each step keeps its number if that is free, so that a number never names another's step."""
+def _assign_numbers(blocks: Sequence[_Block]) -> list[int]:
+    """Number the steps. Each keeps its own number if it is free, so a number never means another step."""
     labels = [block.heading.label for block in blocks]
-    if all(map(str.isdigit, labels)) and len(set(labels)) == len(labels):
-        return list(map(int, labels))
-    # A step with no label asks for 0, which suits it only if it comes first.
+    # An unlabelled step wants 0, and gets it only if it comes first.
     wanted = [int(re.split(r"\D", label)[0] or 1) if label else 0 for label in labels]
     owners: dict[int, int] = {}
     for index in sorted(range(len(labels)), key=lambda index: not labels[index].isdigit()):
         if labels[index] or index == 0:
             owners.setdefault(wanted[index], index)
-    spare = iter(range(max(wanted) + 1, max(wanted) + 1 + len(labels)))
+    spare = count(max(wanted) + 1)
     return [number if owners.get(number) == index else next(spare) for index, number in enumerate(wanted)]

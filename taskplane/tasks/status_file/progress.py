@@ -1,20 +1,20 @@
-"""Reading and updating STATUS.md. Every function takes text and returns text or a reading of it."""
+"""Reading and updating STATUS.md. The functions work on the file's text, and do no I/O."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from taskplane.tasks.parse.markdown import BOX, Document, Section, one_line
+from taskplane.tasks.parse.markdown import CHECKBOX, Document, Section, one_line
 from taskplane.tasks.parse.steps import step_heading
 from taskplane.tasks.status_file.step_sections import (
-    RECORDS_TOPIC,
-    Entry,
-    Record,
-    Records,
-    by_number,
+    LOG_TOPIC,
+    PieceRecord,
+    PieceRecords,
+    StepSection,
     field_pattern,
+    heading_name,
+    pieces_by_number,
     read_records,
-    shown_name,
 )
 from taskplane.tasks.task import Step, Task
 from taskplane.util.roots import SOLE_REPOSITORY
@@ -28,20 +28,22 @@ LOG_COLUMNS = ("Timestamp", "Action", "Outcome")
 REVIEW_COLUMNS = ("#", "Type", "Step", "Verdict", "File")
 DISCOVERY_COLUMNS = ("Discovery", "Disposition", "Location")
 
-_BOX = re.compile(BOX)
+_CHECKBOX = re.compile(CHECKBOX)
 
 
 @dataclass(frozen=True)
 class Progress:
+    """How many checkboxes are ticked, and which steps are unfinished."""
+
     ticked: int
     total: int
     unfinished: tuple[Step, ...]  # In the task's order.
 
 
 def prepare_status(text: str | None, task: Task, today: str) -> str:
-    """The file with a section for every step, and a box in each piece that is not finished."""
+    """Give every step a section and every unfinished piece a checkbox. Empty text starts a new file."""
     document = Document(text if text and text.strip() else _blank_status(task, today))
-    return _with_room_for(task.steps, document, task.steps, task.repo)
+    return _add_missing_steps(task.steps, document, task.steps, task.repo)
 
 
 def read_progress(text: str, steps: Sequence[Step]) -> Progress:
@@ -49,67 +51,71 @@ def read_progress(text: str, steps: Sequence[Step]) -> Progress:
     finished = {key for key, record in records.items() if record.finished}
     return Progress(
         ticked=sum(len(record.ticked) for record in records.values()),
-        total=sum(record.boxes for record in records.values()),
+        total=sum(record.box_count for record in records.values()),
         unfinished=tuple(step for step in steps if step.key not in finished),
     )
 
 
 def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
-    """The file with `step` finished, even if it had no box or no section."""
-    document = Document(_with_room_for([step], Document(text), steps, SOLE_REPOSITORY))
+    """Tick every checkbox of `step`, first adding its section or a checkbox if either is missing."""
+    document = Document(_add_missing_steps([step], Document(text), steps, SOLE_REPOSITORY))
     lines, record = document.text.split("\n"), read_records(document, steps).get(step.key)
-    for line in record.open_boxes if record else ():
-        lines[line - 1] = re.sub(r"\[.\]", "[x]", lines[line - 1], count=1)
+    if record:
+        for line in record.unticked:
+            lines[line - 1] = re.sub(r"\[.\]", "[x]", lines[line - 1], count=1)
     return "\n".join(lines)
 
 
 def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> str:
-    """The file with no box of the `reopened` steps ticked."""
+    """Untick every checkbox of the `reopened` steps."""
     document = Document(text)
     lines, records = document.text.split("\n"), read_records(document, steps)
     undone = [records[step.key] for step in reopened if step.key in records]
     for record in undone:
         for line in record.ticked:
             lines[line - 1] = re.sub(r"\[.\]", "[ ]", lines[line - 1], count=1)
-        begun = any(other.ticked for other in record.entry.records if other not in undone)
-        _set_status(lines, record.entry, IN_PROGRESS if begun else NOT_STARTED)
+        begun = any(other.ticked for other in record.section.records if other not in undone)
+        _set_status(lines, record.section, IN_PROGRESS if begun else NOT_STARTED)
     return "\n".join(lines)
 
 
 def with_boxes_of(before: str, text: str, kept: Sequence[Step], steps: Sequence[Step]) -> str:
-    """Boxes may be reworded or split. Where a step has fewer, the unticked ones that are gone come back."""
+    """Restore the unticked checkboxes of the `kept` steps that were in `before` and have been deleted.
+
+    Checkboxes may be reworded or split, so only a step that now has fewer of them is restored.
+    """
     old, new = Document(before), Document(text)
     old_lines, lines = old.text.split("\n"), new.text.split("\n")
     old_records, records = read_records(old, steps), read_records(new, steps)
     lost = {}
     for step in kept:
         earlier, record = old_records.get(step.key), records.get(step.key)
-        if earlier and record and record.boxes < earlier.boxes:
-            present = {_BOX.sub("", lines[line - 1]) for line in record.ticked + record.open_boxes}
-            gone = (old_lines[line - 1] for line in earlier.open_boxes)
-            if rows := [row for row in gone if _BOX.sub("", row) not in present]:
+        if earlier and record and record.box_count < earlier.box_count:
+            present = {_CHECKBOX.sub("", lines[line - 1]) for line in record.ticked + record.unticked}
+            gone = (old_lines[line - 1] for line in earlier.unticked)
+            if rows := [row for row in gone if _CHECKBOX.sub("", row) not in present]:
                 lost[record] = rows
-    return _inserted(lines, _placed(lines, lost)) if lost else text
+    return _insert_lines(lines, _place_rows(lines, lost)) if lost else text
 
 
 def mark_steps(text: str, steps: Sequence[Step]) -> str:
-    """Make the Status line of each finished step say so, and that of a step with a piece to go not."""
+    """Mark each finished step as complete, and unmark a step that still has an unfinished piece."""
     document = Document(text)
     lines = document.text.split("\n")
     additions = {}
-    for entry in {record.entry for record in read_records(document, steps).values()}:
-        finished = all(record.finished for record in entry.records)
-        if finished and not entry.status_line:
-            additions[entry.heading] = [f"**Status:** {COMPLETE}"]
-        elif finished and not entry.says_complete:
-            _set_status(lines, entry, COMPLETE)
-        elif not finished and entry.says_complete and len(entry.records) > 1:
-            _set_status(lines, entry, IN_PROGRESS)
-    return _inserted(lines, additions)
+    for section in {record.section for record in read_records(document, steps).values()}:
+        finished = all(record.finished for record in section.records)
+        if finished and not section.status_line:
+            additions[section.heading] = [f"**Status:** {COMPLETE}"]
+        elif finished and not section.says_complete:
+            _set_status(lines, section, COMPLETE)
+        elif not finished and section.says_complete and len(section.records) > 1:
+            _set_status(lines, section, IN_PROGRESS)
+    return _insert_lines(lines, additions)
 
 
 def set_field(text: str, name: str, value: str) -> str:
-    """Set one of the `**Name:** value` lines above the steps, adding it if need be."""
+    """Set one of the `**Name:** value` lines above the steps, adding the line if it is missing."""
     document = Document(text)
     lines, prose = document.text.split("\n"), document.prose.split("\n")
     value = one_line(printable(value))
@@ -117,16 +123,15 @@ def set_field(text: str, name: str, value: str) -> str:
     wanted, any_field = field_pattern(re.escape(name)), field_pattern(r"\w[\w ]*")
     for line in range(1, end):
         if wanted.match(prose[line]):
-            lines[line - 1] = _with_value(lines[line - 1], name, value)
+            lines[line - 1] = _replace_value(lines[line - 1], name, value)
             return "\n".join(lines)
     row = f"**{name}:** {value}"
-    if fields := [
-        line for line in range(1, end) if prose[line].startswith("**") and any_field.match(prose[line])
-    ]:
-        return _inserted(lines, {fields[-1]: [row]})
+    fields = [line for line in range(1, end) if prose[line].startswith("**") and any_field.match(prose[line])]
+    if fields:
+        return _insert_lines(lines, {fields[-1]: [row]})
     title = next((part.line for part in document.sections[1:2] if part.level == 1 and part.line < end), None)
     top = document.front_matter.count("\n") + 2 if document.front_matter else 0
-    return _inserted(lines, {title: ["", row]} if title else {top: [row, ""]})
+    return _insert_lines(lines, {title: ["", row]} if title else {top: [row, ""]})
 
 
 def log_action(text: str, time: str, action: str, outcome: str) -> str:
@@ -134,115 +139,119 @@ def log_action(text: str, time: str, action: str, outcome: str) -> str:
 
 
 def add_row(text: str, section: str, columns: Sequence[str], values: Sequence[str]) -> str:
-    """Add a row to the table under a heading, adding the heading and the table if need be."""
+    """Add a row to the table under a heading, adding the heading and the table if they are missing."""
     document = Document(text)
     lines = document.text.split("\n")
     found = next((part for part in document.sections if part.topic == section.lower()), None)
     if not found:
-        table = ["", f"## {section}", "", *_table(columns), _row(values)]
-        return _inserted(lines, {_last_filled(lines, len(lines)): table})
+        table = ["", f"## {section}", "", *_table_header(columns), _table_row(values)]
+        return _insert_lines(lines, {_last_nonblank_line(lines, len(lines)): table})
     rows = [
         line for line, row in enumerate(found.body.split("\n"), found.line) if row.lstrip().startswith("|")
     ]
     if rows:
-        return _inserted(lines, {rows[-1]: [_row(values)]})
-    return _inserted(lines, {found.line: ["", *_table(columns), _row(values)]})
+        return _insert_lines(lines, {rows[-1]: [_table_row(values)]})
+    return _insert_lines(lines, {found.line: ["", *_table_header(columns), _table_row(values)]})
 
 
 def _ends_header(section: Section) -> bool:
     return step_heading(section.title) is not None or (
-        section.level > 1 and bool(RECORDS_TOPIC.match(section.topic))
+        section.level > 1 and bool(LOG_TOPIC.match(section.topic))
     )
 
 
-def _with_room_for(wanted: Sequence[Step], document: Document, steps: Sequence[Step], main_repo: str) -> str:
-    """The file with a section for each of `wanted`, and a box in each that is not finished."""
+def _add_missing_steps(
+    wanted: Sequence[Step], document: Document, steps: Sequence[Step], main_repo: str
+) -> str:
+    """Give each of the `wanted` steps a section, and each unfinished one a checkbox."""
     records, lines = read_records(document, steps), document.text.split("\n")
     found = (records[step.key] for step in wanted if step.key in records)
-    bare = {record: ["", *_boxes(record.step)] for record in found if not (record.boxes or record.finished)}
-    additions = _placed(lines, bare)
-    after, pieces = _last_filled(lines, _end_of_steps(document, records)), by_number(steps)
-    for number in by_number(step for step in wanted if step.key not in records):
-        additions.setdefault(after, []).extend(["", *_section(pieces[number], main_repo)])
-    return _inserted(lines, additions)
+    boxless = {
+        record: ["", *_checkbox_rows(record.step)]
+        for record in found
+        if not (record.box_count or record.finished)
+    }
+    additions = _place_rows(lines, boxless)
+    after, pieces = _last_nonblank_line(lines, _end_of_steps(document, records)), pieces_by_number(steps)
+    for number in pieces_by_number(step for step in wanted if step.key not in records):
+        additions.setdefault(after, []).extend(["", *_section_rows(pieces[number], main_repo)])
+    return _insert_lines(lines, additions)
 
 
-def _placed(lines: Sequence[str], boxes: Mapping[Record, list[str]]) -> dict[int, list[str]]:
-    """Each record's new rows, by the line that they must follow to be read as its own."""
+def _place_rows(lines: Sequence[str], boxes: Mapping[PieceRecord, list[str]]) -> dict[int, list[str]]:
+    """Map line numbers to the new rows that must follow them to be read as part of the right piece."""
     additions: dict[int, list[str]] = {}
-    homeless = []
+    unmarked = []
     for record, rows in boxes.items():
-        entry = record.entry
-        top = record.marker if len(entry.records) > 1 else entry.status_line or entry.heading
-        if line := max(record.ticked + record.open_boxes, default=top):
+        section = record.section
+        top = record.marker if len(section.records) > 1 else section.status_line or section.heading
+        if line := max(record.ticked + record.unticked, default=top):
             additions.setdefault(line, []).extend(rows)
         else:
-            homeless.append(record)
-    for record in homeless:  # Last, as a new marker would claim the rows after it.
-        marked = ["", _marker(record.step, record.entry.level), *boxes[record]]
-        additions.setdefault(_last_filled(lines, record.entry.end), []).extend(marked)
+            unmarked.append(record)
+    for record in unmarked:  # These go last, because a new marker would claim the rows after it.
+        marked = ["", _segment_marker(record.step, record.section.level), *boxes[record]]
+        additions.setdefault(_last_nonblank_line(lines, record.section.end), []).extend(marked)
     return additions
 
 
-def _set_status(lines: list[str], entry: Entry, status: str) -> None:
-    if entry.status_line:
-        lines[entry.status_line - 1] = _with_value(lines[entry.status_line - 1], "Status", status)
+def _set_status(lines: list[str], section: StepSection, status: str) -> None:
+    if section.status_line:
+        lines[section.status_line - 1] = _replace_value(lines[section.status_line - 1], "Status", status)
 
 
-def _end_of_steps(document: Document, records: Records) -> int:
+def _end_of_steps(document: Document, records: PieceRecords) -> int:
     if records:
-        return max(record.entry.end for record in records.values())
-    later = (
-        part.line - 1 for part in document.sections if part.level > 1 and RECORDS_TOPIC.match(part.topic)
-    )
+        return max(record.section.end for record in records.values())
+    later = (part.line - 1 for part in document.sections if part.level > 1 and LOG_TOPIC.match(part.topic))
     return next(later, document.sections[-1].last_line)
 
 
-def _last_filled(lines: Sequence[str], line: int) -> int:
+def _last_nonblank_line(lines: Sequence[str], line: int) -> int:
     while line and not lines[line - 1].strip():
         line -= 1
     return line
 
 
-def _inserted(lines: Sequence[str], additions: dict[int, list[str]]) -> str:
-    """The text with new lines after each given line number."""
+def _insert_lines(lines: Sequence[str], additions: dict[int, list[str]]) -> str:
+    """Join the lines, inserting each list of `additions` after its line number."""
     merged = list(additions.get(0, ()))
     for number, line in enumerate(lines, 1):
         merged += (line, *additions.get(number, ()))
     return "\n".join(merged) + ("\n" if len(lines) in additions else "")
 
 
-def _with_value(line: str, name: str, value: str) -> str:
+def _replace_value(line: str, name: str, value: str) -> str:
     match = field_pattern(re.escape(name)).match(line)
     label = match[1] if match and match[1].count("**") % 2 == 0 else f"**{name}:**"
     return f"{label} {value}"
 
 
-def _boxes(step: Step) -> list[str]:
+def _checkbox_rows(step: Step) -> list[str]:
     return [f"- [ ] {one_line(item)}" for item in step.items or (step.name,)]
 
 
-def _marker(step: Step, step_level: int = 3) -> str:
+def _segment_marker(step: Step, step_level: int = 3) -> str:
     # A heading that is not below the step's would end the step.
     return f"#### Segment: {step.repo}" if step_level < 4 else f"**Segment: {step.repo}**"
 
 
-def _section(pieces: Sequence[Step], main_repo: str) -> list[str]:
-    rows = [f"### Step {pieces[0].number}: {shown_name(pieces[0])}", f"**Status:** {NOT_STARTED}"]
+def _section_rows(pieces: Sequence[Step], main_repo: str) -> list[str]:
+    rows = [f"### Step {pieces[0].number}: {heading_name(pieces[0])}", f"**Status:** {NOT_STARTED}"]
     for piece in pieces:
         if len(pieces) > 1 or piece.repo != main_repo:
-            rows += ["", _marker(piece)]
-        rows += ["", *_boxes(piece)]
+            rows += ["", _segment_marker(piece)]
+        rows += ["", *_checkbox_rows(piece)]
     return rows
 
 
-def _row(values: Sequence[str]) -> str:
+def _table_row(values: Sequence[str]) -> str:
     escaped = (one_line(printable(value)).replace("\\", "\\\\").replace("|", "\\|") for value in values)
     return f"| {' | '.join(escaped)} |"
 
 
-def _table(columns: Sequence[str]) -> list[str]:
-    return [_row(columns), "|" + "---|" * len(columns)]
+def _table_header(columns: Sequence[str]) -> list[str]:
+    return [_table_row(columns), "|" + "---|" * len(columns)]
 
 
 def _blank_status(task: Task, today: str) -> str:
@@ -258,9 +267,9 @@ def _blank_status(task: Task, today: str) -> str:
     blocks = [
         [f"# {task.id}: {one_line(task.title)} — Status"],
         [f"**{name}:** {value}" for name, value in fields.items()],
-        ["## Reviews", "", *_table(REVIEW_COLUMNS)],
-        ["## Discoveries", "", *_table(DISCOVERY_COLUMNS)],
-        [f"## {LOG_SECTION}", "", *_table(LOG_COLUMNS)],
+        ["## Reviews", "", *_table_header(REVIEW_COLUMNS)],
+        ["## Discoveries", "", *_table_header(DISCOVERY_COLUMNS)],
+        [f"## {LOG_SECTION}", "", *_table_header(LOG_COLUMNS)],
         ["## Blockers"],
         ["## Notes"],
     ]

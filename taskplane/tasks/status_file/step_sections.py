@@ -1,25 +1,26 @@
-"""Which lines of STATUS.md are about which step. Lines count from 1."""
+"""Finding the lines of STATUS.md that belong to each step. Line numbers start at 1."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from taskplane.tasks.parse.markdown import BOX, Document, Section, one_line, plain
+from taskplane.tasks.parse.markdown import CHECKBOX, Document, Section, one_line, plain
 from taskplane.tasks.parse.repo_names import segment_markers
 from taskplane.tasks.parse.steps import StepHeading, box_text, step_heading
-from taskplane.tasks.task import Step
+from taskplane.tasks.task import Step, StepKey
 
-RECORDS_TOPIC = re.compile(
+LOG_TOPIC = re.compile(
     r"(?:notes|discoveries|blockers|reviews|execution log|(?:completion|acceptance) criteria)"
     r"(?:$| ?[/&(:]| and )"
 )
-_BOX = re.compile(BOX)
+_CHECKBOX = re.compile(CHECKBOX)
 _SAYS_COMPLETE = re.compile(r"\W*(?:step \w+\W+)?(?:completed?|done|finished)\b(?! ?\?)|\W*✅\W*$", re.I)
-_NOT_QUITE = re.compile(r"\b(?:not|except|partial\w*|pending|in progress|remaining)\b|[❌⬜🟨🟡]", re.I)
+_SAYS_INCOMPLETE = re.compile(r"\b(?:not|except|partial\w*|pending|in progress|remaining)\b|[❌⬜🟨🟡]", re.I)
 
 
 def field_pattern(name: str) -> re.Pattern[str]:
+    """Return a pattern for a `**Name:** value` line. Its groups are the label and the value."""
     return re.compile(rf"([^\w\n|]*_*{name}(?:[*_]*:|:)[*_]*)[ \t]*(.*)", re.I)
 
 
@@ -27,156 +28,157 @@ _STATUS = field_pattern("Status")
 
 
 @dataclass(eq=False)
-class Entry:
-    """The section of a step, which its pieces share."""
+class StepSection:
+    """The section of one step. The step's pieces (one per repository) share it."""
 
     heading: int
     level: int
     end: int
     status_line: int | None = None
     status: str = ""
-    records: list["Record"] = field(default_factory=list)
+    records: list["PieceRecord"] = field(default_factory=list)
 
     @property
     def says_complete(self) -> bool:
-        return _SAYS_COMPLETE.match(self.status) is not None and not _NOT_QUITE.search(self.status)
+        return _SAYS_COMPLETE.match(self.status) is not None and not _SAYS_INCOMPLETE.search(self.status)
 
 
 @dataclass(eq=False)
-class Record:
-    """What the file says about one piece of a step."""
+class PieceRecord:
+    """The checkboxes of one piece of a step. `marker`, `ticked` and `unticked` hold line numbers."""
 
     step: Step
-    entry: Entry
+    section: StepSection
     marker: int | None = None
     ticked: list[int] = field(default_factory=list)
-    open_boxes: list[int] = field(default_factory=list)
+    unticked: list[int] = field(default_factory=list)
 
     @property
-    def boxes(self) -> int:
-        return len(self.ticked) + len(self.open_boxes)
+    def box_count(self) -> int:
+        return len(self.ticked) + len(self.unticked)
 
     @property
     def finished(self) -> bool:
-        if self.boxes:
-            return not self.open_boxes
-        # Beside another piece's boxes, the Status line may speak for that piece alone.
-        return self.entry.says_complete and not any(record.boxes for record in self.entry.records)
+        if self.box_count:
+            return not self.unticked
+        # If another piece has checkboxes, the Status line may describe only that piece.
+        return self.section.says_complete and not any(record.box_count for record in self.section.records)
 
 
-Records = dict[tuple[int, str], Record]  # By `Step.key`. A step has one for each piece, or none.
+PieceRecords = dict[StepKey, PieceRecord]  # Keyed by `Step.key`.
 
 
-def read_records(document: Document, steps: Sequence[Step]) -> Records:
-    pieces = by_number(steps)
-    markers = dict[int, str]()
+def read_records(document: Document, steps: Sequence[Step]) -> PieceRecords:
+    """Return a record for every piece of each step that has a section in the file."""
+    pieces = pieces_by_number(steps)
+    markers: dict[int, str] = {}
     if len(pieces) < len(steps):
         markers = {marker.line: marker.id for marker in segment_markers(document)}
-    readers: dict[int, _EntryReader] = {}
-    for step, section in _step_sections(document, [each[0] for each in pieces.values()]):
+    readers: dict[int, _SectionReader] = {}
+    for step, block in _step_sections(document, [group[0] for group in pieces.values()]):
         if step.number not in readers:
-            readers[step.number] = _EntryReader(section, pieces[step.number], markers)
-        readers[step.number].read(section)
-    return {record.step.key: record for reader in readers.values() for record in reader.entry.records}
+            readers[step.number] = _SectionReader(block, pieces[step.number], markers)
+        readers[step.number].read(block)
+    return {record.step.key: record for reader in readers.values() for record in reader.section.records}
 
 
-def by_number(steps: Iterable[Step]) -> dict[int, list[Step]]:
+def pieces_by_number(steps: Iterable[Step]) -> dict[int, list[Step]]:
     pieces: dict[int, list[Step]] = {}
     for step in steps:
         pieces.setdefault(step.number, []).append(step)
     return pieces
 
 
-def shown_name(step: Step) -> str:
+def heading_name(step: Step) -> str:
+    """Return the step's name as its heading in STATUS.md shows it."""
     return one_line(f"{step.name} (step {step.label} in PROMPT.md)" if step.label else step.name)
 
 
-class _EntryReader:
-    """Deals the boxes of a step out to its pieces."""
+class _SectionReader:
+    """Reads a step's section, and assigns each checkbox to one of the step's pieces."""
 
-    def __init__(self, section: Section, pieces: Sequence[Step], markers: dict[int, str]) -> None:
-        self.entry = Entry(section.line, section.level, section.last_line)
-        self.entry.records += [Record(piece, self.entry) for piece in pieces]
+    def __init__(self, block: Section, pieces: Sequence[Step], markers: dict[int, str]) -> None:
+        self.section = StepSection(block.line, block.level, block.last_line)
+        self.section.records += [PieceRecord(piece, self.section) for piece in pieces]
         self.markers = markers
-        self.marked: Record | None = None
-        self.last = self.entry.records[0]
-        self.unseen = {
-            record: Counter(map(_wording, record.step.items or (record.step.name,)))
-            for record in (self.entry.records if len(pieces) > 1 else ())
+        self.marked: PieceRecord | None = None
+        self.last = self.section.records[0]
+        self.unmatched = {
+            record: Counter(map(_normalize_item, record.step.items or (record.step.name,)))
+            for record in self.section.records
         }
 
-    def read(self, section: Section) -> None:
-        entry = self.entry
-        entry.end = section.last_line
-        if section.level <= entry.level:  # The step has a second heading.
+    def read(self, block: Section) -> None:
+        section = self.section
+        section.end = block.last_line
+        if block.level <= section.level:  # The step has a second heading.
             self.marked = None
-        offset = -1  # That of the newline before the row.
-        for line, row in enumerate(section.body.split("\n"), section.line):
+        offset = -1  # The offset of the newline before the row.
+        for line, row in enumerate(block.body.split("\n"), block.line):
             if line in self.markers:
-                self._mark(line)
-            elif box := _BOX.match(row):
-                self.last = self.marked or self._owner(section.body, offset)
-                (self.last.ticked if box[1] in "xX" else self.last.open_boxes).append(line)
-            elif section.line == entry.heading and not entry.status_line and (status := _STATUS.match(row)):
-                entry.status_line, entry.status = line, status[2]
+                self._read_marker(line)
+            elif box := _CHECKBOX.match(row):
+                self.last = self.marked or self._find_owner(block.body, offset)
+                (self.last.ticked if box[1] in "xX" else self.last.unticked).append(line)
+            elif block.line == section.heading and not section.status_line and (status := _STATUS.match(row)):
+                section.status_line, section.status = line, status[2]
             offset += len(row) + 1
 
-    def _mark(self, line: int) -> None:
-        self.marked = next(
-            (each for each in self.entry.records if each.step.repo == self.markers[line]), None
-        )
+    def _read_marker(self, line: int) -> None:
+        repo = self.markers[line]
+        self.marked = next((record for record in self.section.records if record.step.repo == repo), None)
         if self.marked:
             self.marked.marker = line
 
-    def _owner(self, body: str, offset: int) -> Record:
-        """The piece that has an item of the box's text. Pieces that share an item get a box each."""
-        if not self.unseen:
+    def _find_owner(self, body: str, offset: int) -> PieceRecord:
+        """Return the piece whose item matches the checkbox. Pieces that share an item get one box each."""
+        if len(self.section.records) == 1:
             return self.last
-        text = _wording(box_text(body, offset))
-        having = [record for record in (self.last, *self.unseen) if text in self.unseen[record]]
-        if not having:
+        text = _normalize_item(box_text(body, offset))
+        candidates = [record for record in (self.last, *self.unmatched) if text in self.unmatched[record]]
+        if not candidates:
             return self.last
-        owner = next((record for record in having if self.unseen[record][text] > 0), having[0])
-        self.unseen[owner][text] -= 1
+        owner = next((record for record in candidates if self.unmatched[record][text] > 0), candidates[0])
+        self.unmatched[owner][text] -= 1
         return owner
 
 
-def _wording(item: str) -> str:
+def _normalize_item(item: str) -> str:
     return one_line(plain(item)).lower().rstrip(".")
 
 
 def _step_sections(document: Document, steps: Sequence[Step]) -> Iterator[tuple[Step, Section]]:
+    """Yield each Markdown section that belongs to a step, together with the step."""
     by_label: dict[str, list[Step]] = {}
-    for each in steps:
-        for label in {str(each.number), each.label or str(each.number)}:
-            by_label.setdefault(label, []).append(each)
+    for known in steps:
+        for label in {str(known.number), known.label or str(known.number)}:
+            by_label.setdefault(label, []).append(known)
     seen: set[int] = set()
     step, step_level = None, 0
-    records_level = 0  # That of the enclosing Notes, Reviews or the like.
-    for section in document.sections[1:]:
-        if section.level <= step_level:
+    log_level = 0  # The heading level of the enclosing log section, such as Notes or Reviews.
+    for block in document.sections[1:]:
+        if block.level <= step_level:
             step = None
-        if section.level <= records_level:
-            records_level = 0
-        if heading := step_heading(section.title):
-            named = _step_named(
-                heading, by_label.get(heading.label, []), seen, in_records=bool(records_level)
-            )
+        if block.level <= log_level:
+            log_level = 0
+        if heading := step_heading(block.title):
+            named = _match_step(heading, by_label.get(heading.label, []), seen, in_log=bool(log_level))
             if named:
-                step, step_level = named, section.level
+                step, step_level = named, block.level
                 seen.add(named.number)
-        elif section.level > 1 and not records_level and RECORDS_TOPIC.match(section.topic):
-            records_level = section.level
-        if step and records_level <= step_level:
-            yield step, section
+        elif block.level > 1 and not log_level and LOG_TOPIC.match(block.topic):
+            log_level = block.level
+        if step and log_level <= step_level:
+            yield step, block
 
 
-def _step_named(
-    heading: StepHeading, steps: Sequence[Step], seen: set[int], *, in_records: bool
-) -> Step | None:
-    """The step that a heading opens. Under Notes, or as "Step 1 findings", it needs the step's name too."""
+def _match_step(heading: StepHeading, steps: Sequence[Step], seen: set[int], *, in_log: bool) -> Step | None:
+    """Return the step that a heading opens.
+
+    A heading under Notes, or one like "Step 1 findings", must also have the step's name.
+    """
     same_name = [
-        step for step in steps if heading.name.lower() in (step.name.lower(), shown_name(step).lower())
+        step for step in steps if heading.name.lower() in (step.name.lower(), heading_name(step).lower())
     ]
-    candidates = same_name or (steps if heading.punctuated and not in_records else [])
+    candidates = same_name or (steps if heading.punctuated and not in_log else [])
     return min(candidates, key=lambda step: step.number in seen, default=None)
