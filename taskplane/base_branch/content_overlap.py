@@ -1,127 +1,129 @@
-"""How much of an orch branch another commit has, by content: a squash or a rebase leaves no ancestry."""
+"""Comparing an orch branch with another commit by content, since a squash or a rebase leaves no ancestry."""
 
 import os
 import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import filterfalse
 
 from taskplane.git.edits import Contents, Edit, Version, edits_between, edits_in
 from taskplane.git.repository import Repository
 from taskplane.tasks.backlog.committed import done_folders, is_staging, staged_edits, unarchived
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 
-_OF_THE_QUEUE = re.compile(r"^Taskplane-(Task|Rejected|Sync): ", re.MULTILINE)
+_QUEUE_TRAILER = re.compile(r"^Taskplane-(Task|Rejected|Sync): ", re.MULTILINE)
 
 
 def has_work(repository: Repository, base: str, tip: str) -> bool:
-    """Whether all that `tip` brings has reached `base`, whatever became of it there. In doubt, no."""
+    """Whether all the work of `tip` has reached `base`, even if it has changed since. In doubt, False."""
     fork = repository.fork(base, tip)
-    return fork is not None and (fork == tip or Overlap(repository, base, tip, fork).is_whole())
+    return fork is not None and (fork == tip or Overlap(repository, base, tip, fork).is_complete())
 
 
 class Overlap:
     def __init__(self, repository: Repository, base: str, tip: str, fork: str) -> None:
         self._repository, self._base, self._tip, self._fork = repository, base, tip, fork
         self._holds = Contents(repository).holds
-        self._brought = edits_between(repository, fork, tip)
-        self._current = edits_between(repository, fork, base)
+        self._branch_edits = edits_between(repository, fork, tip)
+        self._base_edits = edits_between(repository, fork, base)
 
-    def is_whole(self) -> bool:
-        work = [path for path in self._brought if not self._is_only_carried(path)]
-        if work and {*work}.isdisjoint([*self._current, *map(unarchived, self._current)]):
-            return False  # It never came, or all of it was reverted.
-        if not all(path in self._versions for path in work) or self._is_reopened():
+    def is_complete(self) -> bool:
+        work = [path for path in self._branch_edits if not self._is_untouched_task_file(path)]
+        if work and {*work}.isdisjoint([*self._base_edits, *map(unarchived, self._base_edits)]):
+            return False  # The work never reached the base, or all of it was reverted there.
+        if not all(path in self._base_versions for path in work) or self._is_reopened():
             return False
-        line = edits_in(self._repository, f"{self._fork}..{self._tip}", "--first-parent")
-        return all(self._has_change(self._brought[path], line.get(path, [])) for path in work) and not any(
-            self._lacks_undoing(edits) for path, edits in line.items() if path not in self._brought
-        )
+        history = edits_in(self._repository, f"{self._fork}..{self._tip}", "--first-parent")
+        if not all(self._has_change(self._branch_edits[path], history.get(path, [])) for path in work):
+            return False
+        undone = (edits for path, edits in history.items() if path not in self._branch_edits)
+        return not any(map(self._keeps_undone_change, undone))
 
     def last_shared(self, path: str) -> Edit | None:
-        """The branch's latest edit of a file up to which the base has had it."""
-        edits, versions = self._history.get(path, []), self._versions.get(path, [])
-        for edit in reversed(edits) if path in self._brought else ():
-            start = self._brought[path].before
-            if edit.after != start and any(self._holds(each, start, edit.after) for each in versions):
+        """Return the branch's latest edit of a file that the base has had too, with the earlier edits."""
+        if path not in self._branch_edits:
+            return None
+        start, versions = self._branch_edits[path].before, self._base_versions.get(path, [])
+        for edit in reversed(self._branch_history.get(path, [])):
+            if edit.after != start and any(self._holds(version, start, edit.after) for version in versions):
                 return edit
         return None
 
     def archived(self) -> set[str]:
-        """The branch's files that the base has in an archive instead."""
-        moved = (path for path, edit in self._current.items() if edit.after.exists)
-        return {unarchived(path) for path in moved if unarchived(path) != path} & self._brought.keys()
+        """Return the branch's files that the base has moved to an archive."""
+        moved = (path for path, edit in self._base_edits.items() if edit.after.exists)
+        return {unarchived(path) for path in moved if unarchived(path) != path} & self._branch_edits.keys()
 
     @cached_property
-    def _history(self) -> dict[str, list[Edit]]:
+    def _branch_history(self) -> dict[str, list[Edit]]:
         return edits_in(self._repository, f"{self._fork}..{self._tip}")
 
     @cached_property
-    def _given(self) -> dict[str, list[Edit]]:
+    def _staged_edits(self) -> dict[str, list[Edit]]:
         return staged_edits(self._repository, f"{self._fork}..{self._tip}")
 
     @cached_property
-    def _versions(self) -> dict[str, list[Version]]:
-        """Those that each file has had in the base since the fork, oldest first."""
+    def _base_versions(self) -> dict[str, list[Version]]:
+        """The versions that each file has had in the base since the fork, oldest first."""
         found: dict[str, list[Version]] = {}
         for path, edits in edits_in(self._repository, f"{self._fork}..{self._base}").items():
             for name in {path, unarchived(path)}:
                 found.setdefault(name, []).extend(edit.after for edit in edits)
         return found
 
-    def _is_only_carried(self, path: str) -> bool:
-        """A task file that no task changed, and that the operator still has."""
-        version = self._brought[path].after
-        is_given = any(edit.after == version for edit in self._given.get(path, ()))
-        return is_given and os.path.lexists(self._repository.root / path) == version.exists
+    def _is_untouched_task_file(self, path: str) -> bool:
+        """Whether this is a staged task file that no task changed, and that the operator still has."""
+        version = self._branch_edits[path].after
+        is_staged = any(edit.after == version for edit in self._staged_edits.get(path, ()))
+        return is_staged and os.path.lexists(self._repository.root / path) == version.exists
 
     def _is_reopened(self) -> bool:
         """Whether a task that the branch finished is pending in the base, as after a revert."""
-        marks = (posixpath.split(path) for path, edit in self._brought.items() if edit.after.exists)
-        folders = {folder for folder, name in marks if name == DONE_FILE}
+        added = (posixpath.split(path) for path, edit in self._branch_edits.items() if edit.after.exists)
+        folders = {folder for folder, name in added if name == DONE_FILE}
         files = self._repository.blobs(self._base)
         lacking = folders - done_folders(self._repository, self._base)
         return any(f"{folder}/{PROMPT_FILE}" in files for folder in lacking)
 
     def _has_change(self, change: Edit, edits: Sequence[Edit]) -> bool:
-        versions = self._versions[change.path]
+        versions = self._base_versions[change.path]
         if change.after in versions:
             return True
         # Seen from the fork alone, a commit that takes a part of the work back would be invisible.
-        starts, anywhere = {change.before, *(edit.before for edit in edits)}, all(map(_is_routine, edits))
-        return any(
-            all(self._holds(version, start, change.after, anywhere=anywhere) for start in starts)
-            for version in versions
-        ) or self._came_in_pieces(edits, [change.before, *versions])
+        starts = {change.before, *(edit.before for edit in edits)}
+        anywhere = all(map(_is_by_taskplane, edits))
+        for version in versions:
+            if all(self._holds(version, start, change.after, anywhere=anywhere) for start in starts):
+                return True
+        return self._has_each_edit(edits, [change.before, *versions])
 
-    def _came_in_pieces(self, edits: Sequence[Edit], versions: Sequence[Version]) -> bool:
-        """Tasks may come in any order. The operator's commit must follow what it amends."""
+    def _has_each_edit(self, edits: Sequence[Edit], versions: Sequence[Version]) -> bool:
+        """Whether some version has each edit. Only the operator's edits must come in their order."""
         reached = 0
-        for edit in (each for each in edits if not is_staging(each)):
-            is_routine = _is_routine(edit)
-            places = (
-                place
-                for place in range(0 if is_routine else reached, len(versions))
-                if self._holds(versions[place], edit.before, edit.after, anywhere=is_routine)
-            )
-            if (place := next(places, None)) is None:
+        for edit in filterfalse(is_staging, edits):
+            anywhere = _is_by_taskplane(edit)
+            for index in range(0 if anywhere else reached, len(versions)):
+                if self._holds(versions[index], edit.before, edit.after, anywhere=anywhere):
+                    reached = max(reached, index)
+                    break
+            else:
                 return False
-            reached = max(reached, place)
         return bool(edits)
 
-    def _lacks_undoing(self, edits: Sequence[Edit]) -> bool:
+    def _keeps_undone_change(self, edits: Sequence[Edit]) -> bool:
         """Whether the base has kept a change that the branch made, and then took back."""
         path = edits[0].path
         # A rejected task may have been done again, to the letter. Only its `.DONE` tells the two apart.
-        if all(map(_is_routine, edits)) and posixpath.basename(path) != DONE_FILE:
+        if all(map(_is_by_taskplane, edits)) and posixpath.basename(path) != DONE_FILE:
             return False
-        if not (now := self._current.get(path)):
+        if not (now := self._base_edits.get(path)):
             return False
         return any(
             edit.after != now.before and self._holds(now.after, now.before, edit.after) for edit in edits
         )
 
 
-def _is_routine(edit: Edit) -> bool:
-    """As against a commit of the operator's, for which only an exact match will do."""
-    return is_staging(edit) or bool(_OF_THE_QUEUE.search(edit.message))
+def _is_by_taskplane(edit: Edit) -> bool:
+    """Whether Taskplane made the edit. Only an exact match counts for an edit of the operator's."""
+    return is_staging(edit) or bool(_QUEUE_TRAILER.search(edit.message))

@@ -1,4 +1,4 @@
-"""What integrating an orch branch would give, and what of the operator's is in its way."""
+"""Computing the merge of an orch branch without a checkout, and finding the local changes in its way."""
 
 from collections.abc import Container, Sequence
 from pathlib import PurePosixPath
@@ -19,9 +19,10 @@ def combine(repository: Repository, head: str, tip: str, config: Config) -> Merg
 
 
 def with_staged(repository: Repository, head: str, tip: str, *, sign: bool) -> str:
-    """`head` as a descendant of the task files staged below `tip`. The operator may have committed them too.
+    """Return `head` as a descendant of the commits that staged task files below `tip`.
 
-    Otherwise both sides would seem to have added those files, and every change to one would conflict.
+    The operator may have committed the same files. Both sides would then seem to have added them, and every
+    change to one would conflict.
     """
     for staged in staging_commits(repository, f"{head}..{tip}"):
         merged = _merge(repository, head, staged, (), {*repository.changed_paths(f"{staged}^", staged)})
@@ -34,15 +35,15 @@ def with_staged(repository: Repository, head: str, tip: str, *, sign: bool) -> s
 def _merge(
     repository: Repository, ours: str, theirs: str, union_files: Sequence[str], keep_ours: Container[str] = ()
 ) -> MergedTree:
-    """What `ours` has had of `theirs` by a squash or a rebase counts as their common past."""
+    """Merge two commits. What `ours` got of `theirs` by a squash or a rebase counts as their merge base."""
     merged = merge_trees(repository.root, ours, theirs)
     fork = repository.merge_base(ours, theirs)
     overlap = Overlap(repository, ours, theirs, fork)
     if shared := list(filter(None, map(overlap.last_shared, {*merged.conflicts, *overlap.archived()}))):
         # Before git 2.40, a merge can be given its base only as the parent of both sides.
-        past = repository.commit_tree(tree_after(repository, fork, shared), [], "Scratch\n", sign=False)
+        base = repository.commit_tree(tree_after(repository, fork, shared), [], "Scratch\n", sign=False)
         ours, theirs = (
-            repository.commit_tree(repository.tree_of(side), [past], "Scratch\n", sign=False)
+            repository.commit_tree(repository.tree_of(side), [base], "Scratch\n", sign=False)
             for side in (ours, theirs)
         )
     elif not merged.conflicts:
@@ -51,18 +52,18 @@ def _merge(
 
 
 def replaceable_files(repository: Repository, head: str, result: str, staged: str) -> LocalFiles:
-    """The local changes in the way, provided that each is what the batch was given or what it brings."""
+    """Return the local changes in the way. Raise unless each matches what the batch was given or brings."""
     checkout = Checkout(repository)
     before, after, index = repository.blobs(head), repository.blobs(result), checkout.index_blobs()
     given = {path: {blob} for path, blob in repository.blobs(staged).items()}
-    for path, edits in staged_edits(repository, f"{head}..{result}").items():  # Also the batches below.
+    for path, edits in staged_edits(repository, f"{head}..{result}").items():  # Earlier batches count too.
         given.setdefault(path, set()).update(edit.after.object_id for edit in edits)
     edited = checkout.edited_paths()
     incoming = repository.changed_paths(head, result)
     in_the_way = [
         path for path in incoming if path in edited or (path not in before and checkout.exists(path))
     ]
-    # A folder of tracked files that becomes a file is git's to judge.
+    # Git decides about a folder of tracked files that becomes a file.
     tracked_folders = {
         str(folder) for path in incoming if path in before for folder in PurePosixPath(path).parents
     }
@@ -75,9 +76,10 @@ def replaceable_files(repository: Repository, head: str, result: str, staged: st
         return disk in known and index.get(path) in known
 
     unknown = [path for path in in_the_way if not is_known(path)]
-    # The batch only carried these, so the operator's newer version stays.
-    carried = {path for path in on_disk if path in after and after[path] in given.get(path, ())}
-    newer = [p for p in unknown if p in carried and index.get(p) in (before.get(p), after[p], on_disk[p])]
+    # The batch did not change these files, so the operator's newer version stays.
+    untouched = {path for path in on_disk if path in after and after[path] in given.get(path, ())}
+    candidates = (path for path in unknown if path in untouched)
+    newer = [path for path in candidates if index.get(path) in (before.get(path), after[path], on_disk[path])]
     if changed := [path for path in unknown if path not in newer]:
         raise UserError(
             f"integrating would overwrite your changes to {', '.join(changed)}; nothing was changed",

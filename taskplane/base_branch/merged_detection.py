@@ -1,4 +1,4 @@
-"""Whether an orch branch still waits for integration. The journal only says which branch is its base."""
+"""Detecting from git whether an orch branch is merged already. The journal only names its base branch."""
 
 from contextlib import suppress
 
@@ -19,8 +19,8 @@ class Merged(Model):
     """Where all the work of an orch branch has gone."""
 
     into: str
-    is_pulled: bool  # Otherwise `into` is a remote-tracking branch, and only that has the work.
-    repos_to_pull: tuple[str, ...]  # Only in a workspace.
+    is_pulled: bool  # If False, only the remote-tracking branch `into` has the work.
+    repos_to_pull: tuple[str, ...]  # Empty outside a workspace of several repositories.
 
     @property
     def pull(self) -> str:
@@ -41,21 +41,17 @@ def batch_of(workspace: Workspace, id: str) -> BatchState | None:
 
 
 def base_of(batch: BatchState | None, repo: str, repository: Repository) -> str | None:
-    """A branch on which the operator only tries the work out must not pass for it."""
-    names = []
-    if batch:
-        names += [
-            batch.integration.into.get(repo) if batch.integration else None,
-            batch.start.origins[repo].base_branch if repo in batch.start.origins else None,
-        ]
-    for name in filter(None, [*names, repository.current_branch()]):
+    """Return the base branch. The journal comes first, as the current branch may only be a trial merge."""
+    integrated_into = batch.integration.into.get(repo) if batch and batch.integration else None
+    began_on = batch.start.origins[repo].base_branch if batch and repo in batch.start.origins else None
+    for name in filter(None, [integrated_into, began_on, repository.current_branch()]):
         if name.partition("/")[0] not in BRANCH_PREFIXES and repository.branch_tip(name):
             return name
     return None
 
 
 def is_in(workspace: Workspace, repo: str, repository: Repository, base: str, tip: str) -> bool:
-    """Whether `base` has the work of `tip`, if only as a later batch has changed it."""
+    """Whether `base` has the work of `tip`, even if only in the form that a later batch gave it."""
     if has_work(repository, base, tip):
         return True
     later: set[str | None] = set(map(repository.resolve, repository.refs("refs/heads/orch/", containing=tip)))
@@ -64,26 +60,25 @@ def is_in(workspace: Workspace, repo: str, repository: Repository, base: str, ti
     for id in ids - {*map(batch_id_of, repository.branches("orch/"))}:
         if (batch := batch_of(workspace, id)) and repo in batch.tips:
             later.add(repository.resolve(batch.tips[repo]))
-    return any(
-        repository.contains(each, tip) and has_work(repository, base, each)
-        for each in filter(None, later - {tip})
-    )
+    others = filter(None, later - {tip})
+    return any(repository.contains(other, tip) and has_work(repository, base, other) for other in others)
 
 
 def merged_result(workspace: Workspace, batch: BatchState) -> Merged | None:
-    """Of a batch that would otherwise be said to wait for integration."""
+    """Say where a batch's work was merged, if the journal still shows it as waiting for integration."""
     has_result = batch.rest and not batch.integration and "succeeded" in batch.statuses().values()
     return find_merged(workspace, batch.names.orch_branch, batch) if has_result else None
 
 
 def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> Merged | None:
-    """None while any repository lacks some of its work. A deleted branch counts with its last tip."""
+    """Say where the branch is merged, or None if any repository lacks some of its work."""
     repositories, into, unpulled = present_repositories(workspace), {}, {}
-    for repo, last in batch.tips.items() if batch else ():
-        if repo not in repositories and batch and last != batch.start.origins[repo].base_commit:
-            return None
+    last_tips = batch.tips if batch else {}
+    missing = last_tips.keys() - repositories.keys()
+    if batch and any(last_tips[repo] != batch.start.origins[repo].base_commit for repo in missing):
+        return None
     for repo, repository in repositories.items():
-        known = batch and batch.tips.get(repo)
+        known = last_tips.get(repo)  # A deleted branch counts with its last tip.
         if not (tip := repository.branch_tip(branch) or (known and repository.resolve(known))):
             continue
         if not (base := base_of(batch, repo, repository)):
@@ -100,10 +95,10 @@ def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> 
 
 
 def orch_branches(workspace: Workspace) -> list[str]:
-    """Those of any repository, oldest first. Outside git there are none."""
+    """List the orch branches of all repositories, oldest first. Outside git there are none."""
     try:
         repositories = filter(Repository.exists, map(Repository, workspace.repositories().values()))
-        names = {name for each in repositories for name in each.branches("orch/")}
+        names = {name for repository in repositories for name in repository.branches("orch/")}
     except UserError:
         return []
-    return sorted(names, key=lambda name: (name.rpartition("-")[2], name))
+    return sorted(names, key=lambda name: (batch_id_of(name), name))

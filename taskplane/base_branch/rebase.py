@@ -29,14 +29,14 @@ class Rebase:
     repository: Repository
     tip: str
     onto: str
-    parents: Mapping[str, list[str]]  # Of the commits that `tip` has and `onto` lacks, the oldest first.
-    left_out: frozenset[str]  # Those of them that were dropped, or of which `onto` has a copy.
+    parents: Mapping[str, list[str]]  # The parents of each commit in `onto..tip`, the oldest commit first.
+    left_out: frozenset[str]  # The commits in that range that were dropped, or that `onto` has a copy of.
 
     @cached_property
     def bridge(self) -> str:
-        """A commit with the files of `onto` and the left-out commits in its history.
+        """A commit that has the files of `onto`, and the left-out commits in its history.
 
-        To git it has undone those commits, so merging it with the orch branch gives the tasks' work alone.
+        Git sees it as undoing those commits, so merging it with the orch branch gives the tasks' work alone.
         """
         repository = self.repository
         tree, old = repository.tree_of(self.onto), self._newest({*self.left_out, *self._usable_bridges})
@@ -52,7 +52,7 @@ class Rebase:
         return self.left_out <= undone and self.repository.contains(self.tip, self.onto)
 
     def copy(self, tree: str, config: Config, *, sign: bool) -> str:
-        """A descendant of `onto` with a copy of each commit. `tree` is `tip` merged with the `bridge`."""
+        """Copy the commits onto `onto`, and return the new tip. `tree` is `tip` merged with the `bridge`."""
         copies = dict.fromkeys(self.left_out, self.onto)
         for commit, parents in self.parents.items():
             # A commit with nothing left out below it, such as a newer one of the base, stays as it is.
@@ -69,7 +69,7 @@ class Rebase:
         return self.repository.commit_tree(tree, [last], "Add the batch's task folders\n", sign=sign)
 
     def _tree_of_copy(self, commit: str, final: str, config: Config) -> str:
-        """The tip merges cleanly, so it says how a conflict of an earlier commit was resolved."""
+        """Return the tree for a commit's copy. A conflict is resolved as in `final`, which merged cleanly."""
         repository = self.repository
         merged = merge_trees(repository.root, self.bridge, commit, config.orchestrator.merge.union_files)
         if not merged.conflicts:
@@ -79,45 +79,45 @@ class Rebase:
         return repository.tree_with_files_of(merged.tree, final, merged.conflicts)
 
     def _copy(self, commit: str, tree: str, copies: Mapping[str, str], *, sign: bool) -> str:
-        """A commit that has nothing left to add, such as a sync, gets no copy."""
+        """Copy one commit, unless it has nothing left to add, as with a sync."""
         repository, parents = self.repository, list[str]()
-        for parent in (copies.get(each, each) for each in self.parents[commit]):
+        for original in self.parents[commit]:
+            parent = copies.get(original, original)
             if not any(repository.contains(other, parent) for other in parents):
                 parents.append(parent)
-        if not any(repository.contains(each, self.onto) for each in parents):
+        if not any(repository.contains(parent, self.onto) for parent in parents):
             parents.append(self.onto)
         if len(parents) == 1 and repository.tree_of(parents[0]) == tree:
             return parents[0]
-        form = "%x00".join([*_IDENTITY.values(), "%B"])
-        shown = git(repository.root, "log", "-1", "--no-show-signature", f"--format={form}", commit, "--")
+        log_format = "%x00".join([*_IDENTITY.values(), "%B"])
+        shown = git(
+            repository.root, "log", "-1", "--no-show-signature", f"--format={log_format}", commit, "--"
+        )
         *identity, message = shown.stdout.split("\0")
         # A revert names the commit that it undoes.
         message = _COMMIT_ID.sub(lambda id: copies.get(id[0], id[0]), message.rstrip())
         gap = "\n" if _ENDS_IN_TRAILERS.search(message) else "\n\n"
         message += f"{gap}{_COPY_TRAILER}: {commit}\n"
-        env = dict(
-            zip(_IDENTITY, identity, strict=True)
-        )  # With the same dates, a second copy has the same ID.
+        # With the original's dates, copying a commit again gives the same commit ID.
+        env = dict(zip(_IDENTITY, identity, strict=True))
         return repository.commit_tree(tree, parents, message, sign=sign, env=env)
 
     @cached_property
     def _bridges(self) -> dict[str, str]:
-        """Those that a sync or the operator has merged into the orch branch, with the base of each."""
+        """The bridges that a sync or the operator has merged into the orch branch, with the base of each."""
         return trailer_values(self.repository, _BRIDGE_TRAILER, self.tip, self.onto)
 
     @property
     def _usable_bridges(self) -> list[str]:
-        """As merge bases, they keep what was resolved once from conflicting again."""
-        return [
-            each for each, base in self._bridges.items() if base in self.left_out or base not in self.parents
-        ]
+        """The bridges that serve as merge bases, so that a conflict resolved once does not come back."""
+        return [id for id, base in self._bridges.items() if base in self.left_out or base not in self.parents]
 
     def _newest(self, commits: set[str]) -> list[str]:
-        below = reachable(self.parents, (parent for each in commits for parent in self.parents[each]))
+        below = reachable(self.parents, (parent for commit in commits for parent in self.parents[commit]))
         return sorted(commits - below)
 
     def _with_task_files(self, tree: str, old: str) -> str:
-        """A landed task keeps its prompt and checklist, even if a dropped commit had added its folder."""
+        """Restore each landed task's prompt and checklist, if a dropped commit had added its folder."""
         repository = self.repository
         present = {posixpath.dirname(path) for path in repository.blobs(tree)}
         folders = done_folders(repository, self.tip) - done_folders(repository, old) - present
@@ -126,7 +126,7 @@ class Rebase:
 
 
 def plan_rebase(dropped: DroppedCommits, onto: str) -> Rebase | None:
-    """None if merging the orch branch into `onto` would bring no dropped commit there."""
+    """Plan the copying, or return None if a merge into `onto` would bring no dropped commit there."""
     if not dropped.commits:
         return None
     repository, tip = dropped.repository, dropped.tip
@@ -138,7 +138,7 @@ def plan_rebase(dropped: DroppedCommits, onto: str) -> Rebase | None:
 
 
 def commit_or_copy(repository: Repository, tip: str, commit: str) -> str | None:
-    """`commit` or its copy, if `tip` has either in its history."""
+    """Return `commit` or its copy, if `tip` has either in its history."""
     if repository.contains(tip, commit):
         return commit
     copies = trailer_values(repository, _COPY_TRAILER, tip, commit)

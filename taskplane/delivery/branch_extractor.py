@@ -1,7 +1,7 @@
-"""Cutting some of an orch branch's work out onto a branch of its own, in memory. Safe to repeat.
+"""Extracting part of an orch branch's work onto a branch of its own, without a worktree. Safe to repeat.
 
-Each commit that is made here says in a trailer how far along the orch branch its own branch has got. Later
-work follows the newest of them, and is then merged with whatever the operator has added.
+Each commit made here records in a trailer the last commit of the orch branch that it includes. Later work
+is added after the newest such commit, and then merged with whatever the operator has added.
 """
 
 import re
@@ -18,20 +18,20 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed, printable
 
-_PIECE, _REMARK = "Taskplane-Piece", "Taskplane-Remark"
+_PROGRESS_TRAILER, _REMARK_TRAILER = "Taskplane-Piece", "Taskplane-Remark"
 
 
 @dataclass(frozen=True)
 class TaskChange:
-    """A commit of the orch branch, or its part in some files."""
+    """A commit of the orch branch, possibly limited to some of its files."""
 
     commit: str
     subject: str
-    task_id: str | None  # If it is a task's merge.
+    task_id: str | None  # Set if the commit is a task's merge.
     paths: tuple[str, ...]
     is_reverted: bool = False
-    folder: str = ""  # It is taken whole, as the commit has it.
-    outdated: frozenset[str] = frozenset()  # Except for these files, which the base has rewritten.
+    folder: str = ""  # A folder that is taken whole, as the commit has it.
+    outdated: frozenset[str] = frozenset()  # Files of `folder` to skip, as the base has rewritten them.
 
     def within(self, is_wanted: Callable[[str], bool]) -> "TaskChange":
         return replace(self, paths=tuple(filter(is_wanted, self.paths)))
@@ -39,7 +39,7 @@ class TaskChange:
 
 @dataclass(frozen=True)
 class ExtractedBranch:
-    start: str  # What it builds on, as one commit.
+    start: str  # What the branch builds on, as one commit.
     tip: str
     remarks: tuple[str, ...]
 
@@ -51,12 +51,13 @@ class CannotExtract(UserError):
 
 
 def changes_between(repository: Repository, start: str, tip: str) -> list[TaskChange]:
-    """Oldest first. Git is asked, since the journal knows neither the operator's commits nor reverts."""
+    """List the changes, oldest first. Only git knows of reverts and of the operator's commits."""
     changes = []
     for commit, message, is_reverted in with_reverts(repository, f"{start}..{tip}"):
-        if _values(SYNC_TRAILER, message):  # It brings the base's work, and not the batch's.
+        if _trailer_values(SYNC_TRAILER, message):  # A sync brings the base's work, not the batch's.
             continue
-        task_id, subject = next(iter(_values(TASK_TRAILER, message)), None), message.partition("\n")[0]
+        task_id = next(iter(_trailer_values(TASK_TRAILER, message)), None)
+        subject = message.partition("\n")[0]
         subject = harmless(subject.removeprefix("Merge ")) if task_id else subject
         paths = tuple(repository.changed_paths(f"{commit}^", commit))
         changes.append(TaskChange(commit, subject, task_id, paths, is_reverted))
@@ -68,11 +69,11 @@ class BranchExtractor:
     repository: Repository
     batch_id: str
     branch: str
-    base: str  # The operator's commit on which the work stands, without the task folders.
-    whole: str  # The tip of the orch branch.
+    base: str  # The operator's commit that the work builds on, without the task folders.
+    orch_tip: str
     config: Config
-    # With these, a branch holds no other work: of the files in conflict, only they are copied from `whole`.
-    unshared: Container[str] | None = None
+    # If set, only these files may be copied from `orch_tip` in a conflict, so no other work gets in.
+    own_paths: Container[str] | None = None
 
     def cut(
         self,
@@ -81,155 +82,161 @@ class BranchExtractor:
         last: str | None = None,
         pushed: str | None = None,
     ) -> ExtractedBranch | None:
-        """Onto the commits `below`, or the base. None if there is nothing to put on a branch.
+        """Apply `changes` onto the commits `below`, or onto the base. Return None if that changes nothing.
 
-        A deleted branch goes on from its `last` tip. `pushed` is the remote's, with its reviewers' commits.
+        A deleted branch continues from its `last` tip. `pushed` is the remote's tip, with reviewers' commits.
         """
-        repository, found = self.repository, self.repository.branch_tip(self.branch)
-        tip, start = found or (last and repository.resolve(last)), self.joined(below)
+        tip = found = self.repository.branch_tip(self.branch)
+        if last and not tip:
+            tip = self.repository.resolve(last)
+        start = self.joined(below)
         if pushed:
-            tip = self._with_operators(tip, pushed) if tip and not self.has_made_all_of(tip) else pushed
-        if not tip:
-            if (line := self._add(start, changes)) == start:
-                return None
-        else:
-            line = self._extend(tip, changes, below, start)
-        if (new := self._with_operators(tip, line) if tip else line) != found:
-            repository.move_branch(self.branch, new, found)
+            tip = self._merge_added_commits(tip, pushed) if tip and not self.has_made_all_of(tip) else pushed
+        if tip:
+            new = self._merge_added_commits(tip, self._extend(tip, changes, below, start))
+        elif (new := self._apply(start, changes)) == start:
+            return None
+        if new != found:
+            self.repository.move_branch(self.branch, new, found)
         return ExtractedBranch(start, new, self._remarks(new))
 
     def joined(self, below: Sequence[str]) -> str:
-        """One commit that holds them all."""
+        """Return one commit that contains all the commits `below`, or the base if there are none."""
         start = below[0] if below else self.base
         for other in below[1:]:
             start = self._join(start, other, self.base)
         return start
 
-    def reached(self, tip: str) -> str | None:
-        """The last commit of the orch branch that the branch has taken."""
-        return next((self._marked(message)[0] for message in self._own(tip).values()), None)
+    def last_extracted(self, tip: str) -> str | None:
+        """Return the last commit of the orch branch that the branch includes."""
+        return next((self._progress(message)[0] for message in self._own_commits(tip).values()), None)
 
     def has_made(self, tip: str) -> bool:
-        return bool(self._own(tip))
+        return bool(self._own_commits(tip))
 
     def has_made_all_of(self, tip: str) -> bool:
-        others = ("rev-list", "-1", "-F", "--invert-grep", f"--grep={_PIECE}: {self.batch_id} ")
+        others = ("rev-list", "-1", "-F", "--invert-grep", f"--grep={_PROGRESS_TRAILER}: {self.batch_id} ")
         return not git(self.repository.root, *others, f"{self.base}..{tip}", "--").stdout
 
     @property
-    def _mark(self) -> str:
-        return f"{_PIECE}: {self.batch_id} {self.branch} at "
+    def _progress_prefix(self) -> str:
+        return f"{_PROGRESS_TRAILER}: {self.batch_id} {self.branch} at "
 
-    def _own(self, tip: str) -> dict[str, str]:
-        """The messages of the commits that were made for this branch, newest first."""
+    def _own_commits(self, tip: str) -> dict[str, str]:
+        """Return the commits that were made for this branch, with their messages, newest first."""
         log = ("log", "-z", "--topo-order", "--no-show-signature", "--format=%H %B", "-F")
-        entries = git(self.repository.root, *log, f"--grep={self._mark}", f"{self.base}..{tip}", "--").fields
+        selection = (f"--grep={self._progress_prefix}", f"{self.base}..{tip}", "--")
+        entries = git(self.repository.root, *log, *selection).fields
         return dict(entry.split(" ", 1) for entry in entries)
 
-    def _marked(self, message: str) -> list[str]:
-        """How far along the orch branch its commit is, and the tree with which that was made."""
-        return message.rpartition(self._mark)[2].partition("\n")[0].split()
+    def _progress(self, message: str) -> list[str]:
+        """Read the progress trailer: the last extracted commit, then the tree that Taskplane committed."""
+        return message.rpartition(self._progress_prefix)[2].partition("\n")[0].split()
 
     def _remarks(self, tip: str) -> tuple[str, ...]:
-        remarks = (text for message in self._own(tip).values() for text in _values(_REMARK, message))
-        return tuple(dict.fromkeys(remarks))
+        messages = "\n".join(self._own_commits(tip).values())
+        return tuple(dict.fromkeys(_trailer_values(_REMARK_TRAILER, messages)))
 
     def _extend(self, tip: str, changes: Sequence[TaskChange], below: Sequence[str], start: str) -> str:
-        if not (own := self._own(tip)):
+        if not (own := self._own_commits(tip)):
             raise UserError(
                 f"a branch {self.branch} exists, and this run did not make it",
                 hint="rename or delete that branch",
             )
-        repository, (line, message) = self.repository, next(iter(own.items()))
-        reached, commits = self._marked(message)[0], [each.commit for each in changes]
+        repository, (head, message) = self.repository, next(iter(own.items()))
+        reached, commits = self._progress(message)[0], [change.commit for change in changes]
         count = commits.index(reached) + 1 if reached in commits else 0
-        if count and all(repository.contains(tip, each) for each in below):
-            return self._add(line, changes[count:])
-        is_as_made = all(self._marked(text)[1:] in ([], [repository.tree_of(id)]) for id, text in own.items())
-        if count and is_as_made:
-            line = self._cut_anew(line, start, changes[:count], f"Merge what {self.branch} builds on")
+        if count and all(repository.contains(tip, commit) for commit in below):
+            return self._apply(head, changes[count:])
+        trees = {commit: self._progress(text)[1:] for commit, text in own.items()}
+        is_unamended = all(tree in ([], [repository.tree_of(commit)]) for commit, tree in trees.items())
+        if count and is_unamended:
+            head = self._rebuild(head, start, changes[:count], f"Merge what {self.branch} builds on")
         elif count:
-            line = self._join(line, start, reached)
-        elif is_as_made:
+            head = self._join(head, start, reached)
+        elif is_unamended:
             remark = "The work was redone, or the orch branch rewritten, so it replaces what was here."
-            return self._cut_anew(line, start, changes, "Follow the orch branch", remark)
+            return self._rebuild(head, start, changes, "Follow the orch branch", remark)
         else:
             raise UserError(
                 f"{self.branch} was rebased or amended, and its work has been redone since",
                 hint="delete that branch, here and at the remote",
             )
-        return self._add(line, changes[count:])
+        return self._apply(head, changes[count:])
 
-    def _cut_anew(
-        self, line: str, start: str, changes: Sequence[TaskChange], subject: str, *remarks: str
+    def _rebuild(
+        self, head: str, start: str, changes: Sequence[TaskChange], subject: str, *remarks: str
     ) -> str:
-        """A merge would conflict with what `line` builds on, once that has been squashed or redone."""
-        repository, fresh = self.repository, self._add(start, changes)
-        tree, parents = repository.tree_of(fresh), [line, *[start] * (not repository.contains(line, start))]
-        if not changes and (tree, parents) == (repository.tree_of(line), [line]):
-            return line
+        """Extract everything again, since a merge would conflict with a base that was squashed or redone."""
+        repository, fresh = self.repository, self._apply(start, changes)
+        tree = repository.tree_of(fresh)
+        parents = [head] if repository.contains(head, start) else [head, start]
+        if not changes and (tree, parents) == (repository.tree_of(head), [head]):
+            return head
         reached = changes[-1].commit if changes else self.base
         return self._commit(tree, parents, subject, reached, *remarks, *self._remarks(fresh))
 
-    def _add(self, line: str, changes: Sequence[TaskChange]) -> str:
-        """Before git 2.40, a merge can be given its base only as the parent of both sides."""
+    def _apply(self, head: str, changes: Sequence[TaskChange]) -> str:
         repository = self.repository
-        for change in (each for each in changes if each.paths or each.folder):
-            before, tree = f"{change.commit}^", repository.tree_of(line)
+        for change in changes:
+            if not (change.paths or change.folder):
+                continue
+            # Before git 2.40, a merge can be given its base only as the parent of both sides.
+            before, tree = f"{change.commit}^", repository.tree_of(head)
             ours, theirs = (
                 repository.commit_tree(side, [before], "Scratch\n", sign=False)
                 for side in (tree, repository.tree_with_files_of(before, change.commit, change.paths))
             )
-            merged, remark = self._merged(ours, theirs, change.paths)
+            merged, remark = self._merge(ours, theirs, change.paths)
             if change.folder:
                 differing = repository.changed_paths(merged, change.commit)
                 inside = (path for path in differing if path.startswith(f"{change.folder}/"))
                 merged = repository.tree_with_files_of(merged, change.commit, {*inside} - change.outdated)
             if merged != tree:
-                line = self._commit(merged, [line], change.subject, change.commit, remark)
-        return line
+                head = self._commit(merged, [head], change.subject, change.commit, remark)
+        return head
 
-    def _join(self, line: str, other: str, reached: str) -> str:
+    def _join(self, head: str, other: str, reached: str) -> str:
         repository = self.repository
-        if (fork := repository.merge_base(line, other)) in (line, other):
-            return line if fork == other else other
-        tree, remark = self._merged(line, other, repository.changed_paths(fork, other))
-        return self._commit(tree, [line, other], f"Merge what {self.branch} builds on", reached, remark)
+        if (fork := repository.merge_base(head, other)) in (head, other):
+            return head if fork == other else other
+        tree, remark = self._merge(head, other, repository.changed_paths(fork, other))
+        return self._commit(tree, [head, other], f"Merge what {self.branch} builds on", reached, remark)
 
-    def _merged(self, ours: str, theirs: str, paths: Collection[str]) -> tuple[str, str]:
-        """The tree, and a remark. Every conflict has been settled on the orch branch, so that decides."""
+    def _merge(self, ours: str, theirs: str, paths: Collection[str]) -> tuple[str, str]:
+        """Return the merged tree and a remark. In a conflict the orch branch wins, as it has resolved it."""
         repository, union_files = self.repository, self.config.orchestrator.merge.union_files
         if not (merged := merge_trees(repository.root, ours, theirs, union_files, is_pick=True)).conflicts:
             return merged.tree, ""
         # A clash of names or folders leaves files in the merged tree that neither side has.
         tree, copied = (merged.tree, merged.conflicts) if {*merged.conflicts} <= {*paths} else (ours, paths)
-        if self.unshared is not None:
+        if self.own_paths is not None:
             newer = repository.changed_paths(self.base, ours)
-            if any(path not in self.unshared or path in newer for path in copied):
+            if any(path not in self.own_paths or path in newer for path in copied):
                 raise CannotExtract(merged.conflicts)
         remark = (
             f"The changes to {listed(sorted(copied))} do not apply alone, so that is copied from the tip of "
-            "the orch branch" + (", and may hold other work too." if self.unshared is None else ".")
+            "the orch branch" + (", and may hold other work too." if self.own_paths is None else ".")
         )
-        return repository.tree_with_files_of(tree, self.whole, copied), remark
+        return repository.tree_with_files_of(tree, self.orch_tip, copied), remark
 
-    def _with_operators(self, tip: str, line: str) -> str:
+    def _merge_added_commits(self, tip: str, head: str) -> str:
         repository = self.repository
-        if (fork := repository.merge_base(tip, line)) in (tip, line):
-            return tip if fork == line else line
-        if (merged := merge_trees(repository.root, tip, line)).conflicts:
+        if (fork := repository.merge_base(tip, head)) in (tip, head):
+            return tip if fork == head else head
+        if (merged := merge_trees(repository.root, tip, head)).conflicts:
             raise UserError(
                 f"the commits added to {self.branch} conflict with new work in {listed(merged.conflicts)}",
-                hint=f"run `git merge {line[:12]}` on that branch, and settle it",
+                hint=f"run `git merge {head[:12]}` on that branch, and settle it",
             )
         message = f"Merge new work into {self.branch}\n"
-        return repository.commit_tree(merged.tree, [tip, line], message, sign=self.config.may_sign)
+        return repository.commit_tree(merged.tree, [tip, head], message, sign=self.config.may_sign)
 
     def _commit(self, tree: str, parents: Sequence[str], subject: str, reached: str, *remarks: str) -> str:
-        remarked = "".join(f"{_REMARK}: {one_line(printable(each))}\n" for each in remarks if each)
-        message = f"{subject}\n\n{remarked}{self._mark}{reached} {tree}\n"
+        trailers = "".join(f"{_REMARK_TRAILER}: {one_line(printable(text))}\n" for text in remarks if text)
+        message = f"{subject}\n\n{trailers}{self._progress_prefix}{reached} {tree}\n"
         return self.repository.commit_tree(tree, parents, message, sign=self.config.may_sign)
 
 
-def _values(key: str, message: str) -> list[str]:
+def _trailer_values(key: str, message: str) -> list[str]:
     return re.findall(rf"^{key}: (.+)", message, re.MULTILINE)

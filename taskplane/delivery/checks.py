@@ -1,15 +1,14 @@
 """Checking what an integration or a pull request delivers, unless the merge queue has checked it."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import Checked, CheckJob
+from taskplane.checks.job import BaselineCache, Checked, CheckJob
 from taskplane.core.check_selection import Checks, as_used, check_needs, checks_for, unchecked, with_needs
-from taskplane.core.events import Commits
-from taskplane.core.models.check_results import CheckResults, Judgement, failures, repos_of
+from taskplane.core.models.check_results import CheckResults, Judgement, failures, judge, repos_of
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.repo_integration import RepoMerge
 from taskplane.settings.models.config import Config
@@ -19,15 +18,14 @@ from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
 _OUTPUT_LINES = 20
-RED_BASE_FLAG = "--allow-red-base"
 
 
 @dataclass(frozen=True)
 class DeliveryVerdict:
-    """What is known of the delivered tree."""
+    """Whether the delivered work is verified, and if not, why."""
 
-    reasons: tuple[str, ...]  # Why it is unverified. With none, every check passed on it.
-    unverified_tasks: tuple[str, ...]  # They landed unverified, whatever is known of the tree by now.
+    reasons: tuple[str, ...]  # Why the work is unverified. Empty if every check passed on it.
+    unverified_tasks: tuple[str, ...]  # The tasks that landed unverified, even if the checks pass now.
 
     def json(self) -> dict[str, object]:
         return {
@@ -52,56 +50,71 @@ class DeliveryChecks:
     tell: Callable[[str], None]
 
     def verify(self, merges: dict[str, RepoMerge]) -> DeliveryVerdict:
-        """Raises if the results may not be delivered."""
-        placement, batch = self.layout.placement, self.batch
+        """Check what the merge queue has not checked. Raise if the results may not be delivered."""
+        repo_layout, batch = self.layout.placement, self.batch
         causes = {repo: cause for repo, merge in merges.items() if (cause := self._why_to_check(merge))}
-        worked_in = {*batch.worked_in, *(causes.keys() - {placement.repo})} if batch else merges.keys()
-        config = as_used(self.config, placement, worked_in)
-        known = [each for each in self._last_results if each.repo not in causes]
-        bare = unchecked(
-            config, (repo for repo in merges if repo in worked_in and repo not in repos_of(known))
-        )
-        reasons = [f"no check is set{in_repo(listed(bare))}"] if bare else []
-        if config.requires_checks and not causes.keys().isdisjoint(bare):
+        worked_in = {*batch.worked_in, *(causes.keys() - {repo_layout.repo})} if batch else merges.keys()
+        config = as_used(self.config, repo_layout, worked_in)
+        known = [result for result in self._queue_results if result.repo not in causes]
+        without_results = (repo for repo in merges if repo in worked_in and repo not in repos_of(known))
+        without_checks = unchecked(config, without_results)
+        reasons = [f"no check is set{in_repo(listed(without_checks))}"] if without_checks else []
+        if config.requires_checks and not causes.keys().isdisjoint(without_checks):
             message = f"{reasons[0]}, and verification.requireChecks is on; nothing was changed"
             raise UserError(message, hint="set a check, or turn that off", exit_code=1)
-        checks = checks_for(config, placement, causes)
-        if causes.keys().isdisjoint(with_needs(config, [placement.repo])):
-            checks.pop(placement.repo, None)
+        checks = checks_for(config, repo_layout, causes)
+        if causes.keys().isdisjoint(with_needs(config, [repo_layout.repo])):
+            checks.pop(repo_layout.repo, None)
         if checks and (judgement := self._run(merges, causes, checks, config)).kind != "verified":
             reasons.append(judgement.reason)
         if not batch:
             if reasons or not checks:
                 reasons.append("no batch here made the branch, so there is no record of checks")
             return DeliveryVerdict(tuple(reasons), ())
-        reasons += failures(batch.configured_failures([each for each in known if each.repo not in checks]))
-        had_it = (each for repo, each in merges.items() if repo in worked_in and each.result == each.head)
-        if unseen := [each.shipment.repo for each in had_it if not self._is_checked(each, each.shipment.tip)]:
+        not_rerun = [result for result in known if result.repo not in checks]
+        reasons += failures(batch.configured_failures(not_rerun))
+        merged = [repo for repo, merge in merges.items() if repo in worked_in and merge.result == merge.head]
+        if unseen := [
+            repo for repo in merged if not self._is_checked(merges[repo], merges[repo].shipment.tip)
+        ]:
             reasons.append(f"your branch{in_repo(listed(unseen))} had it already, with unchecked commits")
-        landed = {id: state for id, state in batch.tasks.items() if state.stage == "succeeded"}
-        return DeliveryVerdict(
-            tuple(reasons), tuple(id for id, state in landed.items() if not state.verified)
+        unverified = (
+            id for id, task in batch.tasks.items() if task.stage == "succeeded" and not task.verified
         )
+        return DeliveryVerdict(tuple(reasons), tuple(unverified))
 
     def _run(
         self, merges: dict[str, RepoMerge], causes: dict[str, str], checks: Checks, config: Config
     ) -> Judgement:
-        """Against the operator's branches. Raises unless the judgement lets the work through."""
+        """Run the checks with the operator's branches as the base. Raise if the work may not be delivered."""
         check_needs(config, self.layout.placement)
         for repo, cause in causes.items():
             self.tell(f"{cause}{in_repo(repo)}, so the result is verified first.")
-        heads = self._heads(merges, with_needs(config, checks))
+        heads = {repo: merge.head for repo, merge in merges.items()}
+        for repo in with_needs(config, checks):
+            if repo not in heads:
+                heads[repo] = self.layout.repositories[repo].commit("HEAD")
         results = heads | {repo: merge.result for repo, merge in merges.items()}
-        with self.room(config) as room:
-            checked = CheckJob(results, checks, config, base=heads).run(room)
-        if not (judgement := checked.judgement).lands:
-            repo = judgement.repo if judgement.repo in causes else next(iter(causes))
-            raise self._refusal(checked, merges[repo])
-        return judgement
+        baselines: BaselineCache = {}
+        with self.clean_room(config) as room:
+            checked = CheckJob(results, checks, config, base=heads).run(room, baselines)
+        if (judgement := checked.judgement).lands:
+            return judgement
+        failed = merges[judgement.repo if judgement.repo in causes else next(iter(causes))]
+        branch, tip = failed.shipment.branch, failed.shipment.tip
+        if needs_red_base_flag(checked, baselines):
+            hint = "your branch fails that check too: fix it there, or run the command with --allow-red-base"
+        elif judgement.kind == "inconclusive":
+            hint = "fix the checks or their setup, then run the command again"
+        else:
+            hint = failed.how_to_fix()
+        where = f"on {branch}" if failed.result == tip else "merged with your branch"
+        message = f"{where}, {judgement.reason}; nothing was changed"
+        raise UserError(with_details(message, self.failure_output(checked)), hint=hint, exit_code=1)
 
     @contextmanager
-    def room(self, config: Config) -> Iterator[CleanRoom]:
-        """The caller holds the batch lock, so nobody else uses it."""
+    def clean_room(self, config: Config) -> Iterator[CleanRoom]:
+        """Provide the worktrees to check in. The caller holds the batch lock, so nobody else uses them."""
         room = CleanRoom(self.layout, "integrate")
         try:
             yield room
@@ -112,59 +125,43 @@ class DeliveryChecks:
                 self.tell(str(error))
             self.layout.remove_empty_folders()
 
-    def failing_lines(self, checked: Checked) -> list[str]:
-        """The end of the failing check's output, and where the rest is."""
+    def failure_output(self, checked: Checked) -> list[str]:
+        """Return the last lines of the failing check's output, and the paths of the full logs."""
         judgement = checked.judgement
-        failed = (each for each in checked.results if each.status != "passed" and each.repo == judgement.repo)
-        logs = dict.fromkeys(f"Full output: {self.layout.logs / each.log}" for each in failed if each.log)
+        failed = (run for run in checked.results if run.status != "passed" and run.repo == judgement.repo)
+        logs = dict.fromkeys(f"Full output: {self.layout.logs / run.log}" for run in failed if run.log)
         return [*judgement.output.splitlines()[-_OUTPUT_LINES:], *logs]
 
     def _why_to_check(self, merge: RepoMerge) -> str | None:
-        """None if it brings nothing, or exactly the files that the merge queue has checked."""
-        shipment, batch = merge.shipment, self.batch
+        """Say why the result needs checking, or None if it brings nothing or the queue has checked it."""
+        part, batch = merge.shipment, self.batch
         if merge.result == merge.head:
             return None
         if not batch:
-            return f"No batch here made {shipment.branch}"
+            return f"No batch here made {part.branch}"
         if self._is_checked(merge, merge.result):
-            repo = shipment.repo
+            repo = part.repo
             has_checks = repo in batch.worked_in and self.config.checks_in(repo)
-            is_recorded = repo in repos_of(self._last_results)
+            is_recorded = repo in repos_of(self._queue_results)
             return "There is no record of these checks" if has_checks and not is_recorded else None
-        if self._is_checked(merge, shipment.tip):
+        if self._is_checked(merge, part.tip):
             return "The base has moved"
-        return f"{shipment.branch} has commits that have not passed the checks"
+        return f"{part.branch} has commits that have not passed the checks"
 
     def _is_checked(self, merge: RepoMerge, commit: str) -> bool:
-        shipment = merge.shipment
-        return self.batch is not None and shipment.has_files(commit, self.batch.checked_tips[shipment.repo])
+        part = merge.shipment
+        return self.batch is not None and part.same_files(commit, self.batch.checked_tips[part.repo])
 
     @cached_property
-    def _last_results(self) -> CheckResults:
-        """The queue's, without those on a late commit that failed."""
+    def _queue_results(self) -> CheckResults:
+        """The merge queue's last results, except where the branch has moved past its last checked commit."""
         if not (batch := self.batch):
             return ()
-        return [
-            each
-            for each in batch.tip_results or ()
-            if batch.tips.get(each.repo) == batch.checked_tips[each.repo]
-        ]
+        unmoved = {repo for repo, tip in batch.checked_tips.items() if batch.tips.get(repo) == tip}
+        return [result for result in batch.tip_results or () if result.repo in unmoved]
 
-    def _heads(self, merges: dict[str, RepoMerge], needed: Collection[str]) -> Commits:
-        repositories = self.layout.repositories
-        others = {repo: repositories[repo].commit("HEAD") for repo in needed if repo not in merges}
-        return others | {repo: merge.head for repo, merge in merges.items()}
 
-    def _refusal(self, checked: Checked, red: RepoMerge) -> UserError:
-        judgement, shipment = checked.judgement, red.shipment
-        where = f"on {shipment.branch}" if red.result == shipment.tip else "merged with your branch"
-        if RED_BASE_FLAG in judgement.reason:
-            hint = f"your branch fails that check too: fix it there, or run the command with {RED_BASE_FLAG}"
-        elif judgement.kind == "inconclusive":
-            hint = "fix the checks or their setup, then run the command again"
-        else:
-            hint = red.how_to_fix()
-        message = with_details(
-            f"{where}, {judgement.reason}; nothing was changed", self.failing_lines(checked)
-        )
-        return UserError(message, hint=hint, exit_code=1)
+def needs_red_base_flag(checked: Checked, baselines: BaselineCache) -> bool:
+    """Whether the work is refused, but would pass with --allow-red-base, given the base's results."""
+    baseline = [result for results in baselines.values() for result in results]
+    return not checked.judgement.lands and judge(checked.results, baseline, strict=False).lands

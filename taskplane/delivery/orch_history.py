@@ -1,4 +1,4 @@
-"""The tasks whose work is on an orch branch: which commits are theirs, and what they need."""
+"""The tasks that have landed on orch branches: their commits and their dependencies."""
 
 import posixpath
 from collections.abc import Iterable, Iterator
@@ -23,9 +23,11 @@ from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, listed, suggestion
 from taskplane.worktrees.run_paths import RunPaths
 
+_SEE_STATUS = "see `taskplane orch-status`"
+
 
 class OrchHistory:
-    """A batch's orch branches, as git has them. Once they are deleted, as the journal last saw them."""
+    """A batch's orch branches as git has them or, once they are deleted, as the journal last saw them."""
 
     def __init__(self, workspace: Workspace, batch: BatchState) -> None:
         self.batch, self.layout, self.branch = batch, RunPaths.of(workspace, batch), batch.names.orch_branch
@@ -33,7 +35,7 @@ class OrchHistory:
 
     @cached_property
     def tips(self) -> Commits:
-        """That of the task folders comes last: it must not say that a task is done before its work is in."""
+        """The tips by repository, the one with the task folders last: no task may look done too early."""
         return {
             repo: tip
             for repo in sorted(self.batch.commits, key=lambda repo: repo == self.home)
@@ -42,7 +44,7 @@ class OrchHistory:
         }
 
     def start(self, repo: str) -> str:
-        """The batch's own commits follow this one, whatever a sync has brought in since."""
+        """Return the commit that the batch's own commits follow, whatever a sync has brought in since."""
         return self.batch.start.origins[repo].staged_commit
 
     @cached_property
@@ -54,22 +56,22 @@ class OrchHistory:
 
     @cached_property
     def landed(self) -> dict[str, "LandedTask"]:
-        """By ID in upper case, each after its dependencies. None that is reverted."""
-        states = (each for each in self.batch.tasks.values() if each.stage == "succeeded")
+        """The landed tasks that are not reverted, by ID in upper case, each after its dependencies."""
+        states = (state for state in self.batch.tasks.values() if state.stage == "succeeded")
         found = (LandedTask(self, state.task) for state in states)
-        return {each.id.upper(): each for each in found if not each.is_reverted}
+        return {task.id.upper(): task for task in found if not task.is_reverted}
 
     @cached_property
     def folders(self) -> tuple[str, ...]:
-        return tuple(f"{self.layout.placement.folder_of(each.task)}/" for each in self.batch.tasks.values())
+        return tuple(f"{self.layout.placement.folder_of(state.task)}/" for state in self.batch.tasks.values())
 
     def left_out(self) -> Iterator[str]:
-        """Says which commits are no task's."""
+        """Name the operator's own commits on the orch branch, which no task's pull request includes."""
         for repo, tip in self.tips.items():
-            plain = ("rev-list", "--first-parent", "--no-merges", f"{self.start(repo)}..{tip}", "--")
-            if own := git(self.layout.repositories[repo].root, *plain).stdout.split():
+            arguments = ("rev-list", "--first-parent", "--no-merges", f"{self.start(repo)}..{tip}", "--")
+            if own := git(self.layout.repositories[repo].root, *arguments).stdout.split():
                 commits = f"{counted(len(own), 'commit')} of yours on {self.branch}{in_repo(repo)}"
-                yield f"No draft holds {commits}: {listed([each[:12] for each in own])}."
+                yield f"No draft holds {commits}: {listed([id[:12] for id in own])}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,111 +102,112 @@ class LandedTask:
 
     @cached_property
     def changes(self) -> dict[str, list[TaskChange]]:
-        """In each repository that it changed. They hold its own folder, and no other task's."""
-        line, found = self.line, {}
-        for repo in line.tips:
-            changes = [each for each in self._merges(repo) if not each.is_reverted]
-            if repo == line.home:
-                changes = [
-                    replace(each.within(lambda path: not path.startswith(line.folders)), folder=self.folder)
-                    for each in changes
-                ]
-            if any(each.paths or each.folder for each in changes):
+        """The task's changes by repository. They include its own folder, and no other task's."""
+        history, found = self.line, {}
+        for repo in history.tips:
+            changes = [merge for merge in self._merges(repo) if not merge.is_reverted]
+            if repo == history.home:
+                code = (
+                    change.within(lambda path: not path.startswith(history.folders)) for change in changes
+                )
+                changes = [replace(change, folder=self.folder) for change in code]
+            if any(change.paths or change.folder for change in changes):
                 found[repo] = changes
         return found
 
     def closes(self, repo: str) -> list[str]:
-        """The issues for that repository's pull request. `#12` is one of the task's own repository."""
+        """Return the issues that the pull request in `repo` closes. `#12` is in the task's own repository."""
         own = self.task.repo
         if repo == own:
             return list(self.task.issues) if own in self.changes or own == self.line.home else []
-        stands_in = own not in self.changes and repo == next(iter(self.changes), None)
-        return [each for each in self.task.issues if stands_in and not each.startswith("#")]
+        is_fallback = own not in self.changes and repo == next(iter(self.changes), None)
+        return [issue for issue in self.task.issues if is_fallback and not issue.startswith("#")]
 
     def _merges(self, repo: str) -> list[TaskChange]:
-        return [each for each in self.line.changes.get(repo, ()) if each.task_id == self.id]
+        return [change for change in self.line.changes.get(repo, ()) if change.task_id == self.id]
 
 
 class LandedIndex:
     """The landed tasks of every batch. A batch is read only when it is needed."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._lines = workspace, dict[str, OrchHistory]()
+        self._workspace, self._histories = workspace, dict[str, OrchHistory]()
         with Journal.open(workspace.journal) as journal:
             self._batch_ids = journal.batch_ids()
         branches = orch_branches(workspace)
-        lines = (self.line(id) for id in reversed(self._batch_ids) if id in map(batch_id_of, branches))
-        self.waiting = [line for line in lines if line.branch in branches]  # The latest first.
+        histories = (self.line(id) for id in reversed(self._batch_ids) if id in map(batch_id_of, branches))
+        self.waiting = [history for history in histories if history.branch in branches]  # The latest first.
 
     def line(self, batch_id: str) -> OrchHistory:
-        if batch_id not in self._lines:
+        if batch_id not in self._histories:
             with Journal.open(self._workspace.journal) as journal:
-                self._lines[batch_id] = OrchHistory(self._workspace, journal.batch(batch_id))
-        return self._lines[batch_id]
+                self._histories[batch_id] = OrchHistory(self._workspace, journal.batch(batch_id))
+        return self._histories[batch_id]
 
     def named(self, name: str, branch: str | None) -> LandedTask:
-        """On `branch`, or else on the latest waiting branch that holds it."""
-        lines = [line for line in self.waiting if branch in (None, line.branch)]
-        if found := next(filter(None, (line.landed.get(name.upper()) for line in lines)), None):
-            return found
-        for line in lines:
-            for id, status in line.batch.statuses().items():
+        """Find a task by ID on `branch`, or else on the latest waiting branch that has it."""
+        histories = [history for history in self.waiting if branch in (None, history.branch)]
+        for history in histories:
+            if found := history.landed.get(name.upper()):
+                return found
+        for history in histories:
+            for id, status in history.batch.statuses().items():
                 if id.upper() == name.upper():
                     why = "it is reverted" if status == "succeeded" else f"its status is {status}"
-                    raise UserError(
-                        f"{id} is not on {line.branch}: {why}", hint="see `taskplane orch-status`"
-                    )
-        ids = [each.id for line in lines for each in line.landed.values()]
+                    raise UserError(f"{id} is not on {history.branch}: {why}", hint=_SEE_STATUS)
+        ids = [task.id for history in histories for task in history.landed.values()]
         raise UserError(
             f"no task called {name} waits on {branch or 'an orch branch'}{suggestion(name, ids)}",
-            hint=f"name one of: {listed(ids, most=20)}" if ids else "see `taskplane orch-status`",
+            hint=f"name one of: {listed(ids, most=20)}" if ids else _SEE_STATUS,
         )
 
     def all_of(self, batch: BatchState) -> list[LandedTask]:
-        """Its landed tasks, and those that they need from earlier branches that still wait."""
+        """List the batch's landed tasks, and their dependencies on earlier branches that still wait."""
         own = list(self.line(batch.id).landed.values())
-        return [each for each in self.graph(own) if each.line in self.waiting]
+        return [task for task in self.graph(own) if task.line in self.waiting]
 
     def brought_by(self, batch: BatchState, heads: Commits) -> list[LandedTask]:
-        """Its landed tasks, and those of the earlier batches that it was built on and that `heads` lack."""
-        line = self.line(batch.id)
-        repository, tip = line.layout.repositories[line.home], line.tips[line.home]
+        """List the batch's landed tasks, and those of the batches below it that the commits `heads` lack."""
+        history = self.line(batch.id)
+        repository, tip = history.layout.repositories[history.home], history.tips[history.home]
         done = done_folders(repository, tip)
-        found = [each for each in line.landed.values() if each.folder in done]
-        new = done_folders(repository, line.start(line.home)) & done
-        new -= done_folders(repository, heads.get(line.home, tip))
-        for earlier in self._up_to(line) if new else ():
-            found += (each for each in earlier.landed.values() if each.folder in new)
+        found = [task for task in history.landed.values() if task.folder in done]
+        new = done_folders(repository, history.start(history.home)) & done
+        new -= done_folders(repository, heads.get(history.home, tip))
+        for earlier in self._earlier(history) if new else ():
+            found += (task for task in earlier.landed.values() if task.folder in new)
         return found
 
     def graph(self, tasks: Iterable[LandedTask]) -> "nx.DiGraph[LandedTask]":
-        """With all that they need, however indirectly. An edge leads from a task to its dependency."""
+        """Build the graph of the tasks and all that they need. Edges lead from a task to its dependency."""
         graph: nx.DiGraph[LandedTask] = nx.DiGraph()
         graph.add_nodes_from(unread := list(tasks))
         while unread:
-            for needed in self._dependencies(each := unread.pop()):
-                unread += [needed] * (needed not in graph)
-                graph.add_edge(each, needed)
+            task = unread.pop()
+            for needed in self._dependencies(task):
+                if needed not in graph:
+                    unread.append(needed)
+                graph.add_edge(task, needed)
         if not nx.is_directed_acyclic_graph(graph):
-            ids = [each.id for each, *_ in nx.find_cycle(graph)]
+            ids = [task.id for task, *_ in nx.find_cycle(graph)]
             raise UserError(f"{listed(ids)} depend on each other", hint="see `taskplane tasks`")
         return graph
 
     def _dependencies(self, landed: LandedTask) -> Iterator[LandedTask]:
-        """One that the operator has written into its prompt since the batch began counts too."""
-        for id in dict.fromkeys((*landed.task.dependencies, *self._stated.get(landed.task.folder, ()))):
-            lines = [landed.line] if id in landed.line.batch.tasks else self._up_to(landed.line)
-            holder = next(
-                (line for line in lines if id in line.batch.tasks and id.upper() in line.landed), None
-            )
-            if holder:
-                yield holder.landed[id.upper()]
+        """Yield the task's landed dependencies, including any added to its prompt since the batch began."""
+        current = self._current_dependencies.get(landed.task.folder, ())
+        for id in dict.fromkeys((*landed.task.dependencies, *current)):
+            histories = [landed.line] if id in landed.line.batch.tasks else self._earlier(landed.line)
+            for history in histories:
+                if id in history.batch.tasks and id.upper() in history.landed:
+                    yield history.landed[id.upper()]
+                    break
 
     @cached_property
-    def _stated(self) -> dict[str, tuple[str, ...]]:
+    def _current_dependencies(self) -> dict[str, tuple[str, ...]]:
         backlog = load_backlog(self._workspace, load_settings(self._workspace).config)
         return {task.folder: task.dependencies for task in backlog.tasks}
 
-    def _up_to(self, line: OrchHistory) -> Iterator[OrchHistory]:
-        """The batches before it, the latest first."""
-        return map(self.line, reversed(self._batch_ids[: self._batch_ids.index(line.batch.id)]))
+    def _earlier(self, history: OrchHistory) -> Iterator[OrchHistory]:
+        """Yield the histories of the earlier batches, the latest first."""
+        return map(self.line, reversed(self._batch_ids[: self._batch_ids.index(history.batch.id)]))

@@ -1,4 +1,4 @@
-"""A worktree in which a branch's changes are staged, for the operator to read. What they edit there stays."""
+"""A worktree that shows a branch's changes as staged, for the operator to read. Their edits are kept."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,48 +23,47 @@ class ReviewWorktree:
         return self.worktree.exists()
 
     def is_edited(self) -> bool:
-        """Or else there is no telling: it is another's folder, or a kill left it half made."""
+        """Whether the operator has edited it. A foreign or half-made folder counts as edited, to be safe."""
         if not self.exists():
             return self.path.exists()
         with suppress(GitError, FileNotFoundError):
-            head, staged = self._note.read_text().split()
+            head, staged = self._marker.read_text().split()
             git, modules = self.worktree.git, "--ignore-submodules=none"
             entries = git("status", "--porcelain", "-z", "--no-renames", "-unormal", modules).fields
             is_restaged = git("diff-index", "--cached", "--quiet", staged, "--", accept=(0, 1)).code
-            return bool(
-                is_restaged or self.worktree.head() != head or any(each[1] != " " for each in entries)
-            )
+            has_unstaged = any(entry[1] != " " for entry in entries)
+            return bool(is_restaged or has_unstaged or self.worktree.head() != head)
         return True
 
     def show(self, start: str, tip: str) -> str | None:
-        """Returns a remark, if there is one to make."""
+        """Check out `start`, and stage the changes up to `tip`. Return a remark for the operator, if any."""
         remark, shown = None, f"{start} {tip}"
-        if self.exists() and not self._note.exists():
-            end_processes(self.worktree.slot)  # The git of a killed engine.
-            if any(each.name != ".git" for each in self.path.iterdir()):
-                remark = (
-                    f"Its review worktree was half made. What was in it is in {self.worktree.set_aside()}."
-                )
+        if self.exists() and not self._marker.exists():
+            end_processes(self.worktree.slot)  # A killed engine may have left git running.
+            if any(path.name != ".git" for path in self.path.iterdir()):
+                saved = self.worktree.set_aside()
+                remark = f"Its review worktree was half made. What was in it is in {saved}."
         elif self.is_edited():
             if not self.exists():
                 raise GitError(f"{self.path} is in the way of its review worktree", hint="move that folder")
-            late = "" if self._note.read_text().endswith(tip) else ", and lacks the branch's latest changes"
+            is_current = self._marker.read_text().endswith(tip)
+            late = "" if is_current else ", and lacks the branch's latest changes"
             return f"You have edited its review worktree, so that is left alone{late}."
         elif self.exists():
-            if self._note.read_text() == shown:
+            if self._marker.read_text() == shown:
                 return None
-            self._note.unlink()
+            self._marker.unlink()
         self.worktree.reset(start)
         self.worktree.restore(tip)
-        replace_text(self._note, shown)
+        replace_text(self._marker, shown)
         return remark
 
     def remove(self) -> None:
         self.worktree.remove()
-        with suppress(OSError):  # It holds others.
+        with suppress(OSError):  # The folder may hold other worktrees.
             self.path.parent.rmdir()
 
     @property
-    def _note(self) -> Path:
-        """It says what was staged, once that is done."""
+    def _marker(self) -> Path:
+        """The file that records the start and the tip, written once the staging is complete."""
         return self.worktree.git_dir / "taskplane-review"

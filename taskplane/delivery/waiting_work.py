@@ -1,4 +1,4 @@
-"""The tasks that have landed on an orch branch, and that the operator's branch lacks. Git alone says so."""
+"""Finding, from git alone, the tasks that are on an orch branch but not on the operator's branch."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,9 +25,9 @@ from taskplane.worktrees.run_paths import present_repositories
 @dataclass(frozen=True)
 class WaitingWork:
     branch: str
-    folders: tuple[str, ...]  # From the project's root, like a task's. Each is under one branch only.
+    folders: tuple[str, ...]  # Relative to the project's root. A folder is listed for one branch only.
     with_code: frozenset[str]  # In a workspace, the IDs of the tasks whose code another repository lacks.
-    merged: Merged | None  # Then it needs a pull or a merge, and no integration.
+    merged: Merged | None  # If set, the work needs a pull or a merge instead of an integration.
 
     @property
     def next_step(self) -> str:
@@ -36,11 +36,11 @@ class WaitingWork:
         return f"`git merge {self.merged.into}`" if self.merged.is_pulled else way_to_pull(self.merged)
 
     def json(self, ids: Sequence[str]) -> dict[str, object]:
-        merged = self.merged and self.merged.model_dump()
+        merged = self.merged.model_dump() if self.merged else None
         return {"branch": self.branch, "taskIds": ids, "merged": merged, "message": self.line(ids)}
 
     def line(self, ids: Sequence[str]) -> str:
-        """Where the work of these tasks is, and how to get it."""
+        """Say where the work of these tasks is, and how to get it."""
         state = f"That is {self.merged}" if self.merged else "That waits for integration"
         return f"{listed(ids)} already landed on {self.branch}. {state}: run {self.next_step}."
 
@@ -49,27 +49,23 @@ Landed = dict[WaitingWork, list[str]]  # Task IDs by branch, the oldest branch f
 
 
 def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) -> list[WaitingWork]:
-    """The branches with tasks that the commits `starts` lack, by default each HEAD. Oldest first.
+    """List the orch branches with tasks that the commits `starts` (by default each HEAD) lack, oldest first.
 
-    A running batch's branch is among them. A task counts for the first that has it, not those built on it.
+    A running batch's branch is included. A task counts only for the first branch that has it.
     """
     if not (branches := orch_branches(workspace)):
         return []
     repositories, home = present_repositories(workspace), workspace.packet_repo
-    starts = starts or {repo: head for repo, each in repositories.items() if (head := each.resolve("HEAD"))}
+    starts = starts or {repo: head for repo in repositories if (head := repositories[repo].resolve("HEAD"))}
     if home not in starts:
         return []
     found, seen = [], done_folders(repositories[home], starts[home])
     for branch in branches:
         tips = {repo: tip for repo in starts if (tip := repositories[repo].branch_tip(branch))}
-        lacking = [
-            repo
-            for repo, tip in tips.items()
-            if not is_in(workspace, repo, repositories[repo], starts[repo], tip)
-        ]
+        lacking = [id for id in tips if not is_in(workspace, id, repositories[id], starts[id], tips[id])]
         landed = set[str]()
         if home in lacking:
-            landed = _landed(workspace, branch, repositories[home], starts[home], tips[home]) - seen
+            landed = _landed_folders(workspace, branch, repositories[home], starts[home], tips[home]) - seen
         seen |= landed
         folders = tuple(in_project(workspace, repositories[home], landed))
         with_code = frozenset(
@@ -85,16 +81,18 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
 
 
 def by_folder(waiting: Sequence[WaitingWork]) -> dict[str, WaitingWork]:
-    return {folder: each for each in waiting for folder in each.folders}
+    return {folder: work for work in waiting for folder in work.folders}
 
 
-def by_branch(waiting: Sequence[WaitingWork], packets: Collection[Packet]) -> Landed:
-    ids = {packet.folder: packet.id for packet in packets if packet.id}
-    found = {each: [ids[folder] for folder in each.folders if folder in ids] for each in waiting}
-    return {each: sorted(own, key=natural_key) for each, own in found.items() if own}
+def by_branch(waiting: Sequence[WaitingWork], entries: Collection[Packet]) -> Landed:
+    ids = {entry.folder: entry.id for entry in entries if entry.id}
+    found = {work: [ids[folder] for folder in work.folders if folder in ids] for work in waiting}
+    return {work: sorted(task_ids, key=natural_key) for work, task_ids in found.items() if task_ids}
 
 
-def _landed(workspace: Workspace, branch: str, repository: Repository, start: str, tip: str) -> set[str]:
+def _landed_folders(
+    workspace: Workspace, branch: str, repository: Repository, start: str, tip: str
+) -> set[str]:
     fork = repository.fork(start, tip)
     if not fork and batch_of(workspace, batch_id_of(branch)):
         fork = start  # The batch ran here, so the operator has changed the root commit since.
@@ -102,5 +100,5 @@ def _landed(workspace: Workspace, branch: str, repository: Repository, start: st
 
 
 def in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:
-    """Another project may share the repository."""
-    return filter(None, (relative_folder(workspace.root, repository.root / each) for each in sorted(folders)))
+    """Make folders relative to the project's root, dropping those of other projects in the repository."""
+    return filter(None, (relative_folder(workspace.root, repository.root / path) for path in sorted(folders)))

@@ -112,6 +112,6 @@ def test_a_moved_submodule_is_named_without_gits_quoting(github):
     tree = repository.tree_with_entries(start, [f"160000 {start}\tbücher"])
     tip = repository.commit_tree(tree, [start], "Add it\n", sign=False)
 
-    (remark,) = github.extras(start, start, tip)
+    (remark,) = github.remarks(start, start, tip)
 
     assert remark.endswith(": bücher.")

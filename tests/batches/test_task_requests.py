@@ -168,6 +168,10 @@ def test_no_draft_claims_more_than_the_checks_have_shown(project, hub):
     said = hub.propose(code=1)
     assert "run the command with --allow-red-base" in said and "Full output: " in said
 
+    # The flag cannot help a check that does not start, even if the check's own text has the flag in it.
+    project.configure(merge={"verify": ["no-such-program --allow-red-base"]})
+    assert "run the command with --allow-red-base" not in hub.propose(code=1)
+
 
 def test_a_batch_on_an_earlier_one_is_stacked_on_only_what_it_needs_of_that(project, hub):
     project.task("TP-1", header="**Issue:** #1")

@@ -1,4 +1,4 @@
-"""Which orch branch `orch-integrate` means."""
+"""Choosing the orch branch for `orch-integrate`."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from taskplane.views.next_steps import way_to_pull
 
 
 def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchState | None]:
-    """By default, that of the latest batch that has or may get something to integrate."""
+    """Return the branch and its batch. By default, take the latest that has or may get work to integrate."""
     existing = locate(workspace)[0].branches("orch/")
     with Journal.open(workspace.journal) as journal:
         ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
@@ -21,29 +21,27 @@ def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchSta
     batches = {name: batch for name, batch in known.items() if name in existing}
     branch = branch or _default_branch(workspace, existing, batches, latest_id)
     if branch not in existing:
-        raise _no_branch(f"there is no orch branch named {branch}", existing)
+        raise _no_branch_error(f"there is no orch branch named {branch}", existing)
     return branch, batches.get(branch)
 
 
 def _default_branch(
     workspace: Workspace, existing: Sequence[str], batches: Mapping[str, BatchState], latest_id: str | None
 ) -> str:
-    useful = [
-        name for name, each in batches.items() if not each.rest or "succeeded" in each.statuses().values()
-    ]
     merged: dict[str, Merged] = {}
 
-    def waits(name: str) -> bool:
+    def is_waiting(name: str) -> bool:
         batch = batches.get(name)
         # An integration that was cut short is finished by the same command.
-        is_due = batch and (not batch.rest or batch.integration)
-        if not is_due and (found := find_merged(workspace, name, batch)):
+        is_unfinished = batch and (not batch.rest or batch.integration)
+        if not is_unfinished and (found := find_merged(workspace, name, batch)):
             merged[name] = found
         return name not in merged
 
-    if latest := next(filter(waits, reversed(useful)), None):
-        return latest
-    unknown = [name for name in existing if name not in batches and waits(name)]
+    for name, batch in reversed(list(batches.items())):
+        if (not batch.rest or "succeeded" in batch.statuses().values()) and is_waiting(name):
+            return name
+    unknown = [name for name in existing if name not in batches and is_waiting(name)]
     if len(unknown) == 1:
         return unknown[0]
     if merged and not unknown:
@@ -51,12 +49,11 @@ def _default_branch(
         pulls = (way_to_pull(found) for found in merged.values() if not found.is_pulled)
         hint = next(pulls, "`taskplane clean`")
         raise UserError(with_details("no batch waits for integration", lines), hint=f"run {hint}")
-    if not unknown and (fruitless := [name for name, each in batches.items() if each.id == latest_id]):
-        return fruitless[0]
-    raise _no_branch("no batch waits for integration", unknown)
+    if not unknown and (latest := [name for name in batches if batches[name].id == latest_id]):
+        return latest[0]  # Nothing landed on it, which the caller reports.
+    raise _no_branch_error("no batch waits for integration", unknown)
 
 
-def _no_branch(message: str, others: Sequence[str]) -> UserError:
-    return UserError(
-        message, hint=f"name one of: {', '.join(others)}" if others else "see `taskplane orch-status`"
-    )
+def _no_branch_error(message: str, others: Sequence[str]) -> UserError:
+    hint = f"name one of: {', '.join(others)}" if others else "see `taskplane orch-status`"
+    return UserError(message, hint=hint)

@@ -1,6 +1,6 @@
-"""An orch branch on its way to the operator: whether it may go, and how it gets there.
+"""Deciding whether an orch branch may be integrated, merging it, and deleting it afterwards.
 
-Whoever uses a `Integration` holds the batch lock.
+Whoever uses an `Integration` holds the batch lock.
 """
 
 import shlex
@@ -18,7 +18,7 @@ from taskplane.core.ref_names import RefNames
 from taskplane.core.request_validation import check_none_rejected
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.checks import DeliveryChecks, DeliveryVerdict
-from taskplane.delivery.integrate.repo_integration import RepoIntegration, RepoMerge, for_each
+from taskplane.delivery.integrate.repo_integration import RepoIntegration, RepoMerge, map_repos
 from taskplane.delivery.waiting_work import find_waiting
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
@@ -63,19 +63,19 @@ class Integration:
 
     @cached_property
     def layout(self) -> RunPaths:
-        placement = self.batch.start.placement if self.batch else locate(self.workspace)[1]
-        names = RefNames("integrate", self.branch.removeprefix("orch/"))
-        return RunPaths(self.workspace, names, self.config, placement)
+        repo_layout = self.batch.start.placement if self.batch else locate(self.workspace)[1]
+        ref_names = RefNames("integrate", self.branch.removeprefix("orch/"))
+        return RunPaths(self.workspace, ref_names, self.config, repo_layout)
 
     @cached_property
     def repositories(self) -> dict[str, Repository]:
-        """That of the task folders comes last: it must not say that a task is done before its work is in."""
+        """The repositories, the one with the task folders last: no task may look done before its code."""
         found, home = self.layout.repositories, self.layout.placement.repo
         return {id: found[id] for id in sorted(found, key=lambda id: id == home)}
 
     @cached_property
     def checks(self) -> DeliveryChecks:
-        """What the batch was allowed, its delivery is too."""
+        """The checks for the delivery. They allow a red base if the batch was allowed one."""
         self.config.check_not_blank()
         is_allowed = self.allow_red_base or (self.batch and self.batch.allow_red_base)
         config = self.config.allowing_red_base() if is_allowed else self.config
@@ -91,22 +91,22 @@ class Integration:
         return [id for id, state in states if (state.stage == "succeeded") == landed]
 
     def shipments(self) -> list[RepoIntegration]:
-        """Of the repositories in which anything landed."""
-        shipments = list(filter(None, map(self._shipment, self.repositories)))
-        self._check_whole()
-        return shipments
+        """Return the orch branch's part in each repository in which anything landed."""
+        parts = list(filter(None, map(self._part_in, self.repositories)))
+        self._check_no_partial_tasks()
+        return parts
 
     def integrate(self, mode: IntegrationMode, *, force: bool) -> IntegrationResult:
-        """Every repository is checked before any moves. The orch branch stays until `retire`."""
-        shipments = self.shipments()
+        """Move the operator's branches, after checking every repository. The orch branch is kept."""
+        parts = self.shipments()
         merged = None if force else find_merged(self.workspace, self.branch, self.batch)
         if merged and not merged.is_pulled:
             raise UserError(f"{self.branch} is {merged}", hint=f"run {way_to_pull(merged)}", exit_code=1)
-        moves = for_each(shipments, lambda each: self._plan(each, mode, force=force))
-        below = self._waiting_below()
+        moves = map_repos(parts, lambda part: self._plan(part, mode, force=force))
+        below = self._waiting_ancestors()
         verification = self.verify({repo: move.merge for repo, move in moves.items()})
-        # The operator may have worked on meanwhile.
-        moves = for_each(shipments, lambda each: _replan(moves[each.repo]))
+        # The operator may have kept working while the checks ran.
+        moves = map_repos(parts, lambda part: _replan(moves[part.repo]))
         for count, (repo, move) in enumerate(moves.items()):
             try:
                 checkout = Checkout(self.repositories[repo])
@@ -114,62 +114,59 @@ class Integration:
             except (UserError, OSError) as error:
                 if not self.layout.placement.is_workspace:
                     raise
-                raise _half_done(list(moves), count, error) from None
+                raise _partial_failure(list(moves), count, error) from None
         for branch in below:
             self.tell(f"It was built on {branch}, whose work comes with it.")
         return IntegrationResult(moves, verification)
 
     def verify(self, merges: dict[str, RepoMerge]) -> DeliveryVerdict:
-        """Raises unless the results may be delivered, and the orch branch has not moved meanwhile."""
-        shipments = [each.shipment for each in merges.values()]
-        if any(each.result not in (each.head, each.shipment.tip) for each in merges.values()):
-            heads = {repo: each.head for repo, each in merges.items()}
-            check_lacks_rejected(self.layout, "the base", heads, {each.repo: each.tip for each in shipments})
+        """Check the merge results. Raise if they may not be delivered, or if the orch branch has moved."""
+        parts = [merge.shipment for merge in merges.values()]
+        if any(merge.result not in (merge.head, merge.shipment.tip) for merge in merges.values()):
+            heads = {repo: merge.head for repo, merge in merges.items()}
+            check_lacks_rejected(self.layout, "the base", heads, {part.repo: part.tip for part in parts})
         for note in filter(None, map(RepoMerge.rebase_note, merges.values())):
             self.tell(note)
         verification = self.checks.verify(merges)
-        for_each(shipments, RepoIntegration.check_unmoved)
+        map_repos(parts, RepoIntegration.check_unmoved)
         return verification
 
     def retire(self, delivered: Commits) -> None:
-        """Delete the branch, and those of the earlier batches that it holds whole."""
+        """Delete the orch branch, and the branches of the earlier batches that it fully contains."""
         for branch in self._earlier_branches():
             earlier = replace(self, branch=branch, batch=batch_of(self.workspace, batch_id_of(branch)))
             tips = earlier._tips()
             has_ended = earlier.batch and not earlier.batch.is_unfinished and earlier.tasks(landed=True)
-            if has_ended and self._holds(tips, self._tips() | delivered):
-                earlier._retire_alone(tips)
-        self._retire_alone(delivered)
+            if has_ended and self._contains_tips(tips, self._tips() | delivered):
+                earlier._delete_own_branch(tips)
+        self._delete_own_branch(delivered)
 
     def _tips(self) -> Commits:
-        present = {repo: each for repo, each in self.repositories.items() if each.exists()}
-        return {repo: tip for repo, each in present.items() if (tip := each.branch_tip(self.branch))}
+        present = (repo for repo, repository in self.repositories.items() if repository.exists())
+        return {repo: tip for repo in present if (tip := self.repositories[repo].branch_tip(self.branch))}
 
     def _earlier_branches(self) -> list[str]:
         names = orch_branches(self.workspace)
         return names[: names.index(self.branch)] if self.branch in names else []
 
-    def _holds(self, tips: Commits, own: Commits) -> bool:
+    def _contains_tips(self, tips: Commits, own: Commits) -> bool:
         return all(
             repo in self.repositories and commit_or_copy(self.repositories[repo], own.get(repo, "HEAD"), tip)
             for repo, tip in tips.items()
         )
 
-    def _waiting_below(self) -> list[str]:
-        """The other branches with tasks that this one would bring along."""
+    def _waiting_ancestors(self) -> list[str]:
+        """List the earlier orch branches whose waiting tasks this branch would bring along."""
         if not (earlier := self._earlier_branches()):
             return []
-        repository, placement = locate(self.workspace)
+        repository, repo_layout = locate(self.workspace)
         tip = repository.branch_tip(self.branch)
         done = done_folders(repository, tip) if tip else set()
-        return [
-            each.branch
-            for each in find_waiting(self.workspace)
-            if each.branch in earlier and done & {*map(placement.from_repo, each.folders)}
-        ]
+        waiting = (work for work in find_waiting(self.workspace) if work.branch in earlier)
+        return [work.branch for work in waiting if done & {*map(repo_layout.from_repo, work.folders)}]
 
-    def _retire_alone(self, delivered: Commits) -> None:
-        """A branch that has gained a commit since it was delivered stays, in every repository."""
+    def _delete_own_branch(self, delivered: Commits) -> None:
+        """Delete the orch branch in every repository, or in none if it has gained a commit since delivery."""
         tips = self._tips()
         if any(tip != delivered.get(repo) and not self._is_empty(repo, tip) for repo, tip in tips.items()):
             self.tell(
@@ -177,7 +174,9 @@ class Integration:
                 f"`taskplane orch-integrate {self.branch}` checks and integrates them."
             )
             return
-        for repo, repository in ((id, each) for id, each in self.repositories.items() if each.exists()):
+        for repo, repository in self.repositories.items():
+            if not repository.exists():
+                continue
             if tip := tips.get(repo):
                 repository.set_ref(self.keepsake, tip)
                 repository.delete_branch(self.branch, only_at=tip)
@@ -185,33 +184,33 @@ class Integration:
             repository.delete_refs(repository.refs(pins, merged_into="HEAD"))
 
     def integrate_if_green(self) -> BatchIntegrated | IntegrationDeclined:
-        """For `integration: auto`. Safe to repeat."""
+        """Fast-forward for `integration: auto`, if every task landed verified. This is safe to repeat."""
         batch = self.batch
         assert batch
         try:
-            if doubtful := [id for id, state in batch.tasks.items() if not state.verified]:
-                raise UserError(f"{listed(doubtful)} did not land verified")
+            if unverified := [id for id, state in batch.tasks.items() if not state.verified]:
+                raise UserError(f"{listed(unverified)} did not land verified")
             if failures(batch.queue.baseline):
                 raise UserError("tests that failed on the base still fail")
-            if below := self._waiting_below():
+            if below := self._waiting_ancestors():
                 raise UserError(f"it builds on {listed(below)}, which is not integrated")
-            shipments = self.shipments()
-            into = for_each(shipments, lambda each: each.target(force=False))
-            for each in shipments:
-                if not each.has_files(each.tip, batch.checked_tips[each.repo]):
+            parts = self.shipments()
+            into = map_repos(parts, lambda part: part.target(force=False))
+            for part in parts:
+                if not part.same_files(part.tip, batch.checked_tips[part.repo]):
                     raise UserError(
-                        f"{self.branch}{in_repo(each.repo)} has moved since it was verified",
+                        f"{self.branch}{in_repo(part.repo)} has moved since it was verified",
                         hint="`taskplane orch-integrate` checks it first",
                     )
-            if not all(each.repository.contains("HEAD", each.tip) for each in shipments):
+            if not all(part.repository.contains("HEAD", part.tip) for part in parts):
                 self.integrate("fast-forward", force=False)
-            self.retire({each.repo: each.tip for each in shipments})
+            self.retire({part.repo: part.tip for part in parts})
         except (UserError, OSError) as error:
             return IntegrationDeclined(reason=describe(error))
         return BatchIntegrated(into=into)
 
-    def _check_whole(self) -> None:
-        """No task is delivered in some of its repositories only."""
+    def _check_no_partial_tasks(self) -> None:
+        """Refuse to deliver a task that is in only some of its repositories."""
         if not (batch := self.batch) or batch.integration:
             return
         check_none_rejected(batch)
@@ -225,16 +224,16 @@ class Integration:
                 exit_code=1,
             )
 
-    def _shipment(self, repo: str) -> RepoIntegration | None:
+    def _part_in(self, repo: str) -> RepoIntegration | None:
         repository, batch = self.repositories[repo], self.batch
         origin, known = (batch.start.origins[repo], batch.tips.get(repo)) if batch else (None, None)
-        is_idle = origin is not None and known in (None, origin.base_commit)
+        is_untouched = origin is not None and known in (None, origin.base_commit)
         if not repository.exists():
-            if is_idle:
+            if is_untouched:
                 return None
             raise UserError(f"the repository {repo} is missing from {repository.root}", hint="put it back")
         if not (tip := repository.branch_tip(self.branch)):
-            if is_idle or not known:
+            if is_untouched or not known:
                 return None
             restore = f"run `{shlex.join(['git', '-C', str(repository.root), 'branch', self.branch, known])}`"
             if not (repository.resolve(self.keepsake) or repository.contains("HEAD", known)):
@@ -247,23 +246,23 @@ class Integration:
 
     def _is_empty(self, repo: str, tip: str) -> bool:
         """Whether the branch has nothing for a repository other than that of the task folders."""
-        repository, origin = self.repositories[repo], self.batch and self.batch.start.origins[repo]
+        repository, origin = self.repositories[repo], self.batch.start.origins[repo] if self.batch else None
         if repo == self.layout.placement.repo or (origin and tip != origin.base_commit):
             return False
         if origin and tip == origin.base_tips.get(f"refs/heads/{origin.base_branch}"):
-            return True  # Even if that branch has been rewritten since.
-        # Untouched, it may still hold what an earlier batch landed, if that was this one's base.
-        base = (origin and origin.base_branch and repository.branch_tip(origin.base_branch)) or "HEAD"
-        return repository.contains(base, tip)
+            return True  # This holds even if the base branch has been rewritten since.
+        # An untouched branch may still hold the work of an earlier batch that this batch was built on.
+        base = repository.branch_tip(origin.base_branch) if origin and origin.base_branch else None
+        return repository.contains(base or "HEAD", tip)
 
-    def _plan(self, shipment: RepoIntegration, mode: IntegrationMode, *, force: bool) -> BranchMove:
-        repository, into = shipment.repository, shipment.target(force=force)
+    def _plan(self, part: RepoIntegration, mode: IntegrationMode, *, force: bool) -> BranchMove:
+        repository, into = part.repository, part.target(force=force)
         head = repository.commit("HEAD")
-        rebase = plan_rebase(shipment.dropped, head)
-        has_moved = repository.fork(head, shipment.tip) not in (head, shipment.tip)
-        has_copies = rebase and shipment.tip in rebase.left_out
-        if has_copies or (has_moved and is_in(self.workspace, shipment.repo, repository, head, shipment.tip)):
-            return BranchMove(into, RepoMerge(shipment, head, head), shipment.local_files(head, head))
+        rebase = plan_rebase(part.dropped, head)
+        has_moved = repository.fork(head, part.tip) not in (head, part.tip)
+        has_copies = rebase and part.tip in rebase.left_out
+        if has_copies or (has_moved and is_in(self.workspace, part.repo, repository, head, part.tip)):
+            return BranchMove(into, RepoMerge(part, head, head), part.local_files(head, head))
         if mode == "fast-forward" and (has_moved or rebase):
             what = "was rewritten after" if rebase else "has moved since"
             raise UserError(
@@ -271,8 +270,8 @@ class Integration:
                 hint="run `taskplane orch-integrate --merge`",
                 exit_code=1,
             )
-        merge = shipment.merged_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
-        return BranchMove(into, merge, shipment.local_files(head, merge.result))
+        merge = part.merged_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
+        return BranchMove(into, merge, part.local_files(head, merge.result))
 
 
 def _replan(move: BranchMove) -> BranchMove:
@@ -282,7 +281,7 @@ def _replan(move: BranchMove) -> BranchMove:
     return replace(move, local=merge.shipment.local_files(merge.head, merge.result))
 
 
-def _half_done(repos: Sequence[str], count: int, error: UserError | OSError) -> UserError:
+def _partial_failure(repos: Sequence[str], count: int, error: UserError | OSError) -> UserError:
     lines = [
         *(f"{repo}: integrated" for repo in repos[:count]),
         f"{repos[count]}: {describe(error)}",

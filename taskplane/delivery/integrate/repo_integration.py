@@ -1,4 +1,4 @@
-"""One repository's share of an orch branch, on its way into the operator's branch there."""
+"""Merging one repository's part of an orch branch into the operator's branch in that repository."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from taskplane.util.errors import UserError, describe, with_details
 from taskplane.util.roots import in_repo, shown_id
 from taskplane.util.text import counted, listed, merge_by_hand
 
-Found = TypeVar("Found")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,11 @@ class RepoIntegration:
         return self.origin.base_branch if self.origin else None
 
     def target(self, *, force: bool) -> str:
-        """The branch that is checked out, if it may take the work."""
+        """Return the branch that is checked out. Raise if the work may not go into it."""
         current, base = self.repository.current_branch(), None if force else self.base_branch
         if current is None or current == self.branch:
             switch = f"run `git switch {base}`" if base else "`git switch` to the branch that is to take it"
-            hint = f"{switch}, then try again"
-            raise UserError("no branch of yours is checked out", hint=hint)
+            raise UserError("no branch of yours is checked out", hint=f"{switch}, then try again")
         if base and current != base:
             raise UserError(
                 f"the batch began on {base}, and you are on {current}",
@@ -47,10 +46,10 @@ class RepoIntegration:
         return current
 
     def merged_with(self, head: str, config: Config, *, sign: bool) -> "RepoMerge":
-        """One of the two if it has the other, else a commit that no ref has yet."""
+        """Merge the tip with `head`, by fast-forward or else in a new commit. No ref moves."""
         repository, tip = self.repository, self.tip
         if rebase := plan_rebase(self.dropped, head):
-            tree = self._combined(rebase.bridge, config)
+            tree = self._merged_tree(rebase.bridge, config)
             return RepoMerge(self, head, rebase.copy(tree, config, sign=sign), rebase)
         if not (fork := repository.fork(head, tip)):
             raise UserError(
@@ -60,17 +59,17 @@ class RepoIntegration:
             )
         if fork in (head, tip):
             return RepoMerge(self, head, tip if fork == head else head)
-        tree, message = self._combined(head, config), f"Merge {self.branch}\n"
+        tree, message = self._merged_tree(head, config), f"Merge {self.branch}\n"
         return RepoMerge(self, head, repository.commit_tree(tree, [head, tip], message, sign=sign))
 
-    def _combined(self, other: str, config: Config) -> str:
+    def _merged_tree(self, other: str, config: Config) -> str:
         merged = combine(self.repository, other, self.tip, config)
         if merged.conflicts:
             raise IntegrationConflict(self, other, merged.conflicts)
         return merged.tree
 
-    def has_files(self, commit: str, other: str) -> bool:
-        """Whether both commits have the same files. Git may have collected the `other`."""
+    def same_files(self, commit: str, other: str) -> bool:
+        """Whether both commits have the same files. Git may have garbage-collected `other`."""
         repository = self.repository
         if commit == other:
             return True
@@ -84,7 +83,7 @@ class RepoIntegration:
                 exit_code=1,
             )
 
-    def by_hand(self, other: str) -> str:
+    def manual_merge_hint(self, other: str) -> str:
         start = str(self.repository.root) if shown_id(self.repo) else ""
         again = f"orch-integrate {self.branch}" + (" --merge" if self.dropped.commits else "")
         commands = merge_by_hand("../resolve", self.branch, other[:12], again, start)
@@ -92,25 +91,25 @@ class RepoIntegration:
 
     def local_files(self, head: str, result: str) -> LocalFiles:
         Checkout(self.repository).check_idle()
-        staged = self.origin and self.repository.resolve(self.origin.staged_commit)
+        staged = self.repository.resolve(self.origin.staged_commit) if self.origin else None
         return replaceable_files(self.repository, head, result, staged or head)
 
 
 @dataclass(frozen=True)
 class RepoMerge:
-    """A shipment together with the operator's commit `head`."""
+    """The result of merging a repository's orch branch with the operator's commit `head`."""
 
     shipment: RepoIntegration
     head: str
     result: str
-    rebase: Rebase | None = None  # If the base was rewritten, so that the result has copies of the commits.
+    rebase: Rebase | None = None  # Set if the base was rewritten, so the result has copies of the commits.
 
     def how_to_fix(self) -> str:
-        shipment = self.shipment
-        if self.result != shipment.tip:
-            return shipment.by_hand(self.rebase.bridge if self.rebase else self.head)
-        git = ["git", "-C", str(shipment.repository.root)] if shown_id(shipment.repo) else ["git"]
-        add = shlex.join([*git, "worktree", "add", "../fix", shipment.branch])
+        part = self.shipment
+        if self.result != part.tip:
+            return part.manual_merge_hint(self.rebase.bridge if self.rebase else self.head)
+        git = ["git", "-C", str(part.repository.root)] if shown_id(part.repo) else ["git"]
+        add = shlex.join([*git, "worktree", "add", "../fix", part.branch])
         return f"commit a fix or a revert on that branch (`{add}`), then run the command again"
 
     def rebase_note(self) -> str | None:
@@ -125,32 +124,30 @@ class RepoMerge:
 
 
 class IntegrationConflict(UserError):
-    def __init__(self, shipment: RepoIntegration, other: str, files: tuple[str, ...]) -> None:
-        self.files = ", ".join(files)
+    def __init__(self, part: RepoIntegration, other: str, files: tuple[str, ...]) -> None:
+        self.files = files
         super().__init__(
-            f"{shipment.branch} conflicts with your branch in {self.files}; nothing was changed",
-            hint=shipment.by_hand(other),
+            f"{part.branch} conflicts with your branch in {', '.join(files)}; nothing was changed",
+            hint=part.manual_merge_hint(other),
             exit_code=1,
         )
 
 
-def for_each(
-    shipments: Sequence[RepoIntegration], look: Callable[[RepoIntegration], Found]
-) -> dict[str, Found]:
-    """By repository. If any is at fault, one error says how each of them stands."""
-    found, errors = dict[str, Found](), dict[str, UserError]()
-    for each in shipments:
+def map_repos(
+    parts: Sequence[RepoIntegration], action: Callable[[RepoIntegration], _Result]
+) -> dict[str, _Result]:
+    """Return the action's result by repository. If any fails, raise one error with the state of each."""
+    results, errors = dict[str, _Result](), dict[str, UserError]()
+    for part in parts:
         try:
-            found[each.repo] = look(each)
+            results[part.repo] = action(part)
         except UserError as error:
-            if not shown_id(each.repo):
+            if not shown_id(part.repo):
                 raise
-            errors[each.repo] = error
+            errors[part.repo] = error
     if errors:
-        lines = (
-            f"{each.repo}: {describe(errors[each.repo]) if each.repo in errors else 'ready'}"
-            for each in shipments
-        )
+        repos = (part.repo for part in parts)
+        lines = (f"{repo}: {describe(errors[repo]) if repo in errors else 'ready'}" for repo in repos)
         message = with_details("not every repository is ready, so none was changed", lines)
         raise UserError(message, exit_code=max(error.exit_code for error in errors.values()))
-    return found
+    return results

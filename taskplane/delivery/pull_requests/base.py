@@ -1,12 +1,13 @@
-"""What the branches of a batch's tasks stand on in one repository, and where they go."""
+"""The base branch of a batch's per-task pull requests in one repository, and the commits they build on."""
 
 import posixpath
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from taskplane.base_branch.dropped_commits import DroppedCommits, find_dropped
+from taskplane.core.events import RepoOrigin
 from taskplane.delivery.branch_extractor import BranchExtractor, TaskChange
-from taskplane.delivery.github.client import GitHub, check_related
+from taskplane.delivery.github.client import RETRY, GitHub, check_shared_history
 from taskplane.delivery.orch_history import LandedTask, OrchHistory
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
@@ -14,130 +15,120 @@ from taskplane.tasks.task import CONTEXT_FILE, PROMPT_FILE
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
 
-AGAIN = "run the same command again"
-
 
 @dataclass(frozen=True)
 class PullRequestBase:
-    line: OrchHistory
+    history: OrchHistory
     repo: str
     config: Config
 
     @property
     def repository(self) -> Repository:
-        return self.line.layout.repositories[self.repo]
+        return self.history.layout.repositories[self.repo]
 
     @cached_property
     def base_branch(self) -> str:
-        base = self.line.batch.start.origins[self.repo].base_branch or self.repository.current_branch()
+        base = self._origin.base_branch or self.repository.current_branch()
         if base is None or base.startswith("orch/"):
             message = f"the pull requests{in_repo(self.repo)} have no base branch"
-            raise UserError(message, hint=f"switch to that branch, then {AGAIN}")
+            raise UserError(message, hint=f"switch to that branch, then {RETRY}")
         return base
 
     @cached_property
     def github(self) -> GitHub:
-        return GitHub.of(self.repository, self.base_branch, AGAIN, may_prompt=True)
+        return GitHub.of(self.repository, self.base_branch, RETRY, may_prompt=True)
 
     @cached_property
     def head(self) -> str:
-        """Of the base branch, as the remote has it if possible."""
+        """The tip of the base branch, as the remote has it if possible."""
         return self.github.fetch(self.base_branch) or self._local_head
 
     @cached_property
-    def grounds(self) -> list[str]:
-        """As much of the base branch as the orch branch holds: so with a sync, and no earlier batch.
+    def commits(self) -> list[str]:
+        """The commits that a task's branch builds on: as much of the base branch as the orch branch has.
 
-        Commits that are not pushed are left out if they only add tasks.
+        That includes syncs, but not earlier batches. Unpushed commits are left out if they only add tasks.
         """
-        repository, tip = self.repository, self.line.tips[self.repo]
-        if not any(self.repo in each.changes for each in self.line.landed.values()):
-            return [tip]  # It may have no remote.
+        repository, tip = self.repository, self.history.tips[self.repo]
+        if not any(self.repo in task.changes for task in self.history.landed.values()):
+            return [tip]  # No task changed this repository, and it may have no remote.
         if self._dropped.commits:
-            # Their merge base lies below the rewritten commits, so it lacks what the tasks built on.
+            # The merge base lies below the rewritten commits, so it lacks what the tasks built on.
             bases = self._dropped.clean_bases(self._local_head, self.head)
             pushed, local = bases[-1], bases[0]
-            check_related(repository, pushed, self.head, self.base_branch, AGAIN)
+            check_shared_history(repository, pushed, self.head, self.base_branch, RETRY)
         else:
-            pushed, local = (repository.merge_base(each, tip) for each in (self.head, self._local_head))
+            pushed, local = (repository.merge_base(head, tip) for head in (self.head, self._local_head))
         fork = repository.merge_base(pushed, local)
-        if all(path.startswith(self._areas) for path in repository.changed_paths(fork, local)):
+        if all(path.startswith(self._area_folders) for path in repository.changed_paths(fork, local)):
             return [pushed]
         return [local] if fork == pushed else [pushed, local]
 
     def dropped_in(self, tip: str) -> DroppedCommits:
-        line = self.line
-        return find_dropped(
-            line.layout.workspace, self.repo, self.repository, tip, self.base_branch, line.batch
-        )
+        workspace, batch = self.history.layout.workspace, self.history.batch
+        return find_dropped(workspace, self.repo, self.repository, tip, self.base_branch, batch)
 
-    def holds(self, commit: str) -> bool:
-        return any(self.repository.contains(each, commit) for each in self.grounds)
+    def contains(self, commit: str) -> bool:
+        return any(self.repository.contains(base, commit) for base in self.commits)
 
     def changes_of(self, landed: LandedTask) -> list[TaskChange]:
-        """Without its notes in a CONTEXT.md that was never committed."""
+        """Return the task's changes, without its notes in a CONTEXT.md that the base branch does not have."""
+        changes = landed.changes[self.repo]
         context = posixpath.join(posixpath.dirname(landed.folder), CONTEXT_FILE)
-        is_lacking = self.repo == self.line.home and context not in self._files
-        changes = (
-            each.within(lambda path: not is_lacking or path != context) for each in landed.changes[self.repo]
-        )
-        return [replace(each, outdated=self._outdated(each)) for each in changes]
+        if self.repo == self.history.home and context not in self._files:
+            changes = [change.within(lambda path: path != context) for change in changes]
+        return [replace(change, outdated=self._outdated_files(change)) for change in changes]
 
-    def _outdated(self, change: TaskChange) -> frozenset[str]:
-        """The files of a task's folder that are as the old base had them, if the new base has the folder."""
+    def _outdated_files(self, change: TaskChange) -> frozenset[str]:
+        """Return the files that the task left as the old base had them, if the new base has its folder."""
         if not (self._dropped.commits and posixpath.join(change.folder, PROMPT_FILE) in self._files):
             return frozenset()
-        old = self.repository.blobs(self.line.batch.start.origins[self.repo].base_commit).items()
+        old = self.repository.blobs(self._origin.base_commit).items()
         return frozenset(path for path, _ in old & self.repository.blobs(change.commit).items())
 
     @cached_property
     def _dropped(self) -> DroppedCommits:
-        return self.dropped_in(self.line.tips[self.repo])
+        return self.dropped_in(self.history.tips[self.repo])
 
-    def cutter(self, landed: LandedTask) -> BranchExtractor:
-        line, repository, ground = self.line, self.repository, self.grounds[0]
-        shared = {
-            path
-            for start in {line.start(self.repo), line.batch.bases[self.repo]}
-            for path in repository.changed_paths(repository.fork(ground, start) or ground, start)
-        }
-        shared.update(
-            path for each in line.changes[self.repo] if each.task_id != landed.id for path in each.paths
-        )
-        own = {path for each in landed.changes.get(self.repo, ()) for path in each.paths}
-        tip = line.tips[self.repo]
-        return BranchExtractor(
-            repository, line.batch.id, landed.branch, ground, tip, self.config, own - shared
-        )
+    def extractor(self, landed: LandedTask) -> BranchExtractor:
+        history, repository, base = self.history, self.repository, self.commits[0]
+        own_paths = {path for change in landed.changes.get(self.repo, ()) for path in change.paths}
+        for start in {history.start(self.repo), history.batch.bases[self.repo]}:
+            own_paths.difference_update(repository.changed_paths(repository.fork(base, start) or base, start))
+        for change in history.changes[self.repo]:
+            if change.task_id != landed.id:
+                own_paths.difference_update(change.paths)
+        tip = history.tips[self.repo]
+        return BranchExtractor(repository, history.batch.id, landed.branch, base, tip, self.config, own_paths)
 
     def has_work_of(self, landed: LandedTask) -> bool:
-        """Whether the base branch has the task's `.DONE`, be it that of work which was rejected since."""
+        """Whether the base branch has a `.DONE` for the task, even one from work that was rejected since."""
         return landed.done_file in self._head_files
 
     def merge_of(self, landed: LandedTask) -> str | None:
-        """The commit by which the base branch got the task's `.DONE`, in whatever way that was merged."""
-        done = self._head_files.get(landed.done_file)
-        if not done or done != self.repository.blobs(landed.changes[self.repo][-1].commit).get(
-            landed.done_file
-        ):
+        """Return the commit that gave the base branch the task's current `.DONE`, however it was merged."""
+        path, last_merge = landed.done_file, landed.changes[self.repo][-1].commit
+        done = self._head_files.get(path)
+        if not done or done != self.repository.blobs(last_merge).get(path):
             return None
-        return self.repository.last_change(self.head, landed.done_file)
+        return self.repository.last_change(self.head, path)
 
     @cached_property
     def _local_head(self) -> str:
-        return (
-            self.repository.branch_tip(self.base_branch)
-            or self.line.batch.start.origins[self.repo].base_commit
-        )
+        return self.repository.branch_tip(self.base_branch) or self._origin.base_commit
 
     @property
-    def _areas(self) -> tuple[str, ...]:
-        folders = self.line.folders if self.repo == self.line.home else ()
-        return tuple({f"{posixpath.dirname(each.rstrip('/'))}/" for each in folders})
+    def _origin(self) -> RepoOrigin:
+        return self.history.batch.start.origins[self.repo]
+
+    @property
+    def _area_folders(self) -> tuple[str, ...]:
+        folders = self.history.folders if self.repo == self.history.home else ()
+        return tuple({f"{posixpath.dirname(folder.rstrip('/'))}/" for folder in folders})
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        return self.repository.blobs(self.grounds[0])
+        return self.repository.blobs(self.commits[0])
 
     @cached_property
     def _head_files(self) -> dict[str, str]:

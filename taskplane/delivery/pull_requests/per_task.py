@@ -9,15 +9,21 @@ import networkx as nx
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import BaselineCache, Checked, CheckJob
 from taskplane.core.check_selection import as_used, check_needs, checks_for, unchecked, with_needs
-from taskplane.core.models.check_results import Judgement, JudgementKind
+from taskplane.core.models.check_results import Judgement
 from taskplane.delivery.branch_extractor import ExtractedBranch
-from taskplane.delivery.checks import RED_BASE_FLAG
-from taskplane.delivery.github.client import check_gh
+from taskplane.delivery.checks import needs_red_base_flag
+from taskplane.delivery.github.client import RETRY, check_gh
 from taskplane.delivery.integrate.integration import Integration
 from taskplane.delivery.orch_history import LandedIndex, LandedTask, OrchHistory
-from taskplane.delivery.pull_requests.base import AGAIN, PullRequestBase
+from taskplane.delivery.pull_requests.base import PullRequestBase
+from taskplane.delivery.pull_requests.publisher import BodyWriter
 from taskplane.delivery.pull_requests.task_branch import TaskBranch, how_to_stack
-from taskplane.delivery.pull_requests.task_outcome import Needed, TaskOutcome, TaskPullRequest, request_text
+from taskplane.delivery.pull_requests.task_outcome import (
+    NeededRequests,
+    TaskOutcome,
+    TaskPullRequest,
+    task_body,
+)
 from taskplane.tasks.task import natural_key
 from taskplane.util.errors import UserError, with_details
 from taskplane.util.roots import in_repo, labelled
@@ -28,147 +34,149 @@ from taskplane.views.report.public import public
 
 
 class TaskPullRequests:
-    def __init__(self, delivery: Integration, ledger: LandedIndex) -> None:
-        self._delivery, self._config, self._tell = delivery, delivery.checks.config, delivery.tell
-        self._ledger = ledger
-        self._footing = cache(partial(PullRequestBase, config=delivery.config))
+    def __init__(self, integration: Integration, index: LandedIndex) -> None:
+        self._integration, self._config, self._tell = integration, integration.checks.config, integration.tell
+        self._index = index
+        self._base = cache(partial(PullRequestBase, config=integration.config))
         self._reports = cache(self._read_reports)
-        self._baselines: BaselineCache = {}
+        self._baselines: dict[frozenset[tuple[str, str]], BaselineCache] = {}  # By the commits built on.
 
     def open(self, chosen: Sequence[LandedTask]) -> Iterator[TaskOutcome]:
-        """Safe to repeat. A task that cannot go holds back only those that need it."""
-        check_gh(self._delivery.workspace.root, AGAIN)
-        check_needs(self._config, self._delivery.layout.placement)
-        graph, outcomes = self._ledger.graph(chosen), dict[LandedTask, TaskOutcome]()
-        order = list(nx.lexicographical_topological_sort(graph.reverse(), lambda each: natural_key(each.id)))
-        for each in chosen:
-            for repo in each.changes:
-                _ = self._footing(each.line, repo).head  # Each has a remote, before anything is pushed.
-        with self._delivery.checks.room(self._config) as room:
-            for each in order:
-                below = nx.descendants(graph, each)
-                needed = [outcomes[other] for other in reversed(order) if other in below]
+        """Create or update each task's drafts. A task that fails only holds back the tasks that need it."""
+        check_gh(self._integration.workspace.root, RETRY)
+        check_needs(self._config, self._integration.layout.placement)
+        graph, outcomes = self._index.graph(chosen), dict[LandedTask, TaskOutcome]()
+        order = list(nx.lexicographical_topological_sort(graph.reverse(), lambda task: natural_key(task.id)))
+        for task in chosen:
+            for repo in task.changes:
+                _ = self._base(task.line, repo).head  # A missing remote must raise before anything is pushed.
+        with self._integration.checks.clean_room(self._config) as room:
+            for task in order:
+                needed = nx.descendants(graph, task)
+                below = [outcomes[other] for other in reversed(order) if other in needed]
                 try:
-                    outcomes[each] = (
-                        self._propose(room, each, needed) if each in chosen else self._look_up(each)
-                    )
+                    outcome = self._publish(room, task, below) if task in chosen else self._look_up(task)
                 except UserError as error:
-                    outcomes[each] = TaskOutcome(task_id=each.id, error=str(error), hint=error.hint)
-                if each in chosen:
-                    yield outcomes[each]
-                    outcomes[each] = outcomes[each].model_copy(update={"hint": None})  # It has been given.
-        for line in dict.fromkeys(each.line for each in chosen):
+                    outcome = TaskOutcome(task_id=task.id, error=str(error), hint=error.hint)
+                if task in chosen:
+                    yield outcome
+                    outcome = outcome.model_copy(update={"hint": None})  # Its dependents need not repeat it.
+                outcomes[task] = outcome
+        for history in dict.fromkeys(task.line for task in chosen):
             try:
-                self._name_withdrawn(line)
+                self._warn_of_withdrawn(history)
             except UserError as error:
                 self._tell(str(error))
 
-    def _part(self, landed: LandedTask, repo: str) -> TaskBranch:
-        line = landed.line
-        return TaskBranch(landed, self._footing(line, repo), self._footing(line, line.home))
+    def _branch(self, task: LandedTask, repo: str) -> TaskBranch:
+        return TaskBranch(task, self._base(task.line, repo), self._base(task.line, task.line.home))
 
-    def _look_up(self, landed: LandedTask) -> TaskOutcome:
-        """A dependency that was not chosen is taken as the remote has it."""
+    def _look_up(self, task: LandedTask) -> TaskOutcome:
+        """Find the pull requests that the remote already has for a dependency that was not chosen."""
         requests = []
-        for part in (self._part(landed, repo) for repo in landed.changes):
-            if not (request := part.settled() or part.as_pushed()):
-                waits = landed.line in self._ledger.waiting
-                remedy = f"name {landed.id} too" if waits else f"push it to {part.footing.base_branch}"
-                raise UserError("it has no pull request", hint=remedy)
+        for repo in task.changes:
+            branch = self._branch(task, repo)
+            if not (request := branch.merged_or_closed() or branch.open_and_current()):
+                is_waiting = task.line in self._index.waiting
+                hint = f"name {task.id} too" if is_waiting else f"push it to {branch.base.base_branch}"
+                raise UserError("it has no pull request", hint=hint)
             requests.append(request)
-        return TaskOutcome(task_id=landed.id, pull_requests=tuple(requests))
+        return TaskOutcome(task_id=task.id, pull_requests=tuple(requests))
 
-    def _propose(
-        self, room: CleanRoom, landed: LandedTask, dependencies: Sequence[TaskOutcome]
-    ) -> TaskOutcome:
-        if landed.line.home not in landed.changes:
-            raise UserError(f"{landed.line.branch} has lost its merge commit", hint="leave out --per-task")
-        parts = [self._part(landed, repo) for repo in landed.changes]
-        requests = {part.repo: found for part in parts if (found := part.settled())}
-        outcome = TaskOutcome(task_id=landed.id, pull_requests=tuple(requests.values()))
-        if not (parts := [part for part in parts if part.repo not in requests]):
+    def _publish(self, room: CleanRoom, task: LandedTask, dependencies: Sequence[TaskOutcome]) -> TaskOutcome:
+        if task.line.home not in task.changes:
+            raise UserError(f"{task.line.branch} has lost its merge commit", hint="leave out --per-task")
+        branches = [self._branch(task, repo) for repo in task.changes]
+        requests = {branch.repo: found for branch in branches if (found := branch.merged_or_closed())}
+        outcome = TaskOutcome(task_id=task.id, pull_requests=tuple(requests.values()))
+        if not (branches := [branch for branch in branches if branch.repo not in requests]):
             return outcome
-        needed = _available(dependencies)
-        cuts = {part.repo: part.cut(needed) for part in parts}
-        pieces = {repo: piece for repo, (piece, _) in cuts.items()}
-        checked = self._verify(room, landed, pieces, {landed.id: outcome.pull_requests, **needed})
-        self._check_passed(landed, checked)
-        results, judgement = checked.results, checked.judgement
-        verdict = {"verified": judgement.kind == "verified", "reason": judgement.reason}
+        needed = _usable_requests(dependencies)
+        extracted, planned = dict[str, ExtractedBranch](), dict[str, TaskPullRequest]()
+        for branch in branches:
+            extracted[branch.repo], planned[branch.repo] = branch.extract(needed)
+        checked = self._verify(room, task, extracted, {task.id: outcome.pull_requests, **needed})
+        verdict = {"verified": checked.judgement.kind == "verified", "reason": checked.judgement.reason}
         outcome = outcome.model_copy(update=verdict)
 
-        def text_of(own: TaskPullRequest) -> str:
-            return request_text(landed, self._reports(landed.line)[landed.id], outcome, own, results, needed)
+        def body_of(request: TaskPullRequest) -> BodyWriter:
+            report = self._reports(task.line)[task.id]
+            return task_body(task, report, outcome, request, checked.results, needed)
 
         try:
-            for part in parts:
-                _, planned = cuts[part.repo]
-                requests[part.repo] = part.publish(planned, text_of(planned))
+            for branch in branches:
+                requests[branch.repo] = branch.publish(planned[branch.repo], body_of(planned[branch.repo]))
                 outcome = outcome.model_copy(update={"pull_requests": tuple(requests.values())})
-            for part in parts[:-1]:  # Now each can name the others.
-                part.draft.rewrite(text_of(requests[part.repo]))
+            for branch in branches[:-1]:  # Now each pull request can link to the others.
+                branch.publisher.update_body(body_of(requests[branch.repo]))
         except UserError as error:
-            return outcome.model_copy(update={"error": labelled(part.repo, str(error)), "hint": error.hint})
+            return outcome.model_copy(update={"error": labelled(branch.repo, str(error)), "hint": error.hint})
         return outcome
 
     def _verify(
-        self, room: CleanRoom, landed: LandedTask, pieces: Mapping[str, ExtractedBranch], needed: Needed
+        self,
+        room: CleanRoom,
+        task: LandedTask,
+        extracted: Mapping[str, ExtractedBranch],
+        needed: NeededRequests,
     ) -> Checked:
-        """Against what it builds on, so that a test which fails there too is not held against it."""
-        line, placement = landed.line, landed.line.layout.placement
-        worked_in = {*line.batch.code_repos(landed.id), *(landed.changes.keys() - {line.home})}
-        config = as_used(self._config, placement, worked_in)
-        if checks := checks_for(config, placement, worked_in):
-            self._tell(f"Verifying {landed.id} alone.")
+        """Check the task's branches against what they build on. Raise if they may not be pushed."""
+        history, repo_layout = task.line, task.line.layout.placement
+        worked_in = {*history.batch.code_repos(task.id), *(task.changes.keys() - {history.home})}
+        config = as_used(self._config, repo_layout, worked_in)
+        if checks := checks_for(config, repo_layout, worked_in):
+            self._tell(f"Verifying {task.id} alone.")
         starts = {
-            repo: pieces[repo].start if repo in pieces else self._part(landed, repo).start(needed)
+            repo: extracted[repo].start if repo in extracted else self._branch(task, repo).start(needed)
             for repo in with_needs(config, checks)
         }
-        tips = starts | {repo: piece.tip for repo, piece in pieces.items()}
-        checked = CheckJob(tips, checks, config, base=starts).run(room, self._baselines)
-        bare = unchecked(config, sorted(worked_in & pieces.keys()))
-        if bare and (
-            checked.judgement.kind == "verified" or (config.requires_checks and checked.judgement.lands)
-        ):
-            reason = f"no check is set{in_repo(listed(bare))}"
-            kind: JudgementKind = "inconclusive" if config.requires_checks else "unverified"
-            return Checked(checked.results, Judgement(kind, reason))
-        return checked
-
-    def _check_passed(self, landed: LandedTask, checked: Checked) -> None:
-        if (judgement := checked.judgement).lands:
-            return
-        if judgement.kind == "red":
-            hint = f"commit a fix on {landed.branch}, or {how_to_stack(landed, 'the task that it needs')}"
-        elif RED_BASE_FLAG in judgement.reason:
+        tips = starts | {repo: branch.tip for repo, branch in extracted.items()}
+        baselines = self._baselines.setdefault(frozenset(starts.items()), {})
+        checked = CheckJob(tips, checks, config, base=starts).run(room, baselines)
+        is_base_red = needs_red_base_flag(checked, baselines)
+        if without_checks := unchecked(config, sorted(worked_in & extracted.keys())):
+            reason = f"no check is set{in_repo(listed(without_checks))}"
+            if config.requires_checks and checked.judgement.lands:
+                checked = Checked(checked.results, Judgement("inconclusive", reason))
+            elif checked.judgement.kind == "verified":
+                checked = Checked(checked.results, Judgement("unverified", reason))
+        if checked.judgement.lands:
+            return checked
+        if checked.judgement.kind == "red":
+            hint = f"commit a fix on {task.branch}, or {how_to_stack(task, 'the task that it needs')}"
+        elif is_base_red:
             hint = (
-                f"what it builds on fails that check too: fix that, or run the command with {RED_BASE_FLAG}"
+                "what it builds on fails that check too: fix that, or run the command with --allow-red-base"
             )
         else:
-            hint = f"mend the checks, then {AGAIN}"
-        lines = self._delivery.checks.failing_lines(checked)
-        raise UserError(with_details(f"alone, {judgement.reason}", lines), hint=hint)
+            hint = f"mend the checks, then {RETRY}"
+        output = self._integration.checks.failure_output(checked)
+        raise UserError(with_details(f"alone, {checked.judgement.reason}", output), hint=hint)
 
-    def _read_reports(self, line: OrchHistory) -> dict[str, TaskReport]:
-        report = batch_report(self._delivery.workspace, line.batch.id, lambda: None)
-        return {task.task_id: task for task in public(report, line.layout).tasks}
+    def _read_reports(self, history: OrchHistory) -> dict[str, TaskReport]:
+        report = batch_report(self._integration.workspace, history.batch.id, lambda: None)
+        return {task.task_id: task for task in public(report, history.layout).tasks}
 
-    def _name_withdrawn(self, line: OrchHistory) -> None:
-        tasks = (state.task for id, state in line.batch.tasks.items() if id.upper() not in line.landed)
-        for task, repo in product(tasks, line.tips):
-            withdrawn, gone = LandedTask(line, task), f"{task.id} is no longer on {line.branch}, but"
-            if line.layout.repositories[repo].branch_tip(withdrawn.branch):
-                request = self._footing(line, repo).github.find(withdrawn.branch)
+    def _warn_of_withdrawn(self, history: OrchHistory) -> None:
+        """Name the open or merged pull requests of tasks that are no longer on the orch branch."""
+        tasks = (state.task for id, state in history.batch.tasks.items() if id.upper() not in history.landed)
+        for task, repo in product(tasks, history.tips):
+            withdrawn, gone = LandedTask(history, task), f"{task.id} is no longer on {history.branch}, but"
+            if history.layout.repositories[repo].branch_tip(withdrawn.branch):
+                request = self._base(history, repo).github.find(withdrawn.branch)
                 if request and request.is_open:
                     self._tell(f"{gone} {request.url} is still open.")
-                elif request and self._footing(line, line.home).has_work_of(withdrawn):
+                elif request and self._base(history, history.home).has_work_of(withdrawn):
                     self._tell(f"{gone} {request.url} is merged: revert that.")
 
 
-def _available(dependencies: Sequence[TaskOutcome]) -> Needed:
-    for each in reversed(dependencies):
-        if each.error:
-            raise UserError(f"it needs {each.task_id}, whose work is not pushed", hint=each.hint)
-        for url in (request.url for request in each.pull_requests if request.state == "closed"):
-            raise UserError(f"it needs {each.task_id}, whose pull request was closed", hint=f"reopen {url}")
-    return {each.task_id: each.pull_requests for each in dependencies}
+def _usable_requests(dependencies: Sequence[TaskOutcome]) -> NeededRequests:
+    """Return the dependencies' pull requests. Raise if a dependency was not pushed or was closed."""
+    for outcome in reversed(dependencies):
+        needs = f"it needs {outcome.task_id}"
+        if outcome.error:
+            raise UserError(f"{needs}, whose work is not pushed", hint=outcome.hint)
+        for request in outcome.pull_requests:
+            if request.state == "closed":
+                raise UserError(f"{needs}, whose pull request was closed", hint=f"reopen {request.url}")
+    return {outcome.task_id: outcome.pull_requests for outcome in dependencies}

@@ -1,4 +1,4 @@
-"""What has become of a task's pull requests, for the terminal and for their readers."""
+"""The outcome of publishing a task, as terminal output and as the body of its pull requests."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Literal
 
 from taskplane.core.models.check_results import CheckResult
 from taskplane.delivery.orch_history import LandedTask
-from taskplane.delivery.pull_requests.publisher import sections
+from taskplane.delivery.pull_requests.publisher import BodyWriter, draft_body
 from taskplane.tasks.authoring.github_issues import closing
 from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo
@@ -16,17 +16,16 @@ from taskplane.views.report.model import TaskReport
 from taskplane.views.report.public import cleaner
 
 PullRequestState = Literal["opened", "updated", "unchanged", "merged", "closed"]
-_WORDS: dict[PullRequestState, str] = {"updated": "updated", "opened": "opened", "unchanged": "still open:"}
 
 
 class TaskPullRequest(Model):
-    """In one repository."""
+    """A task's pull request in one repository."""
 
     repo_id: str | None
     state: PullRequestState
     branch: str
     base: str
-    commit: str | None = None  # What a dependent builds on there.
+    commit: str | None = None  # The commit that a dependent task builds on.
     url: str | None = None
     remarks: tuple[str, ...] = ()
 
@@ -36,75 +35,67 @@ class TaskPullRequest(Model):
 
     @property
     def is_open(self) -> bool:
-        return self.state in _WORDS
+        return self.state in ("opened", "updated", "unchanged")
 
     def __str__(self) -> str:
         if self.is_open:
-            return f"{_WORDS[self.state]} {self.url}, for {self.base}"
+            return f"{'still open:' if self.state == 'unchanged' else self.state} {self.url}, for {self.base}"
         what = "is merged" if self.state == "merged" else "was closed, and is not opened again"
         return f"{self.url or 'it'} {what}"
 
 
-Needed = Mapping[str, Sequence[TaskPullRequest]]  # Those of the tasks that one depends on, the nearest first.
+NeededRequests = Mapping[str, Sequence[TaskPullRequest]]  # By the ID of each dependency, the nearest first.
 
 
 class TaskOutcome(Model):
     task_id: str
     pull_requests: tuple[TaskPullRequest, ...] = ()
     verified: bool | None = None  # None if nothing was to be verified.
-    reason: str = ""  # Why not.
+    reason: str = ""  # Why the task is not verified.
     error: str = ""
     hint: str | None = None
 
     def lines(self) -> Iterator[str]:
-        verdict = {True: " (verified alone)", False: f" (NOT verified: {self.reason})", None: ""}[
-            self.verified
-        ]
-        for each in self.pull_requests:
-            yield f"{self.task_id}{in_repo(each.repo)}: {each}{verdict if each.is_open else ''}"
-            yield from (f"  {remark}" for remark in each.remarks)
+        verdicts = {True: " (verified alone)", False: f" (NOT verified: {self.reason})", None: ""}
+        for request in self.pull_requests:
+            verdict = verdicts[self.verified] if request.is_open else ""
+            yield f"{self.task_id}{in_repo(request.repo)}: {request}{verdict}"
+            yield from (f"  {remark}" for remark in request.remarks)
         if self.error:
             yield f"{self.task_id}: {'stopped' if self.pull_requests else 'not pushed'}: {self.error}"
-            yield from (f"  hint: {hint}" for hint in filter(None, [self.hint]))
+            if self.hint:
+                yield f"  hint: {self.hint}"
 
 
-def commit_named(body: str) -> str | None:
-    """The one for which `request_text` wrote it."""
+def commit_in_body(body: str) -> str | None:
+    """Return the commit that `task_body` named. GitHub's copy of the body is the only record of it."""
     found = re.search(r"^\*\*(?:Verified alone|Not verified)\*\* at ([0-9a-f]{12})\b", body, re.MULTILINE)
     return found[1] if found else None
 
 
-def request_text(
+def task_body(
     landed: LandedTask,
     report: TaskReport,
     outcome: TaskOutcome,
     own: TaskPullRequest,
     results: Sequence[CheckResult],
-    needed: Needed,
-) -> str:
-    """It names the commit that was verified, since others may follow."""
+    needed: NeededRequests,
+) -> BodyWriter:
+    """Write the body of the pull request `own`. It names the verified commit, since others may follow."""
     clean, at = cleaner(landed.line.layout), f"at {(own.commit or '')[:12]}"
     verdict = f"**Verified alone** {at}."
     if not outcome.verified:
         verdict = f"**Not verified** {at}: {text(clean(outcome.reason))}."
-    elif any(each.status != "passed" for each in results):
+    elif any(result.status != "passed" for result in results):
         verdict += " The tests that fail also fail without it."
-    lists = {
-        "Merge these first": [
-            f"- {text(id)}: {each.url}"
-            for id, requests in needed.items()
-            for each in requests
-            if each.is_open
-        ],
-        "Its other pull requests": [
-            f"- {code(each.repo)}: {each.url}"
-            for each in outcome.pull_requests
-            if each.url and each.repo != own.repo
-        ],
-        "On this branch": [
-            f"- {text(clean(words))}" for words in (*(each.gist for each in results), *own.remarks)
-        ],
+    below = [f"- {text(id)}: {request.url}" for id in needed for request in needed[id] if request.is_open]
+    others = [request for request in outcome.pull_requests if request.url and request.repo != own.repo]
+    notes = [*(result.gist for result in results), *own.remarks]
+    sections = {
+        "Merge these first": below,
+        "Its other pull requests": [f"- {code(request.repo)}: {request.url}" for request in others],
+        "On this branch": [f"- {text(clean(note))}" for note in notes],
         **task_lists(report),
     }
     about = f"{text(f'{landed.id}: {report.title}')}, of batch {text(landed.line.batch.id)}."
-    return closing(landed.closes(own.repo)) + "\n".join([about, "", verdict, *sections(lists)])
+    return draft_body(f"{closing(landed.closes(own.repo))}{about}\n\n{verdict}", sections)

@@ -1,4 +1,4 @@
-"""Which of the work on the orch branches is whose, and where each child's goes."""
+"""Which child owns each change on the orch branches, and the branch and worktree that its work goes to."""
 
 import posixpath
 from collections.abc import Container
@@ -18,13 +18,13 @@ from taskplane.util.roots import qualified
 from taskplane.util.text import slug
 from taskplane.worktrees.run_paths import RunPaths
 
-_NAME_LENGTH = 60
+_MAX_NAME_LENGTH = 60
 
 
 class ChangeOwnership:
-    def __init__(self, batch: BatchState, layout: RunPaths) -> None:
+    def __init__(self, batch: BatchState, paths: RunPaths) -> None:
         assert batch.project
-        self._batch, self._project, self._layout = batch, batch.project, layout
+        self._batch, self._project, self._paths = batch, batch.project, paths
         self._tasks = batch.children()
         self.children = [batch.outline.child(name) for name in self._tasks]  # Each after its dependencies.
 
@@ -33,19 +33,15 @@ class ChangeOwnership:
         return has_landed and child.name not in self._batch.outdated()
 
     def is_stranded(self, child: Child) -> bool:
-        """Its work has landed, and the follow-up that it owes was skipped."""
+        """Whether the child's work has landed, but the follow-up task that it needs was skipped."""
         first, *later = self._tasks[child.name]
         return first.stage == "succeeded" and any(state.stage == "skipped" for state in later)
 
-    def below(self, child: Child) -> list[Child]:
-        """The children of its repository that it needs, however indirectly, and that have landed any work.
-
-        The nearest comes first.
-        """
-        needs: nx.DiGraph[str] = nx.DiGraph(
-            {each.name: each.depends_on for each in self._batch.outline.children}
-        )
-        needed = nx.descendants(needs, child.name)
+    def dependencies(self, child: Child) -> list[Child]:
+        """List the child's landed dependencies in its repository, even indirect ones, the nearest first."""
+        edges = {other.name: other.depends_on for other in self._batch.outline.children}
+        graph: nx.DiGraph[str] = nx.DiGraph(edges)
+        needed = nx.descendants(graph, child.name)
         return [
             other
             for other in reversed(self.children)
@@ -57,66 +53,58 @@ class ChangeOwnership:
         def part(change: TaskChange) -> TaskChange:
             return change.within(lambda path: self._owner(child.repo, change, path) == child.name)
 
-        return list(map(part, self._changes[child.repo]))
+        return list(map(part, self._code_changes[child.repo]))
 
-    def left_out(self, with_branch: Container[str]) -> list[str]:
-        """The files with changes that have landed, and that belong to none of these children."""
+    def unowned_files(self, with_branch: Container[str]) -> list[str]:
+        """List the files with landed changes that belong to none of the children `with_branch`."""
         found: set[str] = set()
-        for repo, changes in self._changes.items():
-            paths = {
-                path
-                for change in changes
-                for path in change.paths
-                if (self._owner(repo, change, path) or "") not in with_branch
-            }
-            if paths:
+        for repo, changes in self._code_changes.items():
+            owners = ((path, self._owner(repo, change, path)) for change in changes for path in change.paths)
+            if unowned := {path for path, owner in owners if owner is None or owner not in with_branch}:
                 ends = self._batch.bases[repo], self._batch.tips[repo]
-                still = self._layout.repositories[repo].changed_paths(*ends)
-                found.update(qualified(repo, path) for path in paths.intersection(still))
+                still_changed = self._paths.repositories[repo].changed_paths(*ends)
+                found.update(qualified(repo, path) for path in unowned.intersection(still_changed))
         return sorted(found)
 
     def handovers(self, child: Child) -> list[Handover]:
-        """The latest first."""
+        """List the earlier deliveries of the child's branch, the latest first."""
         moves = [move for visit in self._project.visits for move in visit.moves.values()]
         made = (move.handover for move in reversed(moves) if isinstance(move, ChildHandedOver))
-        return [each for each in made if (each.child, each.branch) == (child.name, child.branch)]
+        return [past for past in made if (past.child, past.branch) == (child.name, child.branch)]
 
-    def cutter(self, child: Child) -> BranchExtractor:
+    def extractor(self, child: Child) -> BranchExtractor:
         batch, repo = self._batch, child.repo
-        base = batch.start.origins[repo].base_commit
-        return BranchExtractor(
-            self._layout.repositories[repo], batch.id, child.branch, base, batch.tips[repo], batch.config
-        )
+        repository, base = self._paths.repositories[repo], batch.start.origins[repo].base_commit
+        return BranchExtractor(repository, batch.id, child.branch, base, batch.tips[repo], batch.config)
 
     def review(self, child: Child) -> ReviewWorktree:
-        names = [slug(each.name, _NAME_LENGTH) for each in self.children]
-        name = names[place := self.children.index(child)]
-        name += f"--{place + 1}" if names.index(name) != place else ""
-        layout, folder = self._layout, f"review-{self._project.commission.slug}-{name}"
-        path = layout.worktree_folder(child.repo).with_name(folder)
-        return ReviewWorktree(Worktree(layout.repositories[child.repo], path, layout.slot("review")))
+        names = [slug(other.name, _MAX_NAME_LENGTH) for other in self.children]
+        index = self.children.index(child)
+        name = f"{names[index]}--{index + 1}" if names[index] in names[:index] else names[index]
+        paths, folder = self._paths, f"review-{self._project.commission.slug}-{name}"
+        path = paths.worktree_folder(child.repo).with_name(folder)
+        return ReviewWorktree(Worktree(paths.repositories[child.repo], path, paths.slot("review")))
 
     @cached_property
-    def _changes(self) -> dict[str, list[TaskChange]]:
-        """Without the records of the tasks."""
-        batch, placement = self._batch, self._layout.placement
-        found = {
-            repo: changes_between(self._layout.repositories[repo], start, tip) if start != tip else []
-            for repo, tip in batch.tips.items()
-            for start in [batch.bases[repo]]
-        }
-        folders = [placement.folder_of(state.task) for state in batch.tasks.values()]
-        contexts = (posixpath.join(posixpath.dirname(each), CONTEXT_FILE) for each in folders)
-        records = tuple(f"{each}/" for each in (*folders, *contexts))
-        found[placement.repo] = [
-            each.within(lambda path: not f"{path}/".startswith(records)) for each in found[placement.repo]
+    def _code_changes(self) -> dict[str, list[TaskChange]]:
+        """The changes in each repository, without the task folders and their CONTEXT.md."""
+        batch, repositories, repo_layout = self._batch, self._paths.repositories, self._paths.placement
+        found = {}
+        for repo, tip in batch.tips.items():
+            start = batch.bases[repo]
+            found[repo] = changes_between(repositories[repo], start, tip) if start != tip else []
+        folders = [repo_layout.folder_of(state.task) for state in batch.tasks.values()]
+        contexts = (posixpath.join(posixpath.dirname(folder), CONTEXT_FILE) for folder in folders)
+        skipped, home = tuple(f"{path}/" for path in (*folders, *contexts)), repo_layout.repo
+        found[home] = [
+            change.within(lambda path: not f"{path}/".startswith(skipped)) for change in found[home]
         ]
         return found
 
     def _owner(self, repo: str, change: TaskChange, path: str) -> str | None:
-        """The child whose task it was. A fix or an operator's commit goes to the innermost package."""
-        here = [each for each in self.children if each.repo == repo]
+        """Name the child whose task made the change. Other commits go to the file's innermost package."""
+        candidates = [child for child in self.children if child.repo == repo]
         state = self._batch.tasks.get(change.task_id or "")
-        if state and state.duty and any(each.name == state.duty.child for each in here):
+        if state and state.duty and any(child.name == state.duty.child for child in candidates):
             return state.duty.child
-        return max((each.name for each in here if each.holds(path)), key=len, default=None)
+        return max((child.name for child in candidates if child.holds(path)), key=len, default=None)

@@ -1,7 +1,6 @@
-"""Removing what projects have handed over. Whatever the operator has added stays."""
+"""Removing the review worktrees and branches that projects delivered. The operator's work stays."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from taskplane.core.projects.crossrepo_spec import Child
@@ -17,7 +16,7 @@ from taskplane.worktrees.run_paths import RunPaths
 
 @dataclass(frozen=True)
 class Tidied:
-    name: str  # Of a worktree or a branch.
+    name: str  # The worktree or branch.
     is_removed: bool
     why: str
 
@@ -25,66 +24,65 @@ class Tidied:
 def tidy(
     workspace: Workspace, journal: Journal, slug: str | None, *, branches: bool, dry_run: bool
 ) -> list[Tidied]:
-    """After one project, or all that are not under way."""
-    found: dict[str, Tidied] = {}
+    """Clean up after the project `slug`, or after every project that has ended."""
+    found = []
     for batch in _ended_runs(journal, slug):
-        layout = RunPaths.of(workspace, batch)
-        shares = ChangeOwnership(batch, layout)
-        for child in (each for each in shares.children if layout.repositories[each.repo].exists()):
-            tidied = [*_review(workspace, shares, child, dry_run=dry_run)]
-            tidied += _branch(batch, shares, child, dry_run=dry_run) if branches else ()
-            found |= {each.name: each for each in tidied}  # The runs of a project share the names.
-    return list(found.values())
+        paths = RunPaths.of(workspace, batch)
+        ownership = ChangeOwnership(batch, paths)
+        for child in ownership.children:
+            if paths.repositories[child.repo].exists():
+                found.append(_remove_review(workspace, ownership, child, dry_run=dry_run))
+                if branches:
+                    found.append(_remove_branch(batch, ownership, child, dry_run=dry_run))
+    return list({item.name: item for item in found if item}.values())  # A project's runs share the names.
 
 
 def _ended_runs(journal: Journal, slug: str | None) -> list[BatchState]:
     slugs = {id: name for id in journal.run_ids() if (name := journal.project_of(id))}
     if slug is not None and slug not in slugs.values():
-        raise UserError(
-            f"no project is called {slug}{suggestion(slug, slugs.values())}", hint="see `taskplane history`"
-        )
+        message = f"no project is called {slug}{suggestion(slug, slugs.values())}"
+        raise UserError(message, hint="see `taskplane history`")
     runs = [journal.batch(id) for id in journal.batch_ids() if id in slugs and slug in (None, slugs[id])]
-    busy = {slugs[each.id] for each in runs if each.is_unfinished}
+    busy = {slugs[run.id] for run in runs if run.is_unfinished}
     if slug in busy:
         command = f"taskplane autopilot {slug}"
-        raise UserError(
-            f"the project {slug} is not finished",
-            hint=f"go on with `{command}`, or end it with `{command} --cancel`",
-        )
-    return [each for each in runs if slugs[each.id] not in busy]
+        hint = f"go on with `{command}`, or end it with `{command} --cancel`"
+        raise UserError(f"the project {slug} is not finished", hint=hint)
+    return [run for run in runs if slugs[run.id] not in busy]
 
 
-def _review(
-    workspace: Workspace, shares: ChangeOwnership, child: Child, *, dry_run: bool
-) -> Iterator[Tidied]:
-    review = shares.review(child)
+def _remove_review(
+    workspace: Workspace, ownership: ChangeOwnership, child: Child, *, dry_run: bool
+) -> Tidied | None:
+    review = ownership.review(child)
     name = os.path.relpath(review.path, workspace.root)
     if not review.exists():
         if not dry_run and not review.path.exists():
-            review.remove()  # Git may still list it.
-    elif review.is_edited():
-        yield Tidied(name, False, "you have edited it")
-    else:
-        if not dry_run:
-            review.remove()
-        yield Tidied(name, True, "you have not edited it")
+            review.remove()  # Git may still list the worktree.
+        return None
+    if review.is_edited():
+        return Tidied(name, False, "you have edited it")
+    if not dry_run:
+        review.remove()
+    return Tidied(name, True, "you have not edited it")
 
 
-def _branch(batch: BatchState, shares: ChangeOwnership, child: Child, *, dry_run: bool) -> Iterator[Tidied]:
-    cutter, name = shares.cutter(child), f"refs/heads/{child.branch}{in_repo(child.repo)}"
-    repository, base = cutter.repository, batch.start.origins[child.repo].base_branch
-    if not (tip := repository.branch_tip(child.branch)) or not cutter.has_made(tip):
-        return
+def _remove_branch(
+    batch: BatchState, ownership: ChangeOwnership, child: Child, *, dry_run: bool
+) -> Tidied | None:
+    extractor, name = ownership.extractor(child), f"refs/heads/{child.branch}{in_repo(child.repo)}"
+    repository, base = extractor.repository, batch.start.origins[child.repo].base_branch
+    if not (tip := repository.branch_tip(child.branch)) or not extractor.has_made(tip):
+        return None
     is_merged = base and (head := repository.branch_tip(base)) and repository.contains(head, tip)
-    # An amended commit keeps its trailer.
-    last = next((each.commit for each in shares.handovers(child) if each.commit), tip)
+    # An amended commit keeps its trailer, so the tip is also compared with the delivered commit.
+    last = next((past.commit for past in ownership.handovers(child) if past.commit), tip)
     pin = batch.names.pin(batch.children()[child.name][0].task.id, "branch")
     if folder := repository.checkout_of(child.branch):
-        yield Tidied(name, False, f"it is checked out in {folder}")
-    elif not is_merged and not (tip == last and cutter.has_made_all_of(tip)):
-        yield Tidied(name, False, "it has commits of yours")
-    else:
-        if not dry_run:
-            repository.set_ref(pin, tip)
-            repository.delete_branch(child.branch)
-        yield Tidied(name, True, f"{base if is_merged else pin} has it")
+        return Tidied(name, False, f"it is checked out in {folder}")
+    if not is_merged and not (tip == last and extractor.has_made_all_of(tip)):
+        return Tidied(name, False, "it has commits of yours")
+    if not dry_run:
+        repository.set_ref(pin, tip)
+        repository.delete_branch(child.branch)
+    return Tidied(name, True, f"{base if is_merged else pin} has it")

@@ -1,4 +1,4 @@
-"""A draft pull request for each child. Each names all the others."""
+"""A draft pull request for each child of a project, with links to all the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,13 @@ from taskplane.core.events import ProjectEnded
 from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Handover
 from taskplane.delivery.github.client import GitHub, check_gh
-from taskplane.delivery.pull_requests.publisher import DraftPullRequest, sections
+from taskplane.delivery.pull_requests.publisher import (
+    BodyWriter,
+    PullRequestPublisher,
+    as_title,
+    draft_body,
+    fetch_own_branch,
+)
 from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
 from taskplane.projects.steps import ProjectRun
 from taskplane.util.errors import UserError, describe
@@ -19,91 +25,89 @@ from taskplane.views.report.public import cleaner
 @dataclass(frozen=True)
 class ChildPullRequests:
     run: ProjectRun
-    shares: ChangeOwnership
+    ownership: ChangeOwnership
     ending: ProjectEnded
 
     def publish(
         self, child: Child, handover: Handover, below: Sequence[Handover], done: Mapping[str, Handover]
     ) -> Handover:
-        draft, origin = self._draft(child), self.run.batch.start.origins[child.repo]
-        github = draft.github
+        """Push the child's branch, and publish its draft on top of the nearest draft `below`."""
+        publisher, origin = self._publisher(child), self.run.batch.start.origins[child.repo]
+        github, remarks = publisher.github, []
         assert origin.base_branch and handover.commit
-        base = next((each.branch for each in below if each.url), origin.base_branch)
-        remarks = [f"{handover.base} has no draft, so this one is for {base}, and holds that work too."]
-        remarks *= base != handover.base
+        base = next((other.branch for other in below if other.url), origin.base_branch)
+        if base != handover.base:
+            remarks.append(
+                f"{handover.base} has no draft, so this one is for {base}, and holds that work too."
+            )
         if target := github.fetch(origin.base_branch):
-            remarks += github.extras(target, origin.base_commit, handover.commit)
-        earlier = next((each for each in self.shares.handovers(child) if each.url), None)
-        request, proposed = draft.request, handover.model_copy(update={"base": base})
+            remarks += github.remarks(target, origin.base_commit, handover.commit)
+        earlier = next((past for past in self.ownership.handovers(child) if past.url), None)
+        request, handover = publisher.existing, handover.model_copy(update={"base": base})
         if request and not request.is_open and earlier and earlier.commit == handover.commit:
-            return proposed.model_copy(update={"url": request.url}).remarking(
+            return handover.model_copy(update={"url": request.url}).remarking(
                 "Its draft is closed or merged."
             )
-        url = draft.publish(
-            base,
-            cleaner(self.run.layout)(self.run.batch.children()[child.name][0].task.title),
-            self._text(child, {**done, child.name: proposed}),
-            may_retarget=bool(earlier and request and earlier.base == request.base),
-        )
-        return proposed.model_copy(update={"url": url}).remarking(*remarks)
+        advice = f"give {child.name} another branch in spec.md"
+        fetch_own_branch(github, self.ownership.extractor(child), advice)
+        title = as_title(cleaner(self.run.layout)(self.run.batch.children()[child.name][0].task.title))
+        body = self._body(child, {**done, child.name: handover})
+        is_our_base = bool(earlier and request and earlier.base == request.base)
+        url = publisher.publish(base, title, body, may_retarget=is_our_base)
+        return handover.model_copy(update={"url": url}).remarking(*remarks)
 
     def link(self, handovers: Mapping[str, Handover]) -> Iterator[str]:
-        """Once all have their URLs. Yields what goes wrong."""
-        for handover in (each for each in handovers.values() if each.url):
-            child = self.run.batch.outline.child(handover.child)
-            try:
-                self._draft(child).rewrite(self._text(child, handovers))
-            except (UserError, OSError) as error:
-                yield f"{child.name}: its draft may lack links to the others: {describe(error)}"
+        """Add the other drafts' URLs to each draft, once they are all known. Yield the errors."""
+        for name, handover in handovers.items():
+            if handover.url:
+                child = self.run.batch.outline.child(name)
+                try:
+                    self._publisher(child).update_body(self._body(child, handovers))
+                except (UserError, OSError) as error:
+                    yield f"{name}: its draft may lack links to the others: {describe(error)}"
 
-    def _draft(self, child: Child) -> DraftPullRequest:
-        again = f"run `taskplane autopilot {self.run.commission.slug}`"
+    def _publisher(self, child: Child) -> PullRequestPublisher:
+        retry = f"run `taskplane autopilot {self.run.commission.slug}`"
         repository = self.run.layout.repositories[child.repo]
-        check_gh(repository.root, again)
+        check_gh(repository.root, retry)
         if not (base := self.run.batch.start.origins[child.repo].base_branch):
             raise UserError(
                 "its draft has no base, as no branch was checked out when the run began",
                 hint=f"push {child.branch} and open the pull request yourself",
             )
-        remedy = f"give {child.name} another branch in spec.md"
-        return DraftPullRequest(GitHub.of(repository, base, again), self.shares.cutter(child), remedy)
+        return PullRequestPublisher(GitHub.of(repository, base, retry), child.branch)
 
-    def _text(self, child: Child, handovers: Mapping[str, Handover]) -> str:
-        return "\n".join(self._lines(child, handovers))
+    def _body(self, child: Child, handovers: Mapping[str, Handover]) -> BodyWriter:
+        run, clean = self.run, cleaner(self.run.layout)
 
-    def _lines(self, child: Child, handovers: Mapping[str, Handover]) -> Iterator[str]:
-        run, own, clean = self.run, handovers[child.name], cleaner(self.run.layout)
+        def escape(raw: str) -> str:
+            return text(clean(raw))
 
-        def said(words: str) -> str:
-            return text(clean(words))
-
-        def where(other: Child) -> str:
+        def link_to(other: Child) -> str:
             if other == child:
                 return "this one"
+            note = " (this one needs it)" if other.name in child.depends_on else ""
             if (handover := handovers.get(other.name)) and handover.url:
-                return handover.url
-            return "no pull request" if self.shares.is_finished(other) else "not finished"
+                return handover.url + note
+            return ("no pull request" if self.ownership.is_finished(other) else "not finished") + note
 
-        lists = {
+        sections = {
             "The whole change": [
-                f"{code(each.name)}: {where(each)}" + " (this one needs it)" * (each.name in child.depends_on)
-                for each in self.shares.children
+                f"- {code(other.name)}: {link_to(other)}" for other in self.ownership.children
             ],
-            "Acceptance criteria": list(map(said, child.criteria)),
-            "On this branch alone": [said(each.gist) for each in own.results],
+            "Acceptance criteria": [f"- {escape(criterion)}" for criterion in child.criteria],
+            "On this branch alone": [f"- {escape(result.gist)}" for result in handovers[child.name].results],
             "Contracts": [
-                f"{code(each.name)}, version {each.version}, produced by {code(each.producer)}"
-                for each in run.batch.outline.contracts_of(child.name)
+                f"- {code(contract.name)}, version {contract.version}, produced by {code(contract.producer)}"
+                for contract in run.batch.outline.contracts_of(child.name)
             ],
             "Assumed": [
-                " The answer: ".join(said(words) for words in (each.question, each.answer) if words)
-                for each in assumptions(run.project)
+                "- "
+                + " The answer: ".join(escape(part) for part in (assumed.question, assumed.answer) if part)
+                for assumed in assumptions(run.project)
             ],
         }
-        yield from (said(child.scope), "", f"It is a part of: {said(run.commission.idea)}")
+        intro = f"{escape(child.scope)}\n\nIt is a part of: {escape(run.commission.idea)}"
         if self.ending.stop:
-            yield from (
-                "",
-                "**Not every part is finished, so the whole has passed neither QA nor validation.**",
-            )
-        yield from sections({name: [f"- {each}" for each in entries] for name, entries in lists.items()})
+            intro += "\n\n**Not every part is finished, so the whole has passed neither QA nor validation.**"
+        return draft_body(intro, sections)

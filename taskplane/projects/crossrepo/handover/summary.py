@@ -1,4 +1,4 @@
-"""summary.md: what became of each child, and all that was decided while nobody watched."""
+"""Writing summary.md: the outcome of each child, and the decisions that were made without the operator."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,15 +18,7 @@ from taskplane.views.children import ChildStatus, child_statuses
 from taskplane.views.report.build import count_retries
 from taskplane.views.report.escaping import code, table
 
-_COLUMNS = (
-    "Child",
-    "Outcome",
-    "Branch",
-    "Lines changed",
-    "Retries",
-    "Acceptance test",
-    "On its branch alone",
-)
+_COLUMNS = "Child", "Outcome", "Branch", "Lines changed", "Retries", "Acceptance test", "On its branch alone"
 _OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
 
 
@@ -34,18 +26,18 @@ _OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
 class FailedChild:
     state: TaskState
     blocked: list[str]
-    way_on: str
+    way_on: str  # The command that retries the child.
 
 
 @dataclass(frozen=True)
 class Summary:
     run: ProjectRun
-    shares: ChangeOwnership
+    ownership: ChangeOwnership
     ending: ProjectEnded
     handovers: Mapping[str, Handover]
-    faults: Sequence[str]  # Of the hand-over.
-    left_out: Sequence[str]
-    is_held_back: bool
+    faults: Sequence[str]  # The errors of the delivery.
+    left_out: Sequence[str]  # The changed files that are on no child's branch.
+    is_held_back: bool  # True if nothing was pushed.
 
     def text(self) -> str:
         batch, project = self.run.batch, self.run.project
@@ -65,7 +57,7 @@ class Summary:
             retries = count_retries(event for _, event in journal.events(batch.id))
         for status in child_statuses(batch, self.run.project):
             handover = self.handovers.get(status.name)
-            branch, lines, alone = _on_branch(handover) if handover and handover.commit else ("", "", "")
+            branch, lines, alone = _branch_cells(handover) if handover and handover.commit else ("", "", "")
             tries = str(sum(retries[id] for id in status.task_ids))
             name, test = code(status.name), status.test or "none"
             yield [name, self._outcome(status), branch, lines, tries, test, alone]
@@ -84,11 +76,11 @@ class Summary:
             if state.stage == "failed":
                 blocked = (batch.tasks[other].name for other, cause in causes.items() if cause == id)
                 guidance = shlex.quote(f"{state.name}=WHAT TO DO")
-                way_on = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
-                yield FailedChild(state, list(dict.fromkeys(blocked)), way_on)
+                command = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
+                yield FailedChild(state, list(dict.fromkeys(blocked)), command)
 
 
-def _on_branch(handover: Handover) -> tuple[str, str, str]:
+def _branch_cells(handover: Handover) -> tuple[str, str, str]:
     lines = f"+{handover.lines_added} -{handover.lines_removed} in {counted(handover.files, 'file')}"
-    alone = "**fails**" if failures(handover.results) else "passes" if handover.results else "not tested"
-    return code(handover.branch), lines, alone
+    verdict = "**fails**" if failures(handover.results) else "passes"
+    return code(handover.branch), lines, verdict if handover.results else "not tested"
