@@ -101,7 +101,7 @@ def _tips_in_journal(
         yield origin.base_tips[ref]
     own = [commit for commit, id in landings.items() if id == batch.id]
     for job in batch.errands.values():
-        if not (isinstance(sync := job.errand, SyncRequested) and repo in sync.commits):
+        if not (isinstance(sync := job.request, SyncRequested) and repo in sync.commits):
             continue
         # The journal has the synced refs only as one string, such as "main, develop".
         is_of_ref = _short_name(ref) in sync.ref.replace(",", " ").split()

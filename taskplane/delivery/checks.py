@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import BaselineCache, Checked, CheckJob
+from taskplane.checks.job import Checked, CheckJob
 from taskplane.core.check_selection import Checks, as_used, check_needs, checks_for, unchecked, with_needs
-from taskplane.core.models.check_results import CheckResults, Judgement, failures, judge, repos_of
+from taskplane.core.models.check_results import CheckResults, Judgement, failures, repos_of
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.repo_integration import RepoMerge
 from taskplane.settings.models.config import Config
@@ -95,14 +95,13 @@ class DeliveryChecks:
             if repo not in heads:
                 heads[repo] = self.layout.repositories[repo].commit("HEAD")
         results = heads | {repo: merge.result for repo, merge in merges.items()}
-        baselines: BaselineCache = {}
         with self.clean_room(config) as room:
-            checked = CheckJob(results, checks, config, base=heads).run(room, baselines)
+            checked = CheckJob(results, checks, config, base=heads).run(room)
         if (judgement := checked.judgement).lands:
             return judgement
         failed = merges[judgement.repo if judgement.repo in causes else next(iter(causes))]
         branch, tip = failed.shipment.branch, failed.shipment.tip
-        if needs_red_base_flag(checked, baselines):
+        if judgement.needs_red_base:
             hint = "your branch fails that check too: fix it there, or run the command with --allow-red-base"
         elif judgement.kind == "inconclusive":
             hint = "fix the checks or their setup, then run the command again"
@@ -159,9 +158,3 @@ class DeliveryChecks:
             return ()
         unmoved = {repo for repo, tip in batch.checked_tips.items() if batch.tips.get(repo) == tip}
         return [result for result in batch.tip_results or () if result.repo in unmoved]
-
-
-def needs_red_base_flag(checked: Checked, baselines: BaselineCache) -> bool:
-    """Whether the work is refused, but would pass with --allow-red-base, given the base's results."""
-    baseline = [result for results in baselines.values() for result in results]
-    return not checked.judgement.lands and judge(checked.results, baseline, strict=False).lands

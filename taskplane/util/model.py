@@ -1,6 +1,5 @@
 """The base of every model that is stored or sent."""
 
-from functools import cache
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict

@@ -56,6 +56,7 @@ class Judgement:
     reason: str = ""
     output: str = ""
     repo: str = SOLE_REPOSITORY
+    needs_red_base: bool = False  # It would land with --allow-red-base.
 
     @property
     def lands(self) -> bool:
@@ -69,7 +70,8 @@ def judge(results: CheckResults, baseline: CheckResults, *, strict: bool) -> Jud
     judgements = [replace(_compare(result, baseline), repo=result.repo) for result in results]
     worst = max(judgements, key=lambda each: get_args(JudgementKind).index(each.kind))
     if strict and worst.lands and worst.kind != "verified":
-        return replace(worst, kind="inconclusive", reason=f"{worst.reason}; that needs --allow-red-base")
+        reason = f"{worst.reason}; that needs --allow-red-base"
+        return replace(worst, kind="inconclusive", reason=reason, needs_red_base=True)
     return worst
 
 

@@ -11,7 +11,6 @@ from taskplane.checks.job import BaselineCache, Checked, CheckJob
 from taskplane.core.check_selection import as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.core.models.check_results import Judgement
 from taskplane.delivery.branch_extractor import ExtractedBranch
-from taskplane.delivery.checks import needs_red_base_flag
 from taskplane.delivery.github.client import RETRY, check_gh
 from taskplane.delivery.integrate.integration import Integration
 from taskplane.delivery.orch_history import LandedIndex, LandedTask, OrchHistory
@@ -39,7 +38,7 @@ class TaskPullRequests:
         self._index = index
         self._base = cache(partial(PullRequestBase, config=integration.config))
         self._reports = cache(self._read_reports)
-        self._baselines: dict[frozenset[tuple[str, str]], BaselineCache] = {}  # By the commits built on.
+        self._baselines: BaselineCache = {}
 
     def open(self, chosen: Sequence[LandedTask]) -> Iterator[TaskOutcome]:
         """Create or update each task's drafts. A task that fails only holds back the tasks that need it."""
@@ -131,9 +130,7 @@ class TaskPullRequests:
             for repo in with_needs(config, checks)
         }
         tips = starts | {repo: branch.tip for repo, branch in extracted.items()}
-        baselines = self._baselines.setdefault(frozenset(starts.items()), {})
-        checked = CheckJob(tips, checks, config, base=starts).run(room, baselines)
-        is_base_red = needs_red_base_flag(checked, baselines)
+        checked = CheckJob(tips, checks, config, base=starts).run(room, self._baselines)
         if without_checks := unchecked(config, sorted(worked_in & extracted.keys())):
             reason = f"no check is set{in_repo(listed(without_checks))}"
             if config.requires_checks and checked.judgement.lands:
@@ -144,7 +141,7 @@ class TaskPullRequests:
             return checked
         if checked.judgement.kind == "red":
             hint = f"commit a fix on {task.branch}, or {how_to_stack(task, 'the task that it needs')}"
-        elif is_base_red:
+        elif judgement.needs_red_base:
             hint = (
                 "what it builds on fails that check too: fix that, or run the command with --allow-red-base"
             )

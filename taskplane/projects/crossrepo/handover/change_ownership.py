@@ -25,12 +25,14 @@ class ChangeOwnership:
     def __init__(self, batch: BatchState, paths: RunPaths) -> None:
         assert batch.project
         self._batch, self._project, self._paths = batch, batch.project, paths
-        self._tasks = batch.children()
-        self.children = [batch.outline.child(name) for name in self._tasks]  # Each after its dependencies.
+        self._tasks = batch.crossrepo.children()
+        self.children = [
+            batch.crossrepo.spec.child(name) for name in self._tasks
+        ]  # Each after its dependencies.
 
     def is_finished(self, child: Child) -> bool:
         has_landed = all(state.stage == "succeeded" for state in self._tasks[child.name])
-        return has_landed and child.name not in self._batch.outdated()
+        return has_landed and child.name not in self._batch.crossrepo.outdated()
 
     def is_stranded(self, child: Child) -> bool:
         """Whether the child's work has landed, but the follow-up task that it needs was skipped."""
@@ -39,7 +41,7 @@ class ChangeOwnership:
 
     def dependencies(self, child: Child) -> list[Child]:
         """List the child's landed dependencies in its repository, even indirect ones, the nearest first."""
-        edges = {other.name: other.depends_on for other in self._batch.outline.children}
+        edges = {other.name: other.depends_on for other in self._batch.crossrepo.spec.children}
         graph: nx.DiGraph[str] = nx.DiGraph(edges)
         needed = nx.descendants(graph, child.name)
         return [
@@ -105,6 +107,6 @@ class ChangeOwnership:
         """Name the child whose task made the change. Other commits go to the file's innermost package."""
         candidates = [child for child in self.children if child.repo == repo]
         state = self._batch.tasks.get(change.task_id or "")
-        if state and state.duty and any(child.name == state.duty.child for child in candidates):
-            return state.duty.child
+        if state and state.child_link and any(child.name == state.child_link.child for child in candidates):
+            return state.child_link.child
         return max((child.name for child in candidates if child.holds(path)), key=len, default=None)

@@ -77,7 +77,7 @@ def _remove_branch(
     is_merged = base and (head := repository.branch_tip(base)) and repository.contains(head, tip)
     # An amended commit keeps its trailer, so the tip is also compared with the delivered commit.
     last = next((past.commit for past in ownership.handovers(child) if past.commit), tip)
-    pin = batch.names.pin(batch.children()[child.name][0].task.id, "branch")
+    pin = batch.names.pin(batch.crossrepo.children()[child.name][0].task.id, "branch")
     if folder := repository.checkout_of(child.branch):
         return Tidied(name, False, f"it is checked out in {folder}")
     if not is_merged and not (tip == last and extractor.has_made_all_of(tip)):

@@ -28,7 +28,7 @@ def finish(run: ProjectRun, ending: ProjectEnded) -> ProjectEnded:
     work_id = hashlib.sha256(" ".join(run.batch.tips.values()).encode()).hexdigest()[:12]
     advise(run, "post-run", f"finish/{work_id}")  # With this key, extensions see the same work only once.
     ownership, handovers = ChangeOwnership(run.batch, run.layout), dict[str, Handover]()
-    pushes = run.batch.outline.completion == "draft-pr" and not _is_in_doubt(run, ending)
+    pushes = run.batch.crossrepo.spec.completion == "draft-pr" and not _is_in_doubt(run, ending)
     delivery = ChildDelivery(run, ownership, ChildPullRequests(run, ownership, ending) if pushes else None)
 
     def deliver(child: Child, key: str) -> ChildHandedOver:
@@ -81,7 +81,7 @@ class ChildDelivery:
             handover = handover.model_copy(update={"results": self._check(child, branch.tip)})
             if self.drafts:
                 return self.drafts.publish(child, handover, below, done)
-            if self.run.batch.outline.completion == "staged":
+            if self.run.batch.crossrepo.spec.completion == "staged":
                 return self._stage(child, handover, branch)
             return handover
         except (UserError, OSError) as error:
@@ -102,7 +102,7 @@ class ChildDelivery:
         lines = [stat.lines for stat in stats if stat.lines]
         base, remarks = handover.base, list(branch.remarks)
         if below:  # A branch has only one base, but the child may depend on several.
-            base, nearest = below[0].branch, self.run.batch.outline.child(below[0].child)
+            base, nearest = below[0].branch, self.run.batch.crossrepo.spec.child(below[0].child)
             in_base = {other.name for other in self.ownership.dependencies(nearest)}
             if others := [other.branch for other in below[1:] if other.child not in in_base]:
                 remarks.append(f"Besides {base}, it builds on {listed(others)}, and so holds that work too.")

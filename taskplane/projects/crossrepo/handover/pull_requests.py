@@ -50,7 +50,9 @@ class ChildPullRequests:
             )
         advice = f"give {child.name} another branch in spec.md"
         fetch_own_branch(github, self.ownership.extractor(child), advice)
-        title = as_title(cleaner(self.run.layout)(self.run.batch.children()[child.name][0].task.title))
+        title = as_title(
+            cleaner(self.run.layout)(self.run.batch.crossrepo.children()[child.name][0].task.title)
+        )
         body = self._body(child, {**done, child.name: handover})
         is_our_base = bool(earlier and request and earlier.base == request.base)
         url = publisher.publish(base, title, body, may_retarget=is_our_base)
@@ -60,7 +62,7 @@ class ChildPullRequests:
         """Add the other drafts' URLs to each draft, once they are all known. Yield the errors."""
         for name, handover in handovers.items():
             if handover.url:
-                child = self.run.batch.outline.child(name)
+                child = self.run.batch.crossrepo.spec.child(name)
                 try:
                     self._publisher(child).update_body(self._body(child, handovers))
                 except (UserError, OSError) as error:
@@ -99,7 +101,7 @@ class ChildPullRequests:
             "On this branch alone": [f"- {escape(result.gist)}" for result in handovers[child.name].results],
             "Contracts": [
                 f"- {code(contract.name)}, version {contract.version}, produced by {code(contract.producer)}"
-                for contract in run.batch.outline.contracts_of(child.name)
+                for contract in run.batch.crossrepo.spec.contracts_of(child.name)
             ],
             "Assumed": [
                 "- "

@@ -9,13 +9,11 @@ from taskplane.core.events import ProjectEnded
 from taskplane.core.models.check_results import failures
 from taskplane.core.projects.request import Handover
 from taskplane.core.state.task import TaskState
-from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
 from taskplane.projects.steps import ProjectRun
 from taskplane.util.redaction import redacted
 from taskplane.util.text import counted
 from taskplane.views.children import ChildStatus, child_statuses
-from taskplane.views.report.build import count_retries
 from taskplane.views.report.escaping import code, table
 
 _COLUMNS = "Child", "Outcome", "Branch", "Lines changed", "Retries", "Acceptance test", "On its branch alone"
@@ -53,19 +51,17 @@ class Summary:
 
     def _rows(self) -> Iterator[list[str]]:
         batch = self.run.batch
-        with Journal.open(self.run.workspace.journal) as journal:
-            retries = count_retries(event for _, event in journal.events(batch.id))
         for status in child_statuses(batch, self.run.project):
             handover = self.handovers.get(status.name)
             branch, lines, alone = _branch_cells(handover) if handover and handover.commit else ("", "", "")
-            tries = str(sum(retries[id] for id in status.task_ids))
+            tries = str(sum(batch.tasks[id].total_retries for id in status.task_ids))
             name, test = code(status.name), status.test or "none"
             yield [name, self._outcome(status), branch, lines, tries, test, alone]
 
     def _outcome(self, status: ChildStatus) -> str:
         if not status.task_ids:
             return "done before this run"
-        if status.name in self.run.batch.outdated():
+        if status.name in self.run.batch.crossrepo.outdated():
             return "tested on an earlier contract"
         return _OUTCOMES.get(status.outcome, status.outcome)
 
