@@ -1,6 +1,5 @@
 """A project's daemon. `engine.client` starts it, with the lock held and its output going to the log."""
 
-import gc
 import logging
 import os
 import socket
@@ -11,22 +10,11 @@ import anyio
 import structlog
 from anyio.abc import SocketListener
 
-from taskplane.checks.clean_room import CleanRoom
-from taskplane.core.events import Event
-from taskplane.core.state.batch import BatchState
 from taskplane.engine.server import Engine
 from taskplane.journal.store import Journal
-from taskplane.projects.workflow import conduct
+from taskplane.operations.projects.autopilot_handoff import conduct_with_handoff
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.roots import WorkspaceRoot
-from taskplane.worktrees.run_paths import RunPaths
-
-_NEW_OBJECTS = 20_000  # Between two collections. A replay makes many, and no garbage.
-
-
-def _conduct(batch: BatchState, layout: RunPaths, room: CleanRoom) -> Event:
-
-    return conduct(batch, layout, room)
 
 
 async def serve(workspace: Workspace, listening: socket.socket) -> None:
@@ -35,7 +23,7 @@ async def serve(workspace: Workspace, listening: socket.socket) -> None:
             await SocketListener.from_socket(listening) as listener,
             anyio.create_task_group() as group,
         ):
-            await Engine(workspace, journal, group, _conduct).run(listener)
+            await Engine(workspace, journal, group, conduct_with_handoff).run(listener)
 
 
 def main(root: str, listener_fd: str) -> None:
@@ -53,8 +41,6 @@ def main(root: str, listener_fd: str) -> None:
         ],
         cache_logger_on_first_use=True,
     )
-    gc.freeze()  # No collection need walk the imports again.
-    gc.set_threshold(_NEW_OBJECTS)
     log = structlog.get_logger()
     log.info("engine started", pid=os.getpid())
     try:

@@ -1,19 +1,14 @@
-"""The `taskplane` command.
+"""The `taskplane` command."""
 
-Each command imports what it needs inside its body, so that `--help` and completion start fast.
-"""
-
-import atexit
-import gc
 import io
 import sys
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import Annotated, NoReturn
 
 import typer
 
-from taskplane.cli.context import Directory, say_aside, say_json
-from taskplane.cli.version import version
+from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json
+from taskplane.operations.caller import file_errors_as_user_errors
 from taskplane.util.errors import UserError
 
 # Each command, and the module of this package that has a function of its name; by the panel of `--help`.
@@ -21,57 +16,65 @@ COMMANDS = {
     "Set up": {
         "init": "init.command",
         "doctor": "doctor.command",
-        "config": "config",
-        "demo": "demo",
-        "new": "new",
-        "tasks": "tasks",
-        "version": "version",
+        "config": "commands.config",
+        "demo": "commands.demo",
+        "new": "commands.new",
+        "tasks": "commands.tasks",
+        "version": "app",
     },
     "Run": {
-        "orch": "run",
-        "orch-add": "change",
-        "orch-plan": "plan",
-        "orch-deps": "plan",
-        "orch-status": "watch",
-        "orch-wait": "run",
-        "orch-pause": "run",
-        "orch-resume": "run",
-        "orch-abort": "run",
+        "orch": "commands.batch",
+        "orch-add": "commands.orch_branch",
+        "orch-plan": "commands.preview",
+        "orch-deps": "commands.preview",
+        "orch-status": "commands.status",
+        "orch-wait": "commands.batch",
+        "orch-pause": "commands.batch",
+        "orch-resume": "commands.batch",
+        "orch-abort": "commands.batch",
     },
     "Watch": {
-        "orch-sessions": "attach",
-        "attach": "attach",
-        "logs": "watch",
-        "events": "watch",
-        "history": "report",
-        "report": "report",
-        "dashboard": "dashboard",
+        "orch-sessions": "commands.attach",
+        "attach": "commands.attach",
+        "logs": "commands.status",
+        "events": "commands.status",
+        "history": "commands.report",
+        "report": "commands.report",
+        "dashboard": "commands.dashboard",
     },
     "Recover": {
-        "orch-retry": "recover",
-        "orch-skip": "recover",
-        "orch-reject": "change",
-        "orch-steer": "recover",
-        "orch-answer": "recover",
-        "orch-autonomy": "recover",
-        "orch-repair": "repair",
-        "clean": "repair",
-        "supervisor": "conversation",
-        "mcp": "conversation",
+        "orch-retry": "commands.recover",
+        "orch-skip": "commands.recover",
+        "orch-reject": "commands.orch_branch",
+        "orch-steer": "commands.recover",
+        "orch-answer": "commands.recover",
+        "orch-autonomy": "commands.recover",
+        "orch-repair": "commands.repair",
+        "clean": "commands.repair",
+        "supervisor": "commands.supervisor",
+        "mcp": "commands.supervisor",
     },
     "Deliver": {
-        "orch-integrate": "integrate",
-        "orch-sync": "change",
+        "orch-integrate": "commands.integrate",
+        "orch-sync": "commands.orch_branch",
     },
     "Plan": {
-        "plan": "autopilot",
-        "autopilot": "autopilot",
-        "diagnostics": "diagnostics",
-        "notepad": "notepad",
+        "plan": "commands.projects",
+        "autopilot": "commands.projects",
+        "diagnostics": "commands.diagnostics",
+        "notepad": "commands.notepad",
     },
 }
-# Between two collections. Imports and backlogs make many objects and next to no garbage.
-_NEW_OBJECTS = 200_000
+
+
+def version(as_json: AsJson = False, _directory: Directory = None) -> None:
+    """Print the version of Taskplane."""
+
+    number, python = metadata.version("taskplane"), sys.version.split()[0]
+    if as_json:
+        say_json({"version": number, "python": python})
+    else:
+        say(f"taskplane {number} (Python {python})")
 
 
 def _print_version(is_asked: bool) -> None:
@@ -90,7 +93,7 @@ def taskplane(
 
 
 def application(first_word: str = "") -> typer.Typer:
-    """With only the command that is named, if one is, as typer would build them all."""
+    """Build the application. If `first_word` names a command, only that command's module is imported."""
     app = typer.Typer(
         callback=taskplane,
         no_args_is_help=True,
@@ -108,20 +111,15 @@ def application(first_word: str = "") -> typer.Typer:
 
 
 def main() -> None:
-    gc.set_threshold(_NEW_OBJECTS)
-    atexit.register(gc.freeze)  # Or Python would take every class apart before it ends.
     # Whatever the locale, a title in another script must not end the command.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        application("".join(sys.argv[1:2]))(prog_name="taskplane")
+        with file_errors_as_user_errors():
+            application("".join(sys.argv[1:2]))(prog_name="taskplane")
     except UserError as error:
         _end_with(error)
-    except OSError as error:
-        if not error.filename:
-            raise
-        _end_with(UserError(f"{error.filename}: {error.strerror}", hint="mend that, then try again"))
 
 
 def _end_with(error: UserError) -> NoReturn:

@@ -3,13 +3,15 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
 from taskplane.hosts.required_programs import check_git
+from taskplane.operations.caller import Caller
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import Problem
 from taskplane.util.text import printable
@@ -37,11 +39,17 @@ TaskName = Annotated[str, typer.Argument(metavar="TASK", help="The task's ID.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 
 
-def current_workspace() -> Workspace:
+def current_workspace(notify: Callable[[str], None] | None = None) -> Workspace:
     check_git()  # An old one fails in obscure ways, even where a command only reads.
     workspace = Workspace.find(Path.cwd())
-    workspace.prepare_to_read(say_aside)
+    workspace.prepare_to_read(notify or say_aside)
     return workspace
+
+
+def operator() -> Caller:
+    """Whoever runs this command. A script may give its name and its reason in the environment."""
+    actor, reason = os.environ.get(ACTOR_VARIABLE, ""), os.environ.get(REASON_VARIABLE, "")
+    return Caller(Path.cwd(), say_aside, actor, reason)
 
 
 def say(text: str = "") -> None:

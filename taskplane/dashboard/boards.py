@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from taskplane.dashboard.overview import Row, head, planning_needs, rows
-from taskplane.dashboard.runs import Reach, Runs
 from taskplane.dashboard.timeline import Span, Timeline
-from taskplane.engine.run_reader import RunReader
 from taskplane.journal.store import Journal
+from taskplane.operations.runs import Reach, RunIndex, RunReader
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
 from taskplane.views.children import as_on_disk
@@ -34,37 +33,37 @@ class Snapshot:
 
 
 class Board:
-    def __init__(self, workspace: Workspace, batch_id: str, runs: Runs) -> None:
-        self.mirror, self._timeline = RunReader(workspace, batch_id), Timeline()
-        for event in self.mirror.events:
+    def __init__(self, workspace: Workspace, batch_id: str, runs: RunIndex) -> None:
+        self.run, self._timeline = RunReader(workspace, batch_id), Timeline()
+        for event in self.run.replay.events:
             self._timeline.apply(event)
-        self.status, self._runs = self.mirror.status(), runs
+        self.status, self._runs = self.run.status(), runs
         self._snapshot, self._version = Snapshot(), tuple[object, ...]()
 
     @property
     def reach(self) -> Reach:
-        return self._runs.reach(self.mirror.batch)
+        return self._runs.reach(self.run.batch)
 
-    def refresh(self, runs: Runs) -> None:
+    def refresh(self, runs: RunIndex) -> None:
         self._runs = runs
-        for event in (news := self.mirror.refresh()):
+        for event in (news := self.run.refresh()):
             self._timeline.apply(event)
-        if news or self.mirror.engine_pid != self.status.engine_pid or self._has_lost_a_worktree():
-            self.status = self.mirror.status()
+        if news or self.run.engine_pid != self.status.engine_pid or self._has_lost_a_worktree():
+            self.status = self.run.status()
 
     def _has_lost_a_worktree(self) -> bool:
-        root, project = self.mirror.layout.workspace.root, self.status.project
+        root, project = self.run.workspace.root, self.status.project
         return bool(project and any(as_on_disk(each, root) != each for each in project.children))
 
     def snapshot(self, planning: BatchStatus | None) -> Snapshot:
         """With the `planning` that goes on beside it."""
-        mirror, batch, beside = self.mirror, self.mirror.batch, planning_needs(planning)
+        run, batch, beside = self.run, self.run.batch, planning_needs(planning)
         tick = None if batch.integration else time.monotonic() // _TICK_SECONDS
-        if (version := (mirror.seq, mirror.engine_pid, self._runs, beside, tick)) != self._version:
+        if (version := (run.replay.seq, run.engine_pid, self._runs, beside, tick)) != self._version:
             self._version = version
             self._snapshot = Snapshot(
                 batch.id,
-                head(mirror, self.status, self.reach, beside) | {"currentId": self._runs.current_id},
+                head(run, self.status, self.reach, beside) | {"currentId": self._runs.current_id},
                 rows(batch, self.status),
                 self._timeline.spans(batch),
             )
@@ -74,14 +73,14 @@ class Board:
 class Boards:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
-        self._runs, self._seq = Runs([], [], None), 0
+        self._runs, self._seq = RunIndex([], [], None), 0
         self._boards: dict[str, Board] = {}  # The last to be used comes last.
 
-    def runs(self) -> Runs:
+    def runs(self) -> RunIndex:
         """To find the current run may take a replay, which is too slow for every look."""
         with self._lock, Journal.open(self._workspace.journal) as journal:
             if (seq := journal.last_seq()) != self._seq:
-                self._runs = Runs(journal.run_ids(), journal.batch_ids(), journal.current_id())
+                self._runs = RunIndex.read(journal)
                 self._seq = seq
             return self._runs
 

@@ -1,4 +1,4 @@
-"""Which buttons make sense, and the commands that they run."""
+"""Which buttons make sense, and the operations that they perform."""
 
 from contextlib import suppress
 from typing import Literal
@@ -6,20 +6,21 @@ from typing import Literal
 from taskplane.core import events as e
 from taskplane.core.request_validation import check_changeable, check_request, to_take_off
 from taskplane.core.state.batch import BatchState
-from taskplane.dashboard.runs import Reach
-from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
-from taskplane.engine.invocation import invoke
+from taskplane.operations.caller import Caller, file_errors_as_user_errors
+from taskplane.operations.control import pause_run, resume_run
+from taskplane.operations.orch_branch import reject_task
+from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
+from taskplane.operations.requests import Receipt
+from taskplane.operations.runs import Reach
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
+from taskplane.util.roots import WorkspaceRoot
+from taskplane.util.text import printable
 from taskplane.views.next_steps import engine_died
 from taskplane.views.status import BatchStatus
 
 Button = Literal["pause", "resume", "retry", "skip", "reject", "steer", "answer"]
-
-
-class _Acknowledgement(Model):
-    message: str = ""
 
 
 class Press(Model):
@@ -30,33 +31,33 @@ class Press(Model):
     fresh: bool = False
     force: bool = False
 
-    def perform(self, workspace: Workspace) -> list[str]:
-        """Returns what the command says, and then its warnings."""
-        words = {
-            "retry": [self.target],
-            "skip": [self.target],
-            "reject": [self.target, self.text],
-            "steer": [self.target, self.text],
-            "answer": [self.target, self.choice, self.text],
-        }
-        options = {
-            "retry": {"fresh": self.fresh},
-            "resume": {"detach": True, "force": self.force},
-            "reject": {"detach": True},
-        }
-        done = invoke(
-            f"orch-{self.button}",
-            *words.get(self.button, ()),
-            options=options.get(self.button),
-            variables={ACTOR_VARIABLE: "dashboard", REASON_VARIABLE: ""},
-            folder=workspace.root,
-        )
-        message = _Acknowledgement.model_validate_json(done.stdout).message
-        return [*message.splitlines(), *done.stderr.splitlines()]
+    def perform(self, root: WorkspaceRoot) -> list[str]:
+        """Perform the button's operation. Returns the lines of its message, and then its warnings."""
+        notices: list[str] = []
+        with file_errors_as_user_errors():
+            receipt = self._request(Workspace(root), Caller(root, notices.append, "dashboard"))
+        return [*receipt.message.splitlines(), *printable("\n".join(notices)).splitlines()]
+
+    def _request(self, workspace: Workspace, caller: Caller) -> Receipt:
+        match self.button:
+            case "pause":
+                return pause_run(workspace, caller)
+            case "resume":
+                return resume_run(workspace, caller, force=self.force)
+            case "retry":
+                return retry_task(workspace, caller, self.target, fresh=self.fresh)
+            case "skip":
+                return skip_task(workspace, caller, self.target)
+            case "reject":
+                return reject_task(workspace, caller, self.target, self.text)
+            case "steer":
+                return steer_workers(workspace, caller, self.target, self.text)
+            case "answer":
+                return answer_question(workspace, caller, self.target, self.choice, self.text)
 
 
 def reaches(batch: BatchState, reach: Reach, button: Button, target: str) -> bool:
-    """Whether the button's command would act on this run, and on no other."""
+    """Whether the button's operation would act on this run, and on no other."""
     if reach != "beside":
         return reach == "current"
     if button == "answer":

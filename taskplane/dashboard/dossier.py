@@ -29,11 +29,11 @@ class Dossier:
     """It copies what it needs of the board, so that git runs without the board's lock."""
 
     def __init__(self, board: Board, task_id: str) -> None:
-        batch = board.mirror.batch
+        batch = board.run.batch
         if task_id not in batch.everything:
             raise NotFound(f"batch {batch.id} has no such task")
-        self._id, self._state, self._layout = task_id, copy(batch.state_of(task_id)), board.mirror.layout
-        self._events, self._origins = list(board.mirror.events), batch.start.origins
+        self._id, self._state, self._layout = task_id, copy(batch.state_of(task_id)), board.run.layout
+        self._events, self._origins = list(board.run.replay.events), batch.start.origins
         self._tips = batch.bases | batch.tips
         self._home = self._layout.placement.repo
         self._folder = self._layout.placement.folder_of(self._state.task)

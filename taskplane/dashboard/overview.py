@@ -8,8 +8,7 @@ from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import TaskStage
 from taskplane.dashboard.buttons import batch_buttons, reaches, task_buttons
 from taskplane.dashboard.documents import Json, document_of
-from taskplane.dashboard.runs import Reach
-from taskplane.engine.run_reader import RunReader
+from taskplane.operations.runs import Reach, RunReader
 from taskplane.util.model import Model
 from taskplane.views.next_steps import awaits_integration, engine_died, needs, review_step
 from taskplane.views.project_result import project_result
@@ -85,9 +84,9 @@ def _row(task: TaskStatus, state: TaskState, wave: int) -> Row:
     )
 
 
-def head(mirror: RunReader, status: BatchStatus, reach: Reach, beside: list[Json]) -> Json:
+def head(run: RunReader, status: BatchStatus, reach: Reach, beside: list[Json]) -> Json:
     """The status without its long lists, and what follows from it."""
-    batch, outlook = mirror.batch, mirror.outlook()
+    batch, outlook = run.batch, run.outlook()
     result, is_open = project_result(batch), reach != "past"
     asked = {each.task_id for each in status.questions} - {None}
     # A question is shown whole, with its choices.
@@ -96,9 +95,9 @@ def head(mirror: RunReader, status: BatchStatus, reach: Reach, beside: list[Json
     answerable = [each for each in status.questions if reaches(batch, reach, "answer", each.id)]
     return status.model_dump(exclude=_GROWS_WITH_THE_BATCH) | {
         **outlook.model_dump(),
-        "criticalPath": outlook.critical_path or _longest_as_it_ran(mirror),
+        "criticalPath": outlook.critical_path or _longest_as_it_ran(run),
         "isGuess": outlook.is_guess,
-        "seq": mirror.seq,
+        "seq": run.replay.seq,
         "reach": reach,
         "result": result and result.model_dump(),
         "engineDied": engine_died(status),
@@ -112,8 +111,8 @@ def head(mirror: RunReader, status: BatchStatus, reach: Reach, beside: list[Json
         ],
         "canIntegrate": is_open
         and awaits_integration(status)
-        and mirror.layout.has_branch(status.orch_branch)
-        and not merged_result(mirror.layout.workspace, batch),
+        and run.layout.has_branch(status.orch_branch)
+        and not merged_result(run.workspace, batch),
         "review": review_step(status),
         "buttons": batch_buttons(batch, status, reach),
     }
@@ -134,7 +133,7 @@ def _question(question: QuestionStatus) -> Json:
     return question.model_dump() | {"plan": plan}
 
 
-def _longest_as_it_ran(mirror: RunReader) -> list[str]:
-    states = mirror.batch.tasks
-    order = Precedence([state.task for state in states.values()], mirror.batch.config)
+def _longest_as_it_ran(run: RunReader) -> list[str]:
+    states = run.batch.tasks
+    order = Precedence([state.task for state in states.values()], run.batch.config)
     return order.critical_path({id: state.lane_ms for id, state in states.items()})

@@ -82,7 +82,7 @@ class Routes:
     def _trail(self, request: Request) -> Response:
         detail, task, search = (request.query_params.get(name, "") for name in ("detail", "task", "search"))
         with self._boards.look(request.path_params["batch"]) as board:
-            events = list(board.mirror.events)
+            events = list(board.run.replay.events)
         return _tagged(request, trail(events, detail, task, search, _limit(request)).model_dump())
 
     def _files(self, request: Request) -> Response:
@@ -110,9 +110,9 @@ class Routes:
 
     def _perform(self, batch_id: str, press: Press) -> list[str]:
         with self._boards.look(batch_id) as board:
-            if not reaches(board.mirror.batch, board.reach, press.button, press.target):
+            if not reaches(board.run.batch, board.reach, press.button, press.target):
                 raise UserError("only the latest batch can be changed", hint="go to it under Batches")
-        return press.perform(self._workspace)
+        return press.perform(self._workspace.root)
 
 
 def _limit(request: Request) -> int:

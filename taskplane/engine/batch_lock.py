@@ -1,13 +1,13 @@
 """One lock for each project, so that no batch changes while it is integrated, cleaned up or built on.
 
 A command holds it from before it reads a batch until it has acted on what it read. While someone holds it,
-the engine turns away other processes' requests for a batch that is idle, and they wait for the lock.
+the engine turns away everyone else's requests for a batch that is idle, and they wait for the lock.
 """
 
 import os
-import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -18,7 +18,16 @@ from taskplane.util.files import text_if_any, try_lock
 
 LOCK_POLL_SECONDS = 0.05
 _SILENT_SECONDS = 1  # Most holders are done sooner, and need no mention.
-_own_names: dict[Path, str] = {}  # What this process wrote into each lock file that it holds.
+
+
+class _HeldLocks(threading.local):
+    """The name that this thread wrote into each lock file that it holds. Other threads must wait."""
+
+    def __init__(self) -> None:
+        self.names: dict[Path, str] = {}
+
+
+_held = _HeldLocks()
 
 
 def holder_name(workspace: Workspace) -> str:
@@ -26,28 +35,28 @@ def holder_name(workspace: Workspace) -> str:
 
 
 def own_name(workspace: Workspace) -> str | None:
-    """None unless this process holds the lock."""
-    return _own_names.get(workspace.batch_lock)
+    """None unless this thread holds the lock."""
+    return _held.names.get(workspace.batch_lock)
 
 
 @contextmanager
-def batch_lock(workspace: Workspace, activity: str) -> Iterator[None]:
-    """Wait for the lock, and say on stderr who has it. Before a project's first run, nothing needs it."""
+def batch_lock(workspace: Workspace, activity: str, notify: Callable[[str], None]) -> Iterator[None]:
+    """Wait for the lock, and tell `notify` who has it. Before a project's first run, nothing needs it."""
     if own_name(workspace) is not None or not workspace.runtime.is_dir():
         yield
         return
     silent_until, told = awake() + _SILENT_SECONDS, False
     while not (file := try_lock(workspace.batch_lock)):
         if not told and awake() > silent_until:
-            sys.stderr.write(f"Waiting for {holder_name(workspace) or 'another command'} to finish.\n")
+            notify(f"Waiting for {holder_name(workspace) or 'another command'} to finish.")
             told = True
         time.sleep(LOCK_POLL_SECONDS)
     with named(file, activity):
-        _own_names[workspace.batch_lock] = holder_name(workspace)
+        _held.names[workspace.batch_lock] = holder_name(workspace)
         try:
             yield
         finally:
-            del _own_names[workspace.batch_lock]
+            del _held.names[workspace.batch_lock]
 
 
 @contextmanager

@@ -47,8 +47,13 @@ def building_lines(needed: Landed) -> list[str]:
 
 
 def find_outset(
-    workspace: Workspace, config: Config, targets: Sequence[str], base: str | None = None
+    workspace: Workspace,
+    config: Config,
+    targets: Sequence[str],
+    base: str | None = None,
+    cwd: Path | None = None,
 ) -> BatchSelection:
+    """Relative targets start at `cwd`, by default the working directory."""
     starts = base_commits(find_origins(workspace, base)) if base else None
     waiting = find_waiting(workspace, starts)
     homes = by_folder(waiting)
@@ -57,7 +62,7 @@ def find_outset(
     # A project's tasks may have their folders on its branch alone.
     known = {packet.id.upper() for packet in backlog.packets if packet.id}
     done += (id for id in ids_of(homes) if id.upper() not in known)
-    selection = backlog.select(targets, Path.cwd(), also_done=done)
+    selection = backlog.select(targets, cwd or Path.cwd(), also_done=done)
     needed = needed_by(workspace, selection.tasks, backlog, waiting)
     return BatchSelection(
         backlog, selection.tasks, selection.warnings, by_branch(waiting, selection.landed), needed

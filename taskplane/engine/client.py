@@ -3,13 +3,14 @@
 import os
 import socket
 import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import chdir, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
-from taskplane.core.events import BaseEvent, Event, Signed
+from taskplane.core.events import Event
 from taskplane.engine.batch_lock import batch_lock, own_name
 from taskplane.engine.protocol import SOCKET_NAME, EngineReply, EngineRequest
 from taskplane.git.command import git, top_level
@@ -19,18 +20,17 @@ from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
 from taskplane.util.files import check_room, is_locked, try_lock
 from taskplane.util.processes import module_command
-from taskplane.util.redaction import redacted
 from taskplane.worktrees.run_paths import present_repositories
 
 # With these, a program that acts for the operator says in the audit trail who it is, and why it acts.
 ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
-_SIGNATURE = {"by": ACTOR_VARIABLE, "why": REASON_VARIABLE}
-_SIGNATURE_LENGTH = 1000
 _RUN_FILES = ("**/.pi/runtime/", "**/.pi/projects/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
 _STARTS = 3
-
-AnyEvent = TypeVar("AnyEvent", bound=BaseEvent)
+_MAX_SOCKET_PATH_BYTES = 100
+# This makes the engine an orphan, so that a long-lived caller has no child to reap, and a client that ends
+# an MCP server together with its descendants leaves the batch running.
+_DETACH = "import os, sys\nif not os.fork():\n    os.setsid()\n    os.execvp(sys.argv[1], sys.argv[1:])"
 
 
 def engine_pid(workspace: Workspace) -> int | None:
@@ -39,20 +39,18 @@ def engine_pid(workspace: Workspace) -> int | None:
     return None
 
 
-def send(workspace: Workspace, batch_id: str, *events: Event) -> None:
-    """Returns once the events are in the journal."""
+def send(workspace: Workspace, batch_id: str, *events: Event, notify: Callable[[str], None]) -> None:
+    """Return once the events are in the journal. `notify` hears of a wait for the batch lock."""
     make_runtime_folder(workspace)
     if (reply := _ask(workspace, batch_id, events)).needs_lock:
-        with batch_lock(workspace, f"a change to batch {batch_id}"):
+        with batch_lock(workspace, f"a change to batch {batch_id}", notify):
             reply = _ask(workspace, batch_id, events)
     if reply.error:
         raise UserError(reply.error, hint=reply.hint)
 
 
 def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> EngineReply:
-    request = EngineRequest(
-        batch_id=batch_id, events=tuple(map(signed, events)), lock_holder=own_name(workspace)
-    )
+    request = EngineRequest(batch_id=batch_id, events=tuple(events), lock_holder=own_name(workspace))
     message = f"{request.model_dump_json()}\n".encode()
     deadline, starts = awake() + _ANSWER_SECONDS, 0
     while starts < _STARTS and awake() < deadline:
@@ -67,12 +65,6 @@ def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> Engine
         time.sleep(0.02)
     hint = f"see {workspace.engine_log}, and run `taskplane orch-repair`"
     raise UserError("the engine does not answer", hint=hint, exit_code=1)
-
-
-def signed(event: AnyEvent) -> AnyEvent:
-    given = {field: redacted(os.environ.get(name, "")).strip() for field, name in _SIGNATURE.items()}
-    signature = {field: text[:_SIGNATURE_LENGTH] for field, text in given.items() if text}
-    return event.model_copy(update=signature) if isinstance(event, Signed) else event
 
 
 def make_runtime_folder(workspace: Workspace) -> None:
@@ -92,22 +84,27 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
     A new engine inherits the lock and a socket with our connection waiting, so no second one can start
     and it cannot end before it has heard us.
     """
-    with chdir(workspace.runtime):  # A socket's path has about 100 bytes, which a project's may exceed.
+    with _socket_address(workspace.runtime) as address:
         lock = try_lock(workspace.engine_lock)
         if lock is None:
-            connection.connect(SOCKET_NAME)
+            connection.connect(address)
             return False
         with lock, socket.socket(socket.AF_UNIX) as listener, workspace.engine_log.open("ab") as log:
             check_room(workspace.runtime)
             lock.truncate(0)
-            Path(SOCKET_NAME).unlink(missing_ok=True)
-            listener.bind(SOCKET_NAME)
+            Path(address).unlink(missing_ok=True)
+            listener.bind(address)
             listener.listen()
-            connection.connect(SOCKET_NAME)
-            subprocess.Popen(
-                module_command("taskplane.daemon", str(workspace.root), str(listener.fileno())),
+            connection.connect(address)
+            command = module_command("taskplane.daemon", str(workspace.root), str(listener.fileno()))
+            subprocess.run(
+                [sys.executable, "-IS", "-c", _DETACH, *command],
                 cwd=workspace.root,
-                env={name: value for name, value in os.environ.items() if name not in _SIGNATURE.values()},
+                env={
+                    name: os.environ[name]
+                    for name in os.environ
+                    if name not in (ACTOR_VARIABLE, REASON_VARIABLE)
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -115,3 +112,20 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
                 start_new_session=True,
             )
     return True
+
+
+@contextmanager
+def _socket_address(folder: Path) -> Iterator[str]:
+    """Yield a path to the engine's socket that is short enough to bind, however long the folder's is."""
+    if len(os.fsencode(folder / SOCKET_NAME)) <= _MAX_SOCKET_PATH_BYTES:
+        yield str(folder / SOCKET_NAME)
+    elif Path("/proc/self/fd").is_dir():  # Unlike a link, this works on a full disk.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
+        finally:
+            os.close(descriptor)
+    else:
+        with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+            (link := Path(scratch, "runtime")).symlink_to(folder)
+            yield str(link / SOCKET_NAME)

@@ -1,7 +1,9 @@
 """Processes on a system that shows less of them than Linux does, or whose clock is set."""
 
+import socket
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,6 +12,7 @@ from support.project import eventually
 from taskplane.agents import process as agent_process
 from taskplane.agents.adapters.command import Command
 from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest
+from taskplane.engine.client import _socket_address
 from taskplane.util.processes import ProcessId, end_processes
 
 ORPHAN = "(sleep 600 >/dev/null 2>&1 & echo $! >draft; mv draft orphan)"
@@ -65,3 +68,18 @@ def test_an_agent_that_has_ended_leaves_no_orphan(as_on_macos, orphan, tmp_path)
     agent.close()
 
     assert not left.runs()
+
+
+@pytest.mark.parametrize("has_proc", [True, False])
+def test_a_socket_in_a_folder_with_a_long_path_can_be_reached(tmp_path, monkeypatch, has_proc):
+    (folder := tmp_path / ("long" * 40)).mkdir()
+    if not has_proc:  # As on macOS.
+        is_dir = Path.is_dir
+        monkeypatch.setattr(Path, "is_dir", lambda path: path.parts[1] != "proc" and is_dir(path))
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as connection:
+        with _socket_address(folder) as address:
+            listener.bind(address)
+        listener.listen()
+        with _socket_address(folder) as address:
+            connection.connect(address)
+    assert (folder / "engine.sock").is_socket()

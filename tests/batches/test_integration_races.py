@@ -1,11 +1,16 @@
 """Commands that meet an integration, and commits that reach the orch branch after its last check."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import Queue
 
 import pytest
 from support import gh
 from support.project import eventually
+
+from taskplane.engine.batch_lock import batch_lock, own_name
+from taskplane.settings.workspace.workspace import Workspace
 
 HOLD = 'touch "$CONTROL/holding-check"; until test -e "$CONTROL/release-check"; do sleep 0.05; done'
 COUNTED = 'echo run >> "$CONTROL/checks"; if test -e bad; then echo "bad is $((1 + 1))"; exit 1; fi'
@@ -211,3 +216,19 @@ def test_work_that_landed_on_a_red_base_is_named_and_not_checked_again(project):
     assert "The work is unverified" in gh.requests(project.control)[0]["body"]
     assert "The work is unverified: `echo" in said and "TP-1 landed unverified." in said
     assert check_runs(project) == runs
+
+
+def test_a_thread_waits_for_the_batch_lock_that_another_thread_holds(tmp_path):
+    workspace, notices = Workspace(tmp_path), Queue()
+    workspace.runtime.mkdir(parents=True)
+
+    def press():
+        with batch_lock(workspace, "the second button", notices.put):
+            return own_name(workspace)
+
+    with ThreadPoolExecutor() as pool:
+        with batch_lock(workspace, "the first button", notices.put):
+            second = pool.submit(press)
+            assert notices.get(timeout=30).startswith("Waiting for the first button")
+            assert not second.done()
+        assert second.result().startswith("the second button")

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import contextmanager
 
+import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
@@ -13,7 +14,7 @@ from support.fleet import Fleet
 from support.project import eventually
 from support.studio import IDEA, SLUG, Studio, analysis, draft
 
-from taskplane.cli.digest import MAX_LENGTH
+from taskplane.cli.mcp.digest import MAX_LENGTH
 
 
 class Partner:
@@ -56,6 +57,8 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
 
     partner.use("orch_start", target="all", reason="The operator asked.")
     project.await_holding("TP-001")
+    # Some clients end a server together with its descendants.
+    assert psutil.Process() not in psutil.Process(project.json("orch-status")["enginePid"]).parents()
 
     eventually(lambda: "Mixing the paint." in partner.use("read_lane_logs", lane=1))
     assert json.loads(partner.use("read_task", taskId="tp-001"))["worktreePath"].endswith("lane-1")
@@ -243,6 +246,21 @@ def test_a_project_in_a_workspace_takes_its_answers_and_then_guidance_for_each_f
         for said in (partner.use("orch_status"), partner.use("read_report")):
             assert f"taskplane clean {SLUG} --branches" in said and "integrate" not in said
             assert "feature/hello" in said
+
+
+def test_bad_arguments_are_refused_with_a_reason(project, partner):
+    project.task("TP-001")
+    project.commit()
+
+    def refusal(tool, **arguments):
+        return partner.use(tool, refused=True, reason="A test.", **arguments)
+
+    assert "not in the range" in refusal("orch_start", target="all", lanes=-1)
+    assert "is no time" in refusal("orch_start", target="all", until="soon")
+    assert "no task is named" in refusal("orch_start", target=" ")
+    assert "give a `target`" in refusal("orch_add", target="")
+    assert "only --pr --per-task" in refusal("orch_integrate", branch="TP-001")
+    assert "No batch has run" in partner.use("orch_status")
 
 
 def test_a_read_only_server_has_only_the_tools_that_read(project, partner):

@@ -9,8 +9,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner, Result
 
-from taskplane.cli import new as authoring
-from taskplane.cli import tasks as commands
+from taskplane.cli.commands import new as authoring
+from taskplane.cli.commands import tasks as commands
 from taskplane.tasks.authoring.folders import clean_title, render_prompt
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.status_file.progress import prepare_status, read_progress, tick_step

@@ -8,7 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from taskplane.cli import new, plan, tasks
+from taskplane.cli.commands import new, preview, tasks
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.tasks.authoring.folders import render_prompt
@@ -56,7 +56,7 @@ def backlog(root: Path, routing: Routing | None = ROUTING) -> Backlog:
 
 def run(*arguments: str) -> str:
     app = typer.Typer()
-    for command in (tasks.tasks, new.new, plan.orch_plan, plan.orch_deps):
+    for command in (tasks.tasks, new.new, preview.orch_plan, preview.orch_deps):
         app.command()(command)
     return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 

@@ -5,7 +5,7 @@ from support.staged import LOST_HEAD, NO_ROOM, StagedBatch, ssh_command
 
 from taskplane.cli.terminal.panel import panel
 from taskplane.core import events as e
-from taskplane.engine.run_reader import RunReader
+from taskplane.operations.runs import RunReader
 from taskplane.views.next_steps import obstacle
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.public import public

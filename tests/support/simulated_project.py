@@ -4,7 +4,6 @@ The repositories, the journal and the commands are real. A command runs in the t
 it sends to the engine goes to a `SimulatedRun`, which has finished or paused before the command continues.
 """
 
-import gc
 import io
 import json
 import os
@@ -33,14 +32,12 @@ _TASK_ROLES = ("worker", "tester", "supervisor")
 @contextmanager
 def _own_process_state():
     """A command takes its process for its own, so what it changes there must not reach another test."""
-    threshold = gc.get_threshold()
     handlers = {number: signal.getsignal(number) for number in (signal.SIGHUP, signal.SIGTERM)}
     redaction._secrets.cache_clear()
     try:
         yield
     finally:
         redaction._secrets.cache_clear()
-        gc.set_threshold(*threshold)
         for number, handler in handlers.items():
             signal.signal(number, handler)
 
@@ -102,7 +99,7 @@ class Simulated:
             except SystemExit as exit:
                 return exit.code
 
-    def _receive(self, workspace, id, *events):
+    def _receive(self, workspace, id, *events, notify):
         client.make_runtime_folder(workspace)
         with Journal.open(workspace.journal, write=True) as journal:
             if isinstance(events[0], RunStarted):

@@ -1,16 +1,42 @@
 """The tools that change something. Each says who acts and why."""
 
+import json
+from contextlib import closing
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Literal
 
+import typer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field, StringConstraints
 
-from taskplane.cli.digest import clipped, overview
-from taskplane.cli.mcp.commands import Output, run
+from taskplane.cli.context import current_workspace
+from taskplane.cli.doctor.check import conclude
+from taskplane.cli.doctor.overnight import overnight_checks
+from taskplane.cli.mcp.digest import MAX_LENGTH, NO_BATCH, clipped, overview
+from taskplane.cli.moments import parse_moment
+from taskplane.core.events.values import Overrides
 from taskplane.core.models.notepad import NoteKind
-from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
-from taskplane.engine.invocation import Options
+from taskplane.operations.backlog import TaskCreator
+from taskplane.operations.caller import Caller
+from taskplane.operations.control import abort_run, pause_run, resume_run, set_autonomy
+from taskplane.operations.integrate import integrate_branch, propose_branch, propose_tasks
+from taskplane.operations.notepad import RunNotepad
+from taskplane.operations.orch_branch import add_to_batch, reject_task, sync_base
+from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher, read_answers
+from taskplane.operations.projects.resume_policy import Kind
+from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
+from taskplane.operations.repair import repair_batch
+from taskplane.operations.runs import RunReader
+from taskplane.operations.start import start_batch
+from taskplane.projects.folder import find_project
+from taskplane.settings.models.config import MAX_LANES
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.tasks.authoring.new_task import Request
+from taskplane.util.errors import Problem
+from taskplane.util.text import printable
 from taskplane_supervisor.autonomy import Autonomy
 
 Reason = Annotated[
@@ -42,13 +68,20 @@ def new_from_issues(
     """
     if not (issues or labels):
         raise ToolError("give `issues` or `labels`")
-    options: Options = {"issue": list(issues), "label": list(labels), "area": area}
-    return _report(_act(client, reason, "new", options=options))
+    call = _ToolCall(client, reason)
+    creator = TaskCreator(call.workspace, call.caller, area or None, agent=None)
+    return call.report(creator.import_issues(Request(""), issues, labels, call.caller.notify).json())
 
 
 def check_overnight(client: Context, reason: Reason, target: str = "all") -> str:
     """Whether a batch will run unattended. It runs the project's setup and checks once, and no model."""
-    return _report(_act(client, reason, "doctor", *target.split(), options={"overnight": True}))
+    call = _ToolCall(client, reason)
+    warnings: list[Problem] = []
+    with closing(overnight_checks(warnings, target.split() or ["all"], Overrides())) as found:
+        checks = [check.public() for check in found]
+    verdict, summary = conclude(checks)
+    details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
+    return call.report({"ok": verdict != "no", "verdict": verdict, "summary": summary, **details})
 
 
 def orch_start(
@@ -63,16 +96,21 @@ def orch_start(
 
     A task that has landed on a branch that waits for integration is left out, and built on where needed.
     """
-    options: Options = {"detach": True, "lanes": lanes, "until": until, "allow-red-base": allowRedBase}
-    output = _act(client, reason, "orch", *target.split(), options=options)
-    if output.status():
-        return _outcome(output)
-    return f"{output.warnings}\nNo task is pending, so no batch was started.".strip()
+    if not 0 <= lanes <= MAX_LANES:
+        raise ToolError(f"Invalid value for '--lanes': {lanes} is not in the range 1<=x<={MAX_LANES}.")
+    call = _ToolCall(client, reason)
+    overrides = Overrides(lanes=lanes or None, until=_parse_until(until), allow_red_base=allowRedBase or None)
+    if receipt := start_batch(call.workspace, call.caller, target.split(), overrides):
+        return call.overview(receipt.run)
+    return call.result("No task is pending, so no batch was started.")
 
 
 def orch_add(client: Context, target: str, reason: Reason) -> str:
     """Add tasks to the latest batch, running or not yet integrated. `target` is as for orch_start."""
-    return _outcome(_act(client, reason, "orch-add", *target.split()))
+    if not target.split():
+        raise ToolError("give a `target`")
+    call = _ToolCall(client, reason)
+    return call.overview(add_to_batch(call.workspace, call.caller, target.split()).run)
 
 
 def start_planning(
@@ -89,9 +127,10 @@ def start_planning(
     `interactive` asks the operator about the draft and the final plan. In a workspace there is an interview
     unless `answers` are given, and if it chooses `draft-pr`, running the plan will push.
     """
-    options: Options = {mode: mode != "auto", "interactive": interactive, "answers": answers, "detach": True}
-    output = _act(client, reason, "plan", idea, options=options)
-    return _outcome(output) if output.status() else "The project has its plan already; see read_project."
+    call = _ToolCall(client, reason)
+    flags = ProjectFlags(mode=None if mode == "auto" else mode, interactive=interactive or None)
+    run = _launch_project(call, "plan", idea, answers, flags, Overrides())
+    return call.overview(run) if run else "The project has its plan already; see read_project."
 
 
 def start_autopilot(
@@ -111,15 +150,19 @@ def start_autopilot(
     `draft-pr` it PUSHES each child's branch and opens draft pull requests; with `staged` it pushes nothing.
     Each `guidance` is TEXT for all that has failed, or CHILD=TEXT for one child, and resumes the project.
     """
-    pause = "" if pauseAfter == "none" else pauseAfter
-    options: Options = {"pause-after": pause, "full-validation": fullValidation, "detach": True}
-    options = {**options, "answers": answers, "guidance": list(guidance), "until": until}
-    return _outcome(_act(client, reason, "autopilot", idea, options=options))
+    call = _ToolCall(client, reason)
+    flags = ProjectFlags(pause_after=None if pauseAfter == "none" else (pauseAfter,))
+    if fullValidation:
+        flags.update({"full_validation": True, "skip_validation": False})
+    overrides = Overrides(until=_parse_until(until))
+    run = _launch_project(call, "autopilot", idea, answers, flags, overrides, guidance)
+    return call.overview(run) if run else call.result(NO_BATCH)
 
 
 def orch_pause(client: Context, reason: Reason) -> str:
     """Start no further agent call. Running calls end in their own time."""
-    return _outcome(_act(client, reason, "orch-pause"))
+    call = _ToolCall(client, reason)
+    return call.overview(pause_run(call.workspace, call.caller).run)
 
 
 def orch_resume(
@@ -130,13 +173,19 @@ def orch_resume(
     allowRedBase: AllowRedBase = False,
 ) -> str:
     """Go on, in the background, after a pause or the engine's death; with `force`, after an abort too."""
-    options: Options = {"detach": True, "force": force, "until": until, "allow-red-base": allowRedBase}
-    return _outcome(_act(client, reason, "orch-resume", options=options))
+    call = _ToolCall(client, reason)
+    receipt = resume_run(
+        call.workspace, call.caller, force=force, until=_parse_until(until), allow_red_base=allowRedBase
+    )
+    return call.overview(receipt.run)
 
 
 def orch_abort(client: Context, reason: Reason, hard: bool = False) -> str:
     """End the batch, and wait for that. Unfinished work is saved. `hard` gives the agents no grace period."""
-    return _outcome(_act(client, reason, "orch-abort", options={"hard": hard}))
+    call = _ToolCall(client, reason)
+    run = abort_run(call.workspace, call.caller, hard=hard).run
+    run.wait_until_idle()
+    return call.overview(run)
 
 
 def orch_integrate(
@@ -148,13 +197,11 @@ def orch_integrate(
     allowRedBase: AllowRedBase = False,
 ) -> str:
     """Bring a finished batch into the operator's checkout. `force` allows a branch other than its base."""
-    options = {
-        "merge": mode == "merge",
-        "staged": mode == "staged",
-        "force": force,
-        "allow-red-base": allowRedBase,
-    }
-    return _report(_act(client, reason, "orch-integrate", *filter(None, [branch]), options=options))
+    call = _ToolCall(client, reason)
+    delivered = integrate_branch(
+        call.workspace, call.caller, branch or None, mode, force=force, allow_red_base=allowRedBase
+    )
+    return call.report(delivered.json())
 
 
 def open_pull_requests(
@@ -164,18 +211,23 @@ def open_pull_requests(
 
     With `perTask` or `taskIds`, each landed task, or each of those, gets a draft that is verified alone.
     """
-    options = {"pr": True, "per-task": perTask or bool(taskIds)}
-    return _report(_act(client, reason, "orch-integrate", *filter(None, [branch]), *taskIds, options=options))
+    call = _ToolCall(client, reason)
+    if perTask or taskIds:
+        proposed = propose_tasks(call.workspace, call.caller, [branch, *taskIds], call.caller.notify)
+        return call.report(proposed.json())
+    return call.report(propose_branch(call.workspace, call.caller, branch or None).json())
 
 
 def orch_retry_task(client: Context, taskId: str, reason: Reason, fresh: bool = False) -> str:
     """Run a failed, held or skipped task again, from its saved work or, if `fresh`, from nothing."""
-    return _outcome(_act(client, reason, "orch-retry", taskId, options={"fresh": fresh}), taskId)
+    call = _ToolCall(client, reason)
+    return call.overview(retry_task(call.workspace, call.caller, taskId, fresh=fresh).run, taskId)
 
 
 def orch_skip_task(client: Context, taskId: str, reason: Reason) -> str:
     """Give up on a task, and let its dependents run without it. Only with the operator's consent."""
-    return _outcome(_act(client, reason, "orch-skip", taskId), taskId)
+    call = _ToolCall(client, reason)
+    return call.overview(skip_task(call.workspace, call.caller, taskId).run, taskId)
 
 
 def orch_reject_task(client: Context, taskId: str, fault: str, reason: Reason) -> str:
@@ -183,27 +235,33 @@ def orch_reject_task(client: Context, taskId: str, fault: str, reason: Reason) -
 
     Their work is saved. `fault` says what is wrong, for the worker that redoes it after orch_retry_task.
     """
-    return _outcome(_act(client, reason, "orch-reject", taskId, fault, options={"detach": True}), taskId)
+    call = _ToolCall(client, reason)
+    return call.overview(reject_task(call.workspace, call.caller, taskId, fault).run, taskId)
 
 
 def orch_sync(client: Context, reason: Reason, ref: str = "") -> str:
     """Have `ref`, by default the base branch, merged into the orch branch, in the background. No fetch."""
-    return _outcome(_act(client, reason, "orch-sync", *filter(None, [ref]), options={"detach": True}))
+    call = _ToolCall(client, reason)
+    return call.overview(sync_base(call.workspace, call.caller, ref or None).run)
 
 
 def send_agent_message(client: Context, to: str, content: str, reason: Reason) -> str:
     """Tell the worker of the task `to` something: at once if its agent allows, else in its next call."""
-    return _outcome(_act(client, reason, "orch-steer", to, content), to)
+    call = _ToolCall(client, reason)
+    return call.overview(steer_workers(call.workspace, call.caller, to, content).run, to)
 
 
 def broadcast_message(client: Context, content: str, reason: Reason) -> str:
     """Tell the worker of every task with work left something."""
-    return _outcome(_act(client, reason, "orch-steer", "all", content))
+    call = _ToolCall(client, reason)
+    return call.overview(steer_workers(call.workspace, call.caller, "all", content).run)
 
 
 def add_note(client: Context, kind: NoteKind, text: str, reason: Reason) -> str:
     """Add to the batch's notepad, which the workers that start from now on are shown."""
-    return _report(_act(client, reason, "notepad add", kind, text))
+    call = _ToolCall(client, reason)
+    notepad = RunNotepad(call.caller.cwd, lambda: call.workspace, None)
+    return call.report(notepad.add(call.caller, kind, text).model_dump())
 
 
 def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str = "") -> str:
@@ -212,31 +270,66 @@ def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str
     `text` is for the worker or, after `change`, the planner. In an interview, `choice` is `answer` and `text`
     is what the operator has said, never a guess of yours. `draft-pr` lets the project push its branches.
     """
-    return _outcome(_act(client, reason, "orch-answer", id, choice, *filter(None, [text])), id)
+    call = _ToolCall(client, reason)
+    return call.overview(answer_question(call.workspace, call.caller, id, choice, text).run, id)
 
 
 def orch_autonomy(client: Context, level: Autonomy, reason: Reason) -> str:
     """Set how much recovery goes unasked: none (interactive), the safe kind (supervised), or all."""
-    return _outcome(_act(client, reason, "orch-autonomy", level))
+    call = _ToolCall(client, reason)
+    return call.overview(set_autonomy(call.workspace, call.caller, level).run)
 
 
 def orch_repair(client: Context, reason: Reason, dryRun: bool = False) -> str:
     """Compare the batch's record with git and tmux, and mend what differs. `dryRun` only lists it."""
-    return _report(_act(client, reason, "orch-repair", options={"dry-run": dryRun}))
+    call = _ToolCall(client, reason)
+    return call.report(repair_batch(call.workspace, call.caller, dry_run=dryRun).json())
 
 
-def _act(client: Context, reason: str, command: str, *words: str, options: Options | None = None) -> Output:
-    greeting = client.session.client_params
-    actor = f"mcp:{greeting.client_info.name}" if greeting else "mcp"
-    return run(command, *words, options=options, variables={ACTOR_VARIABLE: actor, REASON_VARIABLE: reason})
+class _ToolCall:
+    """One call of a tool: who makes it, and the warnings that open its result."""
+
+    def __init__(self, client: Context, reason: str) -> None:
+        greeting = client.session.client_params
+        actor = f"mcp:{greeting.client_info.name}" if greeting else "mcp"
+        self._notices: list[str] = []
+        self.caller = Caller(Path.cwd(), self._notices.append, actor, reason)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return current_workspace(self.caller.notify)
+
+    def result(self, text: str) -> str:
+        notices = clipped(printable("\n".join(self._notices)).strip(), MAX_LENGTH // 6)
+        return clipped(f"{notices}\n{text}".strip())
+
+    def overview(self, run: RunReader, first_task: str = "") -> str:
+        return self.result(overview(run.full_status(), first_task))
+
+    def report(self, document: object) -> str:
+        return self.result(json.dumps(document, indent=2))
 
 
-def _outcome(output: Output, task: str = "") -> str:
-    return clipped(f"{output.warnings}\n{overview(output.status(), task)}".strip())
+def _launch_project(
+    call: _ToolCall,
+    kind: Kind,
+    idea: str,
+    answers: str,
+    flags: ProjectFlags,
+    overrides: Overrides,
+    guidance: tuple[str, ...] = (),
+) -> RunReader | None:
+    flags["sheet"] = read_answers(call.workspace, Path(answers) if answers else None)
+    folder, idea = find_project(call.workspace, idea, None)
+    launcher = ProjectLauncher(call.workspace, call.caller, kind, folder, idea, overrides)
+    return launcher.launch(flags, guidance=list(filter(None, guidance))).run
 
 
-def _report(output: Output) -> str:
-    return clipped(f"{output.warnings}\n{output.json}".strip())
+def _parse_until(text: str) -> int | None:
+    try:
+        return parse_moment(text) if text else None
+    except typer.BadParameter as error:
+        raise ToolError(f"Invalid value for '--until': {error}") from None
 
 
 GENTLE = (

@@ -1,27 +1,41 @@
 """The tools that change nothing."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Literal
 
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from taskplane.cli.context import current_workspace
-from taskplane.cli.digest import MAX_LENGTH, clipped, last_lines, overview, review_lines
-from taskplane.cli.mcp.commands import batch, events, run, task_named
-from taskplane.cli.mcp.runs import beside
+from taskplane.cli.mcp.digest import (
+    MAX_LENGTH,
+    MAX_OTHER_RUNS,
+    NO_BATCH,
+    clipped,
+    current_overview,
+    last_lines,
+    review_lines,
+)
 from taskplane.core import events as e
-from taskplane.core.models.notepad import NoteKind, NotepadEntry
+from taskplane.core.events.values import Overrides
+from taskplane.core.models.notepad import NoteKind, NotepadExcerpt
 from taskplane.core.projects.crossrepo_spec import CONTRACTS
-from taskplane.core.state.work_item import TaskStage
+from taskplane.core.request_validation import find_task
+from taskplane.core.scheduling.graph import plan_waves
+from taskplane.core.state.task import TaskStage
+from taskplane.engine.client import engine_pid
+from taskplane.operations.caller import Caller
+from taskplane.operations.notepad import RunNotepad
+from taskplane.operations.runs import NoBatch, RunReader, current_run, run_with
+from taskplane.operations.start import preview_batch
 from taskplane.projects.folder import ProjectFolder
 from taskplane.util.errors import UserError, describe
-from taskplane.util.model import Model
 from taskplane.util.redaction import redacted
 from taskplane.views.narration import event_line
+from taskplane.views.report.build import batch_report
 from taskplane.views.report.markdown import markdown_within
-from taskplane.views.report.model import BatchReport
-from taskplane.views.status import BatchStatus
+from taskplane.views.status import BatchStatus, TaskStatus
 
 Count = Annotated[int, Field(ge=1, le=500)]
 Part = Literal[
@@ -30,44 +44,25 @@ Part = Literal[
 _PAGE, _CALLS, _DEAREST, _TITLE_LENGTH = 80, 5, 20, 100
 
 
-class _Transcript(Model):
-    task_id: str
-    lines: list[str]
-
-
-class _Waiting(Model):
-    message: str
-
-
-class _Plan(Model):
-    waves: list[list[str]]
-    waiting: list[_Waiting]
-    builds_on: list[str]
-    warnings: list[str]
-
-
-class _Notepad(Model):
-    entries: list[NotepadEntry]
-
-
 def orch_status() -> str:
     """Where the latest batch or project stands: its phases or tasks, open questions and next steps."""
-    status = run("orch-status").status()
-    return overview(status, beside=beside(status))
+    return current_overview(current_workspace())
 
 
 def orch_plan(target: str = "all") -> str:
     """The pending tasks in the waves in which a new batch would run them. `target` is as for orch_start."""
-    plan = _Plan.model_validate_json(run("orch-plan", *target.split()).json)
-    waves = [f"Wave {number}: {', '.join(wave)}" for number, wave in enumerate(plan.waves, 1)]
-    warnings = [f"warning: {warning}" for warning in plan.warnings]
-    earlier = [each.message for each in plan.waiting] + [f"It builds on {each}." for each in plan.builds_on]
+    preview = preview_batch(current_workspace(), Caller(Path.cwd()), target.split() or ["all"], Overrides())
+    selection = preview.selection
+    waves = [f"Wave {number}: {', '.join(ids)}" for number, ids in enumerate(plan_waves(selection.tasks), 1)]
+    warnings = [f"warning: {warning}" for warning in preview.warnings]
+    earlier = [work.line(ids) for work, ids in selection.left_out.items()]
+    earlier += [f"It builds on {work.branch}." for work in selection.needed if not work.merged]
     return clipped("\n".join([*(waves or ["No task is pending."]), *earlier, *warnings]))
 
 
 def list_tasks(status: Literal[TaskStage, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """The batch's tasks and a project's consultations, a page at a time. orch_status leaves some out."""
-    found = batch()
+    found = _current_status()
     tasks = [task for task in found.everything if status in (task.status, "any")]
     page = tasks[offset : offset + _PAGE]
     lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
@@ -76,14 +71,14 @@ def list_tasks(status: Literal[TaskStage, "any"] = "any", offset: Annotated[int,
 
 def read_task(taskId: str) -> str:
     """One task's progress, latest calls, cost, worktree and open question; or a consultation's answer."""
-    status = batch()
-    task = task_named(status, taskId)
+    status = _current_status()
+    task = _task_named(status, taskId)
     facts = task.model_copy(update={"calls": task.calls[-_CALLS:]}).model_dump(exclude_none=True)
     for lane in status.lanes:
         if lane.current_task_id == task.task_id and (lane.node or not task.awaits_node):
             facts |= lane.model_dump(include={"worktree_path", "ssh_command"}, exclude_none=True)
     facts["questions"] = [each.model_dump() for each in status.questions if each.task_id == task.task_id]
-    for event in events() if task in status.consultations else ():
+    for event in _events() if task in status.consultations else ():
         if isinstance(event, e.AnswerGiven) and event.task_id == task.task_id:
             facts["answer"] = event.answer.model_dump(exclude_defaults=True)
     return clipped(json.dumps(facts, ensure_ascii=False))
@@ -93,23 +88,24 @@ def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
     """The end of a transcript. Give a task's or a consultation's ID, or a lane's number for its latest."""
     if bool(lane) == bool(taskId):
         raise ToolError("give either `lane` or `taskId`")
-    log = _Transcript.model_validate_json(run("logs", taskId or _latest_task(batch(), lane)).json)
-    return (
-        f"{log.task_id}:\n{last_lines(log.lines, lines)}" if log.lines else f"{log.task_id} has not started."
-    )
+    name = taskId or _latest_task(_current_status(), lane)
+    run = run_with(current_workspace(), find_task, name)
+    id = find_task(run.batch, name).task.id
+    transcript = list(run.transcript(id))
+    return f"{id}:\n{last_lines(transcript, lines)}" if transcript else f"{id} has not started."
 
 
 def read_reviews(taskId: str) -> str:
     """A task's reviews with their findings, oldest first."""
-    id = task_named(batch(), taskId).task_id
-    reviews = [event for event in events() if isinstance(event, e.ReviewEnded) and event.task_id == id]
+    id = _task_named(_current_status(), taskId).task_id
+    reviews = [event for event in _events() if isinstance(event, e.ReviewEnded) and event.task_id == id]
     lines = [line for review in reviews for line in review_lines(review)]
     return last_lines(lines, len(lines)) or f"{id} has had no review."
 
 
 def read_costs() -> str:
     """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
-    status = batch()
+    status = _current_status()
     called = [task for task in status.everything if task.usage.calls]
     dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_DEAREST]
     costs = status.model_dump(include={"usage", "usage_by_role", "budget_usd", "over_budget"})
@@ -118,10 +114,10 @@ def read_costs() -> str:
 
 def read_events(taskId: str = "", audit: bool = False, lines: Count = 50) -> str:
     """What happened lately, in the batch or to one task. With `audit`: only who chose what, and why."""
-    id = taskId and task_named(batch(), taskId).task_id
+    id = taskId and _task_named(_current_status(), taskId).task_id
     wanted = [
         event_line(event, minor=True) or event.type
-        for event in events()
+        for event in _events()
         if (isinstance(event, e.Signed) if audit else not isinstance(event, e.CallProgressed))
         and (not id or id == getattr(event, "task_id", None) or id in getattr(event, "task_ids", ()))
     ]
@@ -130,15 +126,17 @@ def read_events(taskId: str = "", audit: bool = False, lines: Count = 50) -> str
 
 def read_report(batchId: str = "") -> str:
     """What a batch landed and changed, what it did not and why, and what to do next. Default: the latest."""
-    report = BatchReport.model_validate_json(run("report", *filter(None, [batchId])).json)
+    run = current_run(current_workspace())
+    report = batch_report(run.workspace, batchId or run.id, lambda: engine_pid(run.workspace))
     return clipped(markdown_within(report, MAX_LENGTH))
 
 
 def read_notepad(kind: Literal[NoteKind, "any"] = "any", taskId: str = "", batchId: str = "") -> str:
     """What workers and the operator have noted, oldest first. `batchId`: an earlier batch, or `all`."""
-    only = {"kind": "" if kind == "any" else kind, "task": taskId, "batch": batchId}
-    output = run("notepad list", options=only)
-    lines = [entry.line for entry in _Notepad.model_validate_json(output.json).entries]
+    found = RunNotepad(Path.cwd(), current_workspace, batchId or None).read(
+        None if kind == "any" else kind, taskId
+    )
+    lines = list(found.lines) if isinstance(found, NotepadExcerpt) else [entry.line for entry in found]
     return last_lines(lines, len(lines)) or "There is no such entry."
 
 
@@ -160,6 +158,28 @@ def read_project(name: str, part: Part, offset: Annotated[int, Field(ge=0)] = 0)
     )
 
 
+def _current_run() -> RunReader:
+    try:
+        return current_run(current_workspace())
+    except NoBatch:
+        raise ToolError(f"{NO_BATCH} Start one with `taskplane orch all`.") from None
+
+
+def _current_status() -> BatchStatus:
+    return _current_run().full_status()
+
+
+def _events() -> list[e.Event]:
+    return list(current_run(current_workspace()).tail(0, follow=False))
+
+
+def _task_named(status: BatchStatus, name: str) -> TaskStatus:
+    for task in status.everything:
+        if task.task_id.upper() == name.upper():
+            return task
+    raise ToolError(f"batch {status.batch_id} has no task {name}; see list_tasks")
+
+
 def _files(folder: ProjectFolder, part: Part) -> str:
     if part != CONTRACTS:
         return folder.read(f"{part}.md")
@@ -170,15 +190,16 @@ def _files(folder: ProjectFolder, part: Part) -> str:
 
 
 def _plan_in_question(slug: str) -> str:
-    status = batch()
-    own = (each for each in (status, *beside(status)) if each.project and each.project.slug == slug)
+    run = _current_run()
+    statuses = [run.full_status(), *run.concurrent_statuses()[:MAX_OTHER_RUNS]]
+    own = (each for each in statuses if each.project and each.project.slug == slug)
     return next((f"{asked.why}\n\n{asked.evidence}".strip() for each in own for asked in each.questions), "")
 
 
 def _latest_task(status: BatchStatus, lane: int) -> str:
     if busy := next((each.current_task_id for each in status.lanes if each.lane_number == lane), None):
         return busy
-    for event in reversed(events()):
+    for event in reversed(_events()):
         if isinstance(event, e.TaskAssigned) and event.lane == lane:
             return event.task_id
     raise ToolError(f"no task has run in lane {lane}")

@@ -1,12 +1,17 @@
 """The MCP server that offers the tools."""
 
 from collections.abc import Callable, Iterable
+from functools import wraps
 from importlib.metadata import version
 
 from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from taskplane.cli.mcp import acting, reading
+from taskplane.cli.mcp.digest import clipped
+from taskplane.operations.caller import file_errors_as_user_errors
+from taskplane.util.errors import UserError
 
 _INSTRUCTIONS = (
     "Taskplane runs coding agents on this project's tasks, and merges their work. Begin with orch_status. "
@@ -26,10 +31,24 @@ def serve(*, read_only: bool) -> None:
         for tool in tools:
             is_open = tool in acting.REACH_OUT
             hints = ToolAnnotations(read_only_hint=reads, destructive_hint=drastic, open_world_hint=is_open)
-            server.add_tool(tool, annotations=hints, structured_output=False)
+            server.add_tool(_with_tool_errors(tool), annotations=hints, structured_output=False)
 
     offer(reading.TOOLS, reads=True)
     if not read_only:
         offer(acting.GENTLE)
         offer(acting.DRASTIC, drastic=True)
     server.run()
+
+
+def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:
+    """Wrap a tool, so that the model reads a refusal and its hint."""
+
+    @wraps(tool)
+    def call(**arguments: object) -> str:
+        try:
+            with file_errors_as_user_errors():
+                return tool(**arguments)
+        except UserError as error:
+            raise ToolError(clipped(f"{error}\nnext: {error.hint}" if error.hint else str(error))) from None
+
+    return call

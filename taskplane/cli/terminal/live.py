@@ -11,7 +11,7 @@ from rich.text import Text
 from taskplane.cli.terminal.footer import Footer
 from taskplane.cli.terminal.keyboard import Keyboard, in_foreground
 from taskplane.cli.terminal.panel import panel
-from taskplane.engine.run_reader import RunReader
+from taskplane.operations.runs import RunReader
 from taskplane.util.text import printable
 
 _FRAME_SECONDS, _CLOCK_SECONDS = 0.2, 1
@@ -24,9 +24,7 @@ def can_be_live() -> bool:
 
 
 @contextmanager
-def live_view(
-    mirror: RunReader, keyboard: Keyboard, prompt: Callable[[], str]
-) -> Iterator[Callable[[], None]]:
+def live_view(run: RunReader, keyboard: Keyboard, prompt: Callable[[], str]) -> Iterator[Callable[[], None]]:
     """Gives the function that draws it, which may be called at any rate."""
 
     footer = Footer()
@@ -39,8 +37,8 @@ def live_view(
         if not in_foreground() or (is_unchanged and moment - looked_at < _FRAME_SECONDS):
             return
         keyboard.take_over()  # Again, since it is given back when the command is suspended.
-        if mirror.refresh() or moment - built_at >= _CLOCK_SECONDS or last[1] != (width, height):
-            lines, built_at = panel(mirror.status(), mirror.outlook(), width, max(1, height - 2)), moment
+        if run.refresh() or moment - built_at >= _CLOCK_SECONDS or last[1] != (width, height):
+            lines, built_at = panel(run.status(), run.outlook(), width, max(1, height - 2)), moment
         last, looked_at = (typed, (width, height)), moment
         if label := prompt():
             visible = printable(typed)[-max(1, width - len(label) - 1) :]
@@ -54,7 +52,7 @@ def live_view(
 
 
 @contextmanager
-def borrowed_terminal(footer: "Footer", keyboard: Keyboard) -> Iterator[None]:
+def borrowed_terminal(footer: Footer, keyboard: Keyboard) -> Iterator[None]:
     """However the command ends, the terminal is left as it was."""
     with keyboard.borrowed() as give_back, footer.below_output(), _before_parting(footer.clear, give_back):
         yield

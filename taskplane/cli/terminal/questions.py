@@ -1,33 +1,23 @@
 """Showing the batch's questions, and taking answers in the terminal that follows it."""
 
 import time
-from typing import TYPE_CHECKING
 
-from taskplane.cli.context import say
+from taskplane.cli.context import operator, say
 from taskplane.cli.terminal.keyboard import Keyboard, in_foreground
-from taskplane.core.request_validation import AnswerEvent, answer_to, find_question
+from taskplane.operations.recovery import send_answer
+from taskplane.operations.runs import RunReader
 from taskplane.util.errors import UserError, describe
-from taskplane.util.redaction import redacted
 from taskplane.util.text import listed, wrapped
 from taskplane.views.questions import Asked, QuestionStatus, question_lines, question_status, unanswered
 
 _LOOK_SECONDS = 0.2
 
-if TYPE_CHECKING:
-    from taskplane.cli.session import Session
-
-
-def answer(session: "Session", name: str, choice: str, text: str) -> AnswerEvent:
-    event = answer_to(find_question(session.batch(), name), redacted(choice).strip(), redacted(text).strip())
-    session.request(event)
-    return event
-
 
 class Asker:
     """It never keeps the batch's events from being shown."""
 
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    def __init__(self, run: RunReader) -> None:
+        self._run = run
         self._shown: dict[str, QuestionStatus] = {}  # Those that were open at the last look.
         self.keyboard = Keyboard()
 
@@ -64,14 +54,14 @@ class Asker:
 
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
-        batch = self._session.batch()
+        batch = self._run.fresh_batch()
         if not (unanswered(batch) and batch.rest and batch.phase == "paused" and self._listens()):
             return False
         for asked in unanswered(batch).values():
             self.show(asked)
         say("Nothing else can run; the batch waits for an answer. Ctrl-D leaves it waiting.")
-        mark = self._session.mark()
-        while self._listens() and self._session.mark() == mark:
+        mark = self._run.mark()
+        while self._listens() and self._run.mark() == mark:
             self.listen(_LOOK_SECONDS)
         return self._listens()
 
@@ -82,7 +72,7 @@ class Asker:
         """Returns whether a question was settled elsewhere. What was typed for it must answer no other."""
         if not self._shown:
             return False
-        if not (closed := self._shown.keys() - unanswered(self._session.batch())):
+        if not (closed := self._shown.keys() - unanswered(self._run.fresh_batch())):
             return False
         self._shown = {id: each for id, each in self._shown.items() if id not in closed}
         if not self._is_addressed(self.keyboard.typed):
@@ -110,4 +100,4 @@ class Asker:
             raise UserError(f"Several questions are open, so start with one's name: {', '.join(self._shown)}")
         if self._shown[name.upper()].wants_words and words[0] != "restart":
             words = [" ".join(words)]  # Its first word is no choice, whatever it is.
-        del self._shown[answer(self._session, name, words[0], " ".join(words[1:])).id]
+        del self._shown[send_answer(self._run, operator(), name, words[0], " ".join(words[1:])).id]

@@ -8,7 +8,7 @@ from taskplane.cli.context import say
 from taskplane.cli.terminal.footer import Footer
 from taskplane.cli.terminal.keyboard import Keyboard
 from taskplane.cli.terminal.live import borrowed_terminal
-from taskplane.engine.run_reader import RunReader
+from taskplane.operations.runs import RunReader
 from taskplane.runner.output import pane
 from taskplane.runner.output.feed import FEED_FILE
 from taskplane.tasks.parse.markdown import one_line
@@ -19,9 +19,9 @@ _LOOK_SECONDS = 0.2
 
 
 class RemotePane:
-    def __init__(self, mirror: RunReader, lane: int) -> None:
-        self._mirror, self._batch, self._lane = mirror, mirror.batch, lane
-        self._feed, self._offset = mirror.layout.lane_folder(lane) / FEED_FILE, 0
+    def __init__(self, run: RunReader, lane: int) -> None:
+        self._run, self._batch, self._lane = run, run.batch, lane
+        self._feed, self._offset = run.layout.lane_folder(lane) / FEED_FILE, 0
         self._footer, self._keyboard = Footer(), Keyboard()
 
     def follow(self) -> None:
@@ -32,7 +32,7 @@ class RemotePane:
         if self._batch.rest:
             say(f"The batch rests: {self._batch.phase}.")
             return
-        if not self._mirror.engine_pid:
+        if not self._run.engine_pid:
             say("No engine runs to follow the lane; `taskplane orch-resume` starts one.")
         if place := self._batch.places.get(self._lane):
             say(f"Lane {self._lane} is on {place.node}:\n{place.ssh_command}")
@@ -40,12 +40,12 @@ class RemotePane:
     def _draw(self) -> bool:
         """Returns whether more can come."""
         self._keyboard.take_over()  # Again, since it is given back when the command is suspended.
-        self._mirror.refresh()
+        self._run.refresh()
         entries, self._offset = pane.news(self._feed, self._offset)
         if entries:
             print(pane.drawn(entries, self._footer.size[0]), end="", flush=True)
         self._footer.show(self._foot(), hide_cursor=True)
-        return bool(self._mirror.engine_pid and not self._batch.rest)
+        return bool(self._run.engine_pid and not self._batch.rest)
 
     def _foot(self) -> list[Text]:
         """The lane may move between attempts."""

@@ -1,13 +1,12 @@
 """The second phase: from spec.md to plan.md and its task folders."""
 
 from itertools import count
-from typing import NoReturn, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import CRITIC
-from taskplane.core.events import PlanWritten, ProjectEnded, SpecRead
+from taskplane.core.events import PlanWritten, SpecRead
 from taskplane.core.models.reviews import Verdict
-from taskplane.engine.invocation import Options, invoke
 from taskplane.projects.add_tasks import read_tasks
 from taskplane.projects.crossrepo.plan.planner import CrossRepoPlanner, Plans
 from taskplane.projects.crossrepo.repositories import ProjectRepos
@@ -18,10 +17,9 @@ from taskplane.projects.plans.lint import examine_text
 from taskplane.projects.plans.plan_file import PlanFile, Status
 from taskplane.projects.plans.proposals import Planner, Proposal
 from taskplane.projects.plans.task_folders import write_folders
-from taskplane.projects.steps import ConsultationRequest, Pending, ProjectRun
-from taskplane.util.errors import UserError, describe
+from taskplane.projects.steps import ConsultationRequest, ProjectRun
+from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
-from taskplane.views.status import BatchStatus
 
 _AT_THE_END = {
     "run": "autopilot carries it out now",
@@ -31,6 +29,13 @@ _AT_THE_END = {
 }
 
 Offer = TypeVar("Offer", Proposal, Plans)
+
+
+class RunPlanNow(Exception):
+    """The plan is written, and the operator wants autopilot to run it. The daemon catches this."""
+
+    def __init__(self, outcome: str) -> None:
+        self.outcome = outcome
 
 
 class _Proposer(Protocol[Offer]):
@@ -89,7 +94,7 @@ def _settle_with_operator(run: ProjectRun, planner: _Proposer[Offer], proposal: 
         run.stop("PLAN_NOT_APPROVED", "you rejected the plan", [reply.text] * bool(reply.text))
     outcome = _write(run, proposal, "approved")
     if reply.choice == "run":
-        _start_autopilot(run, outcome)
+        raise RunPlanNow(outcome)
     return outcome
 
 
@@ -104,28 +109,6 @@ def _write(run: ProjectRun, proposal: Proposal | Plans, status: Status) -> str:
 
     run.once("plan", PlanWritten, write)
     return proposal.gist
-
-
-def _start_autopilot(run: ProjectRun, outcome: str) -> NoReturn:
-    """Starting it twice only resumes it."""
-    asked = run.commission
-    names = {"agent": run.batch.start.overrides.agent, "architect": asked.architect, "critic": asked.critic}
-    options: Options = {
-        **{flag: name or "" for flag, name in names.items()},
-        "lang": asked.language,
-        "area": asked.area,
-        "detach": True,
-        "no-prompt": True,
-    }
-    try:
-        started = invoke("autopilot", asked.slug, options=options, folder=run.workspace.root)
-    except UserError as error:
-        raise Pending(
-            ProjectEnded(outcome=outcome, details=(f"It could not be run: {describe(error)}",))
-        ) from None
-    raise Pending(
-        ProjectEnded(outcome=outcome, handed_to=BatchStatus.model_validate_json(started.stdout).batch_id)
-    )
 
 
 def _review(run: ProjectRun) -> str:

@@ -1,0 +1,111 @@
+"""The lanes' tmux sessions, here and on nodes: listing them, and watching one or all."""
+
+import os
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
+from taskplane.cli.terminal.keyboard import in_foreground
+from taskplane.cli.terminal.remote_pane import RemotePane
+from taskplane.core.request_validation import find_task
+from taskplane.hosts.tmux.sessions import Tmux
+from taskplane.hosts.tmux.tiles import TiledView
+from taskplane.operations.runs import RunReader, current_run
+from taskplane.runner.output.feed import FEED_FILE
+from taskplane.util.errors import UserError
+from taskplane.views.status import BatchStatus, LaneStatus
+
+
+def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None:
+    """List the lanes' tmux sessions."""
+
+    status = current_run(current_workspace()).full_status()
+    lanes = _live_lanes(status)
+    if as_json:
+        say_json({"tmuxSocket": status.tmux_socket, "sessions": [lane.model_dump() for lane in lanes]})
+        return
+    for lane in lanes:
+        where = f"on {lane.node}  {lane.ssh_command}" if lane.node else lane.tmux_session_name
+        say(f"lane {lane.lane_number}  {lane.current_task_id or 'idle'}  {where}")
+    say("Watch all with `taskplane attach`, or one with `attach LANE`." if lanes else "No lane is running.")
+
+
+def attach(
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[LANE|TASK]", help="A lane's number or a task's ID. Default: all lanes, tiled."
+        ),
+    ] = None,
+    _directory: Directory = None,
+) -> None:
+    """Watch the lanes, here or on nodes. The status line says how to leave them running."""
+
+    run = current_run(current_workspace())
+    status = run.full_status()
+    lanes = [_lane_named(run, status, target)] if target else _live_lanes(status)
+    if target and lanes[0].node:
+        _attach_from_afar(run, lanes[0])
+        return
+    local = [lane for lane in lanes if not lane.node]
+    if not local and not run.engine_runs():
+        if lanes:
+            hint = "`taskplane orch-resume` starts one; `taskplane orch-sessions` has their ssh commands"
+            raise UserError("the lanes are on nodes, and no engine runs to follow them", hint=hint)
+        raise UserError("no lane is running", hint="see `taskplane orch-status`")
+    argv = Tmux(status.tmux_socket).attach_argv(local[0].tmux_session_name) if local else []
+    if not sys.stdin.isatty():
+        command = shlex.join(argv) or "taskplane attach"
+        raise UserError("attaching needs a terminal", hint=f"run `{command}` in one")
+    os.execvp("tmux", argv if target else _open_tiles(run))
+
+
+def _lane_named(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:
+
+    batch = run.batch
+    if (digits := target.removeprefix("lane-")).isdecimal():
+        number, id = int(digits), batch.lanes.get(int(digits))
+        missing = UserError("no such lane is running", hint="see `taskplane orch-sessions`")
+    else:
+        id = find_task(batch, target).task.id
+        number = next((lane for lane, task in batch.lanes.items() if task == id), 0)
+        missing = UserError(f"{id} is in no lane now", hint=f"read its transcript with `taskplane logs {id}`")
+    if id and number not in batch.places and (why := batch.state_of(id).awaits_node):
+        raise UserError(f"{id} waits for {why}", hint="follow the batch with `taskplane orch-wait`")
+    if not (found := [lane for lane in _live_lanes(status) if lane.lane_number == number]):
+        raise missing
+    return found[0]
+
+
+def _attach_from_afar(run: RunReader, lane: LaneStatus) -> None:
+
+    if not in_foreground():
+        say_aside(f"Lane {lane.lane_number} is on {lane.node}. Following it needs a terminal, as does:")
+        say(lane.ssh_command or "")
+        return
+    RemotePane(run, lane.lane_number).follow()
+
+
+def _open_tiles(run: RunReader) -> list[str]:
+
+    layout = run.layout
+    return TiledView(
+        socket=layout.tmux_socket,
+        stem=layout.session(0).removesuffix("0"),
+        feed=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
+        engine_lock=run.workspace.engine_lock,
+        on_cluster=bool(run.batch.cluster),
+    ).open()
+
+
+def _live_lanes(status: BatchStatus) -> list[LaneStatus]:
+
+    tmux = Tmux(status.tmux_socket)
+    return [
+        lane
+        for lane in status.lanes
+        if (not status.at_rest if lane.node else tmux.has_session(lane.tmux_session_name))
+    ]

@@ -1,0 +1,107 @@
+"""`taskplane config`: show the settings in effect, or change one."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.settings.files.editing import parse_value, set_value
+from taskplane.settings.files.init_defaults import save_init_defaults
+from taskplane.settings.files.sources import preferences_source, project_sources
+from taskplane.settings.loading import load_settings
+from taskplane.settings.models.known_keys import Key, dotted, find_key
+from taskplane.settings.models.schema import config_schema
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.errors import Problem, UserError
+
+
+def config(
+    key: Annotated[str | None, typer.Argument(help="A key or a section. `maxLanes` is enough.")] = None,
+    value: Annotated[str | None, typer.Argument(help="Its new value. Write a list as JSON.")] = None,
+    user: Annotated[
+        bool, typer.Option("--user", help="Set it in your preferences, for all projects.")
+    ] = False,
+    save_as_defaults: Annotated[
+        bool, typer.Option("--save-as-defaults", help="Have `init` reuse this project's model choices.")
+    ] = False,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the config's JSON Schema.")] = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Show each setting and where it came from, or set one."""
+
+    if (key is not None) + save_as_defaults + schema > 1:
+        raise UserError("give only one of KEY, --save-as-defaults and --schema")
+    if user and value is None:
+        raise UserError("--user needs a key and a value", hint="`taskplane config --user KEY VALUE`")
+    if schema:
+        say_json(config_schema())
+    elif save_as_defaults:
+        _save_as_defaults(current_workspace(), as_json)
+    elif key is not None and value is not None:
+        _set(current_workspace(), find_key(key), value, user, as_json)
+    else:
+        _show(current_workspace(), () if key is None else find_key(key), as_json)
+
+
+def _show(workspace: Workspace, section: Key, as_json: bool) -> None:
+
+    settings = load_settings(workspace)
+    rows = [
+        (dotted(key), value, str(settings.origin(key)))
+        for key, value in _values(settings.config.model_dump(mode="json"))
+        if key[: len(section)] == section
+    ]
+    if not rows:
+        raise UserError(f"{dotted(section)} is not set", hint="`taskplane config` lists what is")
+    if as_json:
+        listed = [{"key": key, "value": value, "origin": origin} for key, value, origin in rows]
+        say_json({"settings": listed, "warnings": list(map(str, settings.warnings))})
+        return
+    warn(settings.warnings)
+    lines = [(f"{key} = {_literal(value)}", origin) for key, value, origin in rows]
+    width = min(72, max(len(line) for line, _ in lines))
+    for line, origin in lines:
+        say(f"{line:<{width}}  {origin}")
+
+
+def _set(workspace: Workspace, key: Key, text: str, for_user: bool, as_json: bool) -> None:
+
+    value = parse_value(key, text)
+    source = set_value(workspace, key, value, for_user=for_user)
+    if as_json:
+        say_json({"key": dotted(key), "value": value, "file": source.name})
+    else:
+        say(f"Set {dotted(key)} = {_literal(value)} in {source.name}")
+    winner = load_settings(workspace).origin(key)
+    if winner.source != source.name:
+        warn([Problem(f"the value from {winner} wins over it here")])
+
+
+def _save_as_defaults(workspace: Workspace, as_json: bool) -> None:
+
+    if not any(source.exists for source in project_sources(workspace)):
+        raise UserError(
+            f"{workspace.root} has no config to take the choices from", hint="run `taskplane init`"
+        )
+    choices = save_init_defaults(load_settings(workspace))
+    if as_json:
+        say_json({"file": preferences_source().name, "initAgentDefaults": choices})
+        return
+    say(f"Saved for `taskplane init` in {preferences_source().name}:")
+    for name, choice in choices.items():
+        say(f"  {name} = {_literal(choice)}")
+
+
+def _values(value: object, key: Key = ()) -> Iterator[tuple[Key, object]]:
+    if isinstance(value, dict) and value:
+        for name, item in value.items():
+            yield from _values(item, (*key, name))
+    else:
+        yield key, int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

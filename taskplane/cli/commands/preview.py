@@ -1,0 +1,144 @@
+"""Looking at what a batch would do, without running anything."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import networkx as nx
+import typer
+
+from taskplane.cli.commands.preview_agents import delegation_lines, delegations
+from taskplane.cli.commands.tasks import placed_title
+from taskplane.cli.context import (
+    AsJson,
+    Directory,
+    current_workspace,
+    operator,
+    say,
+    say_aside,
+    say_json,
+    warn,
+)
+from taskplane.cli.estimate import estimate, estimate_lines
+from taskplane.cli.plan import Targets
+from taskplane.cli.run import NOTHING_PENDING, AgentName, Lanes, ScheduleName
+from taskplane.core.events import Overrides
+from taskplane.core.scheduling.graph import dependency_graph, plan_waves
+from taskplane.engine.batch_selection import BatchSelection
+from taskplane.operations.backlog import task_json
+from taskplane.operations.start import check_could_start, preview_batch, select_pending
+from taskplane.tasks.task import Task
+from taskplane.util.errors import UserError
+from taskplane.util.text import counted, listed
+
+_DEEPEST_INDENT = 20
+
+
+def orch_plan(
+    targets: Targets = None,
+    lanes: Lanes = None,
+    agent: AgentName = None,
+    schedule: ScheduleName = None,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Show the pending tasks in waves, who would work on them, and how long and how much they may take.
+
+    It changes nothing, and ends by saying whether `orch` would start them.
+    """
+    workspace, flags = current_workspace(), Overrides(lanes=lanes, agent=agent, schedule=schedule)
+    preview = preview_batch(workspace, operator(), targets or ["all"], flags)
+    config, selection, tasks = preview.config, preview.selection, preview.selection.tasks
+    waves, by_id = plan_waves(tasks), {task.id: task for task in tasks}
+    planned = [[by_id[id] for id in wave] for wave in waves]
+    expected = estimate(workspace, config, planned, flags)
+    chosen = delegations(workspace, config, tasks, agent)
+    if as_json:
+        staffed = [{**task_json(task), "delegation": chosen[task.id].model_dump()} for task in tasks]
+        plan = {"tasks": staffed, "waves": waves, **expected.model_dump()}
+        say_json({**plan, **_waiting_json(selection), "warnings": list(map(str, preview.warnings))})
+        return
+    warn(preview.warnings)
+    if not tasks:
+        say("\n".join([*selection.lines, NOTHING_PENDING]))
+        return
+    listing = _wave_lines(planned, set(expected.critical_path))
+    say("\n".join([*selection.lines, *listing, *delegation_lines(chosen), *estimate_lines(expected)]))
+    try:
+        check_could_start(workspace, preview, flags)
+        say(f"Next: `taskplane {preview.command}` starts the batch")
+    except UserError as error:
+        say(f"`taskplane {preview.command}` would not start: {error}\nNext: {error.hint or 'correct that'}")
+
+
+def _wave_lines(waves: Sequence[Sequence[Task]], critical: set[str]) -> Iterator[str]:
+    ids = {task.id for wave in waves for task in wave}
+    width = max(map(len, ids))
+    for number, wave in enumerate(waves, 1):
+        yield f"Wave {number}"
+        for task in wave:
+            mark = "*" if task.id in critical else " "
+            waits = listed([id for id in task.dependencies if id in ids])
+            row = f"{mark} {task.id:{width}}  {task.size}  {placed_title(task)}"
+            yield row + (waits and f"  (after {waits})")
+    yield f"{counted(len(ids), 'pending task')} in {counted(len(waves), 'wave')}."
+
+
+def orch_deps(
+    targets: Targets = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only what this task needs, and what needs it.")
+    ] = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Show the dependencies of the pending tasks: under each task, those that wait for it."""
+    preview = select_pending(current_workspace(), operator(), targets or ["all"], Overrides())
+    selection, tasks = preview.selection, preview.selection.tasks
+    if task:
+        whole = dependency_graph(tasks)
+        centre = next((id for id in whole if id.upper() == task.upper()), None)
+        if centre is None:
+            raise UserError(f"{task} is not among these pending tasks", hint="see `taskplane tasks`")
+        related = {centre} | nx.ancestors(whole, centre) | nx.descendants(whole, centre)
+        tasks = [each for each in tasks if each.id in related]
+    graph, titles = dependency_graph(tasks), {each.id: placed_title(each) for each in tasks}
+    if as_json:
+        edges = [{"from": first, "to": then} for first, then in graph.edges]
+        found = {"tasks": list(map(task_json, tasks)), "edges": edges, **_waiting_json(selection)}
+        say_json({**found, "warnings": list(map(str, preview.warnings))})
+    else:
+        warn(preview.warnings)
+        for line in selection.lines:
+            say_aside(line)  # Apart from a flowchart.
+        say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or NOTHING_PENDING)
+
+
+def _waiting_json(selection: BatchSelection) -> dict[str, object]:
+    return {
+        "waiting": [each.json(ids) for each, ids in selection.left_out.items()],
+        "buildsOn": [each.branch for each in selection.needed if not each.merged],
+    }
+
+
+def _tree(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
+    shown = set()
+    stack = [(id, "", "") for id in reversed(titles) if not graph.pred[id]]
+    while stack:
+        id, indent, branch = stack.pop()
+        yield f"{indent}{branch}{id}  {'(see above)' if id in shown else titles[id]}"
+        if id not in shown:
+            shown.add(id)
+            below = (indent + {"": "", "├─ ": "│  ", "└─ ": "   "}[branch])[-3 * _DEEPEST_INDENT :]
+            stack += [
+                (then, below, "├─ " if n else "└─ ") for n, then in enumerate(reversed(list(graph[id])))
+            ]
+
+
+def _flowchart(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
+    nodes = {id: f"t{number}" for number, id in enumerate(titles, 1)}
+    yield "flowchart TD"
+    for id, title in titles.items():
+        label = "".join(f"#{ord(char)};" if char in '"#&<>`' else char for char in title)
+        yield f'    {nodes[id]}["{id}: {label}"]'
+    yield from (f"    {nodes[first]} --> {nodes[then]}" for first, then in graph.edges)

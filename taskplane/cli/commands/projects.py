@@ -1,0 +1,273 @@
+"""`taskplane plan` and `taskplane autopilot`."""
+
+import math
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from taskplane.cli.commands.batch import show_and_exit
+from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say
+from taskplane.cli.run import AllowRedBase, Base, ClusterAddress, Detach, Lanes, Until
+from taskplane.cli.terminal.follow import follow_run
+from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
+from taskplane.core.events import Overrides
+from taskplane.core.state.task import TaskState
+from taskplane.operations.projects.launch import AlreadyDone, ProjectFlags, ProjectLauncher, read_answers
+from taskplane.operations.projects.resume_policy import Kind
+from taskplane.operations.requests import Receipt
+from taskplane.projects.folder import PLAN, REVIEW, ProjectFolder, find_project
+from taskplane.util.errors import UserError, with_details
+from taskplane.util.files import read_text
+from taskplane.util.redaction import redacted
+
+
+class Pause(StrEnum):
+    spec = "spec"
+    plan = "plan"
+
+
+def _is_a_number(value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("nan is not in the range 0<=x<=1.")
+    return value
+
+
+_SKIPPING = "Skipping a phase"  # Among the other flags, these long pairs would squeeze every text.
+_IDEA_HELP = "What should be built; or the name of a project, to go on with it."
+Name = Annotated[str | None, typer.Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
+Resume = Annotated[
+    Literal["auto", "fresh"],
+    typer.Option(help="`auto` goes on from what the project has; `fresh` starts over."),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        max=1,
+        metavar="X",
+        callback=_is_a_number,
+        help="The most ambiguity that an idea may have. Default: 0.2.",
+    ),
+]
+Deliberate = Annotated[bool, typer.Option("--deliberate", help="Add a pre-mortem and a wider test plan.")]
+Architect = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent as the architect.")]
+Critic = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent as the critic.")]
+Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for roles that name none.")]
+Language = Annotated[
+    str | None, typer.Option(metavar="LANGUAGE", help="The language of the spec, the plan and the findings.")
+]
+AreaName = Annotated[str | None, typer.Option(metavar="NAME", help="The tasks' area, if not the first.")]
+Answers = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", exists=True, dir_okay=False, help="In a workspace: the interview's answers."
+    ),
+]
+Cancel = Annotated[bool, typer.Option("--cancel", help="Stop the project, and keep its progress.")]
+
+
+def plan(
+    idea: Annotated[str | None, typer.Argument(metavar="IDEA", help=_IDEA_HELP)] = None,
+    interview: Annotated[
+        bool, typer.Option("--interview", help="Ask first, even if it is not broad.")
+    ] = False,
+    direct: Annotated[bool, typer.Option("--direct", help="Plan at once, with no questions.")] = False,
+    consensus: Annotated[
+        bool, typer.Option("--consensus", help="Have an architect and a critic agree.")
+    ] = False,
+    review: Annotated[
+        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Only judge this plan.")
+    ] = None,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", help="Ask after the draft, and at the end.")
+    ] = False,
+    answers: Answers = None,
+    deliberate: Deliberate = False,
+    architect: Architect = None,
+    critic: Critic = None,
+    threshold: Threshold = None,
+    resume: Resume = "auto",
+    cancel: Cancel = False,
+    name: Name = None,
+    area: AreaName = None,
+    agent: Agent = None,
+    lang: Language = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Turn an idea into a spec, a plan, and task folders that `orch` can run."""
+
+    modes = {"interview": interview, "direct": direct, "consensus": consensus, "review": review}
+    if len(chosen := [mode for mode, is_chosen in modes.items() if is_chosen]) > 1:
+        raise UserError("--interview, --direct, --consensus and --review exclude each other", hint="pass one")
+    if (direct or interview) and (architect or critic):
+        raise UserError("only --consensus asks an architect and a critic", hint="pass that instead")
+    if review and (answers or architect or deliberate or interactive):
+        raise UserError(
+            "--review only asks the critic",
+            hint="leave out --answers, --architect, --deliberate and --interactive",
+        )
+    workspace = current_workspace()
+    flags: ProjectFlags = {
+        "sheet": read_answers(workspace, answers),
+        "mode": next(iter(chosen), None),
+        "reviewed": _text_of(review) if review else None,
+        "deliberate": deliberate or None,
+        "interactive": interactive or None,
+        "architect": architect,
+        "critic": critic,
+        "threshold": threshold,
+        "language": lang,
+        "area": area,
+    }
+    if review:
+        folder = ProjectFolder.named(workspace, name) if name else ProjectFolder.of_review(workspace, review)
+        idea = str(review)
+    else:
+        folder, idea = find_project(workspace, idea or "", name)
+    kind: Kind = "review" if review else "plan"
+    launcher = ProjectLauncher(workspace, operator(), kind, folder, idea, Overrides(agent=agent))
+    if cancel:
+        _cancel(launcher, as_json)
+    else:
+        _show_launch(launcher, launcher.launch(flags, fresh=resume == "fresh"), detach, as_json)
+
+
+def autopilot(
+    idea: Annotated[str, typer.Argument(metavar="IDEA", help=_IDEA_HELP)],
+    answers: Answers = None,
+    guidance: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[CHILD=]TEXT",
+            help="Words for the workers of failed tasks, which are retried. Repeatable.",
+        ),
+    ] = None,
+    threshold: Threshold = None,
+    deliberate: Deliberate = False,
+    architect: Architect = None,
+    critic: Critic = None,
+    execution: Annotated[
+        Literal["ralph", "team"] | None,
+        typer.Option("--exec", help="`ralph`: one lane. `team`: parallel lanes. Default: by the plan."),
+    ] = None,
+    max_qa_cycles: Annotated[
+        int | None,
+        typer.Option(min=1, max=100, metavar="N", help="Stop after so many cycles of QA. Default: 5."),
+    ] = None,
+    full_validation: Annotated[
+        bool, typer.Option("--full-validation", help="Add the critic, the verifier and the advisors.")
+    ] = False,
+    skip_qa: Annotated[
+        bool | None, typer.Option(help="Leave out QA, or make up for it.", rich_help_panel=_SKIPPING)
+    ] = None,
+    skip_validation: Annotated[
+        bool | None, typer.Option(help="The same for validation.", rich_help_panel=_SKIPPING)
+    ] = None,
+    pause_after: Annotated[
+        list[Pause] | None,
+        typer.Option(metavar="spec|plan", help="Wait there, so that you can edit it. Repeatable."),
+    ] = None,
+    resume: Resume = "auto",
+    accept_plan: Annotated[
+        bool, typer.Option("--accept-plan", help="Run a plan that is not agreed on.")
+    ] = False,
+    no_prompt: Annotated[bool, typer.Option("--no-prompt", help="Go on from earlier work unasked.")] = False,
+    cancel: Cancel = False,
+    name: Name = None,
+    area: AreaName = None,
+    agent: Agent = None,
+    lanes: Lanes = None,
+    base: Base = None,
+    until: Until = None,
+    cluster: ClusterAddress = None,
+    allow_red_base: AllowRedBase = False,
+    lang: Language = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Take an idea through intake, planning, execution, QA and validation, to a branch."""
+
+    if full_validation and skip_validation:
+        raise UserError("--full-validation and --skip-validation exclude each other", hint="pass one")
+    if accept_plan and resume == "fresh":
+        raise UserError("--accept-plan and `--resume fresh` exclude each other", hint="pass one")
+    workspace = current_workspace()
+    flags: ProjectFlags = {
+        "sheet": read_answers(workspace, answers),
+        "threshold": threshold,
+        "deliberate": deliberate or None,
+        "architect": architect,
+        "critic": critic,
+        "execution": execution,
+        "max_qa_cycles": max_qa_cycles,
+        "full_validation": full_validation or None,
+        "skip_qa": skip_qa,
+        "skip_validation": False if full_validation else skip_validation,
+        "pause_after": tuple(each.value for each in pause_after) if pause_after else None,
+        "accepts_plan": accept_plan or None,
+        "language": lang,
+        "area": area,
+        "base": base,
+    }
+    overrides = Overrides(
+        lanes=lanes, agent=agent, until=until, cluster=cluster, allow_red_base=allow_red_base or None
+    )
+    folder, idea = find_project(workspace, idea, name)
+    can_ask = not (no_prompt or as_json) and sys.stdin.isatty() and sys.stdout.isatty()
+    prompts = _TerminalPrompts() if can_ask else None
+    launcher = ProjectLauncher(workspace, operator(), "autopilot", folder, idea, overrides, prompts)
+    if cancel:
+        _cancel(launcher, as_json)
+    else:
+        launched = launcher.launch(flags, fresh=resume == "fresh", guidance=guidance or ())
+        _show_launch(launcher, launched, detach, as_json)
+
+
+class _TerminalPrompts:
+    def confirm(self, question: str) -> bool:
+        return typer.confirm(f"{question} (`n` starts it over)", default=True)
+
+    def guidance_for(self, failed: TaskState) -> str:
+        say(with_details(f"{failed.name} has failed:", [failed.reason]))
+        return str(typer.prompt(f"Your guidance for {failed.name}, if any", "", show_default=False))
+
+
+def _cancel(launcher: ProjectLauncher, as_json: bool) -> None:
+    receipt = launcher.cancel()
+    follow_run(receipt.run, receipt.mark, quiet=as_json)
+    show_status(receipt.run, as_json)
+
+
+def _show_launch(
+    launcher: ProjectLauncher, launched: Receipt | AlreadyDone, detach: bool, as_json: bool
+) -> None:
+    if isinstance(launched, AlreadyDone):
+        if launched.run:
+            show_status(launched.run, as_json)
+        else:
+            show_idle(launcher.folder.shown(PLAN), as_json)
+        return
+    if detach:
+        show_receipt(launched, as_json)
+        return
+    follow_run(launched.run, launched.mark, quiet=as_json)
+    project = launched.run.fresh_batch().project
+    assert project
+    ending, is_wanted = project.ending, not (as_json or project.commission.interactive)
+    is_result = ending and (launcher.kind != "autopilot" or ending.stop == "PHASE2_NO_CONSENSUS")
+    if ending and is_result and is_wanted and not ending.task_ids:
+        say(f"\n{launcher.folder.read(REVIEW if launcher.kind == 'review' else PLAN)}\n")
+    show_and_exit(launched.run, as_json)
+
+
+def _text_of(plan: Path) -> str:
+
+    if not (text := redacted(read_text(plan)).strip()):
+        raise UserError(f"{plan} is empty", hint="name a file that holds a plan")
+    return text

@@ -1,0 +1,83 @@
+"""Printing a run's events as they happen. Ctrl-C detaches, and the run continues."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+import typer
+
+from taskplane.cli.context import say, say_aside
+from taskplane.cli.terminal.live import can_be_live, live_view
+from taskplane.cli.terminal.questions import Asker
+from taskplane.core.actions import SaveWork, wanted_actions
+from taskplane.core.events.base import TaskEvent
+from taskplane.core.events.decisions import TaskHeld, TaskLanded
+from taskplane.core.events.requests import TaskSkipped
+from taskplane.core.state.batch import BatchState
+from taskplane.operations.runs import RunReader
+from taskplane.views.narration import event_line
+from taskplane.views.questions import Asked, unanswered
+
+_LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+_LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
+
+
+def follow_run(run: RunReader, after: int, *, quiet: bool) -> None:
+    """Print the events after a mark, and take answers to questions, until the run is idle."""
+    asker, has_run = Asker(run), run.engine_runs()
+    try:
+        if has_run and not quiet:
+            for asked in unanswered(run.fresh_batch()).values():
+                asker.show(asked)
+        while True:
+            with nullcontext(time.sleep) if quiet else _between_polls(run, asker) as pause:
+                for event in run.tail(after, pause=pause):
+                    has_run = True
+                    if not quiet and isinstance(event, Asked):
+                        asker.show(event)
+                    elif not quiet and (line := event_line(event)):
+                        say(line)
+            after = run.mark()
+            if quiet or not has_run or not asker.await_answer():
+                return
+    except KeyboardInterrupt:
+        say_aside(f"\n{_LEFT_RUNNING if run.engine_runs() else _LEFT_WAITING}")
+        raise typer.Exit(130) from None
+
+
+def follow_merge(run: RunReader, id: str, after: int, *, quiet: bool) -> None:
+    """Follow a revert or a sync until it has left the merge queue and taken effect, or the run is idle."""
+    has_left = False
+    try:
+        for event in run.tail(after):
+            is_own = isinstance(event, TaskEvent) and event.task_id == id
+            has_left |= is_own and isinstance(event, TaskLanded | TaskHeld | TaskSkipped)
+            if has_left and _has_other_work(run.fresh_batch()):
+                return
+            if is_own and not (quiet or has_left) and (line := event_line(event)):
+                say(line)
+    except KeyboardInterrupt:
+        say_aside(f"\n{_LEFT_RUNNING}")
+        raise typer.Exit(130) from None
+
+
+@contextmanager
+def _between_polls(run: RunReader, asker: Asker) -> Iterator[Callable[[float], None]]:
+    """Yield what to do between two polls of the journal: listen for answers and, in a terminal, draw."""
+    if not (can_be_live() and run.engine_runs()):
+        yield asker.listen
+        return
+    # The view redraws when its own reader finds new events, so the asker must not consume them.
+    with live_view(RunReader(run.workspace, run.id), asker.keyboard, asker.prompt) as draw:
+
+        def pause(seconds: float) -> None:
+            draw()
+            asker.listen(seconds)
+
+        yield pause
+
+
+def _has_other_work(batch: BatchState) -> bool:
+    """Without other work the batch is about to be idle, which the operator's next command may need."""
+    is_saving = any(isinstance(action, SaveWork) for action in wanted_actions(batch))
+    return bool(batch.lanes or batch.queue.waiting) and not is_saving

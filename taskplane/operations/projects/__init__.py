@@ -1,0 +1,1 @@
+"""Starting, resuming and cancelling the planning and autopilot runs of a project."""

@@ -1,0 +1,89 @@
+"""Retrying, skipping and steering tasks, and answering questions, whether or not the batch still runs."""
+
+import time
+
+from taskplane.core.events.requests import TaskRetried, TaskSkipped, WorkersSteered
+from taskplane.core.request_validation import AnswerEvent, answer_to, find_question, find_task
+from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.merge_queue.staging import find_revision
+from taskplane.operations.caller import Caller
+from taskplane.operations.requests import DETACHED_HINT, Receipt, receipt_for_work, request
+from taskplane.operations.runs import RunReader, run_with
+from taskplane.settings.workspace.workspace import Workspace
+from taskplane.util.redaction import redacted
+from taskplane.util.text import printable
+from taskplane.views.questions import question_status
+
+_DELIVERY_SECONDS = 5
+
+
+def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool = False) -> Receipt:
+    run = run_with(workspace, find_task, task)
+    state = find_task(run.batch, task)
+    id, revision = state.task.id, find_revision(workspace, run.batch, state)
+    request(run, caller, TaskRetried(task_id=id, fresh=fresh, revision=revision))
+    edited = ", with your edits to its folder" if revision else ""
+    if state.errand:  # A revert or a sync does not wait for a paused batch.
+        return Receipt(run, f"{id} is back in the merge queue.", DETACHED_HINT)
+    if run.fresh_batch().task_budget_left(state) == 0:
+        commands = "`taskplane config taskUsd N` and `taskplane orch-resume`"
+        return Receipt(run, f"{id} has spent its budget; it runs again{edited} after {commands}.")
+    return receipt_for_work(run, f"{id} will run again{edited}.")
+
+
+def skip_task(workspace: Workspace, caller: Caller, task: str) -> Receipt:
+    run = run_with(workspace, find_task, task)
+    id = find_task(run.batch, task).task.id
+    request(run, caller, TaskSkipped(task_id=id))
+    return receipt_for_work(run, f"{id} is skipped; any work on it is saved.")
+
+
+def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) -> Receipt:
+    """Send a message to the worker of a task, or of `all` open tasks, and wait briefly for its delivery."""
+    run = run_with(workspace, find_task, task)
+    if task.lower() == "all":
+        ids = [id for id, state in run.batch.tasks.items() if state.stage not in SETTLED]
+    else:
+        ids = [find_task(run.batch, task).task.id]
+    request(run, caller, WorkersSteered(task_ids=tuple(ids), text=redacted(text).strip()))
+    if redacted(text) != printable(text):
+        caller.warn(["a secret is left out of the message; name its variable instead"])
+    deadline = time.monotonic() + _DELIVERY_SECONDS
+    while True:
+        states = [state for id, state in run.fresh_batch().tasks.items() if id in ids]
+        if not any(map(_is_listening, states)) or time.monotonic() > deadline:
+            return Receipt(run, "\n".join(f"{state.task.id}: {_delivery(state)}" for state in states))
+        time.sleep(0.2)
+
+
+def answer_question(workspace: Workspace, caller: Caller, name: str, choice: str, text: str = "") -> Receipt:
+    """Answer the open question with that ID, or that of the task with that ID."""
+    run = run_with(workspace, find_question, name)
+    options = question_status(find_question(run.batch, name)).options
+    answer = send_answer(run, caller, name, choice, text)
+    effect = next(option.does for option in options if option.choice == answer.choice)
+    return receipt_for_work(run, f"{answer.id}: {effect}.")
+
+
+def send_answer(run: RunReader, caller: Caller, name: str, choice: str, text: str) -> AnswerEvent:
+    question = find_question(run.fresh_batch(), name)
+    answer = answer_to(question, redacted(choice).strip(), redacted(text).strip())
+    request(run, caller, answer)
+    return answer
+
+
+def _is_listening(state: TaskState) -> bool:
+    calls = (call for call in state.calls[-1:] if call.running and call.start.role == "worker")
+    return not state.messages[-1].delivered_at and any(call.start.steerable for call in calls)
+
+
+def _delivery(state: TaskState) -> str:
+    if state.messages[-1].delivered_at:
+        return "delivered."
+    if _is_listening(state):
+        when = "when its present tool call ends"
+    elif state.stage == "merging":
+        when = "only if the merge queue sends the task back"
+    else:
+        when = "in its next call"
+    return f"not delivered yet; the worker gets it {when}. `taskplane orch-status` shows when it has."
