@@ -5,8 +5,6 @@ from typing import Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, current_workspace, say, say_json
-from taskplane.cli.terminal.follow import follow_run
-from taskplane.cli.terminal.live import can_be_live
 from taskplane.cli.terminal.status import show_idle, show_status
 from taskplane.core.request_validation import find_task
 from taskplane.operations.runs import NoBatch, RunReader, current_run, run_with
@@ -49,6 +47,10 @@ def orch_status(
 
 
 def _watch(run: RunReader) -> None:
+    # Status bars poll this command, and only watching needs the live view and the operations behind it.
+    from taskplane.cli.terminal.follow import follow_run  # noqa: PLC0415
+    from taskplane.cli.terminal.live import can_be_live  # noqa: PLC0415
+
     mark = run.mark()
     if run.engine_runs() and not can_be_live():
         show_status(run, as_json=False, every_task=True)  # The next event may be an hour away.
