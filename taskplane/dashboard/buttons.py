@@ -84,10 +84,10 @@ def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
     if state.stage == "held" and state.hold in e.ENDED_BY_RESUMING:
         requests["resume"] = e.BatchResumed(force=True)
     # The project has gone on without the answers that it can spare.
-    elif not state.consultation or state.stage == "held" or (ending and id in ending.task_ids):
+    elif id not in batch.consultations or state.stage == "held" or (ending and id in ending.task_ids):
         requests["retry"] = e.TaskRetried(task_id=id)
     requests["steer"] = e.WorkersSteered(task_ids=(id,), text="?")
-    if state.stage != "skipped" and not state.consultation:
+    if state.stage != "skipped" and id not in batch.consultations:
         requests["skip"] = e.TaskSkipped(task_id=id)
     allowed = [button for button, request in requests.items() if _is_allowed(batch, request)]
     with suppress(UserError):

@@ -4,13 +4,14 @@ Its files come from its lane while it works there, and else from git. Of a lane 
 latest checkpoint.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
+from copy import deepcopy
 
 from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.reviews import Verdict
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import ConsultationState, MergeItem, MergeProgress
 from taskplane.dashboard.boards import Board, NotFound
 from taskplane.dashboard.buttons import task_buttons
 from taskplane.dashboard.documents import Json, document, outline
@@ -32,16 +33,17 @@ class Dossier:
         batch = board.run.batch
         if task_id not in batch.everything:
             raise NotFound(f"batch {batch.id} has no such task")
-        self._id, self._state, self._layout = task_id, copy(batch.state_of(task_id)), board.run.layout
-        self._events, self._origins = list(board.run.replay.events), batch.start.origins
+        self._id, self._state, self._layout = task_id, deepcopy(batch.state_of(task_id)), board.run.layout
+        self._origins = batch.start.origins
         self._tips = batch.bases | batch.tips
         self._home = self._layout.placement.repo
-        self._folder = self._layout.placement.folder_of(self._state.task)
         everyone = board.status.everything
         self._status = next(task for task in everyone if task.task_id == task_id)
+        self._folder = self._layout.placement.from_repo(self._status.task_folder)
+        self._merge = self._state.merge if isinstance(self._state, MergeItem) else MergeProgress()
         self._buttons = task_buttons(batch, task_id, board.reach)
         self._in_lane = task_id in batch.lanes.values()
-        self._node = self._state.node if self._in_lane else None
+        self._node = self._state.last_attempt.node if self._in_lane else None
         is_checked = task_id in board.status.checking and batch.queue.baseline is not None
         self._under_check = batch.queue.next_to_check().commits if is_checked else {}
 
@@ -52,10 +54,12 @@ class Dossier:
         return document(self._file(f"{self._folder}/{name}")) | {"checkpointFrom": self._node}
 
     def matter(self) -> Json:
-        return outline(asked.matter) if (asked := self._state.consultation) else document(None)
+        item = self._state
+        return outline(item.consultation.matter) if isinstance(item, ConsultationState) else document(None)
 
     def answer(self) -> Json:
-        if isinstance(answer := self._state.answer, Verdict):
+        answer = self._state.answer if isinstance(self._state, ConsultationState) else None
+        if isinstance(answer, Verdict):
             return {"verdict": answer.model_dump()}
         return outline(answer.model_dump(by_alias=False)) if answer else document(None)
 
@@ -63,17 +67,19 @@ class Dossier:
         return {"log": self._log(self._layout.transcript(self._id).name)}
 
     def reviews(self) -> Json:
+        reviews = self._state.reviews if isinstance(self._state, TaskState) else []
         return {
             "reviews": [
                 each.model_dump()
                 | {"subject": each.subject, "outcome": each.outcome, "results": _named(each.results)}
-                for each in self._state.reviews
+                for each in reviews
             ]
         }
 
     def diff(self) -> Json:
-        lane, landing, patches = self._lane(), self._landing(), []
-        for repo in self._layout.placement.repos_of(self._state.task):
+        lane, patches = self._lane(), []
+        landing = self._merge.stacked if self._state.stage == "succeeded" else None
+        for repo in self._layout.placement.with_task_repo(self._state.subject.repos):
             try:
                 patch = by_file(self._patch(repo, lane.get(repo), landing))
             except (UserError, OSError) as error:
@@ -84,38 +90,34 @@ class Dossier:
         return {"patches": patches, "checkpointFrom": self._node}
 
     def checks(self) -> Json:
-        latest = list(self._checked())[-_MOST_ROUNDS:]
+        latest = self._merge.checks[-_MOST_ROUNDS:]
         rounds = [self._round(each.time, each.commits, each.results) for each in latest]
         rounds += [self._round(None, self._under_check, ())] if self._under_check else []
         return {"rounds": rounds[::-1]}
 
     def _lane(self) -> dict[str, PrivateWorktree]:
-        """Until the attempt has begun, the worktrees hold another task's files."""
-        state = self._state
-        began = (
-            (each.task_id, each.attempt)
-            for each in reversed(self._events)
-            if isinstance(each, e.AttemptBegan)
-        )
-        is_there = self._in_lane and state.role == "worker" and not self._node
-        if state.lane and is_there and (self._id, state.attempt) in began:
-            found = {
-                id: each for id, each in self._layout.lane_worktrees(state.lane).items() if each.exists()
-            }
-            learn_secrets(each.path / path for each in found.values() for path in each.supplied.brought())
-            return found
-        return {}
+        """The worktrees in which its worker is at work on this machine, if any."""
+        attempt = self._state.last_attempt
+        if (
+            not (self._in_lane and attempt.lane and attempt.role == "worker" and attempt.has_begun)
+            or self._node
+        ):
+            return {}
+        found = {id: each for id, each in self._layout.lane_worktrees(attempt.lane).items() if each.exists()}
+        learn_secrets(each.path / path for each in found.values() for path in each.supplied.brought())
+        return found
 
     def _work(self, repo: str) -> str | None:
-        pin = self._layout.names.pin(self._id, self._state.attempt)
+        pin = self._layout.names.pin(self._id, self._state.last_attempt.number)
         checkpoint = self._node and self._layout.repositories[repo].resolve(pin)
-        return checkpoint or self._state.work.get(repo)
+        return checkpoint or (self._state.work.get(repo) if isinstance(self._state, MergeItem) else None)
 
     def _file(self, path: str) -> Excerpt | None:
         if (worktree := self._lane().get(self._home)) and (found := file_excerpt(worktree.path, path)):
             return found
         state, origin = self._state, self._origins[self._home]
-        revised = state.revision.tree if state.revision and state.stage == "pending" else None
+        revision = state.handoff.revision if isinstance(state, TaskState) else None
+        revised = revision.tree if revision and state.stage == "pending" else None
         # Git may have collected the batch's commits since its integration.
         integrated = f"refs/heads/{origin.base_branch}" if origin.base_branch else "HEAD"
         for tree in filter(None, [revised, self._work(self._home), self._tips[self._home], integrated]):
@@ -132,30 +134,6 @@ class Dossier:
                 return patch_so_far(lane, self._tips[repo], without, most)
         old, new = (landing[0], landing[1].get(repo)) if landing else (self._tips, self._work(repo))
         return patch_between(self._layout.repositories[repo], old[repo], new, without, most) if new else b""
-
-    def _landing(self) -> tuple[e.Commits, e.Commits] | None:
-        """The commits before and after its merge, if it has landed."""
-        for event in reversed(self._events) if self._state.stage == "succeeded" else ():
-            if isinstance(event, e.StackBuilt):
-                below = event.onto
-                for candidate in event.candidates:
-                    if candidate.task_id == self._id and candidate.commits != below:
-                        return below, candidate.commits
-                    below = candidate.commits
-        return None
-
-    def _checked(self) -> Iterator[e.StackChecked]:
-        """The checks of the merges that held its work."""
-        stack: list[str] = []
-        for event in self._events:
-            match event:
-                case e.StackBuilt():
-                    stack = [each.task_id for each in event.candidates]
-                case e.StackLanded():
-                    stack = [id for id in stack if id not in event.task_ids]
-                case e.StackChecked() if event.task_id in stack:
-                    if self._id in stack[: stack.index(event.task_id) + 1]:
-                        yield event
 
     def _round(self, time: int | None, commits: e.Commits, results: tuple[CheckResult, ...]) -> Json:
         repos = dict.fromkeys(each.repo for each in results) or commits

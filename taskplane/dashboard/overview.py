@@ -5,7 +5,7 @@ from taskplane.core.models.reviews import Verdict
 from taskplane.core.scheduling.precedence import Precedence
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
-from taskplane.core.state.work_item import TaskStage
+from taskplane.core.state.work_item import ConsultationState, OperatorMergeState, TaskStage, WorkItem
 from taskplane.dashboard.buttons import batch_buttons, reaches, task_buttons
 from taskplane.dashboard.documents import Json, document_of
 from taskplane.operations.runs import Reach, RunReader
@@ -60,15 +60,18 @@ _ROW_FIELDS = Row.model_fields.keys() & TaskStatus.model_fields.keys()
 def rows(batch: BatchState, status: BatchStatus) -> dict[str, Row]:
     found: dict[str, Row] = {}
     for task in status.everything:
-        state = batch.state_of(task.task_id)
+        item = batch.state_of(task.task_id)
+        wave = item.wave if isinstance(item, TaskState) else len(batch.waves)
         # A follow-up shares the wave of the task before it, and is drawn after that.
         after = (found[id].wave + 1 for id in task.dependencies if id in found)
-        found[task.task_id] = _row(task, state, wave=max([state.wave, *after]))
+        found[task.task_id] = _row(task, item, wave=max([wave, *after]))
     return found
 
 
-def _row(task: TaskStatus, state: TaskState, wave: int) -> Row:
-    answer = state.answer
+def _row(task: TaskStatus, item: WorkItem, wave: int) -> Row:
+    role, answer = (
+        (item.consultation.role, item.answer) if isinstance(item, ConsultationState) else (None, None)
+    )
     return Row(
         **{name: getattr(task, name) for name in _ROW_FIELDS},
         wave=wave,
@@ -77,8 +80,8 @@ def _row(task: TaskStatus, state: TaskState, wave: int) -> Row:
         boxes=(task.boxes_ticked or 0, task.boxes_total) if task.boxes_total else None,
         call=next((call for call in task.calls[-1:] if call.running), None),
         has_conflict=bool(task.conflicts),
-        is_errand=bool(state.errand),
-        role=state.consultation and state.consultation.role,
+        is_errand=isinstance(item, OperatorMergeState),
+        role=role,
         verdict=answer.verdict if isinstance(answer, Verdict) else None,
         gist=answer.gist if answer else None,
     )

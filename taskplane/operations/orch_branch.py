@@ -97,5 +97,7 @@ def _locked_for_change(run: RunReader, caller: Caller, command: str) -> Iterator
 def _enqueue(run: RunReader, caller: Caller, merge: OperatorMerge, landed_message: str) -> QueuedMerge:
     mark = run.mark()
     request(run, caller, merge)
-    message = f"{run.fresh_batch().errands[merge.id].task.title}: that is in the merge queue, as {merge.id}."
+    message = (
+        f"{run.fresh_batch().errands[merge.id].subject.title}: that is in the merge queue, as {merge.id}."
+    )
     return QueuedMerge(run, message, FOLLOW_HINT, mark, merge=merge, landed_message=landed_message)

@@ -4,7 +4,8 @@ import time
 
 from taskplane.core.events.requests import TaskRetried, TaskSkipped, WorkersSteered
 from taskplane.core.request_validation import AnswerEvent, answer_to, find_question, find_task
-from taskplane.core.state.task import SETTLED, TaskState
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import SETTLED, OperatorMergeState
 from taskplane.merge_queue.staging import find_revision
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import DETACHED_HINT, Receipt, receipt_for_work, request
@@ -20,10 +21,11 @@ _DELIVERY_SECONDS = 5
 def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool = False) -> Receipt:
     run = run_with(workspace, find_task, task)
     state = find_task(run.batch, task)
-    id, revision = state.task.id, find_revision(workspace, run.batch, state)
+    id = state.id
+    revision = find_revision(workspace, run.batch, state) if isinstance(state, TaskState) else None
     request(run, caller, TaskRetried(task_id=id, fresh=fresh, revision=revision))
     edited = ", with your edits to its folder" if revision else ""
-    if state.errand:  # A revert or a sync does not wait for a paused batch.
+    if isinstance(state, OperatorMergeState):  # A revert or a sync does not wait for a paused batch.
         return Receipt(run, f"{id} is back in the merge queue.", DETACHED_HINT)
     if run.fresh_batch().task_budget_left(state) == 0:
         commands = "`taskplane config taskUsd N` and `taskplane orch-resume`"
@@ -33,7 +35,7 @@ def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool =
 
 def skip_task(workspace: Workspace, caller: Caller, task: str) -> Receipt:
     run = run_with(workspace, find_task, task)
-    id = find_task(run.batch, task).task.id
+    id = find_task(run.batch, task).id
     request(run, caller, TaskSkipped(task_id=id))
     return receipt_for_work(run, f"{id} is skipped; any work on it is saved.")
 
@@ -44,7 +46,7 @@ def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) ->
     if task.lower() == "all":
         ids = [id for id, state in run.batch.tasks.items() if state.stage not in SETTLED]
     else:
-        ids = [find_task(run.batch, task).task.id]
+        ids = [find_task(run.batch, task).id]
     request(run, caller, WorkersSteered(task_ids=tuple(ids), text=redacted(text).strip()))
     if redacted(text) != printable(text):
         caller.warn(["a secret is left out of the message; name its variable instead"])
@@ -52,7 +54,7 @@ def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) ->
     while True:
         states = [state for id, state in run.fresh_batch().tasks.items() if id in ids]
         if not any(map(_is_listening, states)) or time.monotonic() > deadline:
-            return Receipt(run, "\n".join(f"{state.task.id}: {_delivery(state)}" for state in states))
+            return Receipt(run, "\n".join(f"{state.id}: {_delivery(state)}" for state in states))
         time.sleep(0.2)
 
 

@@ -70,10 +70,10 @@ def _lane_named(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:
         number, id = int(digits), batch.lanes.get(int(digits))
         missing = UserError("no such lane is running", hint="see `taskplane orch-sessions`")
     else:
-        id = find_task(batch, target).task.id
+        id = find_task(batch, target).id
         number = next((lane for lane, task in batch.lanes.items() if task == id), 0)
         missing = UserError(f"{id} is in no lane now", hint=f"read its transcript with `taskplane logs {id}`")
-    if id and number not in batch.places and (why := batch.state_of(id).awaits_node):
+    if id and number not in batch.places and (why := batch.state_of(id).last_attempt.awaits_node):
         raise UserError(f"{id} waits for {why}", hint="follow the batch with `taskplane orch-wait`")
     if not (found := [lane for lane in _live_lanes(status) if lane.lane_number == number]):
         raise missing

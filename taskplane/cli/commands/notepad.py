@@ -93,7 +93,7 @@ def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Direct
 
 def _show_excerpt(excerpt: NotepadExcerpt, as_json: bool) -> None:
     if as_json:
-        say_json({"excerpt": excerpt.model_dump()})
+        say_json({"excerpt": {"lines": excerpt.lines, "leftOut": excerpt.left_out}})
         return
     say("This is an excerpt: a node has only what this attempt was told at its start, and what it has added.")
     say("\n".join(excerpt.lines) or "It has no such entry.")

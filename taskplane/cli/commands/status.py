@@ -63,7 +63,7 @@ def logs(
     """Print a task's transcript: every attempt of its worker and its merger, and why it is stuck."""
 
     run = run_with(current_workspace(), find_task, task)
-    id = find_task(run.batch, task).task.id
+    id = find_task(run.batch, task).id
     lines = run.transcript(id, follow=follow)
     if as_json:
         say_json({"taskId": id, "lines": list(lines)})

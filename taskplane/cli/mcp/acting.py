@@ -13,8 +13,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field, StringConstraints
 
 from taskplane.cli.context import current_workspace
-from taskplane.cli.doctor.check import conclude
 from taskplane.cli.doctor.overnight import overnight_checks
+from taskplane.cli.doctor.results import conclude
 from taskplane.cli.mcp.digest import MAX_LENGTH, NO_BATCH, clipped, overview
 from taskplane.cli.moments import parse_moment
 from taskplane.core.events.values import Overrides
@@ -78,7 +78,7 @@ def check_overnight(client: Context, reason: Reason, target: str = "all") -> str
     call = _ToolCall(client, reason)
     warnings: list[Problem] = []
     with closing(overnight_checks(warnings, target.split() or ["all"], Overrides())) as found:
-        checks = [check.public() for check in found]
+        checks = [check.redact() for check in found]
     verdict, summary = conclude(checks)
     details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
     return call.report({"ok": verdict != "no", "verdict": verdict, "summary": summary, **details})

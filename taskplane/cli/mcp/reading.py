@@ -23,7 +23,7 @@ from taskplane.core.models.notepad import NoteKind, NotepadExcerpt
 from taskplane.core.projects.crossrepo_spec import CONTRACTS
 from taskplane.core.request_validation import find_task
 from taskplane.core.scheduling.graph import plan_waves
-from taskplane.core.state.task import TaskStage
+from taskplane.core.state.work_item import TaskStage
 from taskplane.engine.client import engine_pid
 from taskplane.operations.caller import Caller
 from taskplane.operations.notepad import RunNotepad
@@ -35,7 +35,8 @@ from taskplane.util.redaction import redacted
 from taskplane.views.narration import event_line
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.markdown import markdown_within
-from taskplane.views.status import BatchStatus, TaskStatus
+from taskplane.views.status import BatchStatus
+from taskplane.views.task_status import TaskStatus
 
 Count = Annotated[int, Field(ge=1, le=500)]
 Part = Literal[
@@ -90,7 +91,7 @@ def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
         raise ToolError("give either `lane` or `taskId`")
     name = taskId or _latest_task(_current_status(), lane)
     run = run_with(current_workspace(), find_task, name)
-    id = find_task(run.batch, name).task.id
+    id = find_task(run.batch, name).id
     transcript = list(run.transcript(id))
     return f"{id}:\n{last_lines(transcript, lines)}" if transcript else f"{id} has not started."
 

@@ -50,7 +50,11 @@ class RemotePane:
     def _foot(self) -> list[Text]:
         """The lane may move between attempts."""
         place, id = self._batch.places.get(self._lane), self._batch.lanes.get(self._lane)
-        why = "the cluster" if awaits_head(self._batch) else id and self._batch.state_of(id).awaits_node
+        why = (
+            "the cluster"
+            if awaits_head(self._batch)
+            else id and self._batch.state_of(id).last_attempt.awaits_node
+        )
         name = f"lane {self._lane}" + (f" on {place.node}" if place else "")
         facts = (name, id or "idle", "Ctrl-C leaves it running", why and f"waits for {why}")
         bar = Text(one_line(printable(" · ".join(filter(None, facts)))), "reverse")

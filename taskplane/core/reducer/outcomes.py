@@ -29,10 +29,7 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
         case e.StackBuilt():
             _set_stack(batch, event)
         case e.StackChecked():
-            _record_results(batch, event.results)
-            queue.results[event.task_id] = event.results
-            if queue.is_reused and failures(event.results):
-                queue.baseline = None  # No task is blamed before the base has passed on this machine, now.
+            _record_stack_check(batch, event)
         case e.OldTestsChecked():
             queue.old_test_results[event.task_id] = event.results
         case e.StackLanded():
@@ -100,17 +97,31 @@ def _set_stack(batch: BatchState, event: e.StackBuilt) -> None:
     below = event.onto
     for candidate in event.candidates:
         item = batch.merge_item(candidate.task_id)
-        item.merge.stacked = {repo: top for repo, top in candidate.commits.items() if top != below[repo]}
+        if candidate.commits != below:
+            item.merge.stacked = below, candidate.commits
         if isinstance(item, TaskState):
             item.suite.changes = candidate.suite_changes
         below = candidate.commits
+
+
+def _record_stack_check(batch: BatchState, event: e.StackChecked) -> None:
+    queue = batch.queue
+    _record_results(batch, event.results)
+    queue.results[event.task_id] = event.results
+    if queue.is_reused and failures(event.results):
+        queue.baseline = None  # No task is blamed before the base has passed on this machine, now.
+    for candidate in queue.stack:
+        batch.merge_item(candidate.task_id).merge.checks.append(event)
+        if candidate.task_id == event.task_id:
+            break
 
 
 def _land_stack(batch: BatchState, event: e.StackLanded) -> None:
     batch.queue.land(event.task_ids)
     for id in event.task_ids:
         merge = batch.merge_item(id).merge
-        merge.landed = merge.landed | merge.stacked
+        before, after = merge.stacked or ({}, {})
+        merge.landed = merge.landed | {repo: top for repo, top in after.items() if top != before[repo]}
     _advance_checked_tips(batch, event.commits, batch.tips)
     batch.tips, batch.declined, batch.has_landed = event.commits, None, True
     batch.supervision.repairs = []

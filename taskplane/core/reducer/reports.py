@@ -18,8 +18,10 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
     # What another role reports does not concern the next worker, so it goes to a handoff that is dropped.
     handoff = batch.tasks[id].handoff if attempt.role == "worker" else WorkerHandoff()
     match report:
-        case e.AttemptBegan() | e.TrialBegan() | e.NoteReported():
-            pass  # The runner reads the first two after a crash. Notes are read from the journal.
+        case e.TrialBegan() | e.NoteReported():
+            pass  # The runner reads the first after a crash. Notes are read from the journal.
+        case e.AttemptBegan():
+            attempt.has_begun = True
         case e.AgentAwaited():
             attempt.waiting, batch.has_waited = report, True
         case e.CallStarted():

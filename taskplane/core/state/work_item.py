@@ -58,6 +58,7 @@ class AttemptState:
     lane: int | None = None
     assigned_at: int = 0
     released_at: int = 0
+    has_begun: bool = False  # Until then, the lane's worktrees hold another task's files.
     offset: int = 0  # How far the runner's report file has been read.
     waiting: e.AgentAwaited | None = None  # Set while it waits for a rate limit or the network.
     awaits_node: str | None = None  # On a cluster, what kind of node it waits for.
@@ -115,7 +116,8 @@ class MergeProgress:
     merger_note: str = ""
     is_requested: bool = False  # Someone asked for this merge, so a conflict needs no question.
     was_held: bool = False  # It was held in the queue, so a retry needs no worker.
-    stacked: e.Commits = field(default_factory=dict)  # Its latest merge commits, which may not land.
+    stacked: tuple[e.Commits, e.Commits] | None = None  # The tips before and after its latest merge.
+    checks: list[e.StackChecked] = field(default_factory=list)  # Of the stacks that held it.
     landed: e.Commits = field(default_factory=dict)  # Its latest merge commit that landed in each repository.
 
 

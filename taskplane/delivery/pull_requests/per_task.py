@@ -141,7 +141,7 @@ class TaskPullRequests:
             return checked
         if checked.judgement.kind == "red":
             hint = f"commit a fix on {task.branch}, or {how_to_stack(task, 'the task that it needs')}"
-        elif judgement.needs_red_base:
+        elif checked.judgement.needs_red_base:
             hint = (
                 "what it builds on fails that check too: fix that, or run the command with --allow-red-base"
             )

@@ -29,7 +29,7 @@ def read_guidance(batch: BatchState | None, written: Sequence[str]) -> list[Work
 
 def ask_for_guidance(batch: BatchState, ask: Callable[[TaskState], str]) -> list[WorkersSteered]:
     """Ask for guidance on each failed task of a project that has children."""
-    if not batch.outline.children:
+    if not batch.crossrepo.spec.children:
         return []
     return [_message([state], text) for state in _failed(batch) if (text := ask(state).strip())]
 
@@ -49,7 +49,7 @@ def _addressed(failed: list[TaskState], text: str) -> WorkersSteered:
 
 
 def _failed(batch: BatchState) -> list[TaskState]:
-    return [state for state in stuck(batch) if not state.consultation]
+    return [state for state in stuck(batch) if isinstance(state, TaskState)]
 
 
 def _message(states: Sequence[TaskState], text: str) -> WorkersSteered:

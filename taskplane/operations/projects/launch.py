@@ -129,7 +129,7 @@ class ProjectLauncher:
             if way == "report":
                 return self._already_done(f"The project {slug} is complete", earlier)
             # Any other project starts a new run, which builds on that one's branch.
-            if way == "stranded" and earlier.outline.children:
+            if way == "stranded" and earlier.crossrepo.spec.children:
                 _refuse_stranded(slug, earlier)
             if way == "resume" and (steering or self._agrees(f"Go on with {slug} as {earlier.id}?")):
                 if self.prompts and not steering:

@@ -6,8 +6,7 @@ from typing import Literal
 from taskplane.core import events as e
 from taskplane.core.projects.request import ProjectMode, ProjectRequest
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskState
-from taskplane.core.state.work_item import RETRIABLE
+from taskplane.core.state.work_item import RETRIABLE, WorkItem
 from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.spec.edits import Edits
 from taskplane.settings.workspace.workspace import Workspace
@@ -81,11 +80,11 @@ def resumption(
         ),
         resumed,
         *guidance,
-        *(e.TaskRetried(task_id=state.task.id) for state in stuck(batch)),
+        *(e.TaskRetried(task_id=state.id) for state in stuck(batch)),
     ]
 
 
-def stuck(batch: BatchState) -> list[TaskState]:
+def stuck(batch: BatchState) -> list[WorkItem]:
     """What has stopped the project, and is tried again when it is resumed."""
     ids = batch.project.ending.task_ids if batch.project and batch.project.ending else ()
     return [state for state in map(batch.state_of, ids) if state.stage in RETRIABLE]
