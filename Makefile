@@ -5,9 +5,6 @@ INSTALL := $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c
 KILLS ?= 500
 WORKLOAD ?= repository
 export CHROMIUM ?= chromium
-# `make test` runs these, in under five minutes on two cores. `make test-slow` runs all the others.
-QUICK := tests/core tests/packets tests/settings tests/parsers tests/assumptions tests/docs tests/newcomer
-QUICK += $(wildcard tests/effects/test_*.py)
 
 .PHONY: demo test test-slow test-install test-tools test-agents test-cluster chaos bench
 .PHONY: docs pictures check format lock tmux chromium diagnostic-tools
@@ -15,11 +12,12 @@ QUICK += $(wildcard tests/effects/test_*.py)
 demo: $(BIN)/taskplane tmux
 	$(BIN)/taskplane demo
 
+# The quick tests must take under five minutes on two cores.
 test: $(READY) tmux
-	$(BIN)/pytest -q -n 3 --dist worksteal $(QUICK) $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal -m quick $(ARGS)
 
 test-slow: $(READY) tmux chromium diagnostic-tools
-	$(BIN)/pytest -q -n 4 --dist worksteal $(addprefix --ignore=,$(QUICK)) $(ARGS)
+	$(BIN)/pytest -q -n 4 --dist worksteal -m "not quick" $(ARGS)
 
 test-install: $(READY) tmux
 	$(BIN)/pytest -q -o testpaths=tests/install $(ARGS)
@@ -31,7 +29,7 @@ test-agents: $(READY) tmux
 	sh scripts/test-agents.sh -q -n 3 --dist worksteal $(ARGS)
 
 test-cluster: $(READY) tmux
-	sh scripts/isolated.sh pytest -o testpaths=tests/cluster -q -n 3 --dist worksteal $(ARGS)
+	sh scripts/isolated.sh pytest -o testpaths=tests/hosts/real_ray -q -n 3 --dist worksteal $(ARGS)
 
 chaos: $(READY) tmux
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))

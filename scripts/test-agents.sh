@@ -8,7 +8,7 @@ own=$PWD/.agent-tools
 tools=${AGENT_TOOLS:-$own}
 
 ensure_node 22.19 "$own"
-[ -n "${AGENT_TOOLS:-}" ] || install_pinned tests/agents "$own"
+[ -n "${AGENT_TOOLS:-}" ] || install_pinned tests/agents/real_clis "$own"
 
 PATH=$tools/node_modules/.bin:$PATH
-exec sh scripts/isolated.sh pytest -o testpaths=tests/agents "$@"
+exec sh scripts/isolated.sh pytest -o testpaths=tests/agents/real_clis "$@"

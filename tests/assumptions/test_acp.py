@@ -13,6 +13,8 @@ from taskplane.agents.events import Used
 from taskplane.agents.pipes import Pipes
 from taskplane.core.models.usage import Usage
 
+pytestmark = pytest.mark.quick
+
 ABILITIES = {"loadSession": True, "sessionCapabilities": {"additionalDirectories": {}}}
 MODEL = {"id": "m", "name": "M", "type": "select", "category": "model", "currentValue": "big"}
 OPTIONS = {"configOptions": [MODEL | {"options": [{"value": "big", "name": "Big"}]}]}

@@ -14,6 +14,8 @@ from taskplane.git.command import git
 from taskplane.git.repository import Repository
 from taskplane.util.errors import UserError
 
+pytestmark = pytest.mark.quick
+
 REAL = shutil.which("gh")
 
 

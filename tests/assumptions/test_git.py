@@ -23,6 +23,8 @@ from taskplane.git.repository import Repository
 from taskplane.git.status import Status, read_status
 from taskplane.worktrees.run_paths import private_worktree
 
+pytestmark = pytest.mark.quick
+
 NAME = 'größe "1" [a].txt'
 NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=(), variables={})
 KINDS = {"usual": "--template=", "sha256": "--object-format=sha256", "reftable": "--ref-format=reftable"}

@@ -5,10 +5,13 @@ import re
 import subprocess
 from contextlib import contextmanager
 
+import pytest
 from jsonschema import Draft202012Validator
 from support.project import TASKPLANE
 
 from taskplane.git.command import git
+
+pytestmark = pytest.mark.quick
 
 CLIENT = {"name": "plain", "version": "1"}
 

@@ -15,6 +15,8 @@ from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest
 from taskplane.engine.client import _socket_address
 from taskplane.util.processes import ProcessId, end_processes
 
+pytestmark = pytest.mark.quick
+
 ORPHAN = "(sleep 600 >/dev/null 2>&1 & echo $! >draft; mv draft orphan)"
 
 

@@ -1,4 +1,4 @@
-"""Ray passes over a setting or a label that it does not know. tests/cluster runs the calls themselves."""
+"""Ray ignores a setting or a label that it does not know. tests/hosts/real_ray runs the calls themselves."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +7,8 @@ import pytest
 
 from taskplane.hosts.ray.connection import _SETTINGS
 from taskplane.hosts.ray.driver import _NODE_LABEL
+
+pytestmark = pytest.mark.quick
 
 
 def test_ray_still_has_each_name_that_we_give_it():

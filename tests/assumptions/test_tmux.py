@@ -8,6 +8,8 @@ from support.project import eventually
 
 from taskplane.hosts.tmux.sessions import Tmux
 
+pytestmark = pytest.mark.quick
+
 WAIT = ["sleep", "600"]
 
 

@@ -1,8 +1,11 @@
+import pytest
 from core.views import status_of
 from support.simulation import Simulation, task
 
 from taskplane.core import events as e
 from taskplane.core.models.usage import Usage
+
+pytestmark = pytest.mark.quick
 
 
 def spend(sim, id, usd):

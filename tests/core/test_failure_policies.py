@@ -9,6 +9,8 @@ from taskplane.core import events as e
 from taskplane.core.request_validation import check_request
 from taskplane.util.errors import UserError
 
+pytestmark = pytest.mark.quick
+
 
 def test_stop_all_ends_the_other_workers_and_resume_needs_force():
     sim = Simulation(task("A-1"), task("A-2"), failure={"maxRetries": 0, "onTaskFailure": "stop-all"})

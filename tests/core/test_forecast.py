@@ -11,6 +11,8 @@ from taskplane.settings.models.config import Config
 from taskplane.views.estimate import outlook
 from taskplane.views.status_line import time_left
 
+pytestmark = pytest.mark.quick
+
 MINUTE = 60_000
 
 

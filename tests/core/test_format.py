@@ -25,6 +25,8 @@ from taskplane.views.report.markdown import markdown
 from taskplane.views.status import batch_status
 from taskplane.worktrees.run_paths import RunPaths
 
+pytestmark = pytest.mark.quick
+
 FOLDER = Path(__file__).with_name("format_1")
 PROJECT, BATCH = "20261230T063321", "20261230T063348"
 

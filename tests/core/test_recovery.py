@@ -11,6 +11,8 @@ from taskplane_supervisor.playbooks.machine import MOST_LOSSES
 from taskplane_supervisor.remedies import EFFECTS, Remedy
 from taskplane_supervisor.symptoms import Symptom
 
+pytestmark = pytest.mark.quick
+
 
 def lone(autonomy="supervised", retries=1):
     return Simulation(task("A-1"), supervisor={"autonomy": autonomy}, failure={"maxRetries": retries})

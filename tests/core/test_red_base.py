@@ -1,9 +1,11 @@
 import pytest
-from core.test_queue import BROKEN, NO_SETUP, PASSED, failed
+from core.test_merge_queue import BROKEN, NO_SETUP, PASSED, failed
 from core.views import output_of, status_of
 from support.simulation import Simulation, task
 
 from taskplane.core import events as e
+
+pytestmark = pytest.mark.quick
 
 
 def proven_checks():

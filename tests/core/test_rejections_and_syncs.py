@@ -9,6 +9,8 @@ from taskplane.core.models.check_results import CheckResult
 from taskplane.core.request_validation import check_none_rejected, check_request
 from taskplane.util.errors import UserError
 
+pytestmark = pytest.mark.quick
+
 
 def red_if(is_red):
     return lambda tree: [CheckResult(command="test", status="failed" if is_red(tree) else "passed")]

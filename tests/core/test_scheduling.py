@@ -4,6 +4,8 @@ from support.simulation import Simulation, task
 from taskplane.core import events as e
 from taskplane.core.scheduling.file_scopes import source_files
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(("schedule", "running"), [("eager", ["A-2", "B-1"]), ("waves", ["B-1"])])
 def test_only_the_waves_schedule_waits_for_the_whole_wave(schedule, running):

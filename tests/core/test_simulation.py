@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation, task
@@ -18,6 +19,8 @@ from taskplane.views.status import batch_status
 from taskplane.views.status_cache import StatusCache
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import allows
+
+pytestmark = pytest.mark.quick
 
 LEVELS = ["supervised", "autonomous", "interactive"]
 LOSSES = ["interrupted", "lost_worktree", "stale_lock", "disk_full", "stopped"]

@@ -1,8 +1,10 @@
 import pytest
-from core.test_queue import PASSED, failed, red_with
+from core.test_merge_queue import PASSED, failed, red_with
 from support.simulation import Simulation, task
 
 from taskplane.core import events as e
+
+pytestmark = pytest.mark.quick
 
 
 def silencing(*ids, **options):

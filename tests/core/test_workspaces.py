@@ -8,6 +8,8 @@ from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult, judge
 from taskplane.tasks.task import Step
 
+pytestmark = pytest.mark.quick
+
 REPOS = ("plans", "api", "web")
 
 

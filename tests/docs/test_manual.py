@@ -13,6 +13,8 @@ from taskplane.cli.app import application
 from taskplane.cli.mcp import acting, reading
 from taskplane.journal.store import FORMAT_VERSION
 
+pytestmark = pytest.mark.quick
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)

@@ -9,7 +9,7 @@ import pytest
 from support.studio import Studio
 from support.terminal import Pane
 
-pytestmark = pytest.mark.real_exec
+pytestmark = [pytest.mark.quick, pytest.mark.real_exec]
 
 README = (Path(__file__).parents[2] / "README.md").read_text()
 _, FROM_TASKS, FROM_AN_IDEA = (

@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from support import fixtures
 from support.studio import APPROVE, SLUG, UNCHECKED, analysis, draft, draft_task
+
+project = fixtures.studio
 
 PANEL = ["architect", "reviewer", "security-auditor"]
 

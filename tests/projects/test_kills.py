@@ -3,7 +3,10 @@
 from collections import Counter
 
 import pytest
+from support import fixtures
 from support.studio import UNCHECKED, analysis, answering, draft
+
+project = fixtures.studio
 
 pytestmark = pytest.mark.real_exec
 

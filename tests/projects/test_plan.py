@@ -3,8 +3,11 @@
 import re
 
 import pytest
+from support import fixtures
 from support.studio import IDEA, SLUG, analysis, draft, draft_task
 from support.terminal import Pane
+
+project = fixtures.studio
 
 
 @pytest.mark.real_exec

@@ -1,5 +1,9 @@
 """A failing check in QA, and the worker that fixes it."""
 
+from support import fixtures
+
+project = fixtures.studio
+
 
 def test_a_lint_that_no_config_names_is_run_and_its_failure_is_fixed(project):
     project.has_a_plan()

@@ -1,8 +1,11 @@
 """The same command again: after a kill, while it runs, and in a terminal."""
 
 import pytest
+from support import fixtures
 from support.studio import SLUG, UNCHECKED, answering, draft
 from support.terminal import Pane
+
+project = fixtures.studio
 
 
 @pytest.mark.real_exec

@@ -3,8 +3,11 @@
 import time
 from datetime import UTC, datetime
 
+from support import fixtures
 from support.project import eventually
 from support.studio import SLUG
+
+project = fixtures.studio
 
 
 def test_a_project_pauses_at_its_time_and_the_same_command_goes_on(project):

@@ -4,11 +4,15 @@ from contextlib import suppress
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from support import fixtures
 
 from taskplane.settings.files.documents import parse_json
 from taskplane.settings.files.yaml_documents import edit_yaml, parse_yaml
 from taskplane.settings.models.known_keys import known_keys
 from taskplane.util.errors import UserError
+
+pytestmark = pytest.mark.quick
+project = fixtures.in_process_project
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
 MERGE_BOMB = "a0: &a0 {k: x}\n" + "".join(

@@ -1,9 +1,13 @@
 import getpass
 
 import pytest
+from support import fixtures
 
 from taskplane.settings.loading import operator_name
 from taskplane.settings.models.config import Config
+
+pytestmark = pytest.mark.quick
+project = fixtures.in_process_project
 
 MAX_LANES = ("orchestrator", "orchestrator", "maxLanes")
 

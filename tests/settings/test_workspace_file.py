@@ -1,9 +1,14 @@
 """The rules of the workspace's file and of its pointer."""
 
 import pytest
+from support import fixtures
 
 from taskplane.settings.files.role_files import read_guidance
 from taskplane.settings.workspace.workspace import Workspace
+
+pytestmark = pytest.mark.quick
+project = fixtures.in_process_project
+folder = fixtures.in_process_folder
 
 FILE = ".pi/taskplane-workspace.yaml"
 SHARED = "plans/.taskplane/taskplane-config.json"

@@ -3,9 +3,15 @@
 import shutil
 
 import pytest
+from support import fixtures
 
 from taskplane.settings.workspace.workspace import Workspace
 from taskplane.util.errors import UserError
+
+pytestmark = pytest.mark.quick
+project = fixtures.in_process_project
+folder = fixtures.in_process_folder
+workspace = fixtures.in_process_workspace
 
 
 def root_from(folder):

@@ -1,1 +1,0 @@
-from settings.conftest import project  # noqa: F401
