@@ -13,6 +13,8 @@ from taskplane.core.state_machine import step
 from taskplane.views.narration import event_words
 from taskplane_supervisor.playbooks import PLAYBOOKS
 
+pytestmark = pytest.mark.quick
+
 EVENT_TYPES = get_args(get_args(e.Event)[0])
 HANDLERS = {"state": lambda event: apply(MagicMock(updated_at=0), event), "narration": event_words}
 
