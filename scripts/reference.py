@@ -10,7 +10,7 @@ import typer
 
 from taskplane.cli.app import COMMANDS, application
 from taskplane.settings.models.config import Config
-from taskplane.settings.models.known_keys import ANY_NAME, Key, Slot, dotted, known_keys
+from taskplane.settings.models.known_keys import ANY_NAME, Key, KeyNode, dotted, known_keys
 from taskplane.settings.models.schema import allowed_values, config_schema, schema_at
 
 ROOT = Path(__file__).parents[1]
@@ -63,16 +63,16 @@ def _command(name: str, command: Any) -> Iterator[str]:
         yield from _command(f"{name} {word}", inner)
 
 
-def _section(key: Key, slot: Slot) -> Iterator[str]:
+def _section(key: Key, slot: KeyNode) -> Iterator[str]:
     """The two largest sections get a heading for each of their parts."""
-    in_use = {name: each for name, each in slot.children.items() if not each.inert}
+    in_use = {name: each for name, each in slot.children.items() if not each.ignored_as}
     is_split = key in ((), ("taskRunner",), ("orchestrator",))
     parts = {name: each for name, each in in_use.items() if is_split and each.children}
-    own = Slot({name: each for name, each in in_use.items() if name not in parts})
+    own = KeyNode({name: each for name, each in in_use.items() if name not in parts})
     if key:
         yield f"{'#' * (len(key) + 1)} `{dotted(key)}`"
         yield schema_at(key)["description"]
-    leaves = [leaf for leaf, each in own.descendants() if not each.children and not each.inert]
+    leaves = [leaf for leaf, each in own.descendants() if not each.children and not each.ignored_as]
     if leaves:
         yield _table(["Key", "Default", "Takes", "Meaning"], [_setting(key, leaf) for leaf in leaves])
     for name, part in parts.items():

@@ -13,7 +13,7 @@ from anyio.abc import SocketListener
 from taskplane.engine.server import Engine
 from taskplane.journal.store import Journal
 from taskplane.operations.projects.autopilot_handoff import conduct_with_handoff
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.roots import WorkspaceRoot
 
 

@@ -15,7 +15,7 @@ _MAX_CANDIDATES = 200
 _OBJECT_START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
 _INLINE_START = re.compile(r"(?:^|\s)(?=\{)")
 
-Shape = TypeVar("Shape", bound=Model)
+AnswerT = TypeVar("AnswerT", bound=Model)
 
 
 class Note(Model):
@@ -38,11 +38,11 @@ class WorkerResult(Model):
     notes: tuple[Note, ...] = Field((), description="What you found that others should know.")
 
 
-class NoAnswer(Exception):
+class InvalidAnswer(Exception):
     """The answer is missing or invalid. The message is shown to both the agent and the operator."""
 
 
-def closing_json(message: str, *, inline: bool = False) -> str | None:
+def trailing_json(message: str, *, inline: bool = False) -> str | None:
     """Return the JSON object that ends a message, bare or in a code fence.
 
     An object with prose after it is only a quotation. The object must also start its line, unless `inline` is
@@ -57,17 +57,17 @@ def closing_json(message: str, *, inline: bool = False) -> str | None:
     return None
 
 
-def parse_answer(model: type[Shape], text: str | None) -> Shape:
+def parse_answer(model: type[AnswerT], text: str | None) -> AnswerT:
     if not text or not text.strip():
-        raise NoAnswer("there was no JSON answer")
+        raise InvalidAnswer("there was no JSON answer")
     if len(text) > MAX_ANSWER_LENGTH:
-        raise NoAnswer(f"the answer was longer than {MAX_ANSWER_LENGTH} characters")
+        raise InvalidAnswer(f"the answer was longer than {MAX_ANSWER_LENGTH} characters")
     try:
         return model.model_validate(_sanitize(model.model_validate_json(text).model_dump()))
     except ValidationError as invalid:
         error = invalid.errors()[0]
         field = ".".join(map(str, error["loc"])) or "the answer"
-        raise NoAnswer(f"{field} did not fit the schema: {error['msg']}") from None
+        raise InvalidAnswer(f"{field} did not fit the schema: {error['msg']}") from None
 
 
 def _sanitize(value: object) -> object:

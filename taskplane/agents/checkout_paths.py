@@ -28,7 +28,7 @@ class CheckoutPathRewriter:
         roots = "|".join(map(re.escape, known))
         return re.sub(f"{_PATH_START}(?:(?P<root>{roots}){_PATH_END}|{_PATH})", self._redirect_match, text)
 
-    def strays(self, call: ToolCall, workdir: Path) -> Iterator[str]:
+    def checkout_writes(self, call: ToolCall, workdir: Path) -> Iterator[str]:
         """Describe what a tool call writes inside a checkout. For a shell command, this is only a guess."""
         worktrees = [lane for lane in self.lanes.values() if lane not in self.lanes]
         for written in call.writes:

@@ -7,7 +7,7 @@ from taskplane.core.models.usage import CallFault, Usage
 
 
 @dataclass(frozen=True)
-class Text:
+class AgentText:
     """Whole lines for the transcript, from the agent or from its adapter."""
 
     text: str
@@ -22,7 +22,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Used:
+class TokensUsed:
     """The tokens that were used since the previous event of this type."""
 
     usage: Usage
@@ -30,14 +30,14 @@ class Used:
 
 
 @dataclass(frozen=True)
-class Billed:
+class CostReported:
     """The CLI's own cost figure for this call so far, without earlier calls. It replaces any estimate."""
 
     cost_usd: float
 
 
 @dataclass(frozen=True)
-class ContextFill:
+class ContextUsage:
     """How many tokens of the model's context window are in use."""
 
     tokens: int
@@ -52,21 +52,21 @@ class ConversationNamed:
 
 
 @dataclass(frozen=True)
-class Delivered:
+class SteeringDelivered:
     """The agent has acknowledged a message that was passed to `Adapter.steer`."""
 
     key: str
 
 
 @dataclass(frozen=True)
-class Answer:
+class AgentAnswer:
     """The agent's last message, or its structured output as JSON. A later answer replaces an earlier one."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Failure:
+class AgentFailure:
     """The call cannot succeed, whatever its exit code will be, so it is ended at once.
 
     Only the agent's error events cause a failure. The model's text and a tool's output never do.
@@ -77,6 +77,8 @@ class Failure:
     reset_at: int | None = None  # When a rate limit lifts, in milliseconds since the epoch.
 
 
-_UsageEvent = Used | Billed | ContextFill
-AgentEvent = Text | ToolCall | _UsageEvent | ConversationNamed | Delivered | Answer | Failure
+_UsageEvent = TokensUsed | CostReported | ContextUsage
+AgentEvent = (
+    AgentText | ToolCall | _UsageEvent | ConversationNamed | SteeringDelivered | AgentAnswer | AgentFailure
+)
 EmitEvent = Callable[[AgentEvent], None]

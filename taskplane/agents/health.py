@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest, Login
+from taskplane.agents.adapters.base import AgentChoice, AgentRequest, Login
 from taskplane.agents.adapters.registry import CLIS, adapter_for, check_installed
 from taskplane.agents.probe import Probe
 from taskplane.util.errors import UserError
@@ -43,7 +43,7 @@ def check_present(agent: AgentChoice) -> str:
     return f"{agent.argv[0]} is there; it was not run"
 
 
-def login_of(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) -> Login:
+def find_login(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) -> Login:
     """Return the login that a call in `workdir` would use. Only a call shows if the provider accepts it."""
     with tempfile.TemporaryDirectory() as scratch:
         request = AgentRequest(agent, "", workdir, Path(scratch), environment, read_only=True)

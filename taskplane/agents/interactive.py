@@ -6,9 +6,9 @@ import uuid
 from collections import deque
 from typing import NoReturn
 
-from taskplane.agents.adapters.protocol import AgentRequest
+from taskplane.agents.adapters.base import AgentRequest
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.events import AgentEvent, Answer, Failure, Text
+from taskplane.agents.events import AgentAnswer, AgentEvent, AgentFailure, AgentText
 from taskplane.agents.process import AgentProcess
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
@@ -23,23 +23,23 @@ _TAIL_LINES, _TAIL_LENGTH = 10, 2000
 class _Reply:
     def __init__(self) -> None:
         self.answer = ""
-        self.failure: Failure | None = None
+        self.failure: AgentFailure | None = None
         self._recent: deque[str] = deque(maxlen=_TAIL_LINES)
 
     def record(self, event: AgentEvent) -> None:
         match event:
-            case Text(text):
+            case AgentText(text):
                 self._recent.append(text)
-            case Answer(text):
+            case AgentAnswer(text):
                 self.answer = text
-            case Failure():
+            case AgentFailure():
                 self.failure = self.failure or event
 
     def tail(self) -> str:
         return redacted("\n".join(self._recent))[-_TAIL_LENGTH:]
 
 
-def ask(request: AgentRequest) -> str:
+def ask_agent(request: AgentRequest) -> str:
     """Return the agent's answer to the request's prompt, and end every process that the call started."""
     reply = _Reply()
     adapter = adapter_for(request.choice.protocol)(request, reply.record)
@@ -55,7 +55,7 @@ def ask(request: AgentRequest) -> str:
                 process.wait(_EXIT_SECONDS)  # Some agents stay on after their input has ended.
                 break
             if awake() > deadline:
-                reply.record(Failure(f"it gave no answer in {ANSWER_MINUTES} minutes"))
+                reply.record(AgentFailure(f"it gave no answer in {ANSWER_MINUTES} minutes"))
     finally:
         code = process.close()
     if interruptions:
@@ -64,7 +64,7 @@ def ask(request: AgentRequest) -> str:
     if failure := reply.failure:
         problem = f"failed: {redacted(failure.message)}"
         if failure.fault == "login":
-            hint = adapter.login
+            hint = adapter.login_hint
         elif failure.fault == "other":
             problem += f"\n{reply.tail()}"
     elif code and not adapter.succeeded:

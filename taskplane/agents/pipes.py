@@ -10,7 +10,7 @@ from typing import IO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from taskplane.agents.events import EmitEvent, Text
+from taskplane.agents.events import AgentText, EmitEvent
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
 _READ_BYTES = 64 * 1024
@@ -71,7 +71,7 @@ class Pipes:
         self._outbox.put(None)
 
     def _to_transcript(self, text: str) -> None:
-        self._emit(Text(text if len(text) < 2 * _READ_BYTES else "(A very long line is left out.)"))
+        self._emit(AgentText(text if len(text) < 2 * _READ_BYTES else "(A very long line is left out.)"))
 
     def _write(self, stdin: IO[bytes]) -> None:
         with suppress(OSError), stdin:

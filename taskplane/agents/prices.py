@@ -36,7 +36,7 @@ class ModelPrices(Model):
 
 
 @cache
-def listing(model: str) -> ModelPrices | None:
+def model_prices(model: str) -> ModelPrices | None:
     if not model:
         return None
     lookup = subprocess.run(module_command(__name__), input=model.encode(), capture_output=True)

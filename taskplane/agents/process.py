@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO
 
-from taskplane.agents.adapters.protocol import Adapter
-from taskplane.agents.events import Failure, Text
+from taskplane.agents.adapters.base import Adapter
+from taskplane.agents.events import AgentFailure, AgentText
 from taskplane.agents.pipes import Pipes, read_blocks
 from taskplane.util.errors import UserError
 from taskplane.util.processes import (
@@ -44,7 +44,7 @@ class AgentProcess:
         """Wait up to `seconds` for the agent to exit, and return whether it has exited."""
         return self._ended.wait(seconds)
 
-    def await_stir(self, seconds: float) -> None:
+    def wait_for_activity(self, seconds: float) -> None:
         """Wait up to `seconds` until the agent has exited or has printed something since the last call."""
         if self._activity.wait(seconds):
             self._activity.clear()
@@ -93,12 +93,12 @@ class AgentProcess:
                 self._adapter.converse(self._pipes)
             except Exception as error:  # With no reader, the agent would block on its pipe forever.
                 traceback.print_exc()
-                self._adapter.emit(Failure(f"its output could not be followed: {error!r}"))
+                self._adapter.emit(AgentFailure(f"its output could not be followed: {error!r}"))
 
     def _read_stderr(self, stderr: IO[bytes]) -> None:
         with stderr:
             for text in read_blocks(stderr, self._note_output):
-                self._adapter.emit(Text(text))
+                self._adapter.emit(AgentText(text))
                 self._adapter.on_stderr(text)
 
     def _reap(self) -> None:

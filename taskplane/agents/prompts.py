@@ -8,8 +8,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from taskplane.agents.roles import Role
-from taskplane.core.projects.crossrepo_spec import Contract
-from taskplane.tasks.parse.markdown import code_span, fenced, nested, one_line
+from taskplane.core.crossrepo.spec import Contract
+from taskplane.tasks.parse.markdown import code_span, demote_headings, fenced, one_line
 
 
 @cache
@@ -21,7 +21,12 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"code": code_span, "fenced": fenced, "nested": nested, "one_line": one_line}
+    templates.filters |= {
+        "code": code_span,
+        "fenced": fenced,
+        "nested": demote_headings,
+        "one_line": one_line,
+    }
     return templates
 
 

@@ -5,16 +5,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from taskplane.agents.answers import WorkerResult
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.models.reviews import Advice, Verdict
-from taskplane.core.projects.coordinator import CoordinatorAnswer
 from taskplane.core.projects.plan_answers import Analysis, Exploration, PlanDraft
 from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
-from taskplane.settings.roles import Consultant, built_in_file, role_files, settings_of, unknown_role
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.roles import (
+    PlanningRole,
+    built_in_file,
+    role_file_names,
+    role_settings,
+    unknown_role_message,
+)
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
-from taskplane.util.text import named
+from taskplane.util.text import match_name
 
 
 @dataclass(frozen=True)
@@ -25,14 +31,14 @@ class Role:
     settings: Callable[[Config], RoleSettings]
     guidance_file: str
     answer: type[Model] | None = None
-    is_judge: bool = False  # The role changes no file, and must give an answer.
+    is_read_only: bool = False  # The role changes no file, and must give an answer.
     is_own: bool = False  # The project defines the role, which does the tasks that name it.
 
 
-def _consultant(name: Consultant, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
+def _consultant(name: PlanningRole, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
     """Define a read-only role that is configured under `roles` in the config."""
-    settings = partial(settings_of, role=name)
-    return Role(name, purpose, trigger, settings, built_in_file(name), answer, is_judge=True)
+    settings = partial(role_settings, role=name)
+    return Role(name, purpose, trigger, settings, built_in_file(name), answer, is_read_only=True)
 
 
 WORKER = Role(
@@ -50,7 +56,7 @@ REVIEWER = Role(
     lambda config: config.task_runner.reviewer,
     built_in_file("reviewer"),
     Verdict,
-    is_judge=True,
+    is_read_only=True,
 )
 MERGER = Role(
     "merger",
@@ -66,7 +72,7 @@ SUPERVISOR = Role(
     lambda config: config.orchestrator.supervisor,
     built_in_file("supervisor"),
     Advice,
-    is_judge=True,
+    is_read_only=True,
 )
 EXPLORER = _consultant("explorer", "finds facts in the code", "an interview begins", Exploration)
 ANALYST = _consultant("analyst", "turns an idea into requirements", "an idea has no spec", Analysis)
@@ -95,23 +101,25 @@ ROLES = {
 
 def project_roles(workspace: Workspace) -> dict[str, Role]:
     """Return the built-in roles, and a custom role for each other file in `.pi/agents/`."""
-    files = role_files(workspace)
+    files = role_file_names(workspace)
     return ROLES | {name: _custom_role(name, file) for name, file in files.items() if name not in ROLES}
 
 
 def find_role(workspace: Workspace, requested: str) -> Role:
     roles = project_roles(workspace)
-    if not (name := named(requested, roles)):
-        raise UserError(unknown_role(requested, roles), hint="add that file, or correct the task's Role line")
+    if not (name := match_name(requested, roles)):
+        raise UserError(
+            unknown_role_message(requested, roles), hint="add that file, or correct the task's Role line"
+        )
     return roles[name]
 
 
-def advisor(name: str) -> Role:
+def extension_role(name: str) -> Role:
     """Return the role as an extension uses it: read-only, and answering with a verdict."""
     role = ROLES.get(name) or _custom_role(name, f"{name}.md")
-    return replace(role, answer=Verdict, is_judge=True, is_own=False)
+    return replace(role, answer=Verdict, is_read_only=True, is_own=False)
 
 
 def _custom_role(name: str, file: str) -> Role:
-    settings = partial(settings_of, role=name)
+    settings = partial(role_settings, role=name)
     return Role(name, "does the tasks that name it", "a task names it", settings, file, is_own=True)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from taskplane.agents.adapters.protocol import AgentChoice
+from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import WORKER, Role, project_roles
 from taskplane.agents.selection import AgentSelector, RoleAssignment
 from taskplane.core.scheduling.classification import Classification
-from taskplane.settings.files.role_files import Guidance, read_guidance
+from taskplane.settings.files.role_files import RoleGuidance, read_guidance
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.categories import CATEGORIES
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
@@ -45,10 +45,10 @@ def roster_text(workspace: Workspace, config: Config, agent_flag: str | None = N
 
 def _row(selector: AgentSelector, role: Role) -> _Row | None:
     """Describe a role. Return None if its file cannot be read, so that no task is given to the role."""
-    agent = _usable_agent(partial(selector.seat, role))
+    agent = _usable_agent(partial(selector.assign, role))
     config_root = selector.workspace.config_root
     try:
-        guidance = read_guidance(config_root, role.guidance_file) if role.is_own else Guidance()
+        guidance = read_guidance(config_root, role.guidance_file) if role.is_own else RoleGuidance()
     except UserError:
         return None
     purpose = guidance.description or _first_line(guidance.text) or role.purpose
@@ -59,7 +59,9 @@ def _row(selector: AgentSelector, role: Role) -> _Row | None:
         trigger=_cell("; ".join(guidance.triggers) or role.trigger),
         suits=_cell("; ".join(guidance.triggers) or purpose),
         agent=_agent_cell(agent),
-        tools="reading only" if role.is_judge else _cell(tools) or "all: it reads, edits and runs commands",
+        tools="reading only"
+        if role.is_read_only
+        else _cell(tools) or "all: it reads, edits and runs commands",
         is_own=role.is_own,
     )
 

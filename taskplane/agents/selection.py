@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from taskplane.agents.adapters.protocol import SHELL, AgentChoice
+from taskplane.agents.adapters.base import SHELL, AgentChoice
 from taskplane.agents.adapters.registry import CLIS, adapter_for, agent_named, installed_agents
 from taskplane.agents.roles import REVIEWER, WORKER, Role, find_role
 from taskplane.core.scheduling.classification import Classification, classify
-from taskplane.settings.files.role_files import Guidance, read_guidance
+from taskplane.settings.files.role_files import RoleGuidance, read_guidance
 from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.model import Model
 
-QUALITY_SEAT = "quality"
+QUALITY_REVIEWER = "quality"
 # The TypeScript Taskplane writes these lists into every config, so they do not count as the user's choice.
 _STOCK_TOOLS = ("read,write,edit,bash,grep,find,ls", "read,bash,grep,find,ls")
 
@@ -22,7 +22,7 @@ _STOCK_TOOLS = ("read,write,edit,bash,grep,find,ls", "read,bash,grep,find,ls")
 class RoleAssignment(Model):
     agent: AgentChoice
     stand_in: AgentChoice | None  # The fallback, which is used while `agent` is rate-limited.
-    guidance: Guidance
+    guidance: RoleGuidance
     # Only a worker has these two. They come from its task.
     acts_as: str | None = None
     classification: Classification | None = None
@@ -37,16 +37,16 @@ class AgentSelector:
     agent_flag: str | None = None
     task: Task | None = None
 
-    def for_work(self, *, reviewed: bool) -> dict[str, RoleAssignment]:
+    def assign_for_attempt(self, *, reviewed: bool) -> dict[str, RoleAssignment]:
         """Return the assignments that a worker's attempt needs, by role name."""
-        assignments = {WORKER.name: self.seat(WORKER)}
+        assignments = {WORKER.name: self.assign(WORKER)}
         if reviewed:
-            assignments[REVIEWER.name] = self.seat(REVIEWER)
+            assignments[REVIEWER.name] = self.assign(REVIEWER)
         if (gate := self.config.task_runner.quality_gate).enabled:
-            assignments[QUALITY_SEAT] = self.seat(REVIEWER, gate.review_model)
+            assignments[QUALITY_REVIEWER] = self.assign(REVIEWER, gate.review_model)
         return assignments
 
-    def seat(self, role: Role, model: str = "") -> RoleAssignment:
+    def assign(self, role: Role, model: str = "") -> RoleAssignment:
         """Choose the agent for a role. A non-empty `model` replaces the role's configured model."""
         if role is WORKER and (task := self.task):
             acting_role = find_role(self.workspace, task.role) if task.role else WORKER
@@ -57,13 +57,13 @@ class AgentSelector:
         settings = settings.model_copy(update={"model": model or settings.model})
         return self._build_assignment(settings.agent or self.agent_flag, settings, guidance)
 
-    def advisor(self, role: str) -> RoleAssignment:
+    def assign_extension(self, role: str) -> RoleAssignment:
         """Choose the agent for an extension. A custom role then does not inherit the worker's settings."""
-        return self.seat(replace(find_role(self.workspace, role), is_own=False))
+        return self.assign(replace(find_role(self.workspace, role), is_own=False))
 
-    def lent(self, role: Role, agent: str | None) -> RoleAssignment:
+    def assign_named_agent(self, role: Role, agent: str | None) -> RoleAssignment:
         """Assign the named agent to a role. The role's model applies only to the role's usual agent."""
-        usual = self.seat(role)
+        usual = self.assign(role)
         if not agent or agent.lower() == usual.agent.name.lower():
             return usual
         settings, guidance = self._role_setup(role)
@@ -76,7 +76,7 @@ class AgentSelector:
         if classification and not (settings.model or role_settings.model):
             settings = self._overlay(self._tier_settings(classification, settings), settings)
         if role is not WORKER:
-            settings, guidance = self._overlay(role_settings, settings), role_guidance.after(guidance)
+            settings, guidance = self._overlay(role_settings, settings), role_guidance.appended_to(guidance)
         tuning: dict[str, object] = {"temperature": classification.temperature} if classification else {}
         if classification and not settings.thinking:
             tuning |= {"thinking": classification.thinking, "thinking_tokens": classification.thinking_tokens}
@@ -89,7 +89,7 @@ class AgentSelector:
     def _task_agent(self) -> str | None:
         return self.task.agent if self.task else None
 
-    def _role_setup(self, role: Role) -> tuple[RoleSettings, Guidance]:
+    def _role_setup(self, role: Role) -> tuple[RoleSettings, RoleGuidance]:
         """Return the role's settings and guidance. The role's file fills in what the config leaves unset."""
         settings = role.settings(self.config)
         guidance = read_guidance(self.workspace.config_root, role.guidance_file)
@@ -99,7 +99,7 @@ class AgentSelector:
 
     def _tier_settings(self, classification: Classification, settings: RoleSettings) -> RoleSettings:
         """Pair the tier's model with an agent, so that it is not forced on one that a task or flag names."""
-        tier = self.config.categories.tiers.of(classification.tier)
+        tier = self.config.categories.tiers.for_tier(classification.tier)
         if tier.model and not tier.agent and (usual := self._usual_agent(settings)):
             return RoleSettings(agent=self._agent_for_model(usual, tier.model).name, model=tier.model)
         return RoleSettings(agent=tier.agent, model=tier.model)
@@ -117,7 +117,7 @@ class AgentSelector:
         return settings.agent or self.config.default_agent or next(iter(installed_agents()), None)
 
     def _build_assignment(
-        self, named: str | None, settings: RoleSettings, guidance: Guidance, **tuning: object
+        self, named: str | None, settings: RoleSettings, guidance: RoleGuidance, **tuning: object
     ) -> RoleAssignment:
         if named:
             agent = agent_named(self.config, named)
@@ -152,7 +152,7 @@ def agents_in(assignments: Iterable[RoleAssignment]) -> list[AgentChoice]:
     return [agent for assignment in assignments for agent in (assignment.agent, assignment.stand_in) if agent]
 
 
-def staffing_key(task: Task, config: Config) -> Hashable:
+def assignment_key(task: Task, config: Config) -> Hashable:
     """Return a key that is equal for tasks that get the same assignments."""
     return task.agent, task.role, bool(task.review_level), classify(task, config)
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import filterfalse
 
-from taskplane.git.edits import Contents, Edit, Version, edits_between, edits_in
+from taskplane.git.edits import FileEdit, FileVersion, VersionComparer, edits_between, edits_in
 from taskplane.git.repository import Repository
-from taskplane.tasks.backlog.committed import done_folders, is_staging, staged_edits, unarchived
+from taskplane.tasks.backlog.committed import done_folders, is_staging_edit, staged_edits, without_archive
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 
 _QUEUE_TRAILER = re.compile(r"^Taskplane-(Task|Rejected|Sync): ", re.MULTILINE)
@@ -17,20 +17,20 @@ _QUEUE_TRAILER = re.compile(r"^Taskplane-(Task|Rejected|Sync): ", re.MULTILINE)
 
 def has_work(repository: Repository, base: str, tip: str) -> bool:
     """Whether all the work of `tip` has reached `base`, even if it has changed since. In doubt, False."""
-    fork = repository.fork(base, tip)
+    fork = repository.find_merge_base(base, tip)
     return fork is not None and (fork == tip or Overlap(repository, base, tip, fork).is_complete())
 
 
 class Overlap:
     def __init__(self, repository: Repository, base: str, tip: str, fork: str) -> None:
         self._repository, self._base, self._tip, self._fork = repository, base, tip, fork
-        self._holds = Contents(repository).holds
+        self._holds = VersionComparer(repository).contains_change
         self._branch_edits = edits_between(repository, fork, tip)
         self._base_edits = edits_between(repository, fork, base)
 
     def is_complete(self) -> bool:
         work = [path for path in self._branch_edits if not self._is_untouched_task_file(path)]
-        if work and {*work}.isdisjoint([*self._base_edits, *map(unarchived, self._base_edits)]):
+        if work and {*work}.isdisjoint([*self._base_edits, *map(without_archive, self._base_edits)]):
             return False  # The work never reached the base, or all of it was reverted there.
         if not all(path in self._base_versions for path in work) or self._is_reopened():
             return False
@@ -40,7 +40,7 @@ class Overlap:
         undone = (edits for path, edits in history.items() if path not in self._branch_edits)
         return not any(map(self._keeps_undone_change, undone))
 
-    def last_shared(self, path: str) -> Edit | None:
+    def last_shared(self, path: str) -> FileEdit | None:
         """Return the branch's latest edit of a file that the base has had too, with the earlier edits."""
         if path not in self._branch_edits:
             return None
@@ -53,22 +53,24 @@ class Overlap:
     def archived(self) -> set[str]:
         """Return the branch's files that the base has moved to an archive."""
         moved = (path for path, edit in self._base_edits.items() if edit.after.exists)
-        return {unarchived(path) for path in moved if unarchived(path) != path} & self._branch_edits.keys()
+        return {
+            without_archive(path) for path in moved if without_archive(path) != path
+        } & self._branch_edits.keys()
 
     @cached_property
-    def _branch_history(self) -> dict[str, list[Edit]]:
+    def _branch_history(self) -> dict[str, list[FileEdit]]:
         return edits_in(self._repository, f"{self._fork}..{self._tip}")
 
     @cached_property
-    def _staged_edits(self) -> dict[str, list[Edit]]:
+    def _staged_edits(self) -> dict[str, list[FileEdit]]:
         return staged_edits(self._repository, f"{self._fork}..{self._tip}")
 
     @cached_property
-    def _base_versions(self) -> dict[str, list[Version]]:
+    def _base_versions(self) -> dict[str, list[FileVersion]]:
         """The versions that each file has had in the base since the fork, oldest first."""
-        found: dict[str, list[Version]] = {}
+        found: dict[str, list[FileVersion]] = {}
         for path, edits in edits_in(self._repository, f"{self._fork}..{self._base}").items():
-            for name in {path, unarchived(path)}:
+            for name in {path, without_archive(path)}:
                 found.setdefault(name, []).extend(edit.after for edit in edits)
         return found
 
@@ -86,7 +88,7 @@ class Overlap:
         lacking = folders - done_folders(self._repository, self._base)
         return any(f"{folder}/{PROMPT_FILE}" in files for folder in lacking)
 
-    def _has_change(self, change: Edit, edits: Sequence[Edit]) -> bool:
+    def _has_change(self, change: FileEdit, edits: Sequence[FileEdit]) -> bool:
         versions = self._base_versions[change.path]
         if change.after in versions:
             return True
@@ -98,10 +100,10 @@ class Overlap:
                 return True
         return self._has_each_edit(edits, [change.before, *versions])
 
-    def _has_each_edit(self, edits: Sequence[Edit], versions: Sequence[Version]) -> bool:
+    def _has_each_edit(self, edits: Sequence[FileEdit], versions: Sequence[FileVersion]) -> bool:
         """Whether some version has each edit. Only the operator's edits must come in their order."""
         reached = 0
-        for edit in filterfalse(is_staging, edits):
+        for edit in filterfalse(is_staging_edit, edits):
             anywhere = _is_by_taskplane(edit)
             for index in range(0 if anywhere else reached, len(versions)):
                 if self._holds(versions[index], edit.before, edit.after, anywhere=anywhere):
@@ -111,7 +113,7 @@ class Overlap:
                 return False
         return bool(edits)
 
-    def _keeps_undone_change(self, edits: Sequence[Edit]) -> bool:
+    def _keeps_undone_change(self, edits: Sequence[FileEdit]) -> bool:
         """Whether the base has kept a change that the branch made, and then took back."""
         path = edits[0].path
         # A rejected task may have been done again, to the letter. Only its `.DONE` tells the two apart.
@@ -124,6 +126,6 @@ class Overlap:
         )
 
 
-def _is_by_taskplane(edit: Edit) -> bool:
+def _is_by_taskplane(edit: FileEdit) -> bool:
     """Whether Taskplane made the edit. Only an exact match counts for an edit of the operator's."""
-    return is_staging(edit) or bool(_QUEUE_TRAILER.search(edit.message))
+    return is_staging_edit(edit) or bool(_QUEUE_TRAILER.search(edit.message))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from taskplane.base_branch.merged_detection import base_of, batch_of
+from taskplane.base_branch.merged_detection import base_branch_of, find_batch
 from taskplane.core.events import SyncRequested
 from taskplane.core.state.batch import BatchState
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed
 
@@ -53,14 +53,14 @@ def find_dropped(
 ) -> DroppedCommits:
     """Find what `base` (by default the batch's) has lost of `tip`, using the journal and the reflog."""
     origin = batch.start.origins.get(repo) if batch else None
-    base = base or (origin.base_branch if origin else None) or base_of(batch, repo, repository)
+    base = base or (origin.base_branch if origin else None) or base_branch_of(batch, repo, repository)
     commits, rewritten = set[str](), {}
     for ref, now in base_tips(repository, base).items():
         if not (lacking := parents_in(repository, tip, now)):
             continue
         landings = trailer_values(repository, "Taskplane-Batch", tip, now)
         other_ids = {*landings.values()} - {batch.id if batch else None}
-        batches = list(filter(None, (batch, *(batch_of(workspace, id) for id in other_ids))))
+        batches = list(filter(None, (batch, *(find_batch(workspace, id) for id in other_ids))))
         since = min(state.start.time for state in batches) if batch else 0
         former = _base_commits(repository, ref, tip, lacking, landings) & _reflog(repository, ref, since)
         for state in batches:
@@ -100,7 +100,7 @@ def _tips_in_journal(
     if (origin := batch.start.origins.get(repo)) and ref in origin.base_tips:
         yield origin.base_tips[ref]
     own = [commit for commit, id in landings.items() if id == batch.id]
-    for job in batch.errands.values():
+    for job in batch.operator_merges.values():
         if not (isinstance(sync := job.request, SyncRequested) and repo in sync.commits):
             continue
         # The journal has the synced refs only as one string, such as "main, develop".

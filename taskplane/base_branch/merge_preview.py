@@ -13,12 +13,12 @@ from taskplane.tasks.backlog.committed import staged_edits, staging_commits
 from taskplane.util.errors import UserError
 
 
-def combine(repository: Repository, head: str, tip: str, config: Config) -> MergedTree:
-    ours = with_staged(repository, head, tip, sign=False)
+def preview_merge(repository: Repository, head: str, tip: str, config: Config) -> MergedTree:
+    ours = join_staging_commits(repository, head, tip, sign=False)
     return _merge(repository, ours, tip, config.orchestrator.merge.union_files)
 
 
-def with_staged(repository: Repository, head: str, tip: str, *, sign: bool) -> str:
+def join_staging_commits(repository: Repository, head: str, tip: str, *, sign: bool) -> str:
     """Return `head` as a descendant of the commits that staged task files below `tip`.
 
     The operator may have committed the same files. Both sides would then seem to have added them, and every

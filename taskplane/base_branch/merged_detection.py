@@ -7,7 +7,7 @@ from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.core.state.batch import BatchState
 from taskplane.git.repository import Repository
 from taskplane.journal.store import DamagedJournal, Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
@@ -15,7 +15,7 @@ from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import present_repositories
 
 
-class Merged(Model):
+class MergedInto(Model):
     """Where all the work of an orch branch has gone."""
 
     into: str
@@ -34,13 +34,13 @@ def batch_id_of(branch: str) -> str:
     return branch.rpartition("-")[2]
 
 
-def batch_of(workspace: Workspace, id: str) -> BatchState | None:
+def find_batch(workspace: Workspace, id: str) -> BatchState | None:
     with suppress(DamagedJournal), Journal.open(workspace.journal) as journal:
         return journal.batch(id) if id in journal.batch_ids() else None
     return None
 
 
-def base_of(batch: BatchState | None, repo: str, repository: Repository) -> str | None:
+def base_branch_of(batch: BatchState | None, repo: str, repository: Repository) -> str | None:
     """Return the base branch. The journal comes first, as the current branch may only be a trial merge."""
     integrated_into = batch.integration.into.get(repo) if batch and batch.integration else None
     began_on = batch.start.origins[repo].base_branch if batch and repo in batch.start.origins else None
@@ -50,7 +50,7 @@ def base_of(batch: BatchState | None, repo: str, repository: Repository) -> str 
     return None
 
 
-def is_in(workspace: Workspace, repo: str, repository: Repository, base: str, tip: str) -> bool:
+def is_work_merged(workspace: Workspace, repo: str, repository: Repository, base: str, tip: str) -> bool:
     """Whether `base` has the work of `tip`, even if only in the form that a later batch gave it."""
     if has_work(repository, base, tip):
         return True
@@ -58,19 +58,19 @@ def is_in(workspace: Workspace, repo: str, repository: Repository, base: str, ti
     # The pins of a batch's work outlast its branch.
     ids = {pin.split("/")[2] for pin in repository.refs("refs/taskplane/", containing=tip)}
     for id in ids - {*map(batch_id_of, repository.branches("orch/"))}:
-        if (batch := batch_of(workspace, id)) and repo in batch.tips:
+        if (batch := find_batch(workspace, id)) and repo in batch.tips:
             later.add(repository.resolve(batch.tips[repo]))
     others = filter(None, later - {tip})
     return any(repository.contains(other, tip) and has_work(repository, base, other) for other in others)
 
 
-def merged_result(workspace: Workspace, batch: BatchState) -> Merged | None:
+def find_merged_batch(workspace: Workspace, batch: BatchState) -> MergedInto | None:
     """Say where a batch's work was merged, if the journal still shows it as waiting for integration."""
-    has_result = batch.rest and not batch.integration and "succeeded" in batch.statuses().values()
+    has_result = batch.idle and not batch.integration and "succeeded" in batch.statuses().values()
     return find_merged(workspace, batch.names.orch_branch, batch) if has_result else None
 
 
-def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> Merged | None:
+def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> MergedInto | None:
     """Say where the branch is merged, or None if any repository lacks some of its work."""
     repositories, into, unpulled = present_repositories(workspace), {}, {}
     last_tips = batch.tips if batch else {}
@@ -81,17 +81,19 @@ def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> 
         known = last_tips.get(repo)  # A deleted branch counts with its last tip.
         if not (tip := repository.branch_tip(branch) or (known and repository.resolve(known))):
             continue
-        if not (base := base_of(batch, repo, repository)):
+        if not (base := base_branch_of(batch, repo, repository)):
             return None
-        if is_in(workspace, repo, repository, f"refs/heads/{base}", tip):
+        if is_work_merged(workspace, repo, repository, f"refs/heads/{base}", tip):
             into[repo] = base
-        elif (upstream := repository.upstream(base)) and is_in(workspace, repo, repository, upstream, tip):
+        elif (upstream := repository.upstream(base)) and is_work_merged(
+            workspace, repo, repository, upstream, tip
+        ):
             unpulled[repo] = upstream.removeprefix("refs/remotes/")
         else:
             return None
     names = sorted({*(unpulled or into).values()})
     to_pull = tuple(filter(shown_id, unpulled))
-    return Merged(into=listed(names), is_pulled=not unpulled, repos_to_pull=to_pull) if names else None
+    return MergedInto(into=listed(names), is_pulled=not unpulled, repos_to_pull=to_pull) if names else None
 
 
 def orch_branches(workspace: Workspace) -> list[str]:

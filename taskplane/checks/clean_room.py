@@ -16,9 +16,8 @@ from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.processes import OWNER_VARIABLE, end_processes
 from taskplane.worktrees.ports import reserve_ports
-from taskplane.worktrees.run_paths import RunPaths, create_room_folder
-from taskplane.worktrees.shell import CommandRun, WorktreeShell
-from taskplane.worktrees.shell_group import WorktreeShells
+from taskplane.worktrees.run_paths import RunPaths, create_clean_room_folder
+from taskplane.worktrees.shell import CommandRun, WorktreeShell, WorktreeShells
 
 
 class CleanRoom:
@@ -29,7 +28,7 @@ class CleanRoom:
         self._shells: WorktreeShells | None = None
         self._outputs: dict[str, SetupOutput] = {}
 
-    def site(self, repo: str) -> WorktreeShell:
+    def shell(self, repo: str) -> WorktreeShell:
         return self._open()[repo]
 
     def log(self, commit: str) -> Path:
@@ -37,8 +36,8 @@ class CleanRoom:
 
     def check_out(self, repo: str, commit: str) -> Path:
         """Check out a commit to read its tracked files. Ignored files of an earlier use may remain."""
-        worktree = self.site(repo).worktree
-        create_room_folder(self._paths.room_folder)
+        worktree = self.shell(repo).worktree
+        create_clean_room_folder(self._paths.clean_room_folder)
         worktree.start(commit)
         return worktree.path
 
@@ -46,7 +45,7 @@ class CleanRoom:
         """Set up `repo` and the repositories that it needs, and run their `beforeVerify`."""
         repos, log = with_needs(config, [repo]), self.log(commits[repo])
         try:
-            self.offer(repos)
+            self.expose_repos(repos)
             for needed in repos:
                 self.reset(needed, commits[needed], config)
             self._reset_imported(repos, commits, config)
@@ -61,9 +60,9 @@ class CleanRoom:
             )
         return None
 
-    def offer(self, repos: Iterable[str]) -> None:
+    def expose_repos(self, repos: Iterable[str]) -> None:
         """Make these repositories available under `$TASKPLANE_REPOS`."""
-        self._open().offer(repos)
+        self._open().link_repos(repos)
 
     def reset(self, repo: str, commit: str, config: Config) -> None:
         """Check the commit out, and remove whatever an earlier use left."""
@@ -79,7 +78,7 @@ class CleanRoom:
         variables: Mapping[str, str] | None = None,
     ) -> CommandRun | None:
         """After a `reset`, run setup if it is due, and then `before`. Return the command that failed."""
-        shell, output = self.site(repo), self._outputs[repo]
+        shell, output = self.shell(repo), self._outputs[repo]
         return shell.prepare(config, before, log, variables, after_setup=lambda: output.record(config))
 
     def merge(self, repo: str, ours: str, theirs: str, union_files: Sequence[str]) -> MergedTree:
@@ -94,18 +93,18 @@ class CleanRoom:
     ) -> CommandRun:
         """Run a command other than a check in `repo`, with all `commits` checked out but not set up."""
         shells = self._open()
-        shells.offer(commits)
+        shells.link_repos(commits)
         for other, commit in commits.items():
             self.check_out(other, commit)
         try:
             return shells[repo].run(command, "check", config, self._paths.logs / "extensions.log", variables)
         finally:
-            shells[repo].end("check")
+            shells[repo].end_background_processes("check")
 
     def codebase(self, repo: str, config: Config) -> Codebase:
         """Return the tree that was last checked in `repo`, for diagnostics."""
-        shell, minutes = self.site(repo), config.orchestrator.merge.timeout_minutes
-        environment = {**shell.environment(), OWNER_VARIABLE: self._slot}
+        shell, minutes = self.shell(repo), config.orchestrator.merge.timeout_minutes
+        environment = {**shell.full_environment(), OWNER_VARIABLE: self._slot}
         return Codebase(repo, shell.worktree.checkout, shell.workdir, minutes, environment, self._poll)
 
     def stop(self) -> None:
@@ -124,7 +123,7 @@ class CleanRoom:
 
     @cached_property
     def _worktrees(self) -> dict[str, PrivateWorktree]:
-        return self._paths.room_worktrees(self._name)
+        return self._paths.clean_room_worktrees(self._name)
 
     @property
     def _slot(self) -> str:
@@ -133,7 +132,9 @@ class CleanRoom:
     def _reset_imported(self, repos: Sequence[str], commits: Commits, config: Config) -> None:
         """Reset the other repositories that `repos` import, as editable installs are redirected to them."""
         for other, worktree in self._worktrees.items():
-            if other not in repos and any(self.site(repo).imports(worktree, config) for repo in repos):
+            if other not in repos and any(
+                self.shell(repo).has_editable_install(worktree, config) for repo in repos
+            ):
                 self.reset(other, commits.get(other) or worktree.original.commit("HEAD"), config)
 
     def _locate(self) -> None:
@@ -148,7 +149,7 @@ class CleanRoom:
 
     def _open(self) -> WorktreeShells:
         if self._shells is None:
-            create_room_folder(self._paths.room_folder)
+            create_clean_room_folder(self._paths.clean_room_folder)
             self._locate()
             if any(worktree.exists() for worktree in self._worktrees.values()):
                 end_processes(self._slot)  # A killed engine leaves its check running.

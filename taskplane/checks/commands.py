@@ -9,7 +9,7 @@ from pathlib import Path
 from taskplane.checks.excerpt import excerpt
 from taskplane.checks.junit import read_reports
 from taskplane.checks.later_steps import skips_later_steps
-from taskplane.checks.report import TestReport, merged, numbered
+from taskplane.checks.report import TestReport, merge_reports, number_duplicates
 from taskplane.checks.runners.output import read_output
 from taskplane.core.models.check_results import CheckResult
 from taskplane.settings.models.config import Config
@@ -67,7 +67,7 @@ def _without_fail_fast(
     if not first.tests.failed and any(map(_PYTEST_FAILED.match, first.lines)):
         extra_options.append("-rfE")  # The project's options leave the failures out of the summary.
     if extra_options:
-        options = {**shell.environment(), **variables}.get("PYTEST_ADDOPTS", "")
+        options = {**shell.full_environment(), **variables}.get("PYTEST_ADDOPTS", "")
         variables = {**variables, "PYTEST_ADDOPTS": " ".join([options, *extra_options])}
     if first.tests.cut_short:
         for runner, flag in _CONTINUE_FLAGS:
@@ -83,7 +83,7 @@ def _run(
     try:
         run = shell.run(command, "check", config, log, variables)
     finally:
-        shell.end("check")
+        shell.end_background_processes("check")
     if (result := run.result(shell.repo)).status != "failed":
         return _ParsedRun(result, TestReport(), [])
     tree = shell.worktree.path
@@ -91,8 +91,8 @@ def _run(
     lines = [line[:_MAX_LINE_LENGTH].rstrip() for line in _strip_folder(text, tree).rstrip().split("\n")]
     written = read_reports(tree, command, started.stat().st_mtime_ns)
     written = replace(written, failed=tuple(_strip_folder(redacted(name), tree) for name in written.failed))
-    tests = merged(written, read_output(lines))
-    names = numbered(_ADDRESS.sub("0x", name) for name in tests.failed)
+    tests = merge_reports(written, read_output(lines))
+    names = number_duplicates(_ADDRESS.sub("0x", name) for name in tests.failed)
     cut_short = tests.cut_short or not (is_whole or written.count)
     return _ParsedRun(result, TestReport(names, tests.count, cut_short), lines)
 

@@ -27,13 +27,13 @@ class _UnresetRoom:
     """A clean room that runs checks in its current tree, without a reset or setup."""
 
     def __init__(self, room: CleanRoom) -> None:
-        self.site, self.log = room.site, room.log
+        self.shell, self.log = room.shell, room.log
 
     def prepare(self, repo: str, commits: Commits, config: Config) -> None:
         pass
 
 
-class DryRun:
+class CheckDryRun:
     """A trial of setup and checks. Its clean room also serves as the lane, so that setup runs only once."""
 
     def __init__(self, paths: RunPaths, config: Config, commits: Commits) -> None:
@@ -54,12 +54,12 @@ class DryRun:
         finally:
             self._paths.remove_empty_folders()
 
-    def site(self, repo: str) -> WorktreeShell:
-        return self._room.site(repo)
+    def shell(self, repo: str) -> WorktreeShell:
+        return self._room.shell(repo)
 
     def prepare(self, repo: str, before: Sequence[str], variables: Mapping[str, str]) -> CommandRun | None:
         """Prepare as a lane does: setup the first time, `before` every time. Return the failed command."""
-        self._room.offer(with_needs(self._config, [repo]))
+        self._room.expose_repos(with_needs(self._config, [repo]))
         self._room.reset(repo, self._commits[repo], self._config)
         return self._room.set_up(repo, self._config, before, self._paths.logs / "setup.log", variables)
 
@@ -85,7 +85,7 @@ class DryRun:
     def size(self, repo: str) -> int:
         """Return the worktree's size in bytes, without the files that it shares with a package store."""
         total = 0
-        for folder, _, names in os.walk(self.site(repo).worktree.path):
+        for folder, _, names in os.walk(self.shell(repo).worktree.path):
             for name in names:
                 with suppress(OSError):
                     if (stat := Path(folder, name).lstat()).st_nlink == 1:

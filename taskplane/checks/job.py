@@ -21,13 +21,13 @@ class CheckLocation(Protocol):
     def prepare(self, repo: str, commits: Commits, config: Config) -> CheckResult | None:
         """Get ready to check `repo` at `commits`. Return the step that failed, if one did."""
 
-    def site(self, repo: str) -> WorktreeShell: ...
+    def shell(self, repo: str) -> WorktreeShell: ...
 
     def log(self, commit: str) -> Path: ...
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckJobResult:
     results: tuple[CheckResult, ...]
     judgement: Judgement
 
@@ -45,13 +45,13 @@ class CheckJob:
     variables: Mapping[str, str] = field(default_factory=dict)
     announce: Callable[[str], None] = lambda _command: None
 
-    def run(self, location: CheckLocation, cache: BaselineCache | None = None) -> Checked:
+    def run(self, location: CheckLocation, cache: BaselineCache | None = None) -> CheckJobResult:
         """Run the checks of every repository, even after one has failed, and assess the results."""
         results = tuple(result for repo in self.checks for result in self._check_repo(location, repo))
         baseline = self.baseline
         if baseline is None:
             baseline = self._check_base(location, results, {} if cache is None else cache)
-        return Checked(results, judge(results, baseline, strict=self.config.is_strict))
+        return CheckJobResult(results, judge(results, baseline, strict=self.config.is_strict))
 
     def _check_repo(self, location: CheckLocation, repo: str) -> list[CheckResult]:
         """Run the checks, and rerun them after a new failure. What fails only in earlier rounds is flaky."""
@@ -69,7 +69,7 @@ class CheckJob:
         results, log = [], location.log(self.commits[repo])
         for command in self.checks[repo]:
             self.announce(command)
-            results.append(run_check(location.site(repo), command, self.config, log, self.variables))
+            results.append(run_check(location.shell(repo), command, self.config, log, self.variables))
             if self.baseline is not None and not self._assess(results[-1]).lands:
                 break
         return results

@@ -15,7 +15,7 @@ class TestReport:
     cut_short: bool = False  # Some tests did not run, or failed without being named.
 
 
-def numbered(names: Iterable[str]) -> tuple[str, ...]:
+def number_duplicates(names: Iterable[str]) -> tuple[str, ...]:
     """Number repeated test names, so that one more failure of the same name still counts as new."""
     return tuple(
         name if number == 1 else f"{name} ({number})"
@@ -34,7 +34,7 @@ def sum_reports(reports: Iterable[TestReport]) -> TestReport:
     )
 
 
-def merged(written: TestReport, printed: TestReport) -> TestReport:
+def merge_reports(written: TestReport, printed: TestReport) -> TestReport:
     """Combine a run's report files with its output. A test that both name keeps its name from the file.
 
     Report files can leave failures out, such as a test file that did not load.

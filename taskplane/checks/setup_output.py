@@ -12,9 +12,8 @@ from pathspec import GitIgnoreSpec
 from taskplane.git.submodules import untracked_in
 from taskplane.settings.models.config import Config
 from taskplane.util.files import text_if_any
-from taskplane.worktrees.python.folders import Contents, Folder, entry_at, remove
-from taskplane.worktrees.setup import setup_commands
-from taskplane.worktrees.shell import WorktreeShell
+from taskplane.worktrees.python.folders import Folder, FolderContents, entry_at, remove_path
+from taskplane.worktrees.shell import WorktreeShell, setup_commands
 
 # Unlike dependencies, these come from the project's own sources, and so are out of date for the next commit.
 _BUILD_OUTPUT = re.compile(
@@ -33,7 +32,7 @@ _COPYING_LOCK_FILES = ("pnpm-lock.yaml", "yarn.lock", "bun.lock")
 class SetupOutput:
     def __init__(self, shell: WorktreeShell) -> None:
         self._shell = shell
-        self._recorded: Contents = {}
+        self._recorded: FolderContents = {}
         self._has_build_output = False
 
     def record(self, config: Config) -> None:
@@ -62,12 +61,12 @@ class SetupOutput:
             self._shell.undo_setup()
             self._recorded, self._has_build_output = {}, False
         for path in sorted(present.keys() - self._recorded.keys()):
-            remove(self._shell.worktree.path / path)
+            remove_path(self._shell.worktree.path / path)
 
-    def _untracked(self, config: Config) -> Contents:
+    def _untracked(self, config: Config) -> FolderContents:
         """List untracked files, except those that `_keep_filter` matches and the folders above them."""
         root, is_kept = self._shell.worktree.path, self._keep_filter(config)
-        found: Contents = {}
+        found: FolderContents = {}
         leads_to_kept = set[str]()
         pending = untracked_in(root)
         while pending:

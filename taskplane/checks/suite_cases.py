@@ -27,7 +27,7 @@ class _Suite:
     outside: list[str] = field(default_factory=list)
 
 
-def runs_alone(text: str) -> bool:
+def has_focused_test(text: str) -> bool:
     """Whether the text has a focused test, which makes runners such as mocha skip all others."""
     return bool(_FOCUS.search(text))
 
@@ -50,7 +50,7 @@ def changed_tests(before: str, after: str, others: Iterable[str] = ()) -> Iterat
         if not old.tests:
             yield "", "removed"
     elif _count_skips(new.outside) > _count_skips(old.outside) or (
-        runs_alone(after) and not runs_alone(before)
+        has_focused_test(after) and not has_focused_test(before)
     ):
         yield "", "skipped"
     elif Counter(old.outside) - Counter(new.outside):

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from taskplane.engine.client import ACTOR_VARIABLE, REASON_VARIABLE
 from taskplane.hosts.required_programs import check_git
 from taskplane.operations.caller import Caller
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.operations.engine_client import ACTOR_VARIABLE, REASON_VARIABLE
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem
 from taskplane.util.text import printable
 

@@ -36,7 +36,7 @@ class QueuedWork:
         item, state = batch.merge_item(id), batch.tasks.get(id)
         return cls(
             id=id,
-            source=state.task if state else batch.errands[id].request,
+            source=state.task if state else batch.operator_merges[id].request,
             attempt=item.last_attempt.number,
             work=item.merge.resolution or item.work,
             saved=None if item.merge.resolution or item.unsaved else item.saved,

@@ -4,8 +4,8 @@ import hashlib
 import posixpath
 from collections.abc import Collection, Iterable
 
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import RepoLayout
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.scheduling.file_scopes import is_prose
 from taskplane.settings.models.config import Config, RepoSettings
 from taskplane.tasks.task import Task
@@ -32,7 +32,7 @@ def with_needs(config: Config, repos: Iterable[str]) -> list[str]:
 
     def visit(repo: str, way: tuple[str, ...]) -> None:
         if repo not in order and repo not in way:
-            for needed in config.of_repo(repo).needs:
+            for needed in config.repo_settings(repo).needs:
                 visit(needed, (*way, repo))
             order[repo] = None
 
@@ -53,7 +53,7 @@ def as_used(config: Config, placement: RepoLayout, worked_in: Collection[str]) -
     """Where a repository only holds the task folders, the commands that are meant for code do not run."""
     if placement.repo in with_needs(config, worked_in):
         return config
-    own = config.of_repo(placement.repo)
+    own = config.repo_settings(placement.repo)
     nothing = RepoSettings.model_validate({name: value or () for name, value in own})
     return _with_repo(config, placement.repo, nothing)
 
@@ -63,7 +63,7 @@ def with_children(config: Config, children: Iterable[Child]) -> Config:
     for child in children:
         verify = tuple(dict.fromkeys((*config.checks_in(child.repo), *child.commands)))
         config = _with_repo(
-            config, child.repo, config.of_repo(child.repo).model_copy(update={"verify": verify})
+            config, child.repo, config.repo_settings(child.repo).model_copy(update={"verify": verify})
         )
     return config
 

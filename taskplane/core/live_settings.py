@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from taskplane.core.projects.crossrepo_spec import Contract
+from taskplane.core.crossrepo.spec import Contract
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import OperatorMessage, TaskState
 from taskplane.core.state.work_item import WorkItem
@@ -30,7 +30,7 @@ def live_settings_for(batch: BatchState, item: WorkItem, *, wind_down: bool) -> 
         return min((item.spent_usd + left for left in amounts if left is not None), default=None)
 
     own, common = batch.task_budget_left(item), batch.budget_left
-    may_be_red = batch.crossrepo.child_of(item) and not batch.used_config.is_strict
+    may_be_red = batch.crossrepo.child_of(item) and not batch.effective_config.is_strict
     return LiveJobSettings(
         wind_down=wind_down,
         messages=tuple(item.messages) if isinstance(item, TaskState) else (),

@@ -18,10 +18,10 @@ Choice = TypeVar("Choice", bound=str)
 
 
 def find_task(batch: BatchState, name: str) -> WorkItem:
-    by_upper = {id.upper(): item for id, item in batch.everything.items()}
+    by_upper = {id.upper(): item for id, item in batch.work_items.items()}
     if name.upper() in by_upper:
         return by_upper[name.upper()]
-    guess = suggestion(name, batch.everything)
+    guess = suggestion(name, batch.work_items)
     raise UserError(f"batch {batch.id} has no task {name}{guess}", hint="see `taskplane orch-status`")
 
 
@@ -30,7 +30,7 @@ def find_question(batch: BatchState, name: str) -> e.QuestionAsked | e.OperatorA
     own = batch.project.question if batch.project else None
     if own and name.upper() == own.id:
         return own
-    for question in batch.supervision.questions.values():
+    for question in batch.recovery.questions.values():
         if name.upper() in (
             question.id,
             question.id.removeprefix("Q"),
@@ -38,7 +38,7 @@ def find_question(batch: BatchState, name: str) -> e.QuestionAsked | e.OperatorA
         ):
             return question
     ids = [
-        " about ".join(filter(None, (each.id, each.task_id))) for each in batch.supervision.questions.values()
+        " about ".join(filter(None, (each.id, each.task_id))) for each in batch.recovery.questions.values()
     ] + ([own.id] if own else [])
     raise UserError(
         f"no open question is called {name}",
@@ -110,7 +110,9 @@ def check_room_for_next(previous: BatchState, engine_pid: int | None) -> None:
 
 def check_for_earlier(batch: BatchState, request: e.Event, latest_id: str) -> None:
     """Once another batch has started, the work of this one can only be delivered or rejected."""
-    is_of_errand = isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.errands
+    is_of_errand = (
+        isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.operator_merges
+    )
     if not (is_of_errand or isinstance(request, e.BatchIntegrated | e.TaskRejected)):
         targets = request.task_id if isinstance(request, e.TaskEvent) else "all"
         raise UserError(
@@ -171,7 +173,11 @@ def check_none_rejected(batch: BatchState) -> None:
     """Before its branch is delivered or built on."""
     for rejection in batch.open_rejections:
         id = rejection.id
-        go_on = f"run `taskplane orch-retry {id}`" if batch.errands[id].stage == "held" else f"wait for {id}"
+        go_on = (
+            f"run `taskplane orch-retry {id}`"
+            if batch.operator_merges[id].stage == "held"
+            else f"wait for {id}"
+        )
         raise UserError(
             f"{rejection.task_id} is rejected, and still on {batch.names.orch_branch}",
             hint=f"{go_on}, or keep the work with `taskplane orch-skip {id}`",
@@ -208,7 +214,7 @@ def _outdated() -> UserError:
 
 def _check_addition(batch: BatchState, event: e.TasksRequested) -> None:
     check_changeable(batch)
-    taken = {id.upper() for id in batch.everything}
+    taken = {id.upper() for id in batch.work_items}
     if twice := [task.id for task in event.tasks if task.id.upper() in taken]:
         raise UserError(f"batch {batch.id} has {listed(twice)} already", hint="see `taskplane orch-status`")
     if event.staged_before != batch.start.origins[batch.start.placement.repo].staged_commit:
@@ -217,14 +223,14 @@ def _check_addition(batch: BatchState, event: e.TasksRequested) -> None:
 
 def _check_errand(batch: BatchState, errand: e.OperatorMerge) -> None:
     check_changeable(batch)
-    if errand.id in batch.everything:
+    if errand.id in batch.work_items:
         raise _outdated()
 
 
 def _check_not_under_way(batch: BatchState, sync: e.SyncRequested) -> None:
     """The merger would be paid twice."""
     for each in batch.open_syncs:
-        if each.commits == sync.commits and each.id in batch.exempt and each.id in batch.queue.waiting:
+        if each.commits == sync.commits and each.id in batch.exempt_merges and each.id in batch.queue.waiting:
             raise UserError(
                 f"{each.id} is bringing in {each.ref} already", hint="see `taskplane orch-status`"
             )
@@ -238,7 +244,7 @@ def _check_retry(batch: BatchState, item: WorkItem, *, fresh: bool) -> None:
             f"{id} has no worker, and can only be merged again while it is held",
             hint=f"ask for another with `taskplane {command}`",
         )
-    if cause := batch.behind("failed").get(id):
+    if cause := batch.waiting_behind("failed").get(id):
         raise UserError(
             f"{id} is blocked by {cause}",
             hint=f"run `taskplane orch-retry {cause}` or `taskplane orch-skip {cause}`",

@@ -26,16 +26,16 @@ def step(batch: BatchState, event: e.Event) -> list[e.Event]:
 
 def _is_stale(batch: BatchState, event: e.Event) -> bool:
     """Whether the event comes too late to count, or is one that a restarted engine has read again."""
-    queue, recovery = batch.queue, batch.supervision
+    queue, recovery = batch.queue, batch.recovery
     match event:
         case e.LateWorkSaved():
-            return any(_is_repeat(event, known) for known in batch.state_of(event.task_id).late_work)
+            return any(_is_repeat(event, known) for known in batch.work_item(event.task_id).late_work)
         case e.AttemptEvent():
             return _is_stale_report(batch, event)
         case e.WorkSaved():
             return event.work != batch.merge_item(event.task_id).work
         case e.FoldersAdded():
-            return not {*event.task_ids} <= {*batch.lacking_folders}
+            return not {*event.task_ids} <= {*batch.awaiting_folders}
         case e.BaselineChecked():
             return event.commits != batch.commits
         case e.StackBuilt():
@@ -52,17 +52,17 @@ def _is_stale(batch: BatchState, event: e.Event) -> bool:
         case e.DeadlineReached():
             return batch.deadline.is_reached or event.until != batch.deadline.time
         case e.Notified():
-            return event.through <= batch.outbox.sent
+            return event.through <= batch.notifications.sent
         # New settings that came with one of these requests may have dealt with it already.
         case e.QuestionAnswered():
             return event.id not in recovery.questions
         case e.TaskRetried():
-            return batch.state_of(event.task_id).stage not in RETRIABLE
+            return batch.work_item(event.task_id).stage not in RETRIABLE
     return False
 
 
 def _is_stale_report(batch: BatchState, event: e.AttemptEvent) -> bool:
-    attempt = batch.state_of(event.task_id).last_attempt
+    attempt = batch.work_item(event.task_id).last_attempt
     if event.attempt != attempt.number or event.task_id not in batch.lanes.values():
         return True
     match event:

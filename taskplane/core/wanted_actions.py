@@ -14,15 +14,15 @@ from taskplane.core.state.work_item import SETTLED, MergeItem, OperatorMergeStat
 
 
 def wanted_actions(batch: BatchState) -> list[a.Action]:
-    actions = [] if batch.rest else _work(batch)
-    if batch.outbox.waiting:
-        actions.append(a.Notify(batch.outbox.sent))
+    actions = [] if batch.idle else _work(batch)
+    if batch.notifications.waiting:
+        actions.append(a.Notify(batch.notifications.sent))
     return actions
 
 
 def _work(batch: BatchState) -> list[a.Action]:
-    actions: list[a.Action] = [_attempt(batch, batch.state_of(id), lane) for lane, id in batch.lanes.items()]
-    if batch.lacks_room:
+    actions: list[a.Action] = [_attempt(batch, batch.work_item(id), lane) for lane, id in batch.lanes.items()]
+    if batch.is_disk_full:
         actions.append(a.AwaitRoom())
     else:
         for item in batch.frontier.started_unlanded.values():
@@ -30,7 +30,7 @@ def _work(batch: BatchState) -> list[a.Action]:
                 actions.append(a.SaveWork(item.id, item.last_attempt.number, item.work))
         if step := _queue_step(batch, more_to_come=bool(actions)):
             actions.append(step)
-    actions = [action for action in actions if type(action).__name__ not in batch.faults]
+    actions = [action for action in actions if type(action).__name__ not in batch.failed_actions]
     return actions or [_last_step(batch)]
 
 
@@ -41,13 +41,13 @@ def _attempt(batch: BatchState, item: WorkItem, lane: int) -> a.RunAttempt:
 def _grace(batch: BatchState, item: WorkItem) -> float | None:
     if item.stage in SETTLED or item.id in batch.withheld:
         return 0
-    if item.id in batch.exempt and not batch.lacks_room:
+    if item.id in batch.exempt_merges and not batch.is_disk_full:
         return None
     if batch.last_wave < 0 or (batch.abort and batch.abort.hard):
         return 0
     if batch.abort:
         return batch.config.orchestrator.failure.abort_grace_period
-    return math.inf if batch.paused or batch.lacks_room else None
+    return math.inf if batch.paused or batch.is_disk_full else None
 
 
 def _needs_saving(batch: BatchState, item: MergeItem) -> bool:
@@ -57,24 +57,24 @@ def _needs_saving(batch: BatchState, item: MergeItem) -> bool:
     if isinstance(item, OperatorMergeState):
         return item.stage == "held"  # The commits are the operator's own. The branch is for merging by hand.
     is_kept_back = batch.abort or item.awaits_agent or item.id in batch.withheld
-    return bool(item.stage != "merging" or not batch.merges or is_kept_back)
+    return bool(item.stage != "merging" or not batch.may_merge or is_kept_back)
 
 
 def _queue_step(batch: BatchState, *, more_to_come: bool) -> a.Action | None:
     """The merge queue's next action. They run one at a time, as they share the clean room."""
     queue = batch.queue
-    if (intent := queue.intent) and not (batch.supervision.repairing and "Land" in batch.faults):
+    if (intent := queue.intent) and not (batch.recovery.repairing and "Land" in batch.failed_actions):
         works = {id: batch.merge_item(id).work for id in intent.task_ids}
         return a.Land(intent.task_ids, intent, batch.tips, works)
-    if batch.supervision.repairing:
+    if batch.recovery.repairing:
         return a.Repair()
     if not batch.tips:
         if batch.tasks:
             return a.CreateBranches(batch.start.origins)
         return _check_baseline(batch) if _agent_awaits_baseline(batch) else None
-    if not batch.merges:
+    if not batch.may_merge:
         return None
-    if batch.lacking_folders and not queue.stack:
+    if batch.awaiting_folders and not queue.stack:
         return a.AddFolders()
     if batch.project and not queue.stack and batch.crossrepo.has_urgent_step:
         return a.Conduct(batch.project.changes)
@@ -90,12 +90,14 @@ def _queue_step(batch: BatchState, *, more_to_come: bool) -> a.Action | None:
     if not stackable:
         return None
     queued = tuple(a.QueuedWork.of(batch, id) for id in stackable)
-    return a.BuildStack(queued, frozenset(queue.seniors), dict(batch.withdrawn), batch.tips, batch.config)
+    return a.BuildStack(
+        queued, frozenset(queue.seniors), dict(batch.withdrawn_work), batch.tips, batch.config
+    )
 
 
 def _agent_awaits_baseline(batch: BatchState) -> bool:
     """Whether an agent could start, if only the base had been checked."""
-    if not (batch.awaits_baseline and batch.starts_work):
+    if not (batch.awaits_baseline and batch.may_start_work):
         return False
     if batch.project and not batch.project.ending:
         return True
@@ -107,14 +109,14 @@ def _check_baseline(batch: BatchState) -> a.Verify:
         None,
         tuple(batch.commits.items()),
         tuple(batch.checks.items()),
-        batch.used_config,
+        batch.effective_config,
         digests=tuple(batch.check_digests.values()),
         is_base=not batch.has_landed,
     )
 
 
 def _check_stack(batch: BatchState) -> a.Verify | a.VerifyOldTests:
-    queue, config, level = batch.queue, batch.used_config, green_level(batch)
+    queue, config, level = batch.queue, batch.effective_config, green_level(batch)
     editor = None if level is None else first_unproven(batch, level)
     candidate = editor or queue.next_to_check()
     checks = tuple(batch.checks_up_to(queue.stack.index(candidate)).items())
@@ -127,10 +129,10 @@ def _check_stack(batch: BatchState) -> a.Verify | a.VerifyOldTests:
 
 def _last_step(batch: BatchState) -> a.Action:
     """What to do when nothing else is running."""
-    phase = batch.resting_phase()
+    phase = batch.idle_phase()
     if batch.project:  # Its work stays on the orch branch, whatever `integration` says.
-        return a.Conduct(batch.project.changes) if batch.awaits_conductor else a.Rest(phase)
+        return a.Conduct(batch.project.changes) if batch.needs_workflow_step else a.Rest(phase)
     is_automatic = batch.config.orchestrator.orchestrator.integration == "auto"
-    if is_automatic and phase == "completed" and not (batch.integration or batch.declined):
+    if is_automatic and phase == "completed" and not (batch.integration or batch.integration_declined):
         return a.Integrate()
     return a.Rest(phase)

@@ -11,7 +11,7 @@ from taskplane.dashboard.overview import Row, head, planning_needs, rows
 from taskplane.dashboard.timeline import Span, Timeline
 from taskplane.journal.store import Journal
 from taskplane.operations.runs import Reach, RunIndex, RunReader
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.views.children import as_on_disk
 from taskplane.views.status import BatchStatus

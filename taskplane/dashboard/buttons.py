@@ -12,7 +12,7 @@ from taskplane.operations.orch_branch import reject_task
 from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
 from taskplane.operations.requests import Receipt
 from taskplane.operations.runs import Reach
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot
@@ -79,7 +79,7 @@ def batch_buttons(batch: BatchState, status: BatchStatus, reach: Reach) -> list[
 
 
 def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
-    state, requests = batch.state_of(id), dict[Button, e.Event]()
+    state, requests = batch.work_item(id), dict[Button, e.Event]()
     ending = batch.project and batch.project.ending
     if state.stage == "held" and state.hold in e.ENDED_BY_RESUMING:
         requests["resume"] = e.BatchResumed(force=True)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from taskplane.core.projects.crossrepo_spec import CONTRACTS
+from taskplane.core.crossrepo.spec import CONTRACTS
 from taskplane.core.projects.request import PROJECTS
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.markup import Node, markup
 from taskplane.journal.store import Journal
 from taskplane.projects.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.text import printable
 
 Json = dict[str, Any]

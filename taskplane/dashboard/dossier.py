@@ -17,7 +17,7 @@ from taskplane.dashboard.buttons import task_buttons
 from taskplane.dashboard.documents import Json, document, outline
 from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
 from taskplane.dashboard.patches import MOST_PATCH_BYTES, by_file
-from taskplane.git.diffs import file_at, patch_between, patch_so_far
+from taskplane.git.diffs import file_at, patch_between, patch_of_worktree
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import learn_secrets
@@ -31,9 +31,9 @@ class Dossier:
 
     def __init__(self, board: Board, task_id: str) -> None:
         batch = board.run.batch
-        if task_id not in batch.everything:
+        if task_id not in batch.work_items:
             raise NotFound(f"batch {batch.id} has no such task")
-        self._id, self._state, self._layout = task_id, deepcopy(batch.state_of(task_id)), board.run.layout
+        self._id, self._state, self._layout = task_id, deepcopy(batch.work_item(task_id)), board.run.layout
         self._origins = batch.start.origins
         self._tips = batch.bases | batch.tips
         self._home = self._layout.placement.repo
@@ -104,7 +104,7 @@ class Dossier:
         ):
             return {}
         found = {id: each for id, each in self._layout.lane_worktrees(attempt.lane).items() if each.exists()}
-        learn_secrets(each.path / path for each in found.values() for path in each.supplied.brought())
+        learn_secrets(each.path / path for each in found.values() for path in each.supplied.copied_files())
         return found
 
     def _work(self, repo: str) -> str | None:
@@ -131,7 +131,7 @@ class Dossier:
         without, most = self._folder if repo == self._home else None, MOST_PATCH_BYTES + 1
         if lane:
             with suppress(UserError, OSError):  # The lane is just being reset.
-                return patch_so_far(lane, self._tips[repo], without, most)
+                return patch_of_worktree(lane, self._tips[repo], without, most)
         old, new = (landing[0], landing[1].get(repo)) if landing else (self._tips, self._work(repo))
         return patch_between(self._layout.repositories[repo], old[repo], new, without, most) if new else b""
 

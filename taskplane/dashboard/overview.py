@@ -1,6 +1,6 @@
 """A batch as the page needs it: a head, and a small row for each task and consultation."""
 
-from taskplane.base_branch.merged_detection import merged_result
+from taskplane.base_branch.merged_detection import find_merged_batch
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.scheduling.precedence import Precedence
 from taskplane.core.state.batch import BatchState
@@ -60,7 +60,7 @@ _ROW_FIELDS = Row.model_fields.keys() & TaskStatus.model_fields.keys()
 def rows(batch: BatchState, status: BatchStatus) -> dict[str, Row]:
     found: dict[str, Row] = {}
     for task in status.everything:
-        item = batch.state_of(task.task_id)
+        item = batch.work_item(task.task_id)
         wave = item.wave if isinstance(item, TaskState) else len(batch.waves)
         # A follow-up shares the wave of the task before it, and is drawn after that.
         after = (found[id].wave + 1 for id in task.dependencies if id in found)
@@ -115,7 +115,7 @@ def head(run: RunReader, status: BatchStatus, reach: Reach, beside: list[Json]) 
         "canIntegrate": is_open
         and awaits_integration(status)
         and run.layout.has_branch(status.orch_branch)
-        and not merged_result(run.workspace, batch),
+        and not find_merged_batch(run.workspace, batch),
         "review": review_step(status),
         "buttons": batch_buttons(batch, status, reach),
     }

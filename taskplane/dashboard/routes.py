@@ -21,9 +21,9 @@ from taskplane.dashboard.dossier import Dossier
 from taskplane.dashboard.feed import feed
 from taskplane.dashboard.guard import refusal
 from taskplane.dashboard.trail import trail
-from taskplane.engine.client import engine_pid
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.operations.engine_client import engine_pid
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
 from taskplane.util.errors import UserError
 from taskplane.util.text import printable

@@ -10,7 +10,7 @@ import uvicorn
 
 from taskplane.dashboard.guard import Guard
 from taskplane.dashboard.routes import Routes
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 
 _HOST, _USUAL_PORT = "127.0.0.1", 8099

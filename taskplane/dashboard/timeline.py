@@ -70,7 +70,7 @@ class Timeline:
     def spans(self, batch: BatchState) -> list[Span]:
         actions = wanted_actions(batch)
         checks = [each for each in actions if isinstance(each, Verify)]
-        is_judging = batch.project and batch.project.stage in ("qa", "validation")
+        is_judging = batch.project and batch.project.phase in ("qa", "validation")
         moves = [each for each in actions if isinstance(each, Conduct) and is_judging]
         start = self._checks_since or batch.updated_at
         return [

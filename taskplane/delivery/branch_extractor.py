@@ -13,7 +13,7 @@ from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.stacking import SYNC_TRAILER, TASK_TRAILER, with_reverts
 from taskplane.settings.models.config import Config
-from taskplane.tasks.authoring.github_issues import harmless
+from taskplane.tasks.authoring.github_issues import disarm_github_keywords
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed, printable
@@ -58,7 +58,7 @@ def changes_between(repository: Repository, start: str, tip: str) -> list[TaskCh
             continue
         task_id = next(iter(_trailer_values(TASK_TRAILER, message)), None)
         subject = message.partition("\n")[0]
-        subject = harmless(subject.removeprefix("Merge ")) if task_id else subject
+        subject = disarm_github_keywords(subject.removeprefix("Merge ")) if task_id else subject
         paths = tuple(repository.changed_paths(f"{commit}^", commit))
         changes.append(TaskChange(commit, subject, task_id, paths, is_reverted))
     return changes[::-1]
@@ -75,7 +75,7 @@ class BranchExtractor:
     # If set, only these files may be copied from `orch_tip` in a conflict, so no other work gets in.
     own_paths: Container[str] | None = None
 
-    def cut(
+    def extract(
         self,
         changes: Sequence[TaskChange],
         below: Sequence[str] = (),
@@ -89,7 +89,7 @@ class BranchExtractor:
         tip = found = self.repository.branch_tip(self.branch)
         if last and not tip:
             tip = self.repository.resolve(last)
-        start = self.joined(below)
+        start = self.merge_all(below)
         if pushed:
             tip = self._merge_added_commits(tip, pushed) if tip and not self.has_made_all_of(tip) else pushed
         if tip:
@@ -100,7 +100,7 @@ class BranchExtractor:
             self.repository.move_branch(self.branch, new, found)
         return ExtractedBranch(start, new, self._remarks(new))
 
-    def joined(self, below: Sequence[str]) -> str:
+    def merge_all(self, below: Sequence[str]) -> str:
         """Return one commit that contains all the commits `below`, or the base if there are none."""
         start = below[0] if below else self.base
         for other in below[1:]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import Checked, CheckJob
+from taskplane.checks.job import CheckJob, CheckJobResult
 from taskplane.core.check_selection import Checks, as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.core.models.check_results import CheckResults, Judgement, failures, repos_of
 from taskplane.core.state.batch import BatchState
@@ -74,9 +74,7 @@ class DeliveryChecks:
         not_rerun = [result for result in known if result.repo not in checks]
         reasons += failures(batch.configured_failures(not_rerun))
         merged = [repo for repo, merge in merges.items() if repo in worked_in and merge.result == merge.head]
-        if unseen := [
-            repo for repo in merged if not self._is_checked(merges[repo], merges[repo].shipment.tip)
-        ]:
+        if unseen := [repo for repo in merged if not self._is_checked(merges[repo], merges[repo].part.tip)]:
             reasons.append(f"your branch{in_repo(listed(unseen))} had it already, with unchecked commits")
         unverified = (
             id for id, task in batch.tasks.items() if task.stage == "succeeded" and not task.verified
@@ -100,7 +98,7 @@ class DeliveryChecks:
         if (judgement := checked.judgement).lands:
             return judgement
         failed = merges[judgement.repo if judgement.repo in causes else next(iter(causes))]
-        branch, tip = failed.shipment.branch, failed.shipment.tip
+        branch, tip = failed.part.branch, failed.part.tip
         if judgement.needs_red_base:
             hint = "your branch fails that check too: fix it there, or run the command with --allow-red-base"
         elif judgement.kind == "inconclusive":
@@ -124,7 +122,7 @@ class DeliveryChecks:
                 self.tell(str(error))
             self.layout.remove_empty_folders()
 
-    def failure_output(self, checked: Checked) -> list[str]:
+    def failure_output(self, checked: CheckJobResult) -> list[str]:
         """Return the last lines of the failing check's output, and the paths of the full logs."""
         judgement = checked.judgement
         failed = (run for run in checked.results if run.status != "passed" and run.repo == judgement.repo)
@@ -133,7 +131,7 @@ class DeliveryChecks:
 
     def _why_to_check(self, merge: RepoMerge) -> str | None:
         """Say why the result needs checking, or None if it brings nothing or the queue has checked it."""
-        part, batch = merge.shipment, self.batch
+        part, batch = merge.part, self.batch
         if merge.result == merge.head:
             return None
         if not batch:
@@ -148,7 +146,7 @@ class DeliveryChecks:
         return f"{part.branch} has commits that have not passed the checks"
 
     def _is_checked(self, merge: RepoMerge, commit: str) -> bool:
-        part = merge.shipment
+        part = merge.part
         return self.batch is not None and part.same_files(commit, self.batch.checked_tips[part.repo])
 
     @cached_property

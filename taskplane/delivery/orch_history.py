@@ -14,7 +14,7 @@ from taskplane.delivery.branch_extractor import TaskChange, changes_between
 from taskplane.git.command import git
 from taskplane.journal.store import Journal
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.tasks.task import DONE_FILE, Task
@@ -65,7 +65,7 @@ class OrchHistory:
     def folders(self) -> tuple[str, ...]:
         return tuple(f"{self.layout.placement.folder_of(state.task)}/" for state in self.batch.tasks.values())
 
-    def left_out(self) -> Iterator[str]:
+    def operator_commit_notes(self) -> Iterator[str]:
         """Name the operator's own commits on the orch branch, which no task's pull request includes."""
         for repo, tip in self.tips.items():
             arguments = ("rev-list", "--first-parent", "--no-merges", f"{self.start(repo)}..{tip}", "--")
@@ -76,7 +76,7 @@ class OrchHistory:
 
 @dataclass(frozen=True, eq=False)
 class LandedTask:
-    line: OrchHistory
+    history: OrchHistory
     task: Task
 
     @property
@@ -85,11 +85,11 @@ class LandedTask:
 
     @property
     def branch(self) -> str:
-        return self.line.batch.names.request_branch(self.id)
+        return self.history.batch.names.request_branch(self.id)
 
     @property
     def folder(self) -> str:
-        return self.line.layout.placement.folder_of(self.task)
+        return self.history.layout.placement.folder_of(self.task)
 
     @property
     def done_file(self) -> str:
@@ -97,13 +97,13 @@ class LandedTask:
 
     @property
     def is_reverted(self) -> bool:
-        merges = self._merges(self.line.home)
+        merges = self._merges(self.history.home)
         return bool(merges) and merges[-1].is_reverted
 
     @cached_property
     def changes(self) -> dict[str, list[TaskChange]]:
         """The task's changes by repository. They include its own folder, and no other task's."""
-        history, found = self.line, {}
+        history, found = self.history, {}
         for repo in history.tips:
             changes = [merge for merge in self._merges(repo) if not merge.is_reverted]
             if repo == history.home:
@@ -119,12 +119,12 @@ class LandedTask:
         """Return the issues that the pull request in `repo` closes. `#12` is in the task's own repository."""
         own = self.task.repo
         if repo == own:
-            return list(self.task.issues) if own in self.changes or own == self.line.home else []
+            return list(self.task.issues) if own in self.changes or own == self.history.home else []
         is_fallback = own not in self.changes and repo == next(iter(self.changes), None)
         return [issue for issue in self.task.issues if is_fallback and not issue.startswith("#")]
 
     def _merges(self, repo: str) -> list[TaskChange]:
-        return [change for change in self.line.changes.get(repo, ()) if change.task_id == self.id]
+        return [change for change in self.history.changes.get(repo, ()) if change.task_id == self.id]
 
 
 class LandedIndex:
@@ -135,16 +135,18 @@ class LandedIndex:
         with Journal.open(workspace.journal) as journal:
             self._batch_ids = journal.batch_ids()
         branches = orch_branches(workspace)
-        histories = (self.line(id) for id in reversed(self._batch_ids) if id in map(batch_id_of, branches))
+        histories = (
+            self.history_of(id) for id in reversed(self._batch_ids) if id in map(batch_id_of, branches)
+        )
         self.waiting = [history for history in histories if history.branch in branches]  # The latest first.
 
-    def line(self, batch_id: str) -> OrchHistory:
+    def history_of(self, batch_id: str) -> OrchHistory:
         if batch_id not in self._histories:
             with Journal.open(self._workspace.journal) as journal:
                 self._histories[batch_id] = OrchHistory(self._workspace, journal.batch(batch_id))
         return self._histories[batch_id]
 
-    def named(self, name: str, branch: str | None) -> LandedTask:
+    def find_task(self, name: str, branch: str | None) -> LandedTask:
         """Find a task by ID on `branch`, or else on the latest waiting branch that has it."""
         histories = [history for history in self.waiting if branch in (None, history.branch)]
         for history in histories:
@@ -161,14 +163,14 @@ class LandedIndex:
             hint=f"name one of: {listed(ids, most=20)}" if ids else _SEE_STATUS,
         )
 
-    def all_of(self, batch: BatchState) -> list[LandedTask]:
+    def batch_tasks_with_dependencies(self, batch: BatchState) -> list[LandedTask]:
         """List the batch's landed tasks, and their dependencies on earlier branches that still wait."""
-        own = list(self.line(batch.id).landed.values())
-        return [task for task in self.graph(own) if task.line in self.waiting]
+        own = list(self.history_of(batch.id).landed.values())
+        return [task for task in self.graph(own) if task.history in self.waiting]
 
-    def brought_by(self, batch: BatchState, heads: Commits) -> list[LandedTask]:
+    def tasks_delivered_with(self, batch: BatchState, heads: Commits) -> list[LandedTask]:
         """List the batch's landed tasks, and those of the batches below it that the commits `heads` lack."""
-        history = self.line(batch.id)
+        history = self.history_of(batch.id)
         repository, tip = history.layout.repositories[history.home], history.tips[history.home]
         done = done_folders(repository, tip)
         found = [task for task in history.landed.values() if task.folder in done]
@@ -197,7 +199,9 @@ class LandedIndex:
         """Yield the task's landed dependencies, including any added to its prompt since the batch began."""
         current = self._current_dependencies.get(landed.task.folder, ())
         for id in dict.fromkeys((*landed.task.dependencies, *current)):
-            histories = [landed.line] if id in landed.line.batch.tasks else self._earlier(landed.line)
+            histories = (
+                [landed.history] if id in landed.history.batch.tasks else self._earlier(landed.history)
+            )
             for history in histories:
                 if id in history.batch.tasks and id.upper() in history.landed:
                     yield history.landed[id.upper()]
@@ -210,4 +214,4 @@ class LandedIndex:
 
     def _earlier(self, history: OrchHistory) -> Iterator[OrchHistory]:
         """Yield the histories of the earlier batches, the latest first."""
-        return map(self.line, reversed(self._batch_ids[: self._batch_ids.index(history.batch.id)]))
+        return map(self.history_of, reversed(self._batch_ids[: self._batch_ids.index(history.batch.id)]))

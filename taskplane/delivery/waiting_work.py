@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from taskplane.base_branch.merged_detection import (
-    Merged,
+    MergedInto,
     batch_id_of,
-    batch_of,
+    find_batch,
     find_merged,
-    is_in,
+    is_work_merged,
     orch_branches,
 )
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.stacking import TASK_TRAILER
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
-from taskplane.tasks.backlog.discovery import Packet, relative_folder
+from taskplane.tasks.backlog.discovery import TaskFolder, relative_folder
 from taskplane.tasks.task import natural_key
 from taskplane.util.text import listed
 from taskplane.views.next_steps import way_to_pull
@@ -26,8 +26,10 @@ from taskplane.worktrees.run_paths import present_repositories
 class WaitingWork:
     branch: str
     folders: tuple[str, ...]  # Relative to the project's root. A folder is listed for one branch only.
-    with_code: frozenset[str]  # In a workspace, the IDs of the tasks whose code another repository lacks.
-    merged: Merged | None  # If set, the work needs a pull or a merge instead of an integration.
+    ids_with_code_elsewhere: frozenset[
+        str
+    ]  # In a workspace, the IDs of the tasks whose code another repository lacks.
+    merged: MergedInto | None  # If set, the work needs a pull or a merge instead of an integration.
 
     @property
     def next_step(self) -> str:
@@ -37,15 +39,15 @@ class WaitingWork:
 
     def json(self, ids: Sequence[str]) -> dict[str, object]:
         merged = self.merged.model_dump() if self.merged else None
-        return {"branch": self.branch, "taskIds": ids, "merged": merged, "message": self.line(ids)}
+        return {"branch": self.branch, "taskIds": ids, "merged": merged, "message": self.message_for(ids)}
 
-    def line(self, ids: Sequence[str]) -> str:
+    def message_for(self, ids: Sequence[str]) -> str:
         """Say where the work of these tasks is, and how to get it."""
         state = f"That is {self.merged}" if self.merged else "That waits for integration"
         return f"{listed(ids)} already landed on {self.branch}. {state}: run {self.next_step}."
 
 
-Landed = dict[WaitingWork, list[str]]  # Task IDs by branch, the oldest branch first.
+WaitingTaskIds = dict[WaitingWork, list[str]]  # Task IDs by branch, the oldest branch first.
 
 
 def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) -> list[WaitingWork]:
@@ -55,19 +57,21 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
     """
     if not (branches := orch_branches(workspace)):
         return []
-    repositories, home = present_repositories(workspace), workspace.packet_repo
+    repositories, home = present_repositories(workspace), workspace.tasks_repo
     starts = starts or {repo: head for repo in repositories if (head := repositories[repo].resolve("HEAD"))}
     if home not in starts:
         return []
     found, seen = [], done_folders(repositories[home], starts[home])
     for branch in branches:
         tips = {repo: tip for repo in starts if (tip := repositories[repo].branch_tip(branch))}
-        lacking = [id for id in tips if not is_in(workspace, id, repositories[id], starts[id], tips[id])]
+        lacking = [
+            id for id in tips if not is_work_merged(workspace, id, repositories[id], starts[id], tips[id])
+        ]
         landed = set[str]()
         if home in lacking:
             landed = _landed_folders(workspace, branch, repositories[home], starts[home], tips[home]) - seen
         seen |= landed
-        folders = tuple(in_project(workspace, repositories[home], landed))
+        folders = tuple(project_relative_folders(workspace, repositories[home], landed))
         with_code = frozenset(
             id
             for repo in lacking
@@ -75,17 +79,17 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
             for id in repositories[repo].trailers(TASK_TRAILER, f"{starts[repo]}..{tips[repo]}")
         )
         if folders or with_code:
-            merged = find_merged(workspace, branch, batch_of(workspace, batch_id_of(branch)))
+            merged = find_merged(workspace, branch, find_batch(workspace, batch_id_of(branch)))
             found.append(WaitingWork(branch, folders, with_code, merged))
     return found
 
 
-def by_folder(waiting: Sequence[WaitingWork]) -> dict[str, WaitingWork]:
+def waiting_by_folder(waiting: Sequence[WaitingWork]) -> dict[str, WaitingWork]:
     return {folder: work for work in waiting for folder in work.folders}
 
 
-def by_branch(waiting: Sequence[WaitingWork], entries: Collection[Packet]) -> Landed:
-    ids = {entry.folder: entry.id for entry in entries if entry.id}
+def waiting_ids_by_branch(waiting: Sequence[WaitingWork], entries: Collection[TaskFolder]) -> WaitingTaskIds:
+    ids = {entry.path: entry.id for entry in entries if entry.id}
     found = {work: [ids[folder] for folder in work.folders if folder in ids] for work in waiting}
     return {work: sorted(task_ids, key=natural_key) for work, task_ids in found.items() if task_ids}
 
@@ -93,12 +97,14 @@ def by_branch(waiting: Sequence[WaitingWork], entries: Collection[Packet]) -> La
 def _landed_folders(
     workspace: Workspace, branch: str, repository: Repository, start: str, tip: str
 ) -> set[str]:
-    fork = repository.fork(start, tip)
-    if not fork and batch_of(workspace, batch_id_of(branch)):
+    fork = repository.find_merge_base(start, tip)
+    if not fork and find_batch(workspace, batch_id_of(branch)):
         fork = start  # The batch ran here, so the operator has changed the root commit since.
     return done_folders(repository, tip) - done_folders(repository, fork) if fork else set()
 
 
-def in_project(workspace: Workspace, repository: Repository, folders: set[str]) -> Iterator[str]:
+def project_relative_folders(
+    workspace: Workspace, repository: Repository, folders: set[str]
+) -> Iterator[str]:
     """Make folders relative to the project's root, dropping those of other projects in the repository."""
     return filter(None, (relative_folder(workspace.root, repository.root / path) for path in sorted(folders)))

@@ -17,7 +17,7 @@ from pygls.uris import to_fs_path
 
 from taskplane.diagnostics.codebase import POLL_SECONDS, Codebase, ToolError
 from taskplane.diagnostics.findings import Diagnostic, Findings, Severity
-from taskplane.settings.models.features import LanguageServer
+from taskplane.settings.models.features import LanguageServerSettings
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.text import listed
@@ -46,7 +46,9 @@ _CAPABILITIES = lsp.ClientCapabilities(
 logging.getLogger("pygls").addHandler(logging.NullHandler())
 
 
-def query_server(codebase: Codebase, name: str, server: LanguageServer, files: Sequence[Path]) -> Findings:
+def query_server(
+    codebase: Codebase, name: str, server: LanguageServerSettings, files: Sequence[Path]
+) -> Findings:
     """Start the server, open the files in it, and return what it reports."""
     texts, unchecked = {}, []
     for path in files:
@@ -81,7 +83,7 @@ def query_server(codebase: Codebase, name: str, server: LanguageServer, files: S
 class _Client(LanguageClient):
     _server: asyncio.subprocess.Process
 
-    def __init__(self, codebase: Codebase, name: str, server: LanguageServer) -> None:
+    def __init__(self, codebase: Codebase, name: str, server: LanguageServerSettings) -> None:
         super().__init__("taskplane", "", converter_factory=_converter)
         self._codebase, self._tool, self._settings = codebase, name, server
         self._published: _FileDiagnostics = {}

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from taskplane.git.command import top_level
-from taskplane.git.repository import own_files
+from taskplane.git.repository import unignored_files
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError, with_details
 from taskplane.util.processes import OWNER_VARIABLE, end_processes
@@ -48,7 +48,7 @@ class Codebase:
 
     @cached_property
     def files(self) -> list[Path]:
-        paths = (Path(name) for name in own_files(self.folder))
+        paths = (Path(name) for name in unignored_files(self.folder))
         own = (self.folder / path for path in paths if set(path.parts).isdisjoint(_DEPENDENCY_FOLDERS))
         return [path for path in own if path.is_file()]
 

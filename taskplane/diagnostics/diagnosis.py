@@ -6,13 +6,13 @@ from taskplane.diagnostics.checkers import run_checkers
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.diagnostics.findings import Findings, Strategy
 from taskplane.diagnostics.servers import has_code, query_servers
-from taskplane.settings.models.features import LanguageServer
+from taskplane.settings.models.features import LanguageServerSettings
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import labelled
 
 
 def diagnose(
-    codebases: Iterable[Codebase], strategy: Strategy, servers: Mapping[str, LanguageServer]
+    codebases: Iterable[Codebase], strategy: Strategy, servers: Mapping[str, LanguageServerSettings]
 ) -> Findings:
     """Check each codebase. Raises ToolError if a tool fails; `tools` is empty if no tool applies."""
     combined = Findings()
@@ -23,7 +23,9 @@ def diagnose(
     return combined
 
 
-def _check_one(codebase: Codebase, strategy: Strategy, servers: Mapping[str, LanguageServer]) -> Findings:
+def _check_one(
+    codebase: Codebase, strategy: Strategy, servers: Mapping[str, LanguageServerSettings]
+) -> Findings:
     if not codebase.folder.is_dir():
         return Findings(unchecked=[f"{codebase.folder} is not there"])
     found = Findings() if strategy == "lsp" else run_checkers(codebase)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.diagnostics.findings import Findings
-from taskplane.settings.models.features import LanguageServer
+from taskplane.settings.models.features import LanguageServerSettings
 
 _SCRIPTS = {
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
@@ -17,15 +17,17 @@ _PYTHON = dict.fromkeys((".py", ".pyi"), "python")
 _OTHER_CODE = (".c", ".cc", ".cpp", ".cs", ".go", ".java", ".kt", ".php", ".rb", ".rs", ".swift")
 # The report lists each of these suffixes that no server supports.
 _CODE_SUFFIXES = {*_SCRIPTS, *_PYTHON, *_OTHER_CODE}
-_TSC = LanguageServer(command=("tsc", "--lsp", "--stdio"), languages=_SCRIPTS)
+_TSC = LanguageServerSettings(command=("tsc", "--lsp", "--stdio"), languages=_SCRIPTS)
 _BUILT_IN = {
     "tsc --lsp": _TSC,
-    "typescript-language-server": LanguageServer(
+    "typescript-language-server": LanguageServerSettings(
         command=("typescript-language-server", "--stdio"),
         languages=_SCRIPTS,
         options={"disableAutomaticTypingAcquisition": True},  # Or it downloads types.
     ),
-    "pyright-langserver": LanguageServer(command=("pyright-langserver", "--stdio"), languages=_PYTHON),
+    "pyright-langserver": LanguageServerSettings(
+        command=("pyright-langserver", "--stdio"), languages=_PYTHON
+    ),
 }
 
 
@@ -33,7 +35,7 @@ def has_code(codebase: Codebase) -> bool:
     return any(path.suffix in _CODE_SUFFIXES for path in codebase.files)
 
 
-def query_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) -> Findings:
+def query_servers(codebase: Codebase, configured: Mapping[str, LanguageServerSettings]) -> Findings:
     """Send each file to the first installed server that supports it, trying configured servers first."""
     from taskplane.diagnostics.client import query_server  # noqa: PLC0415 - pygls is slow to import.
 
@@ -52,7 +54,7 @@ def query_servers(codebase: Codebase, configured: Mapping[str, LanguageServer]) 
     return found
 
 
-def _is_installed(codebase: Codebase, server: LanguageServer) -> bool:
+def _is_installed(codebase: Codebase, server: LanguageServerSettings) -> bool:
     if not codebase.find(server.command[0], codebase.folder):
         return False
     if server is not _TSC:

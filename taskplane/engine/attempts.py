@@ -77,14 +77,14 @@ class AttemptRunner:
             await changed.wait()
 
     def _orders(self, action: RunAttempt) -> LiveJobSettings:
-        item = self._batch.state_of(action.task_id)
+        item = self._batch.work_item(action.task_id)
         orders = live_settings_for(self._batch, item, wind_down=action.grace is not None)
         share = math.inf if orders.share_usd is None else orders.share_usd
         self._halfway[action.task_id] = (item.spent_usd + share) / 2
         return orders
 
     async def _follow(self, job: Job) -> e.AttemptEnded | None:
-        item = self._batch.state_of(job.id)
+        item = self._batch.work_item(job.id)
         async with aclosing(self._host.events(job, item.last_attempt.offset)) as events:
             async for event in events:
                 if isinstance(event, e.AttemptEnded):

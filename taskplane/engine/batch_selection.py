@@ -6,16 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.base_branch.dropped_commits import find_dropped
-from taskplane.base_branch.merge_preview import combine
-from taskplane.base_branch.merged_detection import batch_id_of, batch_of, is_in
+from taskplane.base_branch.merge_preview import preview_merge
+from taskplane.base_branch.merged_detection import batch_id_of, find_batch, is_work_merged
 from taskplane.base_branch.rebase import plan_rebase
 from taskplane.core.events import Commits, RepoOrigin
 from taskplane.core.request_validation import check_none_rejected
-from taskplane.delivery.waiting_work import Landed, WaitingWork, by_branch, by_folder, find_waiting
+from taskplane.delivery.waiting_work import (
+    WaitingTaskIds,
+    WaitingWork,
+    find_waiting,
+    waiting_by_folder,
+    waiting_ids_by_branch,
+)
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.staging import find_origins, locate
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import Backlog, load_backlog
 from taskplane.tasks.ids import leading_id
@@ -30,15 +36,15 @@ class BatchSelection:
     backlog: Backlog
     tasks: list[Task]
     warnings: list[Problem]
-    left_out: Landed  # The targets name them.
-    needed: Landed  # The tasks depend on them.
+    left_out: WaitingTaskIds  # The targets name them.
+    needed: WaitingTaskIds  # The tasks depend on them.
 
     @property
     def lines(self) -> list[str]:
-        return [*(each.line(ids) for each, ids in self.left_out.items()), *building_lines(self.needed)]
+        return [*(each.message_for(ids) for each, ids in self.left_out.items()), *building_lines(self.needed)]
 
 
-def building_lines(needed: Landed) -> list[str]:
+def building_lines(needed: WaitingTaskIds) -> list[str]:
     return [
         f"The batch builds on {each.branch}, as it needs {listed(ids)}."
         for each, ids in needed.items()
@@ -56,16 +62,16 @@ def find_outset(
     """Relative targets start at `cwd`, by default the working directory."""
     starts = base_commits(find_origins(workspace, base)) if base else None
     waiting = find_waiting(workspace, starts)
-    homes = by_folder(waiting)
+    homes = waiting_by_folder(waiting)
     backlog = load_backlog(workspace, config, landed=homes)
-    done = done_in(workspace, starts[workspace.packet_repo], backlog.tasks) if starts else []
+    done = done_in(workspace, starts[workspace.tasks_repo], backlog.tasks) if starts else []
     # A project's tasks may have their folders on its branch alone.
-    known = {packet.id.upper() for packet in backlog.packets if packet.id}
+    known = {packet.id.upper() for packet in backlog.task_folders if packet.id}
     done += (id for id in ids_of(homes) if id.upper() not in known)
     selection = backlog.select(targets, cwd or Path.cwd(), also_done=done)
     needed = needed_by(workspace, selection.tasks, backlog, waiting)
     return BatchSelection(
-        backlog, selection.tasks, selection.warnings, by_branch(waiting, selection.landed), needed
+        backlog, selection.tasks, selection.warnings, waiting_ids_by_branch(waiting, selection.landed), needed
     )
 
 
@@ -90,21 +96,23 @@ def needed_by(
     backlog: Backlog,
     waiting: Sequence[WaitingWork],
     also: Collection[str] = (),
-) -> Landed:
+) -> WaitingTaskIds:
     """The branches with the tasks on which these depend, directly or not, and with the folders in `also`."""
     if not waiting:
         return {}
-    upstream, homes = _upstream(tasks, backlog, ids_of(also)), by_folder(waiting)
+    upstream, homes = _upstream(tasks, backlog, ids_of(also)), waiting_by_folder(waiting)
     # Where tasks share an ID, a folder that is only on a branch is the last that it can mean.
     meant = {id.upper(): folder for folder in homes for id in ids_of([folder])}
-    meant |= {packet.id.upper(): packet.folder for packet in (*backlog.packets, *backlog.landed) if packet.id}
+    meant |= {
+        packet.id.upper(): packet.path for packet in (*backlog.task_folders, *backlog.landed) if packet.id
+    }
     meant |= {id.upper(): folder for folder in also for id in ids_of([folder])}
     needed = {}
     for each in waiting:
         ids = {id for key, id in upstream.items() if homes.get(meant.get(key, "")) is each}
         # Code that is merged is the base's concern; if only a pull is missing, that is said.
         if not (each.merged and each.merged.is_pulled):
-            ids |= {id for id in each.with_code if id.upper() in upstream}
+            ids |= {id for id in each.ids_with_code_elsewhere if id.upper() in upstream}
         if ids:
             needed[each] = sorted(ids, key=natural_key)
     return {each: ids for each, ids in needed.items() if not _comes_along(workspace, each, needed)}
@@ -132,7 +140,7 @@ def _comes_along(workspace: Workspace, waiting: WaitingWork, needed: Iterable[Wa
 
 
 def origins_with(
-    workspace: Workspace, config: Config, base: str | None, needed: Landed, again: str, *, sign: bool
+    workspace: Workspace, config: Config, base: str | None, needed: WaitingTaskIds, again: str, *, sign: bool
 ) -> dict[str, RepoOrigin]:
     """`base` with the needed branches merged in. `again` is the command that starts the batch."""
     for each, ids in needed.items():
@@ -141,7 +149,7 @@ def origins_with(
                 f"the batch needs {listed(ids)}, and {each.branch} is {each.merged}",
                 hint=f"run {each.next_step}, then `taskplane {again}`",
             )
-        if earlier := batch_of(workspace, batch_id_of(each.branch)):
+        if earlier := find_batch(workspace, batch_id_of(each.branch)):
             check_none_rejected(earlier)
     origins = find_origins(workspace, base)
     for repo, origin in origins.items():
@@ -163,17 +171,17 @@ class _Joiner:
     def _repository(self) -> Repository:
         return Repository(self.workspace.repositories()[self.repo])
 
-    def join(self, start: str, start_name: str, needed: Landed) -> str:
+    def join(self, start: str, start_name: str, needed: WaitingTaskIds) -> str:
         """The newest first: it may hold the others, and has the latest copy of a task folder."""
         repository, line, joined = self._repository, start, list[str]()
         for branch in (each.branch for each in reversed(needed)):
             tip = repository.branch_tip(branch)
-            if not tip or is_in(self.workspace, self.repo, repository, line, tip):
+            if not tip or is_work_merged(self.workspace, self.repo, repository, line, tip):
                 continue
             tip = self._without_dropped(branch, tip, line)
             if repository.contains(tip, line):
                 line = tip
-            elif (merged := combine(repository, line, tip, self.config)).conflicts:
+            elif (merged := preview_merge(repository, line, tip, self.config)).conflicts:
                 raise self._conflict(branch, merged.conflicts, start, start_name, joined, line)
             else:
                 line = repository.commit_tree(merged.tree, [line, tip], f"Merge {branch}\n", sign=self.sign)
@@ -182,11 +190,11 @@ class _Joiner:
 
     def _without_dropped(self, branch: str, tip: str, line: str) -> str:
         """The branch's tip; or, if its base was rewritten, a copy of its work on top of `line`."""
-        repository, batch = self._repository, batch_of(self.workspace, batch_id_of(branch))
+        repository, batch = self._repository, find_batch(self.workspace, batch_id_of(branch))
         dropped = find_dropped(self.workspace, self.repo, repository, tip, None, batch)
         if not (rebase := plan_rebase(dropped, line)):
             return tip
-        if not (merged := combine(repository, rebase.bridge, tip, self.config)).conflicts:
+        if not (merged := preview_merge(repository, rebase.bridge, tip, self.config)).conflicts:
             return rebase.copy(merged.tree, self.config, sign=self.sign)
         root = str(repository.root) if shown_id(self.repo) else ""
         commands = merge_by_hand("../resolve", branch, rebase.bridge[:12], self.again, root)
@@ -203,7 +211,7 @@ class _Joiner:
         repository = self._repository
         rival, where, other = listed([start_name, *joined]), branch, line[:12]
         for name, commit in ((start_name, start), *((each, f"refs/heads/{each}") for each in joined)):
-            if combine(repository, commit, f"refs/heads/{branch}", self.config).conflicts:
+            if preview_merge(repository, commit, f"refs/heads/{branch}", self.config).conflicts:
                 rival, where, other = (name, branch, start[:12]) if commit == start else (name, name, branch)
                 break
         root = str(repository.root) if shown_id(self.repo) else ""

@@ -7,7 +7,7 @@ from taskplane.core.state.work_item import SETTLED
 from taskplane.engine.preflight import check_agents
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
 
@@ -32,17 +32,17 @@ def config_news(workspace: Workspace, batch: BatchState, *, deliberate: bool = F
     )
     if (
         settings.config.model_dump() != batch.config.model_dump()
-        or warnings != batch.supervision.config_warnings
+        or warnings != batch.recovery.config_warnings
     ):
         return e.ConfigEdited(config=settings.config, warnings=warnings)
-    return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.supervision.troubles else None
+    return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.recovery.troubles else None
 
 
 def _usable_settings(workspace: Workspace, batch: BatchState) -> Settings:
     settings = load_settings(workspace)
     if batch.start.has_config_file and not settings.has_file:
         raise UserError("the config file is gone or empty")
-    settings.config.check_not_blank()
+    settings.config.refuse_blank_checks()
     check_needs(settings.config, batch.start.placement)
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
     check_agents(workspace, settings.config, open_tasks, batch.overrides)

@@ -12,12 +12,12 @@ from taskplane.core.reducer.apply import is_progress
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state_machine import step
 from taskplane.core.wanted_actions import wanted_actions
-from taskplane.engine.effects import Conductor, Effects
+from taskplane.engine.effects import Effects, Workflow
 from taskplane.engine.hosts import host_of
 from taskplane.engine.keep_awake import SleepInhibitor
 from taskplane.engine.timers import Timekeeper
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.views.status_cache import StatusCache
 from taskplane.worktrees.run_paths import RunPaths
@@ -33,7 +33,7 @@ class BatchDriver:
         journal: Journal,
         group: TaskGroup,
         changed: Callable[[], None],
-        conductor: Conductor,
+        conductor: Workflow,
     ) -> None:
         self.batch = batch
         self.layout = RunPaths.of(workspace, batch)
@@ -56,7 +56,7 @@ class BatchDriver:
         if self._record(events) or not events:
             self._reconcile()
             self._inhibitor.hold(
-                self.batch.config.orchestrator.orchestrator.keep_awake and not self.batch.rest
+                self.batch.config.orchestrator.orchestrator.keep_awake and not self.batch.idle
             )
             self._effects.attempts.note_change()
         self._changed()

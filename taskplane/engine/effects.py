@@ -34,7 +34,7 @@ from taskplane.worktrees.run_paths import RunPaths
 
 _RETRY_SECONDS = (0.5, 2)
 # Takes the next step of a planning or autopilot run. It may use the merge queue's clean room.
-Conductor = Callable[[BatchState, RunPaths, CleanRoom], e.Event]
+Workflow = Callable[[BatchState, RunPaths, CleanRoom], e.Event]
 
 
 class Effects:
@@ -44,10 +44,10 @@ class Effects:
         paths: RunPaths,
         host: LaneHost,
         feed: Callable[[e.Event], None],
-        conductor: Conductor,
+        conductor: Workflow,
     ) -> None:
         self._snapshot, self._paths, self._host = batch.snapshot, paths, host
-        self._feed, self._conductor = feed, conductor
+        self._feed, self._workflow = feed, conductor
         self._branches = Branches(paths)
         self._room = CleanRoom(paths, "merge", from_thread.check_cancelled)
         self.monitor = HealthMonitor(batch, paths, feed)
@@ -77,8 +77,8 @@ class Effects:
         reason = self.monitor.missing_repository() or failure_reason(error)
         # The core never stops wanting these two, so an `ActionFailed` would repeat them for ever.
         if isinstance(action, a.Notify):
-            return e.Notified(through=action.after + len(batch.outbox.next_run()), error=reason)
-        if isinstance(action, a.Rest) and "Rest" in batch.faults:
+            return e.Notified(through=action.after + len(batch.notifications.next_run()), error=reason)
+        if isinstance(action, a.Rest) and "Rest" in batch.failed_actions:
             return e.BatchRested(phase=action.phase, leftovers=(reason,))
         symptom = None
         if isinstance(error, UserError | OSError) and not isinstance(action, a.Repair):
@@ -179,7 +179,7 @@ class Effects:
 
     def _conduct(self, batch: BatchState) -> e.Event:
         """The workflow judges the branch as it is, with whatever the operator has fixed there."""
-        return self._audit(batch) or self._conductor(batch, self._paths, self._room)
+        return self._audit(batch) or self._workflow(batch, self._paths, self._room)
 
     def _audit(self, batch: BatchState) -> e.BranchesMoved | None:
         """Say so if someone else has moved an orch branch, and raise if one is gone."""
@@ -190,14 +190,14 @@ class Effects:
 
     def _audit_last(self, batch: BatchState) -> e.BranchesMoved | None:
         """No batch becomes idle while git contradicts its record of what has landed."""
-        if batch.faults or not batch.has_news:
+        if batch.failed_actions or not batch.changed_since_idle:
             return None  # It has already said that something is wrong, or has nothing new to say.
         moved = self._audit(batch)
         return moved if moved and (moved.landed or moved.unlanded or moved.reverted) else None
 
     async def _rest(self, batch: BatchState, phase: e.Phase) -> e.BatchRested:
         """End every process. A paused batch keeps its worktrees, with whatever is installed in them."""
-        config, lanes = batch.used_config, sorted(batch.used_lanes)
+        config, lanes = batch.effective_config, sorted(batch.used_lanes)
         steps: list[Callable[[], Awaitable[None]]]
         if phase == "paused" and batch.tasks:
             steps = [partial(self._host.stop, lane) for lane in lanes]

@@ -12,7 +12,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.engine.config_reload import config_news
 from taskplane.settings.files.sources import all_sources
 from taskplane.util.errors import UserError, describe
-from taskplane.util.files import ROOM_BYTES, full_disk
+from taskplane.util.files import ENOUGH_FREE_BYTES, full_disk
 from taskplane.util.redaction import redacted
 from taskplane.worktrees.run_paths import RunPaths
 
@@ -29,7 +29,7 @@ class HealthMonitor:
     async def run(self) -> None:
         while True:
             await self._pause()
-            if not self._batch.rest:
+            if not self._batch.idle:
                 try:
                     await self._check()
                 except Exception:  # The batch can do without one round of these checks.
@@ -47,12 +47,12 @@ class HealthMonitor:
     def disk_trouble(self) -> e.TroubleSeen | None:
         if self._batch.abort or not (folder := full_disk(self._folders)):
             return None
-        evidence = f"the batch waits until {ROOM_BYTES >> 20} MiB are free in {folder}"
+        evidence = f"the batch waits until {ENOUGH_FREE_BYTES >> 20} MiB are free in {folder}"
         return e.TroubleSeen(trouble=e.Trouble(symptom="disk_full", evidence=evidence))
 
     def missing_repository(self) -> str | None:
         try:
-            self._layout.check_present()
+            self._layout.check_repositories_exist()
         except UserError as error:
             return describe(error)
         return None
@@ -64,7 +64,7 @@ class HealthMonitor:
         return reason is not None
 
     async def await_room(self) -> e.TroubleOver:
-        while full_disk(self._folders, ROOM_BYTES):
+        while full_disk(self._folders, ENOUGH_FREE_BYTES):
             await self._pause()
         return e.TroubleOver(symptom="disk_full")
 

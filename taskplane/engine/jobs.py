@@ -51,12 +51,12 @@ class JobBuilder:
         self, paths: RunPaths, batch: BatchState, action: RunAttempt, orders: LiveJobSettings
     ) -> None:
         self._paths, self._workspace, self._branches = paths, paths.workspace, Branches(paths)
-        self._item = item = deepcopy(batch.state_of(action.task_id))
+        self._item = item = deepcopy(batch.work_item(action.task_id))
         self._queued = QueuedWork.of(batch, item.id) if isinstance(item, MergeItem) else None
         self._tasks = {id: state.task for id, state in batch.tasks.items()}
         self._config, self._tips, self._bases = batch.config, batch.commits, batch.bases
         self._layout, self._agent_flag = batch.start.placement, batch.start.overrides.agent
-        self._project_slug = batch.project.commission.slug if batch.project else None
+        self._project_slug = batch.project.request.slug if batch.project else None
         self._repos = self._layout.with_task_repo(item.subject.repos)
         baseline = [result for result in batch.queue.baseline or () if result.repo in self._repos]
         self._base = BaseJob(
@@ -93,14 +93,14 @@ class JobBuilder:
         match state.last_attempt.role:
             case "merger":
                 rivals = self._rivals(saved, state.merge.conflicts)
-                return MergerJob(**common | {"seats": {MERGER.name: selector.seat(MERGER)}}, rivals=rivals)
+                return MergerJob(**common | {"seats": {MERGER.name: selector.assign(MERGER)}}, rivals=rivals)
             case "reviewer":
                 assert state.suite.last_request
-                seats = {REVIEWER.name: selector.seat(REVIEWER)}
+                seats = {REVIEWER.name: selector.assign(REVIEWER)}
                 return SuiteReviewJob(**common | {"seats": seats}, suite_review=state.suite.last_request)
             case "supervisor":
                 return SupervisorJob(
-                    **common | {"seats": {role.name: selector.seat(role) for role in (SUPERVISOR, WORKER)}},
+                    **common | {"seats": {role.name: selector.assign(role) for role in (SUPERVISOR, WORKER)}},
                     troubles=_troubles(state),
                     rejection=state.handoff.rejection,
                     reviews=reviews,
@@ -118,7 +118,7 @@ class JobBuilder:
         if isinstance(item.request, e.TaskRejected):
             tips, work = Stacker(self._paths, None, self._config, self._tips).for_merger(queued)
             rejected = list(item.request.removals)
-        seats, saved = {MERGER.name: self._selector().seat(MERGER)}, self._own(work)
+        seats, saved = {MERGER.name: self._selector().assign(MERGER)}, self._own(work)
         return OperatorMergeJob(
             **dict(self._base) | {"tips": tips, "saved": saved, "seats": seats},
             errand=item.request,
@@ -128,9 +128,9 @@ class JobBuilder:
     def _consultant_job(self, asked: Consultation) -> ConsultantJob:
         selector = self._selector()
         seat = (
-            selector.advisor(asked.role)
+            selector.assign_extension(asked.role)
             if asked.is_extension
-            else selector.lent(ROLES[asked.role], asked.agent)
+            else selector.assign_named_agent(ROLES[asked.role], asked.agent)
         )
         return ConsultantJob(
             **dict(self._base) | {"seats": {asked.role: seat}},
@@ -167,13 +167,13 @@ class JobBuilder:
         return AgentSelector(self._workspace, self._config, self._agent_flag, task)
 
     def _worker_seats(self, selector: AgentSelector, state: TaskState) -> dict[str, RoleAssignment]:
-        seats = selector.for_work(reviewed=bool(state.task.review_level))
+        seats = selector.assign_for_attempt(reviewed=bool(state.task.review_level))
         if state.child_link:
-            seats[TESTER.name] = selector.seat(TESTER)
+            seats[TESTER.name] = selector.assign(TESTER)
             for name, extension in self._config.extensions_at("post-test").items():
                 if extension.role:
                     with suppress(UserError):  # The runner reports an extension that has no agent.
-                        seats[extension_seat(name)] = selector.advisor(extension.role)
+                        seats[extension_seat(name)] = selector.assign_extension(extension.role)
         return seats
 
 
@@ -182,11 +182,11 @@ def _project_context(batch: BatchState, item: WorkItem) -> ProjectContext:
         return ProjectContext()
     link = item.child_link if isinstance(item, TaskState) else None
     return ProjectContext(
-        folder=project.commission.folder,
+        folder=project.request.folder,
         spec=project.spec[:_SPEC_LENGTH] if item.last_attempt.role == "worker" else "",
         child=batch.crossrepo.child_of(item),
         contract_tests=link.contract_tests if link else {},
-        settled=tuple(map(str, project.settled)),
+        settled=tuple(map(str, project.settled_questions)),
     )
 
 

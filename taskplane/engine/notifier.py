@@ -7,7 +7,7 @@ import tempfile
 from taskplane.core.events import Notified, Phase
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.notifications import Notice, NoticeKind
-from taskplane.util.clock import communicate, shown
+from taskplane.util.clock import communicate, format_timestamp
 from taskplane.util.files import last_text
 from taskplane.util.model import Model
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
@@ -36,9 +36,9 @@ class Notifier:
     """Made on the engine's own thread, so that it sees the batch at one moment."""
 
     def __init__(self, batch: BatchState, layout: RunPaths) -> None:
-        notices = batch.outbox.next_run()
+        notices = batch.notifications.next_run()
         self._command, self._layout = batch.config.orchestrator.supervisor.notify, layout
-        self._through = batch.outbox.sent + len(notices)
+        self._through = batch.notifications.sent + len(notices)
         self._notification = Notification(
             event=notices[0].kind,
             message="\n".join(map(_words, notices)),
@@ -80,4 +80,4 @@ class Notifier:
 
 
 def _words(notice: Notice) -> str:
-    return f"{notice.text} {shown(notice.time)}" if notice.time else notice.text
+    return f"{notice.text} {format_timestamp(notice.time)}" if notice.time else notice.text

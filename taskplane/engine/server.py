@@ -17,10 +17,10 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.batch_lock import holder_name, named
 from taskplane.engine.driver import BatchDriver
-from taskplane.engine.effects import Conductor
+from taskplane.engine.effects import Workflow
 from taskplane.engine.protocol import MAX_MESSAGE_BYTES, EngineReply, EngineRequest
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import replace_text, try_lock
 from taskplane.views.typescript_state import foreign_state
@@ -32,9 +32,7 @@ _CLIENT_SECONDS = 60
 
 
 class Engine:
-    def __init__(
-        self, workspace: Workspace, journal: Journal, group: TaskGroup, conductor: Conductor
-    ) -> None:
+    def __init__(self, workspace: Workspace, journal: Journal, group: TaskGroup, conductor: Workflow) -> None:
         self._conductor = conductor
         self._workspace, self._journal, self._group = workspace, journal, group
         self._drivers: dict[str, BatchDriver] = {}
@@ -103,7 +101,7 @@ class Engine:
         if isinstance(first := request.events[0], RunStarted):
             return isinstance(first, BatchStarted)
         batch = self._driver(request.batch_id).batch
-        is_idle = bool(batch.rest) or Integrate() in wanted_actions(batch)
+        is_idle = bool(batch.idle) or Integrate() in wanted_actions(batch)
         return is_idle and isinstance(batch.start, BatchStarted)
 
     def _accept(self, request: EngineRequest) -> None:

@@ -19,7 +19,7 @@ class Timekeeper:
         """What the core must hear before anything else."""
         batch, deadline, slept = self._batch, self._batch.deadline, sleeps()[self._seen :]
         self._seen += len(slept)
-        news: list[e.Event] = [e.MachineSlept(start=start, end=end) for start, end in slept if not batch.rest]
+        news: list[e.Event] = [e.MachineSlept(start=start, end=end) for start, end in slept if not batch.idle]
         if deadline.time and deadline.is_by(now()) and not (deadline.is_reached or batch.has_ended):
             news.append(e.DeadlineReached(until=deadline.time))
         return news
@@ -27,7 +27,7 @@ class Timekeeper:
     async def run(self, feed: Callable[..., None]) -> None:
         while True:
             await anyio.sleep(_LOOK_SECONDS)
-            if not self._batch.rest and (news := self.news()):
+            if not self._batch.idle and (news := self.news()):
                 feed(*news)
 
 

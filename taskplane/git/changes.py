@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from taskplane.git.conflicts import merge_heads
-from taskplane.git.repository import literal
+from taskplane.git.repository import literal_pathspecs
 from taskplane.git.worktree import Worktree
 
 _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--ignore-submodules=none")
@@ -25,11 +25,11 @@ def fork_point(worktree: Worktree, tip: str) -> str:
     return worktree.git("merge-base", tip, "HEAD", *merge_heads(worktree), accept=(0, 1, 128)).line or tip
 
 
-def is_exactly(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:
+def is_clean_at(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:
     """Whether the worktree is clean and at `commit`. Under `forced`, ignored files count as changes too."""
     status = ("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules=none")
     lines = worktree.git(*status).stdout.splitlines()
-    ignored = forced and worktree.git("ls-files", "--others", "--", *literal(forced)).stdout
+    ignored = forced and worktree.git("ls-files", "--others", "--", *literal_pathspecs(forced)).stdout
     return f"# branch.oid {commit}" in lines and all(line.startswith("#") for line in lines) and not ignored
 
 
@@ -40,9 +40,9 @@ def last_commit_with(worktree: Worktree, path: str) -> str:
     return f"{deletion}^" if deletion else "HEAD"
 
 
-def take_from(worktree: Worktree, commit: str, paths: Sequence[str]) -> None:
+def check_out_paths(worktree: Worktree, commit: str, paths: Sequence[str]) -> None:
     """Check out `paths` from `commit`. A tracked file that `commit` lacks is removed."""
-    worktree.git("checkout", "--no-overlay", commit, "--", *literal(paths))
+    worktree.git("checkout", "--no-overlay", commit, "--", *literal_pathspecs(paths))
 
 
 def write_patch(worktree: Worktree, base: str, without: Sequence[str], file: Path) -> None:

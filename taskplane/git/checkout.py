@@ -9,7 +9,7 @@ from pathlib import Path
 
 from taskplane.git.command import GitError, git
 from taskplane.git.index import read_index
-from taskplane.git.repository import Repository, nul_ended
+from taskplane.git.repository import Repository, nul_terminated
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
@@ -70,7 +70,14 @@ class Checkout:
         entries = [str(entry) for entry in read_index(root) if entry.path in blocked]
         try:
             if local.in_the_way:
-                git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=nul_ended(local.in_the_way), env=_LITERAL)
+                git(
+                    root,
+                    "reset",
+                    "-q",
+                    *_PATHS_ON_STDIN,
+                    stdin=nul_terminated(local.in_the_way),
+                    env=_LITERAL,
+                )
             for path, backup in moved.items():
                 shutil.move(root / path, backup)
             options = ["--ff-only", "--no-autostash", "--no-overwrite-ignore"]
@@ -80,7 +87,7 @@ class Checkout:
             git(root, "merge", "-q", *options, result, config=no_merge_options)
             to_restore = list(local.kept)
         except GitError:
-            git(root, "update-index", "-z", "--index-info", stdin=nul_ended(entries))
+            git(root, "update-index", "-z", "--index-info", stdin=nul_terminated(entries))
             raise
         finally:
             for path in to_restore:

@@ -38,12 +38,12 @@ class GitError(UserError):
 
 
 @dataclass(frozen=True)
-class Output:
+class GitOutput:
     """The result of one git command."""
 
     code: int
     stdout: str
-    complaint: str  # The end of stderr, or of stdout if stderr is empty. It is meant for error messages.
+    error_text: str  # The end of stderr, or of stdout if stderr is empty. It is meant for error messages.
 
     @property
     def line(self) -> str:
@@ -74,7 +74,7 @@ def git(
     config: Mapping[str, str] | None = None,
     seconds: float = TIMEOUT_SECONDS,
     may_prompt: bool = False,
-) -> Output:
+) -> GitOutput:
     """Run git in `folder`. Raise `GitError` on a timeout, or on an exit code that is not in `accept`."""
     no_prompts = {} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}
     stdin_bytes = b"" if isinstance(stdin, Path) else os.fsencode(stdin)
@@ -105,7 +105,7 @@ def git(
     if process.returncode not in accept:
         first, *rest = message.split("\n")
         raise GitError(with_details(f"git {arguments[0]} failed: {first}", filter(None, rest)))
-    return Output(process.returncode, os.fsdecode(stdout), message)
+    return GitOutput(process.returncode, os.fsdecode(stdout), message)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from taskplane.git.command import NO_HOOKS, GitError, git, private_index
 from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.index import has_gitlink
 from taskplane.git.private_repo.worktree import PrivateWorktree
-from taskplane.git.repository import Repository, literal, nul_ended
+from taskplane.git.repository import Repository, literal_pathspecs, nul_terminated
 from taskplane.git.submodules import declares_submodules, flatten_repositories, save_submodules
 
 _RESCUE_TRAILER = "Taskplane-Rescue"
@@ -50,12 +50,14 @@ def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], p
         *commit, stdin=message, config=config, env=policy.variables, seconds=policy.seconds, accept=range(256)
     )
     if result.code and worktree.locks():
-        raise GitError(f"git commit failed: {result.complaint}")
+        raise GitError(f"git commit failed: {result.error_text}")
     if result.code:
-        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {result.complaint}")
+        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {result.error_text}")
 
 
-def rescue(worktree: PrivateWorktree, message: str, forced: Sequence[str], *, refused: bool = False) -> str:
+def make_rescue_commit(
+    worktree: PrivateWorktree, message: str, forced: Sequence[str], *, refused: bool = False
+) -> str:
     """Return a commit of everything here that no hook or signer can refuse. All writers have stopped."""
     worktree.repair()
     worktree.settings.restore()
@@ -68,7 +70,7 @@ def rescue(worktree: PrivateWorktree, message: str, forced: Sequence[str], *, re
     return repository.commit_tree(tree, [head], f"{message}\n\n{trailers}", sign=False)
 
 
-def before_rescue(repository: Repository, commit: str) -> str:
+def commit_before_rescue(repository: Repository, commit: str) -> str:
     """Return the last regular commit: `commit` itself, or its parent if it is a rescue commit."""
     log = ("log", "-1", "--no-show-signature", f"--format=%(trailers:key={_RESCUE_TRAILER},valueonly)%P")
     *trailer, parent = git(repository.root, *log, commit).line.split("\n")
@@ -92,7 +94,9 @@ def commit_files(worktree: PrivateWorktree, paths: Sequence[str], message: str) 
     """Return a commit on top of HEAD that adds only these files, ignored or not. HEAD does not move."""
     head = worktree.head()
     with private_index(worktree.path, head) as index:
-        worktree.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_ended(paths), env=index)
+        worktree.git(
+            "update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_terminated(paths), env=index
+        )
         tree = worktree.git("write-tree", env=index).line
     return worktree.repository.commit_tree(tree, [head], f"{message}\n", sign=False)
 
@@ -110,14 +114,14 @@ def _stage(worktree: PrivateWorktree, message: str, forced: Sequence[str]) -> No
         flatten_repositories(folder, root)
         save_submodules(folder, root, root, message)
         worktree.git("add", "-A")
-    if present := literal(path for path in forced if (folder / path).exists()):
+    if present := literal_pathspecs(path for path in forced if (folder / path).exists()):
         worktree.git("add", "-f", "--", *present)
     _correct_index(worktree, {})
 
 
 def _correct_index(worktree: PrivateWorktree, index: dict[str, str]) -> None:
     """Stage the new work that the excludes for setup's files hide, and unstage the user's copied files."""
-    new_work, users_files = worktree.supplied.newcomers(), worktree.supplied.brought()
+    new_work, users_files = worktree.supplied.new_files(), worktree.supplied.copied_files()
     for option, paths in (("--add", new_work), ("--force-remove", users_files)):
         if paths:
-            worktree.git("update-index", option, "-z", "--stdin", stdin=nul_ended(paths), env=index)
+            worktree.git("update-index", option, "-z", "--stdin", stdin=nul_terminated(paths), env=index)

@@ -19,7 +19,7 @@ OperationName = Literal["rebase", "am", "cherry-pick", "revert", "merge", "bisec
 
 
 @dataclass(frozen=True)
-class Operation:
+class UnfinishedOperation:
     """A git command that stopped before it finished."""
 
     command: OperationName
@@ -56,34 +56,40 @@ def _count_markers(text: str) -> Counter[str]:
     return Counter(line[0] for line in _MARKER.findall(text))
 
 
-def unfinished_operation(worktree: Worktree) -> Operation | None:
+def unfinished_operation(worktree: Worktree) -> UnfinishedOperation | None:
     folder = worktree.git_dir
     if (rebase := folder / "rebase-merge").is_dir():
-        return Operation("rebase", bool(_todo_steps(rebase / "git-rebase-todo")) or _was_killed(rebase))
+        return UnfinishedOperation(
+            "rebase", bool(_todo_steps(rebase / "git-rebase-todo")) or _was_killed(rebase)
+        )
     if (patches := folder / "rebase-apply").is_dir():
         if not (patches / "applying").exists():
-            return Operation("rebase", has_steps_left=True)
+            return UnfinishedOperation("rebase", has_steps_left=True)
         # Only a three-way merge puts a patch that does not apply into the files.
         is_applied = (patches / "patch-merge-index").exists()
         is_last = text_if_any(patches / "next") == text_if_any(patches / "last")
-        return Operation("am", has_steps_left=not (is_applied and is_last))
+        return UnfinishedOperation("am", has_steps_left=not (is_applied and is_last))
     if steps := _todo_steps(folder / "sequencer/todo"):  # The first step is the one that git stopped at.
-        return Operation("revert" if steps[0].startswith("revert") else "cherry-pick", len(steps) > 1)
+        return UnfinishedOperation(
+            "revert" if steps[0].startswith("revert") else "cherry-pick", len(steps) > 1
+        )
     markers: dict[str, OperationName] = {
         "CHERRY_PICK_HEAD": "cherry-pick",
         "REVERT_HEAD": "revert",
         "MERGE_HEAD": "merge",
         "BISECT_START": "bisect",
     }
-    return next((Operation(command) for name, command in markers.items() if (folder / name).exists()), None)
+    return next(
+        (UnfinishedOperation(command) for name, command in markers.items() if (folder / name).exists()), None
+    )
 
 
-def quit_operation(worktree: Worktree, operation: Operation) -> None:
+def quit_operation(worktree: Worktree, operation: UnfinishedOperation) -> None:
     """Abandon an operation, keeping HEAD and the files. A merge is left for the next commit to conclude."""
     if operation.command not in ("merge", "bisect"):
         # `git rebase --quit` also moves the rebase's autostash to the stash.
         worktree.git(operation.command, "--quit", accept=(0, 1, 128))
-    worktree.forget_operations()
+    worktree.abandon_operations()
 
 
 def _todo_steps(todo: Path) -> list[str]:

@@ -23,7 +23,7 @@ _MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 @dataclass
-class Contents:
+class ScanFindings:
     """The paths that a scan found, by kind of problem."""
 
     secret: set[str] = field(default_factory=set)
@@ -34,15 +34,15 @@ class Contents:
 
 
 @dataclass(frozen=True)
-class Scanner:
+class ContentScanner:
     folder: Path  # A worktree.
     known: Sequence[str]  # Content that these commits already have is not blamed on the worker.
-    most_bytes: int
+    max_bytes: int
     private: Collection[Path] = ()  # The user's untracked files. A copy of one counts as a secret.
 
-    def scan_commits(self, commits: Collection[str]) -> Contents:
+    def scan_commits(self, commits: Collection[str]) -> ScanFindings:
         """Scan the commits' messages and files. A file counts even if a later commit removes it."""
-        found, paths = Contents(), {commit: {_COMMIT_MESSAGE} for commit in commits}
+        found, paths = ScanFindings(), {commit: {_COMMIT_MESSAGE} for commit in commits}
         if not commits:
             return found
         for mode, object_id, path in self._files_changed_in(commits):
@@ -54,13 +54,13 @@ class Scanner:
         self._scan_objects(paths, found)
         return found
 
-    def scan_files(self, paths: Iterable[str]) -> Contents:
-        found = Contents()
+    def scan_files(self, paths: Iterable[str]) -> ScanFindings:
+        found = ScanFindings()
         for path in paths:
             if (file := self.folder / path).is_symlink() or not file.is_file():
                 continue
             found.paths.add(path)
-            if file.stat().st_size > self.most_bytes:
+            if file.stat().st_size > self.max_bytes:
                 self._scan_large_file(path, found)
                 continue
             if self._has_new_markers(path, content := file.read_bytes()):
@@ -80,13 +80,13 @@ class Scanner:
                 return content.count(b"\n", 0, min(map(content.index, secrets))) + 1
         return None
 
-    def _scan_large_file(self, path: str, found: Contents) -> None:
+    def _scan_large_file(self, path: str, found: ScanFindings) -> None:
         if self._attribute("filter", path):  # LFS stores only a pointer.
             self._scan_as_stored(path, found)
         elif not self._was_large(path, self._git("hash-object", "--", path).strip()):
             found.too_large.add(path)
 
-    def _scan_as_stored(self, path: str, found: Contents) -> None:
+    def _scan_as_stored(self, path: str, found: ScanFindings) -> None:
         self._scan_objects({self._git("hash-object", "-w", "--", path).strip(): {path}}, found)
 
     def _has_new_markers(self, path: str, content: bytes) -> bool:
@@ -104,10 +104,10 @@ class Scanner:
             if (mode := columns[len(columns) // 2 - 1]) != "000000":
                 yield mode, columns[-1], path
 
-    def _scan_objects(self, paths: dict[str, set[str]], found: Contents) -> None:
+    def _scan_objects(self, paths: dict[str, set[str]], found: ScanFindings) -> None:
         listing = self._git("cat-file", "--batch-check=%(objectsize)", stdin=_lines(paths))
         sizes = dict(zip(paths, map(int, listing.split()), strict=True))
-        for object_id in [object_id for object_id, size in sizes.items() if size > self.most_bytes]:
+        for object_id in [object_id for object_id, size in sizes.items() if size > self.max_bytes]:
             del sizes[object_id]
             found.too_large |= {path for path in paths[object_id] if not self._was_large(path, object_id)}
         for object_id, content in self._read_objects(sizes):
@@ -155,7 +155,7 @@ class Scanner:
         versions = _lines(f"{commit}:{path}" for commit in self.known)
         listing = self._git("cat-file", "--batch-check=%(objectsize)", stdin=versions)
         sizes = [int(line) for line in listing.splitlines() if line.isdecimal()]
-        return max(sizes, default=0) > self.most_bytes or object_id in self._known_blobs
+        return max(sizes, default=0) > self.max_bytes or object_id in self._known_blobs
 
     @cached_property
     def _known_blobs(self) -> set[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.git.command import NO_HOOKS, git
-from taskplane.git.repository import Repository, literal
+from taskplane.git.repository import Repository, literal_pathspecs
 from taskplane.git.worktree import Worktree
 
 _PATCH = ("--patch", "--find-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
@@ -25,7 +25,9 @@ class FileStat:
 
 def file_at(repository: Repository, tree: str, path: str) -> bytes | None:
     """Return a file's content, or None if it is missing, a symlink or huge, or if git has lost the tree."""
-    entry = git(repository.root, "ls-tree", "-lz", tree, "--", *literal([path]), accept=(0, 128)).stdout
+    entry = git(
+        repository.root, "ls-tree", "-lz", tree, "--", *literal_pathspecs([path]), accept=(0, 128)
+    ).stdout
     if not entry.startswith("100"):
         return None
     _, _, blob, size = entry.split(maxsplit=4)[:4]
@@ -39,7 +41,7 @@ def patch_between(repository: Repository, old: str, new: str, without: str | Non
     return _patch(repository.root, f"{old}...{new}", without, max_bytes, {})
 
 
-def patch_so_far(worktree: Worktree, old: str, without: str | None, max_bytes: int) -> bytes:
+def patch_of_worktree(worktree: Worktree, old: str, without: str | None, max_bytes: int) -> bytes:
     """Like `patch_between`, but for a worktree, including its uncommitted and untracked files."""
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": shutil.copy2(worktree.git_dir / "index", f"{scratch}/index")}

@@ -14,7 +14,7 @@ from taskplane.git.repository import Repository
 _RAW = ("--raw", "-r", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """A file's mode and blob. The mode is all zeros if the file does not exist."""
 
     mode: str
@@ -29,48 +29,48 @@ class Version(NamedTuple):
         return self.mode.startswith("100")
 
 
-class Edit(NamedTuple):
+class FileEdit(NamedTuple):
     path: str
-    before: Version
-    after: Version
+    before: FileVersion
+    after: FileVersion
     message: str  # The commit message, if the edit comes from a single commit.
 
 
-def edits_between(repository: Repository, old: str, new: str) -> dict[str, Edit]:
+def edits_between(repository: Repository, old: str, new: str) -> dict[str, FileEdit]:
     return {edit.path: edit for edit in _parse(git(repository.root, "diff-tree", *_RAW, old, new).fields)}
 
 
-def edits_in(repository: Repository, commits: str, *options: str) -> dict[str, list[Edit]]:
+def edits_in(repository: Repository, commits: str, *options: str) -> dict[str, list[FileEdit]]:
     """Return each path's edits in `commits`, oldest first. A merge is compared with its first parent."""
     log = ("log", "--topo-order", "--reverse", "--no-show-signature", "--diff-merges=first-parent")
-    found: dict[str, list[Edit]] = {}
+    found: dict[str, list[FileEdit]] = {}
     for edit in _parse(git(repository.root, *log, *_RAW, "--format=%H %B", *options, commits, "--").fields):
         found.setdefault(edit.path, []).append(edit)
     return found
 
 
-def _parse(output: list[str]) -> Iterator[Edit]:
+def _parse(output: list[str]) -> Iterator[FileEdit]:
     fields, message = iter(output), ""
     for field in fields:
         field = field.lstrip("\n")
         if field.startswith(":"):
             old_mode, new_mode, old, new, _ = field[1:].split()
-            yield Edit(next(fields), Version(old_mode, old), Version(new_mode, new), message)
+            yield FileEdit(next(fields), FileVersion(old_mode, old), FileVersion(new_mode, new), message)
         else:
             message = field.partition(" ")[2]
 
 
-def tree_after(repository: Repository, base: str, edits: Iterable[Edit]) -> str:
+def tree_after(repository: Repository, base: str, edits: Iterable[FileEdit]) -> str:
     """Return `base` with each file as its edit left it."""
     return tree_with_versions(repository, base, {edit.path: edit.after for edit in edits})
 
 
-def tree_with_versions(repository: Repository, base: str, versions: Mapping[str, Version]) -> str:
+def tree_with_versions(repository: Repository, base: str, versions: Mapping[str, FileVersion]) -> str:
     entries = [f"{version.mode} {version.object_id}\t{path}" for path, version in versions.items()]
     return repository.tree_with_entries(base, entries)
 
 
-class Contents:
+class VersionComparer:
     """Compares the contents of file versions, reading each version only once."""
 
     def __init__(self, repository: Repository) -> None:
@@ -79,7 +79,9 @@ class Contents:
         self._lines = cache(lambda version: Counter(filter(str.strip, self._text(version).splitlines())))
         self._added_lines = cache(lambda before, after: self._lines(after) - self._lines(before))
 
-    def holds(self, version: Version, before: Version, after: Version, *, anywhere: bool = False) -> bool:
+    def contains_change(
+        self, version: FileVersion, before: FileVersion, after: FileVersion, *, anywhere: bool = False
+    ) -> bool:
         """Whether merging the change from `before` to `after` into `version` would add nothing.
 
         With `anywhere`, the changed lines may be in another place, as they are after a resolved conflict.
@@ -100,7 +102,7 @@ class Contents:
             return True
         return self._merge_texts(*map(self._text, (version, before, after))) == self._text(version)
 
-    def _read(self, version: Version) -> str:
+    def _read(self, version: FileVersion) -> str:
         return git(self._root, "cat-file", "blob", version.object_id).stdout if version.is_file else ""
 
     def _merge_texts(self, *texts: str) -> str | None:

@@ -9,7 +9,7 @@ GITLINK = "160000"
 PLAIN_FILE = "100644"
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: str
     object_id: str
     stage: str
@@ -29,5 +29,5 @@ def has_gitlink(folder: Path) -> bool:
     return f"\0{GITLINK} " in "\0" + git(folder, "ls-files", "-sz").stdout
 
 
-def read_index(folder: Path) -> list[Entry]:
-    return [Entry.parse(field) for field in git(folder, "ls-files", "-sz").fields]
+def read_index(folder: Path) -> list[IndexEntry]:
+    return [IndexEntry.parse(field) for field in git(folder, "ls-files", "-sz").fields]

@@ -11,7 +11,7 @@ from taskplane.util.clock import seconds_awake_since
 STALE_SECONDS = 5  # Git holds a ref's lock for milliseconds.
 
 
-def age_of(lock: Path) -> float:
+def lock_age(lock: Path) -> float:
     with suppress(FileNotFoundError):
         written = lock.stat().st_mtime
         return max(seconds_awake_since(written), written - time.time())
@@ -21,9 +21,9 @@ def age_of(lock: Path) -> float:
 def drop_stale_reftable_lock(common_dir: Path) -> None:
     """Wait for the reftable's one lock, and remove it if it is stale. While it exists, no ref can move."""
     lock = common_dir / "reftable/tables.list.lock"
-    while lock.exists() and age_of(lock) < STALE_SECONDS:
+    while lock.exists() and lock_age(lock) < STALE_SECONDS:
         time.sleep(0.02)
-    if age_of(lock) >= STALE_SECONDS and not _may_be_held(common_dir):
+    if lock_age(lock) >= STALE_SECONDS and not _may_be_held(common_dir):
         lock.unlink(missing_ok=True)
 
 

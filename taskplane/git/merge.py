@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from taskplane.git.command import GitError, git
-from taskplane.git.index import PLAIN_FILE, Entry
+from taskplane.git.index import PLAIN_FILE, IndexEntry
 from taskplane.git.repository import Repository
 from taskplane.util.roots import RepoRoot
 
@@ -40,11 +40,11 @@ def merge_trees(
     """
     output = git(folder, "merge-tree", "--write-tree", "-z", ours, theirs, accept=(0, 1))
     if not output.fields:  # Status 1 also means a bad ref.
-        raise GitError(f"git cannot merge {theirs} into {ours}: {output.complaint}")
+        raise GitError(f"git cannot merge {theirs} into {ours}: {output.error_text}")
     tree, *rest = output.fields
     fields = iter(rest)
     stages: dict[str, dict[str, str]] = {}
-    for entry in map(Entry.parse, takewhile(bool, fields)):
+    for entry in map(IndexEntry.parse, takewhile(bool, fields)):
         stages.setdefault(entry.path, {})[entry.stage] = entry.object_id if entry.mode == PLAIN_FILE else ""
     if output.code and not stages:  # No single file is in conflict, as when a folder was split.
         return MergedTree(tree, tuple(_paths_in_conflict(fields)) or (".",))

@@ -75,6 +75,6 @@ def visited_commits(worktree: Worktree) -> list[str]:
     ]
 
 
-def forget_visits(worktree: Worktree) -> None:
+def clear_head_reflog(worktree: Worktree) -> None:
     """Clear HEAD's reflog. The caller has saved the commits in it."""
     (worktree.git_dir / _HEAD_LOG).unlink(missing_ok=True)

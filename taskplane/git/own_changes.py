@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from taskplane.git.command import git
-from taskplane.git.edits import Version, edits_between, tree_with_versions
+from taskplane.git.edits import FileVersion, edits_between, tree_with_versions
 from taskplane.git.merge import merge_trees
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository
@@ -25,10 +25,14 @@ class OwnChanges:
 def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable[str]) -> OwnChanges:
     """Apply the worker's own changes in the commit `left` to `onto`. `left` builds on the older `bases`."""
     repository, trees = worktree.repository, sorted(bases)
-    pairs = [pair for pair in combinations([onto, *trees], 2) if repository.fork(*pair) not in (None, *pair)]
+    pairs = [
+        pair
+        for pair in combinations([onto, *trees], 2)
+        if repository.find_merge_base(*pair) not in (None, *pair)
+    ]
     trees += [merge_trees(worktree.path, *pair).tree for pair in pairs]
     others = [edits_between(repository, onto, tree) for tree in trees]
-    restored, origins = dict[str, Version](), dict[str, Version]()
+    restored, origins = dict[str, FileVersion](), dict[str, FileVersion]()
     for path, expected, found, _ in edits_between(repository, onto, left).values():
         versions = list(dict.fromkeys(other[path].after for other in others if path in other))
         if found in versions:
@@ -49,7 +53,7 @@ def own_changes(worktree: PrivateWorktree, left: str, onto: str, bases: Iterable
     return OwnChanges(merged.tree, sorted({*restored, *origins} - {*merged.conflicts}), merged.conflicts)
 
 
-def _distance(repository: Repository, one: Version, other: Version) -> float:
+def _distance(repository: Repository, one: FileVersion, other: FileVersion) -> float:
     """Return the number of lines that differ, or infinity unless both versions are regular files."""
     if not (one.is_file and other.is_file):
         return float("inf")

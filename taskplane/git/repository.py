@@ -41,7 +41,7 @@ class Repository:
         """Whether `root` has a `.git`. Without one, git would use an enclosing repository."""
         return (self.root / ".git").exists()
 
-    def administration(self) -> AbstractContextManager[None]:
+    def admin_lock(self) -> AbstractContextManager[None]:
         """Return the lock for adding, listing and removing worktrees, which race if run concurrently."""
         return locked(self.common_dir / "taskplane.lock")
 
@@ -110,7 +110,7 @@ class Repository:
         """Delete refs. With `only_at`, fail unless they point at that commit."""
         # Git locks all packed refs for this. That lock may be anyone's, so a marker says when it is ours.
         marker = self.common_dir / "taskplane-deleting"
-        with self.administration():
+        with self.admin_lock():
             if marker.exists():
                 self._drop_locks_of_deletion(marker.read_text().split())
             marker.write_text(" ".join(refs))
@@ -157,7 +157,7 @@ class Repository:
 
     def worktrees(self) -> dict[Path, str | None]:
         """Return the folder of each worktree, with its branch or None if it is detached."""
-        with self.administration():
+        with self.admin_lock():
             fields = git(self.root, "worktree", "list", "--porcelain", "-z").fields
         found: dict[Path, str | None] = {}
         for field in fields:
@@ -231,7 +231,7 @@ class Repository:
     def merge_base(self, one: str, other: str) -> str:
         return git(self.root, "merge-base", one, other).line
 
-    def fork(self, one: str, other: str) -> str | None:
+    def find_merge_base(self, one: str, other: str) -> str | None:
         """Return the merge base of two commits, or None if their histories are unrelated."""
         return git(self.root, "merge-base", one, other, accept=(0, 1)).line or None
 
@@ -247,11 +247,11 @@ class Repository:
         # because it misses a merge whose first parent lies outside the range.
         return [
             value
-            for commit, value in self.commits_with(key, commits)
+            for commit, value in self.commits_with_trailer(key, commits)
             if not paths or {*paths} & {*self.changed_paths(f"{commit}^", commit)}
         ]
 
-    def commits_with(self, key: str, commits: str) -> list[tuple[str, str]]:
+    def commits_with_trailer(self, key: str, commits: str) -> list[tuple[str, str]]:
         """Return (commit, value) for each use of a trailer on the first-parent `commits`, newest first."""
         form = f"--format=%H %(trailers:key={key},valueonly,separator=%x20)"
         lines = git(self.root, "log", "--first-parent", "--no-show-signature", form, commits, "--").stdout
@@ -269,7 +269,7 @@ class Repository:
 
     def last_change(self, commits: str, path: str) -> str | None:
         """Return the newest of the first-parent `commits` that changed `path`."""
-        newest = git(self.root, "rev-list", "-1", "--first-parent", commits, "--", *literal([path]))
+        newest = git(self.root, "rev-list", "-1", "--first-parent", commits, "--", *literal_pathspecs([path]))
         return newest.line or None
 
     def untracked(self, folder: Path, patterns: Sequence[str]) -> list[str]:
@@ -304,15 +304,15 @@ class Repository:
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
         arguments = ("check-ignore", "--no-index", "--stdin", "-z")
-        return set(git(self.root, *arguments, stdin=nul_ended(paths), accept=(0, 1)).fields)
+        return set(git(self.root, *arguments, stdin=nul_terminated(paths), accept=(0, 1)).fields)
 
-    def tree_with(self, base: str, paths: Sequence[str], forced: Sequence[str]) -> str:
+    def tree_with_checkout_files(self, base: str, paths: Sequence[str], forced: Sequence[str]) -> str:
         """Return `base` with `paths` as they are in the checkout. Under `forced`, ignored files count too."""
         with private_index(self.root, base) as index:
             for group, options in ((paths, ()), (forced, ("--force",))):
                 if group:
                     add = ("add", "--sparse", *options, "--pathspec-from-file=-", "--pathspec-file-nul")
-                    git(self.root, *add, stdin=nul_ended(group), env=index)
+                    git(self.root, *add, stdin=nul_terminated(group), env=index)
             return git(self.root, "write-tree", env=index).line
 
     def tree_with_copies(self, base: str, files: Mapping[str, Path]) -> str:
@@ -337,7 +337,7 @@ class Repository:
     def tree_with_entries(self, base: str, entries: Sequence[str]) -> str:
         """Return `base` with `entries` applied. Each is a mode, an object ID and, after a tab, a path."""
         with private_index(self.root, base) as index:
-            git(self.root, "update-index", "-z", "--index-info", stdin=nul_ended(entries), env=index)
+            git(self.root, "update-index", "-z", "--index-info", stdin=nul_terminated(entries), env=index)
             return git(self.root, "write-tree", env=index).line
 
     def exclude(self, patterns: Sequence[str]) -> None:
@@ -360,7 +360,7 @@ def users_git_file(name: str) -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", name)
 
 
-def own_files(folder: Path) -> list[str]:
+def unignored_files(folder: Path) -> list[str]:
     """Return the files under `folder` that git tracks or does not ignore. Some may have been deleted."""
     return sorted(set(git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").fields))
 
@@ -372,10 +372,10 @@ def _anchor_pattern(prefix: str, pattern: str) -> str:
     return f"{negation}/{prefix}/{body.lstrip('/')}" if anchored else pattern
 
 
-def nul_ended(paths: Sequence[str]) -> str:
+def nul_terminated(paths: Sequence[str]) -> str:
     return "".join(f"{path}\0" for path in paths)
 
 
-def literal(paths: Iterable[str]) -> list[str]:
+def literal_pathspecs(paths: Iterable[str]) -> list[str]:
     """Turn paths into pathspecs in which no character is special."""
     return [f":(literal){path}" for path in paths]

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from taskplane.git.index import GITLINK
-from taskplane.git.repository import nul_ended
+from taskplane.git.repository import nul_terminated
 from taskplane.git.worktree import Worktree
 
 _CLOCK_TICK_SECONDS = 0.02  # File times lag behind the clock by less than this.
 
 
 @dataclass
-class Status:
+class WorktreeStatus:
     """The output of `git status`, as paths from the worktree's root. A folder's path ends in a slash."""
 
     changed: list[str] = field(default_factory=list)  # Staged or not.
@@ -28,10 +28,10 @@ class Status:
     ignored: list[str] = field(default_factory=list)
 
 
-def read_status(worktree: Worktree) -> Status:
+def read_status(worktree: Worktree) -> WorktreeStatus:
     """Run `git status` without taking the index lock."""
     command = ("status", "--porcelain=v2", "-z", "-uall", "--ignored=matching", "--no-renames")
-    status = Status()
+    status = WorktreeStatus()
     for entry in worktree.git(*command, "--ignore-submodules=none", env={"GIT_OPTIONAL_LOCKS": "0"}).fields:
         match entry[0]:
             case "?":
@@ -57,14 +57,14 @@ def unstaged_paths(worktree: Worktree) -> list[str]:
     return worktree.git("diff-files", "--name-only", "--ignore-submodules", "-z").fields
 
 
-def as_checked_out(worktree: Worktree, paths: Collection[str]) -> list[str]:
+def falsely_modified(worktree: Worktree, paths: Collection[str]) -> list[str]:
     """Return the `paths` that git calls modified, although a checkout would write the same file."""
     files = [path for path in paths if not (worktree.path / path).is_symlink()]
     if not files:
         return []
     with tempfile.TemporaryDirectory(dir=worktree.git_dir) as folder:
         write = ("checkout-index", f"--prefix={folder}/", "-z", "--stdin")
-        worktree.git(*write, stdin=nul_ended(files), accept=(0, 1, 128))
+        worktree.git(*write, stdin=nul_terminated(files), accept=(0, 1, 128))
         same, _, _ = filecmp.cmpfiles(folder, worktree.path, files, shallow=False)
         return [path for path in same if _same_executable_bit(Path(folder, path), worktree.path / path)]
 
@@ -77,7 +77,7 @@ def hide_conversions(worktree: Worktree, paths: Collection[str]) -> None:
     """
     if not paths:
         return
-    worktree.git("checkout-index", "-fu", "-z", "--stdin", stdin=nul_ended(list(paths)))
+    worktree.git("checkout-index", "-fu", "-z", "--stdin", stdin=nul_terminated(list(paths)))
     if unstaged_paths(worktree):
         time.sleep(1 - time.time() % 1 + _CLOCK_TICK_SECONDS)
         os.utime(worktree.git_dir / "index")
@@ -88,12 +88,12 @@ def clear_index_flags(worktree: Worktree) -> None:
     entries = [entry for entry in worktree.git("ls-files", "-vz").fields if entry[0] not in "HM"]
     if not entries:
         return
-    paths = nul_ended([entry[2:] for entry in entries])
+    paths = nul_terminated([entry[2:] for entry in entries])
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
         worktree.git("update-index", flag, "-z", "--stdin", stdin=paths)
     skipped = (entry[2:] for entry in entries if entry[0] in "Ss")
     if hidden := [path for path in skipped if not os.path.lexists(worktree.path / path)]:
-        worktree.git("checkout-index", "-u", "-z", "--stdin", stdin=nul_ended(hidden))
+        worktree.git("checkout-index", "-u", "-z", "--stdin", stdin=nul_terminated(hidden))
 
 
 def _same_executable_bit(one: Path, other: Path) -> bool:

@@ -8,9 +8,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.git.changes import is_exactly
+from taskplane.git.changes import is_clean_at
 from taskplane.git.command import GitError
-from taskplane.git.commits import rescue
+from taskplane.git.commits import make_rescue_commit
 from taskplane.git.new_commits import NewCommits
 from taskplane.git.private_repo.worktree import PrivateWorktree
 
@@ -27,7 +27,7 @@ def expected_since(worktree: PrivateWorktree) -> int:
     return time.time_ns()
 
 
-def keep_strays(worktree: PrivateWorktree, branch_stem: str) -> None:
+def save_stray_work(worktree: PrivateWorktree, branch_stem: str) -> None:
     """Save any unsaved work to branches named `branch_stem-COMMIT`, or else move the folder aside."""
     worktree.repair()
     if not worktree.exists() or not _marker_file(worktree).exists():
@@ -40,12 +40,12 @@ def keep_strays(worktree: PrivateWorktree, branch_stem: str) -> None:
     try:
         worktree.settings.restore()
         saved = [kept] if kept else []
-        if not is_exactly(worktree, kept):
-            saved.append(commit := rescue(worktree, f"Changes found in {worktree.path.name}", ()))
+        if not is_clean_at(worktree, kept):
+            saved.append(commit := make_rescue_commit(worktree, f"Changes found in {worktree.path.name}", ()))
             if not kept or repository.tree_of(commit) != repository.tree_of(kept):
                 save(commit)
         if _has_head_moved(worktree):
-            for commit in NewCommits.find(repository, [*saved, *repository.kept()]).heads:
+            for commit in NewCommits.find(repository, [*saved, *repository.saved_commits()]).heads:
                 save(commit)
         _marker_file(worktree).unlink()
     except GitError:

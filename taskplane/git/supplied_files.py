@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from taskplane.git.private_repo.settings import PrivateSettings
-from taskplane.git.repository import nul_ended
+from taskplane.git.repository import nul_terminated
 from taskplane.git.worktree import Worktree
 from taskplane.util.redaction import is_env_file
 
@@ -15,7 +15,7 @@ _MAX_PATTERNS = 200  # Beyond this whole folders are excluded, as git tries each
 
 
 @dataclass(frozen=True)
-class Supplied:
+class SuppliedFiles:
     worktree: Worktree
     settings: PrivateSettings
 
@@ -38,16 +38,16 @@ class Supplied:
         """Return the files that setup made. A task may still commit one with `git add -f`."""
         return self._read("supplied")
 
-    def brought(self) -> list[str]:
+    def copied_files(self) -> list[str]:
         """Return the copies of the user's files, and the links to them. No task may commit one."""
         return self._read("brought")
 
-    def newcomers(self) -> list[str]:
+    def new_files(self) -> list[str]:
         """Return the files made since `record`. They are work, even in a folder that is excluded whole."""
         if not (made := self.made_by_setup()):
             return []
         ignored = tuple(self._read("ignored"))
-        new = {*self._untracked()} - {*made, *self.brought()}
+        new = {*self._untracked()} - {*made, *self.copied_files()}
         return sorted(path for path in new if not path.startswith(ignored))
 
     def _untracked(self, *options: str) -> list[str]:
@@ -59,4 +59,4 @@ class Supplied:
         return os.fsdecode(file.read_bytes()).split("\0")[:-1] if file.exists() else []
 
     def _write(self, name: str, paths: Sequence[str]) -> None:
-        (self.worktree.git_dir / f"taskplane-{name}").write_bytes(os.fsencode(nul_ended(paths)))
+        (self.worktree.git_dir / f"taskplane-{name}").write_bytes(os.fsencode(nul_terminated(paths)))

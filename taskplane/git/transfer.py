@@ -19,7 +19,7 @@ _URL = re.compile(r"[^/\\:]{2,}:")
 _CREDENTIALS = re.compile(r"(?<=://)(?!/|git@)\S+@")
 
 
-def pack(
+def create_bundle(
     repository: Repository, ref: str, commits: Iterable[str], known: Iterable[str], tree: str | None = None
 ) -> bytes:
     """Return a bundle of `commits` and `tree`, without the history of the receiver's `known` commits.
@@ -35,11 +35,11 @@ def pack(
         return file.read_bytes()
 
 
-def unpack(repository: Repository, bundle: bytes) -> str:
+def import_bundle(repository: Repository, bundle: bytes) -> str:
     """Import a bundle's objects without moving any ref, and return the commit at its tip."""
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "bundle")).write_bytes(bundle)
-        with repository.administration():  # Git reads every worktree's HEAD, and fails at a half-made one.
+        with repository.admin_lock():  # Git reads every worktree's HEAD, and fails at a half-made one.
             return git(repository.root, "bundle", "unbundle", str(file)).line.split()[0]
 
 
@@ -51,7 +51,7 @@ def without_credentials(text: str) -> str:
     return _CREDENTIALS.sub("[redacted]@", text)
 
 
-def is_vacant(folder: Path) -> bool:
+def is_missing_or_empty(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
 
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, Output, git
-from taskplane.git.repository import Repository, linked_folder, literal
+from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, GitOutput, git
+from taskplane.git.repository import Repository, linked_folder, literal_pathspecs
 from taskplane.git.submodules import check_out_submodules
 from taskplane.util.processes import OWNER_VARIABLE
 from taskplane.util.roots import RepoRoot
@@ -43,7 +43,7 @@ class Worktree:
         config: Mapping[str, str] = NO_HOOKS,
         env: Mapping[str, str] | None = None,
         seconds: float = TIMEOUT_SECONDS,
-    ) -> Output:
+    ) -> GitOutput:
         """Run git in this worktree, with hooks disabled unless another `config` is given."""
         self._require_link()
         env = {**self.variables(), OWNER_VARIABLE: f"{self.slot}.git", **(env or {})}
@@ -64,7 +64,7 @@ class Worktree:
         """
         if not self.path.is_dir() or self.exists():
             return
-        with self.repository.administration():
+        with self.repository.admin_lock():
             for file in self.repository.common_dir.glob("worktrees/*/gitdir"):
                 if recorded_path(file.parent).parts[-2:] == self.path.parts[-2:]:
                     self._link(file.parent)
@@ -93,7 +93,7 @@ class Worktree:
                 self.set_aside()  # Git no longer knows this folder, so its files may be unsaved.
             self._add(commit)
         self.drop_locks()
-        self.forget_operations()
+        self.abandon_operations()
         self.repository.drop_ref_locks([f"refs/heads/{branch}"] if branch else [])
         # An agent may have checked the branch out in a worktree of its own.
         target_options = ("--no-track", "--ignore-other-worktrees", "-B", branch) if branch else ("--detach",)
@@ -114,7 +114,7 @@ class Worktree:
     def wipe(self, paths: Sequence[str] = (".",)) -> None:
         """Remove the untracked files under `paths`, including ignored ones."""
         if self.exists():
-            self.git("clean", "-qffdx", "--", *literal(paths))
+            self.git("clean", "-qffdx", "--", *literal_pathspecs(paths))
 
     def locks(self) -> list[Path]:
         """Return the lock files of the index, HEAD and the current branch."""
@@ -126,7 +126,7 @@ class Worktree:
         for lock in self.locks():
             lock.unlink(missing_ok=True)
 
-    def forget_operations(self) -> None:
+    def abandon_operations(self) -> None:
         """Abandon a rebase, `am`, cherry-pick, revert or bisect. HEAD and the files stay as they are."""
         for folder in (*_OPERATION_FOLDERS, "refs/bisect"):
             shutil.rmtree(self.git_dir / folder, ignore_errors=True)
@@ -145,11 +145,11 @@ class Worktree:
         self.repair()
         if _canonical(self.path) in map(_canonical, self.repository.worktrees()):
             shutil.rmtree(self.path, ignore_errors=True)  # Git refuses a folder that lost its link.
-            with self.repository.administration():
+            with self.repository.admin_lock():
                 git(self.repository.root, "worktree", "remove", "-ff", str(self.path))
 
     def _add(self, commit: str) -> None:
-        with self.repository.administration():
+        with self.repository.admin_lock():
             add = ("worktree", "add", "-ff", "--detach", "--no-checkout", str(self.path), commit)
             git(self.repository.root, *add)
 

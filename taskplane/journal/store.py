@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import (
     MODELS_BY_TYPE,
     CallFigures,
@@ -21,7 +22,6 @@ from taskplane.core.events import (
     SpecReviewed,
     TaskRejected,
 )
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.reducer.apply import apply, replay
 from taskplane.core.state.batch import BatchState
 from taskplane.util.errors import UserError

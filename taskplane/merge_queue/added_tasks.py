@@ -30,7 +30,7 @@ def request_tasks(
 
 def add_folders(layout: RunPaths, batch: BatchState) -> e.FoldersAdded:
     """The staged commit becomes a parent, so the operator may commit the same folders. Safe to repeat."""
-    ids, placement = tuple(batch.lacking_folders), batch.start.placement
+    ids, placement = tuple(batch.awaiting_folders), batch.start.placement
     repository, tip = layout.repositories[placement.repo], batch.tips[placement.repo]
     staged = batch.start.origins[placement.repo].staged_commit
     folders = tuple(f"{placement.folder_of(batch.tasks[id].task)}/" for id in ids)

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
-from taskplane.git.locks import STALE_SECONDS, age_of
+from taskplane.git.locks import STALE_SECONDS, lock_age
 from taskplane.merge_queue.stacking import TASK_TRAILER, with_reverts
 from taskplane.tasks.task import DONE_FILE, Task
 from taskplane.util.roots import in_repo
@@ -33,7 +33,7 @@ class BranchAudit:
         """With the repository of each."""
         own = [f"refs/heads/*/*-{self._batch.id}*", self._batch.names.pins]
         found = {lock: repo for repo, each in self._repositories.items() for lock in each.ref_locks(own)}
-        return {lock: repo for lock, repo in found.items() if age_of(lock) >= older_than}
+        return {lock: repo for lock, repo in found.items() if lock_age(lock) >= older_than}
 
     def moved(self) -> e.BranchesMoved | None:
         """If anything but the queue has moved an orch branch, or the journal has lost a landing."""
@@ -69,7 +69,7 @@ class BranchAudit:
         moved = self.moved() or e.BranchesMoved(tips=tips)
         taken_off = {*moved.unlanded, *moved.reverted}
         whole = {id for id, state in batch.tasks.items() if state.stage == "succeeded"} - taken_off
-        present = self._marked_done(tips[home]) & {*taken_off, *batch.withdrawn}
+        present = self._marked_done(tips[home]) & {*taken_off, *batch.withdrawn_work}
         for repo in tips.keys() - {home}:
             present |= {id for id, holds in self._merges(repo, tips[repo]).items() if holds}
         return [id for id in batch.tasks if id in present - whole - {*moved.landed}]

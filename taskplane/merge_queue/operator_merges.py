@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 
 from taskplane.base_branch.dropped_commits import find_dropped
-from taskplane.base_branch.merge_preview import combine, with_staged
+from taskplane.base_branch.merge_preview import join_staging_commits, preview_merge
 from taskplane.base_branch.merged_detection import batch_id_of
 from taskplane.base_branch.rebase import commit_or_copy, plan_rebase
 from taskplane.core import events as e
@@ -40,7 +40,7 @@ def _merges(layout: RunPaths, batch: BatchState, repo: str) -> dict[str, str]:
     """Of each task that changed the repository with the work that it has now, newest first."""
     repository, found = layout.repositories[repo], dict[str, str]()
     history = f"{batch.start.origins[repo].staged_commit}..{batch.tips[repo]}"
-    for commit, id in repository.commits_with(TASK_TRAILER, history):
+    for commit, id in repository.commits_with_trailer(TASK_TRAILER, history):
         if id in batch.tasks and repo in batch.tasks[id].work:
             found.setdefault(id, commit)
     return found
@@ -96,7 +96,7 @@ def check_lacks_rejected(layout: RunPaths, name: str, heads: e.Commits, tips: e.
         return
     repository = layout.repositories[home]
     rejections = {
-        repo: layout.repositories[repo].commits_with(REJECTED_TRAILER, f"{head}..{tips[repo]}")
+        repo: layout.repositories[repo].commits_with_trailer(REJECTED_TRAILER, f"{head}..{tips[repo]}")
         for repo, head in heads.items()
     }
     for commit in dict(rejections[home]):
@@ -122,7 +122,7 @@ def _marks(repository: Repository, commit: str, without: str) -> set[str]:
 
 
 def _has_copy(repository: Repository, head: str, tip: str, marks: set[str]) -> bool:
-    fork = repository.fork(head, tip)
+    fork = repository.find_merge_base(head, tip)
     return bool(fork and marks & _marks(repository, head, fork))
 
 
@@ -138,7 +138,7 @@ def plan_sync(layout: RunPaths, batch: BatchState, ref: str | None) -> e.SyncReq
     commits, work = {}, {}
     for repo, commit in found.items():
         if commit and (side := _side_to_sync(layout, batch, repo, commit)):
-            if not layout.repositories[repo].fork(side, batch.commits[repo]):
+            if not layout.repositories[repo].find_merge_base(side, batch.commits[repo]):
                 raise UserError(
                     f"{names[repo]}{in_repo(repo)} shares no history with {batch.names.orch_branch}",
                     hint="name the branch that the batch began on",
@@ -148,7 +148,7 @@ def plan_sync(layout: RunPaths, batch: BatchState, ref: str | None) -> e.SyncReq
     if not commits:
         return None
     check_lacks_rejected(layout, shown, commits, batch.commits)
-    return e.SyncRequested(id=batch.errand_id("sync"), ref=shown, commits=commits, work=work)
+    return e.SyncRequested(id=batch.new_merge_id("sync"), ref=shown, commits=commits, work=work)
 
 
 def _side_to_sync(layout: RunPaths, batch: BatchState, repo: str, commit: str) -> str | None:
@@ -174,9 +174,9 @@ def unsynced_upstream(layout: RunPaths, batch: BatchState) -> str | None:
 
 def _to_merge(repository: Repository, commit: str, tip: str, config: Config) -> str:
     """The base may have its own copy of the task folders, or squashes of tasks, and neither is a conflict."""
-    plain, merged = merge_trees(repository.root, commit, tip), combine(repository, commit, tip, config)
+    plain, merged = merge_trees(repository.root, commit, tip), preview_merge(repository, commit, tip, config)
     if merged.conflicts:
-        return with_staged(repository, commit, tip, sign=config.may_sign)
+        return join_staging_commits(repository, commit, tip, sign=config.may_sign)
     if merged == plain:
         return commit
     return repository.commit_tree(merged.tree, [commit, tip], "Join what both have\n", sign=config.may_sign)

@@ -10,9 +10,9 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.git.edits import edits_between
 from taskplane.git.repository import Repository
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import staged_edits
-from taskplane.tasks.backlog.repo_routing import Routing, routed_task
+from taskplane.tasks.backlog.repo_routing import RoutingRules, read_routed_task
 from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FILE, Task
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
@@ -21,7 +21,7 @@ from taskplane.util.text import listed
 
 def locate(workspace: Workspace) -> tuple[Repository, RepoLayout]:
     """The repository that holds the project's task folders."""
-    roots, repo = workspace.repositories(), workspace.packet_repo
+    roots, repo = workspace.repositories(), workspace.tasks_repo
     is_inside = workspace.root.is_relative_to(roots[repo])
     return Repository(roots[repo]), RepoLayout(
         repo=repo,
@@ -78,7 +78,7 @@ def stage_folders(
     ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
     forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
     plain = [folder for id, folder in folders.items() if id not in forced]
-    tree = repository.tree_with(base, plain, [*forced.values(), *files])
+    tree = repository.tree_with_checkout_files(base, plain, [*forced.values(), *files])
     if tree == repository.tree_of(base):
         return base, tuple(forced)
     return repository.commit_tree(tree, [base], "Add the batch's task folders\n", sign=sign), tuple(forced)
@@ -111,13 +111,15 @@ def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> 
         return None
     staged = batch.start.origins[placement.repo].staged_commit
     ignored = state.id in batch.start.placement.ignored_tasks
-    tree = repository.tree_with(staged, [] if ignored else [folder], [folder] if ignored else [])
+    tree = repository.tree_with_checkout_files(
+        staged, [] if ignored else [folder], [folder] if ignored else []
+    )
     edited = set(repository.changed_paths(earlier.tree if earlier else staged, tree))
     edited -= {f"{folder}/{name}" for name in (STATUS_FILE, DONE_FILE)}  # Those are the lane's.
     if not edited:
         return None
     paths = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
-    task = routed_task(read_text(prompt), state.task.folder, Routing.of(workspace, batch.config))
+    task = read_routed_task(read_text(prompt), state.task.folder, RoutingRules.of(workspace, batch.config))
     if unknown := [repo for repo in task.repos if repo not in batch.start.origins]:
         raise UserError(
             f"{listed(unknown)} joined the workspace after the batch began", hint="start a new batch"

@@ -8,11 +8,11 @@ from functools import cache
 
 from taskplane.checks import suite_files as files
 from taskplane.checks.scripts import scripts_run_by
-from taskplane.checks.suite_cases import changed_tests, runs_alone
+from taskplane.checks.suite_cases import changed_tests, has_focused_test
 from taskplane.core import events as e
 from taskplane.core.models.reviews import ChangeKind, SuiteChange
 from taskplane.core.scheduling.file_scopes import covered_by
-from taskplane.git.edits import Edit, Version, edits_between, tree_after
+from taskplane.git.edits import FileEdit, FileVersion, edits_between, tree_after
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import Task
 from taskplane.util.roots import qualified
@@ -26,8 +26,8 @@ _JAVASCRIPT = ("js", "jsx", "ts", "tsx")
 class _Guarded:
     """An edit that could silence a test."""
 
-    edit: Edit
-    undo: Edit | None  # None if no run of the checks can show what it hides.
+    edit: FileEdit
+    undo: FileEdit | None  # None if no run of the checks can show what it hides.
     may_be_source: bool = False  # Undoing it may also undo the very change that breaks a test.
 
 
@@ -93,7 +93,7 @@ class _Merge:
             if guarded := self._guard(edit) if edit.before.exists else self._guard_new(edit):
                 yield guarded
 
-    def describe(self, edit: Edit) -> list[tuple[str, ChangeKind]]:
+    def describe(self, edit: FileEdit) -> list[tuple[str, ChangeKind]]:
         is_rust = edit.path.endswith(".rs")
         if files.is_settings_file(edit.path) or not (is_rust or files.is_test_file(edit.path)):
             return [
@@ -113,7 +113,7 @@ class _Merge:
         tree = tree_after(self._repository, self._commit, edits)
         return self._repository.commit_tree(tree, [self._commit], "Put the earlier tests back\n", sign=False)
 
-    def _guard(self, edit: Edit) -> _Guarded | None:
+    def _guard(self, edit: FileEdit) -> _Guarded | None:
         path = edit.path
         if files.is_own_config(path):
             return _Guarded(edit, None)
@@ -128,26 +128,30 @@ class _Merge:
             if (earlier := files.with_earlier_checks(path, self._text(edit.before), after)) == after:
                 return None
             return _Guarded(
-                edit, edit._replace(after=Version(edit.after.mode, self._repository.store_text(earlier)))
+                edit, edit._replace(after=FileVersion(edit.after.mode, self._repository.store_text(earlier)))
             )
         if not path.endswith(".rs"):
             return _Guarded(edit, _reversed(edit))
         # A module that is put back is not compiled, as nothing declares it any more.
         return _Guarded(edit, None) if self.describe(edit) else None
 
-    def _guard_new(self, edit: Edit) -> _Guarded | None:
+    def _guard_new(self, edit: FileEdit) -> _Guarded | None:
         """Few new files reach the tests that exist."""
         path, (folder, name) = edit.path, posixpath.split(edit.path)
         if files.is_own_config(path):
             return _Guarded(edit, None)
-        if files.is_test_file(path) and path.endswith(_JAVASCRIPT) and runs_alone(self._text(edit.after)):
+        if (
+            files.is_test_file(path)
+            and path.endswith(_JAVASCRIPT)
+            and has_focused_test(self._text(edit.after))
+        ):
             return _Guarded(edit, _reversed(edit))
         is_settings = files.is_settings_file(path) or files.is_manifest(path)
         if is_settings and (name == "conftest.py" or self._repository.has_path(self._below, folder)):
             return self._guard(edit)
         return None
 
-    def _only_adds(self, edit: Edit) -> bool:
+    def _only_adds(self, edit: FileEdit) -> bool:
         if not edit.before.exists:
             return True
         before, after = (self._text(each) for each in (edit.before, edit.after))
@@ -165,9 +169,9 @@ class _Merge:
 
         return set(map(from_root, scripts_run_by(self._checks, read)))
 
-    def _read(self, version: Version) -> str:
+    def _read(self, version: FileVersion) -> str:
         return self._repository.text_of(version.object_id) if version.is_file else ""
 
 
-def _reversed(edit: Edit) -> Edit:
+def _reversed(edit: FileEdit) -> FileEdit:
     return edit._replace(before=edit.after, after=edit.before)

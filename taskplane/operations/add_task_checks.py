@@ -8,13 +8,18 @@ from taskplane.core.events import SyncRequested
 from taskplane.core.request_validation import check_changeable
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import RETRIABLE, SETTLED
-from taskplane.delivery.waiting_work import WaitingWork, by_folder, find_waiting, in_project
-from taskplane.engine.launch import caveats, check_checks
+from taskplane.delivery.waiting_work import (
+    WaitingWork,
+    find_waiting,
+    project_relative_folders,
+    waiting_by_folder,
+)
 from taskplane.engine.preflight import check_agents
 from taskplane.git.repository import Repository
+from taskplane.operations.new_batch_event import caveats, check_checks
 from taskplane.settings.loading import load_settings
 from taskplane.tasks.backlog.committed import done_folders
-from taskplane.tasks.backlog.selection import Selection, load_backlog
+from taskplane.tasks.backlog.selection import TaskSelection, load_backlog
 from taskplane.tasks.task import Task
 from taskplane.util.errors import Problem, UserError
 from taskplane.worktrees.run_paths import RunPaths
@@ -34,11 +39,11 @@ def check_can_change(layout: RunPaths, batch: BatchState) -> None:
             )
 
 
-def select_for(layout: RunPaths, batch: BatchState, targets: Sequence[str], cwd: Path) -> Selection:
+def select_for(layout: RunPaths, batch: BatchState, targets: Sequence[str], cwd: Path) -> TaskSelection:
     """The tasks that are neither in the batch nor landed anywhere. Raises if they cannot run in it."""
     workspace, config = layout.workspace, load_settings(layout.workspace).config
     own = {state.task.folder for state in batch.tasks.values()}
-    elsewhere = by_folder(find_waiting(workspace, batch.commits))
+    elsewhere = waiting_by_folder(find_waiting(workspace, batch.commits))
     done = _done_in(layout, batch.commits[layout.placement.repo])
     backlog = load_backlog(workspace, config, {*own, *elsewhere, *done})
     selection = backlog.select(targets, cwd, also_done=batch.tasks)
@@ -50,16 +55,16 @@ def select_for(layout: RunPaths, batch: BatchState, targets: Sequence[str], cwd:
     check_agents(workspace, config, tasks, batch.overrides)
     check_checks(config, tasks)
     named, notes = {target.upper() for target in targets}, []
-    for packet in sorted(selection.landed, key=lambda packet: packet.folder):
-        if packet.folder in elsewhere and packet.folder not in own:
-            notes.append(Problem(elsewhere[packet.folder].line([str(packet.id)])))
+    for packet in sorted(selection.landed, key=lambda packet: packet.path):
+        if packet.path in elsewhere and packet.path not in own:
+            notes.append(Problem(elsewhere[packet.path].message_for([str(packet.id)])))
         elif str(packet.id).upper() in named and batch.statuses().get(str(packet.id)) in RETRIABLE:
             notes.append(
                 Problem(f"{packet.id} is in the batch already; see `taskplane orch-retry {packet.id}`")
             )
         elif str(packet.id).upper() in named:
             notes.append(
-                Problem(f"{packet.id} is {'in the batch' if packet.folder in own else 'done'} already")
+                Problem(f"{packet.id} is {'in the batch' if packet.path in own else 'done'} already")
             )
     return replace(selection, warnings=[*notes, *selection.warnings, *caveats(config, tasks)])
 
@@ -86,4 +91,4 @@ def done_elsewhere(layout: RunPaths, batch: BatchState, sync: SyncRequested) -> 
 
 def _done_in(layout: RunPaths, commit: str) -> set[str]:
     repository = layout.repositories[layout.placement.repo]
-    return set(in_project(layout.workspace, repository, done_folders(repository, commit)))
+    return set(project_relative_folders(layout.workspace, repository, done_folders(repository, commit)))

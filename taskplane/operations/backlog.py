@@ -7,8 +7,8 @@ from taskplane.agents.adapters.registry import agent_named
 from taskplane.delivery.github.issues import IssueTracker
 from taskplane.operations.caller import Caller
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.workspace import Workspace
-from taskplane.tasks.authoring.new_task import Request, create_task
+from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.authoring.new_task import NewTaskOptions, create_task
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.tasks.task import PROMPT_FILE, Task
 from taskplane.util.errors import UserError, describe
@@ -36,17 +36,21 @@ class TaskCreator:
                 agent_named(settings.config, agent)
         except UserError as error:  # Only a warning, as the config may get that agent later.
             caller.warn([describe(error)])
-        self._area = settings.config.task_runner.task_areas[settings.config.area_named(area)]
+        self._area = settings.config.task_runner.task_areas[settings.config.find_area_name(area)]
         self._backlog = load_backlog(workspace, settings.config)
 
-    def create(self, request: Request) -> Task:
+    def create(self, request: NewTaskOptions) -> Task:
         area = self._area
         return create_task(
             self._backlog, request, area_path=area.path, prefix=area.prefix, context=area.context
         )
 
     def import_issues(
-        self, request: Request, issues: Sequence[str], labels: Sequence[str], report: Callable[[str], None]
+        self,
+        request: NewTaskOptions,
+        issues: Sequence[str],
+        labels: Sequence[str],
+        report: Callable[[str], None],
     ) -> ImportedIssues:
         """Create a task for each open issue that has none yet. `report` gets a line for every issue."""
         tracker = IssueTracker.of(self._workspace, self._backlog, request.repo, self._area.path)
@@ -59,7 +63,7 @@ class TaskCreator:
                 imported.skipped.append({"issue": issue.name, "reason": "closed", "taskId": None})
                 report(f"{issue.name} is closed, so it gets no task")
             else:
-                imported.tasks.append(task := self.create(tracker.request_for(issue, request)))
+                imported.tasks.append(task := self.create(tracker.new_task_request(issue, request)))
                 report(f"Created {task.folder}/{PROMPT_FILE} from {issue.name}")
         return imported
 

@@ -3,19 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from taskplane.base_branch.merged_detection import Merged, base_of, batch_id_of, find_merged, orch_branches
+from taskplane.base_branch.merged_detection import (
+    MergedInto,
+    base_branch_of,
+    batch_id_of,
+    find_merged,
+    orch_branches,
+)
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.core.ref_names import BRANCH_PREFIXES, RefNames
 from taskplane.core.state.batch import BatchState
 from taskplane.git.repository import Repository
-from taskplane.hosts.ray.transfer import recall_all
+from taskplane.hosts.ray.transfer import remove_remote_lanes
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.staging import locate
 from taskplane.runner.lane_files import job_in
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.files import is_locked
 from taskplane.util.roots import in_repo
 from taskplane.util.text import listed
@@ -55,7 +61,7 @@ class StaleLanes:
         self.layout.remove_empty_folders()
         notes = []
         if self.layout.names.batch_id in batches_on_nodes(self.layout.workspace):
-            notes = recall_all(self.layout, self.config)
+            notes = remove_remote_lanes(self.layout, self.config)
         if self.is_forgotten:
             self._save_pins()
         saved = [
@@ -131,11 +137,11 @@ def sort_refs(workspace: Workspace, journal: Journal) -> list[PastRef]:
         if latest and id == latest.id and latest.phase != "completed" and not latest.integration:
             if merged and "succeeded" in latest.statuses().values():
                 why = "a retry in the latest batch may need it"
-                found.append(PastRef(workspace.packet_repo, f"refs/heads/{branch}", False, why))
+                found.append(PastRef(workspace.tasks_repo, f"refs/heads/{branch}", False, why))
             continue
         for repo in (repo for repo in own if own[repo]):
-            base = base_of(batch, repo, repositories[repo])
-            is_home = repo == workspace.packet_repo
+            base = base_branch_of(batch, repo, repositories[repo])
+            is_home = repo == workspace.tasks_repo
             found += _sorted(repo, repositories[repo], own[repo], base, branch, merged, is_home=is_home)
     return found
 
@@ -146,7 +152,7 @@ def _sorted(
     refs: Sequence[str],
     base: str | None,
     branch: str | None,
-    merged: Merged | None,
+    merged: MergedInto | None,
     *,
     is_home: bool,
 ) -> Iterator[PastRef]:
@@ -191,7 +197,7 @@ def _batches_with_lanes(workspace: Workspace) -> set[str]:
 def _remains_of(workspace: Workspace, journal: Journal, id: str) -> StaleLanes | None:
     if id in journal.run_ids():
         batch = journal.batch(id)
-        return StaleLanes(RunPaths.of(workspace, batch), batch.used_config, is_forgotten=False)
+        return StaleLanes(RunPaths.of(workspace, batch), batch.effective_config, is_forgotten=False)
     return _from_run_files(workspace, id)
 
 

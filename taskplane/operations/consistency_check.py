@@ -8,17 +8,17 @@ from functools import partial
 
 import anyio
 
-from taskplane.base_branch.merged_detection import is_in, merged_result
+from taskplane.base_branch.merged_detection import find_merged_batch, is_work_merged
 from taskplane.core.events import RepairRequested
 from taskplane.core.state.batch import BatchState
-from taskplane.engine.client import engine_pid
 from taskplane.engine.hosts import host_of
 from taskplane.git.locks import STALE_SECONDS
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.merge_queue.audit import BranchAudit
 from taskplane.operations.cleanup import StaleLanes, find_remains
+from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.runs import RunReader
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError, describe
 from taskplane.util.files import try_lock
@@ -85,9 +85,9 @@ def _of_batch(run: RunReader) -> list[Mismatch]:
     run.refresh()
     workspace, batch, layout = run.workspace, run.batch, run.layout
     if not batch.integration:
-        layout.check_present()
+        layout.check_repositories_exist()
     found = list(_in_git(layout, batch))
-    if not run.engine_pid and not batch.rest:
+    if not run.engine_pid and not batch.idle:
         found += _without_engine(layout, batch)
     if not foreign_state(workspace) and not _state_file_fits(layout, batch):
         found.append(
@@ -127,7 +127,11 @@ def _is_merged_by_hand(layout: RunPaths, batch: BatchState, repo: str) -> bool:
     """After a squash, git may even have pruned the branch's commits."""
     workspace, repository = layout.workspace, layout.repositories[repo]
     tip = repository.resolve(batch.tips[repo])
-    return not tip or is_in(workspace, repo, repository, "HEAD", tip) or bool(merged_result(workspace, batch))
+    return (
+        not tip
+        or is_work_merged(workspace, repo, repository, "HEAD", tip)
+        or bool(find_merged_batch(workspace, batch))
+    )
 
 
 def _without_engine(layout: RunPaths, batch: BatchState) -> Iterator[Mismatch]:
@@ -143,7 +147,7 @@ def _state_file_fits(layout: RunPaths, batch: BatchState) -> bool:
     with suppress(OSError, ValueError, TypeError):
         outside = {"enginePid": None, "project": None}  # A review worktree may go with no event.
         found = json.loads(layout.workspace.state_file.read_bytes()) | outside
-        return not batch.rest or found == batch_status(batch, layout, None).model_dump(mode="json") | outside
+        return not batch.idle or found == batch_status(batch, layout, None).model_dump(mode="json") | outside
     return False
 
 

@@ -1,6 +1,6 @@
 """Pausing, resuming and aborting the current run, and changing its autonomy."""
 
-from taskplane.core.events.requests import (
+from taskplane.core.events import (
     AutonomyChanged,
     BatchAborted,
     BatchPaused,
@@ -8,14 +8,14 @@ from taskplane.core.events.requests import (
     SyncRequested,
 )
 from taskplane.core.request_validation import check_changeable
-from taskplane.engine.client import engine_pid
 from taskplane.merge_queue.operator_merges import plan_sync
 from taskplane.operations.caller import Caller
 from taskplane.operations.cleanup import kill_lanes
+from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.repair import repair_and_request
 from taskplane.operations.requests import DETACHED_HINT, Receipt, request
 from taskplane.operations.runs import NoBatch, RunReader, current_run
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import full_disk
 from taskplane.views.next_steps import obstacle
@@ -42,7 +42,7 @@ def resume_run(
     mark = run.mark()
     if run.batch.phase in ("completed", "failed"):
         repair_and_request(run, caller)
-        if run.fresh_batch().rest:
+        if run.fresh_batch().idle:
             return Receipt(run, "", mark=mark)
     else:
         resumed = BatchResumed(force=force, until=until, allow_red_base=allow_red_base)

@@ -5,21 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from taskplane.base_branch.merged_detection import orch_branches
-from taskplane.core.events.requests import BatchIntegrated
+from taskplane.core.events import BatchIntegrated
 from taskplane.delivery.checks import DeliveryVerdict
-from taskplane.delivery.integrate.branch_choice import find_branch
+from taskplane.delivery.integrate.branch_choice import choose_orch_branch
 from taskplane.delivery.integrate.integration import Integration, IntegrationMode
 from taskplane.delivery.orch_history import LandedIndex
 from taskplane.delivery.pull_requests.per_batch import BatchPullRequests
 from taskplane.delivery.pull_requests.per_task import TaskPullRequests
 from taskplane.delivery.pull_requests.task_outcome import TaskOutcome
 from taskplane.engine.batch_lock import batch_lock
-from taskplane.engine.client import engine_pid, make_runtime_folder
 from taskplane.operations.caller import Caller
+from taskplane.operations.engine_client import engine_pid, make_runtime_folder
 from taskplane.operations.requests import send
 from taskplane.operations.runs import RunReader
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.ids import leading_id
 from taskplane.util.errors import UserError
 from taskplane.util.roots import labelled, shown_id
@@ -42,8 +42,8 @@ class DeliveredBranch:
         return {
             "branch": integration.branch,
             **self.outcomes.get(integration.layout.placement.repo, {}),
-            "landed": integration.tasks(landed=True),
-            "missing": integration.tasks(landed=False),
+            "landed": integration.task_ids(landed=True),
+            "missing": integration.task_ids(landed=False),
             "repos": [{"repoId": repo, **facts} for repo, facts in self.outcomes.items() if shown_id(repo)],
             **self.verification.json(),
             "result": result.model_dump() if result else None,
@@ -83,8 +83,8 @@ def integrate_branch(
         if integration.batch and not integration.batch.integration:
             send(run := RunReader(workspace, integration.batch.id), caller, BatchIntegrated(into=into))
             run.wait_until_idle()  # The engine removes the batch's lanes.
-        integration.retire({repo: move.merge.shipment.tip for repo, move in moves.items()})
-    targets, kept_at = listed(sorted({*into.values()})), integration.keepsake
+        integration.delete_delivered_branches({repo: move.merge.part.tip for repo, move in moves.items()})
+    targets, kept_at = listed(sorted({*into.values()})), integration.backup_ref
     message = f"Integrated {integration.branch} into {targets}{size}."
     if mode == "staged":
         message = f"Staged {integration.branch} on {targets}{size}. Its commits stay at {kept_at}."
@@ -143,23 +143,25 @@ def propose_tasks(
         raise UserError(f"{listed(branches)} are several branches", hint="name one, or only tasks")
     with _locked_for_delivery(workspace, caller):
         branch, index = next(iter(branches), None), LandedIndex(workspace)
-        chosen = [index.named(name, branch) for name in names if name != branch]
-        holders = dict.fromkeys(task.line.branch for task in chosen) or [branch]
+        chosen = [index.find_task(name, branch) for name in names if name != branch]
+        holders = dict.fromkeys(task.history.branch for task in chosen) or [branch]
         integrations = [_prepare(workspace, caller, holder, allow_red_base) for holder in holders]
         for integration in integrations:
-            integration.shipments()  # This refuses a task that is in only some of its repositories.
+            integration.repo_parts()  # This refuses a task that is in only some of its repositories.
         last = integrations[-1]
         if not last.batch:
             raise UserError(f"no batch here made {last.branch}", hint="leave out --per-task")
         outcomes = []
-        for outcome in TaskPullRequests(last, index).open(chosen or index.all_of(last.batch)):
+        for outcome in TaskPullRequests(last, index).open(
+            chosen or index.batch_tasks_with_dependencies(last.batch)
+        ):
             outcomes.append(outcome)
             report("\n".join(outcome.lines()))
         if chosen:
             return ProposedTasks(last, outcomes, [])
-        for remark in index.line(last.batch.id).left_out():
+        for remark in index.history_of(last.batch.id).operator_commit_notes():
             caller.notify(remark)
-        return ProposedTasks(last, outcomes, last.tasks(landed=False))
+        return ProposedTasks(last, outcomes, last.task_ids(landed=False))
 
 
 def check_is_no_task(branch: str | None, task_ids: Sequence[str] = ()) -> None:
@@ -178,20 +180,20 @@ def _locked_for_delivery(workspace: Workspace, caller: Caller) -> Iterator[None]
 
 def _prepare(workspace: Workspace, caller: Caller, name: str | None, allow_red_base: bool) -> Integration:
     """Find the branch, and check that its batch has finished and has landed something."""
-    branch, batch = find_branch(workspace, name)
+    branch, batch = choose_orch_branch(workspace, name)
     config = load_settings(workspace).config
     integration = Integration(workspace, branch, batch, config, caller.notify, allow_red_base)
-    if batch and not batch.rest and not batch.integration:
+    if batch and not batch.idle and not batch.integration:
         command = "orch-wait" if engine_pid(workspace) else "orch-resume"
         raise UserError(
             f"batch {batch.id} is not finished",
             hint=f"run `taskplane {command}` or `taskplane orch-abort` first",
         )
-    if batch and not integration.tasks(landed=True):
+    if batch and not integration.task_ids(landed=True):
         raise UserError(f"no task landed on {branch}", hint="see `taskplane orch-status`", exit_code=1)
     return integration
 
 
 def _size(integration: Integration) -> str:
-    landed = integration.tasks(landed=True)
+    landed = integration.task_ids(landed=True)
     return f": {counted(len(landed), 'task')}" if landed else ""

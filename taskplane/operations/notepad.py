@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from taskplane.core.events.requests import NoteAdded
-from taskplane.core.events.values import OPERATOR
+from taskplane.core.events import OPERATOR, NoteAdded
 from taskplane.core.models.notepad import MAX_NOTE_LENGTH, NoteKind, NotepadEntry, NotepadExcerpt
 from taskplane.journal.queries import WORKER, entry_of, notepad_entries, sharing_notepad
 from taskplane.journal.store import Journal
 from taskplane.operations.caller import Caller
 from taskplane.runner.notepad import AT_HOME, NodeNotepad
 from taskplane.runner.worktree_owner import WorktreeOwner
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import learn_secrets, redacted

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from taskplane.core.events.requests import OperatorMerge, TaskRejected
+from taskplane.core.events import OperatorMerge, TaskRejected
 from taskplane.core.request_validation import check_length, find_task, to_take_off
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.batch_lock import batch_lock
@@ -21,7 +21,7 @@ from taskplane.operations.add_task_checks import check_can_change, done_elsewher
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import FOLLOW_HINT, Receipt, receipt_for_work, request
 from taskplane.operations.runs import RunReader, current_run, run_with
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.redaction import redacted
 from taskplane.util.text import listed
 
@@ -44,7 +44,7 @@ def add_to_batch(workspace: Workspace, caller: Caller, targets: Sequence[str]) -
         with Journal.open(workspace.journal) as journal:
             event = request_tasks(journal, run.layout, batch, selection.tasks)
         request(run, caller, event)
-    ids, blocked = [task.id for task in selection.tasks], run.fresh_batch().behind("failed")
+    ids, blocked = [task.id for task in selection.tasks], run.fresh_batch().waiting_behind("failed")
     caller.warn(f"{id} is blocked by {cause}" for id, cause in blocked.items() if id in ids)
     return receipt_for_work(run, f"Added {listed(ids, most=30)} to batch {run.id}.")
 
@@ -60,7 +60,7 @@ def reject_task(workspace: Workspace, caller: Caller, task: str, reason: str) ->
             check_not_built_on(run.layout, rejected, removals[rejected], journal.latest_batch() or batch)
         for id, removal in reversed(removals.items()):
             check_not_copied(run.layout, batch, id, removal, can_sync=run.is_latest_batch())
-        id = batch.errand_id(f"reject-{rejected}")
+        id = batch.new_merge_id(f"reject-{rejected}")
         revert = TaskRejected(id=id, task_id=rejected, reason=reason, removals=removals)
         which = f"{rejected}, with {listed(dependents, most=30)}," if dependents else rejected
         queued = _enqueue(run, caller, revert, f"{which} is off {batch.names.orch_branch}.")
@@ -97,7 +97,6 @@ def _locked_for_change(run: RunReader, caller: Caller, command: str) -> Iterator
 def _enqueue(run: RunReader, caller: Caller, merge: OperatorMerge, landed_message: str) -> QueuedMerge:
     mark = run.mark()
     request(run, caller, merge)
-    message = (
-        f"{run.fresh_batch().errands[merge.id].subject.title}: that is in the merge queue, as {merge.id}."
-    )
+    title = run.fresh_batch().operator_merges[merge.id].subject.title
+    message = f"{title}: that is in the merge queue, as {merge.id}."
     return QueuedMerge(run, message, FOLLOW_HINT, mark, merge=merge, landed_message=landed_message)

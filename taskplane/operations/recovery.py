@@ -2,7 +2,7 @@
 
 import time
 
-from taskplane.core.events.requests import TaskRetried, TaskSkipped, WorkersSteered
+from taskplane.core.events import TaskRetried, TaskSkipped, WorkersSteered
 from taskplane.core.request_validation import AnswerEvent, answer_to, find_question, find_task
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import SETTLED, OperatorMergeState
@@ -10,7 +10,7 @@ from taskplane.merge_queue.staging import find_revision
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import DETACHED_HINT, Receipt, receipt_for_work, request
 from taskplane.operations.runs import RunReader, run_with
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.redaction import redacted
 from taskplane.util.text import printable
 from taskplane.views.questions import question_status

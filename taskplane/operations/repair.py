@@ -22,8 +22,8 @@ from taskplane.operations.consistency_check import (
 )
 from taskplane.operations.requests import request
 from taskplane.operations.runs import POLL_SECONDS, RunReader, current_run
-from taskplane.projects.crossrepo.handover.cleanup import Tidied, tidy
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.projects.crossrepo.handover.cleanup import CleanupResult, clean_up_deliveries
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, describe
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, listed
@@ -45,8 +45,8 @@ class RepairReport:
 @dataclass(frozen=True)
 class CleanReport:
     lanes: list[Mismatch]
-    removed: list[Tidied]
-    kept: list[Tidied]
+    removed: list[CleanupResult]
+    kept: list[CleanupResult]
 
 
 def repair_batch(workspace: Workspace, caller: Caller, *, dry_run: bool = False) -> RepairReport:
@@ -82,7 +82,7 @@ def clean_up(
     lock = nullcontext() if dry_run else batch_lock(workspace, "`taskplane clean`", caller.notify)
     lanes = []
     with lock, Journal.open(workspace.journal) as journal:
-        found = tidy(workspace, journal, project, branches=branches, dry_run=dry_run)
+        found = clean_up_deliveries(workspace, journal, project, branches=branches, dry_run=dry_run)
         if project is None:
             stale = map(of_remains, find_remains(workspace, journal, journal.latest_batch()))
             lanes = [mismatch if dry_run else mismatch.mend() for mismatch in stale]
@@ -90,7 +90,7 @@ def clean_up(
             if refs and not dry_run:
                 for repo, repository in present_repositories(workspace).items():
                     repository.delete_refs([ref.name for ref in refs if ref.can_go and ref.repo == repo])
-            found += (Tidied(f"{ref.name}{in_repo(ref.repo)}", ref.can_go, ref.why) for ref in refs)
+            found += (CleanupResult(f"{ref.name}{in_repo(ref.repo)}", ref.can_go, ref.why) for ref in refs)
     removed = [item for item in found if item.is_removed]
     return CleanReport(lanes, removed, [item for item in found if not item.is_removed])
 
@@ -99,9 +99,9 @@ def _fix(workspace: Workspace, caller: Caller, mismatches: Sequence[Mismatch]) -
     """Have the engine fix its share of the mismatches, and then fix the others."""
     if events := repair_request(mismatches):
         request(run := current_run(workspace), caller, *events)
-        while run.fresh_batch().supervision.repairing and not run.batch.lacks_room and run.engine_runs():
+        while run.fresh_batch().recovery.repairing and not run.batch.is_disk_full and run.engine_runs():
             time.sleep(POLL_SECONDS)
-        if error := run.batch.faults.get("Repair"):
+        if error := run.batch.failed_actions.get("Repair"):
             raise UserError(f"the repair failed: {error}", hint="see `taskplane orch-status`", exit_code=1)
     return [mismatch.mend() for mismatch in mismatches]
 

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from taskplane.core.events import Event
-from taskplane.core.events.requests import (
+from taskplane.core.events import (
     BatchAborted,
     BatchPaused,
     BatchResumed,
+    Event,
     TaskRetried,
     TasksRequested,
 )
 from taskplane.core.request_validation import check_request
-from taskplane.engine import client
 from taskplane.engine.config_reload import config_news
 from taskplane.hosts.required_programs import check_tmux
+from taskplane.operations import engine_client
 from taskplane.operations.caller import Caller
 from taskplane.operations.runs import RunReader
 from taskplane.views.next_steps import obstacle
@@ -41,7 +41,7 @@ def receipt_for_work(run: RunReader, message: str) -> Receipt:
 
 def send(run: RunReader, caller: Caller, *events: Event) -> None:
     """Sign the events, and return once they are in the journal."""
-    client.send(run.workspace, run.id, *map(caller.sign, events), notify=caller.notify)
+    engine_client.send(run.workspace, run.id, *map(caller.sign, events), notify=caller.notify)
 
 
 def request(run: RunReader, caller: Caller, *events: Event, is_resuming: bool = False) -> None:
@@ -56,6 +56,6 @@ def request(run: RunReader, caller: Caller, *events: Event, is_resuming: bool = 
         config_event = config_news(run.workspace, batch, deliberate=is_resuming)
     if config_event:
         send(run, caller, config_event, *events)
-        caller.warn(run.fresh_batch().supervision.warnings)
+        caller.warn(run.fresh_batch().recovery.warnings)
     elif events:
         send(run, caller, *events)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from taskplane.base_branch.merged_detection import merged_result
+from taskplane.base_branch.merged_detection import find_merged_batch
 from taskplane.core.events import Event
 from taskplane.core.scheduling.forecast import Sample
 from taskplane.core.state.batch import BatchState
-from taskplane.engine.client import engine_pid
 from taskplane.journal.store import Journal, Replay
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.operations.engine_client import engine_pid
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError
 from taskplane.util.files import is_locked
@@ -100,13 +100,13 @@ class RunReader:
         """The status as it is now, with what only git and the task folders can tell."""
         self.refresh()
         outside = {
-            "merged": merged_result(self.workspace, self.batch),
+            "merged": find_merged_batch(self.workspace, self.batch),
             "new_task_folders": new_folders(self.workspace, self.batch) or None,
         }
         return self.status().model_copy(update=outside)
 
     def outlook(self) -> RemainingEstimate:
-        is_running = bool(self.engine_pid and not self.batch.rest)
+        is_running = bool(self.engine_pid and not self.batch.idle)
         return outlook(self.batch, self._past_samples, now(), is_running=is_running)
 
     def is_latest_batch(self) -> bool:
@@ -179,7 +179,7 @@ class RunReader:
 
     def _has_work_left(self, task_id: str) -> bool:
         batch = self.fresh_batch()
-        stage = batch.statuses().get(task_id) or batch.state_of(task_id).stage
+        stage = batch.statuses().get(task_id) or batch.work_item(task_id).stage
         return stage in ("pending", "running", "merging")
 
     @cached_property

@@ -4,21 +4,20 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from taskplane.core.events.requests import BatchAborted, BatchStarted
-from taskplane.core.events.values import Overrides
+from taskplane.core.events import BatchAborted, BatchStarted, Overrides
 from taskplane.core.request_validation import check_room_for_next
 from taskplane.core.state.batch import BatchState
-from taskplane.engine import client, launch
 from taskplane.engine.batch_lock import batch_lock
 from taskplane.engine.batch_selection import BatchSelection, find_outset, origins_with
 from taskplane.engine.preflight import check_agents
 from taskplane.journal.store import Journal
+from taskplane.operations import engine_client, new_batch_event
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import DETACHED_HINT, Receipt, request, send
 from taskplane.operations.runs import RunReader
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.views.typescript_state import keep_foreign_state, refuse_foreign_batch
 
@@ -39,7 +38,11 @@ def select_pending(
     """Find the pending tasks that the targets name, and change nothing."""
     settings = load_settings(workspace)
     selection = find_outset(workspace, settings.config, targets, cwd=caller.cwd)
-    warnings = [*settings.warnings, *selection.warnings, *launch.caveats(settings.config, selection.tasks)]
+    warnings = [
+        *settings.warnings,
+        *selection.warnings,
+        *new_batch_event.caveats(settings.config, selection.tasks),
+    ]
     flags = (word for name, value in overrides if value for word in (f"--{name}", str(value)))
     return BatchPreview(settings.config, selection, warnings, shlex.join(["orch", *targets, *flags]))
 
@@ -55,10 +58,10 @@ def preview_batch(
 
 
 def check_could_start(workspace: Workspace, preview: BatchPreview, overrides: Overrides) -> None:
-    launch.check_machine(workspace)
+    new_batch_event.check_machine(workspace)
     check_no_batch_in_the_way(workspace, None)
     check_agents(workspace, preview.config, preview.selection.tasks, overrides)
-    launch.check_checks(preview.config, preview.selection.tasks)
+    new_batch_event.check_checks(preview.config, preview.selection.tasks)
 
 
 def start_batch(
@@ -91,7 +94,7 @@ def build_start_event(
     check_no_batch_in_the_way(workspace, base)
     config = settings.config
     selection = find_outset(workspace, config, targets, base, caller.cwd)
-    caller.warn([*selection.warnings, *launch.caveats(config, selection.tasks)])
+    caller.warn([*selection.warnings, *new_batch_event.caveats(config, selection.tasks)])
     command = shlex.join(["orch", *targets, *(["--base", base] if base else ())])
     origins = origins_with(workspace, config, base, selection.needed, command, sign=config.may_sign)
     for line in selection.lines:
@@ -99,10 +102,10 @@ def build_start_event(
     if not selection.tasks:
         return None
     if base:
-        launch.check_base(workspace, base, origins, selection)
+        new_batch_event.check_base(workspace, base, origins, selection)
     warn_before_batch(workspace, caller, config, overrides, base)
     with Journal.open(workspace.journal) as journal:
-        return launch.new_batch(workspace, journal, settings, selection.tasks, overrides, origins)
+        return new_batch_event.new_batch(workspace, journal, settings, selection.tasks, overrides, origins)
 
 
 def prepare_workspace(workspace: Workspace, caller: Caller) -> Settings:
@@ -110,7 +113,7 @@ def prepare_workspace(workspace: Workspace, caller: Caller) -> Settings:
     settings = load_settings(workspace)
     caller.warn(settings.warnings)
     workspace.prepare(caller.notify)
-    launch.check_machine(workspace)
+    new_batch_event.check_machine(workspace)
     return settings
 
 
@@ -119,16 +122,16 @@ def check_no_batch_in_the_way(workspace: Workspace, base: str | None) -> None:
         refuse_foreign_batch(workspace)
     with Journal.open(workspace.journal) as journal:
         if previous := journal.latest_batch():
-            check_room_for_next(previous, client.engine_pid(workspace))
+            check_room_for_next(previous, engine_client.engine_pid(workspace))
 
 
 def warn_before_batch(
     workspace: Workspace, caller: Caller, config: Config, overrides: Overrides, base: str | None
 ) -> None:
     if not base:
-        caller.warn(launch.uncommitted_warnings(workspace, config))
-    caller.warn(launch.signer_warnings(workspace, config))
-    caller.warn(launch.cluster_warnings(workspace, config, overrides.cluster))
+        caller.warn(new_batch_event.uncommitted_warnings(workspace, config))
+    caller.warn(new_batch_event.signer_warnings(workspace, config))
+    caller.warn(new_batch_event.cluster_warnings(workspace, config, overrides.cluster))
 
 
 def clear_the_way(workspace: Workspace, caller: Caller) -> None:

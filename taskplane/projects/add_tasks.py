@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Sequence
 
+from taskplane.core.crossrepo.spec import ChildLink
 from taskplane.core.events import TasksAdded
-from taskplane.core.projects.crossrepo_spec import ChildLink
 from taskplane.core.projects.plan_answers import DraftTask
 from taskplane.core.projects.request import Purpose
 from taskplane.core.scheduling.graph import plan_waves
@@ -15,7 +15,7 @@ from taskplane.projects.folder import TASKS, ProjectFolder
 from taskplane.projects.plans.task_folders import write_folders
 from taskplane.projects.steps import ProjectRun
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.tasks.task import PROMPT_FILE, Task
@@ -34,7 +34,7 @@ def pending_tasks(
     backlog = load_backlog(workspace, config)
     if all(posixpath.dirname(each) == drafts for each in folders):
         # On their own, since the area has copies of them once a part of the work is integrated.
-        done = done | {packet.id for packet in backlog.packets if packet.done and packet.id}
+        done = done | {packet.id for packet in backlog.task_folders if packet.done and packet.id}
         runner = config.task_runner.model_copy(
             update={"task_areas": {area: areas[area].model_copy(update={"path": drafts})}}
         )

@@ -3,9 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from taskplane.core.projects.crossrepo_spec import CONTRACTS
+from taskplane.core.crossrepo.spec import CONTRACTS
 from taskplane.core.projects.request import PROJECTS
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text

@@ -12,7 +12,7 @@ from typing import NoReturn, TypeVar
 from taskplane.agents.roles import ARCHITECT, CRITIC, Role
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.core import events as e
-from taskplane.core.projects.coordinator import CoordinatorQuestion
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorQuestion
 from taskplane.core.projects.request import Consultation, ConsultationAnswer, ConsultationGoal, StopCode
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import ConsultationState
@@ -50,14 +50,14 @@ class ProjectRun:
     def __init__(self, batch: BatchState, layout: RunPaths, room: CleanRoom) -> None:
         assert batch.project
         self.batch, self.layout, self.room = batch, layout, room
-        self.project, self.commission = batch.project, batch.project.commission
+        self.project, self.commission = batch.project, batch.project.request
         self.visit = batch.project.visits[-1]
         self.workspace, self.config = layout.workspace, batch.config
         self.folder = ProjectFolder(layout.workspace, self.commission.slug)
 
     @cached_property
     def is_first_visit(self) -> bool:
-        return sum(visit.start.stage == self.project.stage for visit in self.project.visits) == 1
+        return sum(visit.start.stage == self.project.phase for visit in self.project.visits) == 1
 
     @cached_property
     def worked_in(self) -> list[str]:
@@ -67,7 +67,7 @@ class ProjectRun:
 
     def once(self, key: str, kind: type[Kind], make: Callable[[str], Kind]) -> Kind:
         """`make` gets the key. A kill may come before its event is journaled, so it must bear repeating."""
-        if isinstance(move := self.visit.moves.get(key), kind):
+        if isinstance(move := self.visit.steps.get(key), kind):
             return move
         made: e.Event = make(key)  # type: ignore[assignment]
         raise Pending(made)
@@ -82,7 +82,7 @@ class ProjectRun:
                 if not isinstance(pending.event, e.ConsultationsOpened):
                     raise
                 for each in pending.event.consultations:
-                    id = self.batch.consultation_id(each.role, opened)
+                    id = self.batch.new_consultation_id(each.role, opened)
                     opened[id] = each.model_copy(update={"id": id})
         if asked := tuple(opened.values()):
             raise Pending(
@@ -163,7 +163,7 @@ class ProjectRun:
 
     def _consultation(self, key: str, query: ConsultationRequest) -> Consultation:
         return Consultation(
-            id=self.batch.consultation_id(query.role.name),
+            id=self.batch.new_consultation_id(query.role.name),
             key=key,
             role=query.role.name,
             goal=query.goal,

@@ -11,7 +11,7 @@ from taskplane.core.projects.request import STAGES, ProjectPhase, ProjectRequest
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED
 from taskplane.projects.crossrepo.follow_ups import keep_up
-from taskplane.projects.crossrepo.handover.finish import finish
+from taskplane.projects.crossrepo.handover.finish import finish_project
 from taskplane.projects.crossrepo.spec.interview import interview
 from taskplane.projects.folder import VALIDATION
 from taskplane.projects.phases.execution import execute
@@ -38,11 +38,11 @@ _PAUSES = {"planning": "spec", "execution": "plan"}  # What is there to look at 
 def conduct(batch: BatchState, layout: RunPaths, room: CleanRoom) -> e.Event:
     assert batch.project
     if not batch.project.visits:
-        return _start(batch.project.commission, batch.project.stage)
+        return _start(batch.project.request, batch.project.phase)
     run = ProjectRun(batch, layout, room)
     event = _outcome(partial(_next_move, run))
     if isinstance(event, e.ProjectEnded) and batch.crossrepo.children():
-        event = _outcome(partial(finish, run, event))
+        event = _outcome(partial(finish_project, run, event))
     if not isinstance(event, e.ProjectEnded):
         return event
     if batch.tasks:
@@ -58,11 +58,11 @@ def _outcome(steps: Callable[[], e.Event]) -> e.Event:
 
 
 def _next_move(run: ProjectRun) -> e.Event:
-    asked, stage = run.commission, run.project.stage
+    asked, stage = run.commission, run.project.phase
     keep_up(run)
     _stop_if_blocked(run)
     checking = next((each for each in STAGES[3:] if each in asked.stages and not asked.skips(each)), None)
-    if run.project.gets_new_chances and checking:
+    if run.project.restarts_checking and checking:
         return e.PhaseStarted(stage=checking, why="you resumed it")
     outcome = "" if asked.skips(stage) else _PHASES[stage](run)
     for later in asked.stages[asked.stages.index(stage) + 1 :]:
@@ -82,7 +82,7 @@ def _stop_if_blocked(run: ProjectRun) -> None:
     if unlanded := [id for id, status in statuses.items() if status not in SETTLED]:
         failed = [id for id in unlanded if statuses[id] == "failed"]
         details = [f"{id}: {run.batch.tasks[id].reason}" for id in failed]
-        reason = _BLOCKED.get(run.project.stage, "PHASE3_BLOCKED")
+        reason = _BLOCKED.get(run.project.phase, "PHASE3_BLOCKED")
         run.stop(reason, f"{listed(unlanded)} did not land", details, task_ids=failed)
 
 
@@ -104,7 +104,7 @@ def _account(run: ProjectRun, ending: e.ProjectEnded) -> str:
         (id, verdict, GATES[role](verdict) if role in GATES and isinstance(verdict, Verdict) else None)
         for (role, _), (id, verdict) in verdicts.items()
     ]
-    moves = (move for visit in run.project.visits for move in visit.moves.values())
+    moves = (move for visit in run.project.visits for move in visit.steps.values())
     opened = (move for move in moves if isinstance(move, e.ConsultationsOpened))
     outdated = {each.id for move in opened if move.commits != run.batch.tips for each in move.consultations}
     return render_document(

@@ -13,8 +13,8 @@ from taskplane.core.state.task import OperatorMessage
 from taskplane.git.changes import changes_since, fork_point
 from taskplane.git.commits import CommitPolicy, CommitRefused, commit_all
 from taskplane.git.merge import MergedTree, merge_trees
-from taskplane.git.new_commits import forget_visits
-from taskplane.git.stray_work import expect_work, keep_strays
+from taskplane.git.new_commits import clear_head_reflog
+from taskplane.git.stray_work import expect_work, save_stray_work
 from taskplane.runner.calls.cost import SpendLimit
 from taskplane.runner.guards.findings import InspectedWork, InspectionFindings
 from taskplane.runner.guards.inspection import inspect
@@ -24,8 +24,7 @@ from taskplane.runner.lane_files import Lane, as_remark
 from taskplane.runner.output.transcript import Transcript
 from taskplane.runner.worktree_owner import WorktreeOwner
 from taskplane.util.roots import in_repo, labelled, qualified
-from taskplane.worktrees.shell import WorktreeShell
-from taskplane.worktrees.shell_group import WorktreeShells
+from taskplane.worktrees.shell import WorktreeShell, WorktreeShells
 
 AnyReport = TypeVar("AnyReport", bound=e.RunnerReport)
 JobType = TypeVar("JobType", bound=Job, default=Job, covariant=True)
@@ -91,7 +90,7 @@ class AttemptContext(Generic[JobType]):
             brought=tuple(
                 tree.worktree.path / path
                 for tree in self.offered.values()
-                for path in tree.worktree.supplied.brought()
+                for path in tree.worktree.supplied.copied_files()
             ),
             remote_lane=lane if lane.node else None,
         )
@@ -102,7 +101,7 @@ class AttemptContext(Generic[JobType]):
     def check_out_references(self) -> None:
         for tree in self.references.values():
             tree.reset(tree.tip)
-        self.sites.offer(self.offered)
+        self.sites.link_repos(self.offered)
 
     def provision(self) -> None:
         config = self.job.config
@@ -121,7 +120,7 @@ class AttemptContext(Generic[JobType]):
         self.report(e.AttemptBegan, commits={repo: tree.start for repo, tree in self.trees.items()})
         for tree in self.trees.values():
             expect_work(tree.worktree)
-            forget_visits(tree.worktree)
+            clear_head_reflog(tree.worktree)
         for tree in self.references.values():
             expect_work(tree.worktree, kept=tree.tip)
         for tree in self.offered.values():
@@ -160,7 +159,7 @@ class AttemptContext(Generic[JobType]):
         if findings.was_wiped:
             raise AttemptAborted("lost_worktree", WIPED)
         for tree in self.trees.values():
-            tree.site.replace_missing(self.job.config)
+            tree.site.restore_missing(self.job.config)
         return findings
 
     def commit(self, what: str) -> None:
@@ -174,7 +173,7 @@ class AttemptContext(Generic[JobType]):
                 sign=self.job.config.may_sign and tree.worktree.original.signs_commits,
                 seconds=settings.merge.timeout_minutes * 60,
                 bookkeeping=self.job.bookkeeping(repo),
-                variables=tree.site.variables(),
+                variables=tree.site.environment_overrides(),
             )
             try:
                 commit_all(tree.worktree, message, self.job.forced_paths(repo), policy)
@@ -193,7 +192,7 @@ class AttemptRepo:
 
     def reset(self, commit: str) -> None:
         """The first time, `commit` must be one of the user's repository."""
-        keep_strays(self.worktree, self._lane.strays)
+        save_stray_work(self.worktree, self._lane.strays)
         if self._has_started:
             self.worktree.reset(commit, self.branch)
         else:

@@ -12,15 +12,16 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from taskplane.agents.selection import RoleAssignment
 from taskplane.core import events as e
 from taskplane.core.check_selection import with_needs
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.live_settings import LiveJobSettings
 from taskplane.core.models.notepad import NotepadExcerpt
 from taskplane.core.models.reviews import Review
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Consultation
 from taskplane.core.state.task import WorkerHandoff
 from taskplane.core.state.work_item import WorkSubject
-from taskplane.settings.models.agents import Standards
-from taskplane.settings.models.config import Area, Config
+from taskplane.settings.models.agents import StandardsSettings
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.task_runner import AreaSettings
 from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
 from taskplane.util.model import Model
 from taskplane.util.roots import qualified
@@ -89,16 +90,16 @@ class BaseJob(Model):
         return [repo for repo in self.tips if repo in wanted]
 
     @property
-    def areas(self) -> dict[str, Area]:
+    def areas(self) -> dict[str, AreaSettings]:
         """The task areas that hold its task. Usually there is one."""
         home, areas = PurePosixPath(self.subject.area), self.config.task_runner.task_areas
         return {name: area for name, area in areas.items() if PurePosixPath(area.path) == home}
 
     @property
-    def standards(self) -> Standards:
+    def standards(self) -> StandardsSettings:
         settings = self.config.task_runner
-        own = next(filter(None, map(settings.standards_overrides.get, self.areas)), Standards())
-        return Standards(
+        own = next(filter(None, map(settings.standards_overrides.get, self.areas)), StandardsSettings())
+        return StandardsSettings(
             docs=own.docs or settings.standards.docs, rules=own.rules or settings.standards.rules
         )
 

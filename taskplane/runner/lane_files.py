@@ -22,7 +22,7 @@ from taskplane.util.processes import ProcessId
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import RepoRoot, WorkspaceRoot
 from taskplane.worktrees.run_paths import private_worktree
-from taskplane.worktrees.shell_group import WorktreeShells
+from taskplane.worktrees.shell import WorktreeShells
 
 _repository = cache(Repository)  # So that what it learns from git is asked once.
 _parse_job = lru_cache(maxsize=1)(parse_job)  # A runner looks for new orders all the time.
@@ -162,7 +162,7 @@ class Lane(Model):
     @property
     def is_cut_off(self) -> bool:
         """Whether its node has left the cluster since the engine last started or adopted it."""
-        return bool(self.node and (raylet := self._recorded(RAYLET)) and not raylet.runs())
+        return bool(self.node and (raylet := self._recorded(RAYLET)) and not raylet.is_running())
 
     def _recorded(self, name: str) -> ProcessId | None:
         with suppress(FileNotFoundError, ValidationError):

@@ -10,8 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from taskplane.core.events import AttemptOutcome
-from taskplane.core.events.values import JobRole
+from taskplane.core.events import AttemptOutcome, JobRole
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.lane_files import Lane, RunnerLaunch
 from taskplane.runner.output import feed, pane

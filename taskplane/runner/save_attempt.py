@@ -16,7 +16,7 @@ from taskplane.core.events import (
     TrialBegan,
 )
 from taskplane.git.command import GitError
-from taskplane.git.commits import rescue
+from taskplane.git.commits import make_rescue_commit
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.stray_work import expect_work
 from taskplane.runner.guards.findings import InspectedWork, InspectionFindings
@@ -113,7 +113,7 @@ def _save_unfinished(lane: Lane, work: InspectedWork) -> str:
     if isinstance(job, WorkerJob) and work.repo == job.placement.repo:
         (lane.task_dir(job) / DONE_FILE).unlink(missing_ok=True)
     message, forced = f"{job.id}: unfinished work", job.forced_paths(work.repo)
-    return rescue(worktree, message, forced, refused=work.findings.has_refused_content)
+    return make_rescue_commit(worktree, message, forced, refused=work.findings.has_refused_content)
 
 
 def _pin(work: InspectedWork, commit: str) -> None:
@@ -182,7 +182,7 @@ def checkpoints(lane: Lane, job: Job, heads: Commits) -> Commits:
         worktree, commit = lane.worktrees()[repo], commits.get(repo, start)
         with suppress(GitError):  # The next attempt may be resetting the lane.
             if commit != start and worktree.repository.contains(commit, start):
-                worktree.repository.publish({f"{worktree.repository.pins}/checkpoint": commit})
+                worktree.repository.publish({f"{worktree.repository.pin_prefix}/checkpoint": commit})
                 found[repo] = commit
     return found
 

@@ -8,8 +8,8 @@ from taskplane.settings.files.layer import SettingEntry
 from taskplane.settings.files.names import WORKSPACE_FILE
 from taskplane.settings.models.config import Config
 from taskplane.settings.models.known_keys import AREAS, REPOS, Key, dotted
-from taskplane.settings.workspace.definition import Definition, unknown_repo
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.definition import WorkspaceDefinition, describe_unknown_repo
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 
 _Violation = tuple[Key, str]  # A key, and the rest of a sentence that says what is wrong with it.
@@ -25,8 +25,8 @@ def layout_errors(workspace: Workspace, config: Config, entries: Mapping[Key, Se
 def check_tasks_root(workspace: Workspace) -> None:
     if not (definition := workspace.definition) or (workspace.root / definition.tasks_root).is_dir():
         return
-    id, member = definition.packet_repo, definition.members[definition.packet_repo]
-    if member.awaits_clone:
+    id, member = definition.tasks_repo, definition.members[definition.tasks_repo]
+    if member.needs_clone:
         return
     if not member.root.is_dir():
         raise UserError(
@@ -66,7 +66,7 @@ def _real_path(path: Path) -> Path:
 
 
 def _unknown_repos(
-    definition: Definition, config: Config, entries: Mapping[Key, SettingEntry]
+    definition: WorkspaceDefinition, config: Config, entries: Mapping[Key, SettingEntry]
 ) -> Iterator[_Violation]:
     areas = config.task_runner.task_areas
     uses: list[tuple[Key, str]] = [((*AREAS, name, "repoId"), area.repo_id) for name, area in areas.items()]
@@ -75,8 +75,8 @@ def _unknown_repos(
         uses += [((*REPOS, id, "needs"), needed) for needed in repo.needs]
     for key, id in uses:
         if id not in definition.members and (id or key[:2] == REPOS):
-            yield key, f"names {unknown_repo(id, definition.members)}"
+            yield key, f"names {describe_unknown_repo(id, definition.members)}"
 
 
 def _repo_keys(entries: Mapping[Key, SettingEntry]) -> list[Key]:
-    return [key for key, entry in entries.items() if key[:-2] == REPOS and not entry.inert]
+    return [key for key, entry in entries.items() if key[:-2] == REPOS and not entry.ignored_as]

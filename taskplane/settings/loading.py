@@ -20,11 +20,12 @@ from taskplane.settings.files.sources import (
     workspace_sources,
     yaml_sources,
 )
-from taskplane.settings.models.config import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, Config, area_at
+from taskplane.settings.models.config import Config
 from taskplane.settings.models.known_keys import AREAS, Key, dotted
 from taskplane.settings.models.schema import allowed_values
+from taskplane.settings.models.task_runner import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, area_at
 from taskplane.settings.roles import role_warnings
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import slug
 
@@ -120,7 +121,7 @@ def _login_name() -> str:
 def _nest_entries(entries: Mapping[Key, SettingEntry]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     for key, entry in sorted(entries.items(), key=lambda item: len(item[0])):
-        if entry.inert or not key:
+        if entry.ignored_as or not key:
             continue
         section = data
         for name in key[:-1]:

@@ -10,12 +10,12 @@ from taskplane.settings.files.role_files import read_guidance
 from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
 from taskplane.settings.models.known_keys import Key, dotted
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
-from taskplane.util.text import fold, named, nearest, printable
+from taskplane.util.text import match_name, nearest, normalize_name, printable
 
 # The built-in roles of a planning run. Like custom roles, they are configured under `roles`.
-Consultant = Literal[
+PlanningRole = Literal[
     "explorer",
     "analyst",
     "planner",
@@ -35,15 +35,17 @@ _ROLE_SECTIONS = {
     "merger": "orchestrator.merge",
     "supervisor": "orchestrator.supervisor",
 }
-_BUILT_IN_FILES = {name: f"{name}.md" for name in (*_ROLE_SECTIONS, *get_args(Consultant))}
+_BUILT_IN_FILES = {name: f"{name}.md" for name in (*_ROLE_SECTIONS, *get_args(PlanningRole))}
 _BUILT_IN_FILES |= {name: f"task-{name}.md" for name in ("worker", "reviewer", "merger")}
 # A file with one of these stems is a misspelling of a built-in role's file, and not a custom role.
-_RESERVED = {fold(stem): file for name, file in _BUILT_IN_FILES.items() for stem in (name, Path(file).stem)}
+_RESERVED = {
+    normalize_name(stem): file for name, file in _BUILT_IN_FILES.items() for stem in (name, Path(file).stem)
+}
 
 
-def role_files(workspace: Workspace) -> dict[str, str]:
+def role_file_names(workspace: Workspace) -> dict[str, str]:
     """Map each role to the name of its file in `.pi/agents/`, with the built-in roles first."""
-    custom = (path for path in _markdown_files(workspace) if fold(path.stem) not in _RESERVED)
+    custom = (path for path in _markdown_files(workspace) if normalize_name(path.stem) not in _RESERVED)
     return _BUILT_IN_FILES | {path.stem: path.name for path in custom}
 
 
@@ -51,12 +53,14 @@ def built_in_file(name: str) -> str:
     return _BUILT_IN_FILES[name]
 
 
-def settings_of(config: Config, role: str) -> RoleSettings:
-    matches = (settings for name, settings in config.roles.items() if fold(name) == fold(role))
+def role_settings(config: Config, role: str) -> RoleSettings:
+    matches = (
+        settings for name, settings in config.roles.items() if normalize_name(name) == normalize_name(role)
+    )
     return next(matches, RoleSettings())
 
 
-def unknown_role(written: str, names: Iterable[str]) -> str:
+def unknown_role_message(written: str, names: Iterable[str]) -> str:
     return (
         f"there is no role {written}, as .pi/agents/ has no such file; "
         f"the nearest role is {nearest(written, names)}"
@@ -64,19 +68,19 @@ def unknown_role(written: str, names: Iterable[str]) -> str:
 
 
 def role_warnings(workspace: Workspace, entries: Mapping[Key, SettingEntry]) -> Iterator[Problem]:
-    names, seen = role_files(workspace), dict[str, Key]()
+    names, seen = role_file_names(workspace), dict[str, Key]()
     for key, entry in entries.items():
         if key[:-1] != ("roles",):
             continue
         problem = entry.origin.problem
-        if not (name := named(key[1], names)):
-            yield problem(f"{dotted(key)} has no effect: {unknown_role(key[1], names)}")
+        if not (name := match_name(key[1], names)):
+            yield problem(f"{dotted(key)} has no effect: {unknown_role_message(key[1], names)}")
         elif name in _ROLE_SECTIONS:
             yield problem(f"{dotted(key)} has no effect: the {name} is set up in {_ROLE_SECTIONS[name]}")
         elif seen.setdefault(name, key) != key:
             yield problem(f"{dotted(key)} has no effect: {dotted(seen[name])} names the same role")
     for path in _markdown_files(workspace):
-        if (meant := _RESERVED.get(fold(path.stem), path.name)) != path.name:
+        if (meant := _RESERVED.get(normalize_name(path.stem), path.name)) != path.name:
             message = f"not read: it has the name of a built-in role, whose file is {meant}"
             yield Problem(message, os.path.relpath(path, workspace.root))
     for name, file in names.items():

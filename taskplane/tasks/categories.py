@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from taskplane.settings.models.agents import Tier
+from taskplane.settings.models.agents import ModelTier
 
 CategoryName = Literal[
     "visual-engineering", "ultrabrain", "artistry", "quick", "writing", "unspecified-low", "unspecified-high"
@@ -13,10 +13,10 @@ THINKING_TOKENS: dict[ThinkingEffort, int] = {"low": 1000, "medium": 5000, "high
 
 
 @dataclass(frozen=True)
-class Category:
+class TaskCategory:
     name: CategoryName
     purpose: str
-    tier: Tier
+    tier: ModelTier
     thinking: ThinkingEffort
     temperature: float
     guidance: str
@@ -24,7 +24,7 @@ class Category:
 
 
 _ALL = (
-    Category(
+    TaskCategory(
         "visual-engineering",
         "screens, layout and styling",
         tier="high",
@@ -38,7 +38,7 @@ _ALL = (
         "animation, dark mode/dark theme/light theme, typography/font, color/colour, icon, "
         "accessibility/a11y, design system, beautiful, landing page, tooltip, component",
     ),
-    Category(
+    TaskCategory(
         "ultrabrain",
         "hard reasoning: architecture, concurrency, bugs that resist",
         tier="high",
@@ -52,7 +52,7 @@ _ALL = (
         "thread safety/thread safe, consensus, lock free, intermittent/heisenbug, corruption, "
         "cryptography/cryptographic, redesign, bottleneck",
     ),
-    Category(
+    TaskCategory(
         "artistry",
         "open problems that want a new idea",
         tier="medium",
@@ -63,7 +63,7 @@ _ALL = (
         keywords="creative/creatively, brainstorm/brainstorming, novel, innovative, unconventional, "
         "imaginative, artistic, invent, reimagine, playful, ideate/idea, slogan/tagline",
     ),
-    Category(
+    TaskCategory(
         "quick",
         "a look-up or a small, plain edit",
         tier="low",
@@ -74,7 +74,7 @@ _ALL = (
         keywords="typo/misspelling/spelling, rename, bump, trivial, quick, simple, tiny, one line/one liner, "
         "look up/lookup, whitespace, minor",
     ),
-    Category(
+    TaskCategory(
         "writing",
         "documentation and other prose",
         tier="medium",
@@ -87,7 +87,7 @@ _ALL = (
         "changelog/release note, docstring, prose, blog/article, faq, walkthrough, proofread, wording, "
         "cookbook, quickstart/getting started, glossary",
     ),
-    Category(
+    TaskCategory(
         "unspecified-low",
         "other simple work",
         tier="low",
@@ -95,7 +95,7 @@ _ALL = (
         temperature=0.3,
         guidance="This is routine. Find the nearest thing like it in the project, and follow that.",
     ),
-    Category(
+    TaskCategory(
         "unspecified-high",
         "other demanding work",
         tier="high",

@@ -19,13 +19,13 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def shown(timestamp_ms: int) -> str:
+def format_timestamp(timestamp_ms: int) -> str:
     """Format a timestamp in local time, with the date unless it is today."""
     local = time.localtime(timestamp_ms / 1000)
     return time.strftime("%H:%M:%S" if local[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M:%S", local)
 
 
-class Pulse:
+class SleepDetector:
     """Detects when the machine slept or the process was frozen, from the gaps between regular beats.
 
     `time.monotonic` stops during a suspend on Linux and macOS, but keeps running for a frozen process.
@@ -72,7 +72,7 @@ def communicate(process: subprocess.Popen[AnyStr], stdin: AnyStr, seconds: float
                 raise
 
 
-def _beat() -> Pulse:
+def _beat() -> SleepDetector:
     """Update the heartbeat. Readers call this too, as a reader may be the first thread to wake."""
     with _lock:
         (pulse := _pulse()).beat(time.monotonic(), now())
@@ -80,9 +80,9 @@ def _beat() -> Pulse:
 
 
 @cache
-def _pulse() -> Pulse:
+def _pulse() -> SleepDetector:
     threading.Thread(target=_keep_beating, daemon=True).start()
-    return Pulse(time.monotonic(), now())
+    return SleepDetector(time.monotonic(), now())
 
 
 def _keep_beating() -> None:

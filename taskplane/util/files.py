@@ -13,7 +13,7 @@ from taskplane.util.text import with_newlines
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 FULL_BYTES = 32 << 20  # A disk with less free space counts as full: some refuse writes before zero.
-ROOM_BYTES = 2 * FULL_BYTES  # A batch that waits for disk space resumes once this much is free.
+ENOUGH_FREE_BYTES = 2 * FULL_BYTES  # A batch that waits for disk space resumes once this much is free.
 
 
 def read_text(path: Path | str, errors: str = "strict") -> str:
@@ -93,6 +93,6 @@ def full_disk(folders: Iterable[Path], needed: int = FULL_BYTES) -> Path | None:
     return next((path for path in folders if path.exists() and shutil.disk_usage(path).free < needed), None)
 
 
-def check_room(folder: Path) -> None:
+def check_disk_space(folder: Path) -> None:
     if full_disk([folder]):
         raise UserError(f"the disk that holds {folder} is full", hint="make room, then try again")

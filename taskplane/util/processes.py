@@ -41,7 +41,7 @@ class ProcessId(Model):
                 return process
         return None
 
-    def runs(self) -> bool:
+    def is_running(self) -> bool:
         return (process := self.find()) is not None and _is_running(process)
 
 

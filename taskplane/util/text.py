@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from typing import TypeVar
 
-Name = TypeVar("Name", bound=str)
+NameT = TypeVar("NameT", bound=str)
 
 _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor moves.
@@ -34,7 +34,7 @@ def with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def as_seen(text: str) -> str:
+def normalize_unicode(text: str) -> str:
     """Give texts that look alike one spelling: plain spaces, no invisible characters, composed accents."""
     text = _INVISIBLE.sub("", ODD_SPACE.sub(" ", text))
     return _NON_ASCII.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), text)
@@ -86,26 +86,28 @@ def slug(text: str, most: int) -> str:
     return "-".join(re.findall("[a-z0-9]+", plain))[:most].rstrip("-")
 
 
-def fold(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Drop case and separators, so that `maxLanes`, `max_lanes` and `Max-Lanes` compare equal."""
-    return re.sub(r"[-_\s]", "", as_seen(name)).lower()
+    return re.sub(r"[-_\s]", "", normalize_unicode(name)).lower()
 
 
-def named(written: str, names: Iterable[Name]) -> Name | None:
+def match_name(written: str, names: Iterable[NameT]) -> NameT | None:
     """Return the name that equals `written`, ignoring case and separators."""
-    return next((name for name in names if fold(name) == fold(written)), None)
+    return next((name for name in names if normalize_name(name) == normalize_name(written)), None)
 
 
-def likeness(written: str, name: str) -> float:
+def name_similarity(written: str, name: str) -> float:
     """Return a similarity from 0 to 1. Case, separators and leading zeros are ignored: tp1 equals TP-001."""
-    one, other = (_LEADING_ZEROS.sub("", fold(text[:_MAX_COMPARED_LENGTH])) for text in (written, name))
+    one, other = (
+        _LEADING_ZEROS.sub("", normalize_name(text[:_MAX_COMPARED_LENGTH])) for text in (written, name)
+    )
     return SequenceMatcher(None, one, other).ratio()
 
 
 def nearest(written: str, names: Iterable[str], least: float = 0) -> str:
     """Return the name most similar to `written`, or "" if no name has a similarity of at least `least`."""
-    best = max(names, key=lambda name: likeness(written, name), default="")
-    return best if best and likeness(written, best) >= least else ""
+    best = max(names, key=lambda name: name_similarity(written, name), default="")
+    return best if best and name_similarity(written, best) >= least else ""
 
 
 def suggestion(mistyped: str, names: Iterable[str]) -> str:

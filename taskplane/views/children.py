@@ -45,7 +45,7 @@ def child_statuses(batch: BatchState, project: ProjectState) -> list[ChildStatus
     without_task: list[TaskStage] = [
         "succeeded" if batch.tasks else "pending"
     ]  # In an earlier run; or not yet.
-    for name in (each.name for each in project.outline.children):
+    for name in (each.name for each in project.crossrepo_spec.children):
         states = tasks.get(name, [])
         ids, tests = [state.id for state in states], [state.acceptance for state in states]
         handover = project.handovers.get(name) or Handover(child=name, branch="", base="")
@@ -97,7 +97,7 @@ def assumptions(project: ProjectState) -> list[Assumption]:
                 answer=each.answer,
                 reason=each.why,
             )
-            for each in project.settled
+            for each in project.settled_questions
             if not each.quote
         ),
     ]
@@ -112,5 +112,5 @@ def contract_changes(project: ProjectState) -> list[ContractChange]:
 
 def failed_extensions(project: ProjectState | None) -> list[str]:
     """Those whose latest run failed."""
-    latest = {(each.name, each.child): each for each in project.advisories} if project else {}
+    latest = {(each.name, each.child): each for each in project.extension_results} if project else {}
     return [f"the extension {each}".splitlines()[0] for each in latest.values() if each.has_failed]

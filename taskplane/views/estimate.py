@@ -34,7 +34,7 @@ def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
 
 
 def outlook(batch: BatchState, past: Sequence[Sample], now: int, *, is_running: bool) -> RemainingEstimate:
-    pace, stuck = _pace(batch, past, now), batch.behind("failed", "held")
+    pace, stuck = _pace(batch, past, now), batch.waiting_behind("failed", "held")
     waves: dict[int, list[Task]] = {}
     begun = {}
     for id, state in batch.tasks.items():
@@ -47,7 +47,7 @@ def outlook(batch: BatchState, past: Sequence[Sample], now: int, *, is_running: 
         list(waves.values()), batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun
     )
     return RemainingEstimate(
-        seconds_left=found.seconds if is_running and batch.starts_work and waves else None,
+        seconds_left=found.seconds if is_running and batch.may_start_work and waves else None,
         cost_left_usd=found.cost_usd,
         learned_from=pace.learned_from,
         critical_path=found.critical_path,

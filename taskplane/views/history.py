@@ -52,7 +52,7 @@ def history(journal: Journal, engine_runs: Callable[[], object], limit: int) -> 
 
 
 def batch_record(batch: BatchState, *, has_engine: bool) -> BatchRecord:
-    is_open = not (batch.rest or batch.integration)
+    is_open = not (batch.idle or batch.integration)
     until = batch.ended_at or (now() if is_open and has_engine else batch.updated_at)
     counts = Counter(batch.statuses().values())
     usage = spending(batch.calls)
@@ -61,7 +61,7 @@ def batch_record(batch: BatchState, *, has_engine: bool) -> BatchRecord:
         started_at=batch.start.time,
         ended_at=batch.ended_at,
         seconds=max(0, until - batch.start.time) / 1000,
-        phase=batch.resting_phase() if batch.integration else batch.phase,
+        phase=batch.idle_phase() if batch.integration else batch.phase,
         running=is_open and has_engine,
         engine_died=is_open and not has_engine,
         total_tasks=len(batch.tasks),
@@ -69,6 +69,6 @@ def batch_record(batch: BatchState, *, has_engine: bool) -> BatchRecord:
         cost_usd=usage.cost_usd,
         usage=usage,
         integrated_at=batch.integration.time if batch.integration else None,
-        project=batch.project and batch.project.commission.slug,
+        project=batch.project and batch.project.request.slug,
         result=project_result(batch),
     )

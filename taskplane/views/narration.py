@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import assert_never
 
 from taskplane.core import events as e
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.models.check_results import failures
-from taskplane.core.projects.coordinator import CoordinatorAnswer
 from taskplane.core.projects.request import Consultation, ExtensionResult, Handover
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.tasks.task import Task
-from taskplane.util.clock import shown
+from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed
 from taskplane.views.children import handover_remarks
@@ -47,11 +47,11 @@ def event_words(event: e.Event, *, minor: bool = False) -> str | None:
 
 def waiting_words(agent: str, cause: e.WaitCause, until: int) -> str:
     why = "has lost the network" if cause == "network" else "is rate-limited"
-    return f"waits until {shown(until)}, as {agent} {why}"
+    return f"waits until {format_timestamp(until)}, as {agent} {why}"
 
 
 def _until(time: int | None) -> str:
-    return f"; nothing new starts after {shown(time)}" if time else ""
+    return f"; nothing new starts after {format_timestamp(time)}" if time else ""
 
 
 def _signature(event: e.Event) -> str:
@@ -234,7 +234,7 @@ def _outcome(event: e.EngineEvent) -> str | _Minor:
         case e.MachineSlept():
             return f"The machine slept for {duration((event.end - event.start) / 1000)}"
         case e.DeadlineReached():
-            return f"It is past {shown(event.until)}, so nothing new starts"
+            return f"It is past {format_timestamp(event.until)}, so nothing new starts"
         case e.BatchRested():
             return _Minor(f"The batch rests: {event.phase}")
         case e.BranchesMoved() | e.FoldersAdded() | e.StackLanded():

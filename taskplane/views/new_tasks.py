@@ -5,7 +5,7 @@ from pathlib import Path
 
 from taskplane.core.state.batch import BatchState
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.discovery import pending_folders
 
 

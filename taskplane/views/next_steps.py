@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from taskplane.base_branch.merged_detection import Merged
+from taskplane.base_branch.merged_detection import MergedInto
 from taskplane.core.events import ENDED_BY_RESUMING
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED
@@ -120,22 +120,22 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     return [*steps, *filter(None, [review_step(status)])]
 
 
-def way_to_pull(merged: Merged) -> str:
+def way_to_pull(merged: MergedInto) -> str:
     """The batch has committed its task folders, and git overwrites no copy of them that it does not track."""
     return f"{merged.pull} (first move away the batch's task files, if you never committed them)"
 
 
 def obstacle(batch: BatchState) -> str | None:
     """Why no work starts, if none does."""
-    if batch.starts_work:
+    if batch.may_start_work:
         return f"{_AWAITS_HEAD}." if awaits_head(batch) else None
-    if batch.lacks_room:
+    if batch.is_disk_full:
         return "The batch waits until the disk has room."
     if batch.over_budget:
         return "The batch waits for a higher budget, and `taskplane orch-resume`."
     if red := batch.stopping_failures:
         return f"The batch waits, as {red[0]} on its branch; see `taskplane orch-status`."
-    if batch.finishes_work:
+    if batch.may_finish_work:
         return "It is past the time of --until, so the batch waits for `taskplane orch-resume`."
     force = " --force" if batch.abort or batch.last_wave < 0 else ""
     return f"The batch waits for `taskplane orch-resume{force}`."

@@ -24,13 +24,13 @@ class ProjectResult(Model):
 def project_result(batch: BatchState) -> ProjectResult | None:
     if not (project := batch.project):
         return None
-    ending, mode = project.ending, project.commission.mode
+    ending, mode = project.ending, project.request.mode
     phases = {each.name: each.state for each in phase_statuses(project, ending)}
     skipped = [name for stage, name in _CHECKING.items() if (stage, "skipped") in phases.items()]
     state: ProjectResultState
     if not ending:
         state = "cancelled" if batch.abort else "unfinished"
-        words = f"{state} in {phase_name(project.stage).replace('Phase', 'phase')}"
+        words = f"{state} in {phase_name(project.phase).replace('Phase', 'phase')}"
     elif ending.stop:
         state, words = "stopped", f"stopped with {ending.stop}"
     else:
@@ -39,7 +39,7 @@ def project_result(batch: BatchState) -> ProjectResult | None:
         mode=mode,
         state=state,
         stop=ending and ending.stop,
-        has_children=project.commission.has_children,
+        has_children=project.request.has_children,
         validated=bool(ending) and phases.get("validation") == "passed",
         words=words,
         is_success=state == "complete" and not skipped,

@@ -72,14 +72,14 @@ def phase_name(stage: ProjectPhase) -> str:
 def project_status(batch: BatchState, root: Path) -> ProjectStatus | None:
     if not (project := batch.project):
         return None
-    asked, ending = project.commission, project.ending or ProjectEnded(outcome="")
+    asked, ending = project.request, project.ending or ProjectEnded(outcome="")
     children = child_statuses(batch, project) if asked.mode == "autopilot" else []
     return ProjectStatus(
         slug=asked.slug,
         idea=asked.idea,
         mode=asked.mode,
         folder=asked.folder,
-        stage=project.stage,
+        stage=project.phase,
         phases=phase_statuses(project, project.ending),
         execution=project.execution and project.execution.execution,
         reentries=project.reentries,
@@ -101,19 +101,19 @@ def phase_statuses(project: ProjectState, ending: ProjectEnded | None) -> list[P
     def status(stage: ProjectPhase) -> PhaseStatus:
         state: PhaseState = "passed" if stage in project.outcomes else "waiting"
         outcome = project.outcomes.get(stage, "")
-        if project.commission.skips(stage) and not outcome:
+        if project.request.skips(stage) and not outcome:
             state = "skipped"
             outcome = {"intake": "a spec or a plan was there", "planning": "a plan was there"}.get(
                 stage, "as you asked"
             )
-        elif stage == project.stage and ending:
+        elif stage == project.phase and ending:
             is_passed = ending.stop in (None, "NOT_DELIVERED")  # The hand-over comes after the last phase.
             state, outcome = "passed" if is_passed else "stopped", ending.outcome
-        elif stage == project.stage:
+        elif stage == project.phase:
             state = "current"
         return PhaseStatus(name=stage, state=state, outcome=outcome)
 
-    return list(map(status, project.commission.stages))
+    return list(map(status, project.request.stages))
 
 
 def way_on(project: ProjectStatus) -> str:

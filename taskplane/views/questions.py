@@ -76,7 +76,7 @@ def question_status(asked: Asked) -> QuestionStatus:
 
 def unanswered(batch: BatchState) -> dict[str, Asked]:
     own = batch.project.question if batch.project and not batch.abort else None
-    return {**batch.supervision.questions, **({own.id: own} if own else {})}
+    return {**batch.recovery.questions, **({own.id: own} if own else {})}
 
 
 def open_questions(batch: BatchState) -> list[QuestionStatus]:

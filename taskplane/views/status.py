@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Literal
 
-from taskplane.base_branch.merged_detection import Merged
+from taskplane.base_branch.merged_detection import MergedInto
 from taskplane.core.check_selection import unchecked
 from taskplane.core.events import Phase
 from taskplane.core.models.check_results import CheckResult, failures
@@ -71,7 +71,7 @@ class BatchStatus(Model):
     updated_at: int
     ended_at: int | None
     integrated_at: int | None
-    merged: Merged | None = None  # By other means. Git says so, so the state file never has it.
+    merged: MergedInto | None = None  # By other means. Git says so, so the state file never has it.
     verified: bool
     base_failures: list[str]  # From before anything landed.
     branch_failures: list[str]  # Those of the orch branch now, if the base did not have them.
@@ -120,13 +120,13 @@ def batch_status(
     batch: BatchState, layout: RunPaths, engine_pid: int | None, tasks: list[TaskStatus] | None = None
 ) -> BatchStatus:
     """A caller may have the `tasks` already. Nothing else goes by them."""
-    blocked = batch.behind("failed")
+    blocked = batch.waiting_behind("failed")
     if tasks is None:
         tasks = [task_status(batch, state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     usage = spending(calls := batch.calls)
-    fault = next(reversed(batch.faults.values()), None)
+    fault = next(reversed(batch.failed_actions.values()), None)
     return BatchStatus(
         phase=batch.phase,
         batch_id=batch.id,
@@ -134,7 +134,7 @@ def batch_status(
         base_branch=batch.start.origins[batch.start.placement.repo].base_branch,
         orch_branch=batch.names.orch_branch,
         engine_pid=engine_pid,
-        at_rest=batch.rest is not None,
+        at_rest=batch.idle is not None,
         pause_requested=batch.paused and not batch.abort,
         until=None if batch.has_ended else batch.deadline.time,
         is_past_until=batch.deadline.is_reached and not batch.has_ended,
@@ -150,10 +150,10 @@ def batch_status(
         base_failures=failures(batch.base_results),
         branch_failures=_branch_failures(batch),
         stopped_by=[_red_check(each, layout) for each in batch.stopping_failures if batch.is_unfinished],
-        checking_base=batch.awaits_baseline and batch.starts_work and not batch.rest,
+        checking_base=batch.awaits_baseline and batch.may_start_work and not batch.idle,
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
-        checking=[each.task_id for each in batch.queue.stack] if engine_pid and batch.merges else [],
+        checking=[each.task_id for each in batch.queue.stack] if engine_pid and batch.may_merge else [],
         cost_usd=usage.cost_usd,
         usage=usage,
         usage_by_role=spending_by_role(calls),
@@ -174,7 +174,7 @@ def batch_status(
         last_error=LastError(code="ACTION_FAILED", message=fault) if fault else None,
         errors=_errors(batch),
         warnings=_warnings(batch),
-        autonomy=batch.supervision.autonomy,
+        autonomy=batch.recovery.autonomy,
         questions=open_questions(batch),
         tasks=tasks,
         lanes=[] if batch.has_ended else _lane_statuses(batch, layout),
@@ -182,7 +182,7 @@ def batch_status(
         segments=segment_statuses(batch),
         project=project_status(batch, layout.workspace.root),
         consultations=[task_status(batch, state, layout, None) for state in batch.consultations.values()],
-        errands=[task_status(batch, state, layout, None) for state in batch.errands.values()],
+        errands=[task_status(batch, state, layout, None) for state in batch.operator_merges.values()],
     )
 
 
@@ -192,9 +192,9 @@ def _is_verified(batch: BatchState) -> bool:
     if any(batch.tips[repo] != batch.checked_tips[repo] for repo in batch.checks if repo in batch.tips):
         return False  # Someone has put a commit on the branch.
     landed_verified = all(
-        state.verified is not False for state in (*batch.tasks.values(), *batch.errands.values())
+        state.verified is not False for state in (*batch.tasks.values(), *batch.operator_merges.values())
     )
-    return landed_verified and not unchecked(batch.used_config, batch.worked_in)
+    return landed_verified and not unchecked(batch.effective_config, batch.worked_in)
 
 
 def _branch_failures(batch: BatchState) -> list[str]:
@@ -212,18 +212,22 @@ def _red_check(result: CheckResult, layout: RunPaths) -> RedCheck:
 def _errors(batch: BatchState) -> list[str]:
     notices = [
         batch.abort.reason if batch.abort else "",
-        f"not integrated: {batch.declined}" if batch.declined else "",
+        f"not integrated: {batch.integration_declined}" if batch.integration_declined else "",
     ]
-    return [*batch.faults.values(), *filter(None, notices), *(batch.rest.leftovers if batch.rest else ())]
+    return [
+        *batch.failed_actions.values(),
+        *filter(None, notices),
+        *(batch.idle.leftovers if batch.idle else ()),
+    ]
 
 
 def _warnings(batch: BatchState) -> list[str]:
-    unsent = filter(None, [batch.outbox.error])
-    return [*batch.supervision.warnings, *unsent, *failed_extensions(batch.project)]
+    unsent = filter(None, [batch.notifications.error])
+    return [*batch.recovery.warnings, *unsent, *failed_extensions(batch.project)]
 
 
 def awaits_head(batch: BatchState) -> bool:
-    return "lost_head" in batch.supervision.troubles
+    return "lost_head" in batch.recovery.troubles
 
 
 def _lane_statuses(batch: BatchState, layout: RunPaths) -> list[LaneStatus]:
@@ -234,14 +238,14 @@ def _lane_statuses(batch: BatchState, layout: RunPaths) -> list[LaneStatus]:
 
 
 def _lane_status(batch: BatchState, layout: RunPaths, lane: int, task_ids: list[str]) -> LaneStatus:
-    id, place, home = batch.lanes.get(lane), batch.places.get(lane), batch.start.placement.repo
+    id, place, home = batch.lanes.get(lane), batch.lane_placements.get(lane), batch.start.placement.repo
     repo = home
     if id:
-        repo = batch.tasks[id].segment.repo if id in batch.tasks else batch.state_of(id).subject.repos[0]
+        repo = batch.tasks[id].segment.repo if id in batch.tasks else batch.work_item(id).subject.repos[0]
     if place:
         session, worktree = place.session, place.worktrees[repo if repo in place.worktrees else home]
     else:
-        session, worktree = layout.session(lane), str(layout.lane_worktrees(lane)[repo].path)
+        session, worktree = layout.tmux_session(lane), str(layout.lane_worktrees(lane)[repo].path)
     return LaneStatus(
         lane_number=lane,
         lane_id=f"lane-{lane}",

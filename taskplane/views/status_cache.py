@@ -30,7 +30,7 @@ class StatusCache:
                 self._known.pop(id, None)
 
     def status(self, engine_pid: int | None) -> BatchStatus:
-        blocked, tasks = self._batch.behind("failed"), []
+        blocked, tasks = self._batch.waiting_behind("failed"), []
         for id, state in self._batch.tasks.items():
             if id in blocked:  # That depends on other tasks' events, so it is not cached.
                 tasks.append(task_status(self._batch, state, self._paths, blocked[id]))

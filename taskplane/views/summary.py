@@ -1,6 +1,6 @@
 """Where a batch stands, in plain lines."""
 
-from taskplane.util.clock import shown
+from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, duration, listed, wrapped
 from taskplane.views.next_steps import next_steps, red_branch
@@ -47,9 +47,9 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
 def _clock_lines(status: BatchStatus) -> list[str]:
     lines = []
     if status.until and status.is_past_until:
-        lines.append(f"It is past {shown(status.until)} (--until), so nothing new starts.")
+        lines.append(f"It is past {format_timestamp(status.until)} (--until), so nothing new starts.")
     elif status.until:
-        lines.append(f"Nothing new starts after {shown(status.until)} (--until).")
+        lines.append(f"Nothing new starts after {format_timestamp(status.until)} (--until).")
     if status.slept_ms:
         lines.append(f"The machine slept for {duration(status.slept_ms / 1000)}.")
     return lines
@@ -127,13 +127,13 @@ def _notes(task: TaskStatus) -> list[str]:
         where = in_repo(listed(task.partial_progress_repo_ids)) if task.partial_progress_repo_ids else ""
         notes.append(f"its work is on {task.partial_progress_branch}{where}")
     if (wait := task.waiting_for) and wait.cause == "network":
-        notes.append(f"{wait.agent} has lost the network; the next try is at {shown(wait.until)}")
+        notes.append(f"{wait.agent} has lost the network; the next try is at {format_timestamp(wait.until)}")
         notes += [call.error.splitlines()[0] for call in task.calls[-1:] if call.error]
     elif wait:
-        notes.append(f"{wait.agent} is rate-limited until {shown(wait.until)}")
+        notes.append(f"{wait.agent} is rate-limited until {format_timestamp(wait.until)}")
     waiting = "kept for a retry" if task.status in ("failed", "skipped") else "not delivered yet"
     for message in task.messages:
-        state = f"delivered at {shown(message.delivered_at)}" if message.delivered_at else waiting
+        state = f"delivered at {format_timestamp(message.delivered_at)}" if message.delivered_at else waiting
         notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
     if silenced := [str(each) for each in task.suite_changes if each.kind in ("removed", "skipped")]:
         notes.append(f"it {listed(silenced, most=3)}")

@@ -4,7 +4,7 @@ import posixpath
 
 from pydantic import Field
 
-from taskplane.core.events.values import HoldCause, RemarkKind, WaitCause
+from taskplane.core.events import HoldCause, RemarkKind, WaitCause
 from taskplane.core.models.reviews import Review, SuiteChange
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import OperatorMessage, TaskState
@@ -78,7 +78,7 @@ class TaskStatus(Model):
 
 
 def task_status(batch: BatchState, item: WorkItem, layout: RunPaths, blocker: str | None) -> TaskStatus:
-    """Consultations and the operator's merges have the same JSON as tasks, with defaults for what they lack."""
+    """All kinds of work have the same JSON as tasks, with defaults for what they lack."""
     subject, attempt, usage = item.subject, item.last_attempt, spending(item.calls)
     home, waiting = shown_id(layout.placement.repo), attempt.waiting
     status = TaskStatus(
@@ -168,6 +168,6 @@ def _session_name(batch: BatchState, item: WorkItem, layout: RunPaths) -> str | 
     if not attempt.lane:
         return None
     if not (attempt.node or attempt.awaits_node):
-        return layout.session(attempt.lane)
-    place = batch.places.get(attempt.lane)
+        return layout.tmux_session(attempt.lane)
+    place = batch.lane_placements.get(attempt.lane)
     return place.session if place and batch.lanes.get(attempt.lane) == item.id else None

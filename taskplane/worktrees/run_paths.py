@@ -15,7 +15,7 @@ from taskplane.git.private_repo.repository import PRIVATE_FOLDER, PrivateReposit
 from taskplane.git.private_repo.worktree import PrivateWorktree, remove_if_empty
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import RepoRoot, shown_id
 
@@ -46,15 +46,19 @@ class RunPaths:
     @property
     def written_folders(self) -> list[Path]:
         """The folders whose disks need free space."""
-        return [self.workspace.runtime, self.room_folder, *(repo.root for repo in self.repositories.values())]
+        return [
+            self.workspace.runtime,
+            self.clean_room_folder,
+            *(repo.root for repo in self.repositories.values()),
+        ]
 
     @cached_property
-    def room_folder(self) -> Path:
+    def clean_room_folder(self) -> Path:
         """The folder that holds the clean rooms of all projects."""
         roots = [repo.root for repo in self.repositories.values()]
         return _choose_clean_room_folder([self.workspace.root, *roots])
 
-    def check_present(self) -> None:
+    def check_repositories_exist(self) -> None:
         for id, repository in self.repositories.items():
             if self.placement.is_workspace and not repository.exists():
                 raise UserError(f"the repository {id} is missing from {repository.root}", hint="put it back")
@@ -85,7 +89,7 @@ class RunPaths:
         return "-".join(filter(None, (self.names.stem, self._tag, shown_id(repo))))
 
     def _clean_rooms_of(self, repo: str) -> Path:
-        return self.room_folder / self._unique_name(repo)
+        return self.clean_room_folder / self._unique_name(repo)
 
     def remove_empty_folders(self) -> None:
         for repo in self.repositories:
@@ -95,7 +99,7 @@ class RunPaths:
     def lane_worktrees(self, lane: int) -> dict[str, PrivateWorktree]:
         return self._worktrees(self.worktree_folder, f"lane-{lane}")
 
-    def room_worktrees(self, name: str) -> dict[str, PrivateWorktree]:
+    def clean_room_worktrees(self, name: str) -> dict[str, PrivateWorktree]:
         return self._worktrees(self._clean_rooms_of, name)
 
     def _worktrees(self, folder_of: Callable[[str], Path], name: str) -> dict[str, PrivateWorktree]:
@@ -108,7 +112,7 @@ class RunPaths:
         """Return a name that is unique on this machine, and valid for a database or a container."""
         return f"tp_{self._tag}_{name.replace('-', '')}"
 
-    def session(self, lane: int) -> str:
+    def tmux_session(self, lane: int) -> str:
         parts = (self.settings.session_prefix, self.workspace.root.name[:20], self._tag, f"lane-{lane}")
         return re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(parts)).strip("-")
 
@@ -151,7 +155,7 @@ def _choose_clean_room_folder(project_folders: Sequence[Path]) -> Path:
     return min(usable, key=lambda folder: any((path / "node_modules").is_dir() for path in folder.parents))
 
 
-def create_room_folder(folder: Path) -> None:
+def create_clean_room_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # The project may be private, and has secrets.
     if not _can_use(folder):
         raise UserError(f"{folder} belongs to another user", hint="set XDG_CACHE_HOME to a folder of yours")

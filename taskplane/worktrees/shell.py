@@ -1,23 +1,26 @@
 """Runs the project's commands (setup, checks and teardown) in the worktrees of a lane or a clean room."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.agents.adapters.registry import agent_programs
+from taskplane.core.events import RepoLayout
 from taskplane.core.models.check_results import CheckResult
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.settings.detection.dependencies import install_commands
 from taskplane.settings.models.config import Config
 from taskplane.util.clock import awake
+from taskplane.util.errors import UserError
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.util.redaction import mask_file, redacted
-from taskplane.util.roots import in_repo, shown_id
+from taskplane.util.roots import WorkspaceRoot, in_repo, shown_id
 from taskplane.worktrees.python.environments import PythonEnvironments
-from taskplane.worktrees.setup import setup_commands, warm_ups
 from taskplane.worktrees.untracked_files import UntrackedFiles, link_and_copy, restore_missing_files
 
 _TAIL_BYTES = 8000
@@ -27,8 +30,8 @@ _CANNOT_START_CODES = (126, 127)
 @dataclass(frozen=True)
 class CommandRun:
     command: str
-    code: int | None  # None if the command timed out.
-    minutes: float
+    exit_code: int | None  # None if the command timed out.
+    timeout_minutes: float
     output: str  # Only the end of the output.
     seconds: float
     log: Path
@@ -36,13 +39,13 @@ class CommandRun:
 
     @property
     def is_inconclusive(self) -> bool:
-        return self.code is None or self.code in _CANNOT_START_CODES
+        return self.exit_code is None or self.exit_code in _CANNOT_START_CODES
 
     @property
     def how(self) -> str:
-        if self.code is None:
-            return f"did not end in {self.minutes:g} minutes"
-        return "cannot start" if self.is_inconclusive else f"exited with status {self.code}"
+        if self.exit_code is None:
+            return f"did not end in {self.timeout_minutes:g} minutes"
+        return "cannot start" if self.is_inconclusive else f"exited with status {self.exit_code}"
 
     def result(self, repo: str) -> CheckResult:
         result = CheckResult(
@@ -52,7 +55,7 @@ class CommandRun:
             seconds=round(self.seconds, 2),
             log=self.log.name,
         )
-        if self.code == 0:
+        if self.exit_code == 0:
             return result
         status = "broken" if self.is_inconclusive else "failed"
         return result.model_copy(update={"status": status, "how": self.how, "output": self.output})
@@ -93,11 +96,11 @@ class WorktreeShell:
     def name(self) -> str:
         return f"{self.worktree.path.name}{in_repo(self.repo)}"
 
-    def environment(self) -> dict[str, str]:
+    def full_environment(self) -> dict[str, str]:
         """Return the complete environment of a command that runs here."""
         return self._with_own_variables(worktree_environment(os.environ))
 
-    def variables(self) -> dict[str, str]:
+    def environment_overrides(self) -> dict[str, str]:
         """Return only the variables that Taskplane adds to this process's environment, or changes."""
         return dict(self._with_own_variables(os.environ).items() - os.environ.items())
 
@@ -131,8 +134,8 @@ class WorktreeShell:
         self._untracked = link_and_copy(self.worktree, self._checkout_workdir, settings, self._python.folders)
         brought = self._untracked.paths
         setup = setup_commands(config, self.repo, self.workdir)
-        before = [*warm_ups(config, self.repo), *before]
-        self.was_touched = bool(brought or setup or before or self.worktree.supplied.brought())
+        before = [*warm_up_commands(config, self.repo), *before]
+        self.was_touched = bool(brought or setup or before or self.worktree.supplied.copied_files())
         if not self.was_touched:
             return None
         with self.worktree.settings.changed_by_setup(), ExitStack() as cleanup:
@@ -151,7 +154,7 @@ class WorktreeShell:
                 notify(f"Before the task{in_repo(self.repo)}: {'; '.join(before)}")
             return self._run_all(before, "before", config, log, variables)
 
-    def replace_missing(self, config: Config) -> None:
+    def restore_missing(self, config: Config) -> None:
         """Restore the Python environment and the user's files if an agent deleted them. Setup is not run."""
         if not all((folder / "pyvenv.cfg").exists() for folder in self._python.folders):
             self._python.prepare(config.worktrees_in(self.repo).link_files, agent_programs(config))
@@ -165,7 +168,7 @@ class WorktreeShell:
         venvs = (str(venv.relative_to(root)) for venv in self._python.folders if venv.is_relative_to(root))
         return {*venvs, *self._untracked.paths}
 
-    def imports(self, sibling: PrivateWorktree, config: Config) -> bool:
+    def has_editable_install(self, sibling: PrivateWorktree, config: Config) -> bool:
         """Whether the Python environment has an editable install of the sibling's repository."""
         return self._python.imports(sibling, config.worktrees_in(self.repo).link_files)
 
@@ -178,7 +181,7 @@ class WorktreeShell:
 
     def undo_setup(self) -> None:
         """End setup's servers. The next `prepare` resets the Python environments and runs setup again."""
-        self.end("setup")
+        self.end_background_processes("setup")
         self._setup_inputs = None
         self._python.invalidate()
 
@@ -214,7 +217,7 @@ class WorktreeShell:
             process = subprocess.Popen(
                 ["sh", "-c", command],
                 cwd=self.workdir,
-                env={**self.environment(), **(variables or {}), OWNER_VARIABLE: self._owner(purpose)},
+                env={**self.full_environment(), **(variables or {}), OWNER_VARIABLE: self._owner(purpose)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -230,7 +233,7 @@ class WorktreeShell:
             tail = redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
         return CommandRun(command, code, minutes, tail, awake() - started, log, start)
 
-    def end(self, purpose: str) -> None:
+    def end_background_processes(self, purpose: str) -> None:
         end_processes(self._owner(purpose))
 
     def _owner(self, purpose: str) -> str:
@@ -253,9 +256,11 @@ class WorktreeShell:
         variables: Mapping[str, str] | None = None,
     ) -> CommandRun | None:
         if commands:
-            self.end(purpose)  # A server from the previous run would still hold the ports.
+            self.end_background_processes(
+                purpose
+            )  # A server from the previous run would still hold the ports.
         runs = (self.run(command, purpose, config, log, variables) for command in commands)
-        return next((run for run in runs if run.code != 0), None)
+        return next((run for run in runs if run.exit_code != 0), None)
 
     def _wait(self, process: subprocess.Popen[bytes], purpose: str, deadline: float) -> int | None:
         try:
@@ -268,3 +273,58 @@ class WorktreeShell:
             if process.poll() is None:
                 end_processes(self._owner(purpose), [ProcessId.of(process.pid)])
                 process.wait()
+
+
+def setup_commands(config: Config, repo: str, workdir: Path) -> list[str]:
+    if (own := config.repo_settings(repo).setup) is not None:
+        return list(own)
+    pre_warm = config.orchestrator.pre_warm
+    detected = install_commands(workdir) if pre_warm.auto_detect else []
+    named = [command for name, command in pre_warm.commands.items() if name not in pre_warm.always]
+    return list(dict.fromkeys([*detected, *named, *config.orchestrator.worktrees.setup]))
+
+
+def warm_up_commands(config: Config, repo: str) -> list[str]:
+    """Return the commands that run before every use. A repository's own setup replaces all of `preWarm`."""
+    if config.repo_settings(repo).setup is not None:
+        return []
+    pre_warm = config.orchestrator.pre_warm
+    return [pre_warm.commands.get(name, name) for name in pre_warm.always]
+
+
+class WorktreeShells(dict[str, WorktreeShell]):
+    def __init__(
+        self,
+        worktrees: Mapping[str, PrivateWorktree],
+        layout: RepoLayout,
+        root: WorkspaceRoot,
+        folder: Path,
+        port: int | None,
+        poll: Callable[[], None] = lambda: None,
+        *,
+        redirect_imports: bool = False,
+    ) -> None:
+        """Links go in `folder`. With `redirect_imports`, editable installs lead to the sibling worktrees."""
+        self.links = folder / "repos" if layout.is_workspace else None
+        shared = {"TASKPLANE_WORKSPACE_ROOT": str(root), "TASKPLANE_REPOS": str(self.links)}
+        for repo, worktree in worktrees.items():
+            variables = {**shared, "TASKPLANE_REPO": repo} if self.links else {}
+            siblings = [other for id, other in worktrees.items() if id != repo] if redirect_imports else []
+            self[repo] = WorktreeShell(repo, worktree, layout.workdir, port, variables, poll, siblings)
+
+    def link_repos(self, repos: Iterable[str]) -> None:
+        """Link only these worktrees under `$TASKPLANE_REPOS`. The others hold an earlier task's files."""
+        if self.links:
+            shutil.rmtree(self.links, ignore_errors=True)
+            self.links.mkdir(parents=True)
+            for repo in repos:
+                (self.links / repo).symlink_to(self[repo].worktree.path)
+
+    def tear_down(self, config: Config, log: Path) -> None:
+        failures = [
+            f"teardown failed in {shell.name}: {failure}"
+            for shell in self.values()
+            if (failure := shell.tear_down(config, log))
+        ]
+        if failures:
+            raise UserError("\n".join(failures))

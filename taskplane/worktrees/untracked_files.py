@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.git.private_repo.worktree import PrivateWorktree
-from taskplane.git.repository import literal
-from taskplane.settings.models.config import Worktrees
+from taskplane.git.repository import literal_pathspecs
+from taskplane.settings.models.orchestrator import WorktreeSettings
 from taskplane.util.files import read_text
 from taskplane.util.redaction import learn_secrets
-from taskplane.worktrees.python.folders import remove
+from taskplane.worktrees.python.folders import remove_path
 
 INCLUDE_FILE = ".worktreeinclude"
 _RUN_FOLDERS = (".worktrees/", ".pi/runtime/")
@@ -32,7 +32,7 @@ class UntrackedFiles:
 
 
 def link_and_copy(
-    worktree: PrivateWorktree, original: Path, settings: Worktrees, venvs: Sequence[Path]
+    worktree: PrivateWorktree, original: Path, settings: WorktreeSettings, venvs: Sequence[Path]
 ) -> UntrackedFiles:
     """Link and copy the configured files from the project folder `original` in the user's checkout.
 
@@ -67,7 +67,7 @@ def _link(worktree: PrivateWorktree, path: str) -> bool:
     if not _is_inside(target, worktree):
         return False
     if source.name == "node_modules" and (own := _own_packages(source, worktree)):
-        is_tracked = worktree.git("ls-files", "--", *literal([path])).stdout
+        is_tracked = worktree.git("ls-files", "--", *literal_pathspecs([path])).stdout
         return not is_tracked and _link_packages(source, target, own)
     if not os.path.lexists(target):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -97,7 +97,7 @@ def _own_packages(modules: Path, worktree: PrivateWorktree) -> dict[Path, Path]:
 
 def _link_packages(source: Path, target: Path, own: Mapping[Path, Path]) -> bool:
     """Link packages one by one, so that the project's own are not imported from the user's checkout."""
-    remove(target)
+    remove_path(target)
     for name in _packages(source):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         (target / name).symlink_to(own.get(name, source / name))

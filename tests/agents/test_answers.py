@@ -1,6 +1,6 @@
 import pytest
 
-from taskplane.agents.answers import NoAnswer, closing_json, parse_answer
+from taskplane.agents.answers import InvalidAnswer, parse_answer, trailing_json
 from taskplane.core.models.reviews import Verdict
 
 pytestmark = pytest.mark.quick
@@ -18,7 +18,7 @@ APPROVAL = '{"verdict": "APPROVE"}'
     ],
 )
 def test_the_object_that_ends_a_message_is_the_answer(message):
-    assert parse_answer(Verdict, closing_json(message)).verdict == "APPROVE"
+    assert parse_answer(Verdict, trailing_json(message)).verdict == "APPROVE"
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ def test_the_object_that_ends_a_message_is_the_answer(message):
     ids=lambda message: message[:30],
 )
 def test_nothing_else_is(message):
-    with pytest.raises(NoAnswer):
-        parse_answer(Verdict, closing_json(message))
+    with pytest.raises(InvalidAnswer):
+        parse_answer(Verdict, trailing_json(message))
 
 
 @pytest.mark.parametrize(
@@ -47,5 +47,5 @@ def test_nothing_else_is(message):
     ],
 )
 def test_the_complaint_names_the_part_of_an_answer_that_does_not_fit(answer, complaint):
-    with pytest.raises(NoAnswer, match=complaint):
+    with pytest.raises(InvalidAnswer, match=complaint):
         parse_answer(Verdict, answer)

@@ -18,7 +18,7 @@ def place(tmp_path, monkeypatch):
         checkout=(checkout := home / "app"),
         lane=(lane := checkout / ".worktrees/lane-1"),
         redirect=(whereabouts := CheckoutPathRewriter({checkout: lane})).redirect,
-        strays=whereabouts.strays,
+        strays=whereabouts.checkout_writes,
     )
 
 

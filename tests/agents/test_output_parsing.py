@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import damaged, phrases, seeded, soup, words
 
-from taskplane.agents.adapters.provider_errors import failure
-from taskplane.agents.answers import NoAnswer, closing_json, parse_answer
+from taskplane.agents.adapters.provider_errors import failure_event
+from taskplane.agents.answers import InvalidAnswer, parse_answer, trailing_json
 from taskplane.checks.junit import read_reports
 from taskplane.core.models.reviews import ReviewFinding, Verdict
 from taskplane.dashboard.patches import by_file
@@ -42,8 +42,8 @@ REPORT = '<testsuites><testsuite name="s"><testcase name="a"><failure/></testcas
 def test_the_answer_is_what_ends_a_message_whatever_it_quotes(prose, verdict, indent, frame):
     message = f"{prose}\n{frame.format(verdict.model_dump_json(indent=indent))}"
 
-    assert parse_answer(Verdict, closing_json(message)) == verdict
-    assert closing_json(f"{message}\nOr so I thought.") is None
+    assert parse_answer(Verdict, trailing_json(message)) == verdict
+    assert trailing_json(f"{message}\nOr so I thought.") is None
 
 
 @seeded()
@@ -51,7 +51,7 @@ def test_the_answer_is_what_ends_a_message_whatever_it_quotes(prose, verdict, in
 def test_a_damaged_answer_is_no_answer_and_never_an_approval(text):
     try:
         assert parse_answer(Verdict, text).verdict == "REJECT"
-    except NoAnswer as error:
+    except InvalidAnswer as error:
         assert "did not fit the schema" in str(error)
 
 
@@ -60,7 +60,7 @@ def test_a_damaged_answer_is_no_answer_and_never_an_approval(text):
 def test_a_wait_in_a_providers_message_is_added_up(hours, minutes, milliseconds):
     wait, before = f"{hours}h{minutes}m{milliseconds / 1000}s", now()
 
-    reset_at = failure(f"Please try again in {wait}.", "rate_limit").reset_at
+    reset_at = failure_event(f"Please try again in {wait}.", "rate_limit").reset_at
 
     assert before <= reset_at - (hours * 60 + minutes) * 60_000 - milliseconds <= now()
 

@@ -4,11 +4,11 @@ import pytest
 from support import fixtures
 from support.simulation import task
 
-from taskplane.agents.adapters.protocol import AgentRequest
+from taskplane.agents.adapters.base import AgentRequest
 from taskplane.agents.adapters.registry import CLIS, adapter_for
 from taskplane.agents.roles import ROLES
 from taskplane.agents.selection import AgentSelector
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 pytestmark = pytest.mark.quick
 project = fixtures.in_process_project
@@ -35,7 +35,7 @@ def set_keys(project, section, **values):
 
 def command_line(project, role, **details):
     work = task("TP-1").model_copy(update=details)
-    agent = AgentSelector(Workspace(project.root), project.load().config, task=work).seat(ROLES[role]).agent
+    agent = AgentSelector(Workspace(project.root), project.load().config, task=work).assign(ROLES[role]).agent
     request = AgentRequest(agent, "Go.", project.root, project.programs, {})
     return " ".join([*agent.argv, *adapter_for(agent.protocol)(request, print).arguments()])
 

@@ -5,7 +5,7 @@ from support import fixtures
 
 from taskplane.agents.roles import ROLES
 from taskplane.agents.roster import roster_text
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 pytestmark = pytest.mark.quick
 project = fixtures.in_process_project

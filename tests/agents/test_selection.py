@@ -3,7 +3,7 @@ from support import fixtures
 
 from taskplane.agents.roles import MERGER, REVIEWER, WORKER
 from taskplane.agents.selection import AgentSelector
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
 
@@ -17,7 +17,7 @@ def staff(project, runner, flag=None, own=None, **config):
     project.configure({"taskRunner": runner, **config})
     task = Task(id="TP-1", title="", folder="", steps=(), agent=own)
     staffing = AgentSelector(Workspace(project.root), project.load().config, flag, task)
-    agents = (staffing.seat(role).agent for role in (WORKER, REVIEWER, MERGER))
+    agents = (staffing.assign(role).agent for role in (WORKER, REVIEWER, MERGER))
     return [f"{agent.name} {agent.model}".strip() for agent in agents]
 
 

@@ -8,8 +8,8 @@ import pytest
 from acp import meta, schema
 
 from taskplane.agents.adapters.acp import Acp
-from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest, Resume, ToolServer
-from taskplane.agents.events import Used
+from taskplane.agents.adapters.base import AgentChoice, AgentRequest, ResumePoint, ToolServer
+from taskplane.agents.events import TokensUsed
 from taskplane.agents.pipes import Pipes
 from taskplane.core.models.usage import Usage
 
@@ -65,7 +65,7 @@ def play_agent(heard, said):
 
 
 @pytest.mark.parametrize(
-    ("resume", "unused"), [(None, "session/load"), (Resume("s", Usage()), "session/new")]
+    ("resume", "unused"), [(None, "session/load"), (ResumePoint("s", Usage()), "session/new")]
 )
 def test_every_message_fits_the_schema(tmp_path, resume, unused):
     choice = AgentChoice(name="any", protocol="acp", command=("any",), model="big")
@@ -83,4 +83,4 @@ def test_every_message_fits_the_schema(tmp_path, resume, unused):
     conversation.result()
     assert called == [method for method in ANSWERS if method != unused]
     assert adapter.succeeded
-    assert events[-1] == Used(Usage(input_tokens=5, output_tokens=2), "big")
+    assert events[-1] == TokensUsed(Usage(input_tokens=5, output_tokens=2), "big")

@@ -9,10 +9,10 @@ import pytest
 
 from taskplane.core.ref_names import RefNames
 from taskplane.git import transfer
-from taskplane.git.changes import changes_since, differs_from, is_exactly
+from taskplane.git.changes import changes_since, differs_from, is_clean_at
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.command import GitError, git
-from taskplane.git.commits import CommitPolicy, before_rescue, commit_all, rescue
+from taskplane.git.commits import CommitPolicy, commit_all, commit_before_rescue, make_rescue_commit
 from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.diffs import FileStat, file_at, numstat, patch_between
 from taskplane.git.edits import edits_in
@@ -20,7 +20,7 @@ from taskplane.git.merge import merge_trees
 from taskplane.git.new_commits import NewCommits
 from taskplane.git.private_repo.worktree import remove_if_empty
 from taskplane.git.repository import Repository
-from taskplane.git.status import Status, read_status
+from taskplane.git.status import WorktreeStatus, read_status
 from taskplane.worktrees.run_paths import private_worktree
 
 pytestmark = pytest.mark.quick
@@ -87,7 +87,7 @@ def test_history_reads_the_same(repository, lane):
     tip = commit(lane, start, {NAME: "top\nmore\n"})
 
     assert repository.changed_paths(start, tip) == [NAME]
-    assert repository.commits_with("Task", f"{start}..{tip}") == [(tip, "TP-1")]
+    assert repository.commits_with_trailer("Task", f"{start}..{tip}") == [(tip, "TP-1")]
     assert repository.messages(f"{start}..{tip}") == {tip: "Work\n\nTask: TP-1\n"}
     assert numstat(repository, start, tip) == [FileStat(NAME, None, (1, 0))]
     (edit,) = edits_in(repository, f"{start}..{tip}", "-E", "--grep=^W.rk$")[NAME]
@@ -97,7 +97,7 @@ def test_history_reads_the_same(repository, lane):
     assert repository.may_have_branch("task/lane-1")
     assert repository.checkout_of("main") == repository.root
     assert repository.contains(
-        transfer.unpack(repository, transfer.pack(repository, "refs/p", [tip], [])), tip
+        transfer.import_bundle(repository, transfer.create_bundle(repository, "refs/p", [tip], [])), tip
     )
 
 
@@ -105,13 +105,13 @@ def test_a_worktree_shows_what_has_changed_and_nothing_else(repository, lane):
     start = lane.head()
     os.utime(lane.path / NAME, (0, 0))
     assert changes_since(lane, start) == {}
-    assert is_exactly(lane, start) and not differs_from(lane, start, ())
+    assert is_clean_at(lane, start) and not differs_from(lane, start, ())
 
     (lane.path / "néw").write_text("new\n")
     assert changes_since(lane, start) == {"néw": "A"}
-    assert not is_exactly(lane, start)
-    assert read_status(lane) == Status(untracked=["néw"])
-    assert before_rescue(lane.repository, rescue(lane, "Unfinished", ())) == start
+    assert not is_clean_at(lane, start)
+    assert read_status(lane) == WorktreeStatus(untracked=["néw"])
+    assert commit_before_rescue(lane.repository, make_rescue_commit(lane, "Unfinished", ())) == start
 
     assert lane.head_ref() == "refs/heads/task/lane-1"
     lane.reset(start)
@@ -147,7 +147,9 @@ def test_a_lane_can_push_nowhere(repository, tmp_path):
     lane.git("remote", "add", "other", str(tmp_path / "remote.git"))
 
     for target in ("origin", "other", str(repository.root), str(tmp_path / "remote.git")):
-        assert "lanes-cannot-push" in lane.git("push", target, "HEAD:refs/heads/new", accept=(128,)).complaint
+        assert (
+            "lanes-cannot-push" in lane.git("push", target, "HEAD:refs/heads/new", accept=(128,)).error_text
+        )
     lane.git("fetch", "-q", "origin")
     assert lane.repository.resolve("origin/main") == repository.commit("main")
 
@@ -222,7 +224,7 @@ def test_the_locks_of_a_killed_git_do_not_block_the_next_reset(repository, lane)
 
     lane.reset(start)
 
-    assert is_exactly(lane, start) and not lane.locks()
+    assert is_clean_at(lane, start) and not lane.locks()
 
 
 def test_a_lane_whose_folder_is_gone_is_made_again(repository, lane):

@@ -10,9 +10,9 @@ import pytest
 from support.project import eventually
 
 from taskplane.agents import process as agent_process
-from taskplane.agents.adapters.command import Command
-from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest
-from taskplane.engine.client import _socket_address
+from taskplane.agents.adapters.base import AgentChoice, AgentRequest
+from taskplane.agents.adapters.plain_program import PlainProgram
+from taskplane.operations.engine_client import _socket_address
 from taskplane.util.processes import ProcessId, end_processes
 
 pytestmark = pytest.mark.quick
@@ -47,7 +47,7 @@ def test_a_process_is_known_again_after_the_clock_is_set(monkeypatch):
 
     monkeypatch.setattr(psutil._psplatform, "boot_time", lambda: boot + 60)
 
-    assert own.runs()
+    assert own.is_running()
 
 
 def test_an_orphan_ends_with_the_command_that_started_it(as_on_macos, orphan, tmp_path):
@@ -57,19 +57,19 @@ def test_an_orphan_ends_with_the_command_that_started_it(as_on_macos, orphan, tm
         left = orphan()
         end_processes("nobody", [ProcessId.of(shell.pid)])
 
-    assert not left.runs()
+    assert not left.is_running()
 
 
 def test_an_agent_that_has_ended_leaves_no_orphan(as_on_macos, orphan, tmp_path):
     choice = AgentChoice(name="mine", protocol="command", command=("sh", "-c", ORPHAN))
-    adapter = Command(AgentRequest(choice, "Work.", tmp_path, tmp_path, {}), lambda _: None)
+    adapter = PlainProgram(AgentRequest(choice, "Work.", tmp_path, tmp_path, {}), lambda _: None)
     agent = agent_process.AgentProcess(adapter, "nobody")
     left = orphan()
-    assert agent.wait(60) and left.runs()
+    assert agent.wait(60) and left.is_running()
 
     agent.close()
 
-    assert not left.runs()
+    assert not left.is_running()
 
 
 @pytest.mark.parametrize("has_proc", [True, False])

@@ -4,7 +4,7 @@ from support.project import Project
 from taskplane.base_branch.content_overlap import has_work
 from taskplane.delivery.waiting_work import find_waiting
 from taskplane.git.repository import Repository
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 pytestmark = pytest.mark.quick
 

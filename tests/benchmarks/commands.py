@@ -13,7 +13,7 @@ from benchmarks.rig import rig, seconds
 from taskplane.core import events as e
 from taskplane.core.models.usage import Usage
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 
 _TEXT = {

@@ -1,7 +1,7 @@
 import pytest
 
 from taskplane.checks.junit import read_reports
-from taskplane.checks.report import numbered
+from taskplane.checks.report import number_duplicates
 
 pytestmark = pytest.mark.quick
 
@@ -37,7 +37,7 @@ SKIPPED = '<testcase name="later"><skipped/></testcase>'
 def test_reports_as_runners_write_them(tmp_path, xml, failed, count):
     (tmp_path / "report.xml").write_text(xml)
     report = read_reports(tmp_path, "test", since=0)
-    assert (numbered(report.failed), report.count) == (failed, count)
+    assert (number_duplicates(report.failed), report.count) == (failed, count)
 
 
 def test_a_report_counts_where_the_command_names_it_and_only_if_it_is_new(tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.strategies import seeded
 
 from taskplane.checks.excerpt import excerpt
-from taskplane.checks.report import TestReport, merged
+from taskplane.checks.report import TestReport, merge_reports
 from taskplane.checks.runners.output import read_output
 
 pytestmark = pytest.mark.quick
@@ -45,7 +45,7 @@ def test_the_failures_that_jest_repeats_after_a_long_run_count_once():
 
 def test_a_failure_that_the_report_file_leaves_out_is_added_from_the_output():
     written = TestReport(("add old::add old",), 3)
-    assert merged(written, REPORTS["jest"]) == TestReport(("add old::add old", "j/b.test.js"), 3)
+    assert merge_reports(written, REPORTS["jest"]) == TestReport(("add old::add old", "j/b.test.js"), 3)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from support.cli_inventory import commands
 from support.simulation import Simulation, task
 
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 pytestmark = pytest.mark.quick
 project = fixtures.in_process_project

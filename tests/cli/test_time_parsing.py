@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import seeded, soup
 
-from taskplane.cli.moments import next_moment
+from taskplane.cli.time_parsing import next_moment
 
 pytestmark = pytest.mark.quick
 

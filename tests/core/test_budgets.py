@@ -9,7 +9,7 @@ pytestmark = pytest.mark.quick
 
 
 def spend(sim, id, usd):
-    state = sim.batch.state_of(id)
+    state = sim.batch.work_item(id)
     call = {
         "task_id": id,
         "attempt": state.last_attempt.number,
@@ -29,7 +29,7 @@ def test_a_merger_waits_for_the_budget_and_its_cost_counts(tmp_path):
     sim.settle("A-1")
     spend(sim, "A-2", 1)
     sim.settle("A-2")
-    assert sim.batch.rest.phase == "paused" and sim.batch.tasks["A-2"].last_attempt.number == 1
+    assert sim.batch.idle.phase == "paused" and sim.batch.tasks["A-2"].last_attempt.number == 1
 
     sim.feed(e.ConfigEdited(config=with_budget(2).batch.config))
     sim.feed(e.BatchResumed())

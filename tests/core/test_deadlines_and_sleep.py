@@ -7,12 +7,12 @@ import pytest
 import typer
 from support.simulation import Simulation, task
 
-from taskplane.agents.adapters.provider_errors import classify, classify_words
-from taskplane.cli.moments import next_moment
+from taskplane.agents.adapters.provider_errors import classify_error, classify_message
+from taskplane.cli.time_parsing import next_moment
 from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.scheduling.forecast import samples_of
-from taskplane.util.clock import Pulse
+from taskplane.util.clock import SleepDetector
 from taskplane.views.estimate import outlook
 from taskplane.views.next_steps import obstacle
 
@@ -38,7 +38,7 @@ def seven_o_clock(sim):
 
 @pytest.mark.parametrize("monotonic_gap", [0, 8 * 3600], ids=["suspended", "frozen"])
 def test_the_clock_of_timeouts_leaves_out_a_sleep(monotonic_gap):
-    pulse = Pulse(100, 0)
+    pulse = SleepDetector(100, 0)
     pulse.beat(101, 1000)
     pulse.beat(101 + monotonic_gap, 1000 + 8 * HOUR)
     pulse.beat(102 + monotonic_gap, 2000 + 8 * HOUR)
@@ -75,12 +75,12 @@ def test_past_the_deadline_running_tasks_land_through_their_conflicts_and_the_re
     assert sim.running() == ["B"] and sim.batch.tasks["B"].last_attempt.role == "merger"
     sim.settle("B")
 
-    assert sim.landed() == ["A", "B"] and sim.batch.rest.phase == "paused"
-    assert sim.batch.outbox.sent == 1
+    assert sim.landed() == ["A", "B"] and sim.batch.idle.phase == "paused"
+    assert sim.batch.notifications.sent == 1
 
     sim.feed(e.BatchResumed(time=8 * HOUR))
     sim.settle("C")
-    assert sim.batch.rest.phase == "completed"
+    assert sim.batch.idle.phase == "completed"
 
 
 def test_a_merger_that_has_stopped_waiting_is_not_started_for_ever():
@@ -92,7 +92,7 @@ def test_a_merger_that_has_stopped_waiting_is_not_started_for_ever():
         sim.feed(at(7 * HOUR, sim.ending("B", "stopped")))
     sim.settle()
 
-    assert sim.batch.rest.phase == "paused" and sim.batch.tasks["B"].last_attempt.number == 3
+    assert sim.batch.idle.phase == "paused" and sim.batch.tasks["B"].last_attempt.number == 3
 
 
 @pytest.mark.parametrize("outcome", ["finished", "stopped"])
@@ -108,7 +108,7 @@ def test_a_sync_on_the_morning_after_gets_one_merger_and_starts_no_worker(outcom
     sim.settle("sync", outcome)
 
     assert ("sync" in sim.landed()) == (outcome == "finished")
-    assert sim.batch.rest.phase == "paused" and not sim.batch.tasks["B"].last_attempt.number
+    assert sim.batch.idle.phase == "paused" and not sim.batch.tasks["B"].last_attempt.number
 
 
 def test_a_batch_whose_last_task_runs_past_the_deadline_completes():
@@ -116,14 +116,14 @@ def test_a_batch_whose_last_task_runs_past_the_deadline_completes():
     seven_o_clock(sim)
     sim.settle("A")
 
-    assert sim.batch.rest.phase == "completed"
+    assert sim.batch.idle.phase == "completed"
 
 
 def test_a_crash_past_the_deadline_is_retried_after_the_resume():
     sim = night(task("A"))
     seven_o_clock(sim)
     sim.settle("A", "crashed")
-    assert sim.batch.rest.phase == "paused"
+    assert sim.batch.idle.phase == "paused"
 
     sim.feed(e.BatchResumed(time=8 * HOUR))
     assert sim.running() == ["A"]
@@ -144,7 +144,7 @@ def test_a_resume_keeps_only_a_deadline_that_is_ahead(resumed, deadline):
 def test_a_retry_in_the_morning_is_not_bound_by_the_night_of_an_ended_batch(hour, deadline):
     sim = night(task("A"), failure={"maxRetries": 0})
     sim.settle("A", "crashed")
-    assert sim.batch.rest.phase == "failed"
+    assert sim.batch.idle.phase == "failed"
     sim.feed(e.TaskRetried(task_id="A", time=hour * HOUR))
 
     assert sim.running() == ["A"] and sim.batch.deadline.time == deadline
@@ -167,7 +167,7 @@ def test_each_usage_limit_is_told_once():
     meet("B", 3 * MINUTE, HOUR + 900)
     meet("B", HOUR + MINUTE, 6 * HOUR)
 
-    assert [notice.time for notice in sim.batch.outbox.waiting] == [HOUR, 6 * HOUR]
+    assert [notice.time for notice in sim.batch.notifications.waiting] == [HOUR, 6 * HOUR]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_each_usage_limit_is_told_once():
     ],
 )
 def test_the_signs_of_a_lost_network(message):
-    assert classify(None, message) == classify_words(message) == "network"
+    assert classify_error(None, message) == classify_message(message) == "network"
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_the_signs_of_a_lost_network(message):
     ],
 )
 def test_what_is_no_lost_network(status, message, fault):
-    assert classify(status, message) == fault
+    assert classify_error(status, message) == fault
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ def test_stop_all_ends_the_other_workers_and_resume_needs_force():
     sim.settle("A-1", "crashed")
     assert a.wanted_actions(sim.batch) == [a.RunAttempt("A-2", attempt=1, lane=2, grace=0)]
     sim.settle("A-2", "stopped")
-    assert sim.batch.rest.phase == "stopped" and sim.batch.tasks["A-2"].saved.work == {".": "A-2@1"}
+    assert sim.batch.idle.phase == "stopped" and sim.batch.tasks["A-2"].saved.work == {".": "A-2@1"}
 
     with pytest.raises(UserError, match="was stopped") as refusal:
         check_request(sim.batch, e.BatchResumed())
@@ -26,7 +26,7 @@ def test_stop_all_ends_the_other_workers_and_resume_needs_force():
     sim.feed(forced)
     sim.settle("A-2")
 
-    assert sim.batch.statuses() == {"A-1": "failed", "A-2": "succeeded"} and sim.batch.rest.phase == "failed"
+    assert sim.batch.statuses() == {"A-1": "failed", "A-2": "succeeded"} and sim.batch.idle.phase == "failed"
 
 
 def with_unresolved_conflict(policy):
@@ -46,7 +46,7 @@ def test_on_merge_failure_abort_ends_the_batch(tmp_path):
     assert a.wanted_actions(sim.batch) == [a.RunAttempt("A-3", attempt=1, lane=3, grace=7)]
     sim.settle("A-3", "stopped")
 
-    assert sim.batch.rest.phase == "stopped" and sim.batch.tasks["A-3"].saved.work == {".": "A-3@1"}
+    assert sim.batch.idle.phase == "stopped" and sim.batch.tasks["A-3"].saved.work == {".": "A-3@1"}
     assert "Aborting: the conflict of A-2 is unresolved (onMergeFailure)" in output_of(sim, tmp_path)
 
 
@@ -55,7 +55,7 @@ def test_on_merge_failure_pause_lets_the_other_tasks_land():
     sim.settle("A-3")
 
     assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held", "A-3": "succeeded"}
-    assert sim.batch.rest.phase == "paused"
+    assert sim.batch.idle.phase == "paused"
 
 
 def test_an_abort_after_a_failed_git_command_still_saves_the_work():
@@ -64,13 +64,13 @@ def test_an_abort_after_a_failed_git_command_still_saves_the_work():
     for action in ("BuildStack", "SaveWork"):
         sim.feed(e.ActionFailed(action=action, reason="git failed"))
     sim.settle()
-    assert sim.batch.rest.phase == "paused" and not sim.batch.tasks["A-1"].saved
+    assert sim.batch.idle.phase == "paused" and not sim.batch.tasks["A-1"].saved
 
     check_request(sim.batch, abort := e.BatchAborted())
     sim.feed(abort)
     sim.settle()
 
-    assert sim.batch.rest.phase == "stopped" and sim.batch.tasks["A-1"].saved.work == {".": "A-1@1"}
+    assert sim.batch.idle.phase == "stopped" and sim.batch.tasks["A-1"].saved.work == {".": "A-1@1"}
 
 
 def test_when_every_task_fails_no_integration_is_offered(tmp_path):
@@ -78,5 +78,5 @@ def test_when_every_task_fails_no_integration_is_offered(tmp_path):
     sim.settle("A-1", "crashed")
 
     output = output_of(sim, tmp_path)
-    assert sim.batch.rest.phase == "failed"
+    assert sim.batch.idle.phase == "failed"
     assert "0 of 2 landed" in output and "orch-integrate" not in output

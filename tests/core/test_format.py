@@ -2,7 +2,7 @@
 
 `format_1/journal.sql` is from real runs, and is never recorded again. `format_1/fields.txt` has each field
 that a release may have stored, with the values that it takes. At a release, run this file to renew it.
-There, an event goes by its type, and any other model by the name of its class.
+There, an event goes by its type, and any other model by the name of its class: rename both together.
 """
 
 import json
@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from taskplane.core.events import MODELS_BY_TYPE
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.journal.store import EVENT, Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.model import Model
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.markdown import markdown

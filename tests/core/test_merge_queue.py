@@ -97,7 +97,7 @@ def test_a_task_that_keeps_breaking_the_tree_fails_within_max_retries(result):
     sim.settle("A-1", "crashed")  # The supervisor crashes, so no third worker starts.
 
     state = sim.batch.tasks["A-1"]
-    assert sim.remedies() == ["restart", "guide", "fail"] and sim.batch.rest.phase == "failed"
+    assert sim.remedies() == ["restart", "guide", "fail"] and sim.batch.idle.phase == "failed"
     assert "breaks the merged tree: `test`" in state.reason
     assert sim.landed() == [] and state.saved.work == {".": "A-1@2"}
 
@@ -127,5 +127,5 @@ def test_a_resolution_that_breaks_the_checks_holds_its_task_and_calls_no_agent_a
 
     output, state = output_of(sim, tmp_path), sim.batch.tasks["A-2"]
     assert "in file" in output and "the merger's resolution breaks the merged tree" in output
-    assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held"} and sim.batch.rest.phase == "paused"
+    assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "held"} and sim.batch.idle.phase == "paused"
     assert sim.landed() == ["A-1"] and state.saved.work == {".": "A-2@1"} and state.last_attempt.number == 2

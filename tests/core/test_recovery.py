@@ -53,7 +53,7 @@ def test_the_autonomy_decides_what_is_asked(symptom, interactive, supervised, au
     }.items():
         sim = lone(level)
         sim.settle("A-1", symptom)
-        asked = [f"?{question.recommended}" for question in sim.batch.supervision.questions.values()]
+        asked = [f"?{question.recommended}" for question in sim.batch.recovery.questions.values()]
         assert sim.remedies() + asked == [expected]
 
 
@@ -68,7 +68,7 @@ def test_after_the_retries_comes_one_guided_attempt_and_then_the_task_fails(tmp_
     assert roles == ["worker"] * 3 + ["supervisor", "worker"]
     sim.settle("A-3")
     assert sim.batch.statuses() == {"A-1": "failed", "A-2": "blocked", "A-3": "succeeded"}
-    assert sim.batch.rest.phase == "failed" and sim.batch.tasks["A-1"].saved.work == {".": "A-1@5"}
+    assert sim.batch.idle.phase == "failed" and sim.batch.tasks["A-1"].saved.work == {".": "A-1@5"}
     assert "The supervisor's diagnosis: the cause" in output_of(sim, tmp_path)
 
 
@@ -76,7 +76,7 @@ def test_without_advice_the_restarts_end_at_max_retries():
     sim = lone(retries=2)
     while sim.running():
         sim.settle("A-1", "crashed")
-    assert sim.remedies() == ["restart", "restart", "guide", "fail"] and sim.batch.rest.phase == "failed"
+    assert sim.remedies() == ["restart", "restart", "guide", "fail"] and sim.batch.idle.phase == "failed"
 
 
 def test_losses_cost_no_retry_and_still_end():
@@ -119,7 +119,7 @@ def test_a_deadlock_that_guidance_did_not_end_waits_for_the_operator():
     sim.advise("A-1")
     sim.settle("A-1")
     sim.settle("A-1", "review_deadlock")
-    assert sim.batch.phase == "paused" and sim.batch.supervision.question_about("A-1")
+    assert sim.batch.phase == "paused" and sim.batch.recovery.question_about("A-1")
 
 
 @pytest.mark.parametrize(("autonomy", "last"), [("supervised", []), ("autonomous", ["restart"])])
@@ -143,9 +143,9 @@ def test_a_chosen_autonomy_outlasts_other_edits_of_the_config():
     sim, other = lone("interactive"), lone("interactive", retries=5)
     sim.feed(e.AutonomyChanged(level="autonomous"))
     sim.feed(e.ConfigEdited(config=other.batch.config))
-    assert sim.batch.supervision.autonomy == "autonomous"
+    assert sim.batch.recovery.autonomy == "autonomous"
     sim.feed(e.ConfigEdited(config=lone("supervised").batch.config))
-    assert sim.batch.supervision.autonomy == "supervised"
+    assert sim.batch.recovery.autonomy == "supervised"
 
 
 def test_no_crash_skips_a_merge_fails_an_unstarted_task_or_miscounts():

@@ -17,8 +17,8 @@ def test_a_base_that_fails_stops_the_batch_before_any_agent(result, tmp_path):
     result = result.model_copy(update={"output": "the cause\n", "log": "checks.log"})
     sim = Simulation(task("A-1"), check=lambda tree: [result], supervisor={"notify": "true"})
     sim.settle()
-    assert (sim.batch.rest.phase, sim.batch.tasks["A-1"].last_attempt.number) == ("paused", 0)
-    assert sim.batch.outbox.sent == 1 and not status_of(sim, tmp_path).verified
+    assert (sim.batch.idle.phase, sim.batch.tasks["A-1"].last_attempt.number) == ("paused", 0)
+    assert sim.batch.notifications.sent == 1 and not status_of(sim, tmp_path).verified
     output = output_of(sim, tmp_path)
     assert "the cause" in output and "logs/checks.log" in output and "--allow-red-base" in output
 
@@ -56,7 +56,7 @@ def test_proven_checks_run_concurrently_with_the_workers_and_a_red_base_then_sta
     assert (sim.running(), sim.checked) == (["A-1"], [])
     sim.settle()
     sim.settle("A-1")
-    assert sim.batch.statuses() == {"A-1": "held", "A-2": "pending"} and sim.batch.rest.phase == "paused"
+    assert sim.batch.statuses() == {"A-1": "held", "A-2": "pending"} and sim.batch.idle.phase == "paused"
     assert not sim.batch.proven_checks
 
 

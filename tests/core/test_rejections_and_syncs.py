@@ -40,7 +40,7 @@ def test_a_rejection_that_breaks_the_checks_is_held_until_what_needs_the_work_is
 
     output = output_of(sim, tmp_path)
     assert "breaks the merged tree" in output and "orch-retry reject-A-1" in " ".join(output.split())
-    assert sim.batch.rest.phase == "paused" and sim.batch.errands["reject-A-1"].stage == "held"
+    assert sim.batch.idle.phase == "paused" and sim.batch.operator_merges["reject-A-1"].stage == "held"
     assert sim.batch.statuses()["A-1"] == "succeeded" and sim.landed() == ["A-1", "A-2"]
     with pytest.raises(UserError, match="A-1 is rejected, and still on"):
         check_none_rejected(sim.batch)
@@ -48,7 +48,7 @@ def test_a_rejection_that_breaks_the_checks_is_held_until_what_needs_the_work_is
     request(sim, rejection("A-2"))
     request(sim, e.TaskRetried(task_id="reject-A-1"))
 
-    assert sim.batch.statuses() == {"A-1": "failed", "A-2": "failed"} and sim.batch.rest.phase == "failed"
+    assert sim.batch.statuses() == {"A-1": "failed", "A-2": "failed"} and sim.batch.idle.phase == "failed"
     assert sim.landed() == ["reject-A-2", "reject-A-1"]
 
 
@@ -58,25 +58,28 @@ def test_a_base_that_breaks_the_work_is_held_and_can_be_given_up():
 
     request(sim, sync())
 
-    assert sim.batch.rest.phase == "paused" and "breaks the merged tree" in sim.batch.errands["sync"].reason
+    assert (
+        sim.batch.idle.phase == "paused"
+        and "breaks the merged tree" in sim.batch.operator_merges["sync"].reason
+    )
     with pytest.raises(UserError, match="sync has no worker"):
         request(sim, e.TaskRetried(task_id="sync", fresh=True))
     request(sim, e.TaskSkipped(task_id="sync"))
-    assert sim.batch.rest.phase == "completed" and sim.landed() == ["A-1"]
+    assert sim.batch.idle.phase == "completed" and sim.landed() == ["A-1"]
 
 
 def test_a_paused_batch_gets_the_merger_once_and_starts_no_worker():
     sim = Simulation(task("A-1"), task("A-2", after=["A-1"]), clashes=[("A-1", "sync")])
     request(sim, e.BatchPaused())
     sim.settle("A-1")
-    assert sim.batch.rest.phase == "paused"
+    assert sim.batch.idle.phase == "paused"
 
     request(sim, sync())
     with pytest.raises(UserError, match="bringing in main already"):
         request(sim, sync("sync-2"))
     sim.settle("sync")
 
-    assert sim.landed() == ["A-1", "sync"] and sim.batch.rest.phase == "paused"
+    assert sim.landed() == ["A-1", "sync"] and sim.batch.idle.phase == "paused"
     started = [(each.task_id, each.role) for each in sim.journal if isinstance(each, e.TaskAssigned)]
     assert started == [("A-1", "worker"), ("sync", "merger")]
 

@@ -13,7 +13,7 @@ from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.reducer.apply import replay
 from taskplane.core.request_validation import check_request, to_take_off
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.views.status import batch_status
 from taskplane.views.status_cache import StatusCache
@@ -101,7 +101,7 @@ class Run:
     def outcome(self, action, rng, fails=False):
         sim, before = self.sim, self.sim.branch
         if isinstance(action, a.RunAttempt):
-            state = sim.batch.state_of(action.task_id)
+            state = sim.batch.work_item(action.task_id)
             if state.last_attempt.role == "supervisor" and not fails:
                 sim.advise(action.task_id, rng.choice(["restart", "restart", "start-over", "skip", "fail"]))
             if state.last_attempt.role == "reviewer" and not fails:
@@ -144,14 +144,13 @@ class Run:
         for each in self.sim.journal[known:]:
             if isinstance(each, e.RemedyChosen) and each.by != e.OPERATOR:
                 assert each.remedy != "skip"
-                if batch.supervision.autonomy == "interactive" and each.task_id not in batch.errands:
+                if batch.recovery.autonomy == "interactive" and each.task_id not in batch.operator_merges:
                     assert each.remedy in ("fail", "wait") or each.by == e.SUPERVISOR
         assert not any(
-            allows(batch.supervision.autonomy, question.tier)
-            for question in batch.supervision.questions.values()
+            allows(batch.recovery.autonomy, question.tier) for question in batch.recovery.questions.values()
         )
         assert all(
-            batch.tasks[q.task_id].stage == "held" for q in batch.supervision.questions.values() if q.task_id
+            batch.tasks[q.task_id].stage == "held" for q in batch.recovery.questions.values() if q.task_id
         )
         assert len({*batch.lanes.values()}) == len(batch.lanes), "a task is in two lanes"
 
@@ -161,7 +160,7 @@ class Run:
             self.feed(event)
 
     def answers(self):
-        questions = self.sim.batch.supervision.questions.values()
+        questions = self.sim.batch.recovery.questions.values()
         return [
             e.QuestionAnswered(id=each.id, choice=choice) for each in questions for choice in each.options
         ]
@@ -197,14 +196,16 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
 
     sim = run.sim
     batch, statuses = sim.batch, sim.batch.statuses()
-    assert batch.rest and not batch.outbox.waiting and not {"running", "merging"} & {*statuses.values()}
+    assert (
+        batch.idle and not batch.notifications.waiting and not {"running", "merging"} & {*statuses.values()}
+    )
     assert sorted(sim.landed()) == sorted(id for id in statuses if statuses[id] == "succeeded")
-    assert {id for id in statuses if statuses[id] == "pending"} <= batch.behind("held").keys(), (
+    assert {id for id in statuses if statuses[id] == "pending"} <= batch.waiting_behind("held").keys(), (
         "it stopped early"
     )
     assert not any(state.unsaved for state in batch.tasks.values())
     for id, state in batch.tasks.items():
-        assert state.stage != "held" or state.hold == "checks" or batch.supervision.question_about(id)
+        assert state.stage != "held" or state.hold == "checks" or batch.recovery.question_about(id)
     tree = set()
     for event in sim.journal:
         if isinstance(event, e.TaskLanded):
@@ -224,13 +225,17 @@ class Week(Run):
         new = task(f"B-{time}", after=[id] * rng.randint(0, 1))
         own = [
             e.TasksRequested(tasks=[new], waves=[[new.id]], staged_before=staged, staged_commit=f"s{time}"),
-            e.SyncRequested(id=batch.errand_id("sync"), ref="main", commits={".": "m"}, work={".": "m"}),
-            *(kind(task_id=each) for each in batch.errands for kind in (e.TaskRetried, e.TaskSkipped)),
+            e.SyncRequested(id=batch.new_merge_id("sync"), ref="main", commits={".": "m"}, work={".": "m"}),
+            *(
+                kind(task_id=each)
+                for each in batch.operator_merges
+                for kind in (e.TaskRetried, e.TaskSkipped)
+            ),
         ]
         with suppress(UserError):
             removal = e.TaskRemoval(merges={}, undo={}, redo={".": f"redo@{time}"})
             removals = dict.fromkeys(to_take_off(batch, batch.tasks[id]), removal)
-            errand = batch.errand_id(f"reject-{id}")
+            errand = batch.new_merge_id(f"reject-{id}")
             own += [e.TaskRejected(id=errand, task_id=id, reason="no", removals=removals)] * 8
         return [each.model_copy(update={"time": time}) for each in (*super().requests(rng), *own)]
 
@@ -263,12 +268,12 @@ def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_
         run.move("act", rng)
 
     batch = run.sim.batch
-    stages = {id: state.stage for id, state in batch.everything.items()}
-    assert batch.rest and not batch.lacking_folders
+    stages = {id: state.stage for id, state in batch.work_items.items()}
+    assert batch.idle and not batch.awaiting_folders
     assert {*run.sim.landed()} == {id for id in stages if stages[id] == "succeeded"}
     waiting = {id for id, status in batch.statuses().items() if status in ("pending", "running", "merging")}
-    assert waiting <= {*batch.behind("held"), *batch.withheld}, "it stopped early"
-    assert {state.stage for state in batch.open_errands} <= {"held"}
+    assert waiting <= {*batch.waiting_behind("held"), *batch.withheld}, "it stopped early"
+    assert {state.stage for state in batch.open_operator_merges} <= {"held"}
     assert not any(state.unsaved for state in batch.tasks.values())
     assert vars(replay(run.sim.journal)) == vars(batch)
 
@@ -293,5 +298,5 @@ def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, w
             id
             for id, state in batch.tasks.items()
             if state.stage == "pending"
-            and all(each.stage in ("succeeded", "skipped") for each in batch.dependencies(state))
+            and all(each.stage in ("succeeded", "skipped") for each in batch.dependencies(id))
         }

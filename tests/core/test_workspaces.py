@@ -70,13 +70,13 @@ def test_when_autonomous_a_worker_gets_the_segment_that_it_asks_for():
     sim = asking_for_a_segment("autonomous")
 
     state = sim.batch.tasks["A-1"]
-    assert sim.remedies() == ["add-segment"] and not sim.batch.supervision.asked
+    assert sim.remedies() == ["add-segment"] and not sim.batch.recovery.asked
     assert sim.running() == ["A-1"] and state.task.repos == ("web", "api") and not state.handoff.crash
 
 
 def test_a_declined_segment_restarts_the_worker_with_the_reason():
     sim = asking_for_a_segment("supervised")
-    assert sim.batch.rest.phase == "paused"
+    assert sim.batch.idle.phase == "paused"
 
     sim.feed(e.QuestionAnswered(id="Q1", choice="restart"))
 

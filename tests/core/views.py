@@ -1,6 +1,6 @@
 """What the commands would show of a simulated batch. `root` is any empty folder."""
 
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.views.narration import event_words
 from taskplane.views.status import batch_status
 from taskplane.views.summary import summary

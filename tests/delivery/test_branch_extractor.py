@@ -49,7 +49,7 @@ class History:
         changes = changes_between(self.repository, self.base, "orch")
         own = [each for each in changes if each.task_id.startswith(branch)]
         own = [each.within(lambda path: not path.startswith("tasks/")) for each in own]
-        return self.cutter(branch).cut(own, [self.repository.commit(each) for each in below], last)
+        return self.cutter(branch).extract(own, [self.repository.commit(each) for each in below], last)
 
     def changed(self, start, tip):
         return self.repository.changed_paths(*map(self.repository.commit, (start, tip)))
@@ -149,7 +149,7 @@ def test_a_foreign_or_checked_out_branch_stays_where_it_is(history):
     history.git("branch", "-D", "a")
     tip = history.cut("a").tip
     with pytest.raises(UserError, match="this run did not make it"):
-        history.cutter("a", batch="B2").cut([])
+        history.cutter("a", batch="B2").extract([])
 
     history.land("a-2", {"a": "two"})
     history.git("switch", "-q", "a")

@@ -8,7 +8,7 @@ import pytest
 
 from taskplane.diagnostics.codebase import Codebase, ToolError
 from taskplane.diagnostics.diagnosis import diagnose
-from taskplane.settings.models.features import LanguageServer
+from taskplane.settings.models.features import LanguageServerSettings
 
 
 class Cancelled(RuntimeError):
@@ -40,7 +40,7 @@ def test_poll_ends_a_tool_and_all_that_it_started(project, strategy):
     project.write("mypy.ini", "")
     project.write("a.py", "")
     project.program("mypy", 'sleep 600 & : > "$CONTROL/started"; wait')
-    servers = {"own": LanguageServer(command=("mypy",), languages={".py": "python"})}
+    servers = {"own": LanguageServerSettings(command=("mypy",), languages={".py": "python"})}
 
     def poll():
         if (project.control / "started").exists():

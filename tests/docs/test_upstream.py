@@ -6,8 +6,8 @@ import pytest
 from support.cli_inventory import REPOSITORY, commands, flags
 
 from taskplane.cli.mcp import acting, reading
-from taskplane.settings.models.ignored_keys import INERT
-from taskplane.settings.models.known_keys import Slot, known_keys
+from taskplane.settings.models.ignored_keys import IGNORED_KEYS
+from taskplane.settings.models.known_keys import KeyNode, known_keys
 
 pytestmark = pytest.mark.quick
 
@@ -67,7 +67,7 @@ def explained(heading):
 def is_known(key):
     slot = known_keys()
     for name in key.split("."):
-        found, slot = slot.child(name) or (None, Slot())
+        found, slot = slot.child(name) or (None, KeyNode())
     return found is not None
 
 
@@ -77,7 +77,9 @@ def test_every_key_is_known():
 
 
 def test_the_page_explains_exactly_the_keys_that_do_nothing():
-    inert = {f"{each.section}.{name}".replace("*", "NAME") for each in INERT for name in each.names.split()}
+    inert = {
+        f"{each.section}.{name}".replace("*", "NAME") for each in IGNORED_KEYS for name in each.names.split()
+    }
     assert explained("Keys that do nothing") == inert | {"dashboardPort"}
 
 

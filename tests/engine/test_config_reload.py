@@ -6,7 +6,7 @@ from support.simulation import Simulation, task
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.config_reload import config_news
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 pytestmark = pytest.mark.quick
 

@@ -12,7 +12,7 @@ from taskplane.core.live_settings import live_settings_for
 from taskplane.engine.health_monitor import HealthMonitor
 from taskplane.hosts.ray import nodes
 from taskplane.hosts.ray.errors import NodeLost, NodeSilent
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.worktrees.run_paths import RunPaths
 
 pytestmark = pytest.mark.quick
@@ -21,7 +21,7 @@ project = fixtures.in_process_project
 
 def test_a_workers_call_gets_the_minutes_of_the_failure_section():
     batch = Simulation(task("A-1"), failure={"maxWorkerMinutes": 7}).batch
-    assert live_settings_for(batch, batch.state_of("A-1"), wind_down=False).call_minutes == 7
+    assert live_settings_for(batch, batch.work_item("A-1"), wind_down=False).call_minutes == 7
 
 
 def test_an_edited_config_is_seen_after_each_poll_interval(project, monkeypatch):
@@ -50,9 +50,9 @@ def test_a_node_is_lost_only_once_its_time_to_rejoin_is_up(monkeypatch, waited, 
     connection = SimpleNamespace(is_open=True, opened_at=0, driver=lambda: nullcontext(empty_head))
     monkeypatch.setattr(nodes, "ClusterConnection", lambda address: connection)
     monkeypatch.setattr(nodes, "awake", lambda: waited)
-    absent = nodes.Node.model_construct(key="alpha", name="alpha", member="before the restart")
+    absent = nodes.ClusterNode.model_construct(key="alpha", name="alpha", member="before the restart")
 
     with pytest.raises(verdict) as raised:
-        nodes.Nodes("head", rejoin_seconds=30).find(absent)
+        nodes.ClusterNodes("head", rejoin_seconds=30).find(absent)
 
     assert raised.type is verdict

@@ -17,7 +17,7 @@ from taskplane.projects.crossrepo.spec.spec_file import SpecFile
 from taskplane.projects.folder import ProjectFolder, find_project
 from taskplane.projects.plans.citations import Sources
 from taskplane.projects.plans.plan_file import PlanFile
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.parse.markdown import code_span
 from taskplane.util.errors import UserError
 

@@ -9,8 +9,8 @@ from taskplane.projects.phases.intake import is_broad
 from taskplane.projects.plans.citations import Sources
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.settings.detection.commands import detect_build_and_lint
-from taskplane.settings.workspace.workspace import Workspace
-from taskplane.tasks.parse.markdown import nested
+from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.parse.markdown import demote_headings
 
 project = fixtures.studio
 
@@ -101,7 +101,7 @@ def test_citations_are_held_against_the_commit(project, text, cited, false):
 
 def test_an_agents_headings_stay_below_those_of_the_document():
     assert (
-        nested("# Title\n\n## Part\n\n```sh\n# code\n```\n### Detail")
+        demote_headings("# Title\n\n## Part\n\n```sh\n# code\n```\n### Detail")
         == "### Part\n\n```sh\n# code\n```\n#### Detail"
     )
 

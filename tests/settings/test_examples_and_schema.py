@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import fixtures
 
-from taskplane.settings.models.config import Orchestrator
+from taskplane.settings.models.orchestrator import OrchestratorSettings
 
 pytestmark = pytest.mark.quick
 project = fixtures.in_process_project
@@ -28,7 +28,7 @@ def test_the_examples_load_with_no_warning(project, names):
 def test_the_orchestrator_example_shows_the_defaults(project):
     project.write(".pi/task-orchestrator.yaml", (EXAMPLES / "task-orchestrator.yaml").read_text())
 
-    assert project.load().config.orchestrator == Orchestrator()
+    assert project.load().config.orchestrator == OrchestratorSettings()
 
 
 def test_the_workspace_example_loads_with_no_warning(workspace):
@@ -36,7 +36,7 @@ def test_the_workspace_example_loads_with_no_warning(workspace):
     workspace.configure({})
 
     assert workspace.warnings() == []
-    assert workspace.load().config.of_repo("web").needs == ("api",)
+    assert workspace.load().config.repo_settings("web").needs == ("api",)
 
 
 def test_the_schema_that_is_printed_is_the_published_one(project):

@@ -18,9 +18,9 @@ from taskplane.settings.files.role_files import read_guidance
 from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.settings.loading import load_settings
 from taskplane.settings.models.known_keys import dotted, find_key, known_keys
+from taskplane.settings.workspace.definition import read_definition
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.settings.workspace.pointer import read_pointer
-from taskplane.settings.workspace.workspace import Workspace
-from taskplane.settings.workspace.workspace_file import read_definition
 from taskplane.util.errors import UserError
 
 pytestmark = pytest.mark.quick
@@ -139,7 +139,9 @@ def test_a_value_that_is_set_reads_back_and_changes_no_other(root, name, command
 
 @seeded(50)
 @given(
-    st.sampled_from([key for key, slot in known_keys().descendants() if not slot.inert and "*" not in key]),
+    st.sampled_from(
+        [key for key, slot in known_keys().descendants() if not slot.ignored_as and "*" not in key]
+    ),
     st.sampled_from([str, str.upper, lambda text: re.sub("(?<=[a-z])(?=[A-Z])", "_", text).lower()]),
 )
 def test_a_key_is_found_in_any_spelling(key, spelled):

@@ -4,7 +4,7 @@ import pytest
 from support import fixtures
 
 from taskplane.settings.files.role_files import read_guidance
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 pytestmark = pytest.mark.quick
 project = fixtures.in_process_project
@@ -114,7 +114,7 @@ def test_routing_is_strict_only_on_request(workspace, line, strict):
 def test_without_a_packet_repository_the_default_one_is_taken_with_a_warning(workspace):
     workspace.define("api\n" + LAST, "plans\n")
 
-    assert workspace.definition.packet_repo == "plans"
+    assert workspace.definition.tasks_repo == "plans"
     assert f"{FILE}: routing.task_packet_repo is not set" in workspace.warnings()[0]
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support import fixtures
 
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 
 pytestmark = pytest.mark.quick

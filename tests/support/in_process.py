@@ -10,7 +10,7 @@ import pytest
 
 from taskplane.cli.app import main
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 
 

@@ -11,12 +11,12 @@ from functools import partial
 from support.fleet import about
 from support.studio import APPROVE
 from support.turns import NO_ANSWER, WORK
-from taskplane.agents.answers import NoAnswer, parse_answer
+from taskplane.agents.answers import InvalidAnswer, parse_answer
 from taskplane.agents.prompts import render_prompt
-from taskplane.agents.roles import ROLES, advisor
+from taskplane.agents.roles import ROLES, extension_role
 from taskplane.core import events as e
+from taskplane.core.crossrepo.spec import versions
 from taskplane.core.models.reviews import Advice, Review, Verdict
-from taskplane.core.projects.crossrepo_spec import versions
 from taskplane.git.command import git
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
@@ -64,7 +64,7 @@ class SimulatedLanes:
 
     def _consult(self, job, report, _commits):
         asked = job.consultation
-        role = advisor(asked.role) if asked.is_extension else ROLES[asked.role]
+        role = extension_role(asked.role) if asked.is_extension else ROLES[asked.role]
         agent = job.seats[role.name].agent
         yield report(e.CallStarted, role=role.name, agent=agent.name, model=agent.model, steerable=False)
         goal = about(asked.goal, asked.child) if asked.child else asked.goal
@@ -147,7 +147,7 @@ def _report(job, kind, /, **fields):
 def _parsed(shape, answer):
     try:
         return parse_answer(shape, json.dumps(answer))
-    except NoAnswer as error:
+    except InvalidAnswer as error:
         raise AttemptAborted("gave_up", str(error)) from None
 
 

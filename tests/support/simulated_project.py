@@ -21,8 +21,8 @@ from support.turns import WORK, Scripts
 from taskplane.cli import app
 from taskplane.cli.terminal import questions
 from taskplane.core.events import RunStarted
-from taskplane.engine import client
 from taskplane.journal.store import Journal
+from taskplane.operations import engine_client
 from taskplane.util import redaction
 from taskplane.views.status import batch_status
 
@@ -89,7 +89,7 @@ class Simulated:
             chdir(self.root),
             patch.dict(os.environ, self.env, clear=True),
             patch.object(sys, "argv", ["taskplane", *map(str, arguments)]),
-            patch.object(client, "send", self._receive),
+            patch.object(engine_client, "send", self._receive),
             patch.object(questions, "in_foreground", lambda: False),  # Or `pytest -s` would wait for keys.
             redirect_stdout(stdout),
             redirect_stderr(stderr),
@@ -100,7 +100,7 @@ class Simulated:
                 return exit.code
 
     def _receive(self, workspace, id, *events, notify):
-        client.make_runtime_folder(workspace)
+        engine_client.make_runtime_folder(workspace)
         with Journal.open(workspace.journal, write=True) as journal:
             if isinstance(events[0], RunStarted):
                 journal.append(id, events)

@@ -12,7 +12,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.state_machine import step
 from taskplane.journal.store import Journal
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Step, Task
 from taskplane.views.report.build import batch_report
 
@@ -73,7 +73,7 @@ class Simulation:
         return self.branch.split("+")[1:]
 
     def ending(self, id, outcome="finished"):
-        attempt = self.batch.state_of(id).last_attempt
+        attempt = self.batch.work_item(id).last_attempt
         # The work, and what it has taken in already.
         commits = {".": f"{id}@{attempt.number}" + (f"+{self.branch}" if attempt.role == "merger" else "")}
         hold = "login" if outcome == "held" else None
@@ -84,7 +84,7 @@ class Simulation:
     def advise(self, id, remedy="restart"):
         advice = Advice(cause="the cause", remedy=remedy)
         self.feed(
-            e.AdviceGiven(task_id=id, attempt=self.batch.state_of(id).last_attempt.number, advice=advice)
+            e.AdviceGiven(task_id=id, attempt=self.batch.work_item(id).last_attempt.number, advice=advice)
         )
 
     def review(self, id, verdict):
@@ -93,7 +93,7 @@ class Simulation:
         commits, passed = {".": id}, verdict == "APPROVE"
         review = Review(kind="suite", step=None, commits=commits, file="", verdict=said, passed=passed)
         self.feed(
-            e.ReviewEnded(task_id=id, attempt=self.batch.state_of(id).last_attempt.number, review=review)
+            e.ReviewEnded(task_id=id, attempt=self.batch.work_item(id).last_attempt.number, review=review)
         )
 
     def remedies(self):
@@ -122,9 +122,9 @@ class Simulation:
             case a.AwaitRoom():
                 return e.TroubleOver(symptom="disk_full")
             case a.Notify():
-                return e.Notified(through=action.after + len(batch.outbox.next_run()))
+                return e.Notified(through=action.after + len(batch.notifications.next_run()))
             case a.AddFolders():
-                return e.FoldersAdded(task_ids=batch.lacking_folders, tips=batch.tips)
+                return e.FoldersAdded(task_ids=batch.awaiting_folders, tips=batch.tips)
             case a.SaveWork():
                 return e.WorkSaved(task_id=action.task_id, branch="saved", work=action.work, tips=action.work)
             case a.BuildStack():
@@ -154,7 +154,7 @@ class Simulation:
         top, candidates, conflicts = self.branch, [], {}
         for id in order:
             unseen = set(top.split("+")) - set(
-                self.batch.state_of(id).merge.resolution.get(".", "").split("+")
+                self.batch.work_item(id).merge.resolution.get(".", "").split("+")
             )
             if not any({id, other} in self.clashes for other in unseen):
                 gone = getattr(a.QueuedWork.of(self.batch, id).source, "removals", ())

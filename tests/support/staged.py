@@ -6,7 +6,7 @@ from support.simulation import Simulation, task
 from taskplane.core import events as e
 from taskplane.journal.store import Journal
 from taskplane.runner.output import feed
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.files import try_lock
 from taskplane.worktrees.run_paths import RunPaths
@@ -48,7 +48,7 @@ class StagedBatch(Simulation):
     def place(self, id, node):
         where = {"session": f"on-{node}", "ssh_command": ssh_command(node), "worktrees": {".": f"/{node}/w"}}
         self.feed(
-            e.LanePlaced(task_id=id, attempt=self.batch.state_of(id).last_attempt.number, node=node, **where)
+            e.LanePlaced(task_id=id, attempt=self.batch.work_item(id).last_attempt.number, node=node, **where)
         )
 
     def feed_of(self, lane):

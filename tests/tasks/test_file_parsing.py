@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from support.strategies import damaged, phrases, saved, seeded, soup, words
 
 from taskplane.tasks.authoring.folders import clean_title, folder_name, render_prompt
-from taskplane.tasks.authoring.github_issues import harmless, issue_named, read_issues
-from taskplane.tasks.backlog.repo_routing import Routing, route_task, routed_task
+from taskplane.tasks.authoring.github_issues import disarm_github_keywords, parse_issue_reference, read_issues
+from taskplane.tasks.backlog.repo_routing import RoutingRules, read_routed_task, route_task
 from taskplane.tasks.parse.amendments import same_above_amendments, with_amendments_of
 from taskplane.tasks.parse.id_references import IdScanner
-from taskplane.tasks.parse.markdown import Document, fenced, nested
+from taskplane.tasks.parse.markdown import MarkdownDocument, demote_headings, fenced
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.status_file import progress as status
 from taskplane.tasks.task import Step, Task
@@ -22,7 +22,7 @@ from taskplane.util.errors import UserError
 pytestmark = pytest.mark.quick
 
 FOLDER = "tâches/TP-009-x"
-ROUTING = Routing(repos=("api", "web", "db"), default_repo="api")
+ROUTING = RoutingRules(repos=("api", "web", "db"), default_repo="api")
 PROMPT = """\
 ---
 agent: shell
@@ -78,7 +78,7 @@ Out of scope:
 - [ ] It works
 """
 SAMPLE = PROMPT.format(title="Résumé", word="a")
-TASK = routed_task(SAMPLE, FOLDER, ROUTING)
+TASK = read_routed_task(SAMPLE, FOLDER, ROUTING)
 STATUS = status.prepare_status(None, TASK, "today")
 PHRASES = (
     *(
@@ -198,9 +198,9 @@ def test_only_amendments_are_taken_from_an_edited_prompt(edited, amendment):
 @seeded()
 @given(markdown)
 def test_fenced_text_holds_no_heading_and_nested_text_no_high_one(text):
-    assert [each.title for each in Document(f"# A\n{fenced(text)}\n# B\n").sections] == ["", "A", "B"]
+    assert [each.title for each in MarkdownDocument(f"# A\n{fenced(text)}\n# B\n").sections] == ["", "A", "B"]
     if not re.search("===|---", text):  # An underlined heading keeps its level.
-        assert all(each.level >= 3 for each in Document(nested(text)).sections[1:])
+        assert all(each.level >= 3 for each in MarkdownDocument(demote_headings(text)).sections[1:])
 
 
 @seeded()
@@ -217,7 +217,7 @@ def test_a_range_holds_every_id_between_its_ends(first, span, joiner):
 def test_the_work_follows_the_edges_of_a_dag_however_it_is_listed(listed, order):
     dag = f"## Segment DAG\nRepos: {', '.join(listed)}\nEdges: {' -> '.join(order)}\n"
 
-    assert routed_task(f"# TP-009: X\n{dag}", FOLDER, ROUTING).repos == tuple(order)
+    assert read_routed_task(f"# TP-009: X\n{dag}", FOLDER, ROUTING).repos == tuple(order)
 
 
 @seeded()
@@ -225,13 +225,15 @@ def test_the_work_follows_the_edges_of_a_dag_however_it_is_listed(listed, order)
 def test_issues_read_back_as_they_are_spelled(value):
     issues = read_issues(value)
 
-    assert read_issues(", ".join(issues)) == issues == list(map(issue_named, issues))
+    assert read_issues(", ".join(issues)) == issues == list(map(parse_issue_reference, issues))
 
 
 @seeded()
 @given(soup("fixes", "Closes", "#12", "a/b#3", "@", "someone", " "))
 def test_a_harmless_title_closes_nothing_and_calls_nobody(title):
-    assert not re.search(r"(?i)\b(fixes|closes)[\s:]+(a/b)?#\d|(?<!\S)@someone", harmless(title))
+    assert not re.search(
+        r"(?i)\b(fixes|closes)[\s:]+(a/b)?#\d|(?<!\S)@someone", disarm_github_keywords(title)
+    )
 
 
 def test_a_steps_script_keeps_the_characters_that_prose_would_lose():

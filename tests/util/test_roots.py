@@ -8,7 +8,7 @@ pytestmark = pytest.mark.quick
 
 SNIPPET = """\
 from taskplane.git.repository import Repository
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 
 def mix(workspace: Workspace, repository: Repository) -> None:

@@ -7,12 +7,12 @@ from support import fixtures
 from support.simulation import Simulation, report_of, task
 
 from taskplane.core import events as e
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorQuestion
+from taskplane.core.crossrepo.spec import Child, ChildLink, Contract, CrossRepoSpec
 from taskplane.core.models.check_results import CheckResult
-from taskplane.core.projects.coordinator import CoordinatorQuestion
-from taskplane.core.projects.crossrepo_spec import Child, ChildLink, Contract, CrossRepoSpec
 from taskplane.core.projects.request import ExtensionResult, Handover, ProjectRequest
 from taskplane.core.reducer.apply import replay
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.views.narration import event_words
 from taskplane.views.next_steps import next_steps
 from taskplane.views.report.markdown import markdown

@@ -7,7 +7,7 @@ from support.simulation import Simulation, task
 from taskplane.cli.terminal.panel import panel
 from taskplane.core import events as e
 from taskplane.core.models.usage import Usage
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.views.estimate import outlook
 from taskplane.views.history import batch_record
 from taskplane.views.status import batch_status

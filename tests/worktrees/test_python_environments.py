@@ -158,16 +158,16 @@ class Lane:
 
     def says(self, command):
         run = self.run(command)
-        assert run.code == 0, run.output
+        assert run.exit_code == 0, run.output
         return run.output.strip()
 
     def file_of(self, module):
         """Returns None if it cannot be imported."""
         run = self.run(f"python3 -Bc 'import {module} as module; print(module.__file__)'")
-        assert run.code == 0 or "ModuleNotFoundError" in run.output or "FileNotFound" in run.output, (
+        assert run.exit_code == 0 or "ModuleNotFoundError" in run.output or "FileNotFound" in run.output, (
             run.output
         )
-        return Path(run.output.strip()).resolve() if run.code == 0 else None
+        return Path(run.output.strip()).resolve() if run.exit_code == 0 else None
 
 
 @pytest.fixture
@@ -390,7 +390,7 @@ def test_variables_lead_to_the_worktree(user):
 
     lane = user.lane()
 
-    variables = lane.site.environment()
+    variables = lane.site.full_environment()
     own, path = variables["VIRTUAL_ENV"], variables["PATH"].split(":")
     assert variables["UV_PROJECT_ENVIRONMENT"] == own and variables["UV_PYTHON"] == f"{own}/bin/python"
     assert variables["PYTHONPATH"] == f"{lane.path}/src:/elsewhere"
@@ -488,7 +488,7 @@ def test_a_project_without_python_starts_no_process(tmp_path, monkeypatch):
     monkeypatch.delattr(subprocess, "Popen")
 
     assert not lane.site.prepare(lane.config, (), user.scratch / "log")
-    assert lane.site.environment()["PATH"] == os.environ["PATH"]
+    assert lane.site.full_environment()["PATH"] == os.environ["PATH"]
 
 
 def test_an_active_environment_is_copied_even_before_the_project_has_python(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import ValidationError
 
 from taskplane.agents.adapters.acp_messages import INITIALIZE_PARAMS, LOGIN_REQUIRED, RpcError, RpcResponse
-from taskplane.agents.adapters.protocol import Adapter, Login
+from taskplane.agents.adapters.base import Adapter, Login
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 

@@ -26,8 +26,8 @@ from taskplane.agents.adapters.acp_messages import (
     TurnEnd,
     TurnTokens,
 )
-from taskplane.agents.adapters.protocol import Adapter, ToolServer
-from taskplane.agents.adapters.provider_errors import classify, classify_words, failure
+from taskplane.agents.adapters.base import Adapter, ToolServer
+from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import MAX_LINE_BYTES, Pipes
 from taskplane.core.models.usage import CallFault
 
@@ -53,8 +53,8 @@ class _MessageBuffer:
     def flush(self) -> None:
         text, self._text = self._text.getvalue(), io.StringIO()
         if text.strip():
-            self._emit(events.Text(text))
-            self._emit(events.Answer(text))
+            self._emit(events.AgentText(text))
+            self._emit(events.AgentAnswer(text))
 
 
 class _Transport:
@@ -71,7 +71,7 @@ class _Transport:
             try:
                 return dict(json.loads(line))
             except (ValueError, RecursionError):
-                self._emit(events.Text(line))
+                self._emit(events.AgentText(line))
         return None
 
     async def close(self) -> None:
@@ -110,7 +110,7 @@ class AcpSession:
 
     def _fail(self, message: str, kind: CallFault = "other") -> None:
         self._message.flush()
-        self.emit(failure(message, kind))
+        self.emit(failure_event(message, kind))
 
     async def _open_session(self, agent: Connection) -> SessionOptions:
         reply = await agent.send_request("initialize", INITIALIZE_PARAMS)
@@ -192,13 +192,15 @@ class AcpSession:
         prompt = {"sessionId": self._session_id, "prompt": [{"type": "text", "text": self.request.prompt}]}
         end = TurnEnd.model_validate(await agent.send_request("session/prompt", prompt))
         self._message.flush()
-        self._count(events.Used(end.usage.normalized(), model) if isinstance(end.usage, TurnTokens) else None)
+        self._count(
+            events.TokensUsed(end.usage.normalized(), model) if isinstance(end.usage, TurnTokens) else None
+        )
         if end.stop_reason != "end_turn":
             kind: CallFault = "overflow" if end.stop_reason == "max_tokens" else "other"
             raise _CallFailedError(f"it stopped early: {end.stop_reason}", kind)
         self._adapter.succeeded = True
 
-    def _count(self, turn: events.Used | None) -> None:
+    def _count(self, turn: events.TokensUsed | None) -> None:
         if turn:
             self.emit(turn)
 
@@ -222,12 +224,12 @@ class AcpSession:
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._track(update)
             case schema.UsageUpdate(used=used, size=size, cost=cost):
-                self.emit(events.ContextFill(used, size or None))
+                self.emit(events.ContextUsage(used, size or None))
                 if cost and cost.amount and cost.currency == "USD":
                     # The figure covers the whole session, unless the agent has restarted its count.
                     earlier = (self.request.resume.usage.cost_usd or 0) if self.request.resume else 0
                     spent = cost.amount - earlier if earlier <= cost.amount else cost.amount
-                    self.emit(events.Billed(round(spent, 9)))
+                    self.emit(events.CostReported(round(spent, 9)))
 
     def _track(self, update: schema.ToolCallStart | schema.ToolCallUpdate) -> schema.ToolCallUpdate:
         """Return the tool call with this update merged in. Its input may be late, so emit it as it starts."""
@@ -299,6 +301,6 @@ def _tool_call(call: schema.ToolCallUpdate) -> events.ToolCall:
 def _classify_error(error: RequestError) -> tuple[str, CallFault]:
     """Return the error's message and kind. Only some agents use the provider's HTTP status as the code."""
     message = f"{error} {json.dumps(error.data)}" if error.data else str(error)
-    if (kind := classify(error.code, message)) == "other":
-        kind = classify_words(message)
+    if (kind := classify_error(error.code, message)) == "other":
+        kind = classify_message(message)
     return message, "login" if kind == "other" and error.code == LOGIN_REQUIRED else kind

@@ -11,16 +11,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field, JsonValue
 
 from taskplane.agents import events
-from taskplane.agents.adapters.protocol import (
-    Adapter,
-    AgentRequest,
-    Launch,
-    Login,
-    Roots,
-    ToolServer,
-    flags,
-)
-from taskplane.agents.adapters.provider_errors import classify
+from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, RepoRoots, ToolServer, flags
+from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import CallFault, Usage
@@ -145,7 +137,7 @@ class _Line(BaseModel):
 class Claude(Adapter):
     two_way = steerable = True
     providers = ("anthropic",)
-    login = "run `claude auth login`, or set ANTHROPIC_API_KEY"
+    login_hint = "run `claude auth login`, or set ANTHROPIC_API_KEY"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
         super().__init__(request, emit)
@@ -224,7 +216,7 @@ class Claude(Adapter):
         for line in pipes.read(_Line):
             self._handle(line, pipes)
         if not self._finished:
-            self.emit(events.Failure("Claude Code ended before it had finished"))
+            self.emit(events.AgentFailure("Claude Code ended before it had finished"))
 
     def steer(self, key: str, text: str) -> None:
         if self._pipes:
@@ -242,7 +234,7 @@ class Claude(Adapter):
                 answer = {"subtype": "success", "request_id": line.request_id}
                 pipes.send({"type": "control_response", "response": answer | self._authorize(line.request)})
             case _Line(type="user") if line.uuid in self._steering_keys:  # The echo confirms delivery.
-                self.emit(events.Delivered(self._steering_keys.pop(line.uuid)))
+                self.emit(events.SteeringDelivered(self._steering_keys.pop(line.uuid)))
             case _Line(type="assistant", error=str(error)):  # The result repeats this message's text.
                 if not line.parent_tool_use_id:
                     self._error = error
@@ -264,7 +256,7 @@ class Claude(Adapter):
                 self._finished = True
                 pipes.close_input()  # A message that is already queued still gets a turn.
                 self._reconcile_usage(line.model_usage_since_last_result)
-                self.emit(self._failure(line) if line.is_error else events.Answer(line.result or ""))
+                self.emit(self._failure(line) if line.is_error else events.AgentAnswer(line.result or ""))
 
     def _authorize(self, request: _ControlRequest) -> dict[str, JsonValue]:
         if self.request.read_only:
@@ -293,7 +285,7 @@ class Claude(Adapter):
             self._recent_messages.append(message.id)
             self._count(usage, message.model)
             if is_main:
-                self.emit(events.ContextFill(usage.input_tokens, self._window))
+                self.emit(events.ContextUsage(usage.input_tokens, self._window))
         if is_main:
             self._main_model, self._error = message.model, ""
         if isinstance(message.content, str):
@@ -306,7 +298,7 @@ class Claude(Adapter):
 
     def _count(self, usage: Usage, model: str) -> None:
         self._counted += usage
-        self.emit(events.Used(usage, model))
+        self.emit(events.TokensUsed(usage, model))
 
     def _reconcile_usage(self, totals: dict[str, _ModelTotals]) -> None:
         """Emit the cost, and the usage that no message showed: compaction and the output of sub-agents."""
@@ -318,24 +310,24 @@ class Claude(Adapter):
         # Claude Code makes up a price for a model that it does not know.
         self._has_prices &= all(total.basis != "unknown" for total in totals.values())
         if self._has_prices and self._reported.cost_usd:
-            self.emit(events.Billed(self._reported.cost_usd))
+            self.emit(events.CostReported(self._reported.cost_usd))
 
     def _on_retry(self, line: _Line) -> None:
-        kind = _ERROR_KINDS.get(str(line.error)) or classify(line.error_status, "")
+        kind = _ERROR_KINDS.get(str(line.error)) or classify_error(line.error_status, "")
         message = f"the request failed: {line.error_status or 'no response'} ({line.error})"
         if kind == "rate_limit":
             if line.attempt == 1 and line.retry_delay_ms > _MAX_FIRST_BACKOFF_MS:
                 self._reset_at = now() + round(line.retry_delay_ms)
-            self.emit(events.Failure(message, kind, self._reset_at))
+            self.emit(events.AgentFailure(message, kind, self._reset_at))
         elif kind == "login" and line.attempt > 1:  # The first retry may come with a refreshed token.
-            self.emit(events.Failure(message, kind))
+            self.emit(events.AgentFailure(message, kind))
         else:
             self.show(f"Claude Code tries again, as {message}.")
 
-    def _failure(self, line: _Line) -> events.Failure:
+    def _failure(self, line: _Line) -> events.AgentFailure:
         message = line.result or "; ".join(line.errors) or line.subtype
-        kind = _ERROR_KINDS.get(self._error) or classify(line.api_error_status, message)
-        return events.Failure(message, kind, self._reset_at if kind == "rate_limit" else None)
+        kind = _ERROR_KINDS.get(self._error) or classify_error(line.api_error_status, message)
+        return events.AgentFailure(message, kind, self._reset_at if kind == "rate_limit" else None)
 
 
 def _mcp_arguments(server: ToolServer) -> list[str]:
@@ -364,7 +356,7 @@ def _is_read_only_git(command: str) -> bool:
     return bool(_GIT_READ.fullmatch(command)) and not writes_output
 
 
-def _copy_local_settings(roots: Roots) -> None:
+def _copy_local_settings(roots: RepoRoots) -> None:
     """Copy the user's local settings to the lane's repository, since their rules may deny commands."""
     source, copy = (root / ".claude/settings.local.json" for root in (roots.checkout, roots.private))
     copy.unlink(missing_ok=True)

@@ -13,16 +13,8 @@ from typing import Any
 from pydantic import Field, JsonValue, ValidationError
 
 from taskplane.agents import events
-from taskplane.agents.adapters.protocol import (
-    Adapter,
-    AgentRequest,
-    Launch,
-    Login,
-    LoginKind,
-    ToolServer,
-    flags,
-)
-from taskplane.agents.adapters.provider_errors import classify
+from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
+from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import CallFault, Usage
@@ -77,7 +69,7 @@ class _Error(Model):
     def kind(self) -> CallFault:
         if _NO_KEY_OR_CREDIT.match(self.message):
             return "login"
-        return _ERROR_KINDS.get(str(self.codex_error_info)) or classify(self.status, self.text)
+        return _ERROR_KINDS.get(str(self.codex_error_info)) or classify_error(self.status, self.text)
 
 
 class _ChangeKind(Model):
@@ -215,7 +207,7 @@ class _ConfigReply(Model):
 class Codex(Adapter):
     two_way = steerable = True
     providers = ("openai", "openai-codex")
-    login = f"run `codex login`, or set {_KEY_VARIABLE}"
+    login_hint = f"run `codex login`, or set {_KEY_VARIABLE}"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
         super().__init__(request, emit)
@@ -284,7 +276,7 @@ class Codex(Adapter):
         for message in pipes.read(_Message):
             with suppress(ValidationError):  # An unknown kind of message may reuse a field's name.
                 self._handle(message)
-        self._fail(events.Failure("Codex ended before it had finished"))
+        self._fail(events.AgentFailure("Codex ended before it had finished"))
 
     def steer(self, key: str, text: str) -> None:
         with self._steering_lock:
@@ -314,9 +306,9 @@ class Codex(Adapter):
         elif not message.error:
             self._on_response(message.id, _Body.model_validate(message.result))
         elif message.id == "account/login/start":
-            self._fail(events.Failure(message.error.text, "login"))
+            self._fail(events.AgentFailure(message.error.text, "login"))
         elif not str(message.id).startswith("turn/steer"):  # A late steering message is no failure.
-            self._fail(events.Failure(message.error.text, message.error.kind))
+            self._fail(events.AgentFailure(message.error.text, message.error.kind))
 
     def _on_response(self, method: int | str | None, result: _Body) -> None:
         if method == "initialize":
@@ -392,9 +384,9 @@ class Codex(Adapter):
     def _on_item_completed(self, item: _Item) -> None:
         if item.type == "agentMessage" and item.text:
             self.show(item.text)
-            self.emit(events.Answer(item.text))
+            self.emit(events.AgentAnswer(item.text))
         elif item.type == "userMessage" and item.client_id:  # A steering message has joined the conversation.
-            self.emit(events.Delivered(item.client_id))
+            self.emit(events.SteeringDelivered(item.client_id))
         elif item.type == "contextCompaction":
             self.show("Codex compacted its context.")
 
@@ -405,9 +397,9 @@ class Codex(Adapter):
         if body.turn_id not in self._turn_ids or not tokens.last.input_tokens or repeated:
             return
         model = self._models.get(body.thread_id) or self._models[self._thread_id]
-        self.emit(events.Used(tokens.last.usage, model))
+        self.emit(events.TokensUsed(tokens.last.usage, model))
         if body.thread_id == self._thread_id:
-            self.emit(events.ContextFill(tokens.last.total_tokens, tokens.model_context_window))
+            self.emit(events.ContextUsage(tokens.last.total_tokens, tokens.model_context_window))
 
     def _on_retry(self, error: _Error) -> None:
         # A proxy may refuse a WebSocket with any status. Codex then falls back to HTTP.
@@ -422,16 +414,16 @@ class Codex(Adapter):
         if turn.error:
             self._fail_with(turn.error.text, turn.error.kind)
         elif turn.status != "completed":
-            self._fail(events.Failure(f"Codex's turn was {turn.status}"))
+            self._fail(events.AgentFailure(f"Codex's turn was {turn.status}"))
         else:
             self.succeeded = not self._ended
             self._ended = True
             self._pipes.close_input()
 
     def _fail_with(self, message: str, kind: CallFault) -> None:
-        self._fail(events.Failure(message, kind, self._reset_at if kind == "rate_limit" else None))
+        self._fail(events.AgentFailure(message, kind, self._reset_at if kind == "rate_limit" else None))
 
-    def _fail(self, failure: events.Failure) -> None:
+    def _fail(self, failure: events.AgentFailure) -> None:
         if not self._ended:
             self._ended = True
             self.emit(failure)

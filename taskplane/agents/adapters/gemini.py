@@ -11,8 +11,8 @@ import threading
 from pathlib import Path
 
 from taskplane.agents.adapters.acp import Acp
-from taskplane.agents.adapters.protocol import AgentRequest, Launch, Login, LoginKind, ToolServer, flags
-from taskplane.agents.events import AgentEvent, EmitEvent, Failure, Text
+from taskplane.agents.adapters.base import AgentRequest, Launch, Login, LoginKind, ToolServer, flags
+from taskplane.agents.events import AgentEvent, AgentFailure, AgentText, EmitEvent
 from taskplane.agents.pipes import Pipes
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
@@ -27,15 +27,19 @@ _AUTH_TYPE = re.compile(r'^(?!\s*//).*"selectedType"\s*:\s*"([^"]*)"', re.MULTIL
 
 class Gemini(Acp):
     providers = ("google", "google-gemini-cli", "google-vertex")
-    login = "run `gemini` and sign in, or set GEMINI_API_KEY"
+    login_hint = "run `gemini` and sign in, or set GEMINI_API_KEY"
     sign_in_prompt = "visit the following URL to authorize"
 
     def __init__(self, request: AgentRequest, emit: EmitEvent) -> None:
         def emit_and_detect_sign_in(event: AgentEvent) -> None:
             emit(event)
             # Gemini shows this prompt on the protocol's own pipes, and would wait forever for a reply.
-            if isinstance(event, Text) and self.sign_in_prompt in event.text and not self._prompted.is_set():
-                emit(Failure("it asks to be signed in to a Google account", "login"))
+            if (
+                isinstance(event, AgentText)
+                and self.sign_in_prompt in event.text
+                and not self._prompted.is_set()
+            ):
+                emit(AgentFailure("it asks to be signed in to a Google account", "login"))
 
         super().__init__(request, emit_and_detect_sign_in)
         self._prompted = threading.Event()

@@ -10,9 +10,9 @@ from acp import schema
 from pydantic import AwareDatetime, ValidationError
 
 from taskplane.agents.adapters.acp_session import AcpSession
-from taskplane.agents.adapters.protocol import Adapter
-from taskplane.agents.adapters.provider_errors import classify, classify_words
-from taskplane.agents.events import Used
+from taskplane.agents.adapters.base import Adapter
+from taskplane.agents.adapters.provider_errors import classify_error, classify_message
+from taskplane.agents.events import TokensUsed
 from taskplane.agents.pipes import MAX_LINE_BYTES
 from taskplane.core.models.usage import CallFault, Usage
 from taskplane.util.model import Model
@@ -47,14 +47,14 @@ class _ChatLog:
         self._offsets: dict[Path, int] = {}
         self.counted: set[str] = set()  # A reply is written again whenever it changes.
 
-    def new_usage(self, session: str) -> Iterator[Used]:
+    def new_usage(self, session: str) -> Iterator[TokensUsed]:
         # The second pattern matches the logs of sub-agents.
         for pattern in (f"session-*-{session[:8]}.jsonl", f"{session}/*.jsonl"):
             for path in self._home.glob(f"tmp/*/chats/{pattern}"):
                 for reply in self._replies(path):
                     if reply.timestamp >= self._since and reply.id not in self.counted:
                         self.counted.add(reply.id)
-                        yield Used(_usage(reply.tokens), reply.model)
+                        yield TokensUsed(_usage(reply.tokens), reply.model)
 
     def _replies(self, path: Path) -> Iterator[_Reply]:
         try:
@@ -94,15 +94,15 @@ class GeminiSession(AcpSession):
 
     def _on_retry(self, error: str) -> None:
         if status := _STATUS.search(error):
-            kind = classify(int(status[1]), error)
+            kind = classify_error(int(status[1]), error)
         else:  # While a tool runs, the error may be that of a web page.
-            kind = "other" if self._open_calls else classify_words(error)
+            kind = "other" if self._open_calls else classify_message(error)
         if kind == "other":
             self._adapter.show(f"Retrying after: {error}")
         else:
             self._fail(error, kind)
 
-    def _count(self, turn: Used | None) -> None:
+    def _count(self, turn: TokensUsed | None) -> None:
         for used in self._log.new_usage(self._session_id):
             self.emit(used)
         if not self._log.counted:

@@ -9,22 +9,14 @@ from pathlib import Path
 from pydantic import Field, JsonValue
 
 from taskplane.agents import events
-from taskplane.agents.adapters.protocol import (
-    Adapter,
-    AgentRequest,
-    Launch,
-    Login,
-    LoginKind,
-    ToolServer,
-    flags,
-)
-from taskplane.agents.adapters.provider_errors import classify, classify_words, failure
+from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
+from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import Usage
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
-from taskplane.util.text import fold, printable
+from taskplane.util.text import normalize_name, printable
 
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _AGENT_NAME = "taskplane"
@@ -102,12 +94,12 @@ class _Line(Model):
 
 
 class Opencode(Adapter):
-    login = "run `opencode auth login`, or set the provider's API key"
+    login_hint = "run `opencode auth login`, or set the provider's API key"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
         super().__init__(request, emit)
         self._crash_logged = threading.Event()
-        self._failure_on_exit = events.Failure(_UNFINISHED)
+        self._failure_on_exit = events.AgentFailure(_UNFINISHED)
 
     def arguments(self) -> list[str]:
         request = self.request
@@ -167,12 +159,12 @@ class Opencode(Adapter):
         provider, kinds = model.partition("/")[0], dict[str, LoginKind]()
         for name, method in _CREDENTIAL.findall(printable(probe.output("auth", "list"))):
             default: LoginKind = "api_key" if method.endswith("KEY") else "other"
-            kinds.setdefault(fold(name), _LOGIN_KINDS.get(method, default))
+            kinds.setdefault(normalize_name(name), _LOGIN_KINDS.get(method, default))
         if not provider:  # opencode picks one of the providers that it has a login for.
             found = {*kinds.values()} or {"unknown"}
             only_kind = found.pop() if len(found) == 1 else "other"
             return Login(only_kind, "no model is set, so it picks a provider")
-        if kind := kinds.get(fold(provider)):
+        if kind := kinds.get(normalize_name(provider)):
             return Login(kind)
         usable = {line.partition("/")[0] for line in probe.output("models").splitlines()}
         if probe.exit_code or provider in usable:
@@ -198,7 +190,7 @@ class Opencode(Adapter):
                 self.succeeded = False
             case "text" if part.text.strip():
                 self.show(part.text)
-                self.emit(events.Answer(part.text))
+                self.emit(events.AgentAnswer(part.text))
             case "tool_use":
                 self.emit(_tool_call(part))
             case "step_finish":
@@ -215,11 +207,11 @@ class Opencode(Adapter):
             output_tokens=tokens.output + tokens.reasoning,
             cost_usd=step.cost or None,
         )
-        self.emit(events.Used(usage, self.model))
+        self.emit(events.TokensUsed(usage, self.model))
         if usage.input_tokens:
-            self.emit(events.ContextFill(usage.input_tokens + usage.output_tokens))
+            self.emit(events.ContextUsage(usage.input_tokens + usage.output_tokens))
         self.succeeded = step.reason == "stop"
-        self._failure_on_exit = events.Failure(f"{_UNFINISHED}, after a step with `{step.reason}`")
+        self._failure_on_exit = events.AgentFailure(f"{_UNFINISHED}, after a step with `{step.reason}`")
 
     def _on_error(self, error: _Error) -> None:
         self.succeeded = False
@@ -227,19 +219,19 @@ class Opencode(Adapter):
         if error.data.ref:  # The cause is in the log alone, which another thread reads.
             self._crash_logged.wait(_LOG_SECONDS)
         if error.name == "ContextOverflowError":  # opencode may still compact and continue.
-            self._failure_on_exit = events.Failure(message, "overflow")
+            self._failure_on_exit = events.AgentFailure(message, "overflow")
             return
-        kind = classify(error.data.status_code, f"{message} {error.data.response_body}")
-        self._failure_on_exit = failure(message, "login" if error.name == "ProviderAuthError" else kind)
+        kind = classify_error(error.data.status_code, f"{message} {error.data.response_body}")
+        self._failure_on_exit = failure_event(message, "login" if error.name == "ProviderAuthError" else kind)
 
     def on_stderr(self, text: str) -> None:
         """Watch the log, which alone shows a wrong model or a request that may be retried an hour later."""
         for message in _REQUEST_FAILED.findall(text):
-            if (kind := classify_words(message)) in ("rate_limit", "login"):
-                self.emit(failure(message.removesuffix('"').removeprefix("AI_APICallError: "), kind))
+            if (kind := classify_message(message)) in ("rate_limit", "login"):
+                self.emit(failure_event(message.removesuffix('"').removeprefix("AI_APICallError: "), kind))
         for message in _CRASHED.findall(text):
-            kind = "login" if _NO_LOGIN.search(message) else classify_words(message)
-            self.emit(events.Failure(message, kind))
+            kind = "login" if _NO_LOGIN.search(message) else classify_message(message)
+            self.emit(events.AgentFailure(message, kind))
             self._crash_logged.set()
 
 

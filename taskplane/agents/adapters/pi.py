@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import JsonValue, ValidationError
 
 from taskplane.agents import events
-from taskplane.agents.adapters.protocol import Adapter, AgentRequest, Launch, Login, ToolServer, flags
-from taskplane.agents.adapters.provider_errors import classify
+from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, ToolServer, flags
+from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import CallFault, Usage
@@ -131,14 +131,14 @@ class _Event(Model):
 
 class Pi(Adapter):
     two_way = steerable = True
-    login = "run `pi` and enter `/login`, or set the provider's API key"
+    login_hint = "run `pi` and enter `/login`, or set the provider's API key"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
         super().__init__(request, emit)
         self._pipes: Pipes | None = None
         self._model = ""
         self._undelivered: dict[str, str] = {}  # Steering messages, by key.
-        self._last_error: events.Failure | None = None  # pi may still recover from this error.
+        self._last_error: events.AgentFailure | None = None  # pi may still recover from this error.
         self._started = False
         self._ended = threading.Event()
 
@@ -217,11 +217,11 @@ class Pi(Adapter):
                 self._handle(_Event.model_validate_json(line))
         if not self._started:  # The reason may still arrive on stderr.
             self._ended.wait(_STDERR_WAIT_SECONDS)
-        self._end(events.Failure("pi ended before it had finished"))
+        self._end(events.AgentFailure("pi ended before it had finished"))
 
     def on_stderr(self, text: str) -> None:
         if not self._started and (match := _BAD_MODEL.search(text)):
-            self._end(events.Failure(match[1], "model"))
+            self._end(events.AgentFailure(match[1], "model"))
 
     def steer(self, key: str, text: str) -> None:
         if self._pipes:
@@ -256,7 +256,7 @@ class Pi(Adapter):
             case "extension_error":
                 self.show(f"An extension failed: {event.error}")
             case "agent_settled":
-                interruption = events.Failure("pi was interrupted") if event.aborted else None
+                interruption = events.AgentFailure("pi was interrupted") if event.aborted else None
                 self._end(self._last_error or interruption)
 
     def _on_response(self, response: _Event) -> None:
@@ -265,15 +265,15 @@ class Pi(Adapter):
             case "get_state" | "prompt" if response.error:
                 self._end(_failure(response.error))
             case "get_state" if self.request.resume and not data.message_count:
-                self._end(events.Failure("pi has no record of the conversation"))
+                self._end(events.AgentFailure("pi has no record of the conversation"))
             case "get_state":
                 self._started = True
                 self.emit(events.ConversationNamed(data.session_id))
                 self._send(type="prompt", message=self.request.prompt)
             case "prompt" if data.disposition == "handled":
-                self._end(events.Failure("an extension of pi took the prompt, so no work was started"))
+                self._end(events.AgentFailure("an extension of pi took the prompt, so no work was started"))
             case "get_session_stats" if data.context_usage.tokens:
-                self.emit(events.ContextFill(data.context_usage.tokens, data.context_usage.context_window))
+                self.emit(events.ContextUsage(data.context_usage.tokens, data.context_usage.context_window))
 
     def _on_message(self, message: _Message) -> None:
         self._model = message.model or self._model
@@ -282,7 +282,7 @@ class Pi(Adapter):
             for key, text in list(self._undelivered.items()):
                 if text == message.text:
                     del self._undelivered[key]
-                    self.emit(events.Delivered(key))
+                    self.emit(events.SteeringDelivered(key))
                     break
         elif message.role == "assistant" and message.stop_reason in ("error", "aborted"):
             self._last_error = self._on_error(message.error_message or "the model's reply was cut off")
@@ -291,13 +291,13 @@ class Pi(Adapter):
             self._send(type="get_session_stats")
             if message.text:
                 self.show(message.text)
-                self.emit(events.Answer(message.text))
+                self.emit(events.AgentAnswer(message.text))
 
     def _count(self, tokens: _Usage | None, model: str = "") -> None:
         if tokens and tokens.usage != Usage():
-            self.emit(events.Used(tokens.usage, model or self._model))
+            self.emit(events.TokensUsed(tokens.usage, model or self._model))
 
-    def _on_error(self, message: str) -> events.Failure:
+    def _on_error(self, message: str) -> events.AgentFailure:
         failure = _failure(message)
         if failure.fault in ("login", "rate_limit", "model"):
             self._end(failure)
@@ -305,7 +305,7 @@ class Pi(Adapter):
             self.show(message)
         return failure
 
-    def _end(self, failure: events.Failure | None) -> None:
+    def _end(self, failure: events.AgentFailure | None) -> None:
         if self._ended.is_set():
             return
         self.succeeded = not failure
@@ -316,14 +316,14 @@ class Pi(Adapter):
             self._pipes.close_input()
 
 
-def _failure(message: str) -> events.Failure:
+def _failure(message: str) -> events.AgentFailure:
     status = _STATUS.search(message)
-    fault = classify(int(status[1]) if status else None, message)
+    fault = classify_error(int(status[1]) if status else None, message)
     if fault == "other":
         matching = (kind for kind, pattern in _KIND_PATTERNS.items() if re.search(pattern, message, re.I))
         fault = next(matching, fault)
     minutes = _MINUTES_TO_RESET.search(message)
-    return events.Failure(message, fault, clock.now() + int(minutes[1]) * 60_000 if minutes else None)
+    return events.AgentFailure(message, fault, clock.now() + int(minutes[1]) * 60_000 if minutes else None)
 
 
 def _tool_call(name: str, arguments: JsonValue) -> events.ToolCall:

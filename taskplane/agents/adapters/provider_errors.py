@@ -2,7 +2,7 @@
 
 import re
 
-from taskplane.agents.events import Failure
+from taskplane.agents.events import AgentFailure
 from taskplane.core.models.usage import CallFault
 from taskplane.util.clock import now
 
@@ -34,7 +34,7 @@ _DELAY = re.compile(r"(?:retry in|try again in|reset after|retryDelay)\W+((?:\d+
 _MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
-def classify(status: int | None, message: str) -> CallFault:
+def classify_error(status: int | None, message: str) -> CallFault:
     """Return the kind of an error. `status` is the HTTP status, if the CLI reports one."""
     matching = (kind for kind, pattern in _KIND_PATTERNS.items() if re.search(pattern, message, re.I))
     kind = next(matching, None) or _KIND_BY_STATUS.get(status or 0)
@@ -47,22 +47,22 @@ def _is_offline(status: int | None, message: str) -> bool:
     return not has_other_cause and bool(re.search(_NO_NETWORK, message, re.I))
 
 
-def classify_words(message: str) -> CallFault:
+def classify_message(message: str) -> CallFault:
     """Return the kind of a provider's error whose HTTP status the CLI does not report."""
     statuses = (status for status, pattern in _STATUS_PATTERNS.items() if re.search(pattern, message, re.I))
-    return classify(next(statuses, None), message)
+    return classify_error(next(statuses, None), message)
 
 
-def failure(message: str, kind: CallFault) -> Failure:
+def failure_event(message: str, kind: CallFault) -> AgentFailure:
     """Build a failure event. A rate limit gets its reset time from a hint such as `try again in 1m30s`."""
     if kind != "rate_limit" or not (delay := _DELAY.search(message)):
-        return Failure(message, kind)
+        return AgentFailure(message, kind)
     parts = re.findall(r"([\d.]+)([a-z]+)", delay[1])
     milliseconds = sum(float(amount) * _MILLISECONDS[unit] for amount, unit in parts)
-    return Failure(message, kind, now() + round(milliseconds))
+    return AgentFailure(message, kind, now() + round(milliseconds))
 
 
-def is_usage_limit(limit: Failure) -> bool:
+def is_usage_limit(limit: AgentFailure) -> bool:
     """Return whether a rate limit means that an allowance is used up, and is not brief throttling."""
     is_long = (limit.reset_at or 0) - now() > _LONGEST_THROTTLE_MS
     return is_long or bool(re.search(_USAGE_LIMIT, limit.message, re.IGNORECASE))

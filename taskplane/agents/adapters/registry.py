@@ -6,22 +6,22 @@ from typing import get_args
 
 from pydantic.alias_generators import to_pascal
 
-from taskplane.agents.adapters.command import Command
-from taskplane.agents.adapters.protocol import SHELL, Adapter, AgentChoice
-from taskplane.settings.models.agents import Protocol
+from taskplane.agents.adapters.base import SHELL, Adapter, AgentChoice
+from taskplane.agents.adapters.plain_program import PlainProgram
+from taskplane.settings.models.agents import AgentProtocol
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.text import suggestion
 
 # These are the names of the supported programs, in order of preference.
-CLIS: tuple[str, ...] = tuple(name for name in get_args(Protocol) if name not in ("text", "acp"))
+CLIS: tuple[str, ...] = tuple(name for name in get_args(AgentProtocol) if name not in ("text", "acp"))
 _COMMANDS = {name: (name,) for name in CLIS} | {SHELL: ("taskplane.agents.adapters.shell",)}
 
 
 def adapter_for(protocol: str) -> type[Adapter]:
     """Return a protocol's adapter class. The adapter of `my-cli` is `MyCli` in `my_cli.py`."""
     if protocol == "text":
-        return Command
+        return PlainProgram
     module = protocol.replace("-", "_")
     adapter: type[Adapter] = resolve_name(f"taskplane.agents.adapters.{module}:{to_pascal(module)}")
     return adapter

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from taskplane.agents.adapters.command import Command
-from taskplane.agents.adapters.protocol import Login
-from taskplane.agents.events import Billed
+from taskplane.agents.adapters.base import Login
+from taskplane.agents.adapters.plain_program import PlainProgram
+from taskplane.agents.events import CostReported
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.tasks.status_file.progress import tick_step
@@ -18,19 +18,19 @@ from taskplane.util.model import Model
 SCRIPT_VARIABLE = "TASKPLANE_SCRIPT"
 
 
-class Script(Model):
+class ShellScript(Model):
     """What the shell agent gets in place of a prompt: all of the task's steps, and those to run."""
 
     steps: tuple[Step, ...]
     asked: tuple[Step, ...]
 
 
-class Shell(Command):
+class Shell(PlainProgram):
     def find_login(self, probe: Probe) -> Login:
         return Login("needless")
 
     def converse(self, pipes: Pipes) -> None:
-        self.emit(Billed(0))
+        self.emit(CostReported(0))
         super().converse(pipes)
 
 
@@ -38,7 +38,7 @@ def main() -> None:
     if os.environ["TASKPLANE_GOAL"] == "plan":
         sys.exit("the shell agent cannot revise a plan")
     status = Path(os.environ["TASKPLANE_TASK_DIR"], STATUS_FILE)
-    script = Script.model_validate_json(Path(os.environ[SCRIPT_VARIABLE]).read_bytes())
+    script = ShellScript.model_validate_json(Path(os.environ[SCRIPT_VARIABLE]).read_bytes())
     if not any(step.scripts for step in script.steps):
         sys.exit(f"{PROMPT_FILE} has no sh block, so the shell agent has nothing to run")
     for step in script.asked:

@@ -73,7 +73,7 @@ def _lane_named(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:
         id = find_task(batch, target).id
         number = next((lane for lane, task in batch.lanes.items() if task == id), 0)
         missing = UserError(f"{id} is in no lane now", hint=f"read its transcript with `taskplane logs {id}`")
-    if id and number not in batch.places and (why := batch.state_of(id).last_attempt.awaits_node):
+    if id and number not in batch.lane_placements and (why := batch.work_item(id).last_attempt.awaits_node):
         raise UserError(f"{id} waits for {why}", hint="follow the batch with `taskplane orch-wait`")
     if not (found := [lane for lane in _live_lanes(status) if lane.lane_number == number]):
         raise missing
@@ -94,8 +94,8 @@ def _open_tiles(run: RunReader) -> list[str]:
     layout = run.layout
     return TiledView(
         socket=layout.tmux_socket,
-        stem=layout.session(0).removesuffix("0"),
-        feed=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
+        session_prefix=layout.tmux_session(0).removesuffix("0"),
+        feed_path_parts=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
         engine_lock=run.workspace.engine_lock,
         on_cluster=bool(run.batch.cluster),
     ).open()

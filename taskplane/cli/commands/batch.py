@@ -7,7 +7,7 @@ import typer
 
 from taskplane.cli.commands.integrate import orch_integrate
 from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say, say_aside
-from taskplane.cli.run import (
+from taskplane.cli.options import (
     NOTHING_PENDING,
     TARGETS_HELP,
     AgentName,
@@ -21,7 +21,7 @@ from taskplane.cli.run import (
 )
 from taskplane.cli.terminal.follow import follow_run
 from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
-from taskplane.core.events.values import Overrides
+from taskplane.core.events import Overrides
 from taskplane.operations.control import abort_run, pause_run, resume_run
 from taskplane.operations.runs import RunReader, current_run
 from taskplane.operations.start import start_batch

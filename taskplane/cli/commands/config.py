@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.settings.detection.starter_config import save_init_defaults
 from taskplane.settings.files.editing import parse_value, set_value
-from taskplane.settings.files.init_defaults import save_init_defaults
 from taskplane.settings.files.sources import preferences_source, project_sources
 from taskplane.settings.loading import load_settings
 from taskplane.settings.models.known_keys import Key, dotted, find_key
 from taskplane.settings.models.schema import config_schema
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 
 

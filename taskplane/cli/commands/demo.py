@@ -18,7 +18,7 @@ from taskplane.operations.runs import current_run
 from taskplane.projects.folder import SUMMARY
 from taskplane.settings.files.names import CONFIG_FILE
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.processes import module_command
 

@@ -10,8 +10,8 @@ from taskplane.diagnostics.codebase import Codebase
 from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.git.command import top_level
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.discovery import git_folder
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.discovery import common_git_folder
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, with_details
 from taskplane.util.roots import RepoRoot
 
@@ -65,8 +65,10 @@ def _codebases(workspace: Workspace, folder: Path | None, minutes: float) -> lis
 
     repositories, start = workspace.repositories(), (folder or Path.cwd()).resolve()
     top = top_level(start)
-    shared = top and git_folder(top)
-    repo = next((id for id, root in repositories.items() if shared and git_folder(root) == shared), None)
+    shared = top and common_git_folder(top)
+    repo = next(
+        (id for id, root in repositories.items() if shared and common_git_folder(root) == shared), None
+    )
     in_worktree = repo is not None and top != repositories[repo]
     if workspace.definition and not in_worktree and (not folder or start == workspace.root):
         return [Codebase(id, root, root, minutes) for id, root in repositories.items()]

@@ -97,7 +97,7 @@ def _show_delivered(delivered: DeliveredBranch) -> None:
     if batch and (result := project_result(batch)) and not result.is_success:
         validated = "validated" if result.validated else "not validated"
         say(f"The work is {validated}: the project is {result.words}.")
-    _show_missing(batch, delivered.integration.tasks(landed=False))
+    _show_missing(batch, delivered.integration.task_ids(landed=False))
 
 
 def _show_proposed(proposed: ProposedTasks, as_json: bool) -> None:

@@ -14,7 +14,7 @@ from taskplane.cli.context import (
     say_json,
 )
 from taskplane.operations.backlog import TaskCreator, task_json
-from taskplane.tasks.authoring.new_task import Request
+from taskplane.tasks.authoring.new_task import NewTaskOptions
 from taskplane.tasks.task import PROMPT_FILE, Size
 from taskplane.util.errors import UserError
 
@@ -70,7 +70,7 @@ def new(
 
     _check_source(title, has_issues=bool(issue or label))
     creator = TaskCreator(current_workspace(), operator(), area, agent)
-    request = Request(
+    request = NewTaskOptions(
         title or "", _size(size), after or (), scope or (), agent, repo, role, category, template
     )
     if title is not None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from taskplane.cli.context import AsJson, Directory, TaskName, current_workspace, operator, say
-from taskplane.cli.run import TARGETS_HELP
+from taskplane.cli.options import TARGETS_HELP
 from taskplane.cli.terminal.follow import follow_merge
 from taskplane.cli.terminal.status import show_receipt
 from taskplane.operations.orch_branch import QueuedMerge, add_to_batch, reject_task, sync_base
@@ -56,7 +56,7 @@ def _show_merge(receipt: Receipt, detach: bool, as_json: bool) -> None:
     run, merge = receipt.run, receipt.merge
     follow_merge(run, merge.id, receipt.mark, quiet=as_json)
     batch = run.fresh_batch()
-    state = batch.errands[merge.id]
+    state = batch.operator_merges[merge.id]
     if state.stage == "succeeded":
         caveat = "" if state.verified else " That is unverified."
         show_receipt(Receipt(run, receipt.landed_message + caveat), as_json)
@@ -71,5 +71,5 @@ def _show_merge(receipt: Receipt, detach: bool, as_json: bool) -> None:
     elif state.stage == "skipped":
         raise UserError(f"{merge.id} was given up", exit_code=1)
     else:
-        message = with_details(f"{merge.id} still waits in the merge queue", batch.faults.values())
+        message = with_details(f"{merge.id} still waits in the merge queue", batch.failed_actions.values())
         raise UserError(message, hint=obstacle(batch) or "see `taskplane orch-status`", exit_code=3)

@@ -7,6 +7,7 @@ import networkx as nx
 import typer
 
 from taskplane.cli.commands.preview_agents import delegation_lines, delegations
+from taskplane.cli.commands.preview_estimate import estimate, estimate_lines
 from taskplane.cli.commands.tasks import placed_title
 from taskplane.cli.context import (
     AsJson,
@@ -18,9 +19,7 @@ from taskplane.cli.context import (
     say_json,
     warn,
 )
-from taskplane.cli.estimate import estimate, estimate_lines
-from taskplane.cli.plan import Targets
-from taskplane.cli.run import NOTHING_PENDING, AgentName, Lanes, ScheduleName
+from taskplane.cli.options import NOTHING_PENDING, AgentName, Lanes, ScheduleName, Targets
 from taskplane.core.events import Overrides
 from taskplane.core.scheduling.graph import dependency_graph, plan_waves
 from taskplane.engine.batch_selection import BatchSelection

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from taskplane.agents.roles import WORKER
-from taskplane.agents.selection import AgentSelector, staffing_key
+from taskplane.agents.selection import AgentSelector, assignment_key
 from taskplane.core.scheduling.classification import CategorySource, classify
-from taskplane.settings.models.agents import Tier
+from taskplane.settings.models.agents import ModelTier
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.categories import CategoryName
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
@@ -21,7 +21,7 @@ class Delegation(Model):
     category: CategoryName | None = None
     source: CategorySource | None = None
     keywords: tuple[str, ...] = ()
-    tier: Tier | None = None
+    tier: ModelTier | None = None
     role: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -44,7 +44,7 @@ def delegations(
     """By task ID. `flag` is `--agent`."""
     alike: dict[Hashable, list[Task]] = {}
     for task in tasks:
-        alike.setdefault((staffing_key(task, config), task.detected), []).append(task)
+        alike.setdefault((assignment_key(task, config), task.detected), []).append(task)
     chosen: dict[str, Delegation] = {}
     for group in alike.values():
         chosen |= dict.fromkeys([task.id for task in group], _delegation(workspace, config, group[-1], flag))
@@ -56,7 +56,7 @@ def _delegation(workspace: Workspace, config: Config, task: Task, flag: str | No
     why = kind.model_dump(exclude={"capped"}) if kind else {}
     keywords = task.detected.keywords if kind and task.detected else ()
     try:
-        seat = AgentSelector(workspace, config, flag, task).seat(WORKER)
+        seat = AgentSelector(workspace, config, flag, task).assign(WORKER)
     except UserError as error:
         return Delegation(**why, keywords=keywords, problem=str(error))
     return Delegation(

@@ -10,7 +10,7 @@ import typer
 
 from taskplane.cli.commands.batch import show_and_exit
 from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say
-from taskplane.cli.run import AllowRedBase, Base, ClusterAddress, Detach, Lanes, Until
+from taskplane.cli.options import AllowRedBase, Base, ClusterAddress, Detach, Lanes, Until
 from taskplane.cli.terminal.follow import follow_run
 from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
 from taskplane.core.events import Overrides
@@ -259,7 +259,7 @@ def _show_launch(
     follow_run(launched.run, launched.mark, quiet=as_json)
     project = launched.run.fresh_batch().project
     assert project
-    ending, is_wanted = project.ending, not (as_json or project.commission.interactive)
+    ending, is_wanted = project.ending, not (as_json or project.request.interactive)
     is_result = ending and (launcher.kind != "autopilot" or ending.stop == "PHASE2_NO_CONSENSUS")
     if ending and is_result and is_wanted and not ending.task_ids:
         say(f"\n{launcher.folder.read(REVIEW if launcher.kind == 'review' else PLAN)}\n")

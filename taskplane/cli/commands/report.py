@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from taskplane.base_branch.merged_detection import merged_result
+from taskplane.base_branch.merged_detection import find_merged_batch
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
-from taskplane.engine.client import engine_pid
 from taskplane.journal.store import Journal
+from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.runs import current_run
 from taskplane.util.text import duration, wrapped
 from taskplane.views.history import BatchRecord
@@ -31,7 +31,7 @@ def history(
         records = read_history(journal, lambda: engine_pid(workspace), limit)
         total = len(journal.run_ids())
         open_ids = [] if as_json else [each.batch_id for each in records if not each.integrated_at]
-        merged = {id for id in open_ids if merged_result(workspace, journal.batch(id))}
+        merged = {id for id in open_ids if find_merged_batch(workspace, journal.batch(id))}
     if as_json:
         say_json({"totalBatches": total, "batches": [each.model_dump() for each in records]})
         return

@@ -42,7 +42,7 @@ def orch_status(
         return
     for other in run.other_open_runs():
         if other.batch.is_unfinished and (project := project_status(other.batch, run.workspace.root)):
-            state = "waits for you" if other.batch.rest else "is not finished"
+            state = "waits for you" if other.batch.idle else "is not finished"
             say(f"The planning of {project.slug} {state}; `{project.command}` takes it up.")
 
 
@@ -72,7 +72,7 @@ def logs(
     for line in lines:
         say(line)
     # What the merge queue has found is in no transcript.
-    if (state := run.fresh_batch().state_of(id)).stage in ("failed", "held"):
+    if (state := run.fresh_batch().work_item(id)).stage in ("failed", "held"):
         say(f"\n== {id} {'is held' if state.stage == 'held' else 'has failed'}: {state.reason}")
 
 

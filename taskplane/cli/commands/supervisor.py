@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from taskplane.agents.interactive import ask, open_session
+from taskplane.agents.interactive import ask_agent, open_session
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
 from taskplane.cli.mcp.briefing import briefed, session_folder
 from taskplane.util.errors import UserError
@@ -47,7 +47,7 @@ def supervisor(
         open_session(briefed(workspace, agent, session_folder(workspace)))
     with tempfile.TemporaryDirectory(prefix="taskplane-") as scratch:
         request = briefed(workspace, agent, Path(scratch), asked)
-        answer = ask(request)
+        answer = ask_agent(request)
     if as_json:
         say_json({"agent": request.choice.name, "question": asked, "answer": answer})
     else:

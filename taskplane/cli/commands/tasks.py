@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from taskplane.base_branch.merged_detection import orch_branches
 from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
-from taskplane.delivery.waiting_work import by_branch, by_folder, find_waiting
+from taskplane.delivery.waiting_work import find_waiting, waiting_by_folder, waiting_ids_by_branch
 from taskplane.operations.backlog import task_json, task_state_name
 from taskplane.settings.loading import load_settings
 from taskplane.tasks.backlog.selection import load_backlog
@@ -26,11 +26,11 @@ def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
     workspace = current_workspace()
     settings = load_settings(workspace)
     waiting_work = find_waiting(workspace) if orch_branches(workspace) else []
-    backlog = load_backlog(workspace, settings.config, landed=by_folder(waiting_work))
-    landed = by_branch(waiting_work, backlog.landed)
+    backlog = load_backlog(workspace, settings.config, landed=waiting_by_folder(waiting_work))
+    landed = waiting_ids_by_branch(waiting_work, backlog.landed)
     warnings = [*settings.warnings, *backlog.warnings]
     branches = {folder: each.branch for each in landed for folder in each.folders}
-    homes = {packet.folder: branches[packet.folder] for packet in backlog.landed}
+    homes = {packet.path: branches[packet.path] for packet in backlog.landed}
     if as_json:
         listing = [task_json(task, homes.get(task.folder)) for task in backlog.tasks]
         waiting = [each.json(ids) for each, ids in landed.items()]
@@ -38,10 +38,10 @@ def tasks(as_json: AsJson = False, _directory: Directory = None) -> None:
         return
     if backlog.tasks:
         say(_table(backlog.tasks, homes))
-    elif not backlog.packets:
+    elif not backlog.task_folders:
         say("No tasks yet. Add one with `taskplane new TITLE`.")
     for each, ids in landed.items():
-        say(each.line(ids))
+        say(each.message_for(ids))
     warn(warnings)
 
 

@@ -6,21 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
-from taskplane.agents.adapters.protocol import AgentChoice
+from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.selection import AgentSelector, agents_in, staffing_key
+from taskplane.agents.selection import AgentSelector, agents_in, assignment_key
 from taskplane.cli.doctor.logins import LOGIN_DESCRIPTIONS
 from taskplane.cli.doctor.results import Check, failed_check
 from taskplane.hosts.ray import node_info
 from taskplane.hosts.ray.driver import RayNode
-from taskplane.hosts.ray.nodes import Node, Nodes
-from taskplane.hosts.ray.placements import project_name
-from taskplane.hosts.ray.preflight import caveats, check_portable
+from taskplane.hosts.ray.nodes import ClusterNode, ClusterNodes
+from taskplane.hosts.ray.placements import project_folder_name
+from taskplane.hosts.ray.preflight import check_portable, cluster_warnings
 from taskplane.hosts.ray.remote_lane import mirror_name
-from taskplane.hosts.ray.reservations import room_of, wish_of
+from taskplane.hosts.ray.reservations import describe_resources, lane_resources
 from taskplane.hosts.ray.transfer import sent_variables
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
 from taskplane.util.text import counted
@@ -40,8 +40,8 @@ def cluster_checks(
     workspace, config = selector.workspace, selector.config
     try:
         check_portable(workspace)
-        with closing(Nodes(address)) as nodes, ThreadPoolExecutor(_MAX_THREADS) as pool:
-            members = sorted(nodes.members(), key=lambda member: member.name)
+        with closing(ClusterNodes(address)) as nodes, ThreadPoolExecutor(_MAX_THREADS) as pool:
+            members = sorted(nodes.live_nodes(), key=lambda member: member.name)
             yield from _overview_checks(workspace, config, address, members)
             agents = [
                 agent.model_copy(update={"protocol": "text"}) if agent.name in unstarted else agent
@@ -57,35 +57,42 @@ def cluster_checks(
 def _overview_checks(
     workspace: Workspace, config: Config, address: str, members: list[RayNode]
 ) -> Iterator[Check]:
-    lanes = sum(map(room_of(config.cluster).times_in, members))
-    room = f"room for {counted(lanes, 'lane')} of {wish_of(config.cluster)}"
+    lanes = sum(map(lane_resources(config.cluster).capacity_of, members))
+    room = f"room for {counted(lanes, 'lane')} of {describe_resources(config.cluster)}"
     finding = f"{address}: {counted(len(members), 'node')}, with {room}"
     yield Check("cluster", "ok", finding) if lanes else Check("cluster", "failed", finding, "start a node")
     if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
         finding = "it asks for no token, so whoever reaches it can run any code on its nodes"
         yield Check("cluster", "warning", finding, "start it, and Taskplane, with RAY_AUTH_MODE=token")
-    for caveat in caveats(workspace, config):
+    for caveat in cluster_warnings(workspace, config):
         yield Check("cluster", "warning", str(caveat))
 
 
 def _needed_agents(selector: AgentSelector, tasks: Sequence[Task]) -> list[AgentChoice]:
-    assignments = [] if tasks else list(selector.for_work(reviewed=True).values())
-    for task in {staffing_key(task, selector.config): task for task in tasks}.values():
-        assignments += replace(selector, task=task).for_work(reviewed=bool(task.review_level)).values()
+    assignments = [] if tasks else list(selector.assign_for_attempt(reviewed=True).values())
+    for task in {assignment_key(task, selector.config): task for task in tasks}.values():
+        assignments += (
+            replace(selector, task=task).assign_for_attempt(reviewed=bool(task.review_level)).values()
+        )
     return list({agent.name: agent for agent in agents_in(assignments)}.values())
 
 
 class _NodeChecker:
     def __init__(
-        self, nodes: Nodes, workspace: Workspace, config: Config, agents: list[AgentChoice], logins: bool
+        self,
+        nodes: ClusterNodes,
+        workspace: Workspace,
+        config: Config,
+        agents: list[AgentChoice],
+        logins: bool,
     ) -> None:
         self._nodes, self._config, self._agents, self._logins = nodes, config, agents, logins
-        project = project_name(workspace.root)
+        project = project_folder_name(workspace.root)
         self._mirrors = [f"{project}/{mirror_name(repo)}" for repo in workspace.repositories()]
 
     def check_node(self, member: RayNode) -> list[Check]:
         """Check one node. A node with no room for a lane, such as a bare head node, cannot fail."""
-        has_room = room_of(self._config.cluster).times_in(member)
+        has_room = lane_resources(self._config.cluster).capacity_of(member)
         checks = []
         for check in self._checks(member):
             finding = f"{member.name}: {check.finding}"
@@ -97,8 +104,8 @@ class _NodeChecker:
 
     def _checks(self, member: RayNode) -> Iterator[Check]:
         try:
-            node = self._nodes.greet(member)
-            found, errors = self._nodes.call(node, node_info.examine, self._agents)
+            node = self._nodes.identify(member)
+            found, errors = self._nodes.call(node, node_info.diagnose_node, self._agents)
             yield from (failed_check("node", problem) for problem in errors)
             if not errors:
                 mirrors = (f"mirror: {node.folder / mirror}" for mirror in self._mirrors)
@@ -108,9 +115,11 @@ class _NodeChecker:
         except UserError as error:
             yield failed_check("node", error)
 
-    def _login_check(self, node: Node, agent: AgentChoice) -> Check:
+    def _login_check(self, node: ClusterNode, agent: AgentChoice) -> Check:
         login = self._nodes.call(node, node_info.login, agent, sent_variables(self._config))
         finding = f"{agent.name}: {LOGIN_DESCRIPTIONS[login.kind]}"
         if login.kind == "none":
-            return Check("login", "failed", finding, f"on that node, {adapter_for(agent.protocol).login}")
+            return Check(
+                "login", "failed", finding, f"on that node, {adapter_for(agent.protocol).login_hint}"
+            )
         return Check("login", "unknown" if login.kind == "unknown" else "ok", finding)

@@ -10,8 +10,7 @@ from taskplane.cli.context import AsJson, Directory, say, say_json, warn
 from taskplane.cli.doctor.installation import basic_checks
 from taskplane.cli.doctor.overnight import overnight_checks
 from taskplane.cli.doctor.results import conclude
-from taskplane.cli.plan import Targets
-from taskplane.cli.run import AgentName, AllowRedBase, ClusterAddress
+from taskplane.cli.options import AgentName, AllowRedBase, ClusterAddress, Targets
 from taskplane.core.events import Overrides
 from taskplane.util.errors import Problem, UserError
 

@@ -12,16 +12,16 @@ from taskplane.agents.roles import ROLES
 from taskplane.agents.selection import AgentSelector
 from taskplane.cli.doctor.cluster import cluster_checks
 from taskplane.cli.doctor.results import Check, failed_check, run_check
-from taskplane.engine.launch import how_to_verify
 from taskplane.engine.preflight import absent_default_branch, check_repository
 from taskplane.git.transfer import without_credentials
 from taskplane.hosts.required_programs import check_git, check_tmux
+from taskplane.operations.new_batch_event import how_to_verify
 from taskplane.settings.files.sources import preferences_source, project_sources
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.definition import Definition
-from taskplane.settings.workspace.survey import repositories_in
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.definition import WorkspaceDefinition
+from taskplane.settings.workspace.discovery import repositories_in
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.roots import SOLE_REPOSITORY, WorkspaceRoot, labelled, shown_id
@@ -48,7 +48,7 @@ def basic_checks(warnings: list[Problem], cluster: str | None = None) -> Generat
     elif has_git:
         yield run_check("repository", partial(check_repository, workspace, SOLE_REPOSITORY))
     members = definition.members if definition else {}
-    uncloned = [member.root for member in members.values() if member.awaits_clone]
+    uncloned = [member.root for member in members.values() if member.needs_clone]
     if any(workspace.config_root.is_relative_to(root) for root in uncloned):
         return
     try:
@@ -60,7 +60,7 @@ def basic_checks(warnings: list[Problem], cluster: str | None = None) -> Generat
     files = ", ".join(source.name for source in project_sources(workspace) if source.exists)
     yield _ok_unless_warned("config", files or "none, so the defaults apply", settings.warnings)
     yield from _agent_checks(workspace, settings)
-    if not (definition and members[definition.packet_repo].awaits_clone):
+    if not (definition and members[definition.tasks_repo].needs_clone):
         yield _tasks_check(workspace, settings.config, warnings)
     yield from blank_command_checks(settings.config) or (
         verification_check(settings.config, repo) for repo in members or [SOLE_REPOSITORY]
@@ -77,7 +77,7 @@ def _is_from_project(settings: Settings, *section: str) -> bool:
 
 def _cluster_checks(workspace: Workspace, settings: Settings, flag: str | None) -> Iterator[Check]:
     config = settings.config
-    if not (address := config.cluster.chosen(flag)):
+    if not (address := config.cluster.effective_address(flag)):
         return
     if flag is None and _is_from_project(settings, "cluster", "address"):
         finding = f"{address}: not contacted, as the project's config names it"
@@ -87,10 +87,10 @@ def _cluster_checks(workspace: Workspace, settings: Settings, flag: str | None) 
     yield from cluster_checks(AgentSelector(workspace, config), address, unstarted=unstarted)
 
 
-def _workspace_checks(workspace: Workspace, definition: Definition) -> Iterator[Check]:
+def _workspace_checks(workspace: Workspace, definition: WorkspaceDefinition) -> Iterator[Check]:
     yield Check("workspace", "ok", f"{workspace.root}, with tasks in {definition.tasks_root}")
     for repo, member in definition.members.items():
-        if member.awaits_clone:
+        if member.needs_clone:
             url = without_credentials(member.url or "")
             finding = f"{repo}: will be cloned from {url} to {member.root} on first use"
             yield Check("repository", "ok", finding)
@@ -111,7 +111,7 @@ def _agent_checks(workspace: Workspace, settings: Settings) -> Iterator[Check]:
     roles_of: dict[str, list[str]] = {}
     try:
         for role in ROLES.values():
-            assignment = AgentSelector(workspace, config).seat(role)
+            assignment = AgentSelector(workspace, config).assign(role)
             roles_of.setdefault(assignment.agent.name, []).append(role.name)
     except UserError as error:
         yield failed_check("agent", error)
@@ -150,7 +150,7 @@ def _tasks_check(workspace: Workspace, config: Config, warnings: list[Problem]) 
 
 def blank_command_checks(config: Config) -> list[Check]:
     try:
-        config.check_not_blank()
+        config.refuse_blank_checks()
     except UserError as error:
         return [failed_check("verification", error)]
     return []

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from taskplane.agents.adapters.protocol import SHELL, AgentChoice, Login, LoginKind
+from taskplane.agents.adapters.base import SHELL, AgentChoice, Login, LoginKind
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.health import check_starts, login_of
+from taskplane.agents.health import check_starts, find_login
 from taskplane.agents.roles import MERGER, REVIEWER, ROLES, SUPERVISOR, WORKER
-from taskplane.agents.selection import AgentSelector, RoleAssignment, staffing_key
+from taskplane.agents.selection import AgentSelector, RoleAssignment, assignment_key
 from taskplane.cli.doctor.results import Check, CheckStatus, config_hint, failed_check
 from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.tasks.task import Task
@@ -77,7 +77,7 @@ def agent_checks(batch: TargetBatch, shell: WorktreeShell) -> Iterator[Check]:
                 versions[agent.name] = check_starts(agent)
                 yield Check("agent", "ok", f"{agent.name}: {versions[agent.name]}")
             if key not in logins:
-                logins[key] = login_of(agent, shell.workdir, shell.environment())
+                logins[key] = find_login(agent, shell.workdir, shell.full_environment())
         except UserError as error:
             finding = f"{_describe(use)}\n{error}"
             yield Check("agent", "failed" if use.is_needed else "warning", finding, error.hint)
@@ -94,13 +94,15 @@ def _agent_uses(batch: TargetBatch, selector: AgentSelector) -> _AgentUses:
     uses, similar_tasks = _AgentUses(), dict[object, list[Task]]()
     for role in ROLES.values():
         is_needed = role in (MERGER, SUPERVISOR) or (role in (WORKER, REVIEWER) and not batch.tasks)
-        uses.add(role.name, selector.seat(role), is_needed=is_needed)
-    usual = selector.for_work(reviewed=True)
+        uses.add(role.name, selector.assign(role), is_needed=is_needed)
+    usual = selector.assign_for_attempt(reviewed=True)
     for task in batch.tasks:
-        similar_tasks.setdefault(staffing_key(task, batch.config), []).append(task)
+        similar_tasks.setdefault(assignment_key(task, batch.config), []).append(task)
     for tasks in similar_tasks.values():
         task_selector = replace(selector, task=tasks[0])
-        for role_name, assignment in task_selector.for_work(reviewed=bool(tasks[0].review_level)).items():
+        for role_name, assignment in task_selector.assign_for_attempt(
+            reviewed=bool(tasks[0].review_level)
+        ).items():
             use = uses.add(assignment.acts_as or role_name, assignment, is_needed=True)
             if assignment.acts_as or str(assignment.agent) != str(usual[role_name].agent):
                 use.tasks += [task.id for task in tasks if task.id not in use.tasks]
@@ -119,7 +121,7 @@ def _login_check(use: _AgentUse, login: Login) -> Check:
     agent, hint = use.agent, None
     if login.kind == "none":
         status = "failed" if use.is_needed else "warning"
-        hint = adapter_for(agent.protocol).login
+        hint = adapter_for(agent.protocol).login_hint
     elif login.kind == "unknown":
         status, hint = "unknown", "run one small task with it first"
     detail = f" ({login.detail})" if login.detail else ""
@@ -139,13 +141,13 @@ def _login_check(use: _AgentUse, login: Login) -> Check:
 
 
 def _recovery_role_checks(selector: AgentSelector) -> Iterator[Check]:
-    merger, effect = selector.seat(MERGER).agent, "so a conflict is not resolved"
+    merger, effect = selector.assign(MERGER).agent, "so a conflict is not resolved"
     if merger.protocol == SHELL:
         hint = config_hint("merge.agent", "NAME")
         yield Check("merger", "warning", f"it is the shell agent, {effect}", hint)
     elif merger.tools and not {"write", "edit", "bash"} & {*map(str.lower, merger.tools)}:
         hint = config_hint("merge.tools", "read,write,edit,bash")
         yield Check("merger", "warning", f"it has no tool that edits, {effect}", hint)
-    if selector.seat(SUPERVISOR).agent.protocol == SHELL:
+    if selector.assign(SUPERVISOR).agent.protocol == SHELL:
         finding = "it is the shell agent, so a task that is stuck gets no guided attempt"
         yield Check("supervisor", "warning", finding, config_hint("supervisor.agent", "NAME"))

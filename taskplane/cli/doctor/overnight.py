@@ -13,16 +13,17 @@ from taskplane.cli.doctor.results import Check, failed_check
 from taskplane.cli.doctor.scratch_lane import scratch_lane_checks
 from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.cli.doctor.unattended_settings import settings_checks
-from taskplane.cli.starting import prepare_batch
-from taskplane.core.events import Commits, Overrides, RunStarted
+from taskplane.core.events import BatchStarted, Commits, Overrides, RunStarted
 from taskplane.core.request_validation import check_room_for_next
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.batch_selection import BatchSelection, base_commits, find_outset
-from taskplane.engine.client import engine_pid
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.staging import find_origins
+from taskplane.operations.caller import Caller
+from taskplane.operations.engine_client import engine_pid
+from taskplane.operations.start import build_start_event
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.errors import Problem, UserError, with_details
 from taskplane.util.text import counted, listed
@@ -46,7 +47,7 @@ def overnight_checks(
         return
     workspace = Workspace.find(Path.cwd())
     members = workspace.definition.members if workspace.definition else {}
-    if uncloned := [repo for repo, member in members.items() if member.awaits_clone]:
+    if uncloned := [repo for repo, member in members.items() if member.needs_clone]:
         finding = f"nothing can be tried before these are cloned: {listed(uncloned)}"
         yield Check("repository", "failed", finding, "clone them, or run a first task with `taskplane orch`")
         return
@@ -91,7 +92,11 @@ def _find_target_batch(
 
 def _cluster_checks(batch: TargetBatch) -> Iterator[Check]:
     flags = batch.overrides
-    if address := batch.running.cluster if batch.running else batch.config.cluster.chosen(flags.cluster):
+    if (
+        address := batch.running.cluster
+        if batch.running
+        else batch.config.cluster.effective_address(flags.cluster)
+    ):
         selector = AgentSelector(batch.workspace, batch.config, flags.agent)
         yield from cluster_checks(selector, address, batch.tasks, logins=True)
 
@@ -108,7 +113,7 @@ def _running_batch(workspace: Workspace) -> BatchState | None:
     """Return the running batch, if any. Raise `UserError` if a stopped batch blocks the next one."""
     with Journal.open(workspace.journal) as journal:
         latest = journal.latest_batch()
-    if latest and not latest.rest and engine_pid(workspace):
+    if latest and not latest.idle and engine_pid(workspace):
         return latest
     if latest:
         check_room_for_next(latest, None)
@@ -127,3 +132,10 @@ def _progress_checks(workspace: Workspace, batch: BatchState) -> Iterator[Check]
 
 def _staged_commits(start: RunStarted | None) -> Commits:
     return {repo: origin.staged_commit for repo, origin in start.origins.items()} if start else {}
+
+
+def prepare_batch(
+    workspace: Workspace, targets: Sequence[str], overrides: Overrides, base: str | None
+) -> BatchStarted | None:
+    """Build the event that `orch` would send. Its warnings are dropped, as they are among the checks."""
+    return build_start_event(workspace, Caller(Path.cwd()), targets, overrides, base)

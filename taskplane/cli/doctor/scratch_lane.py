@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from taskplane.checks.dry_run import DryRun
+from taskplane.checks.dry_run import CheckDryRun
 from taskplane.cli.context import say_aside
 from taskplane.cli.doctor.installation import verification_check
 from taskplane.cli.doctor.logins import agent_checks
 from taskplane.cli.doctor.results import Check, CheckStatus, config_hint, failed_check
 from taskplane.cli.doctor.target_batch import TargetBatch
-from taskplane.cli.interrupts import ignore_signals, interrupted_once
+from taskplane.cli.terminal.interrupts import ignore_signals, interrupted_once
 from taskplane.core.check_selection import checks_for, with_needs
 from taskplane.core.events import Commits
 from taskplane.core.models.check_results import CheckResult, judge
 from taskplane.core.ref_names import RefNames
-from taskplane.engine.client import make_runtime_folder
+from taskplane.operations.engine_client import make_runtime_folder
 from taskplane.settings.files.names import shown_path
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
@@ -25,7 +25,7 @@ from taskplane.util.redaction import redacted
 from taskplane.util.roots import in_repo, labelled
 from taskplane.util.text import counted, duration
 from taskplane.worktrees.run_paths import RunPaths
-from taskplane.worktrees.setup import setup_commands, warm_ups
+from taskplane.worktrees.shell import setup_commands, warm_up_commands
 
 Outcome = Literal["passed", "red", "broken", "none", "not_run"]
 
@@ -53,7 +53,7 @@ def scratch_lane_checks(batch: TargetBatch, commits: Commits) -> Iterator[Check]
     make_runtime_folder(workspace)
     if not (lock := try_lock(workspace.runtime / f"{_RUN_ID}.lock")):
         raise UserError("another `taskplane doctor --overnight` has the scratch lane", hint="wait for it")
-    lane = DryRun(paths, batch.effective_config, commits)
+    lane = CheckDryRun(paths, batch.effective_config, commits)
     errors = []
     with lock, interrupted_once():
         try:
@@ -76,7 +76,7 @@ def _announce(repo: str, commands: Sequence[str]) -> None:
 
 
 class _ScratchRun:
-    def __init__(self, batch: TargetBatch, paths: RunPaths, lane: DryRun) -> None:
+    def __init__(self, batch: TargetBatch, paths: RunPaths, lane: CheckDryRun) -> None:
         self._batch, self._config, self._paths, self._lane = batch, batch.effective_config, paths, lane
         self._repos = with_needs(self._config, batch.layout.roots)
         self._failed_setups: set[str] = set()
@@ -87,11 +87,11 @@ class _ScratchRun:
 
     def checks(self) -> Iterator[Check]:
         for repo in self._repos:
-            workdir = self._lane.site(repo).workdir
-            commands = [*setup_commands(self._config, repo, workdir), *warm_ups(self._config, repo)]
+            workdir = self._lane.shell(repo).workdir
+            commands = [*setup_commands(self._config, repo, workdir), *warm_up_commands(self._config, repo)]
             yield self._downgrade(self._prepare("setup", repo, commands, before=()))
         first_repo = self._batch.tasks[0].repos[0] if self._batch.tasks else self._batch.layout.repo
-        yield from agent_checks(self._batch, self._lane.site(first_repo))
+        yield from agent_checks(self._batch, self._lane.shell(first_repo))
         for repo in self._repos:
             yield from map(self._downgrade, self._verify(repo))
         for repo in self._repos:  # These run last, because the verifier's tree never has their output.
@@ -102,7 +102,7 @@ class _ScratchRun:
     def _task_variables(self) -> Mapping[str, str]:
         """Return the environment variables that the first task would get."""
         layout, task = self._batch.layout, next(iter(self._batch.tasks), None)
-        worktree = self._lane.site(layout.repo).worktree.path
+        worktree = self._lane.shell(layout.repo).worktree.path
         return {
             "TASKPLANE_TASK_ID": task.id if task else _RUN_ID,
             "TASKPLANE_TASK_DIR": str(worktree / layout.folder_of(task) if task else worktree),

@@ -8,7 +8,7 @@ from taskplane.core.events import Overrides, RepoLayout
 from taskplane.core.state.batch import BatchState
 from taskplane.merge_queue.staging import locate
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 
 
@@ -33,5 +33,5 @@ class TargetBatch:
     @cached_property
     def effective_config(self) -> Config:
         is_allowed = self.running.allow_red_base if self.running else self.overrides.allow_red_base
-        config = self.config.allowing_red_base() if is_allowed else self.config
+        config = self.config.with_red_base_allowed() if is_allowed else self.config
         return as_used(config, self.layout, self.changed_repos)

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import anyio
 
+from taskplane.cli.commands.preview_estimate import estimate
 from taskplane.cli.doctor.results import Check, config_hint, failed_check
 from taskplane.cli.doctor.target_batch import TargetBatch
-from taskplane.cli.estimate import estimate
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.engine.keep_awake import inhibit_commands
 from taskplane.git.repository import Repository
@@ -38,7 +38,7 @@ def settings_checks(batch: TargetBatch) -> Iterator[Check]:
 
 
 def _autonomy(batch: TargetBatch) -> Check:
-    supervision = batch.running.supervision if batch.running else None
+    supervision = batch.running.recovery if batch.running else None
     level = supervision.autonomy if supervision else batch.config.orchestrator.supervisor.autonomy
     if level not in _WHEN_IT_ASKS:
         finding = f"{level}: it asks only when a reviewer rejects a task or no try is left"

@@ -21,9 +21,10 @@ from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.settings.detection.starter_config import Toolchain, starter_area, starter_config
 from taskplane.settings.files.sources import json_source, project_sources
 from taskplane.settings.loading import load_settings
-from taskplane.settings.models.config import DEFAULT_TASKS_FOLDER, Area, Config
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.task_runner import DEFAULT_TASKS_FOLDER, AreaSettings
 from taskplane.settings.workspace.draft import InitFlags, draft_workspace
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.authoring.folders import write_task
 from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, STATUS_FILE, Task
 from taskplane.util.errors import Problem, UserError, describe
@@ -149,7 +150,7 @@ def _existing_config(workspace: Workspace, tasks_root: str | None) -> InitPlan:
     return InitPlan(settings.config, areas[0], changes, settings.warnings)
 
 
-def _area_changes(workspace: Workspace, area: Area, examples: bool, force: bool) -> list[FileAction]:
+def _area_changes(workspace: Workspace, area: AreaSettings, examples: bool, force: bool) -> list[FileAction]:
     root = workspace.root
     repo = workspace.definition.default_repo if workspace.definition else SOLE_REPOSITORY
 

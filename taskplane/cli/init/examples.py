@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from taskplane.settings.models.config import Area
+from taskplane.settings.models.task_runner import AreaSettings
 from taskplane.tasks.task import Step, Task
 from taskplane.util.roots import qualified
 
@@ -35,14 +35,14 @@ _SECOND_MISSION = (
 )
 
 
-def context_text(root: Path, area: Area) -> str:
+def context_text(root: Path, area: AreaSettings) -> str:
     folders = [*(root / area.path).glob("*"), *(root / area.path).glob("archive/*")]
     found = (re.match(rf"{area.prefix}-([0-9]+)", folder.name, re.IGNORECASE) for folder in folders)
     last = max((int(number[1]) for number in found if number), default=0)
     return _CONTEXT.format(path=area.path, next_id=f"{area.prefix}-{last + 1:03}")
 
 
-def example_tasks(area: Area, repo: str) -> list[tuple[Task, str]]:
+def example_tasks(area: AreaSettings, repo: str) -> list[tuple[Task, str]]:
     """Return each example with its mission text. The second needs the first, to show a dependency."""
     example = partial(Task, size="S", agent="shell", repo=repo, file_scope=(qualified(repo, EXAMPLE_FILE),))
     first = example(

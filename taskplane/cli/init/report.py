@@ -13,15 +13,16 @@ from taskplane.cli.init.ignored_files import as_pattern
 from taskplane.cli.init.trial import Trial, project_checkouts
 from taskplane.cli.init.trial_runs import TRIAL_MINUTES
 from taskplane.core.models.check_results import CheckResult
-from taskplane.engine.launch import how_to_verify
+from taskplane.operations.new_batch_event import how_to_verify
 from taskplane.settings.files.names import shown_path
-from taskplane.settings.models.config import Area, Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.task_runner import AreaSettings
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.roots import in_repo, shown_id
 from taskplane.util.text import listed
 from taskplane.worktrees.python.discovery import describe_environments, is_environment
-from taskplane.worktrees.setup import setup_commands
+from taskplane.worktrees.shell import setup_commands
 
 _OUTPUT_LINES = 15
 
@@ -31,7 +32,7 @@ class InitPlan:
     """The config that the project will have, the files to write, and what the trials found."""
 
     config: Config
-    area: Area
+    area: AreaSettings
     changes: list[FileAction]
     warnings: list[Problem]
     trials: Mapping[str, Trial] = field(default_factory=dict)
@@ -62,7 +63,7 @@ def _workspace_json(workspace: Workspace, config: Config) -> dict[str, object] |
             for id, member in definition.members.items()
         },
         "configRoot": str(workspace.config_root),
-        "taskPacketRepo": definition.packet_repo,
+        "taskPacketRepo": definition.tasks_repo,
         "defaultRepo": definition.default_repo,
     }
 
@@ -74,7 +75,7 @@ def print_report(workspace: Workspace, plan: InitPlan, dry_run: bool, next_comma
         kept = "  (exists; --force overwrites it)" if change.action == "keep" and change.forcible else ""
         say(f"  {change.action:<9}  {change.path}{kept}")
     if definition := workspace.definition:
-        tasks_repo, default_repo = definition.packet_repo, definition.default_repo
+        tasks_repo, default_repo = definition.tasks_repo, definition.default_repo
         say(f"Repositories: {', '.join(definition.members)}")
         say(f"Tasks: kept in {tasks_repo}; those that name none work in {default_repo}")
         say(f"Config: in {shown_path(workspace.root, workspace.config_root)}; --config-repo ID chooses where")

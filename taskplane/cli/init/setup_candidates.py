@@ -8,11 +8,12 @@ from pathlib import Path
 
 from taskplane.cli.init.trial_runs import TrialRun
 from taskplane.settings.detection.commands import file_text, node_manager, python_runner, uses_pytest
-from taskplane.settings.detection.installers import INSTALLERS, unlocked_install
-from taskplane.settings.detection.python_dependencies import (
+from taskplane.settings.detection.dependencies import (
+    INSTALLERS,
     PythonDependencies,
     dependency_choices,
     poetry_groups,
+    unlocked_install,
 )
 
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "*requirements*.txt", "requirements/*.txt")

@@ -10,19 +10,19 @@ from taskplane.cli.context import say_aside
 from taskplane.cli.init.ignored_files import IgnoredFiles
 from taskplane.cli.init.repairs import run_with_repairs
 from taskplane.cli.init.trial_runs import TrialRun, TrialRunner
-from taskplane.cli.interrupts import ignore_signals, interrupted_once
+from taskplane.cli.terminal.interrupts import ignore_signals, interrupted_once
 from taskplane.core.events import RepoLayout
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.ref_names import RefNames
-from taskplane.engine.client import make_runtime_folder
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.staging import locate
+from taskplane.operations.engine_client import make_runtime_folder
 from taskplane.settings.detection.commands import VENV_NAMES, detect_test_commands, makefile_uses
-from taskplane.settings.detection.installers import INSTALLERS, lock_files
+from taskplane.settings.detection.dependencies import INSTALLERS, lock_files
 from taskplane.settings.detection.linters import detect_linters
 from taskplane.settings.detection.starter_config import Toolchain
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError, describe
 from taskplane.util.files import try_lock
 from taskplane.util.roots import SOLE_REPOSITORY, RepoRoot, in_repo, shown_id

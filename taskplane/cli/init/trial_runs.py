@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from taskplane.checks.dry_run import DryRun
+from taskplane.checks.dry_run import CheckDryRun
 from taskplane.cli.context import say_aside
 from taskplane.core.models.check_results import CheckResult, CheckResults, failures
 from taskplane.git.status import unstaged_paths
@@ -15,7 +15,7 @@ from taskplane.settings.models.config import Config
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import labelled
 from taskplane.worktrees.run_paths import RunPaths
-from taskplane.worktrees.setup import setup_commands
+from taskplane.worktrees.shell import setup_commands
 
 TRIAL_MINUTES = 10  # The limit for each command. It is lower than in a batch, since the user is waiting.
 # What shells, Python, pytest and Node say when something is not installed or not there.
@@ -81,16 +81,16 @@ class TrialRunner:
         self, paths: RunPaths, repo: str, configure: Callable[[Toolchain], Config], commits: Mapping[str, str]
     ) -> None:
         self._paths, self._repo, self._configure, self._commits = paths, repo, configure, commits
-        self._dry_run: DryRun | None = None
+        self._dry_run: CheckDryRun | None = None
         self._latest: TrialRun | None = None
 
     def run(self, toolchain: Toolchain) -> TrialRun:
         """Run setup and the checks in a new clean room, so that no earlier repair affects the result."""
         self.close()
         config = _with_time_limit(self._configure(toolchain))
-        self._dry_run = dry_run = DryRun(self._paths, config, dict(self._commits))
+        self._dry_run = dry_run = CheckDryRun(self._paths, config, dict(self._commits))
         dry_run.open()
-        shell, checks = dry_run.site(self._repo), config.checks_in(self._repo)
+        shell, checks = dry_run.shell(self._repo), config.checks_in(self._repo)
         if setup := setup_commands(config, self._repo, shell.workdir):
             self._announce("; ".join(setup))
         results = dry_run.check(self._repo, checks, self._announce)
@@ -100,7 +100,7 @@ class TrialRunner:
             results = dry_run.check(self._repo, checks, self._announce)
         log = dry_run.log(self._repo)
         text = redacted(log.read_text(errors="replace")) if log.exists() else ""  # This strips colours too.
-        has_python = "VIRTUAL_ENV" in shell.variables()
+        has_python = "VIRTUAL_ENV" in shell.environment_overrides()
         self._latest = TrialRun(toolchain, results, setup, text, shell.workdir, has_python, changed)
         return self._latest
 

@@ -16,8 +16,8 @@ from taskplane.cli.context import current_workspace
 from taskplane.cli.doctor.overnight import overnight_checks
 from taskplane.cli.doctor.results import conclude
 from taskplane.cli.mcp.digest import MAX_LENGTH, NO_BATCH, clipped, overview
-from taskplane.cli.moments import parse_moment
-from taskplane.core.events.values import Overrides
+from taskplane.cli.time_parsing import parse_moment
+from taskplane.core.events import Overrides
 from taskplane.core.models.notepad import NoteKind
 from taskplane.operations.backlog import TaskCreator
 from taskplane.operations.caller import Caller
@@ -32,9 +32,9 @@ from taskplane.operations.repair import repair_batch
 from taskplane.operations.runs import RunReader
 from taskplane.operations.start import start_batch
 from taskplane.projects.folder import find_project
-from taskplane.settings.models.config import MAX_LANES
-from taskplane.settings.workspace.workspace import Workspace
-from taskplane.tasks.authoring.new_task import Request
+from taskplane.settings.models.orchestrator import MAX_LANES
+from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.authoring.new_task import NewTaskOptions
 from taskplane.util.errors import Problem
 from taskplane.util.text import printable
 from taskplane_supervisor.autonomy import Autonomy
@@ -70,7 +70,7 @@ def new_from_issues(
         raise ToolError("give `issues` or `labels`")
     call = _ToolCall(client, reason)
     creator = TaskCreator(call.workspace, call.caller, area or None, agent=None)
-    return call.report(creator.import_issues(Request(""), issues, labels, call.caller.notify).json())
+    return call.report(creator.import_issues(NewTaskOptions(""), issues, labels, call.caller.notify).json())
 
 
 def check_overnight(client: Context, reason: Reason, target: str = "all") -> str:

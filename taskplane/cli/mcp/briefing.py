@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from taskplane.agents.adapters.protocol import SHELL, AgentChoice, AgentRequest, ToolServer
+from taskplane.agents.adapters.base import SHELL, AgentChoice, AgentRequest, ToolServer
 from taskplane.agents.adapters.registry import CLIS, adapter_for, agent_named, check_installed
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import SUPERVISOR
@@ -13,7 +13,7 @@ from taskplane.cli.mcp import reading
 from taskplane.cli.mcp.digest import current_overview
 from taskplane.settings.loading import load_settings
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, describe
 from taskplane.util.processes import module_command
 
@@ -24,7 +24,7 @@ def briefed(workspace: Workspace, agent: str | None, scratch: Path, question: st
     """With a `question`, nothing may be changed."""
     root = workspace.root
     config = load_settings(workspace).config
-    seat = AgentSelector(workspace, config, agent).seat(SUPERVISOR)
+    seat = AgentSelector(workspace, config, agent).assign(SUPERVISOR)
     choice = _chosen(config, seat.agent, agent)
     prompt = render_document(
         "conversation",

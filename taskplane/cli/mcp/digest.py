@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from taskplane.core import events as e
 from taskplane.operations.runs import NoBatch, current_run
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.text import listed
 from taskplane.views.status import BatchStatus
 from taskplane.views.summary import summary

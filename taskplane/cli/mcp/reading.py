@@ -18,14 +18,14 @@ from taskplane.cli.mcp.digest import (
     review_lines,
 )
 from taskplane.core import events as e
-from taskplane.core.events.values import Overrides
+from taskplane.core.crossrepo.spec import CONTRACTS
+from taskplane.core.events import Overrides
 from taskplane.core.models.notepad import NoteKind, NotepadExcerpt
-from taskplane.core.projects.crossrepo_spec import CONTRACTS
 from taskplane.core.request_validation import find_task
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.work_item import TaskStage
-from taskplane.engine.client import engine_pid
 from taskplane.operations.caller import Caller
+from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.notepad import RunNotepad
 from taskplane.operations.runs import NoBatch, RunReader, current_run, run_with
 from taskplane.operations.start import preview_batch
@@ -56,7 +56,7 @@ def orch_plan(target: str = "all") -> str:
     selection = preview.selection
     waves = [f"Wave {number}: {', '.join(ids)}" for number, ids in enumerate(plan_waves(selection.tasks), 1)]
     warnings = [f"warning: {warning}" for warning in preview.warnings]
-    earlier = [work.line(ids) for work, ids in selection.left_out.items()]
+    earlier = [work.message_for(ids) for work, ids in selection.left_out.items()]
     earlier += [f"It builds on {work.branch}." for work in selection.needed if not work.merged]
     return clipped("\n".join([*(waves or ["No task is pending."]), *earlier, *warnings]))
 

@@ -10,9 +10,7 @@ from taskplane.cli.context import say, say_aside
 from taskplane.cli.terminal.live import can_be_live, live_view
 from taskplane.cli.terminal.questions import Asker
 from taskplane.core.actions import SaveWork
-from taskplane.core.events.base import TaskEvent
-from taskplane.core.events.decisions import TaskHeld, TaskLanded
-from taskplane.core.events.requests import TaskSkipped
+from taskplane.core.events import TaskEvent, TaskHeld, TaskLanded, TaskSkipped
 from taskplane.core.state.batch import BatchState
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.operations.runs import RunReader

@@ -55,7 +55,7 @@ class Asker:
     def await_answer(self) -> bool:
         """With nothing else to run. Returns whether the batch goes on."""
         batch = self._run.fresh_batch()
-        if not (unanswered(batch) and batch.rest and batch.phase == "paused" and self._listens()):
+        if not (unanswered(batch) and batch.idle and batch.phase == "paused" and self._listens()):
             return False
         for asked in unanswered(batch).values():
             self.show(asked)

@@ -29,12 +29,12 @@ class RemotePane:
         with suppress(KeyboardInterrupt), borrowed_terminal(self._footer, self._keyboard):
             while self._draw():
                 list(self._keyboard.lines(_LOOK_SECONDS))  # What is typed reaches no program.
-        if self._batch.rest:
+        if self._batch.idle:
             say(f"The batch rests: {self._batch.phase}.")
             return
         if not self._run.engine_pid:
             say("No engine runs to follow the lane; `taskplane orch-resume` starts one.")
-        if place := self._batch.places.get(self._lane):
+        if place := self._batch.lane_placements.get(self._lane):
             say(f"Lane {self._lane} is on {place.node}:\n{place.ssh_command}")
 
     def _draw(self) -> bool:
@@ -45,15 +45,15 @@ class RemotePane:
         if entries:
             print(pane.drawn(entries, self._footer.size[0]), end="", flush=True)
         self._footer.show(self._foot(), hide_cursor=True)
-        return bool(self._run.engine_pid and not self._batch.rest)
+        return bool(self._run.engine_pid and not self._batch.idle)
 
     def _foot(self) -> list[Text]:
         """The lane may move between attempts."""
-        place, id = self._batch.places.get(self._lane), self._batch.lanes.get(self._lane)
+        place, id = self._batch.lane_placements.get(self._lane), self._batch.lanes.get(self._lane)
         why = (
             "the cluster"
             if awaits_head(self._batch)
-            else id and self._batch.state_of(id).last_attempt.awaits_node
+            else id and self._batch.work_item(id).last_attempt.awaits_node
         )
         name = f"lane {self._lane}" + (f" on {place.node}" if place else "")
         facts = (name, id or "idle", "Ctrl-C leaves it running", why and f"waits for {why}")

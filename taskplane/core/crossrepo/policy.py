@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from taskplane.core.check_selection import with_children
+from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec, versions
 from taskplane.core.models.check_results import CheckResults
-from taskplane.core.projects.crossrepo_spec import Child, Contract, CrossRepoSpec, versions
 from taskplane.core.state.project import ProjectState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import WorkItem
@@ -28,12 +28,12 @@ class CrossRepoPolicy:
 
     @property
     def spec(self) -> CrossRepoSpec:
-        return self.project.outline if self.project else _NO_SPEC
+        return self.project.crossrepo_spec if self.project else _NO_SPEC
 
     @property
     def is_active(self) -> bool:
         """Whether the spec has children, or will get some."""
-        return self.project is not None and self.project.commission.has_children
+        return self.project is not None and self.project.request.has_children
 
     def children(self) -> dict[str, list[TaskState]]:
         """Each child's task, followed by its follow-up tasks."""
@@ -60,7 +60,7 @@ class CrossRepoPolicy:
         """Whether nobody is asked or waited for. The operator ends that by lowering the autonomy."""
         if not (self.project and self.is_active):
             return False
-        return self.project.stage != "intake" and self.autonomy == "autonomous"
+        return self.project.phase != "intake" and self.autonomy == "autonomous"
 
     @property
     def failure_stops_others(self) -> bool:
@@ -89,7 +89,7 @@ class CrossRepoPolicy:
         if self.project and self.is_active:
             raise UserError(
                 "the spec of a project in a workspace says what its branch holds",
-                hint=f"edit the spec, then run `taskplane autopilot {self.project.commission.slug}`",
+                hint=f"edit the spec, then run `taskplane autopilot {self.project.request.slug}`",
             )
 
     # Checks.

@@ -23,7 +23,7 @@ def after_work(batch: BatchState, item: MergeItem, ending: e.AttemptEnded) -> It
         return  # It has finished, or something else was decided meanwhile.
     outcome, state = ending.outcome, batch.tasks.get(item.id)
     review = state.suite.request if state else None
-    was_stopped = not (batch.starts_work or item.id in batch.exempt) or item.id in batch.withheld
+    was_stopped = not (batch.may_start_work or item.id in batch.exempt_merges) or item.id in batch.withheld
     if state and review and state.suite.verdict:
         yield from send_back(batch, review, state.suite.verdict)
     elif hold := hold_after(batch, item, ending):
@@ -31,7 +31,7 @@ def after_work(batch: BatchState, item: MergeItem, ending: e.AttemptEnded) -> It
     elif outcome == "out_of_money":
         what = "the batch's budget" if batch.over_budget else "its share of the batch's budget"
         yield from _requeue(item, f"stopped: {what} is spent")
-    elif outcome == "stopped" and batch.finishes_work and batch.deadline.is_reached:
+    elif outcome == "stopped" and batch.may_finish_work and batch.deadline.is_reached:
         yield from _requeue(item, ending.reason)
     elif (
         outcome == "stopped" or outcome == "held" or (outcome in ("interrupted", "lost_node") and was_stopped)
@@ -59,7 +59,7 @@ def after_consultation(
         return
     if hold := hold_after(batch, item, ending):
         yield hold
-    elif outcome in ("finished", "held", "stopped", "out_of_money") or not batch.starts_work:
+    elif outcome in ("finished", "held", "stopped", "out_of_money") or not batch.may_start_work:
         yield e.TaskRequeued(task_id=id, reason="stopped before it answered", cost="nothing")
     elif not costs_retry(outcome) and item.last_attempt.number < _MOST_CONSULTATION_ATTEMPTS:
         yield e.TaskRequeued(task_id=id, reason=ending.reason, cost="loss")

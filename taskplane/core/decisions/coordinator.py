@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from taskplane.core import events as e
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer, CoordinatorQuestion
 from taskplane.core.decisions.recovery import act_or_ask
-from taskplane.core.projects.coordinator import CoordinatorAnswer, CoordinatorQuestion
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED, ConsultationState
-from taskplane.tasks.parse.markdown import one_line, plain
+from taskplane.tasks.parse.markdown import one_line, strip_markup
 from taskplane_supervisor.policy import Prescription
 
 _FEWEST_QUOTED_WORDS = 3
@@ -89,4 +89,4 @@ def _is_in_spec(batch: BatchState, quote: str) -> bool:
 
 
 def _bare(text: str) -> str:
-    return one_line(plain(text)).casefold().strip('."')
+    return one_line(strip_markup(text)).casefold().strip('."')

@@ -27,7 +27,7 @@ def decisions_after(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
 def _reactions(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
     match event:
         case e.AttemptEnded():
-            item = batch.state_of(event.task_id)
+            item = batch.work_item(event.task_id)
             if isinstance(item, ConsultationState):
                 yield from after_attempt.after_consultation(batch, item, event)
                 yield from coordinator.after_attempt(batch, item)

@@ -29,7 +29,7 @@ def fail_if_unattended(batch: BatchState, decision: e.Event) -> e.Event:
 
 def release(batch: BatchState) -> Iterator[e.Event]:
     """On a resume, try again whatever the operator may have fixed."""
-    for id, item in batch.everything.items():
+    for id, item in batch.work_items.items():
         lacks_money = item.hold == "budget" and batch.task_budget_left(item) == 0
         if item.stage != "held" or item.hold not in e.ENDED_BY_RESUMING or lacks_money:
             continue

@@ -30,7 +30,7 @@ def mark_landed(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
         gap = _gap(batch, id)
         yield e.TaskLanded(
             task_id=id,
-            repos=batch.state_of(id).subject.repos,
+            repos=batch.work_item(id).subject.repos,
             verified=landed.verified and not gap,
             reason=gap or landed.reason,
         )
@@ -42,7 +42,7 @@ def mark_landed(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
 
 def requeue_if_finished(batch: BatchState, id: str) -> Iterator[e.Event]:
     """A retry needs no worker if the work was held in the queue, and its dependencies are still landed."""
-    item = batch.state_of(id)
+    item = batch.work_item(id)
     has_dependencies = all(needed.stage in SETTLED for needed in batch.dependencies(id))
     if isinstance(item, MergeItem) and item.merge.was_held and has_dependencies:
         yield e.MergeRequeued(task_id=id)
@@ -51,7 +51,7 @@ def requeue_if_finished(batch: BatchState, id: str) -> Iterator[e.Event]:
 def advance(batch: BatchState) -> Iterator[e.Event]:
     """Act on what is known of the stack. A task is blamed only when all below it has landed."""
     queue = batch.queue
-    if queue.intent or not queue.stack or not batch.merges:
+    if queue.intent or not queue.stack or not batch.may_merge:
         return
     if not batch.checks:
         yield _accept(batch, len(queue.stack) - 1, Judgement("unverified"))
@@ -82,7 +82,7 @@ def green_level(batch: BatchState) -> int | None:
 
 
 def _judgement(batch: BatchState, level: int) -> Judgement | None:
-    queue, strict = batch.queue, batch.used_config.is_strict
+    queue, strict = batch.queue, batch.effective_config.is_strict
     results = queue.results.get(queue.stack[level].task_id)
     if results is None or queue.baseline is None:
         return None
@@ -100,7 +100,7 @@ def _judgement(batch: BatchState, level: int) -> Judgement | None:
 
 def _gap(batch: BatchState, task_id: str) -> str:
     """Where other repositories' checks say nothing of the task."""
-    repos = unchecked(batch.used_config, batch.code_repos(task_id)) if batch.checks else []
+    repos = unchecked(batch.effective_config, batch.code_repos(task_id)) if batch.checks else []
     return f"no check is set{in_repo(listed(repos))}" if repos else ""
 
 

@@ -8,7 +8,7 @@ from taskplane.core.state.work_item import SETTLED
 
 
 def after_landing(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
-    requests = [batch.errands[id].request for id in landed.task_ids if id in batch.errands]
+    requests = [batch.operator_merges[id].request for id in landed.task_ids if id in batch.operator_merges]
     for request in requests:
         if isinstance(request, e.TaskRejected):
             yield from _take_off(batch, request)

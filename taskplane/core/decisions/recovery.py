@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from taskplane.core import events as e
-from taskplane.core.projects.coordinator import CoordinatorQuestion
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorQuestion
 from taskplane.core.projects.request import Consultation
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
@@ -38,7 +38,7 @@ def conflict_trouble(batch: BatchState, item: MergeItem, symptom: Symptom, detai
 def recover(batch: BatchState, trouble: e.Trouble) -> Iterator[e.Event]:
     """Follow the playbook for the trouble's symptom."""
     prescription = prescribe(_incident(batch, trouble))
-    if trouble.task_id not in batch.errands:
+    if trouble.task_id not in batch.operator_merges:
         yield from act_or_ask(batch, trouble, prescription, e.PLAYBOOK)
     elif prescription.remedy in _MERGE_REMEDIES and prescription.tier != "operator":
         # At any autonomy, as the operator has asked for this merge.
@@ -49,13 +49,13 @@ def recover(batch: BatchState, trouble: e.Trouble) -> Iterator[e.Event]:
 
 
 def recover_action(batch: BatchState, failure: e.ActionFailed) -> Iterator[e.Event]:
-    is_dealt_with = batch.supervision.repairing or batch.supervision.question_about(None)
+    is_dealt_with = batch.recovery.repairing or batch.recovery.question_about(None)
     if failure.symptom and not is_dealt_with:
         yield from recover(batch, e.Trouble(symptom=failure.symptom, evidence=failure.reason))
 
 
 def follow_answer(batch: BatchState, answer: e.QuestionAnswered) -> Iterator[e.Event]:
-    question = batch.supervision.questions[answer.id]
+    question = batch.recovery.questions[answer.id]
     if answer.text and question.task_id:
         yield e.WorkersSteered(task_ids=(question.task_id,), text=answer.text, by=answer.by)
     yield from _act(batch, question, answer.choice, answer.by, answer.why or f"answers {answer.id}")
@@ -63,7 +63,7 @@ def follow_answer(batch: BatchState, answer: e.QuestionAnswered) -> Iterator[e.E
 
 def answer_allowed_questions(batch: BatchState) -> Iterator[e.Event]:
     """Take the recommended action for each open question that the autonomy now allows."""
-    recovery = batch.supervision
+    recovery = batch.recovery
     allowed = [
         question for question in recovery.questions.values() if allows(recovery.autonomy, question.tier)
     ]
@@ -74,7 +74,7 @@ def answer_allowed_questions(batch: BatchState) -> Iterator[e.Event]:
 def act_or_ask(
     batch: BatchState, trouble: e.Trouble, prescription: Prescription, by: str
 ) -> Iterator[e.Event]:
-    if allows(batch.supervision.autonomy, prescription.tier):
+    if allows(batch.recovery.autonomy, prescription.tier):
         yield from _act(batch, trouble, prescription.remedy, by, prescription.why)
         return
     if trouble.task_id and batch.crossrepo.is_unattended:
@@ -85,7 +85,7 @@ def act_or_ask(
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
     yield e.QuestionAsked(
         **trouble.facts(),
-        id=f"Q{batch.supervision.asked + 1}",
+        id=f"Q{batch.recovery.asked + 1}",
         recommended=prescription.remedy,
         tier=prescription.tier,
         options=options(trouble.place, prescription.remedy),
@@ -100,7 +100,7 @@ def act_or_ask(
 
 def _incident(batch: BatchState, trouble: e.Trouble) -> Incident:
     if trouble.task_id is None:
-        return Incident(trouble.symptom, trouble.place, treated=Counter(batch.supervision.repairs))
+        return Incident(trouble.symptom, trouble.place, treated=Counter(batch.recovery.repairs))
     item, max_retries = batch.merge_item(trouble.task_id), batch.config.orchestrator.failure.max_retries
     return Incident(
         trouble.symptom,
@@ -119,7 +119,7 @@ def _act(batch: BatchState, trouble: e.Trouble, remedy: Remedy, by: str, why: st
     if trouble.task_id:
         yield from _move_item(batch, batch.merge_item(trouble.task_id), chosen)
     elif remedy == "reload":
-        yield e.SettingsChanged(config=batch.supervision.edited_config, by=by)
+        yield e.SettingsChanged(config=batch.recovery.edited_config, by=by)
 
 
 def _move_item(batch: BatchState, item: MergeItem, chosen: e.RemedyChosen) -> Iterator[e.Event]:
@@ -157,7 +157,7 @@ def _failure(batch: BatchState, state: TaskState, reason: str) -> e.TaskFailed:
 
 def _ask_coordinator(batch: BatchState, state: TaskState, question: str) -> e.ConsultationsOpened:
     assert batch.project
-    task, id = state.task, batch.consultation_id(e.COORDINATOR)
+    task, id = state.task, batch.new_consultation_id(e.COORDINATOR)
     child = state.child_link.child if state.child_link else ""
     asked = Consultation(
         id=id,
@@ -169,7 +169,7 @@ def _ask_coordinator(batch: BatchState, state: TaskState, question: str) -> e.Co
             "The spec": batch.project.spec,
             f"What the worker of {task.id} ({task.title}) asks": question,
         },
-        language=batch.project.commission.language,
+        language=batch.project.request.language,
         child=child,
         inquiry=CoordinatorQuestion(question=question, child=child, task_id=task.id),
     )

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorQuestion
+from taskplane.core.crossrepo.spec import Contract
 from taskplane.core.events.base import AttemptEvent, BaseEvent, Signed, TaskEvent
 from taskplane.core.events.values import Commits, HoldCause, JobRole, Trouble
 from taskplane.core.models.reviews import Verdict
-from taskplane.core.projects.coordinator import CoordinatorQuestion
-from taskplane.core.projects.crossrepo_spec import Contract
 from taskplane.util.roots import SOLE_REPOSITORY
 from taskplane_supervisor.autonomy import Tier
 from taskplane_supervisor.remedies import Remedy

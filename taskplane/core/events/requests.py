@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from taskplane.core.crossrepo.spec import Child, CrossRepoSpec
 from taskplane.core.events.base import Signed, TaskEvent
 from taskplane.core.events.values import Commits, Overrides, RepoLayout, RepoOrigin, TaskRemoval, TaskRevision
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.notepad import NoteKind
-from taskplane.core.projects.crossrepo_spec import Child, CrossRepoSpec
 from taskplane.core.projects.request import ProjectRequest
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import Task

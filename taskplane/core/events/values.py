@@ -8,7 +8,7 @@ from pydantic import Field
 
 from taskplane.core.models.reviews import SuiteChange
 from taskplane.core.models.usage import Usage
-from taskplane.settings.models.config import Schedule
+from taskplane.settings.models.orchestrator import Schedule
 from taskplane.tasks.task import Task
 from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from taskplane.core.crossrepo.spec import Child, ChildLink, CrossRepoSpec
 from taskplane.core.events.base import BaseEvent
 from taskplane.core.events.values import Commits
-from taskplane.core.projects.crossrepo_spec import Child, ChildLink, CrossRepoSpec
 from taskplane.core.projects.plan_answers import Risk
 from taskplane.core.projects.request import (
     Consultation,

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from taskplane.util.model import Model
-from taskplane.util.text import fold
+from taskplane.util.text import normalize_name
 
 NoteKind = Literal["learning", "decision", "issue", "problem"]
 KINDS: dict[NoteKind, str] = {
@@ -46,7 +46,7 @@ class NotepadEntry(Model):
 
 
 def kind_named(written: str) -> NoteKind | None:
-    word = fold(written).removesuffix(":").removesuffix("s")
+    word = normalize_name(written).removesuffix(":").removesuffix("s")
     return next((kind for kind in KINDS if kind == word), _SYNONYMS.get(word))
 
 

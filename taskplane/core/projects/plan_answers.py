@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from taskplane.core.projects.crossrepo_spec import CrossRepoSpec
+from taskplane.core.crossrepo.spec import CrossRepoSpec
 from taskplane.util.model import Model
 from taskplane.util.text import counted
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Literal, get_args
 
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer, CoordinatorQuestion
+from taskplane.core.crossrepo.interview_answers import InterviewAnswers
 from taskplane.core.models.check_results import CheckResult, failures
 from taskplane.core.models.reviews import Verdict
-from taskplane.core.projects.coordinator import CoordinatorAnswer, CoordinatorQuestion
-from taskplane.core.projects.interview_answers import InterviewAnswers
 from taskplane.core.projects.plan_answers import Analysis, Exploration, PlanDraft
 from taskplane.diagnostics.findings import Diagnostic
-from taskplane.settings.models.features import Point
+from taskplane.settings.models.features import ExtensionPoint
 from taskplane.util.model import Model
 from taskplane.util.text import counted
 
@@ -30,7 +30,7 @@ ConsultationGoal = Literal[
     "verify",
     "validate",
     "settle",
-    Point,
+    ExtensionPoint,
 ]
 Purpose = Literal["plan", "tests", "qa", "repair", "rework", "follow-up"]  # Why tasks are added.
 StopCode = Literal[
@@ -109,7 +109,7 @@ class Consultation(Model):
 
     @property
     def is_extension(self) -> bool:
-        return self.goal in get_args(Point)
+        return self.goal in get_args(ExtensionPoint)
 
     @property
     def charge(self) -> str:
@@ -123,7 +123,7 @@ class ExtensionResult(Model):
     """What came of an extension."""
 
     name: str
-    point: Point
+    point: ExtensionPoint
     child: str = ""
     has_failed: bool
     text: str

@@ -57,6 +57,6 @@ def apply(batch: BatchState, event: e.Event) -> None:
         assert_never(event)
 
     if wakes:
-        batch.rest = None
+        batch.idle = None
         if not batch.integration:
             batch.ended_at = None

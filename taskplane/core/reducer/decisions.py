@@ -18,9 +18,9 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
         case e.TaskRequeued():
             _requeue(batch, event)
         case e.TaskFailed():
-            batch.move(batch.state_of(event.task_id), "failed", event.reason, event.time)
+            batch.move(batch.work_item(event.task_id), "failed", event.reason, event.time)
             if event.last_wave is not None:
-                batch.last_waves[event.task_id] = event.last_wave
+                batch.wave_limits[event.task_id] = event.last_wave
         case e.TaskHeld():
             _hold(batch, event)
         case e.MergeRejected():
@@ -43,8 +43,8 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
         case e.RemedyChosen():
             _take_remedy(batch, event)
         case e.QuestionAsked():
-            batch.supervision.questions[event.id] = event
-            batch.supervision.asked += 1
+            batch.recovery.questions[event.id] = event
+            batch.recovery.asked += 1
             about = f" about {event.task_id}" if event.task_id else ""
             batch.notify(Notice("attention", f"question {event.id}{about}: {event.evidence}"))
         case e.QuestionSettled():
@@ -52,7 +52,10 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
         case e.ContractChanged():
             project = batch.project
             assert project
-            project.outline, project.has_stale_files = project.outline.with_contract(event.contract), True
+            project.crossrepo_spec, project.has_stale_files = (
+                project.crossrepo_spec.with_contract(event.contract),
+                True,
+            )
             project.amendments.append(event)
             project.amended[event.contract.name] += 1
             project.changes += 1
@@ -61,7 +64,7 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
 
 
 def _assign(batch: BatchState, event: e.TaskAssigned) -> None:
-    item = batch.state_of(event.task_id)
+    item = batch.work_item(event.task_id)
     if event.role not in e.QUEUE_ROLES:
         batch.move(item, "running")
         item.hold = None
@@ -75,11 +78,11 @@ def _assign(batch: BatchState, event: e.TaskAssigned) -> None:
     item.last_attempt = AttemptState(event.attempt, event.role, event.lane, assigned_at=event.time)
     batch.lanes[event.lane] = item.id
     batch.used_lanes.add(event.lane)
-    batch.places.pop(event.lane, None)
+    batch.lane_placements.pop(event.lane, None)
 
 
 def _requeue(batch: BatchState, event: e.TaskRequeued) -> None:
-    item = batch.state_of(event.task_id)
+    item = batch.work_item(event.task_id)
     batch.move(item, "pending", event.reason)
     if event.cost == "retry":
         item.retries += 1
@@ -89,7 +92,7 @@ def _requeue(batch: BatchState, event: e.TaskRequeued) -> None:
 
 
 def _hold(batch: BatchState, event: e.TaskHeld) -> None:
-    item = batch.state_of(event.task_id)
+    item = batch.work_item(event.task_id)
     if isinstance(item, MergeItem):
         needs_worker = isinstance(item, TaskState) and item.handoff.rejection is not None
         item.merge.was_held = item.stage in ("merging", "succeeded") and not needs_worker
@@ -121,7 +124,7 @@ def _take_off(batch: BatchState, event: e.WorkTakenOff) -> None:
 
 
 def _take_remedy(batch: BatchState, chosen: e.RemedyChosen) -> None:
-    recovery = batch.supervision
+    recovery = batch.recovery
     recovery.close_question(chosen.task_id)
     if chosen.symptom != "config_edited":
         recovery.history.append(Recovery.model_validate(chosen, from_attributes=True))
@@ -164,7 +167,7 @@ def _take_task_remedy(batch: BatchState, state: TaskState, chosen: e.RemedyChose
 
 def _settle_question(batch: BatchState, event: e.QuestionSettled) -> None:
     assert batch.project
-    batch.project.settled.append(event)
+    batch.project.settled_questions.append(event)
     batch.project.changes += 1
     asker = batch.tasks.get(event.inquiry.task_id or "")
     if asker and asker.referral and asker.referral.remedy == "refer":  # The answer comes as a message.

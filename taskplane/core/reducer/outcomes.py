@@ -13,7 +13,7 @@ from taskplane.util.sleeps import Sleep
 
 
 def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
-    queue, recovery = batch.queue, batch.supervision
+    queue, recovery = batch.queue, batch.recovery
     match event:
         case e.BranchesMoved():
             _move_branches(batch, event)
@@ -21,7 +21,7 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
             queue.forget()
             _advance_checked_tips(batch, event.tips, batch.tips.keys() - batch.checks.keys())
             batch.tips = event.tips
-            batch.lacking_folders = [id for id in batch.lacking_folders if id not in event.task_ids]
+            batch.awaiting_folders = [id for id in batch.awaiting_folders if id not in event.task_ids]
         case e.WorkSaved():
             batch.merge_item(event.task_id).saved = event
         case e.BaselineChecked():
@@ -35,15 +35,15 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
         case e.StackLanded():
             _land_stack(batch, event)
         case e.IntegrationDeclined():
-            batch.declined = event.reason
+            batch.integration_declined = event.reason
         case e.ActionFailed():
             _fail_action(batch, event)
         case e.Repaired():
-            batch.faults, recovery.repairing = {}, False
+            batch.failed_actions, recovery.repairing = {}, False
             recovery.close_question(None)
         case e.Notified():
-            del batch.outbox.waiting[: event.through - batch.outbox.sent]
-            batch.outbox.sent, batch.outbox.error = event.through, event.error
+            del batch.notifications.waiting[: event.through - batch.notifications.sent]
+            batch.notifications.sent, batch.notifications.error = event.through, event.error
         case e.ConfigEdited():
             recovery.edited_config, recovery.config_warnings = event.config, event.warnings
         case e.TroubleSeen():
@@ -53,10 +53,10 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
         case e.MachineSlept():
             batch.sleeps.append(sleep := Sleep(event.start, event.end))
             for id in {*batch.lanes.values(), *queue.waiting}:
-                batch.state_of(id).sleeps.append(sleep)
+                batch.work_item(id).sleeps.append(sleep)
         case e.DeadlineReached():
-            batch.deadline.is_reached, batch.exempt = True, set()
-            batch.has_news |= not batch.rest
+            batch.deadline.is_reached, batch.exempt_merges = True, set()
+            batch.changed_since_idle |= not batch.idle
         case e.BatchRested():
             _become_idle(batch, event)
         case _:
@@ -71,7 +71,7 @@ def _move_branches(batch: BatchState, event: e.BranchesMoved) -> None:
         queue.baseline, queue.is_reused = batch.start.reused_baseline, True
         _adopt_baseline(batch)
     batch.tips = event.tips
-    batch.withdrawn |= {id: batch.tasks[id].work for id in (*event.unlanded, *event.reverted)}
+    batch.withdrawn_work |= {id: batch.tasks[id].work for id in (*event.unlanded, *event.reverted)}
     for id, repos in event.reverted.items():
         batch.tasks[id].handoff.lost += repos
 
@@ -123,8 +123,8 @@ def _land_stack(batch: BatchState, event: e.StackLanded) -> None:
         before, after = merge.stacked or ({}, {})
         merge.landed = merge.landed | {repo: top for repo, top in after.items() if top != before[repo]}
     _advance_checked_tips(batch, event.commits, batch.tips)
-    batch.tips, batch.declined, batch.has_landed = event.commits, None, True
-    batch.supervision.repairs = []
+    batch.tips, batch.integration_declined, batch.has_landed = event.commits, None, True
+    batch.recovery.repairs = []
     _adopt_baseline(batch)
 
 
@@ -136,7 +136,7 @@ def _record_results(batch: BatchState, results: CheckResults) -> None:
 
 
 def _advance_checked_tips(batch: BatchState, tips: e.Commits, repos: Iterable[str]) -> None:
-    """Call this before `batch.tips` moves. A commit that bypassed the queue stays unchecked under later ones."""
+    """Call this before the tips move. A commit that bypassed the queue stays unchecked under later ones."""
     batch.checked_tips |= {repo: tips[repo] for repo in repos if batch.tips[repo] == batch.checked_tips[repo]}
 
 
@@ -147,9 +147,9 @@ def _adopt_baseline(batch: BatchState) -> None:
         return
     batch.tip_results = baseline
     if not failures(baseline):
-        covered = with_needs(batch.used_config, repos_of(baseline))
+        covered = with_needs(batch.effective_config, repos_of(baseline))
         batch.checked_tips |= {repo: tip for repo, tip in batch.tips.items() if repo in covered}
-    batch.has_news |= bool(batch.stopping_failures)
+    batch.changed_since_idle |= bool(batch.stopping_failures)
     red = repos_of(batch.configured_failures(baseline))
     for repo, digest in batch.check_digests.items():
         if repo in red:
@@ -159,29 +159,29 @@ def _adopt_baseline(batch: BatchState) -> None:
 
 
 def _fail_action(batch: BatchState, event: e.ActionFailed) -> None:
-    batch.faults[event.action] = event.reason
+    batch.failed_actions[event.action] = event.reason
     if event.symptom is None:
         batch.paused = True
         batch.notify(Notice("attention", f"the batch pauses: {event.reason}"))
     if event.action == "Repair":
-        batch.supervision.repairing = False
-        batch.supervision.close_question(None)
+        batch.recovery.repairing = False
+        batch.recovery.close_question(None)
     if event.action == "Land" and not event.half_done:
         batch.queue.intent = None  # The stack and its results stay, so it will be accepted again.
 
 
 def _become_idle(batch: BatchState, event: e.BatchRested) -> None:
-    batch.rest = event
-    batch.supervision.troubles.pop("lost_head", None)
+    batch.idle = event
+    batch.recovery.troubles.pop("lost_head", None)
     if not batch.integration:
         batch.ended_at = None
     if event.phase == "paused":
         batch.paused |= batch.deadline.is_reached
     else:
         batch.ended_at = batch.ended_at or event.time
-    if batch.has_news and (notice := _idle_notice(batch, event.phase)):
+    if batch.changed_since_idle and (notice := _idle_notice(batch, event.phase)):
         batch.notify(notice)
-    batch.has_news = False
+    batch.changed_since_idle = False
 
 
 def _idle_notice(batch: BatchState, phase: e.Phase) -> Notice | None:
@@ -195,6 +195,6 @@ def _idle_notice(batch: BatchState, phase: e.Phase) -> Notice | None:
         return None  # The operator asked for the pause, or has been notified of its cause.
     if batch.project and (ending := batch.project.ending):
         how = f"has stopped with {ending.stop}" if ending.stop else "is complete"
-        return Notice("ended", f"the project {batch.project.commission.slug} {how}: {ending.outcome}")
+        return Notice("ended", f"the project {batch.project.request.slug} {how}: {ending.outcome}")
     landed = sum(state.stage == "succeeded" for state in batch.tasks.values())
     return Notice("ended", f"the batch has ended as {phase}: {landed} of {len(batch.tasks)} landed")

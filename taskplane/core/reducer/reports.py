@@ -12,7 +12,7 @@ from taskplane.core.state.work_item import CallState, MergeProgress, WorkItem
 
 
 def apply_report(batch: BatchState, report: e.LaneReport) -> None:
-    id, item = report.task_id, batch.state_of(report.task_id)
+    id, item = report.task_id, batch.work_item(report.task_id)
     attempt = item.last_attempt
     attempt.offset = report.offset or attempt.offset
     # What another role reports does not concern the next worker, so it goes to a handoff that is dropped.
@@ -52,7 +52,7 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
         case e.ExtensionReported():
             assert batch.project
             handoff.extensions_run += (report.advisory.name,)
-            batch.project.advisories.append(report.advisory)
+            batch.project.extension_results.append(report.advisory)
             batch.project.changes += 1
         case e.AdviceGiven():
             state = batch.tasks[id]
@@ -67,7 +67,7 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
 
 
 def apply_host_event(batch: BatchState, event: e.HostEvent) -> None:
-    item = batch.state_of(event.task_id)
+    item = batch.work_item(event.task_id)
     attempt = item.last_attempt
     match event:
         case e.BoxesCounted():
@@ -77,7 +77,7 @@ def apply_host_event(batch: BatchState, event: e.HostEvent) -> None:
         case e.LanePlaced():
             attempt.awaits_node, attempt.node = None, event.node
             if attempt.lane:
-                batch.places[attempt.lane] = event
+                batch.lane_placements[attempt.lane] = event
         case e.LateWorkSaved():
             item.late_work.append(event)
             item.remarks[str(event)] = "late"
@@ -96,7 +96,7 @@ def _end_call(batch: BatchState, call: CallState, ending: e.CallEnded) -> None:
     agent, reset = ending.agent, ending.usage_resets_at
     if ending.retry_at is not None:
         batch.rate_limits[agent] = max(ending.retry_at, batch.rate_limits.get(agent, 0))
-    if reset and batch.outbox.is_new_limit(agent, reset, ending.time):
+    if reset and batch.notifications.is_new_limit(agent, reset, ending.time):
         text = f"{agent} has reached a usage limit, which resets at"
         batch.notify(Notice("attention", text, reset, is_limit=True))
 
@@ -120,9 +120,9 @@ def _end_attempt(batch: BatchState, item: WorkItem, ending: e.AttemptEnded) -> N
     if attempt.lane:
         del batch.lanes[attempt.lane]
         if ending.outcome == "lost_node":
-            batch.places.pop(attempt.lane, None)
+            batch.lane_placements.pop(attempt.lane, None)
     if ending.outcome == "stopped":  # As by `--until`, which would stop the next attempt too.
-        batch.exempt.discard(item.id)
+        batch.exempt_merges.discard(item.id)
 
     match attempt.role:
         case "worker":

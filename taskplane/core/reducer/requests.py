@@ -17,22 +17,27 @@ _STOPS_AFTER_CHECKING = (None, "PHASE4_QA_STUCK", "PHASE5_REJECTED")
 
 
 def apply_request(batch: BatchState, event: e.RequestEvent) -> None:
-    recovery, project = batch.supervision, batch.project
+    recovery, project = batch.recovery, batch.project
     match event:
         case e.BatchStarted() | e.PlanningStarted():
             pass  # The constructor of `BatchState` takes these.
         case e.QuestionAnswered() | e.NoteAdded():
             pass  # The decisions after an answer make the changes. Notes are read from the journal.
         case e.BatchPaused():
-            batch.paused, batch.exempt = True, set()
+            batch.paused, batch.exempt_merges = True, set()
         case e.BatchResumed():
             _resume(batch, event)
         case e.BatchAborted():
-            batch.abort, batch.faults, batch.exempt, batch.has_news = event, {}, set(), True
+            batch.abort, batch.failed_actions, batch.exempt_merges, batch.changed_since_idle = (
+                event,
+                {},
+                set(),
+                True,
+            )
             recovery.close_question(None)
             recovery.troubles.pop("disk_full", None)  # An abort waits for nothing.
         case e.BatchIntegrated():
-            batch.integration, batch.declined, recovery.questions = event, None, {}
+            batch.integration, batch.integration_declined, recovery.questions = event, None, {}
         case e.SettingsChanged():
             _change_settings(batch, event.config)
         case e.AutonomyChanged():
@@ -46,7 +51,7 @@ def apply_request(batch: BatchState, event: e.RequestEvent) -> None:
             _retry(batch, event)
         case e.TaskSkipped():
             _record_recovery(batch, event, "skip")
-            batch.move(batch.state_of(event.task_id), "skipped", "skipped on request", event.time)
+            batch.move(batch.work_item(event.task_id), "skipped", "skipped on request", event.time)
             _reopen_project(batch)
         case e.TasksRequested():
             _add_tasks(batch, event)
@@ -67,17 +72,17 @@ def _resume(batch: BatchState, event: e.BatchResumed) -> None:
         batch.deadline = Deadline(event.until)
     else:
         batch.deadline.drop_if_past(event.time)
-    batch.paused, batch.faults, batch.abort = False, {}, None
+    batch.paused, batch.failed_actions, batch.abort = False, {}, None
     batch.allow_red_base |= event.allow_red_base
     if event.force:
-        batch.last_waves, batch.rate_limits = {}, {}
-    batch.supervision.close_question(None)
+        batch.wave_limits, batch.rate_limits = {}, {}
+    batch.recovery.close_question(None)
     batch.queue.recheck_if_red()
     batch.recompute()
 
 
 def _change_settings(batch: BatchState, config: Config) -> None:
-    recovery, autonomy = batch.supervision, config.orchestrator.supervisor.autonomy
+    recovery, autonomy = batch.recovery, config.orchestrator.supervisor.autonomy
     recovery.troubles.pop("config_broken", None)
     if autonomy != recovery.configured_autonomy:
         recovery.configured_autonomy, recovery.chosen_autonomy = autonomy, None
@@ -87,7 +92,7 @@ def _change_settings(batch: BatchState, config: Config) -> None:
 
 
 def _retry(batch: BatchState, event: e.TaskRetried) -> None:
-    item = batch.state_of(event.task_id)
+    item = batch.work_item(event.task_id)
     _record_recovery(batch, event, "start-over" if event.fresh else "restart")
     batch.queue.recheck_if_red()
     batch.move(item, "pending")
@@ -120,9 +125,9 @@ def _retry_task(state: TaskState, event: e.TaskRetried) -> None:
 
 
 def _record_recovery(batch: BatchState, event: e.TaskRetried | e.TaskSkipped, remedy: Remedy) -> None:
-    item = batch.state_of(event.task_id)
+    item = batch.work_item(event.task_id)
     if item.needs_operator:
-        batch.supervision.history.append(
+        batch.recovery.history.append(
             Recovery(
                 time=event.time,
                 task_id=item.id,
@@ -140,7 +145,7 @@ def _add_tasks(batch: BatchState, event: e.TasksRequested) -> None:
     batch.add_tasks(event.tasks, event.waves)
     for id, text in event.messages.items():
         batch.tasks[id].add_message(text, event.time)
-    batch.lacking_folders += (task.id for task in event.tasks)
+    batch.awaiting_folders += (task.id for task in event.tasks)
     origins, layout = batch.start.origins, batch.start.placement
     staged = origins[layout.repo].model_copy(update={"staged_commit": event.staged_commit})
     layout = layout.model_copy(update={"ignored_tasks": (*layout.ignored_tasks, *event.ignored_tasks)})
@@ -164,7 +169,7 @@ def _open_operator_merge(batch: BatchState, request: e.OperatorMerge) -> None:
         repos=tuple(repo for repo in batch.start.origins if repo in changed),
         area=next(iter(batch.tasks.values())).subject.area,
     )
-    batch.errands[request.id] = OperatorMergeState(
+    batch.operator_merges[request.id] = OperatorMergeState(
         subject=subject, request=request, stage="merging", work=work
     )
     batch.queue.waiting.append(request.id)
@@ -175,8 +180,8 @@ def _open_operator_merge(batch: BatchState, request: e.OperatorMerge) -> None:
 
 def _exempt(batch: BatchState, merge_id: str) -> None:
     """Let an operator's merge run although the batch is paused or has ended."""
-    batch.exempt.add(merge_id)
-    batch.faults = {}  # An earlier batch cannot be resumed, so nothing else would clear these.
+    batch.exempt_merges.add(merge_id)
+    batch.failed_actions = {}  # An earlier batch cannot be resumed, so nothing else would clear these.
     if batch.abort:  # What was stacked before the abort must not land now.
         batch.queue.forget()
 
@@ -192,10 +197,12 @@ def _resume_project(batch: BatchState, event: e.ProjectResumed) -> None:
     project = batch.project
     assert project
     if (ending := project.ending) and ending.stop in _STOPS_AFTER_CHECKING and not ending.task_ids:
-        project.gets_new_chances, project.reentries = True, 0
-    project.commission = event.commission
+        project.restarts_checking, project.reentries = True, 0
+    project.request = event.commission
     if event.outline:  # The contracts stay, as one may have changed since the spec was read.
         project.spec = event.spec
-        project.outline = event.outline.model_copy(update={"contracts": project.outline.contracts})
+        project.crossrepo_spec = event.outline.model_copy(
+            update={"contracts": project.crossrepo_spec.contracts}
+        )
     _reopen_project(batch)
     batch.recompute()

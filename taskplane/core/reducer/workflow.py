@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import assert_never
 
 from taskplane.core import events as e
-from taskplane.core.projects.crossrepo_spec import ChildLink
+from taskplane.core.crossrepo.spec import ChildLink
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.notifications import Notice
 from taskplane.core.state.project import PhaseVisit, ProjectState
@@ -18,14 +18,14 @@ def apply_workflow_event(batch: BatchState, event: e.WorkflowEvent) -> None:
     assert project
     project.changes += 1
     if isinstance(event, e.WorkflowStep):
-        project.visits[-1].moves[event.key] = event
+        project.visits[-1].steps[event.key] = event
     match event:
         case e.WorkspaceSurveyed() | e.SpecDrafted() | e.SpecReviewed() | e.IdsReserved():
             pass  # Only the phase that took the step needs its result.
         case e.PhaseStarted():
             _start_phase(batch, project, event)
         case e.SpecRead():
-            project.spec, project.outline = event.text, event.outline or project.outline
+            project.spec, project.crossrepo_spec = event.text, event.outline or project.crossrepo_spec
         case e.OperatorAsked():
             project.question = event
             project.asked += 1
@@ -47,27 +47,27 @@ def apply_workflow_event(batch: BatchState, event: e.WorkflowEvent) -> None:
         case e.ContractsWritten():
             project.has_stale_files = False
         case e.ExtensionRan():
-            project.advisories.append(event.advisory)
+            project.extension_results.append(event.advisory)
         case e.ChildHandedOver():
             project.handovers[event.handover.child] = event.handover
         case e.ProjectEnded():
-            project.ending, batch.has_news = event, True
+            project.ending, batch.changed_since_idle = event, True
             project.endings += 1
             project.amended.clear()
-            if not event.stop and not project.commission.skips(project.stage):
-                project.outcomes[project.stage] = event.outcome
+            if not event.stop and not project.request.skips(project.phase):
+                project.outcomes[project.phase] = event.outcome
         case _:
             assert_never(event)
 
 
 def _start_phase(batch: BatchState, project: ProjectState, event: e.PhaseStarted) -> None:
     if project.visits and event.outcome:
-        project.outcomes[project.stage] = event.outcome
-    phases = project.commission.stages
+        project.outcomes[project.phase] = event.outcome
+    phases = project.request.stages
     for later in phases[phases.index(event.stage) :]:
         project.outcomes.pop(later, None)
     project.visits.append(PhaseVisit(event, project.reentries))
-    project.gets_new_chances = False
+    project.restarts_checking = False
     if event.pause:
         batch.paused = True
         batch.notify(Notice("attention", f"the project pauses before its {event.stage}, as you asked"))
@@ -80,7 +80,7 @@ def _open_consultations(batch: BatchState, project: ProjectState, event: e.Consu
     for asked in event.consultations:
         project.visits[-1].consultations[asked.key] = asked
         # It starts where the work is, and may read every repository.
-        worked_in = {project.outline.child(asked.child).repo} if asked.child else batch.worked_in
+        worked_in = {project.crossrepo_spec.child(asked.child).repo} if asked.child else batch.worked_in
         repos = tuple(repo for repo in all_repos if repo in worked_in or not worked_in)
         subject = WorkSubject(
             id=asked.id, title=asked.title, repos=repos, reads=all_repos, area=batch.area.path

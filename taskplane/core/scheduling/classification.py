@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from taskplane.settings.models.agents import Tier, TierSettings
+from taskplane.settings.models.agents import ModelTier, TierSettings
 from taskplane.settings.models.config import Config
-from taskplane.tasks.categories import CATEGORIES, THINKING_TOKENS, Category, CategoryName
+from taskplane.tasks.categories import CATEGORIES, THINKING_TOKENS, CategoryName, TaskCategory
 from taskplane.tasks.task import Task
 from taskplane.util.model import Model
 
@@ -14,11 +14,11 @@ CategorySource = Literal["stated", "detected", "size"]
 class Classification(Model):
     category: CategoryName
     source: CategorySource
-    tier: Tier
+    tier: ModelTier
     capped: bool = False  # It is a guess, which must not raise the bill.
 
     @property
-    def kind(self) -> Category:
+    def kind(self) -> TaskCategory:
         return CATEGORIES[self.category]
 
     @property
@@ -59,4 +59,4 @@ def classify(task: Task, config: Config) -> Classification | None:
 def worker_key(task: Task, config: Config) -> tuple[str | None, str | None, TierSettings | None]:
     """Tasks for which this is the same have the same agent as their worker."""
     found = None if task.agent else classify(task, config)
-    return task.agent, task.role, config.categories.tiers.of(found.tier) if found else None
+    return task.agent, task.role, config.categories.tiers.for_tier(found.tier) if found else None

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from taskplane.core.events import RepoLayout
 from taskplane.tasks.task import Task
 from taskplane.util.roots import qualified
-from taskplane.util.text import as_seen
+from taskplane.util.text import normalize_unicode
 
 _PROSE = re.compile(r"\.(md|mdx|rst|txt)$|(^|/)docs/", re.IGNORECASE)
 _LOCK_FILE = re.compile(r"(\.lockb?|\.lockfile|[-.]lock\.\w+|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
@@ -45,11 +45,14 @@ def covered_by(
 
 def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
 
-    plain = [posixpath.normpath(as_seen(entry).strip().replace("\\", "/")).lstrip("/") for entry in entries]
+    plain = [
+        posixpath.normpath(normalize_unicode(entry).strip().replace("\\", "/")).lstrip("/")
+        for entry in entries
+    ]
     # Brackets are no pattern here: web frameworks put them in the names of files.
     patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
     spec = GitIgnoreSpec.from_lines(each if each.startswith("*") else f"/{each}" for each in patterns)
-    return lambda path: spec.match_file(as_seen(path))
+    return lambda path: spec.match_file(normalize_unicode(path))
 
 
 def _spellings(path: str, repos: Sequence[str], placement: RepoLayout) -> list[str]:

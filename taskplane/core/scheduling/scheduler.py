@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from itertools import count
 
-from taskplane.core.events.decisions import TaskAssigned
-from taskplane.core.events.values import JobRole
+from taskplane.core.events import JobRole, TaskAssigned
 from taskplane.core.scheduling.classification import worker_key
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
@@ -12,9 +11,9 @@ from taskplane.core.state.work_item import ConsultationState, MergeItem, WorkIte
 
 
 def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
-    if not (batch.tips or batch.consultations) or not batch.can_call or batch.supervision.repairing:
+    if not (batch.tips or batch.consultations) or not batch.may_call_agents or batch.recovery.repairing:
         return []
-    may_start = batch.starts_work and not batch.awaits_baseline
+    may_start = batch.may_start_work and not batch.awaits_baseline
     # Only workers count against the limit, so the other roles of a batch get the lanes past it.
     past_limit = batch.max_lanes + 1
     groups: list[tuple[JobRole, Sequence[WorkItem], int]] = [
@@ -40,7 +39,7 @@ def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
 
 def _for_workers(batch: BatchState) -> list[TaskState]:
     """The tasks to start. None shares a file with another, or with a task in a lane or in the merge queue."""
-    workers = sum(batch.state_of(id).last_attempt.role == "worker" for id in batch.lanes.values())
+    workers = sum(batch.work_item(id).last_attempt.role == "worker" for id in batch.lanes.values())
     free_lanes = batch.max_lanes - workers
     if free_lanes <= 0:
         return []
@@ -56,7 +55,7 @@ def _for_workers(batch: BatchState) -> list[TaskState]:
     if batch.schedule == "waves":
         last_wave = min([last_wave, *(batch.tasks[id].wave for id in unblocked + active)])
     claimed = {file for id in active for file in frontier.files[id]}
-    not_ready = {*batch.lacking_folders, *batch.crossrepo.not_startable()}
+    not_ready = {*batch.awaiting_folders, *batch.crossrepo.not_startable()}
     stalled_agents = {
         worker_key(state.task, batch.config) for state in _started(batch) if _lacks_worker(state)
     }
@@ -90,7 +89,7 @@ def _for_mergers(batch: BatchState) -> list[MergeItem]:
     chosen = []
     for item in queued:
         if _may_call(batch, "merger", item):
-            conflicts, is_saved = item.merge.conflicts, item.id in batch.errands or not item.unsaved
+            conflicts, is_saved = item.merge.conflicts, item.id in batch.operator_merges or not item.unsaved
             if conflicts and is_saved and claimed.isdisjoint(conflicts):
                 chosen.append(item)
             claimed.update(conflicts)
@@ -125,7 +124,7 @@ def _for_consultants(batch: BatchState) -> list[ConsultationState]:
 def _may_call(batch: BatchState, role: JobRole, item: MergeItem) -> bool:
     """Past the deadline, work in the merge queue still gets one try in each role."""
     has_tried = item.last_attempt.role == role and batch.deadline.is_by(item.last_attempt.assigned_at)
-    return batch.starts_work or item.id in batch.exempt or (batch.finishes_work and not has_tried)
+    return batch.may_start_work or item.id in batch.exempt_merges or (batch.may_finish_work and not has_tried)
 
 
 def _started(batch: BatchState) -> list[TaskState]:

@@ -12,7 +12,7 @@ from taskplane.core.models.check_results import CheckResult, CheckResults
 from taskplane.core.ref_names import RefNames
 from taskplane.core.state.frontier import Frontier
 from taskplane.core.state.merge_queue import MergeQueue
-from taskplane.core.state.notifications import Notice, Outbox
+from taskplane.core.state.notifications import Notice, NotificationQueue
 from taskplane.core.state.project import ProjectState
 from taskplane.core.state.recovery import RecoveryState
 from taskplane.core.state.task import TaskState
@@ -25,8 +25,10 @@ from taskplane.core.state.work_item import (
     TaskStage,
     WorkItem,
 )
-from taskplane.settings.models.config import Area, Config, Schedule
+from taskplane.settings.models.config import Config
 from taskplane.settings.models.features import NO_CLUSTER
+from taskplane.settings.models.orchestrator import Schedule
+from taskplane.settings.models.task_runner import AreaSettings
 from taskplane.tasks.task import Task
 from taskplane.util.sleeps import Sleep
 from taskplane.util.text import slug
@@ -60,14 +62,14 @@ class BatchState:
         self.config = start.config
         self.allow_red_base = bool(start.overrides.allow_red_base)  # By the flag, whatever the config says.
         self.config_without_children = start.config  # With that flag, and only the checks that apply.
-        self.used_config = start.config  # The same, plus the commands of all cross-repository children.
+        self.effective_config = start.config  # The same, plus the commands of all cross-repository children.
 
         # The work.
         self.tasks: dict[str, TaskState] = {}  # In (wave, ID) order, so each comes after its dependencies.
         self.waves: tuple[tuple[str, ...], ...] = ()
         self.consultations: dict[str, ConsultationState] = {}
-        self.errands: dict[str, OperatorMergeState] = {}
-        self.lacking_folders: list[str] = []  # Added tasks whose folders the orch branch does not have yet.
+        self.operator_merges: dict[str, OperatorMergeState] = {}
+        self.awaiting_folders: list[str] = []  # Added tasks whose folders the orch branch does not have yet.
         self.worked_in: set[str] = set()  # The repositories whose code the tasks change.
         self.frontier = Frontier()
 
@@ -75,8 +77,12 @@ class BatchState:
         self.lanes: dict[int, str] = {}  # The work item in each busy lane.
         self.used_lanes: set[int] = set()
         has_workers = isinstance(start, e.BatchStarted)
-        self.cluster = start.config.cluster.chosen(start.overrides.cluster) if has_workers else None
-        self.places: dict[int, e.LanePlaced] = {}  # For the lanes whose latest attempt was on a node.
+        self.cluster = (
+            start.config.cluster.effective_address(start.overrides.cluster) if has_workers else None
+        )
+        self.lane_placements: dict[
+            int, e.LanePlaced
+        ] = {}  # For the lanes whose latest attempt was on a node.
         self.spent_usd = 0.0
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
         self.has_waited = False  # Some lane has waited for its agent.
@@ -87,9 +93,9 @@ class BatchState:
         self.checked_tips = {repo: origin.staged_commit for repo, origin in start.origins.items()}
         self.queue = MergeQueue()
         self.has_landed = False
-        self.withdrawn: dict[str, e.Commits] = {}  # Work that someone took off the orch branch, by task.
+        self.withdrawn_work: dict[str, e.Commits] = {}  # Work that someone took off the orch branch, by task.
         self.integration: e.BatchIntegrated | None = None
-        self.declined: str | None = None  # Why automatic integration did not take place.
+        self.integration_declined: str | None = None  # Why automatic integration did not take place.
 
         # Checks.
         self.checks: Checks = {}
@@ -106,18 +112,20 @@ class BatchState:
         self.paused = False
         self.abort: e.BatchAborted | None = None
         self.deadline = Deadline(start.overrides.until)
-        self.faults: dict[str, str] = {}  # Why each kind of action failed. None is retried unasked.
-        self.last_waves: dict[str, int] = {}  # The last wave that may start, by the failed task that says so.
+        self.failed_actions: dict[str, str] = {}  # Why each kind of action failed. None is retried unasked.
+        self.wave_limits: dict[
+            str, int
+        ] = {}  # The last wave that may start, by the failed task that says so.
         # The operator's merges that were requested since the batch was last stopped. They run regardless.
-        self.exempt: set[str] = set()
-        self.rest: e.BatchRested | None = None  # Set while the batch is idle.
+        self.exempt_merges: set[str] = set()
+        self.idle: e.BatchRested | None = None  # Set while the batch is idle.
         self.sleeps: list[Sleep] = []
 
-        self.supervision = RecoveryState(start.config, start.config.orchestrator.supervisor.autonomy)
+        self.recovery = RecoveryState(start.config, start.config.orchestrator.supervisor.autonomy)
         if self.crossrepo.is_active:
-            self.supervision.chosen_autonomy = "autonomous"
-        self.outbox = Outbox()
-        self.has_news = False  # Something happened since the batch was last idle.
+            self.recovery.chosen_autonomy = "autonomous"
+        self.notifications = NotificationQueue()
+        self.changed_since_idle = False  # Something happened since the batch was last idle.
 
         self.add_tasks(start.tasks, start.waves)
         for id, text in start.messages.items():
@@ -148,10 +156,10 @@ class BatchState:
         self.frontier.follow(item, before)
         if stage == before:
             return
-        self.last_waves.pop(item.id, None)
-        self.has_news = True
+        self.wave_limits.pop(item.id, None)
+        self.changed_since_idle = True
         if before == "held":
-            self.supervision.close_question(item.id)
+            self.recovery.close_question(item.id)
         if before == "merging":
             self.queue.leave(item.id)
         if stage == "merging":
@@ -164,62 +172,66 @@ class BatchState:
         self.worked_in = {repo for id in self.tasks for repo in self.code_repos(id)}
         if isinstance(self.start, e.BatchStarted) and not layout.is_workspace:
             self.worked_in.add(layout.repo)  # An autopilot run is checked before it has tasks.
-        config = self.config.allowing_red_base() if self.allow_red_base else self.config
+        config = self.config.with_red_base_allowed() if self.allow_red_base else self.config
         self.config_without_children = config = as_used(config, layout, self.worked_in)
-        self.used_config = self.crossrepo.with_all_checks(config)
+        self.effective_config = self.crossrepo.with_all_checks(config)
         checked = checks_for(config, layout, self.worked_in) if self.worked_in else {}
         self.check_digests = {repo: check_digest(config, repo) for repo in checked}
-        self.checks = checks_for(self.used_config, layout, self.worked_in)
+        self.checks = checks_for(self.effective_config, layout, self.worked_in)
         if self.checks != checks_before:
             self.queue.forget()
 
     def notify(self, notice: Notice) -> None:
         if self.config.orchestrator.supervisor.notify:
-            self.outbox.waiting.append(notice)
+            self.notifications.waiting.append(notice)
 
     # Work items.
 
     @property
-    def everything(self) -> dict[str, WorkItem]:
+    def work_items(self) -> dict[str, WorkItem]:
         """All work items, by ID."""
-        return {**self.tasks, **self.errands, **self.consultations}
+        return {**self.tasks, **self.operator_merges, **self.consultations}
 
-    def state_of(self, id: str) -> WorkItem:
+    def work_item(self, id: str) -> WorkItem:
         return self.consultations.get(id) or self.merge_item(id)
 
     def merge_item(self, id: str) -> MergeItem:
-        return self.tasks.get(id) or self.errands[id]
+        return self.tasks.get(id) or self.operator_merges[id]
 
-    def errand_id(self, stem: str) -> str:
+    def new_merge_id(self, stem: str) -> str:
         """An unused ID for a sync or a rejection."""
-        taken = {id.upper() for id in self.everything}
+        taken = {id.upper() for id in self.work_items}
         ids = chain([stem], (f"{stem}-{number}" for number in count(2)))
         return next(id for id in ids if id.upper() not in taken)
 
-    def consultation_id(self, role: str, others: Collection[str] = ()) -> str:
+    def new_consultation_id(self, role: str, others: Collection[str] = ()) -> str:
         """An unused ID for a call of that role. The `others` are about to be used."""
         ids = (f"{slug(role, 40) or 'advisor'}-{number}" for number in count(1))
         return next(id for id in ids if id not in self.consultations and id not in others)
 
     @property
-    def open_errands(self) -> list[OperatorMergeState]:
-        return [item for item in self.errands.values() if item.stage not in SETTLED]
+    def open_operator_merges(self) -> list[OperatorMergeState]:
+        return [item for item in self.operator_merges.values() if item.stage not in SETTLED]
 
     @property
     def open_rejections(self) -> list[e.TaskRejected]:
-        return [item.request for item in self.open_errands if isinstance(item.request, e.TaskRejected)]
+        return [
+            item.request for item in self.open_operator_merges if isinstance(item.request, e.TaskRejected)
+        ]
 
     @property
     def open_syncs(self) -> list[e.SyncRequested]:
-        return [item.request for item in self.open_errands if isinstance(item.request, e.SyncRequested)]
+        return [
+            item.request for item in self.open_operator_merges if isinstance(item.request, e.SyncRequested)
+        ]
 
     @property
     def calls(self) -> list[CallState]:
-        return [call for item in self.everything.values() for call in item.calls]
+        return [call for item in self.work_items.values() for call in item.calls]
 
     @property
     def crossrepo(self) -> CrossRepoPolicy:
-        return CrossRepoPolicy(self.project, self.tasks, self.supervision.autonomy)
+        return CrossRepoPolicy(self.project, self.tasks, self.recovery.autonomy)
 
     # Dependencies.
 
@@ -231,7 +243,7 @@ class BatchState:
     def withdrawn_dependencies(self, id: str) -> list[str]:
         """The dependencies whose work someone took off the orch branch."""
         unsettled = (other.id for other in self.dependencies(id) if other.stage not in SETTLED)
-        return [other for other in unsettled if other in self.withdrawn]
+        return [other for other in unsettled if other in self.withdrawn_work]
 
     def dependents(self, task_id: str) -> list[str]:
         """Direct and indirect dependents. A skipped task passes nothing on, as others ran without it."""
@@ -246,8 +258,8 @@ class BatchState:
         """The tasks that may neither run nor land, as they build on a task that is being rejected."""
         return {id for rejection in self.open_rejections for id in self.dependents(rejection.task_id)}
 
-    def behind(self, *stages: TaskStage) -> dict[str, str]:
-        """For each pending task that waits for a task at one of these stages, however indirectly, that task."""
+    def waiting_behind(self, *stages: TaskStage) -> dict[str, str]:
+        """Map each pending task to the task at one of these stages that it waits for, however indirectly."""
         started = self.frontier.started_unlanded
         causes = {id: id for id, item in started.items() if item.stage in stages and id in self.tasks}
         if not causes:
@@ -261,7 +273,7 @@ class BatchState:
 
     def statuses(self) -> dict[str, TaskStage]:
         """Each task's stage, or "blocked" if a task that it needs has failed."""
-        blocked = self.behind("failed")
+        blocked = self.waiting_behind("failed")
         return {id: "blocked" if id in blocked else state.stage for id, state in self.tasks.items()}
 
     # Commits and checks.
@@ -270,7 +282,7 @@ class BatchState:
     def bases(self) -> e.Commits:
         """The commits on which the work began, or which a sync last brought in."""
         bases = {repo: origin.staged_commit for repo, origin in self.start.origins.items()}
-        for item in self.errands.values():
+        for item in self.operator_merges.values():
             if item.stage == "succeeded" and isinstance(item.request, e.SyncRequested):
                 bases |= item.request.commits
         return bases
@@ -292,13 +304,13 @@ class BatchState:
             for id in self.queue.waiting
             if id not in excluded
             and not self.merge_item(id).awaits_agent
-            and (id in self.exempt or not self.abort)
+            and (id in self.exempt_merges or not self.abort)
         ]
 
     def code_repos(self, id: str) -> tuple[str, ...]:
         """The repositories in which a task or an operator's merge changes code."""
-        if id in self.errands:
-            return self.errands[id].subject.repos
+        if id in self.operator_merges:
+            return self.operator_merges[id].subject.repos
         return code_repos(self.tasks[id].task, self.start.placement)
 
     def config_for(self, ids: Collection[str]) -> Config:
@@ -324,7 +336,7 @@ class BatchState:
     @property
     def stopping_failures(self) -> list[CheckResult]:
         """The failures on the orch branch that keep any work from starting."""
-        return self.configured_failures(self.queue.baseline) if self.used_config.is_strict else []
+        return self.configured_failures(self.queue.baseline) if self.effective_config.is_strict else []
 
     @property
     def awaits_baseline(self) -> bool:
@@ -335,7 +347,7 @@ class BatchState:
     # Settings.
 
     @property
-    def area(self) -> Area:
+    def area(self) -> AreaSettings:
         """The task area of the project's tasks."""
         assert self.start.project
         return self.start.config.task_runner.task_areas[self.start.project.area]
@@ -367,39 +379,39 @@ class BatchState:
     @property
     def last_wave(self) -> int:
         """The last wave that may start. It is -1 if a failure has stopped all work."""
-        return min(self.last_waves.values(), default=len(self.waves))
+        return min(self.wave_limits.values(), default=len(self.waves))
 
     @property
     def over_budget(self) -> bool:
         return self.budget_left == 0
 
     @property
-    def lacks_room(self) -> bool:
-        return "disk_full" in self.supervision.troubles
+    def is_disk_full(self) -> bool:
+        return "disk_full" in self.recovery.troubles
 
     @property
-    def can_call(self) -> bool:
-        return not (self.integration or self.over_budget or self.lacks_room)
+    def may_call_agents(self) -> bool:
+        return not (self.integration or self.over_budget or self.is_disk_full)
 
     @property
-    def finishes_work(self) -> bool:
+    def may_finish_work(self) -> bool:
         """Whether mergers and reviewers may start for finished work."""
         is_stopped = self.abort or self.paused or self.last_wave < 0 or self.stopping_failures
-        return self.can_call and not is_stopped
+        return self.may_call_agents and not is_stopped
 
     @property
-    def starts_work(self) -> bool:
-        return self.finishes_work and not self.deadline.is_reached
+    def may_start_work(self) -> bool:
+        return self.may_finish_work and not self.deadline.is_reached
 
     @property
-    def merges(self) -> bool:
+    def may_merge(self) -> bool:
         """Whether the merge queue may act."""
-        is_hindered = self.faults or self.supervision.repairing or self.lacks_room
-        is_aborted = self.abort and self.exempt.isdisjoint(self.queue.waiting)
+        is_hindered = self.failed_actions or self.recovery.repairing or self.is_disk_full
+        is_aborted = self.abort and self.exempt_merges.isdisjoint(self.queue.waiting)
         return not (is_aborted or self.integration or is_hindered)
 
     @property
-    def awaits_conductor(self) -> bool:
+    def needs_workflow_step(self) -> bool:
         """Whether the project's workflow takes its next step once nothing else is running."""
         project = self.project
         if not project or project.ending or project.question:
@@ -413,7 +425,7 @@ class BatchState:
 
     @property
     def is_unfinished(self) -> bool:
-        return not self.rest or self.rest.phase == "paused"
+        return not self.idle or self.idle.phase == "paused"
 
     @property
     def has_ended(self) -> bool:
@@ -423,19 +435,19 @@ class BatchState:
     def stopped_at_start(self) -> bool:
         """Whether a red base stopped it before any worker ran, so that a new batch may replace it."""
         has_run = any(state.last_attempt.number for state in self.tasks.values())
-        return bool(self.rest and self.is_unfinished and self.stopping_failures) and not has_run
+        return bool(self.idle and self.is_unfinished and self.stopping_failures) and not has_run
 
     @property
     def phase(self) -> e.Phase:
-        if self.rest:
-            return self.rest.phase
+        if self.idle:
+            return self.idle.phase
         if self.abort or self.paused:
-            return self.resting_phase()
+            return self.idle_phase()
         if not self.tips:
             return "planning" if self.project else "launching"
         return "merging" if self.queue.waiting and not self.lanes else "executing"
 
-    def resting_phase(self) -> e.Phase:
+    def idle_phase(self) -> e.Phase:
         """The phase that the batch would be in if it became idle now."""
         phase, project = self._tasks_phase(), self.project
         if not project or self.abort or phase == "paused":
@@ -445,10 +457,10 @@ class BatchState:
         return "stopped" if self.integration else "paused"
 
     def _tasks_phase(self) -> e.Phase:
-        stages = {*self.statuses().values(), *(item.stage for item in self.open_errands)}
+        stages = {*self.statuses().values(), *(item.stage for item in self.open_operator_merges)}
         if self.abort or (self.integration and not stages <= {*SETTLED, "failed", "blocked"}):
             return "stopped"
-        if not self.integration and (self.paused or self.faults or "held" in stages):
+        if not self.integration and (self.paused or self.failed_actions or "held" in stages):
             return "paused"
         if stages & {"pending", "merging"}:
             is_waiting = self.over_budget or self.deadline.is_reached or self.stopping_failures

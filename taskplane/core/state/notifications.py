@@ -17,7 +17,7 @@ class Notice:
 
 
 @dataclass
-class Outbox:
+class NotificationQueue:
     waiting: list[Notice] = field(default_factory=list)
     sent: int = 0
     error: str = ""  # Of the latest run.

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from taskplane.core import events as e
-from taskplane.core.projects.crossrepo_spec import CrossRepoSpec
+from taskplane.core.crossrepo.spec import CrossRepoSpec
 from taskplane.core.projects.request import (
     Consultation,
     ExtensionResult,
@@ -20,14 +20,14 @@ class PhaseVisit:
 
     start: e.PhaseStarted
     reentries: int  # Before it.
-    moves: dict[str, e.WorkflowStep] = field(default_factory=dict)  # By their keys, as are the next two.
+    steps: dict[str, e.WorkflowStep] = field(default_factory=dict)  # By their keys, as are the next two.
     consultations: dict[str, Consultation] = field(default_factory=dict)
     replies: dict[str, e.OperatorAnswered] = field(default_factory=dict)
 
 
 @dataclass
 class ProjectState:
-    commission: ProjectRequest
+    request: ProjectRequest
     visits: list[PhaseVisit] = field(default_factory=list)
     outcomes: dict[ProjectPhase, str] = field(default_factory=dict)  # Of the phases that are passed.
     spec: str = ""
@@ -36,24 +36,26 @@ class ProjectState:
     question: e.OperatorAsked | None = None  # The open one.
     asked: int = 0
     reentries: int = 0
-    gets_new_chances: bool = False  # The operator has resumed it after its checks were over.
+    restarts_checking: bool = False  # The operator has resumed it after its checks were over.
     evidence: e.EvidenceGathered | None = None  # The latest of the work.
     judged: e.Commits = field(default_factory=dict)  # What the latest consultation saw.
     ending: e.ProjectEnded | None = None
     endings: int = 0
     changes: int = 0  # Each change of this state restarts the workflow step that is being computed.
     # In a workspace.
-    outline: CrossRepoSpec = field(default_factory=CrossRepoSpec)  # With the contracts as they are now.
-    settled: list[e.QuestionSettled] = field(default_factory=list)
+    crossrepo_spec: CrossRepoSpec = field(
+        default_factory=CrossRepoSpec
+    )  # With the contracts as they are now.
+    settled_questions: list[e.QuestionSettled] = field(default_factory=list)
     amendments: list[e.ContractChanged] = field(default_factory=list)
     amended: Counter[str] = field(default_factory=Counter)  # How often each was, since it last ended.
     has_stale_files: bool = False  # A contract has changed since its files were written.
-    advisories: list[ExtensionResult] = field(default_factory=list)
+    extension_results: list[ExtensionResult] = field(default_factory=list)
     handovers: dict[str, Handover] = field(default_factory=dict)  # The latest of each child.
 
     @property
-    def stage(self) -> ProjectPhase:
-        return self.visits[-1].start.stage if self.visits else self.commission.first_stage
+    def phase(self) -> ProjectPhase:
+        return self.visits[-1].start.stage if self.visits else self.request.first_stage
 
     @property
     def is_handing_over(self) -> bool:

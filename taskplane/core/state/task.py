@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from taskplane.core import events as e
+from taskplane.core.crossrepo.spec import ChildLink
 from taskplane.core.models.reviews import Advice, Review, SuiteChange, Verdict
-from taskplane.core.projects.crossrepo_spec import ChildLink
 from taskplane.core.state.work_item import MergeItem, WorkSubject
 from taskplane.tasks.task import Segment, StepKey, Task
 from taskplane.util.model import Model

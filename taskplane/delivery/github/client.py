@@ -72,7 +72,7 @@ def check_gh(folder: Path, retry: str) -> None:
 def check_shared_history(
     repository: Repository, commit: str, remote_head: str, base: str, retry: str
 ) -> None:
-    if not repository.fork(commit, remote_head):
+    if not repository.find_merge_base(commit, remote_head):
         raise UserError(
             f"the remote's {base} shares no history with yours, so no pull request can be opened",
             hint=f"push your rewritten {base} first, then {retry}",

@@ -10,12 +10,12 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from taskplane.delivery.github.client import RETRY, check_gh, gh
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.authoring.folders import clean_title
-from taskplane.tasks.authoring.github_issues import harmless, issue_named
-from taskplane.tasks.authoring.new_task import Request, target_repo
-from taskplane.tasks.backlog.discovery import Packet, relative_folder
-from taskplane.tasks.backlog.repo_routing import routed_task
+from taskplane.tasks.authoring.github_issues import disarm_github_keywords, parse_issue_reference
+from taskplane.tasks.authoring.new_task import NewTaskOptions, target_repo
+from taskplane.tasks.backlog.discovery import TaskFolder, relative_folder
+from taskplane.tasks.backlog.repo_routing import read_routed_task
 from taskplane.tasks.backlog.selection import Backlog
 from taskplane.tasks.parse.markdown import fenced
 from taskplane.tasks.task import Task
@@ -46,7 +46,7 @@ class Issue(Model):
 
     @property
     def full_name(self) -> str:
-        return issue_named(self.url) or self.url
+        return parse_issue_reference(self.url) or self.url
 
     @property
     def name(self) -> str:
@@ -97,7 +97,7 @@ class IssueTracker:
                 return task.id
         return None
 
-    def request_for(self, issue: Issue, request: Request) -> Request:
+    def new_task_request(self, issue: Issue, request: NewTaskOptions) -> NewTaskOptions:
         """Fill in a new task from the issue. Its text is untrusted, so it is quoted in a code block."""
         title = clean_title(issue.title) or f"Issue {issue.number}"
         body = (issue.body or "").replace("\r\n", "\n").replace("\r", "\n")
@@ -110,7 +110,7 @@ class IssueTracker:
         quote = fenced(f"{title}\n\n{body if body.strip() else '(It has no description.)'}", "text")
         return replace(
             request,
-            title=harmless(title),
+            title=disarm_github_keywords(title),
             repo=shown_id(self.repo),
             issues=[issue.name],
             mission=mission + quote,
@@ -140,19 +140,19 @@ class IssueTracker:
 
     @cached_property
     def _tasks(self) -> list[Task]:
-        return list(filter(None, map(self._task_in, self.backlog.packets)))
+        return list(filter(None, map(self._task_in, self.backlog.task_folders)))
 
-    def _task_in(self, entry: Packet) -> Task | None:
+    def _task_in(self, entry: TaskFolder) -> Task | None:
         if entry.prompt:
             return entry.prompt.task
         with suppress(UserError):  # The backlog does not load the prompts of archived tasks.
-            prompt = read_text(self.backlog.root / entry.file)
-            return routed_task(prompt, entry.folder, self.backlog.routing)
+            prompt = read_text(self.backlog.root / entry.prompt_file)
+            return read_routed_task(prompt, entry.path, self.backlog.routing)
         return None
 
 
 def _parse_name(text: str) -> str:
-    if name := issue_named(text):
+    if name := parse_issue_reference(text):
         return name
     hint = "pass --issue with a number, owner/repo#12 or a URL"
     raise UserError(f'"{text[:80]}" names no issue', hint=hint)

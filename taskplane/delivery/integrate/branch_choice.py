@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from taskplane.base_branch.merged_detection import Merged, batch_id_of, find_merged
+from taskplane.base_branch.merged_detection import MergedInto, batch_id_of, find_merged
 from taskplane.core.state.batch import BatchState
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.staging import locate
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, with_details
 from taskplane.views.next_steps import way_to_pull
 
 
-def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchState | None]:
+def choose_orch_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchState | None]:
     """Return the branch and its batch. By default, take the latest that has or may get work to integrate."""
     existing = locate(workspace)[0].branches("orch/")
     with Journal.open(workspace.journal) as journal:
@@ -28,18 +28,18 @@ def find_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchSta
 def _default_branch(
     workspace: Workspace, existing: Sequence[str], batches: Mapping[str, BatchState], latest_id: str | None
 ) -> str:
-    merged: dict[str, Merged] = {}
+    merged: dict[str, MergedInto] = {}
 
     def is_waiting(name: str) -> bool:
         batch = batches.get(name)
         # An integration that was cut short is finished by the same command.
-        is_unfinished = batch and (not batch.rest or batch.integration)
+        is_unfinished = batch and (not batch.idle or batch.integration)
         if not is_unfinished and (found := find_merged(workspace, name, batch)):
             merged[name] = found
         return name not in merged
 
     for name, batch in reversed(list(batches.items())):
-        if (not batch.rest or "succeeded" in batch.statuses().values()) and is_waiting(name):
+        if (not batch.idle or "succeeded" in batch.statuses().values()) and is_waiting(name):
             return name
     unknown = [name for name in existing if name not in batches and is_waiting(name)]
     if len(unknown) == 1:

@@ -10,7 +10,13 @@ from functools import cached_property
 from typing import Literal
 
 from taskplane.base_branch.dropped_commits import find_dropped
-from taskplane.base_branch.merged_detection import batch_id_of, batch_of, find_merged, is_in, orch_branches
+from taskplane.base_branch.merged_detection import (
+    batch_id_of,
+    find_batch,
+    find_merged,
+    is_work_merged,
+    orch_branches,
+)
 from taskplane.base_branch.rebase import commit_or_copy, plan_rebase
 from taskplane.core.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.core.models.check_results import failures
@@ -26,7 +32,7 @@ from taskplane.merge_queue.audit import BranchAudit
 from taskplane.merge_queue.operator_merges import check_lacks_rejected
 from taskplane.merge_queue.staging import locate
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.util.errors import UserError, describe, with_details
 from taskplane.util.roots import in_repo
@@ -76,21 +82,21 @@ class Integration:
     @cached_property
     def checks(self) -> DeliveryChecks:
         """The checks for the delivery. They allow a red base if the batch was allowed one."""
-        self.config.check_not_blank()
+        self.config.refuse_blank_checks()
         is_allowed = self.allow_red_base or (self.batch and self.batch.allow_red_base)
-        config = self.config.allowing_red_base() if is_allowed else self.config
+        config = self.config.with_red_base_allowed() if is_allowed else self.config
         return DeliveryChecks(self.layout, self.batch, config, self.tell)
 
     @property
-    def keepsake(self) -> str:
+    def backup_ref(self) -> str:
         """The ref that keeps the branch's commits until the operator's branch has them."""
         return f"{self.batch.names.pins}/result" if self.batch else f"refs/taskplane/{self.branch}"
 
-    def tasks(self, *, landed: bool) -> list[str]:
+    def task_ids(self, *, landed: bool) -> list[str]:
         states = self.batch.tasks.items() if self.batch else ()
         return [id for id, state in states if (state.stage == "succeeded") == landed]
 
-    def shipments(self) -> list[RepoIntegration]:
+    def repo_parts(self) -> list[RepoIntegration]:
         """Return the orch branch's part in each repository in which anything landed."""
         parts = list(filter(None, map(self._part_in, self.repositories)))
         self._check_no_partial_tasks()
@@ -98,7 +104,7 @@ class Integration:
 
     def integrate(self, mode: IntegrationMode, *, force: bool) -> IntegrationResult:
         """Move the operator's branches, after checking every repository. The orch branch is kept."""
-        parts = self.shipments()
+        parts = self.repo_parts()
         merged = None if force else find_merged(self.workspace, self.branch, self.batch)
         if merged and not merged.is_pulled:
             raise UserError(f"{self.branch} is {merged}", hint=f"run {way_to_pull(merged)}", exit_code=1)
@@ -121,8 +127,8 @@ class Integration:
 
     def verify(self, merges: dict[str, RepoMerge]) -> DeliveryVerdict:
         """Check the merge results. Raise if they may not be delivered, or if the orch branch has moved."""
-        parts = [merge.shipment for merge in merges.values()]
-        if any(merge.result not in (merge.head, merge.shipment.tip) for merge in merges.values()):
+        parts = [merge.part for merge in merges.values()]
+        if any(merge.result not in (merge.head, merge.part.tip) for merge in merges.values()):
             heads = {repo: merge.head for repo, merge in merges.items()}
             check_lacks_rejected(self.layout, "the base", heads, {part.repo: part.tip for part in parts})
         for note in filter(None, map(RepoMerge.rebase_note, merges.values())):
@@ -131,12 +137,12 @@ class Integration:
         map_repos(parts, RepoIntegration.check_unmoved)
         return verification
 
-    def retire(self, delivered: Commits) -> None:
+    def delete_delivered_branches(self, delivered: Commits) -> None:
         """Delete the orch branch, and the branches of the earlier batches that it fully contains."""
         for branch in self._earlier_branches():
-            earlier = replace(self, branch=branch, batch=batch_of(self.workspace, batch_id_of(branch)))
+            earlier = replace(self, branch=branch, batch=find_batch(self.workspace, batch_id_of(branch)))
             tips = earlier._tips()
-            has_ended = earlier.batch and not earlier.batch.is_unfinished and earlier.tasks(landed=True)
+            has_ended = earlier.batch and not earlier.batch.is_unfinished and earlier.task_ids(landed=True)
             if has_ended and self._contains_tips(tips, self._tips() | delivered):
                 earlier._delete_own_branch(tips)
         self._delete_own_branch(delivered)
@@ -178,9 +184,9 @@ class Integration:
             if not repository.exists():
                 continue
             if tip := tips.get(repo):
-                repository.set_ref(self.keepsake, tip)
+                repository.set_ref(self.backup_ref, tip)
                 repository.delete_branch(self.branch, only_at=tip)
-            pins = self.batch.names.pins if self.batch else self.keepsake
+            pins = self.batch.names.pins if self.batch else self.backup_ref
             repository.delete_refs(repository.refs(pins, merged_into="HEAD"))
 
     def integrate_if_green(self) -> BatchIntegrated | IntegrationDeclined:
@@ -194,7 +200,7 @@ class Integration:
                 raise UserError("tests that failed on the base still fail")
             if below := self._waiting_ancestors():
                 raise UserError(f"it builds on {listed(below)}, which is not integrated")
-            parts = self.shipments()
+            parts = self.repo_parts()
             into = map_repos(parts, lambda part: part.target(force=False))
             for part in parts:
                 if not part.same_files(part.tip, batch.checked_tips[part.repo]):
@@ -204,7 +210,7 @@ class Integration:
                     )
             if not all(part.repository.contains("HEAD", part.tip) for part in parts):
                 self.integrate("fast-forward", force=False)
-            self.retire({part.repo: part.tip for part in parts})
+            self.delete_delivered_branches({part.repo: part.tip for part in parts})
         except (UserError, OSError) as error:
             return IntegrationDeclined(reason=describe(error))
         return BatchIntegrated(into=into)
@@ -236,9 +242,9 @@ class Integration:
             if is_untouched or not known:
                 return None
             restore = f"run `{shlex.join(['git', '-C', str(repository.root), 'branch', self.branch, known])}`"
-            if not (repository.resolve(self.keepsake) or repository.contains("HEAD", known)):
+            if not (repository.resolve(self.backup_ref) or repository.contains("HEAD", known)):
                 raise UserError(f"{self.branch}{in_repo(repo)} is gone", hint=restore)
-            tip = repository.resolve(self.keepsake) or known  # An earlier run got this far.
+            tip = repository.resolve(self.backup_ref) or known  # An earlier run got this far.
         if self._is_empty(repo, tip):
             return None
         dropped = find_dropped(self.workspace, repo, repository, tip, None, batch)
@@ -259,9 +265,11 @@ class Integration:
         repository, into = part.repository, part.target(force=force)
         head = repository.commit("HEAD")
         rebase = plan_rebase(part.dropped, head)
-        has_moved = repository.fork(head, part.tip) not in (head, part.tip)
+        has_moved = repository.find_merge_base(head, part.tip) not in (head, part.tip)
         has_copies = rebase and part.tip in rebase.left_out
-        if has_copies or (has_moved and is_in(self.workspace, part.repo, repository, head, part.tip)):
+        if has_copies or (
+            has_moved and is_work_merged(self.workspace, part.repo, repository, head, part.tip)
+        ):
             return BranchMove(into, RepoMerge(part, head, head), part.local_files(head, head))
         if mode == "fast-forward" and (has_moved or rebase):
             what = "was rewritten after" if rebase else "has moved since"
@@ -275,10 +283,10 @@ class Integration:
 
 
 def _replan(move: BranchMove) -> BranchMove:
-    merge, repository = move.merge, move.merge.shipment.repository
+    merge, repository = move.merge, move.merge.part.repository
     if (repository.current_branch(), repository.commit("HEAD")) != (move.into, merge.head):
         raise UserError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
-    return replace(move, local=merge.shipment.local_files(merge.head, merge.result))
+    return replace(move, local=merge.part.local_files(merge.head, merge.result))
 
 
 def _partial_failure(repos: Sequence[str], count: int, error: UserError | OSError) -> UserError:

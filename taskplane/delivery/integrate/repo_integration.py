@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from taskplane.base_branch.dropped_commits import DroppedCommits
-from taskplane.base_branch.merge_preview import combine, replaceable_files
+from taskplane.base_branch.merge_preview import preview_merge, replaceable_files
 from taskplane.base_branch.rebase import Rebase, plan_rebase
 from taskplane.core.events import RepoOrigin
 from taskplane.git.checkout import Checkout, LocalFiles
@@ -51,7 +51,7 @@ class RepoIntegration:
         if rebase := plan_rebase(self.dropped, head):
             tree = self._merged_tree(rebase.bridge, config)
             return RepoMerge(self, head, rebase.copy(tree, config, sign=sign), rebase)
-        if not (fork := repository.fork(head, tip)):
+        if not (fork := repository.find_merge_base(head, tip)):
             raise UserError(
                 f"{self.branch} shares no history with your branch; nothing was changed",
                 hint="switch to the branch that the batch began on, or cherry-pick its commits",
@@ -63,7 +63,7 @@ class RepoIntegration:
         return RepoMerge(self, head, repository.commit_tree(tree, [head, tip], message, sign=sign))
 
     def _merged_tree(self, other: str, config: Config) -> str:
-        merged = combine(self.repository, other, self.tip, config)
+        merged = preview_merge(self.repository, other, self.tip, config)
         if merged.conflicts:
             raise IntegrationConflict(self, other, merged.conflicts)
         return merged.tree
@@ -99,13 +99,13 @@ class RepoIntegration:
 class RepoMerge:
     """The result of merging a repository's orch branch with the operator's commit `head`."""
 
-    shipment: RepoIntegration
+    part: RepoIntegration
     head: str
     result: str
     rebase: Rebase | None = None  # Set if the base was rewritten, so the result has copies of the commits.
 
     def how_to_fix(self) -> str:
-        part = self.shipment
+        part = self.part
         if self.result != part.tip:
             return part.manual_merge_hint(self.rebase.bridge if self.rebase else self.head)
         git = ["git", "-C", str(part.repository.root)] if shown_id(part.repo) else ["git"]
@@ -115,10 +115,10 @@ class RepoMerge:
     def rebase_note(self) -> str | None:
         if not self.rebase or self.result == self.head:
             return None
-        dropped = self.shipment.dropped
+        dropped = self.part.dropped
         count = counted(len(dropped.commits), "dropped commit")
         return (
-            f"{listed(list(dropped.rewritten))}{in_repo(self.shipment.repo)} was rewritten, so the work is "
+            f"{listed(list(dropped.rewritten))}{in_repo(self.part.repo)} was rewritten, so the work is "
             f"copied onto it without the {count}."
         )
 

@@ -94,7 +94,9 @@ class PullRequestBase:
         history, repository, base = self.history, self.repository, self.commits[0]
         own_paths = {path for change in landed.changes.get(self.repo, ()) for path in change.paths}
         for start in {history.start(self.repo), history.batch.bases[self.repo]}:
-            own_paths.difference_update(repository.changed_paths(repository.fork(base, start) or base, start))
+            own_paths.difference_update(
+                repository.changed_paths(repository.find_merge_base(base, start) or base, start)
+            )
         for change in history.changes[self.repo]:
             if change.task_id != landed.id:
                 own_paths.difference_update(change.paths)

@@ -16,7 +16,7 @@ from taskplane.delivery.integrate.repo_integration import (
 )
 from taskplane.delivery.orch_history import LandedIndex
 from taskplane.delivery.pull_requests.publisher import PullRequestPublisher, as_title, replace_report
-from taskplane.tasks.authoring.github_issues import closing
+from taskplane.tasks.authoring.github_issues import closes_paragraph
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import in_repo, labelled
@@ -44,14 +44,14 @@ class BatchPullRequests:
     def __init__(self, integration: Integration) -> None:
         check_gh(integration.workspace.root, _RETRY)
         self._integration = integration
-        self._plans = map_repos(integration.shipments(), self._plan)
+        self._plans = map_repos(integration.repo_parts(), self._plan)
         self.verification = integration.verify({repo: plan.merge for repo, plan in self._plans.items()})
 
     def open(self) -> Iterator[tuple[str, str]]:
         """Create or update each pull request, and yield its repository and URL. This is safe to repeat."""
         integration, batch = self._integration, self._integration.batch
         heads = {repo: plan.merge.head for repo, plan in self._plans.items()}
-        landed = LandedIndex(integration.workspace).brought_by(batch, heads) if batch else []
+        landed = LandedIndex(integration.workspace).tasks_delivered_with(batch, heads) if batch else []
         warning = redacted(" ".join(self.verification.lines())) + "\n\n" if self.verification.reasons else ""
         title, own_titles = self._titles()
         for repo, plan in self._plans.items():
@@ -59,7 +59,8 @@ class BatchPullRequests:
                 for remark in plan.github.remarks(heads[repo], plan.start, plan.to_push, repo):
                     integration.tell(remark)
             body = partial(
-                self._body, closing(issue for task in landed for issue in task.closes(repo)) + warning
+                self._body,
+                closes_paragraph(issue for task in landed for issue in task.closes(repo)) + warning,
             )
             publisher = PullRequestPublisher(
                 plan.github, integration.branch, is_draft=False, warn=integration.tell
@@ -119,7 +120,7 @@ class BatchPullRequests:
         """Return the title, and every title that an earlier run may have given."""
         if not (batch := self._integration.batch):
             return self._integration.branch, set()
-        landed = self._integration.tasks(landed=True)
+        landed = self._integration.task_ids(landed=True)
         by_task = {id: as_title(f"{id}: {redacted(state.task.title)}") for id, state in batch.tasks.items()}
         by_count = [f"{counted(count, 'task')} of batch {batch.id}" for count in range(len(batch.tasks) + 1)]
         title = by_task[landed[0]] if len(landed) == 1 else by_count[len(landed)]

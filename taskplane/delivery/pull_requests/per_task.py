@@ -7,7 +7,7 @@ from itertools import product
 import networkx as nx
 
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import BaselineCache, Checked, CheckJob
+from taskplane.checks.job import BaselineCache, CheckJob, CheckJobResult
 from taskplane.core.check_selection import as_used, check_needs, checks_for, unchecked, with_needs
 from taskplane.core.models.check_results import Judgement
 from taskplane.delivery.branch_extractor import ExtractedBranch
@@ -48,7 +48,9 @@ class TaskPullRequests:
         order = list(nx.lexicographical_topological_sort(graph.reverse(), lambda task: natural_key(task.id)))
         for task in chosen:
             for repo in task.changes:
-                _ = self._base(task.line, repo).head  # A missing remote must raise before anything is pushed.
+                _ = self._base(
+                    task.history, repo
+                ).head  # A missing remote must raise before anything is pushed.
         with self._integration.checks.clean_room(self._config) as room:
             for task in order:
                 needed = nx.descendants(graph, task)
@@ -61,14 +63,14 @@ class TaskPullRequests:
                     yield outcome
                     outcome = outcome.model_copy(update={"hint": None})  # Its dependents need not repeat it.
                 outcomes[task] = outcome
-        for history in dict.fromkeys(task.line for task in chosen):
+        for history in dict.fromkeys(task.history for task in chosen):
             try:
                 self._warn_of_withdrawn(history)
             except UserError as error:
                 self._tell(str(error))
 
     def _branch(self, task: LandedTask, repo: str) -> TaskBranch:
-        return TaskBranch(task, self._base(task.line, repo), self._base(task.line, task.line.home))
+        return TaskBranch(task, self._base(task.history, repo), self._base(task.history, task.history.home))
 
     def _look_up(self, task: LandedTask) -> TaskOutcome:
         """Find the pull requests that the remote already has for a dependency that was not chosen."""
@@ -76,15 +78,15 @@ class TaskPullRequests:
         for repo in task.changes:
             branch = self._branch(task, repo)
             if not (request := branch.merged_or_closed() or branch.open_and_current()):
-                is_waiting = task.line in self._index.waiting
+                is_waiting = task.history in self._index.waiting
                 hint = f"name {task.id} too" if is_waiting else f"push it to {branch.base.base_branch}"
                 raise UserError("it has no pull request", hint=hint)
             requests.append(request)
         return TaskOutcome(task_id=task.id, pull_requests=tuple(requests))
 
     def _publish(self, room: CleanRoom, task: LandedTask, dependencies: Sequence[TaskOutcome]) -> TaskOutcome:
-        if task.line.home not in task.changes:
-            raise UserError(f"{task.line.branch} has lost its merge commit", hint="leave out --per-task")
+        if task.history.home not in task.changes:
+            raise UserError(f"{task.history.branch} has lost its merge commit", hint="leave out --per-task")
         branches = [self._branch(task, repo) for repo in task.changes]
         requests = {branch.repo: found for branch in branches if (found := branch.merged_or_closed())}
         outcome = TaskOutcome(task_id=task.id, pull_requests=tuple(requests.values()))
@@ -99,7 +101,7 @@ class TaskPullRequests:
         outcome = outcome.model_copy(update=verdict)
 
         def body_of(request: TaskPullRequest) -> BodyWriter:
-            report = self._reports(task.line)[task.id]
+            report = self._reports(task.history)[task.id]
             return task_body(task, report, outcome, request, checked.results, needed)
 
         try:
@@ -118,9 +120,9 @@ class TaskPullRequests:
         task: LandedTask,
         extracted: Mapping[str, ExtractedBranch],
         needed: NeededRequests,
-    ) -> Checked:
+    ) -> CheckJobResult:
         """Check the task's branches against what they build on. Raise if they may not be pushed."""
-        history, repo_layout = task.line, task.line.layout.placement
+        history, repo_layout = task.history, task.history.layout.placement
         worked_in = {*history.batch.code_repos(task.id), *(task.changes.keys() - {history.home})}
         config = as_used(self._config, repo_layout, worked_in)
         if checks := checks_for(config, repo_layout, worked_in):
@@ -134,9 +136,9 @@ class TaskPullRequests:
         if without_checks := unchecked(config, sorted(worked_in & extracted.keys())):
             reason = f"no check is set{in_repo(listed(without_checks))}"
             if config.requires_checks and checked.judgement.lands:
-                checked = Checked(checked.results, Judgement("inconclusive", reason))
+                checked = CheckJobResult(checked.results, Judgement("inconclusive", reason))
             elif checked.judgement.kind == "verified":
-                checked = Checked(checked.results, Judgement("unverified", reason))
+                checked = CheckJobResult(checked.results, Judgement("unverified", reason))
         if checked.judgement.lands:
             return checked
         if checked.judgement.kind == "red":

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from taskplane.delivery.branch_extractor import BranchExtractor
 from taskplane.delivery.github.client import GitHub, PullRequest
-from taskplane.tasks.authoring.github_issues import harmless
+from taskplane.tasks.authoring.github_issues import disarm_github_keywords
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
 from taskplane.util.text import shortened
@@ -81,7 +81,7 @@ def fetch_own_branch(github: GitHub, extractor: BranchExtractor, advice: str) ->
 
 
 def as_title(text: str) -> str:
-    return shortened(harmless(one_line(text)), _MAX_TITLE_LENGTH)
+    return shortened(disarm_github_keywords(one_line(text)), _MAX_TITLE_LENGTH)
 
 
 def replace_report(old_body: str, write: Callable[[int], str]) -> str:

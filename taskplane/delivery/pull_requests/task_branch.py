@@ -45,7 +45,7 @@ class TaskBranch:
     def merged_or_closed(self) -> TaskPullRequest | None:
         """Return the pull request if the task's current work is merged, or if someone has closed it."""
         base, is_home = self.base, self.base is self.home
-        if base.contains(self._last_merge) and not base.repository.branch_tip(self.landed.line.branch):
+        if base.contains(self._last_merge) and not base.repository.branch_tip(self.landed.history.branch):
             return self._request("merged")  # The task's batch was integrated.
         request = self.publisher.existing
         if (merge := self.home.merge_of(self.landed)) and (is_home or not request):
@@ -61,14 +61,14 @@ class TaskBranch:
 
     def start(self, needed: NeededRequests) -> str:
         """Return the commit to run checks on in a repository that the task does not change."""
-        return self._extractor.joined(self._parents(needed))
+        return self._extractor.merge_all(self._parents(needed))
 
     def extract(self, needed: NeededRequests) -> tuple[ExtractedBranch, TaskPullRequest]:
         """Create or update the local branch. Return it with the pull request to pass to `publish`."""
         changes = self.base.changes_of(self.landed)
         self._check_no_dropped_commits()
         try:
-            branch = self._extractor.cut(changes, self._parents(needed), pushed=self._remote_tip)
+            branch = self._extractor.extract(changes, self._parents(needed), pushed=self._remote_tip)
         except CannotExtract as error:
             raise self._explain(error, needed) from None
         if not branch:
@@ -87,7 +87,7 @@ class TaskBranch:
         landed, existing = self.landed, self.publisher.existing
         old_base = existing.base if existing and existing.is_open else request.base
         is_ours = old_base == self.base.base_branch or old_base.startswith(REQUEST_PREFIX)
-        title = as_title(cleaner(landed.line.layout)(f"{landed.id}: {landed.task.title}"))
+        title = as_title(cleaner(landed.history.layout)(f"{landed.id}: {landed.task.title}"))
         url = self.publisher.publish(request.base, title, body, commit=request.commit, may_retarget=is_ours)
         return request.model_copy(update={"url": url, "base": request.base if is_ours else old_base})
 
@@ -157,7 +157,7 @@ class TaskBranch:
 
     def _explain(self, error: CannotExtract, needed: NeededRequests) -> UserError:
         """Name the earlier tasks that changed the conflicting files and are not declared as dependencies."""
-        changes = self.landed.line.changes[self.repo]
+        changes = self.landed.history.changes[self.repo]
         earlier = changes[: [change.commit for change in changes].index(self._last_merge)]
         files = set(error.files)
         ids = (change.task_id for change in earlier if not change.is_reverted and files & {*change.paths})

@@ -7,7 +7,7 @@ from typing import Literal
 from taskplane.core.models.check_results import CheckResult
 from taskplane.delivery.orch_history import LandedTask
 from taskplane.delivery.pull_requests.publisher import BodyWriter, draft_body
-from taskplane.tasks.authoring.github_issues import closing
+from taskplane.tasks.authoring.github_issues import closes_paragraph
 from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo
 from taskplane.views.report.escaping import code, text
@@ -82,7 +82,7 @@ def task_body(
     needed: NeededRequests,
 ) -> BodyWriter:
     """Write the body of the pull request `own`. It names the verified commit, since others may follow."""
-    clean, at = cleaner(landed.line.layout), f"at {(own.commit or '')[:12]}"
+    clean, at = cleaner(landed.history.layout), f"at {(own.commit or '')[:12]}"
     verdict = f"**Verified alone** {at}."
     if not outcome.verified:
         verdict = f"**Not verified** {at}: {text(clean(outcome.reason))}."
@@ -97,5 +97,5 @@ def task_body(
         "On this branch": [f"- {text(clean(note))}" for note in notes],
         **task_lists(report),
     }
-    about = f"{text(f'{landed.id}: {report.title}')}, of batch {text(landed.line.batch.id)}."
-    return draft_body(f"{closing(landed.closes(own.repo))}{about}\n\n{verdict}", sections)
+    about = f"{text(f'{landed.id}: {report.title}')}, of batch {text(landed.history.batch.id)}."
+    return draft_body(f"{closes_paragraph(landed.closes(own.repo))}{about}\n\n{verdict}", sections)

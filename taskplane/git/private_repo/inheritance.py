@@ -22,7 +22,7 @@ _ONLY_IF_LOCAL = ("http.", "credential.")
 
 
 @dataclass(frozen=True)
-class Inheritance:
+class InheritedSettings:
     """The settings, ignore rules and attributes that are copied from the user's repository."""
 
     object_format: str

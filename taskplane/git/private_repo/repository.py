@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from taskplane.git.command import git
-from taskplane.git.private_repo.inheritance import Inheritance
+from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.repository import Repository
 
 PRIVATE_FOLDER = "taskplane"  # In the checkout's git folder, where `git clean` does not reach.
@@ -27,7 +27,7 @@ _FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "
 class PrivateRepository(Repository):
     original: Repository  # The user's repository.
     batch_id: str
-    pins: str  # The prefix of the refs in the original that protect borrowed objects from `git gc`.
+    pin_prefix: str  # The prefix of the refs in the original that protect borrowed objects from `git gc`.
 
     @cached_property
     def common_dir(self) -> Path:
@@ -36,7 +36,7 @@ class PrivateRepository(Repository):
     @property
     def start_pin(self) -> str:
         """The ref in the original that protects the commit of a worktree without a branch."""
-        return f"{self.pins}/start"
+        return f"{self.pin_prefix}/start"
 
     def create(self) -> None:
         """Create or repair the repository. `git init` would apply the user's templates and formats."""
@@ -90,12 +90,12 @@ class PrivateRepository(Repository):
         lines += [f"author {signature}", f"committer {signature}", "", "Keep what a lane borrows", ""]
         # `commit-tree` takes parents as arguments, and there may be too many for that.
         pin_commit = git(root, "hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines)).line
-        self.original.set_own_refs({f"{self.pins}/borrowed": pin_commit})
+        self.original.set_own_refs({f"{self.pin_prefix}/borrowed": pin_commit})
         if tags:  # No commit can keep a tag object, so those are copied.
             git(self.root, "pack-objects", "-q", ".git/objects/pack/pack", stdin="\n".join([*tags, ""]))
         return pin_commit
 
-    def fetch_missing(self, commit: str, inheritance: Inheritance) -> None:
+    def fetch_missing(self, commit: str, inheritance: InheritedSettings) -> None:
         """Make a partial clone download the files of `commit` once, instead of once for each lane."""
         enabled = (key for key, value in inheritance.settings if value == "true")
         if not (key := next((key for key in enabled if key.endswith(".promisor")), None)):
@@ -111,7 +111,11 @@ class PrivateRepository(Repository):
         """Copy these commits to the original repository, and point its `refs` at them."""
         self._publish_lfs_objects()
         # `git fetch` would slow down with the number of the original's refs, and so with each task.
-        revisions = [*refs.values(), *(f"^{commit}" for commit in (*self.borrowed(), *self.kept())), ""]
+        revisions = [
+            *refs.values(),
+            *(f"^{commit}" for commit in (*self.borrowed(), *self.saved_commits())),
+            "",
+        ]
         with tempfile.TemporaryDirectory(dir=self.root) as folder:
             pack = ("pack-objects", "-q", "--revs", "--local", "--non-empty", f"{folder}/pack")
             git(self.root, *pack, stdin="\n".join(revisions))
@@ -130,7 +134,7 @@ class PrivateRepository(Repository):
         with self._kept_file.open("a") as file:
             file.write(f"{commit}\n")
 
-    def kept(self) -> set[str]:
+    def saved_commits(self) -> set[str]:
         """Return the commits that the original will not lose: those given to `copy_refs` and `keep`."""
         return set(_read(self._kept_file).split())
 
@@ -145,7 +149,7 @@ class PrivateRepository(Repository):
 
     def remove(self) -> None:
         self._borrowed_file.unlink(missing_ok=True)
-        self.original.delete_refs([f"{self.pins}/borrowed", self.start_pin])
+        self.original.delete_refs([f"{self.pin_prefix}/borrowed", self.start_pin])
         shutil.rmtree(self.root, ignore_errors=True)
         with suppress(OSError):  # It holds other lanes.
             self.root.parent.rmdir()

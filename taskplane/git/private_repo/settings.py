@@ -16,7 +16,7 @@ from itertools import product
 from pathlib import Path
 
 from taskplane.git.command import NO_PUSH, NO_PUSH_URL
-from taskplane.git.private_repo.inheritance import Inheritance, Setting, config_text
+from taskplane.git.private_repo.inheritance import InheritedSettings, Setting, config_text
 from taskplane.git.repository import Repository, users_git_file
 
 _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, _HOOKS = "global-config", "info/attributes", "info/exclude", "hooks"
@@ -53,7 +53,7 @@ class PrivateSettings:
             return self._version_file.read_text()
         return ""
 
-    def inherit(self, inheritance: Inheritance) -> None:
+    def inherit(self, inheritance: InheritedSettings) -> None:
         """Undo what agents have configured. If the user's settings have changed, undo setup's too."""
         version = hashlib.sha256(repr((inheritance, self.git_dir)).encode()).hexdigest()
         if version != self.version():
@@ -105,7 +105,7 @@ class PrivateSettings:
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(file, copy)
 
-    def _config(self, inheritance: Inheritance) -> Iterator[Setting]:
+    def _config(self, inheritance: InheritedSettings) -> Iterator[Setting]:
         yield "core.repositoryformatversion", "0" if inheritance.object_format == "sha1" else "1"
         if inheritance.object_format != "sha1":
             yield "extensions.objectformat", inheritance.object_format

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.git.command import GitError, git
-from taskplane.git.new_commits import forget_visits
-from taskplane.git.private_repo.inheritance import Inheritance
+from taskplane.git.new_commits import clear_head_reflog
+from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.private_repo.repository import PrivateRepository
 from taskplane.git.private_repo.settings import PrivateSettings
 from taskplane.git.repository import Repository, linked_folder
 from taskplane.git.status import clear_index_flags, hide_conversions, unstaged_paths
 from taskplane.git.submodules import embed_git_folders, keep_nested_history
-from taskplane.git.supplied_files import Supplied
+from taskplane.git.supplied_files import SuppliedFiles
 from taskplane.git.worktree import Worktree, recorded_path
 from taskplane.util.roots import RepoRoot
 
@@ -41,8 +41,8 @@ class PrivateWorktree(Worktree):
         return PrivateSettings(self.original, self.repository.common_dir, self.path)
 
     @property
-    def supplied(self) -> Supplied:
-        return Supplied(self, self.settings)
+    def supplied(self) -> SuppliedFiles:
+        return SuppliedFiles(self, self.settings)
 
     def variables(self) -> dict[str, str]:
         return {"GIT_CONFIG_GLOBAL": str(self.settings.global_config)}
@@ -69,11 +69,11 @@ class PrivateWorktree(Worktree):
         super().restore(tree)
         hide_conversions(self, unstaged_paths(self))
 
-    def put_back(self, commit: str) -> None:
+    def restore_deleted_files(self, commit: str) -> None:
         """Restore deleted files from the index, `commit` and the submodules. No other file changes."""
         write_missing = ("checkout-index", "-aq")
         self.drop_locks()
-        self.forget_operations()
+        self.abandon_operations()
         self.git(*write_missing, accept=(0, 1))
         self.git("merge", "--quit")
         self.git("read-tree", commit)
@@ -136,12 +136,12 @@ class PrivateWorktree(Worktree):
         return all((self._admin_dir / name).is_file() for name in ("gitdir", "HEAD", "commondir"))
 
     def _inherit(self, start: str, shown: Mapping[str, str]) -> None:
-        inheritance, repository = Inheritance.of(self.original), self.repository
+        inheritance, repository = InheritedSettings.of(self.original), self.repository
         repository.create()
         self.settings.inherit(inheritance)
         if self.exists():
             self.settings.copy_tool_files(self._admin_dir)
-            forget_visits(self)
+            clear_head_reflog(self)
         repository.fetch_missing(start, inheritance)
         branches = {f"refs/heads/{name}": target for name, target in shown.items()}
         repository.copy_refs(branches, start)
@@ -199,7 +199,7 @@ class PrivateWorktree(Worktree):
             shutil.copyfile(excludes, self.settings.extra_excludes)
         self.settings.copy_tool_files(self._admin_dir)
         self.settings.restore()
-        with self.original.administration():
+        with self.original.admin_lock():
             (source / "gitdir").unlink()
             shutil.rmtree(source)
 

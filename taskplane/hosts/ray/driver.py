@@ -43,7 +43,7 @@ class ResourceRequest(NamedTuple):
     node_id: str | None = None
     avoid: tuple[str, ...] = ()
 
-    def times_in(self, node: RayNode) -> int:
+    def capacity_of(self, node: RayNode) -> int:
         """Return how many such lanes fit on the node when it is idle."""
         shares = (node.resources.get(name, 0) / amount for name, amount in self.resources.items())
         return int(round(min(shares), 4))

@@ -12,7 +12,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.hosts.protocol import LaneHost, Liveness
 from taskplane.hosts.ray.errors import ClusterUnreachable, HeadLost, NodeLost
 from taskplane.hosts.ray.lane_cleanup import LaneCleanup
-from taskplane.hosts.ray.nodes import Node, Nodes, ReturnT
+from taskplane.hosts.ray.nodes import ClusterNode, ClusterNodes, ReturnT
 from taskplane.hosts.ray.placements import LanePlacement, LanePlacements
 from taskplane.hosts.ray.reservations import NoCapacity, Reservations
 from taskplane.hosts.ray.retries import RETRY_SECONDS, RetryingCalls
@@ -32,7 +32,7 @@ class ClusterHost:
         assert batch.cluster
         self._batch, self._local, self._emit = batch, local, emit
         self._folders = paths.written_folders
-        self._nodes = nodes = Nodes(batch.cluster, batch.config.cluster.rejoin_seconds)
+        self._nodes = nodes = ClusterNodes(batch.cluster, batch.config.cluster.rejoin_seconds)
         self._transfer = LaneTransfer(paths, nodes)
         self._reservations = Reservations(nodes)
         self._placements = LanePlacements(paths)
@@ -48,13 +48,13 @@ class ClusterHost:
                 group.start_soon(self._local.run)
                 while True:
                     await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
-                    if self._nodes.is_connected and not self._batch.rest:
+                    if self._nodes.is_connected and not self._batch.idle:
                         await self._cleanup.sweep()
 
     async def probe(self, lane: int) -> Liveness:
         """Return "unknown" for a remote lane, without connecting. `events` notices a dead runner."""
         task_id = self._batch.lanes.get(lane)
-        if task_id and self._batch.state_of(task_id).last_attempt.role == "worker":
+        if task_id and self._batch.work_item(task_id).last_attempt.role == "worker":
             return "unknown"
         return await self._local.probe(lane)
 
@@ -115,10 +115,10 @@ class ClusterHost:
                 return self._placements.create(self._nodes.address, node, job)
             await anyio.sleep(RETRY_SECONDS)
 
-    async def _reserve_node(self, job: WorkerJob) -> Node:
+    async def _reserve_node(self, job: WorkerJob) -> ClusterNode:
         batch, placement = self._batch, self._placements.current(job.lane)
         previous = placement.node if placement else None
-        if any(batch.state_of(id).last_attempt.awaits_node for id in batch.lanes.values()):
+        if any(batch.work_item(id).last_attempt.awaits_node for id in batch.lanes.values()):
             await anyio.sleep(2 * RETRY_SECONDS)  # Let the waiting tasks take any freed capacity first.
         while True:
             try:
@@ -137,7 +137,7 @@ class ClusterHost:
             await anyio.sleep(RETRY_SECONDS)
 
     def _report_waiting(self, job: WorkerJob, why: str) -> None:
-        if why != self._batch.state_of(job.id).last_attempt.awaits_node:
+        if why != self._batch.work_item(job.id).last_attempt.awaits_node:
             self._emit(NodeAwaited(task_id=job.id, attempt=job.attempt, why=why))
             label = f"lane {job.lane} · {job.id} waits"
             entry = feed.FeedEntry("aside", f"{job.id} waits for {why}.", label)

@@ -11,7 +11,7 @@ from anyio import from_thread
 from taskplane.core.events import Event
 from taskplane.core.state.batch import BatchState
 from taskplane.hosts.ray.errors import ClusterUnreachable
-from taskplane.hosts.ray.nodes import Node
+from taskplane.hosts.ray.nodes import ClusterNode
 from taskplane.hosts.ray.placements import LanePlacement, LanePlacements
 from taskplane.hosts.ray.retries import RetryingCalls
 from taskplane.hosts.ray.transfer import LaneTransfer
@@ -48,7 +48,7 @@ class LaneCleanup:
                 except (UserError, OSError) as error:
                     log.warning("cannot recall a lane", lane=placement.lane, error=describe(error))
 
-    async def clear_node(self, lane: int, node: Node) -> None:
+    async def clear_node(self, lane: int, node: ClusterNode) -> None:
         """Remove the lane's obsolete placement on a node, where its old runner may still be working."""
         for placement in self._placements.of_lane(lane):
             if placement.node.key == node.key and placement != self._placements.current(lane):
@@ -74,7 +74,7 @@ class LaneCleanup:
     async def _remove(self, placement: LanePlacement) -> None:
         async with self._locks[placement.lane, placement.node.key]:
             if placement in self._placements.of_lane(placement.lane):
-                config = self._batch.used_config
+                config = self._batch.effective_config
                 remove = partial(self._transfer.remove, placement, config, self._emit_from_thread)
                 if teardown_error := await self._calls.once(remove):
                     self._teardown_errors[placement.lane].append(teardown_error)

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import psutil
 
-from taskplane.agents.adapters.protocol import AgentChoice, Login
+from taskplane.agents.adapters.base import AgentChoice, Login
 from taskplane.agents.adapters.registry import check_installed
-from taskplane.agents.health import check_starts, login_of
+from taskplane.agents.health import check_starts, find_login
 from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.util.errors import UserError
-from taskplane.util.files import check_room, locked, replace_text
+from taskplane.util.files import check_disk_space, locked, replace_text
 from taskplane.util.model import Model
 
 
@@ -68,12 +68,12 @@ def environment() -> dict[str, str]:
 
 def check_node_ready(agents: Iterable[AgentChoice]) -> None:
     _check_programs()
-    check_room(node_folder())
+    check_disk_space(node_folder())
     for agent in agents:
         check_installed(agent)
 
 
-def examine(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
+def diagnose_node(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
     """Return the versions found and the errors. Unlike `check_node_ready`, this starts each agent."""
     found, errors = [f"taskplane {version()}"], []
     checks: list[Callable[[], str]] = [check_git, check_tmux]
@@ -86,7 +86,7 @@ def examine(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
 
 
 def login(agent: AgentChoice, variables: Mapping[str, str]) -> Login:
-    return login_of(agent, node_folder(), environment() | dict(variables))
+    return find_login(agent, node_folder(), environment() | dict(variables))
 
 
 @cache  # Otherwise every attempt would start both programs.

@@ -23,7 +23,7 @@ _INSTALL_HINT = "install the same version beside its Ray, and start that again"
 _SHARED_FAILURE_SECONDS = 1  # Threads that waited behind a failed connection attempt share its error.
 
 
-class Node(NodeIdentity):
+class ClusterNode(NodeIdentity):
     """A node that runs this version of Taskplane. It keeps its `key` when Ray restarts."""
 
     name: str
@@ -32,14 +32,14 @@ class Node(NodeIdentity):
     member: str  # The node's Ray ID when it was last seen.
 
 
-class Nodes:
+class ClusterNodes:
     def __init__(self, address: str, rejoin_seconds: float = 0) -> None:
         self.address, self.rejoin_seconds = address, rejoin_seconds
         self._connection: ClusterConnection | None = None
         self._failure: tuple[float, HeadLost | None] = (-math.inf, None)
         self._connecting = threading.Lock()
-        self._identified: dict[str, Node] = {}  # By Ray ID.
-        self._responsive: dict[str, Node] = {}  # By key, the nodes that answered their last call.
+        self._identified: dict[str, ClusterNode] = {}  # By Ray ID.
+        self._responsive: dict[str, ClusterNode] = {}  # By key, the nodes that answered their last call.
 
     @property
     def is_connected(self) -> bool:
@@ -64,14 +64,14 @@ class Nodes:
         if self._connection:
             self._connection.close()
 
-    def members(self) -> list[RayNode]:
+    def live_nodes(self) -> list[RayNode]:
         return [member for member in self._list_nodes() if member.is_alive]
 
     def _list_nodes(self) -> list[RayNode]:
         with self.connect().driver() as driver:
             return driver.list_nodes()
 
-    def greet(self, member: RayNode) -> Node:
+    def identify(self, member: RayNode) -> ClusterNode:
         """Ask a node for its identity. Raise if it lacks Taskplane or has another version."""
         if member.id not in self._identified:
             try:
@@ -82,10 +82,10 @@ class Nodes:
             if theirs != (ours := version()):
                 raise UserError(f"it has Taskplane {theirs}, and this machine has {ours}", hint=_INSTALL_HINT)
             fields = dict(self._send(member.id, identity), name=member.name, host=member.host)
-            self._identified[member.id] = Node(**fields, address=member.address, member=member.id)
+            self._identified[member.id] = ClusterNode(**fields, address=member.address, member=member.id)
         return self._identified[member.id]
 
-    def find(self, node: Node) -> Node:
+    def find(self, node: ClusterNode) -> ClusterNode:
         """Return the node with its current Ray ID. After a restart of the head, it must rejoin first."""
         connection = self.connect()
         if found := self._responsive.get(node.key):
@@ -96,10 +96,10 @@ class Nodes:
             if not member.is_alive:
                 continue
             if member.id in known_ids:
-                return self._responsive.setdefault(node.key, self.greet(member))
+                return self._responsive.setdefault(node.key, self.identify(member))
             with suppress(UserError):
-                if member.host == node.host and self.greet(member).key == node.key:
-                    return self._responsive.setdefault(node.key, self.greet(member))
+                if member.host == node.host and self.identify(member).key == node.key:
+                    return self._responsive.setdefault(node.key, self.identify(member))
         if not connection.is_open:
             raise HeadLost(f"the cluster at {self.address} is gone")
         is_listed = any(member.id in known_ids for member in members)
@@ -107,13 +107,13 @@ class Nodes:
             raise NodeSilent(f"the node {node.name} has not joined again yet")
         raise NodeLost.of_node(node.name)
 
-    def ray_id_of(self, node: Node) -> str:
+    def ray_id_of(self, node: ClusterNode) -> str:
         """Return the node's last known Ray ID, without asking the cluster."""
         return self._responsive.get(node.key, node).member
 
     def call(
         self,
-        node: Node,
+        node: ClusterNode,
         function: Callable[[*Arguments], ReturnT],
         *arguments: *Arguments,
         seconds: float | None = None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from taskplane.core.state.batch import BatchState
-from taskplane.hosts.ray.nodes import Node
+from taskplane.hosts.ray.nodes import ClusterNode
 from taskplane.runner.job import WorkerJob, attempt_key
 from taskplane.util.files import replace_text
 from taskplane.util.model import Model
@@ -17,7 +17,7 @@ from taskplane.util.text import slug
 from taskplane.worktrees.run_paths import PLACEMENTS_FOLDER, RunPaths
 
 
-def project_name(root: WorkspaceRoot) -> str:
+def project_folder_name(root: WorkspaceRoot) -> str:
     """Name the project's folder on a node, so that it differs from those of other operators' projects."""
     origin = hashlib.sha256(socket.gethostname().encode() + bytes(root)).hexdigest()[:8]
     return f"{slug(root.name, 20) or 'project'}-{origin}"
@@ -27,7 +27,7 @@ class LanePlacement(Model):
     """The record that a lane has a worktree on a node."""
 
     cluster: str
-    node: Node
+    node: ClusterNode
     project: str
     lane: int
     order: int  # Its position among the lane's placements.
@@ -48,7 +48,7 @@ class LanePlacement(Model):
     def is_running(self, batch: BatchState) -> bool:
         """Whether the journal says that the attempt is still running in this lane."""
         is_in_lane = batch.lanes.get(self.lane) == self.task_id
-        return is_in_lane and batch.state_of(self.task_id).last_attempt.number == self.attempt
+        return is_in_lane and batch.work_item(self.task_id).last_attempt.number == self.attempt
 
 
 class LanePlacements:
@@ -56,7 +56,7 @@ class LanePlacements:
         self._folder = paths.folder / PLACEMENTS_FOLDER
         # Keep the name in use: the host's name may change during a batch, or the project may move.
         existing = self.of_lane()
-        self._project = existing[0].project if existing else project_name(paths.workspace.root)
+        self._project = existing[0].project if existing else project_folder_name(paths.workspace.root)
 
     def of_lane(self, lane: int | str = "*") -> list[LanePlacement]:
         """Return the placements of one lane, or of all lanes, oldest first."""
@@ -74,7 +74,7 @@ class LanePlacements:
         found = self.of_lane(lane)
         return found[-1] if found and not found[-1].is_lost else None
 
-    def create(self, cluster: str, node: Node, job: WorkerJob) -> LanePlacement:
+    def create(self, cluster: str, node: ClusterNode, job: WorkerJob) -> LanePlacement:
         """Record a placement. It replaces the lane's earlier placement on the same node."""
         order = max((placement.order for placement in self.of_lane(job.lane)), default=0) + 1
         placement = LanePlacement(

@@ -6,10 +6,10 @@ from contextlib import closing
 from taskplane.git.repository import Repository
 from taskplane.git.submodules import declares_submodules
 from taskplane.hosts.ray.errors import HeadLost, TokenRefused
-from taskplane.hosts.ray.nodes import Nodes
-from taskplane.hosts.ray.reservations import room_of, wish_of
+from taskplane.hosts.ray.nodes import ClusterNodes
+from taskplane.hosts.ray.reservations import describe_resources, lane_resources
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.roots import in_repo
 from taskplane.util.text import listed
@@ -22,20 +22,22 @@ _HINT = "run it on this machine, with `--cluster local`"
 def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Problem]:
     """Raise if the batch cannot run on the cluster, and otherwise return any warnings."""
     check_portable(workspace)
-    request = room_of(config.cluster)
-    with closing(Nodes(address)) as nodes, nodes.connect().driver() as driver:
-        members = nodes.members()
+    request = lane_resources(config.cluster)
+    with closing(ClusterNodes(address)) as nodes, nodes.connect().driver() as driver:
+        members = nodes.live_nodes()
         driver.reserve(0, request, 0)  # This only checks that Ray accepts the request.
         driver.release(0)
-    warnings = caveats(workspace, config)
-    if not any(map(request.times_in, members)):
-        warnings.append(Problem(f"no node has {wish_of(config.cluster)}, so the tasks wait until one joins"))
+    warnings = cluster_warnings(workspace, config)
+    if not any(map(request.capacity_of, members)):
+        warnings.append(
+            Problem(f"no node has {describe_resources(config.cluster)}, so the tasks wait until one joins")
+        )
     return warnings
 
 
 def check_token(address: str) -> None:
     """Raise if the cluster refuses our token, since a running engine cannot pick up another."""
-    with closing(Nodes(address)) as nodes:
+    with closing(ClusterNodes(address)) as nodes:
         try:
             nodes.connect()
         except TokenRefused:
@@ -53,7 +55,7 @@ def check_portable(workspace: Workspace) -> None:
             raise UserError(f"a bundle cannot carry the LFS files{in_repo(repo)} to a node", hint=_HINT)
 
 
-def caveats(workspace: Workspace, config: Config) -> list[Problem]:
+def cluster_warnings(workspace: Workspace, config: Config) -> list[Problem]:
     warnings = []
     if unset := [name for name in config.cluster.send_variables if name not in os.environ]:
         message = f"cluster.sendVariables names {listed(unset)}, which this shell does not set"

@@ -9,17 +9,18 @@ from pathlib import Path
 from taskplane.core.events import CallFigures, CallStarted, Commits, LaneReport, RepoLayout
 from taskplane.core.ref_names import RefNames
 from taskplane.git.command import git
-from taskplane.git.private_repo.inheritance import Inheritance
+from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.repository import Repository
-from taskplane.git.transfer import pack, unpack
+from taskplane.git.transfer import create_bundle, import_bundle
 from taskplane.hosts.ray import node_info
 from taskplane.hosts.ray.lane_updates import Cursor, LaneUpdates, file_sizes, log_files, wait_for_updates
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.hosts.tmux.sessions import Tmux
 from taskplane.runner.job import WorkerJob
 from taskplane.runner.lane_files import RAYLET, Lane
-from taskplane.settings.models.config import Config, Lanes, Orchestrator
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.orchestrator import LaneSettings, OrchestratorSettings
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, describe
 from taskplane.util.files import full_disk, locked, replace_text
 from taskplane.util.roots import RepoRoot, WorkspaceRoot, shown_id
@@ -33,11 +34,11 @@ class MirrorSource:
     """The settings and files of the operator's repository that commits depend on, but a bundle lacks."""
 
     checkout: Path
-    inheritance: Inheritance
+    inheritance: InheritedSettings
 
     @classmethod
     def of(cls, repository: Repository) -> "MirrorSource":
-        inheritance = Inheritance.of(repository)
+        inheritance = InheritedSettings.of(repository)
         author = git(repository.root, "var", "GIT_AUTHOR_IDENT").line
         name, _, email = author.rpartition(">")[0].partition(" <")
         # Other settings may hold credentials, or name programs that the node lacks.
@@ -85,7 +86,7 @@ class RemoteLane:
 
     project: str  # The name of the project's folder on the node.
     ref_names: RefNames
-    settings: Lanes
+    settings: LaneSettings
     sources: Mapping[str, MirrorSource]
     node_key: str
     number: int
@@ -102,13 +103,13 @@ class RemoteLane:
         for repo, bundle in bundles.items():
             mirror, tip = self._mirrors[repo], tips[repo]
             orch_ref = f"refs/heads/{self.ref_names.orch_branch}"
-            mirror.set_own_refs({self.sent_ref: unpack(mirror, bundle), _BASE_REF: tip, orch_ref: tip})
+            mirror.set_own_refs({self.sent_ref: import_bundle(mirror, bundle), _BASE_REF: tip, orch_ref: tip})
 
     def launch(self, task_id: str, variables: Mapping[str, str]) -> RemoteLaneInfo:
         lane, paths = self._lane, self._manager.paths
         self._manager.launch(lane, node_info.environment() | dict(variables))
         self._record_raylet()
-        session = paths.session(self.number)
+        session = paths.tmux_session(self.number)
         attach_argv = Tmux(paths.tmux_socket).external_attach_argv(session)
         worktrees = {repo: str(path) for repo, (_, path) in lane.trees.items()}
         return RemoteLaneInfo(session, attach_argv, worktrees, file_sizes(log_files(lane, task_id)))
@@ -171,7 +172,7 @@ class RemoteLane:
         for mirror in self._mirrors.values():
             mirror.delete_refs(mirror.refs(self.ref_names.pins, f"refs/heads/{self.ref_names.orch_branch}"))
             # Each bundle has become a pack. No lane of this batch can race with a collection now.
-            with mirror.administration():
+            with mirror.admin_lock():
                 git(mirror.root, "gc", "--auto", "-q", config={"gc.auto": "6700", "gc.autoDetach": "false"})
 
     def _check_disk(self) -> None:
@@ -196,7 +197,7 @@ class RemoteLane:
     def _pack(self, repo: str, commits: list[str], known: str | None = None) -> bytes:
         ref = f"{self.ref_names.pins}/lane-{self.number}/home"
         with locked(self._lane.folder / "packing"):  # An abandoned call may still be packing.
-            return pack(self._mirrors[repo], ref, commits, filter(None, [self.sent_ref, known]))
+            return create_bundle(self._mirrors[repo], ref, commits, filter(None, [self.sent_ref, known]))
 
     @cached_property
     def _mirrors(self) -> dict[str, Repository]:
@@ -210,7 +211,7 @@ class RemoteLane:
         paths = RunPaths(
             Workspace(WorkspaceRoot(node_info.node_folder() / self.project)),
             self.ref_names,
-            Config(orchestrator=Orchestrator(orchestrator=settings)),
+            Config(orchestrator=OrchestratorSettings(orchestrator=settings)),
             RepoLayout(repo=next(iter(roots)), roots=roots),
         )
         checkouts = {repo: source.checkout for repo, source in self.sources.items()}

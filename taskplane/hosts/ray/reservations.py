@@ -9,9 +9,9 @@ from taskplane.hosts.ray.connection import ClusterConnection
 from taskplane.hosts.ray.driver import RayDriver, RayNode, ResourceRequest
 from taskplane.hosts.ray.errors import HeadLost
 from taskplane.hosts.ray.node_info import check_node_ready
-from taskplane.hosts.ray.nodes import Node, Nodes
+from taskplane.hosts.ray.nodes import ClusterNode, ClusterNodes
 from taskplane.runner.job import WorkerJob
-from taskplane.settings.models.features import Cluster
+from taskplane.settings.models.features import ClusterSettings
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError, describe
 from taskplane.util.text import listed
@@ -25,26 +25,32 @@ class NoCapacity(Exception):
     """No node can take the attempt now. The message says what the attempt is waiting for."""
 
 
-def room_of(settings: Cluster) -> ResourceRequest:
+def lane_resources(settings: ClusterSettings) -> ResourceRequest:
     memory = {"memory": float(round(settings.memory_gb * 2**30))} if settings.memory_gb else {}
     return ResourceRequest({"CPU": settings.cpus, **memory, **settings.resources})
 
 
-def wish_of(settings: Cluster) -> str:
+def describe_resources(settings: ClusterSettings) -> str:
     memory = [f"{settings.memory_gb:g} GiB"] if settings.memory_gb else []
     others = (f"{amount:g} {name}" for name, amount in settings.resources.items())
     return listed([f"{settings.cpus:g} CPU", *memory, *others])
 
 
 class Reservations:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: ClusterNodes) -> None:
         self._nodes = nodes
         self._held: dict[int, tuple[ClusterConnection, str]] = {}  # Each ends with its connection.
         self._unfit: dict[tuple[str, _Programs], tuple[float, str]] = {}  # Since when, and why.
 
-    def reserve(self, job: WorkerJob, previous: Node | None, failed_on: Collection[str]) -> Node:
+    def reserve(
+        self, job: WorkerJob, previous: ClusterNode | None, failed_on: Collection[str]
+    ) -> ClusterNode:
         """Reserve a node. Avoid those that the task `failed_on`, and prefer the lane's `previous` node."""
-        connection, request, members = self._nodes.connect(), room_of(job.config.cluster), self._members()
+        connection, request, members = (
+            self._nodes.connect(),
+            lane_resources(job.config.cluster),
+            self._members(),
+        )
         unfit = self._unfit_for(job, members)
         avoided = [id for id, (since, _) in unfit.items() if awake() - since < _UNFIT_SECONDS]
         if failed_on and self._any_fits(job, members, failed_on):
@@ -58,7 +64,7 @@ class Reservations:
                 chosen = self._acquire(driver, job.lane, request._replace(node_id=previous_id), preferred)
             chosen = chosen or self._acquire(driver, job.lane, request._replace(avoid=tuple(avoided)), usable)
         if not chosen:
-            needs = wish_of(job.config.cluster)
+            needs = describe_resources(job.config.cluster)
             if self._any_fits(job, members, ()):
                 raise NoCapacity(f"room on a node ({needs})")
             reasons = [reason for _, reason in unfit.values()]
@@ -72,12 +78,12 @@ class Reservations:
         """Whether a node other than the named ones could take the job, as far as is known."""
         return self._any_fits(job, self._members(), names)
 
-    def renew(self, job: WorkerJob, node: Node) -> None:
+    def renew(self, job: WorkerJob, node: ClusterNode) -> None:
         """Renew the reservation of an attempt that is on the node already, without waiting for Ray."""
         connection, ray_id = self._nodes.connect(), self._nodes.find(node).member
         if self._held.get(job.lane) != (connection, ray_id):
             with connection.driver() as driver:
-                driver.reserve(job.lane, room_of(job.config.cluster)._replace(node_id=ray_id), 0)
+                driver.reserve(job.lane, lane_resources(job.config.cluster)._replace(node_id=ray_id), 0)
             self._held[job.lane] = connection, ray_id
 
     def is_held(self, lane: int) -> bool:
@@ -90,12 +96,12 @@ class Reservations:
                 driver.release(lane)
 
     def _members(self) -> dict[str, RayNode]:
-        return {member.id: member for member in self._nodes.members()}
+        return {member.id: member for member in self._nodes.live_nodes()}
 
     def _any_fits(self, job: WorkerJob, members: Mapping[str, RayNode], excluded: Collection[str]) -> bool:
-        request, unfit = room_of(job.config.cluster), self._unfit_for(job, members)
+        request, unfit = lane_resources(job.config.cluster), self._unfit_for(job, members)
         usable = (member for id, member in members.items() if id not in unfit and member.name not in excluded)
-        return any(map(request.times_in, usable))
+        return any(map(request.capacity_of, usable))
 
     def _unfit_for(self, job: WorkerJob, members: Collection[str]) -> dict[str, tuple[float, str]]:
         programs = _programs(job)
@@ -114,12 +120,12 @@ class Reservations:
     def _seems_free(self, lane: int, request: ResourceRequest, nodes: list[RayNode]) -> bool:
         """Whether one of the nodes has capacity left, counting only this batch's lanes."""
         taken = Counter(id for other, (_, id) in list(self._held.items()) if other != lane)
-        return any(taken[member.id] < request.times_in(member) for member in nodes)
+        return any(taken[member.id] < request.capacity_of(member) for member in nodes)
 
-    def _check_node(self, member: RayNode, job: WorkerJob) -> Node | None:
+    def _check_node(self, member: RayNode, job: WorkerJob) -> ClusterNode | None:
         """Return the node if it has the programs that the job needs, and otherwise mark it as unfit."""
         try:
-            node = self._nodes.greet(member)
+            node = self._nodes.identify(member)
             self._nodes.call(node, check_node_ready, agents_in(job.seats.values()))
         except HeadLost:
             raise

@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from functools import cached_property
 
 from taskplane.core.events import Commits, LanePlaced, LateWorkSaved
-from taskplane.git.transfer import pack, unpack
+from taskplane.git.transfer import create_bundle, import_bundle
 from taskplane.hosts.ray.lane_updates import Cursor, LaneUpdates, file_sizes, log_files
-from taskplane.hosts.ray.nodes import Nodes
+from taskplane.hosts.ray.nodes import ClusterNodes
 from taskplane.hosts.ray.placements import LanePlacement, LanePlacements
 from taskplane.hosts.ray.remote_lane import MirrorSource, RemoteLane
 from taskplane.hosts.tmux.lane_manager import LaneManager
@@ -33,7 +33,7 @@ def sent_variables(config: Config) -> dict[str, str]:
 class LaneTransfer:
     """Each method tries once, and is idempotent."""
 
-    def __init__(self, paths: RunPaths, nodes: Nodes) -> None:
+    def __init__(self, paths: RunPaths, nodes: ClusterNodes) -> None:
         self._paths, self._nodes = paths, nodes
         self._placements, self._local = LanePlacements(paths), LaneManager(paths)
         # A bundle builds on what the mirror had when it was asked, so each node gets one at a time.
@@ -88,7 +88,7 @@ class LaneTransfer:
         """Store the commits and logs. The commits must be pinned before any report names them."""
         for repo, bundle in updates.bundles.items():
             repository = self._paths.repositories[repo]
-            unpack(repository, bundle)
+            import_bundle(repository, bundle)
             repository.set_own_refs({self._pin(placement): updates.cursor.commits[repo]})
         files = log_files(self._local.lane(placement.lane), placement.task_id)
         for file, chunk in zip(files, updates.logs, strict=False):
@@ -107,7 +107,7 @@ class LaneTransfer:
         fetched = self.fetched_commits(placement)
         removed = self._nodes.call(node, remote.dismantle, config, placement.key, fetched, placement.lost_at)
         for repo, bundle in removed.bundles.items():
-            unpack(repositories[repo], bundle)
+            import_bundle(repositories[repo], bundle)
         late_branches = dict(removed.late_branches)
         for repo, branches in removed.branches.items():
             for name, commit in branches.items():
@@ -137,7 +137,7 @@ class LaneTransfer:
         approved = (review.commits for review in job.reviews if review.passed)
         commits += filter(repository.resolve, {by_repo[repo] for by_repo in approved if repo in by_repo})
         edits = job.handoff.revision.tree if job.handoff.revision and repo == job.placement.repo else None
-        return pack(repository, ref, commits, [known] if known else [], edits)
+        return create_bundle(repository, ref, commits, [known] if known else [], edits)
 
     def _remote(self, placement: LanePlacement) -> RemoteLane:
         ref_names, settings, node_key = self._paths.names, self._paths.settings, placement.node.key
@@ -148,12 +148,12 @@ class LaneTransfer:
         return {repo: MirrorSource.of(repository) for repo, repository in self._paths.repositories.items()}
 
 
-def recall_all(paths: RunPaths, config: Config) -> list[str]:
+def remove_remote_lanes(paths: RunPaths, config: Config) -> list[str]:
     """Remove all remote lanes of a batch that has no engine. Return messages for the operator."""
     if not (placements := LanePlacements(paths).of_lane()):
         return []
     failures, teardown_errors, late_work = [], [], list[LateWorkSaved]()
-    with closing(Nodes(placements[0].cluster)) as nodes:
+    with closing(ClusterNodes(placements[0].cluster)) as nodes:
         for placement in placements:
             try:
                 teardown_errors.append(LaneTransfer(paths, nodes).remove(placement, config, late_work.append))

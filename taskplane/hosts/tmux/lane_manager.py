@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from taskplane.core.events import AttemptEnded
-from taskplane.git.stray_work import keep_strays
+from taskplane.git.stray_work import save_stray_work
 from taskplane.hosts.tmux.sessions import Tmux
 from taskplane.runner.lane_files import Lane, RunnerLaunch
 from taskplane.runner.save_attempt import salvage
@@ -53,7 +53,7 @@ class LaneManager:
         launch = RunnerLaunch(lane=lane, environment=inherited)
         # Unlike pydantic, `json` can carry a variable that is not UTF-8.
         replace_text(lane.launch_file, json.dumps(launch.model_dump(), default=str), mode=0o600)
-        session = self.paths.session(lane.number)
+        session = self.paths.tmux_session(lane.number)
         runner = module_command("taskplane.runner.main", str(lane.launch_file))
         self._tmux.start_session(session, runner, f"lane {lane.number}")
         self._wait_for_runner(lane, session)
@@ -75,7 +75,7 @@ class LaneManager:
         if is_new:
             return
         end_processes(lane.slot, lane.recorded())
-        self._tmux.end_session(self.paths.session(lane.number))
+        self._tmux.end_session(self.paths.tmux_session(lane.number))
         lane.launch_file.unlink(missing_ok=True)
         with locked(lane.lock):
             salvage(lane, "its runner was stopped")
@@ -93,7 +93,7 @@ class LaneManager:
             lane.feed.unlink(missing_ok=True)
             shutil.rmtree(lane.scratch_root, ignore_errors=True)
             for worktree in lane.worktrees().values():
-                keep_strays(worktree, lane.strays)
+                save_stray_work(worktree, lane.strays)
                 worktree.remove()
                 worktree.original.delete_branch(lane.branch)
 

@@ -23,8 +23,8 @@ _ATTACH_SECONDS = 10  # How long to wait for the viewer, whose tmux may fail to 
 
 class TiledView(Model):
     socket: str
-    stem: str  # A lane's session is named with this prefix and the lane's number.
-    feed: tuple[str, str]  # The path of a lane's feed, before and after the lane's number.
+    session_prefix: str  # A lane's session is named with this prefix and the lane's number.
+    feed_path_parts: tuple[str, str]  # The path of a lane's feed, before and after the lane's number.
     engine_lock: Path
     on_cluster: bool
 
@@ -32,13 +32,17 @@ class TiledView(Model):
         """Return the lanes on cluster nodes, which have no session here but a feed that the engine copies."""
         if not (self.on_cluster and is_locked(self.engine_lock)):
             return set()
-        stem = Path(self.feed[0])
+        stem = Path(self.feed_path_parts[0])
         suffixes = (folder.name.removeprefix(stem.name) for folder in stem.parent.glob(f"{stem.name}*"))
-        return {int(lane) for lane in suffixes if lane.isdecimal() and Path(lane.join(self.feed)).exists()}
+        return {
+            int(lane)
+            for lane in suffixes
+            if lane.isdecimal() and Path(lane.join(self.feed_path_parts)).exists()
+        }
 
     def open(self) -> list[str]:
         """Start the session, and return the command that attaches to it."""
-        tmux, name = Tmux(self.socket), f"{self.stem}view-{os.getpid()}"
+        tmux, name = Tmux(self.socket), f"{self.session_prefix}view-{os.getpid()}"
         manager = module_command("taskplane.hosts.tmux.tiles", name, self.model_dump_json())
         tmux.start_session(name, manager, "all lanes")
         option = ["set-option", "-t", f"={name}:"]
@@ -71,7 +75,9 @@ class TileManager:
         ok, lines = self._tmux.run(["list-panes", "-aF", "#{pane_id} #{session_attached} #{session_name}"])
         rows = [line.split(" ", 2) for line in lines] if ok else []
         own_panes = {pane: int(viewers) for pane, viewers, session in rows if session == self._name}
-        matches = (re.fullmatch(rf"{re.escape(self._view.stem)}(\d+)", session) for *_, session in rows)
+        matches = (
+            re.fullmatch(rf"{re.escape(self._view.session_prefix)}(\d+)", session) for *_, session in rows
+        )
         lanes = {int(match[1]) for match in matches if match} | self._view.remote_lanes()
         self._tiles = {lane: pane for lane, pane in self._tiles.items() if pane in own_panes}
         if not own_panes or not (awaits_viewer or any(own_panes.values())):
@@ -93,7 +99,7 @@ class TileManager:
             choices = [["split-window", how, "-t", self._tiles[min(self._tiles)]] for how in ("-bdv", "-bdh")]
         else:
             choices = [["new-window", "-t", f"={self._name}:"]]
-        tile = module_command("taskplane.runner.output.pane", str(lane).join(self._view.feed))
+        tile = module_command("taskplane.runner.output.pane", str(lane).join(self._view.feed_path_parts))
         for command in choices:
             created, lines = self._tmux.run([*command, "-c", "/", "-P", "-F", "#{pane_id}", "--", *tile])
             if created and lines:

@@ -9,7 +9,7 @@ from taskplane.operations.projects.resume_policy import commission_of
 from taskplane.projects.folder import ProjectFolder, find_project
 from taskplane.projects.phases.planning import RunPlanNow
 from taskplane.projects.workflow import conduct
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, describe
 from taskplane.worktrees.run_paths import RunPaths
 

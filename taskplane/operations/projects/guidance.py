@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
+from taskplane.core.crossrepo.spec import child_name
 from taskplane.core.events import WorkersSteered
-from taskplane.core.projects.crossrepo_spec import child_name
 from taskplane.core.request_validation import check_length
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, Protocol, TypedDict
 
+from taskplane.core.crossrepo.interview_answers import InterviewAnswers
 from taskplane.core.events import BatchAborted, Overrides, WorkersSteered
-from taskplane.core.projects.interview_answers import InterviewAnswers
 from taskplane.core.projects.request import ProjectPhase, ProjectRequest
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
-from taskplane.engine import client
 from taskplane.engine.batch_lock import batch_lock
 from taskplane.journal.store import Journal
+from taskplane.operations import engine_client
 from taskplane.operations.caller import Caller
 from taskplane.operations.projects import resume_policy, start_event
 from taskplane.operations.projects.guidance import ask_for_guidance, read_guidance
@@ -41,7 +41,7 @@ from taskplane.projects.folder import (
 )
 from taskplane.projects.phases.intake import is_broad
 from taskplane.settings.loading import load_settings
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.worktrees.run_paths import RunPaths
@@ -200,7 +200,7 @@ class ProjectLauncher:
         for name in given.keys() & {"architect", "critic", "area"}:
             config = load_settings(self.workspace).config
             if name == "area":
-                given[name] = config.area_named(str(given[name]))
+                given[name] = config.find_area_name(str(given[name]))
             elif trouble := start_event.agent_trouble(config, name, str(given[name])):
                 self.caller.warn([trouble])
                 del given[name]
@@ -239,7 +239,7 @@ class ProjectLauncher:
         workspace, caller = self.workspace, self.caller
         settings = prepare_workspace(workspace, caller)
         usual = {
-            "area": settings.config.area_named(None),
+            "area": settings.config.find_area_name(None),
             "mode": "interview" if is_broad(self.idea) else "direct",
         }
         commission = ProjectRequest.model_validate(
@@ -266,7 +266,7 @@ class ProjectLauncher:
 
     def _give_up(self, earlier: BatchState) -> None:
         """Not while its agents work."""
-        if not earlier.rest and client.engine_pid(self.workspace):
+        if not earlier.idle and engine_client.engine_pid(self.workspace):
             raise UserError(
                 f"the project {self.folder.slug} is under way, as {earlier.id}",
                 hint="end that first, with the same command and --cancel",

@@ -9,7 +9,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import RETRIABLE, WorkItem
 from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.spec.edits import Edits
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.worktrees.run_paths import RunPaths
 
 Kind = Literal["autopilot", "plan", "review"]
@@ -32,19 +32,19 @@ def latest_run(journal: Journal, slug: str, *kinds: Kind) -> BatchState | None:
 
 def commission_of(batch: BatchState) -> ProjectRequest:
     assert batch.project
-    return batch.project.commission
+    return batch.project.request
 
 
 def course_after(workspace: Workspace, journal: Journal, earlier: BatchState, changes: Changes) -> Course:
     """With `start`, the project's files say where. A `stranded` run has work, and can no longer go on."""
     assert earlier.project
     asked, ending, layout = (
-        earlier.project.commission,
+        earlier.project.request,
         earlier.project.ending,
         RunPaths.of(workspace, earlier),
     )
     changed = {name for name, value in changes.items() if getattr(asked, name) != value}
-    if changed & {"mode", "reviewed", "base"} or ("sheet" in changed and earlier.project.stage == "intake"):
+    if changed & {"mode", "reviewed", "base"} or ("sheet" in changed and earlier.project.phase == "intake"):
         return "start"
     if earlier.stopped_at_start:
         return "start"  # From the base as it is now.
@@ -70,7 +70,7 @@ def resumption(
     flags: e.Overrides,
 ) -> list[e.Event]:
     assert batch.project
-    ending, commission = batch.project.ending, batch.project.commission.model_copy(update=changes)
+    ending, commission = batch.project.ending, batch.project.request.model_copy(update=changes)
     resumed = e.BatchResumed(force=True, until=flags.until, allow_red_base=bool(flags.allow_red_base))
     if ending and batch.is_unfinished:  # It was killed while it tidied up.
         return [resumed]
@@ -87,20 +87,20 @@ def resumption(
 def stuck(batch: BatchState) -> list[WorkItem]:
     """What has stopped the project, and is tried again when it is resumed."""
     ids = batch.project.ending.task_ids if batch.project and batch.project.ending else ()
-    return [state for state in map(batch.state_of, ids) if state.stage in RETRIABLE]
+    return [state for state in map(batch.work_item, ids) if state.stage in RETRIABLE]
 
 
 def legacy(earlier: BatchState, changes: Changes) -> dict[str, object]:
     """What a new run takes over from one that never got as far as its tasks."""
     assert earlier.project
-    project, asked = earlier.project, earlier.project.commission
+    project, asked = earlier.project, earlier.project.request
     if earlier.tasks or earlier.phase == "completed":
         return {}
     answers = [
         (question.question, reply.text)
         for visit in project.visits
         for key, reply in visit.replies.items()
-        if isinstance(question := visit.moves[key], e.OperatorAsked)
+        if isinstance(question := visit.steps[key], e.OperatorAsked)
         and visit.start.stage == "intake"
         and reply.text
     ]

@@ -5,16 +5,16 @@ import shlex
 from collections.abc import Callable
 
 from taskplane.agents import roles
-from taskplane.agents.adapters.protocol import SHELL
+from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.adapters.registry import agent_named, check_installed
 from taskplane.agents.selection import AgentSelector
 from taskplane.core import events as e
 from taskplane.core.projects.request import PROJECTS, ProjectPhase, ProjectRequest
-from taskplane.delivery.waiting_work import Landed, by_folder, find_waiting
-from taskplane.engine import launch
+from taskplane.delivery.waiting_work import WaitingTaskIds, find_waiting, waiting_by_folder
 from taskplane.engine.batch_selection import base_commits, building_lines, ids_of, needed_by, origins_with
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.staging import find_origins, locate
+from taskplane.operations import new_batch_event
 from taskplane.projects.add_tasks import pending_tasks
 from taskplane.projects.crossrepo.plan.child_links import task_ids
 from taskplane.projects.crossrepo.repositories import ProjectRepos
@@ -24,7 +24,7 @@ from taskplane.projects.folder import PLAN, SPEC, ProjectFolder
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.settings.loading import Settings
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, Task
@@ -84,8 +84,8 @@ def new_run(
     staffing = AgentSelector(workspace, config, overrides.agent)
     staff = roles.ROLES.values() if carries_out else (*_PLANNING_ROLES, roles.COORDINATOR)
     for role in (each for each in staff if commission.has_children or each not in _CHILDRENS_ROLES):
-        check_installed(agent := staffing.seat(role).agent)
-        if agent.protocol == SHELL and role.is_judge and role is not roles.SUPERVISOR:
+        check_installed(agent := staffing.assign(role).agent)
+        if agent.protocol == SHELL and role.is_read_only and role is not roles.SUPERVISOR:
             key = "reviewer" if role is roles.REVIEWER else f"roles.{role.name}"
             raise UserError(
                 f"the shell agent has no model, so it cannot be the {role.name}",
@@ -98,7 +98,7 @@ def new_run(
     origins = origins_with(workspace, config, commission.base, needed, again, sign=config.may_sign)
     for line in building_lines(needed):
         tell(line)
-    start = launch.new_batch(workspace, journal, settings, planned, overrides, origins)
+    start = new_batch_event.new_batch(workspace, journal, settings, planned, overrides, origins)
     if commission.has_children and commission.first_stage != "intake":
         _check_spec(workspace, commission, start.origins, planned)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
@@ -128,7 +128,7 @@ def _check_spec(
 
 def _planned_tasks(
     workspace: Workspace, config: Config, commission: ProjectRequest
-) -> tuple[list[Task], Landed]:
+) -> tuple[list[Task], WaitingTaskIds]:
     """With the branches to build on. The project is judged whole, so it needs all its tasks that landed."""
     folder = ProjectFolder(workspace, commission.slug)
     if commission.first_stage != "execution" or not (folders := PlanFile.read(folder.read(PLAN)).folders):
@@ -136,7 +136,7 @@ def _planned_tasks(
     repository, placement = locate(workspace)
     starts = base_commits(find_origins(workspace, commission.base))
     waiting, names = find_waiting(workspace, starts), set(map(posixpath.basename, folders))
-    homes = by_folder(waiting)
+    homes = waiting_by_folder(waiting)
     # A task of another plan may have had the same ID.
     own = [each for each in homes if posixpath.basename(each) in names]
     done = ids_of([*done_folders(repository, starts[placement.repo]), *own])
@@ -147,7 +147,7 @@ def _planned_tasks(
         raise UserError(
             with_details(
                 f"every task of {folder.shown(PLAN)} is done",
-                (each.line(ids) for each, ids in needed.items()),
+                (each.message_for(ids) for each, ids in needed.items()),
             ),
             hint="start the idea anew with `--resume fresh`",
         )

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from taskplane.agents.roles import advisor, find_role
+from taskplane.agents.roles import extension_role, find_role
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import ExtensionRan
 from taskplane.core.models.reviews import Verdict
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import ExtensionResult
 from taskplane.projects.steps import ConsultationRequest, Matter, ProjectRun
 from taskplane.runner.roles.worker.extensions import ExtensionOutcome, extension_variables, outcome_of
-from taskplane.settings.models.features import Point
+from taskplane.settings.models.features import ExtensionPoint
 from taskplane.util.errors import UserError, describe
 
-_TITLES: Mapping[Point, str] = {
+_TITLES: Mapping[ExtensionPoint, str] = {
     "pre-spec": "Advise on an idea, before its spec is written",
     "post-plan": "Advise on a plan that has passed its check",
     "post-run": "Advise on the work, now that the run is over",
@@ -20,14 +20,14 @@ _TITLES: Mapping[Point, str] = {
 
 
 def advise(
-    run: ProjectRun, point: Point, step: str, child: Child | None = None, plan: str = ""
+    run: ProjectRun, point: ExtensionPoint, step: str, child: Child | None = None, plan: str = ""
 ) -> list[ExtensionResult]:
     occasion = _Occasion(run, point, child, plan)
     return [occasion.advisory(f"{step}/{point}/{name}", name) for name in run.config.extensions_at(point)]
 
 
 class _Occasion:
-    def __init__(self, run: ProjectRun, point: Point, child: Child | None, plan: str) -> None:
+    def __init__(self, run: ProjectRun, point: ExtensionPoint, child: Child | None, plan: str) -> None:
         self._run, self._point, self._child, self._plan = run, point, child, plan
         self._about = child.name if child else ""
 
@@ -56,11 +56,13 @@ class _Occasion:
             (file := run.layout.folder / "child-plan.md").write_text(self._plan, encoding="utf-8")
             variables["TASKPLANE_PLAN"] = str(file)
         repo = self._child.repo if self._child else definition.default_repo
-        return outcome_of(run.room.run(command, repo, run.batch.commits, run.batch.used_config, variables))
+        return outcome_of(
+            run.room.run(command, repo, run.batch.commits, run.batch.effective_config, variables)
+        )
 
     def _ask(self, step: str, written: str) -> ExtensionOutcome:
         run = self._run
-        role = advisor(find_role(run.workspace, written).name)
+        role = extension_role(find_role(run.workspace, written).name)
         matter: Matter = {"The spec": run.project.spec or run.commission.idea, "The plan": self._plan}
         query = ConsultationRequest(role, self._point, _TITLES[self._point], matter, self._about)
         if run.batch.over_budget and not run.consultation_of(step, query):

@@ -3,8 +3,8 @@
 from functools import partial
 
 from taskplane.agents.prompts import render_document
+from taskplane.core.crossrepo.spec import ChildLink
 from taskplane.core.events import ChildrenReplanned, ContractsWritten, TasksAdded
-from taskplane.core.projects.crossrepo_spec import ChildLink
 from taskplane.core.projects.plan_answers import DraftStep, DraftTask
 from taskplane.core.state.task import TaskState
 from taskplane.projects.add_tasks import add_tasks, read_tasks
@@ -32,7 +32,7 @@ def keep_up(run: ProjectRun) -> None:
 
 
 def _replanned(run: ProjectRun, states: list[TaskState]) -> ChildrenReplanned:
-    key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.moves.values()) + 1}"
+    key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.steps.values()) + 1}"
     made = run.together([partial(_plan_again, run, key, state) for state in states])
     plans = {state.id: plan for state, plan in zip(states, made, strict=True)}
     duties = {

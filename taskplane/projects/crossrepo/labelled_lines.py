@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from taskplane.core.projects.crossrepo_spec import NONE, child_name
-from taskplane.tasks.parse.markdown import Document, Section, items
-from taskplane.util.text import listed, named, shortened
+from taskplane.core.crossrepo.spec import NONE, child_name
+from taskplane.tasks.parse.markdown import MarkdownDocument, Section, parse_items
+from taskplane.util.text import listed, match_name, shortened
 
 CHILDREN = "Children"
 
@@ -26,9 +26,9 @@ class Form:
         self._values: dict[str, list[str]] = {}
         self.faults: list[str] = []
         current, indent, is_list = list[str](), None, False
-        for item in (item for each in sections for item in items(each.body, each.line)):
+        for item in (item for each in sections for item in parse_items(each.body, each.line)):
             found = _LABEL.fullmatch(item.text)
-            label = found and named(_ALSO.get(named(found[2], _ALSO) or "", found[2]), labels)
+            label = found and match_name(_ALSO.get(match_name(found[2], _ALSO) or "", found[2]), labels)
             if indent is not None and item.indent > indent:
                 current.append(item.text)
             elif found and label:
@@ -63,20 +63,20 @@ class Form:
         return tuple(dict.fromkeys(map(child_name, names)))
 
 
-def part(document: Document, heading: str) -> list[Section]:
+def part(document: MarkdownDocument, heading: str) -> list[Section]:
     """The last section of that name, as people's and agents' own words come first; and those under it."""
     found = [
-        n for n, each in enumerate(document.sections) if each.level == 2 and named(each.topic, [heading])
+        n for n, each in enumerate(document.sections) if each.level == 2 and match_name(each.topic, [heading])
     ]
-    return document.family(found[-1]) if found else []
+    return document.with_subsections(found[-1]) if found else []
 
 
-def entries(document: Document, heading: str, *, or_prose: bool = False) -> tuple[str, ...]:
-    found = (item for each in part(document, heading) for item in items(each.body, each.line))
+def entries(document: MarkdownDocument, heading: str, *, or_prose: bool = False) -> tuple[str, ...]:
+    found = (item for each in part(document, heading) for item in parse_items(each.body, each.line))
     return tuple(item.text for item in found if (item.listed or or_prose) and not _is_nothing(item.text))
 
 
-def child_forms(document: Document, labels: Sequence[str]) -> Iterator[tuple[str, Form]]:
+def child_forms(document: MarkdownDocument, labels: Sequence[str]) -> Iterator[tuple[str, Form]]:
     for section in part(document, CHILDREN)[1:]:
         yield child_name(unquoted(section.title)), Form([section], labels)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskplane.core.crossrepo.spec import NONE, Child
 from taskplane.core.events import Commits, WorkspaceSurveyed
-from taskplane.core.projects.crossrepo_spec import NONE, Child
 from taskplane.git.diffs import file_at
 from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
@@ -54,7 +54,7 @@ def survey(run: ProjectRun, key: str) -> WorkspaceSurveyed:
 def _candidates(run: ProjectRun, repo: str) -> Iterator[Child]:
     commit = run.batch.commits[repo]
     root = run.room.check_out(repo, commit)
-    whole, checks = _with_commands(repo, root), run.config.of_repo(repo).verify
+    whole, checks = _with_commands(repo, root), run.config.repo_settings(repo).verify
     test = " && ".join(checks or ()) or whole.test or " && ".join(run.config.test_commands_in(repo).values())
     yield whole.model_copy(update={"test": test})
     is_package: dict[str, bool] = {}

@@ -34,7 +34,7 @@ def check_work(run: ProjectRun, step: str) -> tuple[Evidence, list[QaFailure]]:
 
 
 def _gather(run: ProjectRun, key: str, *, is_base: bool = False) -> EvidenceGathered:
-    batch, config = run.batch, run.batch.used_config
+    batch, config = run.batch, run.batch.effective_config
     commits = batch.bases if is_base else batch.tips
     results, guessed, guessed_tests, found = list[CheckResult](), list[str](), list[str](), Findings()
     for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
@@ -70,7 +70,7 @@ def _configured(config: Config, repo: str) -> list[str]:
 
 
 def _in_this_visit(run: ProjectRun) -> list[Evidence]:
-    moves = run.visit.moves.values()
+    moves = run.visit.steps.values()
     return [move.evidence for move in moves if isinstance(move, EvidenceGathered) and not move.is_base]
 
 
@@ -79,7 +79,7 @@ def _is_part_of(command: str, configured: list[str]) -> bool:
 
 
 def _diagnose(run: ProjectRun, repo: str) -> Findings:
-    config = run.batch.used_config
+    config = run.batch.effective_config
     try:
         return diagnose([run.room.codebase(repo, config)], "auto", config.diagnostics.language_servers)
     except UserError as error:
@@ -96,7 +96,7 @@ def _failed_checks(run: ProjectRun, evidence: Evidence, base: Evidence) -> Itera
             is_failure = could_run and judgement.kind in faults
         elif judgement.kind == "inconclusive":
             run.stop("PHASE4_QA_STUCK", "a check cannot run, so no fix would help", [judgement.reason])
-        elif judgement.kind == "unverified" and not run.batch.used_config.is_strict:
+        elif judgement.kind == "unverified" and not run.batch.effective_config.is_strict:
             is_failure = _has_new_lines(result, base)  # The operator has accepted what the base prints.
         else:
             is_failure = judgement.kind in ("red", "unverified")

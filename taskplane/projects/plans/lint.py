@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from taskplane.core.projects.plan_answers import PlanDraft
 from taskplane.projects.plans.citations import Sources
-from taskplane.tasks.parse.file_scope import tidy_path
-from taskplane.tasks.parse.markdown import Document, items
+from taskplane.tasks.parse.file_scope import normalize_scope_path
+from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items
 
 CITED_AIM, TESTABLE_AIM = 80, 90
 _SCENARIOS = 3
@@ -53,14 +53,14 @@ class PlanLint:
 def examine_draft(
     draft: PlanDraft, sources: Sources, graph_faults: Sequence[str], gaps: Sequence[str]
 ) -> PlanLint:
-    planned = frozenset(tidy_path(path) for task in draft.tasks for path in task.file_scope)
+    planned = frozenset(normalize_scope_path(path) for task in draft.tasks for path in task.file_scope)
     words = [draft.plan, *(task.mission for task in draft.tasks)]
     criteria = [criterion for task in draft.tasks for criterion in task.acceptance or [""]]
     return PlanLint(
         graph_faults=tuple(graph_faults),
         false_citations=_false_citations(words, sources, planned),
         gaps=tuple(gaps),
-        cited=_cited(Document(draft.plan), sources, planned),
+        cited=_cited(MarkdownDocument(draft.plan), sources, planned),
         testable=_testable(criteria),
     )
 
@@ -68,7 +68,7 @@ def examine_draft(
 def examine_text(
     plan: str, sources: Sources, graph_faults: Sequence[str], planned: frozenset[str]
 ) -> PlanLint:
-    document = Document(plan)
+    document = MarkdownDocument(plan)
     criteria = list(_statements(document, about=_CRITERIA, wanted=True))
     return PlanLint(
         graph_faults=tuple(graph_faults),
@@ -98,11 +98,13 @@ def deliberate_gaps(draft: PlanDraft) -> Iterator[str]:
 
 
 def _false_citations(texts: Sequence[str], sources: Sources, planned: frozenset[str]) -> tuple[str, ...]:
-    found = (each for text in texts for each in sources.false_citations(Document(text).prose, planned))
+    found = (
+        each for text in texts for each in sources.false_citations(MarkdownDocument(text).prose, planned)
+    )
     return tuple(f"It cites {each}." for each in dict.fromkeys(found))
 
 
-def _cited(document: Document, sources: Sources, planned: frozenset[str]) -> Ratio:
+def _cited(document: MarkdownDocument, sources: Sources, planned: frozenset[str]) -> Ratio:
     statements = _statements(document, about=_NO_CLAIMS, wanted=False)
     claims = [text for text in statements if len(text.split()) >= _FEWEST_WORDS]
     return Ratio(sum(sources.cites(claim, planned) for claim in claims), len(claims))
@@ -112,11 +114,11 @@ def _testable(criteria: Sequence[str]) -> Ratio:
     return Ratio(sum(bool(_MEASURABLE.search(each)) for each in criteria), len(criteria))
 
 
-def _statements(document: Document, *, about: re.Pattern[str], wanted: bool) -> Iterator[str]:
+def _statements(document: MarkdownDocument, *, about: re.Pattern[str], wanted: bool) -> Iterator[str]:
     """The paragraphs and list items in the sections `about` something, or else in all others."""
     sections = document.sections
     starts = (index for index, each in enumerate(sections) if each.level > 1 and about.search(each.topic))
-    inside = {each.line for index in starts for each in document.family(index)}
+    inside = {each.line for index in starts for each in document.with_subsections(index)}
     for section in sections:
         if (section.line in inside) == wanted:
-            yield from (item.text for item in items(section.body, section.line))
+            yield from (item.text for item in parse_items(section.body, section.line))

@@ -8,7 +8,7 @@ from typing import Literal
 
 from taskplane.core.projects.plan_answers import Risk
 from taskplane.projects.folder import PLAN, ProjectFolder
-from taskplane.tasks.parse.markdown import Document, items, plain
+from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items, strip_markup
 from taskplane.util.errors import UserError
 
 Status = Literal["approved", "pending approval", "no consensus", "rejected"]
@@ -27,7 +27,7 @@ class PlanFile:
 
     @classmethod
     def read(cls, text: str) -> "PlanFile":
-        document = Document(text)
+        document = MarkdownDocument(text)
         risk = _field(document, "risk(?: tier)?").upper()
         return cls(
             text=text,
@@ -48,20 +48,20 @@ class PlanFile:
             )
 
 
-def _field(document: Document, name: str) -> str:
+def _field(document: MarkdownDocument, name: str) -> str:
     """From the lines above the first section, or from a section of that name."""
     line = re.compile(rf"^[ \t>*_-]*{name}[*_]*[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
     head = "".join(each.body for each in takewhile(lambda each: each.level < 2, document.sections))
     bodies = (each.body for each in document.sections if re.fullmatch(name, each.topic))
     found = line.search(document.front_matter) or line.search(head)
     written = found[1] if found else next(bodies, "").strip().partition("\n")[0]
-    return re.sub(r"^[\W_]+|[\W_]+$", "", plain(written))
+    return re.sub(r"^[\W_]+|[\W_]+$", "", strip_markup(written))
 
 
-def _folders(document: Document) -> Iterator[str]:
+def _folders(document: MarkdownDocument) -> Iterator[str]:
     """From the last such section, as the planner's words come before it."""
     sections = [each for each in document.sections if each.topic == FOLDERS_HEADING.lower()]
     for section in sections[-1:]:
-        for item in items(section.body, section.line):
+        for item in parse_items(section.body, section.line):
             if item.listed:
                 yield found[1] if (found := re.search("`([^`]+)`", item.text)) else item.text.split()[0]

@@ -11,18 +11,18 @@ from taskplane.core.projects.plan_answers import DraftStep, DraftTask
 from taskplane.core.projects.request import PROJECTS
 from taskplane.projects.folder import TASKS
 from taskplane.projects.steps import ProjectRun
-from taskplane.settings.roles import role_files
+from taskplane.settings.roles import role_file_names
 from taskplane.tasks.authoring.folders import clean_title, folder_name, write_task
 from taskplane.tasks.authoring.new_task import advance_counter, next_id
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.tasks.categories import CATEGORIES
 from taskplane.tasks.ids import leading_id
-from taskplane.tasks.parse.file_scope import tidy_path
+from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.tasks.task import CONTEXT_FILE, Step, Task
 from taskplane.util.files import locked
 from taskplane.util.roots import SOLE_REPOSITORY
-from taskplane.util.text import listed, named, shortened
+from taskplane.util.text import listed, match_name, shortened
 
 _OWN_PREFIX = "AP"  # No `taskplane new` can take one of these IDs while they are only on the orch branch.
 _IDEA_LENGTH = 2000
@@ -32,7 +32,7 @@ _USUAL_STEPS = (DraftStep(name="Implement", items=("The mission is done, and the
 def graph_faults(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
     """Why they could not run as a batch."""
     keys = Counter(each.key for each in drafts)
-    roles, repos = role_files(run.workspace), run.batch.start.origins
+    roles, repos = role_file_names(run.workspace), run.batch.start.origins
     if not drafts:
         yield "It has no task."
     yield from (f'Several tasks have the key "{key}".' for key, count in keys.items() if count > 1)
@@ -43,9 +43,9 @@ def graph_faults(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
         )
         if not clean_title(draft.title):
             yield f"{about} has no title."
-        if draft.role and not named(draft.role, roles):
+        if draft.role and not match_name(draft.role, roles):
             yield f'{about} names the role "{draft.role}", which the project does not have.'
-        if draft.category and not named(draft.category, CATEGORIES):
+        if draft.category and not match_name(draft.category, CATEGORIES):
             yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
         if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
@@ -86,7 +86,7 @@ def write_folders(
 def _taken_ids(run: ProjectRun) -> list[str]:
     root, area = run.workspace.root, run.batch.area
     folders = [*(root / area.path).glob("*"), *(root / PROJECTS).glob(f"**/{TASKS}/*")]
-    known = (packet.id for packet in load_backlog(run.workspace, run.config).packets)
+    known = (packet.id for packet in load_backlog(run.workspace, run.config).task_folders)
     return [*filter(None, (*known, *(leading_id(each.name) for each in folders))), *run.batch.tasks]
 
 
@@ -99,13 +99,13 @@ def _task(run: ProjectRun, draft: DraftTask, ids: dict[str, str], home: PurePosi
         size=draft.size,
         review_level=draft.review_level,
         dependencies=tuple(ids[key] for key in dict.fromkeys(draft.depends_on)),
-        file_scope=tuple(dict.fromkeys(filter(None, map(tidy_path, draft.file_scope)))),
+        file_scope=tuple(dict.fromkeys(filter(None, map(normalize_scope_path, draft.file_scope)))),
         steps=tuple(
             Step(number=number, name=step.name, items=tuple(filter(None, step.items)) or (step.name,))
             for number, step in enumerate(draft.steps or _USUAL_STEPS, 1)
         ),
         role=draft.role or None,
-        category=named(draft.category or "", CATEGORIES),
+        category=match_name(draft.category or "", CATEGORIES),
         repo=(draft.repo or run.batch.area.repo_id or definition.default_repo).lower()
         if definition
         else SOLE_REPOSITORY,

@@ -42,7 +42,7 @@ class AgentOutput:
         self.last_tool = ""
         self.conversation: str | None = None
         self.answer: str | None = None
-        self.failure: a.Failure | None = None
+        self.failure: a.AgentFailure | None = None
         self.acknowledged: set[str] = set()
         self.active = False  # A model has had the prompt.
         self.closing = False  # The last event was of the kind that ends a call.
@@ -51,27 +51,27 @@ class AgentOutput:
 
     def take(self, event: a.AgentEvent) -> None:
         with self.lock:
-            if isinstance(event, a.Text | a.ToolCall):
+            if isinstance(event, a.AgentText | a.ToolCall):
                 self._steps.look()  # First, so that a step's name comes before its work.
             match event:
-                case a.Text(text):
+                case a.AgentText(text):
                     self._recent.append(text[-_TAIL_LINES * _TAIL_WIDTH - _SECRET_ROOM :])
                     if self._may_show(len(text) + 1):
                         self._bench.transcript.words(text, may_answer=self._answers_aloud)
                 case a.ToolCall():
                     self._take_tool(event)
-                case a.Used() | a.Billed() | a.ContextFill():
+                case a.TokensUsed() | a.CostReported() | a.ContextUsage():
                     self._meter.take(event)
-                    self.active |= isinstance(event, a.Used) and event.usage.input_tokens > 0
+                    self.active |= isinstance(event, a.TokensUsed) and event.usage.input_tokens > 0
                 case a.ConversationNamed(id):
                     self.conversation = id
-                case a.Delivered(key):
+                case a.SteeringDelivered(key):
                     self.acknowledged.add(key)
-                case a.Answer(text):
+                case a.AgentAnswer(text):
                     self.answer = text[-MAX_ANSWER_LENGTH:]
-                case a.Failure():
+                case a.AgentFailure():
                     self.failure = self.failure or event
-            if isinstance(event, a.Answer | a.Billed | a.ToolCall):
+            if isinstance(event, a.AgentAnswer | a.CostReported | a.ToolCall):
                 self.closing = not isinstance(event, a.ToolCall)
 
     def look_for_next_step(self) -> None:
@@ -89,7 +89,9 @@ class AgentOutput:
         self.last_tool = line[:_TAIL_WIDTH] + "..." * (len(line) > _TAIL_WIDTH)
         if self._may_show(len(self.last_tool)):
             bench.transcript.tool(self.last_tool)
-        for stray in bench.whereabouts.strays(call, self._workdir) if self._strays < _MOST_STRAYS else ():
+        for stray in (
+            bench.whereabouts.checkout_writes(call, self._workdir) if self._strays < _MOST_STRAYS else ()
+        ):
             self._strays += 1
             bench.remark("outside_write", f"check your checkout: an agent {stray}")
 

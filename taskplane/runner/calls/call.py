@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from taskplane.agents.adapters.protocol import AgentChoice
+from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.answers import closing_json
-from taskplane.agents.events import Failure
+from taskplane.agents.answers import trailing_json
+from taskplane.agents.events import AgentFailure
 from taskplane.agents.process import AgentProcess
 from taskplane.agents.roles import WORKER
 from taskplane.core import events as e
@@ -42,7 +42,7 @@ class CallResult:
     agent: AgentChoice
     seconds: float
     tool_calls: int
-    failure: Failure | None
+    failure: AgentFailure | None
     cut: StopReason | None  # Why the runner ended the call.
     answer: str | None  # JSON, if the agent gave any.
     trace: e.CallTrace | None
@@ -96,7 +96,7 @@ class AgentCall:
         try:
             bench.lane.record("agent", process.id.pid)
             while not process.wait(LOOK_SECONDS) and self._may_go_on():
-                process.await_stir(SILENT_LOOK_SECONDS)
+                process.wait_for_activity(SILENT_LOOK_SECONDS)
         finally:
             code = process.close()
             if self._wrap_up_file:
@@ -104,7 +104,9 @@ class AgentCall:
         failure = None if self._cut else self._failure(code)
         if self._has_died_in_sleep(failure):
             last_words = f"\n{failure.message}" if failure else ""
-            failure = Failure(f"{agent.name} did not go on after the machine's sleep{last_words}", "network")
+            failure = AgentFailure(
+                f"{agent.name} did not go on after the machine's sleep{last_words}", "network"
+            )
             self._cut = None
         self._note_deliveries(prompt_seen=self._heard.active or not (failure or self._cut))
         return CallResult(
@@ -209,33 +211,35 @@ class AgentCall:
                 self._bench.transcript.note(f"The worker has the operator's message: {message.text}")
                 self._bench.note_delivery(message.number)
 
-    def _failure(self, code: int) -> Failure | None:
+    def _failure(self, code: int) -> AgentFailure | None:
         name = self._agent.name
         if failure := self._heard.failure:
             message = redacted(f"{name} failed: {failure.message}")[:_ERROR_LENGTH]
             if failure.fault == "other" and not self._heard.active:  # It died as it started, and said why.
                 message = f"{message}\n{self._heard.tail()}".strip()
-            return Failure(message, failure.fault, failure.reset_at)
+            return AgentFailure(message, failure.fault, failure.reset_at)
         if code == 0 or self._adapter.succeeded:
             return None
         how = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
         is_offline = code == os.EX_TEMPFAIL and self._adapter.answers_in_file  # It has no error events.
-        return Failure(f"{name} {how}\n{self._heard.tail()}".strip(), "network" if is_offline else "other")
+        return AgentFailure(
+            f"{name} {how}\n{self._heard.tail()}".strip(), "network" if is_offline else "other"
+        )
 
-    def _has_died_in_sleep(self, failure: Failure | None) -> bool:
+    def _has_died_in_sleep(self, failure: AgentFailure | None) -> bool:
         """A request that a sleep has cut may end in any error, or never."""
         has_died = self._cut == "stalled" or bool(failure and failure.fault == "other")
         return has_died and len(sleeps()) > self._sleeps
 
     def _answer(self) -> str | None:
         if not self._adapter.answers_in_file:
-            return closing_json(self._heard.answer or "", inline=self._is_worker)
+            return trailing_json(self._heard.answer or "", inline=self._is_worker)
         try:
             return read_text(result_file(self._bench)) if result_file(self._bench).is_file() else None
         except UserError as error:
             return str(error)  # No JSON, so it is turned down like any other.
 
-    def _trace(self, failure: Failure | None) -> e.CallTrace | None:
+    def _trace(self, failure: AgentFailure | None) -> e.CallTrace | None:
         heard, resume, figures = self._heard, self._adapter.request.resume, self._figures()
         overflowed = failure and failure.fault == "overflow"
         if failure and not (heard.active or overflowed or self._adapter.answers_in_file):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from taskplane.agents.adapters.protocol import SHELL, AgentChoice, AgentRequest, Resume, Roots
+from taskplane.agents.adapters.base import SHELL, AgentChoice, AgentRequest, RepoRoots, ResumePoint
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.adapters.shell import SCRIPT_VARIABLE, Script
+from taskplane.agents.adapters.shell import SCRIPT_VARIABLE, ShellScript
 from taskplane.agents.prompts import render_prompt
 from taskplane.agents.roles import WORKER, Role
 from taskplane.agents.selection import RoleAssignment
@@ -38,7 +38,7 @@ def request_for(
     job, role, previous, site = bench.job, brief.role, brief.previous, bench.sites[brief.repo]
     # Elsewhere, the paths that the conversation holds would lead into another worktree.
     resume = (
-        Resume(previous.conversation, previous.usage)
+        ResumePoint(previous.conversation, previous.usage)
         if previous
         and previous.conversation
         and (previous.agent, previous.lane, previous.repo) == (agent.name, job.lane, brief.repo)
@@ -74,10 +74,10 @@ def request_for(
         prompt=prompt,
         workdir=site.workdir,
         other_dirs=(*others, *filter(None, [bench.sites.links])),
-        roots=Roots(site.worktree.original.main_folder, site.worktree.repository.root),
+        roots=RepoRoots(site.worktree.original.main_folder, site.worktree.repository.root),
         scratch=scratch,
         environment=environment,
-        read_only=role.is_judge,
+        read_only=role.is_read_only,
         resume=resume,
     )
 
@@ -89,7 +89,7 @@ def _environment(bench: AttemptContext, brief: CallSpec) -> dict[str, str]:
         "TASKPLANE_STEPS": " ".join(str(step.number) for step in brief.steps),
         "TASKPLANE_RESULT": str(result_file(bench)),
     }
-    return {**site.environment(), **bench.variables, **own, **brief.variables}
+    return {**site.full_environment(), **bench.variables, **own, **brief.variables}
 
 
 def _write_script(bench: AttemptContext, brief: CallSpec) -> Path:
@@ -99,7 +99,7 @@ def _write_script(bench: AttemptContext, brief: CallSpec) -> Path:
     )
     file = bench.lane.scratch(bench.job) / "script.json"
     steps = bench.job.task.steps if isinstance(bench.job, TaskJob) else ()
-    file.write_text(Script(steps=steps, asked=asked).model_dump_json(), encoding="utf-8")
+    file.write_text(ShellScript(steps=steps, asked=asked).model_dump_json(), encoding="utf-8")
     return file
 
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from taskplane.agents.events import Billed, ContextFill, Used
-from taskplane.agents.prices import listing
+from taskplane.agents.events import ContextUsage, CostReported, TokensUsed
+from taskplane.agents.prices import model_prices
 from taskplane.core.live_settings import LiveJobSettings
 from taskplane.core.models.usage import Usage
 from taskplane.util.clock import awake
@@ -13,22 +13,22 @@ class UsageMeter:
     def __init__(self, model: str, window: int) -> None:
         """A `window` of 0 is found out."""
         self._model, self._window = model, window
-        self._fill: ContextFill | None = None
+        self._fill: ContextUsage | None = None
         self._reported: Usage | None = None
         self._unpriced: dict[str, Usage] = defaultdict(Usage)  # By model.
 
-    def take(self, event: Used | Billed | ContextFill) -> None:
+    def take(self, event: TokensUsed | CostReported | ContextUsage) -> None:
         """Quick, unlike the readings, which may have to look a model up."""
         usage = self._reported or Usage()
         match event:
-            case ContextFill():
+            case ContextUsage():
                 self._fill, self._window = event, self._window or event.window or 0
-            case Used():
+            case TokensUsed():
                 self._reported, self._model = usage + event.usage, event.model or self._model
                 if event.usage.cost_usd is None:
                     self._unpriced[self._model] += event.usage
             # A CLI that has no price for a model bills its tokens at nothing.
-            case Billed(cost) if cost or not self._unpriced:
+            case CostReported(cost) if cost or not self._unpriced:
                 self._reported = usage.model_copy(update={"cost_usd": cost})
                 self._unpriced.clear()
 
@@ -36,7 +36,7 @@ class UsageMeter:
         """And whether its cost is known in full."""
         total, complete = self._reported, self._reported is not None
         for model, usage in self._unpriced.items():
-            if total and (prices := listing(model)):
+            if total and (prices := model_prices(model)):
                 total += Usage(cost_usd=prices.cost(usage))
             else:
                 complete = False
@@ -45,7 +45,7 @@ class UsageMeter:
     def context_percent(self) -> int | None:
         if not self._fill:
             return None
-        window = self._window or ((listed := listing(self._model)) and listed.context_window)
+        window = self._window or ((listed := model_prices(self._model)) and listed.context_window)
         return 100 * self._fill.tokens // window if window else None
 
 

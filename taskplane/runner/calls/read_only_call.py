@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from taskplane.agents.answers import NoAnswer, Shape, parse_answer
+from taskplane.agents.answers import AnswerT, InvalidAnswer, parse_answer
 from taskplane.core.events import Commits
-from taskplane.git.changes import is_exactly, write_patch
+from taskplane.git.changes import is_clean_at, write_patch
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call import CallResult
 from taskplane.runner.calls.call_spec import CallSpec
@@ -18,9 +18,9 @@ _PATCH_LENGTH = 60_000
 
 
 @dataclass(frozen=True)
-class ReadOnlyResult(Generic[Shape]):
+class ReadOnlyResult(Generic[AnswerT]):
     agent: str
-    answer: Shape | None
+    answer: AnswerT | None
     complaint: str = ""  # Why there is none.
 
 
@@ -28,9 +28,9 @@ def ask_judge(
     bench: AttemptContext,
     caller: RetryingCaller,
     brief: CallSpec,
-    shape: type[Shape],
-    fault_of: Callable[[Shape], str | None] = lambda _: None,
-) -> ReadOnlyResult[Shape]:
+    shape: type[AnswerT],
+    fault_of: Callable[[AnswerT], str | None] = lambda _: None,
+) -> ReadOnlyResult[AnswerT]:
     """It has two calls in which to give an answer that has no fault."""
     name, complaint = brief.role.name, None
     for is_last in (False, True):
@@ -43,16 +43,16 @@ def ask_judge(
             raise AttemptAborted("crashed", f"the {name} {result.failure.message}")
         try:
             if result.failure:
-                raise NoAnswer("the last call failed")
+                raise InvalidAnswer("the last call failed")
             if tampered:
-                raise NoAnswer(
+                raise InvalidAnswer(
                     f"files or commits were changed, which a {name} may not do; "
                     "a new file counts unless git ignores it"
                 )
             if fault := fault_of(answer := parse_answer(shape, result.answer)):
-                raise NoAnswer(fault)
+                raise InvalidAnswer(fault)
             return ReadOnlyResult(result.agent.name, answer)
-        except NoAnswer as missing:
+        except InvalidAnswer as missing:
             complaint = str(missing)
         bench.transcript.note(f"No answer: {complaint}.")
         brief = replace(brief, previous=None if tampered else result.trace)
@@ -85,7 +85,7 @@ def _call(bench: AttemptContext, caller: RetryingCaller, brief: CallSpec) -> tup
     finally:
         tampered = False
         for repo, tree in bench.trees.items():
-            if not is_exactly(tree.worktree, brief.judged[repo], forced := bench.job.forced_paths(repo)):
+            if not is_clean_at(tree.worktree, brief.judged[repo], forced := bench.job.forced_paths(repo)):
                 tampered = True
                 tree.worktree.reset(brief.judged[repo], tree.branch)
                 if forced:

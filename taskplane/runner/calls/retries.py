@@ -3,17 +3,17 @@
 import time
 from dataclasses import replace
 
-from taskplane.agents.adapters.protocol import AgentChoice
+from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.provider_errors import is_usage_limit
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.events import Failure
+from taskplane.agents.events import AgentFailure
 from taskplane.core import events as e
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call import LOOK_SECONDS, SILENT_LOOK_SECONDS, AgentCall, CallResult
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.stall_detector import seconds_unchanged
 from taskplane.runner.guards.wiped_worktree import UNLINKED
-from taskplane.util.clock import now, shown
+from taskplane.util.clock import format_timestamp, now
 
 MAX_LIMITS_IN_A_ROW = 30  # With no file changed in between.
 MAX_TRIES = 300  # For one brief, whatever was changed.
@@ -70,11 +70,11 @@ class RetryingCaller:
                 how = f"timed out after {orders.call_minutes:g} minutes"
                 raise AttemptAborted("overtime", f"{name} {how}\n{result.last_words}")
 
-    def _may_try_again(self, agent: AgentChoice, failure: Failure) -> bool:
+    def _may_try_again(self, agent: AgentChoice, failure: AgentFailure) -> bool:
         match failure.fault:
             case "login":
                 raise AttemptAborted.held(
-                    "login", f"{failure.message}\nTo log in: {adapter_for(agent.protocol).login}"
+                    "login", f"{failure.message}\nTo log in: {adapter_for(agent.protocol).login_hint}"
                 )
             case "rate_limit" if self._strikes[agent.name] >= MAX_LIMITS_IN_A_ROW:
                 raise AttemptAborted.held(
@@ -148,7 +148,7 @@ class RetryingCaller:
             if (soonest := max(until[agent.name], self._offline_until)) > moment:
                 if orders.until and orders.until <= moment:
                     raise AttemptAborted(
-                        "stopped", f"stopped waiting for {agent.name} at {shown(orders.until)}"
+                        "stopped", f"stopped waiting for {agent.name} at {format_timestamp(orders.until)}"
                     )
                 if announced != (announced := soonest):
                     self._announce(brief, agent, announced)
@@ -169,11 +169,11 @@ class RetryingCaller:
     def _announce(self, brief: CallSpec, agent: AgentChoice, until: int) -> None:
         cause: e.WaitCause = "network" if until == self._offline_until else "rate_limit"
         words = "has lost the network; the next try is at" if cause == "network" else "is rate-limited until"
-        self._bench.transcript.note(f"{agent.name} {words} {shown(until)}.")
+        self._bench.transcript.note(f"{agent.name} {words} {format_timestamp(until)}.")
         self._bench.report(e.AgentAwaited, role=brief.role.name, agent=agent.name, until=until, cause=cause)
 
 
-def _reset_of(failure: Failure | None) -> int | None:
+def _reset_of(failure: AgentFailure | None) -> int | None:
     """If it can be believed."""
     if not (failure and failure.fault == "rate_limit" and failure.reset_at):
         return None

@@ -4,31 +4,33 @@ from collections.abc import Collection, Sequence
 
 from taskplane.git.command import git
 from taskplane.git.conflicts import merge_heads, open_conflicts
-from taskplane.git.content_scan import Contents, Scanner
+from taskplane.git.content_scan import ContentScanner, ScanFindings
 from taskplane.git.index import read_index
 from taskplane.git.new_commits import NewCommits
-from taskplane.git.repository import literal, nul_ended
-from taskplane.git.status import Status
+from taskplane.git.repository import literal_pathspecs, nul_terminated
+from taskplane.git.status import WorktreeStatus
 from taskplane.git.submodules import declared_paths, save_submodules
 from taskplane.runner.guards.findings import InspectedWork
 from taskplane.runner.guards.git_state import uncommit
 
 
-def check_contents(work: InspectedWork, commits: NewCommits, status: Status, staged: Collection[str]) -> None:
+def check_contents(
+    work: InspectedWork, commits: NewCommits, status: WorktreeStatus, staged: Collection[str]
+) -> None:
     """A commit with such content is undone, so that removing it later leaves no trace in the history."""
     worktree, limit = work.worktree, work.job.config.orchestrator.worktrees.max_file_mib
     known = list(dict.fromkeys([work.base, work.tip, work.mergeable]))
-    brought = {*worktree.supplied.brought()}
-    scanner = Scanner(
+    brought = {*worktree.supplied.copied_files()}
+    scanner = ContentScanner(
         worktree.path, known, int(limit * (1 << 20)), [worktree.checkout / each for each in brought]
     )
     if work.start != work.tip:  # What earlier attempts committed counts too.
         commits = NewCommits.find(worktree.repository, known)
     tips = [worktree.head(), *merge_heads(worktree)]
     committed = scanner.scan_commits(commits.history_of(*tips)[0])
-    files = {*committed.paths, *status.changed, *status.untracked, *staged, *worktree.supplied.newcomers()}
+    files = {*committed.paths, *status.changed, *status.untracked, *staged, *worktree.supplied.new_files()}
     present = scanner.scan_files(files - brought)
-    in_modules = _undo_in_submodules(work, scanner.most_bytes)
+    in_modules = _undo_in_submodules(work, scanner.max_bytes)
     gitlinks = {*committed.gitlinks, *status.gitlinks} - declared_paths(worktree.path)
     unwanted = (
         committed.secret | committed.too_large | (committed.paths & (brought | gitlinks | present.secret))
@@ -36,9 +38,13 @@ def check_contents(work: InspectedWork, commits: NewCommits, status: Status, sta
     if unwanted := unwanted | (committed.gitlinks & in_modules.gitlinks):
         _undo_commits(work, tips, sorted(unwanted))
     if gitlinks:
-        worktree.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_ended(sorted(gitlinks)))
+        worktree.git(
+            "update-index", "--force-remove", "-z", "--stdin", stdin=nul_terminated(sorted(gitlinks))
+        )
     if refused := (present.secret | present.too_large | brought) & {*committed.paths, *status.changed}:
-        worktree.git("reset", "-q", "--", *literal(refused))  # So that an ignore rule can take effect.
+        worktree.git(
+            "reset", "-q", "--", *literal_pathspecs(refused)
+        )  # So that an ignore rule can take effect.
     present.secret |= in_modules.secret
     present.too_large |= in_modules.too_large
     present.conflicted |= {*in_modules.conflicted, *(open_conflicts(worktree) if status.unmerged else ())}
@@ -54,9 +60,9 @@ def _undo_commits(work: InspectedWork, tips: Sequence[str], paths: list[str]) ->
     )
 
 
-def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> Contents:
+def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> ScanFindings:
     """What they hold that is refused. Its `gitlinks` are the submodules whose commits were undone."""
-    worktree, found = work.worktree, Contents()
+    worktree, found = work.worktree, ScanFindings()
     for path in declared_paths(worktree.path):
         folder = worktree.path / path
         base = worktree.git("rev-parse", "-q", "--verify", f"{work.base}:{path}", accept=(0, 1)).line
@@ -67,7 +73,7 @@ def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> Contents:
             continue
         save_submodules(worktree.path, worktree.checkout, worktree.checkout, f"{work.job.id}: changes", path)
         commits = git(folder, "rev-list", "HEAD", "--not", base, "--remotes").stdout.split()
-        scanner = Scanner(folder, [base], most_bytes)
+        scanner = ContentScanner(folder, [base], most_bytes)
         committed = scanner.scan_commits(commits)
         if committed.secret or committed.too_large:
             git(folder, "reset", "-q", base)
@@ -79,7 +85,7 @@ def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> Contents:
     return found
 
 
-def _refuse(work: InspectedWork, scanner: Scanner, found: Contents) -> None:
+def _refuse(work: InspectedWork, scanner: ContentScanner, found: ScanFindings) -> None:
     findings, limit = work.findings, work.job.config.orchestrator.worktrees.max_file_mib
     findings.has_refused_content |= bool(found.secret or found.too_large)
     if found.secret:

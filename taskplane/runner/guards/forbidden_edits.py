@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from taskplane.core.check_selection import code_repos
 from taskplane.core.scheduling.file_scopes import is_prose
-from taskplane.git.changes import is_exactly, take_from
+from taskplane.git.changes import check_out_paths, is_clean_at
 from taskplane.git.stray_work import expect_work
 from taskplane.runner.attempt_context import AttemptContext, AttemptRepo
 from taskplane.runner.guards.file_scope import beyond_folder, covered
@@ -65,7 +65,7 @@ class EditGuard:
         file, revision = self._worktree.path / self._prompt, self._job.handoff.revision
         source = revision.tree if revision and self._prompt in revision.paths else self._bench.home.fork()
         edited = file.read_text(encoding="utf-8-sig", errors="replace")
-        take_from(self._worktree, source, [self._prompt])
+        check_out_paths(self._worktree, source, [self._prompt])
         original = read_text(file)
         if same_above_amendments(original, edited):
             wanted = edited
@@ -82,13 +82,13 @@ def _undo_forbidden(tree: AttemptRepo, job: Job, changes: Mapping[str, str]) -> 
         if not (tree.worktree.path / path).is_dir():
             (tree.worktree.path / path).unlink(missing_ok=True)
     if earlier := unqualified(tree.repo, (path for path in forbidden if changes[path] != "A")):
-        take_from(tree.worktree, tree.fork(), earlier)
+        check_out_paths(tree.worktree, tree.fork(), earlier)
     return forbidden
 
 
 def _restore_reference(tree: AttemptRepo) -> list[str]:
     """What was edited there is kept on a branch."""
-    if tree.worktree.exists() and is_exactly(tree.worktree, tree.tip):
+    if tree.worktree.exists() and is_clean_at(tree.worktree, tree.tip):
         return []
     edited = list(tree.changes_since(tree.tip)) if tree.worktree.exists() else []
     tree.reset(tree.tip)

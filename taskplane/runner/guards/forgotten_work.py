@@ -62,7 +62,7 @@ def _named_commits(work: InspectedWork) -> Iterator[tuple[str, str]]:
 def _changes_lacking(work: InspectedWork, result: str, commit: str) -> list[str]:
     """The paths that merging `commit` would change. Where it conflicts, the agent has done that work anew."""
     repository = work.worktree.repository
-    if not repository.fork(result, commit):
+    if not repository.find_merge_base(result, commit):
         return repository.changed_paths(result, commit)
     merged = merge_trees(work.worktree.path, result, commit)
     return [path for path in repository.changed_paths(result, merged.tree) if path not in merged.conflicts]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from taskplane.git.commits import snapshot
 from taskplane.git.conflicts import merge_heads, open_conflicts, quit_operation, unfinished_operation
 from taskplane.git.merge import merge_trees
-from taskplane.git.new_commits import NewCommits, fetched_commits, forget_visits, visited_commits
+from taskplane.git.new_commits import NewCommits, clear_head_reflog, fetched_commits, visited_commits
 from taskplane.git.own_changes import OwnChanges, own_changes
 from taskplane.runner.guards.findings import InspectedWork
 from taskplane.runner.guards.forgotten_work import ask_about_other_commits
@@ -24,7 +24,7 @@ def keep_commits(work: InspectedWork, *, besides: Sequence[str] = ()) -> NewComm
     """Pin every commit that the agent made, also those that it abandoned. It needs no worktree."""
     repository = work.worktree.repository
     commits = NewCommits.find(repository, (work.start, work.mergeable, *fetched_commits(work.worktree)))
-    for head in {*commits.heads} - repository.kept() - {*besides}:
+    for head in {*commits.heads} - repository.saved_commits() - {*besides}:
         work.keep(head)
     return commits
 
@@ -32,7 +32,7 @@ def keep_commits(work: InspectedWork, *, besides: Sequence[str] = ()) -> NewComm
 def repair_git_state(work: InspectedWork) -> NewCommits:
     """Returns the commits that the agent has made."""
     worktree, repository = work.worktree, work.worktree.repository
-    told = repository.kept()
+    told = repository.saved_commits()
     was_rebased = _end_operation(work)
     on_branch = worktree.head_ref() == f"refs/heads/{work.branch}"
     head = worktree.loose_head() or worktree.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line
@@ -53,7 +53,7 @@ def repair_git_state(work: InspectedWork) -> NewCommits:
         work.findings.note_repair("The lane was left off its branch, and is back on it.")
     if others := {*commits.parents} - new:
         ask_about_other_commits(work, commits, others - told)
-    forget_visits(worktree)
+    clear_head_reflog(worktree)
     return commits
 
 
@@ -84,7 +84,7 @@ def _end_operation(work: InspectedWork) -> bool:
         # HEAD lacks the later commits, and perhaps the task's own folder.
         kept = work.keep(snapshot(worktree, [worktree.head()], "An unfinished rebase"))
         worktree.git("rebase", "--abort", accept=(0, 1, 128))
-        worktree.forget_operations()
+        worktree.abandon_operations()
         findings.refuse(
             f"A `git rebase` was left with conflicts in {work.listed(conflicts)}, so it was aborted. "
             f"The files as they were then are in {kept}.",
@@ -121,7 +121,7 @@ def _separate(
     worktree, repository = work.worktree, work.worktree.repository
     found = left = snapshot(worktree, tips, "What the agent left")
     conflicts: tuple[str, ...] = ()
-    if branch_tip and repository.fork(found, branch_tip):
+    if branch_tip and repository.find_merge_base(found, branch_tip):
         merged = merge_trees(worktree.path, found, branch_tip)
         tips, conflicts = [*tips, branch_tip], tuple(work.without_records(list(merged.conflicts)))
         # Of the task's records, the later version counts.

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from taskplane.git.commits import commit_files
-from taskplane.git.repository import nul_ended
-from taskplane.git.status import Status
+from taskplane.git.repository import nul_terminated
+from taskplane.git.status import WorktreeStatus
 from taskplane.runner.guards.findings import InspectedWork
 
 _SOURCE_NAME = re.compile(
@@ -24,7 +24,7 @@ _MOST_FILES = 100  # In one ignored folder. More than that are a tool's output.
 _MOST_BYTES = 1 << 20
 
 
-def take_ignored_work(work: InspectedWork, status: Status, since: int) -> list[str]:
+def take_ignored_work(work: InspectedWork, status: WorktreeStatus, since: int) -> list[str]:
     """Stage the new ignored files that the scope names, and pin those that look like source.
 
     Returns the staged ones. `since` is when the attempt began, by the clock of file times.
@@ -35,7 +35,7 @@ def take_ignored_work(work: InspectedWork, status: Status, since: int) -> list[s
         return []
     # A file that was tracked at the start and is ignored now was taken out of git on purpose.
     tracked, supplied = worktree.repository.blobs(work.start).keys(), worktree.supplied
-    others = {*tracked, *supplied.brought(), *supplied.newcomers()}
+    others = {*tracked, *supplied.copied_files(), *supplied.new_files()}
     named, sources = list[str](), list[str]()
     for entry, files in found.items():
         named += (own := _named_by_scope(work, entry, files - others))
@@ -45,7 +45,7 @@ def take_ignored_work(work: InspectedWork, status: Status, since: int) -> list[s
         ):
             sources += (path for path in rest if not _is_copy(worktree.path, path, tracked))
     if named:
-        worktree.git("update-index", "--add", "-z", "--stdin", stdin=nul_ended(named))
+        worktree.git("update-index", "--add", "-z", "--stdin", stdin=nul_terminated(named))
     if sources:
         kept = work.keep(commit_files(worktree, sources, "Ignored files"), "ignored")
         work.findings.note_repair(

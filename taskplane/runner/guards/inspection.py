@@ -2,7 +2,13 @@
 
 from collections.abc import Callable
 
-from taskplane.git.status import Status, as_checked_out, clear_index_flags, hide_conversions, read_status
+from taskplane.git.status import (
+    WorktreeStatus,
+    clear_index_flags,
+    falsely_modified,
+    hide_conversions,
+    read_status,
+)
 from taskplane.git.stray_work import expected_since
 from taskplane.git.submodules import declared_paths, flatten_repositories
 from taskplane.runner.guards.contents import check_contents
@@ -29,7 +35,7 @@ def inspect(
     if not (had_link := worktree.exists()):
         findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
     worktree.settings.restore()
-    brought, since = worktree.supplied.brought(), expected_since(worktree)
+    brought, since = worktree.supplied.copied_files(), expected_since(worktree)
     learn_secrets(root / path for path in brought for root in (worktree.checkout, worktree.path))
     clear_index_flags(worktree)
     remove_extra_worktrees(work, since)
@@ -48,13 +54,13 @@ def inspect(
         worktree.repository.publish({f"refs/heads/{work.branch}": head})
 
 
-def _status_of_files(work: InspectedWork) -> Status:
+def _status_of_files(work: InspectedWork) -> WorktreeStatus:
     """With nested repositories turned into plain files, and without the files that only look modified."""
     worktree = work.worktree
     status = read_status(worktree)
     folders = {*status.gitlinks, *(path for path in status.untracked if path.endswith("/"))}
     if nested := folders - declared_paths(worktree.path):
         flatten_repositories(worktree.path, worktree.checkout)
-    if unchanged := as_checked_out(worktree, work.without_records(status.unstaged)):
+    if unchanged := falsely_modified(worktree, work.without_records(status.unstaged)):
         hide_conversions(worktree, unchanged)
     return read_status(worktree) if nested or unchanged else status

@@ -13,7 +13,7 @@ from functools import cache
 from taskplane.core.events import TaskRejected
 from taskplane.core.scheduling.file_scopes import is_prose
 from taskplane.git.command import git
-from taskplane.git.edits import Edit, edits_between
+from taskplane.git.edits import FileEdit, edits_between
 from taskplane.git.merge import MergedTree
 from taskplane.git.repository import Repository
 from taskplane.util.roots import qualified
@@ -122,7 +122,7 @@ class _Undoing:
         paths = tuple(path for path, lines in due.items() if lines & missing)
         return Leftover(self._task_id, paths, missing.total(), was_added=False)
 
-    def _to_restore(self, edit: Edit) -> Iterator[str]:
+    def _to_restore(self, edit: FileEdit) -> Iterator[str]:
         """The removed lines, unless later work changed their replacement or removed their surroundings."""
         before, after = self._lines(self._before, edit.path), self._lines(self._after, edit.path)
         ours = set(self._lines(self._ours, edit.path))

@@ -4,20 +4,20 @@ import re
 from pathlib import PurePosixPath
 
 from taskplane.git.commits import commit_files
-from taskplane.git.repository import literal
-from taskplane.git.status import Status
+from taskplane.git.repository import literal_pathspecs
+from taskplane.git.status import WorktreeStatus
 from taskplane.runner.guards.findings import InspectedWork
 from taskplane.runner.guards.ignored_files import looks_like_source
 
 _MERGE_BACKUP = re.compile(r".+(\.orig|\.rej|_(BACKUP|BASE|LOCAL|REMOTE)_\d+(\.\w+)?)")
 
 
-def set_scratch_aside(work: InspectedWork, status: Status, finished_from: str | None) -> None:
+def set_scratch_aside(work: InspectedWork, status: WorktreeStatus, finished_from: str | None) -> None:
     """Pin and delete them.
 
     `finished_from` is the commit at which a call began in which the worker finished its steps.
     """
-    worktree, brought = work.worktree, work.worktree.supplied.brought()
+    worktree, brought = work.worktree, work.worktree.supplied.copied_files()
     new = {path for path in work.without_records(status.untracked) if path[-1] != "/"} - {*brought}
     scratch, needed = {path for path in new if _MERGE_BACKUP.fullmatch(path)}, list[str]()
     outside = new - work.covered(work.job.file_scope, new) if work.job.file_scope else set()
@@ -54,5 +54,5 @@ def _may_be_needed(work: InspectedWork, path: str, changed: list[str]) -> bool:
     if any(PurePosixPath(each).suffix == file.suffix for each in gone):
         return True
     name = file.stem if looks_like_source(work, path) else file.name
-    search = ("grep", "-qFw", "-e", name, "--", *literal(changed[:1000]))
+    search = ("grep", "-qFw", "-e", name, "--", *literal_pathspecs(changed[:1000]))
     return worktree.git(*search, accept=(0, 1)).code == 0

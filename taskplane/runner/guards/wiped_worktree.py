@@ -41,7 +41,7 @@ def _undo_elsewhere(worktree: PrivateWorktree, *, was_warned: bool) -> bool:
     is_replaced = was_warned and any(worktree.path.glob("[!.]*"))
     if not deleted or (has_link and (survives or is_replaced)):
         return False
-    worktree.put_back("HEAD")
+    worktree.restore_deleted_files("HEAD")
     return True
 
 
@@ -61,7 +61,7 @@ def _undo_at_home(worktree: PrivateWorktree, job: TaskJob) -> bool:
     if has_link and (worktree.path / prompt).exists():
         return False
     changes = changes_since(worktree, intact := last_commit_with(worktree, prompt))
-    worktree.put_back(intact)
+    worktree.restore_deleted_files(intact)
     return any(kind == "D" and not path.startswith(f"{job.folder}/") for path, kind in changes.items())
 
 

@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.agents.answers import closing_json
+from taskplane.agents.answers import trailing_json
 from taskplane.core.models.reviews import Review
 from taskplane.runner.output import feed
 from taskplane.runner.output.feed import FeedEntry, FeedKind
@@ -70,7 +70,7 @@ class Transcript:
 
 
 def _before_answer(text: str) -> str:
-    if not text.rstrip().endswith(("}", "```")) or not (answer := closing_json(text, inline=False)):
+    if not text.rstrip().endswith(("}", "```")) or not (answer := trailing_json(text, inline=False)):
         return text
     before, found, _ = text.rpartition(answer.strip())
     return before.rstrip().removesuffix("```json").removesuffix("```").rstrip() if found else text

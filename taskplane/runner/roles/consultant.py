@@ -2,10 +2,10 @@
 
 from typing import cast
 
-from taskplane.agents.roles import ROLES, VERIFIER, advisor
+from taskplane.agents.roles import ROLES, VERIFIER, extension_role
+from taskplane.core.crossrepo.contract_checks import answer_problem
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.events import AnswerGiven
-from taskplane.core.projects.contract_checks import answer_problem
-from taskplane.core.projects.coordinator import CoordinatorAnswer
 from taskplane.core.projects.request import ConsultationAnswer
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
@@ -17,7 +17,7 @@ from taskplane.util.model import Model
 
 def consult(bench: AttemptContext[ConsultantJob]) -> str:
     job, asked = bench.job, bench.job.consultation
-    role = advisor(asked.role) if asked.is_extension else ROLES[asked.role]
+    role = extension_role(asked.role) if asked.is_extension else ROLES[asked.role]
     commits = {repo: tree.tip for repo, tree in bench.trees.items()}
     assert role.answer
     own = {"TASKPLANE_GOAL": asked.goal, "TASKPLANE_CHILD": asked.child}

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from taskplane.agents.adapters.protocol import SHELL
+from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.roles import MERGER
-from taskplane.core.events.requests import TaskRejected
-from taskplane.git.changes import take_from
+from taskplane.core.events import TaskRejected
+from taskplane.git.changes import check_out_paths
 from taskplane.git.conflicts import has_markers, merge_heads, open_conflicts
 from taskplane.git.merge import MergedTree
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext, AttemptRepo
@@ -70,7 +70,7 @@ def _undo_forbidden(bench: MergerContext, tree: AttemptRepo, merged: MergedTree)
     changes = {path: kind for path, kind in tree.changes_since(merged.tree).items() if path not in conflicts}
     own = [path for path in changes if job.is_in_folder(path)]
     if forbidden := [*own, *forbidden_changes(tree, job, changes)]:
-        take_from(tree.worktree, merged.tree, unqualified(tree.repo, forbidden))
+        check_out_paths(tree.worktree, merged.tree, unqualified(tree.repo, forbidden))
         bench.commit("undo edits that the merger may not make")
         bench.remark("undone", f"the merger's edits were undone in {listed(forbidden)}")
 
@@ -106,10 +106,10 @@ def _start_merge(bench: MergerContext, tree: AttemptRepo) -> MergedTree:
     options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
     started = worktree.git("merge", *options, work, accept=(0, 1), config={"rerere.enabled": "false"})
     if started.code and not merge_heads(worktree):
-        raise AttemptAborted("gave_up", f"git cannot start the merge: {started.complaint}")
+        raise AttemptAborted("gave_up", f"git cannot start the merge: {started.error_text}")
     # What needs no model, such as a changelog, is settled already.
     for path in set(open_conflicts(worktree)) - set(merged.conflicts):
-        take_from(worktree, merged.tree, [path])
+        check_out_paths(worktree, merged.tree, [path])
     # A merge driver such as `union` keeps rejected lines, and reports no conflict.
     return with_leftovers(merged, _leftovers(bench, tree, merged))
 

@@ -1,10 +1,10 @@
 """A reviewer's attempt: it judges the changes to existing tests without which a finished task fails."""
 
-from taskplane.agents.adapters.protocol import SHELL
+from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.roles import REVIEWER
 from taskplane.core.events import ReviewEnded
 from taskplane.core.models.reviews import Review, Verdict
-from taskplane.git.repository import literal
+from taskplane.git.repository import literal_pathspecs
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
@@ -33,7 +33,7 @@ def review_suite(bench: AttemptContext[SuiteReviewJob]) -> str:
     bench.begin()
     forks = {repo: tree.fork() for repo, tree in bench.trees.items()}
     diff = "".join(
-        tree.worktree.git(*_DIFF, forks[repo], "HEAD", "--", *literal(own)).stdout
+        tree.worktree.git(*_DIFF, forks[repo], "HEAD", "--", *literal_pathspecs(own)).stdout
         for repo, tree in bench.trees.items()
         if (own := unqualified(repo, files))
     )

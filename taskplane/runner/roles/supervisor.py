@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.agents.adapters.protocol import SHELL
+from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.roles import SUPERVISOR, WORKER
 from taskplane.core.events import AdviceGiven
 from taskplane.core.models.reviews import Advice

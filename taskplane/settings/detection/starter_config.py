@@ -7,25 +7,30 @@ from typing import Any
 from pydantic import ValidationError
 
 from taskplane.settings.files.documents import json_text
-from taskplane.settings.files.init_defaults import load_init_defaults
+from taskplane.settings.files.sources import INIT_DEFAULTS, preferences_source
+from taskplane.settings.loading import Settings
 from taskplane.settings.models.agents import RoleSettings
-from taskplane.settings.models.config import (
+from taskplane.settings.models.config import Config
+from taskplane.settings.models.orchestrator import (
+    MergeSettings,
+    OrchestratorSettings,
+    PreWarmSettings,
+    WorktreeSettings,
+)
+from taskplane.settings.models.task_runner import (
     DEFAULT_AREA,
-    Area,
-    Config,
-    Merge,
-    Orchestrator,
-    PreWarm,
-    TaskRunner,
-    Testing,
-    Worktrees,
+    AreaSettings,
+    TaskRunnerSettings,
+    TestingSettings,
     area_at,
 )
-from taskplane.util.errors import UserError
+from taskplane.settings.models.values import ModelName, Thinking
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY
 
 
-def starter_area(folder: str) -> Area:
+def starter_area(folder: str) -> AreaSettings:
     try:
         return area_at(folder)
     except ValidationError:
@@ -47,21 +52,25 @@ class Toolchain:
     caches: tuple[str, ...] = ()
 
 
-def starter_config(area: Area, agent: str | None, toolchains: Mapping[str, Toolchain], *, full: bool) -> str:
+def starter_config(
+    area: AreaSettings, agent: str | None, toolchains: Mapping[str, Toolchain], *, full: bool
+) -> str:
     """Return the config file's text: only the detected settings, or with `full` the defaults too."""
     saved, single = load_init_defaults(), toolchains.get(SOLE_REPOSITORY, Toolchain())
     config = Config(
         default_agent=agent,
-        task_runner=TaskRunner(
+        task_runner=TaskRunnerSettings(
             task_areas={DEFAULT_AREA: area},
-            testing=Testing(commands=single.test_commands),
+            testing=TestingSettings(commands=single.test_commands),
             worker=RoleSettings(model=saved.worker_model, thinking=saved.worker_thinking),
             reviewer=RoleSettings(model=saved.reviewer_model, thinking=saved.reviewer_thinking),
         ),
-        orchestrator=Orchestrator(
-            merge=Merge(model=saved.merge_model, thinking=saved.merge_thinking),
-            pre_warm=PreWarm(auto_detect=any(toolchain.installs for toolchain in toolchains.values())),
-            worktrees=Worktrees(
+        orchestrator=OrchestratorSettings(
+            merge=MergeSettings(model=saved.merge_model, thinking=saved.merge_thinking),
+            pre_warm=PreWarmSettings(
+                auto_detect=any(toolchain.installs for toolchain in toolchains.values())
+            ),
+            worktrees=WorktreeSettings(
                 copy_files=single.copies,
                 link_files=single.environments,
                 setup=single.setup or (),
@@ -93,3 +102,41 @@ def _without_blanks(value: Any) -> Any:
         kept = {name: _without_blanks(item) for name, item in value.items()}
         return {name: item for name, item in kept.items() if item not in ("", None, {})}
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class InitDefaults(Model):
+    worker_model: ModelName = ""
+    worker_thinking: Thinking = ""
+    reviewer_model: ModelName = ""
+    reviewer_thinking: Thinking = ""
+    merge_model: ModelName = ""
+    merge_thinking: Thinking = ""
+
+
+def load_init_defaults() -> InitDefaults:
+    source = preferences_source()
+    document = source.parse(source.text())
+    try:
+        return InitDefaults.model_validate(document.data.get(INIT_DEFAULTS) or {})
+    except ValidationError as invalid:
+        errors = {(INIT_DEFAULTS, *error["loc"]): error["msg"] for error in invalid.errors()}
+        raise UserError.of(
+            Problem(f"{'.'.join(map(str, location))}: {message}", source.name, document.lines.get(location))
+            for location, message in errors.items()
+        ) from None
+
+
+def save_init_defaults(settings: Settings) -> dict[str, object]:
+    runner, merge = settings.config.task_runner, settings.config.orchestrator.merge
+    choices = InitDefaults(
+        worker_model=runner.worker.model,
+        worker_thinking=runner.worker.thinking,
+        reviewer_model=runner.reviewer.model,
+        reviewer_thinking=runner.reviewer.thinking,
+        merge_model=merge.model,
+        merge_thinking=merge.thinking,
+    ).model_dump()
+    source = preferences_source()
+    text = source.text()
+    source.save(json_text(source.parse(text).data | {INIT_DEFAULTS: choices}, like=text))
+    return choices

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.model import Model
-from taskplane.util.text import ODD_SPACE, named
+from taskplane.util.text import ODD_SPACE, match_name
 
 _ModelT = TypeVar("_ModelT", bound=Model)
 
 MAX_DEPTH, MAX_VALUES = 32, 10_000
 # The keys and list positions that lead to a value, as the file spells them.
-Place = tuple[str | int, ...]
+DataLocation = tuple[str | int, ...]
 
 _STRING = r'(?P<string>"(?:[^"\\\n]|\\.)*+"?)'
 _JSON_TOKEN = re.compile(_STRING + r"(?P<colon>\s*+:)?|[][{},]|\n\s*+")
@@ -24,14 +24,14 @@ _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Document:
+class DataDocument:
     file: str
     data: dict[str, object]
-    lines: dict[Place, int]
+    lines: dict[DataLocation, int]
 
-    def validated(self, model: type[_ModelT]) -> _ModelT:
+    def to_model(self, model: type[_ModelT]) -> _ModelT:
         """Return the data as an instance of `model`. Top-level keys may use any case and separators."""
-        data = {named(key, model.model_fields) or key: value for key, value in self.data.items()}
+        data = {match_name(key, model.model_fields) or key: value for key, value in self.data.items()}
         try:
             return model.model_validate(data)
         except ValidationError as invalid:
@@ -58,10 +58,10 @@ def _with_plain_spaces(text: str) -> str:
     return _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text)
 
 
-def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
+def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> DataDocument:
     text = _with_plain_spaces(text)
     if not text.strip():
-        return Document(file, {}, {})
+        return DataDocument(file, {}, {})
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
@@ -74,7 +74,7 @@ def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> Document:
         raise syntax_error(file, None, "a number has too many digits") from None
     if not isinstance(data, dict):
         raise syntax_error(file, 1, "must hold one JSON object, `{...}`")
-    return Document(file, data, _json_lines(text, file, most_values))
+    return DataDocument(file, data, _json_lines(text, file, most_values))
 
 
 def json_text(data: object, like: str = "") -> str:
@@ -105,9 +105,9 @@ def _line_and_column(text: str, position: int) -> tuple[int, int]:
     return text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
 
 
-def _json_lines(text: str, file: str, most_values: int) -> dict[Place, int]:
+def _json_lines(text: str, file: str, most_values: int) -> dict[DataLocation, int]:
     """Find the line of each key in valid JSON, enforce the size limits, and refuse a repeated key."""
-    lines: dict[Place, int] = {}
+    lines: dict[DataLocation, int] = {}
     location: list[str | int] = []
     line, values = 1, 0
     for token in _JSON_TOKEN.finditer(text):

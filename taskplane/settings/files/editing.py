@@ -21,7 +21,7 @@ from taskplane.settings.files.yaml_documents import edit_yaml
 from taskplane.settings.loading import implied_area, load_settings
 from taskplane.settings.models.known_keys import ANY_NAME, AREAS, WORKSPACE, Key, dotted, known_keys
 from taskplane.settings.models.schema import schema_at
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 
 

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from taskplane.settings.files.documents import Document, Place
+from taskplane.settings.files.documents import DataDocument, DataLocation
 from taskplane.settings.models.ignored_keys import IgnoredKeys
 from taskplane.settings.models.known_keys import (
     ANY_NAME,
     AREAS,
     Key,
-    Slot,
+    KeyNode,
     dotted,
     known_keys,
     nearest_key,
     normalize_repo_id,
 )
 from taskplane.util.errors import Problem
-from taskplane.util.text import fold, named
+from taskplane.util.text import match_name, normalize_name
 
 # Maps each alternative key to the proper one. If a file sets both, the proper key wins.
 ALIASES = {
@@ -50,8 +50,8 @@ class SettingEntry:
 
     value: object
     origin: Origin
-    location: Place = ()
-    inert: IgnoredKeys | None = None
+    location: DataLocation = ()
+    ignored_as: IgnoredKeys | None = None
     aliased: bool = False
 
 
@@ -62,13 +62,15 @@ def area_name(area: Mapping[str, object]) -> str:
 
 
 class SettingsLayer:
-    def __init__(self, document: Document, section: Key = (), aliases: Mapping[str, str] = ALIASES) -> None:
+    def __init__(
+        self, document: DataDocument, section: Key = (), aliases: Mapping[str, str] = ALIASES
+    ) -> None:
         """Read `document`, whose top level is the config section `section`."""
         self.entries: dict[Key, SettingEntry] = {}
         self.errors: list[Problem] = []
         self._unknown: list[tuple[Key, Origin]] = []
         self._document = document
-        self._aliases = {fold(old): tuple(new.split(".")) for old, new in aliases.items()}
+        self._aliases = {normalize_name(old): tuple(new.split(".")) for old, new in aliases.items()}
         self._read(document.data, section, _node_at(section), (), aliased=False)
 
     def unknown_keys(self) -> list[Problem]:
@@ -84,7 +86,7 @@ class SettingsLayer:
         """Return one warning per reason, since a TypeScript Taskplane's config has dozens of such keys."""
         by_reason: dict[str, dict[Key, list[str]]] = defaultdict(lambda: defaultdict(list))
         for key, entry in self.entries.items():
-            if ignored := entry.inert:
+            if ignored := entry.ignored_as:
                 see = f" (see {ignored.nearest})" if ignored.nearest else ""
                 by_reason[ignored.reason][key[:-1]].append(key[-1] + see)
         return [
@@ -92,14 +94,14 @@ class SettingsLayer:
             for reason, sections in by_reason.items()
         ]
 
-    def _read(self, value: object, key: Key, node: Slot, location: Place, aliased: bool) -> None:
+    def _read(self, value: object, key: Key, node: KeyNode, location: DataLocation, aliased: bool) -> None:
         origin = self._origin(location)
         if not node.children:
             if isinstance(value, str):
-                value = named(value, node.choices) or value
-            elif isinstance(value, int | float) and MAX_NUMBER < value < inf and not node.inert:
+                value = match_name(value, node.choices) or value
+            elif isinstance(value, int | float) and MAX_NUMBER < value < inf and not node.ignored_as:
                 self.errors.append(origin.problem(f"{dotted(key)} is beyond the limit of {MAX_NUMBER:,}"))
-            self._add(key, SettingEntry(value, origin, location, node.inert, aliased))
+            self._add(key, SettingEntry(value, origin, location, node.ignored_as, aliased))
         elif key == AREAS and isinstance(value, list) and all(isinstance(area, dict) for area in value):
             self._add(key, SettingEntry({}, origin, location))
             for index, area in enumerate(value):
@@ -112,14 +114,14 @@ class SettingsLayer:
             for name, item in (value or {}).items():
                 self._read_child(name, item, key, node, (*location, name), aliased)
         else:
-            self._add(key, SettingEntry(value, origin, location, node.inert, aliased))
+            self._add(key, SettingEntry(value, origin, location, node.ignored_as, aliased))
 
     def _read_child(
-        self, name: str, value: object, key: Key, node: Slot, location: Place, aliased: bool
+        self, name: str, value: object, key: Key, node: KeyNode, location: DataLocation, aliased: bool
     ) -> None:
         if child := node.child(name):
             self._read(value, normalize_repo_id((*key, child[0])), child[1], location, aliased)
-        elif target := self._aliases.get(fold(dotted((*key, name)))):
+        elif target := self._aliases.get(normalize_name(dotted((*key, name)))):
             if value not in ("", None):
                 self._read(value, target, _node_at(target), location, aliased=True)
         elif name != "$schema":
@@ -133,7 +135,7 @@ class SettingsLayer:
             message = f"{dotted(key)} is already on line {earlier.origin.line}"
             self.errors.append(entry.origin.problem(message))
 
-    def _origin(self, location: Place) -> Origin:
+    def _origin(self, location: DataLocation) -> Origin:
         return Origin(self._document.file, self._document.lines.get(location))
 
 
@@ -143,7 +145,7 @@ def _format_group(group: tuple[Key, list[str]]) -> str:
     return dotted((*section, names[0] if len(names) == 1 else "{" + ", ".join(names) + "}"))
 
 
-def _node_at(key: Key) -> Slot:
+def _node_at(key: Key) -> KeyNode:
     node = known_keys()
     for name in key:
         node = node.children[name]

@@ -13,7 +13,7 @@ from taskplane.settings.models.values import ModelName, Tools
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.model import Model
-from taskplane.util.text import as_seen, printable
+from taskplane.util.text import normalize_unicode, printable
 
 _EXPECTED_VALUES = {
     "description": "text",
@@ -34,7 +34,7 @@ _YAML_COMMENT = re.compile(r"^#.*\n", re.MULTILINE)
 _ENTRY = re.compile(r"^ ?([\w-]+) *:(.*(?:\n(?! ?[\w-]+ *:).*)*)", re.MULTILINE)
 
 
-class Guidance(Model):
+class RoleGuidance(Model):
     text: str = ""
     standalone: bool = False  # Whether the text replaces the built-in advice.
     model: ModelName = ""
@@ -42,7 +42,7 @@ class Guidance(Model):
     description: str = ""
     triggers: tuple[str, ...] = ()  # The kinds of work that call for the role.
 
-    def after(self, general: "Guidance") -> "Guidance":
+    def appended_to(self, general: "RoleGuidance") -> "RoleGuidance":
         """Add this role's text to the `general` text that every worker gets, unless it is standalone."""
         if self.standalone:
             return self
@@ -89,13 +89,13 @@ def _strip_comments(text: str) -> str:
     return _HTML_COMMENT.sub(lambda found: "" if found[1] is None else found[0], text)
 
 
-def read_guidance(root: Path, file: str) -> Guidance:
+def read_guidance(root: Path, file: str) -> RoleGuidance:
     candidates = (root / ".pi" / "agents" / file, root / "agents" / file)
     if not (path := next((candidate for candidate in candidates if candidate.is_file()), None)):
-        return Guidance()
+        return RoleGuidance()
     settings, text = split_front_matter(printable(read_text(path)), _EXPECTED_VALUES, str(path))
     try:
-        return Guidance.model_validate({**settings, "text": _strip_comments(text).strip()})
+        return RoleGuidance.model_validate({**settings, "text": _strip_comments(text).strip()})
     except ValidationError as invalid:
         key = str(invalid.errors()[0]["loc"][0])
         raise UserError(
@@ -112,7 +112,7 @@ def split_front_matter(text: str, keys: Collection[str], file: str) -> tuple[dic
         return {}, text
     if len(front[1]) > MAX_FRONT_MATTER_LENGTH:
         raise UserError(f"{file}: its front matter is longer than {MAX_FRONT_MATTER_LENGTH} characters")
-    lines = _YAML_COMMENT.sub("", textwrap.dedent(as_seen(front[1]).expandtabs(2)))
+    lines = _YAML_COMMENT.sub("", textwrap.dedent(normalize_unicode(front[1]).expandtabs(2)))
     written = {name.lower(): value for name, value in _ENTRY.findall(lines)}
     values = {name: _parse_value(value, file) for name, value in written.items() if name in keys}
     return {name: value for name, value in values.items() if value not in (None, "")}, text[front.end() :]

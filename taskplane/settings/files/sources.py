@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from taskplane.settings.files.documents import Document, parse_json
+from taskplane.settings.files.documents import DataDocument, parse_json
 from taskplane.settings.files.layer import ALIASES, SettingsLayer
 from taskplane.settings.files.names import CONFIG_FILE, ORCHESTRATOR_YAML, RUNNER_YAML, shown_path
 from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.settings.models.known_keys import WORKSPACE, Key
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 
@@ -60,7 +60,7 @@ class SettingsFile:
         except OSError as error:
             raise UserError(f"cannot write {self.name}: {error.strerror}") from None
 
-    def parse(self, text: str) -> Document:
+    def parse(self, text: str) -> DataDocument:
         return parse_yaml(text, self.name) if self.is_yaml else parse_json(text, self.name)
 
     def layer(self, text: str) -> SettingsLayer:

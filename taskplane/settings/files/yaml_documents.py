@@ -16,8 +16,8 @@ from ruamel.yaml.reader import ReaderError
 from taskplane.settings.files.documents import (
     MAX_DEPTH,
     MAX_VALUES,
-    Document,
-    Place,
+    DataDocument,
+    DataLocation,
     check_text,
     syntax_error,
 )
@@ -33,7 +33,7 @@ _TYPED_TAGS = {_CORE_TAG + name for name in ("null", "bool", "int", "float")}
 _TEXT_TAGS = {_CORE_TAG + name for name in ("str", "timestamp", "value", "merge")}
 
 
-def parse_yaml(text: str, file: str) -> Document:
+def parse_yaml(text: str, file: str) -> DataDocument:
     if len(text) > MAX_LENGTH:
         raise syntax_error(file, None, f"longer than {MAX_LENGTH} characters")
     reader = _Reader(file)
@@ -53,7 +53,7 @@ def parse_yaml(text: str, file: str) -> Document:
         raise syntax_error(file, None, f"not valid YAML: {cause}") from None
     if not isinstance(data, dict | None):
         raise syntax_error(file, 1, "must hold `key: value` lines")
-    return Document(file, data or {}, reader.lines)
+    return DataDocument(file, data or {}, reader.lines)
 
 
 def edit_yaml(text: str, change: Callable[[dict[str, Any]], None]) -> str:
@@ -92,7 +92,7 @@ class _Reader:
 
     def __init__(self, file: str) -> None:
         self.file = file
-        self.lines: dict[Place, int] = {}
+        self.lines: dict[DataLocation, int] = {}
         self._yaml = YAML(typ="safe", pure=True)
         self._values = count(1)
         self._length = 0
@@ -127,7 +127,7 @@ class _Reader:
         if values > MAX_VALUES:
             raise syntax_error(self.file, line, f"more than {MAX_VALUES} values, with aliases expanded")
 
-    def _value(self, node: Node, location: Place, depth: int) -> object:
+    def _value(self, node: Node, location: DataLocation, depth: int) -> object:
         line = node.start_mark.line + 1
         self._check_limits(depth, next(self._values), line)
         self.lines.setdefault(location, line)
@@ -150,7 +150,7 @@ class _Reader:
             raise syntax_error(self.file, line, f"longer than {MAX_LENGTH} characters, with aliases expanded")
         check_text(text, self.file, line)
 
-    def _mapping(self, node: MappingNode, location: Place, depth: int) -> dict[str, object]:
+    def _mapping(self, node: MappingNode, location: DataLocation, depth: int) -> dict[str, object]:
         own: dict[str, object] = {}
         merged: dict[str, object] = {}
         for key, value in node.value:

@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import Field, field_validator, model_validator
 
 from taskplane.settings.models.values import (
-    AgentName,
-    Count,
     ModelName,
+    NonNegativeCount,
+    OptionalAgentName,
     OptionalText,
     PositiveAmount,
     PositiveCount,
@@ -21,13 +21,13 @@ from taskplane.util.model import Model
 from taskplane_supervisor.autonomy import Autonomy
 
 # The values after "acp" are the known CLIs, in order of preference. Each has a module in `agents/adapters/`.
-Protocol = Literal["text", "acp", "claude", "codex", "pi", "opencode", "gemini"]
-Tier = Literal["low", "medium", "high"]
+AgentProtocol = Literal["text", "acp", "claude", "codex", "pi", "opencode", "gemini"]
+ModelTier = Literal["low", "medium", "high"]
 
 
-class CommandAgent(Model):
+class CustomAgentSettings(Model):
     command: tuple[str, ...] = Field(description="The program and its arguments.", min_length=1)
-    protocol: Protocol = Field(
+    protocol: AgentProtocol = Field(
         default="text",
         description="`text` gets the prompt on stdin; `acp` speaks the Agent Client Protocol; "
         "the name of a CLI drives the command as that CLI.",
@@ -42,20 +42,20 @@ class CommandAgent(Model):
 
 
 class RoleSettings(Model):
-    agent: AgentName = Field(default=None, description="The agent for this role, if not the default.")
+    agent: OptionalAgentName = Field(default=None, description="The agent for this role, if not the default.")
     model: ModelName = Field(default="", description="Its model. Empty or `inherit`: the agent's own.")
     thinking: Thinking = Field(default="", description="Its thinking level. `on` means `high`.")
     tools: Tools = Field(default=(), description="The tools that it may use. Empty: the usual ones.")
 
 
-class Supervisor(RoleSettings):
+class SupervisorSettings(RoleSettings):
     autonomy: Autonomy = Field(default="supervised", description="Which remedies are used without asking.")
     notify: OptionalText = Field(
         default="", description="A shell command that gets JSON on stdin when the batch needs you or ends."
     )
 
 
-class Standards(Model):
+class StandardsSettings(Model):
     docs: Texts = Field(default=(), description="Files that state the project's standards.")
     rules: Texts = Field(default=(), description="Rules that workers follow and reviewers hold them to.")
 
@@ -65,14 +65,14 @@ class Standards(Model):
         return {"rules": value} if isinstance(value, list) else value
 
 
-class QualityGate(Model):
+class QualityGateSettings(Model):
     enabled: Switch = Field(default=False, description="Whether every task ends with a review of the whole.")
     review_model: ModelName = Field(default="", description="Its model, if not the reviewer's.")
     max_review_cycles: PositiveCount = Field(
         default=2,
         description="The task is held once the gate has failed this often, or the fixes are used up.",
     )
-    max_fix_cycles: Count = Field(
+    max_fix_cycles: NonNegativeCount = Field(
         default=1,
         description="How often the worker may mend its findings; at most `maxReviewCycles` less one.",
     )
@@ -83,19 +83,21 @@ class QualityGate(Model):
     )
 
 
-class Notepad(Model):
-    max_prompt_chars: Count = Field(
+class NotepadSettings(Model):
+    max_prompt_chars: NonNegativeCount = Field(
         default=4000, description="How many characters of the notepad a worker's prompt may hold. 0: none."
     )
 
 
-class Budget(Model):
+class BudgetSettings(Model):
     batch_usd: PositiveAmount | None = Field(default=None, description="The most that a batch may cost.")
     task_usd: PositiveAmount | None = Field(default=None, description="The most that one task may cost.")
 
 
-class RateLimit(Model):
-    fallback_agent: AgentName = Field(default=None, description="The agent that stands in for a limited one.")
+class RateLimitSettings(Model):
+    fallback_agent: OptionalAgentName = Field(
+        default=None, description="The agent that stands in for a limited one."
+    )
     backoff_seconds: PositiveAmount = Field(
         default=30,
         description="The first wait, where a limit names no reset time or the network is lost. "
@@ -104,7 +106,7 @@ class RateLimit(Model):
     max_backoff_minutes: PositiveAmount = Field(default=30, description="The longest such wait.")
 
 
-class Roster(Model):
+class RosterSettings(Model):
     roles: Switch = Field(default=True, description="Each role, what it does, and its agent.")
     triggers: Switch = Field(default=True, description="When each role is called.")
     tools: Switch = Field(default=True, description="The tools of each role.")
@@ -113,25 +115,25 @@ class Roster(Model):
 
 
 class TierSettings(Model):
-    agent: AgentName = Field(default=None, description="The agent that works on its tasks.")
+    agent: OptionalAgentName = Field(default=None, description="The agent that works on its tasks.")
     model: ModelName = Field(
         default="", description="Their model, unless the worker or the task's role has one."
     )
 
 
-class Tiers(Model):
+class ModelTierSettings(Model):
     low: TierSettings = section(TierSettings, "For simple work.")
     medium: TierSettings = section(TierSettings, "For ordinary work.")
     high: TierSettings = section(TierSettings, "For hard work.")
 
-    def of(self, tier: Tier) -> TierSettings:
+    def for_tier(self, tier: ModelTier) -> TierSettings:
         return {"low": self.low, "medium": self.medium, "high": self.high}[tier]
 
 
-class Categories(Model):
+class CategorySettings(Model):
     detection: Literal["off", "capped", "full"] = Field(
         default="capped",
         description="For a task that states no category. Under `capped`, the one that it seems to have sets "
         "no thinking budget, no temperature and no tier above medium; under `full`, it counts as stated.",
     )
-    tiers: Tiers = section(Tiers, "Who works on the tasks of each tier.")
+    tiers: ModelTierSettings = section(ModelTierSettings, "Who works on the tasks of each tier.")

@@ -7,11 +7,11 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from taskplane.settings.models.values import NO_NULL, Amount, OptionalText, PositiveAmount, VariableName
 from taskplane.util.model import Model
 
-Point = Literal["pre-spec", "post-plan", "post-test", "post-run"]
+ExtensionPoint = Literal["pre-spec", "post-plan", "post-test", "post-run"]
 NO_CLUSTER = "local"  # Given this address, Ray would start a cluster of its own.
 
 
-class Cluster(Model):
+class ClusterSettings(Model):
     address: OptionalText = Field(
         default="", description="The Ray head, as HOST:PORT. Empty or `local`: workers run on this machine."
     )
@@ -27,7 +27,7 @@ class Cluster(Model):
         default=120, description="How long a node has to join a restarted head before it counts as lost."
     )
 
-    def chosen(self, flag: str | None) -> str | None:
+    def effective_address(self, flag: str | None) -> str | None:
         """Return the Ray head's address, or None to run locally. `--cluster` overrides the config."""
         address = (self.address if flag is None else flag).strip()
         return address if address.lower() not in ("", NO_CLUSTER) else None
@@ -37,7 +37,7 @@ def _normalize_suffixes(languages: dict[str, str]) -> dict[str, str]:
     return {f".{suffix.lstrip('*.')}": language for suffix, language in languages.items()}
 
 
-class LanguageServer(Model):
+class LanguageServerSettings(Model):
     command: tuple[str, ...] = Field(min_length=1, description="The program and its arguments.")
     languages: Annotated[dict[str, str], AfterValidator(_normalize_suffixes)] = Field(
         min_length=1, description='The language ID of each suffix that it takes, as in `"py": "python"`.'
@@ -45,14 +45,14 @@ class LanguageServer(Model):
     options: dict[str, JsonValue] = Field(default_factory=dict, description="Its initialization options.")
 
 
-class Diagnostics(Model):
-    language_servers: dict[str, LanguageServer] = Field(
+class DiagnosticsSettings(Model):
+    language_servers: dict[str, LanguageServerSettings] = Field(
         default_factory=dict, description="Servers beside the built-in ones, by name."
     )
 
 
-class Extension(Model):
-    at: Point = Field(default="post-run", description="When it runs.")
+class ExtensionSettings(Model):
+    at: ExtensionPoint = Field(default="post-run", description="When it runs.")
     command: OptionalText = Field(default="", description="A shell command. What it prints is its advice.")
     role: OptionalText = Field(default="", description="Or a role, built in or from `.pi/agents/`.")
 

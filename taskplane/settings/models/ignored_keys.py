@@ -19,7 +19,7 @@ class IgnoredKeys:
     nearest: str = ""  # The working key with the most similar purpose, if there is one.
 
 
-INERT = (
+IGNORED_KEYS = (
     IgnoredKeys(ALWAYS_TMUX, "taskRunner.worker", "spawnMode"),
     IgnoredKeys(ALWAYS_TMUX, "orchestrator.orchestrator", "spawnMode"),
     IgnoredKeys(FIXED_NAMES, "orchestrator.orchestrator", "batchIdFormat"),

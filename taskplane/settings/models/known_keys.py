@@ -6,10 +6,10 @@ from functools import cache
 from typing import Literal, get_args, get_origin
 
 from taskplane.settings.models.config import Config
-from taskplane.settings.models.ignored_keys import INERT, IgnoredKeys
+from taskplane.settings.models.ignored_keys import IGNORED_KEYS, IgnoredKeys
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
-from taskplane.util.text import fold, likeness
+from taskplane.util.text import name_similarity, normalize_name
 
 Key = tuple[str, ...]
 ANY_NAME = "*"
@@ -21,20 +21,23 @@ TASKS_ROOT = (*ROUTING, "tasksRoot")
 
 
 @dataclass
-class Slot:
+class KeyNode:
     """A node in the tree of known keys: a section if it has children, and otherwise a single setting."""
 
-    children: dict[str, "Slot"] = field(default_factory=dict)
-    inert: IgnoredKeys | None = None
+    children: dict[str, "KeyNode"] = field(default_factory=dict)
+    ignored_as: IgnoredKeys | None = None
     choices: tuple[str, ...] = ()  # The allowed values, if the setting is an enumeration.
 
-    def child(self, written: str) -> tuple[str, "Slot"] | None:
+    def child(self, written: str) -> tuple[str, "KeyNode"] | None:
         """Look up a child in any spelling, and return its proper name too. A user's own name is unchanged."""
         if ANY_NAME in self.children:
             return written, self.children[ANY_NAME]
-        return next((item for item in self.children.items() if fold(item[0]) == fold(written)), None)
+        return next(
+            (item for item in self.children.items() if normalize_name(item[0]) == normalize_name(written)),
+            None,
+        )
 
-    def descendants(self, key: Key = ()) -> Iterator[tuple[Key, "Slot"]]:
+    def descendants(self, key: Key = ()) -> Iterator[tuple[Key, "KeyNode"]]:
         for name, node in self.children.items():
             yield (*key, name), node
             yield from node.descendants((*key, name))
@@ -45,24 +48,24 @@ def dotted(key: Key) -> str:
 
 
 @cache
-def known_keys() -> Slot:
+def known_keys() -> KeyNode:
     root = _node_of(Config)
-    for ignored in INERT:
+    for ignored in IGNORED_KEYS:
         section = root
         for name in filter(None, ignored.section.split(".")):
-            section = section.children.setdefault(name, Slot(inert=ignored))
-        section.children |= {name: Slot(inert=ignored) for name in ignored.names.split()}
+            section = section.children.setdefault(name, KeyNode(ignored_as=ignored))
+        section.children |= {name: KeyNode(ignored_as=ignored) for name in ignored.names.split()}
     return root
 
 
-def _node_of(annotation: object) -> Slot:
+def _node_of(annotation: object) -> KeyNode:
     if isinstance(annotation, type) and issubclass(annotation, Model):
         fields = annotation.model_fields.items()
-        return Slot({info.alias or name: _node_of(info.annotation) for name, info in fields})
+        return KeyNode({info.alias or name: _node_of(info.annotation) for name, info in fields})
     if get_origin(annotation) is dict:
         names, value = get_args(annotation)
-        return Slot({name: _node_of(value) for name in get_args(names) or (ANY_NAME,)})
-    return Slot(choices=tuple(_choices(annotation)))
+        return KeyNode({name: _node_of(value) for name in get_args(names) or (ANY_NAME,)})
+    return KeyNode(choices=tuple(_choices(annotation)))
 
 
 def _choices(annotation: object) -> Iterator[str]:
@@ -78,7 +81,7 @@ def nearest_key(key: Key) -> str:
 
     def score(known: Key) -> float:
         section_bonus = 0 if _match_key(known[:-1], key[:-1]) is None else 0.2
-        return likeness(key[-1], known[-1]) + section_bonus + 0.05 * len(set(key) & set(known))
+        return name_similarity(key[-1], known[-1]) + section_bonus + 0.05 * len(set(key) & set(known))
 
     best = max((known for known, _ in known_keys().descendants() if known[-1] != ANY_NAME), key=score)
     return dotted((*(_match_key(best[:-1], key[:-1]) or best[:-1]), best[-1])).replace(ANY_NAME, "NAME")
@@ -87,14 +90,14 @@ def nearest_key(key: Key) -> str:
 def find_key(text: str) -> Key:
     """Return the key that `text` names, either in full or by a suffix that only one key has."""
     typed = tuple(text.split("."))
-    found: dict[Key, Slot] = {}
+    found: dict[Key, KeyNode] = {}
     for known, node in known_keys().descendants():
         prefix, suffix = known[: -len(typed)], known[-len(typed) :]
         # A `*` matches any name, so the name of its section must have been typed too.
         if ANY_NAME not in (*prefix, suffix[0]) and (filled := _match_key(suffix, typed)):
             found[*prefix, *filled] = node
     in_full = [key for key in found if len(key) == len(typed)]
-    matches = in_full or [key for key, node in found.items() if not node.inert] or list(found)
+    matches = in_full or [key for key, node in found.items() if not node.ignored_as] or list(found)
     if not matches or "" in typed:
         raise UserError(
             f"unknown key {text}; the nearest known key is {nearest_key(typed)}",
@@ -103,7 +106,7 @@ def find_key(text: str) -> Key:
     if len(matches) > 1:
         raise UserError(f"{text} could be {' or '.join(map(dotted, matches))}", hint="give more of the key")
     key = matches[0]
-    if ignored := found[key].inert:
+    if ignored := found[key].ignored_as:
         raise UserError(f"{dotted(key)}: {ignored.reason}", hint="`taskplane config` lists the keys in use")
     return normalize_repo_id(key)
 
@@ -116,6 +119,8 @@ def normalize_repo_id(key: Key) -> Key:
 def _match_key(known: Key, written: Key) -> Key | None:
     """If `written` is a spelling of `known`, return `known` with the user's names in place of each `*`."""
     pairs = list(zip(known, written, strict=False))
-    if len(known) != len(written) or any(a != ANY_NAME and fold(a) != fold(b) for a, b in pairs):
+    if len(known) != len(written) or any(
+        a != ANY_NAME and normalize_name(a) != normalize_name(b) for a, b in pairs
+    ):
         return None
     return tuple(b if a == ANY_NAME else a for a, b in pairs)

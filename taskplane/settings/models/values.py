@@ -43,7 +43,7 @@ def _tool_names(value: object) -> object:
     return () if value is None else value
 
 
-Count = Annotated[int, Field(strict=True, ge=0)]
+NonNegativeCount = Annotated[int, Field(strict=True, ge=0)]
 PositiveCount = Annotated[int, Field(strict=True, ge=1)]
 Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 PositiveAmount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
@@ -57,7 +57,7 @@ Texts = Annotated[tuple[str, ...], NO_NULL]
 
 ProjectPath = Annotated[str, AfterValidator(_project_path)]
 OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _project_path(path))]
-RepoId = Annotated[OptionalText, AfterValidator(lambda id: id.strip().lower())]
+OptionalRepoId = Annotated[OptionalText, AfterValidator(lambda id: id.strip().lower())]
 IdPrefix = Annotated[
     str,
     _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB"),
@@ -69,7 +69,7 @@ VariableName = Annotated[
     str, _name_matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name, without its value")
 ]
 
-AgentName = Annotated[
+OptionalAgentName = Annotated[
     str | None, BeforeValidator(_inherit_to_blank), AfterValidator(lambda name: name or None)
 ]
 ModelName = Annotated[str, BeforeValidator(_inherit_to_blank)]

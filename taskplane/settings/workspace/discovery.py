@@ -1,20 +1,24 @@
 """Finds the project that a folder belongs to, and inspects a folder of repositories for `init`."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from taskplane.git.command import git, top_level
 from taskplane.git.private_repo.repository import original_folder
+from taskplane.git.repository import Repository
 from taskplane.settings.files.names import has_config
+from taskplane.settings.workspace.definition import read_definition
 from taskplane.settings.workspace.pointer import find_workspace_file
-from taskplane.settings.workspace.workspace_file import read_definition
 from taskplane.util.errors import UserError
 from taskplane.util.roots import RepoRoot, WorkspaceRoot
 
 ROOT_VARIABLE = "TASKPLANE_WORKSPACE_ROOT"
 BACK_LINK = "taskplane-workspace"  # The name of the file that `link_back` writes in a git folder.
+# Task folders that lie deeper are more often test data than a backlog.
+_PROMPTS = [f":(glob){'*/' * depth}[A-Za-z]*-[0-9]*/PROMPT.md" for depth in (1, 2, 3)]
 
 
 def find_root(start: Path) -> WorkspaceRoot:
@@ -36,7 +40,7 @@ def find_root(start: Path) -> WorkspaceRoot:
 
 def link_back(member: RepoRoot, root: WorkspaceRoot) -> None:
     """Record the workspace's root in a repository that lies outside it, so that `find_root` finds it."""
-    if not member.is_relative_to(root) and (folder := git_folder(member)):
+    if not member.is_relative_to(root) and (folder := common_git_folder(member)):
         with suppress(OSError):  # It is a convenience, and the repository may be read-only.
             (folder / BACK_LINK).write_bytes(os.fsencode(root) + b"\n")
 
@@ -56,7 +60,7 @@ def _workspaces(start: Path, top: RepoRoot) -> dict[Path, WorkspaceRoot]:
 
 
 def _candidates(start: Path, top: RepoRoot) -> Iterator[WorkspaceRoot]:
-    folder = git_folder(top)
+    folder = common_git_folder(top)
     if folder and _is_lane(top):  # A workspace file in a lane is only a copy.
         yield from _self_and_parents(top.parent)
         yield from _self_and_parents(folder.parent)
@@ -69,23 +73,59 @@ def _candidates(start: Path, top: RepoRoot) -> Iterator[WorkspaceRoot]:
 
 
 def _is_member(root: WorkspaceRoot, file: Path, top: RepoRoot) -> bool:
-    origin_git_folder = git_folder(top) if _is_lane(top) else None
+    origin_git_folder = common_git_folder(top) if _is_lane(top) else None
     try:
         members = [member.root for member in read_definition(root, file).members.values()]
     except UserError:
         # A typo must not turn a member into a project of its own, nor stop the repositories beside it.
         checkout = origin_git_folder.parent if origin_git_folder else top
         return checkout == root or (file.is_file() and os.fsencode(checkout.name) in file.read_bytes())
-    return top in members or (origin_git_folder is not None and origin_git_folder in map(git_folder, members))
+    return top in members or (
+        origin_git_folder is not None and origin_git_folder in map(common_git_folder, members)
+    )
 
 
 def _is_lane(top: RepoRoot) -> bool:
     return ".worktrees" in top.parts and (top / ".git").is_file()
 
 
-def git_folder(checkout: RepoRoot) -> Path | None:
+def common_git_folder(checkout: RepoRoot) -> Path | None:
     """Return the git folder that all worktrees of a checkout share. For a lane, return the original's."""
     if not (checkout / ".git").is_file():  # The usual case needs no process.
         return checkout / ".git" if (checkout / ".git").is_dir() else None
     found = git(checkout, "rev-parse", "--path-format=absolute", "--git-common-dir", accept=(0, 128))
     return None if found.code else original_folder(Path(found.line))
+
+
+def repositories_in(folder: Path) -> list[RepoRoot]:
+    """List the repositories directly inside `folder`, each once, or none if `folder` is tracked by git."""
+    children = (child for child in folder.iterdir() if not child.name.startswith("."))
+    checkouts = [RepoRoot(child) for child in children if os.path.exists(child / ".git")]  # noqa: PTH110 (it never raises)
+    if not checkouts or _is_tracked(folder):
+        return []
+    found: dict[Path, RepoRoot] = {}
+    # The main checkout is preferred to a symlink to it, and to its worktrees.
+    for checkout in sorted(checkouts, key=lambda path: (path.is_symlink(), (path / ".git").is_file(), path)):
+        if top_level(checkout) == checkout.resolve() and (shared := common_git_folder(checkout)):
+            found.setdefault(shared.resolve(), checkout)
+    return sorted(found.values())
+
+
+def guess_default_branch(root: RepoRoot) -> str | None:
+    repository = Repository(root)
+    remote = git(root, "symbolic-ref", "-q", "refs/remotes/origin/HEAD", accept=(0, 1, 128)).line
+    likely = (remote.removeprefix("refs/remotes/origin/"), "main", "master")
+    return next(filter(repository.branch_tip, filter(None, likely)), None) or repository.current_branch()
+
+
+def find_task_area(root: RepoRoot) -> str | None:
+    """Return the folder with the most task folders, relative to the repository's root."""
+    prompts = git(root, "ls-files", "-zco", "--exclude-standard", "--", *_PROMPTS, accept=(0, 128)).fields
+    areas = Counter(str(PurePosixPath(prompt).parents[1]).removesuffix("/archive") for prompt in prompts)
+    return max(areas, key=areas.__getitem__, default=None)
+
+
+def _is_tracked(folder: Path) -> bool:
+    """Whether `folder` is part of a repository. One above it that tracks nothing here does not count."""
+    top = top_level(folder)
+    return top is not None and (top == folder or bool(git(folder, "ls-files", "-z").fields))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from taskplane.git.transfer import is_url, is_vacant
+from taskplane.git.transfer import is_missing_or_empty, is_url
 from taskplane.settings.detection.starter_config import starter_area
 from taskplane.settings.files.names import (
     MANIFEST_FILE,
@@ -16,14 +16,18 @@ from taskplane.settings.files.names import (
 )
 from taskplane.settings.files.sources import project_sources
 from taskplane.settings.files.yaml_documents import edit_yaml
-from taskplane.settings.models.config import DEFAULT_TASKS_FOLDER
 from taskplane.settings.models.known_keys import AREAS
-from taskplane.settings.workspace.definition import Definition, repo_id, unknown_repo
+from taskplane.settings.models.task_runner import DEFAULT_TASKS_FOLDER
+from taskplane.settings.workspace.definition import (
+    WorkspaceDefinition,
+    describe_unknown_repo,
+    read_definition,
+    repo_id,
+)
+from taskplane.settings.workspace.discovery import find_task_area, guess_default_branch, repositories_in
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.settings.workspace.manifest import WorkspaceManifest, read_manifest
 from taskplane.settings.workspace.pointer import ConfigPointer, find_workspace_file, read_pointer
-from taskplane.settings.workspace.survey import find_task_area, guess_default_branch, repositories_in
-from taskplane.settings.workspace.workspace import Workspace
-from taskplane.settings.workspace.workspace_file import read_definition
 from taskplane.util.errors import UserError
 from taskplane.util.roots import RepoRoot, WorkspaceRoot
 
@@ -36,7 +40,7 @@ RepoFolders = dict[str, str]  # Maps each repository's ID to its folder, relativ
 class DraftWorkspace(Workspace):
     """A workspace whose files may not exist yet, so that a dry run can check the settings too."""
 
-    planned: Definition
+    planned: WorkspaceDefinition
     pointer: ConfigPointer | None  # None where the workspace has a config of its own.
     tasks_folder: str  # The folder of the task area in a new config.
     text: str | None = None  # The text of the workspace file, if the file is new.
@@ -46,7 +50,7 @@ class DraftWorkspace(Workspace):
         return find_workspace_file(self.root) or self.root / ".pi" / WORKSPACE_FILE
 
     @cached_property
-    def definition(self) -> Definition:
+    def definition(self) -> WorkspaceDefinition:
         return self.planned
 
     @property
@@ -72,13 +76,13 @@ def draft_workspace(found: Workspace, here: Path, flags: InitFlags) -> DraftWork
         return _draft_new(WorkspaceRoot(here), checkouts, flags)
     if definition := found.definition:
         config_repo = _find_config_repo(found.root, _member_folders(found.root, definition), flags)
-        return _draft_from(found.root, definition, config_repo or definition.packet_repo, flags)
+        return _draft_from(found.root, definition, config_repo or definition.tasks_repo, flags)
     if flags.config_repo:
         raise UserError("--config-repo is for a workspace", hint="run it in the folder of the repositories")
     return None
 
 
-def _member_folders(root: WorkspaceRoot, definition: Definition) -> RepoFolders:
+def _member_folders(root: WorkspaceRoot, definition: WorkspaceDefinition) -> RepoFolders:
     return {id: posixpath.relpath(member.root, root) for id, member in definition.members.items()}
 
 
@@ -121,21 +125,21 @@ def _draft_new(root: WorkspaceRoot, checkouts: list[RepoRoot], flags: InitFlags)
 
 
 def _draft_from(
-    root: WorkspaceRoot, definition: Definition, config_repo: str, flags: InitFlags
+    root: WorkspaceRoot, definition: WorkspaceDefinition, config_repo: str, flags: InitFlags
 ) -> DraftWorkspace:
     pointer = _choose_pointer(root, definition, config_repo, flags)
-    needed = [definition.packet_repo, pointer.repo] if pointer else [definition.packet_repo]
+    needed = [definition.tasks_repo, pointer.repo] if pointer else [definition.tasks_repo]
     for id in needed:
         member = definition.members[id]
-        if is_vacant(member.root):  # Files written there would be in the way of its clone.
+        if is_missing_or_empty(member.root):  # Files written there would be in the way of its clone.
             raise UserError(f"repository {id} is not at {member.root}", hint="clone it there first")
     folders = _member_folders(root, definition)
-    folder = flags.tasks_root and _from_root(flags.tasks_root, folders, definition.packet_repo)
+    folder = flags.tasks_root and _from_root(flags.tasks_root, folders, definition.tasks_repo)
     return DraftWorkspace(root, definition, pointer, folder or definition.tasks_root)
 
 
 def _choose_pointer(
-    root: WorkspaceRoot, definition: Definition, config_repo: str, flags: InitFlags
+    root: WorkspaceRoot, definition: WorkspaceDefinition, config_repo: str, flags: InitFlags
 ) -> ConfigPointer | None:
     if has_config(root):
         if flags.config_repo:
@@ -166,7 +170,7 @@ def _find_config_repo(root: WorkspaceRoot, folders: RepoFolders, flags: InitFlag
         return next((id for id, folder in folders.items() if has_config(root / folder / SHARED_FOLDER)), None)
     id = next((id for id, folder in folders.items() if folder == name), name.lower())
     if id not in folders:
-        raise UserError(f"--config-repo is {unknown_repo(id, folders)}")
+        raise UserError(f"--config-repo is {describe_unknown_repo(id, folders)}")
     return id
 
 

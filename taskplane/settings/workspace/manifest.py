@@ -5,7 +5,7 @@ from pathlib import Path
 
 from taskplane.settings.files.documents import json_text, parse_json
 from taskplane.settings.files.names import shown_path
-from taskplane.settings.workspace.definition import Definition
+from taskplane.settings.workspace.definition import WorkspaceDefinition
 from taskplane.util.files import read_text
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot
@@ -31,10 +31,10 @@ class WorkspaceManifest(Model):
 def read_manifest(root: WorkspaceRoot, file: Path) -> WorkspaceManifest:
     if not file.is_file():
         return WorkspaceManifest()
-    return parse_json(read_text(file), shown_path(root, file)).validated(WorkspaceManifest)
+    return parse_json(read_text(file), shown_path(root, file)).to_model(WorkspaceManifest)
 
 
-def manifest_text(root: WorkspaceRoot, definition: Definition) -> str:
+def manifest_text(root: WorkspaceRoot, definition: WorkspaceDefinition) -> str:
     repos = tuple(
         ManifestRepo(name=id, path=os.path.relpath(member.root, root), default_branch=member.default_branch)
         for id, member in definition.members.items()

@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 
 from taskplane.settings.files.documents import json_text, parse_json
 from taskplane.settings.files.names import POINTER_FILE, WORKSPACE_FILE, find_file, shown_path
-from taskplane.settings.workspace.definition import Definition, unknown_repo
+from taskplane.settings.workspace.definition import WorkspaceDefinition, describe_unknown_repo
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.roots import WorkspaceRoot
-from taskplane.util.text import named
+from taskplane.util.text import match_name
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,11 @@ class ConfigPointer:
     def text(self) -> str:
         return json_text({"config_repo": self.repo, "config_path": self.path})
 
-    def target(self, definition: Definition) -> Path:
+    def target(self, definition: WorkspaceDefinition) -> Path:
         if not (member := definition.members.get(self.repo)):
-            raise UserError(f"{self.name}: config_repo is {unknown_repo(self.repo, definition.members)}")
+            raise UserError(
+                f"{self.name}: config_repo is {describe_unknown_repo(self.repo, definition.members)}"
+            )
         target = Path(os.path.realpath(member.root / self.path))
         if not target.is_relative_to(member.root):
             raise UserError(f"{self.name}: config_path must stay inside {self.repo}, but leads to {target}")
@@ -39,7 +41,7 @@ def read_pointer(root: WorkspaceRoot) -> ConfigPointer | None:
     data = parse_json(read_text(file), name).data
 
     def required_text(key: str) -> str:
-        value = data.get(named(key, data) or key)
+        value = data.get(match_name(key, data) or key)
         if not isinstance(value, str) or not value.strip():
             raise UserError(f"{name}: {key} must be set to a string")
         return value.strip()

@@ -10,7 +10,7 @@ from taskplane.tasks.task import PROMPT_FILE, Step, Task
 from taskplane.util.errors import UserError
 from taskplane.util.files import replace_text
 from taskplane.util.roots import SOLE_REPOSITORY
-from taskplane.util.text import as_seen, printable, slug
+from taskplane.util.text import normalize_unicode, printable, slug
 
 _MAX_SLUG = 40
 
@@ -36,7 +36,7 @@ def write_task(root: Path, task: Task, mission: str, template: TaskTemplate = PL
 
 
 def clean_title(title: str) -> str:
-    return one_line(as_seen(printable(one_line(title))))
+    return one_line(normalize_unicode(printable(one_line(title))))
 
 
 def folder_name(task_id: str, title: str) -> str:

@@ -20,14 +20,14 @@ _CLOSING = re.compile(rf"({_KEYWORD}[\s:]*)(?=(?:{_REPO})?#[0-9]|GH-[0-9]|https?
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=[A-Za-z0-9])")
 
 
-def issue_named(word: str) -> str | None:
+def parse_issue_reference(word: str) -> str | None:
     """Normalize an issue reference to `#12`, `owner/repo#12` or, for a host other than github.com, a URL."""
     return _format_issue(match) if (match := _ISSUE.fullmatch(word.strip())) else None
 
 
 def read_issues(value: str) -> list[str]:
     """Return the issues at the start of an `Issue:` line. Issues in a remark after them are ignored."""
-    value = _LINK.sub(lambda link: link[2] if issue_named(link[2]) else link[1], value[:5000])
+    value = _LINK.sub(lambda link: link[2] if parse_issue_reference(link[2]) else link[1], value[:5000])
     value = re.sub(r"`|(?<=\S)\*+|\*+(?=\S)", "", value)
     found, position = [], 0
     while (gap := _SEPARATOR.match(value, position)) and (match := _ISSUE.match(value, gap.end())):
@@ -36,13 +36,13 @@ def read_issues(value: str) -> list[str]:
     return found
 
 
-def closing(issues: Iterable[str]) -> str:
+def closes_paragraph(issues: Iterable[str]) -> str:
     """Return the pull request paragraph that closes the issues. GitHub needs a keyword before each one."""
     lines = "".join(f"Closes {issue}\n" for issue in dict.fromkeys(issues))
     return f"{lines}\n" if lines else ""
 
 
-def harmless(title: str) -> str:
+def disarm_github_keywords(title: str) -> str:
     """Rewrite a title or commit message so that GitHub neither closes an issue nor notifies anyone."""
     title = _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", title)
     return _MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", title)

@@ -8,23 +8,23 @@ from pathlib import Path
 from taskplane.tasks.authoring.folders import clean_title, folder_name, render_prompt, write_task
 from taskplane.tasks.authoring.templates import PLAIN, TEMPLATES
 from taskplane.tasks.backlog.discovery import relative_folder
-from taskplane.tasks.backlog.repo_routing import Routing, routed_task
+from taskplane.tasks.backlog.repo_routing import RoutingRules, read_routed_task
 from taskplane.tasks.backlog.selection import Backlog
 from taskplane.tasks.categories import CATEGORIES
 from taskplane.tasks.ids import ID, leading_id, split_id
-from taskplane.tasks.parse.file_scope import tidy_path
+from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.task import CONTEXT_FILE, Size, Task
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 from taskplane.util.roots import SOLE_REPOSITORY
-from taskplane.util.text import Name, named, suggestion
+from taskplane.util.text import NameT, match_name, suggestion
 
 _COUNTER = re.compile(rf"(next task id[*_`: \t]*)({ID}|[0-9]{{1,14}}\b)", re.I)
 
 
 @dataclass(frozen=True)
-class Request:
+class NewTaskOptions:
     """The options for a new task, as the user gave them."""
 
     title: str
@@ -41,7 +41,7 @@ class Request:
 
 
 def create_task(
-    backlog: Backlog, request: Request, *, area_path: str, prefix: str, context: str = ""
+    backlog: Backlog, request: NewTaskOptions, *, area_path: str, prefix: str, context: str = ""
 ) -> Task:
     """Validate the request, write the task's folder and return the task."""
     root = backlog.root
@@ -50,7 +50,7 @@ def create_task(
     if (area := relative_folder(root, root / area_path)) is None:
         raise UserError(f"the area {area_path} is outside the project")
     template = TEMPLATES[_one_of(TEMPLATES, request.template, "template")] if request.template else PLAIN
-    known = [folder.id for folder in backlog.packets if folder.id]
+    known = [folder.id for folder in backlog.task_folders if folder.id]
     # A folder that has no prompt yet still reserves its ID.
     reserved = filter(None, (leading_id(path.name) for path in (root / area).glob("*")))
     context_file = root / context if context else root / area / CONTEXT_FILE
@@ -61,7 +61,7 @@ def create_task(
         folder=Path(area, folder_name(task_id, title)).as_posix(),
         size=request.size,
         dependencies=tuple(dict.fromkeys(_match_id(name, known) for name in request.after)),
-        file_scope=tuple(dict.fromkeys(map(tidy_path, request.scope))),
+        file_scope=tuple(dict.fromkeys(map(normalize_scope_path, request.scope))),
         steps=template.steps,
         agent=request.agent or None,
         role=_one_of(backlog.roles, request.role, "role") if request.role else None,
@@ -71,7 +71,7 @@ def create_task(
     )
     mission = f"{request.mission or title}\n\n<!-- {template.advice} -->"
     _check_round_trip(task, mission)
-    routed = routed_task(render_prompt(task, mission), task.folder, backlog.routing)
+    routed = read_routed_task(render_prompt(task, mission), task.folder, backlog.routing)
     write_task(root, task, mission, template)
     advance_counter(context_file, task_id)
     return task.model_copy(update={"repo": routed.repo, "steps": routed.steps})
@@ -111,7 +111,7 @@ def _find_counter(context: Path, prefix: str) -> re.Match[str] | None:
     return None
 
 
-def target_repo(repo: str | None, routing: Routing | None) -> str:
+def target_repo(repo: str | None, routing: RoutingRules | None) -> str:
     """Validate and return the repository for the prompt to name. `SOLE_REPOSITORY` means none."""
     if repo is None:
         if routing and routing.strict:
@@ -121,12 +121,12 @@ def target_repo(repo: str | None, routing: Routing | None) -> str:
     if not routing:
         raise UserError("this project is not a workspace, so it has one repository", hint="leave out --repo")
     if repo.lower() not in routing.repos:
-        raise UserError(routing.unknown(repo))
+        raise UserError(routing.unknown_repo_message(repo))
     return repo.lower()
 
 
-def _one_of(names: Collection[Name], written: str, what: str) -> Name:
-    if not (name := named(written, names)):
+def _one_of(names: Collection[NameT], written: str, what: str) -> NameT:
+    if not (name := match_name(written, names)):
         raise UserError(
             f"there is no {what} {written}", hint=f"pass --{what} with one of: {', '.join(names)}"
         )

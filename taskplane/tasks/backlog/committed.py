@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from taskplane.git.command import git
-from taskplane.git.edits import Edit, edits_in
+from taskplane.git.edits import FileEdit, edits_in
 from taskplane.git.repository import Repository
 from taskplane.tasks.backlog.discovery import ARCHIVE
 from taskplane.tasks.task import DONE_FILE
@@ -14,17 +14,17 @@ _STAGING_SUBJECT = "^Add (the batch's )?task folders"
 _ARCHIVE = re.compile(rf"(?<![^/]){ARCHIVE}/", re.IGNORECASE)
 
 
-def unarchived(path: str) -> str:
+def without_archive(path: str) -> str:
     return _ARCHIVE.sub("", path)
 
 
 def done_folders(repository: Repository, commit: str) -> set[str]:
     """Return the folders of the tasks finished in `commit`. An archived task also counts at its old path."""
     folders = {folder for folder, name in map(posixpath.split, repository.blobs(commit)) if name == DONE_FILE}
-    return folders | {*map(unarchived, folders)}
+    return folders | {*map(without_archive, folders)}
 
 
-def is_staging(edit: Edit) -> bool:
+def is_staging_edit(edit: FileEdit) -> bool:
     return bool(re.match(_STAGING_SUBJECT, edit.message))
 
 
@@ -34,7 +34,7 @@ def staging_commits(repository: Repository, commits: str) -> list[str]:
     return git(repository.root, *search, commits, "--").stdout.split()
 
 
-def staged_edits(repository: Repository, commits: str) -> dict[str, list[Edit]]:
+def staged_edits(repository: Repository, commits: str) -> dict[str, list[FileEdit]]:
     """Return the edits that the staging commits in a range made, by path."""
     found = edits_in(repository, commits, "-E", f"--grep={_STAGING_SUBJECT}")
-    return {path: staged for path, edits in found.items() if (staged := list(filter(is_staging, edits)))}
+    return {path: staged for path, edits in found.items() if (staged := list(filter(is_staging_edit, edits)))}

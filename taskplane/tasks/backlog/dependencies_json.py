@@ -50,7 +50,7 @@ def apply_dependencies_json(root: Path, area: ScannedArea, *, override: bool) ->
 def _read_entries(path: str) -> dict[str, list[str]]:
     if not Path(path).is_file():
         return {}
-    parsed = parse_json(read_text(path), path, most_values=_MAX_VALUES).validated(_DependenciesFile)
+    parsed = parse_json(read_text(path), path, most_values=_MAX_VALUES).to_model(_DependenciesFile)
     return {task_id.strip().upper(): names for task_id, names in parsed.tasks.items()}
 
 

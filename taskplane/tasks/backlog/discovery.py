@@ -18,10 +18,10 @@ ARCHIVE = "archive"
 
 
 @dataclass(eq=False)
-class Packet:
+class TaskFolder:
     """A folder that holds a task, or once did, with the problems found in it."""
 
-    folder: str
+    path: str
     area: str
     id: str | None
     done: bool
@@ -32,8 +32,8 @@ class Packet:
     warnings: list[Problem] = field(default_factory=list)
 
     @property
-    def file(self) -> str:
-        return f"{self.folder}/{PROMPT_FILE}"
+    def prompt_file(self) -> str:
+        return f"{self.path}/{PROMPT_FILE}"
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class ScannedArea:
 
     name: str
     folder: str
-    task_folders: list[Packet] = field(default_factory=list)
+    task_folders: list[TaskFolder] = field(default_factory=list)
     error: Problem | None = None
     warnings: list[Problem] = field(default_factory=list)
 

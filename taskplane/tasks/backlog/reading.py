@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from taskplane.tasks.backlog.discovery import ARCHIVE, Packet, ScannedArea, relative_folder, subfolders
+from taskplane.tasks.backlog.discovery import ARCHIVE, ScannedArea, TaskFolder, relative_folder, subfolders
 from taskplane.tasks.ids import leading_id
 from taskplane.tasks.parse.prompt import Prompt, read_prompt, stated_review_level
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE
@@ -52,11 +52,11 @@ def problem_from_error(root: Path, file: str, error: UserError) -> Problem:
     return Problem(message + hint, file, int(line[:-1]) if line[:-1].isdigit() else None)
 
 
-def _read_archive(root: Path, path: str, area: str, *, prompts: bool) -> Iterator[Packet]:
+def _read_archive(root: Path, path: str, area: str, *, prompts: bool) -> Iterator[TaskFolder]:
     for child in subfolders(root / path):
         done = os.access(f"{child.path}/{DONE_FILE}", os.F_OK)
         task_id = leading_id(child.name)
-        folder = Packet(f"{path}/{child.name}", area, task_id, done, archived=True)
+        folder = TaskFolder(f"{path}/{child.name}", area, task_id, done, archived=True)
         if prompts or not task_id:
             _load_prompt(root, folder)
             folder.id, folder.error = task_id or folder.id, None
@@ -64,7 +64,7 @@ def _read_archive(root: Path, path: str, area: str, *, prompts: bool) -> Iterato
 
 
 def _add_task_folder(area: ScannedArea, root: Path, path: str, *, linked: bool) -> None:
-    folder = Packet(path, area.name, leading_id(path.rpartition("/")[2]), done=False)
+    folder = TaskFolder(path, area.name, leading_id(path.rpartition("/")[2]), done=False)
     try:
         with os.scandir(f"{root}/{path}") as entries:
             files = {entry.name: entry for entry in entries}
@@ -97,24 +97,24 @@ def _add_task_folder(area: ScannedArea, root: Path, path: str, *, linked: bool) 
     area.task_folders.append(folder)
 
 
-def _is_unsafe(entry: os.DirEntry[str], folder: Packet) -> bool:
+def _is_unsafe(entry: os.DirEntry[str], folder: TaskFolder) -> bool:
     """Tell whether a file is a link, which lets a lane write outside its worktree, or an endless pipe."""
     return (entry.is_symlink() and not folder.done) or not (entry.is_file() or entry.is_dir())
 
 
-def _load_prompt(root: Path, folder: Packet) -> None:
+def _load_prompt(root: Path, folder: TaskFolder) -> None:
     try:
-        folder.prompt = read_prompt(read_text(f"{root}/{folder.file}"), folder.folder)
+        folder.prompt = read_prompt(read_text(f"{root}/{folder.prompt_file}"), folder.path)
     except UserError as error:
-        folder.error = problem_from_error(root, folder.file, error)
+        folder.error = problem_from_error(root, folder.prompt_file, error)
     else:
         folder.id = folder.prompt.task.id
         folder.warnings += folder.prompt.warnings
 
 
-def _load_review_level(root: Path, folder: Packet, prompt: Prompt) -> None:
+def _load_review_level(root: Path, folder: TaskFolder, prompt: Prompt) -> None:
     """Take the task's review level from STATUS.md."""
-    file = f"{folder.folder}/{STATUS_FILE}"
+    file = f"{folder.path}/{STATUS_FILE}"
     try:
         level = stated_review_level(read_text(f"{root}/{file}"))
     except UserError as error:

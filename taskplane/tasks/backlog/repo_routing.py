@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.discovery import ARCHIVE, relative_folder
 from taskplane.tasks.parse.prompt import Prompt, read_prompt
 from taskplane.tasks.parse.repo_names import RepoName
@@ -18,7 +18,7 @@ from taskplane.util.model import Model
 from taskplane.util.text import listed, suggestion
 
 
-class Routing(Model):
+class RoutingRules(Model):
     """A workspace's rules for choosing the repository of a task."""
 
     repos: tuple[str, ...]
@@ -42,7 +42,7 @@ class Routing(Model):
             },
         )
 
-    def unknown(self, repo: str) -> str:
+    def unknown_repo_message(self, repo: str) -> str:
         """Return the error message for a repository that the workspace does not have."""
         hint = suggestion(repo, self.repos) or f"; it has {listed(self.repos)}"
         return f'the workspace has no repository "{repo[:40]}"{hint}'
@@ -55,7 +55,7 @@ class RoutedTask:
     warnings: list[Problem] = field(default_factory=list)
 
 
-def route_task(prompt: Prompt, routing: Routing | None) -> RoutedTask:
+def route_task(prompt: Prompt, routing: RoutingRules | None) -> RoutedTask:
     if routing:
         return _Router(prompt, routing).route()
     routed = RoutedTask(prompt.task)
@@ -65,7 +65,7 @@ def route_task(prompt: Prompt, routing: Routing | None) -> RoutedTask:
     return routed
 
 
-def routed_task(text: str, folder: str, routing: Routing | None) -> Task:
+def read_routed_task(text: str, folder: str, routing: RoutingRules | None) -> Task:
     """Parse and route a PROMPT.md as the backlog would. Raises UserError if routing fails."""
     routed = route_task(read_prompt(text, folder), routing)
     if routed.errors:
@@ -74,7 +74,7 @@ def routed_task(text: str, folder: str, routing: Routing | None) -> Task:
 
 
 class _Router:
-    def __init__(self, prompt: Prompt, routing: Routing) -> None:
+    def __init__(self, prompt: Prompt, routing: RoutingRules) -> None:
         self.task, self.targets, self.routing = prompt.task, prompt.repo_targets, routing
         self.file, self.id_line = f"{self.task.folder}/{PROMPT_FILE}", prompt.id_line
         self.errors = list(self.targets.dag.errors)
@@ -105,7 +105,9 @@ class _Router:
             self._add_error(f"routing is strict, and {self.task.id} has no target; {advice}", self.id_line)
         elif repo := self._area_repo():
             if repo not in self.routing.repos:
-                self._add_error(f"in the repoId of its area: {self.routing.unknown(repo)}", self.id_line)
+                self._add_error(
+                    f"in the repoId of its area: {self.routing.unknown_repo_message(repo)}", self.id_line
+                )
             return repo
         top_folders = (path.partition("/")[0].lower() for path in self.task.file_scope)
         in_scope = Counter(top for top in top_folders if top in self.routing.repos).most_common(1)
@@ -168,7 +170,7 @@ class _Router:
 
     def _check_known(self, name: RepoName) -> bool:
         if name.id not in self.routing.repos:
-            self._add_error(self.routing.unknown(name.id), name.line)
+            self._add_error(self.routing.unknown_repo_message(name.id), name.line)
         return name.id in self.routing.repos
 
     def _add_error(self, message: str, line: int) -> None:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 import networkx as nx
 
-from taskplane.tasks.backlog.discovery import Packet
+from taskplane.tasks.backlog.discovery import TaskFolder
 from taskplane.tasks.ids import leading_id, split_id
 from taskplane.tasks.parse.id_references import Reference
 from taskplane.tasks.task import Task
@@ -25,8 +25,8 @@ class Resolution:
 
 
 def resolve(
-    chosen: Sequence[Packet],
-    known: Sequence[Packet],
+    chosen: Sequence[TaskFolder],
+    known: Sequence[TaskFolder],
     also_done: Collection[str] = (),
     repos: Collection[str] = (),
 ) -> Resolution:
@@ -37,8 +37,8 @@ def resolve(
 class _Resolver:
     def __init__(
         self,
-        chosen: Sequence[Packet],
-        known: Sequence[Packet],
+        chosen: Sequence[TaskFolder],
+        known: Sequence[TaskFolder],
         also_done: Collection[str],
         repos: Collection[str],
     ) -> None:
@@ -46,13 +46,13 @@ class _Resolver:
         self.also_done = {task_id.upper(): task_id for task_id in also_done}
         self.pending = {folder: index for index, folder in enumerate(chosen) if not folder.done}
         self.areas = {folder.area.lower() for folder in known}
-        self.by_id: dict[str, list[Packet]] = {}
+        self.by_id: dict[str, list[TaskFolder]] = {}
         for folder in known:
             # A finished task can also be referred to by the ID in its folder's name.
-            alias = leading_id(folder.folder.rpartition("/")[2]) if folder.done else None
+            alias = leading_id(folder.path.rpartition("/")[2]) if folder.done else None
             for task_id in {name.upper() for name in (folder.id, alias) if name}:
                 self.by_id.setdefault(task_id, []).append(folder)
-        self.edges: dict[Packet, dict[Packet, Reference]] = {folder: {} for folder in self.pending}
+        self.edges: dict[TaskFolder, dict[TaskFolder, Reference]] = {folder: {} for folder in self.pending}
         self.reads = self._upstream_repos(known, repos)
         self.unknown_count = 0
         self.result = Resolution()
@@ -64,7 +64,7 @@ class _Resolver:
         self.result.warnings = list(dict.fromkeys(self.result.warnings))
         return self.result
 
-    def _add(self, folder: Packet) -> None:
+    def _add(self, folder: TaskFolder) -> None:
         if folder.error:
             self.result.errors.append(folder.error)
         if not (prompt := folder.prompt):
@@ -81,14 +81,16 @@ class _Resolver:
             self.result.warnings += [*folder.warnings, *self._mention_warnings(folder, prompt.mentions)]
             self._check_unique(folder, task.id, prompt.id_line)
 
-    def _upstream_repos(self, known: Sequence[Packet], repos: Collection[str]) -> dict[Packet, list[str]]:
+    def _upstream_repos(
+        self, known: Sequence[TaskFolder], repos: Collection[str]
+    ) -> dict[TaskFolder, list[str]]:
         """Map each task to the repositories of its direct and indirect dependencies."""
         prompts = {folder: folder.prompt for folder in known if folder.prompt}
-        dependents: nx.DiGraph[Packet] = nx.DiGraph()
+        dependents: nx.DiGraph[TaskFolder] = nx.DiGraph()
         for folder, prompt in prompts.items():
             for reference in prompt.references:
                 dependents.add_edges_from((match, folder) for match in self._candidates(reference))
-        upstream: dict[Packet, list[str]] = {}
+        upstream: dict[TaskFolder, list[str]] = {}
         for repo in sorted(repos):  # One search per repository, not per task, keeps this linear.
             in_repo = [folder for folder, prompt in prompts.items() if repo in prompt.task.repos]
             direct = [dependent for _, dependent in dependents.out_edges(in_repo)]
@@ -96,7 +98,7 @@ class _Resolver:
                 upstream.setdefault(folder, []).append(repo)
         return upstream
 
-    def _candidates(self, reference: Reference) -> list[Packet]:
+    def _candidates(self, reference: Reference) -> list[TaskFolder]:
         """Return the tasks that a reference may mean, preferring selected ones, then unfinished ones."""
         matches = self.by_id.get(reference.id, [])
         if reference.area in self.areas:
@@ -108,7 +110,7 @@ class _Resolver:
             or matches
         )
 
-    def _resolve_reference(self, folder: Packet, reference: Reference) -> str | None:
+    def _resolve_reference(self, folder: TaskFolder, reference: Reference) -> str | None:
         """Return the ID that `reference` means, if any. Problems are recorded only for pending tasks."""
         if reference.id in self.also_done:
             return self.also_done[reference.id]
@@ -132,7 +134,9 @@ class _Resolver:
             return None  # Without its area, the ID would mean the selected task that has the same ID.
         return matches[0].id
 
-    def _why_unmet(self, folder: Packet, reference: Reference, matches: Sequence[Packet]) -> str | None:
+    def _why_unmet(
+        self, folder: TaskFolder, reference: Reference, matches: Sequence[TaskFolder]
+    ) -> str | None:
         """Return a clause that says why the dependency cannot be met, or None if it can."""
         if len(matches) > 1:
             return f"which is ambiguous: {_list_paths(matches)}; write it as AREA/ID, or renumber one"
@@ -147,18 +151,20 @@ class _Resolver:
         if match.done or match in self.pending:
             return None
         if match.archived:
-            return f"which is archived but not done; move {match.folder} out of the archive, or add its .DONE"
+            return f"which is archived but not done; move {match.path} out of the archive, or add its .DONE"
         return f"which is neither done nor selected; add {match.id} to the targets"
 
-    def _check_unique(self, folder: Packet, task_id: str, line: int) -> None:
+    def _check_unique(self, folder: TaskFolder, task_id: str, line: int) -> None:
         same_id = self.by_id[task_id.upper()]
         if len(same_id) > 1:
             others = list(islice((other for other in same_id if other is not folder), 5))
             clash = any(other in self.pending for other in same_id if other is not folder)
-            problem = Problem(f"duplicate ID {task_id}, also in {_list_paths(others)}", folder.file, line)
+            problem = Problem(
+                f"duplicate ID {task_id}, also in {_list_paths(others)}", folder.prompt_file, line
+            )
             (self.result.errors if clash else self.result.warnings).append(problem)
 
-    def _mention_warnings(self, folder: Packet, mentions: Sequence[Reference]) -> Iterator[Problem]:
+    def _mention_warnings(self, folder: TaskFolder, mentions: Sequence[Reference]) -> Iterator[Problem]:
         """Warn once about mentioned IDs that would change the order if they were dependencies."""
         open_tasks = [
             mention
@@ -190,14 +196,14 @@ class _Resolver:
             yield _problem_at(path[0], self.edges[path[0]][path[1]], message)
 
 
-def _waits_for(folder: Packet, other: Packet) -> bool:
+def _waits_for(folder: TaskFolder, other: TaskFolder) -> bool:
     references = folder.prompt.references if folder.prompt else ()
     return any(reference.id == (other.id or "").upper() for reference in references)
 
 
-def _problem_at(folder: Packet, reference: Reference, message: str) -> Problem:
-    return Problem(message, reference.file or folder.file, reference.line or None)
+def _problem_at(folder: TaskFolder, reference: Reference, message: str) -> Problem:
+    return Problem(message, reference.file or folder.prompt_file, reference.line or None)
 
 
-def _list_paths(folders: Sequence[Packet]) -> str:
-    return ", ".join(folder.folder for folder in folders[:5])
+def _list_paths(folders: Sequence[TaskFolder]) -> str:
+    return ", ".join(folder.path for folder in folders[:5])

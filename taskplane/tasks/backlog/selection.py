@@ -8,27 +8,27 @@ from pathlib import Path
 from typing import Literal
 
 from taskplane.settings.models.config import Config
-from taskplane.settings.roles import role_files, unknown_role
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.roles import role_file_names, unknown_role_message
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.dependencies_json import apply_dependencies_json
-from taskplane.tasks.backlog.discovery import ARCHIVE, Packet, ScannedArea, relative_folder
+from taskplane.tasks.backlog.discovery import ARCHIVE, ScannedArea, TaskFolder, relative_folder
 from taskplane.tasks.backlog.reading import read_area
-from taskplane.tasks.backlog.repo_routing import Routing, route_task
+from taskplane.tasks.backlog.repo_routing import RoutingRules, route_task
 from taskplane.tasks.backlog.resolution import Resolution, resolve
 from taskplane.tasks.task import PROMPT_FILE, Task, natural_key
 from taskplane.util.errors import Problem, UserError
-from taskplane.util.text import as_seen, named, suggestion
+from taskplane.util.text import match_name, normalize_unicode, suggestion
 
 DependencySource = Literal["prompt", "agent"]
 
 
 @dataclass(frozen=True)
-class Selection:
+class TaskSelection:
     """The pending tasks that a command's targets name."""
 
     tasks: list[Task]
     warnings: list[Problem]
-    landed: set[Packet]  # Tasks that the targets also name, but whose work is already on a branch.
+    landed: set[TaskFolder]  # Tasks that the targets also name, but whose work is already on a branch.
 
 
 class Backlog:
@@ -41,7 +41,7 @@ class Backlog:
         *,
         source: DependencySource = "prompt",
         cache: bool = True,
-        routing: Routing | None = None,
+        routing: RoutingRules | None = None,
         roles: Collection[str] = (),
         landed: Container[str] = (),
     ) -> None:
@@ -49,7 +49,7 @@ class Backlog:
         self.root = root
         self.routing = routing
         self.roles = roles
-        self.landed: set[Packet] = set()  # These count as done, although the checkout lacks their work.
+        self.landed: set[TaskFolder] = set()  # These count as done, although the checkout lacks their work.
         self._landed_folders = landed
         self._source = source
         self._cache = cache
@@ -70,16 +70,16 @@ class Backlog:
         return [*area_problems, *self._resolution.errors, *self._resolution.warnings]
 
     @cached_property
-    def packets(self) -> list[Packet]:
+    def task_folders(self) -> list[TaskFolder]:
         """Every task folder of the configured areas, including archived and unreadable ones."""
         return [folder for area in self._configured for folder in area.task_folders]
 
-    def select(self, targets: Sequence[str], cwd: Path, *, also_done: Collection[str] = ()) -> Selection:
+    def select(self, targets: Sequence[str], cwd: Path, *, also_done: Collection[str] = ()) -> TaskSelection:
         """Return the pending tasks that `targets` name, or raise one UserError that lists every problem."""
         finished = {task_id.upper() for task_id in also_done}
         areas = {area.folder: area for area in self._configured}
-        chosen: dict[Packet, None] = {}
-        landed: set[Packet] = set()
+        chosen: dict[TaskFolder, None] = {}
+        landed: set[TaskFolder] = set()
         errors: list[Problem] = []
         warnings: list[Problem] = []
         for target in targets:
@@ -97,31 +97,31 @@ class Backlog:
                     landed.add(folder)
                 elif folder.done or (folder.id or "").upper() in finished:
                     if targeted:
-                        warnings.append(Problem(f"{folder.id or folder.folder} is already done"))
+                        warnings.append(Problem(f"{folder.id or folder.path} is already done"))
                 elif not folder.archived:
                     chosen[folder] = None
                 elif targeted and all(other.archived for other in targeted):
-                    errors.append(Problem("an archived task never runs; move it out first", folder.folder))
+                    errors.append(Problem("an archived task never runs; move it out first", folder.path))
         known = [folder for area in areas.values() for folder in area.task_folders]
         resolution = resolve(_sort_by_id(chosen), known, also_done, self._repos)
         if errors := list(dict.fromkeys([*errors, *resolution.errors])):
             raise UserError.of(errors, hint="fix the above; `taskplane tasks` lists every task")
         warnings = list(dict.fromkeys([*warnings, *resolution.warnings]))
-        return Selection(resolution.tasks, warnings, landed)
+        return TaskSelection(resolution.tasks, warnings, landed)
 
     @cached_property
     def _resolution(self) -> Resolution:
-        listed = _sort_by_id(folder for folder in self.packets if not folder.archived)
-        return resolve(listed, self.packets, repos=self._repos)
+        listed = _sort_by_id(folder for folder in self.task_folders if not folder.archived)
+        return resolve(listed, self.task_folders, repos=self._repos)
 
     @property
     def _repos(self) -> Sequence[str]:
         return self.routing.repos if self.routing else ()
 
     @cached_property
-    def _by_id(self) -> dict[str, list[Packet]]:
-        by_id: dict[str, list[Packet]] = {}
-        for folder in self.packets:
+    def _by_id(self) -> dict[str, list[TaskFolder]]:
+        by_id: dict[str, list[TaskFolder]] = {}
+        for folder in self.task_folders:
             if folder.id:
                 by_id.setdefault(folder.id.upper(), []).append(folder)
                 by_id.setdefault(f"{folder.area}/{folder.id}".upper(), []).append(folder)
@@ -134,7 +134,7 @@ class Backlog:
             area = read_area(self.root, name, path, archived_prompts=self.routing is not None)
             self._by_folder[area_path] = area
             for folder in area.task_folders:
-                if not folder.done and folder.folder in self._landed_folders:
+                if not folder.done and folder.path in self._landed_folders:
                     folder.done = True
                     self.landed.add(folder)
                 self._route(folder)
@@ -143,7 +143,7 @@ class Backlog:
                 apply_dependencies_json(self.root, area, override=self._source == "agent")
         return self._by_folder[area_path]
 
-    def _route(self, folder: Packet) -> None:
+    def _route(self, folder: TaskFolder) -> None:
         if folder.prompt:
             routed = route_task(folder.prompt, self.routing)
             folder.pending_errors += routed.errors
@@ -151,32 +151,36 @@ class Backlog:
             if self.routing:
                 folder.prompt = replace(folder.prompt, task=routed.task)
 
-    def _check_role(self, folder: Packet) -> None:
+    def _check_role(self, folder: TaskFolder) -> None:
         prompt = folder.prompt
-        if self.roles and prompt and (role := prompt.task.role) and not named(role, self.roles):
-            problem = Problem(unknown_role(role, self.roles), folder.file, prompt.role_line)
+        if self.roles and prompt and (role := prompt.task.role) and not match_name(role, self.roles):
+            problem = Problem(unknown_role_message(role, self.roles), folder.prompt_file, prompt.role_line)
             folder.pending_errors.append(problem)
 
-    def _find(self, target: str, cwd: Path) -> tuple[list[ScannedArea], list[Packet] | None]:
+    def _find(self, target: str, cwd: Path) -> tuple[list[ScannedArea], list[TaskFolder] | None]:
         """Return the areas that a target touches, and the tasks that it names (None for whole areas)."""
         if target in self._areas and target != "all":
             return [self._areas[target]], None
         if target.lower() == "all":
             return self._configured, None
-        wanted = as_seen(target).lower()
-        if areas := [area for name, area in self._areas.items() if as_seen(name).lower() == wanted]:
+        wanted = normalize_unicode(target).lower()
+        if areas := [area for name, area in self._areas.items() if normalize_unicode(name).lower() == wanted]:
             return areas, None
         if folders := self._by_id.get(target.upper()):
             return [], folders
         for path in (cwd / target, self.root / target):
             if target.strip() and os.access(path, os.F_OK):
                 return self._find_path(target, path)
-        if folders := [folder for folder in self.packets if as_seen(folder.folder) == as_seen(target)]:
+        if folders := [
+            folder
+            for folder in self.task_folders
+            if normalize_unicode(folder.path) == normalize_unicode(target)
+        ]:
             return [], folders
-        names = ["all", *self._areas, *(folder.id for folder in self.packets if folder.id)]
+        names = ["all", *self._areas, *(folder.id for folder in self.task_folders if folder.id)]
         raise UserError(f"no task, area or folder is called {target}{suggestion(target, names)}")
 
-    def _find_path(self, target: str, path: Path) -> tuple[list[ScannedArea], list[Packet] | None]:
+    def _find_path(self, target: str, path: Path) -> tuple[list[ScannedArea], list[TaskFolder] | None]:
         if not path.is_dir() and path.name != PROMPT_FILE:
             raise UserError(f"{target} is neither a folder nor a {PROMPT_FILE}")
         relative = relative_folder(self.root, path if path.is_dir() else path.parent)
@@ -194,7 +198,11 @@ class Backlog:
         # The whole parent folder is read, because the task may depend on its siblings.
         parent = directory.parent.parent if directory.parent.name.lower() == ARCHIVE else directory.parent
         area = self._load_area(parent.name, parent.as_posix())
-        folders = [folder for folder in area.task_folders if as_seen(folder.folder) == as_seen(relative)]
+        folders = [
+            folder
+            for folder in area.task_folders
+            if normalize_unicode(folder.path) == normalize_unicode(relative)
+        ]
         if not folders:
             raise UserError(f"{target} is not a task folder; hidden folders and archives are skipped")
         return [area], folders
@@ -209,11 +217,11 @@ def load_backlog(workspace: Workspace, config: Config, landed: Container[str] = 
         areas,
         source=dependencies.source,
         cache=dependencies.cache,
-        routing=Routing.of(workspace, config),
-        roles=role_files(workspace),
+        routing=RoutingRules.of(workspace, config),
+        roles=role_file_names(workspace),
         landed=landed,
     )
 
 
-def _sort_by_id(folders: Iterable[Packet]) -> list[Packet]:
-    return sorted(folders, key=lambda folder: natural_key(folder.id or folder.folder))
+def _sort_by_id(folders: Iterable[TaskFolder]) -> list[TaskFolder]:
+    return sorted(folders, key=lambda folder: natural_key(folder.id or folder.path))

@@ -1,6 +1,6 @@
 """The Amendments section, which is the only part of PROMPT.md that may change while its task runs."""
 
-from taskplane.tasks.parse.markdown import Document
+from taskplane.tasks.parse.markdown import MarkdownDocument
 
 
 def with_amendments_of(original: str, edited: str) -> str:
@@ -17,7 +17,7 @@ def same_above_amendments(one: str, other: str) -> bool:
 
 
 def _split_at_amendments(text: str) -> tuple[str, str]:
-    document = Document(text)
+    document = MarkdownDocument(text)
     headings = [part for part in document.sections if part.topic.startswith("amendments")]
     if not headings:
         return text, ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from taskplane.tasks.parse.markdown import Document, Matcher, Section, topic_of
+from taskplane.tasks.parse.markdown import MarkdownDocument, Matcher, Section, topic_of
 
 _CAPTION = re.compile(
     r"\n[ \t]{0,8}+(?![-*+•] |[|>`])(?:[0-9]{1,2}[.)] (?=\*\*|__))?"
@@ -18,7 +18,7 @@ _SUBDIVISION = re.compile(
 )
 
 
-class CaptionedDocument(Document):
+class CaptionedDocument(MarkdownDocument):
     """A document that also has the sections that captions open. These overlap the ordinary sections."""
 
     def __init__(self, text: str) -> None:
@@ -28,7 +28,7 @@ class CaptionedDocument(Document):
     def sections_about(self, is_topic: Matcher) -> list[list[Section]]:
         """Return each section on a topic with its subsections. Captioned sections come last."""
         headed = [
-            self.family(index) if section.level > 1 else [section]
+            self.with_subsections(index) if section.level > 1 else [section]
             for index, section in enumerate(self.sections)
             if section.level and is_topic(section.topic)
         ]

@@ -6,7 +6,7 @@ The rest of the prompt is ignored, because nearly every prompt mentions document
 import re
 
 from taskplane.tasks.categories import CATEGORIES
-from taskplane.tasks.parse.markdown import Document
+from taskplane.tasks.parse.markdown import MarkdownDocument
 from taskplane.tasks.task import Detection
 
 _MIN_KEYWORDS = 2
@@ -23,7 +23,7 @@ _KEYWORDS = {
 }
 
 
-def detect_category(title: str, document: Document) -> Detection | None:
+def detect_category(title: str, document: MarkdownDocument) -> Detection | None:
     """Return the category with the most keywords, or None if there are too few or two categories tie."""
     text = f"{title[:_MISSION_LENGTH]}\n{_mission_start(document)}"
     words = _WORD.findall(_NOT_PROSE.sub(" ", text).lower())
@@ -35,7 +35,7 @@ def detect_category(title: str, document: Document) -> Detection | None:
     return Detection(category=best, keywords=found[best]) if is_clear else None
 
 
-def _mission_start(document: Document) -> str:
+def _mission_start(document: MarkdownDocument) -> str:
     """Return the start of the mission section or, without one, of the text under the title."""
     missions = [section for section in document.sections if section.level and _is_mission(section.topic)]
     return "".join(part.body for part in missions[:1] or document.sections[:2]).strip()[:_MISSION_LENGTH]

@@ -8,7 +8,15 @@ from taskplane.tasks.ids import split_id
 from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.fields import Field
 from taskplane.tasks.parse.id_references import IdGroup, IdScanner, Reference, normalize_ids
-from taskplane.tasks.parse.markdown import BULLET, Item, Section, items, line_matches, plain, table_cells
+from taskplane.tasks.parse.markdown import (
+    BULLET,
+    Item,
+    Section,
+    line_matches,
+    parse_items,
+    strip_markup,
+    table_cells,
+)
 
 
 def _ignore_case(pattern: str) -> re.Pattern[str]:
@@ -131,7 +139,7 @@ class _DependencyReader:
 
     def read_field(self, field: Field) -> None:
         first, newline, rest = field.value.partition("\n")
-        listed = items(newline + rest, field.line)
+        listed = parse_items(newline + rest, field.line)
         if first.strip():
             listed.insert(0, Item(field.line, -1, False, f"Requires: {first}"))
         self._read_items(listed, background=not field.describes_task)
@@ -141,7 +149,7 @@ class _DependencyReader:
             unrelated = section is not sections[0] and _BACKGROUND.search(section.topic) is not None
             before = len(self.found.mentioned)
             background = unrelated or section.line in in_steps
-            self._read_items(items(section.body, section.line), background=background)
+            self._read_items(parse_items(section.body, section.line), background=background)
             self._mentioned_in[section] = self.found.mentioned[before:]
 
     def read_ambiguous_sections(self, sections: Sequence[Section], in_steps: Container[int]) -> None:
@@ -159,10 +167,10 @@ class _DependencyReader:
             if section in self._mentioned_in:
                 self.found.mentioned += self._mentioned_in[section]
             else:
-                self._read_items(items(section.body, section.line), background=True)
+                self._read_items(parse_items(section.body, section.line), background=True)
         elif section.level <= 1 or not _BACKGROUND.search(section.topic):
             for line, match in line_matches(_ID_OPENS_ROW, section.body, section.line):
-                text = normalize_ids(plain(match[1]), self.prefix)
+                text = normalize_ids(strip_markup(match[1]), self.prefix)
                 self.found.mentioned += _leading_references(text, line, self.scanner)
 
     def _read_items(self, listed: Iterable[Item], *, background: bool) -> None:
@@ -245,7 +253,7 @@ def _is_next_in_list(between: str) -> bool:
 
 def _item_text(item: Item, task_id: str, scanner: IdScanner) -> str:
     """Return an item as plain text. A table row starts at its first cell that has another task's ID."""
-    text = plain(re.sub(r"~~.*?~~", "", item.text)).lstrip("> ")
+    text = strip_markup(re.sub(r"~~.*?~~", "", item.text)).lstrip("> ")
     text = normalize_ids(text, split_id(task_id)[0])
     if not text.startswith("|"):
         return text
@@ -264,7 +272,7 @@ def _find_in_prose(prose: str, prefix: str, scanner: IdScanner) -> list[Referenc
     found: list[Reference] = []
     for line, cue in line_matches(_PROSE_CUE, prose):
         if _ID_AHEAD.match(prose, cue.end()):
-            following = plain(prose[cue.end() : cue.end() + 120]).removeprefix("task ")
+            following = strip_markup(prose[cue.end() : cue.end() + 120]).removeprefix("task ")
             found += _leading_references(normalize_ids(following, prefix), line, scanner)
     return found
 

@@ -8,8 +8,16 @@ from operator import attrgetter
 
 from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.fields import Field
-from taskplane.tasks.parse.markdown import Document, Item, Matcher, Section, items, strip_links, table_cells
-from taskplane.util.text import as_seen
+from taskplane.tasks.parse.markdown import (
+    Item,
+    MarkdownDocument,
+    Matcher,
+    Section,
+    parse_items,
+    strip_links,
+    table_cells,
+)
+from taskplane.util.text import normalize_unicode
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
 _is_topic = re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match
@@ -51,14 +59,16 @@ def read_scope(
     groups = _scope_sections(document, _is_topic, in_steps)
     for main, *subsections in groups or _scope_sections(document, _is_similar_topic, in_steps):
         for section in (main, *(part for part in subsections if not _EXCLUDING.match(part.topic))):
-            paths += _paths_in_list(items(section.body, section.line)) or _paths_in_code(document, section)
+            paths += _paths_in_list(parse_items(section.body, section.line)) or _paths_in_code(
+                document, section
+            )
     if paths:
         return tuple(dict.fromkeys(paths))
     for field in fields:
         if field.name == "scope" and field.describes_task:
             first, newline, rest = field.value.partition("\n")
             paths += _paths_in_list([Item(field.line, 0, True, first.strip())])
-            paths += _paths_in_list(items(newline + rest, field.line))
+            paths += _paths_in_list(parse_items(newline + rest, field.line))
     return tuple(dict.fromkeys(paths))
 
 
@@ -72,10 +82,10 @@ def _scope_sections(
     ]
 
 
-def _paths_in_code(document: Document, section: Section) -> Iterator[str]:
+def _paths_in_code(document: MarkdownDocument, section: Section) -> Iterator[str]:
     first = bisect_right(document.fences, section.line, key=attrgetter("line"))
     for fence in takewhile(lambda fence: fence.line <= section.last_line, document.fences[first:]):
-        for row in as_seen(fence.code).split("\n"):
+        for row in normalize_unicode(fence.code).split("\n"):
             yield from _leading_paths(row.strip().removeprefix("- "), listed=False)
 
 
@@ -135,7 +145,7 @@ def _as_path(token: re.Match[str], rest: str, *, any_name: bool) -> str | None:
         # Unquoted, "read/write tools" and "Node.js only" are prose.
         clear = stands_alone or re.search(r"/.*[./*]|/$|^[A-Z_]+\.", path)
         return path if clear and _PATH.fullmatch(path) else None
-    path = tidy_path(re.split(r" [(—–#]| - ", token[1].strip())[0])
+    path = normalize_scope_path(re.split(r" [(—–#]| - ", token[1].strip())[0])
     if _PATH.fullmatch(path) or (any_name and stands_alone and re.fullmatch(r"[\w*-]+", path)):
         return path
     # A name with spaces must be distinguished from a command.
@@ -147,10 +157,10 @@ def _expand_suffix(path: str, before: Sequence[str]) -> str:
     """Expand a suffix: `_test.go` after `store/disk.go` means `store/disk_test.go`."""
     if before and re.fullmatch(r"_[a-z]+\.go|\.(?:test|spec)\.\w+", path):
         return before[0].rpartition(".")[0] + path
-    return tidy_path(path)
+    return normalize_scope_path(path)
 
 
-def tidy_path(path: str) -> str:
+def normalize_scope_path(path: str) -> str:
     """Strip `./` and any line number, and use forward slashes unless the path starts with a drive."""
     path = re.sub(r"(\.\w+):[0-9-]+$", r"\1", path.strip())
     if "\\" in path and not re.match(r"[A-Za-z]:\\", path):

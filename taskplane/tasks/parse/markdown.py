@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from taskplane.util.text import as_seen, nearest, with_newlines
+from taskplane.util.text import nearest, normalize_unicode, with_newlines
 
 BULLET = r"(?:[-*+•]|[0-9]{1,3}[.)])"
 CHECKBOX = rf"[ \t]*{BULLET}[ \t]+\[([ xX~/-])\](?![(\[])"
@@ -71,12 +71,12 @@ class Item:
     text: str
 
 
-class Document:
+class MarkdownDocument:
     """A parsed Markdown file. `prose` is its text with front matter, code and comments blanked out."""
 
     def __init__(self, text: str) -> None:
         self.text = with_newlines(text.removeprefix("\ufeff"))
-        prose = "\n" + as_seen(self.text)
+        prose = "\n" + normalize_unicode(self.text)
         self.front_matter = ""
         if match := _FRONT_MATTER.match(prose):
             lines_above = prose.count("\n", 0, match.start(1)) - 1
@@ -88,7 +88,7 @@ class Document:
         self.prose = _UNDERLINED.sub(_hash_heading, _normalize_spaces(prose))
         self.sections = list(_split_sections(self.prose))
 
-    def family(self, index: int) -> list[Section]:
+    def with_subsections(self, index: int) -> list[Section]:
         """Return the section at `index` followed by its subsections."""
         end = index + 1
         while end < len(self.sections) and self.sections[end].level > self.sections[index].level:
@@ -96,7 +96,7 @@ class Document:
         return self.sections[index:end]
 
 
-def items(body: str, line: int) -> list[Item]:
+def parse_items(body: str, line: int) -> list[Item]:
     """Parse the items of a section's body, which starts after line number `line`."""
     found: list[Item] = []
     wraps = False
@@ -130,7 +130,7 @@ def strip_links(text: str) -> str:
     return _LINK.sub(r"\1", text)
 
 
-def plain(text: str) -> str:
+def strip_markup(text: str) -> str:
     """Strip links, emphasis and backticks from `text`."""
     text = strip_links(text).replace("*", "").replace("`", "")
     return _UNDERSCORED.sub("", text).strip()
@@ -151,9 +151,9 @@ def code_span(code: str) -> str:
     return f"{ticks}{space}{' '.join(code.splitlines())}{space}{ticks}" if code else ""
 
 
-def nested(text: str, level: int = 3) -> str:
+def demote_headings(text: str, level: int = 3) -> str:
     """Prepare `text` for embedding in another document: drop its title, and demote headings to `level`."""
-    document = Document(text)
+    document = MarkdownDocument(text)
     lines, headings = document.text.split("\n"), document.sections[1:]
     if [heading.line for heading in headings if heading.level == 1] == [1]:
         lines[0], headings = "", headings[1:]

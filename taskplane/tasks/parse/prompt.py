@@ -15,12 +15,12 @@ from taskplane.tasks.parse.dependencies import read_dependencies
 from taskplane.tasks.parse.fields import Field, FieldName, read_fields
 from taskplane.tasks.parse.file_scope import read_scope
 from taskplane.tasks.parse.id_references import Reference, normalize_ids
-from taskplane.tasks.parse.markdown import Document, plain
+from taskplane.tasks.parse.markdown import MarkdownDocument, strip_markup
 from taskplane.tasks.parse.repo_targets import RepoTargets, read_repo_targets
 from taskplane.tasks.parse.steps import read_steps, step_heading, stray_sections
 from taskplane.tasks.task import PROMPT_FILE, Size, Task
 from taskplane.util.errors import Problem, UserError
-from taskplane.util.text import as_seen, named, nearest, printable, shortened
+from taskplane.util.text import match_name, nearest, normalize_unicode, printable, shortened
 
 MAX_REVIEW_LEVEL = 3
 MAX_LENGTH, MAX_HEADINGS, MAX_STEPS, MAX_TITLE_LENGTH = 500_000, 2000, 500, 1000
@@ -133,11 +133,11 @@ class _Header:
     def warn(self, message: str, line: int) -> None:
         self.warnings.append(Problem(message, self.file, line))
 
-    def identity(self, document: Document, folder_name: str) -> _Identity:
+    def identity(self, document: MarkdownDocument, folder_name: str) -> _Identity:
         folder_id = leading_id(folder_name)
         task_id, title, line = _identity_from_heading(document, folder_id)
         if not task_id and (field := self.fields.get("id")):
-            task_id, line = leading_id(plain(field.value)) or "", field.line
+            task_id, line = leading_id(strip_markup(field.value)) or "", field.line
         if not (task_id := task_id or folder_id or ""):
             message = (
                 "no task ID; start the file with `# Task: TP-001 - Title`, or name its folder TP-001-title"
@@ -149,13 +149,13 @@ class _Header:
             task_id = task_id.upper()
         if not title and (field := self.fields.get("title")):
             title = field.value
-        slug = as_seen(folder_name[len(folder_id or "") :])
+        slug = normalize_unicode(folder_name[len(folder_id or "") :])
         return _Identity(task_id, title or re.sub(r"[-_]+", " ", slug).strip() or task_id, line)
 
     def size(self) -> Size:
         if not (field := self.fields.get("size")):
             return "M"
-        if match := _SIZE.match(plain(field.value)):
+        if match := _SIZE.match(strip_markup(field.value)):
             if match[1]:
                 return "S"
             return "L" if match[2] else "M"
@@ -165,7 +165,7 @@ class _Header:
     def review_level(self) -> int | None:
         if not (field := self.fields.get("review")):
             return None
-        value = plain(field.value).lower()
+        value = strip_markup(field.value).lower()
         if match := _LEVEL.match(value):
             if int(match[1]) > MAX_REVIEW_LEVEL:
                 self.warn(f"review levels end at {MAX_REVIEW_LEVEL}, which is used", field.line)
@@ -188,7 +188,7 @@ class _Header:
     def name(self, field_name: FieldName) -> str | None:
         """Return a field's value as a name of up to three words, without any remark after it."""
         field = self.fields.get(field_name)
-        if not field or _NO_NAME.fullmatch(value := plain(field.value[:200])):
+        if not field or _NO_NAME.fullmatch(value := strip_markup(field.value[:200])):
             return None
         if match := _NAME.fullmatch(_JOINING_DASH.sub("-", value)):
             return match[1].removesuffix(".md")  # A role may be named by its file.
@@ -209,7 +209,7 @@ class _Header:
     def category(self) -> CategoryName | None:
         if not (written := self.name("category")):
             return None
-        if not (category := named(written, CATEGORIES)):
+        if not (category := match_name(written, CATEGORIES)):
             message = (
                 f'"{written}" is no category, and is ignored; the nearest is {nearest(written, CATEGORIES)}'
             )
@@ -217,7 +217,7 @@ class _Header:
         return category
 
 
-def _identity_from_heading(document: Document, folder_id: str | None) -> _Identity:
+def _identity_from_heading(document: MarkdownDocument, folder_id: str | None) -> _Identity:
     """Return the ID and title from the first heading that has an ID, or else only a title, if any."""
     fallback = _Identity("", "", 1)
     for index, section in enumerate(document.sections[1:4]):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from taskplane.tasks.parse.markdown import Document, line_matches, plain
+from taskplane.tasks.parse.markdown import MarkdownDocument, line_matches, strip_markup
 
 REPO_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 
@@ -29,15 +29,15 @@ class RepoName(NamedTuple):
 def read_repo_name(text: str, line: int) -> RepoName:
     """Parse the name at the start of `text`, in lower case and without any note after it."""
     quoted = _QUOTED.match(text)
-    name = plain(quoted[1] or quoted[2] if quoted else text)
+    name = strip_markup(quoted[1] or quoted[2] if quoted else text)
     return RepoName(_NOTE.split(name, maxsplit=1)[0].strip().lower(), line)
 
 
-def segment_markers(document: Document) -> list[RepoName]:
+def segment_markers(document: MarkdownDocument) -> list[RepoName]:
     return [read_repo_name(match[1], line) for line, match in line_matches(_MARKER, document.prose)]
 
 
-def repo_mentions(document: Document) -> list[RepoName]:
+def repo_mentions(document: MarkdownDocument) -> list[RepoName]:
     """Return the names on every line that resembles a marker or a target, whether or not it is one."""
     return [
         RepoName(name.lower(), line)

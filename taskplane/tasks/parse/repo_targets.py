@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from taskplane.tasks.parse.captions import CaptionedDocument
-from taskplane.tasks.parse.markdown import Section, items, plain
+from taskplane.tasks.parse.markdown import Section, parse_items, strip_markup
 from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, read_repo_name, repo_mentions, segment_markers
 from taskplane.tasks.parse.segment_dag import SegmentDag, read_segment_dag
 from taskplane.tasks.parse.steps import split_steps_at
@@ -79,11 +79,11 @@ def _stated_targets(sections: Sequence[Section]) -> Iterator[RepoName]:
     for section in sections:
         if after_colon := section.title.partition(":")[2].strip("*_ "):
             yield read_repo_name(after_colon, section.line)
-        rows = items(section.body, section.line)
+        rows = parse_items(section.body, section.line)
         for row in rows:
             if match := _TARGET.match(row.text):
                 yield read_repo_name(match[1], row.line)
-        if len(rows) == 1 and rows[0].text.startswith("`") and REPO_ID.fullmatch(plain(rows[0].text)):
+        if len(rows) == 1 and rows[0].text.startswith("`") and REPO_ID.fullmatch(strip_markup(rows[0].text)):
             yield read_repo_name(rows[0].text, rows[0].line)
 
 

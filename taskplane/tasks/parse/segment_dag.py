@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import networkx as nx
 
-from taskplane.tasks.parse.markdown import Item, Section, items, plain
+from taskplane.tasks.parse.markdown import Item, Section, parse_items, strip_markup
 from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, read_repo_name
 from taskplane.util.errors import Problem
 from taskplane.util.text import suggestion
@@ -38,7 +38,7 @@ def _rows(sections: Sequence[Section]) -> Iterator[Item]:
     for index, section in enumerate(sections):
         if index:
             yield Item(section.line, 0, False, section.title)
-        yield from items(section.body, section.line)
+        yield from parse_items(section.body, section.line)
 
 
 @dataclass
@@ -50,7 +50,7 @@ class _DagReader:
     errors: list[Problem] = field(default_factory=list)
 
     def read(self, item: Item) -> None:
-        text = plain(item.text)
+        text = strip_markup(item.text)
         if label := _LABEL.match(text):
             self.current_list, text = "repos" if label[1] else "edges", label[2]
         if _NOTHING.match(text):

@@ -9,7 +9,15 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from taskplane.tasks.parse.captions import CaptionedDocument
-from taskplane.tasks.parse.markdown import BULLET, CHECKBOX, Document, Fence, Section, one_line, plain
+from taskplane.tasks.parse.markdown import (
+    BULLET,
+    CHECKBOX,
+    Fence,
+    MarkdownDocument,
+    Section,
+    one_line,
+    strip_markup,
+)
 from taskplane.tasks.task import Step
 
 _WHOLE_TASK = "Complete the task"
@@ -100,14 +108,14 @@ def box_text(body: str, offset: int) -> str:
     return box[2] if box else ""
 
 
-def stray_sections(document: Document, steps: Sequence[range]) -> Iterator[Section]:
+def stray_sections(document: MarkdownDocument, steps: Sequence[range]) -> Iterator[Section]:
     """Yield the sections among or after the steps that have unticked checkboxes outside every step."""
     if not steps:
         return
     closing_end = 0  # The last line of the latest closing section, such as Completion Criteria.
     for index, section in enumerate(document.sections):
         if _is_closing_section(section.topic):
-            closing_end = max(closing_end, document.family(index)[-1].last_line)
+            closing_end = max(closing_end, document.with_subsections(index)[-1].last_line)
         elif section.line > closing_end and (section.last_line >= steps[0].start or _is_plan(section.topic)):
             boxes = _OPEN_BOX.finditer(section.body)
             rows = (section.line + section.body.count("\n", 0, box.end()) for box in boxes)
@@ -124,7 +132,7 @@ def _find_blocks(document: CaptionedDocument) -> list[_Block]:
     return _heading_blocks(document, step_heading) or _informal_blocks(document)
 
 
-def _whole_prompt_block(document: Document) -> _Block:
+def _whole_prompt_block(document: MarkdownDocument) -> _Block:
     bodies = (
         "\n" * section.body.count("\n") if _is_closing_section(section.topic) else section.body
         for section in document.sections
@@ -135,7 +143,7 @@ def _whole_prompt_block(document: Document) -> _Block:
 def _informal_blocks(document: CaptionedDocument) -> list[_Block]:
     """Find steps that are not written as `Step N` headings, trying the most explicit form first."""
     plans = [
-        document.family(index)
+        document.with_subsections(index)
         for index, section in enumerate(document.sections)
         if section.level > 1 and _is_plan(section.topic)
     ]
@@ -163,7 +171,9 @@ def _starts_with_numbered_list(section: Section) -> bool:
     return first is not None and first[1][0].isdigit()
 
 
-def _heading_blocks(document: Document, read: _HeadingReader, within: range | None = None) -> list[_Block]:
+def _heading_blocks(
+    document: MarkdownDocument, read: _HeadingReader, within: range | None = None
+) -> list[_Block]:
     found = {
         index: heading
         for index, section in enumerate(document.sections)
@@ -189,7 +199,7 @@ def _heading_blocks(document: Document, read: _HeadingReader, within: range | No
         elif nested and (own_criteria or not _is_closing_section(section.topic)):
             spans[-1][1].append(section)
         elif index in unnumbered:
-            spans.append((StepHeading("", plain(section.title), True), [section]))
+            spans.append((StepHeading("", strip_markup(section.title), True), [section]))
     return [
         _Block(
             heading, "\n".join([part.body for part in parts]), range(parts[0].line, parts[-1].last_line + 1)
@@ -198,7 +208,7 @@ def _heading_blocks(document: Document, read: _HeadingReader, within: range | No
     ]
 
 
-def _unnumbered_steps(document: Document, found: Mapping[int, StepHeading]) -> set[int]:
+def _unnumbered_steps(document: MarkdownDocument, found: Mapping[int, StepHeading]) -> set[int]:
     """Return the indexes of headings such as "Testing" that are siblings of steps and have checkboxes."""
     if not found:
         return set()
@@ -208,11 +218,11 @@ def _unnumbered_steps(document: Document, found: Mapping[int, StepHeading]) -> s
     in_plan = sections[parent].level > 1 and _is_plan(sections[parent].topic)
     return {
         index
-        for index, section in enumerate(document.family(parent), parent)
+        for index, section in enumerate(document.with_subsections(parent), parent)
         if section.level == level
         and (in_plan or first < index < last or re.search(r"\bstep\b", section.topic))
         and not (_is_closing_section(section.topic) or _is_not_work(section.topic))
-        and any(_CHECKBOX.search(part.body) for part in document.family(index))
+        and any(_CHECKBOX.search(part.body) for part in document.with_subsections(index))
     }
 
 
@@ -243,7 +253,7 @@ def _section_list_blocks(section: Section, row: re.Pattern[str], read: _HeadingR
         line = lines.stop
 
 
-def _shell_blocks(document: Document) -> list[Fence]:
+def _shell_blocks(document: MarkdownDocument) -> list[Fence]:
     return [fence for fence in document.fences if fence.language in _SHELLS]
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from taskplane.tasks.parse.markdown import CHECKBOX, Document, Section, one_line
+from taskplane.tasks.parse.markdown import CHECKBOX, MarkdownDocument, Section, one_line
 from taskplane.tasks.parse.steps import step_heading
 from taskplane.tasks.status_file.step_sections import (
     LOG_TOPIC,
@@ -42,12 +42,12 @@ class Progress:
 
 def prepare_status(text: str | None, task: Task, today: str) -> str:
     """Give every step a section and every unfinished piece a checkbox. Empty text starts a new file."""
-    document = Document(text if text and text.strip() else _blank_status(task, today))
+    document = MarkdownDocument(text if text and text.strip() else _blank_status(task, today))
     return _add_missing_steps(task.steps, document, task.steps, task.repo)
 
 
 def read_progress(text: str, steps: Sequence[Step]) -> Progress:
-    records = read_records(Document(text), steps)
+    records = read_records(MarkdownDocument(text), steps)
     finished = {key for key, record in records.items() if record.finished}
     return Progress(
         ticked=sum(len(record.ticked) for record in records.values()),
@@ -58,7 +58,7 @@ def read_progress(text: str, steps: Sequence[Step]) -> Progress:
 
 def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
     """Tick every checkbox of `step`, first adding its section or a checkbox if either is missing."""
-    document = Document(_add_missing_steps([step], Document(text), steps, SOLE_REPOSITORY))
+    document = MarkdownDocument(_add_missing_steps([step], MarkdownDocument(text), steps, SOLE_REPOSITORY))
     lines, record = document.text.split("\n"), read_records(document, steps).get(step.key)
     if record:
         for line in record.unticked:
@@ -68,7 +68,7 @@ def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
 
 def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> str:
     """Untick every checkbox of the `reopened` steps."""
-    document = Document(text)
+    document = MarkdownDocument(text)
     lines, records = document.text.split("\n"), read_records(document, steps)
     undone = [records[step.key] for step in reopened if step.key in records]
     for record in undone:
@@ -79,12 +79,12 @@ def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> 
     return "\n".join(lines)
 
 
-def with_boxes_of(before: str, text: str, kept: Sequence[Step], steps: Sequence[Step]) -> str:
+def restore_deleted_checkboxes(before: str, text: str, kept: Sequence[Step], steps: Sequence[Step]) -> str:
     """Restore the unticked checkboxes of the `kept` steps that were in `before` and have been deleted.
 
     Checkboxes may be reworded or split, so only a step that now has fewer of them is restored.
     """
-    old, new = Document(before), Document(text)
+    old, new = MarkdownDocument(before), MarkdownDocument(text)
     old_lines, lines = old.text.split("\n"), new.text.split("\n")
     old_records, records = read_records(old, steps), read_records(new, steps)
     lost = {}
@@ -98,9 +98,9 @@ def with_boxes_of(before: str, text: str, kept: Sequence[Step], steps: Sequence[
     return _insert_lines(lines, _place_rows(lines, lost)) if lost else text
 
 
-def mark_steps(text: str, steps: Sequence[Step]) -> str:
+def update_step_statuses(text: str, steps: Sequence[Step]) -> str:
     """Mark each finished step as complete, and unmark a step that still has an unfinished piece."""
-    document = Document(text)
+    document = MarkdownDocument(text)
     lines = document.text.split("\n")
     additions = {}
     for section in {record.section for record in read_records(document, steps).values()}:
@@ -116,7 +116,7 @@ def mark_steps(text: str, steps: Sequence[Step]) -> str:
 
 def set_field(text: str, name: str, value: str) -> str:
     """Set one of the `**Name:** value` lines above the steps, adding the line if it is missing."""
-    document = Document(text)
+    document = MarkdownDocument(text)
     lines, prose = document.text.split("\n"), document.prose.split("\n")
     value = one_line(printable(value))
     end = next((part.line for part in document.sections if _ends_header(part)), len(prose))
@@ -140,7 +140,7 @@ def log_action(text: str, time: str, action: str, outcome: str) -> str:
 
 def add_row(text: str, section: str, columns: Sequence[str], values: Sequence[str]) -> str:
     """Add a row to the table under a heading, adding the heading and the table if they are missing."""
-    document = Document(text)
+    document = MarkdownDocument(text)
     lines = document.text.split("\n")
     found = next((part for part in document.sections if part.topic == section.lower()), None)
     if not found:
@@ -161,7 +161,7 @@ def _ends_header(section: Section) -> bool:
 
 
 def _add_missing_steps(
-    wanted: Sequence[Step], document: Document, steps: Sequence[Step], main_repo: str
+    wanted: Sequence[Step], document: MarkdownDocument, steps: Sequence[Step], main_repo: str
 ) -> str:
     """Give each of the `wanted` steps a section, and each unfinished one a checkbox."""
     records, lines = read_records(document, steps), document.text.split("\n")
@@ -200,7 +200,7 @@ def _set_status(lines: list[str], section: StepSection, status: str) -> None:
         lines[section.status_line - 1] = _replace_value(lines[section.status_line - 1], "Status", status)
 
 
-def _end_of_steps(document: Document, records: PieceRecords) -> int:
+def _end_of_steps(document: MarkdownDocument, records: PieceRecords) -> int:
     if records:
         return max(record.section.end for record in records.values())
     later = (part.line - 1 for part in document.sections if part.level > 1 and LOG_TOPIC.match(part.topic))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from taskplane.tasks.parse.markdown import CHECKBOX, Document, Section, one_line, plain
+from taskplane.tasks.parse.markdown import CHECKBOX, MarkdownDocument, Section, one_line, strip_markup
 from taskplane.tasks.parse.repo_names import segment_markers
 from taskplane.tasks.parse.steps import StepHeading, box_text, step_heading
 from taskplane.tasks.task import Step, StepKey
@@ -68,7 +68,7 @@ class PieceRecord:
 PieceRecords = dict[StepKey, PieceRecord]  # Keyed by `Step.key`.
 
 
-def read_records(document: Document, steps: Sequence[Step]) -> PieceRecords:
+def read_records(document: MarkdownDocument, steps: Sequence[Step]) -> PieceRecords:
     """Return a record for every piece of each step that has a section in the file."""
     pieces = pieces_by_number(steps)
     markers: dict[int, str] = {}
@@ -144,10 +144,10 @@ class _SectionReader:
 
 
 def _normalize_item(item: str) -> str:
-    return one_line(plain(item)).lower().rstrip(".")
+    return one_line(strip_markup(item)).lower().rstrip(".")
 
 
-def _step_sections(document: Document, steps: Sequence[Step]) -> Iterator[tuple[Step, Section]]:
+def _step_sections(document: MarkdownDocument, steps: Sequence[Step]) -> Iterator[tuple[Step, Section]]:
     """Yield each Markdown section that belongs to a step, together with the step."""
     by_label: dict[str, list[Step]] = {}
     for known in steps:

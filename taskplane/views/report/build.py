@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from taskplane.base_branch.merged_detection import merged_result
+from taskplane.base_branch.merged_detection import find_merged_batch
 from taskplane.core import events as e
 from taskplane.core.models.reviews import Review
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import CallState
 from taskplane.journal.store import Journal
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import shown_id
 from taskplane.views.history import batch_record
@@ -37,7 +37,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         batch = journal.batch(batch_id)
     pid, layout = pid or engine_pid(), RunPaths.of(workspace, batch)
     status, record = batch_status(batch, layout, pid), batch_record(batch, has_engine=bool(pid))
-    status = status.model_copy(update={"merged": merged_result(workspace, batch)})
+    status = status.model_copy(update={"merged": find_merged_batch(workspace, batch)})
     present = [each for each in layout.repositories.values() if each.exists()]
     branches = {name for each in present for prefix in ("orch/", "saved/") for name in each.branches(prefix)}
     merges = {id: state.merge.landed for id, state in batch.tasks.items() if state.stage == "succeeded"}
@@ -55,7 +55,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         problems=[*status.errors, *status.warnings],
         changes=total(file for each in changes.values() for file in each.files) if changes else None,
         uncounted_task_ids=[id for id in merges if id not in changes],
-        lane_seconds=round(sum(_lane_seconds(batch, id, until) or 0 for id in batch.everything), 3),
+        lane_seconds=round(sum(_lane_seconds(batch, id, until) or 0 for id in batch.work_items), 3),
         budget_usd=status.budget_usd,
         over_budget=status.over_budget,
         base_failures=status.base_failures,
@@ -69,7 +69,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
             RoleReport(role=role, seconds=_seconds_of(role, calls, until), usage=usage)
             for role, usage in status.usage_by_role.items()
         ],
-        recoveries=batch.supervision.history,
+        recoveries=batch.recovery.history,
     )
 
 
@@ -123,7 +123,7 @@ def _consultations(batch: BatchState, status: BatchStatus, until: int) -> Iterat
 
 
 def _lane_seconds(batch: BatchState, id: str, until: int) -> float | None:
-    state = batch.state_of(id)
+    state = batch.work_item(id)
     under_way = state.attempt_ms(until) if id in batch.lanes.values() else 0
     return (state.lane_ms + under_way) / 1000 if state.last_attempt.number else None
 

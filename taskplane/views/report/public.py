@@ -76,7 +76,7 @@ def _places(layout: RunPaths) -> re.Pattern[str]:
     """The folders that are known by name, which may have spaces in it."""
     roots = {layout.workspace.root, Path.home(), *(each.root for each in layout.repositories.values())}
     lanes = [rf"{re.escape(str(layout.worktree_folder(repo)))}/[\w-]+" for repo in layout.repositories]
-    lanes.append(rf"{re.escape(str(layout.room_folder))}/[^/\s]+/[\w-]+")
+    lanes.append(rf"{re.escape(str(layout.clean_room_folder))}/[^/\s]+/[\w-]+")
     names = sorted((str(root) for root in roots if root != root.parent), key=len, reverse=True)
     return re.compile(rf"(?<![\w.-])(?:{'|'.join([*lanes, *map(re.escape, names)])})(?![\w-])(?P<slash>/)?")
 

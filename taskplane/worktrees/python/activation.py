@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from taskplane.worktrees.python.discovery import ProjectPaths, VenvPlan
-from taskplane.worktrees.python.folders import Contents, Link, TextFile
+from taskplane.worktrees.python.folders import FolderContents, Link, TextFile
 
 _TOOLS = ("taskplane", "uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
 # These would make installers write, or Python read, outside the active environment.
@@ -50,10 +50,10 @@ def activate(variables: Mapping[str, str], plan: VenvPlan, paths: ProjectPaths) 
 
 def fallback_tools(
     variables: Mapping[str, str], plan: VenvPlan, paths: ProjectPaths, agents: Iterable[str]
-) -> Contents:
+) -> FolderContents:
     """Return the programs that come after the environment's own on PATH."""
     path, relocation = variables.get("PATH"), plan.relocation(paths)
-    programs: Contents = {}
+    programs: FolderContents = {}
     # The user's venv is not on PATH, and `uv sync` removes from the copy whatever the lock file lacks.
     for name in (*_TOOLS, *agents):
         if "/" not in name and (found := shutil.which(name, path=path)):

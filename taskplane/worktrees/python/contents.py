@@ -13,8 +13,8 @@ from pathlib import Path
 
 from taskplane.worktrees.python.folders import (
     LARGE_BYTES,
-    Contents,
     File,
+    FolderContents,
     Link,
     TextFile,
     contents_of,
@@ -25,7 +25,7 @@ from taskplane.worktrees.python.interpreters import Interpreter
 from taskplane.worktrees.python.relocation import Relocation, interpreter_of, replace_shebang
 
 SYSTEM_SITE = re.compile(r"^(include-system-site-packages *= *)true", re.MULTILINE | re.IGNORECASE)
-_IGNORE_ALL: Contents = {".gitignore": TextFile("*\n")}
+_IGNORE_ALL: FolderContents = {".gitignore": TextFile("*\n")}
 _BASE_PTH = "zzz_taskplane_base.pth"  # Python reads .pth files by name, and a worker's must come first.
 _MISSING = "taskplane-missing"
 _NOT_FOUND = 'raise ModuleNotFoundError(f"No module named {__name__!r}", name=__name__)\n'
@@ -38,7 +38,7 @@ class ContentsBuilder:
     project: Path  # The project's folder in the checkout.
     relocation: Relocation
 
-    def copy(self, venv: Path, base: Interpreter | None) -> Contents:
+    def copy(self, venv: Path, base: Interpreter | None) -> FolderContents:
         """Describe a copy of `venv`. `base` is its Python if the venv includes the system's packages."""
         contents = contents_of(venv)
         for name, entry in contents.items():
@@ -65,7 +65,7 @@ class ContentsBuilder:
             contents = self._on_top_of(sites, base) | contents
         return contents | _IGNORE_ALL
 
-    def overlay(self, python: Interpreter) -> Contents:
+    def overlay(self, python: Interpreter) -> FolderContents:
         """Describe a venv on top of `python`, whose packages need nearby libraries and cannot be copied."""
         home, version, folder = python.base_executable.parent, python.version, shlex.quote(str(self.target))
         settings = f"home = {home}\ninclude-system-site-packages = false\nversion = {version}\n"
@@ -108,9 +108,9 @@ class ContentsBuilder:
             return self.relocation.in_shell(text)
         return replace_shebang(self.target / "bin/python", self.relocation.in_python(text))
 
-    def _programs_of(self, python: Interpreter) -> Contents:
+    def _programs_of(self, python: Interpreter) -> FolderContents:
         """Return the console scripts of `python`, and its other programs too if it is in the checkout."""
-        programs: Contents = {}
+        programs: FolderContents = {}
         home = python.executable.parent.resolve()
         for folder in dict.fromkeys(scripts.resolve() for scripts in reversed(python.scripts)):
             for program in folder.glob("*"):
@@ -121,9 +121,9 @@ class ContentsBuilder:
                     programs[f"bin/{program.name}"] = Link(str(program))
         return programs
 
-    def _on_top_of(self, sites: Sequence[Path], python: Interpreter) -> Contents:
+    def _on_top_of(self, sites: Sequence[Path], python: Interpreter) -> FolderContents:
         """Return the files that make a venv import from `sites` too. Installers do not modify `sites`."""
-        contents: Contents = {}
+        contents: FolderContents = {}
         own, hidden, others = list[str](), list[str](), list[str]()
         for site in sites:
             contents = self._redirections(site) | contents
@@ -141,28 +141,28 @@ class ContentsBuilder:
         contents[_BASE_PTH] = TextFile("".join([*own, f"{_MISSING}\n", *others]))
         return _under(python.site_in_venv, contents)
 
-    def _redirections(self, site: Path) -> Contents:
+    def _redirections(self, site: Path) -> FolderContents:
         """Return the files of editable installs other than .pth files, redirected to the worktree."""
         contents = self._finders(site) | self._symlinks(site)
         for link in site.glob("*.egg-link"):
             contents |= {name: TextFile(text) for name, text in egg_link_files(link).items()}
         return contents
 
-    def _symlinks(self, site: Path) -> Contents:
+    def _symlinks(self, site: Path) -> FolderContents:
         """Return the links that `flit install --symlink` makes, redirected to the worktree."""
         targets = {link.name: os.path.realpath(link) for link in site.iterdir() if link.is_symlink()}
         moved = {name: self.relocation.path(target) for name, target in targets.items()}
         return {name: Link(target) for name, target in moved.items() if target != targets[name]}
 
-    def _finders(self, site: Path) -> Contents:
+    def _finders(self, site: Path) -> FolderContents:
         """Return the finder modules of setuptools, Hatch, PDM and others, redirected to the worktree."""
         texts = {module.name: read_exactly(module) for module in site.glob("_*.py") if module.is_file()}
         moved = {name: self.relocation.in_python(text) for name, text in texts.items()}
         return {name: TextFile(text) for name, text in moved.items() if text != texts[name]}
 
-    def _absolute_records(self, site: Path, subdir: Path) -> Contents:
+    def _absolute_records(self, site: Path, subdir: Path) -> FolderContents:
         """Make Poetry's absolute RECORD paths relative, or an uninstall would delete the user's files."""
-        contents: Contents = {}
+        contents: FolderContents = {}
         for record in site.glob("*.dist-info/RECORD"):
             if re.search(rb'(^|\n)"?/', record.read_bytes()):
                 contents[f"{record.parent.name}/RECORD"] = _record(self._removable(record.parent, subdir))
@@ -174,7 +174,7 @@ class ContentsBuilder:
         paths = (os.path.normpath(site / self.relocation.path(row[0])) for row in read_record(info))
         return [os.path.relpath(path, site) for path in paths if path.startswith(f"{self.target}/")]
 
-    def _as_editable(self, install: ProjectInstall, subdir: Path) -> Contents:
+    def _as_editable(self, install: ProjectInstall, subdir: Path) -> FolderContents:
         """Turn a copied install into an editable one, so that a module that a task adds is found too."""
         info, pth = install.info.name, f"_taskplane_{install.info.stem}.pth"
         origin = {"url": Path(self.relocation.path(str(install.project))).as_uri()}
@@ -203,11 +203,11 @@ def _record(paths: Iterable[str]) -> TextFile:
     return TextFile(text.getvalue())
 
 
-def _under(folder: Path, contents: Contents) -> Contents:
+def _under(folder: Path, contents: FolderContents) -> FolderContents:
     return {f"{folder}/{name}": entry for name, entry in contents.items()}
 
 
-def _without(contents: Contents, folder: Path, files: Sequence[str]) -> Contents:
+def _without(contents: FolderContents, folder: Path, files: Sequence[str]) -> FolderContents:
     """Drop the files and their folders, which Python would import as empty packages."""
     # `synchronize` still creates any of these folders that another file needs.
     gone = {str(folder / path) for file in map(Path, files) for path in (file, *file.parents[:-1])}

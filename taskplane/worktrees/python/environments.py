@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from taskplane.git.private_repo.worktree import PrivateWorktree
-from taskplane.git.repository import literal
+from taskplane.git.repository import literal_pathspecs
 from taskplane.util.errors import UserError
 from taskplane.util.files import locked
 from taskplane.worktrees.python.activation import activate, fallback_tools
 from taskplane.worktrees.python.contents import ContentsBuilder
 from taskplane.worktrees.python.discovery import PlannedVenv, ProjectPaths, VenvPlan, VenvPlanner
 from taskplane.worktrees.python.folders import (
-    Contents,
+    FolderContents,
     contents_of,
     make_folder,
     read_exactly,
-    remove,
+    remove_path,
     synchronize,
 )
 from taskplane.worktrees.python.installs import project_installs
@@ -35,8 +35,8 @@ class PythonEnvironments:
         self._planner: VenvPlanner | None = None
         self._plan: VenvPlan | None = None
         # These are not stored, so a new process compares every file and finishes a killed one's work.
-        self._wanted: dict[Path, Contents] = {}
-        self._snapshot: dict[Path, Contents] | None = None
+        self._wanted: dict[Path, FolderContents] = {}
+        self._snapshot: dict[Path, FolderContents] | None = None
 
     @property
     def folders(self) -> list[Path]:
@@ -54,7 +54,7 @@ class PythonEnvironments:
                 return self._has_copied_project(plan)
             self._snapshot = None
             for outdated in self._wanted.keys() - wanted.keys():
-                remove(outdated)
+                remove_path(outdated)
             for target, contents in wanted.items():
                 self._synchronize(target, contents)
         except OSError as error:
@@ -105,9 +105,9 @@ class PythonEnvironments:
         if not target.parent.resolve().is_relative_to(self._worktree.path.resolve()):
             return False
         path = str(target.relative_to(self._worktree.path))
-        return not self._worktree.git("ls-files", "--", *literal([path])).stdout
+        return not self._worktree.git("ls-files", "--", *literal_pathspecs([path])).stdout
 
-    def _contents(self, environment: PlannedVenv, plan: VenvPlan) -> Contents:
+    def _contents(self, environment: PlannedVenv, plan: VenvPlan) -> FolderContents:
         checkout, python = self._paths.checkout, environment.python
         siblings = (sibling for sibling in self._siblings if _has_editable(environment, sibling))
         imported: dict[Path, Path] = {sibling.checkout: sibling.path for sibling in siblings}
@@ -139,10 +139,10 @@ class PythonEnvironments:
         sites = (site for venv in {*plan.on_path, *self.folders} for site in venv.glob("lib/*/site-packages"))
         return any(not install.is_editable for install in project_installs(sites, root, root / self._project))
 
-    def _read_contents(self) -> dict[Path, Contents]:
+    def _read_contents(self) -> dict[Path, FolderContents]:
         return {target: contents_of(target) for target in self._wanted if not target.is_symlink()}
 
-    def _synchronize(self, target: Path, contents: Contents) -> None:
+    def _synchronize(self, target: Path, contents: FolderContents) -> None:
         """Write an environment, and list it in the repository so that the copies can share large files."""
         listing = self._worktree.original.common_dir / "taskplane-environments"
 

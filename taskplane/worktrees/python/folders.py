@@ -46,7 +46,7 @@ class Folder:
 
 
 FolderEntry = File | TextFile | Link | Folder
-Contents = dict[str, FolderEntry]  # By relative path. Plain strings, as there may be 100,000.
+FolderContents = dict[str, FolderEntry]  # By relative path. Plain strings, as there may be 100,000.
 Peers = Callable[[], Sequence[Path]]
 
 
@@ -55,9 +55,9 @@ def read_exactly(path: Path | str) -> str:
     return os.fsdecode(Path(path).read_bytes())
 
 
-def contents_of(folder: Path) -> Contents:
+def contents_of(folder: Path) -> FolderContents:
     """Describe everything in a folder except bytecode, which Python writes and validates by itself."""
-    found: Contents = {}
+    found: FolderContents = {}
     pending = [""]
     while pending:
         parent = pending.pop()
@@ -70,7 +70,7 @@ def contents_of(folder: Path) -> Contents:
     return found
 
 
-def remove(path: Path) -> None:
+def remove_path(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -80,25 +80,25 @@ def remove(path: Path) -> None:
 def make_folder(path: Path) -> None:
     """Create a real folder. A symlink is replaced, as it may lead to the user's environment."""
     if path.is_symlink() or not path.is_dir():
-        remove(path)
+        remove_path(path)
         path.mkdir(parents=True)
 
 
-def synchronize(folder: Path, wanted: Contents, peers: Peers, poll: Callable[[], None]) -> None:
+def synchronize(folder: Path, wanted: FolderContents, peers: Peers, poll: Callable[[], None]) -> None:
     """Make `folder` hold exactly `wanted`.
 
     Large files are hard links to unchanged copies in `peers`, the environments of other worktrees. No file is
     a hard link to its source, as Poetry, uv and editors overwrite files in place.
     """
     make_folder(folder)
-    folders: Contents = {parent: Folder() for name in wanted for parent in _parents(name)}
+    folders: FolderContents = {parent: Folder() for name in wanted for parent in _parents(name)}
     wanted, kept = wanted | folders, set[str]()
     # In reverse order, a folder comes after its files.
     for name, entry in sorted(contents_of(folder).items(), reverse=True):
         if _is_current(entry, wanted.get(name)):
             kept.add(name)
         else:
-            remove(folder / name)
+            remove_path(folder / name)
     for name in sorted(wanted.keys() - kept):
         match wanted[name]:
             case File() as source:

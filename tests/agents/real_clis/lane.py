@@ -7,8 +7,15 @@ from contextlib import contextmanager
 
 from support.project import eventually
 
-from taskplane.agents.adapters.protocol import AgentChoice, AgentRequest, Resume, Roots
-from taskplane.agents.events import Answer, Billed, ConversationNamed, Failure, Text, Used
+from taskplane.agents.adapters.base import AgentChoice, AgentRequest, RepoRoots, ResumePoint
+from taskplane.agents.events import (
+    AgentAnswer,
+    AgentFailure,
+    AgentText,
+    ConversationNamed,
+    CostReported,
+    TokensUsed,
+)
 from taskplane.agents.process import AgentProcess
 from taskplane.core.models.usage import Usage
 from taskplane.core.ref_names import RefNames
@@ -46,25 +53,25 @@ class AgentCall:
 
     @property
     def failure(self):
-        return next(iter(self.all(Failure)), None)
+        return next(iter(self.all(AgentFailure)), None)
 
     @property
     def answer(self):
-        return answers[-1].text if (answers := self.all(Answer)) else None
+        return answers[-1].text if (answers := self.all(AgentAnswer)) else None
 
     @property
     def transcript(self):
-        return "\n".join(event.text for event in self.all(Text))
+        return "\n".join(event.text for event in self.all(AgentText))
 
     @property
     def usage(self):
-        total = sum((event.usage for event in self.all(Used)), Usage())
-        bills = self.all(Billed)
+        total = sum((event.usage for event in self.all(TokensUsed)), Usage())
+        bills = self.all(CostReported)
         return total.model_copy(update={"cost_usd": bills[-1].cost_usd}) if bills else total
 
     @property
     def resume(self):
-        return Resume(self.all(ConversationNamed)[-1].id, self.usage)
+        return ResumePoint(self.all(ConversationNamed)[-1].id, self.usage)
 
     def _is_over(self):
         return self._process.wait(0) or self.failure
@@ -114,7 +121,7 @@ class Lane:
             thinking=thinking,
             tools=tools,
         )
-        roots = Roots(self.repo, self._worktree.repository.root)
+        roots = RepoRoots(self.repo, self._worktree.repository.root)
         request = AgentRequest(choice, prompt, self.workdir, self.scratch, self.env, roots=roots, **options)
         call = AgentCall(setup.adapter, request)
         try:

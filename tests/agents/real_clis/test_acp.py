@@ -9,8 +9,8 @@ from agents.real_clis.replies import CACHED_TOKENS, INPUT_TOKENS, Error, Say, Sh
 from agents.real_clis.setups.acp import OPENCODE_ACP
 from agents.real_clis.setups.opencode import WINDOW
 
-from taskplane.agents.adapters.protocol import Resume
-from taskplane.agents.events import ContextFill, ConversationNamed, ToolCall
+from taskplane.agents.adapters.base import ResumePoint
+from taskplane.agents.events import ContextUsage, ConversationNamed, ToolCall
 from taskplane.core.models.usage import Usage
 
 READ = "read -r line"
@@ -55,7 +55,7 @@ def test_opencode_takes_the_choice_and_bills_each_call_alone(lane, server):
     assert first.succeeded and second.succeeded
     assert (server.requests[0].model, server.requests[0].body["reasoning_effort"]) == ("priced", "high")
     assert [call.command for call in first.all(ToolCall)] == ["echo > made.txt"]
-    assert first.all(ContextFill)[-1].window == WINDOW
+    assert first.all(ContextUsage)[-1].window == WINDOW
     assert not second.all(ToolCall)
     assert (second.usage.input_tokens, second.usage.cache_read_tokens) == (INPUT_TOKENS, CACHED_TOKENS)
     assert second.usage.cost_usd == pytest.approx(first.usage.cost_usd / 2)
@@ -106,7 +106,7 @@ def test_a_turn_that_does_not_end_well_is_a_failure(lane, ending, fault):
 def test_an_agent_that_cannot_load_a_session_is_not_resumed(lane):
     script(lane, *OPENING, END)
 
-    assert "cannot resume" in lane.run(resume=Resume("s", Usage())).failure.message
+    assert "cannot resume" in lane.run(resume=ResumePoint("s", Usage())).failure.message
 
 
 @pytest.mark.parametrize("offered", [{}, {"additionalDirectories": {}}], ids=["unable", "able"])
@@ -115,7 +115,7 @@ def test_other_folders_are_named_only_to_an_agent_that_takes_them(lane, offered)
     greeting = {"id": 0, "result": {"protocolVersion": 1, "agentCapabilities": abilities}}
     script(lane, READ, greeting, f'{READ}; echo "$line" > opened.json', *OPENING[3:], END)
 
-    for resume in (None, Resume("s", Usage())):
+    for resume in (None, ResumePoint("s", Usage())):
         assert lane.run(other_dirs=(lane.repo,), resume=resume).succeeded
 
         opened = json.loads((lane.workdir / "opened.json").read_text())["params"]

@@ -9,7 +9,7 @@ from agents.real_clis.replies import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS,
 from agents.real_clis.setups import all_setups
 from agents.real_clis.setups.acp import OPENCODE_ACP
 
-from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
+from taskplane.agents.events import ContextUsage, SteeringDelivered, TokensUsed, ToolCall
 
 
 def each_setup(that=lambda setup: True, *more):
@@ -61,7 +61,7 @@ def test_a_worker_commits_and_is_counted_and_resumed(lane, server, setup):
         assert first.usage.cost_usd > 0
     else:
         assert first.usage.cost_usd is None
-        assert all(used.model for used in first.all(Used))
+        assert all(used.model for used in first.all(TokensUsed))
     if not setup.resumes:
         return
 
@@ -137,10 +137,10 @@ def test_a_call_is_measured_as_it_goes_and_resumed_after_being_stopped(lane, ser
     with lane.start("Paint the shed green.") as stopped:
         stopped.until(lambda: len(server.requests) == 3)
         if setup.fills:
-            stopped.until(lambda: any(fill.tokens >= 30_000 for fill in stopped.all(ContextFill)))
-            assert stopped.all(ContextFill)[-1].tokens < 30_000 + INPUT_TOKENS
+            stopped.until(lambda: any(fill.tokens >= 30_000 for fill in stopped.all(ContextUsage)))
+            assert stopped.all(ContextUsage)[-1].tokens < 30_000 + INPUT_TOKENS
         if setup.window:
-            stopped.until(lambda: setup.window in [fill.window for fill in stopped.all(ContextFill)])
+            stopped.until(lambda: setup.window in [fill.window for fill in stopped.all(ContextUsage)])
         if setup.counts_live:
             stopped.until(lambda: stopped.usage.input_tokens == INPUT_TOKENS + 30_000)
     if not setup.resumes:
@@ -178,7 +178,9 @@ def test_steering_reaches_the_model_and_a_late_message_is_not_claimed(lane, serv
 
     assert call.succeeded
     seen_late = "Add a door." in server.requests[-1].text
-    assert [each.key for each in call.all(Delivered)] == (["early", "late"] if seen_late else ["early"])
+    assert [each.key for each in call.all(SteeringDelivered)] == (
+        ["early", "late"] if seen_late else ["early"]
+    )
     if setup.counts_tokens:
         assert_counted(call, len(server.requests))
 

@@ -8,8 +8,8 @@ import pytest
 from agents.real_clis.replies import INPUT_TOKENS, OUTPUT_TOKENS, Call, Error, Overflow, Say, Shell
 from agents.real_clis.setups.claude import CLAUDE
 
-from taskplane.agents.adapters.protocol import Resume
-from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
+from taskplane.agents.adapters.base import ResumePoint
+from taskplane.agents.events import ContextUsage, SteeringDelivered, TokensUsed, ToolCall
 from taskplane.core.models.usage import Usage
 
 UNLISTABLE = "echo quiet > .npmrc"  # Claude Code asks about this file, whatever a list allows.
@@ -94,7 +94,7 @@ def test_a_message_during_the_last_reply_gets_a_turn_that_cannot_hang_on_a_quest
 
     assert call.succeeded
     assert call.answer == "Done again."
-    assert call.all(Delivered) == [Delivered("door"), Delivered("window")]
+    assert call.all(SteeringDelivered) == [SteeringDelivered("door"), SteeringDelivered("window")]
     assert (lane.workdir / "door").exists()
 
 
@@ -110,7 +110,7 @@ def test_a_sub_agent_is_paid_for_but_does_not_fill_the_context(lane, server):
 
     assert call.answer == "Done."
     assert (lane.workdir / ".npmrc").exists()
-    assert {fill.tokens for fill in call.all(ContextFill)} == {INPUT_TOKENS}
+    assert {fill.tokens for fill in call.all(ContextUsage)} == {INPUT_TOKENS}
     assert call.usage.input_tokens == 2 * INPUT_TOKENS + 2 * 90_000
     assert call.usage.output_tokens == 4 * OUTPUT_TOKENS
 
@@ -134,7 +134,7 @@ def test_thinking_and_tools_reach_the_model_and_a_guessed_price_is_dropped(lane,
     assert {"Read", "Glob"} <= set(chosen.tools)
     assert not {"Bash", "Write", "Edit"} & set(chosen.tools)
     assert call.usage.cost_usd is None
-    assert {used.model for used in call.all(Used)} == {"house-model"}
+    assert {used.model for used in call.all(TokensUsed)} == {"house-model"}
     assert unthinking.body.get("thinking", {"type": "disabled"})["type"] == "disabled"
 
 
@@ -173,11 +173,11 @@ def test_an_overflow_that_cannot_be_compacted_is_the_fault(lane, server):
 
 
 def test_a_lost_conversation_fails_before_any_work(lane):
-    call = lane.run(resume=Resume("6aedf3f9-b00d-42d9-9ead-118e2bc9155f", Usage()))
+    call = lane.run(resume=ResumePoint("6aedf3f9-b00d-42d9-9ead-118e2bc9155f", Usage()))
 
     assert call.failure.fault == "other"
     assert "No conversation found" in call.failure.message
-    assert not call.all(Used | ToolCall)
+    assert not call.all(TokensUsed | ToolCall)
 
 
 def test_the_local_settings_of_the_checkout_hold_in_its_lanes(lane, server):

@@ -8,8 +8,8 @@ from agents.real_clis.apis import Responses
 from agents.real_clis.replies import INPUT_TOKENS, Call, Error, Overflow, Say, Shell
 from agents.real_clis.setups.codex import CODEX
 
-from taskplane.agents.adapters.protocol import Resume
-from taskplane.agents.events import ContextFill, Delivered, ToolCall, Used
+from taskplane.agents.adapters.base import ResumePoint
+from taskplane.agents.events import ContextUsage, SteeringDelivered, TokensUsed, ToolCall
 from taskplane.core.models.usage import Usage
 
 
@@ -36,7 +36,7 @@ def test_commands_get_our_environment_and_the_users_config_is_left_alone(lane, s
     assert key == "sesame"
     assert lane.env["PATH"] in path
     assert [each.command for each in call.all(ToolCall)] == [command]
-    assert {used.model for used in call.all(Used)} == {server.requests[0].model}
+    assert {used.model for used in call.all(TokensUsed)} == {server.requests[0].model}
     assert config.read_text() == before
 
 
@@ -107,7 +107,7 @@ def test_a_server_error_is_left_to_be_retried(lane, server, config):
 
 
 def test_a_lost_conversation_fails_before_any_work(lane, server):
-    call = lane.run(resume=Resume("01a2ae2f-e7f2-70da-8644-62cb43a3a4c0", Usage()))
+    call = lane.run(resume=ResumePoint("01a2ae2f-e7f2-70da-8644-62cb43a3a4c0", Usage()))
 
     assert call.failure.fault == "other"
     assert not server.requests
@@ -153,7 +153,7 @@ def test_a_message_sent_while_codex_starts_is_kept_for_its_turn(lane, server):
         call.adapter.steer("first", "Make it blue.")
         call.finish()
 
-    assert call.all(Delivered) == [Delivered("first")]
+    assert call.all(SteeringDelivered) == [SteeringDelivered("first")]
 
 
 def test_a_sub_agent_is_counted_by_its_own_model_and_does_not_end_the_call(lane, server):
@@ -174,8 +174,10 @@ def test_a_sub_agent_is_counted_by_its_own_model_and_does_not_end_the_call(lane,
     call = lane.run(model="")
 
     assert (call.succeeded, call.answer) == (True, "Done.")
-    assert [used.usage.input_tokens for used in call.all(Used) if used.model == "gpt-6-luna"] == [50_000]
-    assert max(fill.tokens for fill in call.all(ContextFill)) < 50_000
+    assert [used.usage.input_tokens for used in call.all(TokensUsed) if used.model == "gpt-6-luna"] == [
+        50_000
+    ]
+    assert max(fill.tokens for fill in call.all(ContextUsage)) < 50_000
 
 
 def test_odd_lines_are_passed_over_and_an_early_exit_is_a_failure(lane):

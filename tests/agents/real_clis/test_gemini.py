@@ -5,8 +5,8 @@ from agents.real_clis.lane import Lane
 from agents.real_clis.replies import INPUT_TOKENS, Call, Error, Overflow, Say, Shell
 from agents.real_clis.setups.gemini import GEMINI
 
-from taskplane.agents.adapters.protocol import Resume
-from taskplane.agents.events import ToolCall, Used
+from taskplane.agents.adapters.base import ResumePoint
+from taskplane.agents.events import TokensUsed, ToolCall
 from taskplane.core.models.usage import Usage
 from taskplane.util.errors import UserError
 
@@ -99,7 +99,7 @@ def test_a_dialog_for_signing_in_is_a_login_failure(lane):
 
 
 def test_a_lost_conversation_fails_before_any_work(lane, server):
-    call = lane.run(resume=Resume("0c79f7d3-e0b5-4c79-9eab-afb9fcd9a6ca", Usage()))
+    call = lane.run(resume=ResumePoint("0c79f7d3-e0b5-4c79-9eab-afb9fcd9a6ca", Usage()))
 
     assert call.failure.fault == "other"
-    assert not (call.all(Used) or call.all(ToolCall) or server.requests)
+    assert not (call.all(TokensUsed) or call.all(ToolCall) or server.requests)

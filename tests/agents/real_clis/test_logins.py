@@ -10,8 +10,8 @@ import pytest
 from agents.real_clis.setups import codex, gemini, opencode, pi
 from support.project import Project
 
-from taskplane.agents.adapters.protocol import AgentChoice
-from taskplane.agents.health import login_of
+from taskplane.agents.adapters.base import AgentChoice
+from taskplane.agents.health import find_login
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -93,7 +93,7 @@ def ask(home, name, model=None, command=None, **variables):
     model = MODELS.get(name, "") if model is None else model
     agent = AgentChoice(name=name, protocol=name, command=command or (name,), model=model)
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), **QUIET, **variables}
-    return login_of(agent, home.parent / "work", environment).kind
+    return find_login(agent, home.parent / "work", environment).kind
 
 
 @pytest.mark.parametrize("name", KEYS)

@@ -4,8 +4,8 @@ import pytest
 from agents.real_clis.replies import Call, Error, Overflow, Say, Shell
 from agents.real_clis.setups.opencode import OPENCODE, aim
 
-from taskplane.agents.adapters.protocol import Resume
-from taskplane.agents.events import ToolCall, Used
+from taskplane.agents.adapters.base import ResumePoint
+from taskplane.agents.events import TokensUsed, ToolCall
 from taskplane.core.models.usage import Usage
 
 
@@ -80,7 +80,7 @@ def test_an_overflow_that_compacting_cannot_mend_is_the_fault(lane, server):
 
 
 def test_a_lost_conversation_fails_before_any_work(lane, server):
-    call = lane.run(resume=Resume("ses_d51cb6909ffeUThY6JKHqOY5sJ", Usage()))
+    call = lane.run(resume=ResumePoint("ses_d51cb6909ffeUThY6JKHqOY5sJ", Usage()))
 
     assert call.failure.fault == "other"
-    assert not (call.all(Used) or call.all(ToolCall) or server.requests)
+    assert not (call.all(TokensUsed) or call.all(ToolCall) or server.requests)

@@ -11,8 +11,8 @@ from agents.real_clis.model_server import ModelServer
 from agents.real_clis.replies import INPUT_TOKENS, Error, Overflow, Say, Shell
 from agents.real_clis.setups.pi import PI, aim
 
-from taskplane.agents.adapters.protocol import Resume
-from taskplane.agents.events import Used
+from taskplane.agents.adapters.base import ResumePoint
+from taskplane.agents.events import TokensUsed
 from taskplane.core.models.usage import Usage
 
 
@@ -42,7 +42,7 @@ def test_choices_are_passed_on_and_a_model_without_a_price_has_no_cost(lane, ser
 
     (request,) = server.requests
     assert (request.body["reasoning_effort"], sorted(request.tools)) == ("high", ["ls", "read"])
-    assert [(used.model, used.usage.cost_usd) for used in call.all(Used)] == [("unpriced", None)]
+    assert [(used.model, used.usage.cost_usd) for used in call.all(TokensUsed)] == [("unpriced", None)]
     assert list(lane.scratch.rglob("*.jsonl"))
     assert not list(lane.home.rglob("*.jsonl"))
 
@@ -126,7 +126,7 @@ def test_an_overflow_is_named_in_words_that_only_pi_knows(lane, server):
 
 
 def test_a_lost_conversation_fails_before_any_work(lane, server):
-    call = lane.run(resume=Resume("01a2ae2f-e7f2-70da-8644-62cb43a3a4c0", Usage()))
+    call = lane.run(resume=ResumePoint("01a2ae2f-e7f2-70da-8644-62cb43a3a4c0", Usage()))
 
     assert call.failure.fault == "other"
     assert not server.requests

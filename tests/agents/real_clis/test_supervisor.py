@@ -77,7 +77,7 @@ def test_a_question_is_answered_from_the_tools_and_changes_nothing(project, serv
 def test_a_login_failure_says_how_to_log_in(project, server, setup):
     server.script(Error(401))
 
-    assert f"next: {setup.adapter.login}" in project.run("supervisor", "Well?", code=1)
+    assert f"next: {setup.adapter.login_hint}" in project.run("supervisor", "Well?", code=1)
 
 
 def trust(project):

@@ -153,7 +153,7 @@ def test_each_repository_is_listed_once_and_nothing_else(pair):
     pair.run("init")
 
     assert paths(pair) == {"a-far": "far", "api": "api", "web": "web"}
-    assert pair.definition.packet_repo == "api"
+    assert pair.definition.tasks_repo == "api"
 
 
 @pytest.mark.parametrize(("tracked", "is_workspace"), [("elsewhere", True), ("project/notes", False)])
@@ -185,7 +185,7 @@ def test_a_teammate_joins_with_the_same_ids_and_routing(pair):
 
     assert committed.items() <= pair.files().items()
     assert (paths(pair), pair.load().config) == first
-    assert (pair.definition.packet_repo, pair.definition.strict) == ("plans", True)
+    assert (pair.definition.tasks_repo, pair.definition.strict) == ("plans", True)
 
 
 @pytest.mark.parametrize("manifest", [None, {"repos": [{"name": "web", "path": "../web"}]}])
@@ -197,7 +197,7 @@ def test_the_areas_of_a_shared_config_say_where_the_tasks_are(pair, manifest):
         pair.write(MANIFEST, manifest)
 
     assert written(pair.run("init", "--json")) == {FILE, POINTER}
-    assert (pair.definition.packet_repo, pair.definition.tasks_root) == ("web", "web/work")
+    assert (pair.definition.tasks_repo, pair.definition.tasks_root) == ("web", "web/work")
     assert paths(pair) == {"api": "api", "web": "web"}
 
 

@@ -10,7 +10,7 @@ from support import gh
 from support.project import eventually
 
 from taskplane.engine.batch_lock import batch_lock, own_name
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 
 HOLD = 'touch "$CONTROL/holding-check"; until test -e "$CONTROL/release-check"; do sleep 0.05; done'
 COUNTED = 'echo run >> "$CONTROL/checks"; if test -e bad; then echo "bad is $((1 + 1))"; exit 1; fi'

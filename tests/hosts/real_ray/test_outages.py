@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support.project import eventually
 
-from taskplane.hosts.ray.placements import project_name
+from taskplane.hosts.ray.placements import project_folder_name
 
 COMMITS_AND_HOLDS = "touch early-$TASKPLANE_TASK_ID; git add early-*; git commit -qm Early; hold"
 FULL_WHILE = """import os, shutil
@@ -186,7 +186,7 @@ def test_a_checkpoint_does_not_follow_a_bisection_and_outlasts_the_lanes_files(p
     eventually(lambda: "bisecting" in project.run("logs", "TP-1"))
     project.script("TP-1", "test -f early-TP-1; work; tick")
 
-    shutil.rmtree(node_of(project, "TP-1").node_dir / project_name(project.root))
+    shutil.rmtree(node_of(project, "TP-1").node_dir / project_folder_name(project.root))
 
     project.run("orch-wait")
     assert project.landed("early-TP-1") is not None
@@ -199,7 +199,7 @@ def test_a_long_transcript_comes_home_whole_and_under_another_host_name(project)
     project.start("TP-1")
     project.kill_engine()
     project.release("TP-1")
-    (log,) = node_of(project, "TP-1").node_dir.glob(f"{project_name(project.root)}/**/TP-1.log")
+    (log,) = node_of(project, "TP-1").node_dir.glob(f"{project_folder_name(project.root)}/**/TP-1.log")
     eventually(lambda: "handed over" in log.read_text())
     written = log.read_bytes()
     project.write("../site/sitecustomize.py", "import socket\nsocket.gethostname = lambda: 'elsewhere'\n")
@@ -250,7 +250,7 @@ def test_finished_work_waits_on_its_node_while_the_disk_here_is_full(project, tm
 
     flag.touch()
     project.release("TP-1")
-    (log,) = node_of(project, "TP-1").node_dir.glob(f"{project_name(project.root)}/**/TP-1.log")
+    (log,) = node_of(project, "TP-1").node_dir.glob(f"{project_folder_name(project.root)}/**/TP-1.log")
     eventually(lambda: "handed over" in log.read_text() and project.events("trouble_seen"))
     flag.unlink()
     project.run("orch-wait")

@@ -3,7 +3,7 @@
 import pytest
 from support.project import AGENT, eventually, steps
 
-from taskplane.hosts.ray.placements import project_name
+from taskplane.hosts.ray.placements import project_folder_name
 
 IDS = [f"TP-00{number}" for number in range(1, 6)]
 
@@ -188,7 +188,9 @@ def test_a_new_engine_books_the_room_of_running_lanes_before_any_other(project):
     project.kill_engine()
     project.run("orch-resume", "--detach")
     project.run("orch-steer", "TP-002", "Go on")
-    (job,) = project.cluster.nodes["alpha"].node_dir.glob(f"{project_name(project.root)}/**/lane-2/job.json")
+    (job,) = project.cluster.nodes["alpha"].node_dir.glob(
+        f"{project_folder_name(project.root)}/**/lane-2/job.json"
+    )
     eventually(lambda: "Go on" in job.read_text())
     assert project.about("TP-003")["node"] is None
     project.run("orch-abort", "--hard")

@@ -8,7 +8,7 @@ from support.cluster import ClusterProject
 from support.project import eventually, steps
 from support.workspace import Workspace, segments
 
-from taskplane.hosts.ray.placements import project_name
+from taskplane.hosts.ray.placements import project_folder_name
 
 COMMIT = "git add -A; git commit -qm"
 STREAM = {"worker": {"agent": "stream"}}
@@ -20,7 +20,7 @@ def pin(project, id, attempt=1):
 
 
 def mirror_on(project, node):
-    return project.cluster.nodes[node].node_dir / project_name(project.root) / "repository"
+    return project.cluster.nodes[node].node_dir / project_folder_name(project.root) / "repository"
 
 
 def assert_nodes_are_tidy(project):

@@ -6,10 +6,10 @@ import pytest
 from support import fixtures
 from support.fleet import SCHEMA, contract
 
+from taskplane.core.crossrepo.contract_checks import answer_problem, contract_faults
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
+from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec, path_in
 from taskplane.core.events import OperatorAsked
-from taskplane.core.projects.contract_checks import answer_problem, contract_faults
-from taskplane.core.projects.coordinator import CoordinatorAnswer
-from taskplane.core.projects.crossrepo_spec import Child, Contract, CrossRepoSpec, path_in
 from taskplane.core.request_validation import answer_to
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.answers_file import read_sheet
@@ -17,7 +17,7 @@ from taskplane.projects.crossrepo.spec.spec_check import machine_faults
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile
 from taskplane.projects.folder import ProjectFolder
 from taskplane.settings.detection.commands import detect_build, detect_test_commands
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.worktrees.run_paths import present_repositories
 

@@ -2,7 +2,7 @@ import pytest
 from support import gh
 from support.project import Project
 
-from taskplane.tasks.authoring.github_issues import harmless
+from taskplane.tasks.authoring.github_issues import disarm_github_keywords
 from taskplane.tasks.parse.prompt import read_prompt
 
 pytestmark = pytest.mark.quick
@@ -75,7 +75,7 @@ def test_front_matter_names_issues_and_a_line_that_closes_none_is_warned_of():
     ],
 )
 def test_a_title_closes_nothing_and_calls_nobody(title, inert):
-    assert harmless(title) == harmless(inert) == inert
+    assert disarm_github_keywords(title) == disarm_github_keywords(inert) == inert
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from taskplane.tasks.backlog.repo_routing import Routing, route_task, routed_task
+from taskplane.tasks.backlog.repo_routing import RoutingRules, read_routed_task, route_task
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
@@ -10,18 +10,18 @@ from taskplane.util.errors import UserError
 pytestmark = pytest.mark.quick
 
 FOLDER = "plans/tasks/TP-1-x"
-ROUTING = Routing(repos=("plans", "api", "web", "docs"), default_repo="plans")
+ROUTING = RoutingRules(repos=("plans", "api", "web", "docs"), default_repo="plans")
 STRICT = ROUTING.model_copy(update={"strict": True})
 TITLE = "# Task: TP-1 - Work\n"
 TARGET = "## Execution Target\nRepo: api\n"
 DAG = "## Segment DAG\nRepos:\n- web\n- api\nEdges:\n- api -> web\n"
 
 
-def routed(text: str, routing: Routing | None = ROUTING) -> Task:
-    return routed_task(TITLE + text, FOLDER, routing)
+def routed(text: str, routing: RoutingRules | None = ROUTING) -> Task:
+    return read_routed_task(TITLE + text, FOLDER, routing)
 
 
-def warnings(text: str, routing: Routing | None = ROUTING) -> list[str]:
+def warnings(text: str, routing: RoutingRules | None = ROUTING) -> list[str]:
     found = route_task(read_prompt(TITLE + text, FOLDER), routing).warnings
     return [f"{warning.line}: {warning.message}" for warning in found]
 

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from taskplane.cli.commands import new, preview, tasks
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.authoring.folders import render_prompt
-from taskplane.tasks.backlog.repo_routing import Routing, routed_task
+from taskplane.tasks.backlog.repo_routing import RoutingRules, read_routed_task
 from taskplane.tasks.backlog.selection import Backlog
 from taskplane.tasks.task import Step, Task
 from taskplane.util.errors import UserError
@@ -21,7 +21,7 @@ from taskplane.util.roots import WorkspaceRoot
 pytestmark = pytest.mark.quick
 
 REPOS = ("plans", "api", "web", "docs")
-ROUTING = Routing(repos=REPOS, default_repo="plans")
+ROUTING = RoutingRules(repos=REPOS, default_repo="plans")
 SEGMENTED = "### Step 1: Build\n- [ ] a\n#### Segment: web\n- [ ] b\n### Step 2: Close\n"
 
 
@@ -52,7 +52,7 @@ def add(root: Path, name: str, repo: str, *after: str, text: str = "", done: boo
         (folder / ".DONE").touch()
 
 
-def backlog(root: Path, routing: Routing | None = ROUTING) -> Backlog:
+def backlog(root: Path, routing: RoutingRules | None = ROUTING) -> Backlog:
     return Backlog(root, {"general": "plans/tasks"}, routing=routing)
 
 
@@ -101,11 +101,11 @@ def test_a_prompt_alone_is_routed_as_in_the_backlog(root: Path) -> None:
     add(root, "TP-1", "?", text=SEGMENTED)
     areas = {"general": {"path": "./plans/tasks/", "repoId": "API"}}
     config = Config.model_validate({"taskRunner": {"taskAreas": areas}})
-    routing = Routing.of(Workspace(WorkspaceRoot(root)), config)
+    routing = RoutingRules.of(Workspace(WorkspaceRoot(root)), config)
 
     [task] = backlog(root, routing).tasks
     assert task.repos == ("api", "web")
-    assert routed_task((root / task.folder / "PROMPT.md").read_text(), task.folder, routing) == task
+    assert read_routed_task((root / task.folder / "PROMPT.md").read_text(), task.folder, routing) == task
 
 
 def test_listings_name_the_repositories(root: Path) -> None:
@@ -159,4 +159,4 @@ def test_a_project_that_is_no_workspace_names_no_repository(root: Path) -> None:
 @pytest.mark.parametrize("mission", ["**Repo:** web", "## Segment DAG\nRepos: web", "## Segment DAG\nSoon"])
 def test_a_mission_cannot_route_its_task(mission: str) -> None:
     task = Task(id="TP-1", title="Work", folder="tasks/TP-1", steps=(Step(number=1, name="Do"),))
-    assert routed_task(render_prompt(task, mission), task.folder, ROUTING).repos == ("plans",)
+    assert read_routed_task(render_prompt(task, mission), task.folder, ROUTING).repos == ("plans",)

@@ -6,11 +6,11 @@ from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.status_file.progress import (
     Progress,
     log_action,
-    mark_steps,
     prepare_status,
     read_progress,
     set_field,
     tick_step,
+    update_step_statuses,
 )
 from taskplane.tasks.task import Step, Task
 
@@ -98,8 +98,8 @@ def test_ticking_finishes_that_step_alone(text: str) -> None:
 
 def test_marking_changes_only_finished_steps() -> None:
     ticked = tick_step(FRESH, STEPS[0], STEPS)
-    assert mark_steps(ticked, STEPS) == ticked.replace("⬜ Not Started", "✅ Complete", 1)
-    marked = mark_steps("### Step 1: Plan\n- [x] a\n", STEPS)
+    assert update_step_statuses(ticked, STEPS) == ticked.replace("⬜ Not Started", "✅ Complete", 1)
+    marked = update_step_statuses("### Step 1: Plan\n- [x] a\n", STEPS)
     assert marked == "### Step 1: Plan\n**Status:** ✅ Complete\n- [x] a\n"
 
 

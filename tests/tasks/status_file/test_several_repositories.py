@@ -4,12 +4,12 @@ import pytest
 
 from taskplane.tasks.status_file.progress import (
     Progress,
-    mark_steps,
     prepare_status,
     read_progress,
     reopen_steps,
+    restore_deleted_checkboxes,
     tick_step,
-    with_boxes_of,
+    update_step_statuses,
 )
 from taskplane.tasks.task import Step, Task
 
@@ -86,11 +86,11 @@ def test_any_file_lets_one_piece_be_finished_alone(text: str, piece: Step) -> No
 
 def test_a_step_says_complete_only_with_all_its_pieces() -> None:
     half = tick_step(FRESH, API, STEPS)
-    whole = mark_steps(tick_step(half, WEB, STEPS), STEPS)
+    whole = update_step_statuses(tick_step(half, WEB, STEPS), STEPS)
     in_progress = half.replace("⬜ Not Started", "🟨 In Progress", 1)
 
-    assert mark_steps(half, STEPS) == half
-    assert mark_steps(half.replace("⬜ Not Started", "Done", 1), STEPS) == in_progress
+    assert update_step_statuses(half, STEPS) == half
+    assert update_step_statuses(half.replace("⬜ Not Started", "Done", 1), STEPS) == in_progress
     assert f"{HEADING}**Status:** ✅ Complete" in whole
     assert reopen_steps(whole, [WEB], STEPS) == in_progress
     assert reopen_steps(whole, [API, WEB], STEPS) == FRESH
@@ -102,7 +102,7 @@ def test_deleted_boxes_come_back_to_their_piece(before: str, deleted: tuple[str,
     rows = [row for row in before.split("\n") if not any(word in row for word in deleted)]
     edited = "\n".join(rows).replace("- [ ] Serve it", "- [ ] Serve it\n- [ ] More\n- [ ] And more")
 
-    restored = tick_step(with_boxes_of(before, edited, [WEB], STEPS), API, STEPS)
+    restored = tick_step(restore_deleted_checkboxes(before, edited, [WEB], STEPS), API, STEPS)
 
     assert "- [ ] Show the `list`" in restored
     assert unfinished(restored) == (CLOSE, WEB)

@@ -10,7 +10,7 @@ from support.simulation import Simulation, report_of, task
 from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.usage import Usage
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.views.report.escaping import item, table, text
 from taskplane.views.report.markdown import markdown, markdown_within
 from taskplane.views.report.public import public

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import networkx as nx
 
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import ChildHandedOver
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Handover
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.branch_extractor import BranchExtractor, TaskChange, changes_between
@@ -70,7 +70,7 @@ class ChangeOwnership:
 
     def handovers(self, child: Child) -> list[Handover]:
         """List the earlier deliveries of the child's branch, the latest first."""
-        moves = [move for visit in self._project.visits for move in visit.moves.values()]
+        moves = [move for visit in self._project.visits for move in visit.steps.values()]
         made = (move.handover for move in reversed(moves) if isinstance(move, ChildHandedOver))
         return [past for past in made if (past.child, past.branch) == (child.name, child.branch)]
 
@@ -79,11 +79,11 @@ class ChangeOwnership:
         repository, base = self._paths.repositories[repo], batch.start.origins[repo].base_commit
         return BranchExtractor(repository, batch.id, child.branch, base, batch.tips[repo], batch.config)
 
-    def review(self, child: Child) -> ReviewWorktree:
+    def review_worktree(self, child: Child) -> ReviewWorktree:
         names = [slug(other.name, _MAX_NAME_LENGTH) for other in self.children]
         index = self.children.index(child)
         name = f"{names[index]}--{index + 1}" if names[index] in names[:index] else names[index]
-        paths, folder = self._paths, f"review-{self._project.commission.slug}-{name}"
+        paths, folder = self._paths, f"review-{self._project.request.slug}-{name}"
         path = paths.worktree_folder(child.repo).with_name(folder)
         return ReviewWorktree(Worktree(paths.repositories[child.repo], path, paths.slot("review")))
 

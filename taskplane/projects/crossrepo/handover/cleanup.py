@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass
 
-from taskplane.core.projects.crossrepo_spec import Child
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.state.batch import BatchState
 from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
 from taskplane.util.text import suggestion
@@ -15,15 +15,15 @@ from taskplane.worktrees.run_paths import RunPaths
 
 
 @dataclass(frozen=True)
-class Tidied:
+class CleanupResult:
     name: str  # The worktree or branch.
     is_removed: bool
     why: str
 
 
-def tidy(
+def clean_up_deliveries(
     workspace: Workspace, journal: Journal, slug: str | None, *, branches: bool, dry_run: bool
-) -> list[Tidied]:
+) -> list[CleanupResult]:
     """Clean up after the project `slug`, or after every project that has ended."""
     found = []
     for batch in _ended_runs(journal, slug):
@@ -53,23 +53,23 @@ def _ended_runs(journal: Journal, slug: str | None) -> list[BatchState]:
 
 def _remove_review(
     workspace: Workspace, ownership: ChangeOwnership, child: Child, *, dry_run: bool
-) -> Tidied | None:
-    review = ownership.review(child)
+) -> CleanupResult | None:
+    review = ownership.review_worktree(child)
     name = os.path.relpath(review.path, workspace.root)
     if not review.exists():
         if not dry_run and not review.path.exists():
             review.remove()  # Git may still list the worktree.
         return None
     if review.is_edited():
-        return Tidied(name, False, "you have edited it")
+        return CleanupResult(name, False, "you have edited it")
     if not dry_run:
         review.remove()
-    return Tidied(name, True, "you have not edited it")
+    return CleanupResult(name, True, "you have not edited it")
 
 
 def _remove_branch(
     batch: BatchState, ownership: ChangeOwnership, child: Child, *, dry_run: bool
-) -> Tidied | None:
+) -> CleanupResult | None:
     extractor, name = ownership.extractor(child), f"refs/heads/{child.branch}{in_repo(child.repo)}"
     repository, base = extractor.repository, batch.start.origins[child.repo].base_branch
     if not (tip := repository.branch_tip(child.branch)) or not extractor.has_made(tip):
@@ -79,10 +79,10 @@ def _remove_branch(
     last = next((past.commit for past in ownership.handovers(child) if past.commit), tip)
     pin = batch.names.pin(batch.crossrepo.children()[child.name][0].task.id, "branch")
     if folder := repository.checkout_of(child.branch):
-        return Tidied(name, False, f"it is checked out in {folder}")
+        return CleanupResult(name, False, f"it is checked out in {folder}")
     if not is_merged and not (tip == last and extractor.has_made_all_of(tip)):
-        return Tidied(name, False, "it has commits of yours")
+        return CleanupResult(name, False, "it has commits of yours")
     if not dry_run:
         repository.set_ref(pin, tip)
         repository.delete_branch(child.branch)
-    return Tidied(name, True, f"{base if is_merged else pin} has it")
+    return CleanupResult(name, True, f"{base if is_merged else pin} has it")

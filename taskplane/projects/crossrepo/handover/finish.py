@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from taskplane.checks.job import CheckJob
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import ChildHandedOver, ProjectEnded
 from taskplane.core.models.check_results import CheckResult, failures
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Handover
 from taskplane.delivery.branch_extractor import ExtractedBranch
 from taskplane.git.diffs import numstat
@@ -23,7 +23,7 @@ from taskplane.util.errors import UserError, describe
 from taskplane.util.text import listed
 
 
-def finish(run: ProjectRun, ending: ProjectEnded) -> ProjectEnded:
+def finish_project(run: ProjectRun, ending: ProjectEnded) -> ProjectEnded:
     """Deliver the finished children and write summary.md. This is repeated whenever the project ends."""
     work_id = hashlib.sha256(" ".join(run.batch.tips.values()).encode()).hexdigest()[:12]
     advise(run, "post-run", f"finish/{work_id}")  # With this key, extensions see the same work only once.
@@ -74,7 +74,7 @@ class ChildDelivery:
             below = self._branches_below(child, done)
             tips = [other.commit for other in below if other.commit]
             last = next((past.commit for past in self.ownership.handovers(child) if past.commit), None)
-            branch = self.ownership.extractor(child).cut(self.ownership.changes_of(child), tips, last)
+            branch = self.ownership.extractor(child).extract(self.ownership.changes_of(child), tips, last)
             if not branch:
                 return handover.remarking("It has changed no file, so it has no branch.")
             handover = self._with_branch(child, handover, branch, below)
@@ -121,11 +121,11 @@ class ChildDelivery:
             if earlier.commit == tip and earlier.results and not failures(earlier.results):
                 return earlier.results
         batch = self.run.batch
-        job = CheckJob(batch.tips | {child.repo: tip}, {child.repo: child.commands}, batch.used_config)
+        job = CheckJob(batch.tips | {child.repo: tip}, {child.repo: child.commands}, batch.effective_config)
         return job.run(self.run.room).results
 
     def _stage(self, child: Child, handover: Handover, branch: ExtractedBranch) -> Handover:
-        review = self.ownership.review(child)
+        review = self.ownership.review_worktree(child)
         remark = review.show(branch.start, branch.tip)
         folder = os.path.relpath(review.path, self.run.workspace.root)
         handover = handover.model_copy(update={"worktree": folder})

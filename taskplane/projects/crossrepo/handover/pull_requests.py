@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import ProjectEnded
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Handover
 from taskplane.delivery.github.client import GitHub, check_gh
 from taskplane.delivery.pull_requests.publisher import (

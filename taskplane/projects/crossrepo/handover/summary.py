@@ -67,7 +67,7 @@ class Summary:
 
     def _failures(self) -> Iterator[FailedChild]:
         batch = self.run.batch
-        causes = batch.behind("failed")
+        causes = batch.waiting_behind("failed")
         for id, state in batch.tasks.items():
             if state.stage == "failed":
                 blocked = (batch.tasks[other].name for other, cause in causes.items() if cause == id)

@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from taskplane.core.projects.crossrepo_spec import ChildLink
+from taskplane.core.crossrepo.spec import ChildLink
 from taskplane.projects.crossrepo import labelled_lines
 from taskplane.projects.folder import PLAN, SPEC
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.projects.steps import ProjectRun
 from taskplane.tasks.ids import leading_id
-from taskplane.tasks.parse.markdown import Document
+from taskplane.tasks.parse.markdown import MarkdownDocument
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError, with_details
 
@@ -22,13 +22,16 @@ def task_ids(plan: PlanFile) -> dict[str, str]:
     """By child."""
     return {
         name: form.value("Task").upper()
-        for name, form in labelled_lines.child_forms(Document(plan.text), _LABELS)
+        for name, form in labelled_lines.child_forms(MarkdownDocument(plan.text), _LABELS)
     }
 
 
 def duties_of(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, ChildLink]:
     """By task. The spec and the plan may have been edited since they were written."""
-    found, outline = dict(labelled_lines.child_forms(Document(plan.text), _LABELS)), run.batch.crossrepo.spec
+    found, outline = (
+        dict(labelled_lines.child_forms(MarkdownDocument(plan.text), _LABELS)),
+        run.batch.crossrepo.spec,
+    )
     ids = task_ids(plan)
     listed = {leading_id(posixpath.basename(each)) for each in plan.folders}
     pending = {task.id: task for task in tasks}
@@ -66,8 +69,10 @@ def duties_of(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[st
 
 def assumptions_in(run: ProjectRun, plan: PlanFile) -> tuple[str, ...]:
     """Those that no event of this run holds."""
-    texts = [run.project.spec, *[plan.text] * (not run.project.settled)]
-    return tuple(entry for text in texts for entry in labelled_lines.entries(Document(text), "Assumptions"))
+    texts = [run.project.spec, *[plan.text] * (not run.project.settled_questions)]
+    return tuple(
+        entry for text in texts for entry in labelled_lines.entries(MarkdownDocument(text), "Assumptions")
+    )
 
 
 def refusal(objections: Sequence[str]) -> str:

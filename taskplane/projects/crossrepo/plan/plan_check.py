@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterator
 
-from taskplane.core.projects.crossrepo_spec import Child
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.projects.plan_answers import PlanDraft
 from taskplane.core.scheduling.file_scopes import matcher
 from taskplane.projects.plans.lint import deliberate_gaps
 from taskplane.projects.plans.task_folders import graph_faults
 from taskplane.projects.steps import ProjectRun
-from taskplane.tasks.parse.file_scope import tidy_path
+from taskplane.tasks.parse.file_scope import normalize_scope_path
 
 
 def placed(run: ProjectRun, child: Child, draft: PlanDraft) -> PlanDraft:
@@ -21,7 +21,7 @@ def placed(run: ProjectRun, child: Child, draft: PlanDraft) -> PlanDraft:
     )
 
     def tidy(path: str) -> str:
-        path = posixpath.normpath(tidy_path(path.partition("::")[0]))
+        path = posixpath.normpath(normalize_scope_path(path.partition("::")[0]))
         return path if is_folder else path.removeprefix(prefix)
 
     own = {"key": child.name, "repo": child.repo, "depends_on": ()}

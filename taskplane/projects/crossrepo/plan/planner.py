@@ -5,9 +5,9 @@ from functools import partial
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ARCHITECT, COORDINATOR, CRITIC, PLANNER
+from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer, CoordinatorQuestion
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.models.reviews import Verdict
-from taskplane.core.projects.coordinator import CoordinatorAnswer, CoordinatorQuestion
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.plan_answers import DraftTask, PlanDraft
 from taskplane.core.projects.request import ExtensionResult
 from taskplane.projects.crossrepo.extensions import advise
@@ -84,7 +84,7 @@ class Plans:
             plans=self.each,
             risk=max((plan.draft.risk for plan in self.each), key=_RISKS.index),
             fails_refused=self.run.commission.mode == "autopilot" and not self.is_disputed,
-            settled=self.run.project.settled,
+            settled=self.run.project.settled_questions,
             folders=folders,
             folders_heading=FOLDERS_HEADING,
         )
@@ -100,7 +100,7 @@ class Plans:
             alone=run.commission.mode != "autopilot",
             contracts=run.batch.crossrepo.spec.contracts_of(child.name),
             out_of_scope=run.batch.crossrepo.spec.out_of_scope,
-            settled=run.project.settled,
+            settled=run.project.settled_questions,
         )
         own = {"repo": child.repo, "depends_on": child.depends_on, "acceptance": child.criteria}
         scope = tuple(

@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from taskplane.core.projects.crossrepo_spec import child_name
-from taskplane.core.projects.interview_answers import ChildCommands, InterviewAnswers
-from taskplane.settings.files.documents import Document, Place
+from taskplane.core.crossrepo.interview_answers import ChildCommands, InterviewAnswers
+from taskplane.core.crossrepo.spec import child_name
+from taskplane.settings.files.documents import DataDocument, DataLocation
 from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.files import read_text
 from taskplane.util.model import Model
 from taskplane.util.redaction import redacted
-from taskplane.util.text import fold, listed, named, suggestion
+from taskplane.util.text import listed, match_name, normalize_name, suggestion
 
 _MAX_LENGTH = 64_000
 _BY_CHILD = ("commands", "order", "criteria", "branches")
@@ -38,7 +38,7 @@ def read_sheet(file: Path, repos: Collection[str]) -> InterviewAnswers:
             for child, own in commands.items()
         }
     if isinstance(review := data.get("review"), str):
-        data["review"] = fold(review)
+        data["review"] = normalize_name(review)
     seen = set()
     for place, name in _children_in(data):
         if (entry := (place[0], child_name(name))) in seen:
@@ -59,16 +59,16 @@ def read_sheet(file: Path, repos: Collection[str]) -> InterviewAnswers:
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: DataDocument) -> None:
         self.document = document
         self.problems: list[Problem] = []
         self._lines = {_folded(place): line for place, line in document.lines.items()}
 
-    def fields(self, written: Mapping[str, Any], model: type[Model], place: Place) -> dict[str, Any]:
+    def fields(self, written: Mapping[str, Any], model: type[Model], place: DataLocation) -> dict[str, Any]:
         """By the model's own names. A key without a value is left out."""
         found: dict[str, Any] = {}
         for key, value in written.items():
-            if not (name := named(key, model.model_fields)):
+            if not (name := match_name(key, model.model_fields)):
                 known = [each.alias or "" for each in model.model_fields.values()]
                 guess = suggestion(key, known) or f"; there are {listed(known, most=20)}"
                 self.complain((*place, key), f"there is no key {key}{guess}")
@@ -78,12 +78,12 @@ class _Reader:
                 found[name] = value
         return found
 
-    def complain(self, place: Place, message: str) -> None:
+    def complain(self, place: DataLocation, message: str) -> None:
         lines = (self._lines.get(_folded(place[:end])) for end in range(len(place), 0, -1))
         self.problems.append(Problem(message, self.document.file, next(filter(None, lines), None)))
 
 
-def _children_in(data: Mapping[str, Any]) -> Iterator[tuple[Place, str]]:
+def _children_in(data: Mapping[str, Any]) -> Iterator[tuple[DataLocation, str]]:
     chosen = data.get("repositories")
     if isinstance(chosen, str):
         chosen = re.findall(r"[^,\n]+", chosen)
@@ -95,5 +95,5 @@ def _children_in(data: Mapping[str, Any]) -> Iterator[tuple[Place, str]]:
             yield from (((key, name), name) for name in data[key])
 
 
-def _folded(place: Place) -> Place:
-    return tuple(fold(part) if isinstance(part, str) else part for part in place)
+def _folded(place: DataLocation) -> DataLocation:
+    return tuple(normalize_name(part) if isinstance(part, str) else part for part in place)

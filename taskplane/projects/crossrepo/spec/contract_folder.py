@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable
 
 from taskplane.agents.prompts import contract_files
-from taskplane.core.projects.contract_checks import LITTER, MAX_CONTRACT_LENGTH, NAME, is_fixture_name
-from taskplane.core.projects.crossrepo_spec import CONTRACTS, Contract
+from taskplane.core.crossrepo.contract_checks import LITTER, MAX_CONTRACT_LENGTH, NAME, is_fixture_name
+from taskplane.core.crossrepo.spec import CONTRACTS, Contract
 from taskplane.projects.crossrepo.labelled_lines import Form, part
 from taskplane.projects.folder import ProjectFolder
-from taskplane.tasks.parse.markdown import Document
+from taskplane.tasks.parse.markdown import MarkdownDocument
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.util.text import shortened
@@ -20,7 +20,7 @@ def read_contract(folder: ProjectFolder, name: str) -> Contract:
     shown, present = f"{CONTRACTS}/{name}.md", _names(folder)
     if not (NAME.fullmatch(name) and f"{name}.md" in present):
         raise UserError(f"The contract {name} does not exist: there is no {shown}.")
-    note = Document(redacted(folder.read(shown)))
+    note = MarkdownDocument(redacted(folder.read(shown)))
     meaning = part(note, "Meaning")[:1]
     head = [each for each in note.sections if not meaning or each.line < meaning[0].line]
     form = Form(head, _LABELS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from taskplane.core.projects.crossrepo_spec import CONTRACTS, Child, CrossRepoSpec
+from taskplane.core.crossrepo.spec import CONTRACTS, Child, CrossRepoSpec
 from taskplane.core.state.batch import BatchState
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.contract_folder import is_as_written

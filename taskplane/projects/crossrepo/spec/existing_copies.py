@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from taskplane.core.projects.contract_checks import NAME, is_fixture_name
-from taskplane.core.projects.crossrepo_spec import Child, Contract, CrossRepoSpec
+from taskplane.core.crossrepo.contract_checks import NAME, is_fixture_name
+from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 
 _NOTE = re.compile(r"# Contract: (\S+)$.*?^- \*\*Version:\*\* ([0-9]{1,6})\s*$", re.MULTILINE | re.DOTALL)

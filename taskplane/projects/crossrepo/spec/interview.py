@@ -5,8 +5,8 @@ from itertools import count
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST
+from taskplane.core.crossrepo.spec import NONE, Child, CrossRepoSpec
 from taskplane.core.events import OperatorAnswered, SpecDrafted, SpecReviewed, WorkspaceSurveyed
-from taskplane.core.projects.crossrepo_spec import NONE, Child, CrossRepoSpec
 from taskplane.core.projects.plan_answers import Analysis
 from taskplane.projects.crossrepo.extensions import advise
 from taskplane.projects.crossrepo.repositories import ProjectRepos, survey

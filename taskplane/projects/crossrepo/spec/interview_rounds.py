@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from taskplane.core.crossrepo.spec import Child, CrossRepoSpec, path_in
 from taskplane.core.events import WorkspaceSurveyed
-from taskplane.core.projects.crossrepo_spec import Child, CrossRepoSpec, path_in
 from taskplane.core.projects.plan_answers import Analysis
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.text import listed, shortened

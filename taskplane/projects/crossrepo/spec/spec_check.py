@@ -10,8 +10,8 @@ from itertools import count
 
 import networkx as nx
 
-from taskplane.core.projects.contract_checks import contract_faults
-from taskplane.core.projects.crossrepo_spec import NONE, Child, CrossRepoSpec
+from taskplane.core.crossrepo.contract_checks import contract_faults
+from taskplane.core.crossrepo.spec import NONE, Child, CrossRepoSpec
 from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.git.command import git
 from taskplane.projects.crossrepo.repositories import ProjectRepos

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import get_args
 
-from taskplane.core.projects.crossrepo_spec import (
+from taskplane.core.crossrepo.spec import (
     CONTRACTS,
     MAX_CHILDREN,
     NONE,
@@ -19,10 +19,10 @@ from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.contract_folder import read_contract, strays
 from taskplane.projects.crossrepo.spec.spec_check import outline_faults, with_branches
 from taskplane.projects.folder import SPEC, ProjectFolder
-from taskplane.tasks.parse.markdown import Document, items, plain
+from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items, strip_markup
 from taskplane.util.errors import UserError, with_details
 from taskplane.util.redaction import redacted
-from taskplane.util.text import listed, named
+from taskplane.util.text import listed, match_name
 
 _LABELS = ("Scope", "Depends on", "Build", "Test", "Branch", "Criteria")
 _COMPLETION = re.compile(r"completion(?: mode)?(?:\s*:\s*(.+))?")
@@ -45,7 +45,7 @@ class SpecFile:
     ) -> "SpecFile":
         """What is `under_way` keeps its contracts, and the branches that the spec does not name."""
         branches = {each.name: each.branch for each in under_way.children} if under_way else {}
-        document, faults = Document(redacted(folder.read(name))), list[str]()
+        document, faults = MarkdownDocument(redacted(folder.read(name))), list[str]()
         outline = CrossRepoSpec(
             children=_children(document, branches, faults),
             contracts=under_way.contracts if under_way else _contracts(document, folder, faults),
@@ -57,7 +57,7 @@ class SpecFile:
 
 
 def has_children(spec: str) -> bool:
-    return bool(labelled_lines.part(Document(spec), labelled_lines.CHILDREN))
+    return bool(labelled_lines.part(MarkdownDocument(spec), labelled_lines.CHILDREN))
 
 
 def refuse_faults(folder: ProjectFolder, faults: tuple[str, ...]) -> None:
@@ -65,7 +65,9 @@ def refuse_faults(folder: ProjectFolder, faults: tuple[str, ...]) -> None:
         raise UserError(with_details(f"{folder.shown(SPEC)} cannot be run:", faults), hint="correct it")
 
 
-def _children(document: Document, branches: Mapping[str, str], faults: list[str]) -> tuple[Child, ...]:
+def _children(
+    document: MarkdownDocument, branches: Mapping[str, str], faults: list[str]
+) -> tuple[Child, ...]:
     children = []
     for name, form in labelled_lines.child_forms(document, _LABELS):
         children.append(_child(name, form, branches.get(name, "")))
@@ -87,7 +89,7 @@ def _child(name: str, form: labelled_lines.Form, branch: str) -> Child:
     )
 
 
-def _contracts(document: Document, folder: ProjectFolder, faults: list[str]) -> tuple[Contract, ...]:
+def _contracts(document: MarkdownDocument, folder: ProjectFolder, faults: list[str]) -> tuple[Contract, ...]:
     written = (labelled_lines.first_name(entry) for entry in labelled_lines.entries(document, "Contracts"))
     names = dict.fromkeys(each.removeprefix(f"{CONTRACTS}/").removesuffix(".md") for each in written)
     faults += (
@@ -104,12 +106,12 @@ def _contracts(document: Document, folder: ProjectFolder, faults: list[str]) -> 
     return tuple(contracts)
 
 
-def _completion(document: Document, faults: list[str]) -> Completion:
+def _completion(document: MarkdownDocument, faults: list[str]) -> Completion:
     written = "staged"
     for section in document.sections:
         if section.level == 2 and (found := _COMPLETION.fullmatch(section.topic)):
-            below = (plain(item.text) for item in items(section.body, section.line))
+            below = (strip_markup(item.text) for item in parse_items(section.body, section.line))
             written = found[1] or next(below, "staged")
-    if not (completion := named(written.removesuffix("."), _COMPLETIONS)):
+    if not (completion := match_name(written.removesuffix("."), _COMPLETIONS)):
         faults.append(f'The completion is "{written[:60]}", which is none of {listed(_COMPLETIONS)}.')
     return completion or "staged"

@@ -9,7 +9,7 @@ from taskplane.checks.job import CheckJob
 from taskplane.core.events import Commits, TrialBegan
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.reviews import ReviewFinding
-from taskplane.git.changes import is_exactly
+from taskplane.git.changes import is_clean_at
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import WorkerJob
 from taskplane.settings.models.config import Config
@@ -33,7 +33,7 @@ class _LaneAsRoom:
     def prepare(self, repo: str, commits: Commits, config: Config) -> None:
         pass
 
-    def site(self, repo: str) -> WorktreeShell:
+    def shell(self, repo: str) -> WorktreeShell:
         return self.bench.sites[repo]
 
     def log(self, commit: str) -> Path:
@@ -75,7 +75,7 @@ def run_command(
     try:
         return site.run(command, "check", bench.job.config, log, {**bench.variables, **(variables or {})})
     finally:
-        site.end("check")
+        site.end_background_processes("check")
 
 
 @contextmanager
@@ -83,5 +83,5 @@ def leaving_no_trace(bench: AttemptContext[WorkerJob], commits: Commits) -> Iter
     bench.report(TrialBegan, judged=commits)
     yield
     for repo, tree in bench.trees.items():
-        if not is_exactly(tree.worktree, commits[repo]):
+        if not is_clean_at(tree.worktree, commits[repo]):
             tree.worktree.reset(commits[repo], tree.branch)

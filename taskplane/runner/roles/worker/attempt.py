@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from taskplane.agents.answers import NoAnswer, WorkerResult, parse_answer
+from taskplane.agents.answers import InvalidAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
 from taskplane.core.events import SegmentRequested, TurnBegan, TurnEnded
 from taskplane.core.models.reviews import Review
@@ -285,7 +285,7 @@ class WorkerAttempt:
             return
         try:
             answer = parse_answer(WorkerResult, result.answer)
-        except NoAnswer as wrong:
+        except InvalidAnswer as wrong:
             # It may have held a question, so it is asked for once more.
             if not self._correct(f"Your last result could not be read: {wrong}. Give it again."):
                 self._bench.remark("unread", f"the worker's result is ignored, as {wrong}: {result.answer}")

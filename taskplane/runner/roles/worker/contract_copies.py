@@ -1,8 +1,8 @@
 """A child's copies of its contracts. They land with its work, so that its tests run wherever that goes."""
 
 from taskplane.agents.prompts import contract_files
-from taskplane.core.projects.crossrepo_spec import Contract, versions
-from taskplane.git.repository import literal
+from taskplane.core.crossrepo.spec import Contract, versions
+from taskplane.git.repository import literal_pathspecs
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import WorkerJob
 from taskplane.util.errors import UserError
@@ -45,5 +45,5 @@ class ContractCopies:
                 file.write_text(text, encoding="utf-8")
                 written.append(child.fixture(name))
         if texts:  # Even where git is told to ignore them.
-            worktree.git("add", "--force", "--", *literal(map(child.fixture, texts)))
+            worktree.git("add", "--force", "--", *literal_pathspecs(map(child.fixture, texts)))
         return written

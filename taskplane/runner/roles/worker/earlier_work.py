@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from itertools import dropwhile
 
-from taskplane.git.changes import take_from
-from taskplane.git.commits import before_rescue
+from taskplane.git.changes import check_out_paths
+from taskplane.git.commits import commit_before_rescue
 from taskplane.runner.attempt_context import AttemptContext, AttemptRepo
 from taskplane.runner.guards.file_scope import beyond_folder
 from taskplane.runner.job import WorkerJob
@@ -23,7 +23,7 @@ def check_out(bench: AttemptContext[WorkerJob]) -> dict[AttemptRepo, tuple[str, 
 def _check_out(tree: AttemptRepo, *, sign: bool) -> tuple[str, ...]:
     """What was rescued comes back uncommitted, so that it still has to pass the hooks and the signer."""
     worktree, repository, tip, saved = tree.worktree, tree.repository, tree.tip, tree.saved
-    head = before_rescue(worktree.original, saved) if saved else tip
+    head = commit_before_rescue(worktree.original, saved) if saved else tip
     tree.reset(head)
     if not saved:
         return ()
@@ -60,7 +60,7 @@ def take_revision(bench: AttemptContext[WorkerJob]) -> Sequence[Step]:
     if not revision or not revision.paths:
         return ()
     before = _written_steps(bench)
-    take_from(bench.home.worktree, revision.tree, revision.paths)
+    check_out_paths(bench.home.worktree, revision.tree, revision.paths)
     changed = {step.number for step in dropwhile(lambda step: step in before, _written_steps(bench))}
     return [step for step in task.steps if step.number in changed]
 

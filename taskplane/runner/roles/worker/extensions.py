@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from taskplane.agents.roles import advisor
+from taskplane.agents.roles import extension_role
+from taskplane.core.crossrepo.spec import Child
 from taskplane.core.events import ExtensionReported
 from taskplane.core.models.reviews import Verdict
-from taskplane.core.projects.crossrepo_spec import Child
 from taskplane.core.projects.request import Consultation, ExtensionResult
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
@@ -14,7 +14,7 @@ from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
 from taskplane.runner.job import WorkerJob
 from taskplane.runner.roles.worker.acceptance_run import leaving_no_trace, run_command
-from taskplane.settings.models.features import Point
+from taskplane.settings.models.features import ExtensionPoint
 from taskplane.util.errors import UserError, describe
 from taskplane.worktrees.shell import CommandRun
 
@@ -25,12 +25,12 @@ def extension_seat(name: str) -> str:
     return f"extension {name}"
 
 
-def extension_variables(point: Point, project_folder: Path, child: str) -> dict[str, str]:
+def extension_variables(point: ExtensionPoint, project_folder: Path, child: str) -> dict[str, str]:
     return {"TASKPLANE_GOAL": point, "TASKPLANE_PROJECT_DIR": str(project_folder), "TASKPLANE_CHILD": child}
 
 
 def outcome_of(run: CommandRun) -> ExtensionOutcome:
-    return run.code != 0, str(run) if run.code != 0 else run.output.strip()
+    return run.exit_code != 0, str(run) if run.exit_code != 0 else run.output.strip()
 
 
 def run_post_test(bench: AttemptContext[WorkerJob], caller: RetryingCaller, done: Collection[str]) -> None:
@@ -64,7 +64,7 @@ def _ask(
     name: str,
     variables: dict[str, str],
 ) -> ExtensionOutcome:
-    job, role = bench.job, advisor(bench.job.config.extensions[name].role)
+    job, role = bench.job, extension_role(bench.job.config.extensions[name].role)
     if not (seat := job.seats.get(extension_seat(name))):
         return True, f"there is no role {role.name}, or its agent is unknown"
     title, matter = f"Advise on {child.name}, which has passed its test", {"The spec": job.project.spec}

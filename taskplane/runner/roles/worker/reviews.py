@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import REVIEWER, TESTER
-from taskplane.agents.selection import QUALITY_SEAT
+from taskplane.agents.selection import QUALITY_REVIEWER
 from taskplane.core.events import Commits, ReviewEnded
 from taskplane.core.models.reviews import Review, Verdict
-from taskplane.git.changes import differs_from, is_exactly
+from taskplane.git.changes import differs_from, is_clean_at
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext, AttemptRepo
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.read_only_call import ReadOnlyResult, ask_judge, patch_facts
@@ -61,7 +61,7 @@ class TaskReviews:
         trial = try_out(bench, commits) if role is TESTER else AcceptanceRun()
         brief = CallSpec(
             role,
-            self._job.seats[QUALITY_SEAT if gate.kind == "quality" else role.name],
+            self._job.seats[QUALITY_REVIEWER if gate.kind == "quality" else role.name],
             repo,
             self._facts(gate, changes) | {"no_change": no_change, "results": trial.results},
             [gate.step] if gate.step else [],
@@ -104,7 +104,7 @@ class TaskReviews:
             bench.commit(what)
             heads = bench.heads()
             unsettled = [
-                each for each in bench.trees.values() if not is_exactly(each.worktree, heads[each.repo])
+                each for each in bench.trees.values() if not is_clean_at(each.worktree, heads[each.repo])
             ]
             if not unsettled:
                 break

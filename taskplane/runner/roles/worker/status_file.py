@@ -36,7 +36,7 @@ class StatusFile:
     def keep_boxes(self, before: str, steps: Sequence[Step]) -> bool:
         """Put back the unticked boxes that were deleted since. Returns whether there were any."""
         text = self.text()
-        if (whole := progress.with_boxes_of(before, text, steps, self._task.steps)) != text:
+        if (whole := progress.restore_deleted_checkboxes(before, text, steps, self._task.steps)) != text:
             self._write(whole)
         return whole != text
 
@@ -46,7 +46,7 @@ class StatusFile:
         self._write(progress.set_field(text, "Iteration", str(iteration)))
 
     def log(self, action: str, outcome: str) -> None:
-        text = progress.mark_steps(self.text(), self._task.steps)
+        text = progress.update_step_statuses(self.text(), self._task.steps)
         self._write(progress.log_action(text, f"{datetime.now(UTC):%Y-%m-%d %H:%M}", action, outcome))
 
     def next_review_number(self) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents.real_clis.replies import Call, Shell
 
-from taskplane.agents.adapters.protocol import Adapter
+from taskplane.agents.adapters.base import Adapter
 
 # Each test has its own home folder, but Node compiles a CLI only once for all of them.
 NODE_CACHE = {"NODE_COMPILE_CACHE": str(Path.home() / "node-compile-cache")}

@@ -12,8 +12,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from taskplane.core.projects.coordinator import MOST_AMENDMENTS, CoordinatorAnswer
-from taskplane.core.projects.crossrepo_spec import Contract
+from taskplane.core.crossrepo.coordinator_answers import MOST_AMENDMENTS, CoordinatorAnswer
+from taskplane.core.crossrepo.spec import Contract
 from taskplane.util.text import listed, shortened
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")

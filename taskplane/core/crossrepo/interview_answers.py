@@ -5,16 +5,9 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from taskplane.core.projects.crossrepo_spec import (
-    MAX_CHILDREN,
-    NONE,
-    Child,
-    ChildName,
-    Completion,
-    CrossRepoSpec,
-)
+from taskplane.core.crossrepo.spec import MAX_CHILDREN, NONE, Child, ChildName, Completion, CrossRepoSpec
 from taskplane.util.model import Model
-from taskplane.util.text import fold, named
+from taskplane.util.text import match_name, normalize_name
 
 
 def _lines(value: object) -> object:
@@ -23,7 +16,7 @@ def _lines(value: object) -> object:
         return value or ()
     return (
         []
-        if fold(value) == NONE
+        if normalize_name(value) == NONE
         else list(filter(None, (_BULLET.sub("", each) for each in value.splitlines())))
     )
 
@@ -33,7 +26,7 @@ def _names(value: object) -> object:
 
 
 def _completion(value: object) -> object:
-    return named(value, get_args(Completion)) or value if isinstance(value, str) else value
+    return match_name(value, get_args(Completion)) or value if isinstance(value, str) else value
 
 
 _BULLET = re.compile(r"^\s*(?:[-*]\s+)?")

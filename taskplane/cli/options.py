@@ -1,11 +1,11 @@
-"""The arguments and options that several commands share, and the parsing of a time as people type it."""
+"""The arguments and options that several commands share."""
 
 from typing import Annotated, Literal
 
 import typer
 
-from taskplane.cli.moments import parse_moment
-from taskplane.settings.models.config import MAX_LANES
+from taskplane.cli.time_parsing import parse_moment
+from taskplane.settings.models.orchestrator import MAX_LANES
 
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the batch running.")]
@@ -41,3 +41,4 @@ AllowRedBase = Annotated[
     ),
 ]
 NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
+Targets = Annotated[list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.")]

@@ -1,4 +1,4 @@
-"""A time as people type it."""
+"""Parsing a time as people type it."""
 
 import re
 from contextlib import suppress

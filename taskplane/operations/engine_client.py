@@ -15,10 +15,10 @@ from taskplane.engine.batch_lock import batch_lock, own_name
 from taskplane.engine.protocol import SOCKET_NAME, EngineReply, EngineRequest
 from taskplane.git.command import git, top_level
 from taskplane.git.repository import Repository
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
-from taskplane.util.files import check_room, is_locked, try_lock
+from taskplane.util.files import check_disk_space, is_locked, try_lock
 from taskplane.util.processes import module_command
 from taskplane.worktrees.run_paths import present_repositories
 
@@ -90,7 +90,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
             connection.connect(address)
             return False
         with lock, socket.socket(socket.AF_UNIX) as listener, workspace.engine_log.open("ab") as log:
-            check_room(workspace.runtime)
+            check_disk_space(workspace.runtime)
             lock.truncate(0)
             Path(address).unlink(missing_ok=True)
             listener.bind(address)

@@ -9,10 +9,9 @@ from pathlib import Path
 from taskplane.git.command import top_level
 from taskplane.git.transfer import clone, without_credentials
 from taskplane.settings.files.names import POINTER_FILE, has_config, shown_path
-from taskplane.settings.workspace.definition import Definition, Member
+from taskplane.settings.workspace.definition import WorkspaceDefinition, WorkspaceRepo, read_definition
 from taskplane.settings.workspace.discovery import find_root, link_back
 from taskplane.settings.workspace.pointer import find_workspace_file, read_pointer
-from taskplane.settings.workspace.workspace_file import read_definition
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.files import locked
 from taskplane.util.roots import SOLE_REPOSITORY, RepoRoot, WorkspaceRoot
@@ -36,14 +35,14 @@ class Workspace:
         return find_workspace_file(self.root)
 
     @cached_property
-    def definition(self) -> Definition | None:
+    def definition(self) -> WorkspaceDefinition | None:
         """The content of the workspace file, or None in a project of one repository."""
         return read_definition(self.root, self.file) if self.file else None
 
     @property
-    def packet_repo(self) -> str:
+    def tasks_repo(self) -> str:
         """The ID of the repository that holds the task folders."""
-        return self.definition.packet_repo if self.definition else SOLE_REPOSITORY
+        return self.definition.tasks_repo if self.definition else SOLE_REPOSITORY
 
     @property
     def config_root(self) -> Path:
@@ -71,7 +70,7 @@ class Workspace:
         if not (self.definition and (pointer := read_pointer(self.root))):
             return None
         target = pointer.target(self.definition)
-        if not target.is_dir() and not self.definition.members[pointer.repo].awaits_clone:
+        if not target.is_dir() and not self.definition.members[pointer.repo].needs_clone:
             raise UserError(f"{pointer.name}: it points to {target}, which is no folder")
         return target
 
@@ -88,21 +87,21 @@ class Workspace:
         # An invalid file is reported by the code that needs it, and must not prevent stopping a batch.
         with suppress(UserError):
             if self.definition:
-                needed, members = {self.packet_repo}, self.definition.members
+                needed, members = {self.tasks_repo}, self.definition.members
                 if not has_config(self.root) and (pointer := read_pointer(self.root)):
                     needed.add(pointer.repo)
         self._clone_missing({id: members[id] for id in members if id in needed}, say)
 
-    def _clone_missing(self, members: Mapping[str, Member], say: Callable[[str], None]) -> None:
+    def _clone_missing(self, members: Mapping[str, WorkspaceRepo], say: Callable[[str], None]) -> None:
         # Sorting by path clones a nested repository after the one that contains it.
         for id, member in sorted(members.items(), key=lambda item: item[1].root):
-            if not (member.url and member.awaits_clone):
+            if not (member.url and member.needs_clone):
                 continue
             url = without_credentials(member.url)
             try:
                 self.runtime.mkdir(parents=True, exist_ok=True)
                 with locked(self.runtime / "clone.lock"):
-                    if member.awaits_clone:  # Another command may have cloned it while we waited.
+                    if member.needs_clone:  # Another command may have cloned it while we waited.
                         say(f"Cloning {id} from {url} into {member.root}")
                         clone(member.url, member.root, member.default_branch, start=self.root)
             except (UserError, OSError) as error:

@@ -23,7 +23,7 @@ from taskplane.merge_queue.staging import stage_tasks
 from taskplane.settings.files.sources import all_sources
 from taskplane.settings.loading import Settings, operator_name
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.clock import now
 from taskplane.util.errors import Problem, UserError, describe
@@ -38,7 +38,7 @@ def check_machine(workspace: Workspace) -> None:
     check_tmux()
     members = workspace.definition.members if workspace.definition else {}
     for repo in members or [SOLE_REPOSITORY]:
-        if not (members and members[repo].awaits_clone):
+        if not (members and members[repo].needs_clone):
             check_repository(workspace, repo)
 
 
@@ -53,7 +53,7 @@ def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
 
 
 def check_checks(config: Config, tasks: Sequence[Task]) -> None:
-    config.check_not_blank()
+    config.refuse_blank_checks()
     for repo in _unchecked(config, tasks) if config.requires_checks else ():
         raise UserError(
             f"verification.requireChecks is on, and no check is set{in_repo(repo)}, so nothing could land",
@@ -81,7 +81,7 @@ def check_base(
     needed = {id for task in outset.tasks for id in task.dependencies} - {task.id for task in outset.tasks}
     others = [task for task in outset.backlog.tasks if task.id in needed]
     for repo, origin in origins.items():
-        if repo == workspace.packet_repo:
+        if repo == workspace.tasks_repo:
             absent = {*done_in(workspace, "HEAD", others)} - {*done_in(workspace, origin.base_commit, others)}
         else:
             merges = Repository(workspace.repositories()[repo]).trailers
@@ -122,7 +122,7 @@ def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
 
 def cluster_warnings(workspace: Workspace, config: Config, flag: str | None) -> list[Problem]:
     """Raises if the batch cannot use its cluster at all."""
-    if not (address := config.cluster.chosen(flag)):
+    if not (address := config.cluster.effective_address(flag)):
         return []
 
     return check_cluster(workspace, config, address)
@@ -139,7 +139,7 @@ def new_batch(
     config = settings.config
     check_agents(workspace, config, tasks, overrides)
     check_checks(config, tasks)
-    home = workspace.packet_repo
+    home = workspace.tasks_repo
     # A project's tasks may have no folder in the area until they are on its branch.
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
     staged, placement = stage_tasks(workspace, in_checkout, origins[home], sign=config.may_sign)

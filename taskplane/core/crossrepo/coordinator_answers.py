@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from taskplane.core.projects.crossrepo_spec import Contract, Files
+from taskplane.core.crossrepo.spec import Contract, Files
 from taskplane.core.projects.plan_answers import NonBlank
 from taskplane.util.model import Model
 

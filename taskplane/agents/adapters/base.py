@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from taskplane.agents.events import EmitEvent, Text
+from taskplane.agents.events import AgentText, EmitEvent
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import Usage
@@ -39,7 +39,7 @@ class AgentChoice(Model):
 
 
 @dataclass(frozen=True)
-class Resume:
+class ResumePoint:
     id: str
     usage: Usage  # What the conversation's earlier calls used. Some CLIs report it again.
 
@@ -75,7 +75,7 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Roots:
+class RepoRoots:
     """The main folders of the user's repository and of the lane's. CLIs look there for project settings."""
 
     checkout: Path
@@ -90,9 +90,9 @@ class AgentRequest:
     scratch: Path  # For files that the CLI needs. It is outside the worktree, and outlasts the call.
     environment: Mapping[str, str]
     other_dirs: tuple[Path, ...] = ()  # Folders outside the workdir that the agent must be able to reach.
-    roots: Roots | None = None  # Set for a call in a lane.
+    roots: RepoRoots | None = None  # Set for a call in a lane.
     read_only: bool = False
-    resume: Resume | None = None
+    resume: ResumePoint | None = None
     server: ToolServer | None = None  # Set only when the operator talks to the agent.
 
 
@@ -104,7 +104,7 @@ class Adapter:
     answers_in_file: ClassVar[bool] = False  # Otherwise the answer ends the last message.
     speaks_mcp: ClassVar[bool] = True
     providers: ClassVar[tuple[str, ...]] = ()  # The providers whose models it runs. Empty means any.
-    login: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
+    login_hint: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
     succeeded = False  # Set once the output shows a proper end. The exit code is then ignored.
 
     def __init__(self, request: AgentRequest, emit: EmitEvent) -> None:
@@ -124,7 +124,7 @@ class Adapter:
 
     def show(self, text: str) -> None:
         """Add text to the transcript."""
-        self.emit(Text(text))
+        self.emit(AgentText(text))
 
     def arguments(self) -> list[str]:
         """Return the CLI's arguments. Other users can see them, so they hold no secret and no prompt."""

@@ -1,12 +1,12 @@
 """The adapter for a plain program from the config's `agents`, which reads a prompt and prints text."""
 
-from taskplane.agents.adapters.protocol import Adapter
+from taskplane.agents.adapters.base import Adapter
 from taskplane.agents.answers import MAX_ANSWER_LENGTH
-from taskplane.agents.events import Answer, Text
+from taskplane.agents.events import AgentAnswer, AgentText
 from taskplane.agents.pipes import Pipes
 
 
-class Command(Adapter):
+class PlainProgram(Adapter):
     answers_in_file = True
     speaks_mcp = False
 
@@ -23,7 +23,7 @@ class Command(Adapter):
     def converse(self, pipes: Pipes) -> None:
         printed = ""
         for text in pipes.blocks():
-            self.emit(Text(text))
+            self.emit(AgentText(text))
             printed = f"{printed}{text}\n"[-MAX_ANSWER_LENGTH:]
         if self.request.server:  # The operator asked a question, so stdout is the answer.
-            self.emit(Answer(printed))
+            self.emit(AgentAnswer(printed))

@@ -7,7 +7,7 @@ from taskplane.core.events import Overrides
 from taskplane.core.scheduling.forecast import ENOUGH, Pace, Sample, forecast
 from taskplane.journal.store import Journal
 from taskplane.settings.models.config import Config
-from taskplane.settings.workspace.workspace import Workspace
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.model import Model
