@@ -12,6 +12,7 @@ from taskplane.cli.time_parsing import next_moment
 from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.scheduling.forecast import samples_of
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.util.clock import SleepDetector
 from taskplane.views.estimate import outlook
 from taskplane.views.next_steps import obstacle
@@ -104,7 +105,7 @@ def test_a_sync_on_the_morning_after_gets_one_merger_and_starts_no_worker(outcom
 
     sim.feed(e.SyncRequested(id="sync", ref="main", commits={".": "m"}, work={".": "m"}, time=8 * HOUR))
     sim.settle()
-    assert a.wanted_actions(sim.batch) == [a.RunAttempt("sync", 1, 4, None)]
+    assert wanted_actions(sim.batch) == [a.RunAttempt("sync", 1, 4, None)]
     sim.settle("sync", outcome)
 
     assert ("sync" in sim.landed()) == (outcome == "finished")

@@ -20,9 +20,10 @@ HANDLERS = {"state": lambda event: apply(MagicMock(updated_at=0), event), "narra
 
 
 def is_handled(handler, event_type):
-    """The event has no fields, so a `case` that takes it may fail in any way but that of `assert_never`."""
+    """Its fields are mocks, so a `case` that takes it may fail in any way but that of `assert_never`."""
+    fields = {name: MagicMock() for name, field in event_type.model_fields.items() if field.is_required()}
     try:
-        handler(event_type.model_construct(task_id="A-1"))
+        handler(event_type.model_construct(**fields))
     except Exception as error:
         return "unreachable" not in str(error)
     return True

@@ -7,6 +7,7 @@ from support.simulation import Simulation, task
 from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.request_validation import check_request
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.util.errors import UserError
 
 pytestmark = pytest.mark.quick
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.quick
 def test_stop_all_ends_the_other_workers_and_resume_needs_force():
     sim = Simulation(task("A-1"), task("A-2"), failure={"maxRetries": 0, "onTaskFailure": "stop-all"})
     sim.settle("A-1", "crashed")
-    assert a.wanted_actions(sim.batch) == [a.RunAttempt("A-2", attempt=1, lane=2, grace=0)]
+    assert wanted_actions(sim.batch) == [a.RunAttempt("A-2", attempt=1, lane=2, grace=0)]
     sim.settle("A-2", "stopped")
     assert sim.batch.idle.phase == "stopped" and sim.batch.tasks["A-2"].saved.work == {".": "A-2@1"}
 
@@ -43,7 +44,7 @@ def with_unresolved_conflict(policy):
 
 def test_on_merge_failure_abort_ends_the_batch(tmp_path):
     sim = with_unresolved_conflict("abort")
-    assert a.wanted_actions(sim.batch) == [a.RunAttempt("A-3", attempt=1, lane=3, grace=7)]
+    assert wanted_actions(sim.batch) == [a.RunAttempt("A-3", attempt=1, lane=3, grace=7)]
     sim.settle("A-3", "stopped")
 
     assert sim.batch.idle.phase == "stopped" and sim.batch.tasks["A-3"].saved.work == {".": "A-3@1"}

@@ -13,6 +13,7 @@ from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.reducer.apply import replay
 from taskplane.core.request_validation import check_request, to_take_off
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.views.status import batch_status
@@ -81,7 +82,7 @@ class Run:
         self.sim = Simulation(*world.tasks, check=world.check, **faults, **world.options)
 
     def move(self, kind, rng):
-        sim, actions = self.sim, a.wanted_actions(self.sim.batch)
+        sim, actions = self.sim, wanted_actions(self.sim.batch)
         if kind == "restart":
             sim.restart()
         elif kind == "repeat" and self.outcomes:  # A report that comes twice, or late.
@@ -190,7 +191,7 @@ def test_nothing_lands_twice_unverified_or_too_early_and_every_run_ends(world, s
         run.move(rng.choice(MOVES), rng)
     run.request(e.BatchResumed(force=True))
     for _ in range(MOST_CALM_STEPS):
-        if not a.wanted_actions(run.sim.batch):
+        if not wanted_actions(run.sim.batch):
             break
         run.move("act", rng)
 
@@ -263,7 +264,7 @@ def test_the_branch_holds_just_what_has_succeeded_whatever_is_added_rejected_or_
         run.move(rng.choice([*MOVES, *["act"] * 12, "operate", "operate"]), rng)
     run.request(e.BatchResumed(force=True))
     for _ in range(MOST_CALM_STEPS):
-        if not a.wanted_actions(run.sim.batch):
+        if not wanted_actions(run.sim.batch):
             break
         run.move("act", rng)
 

@@ -10,6 +10,7 @@ from taskplane.core.reducer.apply import replay
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state_machine import step
+from taskplane.core.wanted_actions import wanted_actions
 from taskplane.journal.store import Journal
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
@@ -103,7 +104,7 @@ class Simulation:
         self.feed(self.ending(id, outcome))
 
     def chores(self):
-        return [action for action in a.wanted_actions(self.batch) if not isinstance(action, a.RunAttempt)]
+        return [action for action in wanted_actions(self.batch) if not isinstance(action, a.RunAttempt)]
 
     def settle(self, id=None, outcome="finished"):
         """End the task's attempt, and do all that git and the checks would do next."""

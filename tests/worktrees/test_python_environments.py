@@ -442,7 +442,7 @@ def test_agents_and_taskplane_are_found_after_an_installer_removed_them(user):
         (lane.path / ".venv/bin" / name).unlink()
 
     assert lane.says("claude; taskplane").split() == ["claude", "taskplane"]
-    assert lane.run("pytest").code == 127  # The user's would test the checkout.
+    assert lane.run("pytest").exit_code == 127  # The user's would test the checkout.
 
 
 def test_poetrys_cached_environment_is_copied_to_where_poetry_looks(user):
