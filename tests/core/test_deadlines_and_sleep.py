@@ -11,6 +11,7 @@ from taskplane.agents.adapters.provider_errors import classify_error, classify_m
 from taskplane.cli.time_parsing import next_moment
 from taskplane.core import actions as a
 from taskplane.core import events as e
+from taskplane.core.reducer.apply import apply
 from taskplane.core.scheduling.forecast import samples_of
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.util.clock import SleepDetector
@@ -251,3 +252,13 @@ def test_any_other_time_is_refused(typed):
 def test_a_date_in_the_past_is_refused():
     with pytest.raises(typer.BadParameter, match="has passed"):
         next_moment("2030-01-09 07:00", moment("2030-01-10 06:00Z"))
+
+
+def test_a_deadline_that_comes_after_the_end_keeps_its_time():
+    sim = night(task("A-1"))
+    sim.settle("A-1")
+    assert sim.batch.has_ended
+
+    apply(sim.batch, e.DeadlineReached(until=7 * HOUR, time=7 * HOUR))
+
+    assert (sim.batch.deadline.time, sim.batch.deadline.is_reached) == (7 * HOUR, True)

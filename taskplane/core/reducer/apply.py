@@ -38,7 +38,7 @@ def apply(batch: BatchState, event: e.Event) -> None:
     wakes = not isinstance(event, (*_PROGRESS, *_INFORMATION, e.BatchRested))
     if not isinstance(event, _INFORMATION):
         batch.updated_at = max(batch.updated_at, event.time)
-    if wakes and batch.has_ended:
+    if wakes and batch.has_ended and not isinstance(event, e.DeadlineReached):
         batch.deadline.drop_if_past(event.time)
 
     if isinstance(event, e.RequestEvent):
