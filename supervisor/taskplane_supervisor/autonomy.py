@@ -1,21 +1,21 @@
-"""What may be done without asking."""
+"""Which recovery actions may be taken without asking the operator."""
 
 from typing import Literal
 
 Autonomy = Literal["interactive", "supervised", "autonomous"]
-Tier = Literal[
-    "always",  # No recovery: it only stops, waits, or follows what the operator has written.
-    "safe",  # It repeats or tidies up.
-    "bold",  # It makes a judgement that the operator might make differently.
-    "operator",  # Never unasked.
+RiskTier = Literal[
+    "always",  # The action only stops, waits, or follows what the operator has written.
+    "safe",  # The action repeats something or cleans up.
+    "bold",  # The action is risky: the operator might decide differently.
+    "operator",  # The operator is always asked.
 ]
 
-_UNASKED: dict[Autonomy, tuple[Tier, ...]] = {
+_AUTOMATIC_TIERS: dict[Autonomy, tuple[RiskTier, ...]] = {
     "interactive": ("always",),
     "supervised": ("always", "safe"),
     "autonomous": ("always", "safe", "bold"),
 }
 
 
-def allows(autonomy: Autonomy, tier: Tier) -> bool:
-    return tier in _UNASKED[autonomy]
+def allows(autonomy: Autonomy, tier: RiskTier) -> bool:
+    return tier in _AUTOMATIC_TIERS[autonomy]

@@ -1,85 +1,91 @@
-"""From an incident to its remedy."""
+"""Choosing the recovery action for a failure, from its playbook and from what has been tried already."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from taskplane_supervisor.autonomy import Tier
-from taskplane_supervisor.playbooks import PLAYBOOKS
-from taskplane_supervisor.remedies import AGENTS_TIERS, AgentsRemedy, Remedy
-from taskplane_supervisor.symptoms import Playbook, Symptom
+from taskplane_supervisor.autonomy import RiskTier
+from taskplane_supervisor.playbooks import PLAYBOOKS, Playbook
+from taskplane_supervisor.remedies import AGENTS_TIERS, Remedy, SupervisorRemedy
+from taskplane_supervisor.symptoms import Symptom
 
-Place = Literal["work", "merge", "batch"]  # A task before its worker has finished, after that, or no task.
+# Where the failure happened: before the task's worker finished, in the merge queue, or outside any task.
+Place = Literal["work", "merge", "batch"]
 
-_OPTIONS: dict[Place, tuple[Remedy, ...]] = {
+_CHOICES: dict[Place, tuple[Remedy, ...]] = {
     "work": ("restart", "guide", "start-over", "skip", "fail"),
     "merge": ("merge", "restart", "start-over", "skip", "fail"),
     "batch": ("repair",),
 }
-_COORDINATED = Playbook(
-    symptom="question", diagnosis="its worker needs a decision", remedy="refer", tier="always", times=10
-)
+_ASK_COORDINATOR = Playbook("its worker needs a decision", remedy="refer", tier="always", free_uses=10)
 
 
 @dataclass(frozen=True)
 class Incident:
+    """A failure, and what is left to try."""
+
     symptom: Symptom
     place: Place
     has_retries: bool = True
-    may_guide: bool = False
-    treated: Mapping[Symptom, int] = field(default_factory=dict)  # How often each symptom has been before.
-    has_coordinator: bool = False
+    may_guide: bool = False  # The supervisor agent may still guide one last worker.
+    past_recoveries: Mapping[Symptom, int] = field(default_factory=dict)  # Counts, by symptom.
+    has_coordinator: bool = False  # A coordinator agent answers workers' questions in the operator's place.
 
 
 @dataclass(frozen=True)
-class Prescription:
+class Recommendation:
     remedy: Remedy
-    tier: Tier
+    tier: RiskTier
     why: str
 
 
-def prescribe(incident: Incident) -> Prescription:
-    book = PLAYBOOKS[incident.symptom]
-    if incident.has_coordinator and incident.symptom == _COORDINATED.symptom:
-        book = _COORDINATED
-    if _is_left(book, incident):
-        lost_merger = book.remedy == "restart" and book.times and incident.place == "merge"
-        return Prescription("merge" if lost_merger else book.remedy, book.tier, book.diagnosis)
-    if book.then:
-        return prescribe(replace(incident, symptom=book.then))
-    if book.tier == "bold" or incident.place != "work":
+def recommend(incident: Incident) -> Recommendation:
+    """Return the playbook's remedy or, when its uses are spent, the next resort."""
+    playbook = PLAYBOOKS[incident.symptom]
+    if incident.has_coordinator and incident.symptom == "question":
+        playbook = _ASK_COORDINATOR
+    if _has_uses_left(playbook, incident):
+        lost_merger = playbook.remedy == "restart" and playbook.free_uses and incident.place == "merge"
+        return Recommendation("merge" if lost_merger else playbook.remedy, playbook.tier, playbook.diagnosis)
+    if playbook.escalates_to:
+        return recommend(replace(incident, symptom=playbook.escalates_to))
+    if playbook.tier == "bold" or incident.place != "work":
         # Nothing shows the work to be bad, so it waits rather than fails.
-        return Prescription(options(incident.place)[0], "operator", f"{book.diagnosis}; no try is left")
-    if book.times is None and incident.may_guide:
-        return Prescription("guide", "safe", f"{book.diagnosis}; no retry is left")
-    return Prescription("fail", "always", f"{book.diagnosis}; no try is left")
+        remedy = operator_choices(incident.place)[0]
+        return Recommendation(remedy, "operator", f"{playbook.diagnosis}; no try is left")
+    if playbook.free_uses is None and incident.may_guide:
+        return Recommendation("guide", "safe", f"{playbook.diagnosis}; no retry is left")
+    return Recommendation("fail", "always", f"{playbook.diagnosis}; no try is left")
 
 
-def weigh(remedy: AgentsRemedy, cause: str, *, guiding: bool) -> Prescription:
-    """The supervisor agent's pick. Whoever allowed guidance has allowed the worker that follows it."""
-    return Prescription(remedy, "always" if guiding and remedy == "restart" else AGENTS_TIERS[remedy], cause)
+def from_advice(remedy: SupervisorRemedy, cause: str, *, guiding: bool) -> Recommendation:
+    """Rate the supervisor agent's remedy. Whoever allowed guidance also allowed the restart after it."""
+    tier: RiskTier = "always" if guiding and remedy == "restart" else AGENTS_TIERS[remedy]
+    return Recommendation(remedy, tier, cause)
 
 
-def without_advice(symptom: Symptom) -> Prescription:
-    """Where the supervisor agent was asked in vain."""
+def without_advice(symptom: Symptom) -> Recommendation:
+    """Return what to do when the supervisor agent was asked and gave no advice."""
     why = "no advice came, and an unguided attempt would repeat the last"
     if PLAYBOOKS[symptom].tier == "bold":
-        return Prescription("restart", "operator", why)
-    return Prescription("fail", "always", why)
+        return Recommendation("restart", "operator", why)
+    return Recommendation("fail", "always", why)
 
 
-def options(place: Place, recommended: Remedy | None = None) -> tuple[Remedy, ...]:
-    """What the operator may choose; the recommended one comes first."""
-    return tuple(dict.fromkeys(filter(None, (recommended, *_OPTIONS[place]))))
+def operator_choices(place: Place, recommended: Remedy | None = None) -> tuple[Remedy, ...]:
+    """Return the remedies that the operator may choose, with the recommended one first."""
+    return tuple(dict.fromkeys(filter(None, (recommended, *_CHOICES[place]))))
 
 
 def costs_retry(symptom: Symptom) -> bool:
     """Whether a new worker after this symptom counts against `maxRetries`."""
-    book = PLAYBOOKS[symptom]
-    return costs_retry(book.then) if book.then else book.times is None
+    playbook = PLAYBOOKS[symptom]
+    return costs_retry(playbook.escalates_to) if playbook.escalates_to else playbook.free_uses is None
 
 
-def _is_left(book: Playbook, incident: Incident) -> bool:
-    if book.times is not None:
-        return incident.treated.get(book.symptom, 0) < book.times
-    return incident.may_guide if book.remedy == "guide" else book.remedy == "fail" or incident.has_retries
+def _has_uses_left(playbook: Playbook, incident: Incident) -> bool:
+    if playbook.free_uses is not None:
+        return incident.past_recoveries.get(incident.symptom, 0) < playbook.free_uses
+    if playbook.remedy == "guide":
+        return incident.may_guide
+    return playbook.remedy == "fail" or incident.has_retries

@@ -152,18 +152,6 @@ class Rest:
 
 
 Action = (
-    CreateBranches
-    | AddFolders
-    | RunAttempt
-    | SaveWork
-    | BuildStack
-    | Verify
-    | VerifyOldTests
-    | Land
-    | Conduct
-    | Integrate
-    | Repair
-    | AwaitRoom
-    | Notify
-    | Rest
-)
+    CreateBranches | AddFolders | RunAttempt | SaveWork | BuildStack | Verify | VerifyOldTests | Land
+    | Conduct | Integrate | Repair | AwaitRoom | Notify | Rest
+)  # fmt: skip

@@ -1,4 +1,4 @@
-"""What a runner must know that can change while it works."""
+"""The settings that the engine can change while a lane's runner works."""
 
 from pydantic import Field
 
@@ -12,15 +12,15 @@ from taskplane.util.model import Model
 class LiveJobSettings(Model):
     wind_down: bool = False  # Start no further call.
     messages: tuple[OperatorMessage, ...] = ()
-    contracts: tuple[Contract, ...] = ()  # A child's own; for any other job, all.
-    amended: dict[str, int] = Field(default_factory=dict)  # How often each has been changed.
+    contracts: tuple[Contract, ...] = ()  # A child's own contracts. Any other job gets all of them.
+    amended: dict[str, int] = Field(default_factory=dict)  # How often each contract has been changed.
     red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
     rate_limits: dict[str, int]  # When each agent may be called again.
-    until: int | None = None  # Past it, no agent is waited for.
+    until: int | None = None  # The runner does not wait for an agent past this time.
     stall_minutes: float
     call_minutes: float
     # Ceilings on the task's whole cost. The share leaves the other lanes their part of the batch's budget,
-    # which then holds with no engine too.
+    # so that the budget holds even if the engine is gone.
     limit_usd: float | None = None
     share_usd: float | None = None
 

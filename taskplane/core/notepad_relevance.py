@@ -12,20 +12,17 @@ from taskplane.core.scheduling.graph import dependency_graph
 from taskplane.tasks.task import Task
 
 _PATH = re.compile(r"[\w./@\[\]-]*\w")
-
 _GLOB = re.compile(r"[^/]*[*?{].*")
-
 _WORD = re.compile(r"[^\W_]{4,}")
-
 _FILLERS = {"with", "from", "that", "this", "when", "into", "each", "make", "have", "task"}
 
 
 def relevant_entries(
     entries: Sequence[NotepadEntry], task: Task, tasks: Mapping[str, Task], most: int
 ) -> NotepadExcerpt:
-    """The most relevant that fit in `most` characters. `tasks` are those that may have written them.
+    """Return the most relevant entries that fit in `most` characters. `tasks` are their possible authors.
 
-    One that shows no link to the task comes last, but does come: what holds everywhere names no file.
+    An entry with no link to the task ranks last but is not dropped, as general advice names no file.
     """
     ancestors = nx.ancestors(dependency_graph([*tasks.values(), task]), task.id)
     files, words = source_files(task), _words(task.title)
@@ -43,7 +40,7 @@ def relevant_entries(
             entry.time,
         )
 
-    ranked: dict[str, NotepadEntry] = {}  # What several workers found is told once.
+    ranked: dict[str, NotepadEntry] = {}  # Duplicates are shown once.
     for entry in sorted(entries, key=relevance, reverse=True):
         ranked.setdefault(entry.words.casefold(), entry)
     chosen = []
@@ -56,7 +53,7 @@ def relevant_entries(
 
 
 def _names_any(text: str, places: set[str]) -> bool:
-    """A file may go by its name alone, and a folder stands for what is in it."""
+    """Whether the text mentions one of these files, even by name alone, or a path in one of the folders."""
     paths = [f"/{path}/" for path in _PATH.findall(text) if "/" in path or "." in path]
     names = {posixpath.basename(place) if posixpath.splitext(place)[1] else place for place in places}
     return any(f"/{name}/" in path for name in names for path in paths)

@@ -1,4 +1,4 @@
-"""The names that a batch gives to things in git."""
+"""The names of a batch's branches and refs."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ class RefNames:
 
     @property
     def pins(self) -> str:
+        """The namespace of the refs that keep the batch's commits from being garbage-collected."""
         return f"refs/taskplane/{self.batch_id}"
 
     def lane_branch(self, lane: int) -> str:
@@ -33,6 +34,7 @@ class RefNames:
         return f"{REQUEST_PREFIX}{self.operator}-{task_id}-{self.batch_id}"
 
     def strays(self, lane: int) -> str:
+        """The branch for work that was found in a lane and belongs to no attempt."""
         return self.saved_branch(f"lane-{lane}")
 
     def pin(self, task_id: str, attempt: int | str) -> str:

@@ -1,4 +1,4 @@
-"""Which of the operator's requests make sense, given the state."""
+"""Validating the operator's requests against the state. A refused request raises `UserError`."""
 
 import re
 from collections.abc import Collection
@@ -10,6 +10,7 @@ from taskplane.core.state.work_item import RETRIABLE, OperatorMergeState, WorkIt
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed, suggestion
 
+_SEE_STATUS = "see `taskplane orch-status`"
 MAX_MESSAGE_LENGTH = 4096
 _AGREEMENT = ("y", "yes", "ok")
 
@@ -22,75 +23,71 @@ def find_task(batch: BatchState, name: str) -> WorkItem:
     if name.upper() in by_upper:
         return by_upper[name.upper()]
     guess = suggestion(name, batch.work_items)
-    raise UserError(f"batch {batch.id} has no task {name}{guess}", hint="see `taskplane orch-status`")
+    raise UserError(f"batch {batch.id} has no task {name}{guess}", hint=_SEE_STATUS)
 
 
 def find_question(batch: BatchState, name: str) -> e.QuestionAsked | e.OperatorAsked:
-    """By its own ID, or by its task's."""
-    own = batch.project.question if batch.project else None
-    if own and name.upper() == own.id:
-        return own
-    for question in batch.recovery.questions.values():
-        if name.upper() in (
-            question.id,
-            question.id.removeprefix("Q"),
-            (question.task_id or question.id).upper(),
-        ):
+    """Find an open question by its ID, its number or its task's ID."""
+    of_project = batch.project.question if batch.project else None
+    if of_project and name.upper() == of_project.id:
+        return of_project
+    ids = []
+    for id, question in batch.recovery.questions.items():
+        if name.upper() in (id, id.removeprefix("Q"), (question.task_id or id).upper()):
             return question
-    ids = [
-        " about ".join(filter(None, (each.id, each.task_id))) for each in batch.recovery.questions.values()
-    ] + ([own.id] if own else [])
-    raise UserError(
-        f"no open question is called {name}",
-        hint=f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`",
-    )
+        ids.append(f"{id} about {question.task_id}" if question.task_id else id)
+    if of_project:
+        ids.append(of_project.id)
+    hint = f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`"
+    raise UserError(f"no open question is called {name}", hint=hint)
 
 
 def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
+    """Turn what the operator typed into the event that answers the question."""
     if isinstance(question, e.QuestionAsked):
-        return _remedy_for(question, choice, text)
-    return _reply_to(question, choice, text)
+        return _parse_remedy(question, choice, text)
+    return _parse_reply(question, choice, text)
 
 
-def _remedy_for(question: e.QuestionAsked, choice: str, text: str) -> e.QuestionAnswered:
+def _parse_remedy(question: e.QuestionAsked, choice: str, text: str) -> e.QuestionAnswered:
     is_answer = question.symptom == "question" and "restart" in question.options
-    if is_answer and (choice.isdigit() or not _named(question.options, choice)):
+    if is_answer and (choice.isdigit() or not _find_option(question.options, choice)):
         check_length(f"{choice} {text}")
         choice, text = "restart", f"{choice} {text}".strip()
     return e.QuestionAnswered(
-        id=question.id, choice=_choice(question.id, question.options, choice), text=text
+        id=question.id, choice=_require_option(question.id, question.options, choice), text=text
     )
 
 
-def _reply_to(question: e.OperatorAsked, choice: str, text: str) -> e.OperatorAnswered:
-    recommended = next(iter(question.options))
+def _parse_reply(question: e.OperatorAsked, choice: str, text: str) -> e.OperatorAnswered:
     is_open = question.wordy == "answer"  # To such a question, `yes` is the answer itself.
-    if question.has_default and not text and choice.lower() in ("", *_AGREEMENT * (not is_open)):
-        choice = recommended
-    # Where words are asked for, `2` and `ready to ship` are words, unless they are all that is typed.
+    agrees = not choice or (choice.lower() in _AGREEMENT and not is_open)
+    if question.has_default and agrees and not text:
+        choice = next(iter(question.options))
+    # Where a text is expected, `2` or `ready to ship` is text. An option's name counts only if typed alone.
     is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
     is_sentence = question.has_default and len(f"{choice} {text}".split()) > 1
     if question.wordy and (is_open or is_sentence) and not is_option:
         choice, text = question.wordy, f"{choice} {text}".strip()
-    if question.has_default and question.wordy and not _named(question.options, choice):
+    if question.has_default and question.wordy and not _find_option(question.options, choice):
         raise UserError(
             f"`{choice}` is no choice", hint="say `accept`, or say in a sentence what should change"
         )
-    choice = _choice(question.id, question.options, choice)
+    choice = _require_option(question.id, question.options, choice)
     if choice == question.wordy and not text:
         hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
         raise UserError(f"`{choice}` needs words after it", hint=hint)
     return e.OperatorAnswered(id=question.id, choice=choice, text=text)
 
 
-def _named(options: Collection[Choice], name: str) -> Choice | None:
-    """By its name, or by its number in the list."""
+def _find_option(options: Collection[Choice], name: str) -> Choice | None:
+    """Find an option by its name, or by its number in the list."""
     typed = re.sub(r"[\s_]+", "-", name.strip().lower())
-    return next((each for number, each in enumerate(options, 1) if typed in (each, str(number))), None)
+    return next((option for number, option in enumerate(options, 1) if typed in (option, str(number))), None)
 
 
-def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
-    if option := _named(options, name):
+def _require_option(id: str, options: Collection[Choice], name: str) -> Choice:
+    if option := _find_option(options, name):
         return option
     raise UserError(
         f"{id} has no choice {name}",
@@ -99,10 +96,11 @@ def _choice(id: str, options: Collection[Choice], name: str) -> Choice:
 
 
 def check_room_for_next(previous: BatchState, engine_pid: int | None) -> None:
+    """Raise if the previous batch keeps a new one from starting."""
     if previous.is_unfinished and not previous.stopped_at_start:
+        engine = f"; process {engine_pid} runs it" if engine_pid else ""
         raise UserError(
-            f"batch {previous.id} is not finished"
-            + (f"; process {engine_pid} runs it" if engine_pid else ""),
+            f"batch {previous.id} is not finished{engine}",
             hint="`taskplane orch-status` says what it needs; `taskplane orch-add TASK` adds to it, "
             "and `taskplane orch-abort` ends it",
         )
@@ -110,10 +108,9 @@ def check_room_for_next(previous: BatchState, engine_pid: int | None) -> None:
 
 def check_for_earlier(batch: BatchState, request: e.Event, latest_id: str) -> None:
     """Once another batch has started, the work of this one can only be delivered or rejected."""
-    is_of_errand = (
-        isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.operator_merges
-    )
-    if not (is_of_errand or isinstance(request, e.BatchIntegrated | e.TaskRejected)):
+    if isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.operator_merges:
+        return
+    if not isinstance(request, e.BatchIntegrated | e.TaskRejected):
         targets = request.task_id if isinstance(request, e.TaskEvent) else "all"
         raise UserError(
             f"batch {batch.id} cannot go on, as batch {latest_id} has started since",
@@ -126,7 +123,7 @@ def check_request(batch: BatchState, event: e.Event) -> None:
         _check_not_integrated(batch)
     match event:
         case e.BatchPaused() | e.BatchAborted() if batch.has_ended:
-            raise UserError(f"batch {batch.id} has already ended", hint="see `taskplane orch-status`")
+            raise UserError(f"batch {batch.id} has already ended", hint=_SEE_STATUS)
         case e.BatchResumed(force=False) if batch.abort or batch.phase == "stopped":
             raise UserError(
                 f"batch {batch.id} was stopped",
@@ -137,15 +134,17 @@ def check_request(batch: BatchState, event: e.Event) -> None:
         case e.TasksRequested():
             _check_addition(batch, event)
         case e.TaskRejected():
-            _check_errand(batch, event)
+            _check_operator_merge(batch, event)
             if set(event.removals) != set(to_take_off(batch, find_task(batch, event.task_id))):
-                raise _outdated()
+                raise _outdated_error()
             check_length(event.reason)
         case e.SyncRequested():
-            _check_errand(batch, event)
+            _check_operator_merge(batch, event)
             _check_not_under_way(batch, event)
         case e.TaskSkipped():
-            _check_skip(batch, find_task(batch, event.task_id))
+            item = find_task(batch, event.task_id)
+            if item.stage == "succeeded" or batch.queue.is_landing(item.id):
+                raise UserError(f"{item.id} has already landed, or is landing now", hint=_SEE_STATUS)
         case e.WorkersSteered():
             _check_message(batch, event)
         case e.QuestionAnswered() | e.OperatorAnswered():
@@ -162,45 +161,43 @@ def _check_not_integrated(batch: BatchState) -> None:
 
 
 def check_changeable(batch: BatchState) -> None:
-    """Whether tasks can be added, rejected or synced."""
+    """Raise if tasks cannot be added, rejected or synced."""
     _check_not_integrated(batch)
     batch.crossrepo.check_changeable()
     if not batch.tasks:
-        raise UserError("the project has no tasks yet", hint="see `taskplane orch-status`")
+        raise UserError("the project has no tasks yet", hint=_SEE_STATUS)
 
 
 def check_none_rejected(batch: BatchState) -> None:
-    """Before its branch is delivered or built on."""
-    for rejection in batch.open_rejections:
-        id = rejection.id
-        go_on = (
-            f"run `taskplane orch-retry {id}`"
-            if batch.operator_merges[id].stage == "held"
-            else f"wait for {id}"
-        )
-        raise UserError(
-            f"{rejection.task_id} is rejected, and still on {batch.names.orch_branch}",
-            hint=f"{go_on}, or keep the work with `taskplane orch-skip {id}`",
-            exit_code=1,
-        )
+    """Raise if rejected work is still on the orch branch, which is about to be delivered or built on."""
+    if not batch.open_rejections:
+        return
+    id, task_id = batch.open_rejections[0].id, batch.open_rejections[0].task_id
+    is_held = batch.operator_merges[id].stage == "held"
+    advice = f"run `taskplane orch-retry {id}`" if is_held else f"wait for {id}"
+    raise UserError(
+        f"{task_id} is rejected, and still on {batch.names.orch_branch}",
+        hint=f"{advice}, or keep the work with `taskplane orch-skip {id}`",
+        exit_code=1,
+    )
 
 
 def to_take_off(batch: BatchState, item: WorkItem) -> list[str]:
-    """A task that can be rejected, and its landed dependents."""
+    """Return the task and its landed dependents, or raise if the task cannot be rejected."""
     id = item.id
     if id not in batch.tasks:
-        raise UserError(f"{id} is no task", hint="see `taskplane orch-status`")
+        raise UserError(f"{id} is no task", hint=_SEE_STATUS)
     if item.stage != "succeeded":
         raise UserError(
             f"{id} has not landed; it is {batch.statuses()[id]}",
             hint=f'tell its worker with `taskplane orch-steer {id} "TEXT"`, or `taskplane orch-skip {id}`',
         )
     dependents = batch.dependents(id)
-    if landing := [each for each in dependents if batch.queue.is_landing(each)]:
+    if landing := [other for other in dependents if batch.queue.is_landing(other)]:
         raise UserError(f"{listed(landing)} builds on {id}, and is landing now", hint="try again in a moment")
-    ids = [id, *(each for each in dependents if batch.tasks[each].stage == "succeeded")]
+    ids = [id, *(other for other in dependents if batch.tasks[other].stage == "succeeded")]
     for earlier in batch.open_rejections:
-        if shared := [each for each in ids if each in earlier.removals]:
+        if shared := [other for other in ids if other in earlier.removals]:
             raise UserError(
                 f"{earlier.id} is about to take {listed(shared)} off the branch",
                 hint=f"wait for that, or give it up with `taskplane orch-skip {earlier.id}`",
@@ -208,7 +205,7 @@ def to_take_off(batch: BatchState, item: WorkItem) -> list[str]:
     return ids
 
 
-def _outdated() -> UserError:
+def _outdated_error() -> UserError:
     return UserError("the batch has changed meanwhile", hint="run the command again")
 
 
@@ -216,24 +213,23 @@ def _check_addition(batch: BatchState, event: e.TasksRequested) -> None:
     check_changeable(batch)
     taken = {id.upper() for id in batch.work_items}
     if twice := [task.id for task in event.tasks if task.id.upper() in taken]:
-        raise UserError(f"batch {batch.id} has {listed(twice)} already", hint="see `taskplane orch-status`")
+        raise UserError(f"batch {batch.id} has {listed(twice)} already", hint=_SEE_STATUS)
     if event.staged_before != batch.start.origins[batch.start.placement.repo].staged_commit:
-        raise _outdated()
+        raise _outdated_error()
 
 
-def _check_errand(batch: BatchState, errand: e.OperatorMerge) -> None:
+def _check_operator_merge(batch: BatchState, request: e.OperatorMerge) -> None:
     check_changeable(batch)
-    if errand.id in batch.work_items:
-        raise _outdated()
+    if request.id in batch.work_items:
+        raise _outdated_error()
 
 
 def _check_not_under_way(batch: BatchState, sync: e.SyncRequested) -> None:
-    """The merger would be paid twice."""
-    for each in batch.open_syncs:
-        if each.commits == sync.commits and each.id in batch.exempt_merges and each.id in batch.queue.waiting:
-            raise UserError(
-                f"{each.id} is bringing in {each.ref} already", hint="see `taskplane orch-status`"
-            )
+    """Refuse a second sync of the same commits, for which the merger would be paid again."""
+    for other in batch.open_syncs:
+        is_running = other.id in batch.exempt_merges and other.id in batch.queue.waiting
+        if is_running and other.commits == sync.commits:
+            raise UserError(f"{other.id} is bringing in {other.ref} already", hint=_SEE_STATUS)
 
 
 def _check_retry(batch: BatchState, item: WorkItem, *, fresh: bool) -> None:
@@ -254,14 +250,7 @@ def _check_retry(batch: BatchState, item: WorkItem, *, fresh: bool) -> None:
     if item.stage not in RETRIABLE:
         raise UserError(
             f"{id} is {item.stage}; only a failed, held or skipped task can be retried",
-            hint="see `taskplane orch-status`",
-        )
-
-
-def _check_skip(batch: BatchState, item: WorkItem) -> None:
-    if item.stage == "succeeded" or batch.queue.is_landing(item.id):
-        raise UserError(
-            f"{item.id} has already landed, or is landing now", hint="see `taskplane orch-status`"
+            hint=_SEE_STATUS,
         )
 
 
@@ -276,9 +265,9 @@ def check_length(text: str) -> None:
 def _check_message(batch: BatchState, event: e.WorkersSteered) -> None:
     check_length(event.text)
     if not event.task_ids:
-        raise UserError("no task has work left", hint="see `taskplane orch-status`")
+        raise UserError("no task has work left", hint=_SEE_STATUS)
     for id in event.task_ids:
         if (item := find_task(batch, id)).id not in batch.tasks:
-            raise UserError(f"{id} is no worker, and takes no messages", hint="see `taskplane orch-status`")
+            raise UserError(f"{id} is no worker, and takes no messages", hint=_SEE_STATUS)
         if item.stage == "succeeded":
             raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")

@@ -21,7 +21,10 @@ def wanted_actions(batch: BatchState) -> list[a.Action]:
 
 
 def _work(batch: BatchState) -> list[a.Action]:
-    actions: list[a.Action] = [_attempt(batch, batch.work_item(id), lane) for lane, id in batch.lanes.items()]
+    actions: list[a.Action] = []
+    for lane, id in batch.lanes.items():
+        running = batch.work_item(id)
+        actions.append(a.RunAttempt(id, running.last_attempt.number, lane, _grace(batch, running)))
     if batch.is_disk_full:
         actions.append(a.AwaitRoom())
     else:
@@ -32,10 +35,6 @@ def _work(batch: BatchState) -> list[a.Action]:
             actions.append(step)
     actions = [action for action in actions if type(action).__name__ not in batch.failed_actions]
     return actions or [_last_step(batch)]
-
-
-def _attempt(batch: BatchState, item: WorkItem, lane: int) -> a.RunAttempt:
-    return a.RunAttempt(item.id, item.last_attempt.number, lane, _grace(batch, item))
 
 
 def _grace(batch: BatchState, item: WorkItem) -> float | None:
@@ -79,11 +78,8 @@ def _queue_step(batch: BatchState, *, more_to_come: bool) -> a.Action | None:
     if batch.project and not queue.stack and batch.crossrepo.has_urgent_step:
         return a.Conduct(batch.project.changes)
     stackable = batch.stackable()
-    if (
-        batch.checks
-        and queue.baseline is None
-        and (more_to_come or stackable or _agent_awaits_baseline(batch))
-    ):
+    lacks_baseline = batch.checks and queue.baseline is None
+    if lacks_baseline and (more_to_come or stackable or _agent_awaits_baseline(batch)):
         return _check_baseline(batch)
     if queue.stack:
         return _check_stack(batch)

@@ -1,4 +1,4 @@
-"""The notepad, as the journal has it."""
+"""Reading notepad entries and earlier rejections from the journal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,13 +11,13 @@ WORKER = "worker"
 
 
 def notepad_entries(journal: Journal, runs: Iterable[str]) -> list[NotepadEntry]:
-    """Oldest first."""
+    """Return the entries of these runs, oldest first."""
     entries = (entry_of(run, note) for run in runs for note in journal.notes(run))
     return sorted(entries, key=lambda entry: entry.time)
 
 
 def sharing_notepad(journal: Journal, run: str) -> list[str]:
-    """The runs of a project have one between them."""
+    """Return the runs that share this run's notepad. All runs of a project share one."""
     return journal.project_ids(slug) if (slug := journal.project_of(run)) else [run]
 
 
@@ -29,7 +29,7 @@ def entry_of(run: str, note: NoteAdded | NoteReported) -> NotepadEntry:
 
 
 def earlier_rejections(journal: Journal, tasks: Sequence[Task]) -> dict[str, str]:
-    """A message for the worker of each such task."""
+    """Return a message for the worker of each task whose earlier work the operator rejected."""
     folders, messages = {task.id: task.folder for task in tasks}, {}
     for run, rejection in journal.rejections():
         if (id := rejection.task_id) in folders:

@@ -9,19 +9,8 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from taskplane.core import events as e
 from taskplane.core.crossrepo.spec import Child
-from taskplane.core.events import (
-    MODELS_BY_TYPE,
-    CallFigures,
-    CallProgressed,
-    CallStarted,
-    Event,
-    NoteAdded,
-    NoteReported,
-    ProjectResumed,
-    SpecReviewed,
-    TaskRejected,
-)
 from taskplane.core.reducer.apply import apply, replay
 from taskplane.core.state.batch import BatchState
 from taskplane.util.errors import UserError
@@ -41,11 +30,11 @@ CREATE INDEX events_by_type ON events (type, seq);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
+EVENT: TypeAdapter[e.Event] = TypeAdapter(e.Event, config=ConfigDict(defer_build=True))
 _IS_START = "type IN ('batch_started', 'planning_started')"
 _SLUG = "json_extract(body, '$.project.slug')"
-_QUIET = ("notified", "note_added")  # These wake no run.
-_MOST_PLANNINGS = 20
+_INFORMATION_TYPES = ("notified", "note_added")  # An idle run stays idle after these.
+_MAX_PLANNING_RUNS = 20
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
@@ -58,13 +47,13 @@ class DamagedJournal(UserError):
 class Journal:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._db, self._path = connection, path
-        self._ballast = path.with_name("ballast")  # Room that is kept for saying that the disk is full.
+        self._ballast = path.with_name("ballast")  # Deleting it makes room to record a full disk.
         self._progress: dict[tuple[str, str], int] = {}  # The row of each running call's latest figures.
 
     @classmethod
     @contextmanager
     def open(cls, path: Path, *, write: bool = False) -> Iterator["Journal"]:
-        """Only the engine and the notepad `write`. To a reader, a journal that is not there is empty."""
+        """Only the engine and the notepad pass `write`. To a reader, a missing journal is empty."""
         connection = None
         try:
             connection = sqlite3.connect(path if write or path.exists() else ":memory:", timeout=30)
@@ -86,15 +75,14 @@ class Journal:
             # Text that is not UTF-8 is found by Python, so that error has no name.
             if getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE):
                 raise DamagedJournal(path, error) from error
-            raise UserError(
-                f"{path}: {error}", hint="check the disk, and your right to write there"
-            ) from error
+            hint = "check the disk, and your right to write there"
+            raise UserError(f"{path}: {error}", hint=hint) from error
         finally:
             if connection:
                 connection.close()
 
-    def append(self, run: str, events: Sequence[Event]) -> None:
-        """On a full disk it waits, as nothing may be done that is not journaled."""
+    def append(self, run: str, events: Sequence[e.Event]) -> None:
+        """Append the events in one transaction. Wait on a full disk, as nothing may happen unrecorded."""
         while True:
             try:
                 with self._db:
@@ -111,57 +99,55 @@ class Journal:
             with suppress(OSError):
                 self._ballast.write_bytes(bytes(_BALLAST_BYTES))
 
-    def _insert(self, run: str, event: Event) -> None:
-        """A call's figures outdate its earlier ones, which are most of a journal."""
-        row = (run, event.time, event.type, event.model_dump_json())
-        seq = self._db.execute(
-            "INSERT INTO events (run, time, type, body) VALUES (?, ?, ?, ?)", row
-        ).lastrowid
-        if isinstance(event, CallStarted | CallFigures):
+    def _insert(self, run: str, event: e.Event) -> None:
+        """A call's progress reports are most of a journal, so each marks the one before as outdated."""
+        insert = "INSERT INTO events (run, time, type, body) VALUES (?, ?, ?, ?)"
+        seq = self._db.execute(insert, (run, event.time, event.type, event.model_dump_json())).lastrowid
+        if isinstance(event, e.CallStarted | e.CallFigures):
             earlier = self._progress.pop((run, event.task_id), None)
-            if earlier and isinstance(event, CallFigures):
+            if earlier and isinstance(event, e.CallFigures):
                 self._db.execute("UPDATE events SET outdated = 1 WHERE seq = ?", (earlier,))
-            if seq and isinstance(event, CallProgressed):
+            if seq and isinstance(event, e.CallProgressed):
                 self._progress[run, event.task_id] = seq
 
     def check(self) -> None:
-        """Raises if the file or its latest batch cannot be read."""
+        """Raise if the file or its latest batch cannot be read."""
         (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise DamagedJournal(self._path, " ".join(verdict.split()))
         self.latest_batch()
 
-    def events(self, run: str, after: int = 0, *, outdated: bool = False) -> list[tuple[int, Event]]:
-        """Each with its sequence number. They add up to the same state with and without the `outdated`."""
+    def events(self, run: str, after: int = 0, *, outdated: bool = False) -> list[tuple[int, e.Event]]:
+        """Return the events with their sequence numbers. The `outdated` ones do not change a replay."""
         return self._select("run = ? AND seq > ?" + ("" if outdated else " AND NOT outdated"), run, after)
 
-    def notes(self, run: str) -> list[NoteAdded | NoteReported]:
+    def notes(self, run: str) -> list[e.NoteAdded | e.NoteReported]:
         # The plus makes SQLite go by the type, and not through every event of the run.
         rows = self._select("+run = ? AND type IN ('note_added', 'note_reported')", run)
-        return [event for _, event in rows if isinstance(event, NoteAdded | NoteReported)]
+        return [event for _, event in rows if isinstance(event, e.NoteAdded | e.NoteReported)]
 
-    def rejections(self) -> list[tuple[str, TaskRejected]]:
-        """Each with its batch, oldest first."""
+    def rejections(self) -> list[tuple[str, e.TaskRejected]]:
+        """Return every rejection with its batch's ID, oldest first."""
         return [
             (run, event)
             for run in sorted({*self._runs("type = 'task_rejected'")})
             for _, event in self._select("+run = ? AND type = 'task_rejected'", run)
-            if isinstance(event, TaskRejected)
+            if isinstance(event, e.TaskRejected)
         ]
 
     def confirmed_children(self) -> list[Child]:
-        """Of every project, oldest first."""
+        """Return the children whose commands the operator confirmed in any project, oldest first."""
         rows = self._select("type IN ('spec_reviewed', 'project_resumed')")
-        events = (event for _, event in rows if isinstance(event, SpecReviewed | ProjectResumed))
+        events = (event for _, event in rows if isinstance(event, e.SpecReviewed | e.ProjectResumed))
         return [child for event in events for child in event.confirmed]
 
-    def _select(self, condition: str, *values: str | int) -> list[tuple[int, Event]]:
+    def _select(self, condition: str, *values: str | int) -> list[tuple[int, e.Event]]:
         query = f"SELECT seq, run, type, body FROM events WHERE {condition} ORDER BY seq"
         return [(seq, self._read(*row)) for seq, *row in self._db.execute(query, values)]
 
-    def _read(self, run: str, type: str, body: str) -> Event:
+    def _read(self, run: str, type: str, body: str) -> e.Event:
         try:
-            model = MODELS_BY_TYPE.get(type)
+            model = e.MODELS_BY_TYPE.get(type)
             return model.model_validate_json(body) if model else EVENT.validate_json(body)
         except ValidationError as error:
             how = f"an event of {run} is unreadable: {error.errors()[0]['msg']}"
@@ -171,24 +157,22 @@ class Journal:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
 
     def _runs(self, condition: str, *values: str) -> list[str]:
+        """Return the run of each matching event. Every list of IDs that comes from here is oldest first."""
         query = f"SELECT run FROM events WHERE {condition} ORDER BY seq"
         return [run for (run,) in self._db.execute(query, values)]
 
     def batch_ids(self) -> list[str]:
-        """Oldest first."""
         return self._runs("type = 'batch_started'")
 
     def unintegrated_ids(self) -> list[str]:
-        """Of batches, oldest first."""
         integrated = {*self._runs("type = 'batch_integrated'")}
         return [id for id in self.batch_ids() if id not in integrated]
 
     def run_ids(self) -> list[str]:
-        """The batches and the plannings, oldest first."""
+        """Return the batches and the planning runs."""
         return self._runs(_IS_START)
 
     def project_ids(self, slug: str) -> list[str]:
-        """The runs of that project, oldest first."""
         return self._runs(f"{_IS_START} AND {_SLUG} = ?", slug)
 
     def project_of(self, run: str) -> str | None:
@@ -196,38 +180,38 @@ class Journal:
         return next((slug for (slug,) in slugs), None)
 
     def open_ids(self) -> list[str]:
-        """The runs that a command may still change: the latest batch, then the newest plannings."""
+        """Return the runs that a command may still change: the latest batch, then recent planning runs."""
         batches = self.batch_ids()
-        plannings = [id for id in reversed(self.run_ids()) if id not in batches]
-        return batches[-1:] + plannings[:_MOST_PLANNINGS]
+        planning_runs = [id for id in reversed(self.run_ids()) if id not in batches]
+        return batches[-1:] + planning_runs[:_MAX_PLANNING_RUNS]
 
     def restless_ids(self) -> list[str]:
-        """The runs that need an engine."""
-        return [id for id in self.run_ids() if not self._rests(id)]
+        """Return the runs that are not idle, and so need an engine."""
+        return [id for id in self.run_ids() if not self._is_idle(id)]
 
-    def _rests(self, run: str) -> bool:
+    def _is_idle(self, run: str) -> bool:
         types = self._db.execute("SELECT type FROM events WHERE run = ? ORDER BY seq DESC", (run,))
-        return bool(next(type for (type,) in types if type not in _QUIET) == "batch_rested")
+        return bool(next(type for (type,) in types if type not in _INFORMATION_TYPES) == "batch_rested")
 
     def current_id(self) -> str | None:
-        """The run that commands mean: the latest batch, unless a later planning is of more concern."""
+        """Return the run that commands act on: the latest batch, unless a later planning run matters more."""
         runs, batches = self.run_ids(), self.batch_ids()
         if not batches or runs[-1] == batches[-1]:
             return next(reversed(runs), None)
-        if not self._rests(batches[-1]):
+        if not self._is_idle(batches[-1]):
             return batches[-1]
         batch = self.batch(batches[-1])
         is_settled = batch.integration or not batch.tasks
-        has_room = not batch.is_unfinished and (is_settled or self.batch(runs[-1]).is_unfinished)
-        return runs[-1] if has_room else batch.id
+        prefers_planning = not batch.is_unfinished and (is_settled or self.batch(runs[-1]).is_unfinished)
+        return runs[-1] if prefers_planning else batch.id
 
     def batch(self, batch_id: str) -> BatchState:
         return self.replay(batch_id).batch
 
     def replay(self, batch_id: str) -> "Replay":
         rows = self.events(batch_id)
+        events = [event for _, event in rows]
         try:
-            events = [event for _, event in rows]
             return Replay(replay(events), events, rows[-1][0])
         except (LookupError, ValueError) as error:
             raise DamagedJournal(self._path, f"the events of {batch_id} do not add up") from error
@@ -239,14 +223,14 @@ class Journal:
 
 @dataclass
 class Replay:
-    """A batch for those who look at it more than once."""
+    """A replayed batch that can be brought up to date without reading all of its events again."""
 
     batch: BatchState
-    events: list[Event]
+    events: list[e.Event]
     seq: int
 
-    def catch_up(self, journal: Journal) -> list[Event]:
-        """Returns what is new."""
+    def catch_up(self, journal: Journal) -> list[e.Event]:
+        """Apply the new events, and return them."""
         rows = journal.events(self.batch.id, self.seq)
         for seq, event in rows:
             self.seq = seq

@@ -6,8 +6,7 @@ from support.simulation import Simulation, task
 
 from taskplane.core import events as e
 from taskplane.core.reducer.apply import replay
-from taskplane_supervisor.playbooks import PLAYBOOKS
-from taskplane_supervisor.playbooks.machine import MOST_LOSSES
+from taskplane_supervisor.playbooks import MAX_LOSSES, PLAYBOOKS
 from taskplane_supervisor.remedies import EFFECTS, Remedy
 from taskplane_supervisor.symptoms import Symptom
 
@@ -83,7 +82,7 @@ def test_losses_cost_no_retry_and_still_end():
     sim = lone(retries=0)
     while sim.running():
         sim.settle("A-1", "interrupted")
-    assert sim.remedies() == ["restart"] * MOST_LOSSES + ["fail"]
+    assert sim.remedies() == ["restart"] * MAX_LOSSES + ["fail"]
 
 
 def test_a_supervisor_that_is_lost_is_asked_again_and_takes_no_workers_lane():

@@ -1,4 +1,4 @@
-"""What code can tell of a contract's fixtures."""
+"""Validating a contract, its fixtures, and the coordinator's changes to it."""
 
 import json
 import re
@@ -18,18 +18,19 @@ from taskplane.util.text import listed, shortened
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")
 MAX_CONTRACT_LENGTH = 64_000  # Prompts hold every contract whole.
-LITTER = (".bak", ".orig", ".tmp", "~")
+LITTER = (".bak", ".orig", ".tmp", "~")  # The endings of editors' backups.
 _SCHEMA = ".schema.json"
 _MESSAGE_LENGTH = 300
 
 
 def is_fixture_name(contract: str, file: str) -> bool:
-    """Nor is an editor's backup one."""
+    """Whether a fixture of the contract may have this file name."""
     is_own = re.fullmatch(rf"{re.escape(contract)}\.[\w.-]{{0,80}}\w", file, re.ASCII)
     return bool(is_own) and file.lower() != f"{contract}.md" and not file.endswith(LITTER)
 
 
 def contract_faults(contract: Contract) -> Iterator[str]:
+    """Yield a sentence for each error in the contract."""
     name, documents = contract.name, dict[str, Any]()
     if not NAME.fullmatch(name):
         yield f'"{name}" cannot name a contract: use lower-case letters, digits and hyphens.'
@@ -53,52 +54,54 @@ def contract_faults(contract: Contract) -> Iterator[str]:
 
 
 def _schema_faults(documents: Mapping[str, Any]) -> Iterator[str]:
-    """An example is held against the schema whose name is the longest beginning of its own."""
-
-    kinds, schemas = {}, [file for file in documents if file.endswith(_SCHEMA)]
-    for file, schema in ((file, documents[file]) for file in schemas):
+    """Validate the schemas, and each example against the schema whose name is its longest prefix."""
+    validators, schemas = {}, [file for file in documents if file.endswith(_SCHEMA)]
+    for file in schemas:
+        schema = documents[file]
         has_dialect = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
-        kind = validator_for(schema if has_dialect else {}, default=Draft202012Validator)
+        validator_class = validator_for(schema if has_dialect else {}, default=Draft202012Validator)
         try:
-            kind.check_schema(schema)
-            kinds[file] = kind
+            validator_class.check_schema(schema)
+            validators[file] = validator_class
         except SchemaError as error:
             yield f"{file} is no JSON Schema: {shortened(error.message, _MESSAGE_LENGTH)}."
 
     def sibling(address: str) -> Resource[Any]:
-        """Whatever stands before its name, so that nothing is fetched from the network."""
+        """Resolve a `$ref` by its file name alone, so that nothing is fetched from the network."""
         return DRAFT202012.create_resource(documents[address.rpartition("/")[2]])
 
     registry = Registry[Any](retrieve=sibling)  # type: ignore[call-arg]
-    for file in (file for file in documents if ".example" in file and not file.endswith(_SCHEMA)):
-        fitting = (each for each in schemas if file.startswith(f"{each.removesuffix(_SCHEMA)}."))
+    examples = [file for file in documents if ".example" in file and file not in schemas]
+    for file in examples:
+        fitting = (name for name in schemas if file.startswith(f"{name.removesuffix(_SCHEMA)}."))
         if not (schema := max(fitting, key=len, default=None)):
             if schemas:
                 yield f"{file} is held against no schema: begin its name as that of one of {listed(schemas)}."
             continue
-        if not (known := kinds.get(schema)):
+        if not (cls := validators.get(schema)):
             continue
         try:
-            validator = known(documents[schema], registry=registry, format_checker=known.FORMAT_CHECKER)
-            misfit = best_match(validator.iter_errors(documents[file]))
+            validator = cls(documents[schema], registry=registry, format_checker=cls.FORMAT_CHECKER)
+            mismatch = best_match(validator.iter_errors(documents[file]))
         except Unresolvable as error:
             yield f"{schema} refers to {error.ref}, which is not among the contract's schemas."
         except Exception as error:  # A `$ref` may lead to anything, or to itself.
             yield f"{schema} cannot be applied; see where its `$ref`s lead ({type(error).__name__})."
         else:
-            if misfit:
-                how = shortened(misfit.message, _MESSAGE_LENGTH)
-                yield f"{file} does not fit {schema}, at {misfit.json_path}: {how}."
+            if mismatch:
+                how = shortened(mismatch.message, _MESSAGE_LENGTH)
+                yield f"{file} does not fit {schema}, at {mismatch.json_path}: {how}."
 
 
 def answer_problem(
     answer: CoordinatorAnswer, contracts: tuple[Contract, ...], amended: Mapping[str, int]
 ) -> str | None:
+    """Return why the coordinator's answer cannot be accepted, or None if it can."""
     if not (answer.quote or answer.reason):
         return "it had neither a quote nor a reason"
     if not (change := answer.contract):
         return None
-    if change.name not in (names := [each.name for each in contracts]):
+    if change.name not in (names := [contract.name for contract in contracts]):
         return f"{change.name} is no contract; there are: {listed(names, most=100) or 'none'}"
     if amended.get(change.name, 0) >= MOST_AMENDMENTS:
         return f"{change.name} has been changed {MOST_AMENDMENTS} times, and must now stay as it is"

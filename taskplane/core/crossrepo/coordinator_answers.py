@@ -1,4 +1,4 @@
-"""A question that no operator is there to answer, and what the coordinator makes of it."""
+"""The questions that the coordinator agent answers when no operator is there, and its answers."""
 
 from pydantic import Field
 
@@ -6,12 +6,12 @@ from taskplane.core.crossrepo.spec import Contract, Files
 from taskplane.core.projects.plan_answers import NonBlank
 from taskplane.util.model import Model
 
-MOST_AMENDMENTS = 3  # Of one contract. Each has every party paid for again, and may lead to the next.
+MOST_AMENDMENTS = 3  # For one contract. Each change reruns every party, and may lead to the next change.
 
 
 class CoordinatorQuestion(Model):
     question: str
-    child: str = ""  # Empty for a task that is no child's.
+    child: str = ""  # Empty for a task that belongs to no child.
     task_id: str | None = None  # None for a planner's question.
 
 
@@ -24,9 +24,9 @@ class ContractAmendment(Model):
     meaning: str = Field("", description="The whole new meaning, if that changes.")
 
     def applied_to(self, contracts: tuple[Contract, ...]) -> Contract:
-        old = next(each for each in contracts if each.name == self.name)
-        news = {"files": old.files | self.files, "meaning": self.meaning or old.meaning}
-        return old.model_copy(update=news | {"version": old.version + 1})
+        old = next(contract for contract in contracts if contract.name == self.name)
+        changes = {"files": old.files | self.files, "meaning": self.meaning or old.meaning}
+        return old.model_copy(update=changes | {"version": old.version + 1})
 
 
 class CoordinatorAnswer(Model):

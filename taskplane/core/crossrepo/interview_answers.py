@@ -1,4 +1,4 @@
-"""The answers to a workspace's interview, given beforehand."""
+"""The answers file, which replaces the operator in the interview of a cross-repository run."""
 
 import re
 from typing import Annotated, Literal, get_args
@@ -9,16 +9,16 @@ from taskplane.core.crossrepo.spec import MAX_CHILDREN, NONE, Child, ChildName, 
 from taskplane.util.model import Model
 from taskplane.util.text import match_name, normalize_name
 
+_BULLET = re.compile(r"^\s*(?:[-*]\s+)?")
+
 
 def _lines(value: object) -> object:
-    """One text stands for a list of its lines."""
+    """Turn a text into the list of its lines, without their bullets."""
     if not isinstance(value, str):
         return value or ()
-    return (
-        []
-        if normalize_name(value) == NONE
-        else list(filter(None, (_BULLET.sub("", each) for each in value.splitlines())))
-    )
+    if normalize_name(value) == NONE:
+        return []
+    return [text for line in value.splitlines() if (text := _BULLET.sub("", line))]
 
 
 def _names(value: object) -> object:
@@ -26,10 +26,9 @@ def _names(value: object) -> object:
 
 
 def _completion(value: object) -> object:
-    return match_name(value, get_args(Completion)) or value if isinstance(value, str) else value
+    return (match_name(value, get_args(Completion)) or value) if isinstance(value, str) else value
 
 
-_BULLET = re.compile(r"^\s*(?:[-*]\s+)?")
 TextLines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
 ChildNames = Annotated[tuple[ChildName, ...], BeforeValidator(_names)]
 
@@ -40,7 +39,7 @@ class ChildCommands(Model):
 
 
 class InterviewAnswers(Model):
-    """What it leaves out is taken as recommended."""
+    """For a question that the file leaves out, the recommended answer is taken."""
 
     goal: TextLines = ()
     repositories: ChildNames = Field((), max_length=MAX_CHILDREN)
@@ -55,17 +54,17 @@ class InterviewAnswers(Model):
 
     @property
     def named(self) -> list[str]:
-        """The children of which it says anything."""
+        """The children that have an answer of their own."""
         return list(dict.fromkeys([*self.commands, *(self.order or ()), *self.criteria, *self.branches]))
 
-    def imposed_on(self, outline: CrossRepoSpec) -> CrossRepoSpec:
-        """Whatever the analyst has made of them."""
-        drafted = {each.name: each for each in outline.children}
-        children = [drafted.get(name) or Child(name=name) for name in self.repositories] or outline.children
+    def imposed_on(self, draft: CrossRepoSpec) -> CrossRepoSpec:
+        """Return the analyst's draft, overridden by these answers."""
+        drafted = {child.name: child for child in draft.children}
+        children = [drafted.get(name) or Child(name=name) for name in self.repositories] or draft.children
         return CrossRepoSpec(
             children=tuple(map(self._imposed_on_child, children)),
-            contracts=outline.contracts,
-            out_of_scope=self.out_of_scope or outline.out_of_scope,
+            contracts=draft.contracts,
+            out_of_scope=self.out_of_scope or draft.out_of_scope,
             completion=self.completion,
         )
 

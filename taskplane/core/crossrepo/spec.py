@@ -1,4 +1,8 @@
-"""What code knows of a spec in a workspace: its children, the contracts between them, and how it ends."""
+"""The parsed spec of a cross-repository run.
+
+A *child* is a repository, or a package in one, that gets its own task. A *contract* describes an interface
+between children, with *fixtures* such as schemas and examples. Prompts show these models' schemas.
+"""
 
 import json
 import posixpath
@@ -12,7 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from taskplane.util.model import Model
 
 Completion = Literal["staged", "draft-pr"]
-CONTRACTS = "contracts"  # In the project's folder, and in each child's.
+CONTRACTS = "contracts"  # The name of a folder in the project's folder, and in each child's.
 NONE = "none"
 MAX_CHILDREN = 30
 _MAX_PATH_LENGTH = 500
@@ -21,13 +25,14 @@ _PATH = re.compile(r"(?:`([^`\s]+)`|([^`\s]*(?:[/*]|\.\w)[^`\s]*?))(?:\s+\([^()]
 
 
 def child_name(written: str) -> str:
+    """Normalize a name of the form `ID` or `ID:folder`."""
     repo, _, folder = written.strip().partition(":")
     folder = posixpath.normpath(folder.strip().replace("\\", "/"))
     return repo.strip().lower() + ("" if folder == "." else f":{folder}")
 
 
 def path_in(entry: str) -> str | None:
-    """Of an entry that is no more than a file, a folder or a glob, perhaps with a remark in brackets."""
+    """Return the path of an entry that is only a file, folder or glob, perhaps with a remark in brackets."""
     entry = _BOLD.sub(r"\1", entry.strip())
     found = _PATH.fullmatch(entry) if len(entry) <= _MAX_PATH_LENGTH else None
     return (found[1] or found[2]).replace(":", "/", 1) if found else None
@@ -56,14 +61,14 @@ class Child(Model):
 
     @property
     def folder(self) -> str:
-        """From its repository's root. Empty for the whole of that."""
+        """The path from its repository's root. Empty if the child is the whole repository."""
         return self.name.partition(":")[2]
 
     @property
     def commands(self) -> tuple[str, ...]:
-        """As they run from its repository's root."""
-        there = f"cd {shlex.quote(f'./{self.folder}')} || exit; " if self.folder else ""
-        return tuple(f"{there}{each}" for each in (self.build, self.test) if each not in ("", NONE))
+        """Its build and test commands, to be run from its repository's root."""
+        cd = f"cd {shlex.quote(f'./{self.folder}')} || exit; " if self.folder else ""
+        return tuple(f"{cd}{command}" for command in (self.build, self.test) if command not in ("", NONE))
 
     @property
     def is_inside(self) -> bool:
@@ -73,10 +78,10 @@ class Child(Model):
         return not self.folder or f"{path}/".startswith(f"{self.folder}/")
 
     def is_copy(self, path: str, contracts: Iterable["Contract"]) -> bool:
-        return path.startswith(tuple(self.fixture(f"{each.name}.") for each in contracts))
+        return path.startswith(tuple(self.fixture(f"{contract.name}.") for contract in contracts))
 
     def fixture(self, file: str) -> str:
-        """Where its copy of a contract's file is, from its repository's root."""
+        """Return the path of its copy of a contract's file, from its repository's root."""
         return posixpath.join(self.folder, CONTRACTS, file)
 
 
@@ -109,21 +114,19 @@ class CrossRepoSpec(Model):
     completion: Completion = Field("staged", description="As it is, unless the operator asks for the other.")
 
     def child(self, name: str) -> Child:
-        return next(each for each in self.children if each.name == name)
+        return next(child for child in self.children if child.name == name)
 
     def contracts_of(self, child: str) -> tuple[Contract, ...]:
-        return tuple(each for each in self.contracts if child in each.parties)
+        return tuple(contract for contract in self.contracts if child in contract.parties)
 
     def with_contract(self, contract: Contract) -> "CrossRepoSpec":
-        contracts = tuple(contract if each.name == contract.name else each for each in self.contracts)
+        contracts = tuple(contract if old.name == contract.name else old for old in self.contracts)
         return self.model_copy(update={"contracts": contracts})
 
     def off_limits(self, child: Child | None) -> list[str]:
-        """The files, folders and globs that it may not change. With no child, those for any other task."""
-        elsewhere = tuple(f"{each.repo}/" for each in self.children if child and each.repo != child.repo)
-        paths = [
-            path for each in self.out_of_scope if (path := path_in(each)) and not path.startswith(elsewhere)
-        ]
+        """Return the paths that the child may not change or, for None, that other tasks may not change."""
+        elsewhere = tuple(f"{other.repo}/" for other in self.children if child and other.repo != child.repo)
+        paths = [path for path in map(path_in, self.out_of_scope) if path and not path.startswith(elsewhere)]
         for other in self.children:
             if not child:
                 files = (file for each in self.contracts_of(other.name) for file in (each.note, *each.files))
@@ -134,12 +137,12 @@ class CrossRepoSpec(Model):
 
 
 class ChildLink(Model):
-    """What makes a task a child's."""
+    """Links a task to the child whose work it does."""
 
     child: str
-    contract_tests: dict[str, str] = Field(default_factory=dict)  # The file for each contract, by its plan.
-    refusal: str = ""  # Why its plan has not passed. It is planned again before it can start.
+    contract_tests: dict[str, str] = Field(default_factory=dict)  # The planned test file for each contract.
+    refusal: str = ""  # Why its plan was refused. The child is planned again before the task can start.
 
 
 def versions(contracts: tuple[Contract, ...]) -> dict[str, int]:
-    return {each.name: each.version for each in contracts}
+    return {contract.name: contract.version for contract in contracts}

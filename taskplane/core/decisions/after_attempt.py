@@ -11,7 +11,7 @@ from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import ConsultationState, MergeItem
 from taskplane.util.text import listed
 from taskplane_supervisor.playbooks import PLAYBOOKS
-from taskplane_supervisor.policy import costs_retry, weigh, without_advice
+from taskplane_supervisor.policy import costs_retry, from_advice, without_advice
 from taskplane_supervisor.symptoms import Symptom
 
 _MOST_CONSULTATION_ATTEMPTS = 10  # Up to this number, a lost runner costs no retry.
@@ -42,12 +42,11 @@ def after_work(batch: BatchState, item: MergeItem, ending: e.AttemptEnded) -> It
     elif review:
         yield from recover(batch, _review_trouble(review, outcome, ending.reason))
     elif item.merge.conflicts:
-        symptom = PLAYBOOKS[outcome].in_merger or outcome
+        symptom = PLAYBOOKS[outcome].merger_symptom or outcome
         yield from recover(batch, conflict_trouble(batch, item, symptom, ending.reason))
     else:
-        yield from recover(
-            batch, e.Trouble(task_id=item.id, place="work", symptom=outcome, evidence=ending.reason)
-        )
+        trouble = e.Trouble(task_id=item.id, place="work", symptom=outcome, evidence=ending.reason)
+        yield from recover(batch, trouble)
 
 
 def after_consultation(
@@ -86,8 +85,8 @@ def _after_advice(batch: BatchState, state: TaskState, ending: e.AttemptEnded) -
     assert referral
     trouble = e.Trouble(**referral.facts())
     if ending.outcome == "finished" and advice:
-        prescription = weigh(advice.remedy, advice.cause, guiding=referral.remedy == "guide")
-        yield from act_or_ask(batch, trouble, prescription, e.SUPERVISOR)
+        recommendation = from_advice(advice.remedy, advice.cause, guiding=referral.remedy == "guide")
+        yield from act_or_ask(batch, trouble, recommendation, e.SUPERVISOR)
     else:
         evidence = f"{trouble.evidence}\nThe supervisor gave no advice: {ending.reason}"
         trouble = trouble.model_copy(update={"evidence": evidence})

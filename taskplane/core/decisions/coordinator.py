@@ -8,7 +8,7 @@ from taskplane.core.decisions.recovery import act_or_ask
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED, ConsultationState
 from taskplane.tasks.parse.markdown import one_line, strip_markup
-from taskplane_supervisor.policy import Prescription
+from taskplane_supervisor.policy import Recommendation
 
 _FEWEST_QUOTED_WORDS = 3
 
@@ -42,29 +42,28 @@ def fail_asker(batch: BatchState, item: ConsultationState) -> Iterator[e.Event]:
     if asker.stage == "pending" and (referral := asker.referral):
         evidence = f"{referral.evidence}\nThe coordinator gave no answer: {item.reason}"
         trouble = e.Trouble(**referral.facts() | {"evidence": evidence})
-        yield from act_or_ask(batch, trouble, Prescription("fail", "always", "nobody answers it"), e.PLAYBOOK)
+        give_up = Recommendation("fail", "always", "nobody answers it")
+        yield from act_or_ask(batch, trouble, give_up, e.PLAYBOOK)
 
 
-def _settle(
-    batch: BatchState, inquiry: CoordinatorQuestion, settlement: CoordinatorAnswer
-) -> Iterator[e.Event]:
-    is_from_spec = not settlement.contract and _is_in_spec(batch, settlement.quote)
+def _settle(batch: BatchState, question: CoordinatorQuestion, answer: CoordinatorAnswer) -> Iterator[e.Event]:
+    is_from_spec = not answer.contract and _is_in_spec(batch, answer.quote)
     settled = e.QuestionSettled(
-        inquiry=inquiry,
-        answer=settlement.answer,
-        quote=settlement.quote if is_from_spec else "",
-        changes=settlement.contract and settlement.contract.name,
-        why=settlement.reason or ("" if is_from_spec else f"it went by this: {settlement.quote}"),
+        inquiry=question,
+        answer=answer.answer,
+        quote=answer.quote if is_from_spec else "",
+        changes=answer.contract and answer.contract.name,
+        why=answer.reason or ("" if is_from_spec else f"it went by this: {answer.quote}"),
         by=e.COORDINATOR,
     )
     yield settled
-    if inquiry.task_id:
-        text = f'The coordinator answers "{inquiry.question}": {settlement.answer}'
-        yield e.WorkersSteered(task_ids=(inquiry.task_id,), text=text, by=e.COORDINATOR)
-    if change := settlement.contract:
+    if question.task_id:
+        text = f'The coordinator answers "{question.question}": {answer.answer}'
+        yield e.WorkersSteered(task_ids=(question.task_id,), text=text, by=e.COORDINATOR)
+    if change := answer.contract:
         contract = change.applied_to(batch.crossrepo.spec.contracts)
         yield e.ContractChanged(contract=contract, summary=change.summary, by=e.COORDINATOR)
-        # Those that have landed, or do before they hear of it, get a follow-up from the conductor.
+        # A child that has landed, or lands before it reads this, gets a follow-up task from the workflow.
         if told := tuple(
             id
             for id, state in batch.tasks.items()
@@ -81,9 +80,8 @@ def _is_in_spec(batch: BatchState, quote: str) -> bool:
     """A quotation that is not there makes the answer an assumption, which the operator is shown."""
     assert batch.project
     texts = [batch.project.spec]
-    texts += (
-        text for each in batch.crossrepo.spec.contracts for text in (each.meaning, *each.files.values())
-    )
+    for contract in batch.crossrepo.spec.contracts:
+        texts += [contract.meaning, *contract.files.values()]
     wanted = _bare(quote)
     return len(wanted.split()) >= _FEWEST_QUOTED_WORDS and any(wanted in _bare(text) for text in texts)
 

@@ -46,9 +46,8 @@ def _reactions(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
         case e.AutonomyChanged() | e.SettingsChanged():
             yield from recovery.answer_allowed_questions(batch)
         case e.ConfigEdited():
-            yield from recovery.recover(
-                batch, e.Trouble(symptom="config_edited", evidence="the config has changed")
-            )
+            trouble = e.Trouble(symptom="config_edited", evidence="the config has changed")
+            yield from recovery.recover(batch, trouble)
             yield from recovery.answer_allowed_questions(batch)
         case e.TroubleSeen():
             yield from recovery.recover(batch, event.trouble)

@@ -17,7 +17,7 @@ _REASON_LINES = 12
 
 
 def recover_unmerged(batch: BatchState, built: e.StackBuilt) -> Iterator[e.Event]:
-    """For the work that could not be stacked."""
+    """Recover the work that could not be stacked."""
     for id, error in built.errors.items():
         yield from recover(batch, _in_queue(id, "merge_error", f"cannot be merged: {error}"))
     for item in map(batch.merge_item, built.conflicts):
@@ -27,7 +27,7 @@ def recover_unmerged(batch: BatchState, built: e.StackBuilt) -> Iterator[e.Event
 
 def mark_landed(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
     for id in landed.task_ids:
-        gap = _gap(batch, id)
+        gap = _missing_checks(batch, id)
         yield e.TaskLanded(
             task_id=id,
             repos=batch.work_item(id).subject.repos,
@@ -76,9 +76,11 @@ def advance(batch: BatchState) -> Iterator[e.Event]:
 
 
 def green_level(batch: BatchState) -> int | None:
-    """The lowest level that has been checked, if its results let it land."""
-    judged = ((level, _judgement(batch, level)) for level in range(len(batch.queue.stack)))
-    return next((level if judgement.lands else None for level, judgement in judged if judgement), None)
+    """The lowest level of the stack that has been checked, if its results let it land."""
+    for level in range(len(batch.queue.stack)):
+        if judgement := _judgement(batch, level):
+            return level if judgement.lands else None
+    return None
 
 
 def _judgement(batch: BatchState, level: int) -> Judgement | None:
@@ -92,14 +94,14 @@ def _judgement(batch: BatchState, level: int) -> Judgement | None:
     if sum(result.repo in checks for result in results) < sum(map(len, checks.values())):
         # They were stopped at a failure, which only a later baseline excuses.
         return Judgement("inconclusive", "not every check ran on it")
-    gaps = (_gap(batch, each.task_id) for each in queue.stack[: level + 1])
+    gaps = (_missing_checks(batch, candidate.task_id) for candidate in queue.stack[: level + 1])
     if batch.config.requires_checks and (gap := next(filter(None, gaps), None)):
         return Judgement("inconclusive", f"{gap}, and verification.requireChecks is on")
     return judgement
 
 
-def _gap(batch: BatchState, task_id: str) -> str:
-    """Where other repositories' checks say nothing of the task."""
+def _missing_checks(batch: BatchState, task_id: str) -> str:
+    """Say in which of the task's repositories no check is set, if other repositories have checks."""
     repos = unchecked(batch.effective_config, batch.code_repos(task_id)) if batch.checks else []
     return f"no check is set{in_repo(listed(repos))}" if repos else ""
 
@@ -107,7 +109,7 @@ def _gap(batch: BatchState, task_id: str) -> str:
 def _accept(batch: BatchState, level: int, judgement: Judgement) -> e.StackAccepted:
     landing = batch.queue.stack[: level + 1]
     return e.StackAccepted(
-        task_ids=tuple(each.task_id for each in landing),
+        task_ids=tuple(candidate.task_id for candidate in landing),
         commits=landing[-1].commits,
         verified=judgement.kind == "verified",
         reason=judgement.reason,
@@ -119,9 +121,8 @@ def _blame(
 ) -> Iterator[e.Event]:
     id, evidence = item.id, _explain(judgement, results)
     if item.merge.resolution:
-        yield from recover(
-            batch, conflict_trouble(batch, item, "unresolved", f"the merger's resolution {evidence}")
-        )
+        trouble = conflict_trouble(batch, item, "unresolved", f"the merger's resolution {evidence}")
+        yield from recover(batch, trouble)
     elif isinstance(item, OperatorMergeState):
         yield e.TaskHeld(task_id=id, cause="error", reason=evidence)
     else:
@@ -135,8 +136,8 @@ def _explain(judgement: Judgement, results: CheckResults) -> str:
     what = "breaks the merged tree" if judgement.kind == "red" else "cannot be verified"
     lines = [f"{what}: {judgement.reason}", *judgement.output.splitlines()[-_REASON_LINES:]]
     if len(found := by_repo(results)) > 1:
-        each = (labelled(repo, ", ".join(failed) or "passed") for repo, failed in found.items())
-        lines.append(f"No branch has moved. {'; '.join(each)}")
+        summaries = (labelled(repo, ", ".join(failed) or "passed") for repo, failed in found.items())
+        lines.append(f"No branch has moved. {'; '.join(summaries)}")
     return "\n".join(lines)
 
 
@@ -144,12 +145,8 @@ def follow_git(batch: BatchState, moved: e.BranchesMoved) -> Iterator[e.Event]:
     branch = batch.names.orch_branch
     for id in moved.landed:
         if batch.tasks[id].stage != "succeeded":
-            yield e.TaskLanded(
-                task_id=id,
-                repos=batch.tasks[id].task.repos,
-                verified=False,
-                reason=f"found on {branch}, with no record of checks",
-            )
+            reason = f"found on {branch}, with no record of checks"
+            yield e.TaskLanded(task_id=id, repos=batch.tasks[id].task.repos, verified=False, reason=reason)
     for id, repo in moved.unlanded.items():
         if batch.tasks[id].stage == "succeeded":
             evidence = f"had landed, but is no longer on {branch}{in_repo(repo)}"

@@ -32,16 +32,14 @@ def _take_off(batch: BatchState, rejection: e.TaskRejected) -> Iterator[e.Event]
         if removal and state.stage == "succeeded":
             yield e.WorkTakenOff(task_id=id, work=removal.redo, is_rejected=id == rejected)
         if id == rejected:
-            yield e.WorkersSteered(
-                task_ids=(id,), text=f"I have rejected this work: {rejection.reason}", by=by
-            )
+            text = f"I have rejected this work: {rejection.reason}"
+            yield e.WorkersSteered(task_ids=(id,), text=text, by=by)
             if state.stage not in SETTLED:
                 yield e.TaskFailed(task_id=id, reason=f"rejected: {rejection.reason}")
             continue
         if state.stage in ("merging", "held"):
-            yield e.TaskRequeued(
-                task_id=id, reason=f"builds on {rejected}, which is rejected", cost="nothing"
-            )
+            reason = f"builds on {rejected}, which is rejected"
+            yield e.TaskRequeued(task_id=id, reason=reason, cost="nothing")
         if state.work:
             text = (
                 f"This task was begun on a version of {rejected} that I have rejected since. "

@@ -13,7 +13,7 @@ from taskplane.core.state.work_item import MergeItem, OperatorMergeState
 from taskplane.util.text import listed
 from taskplane_supervisor.autonomy import allows
 from taskplane_supervisor.playbooks import PLAYBOOKS
-from taskplane_supervisor.policy import Incident, Prescription, costs_retry, options, prescribe
+from taskplane_supervisor.policy import Incident, Recommendation, costs_retry, operator_choices, recommend
 from taskplane_supervisor.remedies import Remedy
 from taskplane_supervisor.symptoms import Symptom
 
@@ -22,10 +22,10 @@ _LAST_WAVES = {"skip-dependents": None, "stop-all": -1}  # By `onTaskFailure`. O
 
 
 def with_playbook_flags(ending: e.AttemptEnded) -> e.AttemptEnded:
-    book = PLAYBOOKS.get(cast(Symptom, ending.outcome))
-    if not book:
+    playbook = PLAYBOOKS.get(cast(Symptom, ending.outcome))
+    if not playbook:
         return ending
-    flags = e.PlaybookFlags(warns_worker=book.warns_worker, blames_node=book.blames_node)
+    flags = e.PlaybookFlags(warns_worker=playbook.warns_worker, blames_node=playbook.blames_node)
     return ending.model_copy(update={"playbook_flags": flags})
 
 
@@ -37,12 +37,12 @@ def conflict_trouble(batch: BatchState, item: MergeItem, symptom: Symptom, detai
 
 def recover(batch: BatchState, trouble: e.Trouble) -> Iterator[e.Event]:
     """Follow the playbook for the trouble's symptom."""
-    prescription = prescribe(_incident(batch, trouble))
+    recommendation = recommend(_incident(batch, trouble))
     if trouble.task_id not in batch.operator_merges:
-        yield from act_or_ask(batch, trouble, prescription, e.PLAYBOOK)
-    elif prescription.remedy in _MERGE_REMEDIES and prescription.tier != "operator":
+        yield from act_or_ask(batch, trouble, recommendation, e.PLAYBOOK)
+    elif recommendation.remedy in _MERGE_REMEDIES and recommendation.tier != "operator":
         # At any autonomy, as the operator has asked for this merge.
-        yield from _act(batch, trouble, prescription.remedy, e.PLAYBOOK, prescription.why)
+        yield from _act(batch, trouble, recommendation.remedy, e.PLAYBOOK, recommendation.why)
     else:  # A sync or a rejection has no worker to go back to.
         cause: e.HoldCause = PLAYBOOKS[trouble.symptom].hold or "error"
         yield e.TaskHeld(task_id=trouble.task_id, cause=cause, reason=trouble.evidence)
@@ -64,21 +64,19 @@ def follow_answer(batch: BatchState, answer: e.QuestionAnswered) -> Iterator[e.E
 def answer_allowed_questions(batch: BatchState) -> Iterator[e.Event]:
     """Take the recommended action for each open question that the autonomy now allows."""
     recovery = batch.recovery
-    allowed = [
-        question for question in recovery.questions.values() if allows(recovery.autonomy, question.tier)
-    ]
+    allowed = [asked for asked in recovery.questions.values() if allows(recovery.autonomy, asked.tier)]
     for question in allowed:
         yield from _act(batch, question, question.recommended, question.by, question.why)
 
 
 def act_or_ask(
-    batch: BatchState, trouble: e.Trouble, prescription: Prescription, by: str
+    batch: BatchState, trouble: e.Trouble, recommendation: Recommendation, by: str
 ) -> Iterator[e.Event]:
-    if allows(batch.recovery.autonomy, prescription.tier):
-        yield from _act(batch, trouble, prescription.remedy, by, prescription.why)
+    if allows(batch.recovery.autonomy, recommendation.tier):
+        yield from _act(batch, trouble, recommendation.remedy, by, recommendation.why)
         return
     if trouble.task_id and batch.crossrepo.is_unattended:
-        yield from _act(batch, trouble, "fail", by, f"{prescription.why}; nobody is asked")
+        yield from _act(batch, trouble, "fail", by, f"{recommendation.why}; nobody is asked")
         return
     cause: e.HoldCause = PLAYBOOKS[trouble.symptom].hold or "approval"
     if trouble.task_id:
@@ -86,28 +84,28 @@ def act_or_ask(
     yield e.QuestionAsked(
         **trouble.facts(),
         id=f"Q{batch.recovery.asked + 1}",
-        recommended=prescription.remedy,
-        tier=prescription.tier,
-        options=options(trouble.place, prescription.remedy),
+        recommended=recommendation.remedy,
+        tier=recommendation.tier,
+        options=operator_choices(trouble.place, recommendation.remedy),
         by=by,
-        why=prescription.why,
+        why=recommendation.why,
     )
     ends_batch = batch.config.orchestrator.failure.on_merge_failure == "abort" and not batch.abort
-    if ends_batch and cause == "conflict" and prescription.tier != "safe":
+    if ends_batch and cause == "conflict" and recommendation.tier != "safe":
         reason = f"the conflict of {trouble.task_id} is unresolved (onMergeFailure)"
         yield e.BatchAborted(reason=reason, by=e.PLAYBOOK)
 
 
 def _incident(batch: BatchState, trouble: e.Trouble) -> Incident:
     if trouble.task_id is None:
-        return Incident(trouble.symptom, trouble.place, treated=Counter(batch.recovery.repairs))
+        return Incident(trouble.symptom, trouble.place, past_recoveries=Counter(batch.recovery.repairs))
     item, max_retries = batch.merge_item(trouble.task_id), batch.config.orchestrator.failure.max_retries
     return Incident(
         trouble.symptom,
         trouble.place,
         has_retries=item.retries < max_retries,
         may_guide=max_retries > 0 and all(earlier.remedy != "guide" for earlier in item.remedies),
-        treated=Counter(earlier.symptom for earlier in item.remedies),
+        past_recoveries=Counter(earlier.symptom for earlier in item.remedies),
         has_coordinator=batch.crossrepo.is_unattended,
     )
 

@@ -13,12 +13,14 @@ from taskplane.util.text import listed
 
 def first_unproven(batch: BatchState, level: int) -> e.MergeCandidate | None:
     """The lowest task up to a green level that is not known to pass with the earlier tests."""
-    editors = (each for each in batch.queue.stack[: level + 1] if each.unapproved)
-    return next((each for each in editors if not ((old := _with_old_tests(batch, each)) and old.lands)), None)
+    for candidate in batch.queue.stack[: level + 1]:
+        if candidate.unapproved and not ((old := _with_old_tests(batch, candidate)) and old.lands):
+            return candidate
+    return None
 
 
 def request_review(batch: BatchState, candidate: e.MergeCandidate) -> Iterator[e.Event]:
-    """Once its own level is known to be green. Until then, it may only fail for lack of a later task."""
+    """Ask for the review once the task's own level is green. Until then, it may just need a later task."""
     if (judgement := _with_old_tests(batch, candidate)) and candidate.task_id in batch.queue.results:
         yield e.SuiteReviewRequested(
             task_id=candidate.task_id,
@@ -30,7 +32,7 @@ def request_review(batch: BatchState, candidate: e.MergeCandidate) -> Iterator[e
 
 
 def _with_old_tests(batch: BatchState, candidate: e.MergeCandidate) -> Judgement | None:
-    """Compared with the green level, so that removing a test which failed on the base counts too."""
+    """Judge the old tests against the green level, so that removing a test that failed before counts too."""
     if candidate.untestable:
         return Judgement("red", f"no check can show what the change to {listed(candidate.untestable)} hides")
     if (results := batch.queue.old_test_results.get(candidate.task_id)) is None:

@@ -1,6 +1,6 @@
-"""All that can happen in a batch, with one file for each source of events.
+"""Every event that can happen in a run, with one file for each source of events.
 
-The journal stores these for good. So nothing is removed or renamed, and a new field has a default.
+The journal keeps events forever, so no field or value is removed or renamed, and a new field needs a default.
 """
 
 # ruff: noqa: F403, F405
@@ -11,11 +11,9 @@ from pydantic import Field
 
 from taskplane.core.events.base import *
 from taskplane.core.events.decisions import *
-from taskplane.core.events.hosts import *
 from taskplane.core.events.outcomes import *
 from taskplane.core.events.reports import *
 from taskplane.core.events.requests import *
-from taskplane.core.events.values import *
 from taskplane.core.events.workflow import *
 
 Event = Annotated[
@@ -23,7 +21,7 @@ Event = Annotated[
     Field(discriminator="type"),
 ]
 
-# A reader takes the model that it needs, as the schema of all takes long to build.
+# Readers look up the one model that they need, as the schema of the whole union is slow to build.
 MODELS_BY_TYPE: dict[str, type[Event]] = {
     model.model_fields["type"].default: model for model in get_args(get_args(Event)[0])
 }

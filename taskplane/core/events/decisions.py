@@ -1,40 +1,50 @@
-"""What the core decides."""
+"""The events for the decisions that `core/decisions/` makes."""
 
 from typing import Literal
 
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorQuestion
 from taskplane.core.crossrepo.spec import Contract
-from taskplane.core.events.base import AttemptEvent, BaseEvent, Signed, TaskEvent
-from taskplane.core.events.values import Commits, HoldCause, JobRole, Trouble
+from taskplane.core.events.base import (
+    AttemptEvent,
+    BaseEvent,
+    Commits,
+    HoldCause,
+    JobRole,
+    Signed,
+    TaskEvent,
+    Trouble,
+)
 from taskplane.core.models.reviews import Verdict
 from taskplane.util.roots import SOLE_REPOSITORY
-from taskplane_supervisor.autonomy import Tier
+from taskplane_supervisor.autonomy import RiskTier
 from taskplane_supervisor.remedies import Remedy
 
 
 class RemedyChosen(Trouble, Signed):
+    """A recovery action was chosen for a failure."""
+
     type: Literal["remedy_chosen"] = "remedy_chosen"
     remedy: Remedy
 
 
 class QuestionAsked(Trouble, Signed):
-    """It is signed by whoever recommends a remedy."""
+    """The operator must choose a recovery action. `by` names who recommends one."""
 
     type: Literal["question_asked"] = "question_asked"
     id: str
     recommended: Remedy
-    tier: Tier
+    tier: RiskTier
     options: tuple[Remedy, ...]
 
 
 class QuestionSettled(Signed):
-    """By the coordinator. Without a quote it is an assumption, and `why` is its reason."""
+    """The coordinator answered a question. Without a quote it is an assumption, and `why` justifies it."""
 
     type: Literal["question_settled"] = "question_settled"
     inquiry: CoordinatorQuestion
     answer: str
     quote: str = ""  # From the spec or a contract.
-    changes: str | None = None  # A contract.
+    changes: str | None = None  # The name of the contract that the answer changes.
 
     def __str__(self) -> str:
         basis = f"The spec says: {self.quote}" if self.quote else f"The reason: {self.why}"
@@ -59,7 +69,7 @@ class TaskAssigned(AttemptEvent):
 class TaskRequeued(TaskEvent):
     type: Literal["task_requeued"] = "task_requeued"
     reason: str
-    cost: Literal["retry", "loss", "nothing"]
+    cost: Literal["retry", "loss", "nothing"]  # Only a "retry" counts toward `maxRetries`.
 
 
 class TaskFailed(TaskEvent):
@@ -79,13 +89,13 @@ class MergeRejected(TaskEvent):
     repo: str = SOLE_REPOSITORY
     reason: str
     output: str
-    verdict: Verdict | None = None  # If it is a reviewer who objects, to its changes to existing tests.
+    verdict: Verdict | None = None  # Set if a reviewer objects to the task's changes to existing tests.
 
 
 class SuiteReviewRequested(TaskEvent):
     type: Literal["suite_review_requested"] = "suite_review_requested"
     repo: str = SOLE_REPOSITORY
-    edits: dict[str, str]  # As a candidate has them.
+    edits: dict[str, str]  # See `MergeCandidate.unapproved`.
     reason: str  # Why they need a review.
     output: str
 
@@ -114,22 +124,11 @@ class TaskLanded(TaskEvent):
 class WorkTakenOff(TaskEvent):
     type: Literal["work_taken_off"] = "work_taken_off"
     work: Commits
-    is_rejected: bool  # Or else it only builds on what is.
+    is_rejected: bool  # False if the task only builds on a rejected one.
 
 
 DecisionEvent = (
-    RemedyChosen
-    | QuestionAsked
-    | QuestionSettled
-    | ContractChanged
-    | TaskAssigned
-    | TaskRequeued
-    | TaskFailed
-    | TaskHeld
-    | MergeRejected
-    | SuiteReviewRequested
-    | MergeRequeued
-    | StackAccepted
-    | TaskLanded
-    | WorkTakenOff
-)
+    RemedyChosen | QuestionAsked | QuestionSettled | ContractChanged | TaskAssigned | TaskRequeued
+    | TaskFailed | TaskHeld | MergeRejected | SuiteReviewRequested | MergeRequeued | StackAccepted
+    | TaskLanded | WorkTakenOff
+)  # fmt: skip

@@ -1,11 +1,10 @@
-"""What came of the engine's actions."""
+"""The events for the outcomes of the engine's actions, and for what the engine observes."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from taskplane.core.events.base import BaseEvent, TaskEvent
-from taskplane.core.events.values import Commits, MergeCandidate, Phase, Trouble
+from taskplane.core.events.base import BaseEvent, Commits, MergeCandidate, Phase, TaskEvent, Trouble
 from taskplane.core.models.check_results import CheckResult
 from taskplane.settings.models.config import Config
 from taskplane_supervisor.symptoms import Symptom
@@ -16,10 +15,10 @@ class BranchesMoved(BaseEvent):
 
     type: Literal["branches_moved"] = "branches_moved"
     tips: Commits
-    # The tasks of which git knows better than the journal.
+    # The tasks about which git contradicts the journal.
     landed: tuple[str, ...] = ()
-    unlanded: dict[str, str] = Field(default_factory=dict)  # With a repository in which that is so.
-    reverted: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # With every such repository.
+    unlanded: dict[str, str] = Field(default_factory=dict)  # A repository that lacks the task's work.
+    reverted: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # The repositories with a revert.
 
 
 class FoldersAdded(BaseEvent):
@@ -32,7 +31,7 @@ class WorkSaved(TaskEvent):
     type: Literal["work_saved"] = "work_saved"
     branch: str
     work: Commits
-    tips: Commits  # Of the branch. If it moves from here, the operator has added to it.
+    tips: Commits  # The branch's tips. If they move, the operator has added to the work.
 
 
 class BaselineChecked(BaseEvent):
@@ -43,7 +42,7 @@ class BaselineChecked(BaseEvent):
 
 
 class StackBuilt(BaseEvent):
-    """A task of `order` that is nowhere else here conflicts only with a candidate, and waits its turn."""
+    """A task that is only in `order` conflicts with a candidate, and waits until that has landed or left."""
 
     type: Literal["stack_built"] = "stack_built"
     onto: Commits
@@ -54,7 +53,7 @@ class StackBuilt(BaseEvent):
 
 
 class StackChecked(TaskEvent):
-    """The stack, up to and including this task."""
+    """The checks ran on the stack, up to and including this task."""
 
     type: Literal["stack_checked"] = "stack_checked"
     commits: Commits
@@ -62,10 +61,10 @@ class StackChecked(TaskEvent):
 
 
 class OldTestsChecked(TaskEvent):
-    """The stack up to this task, with its unapproved edits to tests undone."""
+    """The checks ran on the stack up to this task, with its unapproved edits to tests undone."""
 
     type: Literal["old_tests_checked"] = "old_tests_checked"
-    commits: Commits  # The candidate's own.
+    commits: Commits  # The candidate's own commits, with the edits.
     results: tuple[CheckResult, ...]
 
 
@@ -78,7 +77,7 @@ class StackLanded(BaseEvent):
 
 
 class IntegrationDeclined(BaseEvent):
-    """Why `integration: auto` left the branch to the operator."""
+    """`integration: auto` left the orch branch for the operator to integrate."""
 
     type: Literal["integration_declined"] = "integration_declined"
     reason: str
@@ -86,7 +85,7 @@ class IntegrationDeclined(BaseEvent):
 
 class ActionFailed(BaseEvent):
     type: Literal["action_failed"] = "action_failed"
-    action: str  # The name of its class, on which a replay depends.
+    action: str  # The name of the action's class. A replay depends on it.
     reason: str
     symptom: Symptom | None = None  # Without one, the batch pauses.
     half_done: bool = False  # A landing has moved some of its branches, and must be finished.
@@ -94,23 +93,23 @@ class ActionFailed(BaseEvent):
 
 class Repaired(BaseEvent):
     type: Literal["repaired"] = "repaired"
-    mended: tuple[str, ...]
+    mended: tuple[str, ...]  # A description of each repair.
 
 
 class Notified(BaseEvent):
     type: Literal["notified"] = "notified"
-    through: int  # How many notices have been sent in all.
+    through: int  # The total number of notices sent so far.
     error: str = ""
 
 
 class ConfigEdited(BaseEvent):
     type: Literal["config_edited"] = "config_edited"
     config: Config
-    warnings: tuple[str, ...] = ()  # Those that the batch did not start with.
+    warnings: tuple[str, ...] = ()  # Only the warnings that the batch did not start with.
 
 
 class TroubleSeen(BaseEvent):
-    """With the machine or the config. It lasts until it is over."""
+    """Something is wrong with the machine or the config, until a `TroubleOver` says otherwise."""
 
     type: Literal["trouble_seen"] = "trouble_seen"
     trouble: Trouble
@@ -133,28 +132,15 @@ class DeadlineReached(BaseEvent):
 
 
 class BatchRested(BaseEvent):
+    """The batch has finished or paused, and is idle."""
+
     type: Literal["batch_rested"] = "batch_rested"
     phase: Phase
-    leftovers: tuple[str, ...] = ()  # What could not be tidied away, and why.
+    leftovers: tuple[str, ...] = ()  # What could not be cleaned up, and why.
 
 
 EngineEvent = (
-    BranchesMoved
-    | FoldersAdded
-    | WorkSaved
-    | BaselineChecked
-    | StackBuilt
-    | StackChecked
-    | OldTestsChecked
-    | StackLanded
-    | IntegrationDeclined
-    | ActionFailed
-    | Repaired
-    | Notified
-    | ConfigEdited
-    | TroubleSeen
-    | TroubleOver
-    | MachineSlept
-    | DeadlineReached
-    | BatchRested
-)
+    BranchesMoved | FoldersAdded | WorkSaved | BaselineChecked | StackBuilt | StackChecked
+    | OldTestsChecked | StackLanded | IntegrationDeclined | ActionFailed | Repaired | Notified
+    | ConfigEdited | TroubleSeen | TroubleOver | MachineSlept | DeadlineReached | BatchRested
+)  # fmt: skip

@@ -1,23 +1,32 @@
-"""What a lane's runner reports."""
+"""The events that a lane's runner reports, and those that its host reports (`HostEvent`)."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from taskplane.core.events.base import AttemptEvent
-from taskplane.core.events.values import AttemptOutcome, CallTrace, Commits, HoldCause, RemarkKind, WaitCause
+from taskplane.core.events.base import (
+    AttemptEvent,
+    AttemptOutcome,
+    CallTrace,
+    Commits,
+    HoldCause,
+    RemarkKind,
+    WaitCause,
+)
 from taskplane.core.models.notepad import NoteKind
 from taskplane.core.models.reviews import Advice, Review
 from taskplane.core.models.usage import CallFault, Usage
 from taskplane.core.projects.request import ConsultationAnswer, ExtensionResult
 from taskplane.tasks.task import Step, StepKey
 from taskplane.util.model import Model
+from taskplane.util.roots import in_repo
+from taskplane.util.text import listed
 
 
 class RunnerReport(AttemptEvent):
     """A line of the attempt's report file."""
 
-    offset: int | None = None  # Just past that line, so that reading can go on after a restart.
+    offset: int | None = None  # The position after that line, where reading resumes after a restart.
 
 
 class AttemptBegan(RunnerReport):
@@ -43,11 +52,11 @@ class CallStarted(RunnerReport):
     agent: str
     model: str
     steerable: bool
-    judged: Commits | None = None  # What a judge may not change.
+    judged: Commits | None = None  # For a read-only call, the commits that the agent may not change.
 
 
 class CallFigures(RunnerReport):
-    """All of the call so far."""
+    """The totals of an agent call so far."""
 
     usage: Usage | None
     priced: bool  # Its cost is known in full.
@@ -56,8 +65,8 @@ class CallFigures(RunnerReport):
 
     @property
     def cost_usd(self) -> float:
-        """As far as it is known."""
-        return (self.usage and self.usage.cost_usd) or 0
+        """The known part of the cost."""
+        return (self.usage.cost_usd or 0) if self.usage else 0
 
 
 class CallProgressed(CallFigures):
@@ -72,29 +81,29 @@ class CallEnded(CallFigures):
     seconds: float
     error: str | None
     fault: CallFault | None
-    retry_at: int | None  # After a rate limit.
-    usage_resets_at: int | None = None  # If that is a usage limit, and names its end.
-    trace: CallTrace | None  # None if the agent did nothing that a later call could go on from.
+    retry_at: int | None  # When the agent may be called again after a rate limit.
+    usage_resets_at: int | None = None  # Set if the agent hit a usage limit and was told when it resets.
+    trace: CallTrace | None  # None if the agent did nothing that a later call could continue from.
 
 
 class TurnBegan(RunnerReport):
-    """The worker is about to be called. What it ticks of the `later` steps is out of turn."""
+    """The worker is about to be called. It is not asked to do the `later` steps, nor to tick their items."""
 
     type: Literal["turn_began"] = "turn_began"
     later: tuple[StepKey, ...]
 
 
 class TurnEnded(RunnerReport):
-    """The worker has ended a call properly, so its ticked boxes can be believed."""
+    """The worker has ended a call properly, so its ticked checklist items can be believed."""
 
     type: Literal["turn_ended"] = "turn_ended"
 
 
 class TrialBegan(RunnerReport):
-    """Commands are about to run on the finished work. What they leave behind is no part of it."""
+    """Commands are about to run on the finished work. The files that they leave are not part of it."""
 
     type: Literal["trial_began"] = "trial_began"
-    judged: Commits
+    judged: Commits  # The finished work.
 
 
 class ExtensionReported(RunnerReport):
@@ -107,7 +116,7 @@ class SegmentRequested(RunnerReport):
 
     type: Literal["segment_requested"] = "segment_requested"
     step: Step
-    position: int  # Among the task's steps.
+    position: int  # The new step's index among the task's steps.
 
 
 class AdviceGiven(RunnerReport):
@@ -131,7 +140,7 @@ class MessageDelivered(RunnerReport):
 
 
 class Remarked(RunnerReport):
-    """Something that the operator should know, although the work goes on."""
+    """Something that the operator should know, although the work continues."""
 
     type: Literal["remarked"] = "remarked"
     kind: RemarkKind
@@ -140,7 +149,7 @@ class Remarked(RunnerReport):
 
 
 class NoteReported(RunnerReport):
-    """For the notepad, from a worker's result."""
+    """A worker's result has an entry for the notepad."""
 
     type: Literal["note_reported"] = "note_reported"
     kind: NoteKind
@@ -174,7 +183,7 @@ class AttemptEnded(RunnerReport):
     commits: Commits = Field(default_factory=dict)
     hold: HoldCause | None = None
     lost: tuple[str, ...] = ()  # The repositories in which uncommitted work may be gone.
-    node: str | None = None  # On a cluster, the one on which it could not get going.
+    node: str | None = None  # On a cluster, the node on which the attempt could not start.
     question: str = ""  # What the worker asks, if that is the outcome.
     playbook_flags: PlaybookFlags | None = None  # The core adds them, so that a replay needs no playbook.
 
@@ -184,21 +193,49 @@ class AttemptEnded(RunnerReport):
 
 
 LaneReport = (
-    AttemptBegan
-    | AgentAwaited
-    | CallStarted
-    | CallProgressed
-    | CallEnded
-    | TurnBegan
-    | TurnEnded
-    | TrialBegan
-    | ExtensionReported
-    | SegmentRequested
-    | AdviceGiven
-    | AnswerGiven
-    | ReviewEnded
-    | MessageDelivered
-    | Remarked
-    | NoteReported
-    | AttemptEnded
-)
+    AttemptBegan | AgentAwaited | CallStarted | CallProgressed | CallEnded | TurnBegan | TurnEnded
+    | TrialBegan | ExtensionReported | SegmentRequested | AdviceGiven | AnswerGiven | ReviewEnded
+    | MessageDelivered | Remarked | NoteReported | AttemptEnded
+)  # fmt: skip
+
+
+class BoxesCounted(AttemptEvent):
+    """The count of a task's checklist items."""
+
+    type: Literal["boxes_counted"] = "boxes_counted"
+    ticked: int
+    total: int
+    step: int | None  # The first unfinished step.
+    repo: str | None = None  # That step's repository.
+    done_file: bool
+
+
+class NodeAwaited(AttemptEvent):
+    type: Literal["node_awaited"] = "node_awaited"
+    why: str  # This completes the phrase "waits for".
+
+
+class LanePlaced(AttemptEvent):
+    type: Literal["lane_placed"] = "lane_placed"
+    node: str  # The node's name.
+    session: str
+    ssh_command: str  # The command that attaches to the session.
+    worktrees: dict[str, str]  # On the node, by repository.
+
+
+class LateWorkSaved(AttemptEvent):
+    """An attempt kept working after its node was given up. That work is saved, but never merged."""
+
+    type: Literal["late_work_saved"] = "late_work_saved"
+    node: str
+    branches: dict[str, str]  # By repository.
+    cost_usd: float  # No total includes this cost.
+
+    def __str__(self) -> str:
+        places = listed([f"{name}{in_repo(repo)}" for repo, name in self.branches.items()])
+        work = f"its later work is on {places}, and is not merged" if places else "it changed nothing more"
+        cost = f"; that cost ${self.cost_usd:.2f}, which no total has" if self.cost_usd else ""
+        return f"attempt {self.attempt} went on after the node {self.node} was given up: {work}{cost}"
+
+
+HostEvent = BoxesCounted | NodeAwaited | LanePlaced | LateWorkSaved

@@ -1,12 +1,20 @@
-"""What the operator asks for."""
+"""The events for the operator's requests."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from taskplane.core.crossrepo.spec import Child, CrossRepoSpec
-from taskplane.core.events.base import Signed, TaskEvent
-from taskplane.core.events.values import Commits, Overrides, RepoLayout, RepoOrigin, TaskRemoval, TaskRevision
+from taskplane.core.events.base import (
+    Commits,
+    Overrides,
+    RepoLayout,
+    RepoOrigin,
+    Signed,
+    TaskEvent,
+    TaskRemoval,
+    TaskRevision,
+)
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.notepad import NoteKind
 from taskplane.core.projects.request import ProjectRequest
@@ -21,15 +29,15 @@ class RunStarted(Signed):
     operator: str
     config: Config
     has_config_file: bool = False
-    config_warnings: tuple[str, ...] = ()  # Without their places, which any edit may shift.
+    config_warnings: tuple[str, ...] = ()  # Without their line numbers, which any edit may shift.
     overrides: Overrides = Overrides()
     origins: dict[str, RepoOrigin]
     placement: RepoLayout
     tasks: tuple[Task, ...]
     waves: tuple[tuple[str, ...], ...]
-    messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
-    passed_over: tuple[str, ...] = ()  # The folders of the pending tasks that are not in it.
-    project: ProjectRequest | None = None  # Its conductor adds the tasks.
+    messages: dict[str, str] = Field(default_factory=dict)  # A first message for the worker, by task.
+    passed_over: tuple[str, ...] = ()  # The folders of the pending tasks that were not selected.
+    project: ProjectRequest | None = None  # For a planning or autopilot run, whose workflow adds the tasks.
     proven_checks: tuple[str, ...] = ()  # The digests of the check settings that passed in the last batch.
     reused_baseline: tuple[CheckResult, ...] = ()  # That batch's last results, if its tree is this base.
 
@@ -39,18 +47,18 @@ class BatchStarted(RunStarted):
 
 
 class PlanningStarted(RunStarted):
-    """A run that never has tasks or a branch, so it may go on beside a batch."""
+    """Starts a run that never has tasks or a branch, so it may run concurrently with a batch."""
 
     type: Literal["planning_started"] = "planning_started"
 
 
 class ProjectResumed(Signed):
     type: Literal["project_resumed"] = "project_resumed"
-    commission: ProjectRequest
-    # With children under way: as the operator has left them.
+    commission: ProjectRequest  # The request, with the flags that were given this time.
+    # If a cross-repository run has started its children: the spec as edited, as text and parsed.
     spec: str = ""
     outline: CrossRepoSpec | None = None
-    confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
+    confirmed: tuple[Child, ...] = ()  # Later runs reuse the commands of these children.
 
 
 class OperatorAnswered(Signed):
@@ -72,8 +80,8 @@ class BatchPaused(Signed):
 class BatchResumed(Signed):
     type: Literal["batch_resumed"] = "batch_resumed"
     force: bool = False
-    until: int | None = None  # Without one, a deadline that is still ahead stays.
-    allow_red_base: bool = False  # Once allowed, it stays so.
+    until: int | None = None  # With None, a deadline that is still ahead stays.
+    allow_red_base: bool = False  # False does not undo an earlier True.
 
 
 class BatchAborted(Signed):
@@ -84,7 +92,7 @@ class BatchAborted(Signed):
 
 class BatchIntegrated(Signed):
     type: Literal["batch_integrated"] = "batch_integrated"
-    into: dict[str, str]  # The operator's branch in each repository that had something to get.
+    into: dict[str, str]  # The operator's branch in each repository that had changes to integrate.
 
 
 class TaskRetried(TaskEvent, Signed):
@@ -98,31 +106,31 @@ class TaskSkipped(TaskEvent, Signed):
 
 
 class TasksRequested(Signed):
-    """They join the batch at once, and can start when their folders are on the orch branch."""
+    """The tasks join the batch at once, and can start when their folders are on the orch branch."""
 
     type: Literal["tasks_requested"] = "tasks_requested"
     tasks: tuple[Task, ...]
-    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has.
+    waves: tuple[tuple[str, ...], ...]  # These come after the batch's existing waves.
     staged_before: str
-    staged_commit: str  # That commit plus these task folders.
+    staged_commit: str  # `staged_before` plus these task folders.
     ignored_tasks: tuple[str, ...] = ()
-    messages: dict[str, str] = Field(default_factory=dict)  # For the workers of these tasks.
+    messages: dict[str, str] = Field(default_factory=dict)  # A first message for the worker, by task.
 
 
 class TaskRejected(TaskEvent, Signed):
     type: Literal["task_rejected"] = "task_rejected"
-    id: str  # Of the errand.
+    id: str  # The ID of the work item that reverts the task.
     reason: str
-    removals: dict[str, TaskRemoval]  # Of the task and its landed dependents, the last to land first.
+    removals: dict[str, TaskRemoval]  # The task and its landed dependents, the last to land first.
 
 
 class SyncRequested(Signed):
     type: Literal["sync_requested"] = "sync_requested"
-    id: str  # Of the errand.
+    id: str  # The ID of the work item that merges `ref`.
     ref: str
-    commits: Commits  # In the repositories in which it has something new.
+    commits: Commits  # Only for the repositories in which `ref` has something new.
     work: Commits  # What is merged: those commits, or a descendant that git merges better.
-    done: tuple[str, ...] = ()  # The batch's open tasks that it has as done.
+    done: tuple[str, ...] = ()  # The batch's open tasks that are marked as done in `ref`.
 
 
 OperatorMerge = TaskRejected | SyncRequested
@@ -143,7 +151,7 @@ class QuestionAnswered(Signed):
     type: Literal["question_answered"] = "question_answered"
     id: str
     choice: Remedy
-    text: str = ""  # For the task's worker.
+    text: str = ""  # A message for the task's worker.
 
 
 class RepairRequested(Signed):
@@ -152,7 +160,7 @@ class RepairRequested(Signed):
 
 
 class NoteAdded(Signed):
-    """By `taskplane notepad`, which journals it with no engine. So no state may depend on it."""
+    """`taskplane notepad` journals this without an engine, so no state may depend on it."""
 
     type: Literal["note_added"] = "note_added"
     kind: NoteKind
@@ -161,23 +169,8 @@ class NoteAdded(Signed):
 
 
 RequestEvent = (
-    BatchStarted
-    | PlanningStarted
-    | ProjectResumed
-    | OperatorAnswered
-    | SettingsChanged
-    | BatchPaused
-    | BatchResumed
-    | BatchAborted
-    | BatchIntegrated
-    | TaskRetried
-    | TaskSkipped
-    | TasksRequested
-    | TaskRejected
-    | SyncRequested
-    | WorkersSteered
-    | AutonomyChanged
-    | QuestionAnswered
-    | RepairRequested
+    BatchStarted | PlanningStarted | ProjectResumed | OperatorAnswered | SettingsChanged | BatchPaused
+    | BatchResumed | BatchAborted | BatchIntegrated | TaskRetried | TaskSkipped | TasksRequested
+    | TaskRejected | SyncRequested | WorkersSteered | AutonomyChanged | QuestionAnswered | RepairRequested
     | NoteAdded
-)
+)  # fmt: skip

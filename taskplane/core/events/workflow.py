@@ -1,12 +1,11 @@
-"""What a project's conductor decides."""
+"""The events for the steps of a planning or autopilot run."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from taskplane.core.crossrepo.spec import Child, ChildLink, CrossRepoSpec
-from taskplane.core.events.base import BaseEvent
-from taskplane.core.events.values import Commits
+from taskplane.core.events.base import BaseEvent, Commits
 from taskplane.core.projects.plan_answers import Risk
 from taskplane.core.projects.request import (
     Consultation,
@@ -24,14 +23,14 @@ from taskplane.tasks.task import Task
 class PhaseStarted(BaseEvent):
     type: Literal["phase_started"] = "phase_started"
     stage: ProjectPhase
-    outcome: str = ""  # Of the phase before, if that was passed.
-    why: str = ""  # The project comes back to this phase.
-    findings: tuple[str, ...] = ()  # For which the work is done over.
+    outcome: str = ""  # The outcome of the previous phase, if that phase passed.
+    why: str = ""  # Set if the project returns to this phase.
+    findings: tuple[str, ...] = ()  # The findings for which the work is redone.
     pause: bool = False
 
 
 class WorkflowStep(BaseEvent):
-    """Within one visit of a phase, it is made once."""
+    """A step that is taken once for each `key` within one visit of a phase."""
 
     key: str
 
@@ -39,36 +38,36 @@ class WorkflowStep(BaseEvent):
 class SpecRead(WorkflowStep):
     type: Literal["spec_read"] = "spec_read"
     text: str
-    outline: CrossRepoSpec | None = None  # In a workspace, until there are tasks.
+    outline: CrossRepoSpec | None = None  # The parsed spec. It is set in a workspace, until there are tasks.
 
 
 class WorkspaceSurveyed(WorkflowStep):
     type: Literal["workspace_surveyed"] = "workspace_surveyed"
     found: tuple[Child, ...]  # Each repository and package, with its commands.
-    remembered: tuple[str, ...]  # Those whose commands the operator has confirmed before.
+    remembered: tuple[str, ...]  # The children whose commands the operator confirmed in an earlier run.
 
 
 class SpecDrafted(WorkflowStep):
     type: Literal["spec_drafted"] = "spec_drafted"
-    faults: tuple[str, ...]
+    faults: tuple[str, ...]  # The validation errors.
 
 
 class SpecReviewed(WorkflowStep):
-    """The draft as the operator left it."""
+    """The operator has read the draft of the spec, and may have edited it."""
 
     type: Literal["spec_reviewed"] = "spec_reviewed"
     text: str
     outline: CrossRepoSpec
     faults: tuple[str, ...]
-    confirmed: tuple[Child, ...] = ()  # Their commands are remembered.
+    confirmed: tuple[Child, ...] = ()  # Later runs reuse the commands of these children.
 
 
 class ChildrenReplanned(WorkflowStep):
-    """Their plans had not passed, and their tasks are retried."""
+    """Children whose plans were refused have been planned again, and their tasks are retried."""
 
     type: Literal["children_replanned"] = "children_replanned"
-    duties: dict[str, ChildLink]  # By task, as are the plans.
-    plans: dict[str, str]
+    duties: dict[str, ChildLink]  # Each task's child.
+    plans: dict[str, str]  # By task.
 
 
 class ContractsWritten(WorkflowStep):
@@ -97,12 +96,12 @@ class OperatorAsked(WorkflowStep):
     question: str
     details: str = ""
     options: dict[str, str]  # What each choice does. The first is recommended.
-    wordy: str | None = None  # The choice that needs words. Words alone are taken for it.
+    wordy: str | None = None  # The choice that needs a text. A text without a choice selects it.
     has_default: bool = False  # Enter takes the recommended choice.
 
 
 class IdsReserved(WorkflowStep):
-    """Before their folders are written, so that writing them again makes no others."""
+    """Recorded before the task folders are written, so that writing them again uses the same IDs."""
 
     type: Literal["ids_reserved"] = "ids_reserved"
     task_ids: tuple[str, ...]
@@ -111,7 +110,7 @@ class IdsReserved(WorkflowStep):
 class PlanWritten(WorkflowStep):
     type: Literal["plan_written"] = "plan_written"
     task_ids: tuple[str, ...]
-    is_published: bool  # Their folders are in the task area.
+    is_published: bool  # The task folders are in the task area.
 
 
 class ExecutionChosen(WorkflowStep):
@@ -120,17 +119,17 @@ class ExecutionChosen(WorkflowStep):
     why: str
     plan: str
     risk: Risk
-    done_before: tuple[str, ...] = ()  # The plan's task folders that the base has as finished.
-    assumptions: tuple[str, ...] = ()  # In a workspace: those that the spec and the plan came with.
+    done_before: tuple[str, ...] = ()  # The plan's task folders that are already done on the base branch.
+    assumptions: tuple[str, ...] = ()  # In a workspace, the assumptions of the spec and the plan.
 
 
 class TasksAdded(WorkflowStep):
     type: Literal["tasks_added"] = "tasks_added"
     purpose: Purpose
     tasks: tuple[Task, ...]
-    waves: tuple[tuple[str, ...], ...]  # They follow those that the batch has, except for a follow-up.
-    tips: Commits  # With the tasks' folders.
-    duties: dict[str, ChildLink] = Field(default_factory=dict)  # By task.
+    waves: tuple[tuple[str, ...], ...]  # These come after the batch's existing waves, except for a follow-up.
+    tips: Commits  # The orch branches, with the task folders added.
+    duties: dict[str, ChildLink] = Field(default_factory=dict)  # Each task's cross-repository child.
 
 
 class EvidenceGathered(WorkflowStep):
@@ -142,8 +141,8 @@ class EvidenceGathered(WorkflowStep):
 
 class ProjectEnded(BaseEvent):
     type: Literal["project_ended"] = "project_ended"
-    stop: StopCode | None = None  # None if it got to its end.
-    outcome: str  # Of its last phase.
+    stop: StopCode | None = None  # None if the project completed.
+    outcome: str  # The outcome of its last phase.
     details: tuple[str, ...] = ()
     task_ids: tuple[str, ...] = ()  # The failed tasks or consultations that stopped it.
     files: tuple[str, ...] = ()
@@ -151,21 +150,7 @@ class ProjectEnded(BaseEvent):
 
 
 WorkflowEvent = (
-    PhaseStarted
-    | SpecRead
-    | WorkspaceSurveyed
-    | SpecDrafted
-    | SpecReviewed
-    | ChildrenReplanned
-    | ContractsWritten
-    | ExtensionRan
-    | ChildHandedOver
-    | ConsultationsOpened
-    | OperatorAsked
-    | IdsReserved
-    | PlanWritten
-    | ExecutionChosen
-    | TasksAdded
-    | EvidenceGathered
-    | ProjectEnded
-)
+    PhaseStarted | SpecRead | WorkspaceSurveyed | SpecDrafted | SpecReviewed | ChildrenReplanned
+    | ContractsWritten | ExtensionRan | ChildHandedOver | ConsultationsOpened | OperatorAsked | IdsReserved
+    | PlanWritten | ExecutionChosen | TasksAdded | EvidenceGathered | ProjectEnded
+)  # fmt: skip

@@ -1,7 +1,8 @@
-"""What the results of the project's checks say, compared with those of the tree before."""
+"""The results of a project's checks, and whether they let a change land, given the results before it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, get_args
 
 from taskplane.util.model import Model
@@ -14,14 +15,14 @@ class CheckResult(Model):
     command: str
     # A broken command could not start or did not end, so it says nothing of the code.
     status: Literal["passed", "failed", "broken"]
-    how: str = ""
+    how: str = ""  # How it ended, as a phrase that follows the command in a message.
     failed_tests: tuple[str, ...] = ()
     test_count: int = 0
     cut_short: bool = False  # It stopped at a failure, so the other tests are unknown.
     flaky: tuple[str, ...] = ()  # What failed, and then passed when the command ran again.
-    output: str = ""  # The end of it, unless the command passed.
-    is_setup: bool = False  # It prepares the tree, so no check ran after it.
-    broken_below: bool = False  # It no longer works without the change either.
+    output: str = ""  # The end of the output, unless the command passed.
+    is_setup: bool = False  # The command prepares the tree, so no check ran after it.
+    broken_below: bool = False  # The command no longer works without the change either.
     seconds: float = 0
     log: str = ""  # The name of the file with all of its output, among the batch's logs.
 
@@ -41,7 +42,7 @@ CheckResults = Sequence[CheckResult]
 
 
 def failures(results: CheckResults | None) -> list[str]:
-    """Each check that did not pass, in words."""
+    """Describe each check that did not pass."""
     return [str(result) for result in results or () if result.status != "passed"]
 
 
@@ -64,11 +65,11 @@ class Judgement:
 
 
 def judge(results: CheckResults, baseline: CheckResults, *, strict: bool) -> Judgement:
-    """The worst that any result says. Only a pass verifies, and under `strict` nothing else lands."""
+    """Return the worst judgement of any result. Only a pass verifies; with `strict`, nothing else lands."""
     if not results:
         return Judgement("unverified", "no check is set")
-    judgements = [replace(_compare(result, baseline), repo=result.repo) for result in results]
-    worst = max(judgements, key=lambda each: get_args(JudgementKind).index(each.kind))
+    judgements = [_compare(result, baseline) for result in results]
+    worst = max(judgements, key=lambda judgement: get_args(JudgementKind).index(judgement.kind))
     if strict and worst.lands and worst.kind != "verified":
         reason = f"{worst.reason}; that needs --allow-red-base"
         return replace(worst, kind="inconclusive", reason=reason, needs_red_base=True)
@@ -76,7 +77,7 @@ def judge(results: CheckResults, baseline: CheckResults, *, strict: bool) -> Jud
 
 
 def by_repo(results: CheckResults) -> dict[str, list[str]]:
-    """The failures in each repository that was checked."""
+    """Describe the failures in each repository that was checked."""
     return {repo: failures([each for each in results if each.repo == repo]) for repo in repos_of(results)}
 
 
@@ -86,21 +87,20 @@ def repos_of(results: CheckResults) -> list[str]:
 
 def _compare(result: CheckResult, baseline: CheckResults) -> Judgement:
     if result.status == "passed":
-        return Judgement("verified")
-    baseline = [each for each in baseline if each.repo == result.repo]
-    same = (each for each in baseline if each.command == result.command)
-    before = next(same, None) or next((each for each in baseline if each.is_setup), None)
-    red = Judgement("red", str(result), result.output)
+        return Judgement("verified", repo=result.repo)
+    baseline = [earlier for earlier in baseline if earlier.repo == result.repo]
+    same = (earlier for earlier in baseline if earlier.command == result.command)
+    before = next(same, None) or next((earlier for earlier in baseline if earlier.is_setup), None)
+    judgement = partial(Judgement, output=result.output, repo=result.repo)
+    red = judgement("red", str(result))
     if result.broken_below or (
         before and before.status == "broken" and (before.is_setup or result.status == "broken")
     ):
-        return Judgement(
-            "inconclusive", f"{result}, and the checks do not work without the change", result.output
-        )
+        return judgement("inconclusive", f"{result}, and the checks do not work without the change")
     if before is None or before.status == "passed" or result.status == "broken":
         return red
     if not before.failed_tests:
-        return Judgement("unverified", f"{result.name} failed before too, and named no tests", result.output)
+        return judgement("unverified", f"{result.name} failed before too, and named no tests")
     if not result.failed_tests:
         return red  # It used to get as far as its report.
     known, fewer = set(before.failed_tests), result.test_count < before.test_count
@@ -111,11 +111,7 @@ def _compare(result: CheckResult, baseline: CheckResults) -> Judgement:
     # So can fixing a file that did not load, which is named as a failure in place of its tests.
     blamed = tuple(name for name in new if name.partition("::")[0] not in fixed)
     if blamed and not (got_further and fixed):
-        return Judgement("red", str(result.model_copy(update={"failed_tests": blamed})), result.output)
+        return judgement("red", str(result.model_copy(update={"failed_tests": blamed})))
     if new or fewer or result.cut_short:
-        return Judgement(
-            "unverified", f"{result.name} still fails, and not every test can be compared", result.output
-        )
-    return Judgement(
-        "known_failures", f"{result.name} still fails ({listed(result.failed_tests)})", result.output
-    )
+        return judgement("unverified", f"{result.name} still fails, and not every test can be compared")
+    return judgement("known_failures", f"{result.name} still fails ({listed(result.failed_tests)})")

@@ -1,4 +1,4 @@
-"""What the notepad holds."""
+"""The entries of the notepad, through which workers and the operator pass on what they have learned."""
 
 from typing import Literal
 
@@ -36,12 +36,12 @@ class NotepadEntry(Model):
 
     @property
     def words(self) -> str:
-        """On one line, so that nothing in it can pass for a heading or for another entry."""
+        """The text on one line, so that no part of it can pass for a heading or for another entry."""
         return " ".join(self.text.split())
 
     @property
     def line(self) -> str:
-        """As an agent is shown it."""
+        """The entry as a prompt shows it."""
         return f"- {self.kind}, from {self.author}: {self.words}"
 
 

@@ -1,4 +1,4 @@
-"""What a judge answers, and a review as the journal keeps it."""
+"""The answers of reviewers and of the supervisor agent, and a review as the journal stores it."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from taskplane.tasks.task import StepKey
 from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo
 from taskplane.util.text import counted
-from taskplane_supervisor.remedies import AgentsRemedy
+from taskplane_supervisor.remedies import SupervisorRemedy
 
 ReviewKind = Literal["plan", "code", "test", "quality", "acceptance", "suite"]
 
@@ -21,8 +21,8 @@ class ReviewFinding(Model):
     text: str = ""
 
     def __str__(self) -> str:
-        kind = f"{self.confidence.lower()} confidence{', architectural' * self.architectural}"
-        return f"{self.severity} ({kind}): {self.text}"
+        architectural = ", architectural" if self.architectural else ""
+        return f"{self.severity} ({self.confidence.lower()} confidence{architectural}): {self.text}"
 
 
 class Verdict(Model):
@@ -32,16 +32,12 @@ class Verdict(Model):
 
     @property
     def gist(self) -> str:
-        return (
-            f"{self.verdict}, with {counted(len(self.findings), 'finding')}"
-            if self.findings
-            else self.verdict
-        )
+        findings = f", with {counted(len(self.findings), 'finding')}" if self.findings else ""
+        return f"{self.verdict}{findings}"
 
     def __str__(self) -> str:
-        return "\n".join(
-            [f"{self.verdict}. {self.summary}".strip(), *(f"- {each}" for each in self.findings)]
-        )
+        heading = f"{self.verdict}. {self.summary}".strip()
+        return "\n".join([heading, *(f"- {finding}" for finding in self.findings)])
 
 
 class Advice(Model):
@@ -49,21 +45,21 @@ class Advice(Model):
 
     cause: str = Field(description="Why the task has not landed, as the evidence shows it.")
     approach: str = Field("", description="What the next worker should do, and what it should leave.")
-    remedy: AgentsRemedy = "restart"
+    remedy: SupervisorRemedy = "restart"
 
 
 class Review(Model):
     kind: ReviewKind
-    step: int | None  # None if it sees the whole task.
-    repo: str = SOLE_REPOSITORY  # Of that step.
+    step: int | None  # None for a review of the whole task.
+    repo: str = SOLE_REPOSITORY  # That step's repository.
     commits: dict[str, str]  # What the reviewer saw, by repository.
-    file: str  # From the task's folder. Empty for one that the merge queue asked for.
+    file: str  # The path from the task's folder. Empty for a review that the merge queue asked for.
     verdict: Verdict | None
     passed: bool
-    void: bool = False  # Since a retry, it neither approves nor counts as a cycle.
-    # Of a child's acceptance test.
+    void: bool = False  # A void review, as after a retry, neither approves nor counts as a cycle.
+    # For a child's acceptance test: its commands' results, and the version of each contract.
     results: tuple[CheckResult, ...] = ()
-    contracts: dict[str, int] = Field(default_factory=dict)  # Their versions.
+    contracts: dict[str, int] = Field(default_factory=dict)
 
     @property
     def step_key(self) -> StepKey | None:
@@ -88,8 +84,10 @@ ChangeKind = Literal["removed", "skipped", "changed", "added"]  # Only a file of
 
 
 class SuiteChange(Model):
+    """A task's change to an existing test, or to the settings of the tests."""
+
     file: str  # In a workspace, it starts with the repository's ID.
-    test: str = ""  # Empty for the rest of the file.
+    test: str = ""  # Empty for a change outside any test.
     kind: ChangeKind
     in_scope: bool
     reviewed: bool = False  # A reviewer approved it, as the work fails without it.

@@ -1,11 +1,11 @@
-"""What a call of an agent uses, and the ways in which it can fail."""
+"""The tokens and cost of an agent call, and the ways in which a call can fail."""
 
 from typing import Literal
 
 from taskplane.util.model import Model
 
 CallFault = Literal[
-    "login",  # Also an account without credit, or a trust dialog: only a person can mend it.
+    "login",  # Also an account without credit, or a trust dialog: only a person can fix it.
     "rate_limit",  # Also a provider that says it is overloaded.
     "network",  # The provider cannot be reached, or a request died on its way.
     "overflow",  # The conversation no longer fits the model's context.
@@ -15,15 +15,15 @@ CallFault = Literal[
 
 
 class Usage(Model):
-    input_tokens: int = 0  # All of them, with those read from the cache and those written to it.
+    input_tokens: int = 0  # This includes the tokens read from the cache and written to it.
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
-    output_tokens: int = 0  # With those spent on thinking.
-    cost_usd: float | None = None  # None is unknown.
+    output_tokens: int = 0  # This includes the tokens spent on thinking.
+    cost_usd: float | None = None  # None if the cost is unknown.
 
     def __add__(self, other: "Usage") -> "Usage":
-        """The cost is that of the parts whose cost is known."""
-        costs = [each.cost_usd for each in (self, other) if each.cost_usd is not None]
+        """Add two usages. An unknown cost is left out of the sum."""
+        costs = [part.cost_usd for part in (self, other) if part.cost_usd is not None]
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,

@@ -31,7 +31,7 @@ class Clarity(Model):
 
     @property
     def ambiguity(self) -> float:
-        """Rounded, so that four scores of 0.8 meet a threshold of 0.2."""
+        """The result is rounded, so that four scores of 0.8 meet a threshold of 0.2."""
         clarity = 0.35 * self.goal + 0.25 * self.constraints + 0.25 * self.criteria + 0.15 * self.context
         return round(1 - clarity, 4)
 

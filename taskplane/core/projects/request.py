@@ -1,4 +1,4 @@
-"""What a project is asked to do, and the models that its events carry."""
+"""The request that starts a planning or autopilot run, and the other models that the run's events carry."""
 
 from collections.abc import Collection
 from typing import Literal, get_args
@@ -18,32 +18,17 @@ PROJECTS = ".pi/projects"
 ProjectMode = Literal["autopilot", "interview", "direct", "consensus", "review"]
 ProjectPhase = Literal["intake", "planning", "execution", "qa", "validation"]
 STAGES: tuple[ProjectPhase, ...] = ("intake", "planning", "execution", "qa", "validation")
-Execution = Literal["ralph", "team"]
+Execution = Literal["ralph", "team"]  # "ralph" runs the tasks in one lane, and "team" runs them in parallel.
 ConsultationGoal = Literal[
-    "explore",
-    "intake",
-    "interview",
-    "notes",
-    "draft",
-    "judge-plan",
-    "audit",
-    "verify",
-    "validate",
-    "settle",
-    ExtensionPoint,
-]
+    "explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate",
+    "settle", ExtensionPoint,
+]  # fmt: skip
 Purpose = Literal["plan", "tests", "qa", "repair", "rework", "follow-up"]  # Why tasks are added.
 StopCode = Literal[
-    "PHASE1_AMBIGUOUS",
-    "PHASE2_NO_CONSENSUS",
-    "PHASE3_BLOCKED",
-    "PHASE4_QA_STUCK",
-    "PHASE5_REJECTED",
-    "PLAN_NOT_APPROVED",
-    "NO_ANSWER",
-    "NOT_DELIVERED",
-]
-# Each has a required field that the others lack.
+    "PHASE1_AMBIGUOUS", "PHASE2_NO_CONSENSUS", "PHASE3_BLOCKED", "PHASE4_QA_STUCK", "PHASE5_REJECTED",
+    "PLAN_NOT_APPROVED", "NO_ANSWER", "NOT_DELIVERED",
+]  # fmt: skip
+# Each has a required field that the others lack, so that a stored answer parses as only one.
 ConsultationAnswer = Verdict | Analysis | PlanDraft | Exploration | CoordinatorAnswer
 
 
@@ -51,20 +36,20 @@ class ProjectRequest(Model):
     slug: str
     idea: str
     mode: ProjectMode
-    area: str  # The name of the one that gets its tasks.
+    area: str  # The name of the task area that gets the tasks.
     first_stage: ProjectPhase = "intake"
-    has_children: bool = False  # Its spec has or will get some, as it is in a workspace.
-    sheet: InterviewAnswers | None = None  # It stands in for the operator in the interview there.
-    contracts: str = ""  # The text of those that the operator has written for it to start from.
+    has_children: bool = False  # The run is cross-repository, so its spec has or will get children.
+    sheet: InterviewAnswers | None = None  # The answers file for a cross-repository interview.
+    contracts: str = ""  # The text of the contracts that the operator wrote as a starting point.
     reviewed: str = ""  # The text of the plan that `--review` names.
-    answers: tuple[tuple[str, str], ...] = ()  # From an interview that was given up, with their questions.
-    accepts_plan: bool = False  # Whatever its status.
+    answers: tuple[tuple[str, str], ...] = ()  # The questions and answers of an abandoned interview.
+    accepts_plan: bool = False  # The plan is used whatever its status.
     base: str | None = None
     language: str = ""
-    threshold: float = 0.2
+    threshold: float = 0.2  # The highest ambiguity that the idea may have.
     deliberate: bool = False
     interactive: bool = False
-    architect: str | None = None  # An agent.
+    architect: str | None = None  # The agent for that role, as is `critic`.
     critic: str | None = None
     pause_after: tuple[Literal["spec", "plan"], ...] = ()
     execution: Execution | None = None
@@ -79,7 +64,7 @@ class ProjectRequest(Model):
 
     @property
     def stages(self) -> tuple[ProjectPhase, ...]:
-        """Those that belong to its mode, whether or not they are skipped."""
+        """The phases of this mode, whether or not they are skipped."""
         if self.mode == "autopilot":
             return STAGES
         return STAGES[1:2] if self.mode == "review" else STAGES[:2]
@@ -90,18 +75,18 @@ class ProjectRequest(Model):
 
 
 class Consultation(Model):
-    """One role's answer to one matter. It runs in a lane, as a task does, and changes nothing."""
+    """A request for one role's answer. It runs in a lane, as a task does, and changes no file."""
 
     id: str
-    key: str  # What the conductor knows it by, within one visit of a phase.
+    key: str  # The workflow's name for it, within one visit of a phase.
     role: str
     goal: ConsultationGoal
     title: str
-    matter: dict[str, str]  # By heading.
-    agent: str | None = None  # In the place of the role's own.
+    matter: dict[str, str]  # The sections of the prompt, by heading.
+    agent: str | None = None  # This replaces the role's own agent.
     language: str = ""
-    child: str = ""  # The one that it is about.
-    inquiry: CoordinatorQuestion | None = None  # For the coordinator.
+    child: str = ""  # The child that it is about.
+    inquiry: CoordinatorQuestion | None = None  # Set if it is a question for the coordinator.
 
     @property
     def sees_work(self) -> bool:
@@ -113,14 +98,14 @@ class Consultation(Model):
 
     @property
     def charge(self) -> str:
-        """The name of the text that says what it is to do."""
+        """The name of the template that holds its instructions."""
         if self.is_extension:
             return "extension"
         return f"child-{self.role}" if self.child and self.role in ("planner", "critic") else self.role
 
 
 class ExtensionResult(Model):
-    """What came of an extension."""
+    """The output of an extension. Events store it as `advisory`."""
 
     name: str
     point: ExtensionPoint
@@ -130,13 +115,12 @@ class ExtensionResult(Model):
 
     def __str__(self) -> str:
         about = f" of {self.child}" if self.child else ""
-        return (
-            f"{self.name}, at {self.point}{about}{', failed' * self.has_failed}: {self.text or 'no output'}"
-        )
+        failed = ", failed" if self.has_failed else ""
+        return f"{self.name}, at {self.point}{about}{failed}: {self.text or 'no output'}"
 
 
 class Handover(Model):
-    """Where a finished child's work has gone."""
+    """How a finished child's work was delivered."""
 
     child: str
     branch: str
@@ -145,7 +129,7 @@ class Handover(Model):
     files: int = 0
     lines_added: int = 0
     lines_removed: int = 0
-    results: tuple[CheckResult, ...] = ()  # Of its commands, on the branch alone.
+    results: tuple[CheckResult, ...] = ()  # Its commands' results on this branch alone.
     worktree: str | None = None  # From the workspace's root.
     url: str | None = None
     remarks: tuple[str, ...] = ()
@@ -156,14 +140,14 @@ class Handover(Model):
 
 
 class Evidence(Model):
-    """What running the project's own tools showed."""
+    """The results of the project's own checks and diagnostic tools."""
 
     results: tuple[CheckResult, ...]
-    guessed: tuple[str, ...] = ()  # The names of the results whose commands no config asks for.
-    guessed_tests: tuple[str, ...] = ()  # Those of them that stand in for the checks, as none is configured.
+    guessed: tuple[str, ...] = ()  # The names of the results whose commands were detected, not configured.
+    guessed_tests: tuple[str, ...] = ()  # The guessed ones that serve as checks, as none is configured.
     errors: tuple[Diagnostic, ...] = ()
-    diagnostics: str = ""  # How those went, in words.
-    unchecked: tuple[str, ...] = ()  # What they left out.
+    diagnostics: str = ""  # A summary of the diagnostic tools' run.
+    unchecked: tuple[str, ...] = ()  # What the diagnostic tools left out.
 
     def commands(self, repo: str, names: Collection[str]) -> list[str]:
         return [result.command for result in self.results if result.repo == repo and result.name in names]

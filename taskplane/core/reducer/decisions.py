@@ -52,10 +52,8 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
         case e.ContractChanged():
             project = batch.project
             assert project
-            project.crossrepo_spec, project.has_stale_files = (
-                project.crossrepo_spec.with_contract(event.contract),
-                True,
-            )
+            project.crossrepo_spec = project.crossrepo_spec.with_contract(event.contract)
+            project.has_stale_files = True
             project.amendments.append(event)
             project.amended[event.contract.name] += 1
             project.changes += 1
@@ -156,9 +154,8 @@ def _take_task_remedy(batch: BatchState, state: TaskState, chosen: e.RemedyChose
         batch.recompute()
 
     if chosen.symptom == "reverted":
-        state.handoff = replace(
-            state.handoff, owes_call=True, crash=f"the task {chosen.evidence}", trace=None
-        )
+        crash = f"the task {chosen.evidence}"
+        state.handoff = replace(state.handoff, owes_call=True, crash=crash, trace=None)
     elif chosen.symptom == "test_failed":  # A new worker starts from the tester's findings.
         state.handoff = replace(state.handoff, crash="", trace=None)
     elif chosen.symptom in ("review_deadlock", "rejected"):

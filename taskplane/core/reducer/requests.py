@@ -28,12 +28,8 @@ def apply_request(batch: BatchState, event: e.RequestEvent) -> None:
         case e.BatchResumed():
             _resume(batch, event)
         case e.BatchAborted():
-            batch.abort, batch.failed_actions, batch.exempt_merges, batch.changed_since_idle = (
-                event,
-                {},
-                set(),
-                True,
-            )
+            batch.abort, batch.changed_since_idle = event, True
+            batch.failed_actions, batch.exempt_merges = {}, set()
             recovery.close_question(None)
             recovery.troubles.pop("disk_full", None)  # An abort waits for nothing.
         case e.BatchIntegrated():
@@ -201,8 +197,7 @@ def _resume_project(batch: BatchState, event: e.ProjectResumed) -> None:
     project.request = event.commission
     if event.outline:  # The contracts stay, as one may have changed since the spec was read.
         project.spec = event.spec
-        project.crossrepo_spec = event.outline.model_copy(
-            update={"contracts": project.crossrepo_spec.contracts}
-        )
+        contracts = project.crossrepo_spec.contracts
+        project.crossrepo_spec = event.outline.model_copy(update={"contracts": contracts})
     _reopen_project(batch)
     batch.recompute()

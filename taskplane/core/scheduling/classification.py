@@ -1,4 +1,4 @@
-"""A task's category, and how much of it applies."""
+"""Finding a task's category, and the model tier and settings that follow from it."""
 
 from typing import Literal
 
@@ -15,7 +15,7 @@ class Classification(Model):
     category: CategoryName
     source: CategorySource
     tier: ModelTier
-    capped: bool = False  # It is a guess, which must not raise the bill.
+    capped: bool = False  # The category is only a guess, so it must not raise the cost.
 
     @property
     def kind(self) -> TaskCategory:
@@ -23,13 +23,15 @@ class Classification(Model):
 
     @property
     def guidance(self) -> str:
-        """A size says nothing of how to go about the work."""
+        """Advice for the worker. There is none if the category only comes from the task's size."""
         return "" if self.source == "size" else self.kind.guidance
 
     @property
     def thinking(self) -> str:
-        """Never `xhigh`, which not every model takes."""
-        return "" if self.capped else "high" if self.kind.thinking == "max" else self.kind.thinking
+        """The thinking level. It is never `xhigh`, which not every model accepts."""
+        if self.capped:
+            return ""
+        return "high" if self.kind.thinking == "max" else self.kind.thinking
 
     @property
     def thinking_tokens(self) -> int | None:
@@ -57,6 +59,6 @@ def classify(task: Task, config: Config) -> Classification | None:
 
 
 def worker_key(task: Task, config: Config) -> tuple[str | None, str | None, TierSettings | None]:
-    """Tasks for which this is the same have the same agent as their worker."""
+    """Return a key that is equal for tasks whose workers use the same agent."""
     found = None if task.agent else classify(task, config)
     return task.agent, task.role, config.categories.tiers.for_tier(found.tier) if found else None

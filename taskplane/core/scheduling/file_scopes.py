@@ -1,4 +1,4 @@
-"""Which files a scope covers, and which of its entries make two tasks take turns."""
+"""Which files a task's file scope covers, and which of its entries keep two tasks from running at once."""
 
 import posixpath
 import re
@@ -19,60 +19,59 @@ _FILE_NAME = re.compile(r"[^/]\.\w+$|(^|/)([A-Z]\w*file|\.\w+(rc|ignore|attribut
 
 
 def source_files(task: Task) -> frozenset[str]:
-    """The source files that the task names one by one.
+    """Return the source files that the task's scope names individually.
 
     Tasks that share such a file conflict often. Those that overlap only through a folder, a glob, prose
-    or a lock file conflict about as rarely as strangers, so waiting would cost time and buy nothing.
+    or a lock file conflict about as rarely as unrelated tasks, so waiting would only cost time.
     """
     entries = (entry.replace("\\", "/") for entry in task.file_scope)
     return frozenset(
         path
         for entry in entries
         if _FILE_NAME.search(entry) and not any(kind.search(entry) for kind in (_PROSE, _LOCK_FILE, _PATTERN))
-        for path in _readings(task, posixpath.normpath(entry))
+        for path in _possible_paths(task, posixpath.normpath(entry))
     )
 
 
 def covered_by(
-    entries: Sequence[str], paths: Iterable[str], repos: Sequence[str], placement: RepoLayout
+    entries: Sequence[str], paths: Iterable[str], repos: Sequence[str], layout: RepoLayout
 ) -> set[str]:
-    """`entries` are files, folders and globs; `paths` are qualified."""
+    """Return the `paths` that the files, folders and globs in `entries` cover. See `qualified` for paths."""
     if not entries:
         return set()
     matches = matcher(entries)
-    return {path for path in paths if any(map(matches, _spellings(path, repos, placement)))}
+    return {path for path in paths if any(map(matches, _spellings(path, repos, layout)))}
 
 
 def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
-
+    """Return a test of whether a path is among the files, folders and globs in `entries`."""
     plain = [
         posixpath.normpath(normalize_unicode(entry).strip().replace("\\", "/")).lstrip("/")
         for entry in entries
     ]
     # Brackets are no pattern here: web frameworks put them in the names of files.
     patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
-    spec = GitIgnoreSpec.from_lines(each if each.startswith("*") else f"/{each}" for each in patterns)
+    spec = GitIgnoreSpec.from_lines(
+        pattern if pattern.startswith("*") else f"/{pattern}" for pattern in patterns
+    )
     return lambda path: spec.match_file(normalize_unicode(path))
 
 
-def _spellings(path: str, repos: Sequence[str], placement: RepoLayout) -> list[str]:
-    """From the project's root; in a workspace also from a repository's ID, or a root that it works in."""
-    if not placement.is_workspace:
-        return [posixpath.relpath(f"/{path}", f"/{placement.path}")]
+def _spellings(path: str, repos: Sequence[str], layout: RepoLayout) -> list[str]:
+    """Return the ways to write a path: from the project's root, a repository's ID, or a root in `repos`."""
+    if not layout.is_workspace:
+        return [posixpath.relpath(f"/{path}", f"/{layout.path}")]
     repo, _, rest = path.partition("/")
-    return [
-        path,
-        posixpath.normpath(f"{placement.roots[repo]}/{rest}"),
-        *[rest] * (repo in repos),
-    ]
+    spellings = [path, posixpath.normpath(f"{layout.roots[repo]}/{rest}")]
+    return [*spellings, rest] if repo in repos else spellings
 
 
 def is_prose(path: str) -> bool:
     return _PROSE.search(path) is not None
 
 
-def _readings(task: Task, entry: str) -> list[str]:
-    """In a workspace, an entry starts with a repository's ID, or may lie in any of the task's."""
+def _possible_paths(task: Task, entry: str) -> list[str]:
+    """In a workspace, an entry without a repository's ID may be in any of the task's repositories."""
     if entry.partition("/")[0] in task.repos:
         return [entry]
     return [qualified(repo, entry) for repo in task.repos]

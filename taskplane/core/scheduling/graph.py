@@ -1,4 +1,4 @@
-"""The graph of dependencies, and its waves."""
+"""The graph of the tasks' dependencies, and its waves."""
 
 from collections.abc import Iterable
 
@@ -19,6 +19,6 @@ def dependency_graph(tasks: Iterable[Task]) -> "nx.DiGraph[str]":
 
 
 def plan_waves(tasks: Iterable[Task]) -> tuple[tuple[str, ...], ...]:
-    """Each task is in the first wave after all of its dependencies."""
+    """Put each task in the first wave after all of its dependencies."""
     waves = nx.topological_generations(dependency_graph(tasks))
     return tuple(tuple(sorted(wave, key=natural_key)) for wave in waves)

@@ -1,4 +1,4 @@
-"""Which tasks come before which: by their dependencies, and by taking turns at a file."""
+"""The order of tasks, which follows from their dependencies and from the files that they share."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,16 +23,16 @@ class Precedence:
             for id in before:
                 self.followers[id].append(task.id)
 
-    def chains(self, weights: Mapping[str, float]) -> dict[str, float]:
-        """The weight of the heaviest chain that starts at each task."""
+    def _chains(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """Return the weight of the heaviest chain that starts at each task."""
         chain: dict[str, float] = {}
         for id in reversed(self.followers):
-            chain[id] = weights[id] + max((chain[each] for each in self.followers[id]), default=0)
+            chain[id] = weights[id] + max((chain[follower] for follower in self.followers[id]), default=0)
         return chain
 
     def places(self, weights: Mapping[str, float]) -> dict[str, int]:
-        """Who gets a free lane first: by the heaviest chain of dependents, then with the turns at files."""
-        with_turns, own = self.chains(weights), dict.fromkeys(self.followers, 0.0)
+        """Rank the tasks for a free lane: by their heaviest chain of dependents, then by shared files."""
+        with_turns, own = self._chains(weights), dict.fromkeys(self.followers, 0.0)
         for task in reversed(self.tasks):
             own[task.id] += weights[task.id]
             for id in filter(own.__contains__, task.dependencies):
@@ -41,7 +41,7 @@ class Precedence:
         return {id: place for place, id in enumerate(order)}
 
     def critical_path(self, weights: Mapping[str, float]) -> list[str]:
-        chain, path, choices = self.chains(weights), list[str](), list(self.followers)
+        chain, path, choices = self._chains(weights), list[str](), list(self.followers)
         while choices:
             path.append(max(choices, key=chain.__getitem__))
             choices = self.followers[path[-1]]

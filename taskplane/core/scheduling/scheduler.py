@@ -103,14 +103,8 @@ def _for_reviewers(batch: BatchState) -> list[TaskState]:
 
 
 def _for_supervisor(batch: BatchState) -> list[TaskState]:
-    return [
-        state
-        for state in _started(batch)
-        if state.stage == "pending"
-        and state.referral
-        and state.referral.remedy != "refer"
-        and not state.unsaved
-    ]
+    waiting = (state for state in _started(batch) if state.stage == "pending" and not state.unsaved)
+    return [state for state in waiting if state.referral and state.referral.remedy != "refer"]
 
 
 def _for_consultants(batch: BatchState) -> list[ConsultationState]:

@@ -80,9 +80,7 @@ class BatchState:
         self.cluster = (
             start.config.cluster.effective_address(start.overrides.cluster) if has_workers else None
         )
-        self.lane_placements: dict[
-            int, e.LanePlaced
-        ] = {}  # For the lanes whose latest attempt was on a node.
+        self.lane_placements: dict[int, e.LanePlaced] = {}  # If the lane was last used on a node.
         self.spent_usd = 0.0
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
         self.has_waited = False  # Some lane has waited for its agent.
@@ -113,9 +111,7 @@ class BatchState:
         self.abort: e.BatchAborted | None = None
         self.deadline = Deadline(start.overrides.until)
         self.failed_actions: dict[str, str] = {}  # Why each kind of action failed. None is retried unasked.
-        self.wave_limits: dict[
-            str, int
-        ] = {}  # The last wave that may start, by the failed task that says so.
+        self.wave_limits: dict[str, int] = {}  # The last wave that each failed task lets start.
         # The operator's merges that were requested since the batch was last stopped. They run regardless.
         self.exempt_merges: set[str] = set()
         self.idle: e.BatchRested | None = None  # Set while the batch is idle.
@@ -215,15 +211,13 @@ class BatchState:
 
     @property
     def open_rejections(self) -> list[e.TaskRejected]:
-        return [
-            item.request for item in self.open_operator_merges if isinstance(item.request, e.TaskRejected)
-        ]
+        requests = (item.request for item in self.open_operator_merges)
+        return [request for request in requests if isinstance(request, e.TaskRejected)]
 
     @property
     def open_syncs(self) -> list[e.SyncRequested]:
-        return [
-            item.request for item in self.open_operator_merges if isinstance(item.request, e.SyncRequested)
-        ]
+        requests = (item.request for item in self.open_operator_merges)
+        return [request for request in requests if isinstance(request, e.SyncRequested)]
 
     @property
     def calls(self) -> list[CallState]:

@@ -30,10 +30,8 @@ class Frontier:
             self._update_unblocked(id)
         order = Precedence([state.task for state in tasks.values()], config)
         weights = config.orchestrator.assignment.size_weights
-        self.files, self.ranks = (
-            order.files,
-            order.places({task.id: weights[task.size] for task in order.tasks}),
-        )
+        self.files = order.files
+        self.ranks = order.places({task.id: weights[task.size] for task in order.tasks})
 
     def follow(self, item: WorkItem, before: TaskStage) -> None:
         """Call this after the item's stage has been set."""

@@ -1,4 +1,4 @@
-"""The merge queue: finished tasks, the stack of their merges, and what is known of each level of it."""
+"""The merge queue: finished tasks, the stack of their merges, and the check results of each level."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,25 +10,23 @@ from taskplane.core.models.check_results import CheckResults, failures, repos_of
 @dataclass
 class MergeQueue:
     waiting: list[str] = field(default_factory=list)
-    # Stacked or passed over before; no newcomer overtakes them.
-    seniors: set[str] = field(default_factory=set)
+    seniors: set[str] = field(default_factory=set)  # Stacked or passed over before, so they go first.
     stack: list[e.MergeCandidate] = field(default_factory=list)  # Each is merged onto the one before.
-    results: dict[str, CheckResults] = field(default_factory=dict)  # Of the stack up to that task.
-    old_test_results: dict[str, CheckResults] = field(
-        default_factory=dict
-    )  # The same, with the earlier tests.
-    baseline: CheckResults | None = None  # Of the orch branches as they are.
+    results: dict[str, CheckResults] = field(default_factory=dict)  # For the stack up to that task.
+    old_test_results: dict[str, CheckResults] = field(default_factory=dict)  # Likewise, with the old tests.
+    baseline: CheckResults | None = None  # The results on the orch branches as they are.
     is_reused: bool = False  # The baseline is an earlier batch's, and the machine may have changed since.
-    intent: e.StackAccepted | None = None
+    intent: e.StackAccepted | None = None  # Set while a landing is in progress.
 
     def next_to_check(self) -> e.MergeCandidate:
-        """The whole stack; or, once a level is known to be red, half of what lies below that."""
-        red = next((level for level, each in enumerate(self.stack) if each.task_id in self.results), None)
+        """Return the top of the stack or, once a level is known to be red, bisect the levels below it."""
+        red = next((level for level, entry in enumerate(self.stack) if entry.task_id in self.results), None)
         return self.stack[-1 if red is None else (red - 1) // 2]
 
     def first_results(self) -> CheckResults:
-        """Those of the lowest level that has been checked."""
-        return next((self.results[each.task_id] for each in self.stack if each.task_id in self.results), ())
+        """Return the results of the lowest level that has been checked."""
+        checked = (entry.task_id for entry in self.stack if entry.task_id in self.results)
+        return next((self.results[id] for id in checked), ())
 
     def is_landing(self, task_id: str) -> bool:
         return self.intent is not None and task_id in self.intent.task_ids
@@ -39,11 +37,11 @@ class MergeQueue:
         self.unstack([task_id])
 
     def unstack(self, ids: Collection[str]) -> None:
-        """The levels above a task hold its work, so they go with it."""
-        self._cut(next((n for n, each in enumerate(self.stack) if each.task_id in ids), len(self.stack)))
+        """Take these tasks off the stack, with the levels above them, which hold their work."""
+        self._cut(next((n for n, entry in enumerate(self.stack) if entry.task_id in ids), len(self.stack)))
 
     def forget(self) -> None:
-        """The tree below, or the way in which it is checked, is no longer what it was."""
+        """Drop all results and the levels that are not landing, as the branches or checks have changed."""
         self.baseline = None
         self._cut(len(self.intent.task_ids) if self.intent else 0)
         self.results.clear()
@@ -51,7 +49,7 @@ class MergeQueue:
 
     def land(self, task_ids: Sequence[str]) -> None:
         """Take the landed levels off the stack. The results of the highest become the baseline."""
-        self._renew_baseline(self.results.get(task_ids[-1]))
+        self._update_baseline(self.results.get(task_ids[-1]))
         self.stack, self.intent, self.is_reused = self.stack[len(task_ids) :], None, False
         for id in task_ids:
             self.results.pop(id, None)
@@ -62,18 +60,16 @@ class MergeQueue:
         if failures(self.baseline):
             self.forget()
 
-    def _renew_baseline(self, landed: CheckResults | None) -> None:
-        """The repositories that were not checked have not changed. Nor have the children that were not."""
+    def _update_baseline(self, landed: CheckResults | None) -> None:
+        """Keep the results of the repositories and children that were not checked, as they are unchanged."""
         if landed is None or self.baseline is None:
             self.baseline = None
-        else:
-            repos, names = repos_of(landed), {each.name for each in landed}
-            kept = (
-                each
-                for each in self.baseline
-                if each.repo not in repos or not (each.is_setup or each.name in names)
-            )
-            self.baseline = [*kept, *landed]
+            return
+        repos, names = repos_of(landed), {result.name for result in landed}
+        kept = (
+            old for old in self.baseline if old.repo not in repos or not (old.is_setup or old.name in names)
+        )
+        self.baseline = [*kept, *landed]
 
     def _cut(self, level: int) -> None:
         for candidate in self.stack[level:]:

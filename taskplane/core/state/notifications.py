@@ -1,18 +1,18 @@
-"""What the `notify` command has yet to be told."""
+"""The notices that have yet to be sent through the `notify` command."""
 
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
 
 NoticeKind = Literal["attention", "ended"]
-_SAME_RESET_MS = 5 * 60_000  # Each lane works it out from its own `try again in`.
+_SAME_RESET_MS = 5 * 60_000  # Each lane computes a slightly different reset from its own `try again in`.
 
 
 @dataclass(frozen=True)
 class Notice:
     kind: NoticeKind
     text: str
-    time: int | None = None  # It ends the text, in words that only the engine's clock can give.
+    time: int | None = None  # The engine formats this time and appends it to the text.
     is_limit: bool = False  # That time is a usage limit's reset.
 
 
@@ -20,8 +20,8 @@ class Notice:
 class NotificationQueue:
     waiting: list[Notice] = field(default_factory=list)
     sent: int = 0
-    error: str = ""  # Of the latest run.
-    resets: dict[str, int] = field(default_factory=dict)  # Of each agent's latest usage limit.
+    error: str = ""  # From the command's latest run.
+    resets: dict[str, int] = field(default_factory=dict)  # When each agent's latest usage limit resets.
 
     def is_new_limit(self, agent: str, reset: int, time: int) -> bool:
         """Record a usage limit. Many lanes may meet the same one, which needs only one notice."""
@@ -32,5 +32,5 @@ class NotificationQueue:
         return True
 
     def next_run(self) -> list[Notice]:
-        """What has piled up goes in one run of the command."""
+        """Return the leading notices of one kind, which are sent in one run of the command."""
         return list(takewhile(lambda notice: notice.kind == self.waiting[0].kind, self.waiting))

@@ -1,4 +1,4 @@
-"""What the supervisor keeps of a batch as a whole: its questions, lasting troubles and repairs."""
+"""The batch's open questions, lasting failures and history of recovery actions."""
 
 from dataclasses import dataclass, field
 
@@ -24,13 +24,13 @@ class Recovery(Model):
 
 @dataclass
 class RecoveryState:
-    edited_config: Config  # As it was last read, whether or not it applies.
+    edited_config: Config  # The config as it was last read, whether or not it applies.
     configured_autonomy: Autonomy
     config_warnings: tuple[str, ...] = ()
-    chosen_autonomy: Autonomy | None = None  # It holds until the config's own value changes.
-    questions: dict[str, e.QuestionAsked] = field(default_factory=dict)  # The open ones.
+    chosen_autonomy: Autonomy | None = None  # This applies until the config's own value changes.
+    questions: dict[str, e.QuestionAsked] = field(default_factory=dict)  # The open questions.
     asked: int = 0
-    troubles: dict[Symptom, str] = field(default_factory=dict)  # With their evidence.
+    troubles: dict[Symptom, str] = field(default_factory=dict)  # The evidence of each lasting failure.
     repairing: bool = False
     repairs: list[Symptom] = field(default_factory=list)  # Since the last landing.
     history: list[Recovery] = field(default_factory=list)  # For the report.
@@ -44,7 +44,7 @@ class RecoveryState:
         return [*self.troubles.values(), *self.config_warnings]
 
     def question_about(self, task_id: str | None) -> e.QuestionAsked | None:
-        return next((each for each in self.questions.values() if each.task_id == task_id), None)
+        return next((asked for asked in self.questions.values() if asked.task_id == task_id), None)
 
     def close_question(self, task_id: str | None) -> None:
         if question := self.question_about(task_id):
