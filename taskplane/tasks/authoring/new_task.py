@@ -104,8 +104,7 @@ def advance_counter(context: Path, used_id: str) -> None:
 
 
 def _find_counter(context: Path, prefix: str) -> re.Match[str] | None:
-    counters = _COUNTER.finditer(read_text(context) if context.is_file() else "")
-    for counter in counters:
+    for counter in _COUNTER.finditer(read_text(context) if context.is_file() else ""):
         if counter[2].isdigit() or split_id(counter[2])[0] == prefix.upper():
             return counter
     return None

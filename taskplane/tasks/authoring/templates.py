@@ -15,6 +15,10 @@ class TaskTemplate:
     closing_heading: str = ""  # Goes above the last step, since checkboxes outside a step need not be ticked.
 
 
+def _step(number: int, name: str, *items: str) -> Step:
+    return Step(number=number, name=name, items=items)
+
+
 def _section(advice: str, *items: str) -> str:
     return "\n\n".join(filter(None, ["\n".join(f"- {item}" for item in items), f"<!-- {advice} -->"]))
 
@@ -23,19 +27,17 @@ PLAIN = TaskTemplate(
     "Mission",
     "Say what should change and why, and how to tell that it works.",
     (
-        Step(number=1, name="Implement", items=("Make the change that the mission describes",)),
-        Step(number=2, name="Verify", items=("Cover the change with tests", "Run the project's checks")),
+        _step(1, "Implement", "Make the change that the mission describes"),
+        _step(2, "Verify", "Cover the change with tests", "Run the project's checks"),
     ),
 )
 _EXPLORATION = TaskTemplate(
     "TASK",
     "Put the question so that it is clear when it has been answered.",
     (
-        Step(number=1, name="Search", items=("Find and read the code that bears on the question",)),
-        Step(
-            number=2,
-            name="Report",
-            items=("Write FINDINGS.md in this task's folder", "Check each file and line that it cites"),
+        _step(1, "Search", "Find and read the code that bears on the question"),
+        _step(
+            2, "Report", "Write FINDINGS.md in this task's folder", "Check each file and line that it cites"
         ),
     ),
     {
@@ -63,20 +65,14 @@ _IMPLEMENTATION = TaskTemplate(
     "TASK",
     "Say what should change, and why.",
     (
-        Step(
-            number=1,
-            name="Implement",
-            items=("Make the change that the task describes", "Cover it with tests"),
-        ),
-        Step(
-            number=2,
-            name="Verify",
-            items=(
-                "Each expected outcome was seen to hold",
-                "The project's checks pass",
-                "The documentation says what the code now does",
-                "The diff holds nothing that the task does not call for",
-            ),
+        _step(1, "Implement", "Make the change that the task describes", "Cover it with tests"),
+        _step(
+            2,
+            "Verify",
+            "Each expected outcome was seen to hold",
+            "The project's checks pass",
+            "The documentation says what the code now does",
+            "The diff holds nothing that the task does not call for",
         ),
     ),
     {

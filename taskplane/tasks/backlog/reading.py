@@ -1,20 +1,28 @@
-"""Reading the task folders of an area."""
+"""Reading an area: its task folders, and its dependencies.json, which Taskplane never writes."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from taskplane.settings.files.documents import parse_json
 from taskplane.tasks.backlog.discovery import ARCHIVE, ScannedArea, TaskFolder, relative_folder, subfolders
 from taskplane.tasks.ids import leading_id
+from taskplane.tasks.parse.id_references import Reference
 from taskplane.tasks.parse.prompt import Prompt, read_prompt, stated_review_level
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.files import read_text
+from taskplane.util.model import Model
 from taskplane.util.text import printable
 
 MAX_FOLDERS = 20_000
+_MAX_JSON_VALUES = 200_000
 _WRITTEN_IN_LANES = (PROMPT_FILE, STATUS_FILE, REVIEWS_FOLDER)
+
+
+class _DependenciesFile(Model):
+    tasks: dict[str, list[str]]
 
 
 def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = False) -> ScannedArea:
@@ -36,15 +44,50 @@ def read_area(root: Path, name: str, path: str, *, archived_prompts: bool = Fals
             else:
                 _add_task_folder(area, root, child_path, linked=child.is_symlink())
     except FileNotFoundError:
-        area.warnings.append(
-            Problem(f"area {name} has no folder yet; `taskplane new TITLE` makes it", folder)
-        )
+        message = f"area {name} has no folder yet; `taskplane new TITLE` makes it"
+        area.warnings.append(Problem(message, folder))
     except OSError as error:
         area.error = Problem(f"cannot list area {name}: {error.strerror}", folder)
     return area
 
 
-def problem_from_error(root: Path, file: str, error: UserError) -> Problem:
+def apply_dependencies_json(root: Path, area: ScannedArea, *, override: bool) -> None:
+    """Replace the listed tasks' dependencies if `override`; otherwise warn of those only the file has."""
+    file = f"{area.folder}/dependencies.json"
+    if not (root / file).is_file():
+        return
+    pending = [folder for folder in area.task_folders if not folder.done]
+    try:
+        parsed = parse_json(read_text(f"{root}/{file}"), file, _MAX_JSON_VALUES).to_model(_DependenciesFile)
+    except UserError as error:
+        problem = _problem_from_error(root, file, error)
+        problem = replace(problem, message=f"{problem.message}; dependencies come from the prompts")
+        for folder in pending:
+            folder.warnings.append(problem)
+        return
+    entries = {task_id.strip().upper(): names for task_id, names in parsed.tasks.items()}
+    for folder in pending:
+        if not folder.prompt or (listed := entries.get(folder.prompt.task.id.upper())) is None:
+            continue
+        references = tuple(_parse_reference(name, file) for name in listed)
+        if override:
+            folder.prompt = replace(folder.prompt, references=references, mentions=())
+            continue
+        stated = {reference.id for reference in folder.prompt.references}
+        if extra := [reference.id for reference in references if reference.id not in stated]:
+            message = (
+                f"only this file says that {folder.id} depends on {', '.join(extra)}, so it is ignored; "
+                'add it to PROMPT.md, or set dependencies.source to "agent"'
+            )
+            folder.warnings.append(Problem(message, file))
+
+
+def _parse_reference(name: str, file: str) -> Reference:
+    area, _, task_id = name.strip().rpartition("/")
+    return Reference(task_id.upper(), 0, area.lower() or None, file=file)
+
+
+def _problem_from_error(root: Path, file: str, error: UserError) -> Problem:
     """Convert an error from reading `file` to a Problem whose path is relative to the project root."""
     rest = str(error).removeprefix(f"{root}/{file}").removeprefix(file)
     line, _, message = rest.removeprefix(":").partition(" ")
@@ -106,7 +149,7 @@ def _load_prompt(root: Path, folder: TaskFolder) -> None:
     try:
         folder.prompt = read_prompt(read_text(f"{root}/{folder.prompt_file}"), folder.path)
     except UserError as error:
-        folder.error = problem_from_error(root, folder.prompt_file, error)
+        folder.error = _problem_from_error(root, folder.prompt_file, error)
     else:
         folder.id = folder.prompt.task.id
         folder.warnings += folder.prompt.warnings
@@ -118,6 +161,6 @@ def _load_review_level(root: Path, folder: TaskFolder, prompt: Prompt) -> None:
     try:
         level = stated_review_level(read_text(f"{root}/{file}"))
     except UserError as error:
-        folder.warnings.append(problem_from_error(root, file, error))
+        folder.warnings.append(_problem_from_error(root, file, error))
     else:
         folder.prompt = replace(prompt, task=prompt.task.model_copy(update={"review_level": level or 0}))

@@ -88,9 +88,7 @@ class _Router:
         for repo, line in self.targets.ignored_mentions:
             if repo in self.routing.repos and repo != self.main_repo:
                 forms = f"`#### Segment: {repo}` in a step, or `Repo: {repo}` under `## Execution Target`"
-                self.warnings.append(
-                    Problem(f"this line puts no work in {repo}; write {forms}", self.file, line)
-                )
+                self._warn(f"this line puts no work in {repo}; write {forms}", line)
         steps = [self._split_step(step) for step in self.task.steps]
         pieces = self._order_by_dag(steps) if self.dag else [piece for step in steps for piece in step]
         task = self.task.model_copy(update={"repo": self.main_repo, "steps": tuple(pieces)})
@@ -125,8 +123,7 @@ class _Router:
             if part.items or part.scripts:
                 pieces.setdefault(marker.id, part.model_copy(update={"repo": marker.id}))
             else:
-                message = f"the segment {marker.id} has no boxes, and is left out"
-                self.warnings.append(Problem(message, self.file, marker.line))
+                self._warn(f"the segment {marker.id} has no boxes, and is left out", marker.line)
         first = unmarked.step.model_copy(update={"repo": self.main_repo})
         if own := pieces.get(self.main_repo):
             joined = {"items": first.items + own.items, "scripts": first.scripts + own.scripts}
@@ -149,7 +146,8 @@ class _Router:
 
     def _order_by_dag(self, steps: Sequence[Sequence[Step]]) -> list[Step]:
         """Order the pieces by repository as the DAG says. Unmarked first and last steps stay in place."""
-        marked = [index for index, pieces in enumerate(steps) if self._is_marked(pieces[0].number)]
+        with_markers = {number for number, parts in self.targets.parts.items() if len(parts) > 1}
+        marked = [index for index, pieces in enumerate(steps) if pieces[0].number in with_markers]
         # Without markers, the last step stays last, unless it is the only step.
         start, stop = (marked[0], marked[-1] + 1) if marked else (0, max(len(steps) - 1, 1))
         opening, work, closing = (
@@ -165,9 +163,6 @@ class _Router:
         # A main repository that the DAG leaves out goes first.
         return [*opening, *sorted(work, key=lambda piece: position.get(piece.repo, -1)), *closing]
 
-    def _is_marked(self, number: int) -> bool:
-        return len(self.targets.parts.get(number, ())) > 1
-
     def _check_known(self, name: RepoName) -> bool:
         if name.id not in self.routing.repos:
             self._add_error(self.routing.unknown_repo_message(name.id), name.line)
@@ -175,3 +170,6 @@ class _Router:
 
     def _add_error(self, message: str, line: int) -> None:
         self.errors.append(Problem(message, self.file, line))
+
+    def _warn(self, message: str, line: int) -> None:
+        self.warnings.append(Problem(message, self.file, line))

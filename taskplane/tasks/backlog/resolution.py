@@ -1,7 +1,6 @@
 """Resolving the dependencies between tasks, and reporting cycles and unknown or duplicate IDs."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice
 
 import networkx as nx
@@ -17,30 +16,15 @@ from taskplane.util.text import listed, suggestion
 _MAX_SUGGESTIONS = 10
 
 
-@dataclass
 class Resolution:
-    tasks: list[Task] = field(default_factory=list)
-    errors: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
+    """The tasks of `chosen` in order, with every error that stops the pending ones from running."""
 
-
-def resolve(
-    chosen: Sequence[TaskFolder],
-    known: Sequence[TaskFolder],
-    also_done: Collection[str] = (),
-    repos: Collection[str] = (),
-) -> Resolution:
-    """Return the tasks of `chosen` in order, with every error that stops the pending ones from running."""
-    return _Resolver(chosen, known, also_done, repos).resolve()
-
-
-class _Resolver:
     def __init__(
         self,
         chosen: Sequence[TaskFolder],
         known: Sequence[TaskFolder],
-        also_done: Collection[str],
         repos: Collection[str],
+        also_done: Collection[str] = (),
     ) -> None:
         self.chosen = chosen
         self.also_done = {task_id.upper(): task_id for task_id in also_done}
@@ -55,31 +39,28 @@ class _Resolver:
         self.edges: dict[TaskFolder, dict[TaskFolder, Reference]] = {folder: {} for folder in self.pending}
         self.reads = self._upstream_repos(known, repos)
         self.unknown_count = 0
-        self.result = Resolution()
-
-    def resolve(self) -> Resolution:
-        for folder in self.chosen:
+        self.tasks: list[Task] = []
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        for folder in chosen:
             self._add(folder)
-        self.result.errors += self._cycle_errors()
-        self.result.warnings = list(dict.fromkeys(self.result.warnings))
-        return self.result
+        self.errors += self._cycle_errors()
+        self.warnings = list(dict.fromkeys(self.warnings))
 
     def _add(self, folder: TaskFolder) -> None:
         if folder.error:
-            self.result.errors.append(folder.error)
+            self.errors.append(folder.error)
         if not (prompt := folder.prompt):
             return
         ids = (self._resolve_reference(folder, reference) for reference in prompt.references)
         dependencies = tuple(dict.fromkeys(filter(None, ids)))
         reads = tuple(self.reads.get(folder, ()))
-        task = prompt.task.model_copy(
-            update={"dependencies": dependencies, "done": folder.done, "reads": reads}
-        )
-        self.result.tasks.append(task)
+        resolved = {"dependencies": dependencies, "done": folder.done, "reads": reads}
+        self.tasks.append(prompt.task.model_copy(update=resolved))
         if not folder.done:
-            self.result.errors += folder.pending_errors
-            self.result.warnings += [*folder.warnings, *self._mention_warnings(folder, prompt.mentions)]
-            self._check_unique(folder, task.id, prompt.id_line)
+            self.errors += folder.pending_errors
+            self.warnings += [*folder.warnings, *self._mention_warnings(folder, prompt.mentions)]
+            self._check_unique(folder, prompt.task.id, prompt.id_line)
 
     def _upstream_repos(
         self, known: Sequence[TaskFolder], repos: Collection[str]
@@ -118,14 +99,14 @@ class _Resolver:
         if not matches and not reference.certain:
             if not folder.done and split_id(reference.id)[0] != split_id(folder.id or "")[0]:
                 message = f"no task is called {reference.id}, so it is not taken as a dependency"
-                self.result.warnings.append(_problem_at(folder, reference, message))
+                self.warnings.append(_problem_at(folder, reference, message))
             return None
         if folder.done:
             return matches[0].id if matches else reference.id
         if reason := self._why_unmet(folder, reference, matches):
             name = f"{reference.area}/{reference.id}" if reference.area else reference.id
             message = f"{folder.id} depends on {name}, {reason}"
-            self.result.errors.append(_problem_at(folder, reference, message))
+            self.errors.append(_problem_at(folder, reference, message))
         if len(matches) != 1:
             return reference.id
         if matches[0] in self.pending:
@@ -159,10 +140,8 @@ class _Resolver:
         if len(same_id) > 1:
             others = list(islice((other for other in same_id if other is not folder), 5))
             clash = any(other in self.pending for other in same_id if other is not folder)
-            problem = Problem(
-                f"duplicate ID {task_id}, also in {_list_paths(others)}", folder.prompt_file, line
-            )
-            (self.result.errors if clash else self.result.warnings).append(problem)
+            message = f"duplicate ID {task_id}, also in {_list_paths(others)}"
+            (self.errors if clash else self.warnings).append(Problem(message, folder.prompt_file, line))
 
     def _mention_warnings(self, folder: TaskFolder, mentions: Sequence[Reference]) -> Iterator[Problem]:
         """Warn once about mentioned IDs that would change the order if they were dependencies."""

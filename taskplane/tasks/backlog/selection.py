@@ -5,21 +5,18 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from taskplane.settings.models.config import Config
+from taskplane.settings.models.orchestrator import DependencySettings
 from taskplane.settings.roles import role_file_names, unknown_role_message
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.tasks.backlog.dependencies_json import apply_dependencies_json
 from taskplane.tasks.backlog.discovery import ARCHIVE, ScannedArea, TaskFolder, relative_folder
-from taskplane.tasks.backlog.reading import read_area
+from taskplane.tasks.backlog.reading import apply_dependencies_json, read_area
 from taskplane.tasks.backlog.repo_routing import RoutingRules, route_task
-from taskplane.tasks.backlog.resolution import Resolution, resolve
+from taskplane.tasks.backlog.resolution import Resolution
 from taskplane.tasks.task import PROMPT_FILE, Task, natural_key
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import match_name, normalize_unicode, suggestion
-
-DependencySource = Literal["prompt", "agent"]
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,7 @@ class Backlog:
         root: Path,
         areas: Mapping[str, str],
         *,
-        source: DependencySource = "prompt",
-        cache: bool = True,
+        dependencies: DependencySettings | None = None,
         routing: RoutingRules | None = None,
         roles: Collection[str] = (),
         landed: Container[str] = (),
@@ -51,8 +47,8 @@ class Backlog:
         self.roles = roles
         self.landed: set[TaskFolder] = set()  # These count as done, although the checkout lacks their work.
         self._landed_folders = landed
-        self._source = source
-        self._cache = cache
+        self._repos = routing.repos if routing else ()
+        self._dependencies = dependencies or DependencySettings()
         self._by_folder: dict[str, ScannedArea] = {}
         self._areas = {name: self._load_area(name, path) for name, path in areas.items()}
         self._configured = list(self._by_folder.values())
@@ -103,7 +99,7 @@ class Backlog:
                 elif targeted and all(other.archived for other in targeted):
                     errors.append(Problem("an archived task never runs; move it out first", folder.path))
         known = [folder for area in areas.values() for folder in area.task_folders]
-        resolution = resolve(_sort_by_id(chosen), known, also_done, self._repos)
+        resolution = Resolution(_sort_by_id(chosen), known, self._repos, also_done)
         if errors := list(dict.fromkeys([*errors, *resolution.errors])):
             raise UserError.of(errors, hint="fix the above; `taskplane tasks` lists every task")
         warnings = list(dict.fromkeys([*warnings, *resolution.warnings]))
@@ -112,11 +108,7 @@ class Backlog:
     @cached_property
     def _resolution(self) -> Resolution:
         listed = _sort_by_id(folder for folder in self.task_folders if not folder.archived)
-        return resolve(listed, self.task_folders, repos=self._repos)
-
-    @property
-    def _repos(self) -> Sequence[str]:
-        return self.routing.repos if self.routing else ()
+        return Resolution(listed, self.task_folders, self._repos)
 
     @cached_property
     def _by_id(self) -> dict[str, list[TaskFolder]]:
@@ -139,8 +131,9 @@ class Backlog:
                     self.landed.add(folder)
                 self._route(folder)
                 self._check_role(folder)
-            if not area.error and (self._cache or self._source == "agent"):
-                apply_dependencies_json(self.root, area, override=self._source == "agent")
+            override = self._dependencies.source == "agent"
+            if not area.error and (override or self._dependencies.cache):
+                apply_dependencies_json(self.root, area, override=override)
         return self._by_folder[area_path]
 
     def _route(self, folder: TaskFolder) -> None:
@@ -171,11 +164,7 @@ class Backlog:
         for path in (cwd / target, self.root / target):
             if target.strip() and os.access(path, os.F_OK):
                 return self._find_path(target, path)
-        if folders := [
-            folder
-            for folder in self.task_folders
-            if normalize_unicode(folder.path) == normalize_unicode(target)
-        ]:
+        if folders := _at_path(self.task_folders, target):
             return [], folders
         names = ["all", *self._areas, *(folder.id for folder in self.task_folders if folder.id)]
         raise UserError(f"no task, area or folder is called {target}{suggestion(target, names)}")
@@ -198,12 +187,7 @@ class Backlog:
         # The whole parent folder is read, because the task may depend on its siblings.
         parent = directory.parent.parent if directory.parent.name.lower() == ARCHIVE else directory.parent
         area = self._load_area(parent.name, parent.as_posix())
-        folders = [
-            folder
-            for folder in area.task_folders
-            if normalize_unicode(folder.path) == normalize_unicode(relative)
-        ]
-        if not folders:
+        if not (folders := _at_path(area.task_folders, relative)):
             raise UserError(f"{target} is not a task folder; hidden folders and archives are skipped")
         return [area], folders
 
@@ -211,12 +195,10 @@ class Backlog:
 def load_backlog(workspace: Workspace, config: Config, landed: Container[str] = ()) -> Backlog:
     """Read the project's tasks. Tasks in the `landed` folders count as done."""
     areas = {name: area.path for name, area in config.task_runner.task_areas.items()}
-    dependencies = config.orchestrator.dependencies
     return Backlog(
         workspace.root,
         areas,
-        source=dependencies.source,
-        cache=dependencies.cache,
+        dependencies=config.orchestrator.dependencies,
         routing=RoutingRules.of(workspace, config),
         roles=role_file_names(workspace),
         landed=landed,
@@ -225,3 +207,7 @@ def load_backlog(workspace: Workspace, config: Config, landed: Container[str] = 
 
 def _sort_by_id(folders: Iterable[TaskFolder]) -> list[TaskFolder]:
     return sorted(folders, key=lambda folder: natural_key(folder.id or folder.path))
+
+
+def _at_path(folders: Iterable[TaskFolder], path: str) -> list[TaskFolder]:
+    return [folder for folder in folders if normalize_unicode(folder.path) == normalize_unicode(path)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from taskplane.tasks.ids import split_id
 from taskplane.tasks.parse.captions import CaptionedDocument
@@ -18,10 +19,7 @@ from taskplane.tasks.parse.markdown import (
     table_cells,
 )
 
-
-def _ignore_case(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.I)
-
+_ignore_case = partial(re.compile, flags=re.IGNORECASE)
 
 _is_topic = _ignore_case(
     r"(?:(?:task|hard|blocking|upstream|required) )?"
@@ -211,9 +209,8 @@ class _DependencyReader:
             self.found.taken += guesses
 
     def _is_malformed_id(self, text: str) -> bool:
-        return _ALMOST_AN_ID.match(text) is not None or text.upper().startswith(
-            (f"{self.prefix}-", f"{self.prefix}_")
-        )
+        has_own_prefix = text.upper().startswith((f"{self.prefix}-", f"{self.prefix}_"))
+        return has_own_prefix or _ALMOST_AN_ID.match(text) is not None
 
     def _classify(
         self, text: str, found: Sequence[IdGroup], *, required: bool

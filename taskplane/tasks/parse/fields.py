@@ -96,17 +96,13 @@ def _first_line(section: Section) -> str:
 def _field_matches(section: Section, *, split_lines: bool) -> Iterator[tuple[int, re.Match[str]]]:
     # A carriage return before each added newline keeps it out of the line count.
     body = _NEXT_ON_LINE.sub(_break_line, section.body) if split_lines else section.body
-    body = _LABEL.sub(_fix_label, body)
+    body = _LABEL.sub(lambda label: label[1] + fix_spelling(label[2].lower()), body)
     line, position = section.line, 0
     for match in _FIELD.finditer(body):
         start = match.start() + 1
         line += body.count("\n", position, start) - body.count("\r", position, start)
         position = start
         yield line, match
-
-
-def _fix_label(label: re.Match[str]) -> str:
-    return label[1] + fix_spelling(label[2].lower())
 
 
 def _break_line(match: re.Match[str]) -> str:

@@ -8,15 +8,7 @@ from operator import attrgetter
 
 from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.fields import Field
-from taskplane.tasks.parse.markdown import (
-    Item,
-    MarkdownDocument,
-    Matcher,
-    Section,
-    parse_items,
-    strip_links,
-    table_cells,
-)
+from taskplane.tasks.parse.markdown import Item, Matcher, Section, parse_items, strip_links, table_cells
 from taskplane.util.text import normalize_unicode
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
@@ -59,9 +51,8 @@ def read_scope(
     groups = _scope_sections(document, _is_topic, in_steps)
     for main, *subsections in groups or _scope_sections(document, _is_similar_topic, in_steps):
         for section in (main, *(part for part in subsections if not _EXCLUDING.match(part.topic))):
-            paths += _paths_in_list(parse_items(section.body, section.line)) or _paths_in_code(
-                document, section
-            )
+            items = parse_items(section.body, section.line)
+            paths += _paths_in_list(items) or _paths_in_code(document, section)
     if paths:
         return tuple(dict.fromkeys(paths))
     for field in fields:
@@ -82,7 +73,7 @@ def _scope_sections(
     ]
 
 
-def _paths_in_code(document: MarkdownDocument, section: Section) -> Iterator[str]:
+def _paths_in_code(document: CaptionedDocument, section: Section) -> Iterator[str]:
     first = bisect_right(document.fences, section.line, key=attrgetter("line"))
     for fence in takewhile(lambda fence: fence.line <= section.last_line, document.fences[first:]):
         for row in normalize_unicode(fence.code).split("\n"):

@@ -139,10 +139,8 @@ class _Header:
         if not task_id and (field := self.fields.get("id")):
             task_id, line = leading_id(strip_markup(field.value)) or "", field.line
         if not (task_id := task_id or folder_id or ""):
-            message = (
-                "no task ID; start the file with `# Task: TP-001 - Title`, or name its folder TP-001-title"
-            )
-            raise UserError.of([Problem(message, self.file, line)])
+            advice = "start the file with `# Task: TP-001 - Title`, or name its folder TP-001-title"
+            raise UserError.of([Problem(f"no task ID; {advice}", self.file, line)])
         if folder_id and folder_id.upper() != task_id.upper():
             self.warn(f"the task is {task_id}, although its folder says {folder_id}", line)
         elif folder_id and folder_id != task_id:
@@ -210,10 +208,8 @@ class _Header:
         if not (written := self.name("category")):
             return None
         if not (category := match_name(written, CATEGORIES)):
-            message = (
-                f'"{written}" is no category, and is ignored; the nearest is {nearest(written, CATEGORIES)}'
-            )
-            self.warn(message, self.fields["category"].line)
+            hint = f"the nearest is {nearest(written, CATEGORIES)}"
+            self.warn(f'"{written}" is no category, and is ignored; {hint}', self.fields["category"].line)
         return category
 
 

@@ -2,21 +2,38 @@
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
+import networkx as nx
+
 from taskplane.tasks.parse.captions import CaptionedDocument
-from taskplane.tasks.parse.markdown import Section, parse_items, strip_markup
+from taskplane.tasks.parse.markdown import Item, Section, line_matches, parse_items, strip_markup
 from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, read_repo_name, repo_mentions, segment_markers
-from taskplane.tasks.parse.segment_dag import SegmentDag, read_segment_dag
 from taskplane.tasks.parse.steps import split_steps_at
 from taskplane.tasks.task import Step
 from taskplane.util.errors import Problem
+from taskplane.util.text import suggestion
 
 _is_topic = re.compile(r"execution[ _-]target|segments?[ _-]dag").match
 _KEY = r"(?:repo(?:sitory)?(?: id)?|workspace)"
 _TARGET = re.compile(rf"[*_`]*+(?:target )?{_KEY}[*_`]*+ *:(?:[*_]++(?= ))?(.*)", re.I)
 _TARGET_LINE = re.compile(rf"\n[ \t]*+\*\*{_KEY}(?::\*\*|\*\*:)(.*)", re.I)
+_DAG_LABEL = re.compile(r"(?:(repos?|repositories)|edges?) *(?::|$)(.*)", re.I)
+_NOTHING = re.compile(r"\W*(?:none|n/a)(?![\w-])|\W*$", re.I)
+_REMARK = re.compile(r"\([^()]*\)|(?:[—–]| --? | #).*")
+_ARROW = re.compile(r"--?>|=>|[→⟶⇒➔➜]")
+# Each suggestion compares every repository, so an unlimited number would take quadratic time.
+_MAX_SUGGESTIONS = 10
+
+
+@dataclass(frozen=True)
+class SegmentDag:
+    """The `Segment DAG` section: the repositories of a task, and which must come before which."""
+
+    repos: tuple[RepoName, ...] = ()  # In execution order. Empty if the prompt has no DAG.
+    errors: tuple[Problem, ...] = ()
 
 
 class StepPart(NamedTuple):
@@ -47,8 +64,9 @@ def read_repo_targets(document: CaptionedDocument, in_steps: Container[int], fil
     warnings: list[Problem] = []
 
     stated = list(_stated_targets(target_sections))
+    loose = [read_repo_name(match[1], line) for line, match in line_matches(_TARGET_LINE, document.prose)]
     target = None
-    for name in (*stated, *_loose_targets(document)):
+    for name in (*stated, *loose[:1]):
         if REPO_ID.fullmatch(name.id):
             target = name
             break
@@ -58,7 +76,7 @@ def read_repo_targets(document: CaptionedDocument, in_steps: Container[int], fil
         message = "the Execution Target has no line such as `Repo: api`, and is ignored"
         warnings.append(Problem(message, file, target_sections[0].line))
 
-    dag = read_segment_dag(dag_sections, file)
+    dag = _read_segment_dag(dag_sections, file)
     if dag_sections and not (dag.repos or dag.errors):
         message = "the Segment DAG lists nothing under `Repos:`, and is ignored"
         warnings.append(Problem(message, file, dag_sections[0].line))
@@ -87,6 +105,65 @@ def _stated_targets(sections: Sequence[Section]) -> Iterator[RepoName]:
             yield read_repo_name(rows[0].text, rows[0].line)
 
 
-def _loose_targets(document: CaptionedDocument) -> Iterator[RepoName]:
-    if match := _TARGET_LINE.search(document.prose):
-        yield read_repo_name(match[1], document.prose.count("\n", 0, match.end()))
+def _read_segment_dag(sections: Sequence[Section], file: str) -> SegmentDag:
+    """Parse the DAG from its section and subsections."""
+    reader = _DagReader(file)
+    for index, section in enumerate(sections):
+        if index:  # A subheading may be the label of a list.
+            reader.read(Item(section.line, 0, False, section.title))
+        for item in parse_items(section.body, section.line):
+            reader.read(item)
+    return SegmentDag(reader.order(), tuple(reader.errors))
+
+
+@dataclass
+class _DagReader:
+    file: str
+    current_list: str = ""  # "repos" or "edges": the list that the next row belongs to.
+    repos: dict[str, RepoName] = field(default_factory=dict)
+    edges: dict[tuple[str, str], int] = field(default_factory=dict)  # Maps each edge to its line.
+    errors: list[Problem] = field(default_factory=list)
+
+    def read(self, item: Item) -> None:
+        text = strip_markup(item.text)
+        if label := _DAG_LABEL.match(text):
+            self.current_list, text = "repos" if label[1] else "edges", label[2]
+        if _NOTHING.match(text):
+            return
+        for entry in filter(str.strip, re.split(r"[,;]", _REMARK.sub("", text).partition(": ")[0])):
+            names = [read_repo_name(part, item.line) for part in _ARROW.split(entry)]
+            valid = all(REPO_ID.fullmatch(name.id) for name in names)
+            if valid and self.current_list == "repos" and len(names) == 1:
+                self.repos.setdefault(names[0].id, names[0])
+            elif valid and self.current_list == "edges" and len(names) > 1:
+                self.edges |= {(first.id, then.id): item.line for first, then in pairwise(names)}
+            else:
+                expected = "list IDs under `Repos:`, and edges such as `api -> web` under `Edges:`"
+                self._add_error(f'cannot read "{item.text[:80]}" in the Segment DAG; {expected}', item.line)
+                return
+
+    def order(self) -> tuple[RepoName, ...]:
+        """Sort the repositories topologically. Where the edges leave a choice, the first declared wins."""
+        position = {repo: index for index, repo in enumerate(self.repos)}
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_nodes_from(self.repos)
+        undeclared_edges = 0
+        for edge, line in self.edges.items():
+            if undeclared := [repo for repo in edge if repo not in self.repos]:
+                undeclared_edges += 1
+                hint = suggestion(undeclared[0], self.repos) if undeclared_edges <= _MAX_SUGGESTIONS else ""
+                self._add_error(f"{undeclared[0]} is in an edge, but not under `Repos:`{hint}", line)
+            else:
+                graph.add_edge(*edge)
+        if nx.is_directed_acyclic_graph(graph):
+            order = nx.lexicographical_topological_sort(graph, key=position.__getitem__)
+            return tuple(self.repos[repo] for repo in order)
+        # Without a single root, find_cycle restarts from every node, which takes quadratic time.
+        graph.add_edges_from(("", repo) for repo in self.repos)
+        cycle = nx.find_cycle(graph, source="")
+        path = " -> ".join([cycle[0][0], *(then for _, then in cycle)])
+        self._add_error(f"the Segment DAG has a cycle: {path}", max(self.edges[edge] for edge in cycle))
+        return tuple(self.repos.values())
+
+    def _add_error(self, message: str, line: int) -> None:
+        self.errors.append(Problem(message, self.file, line))

@@ -9,15 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from taskplane.tasks.parse.captions import CaptionedDocument
-from taskplane.tasks.parse.markdown import (
-    BULLET,
-    CHECKBOX,
-    Fence,
-    MarkdownDocument,
-    Section,
-    one_line,
-    strip_markup,
-)
+from taskplane.tasks.parse.markdown import BULLET, CHECKBOX, Fence, Section, one_line, strip_markup
 from taskplane.tasks.task import Step
 
 _WHOLE_TASK = "Complete the task"
@@ -108,7 +100,7 @@ def box_text(body: str, offset: int) -> str:
     return box[2] if box else ""
 
 
-def stray_sections(document: MarkdownDocument, steps: Sequence[range]) -> Iterator[Section]:
+def stray_sections(document: CaptionedDocument, steps: Sequence[range]) -> Iterator[Section]:
     """Yield the sections among or after the steps that have unticked checkboxes outside every step."""
     if not steps:
         return
@@ -132,7 +124,7 @@ def _find_blocks(document: CaptionedDocument) -> list[_Block]:
     return _heading_blocks(document, step_heading) or _informal_blocks(document)
 
 
-def _whole_prompt_block(document: MarkdownDocument) -> _Block:
+def _whole_prompt_block(document: CaptionedDocument) -> _Block:
     bodies = (
         "\n" * section.body.count("\n") if _is_closing_section(section.topic) else section.body
         for section in document.sections
@@ -172,7 +164,7 @@ def _starts_with_numbered_list(section: Section) -> bool:
 
 
 def _heading_blocks(
-    document: MarkdownDocument, read: _HeadingReader, within: range | None = None
+    document: CaptionedDocument, read: _HeadingReader, within: range | None = None
 ) -> list[_Block]:
     found = {
         index: heading
@@ -201,14 +193,12 @@ def _heading_blocks(
         elif index in unnumbered:
             spans.append((StepHeading("", strip_markup(section.title), True), [section]))
     return [
-        _Block(
-            heading, "\n".join([part.body for part in parts]), range(parts[0].line, parts[-1].last_line + 1)
-        )
+        _Block(heading, "\n".join(part.body for part in parts), range(parts[0].line, parts[-1].last_line + 1))
         for heading, parts in spans
     ]
 
 
-def _unnumbered_steps(document: MarkdownDocument, found: Mapping[int, StepHeading]) -> set[int]:
+def _unnumbered_steps(document: CaptionedDocument, found: Mapping[int, StepHeading]) -> set[int]:
     """Return the indexes of headings such as "Testing" that are siblings of steps and have checkboxes."""
     if not found:
         return set()
@@ -232,28 +222,29 @@ def _is_substep(heading: StepHeading, parent: StepHeading) -> bool:
 
 
 def _list_blocks(sections: Sequence[Section], row: re.Pattern[str], read: _HeadingReader) -> list[_Block]:
-    return [block for section in sections for block in _section_list_blocks(section, row, read)]
+    blocks = []
+    for section in sections:
+        starts = [
+            (match, heading)
+            for match in row.finditer(section.body)
+            if (heading := read(match[2])) and heading.punctuated
+        ]
+        if not starts:
+            continue
+        first = starts[0][0]
+        starts = [(match, heading) for match, heading in starts if len(match[1]) <= len(first[1])]
+        line = section.line + 1 + section.body.count("\n", 0, first.start())
+        ends = [match.start() for match, _ in starts[1:]] + [len(section.body)]
+        for (match, heading), end in zip(starts, ends, strict=True):
+            body = section.body[match.end() : end]
+            lines = range(line, line + 1 + body.count("\n"))
+            name = re.sub(r"^\[[ xX]\] +", "", heading.name)
+            blocks.append(_Block(heading._replace(name=name), body, lines))
+            line = lines.stop
+    return blocks
 
 
-def _section_list_blocks(section: Section, row: re.Pattern[str], read: _HeadingReader) -> Iterator[_Block]:
-    starts = [
-        (match, heading)
-        for match in row.finditer(section.body)
-        if (heading := read(match[2])) and heading.punctuated
-    ]
-    starts = [start for start in starts if len(start[0][1]) <= len(starts[0][0][1])]
-    if not starts:
-        return
-    line = section.line + 1 + section.body.count("\n", 0, starts[0][0].start())
-    ends = [match.start() for match, _ in starts[1:]] + [len(section.body)]
-    for (match, heading), end in zip(starts, ends, strict=True):
-        body = section.body[match.end() : end]
-        lines = range(line, line + 1 + body.count("\n"))
-        yield _Block(heading._replace(name=re.sub(r"^\[[ xX]\] +", "", heading.name)), body, lines)
-        line = lines.stop
-
-
-def _shell_blocks(document: MarkdownDocument) -> list[Fence]:
+def _shell_blocks(document: CaptionedDocument) -> list[Fence]:
     return [fence for fence in document.fences if fence.language in _SHELLS]
 
 

@@ -4,15 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from taskplane.tasks.parse.markdown import CHECKBOX, MarkdownDocument, Section, one_line
+from taskplane.tasks.parse.markdown import CHECKBOX, MarkdownDocument, one_line
 from taskplane.tasks.parse.steps import step_heading
 from taskplane.tasks.status_file.step_sections import (
-    LOG_TOPIC,
     PieceRecord,
-    PieceRecords,
     StepSection,
     field_pattern,
     heading_name,
+    is_log_section,
     pieces_by_number,
     read_records,
 )
@@ -119,7 +118,8 @@ def set_field(text: str, name: str, value: str) -> str:
     document = MarkdownDocument(text)
     lines, prose = document.text.split("\n"), document.prose.split("\n")
     value = one_line(printable(value))
-    end = next((part.line for part in document.sections if _ends_header(part)), len(prose))
+    after_header = (part for part in document.sections if step_heading(part.title) or is_log_section(part))
+    end = next((part.line for part in after_header), len(prose))
     wanted, any_field = field_pattern(re.escape(name)), field_pattern(r"\w[\w ]*")
     for line in range(1, end):
         if wanted.match(prose[line]):
@@ -146,18 +146,10 @@ def add_row(text: str, section: str, columns: Sequence[str], values: Sequence[st
     if not found:
         table = ["", f"## {section}", "", *_table_header(columns), _table_row(values)]
         return _insert_lines(lines, {_last_nonblank_line(lines, len(lines)): table})
-    rows = [
-        line for line, row in enumerate(found.body.split("\n"), found.line) if row.lstrip().startswith("|")
-    ]
-    if rows:
+    body = enumerate(found.body.split("\n"), found.line)
+    if rows := [line for line, row in body if row.lstrip().startswith("|")]:
         return _insert_lines(lines, {rows[-1]: [_table_row(values)]})
     return _insert_lines(lines, {found.line: ["", *_table_header(columns), _table_row(values)]})
-
-
-def _ends_header(section: Section) -> bool:
-    return step_heading(section.title) is not None or (
-        section.level > 1 and bool(LOG_TOPIC.match(section.topic))
-    )
 
 
 def _add_missing_steps(
@@ -172,7 +164,10 @@ def _add_missing_steps(
         if not (record.box_count or record.finished)
     }
     additions = _place_rows(lines, boxless)
-    after, pieces = _last_nonblank_line(lines, _end_of_steps(document, records)), pieces_by_number(steps)
+    before_logs = (part.line - 1 for part in document.sections if is_log_section(part))
+    above_log = next(before_logs, document.sections[-1].last_line)
+    end_of_steps = max((record.section.end for record in records.values()), default=above_log)
+    after, pieces = _last_nonblank_line(lines, end_of_steps), pieces_by_number(steps)
     for number in pieces_by_number(step for step in wanted if step.key not in records):
         additions.setdefault(after, []).extend(["", *_section_rows(pieces[number], main_repo)])
     return _insert_lines(lines, additions)
@@ -198,13 +193,6 @@ def _place_rows(lines: Sequence[str], boxes: Mapping[PieceRecord, list[str]]) ->
 def _set_status(lines: list[str], section: StepSection, status: str) -> None:
     if section.status_line:
         lines[section.status_line - 1] = _replace_value(lines[section.status_line - 1], "Status", status)
-
-
-def _end_of_steps(document: MarkdownDocument, records: PieceRecords) -> int:
-    if records:
-        return max(record.section.end for record in records.values())
-    later = (part.line - 1 for part in document.sections if part.level > 1 and LOG_TOPIC.match(part.topic))
-    return next(later, document.sections[-1].last_line)
 
 
 def _last_nonblank_line(lines: Sequence[str], line: int) -> int:

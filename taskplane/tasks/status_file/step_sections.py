@@ -10,7 +10,7 @@ from taskplane.tasks.parse.repo_names import segment_markers
 from taskplane.tasks.parse.steps import StepHeading, box_text, step_heading
 from taskplane.tasks.task import Step, StepKey
 
-LOG_TOPIC = re.compile(
+_LOG_TOPIC = re.compile(
     r"(?:notes|discoveries|blockers|reviews|execution log|(?:completion|acceptance) criteria)"
     r"(?:$| ?[/&(:]| and )"
 )
@@ -65,10 +65,7 @@ class PieceRecord:
         return self.section.says_complete and not any(record.box_count for record in self.section.records)
 
 
-PieceRecords = dict[StepKey, PieceRecord]  # Keyed by `Step.key`.
-
-
-def read_records(document: MarkdownDocument, steps: Sequence[Step]) -> PieceRecords:
+def read_records(document: MarkdownDocument, steps: Sequence[Step]) -> dict[StepKey, PieceRecord]:
     """Return a record for every piece of each step that has a section in the file."""
     pieces = pieces_by_number(steps)
     markers: dict[int, str] = {}
@@ -87,6 +84,10 @@ def pieces_by_number(steps: Iterable[Step]) -> dict[int, list[Step]]:
     for step in steps:
         pieces.setdefault(step.number, []).append(step)
     return pieces
+
+
+def is_log_section(section: Section) -> bool:
+    return section.level > 1 and bool(_LOG_TOPIC.match(section.topic))
 
 
 def heading_name(step: Step) -> str:
@@ -166,7 +167,7 @@ def _step_sections(document: MarkdownDocument, steps: Sequence[Step]) -> Iterato
             if named:
                 step, step_level = named, block.level
                 seen.add(named.number)
-        elif block.level > 1 and not log_level and LOG_TOPIC.match(block.topic):
+        elif not log_level and is_log_section(block):
             log_level = block.level
         if step and log_level <= step_level:
             yield step, block

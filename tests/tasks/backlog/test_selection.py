@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from taskplane.settings.models.orchestrator import DependencySettings
 from taskplane.tasks.backlog.selection import Backlog
 from taskplane.util.errors import UserError
 
@@ -176,15 +177,16 @@ def test_dependencies_json_wins_only_when_asked_to(root: Path) -> None:
     (warning,) = backlog(root).warnings
     assert warning.file == "tasks/dependencies.json"
     assert backlog(root).tasks[-1].dependencies == ("TP-2",)
-    assert Backlog(root, AREAS, cache=False).warnings == []
-    winning = Backlog(root, AREAS, source="agent", cache=False)
+    assert Backlog(root, AREAS, dependencies=DependencySettings(cache=False)).warnings == []
+    winning = Backlog(root, AREAS, dependencies=DependencySettings(source="agent", cache=False))
     assert [task.dependencies for task in winning.tasks[-2:]] == [("TP-1", "TP-0"), ("BIL-1",)]
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"tasks": {"TP-2": 1}}'])
 def test_a_broken_dependencies_json_only_warns(root: Path, text: str) -> None:
     (root / "tasks/dependencies.json").write_text(text)
-    (warning,) = Backlog(root, AREAS, source="agent").select(["all"], root).warnings
+    from_json = Backlog(root, AREAS, dependencies=DependencySettings(source="agent"))
+    (warning,) = from_json.select(["all"], root).warnings
     assert warning.file == "tasks/dependencies.json"
 
 
