@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Literal, TypeVar
 
-from pydantic import ValidationError
+from pydantic import AliasPath, Field, ValidationError
 
 from taskplane.diagnostics.codebase import Codebase, ToolError
 from taskplane.diagnostics.findings import Diagnostic, Findings
@@ -38,6 +38,13 @@ _MYPY_OPTIONS = (
     "--show-error-codes",
     "--hide-error-end",
 )
+_MYPY_CONFIGS = {
+    "mypy.ini": "",
+    ".mypy.ini": "",
+    "pyproject.toml": r"^\s*\[+tool\.mypy\b",
+    "setup.cfg": r"^\[mypy\]",
+}
+_PYRIGHT_CONFIGS = {"pyrightconfig.json": "", "pyproject.toml": r"^\s*\[+tool\.pyright\b"}
 _ERROR_STATUSES = (1, 2)  # Any other exit status means a crash or an unreadable config.
 
 
@@ -65,9 +72,8 @@ def run_checkers(codebase: Codebase) -> Findings:
             if codebase.find(checker.name, config.parent):
                 found.add(checker.check(codebase, config.parent))
             else:
-                found.unchecked.append(
-                    f"{checker.name} is not installed, but {codebase.display_path(config)} asks for it"
-                )
+                shown = codebase.display_path(config)
+                found.unchecked.append(f"{checker.name} is not installed, but {shown} asks for it")
     return found
 
 
@@ -127,42 +133,30 @@ def _run_mypy(codebase: Codebase, folder: Path) -> Findings:
     return Findings(["mypy"], _parse_lines(codebase, folder, result, _MYPY_LINE))
 
 
-class _Position(Model):
-    line: int
-    character: int
-
-
-class _Range(Model):
-    start: _Position
-
-
 class _PyrightDiagnostic(Model):
     file: str
     severity: Literal["error", "warning", "information"]
     message: str
-    range: _Range | None = None
+    line: int | None = Field(None, validation_alias=AliasPath("range", "start", "line"))
+    character: int | None = Field(None, validation_alias=AliasPath("range", "start", "character"))
     rule: str | None = None
-
-
-class _PyrightSummary(Model):
-    files_analyzed: int
 
 
 class _PyrightReport(Model):
     general_diagnostics: tuple[_PyrightDiagnostic, ...]
-    summary: _PyrightSummary
+    files_analyzed: int = Field(validation_alias=AliasPath("summary", "filesAnalyzed"))
 
 
 def _run_pyright(codebase: Codebase, folder: Path) -> Findings:
     result = codebase.run(folder, "pyright", "--outputjson")
     report = _parse_json(result, _PyrightReport)
-    if not report.summary.files_analyzed:
+    if not report.files_analyzed:
         raise ToolError("pyright", "found no file to check", result.stderr)
     found = [
         Diagnostic(
             file=codebase.display_path(folder / item.file),
-            line=item.range.start.line + 1 if item.range else None,
-            column=item.range.start.character + 1 if item.range else None,
+            line=None if item.line is None else item.line + 1,
+            column=None if item.character is None else item.character + 1,
             severity=item.severity,
             code=item.rule,
             message=item.message,
@@ -206,17 +200,6 @@ def _tool_error(result: CompletedProcess[str]) -> ToolError:
 
 _CHECKERS = (
     _Checker("tsc", {_TSCONFIG: ""}, _run_tsc),
-    _Checker(
-        "mypy",
-        {
-            "mypy.ini": "",
-            ".mypy.ini": "",
-            "pyproject.toml": r"^\s*\[+tool\.mypy\b",
-            "setup.cfg": r"^\[mypy\]",
-        },
-        _run_mypy,
-    ),
-    _Checker(
-        "pyright", {"pyrightconfig.json": "", "pyproject.toml": r"^\s*\[+tool\.pyright\b"}, _run_pyright
-    ),
+    _Checker("mypy", _MYPY_CONFIGS, _run_mypy),
+    _Checker("pyright", _PYRIGHT_CONFIGS, _run_pyright),
 )

@@ -165,13 +165,15 @@ class _Client(LanguageClient):
                 self.text_document_did_open(lsp.DidOpenTextDocumentParams(item))
             results |= await fetch(paths)
             for path in paths:
-                self.text_document_did_close(lsp.DidCloseTextDocumentParams(_document(path)))
+                document = lsp.TextDocumentIdentifier(path.as_uri())
+                self.text_document_did_close(lsp.DidCloseTextDocumentParams(document))
         return results
 
     async def _pull(self, paths: Sequence[Path]) -> _FileDiagnostics:
         results: _FileDiagnostics = {}
         for path in paths:
-            report = await self.text_document_diagnostic_async(lsp.DocumentDiagnosticParams(_document(path)))
+            document = lsp.TextDocumentIdentifier(path.as_uri())
+            report = await self.text_document_diagnostic_async(lsp.DocumentDiagnosticParams(document))
             if isinstance(report, lsp.RelatedFullDocumentDiagnosticReport):
                 results[path] = report.items
         return results
@@ -213,7 +215,3 @@ def _converter() -> Converter:
         lambda offered, _: lsp.ServerCapabilities(diagnostic_provider=offered.get("diagnosticProvider")),
     )
     return converter
-
-
-def _document(path: Path) -> lsp.TextDocumentIdentifier:
-    return lsp.TextDocumentIdentifier(path.as_uri())

@@ -57,9 +57,8 @@ class Codebase:
 
     def find(self, program: str, start: Path) -> str | None:
         """Locate a program. A name that has a slash is a path relative to `start`."""
-        return shutil.which(
-            str(start / program) if "/" in program else program, path=self._search_path(start)
-        )
+        wanted = str(start / program) if "/" in program else program
+        return shutil.which(wanted, path=self._search_path(start))
 
     @contextmanager
     def tool_environment(self, start: Path) -> Iterator[dict[str, str]]:
