@@ -1,22 +1,12 @@
 """The roles that an agent can fill. Each built-in role has a prompt template of the same name."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from taskplane.agents.answers import WorkerResult
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.models.reviews import Advice, Verdict
 from taskplane.core.projects.plan_answers import Analysis, Exploration, PlanDraft
-from taskplane.settings.models.agents import RoleSettings
-from taskplane.settings.models.config import Config
-from taskplane.settings.roles import (
-    PlanningRole,
-    built_in_file,
-    role_file_names,
-    role_settings,
-    unknown_role_message,
-)
+from taskplane.settings.roles import BUILT_IN_FILES, role_file_names, unknown_role_message
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
@@ -28,51 +18,34 @@ class Role:
     name: str
     purpose: str
     trigger: str  # When the role is called.
-    settings: Callable[[Config], RoleSettings]
-    guidance_file: str
     answer: type[Model] | None = None
     is_read_only: bool = False  # The role changes no file, and must give an answer.
     is_own: bool = False  # The project defines the role, which does the tasks that name it.
+    custom_file: str = ""  # The file that defines the role, unless it is built in.
+
+    @property
+    def guidance_file(self) -> str:
+        return self.custom_file or BUILT_IN_FILES[self.name]
 
 
-def _consultant(name: PlanningRole, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
-    """Define a read-only role that is configured under `roles` in the config."""
-    settings = partial(role_settings, role=name)
-    return Role(name, purpose, trigger, settings, built_in_file(name), answer, is_read_only=True)
+def _consultant(name: str, purpose: str, trigger: str, answer: type[Model] = Verdict) -> Role:
+    return Role(name, purpose, trigger, answer, is_read_only=True)
 
 
 WORKER = Role(
     "worker",
     "does a task's steps in a worktree of its own",
     "a task's dependencies have landed",
-    lambda config: config.task_runner.worker,
-    built_in_file("worker"),
     WorkerResult,
 )
-REVIEWER = Role(
+REVIEWER = _consultant(
     "reviewer",
     "judges work against what was asked for",
     "a task's review level asks for it, and at validation",
-    lambda config: config.task_runner.reviewer,
-    built_in_file("reviewer"),
-    Verdict,
-    is_read_only=True,
 )
-MERGER = Role(
-    "merger",
-    "resolves a conflict",
-    "a finished task does not merge cleanly",
-    lambda config: config.orchestrator.merge,
-    built_in_file("merger"),
-)
-SUPERVISOR = Role(
-    "supervisor",
-    "finds out why a task has not landed",
-    "the playbooks have run out",
-    lambda config: config.orchestrator.supervisor,
-    built_in_file("supervisor"),
-    Advice,
-    is_read_only=True,
+MERGER = Role("merger", "resolves a conflict", "a finished task does not merge cleanly")
+SUPERVISOR = _consultant(
+    "supervisor", "finds out why a task has not landed", "the playbooks have run out", Advice
 )
 EXPLORER = _consultant("explorer", "finds facts in the code", "an interview begins", Exploration)
 ANALYST = _consultant("analyst", "turns an idea into requirements", "an idea has no spec", Analysis)
@@ -121,5 +94,4 @@ def extension_role(name: str) -> Role:
 
 
 def _custom_role(name: str, file: str) -> Role:
-    settings = partial(role_settings, role=name)
-    return Role(name, "does the tasks that name it", "a task names it", settings, file, is_own=True)
+    return Role(name, "does the tasks that name it", "a task names it", is_own=True, custom_file=file)

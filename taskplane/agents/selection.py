@@ -10,6 +10,7 @@ from taskplane.core.scheduling.classification import Classification, classify
 from taskplane.settings.files.role_files import RoleGuidance, read_guidance
 from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
+from taskplane.settings.roles import role_settings
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.model import Model
@@ -72,11 +73,11 @@ class AgentSelector:
     def assign_worker(self, role: Role, classification: Classification | None = None) -> RoleAssignment:
         """Choose a worker's agent. Settings come from `role` first, then the tier, then the worker."""
         settings, guidance = self._role_setup(WORKER)
-        role_settings, role_guidance = (settings, guidance) if role is WORKER else self._role_setup(role)
-        if classification and not (settings.model or role_settings.model):
+        own_settings, own_guidance = (settings, guidance) if role is WORKER else self._role_setup(role)
+        if classification and not (settings.model or own_settings.model):
             settings = self._overlay(self._tier_settings(classification, settings), settings)
         if role is not WORKER:
-            settings, guidance = self._overlay(role_settings, settings), role_guidance.appended_to(guidance)
+            settings, guidance = self._overlay(own_settings, settings), own_guidance.appended_to(guidance)
         tuning: dict[str, object] = {"temperature": classification.temperature} if classification else {}
         if classification and not settings.thinking:
             tuning |= {"thinking": classification.thinking, "thinking_tokens": classification.thinking_tokens}
@@ -91,7 +92,7 @@ class AgentSelector:
 
     def _role_setup(self, role: Role) -> tuple[RoleSettings, RoleGuidance]:
         """Return the role's settings and guidance. The role's file fills in what the config leaves unset."""
-        settings = role.settings(self.config)
+        settings = role_settings(self.config, role.name)
         guidance = read_guidance(self.workspace.config_root, role.guidance_file)
         tools = () if ",".join(settings.tools) in _STOCK_TOOLS else settings.tools
         filled = {"model": settings.model or guidance.model, "tools": tools or guidance.tools}

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +12,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from taskplane.settings.consistency import check_tasks_root, layout_errors, workspace_warnings
+from taskplane.settings.files import sources
 from taskplane.settings.files.layer import Origin, SettingEntry
-from taskplane.settings.files.sources import (
-    SettingsFile,
-    json_source,
-    preferences_source,
-    project_sources,
-    workspace_sources,
-    yaml_sources,
-)
+from taskplane.settings.files.sources import SettingsFile
 from taskplane.settings.models.config import Config
 from taskplane.settings.models.known_keys import AREAS, Key, dotted
 from taskplane.settings.models.schema import allowed_values
@@ -52,18 +47,19 @@ def load_settings(workspace: Workspace, drafts: Mapping[SettingsFile, str] | Non
     """Read, merge and validate the settings. `drafts` replace files' text, to check an unsaved change."""
     if drafts is None:  # `init` passes drafts before it has created the tasks root.
         check_tasks_root(workspace)
-    drafts, workspace_files = drafts or {}, workspace_sources(workspace)
-    project = [json_source(workspace)] if json_source(workspace) in drafts else project_sources(workspace)
-    sources = [preferences_source(), *workspace_files, *project]
+    drafts, workspace_files = drafts or {}, sources.workspace_sources(workspace)
+    json_file = sources.json_source(workspace)
+    project = [json_file] if json_file in drafts else sources.project_sources(workspace)
+    files = [sources.preferences_source(), *workspace_files, *project]
     entries: dict[Key, SettingEntry] = {}
     errors: list[Problem] = []
     unknown: list[Problem] = []
     warnings = [
-        Problem(f"not read, because {sources[-1].name} exists", source.name)
-        for source in yaml_sources(workspace)
-        if source.exists and source not in sources
+        Problem(f"not read, because {files[-1].name} exists", source.name)
+        for source in sources.yaml_sources(workspace)
+        if source.exists and source not in files
     ]
-    texts = {source: drafts[source] if source in drafts else source.text() for source in sources}
+    texts = {source: drafts[source] if source in drafts else source.text() for source in files}
     has_file = any(texts[source].strip() for source in project)
     for source, text in texts.items():
         if source.exists and not text.strip():
@@ -107,15 +103,10 @@ def implied_area(workspace: Workspace, entries: Mapping[Key, SettingEntry]) -> d
 
 def operator_name(config: Config) -> str:
     """Return the user's name in a form that is safe in a ref, a path and a tmux session name."""
-    configured = slug(config.orchestrator.orchestrator.operator_id, MAX_OPERATOR_LENGTH)
-    return configured or slug(_login_name(), MAX_OPERATOR_LENGTH) or "op"
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return ""
+    name = slug(config.orchestrator.orchestrator.operator_id, MAX_OPERATOR_LENGTH)
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        name = name or slug(getpass.getuser(), MAX_OPERATOR_LENGTH)
+    return name or "op"
 
 
 def _nest_entries(entries: Mapping[Key, SettingEntry]) -> dict[str, Any]:
@@ -142,6 +133,5 @@ def _explain_invalid(error: ErrorDetails, entries: Mapping[Key, SettingEntry]) -
         return entry.origin.problem(f"{dotted(key)} is missing")
     rule = error["ctx"]["error"] if error["type"] == "value_error" else f"must be {allowed_values(key)}"
     found = "nothing" if entry.value is None else json.dumps(entry.value, ensure_ascii=False)
-    return entry.origin.problem(
-        f"{dotted(written)} {rule}; found {found if len(found) < 80 else found[:77] + '...'}"
-    )
+    shown = found if len(found) < 80 else f"{found[:77]}..."
+    return entry.origin.problem(f"{dotted(written)} {rule}; found {shown}")

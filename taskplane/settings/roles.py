@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal, get_args
 
 from taskplane.settings.files.layer import SettingEntry
 from taskplane.settings.files.role_files import read_guidance
@@ -14,50 +13,40 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import match_name, nearest, normalize_name, printable
 
-# The built-in roles of a planning run. Like custom roles, they are configured under `roles`.
-PlanningRole = Literal[
-    "explorer",
-    "analyst",
-    "planner",
-    "architect",
-    "critic",
-    "verifier",
-    "test-engineer",
-    "security-auditor",
-    "performance-analyst",
-    "doc-writer",
-    "tester",
-    "coordinator",
-]
+# Like custom roles, the built-in roles of these three groups are configured under `roles`.
+_PLANNING_ROLES = ("explorer", "analyst", "planner", "architect", "critic")
+_VALIDATION_ROLES = ("verifier", "test-engineer", "security-auditor", "performance-analyst", "doc-writer")
+_CROSS_REPO_ROLES = ("tester", "coordinator")
 _ROLE_SECTIONS = {
     "worker": "taskRunner.worker",
     "reviewer": "taskRunner.reviewer",
     "merger": "orchestrator.merge",
     "supervisor": "orchestrator.supervisor",
 }
-_BUILT_IN_FILES = {name: f"{name}.md" for name in (*_ROLE_SECTIONS, *get_args(PlanningRole))}
-_BUILT_IN_FILES |= {name: f"task-{name}.md" for name in ("worker", "reviewer", "merger")}
+_BUILT_IN = (*_ROLE_SECTIONS, *_PLANNING_ROLES, *_VALIDATION_ROLES, *_CROSS_REPO_ROLES)
+BUILT_IN_FILES = {name: f"{name}.md" for name in _BUILT_IN}
+BUILT_IN_FILES |= {name: f"task-{name}.md" for name in ("worker", "reviewer", "merger")}
 # A file with one of these stems is a misspelling of a built-in role's file, and not a custom role.
 _RESERVED = {
-    normalize_name(stem): file for name, file in _BUILT_IN_FILES.items() for stem in (name, Path(file).stem)
+    normalize_name(stem): file for name, file in BUILT_IN_FILES.items() for stem in (name, Path(file).stem)
 }
 
 
 def role_file_names(workspace: Workspace) -> dict[str, str]:
     """Map each role to the name of its file in `.pi/agents/`, with the built-in roles first."""
     custom = (path for path in _markdown_files(workspace) if normalize_name(path.stem) not in _RESERVED)
-    return _BUILT_IN_FILES | {path.stem: path.name for path in custom}
-
-
-def built_in_file(name: str) -> str:
-    return _BUILT_IN_FILES[name]
+    return BUILT_IN_FILES | {path.stem: path.name for path in custom}
 
 
 def role_settings(config: Config, role: str) -> RoleSettings:
-    matches = (
-        settings for name, settings in config.roles.items() if normalize_name(name) == normalize_name(role)
-    )
-    return next(matches, RoleSettings())
+    in_own_section = {
+        "worker": config.task_runner.worker,
+        "reviewer": config.task_runner.reviewer,
+        "merger": config.orchestrator.merge,
+        "supervisor": config.orchestrator.supervisor,
+    }
+    name = match_name(role, config.roles)
+    return in_own_section.get(role) or (config.roles[name] if name else RoleSettings())
 
 
 def unknown_role_message(written: str, names: Iterable[str]) -> str:
@@ -85,7 +74,7 @@ def role_warnings(workspace: Workspace, entries: Mapping[Key, SettingEntry]) -> 
             yield Problem(message, os.path.relpath(path, workspace.root))
     for name, file in names.items():
         try:
-            if name not in _BUILT_IN_FILES:
+            if name not in BUILT_IN_FILES:
                 read_guidance(workspace.config_root, file)
         except UserError as error:
             yield Problem(f"the role {name} cannot be used: {error}")

@@ -36,7 +36,7 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
     """Return the test commands by name, and a warning for each file that could not be read."""
     commands: dict[str, str] = {}
     warnings = []
-    for detect in (_make_tests, _node_tests, _python_tests, _rust_tests, _go_tests):
+    for detect in (_make_tests, _node_tests, _python_tests, _compiler_tests):
         try:
             commands |= detect(root)
         except UserError as error:
@@ -72,7 +72,7 @@ def detect_build_and_lint(root: Path) -> list[str]:
         commands = [*detect_build(root), *_script_commands(root, ("lint",)).values()]
         if any(root.glob("*ruff.toml")) or "[tool.ruff" in file_text(root, "pyproject.toml"):
             commands.append("ruff check .")
-        if _go_tests(root):
+        if (root / "go.mod").is_file():
             commands.append("go vet ./...")
         return commands
     return []
@@ -86,12 +86,7 @@ def _by_lock_file(root: Path, choices: dict[str, str], default: str) -> str:
     """Choose by the nearest lock file, up to the repository's root, where a monorepo keeps it."""
     folders = [root, *root.parents]
     top = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    found = (
-        choice
-        for folder in folders[: top + 1]
-        for lock, choice in choices.items()
-        if (folder / lock).exists()
-    )
+    found = (choices[lock] for folder in folders[: top + 1] for lock in choices if (folder / lock).exists())
     return next(found, default)
 
 
@@ -188,9 +183,6 @@ def _python_tests(root: Path) -> dict[str, str]:
     return {"pytest": f"{next(pythons, 'python3')} -m pytest"}
 
 
-def _rust_tests(root: Path) -> dict[str, str]:
-    return {"cargo": "cargo test"} if (root / "Cargo.toml").is_file() else {}
-
-
-def _go_tests(root: Path) -> dict[str, str]:
-    return {"go": "go test ./..."} if (root / "go.mod").is_file() else {}
+def _compiler_tests(root: Path) -> dict[str, str]:
+    tests = (("Cargo.toml", "cargo", "cargo test"), ("go.mod", "go", "go test ./..."))
+    return {name: command for file, name, command in tests if (root / file).is_file()}

@@ -4,13 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from taskplane.settings.detection.commands import (
-    file_text,
-    make_recipes,
-    node_manager,
-    node_scripts,
-    python_runner,
-)
+from taskplane.settings.detection import commands
+from taskplane.settings.detection.commands import file_text
 from taskplane.util.errors import UserError
 
 _LINT_SCRIPTS = ("lint", "typecheck", "type-check", "check-types", "types")
@@ -24,10 +19,11 @@ _READS_MARKDOWN = re.compile(r"markdownlint|prettier\b[^&|;]*(\s\.(\s|$)|\bmd\b)
 def detect_linters(root: Path) -> dict[str, str]:
     """Return lint commands by name, without the tools that the test or lint scripts already run."""
     with suppress(UserError):  # Detecting the tests has warned of a file that cannot be read.
-        manager = node_manager(root)
+        manager = commands.node_manager(root)
         scripted: dict[str, str] = {}
         covered = ""  # The text of every script that will run.
-        for runner, scripts in (("make", make_recipes(root)), (f"{manager} run", node_scripts(root))):
+        runners = {"make": commands.make_recipes(root), f"{manager} run": commands.node_scripts(root)}
+        for runner, scripts in runners.items():
             tests = scripts.get("pretest", "") + " " + scripts.get("test", "")
             covered += f" {tests}"
             for name in _LINT_SCRIPTS:
@@ -39,7 +35,7 @@ def detect_linters(root: Path) -> dict[str, str]:
                 elif not (_FIXES_OR_WATCHES.search(text) or _READS_MARKDOWN.search(text)):
                     scripted[name] = f"{runner} {name}"
                     covered += f" {text}"
-        tools = _python_tools(root) | _node_tools(root, _NODE_RUNNERS[manager]) | _compiler_tools(root)
+        tools = _python_tools(root) | _other_tools(root, _NODE_RUNNERS[manager])
         return scripted | {name: command for name, command in tools.items() if not _mentions(covered, name)}
     return {}
 
@@ -72,23 +68,18 @@ def _python_tools(root: Path) -> dict[str, str]:
         "pyright": ("pyright", "pyrightconfig.json"),
     }
     return {
-        name: f"{python_runner(root)} {command}".strip()
+        name: f"{commands.python_runner(root)} {command}".strip()
         for name, (command, files) in tools.items()
         if is_configured(name, files)
     }
 
 
-def _node_tools(root: Path, runner: str) -> dict[str, str]:
+def _other_tools(root: Path, node_runner: str) -> dict[str, str]:
     tools = {}
     if any(root.glob("eslint.config.*")) or any(root.glob(".eslintrc*")):
-        tools["eslint"] = f"{runner} eslint ."
+        tools["eslint"] = f"{node_runner} eslint ."
     if (root / "tsconfig.json").is_file():
-        tools["tsc"] = f"{runner} tsc --noEmit"
-    return tools
-
-
-def _compiler_tools(root: Path) -> dict[str, str]:
-    tools = {}
+        tools["tsc"] = f"{node_runner} tsc --noEmit"
     if (root / "Cargo.toml").is_file():
         tools["clippy"] = "cargo clippy -- -D warnings"  # By default, clippy exits 0 on a warning.
     if (root / "go.mod").is_file():

@@ -9,21 +9,8 @@ from pydantic import ValidationError
 from taskplane.settings.files.documents import json_text
 from taskplane.settings.files.sources import INIT_DEFAULTS, preferences_source
 from taskplane.settings.loading import Settings
-from taskplane.settings.models.agents import RoleSettings
 from taskplane.settings.models.config import Config
-from taskplane.settings.models.orchestrator import (
-    MergeSettings,
-    OrchestratorSettings,
-    PreWarmSettings,
-    WorktreeSettings,
-)
-from taskplane.settings.models.task_runner import (
-    DEFAULT_AREA,
-    AreaSettings,
-    TaskRunnerSettings,
-    TestingSettings,
-    area_at,
-)
+from taskplane.settings.models.task_runner import DEFAULT_AREA, AreaSettings, area_at
 from taskplane.settings.models.values import ModelName, Thinking
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.model import Model
@@ -57,43 +44,37 @@ def starter_config(
 ) -> str:
     """Return the config file's text: only the detected settings, or with `full` the defaults too."""
     saved, single = load_init_defaults(), toolchains.get(SOLE_REPOSITORY, Toolchain())
-    config = Config(
-        default_agent=agent,
-        task_runner=TaskRunnerSettings(
-            task_areas={DEFAULT_AREA: area},
-            testing=TestingSettings(commands=single.test_commands),
-            worker=RoleSettings(model=saved.worker_model, thinking=saved.worker_thinking),
-            reviewer=RoleSettings(model=saved.reviewer_model, thinking=saved.reviewer_thinking),
-        ),
-        orchestrator=OrchestratorSettings(
-            merge=MergeSettings(model=saved.merge_model, thinking=saved.merge_thinking),
-            pre_warm=PreWarmSettings(
-                auto_detect=any(toolchain.installs for toolchain in toolchains.values())
-            ),
-            worktrees=WorktreeSettings(
-                copy_files=single.copies,
-                link_files=single.environments,
-                setup=single.setup or (),
-                caches=single.caches,
-            ),
-        ),
+    runner = {
+        "taskAreas": {DEFAULT_AREA: area},
+        "testing": {"commands": single.test_commands},
+        "worker": {"model": saved.worker_model, "thinking": saved.worker_thinking},
+        "reviewer": {"model": saved.reviewer_model, "thinking": saved.reviewer_thinking},
+    }
+    orchestrator = {
+        "merge": {"model": saved.merge_model, "thinking": saved.merge_thinking},
+        "preWarm": {"autoDetect": any(toolchain.installs for toolchain in toolchains.values())},
+        "worktrees": _worktree_settings(single),
+    }
+    config = Config.model_validate(
+        {"defaultAgent": agent, "taskRunner": runner, "orchestrator": orchestrator}
     )
     data: dict[str, Any] = {"configVersion": config.config_version}
     data |= config.model_dump(mode="json", exclude_defaults=not full)
     areas = {"taskAreas": {DEFAULT_AREA: area.model_dump(mode="json")}}
     data["taskRunner"] = areas | data.get("taskRunner", {})
     data.setdefault("workspace", {})["repos"] = {
-        repo: {
-            "verify": list(toolchain.test_commands.values()),
-            "setup": toolchain.setup,
-            "copyFiles": toolchain.copies or None,
-            "linkFiles": toolchain.environments or None,
-            "caches": toolchain.caches or None,
-        }
+        repo: {"verify": list(toolchain.test_commands.values()), **_worktree_settings(toolchain)}
         for repo, toolchain in toolchains.items()
         if toolchain.test_commands and repo != SOLE_REPOSITORY
     }
     return json_text(_without_blanks(data))
+
+
+def _worktree_settings(toolchain: Toolchain) -> dict[str, tuple[str, ...]]:
+    """Return the detected settings. An empty `setup` is kept, since it turns off the implied commands."""
+    files = {"copyFiles": toolchain.copies, "linkFiles": toolchain.environments, "caches": toolchain.caches}
+    setup = {} if toolchain.setup is None else {"setup": toolchain.setup}
+    return setup | {key: patterns for key, patterns in files.items() if patterns}
 
 
 def _without_blanks(value: Any) -> Any:

@@ -53,13 +53,9 @@ def check_text(text: str, file: str, line: int) -> None:
         raise syntax_error(file, line, f"the character U+{ord(found[0]):04X} cannot be used")
 
 
-def _with_plain_spaces(text: str) -> str:
-    """Replace the no-break spaces of text copied from a web page, except inside strings."""
-    return _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text)
-
-
 def parse_json(text: str, file: str, most_values: int = MAX_VALUES) -> DataDocument:
-    text = _with_plain_spaces(text)
+    # Text copied from a web page has no-break spaces. They are kept only inside strings.
+    text = _UNQUOTED_SPACE.sub(lambda found: found["string"] or " ", text)
     if not text.strip():
         return DataDocument(file, {}, {})
     try:

@@ -8,18 +8,13 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from taskplane.settings.files import sources
 from taskplane.settings.files.documents import json_text
 from taskplane.settings.files.layer import SettingsLayer
-from taskplane.settings.files.sources import (
-    SettingsFile,
-    all_sources,
-    preferences_source,
-    project_sources,
-    workspace_sources,
-)
+from taskplane.settings.files.sources import SettingsFile
 from taskplane.settings.files.yaml_documents import edit_yaml
 from taskplane.settings.loading import implied_area, load_settings
-from taskplane.settings.models.known_keys import ANY_NAME, AREAS, WORKSPACE, Key, dotted, known_keys
+from taskplane.settings.models.known_keys import ANY_NAME, AREAS, WORKSPACE, Key, dotted, node_at
 from taskplane.settings.models.schema import schema_at
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
@@ -50,14 +45,14 @@ def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool =
             f"{dotted(key)} can be set only in the config of a workspace",
             hint="run it in one, without --user; `taskplane init` makes one of a folder of repositories",
         )
-    source = preferences_source() if for_user else _project_source(workspace, key)
+    source = sources.preferences_source() if for_user else _project_source(workspace, key)
     text = source.text()
     for changed_key, new_value in {**_implied_areas(workspace, key), key: value}.items():
         text = _with_value(source, text, changed_key, new_value)
     try:
         load_settings(workspace, {source: text})
         if for_user:  # Check it without the project's files too, whose value would hide a bad one.
-            load_settings(workspace, {source: text} | dict.fromkeys(project_sources(workspace), ""))
+            load_settings(workspace, {source: text} | dict.fromkeys(sources.project_sources(workspace), ""))
     except UserError as error:
         raise UserError(str(error), hint=f"{source.name} is unchanged; give a value that fits") from None
     source.save(text)
@@ -65,17 +60,17 @@ def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool =
 
 
 def _project_source(workspace: Workspace, key: Key) -> SettingsFile:
-    sources = project_sources(workspace)
-    if sources[0].is_yaml:  # Each section then has a file of its own.
-        sources += workspace_sources(workspace)
-    return next((source for source in sources if source.section == key[:1]), sources[0])
+    files = sources.project_sources(workspace)
+    if files[0].is_yaml:  # Each section then has a file of its own.
+        files += sources.workspace_sources(workspace)
+    return next((file for file in files if file.section == key[:1]), files[0])
 
 
 def _implied_areas(workspace: Workspace, key: Key) -> Mapping[Key, object]:
     """Return the default area's keys, to be written out before a new area would make it disappear."""
     if key[:2] != AREAS:
         return {}
-    layers = [source.layer(source.text()) for source in all_sources(workspace)]
+    layers = [source.layer(source.text()) for source in sources.all_sources(workspace)]
     entries = {other: entry for layer in layers for other, entry in layer.entries.items()}
     return {other: entry.value for other, entry in implied_area(workspace, entries).items()}
 
@@ -118,10 +113,8 @@ def _other_values(layer: SettingsLayer, key: Key) -> dict[Key, object]:
 def _location_of(source: SettingsFile, layer: SettingsLayer, key: Key) -> list[str | int]:
     """Return the location of `key` in the file's own spelling, or the location at which to add it."""
     location: list[str | int] = []
-    node = known_keys()
     for depth, name in enumerate(key, 1):
-        keeps_spelling = ANY_NAME in node.children or name.isupper()
-        node = node.children[ANY_NAME if ANY_NAME in node.children else name]
+        keeps_spelling = ANY_NAME in node_at(key[: depth - 1]).children or name.isupper()
         if entry := layer.entries.get(key[:depth]):
             location = list(entry.location)
         elif key[:depth] != source.section:

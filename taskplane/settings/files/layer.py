@@ -13,8 +13,8 @@ from taskplane.settings.models.known_keys import (
     Key,
     KeyNode,
     dotted,
-    known_keys,
     nearest_key,
+    node_at,
     normalize_repo_id,
 )
 from taskplane.util.errors import Problem
@@ -71,7 +71,7 @@ class SettingsLayer:
         self._unknown: list[tuple[Key, Origin]] = []
         self._document = document
         self._aliases = {normalize_name(old): tuple(new.split(".")) for old, new in aliases.items()}
-        self._read(document.data, section, _node_at(section), (), aliased=False)
+        self._read(document.data, section, node_at(section), (), aliased=False)
 
     def unknown_keys(self) -> list[Problem]:
         unknown = [
@@ -123,7 +123,7 @@ class SettingsLayer:
             self._read(value, normalize_repo_id((*key, child[0])), child[1], location, aliased)
         elif target := self._aliases.get(normalize_name(dotted((*key, name)))):
             if value not in ("", None):
-                self._read(value, target, _node_at(target), location, aliased=True)
+                self._read(value, target, node_at(target), location, aliased=True)
         elif name != "$schema":
             self._unknown.append(((*key, name), self._origin(location)))
 
@@ -143,10 +143,3 @@ def _format_group(group: tuple[Key, list[str]]) -> str:
     """Format the keys of one section as `section.{first, second}`."""
     section, names = group
     return dotted((*section, names[0] if len(names) == 1 else "{" + ", ".join(names) + "}"))
-
-
-def _node_at(key: Key) -> KeyNode:
-    node = known_keys()
-    for name in key:
-        node = node.children[name]
-    return node

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,18 +83,15 @@ def _as_text(value: object) -> str:
     return "" if value is None else " ".join(printable(str(value)).split())
 
 
-def _strip_comments(text: str) -> str:
-    """Remove HTML comments. An unclosed one is kept, and is matched whole to avoid quadratic time."""
-    return _HTML_COMMENT.sub(lambda found: "" if found[1] is None else found[0], text)
-
-
 def read_guidance(root: Path, file: str) -> RoleGuidance:
     candidates = (root / ".pi" / "agents" / file, root / "agents" / file)
     if not (path := next((candidate for candidate in candidates if candidate.is_file()), None)):
         return RoleGuidance()
-    settings, text = split_front_matter(printable(read_text(path)), _EXPECTED_VALUES, str(path))
+    settings, text = _split_front_matter(printable(read_text(path)), str(path))
+    # An unclosed comment is kept, and is matched whole to avoid quadratic time.
+    text = _HTML_COMMENT.sub(lambda found: "" if found[1] is None else found[0], text)
     try:
-        return RoleGuidance.model_validate({**settings, "text": _strip_comments(text).strip()})
+        return RoleGuidance.model_validate({**settings, "text": text.strip()})
     except ValidationError as invalid:
         key = str(invalid.errors()[0]["loc"][0])
         raise UserError(
@@ -104,8 +100,8 @@ def read_guidance(root: Path, file: str) -> RoleGuidance:
         ) from None
 
 
-def split_front_matter(text: str, keys: Collection[str], file: str) -> tuple[dict[str, object], str]:
-    """Return the values that the front matter gives to any of `keys`, and the text after it."""
+def _split_front_matter(text: str, file: str) -> tuple[dict[str, object], str]:
+    """Return the front matter's values for the known keys, and the text after it."""
     if not (front := _FRONT_MATTER.match(text)):
         if _UNCLOSED.match(text):
             raise UserError(f"{file}: its front matter has no end", hint="close it with a line `---`")
@@ -114,7 +110,7 @@ def split_front_matter(text: str, keys: Collection[str], file: str) -> tuple[dic
         raise UserError(f"{file}: its front matter is longer than {MAX_FRONT_MATTER_LENGTH} characters")
     lines = _YAML_COMMENT.sub("", textwrap.dedent(normalize_unicode(front[1]).expandtabs(2)))
     written = {name.lower(): value for name, value in _ENTRY.findall(lines)}
-    values = {name: _parse_value(value, file) for name, value in written.items() if name in keys}
+    values = {name: _parse_value(value, file) for name, value in written.items() if name in _EXPECTED_VALUES}
     return {name: value for name, value in values.items() if value not in (None, "")}, text[front.end() :]
 
 

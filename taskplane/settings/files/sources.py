@@ -13,7 +13,6 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 
-YAML_SECTIONS = {RUNNER_YAML: "taskRunner", ORCHESTRATOR_YAML: "orchestrator"}
 INIT_DEFAULTS = "initAgentDefaults"
 # These preferences are not project settings: `init` reads the first, and the second is only stored.
 PREFERENCES_ONLY = (INIT_DEFAULTS, "dashboardPort")
@@ -82,7 +81,8 @@ def json_source(workspace: Workspace) -> SettingsFile:
 
 
 def yaml_sources(workspace: Workspace) -> list[SettingsFile]:
-    return [_locate(workspace, name, (section,)) for name, section in YAML_SECTIONS.items()]
+    sections = {RUNNER_YAML: "taskRunner", ORCHESTRATOR_YAML: "orchestrator"}
+    return [_locate(workspace, name, (section,)) for name, section in sections.items()]
 
 
 def project_sources(workspace: Workspace) -> list[SettingsFile]:

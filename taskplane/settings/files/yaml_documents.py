@@ -13,14 +13,8 @@ from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, ScalarE
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from taskplane.settings.files.documents import (
-    MAX_DEPTH,
-    MAX_VALUES,
-    DataDocument,
-    DataLocation,
-    check_text,
-    syntax_error,
-)
+from taskplane.settings.files import documents
+from taskplane.settings.files.documents import DataDocument, DataLocation, check_text, syntax_error
 from taskplane.util.text import ODD_SPACE
 
 MAX_LENGTH = 256 * 1024  # The parser is slow.
@@ -122,10 +116,11 @@ class _Reader:
         return "".join(pieces) + normalized[done:]
 
     def _check_limits(self, depth: int, values: int, line: int) -> None:
-        if depth > MAX_DEPTH:
-            raise syntax_error(self.file, line, f"nested more than {MAX_DEPTH} deep")
-        if values > MAX_VALUES:
-            raise syntax_error(self.file, line, f"more than {MAX_VALUES} values, with aliases expanded")
+        if depth > documents.MAX_DEPTH:
+            raise syntax_error(self.file, line, f"nested more than {documents.MAX_DEPTH} deep")
+        if values > documents.MAX_VALUES:
+            message = f"more than {documents.MAX_VALUES} values, with aliases expanded"
+            raise syntax_error(self.file, line, message)
 
     def _value(self, node: Node, location: DataLocation, depth: int) -> object:
         line = node.start_mark.line + 1

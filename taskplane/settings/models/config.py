@@ -8,29 +8,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from taskplane.settings.models import features
+from taskplane.settings.models import values as v
 from taskplane.settings.models.agents import (
     CategorySettings,
     CustomAgentSettings,
     RoleSettings,
     RosterSettings,
 )
-from taskplane.settings.models.features import (
-    ClusterSettings,
-    DiagnosticsSettings,
-    ExtensionPoint,
-    ExtensionSettings,
-)
 from taskplane.settings.models.orchestrator import OrchestratorSettings, WorktreeSettings
 from taskplane.settings.models.task_runner import TaskRunnerSettings
-from taskplane.settings.models.values import (
-    NO_NULL,
-    OptionalAgentName,
-    OptionalRepoId,
-    PositiveCount,
-    ProjectPath,
-    Texts,
-    section,
-)
+from taskplane.settings.models.values import section, setting
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 
@@ -38,46 +26,36 @@ from taskplane.util.model import Model
 class RepoSettings(Model):
     """A key that is not set is taken from `merge` or `worktrees`."""
 
-    verify: Texts | None = Field(
-        default=None, description="Its checks, in the place of `merge.verify`. `[]`: none."
-    )
-    setup: Texts | None = Field(
-        default=None, description="Its setup commands. If set, nothing of `preWarm` runs in it."
-    )
-    before_task: Texts | None = Field(default=None, description="Commands that run before each attempt.")
-    before_verify: Texts | None = Field(default=None, description="Commands that run before its checks.")
-    teardown: Texts | None = Field(default=None, description="Commands that run before a worktree goes.")
-    copy_files: Texts | None = Field(default=None, description="Untracked files to copy in.")
-    link_files: tuple[ProjectPath, ...] | None = Field(default=None, description="Untracked files to link.")
-    caches: Texts | None = Field(default=None, description="Ignored files that stay between checks.")
-    needs: Annotated[tuple[OptionalRepoId, ...], NO_NULL] = Field(
-        default=(),
-        description="The repositories that its build or its checks read. "
-        "Its checks also run when one of those changes.",
+    verify: v.Texts | None = setting(None, "Its checks, in the place of `merge.verify`. `[]`: none.")
+    setup: v.Texts | None = setting(None, "Its setup commands. If set, nothing of `preWarm` runs in it.")
+    before_task: v.Texts | None = setting(None, "Commands that run before each attempt.")
+    before_verify: v.Texts | None = setting(None, "Commands that run before its checks.")
+    teardown: v.Texts | None = setting(None, "Commands that run before a worktree goes.")
+    copy_files: v.Texts | None = setting(None, "Untracked files to copy in.")
+    link_files: tuple[v.ProjectPath, ...] | None = setting(None, "Untracked files to link.")
+    caches: v.Texts | None = setting(None, "Ignored files that stay between checks.")
+    needs: Annotated[tuple[v.OptionalRepoId, ...], v.NO_NULL] = setting(
+        (),
+        "The repositories that its build or its checks read. Its checks also run when one of those changes.",
     )
 
 
 class WorkspaceSettings(Model):
-    repos: dict[str, RepoSettings] = Field(
-        default_factory=dict, description="What differs in a repository, by its ID."
-    )
+    repos: dict[str, RepoSettings] = section(dict, "What differs in a repository, by its ID.")
 
 
 class Config(Model):
     """The settings of a Taskplane project."""
 
-    config_version: Annotated[PositiveCount, Field(le=1)] = Field(
-        default=1, description="The version of this format."
+    config_version: Annotated[v.PositiveCount, Field(le=1)] = setting(1, "The version of this format.")
+    agents: dict[str, CustomAgentSettings] = section(
+        dict, "Programs of your own that act as agents, by name."
     )
-    agents: dict[str, CustomAgentSettings] = Field(
-        default_factory=dict, description="Programs of your own that act as agents, by name."
+    default_agent: v.OptionalAgentName = setting(
+        None, "The agent for a role that names none. Unset: the first known CLI on PATH."
     )
-    default_agent: OptionalAgentName = Field(
-        default=None, description="The agent for a role that names none. Unset: the first known CLI on PATH."
-    )
-    roles: dict[str, RoleSettings] = Field(
-        default_factory=dict,
-        description="Who fills the roles that plan and validate, and the project's own, by each role's name.",
+    roles: dict[str, RoleSettings] = section(
+        dict, "Who fills the roles that plan and validate, and the project's own, by each role's name."
     )
     roster: RosterSettings = section(
         RosterSettings, "What the planner and the supervisor are told of the roles."
@@ -87,15 +65,17 @@ class Config(Model):
     )
     task_runner: TaskRunnerSettings = section(TaskRunnerSettings, "How one task is worked on.")
     orchestrator: OrchestratorSettings = section(OrchestratorSettings, "How a batch is run.")
-    cluster: ClusterSettings = section(ClusterSettings, "Lanes on other machines.")
+    cluster: features.ClusterSettings = section(features.ClusterSettings, "Lanes on other machines.")
     workspace: WorkspaceSettings = section(
         WorkspaceSettings,
         "What differs in the repositories of a workspace, by ID. "
         "A key that is not set is taken from `merge` or `worktrees`.",
     )
-    diagnostics: DiagnosticsSettings = section(DiagnosticsSettings, "What finds errors in the code.")
-    extensions: dict[str, ExtensionSettings] = Field(
-        default_factory=dict, description="What advises a project in a workspace, by names of your choice."
+    diagnostics: features.DiagnosticsSettings = section(
+        features.DiagnosticsSettings, "What finds errors in the code."
+    )
+    extensions: dict[str, features.ExtensionSettings] = section(
+        dict, "What advises a project in a workspace, by names of your choice."
     )
 
     def find_area_name(self, wanted: str | None) -> str:
@@ -106,7 +86,7 @@ class Config(Model):
                 return name
         raise UserError(f"no area is called {wanted}", hint=f"pass --area with one of: {', '.join(areas)}")
 
-    def extensions_at(self, point: ExtensionPoint) -> dict[str, ExtensionSettings]:
+    def extensions_at(self, point: features.ExtensionPoint) -> dict[str, features.ExtensionSettings]:
         return {
             name: extension
             for name, extension in self.extensions.items()

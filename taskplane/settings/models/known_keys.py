@@ -9,7 +9,7 @@ from taskplane.settings.models.config import Config
 from taskplane.settings.models.ignored_keys import IGNORED_KEYS, IgnoredKeys
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
-from taskplane.util.text import name_similarity, normalize_name
+from taskplane.util.text import match_name, name_similarity, normalize_name
 
 Key = tuple[str, ...]
 ANY_NAME = "*"
@@ -32,10 +32,8 @@ class KeyNode:
         """Look up a child in any spelling, and return its proper name too. A user's own name is unchanged."""
         if ANY_NAME in self.children:
             return written, self.children[ANY_NAME]
-        return next(
-            (item for item in self.children.items() if normalize_name(item[0]) == normalize_name(written)),
-            None,
-        )
+        name = match_name(written, self.children)
+        return (name, self.children[name]) if name else None
 
     def descendants(self, key: Key = ()) -> Iterator[tuple[Key, "KeyNode"]]:
         for name, node in self.children.items():
@@ -52,10 +50,17 @@ def known_keys() -> KeyNode:
     root = _node_of(Config)
     for ignored in IGNORED_KEYS:
         section = root
-        for name in filter(None, ignored.section.split(".")):
+        for name in ignored.section.split("."):
             section = section.children.setdefault(name, KeyNode(ignored_as=ignored))
         section.children |= {name: KeyNode(ignored_as=ignored) for name in ignored.names.split()}
     return root
+
+
+def node_at(key: Key) -> KeyNode:
+    node = known_keys()
+    for name in key:
+        node = node.children.get(ANY_NAME) or node.children[name]
+    return node
 
 
 def _node_of(annotation: object) -> KeyNode:
@@ -118,9 +123,7 @@ def normalize_repo_id(key: Key) -> Key:
 
 def _match_key(known: Key, written: Key) -> Key | None:
     """If `written` is a spelling of `known`, return `known` with the user's names in place of each `*`."""
-    pairs = list(zip(known, written, strict=False))
-    if len(known) != len(written) or any(
-        a != ANY_NAME and normalize_name(a) != normalize_name(b) for a, b in pairs
-    ):
+    if len(known) != len(written):
         return None
-    return tuple(b if a == ANY_NAME else a for a, b in pairs)
+    filled = tuple(typed if name == ANY_NAME else name for name, typed in zip(known, written, strict=True))
+    return filled if list(map(normalize_name, filled)) == list(map(normalize_name, written)) else None

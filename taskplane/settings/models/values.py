@@ -1,7 +1,8 @@
 """The kinds of value that a setting can take. Numbers are strict, so `true` never passes for 1."""
 
 import re
-from typing import Annotated, Literal, TypeVar
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
@@ -59,8 +60,7 @@ ProjectPath = Annotated[str, AfterValidator(_project_path)]
 OptionalProjectPath = Annotated[OptionalText, AfterValidator(lambda path: path and _project_path(path))]
 OptionalRepoId = Annotated[OptionalText, AfterValidator(lambda id: id.strip().lower())]
 IdPrefix = Annotated[
-    str,
-    _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB"),
+    str, _name_matching(r"[A-Za-z][A-Za-z0-9]*(-[A-Za-z0-9]+)*", "letters and digits, such as TP or US-FB")
 ]
 TmuxName = Annotated[
     str, _name_matching(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, `_` and `-`")
@@ -85,6 +85,10 @@ Tools = Annotated[
 ]
 
 
-def section(model: type[_Section], description: str) -> _Section:
-    """Declare a field that holds a nested model, with all its defaults if the config leaves it out."""
-    return Field(default_factory=model, description=description)
+def section(factory: Callable[[], _Section], description: str) -> _Section:
+    """Declare a field for a nested model or a mapping. If the config leaves it out, it is `factory()`."""
+    return Field(default_factory=factory, description=description)
+
+
+def setting(default: Any, description: str) -> Any:
+    return Field(default=default, description=description)

@@ -73,16 +73,14 @@ def _candidates(start: Path, top: RepoRoot) -> Iterator[WorkspaceRoot]:
 
 
 def _is_member(root: WorkspaceRoot, file: Path, top: RepoRoot) -> bool:
-    origin_git_folder = common_git_folder(top) if _is_lane(top) else None
+    original = common_git_folder(top) if _is_lane(top) else None  # The git folder of a lane's checkout.
     try:
         members = [member.root for member in read_definition(root, file).members.values()]
     except UserError:
         # A typo must not turn a member into a project of its own, nor stop the repositories beside it.
-        checkout = origin_git_folder.parent if origin_git_folder else top
+        checkout = original.parent if original else top
         return checkout == root or (file.is_file() and os.fsencode(checkout.name) in file.read_bytes())
-    return top in members or (
-        origin_git_folder is not None and origin_git_folder in map(common_git_folder, members)
-    )
+    return top in members or (original is not None and original in map(common_git_folder, members))
 
 
 def _is_lane(top: RepoRoot) -> bool:

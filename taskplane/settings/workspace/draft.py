@@ -7,13 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from taskplane.git.transfer import is_missing_or_empty, is_url
 from taskplane.settings.detection.starter_config import starter_area
-from taskplane.settings.files.names import (
-    MANIFEST_FILE,
-    POINTER_FILE,
-    SHARED_FOLDER,
-    WORKSPACE_FILE,
-    has_config,
-)
+from taskplane.settings.files import names
+from taskplane.settings.files.names import MANIFEST_FILE, SHARED_FOLDER, has_config
 from taskplane.settings.files.sources import project_sources
 from taskplane.settings.files.yaml_documents import edit_yaml
 from taskplane.settings.models.known_keys import AREAS
@@ -47,7 +42,7 @@ class DraftWorkspace(Workspace):
 
     @cached_property
     def file(self) -> Path:
-        return find_workspace_file(self.root) or self.root / ".pi" / WORKSPACE_FILE
+        return find_workspace_file(self.root) or self.root / ".pi" / names.WORKSPACE_FILE
 
     @cached_property
     def definition(self) -> WorkspaceDefinition:
@@ -110,7 +105,7 @@ def _draft_new(root: WorkspaceRoot, checkouts: list[RepoRoot], flags: InitFlags)
         }
         text = edit_yaml(_HEADER, lambda data: data.update(repos=repos, routing=routing))
         try:
-            definition = read_definition(root, root / ".pi" / WORKSPACE_FILE, text)
+            definition = read_definition(root, root / ".pi" / names.WORKSPACE_FILE, text)
         except UserError as error:
             hint = "choose another --config-repo or --tasks-root, "
             hint += f"or correct {MANIFEST_FILE} if {config_repo} has one"
@@ -148,7 +143,7 @@ def _choose_pointer(
                 hint=f"move that config to {SHARED_FOLDER}/ in {config_repo}, and run this again",
             )
         return None
-    default = ConfigPointer(f".pi/{POINTER_FILE}", config_repo, SHARED_FOLDER)
+    default = ConfigPointer(f".pi/{names.POINTER_FILE}", config_repo, SHARED_FOLDER)
     hint = "delete it, and run this again"
     try:
         existing = read_pointer(root) or default
