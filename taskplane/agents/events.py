@@ -82,3 +82,14 @@ AgentEvent = (
     AgentText | ToolCall | _UsageEvent | ConversationNamed | SteeringDelivered | AgentAnswer | AgentFailure
 )
 EmitEvent = Callable[[AgentEvent], None]
+
+
+def total_usage(uncached: int, read: int, written: int, output: int = 0, cost: float | None = None) -> Usage:
+    """Add up the counts of a CLI that reports uncached input apart from cache reads and writes."""
+    return Usage(
+        input_tokens=uncached + read + written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=output,
+        cost_usd=cost,
+    )

@@ -5,21 +5,13 @@ import subprocess
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import IO
 
 from taskplane.agents.adapters.base import Adapter
 from taskplane.agents.events import AgentFailure, AgentText
 from taskplane.agents.pipes import Pipes, read_blocks
+from taskplane.util import processes
 from taskplane.util.errors import UserError
-from taskplane.util.processes import (
-    OWNER_VARIABLE,
-    ProcessId,
-    adopt_orphans,
-    end_processes,
-    in_sessions,
-    own_children,
-)
 
 _DRAIN_SECONDS = 5  # A process that escaped us may hold a pipe open.
 
@@ -30,11 +22,11 @@ class AgentProcess:
     def __init__(self, adapter: Adapter, owner: str, on_output: Callable[[], None] = lambda: None) -> None:
         """Start the agent. `on_output` is called whenever the agent prints, even part of a line."""
         self._adapter, self._owner, self._on_output = adapter, owner, on_output
-        self._adopts_orphans = adopt_orphans()
-        self._services = own_children()  # Processes that setup started must keep running.
+        self._adopts_orphans = processes.adopt_orphans()
+        self._services = processes.own_children()  # Processes that setup started must keep running.
         self._process = process = self._start()
         assert process.stdout and process.stderr
-        self.id = ProcessId.of(process.pid)
+        self.id = processes.ProcessId.of(process.pid)
         self._ended, self._activity = threading.Event(), threading.Event()
         self._pipes = Pipes(process.stdin, process.stdout, adapter.emit, self._note_output)
         self._readers = [_spawn(self._read_stdout, process.stdout), _spawn(self._read_stderr, process.stderr)]
@@ -52,12 +44,12 @@ class AgentProcess:
     def close(self) -> int:
         """End the processes that still run, read the last events, and return the agent's exit code."""
         if not self._ended.is_set():
-            end_processes(self._owner, [self.id])
+            processes.end_processes(self._owner, [self.id])
             self._ended.wait()
         if not self._adopts_orphans:
-            end_processes(self._owner, in_sessions({self.id.pid}))
-        elif leftovers := own_children() - self._services:
-            end_processes(self._owner, leftovers)
+            processes.end_processes(self._owner, processes.in_sessions({self.id.pid}))
+        elif leftovers := processes.own_children() - self._services:
+            processes.end_processes(self._owner, leftovers)
         for reader in self._readers:
             reader.join(_DRAIN_SECONDS)
         self._pipes.close_input()
@@ -66,16 +58,16 @@ class AgentProcess:
     def _start(self) -> subprocess.Popen[bytes]:
         adapter, request = self._adapter, self._adapter.request
         argv = [*request.choice.argv, *adapter.arguments()]
-        variables = {"PWD": str(request.workdir), OWNER_VARIABLE: self._owner}
+        variables = {"PWD": str(request.workdir), processes.OWNER_VARIABLE: self._owner}
         prompt_file = request.scratch / "prompt.md"
         prompt_file.write_text(request.prompt, encoding="utf-8", errors="replace")
-        with ExitStack() as files:
+        with prompt_file.open("rb") as prompt:
             try:
                 return subprocess.Popen(
                     argv,
                     cwd=request.workdir,
                     env={**request.environment, **adapter.environment(), **variables},
-                    stdin=subprocess.PIPE if adapter.two_way else files.enter_context(prompt_file.open("rb")),
+                    stdin=subprocess.PIPE if adapter.two_way else prompt,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     start_new_session=True,  # With no terminal, no dialog can wait for a key.

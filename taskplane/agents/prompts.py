@@ -21,12 +21,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {
-        "code": code_span,
-        "fenced": fenced,
-        "nested": demote_headings,
-        "one_line": one_line,
-    }
+    templates.filters.update(code=code_span, fenced=fenced, nested=demote_headings, one_line=one_line)
     return templates
 
 

@@ -18,6 +18,7 @@ from taskplane.util.errors import UserError
 from taskplane.util.text import shortened
 
 _CELL_LENGTH = 400
+_ALL_TOOLS = "all: it reads, edits and runs commands"
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,14 @@ def _row(selector: AgentSelector, role: Role) -> _Row | None:
     except UserError:
         return None
     purpose = guidance.description or _first_line(guidance.text) or role.purpose
-    tools = ", ".join(agent.tools if agent else guidance.tools)
+    tools = _cell(", ".join(agent.tools if agent else guidance.tools)) or _ALL_TOOLS
     return _Row(
         name=_cell(role.name),
         purpose=_cell(purpose),
         trigger=_cell("; ".join(guidance.triggers) or role.trigger),
         suits=_cell("; ".join(guidance.triggers) or purpose),
         agent=_agent_cell(agent),
-        tools="reading only"
-        if role.is_read_only
-        else _cell(tools) or "all: it reads, edits and runs commands",
+        tools="reading only" if role.is_read_only else tools,
         is_own=role.is_own,
     )
 

@@ -17,15 +17,8 @@ from acp.connection import Connection
 from pydantic import ValidationError
 
 from taskplane.agents import events
-from taskplane.agents.adapters.acp_messages import (
-    ACP_VERSION,
-    INITIALIZE_PARAMS,
-    LOGIN_REQUIRED,
-    ConfigOption,
-    SessionOptions,
-    TurnEnd,
-    TurnTokens,
-)
+from taskplane.agents.adapters import acp_messages as messages
+from taskplane.agents.adapters.acp_messages import ACP_VERSION, ConfigOption, SessionOptions
 from taskplane.agents.adapters.base import Adapter, ToolServer
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import MAX_LINE_BYTES, Pipes
@@ -113,7 +106,7 @@ class AcpSession:
         self.emit(failure_event(message, kind))
 
     async def _open_session(self, agent: Connection) -> SessionOptions:
-        reply = await agent.send_request("initialize", INITIALIZE_PARAMS)
+        reply = await agent.send_request("initialize", messages.INITIALIZE_PARAMS)
         info = schema.InitializeResponse.model_validate(reply)
         if info.protocol_version != ACP_VERSION:
             raise _CallFailedError(f"it speaks version {info.protocol_version} of ACP, not {ACP_VERSION}")
@@ -190,11 +183,10 @@ class AcpSession:
     async def _prompt(self, agent: Connection, model: str) -> None:
         self._prompted.set()
         prompt = {"sessionId": self._session_id, "prompt": [{"type": "text", "text": self.request.prompt}]}
-        end = TurnEnd.model_validate(await agent.send_request("session/prompt", prompt))
+        end = messages.TurnEnd.model_validate(await agent.send_request("session/prompt", prompt))
         self._message.flush()
-        self._count(
-            events.TokensUsed(end.usage.normalized(), model) if isinstance(end.usage, TurnTokens) else None
-        )
+        usage = end.usage.normalized() if isinstance(end.usage, messages.TurnTokens) else None
+        self._count(events.TokensUsed(usage, model) if usage else None)
         if end.stop_reason != "end_turn":
             kind: CallFault = "overflow" if end.stop_reason == "max_tokens" else "other"
             raise _CallFailedError(f"it stopped early: {end.stop_reason}", kind)
@@ -303,4 +295,4 @@ def _classify_error(error: RequestError) -> tuple[str, CallFault]:
     message = f"{error} {json.dumps(error.data)}" if error.data else str(error)
     if (kind := classify_error(error.code, message)) == "other":
         kind = classify_message(message)
-    return message, "login" if kind == "other" and error.code == LOGIN_REQUIRED else kind
+    return message, "login" if kind == "other" and error.code == messages.LOGIN_REQUIRED else kind

@@ -8,7 +8,7 @@ import uuid
 from collections import deque
 from pathlib import Path
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import AliasPath, BaseModel, Field, JsonValue
 
 from taskplane.agents import events
 from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, RepoRoots, ToolServer, flags
@@ -43,8 +43,7 @@ class _Tokens(BaseModel):
 
     def input_usage(self) -> Usage:
         read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        total = (self.input_tokens or 0) + read + written
-        return Usage(input_tokens=total, cache_read_tokens=read, cache_write_tokens=written)
+        return events.total_usage(self.input_tokens or 0, read, written)
 
 
 class _ModelTotals(BaseModel):
@@ -56,13 +55,7 @@ class _ModelTotals(BaseModel):
     basis: str = Field("", alias="costBasis")
 
     def usage(self) -> Usage:
-        return Usage(
-            input_tokens=self.uncached + self.read + self.written,
-            cache_read_tokens=self.read,
-            cache_write_tokens=self.written,
-            output_tokens=self.output,
-            cost_usd=self.cost,
-        )
+        return events.total_usage(self.uncached, self.read, self.written, self.output, self.cost)
 
 
 class _Block(BaseModel):
@@ -79,29 +72,11 @@ class _Message(BaseModel):
     usage: _Tokens = _Tokens()
 
 
-class _StreamEvent(BaseModel):
-    type: str = ""
-    usage: _Tokens = _Tokens()
-
-
 class _ControlRequest(BaseModel):
     subtype: str = ""
     tool_name: str = ""
     input: dict[str, JsonValue] = {}
     decision_reason_type: str | None = None
-
-
-class _Context(BaseModel):
-    window: int | None = Field(None, alias="maxTokens")
-
-
-class _Response(BaseModel):
-    response: _Context = _Context()
-
-
-class _RateLimit(BaseModel):
-    status: str = ""
-    resets_at: float | None = Field(None, alias="resetsAt")
 
 
 class _Account(BaseModel):
@@ -117,11 +92,13 @@ class _Line(BaseModel):
     session_id: str = ""
     parent_tool_use_id: str | None = None  # Set on a sub-agent's messages.
     message: _Message | str = ""
-    event: _StreamEvent = _StreamEvent()
+    event_type: str = Field("", validation_alias=AliasPath("event", "type"))
+    event_usage: _Tokens = Field(_Tokens(), validation_alias=AliasPath("event", "usage"))
     request_id: str = ""
     request: _ControlRequest = _ControlRequest()
-    response: _Response = _Response()
-    rate_limit_info: _RateLimit = _RateLimit()
+    window: int | None = Field(None, validation_alias=AliasPath("response", "response", "maxTokens"))
+    limit_status: str = Field("", validation_alias=AliasPath("rate_limit_info", "status"))
+    resets_at: float | None = Field(None, validation_alias=AliasPath("rate_limit_info", "resetsAt"))
     error: JsonValue = None
     error_status: int | None = None
     attempt: int = 0
@@ -229,7 +206,7 @@ class Claude(Adapter):
                 self._finished = False
                 self.emit(events.ConversationNamed(line.session_id))
             case _Line(type="control_response"):
-                self._window = line.response.response.window
+                self._window = line.window
             case _Line(type="control_request", request=_ControlRequest(subtype="can_use_tool")):
                 answer = {"subtype": "success", "request_id": line.request_id}
                 pipes.send({"type": "control_response", "response": answer | self._authorize(line.request)})
@@ -240,12 +217,12 @@ class Claude(Adapter):
                     self._error = error
             case _Line(type="assistant", message=_Message() as message):
                 self._on_message(message, is_main=not line.parent_tool_use_id)
-            case _Line(type="stream_event", event=_StreamEvent(type="message_delta", usage=tokens)):
+            case _Line(type="stream_event", event_type="message_delta", event_usage=tokens):
                 self._count(Usage(output_tokens=tokens.output_tokens or 0), self._main_model)
-            case _Line(type="rate_limit_event", rate_limit_info=limit):
+            case _Line(type="rate_limit_event"):
                 # This is not yet a failure, because an account with extra usage continues.
-                is_rejected = limit.status == "rejected"
-                self._reset_at = round(limit.resets_at * 1000) if is_rejected and limit.resets_at else None
+                is_rejected = line.limit_status == "rejected"
+                self._reset_at = round(line.resets_at * 1000) if is_rejected and line.resets_at else None
             case _Line(type="system", subtype="api_retry"):
                 self._on_retry(line)
             case _Line(type="system", subtype="compact_boundary"):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import AliasChoices, AliasPath, Field, JsonValue, ValidationError
 
 from taskplane.agents import events
 from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
@@ -72,13 +72,11 @@ class _Error(Model):
         return _ERROR_KINDS.get(str(self.codex_error_info)) or classify_error(self.status, self.text)
 
 
-class _ChangeKind(Model):
-    move_path: str | None = None
-
-
 class _Change(Model):
     path: str
-    kind: _ChangeKind = _ChangeKind()
+    move_path: str | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("kind", "movePath"), AliasPath("kind", "move_path"))
+    )
 
 
 class _Item(Model):
@@ -101,7 +99,7 @@ class _Item(Model):
                 script = _unwrap_shell(self.command)
                 return events.ToolCall("shell", script, command=script)
             case "fileChange":
-                paths = [path for file in self.changes for path in (file.path, file.kind.move_path) if path]
+                paths = [path for file in self.changes for path in (file.path, file.move_path) if path]
                 return events.ToolCall("apply_patch", ", ".join(paths), writes=tuple(paths))
             case "mcpToolCall" | "dynamicToolCall" | "collabAgentToolCall" | "webSearch" | "imageView":
                 return events.ToolCall(self.tool or self.type, self.server or self.query or self.path)
@@ -147,10 +145,6 @@ class _RateLimits(Model):
         return max((window.resets_at * 1000 for window in exhausted if window.resets_at), default=None)
 
 
-class _Thread(Model):
-    id: str
-
-
 class _Turn(Model):
     id: str
     status: str = ""
@@ -162,7 +156,7 @@ class _Body(Model):
 
     thread_id: str = ""
     turn_id: str = ""
-    thread: _Thread | None = None
+    opened_thread: str = Field("", validation_alias=AliasPath("thread", "id"))
     turn: _Turn | None = None
     item: _Item | None = None
     model: str = ""
@@ -276,7 +270,7 @@ class Codex(Adapter):
         for message in pipes.read(_Message):
             with suppress(ValidationError):  # An unknown kind of message may reuse a field's name.
                 self._handle(message)
-        self._fail(events.AgentFailure("Codex ended before it had finished"))
+        self._fail("Codex ended before it had finished")
 
     def steer(self, key: str, text: str) -> None:
         with self._steering_lock:
@@ -306,9 +300,9 @@ class Codex(Adapter):
         elif not message.error:
             self._on_response(message.id, _Body.model_validate(message.result))
         elif message.id == "account/login/start":
-            self._fail(events.AgentFailure(message.error.text, "login"))
+            self._fail(message.error.text, "login")
         elif not str(message.id).startswith("turn/steer"):  # A late steering message is no failure.
-            self._fail(events.AgentFailure(message.error.text, message.error.kind))
+            self._fail(message.error.text, message.error.kind)
 
     def _on_response(self, method: int | str | None, result: _Body) -> None:
         if method == "initialize":
@@ -318,8 +312,8 @@ class Codex(Adapter):
                 self._request("account/login/start", type="apiKey", apiKey=self._api_key)
             case "initialize" | "account/login/start":
                 self._open_thread()
-            case "thread/start" | "thread/resume" if result.thread:
-                self._thread_id = result.thread.id
+            case "thread/start" | "thread/resume" if result.opened_thread:
+                self._thread_id = result.opened_thread
                 self._models[self._thread_id] = result.model
                 self.emit(events.ConversationNamed(self._thread_id))
                 self._request("turn/start", effort=self.effort or None, **self._input(self.request.prompt))
@@ -406,27 +400,24 @@ class Codex(Adapter):
         is_refused_websocket = "url: ws" in error.text and error.status not in (401, 429)
         is_offline = "waiting for network" in error.message  # Codex would wait forever.
         if is_offline or (error.kind in ("login", "rate_limit", "model") and not is_refused_websocket):
-            self._fail_with(error.additional_details or error.message, error.kind)
+            self._fail(error.additional_details or error.message, error.kind, self._reset_at)
         else:
             self.show(error.text)
 
     def _on_turn_completed(self, turn: _Turn) -> None:
         if turn.error:
-            self._fail_with(turn.error.text, turn.error.kind)
+            self._fail(turn.error.text, turn.error.kind, self._reset_at)
         elif turn.status != "completed":
-            self._fail(events.AgentFailure(f"Codex's turn was {turn.status}"))
+            self._fail(f"Codex's turn was {turn.status}")
         else:
             self.succeeded = not self._ended
             self._ended = True
             self._pipes.close_input()
 
-    def _fail_with(self, message: str, kind: CallFault) -> None:
-        self._fail(events.AgentFailure(message, kind, self._reset_at if kind == "rate_limit" else None))
-
-    def _fail(self, failure: events.AgentFailure) -> None:
+    def _fail(self, message: str, kind: CallFault = "other", reset_at: int | None = None) -> None:
         if not self._ended:
             self._ended = True
-            self.emit(failure)
+            self.emit(events.AgentFailure(message, kind, reset_at if kind == "rate_limit" else None))
             self._pipes.close_input()
 
 

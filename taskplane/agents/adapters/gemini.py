@@ -34,11 +34,8 @@ class Gemini(Acp):
         def emit_and_detect_sign_in(event: AgentEvent) -> None:
             emit(event)
             # Gemini shows this prompt on the protocol's own pipes, and would wait forever for a reply.
-            if (
-                isinstance(event, AgentText)
-                and self.sign_in_prompt in event.text
-                and not self._prompted.is_set()
-            ):
+            asks = isinstance(event, AgentText) and self.sign_in_prompt in event.text
+            if asks and not self._prompted.is_set():
                 emit(AgentFailure("it asks to be signed in to a Google account", "login"))
 
         super().__init__(request, emit_and_detect_sign_in)

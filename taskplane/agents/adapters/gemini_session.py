@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -31,6 +32,11 @@ class _Tokens(Model):
     output: int = 0
     thoughts: int = 0
 
+    @property
+    def usage(self) -> Usage:
+        sent, received = self.input + self.tool, self.output + self.thoughts
+        return Usage(input_tokens=sent, cache_read_tokens=self.cached, output_tokens=received)
+
 
 class _Reply(Model):
     id: str
@@ -54,20 +60,15 @@ class _ChatLog:
                 for reply in self._replies(path):
                     if reply.timestamp >= self._since and reply.id not in self.counted:
                         self.counted.add(reply.id)
-                        yield TokensUsed(_usage(reply.tokens), reply.model)
+                        yield TokensUsed(reply.tokens.usage, reply.model)
 
     def _replies(self, path: Path) -> Iterator[_Reply]:
-        try:
-            with path.open("rb") as file:
-                file.seek(self._offsets.get(path, 0))
-                while (line := file.readline(MAX_LINE_BYTES)).endswith(b"\n") or len(line) == MAX_LINE_BYTES:
-                    self._offsets[path] = file.tell()
-                    try:
-                        yield _Reply.model_validate_json(line)
-                    except ValidationError:
-                        continue
-        except OSError:
-            return
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(self._offsets.get(path, 0))
+            while (line := file.readline(MAX_LINE_BYTES)).endswith(b"\n") or len(line) == MAX_LINE_BYTES:
+                self._offsets[path] = file.tell()
+                with suppress(ValidationError):
+                    yield _Reply.model_validate_json(line)
 
 
 class GeminiSession(AcpSession):
@@ -111,11 +112,3 @@ class GeminiSession(AcpSession):
     def _fail(self, message: str, kind: CallFault = "other") -> None:
         self._count(None)
         super()._fail(message, kind)
-
-
-def _usage(tokens: _Tokens) -> Usage:
-    return Usage(
-        input_tokens=tokens.input + tokens.tool,
-        cache_read_tokens=tokens.cached,
-        output_tokens=tokens.output + tokens.thoughts,
-    )

@@ -6,14 +6,13 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydantic import Field, JsonValue
+from pydantic import AliasPath, Field, JsonValue
 
 from taskplane.agents import events
 from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
-from taskplane.core.models.usage import Usage
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.text import normalize_name, printable
@@ -44,16 +43,12 @@ class _Settings(Model):
     model: str = ""
 
 
-class _Cache(Model):
-    read: int = 0
-    write: int = 0
-
-
 class _Tokens(Model):
     input: int = 0
     output: int = 0
     reasoning: int = 0
-    cache: _Cache = Field(default_factory=_Cache)
+    cache_read: int = Field(0, validation_alias=AliasPath("cache", "read"))
+    cache_write: int = Field(0, validation_alias=AliasPath("cache", "write"))
 
 
 class _ToolState(Model):
@@ -200,13 +195,8 @@ class Opencode(Adapter):
 
     def _finish_step(self, step: _Part) -> None:
         tokens = step.tokens
-        usage = Usage(
-            input_tokens=tokens.input + tokens.cache.read + tokens.cache.write,
-            cache_read_tokens=tokens.cache.read,
-            cache_write_tokens=tokens.cache.write,
-            output_tokens=tokens.output + tokens.reasoning,
-            cost_usd=step.cost or None,
-        )
+        output, cost = tokens.output + tokens.reasoning, step.cost or None
+        usage = events.total_usage(tokens.input, tokens.cache_read, tokens.cache_write, output, cost)
         self.emit(events.TokensUsed(usage, self.model))
         if usage.input_tokens:
             self.emit(events.ContextUsage(usage.input_tokens + usage.output_tokens))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import JsonValue, ValidationError
+from pydantic import AliasPath, Field, JsonValue, ValidationError
 
 from taskplane.agents import events
 from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, ToolServer, flags
@@ -38,26 +38,17 @@ _MINUTES_TO_RESET = re.compile(r"Try again in ~(\d+) min")
 _BAD_MODEL = re.compile(r'Error: (Model ".*" (?:not found|is ambiguous).*|Unknown provider.*)')
 
 
-class _Cost(Model):
-    total: float = 0
-
-
 class _Usage(Model):
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
-    cost: _Cost = _Cost()
+    total_cost: float = Field(0, validation_alias=AliasPath("cost", "total"))
 
     @property
     def usage(self) -> Usage:
-        return Usage(
-            input_tokens=self.input + self.cache_read + self.cache_write,
-            cache_read_tokens=self.cache_read,
-            cache_write_tokens=self.cache_write,
-            output_tokens=self.output,
-            cost_usd=self.cost.total or None,  # A model with no price costs 0.
-        )
+        cost = self.total_cost or None  # A model with no price costs 0.
+        return events.total_usage(self.input, self.cache_read, self.cache_write, self.output, cost)
 
 
 class _Block(Model):
@@ -79,11 +70,6 @@ class _Message(Model):
         return "\n".join(block.text for block in self.content if block.text)
 
 
-class _Context(Model):
-    tokens: int | None = None  # Unknown just after a compaction.
-    context_window: int | None = None
-
-
 class _SelectedModel(Model):
     provider: str = ""
 
@@ -100,7 +86,9 @@ class _ResponseData(Model):
     model: _SelectedModel | None = None
     message_count: int = 0
     disposition: str = ""
-    context_usage: _Context = _Context()
+    # The count is unknown just after a compaction.
+    used_tokens: int | None = Field(None, validation_alias=AliasPath("contextUsage", "tokens"))
+    window: int | None = Field(None, validation_alias=AliasPath("contextUsage", "contextWindow"))
 
 
 class _Metered(Model):
@@ -272,8 +260,8 @@ class Pi(Adapter):
                 self._send(type="prompt", message=self.request.prompt)
             case "prompt" if data.disposition == "handled":
                 self._end(events.AgentFailure("an extension of pi took the prompt, so no work was started"))
-            case "get_session_stats" if data.context_usage.tokens:
-                self.emit(events.ContextUsage(data.context_usage.tokens, data.context_usage.context_window))
+            case "get_session_stats" if data.used_tokens:
+                self.emit(events.ContextUsage(data.used_tokens, data.window))
 
     def _on_message(self, message: _Message) -> None:
         self._model = message.model or self._model
