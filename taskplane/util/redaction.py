@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from itertools import filterfalse
 from pathlib import Path
 
@@ -46,7 +46,7 @@ _env_file_secrets: set[str] = set()
 
 def redacted(text: str) -> str:
     """Remove secrets and terminal control codes from the output of an agent or a command."""
-    return _secrets().sub("[redacted]", printable(text))
+    return _secrets(frozenset(_env_file_secrets)).sub("[redacted]", printable(text))
 
 
 def secrets_in(content: bytes) -> set[bytes]:
@@ -61,9 +61,7 @@ def is_env_file(name: str) -> bool:
 def learn_secrets(files: Iterable[Path]) -> None:
     """Make this process also redact the secrets in any env files among `files`."""
     values = {value for file in files if is_env_file(file.name) for value in _secrets_of_file(file)}
-    if not values <= _env_file_secrets:
-        _env_file_secrets.update(values)
-        _secrets.cache_clear()
+    _env_file_secrets.update(values)
 
 
 def masked(text: bytes) -> bytes:
@@ -81,12 +79,13 @@ def mask_file(path: Path, start: int) -> None:
 
 
 def _secrets_as_bytes() -> re.Pattern[bytes]:
-    return re.compile(os.fsencode(_secrets().pattern))
+    return re.compile(os.fsencode(_secrets(frozenset(_env_file_secrets)).pattern))
 
 
-@cache
-def _secrets() -> re.Pattern[str]:
-    values = {*_secret_values(os.environ), *_env_file_secrets}
+@lru_cache(maxsize=1)
+def _secrets(learned: frozenset[str]) -> re.Pattern[str]:
+    """Compile the pattern. The cache is keyed on `learned`, so no thread can leave a stale pattern in it."""
+    values = {*_secret_values(os.environ), *learned}
     values = {value for value in values if len(value) >= _MIN_SECRET_LENGTH}
     longest_first = sorted(filterfalse(_COMMON_PASSWORDS.fullmatch, values), key=len, reverse=True)
     return re.compile("|".join([*map(re.escape, longest_first), *_VENDOR_KEYS]), re.ASCII)
