@@ -1,6 +1,9 @@
 """Detecting from git whether an orch branch is merged already. The journal only names its base branch."""
 
 from contextlib import suppress
+from functools import partial
+
+from pydantic import Field
 
 from taskplane.base_branch.content_overlap import has_work
 from taskplane.core.ref_names import BRANCH_PREFIXES
@@ -21,10 +24,18 @@ class MergedInto(Model):
     into: str
     is_pulled: bool  # If False, only the remote-tracking branch `into` has the work.
     repos_to_pull: tuple[str, ...]  # Empty outside a workspace of several repositories.
+    bases: tuple[tuple[str, str], ...] = Field(default=(), exclude=True)  # Each repository, with its branch.
 
     @property
     def pull(self) -> str:
         return "`git pull`" + (f" in {listed(self.repos_to_pull)}" if self.repos_to_pull else "")
+
+    @property
+    def merge(self) -> str:
+        """The command that merges the base branch, or one for each repository if their branches differ."""
+        if len({base for _, base in self.bases}) < 2:
+            return f"`git merge {self.into}`"
+        return " and ".join(f"`git merge {base}` in {repo}" for repo, base in self.bases)
 
     def __str__(self) -> str:
         return f"merged into {self.into}" + ("" if self.is_pulled else ", which you have not pulled")
@@ -83,17 +94,17 @@ def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> 
             continue
         if not (base := base_branch_of(batch, repo, repository)):
             return None
-        if is_work_merged(workspace, repo, repository, f"refs/heads/{base}", tip):
+        is_merged_into = partial(is_work_merged, workspace, repo, repository, tip=tip)
+        if is_merged_into(f"refs/heads/{base}"):
             into[repo] = base
-        elif (upstream := repository.upstream(base)) and is_work_merged(
-            workspace, repo, repository, upstream, tip
-        ):
+        elif (upstream := repository.upstream(base)) and is_merged_into(upstream):
             unpulled[repo] = upstream.removeprefix("refs/remotes/")
         else:
             return None
-    names = sorted({*(unpulled or into).values()})
-    to_pull = tuple(filter(shown_id, unpulled))
-    return MergedInto(into=listed(names), is_pulled=not unpulled, repos_to_pull=to_pull) if names else None
+    if not (bases := unpulled or into):
+        return None
+    names, to_pull = listed(sorted({*bases.values()})), tuple(filter(shown_id, unpulled))
+    return MergedInto(into=names, is_pulled=not unpulled, repos_to_pull=to_pull, bases=tuple(bases.items()))
 
 
 def orch_branches(workspace: Workspace) -> list[str]:

@@ -26,16 +26,14 @@ from taskplane.worktrees.run_paths import present_repositories
 class WaitingWork:
     branch: str
     folders: tuple[str, ...]  # Relative to the project's root. A folder is listed for one branch only.
-    ids_with_code_elsewhere: frozenset[
-        str
-    ]  # In a workspace, the IDs of the tasks whose code another repository lacks.
+    ids_with_code_elsewhere: frozenset[str]  # In a workspace, the tasks whose code another repository lacks.
     merged: MergedInto | None  # If set, the work needs a pull or a merge instead of an integration.
 
     @property
     def next_step(self) -> str:
         if not self.merged:
             return f"`taskplane orch-integrate {self.branch}`"
-        return f"`git merge {self.merged.into}`" if self.merged.is_pulled else way_to_pull(self.merged)
+        return self.merged.merge if self.merged.is_pulled else way_to_pull(self.merged)
 
     def json(self, ids: Sequence[str]) -> dict[str, object]:
         merged = self.merged.model_dump() if self.merged else None
