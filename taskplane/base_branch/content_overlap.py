@@ -53,9 +53,8 @@ class Overlap:
     def archived(self) -> set[str]:
         """Return the branch's files that the base has moved to an archive."""
         moved = (path for path, edit in self._base_edits.items() if edit.after.exists)
-        return {
-            without_archive(path) for path in moved if without_archive(path) != path
-        } & self._branch_edits.keys()
+        originals = {without_archive(path) for path in moved if without_archive(path) != path}
+        return originals & self._branch_edits.keys()
 
     @cached_property
     def _branch_history(self) -> dict[str, list[FileEdit]]:

@@ -29,11 +29,9 @@ class DroppedCommits:
         repository, tip = self.repository, self.tip
         clean = [base for base in candidates if self.commits <= parents_in(repository, tip, base).keys()]
         if not clean:
-            raise UserError(
-                f"{listed(list(self.rewritten))} were rewritten in different ways",
-                hint="bring them into line with each other, then run the command again",
-                exit_code=1,
-            )
+            message = f"{listed(list(self.rewritten))} were rewritten in different ways"
+            hint = "bring them into line with each other, then run the command again"
+            raise UserError(message, hint=hint, exit_code=1)
         return clean
 
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from taskplane.base_branch.content_overlap import Overlap
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.edits import tree_after
+from taskplane.git.index import read_index
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
@@ -54,20 +55,18 @@ def _merge(
 def replaceable_files(repository: Repository, head: str, result: str, staged: str) -> LocalFiles:
     """Return the local changes in the way. Raise unless each matches what the batch was given or brings."""
     checkout = Checkout(repository)
-    before, after, index = repository.blobs(head), repository.blobs(result), checkout.index_blobs()
+    before, after = repository.blobs(head), repository.blobs(result)
+    index = {entry.path: entry.object_id for entry in read_index(repository.root)}
     given = {path: {blob} for path, blob in repository.blobs(staged).items()}
     for path, edits in staged_edits(repository, f"{head}..{result}").items():  # Earlier batches count too.
         given.setdefault(path, set()).update(edit.after.object_id for edit in edits)
     edited = checkout.edited_paths()
     incoming = repository.changed_paths(head, result)
-    in_the_way = [
-        path for path in incoming if path in edited or (path not in before and checkout.exists(path))
-    ]
     # Git decides about a folder of tracked files that becomes a file.
-    tracked_folders = {
-        str(folder) for path in incoming if path in before for folder in PurePosixPath(path).parents
-    }
-    in_the_way = [path for path in in_the_way if path not in tracked_folders]
+    tracked = (PurePosixPath(path) for path in incoming if path in before)
+    tracked_folders = {str(folder) for path in tracked for folder in path.parents}
+    files = (path for path in incoming if path not in tracked_folders)
+    in_the_way = [path for path in files if path in edited or (path not in before and checkout.exists(path))]
     on_disk = checkout.disk_blobs(in_the_way)
 
     def is_known(path: str) -> bool:
@@ -81,9 +80,7 @@ def replaceable_files(repository: Repository, head: str, result: str, staged: st
     candidates = (path for path in unknown if path in untouched)
     newer = [path for path in candidates if index.get(path) in (before.get(path), after[path], on_disk[path])]
     if changed := [path for path in unknown if path not in newer]:
-        raise UserError(
-            f"integrating would overwrite your changes to {', '.join(changed)}; nothing was changed",
-            hint="commit or move them, then run `taskplane orch-integrate` again",
-            exit_code=1,
-        )
+        message = f"integrating would overwrite your changes to {', '.join(changed)}; nothing was changed"
+        hint = "commit or move them, then run `taskplane orch-integrate` again"
+        raise UserError(message, hint=hint, exit_code=1)
     return LocalFiles(in_the_way, newer)

@@ -90,10 +90,8 @@ class Rebase:
         if len(parents) == 1 and repository.tree_of(parents[0]) == tree:
             return parents[0]
         log_format = "%x00".join([*_IDENTITY.values(), "%B"])
-        shown = git(
-            repository.root, "log", "-1", "--no-show-signature", f"--format={log_format}", commit, "--"
-        )
-        *identity, message = shown.stdout.split("\0")
+        log = ("log", "-1", "--no-show-signature", f"--format={log_format}", commit, "--")
+        *identity, message = git(repository.root, *log).stdout.split("\0")
         # A revert names the commit that it undoes.
         message = _COMMIT_ID.sub(lambda id: copies.get(id[0], id[0]), message.rstrip())
         gap = "\n" if _ENDS_IN_TRAILERS.search(message) else "\n\n"

@@ -1,6 +1,6 @@
 """Clean rooms: worktrees outside the project that hold only what a fresh clone has after its setup."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -17,14 +17,14 @@ from taskplane.util.errors import UserError
 from taskplane.util.processes import OWNER_VARIABLE, end_processes
 from taskplane.worktrees.ports import reserve_ports
 from taskplane.worktrees.run_paths import RunPaths, create_clean_room_folder
-from taskplane.worktrees.shell import CommandRun, WorktreeShell, WorktreeShells
+from taskplane.worktrees.shell import CommandRun, Variables, WorktreeShell, WorktreeShells
 
 
 class CleanRoom:
     def __init__(self, paths: RunPaths, name: str, poll: Callable[[], None] = lambda: None) -> None:
         """`poll` is called while a command runs, and may raise to end it."""
         self._paths, self._name, self._poll = paths, name, poll
-        self._ports = ExitStack()
+        self._slot, self._ports = paths.slot(name), ExitStack()
         self._shells: WorktreeShells | None = None
         self._outputs: dict[str, SetupOutput] = {}
 
@@ -70,12 +70,7 @@ class CleanRoom:
         self._outputs[repo].remove_leftovers(config)
 
     def set_up(
-        self,
-        repo: str,
-        config: Config,
-        before: Sequence[str],
-        log: Path,
-        variables: Mapping[str, str] | None = None,
+        self, repo: str, config: Config, before: Sequence[str], log: Path, variables: Variables | None = None
     ) -> CommandRun | None:
         """After a `reset`, run setup if it is due, and then `before`. Return the command that failed."""
         shell, output = self.shell(repo), self._outputs[repo]
@@ -89,7 +84,7 @@ class CleanRoom:
         return merged
 
     def run(
-        self, command: str, repo: str, commits: Commits, config: Config, variables: Mapping[str, str]
+        self, command: str, repo: str, commits: Commits, config: Config, variables: Variables
     ) -> CommandRun:
         """Run a command other than a check in `repo`, with all `commits` checked out but not set up."""
         shells = self._open()
@@ -125,16 +120,11 @@ class CleanRoom:
     def _worktrees(self) -> dict[str, PrivateWorktree]:
         return self._paths.clean_room_worktrees(self._name)
 
-    @property
-    def _slot(self) -> str:
-        return self._paths.slot(self._name)
-
     def _reset_imported(self, repos: Sequence[str], commits: Commits, config: Config) -> None:
         """Reset the other repositories that `repos` import, as editable installs are redirected to them."""
         for other, worktree in self._worktrees.items():
-            if other not in repos and any(
-                self.shell(repo).has_editable_install(worktree, config) for repo in repos
-            ):
+            imports = (self.shell(repo).has_editable_install(worktree, config) for repo in repos)
+            if other not in repos and any(imports):
                 self.reset(other, commits.get(other) or worktree.original.commit("HEAD"), config)
 
     def _locate(self) -> None:
@@ -143,9 +133,9 @@ class CleanRoom:
 
     def _new_shells(self, port: int | None) -> WorktreeShells:
         poll = self._poll if port else lambda: None  # Teardown has no port, and is not interrupted.
-        layout, root = self._paths.placement, self._paths.workspace.root
+        repo_layout, root = self._paths.placement, self._paths.workspace.root
         folder = self._paths.folder / self._name
-        return WorktreeShells(self._worktrees, layout, root, folder, port, poll, redirect_imports=True)
+        return WorktreeShells(self._worktrees, repo_layout, root, folder, port, poll, redirect_imports=True)
 
     def _open(self) -> WorktreeShells:
         if self._shells is None:

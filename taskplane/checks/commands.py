@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from taskplane.core.models.check_results import CheckResult
 from taskplane.settings.models.config import Config
 from taskplane.util.redaction import redacted
 from taskplane.util.text import with_newlines
-from taskplane.worktrees.shell import CommandRun, WorktreeShell
+from taskplane.worktrees.shell import CommandRun, Variables, WorktreeShell
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _MAX_LINE_LENGTH = 1000  # Some patterns take quadratic time.
@@ -38,7 +37,7 @@ class _ParsedRun:
 
 
 def run_check(
-    shell: WorktreeShell, command: str, config: Config, log: Path, variables: Mapping[str, str]
+    shell: WorktreeShell, command: str, config: Config, log: Path, variables: Variables
 ) -> CheckResult:
     """Run a check. The first run decides the status; a rerun without fail-fast can only name more tests."""
     first = most_complete = _run(shell, command, config, log, variables)
@@ -58,8 +57,8 @@ def run_check(
 
 
 def _without_fail_fast(
-    shell: WorktreeShell, command: str, variables: Mapping[str, str], first: _ParsedRun
-) -> tuple[str, Mapping[str, str]]:
+    shell: WorktreeShell, command: str, variables: Variables, first: _ParsedRun
+) -> tuple[str, Variables]:
     """Return the command and variables that make the test runner continue after a failure, if it can."""
     extra_options = []
     if any(map(_COLLECTION_ERROR.match, first.lines)):
@@ -75,9 +74,7 @@ def _without_fail_fast(
     return command, variables
 
 
-def _run(
-    shell: WorktreeShell, command: str, config: Config, log: Path, variables: Mapping[str, str]
-) -> _ParsedRun:
+def _run(shell: WorktreeShell, command: str, config: Config, log: Path, variables: Variables) -> _ParsedRun:
     started = shell.worktree.git_dir / "taskplane-check"  # File times can lag behind the system clock.
     started.touch()
     try:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.checks.job import CheckJob, CheckLocation
+from taskplane.checks.commands import run_check
+from taskplane.checks.job import CheckJob
 from taskplane.core.check_selection import with_needs
 from taskplane.core.events import Commits
 from taskplane.core.models.check_results import CheckResults
@@ -15,22 +16,6 @@ from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane.worktrees.shell import CommandRun, WorktreeShell
-
-Announce = Callable[[str], None]
-
-
-def _silent(_command: str) -> None:
-    pass
-
-
-class _UnresetRoom:
-    """A clean room that runs checks in its current tree, without a reset or setup."""
-
-    def __init__(self, room: CleanRoom) -> None:
-        self.shell, self.log = room.shell, room.log
-
-    def prepare(self, repo: str, commits: Commits, config: Config) -> None:
-        pass
 
 
 class CheckDryRun:
@@ -63,24 +48,25 @@ class CheckDryRun:
         self._room.reset(repo, self._commits[repo], self._config)
         return self._room.set_up(repo, self._config, before, self._paths.logs / "setup.log", variables)
 
-    def check(self, repo: str, commands: tuple[str, ...], announce: Announce = _silent) -> CheckResults:
-        return self._run(self._room, repo, commands, announce)
+    def check(
+        self, repo: str, commands: tuple[str, ...], announce: Callable[[str], None] = lambda _: None
+    ) -> CheckResults:
+        job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False, announce=announce)
+        return job.run(self._room).results
 
     def check_further(
-        self, repo: str, commands: tuple[str, ...], announce: Announce = _silent
+        self, repo: str, commands: Sequence[str], announce: Callable[[str], None]
     ) -> CheckResults:
         """Run more commands in the tree that the last `check` left, as if they had followed its own."""
-        return self._run(_UnresetRoom(self._room), repo, commands, announce)
+        results = []
+        for command in commands:
+            announce(command)
+            results.append(run_check(self.shell(repo), command, self._config, self.log(repo), {}))
+        return tuple(results)
 
     def log(self, repo: str) -> Path:
         """Return the log of the repository's checks, and of the setup that they needed."""
         return self._room.log(self._commits[repo])
-
-    def _run(
-        self, location: CheckLocation, repo: str, commands: tuple[str, ...], announce: Announce
-    ) -> CheckResults:
-        job = CheckJob(self._commits, {repo: commands}, self._config, rerun_failures=False, announce=announce)
-        return job.run(location).results
 
     def size(self, repo: str) -> int:
         """Return the worktree's size in bytes, without the files that it shares with a package store."""

@@ -42,11 +42,9 @@ def merge_reports(written: TestReport, printed: TestReport) -> TestReport:
     unmatched = [_word_characters(name) for name in written.failed]
     only_printed = []
     # The formats spell a test's file and suite differently, but both end with the test's own name.
-    endings = [
-        (_word_characters(name.removesuffix(".py").rpartition("::")[2]), name) for name in printed.failed
-    ]
-    for ending, name in sorted(endings, key=lambda pair: (-len(pair[0]), pair[1])):
-        if same := next((other for other in unmatched if other.endswith(ending)), None):
+    ends = {name: _word_characters(name.removesuffix(".py").rpartition("::")[2]) for name in printed.failed}
+    for name in sorted(printed.failed, key=lambda name: (-len(ends[name]), name)):
+        if same := next((other for other in unmatched if other.endswith(ends[name])), None):
             unmatched.remove(same)
         else:
             only_printed.append(name)

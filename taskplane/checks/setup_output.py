@@ -11,8 +11,8 @@ from pathspec import GitIgnoreSpec
 
 from taskplane.git.submodules import untracked_in
 from taskplane.settings.models.config import Config
-from taskplane.util.files import text_if_any
-from taskplane.worktrees.python.folders import Folder, FolderContents, entry_at, remove_path
+from taskplane.util.files import remove_path, text_if_any
+from taskplane.worktrees.python.folders import Folder, FolderContents, entry_at
 from taskplane.worktrees.shell import WorktreeShell, setup_commands
 
 # Unlike dependencies, these come from the project's own sources, and so are out of date for the next commit.
@@ -85,9 +85,7 @@ class SetupOutput:
     def _keep_filter(self, config: Config) -> Callable[[str], bool]:
         """Match what is updated by other means: Python environments, the user's files and named caches."""
         shell, managed = self._shell, self._shell.managed_paths
-        if not (caches := config.worktrees_in(shell.repo).caches):
-            return lambda path: path.rstrip("/") in managed
-        spec = GitIgnoreSpec.from_lines(caches)
+        spec = GitIgnoreSpec.from_lines(config.worktrees_in(shell.repo).caches)
         project = f"{shell.workdir.relative_to(shell.worktree.path)}/"
         return lambda path: path.rstrip("/") in managed or spec.match_file(path.removeprefix(project))
 

@@ -139,10 +139,8 @@ class BranchExtractor:
 
     def _extend(self, tip: str, changes: Sequence[TaskChange], below: Sequence[str], start: str) -> str:
         if not (own := self._own_commits(tip)):
-            raise UserError(
-                f"a branch {self.branch} exists, and this run did not make it",
-                hint="rename or delete that branch",
-            )
+            hint = "rename or delete that branch"
+            raise UserError(f"a branch {self.branch} exists, and this run did not make it", hint=hint)
         repository, (head, message) = self.repository, next(iter(own.items()))
         reached, commits = self._progress(message)[0], [change.commit for change in changes]
         count = commits.index(reached) + 1 if reached in commits else 0

@@ -44,14 +44,14 @@ class DeliveryVerdict:
 
 @dataclass(frozen=True)
 class DeliveryChecks:
-    layout: RunPaths
+    paths: RunPaths
     batch: BatchState | None
     config: Config
     tell: Callable[[str], None]
 
     def verify(self, merges: dict[str, RepoMerge]) -> DeliveryVerdict:
         """Check what the merge queue has not checked. Raise if the results may not be delivered."""
-        repo_layout, batch = self.layout.placement, self.batch
+        repo_layout, batch = self.paths.placement, self.batch
         causes = {repo: cause for repo, merge in merges.items() if (cause := self._why_to_check(merge))}
         worked_in = {*batch.worked_in, *(causes.keys() - {repo_layout.repo})} if batch else merges.keys()
         config = as_used(self.config, repo_layout, worked_in)
@@ -76,22 +76,20 @@ class DeliveryChecks:
         merged = [repo for repo, merge in merges.items() if repo in worked_in and merge.result == merge.head]
         if unseen := [repo for repo in merged if not self._is_checked(merges[repo], merges[repo].part.tip)]:
             reasons.append(f"your branch{in_repo(listed(unseen))} had it already, with unchecked commits")
-        unverified = (
-            id for id, task in batch.tasks.items() if task.stage == "succeeded" and not task.verified
-        )
-        return DeliveryVerdict(tuple(reasons), tuple(unverified))
+        landed = (id for id, task in batch.tasks.items() if task.stage == "succeeded")
+        return DeliveryVerdict(tuple(reasons), tuple(id for id in landed if not batch.tasks[id].verified))
 
     def _run(
         self, merges: dict[str, RepoMerge], causes: dict[str, str], checks: Checks, config: Config
     ) -> Judgement:
         """Run the checks with the operator's branches as the base. Raise if the work may not be delivered."""
-        check_needs(config, self.layout.placement)
+        check_needs(config, self.paths.placement)
         for repo, cause in causes.items():
             self.tell(f"{cause}{in_repo(repo)}, so the result is verified first.")
         heads = {repo: merge.head for repo, merge in merges.items()}
         for repo in with_needs(config, checks):
             if repo not in heads:
-                heads[repo] = self.layout.repositories[repo].commit("HEAD")
+                heads[repo] = self.paths.repositories[repo].commit("HEAD")
         results = heads | {repo: merge.result for repo, merge in merges.items()}
         with self.clean_room(config) as room:
             checked = CheckJob(results, checks, config, base=heads).run(room)
@@ -112,7 +110,7 @@ class DeliveryChecks:
     @contextmanager
     def clean_room(self, config: Config) -> Iterator[CleanRoom]:
         """Provide the worktrees to check in. The caller holds the batch lock, so nobody else uses them."""
-        room = CleanRoom(self.layout, "integrate")
+        room = CleanRoom(self.paths, "integrate")
         try:
             yield room
         finally:
@@ -120,13 +118,13 @@ class DeliveryChecks:
                 room.dismantle(config)
             except UserError as error:
                 self.tell(str(error))
-            self.layout.remove_empty_folders()
+            self.paths.remove_empty_folders()
 
     def failure_output(self, checked: CheckJobResult) -> list[str]:
         """Return the last lines of the failing check's output, and the paths of the full logs."""
         judgement = checked.judgement
         failed = (run for run in checked.results if run.status != "passed" and run.repo == judgement.repo)
-        logs = dict.fromkeys(f"Full output: {self.layout.logs / run.log}" for run in failed if run.log)
+        logs = dict.fromkeys(f"Full output: {self.paths.logs / run.log}" for run in failed if run.log)
         return [*judgement.output.splitlines()[-_OUTPUT_LINES:], *logs]
 
     def _why_to_check(self, merge: RepoMerge) -> str | None:

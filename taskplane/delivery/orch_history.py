@@ -30,8 +30,8 @@ class OrchHistory:
     """A batch's orch branches as git has them or, once they are deleted, as the journal last saw them."""
 
     def __init__(self, workspace: Workspace, batch: BatchState) -> None:
-        self.batch, self.layout, self.branch = batch, RunPaths.of(workspace, batch), batch.names.orch_branch
-        self.home = self.layout.placement.repo
+        self.batch, self.paths, self.branch = batch, RunPaths.of(workspace, batch), batch.names.orch_branch
+        self.home = self.paths.placement.repo
 
     @cached_property
     def tips(self) -> Commits:
@@ -39,7 +39,7 @@ class OrchHistory:
         return {
             repo: tip
             for repo in sorted(self.batch.commits, key=lambda repo: repo == self.home)
-            if (repository := self.layout.repositories[repo]).exists()
+            if (repository := self.paths.repositories[repo]).exists()
             if (tip := repository.branch_tip(self.branch) or repository.resolve(self.batch.commits[repo]))
         }
 
@@ -50,7 +50,7 @@ class OrchHistory:
     @cached_property
     def changes(self) -> dict[str, list[TaskChange]]:
         return {
-            repo: changes_between(self.layout.repositories[repo], self.start(repo), tip)
+            repo: changes_between(self.paths.repositories[repo], self.start(repo), tip)
             for repo, tip in self.tips.items()
         }
 
@@ -63,13 +63,13 @@ class OrchHistory:
 
     @cached_property
     def folders(self) -> tuple[str, ...]:
-        return tuple(f"{self.layout.placement.folder_of(state.task)}/" for state in self.batch.tasks.values())
+        return tuple(f"{self.paths.placement.folder_of(state.task)}/" for state in self.batch.tasks.values())
 
     def operator_commit_notes(self) -> Iterator[str]:
         """Name the operator's own commits on the orch branch, which no task's pull request includes."""
         for repo, tip in self.tips.items():
             arguments = ("rev-list", "--first-parent", "--no-merges", f"{self.start(repo)}..{tip}", "--")
-            if own := git(self.layout.repositories[repo].root, *arguments).stdout.split():
+            if own := git(self.paths.repositories[repo].root, *arguments).stdout.split():
                 commits = f"{counted(len(own), 'commit')} of yours on {self.branch}{in_repo(repo)}"
                 yield f"No draft holds {commits}: {listed([id[:12] for id in own])}."
 
@@ -89,7 +89,7 @@ class LandedTask:
 
     @property
     def folder(self) -> str:
-        return self.history.layout.placement.folder_of(self.task)
+        return self.history.paths.placement.folder_of(self.task)
 
     @property
     def done_file(self) -> str:
@@ -107,9 +107,7 @@ class LandedTask:
         for repo in history.tips:
             changes = [merge for merge in self._merges(repo) if not merge.is_reverted]
             if repo == history.home:
-                code = (
-                    change.within(lambda path: not path.startswith(history.folders)) for change in changes
-                )
+                code = (merge.within(lambda path: not path.startswith(history.folders)) for merge in changes)
                 changes = [replace(change, folder=self.folder) for change in code]
             if any(change.paths or change.folder for change in changes):
                 found[repo] = changes
@@ -135,9 +133,8 @@ class LandedIndex:
         with Journal.open(workspace.journal) as journal:
             self._batch_ids = journal.batch_ids()
         branches = orch_branches(workspace)
-        histories = (
-            self.history_of(id) for id in reversed(self._batch_ids) if id in map(batch_id_of, branches)
-        )
+        ids = set(map(batch_id_of, branches))
+        histories = (self.history_of(id) for id in reversed(self._batch_ids) if id in ids)
         self.waiting = [history for history in histories if history.branch in branches]  # The latest first.
 
     def history_of(self, batch_id: str) -> OrchHistory:
@@ -171,7 +168,7 @@ class LandedIndex:
     def tasks_delivered_with(self, batch: BatchState, heads: Commits) -> list[LandedTask]:
         """List the batch's landed tasks, and those of the batches below it that the commits `heads` lack."""
         history = self.history_of(batch.id)
-        repository, tip = history.layout.repositories[history.home], history.tips[history.home]
+        repository, tip = history.paths.repositories[history.home], history.tips[history.home]
         done = done_folders(repository, tip)
         found = [task for task in history.landed.values() if task.folder in done]
         new = done_folders(repository, history.start(history.home)) & done
@@ -199,10 +196,8 @@ class LandedIndex:
         """Yield the task's landed dependencies, including any added to its prompt since the batch began."""
         current = self._current_dependencies.get(landed.task.folder, ())
         for id in dict.fromkeys((*landed.task.dependencies, *current)):
-            histories = (
-                [landed.history] if id in landed.history.batch.tasks else self._earlier(landed.history)
-            )
-            for history in histories:
+            is_own = id in landed.history.batch.tasks
+            for history in [landed.history] if is_own else self._earlier(landed.history):
                 if id in history.batch.tasks and id.upper() in history.landed:
                     yield history.landed[id.upper()]
                     break

@@ -33,9 +33,6 @@ class Checkout:
         entries = git(self.repository.root, *status, env={"GIT_OPTIONAL_LOCKS": "0"}).fields
         return {entry[3:] for entry in entries}
 
-    def index_blobs(self) -> dict[str, str]:
-        return {entry.path: entry.object_id for entry in read_index(self.repository.root)}
-
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.repository.root / path)
 
@@ -70,14 +67,8 @@ class Checkout:
         entries = [str(entry) for entry in read_index(root) if entry.path in blocked]
         try:
             if local.in_the_way:
-                git(
-                    root,
-                    "reset",
-                    "-q",
-                    *_PATHS_ON_STDIN,
-                    stdin=nul_terminated(local.in_the_way),
-                    env=_LITERAL,
-                )
+                paths = nul_terminated(local.in_the_way)
+                git(root, "reset", "-q", *_PATHS_ON_STDIN, stdin=paths, env=_LITERAL)
             for path, backup in moved.items():
                 shutil.move(root / path, backup)
             options = ["--ff-only", "--no-autostash", "--no-overwrite-ignore"]

@@ -39,8 +39,6 @@ class GitError(UserError):
 
 @dataclass(frozen=True)
 class GitOutput:
-    """The result of one git command."""
-
     code: int
     stdout: str
     error_text: str  # The end of stderr, or of stdout if stderr is empty. It is meant for error messages.

@@ -94,9 +94,8 @@ def commit_files(worktree: PrivateWorktree, paths: Sequence[str], message: str) 
     """Return a commit on top of HEAD that adds only these files, ignored or not. HEAD does not move."""
     head = worktree.head()
     with private_index(worktree.path, head) as index:
-        worktree.git(
-            "update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_terminated(paths), env=index
-        )
+        add = ("update-index", "--add", "--replace", "-z", "--stdin")
+        worktree.git(*add, stdin=nul_terminated(paths), env=index)
         tree = worktree.git("write-tree", env=index).line
     return worktree.repository.commit_tree(tree, [head], f"{message}\n", sign=False)
 
@@ -106,11 +105,8 @@ def _stage(worktree: PrivateWorktree, message: str, forced: Sequence[str]) -> No
         worktree.git("merge", "--quit")  # Concluding the merge would pass the markers off as a resolution.
     # `add` fails or makes a gitlink at a nested repository, so the tree is searched for one only then.
     folder, root = worktree.path, worktree.checkout
-    if (
-        declares_submodules(folder)
-        or worktree.git("add", "-A", accept=range(256)).code
-        or has_gitlink(folder)
-    ):
+    is_staged = not declares_submodules(folder) and worktree.git("add", "-A", accept=range(256)).code == 0
+    if not is_staged or has_gitlink(folder):
         flatten_repositories(folder, root)
         save_submodules(folder, root, root, message)
         worktree.git("add", "-A")

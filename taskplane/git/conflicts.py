@@ -1,17 +1,15 @@
 """Unfinished git operations in a worktree, and the unmerged paths and conflict markers that they leave."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from taskplane.git.command import git
 from taskplane.git.worktree import Worktree
-from taskplane.util.files import text_if_any
+from taskplane.util.files import read_exactly, text_if_any
 
 _MARKER = re.compile(r"^(?:<{7,} |>{7,} |\|{7,} |={7}\r?$)", re.MULTILINE)
 
@@ -28,9 +26,7 @@ class UnfinishedOperation:
 
 def merge_heads(worktree: Worktree) -> list[str]:
     """Return the commits that the merge in progress brings in, if there is such a merge."""
-    with suppress(FileNotFoundError):
-        return (worktree.git_dir / "MERGE_HEAD").read_text().split()
-    return []
+    return text_if_any(worktree.git_dir / "MERGE_HEAD").split()
 
 
 def open_conflicts(worktree: Worktree) -> list[str]:
@@ -48,7 +44,7 @@ def has_markers(folder: Path, path: str, sides: Sequence[str]) -> bool:
     if not (folder / path).is_file():
         return False
     texts = [git(folder, "cat-file", "blob", f"{side}:{path}", accept=(0, 128)).stdout for side in sides]
-    found = _count_markers(os.fsdecode((folder / path).read_bytes()))
+    found = _count_markers(read_exactly(folder / path))
     return bool(found - sum(map(_count_markers, texts), Counter()))
 
 
@@ -59,9 +55,8 @@ def _count_markers(text: str) -> Counter[str]:
 def unfinished_operation(worktree: Worktree) -> UnfinishedOperation | None:
     folder = worktree.git_dir
     if (rebase := folder / "rebase-merge").is_dir():
-        return UnfinishedOperation(
-            "rebase", bool(_todo_steps(rebase / "git-rebase-todo")) or _was_killed(rebase)
-        )
+        was_killed = not (rebase / "stopped-sha").exists()  # A rebase that stops by itself records where.
+        return UnfinishedOperation("rebase", was_killed or bool(_todo_steps(rebase / "git-rebase-todo")))
     if (patches := folder / "rebase-apply").is_dir():
         if not (patches / "applying").exists():
             return UnfinishedOperation("rebase", has_steps_left=True)
@@ -70,18 +65,16 @@ def unfinished_operation(worktree: Worktree) -> UnfinishedOperation | None:
         is_last = text_if_any(patches / "next") == text_if_any(patches / "last")
         return UnfinishedOperation("am", has_steps_left=not (is_applied and is_last))
     if steps := _todo_steps(folder / "sequencer/todo"):  # The first step is the one that git stopped at.
-        return UnfinishedOperation(
-            "revert" if steps[0].startswith("revert") else "cherry-pick", len(steps) > 1
-        )
+        is_revert = steps[0].startswith("revert")
+        return UnfinishedOperation("revert" if is_revert else "cherry-pick", len(steps) > 1)
     markers: dict[str, OperationName] = {
         "CHERRY_PICK_HEAD": "cherry-pick",
         "REVERT_HEAD": "revert",
         "MERGE_HEAD": "merge",
         "BISECT_START": "bisect",
     }
-    return next(
-        (UnfinishedOperation(command) for name, command in markers.items() if (folder / name).exists()), None
-    )
+    started = (command for name, command in markers.items() if (folder / name).exists())
+    return next(map(UnfinishedOperation, started), None)
 
 
 def quit_operation(worktree: Worktree, operation: UnfinishedOperation) -> None:
@@ -94,8 +87,3 @@ def quit_operation(worktree: Worktree, operation: UnfinishedOperation) -> None:
 
 def _todo_steps(todo: Path) -> list[str]:
     return [line for line in text_if_any(todo).splitlines() if line[:1].isalpha()]
-
-
-def _was_killed(rebase: Path) -> bool:
-    """Whether a rebase was killed before or during a step. One that stops by itself records where."""
-    return not (rebase / "stopped-sha").exists()

@@ -112,9 +112,8 @@ class ContentScanner:
             found.too_large |= {path for path in paths[object_id] if not self._was_large(path, object_id)}
         for object_id, content in self._read_objects(sizes):
             # A commit's headers are skipped, as they hold its author and its signature.
-            if self._is_secret(
-                content.partition(b"\n\n")[2] if _COMMIT_MESSAGE in paths[object_id] else content
-            ):
+            body = content.partition(b"\n\n")[2] if _COMMIT_MESSAGE in paths[object_id] else content
+            if self._is_secret(body):
                 found.secret |= paths[object_id]
 
     def _read_objects(self, sizes: dict[str, int]) -> Iterator[tuple[str, bytes]]:

@@ -25,9 +25,8 @@ class FileStat:
 
 def file_at(repository: Repository, tree: str, path: str) -> bytes | None:
     """Return a file's content, or None if it is missing, a symlink or huge, or if git has lost the tree."""
-    entry = git(
-        repository.root, "ls-tree", "-lz", tree, "--", *literal_pathspecs([path]), accept=(0, 128)
-    ).stdout
+    listing = ("ls-tree", "-lz", tree, "--", *literal_pathspecs([path]))
+    entry = git(repository.root, *listing, accept=(0, 128)).stdout
     if not entry.startswith("100"):
         return None
     _, _, blob, size = entry.split(maxsplit=4)[:4]
@@ -62,10 +61,8 @@ def _patch(folder: Path, commits: str, without: str | None, max_bytes: int, env:
 def numstats(repository: Repository, commits: Sequence[str]) -> dict[str, list[FileStat]]:
     """Compare each commit with its first parent, in two git calls. Missing commits are left out."""
     queries = "".join(f"{commit}^1\n" for commit in commits)
-    parents = git(
-        repository.root, "cat-file", "--batch-check=%(objectname)", stdin=queries
-    ).stdout.splitlines()
-    pairs = zip(commits, parents, strict=True)
+    parents = git(repository.root, "cat-file", "--batch-check=%(objectname)", stdin=queries).stdout
+    pairs = zip(commits, parents.splitlines(), strict=True)
     present = "".join(f"{commit} {parent}\n" for commit, parent in pairs if not parent.endswith(" missing"))
     return _numstats_of_pairs(repository, present)
 

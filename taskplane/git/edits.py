@@ -1,14 +1,12 @@
 """The versions that files have had, and whether a version already contains a change."""
 
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from taskplane.git.command import git
+from taskplane.git.merge import merge_texts
 from taskplane.git.repository import Repository
 
 _RAW = ("--raw", "-r", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
@@ -100,15 +98,8 @@ class VersionComparer:
         has_removals = all(present[line] <= new[line] for line in removed)
         if anywhere and has_additions and has_removals and (added or removed):
             return True
-        return self._merge_texts(*map(self._text, (version, before, after))) == self._text(version)
+        merged = merge_texts(self._root, [self._text(side) for side in (version, before, after)])
+        return not merged.code and merged.stdout == self._text(version)
 
     def _read(self, version: FileVersion) -> str:
         return git(self._root, "cat-file", "blob", version.object_id).stdout if version.is_file else ""
-
-    def _merge_texts(self, *texts: str) -> str | None:
-        with tempfile.TemporaryDirectory() as scratch:
-            files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
-            for file, text in zip(files, texts, strict=True):
-                file.write_bytes(os.fsencode(text))
-            merged = git(self._root, "merge-file", "-p", *map(str, files), accept=range(256))
-        return None if merged.code else merged.stdout

@@ -3,12 +3,12 @@
 import os
 import re
 import tempfile
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
-from taskplane.git.command import GitError, git
+from taskplane.git.command import GitError, GitOutput, git
 from taskplane.git.index import PLAIN_FILE, IndexEntry
 from taskplane.git.repository import Repository
 from taskplane.util.roots import RepoRoot
@@ -61,6 +61,15 @@ def merge_trees(
     return MergedTree(tree, tuple(path for path in stages if path not in resolved))
 
 
+def merge_texts(folder: Path, texts: Iterable[str], *options: str) -> GitOutput:
+    """Run `git merge-file` on our text, the base's and theirs."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+        for file, text in zip(files, texts, strict=True):
+            file.write_bytes(os.fsencode(text))
+        return git(folder, "merge-file", "-p", *options, *map(str, files), accept=range(256))
+
+
 def _paths_in_conflict(messages: Iterator[str]) -> Iterator[str]:
     """Yield the paths in `merge-tree`'s conflict messages: each is a count, the paths, a kind and a text."""
     for count in takewhile(str.isdecimal, messages):
@@ -73,21 +82,18 @@ def _union_merge(folder: Path, blobs: dict[str, str], *, is_pick: bool) -> str |
     """Return a blob with both sides' lines, or None unless both only added lines where they conflict."""
     if not {_OURS, _THEIRS} <= blobs.keys() or not all(blobs.values()):
         return None
-    with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, stage) for stage in (_OURS, _BASE, _THEIRS)]
-        for file in files:
-            text = git(folder, "cat-file", "blob", blobs[file.name]).stdout if file.name in blobs else ""
-            if text and not text.endswith("\n"):  # Otherwise appending would count as changing the last line.
-                text += "\r\n" if "\r\n" in text else "\n"
-            file.write_bytes(os.fsencode(text))
-        options = ("-p", "--diff3", f"--marker-size={_MARKER_SIZE}")
-        merged = git(folder, "merge-file", *options, *map(str, files), accept=range(256))
+    texts = []
+    for stage in (_OURS, _BASE, _THEIRS):
+        text = git(folder, "cat-file", "blob", blobs[stage]).stdout if stage in blobs else ""
+        if text and not text.endswith("\n"):  # Otherwise appending would count as changing the last line.
+            text += "\r\n" if "\r\n" in text else "\n"
+        texts.append(text)
+    merged = merge_texts(folder, texts, "--diff3", f"--marker-size={_MARKER_SIZE}")
     sides = [(base, theirs) for _, base, theirs in _CONFLICT.findall(merged.stdout) if base]
     if merged.code > 127 or any(not is_pick or _added_lines(*pair) is None for pair in sides):
         return None
     text = _CONFLICT.sub(
-        lambda conflict: _concatenate(conflict[1], _added_lines(conflict[2], conflict[3]) or ""),
-        merged.stdout,
+        lambda hunk: _concatenate(hunk[1], _added_lines(hunk[2], hunk[3]) or ""), merged.stdout
     )
     return git(folder, "hash-object", "-w", "--stdin", stdin=text).line
 

@@ -1,10 +1,11 @@
 """Finding the commits that were made, fetched or checked out in a lane."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import NamedTuple, Self
+from typing import Self
 
 from taskplane.git.command import GitError, git
 from taskplane.git.private_repo.repository import PrivateRepository
@@ -12,6 +13,7 @@ from taskplane.git.worktree import Worktree
 from taskplane.util.files import text_if_any
 
 _HEAD_LOG = "logs/HEAD"
+_REFLOG_ENTRY = re.compile(r"^(?P<old>\w+) (?P<new>\w+) .*?\t(?P<checkout>checkout: )?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -52,26 +54,14 @@ def fetched_commits(worktree: Worktree) -> list[str]:
     return []
 
 
-class _ReflogEntry(NamedTuple):
-    old: str
-    new: str
-    is_checkout: bool
-
-    @classmethod
-    def parse(cls, line: str) -> Self:
-        old, new, _ = line.split(" ", 2)
-        return cls(old, new, "\tcheckout: " in line)
-
-
 def visited_commits(worktree: Worktree) -> list[str]:
     """Return where HEAD has been since its reflog was cleared, except for checkouts undone at once."""
-    lines = text_if_any(worktree.git_dir / _HEAD_LOG).split("\n")
-    entries = [_ReflogEntry.parse(line) for line in lines if "\t" in line]
+    entries = list(_REFLOG_ENTRY.finditer(text_if_any(worktree.git_dir / _HEAD_LOG)))
     # A checkout that was undone at once has left no file behind.
     return [
-        entry.new
-        for entry, following in zip_longest(entries, entries[1:])
-        if not (entry.is_checkout and following and following.is_checkout and following.old == entry.new)
+        entry["new"]
+        for entry, later in zip_longest(entries, entries[1:])
+        if not (entry["checkout"] and later and later["checkout"] and later["old"] == entry["new"])
     ]
 
 

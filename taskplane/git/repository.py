@@ -132,10 +132,8 @@ class Repository:
     def move_branch(self, branch: str, new: str, old: str | None) -> None:
         """Move the branch to `new` only if it is still at `old`. An `old` of None creates the branch."""
         if old and (folder := self.checkout_of(branch)):
-            raise GitError(
-                f"{branch} cannot move while it is checked out in {folder}",
-                hint="run `git switch --detach` there",
-            )
+            hint = "run `git switch --detach` there"
+            raise GitError(f"{branch} cannot move while it is checked out in {folder}", hint=hint)
         try:
             self._update_refs(f"refs/heads/{branch}", new, old or "")
         except GitError:
@@ -197,10 +195,8 @@ class Repository:
     def check_identity(self) -> None:
         for role in ("AUTHOR", "COMMITTER"):
             if git(self.root, "var", f"GIT_{role}_IDENT", accept=(0, 128)).code:
-                raise GitError(
-                    "git does not know who you are, so it cannot commit",
-                    hint="run `git config user.name NAME` and `git config user.email ADDRESS`",
-                )
+                hint = "run `git config user.name NAME` and `git config user.email ADDRESS`"
+                raise GitError("git does not know who you are, so it cannot commit", hint=hint)
 
     def check_signer(self) -> None:
         self.commit_tree(git(self.root, "mktree").line, [], "A trial of the signer\n", sign=True)

@@ -122,11 +122,10 @@ def declared_paths(folder: Path) -> set[str]:
 def embed_git_folders(admin_dir: Path) -> None:
     """Move the submodules' git folders out of a worktree's `admin_dir`, so that `admin_dir` can move."""
     for module in sorted((file.parent for file in admin_dir.glob("modules/**/index")), reverse=True):
-        path = git(
-            admin_dir.parent, "config", "-f", str(module / "config"), "core.worktree", accept=(0, 1)
-        ).line
+        config = ("config", "-f", str(module / "config"))
+        path = git(admin_dir.parent, *config, "core.worktree", accept=(0, 1)).line
         if path and (link := (module / path).resolve() / ".git").is_file():
-            git(admin_dir.parent, "config", "-f", str(module / "config"), "--unset", "core.worktree")
+            git(admin_dir.parent, *config, "--unset", "core.worktree")
             link.unlink()
             shutil.move(module, link)
 

@@ -75,12 +75,12 @@ def communicate(process: subprocess.Popen[AnyStr], stdin: AnyStr, seconds: float
 def _beat() -> SleepDetector:
     """Update the heartbeat. Readers call this too, as a reader may be the first thread to wake."""
     with _lock:
-        (pulse := _pulse()).beat(time.monotonic(), now())
-        return pulse
+        (detector := _detector()).beat(time.monotonic(), now())
+        return detector
 
 
 @cache
-def _pulse() -> SleepDetector:
+def _detector() -> SleepDetector:
     threading.Thread(target=_keep_beating, daemon=True).start()
     return SleepDetector(time.monotonic(), now())
 

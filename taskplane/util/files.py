@@ -1,4 +1,4 @@
-"""Reading, replacing and locking files, and checking for free disk space."""
+"""Reading, replacing, removing and locking files, and checking for free disk space."""
 
 import fcntl
 import os
@@ -38,6 +38,11 @@ def text_if_any(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
 
 
+def read_exactly(path: Path | str) -> str:
+    """Read text that `os.fsencode` turns back into the same bytes, whatever their encoding."""
+    return os.fsdecode(Path(path).read_bytes())
+
+
 def last_text(file: IO[bytes], size: int) -> str:
     """Return the last `size` bytes of an open file as text."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - size))
@@ -56,6 +61,13 @@ def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
     except OSError:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def remove_path(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -46,11 +46,8 @@ class RunPaths:
     @property
     def written_folders(self) -> list[Path]:
         """The folders whose disks need free space."""
-        return [
-            self.workspace.runtime,
-            self.clean_room_folder,
-            *(repo.root for repo in self.repositories.values()),
-        ]
+        roots = [repo.root for repo in self.repositories.values()]
+        return [self.workspace.runtime, self.clean_room_folder, *roots]
 
     @cached_property
     def clean_room_folder(self) -> Path:

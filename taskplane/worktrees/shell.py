@@ -26,6 +26,8 @@ from taskplane.worktrees.untracked_files import UntrackedFiles, link_and_copy, r
 _TAIL_BYTES = 8000
 _CANNOT_START_CODES = (126, 127)
 
+Variables = Mapping[str, str]  # Environment variables.
+
 
 @dataclass(frozen=True)
 class CommandRun:
@@ -48,13 +50,8 @@ class CommandRun:
         return "cannot start" if self.is_inconclusive else f"exited with status {self.exit_code}"
 
     def result(self, repo: str) -> CheckResult:
-        result = CheckResult(
-            repo=repo,
-            command=self.command,
-            status="passed",
-            seconds=round(self.seconds, 2),
-            log=self.log.name,
-        )
+        seconds, log = round(self.seconds, 2), self.log.name
+        result = CheckResult(repo=repo, command=self.command, status="passed", seconds=seconds, log=log)
         if self.exit_code == 0:
             return result
         status = "broken" if self.is_inconclusive else "failed"
@@ -76,7 +73,7 @@ class WorktreeShell:
         worktree: PrivateWorktree,
         path: str,
         port: int | None,
-        variables: Mapping[str, str],
+        variables: Variables,
         poll: Callable[[], None],
         siblings: Sequence[PrivateWorktree] = (),
     ) -> None:
@@ -104,7 +101,7 @@ class WorktreeShell:
         """Return only the variables that Taskplane adds to this process's environment, or changes."""
         return dict(self._with_own_variables(os.environ).items() - os.environ.items())
 
-    def _with_own_variables(self, base: Mapping[str, str]) -> dict[str, str]:
+    def _with_own_variables(self, base: Variables) -> dict[str, str]:
         slot = "_".join(filter(None, (self.worktree.slot, shown_id(self.repo)))).replace("-", "_")
         own = {
             "PWD": str(self.workdir),
@@ -120,7 +117,7 @@ class WorktreeShell:
         config: Config,
         before: Sequence[str],
         log: Path,
-        variables: Mapping[str, str] | None = None,
+        variables: Variables | None = None,
         notify: Callable[[str], None] = lambda _: None,
         after_setup: Callable[[], None] = lambda: None,
     ) -> CommandRun | None:
@@ -132,14 +129,13 @@ class WorktreeShell:
         if self._python.prepare(settings.link_files, agent_programs(config)):
             self._setup_inputs = None
         self._untracked = link_and_copy(self.worktree, self._checkout_workdir, settings, self._python.folders)
-        brought = self._untracked.paths
-        setup = setup_commands(config, self.repo, self.workdir)
+        copied, setup = self._untracked.paths, setup_commands(config, self.repo, self.workdir)
         before = [*warm_up_commands(config, self.repo), *before]
-        self.was_touched = bool(brought or setup or before or self.worktree.supplied.copied_files())
+        self.was_touched = bool(copied or setup or before or self.worktree.supplied.copied_files())
         if not self.was_touched:
             return None
         with self.worktree.settings.changed_by_setup(), ExitStack() as cleanup:
-            cleanup.callback(self.worktree.supplied.record, brought)
+            cleanup.callback(self.worktree.supplied.record, copied)
             cleanup.callback(self._python.take_snapshot)
             wanted = (setup, self._lock_fingerprint(config))
             if self._setup_inputs != wanted:
@@ -199,12 +195,7 @@ class WorktreeShell:
         return self._run_all(config.worktrees_in(self.repo).teardown, "teardown", config, log)
 
     def run(
-        self,
-        command: str,
-        purpose: str,
-        config: Config,
-        log: Path,
-        variables: Mapping[str, str] | None = None,
+        self, command: str, purpose: str, config: Config, log: Path, variables: Variables | None = None
     ) -> CommandRun:
         """Run a command. Its background processes keep running until its `purpose` is ended."""
         minutes = config.orchestrator.merge.timeout_minutes
@@ -253,12 +244,10 @@ class WorktreeShell:
         purpose: str,
         config: Config,
         log: Path,
-        variables: Mapping[str, str] | None = None,
+        variables: Variables | None = None,
     ) -> CommandRun | None:
-        if commands:
-            self.end_background_processes(
-                purpose
-            )  # A server from the previous run would still hold the ports.
+        if commands:  # A server from the previous run would still hold the ports.
+            self.end_background_processes(purpose)
         runs = (self.run(command, purpose, config, log, variables) for command in commands)
         return next((run for run in runs if run.exit_code != 0), None)
 
@@ -296,7 +285,7 @@ class WorktreeShells(dict[str, WorktreeShell]):
     def __init__(
         self,
         worktrees: Mapping[str, PrivateWorktree],
-        layout: RepoLayout,
+        repo_layout: RepoLayout,
         root: WorkspaceRoot,
         folder: Path,
         port: int | None,
@@ -305,12 +294,12 @@ class WorktreeShells(dict[str, WorktreeShell]):
         redirect_imports: bool = False,
     ) -> None:
         """Links go in `folder`. With `redirect_imports`, editable installs lead to the sibling worktrees."""
-        self.links = folder / "repos" if layout.is_workspace else None
+        self.links = folder / "repos" if repo_layout.is_workspace else None
         shared = {"TASKPLANE_WORKSPACE_ROOT": str(root), "TASKPLANE_REPOS": str(self.links)}
         for repo, worktree in worktrees.items():
             variables = {**shared, "TASKPLANE_REPO": repo} if self.links else {}
-            siblings = [other for id, other in worktrees.items() if id != repo] if redirect_imports else []
-            self[repo] = WorktreeShell(repo, worktree, layout.workdir, port, variables, poll, siblings)
+            siblings = [other for id, other in worktrees.items() if id != repo and redirect_imports]
+            self[repo] = WorktreeShell(repo, worktree, repo_layout.workdir, port, variables, poll, siblings)
 
     def link_repos(self, repos: Iterable[str]) -> None:
         """Link only these worktrees under `$TASKPLANE_REPOS`. The others hold an earlier task's files."""

@@ -11,9 +11,8 @@ from pathlib import Path
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import literal_pathspecs
 from taskplane.settings.models.orchestrator import WorktreeSettings
-from taskplane.util.files import read_text
+from taskplane.util.files import read_text, remove_path
 from taskplane.util.redaction import learn_secrets
-from taskplane.worktrees.python.folders import remove_path
 
 INCLUDE_FILE = ".worktreeinclude"
 _RUN_FOLDERS = (".worktrees/", ".pi/runtime/")

@@ -41,12 +41,12 @@ def checker(folder, variables):
     slot = f"test-{os.getpid()}"
     worktree = private_worktree(Repository(root), folder / "rooms" / "room", slot, RefNames("op", "batch"))
     worktree.start(worktree.original.commit("main"))
-    site = WorktreeShell("", worktree, "", 0, variables, lambda: None)
+    shell = WorktreeShell("", worktree, "", 0, variables, lambda: None)
 
     def check(command, files=None, **variables):
         for name, text in (files or {}).items():
             (worktree.path / name).write_text(text)
-        return commands.run_check(site, command, Config(), folder / "checks.log", variables)
+        return commands.run_check(shell, command, Config(), folder / "checks.log", variables)
 
     return check
 

@@ -139,7 +139,7 @@ class Lane:
         self.worktree = private_worktree(
             Repository(user.root), self.path, f"test-{os.getpid()}-{name}", RefNames("op", "batch")
         )
-        self.site = WorktreeShell("", self.worktree, "", 0, {}, lambda: None)
+        self.shell = WorktreeShell("", self.worktree, "", 0, {}, lambda: None)
 
     @property
     def config(self):
@@ -150,11 +150,11 @@ class Lane:
 
     def prepare(self):
         self.start()
-        assert not self.site.prepare(self.config, (), self.user.scratch / "log")
+        assert not self.shell.prepare(self.config, (), self.user.scratch / "log")
         return self
 
     def run(self, command):
-        return self.site.run(command, "check", self.config, self.user.scratch / "log")
+        return self.shell.run(command, "check", self.config, self.user.scratch / "log")
 
     def says(self, command):
         run = self.run(command)
@@ -351,7 +351,7 @@ def test_setup_runs_again_only_when_the_environment_was_reset(user):
     lane.prepare()
     assert lane.file_of("from_user") and not lane.file_of("dep") and count.read_text() == "xxx"
 
-    lane.site.undo_setup()
+    lane.shell.undo_setup()
     lane.worktree.wipe()
     assert not (lane.path / ".venv").exists()
     assert lane.prepare().file_of("from_setup") and lane.file_of("from_user")
@@ -390,7 +390,7 @@ def test_variables_lead_to_the_worktree(user):
 
     lane = user.lane()
 
-    variables = lane.site.full_environment()
+    variables = lane.shell.full_environment()
     own, path = variables["VIRTUAL_ENV"], variables["PATH"].split(":")
     assert variables["UV_PROJECT_ENVIRONMENT"] == own and variables["UV_PYTHON"] == f"{own}/bin/python"
     assert variables["PYTHONPATH"] == f"{lane.path}/src:/elsewhere"
@@ -487,8 +487,8 @@ def test_a_project_without_python_starts_no_process(tmp_path, monkeypatch):
     lane.start()
     monkeypatch.delattr(subprocess, "Popen")
 
-    assert not lane.site.prepare(lane.config, (), user.scratch / "log")
-    assert lane.site.full_environment()["PATH"] == os.environ["PATH"]
+    assert not lane.shell.prepare(lane.config, (), user.scratch / "log")
+    assert lane.shell.full_environment()["PATH"] == os.environ["PATH"]
 
 
 def test_an_active_environment_is_copied_even_before_the_project_has_python(tmp_path, monkeypatch):

@@ -69,17 +69,6 @@ def check_gh(folder: Path, retry: str) -> None:
         raise UserError("gh is not logged in", hint=f"run `gh auth login`, then {retry}", exit_code=1)
 
 
-def check_shared_history(
-    repository: Repository, commit: str, remote_head: str, base: str, retry: str
-) -> None:
-    if not repository.find_merge_base(commit, remote_head):
-        raise UserError(
-            f"the remote's {base} shares no history with yours, so no pull request can be opened",
-            hint=f"push your rewritten {base} first, then {retry}",
-            exit_code=1,
-        )
-
-
 @dataclass(frozen=True)
 class GitHub:
     repository: Repository
@@ -107,6 +96,12 @@ class GitHub:
             if failed and self.repository.resolve(tracking) and not run("ls-remote", self.remote, ref).stdout:
                 return None  # The branch has been deleted at the remote.
         return self.repository.resolve(tracking)
+
+    def check_shared_history(self, commit: str, remote_head: str, base: str) -> None:
+        if not self.repository.find_merge_base(commit, remote_head):
+            message = f"the remote's {base} shares no history with yours, so no pull request can be opened"
+            hint = f"push your rewritten {base} first, then {self.retry_hint}"
+            raise UserError(message, hint=hint, exit_code=1)
 
     def remarks(self, target: str, start: str, tip: str, repo: str = SOLE_REPOSITORY) -> Iterator[str]:
         """Warn of older commits and moved submodules in a pull request of `start..tip` into `target`."""

@@ -24,7 +24,7 @@ from taskplane.util.files import read_text
 from taskplane.util.model import Model
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import SOLE_REPOSITORY, shown_id
-from taskplane.util.text import printable
+from taskplane.util.text import printable, with_newlines
 
 _Reply = TypeVar("_Reply")
 
@@ -73,9 +73,8 @@ class IssueTracker:
         self, references: Sequence[str], labels: Sequence[str], tell: Callable[[str], None]
     ) -> list[Issue]:
         """Return the named issues, then the open ones that have every label (oldest first), once each."""
-        names = [
-            _parse_name(name) for text in references for name in text.replace(",", " ").split() or [text]
-        ]
+        words = (word for text in references for word in text.replace(",", " ").split() or [text])
+        names = list(map(_parse_name, words))
         if not all(map(str.strip, labels)):
             raise UserError("a label is empty", hint="pass --label NAME")
         check_gh(self.root, RETRY)
@@ -100,7 +99,7 @@ class IssueTracker:
     def new_task_request(self, issue: Issue, request: NewTaskOptions) -> NewTaskOptions:
         """Fill in a new task from the issue. Its text is untrusted, so it is quoted in a code block."""
         title = clean_title(issue.title) or f"Issue {issue.number}"
-        body = (issue.body or "").replace("\r\n", "\n").replace("\r", "\n")
+        body = with_newlines(issue.body or "")
         body = printable(body).replace("\u200b", "").strip("\n")  # The prompt parser drops U+200B too.
         mission = (
             f"Resolve the issue {clean_title(issue.url)}, which is quoted below. "

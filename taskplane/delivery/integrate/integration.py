@@ -224,11 +224,9 @@ class Integration:
             message = f"{listed(intent.task_ids)} landed in some repositories only"
             raise UserError(message, hint="run `taskplane orch-resume`, which finishes that", exit_code=1)
         if split := BranchAudit(RunPaths.of(self.workspace, batch), batch).split_tasks():
-            raise UserError(
-                f"{listed(split)} is on {self.branch} in some of its repositories only",
-                hint="run `taskplane orch-repair` and land it again, or revert it in the others too",
-                exit_code=1,
-            )
+            message = f"{listed(split)} is on {self.branch} in some of its repositories only"
+            hint = "run `taskplane orch-repair` and land it again, or revert it in the others too"
+            raise UserError(message, hint=hint, exit_code=1)
 
     def _part_in(self, repo: str) -> RepoIntegration | None:
         repository, batch = self.repositories[repo], self.batch
@@ -273,11 +271,9 @@ class Integration:
             return BranchMove(into, RepoMerge(part, head, head), part.local_files(head, head))
         if mode == "fast-forward" and (has_moved or rebase):
             what = "was rewritten after" if rebase else "has moved since"
-            raise UserError(
-                f"{into} {what} the batch began, so it cannot fast-forward",
-                hint="run `taskplane orch-integrate --merge`",
-                exit_code=1,
-            )
+            message = f"{into} {what} the batch began, so it cannot fast-forward"
+            hint = "run `taskplane orch-integrate --merge`"
+            raise UserError(message, hint=hint, exit_code=1)
         merge = part.merged_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
         return BranchMove(into, merge, part.local_files(head, merge.result))
 

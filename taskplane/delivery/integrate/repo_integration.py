@@ -39,10 +39,8 @@ class RepoIntegration:
             switch = f"run `git switch {base}`" if base else "`git switch` to the branch that is to take it"
             raise UserError("no branch of yours is checked out", hint=f"{switch}, then try again")
         if base and current != base:
-            raise UserError(
-                f"the batch began on {base}, and you are on {current}",
-                hint=f"run `git switch {base}`, or pass --force to integrate into {current}",
-            )
+            hint = f"run `git switch {base}`, or pass --force to integrate into {current}"
+            raise UserError(f"the batch began on {base}, and you are on {current}", hint=hint)
         return current
 
     def merged_with(self, head: str, config: Config, *, sign: bool) -> "RepoMerge":
@@ -52,11 +50,9 @@ class RepoIntegration:
             tree = self._merged_tree(rebase.bridge, config)
             return RepoMerge(self, head, rebase.copy(tree, config, sign=sign), rebase)
         if not (fork := repository.find_merge_base(head, tip)):
-            raise UserError(
-                f"{self.branch} shares no history with your branch; nothing was changed",
-                hint="switch to the branch that the batch began on, or cherry-pick its commits",
-                exit_code=1,
-            )
+            message = f"{self.branch} shares no history with your branch; nothing was changed"
+            hint = "switch to the branch that the batch began on, or cherry-pick its commits"
+            raise UserError(message, hint=hint, exit_code=1)
         if fork in (head, tip):
             return RepoMerge(self, head, tip if fork == head else head)
         tree, message = self._merged_tree(head, config), f"Merge {self.branch}\n"
@@ -77,11 +73,8 @@ class RepoIntegration:
 
     def check_unmoved(self) -> None:
         if self.repository.branch_tip(self.branch) not in (self.tip, None):
-            raise UserError(
-                f"{self.branch} moved meanwhile; nothing was changed",
-                hint="run the command again, which checks the new commits too",
-                exit_code=1,
-            )
+            hint = "run the command again, which checks the new commits too"
+            raise UserError(f"{self.branch} moved meanwhile; nothing was changed", hint=hint, exit_code=1)
 
     def manual_merge_hint(self, other: str) -> str:
         start = str(self.repository.root) if shown_id(self.repo) else ""

@@ -7,7 +7,7 @@ from functools import cached_property
 from taskplane.base_branch.dropped_commits import DroppedCommits, find_dropped
 from taskplane.core.events import RepoOrigin
 from taskplane.delivery.branch_extractor import BranchExtractor, TaskChange
-from taskplane.delivery.github.client import RETRY, GitHub, check_shared_history
+from taskplane.delivery.github.client import RETRY, GitHub
 from taskplane.delivery.orch_history import LandedTask, OrchHistory
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
@@ -24,7 +24,7 @@ class PullRequestBase:
 
     @property
     def repository(self) -> Repository:
-        return self.history.layout.repositories[self.repo]
+        return self.history.paths.repositories[self.repo]
 
     @cached_property
     def base_branch(self) -> str:
@@ -56,16 +56,18 @@ class PullRequestBase:
             # The merge base lies below the rewritten commits, so it lacks what the tasks built on.
             bases = self._dropped.clean_bases(self._local_head, self.head)
             pushed, local = bases[-1], bases[0]
-            check_shared_history(repository, pushed, self.head, self.base_branch, RETRY)
+            self.github.check_shared_history(pushed, self.head, self.base_branch)
         else:
             pushed, local = (repository.merge_base(head, tip) for head in (self.head, self._local_head))
         fork = repository.merge_base(pushed, local)
-        if all(path.startswith(self._area_folders) for path in repository.changed_paths(fork, local)):
+        folders = self.history.folders if self.repo == self.history.home else ()
+        areas = tuple({f"{posixpath.dirname(folder.rstrip('/'))}/" for folder in folders})
+        if all(path.startswith(areas) for path in repository.changed_paths(fork, local)):
             return [pushed]
         return [local] if fork == pushed else [pushed, local]
 
     def dropped_in(self, tip: str) -> DroppedCommits:
-        workspace, batch = self.history.layout.workspace, self.history.batch
+        workspace, batch = self.history.paths.workspace, self.history.batch
         return find_dropped(workspace, self.repo, self.repository, tip, self.base_branch, batch)
 
     def contains(self, commit: str) -> bool:
@@ -94,9 +96,8 @@ class PullRequestBase:
         history, repository, base = self.history, self.repository, self.commits[0]
         own_paths = {path for change in landed.changes.get(self.repo, ()) for path in change.paths}
         for start in {history.start(self.repo), history.batch.bases[self.repo]}:
-            own_paths.difference_update(
-                repository.changed_paths(repository.find_merge_base(base, start) or base, start)
-            )
+            fork = repository.find_merge_base(base, start) or base
+            own_paths.difference_update(repository.changed_paths(fork, start))
         for change in history.changes[self.repo]:
             if change.task_id != landed.id:
                 own_paths.difference_update(change.paths)
@@ -122,11 +123,6 @@ class PullRequestBase:
     @property
     def _origin(self) -> RepoOrigin:
         return self.history.batch.start.origins[self.repo]
-
-    @property
-    def _area_folders(self) -> tuple[str, ...]:
-        folders = self.history.folders if self.repo == self.history.home else ()
-        return tuple({f"{posixpath.dirname(folder.rstrip('/'))}/" for folder in folders})
 
     @cached_property
     def _files(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from taskplane.base_branch.dropped_commits import DroppedCommits, find_dropped
 from taskplane.base_branch.rebase import plan_rebase
-from taskplane.delivery.github.client import GitHub, check_gh, check_shared_history
+from taskplane.delivery.github.client import GitHub, check_gh
 from taskplane.delivery.integrate.integration import Integration
 from taskplane.delivery.integrate.repo_integration import (
     IntegrationConflict,
@@ -49,26 +49,20 @@ class BatchPullRequests:
 
     def open(self) -> Iterator[tuple[str, str]]:
         """Create or update each pull request, and yield its repository and URL. This is safe to repeat."""
-        integration, batch = self._integration, self._integration.batch
+        integration, batch, tell = self._integration, self._integration.batch, self._integration.tell
         heads = {repo: plan.merge.head for repo, plan in self._plans.items()}
         landed = LandedIndex(integration.workspace).tasks_delivered_with(batch, heads) if batch else []
         warning = redacted(" ".join(self.verification.lines())) + "\n\n" if self.verification.reasons else ""
-        title, own_titles = self._titles()
+        title, ours = self._titles()
         for repo, plan in self._plans.items():
             if plan.start:
                 for remark in plan.github.remarks(heads[repo], plan.start, plan.to_push, repo):
-                    integration.tell(remark)
-            body = partial(
-                self._body,
-                closes_paragraph(issue for task in landed for issue in task.closes(repo)) + warning,
-            )
-            publisher = PullRequestPublisher(
-                plan.github, integration.branch, is_draft=False, warn=integration.tell
-            )
+                    tell(remark)
+            closes = closes_paragraph(issue for task in landed for issue in task.closes(repo))
+            body = partial(self._body, closes + warning)
+            publisher = PullRequestPublisher(plan.github, integration.branch, is_draft=False, warn=tell)
             try:
-                url = publisher.publish(
-                    plan.base, title, body, commit=plan.to_push, replaceable_titles=own_titles
-                )
+                url = publisher.publish(plan.base, title, body, commit=plan.to_push, replaceable_titles=ours)
             except UserError as error:
                 raise UserError(labelled(repo, str(error)), hint=error.hint, exit_code=1) from None
             yield repo, url
@@ -88,7 +82,7 @@ class BatchPullRequests:
             start = part.dropped.clean_bases(repository.branch_tip(base) or head, head)[0]
             copy = self._copy_to_push(part, github, base, start)
             pushed = replace(part, tip=copy, dropped=replace(part.dropped, tip=copy, commits=frozenset()))
-        check_shared_history(repository, pushed.tip, head, base, _RETRY)
+        github.check_shared_history(pushed.tip, head, base)
         try:
             result = pushed.merged_with(head, self._integration.config, sign=False).result
         except IntegrationConflict as conflict:

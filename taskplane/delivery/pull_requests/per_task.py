@@ -47,10 +47,8 @@ class TaskPullRequests:
         graph, outcomes = self._index.graph(chosen), dict[LandedTask, TaskOutcome]()
         order = list(nx.lexicographical_topological_sort(graph.reverse(), lambda task: natural_key(task.id)))
         for task in chosen:
-            for repo in task.changes:
-                _ = self._base(
-                    task.history, repo
-                ).head  # A missing remote must raise before anything is pushed.
+            for repo in task.changes:  # A missing remote must raise before anything is pushed.
+                _ = self._base(task.history, repo).head
         with self._integration.checks.clean_room(self._config) as room:
             for task in order:
                 needed = nx.descendants(graph, task)
@@ -122,7 +120,7 @@ class TaskPullRequests:
         needed: NeededRequests,
     ) -> CheckJobResult:
         """Check the task's branches against what they build on. Raise if they may not be pushed."""
-        history, repo_layout = task.history, task.history.layout.placement
+        history, repo_layout = task.history, task.history.paths.placement
         worked_in = {*history.batch.code_repos(task.id), *(task.changes.keys() - {history.home})}
         config = as_used(self._config, repo_layout, worked_in)
         if checks := checks_for(config, repo_layout, worked_in):
@@ -154,14 +152,14 @@ class TaskPullRequests:
 
     def _read_reports(self, history: OrchHistory) -> dict[str, TaskReport]:
         report = batch_report(self._integration.workspace, history.batch.id, lambda: None)
-        return {task.task_id: task for task in public(report, history.layout).tasks}
+        return {task.task_id: task for task in public(report, history.paths).tasks}
 
     def _warn_of_withdrawn(self, history: OrchHistory) -> None:
         """Name the open or merged pull requests of tasks that are no longer on the orch branch."""
         tasks = (state.task for id, state in history.batch.tasks.items() if id.upper() not in history.landed)
         for task, repo in product(tasks, history.tips):
             withdrawn, gone = LandedTask(history, task), f"{task.id} is no longer on {history.branch}, but"
-            if history.layout.repositories[repo].branch_tip(withdrawn.branch):
+            if history.paths.repositories[repo].branch_tip(withdrawn.branch):
                 request = self._base(history, repo).github.find(withdrawn.branch)
                 if request and request.is_open:
                     self._tell(f"{gone} {request.url} is still open.")

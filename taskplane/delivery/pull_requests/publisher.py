@@ -100,8 +100,7 @@ def draft_body(intro: str, sections: Mapping[str, Sequence[str]]) -> BodyWriter:
     def truncate(max_bytes: int) -> str:
         if len(encoded := text.encode()) <= max_bytes:
             return text
-        return (
-            encoded[: max(0, max_bytes - len(_ELLIPSIS.encode()))].rpartition(b"\n")[0].decode() + _ELLIPSIS
-        )
+        start = encoded[: max(0, max_bytes - len(_ELLIPSIS.encode()))]
+        return start.rpartition(b"\n")[0].decode() + _ELLIPSIS
 
     return lambda old_body: replace_report(old_body, truncate)

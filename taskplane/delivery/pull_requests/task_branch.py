@@ -87,7 +87,7 @@ class TaskBranch:
         landed, existing = self.landed, self.publisher.existing
         old_base = existing.base if existing and existing.is_open else request.base
         is_ours = old_base == self.base.base_branch or old_base.startswith(REQUEST_PREFIX)
-        title = as_title(cleaner(landed.history.layout)(f"{landed.id}: {landed.task.title}"))
+        title = as_title(cleaner(landed.history.paths)(f"{landed.id}: {landed.task.title}"))
         url = self.publisher.publish(request.base, title, body, commit=request.commit, may_retarget=is_ours)
         return request.model_copy(update={"url": url, "base": request.base if is_ours else old_base})
 

@@ -82,7 +82,7 @@ def task_body(
     needed: NeededRequests,
 ) -> BodyWriter:
     """Write the body of the pull request `own`. It names the verified commit, since others may follow."""
-    clean, at = cleaner(landed.history.layout), f"at {(own.commit or '')[:12]}"
+    clean, at = cleaner(landed.history.paths), f"at {(own.commit or '')[:12]}"
     verdict = f"**Verified alone** {at}."
     if not outcome.verified:
         verdict = f"**Not verified** {at}: {text(clean(outcome.reason))}."

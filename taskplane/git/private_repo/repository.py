@@ -15,9 +15,12 @@ from pathlib import Path
 from taskplane.git.command import git
 from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.repository import Repository
+from taskplane.util.files import read_exactly
 
 PRIVATE_FOLDER = "taskplane"  # In the checkout's git folder, where `git clean` does not reach.
 _ALTERNATES = "objects/info/alternates"
+_KEPT = "kept"  # The file that lists the `saved_commits`.
+_BORROWED = "borrowed"  # The file with the `borrowed` commit, and on a second line the objects it protects.
 _COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
 _REF_FORMAT = "%(refname) %(symref) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
 _FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -65,9 +68,9 @@ class PrivateRepository(Repository):
             commits.add(peeled[0] or target)
             if kind == "tag":
                 tags.add(target)
-        if (targets := " ".join(sorted(commits | tags))) != _read(self._borrowed_file).partition("\n")[2]:
-            self._borrowed_file.write_text(f"{self._pin_borrowed(commits, tags)}\n{targets}")
-        self._kept_file.write_text("".join(f"{commit}\n" for commit in (start, *extra.values())))
+        if (targets := " ".join(sorted(commits | tags))) != _read(self.root / _BORROWED).partition("\n")[2]:
+            (self.root / _BORROWED).write_text(f"{self._pin_borrowed(commits, tags)}\n{targets}")
+        (self.root / _KEPT).write_text("".join(f"{commit}\n" for commit in (start, *extra.values())))
         for folder in ("refs", "logs"):
             shutil.rmtree(self.common_dir / folder, ignore_errors=True)
             (self.common_dir / folder).mkdir(exist_ok=True)
@@ -79,7 +82,7 @@ class PrivateRepository(Repository):
 
     def borrowed(self) -> list[str]:
         """Return the one commit whose history has the user's branches and tags, or [] if there are none."""
-        return _read(self._borrowed_file).partition("\n")[0].split()
+        return _read(self.root / _BORROWED).partition("\n")[0].split()
 
     def _pin_borrowed(self, commits: Collection[str], tags: Collection[str]) -> str:
         """Protect the objects of the user's refs from `git gc`, as the user may delete a ref meanwhile."""
@@ -111,11 +114,8 @@ class PrivateRepository(Repository):
         """Copy these commits to the original repository, and point its `refs` at them."""
         self._publish_lfs_objects()
         # `git fetch` would slow down with the number of the original's refs, and so with each task.
-        revisions = [
-            *refs.values(),
-            *(f"^{commit}" for commit in (*self.borrowed(), *self.saved_commits())),
-            "",
-        ]
+        known = (f"^{commit}" for commit in (*self.borrowed(), *self.saved_commits()))
+        revisions = [*refs.values(), *known, ""]
         with tempfile.TemporaryDirectory(dir=self.root) as folder:
             pack = ("pack-objects", "-q", "--revs", "--local", "--non-empty", f"{folder}/pack")
             git(self.root, *pack, stdin="\n".join(revisions))
@@ -131,12 +131,12 @@ class PrivateRepository(Repository):
     def keep(self, ref: str, commit: str) -> None:
         """Publish the commit under a ref that outlasts the lane."""
         self.publish({ref: commit})
-        with self._kept_file.open("a") as file:
+        with (self.root / _KEPT).open("a") as file:
             file.write(f"{commit}\n")
 
     def saved_commits(self) -> set[str]:
         """Return the commits that the original will not lose: those given to `copy_refs` and `keep`."""
-        return set(_read(self._kept_file).split())
+        return set(_read(self.root / _KEPT).split())
 
     def _publish_lfs_objects(self) -> None:
         for file in self.common_dir.glob("lfs/objects/*/*/*"):
@@ -148,21 +148,12 @@ class PrivateRepository(Repository):
                     shutil.copyfile(file, self.root / "large-file").replace(target)
 
     def remove(self) -> None:
-        self._borrowed_file.unlink(missing_ok=True)
+        (self.root / _BORROWED).unlink(missing_ok=True)
         self.original.delete_refs([f"{self.pin_prefix}/borrowed", self.start_pin])
         shutil.rmtree(self.root, ignore_errors=True)
         with suppress(OSError):  # It holds other lanes.
             self.root.parent.rmdir()
             self.root.parent.parent.rmdir()
-
-    @property
-    def _kept_file(self) -> Path:
-        return self.root / "kept"
-
-    @property
-    def _borrowed_file(self) -> Path:
-        """The file with the commit that `borrowed` returns, and on a second line the objects it protects."""
-        return self.root / "borrowed"
 
 
 def original_folder(common_dir: Path) -> Path:
@@ -174,7 +165,7 @@ def original_folder(common_dir: Path) -> Path:
 
 def _read(file: Path) -> str:
     with suppress(FileNotFoundError):
-        return os.fsdecode(file.read_bytes())
+        return read_exactly(file)
     return ""
 
 

@@ -18,9 +18,11 @@ from pathlib import Path
 from taskplane.git.command import NO_PUSH, NO_PUSH_URL
 from taskplane.git.private_repo.inheritance import InheritedSettings, Setting, config_text
 from taskplane.git.repository import Repository, users_git_file
+from taskplane.util.files import read_exactly, text_if_any
 
 _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, _HOOKS = "global-config", "info/attributes", "info/exclude", "hooks"
 _FILES = ("config", _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, "shallow")
+_EXTRA_ATTRIBUTES = "taskplane-attributes"
 _EMPTYING_FILTER = "taskplane-copy"
 # What git itself, Git LFS and Taskplane keep in a git folder. Anything else belongs to another tool.
 _STANDARD_ENTRY = re.compile(
@@ -49,9 +51,7 @@ class PrivateSettings:
 
     def version(self) -> str:
         """Return a hash that changes when setup's config is dropped, or "" before the first `inherit`."""
-        with suppress(FileNotFoundError):
-            return self._version_file.read_text()
-        return ""
+        return text_if_any(self._stored_dir / "version")
 
     def inherit(self, inheritance: InheritedSettings) -> None:
         """Undo what agents have configured. If the user's settings have changed, undo setup's too."""
@@ -61,17 +61,17 @@ class PrivateSettings:
             inheritance.write_files(self._stored_dir)
             (self._stored_dir / "config").write_bytes(os.fsencode(config_text(self._config(inheritance))))
             (self._stored_dir / _GLOBAL_CONFIG).write_bytes(os.fsencode(config_text(_global_includes())))
-            self._hooks_path_file.write_bytes(os.fsencode(inheritance.value("core.hookspath")))
-            self._version_file.write_text(version)
+            (self._stored_dir / "hooks-path").write_bytes(os.fsencode(inheritance.value("core.hookspath")))
+            (self._stored_dir / "version").write_text(version)
         _copy_settings(self._stored_dir, self.git_dir, _FILES)
 
     def restore(self) -> None:
         """Put back the stored settings, and link the user's hooks."""
         # An agent's own ignore rules stay until the next `inherit`, or its scratch files would land.
         _copy_settings(self._stored_dir, self.git_dir, tuple(name for name in _FILES if name != _EXCLUDES))
-        if self._extra_attributes.exists():
+        if (extra := self.git_dir / _EXTRA_ATTRIBUTES).exists():
             with (self.git_dir / _ATTRIBUTES).open("ab") as file:
-                file.write(self._extra_attributes.read_bytes())
+                file.write(extra.read_bytes())
         hooks = self._users_hooks()
         # A hook may run all that is in a folder such as `pre-commit.d`, and ask git where that is.
         for hook in (*hooks.glob("*"), *hooks.glob("*.d/*")):
@@ -82,7 +82,7 @@ class PrivateSettings:
         """Make git store these files as empty from the next `restore` on, even after `git add -f`."""
         patterns = (re.sub(r'[\\*\[\s"]', "?", path) for path in paths)
         lines = (f"\n/{pattern} filter={_EMPTYING_FILTER}" for pattern in patterns)
-        self._extra_attributes.write_bytes(os.fsencode("".join(lines)))
+        (self.git_dir / _EXTRA_ATTRIBUTES).write_bytes(os.fsencode("".join(lines)))
 
     @contextmanager
     def changed_by_setup(self) -> Iterator[None]:
@@ -127,26 +127,14 @@ class PrivateSettings:
 
     def _users_hooks(self) -> Path:
         """Find the user's hooks. Tools such as husky put them in an ignored folder that a lane may lack."""
-        if not (configured := os.fsdecode(self._hooks_path_file.read_bytes())):
+        if not (configured := read_exactly(self._stored_dir / "hooks-path")):
             return self.original.common_dir / _HOOKS
         path = Path(configured).expanduser()
         return self.worktree / path if (self.worktree / path).exists() else self.original.root / path
 
     @property
-    def _extra_attributes(self) -> Path:
-        return self.git_dir / "taskplane-attributes"
-
-    @property
     def _stored_dir(self) -> Path:
         return self.git_dir.with_name("settings")
-
-    @property
-    def _version_file(self) -> Path:
-        return self._stored_dir / "version"
-
-    @property
-    def _hooks_path_file(self) -> Path:
-        return self._stored_dir / "hooks-path"
 
 
 def _global_includes() -> list[Setting]:

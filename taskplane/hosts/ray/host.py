@@ -86,11 +86,9 @@ class ClusterHost:
                 await self._call_node(job, placement, partial(self._transfer.post, placement, job))
 
     def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
-        return (
-            self._remote_events(job, offset)
-            if isinstance(job, WorkerJob)
-            else self._local.events(job, offset)
-        )
+        if isinstance(job, WorkerJob):
+            return self._remote_events(job, offset)
+        return self._local.events(job, offset)
 
     async def stop(self, lane: int) -> None:
         """Stop the lane without waiting for a lost head, which would make an abort hang."""

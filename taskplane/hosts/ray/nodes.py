@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar, TypeVarTuple, cast
 
-from taskplane.hosts.ray import rpc
 from taskplane.hosts.ray.connection import ClusterConnection
 from taskplane.hosts.ray.driver import RayNode
 from taskplane.hosts.ray.errors import HeadLost, NodeLost, NodeSilent
@@ -91,8 +90,8 @@ class ClusterNodes:
         if found := self._responsive.get(node.key):
             return found
         known_ids = {seen.member for seen in [node, *self._identified.values()] if seen.key == node.key}
-        members = self._list_nodes()
-        for member in members:
+        ray_nodes = self._list_nodes()
+        for member in ray_nodes:
             if not member.is_alive:
                 continue
             if member.id in known_ids:
@@ -102,7 +101,7 @@ class ClusterNodes:
                     return self._responsive.setdefault(node.key, self.identify(member))
         if not connection.is_open:
             raise HeadLost(f"the cluster at {self.address} is gone")
-        is_listed = any(member.id in known_ids for member in members)
+        is_listed = any(member.id in known_ids for member in ray_nodes)
         if not is_listed and awake() - connection.opened_at < self.rejoin_seconds:
             raise NodeSilent(f"the node {node.name} has not joined again yet")
         raise NodeLost.of_node(node.name)
@@ -127,4 +126,6 @@ class ClusterNodes:
     def _send(self, ray_id: str, call: Callable[[], ReturnT], seconds: float | None = None) -> ReturnT:
         with self.connect().driver() as driver:
             answer = driver.send(ray_id, pickle.dumps(call), seconds)
-        return cast(ReturnT, rpc.decode_result(answer))
+        if isinstance(result := pickle.loads(answer), UserError):
+            raise result
+        return cast(ReturnT, result)

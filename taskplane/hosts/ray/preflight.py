@@ -29,9 +29,8 @@ def check_cluster(workspace: Workspace, config: Config, address: str) -> list[Pr
         driver.release(0)
     warnings = cluster_warnings(workspace, config)
     if not any(map(request.capacity_of, members)):
-        warnings.append(
-            Problem(f"no node has {describe_resources(config.cluster)}, so the tasks wait until one joins")
-        )
+        needs = describe_resources(config.cluster)
+        warnings.append(Problem(f"no node has {needs}, so the tasks wait until one joins"))
     return warnings
 
 

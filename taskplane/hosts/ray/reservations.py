@@ -46,11 +46,8 @@ class Reservations:
         self, job: WorkerJob, previous: ClusterNode | None, failed_on: Collection[str]
     ) -> ClusterNode:
         """Reserve a node. Avoid those that the task `failed_on`, and prefer the lane's `previous` node."""
-        connection, request, members = (
-            self._nodes.connect(),
-            lane_resources(job.config.cluster),
-            self._members(),
-        )
+        connection, members = self._nodes.connect(), self._members()
+        request = lane_resources(job.config.cluster)
         unfit = self._unfit_for(job, members)
         avoided = [id for id, (since, _) in unfit.items() if awake() - since < _UNFIT_SECONDS]
         if failed_on and self._any_fits(job, members, failed_on):

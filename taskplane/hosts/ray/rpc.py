@@ -2,7 +2,6 @@
 
 import math
 import pickle
-from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 
@@ -19,9 +18,3 @@ async def execute(call: bytes) -> bytes:
         return pickle.dumps(UserError(str(error), hint=error.hint))
     except Exception as error:  # Raising would make it look as if the node did not answer.
         return pickle.dumps(UserError(f"{type(error).__name__}: {error}"))
-
-
-def decode_result(result: bytes) -> Any:
-    if isinstance(value := pickle.loads(result), UserError):
-        raise value
-    return value

@@ -130,9 +130,8 @@ class LaneTransfer:
 
     def _pack(self, job: WorkerJob, repo: str, ref: str, known: str | None) -> bytes:
         repository = self._paths.repositories[repo]
-        commits = [
-            by_repo[repo] for by_repo in (job.tips, job.saved, job.handoff.rejected_work) if repo in by_repo
-        ]
+        sources = (job.tips, job.saved, job.handoff.rejected_work)
+        commits = [by_repo[repo] for by_repo in sources if repo in by_repo]
         # An agent may have rewritten an approved commit, and a reviewed commit may have been lost.
         approved = (review.commits for review in job.reviews if review.passed)
         commits += filter(repository.resolve, {by_repo[repo] for by_repo in approved if repo in by_repo})

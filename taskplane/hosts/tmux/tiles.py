@@ -34,11 +34,8 @@ class TiledView(Model):
             return set()
         stem = Path(self.feed_path_parts[0])
         suffixes = (folder.name.removeprefix(stem.name) for folder in stem.parent.glob(f"{stem.name}*"))
-        return {
-            int(lane)
-            for lane in suffixes
-            if lane.isdecimal() and Path(lane.join(self.feed_path_parts)).exists()
-        }
+        lanes = filter(str.isdecimal, suffixes)
+        return {int(lane) for lane in lanes if Path(lane.join(self.feed_path_parts)).exists()}
 
     def open(self) -> list[str]:
         """Start the session, and return the command that attaches to it."""
@@ -75,9 +72,8 @@ class TileManager:
         ok, lines = self._tmux.run(["list-panes", "-aF", "#{pane_id} #{session_attached} #{session_name}"])
         rows = [line.split(" ", 2) for line in lines] if ok else []
         own_panes = {pane: int(viewers) for pane, viewers, session in rows if session == self._name}
-        matches = (
-            re.fullmatch(rf"{re.escape(self._view.session_prefix)}(\d+)", session) for *_, session in rows
-        )
+        lane_session = re.compile(rf"{re.escape(self._view.session_prefix)}(\d+)")
+        matches = (lane_session.fullmatch(session) for *_, session in rows)
         lanes = {int(match[1]) for match in matches if match} | self._view.remote_lanes()
         self._tiles = {lane: pane for lane, pane in self._tiles.items() if pane in own_panes}
         if not own_panes or not (awaits_viewer or any(own_panes.values())):

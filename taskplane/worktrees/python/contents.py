@@ -11,15 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.worktrees.python.folders import (
-    LARGE_BYTES,
-    File,
-    FolderContents,
-    Link,
-    TextFile,
-    contents_of,
-    read_exactly,
-)
+from taskplane.util.files import read_exactly
+from taskplane.worktrees.python.folders import LARGE_BYTES, File, FolderContents, Link, TextFile, contents_of
 from taskplane.worktrees.python.installs import ProjectInstall, egg_link_files, project_installs, read_record
 from taskplane.worktrees.python.interpreters import Interpreter
 from taskplane.worktrees.python.relocation import Relocation, interpreter_of, replace_shebang

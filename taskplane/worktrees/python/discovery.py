@@ -6,12 +6,15 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from taskplane.settings.detection.commands import VENV_NAMES
+from taskplane.util.files import read_exactly
 from taskplane.worktrees.python.contents import SYSTEM_SITE, ContentsBuilder
-from taskplane.worktrees.python.folders import read_exactly
-from taskplane.worktrees.python.interpreters import Interpreter, InterpreterProbe
+from taskplane.worktrees.python.interpreters import PROBE_SCRIPT, Interpreter, last_output_line
 from taskplane.worktrees.python.relocation import Relocation
 
 _LOCK_FILES = {"uv.lock", "poetry.lock", "pdm.lock"}  # Their tools look for `.venv` in the same folder.
@@ -73,7 +76,7 @@ class VenvPlanner:
     def __init__(self, paths: ProjectPaths, variables: Mapping[str, str]) -> None:
         self._paths, self._variables = paths, variables
         self._project, self._workdir = paths.checkout / paths.project, paths.worktree / paths.project
-        self._probe = InterpreterProbe(self._project)
+        self._query = cache(last_output_line)
 
     def plan(self, link_files: Sequence[str]) -> VenvPlan:
         """Return the plan. With no Python project and no active environment, it is empty and runs nothing."""
@@ -134,23 +137,32 @@ class VenvPlanner:
     def _poetry_source(self, target: Path) -> dict[Path, Path]:
         """Map `target` to the environment in Poetry's cache, where Poetry keeps it by default."""
         project = self._paths.checkout / target.parent.relative_to(self._paths.worktree)
-        source = self._probe.poetry_environment(project) if (project / "poetry.lock").exists() else None
-        return {target: source} if source and (source / "pyvenv.cfg").exists() else {}
+        if not (project / "poetry.lock").exists():
+            return {}
+        source = Path(self._query(("poetry", "env", "info", "--path"), project))
+        return {target: source} if source.is_absolute() and (source / "pyvenv.cfg").exists() else {}
+
+    def _interpreter(self, python: Path | str) -> Interpreter | None:
+        """Ask the Python from the project's folder, as a version manager chooses by the working directory."""
+        command = (str(python), "-Bc", PROBE_SCRIPT)  # With -B, no bytecode gets into the user's environment.
+        with suppress(ValidationError):
+            return Interpreter.model_validate_json(self._query(command, self._project))
+        return None
 
     def _environment(self, source: Path, target: Path) -> PlannedVenv | None:
         source = source.resolve()
         if (source / "pyvenv.cfg").exists():
             uses_system = SYSTEM_SITE.search(read_exactly(source / "pyvenv.cfg"))
-            python = self._probe.interpreter(source / "bin/python") if uses_system else None
+            python = self._interpreter(source / "bin/python") if uses_system else None
             return PlannedVenv(source, target, is_copy=True, python=python)
-        python = self._probe.interpreter(source / "bin/python")
+        python = self._interpreter(source / "bin/python")
         return PlannedVenv(source, target, is_copy=False, python=python) if python else None
 
     def _shell_environment(self, found: Sequence[PlannedVenv]) -> PlannedVenv | None:
         """Plan a venv on top of the Python on PATH, unless that Python is among those `found`."""
         path = self._variables.get("PATH")
         program = shutil.which("python3", path=path) or shutil.which("python", path=path)
-        python = self._probe.interpreter(program) if program else None
+        python = self._interpreter(program) if program else None
         if not python or python.prefix.resolve() in (env.source for env in found):
             return None
         source = python.prefix.resolve()

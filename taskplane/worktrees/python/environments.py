@@ -8,18 +8,11 @@ from pathlib import Path
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import literal_pathspecs
 from taskplane.util.errors import UserError
-from taskplane.util.files import locked
+from taskplane.util.files import locked, read_exactly, remove_path
 from taskplane.worktrees.python.activation import activate, fallback_tools
 from taskplane.worktrees.python.contents import ContentsBuilder
 from taskplane.worktrees.python.discovery import PlannedVenv, ProjectPaths, VenvPlan, VenvPlanner
-from taskplane.worktrees.python.folders import (
-    FolderContents,
-    contents_of,
-    make_folder,
-    read_exactly,
-    remove_path,
-    synchronize,
-)
+from taskplane.worktrees.python.folders import FolderContents, contents_of, make_folder, synchronize
 from taskplane.worktrees.python.installs import project_installs
 
 

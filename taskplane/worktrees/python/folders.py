@@ -1,5 +1,6 @@
 """Makes a folder match a description of its contents, changing only what differs."""
 
+import ctypes
 import fcntl
 import os
 import shutil
@@ -7,8 +8,10 @@ import stat
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from taskplane.util.files import read_exactly, remove_path
 
 LARGE_BYTES = 256 << 10
 _FICLONE = 0x40049409
@@ -16,17 +19,12 @@ _FICLONE = 0x40049409
 
 @dataclass(frozen=True, slots=True)
 class File:
-    path: str
+    """A file on disk. It equals an unchanged copy of itself."""
+
+    path: str = field(compare=False)
     size: int
     modified: int
     mode: int
-
-    def matches(self, other: "FolderEntry | None") -> bool:
-        """Whether one file is an unchanged copy of the other."""
-        return isinstance(other, File) and self._stamp() == other._stamp()
-
-    def _stamp(self) -> tuple[int, int, int]:
-        return self.size, self.modified, self.mode
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +48,6 @@ FolderContents = dict[str, FolderEntry]  # By relative path. Plain strings, as t
 Peers = Callable[[], Sequence[Path]]
 
 
-def read_exactly(path: Path | str) -> str:
-    """Read text that a `TextFile` writes back as the same bytes, whatever their encoding."""
-    return os.fsdecode(Path(path).read_bytes())
-
-
 def contents_of(folder: Path) -> FolderContents:
     """Describe everything in a folder except bytecode, which Python writes and validates by itself."""
     found: FolderContents = {}
@@ -68,13 +61,6 @@ def contents_of(folder: Path) -> FolderContents:
                     if isinstance(entry, Folder):
                         pending.append(f"{parent}{child.name}/")
     return found
-
-
-def remove_path(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def make_folder(path: Path) -> None:
@@ -133,7 +119,7 @@ def entry_at(path: str) -> FolderEntry | None:
 def _is_current(present: FolderEntry, wanted: FolderEntry | None) -> bool:
     if isinstance(present, File) and isinstance(wanted, TextFile):
         return TextFile(read_exactly(present.path), present.mode) == wanted
-    return present.matches(wanted) if isinstance(present, File) else present == wanted
+    return present == wanted
 
 
 def _copy(source: File, target: str, name: str, peers: Peers) -> None:
@@ -148,7 +134,7 @@ def _copy(source: File, target: str, name: str, peers: Peers) -> None:
             return
         for peer in peers():
             with suppress(OSError):  # The peer may be on another file system.
-                if source.matches(entry_at(f"{peer}/{name}")):
+                if entry_at(f"{peer}/{name}") == source:
                     os.link(f"{peer}/{name}", target)
                     return
         shutil.copy2(source.path, target)
@@ -157,8 +143,6 @@ def _copy(source: File, target: str, name: str, peers: Peers) -> None:
 def _reflink(source: str, target: str) -> bool:
     """Try to make a copy-on-write clone, and return whether the file system made one."""
     if sys.platform == "darwin":
-        import ctypes  # Some builds of Python on Linux lack it.  # noqa: PLC0415
-
         return not ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0)
     with suppress(OSError), Path(source).open("rb") as original, Path(target).open("wb") as clone:
         fcntl.ioctl(clone, _FICLONE, original.fileno())

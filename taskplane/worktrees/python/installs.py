@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from taskplane.worktrees.python.folders import read_exactly
+from taskplane.util.files import read_exactly
 from taskplane.worktrees.python.relocation import Relocation
 
 

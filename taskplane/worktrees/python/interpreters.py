@@ -1,17 +1,14 @@
-"""Asks a Python interpreter, or Poetry, where its environment is."""
+"""Asks a Python interpreter where its environment is."""
 
 import os
 import subprocess
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from taskplane.util.model import Model
 
 _TIMEOUT_SECONDS = 20
-_PROBE = """\
+PROBE_SCRIPT = """\
 import sys
 sys.path[:] = filter(None, sys.path)  # No file of the project may shadow these modules.
 import json, os, site, sysconfig
@@ -44,35 +41,12 @@ class Interpreter(Model):
         return list(dict.fromkeys(site.resolve() for site in self.sites if site.is_dir()))
 
 
-class InterpreterProbe:
-    """Runs each query once and caches the answer. A program that does not run gives None."""
-
-    def __init__(self, folder: Path) -> None:
-        """Queries run in `folder`, because a version manager picks the Python by the working directory."""
-        self._folder = folder
-        self._answers: dict[tuple[Sequence[str], Path], str] = {}
-
-    def interpreter(self, python: Path | str) -> Interpreter | None:
-        # With -B, Python writes no bytecode into the user's environment.
-        with suppress(ValidationError):
-            return Interpreter.model_validate_json(self._query((str(python), "-Bc", _PROBE), self._folder))
-        return None
-
-    def poetry_environment(self, project: Path) -> Path | None:
-        answer = self._query(("poetry", "env", "info", "--path"), project)
-        return Path(answer) if answer.startswith("/") else None
-
-    def _query(self, command: tuple[str, ...], folder: Path) -> str:
-        """Return the last line that the command prints."""
-        if (command, folder) not in self._answers:
-            output = b""
-            with suppress(OSError, subprocess.TimeoutExpired):
-                output = subprocess.run(
-                    command,
-                    cwd=folder if folder.is_dir() else None,  # A node's mirror has no folders.
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=_TIMEOUT_SECONDS,
-                ).stdout
-            self._answers[command, folder] = os.fsdecode(output).strip().rpartition("\n")[2]
-        return self._answers[command, folder]
+def last_output_line(command: tuple[str, ...], folder: Path) -> str:
+    """Return the last line that the command prints, or "" if it does not run."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        cwd = folder if folder.is_dir() else None  # A node's mirror has no folders.
+        done = subprocess.run(
+            command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
+        )
+        return os.fsdecode(done.stdout).strip().rpartition("\n")[2]
+    return ""
