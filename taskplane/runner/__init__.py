@@ -1,1 +1,1 @@
-"""The process in a lane, which takes jobs and calls agents."""
+"""The process in each lane. It takes jobs from the engine and calls agents. Start at `main.py`."""

@@ -1,4 +1,4 @@
-"""What an attempt needs, in any role."""
+"""The state that an attempt needs in any role: its job, its worktrees, its transcript and its reports."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +31,7 @@ JobType = TypeVar("JobType", bound=Job, default=Job, covariant=True)
 
 
 class AttemptAborted(Exception):
-    """Ends an attempt short of its goal."""
+    """Raised to end an attempt before it has reached its goal."""
 
     def __init__(
         self, outcome: e.AttemptOutcome, reason: str, hold: e.HoldCause | None = None, question: str = ""
@@ -43,23 +43,21 @@ class AttemptAborted(Exception):
     def asking(cls, question: str) -> "AttemptAborted":
         return cls("question", f"its worker asks: {question}", question=question)
 
-    @classmethod
-    def held(cls, cause: e.HoldCause, reason: str) -> "AttemptAborted":
-        return cls("held", reason, cause)
-
 
 class AttemptContext(Generic[JobType]):
-    def __init__(self, lane: Lane, job: JobType, sites: WorktreeShells) -> None:
-        self.lane, self.job, self.sites = lane, job, sites
-        self.trees = {repo: AttemptRepo(lane, job, sites[repo]) for repo in job.repos}
-        self.references = {repo: AttemptRepo(lane, job, sites[repo]) for repo in job.references}
-        self.offered = self.trees | self.references
-        self.home = self.trees[job.placement.repo]
+    """One attempt at a job in a lane. Functions in this package take it as `ctx`."""
+
+    def __init__(self, lane: Lane, job: JobType, shells: WorktreeShells) -> None:
+        self.lane, self.job, self.shells = lane, job, shells
+        self.repos = {repo: AttemptRepo(lane, job, shells[repo]) for repo in job.repos}  # It may edit these.
+        self.references = {repo: AttemptRepo(lane, job, shells[repo]) for repo in job.references}
+        self.all_repos = self.repos | self.references
+        self.task_repo = self.repos[job.placement.repo]
         roots = {lane.checkouts.get(repo, root): repo for repo, (root, _) in lane.trees.items()}
-        self.whereabouts = CheckoutPathRewriter(
-            {root: lane.trees[repo][1] if repo in self.offered else root for root, repo in roots.items()}
+        self.path_rewriter = CheckoutPathRewriter(
+            {root: lane.trees[repo][1] if repo in self.all_repos else root for root, repo in roots.items()}
         )
-        self.purse = SpendLimit(job.spent_usd)
+        self.spend_limit = SpendLimit(job.spent_usd)
         task_dir = str(lane.task_dir(job)) if isinstance(job, TaskJob) else ""
         self.variables = {"TASKPLANE_TASK_ID": job.id, "TASKPLANE_TASK_DIR": task_dir}
         if job.project.child:
@@ -76,62 +74,63 @@ class AttemptContext(Generic[JobType]):
 
     @property
     def folders(self) -> list[Path]:
-        """The worktrees in which the task may work."""
-        return [tree.worktree.path for tree in self.trees.values()]
+        """The worktrees that the task may change."""
+        return [repo.worktree.path for repo in self.repos.values()]
 
     @property
-    def tenancy(self) -> WorktreeOwner:
-        lane, paths = self.lane, {repo: tree.worktree.path for repo, tree in self.offered.items()}
+    def owner(self) -> WorktreeOwner:
+        worktrees = [repo.worktree for repo in self.all_repos.values()]
+        copied = [worktree.path / path for worktree in worktrees for path in worktree.supplied.copied_files()]
         return WorktreeOwner(
-            root=lane.root,
-            batch_id=lane.batch_id,
+            root=self.lane.root,
+            batch_id=self.lane.batch_id,
             task_id=self.job.id,
-            worktrees=paths,
-            brought=tuple(
-                tree.worktree.path / path
-                for tree in self.offered.values()
-                for path in tree.worktree.supplied.copied_files()
-            ),
-            remote_lane=lane if lane.node else None,
+            worktrees={repo_id: repo.worktree.path for repo_id, repo in self.all_repos.items()},
+            brought=tuple(copied),
+            remote_lane=self.lane if self.lane.node else None,
         )
 
     def heads(self) -> e.Commits:
-        return {repo: tree.worktree.head() for repo, tree in self.trees.items()}
+        return {repo_id: repo.worktree.head() for repo_id, repo in self.repos.items()}
+
+    def fork_points(self) -> e.Commits:
+        return {repo_id: repo.fork_point() for repo_id, repo in self.repos.items()}
 
     def check_out_references(self) -> None:
-        for tree in self.references.values():
-            tree.reset(tree.tip)
-        self.sites.link_repos(self.offered)
+        for repo in self.references.values():
+            repo.reset(repo.tip)
+        self.shells.link_repos(self.all_repos)
 
     def provision(self) -> None:
+        """Run the setup commands in the job's worktrees."""
         config = self.job.config
         self.check_out_references()
         for repo in self.job.prepared:
-            site, before = self.sites[repo], config.worktrees_in(repo).before_task
-            if failure := site.prepare(config, before, self._log, self.variables, self.transcript.aside):
-                raise AttemptAborted(
-                    "crashed", f"setup failed{in_repo(repo)}, so no agent was started: {failure}"
-                )
-            if site.was_touched:
-                site.worktree.undo_unstaged()  # What setup changed is no part of the task.
+            shell, before = self.shells[repo], config.worktrees_in(repo).before_task
+            if failure := shell.prepare(config, before, self._log, self.variables, self.transcript.pane_only):
+                reason = f"setup failed{in_repo(repo)}, so no agent was started: {failure}"
+                raise AttemptAborted("crashed", reason)
+            if shell.was_touched:
+                shell.worktree.undo_unstaged()  # The changes that setup made are not the task's work.
 
     def begin(self) -> None:
-        # First, so that after a kill in between there are no strays.
-        self.report(e.AttemptBegan, commits={repo: tree.start for repo, tree in self.trees.items()})
-        for tree in self.trees.values():
-            expect_work(tree.worktree)
-            clear_head_reflog(tree.worktree)
-        for tree in self.references.values():
-            expect_work(tree.worktree, kept=tree.tip)
-        for tree in self.offered.values():
-            self.tenancy.post(tree.worktree)
+        # The report comes first, so that a kill in between leaves no work that no attempt accounts for.
+        self.report(e.AttemptBegan, commits={repo_id: repo.start for repo_id, repo in self.repos.items()})
+        for repo in self.repos.values():
+            expect_work(repo.worktree)
+            clear_head_reflog(repo.worktree)
+        for repo in self.references.values():
+            expect_work(repo.worktree, kept=repo.tip)
+        for repo in self.all_repos.values():
+            self.owner.write_to(repo.worktree)
 
-    def orders(self) -> LiveJobSettings:
+    def live_settings(self) -> LiveJobSettings:
+        """Return the settings that the engine can change while the attempt runs."""
         return (self.lane.job() or self.job).orders
 
     def undelivered(self) -> list[OperatorMessage]:
-        messages = self.orders().messages
-        return [each for each in messages if not each.delivered_at and each.number not in self._delivered]
+        pending = (message for message in self.live_settings().messages if not message.delivered_at)
+        return [message for message in pending if message.number not in self._delivered]
 
     def note_delivery(self, number: int) -> None:
         self._delivered.add(number)
@@ -150,48 +149,50 @@ class AttemptContext(Generic[JobType]):
     def inspect(
         self, heads: e.Commits | None = None, is_finished: Callable[[], bool] = lambda: False
     ) -> InspectionFindings:
-        """Make a well-formed result of what the agent left. Its call began at the `heads`."""
+        """Repair and check what the agent left. `heads` are the commits at which its call began."""
         findings = InspectionFindings()
-        for repo, tree in self.trees.items():
-            inspect(tree.work(findings), heads[repo] if heads else None, is_finished)
+        for repo_id, repo in self.repos.items():
+            inspect(repo.to_inspect(findings), heads[repo_id] if heads else None, is_finished)
         for finding in findings.all:
             self.remark("undone", finding.text, finding.advice)
         if findings.was_wiped:
             raise AttemptAborted("lost_worktree", WIPED)
-        for tree in self.trees.values():
-            tree.site.restore_missing(self.job.config)
+        for repo in self.repos.values():
+            repo.shell.restore_missing(self.job.config)
         return findings
 
-    def commit(self, what: str) -> None:
+    def commit(self, summary: str) -> None:
         subject = self.job.subject
         # This is the form that most hooks for commit messages ask for.
-        message = f"chore({subject.id}): {what}\n\n{subject.title}\n"
+        message = f"chore({subject.id}): {summary}\n\n{subject.title}\n"
         settings = self.job.config.orchestrator
-        for repo, tree in self.trees.items():
+        for repo_id, repo in self.repos.items():
             policy = CommitPolicy(
                 hooks=not settings.worktrees.skip_hooks,
-                sign=self.job.config.may_sign and tree.worktree.original.signs_commits,
+                sign=self.job.config.may_sign and repo.worktree.original.signs_commits,
                 seconds=settings.merge.timeout_minutes * 60,
-                bookkeeping=self.job.bookkeeping(repo),
-                variables=tree.site.environment_overrides(),
+                bookkeeping=self.job.bookkeeping(repo_id),
+                variables=repo.shell.environment_overrides(),
             )
             try:
-                commit_all(tree.worktree, message, self.job.forced_paths(repo), policy)
-            except CommitRefused as refusal:  # The next worker can mend what a hook names.
-                raise AttemptAborted("crashed", labelled(repo, str(refusal))) from None
+                commit_all(repo.worktree, message, self.job.forced_paths(repo_id), policy)
+            except CommitRefused as refusal:  # The next worker can fix what the hook reports.
+                raise AttemptAborted("crashed", labelled(repo_id, str(refusal))) from None
 
 
 class AttemptRepo:
-    def __init__(self, lane: Lane, job: Job, site: WorktreeShell) -> None:
-        self.repo, self.site, self.worktree = site.repo, site, site.worktree
-        self.repository = site.worktree.repository
-        self.tip, self.saved = job.tips[site.repo], job.saved.get(site.repo)
+    """The lane's worktree of one repository, and the commits that the job has in it."""
+
+    def __init__(self, lane: Lane, job: Job, shell: WorktreeShell) -> None:
+        self.id, self.shell, self.worktree = shell.repo, shell, shell.worktree
+        self.repository = shell.worktree.repository
+        self.tip, self.saved = job.tips[shell.repo], job.saved.get(shell.repo)
         self.start = self.tip  # The commit that the worktree was last reset to.
-        self.branch = lane.branch if site.repo in job.repos else None
+        self.branch = lane.branch if shell.repo in job.repos else None
         self._lane, self._job, self._has_started = lane, job, False
 
     def reset(self, commit: str) -> None:
-        """The first time, `commit` must be one of the user's repository."""
+        """Reset the worktree. On the first call, `commit` must exist in the user's repository."""
         save_stray_work(self.worktree, self._lane.strays)
         if self._has_started:
             self.worktree.reset(commit, self.branch)
@@ -199,15 +200,15 @@ class AttemptRepo:
             self.worktree.start(commit, self.branch, {self._job.orch_branch: self.tip})
         self.start, self._has_started = commit, True
 
-    def work(self, findings: InspectionFindings) -> InspectedWork:
-        return InspectedWork(self._job, self.repo, self.worktree, self._lane.branch, self.start, findings)
+    def to_inspect(self, findings: InspectionFindings) -> InspectedWork:
+        return InspectedWork(self._job, self.id, self.worktree, self._lane.branch, self.start, findings)
 
     def merge(self, ours: str, theirs: str) -> MergedTree:
         return merge_trees(self.worktree.path, ours, theirs, self._job.config.orchestrator.merge.union_files)
 
-    def fork(self) -> str:
+    def fork_point(self) -> str:
         return fork_point(self.worktree, self.tip)
 
     def changes_since(self, base: str) -> dict[str, str]:
-        """By their qualified paths."""
-        return {qualified(self.repo, path): kind for path, kind in changes_since(self.worktree, base).items()}
+        """Return the kind of each change (A, D, M or T) by its qualified path."""
+        return {qualified(self.id, path): kind for path, kind in changes_since(self.worktree, base).items()}

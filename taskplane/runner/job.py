@@ -26,7 +26,7 @@ from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
 from taskplane.util.model import Model
 from taskplane.util.roots import qualified
 
-_REPORTS_A_SECOND = 8  # Of progress, from all lanes together.
+_PROGRESS_REPORTS_PER_SECOND = 8  # All lanes together send at most this many.
 
 
 def attempt_key(task_id: str, attempt: int) -> str:
@@ -37,7 +37,7 @@ class ProjectContext(Model):
     """What a job knows about the autopilot run that it belongs to. It is empty in a plain batch."""
 
     folder: str = ""
-    spec: str = ""  # For a worker.
+    spec: str = ""  # Only a worker gets it.
     child: Child | None = None
     contract_tests: dict[str, str] = Field(default_factory=dict)  # The test file for each of its contracts.
     settled: tuple[str, ...] = ()  # The questions that the coordinator has answered.
@@ -57,7 +57,7 @@ class BaseJob(Model):
     config: Config
     orders: LiveJobSettings  # The only part that is sent again while the attempt runs.
     known_failures: tuple[str, ...] = ()  # The checks that fail without this work.
-    spent_usd: float = 0  # By earlier attempts.
+    spent_usd: float = 0  # What earlier attempts cost.
     project: ProjectContext = ProjectContext()
 
     @property
@@ -70,12 +70,12 @@ class BaseJob(Model):
 
     @property
     def news_seconds(self) -> float:
-        """The least time between two reports of progress. It spares an engine that has many lanes."""
-        return self.max_lanes / _REPORTS_A_SECOND
+        """The minimum time between two progress reports, so that many lanes do not flood the engine."""
+        return self.max_lanes / _PROGRESS_REPORTS_PER_SECOND
 
     @property
     def repos(self) -> tuple[str, ...]:
-        """The repositories that it may change."""
+        """The repositories that the job may change."""
         return self.placement.with_task_repo(self.subject.repos)
 
     @property
@@ -85,23 +85,22 @@ class BaseJob(Model):
 
     @property
     def references(self) -> list[str]:
-        """The repositories that it may only read."""
+        """The repositories that the job may only read."""
         wanted = {*self.subject.reads, *self.prepared} - {*self.repos}
         return [repo for repo in self.tips if repo in wanted]
 
     @property
     def areas(self) -> dict[str, AreaSettings]:
-        """The task areas that hold its task. Usually there is one."""
+        """The task areas that hold the job's task. Usually there is one."""
         home, areas = PurePosixPath(self.subject.area), self.config.task_runner.task_areas
         return {name: area for name, area in areas.items() if PurePosixPath(area.path) == home}
 
     @property
     def standards(self) -> StandardsSettings:
         settings = self.config.task_runner
-        own = next(filter(None, map(settings.standards_overrides.get, self.areas)), StandardsSettings())
-        return StandardsSettings(
-            docs=own.docs or settings.standards.docs, rules=own.rules or settings.standards.rules
-        )
+        overrides, default = settings.standards_overrides, settings.standards
+        own = next((overrides[area] for area in self.areas if area in overrides), default)
+        return StandardsSettings(docs=own.docs or default.docs, rules=own.rules or default.rules)
 
     @property
     def file_scope(self) -> tuple[str, ...]:
@@ -112,15 +111,15 @@ class BaseJob(Model):
         return qualified(self.placement.repo, self.placement.from_repo(path))
 
     def is_in_folder(self, path: str) -> bool:
-        """Whether a qualified path lies in its task's folder."""
+        """Whether a qualified path lies in the task's folder."""
         return False
 
     def bookkeeping(self, repo: str) -> list[str]:
-        """The paths of the records that the runner keeps in the task's folder."""
+        """Return the paths of the records that the runner keeps in the task's folder."""
         return []
 
     def forced_paths(self, repo: str) -> list[str]:
-        """The paths that are committed even if git ignores them."""
+        """Return the paths that are committed even if git ignores them."""
         return []
 
 
@@ -165,7 +164,7 @@ class SuiteReviewJob(TaskJob):
 
 class SupervisorJob(TaskJob):
     role: Literal["supervisor"] = "supervisor"
-    troubles: tuple[e.RemedyChosen, ...]  # The last is the one that it is asked about.
+    troubles: tuple[e.RemedyChosen, ...]  # The agent is asked about the last one.
     rejection: e.MergeRejected | None
     reviews: tuple[Review, ...]
     roster: str
@@ -177,7 +176,7 @@ class MergerJob(TaskJob):
 
 
 class OperatorMergeJob(BaseJob):
-    """The merger's job for a sync or a rejection."""
+    """The merger's job for a sync, or for reverting a task that the operator rejected."""
 
     role: Literal["merger"] = "merger"
     errand: e.OperatorMerge
@@ -187,9 +186,9 @@ class OperatorMergeJob(BaseJob):
 class ConsultantJob(BaseJob):
     role: Literal["consultant"] = "consultant"
     consultation: Consultation
-    bases: e.Commits  # Where the work that it may judge began.
+    bases: e.Commits  # Where the work that the agent may review began.
     records: tuple[str, ...]  # The folders of that work's tasks, from their repository's root.
-    roster: str  # For the planner.
+    roster: str  # The available agents and roles, for the planner.
 
 
 Job = WorkerJob | OperatorMergeJob | MergerJob | SuiteReviewJob | SupervisorJob | ConsultantJob
@@ -199,7 +198,7 @@ _JOB: TypeAdapter[Job] = TypeAdapter(
 
 
 def parse_job(text: bytes) -> Job:
-    """Raises `ValueError` if the text is no job."""
+    """Parse a job file, or raise `ValueError`."""
     fields = json.loads(text)
     if "task" in fields and "subject" not in fields:  # Release 0.1.0 gave every job a task, and no subject.
         fields["subject"] = WorkSubject.of_task(Task.model_validate(fields["task"]))

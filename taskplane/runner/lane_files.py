@@ -24,8 +24,8 @@ from taskplane.util.roots import RepoRoot, WorkspaceRoot
 from taskplane.worktrees.run_paths import private_worktree
 from taskplane.worktrees.shell import WorktreeShells
 
-_repository = cache(Repository)  # So that what it learns from git is asked once.
-_parse_job = lru_cache(maxsize=1)(parse_job)  # A runner looks for new orders all the time.
+_repository = cache(Repository)  # A repository remembers what it has asked git.
+_parse_job = lru_cache(maxsize=1)(parse_job)  # A runner rereads its job many times a second.
 _JOB_FILE = "job.json"
 _REMARK_LENGTH = 600
 RAYLET = "raylet"  # The process that makes a machine a node.
@@ -40,9 +40,7 @@ class Lane(Model):
     logs: Path
     trees: dict[str, tuple[RepoRoot, Path]]  # A repository's root and our worktree of it, by its ID.
     node: str = ""  # On a cluster, the key of this machine. The roots are then those of mirrors.
-    checkouts: dict[str, Path] = Field(
-        default_factory=dict
-    )  # There, the operator's roots, as tasks name them.
+    checkouts: dict[str, Path] = Field(default_factory=dict)  # On a cluster, the operator's own roots.
 
     @property
     def batch_id(self) -> str:
@@ -54,12 +52,12 @@ class Lane(Model):
 
     @property
     def strays(self) -> str:
-        """How the branches begin that keep what no attempt accounts for."""
+        """The prefix of the branches that keep work which no attempt accounts for."""
         return self.names.strays(self.number)
 
     @property
     def lock(self) -> Path:
-        """The runner is alive while it holds this."""
+        """The file that the runner keeps locked for as long as it lives."""
         return self.folder / "lock"
 
     @property
@@ -67,13 +65,12 @@ class Lane(Model):
         return is_locked(self.lock)
 
     @property
-    def doorbell(self) -> Path:
-        """Wakes the runner."""
+    def runner_fifo(self) -> Path:
         return self.folder / "doorbell"
 
     @property
     def host_bell(self) -> Path:
-        """Wakes whoever follows the reports."""
+        """The FIFO that wakes the host when there is a new report."""
         return self.folder / "host-bell"
 
     @property
@@ -90,7 +87,7 @@ class Lane(Model):
 
     @property
     def scratch_root(self) -> Path:
-        """It goes with the worktree: a CLI's own record of a conversation is not redacted."""
+        """The folder for calls' files. It is deleted with the worktree, as CLIs' logs are not redacted."""
         return self.folder / "calls"
 
     def worktrees(self) -> dict[str, PrivateWorktree]:
@@ -105,8 +102,7 @@ class Lane(Model):
     def task_dir(self, job: TaskJob) -> Path:
         return self.trees[job.placement.repo][1] / job.folder
 
-    def scratch(self, job: Job) -> Path:
-        """For the files of the task's calls."""
+    def scratch_dir(self, job: Job) -> Path:
         return self.scratch_root / job.id
 
     def transcript(self, task_id: str) -> Path:
@@ -117,7 +113,7 @@ class Lane(Model):
 
     def post(self, job: Job) -> None:
         replace_text(self.folder / _JOB_FILE, job.model_dump_json())
-        ring(self.doorbell)
+        ring(self.runner_fifo)
 
     def job(self) -> Job | None:
         return job_in(self.folder)
@@ -133,13 +129,16 @@ class Lane(Model):
         return list(self._read_reports(job, offset))
 
     def news(self, job: Job, offset: int) -> tuple[list[LaneReport], bool]:
-        """The reports from `offset`, and whether no more will come."""
-        is_alive = self.has_runner  # Asked first, so that a runner's last words are read.
+        """Return the reports from `offset`, and whether no more will come."""
+        is_alive = self.has_runner  # This comes first, so that a dying runner's last reports are read.
         reports = self.reports(job, offset)
-        return reports, not is_alive or any(isinstance(each, AttemptEnded) for each in reports[-1:])
+        return reports, not is_alive or (bool(reports) and isinstance(reports[-1], AttemptEnded))
 
     def has_reports(self, job: Job) -> bool:
         return any(self._read_reports(job, 0))
+
+    def has_ended(self, job: Job) -> bool:
+        return any(isinstance(report, AttemptEnded) for report in self._read_reports(job, 0))
 
     def _read_reports(self, job: Job, offset: int) -> Iterator[LaneReport]:
         with suppress(FileNotFoundError), self._reports_file(job).open("rb") as file:
@@ -156,7 +155,7 @@ class Lane(Model):
         replace_text(self._pid_file(name), ProcessId.of(pid).model_dump_json())
 
     def recorded(self) -> list[ProcessId]:
-        """The runner comes first, so that it does not see its agent end and call that a crash."""
+        """Return the runner and its agent. The runner is first, so that it is not left to report a crash."""
         return list(filter(None, map(self._recorded, ("runner", "agent"))))
 
     @property
@@ -170,7 +169,7 @@ class Lane(Model):
         return None
 
     def _pid_file(self, name: str) -> Path:
-        """With the folder's inode, so that a copy of the project ends none of the original's processes."""
+        """The name includes the folder's inode, so a copy of the project kills no process of the original."""
         return self.folder / f"{name}.{self.folder.stat().st_ino}.pid"
 
     def _reports_file(self, job: Job) -> Path:
@@ -189,7 +188,7 @@ def job_in(folder: Path) -> Job | None:
 
 
 class RunnerLaunch(Model):
-    """A runner's start. It goes by a private file, as the tmux server's own environment may be old."""
+    """What a runner starts with. It goes in a private file, as the tmux server's environment may be old."""
 
     lane: Lane
     environment: dict[str, str]

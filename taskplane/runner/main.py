@@ -14,11 +14,9 @@ from taskplane.core.events import AttemptOutcome, JobRole
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.lane_files import Lane, RunnerLaunch
 from taskplane.runner.output import feed, pane
-from taskplane.runner.roles.consultant import consult
-from taskplane.runner.roles.merger import resolve
-from taskplane.runner.roles.suite_reviewer import review_suite
-from taskplane.runner.roles.supervisor import advise
-from taskplane.runner.roles.worker.attempt import work
+from taskplane.runner.roles.merger import run_merger
+from taskplane.runner.roles.read_only_roles import run_consultant, run_suite_reviewer, run_supervisor
+from taskplane.runner.roles.worker.attempt import run_worker
 from taskplane.runner.save_attempt import end_attempt, salvage
 from taskplane.runner.wakeup_fifo import hush, listening
 from taskplane.util.errors import UserError, describe
@@ -26,15 +24,15 @@ from taskplane.util.files import locked
 from taskplane.util.processes import OWNER_VARIABLE, adopt_orphans
 from taskplane.worktrees.ports import reserve_ports
 
-# Each takes the context of a job of its role, and returns a note for the operator.
+# Each function runs an attempt of its role, and returns a note for the operator.
 _ROLES: dict[JobRole, Callable[[AttemptContext[Any]], str]] = {
-    "worker": work,
-    "merger": resolve,
-    "supervisor": advise,
-    "consultant": consult,
-    "reviewer": review_suite,
+    "worker": run_worker,
+    "merger": run_merger,
+    "supervisor": run_supervisor,
+    "consultant": run_consultant,
+    "reviewer": run_suite_reviewer,
 }
-_LOOK_SECONDS = 2  # The doorbell only brings the next look forward.
+_POLL_SECONDS = 2  # A wake-up only brings the next poll forward.
 
 
 def main(launch_file: Path) -> None:
@@ -43,54 +41,54 @@ def main(launch_file: Path) -> None:
     lane = launch.lane
     os.chdir(lane.folder)
     os.dup2(os.open(lane.error_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
-    signal.signal(signal.SIGHUP, _leave)
+    signal.signal(signal.SIGHUP, _exit_on_hangup)
     lane.record("runner", os.getpid())
-    with listening(lane.doorbell) as doorbell, locked(lane.lock), reserve_ports(lane.slot) as port:
+    with listening(lane.runner_fifo) as fifo, locked(lane.lock), reserve_ports(lane.slot) as port:
         os.environ.clear()
         os.environ.update(launch.environment, TASKPLANE_LANE=str(lane.number))
-        os.environ[OWNER_VARIABLE] = f"{lane.slot}.runner"  # Its git must not outlive it, and write on.
+        os.environ[OWNER_VARIABLE] = f"{lane.slot}.runner"  # Its git processes must not outlive it.
         adopt_orphans()
-        # In a thread, so that a slow or closed pane never holds up the work.
+        # A thread draws the pane, so that a slow or closed pane never blocks the work.
         threading.Thread(target=pane.show, args=(lane.feed,), daemon=True).start()
         try:
-            _serve(lane, doorbell, port)
+            _serve(lane, fifo, port)
         except SystemExit:
-            # No engine may be there to notice, and an agent must not work on unseen.
+            # No engine may be there to notice, and an agent must not keep working unwatched.
             salvage(lane, "its tmux session ended")
 
 
-def _serve(lane: Lane, doorbell: int, port: int) -> None:
-    sites = None
+def _serve(lane: Lane, fifo: int, port: int) -> None:
+    shells = None
     while True:
         if (job := lane.job()) and not lane.has_reports(job):
-            sites = sites or lane.sites(job, port)
-            _attempt(AttemptContext(lane, job, sites))
+            shells = shells or lane.sites(job, port)
+            _run_attempt(AttemptContext(lane, job, shells))
             feed.append(lane.feed, feed.idle(lane.number, job.id))
-        elif select.select([doorbell], [], [], _LOOK_SECONDS)[0]:
-            hush(doorbell)
+        elif select.select([fifo], [], [], _POLL_SECONDS)[0]:
+            hush(fifo)
 
 
-def _attempt(bench: AttemptContext) -> None:
-    job = bench.job
-    bench.transcript.heading(f"{job.id}: {job.subject.title} ({job.role}, attempt {job.attempt})")
+def _run_attempt(ctx: AttemptContext) -> None:
+    job = ctx.job
+    ctx.transcript.heading(f"{job.id}: {job.subject.title} ({job.role}, attempt {job.attempt})")
     outcome: AttemptOutcome
     hold, question = None, ""
     try:
-        outcome, reason = "finished", _ROLES[job.role](bench)
+        outcome, reason = "finished", _ROLES[job.role](ctx)
     except AttemptAborted as aborted:
         outcome, reason, hold, question = aborted.outcome, str(aborted), aborted.hold, aborted.question
     except (UserError, OSError) as error:
         outcome, reason = "unknown", describe(error)
     if outcome != "finished":
-        bench.transcript.outcome(reason, good=False)
+        ctx.transcript.outcome(reason, good=False)
     elif job.role in ("worker", "merger"):
-        bench.transcript.outcome("Finished, and handed over for merging.", good=True)
-    end_attempt(bench.lane, job, outcome, reason, hold, question)
-    for tree in bench.trees.values():
-        tree.site.notice_lock_changes(job.config)
+        ctx.transcript.outcome("Finished, and handed over for merging.", good=True)
+    end_attempt(ctx.lane, job, outcome, reason, hold, question)
+    for repo in ctx.repos.values():
+        repo.shell.notice_lock_changes(job.config)
 
 
-def _leave(*_: object) -> None:
+def _exit_on_hangup(*_: object) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     sys.exit()
 

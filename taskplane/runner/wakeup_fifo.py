@@ -1,4 +1,4 @@
-"""A FIFO by which one process wakes another. A ring only brings the listener's next look forward."""
+"""A FIFO by which one process wakes another. A wake-up only brings the listener's next poll forward."""
 
 import os
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from pathlib import Path
 
 
 @contextmanager
-def listening(bell: Path) -> Iterator[int]:
-    """A descriptor that is readable from a ring until it is hushed."""
+def listening(fifo: Path) -> Iterator[int]:
+    """Yield a descriptor that is readable from a wake-up until it is drained."""
     with suppress(FileExistsError):
-        os.mkfifo(bell)
-    descriptor = os.open(bell, os.O_RDWR | os.O_NONBLOCK)
+        os.mkfifo(fifo)
+    descriptor = os.open(fifo, os.O_RDWR | os.O_NONBLOCK)
     try:
         yield descriptor
     finally:
@@ -23,7 +23,7 @@ def hush(descriptor: int) -> None:
         os.read(descriptor, 65536)
 
 
-def ring(bell: Path) -> None:
-    # Nobody may be listening, or it has been rung enough.
-    with suppress(OSError), os.fdopen(os.open(bell, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as file:
+def ring(fifo: Path) -> None:
+    # The write fails if nobody is listening or the FIFO is full, and neither matters.
+    with suppress(OSError), os.fdopen(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as file:
         file.write(b".")

@@ -1,4 +1,4 @@
-"""Which task has a worktree, for a command that is run in it.
+"""Which task owns a worktree, for commands such as `taskplane notepad` that run inside it.
 
 To any other command a lane is a project of its own, as it holds a copy of the config.
 """
@@ -15,7 +15,7 @@ from taskplane.util.files import replace_text
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot, qualified
 
-_FILE = "taskplane-tenancy"  # In git's own folder, so it is never committed and goes with the worktree.
+_FILE = "taskplane-tenancy"  # It is in git's folder: never committed, and removed with the worktree.
 
 
 class WorktreeOwner(Model):
@@ -23,23 +23,24 @@ class WorktreeOwner(Model):
     batch_id: str
     task_id: str
     worktrees: dict[str, Path]  # By repository.
-    brought: tuple[Path, ...] = ()  # The user's files in them, which may hold secrets.
-    remote_lane: Lane | None = None  # On a node, where `root` has no journal.
+    brought: tuple[Path, ...] = ()  # The user's files that were copied in. They may hold secrets.
+    remote_lane: Lane | None = None  # It is set on a cluster node, where `root` has no journal.
 
     @classmethod
     def around(cls, folder: Path) -> "WorktreeOwner | None":
-        """A submodule's worktree may lie between."""
-        for top in (each for each in (folder, *folder.parents) if (each / ".git").is_file()):
-            found = git(top, "rev-parse", "--absolute-git-dir", accept=(0, 128))
-            with suppress(OSError, ValidationError):
-                return cls.model_validate_json((top / found.line / _FILE).read_bytes())
+        """Return the owner of the worktree that holds `folder`, looking past any submodule in between."""
+        for top in (folder, *folder.parents):
+            if (top / ".git").is_file():
+                found = git(top, "rev-parse", "--absolute-git-dir", accept=(0, 128))
+                with suppress(OSError, ValidationError):
+                    return cls.model_validate_json((top / found.line / _FILE).read_bytes())
         return None
 
-    def post(self, worktree: Worktree) -> None:
+    def write_to(self, worktree: Worktree) -> None:
         replace_text(worktree.git_dir / _FILE, self.model_dump_json())
 
     def portable(self, text: str) -> str:
-        """With its paths into this lane made relative, as another lane's worker must not follow them."""
+        """Make the text's paths into this lane relative, as another lane's worker must not follow them."""
         for repo, path in self.worktrees.items():
             text = text.replace(f"{path}/", qualified(repo, ""))
         return text

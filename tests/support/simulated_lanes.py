@@ -20,16 +20,16 @@ from taskplane.core.models.reviews import Advice, Review, Verdict
 from taskplane.git.command import git
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
-from taskplane.runner.calls.prompt_context import project_facts
+from taskplane.runner.calls.call_spec import project_facts
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 from taskplane.util.roots import qualified, unqualified
 
 
 def usual_files(job):
-    """What `work` writes in a real test or, for a child, `implement`."""
+    """Return the files that `work` writes in a real test or, for a child, `implement`."""
     if not job.project.child:
         return {qualified(repo, f"out/{job.id}"): f"{job.id}\n" for repo in job.subject.repos}
-    examples = (each.files.get("greeting.example.json") for each in job.orders.contracts)
+    examples = (contract.files.get("greeting.example.json") for contract in job.orders.contracts)
     path = posixpath.join(job.project.child.repo, job.project.child.folder, "greeting.txt")
     return {path: next(examples, "Hi\n")}
 
@@ -51,12 +51,12 @@ class SimulatedLanes:
         try:
             for event in act(job, report, commits):
                 yield event
-        except AttemptAborted as setback:
+        except AttemptAborted as aborted:
             yield report(
                 e.AttemptEnded,
-                outcome=setback.outcome,
-                reason=str(setback),
-                question=setback.question,
+                outcome=aborted.outcome,
+                reason=str(aborted),
+                question=aborted.question,
                 commits=commits,
             )
         else:
@@ -76,8 +76,8 @@ class SimulatedLanes:
         yield report(e.AdviceGiven, advice=_parsed(Advice, advice))
 
     def _work(self, job, report, commits):
-        """It updates `commits`, so that a failed acceptance test still reports the work."""
-        files = self._scripts.take("worker", job.id, self._workers_brief(job), WORK)
+        """Update `commits` in place, so that a failed acceptance test still reports the work."""
+        files = self._scripts.take("worker", job.id, self._workers_prompt(job), WORK)
         done = {qualified(job.placement.repo, f"{job.folder}/{DONE_FILE}"): "Completed\n"}
         commits |= self._commit(job, commits, (usual_files(job) if files is WORK else files) | done)
         for message in job.orders.messages:
@@ -115,28 +115,28 @@ class SimulatedLanes:
         return commits
 
     def _consultants_prompt(self, job, role):
-        """The real one, but with no patch under "The changes": that is read from a worktree."""
+        """Render the real prompt, but without the patch, which is read from a worktree."""
         lane, repo = LaneManager(self._layout).lane(job.lane), job.subject.repos[0]
-        bench = AttemptContext(lane, job, lane.sites(job))
+        ctx = AttemptContext(lane, job, lane.sites(job))
         return render_prompt(
             role,
             "consultation",
             asked=job.consultation,
             roster=job.roster,
             guidance=job.seats[role.name].guidance,
-            workdir=bench.sites[repo].workdir,
-            here=bench.whereabouts.redirect,
+            workdir=ctx.shells[repo].workdir,
+            here=ctx.path_rewriter.redirect,
             **dict.fromkeys(("resumed", "complaint", "result_file", "base", "patch", "patch_file")),
-            **project_facts(bench, repo),
+            **project_facts(ctx, repo),
         )
 
-    def _workers_brief(self, job):
-        """The parts of a worker's prompt that its run decides."""
+    def _workers_prompt(self, job):
+        """Return the parts of a worker's prompt that depend on its run."""
         home = job.placement.repo
         task = git(
             self._layout.repositories[home].root, "show", f"{job.tips[home]}:{job.folder}/{PROMPT_FILE}"
         )
-        messages = (each.text for each in job.orders.messages)
+        messages = (message.text for message in job.orders.messages)
         return "\n".join([job.project.spec, *job.project.settled, *job.notepad.lines, task.stdout, *messages])
 
 

@@ -1,4 +1,4 @@
-"""What an agent is to do, and the request that this becomes."""
+"""What an agent is asked to do, and how that becomes a request with a prompt and an environment."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,6 @@ from taskplane.agents.selection import RoleAssignment
 from taskplane.core.events import CallTrace, Commits
 from taskplane.core.state.task import OperatorMessage
 from taskplane.runner.attempt_context import AttemptContext
-from taskplane.runner.calls.prompt_context import project_facts
 from taskplane.runner.job import TaskJob
 from taskplane.tasks.task import Step
 
@@ -21,60 +20,62 @@ from taskplane.tasks.task import Step
 @dataclass(frozen=True)
 class CallSpec:
     role: Role
-    seat: RoleAssignment
-    repo: str  # The call starts in its worktree.
-    facts: Mapping[str, object]  # For the role's template.
+    assignment: RoleAssignment
+    repo: str  # The call starts in this repository's worktree.
+    facts: Mapping[str, object]  # The template's variables.
     steps: Sequence[Step] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    previous: CallTrace | None = None  # The call that this one goes on from.
-    judged: Commits | None = None  # What lies before a judge.
-    template: str | None = None  # If not the role's own.
+    previous: CallTrace | None = None  # The call that this one continues.
+    commits: Commits | None = None  # What a read-only agent is shown, and must leave unchanged.
+    template: str | None = None  # By default, the role's own template is used.
 
 
-def request_for(
-    bench: AttemptContext, brief: CallSpec, agent: AgentChoice, news: list[OperatorMessage]
+def build_request(
+    ctx: AttemptContext, spec: CallSpec, agent: AgentChoice, new_messages: list[OperatorMessage]
 ) -> AgentRequest:
-    """`news` are the operator's messages that the worker has not had yet."""
-    job, role, previous, site = bench.job, brief.role, brief.previous, bench.sites[brief.repo]
-    # Elsewhere, the paths that the conversation holds would lead into another worktree.
-    resume = (
-        ResumePoint(previous.conversation, previous.usage)
-        if previous
-        and previous.conversation
-        and (previous.agent, previous.lane, previous.repo) == (agent.name, job.lane, brief.repo)
-        and previous.node == bench.lane.node
-        else None
-    )
-    scratch = bench.lane.scratch(job)
+    """Build a call's request. `new_messages` are those from the operator that the worker has not had."""
+    job, role, previous, shell = ctx.job, spec.role, spec.previous, ctx.shells[spec.repo]
+    resume = None
+    if previous and previous.conversation:
+        # In any other place, the paths in the conversation would lead into another worktree.
+        place = (agent.name, job.lane, ctx.lane.node, spec.repo)
+        if (previous.agent, previous.lane, previous.node, previous.repo) == place:
+            resume = ResumePoint(previous.conversation, previous.usage)
+    scratch = ctx.lane.scratch_dir(job)
     scratch.mkdir(parents=True, exist_ok=True)
-    result_file(bench).unlink(missing_ok=True)
-    environment = _environment(bench, brief)
+    result_file(ctx).unlink(missing_ok=True)
+    call_variables = {
+        "TASKPLANE_ROLE": role.name,
+        "TASKPLANE_STEPS": " ".join(str(step.number) for step in spec.steps),
+        "TASKPLANE_RESULT": str(result_file(ctx)),
+    }
+    environment = {**shell.full_environment(), **ctx.variables, **call_variables, **spec.variables}
     if agent.protocol == SHELL:
-        environment[SCRIPT_VARIABLE] = str(_write_script(bench, brief))
+        environment[SCRIPT_VARIABLE] = str(_write_script(ctx, spec))
     prompt = render_prompt(
         role,
-        brief.template or role.name,
+        spec.template or role.name,
         task=job.task if isinstance(job, TaskJob) else None,
-        steps=brief.steps,
-        workdir=site.workdir,
-        task_dir=bench.lane.task_dir(job) if isinstance(job, TaskJob) else None,
-        here=bench.whereabouts.redirect,
+        steps=spec.steps,
+        workdir=shell.workdir,
+        task_dir=ctx.lane.task_dir(job) if isinstance(job, TaskJob) else None,
+        here=ctx.path_rewriter.redirect,
         port=int(environment["TASKPLANE_PORT"]),
-        guidance=brief.seat.guidance,
-        messages=news if resume and role is WORKER else bench.orders().messages,
-        previous=previous if previous and previous.repo == brief.repo else None,
+        guidance=spec.assignment.guidance,
+        messages=new_messages if resume and role is WORKER else ctx.live_settings().messages,
+        previous=previous if previous and previous.repo == spec.repo else None,
         resumed=bool(resume),
-        result_file=result_file(bench) if adapter_for(agent.protocol).answers_in_file else None,
-        **project_facts(bench, brief.repo),
-        **brief.facts,
+        result_file=result_file(ctx) if adapter_for(agent.protocol).answers_in_file else None,
+        **project_facts(ctx, spec.repo),
+        **spec.facts,
     )
-    others = [tree.worktree.path for repo, tree in bench.offered.items() if repo != brief.repo]
+    others = [repo.worktree.path for repo_id, repo in ctx.all_repos.items() if repo_id != spec.repo]
     return AgentRequest(
         choice=agent,
         prompt=prompt,
-        workdir=site.workdir,
-        other_dirs=(*others, *filter(None, [bench.sites.links])),
-        roots=RepoRoots(site.worktree.original.main_folder, site.worktree.repository.root),
+        workdir=shell.workdir,
+        other_dirs=(*others, *filter(None, [ctx.shells.links])),
+        roots=RepoRoots(shell.worktree.original.main_folder, shell.worktree.repository.root),
         scratch=scratch,
         environment=environment,
         read_only=role.is_read_only,
@@ -82,26 +83,65 @@ def request_for(
     )
 
 
-def _environment(bench: AttemptContext, brief: CallSpec) -> dict[str, str]:
-    site = bench.sites[brief.repo]
-    own = {
-        "TASKPLANE_ROLE": brief.role.name,
-        "TASKPLANE_STEPS": " ".join(str(step.number) for step in brief.steps),
-        "TASKPLANE_RESULT": str(result_file(bench)),
-    }
-    return {**site.full_environment(), **bench.variables, **own, **brief.variables}
-
-
-def _write_script(bench: AttemptContext, brief: CallSpec) -> Path:
+def _write_script(ctx: AttemptContext, spec: CallSpec) -> Path:
     asked = tuple(
-        step.model_copy(update={"scripts": tuple(map(bench.whereabouts.redirect, step.scripts))})
-        for step in brief.steps
+        step.model_copy(update={"scripts": tuple(map(ctx.path_rewriter.redirect, step.scripts))})
+        for step in spec.steps
     )
-    file = bench.lane.scratch(bench.job) / "script.json"
-    steps = bench.job.task.steps if isinstance(bench.job, TaskJob) else ()
+    file = ctx.lane.scratch_dir(ctx.job) / "script.json"
+    steps = ctx.job.task.steps if isinstance(ctx.job, TaskJob) else ()
     file.write_text(ShellScript(steps=steps, asked=asked).model_dump_json(), encoding="utf-8")
     return file
 
 
-def result_file(bench: AttemptContext) -> Path:
-    return bench.lane.scratch(bench.job) / "result.json"
+def result_file(ctx: AttemptContext) -> Path:
+    return ctx.lane.scratch_dir(ctx.job) / "result.json"
+
+
+@dataclass(frozen=True)
+class RepoContext:
+    """A repository of the workspace, as a task sees it."""
+
+    id: str
+    folder: Path | None  # The task's worktree of the repository, if it has one.
+    is_worked_in: bool
+    has_task_folder: bool
+    checks: tuple[str, ...]
+
+
+def project_facts(ctx: AttemptContext, repo: str) -> dict[str, object]:
+    """Return what every role is told about the project: its checks, standards and repositories."""
+    job = ctx.job
+    settings, checks, standards = job.config.task_runner, job.config.checks_in(repo), job.standards
+    shared = job.config.test_commands_in(repo)
+    contexts = (_locate(ctx, area.context) for area in job.areas.values() if area.context)
+    return {
+        "repo": repo,
+        "members": [_repo_context(ctx, id) for id in job.tips] if job.placement.is_workspace else [],
+        "checks": checks,
+        "other_commands": {name: run for name, run in shared.items() if run not in checks},
+        "known_failures": job.known_failures,
+        "background": next((file for file in contexts if (ctx.shells[repo].workdir / file).is_file()), None),
+        "standards": standards.model_copy(update={"docs": [_locate(ctx, doc) for doc in standards.docs]}),
+        "reference_docs": {topic: _locate(ctx, file) for topic, file in settings.reference_docs.items()},
+        "spec": job.project.spec,
+        "child": job.project.child,
+        "contracts": ctx.live_settings().contracts,
+        "contract_tests": job.project.contract_tests,
+        "settled": job.project.settled,
+        "never_load": settings.never_load,
+    }
+
+
+def _repo_context(ctx: AttemptContext, id: str) -> RepoContext:
+    is_worked_in = id in ctx.job.subject.repos
+    folder = ctx.shells[id].worktree.path if id in ctx.all_repos else None
+    checks = ctx.job.config.checks_in(id) if is_worked_in else ()
+    return RepoContext(id, folder, is_worked_in, id == ctx.job.placement.repo, checks)
+
+
+def _locate(ctx: AttemptContext, path: str) -> str:
+    """Point a path from a workspace's root into the lane. Any other path is relative to the repository."""
+    if ctx.job.placement.is_workspace and (file := ctx.lane.root / path).exists():
+        return ctx.path_rewriter.redirect(str(file))
+    return path

@@ -1,4 +1,4 @@
-"""What one call has used so far."""
+"""What a call has used so far, and whether a task has reached its budget."""
 
 from collections import defaultdict
 
@@ -8,21 +8,23 @@ from taskplane.core.live_settings import LiveJobSettings
 from taskplane.core.models.usage import Usage
 from taskplane.util.clock import awake
 
+_GRACE_SECONDS = 2  # A running engine raises a lane's share as soon as it hears what the lane has spent.
+_EPSILON_USD = 1e-5
+
 
 class UsageMeter:
     def __init__(self, model: str, window: int) -> None:
-        """A `window` of 0 is found out."""
-        self._model, self._window = model, window
-        self._fill: ContextUsage | None = None
+        self._model, self._window = model, window  # A window of 0 is read from events or the price list.
+        self._context_usage: ContextUsage | None = None
         self._reported: Usage | None = None
         self._unpriced: dict[str, Usage] = defaultdict(Usage)  # By model.
 
     def take(self, event: TokensUsed | CostReported | ContextUsage) -> None:
-        """Quick, unlike the readings, which may have to look a model up."""
+        """Record an event. This is quick, unlike the readings, which may have to look up a model."""
         usage = self._reported or Usage()
         match event:
             case ContextUsage():
-                self._fill, self._window = event, self._window or event.window or 0
+                self._context_usage, self._window = event, self._window or event.window or 0
             case TokensUsed():
                 self._reported, self._model = usage + event.usage, event.model or self._model
                 if event.usage.cost_usd is None:
@@ -33,7 +35,7 @@ class UsageMeter:
                 self._unpriced.clear()
 
     def usage(self) -> tuple[Usage | None, bool]:
-        """And whether its cost is known in full."""
+        """Return the usage so far, and whether its whole cost is known."""
         total, complete = self._reported, self._reported is not None
         for model, usage in self._unpriced.items():
             if total and (prices := model_prices(model)):
@@ -43,34 +45,29 @@ class UsageMeter:
         return total, complete
 
     def context_percent(self) -> int | None:
-        if not self._fill:
+        if not self._context_usage:
             return None
         window = self._window or ((listed := model_prices(self._model)) and listed.context_window)
-        return 100 * self._fill.tokens // window if window else None
-
-
-# A living engine raises a lane's share as soon as it hears what the lane has spent.
-_PATIENCE_SECONDS = 2
-_CRUMB = 1e-5
+        return 100 * self._context_usage.tokens // window if window else None
 
 
 class SpendLimit:
     def __init__(self, spent_usd: float) -> None:
-        self.spent_usd = spent_usd  # By the task's calls that have ended.
+        self.spent_usd = spent_usd  # The cost of the task's finished calls.
         self._short_since: float | None = None
 
-    def is_short(self, orders: LiveJobSettings, spending: float = 0) -> bool:
-        return self._reaches(orders.limit_usd, spending) or self._reaches(orders.share_usd, spending)
+    def is_reached(self, live: LiveJobSettings, spending: float = 0) -> bool:
+        return self._reaches(live.limit_usd, spending) or self._reaches(live.share_usd, spending)
 
-    def is_empty(self, orders: LiveJobSettings, spending: float = 0, *, patient: bool = False) -> bool:
-        """At the limit, at once; at the lane's share, only if that is not raised in time."""
-        if not self.is_short(orders, spending):
+    def must_stop(self, live: LiveJobSettings, spending: float = 0, *, with_grace: bool = False) -> bool:
+        """Whether to stop: at once at the limit, or at the lane's share if that is not raised in time."""
+        if not self.is_reached(live, spending):
             self._short_since = None
             return False
         self._short_since = self._short_since or awake()
-        if not patient and self._reaches(orders.limit_usd, spending):
+        if not with_grace and self._reaches(live.limit_usd, spending):
             return True
-        return awake() - self._short_since > _PATIENCE_SECONDS
+        return awake() - self._short_since > _GRACE_SECONDS
 
     def _reaches(self, ceiling: float | None, spending: float) -> bool:
-        return ceiling is not None and self.spent_usd + spending > ceiling - _CRUMB
+        return ceiling is not None and self.spent_usd + spending > ceiling - _EPSILON_USD

@@ -21,24 +21,23 @@ _PATCH_LENGTH = 60_000
 class ReadOnlyResult(Generic[AnswerT]):
     agent: str
     answer: AnswerT | None
-    complaint: str = ""  # Why there is none.
+    problem: str = ""  # Why there is no answer.
 
 
-def ask_judge(
-    bench: AttemptContext,
+def ask_read_only(
+    ctx: AttemptContext,
     caller: RetryingCaller,
-    brief: CallSpec,
+    spec: CallSpec,
     shape: type[AnswerT],
-    fault_of: Callable[[AnswerT], str | None] = lambda _: None,
+    validate: Callable[[AnswerT], str | None] = lambda _: None,
 ) -> ReadOnlyResult[AnswerT]:
-    """It has two calls in which to give an answer that has no fault."""
-    name, complaint = brief.role.name, None
+    """Ask an agent, and ask once more if its answer is missing or invalid."""
+    name, problem = spec.role.name, None
     for is_last in (False, True):
-        result, tampered = _call(bench, caller, replace(brief, facts={**brief.facts, "complaint": complaint}))
-        if result.is_full and not result.resumed:
-            return ReadOnlyResult(
-                result.agent.name, None, f"It is too much for the context of the {name}'s model."
-            )
+        result, tampered = _call(ctx, caller, replace(spec, facts={**spec.facts, "complaint": problem}))
+        if result.is_context_full and not result.resumed:
+            problem = f"It is too much for the context of the {name}'s model."
+            return ReadOnlyResult(result.agent.name, None, problem)
         if result.failure and is_last:
             raise AttemptAborted("crashed", f"the {name} {result.failure.message}")
         try:
@@ -49,27 +48,28 @@ def ask_judge(
                     f"files or commits were changed, which a {name} may not do; "
                     "a new file counts unless git ignores it"
                 )
-            if fault := fault_of(answer := parse_answer(shape, result.answer)):
-                raise InvalidAnswer(fault)
+            answer = parse_answer(shape, result.answer)
+            if error := validate(answer):
+                raise InvalidAnswer(error)
             return ReadOnlyResult(result.agent.name, answer)
-        except InvalidAnswer as missing:
-            complaint = str(missing)
-        bench.transcript.note(f"No answer: {complaint}.")
-        brief = replace(brief, previous=None if tampered else result.trace)
-    return ReadOnlyResult(result.agent.name, None, f"The {name} was asked twice, and {complaint}.")
+        except InvalidAnswer as invalid:
+            problem = str(invalid)
+        ctx.transcript.note(f"No answer: {problem}.")
+        spec = replace(spec, previous=None if tampered else result.trace)
+    return ReadOnlyResult(result.agent.name, None, f"The {name} was asked twice, and {problem}.")
 
 
-def patch_facts(bench: AttemptContext, bases: Commits) -> dict[str, object]:
-    """For `changes.md.j2`."""
-    job, file = bench.job, bench.lane.scratch(bench.job) / "changes.patch"
+def patch_facts(ctx: AttemptContext, bases: Commits) -> dict[str, object]:
+    """Write the changes since `bases` to a patch file, and return the variables of `changes.md.j2`."""
+    job, file = ctx.job, ctx.lane.scratch_dir(ctx.job) / "changes.patch"
     file.parent.mkdir(parents=True, exist_ok=True)
     records = job.records if isinstance(job, ConsultantJob) else ()
     with file.open("wb") as whole:
-        for repo, tree in bench.trees.items():
-            without = [*job.bookkeeping(repo), *(records if repo == job.placement.repo else ())]
-            write_patch(tree.worktree, bases[repo], without, part := file.with_suffix(".part"))
+        for repo_id, repo in ctx.repos.items():
+            without = [*job.bookkeeping(repo_id), *(records if repo_id == job.placement.repo else ())]
+            write_patch(repo.worktree, bases[repo_id], without, part := file.with_suffix(".part"))
             if job.placement.is_workspace and part.stat().st_size:
-                whole.write(f"\n==== {repo}: git diff {bases[repo]} HEAD\n".encode())
+                whole.write(f"\n==== {repo_id}: git diff {bases[repo_id]} HEAD\n".encode())
             with part.open("rb") as patch:
                 shutil.copyfileobj(patch, whole)
     base = None if job.placement.is_workspace else bases[job.placement.repo]
@@ -77,21 +77,20 @@ def patch_facts(bench: AttemptContext, bases: Commits) -> dict[str, object]:
         return {"base": base, "patch": text.read(_PATCH_LENGTH), "patch_file": text.read(1) and file}
 
 
-def _call(bench: AttemptContext, caller: RetryingCaller, brief: CallSpec) -> tuple[CallResult, bool]:
-    """And whether it changed anything, which is then undone."""
-    assert brief.judged
+def _call(ctx: AttemptContext, caller: RetryingCaller, spec: CallSpec) -> tuple[CallResult, bool]:
+    """Call the agent and undo its changes. Return the result, and whether there were any changes."""
+    assert spec.commits
     try:
-        result = caller.call(brief)
+        result = caller.call(spec)
     finally:
         tampered = False
-        for repo, tree in bench.trees.items():
-            if not is_clean_at(tree.worktree, brief.judged[repo], forced := bench.job.forced_paths(repo)):
+        for repo_id, repo in ctx.repos.items():
+            if not is_clean_at(repo.worktree, spec.commits[repo_id], forced := ctx.job.forced_paths(repo_id)):
                 tampered = True
-                tree.worktree.reset(brief.judged[repo], tree.branch)
+                repo.worktree.reset(spec.commits[repo_id], repo.branch)
                 if forced:
-                    tree.worktree.wipe(forced)
+                    repo.worktree.wipe(forced)
         if tampered:
-            bench.remark(
-                "undone", f"the {brief.role.name} changed files; that is undone, and its answer void"
-            )
+            name = spec.role.name
+            ctx.remark("undone", f"the {name} changed files; that is undone, and its answer void")
     return result, tampered

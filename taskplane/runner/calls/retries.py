@@ -9,87 +9,83 @@ from taskplane.agents.adapters.registry import adapter_for
 from taskplane.agents.events import AgentFailure
 from taskplane.core import events as e
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
-from taskplane.runner.calls.call import LOOK_SECONDS, SILENT_LOOK_SECONDS, AgentCall, CallResult
+from taskplane.runner.calls.call import IDLE_POLL_SECONDS, POLL_SECONDS, AgentCall, CallResult
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.stall_detector import seconds_unchanged
 from taskplane.runner.guards.wiped_worktree import UNLINKED
 from taskplane.util.clock import format_timestamp, now
 
-MAX_LIMITS_IN_A_ROW = 30  # With no file changed in between.
-MAX_TRIES = 300  # For one brief, whatever was changed.
-_LONGEST_OFFLINE_SECONDS = 300  # So the tries last a day.
+MAX_LIMITS_IN_A_ROW = 30  # A changed file restarts the count.
+MAX_TRIES = 300  # This limits one call, even if files keep changing.
+_LONGEST_OFFLINE_SECONDS = 300  # With `MAX_TRIES`, retries last about a day.
+_AT_BUDGET = "stopped at the budget"
 _FARTHEST_RESET_MS = 32 * 24 * 3_600_000
 
 
 class RetryingCaller:
-    def __init__(self, bench: AttemptContext) -> None:
-        self._bench = bench
-        self._settings = bench.job.config.orchestrator.rate_limit
-        self._limits: dict[str, int] = {}  # Those that the engine has not confirmed yet.
-        self._strikes: dict[str, int] = {}
-        self._unavailable: set[tuple[str, str]] = set()  # Agents and models.
+    def __init__(self, ctx: AttemptContext) -> None:
+        self._ctx = ctx
+        self._settings = ctx.job.config.orchestrator.rate_limit
+        self._limits: dict[str, int] = {}  # The ends of rate limits that the engine has not confirmed.
+        self._limits_in_a_row: dict[str, int] = {}  # By agent.
+        self._unavailable: set[tuple[str, str]] = set()  # Pairs of agent and model.
         self._offline_tries = self._offline_until = 0
-        self._cut_off = 0  # Calls that reached the model, and so were paid for, but changed nothing.
+        self._dropped_calls = 0  # Calls that reached the model, and so were paid for, but changed nothing.
 
-    def call(self, brief: CallSpec) -> CallResult:
-        """A call that ran. Whatever is no fault of the task has been waited out, or is a `AttemptAborted`."""
+    def call(self, spec: CallSpec) -> CallResult:
+        """Call the agent. A failure that the task did not cause is waited out or aborts the attempt."""
         for _ in range(MAX_TRIES):
-            call = AgentCall(self._bench, brief, self._await_agent(brief))
+            call = AgentCall(self._ctx, spec, self._await_agent(spec))
             result = call.run()
-            reset_at = _reset_of(result.failure)
+            reset_at = _reset_time(result.failure)
             is_usage = reset_at and result.failure and is_usage_limit(result.failure)
             call.report_end(result, self._note_limit(result, reset_at), reset_at if is_usage else None)
             self._note_network(result)
-            self._raise_if_cut(result)
-            previous = result.trace or brief.previous
-            if result.failure and result.failure.fault == "other" and result.resumed and not result.trace:
-                self._bench.transcript.note("The conversation cannot be resumed, so a fresh one starts.")
-                previous = previous and previous.model_copy(update={"conversation": None})
+            self._raise_if_stopped(result)
+            previous = result.trace or spec.previous
+            if result.fault == "other" and result.resumed and not result.trace:
+                self._ctx.transcript.note("The conversation cannot be resumed, so a fresh one starts.")
+                previous = previous.model_copy(update={"conversation": None}) if previous else None
             elif not (result.failure and self._may_try_again(result.agent, result.failure)):
                 return result
-            brief = replace(brief, previous=previous)
+            spec = replace(spec, previous=previous)
         if result.failure and result.failure.fault == "network":
-            raise AttemptAborted.held(
-                "network", f"{result.failure.message}\nThat was after {MAX_TRIES} tries."
-            )
-        raise AttemptAborted.held(
-            "rate_limit", f"{result.agent.name} was turned away {MAX_TRIES} times in a row"
-        )
+            reason = f"{result.failure.message}\nThat was after {MAX_TRIES} tries."
+            raise AttemptAborted("held", reason, "network")
+        reason = f"{result.agent.name} was turned away {MAX_TRIES} times in a row"
+        raise AttemptAborted("held", reason, "rate_limit")
 
-    def _raise_if_cut(self, result: CallResult) -> None:
-        name, orders = result.agent.name, self._bench.orders()
-        match result.cut:
+    def _raise_if_stopped(self, result: CallResult) -> None:
+        name, live = result.agent.name, self._ctx.live_settings()
+        match result.stop_reason:
             case "money":
-                raise _out_of_money()
+                raise AttemptAborted("out_of_money", _AT_BUDGET)
             case "lost_worktree":
                 raise AttemptAborted("lost_worktree", UNLINKED)
             case "stalled":
-                how = f"no output and no changed file for {orders.stall_minutes:g} minutes"
-                raise AttemptAborted("stalled", f"{name} stalled: {how}\n{result.last_words}")
+                how = f"no output and no changed file for {live.stall_minutes:g} minutes"
+                raise AttemptAborted("stalled", f"{name} stalled: {how}\n{result.last_output}")
             case "overtime":
-                how = f"timed out after {orders.call_minutes:g} minutes"
-                raise AttemptAborted("overtime", f"{name} {how}\n{result.last_words}")
+                how = f"timed out after {live.call_minutes:g} minutes"
+                raise AttemptAborted("overtime", f"{name} {how}\n{result.last_output}")
 
     def _may_try_again(self, agent: AgentChoice, failure: AgentFailure) -> bool:
         match failure.fault:
             case "login":
-                raise AttemptAborted.held(
-                    "login", f"{failure.message}\nTo log in: {adapter_for(agent.protocol).login_hint}"
-                )
-            case "rate_limit" if self._strikes[agent.name] >= MAX_LIMITS_IN_A_ROW:
-                raise AttemptAborted.held(
-                    "rate_limit", f"{failure.message}\nThat was {MAX_LIMITS_IN_A_ROW} times in a row."
-                )
-            case "network" if self._cut_off >= MAX_LIMITS_IN_A_ROW:
-                raise AttemptAborted.held(
-                    "network", f"{failure.message}\nThat cut off {self._cut_off} calls, with no file changed."
-                )
+                detail = f"To log in: {adapter_for(agent.protocol).login_hint}"
+                raise AttemptAborted("held", f"{failure.message}\n{detail}", "login")
+            case "rate_limit" if self._limits_in_a_row[agent.name] >= MAX_LIMITS_IN_A_ROW:
+                detail = f"That was {MAX_LIMITS_IN_A_ROW} times in a row."
+                raise AttemptAborted("held", f"{failure.message}\n{detail}", "rate_limit")
+            case "network" if self._dropped_calls >= MAX_LIMITS_IN_A_ROW:
+                detail = f"That cut off {self._dropped_calls} calls, with no file changed."
+                raise AttemptAborted("held", f"{failure.message}\n{detail}", "network")
             case "rate_limit" | "network":
-                self._bench.transcript.note(failure.message)
+                self._ctx.transcript.note(failure.message)
                 return True
-            case "model" if agent.model and self._bench.job.config.task_runner.model_fallback == "inherit":
+            case "model" if agent.model and self._ctx.job.config.task_runner.model_fallback == "inherit":
                 self._unavailable.add((agent.name, agent.model))
-                self._bench.remark(
+                self._ctx.remark(
                     "stand_in", f"{agent.name} cannot use {agent.model}, so its own model stood in"
                 )
                 return True
@@ -98,87 +94,79 @@ class RetryingCaller:
         return False
 
     def _note_limit(self, result: CallResult, reset_at: int | None) -> int | None:
-        name, failure = result.agent.name, result.failure
-        if not failure or failure.fault != "rate_limit":
-            self._strikes[name] = 0
+        name = result.agent.name
+        if result.fault != "rate_limit":
+            self._limits_in_a_row[name] = 0
             return None
-        strikes = 0 if self._has_got_on(result) else self._strikes.get(name, 0)
-        self._strikes[name] = strikes + 1
-        seconds = min(self._settings.backoff_seconds * 2**strikes, self._settings.max_backoff_minutes * 60)
+        streak = 0 if self._made_progress(result) else self._limits_in_a_row.get(name, 0)
+        self._limits_in_a_row[name] = streak + 1
+        seconds = min(self._settings.backoff_seconds * 2**streak, self._settings.max_backoff_minutes * 60)
         # A reset time that has just proved wrong is not believed again before the back-off has passed.
-        soonest = now() + int(seconds * 1000) if strikes or not reset_at else 0
+        soonest = now() + int(seconds * 1000) if streak or not reset_at else 0
         self._limits[name] = max(reset_at or 0, soonest)
         return self._limits[name]
 
     def _note_network(self, result: CallResult) -> None:
-        """Each lane finds out for itself, and no stand-in takes over."""
-        is_lost = result.failure and result.failure.fault == "network"
+        """Back off if the network was lost. Each lane detects that itself, and uses no fallback agent."""
+        is_lost = result.fault == "network"
         if result.tool_calls or not is_lost:
             self._offline_tries = 0
-            self._cut_off = self._cut_off + 1 if is_lost and not self._has_got_on(result) else 0
+            self._dropped_calls = (
+                self._dropped_calls + 1 if is_lost and not self._made_progress(result) else 0
+            )
         if is_lost:
             seconds = min(self._settings.backoff_seconds * 2**self._offline_tries, _LONGEST_OFFLINE_SECONDS)
             self._offline_tries, self._offline_until = self._offline_tries + 1, now() + int(seconds * 1000)
 
-    def _has_got_on(self, result: CallResult) -> bool:
-        return bool(result.tool_calls) and seconds_unchanged(*self._bench.folders) < result.seconds
+    def _made_progress(self, result: CallResult) -> bool:
+        return bool(result.tool_calls) and seconds_unchanged(*self._ctx.folders) < result.seconds
 
-    def _await_agent(self, brief: CallSpec) -> AgentChoice:
-        """The role's agent or its stand-in, once one of them may be called."""
-        bench, seat, announced, was_cut_off = self._bench, brief.seat, None, False
-        agents = [seat.agent, *filter(None, [seat.stand_in])]
+    def _await_agent(self, spec: CallSpec) -> AgentChoice:
+        """Wait until the role's agent or its fallback may be called, and return that agent."""
+        ctx, assignment, announced, was_cut_off = self._ctx, spec.assignment, None, False
+        agents = [assignment.agent, *filter(None, [assignment.stand_in])]
         while True:
-            orders = bench.orders()
-            if orders.wind_down:
+            live = ctx.live_settings()
+            if live.wind_down:
                 raise AttemptAborted("stopped", "stopped before it finished")
-            if bench.purse.is_empty(orders):
-                raise _out_of_money()
-            if (
-                bench.lane.is_cut_off
-            ):  # Nobody would hear what a call costs, and the task may go on elsewhere.
+            if ctx.spend_limit.must_stop(live):
+                raise AttemptAborted("out_of_money", _AT_BUDGET)
+            # Nobody would hear what a call costs, and the task may continue on another node.
+            if ctx.lane.is_cut_off:
                 if not was_cut_off:
-                    bench.transcript.note("This node has left the cluster. No call starts until it is back.")
+                    ctx.transcript.note("This node has left the cluster. No call starts until it is back.")
                 was_cut_off = True
-                time.sleep(SILENT_LOOK_SECONDS)
+                time.sleep(IDLE_POLL_SECONDS)
                 continue
-            known, moment = orders.rate_limits, now()
+            known, moment = live.rate_limits, now()
             self._limits = {name: end for name, end in self._limits.items() if end > known.get(name, 0)}
-            until = {each.name: max(moment, (known | self._limits).get(each.name, 0)) for each in agents}
-            agent = next(each for each in agents if until[each.name] == min(until.values()))
+            until = {agent.name: max(moment, (known | self._limits).get(agent.name, 0)) for agent in agents}
+            agent = min(agents, key=lambda choice: until[choice.name])
             if (soonest := max(until[agent.name], self._offline_until)) > moment:
-                if orders.until and orders.until <= moment:
-                    raise AttemptAborted(
-                        "stopped", f"stopped waiting for {agent.name} at {format_timestamp(orders.until)}"
-                    )
-                if announced != (announced := soonest):
-                    self._announce(brief, agent, announced)
-            elif not bench.purse.is_short(orders):
+                if live.until and live.until <= moment:
+                    deadline = format_timestamp(live.until)
+                    raise AttemptAborted("stopped", f"stopped waiting for {agent.name} at {deadline}")
+                if announced != soonest:
+                    announced = soonest
+                    self._announce(spec, agent, announced)
+            elif not ctx.spend_limit.is_reached(live):
                 break
-            time.sleep(min((soonest - moment) / 1000, SILENT_LOOK_SECONDS) or LOOK_SECONDS)
-        if agent is not seat.agent:
-            bench.remark(
-                "stand_in",
-                f"{agent.name} stood in as {brief.role.name} for the rate-limited {seat.agent.name}",
-            )
-        return (
-            agent.model_copy(update={"model": ""})
-            if (agent.name, agent.model) in self._unavailable
-            else agent
-        )
+            time.sleep(min((soonest - moment) / 1000, IDLE_POLL_SECONDS) or POLL_SECONDS)
+        if agent is not assignment.agent:
+            text = f"{agent.name} stood in as {spec.role.name} for the rate-limited {assignment.agent.name}"
+            ctx.remark("stand_in", text)
+        is_unavailable = (agent.name, agent.model) in self._unavailable
+        return agent.model_copy(update={"model": ""}) if is_unavailable else agent
 
-    def _announce(self, brief: CallSpec, agent: AgentChoice, until: int) -> None:
+    def _announce(self, spec: CallSpec, agent: AgentChoice, until: int) -> None:
         cause: e.WaitCause = "network" if until == self._offline_until else "rate_limit"
-        words = "has lost the network; the next try is at" if cause == "network" else "is rate-limited until"
-        self._bench.transcript.note(f"{agent.name} {words} {format_timestamp(until)}.")
-        self._bench.report(e.AgentAwaited, role=brief.role.name, agent=agent.name, until=until, cause=cause)
+        state = "has lost the network; the next try is at" if cause == "network" else "is rate-limited until"
+        self._ctx.transcript.note(f"{agent.name} {state} {format_timestamp(until)}.")
+        self._ctx.report(e.AgentAwaited, role=spec.role.name, agent=agent.name, until=until, cause=cause)
 
 
-def _reset_of(failure: AgentFailure | None) -> int | None:
-    """If it can be believed."""
+def _reset_time(failure: AgentFailure | None) -> int | None:
+    """Return the time at which a rate limit ends, if the provider gave a plausible one."""
     if not (failure and failure.fault == "rate_limit" and failure.reset_at):
         return None
     return failure.reset_at if 0 < failure.reset_at - now() < _FARTHEST_RESET_MS else None
-
-
-def _out_of_money() -> AttemptAborted:
-    return AttemptAborted("out_of_money", "stopped at the budget")

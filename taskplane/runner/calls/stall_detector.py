@@ -13,18 +13,21 @@ class StallDetector:
         self._folders = folders
         self._last = awake()
 
-    def note(self) -> None:
+    def note_activity(self) -> None:
         self._last = awake()
 
-    def none_for(self, seconds: float) -> bool:
-        """Files are looked at only after so long a silence, as there may be very many."""
+    def is_stalled(self, seconds: float) -> bool:
+        """Whether nothing has happened for `seconds`. Files may be many, so they are checked last."""
         if awake() - self._last > seconds:
             self._last = max(self._last, awake() - seconds_unchanged(*self._folders))
         return awake() - self._last > seconds
 
 
 def seconds_unchanged(*folders: Path) -> float:
-    """Ignored files count, so a quiet build is alive. Unlike a file's date, its ctime cannot be set."""
+    """Return the time since a file changed, by its ctime, which unlike its mtime cannot be set.
+
+    Ignored files count, so that a quiet build is not taken for a stall.
+    """
     newest = 0.0
     for parent, _, names in (entry for folder in folders for entry in os.walk(folder)):
         for name in (".", *names):

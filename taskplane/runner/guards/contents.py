@@ -17,34 +17,30 @@ from taskplane.runner.guards.git_state import uncommit
 def check_contents(
     work: InspectedWork, commits: NewCommits, status: WorktreeStatus, staged: Collection[str]
 ) -> None:
-    """A commit with such content is undone, so that removing it later leaves no trace in the history."""
+    """Refuse such content. Commits that have it are undone, so that no trace stays in the history."""
     worktree, limit = work.worktree, work.job.config.orchestrator.worktrees.max_file_mib
     known = list(dict.fromkeys([work.base, work.tip, work.mergeable]))
-    brought = {*worktree.supplied.copied_files()}
-    scanner = ContentScanner(
-        worktree.path, known, int(limit * (1 << 20)), [worktree.checkout / each for each in brought]
-    )
+    copied = {*worktree.supplied.copied_files()}
+    private_files = [worktree.checkout / path for path in copied]
+    scanner = ContentScanner(worktree.path, known, int(limit * (1 << 20)), private_files)
     if work.start != work.tip:  # What earlier attempts committed counts too.
         commits = NewCommits.find(worktree.repository, known)
     tips = [worktree.head(), *merge_heads(worktree)]
     committed = scanner.scan_commits(commits.history_of(*tips)[0])
     files = {*committed.paths, *status.changed, *status.untracked, *staged, *worktree.supplied.new_files()}
-    present = scanner.scan_files(files - brought)
+    present = scanner.scan_files(files - copied)
     in_modules = _undo_in_submodules(work, scanner.max_bytes)
     gitlinks = {*committed.gitlinks, *status.gitlinks} - declared_paths(worktree.path)
-    unwanted = (
-        committed.secret | committed.too_large | (committed.paths & (brought | gitlinks | present.secret))
-    )
-    if unwanted := unwanted | (committed.gitlinks & in_modules.gitlinks):
+    unwanted = committed.secret | committed.too_large | (committed.gitlinks & in_modules.gitlinks)
+    unwanted |= committed.paths & (copied | gitlinks | present.secret)
+    if unwanted:
         _undo_commits(work, tips, sorted(unwanted))
     if gitlinks:
-        worktree.git(
-            "update-index", "--force-remove", "-z", "--stdin", stdin=nul_terminated(sorted(gitlinks))
-        )
-    if refused := (present.secret | present.too_large | brought) & {*committed.paths, *status.changed}:
-        worktree.git(
-            "reset", "-q", "--", *literal_pathspecs(refused)
-        )  # So that an ignore rule can take effect.
+        paths = nul_terminated(sorted(gitlinks))
+        worktree.git("update-index", "--force-remove", "-z", "--stdin", stdin=paths)
+    if refused := (present.secret | present.too_large | copied) & {*committed.paths, *status.changed}:
+        # They are unstaged, so that an ignore rule can take effect.
+        worktree.git("reset", "-q", "--", *literal_pathspecs(refused))
     present.secret |= in_modules.secret
     present.too_large |= in_modules.too_large
     present.conflicted |= {*in_modules.conflicted, *(open_conflicts(worktree) if status.unmerged else ())}
@@ -60,8 +56,8 @@ def _undo_commits(work: InspectedWork, tips: Sequence[str], paths: list[str]) ->
     )
 
 
-def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> ScanFindings:
-    """What they hold that is refused. Its `gitlinks` are the submodules whose commits were undone."""
+def _undo_in_submodules(work: InspectedWork, max_bytes: int) -> ScanFindings:
+    """Return the refused content of submodules. The `gitlinks` are those whose commits were undone."""
     worktree, found = work.worktree, ScanFindings()
     for path in declared_paths(worktree.path):
         folder = worktree.path / path
@@ -69,19 +65,19 @@ def _undo_in_submodules(work: InspectedWork, most_bytes: int) -> ScanFindings:
         if not (base and (folder / ".git").exists()):
             continue
         if unmerged := {entry.path for entry in read_index(folder) if entry.stage != "0"}:
-            found.conflicted |= {f"{path}/{each}" for each in unmerged}
+            found.conflicted |= {f"{path}/{file}" for file in unmerged}
             continue
         save_submodules(worktree.path, worktree.checkout, worktree.checkout, f"{work.job.id}: changes", path)
         commits = git(folder, "rev-list", "HEAD", "--not", base, "--remotes").stdout.split()
-        scanner = ContentScanner(folder, [base], most_bytes)
+        scanner = ContentScanner(folder, [base], max_bytes)
         committed = scanner.scan_commits(commits)
         if committed.secret or committed.too_large:
             git(folder, "reset", "-q", base)
             found.gitlinks.add(path)
         present = scanner.scan_files(committed.paths)
-        found.secret |= {f"{path}/{each}" for each in present.secret}
-        found.too_large |= {f"{path}/{each}" for each in present.too_large}
-        found.conflicted |= {f"{path}/{each}" for each in present.conflicted}
+        found.secret |= {f"{path}/{file}" for file in present.secret}
+        found.too_large |= {f"{path}/{file}" for file in present.too_large}
+        found.conflicted |= {f"{path}/{file}" for file in present.conflicted}
     return found
 
 

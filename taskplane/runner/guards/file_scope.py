@@ -11,12 +11,12 @@ def covered(job: Job, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
     return covered_by(entries, paths, job.subject.repos, job.placement)
 
 
-def beyond_folder(job: Job, paths: Iterable[str]) -> list[str]:
-    """Those that are work, not records: outside the task's folder, and not its area's context file."""
+def work_paths(job: Job, paths: Iterable[str]) -> list[str]:
+    """Return the paths that are work: those outside the task's folder, except its area's context file."""
     contexts = {job.qualify(area.context) for area in job.areas.values() if area.context}
     outside = list(paths)
     if isinstance(job, TaskJob):
-        own = f"/{posixpath.basename(job.folder)}/"  # A copy in an archive is no work either.
+        own = f"/{posixpath.basename(job.folder)}/"  # An archived copy of the folder is not work either.
         outside = [path for path in outside if own not in f"/{path}"]
     notes = contexts & {*outside}
     notes -= covered(job, job.file_scope, notes) if notes else set()
@@ -25,10 +25,6 @@ def beyond_folder(job: Job, paths: Iterable[str]) -> list[str]:
 
 def expects_changes(job: TaskJob) -> bool:
     """Whether the scope names anything outside the task's folder."""
-    own = job.task.folder
+    own = f"/{posixpath.basename(job.task.folder)}/"
     names = {posixpath.normpath(entry.replace("\\", "/")) for entry in job.file_scope}
-    return any(
-        not f"/{name}/".count(f"/{posixpath.basename(own)}/")
-        and name not in ("STATUS.md", "PROMPT.md", ".DONE")
-        for name in names
-    )
+    return any(own not in f"/{name}/" for name in names - {"STATUS.md", "PROMPT.md", ".DONE"})

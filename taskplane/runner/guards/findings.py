@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from taskplane.git.private_repo.worktree import PrivateWorktree
-from taskplane.runner.guards.file_scope import beyond_folder, covered
+from taskplane.runner.guards.file_scope import covered, work_paths
 from taskplane.runner.job import Job
 from taskplane.util.roots import qualified, unqualified
 from taskplane.util.text import listed
@@ -22,25 +22,21 @@ class InspectionFinding:
 
 @dataclass
 class InspectionFindings:
-    refusals: list[InspectionFinding] = field(
-        default_factory=list
-    )  # Nothing is committed until these are fixed.
-    doubts: list[InspectionFinding] = field(
-        default_factory=list
-    )  # Repaired, but the agent should check the result.
+    refusals: list[InspectionFinding] = field(default_factory=list)  # These block the commit until fixed.
+    warnings: list[InspectionFinding] = field(default_factory=list)  # Repairs that the agent should check.
     repairs: list[InspectionFinding] = field(default_factory=list)
     has_refused_content: bool = False  # Whether a file holds a secret or is too large.
     was_wiped: bool = False
 
     @property
     def all(self) -> list[InspectionFinding]:
-        return [*self.refusals, *self.doubts, *self.repairs]
+        return [*self.refusals, *self.warnings, *self.repairs]
 
     def refuse(self, text: str, advice: str) -> None:
         self.refusals.append(InspectionFinding(text, advice))
 
-    def doubt(self, text: str, advice: str) -> None:
-        self.doubts.append(InspectionFinding(text, advice))
+    def warn(self, text: str, advice: str) -> None:
+        self.warnings.append(InspectionFinding(text, advice))
 
     def note_repair(self, text: str) -> None:
         self.repairs.append(InspectionFinding(text))
@@ -68,27 +64,25 @@ class InspectedWork:
 
     @cached_property
     def base(self) -> str:
-        """The commit of the orch branch that the work builds on. What lies above it, a worker may rewrite."""
-        return (
-            self.tip if self.start == self.tip else self.worktree.repository.merge_base(self.start, self.tip)
-        )
+        """The commit of the orch branch that the work builds on. A worker may rewrite later commits."""
+        repository = self.worktree.repository
+        return self.tip if self.start == self.tip else repository.merge_base(self.start, self.tip)
 
     def keep(self, commit: str, name: str = "") -> str:
-        """Pin the commit in the user's repository. Returns words that say where."""
+        """Pin the commit in the user's repository, and return a phrase that says where it is."""
         ref = f"{self.job.pin}-{name or f'kept-{commit[:12]}'}"
         self.worktree.repository.keep(ref, commit)
         return f"commit {commit[:12]} ({ref})"
 
     def without_records(self, paths: list[str]) -> list[str]:
-        """Those that lie in no task area."""
-        areas = tuple(
-            f"{self.job.qualify(each.path)}/" for each in self.job.config.task_runner.task_areas.values()
-        )
-        found = beyond_folder(self.job, (qualified(self.repo, path) for path in paths))
-        return unqualified(self.repo, (path for path in found if not path.startswith(areas)))
+        """Return the paths that lie outside every task area."""
+        areas = self.job.config.task_runner.task_areas.values()
+        folders = tuple(f"{self.job.qualify(area.path)}/" for area in areas)
+        found = work_paths(self.job, (qualified(self.repo, path) for path in paths))
+        return unqualified(self.repo, (path for path in found if not path.startswith(folders)))
 
     def covered(self, entries: Sequence[str], paths: Iterable[str]) -> set[str]:
-        """Those that these entries of a file scope cover."""
+        """Return the paths that these entries of a file scope cover."""
         found = covered(self.job, entries, (qualified(self.repo, path) for path in paths))
         return set(unqualified(self.repo, found))
 

@@ -10,7 +10,7 @@ from taskplane.core.scheduling.file_scopes import is_prose
 from taskplane.git.changes import check_out_paths, is_clean_at
 from taskplane.git.stray_work import expect_work
 from taskplane.runner.attempt_context import AttemptContext, AttemptRepo
-from taskplane.runner.guards.file_scope import beyond_folder, covered
+from taskplane.runner.guards.file_scope import covered, work_paths
 from taskplane.runner.job import Job, TaskJob, WorkerJob
 from taskplane.tasks.parse.amendments import same_above_amendments, with_amendments_of
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
@@ -20,15 +20,15 @@ from taskplane.util.text import listed
 
 
 class EditGuard:
-    def __init__(self, bench: AttemptContext[WorkerJob]) -> None:
-        self._bench, self._job, self._worktree = bench, bench.job, bench.home.worktree
-        self._prompt = f"{bench.job.folder}/{PROMPT_FILE}"
+    def __init__(self, ctx: AttemptContext[WorkerJob]) -> None:
+        self._ctx, self._job, self._worktree = ctx, ctx.job, ctx.task_repo.worktree
+        self._prompt = f"{ctx.job.folder}/{PROMPT_FILE}"
         self._undone: list[str] = []
 
     @contextmanager
     def records(self) -> Iterator[None]:
-        """Around a worker's call and its inspection: afterwards the task's folder has only real records."""
-        folder = self._bench.task_dir / REVIEWS_FOLDER
+        """Wrap a worker's call and its inspection, and undo the worker's changes to reviews and markers."""
+        folder = self._ctx.task_dir / REVIEWS_FOLDER
         reviews = _files(folder)
         try:
             yield
@@ -43,27 +43,29 @@ class EditGuard:
 
     def drop_markers(self) -> None:
         for name in (DONE_FILE, WRAP_UP_FILE):  # A worker's own .DONE proves nothing.
-            (self._bench.task_dir / name).unlink(missing_ok=True)
+            (self._ctx.task_dir / name).unlink(missing_ok=True)
 
     def undo_forbidden(self) -> tuple[list[str], list[str]]:
-        """The paths that the task has changed, and those whose edits have just been undone."""
-        job, trees = self._job, self._bench.trees.values()
+        """Undo forbidden edits. Return the paths that the task has changed, and those just restored."""
+        job, repos = self._job, self._ctx.repos.values()
         changes, forbidden = dict[str, str](), list[str]()
-        for tree in trees:
-            changes |= (own := tree.changes_since(tree.fork()))
-            forbidden += _undo_forbidden(tree, job, own)
+        for repo in repos:
+            changes |= (own := repo.changes_since(repo.fork_point()))
+            forbidden += _undo_forbidden(repo, job, own)
         if job.qualify(f"{job.task.folder}/{PROMPT_FILE}") in changes or job.handoff.revision:
             self._restore_prompt()
-        for tree in self._bench.references.values():
-            self._undone += _restore_reference(tree)
+        for repo in self._ctx.references.values():
+            self._undone += _restore_reference(repo)
         undone, self._undone = [*self._undone, *forbidden], []
         if undone:
-            self._bench.remark("undone", f"the worker's edits were undone in {listed(undone)}")
+            self._ctx.remark("undone", f"the worker's edits were undone in {listed(undone)}")
         return [path for path in changes if path not in forbidden], undone
 
     def _restore_prompt(self) -> None:
         file, revision = self._worktree.path / self._prompt, self._job.handoff.revision
-        source = revision.tree if revision and self._prompt in revision.paths else self._bench.home.fork()
+        source = (
+            revision.tree if revision and self._prompt in revision.paths else self._ctx.task_repo.fork_point()
+        )
         edited = file.read_text(encoding="utf-8-sig", errors="replace")
         check_out_paths(self._worktree, source, [self._prompt])
         original = read_text(file)
@@ -76,80 +78,80 @@ class EditGuard:
             file.write_text(wanted, encoding="utf-8")
 
 
-def _undo_forbidden(tree: AttemptRepo, job: Job, changes: Mapping[str, str]) -> list[str]:
-    forbidden = forbidden_changes(tree, job, changes)
-    for path in unqualified(tree.repo, (path for path in forbidden if changes[path] == "A")):
-        if not (tree.worktree.path / path).is_dir():
-            (tree.worktree.path / path).unlink(missing_ok=True)
-    if earlier := unqualified(tree.repo, (path for path in forbidden if changes[path] != "A")):
-        check_out_paths(tree.worktree, tree.fork(), earlier)
+def _undo_forbidden(repo: AttemptRepo, job: Job, changes: Mapping[str, str]) -> list[str]:
+    forbidden = forbidden_changes(repo, job, changes)
+    for path in unqualified(repo.id, (path for path in forbidden if changes[path] == "A")):
+        if not (repo.worktree.path / path).is_dir():
+            (repo.worktree.path / path).unlink(missing_ok=True)
+    if earlier := unqualified(repo.id, (path for path in forbidden if changes[path] != "A")):
+        check_out_paths(repo.worktree, repo.fork_point(), earlier)
     return forbidden
 
 
-def _restore_reference(tree: AttemptRepo) -> list[str]:
-    """What was edited there is kept on a branch."""
-    if tree.worktree.exists() and is_clean_at(tree.worktree, tree.tip):
+def _restore_reference(repo: AttemptRepo) -> list[str]:
+    """Reset a read-only repository, and return the edited paths. The edits are kept on a branch."""
+    if repo.worktree.exists() and is_clean_at(repo.worktree, repo.tip):
         return []
-    edited = list(tree.changes_since(tree.tip)) if tree.worktree.exists() else []
-    tree.reset(tree.tip)
-    expect_work(tree.worktree, kept=tree.tip)
+    edited = list(repo.changes_since(repo.tip)) if repo.worktree.exists() else []
+    repo.reset(repo.tip)
+    expect_work(repo.worktree, kept=repo.tip)
     return edited
 
 
-def forbidden_changes(tree: AttemptRepo, job: Job, changes: Mapping[str, str]) -> list[str]:
-    """Those outside the task's folder that no agent may make. `changes` has A, D, M or T for each path."""
+def forbidden_changes(repo: AttemptRepo, job: Job, changes: Mapping[str, str]) -> list[str]:
+    """Return the paths outside the task's folder that no agent may change. `changes` has A, D, M or T."""
     others = [path for path in changes if not job.is_in_folder(path)]
-    areas = {PurePosixPath(job.qualify(each.path)) for each in job.config.task_runner.task_areas.values()}
+    areas = {PurePosixPath(job.qualify(area.path)) for area in job.config.task_runner.task_areas.values()}
     in_tasks = [path for path in map(PurePosixPath, others) if path.parent.parent in areas]
     markers = {str(path) for path in in_tasks if path.name == DONE_FILE and changes[str(path)] == "A"}
     in_old_tasks = (path for path in in_tasks if changes.get(str(path.with_name(PROMPT_FILE))) != "A")
-    packets = {str(path) for path in in_old_tasks if path.name in (PROMPT_FILE, STATUS_FILE)}
-    if packets:  # Rewriting other tasks can be a task.
-        packets -= covered(job, job.file_scope, packets)
+    task_files = {str(path) for path in in_old_tasks if path.name in (PROMPT_FILE, STATUS_FILE)}
+    if task_files:  # Rewriting other tasks can be a task.
+        task_files -= covered(job, job.file_scope, task_files)
     protected = covered(job, job.config.task_runner.protected_docs, others)
-    if child := job.project.child:  # Its copies of its contracts are the runner's doing.
+    if child := job.project.child:  # The runner itself writes a child's copies of its contracts.
         copies = (
             path for path in unqualified(child.repo, protected) if child.is_copy(path, job.orders.contracts)
         )
         protected -= {qualified(child.repo, path) for path in copies}
-    records = _removed_records(tree, job, changes, others, areas)
-    return sorted(markers | packets | records | protected | _outside_segments(job, others, areas))
+    records = _removed_records(repo, job, changes, areas)
+    return sorted(markers | task_files | records | protected | _outside_segments(job, others, areas))
 
 
 def _removed_records(
-    tree: AttemptRepo,
-    job: Job,
-    changes: Mapping[str, str],
-    paths: Iterable[str],
-    areas: Iterable[PurePosixPath],
+    repo: AttemptRepo, job: Job, changes: Mapping[str, str], areas: set[PurePosixPath]
 ) -> set[str]:
-    """Those of tasks that have landed. If its scope says so, a task may move them, as into an archive."""
+    """Return the deleted records of landed tasks. A task may move those in its scope, as into an archive."""
     added = [path for path, kind in changes.items() if kind == "A"]
     removed = set()
-    for path in (PurePosixPath(each) for each in paths if changes[each] == "D"):
+    deleted = [path for path, kind in changes.items() if kind == "D" and not job.is_in_folder(path)]
+    for path in map(PurePosixPath, deleted):
         folder = path.parents[1] if path.parent.name == REVIEWS_FOLDER else path.parent
         is_record = path.name in (DONE_FILE, PROMPT_FILE, STATUS_FILE) or folder != path.parent
         if not (is_record and any(folder.is_relative_to(area) for area in areas)):
             continue
         marker = str(folder / DONE_FILE)
         has_landed = changes.get(marker) == "D" or any(
-            (tree.worktree.path / each).exists() for each in unqualified(tree.repo, [marker])
+            (repo.worktree.path / other).exists() for other in unqualified(repo.id, [marker])
         )
-        is_moved = any(each.endswith(f"/{path.relative_to(folder.parent)}") for each in added)
+        is_moved = any(other.endswith(f"/{path.relative_to(folder.parent)}") for other in added)
         if has_landed and not (is_moved and covered(job, job.file_scope, [str(path)])):
             removed.add(str(path))
     return removed
 
 
 def _outside_segments(job: Job, paths: Iterable[str], areas: Iterable[PurePosixPath]) -> set[str]:
-    """A task that only has its folder in a repository changes no more there than tasks, and its scope."""
+    """Return the forbidden changes in a repository that holds the task's folder but none of its steps.
+
+    There the task may change only task areas and the files in its scope.
+    """
     home = job.placement.repo
     if home in job.subject.repos:
         return set()
     allowed = [*areas, PurePosixPath(job.qualify(job.subject.area))]
     found = [
         path
-        for path in beyond_folder(job, paths)
+        for path in work_paths(job, paths)
         if path.startswith(qualified(home, "")) and not any(map(PurePosixPath(path).is_relative_to, allowed))
     ]
     is_checked = isinstance(job, TaskJob) and home in code_repos(job.task, job.placement)

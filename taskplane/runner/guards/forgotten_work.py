@@ -11,7 +11,7 @@ from taskplane.runner.guards.findings import InspectedWork
 
 
 def remove_extra_worktrees(work: InspectedWork, since: int) -> None:
-    """What each holds becomes a branch, which is then treated like any other that the agent made."""
+    """Turn each worktree that the agent added into a branch, which is then treated like its others."""
     worktree, repository = work.worktree, work.worktree.repository
     for file in repository.common_dir.glob("worktrees/*/commondir"):
         if file.parent.samefile(worktree.git_dir) or file.stat().st_mtime_ns <= since:
@@ -28,8 +28,8 @@ def remove_extra_worktrees(work: InspectedWork, since: int) -> None:
             work.findings.note_repair(f"The extra worktree {folder.name} was removed.")
 
 
-def ask_about_other_commits(work: InspectedWork, commits: NewCommits, candidates: set[str]) -> None:
-    """Those of the `candidates` that a branch or the stash holds, unless the result has their changes."""
+def warn_about_other_commits(work: InspectedWork, commits: NewCommits, candidates: set[str]) -> None:
+    """Warn about `candidates` that a branch or the stash holds, unless the result has their changes."""
     worktree, result = work.worktree, None
     for commit, place in _named_commits(work):
         if commit not in candidates:
@@ -37,10 +37,12 @@ def ask_about_other_commits(work: InspectedWork, commits: NewCommits, candidates
         kept = work.keep(commit)
         result = result or snapshot(worktree, [worktree.head()], "The result")
         # A stash keeps untracked files in its third parent.
-        untracked = [path for each in commits.parents[commit][2:] for path in worktree.repository.blobs(each)]
+        untracked = [
+            path for parent in commits.parents[commit][2:] for path in worktree.repository.blobs(parent)
+        ]
         lacking = [path for path in untracked if not (worktree.path / path).exists()]
         if work.without_records([*lacking, *_changes_lacking(work, result, commit)]):
-            work.findings.doubt(
+            work.findings.warn(
                 f"Changes were left in {place}. They are kept in {kept}.",
                 "They do not land from there. Bring them in if the task needs them.",
             )
@@ -52,15 +54,14 @@ def _named_commits(work: InspectedWork) -> Iterator[tuple[str, str]]:
     )
     for commit, ref in (line.split(" ", 1) for line in listing.stdout.split("\n") if line):
         if ref == "refs/stash":
-            yield from (
-                (each, "the stash") for each in work.worktree.git("rev-list", "-g", ref).stdout.split()
-            )
+            for entry in work.worktree.git("rev-list", "-g", ref).stdout.split():
+                yield entry, "the stash"
         else:
             yield commit, f"the branch {ref.removeprefix('refs/heads/')}"
 
 
 def _changes_lacking(work: InspectedWork, result: str, commit: str) -> list[str]:
-    """The paths that merging `commit` would change. Where it conflicts, the agent has done that work anew."""
+    """Return the paths that merging `commit` would change. A conflict means that the agent redid the work."""
     repository = work.worktree.repository
     if not repository.find_merge_base(result, commit):
         return repository.changed_paths(result, commit)

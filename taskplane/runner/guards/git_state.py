@@ -9,11 +9,13 @@ from taskplane.git.merge import merge_trees
 from taskplane.git.new_commits import NewCommits, clear_head_reflog, fetched_commits, visited_commits
 from taskplane.git.own_changes import OwnChanges, own_changes
 from taskplane.runner.guards.findings import InspectedWork
-from taskplane.runner.guards.forgotten_work import ask_about_other_commits
+from taskplane.runner.guards.forgotten_work import warn_about_other_commits
 
 
 @dataclass(frozen=True)
 class _Separated:
+    """The task's own changes, told apart from those that came with other branches."""
+
     found: str  # A commit of the files as the agent left them.
     tips: list[str]  # The commits that its work is in.
     own: OwnChanges
@@ -30,9 +32,9 @@ def keep_commits(work: InspectedWork, *, besides: Sequence[str] = ()) -> NewComm
 
 
 def repair_git_state(work: InspectedWork) -> NewCommits:
-    """Returns the commits that the agent has made."""
+    """Repair the lane's branch and history, and return the commits that the agent has made."""
     worktree, repository = work.worktree, work.worktree.repository
-    told = repository.saved_commits()
+    already_saved = repository.saved_commits()
     was_rebased = _end_operation(work)
     on_branch = worktree.head_ref() == f"refs/heads/{work.branch}"
     head = worktree.loose_head() or worktree.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line
@@ -52,16 +54,16 @@ def repair_git_state(work: InspectedWork) -> NewCommits:
         _move_branch(work, head)
         work.findings.note_repair("The lane was left off its branch, and is back on it.")
     if others := {*commits.parents} - new:
-        ask_about_other_commits(work, commits, others - told)
+        warn_about_other_commits(work, commits, others - already_saved)
     clear_head_reflog(worktree)
     return commits
 
 
 def is_well_formed(work: InspectedWork, head: str, bases: set[str]) -> bool:
-    """Whether `head` has all of the work's base, and nothing of other branches. It builds on the `bases`."""
+    """Whether `head`, which builds on `bases`, has all of the work's base and nothing of other branches."""
     if bases == {work.start}:
         return True
-    return work.worktree.repository.contains(head, work.base) and not _foreign(work, bases)
+    return work.worktree.repository.contains(head, work.base) and not _foreign_bases(work, bases)
 
 
 def uncommit(work: InspectedWork, onto: str, tips: Sequence[str]) -> None:
@@ -75,7 +77,7 @@ def uncommit(work: InspectedWork, onto: str, tips: Sequence[str]) -> None:
 
 
 def _end_operation(work: InspectedWork) -> bool:
-    """Returns whether HEAD is the result of a whole rebase, which replaces the branch's commits."""
+    """End any git operation. Return whether a rebase finished, which replaces the branch's commits."""
     worktree, findings = work.worktree, work.findings
     if not (operation := unfinished_operation(worktree)):
         return False
@@ -93,7 +95,7 @@ def _end_operation(work: InspectedWork) -> bool:
     elif not conflicts:  # Otherwise the agent is sent back to resolve them.
         quit_operation(worktree, operation)
         if operation.has_steps_left:
-            findings.doubt(
+            findings.warn(
                 f"A `git {operation.command}` was left unfinished, and was ended where it stood.",
                 "Check whether the work lacks anything that it had yet to apply.",
             )
@@ -101,35 +103,35 @@ def _end_operation(work: InspectedWork) -> bool:
     return False
 
 
-def _foreign(work: InspectedWork, bases: set[str]) -> set[str]:
+def _foreign_bases(work: InspectedWork, bases: set[str]) -> set[str]:
     contains = work.worktree.repository.contains
-    return {each for each in bases if not (contains(work.start, each) or contains(work.mergeable, each))}
+    return {base for base in bases if not (contains(work.start, base) or contains(work.mergeable, base))}
 
 
 def _other_bases(work: InspectedWork, commits: NewCommits, bases: set[str]) -> set[str]:
-    """After `git merge main` and `git reset --soft`, only the reflog shows where some changes came from."""
+    """Return the bases that only the reflog shows, as after `git merge main` and `git reset --soft`."""
     contains = work.worktree.repository.contains
     visited = commits.history_of(*visited_commits(work.worktree))[1] - bases - {work.start}
     # What lies between the work's base and the attempt's start is the task's own.
-    return {each for each in visited if not (contains(work.start, each) and contains(each, work.base))}
+    return {base for base in visited if not (contains(work.start, base) and contains(base, work.base))}
 
 
 def _separate(
     work: InspectedWork, commits: NewCommits, tips: list[str], branch_tip: str | None, visited: set[str]
 ) -> _Separated:
-    """`branch_tip` has commits that the agent made before it went to another branch."""
+    """Find the task's own changes. `branch_tip` has the agent's commits from before it left the branch."""
     worktree, repository = work.worktree, work.worktree.repository
     found = left = snapshot(worktree, tips, "What the agent left")
     conflicts: tuple[str, ...] = ()
     if branch_tip and repository.find_merge_base(found, branch_tip):
         merged = merge_trees(worktree.path, found, branch_tip)
         tips, conflicts = [*tips, branch_tip], tuple(work.without_records(list(merged.conflicts)))
-        # Of the task's records, the later version counts.
+        # In the task's own records, the later version wins.
         tree = repository.tree_with_files_of(merged.tree, found, {*merged.conflicts} - {*conflicts})
         left = repository.commit_tree(tree, [found, branch_tip], "Both branches\n", sign=False)
     bases, onto = commits.history_of(*tips)[1], work.start
     if repository.contains(left, work.base):
-        bases = _foreign(work, bases)
+        bases = _foreign_bases(work, bases)
     if merged_in := _merged_in(work, work.start, tips):
         merged = merge_trees(worktree.path, work.start, merged_in)
         # Where that merge conflicts, the agent's resolution stands.
@@ -140,7 +142,7 @@ def _separate(
 
 
 def _rebuild(work: InspectedWork, result: _Separated) -> None:
-    """The agent's own changes become uncommitted changes on the attempt's start."""
+    """Turn the agent's own changes into uncommitted changes on top of the attempt's start."""
     kept, own = work.keep(result.found), result.own
     work.worktree.git("read-tree", "--reset", result.found)
     uncommit(work, work.start, result.tips)
@@ -153,13 +155,13 @@ def _rebuild(work: InspectedWork, result: _Separated) -> None:
         sentence += f" That left conflicts in {work.listed(list(own.conflicts))}."
     sentence += f" The earlier state is {kept}."
     if restored or own.conflicts or result.joins_branches:
-        work.findings.doubt(sentence, "Check the work again, and stay on the lane's branch.")
+        work.findings.warn(sentence, "Check the work again, and stay on the lane's branch.")
     else:
         work.findings.note_repair(sentence)
 
 
 def _merged_in(work: InspectedWork, onto: str, tips: Sequence[str]) -> str | None:
-    """What the agent has merged of the commit that it may merge, unless `onto` has that already."""
+    """Return how much of `work.mergeable` the agent has merged, unless `onto` has that commit already."""
     merged = work.worktree.git("merge-base", work.mergeable, *tips, accept=(0, 1)).line
     return merged if merged and not work.worktree.repository.contains(onto, merged) else None
 

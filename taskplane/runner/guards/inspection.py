@@ -15,8 +15,7 @@ from taskplane.runner.guards.contents import check_contents
 from taskplane.runner.guards.findings import InspectedWork
 from taskplane.runner.guards.forgotten_work import remove_extra_worktrees
 from taskplane.runner.guards.git_state import repair_git_state
-from taskplane.runner.guards.ignored_files import take_ignored_work
-from taskplane.runner.guards.scratch_files import set_scratch_aside
+from taskplane.runner.guards.untracked_files import set_scratch_aside, take_ignored_work
 from taskplane.runner.guards.wiped_worktree import lacks_prompt, undo_wipe
 from taskplane.util.redaction import learn_secrets
 
@@ -24,7 +23,7 @@ from taskplane.util.redaction import learn_secrets
 def inspect(
     work: InspectedWork, head_before: str | None = None, is_finished: Callable[[], bool] = lambda: False
 ) -> None:
-    """Afterwards the lane is on its branch, and holds the task's own changes on top of its start.
+    """Put the lane on its branch, with only the task's own changes on top of its start.
 
     Every commit that the agent made is pinned. What could not be repaired is among the refusals in
     `work.findings`. With `head_before`, the commit at which the call began, a worker that `is_finished`
@@ -33,10 +32,10 @@ def inspect(
     worktree, findings = work.worktree, work.findings
     worktree.locate()
     if not (had_link := worktree.exists()):
-        findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
+        findings.was_wiped |= undo_wipe(work)
     worktree.settings.restore()
-    brought, since = worktree.supplied.copied_files(), expected_since(worktree)
-    learn_secrets(root / path for path in brought for root in (worktree.checkout, worktree.path))
+    copied, since = worktree.supplied.copied_files(), expected_since(worktree)
+    learn_secrets(root / path for path in copied for root in (worktree.checkout, worktree.path))
     clear_index_flags(worktree)
     remove_extra_worktrees(work, since)
     status = _status_of_files(work)
@@ -45,9 +44,9 @@ def inspect(
     commits = repair_git_state(work)
     if len(findings.all) > before:
         status = read_status(worktree)
-    # Only now, as another branch may lack the task's folder just as a wiped lane does.
-    if had_link and (status.missing or lacks_prompt(worktree, work.job, work.repo)):
-        findings.was_wiped |= undo_wipe(worktree, work.job, work.repo)
+    # This follows the repair, since another branch may lack the task's folder just as a wiped lane does.
+    if had_link and (status.missing or lacks_prompt(work)):
+        findings.was_wiped |= undo_wipe(work)
         status = read_status(worktree)
     check_contents(work, commits, status, take_ignored_work(work, status, since))
     if (head := worktree.head()) not in (work.start, head_before):
@@ -55,7 +54,7 @@ def inspect(
 
 
 def _status_of_files(work: InspectedWork) -> WorktreeStatus:
-    """With nested repositories turned into plain files, and without the files that only look modified."""
+    """Flatten nested repositories, hide files that only look modified, and return the status."""
     worktree = work.worktree
     status = read_status(worktree)
     folders = {*status.gitlinks, *(path for path in status.untracked if path.endswith("/"))}

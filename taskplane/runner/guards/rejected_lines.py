@@ -3,11 +3,11 @@
 Lines are counted without their indentation and across files, so moving a rejected line does not hide it.
 """
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cache
 
 from taskplane.core.events import TaskRejected
@@ -31,13 +31,15 @@ Lines = Counter[str]
 
 @dataclass(frozen=True)
 class Leftover:
+    """Lines of a rejected task's change that a merge has failed to undo."""
+
     task_id: str
     paths: tuple[str, ...]
     count: int
     was_added: bool  # Otherwise the task removed these lines, and they have not come back.
 
     def describe(self, repo: str) -> str:
-        """The lines are not quoted, as a task is often rejected for holding a secret."""
+        """Describe the lines without quoting them, as a task is often rejected for holding a secret."""
         lines, files = counted(self.count, "line"), listed([qualified(repo, path) for path in self.paths])
         if self.was_added:
             return f"kept {lines} that {self.task_id} added, in {files}"
@@ -45,30 +47,27 @@ class Leftover:
 
 
 def find_leftovers(
-    repository: Repository,
-    repo: str,
-    rejection: TaskRejected,
-    ours: str,
-    theirs: str,
-    merged: MergedTree,
+    repository: Repository, repo: str, rejection: TaskRejected, ours: str, theirs: str, merged: MergedTree
 ) -> list[Leftover]:
-    """In `merged`, the merge of `ours` and `theirs`. Empty unless `theirs` undoes a rejected task."""
+    """Return what the merge of `ours` and `theirs` keeps of the rejected tasks that `theirs` undoes."""
     found: list[Leftover] = []
     for id, removal in rejection.removals.items():
         undo = removal.undo.get(repo)
         if undo and repository.contains(theirs, undo) and not repository.contains(ours, undo):
-            undoing = _Undoing(repository, id, removal.merges[repo], ours, merged, rejection.removals.keys())
-            found += undoing.leftovers()
+            check = _RevertCheck(
+                repository, id, removal.merges[repo], ours, merged, rejection.removals.keys()
+            )
+            found += check.leftovers()
     return found
 
 
 def with_leftovers(merged: MergedTree, leftovers: Iterable[Leftover]) -> MergedTree:
-    """With their files counted as conflicts."""
-    paths = (path for each in leftovers for path in each.paths)
+    """Return the merge with the files of the `leftovers` counted as conflicts."""
+    paths = (path for leftover in leftovers for path in leftover.paths)
     return MergedTree(merged.tree, tuple(dict.fromkeys((*merged.conflicts, *paths))))
 
 
-class _Undoing:
+class _RevertCheck:
     def __init__(
         self,
         repository: Repository,
@@ -95,47 +94,39 @@ class _Undoing:
         excess = Counter({line: result[line] - max(before[line], ours[line] - added[line]) for line in added})
         if not (lines := +excess):
             return None
-        others = self._by_others()[0]
-        lines = Counter(
-            {line: min(n, result[line] - before[line] - others[line]) for line, n in lines.items()}
-        )
-        places = {
-            path: found
-            for path in self._paths
-            if (found := [line for line in +lines if self._is_unwanted(line, path)])
-        }
+        lines &= result - before - self._changes_by_others()[0]
+        unwanted = {path: [line for line in lines if self._is_unwanted(line, path)] for path in self._paths}
+        places = {path: found for path, found in unwanted.items() if found}
         count = sum(lines[line] for line in {line for found in places.values() for line in found})
         return Leftover(self._task_id, tuple(places), count, was_added=True) if places else None
 
     def _not_restored(self) -> Leftover | None:
-        """A line may come back in another form, such as after a rename, so any new line stands for one."""
+        """Find removed lines that are still missing. Any new line counts for one, as it may be a rename."""
         before, ours, result = map(self._count, (self._before, self._ours, self._result))
         due = {
             path: Counter(self._to_restore(self._edits[path])) for path in self._paths if path in self._edits
         }
         missing = (sum(due.values(), Lines()) & (before - result)) - (result - ours)
-        if (
-            not missing
-            or (missing := missing - self._by_others()[1]).total() <= (result - ours - before).total()
-        ):
+        if not missing:
+            return None
+        missing -= self._changes_by_others()[1]
+        if missing.total() <= (result - ours - before).total():
             return None
         paths = tuple(path for path, lines in due.items() if lines & missing)
         return Leftover(self._task_id, paths, missing.total(), was_added=False)
 
     def _to_restore(self, edit: FileEdit) -> Iterator[str]:
-        """The removed lines, unless later work changed their replacement or removed their surroundings."""
+        """Yield the removed lines, unless later work changed their replacement or their surroundings."""
         before, after = self._lines(self._before, edit.path), self._lines(self._after, edit.path)
         ours = set(self._lines(self._ours, edit.path))
-        for kind, start, end, new_start, new_end in difflib.SequenceMatcher(
-            None, before, after
-        ).get_opcodes():
+        for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
             around = [*after[max(new_start - 1, 0) : new_start], *after[new_end : new_end + 1]]
             has_place = not around or not ours.isdisjoint(around)
             if kind != "equal" and has_place and ours.issuperset(after[new_start:new_end]):
                 yield from before[start:end]
 
-    def _by_others(self) -> tuple[Lines, Lines]:
-        """The lines that later tasks and the operator have added, and those that they have removed."""
+    def _changes_by_others(self) -> tuple[Lines, Lines]:
+        """Return the lines that later tasks and the operator have added, and those that they removed."""
         repository, added, removed = self._repository, Lines(), Lines()
         withdrawn = set(self._rejected_ids)
         for commit, message in repository.messages(f"{self._after}..{self._ours}").items():
@@ -143,23 +134,23 @@ class _Undoing:
             withdrawn.update(id for kind, id in trailers if kind == "Rejected")
             work = repository.resolve(f"{commit}^2")
             if not work:
-                added.update(self._typed_in(commit))
+                added.update(self._added_by_operator(commit))
             # A sync may bring a squash of the rejected task itself, which excuses nothing.
             elif any(kind == "Task" and id not in withdrawn for kind, id in trailers):
                 old, new = self._count(repository.merge_base(f"{commit}^", work)), self._count(work)
                 added, removed = added + (new - old), removed + (old - new)
         return added, removed
 
-    def _typed_in(self, commit: str) -> Iterator[str]:
-        """A line that the operator has put somewhere by hand is theirs, even if they only moved it."""
+    def _added_by_operator(self, commit: str) -> Iterator[str]:
+        """Yield the lines of an operator's commit. They are the operator's own, even if only moved."""
         for path in self._paths:
             old, new = self._lines(f"{commit}^", path), self._lines(commit, path)
-            for kind, _, _, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            for kind, _, _, start, end in SequenceMatcher(None, old, new).get_opcodes():
                 if kind != "equal":
                     yield from new[start:end]
 
     def _is_unwanted(self, line: str, path: str) -> bool:
-        """Later work has not added an import or a heading that it found there, and may still need it."""
+        """Whether an added line should be gone. An import or a heading may stay if later work needs it."""
         lines = self._lines(self._result, path)
         if lines.count(line) <= self._lines(self._before, path).count(line):
             return False
@@ -167,7 +158,7 @@ class _Undoing:
             below = lines[lines.index(line) + 1 :]
             return not below or (bool(_HEADING.match(below[0])) and _level(below[0]) <= _level(line))
         if _IMPORT.match(line) and not is_prose(path):
-            used = _words(each for each in lines if not _IMPORT.match(each))
+            used = _words(code for code in lines if not _IMPORT.match(code))
             # These bring in names that the line itself does not show.
             is_wildcard = line.startswith(("#include", "using")) or "*" in line
             return not is_wildcard and used.isdisjoint(_words([line]) - _IMPORT_WORDS)
@@ -181,7 +172,7 @@ class _Undoing:
         return self._text(blob) if blob else ()
 
     def _read(self, blob: str) -> list[str]:
-        """The lines that are not trivial. A binary file or a submodule counts as one line."""
+        """Return a blob's lines, except trivial ones. A binary file or a submodule counts as one line."""
         shown = git(self._repository.root, "cat-file", "blob", blob, accept=(0, 128))
         if shown.code or "\0" in shown.stdout:
             return [blob]

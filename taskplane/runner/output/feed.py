@@ -1,4 +1,4 @@
-"""What a lane has to show, in a file: its own pane draws it, and so does each tile of it."""
+"""The file that holds a lane's live output. The lane's own pane and each of its tiles draw from it."""
 
 import json
 from contextlib import suppress
@@ -18,9 +18,8 @@ class FeedEntry(NamedTuple):
 
 
 def idle(lane: int, task_id: str) -> FeedEntry:
-    return FeedEntry(
-        "aside", "This lane is idle until a task is ready.", f"lane {lane} · idle after {task_id}"
-    )
+    label = f"lane {lane} · idle after {task_id}"
+    return FeedEntry("aside", "This lane is idle until a task is ready.", label)
 
 
 def append(file: Path, entry: FeedEntry) -> None:
@@ -32,13 +31,13 @@ def append(file: Path, entry: FeedEntry) -> None:
 
 
 def read(file: Path, offset: int) -> tuple[list[FeedEntry], int]:
-    """The entries after `offset`, or the last of them if they are many, and where to go on."""
+    """Return the entries after `offset`, or only the last ones if there are many, and the next offset."""
     entries = []
     with suppress(OSError), file.open("rb") as feed:
         offset = feed.seek(max(offset, file.stat().st_size - _TAIL_BYTES))
         *lines, _unfinished = feed.read(_TAIL_BYTES).split(b"\n")
         for line in lines:
             offset += len(line) + 1
-            with suppress(ValueError, TypeError):  # Only the end of a line.
+            with suppress(ValueError, TypeError):  # The first line may be incomplete.
                 entries.append(FeedEntry(*json.loads(line)))
     return entries, offset

@@ -1,10 +1,9 @@
-"""Drawing a lane's feed in a terminal: beside the runner, alone in each tile, and for `attach`."""
+"""Drawing a lane's feed in a terminal: in the runner's pane, in a tile, or for `attach`."""
 
 import os
 import sys
 import textwrap
 import time
-import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,10 +13,10 @@ from taskplane.runner.output import feed
 from taskplane.runner.output.feed import FeedEntry, FeedKind
 from taskplane.util.text import printable
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5  # Seconds. It grows while there is nothing to draw.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5  # In seconds. The pause grows while there is nothing to draw.
 _LABEL_LENGTH = 200
-_CLEAR = "\x1b[?25l\x1b[H\x1b[2J\x1b[3J"  # The cursor, the screen, and what has scrolled off it.
-_LOOKS: dict[FeedKind, tuple[str, str]] = {  # A mark, so that colour is never needed, and a style.
+_CLEAR = "\x1b[?25l\x1b[H\x1b[2J\x1b[3J"  # Hides the cursor, and clears the screen and the scrollback.
+_STYLES: dict[FeedKind, tuple[str, str]] = {  # A prefix, so that colour is never needed, and a style.
     "heading": ("== ", "1;36"),
     "step": ("-- ", "1"),
     "note": ("-- ", "33"),
@@ -31,12 +30,12 @@ _LOOKS: dict[FeedKind, tuple[str, str]] = {  # A mark, so that colour is never n
 
 
 def show(file: Path) -> None:
-    """Until the pane closes. At a new width all is drawn again, since tmux would fold the old lines."""
+    """Draw the feed until the pane closes. A resize redraws everything, as tmux would rewrap old lines."""
     offset, width, pause = 0, 0, _SHORTEST_PAUSE
     with suppress(OSError), open(1, "wb", closefd=False) as pane:
         while True:
-            if width != (width := os.get_terminal_size(1).columns):
-                offset = 0
+            if (columns := os.get_terminal_size(1).columns) != width:
+                offset, width = 0, columns
                 pane.write(_CLEAR.encode())
             entries, offset = news(file, offset)
             if entries:
@@ -47,7 +46,7 @@ def show(file: Path) -> None:
 
 
 def news(file: Path, offset: int) -> tuple[list[FeedEntry], int]:
-    """The feed of a lane that has moved to another machine may begin anew."""
+    """Return the new entries and the next offset. The feed may restart if its lane moves to another node."""
     with suppress(OSError):
         if file.stat().st_size >= offset:
             return feed.read(file, offset)
@@ -59,37 +58,31 @@ def drawn(entries: list[FeedEntry], width: int) -> str:
 
 
 def _draw(entry: FeedEntry, width: int) -> str:
-    mark, style = _LOOKS[entry.kind]
+    mark, style = _STYLES[entry.kind]
     text = printable(entry.text).expandtabs(4)
     if entry.kind == "tool":
-        lines = [_cut(mark + text, width)]
+        line = mark + text
+        lines = [line if cell_len(line) <= width else f"{set_cell_size(line, width - 1)}…"]
     else:
         first, *rest = text.split("\n")
-        paragraphs = [(mark, first), *((" " * len(mark), each) for each in rest)]
-        lines = [line for lead, each in paragraphs for line in _fold(lead, each, width)]
+        paragraphs = [(mark, first), *((" " * len(mark), paragraph) for paragraph in rest)]
+        lines = [line for lead, paragraph in paragraphs for line in _wrap(lead, paragraph, width)]
     gap = "\n" if entry.kind in ("heading", "step", "aside") else ""
     return gap + "".join(f"\x1b[{style}m{line}\x1b[0m\n" for line in lines)
 
 
-def _cut(line: str, width: int) -> str:
-    if line.isascii():
-        return line if len(line) <= width else f"{line[: width - 1]}…"
-
-    return line if cell_len(line) <= width else f"{set_cell_size(line, width - 1)}…"
-
-
-def _fold(lead: str, text: str, width: int) -> list[str]:
-    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(each) in ("W", "F") for each in text)
-    width -= min(wide, width // 2)  # Those take two columns, which `textwrap` does not know.
+def _wrap(lead: str, text: str, width: int) -> list[str]:
+    # Some characters take two columns, which `textwrap` does not know.
+    width -= min(sum(cell_len(character) == 2 for character in text), width // 2)
     if len(lead + text) <= width:
         return [lead + text]
-    depth = len(lead) + len(text) - len(text.lstrip(" -*")) + 2 * (bool(lead) and lead.isspace())
+    depth = len(lead) + len(text) - len(text.lstrip(" -*")) + (2 if lead.isspace() else 0)
     indent = " " * min(depth, width // 2)
     return textwrap.wrap(text, width, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _title(label: str) -> str:
-    """tmux runs nothing that is in a pane's title, but it does obey `#[`, unless the sign is doubled."""
+    """Return the code that sets the pane's title. tmux runs nothing in it, but obeys `#[` unless doubled."""
     text = " ".join(printable(label).split())[:_LABEL_LENGTH]
     return f"\x1b]2;{text.replace('#', '##')}\x1b\\"
 

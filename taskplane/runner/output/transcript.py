@@ -1,4 +1,4 @@
-"""What an attempt has to tell: as plain text for `logs`, and in the feed for the lane's pane."""
+"""An attempt's output, written as plain text for `logs` and to the feed for the lane's pane."""
 
 import threading
 from contextlib import suppress
@@ -38,8 +38,8 @@ class Transcript:
             for text in filter(None, (verdict.summary, *findings)):
                 self._write("finding", "   ", text)
 
-    def words(self, text: str, *, may_answer: bool = False) -> None:
-        """An answer in JSON is for the runner, which says what came of it. Only the log keeps it."""
+    def agent_text(self, text: str, *, may_answer: bool = False) -> None:
+        """Write an agent's text. Its JSON answer goes only to the log, as the runner reports the result."""
         text = redacted(text)
         shown = _before_answer(text) if may_answer else text
         self._record(text, FeedEntry("words", shown, self._label) if shown or not text else None)
@@ -47,8 +47,7 @@ class Transcript:
     def tool(self, line: str) -> None:
         self._write("tool", "  > ", line)
 
-    def aside(self, text: str) -> None:
-        """For the pane alone."""
+    def pane_only(self, text: str) -> None:
         feed.append(self._feed, FeedEntry("aside", redacted(text), self._label))
 
     def tail(self) -> str:

@@ -1,7 +1,7 @@
-"""A merger's attempt. It is judged by the tree that it leaves, never by what it says."""
+"""A merger's attempt. Only the tree that the agent leaves is checked, never what it says."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path
 
 from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.roles import MERGER
@@ -23,129 +23,122 @@ from taskplane.util.text import listed
 MergerContext = AttemptContext[MergerJob | OperatorMergeJob]
 
 
-def resolve(bench: MergerContext) -> str:
-    """Returns what the operator should know of the resolution."""
-    for tree in bench.trees.values():
-        tree.reset(tree.tip)
-    bench.provision()
-    merges = {tree: _start_merge(bench, tree) for tree in bench.trees.values()}
-    bench.begin()
+def run_merger(ctx: MergerContext) -> str:
+    """Resolve the job's conflicts, and return what the operator should know about the resolution."""
+    for repo in ctx.repos.values():
+        repo.reset(repo.tip)
+    ctx.provision()
+    merges = {repo: _start_merge(ctx, repo) for repo in ctx.repos.values()}
+    ctx.begin()
     try:
-        for tree, merged in merges.items():
+        for repo, merged in merges.items():
             if merged.conflicts:  # The tip may have moved on to one that merges cleanly.
-                _call(bench, tree, merged.conflicts)
-    except AttemptAborted as setback:
-        if setback.outcome not in ("overtime", "stalled"):
+                _call_merger(ctx, repo, merged.conflicts)
+    except AttemptAborted as aborted:
+        if aborted.outcome not in ("overtime", "stalled"):
             raise
-        try:  # It may have done the work, and then hung.
-            return _conclude(bench, merges)
+        try:  # The agent may have done the work, and then hung.
+            return _conclude(ctx, merges)
         except AttemptAborted:
-            raise setback from None
-    return _conclude(bench, merges)
+            raise aborted from None
+    return _conclude(ctx, merges)
 
 
-def _conclude(bench: MergerContext, merges: Mapping[AttemptRepo, MergedTree]) -> str:
-    findings = bench.inspect()
-    for tree, merged in merges.items():
-        marked = [path for path in merged.conflicts if has_markers(tree.worktree.path, path, _sides(tree))]
-        if unresolved := open_conflicts(tree.worktree) or marked:
-            raise AttemptAborted("gave_up", f"the merger left {_listed(tree, unresolved)} unresolved")
+def _conclude(ctx: MergerContext, merges: Mapping[AttemptRepo, MergedTree]) -> str:
+    findings = ctx.inspect()
+    for repo, merged in merges.items():
+        # The inspection misses a lone `=======`, large files, and files with a `conflict-marker-size`.
+        marked = [path for path in merged.conflicts if has_markers(repo.worktree.path, path, _sides(repo))]
+        if unresolved := open_conflicts(repo.worktree) or marked:
+            raise AttemptAborted("gave_up", f"the merger left {_listed(repo, unresolved)} unresolved")
     if findings.refusals:
         raise AttemptAborted("gave_up", f"the merger's work was refused: {findings.refusals[0].text}")
-    bench.commit("resolve the conflicts with what has landed")
-    for tree, merged in merges.items():
-        _check(tree, merged)
-        _undo_forbidden(bench, tree, merged)
-        if left := _leftovers(bench, tree, MergedTree(tree.worktree.head(), merged.conflicts)):
-            raise AttemptAborted(
-                "gave_up", f"the merger {'; it '.join(each.describe(tree.repo) for each in left)}"
-            )
-    job = bench.job
+    ctx.commit("resolve the conflicts with what has landed")
+    for repo, merged in merges.items():
+        _check_both_sides_kept(repo, merged)
+        _undo_forbidden(ctx, repo, merged)
+        if left := _leftovers(ctx, repo, MergedTree(repo.worktree.head(), merged.conflicts)):
+            failures = "; it ".join(leftover.describe(repo.id) for leftover in left)
+            raise AttemptAborted("gave_up", f"the merger {failures}")
+    job = ctx.job
     theirs = f"the version of {job.id}" if isinstance(job, OperatorMergeJob) else "this task's version"
-    return "; ".join(note for tree, each in merges.items() for note in _notes(tree, each.conflicts, theirs))
+    return "; ".join(note for repo in merges for note in _notes(repo, merges[repo].conflicts, theirs))
 
 
-def _undo_forbidden(bench: MergerContext, tree: AttemptRepo, merged: MergedTree) -> None:
-    job, conflicts = bench.job, {qualified(tree.repo, path) for path in merged.conflicts}
-    changes = {path: kind for path, kind in tree.changes_since(merged.tree).items() if path not in conflicts}
+def _undo_forbidden(ctx: MergerContext, repo: AttemptRepo, merged: MergedTree) -> None:
+    job, conflicts = ctx.job, {qualified(repo.id, path) for path in merged.conflicts}
+    changes = {path: kind for path, kind in repo.changes_since(merged.tree).items() if path not in conflicts}
     own = [path for path in changes if job.is_in_folder(path)]
-    if forbidden := [*own, *forbidden_changes(tree, job, changes)]:
-        check_out_paths(tree.worktree, merged.tree, unqualified(tree.repo, forbidden))
-        bench.commit("undo edits that the merger may not make")
-        bench.remark("undone", f"the merger's edits were undone in {listed(forbidden)}")
+    if forbidden := [*own, *forbidden_changes(repo, job, changes)]:
+        check_out_paths(repo.worktree, merged.tree, unqualified(repo.id, forbidden))
+        ctx.commit("undo edits that the merger may not make")
+        ctx.remark("undone", f"the merger's edits were undone in {listed(forbidden)}")
 
 
-def _check(tree: AttemptRepo, merged: MergedTree) -> None:
-    repository, head, sides = tree.repository, tree.worktree.head(), _sides(tree)
+def _check_both_sides_kept(repo: AttemptRepo, merged: MergedTree) -> None:
+    repository, head, sides = repo.repository, repo.worktree.head(), _sides(repo)
     if not all(repository.contains(head, side) for side in sides):
         raise AttemptAborted("gave_up", "the merger abandoned the merge")
     edited = set(repository.changed_paths(merged.tree, head))
     # Where a file that merged cleanly is now as one side had it, the other side's change is gone.
     new = set.intersection(*(set(repository.changed_paths(side, head)) for side in sides))
-    beside = {
-        path
-        for path in edited
-        if not any(PurePosixPath(path).is_relative_to(each) for each in merged.conflicts)
-    }
-    if undone := sorted(beside - new):
-        raise AttemptAborted(
-            "gave_up", f"the merger undid changes to {_listed(tree, undone)}, which did not conflict"
-        )
+    unconflicted = {path for path in edited if not any(map(Path(path).is_relative_to, merged.conflicts))}
+    if undone := sorted(unconflicted - new):
+        reason = f"the merger undid changes to {_listed(repo, undone)}, which did not conflict"
+        raise AttemptAborted("gave_up", reason)
 
 
-def _leftovers(bench: MergerContext, tree: AttemptRepo, merged: MergedTree) -> list[Leftover]:
-    job = bench.job
+def _leftovers(ctx: MergerContext, repo: AttemptRepo, merged: MergedTree) -> list[Leftover]:
+    job = ctx.job
     if not (isinstance(job, OperatorMergeJob) and isinstance(job.errand, TaskRejected)):
         return []
-    return find_leftovers(tree.repository, tree.repo, job.errand, tree.tip, _sides(tree)[1], merged)
+    return find_leftovers(repo.repository, repo.id, job.errand, repo.tip, _sides(repo)[1], merged)
 
 
-def _start_merge(bench: MergerContext, tree: AttemptRepo) -> MergedTree:
-    worktree, (tip, work) = tree.worktree, _sides(tree)
-    merged = tree.merge(tip, work)
+def _start_merge(ctx: MergerContext, repo: AttemptRepo) -> MergedTree:
+    worktree, (tip, work) = repo.worktree, _sides(repo)
+    merged = repo.merge(tip, work)
     options = ("--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
     started = worktree.git("merge", *options, work, accept=(0, 1), config={"rerere.enabled": "false"})
     if started.code and not merge_heads(worktree):
         raise AttemptAborted("gave_up", f"git cannot start the merge: {started.error_text}")
-    # What needs no model, such as a changelog, is settled already.
+    # Conflicts that need no model, such as in a changelog, are already resolved in `merged`.
     for path in set(open_conflicts(worktree)) - set(merged.conflicts):
         check_out_paths(worktree, merged.tree, [path])
     # A merge driver such as `union` keeps rejected lines, and reports no conflict.
-    return with_leftovers(merged, _leftovers(bench, tree, merged))
+    return with_leftovers(merged, _leftovers(ctx, repo, merged))
 
 
-def _call(bench: MergerContext, tree: AttemptRepo, conflicts: Sequence[str]) -> None:
-    job, seat = bench.job, bench.job.seats[MERGER.name]
-    if seat.agent.protocol == SHELL:
-        raise AttemptAborted(
-            "gave_up", "the shell agent cannot resolve conflicts; set orchestrator.merge.agent"
-        )
-    bench.transcript.step(f"{seat.agent.name} resolves {_listed(tree, conflicts)}")
-    home = bench.home.worktree.path
-    tasks, request = (
-        ((job.task, *job.rivals), None) if isinstance(job, MergerJob) else (job.rivals, job.errand)
-    )
+def _call_merger(ctx: MergerContext, repo: AttemptRepo, conflicts: Sequence[str]) -> None:
+    job, assignment = ctx.job, ctx.job.seats[MERGER.name]
+    if assignment.agent.protocol == SHELL:
+        reason = "the shell agent cannot resolve conflicts; set orchestrator.merge.agent"
+        raise AttemptAborted("gave_up", reason)
+    ctx.transcript.step(f"{assignment.agent.name} resolves {_listed(repo, conflicts)}")
+    home = ctx.task_repo.worktree.path
+    tasks = (job.task, *job.rivals) if isinstance(job, MergerJob) else job.rivals
+    request = job.errand if isinstance(job, OperatorMergeJob) else None
     files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in tasks]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
-    brief = CallSpec(MERGER, seat, tree.repo, {"conflicts": conflicts, "sides": sides, "errand": request})
-    if failure := RetryingCaller(bench).call(brief).failure:
+    spec = CallSpec(MERGER, assignment, repo.id, {"conflicts": conflicts, "sides": sides, "errand": request})
+    if failure := RetryingCaller(ctx).call(spec).failure:
         raise AttemptAborted("crashed", f"the merger failed: {failure.message}")
 
 
-def _notes(tree: AttemptRepo, conflicts: Sequence[str], theirs: str) -> list[str]:
-    """Keeping one side whole can be right, but must not pass in silence."""
-    repository, head, (tip, work) = tree.repository, tree.worktree.head(), _sides(tree)
-    notes = [f"the merger resolved {_listed(tree, conflicts)}"] if conflicts else []
+def _notes(repo: AttemptRepo, conflicts: Sequence[str], theirs: str) -> list[str]:
+    """Describe the resolution. Keeping one side whole can be right, but the operator must be told."""
+    repository, head, (tip, work) = repo.repository, repo.worktree.head(), _sides(repo)
+    notes = [f"the merger resolved {_listed(repo, conflicts)}"] if conflicts else []
     disputed = set(conflicts) & set(repository.changed_paths(tip, work))
     for name, side in (("the version that had landed", tip), (theirs, work)):
         if same := sorted(disputed - set(repository.changed_paths(side, head))):
-            notes.append(f"it kept only {name} of {_listed(tree, same)}")
+            notes.append(f"it kept only {name} of {_listed(repo, same)}")
     return notes
 
 
-def _sides(tree: AttemptRepo) -> tuple[str, str]:
-    return tree.tip, tree.saved or tree.tip
+def _sides(repo: AttemptRepo) -> tuple[str, str]:
+    return repo.tip, repo.saved or repo.tip
 
 
-def _listed(tree: AttemptRepo, paths: Sequence[str]) -> str:
-    return listed([qualified(tree.repo, path) for path in paths])
+def _listed(repo: AttemptRepo, paths: Sequence[str]) -> str:
+    return listed([qualified(repo.id, path) for path in paths])

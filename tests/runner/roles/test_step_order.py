@@ -1,6 +1,6 @@
 import pytest
 
-from taskplane.runner.roles.worker.step_order import next_leg, plan_route
+from taskplane.runner.roles.worker.step_order import next_steps, order_steps
 from taskplane.tasks.task import Step, Task
 
 pytestmark = pytest.mark.quick
@@ -19,11 +19,11 @@ pytestmark = pytest.mark.quick
 def test_the_level_sets_the_order_of_work_and_reviews(level, first, expected):
     steps = [Step(number=number, name=name) for number, name in enumerate([first, "One", "Two"])]
     task = Task(id="A-1", title="Job", folder="A-1", review_level=level, steps=steps)
-    route = plan_route(task, done_before=(), quality_gate=False, tested=False)
+    items = order_steps(task, done_before=(), quality_gate=False, tested=False)
 
     order, unfinished, passed = [], set(steps), set()
-    for _ in route:
-        due, gate = next_leg(route, unfinished, passed.__contains__)
+    for _ in items:
+        due, gate = next_steps(items, unfinished, passed.__contains__)
         if due:
             order.append(f"work {' '.join(str(step.number) for step in due)}")
             unfinished -= set(due)

@@ -1,4 +1,4 @@
-"""A child's copies of its contracts. They land with its work, so that its tests run wherever that goes."""
+"""A child's copies of its contracts. They land with its work, so that its tests run in any checkout."""
 
 from taskplane.agents.prompts import contract_files
 from taskplane.core.crossrepo.spec import Contract, versions
@@ -10,40 +10,39 @@ from taskplane.util.text import with_newlines
 
 
 class ContractCopies:
-    def __init__(self, bench: AttemptContext[WorkerJob]) -> None:
-        self._bench, self._child = bench, bench.job.project.child
+    def __init__(self, ctx: AttemptContext[WorkerJob]) -> None:
+        self._ctx, self._child = ctx, ctx.job.project.child
         self._contracts: tuple[Contract, ...] = ()
 
     @property
     def versions(self) -> dict[str, int]:
-        """Of those that are in the worktree."""
+        """The version of each contract that is in the worktree."""
         return versions(self._contracts)
 
-    def renew(self) -> list[str]:
-        """Take up what the coordinator has changed. Returns the files that differ for it."""
-        if not self._child or (contracts := self._bench.orders().contracts) == self._contracts:
+    def update(self) -> list[str]:
+        """Pick up the contracts that the coordinator has changed, and return the rewritten files."""
+        if not self._child or (contracts := self._ctx.live_settings().contracts) == self._contracts:
             return []
         self._contracts = contracts
         return self.restore()
 
     def restore(self) -> list[str]:
-        """Returns the files that were not as they should be."""
+        """Rewrite the copies that differ from their contracts, and return their paths."""
         if not (child := self._child):
             return []
-        worktree, texts = self._bench.trees[child.repo].worktree, contract_files(self._contracts)
+        worktree, texts = self._ctx.repos[child.repo].worktree, contract_files(self._contracts)
         root, written = worktree.path, []
         for name, text in texts.items():
             file = root / child.fixture(name)
             if not file.parent.resolve().is_relative_to(root.resolve()):
                 raise UserError(f"{child.fixture(name)} cannot be written: a link leads out of the worktree")
             # Reading turns CRLF into LF, and git may convert line ends either way.
-            if not file.is_file() or file.read_text(encoding="utf-8", errors="replace") != with_newlines(
-                text
-            ):
+            expected = with_newlines(text)
+            if not file.is_file() or file.read_text(encoding="utf-8", errors="replace") != expected:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.unlink(missing_ok=True)  # It may be a link.
                 file.write_text(text, encoding="utf-8")
                 written.append(child.fixture(name))
-        if texts:  # Even where git is told to ignore them.
+        if texts:  # The copies are staged even if git ignores them.
             worktree.git("add", "--force", "--", *literal_pathspecs(map(child.fixture, texts)))
         return written

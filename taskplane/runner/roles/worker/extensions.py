@@ -1,4 +1,4 @@
-"""Extensions: what their outcome is, and those that run in a child's lane once it has passed its test."""
+"""Running a child's post-test extensions in its lane, and the helpers that all extensions share."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,15 +10,15 @@ from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.request import Consultation, ExtensionResult
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call_spec import CallSpec
-from taskplane.runner.calls.read_only_call import ask_judge, patch_facts
+from taskplane.runner.calls.read_only_call import ask_read_only, patch_facts
 from taskplane.runner.calls.retries import RetryingCaller
 from taskplane.runner.job import WorkerJob
-from taskplane.runner.roles.worker.acceptance_run import leaving_no_trace, run_command
+from taskplane.runner.roles.worker.acceptance_run import discarding_changes
 from taskplane.settings.models.features import ExtensionPoint
 from taskplane.util.errors import UserError, describe
 from taskplane.worktrees.shell import CommandRun
 
-ExtensionOutcome = tuple[bool, str]  # Whether it has failed, and what it says.
+ExtensionOutcome = tuple[bool, str]  # Whether the extension failed, and its output.
 
 
 def extension_seat(name: str) -> str:
@@ -33,51 +33,55 @@ def outcome_of(run: CommandRun) -> ExtensionOutcome:
     return run.exit_code != 0, str(run) if run.exit_code != 0 else run.output.strip()
 
 
-def run_post_test(bench: AttemptContext[WorkerJob], caller: RetryingCaller, done: Collection[str]) -> None:
-    job, child = bench.job, bench.job.project.child
+def run_post_test(ctx: AttemptContext[WorkerJob], caller: RetryingCaller, done: Collection[str]) -> None:
+    job, child = ctx.job, ctx.job.project.child
     assert child
-    variables = extension_variables("post-test", bench.lane.root / job.project.folder, child.name)
+    variables = extension_variables("post-test", ctx.lane.root / job.project.folder, child.name)
     for name, extension in job.config.extensions_at("post-test").items():
         if name in done:
             continue
-        bench.commit("checkpoint for the extensions")
-        with leaving_no_trace(bench, bench.heads()):
+        ctx.commit("checkpoint for the extensions")
+        with discarding_changes(ctx, ctx.heads()):
             try:
-                has_failed, text = (
-                    outcome_of(run_command(bench, child.repo, extension.command, variables))
-                    if extension.command
-                    else _ask(bench, caller, child, name, variables)
-                )
+                if extension.command:
+                    has_failed, text = _run_command(ctx, child.repo, extension.command, variables)
+                else:
+                    has_failed, text = _ask(ctx, caller, child, name, variables)
             except (UserError, OSError) as error:
                 has_failed, text = True, describe(error)
         advisory = ExtensionResult(
             name=name, point="post-test", child=child.name, has_failed=has_failed, text=text
         )
-        bench.transcript.note(f"The extension {advisory}")
-        bench.report(ExtensionReported, advisory=advisory)
+        ctx.transcript.note(f"The extension {advisory}")
+        ctx.report(ExtensionReported, advisory=advisory)
+
+
+def _run_command(
+    ctx: AttemptContext[WorkerJob], repo: str, command: str, variables: dict[str, str]
+) -> ExtensionOutcome:
+    shell, log = ctx.shells[repo], ctx.lane.checks_log(ctx.job.id)
+    try:
+        return outcome_of(shell.run(command, "check", ctx.job.config, log, ctx.variables | variables))
+    finally:
+        shell.end_background_processes("check")
 
 
 def _ask(
-    bench: AttemptContext[WorkerJob],
-    caller: RetryingCaller,
-    child: Child,
-    name: str,
-    variables: dict[str, str],
+    ctx: AttemptContext[WorkerJob], caller: RetryingCaller, child: Child, name: str, variables: dict[str, str]
 ) -> ExtensionOutcome:
-    job, role = bench.job, extension_role(bench.job.config.extensions[name].role)
-    if not (seat := job.seats.get(extension_seat(name))):
+    job, role = ctx.job, extension_role(ctx.job.config.extensions[name].role)
+    if not (assignment := job.seats.get(extension_seat(name))):
         return True, f"there is no role {role.name}, or its agent is unknown"
     title, matter = f"Advise on {child.name}, which has passed its test", {"The spec": job.project.spec}
     asked = Consultation(id=name, key=name, role=role.name, goal="post-test", title=title, matter=matter)
-    changes = patch_facts(bench, {repo: tree.fork() for repo, tree in bench.trees.items()})
-    facts = {"asked": asked, "roster": "", **changes}
-    brief = CallSpec(
-        role, seat, child.repo, facts, (), variables, judged=bench.heads(), template="consultation"
+    facts = {"asked": asked, "roster": "", **patch_facts(ctx, ctx.fork_points())}
+    spec = CallSpec(
+        role, assignment, child.repo, facts, (), variables, commits=ctx.heads(), template="consultation"
     )
     try:
-        ruling = ask_judge(bench, caller, brief, Verdict)
-    except AttemptAborted as setback:
-        if setback.outcome in ("stopped", "lost_worktree"):
+        reply = ask_read_only(ctx, caller, spec, Verdict)
+    except AttemptAborted as aborted:
+        if aborted.outcome in ("stopped", "lost_worktree"):
             raise
-        return True, str(setback)
-    return not ruling.answer, str(ruling.answer or ruling.complaint)
+        return True, str(aborted)
+    return not reply.answer, str(reply.answer or reply.problem)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache, partial
 from pathlib import Path
 
 from taskplane.core.models.reviews import Review
@@ -16,25 +15,21 @@ from taskplane.util.roots import in_repo
 class StatusFile:
     def __init__(self, folder: Path, task: Task) -> None:
         self._path, self._task = folder / STATUS_FILE, task
-        self._done_file = folder / DONE_FILE
-        # The file is read for every question, and parsed only when it has changed.
-        self._prepared = lru_cache(maxsize=1)(partial(progress.prepare_status, task=task))
-        self._progress = lru_cache(maxsize=1)(partial(progress.read_progress, steps=task.steps))
 
     def text(self) -> str:
-        """With a section for every step, whatever a worker did to the file."""
+        """Return the file's text with a section for every step, whatever a worker did to it."""
         written = read_text(self._path, errors="replace") if self._path.exists() else None
-        return self._prepared(written, today=_today())
+        return progress.prepare_status(written, task=self._task, today=_today())
 
     def progress(self) -> progress.Progress:
-        return self._progress(self.text())
+        return progress.read_progress(self.text(), self._task.steps)
 
     def reopen(self, steps: Sequence[Step]) -> None:
         if steps:
             self._write(progress.reopen_steps(self.text(), steps, self._task.steps))
 
-    def keep_boxes(self, before: str, steps: Sequence[Step]) -> bool:
-        """Put back the unticked boxes that were deleted since. Returns whether there were any."""
+    def restore_checkboxes(self, before: str, steps: Sequence[Step]) -> bool:
+        """Put back the unticked checkboxes deleted since `before`, and return whether there were any."""
         text = self.text()
         if (whole := progress.restore_deleted_checkboxes(before, text, steps, self._task.steps)) != text:
             self._write(whole)
@@ -62,16 +57,14 @@ class StatusFile:
         self.log(f"Review R{number:03}", f"{review.subject}: {review.outcome}")
 
     def add_discovery(self, text: str, kind: str) -> None:
-        self._write(
-            progress.add_row(self.text(), "Discoveries", progress.DISCOVERY_COLUMNS, (text, kind, ""))
-        )
+        row = (text, kind, "")
+        self._write(progress.add_row(self.text(), "Discoveries", progress.DISCOVERY_COLUMNS, row))
 
     def complete(self) -> None:
         self._write(progress.set_field(self.text(), "Status", "✅ Complete"))
         self.log("Task complete", "every box is ticked")
-        self._done_file.write_text(
-            f"Completed: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}\nTask: {self._task.id}\n"
-        )
+        marker = f"Completed: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}\nTask: {self._task.id}\n"
+        self._path.with_name(DONE_FILE).write_text(marker)
 
     def _write(self, text: str) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)

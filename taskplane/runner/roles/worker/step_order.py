@@ -15,7 +15,7 @@ _PREFLIGHT = re.compile(r"pre-? ?flight", re.IGNORECASE)
 @dataclass(frozen=True)
 class ReviewGate:
     kind: ReviewKind
-    step: Step | None  # None if it sees the whole task.
+    step: Step | None  # A review of the whole task has no step.
 
     @property
     def number(self) -> int | None:
@@ -26,45 +26,47 @@ class ReviewGate:
         return self.step.key if self.step else None
 
     def rounds(self, reviews: Sequence[Review]) -> list[Review]:
-        return [each for each in reviews if (each.kind, each.step_key) == (self.kind, self.step_key)]
+        return [review for review in reviews if (review.kind, review.step_key) == (self.kind, self.step_key)]
 
     def is_passed(self, reviews: Sequence[Review], is_current: Callable[[Commits], bool]) -> bool:
-        """An approval of work holds for the commit that it saw, or until a later step's review sees on."""
+        """Whether an approval still holds: the work is unchanged, or a later step has been reviewed."""
         if not (rounds := self.rounds(reviews)) or not rounds[-1].passed or rounds[-1].void:
             return False
         later = reviews[len(reviews) - reviews[::-1].index(rounds[-1]) :]
-        moved_on = self.step and any(
-            each.step_key not in (None, self.step_key) and not each.void for each in later
-        )
-        return self.kind == "plan" or bool(moved_on) or is_current(rounds[-1].commits)
+        steps_since = {review.step_key for review in later if not review.void} - {None, self.step_key}
+        return self.kind == "plan" or bool(self.step and steps_since) or is_current(rounds[-1].commits)
 
 
 StepOrder = Sequence[Step | ReviewGate]
 
 
-def plan_route(task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool) -> StepOrder:
-    """Steps that were `done_before` the batch are no work of ours to review."""
-    route: list[Step | ReviewGate] = []
+def order_steps(task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool) -> StepOrder:
+    """Put the steps and their reviews in order. Steps that were `done_before` the batch get no review."""
+    order: list[Step | ReviewGate] = []
     for step in task.steps:
         is_preflight = step.number == 0 and _PREFLIGHT.search(step.name) and step != task.steps[-1]
         if task.review_level and not is_preflight and step not in done_before:
             after = _AFTER_A_STEP[: task.review_level - 1]
-            route += [ReviewGate("plan", step), step, *(ReviewGate(kind, step) for kind in after)]
+            order += [ReviewGate("plan", step), step, *(ReviewGate(kind, step) for kind in after)]
         else:
-            route.append(step)
-    return [*route, *[ReviewGate("quality", None)] * quality_gate, *[ReviewGate("acceptance", None)] * tested]
+            order.append(step)
+    if quality_gate:
+        order.append(ReviewGate("quality", None))
+    if tested:
+        order.append(ReviewGate("acceptance", None))
+    return order
 
 
-def next_leg(
-    route: StepOrder, unfinished: Collection[Step], is_passed: Callable[[ReviewGate], bool]
+def next_steps(
+    order: StepOrder, unfinished: Collection[Step], is_passed: Callable[[ReviewGate], bool]
 ) -> tuple[list[Step], ReviewGate | None]:
-    """The unfinished steps up to the next segment; or up to the first gate that is not passed, and that."""
+    """Return the unfinished steps up to the next segment or the next open review, and that review."""
     steps: list[Step] = []
-    for stop in route:
-        if isinstance(stop, ReviewGate) and not is_passed(stop):
-            return steps, stop
-        if isinstance(stop, Step) and stop in unfinished:
-            if steps and steps[0].repo != stop.repo:
+    for item in order:
+        if isinstance(item, ReviewGate) and not is_passed(item):
+            return steps, item
+        if isinstance(item, Step) and item in unfinished:
+            if steps and steps[0].repo != item.repo:
                 break
-            steps.append(stop)
+            steps.append(item)
     return steps, None
