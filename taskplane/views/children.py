@@ -1,4 +1,4 @@
-"""What has become of a project's children, and what was decided for them while nobody watched."""
+"""The status of a project's children, and the assumptions that were made without the operator."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,63 +10,54 @@ from taskplane.core.state.project import ProjectState
 from taskplane.core.state.work_item import TaskStage
 from taskplane.util.model import Model
 
-# A child that has `succeeded` is finished, and has not been handed over. One that is `tidied` was staged.
+# `succeeded` means finished but not delivered. `tidied` means that the staged worktree has been removed.
 ChildOutcome = Literal[TaskStage, "staged", "drafted", "undelivered", "tidied"]
 
 
 class ChildStatus(Model):
     name: str
-    task_ids: list[str]  # Its own, and then its follow-ups.
+    task_ids: list[str]  # The child's own task comes first, then its follow-ups.
     outcome: ChildOutcome
     test: str | None  # The verdict of its latest acceptance test.
-    branch: str | None  # Once that is made.
+    branch: str | None  # None until the branch exists.
     worktree: str | None
     url: str | None
-    error: str | None  # Of its hand-over.
+    error: str | None  # Why the delivery failed.
     remarks: list[str]
 
 
 class Assumption(Model):
-    asker: str | None  # A child or a task. None, like the question and the reason, if no one asked.
-    question: str | None
+    asker: str | None = None  # A child or a task. If no one asked, only `answer` is set.
+    question: str | None = None
     answer: str
-    reason: str | None
-
-
-class ContractChange(Model):
-    name: str
-    version: int
-    summary: str
+    reason: str | None = None
 
 
 def child_statuses(batch: BatchState, project: ProjectState) -> list[ChildStatus]:
-    found, tasks = [], batch.crossrepo.children()
-    statuses = batch.statuses() if tasks else {}
-    without_task: list[TaskStage] = [
-        "succeeded" if batch.tasks else "pending"
-    ]  # In an earlier run; or not yet.
-    for name in (each.name for each in project.crossrepo_spec.children):
-        states = tasks.get(name, [])
-        ids, tests = [state.id for state in states], [state.acceptance for state in states]
-        handover = project.handovers.get(name) or Handover(child=name, branch="", base="")
-        found.append(
-            ChildStatus(
-                name=name,
-                task_ids=ids,
-                outcome=_outcome([statuses[id] for id in ids] or without_task, handover),
-                test=next((each.outcome for each in reversed(tests) if each), None),
-                branch=handover.branch if handover.commit else None,
-                worktree=handover.worktree,
-                url=handover.url,
-                error=handover.error or None,
-                remarks=handover_remarks(handover),
-            )
+    children, tasks = [], batch.crossrepo.children()
+    stages = batch.statuses() if tasks else {}
+    # A child without a task either finished in an earlier run, or has not been planned yet.
+    default: TaskStage = "succeeded" if batch.tasks else "pending"
+    for child in project.crossrepo_spec.children:
+        states = tasks.get(child.name, [])
+        handover = project.handovers.get(child.name) or Handover(child=child.name, branch="", base="")
+        status = ChildStatus(
+            name=child.name,
+            task_ids=[state.id for state in states],
+            outcome=_outcome([stages[state.id] for state in states] or [default], handover),
+            test=next((state.acceptance.outcome for state in reversed(states) if state.acceptance), None),
+            branch=handover.branch if handover.commit else None,
+            worktree=handover.worktree,
+            url=handover.url,
+            error=handover.error or None,
+            remarks=handover_remarks(handover),
         )
-    return found
+        children.append(status)
+    return children
 
 
 def as_on_disk(child: ChildStatus, root: Path) -> ChildStatus:
-    """No event tells that its worktree has been removed."""
+    """Correct the status if the child's worktree has been removed, since no event records that."""
     if not child.worktree or (root / child.worktree).exists():
         return child
     outcome = "tidied" if child.outcome == "staged" else child.outcome
@@ -74,43 +65,33 @@ def as_on_disk(child: ChildStatus, root: Path) -> ChildStatus:
 
 
 def handover_remarks(handover: Handover) -> list[str]:
-    return [*(f"on its branch alone, {each}" for each in failures(handover.results)), *handover.remarks]
+    return [*(f"on its branch alone, {failure}" for failure in failures(handover.results)), *handover.remarks]
 
 
-def _outcome(statuses: list[TaskStage], handover: Handover) -> ChildOutcome:
-    """A hand-over counts only while no task of the child is open again."""
-    if unfinished := [each for each in statuses if each != "succeeded"]:
-        return unfinished[0]
+def _outcome(stages: list[TaskStage], handover: Handover) -> ChildOutcome:
+    if unfinished := [stage for stage in stages if stage != "succeeded"]:
+        return unfinished[0]  # An earlier delivery does not count while a task of the child is open again.
     if handover.error:
         return "undelivered"
-    return "drafted" if handover.url else "staged" if handover.worktree else "succeeded"
+    if handover.url:
+        return "drafted"
+    return "staged" if handover.worktree else "succeeded"
 
 
 def assumptions(project: ProjectState) -> list[Assumption]:
-    given = project.execution.assumptions if project.execution else ()
-    return [
-        *(Assumption(asker=None, question=None, answer=each, reason=None) for each in given),
-        *(
-            Assumption(
-                asker=each.inquiry.child or each.inquiry.task_id,
-                question=each.inquiry.question,
-                answer=each.answer,
-                reason=each.why,
+    """Return the plan's assumptions, and then the answers that do not quote the spec."""
+    planned = project.execution.assumptions if project.execution else ()
+    found = [Assumption(answer=answer) for answer in planned]
+    for settled in project.settled_questions:
+        if not settled.quote:
+            asker, question = settled.inquiry.child or settled.inquiry.task_id, settled.inquiry.question
+            found.append(
+                Assumption(asker=asker, question=question, answer=settled.answer, reason=settled.why)
             )
-            for each in project.settled_questions
-            if not each.quote
-        ),
-    ]
-
-
-def contract_changes(project: ProjectState) -> list[ContractChange]:
-    return [
-        ContractChange(name=each.contract.name, version=each.contract.version, summary=each.summary)
-        for each in project.amendments
-    ]
+    return found
 
 
 def failed_extensions(project: ProjectState | None) -> list[str]:
-    """Those whose latest run failed."""
-    latest = {(each.name, each.child): each for each in project.extension_results} if project else {}
-    return [f"the extension {each}".splitlines()[0] for each in latest.values() if each.has_failed]
+    """Return a warning for run extension whose latest run failed."""
+    latest = {(run.name, run.child): run for run in project.extension_results} if project else {}
+    return [f"the extension {run}".splitlines()[0] for run in latest.values() if run.has_failed]

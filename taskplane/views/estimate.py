@@ -1,4 +1,4 @@
-"""When a batch will end, and what it has yet to cost."""
+"""Estimates of a batch's remaining time and cost."""
 
 from collections.abc import Sequence
 
@@ -9,15 +9,15 @@ from taskplane.journal.store import Journal
 from taskplane.tasks.task import Task
 from taskplane.util.model import Model
 
-_MOST_BATCHES, _MOST_SAMPLES = 10, 100
-_OVERRUN = 0.25  # The longer a task has run, the longer it is likely to go on.
+_MAX_BATCHES, _MAX_SAMPLES = 10, 100
+_OVERRUN = 0.25  # A running task is expected to need at least this share of its time so far again.
 
 
 class RemainingEstimate(Model):
-    seconds_left: float | None  # None while nothing moves.
+    seconds_left: float | None  # None while the batch is not working.
     cost_left_usd: float | None
-    learned_from: int  # So many landed tasks.
-    critical_path: list[str]  # Through the tasks that can still run.
+    learned_from: int  # The number of landed tasks that the estimate is based on.
+    critical_path: list[str]  # It covers only the tasks that can still run.
 
     @property
     def is_guess(self) -> bool:
@@ -25,10 +25,10 @@ class RemainingEstimate(Model):
 
 
 def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
-    """Of the latest batches, or of those before the one that is named."""
+    """Return the times and costs of the tasks in the latest batches, or in those before batch `before`."""
     ids, samples = journal.batch_ids(), list[Sample]()
-    for id in reversed(ids[: ids.index(before) if before in ids else None][-_MOST_BATCHES:]):
-        if len(samples) < _MOST_SAMPLES:
+    for id in reversed(ids[: ids.index(before) if before in ids else None][-_MAX_BATCHES:]):
+        if len(samples) < _MAX_SAMPLES:
             samples += samples_of(journal.batch(id))
     return samples
 
@@ -42,10 +42,8 @@ def outlook(batch: BatchState, past: Sequence[Sample], now: int, *, is_running: 
             waves.setdefault(state.wave, []).append(state.task)
             if state.stage != "pending":
                 begun[id] = _share_left(state, pace, now)
-    by_waves = batch.schedule == "waves"
-    found = forecast(
-        list(waves.values()), batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun
-    )
+    tasks, by_waves = list(waves.values()), batch.schedule == "waves"
+    found = forecast(tasks, batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun)
     return RemainingEstimate(
         seconds_left=found.seconds if is_running and batch.may_start_work and waves else None,
         cost_left_usd=found.cost_usd,
@@ -57,17 +55,18 @@ def outlook(batch: BatchState, past: Sequence[Sample], now: int, *, is_running: 
 def _pace(batch: BatchState, past: Sequence[Sample], now: int) -> Pace:
     samples = [*past, *samples_of(batch)]
     usual = Pace(samples, batch.config)
-    running = [(s.task.size, _seconds_had(s, now)) for s in batch.tasks.values() if s.stage == "running"]
-    overdue = [(size, seconds) for size, seconds in running if seconds > usual.seconds[size]]
+    running = [state for state in batch.tasks.values() if state.stage == "running"]
+    elapsed = [(state.task.size, _seconds_spent(state, now)) for state in running]
+    overdue = [(size, seconds) for size, seconds in elapsed if seconds > usual.seconds[size]]
     return Pace(samples, batch.config, overdue) if samples else usual
 
 
 def _share_left(state: TaskState, pace: Pace, now: int) -> float:
     if state.stage == "merging":
         return 0
-    share_had = _seconds_had(state, now) / pace.seconds[state.task.size]
-    return max(1 - share_had, _OVERRUN * share_had)
+    share_spent = _seconds_spent(state, now) / pace.seconds[state.task.size]
+    return max(1 - share_spent, _OVERRUN * share_spent)
 
 
-def _seconds_had(state: TaskState, now: int) -> float:
+def _seconds_spent(state: TaskState, now: int) -> float:
     return (state.lane_ms + state.attempt_ms(now)) / 1000

@@ -1,4 +1,4 @@
-"""The batches that have run, each in a few figures."""
+"""The list of past batches, with a few figures for each."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from taskplane.util.model import Model
 from taskplane.views.project_result import ProjectResult, project_result
 from taskplane.views.spending import Spending, spending
 
-# Trouble comes early, where a line that is cut still has it.
+# Failures come early, so that a truncated line still shows them.
 STATUS_ORDER: tuple[TaskStage, ...] = (
     "succeeded", "failed", "held", "blocked", "skipped", "running", "merging", "pending"
 )  # fmt: skip
@@ -22,33 +22,33 @@ class BatchRecord(Model):
     batch_id: str
     started_at: int
     ended_at: int | None
-    seconds: float  # Until its end; without one, until now if it runs, else until its last event.
-    phase: Phase  # The last that the journal knows, so see `engine_died` first.
+    seconds: float  # Counted to its end, to now if it is running, or else to its last event.
+    phase: Phase  # The last phase in the journal, which is out of date if `engine_died`.
     running: bool
     engine_died: bool
     total_tasks: int
-    counts: dict[TaskStage, int]  # Every status, with its zero.
+    counts: dict[TaskStage, int]  # Every status is a key, even if its count is zero.
     cost_usd: float | None
     usage: Spending
     integrated_at: int | None
-    project: str | None  # Its slug.
+    project: str | None  # The project's slug.
     result: ProjectResult | None
 
     @property
     def state(self) -> str:
-        """The phase as people should see it."""
+        """The phase as it is shown to people."""
         if self.engine_died:
             return "engine died"
         return "pausing" if self.running and self.phase == "paused" else self.phase
 
 
-def history(journal: Journal, engine_runs: Callable[[], object], limit: int) -> list[BatchRecord]:
-    """Newest first. Only the latest `limit` batches are read."""
-    ran = engine_runs()  # First, or an engine that ends in between would seem dead.
-    return [
-        batch_record(journal.batch(id), has_engine=bool(ran or engine_runs()))
-        for id in journal.run_ids()[::-1][:limit]
-    ]
+def history(journal: Journal, is_engine_running: Callable[[], object], limit: int) -> list[BatchRecord]:
+    """Return the latest `limit` batches, newest first. Older ones are not read."""
+    was_running = (
+        is_engine_running()
+    )  # Ask before reading, or an engine that exits in between would seem to have died.
+    batches = map(journal.batch, journal.run_ids()[::-1][:limit])
+    return [batch_record(batch, has_engine=bool(was_running or is_engine_running())) for batch in batches]
 
 
 def batch_record(batch: BatchState, *, has_engine: bool) -> BatchRecord:

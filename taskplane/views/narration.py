@@ -1,4 +1,4 @@
-"""An event in one line of words."""
+"""Describes each event in one line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,12 +27,12 @@ class _Minor:
 
 
 def event_line(event: e.Event, *, minor: bool = False) -> str | None:
-    words = event_words(event, minor=minor)
-    return words and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {words}"
+    text = event_words(event, minor=minor)
+    return text and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {text}"
 
 
 def event_words(event: e.Event, *, minor: bool = False) -> str | None:
-    """The event in one line. For a minor event it is None, unless those are asked for."""
+    """Describe the event in one line. A minor event gives None, unless `minor` is set."""
     text = _describe(event)
     if isinstance(text, _Minor):
         if not minor:
@@ -42,7 +42,7 @@ def event_words(event: e.Event, *, minor: bool = False) -> str | None:
         return None
     id = event.task_id if isinstance(event, e.TaskEvent | e.Trouble | e.NoteAdded) else None
     subject = f"{id} " if id else ""
-    return f"{subject}{text.splitlines()[0]}{_signature(event)}"
+    return f"{subject}{text.splitlines()[0]}{_attribution(event)}"
 
 
 def waiting_words(agent: str, cause: e.WaitCause, until: int) -> str:
@@ -50,50 +50,51 @@ def waiting_words(agent: str, cause: e.WaitCause, until: int) -> str:
     return f"waits until {format_timestamp(until)}, as {agent} {why}"
 
 
-def _until(time: int | None) -> str:
+def _deadline_note(time: int | None) -> str:
     return f"; nothing new starts after {format_timestamp(time)}" if time else ""
 
 
-def _signature(event: e.Event) -> str:
+def _attribution(event: e.Event) -> str:
+    """Say who caused the event and why. The operator is named only together with a reason."""
     if not isinstance(event, e.Signed) or (event.by == e.OPERATOR and not event.why):
         return ""
-    return f" ({': '.join(filter(None, [f'by {event.by}', ' '.join(event.why.split())]))})"
+    why = " ".join(event.why.split())
+    return f" (by {event.by}: {why})" if why else f" (by {event.by})"
 
 
 def _describe(event: e.Event) -> str | _Minor:
     if isinstance(event, e.RequestEvent):
-        return _request(event)
+        return _describe_request(event)
     if isinstance(event, e.DecisionEvent):
-        return _decision(event)
+        return _describe_decision(event)
     if isinstance(event, e.LaneReport | e.HostEvent):
-        return _report(event)
+        return _describe_report(event)
     if isinstance(event, e.EngineEvent):
-        return _outcome(event)
+        return _describe_engine_event(event)
     if isinstance(event, e.WorkflowEvent):
-        return _workflow_step(event)
+        return _describe_workflow_event(event)
     assert_never(event)
 
 
-def _request(event: e.RequestEvent) -> str | _Minor:
+def _describe_request(event: e.RequestEvent) -> str | _Minor:
     match event:
         case e.BatchStarted() | e.PlanningStarted():
             if asked := event.project:
                 phases = (f"{stage} (skipped)" if asked.skips(stage) else stage for stage in asked.stages)
                 return f"Project {asked.slug} started as {event.batch_id}: {', '.join(phases)}"
             size = f"{counted(len(event.tasks), 'task')} in {counted(len(event.waves), 'wave')}"
-            return f"Batch {event.batch_id} started: {size}{_until(event.overrides.until)}"
+            return f"Batch {event.batch_id} started: {size}{_deadline_note(event.overrides.until)}"
         case e.SettingsChanged():
             return "The changed config now applies"
         case e.BatchPaused():
             return "Pausing once the running calls end"
         case e.BatchResumed():
-            return f"Resumed{_until(event.until)}"
+            return f"Resumed{_deadline_note(event.until)}"
         case e.BatchAborted():
             return f"Aborting: {event.reason}" if event.reason else "Aborting"
         case e.BatchIntegrated():
-            return (
-                f"Integrated into {listed([f'{name}{in_repo(repo)}' for repo, name in event.into.items()])}"
-            )
+            targets = [f"{branch}{in_repo(repo)}" for repo, branch in event.into.items()]
+            return f"Integrated into {listed(targets)}"
         case e.TasksRequested():
             return _added(event.tasks)
         case e.TaskRetried():
@@ -106,7 +107,7 @@ def _request(event: e.RequestEvent) -> str | _Minor:
             return f"{event.id} is to bring in {event.ref}"
         case e.WorkersSteered():
             text = f"A message for {listed(event.task_ids)}: {event.text}"
-            return _Minor(text) if event.by == e.COORDINATOR else text  # That repeats `QuestionSettled`.
+            return _Minor(text) if event.by == e.COORDINATOR else text  # It would repeat `QuestionSettled`.
         case e.AutonomyChanged():
             return f"The autonomy is now {event.level}"
         case e.OperatorAnswered():
@@ -123,7 +124,7 @@ def _request(event: e.RequestEvent) -> str | _Minor:
             assert_never(event)
 
 
-def _decision(event: e.DecisionEvent) -> str | _Minor:
+def _describe_decision(event: e.DecisionEvent) -> str | _Minor:
     match event:
         case e.TaskAssigned():
             return _assignment(event)
@@ -157,7 +158,7 @@ def _decision(event: e.DecisionEvent) -> str | _Minor:
             assert_never(event)
 
 
-def _report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
+def _describe_report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
     match event:
         case e.AgentAwaited():
             return waiting_words(event.agent, event.cause, event.until)
@@ -190,9 +191,8 @@ def _report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
             return _Minor(f"call has used {counted(event.tool_calls, 'tool')}")
         case e.CallEnded():
             cost = dollars(event.cost_usd) if event.priced else "unknown"
-            return _Minor(
-                f"{event.role} call of {event.agent} ended after {event.seconds:.0f} s, cost {cost}"
-            )
+            call = f"{event.role} call of {event.agent}"
+            return _Minor(f"{call} ended after {event.seconds:.0f} s, cost {cost}")
         case e.BoxesCounted():
             return _Minor(f"has {event.ticked} of {event.total} boxes ticked")
         case e.AttemptEnded():
@@ -203,7 +203,7 @@ def _report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
             assert_never(event)
 
 
-def _outcome(event: e.EngineEvent) -> str | _Minor:
+def _describe_engine_event(event: e.EngineEvent) -> str | _Minor:
     match event:
         case e.WorkSaved():
             return f"has its work saved on {event.branch}{in_repo(listed(list(event.work)))}"
@@ -243,7 +243,7 @@ def _outcome(event: e.EngineEvent) -> str | _Minor:
             assert_never(event)
 
 
-def _workflow_step(event: e.WorkflowEvent) -> str | _Minor:
+def _describe_workflow_event(event: e.WorkflowEvent) -> str | _Minor:
     match event:
         case e.PhaseStarted():
             text = f"{phase_name(event.stage)} is next; pausing" if event.pause else phase_name(event.stage)
@@ -314,10 +314,8 @@ def _consultations(opened: Sequence[Consultation]) -> str | _Minor:
     questions = [asked.inquiry for asked in opened if asked.inquiry and not asked.inquiry.task_id]
     if not questions:
         return _Minor(f"To be asked: {listed([asked.id for asked in opened])}")
-    return " ".join(
-        f"The planner of {asked.child} asks the coordinator: {one_line(asked.question)}"
-        for asked in questions
-    )
+    lines = (f"The planner of {q.child} asks the coordinator: {one_line(q.question)}" for q in questions)
+    return " ".join(lines)
 
 
 def _handover(handover: Handover) -> str:

@@ -1,4 +1,4 @@
-"""The task folders that have appeared since a batch began. No file is read, as every look at it asks."""
+"""Finds the task folders that were added after a batch began."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +10,7 @@ from taskplane.tasks.backlog.discovery import pending_folders
 
 
 def other_folders(root: Path, config: Config, known: Collection[str]) -> list[str]:
+    """List the pending task folders that are not `known`. Every status command asks, so no file is read."""
     areas = dict.fromkeys(area.path for area in config.task_runner.task_areas.values())
     return [folder for area in areas for folder in pending_folders(root, area, known)]
 

@@ -1,4 +1,6 @@
-"""What a batch needs of its operator, and the commands that answer it."""
+"""What a batch needs from its operator, and the commands that provide it."""
+
+import shlex
 
 from pydantic import Field
 
@@ -8,20 +10,18 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED
 from taskplane.util.model import Model
 from taskplane.util.text import listed, merge_by_hand
-from taskplane.views.project_status import way_on, way_to_review
+from taskplane.views.project_status import ProjectStatus
 from taskplane.views.status import BatchStatus, awaits_head
 from taskplane.views.task_status import TaskStatus
 
-_ADOPT = "`taskplane orch-resume` adopts the lanes and goes on"
 _AWAITS_HEAD = "The batch waits for the cluster's head"
-_STUCK = ("failed", "held")
 
 
 class NextStep(Model):
-    task_id: str | None
+    task_id: str | None = None
     what: str
-    how: str  # With its commands in backticks.
-    kind: str = Field(exclude=True)  # Needs of one kind are answered alike.
+    how: str  # Its commands are in backticks.
+    kind: str = Field(exclude=True)  # Needs of the same kind have the same solution.
 
 
 def engine_died(status: BatchStatus) -> bool:
@@ -31,53 +31,74 @@ def engine_died(status: BatchStatus) -> bool:
 def awaits_integration(status: BatchStatus) -> bool:
     has_children = status.project and status.project.has_children
     is_taken = status.integrated_at or status.merged
-    is_changing = any(each.status in ("merging", "held") for each in status.errands)
+    is_changing = any(merge.status in ("merging", "held") for merge in status.errands)
     return status.at_rest and bool(status.succeeded_tasks) and not (is_taken or has_children or is_changing)
 
 
 def review_step(status: BatchStatus) -> str | None:
-    is_due = status.at_rest and not status.integrated_at
-    return way_to_review(status.project) if status.project and is_due else None
+    """Say how to review the work of a project with children, which is not integrated."""
+    project = status.project
+    if not (project and project.has_ended and status.at_rest) or status.integrated_at:
+        return None
+    places, summary = [], f"{project.folder}/summary.md"
+    if any(child.worktree for child in project.children):
+        places.append("the staged changes in each worktree")
+    if any(child.url for child in project.children):
+        places.append("the draft pull requests")
+    steps = [f"read {summary}"] if summary in project.files else []
+    if places:
+        steps.append(f"review {' and '.join(places)}")
+    elif not steps or any(child.outcome == "tidied" for child in project.children):
+        return None
+    tidy = "" if project.stop else f"; then `taskplane clean {project.slug} --branches` tidies up"
+    return " and ".join(steps) + tidy
 
 
 def needs(status: BatchStatus) -> list[NextStep]:
-    """The most pressing first. Empty while the batch can be left alone."""
+    """Return what the operator must deal with, most urgent first. It is empty if the batch needs nothing."""
     if status.integrated_at:
         return []
     found = []
     if engine_died(status):
-        found.append(NextStep(task_id=None, what="The engine has died", how=_ADOPT, kind="engine"))
+        how = "`taskplane orch-resume` adopts the lanes and goes on"
+        found.append(NextStep(what="The engine has died", how=how, kind="engine"))
     elif status.awaits_head:
         how = "bring the head back, and the batch goes on by itself"
-        found.append(NextStep(task_id=None, what=f"{_AWAITS_HEAD} at {status.cluster}", how=how, kind="head"))
-    for each in status.questions:
-        choices = "|".join(option.choice for option in each.options)
-        what = f"Question {each.id}: {each.gist}"
-        how = f"`taskplane orch-answer {each.id} {each.recommended}`, or any of {choices}"
-        if each.wants_words:
-            how = f"`taskplane orch-answer {each.id} {each.usage}`"
-        found.append(NextStep(task_id=each.task_id, what=what, how=how, kind="question"))
+        found.append(NextStep(what=f"{_AWAITS_HEAD} at {status.cluster}", how=how, kind="head"))
+    for question in status.questions:
+        answer = f"taskplane orch-answer {question.id}"
+        choices = "|".join(option.choice for option in question.options)
+        how = f"`{answer} {question.recommended}`, or any of {choices}"
+        if question.wants_words:
+            how = f"`{answer} {question.usage}`"
+        what = f"Question {question.id}: {question.gist}"
+        found.append(NextStep(task_id=question.task_id, what=what, how=how, kind="question"))
     if status.stopped_by:
         what = f"The checks fail on {red_branch(status)}: {status.stopped_by[0].summary}"
-        found.append(NextStep(task_id=None, what=what, how=_way_past_red(status), kind="checks"))
-    asked = {each.task_id for each in status.questions}
-    for task in (*status.tasks, *(each for each in status.consultations if each.status == "held")):
-        if task.status in _STUCK and task.task_id not in asked and (remedy := _remedy(task, status)):
+        found.append(NextStep(what=what, how=_failing_checks_hint(status), kind="checks"))
+    asked = {question.task_id for question in status.questions}
+    for task in (*status.tasks, *(call for call in status.consultations if call.status == "held")):
+        if (
+            task.status in ("failed", "held")
+            and task.task_id not in asked
+            and (hint := _task_hint(task, status))
+        ):
             what, kind = f"{task.status}: {task.exit_reason}", task.hold_cause or "failure"
-            found.append(NextStep(task_id=task.task_id, what=what, how=remedy, kind=kind))
-    for errand in (each for each in status.errands if each.status == "held"):
-        id, how = errand.task_id, errand_remedy(errand, status)
-        found.append(NextStep(task_id=id, what=f"held: {errand.exit_reason}", how=how, kind=id))
-    return [*found, *_standstill(status)] if status.at_rest else found
+            found.append(NextStep(task_id=task.task_id, what=what, how=hint, kind=kind))
+    for merge in status.errands:
+        if merge.status == "held":
+            id, how = merge.task_id, errand_remedy(merge, status)
+            found.append(NextStep(task_id=id, what=f"held: {merge.exit_reason}", how=how, kind=id))
+    return [*found, *_idle_needs(status)] if status.at_rest else found
 
 
 def red_branch(status: BatchStatus) -> str:
-    """Where the checks that stop the batch have failed."""
-    has_landed = any(each.status == "succeeded" for each in (*status.tasks, *status.errands))
+    """Name the branch on which the checks that stop the batch have failed."""
+    has_landed = any(item.status == "succeeded" for item in (*status.tasks, *status.errands))
     return "the orch branch" if has_landed else "the base"
 
 
-def _way_past_red(status: BatchStatus) -> str:
+def _failing_checks_hint(status: BatchStatus) -> str:
     resume = "taskplane orch-resume"
     if status.project and not any(task.attempts for task in status.tasks):
         resume = status.project.command
@@ -92,14 +113,14 @@ def _way_past_red(status: BatchStatus) -> str:
 
 
 def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
-    """The answer to the first need of each kind, and then the way to take the result."""
+    """Return how to meet the first need of repo kind, and then how to take the result."""
     answers: dict[str, str] = {}
     conflicted = {task.task_id: task for task in status.tasks if task.hold_cause == "conflict"}
     for need in needs(status):
         answers.setdefault(need.kind, need.how)
         if need.kind == "question" and (task := conflicted.get(need.task_id or "")):
-            # No choice of its question says how to do it by hand.
-            answers.setdefault("conflict", _by_hand(task, status))
+            # None of the question's choices explains how to resolve the conflict by hand.
+            answers.setdefault("conflict", _conflict_hint(task, status))
     steps = list(answers.values())
     if (project := status.project) and project.published_task_ids and not project.handed_to:
         ids = " ".join(project.published_task_ids)
@@ -110,10 +131,10 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
             else f"`taskplane orch {ids}` runs the tasks; {autopilot} does so with QA and validation"
         )
     if awaits_integration(status) and has_branch:
-        bases = {each.base_branch for each in status.repos} or {status.base_branch}
+        bases = {repo.base_branch for repo in status.repos} or {status.base_branch}
         target = listed(sorted(base or "your branch" for base in bases))
-        is_through = not project or (project.has_ended and not project.stop)
-        caveat = "" if is_through else ", although it is not validated"
+        is_validated = not project or (project.has_ended and not project.stop)
+        caveat = "" if is_validated else ", although it is not validated"
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
     if status.merged and not status.merged.is_pulled:
         steps.append(f"{way_to_pull(status.merged)} brings what landed into your branch")
@@ -121,12 +142,12 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
 
 
 def way_to_pull(merged: MergedInto) -> str:
-    """The batch has committed its task folders, and git overwrites no copy of them that it does not track."""
+    """Say how to pull. The batch committed its task folders, and git does not overwrite untracked copies."""
     return f"{merged.pull} (first move away the batch's task files, if you never committed them)"
 
 
 def obstacle(batch: BatchState) -> str | None:
-    """Why no work starts, if none does."""
+    """Return why no work can start, or None if it can."""
     if batch.may_start_work:
         return f"{_AWAITS_HEAD}." if awaits_head(batch) else None
     if batch.is_disk_full:
@@ -141,13 +162,13 @@ def obstacle(batch: BatchState) -> str | None:
     return f"The batch waits for `taskplane orch-resume{force}`."
 
 
-def _standstill(status: BatchStatus) -> list[NextStep]:
+def _idle_needs(status: BatchStatus) -> list[NextStep]:
     project = status.project
     if project and project.stop:
-        what, how = f"The project has stopped with {project.stop}", way_on(project)
+        what, how = f"The project has stopped with {project.stop}", _stopped_project_hint(project)
     elif project and status.phase == "stopped":
         what, how = "The project is cancelled", f"`{project.command}` goes on from where it was"
-    elif status.phase == "stopped" and any(each.status not in SETTLED for each in status.everything):
+    elif status.phase == "stopped" and any(item.status not in SETTLED for item in status.everything):
         what, how = "The batch is stopped", "`taskplane orch-resume --force` goes on from the saved work"
     elif status.over_budget and status.phase == "paused":
         what = "The batch is paused"
@@ -157,14 +178,14 @@ def _standstill(status: BatchStatus) -> list[NextStep]:
         how = "`taskplane orch-resume` goes on"
     else:
         return []
-    return [NextStep(task_id=None, what=what, how=how, kind="standstill")]
+    return [NextStep(what=what, how=how, kind="standstill")]
 
 
-def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
+def _task_hint(task: TaskStatus, status: BatchStatus) -> str | None:
     id = task.task_id
     match task.hold_cause:
         case "conflict":
-            return _by_hand(task, status)
+            return _conflict_hint(task, status)
         case "checks":
             return "make the checks work, or change them in the config; then `taskplane orch-resume`"
         case "login":
@@ -174,28 +195,25 @@ def _remedy(task: TaskStatus, status: BatchStatus) -> str | None:
         case "budget":
             return f"`taskplane config taskUsd N` and `taskplane orch-resume`, or `taskplane orch-skip {id}`"
         case "review" | "question" | "approval":
-            return None  # Its question says all.
+            return None  # The task's question already lists the choices.
         case "error":
             return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"
 
 
-def errand_remedy(errand: TaskStatus, status: BatchStatus) -> str:
-    id = errand.task_id
-    if errand.hold_cause in ENDED_BY_RESUMING:
-        return str(_remedy(errand, status))
+def errand_remedy(merge: TaskStatus, status: BatchStatus) -> str:
+    id = merge.task_id
+    if merge.hold_cause in ENDED_BY_RESUMING:
+        return str(_task_hint(merge, status))
     give_up = f"give it up with `taskplane orch-skip {id}`"
-    if errand.partial_progress_branch:
-        return f"mend the merge by hand, or {give_up}. By hand:\n{_merge_commands(errand, status)}"
-    rival = (
-        "the later tasks that changed those files"
-        if errand.hold_cause == "conflict"
-        else "what still needs that work"
-    )
-    return f"reject {rival} and run `taskplane orch-retry {id}`, or {give_up}"
+    if merge.partial_progress_branch:
+        return f"mend the merge by hand, or {give_up}. By hand:\n{_merge_commands(merge, status)}"
+    is_conflict = merge.hold_cause == "conflict"
+    blockers = "the later tasks that changed those files" if is_conflict else "what still needs that work"
+    return f"reject {blockers} and run `taskplane orch-retry {id}`, or {give_up}"
 
 
-def _by_hand(task: TaskStatus, status: BatchStatus) -> str:
+def _conflict_hint(task: TaskStatus, status: BatchStatus) -> str:
     id = task.task_id
     choice = f"resolve {id} by hand, or start it over with `taskplane orch-retry {id} --fresh`"
     return f"{choice}. By hand:\n{_merge_commands(task, status)}"
@@ -203,5 +221,38 @@ def _by_hand(task: TaskStatus, status: BatchStatus) -> str:
 
 def _merge_commands(task: TaskStatus, status: BatchStatus) -> str:
     id, saved, repo = task.task_id, str(task.partial_progress_branch), task.conflict_repo_id or task.repo_id
-    start = next((each.path for each in status.repos if each.repo_id == repo), "")
+    start = next((known.path for known in status.repos if known.repo_id == repo), "")
     return merge_by_hand(f"../resolve-{id}", saved, status.orch_branch, f"orch-retry {id}", start)
+
+
+def _stopped_project_hint(project: ProjectStatus) -> str:
+    """Say how to continue a project that has stopped."""
+    again, slug = f"`{project.command}`", project.slug
+    match project.stop:
+        case "NO_ANSWER":
+            return f"`taskplane logs {project.stopped_by[0]}` shows why; {again} asks again"
+        case "NOT_DELIVERED":
+            return f"mend the cause, and {again} tries the hand-over again"
+        case _ if failed := [child.name for child in project.children if child.outcome == "failed"]:
+            guided = f"`{project.command} --guidance {shlex.quote(f'{failed[0]}=WHAT TO DO')}`"
+            return f"{again} retries what has failed, and goes on; {guided} also tells its worker how"
+        case _ if project.stopped_by:
+            return f"{again} retries what has failed, and goes on"
+        case "PHASE1_AMBIGUOUS" if project.has_children:
+            return (
+                f"mend your answers, and run `{project.command} --answers FILE`; "
+                f"or mend spec-draft.md, rename it to spec.md, and run {again}"
+            )
+        case "PHASE1_AMBIGUOUS":
+            return (
+                f"give a clearer idea, or settle the gaps in `taskplane plan {slug} --interview`; "
+                f"or complete spec-draft.md, rename it to spec.md, and run {again}"
+            )
+        case "PHASE2_NO_CONSENSUS" if f"{project.folder}/plan.md" in project.files:
+            accept = f"`taskplane autopilot {slug} --accept-plan`"
+            return f"{accept} runs the plan as it is; or edit spec.md, and {again} plans anew"
+        case "PLAN_NOT_APPROVED" if project.mode == "review":
+            return f"mend the plan, then {again}"
+        case "PHASE2_NO_CONSENSUS" | "PLAN_NOT_APPROVED":
+            return f"edit spec.md, and {again} plans anew"
+    return f"{again} checks the branch afresh and goes on fixing; you may commit to it first"

@@ -1,4 +1,4 @@
-"""How far a project got. Every view says it in these words, so that none makes a success of a stop."""
+"""How far a project got."""
 
 from typing import Literal
 
@@ -7,36 +7,33 @@ from taskplane.core.state.batch import BatchState
 from taskplane.util.model import Model
 from taskplane.views.project_status import phase_name, phase_statuses
 
-ProjectResultState = Literal["unfinished", "cancelled", "stopped", "complete"]
-_CHECKING = {"qa": "QA", "validation": "validation"}
-
 
 class ProjectResult(Model):
     mode: ProjectMode
-    state: ProjectResultState
+    state: Literal["unfinished", "cancelled", "stopped", "complete"]
     stop: StopCode | None
-    has_children: bool  # Then it is not meant to be integrated.
+    has_children: bool  # If so, it is not meant to be integrated.
     validated: bool
-    words: str  # They follow "The project is".
+    words: str  # The text that completes "The project is".
     is_success: bool  # Complete, with no check skipped.
 
 
 def project_result(batch: BatchState) -> ProjectResult | None:
+    """Say how far the project got. All views use this, so that none shows a stopped project as a success."""
     if not (project := batch.project):
         return None
-    ending, mode = project.ending, project.request.mode
-    phases = {each.name: each.state for each in phase_statuses(project, ending)}
-    skipped = [name for stage, name in _CHECKING.items() if (stage, "skipped") in phases.items()]
-    state: ProjectResultState
+    ending = project.ending
+    phases: dict[str, str] = {phase.name: phase.state for phase in phase_statuses(project, ending)}
+    skipped = [name for name in ("QA", "validation") if phases.get(name.lower()) == "skipped"]
     if not ending:
         state = "cancelled" if batch.abort else "unfinished"
         words = f"{state} in {phase_name(project.phase).replace('Phase', 'phase')}"
     elif ending.stop:
         state, words = "stopped", f"stopped with {ending.stop}"
     else:
-        state, words = "complete", "complete" + f", but skipped {' and '.join(skipped)}" * bool(skipped)
+        state, words = "complete", f"complete, but skipped {' and '.join(skipped)}" if skipped else "complete"
     return ProjectResult(
-        mode=mode,
+        mode=project.request.mode,
         state=state,
         stop=ending and ending.stop,
         has_children=project.request.has_children,

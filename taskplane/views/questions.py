@@ -1,4 +1,4 @@
-"""A question to the operator, as people and programs see it."""
+"""The questions that wait for the operator, as JSON and as text."""
 
 from taskplane.core.events import OperatorAsked, QuestionAsked
 from taskplane.core.state.batch import BatchState
@@ -6,6 +6,8 @@ from taskplane.util.model import Model
 from taskplane.util.text import wrapped
 from taskplane_supervisor.remedies import EFFECTS
 from taskplane_supervisor.symptoms import Symptom
+
+Asked = QuestionAsked | OperatorAsked
 
 
 class QuestionOption(Model):
@@ -16,25 +18,25 @@ class QuestionOption(Model):
 
 class QuestionStatus(Model):
     id: str
-    task_id: str | None
+    task_id: str | None = None
     asked_at: int
-    symptom: Symptom | None  # None for a project's question.
+    symptom: Symptom | None = None  # None for a project's question.
     evidence: str
     why: str
     recommended: str
     options: list[QuestionOption]
-    wordy: str | None = None  # The choice that needs words after it.
+    wordy: str | None = None  # The choice that must be followed by text.
     has_default: bool = False  # Enter takes the recommended choice.
 
     @property
     def wants_words(self) -> bool:
-        """Its choices are then known only by their names."""
-        is_workers = self.symptom == "question" and any(each.choice == "restart" for each in self.options)
-        return is_workers or self.wordy == "answer"
+        """Whether the answer is free text. The choices then have no numbers, only names."""
+        can_restart = any(option.choice == "restart" for option in self.options)
+        return (self.symptom == "question" and can_restart) or self.wordy == "answer"
 
     @property
     def usage(self) -> str:
-        """What follows its ID in `orch-answer`."""
+        """The arguments that follow the question's ID in `orch-answer`."""
         return '"YOUR ANSWER"' if self.wants_words else "CHOICE [TEXT]"
 
     @property
@@ -42,35 +44,20 @@ class QuestionStatus(Model):
         return self.evidence if self.symptom else self.why
 
 
-Asked = QuestionAsked | OperatorAsked
-
-
 def question_status(asked: Asked) -> QuestionStatus:
-    if isinstance(asked, OperatorAsked):
-        return QuestionStatus(
-            id=asked.id,
-            task_id=None,
-            asked_at=asked.time,
-            symptom=None,
-            evidence=asked.details,
-            why=asked.question,
-            recommended=next(iter(asked.options)),
-            options=[QuestionOption(choice=choice, does=does) for choice, does in asked.options.items()],
-            wordy=asked.wordy,
-            has_default=asked.has_default,
-        )
+    if isinstance(asked, QuestionAsked):
+        effects = [(choice, EFFECTS[choice]) for choice in asked.options]
+        options = [QuestionOption(choice=name, does=e.does, risk=e.risk) for name, e in effects]
+        return QuestionStatus.model_validate(dict(asked, asked_at=asked.time, options=options))
     return QuestionStatus(
         id=asked.id,
-        task_id=asked.task_id,
         asked_at=asked.time,
-        symptom=asked.symptom,
-        evidence=asked.evidence,
-        why=asked.why,
-        recommended=asked.recommended,
-        options=[
-            QuestionOption(choice=each, does=EFFECTS[each].does, risk=EFFECTS[each].risk)
-            for each in asked.options
-        ],
+        evidence=asked.details,
+        why=asked.question,
+        recommended=next(iter(asked.options)),
+        options=[QuestionOption(choice=choice, does=does) for choice, does in asked.options.items()],
+        wordy=asked.wordy,
+        has_default=asked.has_default,
     )
 
 
@@ -88,11 +75,10 @@ def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[s
     lines = wrapped(f"Question {question.id}{about}: {question.why}")
     lines += [f"      {line}" for line in question.evidence.splitlines() if evidence or question.wants_words]
     if question.wants_words:
-        others = (each for each in question.options if each.choice not in (question.wordy, "restart"))
-        return [
-            *lines,
-            *(row for each in others for row in wrapped(f"Or say `{each.choice}`: {each.does}.", "  ")),
-        ]
+        for option in question.options:
+            if option.choice not in (question.wordy, "restart"):
+                lines += wrapped(f"Or say `{option.choice}`: {option.does}.", "  ")
+        return lines
     for number, option in enumerate(question.options, 1):
         mark = " (recommended)" if option.choice == question.recommended else ""
         risk = f" Risk: {option.risk}." if option.risk else ""

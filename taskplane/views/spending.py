@@ -1,4 +1,4 @@
-"""Tokens and money, for a call and for any set of calls. What is unknown is None, never zero."""
+"""Token counts and costs of agent calls. An unknown figure is None, never zero."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,10 @@ from taskplane.core.state.work_item import CallState
 from taskplane.util.model import Model
 from taskplane.util.text import dollars
 
-UNKNOWN = "unknown"
-
 
 class Spending(Model):
     calls: int
-    unpriced_calls: int  # They have ended, and `cost_usd` lacks some or all of what they cost.
+    unpriced_calls: int  # Finished calls whose cost is partly or wholly missing from `cost_usd`.
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
@@ -25,7 +23,7 @@ class CallStatus(Model):
     model: str
     attempt: int
     started_at: int
-    slept_ms: int  # Since then, if it runs.
+    slept_ms: int  # How long the machine has slept since the start. Zero once the call has ended.
     running: bool
     steerable: bool
     seconds: float | None
@@ -58,14 +56,10 @@ def call_status(call: CallState) -> CallStatus:
     start, figures = call.start, call.figures
     end = figures if isinstance(figures, CallEnded) else None
     return CallStatus(
-        role=start.role,
-        agent=start.agent,
-        model=start.model,
-        attempt=start.attempt,
+        **dict(start),
         started_at=start.time,
-        slept_ms=sum(each.end - each.start for each in call.sleeps if call.running and each.end > start.time),
+        slept_ms=sum(gap.end - gap.start for gap in call.sleeps if call.running and gap.end > start.time),
         running=call.running,
-        steerable=start.steerable,
         seconds=end.seconds if end else None,
         tool_calls=figures.tool_calls if figures else 0,
         action=(figures.action or None) if call.running and isinstance(figures, CallProgressed) else None,
@@ -77,12 +71,13 @@ def call_status(call: CallState) -> CallStatus:
 
 def money(usage: Spending) -> str:
     if usage.cost_usd is None:
-        return UNKNOWN
+        return "unknown"
     amount = dollars(usage.cost_usd)
     return f"{amount} or more" if usage.unpriced_calls else amount
 
 
 def against(spent: str, budget: float | None) -> str:
+    """Format an amount of money together with its budget, if there is one."""
     if not budget:
         return spent
-    return f"{spent} (budget {dollars(budget)})" if spent == UNKNOWN else f"{spent} of {dollars(budget)}"
+    return f"{spent} (budget {dollars(budget)})" if spent == "unknown" else f"{spent} of {dollars(budget)}"

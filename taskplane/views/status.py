@@ -14,7 +14,7 @@ from taskplane.util.roots import shown_id
 from taskplane.views.children import failed_extensions
 from taskplane.views.project_status import ProjectStatus, project_status
 from taskplane.views.questions import QuestionStatus, open_questions
-from taskplane.views.repo_status import RepoStatus, SegmentStatus, repo_statuses, segment_statuses
+from taskplane.views.repo_status import RepoStatus, SegmentStatus, repo_status, segment_statuses
 from taskplane.views.spending import Spending, spending, spending_by_role
 from taskplane.views.task_status import TaskStatus, task_status
 from taskplane.worktrees.run_paths import RunPaths
@@ -29,7 +29,7 @@ class LaneStatus(Model):
     lane_id: str
     tmux_session_name: str
     lane_session_id: str
-    node: str | None  # The session and the worktree are there.
+    node: str | None  # The cluster node that has the session and the worktree.
     ssh_command: str | None
     repo_id: str | None
     worktree_path: str
@@ -42,8 +42,8 @@ class RedCheck(Model):
     """A check that fails on the orch branch as it is, with no task to blame."""
 
     summary: str
-    output: str  # The end of it.
-    log: str | None  # From the project's root.
+    output: str  # Only the end of the output.
+    log: str | None  # Relative to the project's root.
 
 
 class LastError(Model):
@@ -61,25 +61,25 @@ class BatchStatus(Model):
     engine_pid: int | None
     at_rest: bool
     pause_requested: bool
-    until: int | None  # Nothing new starts after it.
+    until: int | None  # Nothing new starts after this time.
     is_past_until: bool
     slept_ms: int
     tmux_socket: str
-    cluster: str | None  # Its address.
+    cluster: str | None  # The cluster's address.
     awaits_head: bool
     started_at: int
     updated_at: int
     ended_at: int | None
     integrated_at: int | None
-    merged: MergedInto | None = None  # By other means. Git says so, so the state file never has it.
+    merged: MergedInto | None = None  # Merged without Taskplane. Only git knows, so the state file lacks it.
     verified: bool
-    base_failures: list[str]  # From before anything landed.
-    branch_failures: list[str]  # Those of the orch branch now, if the base did not have them.
+    base_failures: list[str]  # The checks that failed before anything landed.
+    branch_failures: list[str]  # The checks that fail on the orch branch, but did not on the base.
     stopped_by: list[RedCheck]
-    checking_base: bool  # No agent starts until that is done.
+    checking_base: bool  # No agent starts until the base has been checked.
     flaky_tests: list[str]
     merge_queue: list[str]
-    checking: list[str]  # Those of the queue whose merges are being verified.
+    checking: list[str]  # The queued tasks whose merges are being verified.
     cost_usd: float | None
     usage: Spending
     usage_by_role: dict[str, Spending]
@@ -109,7 +109,7 @@ class BatchStatus(Model):
     project: ProjectStatus | None
     consultations: list[TaskStatus]
     errands: list[TaskStatus]  # Syncs and rejections.
-    new_task_folders: list[str] | None = None  # Since its start, if any. Only a command looks for them.
+    new_task_folders: list[str] | None = None  # Added since the start. Only commands look for them.
 
     @property
     def everything(self) -> list[TaskStatus]:
@@ -117,20 +117,27 @@ class BatchStatus(Model):
 
 
 def batch_status(
-    batch: BatchState, layout: RunPaths, engine_pid: int | None, tasks: list[TaskStatus] | None = None
+    batch: BatchState, paths: RunPaths, engine_pid: int | None, tasks: list[TaskStatus] | None = None
 ) -> BatchStatus:
-    """A caller may have the `tasks` already. Nothing else goes by them."""
+    """Build the status. A caller that has the statuses of the tasks already may pass them as `tasks`."""
     blocked = batch.waiting_behind("failed")
     if tasks is None:
-        tasks = [task_status(batch, state, layout, blocked.get(id)) for id, state in batch.tasks.items()]
+        tasks = [task_status(batch, state, paths, blocked.get(id)) for id, state in batch.tasks.items()]
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     usage = spending(calls := batch.calls)
-    fault = next(reversed(batch.failed_actions.values()), None)
+    errors = list(batch.failed_actions.values())
+    last_error = LastError(code="ACTION_FAILED", message=errors[-1]) if errors and errors[-1] else None
+    if batch.abort and batch.abort.reason:
+        errors.append(batch.abort.reason)
+    if batch.integration_declined:
+        errors.append(f"not integrated: {batch.integration_declined}")
+    unsent = [batch.notifications.error] if batch.notifications.error else []
+    is_workspace = batch.start.placement.is_workspace
     return BatchStatus(
         phase=batch.phase,
         batch_id=batch.id,
-        mode="workspace" if batch.start.placement.is_workspace else "repo",
+        mode="workspace" if is_workspace else "repo",
         base_branch=batch.start.origins[batch.start.placement.repo].base_branch,
         orch_branch=batch.names.orch_branch,
         engine_pid=engine_pid,
@@ -138,8 +145,8 @@ def batch_status(
         pause_requested=batch.paused and not batch.abort,
         until=None if batch.has_ended else batch.deadline.time,
         is_past_until=batch.deadline.is_reached and not batch.has_ended,
-        slept_ms=sum(each.end - each.start for each in batch.sleeps),
-        tmux_socket=layout.tmux_socket,
+        slept_ms=sum(sleep.end - sleep.start for sleep in batch.sleeps),
+        tmux_socket=paths.tmux_socket,
         cluster=batch.cluster,
         awaits_head=awaits_head(batch),
         started_at=batch.start.time,
@@ -149,11 +156,11 @@ def batch_status(
         verified=_is_verified(batch),
         base_failures=failures(batch.base_results),
         branch_failures=_branch_failures(batch),
-        stopped_by=[_red_check(each, layout) for each in batch.stopping_failures if batch.is_unfinished],
+        stopped_by=[_red_check(check, paths) for check in batch.stopping_failures if batch.is_unfinished],
         checking_base=batch.awaits_baseline and batch.may_start_work and not batch.idle,
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
-        checking=[each.task_id for each in batch.queue.stack] if engine_pid and batch.may_merge else [],
+        checking=[entry.task_id for entry in batch.queue.stack] if engine_pid and batch.may_merge else [],
         cost_usd=usage.cost_usd,
         usage=usage,
         usage_by_role=spending_by_role(calls),
@@ -171,18 +178,18 @@ def batch_status(
         blocked_tasks=len(blocked),
         held_tasks=counts["held"],
         blocked_task_ids=list(blocked),
-        last_error=LastError(code="ACTION_FAILED", message=fault) if fault else None,
-        errors=_errors(batch),
-        warnings=_warnings(batch),
+        last_error=last_error,
+        errors=[*errors, *batch.idle.leftovers] if batch.idle else errors,
+        warnings=[*batch.recovery.warnings, *unsent, *failed_extensions(batch.project)],
         autonomy=batch.recovery.autonomy,
         questions=open_questions(batch),
         tasks=tasks,
-        lanes=[] if batch.has_ended else _lane_statuses(batch, layout),
-        repos=repo_statuses(batch, layout),
-        segments=segment_statuses(batch),
-        project=project_status(batch, layout.workspace.root),
-        consultations=[task_status(batch, state, layout, None) for state in batch.consultations.values()],
-        errands=[task_status(batch, state, layout, None) for state in batch.operator_merges.values()],
+        lanes=[] if batch.has_ended else _lane_statuses(batch, paths),
+        repos=[repo_status(batch, paths, repo) for repo in batch.start.origins] if is_workspace else [],
+        segments=list(segment_statuses(batch)) if is_workspace else [],
+        project=project_status(batch, paths.workspace.root),
+        consultations=[task_status(batch, state, paths, None) for state in batch.consultations.values()],
+        errands=[task_status(batch, state, paths, None) for state in batch.operator_merges.values()],
     )
 
 
@@ -191,71 +198,53 @@ def _is_verified(batch: BatchState) -> bool:
         return False
     if any(batch.tips[repo] != batch.checked_tips[repo] for repo in batch.checks if repo in batch.tips):
         return False  # Someone has put a commit on the branch.
-    landed_verified = all(
-        state.verified is not False for state in (*batch.tasks.values(), *batch.operator_merges.values())
-    )
+    items = (*batch.tasks.values(), *batch.operator_merges.values())
+    landed_verified = all(item.verified is not False for item in items)
     return landed_verified and not unchecked(batch.effective_config, batch.worked_in)
 
 
 def _branch_failures(batch: BatchState) -> list[str]:
-    on_base = {each.name for each in batch.base_results if each.status != "passed"}
-    return failures(
-        [each for each in batch.configured_failures(batch.tip_results) if each.name not in on_base]
-    )
+    on_base = {result.name for result in batch.base_results if result.status != "passed"}
+    on_tip = batch.configured_failures(batch.tip_results)
+    return failures([result for result in on_tip if result.name not in on_base])
 
 
-def _red_check(result: CheckResult, layout: RunPaths) -> RedCheck:
-    log = shown_path(layout.workspace.root, layout.logs / result.log) if result.log else None
+def _red_check(result: CheckResult, paths: RunPaths) -> RedCheck:
+    log = shown_path(paths.workspace.root, paths.logs / result.log) if result.log else None
     return RedCheck(summary=str(result), output=result.output, log=log)
-
-
-def _errors(batch: BatchState) -> list[str]:
-    notices = [
-        batch.abort.reason if batch.abort else "",
-        f"not integrated: {batch.integration_declined}" if batch.integration_declined else "",
-    ]
-    return [
-        *batch.failed_actions.values(),
-        *filter(None, notices),
-        *(batch.idle.leftovers if batch.idle else ()),
-    ]
-
-
-def _warnings(batch: BatchState) -> list[str]:
-    unsent = filter(None, [batch.notifications.error])
-    return [*batch.recovery.warnings, *unsent, *failed_extensions(batch.project)]
 
 
 def awaits_head(batch: BatchState) -> bool:
     return "lost_head" in batch.recovery.troubles
 
 
-def _lane_statuses(batch: BatchState, layout: RunPaths) -> list[LaneStatus]:
+def _lane_statuses(batch: BatchState, paths: RunPaths) -> list[LaneStatus]:
     by_lane = defaultdict[int | None, list[str]](list)
     for id, state in batch.tasks.items():
         by_lane[state.last_attempt.lane].append(id)
-    return [_lane_status(batch, layout, lane, by_lane[lane]) for lane in sorted(batch.used_lanes)]
+    return [_lane_status(batch, paths, lane, by_lane[lane]) for lane in sorted(batch.used_lanes)]
 
 
-def _lane_status(batch: BatchState, layout: RunPaths, lane: int, task_ids: list[str]) -> LaneStatus:
-    id, place, home = batch.lanes.get(lane), batch.lane_placements.get(lane), batch.start.placement.repo
+def _lane_status(batch: BatchState, paths: RunPaths, lane: int, task_ids: list[str]) -> LaneStatus:
+    id, placement, home = batch.lanes.get(lane), batch.lane_placements.get(lane), batch.start.placement.repo
     repo = home
     if id:
         repo = batch.tasks[id].segment.repo if id in batch.tasks else batch.work_item(id).subject.repos[0]
-    if place:
-        session, worktree = place.session, place.worktrees[repo if repo in place.worktrees else home]
+    if placement:
+        session = placement.session
+        worktree = placement.worktrees[repo if repo in placement.worktrees else home]
     else:
-        session, worktree = layout.tmux_session(lane), str(layout.lane_worktrees(lane)[repo].path)
+        session, worktree = paths.tmux_session(lane), str(paths.lane_worktrees(lane)[repo].path)
     return LaneStatus(
         lane_number=lane,
         lane_id=f"lane-{lane}",
         tmux_session_name=session,
         lane_session_id=session,
-        node=place.node if place else None,
-        ssh_command=place.ssh_command if place else None,
+        node=placement.node if placement else None,
+        ssh_command=placement.ssh_command if placement else None,
         repo_id=shown_id(repo) if id else None,
         worktree_path=worktree,
-        branch=layout.names.lane_branch(lane),
+        branch=paths.names.lane_branch(lane),
         task_ids=task_ids,
         current_task_id=id,
     )

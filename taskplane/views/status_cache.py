@@ -1,4 +1,4 @@
-"""A batch's status for those who ask again and again. Only the tasks that events have touched are redone."""
+"""Caches a batch's status, and rebuilds only the tasks that events have changed."""
 
 from collections.abc import Iterable
 
@@ -10,12 +10,14 @@ from taskplane.worktrees.run_paths import RunPaths
 
 
 class StatusCache:
+    """Keeps the status of each task until an event changes it, for callers that ask after every event."""
+
     def __init__(self, batch: BatchState, paths: RunPaths) -> None:
         self._batch, self._paths = batch, paths
         self._known: dict[str, TaskStatus] = {}
 
     def forget(self, events: Iterable[e.Event]) -> None:
-        """Call it with all that is applied to the batch."""
+        """Drop the tasks that `events` may have changed. Call it with every event applied to the batch."""
         for event in events:
             match event:
                 case e.StackChecked() | e.StackAccepted() | e.StackLanded():
@@ -32,7 +34,7 @@ class StatusCache:
     def status(self, engine_pid: int | None) -> BatchStatus:
         blocked, tasks = self._batch.waiting_behind("failed"), []
         for id, state in self._batch.tasks.items():
-            if id in blocked:  # That depends on other tasks' events, so it is not cached.
+            if id in blocked:  # Being blocked depends on other tasks' events, so it is not cached.
                 tasks.append(task_status(self._batch, state, self._paths, blocked[id]))
                 continue
             if id not in self._known:

@@ -1,10 +1,14 @@
-"""Where a batch stands, in plain lines."""
+"""A batch's status as text: the summary that `orch-status` prints, and short phrases for live views."""
 
+from collections.abc import Iterator
+
+from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
-from taskplane.util.text import counted, duration, listed, wrapped
+from taskplane.util.text import counted, duration, listed, shortened, wrapped
+from taskplane.views.children import ChildStatus
 from taskplane.views.next_steps import next_steps, red_branch
-from taskplane.views.project_status import project_lines
+from taskplane.views.project_status import ProjectStatus, phase_name
 from taskplane.views.questions import question_lines
 from taskplane.views.repo_status import RepoStatus, repo_of
 from taskplane.views.spending import against, money
@@ -12,109 +16,139 @@ from taskplane.views.status import BatchStatus
 from taskplane.views.status_line import phase_words, run_name, tally
 from taskplane.views.task_status import TaskStatus
 
-_OUTPUT_LINES = 25
+_IDEA_LENGTH, _DECISION_LENGTH = 200, 400
+_MAX_DECISIONS, _OUTPUT_LINES = 20, 25
 
 
 def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
-    branch = "integrated" if status.integrated_at else status.merged or f"on {status.orch_branch}"
-    notable = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
-    notable += [each for each in status.consultations if each.status != "succeeded"]
-    notable += [each for each in status.errands if every_task or each.status != "succeeded" or _notes(each)]
-    is_handed_over = status.project and any(each.branch for each in status.project.children)
-    names_branch = status.succeeded_tasks and not (is_handed_over and status.verified)
+    lines = list(_project_lines(status.project)) if status.project else []
+    lines += [*_progress_lines(status), *_task_lines(status, every_task)]
+    if status.tasks and status.repos:
+        lines += _repo_lines(status.repos)
+    lines += [*_cost_lines(status), *_check_lines(status)]
+    if new := [folder.rpartition("/")[2] for folder in status.new_task_folders or ()]:
+        can_add = has_branch and not status.merged
+        how = "`taskplane orch-add TASK` adds one" if can_add else "`taskplane orch all` starts a new batch"
+        lines += wrapped(f"New since the start: {listed(new)}. {how}.")
+    lines += [f"Problem: {error}" for error in status.errors]
+    lines += [f"Warning: {warning}" for warning in status.warnings]
+    for question in status.questions:
+        lines += question_lines(question, evidence=not question.task_id)
+    for step in next_steps(status, has_branch=has_branch):
+        sentence, *commands = step.splitlines()
+        lines += [*wrapped(sentence, "Next: ", " " * len("Next: ")), *commands]
+    return "\n".join(lines)
+
+
+def _project_lines(project: ProjectStatus) -> Iterator[str]:
+    yield from wrapped(f"Project {project.slug}: {shortened(one_line(project.idea), _IDEA_LENGTH)}")
+    for phase in project.phases:
+        head = f"  {phase_name(phase.name):19}  {phase.state:7}  "
+        yield from wrapped(phase.outcome, head, " " * len(head)) or [head.rstrip()]
+    if project.children:
+        yield from _child_lines(project.children)
+    assumed = [
+        f"{made.asker} asked: {made.question} The answer: {made.answer}" if made.question else made.answer
+        for made in project.assumptions
+    ]
+    changes = [f"{new.name}, to version {new.version}: {new.summary}" for new in project.contract_changes]
+    yield from _decision_lines("Assumed:", assumed)
+    yield from _decision_lines("Contract changes:", changes)
+    if project.stop:
+        yield f"It has stopped with {project.stop}" + (":" if project.details else ".")
+    for detail in project.details:
+        for number, line in enumerate(detail.splitlines()):
+            yield from wrapped(line, "    " if number else "  - ")
+    if project.files:
+        yield from ["Files:", *(f"  {file}" for file in project.files)]
+
+
+def _child_lines(children: list[ChildStatus]) -> Iterator[str]:
+    yield "Children:"
+    width = max(len(child.name) for child in children)
+    for child in children:
+        branch = f", branch {child.branch}" if child.branch else ""
+        yield f"  {child.name:{width}}  {child.outcome:11}  {listed(child.task_ids)}{branch}".rstrip()
+        for note in filter(None, [child.worktree, child.url, child.error, *child.remarks]):
+            yield from (f"      {line}" for line in note.splitlines())
+
+
+def _decision_lines(heading: str, decisions: list[str]) -> Iterator[str]:
+    if decisions:
+        yield heading
+    for decision in decisions[:_MAX_DECISIONS]:
+        yield from wrapped(shortened(one_line(decision), _DECISION_LENGTH), "  - ")
+    if more := len(decisions[_MAX_DECISIONS:]):
+        yield f"  - and {more} more; `taskplane report` lists them"
+
+
+def _progress_lines(status: BatchStatus) -> Iterator[str]:
     landed = f" {tally(status)}." if status.tasks else ""
-    width = max((len(task.task_id) for task in notable), default=0)
-    return "\n".join(
-        [
-            *(project_lines(status.project) if status.project else ()),
-            *wrapped(f"{run_name(status)}: {phase_words(status)}.{landed}"),
-            *_clock_lines(status),
-            *([f"The work is {branch}" + ("." if status.verified else ", unverified.")] * bool(names_branch)),
-            *(line for task in notable for line in _task_lines(task, width)),
-            *_repo_lines(status.repos if status.tasks else []),
-            *_cost_lines(status),
-            *_base_lines(status),
-            *([f"Flaky: {listed(status.flaky_tests, most=30)}"] if status.flaky_tests else []),
-            *_newcomer_lines(status, can_add=has_branch and not status.merged),
-            *(f"Problem: {error}" for error in status.errors),
-            *(f"Warning: {warning}" for warning in status.warnings),
-            *(line for each in status.questions for line in question_lines(each, evidence=not each.task_id)),
-            *(line for step in next_steps(status, has_branch=has_branch) for line in _step_lines(step)),
-        ]
-    )
-
-
-def _clock_lines(status: BatchStatus) -> list[str]:
-    lines = []
+    yield from wrapped(f"{run_name(status)}: {phase_words(status)}.{landed}")
     if status.until and status.is_past_until:
-        lines.append(f"It is past {format_timestamp(status.until)} (--until), so nothing new starts.")
+        yield f"It is past {format_timestamp(status.until)} (--until), so nothing new starts."
     elif status.until:
-        lines.append(f"Nothing new starts after {format_timestamp(status.until)} (--until).")
+        yield f"Nothing new starts after {format_timestamp(status.until)} (--until)."
     if status.slept_ms:
-        lines.append(f"The machine slept for {duration(status.slept_ms / 1000)}.")
-    return lines
+        yield f"The machine slept for {duration(status.slept_ms / 1000)}."
+    is_delivered = status.project and any(child.branch for child in status.project.children)
+    if status.succeeded_tasks and not (is_delivered and status.verified):
+        where = "integrated" if status.integrated_at else status.merged or f"on {status.orch_branch}"
+        yield f"The work is {where}" + ("." if status.verified else ", unverified.")
 
 
-def _base_lines(status: BatchStatus) -> list[str]:
-    stopping = {each.summary for each in status.stopped_by}
-    lines = ["The checks are running on the base. Agents start after that."] * status.checking_base
-    if not status.verified:  # Or else it has been fixed.
-        lines += [f"Red on the base: {each}" for each in status.base_failures if each not in stopping]
-    lines += [f"Red on the orch branch: {each}" for each in status.branch_failures if each not in stopping]
-    for each in status.stopped_by:
-        lines.append(f"Red on {red_branch(status)}: {each.summary}")
-        lines += (f"    {line}".rstrip() for line in each.output.strip("\n").splitlines()[-_OUTPUT_LINES:])
-        lines += [f"  All of its output is in {each.log}"] * bool(each.log)
-    return lines
+def _task_lines(status: BatchStatus, every_task: bool) -> Iterator[str]:
+    shown = [task for task in status.tasks if every_task or task.status != "succeeded" or _notes(task)]
+    shown += [call for call in status.consultations if call.status != "succeeded"]
+    shown += [merge for merge in status.errands if every_task or merge.status != "succeeded" or _notes(merge)]
+    width = max((len(task.task_id) for task in shown), default=0)
+    for task in shown:
+        cost = f"  ({money(task.usage)})" if task.cost_usd else ""
+        repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
+        yield f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
+        yield from (f"      {note}" for note in _notes(task))
 
 
-def _newcomer_lines(status: BatchStatus, *, can_add: bool) -> list[str]:
-    if not (names := [folder.rpartition("/")[2] for folder in status.new_task_folders or ()]):
-        return []
-    how = "`taskplane orch-add TASK` adds one" if can_add else "`taskplane orch all` starts a new batch"
-    return wrapped(f"New since the start: {listed(names)}. {how}.")
+def _repo_lines(repos: list[RepoStatus]) -> Iterator[str]:
+    yield "Repositories:"
+    width = max(len(repo.repo_id) for repo in repos)
+    for repo in repos:
+        facts = ["holds the task folders"] if repo.holds_task_folders else []
+        if repo.landed_task_ids or not facts:
+            facts.insert(0, f"{len(repo.landed_task_ids)} landed")
+        if repo.last_checks:
+            facts.append(f"the last tree that was checked {repo.last_checks}")
+        yield f"  {repo.repo_id:{width}}  {'; '.join(facts)}"
 
 
-def _step_lines(step: str) -> list[str]:
-    words, *commands = step.splitlines()
-    return [*wrapped(words, "Next: ", " " * len("Next: ")), *commands]
+def _check_lines(status: BatchStatus) -> Iterator[str]:
+    if status.checking_base:
+        yield "The checks are running on the base. Agents start after that."
+    stopping = {check.summary for check in status.stopped_by}
+    if not status.verified:  # In a verified batch, the base's failures have been fixed.
+        yield from (f"Red on the base: {check}" for check in status.base_failures if check not in stopping)
+    yield from (f"Red on the orch branch: {red}" for red in status.branch_failures if red not in stopping)
+    for check in status.stopped_by:
+        yield f"Red on {red_branch(status)}: {check.summary}"
+        yield from (f"    {line}".rstrip() for line in check.output.strip("\n").splitlines()[-_OUTPUT_LINES:])
+        if check.log:
+            yield f"  All of its output is in {check.log}"
+    if status.flaky_tests:
+        yield f"Flaky: {listed(status.flaky_tests, most=30)}"
 
 
-def _repo_lines(repos: list[RepoStatus]) -> list[str]:
-    width, lines = max((len(each.repo_id) for each in repos), default=0), []
-    for each in repos:
-        facts = [f"{len(each.landed_task_ids)} landed"] * bool(
-            each.landed_task_ids or not each.holds_task_folders
-        )
-        facts += ["holds the task folders"] * each.holds_task_folders
-        if each.last_checks:
-            facts.append(f"the last tree that was checked {each.last_checks}")
-        lines.append(f"  {each.repo_id:{width}}  {'; '.join(facts)}")
-    return ["Repositories:", *lines] if lines else []
-
-
-def _cost_lines(status: BatchStatus) -> list[str]:
+def _cost_lines(status: BatchStatus) -> Iterator[str]:
     usage = status.usage
     if not (usage.cost_usd or usage.unpriced_calls):
-        return []
+        return
     counts = {"in": usage.input_tokens, "out": usage.output_tokens}
     known = ", ".join(f"{count:,} {way}" for way, count in counts.items() if count)
-    tokens = known and f"; {known.replace(' ', ' tokens ', 1)}"
-    roles = ", ".join(f"{role} {money(each)}" for role, each in status.usage_by_role.items())
+    tokens = f"; {known.replace(' ', ' tokens ', 1)}" if known else ""
+    roles = ", ".join(f"{role} {money(spent)}" for role, spent in status.usage_by_role.items())
     by_role = f" ({roles})" if usage.cost_usd and len(status.usage_by_role) > 1 else ""
-    lines = [f"Cost: {against(money(usage), status.budget_usd)}{by_role}{tokens}."]
+    yield f"Cost: {against(money(usage), status.budget_usd)}{by_role}{tokens}."
     if usage.unpriced_calls and (usage.cost_usd or status.budget_usd):
-        lines.append(
-            f"The cost of {counted(usage.unpriced_calls, 'call')} is unknown, and counts against no budget."
-        )
-    return lines
-
-
-def _task_lines(task: TaskStatus, width: int) -> list[str]:
-    cost = f"  ({money(task.usage)})" if task.cost_usd else ""
-    repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
-    headline = f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
-    return [headline, *(f"      {note}" for note in _notes(task))]
+        yield f"The cost of {counted(usage.unpriced_calls, 'call')} is unknown, and counts against no budget."
 
 
 def _notes(task: TaskStatus) -> list[str]:
@@ -135,7 +169,7 @@ def _notes(task: TaskStatus) -> list[str]:
     for message in task.messages:
         state = f"delivered at {format_timestamp(message.delivered_at)}" if message.delivered_at else waiting
         notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
-    if silenced := [str(each) for each in task.suite_changes if each.kind in ("removed", "skipped")]:
+    if silenced := [str(change) for change in task.suite_changes if change.kind in ("removed", "skipped")]:
         notes.append(f"it {listed(silenced, most=3)}")
     return notes + [remark.text for remark in task.remarks]
 

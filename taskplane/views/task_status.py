@@ -1,4 +1,4 @@
-"""One task as the status JSON shows it."""
+"""The parts of the status JSON that describe one task, repository or segment."""
 
 import posixpath
 
@@ -43,16 +43,16 @@ class TaskStatus(Model):
     task_folder: str
     size: str = "S"
     dependencies: tuple[str, ...] = ()
-    child: str | None = None  # Of a project's spec.
-    repo_id: str | None  # Like all that names a repository, None outside a workspace.
+    child: str | None = None  # The child in a project's spec that the task implements.
+    repo_id: str | None  # Outside a workspace, this and every other repository ID is None.
     resolved_repo_id: str | None
     packet_repo_id: str | None
     segment_ids: list[str]
     active_segment_id: str | None
     lane_number: int | None
     session_name: str | None
-    node: str | None  # Of its latest attempt, on a cluster.
-    awaits_node: str | None  # It follows the words "waits for".
+    node: str | None  # The cluster node of its latest attempt.
+    awaits_node: str | None  # The text that completes "waits for".
     attempts: int
     started_at: int | None
     ended_at: int | None
@@ -66,7 +66,7 @@ class TaskStatus(Model):
     partial_progress_repo_ids: list[str] = Field(default_factory=list)
     hold_cause: HoldCause | None
     conflicts: tuple[str, ...] = ()
-    conflict_repo_id: str | None = None  # Of its latest conflict.
+    conflict_repo_id: str | None = None  # The repository of its latest conflict.
     cost_usd: float | None
     usage: Spending
     calls: list[CallStatus]
@@ -74,13 +74,15 @@ class TaskStatus(Model):
     reviews: list[ReviewStatus] = Field(default_factory=list)
     messages: list[OperatorMessage] = Field(default_factory=list)
     remarks: list[Remark]
-    suite_changes: tuple[SuiteChange, ...] = ()  # Of a task that has landed.
+    suite_changes: tuple[SuiteChange, ...] = ()  # Empty until the task has landed.
 
 
-def task_status(batch: BatchState, item: WorkItem, layout: RunPaths, blocker: str | None) -> TaskStatus:
-    """All kinds of work have the same JSON as tasks, with defaults for what they lack."""
+def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str | None) -> TaskStatus:
+    """Return the status of any work item. The fields that only a task has keep their defaults."""
     subject, attempt, usage = item.subject, item.last_attempt, spending(item.calls)
-    home, waiting = shown_id(layout.placement.repo), attempt.waiting
+    home, waiting = shown_id(paths.placement.repo), attempt.waiting
+    work = item if isinstance(item, MergeItem) else MergeItem(subject=subject)  # A consultation has none.
+    saved, conflict = work.saved, work.merge.last_conflict
     status = TaskStatus(
         task_id=item.id,
         title=subject.title,
@@ -93,35 +95,27 @@ def task_status(batch: BatchState, item: WorkItem, layout: RunPaths, blocker: st
         segment_ids=[f"{item.id}::{repo}" for repo in subject.repos] if home else [],
         active_segment_id=f"{item.id}::{subject.repos[0]}" if home and item.stage == "running" else None,
         lane_number=attempt.lane,
-        session_name=_session_name(batch, item, layout),
+        session_name=_session_name(batch, item, paths),
         node=attempt.node,
         awaits_node=attempt.awaits_node,
         attempts=attempt.number,
         started_at=item.started_at,
         ended_at=item.ended_at,
+        verified=work.verified,
+        partial_progress_branch=saved.branch if saved else None,
+        partial_progress_repo_ids=list(saved.work) if home and saved else [],
         hold_cause=item.hold if item.stage == "held" else None,
+        conflicts=work.merge.conflicts,
+        conflict_repo_id=conflict.partition("/")[0] if home and conflict else None,
         cost_usd=usage.cost_usd,
         usage=usage,
         calls=list(map(call_status, item.calls)),
-        waiting_for=waiting and Wait(agent=waiting.agent, until=waiting.until, cause=waiting.cause),
+        waiting_for=Wait(**dict(waiting)) if waiting else None,
         remarks=[Remark(kind=kind, text=text) for text, kind in item.remarks.items()],
     )
-    if isinstance(item, MergeItem):
-        status = status.model_copy(update=_merge_fields(item, is_workspace=bool(home)))
     if isinstance(item, TaskState):
-        status = status.model_copy(update=_task_fields(item, is_workspace=bool(home)))
+        return status.model_copy(update=_task_fields(item, is_workspace=bool(home)))
     return status
-
-
-def _merge_fields(item: MergeItem, *, is_workspace: bool) -> dict[str, object]:
-    saved, conflict = item.saved, item.merge.last_conflict
-    return {
-        "verified": item.verified,
-        "partial_progress_branch": saved.branch if saved else None,
-        "partial_progress_repo_ids": list(saved.work) if is_workspace and saved else [],
-        "conflicts": item.merge.conflicts,
-        "conflict_repo_id": conflict.partition("/")[0] if is_workspace and conflict else None,
-    }
 
 
 def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:
@@ -152,22 +146,16 @@ def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:
 
 
 def _review_status(review: Review) -> ReviewStatus:
-    return ReviewStatus(
-        kind=review.kind,
-        step=review.step,
-        repo_id=shown_id(review.repo),
-        verdict=review.outcome,
-        commit=review.commits[review.repo],
-        file=review.file,
-    )
+    repo_id, commit = shown_id(review.repo), review.commits[review.repo]
+    return ReviewStatus.model_validate(dict(review, repo_id=repo_id, verdict=review.outcome, commit=commit))
 
 
-def _session_name(batch: BatchState, item: WorkItem, layout: RunPaths) -> str | None:
-    """On a node it has one only while it has the lane, as other tasks must not change a cached status."""
+def _session_name(batch: BatchState, item: WorkItem, paths: RunPaths) -> str | None:
+    """On a node, name the session only while the item has the lane, or a cached status would go stale."""
     attempt = item.last_attempt
     if not attempt.lane:
         return None
     if not (attempt.node or attempt.awaits_node):
-        return layout.tmux_session(attempt.lane)
-    place = batch.lane_placements.get(attempt.lane)
-    return place.session if place and batch.lanes.get(attempt.lane) == item.id else None
+        return paths.tmux_session(attempt.lane)
+    placement = batch.lane_placements.get(attempt.lane)
+    return placement.session if placement and batch.lanes.get(attempt.lane) == item.id else None

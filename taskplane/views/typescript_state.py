@@ -1,4 +1,4 @@
-"""The TypeScript Taskplane's state file. It has the name of ours, and is all that its batch remembers."""
+"""Protects the TypeScript Taskplane's state file, which is named like ours and is a batch's only record."""
 
 from pathlib import Path
 
@@ -16,14 +16,13 @@ class TypeScriptState(Model):
     batch_id: str
     phase: str | None = None
     orch_branch: str | None = None
-    engine_pid: int | None = None  # Only ours has this key.
+    engine_pid: int | None = None  # Only our own state file has this key.
 
 
 def foreign_state(workspace: Workspace) -> TypeScriptState | None:
     try:
-        state = TypeScriptState.model_validate_json(
-            workspace.state_file.read_text("utf-8-sig", errors="replace")
-        )
+        text = workspace.state_file.read_text("utf-8-sig", errors="replace")
+        state = TypeScriptState.model_validate_json(text)
     except (OSError, ValidationError):
         return None
     return None if "engine_pid" in state.model_fields_set else state
@@ -32,19 +31,20 @@ def foreign_state(workspace: Workspace) -> TypeScriptState | None:
 def refuse_foreign_batch(workspace: Workspace) -> None:
     if not (state := foreign_state(workspace)) or state.phase == "completed":
         return
-    everywhere = (each.branches("") for each in present_repositories(workspace).values())
+    everywhere = (repo.branches("") for repo in present_repositories(workspace).values())
     branches = sorted({name for names in everywhere for name in names if state.batch_id in name})
-    fresh = "`taskplane orch all --base HEAD` starts without its work"
-    builds_on = f"`taskplane orch all --base {state.orch_branch}` goes on from what it merged; "
+    choices = "`taskplane orch all --base HEAD` starts without its work"
+    if state.orch_branch in branches:
+        choices = f"`taskplane orch all --base {state.orch_branch}` goes on from what it merged; {choices}"
     raise UserError(
         f"{workspace.state_file} holds the TypeScript Taskplane's unfinished batch {state.batch_id}\n"
         f"its branches: {listed(branches, most=50) or 'none'}",
-        hint=f"finish it there, or: {builds_on * (state.orch_branch in branches)}{fresh}. Its file is kept.",
+        hint=f"finish it there, or: {choices}. Its file is kept.",
     )
 
 
 def keep_foreign_state(workspace: Workspace) -> Path | None:
-    """Move a state file aside that no journal could rebuild. Returns where it is now."""
+    """Move aside a state file that no journal could rebuild, and return its new path."""
     if workspace.state_file.exists() and (not workspace.journal.exists() or foreign_state(workspace)):
         return workspace.state_file.rename(f"{workspace.state_file}.{now()}")
     return None

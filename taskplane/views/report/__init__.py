@@ -1,1 +1,1 @@
-"""The account of a batch: one model, which is its JSON and from which its Markdown is written."""
+"""A batch's report. One model is its JSON, and its Markdown is written from that model."""

@@ -1,59 +1,54 @@
-"""Putting a batch's report together from the journal and git."""
+"""Builds a batch's report. The journal names each task's merge commits, and git counts their lines."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable
+from contextlib import suppress
+from pathlib import PurePosixPath
 
 from taskplane.base_branch.merged_detection import find_merged_batch
-from taskplane.core import events as e
+from taskplane.core.events import Commits
 from taskplane.core.models.reviews import Review
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.work_item import CallState
+from taskplane.git.command import GitError
+from taskplane.git.diffs import FileStat, numstats
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import shown_id
 from taskplane.views.history import batch_record
 from taskplane.views.next_steps import engine_died, needs, next_steps, review_step
-from taskplane.views.report.changes import task_changes, total
-from taskplane.views.report.model import (
-    BatchReport,
-    ChangeSummary,
-    ConsultationReport,
-    MergeReport,
-    RepoReport,
-    ReviewReport,
-    RoleReport,
-    TaskReport,
-)
+from taskplane.views.repo_status import RepoStatus
+from taskplane.views.report import model as m
+from taskplane.views.spending import Spending
 from taskplane.views.status import BatchStatus, batch_status
+from taskplane.views.task_status import TaskStatus
 from taskplane.worktrees.run_paths import RunPaths
 
 
-def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], int | None]) -> BatchReport:
-    pid = engine_pid()  # First, or an engine that ends in between would seem dead.
+def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], int | None]) -> m.BatchReport:
+    pid = engine_pid()  # Ask before reading, or an engine that exits in between would seem to have died.
     with Journal.open(workspace.journal) as journal:
         if batch_id not in journal.run_ids():
             raise UserError(f"no batch has the ID {batch_id}", hint="see `taskplane history`")
         is_latest = batch_id == journal.current_id()
         batch = journal.batch(batch_id)
-    pid, layout = pid or engine_pid(), RunPaths.of(workspace, batch)
-    status, record = batch_status(batch, layout, pid), batch_record(batch, has_engine=bool(pid))
+    pid, paths = pid or engine_pid(), RunPaths.of(workspace, batch)
+    status, record = batch_status(batch, paths, pid), batch_record(batch, has_engine=bool(pid))
     status = status.model_copy(update={"merged": find_merged_batch(workspace, batch)})
-    present = [each for each in layout.repositories.values() if each.exists()]
-    branches = {name for each in present for prefix in ("orch/", "saved/") for name in each.branches(prefix)}
+    present = [repo for repo in paths.repositories.values() if repo.exists()]
+    branches = {name for repo in present for prefix in ("orch/", "saved/") for name in repo.branches(prefix)}
     merges = {id: state.merge.landed for id, state in batch.tasks.items() if state.stage == "succeeded"}
-    changes = task_changes(batch, layout, merges)
+    changes = _changes(batch, paths, merges)
+    files = [file for summary in changes.values() for file in summary.files]
     until = record.started_at + round(record.seconds * 1000)
-    tasks = list(_tasks(batch, status, until, branches, merges, changes))
-    consultations = list(_consultations(batch, status, until))
-    has_branch, calls = status.orch_branch in branches, batch.calls
-    return BatchReport(
+    has_branch = status.orch_branch in branches
+    return m.BatchReport(
         **dict(record),
         orch_branch=status.orch_branch if has_branch else None,
         integrated_into=sorted({*batch.integration.into.values()}) if batch.integration else [],
-        next_steps=(_next_steps if is_latest else _late_steps)(status, has_branch=has_branch),
-        questions=status.questions if is_latest or _plans_beside(status) else [],
+        next_steps=(_next_steps if is_latest else _old_batch_steps)(status, has_branch=has_branch),
+        questions=status.questions if is_latest or _is_open_planning(status) else [],
         problems=[*status.errors, *status.warnings],
-        changes=total(file for each in changes.values() for file in each.files) if changes else None,
+        changes=_total(files) if changes else None,
         uncounted_task_ids=[id for id in merges if id not in changes],
         lane_seconds=round(sum(_lane_seconds(batch, id, until) or 0 for id in batch.work_items), 3),
         budget_usd=status.budget_usd,
@@ -62,64 +57,60 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         branch_failures=status.branch_failures,
         flaky_tests=status.flaky_tests,
         project_status=status.project,
-        tasks=tasks,
-        consultations=consultations,
-        repos=list(_repos(status, changes)),
-        roles=[
-            RoleReport(role=role, seconds=_seconds_of(role, calls, until), usage=usage)
-            for role, usage in status.usage_by_role.items()
-        ],
+        tasks=[_task(batch, task, until, branches, changes.get(task.task_id)) for task in status.tasks],
+        consultations=[_consultation(batch, call, until) for call in status.consultations],
+        repos=[_repo(repo, files, changes) for repo in status.repos],
+        roles=[_role(batch, role, usage, until) for role, usage in status.usage_by_role.items()],
         recoveries=batch.recovery.history,
     )
 
 
-def _tasks(
-    batch: BatchState,
-    status: BatchStatus,
-    until: int,
-    branches: set[str],
-    merges: dict[str, e.Commits],
-    changes: dict[str, ChangeSummary],
-) -> Iterator[TaskReport]:
-    for task in status.tasks:
-        id, is_saved = task.task_id, task.partial_progress_branch in branches
-        yield TaskReport(
-            task_id=id,
-            title=task.title,
-            status=task.status,
-            verified=task.verified if id in merges else None,
-            reason=task.exit_reason,
-            hold_cause=task.hold_cause,
-            node=task.node,
-            awaits_node=task.awaits_node,
-            saved_branch=task.partial_progress_branch if is_saved else None,
-            saved_repo_ids=task.partial_progress_repo_ids if is_saved else [],
-            merges=[
-                MergeReport(repo_id=shown_id(repo), commit=top) for repo, top in merges.get(id, {}).items()
-            ],
-            changes=changes.get(id),
-            attempts=task.attempts,
-            retries=batch.tasks[id].total_retries,
-            lane_seconds=_lane_seconds(batch, id, until),
-            cost_usd=task.cost_usd,
-            usage=task.usage,
-            reviews=list(map(_review, batch.tasks[id].all_reviews)),
-            remarks=task.remarks,
-            suite_changes=task.suite_changes,
-        )
+def _task(
+    batch: BatchState, task: TaskStatus, until: int, branches: set[str], changes: m.ChangeSummary | None
+) -> m.TaskReport:
+    """Build a task's report. The fields that are not given here are copied from its status."""
+    state, is_saved = batch.tasks[task.task_id], task.partial_progress_branch in branches
+    has_landed = state.stage == "succeeded"
+    merges = state.merge.landed if has_landed else {}
+    fields = dict(
+        task,
+        verified=task.verified if has_landed else None,
+        reason=task.exit_reason,
+        saved_branch=task.partial_progress_branch if is_saved else None,
+        saved_repo_ids=task.partial_progress_repo_ids if is_saved else [],
+        merges=[m.MergeReport(repo_id=shown_id(repo), commit=commit) for repo, commit in merges.items()],
+        changes=changes,
+        retries=state.total_retries,
+        lane_seconds=_lane_seconds(batch, task.task_id, until),
+        reviews=list(map(_review, state.all_reviews)),
+    )
+    return m.TaskReport(**fields)
 
 
-def _consultations(batch: BatchState, status: BatchStatus, until: int) -> Iterator[ConsultationReport]:
-    for each in status.consultations:
-        answer = batch.consultations[each.task_id].answer
-        yield ConsultationReport(
-            task_id=each.task_id,
-            title=each.title,
-            status=each.status,
-            answer=answer.gist if answer else None,
-            lane_seconds=_lane_seconds(batch, each.task_id, until),
-            usage=each.usage,
-        )
+def _consultation(batch: BatchState, call: TaskStatus, until: int) -> m.ConsultationReport:
+    answer, seconds = batch.consultations[call.task_id].answer, _lane_seconds(batch, call.task_id, until)
+    return m.ConsultationReport(**dict(call), answer=answer.gist if answer else None, lane_seconds=seconds)
+
+
+def _review(review: Review) -> m.ReviewReport:
+    return m.ReviewReport(
+        subject=review.subject,
+        verdict=review.outcome,
+        passed=review.passed,
+        summary=review.verdict.summary if review.verdict else "",
+        findings=list(review.verdict.findings) if review.verdict else [],
+    )
+
+
+def _repo(repo: RepoStatus, files: list[m.FileChange], counted_ids: Container[str]) -> m.RepoReport:
+    own_files = [file for file in files if file.repo_id == repo.repo_id]
+    is_known = own_files or all(id in counted_ids for id in repo.landed_task_ids)
+    return m.RepoReport(**dict(repo), changes=_total(own_files) if is_known else None)
+
+
+def _role(batch: BatchState, role: str, usage: Spending, until: int) -> m.RoleReport:
+    seconds = sum(call.seconds(until) for call in batch.calls if call.start.role == role)
+    return m.RoleReport(role=role, seconds=round(seconds, 3), usage=usage)
 
 
 def _lane_seconds(batch: BatchState, id: str, until: int) -> float | None:
@@ -128,48 +119,24 @@ def _lane_seconds(batch: BatchState, id: str, until: int) -> float | None:
     return (state.lane_ms + under_way) / 1000 if state.last_attempt.number else None
 
 
-def _review(review: Review) -> ReviewReport:
-    verdict = review.verdict
-    return ReviewReport(
-        subject=review.subject,
-        verdict=review.outcome,
-        passed=review.passed,
-        summary=verdict.summary if verdict else "",
-        findings=list(verdict.findings) if verdict else [],
-    )
-
-
-def _repos(status: BatchStatus, changes: dict[str, ChangeSummary]) -> Iterator[RepoReport]:
-    for repo in status.repos:
-        files = [file for each in changes.values() for file in each.files if file.repo_id == repo.repo_id]
-        is_known = bool(files) or all(id in changes for id in repo.landed_task_ids)
-        yield RepoReport(
-            repo_id=repo.repo_id,
-            landed_task_ids=repo.landed_task_ids,
-            changes=total(files) if is_known else None,
-        )
-
-
-def _seconds_of(role: str, calls: Sequence[CallState], until: int) -> float:
-    return round(sum(call.seconds(until) for call in calls if call.start.role == role), 3)
-
-
 def _next_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     if status.integrated_at:
-        is_whole = status.succeeded_tasks == status.total_tasks
-        return [] if is_whole else ["`taskplane orch all` runs the tasks that did not land, in a new batch"]
-    steps, runs = next_steps(status, has_branch=has_branch), not (status.at_rest or engine_died(status))
-    return steps + ["`taskplane orch-wait` follows the batch to its end"] * runs
+        all_landed = status.succeeded_tasks == status.total_tasks
+        return [] if all_landed else ["`taskplane orch all` runs the tasks that did not land, in a new batch"]
+    steps = next_steps(status, has_branch=has_branch)
+    if not (status.at_rest or engine_died(status)):
+        steps.append("`taskplane orch-wait` follows the batch to its end")
+    return steps
 
 
-def _plans_beside(status: BatchStatus) -> bool:
-    """A planning that has not ended stays open, whatever has begun since."""
+def _is_open_planning(status: BatchStatus) -> bool:
+    """Whether this is an unfinished planning run, which stays open even after a later run has begun."""
     return bool(status.project and status.project.mode != "autopilot" and not status.ended_at)
 
 
-def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
-    """Once a later batch has begun, this one can only be integrated or reviewed."""
-    if status.project and _plans_beside(status):
+def _old_batch_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
+    """Return the next steps for a batch that is not the latest. It can only be integrated or reviewed."""
+    if status.project and _is_open_planning(status):
         answers = [need.how for need in needs(status) if need.kind == "question"]
         return answers or [f"`{status.project.command}` goes on with it"]
     if status.project and status.project.has_children:
@@ -177,3 +144,66 @@ def _late_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     if status.integrated_at or status.merged or not (has_branch and status.succeeded_tasks):
         return []
     return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]
+
+
+def _changes(batch: BatchState, paths: RunPaths, merges: dict[str, Commits]) -> dict[str, m.ChangeSummary]:
+    """Return what each landed task changed, leaving out the tasks whose merge commits git no longer has."""
+    stats: dict[str, dict[str, list[FileStat]]] = {repo: {} for repo in paths.repositories}
+    for repo, repository in paths.repositories.items():
+        if repository.exists() and (commits := [merge[repo] for merge in merges.values() if repo in merge]):
+            with suppress(GitError):  # Git may have a commit, but not all of its files.
+                stats[repo] = numstats(repository, commits)
+    placement = batch.start.placement
+    folders = {PurePosixPath(placement.folder_of(state.task)) for state in batch.tasks.values()}
+
+    def is_task_file(repo: str, stat: FileStat) -> bool:
+        return repo == placement.repo and not folders.isdisjoint(PurePosixPath(stat.path).parents)
+
+    return {
+        id: _total(
+            _file_change(repo, stat)
+            for repo, commit in commits.items()
+            for stat in stats[repo][commit]
+            if not is_task_file(repo, stat)
+        )
+        for id, commits in merges.items()
+        if commits and all(commit in stats[repo] for repo, commit in commits.items())
+    }
+
+
+def _total(changes: Iterable[m.FileChange]) -> m.ChangeSummary:
+    """Add up file changes. A file that was changed several times counts once, with all of its lines."""
+    files: dict[tuple[str | None, str], m.FileChange] = {}
+    for change in changes:
+        if earlier := files.get(key := (change.repo_id, change.path)):
+            sums = {
+                "binary": earlier.binary or change.binary,
+                "lines_added": earlier.lines_added + change.lines_added,
+                "lines_removed": earlier.lines_removed + change.lines_removed,
+            }
+            change = earlier.model_copy(update=sums)
+        files[key] = change
+    return m.ChangeSummary(
+        files_changed=len(files),
+        binary_files=sum(file.binary for file in files.values()),
+        lines_added=sum(file.lines_added for file in files.values()),
+        lines_removed=sum(file.lines_removed for file in files.values()),
+        files=list(files.values()),
+    )
+
+
+def _file_change(repo: str, stat: FileStat) -> m.FileChange:
+    added, removed = stat.lines or (0, 0)
+    return m.FileChange(
+        repo_id=shown_id(repo),
+        path=_readable(stat.path),
+        renamed_from=stat.old_path and _readable(stat.old_path),
+        binary=stat.lines is None,
+        lines_added=added,
+        lines_removed=removed,
+    )
+
+
+def _readable(path: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

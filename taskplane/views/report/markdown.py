@@ -1,4 +1,4 @@
-"""A report as Markdown: what matters most comes first, and no section is empty."""
+"""Writes a report as Markdown. The most important sections come first, and empty ones are left out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,38 +9,29 @@ from taskplane.core.events import OPERATOR, PLAYBOOK, SUPERVISOR
 from taskplane.core.state.recovery import Recovery
 from taskplane.util.text import counted, dollars, duration, listed
 from taskplane.views.questions import QuestionStatus
+from taskplane.views.report import project as parts
 from taskplane.views.report.escaping import code, item, nested, table, text
 from taskplane.views.report.model import BatchReport, ChangeSummary, FileChange, ReviewReport, TaskReport
-from taskplane.views.report.project import (
-    assumptions,
-    children,
-    contract_changes,
-    heading,
-    phases,
-    project_overview,
-    unresolved,
-)
 from taskplane.views.spending import Spending, money
 from taskplane_supervisor.remedies import EFFECTS
 
-_STUCK = ("held", "failed", "blocked", "skipped")
-_OPEN = ("running", "merging", "pending")
 _CHOOSERS = {OPERATOR: "The operator", PLAYBOOK: "A playbook", SUPERVISOR: "The supervisor agent"}
-_MOST_FILES, _MOST_FINDINGS, _MOST_DETAILS = 25, 5, 10
+_MAX_FILES, _MAX_FINDINGS, _MAX_DETAILS = 25, 5, 10
 
 
 def markdown(report: BatchReport, most: int | None = None) -> str:
-    """With `most`, no list or table has more entries than that."""
+    """Write the report. With `most`, no list or table has more than that many entries."""
+    project, open_heading = report.project_status, "Under way" if report.running else "Unfinished"
     sections = {
-        "Phases": _list(phases(report), None),
-        "Unresolved": _list(unresolved(report), most),
+        "Phases": _list(parts.phase_items(report), None),
+        "Unresolved": project and _list([item("", detail) for detail in project.details], most),
         "What to do next": _list([item("", step) for step in report.next_steps], most),
-        "Children": _list(children(report), most),
-        "Assumptions": _list(assumptions(report), most),
-        "Contract changes": _list(contract_changes(report), most),
+        "Children": project and _list(map(parts.child_item, project.children), most),
+        "Assumptions": project and _list(map(parts.assumption_item, project.assumptions), most),
+        "Contract changes": project and _list(map(parts.contract_item, project.contract_changes), most),
         "Problems": _list(_problems(report), most),
-        "Did not land": _list(_not_landed(report, _STUCK), most),
-        "Under way" if report.running else "Unfinished": _list(_not_landed(report, _OPEN), most),
+        "Did not land": _list(_not_landed(report, "held", "failed", "blocked", "skipped"), most),
+        open_heading: _list(_not_landed(report, "running", "merging", "pending"), most),
         "Landed": _landed(report, most),
         "Worth a look": _list(_cautions(report), most),
         "Changes to existing tests": _list(_suite_changes(report.tasks), most),
@@ -51,12 +42,13 @@ def markdown(report: BatchReport, most: int | None = None) -> str:
         "Time and cost by role": _roles(report),
         "Files changed": _files(report, most),
     }
-    parts = [heading(report), "\n".join([*project_overview(report), _state(report), *_overview(report)])]
-    return "\n\n".join([*parts, *(f"## {name}\n\n{body}" for name, body in sections.items() if body)]) + "\n"
+    overview = "\n".join([*parts.project_overview(report), _state(report), *_overview(report)])
+    bodies = [f"## {name}\n\n{body}" for name, body in sections.items() if body]
+    return "\n\n".join([_heading(report), overview, *bodies]) + "\n"
 
 
 def markdown_within(report: BatchReport, size: int) -> str:
-    """With lists as long as fit in `size` bytes; with none at all, if need be."""
+    """Write the report with its lists shortened, to nothing if need be, until it fits in `size` bytes."""
     most = max(report.total_tasks * 3, len(report.recoveries), 100)
     while len((written := markdown(report, most)).encode()) > size and most:
         most = most * 3 // 4
@@ -64,26 +56,35 @@ def markdown_within(report: BatchReport, size: int) -> str:
 
 
 def task_lists(task: TaskReport) -> dict[str, list[str]]:
-    """What the readers of one task's pull request should know, by heading."""
+    """Return the list items for one task's pull request, by heading."""
     return {
-        "Worth a look": [item("", each.text) for each in task.remarks],
+        "Worth a look": [item("", remark.text) for remark in task.remarks],
         "Changes to existing tests": list(_suite_changes([task])),
         "Reviews": [_reviews(task)] if task.reviews else [],
     }
+
+
+def _heading(report: BatchReport) -> str:
+    if not (report.project and report.result):
+        landed = f"{report.counts['succeeded']} of {counted(report.total_tasks, 'task')} landed"
+        return f"# Batch {text(report.batch_id)}: {landed}"
+    kind = {"autopilot": "Project", "review": "Review of"}.get(report.result.mode, "Planning of")
+    return f"# {kind} {text(report.project)}: {report.result.words}"
 
 
 def _state(report: BatchReport) -> str:
     verified = Counter(task.verified for task in report.tasks)
     tally = {"landed verified": verified[True], "landed unverified": verified[False]}
     tally |= {status: count for status, count in report.counts.items() if status != "succeeded"}
-    state = "Its engine died" if report.engine_died else "Still running" if report.running else report.phase
+    phase = "Still running" if report.running else report.phase
+    state = "Its engine died" if report.engine_died else phase
     has_work = report.counts["pending"] or (report.result and report.result.state == "unfinished")
     why = ", with its budget spent" if report.over_budget and has_work else ""
     counts = ", ".join(f"{n} {name}" for name, n in tally.items() if n)
     if not report.result:
         return f"- **{state.capitalize()}{why}:** {counts}"
-    # That of a project which has ended is in the heading.
-    facts = [(state.lower() + why) * (report.result.state == "unfinished"), counts]
+    # The state of a project that has ended is in the heading.
+    facts = [state.lower() + why if report.result.state == "unfinished" else "", counts]
     return "; ".join(filter(None, [f"- **Run:** {text(report.batch_id)}", *facts]))
 
 
@@ -100,11 +101,8 @@ def _overview(report: BatchReport) -> Iterator[str]:
     elif report.uncounted_task_ids:
         yield f"- **Changes:** unknown, as {lost}"
     start = datetime.fromtimestamp(report.started_at / 1000).astimezone()
-    so_far = " so far" * report.running
-    yield (
-        f"- **Time:** {_time(report.seconds)}{so_far} from {start:%Y-%m-%d %H:%M %Z};"
-        f" {_time(report.lane_seconds)} in lanes"
-    )
+    elapsed = _time(report.seconds) + (" so far" if report.running else "")
+    yield f"- **Time:** {elapsed} from {start:%Y-%m-%d %H:%M %Z}; {_time(report.lane_seconds)} in lanes"
     if (usage := report.usage).calls:
         budget = f", of a budget of {dollars(report.budget_usd)}" if report.budget_usd else ""
         unpriced = f"; no price is known for {usage.unpriced_calls} of {counted(usage.calls, 'call')}"
@@ -113,46 +111,48 @@ def _overview(report: BatchReport) -> Iterator[str]:
 
 
 def _problems(report: BatchReport) -> Iterator[str]:
-    for each in report.questions:
-        if not each.task_id:
-            yield nested(item("", each.gist), [_question(each)])
+    for question in report.questions:
+        if not question.task_id:
+            yield nested(item("", question.gist), [_question(question)])
     yield from (item("", problem) for problem in report.problems)
 
 
-def _not_landed(report: BatchReport, statuses: Sequence[str]) -> Iterator[str]:
-    questions = {each.task_id: each for each in report.questions}
+def _not_landed(report: BatchReport, *statuses: str) -> Iterator[str]:
+    questions = {question.task_id: question for question in report.questions}
     for status in statuses:
-        for task in (task for task in report.tasks if task.status == status):
-            was = "was " * (report.engine_died and status in ("running", "merging"))
-            head = f"- **{text(task.task_id)} {was}{status}:** {text(task.title)}"
-            if not task.attempts:
-                yield head + (f" ({text(task.reason)})" if task.reason and status != "skipped" else "")
-                continue
-            effort = [f"on {text(task.node)}"] if task.node and status == "running" else []
-            effort += [f"{_time(task.lane_seconds or 0)} in lanes"]
-            effort += [_retries(task.retries)] * bool(task.retries)
-            effort += [f"cost {money(task.usage)}"] * bool(_cost(report, task.usage))
-            details = [item("Why: ", task.reason)] if task.reason else []
-            if task.awaits_node:
-                details.append(item("It waits for ", task.awaits_node))
-            if question := questions.get(task.task_id):
-                details.append(_question(question))
-            if task.saved_branch and status != "running":
-                where = f" in {text(listed(task.saved_repo_ids))}" if task.saved_repo_ids else ""
-                details.append(f"- Its work is saved on {code(task.saved_branch)}{where}")
-            yield nested(f"{head} ({', '.join(effort)})", details)
+        tasks = [task for task in report.tasks if task.status == status]
+        yield from (_unlanded_task(report, task, questions.get(task.task_id)) for task in tasks)
+
+
+def _unlanded_task(report: BatchReport, task: TaskReport, question: QuestionStatus | None) -> str:
+    was = "was " if report.engine_died and task.status in ("running", "merging") else ""
+    head = f"- **{text(task.task_id)} {was}{task.status}:** {text(task.title)}"
+    if not task.attempts:
+        return f"{head} ({text(task.reason)})" if task.reason and task.status != "skipped" else head
+    effort = [f"on {text(task.node)}"] if task.node and task.status == "running" else []
+    effort.append(f"{_time(task.lane_seconds or 0)} in lanes")
+    if task.retries:
+        effort.append("1 retry" if task.retries == 1 else f"{task.retries} retries")
+    if cost := _cost(report, task.usage):
+        effort.append(f"cost {cost}")
+    details = [item("Why: ", task.reason)] if task.reason else []
+    if task.awaits_node:
+        details.append(item("It waits for ", task.awaits_node))
+    if question:
+        details.append(_question(question))
+    if task.saved_branch and task.status != "running":
+        where = f" in {text(listed(task.saved_repo_ids))}" if task.saved_repo_ids else ""
+        details.append(f"- Its work is saved on {code(task.saved_branch)}{where}")
+    return nested(f"{head} ({', '.join(effort)})", details)
 
 
 def _question(question: QuestionStatus) -> str:
-    options = [
-        f"- {code(each.choice)}{' (recommended)' * (each.choice == question.recommended)}: {each.does}"
-        for each in question.options
-    ]
+    mark = {question.recommended: " (recommended)"}
+    options = [f"- {code(opt.choice)}{mark.get(opt.choice, '')}: {opt.does}" for opt in question.options]
     return nested(f"- Question {question.id} waits for your choice:", options)
 
 
 def _landed(report: BatchReport, most: int | None) -> str:
-    tasks = [task for task in report.tasks if task.status == "succeeded"]
     rows = [
         (
             text(task.task_id),
@@ -160,20 +160,21 @@ def _landed(report: BatchReport, most: int | None) -> str:
             "yes" if task.verified else "**no**",
             *_size(task.changes),
             str(task.retries or ""),
-            "" if task.lane_seconds is None else _time(task.lane_seconds),
+            _time(task.lane_seconds),
             _cost(report, task.usage),
         )
-        for task in tasks
+        for task in report.tasks
+        if task.status == "succeeded"
     ]
     return _table(("Task", "Title", "Verified", "Files", "Lines", "Retries", "Time", "Cost"), rows, most)
 
 
 def _cautions(report: BatchReport) -> Iterator[str]:
-    notes = defaultdict[tuple[str, str], list[str]](list)  # The tasks of which each is true.
-    for task in (task for task in report.tasks if task.status == "succeeded"):
-        if not task.verified:
+    notes = defaultdict[tuple[str, str], list[str]](list)  # Each note, with the tasks that it applies to.
+    for task in report.tasks:
+        if task.status == "succeeded" and not task.verified:
             notes[" landed unverified", task.reason or "no check is set"].append(task.task_id)
-        elif task.reason:
+        elif task.status == "succeeded" and task.reason:
             notes["", task.reason].append(task.task_id)
     for task in report.tasks:
         for remark in task.remarks:
@@ -182,16 +183,16 @@ def _cautions(report: BatchReport) -> Iterator[str]:
     yield from (item("**Red on the orch branch:** ", failure) for failure in report.branch_failures)
     if report.flaky_tests:
         yield f"- **Flaky:** {listed([code(name) for name in report.flaky_tests], most=20)}"
-    yield from (item(f"**{text(listed(ids))}{how}:** ", words) for (how, words), ids in notes.items())
+    yield from (item(f"**{text(listed(ids))}{how}:** ", note) for (how, note), ids in notes.items())
 
 
 def _suite_changes(tasks: Sequence[TaskReport]) -> Iterator[str]:
     for task in tasks:
-        for each in task.suite_changes:
-            what = f"{code(each.test)} in {code(each.file)}" if each.test else code(each.file)
-            scope = "in its scope" if each.in_scope else "outside its scope"
-            approval = ", approved by the reviewer" if each.reviewed else ""
-            yield f"- **{text(task.task_id)}** {each.kind} {what} ({scope}{approval})"
+        for change in task.suite_changes:
+            what = f"{code(change.test)} in {code(change.file)}" if change.test else code(change.file)
+            scope = "in its scope" if change.in_scope else "outside its scope"
+            approval = ", approved by the reviewer" if change.reviewed else ""
+            yield f"- **{text(task.task_id)}** {change.kind} {what} ({scope}{approval})"
 
 
 def _repositories(report: BatchReport, most: int | None) -> str:
@@ -204,7 +205,7 @@ def _repositories(report: BatchReport, most: int | None) -> str:
 
 
 def _reviews(task: TaskReport) -> str:
-    """Plain approvals are only counted."""
+    """Count a task's verdicts, and list the findings. An approval without findings is only counted."""
     tally = Counter(review.verdict for review in task.reviews)
     head = f"- **{text(task.task_id)}:** {', '.join(f'{n} {verdict}' for verdict, n in tally.items())}"
     by_subject: dict[str, list[ReviewReport]] = {}
@@ -212,74 +213,63 @@ def _reviews(task: TaskReport) -> str:
         by_subject.setdefault(review.subject, []).append(review)
     details = []
     for subject, rounds in by_subject.items():
-        said = [
-            words
-            for each in rounds
-            for words in [f"{found.severity}: {found.text}" for found in each.findings]
-            or [each.summary] * (not each.passed)
-        ]
+        said = []
+        for review in rounds:
+            said += [f"{finding.severity}: {finding.text}" for finding in review.findings]
+            if not (review.findings or review.passed):
+                said.append(review.summary)
         if said:
-            verdicts = " → ".join(each.verdict for each in rounds)
-            findings = [f"- {text(words)}" for words in dict.fromkeys(said) if words]
-            details.append(nested(f"- {text(f'{subject}: {verdicts}')}", _first(findings, _MOST_FINDINGS)))
-    return nested(head, _first(details, _MOST_DETAILS))
+            verdicts = " → ".join(review.verdict for review in rounds)
+            findings = [f"- {text(line)}" for line in dict.fromkeys(said) if line]
+            details.append(nested(f"- {text(f'{subject}: {verdicts}')}", _truncated(findings, _MAX_FINDINGS)))
+    return nested(head, _truncated(details, _MAX_DETAILS))
 
 
 def _consultations(report: BatchReport, most: int | None) -> str:
-    rows = [
-        (
-            text(each.task_id),
-            text(each.title),
-            text(each.answer or f"none ({each.status})"),
-            "" if each.lane_seconds is None else _time(each.lane_seconds),
-            _cost(report, each.usage),
-        )
-        for each in report.consultations
-    ]
+    rows = []
+    for call in report.consultations:
+        texts = map(text, (call.task_id, call.title, call.answer or f"none ({call.status})"))
+        rows.append((*texts, _time(call.lane_seconds), _cost(report, call.usage)))
     return _table(("Who", "Asked to", "Answer", "Time", "Cost"), rows, most)
 
 
 def _recoveries(report: BatchReport) -> Iterator[str]:
-    """Each trouble once, with all that was tried against it."""
-    troubles: dict[tuple[str, str], list[str]] = {}
-    for each in report.recoveries:
-        what = each.evidence.strip().partition("\n")[0] or (each.symptom or "").replace("_", " ")
-        troubles.setdefault((each.task_id or "The batch", what), []).append(_remedy(each))
-    for (subject, what), remedies in troubles.items():
-        runs = [(remedy, len(list(run))) for remedy, run in groupby(remedies)]
-        lines = [f"- {remedy}" + f" ({count} times)" * (count > 1) for remedy, count in runs]
-        yield nested(item(f"**{text(subject)}:** ", what), _first(lines, _MOST_DETAILS))
+    """List step problem once, with every recovery action that was tried."""
+    problems: dict[tuple[str, str], list[str]] = {}
+    for step in report.recoveries:
+        what = step.evidence.strip().partition("\n")[0] or (step.symptom or "").replace("_", " ")
+        problems.setdefault((step.task_id or "The batch", what), []).append(_recovery_action(step))
+    for (subject, what), actions in problems.items():
+        runs = [(action, len(list(run))) for action, run in groupby(actions)]
+        lines = [f"- {action} ({count} times)" if count > 1 else f"- {action}" for action, count in runs]
+        yield nested(item(f"**{text(subject)}:** ", what), _truncated(lines, _MAX_DETAILS))
 
 
-def _remedy(recovery: Recovery) -> str:
+def _recovery_action(recovery: Recovery) -> str:
     who = _CHOOSERS.get(recovery.by) or text(recovery.by)
     why = f". Why: {text(recovery.why)}" if recovery.why and recovery.by != PLAYBOOK else ""
     return f"{who} chose {code(recovery.remedy)}: {EFFECTS[recovery.remedy].does}{why}"
 
 
 def _roles(report: BatchReport) -> str:
-    rows = [
-        (
-            text(each.role),
-            str(each.usage.calls),
-            _time(each.seconds),
-            *(
-                "" if not report.usage.input_tokens else "unknown" if count is None else f"{count:,}"
-                for count in (each.usage.input_tokens, each.usage.output_tokens)
-            ),
-            _cost(report, each.usage),
-        )
-        for each in report.roles
-    ]
+    rows = []
+    for role in report.roles:
+        counts = (role.usage.input_tokens, role.usage.output_tokens)
+        tokens = ["unknown" if count is None else f"{count:,}" for count in counts]
+        if not report.usage.input_tokens:
+            tokens = ["", ""]
+        calls, cost = str(role.usage.calls), _cost(report, role.usage)
+        rows.append((text(role.role), calls, _time(role.seconds), *tokens, cost))
     return _table(("Role", "Calls", "Time", "Tokens in", "Tokens out", "Cost"), rows, None)
 
 
 def _files(report: BatchReport, most: int | None) -> str:
-    """The largest changes first."""
+    """Return the table of changed files, largest changes first."""
     authors: dict[tuple[str | None, str], list[str]] = {}
     for task in report.tasks:
-        for file in task.changes.files if task.changes else ():
-            authors.setdefault((file.repo_id, file.path), []).append(task.task_id)
+        if task.changes:
+            for file in task.changes.files:
+                authors.setdefault((file.repo_id, file.path), []).append(task.task_id)
     files = report.changes.files if report.changes else []
     rows = [
         (
@@ -290,7 +280,7 @@ def _files(report: BatchReport, most: int | None) -> str:
         )
         for file in sorted(files, key=lambda file: (-file.lines_added - file.lines_removed, file.path))
     ]
-    most = _MOST_FILES if most is None else min(most, _MOST_FILES)
+    most = _MAX_FILES if most is None else min(most, _MAX_FILES)
     return _table(("Repository", "File", "Lines", "Tasks"), rows, most)
 
 
@@ -299,8 +289,10 @@ def _size(changes: ChangeSummary | None) -> tuple[str, str]:
 
 
 def _lines(changes: ChangeSummary) -> str:
-    parts = [_plus_minus(changes)] * (changes.files_changed > changes.binary_files)
-    return ", ".join(parts + [f"{changes.binary_files} binary"] * bool(changes.binary_files))
+    counts = [_plus_minus(changes)] if changes.files_changed > changes.binary_files else []
+    if changes.binary_files:
+        counts.append(f"{changes.binary_files} binary")
+    return ", ".join(counts)
 
 
 def _plus_minus(change: ChangeSummary | FileChange) -> str:
@@ -308,27 +300,27 @@ def _plus_minus(change: ChangeSummary | FileChange) -> str:
 
 
 def _cost(report: BatchReport, usage: Spending) -> str:
-    """Nothing if no cost at all is known: the overview says that once."""
+    """Return the cost, or "" if no cost in the batch is known, which the overview says once."""
     return money(usage) if usage.calls and report.cost_usd is not None else ""
 
 
-def _time(seconds: float) -> str:
+def _time(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
     return "under 1 s" if seconds < 1 else duration(seconds)
 
 
-def _retries(count: int) -> str:
-    return "1 retry" if count == 1 else f"{count} retries"
-
-
-def _first(items: list[str], most: int | None) -> list[str]:
+def _truncated(items: list[str], most: int | None) -> list[str]:
     shown = items[:most]
-    return shown + [f"- and {len(items) - len(shown):,} more"] * (len(shown) < len(items))
+    return shown if shown == items else [*shown, f"- and {len(items) - len(shown):,} more"]
 
 
 def _list(items: Iterable[str], most: int | None) -> str:
-    return "\n".join(_first(list(items), most))
+    return "\n".join(_truncated(list(items), most))
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]], most: int | None) -> str:
     shown = rows[:most]
-    return table(head, shown) + f"\n\nAnd {len(rows) - len(shown):,} more." * (len(shown) < len(rows))
+    return table(head, shown) + (
+        f"\n\nAnd {len(rows) - len(shown):,} more." if len(shown) < len(rows) else ""
+    )

@@ -1,4 +1,4 @@
-"""What a report says. What is unknown is None, never zero."""
+"""The fields of a report. An unknown value is None, never zero."""
 
 from taskplane.core.events import HoldCause
 from taskplane.core.models.reviews import ReviewFinding, SuiteChange
@@ -13,7 +13,7 @@ from taskplane.views.task_status import Remark
 
 
 class FileChange(Model):
-    repo_id: str | None  # Like all that names a repository, None outside a workspace.
+    repo_id: str | None  # Outside a workspace, this and every other repository ID is None.
     path: str
     renamed_from: str | None
     binary: bool
@@ -49,9 +49,9 @@ class TaskReport(Model):
     verified: bool | None
     reason: str
     hold_cause: HoldCause | None
-    node: str | None  # Of its latest attempt, on a cluster.
+    node: str | None  # The cluster node of its latest attempt.
     awaits_node: str | None
-    saved_branch: str | None  # Only while it exists.
+    saved_branch: str | None  # None once the branch has been deleted.
     saved_repo_ids: list[str]
     merges: list[MergeReport]
     changes: ChangeSummary | None
@@ -69,7 +69,7 @@ class ConsultationReport(Model):
     task_id: str
     title: str
     status: TaskStage
-    answer: str | None  # In a few words.
+    answer: str | None  # A short form of the answer.
     lane_seconds: float | None
     usage: Spending
 
@@ -87,13 +87,13 @@ class RepoReport(Model):
 
 
 class BatchReport(BatchRecord):
-    orch_branch: str | None  # Only while it exists.
+    orch_branch: str | None  # None once the branch has been deleted.
     integrated_into: list[str]
     next_steps: list[str]
     questions: list[QuestionStatus]
     problems: list[str]
     changes: ChangeSummary | None
-    uncounted_task_ids: list[str]  # They landed, but their commits are not to be found.
+    uncounted_task_ids: list[str]  # Tasks that landed, but whose commits git no longer has.
     lane_seconds: float
     budget_usd: float | None
     over_budget: bool

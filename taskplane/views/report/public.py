@@ -12,16 +12,16 @@ from taskplane.util.redaction import redacted
 from taskplane.views.report.model import BatchReport, TaskReport
 from taskplane.worktrees.run_paths import RunPaths
 
-# The words of these holds tell the operator what to mend.
-_HOLDS: dict[HoldCause | None, str] = {
+# These replace a held task's own reason, which tells the operator what to fix on this machine.
+_HOLD_REASONS: dict[HoldCause | None, str] = {
     "login": "its agent was not logged in",
     "rate_limit": "its agent was rate-limited",
     "network": "its agent had no network",
     "budget": "its budget was spent",
     "error": "git could not merge it",
 }
-# The evidence of these names a machine.
-_LOSSES = {
+# These replace evidence that names a machine.
+_NODE_FAILURES = {
     "lost_node": "its node was lost",
     "unfit_node": "it could not start on a node",
     "lost_head": "the cluster's head was lost",
@@ -30,74 +30,71 @@ _ABSOLUTE = re.compile(r"(?<![\w.…~/-])(?:file://)?(/[\w.-]+)(?:/[^\s/'\"`:,;(
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 
 
-def public(report: BatchReport, layout: RunPaths) -> BatchReport:
-    """Without advice, local branches, local paths, nodes, secrets, or the output of commands."""
+def public(report: BatchReport, paths: RunPaths) -> BatchReport:
+    """Remove advice, local branches, local paths, node names, secrets and command output from a report."""
     local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
     if project := report.project_status:
-        details = tuple(each.strip().partition("\n")[0] for each in project.details)
+        details = tuple(detail.strip().partition("\n")[0] for detail in project.details)
         here: dict[str, object] = {"worktree": None, "error": None, "remarks": []}
-        children = [each.model_copy(update=here) for each in project.children]
-        local["project_status"] = project.model_copy(
-            update={"details": details, "files": (), "children": children}
-        )
+        children = [child.model_copy(update=here) for child in project.children]
+        update = {"details": details, "files": (), "children": children}
+        local["project_status"] = project.model_copy(update=update)
     trimmed = report.model_copy(update=local | {"tasks": list(map(_public_task, report.tasks))})
-    losses = {each.evidence: _LOSSES[each.symptom] for each in report.recoveries if each.symptom in _LOSSES}
-    clean = cleaner(layout)
-    cleaned: BatchReport = _with_strings(trimmed, lambda words: clean(words and losses.get(words, words)))
+    safe = {
+        fix.evidence: _NODE_FAILURES[fix.symptom]
+        for fix in report.recoveries
+        if fix.symptom in _NODE_FAILURES
+    }
+    clean = cleaner(paths)
+    cleaned: BatchReport = _map_strings(trimmed, lambda text: clean(text and safe.get(text, text)))
     return cleaned
 
 
-def cleaner(layout: RunPaths) -> Callable[[str], str]:
-    """It takes secrets and local paths out of a text."""
-    places = _places(layout)
+def cleaner(paths: RunPaths) -> Callable[[str], str]:
+    """Return a function that removes secrets and local paths from a text."""
+    folders = _local_folders(paths)
 
-    def clean(words: str) -> str:
-        words = _URL_LOGIN.sub("", redacted(words))
-        words = places.sub(lambda found: "" if found["slash"] else ".", words)
-        return _ABSOLUTE.sub(_shortened, words)
+    def clean(text: str) -> str:
+        text = _URL_LOGIN.sub("", redacted(text))
+        text = folders.sub(lambda found: "" if found["slash"] else ".", text)
+        return _ABSOLUTE.sub(_shorten_path, text)
 
     return clean
 
 
 def _public_task(task: TaskReport) -> TaskReport:
-    lines = [_HOLDS[task.hold_cause]] if task.hold_cause in _HOLDS else task.reason.strip().splitlines()
-    return task.model_copy(
-        update={
-            "reason": "".join(lines[:1]),
-            "saved_branch": None,
-            "node": None,
-            "awaits_node": None,
-            "remarks": [each for each in task.remarks if each.kind not in ("outside_write", "late")],
-        }
-    )
+    reason = _HOLD_REASONS.get(task.hold_cause) or "".join(task.reason.strip().splitlines()[:1])
+    remarks = [remark for remark in task.remarks if remark.kind not in ("outside_write", "late")]
+    local = dict.fromkeys(["saved_branch", "node", "awaits_node"])
+    return task.model_copy(update={**local, "reason": reason, "remarks": remarks})
 
 
-def _places(layout: RunPaths) -> re.Pattern[str]:
-    """The folders that are known by name, which may have spaces in it."""
-    roots = {layout.workspace.root, Path.home(), *(each.root for each in layout.repositories.values())}
-    lanes = [rf"{re.escape(str(layout.worktree_folder(repo)))}/[\w-]+" for repo in layout.repositories]
-    lanes.append(rf"{re.escape(str(layout.clean_room_folder))}/[^/\s]+/[\w-]+")
+def _local_folders(paths: RunPaths) -> re.Pattern[str]:
+    """Return a pattern for the known local folders. Unlike `_ABSOLUTE`, it matches names with spaces."""
+    roots = {paths.workspace.root, Path.home(), *(repo.root for repo in paths.repositories.values())}
+    lanes = [rf"{re.escape(str(paths.worktree_folder(repo)))}/[\w-]+" for repo in paths.repositories]
+    lanes.append(rf"{re.escape(str(paths.clean_room_folder))}/[^/\s]+/[\w-]+")
     names = sorted((str(root) for root in roots if root != root.parent), key=len, reverse=True)
     return re.compile(rf"(?<![\w.-])(?:{'|'.join([*lanes, *map(re.escape, names)])})(?![\w-])(?P<slash>/)?")
 
 
-def _shortened(path: re.Match[str]) -> str:
-    """What starts in no folder of this machine is something else, such as a route."""
+def _shorten_path(path: re.Match[str]) -> str:
+    """Reduce a local path to its last part. A match that is in no local folder, such as a route, stays."""
     return f"…/{path[0].rpartition('/')[2]}" if path[1] in _top_folders() else path[0]
 
 
 @cache
 def _top_folders() -> set[str]:
-    return {str(each) for each in Path("/").iterdir()}
+    return {str(folder) for folder in Path("/").iterdir()}
 
 
-def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """Every string is changed, so that no field that is added later can be forgotten."""
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Apply `change` to every string in `value`, so that a field that is added later cannot be missed."""
     match value:
         case str():
             return change(value)
         case list() | tuple():
-            return type(value)(_with_strings(each, change) for each in value)
+            return type(value)(_map_strings(part, change) for part in value)
         case Model():
-            return value.model_copy(update={name: _with_strings(each, change) for name, each in value})
+            return value.model_copy(update={name: _map_strings(part, change) for name, part in value})
     return value
