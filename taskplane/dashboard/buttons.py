@@ -1,4 +1,4 @@
-"""Which buttons make sense, and the operations that they perform."""
+"""Which buttons the page offers, and the operation that each performs."""
 
 from contextlib import suppress
 from typing import Literal
@@ -23,7 +23,7 @@ from taskplane.views.status import BatchStatus
 Button = Literal["pause", "resume", "retry", "skip", "reject", "steer", "answer"]
 
 
-class Press(Model):
+class ButtonPress(Model):
     button: Button
     target: str = ""  # A task, a question or `all`.
     choice: str = ""
@@ -56,8 +56,8 @@ class Press(Model):
                 return answer_question(workspace, caller, self.target, self.choice, self.text)
 
 
-def reaches(batch: BatchState, reach: Reach, button: Button, target: str) -> bool:
-    """Whether the button's operation would act on this run, and on no other."""
+def applies_to_run(batch: BatchState, reach: Reach, button: Button, target: str) -> bool:
+    """Whether the button's operation would act on this run, rather than on another."""
     if reach != "beside":
         return reach == "current"
     if button == "answer":
@@ -69,11 +69,11 @@ def batch_buttons(batch: BatchState, status: BatchStatus, reach: Reach) -> list[
     if batch.integration or reach != "current":
         return []
     awaits_answer = batch.project and batch.project.question and not (batch.paused or batch.abort)
-    stands = engine_died(status) or (status.phase in ("paused", "stopped") and not awaits_answer)
+    is_stopped = engine_died(status) or (status.phase in ("paused", "stopped") and not awaits_answer)
     offered: dict[Button, bool] = {
         "steer": status.succeeded_tasks + status.skipped_tasks < status.total_tasks,
-        "pause": not stands and not status.at_rest,
-        "resume": stands,
+        "pause": not is_stopped and not status.at_rest,
+        "resume": is_stopped,
     }
     return [button for button, is_offered in offered.items() if is_offered]
 
@@ -83,7 +83,7 @@ def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
     ending = batch.project and batch.project.ending
     if state.stage == "held" and state.hold in e.ENDED_BY_RESUMING:
         requests["resume"] = e.BatchResumed(force=True)
-    # The project has gone on without the answers that it can spare.
+    # A failed consultation is not retried if the project has continued without its answer.
     elif id not in batch.consultations or state.stage == "held" or (ending and id in ending.task_ids):
         requests["retry"] = e.TaskRetried(task_id=id)
     requests["steer"] = e.WorkersSteered(task_ids=(id,), text="?")
@@ -94,7 +94,7 @@ def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
         check_changeable(batch)
         to_take_off(batch, state)
         allowed.append("reject")
-    return [button for button in allowed if reaches(batch, reach, button, id)]
+    return [button for button in allowed if applies_to_run(batch, reach, button, id)]
 
 
 def _is_allowed(batch: BatchState, request: e.Event) -> bool:

@@ -1,79 +1,118 @@
-"""A project's files, and what its roles were asked and have answered, as documents for the page."""
+"""Markdown, a project's files and agents' answers, as trees of elements for the page.
 
+The elements have no attributes, so nothing in a document can fetch or run anything.
+"""
+
+import re
 from pathlib import Path
 from typing import Any
 
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
 from taskplane.core.crossrepo.spec import CONTRACTS
 from taskplane.core.projects.request import PROJECTS
-from taskplane.dashboard.excerpts import Excerpt, excerpt, file_excerpt
-from taskplane.dashboard.markup import Node, markup
+from taskplane.dashboard.patches import Preview, file_preview, preview
 from taskplane.journal.store import Journal
 from taskplane.projects.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.text import printable
 
 Json = dict[str, Any]
+Node = str | list["Node"]  # Text, or a tag and its children. `ol` has its start number before them.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_CHECKBOX = re.compile(r"\[([ xX])\] ")
 _FILES = (SPEC_DRAFT, SPEC, PLAN, REVIEW, VALIDATION, SUMMARY)
-_MOST_FIXTURES = 100
+_MAX_FIXTURES = 100
 
 
-def document(found: Excerpt | None) -> Json:
-    return {"nodes": found and markup(found.text), "isCut": bool(found and found.is_cut)}
+def document(found: Preview | None) -> Json:
+    return {"nodes": _parse(found.text) if found else None, "isCut": bool(found and found.is_cut)}
 
 
 def document_of(text: str) -> Json:
-    return document(excerpt(text.encode(errors="replace")))
+    return document(preview(text.encode(errors="replace")))
 
 
 def project_files(workspace: Workspace, slug: str, run_id: str) -> Json:
-    """A project's runs share its folder, so the files may be those of a later one."""
+    """Return a project's files. Its runs share one folder, so a later run may have written them."""
     with Journal.open(workspace.journal) as journal:
         last = journal.project_ids(slug)[-1]
-    found = {name: file_excerpt(workspace.root / PROJECTS, f"{slug}/{name}") for name in _FILES}
-    files = {name: document(each) for name, each in found.items() if each}
+    found = {name: file_preview(workspace.root / PROJECTS, f"{slug}/{name}") for name in _FILES}
+    files = {name: document(file) for name, file in found.items() if file}
     contracts = _contracts(workspace.root / PROJECTS, f"{slug}/{CONTRACTS}")
-    return {
-        "files": {CONTRACTS: contracts} | files if contracts["nodes"] else files,
-        "laterRunId": last if last != run_id else None,
-    }
+    if contracts["nodes"]:
+        files = {CONTRACTS: contracts} | files
+    return {"files": files, "laterRunId": last if last != run_id else None}
 
 
 def _contracts(root: Path, folder: str) -> Json:
-    """As one document: each note, and then its fixtures."""
-    names = sorted(each.name for each in (root / folder).glob("*"))
+    """Join the contracts into one document, with each note followed by its fixtures."""
+    names = sorted(path.name for path in (root / folder).glob("*"))
     names.sort(key=lambda name: (name.partition(".")[0], name.partition(".")[2] != "md"))
-    nodes, is_cut = list[Node](), len(names) > _MOST_FIXTURES
-    for name in names[:_MOST_FIXTURES]:
-        if found := file_excerpt(root, f"{folder}/{name}"):
+    nodes, is_cut = list[Node](), len(names) > _MAX_FIXTURES
+    for name in names[:_MAX_FIXTURES]:
+        if found := file_preview(root, f"{folder}/{name}"):
             is_note, is_cut = name.partition(".")[2] == "md", is_cut or found.is_cut
-            nodes += markup(found.text) if is_note else [["h2", printable(name)], ["pre", found.text]]
+            nodes += _parse(found.text) if is_note else [["h2", printable(name)], ["pre", found.text]]
     return {"nodes": nodes, "isCut": is_cut}
 
 
-def outline(sections: Json) -> Json:
-    """Each section is made apart, so that a code block that one leaves open hides no other."""
+def outline_document(sections: Json) -> Json:
+    """Make a document of named sections. Each is parsed alone, so an unclosed code block hides no other."""
     nodes: list[Node] = []
-    for heading, value in _filled(sections):
-        nodes += [["h1", heading], *_nodes(value)]
+    for heading, value in _nonempty_fields(sections):
+        nodes += [["h1", heading], *_value_nodes(value)]
     return {"nodes": nodes}
 
 
-def _nodes(value: object) -> list[Node]:
+def _value_nodes(value: object) -> list[Node]:
     match value:
         case dict():
-            return [["p", ["strong", f"{name}: "], *_nodes(each)] for name, each in _filled(value)]
+            fields = _nonempty_fields(value)
+            return [["p", ["strong", f"{name}: "], *_value_nodes(part)] for name, part in fields]
         case tuple():
-            items: list[Node] = [["li", *_nodes(each)] for each in value]
+            items: list[Node] = [["li", *_value_nodes(part)] for part in value]
             return [["ul", *items]]
-    match markup(excerpt(str(value).encode(errors="replace")).text):
-        case [["p", *words]]:
-            return [["span", *words]]
+    match _parse(preview(str(value).encode(errors="replace")).text):
+        case [["p", *inline]]:
+            return [["span", *inline]]
         case blocks:
             return blocks
 
 
-def _filled(fields: Json) -> list[tuple[str, object]]:
-    kept = (
-        (name.replace("_", " "), value) for name, value in fields.items() if value not in (None, "", (), {})
-    )
-    return [(name[:1].upper() + name[1:], value) for name, value in kept]
+def _nonempty_fields(fields: Json) -> list[tuple[str, object]]:
+    named = ((name.replace("_", " "), value) for name, value in fields.items())
+    return [(name[:1].upper() + name[1:], value) for name, value in named if value not in (None, "", (), {})]
+
+
+def _parse(text: str) -> list[Node]:
+    return _children(SyntaxTreeNode(_PARSER.parse(text)))
+
+
+def _children(parent: SyntaxTreeNode) -> list[Node]:
+    return [node for child in parent.children for node in _nodes(child)]
+
+
+def _nodes(node: SyntaxTreeNode) -> list[Node]:
+    match node.type:
+        case "text":
+            return [node.content]
+        case "softbreak":
+            return ["\n"]
+        case "code_inline":
+            return [["code", node.content]]
+        case "fence" | "code_block":
+            return [["pre", node.content]]
+        case "ordered_list":
+            return [["ol", str(node.attrs.get("start", 1)), *_children(node)]]
+        case "link" if node.markup == "autolink":
+            return _children(node)
+        case "link" | "image":
+            return [*_children(node), f" ({node.attrs.get('href') or node.attrs.get('src')})"]
+        case "inline":
+            children = _children(node)
+            if children and isinstance(first := children[0], str) and (box := _CHECKBOX.match(first)):
+                return [["unticked" if box[1] == " " else "ticked"], first[box.end() :], *children[1:]]
+            return children
+    return _children(node) if node.hidden else [[node.tag, *_children(node)]]

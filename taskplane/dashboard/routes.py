@@ -1,11 +1,12 @@
-"""The dashboard's addresses. A batch or a task in one is looked up in the journal, and is never a path."""
+"""The dashboard's URLs. A batch or task ID in a URL is looked up in the journal, and never used as a path."""
 
 import hashlib
-from collections.abc import Callable
+import json
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
 
-from anyio import to_thread
+from anyio import sleep, to_thread
 from pydantic import ValidationError
 from sse_starlette import EventSourceResponse
 from starlette.applications import Starlette
@@ -14,39 +15,39 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from taskplane.dashboard.boards import Boards, NotFound
-from taskplane.dashboard.buttons import Press, reaches
+from taskplane.dashboard.batch_cache import BatchCache, NotFound, Snapshot
+from taskplane.dashboard.buttons import ButtonPress, applies_to_run
 from taskplane.dashboard.documents import Json, project_files
-from taskplane.dashboard.dossier import Dossier
-from taskplane.dashboard.feed import feed
-from taskplane.dashboard.guard import refusal
-from taskplane.dashboard.trail import trail
+from taskplane.dashboard.event_log import event_log
+from taskplane.dashboard.task_details import TaskDetails
 from taskplane.journal.store import Journal
 from taskplane.operations.engine_client import engine_pid
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
-from taskplane.util.errors import UserError
+from taskplane.util.clock import now
+from taskplane.util.errors import UserError, describe
 from taskplane.util.text import printable
 from taskplane.views.history import history
 from taskplane.views.status import IDLE
 
 _STATIC = Path(__file__).with_name("static")
-_PARTS: dict[str, Callable[[Dossier], Json]] = {
-    "facts": Dossier.facts,
-    "prompt": partial(Dossier.document, name=PROMPT_FILE),
-    "status": partial(Dossier.document, name=STATUS_FILE),
-    "matter": Dossier.matter,
-    "answer": Dossier.answer,
-    "transcript": Dossier.transcript,
-    "reviews": Dossier.reviews,
-    "diff": Dossier.diff,
-    "checks": Dossier.checks,
+_POLL_SECONDS = 0.15
+_PARTS: dict[str, Callable[[TaskDetails], Json]] = {
+    "facts": TaskDetails.facts,
+    "prompt": partial(TaskDetails.document, name=PROMPT_FILE),
+    "status": partial(TaskDetails.document, name=STATUS_FILE),
+    "matter": TaskDetails.matter,
+    "answer": TaskDetails.answer,
+    "transcript": TaskDetails.transcript,
+    "reviews": TaskDetails.reviews,
+    "diff": TaskDetails.diff,
+    "checks": TaskDetails.checks,
 }
 
 
 class Routes:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._boards = workspace, Boards(workspace)
+        self._workspace, self._cache = workspace, BatchCache(workspace)
 
     def app(self) -> Starlette:
         routes = [
@@ -56,61 +57,62 @@ class Routes:
             Route("/api/state", self._state),
             Route("/api/feed", self._feed),
             Route("/api/batches", self._history),
-            Route("/api/batches/{batch}/trail", self._trail),
+            Route("/api/batches/{batch}/trail", self._event_log),
             Route("/api/batches/{batch}/files", self._files),
             Route("/api/batches/{batch}/tasks/{task}/{part}", self._task),
             Route("/api/batches/{batch}/press", self._press, methods=["POST"]),
         ]
-        return Starlette(routes=routes, exception_handlers={UserError: _refuse})
+        return Starlette(routes=routes, exception_handlers={UserError: _user_error_response})
 
     def _state(self, _: Request) -> Response:
-        if not (id := self._boards.runs().current_id):
+        if not (id := self._cache.runs().current_id):
             return JSONResponse(IDLE)
-        with self._boards.look(id) as board:
-            return JSONResponse(board.status.model_dump())
+        with self._cache.locked(id) as cached:
+            return JSONResponse(cached.status.model_dump())
 
     async def _feed(self, request: Request) -> Response:
         project = printable(self._workspace.root.name)
-        return EventSourceResponse(feed(self._boards, request.query_params.get("batch"), project))
+        return EventSourceResponse(_updates(self._cache, request.query_params.get("batch"), project))
 
     def _history(self, request: Request) -> Response:
         with Journal.open(self._workspace.journal) as journal:
             records = history(journal, partial(engine_pid, self._workspace), _limit(request))
             has_more = len(journal.run_ids()) > len(records)
-        return _tagged(request, {"batches": [each.model_dump() for each in records], "hasMore": has_more})
+        return _with_etag(
+            request, {"batches": [batch.model_dump() for batch in records], "hasMore": has_more}
+        )
 
-    def _trail(self, request: Request) -> Response:
+    def _event_log(self, request: Request) -> Response:
         detail, task, search = (request.query_params.get(name, "") for name in ("detail", "task", "search"))
-        with self._boards.look(request.path_params["batch"]) as board:
-            events = list(board.run.replay.events)
-        return _tagged(request, trail(events, detail, task, search, _limit(request)).model_dump())
+        with self._cache.locked(request.path_params["batch"]) as cached:
+            events = list(cached.run.replay.events)
+        return _with_etag(request, event_log(events, detail, task, search, _limit(request)))
 
     def _files(self, request: Request) -> Response:
-        with self._boards.look(request.path_params["batch"]) as board:
-            status = board.status
+        with self._cache.locked(request.path_params["batch"]) as cached:
+            status = cached.status
         if not status.project:
             raise NotFound("this batch is no project's, so it has no files")
-        return _tagged(request, project_files(self._workspace, status.project.slug, status.batch_id))
+        return _with_etag(request, project_files(self._workspace, status.project.slug, status.batch_id))
 
     def _task(self, request: Request) -> Response:
         if not (part := _PARTS.get(request.path_params["part"])):
             raise NotFound("a task has no such part")
-        with self._boards.look(request.path_params["batch"]) as board:
-            dossier = Dossier(board, request.path_params["task"])
-        return _tagged(request, part(dossier))
+        with self._cache.locked(request.path_params["batch"]) as cached:
+            details = TaskDetails(cached, request.path_params["task"])
+        return _with_etag(request, part(details))
 
     async def _press(self, request: Request) -> Response:
         try:
-            press = Press.model_validate_json(await request.body())
+            press = ButtonPress.model_validate_json(await request.body())
         except ValidationError as error:
-            return refusal(400, error.errors()[0]["msg"])
-        return JSONResponse(
-            {"lines": await to_thread.run_sync(self._perform, request.path_params["batch"], press)}
-        )
+            return error_response(400, error.errors()[0]["msg"])
+        lines = await to_thread.run_sync(self._perform, request.path_params["batch"], press)
+        return JSONResponse({"lines": lines})
 
-    def _perform(self, batch_id: str, press: Press) -> list[str]:
-        with self._boards.look(batch_id) as board:
-            if not reaches(board.run.batch, board.reach, press.button, press.target):
+    def _perform(self, batch_id: str, press: ButtonPress) -> list[str]:
+        with self._cache.locked(batch_id) as cached:
+            if not applies_to_run(cached.run.batch, cached.reach, press.button, press.target):
                 raise UserError("only the latest batch can be changed", hint="go to it under Batches")
         return press.perform(self._workspace.root)
 
@@ -120,13 +122,45 @@ def _limit(request: Request) -> int:
     return int(given) if given.isdecimal() and len(given) < 7 else 20
 
 
-def _tagged(request: Request, document: Json) -> Response:
-    """A page asks again and again, and gets a body only if that has changed."""
+def _with_etag(request: Request, document: Json) -> Response:
+    """Respond with the document, or with 304 if the page, which polls, already has this version."""
     response = JSONResponse(document)
     response.headers["ETag"] = tag = f'"{hashlib.sha256(response.body).hexdigest()[:32]}"'
     return Response(status_code=304) if request.headers.get("if-none-match") == tag else response
 
 
-def _refuse(_: Request, error: Exception) -> Response:
+def _user_error_response(_: Request, error: Exception) -> Response:
     assert isinstance(error, UserError)
-    return refusal(404 if isinstance(error, NotFound) else 409, printable(str(error)), error.hint)
+    return error_response(404 if isinstance(error, NotFound) else 409, printable(str(error)), error.hint)
+
+
+async def _updates(cache: BatchCache, batch_id: str | None, project: str) -> AsyncIterator[str]:
+    """Yield server-sent events: the whole batch once, and then only what changes."""
+    sent: Snapshot | None = None
+    while True:
+        try:
+            snapshot = await to_thread.run_sync(cache.snapshot, batch_id)
+        except UserError as error:
+            sent = None
+            yield json.dumps({"problem": describe(error)})
+            await sleep(1)
+            continue
+        if snapshot is not sent and snapshot != sent:
+            yield json.dumps({"project": project, "now": now(), **_changes(sent, snapshot)})
+        sent = snapshot
+        await sleep(_POLL_SECONDS)
+
+
+def _changes(sent: Snapshot | None, new: Snapshot) -> Json:
+    old = sent if sent and sent.batch_id == new.batch_id else Snapshot()
+    return {
+        "reset": old is not sent,
+        "head": new.head,
+        "rows": [row.model_dump() for id, row in new.rows.items() if row != old.rows.get(id)],
+        "spans": {n: span.model_dump() for n, span in enumerate(new.spans) if [span] != old.spans[n : n + 1]},
+        "spanCount": len(new.spans),
+    }
+
+
+def error_response(code: int, error: str, hint: str | None = None) -> Response:
+    return JSONResponse({"error": error, "hint": hint}, code)

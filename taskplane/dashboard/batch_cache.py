@@ -1,4 +1,4 @@
-"""The batches that pages are looking at. All pages share one reading of the journal."""
+"""The batches that open pages are showing. All pages share one replay of the journal."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from taskplane.dashboard.overview import Row, head, planning_needs, rows
+from taskplane.dashboard.overview import Row, batch_header, planning_needs, task_rows
 from taskplane.dashboard.timeline import Span, Timeline
 from taskplane.journal.store import Journal
 from taskplane.operations.runs import Reach, RunIndex, RunReader
@@ -16,12 +16,12 @@ from taskplane.util.errors import UserError
 from taskplane.views.children import as_on_disk
 from taskplane.views.status import BatchStatus
 
-_MOST_BOARDS = 4
-_TICK_SECONDS = 5  # The time left changes with no event, and the branch can be deleted with none.
+_MAX_BATCHES = 4
+_TICK_SECONDS = 5  # The time left changes, and the branch can be deleted, without any event.
 
 
 class NotFound(UserError):
-    pass
+    """An error that the server answers with status 404."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class Snapshot:
     spans: list[Span] = field(default_factory=list)
 
 
-class Board:
+class CachedBatch:
+    """One batch's replay, status and timeline, updated as events arrive."""
+
     def __init__(self, workspace: Workspace, batch_id: str, runs: RunIndex) -> None:
         self.run, self._timeline = RunReader(workspace, batch_id), Timeline()
         for event in self.run.replay.events:
@@ -53,31 +55,28 @@ class Board:
 
     def _has_lost_a_worktree(self) -> bool:
         root, project = self.run.workspace.root, self.status.project
-        return bool(project and any(as_on_disk(each, root) != each for each in project.children))
+        return bool(project and any(as_on_disk(child, root) != child for child in project.children))
 
     def snapshot(self, planning: BatchStatus | None) -> Snapshot:
-        """With the `planning` that goes on beside it."""
+        """Return what the page shows. `planning` is the status of a concurrent planning run, if any."""
         run, batch, beside = self.run, self.run.batch, planning_needs(planning)
         tick = None if batch.integration else time.monotonic() // _TICK_SECONDS
         if (version := (run.replay.seq, run.engine_pid, self._runs, beside, tick)) != self._version:
             self._version = version
-            self._snapshot = Snapshot(
-                batch.id,
-                head(run, self.status, self.reach, beside) | {"currentId": self._runs.current_id},
-                rows(batch, self.status),
-                self._timeline.spans(batch),
-            )
+            head = batch_header(run, self.status, self.reach, beside) | {"currentId": self._runs.current_id}
+            rows = task_rows(batch, self.status)
+            self._snapshot = Snapshot(batch.id, head, rows, self._timeline.spans(batch))
         return self._snapshot
 
 
-class Boards:
+class BatchCache:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
         self._runs, self._seq = RunIndex([], [], None), 0
-        self._boards: dict[str, Board] = {}  # The last to be used comes last.
+        self._batches: dict[str, CachedBatch] = {}  # The most recently used is last.
 
     def runs(self) -> RunIndex:
-        """To find the current run may take a replay, which is too slow for every look."""
+        """Return the index of runs. It is cached, as finding the current run may need a replay."""
         with self._lock, Journal.open(self._workspace.journal) as journal:
             if (seq := journal.last_seq()) != self._seq:
                 self._runs = RunIndex.read(journal)
@@ -85,23 +84,23 @@ class Boards:
             return self._runs
 
     @contextmanager
-    def look(self, batch_id: str) -> Iterator[Board]:
-        """Up to date, and unchanging until the block ends."""
+    def locked(self, batch_id: str) -> Iterator[CachedBatch]:
+        """Yield the batch, up to date. It does not change until the block ends."""
         if batch_id not in (runs := self.runs()).ids:
             raise NotFound("this project has no such batch")
         with self._lock:
-            board = self._boards.pop(batch_id, None) or Board(self._workspace, batch_id, runs)
-            board.refresh(runs)
-            self._boards = dict([*self._boards.items(), (batch_id, board)][-_MOST_BOARDS:])
-            yield board
+            cached = self._batches.pop(batch_id, None) or CachedBatch(self._workspace, batch_id, runs)
+            cached.refresh(runs)
+            self._batches = dict([*self._batches.items(), (batch_id, cached)][-_MAX_BATCHES:])
+            yield cached
 
     def snapshot(self, batch_id: str | None) -> Snapshot:
-        """Of the current run, unless one is named."""
+        """Return a snapshot of the named run, or else of the current one."""
         runs, planning = self.runs(), None
         if not (batch_id := batch_id or runs.current_id):
             return Snapshot()
         if batch_id == runs.current_id and (id := runs.latest_planning_id) and id != batch_id:
-            with self.look(id) as board:
-                planning = board.status if board.reach == "beside" else None
-        with self.look(batch_id) as board:
-            return board.snapshot(planning)
+            with self.locked(id) as cached:
+                planning = cached.status if cached.reach == "beside" else None
+        with self.locked(batch_id) as cached:
+            return cached.snapshot(planning)
