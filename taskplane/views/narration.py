@@ -8,9 +8,8 @@ from typing import assert_never
 from taskplane.core import events as e
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.models.check_results import failures
-from taskplane.core.projects.request import Consultation, ExtensionResult, Handover
+from taskplane.core.projects.request import Consultation, Handover
 from taskplane.tasks.parse.markdown import one_line
-from taskplane.tasks.task import Task
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed
@@ -63,21 +62,9 @@ def _attribution(event: e.Event) -> str:
 
 
 def _describe(event: e.Event) -> str | _Minor:
-    if isinstance(event, e.RequestEvent):
-        return _describe_request(event)
-    if isinstance(event, e.DecisionEvent):
-        return _describe_decision(event)
-    if isinstance(event, e.LaneReport | e.HostEvent):
-        return _describe_report(event)
-    if isinstance(event, e.EngineEvent):
-        return _describe_engine_event(event)
-    if isinstance(event, e.WorkflowEvent):
-        return _describe_workflow_event(event)
-    assert_never(event)
-
-
-def _describe_request(event: e.RequestEvent) -> str | _Minor:
+    """Look up the text of an event. The match is exhaustive, so mypy reports a new event without a case."""
     match event:
+        # Requests from the operator.
         case e.BatchStarted() | e.PlanningStarted():
             if asked := event.project:
                 phases = (f"{stage} (skipped)" if asked.skips(stage) else stage for stage in asked.stages)
@@ -95,8 +82,6 @@ def _describe_request(event: e.RequestEvent) -> str | _Minor:
         case e.BatchIntegrated():
             targets = [f"{branch}{in_repo(repo)}" for repo, branch in event.into.items()]
             return f"Integrated into {listed(targets)}"
-        case e.TasksRequested():
-            return _added(event.tasks)
         case e.TaskRetried():
             return "will be retried " + ("from scratch" if event.fresh else "from its saved work")
         case e.TaskSkipped():
@@ -116,16 +101,12 @@ def _describe_request(event: e.RequestEvent) -> str | _Minor:
             return _Minor(f"{event.id} is answered: {event.choice}")
         case e.RepairRequested():
             return _Minor(f"To be repaired: {'; '.join(event.findings)}")
-        case e.NoteAdded():
-            return _note(event)
+        case e.NoteAdded() | e.NoteReported():
+            return _Minor(f"noted, as {event.kind}: {event.text}")
         case e.ProjectResumed():
             return _Minor()
-        case _:
-            assert_never(event)
 
-
-def _describe_decision(event: e.DecisionEvent) -> str | _Minor:
-    match event:
+        # The core's decisions.
         case e.TaskAssigned():
             return _assignment(event)
         case e.TaskRequeued():
@@ -154,12 +135,8 @@ def _describe_decision(event: e.DecisionEvent) -> str | _Minor:
             return f"The contract {whose} is now version {contract.version}: {one_line(event.summary)}"
         case e.MergeRejected() | e.MergeRequeued() | e.StackAccepted():
             return _Minor()
-        case _:
-            assert_never(event)
 
-
-def _describe_report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
-    match event:
+        # Reports from lanes and hosts.
         case e.AgentAwaited():
             return waiting_words(event.agent, event.cause, event.until)
         case e.NodeAwaited():
@@ -174,8 +151,8 @@ def _describe_report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
             return f"has had message {event.number}"
         case e.ReviewEnded(review=review):
             return "; ".join([f"{review.subject}: {review.outcome}", *(ran.gist for ran in review.results)])
-        case e.ExtensionReported():
-            return _extension(event.advisory)
+        case e.ExtensionReported(advisory=result) | e.ExtensionRan(advisory=result):
+            return f"{'Warning: the extension' if result.has_failed else 'Extension'} {result}"
         case e.AnswerGiven():
             text = f"answers: {event.answer.gist}"
             return _Minor(text) if isinstance(event.answer, CoordinatorAnswer) else text
@@ -183,8 +160,6 @@ def _describe_report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
             return _Minor(f"advice: {advice.approach or advice.cause}")
         case e.TrialBegan():
             return _Minor("has commands run on its work")
-        case e.NoteReported():
-            return _note(event)
         case e.CallStarted():
             return _Minor(f"{event.role} call of {event.agent} started")
         case e.CallProgressed():
@@ -199,12 +174,8 @@ def _describe_report(event: e.LaneReport | e.HostEvent) -> str | _Minor:
             return _Minor(f"attempt {event.attempt} {event.outcome.replace('_', ' ')}")
         case e.AttemptBegan() | e.TurnBegan() | e.TurnEnded() | e.SegmentRequested():
             return _Minor()
-        case _:
-            assert_never(event)
 
-
-def _describe_engine_event(event: e.EngineEvent) -> str | _Minor:
-    match event:
+        # The engine's results.
         case e.WorkSaved():
             return f"has its work saved on {event.branch}{in_repo(listed(list(event.work)))}"
         case e.BaselineChecked():
@@ -239,12 +210,8 @@ def _describe_engine_event(event: e.EngineEvent) -> str | _Minor:
             return _Minor(f"The batch rests: {event.phase}")
         case e.BranchesMoved() | e.FoldersAdded() | e.StackLanded():
             return _Minor()
-        case _:
-            assert_never(event)
 
-
-def _describe_workflow_event(event: e.WorkflowEvent) -> str | _Minor:
-    match event:
+        # Steps of a project's workflow.
         case e.PhaseStarted():
             text = f"{phase_name(event.stage)} is next; pausing" if event.pause else phase_name(event.stage)
             return f"{text} ({before})" if (before := event.why or event.outcome) else text
@@ -265,15 +232,13 @@ def _describe_workflow_event(event: e.WorkflowEvent) -> str | _Minor:
         case e.TasksAdded(purpose="follow-up"):
             added = [f"{id} for {link.child}" for id, link in event.duties.items()]
             return f"Added the follow-up {listed(added)}, which was tested on an earlier contract"
-        case e.TasksAdded():
-            return _added(event.tasks)
+        case e.TasksAdded() | e.TasksRequested():
+            return f"Added {listed([f'{task.id} ({task.title})' for task in event.tasks], most=4)}"
         case e.ChildrenReplanned():
             passed = [link.child for link in event.duties.values() if not link.refusal]
             return f"A new plan has passed its check for {listed(passed)}" if passed else _Minor()
         case e.EvidenceGathered():
             return f"Checks on {'the base' if event.is_base else 'the work'}: {event.evidence}"
-        case e.ExtensionRan():
-            return _extension(event.advisory)
         case e.ChildHandedOver():
             return _handover(event.handover)
         case e.ProjectEnded():
@@ -282,18 +247,6 @@ def _describe_workflow_event(event: e.WorkflowEvent) -> str | _Minor:
             return _Minor()
         case _:
             assert_never(event)
-
-
-def _added(tasks: Sequence[Task]) -> str:
-    return f"Added {listed([f'{task.id} ({task.title})' for task in tasks], most=4)}"
-
-
-def _note(event: e.NoteAdded | e.NoteReported) -> _Minor:
-    return _Minor(f"noted, as {event.kind}: {event.text}")
-
-
-def _extension(result: ExtensionResult) -> str:
-    return f"{'Warning: the extension' if result.has_failed else 'Extension'} {result}"
 
 
 def _assignment(event: e.TaskAssigned) -> str:
