@@ -1,20 +1,62 @@
-"""A project's daemon. `engine.client` starts it, with the lock held and its output going to the log."""
+"""The engine process: its entry point, and the project workflow that it gives the engine.
 
-import logging
+`operations.engine_client` starts it, with the engine lock held and its output going to the log.
+"""
+
 import os
 import socket
 import sys
 from pathlib import Path
 
 import anyio
-import structlog
 from anyio.abc import SocketListener
 
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.core.events import Event, Overrides, ProjectEnded
+from taskplane.core.state.batch import BatchState
+from taskplane.engine.log import log, log_to_stderr
 from taskplane.engine.server import Engine
 from taskplane.journal.store import Journal
-from taskplane.operations.projects.autopilot_handoff import conduct_with_handoff
+from taskplane.operations.caller import Caller, file_errors_as_user_errors
+from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher
+from taskplane.operations.projects.resume_policy import request_of
+from taskplane.projects.folder import ProjectFolder, find_project
+from taskplane.projects.phases.planning import RunPlanNow
+from taskplane.projects.workflow import conduct
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.util.errors import UserError, describe
 from taskplane.util.roots import WorkspaceRoot
+from taskplane.worktrees.run_paths import RunPaths
+
+
+def advance_project(batch: BatchState, paths: RunPaths, clean_room: CleanRoom) -> Event:
+    """Take a project's next step, and start autopilot if that is the step.
+
+    The handoff is a client of its own engine, which cannot deadlock: it runs in a worker thread, so the
+    event loop still answers the socket; the engine stays until this action has returned; and the engine
+    never blocks on the batch lock. After a kill the handoff is repeated, which only resumes autopilot.
+    """
+    try:
+        return conduct(batch, paths, clean_room)
+    except RunPlanNow as handoff:
+        ending = ProjectEnded(outcome=handoff.outcome)
+    project, workspace = request_of(batch), Workspace(paths.workspace.root)
+    flags = ProjectFlags(
+        architect=project.architect,
+        critic=project.critic,
+        language=project.language or None,
+        area=project.area,
+    )
+    overrides = Overrides(agent=batch.start.overrides.agent)
+    try:
+        with file_errors_as_user_errors():
+            folder, idea = find_project(workspace, project.slug, None)
+            caller = Caller(workspace.root)
+            run = ProjectLauncher(workspace, caller, "autopilot", folder, idea, overrides).launch(flags).run
+        ending = ending.model_copy(update={"handed_to": run.id if run else None})
+    except UserError as error:
+        ending = ending.model_copy(update={"details": (f"It could not be run: {describe(error)}",)})
+    return ending.model_copy(update={"files": ProjectFolder(workspace, project.slug).present()})
 
 
 async def serve(workspace: Workspace, listening: socket.socket) -> None:
@@ -23,25 +65,13 @@ async def serve(workspace: Workspace, listening: socket.socket) -> None:
             await SocketListener.from_socket(listening) as listener,
             anyio.create_task_group() as group,
         ):
-            await Engine(workspace, journal, group, conduct_with_handoff).run(listener)
+            await Engine(workspace, journal, group, advance_project).run(listener)
 
 
 def main(root: str, listener_fd: str) -> None:
     workspace = Workspace(WorkspaceRoot(Path(root)))
     workspace.engine_lock.write_text(str(os.getpid()))
-    logger = logging.Logger("engine")  # Unlike a plain print, it outlives a full disk.
-    logger.addHandler(logging.StreamHandler())
-    structlog.configure(
-        logger_factory=lambda: logger,
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("iso"),
-            structlog.processors.format_exc_info,
-            structlog.processors.JSONRenderer(),
-        ],
-        cache_logger_on_first_use=True,
-    )
-    log = structlog.get_logger()
+    log_to_stderr()
     log.info("engine started", pid=os.getpid())
     try:
         anyio.run(serve, workspace, socket.socket(fileno=int(listener_fd)))

@@ -1,7 +1,7 @@
 """One lock for each project, so that no batch changes while it is integrated, cleaned up or built on.
 
 A command holds it from before it reads a batch until it has acted on what it read. While someone holds it,
-the engine turns away everyone else's requests for a batch that is idle, and they wait for the lock.
+the engine refuses everyone else's requests for an idle batch, and their senders wait for the lock.
 """
 
 import os
@@ -17,7 +17,7 @@ from taskplane.util.clock import awake
 from taskplane.util.files import text_if_any, try_lock
 
 LOCK_POLL_SECONDS = 0.05
-_SILENT_SECONDS = 1  # Most holders are done sooner, and need no mention.
+_QUIET_SECONDS = 1  # Most holders are done sooner, and need no mention.
 
 
 class _HeldLocks(threading.local):
@@ -35,7 +35,7 @@ def holder_name(workspace: Workspace) -> str:
 
 
 def own_name(workspace: Workspace) -> str | None:
-    """None unless this thread holds the lock."""
+    """Return the holder's name if this thread holds the lock, and otherwise None."""
     return _held.names.get(workspace.batch_lock)
 
 
@@ -45,13 +45,13 @@ def batch_lock(workspace: Workspace, activity: str, notify: Callable[[str], None
     if own_name(workspace) is not None or not workspace.runtime.is_dir():
         yield
         return
-    silent_until, told = awake() + _SILENT_SECONDS, False
+    quiet_until, told = awake() + _QUIET_SECONDS, False
     while not (file := try_lock(workspace.batch_lock)):
-        if not told and awake() > silent_until:
+        if not told and awake() > quiet_until:
             notify(f"Waiting for {holder_name(workspace) or 'another command'} to finish.")
             told = True
         time.sleep(LOCK_POLL_SECONDS)
-    with named(file, activity):
+    with held_as(file, activity):
         _held.names[workspace.batch_lock] = holder_name(workspace)
         try:
             yield
@@ -60,7 +60,7 @@ def batch_lock(workspace: Workspace, activity: str, notify: Callable[[str], None
 
 
 @contextmanager
-def named(file: IO[bytes], activity: str) -> Iterator[None]:
+def held_as(file: IO[bytes], activity: str) -> Iterator[None]:
     """Put the holder's name into the locked file, and free the lock afterwards."""
     with file:
         file.truncate(0)

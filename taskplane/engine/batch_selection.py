@@ -1,4 +1,4 @@
-"""What the next batch runs, and on which waiting branches it builds. No ref moves here."""
+"""Choosing the next batch's tasks, and the unintegrated branches that it builds on. No ref moves here."""
 
 import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,13 +11,8 @@ from taskplane.base_branch.merged_detection import batch_id_of, find_batch, is_w
 from taskplane.base_branch.rebase import plan_rebase
 from taskplane.core.events import Commits, RepoOrigin
 from taskplane.core.request_validation import check_none_rejected
-from taskplane.delivery.waiting_work import (
-    WaitingTaskIds,
-    WaitingWork,
-    find_waiting,
-    waiting_by_folder,
-    waiting_ids_by_branch,
-)
+from taskplane.delivery import waiting_work
+from taskplane.delivery.waiting_work import WaitingTaskIds, WaitingWork
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.staging import find_origins, locate
 from taskplane.settings.models.config import Config
@@ -36,19 +31,19 @@ class BatchSelection:
     backlog: Backlog
     tasks: list[Task]
     warnings: list[Problem]
-    left_out: WaitingTaskIds  # The targets name them.
-    needed: WaitingTaskIds  # The tasks depend on them.
+    left_out: WaitingTaskIds  # The targets name these tasks, but they have landed on a waiting branch.
+    needed: WaitingTaskIds  # The selected tasks depend on these.
 
     @property
     def lines(self) -> list[str]:
-        return [*(each.message_for(ids) for each, ids in self.left_out.items()), *building_lines(self.needed)]
+        return [*(work.message_for(ids) for work, ids in self.left_out.items()), *building_lines(self.needed)]
 
 
 def building_lines(needed: WaitingTaskIds) -> list[str]:
     return [
-        f"The batch builds on {each.branch}, as it needs {listed(ids)}."
-        for each, ids in needed.items()
-        if not each.merged
+        f"The batch builds on {work.branch}, as it needs {listed(ids)}."
+        for work, ids in needed.items()
+        if not work.merged
     ]
 
 
@@ -59,20 +54,19 @@ def find_outset(
     base: str | None = None,
     cwd: Path | None = None,
 ) -> BatchSelection:
-    """Relative targets start at `cwd`, by default the working directory."""
+    """Select the pending tasks that the targets name. Relative targets start at `cwd`."""
     starts = base_commits(find_origins(workspace, base)) if base else None
-    waiting = find_waiting(workspace, starts)
-    homes = waiting_by_folder(waiting)
-    backlog = load_backlog(workspace, config, landed=homes)
+    waiting = waiting_work.find_waiting(workspace, starts)
+    by_folder = waiting_work.waiting_by_folder(waiting)
+    backlog = load_backlog(workspace, config, landed=by_folder)
     done = done_in(workspace, starts[workspace.tasks_repo], backlog.tasks) if starts else []
     # A project's tasks may have their folders on its branch alone.
-    known = {packet.id.upper() for packet in backlog.task_folders if packet.id}
-    done += (id for id in ids_of(homes) if id.upper() not in known)
+    known = {folder.id.upper() for folder in backlog.task_folders if folder.id}
+    done += (id for id in ids_of(by_folder) if id.upper() not in known)
     selection = backlog.select(targets, cwd or Path.cwd(), also_done=done)
     needed = needed_by(workspace, selection.tasks, backlog, waiting)
-    return BatchSelection(
-        backlog, selection.tasks, selection.warnings, waiting_ids_by_branch(waiting, selection.landed), needed
-    )
+    left_out = waiting_work.waiting_ids_by_branch(waiting, selection.landed)
+    return BatchSelection(backlog, selection.tasks, selection.warnings, left_out, needed)
 
 
 def base_commits(origins: Mapping[str, RepoOrigin]) -> Commits:
@@ -80,10 +74,10 @@ def base_commits(origins: Mapping[str, RepoOrigin]) -> Commits:
 
 
 def done_in(workspace: Workspace, commit: str, tasks: Iterable[Task]) -> list[str]:
-    """The tasks that are finished in that commit, whatever the checkout says."""
-    repository, placement = locate(workspace)
+    """Return the IDs of the tasks that are finished in the commit, whatever the checkout says."""
+    repository, layout = locate(workspace)
     folders = done_folders(repository, commit)
-    return [task.id for task in tasks if placement.folder_of(task) in folders]
+    return [task.id for task in tasks if layout.folder_of(task) in folders]
 
 
 def ids_of(folders: Iterable[str]) -> set[str]:
@@ -97,29 +91,27 @@ def needed_by(
     waiting: Sequence[WaitingWork],
     also: Collection[str] = (),
 ) -> WaitingTaskIds:
-    """The branches with the tasks on which these depend, directly or not, and with the folders in `also`."""
+    """Find the waiting branches that hold the tasks' transitive dependencies, or the folders in `also`."""
     if not waiting:
         return {}
-    upstream, homes = _upstream(tasks, backlog, ids_of(also)), waiting_by_folder(waiting)
-    # Where tasks share an ID, a folder that is only on a branch is the last that it can mean.
-    meant = {id.upper(): folder for folder in homes for id in ids_of([folder])}
-    meant |= {
-        packet.id.upper(): packet.path for packet in (*backlog.task_folders, *backlog.landed) if packet.id
-    }
-    meant |= {id.upper(): folder for folder in also for id in ids_of([folder])}
+    upstream, by_folder = _upstream(tasks, backlog, ids_of(also)), waiting_work.waiting_by_folder(waiting)
+    # Where tasks share an ID, a folder that is only on a branch has the lowest priority.
+    folder_of = {id.upper(): folder for folder in by_folder for id in ids_of([folder])}
+    folder_of |= {item.id.upper(): item.path for item in (*backlog.task_folders, *backlog.landed) if item.id}
+    folder_of |= {id.upper(): folder for folder in also for id in ids_of([folder])}
     needed = {}
-    for each in waiting:
-        ids = {id for key, id in upstream.items() if homes.get(meant.get(key, "")) is each}
-        # Code that is merged is the base's concern; if only a pull is missing, that is said.
-        if not (each.merged and each.merged.is_pulled):
-            ids |= {id for id in each.ids_with_code_elsewhere if id.upper() in upstream}
+    for work in waiting:
+        ids = {id for key, id in upstream.items() if by_folder.get(folder_of.get(key, "")) is work}
+        # Merged code comes with the base, unless it is yet to be pulled, which is reported.
+        if not (work.merged and work.merged.is_pulled):
+            ids |= {id for id in work.ids_with_code_elsewhere if id.upper() in upstream}
         if ids:
-            needed[each] = sorted(ids, key=natural_key)
-    return {each: ids for each, ids in needed.items() if not _comes_along(workspace, each, needed)}
+            needed[work] = sorted(ids, key=natural_key)
+    return {work: ids for work, ids in needed.items() if not _is_included(workspace, work, needed)}
 
 
 def _upstream(tasks: Sequence[Task], backlog: Backlog, also: Iterable[str]) -> dict[str, str]:
-    """The IDs of what these tasks build on, by their upper case."""
+    """Return the IDs of the tasks' transitive dependencies, keyed by their upper case."""
     dependencies = {task.id.upper(): task.dependencies for task in backlog.tasks}
     own, found = {task.id.upper() for task in tasks}, dict[str, str]()
     stack = [*also, *(id for task in tasks for id in task.dependencies)]
@@ -130,93 +122,94 @@ def _upstream(tasks: Sequence[Task], backlog: Backlog, also: Iterable[str]) -> d
     return found
 
 
-def _comes_along(workspace: Workspace, waiting: WaitingWork, needed: Iterable[WaitingWork]) -> bool:
+def _is_included(workspace: Workspace, waiting: WaitingWork, needed: Iterable[WaitingWork]) -> bool:
     """A merged branch needs no pull if a branch that was built on it is needed anyway."""
     repository, ref = locate(workspace)[0], f"refs/heads/{waiting.branch}"
     if not (waiting.merged and repository.resolve(ref)):
         return False
     later = repository.refs("refs/heads/orch/", containing=ref)
-    return any(f"refs/heads/{each.branch}" in later for each in needed if not each.merged)
+    return any(f"refs/heads/{work.branch}" in later for work in needed if not work.merged)
 
 
 def origins_with(
-    workspace: Workspace, config: Config, base: str | None, needed: WaitingTaskIds, again: str, *, sign: bool
+    workspace: Workspace,
+    config: Config,
+    base: str | None,
+    needed: WaitingTaskIds,
+    command: str,
+    *,
+    sign: bool,
 ) -> dict[str, RepoOrigin]:
-    """`base` with the needed branches merged in. `again` is the command that starts the batch."""
-    for each, ids in needed.items():
-        if each.merged:
+    """Merge the needed branches into `base`. Hints name `command` as the way to start the batch."""
+    for work, ids in needed.items():
+        if work.merged:
             raise UserError(
-                f"the batch needs {listed(ids)}, and {each.branch} is {each.merged}",
-                hint=f"run {each.next_step}, then `taskplane {again}`",
+                f"the batch needs {listed(ids)}, and {work.branch} is {work.merged}",
+                hint=f"run {work.next_step}, then `taskplane {command}`",
             )
-        if earlier := find_batch(workspace, batch_id_of(each.branch)):
+        if earlier := find_batch(workspace, batch_id_of(work.branch)):
             check_none_rejected(earlier)
     origins = find_origins(workspace, base)
     for repo, origin in origins.items():
-        joiner = _Joiner(workspace, repo, config, again, sign)
-        commit = joiner.join(origin.base_commit, base or "your branch", needed)
+        repository = Repository(workspace.repositories()[repo])
+        builder = _BaseBuilder(workspace, repo, repository, config, command, sign)
+        commit = builder.merge_in(origin.base_commit, base or "your branch", needed)
         origins[repo] = origin.model_copy(update={"base_commit": commit, "staged_commit": commit})
     return origins
 
 
 @dataclass(frozen=True)
-class _Joiner:
+class _BaseBuilder:
     workspace: Workspace
     repo: str
+    repository: Repository
     config: Config
-    again: str
+    command: str
     sign: bool
 
-    @property
-    def _repository(self) -> Repository:
-        return Repository(self.workspace.repositories()[self.repo])
-
-    def join(self, start: str, start_name: str, needed: WaitingTaskIds) -> str:
-        """The newest first: it may hold the others, and has the latest copy of a task folder."""
-        repository, line, joined = self._repository, start, list[str]()
-        for branch in (each.branch for each in reversed(needed)):
+    def merge_in(self, start: str, start_name: str, needed: WaitingTaskIds) -> str:
+        """Merge the newest branch first: it may hold the others, and has the latest task folders."""
+        repository, head, joined = self.repository, start, list[str]()
+        for branch in (work.branch for work in reversed(needed)):
             tip = repository.branch_tip(branch)
-            if not tip or is_work_merged(self.workspace, self.repo, repository, line, tip):
+            if not tip or is_work_merged(self.workspace, self.repo, repository, head, tip):
                 continue
-            tip = self._without_dropped(branch, tip, line)
-            if repository.contains(tip, line):
-                line = tip
-            elif (merged := preview_merge(repository, line, tip, self.config)).conflicts:
-                raise self._conflict(branch, merged.conflicts, start, start_name, joined, line)
+            tip = self._without_dropped(branch, tip, head)
+            if repository.contains(tip, head):
+                head = tip
+            elif (merged := preview_merge(repository, head, tip, self.config)).conflicts:
+                raise self._conflict(branch, merged.conflicts, start, start_name, joined, head)
             else:
-                line = repository.commit_tree(merged.tree, [line, tip], f"Merge {branch}\n", sign=self.sign)
+                head = repository.commit_tree(merged.tree, [head, tip], f"Merge {branch}\n", sign=self.sign)
             joined.append(branch)
-        return line
+        return head
 
-    def _without_dropped(self, branch: str, tip: str, line: str) -> str:
-        """The branch's tip; or, if its base was rewritten, a copy of its work on top of `line`."""
-        repository, batch = self._repository, find_batch(self.workspace, batch_id_of(branch))
+    def _without_dropped(self, branch: str, tip: str, head: str) -> str:
+        """Return the branch's tip or, if its base was rewritten, a copy of its work on top of `head`."""
+        repository, batch = self.repository, find_batch(self.workspace, batch_id_of(branch))
         dropped = find_dropped(self.workspace, self.repo, repository, tip, None, batch)
-        if not (rebase := plan_rebase(dropped, line)):
+        if not (rebase := plan_rebase(dropped, head)):
             return tip
         if not (merged := preview_merge(repository, rebase.bridge, tip, self.config)).conflicts:
             return rebase.copy(merged.tree, self.config, sign=self.sign)
-        root = str(repository.root) if shown_id(self.repo) else ""
-        commands = merge_by_hand("../resolve", branch, rebase.bridge[:12], self.again, root)
-        raise UserError(
-            f"the batch needs {branch}{in_repo(self.repo)}, which conflicts with its rewritten base in "
-            f"{listed(merged.conflicts)}; nothing was started",
-            hint=f"merge and mend it by hand:\n{commands}",
-        )
+        raise self._error(branch, "its rewritten base", merged.conflicts, branch, rebase.bridge[:12])
 
     def _conflict(
-        self, branch: str, files: Sequence[str], start: str, start_name: str, joined: Sequence[str], line: str
+        self, branch: str, files: Sequence[str], start: str, start_name: str, joined: Sequence[str], head: str
     ) -> UserError:
-        """Between two branches it is settled on the later, so that the earlier can still go alone."""
-        repository = self._repository
-        rival, where, other = listed([start_name, *joined]), branch, line[:12]
-        for name, commit in ((start_name, start), *((each, f"refs/heads/{each}") for each in joined)):
-            if preview_merge(repository, commit, f"refs/heads/{branch}", self.config).conflicts:
-                rival, where, other = (name, branch, start[:12]) if commit == start else (name, name, branch)
-                break
-        root = str(repository.root) if shown_id(self.repo) else ""
+        """Two branches' conflict is resolved on the later one, so the earlier can still go alone."""
+        for name, commit in ((start_name, start), *((name, f"refs/heads/{name}") for name in joined)):
+            if preview_merge(self.repository, commit, f"refs/heads/{branch}", self.config).conflicts:
+                if commit == start:
+                    return self._error(branch, name, files, branch, start[:12])
+                return self._error(branch, name, files, name, branch)
+        return self._error(branch, listed([start_name, *joined]), files, branch, head[:12])
+
+    def _error(self, branch: str, culprit: str, files: Sequence[str], where: str, other: str) -> UserError:
+        root = str(self.repository.root) if shown_id(self.repo) else ""
+        commands = merge_by_hand("../resolve", where, other, self.command, root)
         return UserError(
-            f"the batch needs {branch}{in_repo(self.repo)}, which conflicts with {rival} in {listed(files)}; "
-            "nothing was started",
-            hint=f"merge and mend it by hand:\n{merge_by_hand('../resolve', where, other, self.again, root)}",
+            f"the batch needs {branch}{in_repo(self.repo)}, which conflicts with {culprit} in "
+            f"{listed(files)}; nothing was started",
+            hint=f"merge and mend it by hand:\n{commands}",
         )

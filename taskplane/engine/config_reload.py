@@ -1,4 +1,4 @@
-"""Whether a batch takes up the config as it is now."""
+"""Deciding whether a batch picks up an edited config."""
 
 from taskplane.core import events as e
 from taskplane.core.check_selection import check_needs
@@ -13,27 +13,25 @@ from taskplane.util.roots import in_repo
 
 
 def config_news(workspace: Workspace, batch: BatchState, *, deliberate: bool = False) -> e.Event | None:
-    """Unless it is `deliberate`, no safeguard is given up: a typo or a switch of branches can remove one."""
+    """Return the event that applies or refuses the config as it is now, or None if nothing has changed.
+
+    Only a `deliberate` reload gives up a check or a budget, since a typo or a switch of branches can remove
+    one.
+    """
     try:
         settings = _usable_settings(workspace, batch)
-        if not deliberate and (
-            lost := _safeguards(batch, batch.config) - _safeguards(batch, settings.config)
-        ):
+        removed = _safeguards(batch, batch.config) - _safeguards(batch, settings.config)
+        if removed and not deliberate:
             notes = "".join(f"\n{warning}" for warning in settings.warnings)
-            missing = " and no ".join(sorted(lost))
-            raise UserError(
-                f"the config now sets no {missing}; `taskplane orch-resume` would apply it{notes}"
-            )
+            problem = f"the config now sets no {' and no '.join(sorted(removed))}"
+            raise UserError(f"{problem}; `taskplane orch-resume` would apply it{notes}")
     except UserError as error:
         evidence = f"the old settings stay, because {error}"
         return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
-    warnings = tuple(
-        str(each) for each in settings.warnings if each.message not in batch.start.config_warnings
-    )
-    if (
-        settings.config.model_dump() != batch.config.model_dump()
-        or warnings != batch.recovery.config_warnings
-    ):
+    known = batch.start.config_warnings
+    warnings = tuple(str(warning) for warning in settings.warnings if warning.message not in known)
+    is_edited = settings.config.model_dump() != batch.config.model_dump()
+    if is_edited or warnings != batch.recovery.config_warnings:
         return e.ConfigEdited(config=settings.config, warnings=warnings)
     return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.recovery.troubles else None
 

@@ -17,16 +17,17 @@ from taskplane.core import events as e
 from taskplane.core.models.check_results import judge
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.integration import Integration
-from taskplane.engine.attempts import AttemptRunner
-from taskplane.engine.batch_lock import LOCK_POLL_SECONDS, named
-from taskplane.engine.health_monitor import HealthMonitor, failure_reason
-from taskplane.engine.notifier import Notifier
+from taskplane.engine.attempts import AttemptRunner, Feed
+from taskplane.engine.batch_lock import LOCK_POLL_SECONDS, held_as
+from taskplane.engine.health_monitor import HealthMonitor
+from taskplane.engine.log import failure_reason
+from taskplane.engine.notifier import notify
 from taskplane.hosts.protocol import LaneHost
-from taskplane.merge_queue.added_tasks import add_folders
 from taskplane.merge_queue.audit import BranchAudit
 from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.landing import HalfLanded, Landing
 from taskplane.merge_queue.stacking import Stacker
+from taskplane.merge_queue.staging import add_folders
 from taskplane.util.errors import UserError
 from taskplane.util.files import try_lock
 from taskplane.util.roots import in_repo
@@ -39,17 +40,12 @@ Workflow = Callable[[BatchState, RunPaths, CleanRoom], e.Event]
 
 class Effects:
     def __init__(
-        self,
-        batch: BatchState,
-        paths: RunPaths,
-        host: LaneHost,
-        feed: Callable[[e.Event], None],
-        conductor: Workflow,
+        self, batch: BatchState, paths: RunPaths, host: LaneHost, feed: Feed, workflow: Workflow
     ) -> None:
         self._snapshot, self._paths, self._host = batch.snapshot, paths, host
-        self._feed, self._workflow = feed, conductor
+        self._feed, self._workflow = feed, workflow
         self._branches = Branches(paths)
-        self._room = CleanRoom(paths, "merge", from_thread.check_cancelled)
+        self._clean_room = CleanRoom(paths, "merge", from_thread.check_cancelled)
         self.monitor = HealthMonitor(batch, paths, feed)
         self.attempts = AttemptRunner(paths, batch, host, feed)
 
@@ -92,13 +88,12 @@ class Effects:
             case a.CreateBranches():
                 return await to_thread.run_sync(self._branches.create, action.origins)
             case a.AddFolders():
-                return await to_thread.run_sync(self._add_folders, self._snapshot())
+                return await self._after_audit(lambda batch: add_folders(self._paths, batch))
             case a.RunAttempt():
                 ending = await self.attempts.run(action)
                 if ending.outcome != "finished" and self.monitor.pause_if_incomplete():
-                    return ending.model_copy(
-                        update={"outcome": "stopped", "hold": None}
-                    )  # Not the task's fault.
+                    # A missing repository is not the task's failure.
+                    return ending.model_copy(update={"outcome": "stopped", "hold": None})
                 return ending
             case a.SaveWork():
                 return await to_thread.run_sync(self._branches.save, action.task_id, action.work)
@@ -111,32 +106,31 @@ class Effects:
             case a.Land():
                 return await self._land(action)
             case a.Conduct():
-                return await to_thread.run_sync(self._conduct, self._snapshot())
+                return await self._after_audit(
+                    lambda batch: self._workflow(batch, self._paths, self._clean_room)
+                )
             case a.Integrate():
                 return await self._integrate()
             case a.Repair():
                 return await self._repair()
             case a.AwaitRoom():
-                return await self.monitor.await_room()
+                return await self.monitor.wait_for_disk_space()
             case a.Notify():
-                return await to_thread.run_sync(Notifier(self._snapshot(), self._paths).run)
+                return await to_thread.run_sync(notify, self._snapshot(), self._paths)
             case a.Rest():
                 batch = self._snapshot()
-                return await to_thread.run_sync(self._audit_last, batch) or await self._rest(
-                    batch, action.phase
-                )
+                moved = await to_thread.run_sync(self._final_audit, batch)
+                return moved or await self._stop_lanes(batch, action.phase)
 
     def _build_stack(self, action: a.BuildStack) -> e.StackBuilt:
         queued = [self._branches.with_added_commits(work) for work in action.queued]
-        stacker = Stacker(self._paths, self._room, action.config, action.tips)
+        stacker = Stacker(self._paths, self._clean_room, action.config, action.tips)
         return stacker.build(queued, action.seniors, action.withdrawn)
 
     def _verify(self, action: a.Verify) -> e.BaselineChecked | e.StackChecked:
-        commits = dict(action.commits)
-        job = CheckJob(
-            commits, dict(action.checks), action.config, base=action.tips, baseline=action.baseline
-        )
-        results = job.run(self._room).results
+        commits, checks = dict(action.commits), dict(action.checks)
+        job = CheckJob(commits, checks, action.config, base=action.tips, baseline=action.baseline)
+        results = job.run(self._clean_room).results
         if action.task_id is None:
             return e.BaselineChecked(commits=commits, results=results, is_base=action.is_base)
         return e.StackChecked(task_id=action.task_id, commits=commits, results=results)
@@ -144,15 +138,14 @@ class Effects:
     def _verify_old_tests(self, action: a.VerifyOldTests) -> e.OldTestsChecked:
         for commits in action.trials:
             job = CheckJob(dict(commits), dict(action.checks), action.config, baseline=action.baseline)
-            results = job.run(self._room).results
+            results = job.run(self._clean_room).results
             if not judge(results, action.baseline, strict=False).lands:
                 break
         return e.OldTestsChecked(task_id=action.task_id, commits=dict(action.commits), results=results)
 
     async def _land(self, action: a.Land) -> e.Event:
-        if landed := await to_thread.run_sync(
-            Landing(self._paths, action.intent, action.tips).run, action.works
-        ):
+        landing = Landing(self._paths, action.intent, action.tips)
+        if landed := await to_thread.run_sync(landing.run, action.works):
             return landed
         moved = await to_thread.run_sync(BranchAudit(self._paths, self._snapshot()).moved)
         return moved or e.BranchesMoved(tips=action.tips)
@@ -162,52 +155,50 @@ class Effects:
         workspace = self._paths.workspace
         while not (lock := try_lock(workspace.batch_lock)):
             await sleep(LOCK_POLL_SECONDS)  # The holder may change the batch, which cancels this action.
-        with named(lock, f"the automatic integration of batch {self._paths.names.batch_id}"):
+        with held_as(lock, f"the automatic integration of batch {self._paths.names.batch_id}"):
             batch = self._snapshot()
             integration = Integration(workspace, batch.names.orch_branch, batch, batch.config)
             return await to_thread.run_sync(integration.integrate_if_green)
 
     async def _repair(self) -> e.Repaired:
         audit = BranchAudit(self._paths, self._snapshot())
-        repaired = await to_thread.run_sync(audit.mend)
+        repaired = await to_thread.run_sync(audit.repair)
         if moved := await to_thread.run_sync(audit.moved):
             self._feed(moved)
         return repaired
 
-    def _add_folders(self, batch: BatchState) -> e.Event:
-        return self._audit(batch) or add_folders(self._paths, batch)
-
-    def _conduct(self, batch: BatchState) -> e.Event:
-        """The workflow judges the branch as it is, with whatever the operator has fixed there."""
-        return self._audit(batch) or self._workflow(batch, self._paths, self._room)
+    async def _after_audit(self, work: Callable[[BatchState], e.Event]) -> e.Event:
+        """Audit first, so that the work sees whatever the operator has fixed on the branch."""
+        batch = self._snapshot()
+        return await to_thread.run_sync(lambda: self._audit(batch) or work(batch))
 
     def _audit(self, batch: BatchState) -> e.BranchesMoved | None:
-        """Say so if someone else has moved an orch branch, and raise if one is gone."""
+        """Return an event if someone else has moved an orch branch, and raise if one is gone."""
         audit = BranchAudit(self._paths, batch)
         if lost := audit.lost():
             raise UserError(f"the branch {batch.names.orch_branch}{in_repo(lost[0])} is gone")
         return audit.moved()
 
-    def _audit_last(self, batch: BatchState) -> e.BranchesMoved | None:
+    def _final_audit(self, batch: BatchState) -> e.BranchesMoved | None:
         """No batch becomes idle while git contradicts its record of what has landed."""
         if batch.failed_actions or not batch.changed_since_idle:
             return None  # It has already said that something is wrong, or has nothing new to say.
         moved = self._audit(batch)
         return moved if moved and (moved.landed or moved.unlanded or moved.reverted) else None
 
-    async def _rest(self, batch: BatchState, phase: e.Phase) -> e.BatchRested:
+    async def _stop_lanes(self, batch: BatchState, phase: e.Phase) -> e.BatchRested:
         """End every process. A paused batch keeps its worktrees, with whatever is installed in them."""
         config, lanes = batch.effective_config, sorted(batch.used_lanes)
         steps: list[Callable[[], Awaitable[None]]]
         if phase == "paused" and batch.tasks:
             steps = [partial(self._host.stop, lane) for lane in lanes]
-            steps.append(partial(to_thread.run_sync, self._room.stop))
+            steps.append(partial(to_thread.run_sync, self._clean_room.stop))
         else:
             steps = [partial(self._host.dismantle, lane, config) for lane in lanes]
-            steps.append(partial(to_thread.run_sync, self._room.dismantle, config))
+            steps.append(partial(to_thread.run_sync, self._clean_room.dismantle, config))
         failures: dict[int, str] = {}
 
-        async def take(number: int) -> None:
+        async def run_step(number: int) -> None:
             try:
                 await steps[number]()
             except Exception as error:
@@ -215,7 +206,7 @@ class Effects:
 
         async with create_task_group() as group:
             for number in range(len(steps)):
-                group.start_soon(take, number)
+                group.start_soon(run_step, number)
         leftovers = [failures[number] for number in sorted(failures)]
         for repo in self._paths.repositories:
             # Nothing may keep a batch from becoming idle, not even a repository that is gone.

@@ -1,34 +1,30 @@
-"""What no lane reports: an edited config, a disk that fills up, and a repository that goes missing."""
+"""Polling for what no lane reports: an edited config, a full disk, or a missing repository."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
-import structlog
 from anyio import to_thread
 
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.config_reload import config_news
+from taskplane.engine.log import log
 from taskplane.settings.files.sources import all_sources
 from taskplane.util.errors import UserError, describe
 from taskplane.util.files import ENOUGH_FREE_BYTES, full_disk
-from taskplane.util.redaction import redacted
 from taskplane.worktrees.run_paths import RunPaths
-
-log = structlog.get_logger()
 
 
 class HealthMonitor:
-    def __init__(self, batch: BatchState, layout: RunPaths, feed: Callable[[e.Event], None]) -> None:
-        self._batch, self._workspace, self._feed = batch, layout.workspace, feed
-        self._layout = layout
-        self._folders = layout.written_folders
+    def __init__(self, batch: BatchState, paths: RunPaths, feed: Callable[[e.Event], None]) -> None:
+        self._batch, self._paths, self._feed = batch, paths, feed
+        self._folders = paths.written_folders
         self._config_stamps: list[tuple[str, int, int]] | None = None
 
     async def run(self) -> None:
         while True:
-            await self._pause()
+            await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
             if not self._batch.idle:
                 try:
                     await self._check()
@@ -39,10 +35,11 @@ class HealthMonitor:
         if trouble := self.disk_trouble():
             self._feed(trouble)
         self.pause_if_incomplete()
-        if (stamps := self._stamps()) != self._config_stamps:
+        if (stamps := self._read_config_stamps()) != self._config_stamps:
             self._config_stamps = stamps
-            if news := await to_thread.run_sync(config_news, self._workspace, self._batch.snapshot()):
-                self._feed(news)
+            workspace, snapshot = self._paths.workspace, self._batch.snapshot()
+            if event := await to_thread.run_sync(config_news, workspace, snapshot):
+                self._feed(event)
 
     def disk_trouble(self) -> e.TroubleSeen | None:
         if self._batch.abort or not (folder := full_disk(self._folders)):
@@ -52,37 +49,26 @@ class HealthMonitor:
 
     def missing_repository(self) -> str | None:
         try:
-            self._layout.check_repositories_exist()
+            self._paths.check_repositories_exist()
         except UserError as error:
             return describe(error)
         return None
 
     def pause_if_incomplete(self) -> bool:
-        """Whether a repository is missing."""
+        """Pause the batch if a repository is missing, and return whether one is."""
         if (reason := self.missing_repository()) and not self._batch.paused and not self._batch.abort:
             self._feed(e.ActionFailed(action="Patrol", reason=reason))
         return reason is not None
 
-    async def await_room(self) -> e.TroubleOver:
+    async def wait_for_disk_space(self) -> e.TroubleOver:
         while full_disk(self._folders, ENOUGH_FREE_BYTES):
-            await self._pause()
+            await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
         return e.TroubleOver(symptom="disk_full")
 
-    async def _pause(self) -> None:
-        await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
-
-    def _stamps(self) -> list[tuple[str, int, int]]:
+    def _read_config_stamps(self) -> list[tuple[str, int, int]]:
         stamps = []
-        for source in all_sources(self._workspace):
+        for source in all_sources(self._paths.workspace):
             with suppress(OSError):
                 stat = source.path.stat()
                 stamps.append((source.name, stat.st_ctime_ns, stat.st_size))
         return stamps
-
-
-def failure_reason(error: Exception) -> str:
-    """Describe an error for the journal. An unexpected one is a bug, so its traceback goes to the log."""
-    if isinstance(error, UserError | OSError):
-        return describe(error)
-    log.error("unexpected error", exc_info=error)
-    return redacted(f"internal error: {error!r}; the traceback is in .pi/runtime/engine.log")

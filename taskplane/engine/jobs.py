@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
-from taskplane.agents.roles import MERGER, PLANNER, REVIEWER, ROLES, SUPERVISOR, TESTER, WORKER
+from taskplane.agents.roles import MERGER, PLANNER, REVIEWER, ROLES, SUPERVISOR, TESTER, WORKER, Role
 from taskplane.agents.roster import roster_text
 from taskplane.agents.selection import AgentSelector, RoleAssignment
 from taskplane.core import events as e
@@ -22,25 +23,16 @@ from taskplane.journal.queries import notepad_entries
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.stacking import Stacker
-from taskplane.runner.job import (
-    BaseJob,
-    ConsultantJob,
-    Job,
-    MergerJob,
-    OperatorMergeJob,
-    ProjectContext,
-    SuiteReviewJob,
-    SupervisorJob,
-    WorkerJob,
-)
+from taskplane.runner import job as jobs
+from taskplane.runner.job import Job
 from taskplane.runner.roles.worker.extensions import extension_seat
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.policy import costs_retry
 
-_MOST_RIVALS = 5
-_MOST_FINDINGS = _MOST_TROUBLES = 10
+_MAX_TASKS = 5  # A merger is told of no more conflicting tasks than this.
+_MAX_FINDINGS = _MAX_FAILURES = 10
 _SPEC_LENGTH = 30_000
 
 
@@ -48,7 +40,7 @@ class JobBuilder:
     """The constructor copies what it needs from the batch, so that `build` can run in a thread."""
 
     def __init__(
-        self, paths: RunPaths, batch: BatchState, action: RunAttempt, orders: LiveJobSettings
+        self, paths: RunPaths, batch: BatchState, action: RunAttempt, settings: LiveJobSettings
     ) -> None:
         self._paths, self._workspace, self._branches = paths, paths.workspace, Branches(paths)
         self._item = item = deepcopy(batch.work_item(action.task_id))
@@ -56,24 +48,23 @@ class JobBuilder:
         self._tasks = {id: state.task for id, state in batch.tasks.items()}
         self._config, self._tips, self._bases = batch.config, batch.commits, batch.bases
         self._layout, self._agent_flag = batch.start.placement, batch.start.overrides.agent
-        self._project_slug = batch.project.request.slug if batch.project else None
+        self._slug = batch.project.request.slug if batch.project else None
         self._repos = self._layout.with_task_repo(item.subject.repos)
         baseline = [result for result in batch.queue.baseline or () if result.repo in self._repos]
-        self._base = BaseJob(
-            subject=item.subject,
-            attempt=action.attempt,
-            lane=action.lane,
-            max_lanes=batch.max_lanes,
-            placement=self._layout,
-            orch_branch=batch.names.orch_branch,
-            tips=self._tips,
-            pin=batch.names.pin(item.id, action.attempt),
-            config=batch.crossrepo.with_protected_paths(batch.config_for([item.id]), item),
-            orders=orders,
-            known_failures=tuple(failures(baseline)),
-            spent_usd=item.spent_usd,
-            project=_project_context(batch, item),
-        )
+        self._common: dict[str, Any] = {  # The fields that every kind of job has alike.
+            "subject": item.subject,
+            "attempt": action.attempt,
+            "lane": action.lane,
+            "max_lanes": batch.max_lanes,
+            "placement": self._layout,
+            "orch_branch": batch.names.orch_branch,
+            "pin": batch.names.pin(item.id, action.attempt),
+            "config": batch.crossrepo.with_protected_paths(batch.config_for([item.id]), item),
+            "orders": settings,
+            "known_failures": tuple(failures(baseline)),
+            "spent_usd": item.spent_usd,
+            "project": _project_context(batch, item),
+        }
 
     def build(self) -> Job:
         item = self._item
@@ -84,78 +75,77 @@ class JobBuilder:
         if isinstance(item, OperatorMergeState):
             return self._operator_merge_job(item, queued)
         assert isinstance(item, TaskState)
-        return self._task_job(item, {} if item.starts_fresh else self._own(queued.work))
+        return self._task_job(item, {} if item.starts_fresh else self._in_own_repos(queued.work))
 
     def _task_job(self, state: TaskState, saved: e.Commits) -> Job:
         selector = self._selector(state.task)
-        common = {**dict(self._base), "task": state.task, "saved": saved}
+        common = {**self._common, "tips": self._tips, "task": state.task, "saved": saved}
         reviews = tuple(review for review in state.reviews if review.kind != "suite")
         match state.last_attempt.role:
             case "merger":
-                rivals = self._rivals(saved, state.merge.conflicts)
-                return MergerJob(**common | {"seats": {MERGER.name: selector.assign(MERGER)}}, rivals=rivals)
+                rivals = self._conflicting_tasks(saved, state.merge.conflicts)
+                return jobs.MergerJob(**common, seats=_assign(selector, MERGER), rivals=rivals)
             case "reviewer":
                 assert state.suite.last_request
-                seats = {REVIEWER.name: selector.assign(REVIEWER)}
-                return SuiteReviewJob(**common | {"seats": seats}, suite_review=state.suite.last_request)
+                seats = _assign(selector, REVIEWER)
+                return jobs.SuiteReviewJob(**common, seats=seats, suite_review=state.suite.last_request)
             case "supervisor":
-                return SupervisorJob(
-                    **common | {"seats": {role.name: selector.assign(role) for role in (SUPERVISOR, WORKER)}},
-                    troubles=_troubles(state),
+                return jobs.SupervisorJob(
+                    **common,
+                    seats=_assign(selector, SUPERVISOR, WORKER),
+                    troubles=_recovery_history(state),
                     rejection=state.handoff.rejection,
                     reviews=reviews,
                     roster=self._roster(),
                 )
-        return WorkerJob(
-            **common | {"seats": self._worker_seats(selector, state)},
-            handoff=replace(state.handoff, findings=state.handoff.findings[-_MOST_FINDINGS:]),
+        return jobs.WorkerJob(
+            **common,
+            seats=self._worker_assignments(selector, state),
+            handoff=replace(state.handoff, findings=state.handoff.findings[-_MAX_FINDINGS:]),
             reviews=reviews,
             notepad=self._notepad(state.task),
         )
 
-    def _operator_merge_job(self, item: OperatorMergeState, queued: QueuedWork) -> OperatorMergeJob:
+    def _operator_merge_job(self, item: OperatorMergeState, queued: QueuedWork) -> jobs.OperatorMergeJob:
         tips, work, rejected = self._tips, queued.work, list[str]()
         if isinstance(item.request, e.TaskRejected):
             tips, work = Stacker(self._paths, None, self._config, self._tips).for_merger(queued)
             rejected = list(item.request.removals)
-        seats, saved = {MERGER.name: self._selector().assign(MERGER)}, self._own(work)
-        return OperatorMergeJob(
-            **dict(self._base) | {"tips": tips, "saved": saved, "seats": seats},
-            errand=item.request,
-            rivals=self._rivals(saved, item.merge.conflicts, without=rejected),
+        seats, saved = _assign(self._selector(), MERGER), self._in_own_repos(work)
+        rivals = self._conflicting_tasks(saved, item.merge.conflicts, without=rejected)
+        return jobs.OperatorMergeJob(
+            **self._common, tips=tips, saved=saved, seats=seats, errand=item.request, rivals=rivals
         )
 
-    def _consultant_job(self, asked: Consultation) -> ConsultantJob:
-        selector = self._selector()
-        seat = (
-            selector.assign_extension(asked.role)
-            if asked.is_extension
-            else selector.assign_named_agent(ROLES[asked.role], asked.agent)
-        )
-        return ConsultantJob(
-            **dict(self._base) | {"seats": {asked.role: seat}},
-            consultation=asked,
+    def _consultant_job(self, call: Consultation) -> jobs.ConsultantJob:
+        if call.is_extension:
+            assignment = self._selector().assign_extension(call.role)
+        else:
+            assignment = self._selector().assign_named_agent(ROLES[call.role], call.agent)
+        return jobs.ConsultantJob(
+            **self._common,
+            tips=self._tips,
+            seats={call.role: assignment},
+            consultation=call,
             bases=self._bases,
             records=tuple(map(self._layout.folder_of, self._tasks.values())),
-            roster=self._roster() if asked.role == PLANNER.name else "",
+            roster=self._roster() if call.role == PLANNER.name else "",
         )
 
-    def _own(self, work: e.Commits) -> e.Commits:
+    def _in_own_repos(self, work: e.Commits) -> e.Commits:
         """Leave out a repository that an edit of the task has dropped."""
         return {repo: commit for repo, commit in work.items() if repo in self._repos}
 
-    def _rivals(
+    def _conflicting_tasks(
         self, work: e.Commits, conflicts: Sequence[str], without: Collection[str] = ()
     ) -> tuple[Task, ...]:
-        ids = self._branches.rivals(work, self._tips, conflicts)
-        return tuple(self._tasks[id] for id in ids if id in self._tasks and id not in without)[:_MOST_RIVALS]
+        ids = self._branches.tasks_that_changed(work, self._tips, conflicts)
+        return tuple(self._tasks[id] for id in ids if id in self._tasks and id not in without)[:_MAX_TASKS]
 
     def _notepad(self, task: Task) -> NotepadExcerpt:
         with Journal.open(self._workspace.journal) as journal:
-            slug = self._project_slug
-            entries = notepad_entries(
-                journal, journal.project_ids(slug) if slug else [self._paths.names.batch_id]
-            )
+            run_ids = journal.project_ids(self._slug) if self._slug else [self._paths.names.batch_id]
+            entries = notepad_entries(journal, run_ids)
         if not entries:
             return NotepadExcerpt()
         return relevant_entries(entries, task, self._tasks, self._config.task_runner.notepad.max_prompt_chars)
@@ -166,7 +156,7 @@ class JobBuilder:
     def _selector(self, task: Task | None = None) -> AgentSelector:
         return AgentSelector(self._workspace, self._config, self._agent_flag, task)
 
-    def _worker_seats(self, selector: AgentSelector, state: TaskState) -> dict[str, RoleAssignment]:
+    def _worker_assignments(self, selector: AgentSelector, state: TaskState) -> dict[str, RoleAssignment]:
         seats = selector.assign_for_attempt(reviewed=bool(state.task.review_level))
         if state.child_link:
             seats[TESTER.name] = selector.assign(TESTER)
@@ -177,11 +167,15 @@ class JobBuilder:
         return seats
 
 
-def _project_context(batch: BatchState, item: WorkItem) -> ProjectContext:
+def _assign(selector: AgentSelector, *roles: Role) -> dict[str, RoleAssignment]:
+    return {role.name: selector.assign(role) for role in roles}
+
+
+def _project_context(batch: BatchState, item: WorkItem) -> jobs.ProjectContext:
     if not (project := batch.project):
-        return ProjectContext()
+        return jobs.ProjectContext()
     link = item.child_link if isinstance(item, TaskState) else None
-    return ProjectContext(
+    return jobs.ProjectContext(
         folder=project.request.folder,
         spec=project.spec[:_SPEC_LENGTH] if item.last_attempt.role == "worker" else "",
         child=batch.crossrepo.child_of(item),
@@ -190,8 +184,8 @@ def _project_context(batch: BatchState, item: WorkItem) -> ProjectContext:
     )
 
 
-def _troubles(state: TaskState) -> tuple[e.RemedyChosen, ...]:
+def _recovery_history(state: TaskState) -> tuple[e.RemedyChosen, ...]:
     if not state.referral:
         return ()
     earlier = [past for past in state.remedies if past is not state.referral and costs_retry(past.symptom)]
-    return (*earlier[-_MOST_TROUBLES:], state.referral)
+    return (*earlier[-_MAX_FAILURES:], state.referral)

@@ -4,10 +4,10 @@ import subprocess
 from contextlib import suppress
 
 import anyio
-import structlog
 from anyio.abc import TaskGroup
 
-log = structlog.get_logger()
+from taskplane.engine.log import log
+
 # The lock lasts as long as this command, which reads a pipe that closes however the engine ends.
 _HOLDER = "cat"
 _NO_PROMPT = "--no-ask-password"
@@ -18,7 +18,7 @@ class SleepInhibitor:
         self._group = group
         self._scope: anyio.CancelScope | None = None
 
-    def hold(self, is_wanted: bool) -> None:
+    def set_active(self, is_wanted: bool) -> None:
         if is_wanted and not self._scope:
             self._scope = anyio.CancelScope()
             self._group.start_soon(_inhibit, self._scope)
@@ -28,7 +28,7 @@ class SleepInhibitor:
 
 
 async def _inhibit(scope: anyio.CancelScope) -> None:
-    """A command that ends has refused, so the next is tried."""
+    """Try each command in turn. One that exits has refused to keep the machine awake."""
     with scope:
         for command in await inhibit_commands():
             with suppress(OSError):
@@ -36,20 +36,16 @@ async def _inhibit(scope: anyio.CancelScope) -> None:
 
 
 async def inhibit_commands() -> list[list[str]]:
-    """Each keeps the machine awake while the command after it runs. The best comes first."""
-    return [*await _systemd_commands(), ["caffeinate", "-i", "-s"]]
-
-
-async def _systemd_commands() -> list[list[str]]:
-    try:
+    """Return prefixes that keep the machine awake while the command after them runs, best first."""
+    commands = []
+    with suppress(OSError):
         usage = await anyio.run_process(["systemd-inhibit", "--help"], check=False)
-    except OSError:
-        return []
-    flags = [_NO_PROMPT] * (_NO_PROMPT.encode() in usage.stdout)  # An older version would refuse it.
-    return [
-        ["systemd-inhibit", *flags, f"--what={what}", "--who=Taskplane", "--why=A batch is running"]
-        for what in ("idle:sleep", "idle")  # Polkit keeps `sleep` from a remote login.
-    ]
+        flags = [_NO_PROMPT] if _NO_PROMPT.encode() in usage.stdout else []  # An older version refuses it.
+        commands = [
+            ["systemd-inhibit", *flags, f"--what={what}", "--who=Taskplane", "--why=A batch is running"]
+            for what in ("idle:sleep", "idle")  # Polkit denies `sleep` to a remote login.
+        ]
+    return [*commands, ["caffeinate", "-i", "-s"]]
 
 
 async def _run(command: list[str]) -> str:

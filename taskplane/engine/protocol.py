@@ -1,4 +1,4 @@
-"""What commands and the engine say to each other: one line of JSON each way."""
+"""The messages between commands and the engine: one line of JSON each way."""
 
 from taskplane.core.events import Event
 from taskplane.util.model import Model

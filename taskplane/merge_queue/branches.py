@@ -13,9 +13,8 @@ from taskplane.worktrees.run_paths import RunPaths
 
 
 class Branches:
-    def __init__(self, layout: RunPaths) -> None:
-        self._names = layout.names
-        self._repositories = layout.repositories
+    def __init__(self, paths: RunPaths) -> None:
+        self._names, self._repositories = paths.names, paths.repositories
 
     def create(self, origins: Mapping[str, e.RepoOrigin]) -> e.BranchesMoved:
         for repo, origin in origins.items():
@@ -37,9 +36,8 @@ class Branches:
             elif earlier and not repository.contains(commit, earlier):
                 # The branch only gains history: this attempt's files, with both attempts as parents.
                 message = f"{task_id}: a later attempt replaces this work\n"
-                tips[repo] = repository.commit_tree(
-                    repository.tree_of(commit), [commit, earlier], message, sign=False
-                )
+                tree = repository.tree_of(commit)
+                tips[repo] = repository.commit_tree(tree, [commit, earlier], message, sign=False)
             repository.move_branch(branch, tips[repo], earlier)
         return e.WorkSaved(task_id=task_id, branch=branch, work=work, tips=tips)
 
@@ -51,14 +49,12 @@ class Branches:
         added = {repo: tip for repo, tip in tips.items() if tip and tip != saved.tips[repo]}
         return replace(queued, work=queued.work | added)
 
-    def rivals(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
-        """The tasks that changed `files` since `work` began, the latest first."""
-        found = (
-            id
-            for repo, commit in work.items()
-            if (own := unqualified(repo, files))
-            for id in self._repositories[repo].trailers(TASK_TRAILER, f"{commit}..{tips[repo]}", own)
-        )
+    def tasks_that_changed(self, work: e.Commits, tips: e.Commits, files: Sequence[str]) -> list[str]:
+        """Return the tasks that changed `files` since `work` began, the latest first."""
+        found = []
+        for repo, commit in work.items():
+            if own := unqualified(repo, files):
+                found += self._repositories[repo].trailers(TASK_TRAILER, f"{commit}..{tips[repo]}", own)
         return list(dict.fromkeys(found))
 
     def tip(self, repo: str) -> str:
@@ -68,7 +64,7 @@ class Branches:
         raise UserError(f"the branch {branch}{in_repo(repo)} is gone", hint="run `taskplane orch-repair`")
 
     def retire_saved(self, task_id: str, repos: Iterable[str]) -> None:
-        """Git is asked, as a killed engine may have made the branch and not journaled that."""
+        """Replace a saved branch with a pin. Git is asked, as a killed engine may not have journaled it."""
         branch, pin = self._names.saved_branch(task_id), self._names.pin(task_id, "saved")
         for repository in (self._repositories[repo] for repo in repos):
             if repository.may_have_branch(branch) and (tip := repository.branch_tip(branch)):

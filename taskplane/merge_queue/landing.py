@@ -1,4 +1,4 @@
-"""Moving the orch branches of all repositories as one. Safe to repeat, from the journal's intent."""
+"""Moving the orch branches of all repositories together. The journal's intent makes this safe to repeat."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,25 +16,25 @@ class HalfLanded(UserError):
 
 
 class Landing:
-    def __init__(self, layout: RunPaths, intent: e.StackAccepted, tips: e.Commits) -> None:
-        self._repositories, self._branch = layout.repositories, layout.names.orch_branch
-        self._branches, self._intent, self._tips = Branches(layout), intent, tips
+    def __init__(self, paths: RunPaths, intent: e.StackAccepted, tips: e.Commits) -> None:
+        self._repositories, self._branch = paths.repositories, paths.names.orch_branch
+        self._branches, self._intent, self._tips = Branches(paths), intent, tips
         # The task folders go last: no branch may say that a task is done while another lacks its work.
-        home = layout.placement.repo
-        self._order = [*(repo for repo in tips if repo != home and intent.commits[repo] != tips[repo]), home]
+        last = paths.placement.repo
+        self._order = [*(repo for repo in tips if repo != last and intent.commits[repo] != tips[repo]), last]
 
     def run(self, works: Mapping[str, e.Commits]) -> e.StackLanded | None:
-        """None if someone else has moved a branch."""
+        """Move every branch. If someone else has moved one, roll back and return None."""
         intent = self._intent
         for repo in self._order:
             try:
                 is_there = self._move(repo)
             except (UserError, OSError) as error:
                 reason = labelled(repo, describe(error))
-                self._take_back(reason)
+                self._roll_back(reason)
                 raise UserError(reason) from None
             if not is_there:
-                self._take_back(labelled(repo, f"someone else has moved {self._branch}"))
+                self._roll_back(labelled(repo, f"someone else has moved {self._branch}"))
                 return None
         for task_id, work in works.items():
             with suppress(GitError, OSError):  # The work has landed, whatever becomes of the tidying up.
@@ -53,9 +53,11 @@ class Landing:
             return repository.contains(tip, commit)  # If so, an earlier engine moved it.
         return True
 
-    def _take_back(self, reason: str) -> None:
-        """Git is asked about every branch, as an earlier engine may have got further than this one."""
-        for repo in reversed(self._order) if len(self._order) > 1 else ():
+    def _roll_back(self, reason: str) -> None:
+        """Check every branch in git, as an earlier engine may have got further than this one."""
+        if len(self._order) == 1:
+            return
+        for repo in reversed(self._order):
             repository, commit = self._repositories[repo], self._intent.commits[repo]
             try:
                 if repository.branch_tip(self._branch) == commit:

@@ -20,25 +20,25 @@ from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
 
-def plan_removals(layout: RunPaths, batch: BatchState, ids: Sequence[str]) -> dict[str, e.TaskRemoval]:
-    """The last to land comes first, as it was merged onto the others."""
-    merges = {repo: _merges(layout, batch, repo) for repo in batch.tips}
-    order = merges[layout.placement.repo]
+def plan_removals(paths: RunPaths, batch: BatchState, ids: Sequence[str]) -> dict[str, e.TaskRemoval]:
+    """Build the commits that take tasks off the branch. The last task to land is undone first."""
+    merges = {repo: _task_merges(paths, batch, repo) for repo in batch.tips}
+    order = merges[paths.placement.repo]
     if unknown := [id for id in ids if id not in order]:
         raise UserError(
             f"{batch.names.orch_branch} has no merge commit of {listed(unknown)}, as it was rewritten",
             hint="revert the work there by hand, then run `taskplane orch-repair`",
         )
     return {
-        id: _removal(layout, batch, id, {repo: found[id] for repo, found in merges.items() if id in found})
+        id: _removal(paths, batch, id, {repo: found[id] for repo, found in merges.items() if id in found})
         for id in order
         if id in ids
     }
 
 
-def _merges(layout: RunPaths, batch: BatchState, repo: str) -> dict[str, str]:
-    """Of each task that changed the repository with the work that it has now, newest first."""
-    repository, found = layout.repositories[repo], dict[str, str]()
+def _task_merges(paths: RunPaths, batch: BatchState, repo: str) -> dict[str, str]:
+    """Return the latest merge commit of each task that has work in the repository, newest first."""
+    repository, found = paths.repositories[repo], dict[str, str]()
     history = f"{batch.start.origins[repo].staged_commit}..{batch.tips[repo]}"
     for commit, id in repository.commits_with_trailer(TASK_TRAILER, history):
         if id in batch.tasks and repo in batch.tasks[id].work:
@@ -46,10 +46,10 @@ def _merges(layout: RunPaths, batch: BatchState, repo: str) -> dict[str, str]:
     return found
 
 
-def _removal(layout: RunPaths, batch: BatchState, id: str, merges: e.Commits) -> e.TaskRemoval:
+def _removal(paths: RunPaths, batch: BatchState, id: str, merges: e.Commits) -> e.TaskRemoval:
     undo, redo, sign = {}, {}, batch.config.may_sign
     for repo, merge in merges.items():
-        commit_tree, title = layout.repositories[repo].commit_tree, batch.tasks[id].task.title
+        commit_tree, title = paths.repositories[repo].commit_tree, batch.tasks[id].task.title
         undo[repo] = commit_tree(f"{merge}^^{{tree}}", [merge], f"Undo the work on {title}\n", sign=sign)
         redo[repo] = commit_tree(f"{merge}^{{tree}}", [undo[repo]], f"{title}, as it was\n", sign=sign)
     # Without work in each of its repositories, its steps there would count as lost.
@@ -57,15 +57,15 @@ def _removal(layout: RunPaths, batch: BatchState, id: str, merges: e.Commits) ->
     return e.TaskRemoval(merges=merges, undo=undo, redo=unchanged | redo)
 
 
-def check_not_built_on(layout: RunPaths, id: str, removal: e.TaskRemoval, latest: BatchState) -> None:
-    """A later batch that was built on the task would deliver it all the same."""
+def check_not_built_on(paths: RunPaths, id: str, removal: e.TaskRemoval, latest: BatchState) -> None:
+    """Refuse to reject a task that a later batch was built on, as that batch would still deliver it."""
     for repo, merge in removal.merges.items():
-        repository = layout.repositories[repo]
+        repository = paths.repositories[repo]
         tips = {branch: f"refs/heads/{branch}" for branch in repository.branches("orch/")}
         if latest.is_unfinished and not latest.tips and repo in latest.bases:  # Its branch is yet to be made.
             tips[latest.names.orch_branch] = latest.bases[repo]
         for branch, tip in tips.items():
-            is_later = batch_id_of(branch) > layout.names.batch_id
+            is_later = batch_id_of(branch) > paths.names.batch_id
             if is_later and (held := commit_or_copy(repository, tip, merge)):
                 raise UserError(
                     f"{branch} is built on the work of {id}",
@@ -74,39 +74,40 @@ def check_not_built_on(layout: RunPaths, id: str, removal: e.TaskRemoval, latest
 
 
 def check_not_copied(
-    layout: RunPaths, batch: BatchState, id: str, removal: e.TaskRemoval, *, can_sync: bool
+    paths: RunPaths, batch: BatchState, id: str, removal: e.TaskRemoval, *, can_sync: bool
 ) -> None:
-    """Git does not take a revert for that of a squash, so the base would keep the work."""
-    home = layout.placement.repo
-    repository, merge = layout.repositories[home], removal.merges[home]
-    base = batch.start.origins[home].base_branch
-    for ref in (base, repository.upstream(base)) if base and repository.branch_tip(base) else ():
-        if ref and _has_copy(repository, ref, batch.tips[home], _marks(repository, merge, f"{merge}^")):
+    """Refuse to reject a task that was squashed or rebased into the base, where a revert would miss it."""
+    tasks_repo = paths.placement.repo
+    repository, merge = paths.repositories[tasks_repo], removal.merges[tasks_repo]
+    base = batch.start.origins[tasks_repo].base_branch
+    if not (base and repository.branch_tip(base)):
+        return
+    tip = batch.tips[tasks_repo]
+    for ref in (base, repository.upstream(base)):
+        if ref and _has_copy(repository, ref, tip, _done_markers(repository, merge, f"{merge}^")):
             name = ref.removeprefix("refs/remotes/")
             sync = f"run `taskplane orch-sync {name}`, reject it again, and integrate"
-            raise UserError(
-                f"{name} has the work of {id} already, by a squash or a rebase",
-                hint=sync if can_sync else "revert it there",
-            )
+            hint = sync if can_sync else "revert it there"
+            raise UserError(f"{name} has the work of {id} already, by a squash or a rebase", hint=hint)
 
 
-def check_lacks_rejected(layout: RunPaths, name: str, heads: e.Commits, tips: e.Commits) -> None:
-    """A pull request may have been squashed as it was before a rejection. A merge would keep that work."""
-    if (home := layout.placement.repo) not in heads:
+def check_lacks_rejected(paths: RunPaths, name: str, heads: e.Commits, tips: e.Commits) -> None:
+    """Refuse a branch that got rejected work by a squash or a rebase, since a merge would keep that work."""
+    if (tasks_repo := paths.placement.repo) not in heads:
         return
-    repository = layout.repositories[home]
+    repository = paths.repositories[tasks_repo]
     rejections = {
-        repo: layout.repositories[repo].commits_with_trailer(REJECTED_TRAILER, f"{head}..{tips[repo]}")
+        repo: paths.repositories[repo].commits_with_trailer(REJECTED_TRAILER, f"{head}..{tips[repo]}")
         for repo, head in heads.items()
     }
-    for commit in dict(rejections[home]):
-        if _has_copy(repository, heads[home], tips[home], _marks(repository, f"{commit}^", commit)):
-            ids = [id for each, id in rejections[home] if each == commit]
-            picks = (
-                f"`git cherry-pick -m 1 {pick[:12]}`{in_repo(repo)}"
-                for repo, found in rejections.items()
-                for pick in [each for each, id in found if id in ids][:1]
-            )
+    for commit in dict(rejections[tasks_repo]):
+        markers = _done_markers(repository, f"{commit}^", commit)
+        if _has_copy(repository, heads[tasks_repo], tips[tasks_repo], markers):
+            ids = [id for other, id in rejections[tasks_repo] if other == commit]
+            picks = []
+            for repo, found in rejections.items():
+                if pick := next((other for other, id in found if id in ids), None):
+                    picks.append(f"`git cherry-pick -m 1 {pick[:12]}`{in_repo(repo)}")
             raise UserError(
                 f"{name} has the rejected work of {listed(sorted(ids))}, by a squash or a rebase; "
                 "nothing was changed",
@@ -115,57 +116,58 @@ def check_lacks_rejected(layout: RunPaths, name: str, heads: e.Commits, tips: e.
             )
 
 
-def _marks(repository: Repository, commit: str, without: str) -> set[str]:
-    """The `.DONE` files that only `commit` has. By the time in it, each tells a copy from a redoing."""
-    marks = {blob for path, blob in repository.blobs(commit).items() if posixpath.basename(path) == DONE_FILE}
-    return marks - {*repository.blobs(without).values()}
+def _done_markers(repository: Repository, commit: str, without: str) -> set[str]:
+    """Return the `.DONE` blobs that only `commit` has. Their timestamps tell a copy from a redone task."""
+    blobs = repository.blobs(commit)
+    markers = {blob for path, blob in blobs.items() if posixpath.basename(path) == DONE_FILE}
+    return markers - {*repository.blobs(without).values()}
 
 
-def _has_copy(repository: Repository, head: str, tip: str, marks: set[str]) -> bool:
+def _has_copy(repository: Repository, head: str, tip: str, markers: set[str]) -> bool:
     fork = repository.find_merge_base(head, tip)
-    return bool(fork and marks & _marks(repository, head, fork))
+    return bool(fork and markers & _done_markers(repository, head, fork))
 
 
-def plan_sync(layout: RunPaths, batch: BatchState, ref: str | None) -> e.SyncRequested | None:
-    """By default from each repository's base branch. None if the orch branch has all of it."""
+def plan_sync(paths: RunPaths, batch: BatchState, ref: str | None) -> e.SyncRequested | None:
+    """Plan the merge of `ref`, by default of each base branch. Returns None if nothing is new."""
     names = {repo: ref or origin.base_branch for repo, origin in batch.start.origins.items()}
     if not any(names.values()):
         raise UserError("the batch began on no branch", hint="run `taskplane orch-sync REF`")
-    found = {repo: layout.repositories[repo].resolve(name) for repo, name in names.items() if name}
+    found = {repo: paths.repositories[repo].resolve(name) for repo, name in names.items() if name}
     shown = listed(sorted(set(filter(None, names.values()))))
     if not any(found.values()):
         raise UserError(f"{shown} names no commit", hint="see `git branch --all`; Taskplane never fetches")
     commits, work = {}, {}
     for repo, commit in found.items():
-        if commit and (side := _side_to_sync(layout, batch, repo, commit)):
-            if not layout.repositories[repo].find_merge_base(side, batch.commits[repo]):
+        if commit and (side := _side_to_sync(paths, batch, repo, commit)):
+            if not paths.repositories[repo].find_merge_base(side, batch.commits[repo]):
                 raise UserError(
                     f"{names[repo]}{in_repo(repo)} shares no history with {batch.names.orch_branch}",
                     hint="name the branch that the batch began on",
                 )
             commits[repo] = commit
-            work[repo] = _to_merge(layout.repositories[repo], side, batch.commits[repo], batch.config)
+            work[repo] = _to_merge(paths.repositories[repo], side, batch.commits[repo], batch.config)
     if not commits:
         return None
-    check_lacks_rejected(layout, shown, commits, batch.commits)
+    check_lacks_rejected(paths, shown, commits, batch.commits)
     return e.SyncRequested(id=batch.new_merge_id("sync"), ref=shown, commits=commits, work=work)
 
 
-def _side_to_sync(layout: RunPaths, batch: BatchState, repo: str, commit: str) -> str | None:
-    """`commit`, or for a rewritten base one that also undoes the dropped commits. None if neither is new."""
-    repository, tip = layout.repositories[repo], batch.commits[repo]
-    dropped = find_dropped(layout.workspace, repo, repository, tip, None, batch)
+def _side_to_sync(paths: RunPaths, batch: BatchState, repo: str, commit: str) -> str | None:
+    """Return `commit`, extended to undo a rewritten base's dropped commits, or None if nothing is new."""
+    repository, tip = paths.repositories[repo], batch.commits[repo]
+    dropped = find_dropped(paths.workspace, repo, repository, tip, None, batch)
     # Another branch need not have what took the place of the dropped commits.
-    is_base = any(repository.contains(commit, each) for each in dropped.rewritten.values())
+    is_base = any(repository.contains(commit, replacement) for replacement in dropped.rewritten.values())
     if is_base and (rebase := plan_rebase(dropped, commit)) and not rebase.is_synced:
         return rebase.bridge
     return None if repository.contains(tip, commit) else commit
 
 
-def unsynced_upstream(layout: RunPaths, batch: BatchState) -> str | None:
-    """That of a base branch, if a fetch has brought it something new."""
+def unsynced_upstream(paths: RunPaths, batch: BatchState) -> str | None:
+    """Return the upstream of a base branch, if a fetch has brought commits that the batch lacks."""
     for repo, origin in batch.start.origins.items():
-        repository = layout.repositories[repo]
+        repository = paths.repositories[repo]
         upstream = origin.base_branch and repository.upstream(origin.base_branch)
         if upstream and not repository.contains(batch.commits[repo], upstream):
             return upstream.removeprefix("refs/remotes/")
@@ -173,7 +175,7 @@ def unsynced_upstream(layout: RunPaths, batch: BatchState) -> str | None:
 
 
 def _to_merge(repository: Repository, commit: str, tip: str, config: Config) -> str:
-    """The base may have its own copy of the task folders, or squashes of tasks, and neither is a conflict."""
+    """Return the commit to merge, built so that the base's copies of tasks and folders do not conflict."""
     plain, merged = merge_trees(repository.root, commit, tip), preview_merge(repository, commit, tip, config)
     if merged.conflicts:
         return join_staging_commits(repository, commit, tip, sign=config.may_sign)

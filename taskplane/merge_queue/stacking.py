@@ -24,7 +24,7 @@ _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
 def with_reverts(repository: Repository, history: str) -> Iterator[tuple[str, str, bool]]:
-    """Each commit, its message, and whether a revert that still holds has undone it. Newest first."""
+    """Yield each commit, its message, and whether it is still reverted, newest first."""
     undone: set[str] = set()
     for commit, message in repository.messages(history).items():
         if commit not in undone:
@@ -33,7 +33,7 @@ def with_reverts(repository: Repository, history: str) -> Iterator[tuple[str, st
 
 
 def _sides(queued: QueuedWork) -> dict[str, list[str]]:
-    """The commits to merge in each repository, in order. Only a rejection has more than one."""
+    """Return the commits to merge in each repository, in order. Only a rejection has more than one."""
     removals = queued.source.removals.values() if isinstance(queued.source, e.TaskRejected) else ()
     sides: dict[str, list[str]] = {}
     for commits in (queued.work, *(removal.undo for removal in removals)):
@@ -44,30 +44,35 @@ def _sides(queued: QueuedWork) -> dict[str, list[str]]:
 
 @dataclass(frozen=True)
 class _Merge:
-    below: str  # What its last side was merged onto.
+    below: str  # What the last side was merged onto.
     sides: tuple[str, ...]
     merged: MergedTree
 
 
 class Stacker:
-    def __init__(self, layout: RunPaths, room: CleanRoom | None, config: Config, tips: e.Commits) -> None:
-        """Without a `room`, merges go by the attributes of the operator's checkout."""
-        self._layout, self._room, self._config, self._tips = layout, room, config, tips
+    def __init__(
+        self, paths: RunPaths, clean_room: CleanRoom | None, config: Config, tips: e.Commits
+    ) -> None:
+        """Without a clean room, merges follow the git attributes of the operator's checkout."""
+        self._paths, self._clean_room, self._config, self._tips = paths, clean_room, config, tips
+        self._repositories = paths.repositories
         # A task's own changes are asked for twice: for its place in the order, and for its merge.
         self._changed = cache(Repository.changed_paths)
 
     def build(
         self, finished: Sequence[QueuedWork], seniors: Collection[str], withdrawn: Mapping[str, e.Commits]
     ) -> e.StackBuilt:
-        order = [queued for queued in finished if queued.id in seniors]
-        order += self._in_order([queued for queued in finished if queued.id not in seniors])
+        newcomers = [queued for queued in finished if queued.id not in seniors]
+        if self._config.orchestrator.merge.order != "sequential" and len(newcomers) > 1:
+            newcomers.sort(key=self._files_changed)
+        order = [queued for queued in finished if queued.id in seniors] + newcomers
         candidates: list[e.MergeCandidate] = []
         conflicts: dict[str, tuple[str, ...]] = {}
         errors: dict[str, str] = {}
         for queued in order:
             onto = candidates[-1].commits if candidates else self._tips
             try:
-                if needed := sorted({*queued.lacks, *self._brought_back(queued, onto, withdrawn)}):
+                if needed := sorted({*queued.lacks, *self._withdrawn_ancestors(queued, onto, withdrawn)}):
                     if {*needed} <= {other.id for other in order} - {*errors, *conflicts}:
                         continue  # It waits its turn.
                     raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
@@ -86,64 +91,55 @@ class Stacker:
         )
 
     def _candidate(self, queued: QueuedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
-        if not isinstance(queued.source, Task):  # What it does to the tests is the operator's own wish.
+        if not isinstance(queued.source, Task):  # The operator's own edits to tests need no review.
             return e.MergeCandidate(task_id=queued.id, commits=commits)
-        return candidate_of(self._layout, self._config, queued.source, onto, commits, queued.approved_edits)
+        return candidate_of(self._paths, self._config, queued.source, onto, commits, queued.approved_edits)
 
-    def _brought_back(
+    def _withdrawn_ancestors(
         self, queued: QueuedWork, onto: e.Commits, withdrawn: Mapping[str, e.Commits]
     ) -> list[str]:
-        """The other tasks whose withdrawn work this one started from."""
+        """Return the other tasks whose withdrawn work this merge would bring back."""
         return [
             id
             for id, work in withdrawn.items()
             for repo, commit in work.items()
-            for repository in [self._layout.repositories[repo]]
             if id != queued.id
             and repo in queued.work
-            and repository.contains(queued.work[repo], commit)
-            and not repository.contains(onto[repo], commit)
+            and self._repositories[repo].contains(queued.work[repo], commit)
+            and not self._repositories[repo].contains(onto[repo], commit)
         ]
 
-    def _in_order(self, newcomers: list[QueuedWork]) -> list[QueuedWork]:
-        if self._config.orchestrator.merge.order == "sequential" or len(newcomers) < 2:
-            return newcomers
-        return sorted(newcomers, key=self._files_changed)
-
     def _files_changed(self, queued: QueuedWork) -> int:
+        count = 0
         try:
-            return sum(
-                len(self._changed(repository, repository.merge_base(self._tips[repo], work), work))
-                for repo, work in queued.work.items()
-                for repository in [self._layout.repositories[repo]]
-            )
+            for repo, work in queued.work.items():
+                repository = self._repositories[repo]
+                count += len(self._changed(repository, repository.merge_base(self._tips[repo], work), work))
         except UserError:
-            return 0  # Its merge will say what is wrong.
+            return 0  # The merge will report what is wrong.
+        return count
 
     def _merge(self, queued: QueuedWork, onto: e.Commits) -> tuple[e.Commits, tuple[str, ...]]:
-        """The merge commits, or the files that conflict."""
+        """Return the merge commits, and the files that conflict."""
         commits, conflicts = dict(onto), list[str]()
         for repo in _sides(queued):
             merge = self._combine(repo, onto[repo], queued)
             conflicts += (qualified(repo, path) for path in merge.merged.conflicts)
             if merge.sides and not conflicts:
-                commits[repo] = self._layout.repositories[repo].commit_tree(
-                    merge.merged.tree,
-                    [onto[repo], *merge.sides],
-                    self._message(queued, repo),
-                    sign=self._config.may_sign,
-                )
+                parents, message = [onto[repo], *merge.sides], self._message(queued, repo)
+                commit_tree = self._repositories[repo].commit_tree
+                commits[repo] = commit_tree(merge.merged.tree, parents, message, sign=self._config.may_sign)
         return commits, tuple(conflicts)
 
     def for_merger(self, queued: QueuedWork) -> tuple[e.Commits, e.Commits]:
-        """The two sides of its first conflict: the tips with all that merges cleanly, and what does not."""
+        """Return the two sides of the first conflict: the tips plus all that merges cleanly, and the rest."""
         merges = {repo: self._combine(repo, self._tips[repo], queued) for repo in _sides(queued)}
         ours = self._tips | {repo: merge.below for repo, merge in merges.items()}
         return ours, {repo: merge.sides[-1] for repo, merge in merges.items() if merge.sides}
 
     def _combine(self, repo: str, top: str, queued: QueuedWork) -> _Merge:
-        """One side after the other, up to the first that conflicts."""
-        repository, merge = self._layout.repositories[repo], _Merge(top, (), MergedTree(top, ()))
+        """Merge one side after the other, up to the first that conflicts."""
+        repository, merge = self._repositories[repo], _Merge(top, (), MergedTree(top, ()))
         for side in _sides(queued)[repo]:
             if merge.merged.conflicts:
                 break
@@ -152,28 +148,26 @@ class Stacker:
                 parents, sign = [top, *merge.sides], self._config.may_sign
                 below = repository.commit_tree(merge.merged.tree, parents, "Merge what is clean\n", sign=sign)
             base = repository.merge_base(below, side)
-            if base == side:  # Git knows that it is in, even if the journal does not.
+            if base == side:  # Git has this side already, even if the journal does not.
                 continue
-            merged = (
-                MergedTree(f"{side}^{{tree}}", ())
-                if base == below
-                else self._three_way(repo, base, below, side)
-            )
-            # A merge driver may have kept rejected lines.
-            if isinstance(queued.source, e.TaskRejected) and base != below and not merged.conflicts:
-                merged = with_leftovers(
-                    merged, find_leftovers(repository, repo, queued.source, below, side, merged)
-                )
+            if base == below:
+                merged = MergedTree(f"{side}^{{tree}}", ())
+            else:
+                merged = self._three_way(repo, base, below, side)
+                # A merge driver may have kept rejected lines.
+                if isinstance(queued.source, e.TaskRejected) and not merged.conflicts:
+                    leftovers = find_leftovers(repository, repo, queued.source, below, side, merged)
+                    merged = with_leftovers(merged, leftovers)
             merge = _Merge(below, (*merge.sides, side), merged)
         return merge
 
     def _three_way(self, repo: str, base: str, top: str, work: str) -> MergedTree:
-        repository = self._layout.repositories[repo]
+        repository = self._repositories[repo]
         both = {*repository.changed_paths(base, top)} & {*self._changed(repository, base, work)}
         # Attributes and drivers act only on a file that both changed, and they need a real checkout.
         union_files = self._config.orchestrator.merge.union_files
-        if both and self._room:
-            return self._room.merge(repo, top, work, union_files)
+        if both and self._clean_room:
+            return self._clean_room.merge(repo, top, work, union_files)
         return merge_trees(repository.root, top, work, union_files)
 
     def _message(self, queued: QueuedWork, repo: str) -> str:
@@ -189,4 +183,4 @@ class Stacker:
             # Scripts count an ID's subjects to see that it landed once.
             text = f"Merge {source.id}: {source.title.replace(source.id, 'this task')}"
             trailers = [f"{TASK_TRAILER}: {source.id}", f"Taskplane-Attempt: {queued.attempt}"]
-        return "\n".join([text, "", f"Taskplane-Batch: {self._layout.names.batch_id}", *trailers, ""])
+        return "\n".join([text, "", f"Taskplane-Batch: {self._paths.names.batch_id}", *trailers, ""])

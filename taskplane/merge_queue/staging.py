@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 
 from taskplane.base_branch.dropped_commits import base_tips
-from taskplane.core.events import RepoLayout, RepoOrigin, TaskRevision
+from taskplane.core.events import FoldersAdded, RepoLayout, RepoOrigin, TaskRevision
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.git.edits import edits_between
@@ -17,10 +17,11 @@ from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE, STATUS_FI
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.text import listed
+from taskplane.worktrees.run_paths import RunPaths
 
 
 def locate(workspace: Workspace) -> tuple[Repository, RepoLayout]:
-    """The repository that holds the project's task folders."""
+    """Return the repository that holds the task folders, and where the project lies in it."""
     roots, repo = workspace.repositories(), workspace.tasks_repo
     is_inside = workspace.root.is_relative_to(roots[repo])
     return Repository(roots[repo]), RepoLayout(
@@ -31,14 +32,12 @@ def locate(workspace: Workspace) -> tuple[Repository, RepoLayout]:
 
 
 def find_origins(workspace: Workspace, base: str | None) -> dict[str, RepoOrigin]:
-    """In a workspace, `base` applies to the repositories that have it."""
+    """Find where a batch starts in each repository. `base` applies to the repositories that have it."""
     repositories = {id: Repository(root) for id, root in workspace.repositories().items()}
     has_base = [id for id, repository in repositories.items() if base and repository.resolve(base)]
     if base and not has_base:
-        raise UserError(
-            f"{base} names no commit in {listed([str(each.root) for each in repositories.values()])}",
-            hint="see `git branch --all`",
-        )
+        roots = listed([str(repository.root) for repository in repositories.values()])
+        raise UserError(f"{base} names no commit in {roots}", hint="see `git branch --all`")
     origins = {}
     for id, repository in repositories.items():
         own = base if id in has_base else None
@@ -54,27 +53,29 @@ def find_origins(workspace: Workspace, base: str | None) -> dict[str, RepoOrigin
 def stage_tasks(
     workspace: Workspace, tasks: Sequence[Task], origin: RepoOrigin, *, sign: bool
 ) -> tuple[RepoOrigin, RepoLayout]:
-    """With the CONTEXT.md of their areas."""
-    repository, placement = locate(workspace)
-    areas, commit = {posixpath.dirname(placement.folder_of(task)) for task in tasks}, origin.base_commit
-    contexts = [
-        path for area in areas if (repository.root / (path := posixpath.join(area, CONTEXT_FILE))).is_file()
-    ]
+    """Commit the tasks' folders and the CONTEXT.md of their areas on top of the origin's base."""
+    repository, layout = locate(workspace)
+    areas, commit = {posixpath.dirname(layout.folder_of(task)) for task in tasks}, origin.base_commit
+    candidates = (posixpath.join(area, CONTEXT_FILE) for area in areas)
+    contexts = [path for path in candidates if (repository.root / path).is_file()]
     # On another base, the checkout's CONTEXT.md may be older than the one that is there.
     if commit != repository.commit("HEAD"):
         contexts = list(set(contexts) - _changed_there(repository, commit))
     staged, ignored = stage_folders(workspace, tasks, commit, contexts, sign=sign)
     origin = origin.model_copy(update={"staged_commit": staged})
-    return origin, placement.model_copy(update={"ignored_tasks": ignored})
+    return origin, layout.model_copy(update={"ignored_tasks": ignored})
 
 
 def stage_folders(
     workspace: Workspace, tasks: Sequence[Task], base: str, files: Sequence[str] = (), *, sign: bool
 ) -> tuple[str, tuple[str, ...]]:
-    """A commit with their folders, at which no ref points yet; and the tasks whose folders git ignores."""
-    repository, placement = locate(workspace)
-    folders = {task.id: placement.folder_of(task) for task in tasks}
-    _refuse_links(repository, list(folders.values()))
+    """Return a commit with the tasks' folders, which no ref has yet, and the IDs of the git-ignored tasks."""
+    repository, layout = locate(workspace)
+    folders = {task.id: layout.folder_of(task) for task in tasks}
+    for folder in folders.values():
+        if (path := repository.root / folder).resolve() != path:  # A lane would edit files outside itself.
+            hint = "move the folder into the repository"
+            raise UserError(f"{folder} lies behind a symbolic link", hint=hint)
     ignored = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders.values()])
     forced = {id: folder for id, folder in folders.items() if f"{folder}/{PROMPT_FILE}" in ignored}
     plain = [folder for id, folder in folders.items() if id not in forced]
@@ -85,47 +86,54 @@ def stage_folders(
 
 
 def _changed_there(repository: Repository, commit: str) -> set[str]:
-    """The files that `commit` has neither as HEAD does, nor as the checkout gave them to an earlier batch."""
+    """Return the files of `commit` that match neither HEAD nor what was staged for an earlier batch."""
     given = staged_edits(repository, f"HEAD..{commit}")
     return {
         path
         for path, edit in edits_between(repository, "HEAD", commit).items()
-        if edit.after.exists and all(edit.after != each.after for each in given.get(path, ()))
+        if edit.after.exists and all(edit.after != earlier.after for earlier in given.get(path, ()))
     }
 
 
-def _refuse_links(repository: Repository, folders: Sequence[str]) -> None:
-    """Through a link, a lane would edit files outside its worktree."""
-    for folder in folders:
-        if (path := repository.root / folder).resolve() != path:
-            raise UserError(
-                f"{folder} lies behind a symbolic link", hint="move the folder into the repository"
-            )
-
-
 def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> TaskRevision | None:
-    """The task as its folder reads now, if the operator has edited that. Its dependencies stay."""
-    repository, placement = locate(workspace)
-    folder, earlier = placement.folder_of(state.task), state.handoff.revision
+    """Reread a task if the operator has edited its folder. The task keeps its dependencies."""
+    repository, layout = locate(workspace)
+    folder, earlier = layout.folder_of(state.task), state.handoff.revision
     if not (prompt := repository.root / folder / PROMPT_FILE).is_file():
         return None
-    staged = batch.start.origins[placement.repo].staged_commit
-    ignored = state.id in batch.start.placement.ignored_tasks
-    tree = repository.tree_with_checkout_files(
-        staged, [] if ignored else [folder], [folder] if ignored else []
-    )
+    staged = batch.start.origins[layout.repo].staged_commit
+    plain, forced = ([], [folder]) if state.id in batch.start.placement.ignored_tasks else ([folder], [])
+    tree = repository.tree_with_checkout_files(staged, plain, forced)
     edited = set(repository.changed_paths(earlier.tree if earlier else staged, tree))
-    edited -= {f"{folder}/{name}" for name in (STATUS_FILE, DONE_FILE)}  # Those are the lane's.
+    edited -= {f"{folder}/{name}" for name in (STATUS_FILE, DONE_FILE)}  # The lane writes these.
     if not edited:
         return None
-    paths = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
+    files = (edited | set(earlier.paths if earlier else ())) & repository.blobs(tree).keys()
     task = read_routed_task(read_text(prompt), state.task.folder, RoutingRules.of(workspace, batch.config))
     if unknown := [repo for repo in task.repos if repo not in batch.start.origins]:
-        raise UserError(
-            f"{listed(unknown)} joined the workspace after the batch began", hint="start a new batch"
-        )
+        problem = f"{listed(unknown)} joined the workspace after the batch began"
+        raise UserError(problem, hint="start a new batch")
     for position, step in enumerate(state.task.steps):
         if step.added:
             task = task.with_step(step.model_copy(update={"number": task.next_step_number}), position)
     kept = {"id": state.id, "dependencies": state.task.dependencies, "reads": state.task.reads}
-    return TaskRevision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(paths)))
+    return TaskRevision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(files)))
+
+
+def add_folders(paths: RunPaths, batch: BatchState) -> FoldersAdded:
+    """Commit the folders of added tasks to the orch branch. This is safe to repeat.
+
+    The staged commit becomes a parent, so that the operator may commit the same folders.
+    """
+    ids, layout = tuple(batch.awaiting_folders), batch.start.placement
+    repository, tip = paths.repositories[layout.repo], batch.tips[layout.repo]
+    staged = batch.start.origins[layout.repo].staged_commit
+    folders = tuple(f"{layout.folder_of(batch.tasks[id].task)}/" for id in ids)
+    files = [path for path in repository.changed_paths(tip, staged) if path.startswith(folders)]
+    if not files and repository.contains(tip, staged):
+        return FoldersAdded(task_ids=ids, tips=batch.tips)
+    tree = repository.tree_with_files_of(tip, staged, files)
+    parents = [tip] if repository.contains(tip, staged) else [tip, staged]
+    commit = repository.commit_tree(tree, parents, "Add task folders\n", sign=batch.config.may_sign)
+    repository.move_branch(batch.names.orch_branch, commit, tip)
+    return FoldersAdded(task_ids=ids, tips=batch.tips | {layout.repo: commit})

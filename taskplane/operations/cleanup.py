@@ -1,15 +1,10 @@
-"""What batches that no longer run have left behind."""
+"""Finding and removing the lanes, worktrees and refs that past batches have left behind."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from taskplane.base_branch.merged_detection import (
-    MergedInto,
-    base_branch_of,
-    batch_id_of,
-    find_merged,
-    orch_branches,
-)
+from taskplane.base_branch import merged_detection
+from taskplane.base_branch.merged_detection import batch_id_of
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.core.ref_names import BRANCH_PREFIXES, RefNames
 from taskplane.core.state.batch import BatchState
@@ -25,12 +20,8 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.files import is_locked
 from taskplane.util.roots import in_repo
 from taskplane.util.text import listed
-from taskplane.worktrees.run_paths import (
-    RunPaths,
-    batches_on_nodes,
-    batches_with_worktrees,
-    present_repositories,
-)
+from taskplane.worktrees import run_paths
+from taskplane.worktrees.run_paths import RunPaths, batches_on_nodes, present_repositories
 
 _PREFIXES = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
 
@@ -39,131 +30,127 @@ _PREFIXES = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskpla
 class StaleLanes:
     """A batch's lanes and worktrees."""
 
-    layout: RunPaths
+    paths: RunPaths
     config: Config
-    is_forgotten: bool  # The journal does not know it, so it has not saved its work.
+    is_forgotten: bool  # The journal does not know the batch, so its work has not been saved.
 
     def exist(self) -> bool:
-        layout = self.layout
-        return layout.names.batch_id in batches_on_nodes(layout.workspace) or any(
-            layout.names.stem in batches_with_worktrees(repository)
-            or any(path.parent == layout.worktree_folder(repo).resolve() for path in repository.worktrees())
-            or any(repository.branch_tip(layout.names.lane_branch(lane)) for lane in self._lanes())
-            for repo, repository in layout.repositories.items()
+        paths = self.paths
+        return paths.names.batch_id in batches_on_nodes(paths.workspace) or any(
+            paths.names.stem in run_paths.batches_with_worktrees(repository)
+            or any(path.parent == paths.worktree_folder(repo).resolve() for path in repository.worktrees())
+            or any(repository.branch_tip(paths.names.lane_branch(lane)) for lane in self.lane_numbers())
+            for repo, repository in paths.repositories.items()
         )
 
-    def remove(self) -> list[str]:
-        """Processes are ended and work is saved first. Returns what there is to tell."""
-        keeper = LaneManager(self.layout)
-        for lane in map(keeper.lane, self._lanes()):
-            keeper.dismantle(lane, self.config)
-        CleanRoom(self.layout, "merge").dismantle(self.config)
-        self.layout.remove_empty_folders()
+    def remove(self) -> str:
+        """End the processes, save the work, and remove the lanes. Returns a report for the user."""
+        manager = LaneManager(self.paths)
+        for lane in map(manager.lane, self.lane_numbers()):
+            manager.dismantle(lane, self.config)
+        CleanRoom(self.paths, "merge").dismantle(self.config)
+        self.paths.remove_empty_folders()
         notes = []
-        if self.layout.names.batch_id in batches_on_nodes(self.layout.workspace):
-            notes = remove_remote_lanes(self.layout, self.config)
+        if self.paths.names.batch_id in batches_on_nodes(self.paths.workspace):
+            notes = remove_remote_lanes(self.paths, self.config)
         if self.is_forgotten:
             self._save_pins()
         saved = [
             f"{name}{in_repo(repo)}"
-            for repo, repository in self.layout.repositories.items()
+            for repo, repository in self.paths.repositories.items()
             for name in repository.branches("saved/")
-            if self.layout.names.batch_id in name
+            if self.paths.names.batch_id in name
         ]
-        return [f"unlanded work is on {listed(saved, most=50)}"] * bool(saved) + notes
+        if saved:
+            notes.insert(0, f"unlanded work is on {listed(saved, most=50)}")
+        return "; ".join(["they are removed", *notes])
 
-    def kill(self) -> None:
-        keeper = LaneManager(self.layout)
-        for lane in map(keeper.lane, self._lanes()):
-            keeper.kill(lane)
-
-    def _lanes(self) -> list[int]:
-        return sorted(int(folder.name.removeprefix("lane-")) for folder in self.layout.folder.glob("lane-*"))
+    def lane_numbers(self) -> list[int]:
+        return sorted(int(folder.name.removeprefix("lane-")) for folder in self.paths.folder.glob("lane-*"))
 
     def _save_pins(self) -> None:
-        names = self.layout.names
-        for repo, repository in self.layout.repositories.items():
+        names = self.paths.names
+        for repo, repository in self.paths.repositories.items():
             pins = (ref.split("/")[-2:] for ref in repository.refs(names.pins))
             latest = dict(sorted((task, int(attempt)) for task, attempt in pins if attempt.isdecimal()))
             landed = repository.branch_tip(names.orch_branch) or "HEAD"
             for task, attempt in latest.items():
                 if not repository.contains(landed, work := repository.commit(names.pin(task, attempt))):
-                    Branches(self.layout).save(task, {repo: work})
+                    Branches(self.paths).save(task, {repo: work})
 
 
-def find_remains(workspace: Workspace, journal: Journal, latest: BatchState | None) -> list[StaleLanes]:
-    """Another project may share the repository, so only a batch with run files here is ours."""
-    repositories = present_repositories(workspace).values()
-    traces = " ".join(
-        str(name)
-        for each in repositories
-        for name in (*batches_with_worktrees(each), *each.worktrees(), *each.branches("task/"))
-    )
+def find_stale_lanes(workspace: Workspace, journal: Journal, latest: BatchState | None) -> list[StaleLanes]:
+    """Only a batch with run files here counts, as another project may share the repository."""
+    names: list[object] = []
+    for repo in present_repositories(workspace).values():
+        names += [*run_paths.batches_with_worktrees(repo), *repo.worktrees(), *repo.branches("task/")]
+    traces = " ".join(map(str, names))
     past, on_nodes = _past_batches(workspace, journal, latest), batches_on_nodes(workspace)
-    found = (_remains_of(workspace, journal, id) for id in past if id in traces or id in on_nodes)
-    return [remains for remains in found if remains and remains.exist()]
+    found = (_load_lanes(workspace, journal, id) for id in past if id in traces or id in on_nodes)
+    return [stale for stale in found if stale and stale.exist()]
 
 
 def kill_lanes(workspace: Workspace) -> None:
-    """For a full disk, on which not even the journal can be opened."""
+    """Kill every lane without opening the journal, which is impossible on a full disk."""
     for id in _batches_with_lanes(workspace):
-        if remains := _from_run_files(workspace, id):
-            remains.kill()
+        if stale := _from_run_files(workspace, id):
+            manager = LaneManager(stale.paths)
+            for lane in stale.lane_numbers():
+                manager.kill(manager.lane(lane))
 
 
 @dataclass(frozen=True)
 class PastRef:
     repo: str
     name: str
-    can_go: bool
+    can_delete: bool
     why: str
 
 
-def sort_refs(workspace: Workspace, journal: Journal) -> list[PastRef]:
-    """Past batches' refs whose work their base branch has, and their other branches."""
-    latest, branches = journal.latest_batch(), {batch_id_of(name): name for name in orch_branches(workspace)}
+def classify_refs(workspace: Workspace, journal: Journal) -> list[PastRef]:
+    """List past batches' refs that can be deleted, and their branches that must stay, with reasons."""
+    latest = journal.latest_batch()
+    branches = {batch_id_of(name): name for name in merged_detection.orch_branches(workspace)}
     known, ids = journal.batch_ids(), _past_batches(workspace, journal, latest)
     others = {*journal.run_ids(), *ids}
     ids += (id for id, name in branches.items() if id not in others and _is_unclaimed(workspace, name))
     repositories = present_repositories(workspace)
-    refs = {repo: each.refs(*_PREFIXES) for repo, each in repositories.items()}
+    refs = {repo: repository.refs(*_PREFIXES) for repo, repository in repositories.items()}
     found: list[PastRef] = []
     for id in ids:
-        own = {repo: [ref for ref in each if id in ref] for repo, each in refs.items()}
-        if not any(own.values()):
+        own = {repo: mine for repo, names in refs.items() if (mine := [ref for ref in names if id in ref])}
+        if not own:
             continue
         batch, branch = journal.batch(id) if id in known else None, branches.get(id)
-        merged = find_merged(workspace, branch, batch) if branch else None
+        merged = merged_detection.find_merged(workspace, branch, batch) if branch else None
         if latest and id == latest.id and latest.phase != "completed" and not latest.integration:
             if merged and "succeeded" in latest.statuses().values():
                 why = "a retry in the latest batch may need it"
                 found.append(PastRef(workspace.tasks_repo, f"refs/heads/{branch}", False, why))
             continue
-        for repo in (repo for repo in own if own[repo]):
-            base = base_branch_of(batch, repo, repositories[repo])
-            is_home = repo == workspace.tasks_repo
-            found += _sorted(repo, repositories[repo], own[repo], base, branch, merged, is_home=is_home)
+        for repo in own:
+            found += _classify(workspace, repo, repositories[repo], own[repo], batch, branch, merged)
     return found
 
 
-def _sorted(
+def _classify(
+    workspace: Workspace,
     repo: str,
     repository: Repository,
     refs: Sequence[str],
-    base: str | None,
+    batch: BatchState | None,
     branch: str | None,
-    merged: MergedInto | None,
-    *,
-    is_home: bool,
+    merged: merged_detection.MergedInto | None,
 ) -> Iterator[PastRef]:
-    """Until the work is pulled, the orch branch alone keeps its tasks from being done again."""
+    """Keep the orch branch until its work is pulled, as it alone keeps its tasks from being done again."""
+    base = merged_detection.base_branch_of(batch, repo, repository)
     orch, busy = f"refs/heads/{branch}", set(repository.worktrees().values())
     landed = set(repository.refs(*refs, merged_into=f"refs/heads/{base}") if base else ())
     if merged and merged.is_pulled and orch in refs:
         # Not a saved branch: the work of a rejected task is an ancestor too.
         landed |= {orch, *repository.refs("refs/taskplane/", merged_into=orch)}
-    elif is_home:
-        landed.discard(orch)  # The branch is known by this repository, and another still needs it.
+    elif repo == workspace.tasks_repo:
+        landed.discard(orch)  # This repository identifies the branch, and another still needs it.
     for ref in refs:
         if ref.removeprefix("refs/heads/") in busy:
             yield PastRef(repo, ref, False, "it is checked out")
@@ -176,7 +163,7 @@ def _sorted(
 
 
 def _is_unclaimed(workspace: Workspace, branch: str) -> bool:
-    """Whether our merge queue made it, and no lane works for it in another checkout of the repository."""
+    """Whether a merge queue made the branch, and no lane in another checkout works for it."""
     repository, id = locate(workspace)[0], batch_id_of(branch)
     if not (tip := repository.branch_tip(branch)) or any(id in name for name in repository.branches("task/")):
         return False
@@ -194,17 +181,16 @@ def _batches_with_lanes(workspace: Workspace) -> set[str]:
     return {lane.parent.name for lane in workspace.runtime.glob("*/lane-*")}
 
 
-def _remains_of(workspace: Workspace, journal: Journal, id: str) -> StaleLanes | None:
-    if id in journal.run_ids():
-        batch = journal.batch(id)
-        return StaleLanes(RunPaths.of(workspace, batch), batch.effective_config, is_forgotten=False)
-    return _from_run_files(workspace, id)
+def _load_lanes(workspace: Workspace, journal: Journal, id: str) -> StaleLanes | None:
+    if id not in journal.run_ids():
+        return _from_run_files(workspace, id)
+    batch = journal.batch(id)
+    return StaleLanes(RunPaths.of(workspace, batch), batch.effective_config, is_forgotten=False)
 
 
 def _from_run_files(workspace: Workspace, id: str) -> StaleLanes | None:
     if job := next(filter(None, map(job_in, (workspace.runtime / id).glob("lane-*"))), None):
         names = RefNames(job.orch_branch.removeprefix("orch/").removesuffix(f"-{id}"), id)
-        return StaleLanes(
-            RunPaths(workspace, names, job.config, job.placement), job.config, is_forgotten=True
-        )
+        paths = RunPaths(workspace, names, job.config, job.placement)
+        return StaleLanes(paths, job.config, is_forgotten=True)
     return None

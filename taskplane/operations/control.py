@@ -1,12 +1,6 @@
 """Pausing, resuming and aborting the current run, and changing its autonomy."""
 
-from taskplane.core.events import (
-    AutonomyChanged,
-    BatchAborted,
-    BatchPaused,
-    BatchResumed,
-    SyncRequested,
-)
+from taskplane.core import events as e
 from taskplane.core.request_validation import check_changeable
 from taskplane.merge_queue.operator_merges import plan_sync
 from taskplane.operations.caller import Caller
@@ -25,7 +19,7 @@ _DISK_FULL = "the agents are being stopped, but their work cannot be saved on a 
 
 
 def pause_run(workspace: Workspace, caller: Caller) -> Receipt:
-    request(run := current_run(workspace), caller, BatchPaused())
+    request(run := current_run(workspace), caller, e.BatchPaused())
     return Receipt(run, "Pausing once the running calls end.", "`taskplane orch-resume` goes on.")
 
 
@@ -45,7 +39,7 @@ def resume_run(
         if run.fresh_batch().idle:
             return Receipt(run, "", mark=mark)
     else:
-        resumed = BatchResumed(force=force, until=until, allow_red_base=allow_red_base)
+        resumed = e.BatchResumed(force=force, until=until, allow_red_base=allow_red_base)
         repair_and_request(run, caller, *_sync_with_fixed_base(run, caller), resumed)
     return Receipt(run, obstacle(run.fresh_batch()) or f"Batch {run.id} goes on.", DETACHED_HINT, mark)
 
@@ -58,7 +52,7 @@ def abort_run(workspace: Workspace, caller: Caller, *, hard: bool = False) -> Re
         raise UserError(_DISK_FULL, hint="make room, then run `taskplane orch-abort` again", exit_code=1)
     run = current_run(workspace)
     mark = run.mark()
-    request(run, caller, BatchAborted(hard=hard))
+    request(run, caller, e.BatchAborted(hard=hard))
     if is_full:
         raise UserError(_DISK_FULL, hint="make room; the abort then finishes by itself", exit_code=1)
     return Receipt(run, "", mark=mark)
@@ -70,12 +64,12 @@ def set_autonomy(workspace: Workspace, caller: Caller, level: Autonomy) -> Recei
         run = current_run(workspace)
     except NoBatch as error:
         raise NoBatch(str(error), hint=for_later) from None
-    request(run, caller, AutonomyChanged(level=level))
+    request(run, caller, e.AutonomyChanged(level=level))
     return Receipt(run, f"Batch {run.id} is now {level}; {for_later}.")
 
 
-def _sync_with_fixed_base(run: RunReader, caller: Caller) -> list[SyncRequested]:
-    """The request to bring in what the base branch has gained since its failing checks stopped the batch."""
+def _sync_with_fixed_base(run: RunReader, caller: Caller) -> list[e.SyncRequested]:
+    """Request a sync if the base branch has moved since its failing checks stopped the batch."""
     batch = run.batch
     if batch.has_landed or not batch.stopping_failures:
         return []

@@ -23,10 +23,10 @@ from taskplane.util.processes import module_command
 from taskplane.worktrees.run_paths import present_repositories
 
 # With these, a program that acts for the operator says in the audit trail who it is, and why it acts.
-ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
+_CALLER_VARIABLES = ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
 _RUN_FILES = ("**/.pi/runtime/", "**/.pi/projects/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
-_STARTS = 3
+_MAX_STARTS = 3
 _MAX_SOCKET_PATH_BYTES = 100
 # This makes the engine an orphan, so that a long-lived caller has no child to reap, and a client that ends
 # an MCP server together with its descendants leaves the batch running.
@@ -53,7 +53,7 @@ def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> Engine
     request = EngineRequest(batch_id=batch_id, events=tuple(events), lock_holder=own_name(workspace))
     message = f"{request.model_dump_json()}\n".encode()
     deadline, starts = awake() + _ANSWER_SECONDS, 0
-    while starts < _STARTS and awake() < deadline:
+    while starts < _MAX_STARTS and awake() < deadline:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_ANSWER_SECONDS)
             # An engine that is just ending turns us away; the next round starts a new one.
@@ -79,14 +79,13 @@ def make_runtime_folder(workspace: Workspace) -> None:
 
 
 def _connect(workspace: Workspace, connection: socket.socket) -> bool:
-    """Whether an engine had to be started.
+    """Connect to the engine, and return whether one had to be started.
 
     A new engine inherits the lock and a socket with our connection waiting, so no second one can start
     and it cannot end before it has heard us.
     """
     with _socket_address(workspace.runtime) as address:
-        lock = try_lock(workspace.engine_lock)
-        if lock is None:
+        if not (lock := try_lock(workspace.engine_lock)):
             connection.connect(address)
             return False
         with lock, socket.socket(socket.AF_UNIX) as listener, workspace.engine_log.open("ab") as log:
@@ -100,11 +99,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
             subprocess.run(
                 [sys.executable, "-IS", "-c", _DETACH, *command],
                 cwd=workspace.root,
-                env={
-                    name: os.environ[name]
-                    for name in os.environ
-                    if name not in (ACTOR_VARIABLE, REASON_VARIABLE)
-                },
+                env={name: value for name, value in os.environ.items() if name not in _CALLER_VARIABLES},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -76,7 +76,7 @@ def integrate_branch(
     check_is_no_task(branch)
     with _locked_for_delivery(workspace, caller):
         integration = _prepare(workspace, caller, branch, allow_red_base)
-        size = _size(integration)
+        size = _task_count_suffix(integration)
         integrated = integration.integrate(mode, force=force)
         moves = integrated.moves
         into = {repo: move.into for repo, move in moves.items()}
@@ -118,7 +118,7 @@ def propose_branch(
             for repo, url in urls.items():
                 caller.notify(labelled(repo, url))
             raise
-    message = f"{integration.branch} is pushed{_size(integration)}."
+    message = f"{integration.branch} is pushed{_task_count_suffix(integration)}."
     for repo, url in urls.items():
         message += f"\n  {repo}: {url}" if shown_id(repo) else f" Its pull request is {url}"
     outcomes = {repo: {"outcome": "proposed", "url": url} for repo, url in urls.items()}
@@ -144,17 +144,15 @@ def propose_tasks(
     with _locked_for_delivery(workspace, caller):
         branch, index = next(iter(branches), None), LandedIndex(workspace)
         chosen = [index.find_task(name, branch) for name in names if name != branch]
-        holders = dict.fromkeys(task.history.branch for task in chosen) or [branch]
-        integrations = [_prepare(workspace, caller, holder, allow_red_base) for holder in holders]
+        sources = dict.fromkeys(task.history.branch for task in chosen) or [branch]
+        integrations = [_prepare(workspace, caller, source, allow_red_base) for source in sources]
         for integration in integrations:
             integration.repo_parts()  # This refuses a task that is in only some of its repositories.
         last = integrations[-1]
         if not last.batch:
             raise UserError(f"no batch here made {last.branch}", hint="leave out --per-task")
-        outcomes = []
-        for outcome in TaskPullRequests(last, index).open(
-            chosen or index.batch_tasks_with_dependencies(last.batch)
-        ):
+        pull_requests, outcomes = TaskPullRequests(last, index), []
+        for outcome in pull_requests.open(chosen or index.batch_tasks_with_dependencies(last.batch)):
             outcomes.append(outcome)
             report("\n".join(outcome.lines()))
         if chosen:
@@ -185,15 +183,13 @@ def _prepare(workspace: Workspace, caller: Caller, name: str | None, allow_red_b
     integration = Integration(workspace, branch, batch, config, caller.notify, allow_red_base)
     if batch and not batch.idle and not batch.integration:
         command = "orch-wait" if engine_pid(workspace) else "orch-resume"
-        raise UserError(
-            f"batch {batch.id} is not finished",
-            hint=f"run `taskplane {command}` or `taskplane orch-abort` first",
-        )
+        hint = f"run `taskplane {command}` or `taskplane orch-abort` first"
+        raise UserError(f"batch {batch.id} is not finished", hint=hint)
     if batch and not integration.task_ids(landed=True):
         raise UserError(f"no task landed on {branch}", hint="see `taskplane orch-status`", exit_code=1)
     return integration
 
 
-def _size(integration: Integration) -> str:
+def _task_count_suffix(integration: Integration) -> str:
     landed = integration.task_ids(landed=True)
     return f": {counted(len(landed), 'task')}" if landed else ""

@@ -1,4 +1,4 @@
-"""From a choice of tasks to the event that starts their batch. Nothing here creates a branch or a file."""
+"""Checking a selection of tasks, and building the event that starts its batch. No ref or file changes."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -14,7 +14,6 @@ from taskplane.engine.batch_selection import BatchSelection, done_in
 from taskplane.engine.preflight import check_agents, check_repository
 from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
-from taskplane.hosts.ray.preflight import check_cluster
 from taskplane.hosts.required_programs import check_tmux
 from taskplane.journal.queries import earlier_rejections
 from taskplane.journal.store import Journal
@@ -34,7 +33,7 @@ from taskplane.worktrees.run_paths import RunPaths
 
 
 def check_machine(workspace: Workspace) -> None:
-    """A repository that is still only a URL has nothing to check."""
+    """Check tmux and every repository, except those that are not cloned yet."""
     check_tmux()
     members = workspace.definition.members if workspace.definition else {}
     for repo in members or [SOLE_REPOSITORY]:
@@ -43,30 +42,24 @@ def check_machine(workspace: Workspace) -> None:
 
 
 def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
-    """What the batch will not do, although its operator may expect it."""
-    return [
-        Problem(
-            f"nothing checks the merges{in_repo(repo)}, so {_what(repo)} unverified; {how_to_verify(repo)}"
-        )
-        for repo in _unchecked(config, tasks)
-    ]
+    """Warn of each repository whose merges no check will verify."""
+    warnings = []
+    for repo in _unchecked(config, tasks):
+        what = "its tasks land" if shown_id(repo) else "the batch is"
+        message = f"nothing checks the merges{in_repo(repo)}, so {what} unverified; {how_to_verify(repo)}"
+        warnings.append(Problem(message))
+    return warnings
 
 
 def check_checks(config: Config, tasks: Sequence[Task]) -> None:
     config.refuse_blank_checks()
-    for repo in _unchecked(config, tasks) if config.requires_checks else ():
-        raise UserError(
-            f"verification.requireChecks is on, and no check is set{in_repo(repo)}, so nothing could land",
-            hint=how_to_verify(repo),
-        )
+    if config.requires_checks and (repos := _unchecked(config, tasks)):
+        problem = f"verification.requireChecks is on, and no check is set{in_repo(repos[0])}"
+        raise UserError(f"{problem}, so nothing could land", hint=how_to_verify(repos[0]))
 
 
 def _unchecked(config: Config, tasks: Sequence[Task]) -> list[str]:
     return unchecked(config, dict.fromkeys(repo for task in tasks for repo in task.repos))
-
-
-def _what(repo: str) -> str:
-    return "its tasks land" if shown_id(repo) else "the batch is"
 
 
 def how_to_verify(repo: str) -> str:
@@ -75,11 +68,12 @@ def how_to_verify(repo: str) -> str:
 
 
 def check_base(
-    workspace: Workspace, base: str, origins: Mapping[str, RepoOrigin], outset: BatchSelection
+    workspace: Workspace, base: str, origins: Mapping[str, RepoOrigin], selection: BatchSelection
 ) -> None:
     """A dependency that was finished on the operator's branch must be finished in `base` too."""
-    needed = {id for task in outset.tasks for id in task.dependencies} - {task.id for task in outset.tasks}
-    others = [task for task in outset.backlog.tasks if task.id in needed]
+    tasks = selection.tasks
+    needed = {id for task in tasks for id in task.dependencies} - {task.id for task in tasks}
+    others = [task for task in selection.backlog.tasks if task.id in needed]
     for repo, origin in origins.items():
         if repo == workspace.tasks_repo:
             absent = {*done_in(workspace, "HEAD", others)} - {*done_in(workspace, origin.base_commit, others)}
@@ -95,7 +89,7 @@ def check_base(
 
 
 def uncommitted_warnings(workspace: Workspace, config: Config) -> list[Problem]:
-    """Of the checkout's edits, a batch gets only those to its tasks and its config."""
+    """Warn of uncommitted edits that the batch will not get: all but those to tasks and the config."""
     taken = [workspace.root / ".pi", *(source.path for source in all_sources(workspace))]
     taken += [workspace.root / area.path for area in config.task_runner.task_areas.values()]
     left = [
@@ -104,12 +98,12 @@ def uncommitted_warnings(workspace: Workspace, config: Config) -> list[Problem]:
         for path in sorted(Checkout(Repository(root)).edited_paths(untracked=True))
         if not any(map((root / path).is_relative_to, taken))
     ]
-    words = f"the batch starts from your last commit, without your changes to {listed(left, most=3)}"
-    return [Problem(words)] if left else []
+    message = f"the batch starts from your last commit, without your changes to {listed(left, most=3)}"
+    return [Problem(message)] if left else []
 
 
 def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
-    """Better heard now than in the morning."""
+    """Warn now if commits cannot be signed, rather than when the first task is to land."""
     found = []
     for repo, root in workspace.repositories().items():
         try:
@@ -118,14 +112,6 @@ def signer_warnings(workspace: Workspace, config: Config) -> list[Problem]:
         except UserError as error:
             found.append(Problem(labelled(repo, f"no task can land like this: {describe(error)}")))
     return found
-
-
-def cluster_warnings(workspace: Workspace, config: Config, flag: str | None) -> list[Problem]:
-    """Raises if the batch cannot use its cluster at all."""
-    if not (address := config.cluster.effective_address(flag)):
-        return []
-
-    return check_cluster(workspace, config, address)
 
 
 def new_batch(
@@ -139,10 +125,10 @@ def new_batch(
     config = settings.config
     check_agents(workspace, config, tasks, overrides)
     check_checks(config, tasks)
-    home = workspace.tasks_repo
+    tasks_repo = workspace.tasks_repo
     # A project's tasks may have no folder in the area until they are on its branch.
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
-    staged, placement = stage_tasks(workspace, in_checkout, origins[home], sign=config.may_sign)
+    staged, layout = stage_tasks(workspace, in_checkout, origins[tasks_repo], sign=config.may_sign)
     operator = operator_name(config)
     start = BatchStarted(
         time=now(),
@@ -152,8 +138,8 @@ def new_batch(
         has_config_file=settings.has_file,
         config_warnings=tuple(warning.message for warning in settings.warnings),
         overrides=overrides,
-        origins={**origins, home: staged},
-        placement=placement,
+        origins={**origins, tasks_repo: staged},
+        placement=layout,
         tasks=tuple(tasks),
         waves=plan_waves(tasks),
         messages=earlier_rejections(journal, tasks),
@@ -164,7 +150,7 @@ def new_batch(
 
 
 def _with_results_of(previous: BatchState, start: BatchStarted, workspace: Workspace) -> BatchStarted:
-    """What the last batch has shown to work need not be proven again, nor its tree checked again."""
+    """Reuse the previous batch's proven checks, and its baseline if the checks and trees are the same."""
     start = start.model_copy(update={"proven_checks": tuple(sorted(previous.proven_checks))})
     batch, results = BatchState(start), previous.queue.baseline
     is_alike = (batch.checks, batch.check_digests) == (previous.checks, previous.check_digests)

@@ -1,34 +1,58 @@
 """Repairing a batch whose journal no longer matches git or tmux, and cleaning up after past batches."""
 
+import json
 import posixpath
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 
-from taskplane.core.events import Event
+import anyio
+
+from taskplane.base_branch.merged_detection import find_merged_batch, is_work_merged
+from taskplane.core.events import Event, RepairRequested
+from taskplane.core.state.batch import BatchState
 from taskplane.delivery.waiting_work import find_waiting
+from taskplane.engine.attempts import create_host
 from taskplane.engine.batch_lock import batch_lock
+from taskplane.git.locks import STALE_SECONDS
 from taskplane.hosts.ray.preflight import check_token
-from taskplane.journal.store import Journal
+from taskplane.journal.store import DamagedJournal, Journal
+from taskplane.merge_queue.audit import BranchAudit
 from taskplane.operations.caller import Caller
-from taskplane.operations.cleanup import find_remains, sort_refs
-from taskplane.operations.consistency_check import (
-    Mismatch,
-    find_mismatches,
-    journal_damage,
-    of_remains,
-    repair_request,
-)
+from taskplane.operations.cleanup import StaleLanes, classify_refs, find_stale_lanes
+from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.requests import request
 from taskplane.operations.runs import POLL_SECONDS, RunReader, current_run
 from taskplane.projects.crossrepo.handover.cleanup import CleanupResult, clean_up_deliveries
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.util.clock import now
 from taskplane.util.errors import UserError, describe
+from taskplane.util.files import try_lock
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, listed
-from taskplane.views.typescript_state import refuse_foreign_batch
-from taskplane.worktrees.run_paths import present_repositories
+from taskplane.views.status import batch_status
+from taskplane.views.typescript_state import foreign_state, refuse_foreign_batch
+from taskplane.worktrees.run_paths import RunPaths, present_repositories
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    problem: str
+    remedy: str
+    fix: Callable[[], str] | None = None  # If this is None, the engine does the repair.
+    resists: bool = False  # The fix was tried, and failed.
+
+    def apply_fix(self) -> "Mismatch":
+        """Run the fix, and return the mismatch with what was actually done."""
+        try:
+            return Mismatch(self.problem, self.fix() if self.fix else self.remedy)
+        except (UserError, OSError) as error:
+            return Mismatch(self.problem, f"that could not be mended: {describe(error)}", resists=True)
+
+    def __str__(self) -> str:
+        return f"{self.problem}: {self.remedy}"
 
 
 @dataclass(frozen=True)
@@ -52,11 +76,11 @@ class CleanReport:
 def repair_batch(workspace: Workspace, caller: Caller, *, dry_run: bool = False) -> RepairReport:
     with nullcontext() if dry_run else batch_lock(workspace, "`taskplane orch-repair`", caller.notify):
         found = []
-        if damage := journal_damage(workspace):
-            found.append(damage if dry_run else damage.mend())
+        if damage := _find_journal_damage(workspace):
+            found.append(damage if dry_run else damage.apply_fix())
             if dry_run or found[0].resists:  # The journal is still unreadable.
                 return RepairReport(dry_run, found, [])
-        mismatches = find_mismatches(workspace)
+        mismatches = _find_mismatches(workspace)
         found += mismatches if dry_run else _fix(workspace, caller, mismatches)
     return RepairReport(dry_run, found, _notes(workspace))
 
@@ -69,10 +93,10 @@ def repair_and_request(run: RunReader, caller: Caller, *events: Event) -> None:
         request(run, caller, *events, is_resuming=True)
         return
     with batch_lock(run.workspace, "`taskplane orch-resume`", caller.notify):
-        mismatches = find_mismatches(run.workspace, run)
-        request(run, caller, *repair_request(mismatches), *events, is_resuming=True)
+        mismatches = _find_mismatches(run.workspace, run)
+        request(run, caller, *_repair_request(mismatches), *events, is_resuming=True)
         for mismatch in mismatches:
-            caller.notify(str(mismatch.mend()))
+            caller.notify(str(mismatch.apply_fix()))
 
 
 def clean_up(
@@ -84,41 +108,145 @@ def clean_up(
     with lock, Journal.open(workspace.journal) as journal:
         found = clean_up_deliveries(workspace, journal, project, branches=branches, dry_run=dry_run)
         if project is None:
-            stale = map(of_remains, find_remains(workspace, journal, journal.latest_batch()))
-            lanes = [mismatch if dry_run else mismatch.mend() for mismatch in stale]
-            refs = sort_refs(workspace, journal)
+            stale = map(_stale_lanes_mismatch, find_stale_lanes(workspace, journal, journal.latest_batch()))
+            lanes = [mismatch if dry_run else mismatch.apply_fix() for mismatch in stale]
+            refs = classify_refs(workspace, journal)
             if refs and not dry_run:
                 for repo, repository in present_repositories(workspace).items():
-                    repository.delete_refs([ref.name for ref in refs if ref.can_go and ref.repo == repo])
-            found += (CleanupResult(f"{ref.name}{in_repo(ref.repo)}", ref.can_go, ref.why) for ref in refs)
+                    repository.delete_refs([ref.name for ref in refs if ref.can_delete and ref.repo == repo])
+            found += (CleanupResult(ref.name + in_repo(ref.repo), ref.can_delete, ref.why) for ref in refs)
     removed = [item for item in found if item.is_removed]
     return CleanReport(lanes, removed, [item for item in found if not item.is_removed])
 
 
 def _fix(workspace: Workspace, caller: Caller, mismatches: Sequence[Mismatch]) -> list[Mismatch]:
     """Have the engine fix its share of the mismatches, and then fix the others."""
-    if events := repair_request(mismatches):
+    if events := _repair_request(mismatches):
         request(run := current_run(workspace), caller, *events)
         while run.fresh_batch().recovery.repairing and not run.batch.is_disk_full and run.engine_runs():
             time.sleep(POLL_SECONDS)
         if error := run.batch.failed_actions.get("Repair"):
             raise UserError(f"the repair failed: {error}", hint="see `taskplane orch-status`", exit_code=1)
-    return [mismatch.mend() for mismatch in mismatches]
+    return [mismatch.apply_fix() for mismatch in mismatches]
 
 
 def _notes(workspace: Workspace) -> list[str]:
-    """Facts that need no repair, but are worth knowing."""
+    """Return facts that need no repair, but are worth knowing."""
     with Journal.open(workspace.journal) as journal:
         batch, known = journal.latest_batch(), journal.batch_ids()
     notes = [f"Batch {batch.id}: {batch.phase}, {counted(len(batch.tasks), 'task')}."] if batch else []
-    for each in find_waiting(workspace):
-        if each.folders and not each.branch.endswith(tuple(known)):
-            names = listed(list(map(posixpath.basename, each.folders)), most=50)
-            notes.append(
-                f"{each.branch} has {names}; run {each.next_step}, or go on with `taskplane orch all`."
-            )
+    for work in find_waiting(workspace):
+        if work.folders and not work.branch.endswith(tuple(known)):
+            names = listed(list(map(posixpath.basename, work.folders)), most=50)
+            advice = f"run {work.next_step}, or go on with `taskplane orch all`"
+            notes.append(f"{work.branch} has {names}; {advice}.")
     try:
         refuse_foreign_batch(workspace)
     except UserError as foreign:
         notes.append(describe(foreign))
     return notes
+
+
+def _find_journal_damage(workspace: Workspace) -> Mismatch | None:
+    try:
+        with Journal.open(workspace.journal) as journal:
+            journal.check()
+    except DamagedJournal as damage:
+        return Mismatch(str(damage), "it is set aside", partial(_set_journal_aside, workspace))
+    return None
+
+
+def _find_mismatches(workspace: Workspace, latest: RunReader | None = None) -> list[Mismatch]:
+    """Compare the journal with the state file, git and the lanes. Passing `latest` saves a replay."""
+    with Journal.open(workspace.journal) as journal:
+        if not latest and (ids := journal.batch_ids()):
+            latest = RunReader(workspace, ids[-1])
+        found = _batch_mismatches(latest) if latest else []
+        if latest and found and engine_pid(workspace):  # The engine may have moved on while we read.
+            found = [mismatch for mismatch in _batch_mismatches(latest) if mismatch in found]
+        stale = find_stale_lanes(workspace, journal, latest.batch if latest else None)
+        return found + list(map(_stale_lanes_mismatch, stale))
+
+
+def _stale_lanes_mismatch(stale: StaleLanes) -> Mismatch:
+    problem = f"batch {stale.paths.names.batch_id} has left lanes behind"
+    return Mismatch(problem, "they are stopped, saved and removed", stale.remove)
+
+
+def _repair_request(mismatches: Sequence[Mismatch]) -> list[RepairRequested]:
+    findings = tuple(mismatch.problem for mismatch in mismatches if not mismatch.fix)
+    return [RepairRequested(findings=findings)] if findings else []
+
+
+def _batch_mismatches(run: RunReader) -> list[Mismatch]:
+    run.refresh()
+    workspace, batch, paths = run.workspace, run.batch, run.layout
+    if not batch.integration:
+        paths.check_repositories_exist()
+    found = list(_git_mismatches(paths, batch))
+    if not run.engine_pid and not batch.idle:
+        found += _dead_engine_mismatches(paths, batch)
+    if not foreign_state(workspace) and not _is_state_file_current(paths, batch):
+        problem = f"{workspace.state_file.name} is outdated, damaged or gone"
+        found.append(Mismatch(problem, "it is rebuilt from the journal"))
+    return found
+
+
+def _git_mismatches(paths: RunPaths, batch: BatchState) -> Iterator[Mismatch]:
+    audit, branch = BranchAudit(paths, batch), batch.names.orch_branch
+    for lock, repo in audit.locks(STALE_SECONDS).items():
+        yield Mismatch(f"a stale lock blocks {lock.stem}{in_repo(repo)}", "it is removed")
+    for repo in audit.lost():
+        tip = batch.tips[repo]
+        if not (batch.ended_at and _is_merged_by_hand(paths, batch, repo)):
+            yield Mismatch(f"the branch {branch}{in_repo(repo)} is gone", f"it is restored at {tip[:12]}")
+    if moved := audit.moved():
+        for repo, tip in moved.tips.items():
+            if tip != batch.tips[repo]:
+                problem = f"{branch}{in_repo(repo)} is not where the journal has it"
+                yield Mismatch(problem, "the batch goes on from where it is")
+        for id in moved.landed:
+            yield Mismatch(f"{id} is on {branch}, which the journal does not know", "it counts as landed")
+        for id, repo in moved.unlanded.items():
+            problem = f"{id} had landed, but is no longer on {branch}{in_repo(repo)}"
+            yield Mismatch(problem, "it is merged again, or asked about")
+        for id, repos in moved.reverted.items():
+            problem = f"{id} had landed, but is reverted on {branch}{in_repo(listed(repos))}"
+            yield Mismatch(problem, "it counts as failed")
+
+
+def _is_merged_by_hand(paths: RunPaths, batch: BatchState, repo: str) -> bool:
+    workspace, repository = paths.workspace, paths.repositories[repo]
+    if not (tip := repository.resolve(batch.tips[repo])):
+        return True  # After a squash, git may have pruned the branch's commits.
+    is_merged = is_work_merged(workspace, repo, repository, "HEAD", tip)
+    return is_merged or bool(find_merged_batch(workspace, batch))
+
+
+def _dead_engine_mismatches(paths: RunPaths, batch: BatchState) -> Iterator[Mismatch]:
+    yield Mismatch(f"the engine of batch {batch.id} is dead", "a new one adopts the lanes and goes on")
+    host = create_host(batch, paths, lambda _: None)
+    for lane, id in batch.lanes.items():
+        if anyio.run(host.probe, lane) == "dead":
+            yield Mismatch(f"lane {lane} has no runner", f"the work on {id} is saved, and taken up again")
+
+
+def _is_state_file_current(paths: RunPaths, batch: BatchState) -> bool:
+    """The state file of a running batch trails the journal, so it only has to be readable."""
+    with suppress(OSError, ValueError, TypeError):
+        outside = {"enginePid": None, "project": None}  # A review worktree may go with no event.
+        found = json.loads(paths.workspace.state_file.read_bytes()) | outside
+        return not batch.idle or found == batch_status(batch, paths, None).model_dump(mode="json") | outside
+    return False
+
+
+def _set_journal_aside(workspace: Workspace) -> str:
+    if not (lock := try_lock(workspace.engine_lock)):
+        raise UserError(f"process {engine_pid(workspace)} still writes it", hint="end that, and try again")
+    with lock:
+        name = f"{workspace.journal.name}.damaged-{now()}"
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                file = workspace.journal.with_name(workspace.journal.name + suffix)
+                file.rename(workspace.runtime / (name + suffix))
+    return f"it is kept as {workspace.runtime / name}"

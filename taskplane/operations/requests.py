@@ -2,14 +2,7 @@
 
 from dataclasses import dataclass
 
-from taskplane.core.events import (
-    BatchAborted,
-    BatchPaused,
-    BatchResumed,
-    Event,
-    TaskRetried,
-    TasksRequested,
-)
+from taskplane.core import events as e
 from taskplane.core.request_validation import check_request
 from taskplane.engine.config_reload import config_news
 from taskplane.hosts.required_programs import check_tmux
@@ -39,20 +32,21 @@ def receipt_for_work(run: RunReader, message: str) -> Receipt:
     return Receipt(run, message, FOLLOW_HINT)
 
 
-def send(run: RunReader, caller: Caller, *events: Event) -> None:
+def send(run: RunReader, caller: Caller, *events: e.Event) -> None:
     """Sign the events, and return once they are in the journal."""
     engine_client.send(run.workspace, run.id, *map(caller.sign, events), notify=caller.notify)
 
 
-def request(run: RunReader, caller: Caller, *events: Event, is_resuming: bool = False) -> None:
+def request(run: RunReader, caller: Caller, *events: e.Event, is_resuming: bool = False) -> None:
     """Validate and send a request. If it may start work, any change of the config is sent with it."""
     batch = run.fresh_batch()
     for event in events:
         check_request(batch, event)  # The engine checks too, but a refusal should start no engine.
-        if isinstance(event, BatchResumed | TaskRetried | TasksRequested) and not run.engine_runs():
+        if isinstance(event, e.BatchResumed | e.TaskRetried | e.TasksRequested) and not run.engine_runs():
             check_tmux()  # A new engine gets this PATH, and would use up each task's retries.
     config_event = None
-    if not batch.integration and not any(isinstance(event, BatchAborted | BatchPaused) for event in events):
+    is_stopping = any(isinstance(event, e.BatchAborted | e.BatchPaused) for event in events)
+    if not batch.integration and not is_stopping:
         config_event = config_news(run.workspace, batch, deliberate=is_resuming)
     if config_event:
         send(run, caller, config_event, *events)

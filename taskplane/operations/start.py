@@ -10,6 +10,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.engine.batch_lock import batch_lock
 from taskplane.engine.batch_selection import BatchSelection, find_outset, origins_with
 from taskplane.engine.preflight import check_agents
+from taskplane.hosts.ray.preflight import check_cluster
 from taskplane.journal.store import Journal
 from taskplane.operations import engine_client, new_batch_event
 from taskplane.operations.caller import Caller
@@ -38,11 +39,8 @@ def select_pending(
     """Find the pending tasks that the targets name, and change nothing."""
     settings = load_settings(workspace)
     selection = find_outset(workspace, settings.config, targets, cwd=caller.cwd)
-    warnings = [
-        *settings.warnings,
-        *selection.warnings,
-        *new_batch_event.caveats(settings.config, selection.tasks),
-    ]
+    caveats = new_batch_event.caveats(settings.config, selection.tasks)
+    warnings = [*settings.warnings, *selection.warnings, *caveats]
     flags = (word for name, value in overrides if value for word in (f"--{name}", str(value)))
     return BatchPreview(settings.config, selection, warnings, shlex.join(["orch", *targets, *flags]))
 
@@ -73,9 +71,8 @@ def start_batch(
 ) -> Receipt | None:
     """Start a batch in the background. Returns None if no task is pending."""
     if not targets:
-        raise UserError(
-            "no task is named", hint="run `taskplane orch all`, or look first with `taskplane tasks`"
-        )
+        hint = "run `taskplane orch all`, or look first with `taskplane tasks`"
+        raise UserError("no task is named", hint=hint)
     with batch_lock(workspace, "`taskplane orch`", caller.notify):
         if not (start := build_start_event(workspace, caller, targets, overrides, base)):
             return None
@@ -131,7 +128,8 @@ def warn_before_batch(
     if not base:
         caller.warn(new_batch_event.uncommitted_warnings(workspace, config))
     caller.warn(new_batch_event.signer_warnings(workspace, config))
-    caller.warn(new_batch_event.cluster_warnings(workspace, config, overrides.cluster))
+    if address := config.cluster.effective_address(overrides.cluster):
+        caller.warn(check_cluster(workspace, config, address))  # This raises if the cluster is unusable.
 
 
 def clear_the_way(workspace: Workspace, caller: Caller) -> None:

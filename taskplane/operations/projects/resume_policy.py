@@ -1,24 +1,32 @@
-"""What a command does about the run that its project has had already."""
+"""Deciding whether a project's earlier run is resumed, and with which guidance for its failed tasks."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from taskplane.core import events as e
+from taskplane.core.crossrepo.spec import child_name
 from taskplane.core.projects.request import ProjectMode, ProjectRequest
+from taskplane.core.request_validation import check_length
 from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import RETRIABLE, WorkItem
 from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.spec.edits import Edits
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.util.errors import UserError
+from taskplane.util.redaction import redacted
+from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
 Kind = Literal["autopilot", "plan", "review"]
-Course = Literal["resume", "report", "start", "stranded"]
-Changes = Mapping[str, object]  # To the fields of a commission.
+NextStep = Literal["resume", "report", "start", "stranded"]
+Changes = Mapping[str, object]  # New values for fields of a `ProjectRequest`.
 
 _KINDS: dict[ProjectMode, Kind] = {"autopilot": "autopilot", "review": "review"}
-_CHECKING = ("skip_qa", "skip_validation", "full_validation")
-_OF_ONE_RUN = {"slug", "idea", "first_stage", "reviewed", "accepts_plan", "sheet"}
+_NAME_AND_TEXT = re.compile(r"\s*([^\s=]+)\s*=(.*)", re.DOTALL)
+_CHECK_FIELDS = ("skip_qa", "skip_validation", "full_validation")
+_NOT_INHERITED = {"slug", "idea", "first_stage", "reviewed", "accepts_plan", "sheet"}
 
 
 def kind_of(mode: ProjectMode) -> Kind:
@@ -27,42 +35,40 @@ def kind_of(mode: ProjectMode) -> Kind:
 
 def latest_run(journal: Journal, slug: str, *kinds: Kind) -> BatchState | None:
     runs = map(journal.batch, reversed(journal.project_ids(slug)))
-    return next((each for each in runs if kind_of(commission_of(each).mode) in kinds), None)
+    return next((run for run in runs if kind_of(request_of(run).mode) in kinds), None)
 
 
-def commission_of(batch: BatchState) -> ProjectRequest:
+def request_of(batch: BatchState) -> ProjectRequest:
     assert batch.project
     return batch.project.request
 
 
-def course_after(workspace: Workspace, journal: Journal, earlier: BatchState, changes: Changes) -> Course:
-    """With `start`, the project's files say where. A `stranded` run has work, and can no longer go on."""
+def decide_next_step(
+    workspace: Workspace, journal: Journal, earlier: BatchState, changes: Changes
+) -> NextStep:
+    """`start` means a new run from the project's files. A `stranded` run has work, but cannot resume."""
     assert earlier.project
-    asked, ending, layout = (
-        earlier.project.request,
-        earlier.project.ending,
-        RunPaths.of(workspace, earlier),
-    )
-    changed = {name for name, value in changes.items() if getattr(asked, name) != value}
+    request, ending, paths = earlier.project.request, earlier.project.ending, RunPaths.of(workspace, earlier)
+    changed = {name for name, value in changes.items() if getattr(request, name) != value}
     if changed & {"mode", "reviewed", "base"} or ("sheet" in changed and earlier.project.phase == "intake"):
         return "start"
     if earlier.stopped_at_start:
         return "start"  # From the base as it is now.
     if earlier.is_unfinished:
         return "resume"
-    is_complete, has_branch = earlier.phase == "completed", layout.has_branch(earlier.names.orch_branch)
+    is_complete, has_branch = earlier.phase == "completed", paths.has_branch(earlier.names.orch_branch)
     if earlier.integration:
         return "report" if is_complete else "start"
     if ending and not ending.task_ids and not (earlier.tasks and (has_branch or not is_complete)):
         return "start"  # It has left nothing but its files.
-    if is_complete and not (changed & {*_CHECKING} or _has_moved(layout, earlier)):
+    if is_complete and not (changed & {*_CHECK_FIELDS} or _has_moved(paths, earlier)):
         return "report"
     if earlier.id not in journal.batch_ids()[:-1]:
         return "resume"
     return "stranded" if has_branch and "succeeded" in earlier.statuses().values() else "start"
 
 
-def resumption(
+def resume_events(
     batch: BatchState,
     changes: Changes,
     edits: Edits,
@@ -70,30 +76,26 @@ def resumption(
     flags: e.Overrides,
 ) -> list[e.Event]:
     assert batch.project
-    ending, commission = batch.project.ending, batch.project.request.model_copy(update=changes)
+    ending, request = batch.project.ending, batch.project.request.model_copy(update=changes)
     resumed = e.BatchResumed(force=True, until=flags.until, allow_red_base=bool(flags.allow_red_base))
     if ending and batch.is_unfinished:  # It was killed while it tidied up.
         return [resumed]
-    return [
-        e.ProjectResumed(
-            commission=commission, spec=edits.spec, outline=edits.outline, confirmed=edits.confirmed
-        ),
-        resumed,
-        *guidance,
-        *(e.TaskRetried(task_id=state.id) for state in stuck(batch)),
-    ]
+    update = e.ProjectResumed(
+        commission=request, spec=edits.spec, outline=edits.outline, confirmed=edits.confirmed
+    )
+    return [update, resumed, *guidance, *(e.TaskRetried(task_id=item.id) for item in _blocking_items(batch))]
 
 
-def stuck(batch: BatchState) -> list[WorkItem]:
-    """What has stopped the project, and is tried again when it is resumed."""
+def _blocking_items(batch: BatchState) -> list[WorkItem]:
+    """Return the items that stopped the project, which are retried when it is resumed."""
     ids = batch.project.ending.task_ids if batch.project and batch.project.ending else ()
     return [state for state in map(batch.work_item, ids) if state.stage in RETRIABLE]
 
 
-def legacy(earlier: BatchState, changes: Changes) -> dict[str, object]:
-    """What a new run takes over from one that never got as far as its tasks."""
+def inherited_fields(earlier: BatchState, changes: Changes) -> dict[str, object]:
+    """Return the request fields that a new run takes over from one that never reached its tasks."""
     assert earlier.project
-    project, asked = earlier.project, earlier.project.request
+    project, request = earlier.project, earlier.project.request
     if earlier.tasks or earlier.phase == "completed":
         return {}
     answers = [
@@ -104,11 +106,48 @@ def legacy(earlier: BatchState, changes: Changes) -> dict[str, object]:
         and visit.start.stage == "intake"
         and reply.text
     ]
-    is_same = changes.get("mode", asked.mode) == asked.mode
-    kept = {name: value for name, value in asked if is_same and name not in _OF_ONE_RUN}
-    return kept | {"answers": (*asked.answers, *answers)}
+    is_same = changes.get("mode", request.mode) == request.mode
+    kept = {name: value for name, value in request if is_same and name not in _NOT_INHERITED}
+    return kept | {"answers": (*request.answers, *answers)}
 
 
-def _has_moved(layout: RunPaths, batch: BatchState) -> bool:
+def _has_moved(paths: RunPaths, batch: BatchState) -> bool:
     branch = batch.names.orch_branch
-    return any(layout.repositories[repo].branch_tip(branch) != tip for repo, tip in batch.tips.items())
+    return any(paths.repositories[repo].branch_tip(branch) != tip for repo, tip in batch.tips.items())
+
+
+def read_guidance(batch: BatchState | None, written: Sequence[str]) -> list[e.WorkersSteered]:
+    if not written:
+        return []
+    if not (batch and (failed := _failed_tasks(batch))):
+        raise UserError(
+            "--guidance is for what has failed, and nothing of this project has",
+            hint="leave it out; `taskplane orch-steer` reaches a running worker",
+        )
+    return [_parse_guidance(failed, text) for text in written]
+
+
+def ask_for_guidance(batch: BatchState, ask: Callable[[TaskState], str]) -> list[e.WorkersSteered]:
+    """Ask for guidance on each failed task of a project that has children."""
+    if not batch.crossrepo.spec.children:
+        return []
+    return [_steer([state], text) for state in _failed_tasks(batch) if (text := ask(state).strip())]
+
+
+def _parse_guidance(failed: list[TaskState], text: str) -> e.WorkersSteered:
+    if not (found := _NAME_AND_TEXT.fullmatch(text)):
+        return _steer(failed, text)
+    name, message = found.groups()
+    if named := [state for state in failed if child_name(name) == state.name or name.upper() == state.id]:
+        return _steer(named, message)
+    hint = f"start the guidance with `NAME=` for one of: {listed([state.name for state in failed], most=30)}"
+    raise UserError(f"{name} is not among what has failed", hint=hint)
+
+
+def _failed_tasks(batch: BatchState) -> list[TaskState]:
+    return [state for state in _blocking_items(batch) if isinstance(state, TaskState)]
+
+
+def _steer(states: Sequence[TaskState], text: str) -> e.WorkersSteered:
+    check_length(text)
+    return e.WorkersSteered(task_ids=tuple(state.task.id for state in states), text=redacted(text).strip())

@@ -1,4 +1,4 @@
-"""From a commission to the event that starts its project."""
+"""Checking a project's request, and building the event that starts its run."""
 
 import posixpath
 import shlex
@@ -33,11 +33,11 @@ from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import present_repositories
 
 _PLANNING_ROLES = (roles.EXPLORER, roles.ANALYST, roles.PLANNER, roles.ARCHITECT, roles.CRITIC)
-_CHILDRENS_ROLES = (roles.TESTER, roles.COORDINATOR)
+_CROSS_REPO_ROLES = (roles.TESTER, roles.COORDINATOR)
 
 
 def first_stage(folder: ProjectFolder, *, accepts_plan: bool) -> ProjectPhase:
-    """The one after what the project's files show to be done."""
+    """Return the first phase whose result is not yet in the project's files."""
     plan = PlanFile.read(folder.read(PLAN))
     if accepts_plan and not plan.text:
         raise UserError(f"there is no {folder.shown(PLAN)} to accept", hint="leave out --accept-plan")
@@ -48,21 +48,19 @@ def first_stage(folder: ProjectFolder, *, accepts_plan: bool) -> ProjectPhase:
 
 
 def outdated_tasks(workspace: Workspace, folder: ProjectFolder) -> list[Problem]:
-    """They are the operator's by now, and so are not moved along with their plan."""
-    published = (each for each in PlanFile.read(folder.read(PLAN)).folders if not each.startswith(PROJECTS))
+    """Warn of an earlier plan's pending tasks. They belong to the operator now, so they are not moved."""
+    published = (path for path in PlanFile.read(folder.read(PLAN)).folders if not path.startswith(PROJECTS))
     pending = [
-        each
-        for each in published
-        if (workspace.root / each / PROMPT_FILE).exists() and not (workspace.root / each / DONE_FILE).exists()
+        path
+        for path in published
+        if (workspace.root / path / PROMPT_FILE).exists() and not (workspace.root / path / DONE_FILE).exists()
     ]
-    words = (
-        f"the earlier plan's tasks are still pending; remove {listed(pending)}, or `orch all` runs them too"
-    )
-    return [Problem(words)] if pending else []
+    advice = f"remove {listed(pending)}, or `orch all` runs them too"
+    return [Problem(f"the earlier plan's tasks are still pending; {advice}")] if pending else []
 
 
-def agent_trouble(config: Config, flag: str, name: str) -> Problem | None:
-    """Why the agent that a flag names cannot take the role."""
+def agent_warning(config: Config, flag: str, name: str) -> Problem | None:
+    """Explain why the agent that a flag names cannot take the role, if it cannot."""
     try:
         check_installed(agent := agent_named(config, name))
         if agent.protocol == SHELL:
@@ -76,50 +74,48 @@ def new_run(
     workspace: Workspace,
     journal: Journal,
     settings: Settings,
-    commission: ProjectRequest,
+    project: ProjectRequest,
     overrides: e.Overrides,
-    tell: Callable[[str], None],
+    notify: Callable[[str], None],
 ) -> e.BatchStarted | e.PlanningStarted:
-    config, carries_out = settings.config, commission.mode == "autopilot"
-    staffing = AgentSelector(workspace, config, overrides.agent)
-    staff = roles.ROLES.values() if carries_out else (*_PLANNING_ROLES, roles.COORDINATOR)
-    for role in (each for each in staff if commission.has_children or each not in _CHILDRENS_ROLES):
-        check_installed(agent := staffing.assign(role).agent)
+    config, is_autopilot = settings.config, project.mode == "autopilot"
+    selector = AgentSelector(workspace, config, overrides.agent)
+    for role in roles.ROLES.values() if is_autopilot else (*_PLANNING_ROLES, roles.COORDINATOR):
+        if role in _CROSS_REPO_ROLES and not project.has_children:
+            continue
+        check_installed(agent := selector.assign(role).agent)
         if agent.protocol == SHELL and role.is_read_only and role is not roles.SUPERVISOR:
             key = "reviewer" if role is roles.REVIEWER else f"roles.{role.name}"
             raise UserError(
                 f"the shell agent has no model, so it cannot be the {role.name}",
                 hint=f"pass --agent NAME, or run `taskplane config {key}.agent NAME`",
             )
-    planned, needed = _planned_tasks(workspace, config, commission)
-    again = shlex.join(
-        ["autopilot", commission.slug, *(["--base", commission.base] if commission.base else ())]
-    )
-    origins = origins_with(workspace, config, commission.base, needed, again, sign=config.may_sign)
+    planned, needed = _planned_tasks(workspace, config, project)
+    command = shlex.join(["autopilot", project.slug, *(["--base", project.base] if project.base else ())])
+    origins = origins_with(workspace, config, project.base, needed, command, sign=config.may_sign)
     for line in building_lines(needed):
-        tell(line)
+        notify(line)
     start = new_batch_event.new_batch(workspace, journal, settings, planned, overrides, origins)
-    if commission.has_children and commission.first_stage != "intake":
-        _check_spec(workspace, commission, start.origins, planned)
+    if project.has_children and project.first_stage != "intake":
+        _check_spec(workspace, project, start.origins, planned)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}
-    # The conductor adds the tasks. They were named only to be checked, and to have their folders staged.
-    kind = e.BatchStarted if carries_out else e.PlanningStarted
-    return kind(**fields | {"project": commission, "tasks": (), "waves": ()})
+    # The workflow adds the tasks. They were named only to be checked, and to have their folders staged.
+    kind = e.BatchStarted if is_autopilot else e.PlanningStarted
+    return kind(**fields | {"project": project, "tasks": (), "waves": ()})
 
 
 def _check_spec(
-    workspace: Workspace, commission: ProjectRequest, origins: dict[str, e.RepoOrigin], planned: list[Task]
+    workspace: Workspace, project: ProjectRequest, origins: dict[str, e.RepoOrigin], planned: list[Task]
 ) -> None:
-    folder = ProjectFolder(workspace, commission.slug)
-    ground = ProjectRepos(present_repositories(workspace), base_commits(origins))
-    spec, plan = SpecFile.read(folder, ground), PlanFile.read(folder.read(PLAN))
+    folder = ProjectFolder(workspace, project.slug)
+    repos = ProjectRepos(present_repositories(workspace), base_commits(origins))
+    spec, plan = SpecFile.read(folder, repos), PlanFile.read(folder.read(PLAN))
     # A child whose task is done has its branch from an earlier run.
     ids, pending = task_ids(plan), {task.id for task in planned}
-    due = tuple(each for each in spec.outline.children if not planned or ids.get(each.name) in pending)
-    refuse_faults(
-        folder, (*spec.faults, *machine_faults(spec.outline.model_copy(update={"children": due}), ground))
-    )
-    if commission.first_stage == "execution" and not plan.folders:
+    due = tuple(child for child in spec.outline.children if not planned or ids.get(child.name) in pending)
+    outline = spec.outline.model_copy(update={"children": due})
+    refuse_faults(folder, (*spec.faults, *machine_faults(outline, repos)))
+    if project.first_stage == "execution" and not plan.folders:
         raise UserError(
             f"{folder.shown(PLAN)} has no task folders, and each child gets a plan of its own",
             hint=f"move what it says into {SPEC}, and remove it",
@@ -127,28 +123,24 @@ def _check_spec(
 
 
 def _planned_tasks(
-    workspace: Workspace, config: Config, commission: ProjectRequest
+    workspace: Workspace, config: Config, project: ProjectRequest
 ) -> tuple[list[Task], WaitingTaskIds]:
-    """With the branches to build on. The project is judged whole, so it needs all its tasks that landed."""
-    folder = ProjectFolder(workspace, commission.slug)
-    if commission.first_stage != "execution" or not (folders := PlanFile.read(folder.read(PLAN)).folders):
+    """Return the plan's pending tasks and the branches to build on. Validation needs every landed task."""
+    folder = ProjectFolder(workspace, project.slug)
+    if project.first_stage != "execution" or not (folders := PlanFile.read(folder.read(PLAN)).folders):
         return [], {}
-    repository, placement = locate(workspace)
-    starts = base_commits(find_origins(workspace, commission.base))
+    repository, layout = locate(workspace)
+    starts = base_commits(find_origins(workspace, project.base))
     waiting, names = find_waiting(workspace, starts), set(map(posixpath.basename, folders))
-    homes = waiting_by_folder(waiting)
+    by_folder = waiting_by_folder(waiting)
     # A task of another plan may have had the same ID.
-    own = [each for each in homes if posixpath.basename(each) in names]
-    done = ids_of([*done_folders(repository, starts[placement.repo]), *own])
-    done |= ids_of(homes) - ids_of(folders)
-    tasks = pending_tasks(workspace, config, folder, commission.area, folders, done)
-    needed = needed_by(workspace, tasks, load_backlog(workspace, config, landed=homes), waiting, also=own)
+    own = [item for item in by_folder if posixpath.basename(item) in names]
+    done = ids_of([*done_folders(repository, starts[layout.repo]), *own])
+    done |= ids_of(by_folder) - ids_of(folders)
+    tasks = pending_tasks(workspace, config, folder, project.area, folders, done)
+    needed = needed_by(workspace, tasks, load_backlog(workspace, config, landed=by_folder), waiting, also=own)
     if not tasks:
-        raise UserError(
-            with_details(
-                f"every task of {folder.shown(PLAN)} is done",
-                (each.message_for(ids) for each, ids in needed.items()),
-            ),
-            hint="start the idea anew with `--resume fresh`",
-        )
+        details = (work.message_for(ids) for work, ids in needed.items())
+        problem = with_details(f"every task of {folder.shown(PLAN)} is done", details)
+        raise UserError(problem, hint="start the idea anew with `--resume fresh`")
     return tasks, needed
