@@ -1,4 +1,4 @@
-"""A project's files, which its operator may read and edit."""
+"""The folder of a project, with the spec, the plan and the other files that the operator may edit."""
 
 import hashlib
 from pathlib import Path
@@ -13,8 +13,7 @@ from taskplane.util.redaction import redacted
 from taskplane.util.text import slug, suggestion
 
 IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
-TASKS, VALIDATION, REVIEW = "tasks", "validation.md", "review.md"
-SUMMARY = "summary.md"
+TASKS, VALIDATION, REVIEW, SUMMARY = "tasks", "validation.md", "review.md", "summary.md"
 OF_THE_SPEC = (SPEC, SPEC_DRAFT, CONTRACTS)
 RESULTS = (*OF_THE_SPEC, PLAN, TASKS, REVIEW, VALIDATION, SUMMARY)
 
@@ -35,32 +34,33 @@ class ProjectFolder:
 
     @classmethod
     def of_idea(cls, workspace: Workspace, idea: str) -> "ProjectFolder":
-        """The same idea finds the same folder, and so does that folder's name. No other idea does."""
+        """Return the idea's folder. The folder's name finds it too, but no other idea does."""
         plain = cls(workspace, slug(idea, _MAX_SLUG))
         if plain.slug and (idea == plain.slug or plain.is_for(idea)):
             return plain
-        return cls._tagged(workspace, idea, _gist(idea))
+        return cls._tagged(workspace, idea, _normalized(idea))
 
     @classmethod
     def of_review(cls, workspace: Workspace, file: Path) -> "ProjectFolder":
-        """A project's own plan is reviewed in that project's folder."""
-        if (home := (file := file.resolve()).parent).parent == workspace.root / PROJECTS:
-            return cls(workspace, home.name)
+        """Return the folder for reviewing a plan. A project's own plan is reviewed in its folder."""
+        file = file.resolve()
+        if file.parent.parent == workspace.root / PROJECTS:
+            return cls(workspace, file.parent.name)
         return cls._tagged(workspace, f"review {file.stem}", str(file))
 
     @classmethod
-    def _tagged(cls, workspace: Workspace, words: str, whole: str) -> "ProjectFolder":
+    def _tagged(cls, workspace: Workspace, text: str, whole: str) -> "ProjectFolder":
         tag = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:_TAG_LENGTH]
-        return cls(workspace, f"{slug(words, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
+        return cls(workspace, f"{slug(text, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
 
     def is_for(self, idea: str) -> bool:
-        return _gist(self.read(IDEA) or idea) == _gist(idea)
+        return _normalized(self.read(IDEA) or idea) == _normalized(idea)
 
     def shown(self, name: str) -> str:
         return f"{PROJECTS}/{self.slug}/{name}"
 
     def read(self, name: str) -> str:
-        """Nothing, if there is no such file."""
+        """Return the file's text, or "" if there is no such file."""
         return read_text(file).strip() if (file := self.path / name).exists() else ""
 
     def write(self, name: str, text: str) -> None:
@@ -74,17 +74,17 @@ class ProjectFolder:
         return tuple(self.shown(name) for name in RESULTS if (self.path / name).exists())
 
     def set_aside(self, names: tuple[str, ...], run_id: str) -> Path | None:
-        """What a new run would write over. Returns where it is kept, if there was any."""
+        """Move the named files out of a new run's way. Return their new folder, if any was moved."""
         found, keep = [name for name in names if (self.path / name).exists()], self.path / f"before-{run_id}"
         for name in found:
             keep.mkdir(exist_ok=True)
-            if not (keep / name).exists():  # Or a kill has come between, and this one is newer.
+            if not (keep / name).exists():  # A copy from before a kill is the original, so it stays.
                 (self.path / name).rename(keep / name)
         return keep if found else None
 
 
 def find_project(workspace: Workspace, typed: str, name: str | None) -> tuple[ProjectFolder, str]:
-    """And its idea, for which its name may stand."""
+    """Return the folder and the idea of the project that `typed` describes or names."""
     if not 0 < len(idea := redacted(typed).strip()) <= _MAX_IDEA:
         raise UserError(
             f"an idea must have 1 to {_MAX_IDEA:,} characters",
@@ -93,13 +93,12 @@ def find_project(workspace: Workspace, typed: str, name: str | None) -> tuple[Pr
     folder = ProjectFolder.named(workspace, name) if name else ProjectFolder.of_idea(workspace, idea)
     if idea != folder.slug:
         return folder, idea
-    others = (each.name for each in folder.path.parent.glob("*/"))
+    others = (path.name for path in folder.path.parent.glob("*/"))
     if not (name or folder.path.exists()) and (guess := suggestion(idea, others)):
-        raise UserError(
-            f"no project is called {idea}{guess}", hint=f"if it is a new idea, add `--name {idea}`"
-        )
+        hint = f"if it is a new idea, add `--name {idea}`"
+        raise UserError(f"no project is called {idea}{guess}", hint=hint)
     return folder, folder.read(IDEA) or idea
 
 
-def _gist(idea: str) -> str:
+def _normalized(idea: str) -> str:
     return one_line(idea).casefold().rstrip(".!")

@@ -62,7 +62,7 @@ ANSWERS = (
 
 
 @pytest.fixture(scope="module")
-def ground(tmp_path_factory):
+def repos(tmp_path_factory):
     root = tmp_path_factory.mktemp("api")
     (root / "kit").mkdir()
     (root / "kit/app.py").write_text("line\n" * 20)
@@ -82,14 +82,14 @@ def ground(tmp_path_factory):
 
 
 @pytest.fixture
-def read_spec(tmp_path, ground):
+def read_spec(tmp_path, repos):
     folder = ProjectFolder(Workspace(tmp_path), "greet")
     folder.write("contracts/greeting.example.json", "{}")
 
     def read(spec, note):
         (folder.path / "spec.md").write_bytes(spec)
         (folder.path / "contracts/greeting.md").write_bytes(note)
-        return SpecFile.read(folder, ground)
+        return SpecFile.read(folder, repos)
 
     return read
 
@@ -145,8 +145,8 @@ def test_any_plan_names_only_folders_that_it_holds(text):
 
 @seeded(50)
 @given(st.integers(1, 40), st.sampled_from(["See `kit/app.py:{}`.", "(app.py#L{})", "api/kit/app.py:1-{},"]))
-def test_a_citation_is_false_exactly_past_the_end_of_its_file(ground, line, form):
-    sources, text = Sources(ground.repositories, ground.commits), form.format(line)
+def test_a_citation_is_false_exactly_past_the_end_of_its_file(repos, line, form):
+    sources, text = Sources(repos.repositories, repos.commits), form.format(line)
 
     assert sources.cites(text, frozenset()) == (line <= 20) != any(sources.false_citations(text, frozenset()))
 

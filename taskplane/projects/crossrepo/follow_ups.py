@@ -1,4 +1,4 @@
-"""What the conductor owes its children in any phase: after a contract has changed, and after a retry."""
+"""The work that children need in any phase, after a contract has changed or a plan is retried."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from taskplane.core.events import ChildrenReplanned, ContractsWritten, TasksAdde
 from taskplane.core.projects.plan_answers import DraftStep, DraftTask
 from taskplane.core.state.task import TaskState
 from taskplane.projects.add_tasks import add_tasks, read_tasks
-from taskplane.projects.crossrepo.plan.child_links import refusal
+from taskplane.projects.crossrepo.plan.child_links import child_link
 from taskplane.projects.crossrepo.plan.planner import ChildPlan, CrossRepoPlanner
 from taskplane.projects.crossrepo.spec.contract_folder import write_contracts
 from taskplane.projects.plans.task_folders import write_folders
@@ -16,40 +16,36 @@ from taskplane.projects.steps import Pending, ProjectRun
 from taskplane.util.text import listed
 
 
-def keep_up(run: ProjectRun) -> None:
-    """It returns only if nothing is owed."""
+def run_follow_ups(run: ProjectRun) -> None:
+    """Raise `Pending` for the next follow-up that is due, and return only if there is none."""
     project = run.project
     if project.has_stale_files:
-        amended = {each.contract.name: each.contract for each in project.amendments}
+        amended = {change.contract.name: change.contract for change in project.amendments}
         write_contracts(run.folder, amended.values())
         raise Pending(ContractsWritten(key=f"contracts/{len(project.amendments)}"))
-    for last in run.batch.crossrepo.outdated().values():
-        raise Pending(_follow_up(run, last))
+    if outdated := list(run.batch.crossrepo.outdated().values()):
+        raise Pending(_follow_up(run, outdated[0]))
     statuses = run.batch.statuses()
     unplanned = [state for state in run.batch.crossrepo.unplanned() if statuses[state.id] == "pending"]
     if unplanned:
-        raise Pending(_replanned(run, unplanned))
+        raise Pending(_replan(run, unplanned))
 
 
-def _replanned(run: ProjectRun, states: list[TaskState]) -> ChildrenReplanned:
-    key = f"replan/{sum(isinstance(each, ChildrenReplanned) for each in run.visit.steps.values()) + 1}"
-    made = run.together([partial(_plan_again, run, key, state) for state in states])
+def _replan(run: ProjectRun, states: list[TaskState]) -> ChildrenReplanned:
+    key = f"replan/{sum(isinstance(step, ChildrenReplanned) for step in run.visit.steps.values()) + 1}"
+    made = run.concurrently([partial(_plan_again, run, key, state) for state in states])
     plans = {state.id: plan for state, plan in zip(states, made, strict=True)}
-    duties = {
-        id: ChildLink(
-            child=plan.child.name, contract_tests=plan.contract_tests, refusal=refusal(plan.objections)
-        )
-        for id, plan in plans.items()
+    links = {
+        id: child_link(plan.child.name, plan.contract_tests, plan.objections) for id, plan in plans.items()
     }
-    return ChildrenReplanned(key=key, duties=duties, plans={id: plan.text for id, plan in plans.items()})
+    return ChildrenReplanned(key=key, duties=links, plans={id: plan.text for id, plan in plans.items()})
 
 
 def _plan_again(run: ProjectRun, step: str, state: TaskState) -> ChildPlan:
     assert state.child_link
-    planner = CrossRepoPlanner(
-        run, {"The spec": run.project.spec, "What came of the last planning": state.child_link.refusal}
-    )
-    planner.wishes += (message.text for message in state.messages)
+    brief = {"The spec": run.project.spec, "What came of the last planning": state.child_link.refusal}
+    planner = CrossRepoPlanner(run, brief)
+    planner.change_requests += (message.text for message in state.messages)
     return planner.plan(f"{step}/{state.id}", run.batch.crossrepo.spec.child(state.child_link.child))
 
 
@@ -57,16 +53,10 @@ def _follow_up(run: ProjectRun, last: TaskState) -> TasksAdded:
     assert last.child_link
     child, step = run.batch.crossrepo.spec.child(last.child_link.child), f"follow-up/{last.id}"
     tested = last.acceptance.contracts if last.acceptance else {}
-    names = [
-        each.name
-        for each in run.batch.crossrepo.spec.contracts_of(child.name)
-        if each.version != tested.get(each.name)
-    ]
-    changes = [
-        each
-        for each in run.project.amendments
-        if each.contract.name in names and each.contract.version > tested.get(each.contract.name, 0)
-    ]
+    contracts = run.batch.crossrepo.spec.contracts_of(child.name)
+    names = [contract.name for contract in contracts if contract.version != tested.get(contract.name)]
+    relevant = (change for change in run.project.amendments if change.contract.name in names)
+    changes = [change for change in relevant if change.contract.version > tested.get(change.contract.name, 0)]
     title = f"Bring {child.name} in line with {listed(names)}"
     draft = DraftTask(
         key=child.name,
@@ -77,9 +67,9 @@ def _follow_up(run: ProjectRun, last: TaskState) -> TasksAdded:
         acceptance=child.criteria,
         repo=child.repo,
     )
-    (task,) = read_tasks(run, [each.folder for each in write_folders(run, step, [draft])])
+    (task,) = read_tasks(run, [task.folder for task in write_folders(run, step, [draft])])
     tasks_of = run.batch.crossrepo.children()
     before = (tasks_of[name][-1].task.id for name in (child.name, *child.depends_on) if name in tasks_of)
     task = task.model_copy(update={"dependencies": tuple(before), "reads": last.task.reads})
-    duty = ChildLink(child=child.name, contract_tests=last.child_link.contract_tests)
-    return add_tasks(run, f"{step}/tasks", "follow-up", [task], {task.id: duty})
+    link = ChildLink(child=child.name, contract_tests=last.child_link.contract_tests)
+    return add_tasks(run, f"{step}/tasks", "follow-up", [task], {task.id: link})

@@ -1,4 +1,4 @@
-"""The repositories of a project, as its work finds them."""
+"""Reading a project's repositories, and detecting their packages and commands."""
 
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -12,6 +12,10 @@ from taskplane.git.repository import Repository
 from taskplane.journal.store import Journal
 from taskplane.projects.steps import ProjectRun
 from taskplane.settings.detection.commands import detect_build, detect_test_commands
+
+_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")
+_THIRD_PARTY = {"node_modules", "vendor", "third_party", "fixtures", "testdata"}
+_MAX_PACKAGES = 200  # The limit is for each repository. The analyst can find the other packages.
 
 
 @dataclass(frozen=True)
@@ -27,14 +31,9 @@ class ProjectRepos:
         return None if content is None else content.decode("utf-8-sig", errors="replace").replace("\r", "")
 
     def branches(self, repo: str) -> list[str]:
-        """Here, and at its remotes as they were last seen."""
+        """List the local branches, and the remote ones as they were last fetched."""
         refs = self.repositories[repo].refs("refs/heads", "refs/remotes") if repo in self.repositories else []
         return [ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in refs]
-
-
-_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")
-_NOT_OWN = {"node_modules", "vendor", "third_party", "fixtures", "testdata"}
-_MOST_PACKAGES = 200  # In one repository. The analyst can find the others.
 
 
 def survey(run: ProjectRun, key: str) -> WorkspaceSurveyed:
@@ -46,9 +45,8 @@ def survey(run: ProjectRun, key: str) -> WorkspaceSurveyed:
         for name, child in confirmed.items()
         if child.repo in run.batch.commits
     }
-    return WorkspaceSurveyed(
-        key=key, found=tuple((found | remembered).values()), remembered=tuple(remembered)
-    )
+    found |= remembered
+    return WorkspaceSurveyed(key=key, found=tuple(found.values()), remembered=tuple(remembered))
 
 
 def _candidates(run: ProjectRun, repo: str) -> Iterator[Child]:
@@ -58,10 +56,10 @@ def _candidates(run: ProjectRun, repo: str) -> Iterator[Child]:
     test = " && ".join(checks or ()) or whole.test or " && ".join(run.config.test_commands_in(repo).values())
     yield whole.model_copy(update={"test": test})
     is_package: dict[str, bool] = {}
-    for folder, file in map(posixpath.split, run.layout.repositories[repo].blobs(commit)):
-        if folder and file in (*_MANIFESTS, "Makefile") and _NOT_OWN.isdisjoint(folder.split("/")):
+    for folder, file in map(posixpath.split, run.paths.repositories[repo].blobs(commit)):
+        if folder and file in (*_MANIFESTS, "Makefile") and _THIRD_PARTY.isdisjoint(folder.split("/")):
             is_package[folder] = is_package.get(folder) or file in _MANIFESTS
-    for folder in sorted(is_package, key=lambda each: (each.count("/"), each))[:_MOST_PACKAGES]:
+    for folder in sorted(is_package, key=lambda each: (each.count("/"), each))[:_MAX_PACKAGES]:
         child = _with_commands(f"{repo}:{folder}", root / folder)
         if child.test or is_package[folder]:
             yield child

@@ -1,4 +1,4 @@
-"""Running the project's own tools on the work, and telling which of their complaints are the work's."""
+"""Running the project's checks and diagnostics, and finding the failures that the work has caused."""
 
 import re
 from collections import Counter
@@ -17,15 +17,15 @@ from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.roots import labelled
 
-_MOST_ERRORS = 2000
+_MAX_ERRORS = 2000
 _SHOWN_ERRORS = 50
 _LACKS_PYTEST = "No module named pytest"
-# What differs between two runs of one failure: times, addresses, IDs and temporary names.
+# These parts differ between two runs of one failure: times, addresses, IDs and temporary names.
 _NOISE = re.compile(r"\b(?:0x)?[0-9a-f]{7,}\b|[0-9.:]+ ?(?:m?s|seconds?)\b|[0-9]+[:.][0-9:.]+|/tmp/\S+")
 
 
 def check_work(run: ProjectRun, step: str) -> tuple[Evidence, list[QaFailure]]:
-    """The base is checked too only if something is red."""
+    """Check the work, and return the evidence and the failures. The base is checked only after a failure."""
     evidence = run.once(f"{step}/work", EvidenceGathered, lambda key: _gather(run, key)).evidence
     if not evidence.errors and all(result.status == "passed" for result in evidence.results):
         return evidence, []
@@ -37,29 +37,32 @@ def _gather(run: ProjectRun, key: str, *, is_base: bool = False) -> EvidenceGath
     batch, config = run.batch, run.batch.effective_config
     commits = batch.bases if is_base else batch.tips
     results, guessed, guessed_tests, found = list[CheckResult](), list[str](), list[str](), Findings()
-    for repo in (repo for repo in commits if repo in batch.worked_in or repo in batch.checks):
+    repos = [repo for repo in commits if repo in batch.worked_in or repo in batch.checks]
+    for repo in repos:
         configured = _configured(config, repo)
-        folder = run.room.check_out(repo, commits[repo]) / run.layout.placement.workdir
+        folder = run.room.check_out(repo, commits[repo]) / run.paths.placement.workdir
         # A fix must not pass by removing the check that it fails.
         earlier = [] if is_base else _in_this_visit(run)
         tests = [] if configured else list(detect_test_commands(folder)[0].values())
-        tests += [command for each in earlier for command in each.commands(repo, each.guessed_tests)]
+        tests += [command for past in earlier for command in past.commands(repo, past.guessed_tests)]
         detected = [*detect_build_and_lint(folder), *tests]
-        detected += [command for each in earlier for command in each.commands(repo, each.guessed)]
-        extra = [each for each in dict.fromkeys(detected) if not _is_part_of(each, configured)]
-        results += (own := CheckJob(commits, {repo: (*configured, *extra)}, config).run(run.room).results)
+        detected += [command for past in earlier for command in past.commands(repo, past.guessed)]
+        extra = [command for command in dict.fromkeys(detected) if not _is_part_of(command, configured)]
+        own = CheckJob(commits, {repo: (*configured, *extra)}, config).run(run.room).results
+        results += own
         guessed += [result.name for result in own if result.command in extra]
         guessed_tests += [result.name for result in own if result.command in tests]
         found.add(_diagnose(run, repo))
-    errors = [each for each in found.diagnostics if each.severity == "error"]
-    too_many = [f"only {_MOST_ERRORS} errors are compared with the base"] * (len(errors) >= _MOST_ERRORS)
+    errors = [item for item in found.diagnostics if item.severity == "error"]
+    if len(errors) >= _MAX_ERRORS:
+        found.unchecked.append(f"only {_MAX_ERRORS} errors are compared with the base")
     evidence = Evidence(
         results=tuple(results),
         guessed=tuple(guessed),
         guessed_tests=tuple(guessed_tests),
-        errors=tuple(errors[:_MOST_ERRORS]),
+        errors=tuple(errors[:_MAX_ERRORS]),
         diagnostics=f"diagnostics by {found.summary}" if found.tools else "no diagnostics ran",
-        unchecked=(*found.unchecked, *too_many),
+        unchecked=tuple(found.unchecked),
     )
     return EvidenceGathered(key=key, commits=commits, is_base=is_base, evidence=evidence)
 
@@ -70,12 +73,12 @@ def _configured(config: Config, repo: str) -> list[str]:
 
 
 def _in_this_visit(run: ProjectRun) -> list[Evidence]:
-    moves = run.visit.steps.values()
-    return [move.evidence for move in moves if isinstance(move, EvidenceGathered) and not move.is_base]
+    events = run.visit.steps.values()
+    return [event.evidence for event in events if isinstance(event, EvidenceGathered) and not event.is_base]
 
 
 def _is_part_of(command: str, configured: list[str]) -> bool:
-    return any(re.search(rf"(?<![\w-]){re.escape(command)}(?![\w:-])", each) for each in configured)
+    return any(re.search(rf"(?<![\w-]){re.escape(command)}(?![\w:-])", line) for line in configured)
 
 
 def _diagnose(run: ProjectRun, repo: str) -> Findings:
@@ -90,10 +93,10 @@ def _failed_checks(run: ProjectRun, evidence: Evidence, base: Evidence) -> Itera
     for result in evidence.results:
         judgement = judge([result], base.results, strict=False)
         if result.name in evidence.guessed:
-            # Nobody asked for it, so it need not run here; nor need a build or a lint pass that never did.
+            # A detected command may be unable to run here. A detected build or lint may fail on the base.
             could_run = result.status == "failed" and _LACKS_PYTEST not in result.output
-            faults = ("red", "unverified") if result.name in evidence.guessed_tests else ("red",)
-            is_failure = could_run and judgement.kind in faults
+            kinds = ("red", "unverified") if result.name in evidence.guessed_tests else ("red",)
+            is_failure = could_run and judgement.kind in kinds
         elif judgement.kind == "inconclusive":
             run.stop("PHASE4_QA_STUCK", "a check cannot run, so no fix would help", [judgement.reason])
         elif judgement.kind == "unverified" and not run.batch.effective_config.is_strict:
@@ -101,29 +104,33 @@ def _failed_checks(run: ProjectRun, evidence: Evidence, base: Evidence) -> Itera
         else:
             is_failure = judgement.kind in ("red", "unverified")
         if is_failure:
-            old = {name for each in base.results if each.name == result.name for name in each.failed_tests}
+            old = {
+                name for before in base.results if before.name == result.name for name in before.failed_tests
+            }
             names = {*result.failed_tests} - old or {_NOISE.sub("", result.output)}
-            marks = frozenset(f"{result.name} {name}" for name in names)
-            yield QaFailure(judgement.reason, marks, result.output, result.repo)
+            fingerprints = frozenset(f"{result.name} {name}" for name in names)
+            yield QaFailure(judgement.reason, fingerprints, result.output, result.repo)
 
 
 def _has_new_lines(result: CheckResult, base: Evidence) -> bool:
-    before = "\n".join(each.output for each in base.results if each.name == result.name)
+    before = "\n".join(before.output for before in base.results if before.name == result.name)
     return not {*_NOISE.sub("", result.output).splitlines()} <= {*_NOISE.sub("", before).splitlines()}
 
 
 def _new_errors(evidence: Evidence, base: Evidence) -> Iterator[QaFailure]:
-    """An old error may have moved to another line."""
-    old, new = Counter(map(_mark, base.errors)), []
+    """Report the errors that the base lacks. Line numbers are ignored, as an old error may have moved."""
+    old, new = Counter(map(_fingerprint, base.errors)), []
     # Where the base's list is cut short, only the files that it covers whole can be compared.
-    last_file = (base.errors[-1].file or "") if len(base.errors) >= _MOST_ERRORS else None
-    for error in (each for each in evidence.errors if last_file is None or (each.file or "") < last_file):
-        old[_mark(error)] -= 1
-        new += [error] * (old[_mark(error)] < 0)
+    last_file = (base.errors[-1].file or "") if len(base.errors) >= _MAX_ERRORS else None
+    for error in evidence.errors:
+        old[_fingerprint(error)] -= 1
+        if old[_fingerprint(error)] < 0 and (last_file is None or (error.file or "") < last_file):
+            new.append(error)
     if new:
         output = "\n".join(map(str, new[:_SHOWN_ERRORS]))
-        yield QaFailure(f"diagnostics show new errors, {len(new)} in all", frozenset(map(_mark, new)), output)
+        text = f"diagnostics show new errors, {len(new)} in all"
+        yield QaFailure(text, frozenset(map(_fingerprint, new)), output)
 
 
-def _mark(error: Diagnostic) -> str:
+def _fingerprint(error: Diagnostic) -> str:
     return f"{error.file} {error.code} {error.message}"

@@ -9,10 +9,10 @@ from taskplane.core.events import ExecutionChosen, TasksAdded
 from taskplane.core.projects.request import Execution
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.scheduling.precedence import Precedence
-from taskplane.projects.add_tasks import add_tasks, have_done, read_tasks
-from taskplane.projects.crossrepo.plan.child_links import assumptions_in, duties_of
+from taskplane.projects.add_tasks import add_tasks, read_tasks
+from taskplane.projects.crossrepo.plan.child_links import assumptions_in, child_links
 from taskplane.projects.folder import PLAN
-from taskplane.projects.phases.fix_tasks import rework
+from taskplane.projects.phases.fix_tasks import QaFailure, run_fix_tasks
 from taskplane.projects.phases.planning import read_spec
 from taskplane.projects.plans.plan_file import FOLDERS_HEADING, PlanFile
 from taskplane.projects.plans.proposals import Planner
@@ -28,30 +28,29 @@ _TEAM_WORKSTREAMS = 3
 def execute(run: ProjectRun) -> str:
     read_spec(run)
     if findings := run.visit.start.findings:
-        have_done(run, "rework", "rework", [rework(run, findings)])
+        run_fix_tasks(run, "rework", "rework", map(QaFailure, findings))
     else:
         run.once("execution", ExecutionChosen, lambda key: _choose(run, key))
         run.once("tasks", TasksAdded, lambda key: _add(run, key))
     stages = [state.stage for state in run.batch.tasks.values()]
     if "succeeded" not in stages:
-        run.stop("PHASE3_BLOCKED", "every task was skipped", task_ids=list(run.batch.tasks))
+        run.stop("PHASE3_BLOCKED", "every task was skipped", task_ids=tuple(run.batch.tasks))
     skipped = f", {stages.count('skipped')} skipped" if "skipped" in stages else ""
     return f"{counted(stages.count('succeeded'), 'task')} landed{skipped}"
 
 
 def _add(run: ProjectRun, key: str) -> TasksAdded:
-    tasks = _planned(run, plan := _plan(run))
-    return add_tasks(
-        run, key, "plan", tasks, duties_of(run, plan, tasks) if run.commission.has_children else {}
-    )
+    plan, tasks = _pending(run)
+    links = child_links(run, plan, tasks) if run.request.has_children else {}
+    return add_tasks(run, key, "plan", tasks, links)
 
 
 def _plan(run: ProjectRun) -> PlanFile:
-    """A plan without task folders, as a person writes it, gets them from the planner."""
+    """Read plan.md. If it lists no task folders, as when a person wrote it, the planner adds them."""
     if not (plan := PlanFile.read(run.folder.read(PLAN))).text:
         raise UserError(f"{run.folder.shown(PLAN)} is gone or empty", hint="put it back")
-    plan.check_status(run.folder, is_accepted=run.commission.accepts_plan)
-    if plan.folders or run.commission.has_children:
+    plan.check_status(run.folder, is_accepted=run.request.accepts_plan)
+    if plan.folders or run.request.has_children:
         return plan
     brief = {"The spec": run.project.spec, "The operator's plan, which you are to cut into tasks": plan.text}
     draft = Planner(run, brief, by_consensus=False).propose("plan").draft
@@ -62,19 +61,20 @@ def _plan(run: ProjectRun) -> PlanFile:
     return plan
 
 
-def _planned(run: ProjectRun, plan: PlanFile) -> list[Task]:
+def _pending(run: ProjectRun) -> tuple[PlanFile, list[Task]]:
+    plan = _plan(run)
     if not (tasks := read_tasks(run, plan.folders)):
         raise UserError(f"every task of {run.folder.shown(PLAN)} is done", hint="run `taskplane orch-abort`")
-    return tasks
+    return plan, tasks
 
 
 def _choose(run: ProjectRun, key: str) -> ExecutionChosen:
-    tasks = _planned(run, plan := _plan(run))
+    plan, tasks = _pending(run)
     width, pending = _workstreams(run, tasks), {PurePosixPath(task.folder).name for task in tasks}
-    earlier = tuple(name for each in plan.folders if (name := PurePosixPath(each).name) not in pending)
-    has_children = run.commission.has_children
+    earlier = tuple(name for path in plan.folders if (name := PurePosixPath(path).name) not in pending)
+    has_children = run.request.has_children
     usual: Execution = "team" if width >= _TEAM_WORKSTREAMS or has_children else "ralph"
-    asked = run.commission.execution or ("team" if (run.batch.start.overrides.lanes or 1) > 1 else None)
+    asked = run.request.execution or ("team" if (run.batch.start.overrides.lanes or 1) > 1 else None)
     execution = asked or usual
     how = "parallel lanes" if execution == "team" else "one lane"
     why = "as you asked" if asked else f"for {counted(width, 'workstream')}"
@@ -90,7 +90,7 @@ def _choose(run: ProjectRun, key: str) -> ExecutionChosen:
 
 
 def _workstreams(run: ProjectRun, tasks: Sequence[Task]) -> int:
-    """The most tasks in one wave, if those that name the same file take turns."""
+    """Count the tasks in the widest wave, given that tasks which name the same file take turns."""
     by_id = {task.id: task for task in tasks}
     in_order = [by_id[id] for wave in plan_waves(tasks) for id in wave]
     return max(map(len, nx.topological_generations(nx.DiGraph(Precedence(in_order, run.config).followers))))

@@ -1,79 +1,72 @@
-"""The tasks that mend what QA and validation find."""
+"""The tasks that fix what QA and validation find."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from taskplane.agents.prompts import render_document
+from taskplane.core.events import TasksAdded
 from taskplane.core.models.reviews import ReviewFinding, Verdict
 from taskplane.core.projects.plan_answers import DraftStep, DraftTask
 from taskplane.core.projects.request import Purpose
+from taskplane.projects.add_tasks import add_tasks, read_tasks
+from taskplane.projects.plans.task_folders import write_folders
 from taskplane.projects.steps import ProjectRun
+
+_TITLES = {
+    "qa": "Fix what QA found",
+    "tests": "Close the gaps in the tests",
+    "repair": "Fix what validation found",
+    "rework": "Rework what validation rejected",
+}
+_DONE_WHEN = {
+    "qa": "Each failure is mended at its cause",
+    "tests": "Each gap has a test that failed first or can fail, and the tests pass",
+    "repair": "Each finding is mended",
+    "rework": "The design answers each finding, and the spec is still met",
+}
 
 
 @dataclass(frozen=True)
 class QaFailure:
     text: str
-    marks: frozenset[str]  # If a later failure has one of these too, it is the same.
+    fingerprints: frozenset[str] = frozenset()  # Two failures that share a fingerprint count as the same.
     output: str = ""
     repo: str | None = None
 
 
-def weighty(verdict: Verdict) -> list[ReviewFinding]:
+def major_findings(verdict: Verdict) -> list[ReviewFinding]:
     return [finding for finding in verdict.findings if finding.severity != "MINOR"]
 
 
 def objections(verdict: Verdict) -> list[ReviewFinding]:
-    """What must be mended after a verdict that does not let the work pass."""
-    unexplained = ReviewFinding(
-        text=verdict.summary or f"The verdict was {verdict.verdict}, and gave no reason."
-    )
-    return weighty(verdict) or list(verdict.findings) or [unexplained]
+    """List what must be fixed after a verdict that does not let the work pass."""
+    summary = verdict.summary or f"The verdict was {verdict.verdict}, and gave no reason."
+    return major_findings(verdict) or list(verdict.findings) or [ReviewFinding(text=summary)]
 
 
-def qa_fixes(run: ProjectRun, failures: Sequence[QaFailure]) -> list[DraftTask]:
-    """One for each repository that has any."""
-    return [
-        _fix(run, "qa", "Fix what QA found", "Each failure is mended at its cause", own, repo)
-        for repo in dict.fromkeys(each.repo for each in failures)
-        for own in [[each for each in failures if each.repo == repo]]
-    ]
+def run_fix_tasks(run: ProjectRun, step: str, purpose: Purpose, failures: Iterable[QaFailure]) -> None:
+    """Add a task for each repository that has failures, and return once the tasks have landed."""
+
+    def add(key: str) -> TasksAdded:
+        by_repo: dict[str | None, list[QaFailure]] = {}
+        for failure in failures:
+            by_repo.setdefault(failure.repo, []).append(failure)
+        drafts = [_draft(run, purpose, own, repo) for repo, own in by_repo.items()]
+        folders = [task.folder for task in write_folders(run, step, drafts)]
+        tasks = [task.model_copy(update={"reads": tuple(run.worked_in)}) for task in read_tasks(run, folders)]
+        return add_tasks(run, key, purpose, tasks, {})
+
+    run.once(f"{step}/tasks", TasksAdded, add)
 
 
-def missing_tests(run: ProjectRun, gaps: Sequence[str]) -> DraftTask:
-    done = "Each gap has a test that failed first or can fail, and the tests pass"
-    return _fix(run, "tests", "Close the gaps in the tests", done, _from_judges(gaps))
-
-
-def repair(run: ProjectRun, findings: Sequence[str]) -> DraftTask:
-    return _fix(run, "repair", "Fix what validation found", "Each finding is mended", _from_judges(findings))
-
-
-def rework(run: ProjectRun, findings: Sequence[str]) -> DraftTask:
-    done = "The design answers each finding, and the spec is still met"
-    task = _fix(run, "rework", "Rework what validation rejected", done, _from_judges(findings))
-    return task.model_copy(update={"size": "L"})
-
-
-def _from_judges(findings: Sequence[str]) -> list[QaFailure]:
-    return [QaFailure(text, frozenset()) for text in findings]
-
-
-def _fix(
-    run: ProjectRun,
-    purpose: Purpose,
-    title: str,
-    done: str,
-    failures: Sequence[QaFailure],
-    repo: str | None = None,
-) -> DraftTask:
-    repos = run.worked_in
-    mission = render_document(
-        "fix",
-        purpose=purpose,
-        failures=failures,
-        other_repos=[] if repo else repos[1:],
-    )
-    steps = (DraftStep(name=title, items=(done,)),)
+def _draft(run: ProjectRun, purpose: Purpose, failures: list[QaFailure], repo: str | None) -> DraftTask:
+    title, done = _TITLES[purpose], _DONE_WHEN[purpose]
+    other_repos = [] if repo else run.worked_in[1:]
     return DraftTask(
-        key=repo or purpose, title=title, mission=mission, size="S", steps=steps, repo=repo or repos[0]
+        key=repo or purpose,
+        title=title,
+        mission=render_document("fix", purpose=purpose, failures=failures, other_repos=other_repos),
+        size="L" if purpose == "rework" else "S",
+        steps=(DraftStep(name=title, items=(done,)),),
+        repo=repo or run.worked_in[0],
     )

@@ -8,16 +8,16 @@ from taskplane.agents.roles import CRITIC
 from taskplane.core.events import PlanWritten, SpecRead
 from taskplane.core.models.reviews import Verdict
 from taskplane.projects.add_tasks import read_tasks
-from taskplane.projects.crossrepo.plan.planner import CrossRepoPlanner, Plans
+from taskplane.projects.crossrepo.plan.planner import ChildPlans, CrossRepoPlanner
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile, refuse_faults
 from taskplane.projects.folder import PLAN, REVIEW, SPEC
 from taskplane.projects.plans.citations import Sources
-from taskplane.projects.plans.lint import examine_text
+from taskplane.projects.plans.lint import lint_text
 from taskplane.projects.plans.plan_file import PlanFile, Status
 from taskplane.projects.plans.proposals import Planner, Proposal
 from taskplane.projects.plans.task_folders import write_folders
-from taskplane.projects.steps import ConsultationRequest, ProjectRun
+from taskplane.projects.steps import AgentQuery, ProjectRun
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 
@@ -28,7 +28,7 @@ _AT_THE_END = {
     "reject": "no task is written",
 }
 
-Offer = TypeVar("Offer", Proposal, Plans)
+ProposalT = TypeVar("ProposalT", Proposal, ChildPlans)
 
 
 class RunPlanNow(Exception):
@@ -38,21 +38,21 @@ class RunPlanNow(Exception):
         self.outcome = outcome
 
 
-class _Proposer(Protocol[Offer]):
-    wishes: list[str]
+class _Proposer(Protocol[ProposalT]):
+    change_requests: list[str]
 
-    def propose(self, step: str, earlier: Offer | None = None) -> Offer: ...
+    def propose(self, step: str, earlier: ProposalT | None = None) -> ProposalT: ...
 
 
 def read_spec(run: ProjectRun) -> str:
-    """Once for each visit, so that an edit counts from the next phase on."""
+    """Read the spec once for each visit of a phase, so that an edit counts from the next phase on."""
 
     def read(key: str) -> SpecRead:
         if run.batch.crossrepo.spec.children and run.batch.tasks:  # By now, edits count only at a resume.
             return SpecRead(key=key, text=run.project.spec)
-        if not run.commission.has_children:
-            return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.commission.idea)
-        spec = SpecFile.read(run.folder, ProjectRepos(run.layout.repositories, run.batch.commits))
+        if not run.request.has_children:
+            return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.request.idea)
+        spec = SpecFile.read(run.folder, ProjectRepos(run.paths.repositories, run.batch.commits))
         refuse_faults(run.folder, spec.faults)
         return SpecRead(key=key, text=spec.text, outline=spec.outline)
 
@@ -60,51 +60,51 @@ def read_spec(run: ProjectRun) -> str:
 
 
 def plan(run: ProjectRun) -> str:
-    asked = run.commission
-    if asked.mode == "review":
+    request = run.request
+    if request.mode == "review":
         return _review(run)
     brief = {"The spec": read_spec(run)}
-    if asked.has_children:
+    if request.has_children:
         return _plan_with(run, CrossRepoPlanner(run, brief))
-    return _plan_with(run, Planner(run, brief, by_consensus=asked.mode in ("autopilot", "consensus")))
+    return _plan_with(run, Planner(run, brief, by_consensus=request.mode in ("autopilot", "consensus")))
 
 
-def _plan_with(run: ProjectRun, planner: _Proposer[Offer]) -> str:
-    asked, proposal = run.commission, planner.propose("plan/1")
-    if asked.interactive:
-        return _settle_with_operator(run, planner, proposal)
+def _plan_with(run: ProjectRun, planner: _Proposer[ProposalT]) -> str:
+    request, proposal = run.request, planner.propose("plan/1")
+    if request.interactive:
+        return _ask_for_approval(run, planner, proposal)
     if proposal.is_disputed:
         _write(run, proposal, "no consensus")
         run.stop("PHASE2_NO_CONSENSUS", *proposal.dispute)
-    return _write(run, proposal, "approved" if asked.mode == "autopilot" else "pending approval")
+    return _write(run, proposal, "approved" if request.mode == "autopilot" else "pending approval")
 
 
-def _settle_with_operator(run: ProjectRun, planner: _Proposer[Offer], proposal: Offer) -> str:
+def _ask_for_approval(run: ProjectRun, planner: _Proposer[ProposalT], proposal: ProposalT) -> str:
     for number in count(1):
-        words = "No plan was agreed on, and this is the best" if proposal.is_disputed else "This is the plan"
-        details = proposal.document(run.commission.slug)
-        question = f"{words}. What should happen to it?"
+        intro = "No plan was agreed on, and this is the best" if proposal.is_disputed else "This is the plan"
+        details = proposal.document(run.request.slug)
+        question = f"{intro}. What should happen to it?"
         reply = run.ask_operator(f"plan/{number}", question, _AT_THE_END, wordy="change", details=details)
         if reply.choice != "change":
             break
-        planner.wishes.append(reply.text)
+        planner.change_requests.append(reply.text)
         proposal = planner.propose(f"plan/{number + 1}", proposal)
     if reply.choice == "reject":
-        run.folder.write(PLAN, proposal.document(run.commission.slug, "rejected"))
-        run.stop("PLAN_NOT_APPROVED", "you rejected the plan", [reply.text] * bool(reply.text))
+        run.folder.write(PLAN, proposal.document(run.request.slug, "rejected"))
+        run.stop("PLAN_NOT_APPROVED", "you rejected the plan", [reply.text] if reply.text else [])
     outcome = _write(run, proposal, "approved")
     if reply.choice == "run":
         raise RunPlanNow(outcome)
     return outcome
 
 
-def _write(run: ProjectRun, proposal: Proposal | Plans, status: Status) -> str:
-    """Only a plan that stands gets into the task area, where `orch all` would run it."""
-    publish = run.commission.mode != "autopilot" and status != "no consensus"
+def _write(run: ProjectRun, proposal: Proposal | ChildPlans, status: Status) -> str:
+    """Write the plan. A disputed plan's tasks stay out of the task area, where `orch all` would run them."""
+    publish = run.request.mode != "autopilot" and status != "no consensus"
 
     def write(key: str) -> PlanWritten:
         tasks = tuple(write_folders(run, key, proposal.tasks, publish=publish))
-        run.folder.write(PLAN, proposal.document(run.commission.slug, status, tasks))
+        run.folder.write(PLAN, proposal.document(run.request.slug, status, tasks))
         return PlanWritten(key=key, task_ids=tuple(task.id for task in tasks), is_published=publish)
 
     run.once("plan", PlanWritten, write)
@@ -112,18 +112,17 @@ def _write(run: ProjectRun, proposal: Proposal | Plans, status: Status) -> str:
 
 
 def _review(run: ProjectRun) -> str:
-    text, faults, planned = run.commission.reviewed, list[str](), frozenset[str]()
+    text, errors, planned = run.request.reviewed, list[str](), frozenset[str]()
     try:
         tasks = read_tasks(run, folders) if (folders := PlanFile.read(text).folders) else []
         planned = frozenset(path for task in tasks for path in task.file_scope)
     except UserError as error:
-        faults = str(error).splitlines()
-    report = examine_text(text, Sources(run.layout.repositories, run.batch.commits), faults, planned)
-    matter = {"The plan": text, "What code found in it": str(report)}
-    verdict = run.ask("review", ConsultationRequest(CRITIC, "judge-plan", "Judge the plan", matter), Verdict)
-    run.folder.write(
-        REVIEW, render_document("plan-review", file=run.commission.idea, verdict=verdict, report=report)
-    )
+        errors = str(error).splitlines()
+    report = lint_text(text, Sources(run.paths.repositories, run.batch.commits), errors, planned)
+    sections = {"The plan": text, "What code found in it": str(report)}
+    verdict = run.ask("review", AgentQuery(CRITIC, "judge-plan", "Judge the plan", sections), Verdict)
+    review = render_document("plan-review", file=run.request.idea, verdict=verdict, report=report)
+    run.folder.write(REVIEW, review)
     if verdict.verdict != "APPROVE":
         run.stop("PLAN_NOT_APPROVED", f"the critic answers {verdict.gist}")
     return f"the critic answers {verdict.gist}"

@@ -1,4 +1,4 @@
-"""The fourth phase: fresh evidence, a verifier, and fixes until both agree."""
+"""The fourth phase: the checks run, a verifier reads the work, and tasks fix it until both pass."""
 
 from itertools import count
 
@@ -6,87 +6,84 @@ from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import TEST_ENGINEER, VERIFIER
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.request import Evidence
-from taskplane.projects.add_tasks import have_done
 from taskplane.projects.phases.evidence import check_work
-from taskplane.projects.phases.fix_tasks import QaFailure, missing_tests, objections, qa_fixes, weighty
-from taskplane.projects.steps import ConsultationRequest, Matter, ProjectRun, bulleted
+from taskplane.projects.phases.fix_tasks import QaFailure, major_findings, objections, run_fix_tasks
+from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.text import counted, listed
 
 _STUCK_CYCLES = 3
 
 
-def assure(run: ProjectRun) -> str:
-    if run.is_first_visit and audits_early(run) and (gaps := gaps_in(run.ask("audit", audit(run), Verdict))):
-        have_done(run, "audit", "tests", [missing_tests(run, gaps)])
-    cycle, evidence = settle(run, "qa")
+def run_qa(run: ProjectRun) -> str:
+    if run.is_first_visit and audits_early(run):
+        gaps = gaps_in(run.ask("audit", audit_query(run), Verdict))
+        if gaps:
+            run_fix_tasks(run, "audit", "tests", map(QaFailure, gaps))
+    cycle, evidence = fix_until_green(run, "qa")
     red = [result.name for result in evidence.results if result.status != "passed"]
     return f"the verifier approves in cycle {cycle}" + (f"; still not passing: {listed(red)}" if red else "")
 
 
 def audits_early(run: ProjectRun) -> bool:
-    """Tests need the closer look if several workers wrote them, if the plan is older, or at high risk."""
+    """Whether QA audits the tests: several workers wrote them, the plan predates the run, or risk is high."""
     chosen = run.project.execution
     assert chosen
-    return chosen.execution == "team" or run.commission.first_stage != "intake" or chosen.risk == "HIGH"
+    return chosen.execution == "team" or run.request.first_stage != "intake" or chosen.risk == "HIGH"
 
 
-def audit(run: ProjectRun) -> ConsultationRequest:
-    return ConsultationRequest(TEST_ENGINEER, "audit", "Audit the tests", what_was_asked(run))
+def audit_query(run: ProjectRun) -> AgentQuery:
+    return AgentQuery(TEST_ENGINEER, "audit", "Audit the tests", goal_sections(run))
 
 
 def gaps_in(verdict: Verdict) -> list[str]:
     is_unexplained = verdict.verdict != "APPROVE" and not verdict.findings
-    return list(map(str, objections(verdict) if is_unexplained else weighty(verdict)))
+    return list(map(str, objections(verdict) if is_unexplained else major_findings(verdict)))
 
 
-def what_was_asked(run: ProjectRun) -> Matter:
+def goal_sections(run: ProjectRun) -> Sections:
     assert run.project.execution
-    skipped = [
-        f"{id}: {state.task.title}" for id, state in run.batch.tasks.items() if state.stage == "skipped"
-    ]
+    skipped = [state for state in run.batch.tasks.values() if state.stage == "skipped"]
+    waived = bulleted(f"{state.id}: {state.task.title}" for state in skipped)
     return {
         "The spec": run.project.spec,
         "The plan": run.project.execution.plan,
         "Tasks that were merged before, and are not among the changes below; judge their work in the code": (
             bulleted(run.project.execution.done_before)
         ),
-        "The tasks that the operator has waived, so that their work is not owed": bulleted(skipped),
+        "The tasks that the operator has waived, so that their work is not owed": waived,
     }
 
 
-def settle(run: ProjectRun, step: str, mended: str = "") -> tuple[int, Evidence]:
-    """Returns the cycle in which the checks show nothing new and the verifier approves."""
+def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> tuple[int, Evidence]:
+    """Fix the work until no check newly fails and the verifier approves. Return that cycle and evidence."""
     history: list[frozenset[str]] = []
     for cycle in count(1):
         key = f"{step}/{cycle}"
         evidence, failures = check_work(run, key)
         if not failures:
-            matter = what_was_asked(run) | {
-                "What was just mended, and needs the closest look": mended,
-                "What the project's tools show on this commit": render_document(
-                    "evidence", evidence=evidence
-                ),
+            report = render_document("evidence", evidence=evidence)
+            sections = goal_sections(run) | {
+                "What was just mended, and needs the closest look": fixed,
+                "What the project's tools show on this commit": report,
             }
-            verdict = run.ask(
-                key,
-                ConsultationRequest(VERIFIER, "verify", f"Verify the work, cycle {cycle}", matter),
-                Verdict,
-            )
+            query = AgentQuery(VERIFIER, "verify", f"Verify the work, cycle {cycle}", sections)
+            verdict = run.ask(key, query, Verdict)
             if verdict.verdict == "APPROVE":
                 break
             failures = [
-                QaFailure(f"The verifier: {each}", frozenset([one_line(each.text).casefold()]))
-                for each in objections(verdict)
+                QaFailure(f"The verifier: {finding}", frozenset([one_line(finding.text).casefold()]))
+                for finding in objections(verdict)
             ]
             if verdict.verdict == "REJECT":
-                run.stop("PHASE4_QA_STUCK", "the verifier rejects the work", [each.text for each in failures])
-        history.append(frozenset[str]().union(*(each.marks for each in failures)))
-        details = [each.text for each in failures]
+                details = [failure.text for failure in failures]
+                run.stop("PHASE4_QA_STUCK", "the verifier rejects the work", details)
+        history.append(frozenset[str]().union(*(failure.fingerprints for failure in failures)))
+        details = [failure.text for failure in failures]
         if cycle >= _STUCK_CYCLES and frozenset.intersection(*history[-_STUCK_CYCLES:]):
             run.stop("PHASE4_QA_STUCK", f"the same failure has lasted {_STUCK_CYCLES} cycles", details)
-        if cycle >= run.commission.max_qa_cycles:
+        if cycle >= run.request.max_qa_cycles:
             run.stop("PHASE4_QA_STUCK", f"the work still fails after {counted(cycle, 'cycle')}", details)
-        have_done(run, key, "qa", qa_fixes(run, failures))
-        mended = bulleted(details)
+        run_fix_tasks(run, key, "qa", failures)
+        fixed = bulleted(details)
     return cycle, evidence

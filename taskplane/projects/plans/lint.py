@@ -1,82 +1,57 @@
-"""What code can tell of a plan before any model judges it."""
+"""The automatic checks of a plan, which run before any model reviews it."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from taskplane.core.projects.plan_answers import PlanDraft
 from taskplane.projects.plans.citations import Sources
+from taskplane.projects.steps import bulleted
 from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items
 
 CITED_AIM, TESTABLE_AIM = 80, 90
 _SCENARIOS = 3
-_FEWEST_WORDS = 4  # Of a claim.
+_MIN_CLAIM_WORDS = 4
 _CRITERIA = re.compile("accept|criteri")
-# These say what is wanted or feared, which no line of the code can show.
+# These sections say what is wanted or feared, which no line of the code can show.
 _NO_CLAIMS = re.compile("accept|criteri|requirement|risk|verif|mortem|test plan|principle|driver|task folder")
 _MEASURABLE = re.compile(r"`[^`]+`|[0-9]|\"[^\"]+\"|\w\.[a-z]{1,4}\b|\w/\w")
 
 
 @dataclass(frozen=True)
-class Ratio:
-    count: int
-    total: int
-
-    def __str__(self) -> str:
-        return (
-            f"{self.count * 100 // self.total}% ({self.count} of {self.total})" if self.total else "none made"
-        )
-
-
-@dataclass(frozen=True)
 class PlanLint:
-    graph_faults: tuple[str, ...]
-    false_citations: tuple[str, ...]
-    gaps: tuple[str, ...]  # The parts that it should have.
-    cited: Ratio
-    testable: Ratio
-
-    @property
-    def faults(self) -> tuple[str, ...]:
-        return *self.graph_faults, *self.false_citations, *self.gaps
+    graph_errors: Sequence[str]
+    false_citations: Sequence[str]
+    gaps: Sequence[str]  # The parts that the plan lacks.
+    cited: str
+    testable: str
 
     def __str__(self) -> str:
         lines = [
             f"Claims that cite a file or a line that exists: {self.cited}; the aim is {CITED_AIM}%.",
             f"Testable criteria: {self.testable}; the aim is {TESTABLE_AIM}%.",
-            *self.faults,
         ]
-        return "\n".join(f"- {line}" for line in lines)
+        return bulleted([*lines, *self.graph_errors, *self.false_citations, *self.gaps])
 
 
-def examine_draft(
-    draft: PlanDraft, sources: Sources, graph_faults: Sequence[str], gaps: Sequence[str]
+def lint_draft(
+    draft: PlanDraft, sources: Sources, graph_errors: Sequence[str], gaps: Sequence[str]
 ) -> PlanLint:
     planned = frozenset(normalize_scope_path(path) for task in draft.tasks for path in task.file_scope)
-    words = [draft.plan, *(task.mission for task in draft.tasks)]
+    texts = [draft.plan, *(task.mission for task in draft.tasks)]
     criteria = [criterion for task in draft.tasks for criterion in task.acceptance or [""]]
-    return PlanLint(
-        graph_faults=tuple(graph_faults),
-        false_citations=_false_citations(words, sources, planned),
-        gaps=tuple(gaps),
-        cited=_cited(MarkdownDocument(draft.plan), sources, planned),
-        testable=_testable(criteria),
-    )
+    cited = _cited(MarkdownDocument(draft.plan), sources, planned)
+    return PlanLint(graph_errors, _false_citations(texts, sources, planned), gaps, cited, _testable(criteria))
 
 
-def examine_text(
-    plan: str, sources: Sources, graph_faults: Sequence[str], planned: frozenset[str]
-) -> PlanLint:
+def lint_text(plan: str, sources: Sources, graph_errors: Sequence[str], planned: frozenset[str]) -> PlanLint:
     document = MarkdownDocument(plan)
     criteria = list(_statements(document, about=_CRITERIA, wanted=True))
-    return PlanLint(
-        graph_faults=tuple(graph_faults),
-        false_citations=_false_citations([plan], sources, planned),
-        gaps=() if criteria else ("It has no section of acceptance criteria.",),
-        cited=_cited(document, sources, planned),
-        testable=_testable(criteria),
-    )
+    gaps = [] if criteria else ["It has no section of acceptance criteria."]
+    false_citations, cited = _false_citations([plan], sources, planned), _cited(document, sources, planned)
+    return PlanLint(graph_errors, false_citations, gaps, cited, _testable(criteria))
 
 
 def consensus_gaps(draft: PlanDraft) -> Iterator[str]:
@@ -97,28 +72,31 @@ def deliberate_gaps(draft: PlanDraft) -> Iterator[str]:
         yield "The planning is deliberate, so it needs the wider test plan."
 
 
-def _false_citations(texts: Sequence[str], sources: Sources, planned: frozenset[str]) -> tuple[str, ...]:
-    found = (
-        each for text in texts for each in sources.false_citations(MarkdownDocument(text).prose, planned)
-    )
-    return tuple(f"It cites {each}." for each in dict.fromkeys(found))
+def _false_citations(texts: Sequence[str], sources: Sources, planned: frozenset[str]) -> list[str]:
+    found = (sources.false_citations(MarkdownDocument(text).prose, planned) for text in texts)
+    return [f"It cites {citation}." for citation in dict.fromkeys(chain.from_iterable(found))]
 
 
-def _cited(document: MarkdownDocument, sources: Sources, planned: frozenset[str]) -> Ratio:
+def _cited(document: MarkdownDocument, sources: Sources, planned: frozenset[str]) -> str:
     statements = _statements(document, about=_NO_CLAIMS, wanted=False)
-    claims = [text for text in statements if len(text.split()) >= _FEWEST_WORDS]
-    return Ratio(sum(sources.cites(claim, planned) for claim in claims), len(claims))
+    claims = [text for text in statements if len(text.split()) >= _MIN_CLAIM_WORDS]
+    return _percentage([sources.cites(claim, planned) for claim in claims])
 
 
-def _testable(criteria: Sequence[str]) -> Ratio:
-    return Ratio(sum(bool(_MEASURABLE.search(each)) for each in criteria), len(criteria))
+def _testable(criteria: Sequence[str]) -> str:
+    return _percentage([bool(_MEASURABLE.search(criterion)) for criterion in criteria])
+
+
+def _percentage(results: Sequence[bool]) -> str:
+    count, total = sum(results), len(results)
+    return f"{count * 100 // total}% ({count} of {total})" if total else "none made"
 
 
 def _statements(document: MarkdownDocument, *, about: re.Pattern[str], wanted: bool) -> Iterator[str]:
-    """The paragraphs and list items in the sections `about` something, or else in all others."""
+    """Yield the paragraphs and list items of the sections that match `about`, or of the others."""
     sections = document.sections
-    starts = (index for index, each in enumerate(sections) if each.level > 1 and about.search(each.topic))
-    inside = {each.line for index in starts for each in document.with_subsections(index)}
+    found = (n for n, section in enumerate(sections) if section.level > 1 and about.search(section.topic))
+    inside = {section.line for index in found for section in document.with_subsections(index)}
     for section in sections:
         if (section.line in inside) == wanted:
             yield from (item.text for item in parse_items(section.body, section.line))

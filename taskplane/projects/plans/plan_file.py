@@ -1,4 +1,4 @@
-"""What code reads from a plan.md, whether a run or a person wrote it."""
+"""Parsing a plan.md, whether a run or a person wrote it."""
 
 import re
 from collections.abc import Iterator
@@ -21,9 +21,9 @@ _RISKS: tuple[Risk, ...] = ("HIGH", "MEDIUM", "LOW")
 @dataclass(frozen=True)
 class PlanFile:
     text: str
-    status: str  # In lower case. A plan that states none was put there to be run.
+    status: str  # In lower case. A plan that states no status counts as approved.
     risk: Risk
-    folders: tuple[str, ...]  # Of its tasks, from the project's root.
+    folders: tuple[str, ...]  # The task folders, relative to the project's root.
 
     @classmethod
     def read(cls, text: str) -> "PlanFile":
@@ -32,7 +32,7 @@ class PlanFile:
         return cls(
             text=text,
             status=_field(document, "status").lower() or "approved",
-            risk=next((each for each in _RISKS if risk.startswith(each)), "MEDIUM"),
+            risk=next((level for level in _RISKS if risk.startswith(level)), "MEDIUM"),
             folders=tuple(dict.fromkeys(_folders(document))),
         )
 
@@ -49,19 +49,19 @@ class PlanFile:
 
 
 def _field(document: MarkdownDocument, name: str) -> str:
-    """From the lines above the first section, or from a section of that name."""
+    """Read a field from the lines above the first section, or from a section of that name."""
     line = re.compile(rf"^[ \t>*_-]*{name}[*_]*[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
-    head = "".join(each.body for each in takewhile(lambda each: each.level < 2, document.sections))
-    bodies = (each.body for each in document.sections if re.fullmatch(name, each.topic))
+    head = "".join(top.body for top in takewhile(lambda section: section.level < 2, document.sections))
+    bodies = (section.body for section in document.sections if re.fullmatch(name, section.topic))
     found = line.search(document.front_matter) or line.search(head)
     written = found[1] if found else next(bodies, "").strip().partition("\n")[0]
     return re.sub(r"^[\W_]+|[\W_]+$", "", strip_markup(written))
 
 
 def _folders(document: MarkdownDocument) -> Iterator[str]:
-    """From the last such section, as the planner's words come before it."""
-    sections = [each for each in document.sections if each.topic == FOLDERS_HEADING.lower()]
-    for section in sections[-1:]:
-        for item in parse_items(section.body, section.line):
-            if item.listed:
-                yield found[1] if (found := re.search("`([^`]+)`", item.text)) else item.text.split()[0]
+    """Yield the task folders from the last such section, as the planner's own text comes before it."""
+    sections = [section for section in document.sections if section.topic == FOLDERS_HEADING.lower()]
+    items = parse_items(sections[-1].body, sections[-1].line) if sections else []
+    for item in items:
+        if item.listed:
+            yield found[1] if (found := re.search("`([^`]+)`", item.text)) else item.text.split()[0]

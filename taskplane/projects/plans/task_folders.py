@@ -1,4 +1,4 @@
-"""From the planner's tasks to task folders."""
+"""Checking the planner's tasks, and writing them as task folders."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,32 +24,32 @@ from taskplane.util.files import locked
 from taskplane.util.roots import SOLE_REPOSITORY
 from taskplane.util.text import listed, match_name, shortened
 
-_OWN_PREFIX = "AP"  # No `taskplane new` can take one of these IDs while they are only on the orch branch.
+_OWN_PREFIX = "AP"  # It keeps `taskplane new` from taking an ID that is only on the orch branch.
 _IDEA_LENGTH = 2000
 _USUAL_STEPS = (DraftStep(name="Implement", items=("The mission is done, and the project's checks pass",)),)
 
 
-def graph_faults(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
-    """Why they could not run as a batch."""
-    keys = Counter(each.key for each in drafts)
+def graph_errors(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
+    """Yield the reasons why the tasks could not run as a batch."""
+    keys = Counter(draft.key for draft in drafts)
     roles, repos = role_file_names(run.workspace), run.batch.start.origins
     if not drafts:
         yield "It has no task."
     yield from (f'Several tasks have the key "{key}".' for key, count in keys.items() if count > 1)
     for draft in drafts:
         about = f'The task "{draft.key}"'
-        yield from (
-            f'{about} depends on "{key}", which no task is.' for key in draft.depends_on if key not in keys
-        )
+        for key in draft.depends_on:
+            if key not in keys:
+                yield f'{about} depends on "{key}", which no task is.'
         if not clean_title(draft.title):
             yield f"{about} has no title."
         if draft.role and not match_name(draft.role, roles):
             yield f'{about} names the role "{draft.role}", which the project does not have.'
         if draft.category and not match_name(draft.category, CATEGORIES):
             yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
-        if draft.repo and run.layout.placement.is_workspace and draft.repo.lower() not in repos:
+        if draft.repo and run.paths.placement.is_workspace and draft.repo.lower() not in repos:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
-    graph: nx.DiGraph[str] = nx.DiGraph([(first, each.key) for each in drafts for first in each.depends_on])
+    graph: nx.DiGraph[str] = nx.DiGraph([(key, task.key) for task in drafts for key in task.depends_on])
     if cycle := next(nx.simple_cycles(graph), None):
         yield f"These tasks wait for each other in a circle: {', '.join(cycle)}."
 
@@ -57,14 +57,14 @@ def graph_faults(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
 def write_folders(
     run: ProjectRun, step: str, drafts: Sequence[DraftTask], *, publish: bool = False
 ) -> list[Task]:
-    """Into the project's folder or, to `publish` them, into the task area."""
+    """Write the tasks into the project's folder or, with `publish`, into the task area."""
     area = run.batch.area
     home = PurePosixPath(area.path if publish else run.folder.shown(TASKS))
     prefix = area.prefix if publish else _OWN_PREFIX
     context = run.workspace.root / (area.context or f"{area.path}/{CONTEXT_FILE}")
 
     def reserve(key: str) -> IdsReserved:
-        """A folder holds its ID, against another planning and against `new`."""
+        """Create the folders, so that neither another planning run nor `taskplane new` takes their IDs."""
         with locked(run.workspace.runtime / "ids.lock"):
             taken = _taken_ids(run)
             for draft in drafts:
@@ -86,12 +86,13 @@ def write_folders(
 def _taken_ids(run: ProjectRun) -> list[str]:
     root, area = run.workspace.root, run.batch.area
     folders = [*(root / area.path).glob("*"), *(root / PROJECTS).glob(f"**/{TASKS}/*")]
-    known = (packet.id for packet in load_backlog(run.workspace, run.config).task_folders)
-    return [*filter(None, (*known, *(leading_id(each.name) for each in folders))), *run.batch.tasks]
+    known = (task_folder.id for task_folder in load_backlog(run.workspace, run.config).task_folders)
+    return [*filter(None, (*known, *(leading_id(path.name) for path in folders))), *run.batch.tasks]
 
 
 def _task(run: ProjectRun, draft: DraftTask, ids: dict[str, str], home: PurePosixPath) -> Task:
     id, title, definition = ids[draft.key], clean_title(draft.title), run.workspace.definition
+    repo = (draft.repo or run.batch.area.repo_id or definition.default_repo).lower() if definition else None
     return Task(
         id=id,
         title=title,
@@ -106,18 +107,12 @@ def _task(run: ProjectRun, draft: DraftTask, ids: dict[str, str], home: PurePosi
         ),
         role=draft.role or None,
         category=match_name(draft.category or "", CATEGORIES),
-        repo=(draft.repo or run.batch.area.repo_id or definition.default_repo).lower()
-        if definition
-        else SOLE_REPOSITORY,
+        repo=SOLE_REPOSITORY if repo is None else repo,
     )
 
 
 def _mission(run: ProjectRun, draft: DraftTask) -> str:
-    criteria = "".join(f"\n- {one_line(each)}" for each in draft.acceptance)
-    idea = shortened(one_line(run.commission.idea), _IDEA_LENGTH)
-    parts = [
-        draft.mission or draft.title,
-        criteria and f"It is done when:\n{criteria}",
-        f"It is part of a larger piece of work: {idea}",
-    ]
-    return "\n\n".join(filter(None, parts))
+    criteria = "".join(f"\n- {one_line(text)}" for text in draft.acceptance)
+    idea = shortened(one_line(run.request.idea), _IDEA_LENGTH)
+    done = f"It is done when:\n{criteria}\n\n" if criteria else ""
+    return f"{draft.mission or draft.title}\n\n{done}It is part of a larger piece of work: {idea}"

@@ -76,17 +76,17 @@ FILES = {
 
 
 @pytest.fixture
-def ground(project):
+def repos(project):
     return ProjectRepos(present_repositories(Workspace.find(project.root)), project.heads())
 
 
 @pytest.fixture
-def read(project, ground):
+def read(project, repos):
     def read(edit=lambda text: text):
         for name, text in FILES.items():
             project.own(name).parent.mkdir(parents=True, exist_ok=True)
             project.own(name).write_bytes(edit(text).encode())
-        return SpecFile.read(ProjectFolder(Workspace.find(project.root), "add-a-greeting"), ground)
+        return SpecFile.read(ProjectFolder(Workspace.find(project.root), "add-a-greeting"), repos)
 
     return read
 
@@ -158,7 +158,7 @@ def test_each_fault_of_a_spec_is_named(read):
         assert fault in " ".join(read(lambda text, old=old, new=new: text.replace(old, new)).faults)
 
 
-def test_what_would_spoil_the_handing_over_is_found_beforehand(project, read, ground):
+def test_what_would_spoil_the_handing_over_is_found_beforehand(project, read, repos):
     project.git("-C", "web", "branch", "feature")
     project.git("-C", "api", "update-ref", "refs/remotes/origin/taskplane/add-a-greeting", "HEAD")
 
@@ -166,17 +166,17 @@ def test_what_would_spoil_the_handing_over_is_found_beforehand(project, read, gr
         lambda text: text.replace("staged", "draft-pr").replace("make test`", "mkae test`")
     ).outline
 
-    faults = " ".join(machine_faults(outline, ground))
+    faults = " ".join(machine_faults(outline, repos))
     assert "cannot have the branch feature/ui: web has feature already" in faults
     assert "starts with mkae, which is not on the PATH" in faults
     assert "api has no remote to push to" in faults
     assert outline.child("api").branch == "taskplane/add-a-greeting-2"
 
 
-def test_a_contract_replaces_no_file_of_the_repositorys_own(project, read, ground):
+def test_a_contract_replaces_no_file_of_the_repositorys_own(project, read, repos):
     project.write("api/contracts/greeting.md", "Our terms of greeting\n")
     project.commit()
-    ground.commits.update(project.heads())
+    repos.commits.update(project.heads())
 
     assert read().faults == ("The contract greeting would replace contracts/greeting.md in api: rename it.",)
 

@@ -26,9 +26,7 @@ class ChangeOwnership:
         assert batch.project
         self._batch, self._project, self._paths = batch, batch.project, paths
         self._tasks = batch.crossrepo.children()
-        self.children = [
-            batch.crossrepo.spec.child(name) for name in self._tasks
-        ]  # Each after its dependencies.
+        self.children = list(map(batch.crossrepo.spec.child, self._tasks))  # Dependencies come first.
 
     def is_finished(self, child: Child) -> bool:
         has_landed = all(state.stage == "succeeded" for state in self._tasks[child.name])

@@ -13,7 +13,7 @@ from taskplane.core.models.check_results import CheckResult, failures
 from taskplane.core.projects.request import Handover
 from taskplane.delivery.branch_extractor import ExtractedBranch
 from taskplane.git.diffs import numstat
-from taskplane.projects.crossrepo.extensions import advise
+from taskplane.projects.crossrepo.extensions import run_extensions
 from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
 from taskplane.projects.crossrepo.handover.pull_requests import ChildPullRequests
 from taskplane.projects.crossrepo.handover.summary import Summary
@@ -26,8 +26,8 @@ from taskplane.util.text import listed
 def finish_project(run: ProjectRun, ending: ProjectEnded) -> ProjectEnded:
     """Deliver the finished children and write summary.md. This is repeated whenever the project ends."""
     work_id = hashlib.sha256(" ".join(run.batch.tips.values()).encode()).hexdigest()[:12]
-    advise(run, "post-run", f"finish/{work_id}")  # With this key, extensions see the same work only once.
-    ownership, handovers = ChangeOwnership(run.batch, run.layout), dict[str, Handover]()
+    run_extensions(run, "post-run", f"finish/{work_id}")  # With this key, they see the same work only once.
+    ownership, handovers = ChangeOwnership(run.batch, run.paths), dict[str, Handover]()
     pushes = run.batch.crossrepo.spec.completion == "draft-pr" and not _is_in_doubt(run, ending)
     delivery = ChildDelivery(run, ownership, ChildPullRequests(run, ownership, ending) if pushes else None)
 
@@ -46,7 +46,7 @@ def finish_project(run: ProjectRun, ending: ProjectEnded) -> ProjectEnded:
         outcome = f"{ending.outcome}; the hand-over is not complete"
         ending = ending.model_copy(update={"stop": "NOT_DELIVERED", "outcome": outcome})
     left_out = ownership.unowned_files([name for name, handover in handovers.items() if handover.commit])
-    summary = Summary(run, ownership, ending, handovers, errors, left_out, is_held_back=not pushes)
+    summary = Summary(run, ending, handovers, errors, left_out, is_held_back=not pushes)
     run.folder.write(SUMMARY, summary.text())
     if left_out and not ending.stop:
         errors.append(f"Changes to {listed(left_out)} are on {run.batch.names.orch_branch} alone.")
@@ -98,7 +98,7 @@ class ChildDelivery:
     def _with_branch(
         self, child: Child, handover: Handover, branch: ExtractedBranch, below: list[Handover]
     ) -> Handover:
-        stats = numstat(self.run.layout.repositories[child.repo], branch.start, branch.tip)
+        stats = numstat(self.run.paths.repositories[child.repo], branch.start, branch.tip)
         lines = [stat.lines for stat in stats if stat.lines]
         base, remarks = handover.base, list(branch.remarks)
         if below:  # A branch has only one base, but the child may depend on several.

@@ -37,22 +37,19 @@ class ChildPullRequests:
         assert origin.base_branch and handover.commit
         base = next((other.branch for other in below if other.url), origin.base_branch)
         if base != handover.base:
-            remarks.append(
-                f"{handover.base} has no draft, so this one is for {base}, and holds that work too."
-            )
+            remark = f"{handover.base} has no draft, so this one is for {base}, and holds that work too."
+            remarks.append(remark)
         if target := github.fetch(origin.base_branch):
             remarks += github.remarks(target, origin.base_commit, handover.commit)
         earlier = next((past for past in self.ownership.handovers(child) if past.url), None)
         request, handover = publisher.existing, handover.model_copy(update={"base": base})
         if request and not request.is_open and earlier and earlier.commit == handover.commit:
-            return handover.model_copy(update={"url": request.url}).remarking(
-                "Its draft is closed or merged."
-            )
+            handover = handover.model_copy(update={"url": request.url})
+            return handover.remarking("Its draft is closed or merged.")
         advice = f"give {child.name} another branch in spec.md"
         fetch_own_branch(github, self.ownership.extractor(child), advice)
-        title = as_title(
-            cleaner(self.run.layout)(self.run.batch.crossrepo.children()[child.name][0].task.title)
-        )
+        task = self.run.batch.crossrepo.children()[child.name][0].task
+        title = as_title(cleaner(self.run.paths)(task.title))
         body = self._body(child, {**done, child.name: handover})
         is_our_base = bool(earlier and request and earlier.base == request.base)
         url = publisher.publish(base, title, body, may_retarget=is_our_base)
@@ -69,8 +66,8 @@ class ChildPullRequests:
                     yield f"{name}: its draft may lack links to the others: {describe(error)}"
 
     def _publisher(self, child: Child) -> PullRequestPublisher:
-        retry = f"run `taskplane autopilot {self.run.commission.slug}`"
-        repository = self.run.layout.repositories[child.repo]
+        retry = f"run `taskplane autopilot {self.run.request.slug}`"
+        repository = self.run.paths.repositories[child.repo]
         check_gh(repository.root, retry)
         if not (base := self.run.batch.start.origins[child.repo].base_branch):
             raise UserError(
@@ -80,7 +77,7 @@ class ChildPullRequests:
         return PullRequestPublisher(GitHub.of(repository, base, retry), child.branch)
 
     def _body(self, child: Child, handovers: Mapping[str, Handover]) -> BodyWriter:
-        run, clean = self.run, cleaner(self.run.layout)
+        run, clean = self.run, cleaner(self.run.paths)
 
         def escape(raw: str) -> str:
             return text(clean(raw))
@@ -109,7 +106,7 @@ class ChildPullRequests:
                 for assumed in assumptions(run.project)
             ],
         }
-        intro = f"{escape(child.scope)}\n\nIt is a part of: {escape(run.commission.idea)}"
+        intro = f"{escape(child.scope)}\n\nIt is a part of: {escape(run.request.idea)}"
         if self.ending.stop:
             intro += "\n\n**Not every part is finished, so the whole has passed neither QA nor validation.**"
         return draft_body(intro, sections)

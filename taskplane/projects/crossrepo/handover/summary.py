@@ -9,7 +9,6 @@ from taskplane.core.events import ProjectEnded
 from taskplane.core.models.check_results import failures
 from taskplane.core.projects.request import Handover
 from taskplane.core.state.task import TaskState
-from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
 from taskplane.projects.steps import ProjectRun
 from taskplane.util.redaction import redacted
 from taskplane.util.text import counted
@@ -24,30 +23,22 @@ _OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
 class FailedChild:
     state: TaskState
     blocked: list[str]
-    way_on: str  # The command that retries the child.
+    retry_command: str
 
 
 @dataclass(frozen=True)
 class Summary:
     run: ProjectRun
-    ownership: ChangeOwnership
     ending: ProjectEnded
     handovers: Mapping[str, Handover]
-    faults: Sequence[str]  # The errors of the delivery.
+    delivery_errors: Sequence[str]
     left_out: Sequence[str]  # The changed files that are on no child's branch.
     is_held_back: bool  # True if nothing was pushed.
 
     def text(self) -> str:
-        batch, project = self.run.batch, self.run.project
-        written = render_document(
-            "summary",
-            **vars(self),
-            batch=batch,
-            project=project,
-            children=table(_COLUMNS, list(self._rows())),
-            failures=list(self._failures()),
-        )
-        return redacted(written)
+        variables = vars(self) | {"batch": self.run.batch, "project": self.run.project}
+        children, failed = table(_COLUMNS, list(self._rows())), list(self._failures())
+        return redacted(render_document("summary", **variables, children=children, failures=failed))
 
     def _rows(self) -> Iterator[list[str]]:
         batch = self.run.batch
@@ -72,7 +63,7 @@ class Summary:
             if state.stage == "failed":
                 blocked = (batch.tasks[other].name for other, cause in causes.items() if cause == id)
                 guidance = shlex.quote(f"{state.name}=WHAT TO DO")
-                command = f"taskplane autopilot {self.run.commission.slug} --guidance {guidance}"
+                command = f"taskplane autopilot {self.run.request.slug} --guidance {guidance}"
                 yield FailedChild(state, list(dict.fromkeys(blocked)), command)
 
 

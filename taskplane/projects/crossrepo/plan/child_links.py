@@ -1,4 +1,4 @@
-"""Which task of a plan.md is which child's."""
+"""Linking the tasks of a plan.md to the children of the spec."""
 
 import posixpath
 import re
@@ -19,72 +19,63 @@ _TEST = re.compile(r"`?([\w-]+)`?\s*:\s*(.+)")
 
 
 def task_ids(plan: PlanFile) -> dict[str, str]:
-    """By child."""
-    return {
-        name: form.value("Task").upper()
-        for name, form in labelled_lines.child_forms(MarkdownDocument(plan.text), _LABELS)
-    }
+    """Return the ID of each child's task."""
+    return {name: form.value("Task").upper() for name, form in _child_forms(plan).items()}
 
 
-def duties_of(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, ChildLink]:
-    """By task. The spec and the plan may have been edited since they were written."""
-    found, outline = (
-        dict(labelled_lines.child_forms(MarkdownDocument(plan.text), _LABELS)),
-        run.batch.crossrepo.spec,
-    )
-    ids = task_ids(plan)
-    listed = {leading_id(posixpath.basename(each)) for each in plan.folders}
+def child_links(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, ChildLink]:
+    """Link each task to its child. The spec and the plan are checked, as they may have been edited."""
+    found, ids, spec = _child_forms(plan), task_ids(plan), run.batch.crossrepo.spec
+    listed = {leading_id(posixpath.basename(path)) for path in plan.folders}
     pending = {task.id: task for task in tasks}
-    faults = [f"Under {name}, {fault}." for name, form in found.items() for fault in form.faults]
-    names = [child.name for child in outline.children]
-    faults += (
-        f"It has a task for {name}, which is no child of the spec." for name in found if name not in names
-    )
-    for child in outline.children:
+    errors = [f"Under {name}, {error}." for name, form in found.items() for error in form.errors]
+    names = [child.name for child in spec.children]
+    unknown = [name for name in found if name not in names]
+    errors += (f"It has a task for {name}, which is no child of the spec." for name in unknown)
+    for child in spec.children:
         if ids.get(child.name) not in listed:
-            faults.append(f"It has no task folder for {child.name}.")
+            errors.append(f"It has no task folder for {child.name}.")
         elif task := pending.get(ids[child.name]):
             awaited = (other for other in child.depends_on if ids.get(other) in pending)
-            faults += (
+            errors += (
                 f"{task.id} does not depend on {ids[other]}, though {child.name} waits for {other}."
                 for other in awaited
                 if ids[other] not in task.dependencies
             )
             if task.repos != (child.repo,):
-                faults.append(f"{task.id} works in other repositories than {child.repo}.")
-    duties = {ids[name]: _duty(name, form) for name, form in found.items() if ids[name] in pending}
-    faults += (
-        f'Under {duty.child}, "Contract tests" lacks a line such as "{contract.name}: tests/its_test.py".'
-        for duty in duties.values()
-        for contract in outline.contracts_of(duty.child)
-        if not duty.refusal and contract.name not in duty.contract_tests
+                errors.append(f"{task.id} works in other repositories than {child.repo}.")
+    links = {ids[name]: _read_link(name, form) for name, form in found.items() if ids[name] in pending}
+    errors += (
+        f'Under {link.child}, "Contract tests" lacks a line such as "{contract.name}: tests/its_test.py".'
+        for link in links.values()
+        for contract in spec.contracts_of(link.child)
+        if not link.refusal and contract.name not in link.contract_tests
     )
-    if faults:
+    if errors:
         raise UserError(
-            with_details(f"{run.folder.shown(PLAN)} does not fit {SPEC}:", faults),
+            with_details(f"{run.folder.shown(PLAN)} does not fit {SPEC}:", errors),
             hint=f"correct them; or, to plan anew, cancel the project, remove {PLAN} and start it again",
         )
-    return duties
+    return links
 
 
 def assumptions_in(run: ProjectRun, plan: PlanFile) -> tuple[str, ...]:
-    """Those that no event of this run holds."""
-    texts = [run.project.spec, *[plan.text] * (not run.project.settled_questions)]
-    return tuple(
-        entry for text in texts for entry in labelled_lines.entries(MarkdownDocument(text), "Assumptions")
-    )
+    """Return the assumptions in the spec and the plan that no event of this run has recorded."""
+    texts = [run.project.spec] if run.project.settled_questions else [run.project.spec, plan.text]
+    sections = (labelled_lines.entries(MarkdownDocument(text), "Assumptions") for text in texts)
+    return tuple(entry for entries in sections for entry in entries)
 
 
-def refusal(objections: Sequence[str]) -> str:
-    return (
-        "\n".join(["its plan has not passed the check against the spec", *objections]) if objections else ""
-    )
+def child_link(child: str, contract_tests: dict[str, str], objections: Sequence[str]) -> ChildLink:
+    refusal = "\n".join(["its plan has not passed the check against the spec", *objections])
+    return ChildLink(child=child, contract_tests=contract_tests, refusal=refusal if objections else "")
 
 
-def _duty(child: str, form: labelled_lines.Form) -> ChildLink:
+def _child_forms(plan: PlanFile) -> dict[str, labelled_lines.LabelledLines]:
+    return dict(labelled_lines.child_forms(MarkdownDocument(plan.text), _LABELS))
+
+
+def _read_link(child: str, form: labelled_lines.LabelledLines) -> ChildLink:
     tests = filter(None, map(_TEST.fullmatch, form.entries("Contract tests")))
-    return ChildLink(
-        child=child,
-        contract_tests={found[1]: labelled_lines.unquoted(found[2]) for found in tests},
-        refusal=refusal(form.entries("Refused")),
-    )
+    files = {found[1]: labelled_lines.unquoted(found[2]) for found in tests}
+    return child_link(child, files, form.entries("Refused"))

@@ -1,5 +1,7 @@
 """Planning each child by itself, until its plan passes the check against the spec."""
 
+import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,16 +12,19 @@ from taskplane.core.crossrepo.spec import Child
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.plan_answers import DraftTask, PlanDraft
 from taskplane.core.projects.request import ExtensionResult
-from taskplane.projects.crossrepo.extensions import advise
-from taskplane.projects.crossrepo.plan.plan_check import placed, plan_faults
+from taskplane.core.scheduling.file_scopes import matcher
+from taskplane.projects.crossrepo.extensions import run_extensions
 from taskplane.projects.phases.fix_tasks import objections
-from taskplane.projects.plans.plan_file import FOLDERS_HEADING, Status
-from taskplane.projects.plans.proposals import DELIBERATE, MOST_ROUNDS
-from taskplane.projects.steps import ConsultationRequest, Matter, ProjectRun, bulleted
+from taskplane.projects.plans.lint import deliberate_gaps
+from taskplane.projects.plans.plan_file import Status
+from taskplane.projects.plans.proposals import DELIBERATE, MAX_ROUNDS
+from taskplane.projects.plans.task_folders import graph_errors
+from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
+from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.task import Task
 from taskplane.util.text import counted, listed
 
-_MOST_QUESTIONS = 3  # Of one planner. Later ones count as rounds.
+_MAX_QUESTIONS = 3  # The limit is for each planner. Later questions count as rounds.
 _RISKS = ("LOW", "MEDIUM", "HIGH")
 
 
@@ -28,19 +33,19 @@ class ChildPlan:
     child: Child
     draft: PlanDraft
     round: int = 0
-    objections: tuple[str, ...] = ()  # With any, it has not passed.
+    objections: tuple[str, ...] = ()  # The plan has passed only if there are none.
     advice: tuple[ExtensionResult, ...] = ()
-    is_sound: bool = False  # Code has found no fault in it.
+    passes_checks: bool = False  # True if `_plan_errors` has found nothing.
 
     @property
     def contract_tests(self) -> dict[str, str]:
-        return self.draft.contract_tests if self.is_sound else {}
+        return self.draft.contract_tests if self.passes_checks else {}
 
     @property
     def text(self) -> str:
         return render_document("child-plan", plan=self)
 
-    def as_matter(self) -> Matter:
+    def as_sections(self) -> Sections:
         return {
             "Your last draft": self.draft.model_dump_json(indent=1, exclude_defaults=True),
             "Why it has come back": bulleted(self.objections),
@@ -48,45 +53,44 @@ class ChildPlan:
 
 
 @dataclass(frozen=True)
-class Plans:
+class ChildPlans:
     run: ProjectRun
-    each: tuple[ChildPlan, ...]
+    plans: tuple[ChildPlan, ...]
 
     @property
     def refused(self) -> list[ChildPlan]:
-        return [plan for plan in self.each if plan.objections]
+        return [plan for plan in self.plans if plan.objections]
 
     @property
     def is_disputed(self) -> bool:
-        """In a hands-off run, a child without a plan keeps back only those that need it."""
-        is_hands_off = self.run.commission.mode == "autopilot"
-        return len(self.refused) == len(self.each) if is_hands_off else bool(self.refused)
+        """Whether planning has failed. In autopilot, a child without a plan blocks only its dependents."""
+        is_hands_off = self.run.request.mode == "autopilot"
+        return len(self.refused) == len(self.plans) if is_hands_off else bool(self.refused)
 
     @property
     def dispute(self) -> tuple[str, list[str]]:
-        details = [f"{plan.child.name}: {each}" for plan in self.refused for each in plan.objections]
+        details = [f"{plan.child.name}: {text}" for plan in self.refused for text in plan.objections]
         return f"no plan has passed for {listed([plan.child.name for plan in self.refused])}", details
 
     @property
     def gist(self) -> str:
-        passed = f"{counted(len(self.each) - len(self.refused), 'plan')} passed"
+        passed = f"{counted(len(self.plans) - len(self.refused), 'plan')} passed"
         return f"{passed}; {self.dispute[0]}" if self.refused else passed
 
     @property
     def tasks(self) -> tuple[DraftTask, ...]:
-        return tuple(map(self._task, self.each))
+        return tuple(map(self._task, self.plans))
 
     def document(self, slug: str, status: Status | None = None, folders: tuple[Task, ...] = ()) -> str:
         return render_document(
-            "fleet-plan",
+            "crossrepo-plan",
             slug=slug,
             status=status,
-            plans=self.each,
-            risk=max((plan.draft.risk for plan in self.each), key=_RISKS.index),
-            fails_refused=self.run.commission.mode == "autopilot" and not self.is_disputed,
+            plans=self.plans,
+            risk=max((plan.draft.risk for plan in self.plans), key=_RISKS.index),
+            fails_refused=self.run.request.mode == "autopilot" and not self.is_disputed,
             settled=self.run.project.settled_questions,
             folders=folders,
-            folders_heading=FOLDERS_HEADING,
         )
 
     def _task(self, plan: ChildPlan) -> DraftTask:
@@ -97,87 +101,129 @@ class Plans:
             "child-mission",
             plan=plan,
             # `orch` may run the task, and knows nothing of the project.
-            alone=run.commission.mode != "autopilot",
+            alone=run.request.mode != "autopilot",
             contracts=run.batch.crossrepo.spec.contracts_of(child.name),
             out_of_scope=run.batch.crossrepo.spec.out_of_scope,
             settled=run.project.settled_questions,
         )
         own = {"repo": child.repo, "depends_on": child.depends_on, "acceptance": child.criteria}
-        scope = tuple(
-            f"{child.repo}/{path}" for path in (*task.file_scope, *plan.draft.contract_tests.values())
-        )
-        return task.model_copy(update=own | {"mission": mission, "file_scope": scope if has_passed else ()})
+        files = (*task.file_scope, *plan.draft.contract_tests.values()) if has_passed else ()
+        scope = tuple(f"{child.repo}/{path}" for path in files)
+        return task.model_copy(update=own | {"mission": mission, "file_scope": scope})
 
 
 class CrossRepoPlanner:
-    def __init__(self, run: ProjectRun, brief: Matter) -> None:
+    def __init__(self, run: ProjectRun, brief: Sections) -> None:
         self._run, self._brief = run, brief
-        self.wishes: list[str] = []
-        asked = run.commission
-        self._judges = (ARCHITECT, CRITIC) if asked.mode == "consensus" or asked.architect else (CRITIC,)
+        self.change_requests: list[str] = []
+        wants_architect = run.request.mode == "consensus" or run.request.architect
+        self._reviewers = (ARCHITECT, CRITIC) if wants_architect else (CRITIC,)
 
-    def propose(self, step: str, earlier: Plans | None = None) -> Plans:
-        before = {plan.child.name: plan for plan in earlier.each} if earlier else {}
+    def propose(self, step: str, earlier: ChildPlans | None = None) -> ChildPlans:
+        before = {plan.child.name: plan for plan in earlier.plans} if earlier else {}
         plannings = [
             partial(self.plan, f"{step}/{child.name}", child, before.get(child.name))
             for child in self._run.batch.crossrepo.spec.children
         ]
-        return Plans(self._run, tuple(self._run.together(plannings)))
+        return ChildPlans(self._run, tuple(self._run.concurrently(plannings)))
 
     def plan(self, step: str, child: Child, earlier: ChildPlan | None = None) -> ChildPlan:
         plan, questions = earlier or ChildPlan(child, PlanDraft(plan="", tasks=())), 0
-        revising, round = plan.as_matter() if earlier else {}, 1
-        while round <= MOST_ROUNDS:
+        revising, round = plan.as_sections() if earlier else {}, 1
+        while round <= MAX_ROUNDS:
             key, title = f"{step}/{round}/{questions}", f"Plan {child.name}, round {round}"
-            query = ConsultationRequest(PLANNER, "draft", title, self._matter(child) | revising, child.name)
+            query = AgentQuery(PLANNER, "draft", title, self._sections(child) | revising, child.name)
             if not (draft := self._run.try_asking(key, query, PlanDraft)):
-                silence = f"The planner gave no answer: {self._run.why_silent(key, query)}"
+                silence = f"The planner gave no answer: {self._run.why_unanswered(key, query)}"
                 return replace(plan, objections=(*plan.objections, silence))
-            if draft.question and questions < _MOST_QUESTIONS:
+            if draft.question and questions < _MAX_QUESTIONS:
                 questions += 1
-                revising = revising | {
-                    f"You asked: {draft.question}": self._answer(key, child, draft.question)
-                }
+                revising[f"You asked: {draft.question}"] = self._answer(key, child, draft.question)
                 continue
-            plan = self._check(key, ChildPlan(child, placed(self._run, child, draft), round))
+            plan = self._check(key, ChildPlan(child, _normalize_draft(self._run, child, draft), round))
             if not plan.objections:
-                return replace(plan, advice=tuple(advise(self._run, "post-plan", step, child, plan.text)))
-            revising, round = revising | plan.as_matter(), round + 1
+                advice = run_extensions(self._run, "post-plan", step, child, plan.text)
+                return replace(plan, advice=tuple(advice))
+            revising, round = revising | plan.as_sections(), round + 1
         return plan
 
     def _answer(self, step: str, child: Child, question: str) -> str:
-        matter = self._brief | {f"What the planner of {child.name} asks": question}
-        title, inquiry = (
-            f"Answer the planner of {child.name}",
-            CoordinatorQuestion(question=question, child=child.name),
-        )
-        query = ConsultationRequest(COORDINATOR, "settle", title, matter, child.name, inquiry)
-        settlement = self._run.try_asking(step, query, CoordinatorAnswer)
-        if settlement:
-            return settlement.answer
+        sections = self._brief | {f"What the planner of {child.name} asks": question}
+        title = f"Answer the planner of {child.name}"
+        inquiry = CoordinatorQuestion(question=question, child=child.name)
+        query = AgentQuery(COORDINATOR, "settle", title, sections, child.name, inquiry)
+        if reply := self._run.try_asking(step, query, CoordinatorAnswer):
+            return reply.answer
         return "Nobody has answered. Go by the spec, and say what you assume."
 
     def _check(self, step: str, plan: ChildPlan) -> ChildPlan:
-        """No model is paid to judge a plan in which code finds a fault."""
-        child, found = plan.child, list(plan_faults(self._run, plan.child, plan.draft))
-        plan = replace(plan, is_sound=not found)
-        title, matter = f"Check the plan of {child.name}", self._matter(child) | {"The plan": plan.text}
-        for role in () if found else self._judges:
-            query = ConsultationRequest(role, "judge-plan", title, matter, child.name)
+        """Check the plan. No model is paid to review a plan that fails the automatic checks."""
+        child, found = plan.child, list(_plan_errors(self._run, plan.child, plan.draft))
+        if found:
+            return replace(plan, objections=tuple(found))
+        plan = replace(plan, passes_checks=True)
+        title, sections = f"Check the plan of {child.name}", self._sections(child) | {"The plan": plan.text}
+        for role in self._reviewers:
+            query = AgentQuery(role, "judge-plan", title, sections, child.name)
             if not (verdict := self._run.try_asking(step, query, Verdict)):
-                found.append(f"The {role.name} gave no answer: {self._run.why_silent(step, query)}")
+                found.append(f"The {role.name} gave no answer: {self._run.why_unanswered(step, query)}")
             elif verdict.verdict == "REJECT" or (verdict.verdict == "REVISE" and role is CRITIC):
-                found += (f"The {role.name}: {each}" for each in objections(verdict))
-            matter = matter | {f"What the {role.name} says of it": str(verdict or "")}
+                found += (f"The {role.name}: {finding}" for finding in objections(verdict))
+            sections = sections | {f"What the {role.name} says of it": str(verdict or "")}
         return replace(plan, objections=tuple(found))
 
-    def _matter(self, child: Child) -> Matter:
+    def _sections(self, child: Child) -> Sections:
         criteria = "\n".join(f"{number}. {text}" for number, text in enumerate(child.criteria, 1))
-        shared = listed(
-            [each.name for each in self._run.batch.crossrepo.spec.contracts_of(child.name)], most=100
-        )
+        contracts = self._run.batch.crossrepo.spec.contracts_of(child.name)
+        shared = listed([contract.name for contract in contracts], most=100)
         return self._brief | {
             "The child": f"{child.name}\nIts contracts: {shared or 'none'}\nIts criteria:\n{criteria}",
-            "What the plan must hold": DELIBERATE * self._run.commission.deliberate,
-            "The changes that the operator asks for": bulleted(self.wishes),
+            "What the plan must hold": DELIBERATE if self._run.request.deliberate else "",
+            "The changes that the operator asks for": bulleted(self.change_requests),
         }
+
+
+def _normalize_draft(run: ProjectRun, child: Child, draft: PlanDraft) -> PlanDraft:
+    """Assign the draft's task to the child, and make each path relative to the repository's root."""
+    repository, prefix = run.paths.repositories[child.repo], f"{child.repo}/"
+    written = [*draft.contract_tests.values(), *(path for task in draft.tasks for path in task.file_scope)]
+    files = repository.blobs(run.batch.commits[child.repo]) if any(prefix in path for path in written) else {}
+    is_folder = any(path.startswith(prefix) for path in files)  # Then "REPO/" does not name the repository.
+
+    def tidy(path: str) -> str:
+        path = posixpath.normpath(normalize_scope_path(path.partition("::")[0]))
+        return path if is_folder else path.removeprefix(prefix)
+
+    own = {"key": child.name, "repo": child.repo, "depends_on": ()}
+    tasks = (
+        task.model_copy(update=own | {"file_scope": tuple(map(tidy, task.file_scope))})
+        for task in draft.tasks
+    )
+    shared = [contract.name for contract in run.batch.crossrepo.spec.contracts_of(child.name)]
+    given = draft.contract_tests
+    tests = {name: tidy(path) for name, path in given.items() if name in shared and path.strip()}
+    return draft.model_copy(update={"tasks": tuple(tasks), "contract_tests": tests})
+
+
+def _plan_errors(run: ProjectRun, child: Child, draft: PlanDraft) -> Iterator[str]:
+    spec, covered = run.batch.crossrepo.spec, {cover.criterion for cover in draft.covers}
+    if len(draft.tasks) > 1:
+        yield f"It has {len(draft.tasks)} tasks, and a child is one."
+    yield from graph_errors(run, draft.tasks[:1])
+    for number, criterion in enumerate(child.criteria, 1):
+        if number not in covered:
+            yield f"It names nothing that meets criterion {number}: {criterion}"
+    for contract in spec.contracts_of(child.name):
+        if not (file := draft.contract_tests.get(contract.name)):
+            yield f"It names no test for the contract {contract.name}."
+        elif "*" in file or file in map(child.fixture, (contract.note, *contract.files)):
+            yield f"It names {file} for the contract {contract.name}, and that is not the file of a test."
+    is_off_limits = matcher(spec.off_limits(child))
+    paths = (*(path for task in draft.tasks for path in task.file_scope), *draft.contract_tests.values())
+    for path in dict.fromkeys(paths):
+        if path.startswith(("/", "../")) or not child.holds(path):
+            yield f"It changes {path}, which is not within {child.name}."
+        elif any(map(is_off_limits, (path, f"{path}/", f"{child.repo}/{path}", f"{child.repo}/{path}/"))):
+            yield f"It changes {path}, which is out of scope, or another child's."
+    if run.request.deliberate:
+        yield from deliberate_gaps(draft)

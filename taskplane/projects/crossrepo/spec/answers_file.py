@@ -42,20 +42,20 @@ def read_sheet(file: Path, repos: Collection[str]) -> InterviewAnswers:
     seen = set()
     for place, name in _children_in(data):
         if (entry := (place[0], child_name(name))) in seen:
-            reader.complain(place, f"{name} is given twice")
+            reader.report(place, f"{name} is given twice")
         seen.add(entry)
         if (repo := child_name(name).partition(":")[0]) not in repos:
-            reader.complain(place, f"{repo} is no repository; there are {listed(list(repos), most=50)}")
+            reader.report(place, f"{repo} is no repository; there are {listed(list(repos), most=50)}")
     try:
-        sheet = InterviewAnswers.model_validate(data)
+        answers = InterviewAnswers.model_validate(data)
     except ValidationError as error:
-        for each in error.errors():
-            words = _EXPECTED.get(each["type"], each["msg"].replace("Input should", "must"))
-            keys = ".".join(part for part in each["loc"] if isinstance(part, str))
-            reader.complain(each["loc"], f"{keys} {words}")
+        for item in error.errors():
+            message = _EXPECTED.get(item["type"], item["msg"].replace("Input should", "must"))
+            keys = ".".join(part for part in item["loc"] if isinstance(part, str))
+            reader.report(item["loc"], f"{keys} {message}")
     if reader.problems:
         raise UserError.of(reader.problems, hint=f"correct {file}")
-    return sheet
+    return answers
 
 
 class _Reader:
@@ -65,20 +65,20 @@ class _Reader:
         self._lines = {_folded(place): line for place, line in document.lines.items()}
 
     def fields(self, written: Mapping[str, Any], model: type[Model], place: DataLocation) -> dict[str, Any]:
-        """By the model's own names. A key without a value is left out."""
+        """Return the values under the model's field names. A key without a value is left out."""
         found: dict[str, Any] = {}
         for key, value in written.items():
             if not (name := match_name(key, model.model_fields)):
-                known = [each.alias or "" for each in model.model_fields.values()]
+                known = [item.alias or "" for item in model.model_fields.values()]
                 guess = suggestion(key, known) or f"; there are {listed(known, most=20)}"
-                self.complain((*place, key), f"there is no key {key}{guess}")
+                self.report((*place, key), f"there is no key {key}{guess}")
             elif name in found:
-                self.complain((*place, key), f"{key} is given twice")
+                self.report((*place, key), f"{key} is given twice")
             elif value is not None:
                 found[name] = value
         return found
 
-    def complain(self, place: DataLocation, message: str) -> None:
+    def report(self, place: DataLocation, message: str) -> None:
         lines = (self._lines.get(_folded(place[:end])) for end in range(len(place), 0, -1))
         self.problems.append(Problem(message, self.document.file, next(filter(None, lines), None)))
 

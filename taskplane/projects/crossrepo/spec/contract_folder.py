@@ -1,4 +1,4 @@
-"""The project's `contracts/`: for each contract a note, and its fixtures."""
+"""The project's `contracts/` folder, which has a note and fixtures for each contract."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from taskplane.agents.prompts import contract_files
 from taskplane.core.crossrepo.contract_checks import LITTER, MAX_CONTRACT_LENGTH, NAME, is_fixture_name
 from taskplane.core.crossrepo.spec import CONTRACTS, Contract
-from taskplane.projects.crossrepo.labelled_lines import Form, part
+from taskplane.projects.crossrepo.labelled_lines import LabelledLines, part
 from taskplane.projects.folder import ProjectFolder
 from taskplane.tasks.parse.markdown import MarkdownDocument
 from taskplane.util.errors import UserError
@@ -22,34 +22,29 @@ def read_contract(folder: ProjectFolder, name: str) -> Contract:
         raise UserError(f"The contract {name} does not exist: there is no {shown}.")
     note = MarkdownDocument(redacted(folder.read(shown)))
     meaning = part(note, "Meaning")[:1]
-    head = [each for each in note.sections if not meaning or each.line < meaning[0].line]
-    form = Form(head, _LABELS)
+    head = [section for section in note.sections if not meaning or section.line < meaning[0].line]
+    form = LabelledLines(head, _LABELS)
     version = re.fullmatch(r"v?([1-9][0-9]{0,5})", form.value("Version"))
-    if form.faults:
-        raise UserError(f"In {shown}, {form.faults[0]}.")
+    if form.errors:
+        raise UserError(f"In {shown}, {form.errors[0]}.")
     if not (version and len(form.names("Producer")) == 1):
         raise UserError(f"{shown} must give one Producer, its Consumers, and a whole number as its Version.")
+    fixtures = [file for file in present if is_fixture_name(name, file)]
     return Contract(
         name=name,
         producer=form.names("Producer")[0],
         consumers=form.names("Consumers"),
         meaning="\n".join(note.text.split("\n")[meaning[0].line :]).strip() if meaning else "",
         version=int(version[1]),
-        files={
-            file: redacted(folder.read(f"{CONTRACTS}/{file}"))
-            for file in present
-            if is_fixture_name(name, file)
-        },
+        files={file: redacted(folder.read(f"{CONTRACTS}/{file}")) for file in fixtures},
     )
 
 
-def strays(folder: ProjectFolder, contracts: Collection[str]) -> list[str]:
-    """The files that belong to none of these."""
-    return [
-        name
-        for name in _names(folder)
-        if not any(name == f"{each}.md" or is_fixture_name(each, name) for each in contracts)
-    ]
+def stray_files(folder: ProjectFolder, contracts: Collection[str]) -> list[str]:
+    """List the files that belong to none of the `contracts`."""
+    notes = {f"{contract}.md" for contract in contracts}
+    others = (name for name in _names(folder) if name not in notes)
+    return [name for name in others if not any(is_fixture_name(contract, name) for contract in contracts)]
 
 
 def written_by_hand(folder: ProjectFolder) -> str:
@@ -68,17 +63,17 @@ def write_contracts(folder: ProjectFolder, contracts: Iterable[Contract]) -> Non
 
 
 def _names(folder: ProjectFolder) -> list[str]:
-    """Without what editors and file managers leave."""
-    found = (each.name for each in (folder.path / CONTRACTS).glob("[!.#]*") if each.is_file())
+    """List the folder's files, without those that editors and file managers leave."""
+    found = (path.name for path in (folder.path / CONTRACTS).glob("[!.#]*") if path.is_file())
     return sorted(name for name in found if not name.endswith(LITTER) and name.lower() != "readme.md")
 
 
 def _files(contracts: Iterable[Contract]) -> dict[str, str]:
-    """A name that an agent got wrong is reported as a fault, and never used as a path."""
+    """Return the texts by file name. An invalid name is reported elsewhere, and never used as a path."""
     return {
         name: text
-        for each in contracts
-        if NAME.fullmatch(each.name)
-        for name, text in contract_files([each]).items()
-        if name == each.note or is_fixture_name(each.name, name)
+        for contract in contracts
+        if NAME.fullmatch(contract.name)
+        for name, text in contract_files([contract]).items()
+        if name == contract.note or is_fixture_name(contract.name, name)
     }

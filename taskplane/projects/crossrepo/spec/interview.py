@@ -8,16 +8,20 @@ from taskplane.agents.roles import ANALYST
 from taskplane.core.crossrepo.spec import NONE, Child, CrossRepoSpec
 from taskplane.core.events import OperatorAnswered, SpecDrafted, SpecReviewed, WorkspaceSurveyed
 from taskplane.core.projects.plan_answers import Analysis
-from taskplane.projects.crossrepo.extensions import advise
+from taskplane.projects.crossrepo.extensions import run_extensions
 from taskplane.projects.crossrepo.repositories import ProjectRepos, survey
 from taskplane.projects.crossrepo.spec.contract_folder import write_contracts
-from taskplane.projects.crossrepo.spec.existing_copies import with_versions
-from taskplane.projects.crossrepo.spec.interview_rounds import ROUNDS, Round, SpecDraft, commands_of, overview
-from taskplane.projects.crossrepo.spec.spec_check import machine_faults, outline_faults, with_branches
+from taskplane.projects.crossrepo.spec.interview_rounds import ROUNDS, SpecDraft, commands_of, overview
+from taskplane.projects.crossrepo.spec.spec_check import (
+    machine_faults,
+    spec_errors,
+    with_branches,
+    with_versions,
+)
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile
 from taskplane.projects.folder import OF_THE_SPEC, SPEC, SPEC_DRAFT
-from taskplane.projects.phases.intake import MOST_QUESTIONS, refuse_ambiguity, talk_matter
-from taskplane.projects.steps import ConsultationRequest, Matter, ProjectRun, bulleted
+from taskplane.projects.phases.intake import MAX_QUESTIONS, interview_sections, stop_if_ambiguous
+from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.util.text import counted
 
 _IN_A_ROUND = {"accept": "go on with this", "change": "the analyst revises it by your words"}
@@ -28,28 +32,24 @@ _COMPLETIONS = {
 }
 
 
-def interview(run: ProjectRun) -> str:
-    return _Interview(run).hold()
-
-
-class _Interview:
+class Interview:
     def __init__(self, run: ProjectRun) -> None:
-        self._run, self._sheet = run, run.commission.sheet
-        self._ground = ProjectRepos(run.layout.repositories, run.batch.commits)
-        self._asks = not self._sheet and run.commission.mode != "direct"
+        self._run, self._answers = run, run.request.sheet
+        self._repos = ProjectRepos(run.paths.repositories, run.batch.commits)
+        self._asks = not self._answers and run.request.mode != "direct"
         self._survey = run.once("survey", WorkspaceSurveyed, lambda key: survey(run, key))
-        self._advice = [each for each in advise(run, "pre-spec", "extension") if not each.has_failed]
-        self._talk, self._calls = list(run.commission.answers), count(1)
-        self._sketch = self._analyse({})
+        self._advice = run_extensions(run, "pre-spec", "extension")
+        self._dialogue, self._calls = list(run.request.answers), count(1)
+        self._draft = self._analyse({})
 
-    def hold(self) -> str:
+    def write_spec(self) -> str:
         if self._asks:
             self._fill_gaps()
-            for round in ROUNDS:
-                self._go_through(round)
+            for topic, question in ROUNDS.items():
+                self._confirm(topic, question)
             self._choose_completion()
-        elif self._run.commission.mode != "direct":
-            refuse_ambiguity(self._run, self._sketch.analysis, lambda: self._write_draft(0))
+        elif self._run.request.mode != "direct":
+            stop_if_ambiguous(self._run, self._draft.analysis, lambda: self._write_draft(0))
         spec = self._review()
         self._run.folder.write(SPEC, spec.text)
         (self._run.folder.path / SPEC_DRAFT).unlink(missing_ok=True)
@@ -57,9 +57,9 @@ class _Interview:
         return f"a spec for {names}, with {counted(len(spec.outline.contracts), 'contract')}"
 
     def _fill_gaps(self) -> None:
-        for number in range(1, MOST_QUESTIONS + 1):
-            analysis = self._sketch.analysis
-            if not (question := analysis.question) or question in dict(self._talk):
+        for number in range(1, MAX_QUESTIONS + 1):
+            analysis = self._draft.analysis
+            if not (question := analysis.question) or question in dict(self._dialogue):
                 return
             options = {"answer": "the analyst gets your answer", "ready": "leave the rest to the analyst"}
             if recommended := (analysis.recommended or "").strip().removesuffix("."):
@@ -69,135 +69,128 @@ class _Interview:
             )
             if reply.choice == "ready":
                 return
-            self._take(question, reply.text or analysis.recommended or "")
+            self._revise(question, reply.text or analysis.recommended or "")
 
-    def _go_through(self, round: Round) -> None:
-        for number in count(1) if round.is_due(self._sketch) else ():
-            details = "\n".join(round.lines(self._sketch)) or "None."
-            reply = self._ask(f"{round.name}/{number}", round.question, _IN_A_ROUND, details)
+    def _confirm(self, topic: str, question: str) -> None:
+        if not self._draft.needs_round(topic):
+            return
+        for number in count(1):
+            details = "\n".join(self._draft.describe(topic)) or "None."
+            reply = self._ask(f"{topic}/{number}", question, _IN_A_ROUND, details)
             if reply.choice == "accept":
                 return
-            self._take(round.question, reply.text)
+            self._revise(question, reply.text)
 
     def _choose_completion(self) -> None:
-        outline = self._sketch.outline
+        outline = self._draft.outline
         options = {outline.completion: _COMPLETIONS[outline.completion], **_COMPLETIONS}
         reply = self._run.ask_operator("completion", "How should the work end?", options, has_default=True)
-        self._sketch = replace(self._sketch, outline=outline.model_copy(update={"completion": reply.choice}))
+        self._draft = replace(self._draft, outline=outline.model_copy(update={"completion": reply.choice}))
 
     def _review(self) -> SpecReviewed:
-        run, may_ask = self._run, self._asks or bool(self._sheet and self._sheet.review == "ask")
+        run, may_ask = self._run, self._asks or bool(self._answers and self._answers.review == "ask")
         question = f"The spec is in {run.folder.shown(SPEC_DRAFT)}, and you may edit it. Is it right?"
-        outline, faults = self._sketch.outline, self._write_draft(0)
+        outline, errors = self._draft.outline, self._write_draft(0)
         for number in count(1):
-            step, wish = f"review/{number}", ""
+            step, change = f"review/{number}", ""
             if may_ask:
-                details = [*overview(outline), *(f"To be mended first: {fault}" for fault in faults)]
+                details = [*overview(outline), *(f"To be mended first: {error}" for error in errors)]
                 reply = self._ask(step, question, _AT_THE_END, "\n".join(details))
-                wish = reply.text if reply.choice == "change" else ""
-            elif faults:
-                run.stop("PHASE1_AMBIGUOUS", f"the spec has {counted(len(faults), 'fault')}", faults)
-            spec = self._read_draft(step, confirms=not wish, is_seen=may_ask)
-            outline, faults = spec.outline, spec.faults
-            if wish:
-                self._sketch = replace(self._sketch, outline=outline)
-                self._sheet = None  # The operator's words are newer.
-                self._take("Is the spec right?", wish, {"The spec, as the operator left it": spec.text})
-                outline, faults = self._sketch.outline, self._write_draft(number)
-            elif not faults:
+                change = reply.text if reply.choice == "change" else ""
+            elif errors:
+                run.stop("PHASE1_AMBIGUOUS", f"the spec has {counted(len(errors), 'fault')}", errors)
+            spec = self._read_draft(step, confirms=not change, is_seen=may_ask)
+            outline, errors = spec.outline, spec.faults
+            if change:
+                self._draft = replace(self._draft, outline=outline)
+                self._answers = None  # The operator's reply overrides the answers file.
+                self._revise("Is the spec right?", change, {"The spec, as the operator left it": spec.text})
+                outline, errors = self._draft.outline, self._write_draft(number)
+            elif not errors:
                 break
         return spec
 
     def _write_draft(self, number: int) -> tuple[str, ...]:
-        """Returns its faults. What it replaces is kept, as the operator may have written that."""
-        run, sketch = self._run, self._sketch
+        """Write the draft and return its errors. Earlier files are kept, as they may be the operator's."""
+        run, draft = self._run, self._draft
 
         def write(key: str) -> SpecDrafted:
             run.folder.set_aside(OF_THE_SPEC, f"{run.batch.id}-draft-{number}")
-            write_contracts(run.folder, sketch.outline.contracts)
-            facts = {"analysis": sketch.analysis, "outline": sketch.outline, "talk": self._talk}
-            run.folder.write(SPEC_DRAFT, render_document("fleet-spec", commission=run.commission, **facts))
-            faults = (*self._faults(sketch.outline), *machine_faults(sketch.outline, self._ground))
-            return SpecDrafted(key=key, faults=faults)
+            write_contracts(run.folder, draft.outline.contracts)
+            facts = {"analysis": draft.analysis, "spec": draft.outline, "dialogue": self._dialogue}
+            run.folder.write(SPEC_DRAFT, render_document("crossrepo-spec", request=run.request, **facts))
+            errors = (*self._errors(draft.outline), *machine_faults(draft.outline, self._repos))
+            return SpecDrafted(key=key, faults=errors)
 
         return run.once(f"draft/{number}", SpecDrafted, write).faults
 
     def _read_draft(self, step: str, *, confirms: bool, is_seen: bool) -> SpecReviewed:
         def read(key: str) -> SpecReviewed:
-            spec = SpecFile.read(self._run.folder, self._ground, SPEC_DRAFT)
-            faults = (*spec.faults, *machine_faults(spec.outline, self._ground))
-            given = self._sheet.commands if self._sheet else {}
-            confirmed = tuple(each for each in spec.outline.children if is_seen or each.name in given)
+            spec = SpecFile.read(self._run.folder, self._repos, SPEC_DRAFT)
+            errors = (*spec.faults, *machine_faults(spec.outline, self._repos))
+            given = self._answers.commands if self._answers else {}
+            confirmed = tuple(child for child in spec.outline.children if is_seen or child.name in given)
+            if errors or not confirms:
+                confirmed = ()
             return SpecReviewed(
-                key=key,
-                text=spec.text,
-                outline=spec.outline,
-                faults=faults,
-                confirmed=confirmed if confirms and not faults else (),
+                key=key, text=spec.text, outline=spec.outline, faults=errors, confirmed=confirmed
             )
 
         return self._run.once(f"{step}/read", SpecReviewed, read)
 
     def _ask(self, step: str, question: str, options: dict[str, str], details: str) -> OperatorAnswered:
-        return self._run.ask_operator(
-            step, question, options, wordy="change", details=details, has_default=True
-        )
+        run = self._run
+        return run.ask_operator(step, question, options, wordy="change", details=details, has_default=True)
 
-    def _take(self, question: str, answer: str, more: Matter | None = None) -> None:
-        self._talk.append((question, answer))
-        self._sketch = self._analyse(_as_matter(self._sketch) | (more or {}))
+    def _revise(self, question: str, answer: str, more: Sections | None = None) -> None:
+        self._dialogue.append((question, answer))
+        self._draft = self._analyse(_as_sections(self._draft) | (more or {}))
 
-    def _analyse(self, revising: Matter) -> SpecDraft:
-        """A draft with faults goes back once. Those that remain are the operator's to mend."""
-        matter = talk_matter(self._run, self._talk) | {
-            "The repositories and packages, with the commands that were found": bulleted(
-                map(commands_of, self._survey.found)
-            ),
-            "What the operator has answered beforehand; nobody can be asked": (
-                self._sheet.model_dump_json(indent=1, exclude_defaults=True) if self._sheet else ""
-            ),
-            "Contracts that the operator has written; take them over as they are": (
-                "" if revising else self._run.commission.contracts
-            ),
-            **{f"What the extension {each.name} advises": each.text for each in self._advice},
+    def _analyse(self, revising: Sections) -> SpecDraft:
+        """Get a draft from the analyst. It goes back once for errors; the operator must fix the rest."""
+        run, commands = self._run, bulleted(map(commands_of, self._survey.found))
+        answers = self._answers.model_dump_json(indent=1, exclude_defaults=True) if self._answers else ""
+        contracts = "" if revising else run.request.contracts
+        sections = interview_sections(run, self._dialogue) | {
+            "The repositories and packages, with the commands that were found": commands,
+            "What the operator has answered beforehand; nobody can be asked": answers,
+            "Contracts that the operator has written; take them over as they are": contracts,
         }
+        advice = (result for result in self._advice if not result.has_failed)
+        sections |= {f"What the extension {result.name} advises": result.text for result in advice}
         for _ in range(2):
             title = "Revise the spec" if revising else "Draft the spec"
-            query = ConsultationRequest(
-                ANALYST, "interview" if self._asks else "intake", title, matter | revising
-            )
+            query = AgentQuery(ANALYST, "interview" if self._asks else "intake", title, sections | revising)
             analysis = self._run.ask(f"analysis/{next(self._calls)}", query, Analysis)
-            sketch = SpecDraft(analysis, self._completed(analysis.outline or CrossRepoSpec()), self._survey)
-            if not (faults := self._faults(sketch.outline)):
+            draft = SpecDraft(analysis, self._completed(analysis.outline or CrossRepoSpec()), self._survey)
+            if not (errors := self._errors(draft.outline)):
                 break
-            revising |= _as_matter(sketch) | {"What code found in it": bulleted(faults)}
-        return sketch
+            revising |= _as_sections(draft) | {"What code found in it": bulleted(errors)}
+        return draft
 
     def _completed(self, drafted: CrossRepoSpec) -> CrossRepoSpec:
         outline = drafted.model_copy(update={"children": tuple(map(self._as_remembered, drafted.children))})
-        outline = self._sheet.imposed_on(outline) if self._sheet else outline
+        outline = self._answers.imposed_on(outline) if self._answers else outline
         outline = outline.model_copy(update={"children": tuple(map(self._with_commands, outline.children))})
-        return with_branches(with_versions(outline, self._ground), self._ground, self._run.commission.slug)
+        return with_branches(with_versions(outline, self._repos), self._repos, self._run.request.slug)
 
     def _as_remembered(self, child: Child) -> Child:
-        """Only the operator's words can change a command that is confirmed."""
-        is_kept = child.name in self._survey.remembered and self._talk == [*self._run.commission.answers]
+        """Drop the analyst's commands in favour of confirmed ones, unless the operator asked for changes."""
+        is_kept = child.name in self._survey.remembered and self._dialogue == [*self._run.request.answers]
         return child.model_copy(update={"build": "", "test": ""}) if is_kept else child
 
     def _with_commands(self, child: Child) -> Child:
-        found = next((each for each in self._survey.found if each.name == child.name), child)
+        found = next((other for other in self._survey.found if other.name == child.name), child)
         build, test = child.build or found.build or NONE, child.test or found.test
         return child.model_copy(update={"build": build.strip(), "test": test.strip()})
 
-    def _faults(self, outline: CrossRepoSpec) -> list[str]:
+    def _errors(self, outline: CrossRepoSpec) -> list[str]:
         names = [child.name for child in outline.children]
-        strays = [name for name in (self._sheet.named if self._sheet else ()) if name not in names]
-        return [
-            *outline_faults(outline, self._ground),
-            *(f"The answers speak of {name}, which is no child." for name in strays),
-        ]
+        stray_files = [name for name in (self._answers.named if self._answers else ()) if name not in names]
+        unknown = [f"The answers speak of {name}, which is no child." for name in stray_files]
+        return [*spec_errors(outline, self._repos), *unknown]
 
 
-def _as_matter(sketch: SpecDraft) -> Matter:
-    analysis = sketch.analysis.model_copy(update={"outline": sketch.outline})
+def _as_sections(draft: SpecDraft) -> Sections:
+    analysis = draft.analysis.model_copy(update={"outline": draft.outline})
     return {"Your last answer, as it stands now": analysis.model_dump_json(indent=1, exclude_none=True)}

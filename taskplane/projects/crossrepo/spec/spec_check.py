@@ -1,4 +1,4 @@
-"""Whether the children of a spec can be run and handed over."""
+"""Checking that a spec's children can be run and delivered, and choosing branches and versions."""
 
 import posixpath
 import re
@@ -10,126 +10,157 @@ from itertools import count
 
 import networkx as nx
 
-from taskplane.core.crossrepo.contract_checks import contract_faults
-from taskplane.core.crossrepo.spec import NONE, Child, CrossRepoSpec
+from taskplane.core.crossrepo.contract_checks import NAME, contract_faults, is_fixture_name
+from taskplane.core.crossrepo.spec import NONE, Child, Contract, CrossRepoSpec
 from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.git.command import git
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.existing_copies import overwritten
 from taskplane.util.text import listed, slug, suggestion
 
+_NOTE = re.compile(r"# Contract: (\S+)$.*?^- \*\*Version:\*\* ([0-9]{1,6})\s*$", re.MULTILINE | re.DOTALL)
 _PROGRAM = re.compile(r"\w[\w.+-]*(?=\s|$)")
 
 
-def with_branches(outline: CrossRepoSpec, ground: ProjectRepos, project: str) -> CrossRepoSpec:
-    """Each child that names no branch gets a free one."""
-    children = list(outline.children)
+def with_branches(spec: CrossRepoSpec, repos: ProjectRepos, project: str) -> CrossRepoSpec:
+    """Give an unused branch name to each child that has none."""
+    children = list(spec.children)
     for index, child in enumerate(children):
         if not child.branch:
-            taken = {
-                *ground.branches(child.repo),
-                *(each.branch for each in children if each.repo == child.repo),
-            }
-            stem = "-".join(
-                filter(None, (f"taskplane/{project}", slug(posixpath.basename(child.folder), 30)))
-            )
+            siblings = [other.branch for other in children if other.repo == child.repo]
+            taken = {*repos.branches(child.repo), *siblings}
+            package = slug(posixpath.basename(child.folder), 30)
+            stem = f"taskplane/{project}-{package}" if package else f"taskplane/{project}"
             names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
             children[index] = child.model_copy(update={"branch": next(n for n in names if n not in taken)})
-    return outline.model_copy(update={"children": tuple(children)})
+    return spec.model_copy(update={"children": tuple(children)})
 
 
-def outline_faults(outline: CrossRepoSpec, ground: ProjectRepos) -> Iterator[str]:
-    names = [child.name for child in outline.children]
+def spec_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+    names = [child.name for child in spec.children]
     if not names:
         yield 'It has no child: under "## Children", each needs a heading such as "### api".'
     yield from (f"Several children are called {name}." for name, n in Counter(names).items() if n > 1)
-    for child in outline.children:
-        if fault := _place_fault(child, ground):
-            yield fault
+    for child in spec.children:
+        if error := _location_error(child, repos):
+            yield error
         else:
-            yield from _child_faults(child, names)
-            yield from _name_faults(child, outline, ground)
-    graph: nx.DiGraph[str] = nx.DiGraph(
-        [(on, each.name) for each in outline.children for on in each.depends_on]
-    )
+            yield from _child_errors(child, names)
+            yield from _branch_name_errors(child, spec, repos)
+    edges = [(other, child.name) for child in spec.children for other in child.depends_on]
+    graph: nx.DiGraph[str] = nx.DiGraph(edges)
     if cycle := next(nx.simple_cycles(graph), None):
         yield f"These children wait for each other in a circle: {', '.join(sorted(cycle))}."
-    yield from overwritten(outline, ground)
-    contracts = Counter(each.name for each in outline.contracts)
+    yield from _overwrite_errors(spec, repos)
+    contracts = Counter(contract.name for contract in spec.contracts)
     yield from (f"Several contracts are called {name}." for name, n in contracts.items() if n > 1)
-    for contract in outline.contracts:
+    for contract in spec.contracts:
         yield from contract_faults(contract)
         if not contract.consumers:
             yield f"The contract {contract.name} has no consumer."
-        for party in (each for each in contract.parties if each not in names):
-            yield f"The contract {contract.name} names {party}, which is no child{suggestion(party, names)}."
+        for party in contract.parties:
+            if party not in names:
+                guess = suggestion(party, names)
+                yield f"The contract {contract.name} names {party}, which is no child{guess}."
 
 
-def machine_faults(outline: CrossRepoSpec, ground: ProjectRepos) -> Iterator[str]:
-    """What would only show in the morning, when the work is handed over."""
-    for child in outline.children:
-        yield from branch_faults(child, ground)
-        yield from command_faults(child)
-    yield from completion_faults(outline, ground)
+def machine_faults(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+    """Yield the problems of this machine that would otherwise show only when the work is delivered."""
+    for child in spec.children:
+        yield from branch_errors(child, repos)
+        yield from command_errors(child)
+    yield from completion_errors(spec, repos)
 
 
-def completion_faults(outline: CrossRepoSpec, ground: ProjectRepos) -> Iterator[str]:
-    if outline.completion == "draft-pr":
+def completion_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+    if spec.completion == "draft-pr":
         if not shutil.which("gh"):
             yield "The completion is draft-pr, which needs `gh`, and that is not installed."
-        for repo in dict.fromkeys(each.repo for each in outline.children if each.repo in ground.repositories):
-            if not git(ground.repositories[repo].root, "remote").line:
+        for repo in dict.fromkeys(child.repo for child in spec.children if child.repo in repos.repositories):
+            if not git(repos.repositories[repo].root, "remote").line:
                 yield f"The completion is draft-pr, and {repo} has no remote to push to."
 
 
-def branch_faults(child: Child, ground: ProjectRepos) -> Iterator[str]:
-    if other := next((each for each in ground.branches(child.repo) if _clash(each, child.branch)), None):
+def branch_errors(child: Child, repos: ProjectRepos) -> Iterator[str]:
+    if other := next((branch for branch in repos.branches(child.repo) if _clash(branch, child.branch)), None):
         yield f"{child.name} cannot have the branch {child.branch}: {child.repo} has {other} already."
 
 
-def command_faults(child: Child) -> Iterator[str]:
-    """Of a program that is named by a path, setup or the work itself may be the maker."""
-    for found in filter(None, (_PROGRAM.match(each) for each in (child.build, child.test) if each != NONE)):
+def command_errors(child: Child) -> Iterator[str]:
+    """Yield the programs that are not on the PATH. One with a path is skipped, as it may be built later."""
+    programs = (_PROGRAM.match(command) for command in (child.build, child.test) if command != NONE)
+    for found in filter(None, programs):
         if subprocess.run(["sh", "-c", 'command -v "$0"', found[0]], capture_output=True).returncode:
             yield f"A command of {child.name} starts with {found[0]}, which is not on the PATH."
 
 
-def _place_fault(child: Child, ground: ProjectRepos) -> str | None:
-    if child.repo not in (repos := list(ground.repositories)):
-        return f"The child {child.name} is in none of the repositories: {listed(repos, most=50)}."
-    # To git a link is a file, so no folder that passes leads out of the repository.
-    files = ground.files(child.repo) if child.folder else []
+def _location_error(child: Child, repos: ProjectRepos) -> str | None:
+    if child.repo not in (known := list(repos.repositories)):
+        return f"The child {child.name} is in none of the repositories: {listed(known, most=50)}."
+    # Git lists a symbolic link as a file, so no folder that passes can lead out of the repository.
+    files = repos.files(child.repo) if child.folder else []
     if not child.folder or any(path.startswith(f"{child.folder}/") for path in files):
         return None
     folders = {posixpath.dirname(path) for path in files}
-    ending = next((each for each in sorted(folders) if each.endswith(f"/{child.folder}")), child.folder)
+    ending = next((path for path in sorted(folders) if path.endswith(f"/{child.folder}")), child.folder)
     guess = suggestion(ending, folders) or "; a new package belongs to a child for the whole repository"
     return f"The child {child.name} names a folder that {child.repo} has not committed{guess}."
 
 
-def _child_faults(child: Child, names: list[str]) -> Iterator[str]:
+def _child_errors(child: Child, names: list[str]) -> Iterator[str]:
     if child.test in ("", NONE):
         yield f"The child {child.name} has no test command."
     if "\n" in child.build.strip() + child.test.strip():
         yield f"A command of {child.name} has several lines; join them with `&&`."
     if not any(map(str.strip, child.criteria)):
         yield f"The child {child.name} has no acceptance criterion."
-    for other in (each for each in child.depends_on if each not in names):
-        yield f"The child {child.name} depends on {other}, which is no child{suggestion(other, names)}."
+    for other in child.depends_on:
+        if other not in names:
+            yield f"The child {child.name} depends on {other}, which is no child{suggestion(other, names)}."
 
 
-def _name_faults(child: Child, outline: CrossRepoSpec, ground: ProjectRepos) -> Iterator[str]:
-    branch, root = child.branch, ground.repositories[child.repo].root
+def _branch_name_errors(child: Child, spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+    branch, root = child.branch, repos.repositories[child.repo].root
     is_odd = branch.startswith("-") or branch in ("HEAD", "@") or "\0" in branch
     if is_odd or git(root, "check-ref-format", f"refs/heads/{branch}", accept=(0, 1)).code:
         yield f'"{branch}" cannot name the branch of {child.name}: git does not allow it.'
     elif (prefix := branch.partition("/")[0]) in BRANCH_PREFIXES:
         yield f"The branch of {child.name} cannot start with {prefix}/: Taskplane keeps its own work there."
-    for other in outline.children[: outline.children.index(child)]:
+    for other in spec.children[: spec.children.index(child)]:
         if other.repo == child.repo and _clash(other.branch, branch):
             yield f"{other.name} and {child.name} are in one repository, so each needs a branch of its own."
 
 
 def _clash(one: str, other: str) -> bool:
-    """Git cannot have both `a` and `a/b`."""
+    """Whether two branch names conflict. Git cannot have both `a` and `a/b`."""
     return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+
+
+def with_versions(spec: CrossRepoSpec, repos: ProjectRepos) -> CrossRepoSpec:
+    """Number each contract after the version that an earlier project has left in the repositories."""
+    for contract in spec.contracts:
+        earlier = (_version_in(child, contract, repos) for child in _parties(spec, contract, repos))
+        version = max(contract.version, max(earlier, default=0) + 1)
+        spec = spec.with_contract(contract.model_copy(update={"version": version}))
+    return spec
+
+
+def _overwrite_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+    for contract in spec.contracts:
+        for child in _parties(spec, contract, repos):
+            fixtures = [name for name in contract.files if is_fixture_name(contract.name, name)]
+            paths = map(child.fixture, (contract.note, *fixtures))
+            found = next((path for path in paths if repos.text(child.repo, path) is not None), None)
+            if found and not _version_in(child, contract, repos):
+                yield f"The contract {contract.name} would replace {found} in {child.repo}: rename it."
+
+
+def _parties(spec: CrossRepoSpec, contract: Contract, repos: ProjectRepos) -> list[Child]:
+    """List the contract's children, but only if their names are safe to use as paths."""
+    children = (child for child in spec.children if child.name in contract.parties and child.is_inside)
+    return [child for child in children if NAME.fullmatch(contract.name) and child.repo in repos.repositories]
+
+
+def _version_in(child: Child, contract: Contract, repos: ProjectRepos) -> int:
+    """Return the version of the child's copy of the contract, or 0 if it has none."""
+    note = _NOTE.match(repos.text(child.repo, child.fixture(contract.note)) or "")
+    return int(note[2]) if note and note[1] == contract.name else 0
