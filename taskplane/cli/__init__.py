@@ -1,1 +1,1 @@
-"""Commands: parse, call, print."""
+"""The command line: the commands, the live view in a terminal, and the MCP server."""

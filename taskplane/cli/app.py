@@ -2,16 +2,21 @@
 
 import io
 import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module, metadata
-from typing import Annotated, NoReturn
+from inspect import Parameter, Signature, signature
+from typing import Annotated
 
 import typer
+from typer import Option
 
-from taskplane.cli.context import AsJson, Directory, say, say_aside, say_json
+from taskplane.cli.context import say_aside, say_json, say_result
+from taskplane.cli.options import AsJson, Directory
 from taskplane.operations.caller import file_errors_as_user_errors
 from taskplane.util.errors import UserError
 
-# Each command, and the module of this package that has a function of its name; by the panel of `--help`.
+# For each panel of `--help`: its commands, and the module that defines a function named after each.
 COMMANDS = {
     "Set up": {
         "init": "init.command",
@@ -34,13 +39,13 @@ COMMANDS = {
         "orch-abort": "commands.batch",
     },
     "Watch": {
-        "orch-sessions": "commands.attach",
-        "attach": "commands.attach",
+        "orch-sessions": "commands.watch",
+        "attach": "commands.watch",
         "logs": "commands.status",
         "events": "commands.status",
         "history": "commands.report",
         "report": "commands.report",
-        "dashboard": "commands.dashboard",
+        "dashboard": "commands.watch",
     },
     "Recover": {
         "orch-retry": "commands.recover",
@@ -49,15 +54,12 @@ COMMANDS = {
         "orch-steer": "commands.recover",
         "orch-answer": "commands.recover",
         "orch-autonomy": "commands.recover",
-        "orch-repair": "commands.repair",
-        "clean": "commands.repair",
+        "orch-repair": "commands.recover",
+        "clean": "commands.recover",
         "supervisor": "commands.supervisor",
         "mcp": "commands.supervisor",
     },
-    "Deliver": {
-        "orch-integrate": "commands.integrate",
-        "orch-sync": "commands.orch_branch",
-    },
+    "Deliver": {"orch-integrate": "commands.integrate", "orch-sync": "commands.orch_branch"},
     "Plan": {
         "plan": "commands.projects",
         "autopilot": "commands.projects",
@@ -67,14 +69,10 @@ COMMANDS = {
 }
 
 
-def version(as_json: AsJson = False, _directory: Directory = None) -> None:
+def version(as_json: AsJson = False) -> None:
     """Print the version of Taskplane."""
-
     number, python = metadata.version("taskplane"), sys.version.split()[0]
-    if as_json:
-        say_json({"version": number, "python": python})
-    else:
-        say(f"taskplane {number} (Python {python})")
+    say_result(as_json, {"version": number, "python": python}, f"taskplane {number} (Python {python})")
 
 
 def _print_version(is_asked: bool) -> None:
@@ -85,7 +83,7 @@ def _print_version(is_asked: bool) -> None:
 
 def taskplane(
     _version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
     _directory: Directory = None,
 ) -> None:
@@ -100,18 +98,31 @@ def application(first_word: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    known = [(panel, name, module) for panel, own in COMMANDS.items() for name, module in own.items()]
-    for panel, name, module in [each for each in known if each[1] == first_word] or known:
+    entries = {name: (panel, module) for panel, group in COMMANDS.items() for name, module in group.items()}
+    for name in [first_word] if first_word in entries else entries:
+        panel, module = entries[name]
         command = getattr(import_module(f"taskplane.cli.{module}"), name.replace("-", "_"))
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panel)(command)
+            app.command(name, rich_help_panel=panel)(_with_directory_option(command))
     return app
 
 
+def _with_directory_option(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `-C DIR` to the signature from which typer reads a command's options."""
+
+    @wraps(command)
+    def run(_directory: Directory = None, **arguments: object) -> None:
+        command(**arguments)
+
+    option = Parameter("_directory", Parameter.KEYWORD_ONLY, default=None, annotation=Directory)
+    vars(run)["__signature__"] = Signature([*signature(command).parameters.values(), option])
+    return run
+
+
 def main() -> None:
-    # Whatever the locale, a title in another script must not end the command.
+    # A title that the locale cannot encode must not crash the command.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -119,14 +130,10 @@ def main() -> None:
         with file_errors_as_user_errors():
             application("".join(sys.argv[1:2]))(prog_name="taskplane")
     except UserError as error:
-        _end_with(error)
-
-
-def _end_with(error: UserError) -> NoReturn:
-    for line in str(error).splitlines():
-        say_aside(line if line.startswith("  ") else f"error: {line}")  # Indented, it is a detail.
-    if error.hint:
-        say_aside(f"next: {error.hint}")
-    if "--json" in sys.argv:
-        say_json({"error": str(error), "hint": error.hint})
-    sys.exit(error.exit_code)
+        for line in str(error).splitlines():
+            say_aside(line if line.startswith("  ") else f"error: {line}")  # An indented line is a detail.
+        if error.hint:
+            say_aside(f"next: {error.hint}")
+        if "--json" in sys.argv:
+            say_json({"error": str(error), "hint": error.hint})
+        sys.exit(error.exit_code)

@@ -1,13 +1,10 @@
-"""What every command shares: its options, its project and its way of printing."""
+"""What every command needs: its workspace, its caller, and functions that print."""
 
 import json
 import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from taskplane.hosts.required_programs import check_git
 from taskplane.operations.caller import Caller
@@ -17,37 +14,15 @@ from taskplane.util.errors import Problem
 from taskplane.util.text import printable
 
 
-def _enter(folder: Path | None) -> None:
-    if folder:
-        os.chdir(folder)
-
-
-# Its callback does the work, so a command only has to accept it.
-Directory = Annotated[
-    Path | None,
-    typer.Option(
-        "-C",
-        metavar="DIR",
-        help="Run as if started in DIR.",
-        exists=True,
-        file_okay=False,
-        is_eager=True,
-        callback=_enter,
-    ),
-]
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="The task's ID.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
-
-
 def current_workspace(notify: Callable[[str], None] | None = None) -> Workspace:
-    check_git()  # An old one fails in obscure ways, even where a command only reads.
+    check_git()  # An old git fails in obscure ways, even if a command only reads.
     workspace = Workspace.find(Path.cwd())
     workspace.prepare_to_read(notify or say_aside)
     return workspace
 
 
 def operator() -> Caller:
-    """Whoever runs this command. A script may give its name and its reason in the environment."""
+    """Return who runs this command. A script may give its name and its reason in the environment."""
     actor, reason = os.environ.get(ACTOR_VARIABLE, ""), os.environ.get(REASON_VARIABLE, "")
     return Caller(Path.cwd(), say_aside, actor, reason)
 
@@ -57,7 +32,7 @@ def say(text: str = "") -> None:
 
 
 def say_aside(text: str) -> None:
-    """Print to stderr, which stays apart from a command's JSON."""
+    """Print to stderr, so that the text does not mix with a command's JSON."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -65,6 +40,17 @@ def say_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
-def warn(problems: Iterable[Problem]) -> None:
+def say_result(as_json: bool, document: object, text: str) -> None:
+    if as_json:
+        say_json(document)
+    else:
+        say(text)
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def warn(problems: Iterable[Problem | str]) -> None:
     for problem in problems:
         say_aside(f"warning: {problem}")

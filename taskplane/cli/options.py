@@ -1,44 +1,71 @@
 """The arguments and options that several commands share."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 from taskplane.cli.time_parsing import parse_moment
 from taskplane.settings.models.orchestrator import MAX_LANES
 
+NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
-Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the batch running.")]
-Lanes = Annotated[
-    int | None,
-    typer.Option(
-        min=1, max=MAX_LANES, metavar="N", help="How many tasks may run at once. Default: `maxLanes`."
+
+
+def flag(name: str, help: str) -> object:
+    """Declare a boolean option that has no `--no-` form."""
+    return Option(name, help=help)
+
+
+def _change_directory(folder: Path | None) -> None:
+    if folder:
+        os.chdir(folder)
+
+
+# The callback does the work, so a command only has to accept the option.
+Directory = Annotated[
+    Path | None,
+    Option(
+        "-C",
+        metavar="DIR",
+        help="Run as if started in DIR.",
+        exists=True,
+        file_okay=False,
+        is_eager=True,
+        callback=_change_directory,
     ),
 ]
-AgentName = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for tasks that name none.")]
-Base = Annotated[str | None, typer.Option(metavar="REF", help="Start from REF, not from HEAD.")]
+AsJson = Annotated[bool, flag("--json", "Print JSON and nothing else.")]
+TaskName = Annotated[str, Argument(metavar="TASK", help="The task's ID.")]
+Detach = Annotated[bool, flag("--detach", "Return at once, and leave the batch running.")]
+Lanes = Annotated[
+    int | None,
+    Option(min=1, max=MAX_LANES, metavar="N", help="How many tasks may run at once. Default: `maxLanes`."),
+]
+AgentName = Annotated[str | None, Option(metavar="NAME", help="The agent for tasks that name none.")]
+Base = Annotated[str | None, Option(metavar="REF", help="Start from REF, not from HEAD.")]
 ScheduleName = Annotated[
     Literal["eager", "waves"] | None,
-    typer.Option(
+    Option(
         help="`eager` starts a task once its dependencies have landed; `waves` also awaits the earlier waves."
     ),
 ]
 Until = Annotated[
     int | None,
-    typer.Option(
+    Option(
         metavar="TIME", parser=parse_moment, help="Start nothing new after TIME, such as 07:00; then pause."
     ),
 ]
 ClusterAddress = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Run the workers on this Ray cluster; `local` for this machine."),
+    Option(metavar="ADDRESS", help="Run the workers on this Ray cluster; `local` for this machine."),
 ]
 AllowRedBase = Annotated[
     bool,
-    typer.Option(
+    flag(
         "--allow-red-base",
-        help="Run although checks fail on the base. New failures still keep a task from landing.",
+        "Run although checks fail on the base. New failures still keep a task from landing.",
     ),
 ]
-NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
-Targets = Annotated[list[str] | None, typer.Argument(help=f"{TARGETS_HELP} Default: all.")]
+Targets = Annotated[list[str] | None, Argument(help=f"{TARGETS_HELP} Default: all.")]

@@ -14,7 +14,7 @@ _MOMENT = re.compile(
     r" *(?:(?P<half>[ap])\.?m\.?|(?P<zone>z|[+-]\d\d(?::?\d\d)?))?",
     re.ASCII,
 )
-_WORDS = {"noon": "12:00", "midnight": "0:00", "24:00": "0:00"}
+_ALIASES = {"noon": "12:00", "midnight": "0:00", "24:00": "0:00"}
 _EXAMPLES = "07:00, 7am, 07:00:30 or '2030-01-31 07:00'"
 
 
@@ -23,12 +23,12 @@ def parse_moment(text: str) -> int:
 
 
 def next_moment(text: str, after: int) -> int:
-    """In milliseconds since the epoch. Without a date, it is the next such time of day."""
+    """Parse a future time into epoch milliseconds. Without a date, take the next such time of day."""
     typed = " ".join(text.lower().split())
     with suppress(ValueError, OverflowError):
-        if (match := _MOMENT.fullmatch(_WORDS.get(typed, typed))) and (match["minute"] or match["half"]):
+        if (match := _MOMENT.fullmatch(_ALIASES.get(typed, typed))) and (match["minute"] or match["half"]):
             today = datetime.fromtimestamp(after / 1000).date()
-            days = [today + timedelta(days=n) for n in range(-1, 3)]  # In another zone, it is another day.
+            days = [today + timedelta(days=n) for n in range(-1, 3)]  # The date may differ in another zone.
             for day in [date.fromisoformat(match["day"])] if match["day"] else days:
                 for fold in (0, 1):  # When the clocks go back, an hour comes twice.
                     moment = datetime.combine(day, _time_of_day(match)).replace(fold=fold)
@@ -43,5 +43,5 @@ def _time_of_day(match: re.Match[str]) -> time:
     if match["half"]:
         if not 1 <= hour <= 12:
             raise ValueError(hour)
-        hour = hour % 12 + 12 * (match["half"] == "p")
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
     return time.fromisoformat(f"{hour:02}:{minute:02}:{second:02}{(match['zone'] or '').upper()}")

@@ -1,28 +1,19 @@
 """Starting, following, pausing, resuming and aborting a batch."""
 
-import sys
 from typing import Annotated, NoReturn
 
 import typer
+from typer import Argument
 
+from taskplane.cli import options
 from taskplane.cli.commands.integrate import orch_integrate
-from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say, say_aside
-from taskplane.cli.options import (
-    NOTHING_PENDING,
-    TARGETS_HELP,
-    AgentName,
-    AllowRedBase,
-    Base,
-    ClusterAddress,
-    Detach,
-    Lanes,
-    ScheduleName,
-    Until,
-)
+from taskplane.cli.context import current_workspace, is_interactive, operator, say, say_aside
+from taskplane.cli.options import AsJson, flag
 from taskplane.cli.terminal.follow import follow_run
 from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
 from taskplane.core.events import Overrides
 from taskplane.operations.control import abort_run, pause_run, resume_run
+from taskplane.operations.requests import Receipt
 from taskplane.operations.runs import RunReader, current_run
 from taskplane.operations.start import start_batch
 from taskplane.util.errors import UserError, describe
@@ -33,62 +24,56 @@ _EXIT_CODES = {"completed": 0, "paused": 3}
 
 
 def orch(
-    targets: Annotated[list[str] | None, typer.Argument(help=TARGETS_HELP)] = None,
-    detach: Detach = False,
-    lanes: Lanes = None,
-    agent: AgentName = None,
-    schedule: ScheduleName = None,
-    base: Base = None,
-    until: Until = None,
-    cluster: ClusterAddress = None,
-    allow_red_base: AllowRedBase = False,
+    targets: Annotated[list[str] | None, Argument(help=options.TARGETS_HELP)] = None,
+    detach: options.Detach = False,
+    lanes: options.Lanes = None,
+    agent: options.AgentName = None,
+    schedule: options.ScheduleName = None,
+    base: options.Base = None,
+    until: options.Until = None,
+    cluster: options.ClusterAddress = None,
+    allow_red_base: options.AllowRedBase = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Run tasks as a batch, and follow it until it rests.
 
     The work lands on a new orch/ branch, and your checkout stays as it is. Ctrl-C stops only the following.
     """
+    red_base = allow_red_base or None
     overrides = Overrides(
-        lanes=lanes,
-        agent=agent,
-        schedule=schedule,
-        until=until,
-        cluster=cluster,
-        allow_red_base=allow_red_base or None,
+        lanes=lanes, agent=agent, schedule=schedule, until=until, cluster=cluster, allow_red_base=red_base
     )
     receipt = start_batch(current_workspace(), operator(), targets or (), overrides, base)
     if not receipt:
-        show_idle(NOTHING_PENDING, as_json)
+        show_idle(options.NOTHING_PENDING, as_json)
     elif detach:
         show_receipt(receipt, as_json)
     else:
-        follow_and_exit(receipt.run, receipt.mark, as_json)
+        _follow_and_exit(receipt.run, receipt.mark, as_json)
 
 
-def orch_wait(as_json: AsJson = False, _directory: Directory = None) -> None:
+def orch_wait(as_json: AsJson = False) -> None:
     """Follow the running batch, and exit with its code.
 
     If none runs, it shows the last one and returns at once.
     """
     run = current_run(current_workspace())
-    follow_and_exit(run, run.mark(), as_json)
+    _follow_and_exit(run, run.mark(), as_json)
 
 
-def orch_pause(as_json: AsJson = False, _directory: Directory = None) -> None:
+def orch_pause(as_json: AsJson = False) -> None:
     """Start no further agent call. Running calls end in their own time."""
     show_receipt(pause_run(current_workspace(), operator()), as_json)
 
 
 def orch_resume(
     force: Annotated[
-        bool, typer.Option("--force", help="Go on also after an abort, or a failure that stopped it.")
+        bool, flag("--force", "Go on also after an abort, or a failure that stopped it.")
     ] = False,
-    until: Until = None,
-    allow_red_base: AllowRedBase = False,
-    detach: Detach = False,
+    until: options.Until = None,
+    allow_red_base: options.AllowRedBase = False,
+    detach: options.Detach = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Go on with a batch that was paused or stopped, or whose engine died.
 
@@ -100,23 +85,24 @@ def orch_resume(
     if detach and receipt.message:
         show_receipt(receipt, as_json)
     else:
-        follow_and_exit(receipt.run, receipt.mark, as_json)
+        _follow_and_exit(receipt.run, receipt.mark, as_json)
 
 
 def orch_abort(
-    hard: Annotated[
-        bool, typer.Option("--hard", help="End the agents at once, with no grace period.")
-    ] = False,
+    hard: Annotated[bool, flag("--hard", "End the agents at once, with no grace period.")] = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """End the batch. Unfinished work is kept on saved/ branches."""
-    receipt = abort_run(current_workspace(), operator(), hard=hard)
+    follow_until_stopped(abort_run(current_workspace(), operator(), hard=hard), as_json)
+
+
+def follow_until_stopped(receipt: Receipt, as_json: bool) -> None:
+    """Follow an aborted run until it is idle, and print its status without exiting with its code."""
     follow_run(receipt.run, receipt.mark, quiet=as_json)
     show_status(receipt.run, as_json)
 
 
-def follow_and_exit(run: RunReader, after: int, as_json: bool) -> NoReturn:
+def _follow_and_exit(run: RunReader, after: int, as_json: bool) -> NoReturn:
     follow_run(run, after, quiet=as_json)
     show_and_exit(run, as_json)
 
@@ -125,7 +111,7 @@ def show_and_exit(run: RunReader, as_json: bool) -> NoReturn:
     """Print an idle run's status, and exit with its code. If it started autopilot, follow that instead."""
     project = run.fresh_batch().project
     if project and project.ending and project.ending.handed_to:
-        follow_and_exit(RunReader(run.workspace, project.ending.handed_to), 0, as_json)
+        _follow_and_exit(RunReader(run.workspace, project.ending.handed_to), 0, as_json)
     status = show_status(run, as_json)
     if status.phase == "completed" and not (as_json or status.project):
         _offer_integration(run, status)
@@ -134,12 +120,12 @@ def show_and_exit(run: RunReader, as_json: bool) -> NoReturn:
 
 def _offer_integration(run: RunReader, status: BatchStatus) -> None:
     is_supervised = run.batch.config.orchestrator.orchestrator.integration == "supervised"
-    if not (is_supervised and sys.stdin.isatty() and sys.stdout.isatty() and awaits_integration(status)):
+    if not (is_supervised and is_interactive() and awaits_integration(status)):
         return
     try:
         if typer.confirm(f"Integrate {status.orch_branch} into {status.base_branch or 'your branch'} now?"):
             orch_integrate(status.orch_branch, merge=True)
     except typer.Abort:
         say()
-    except UserError as error:  # The exit code is the batch's.
+    except UserError as error:  # The command must still exit with the batch's code.
         say_aside(f"Not integrated: {describe(error)}")

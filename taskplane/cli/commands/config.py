@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json, warn
+from taskplane.cli.context import current_workspace, say, say_json, say_result, warn
+from taskplane.cli.options import AsJson, flag
 from taskplane.settings.detection.starter_config import save_init_defaults
 from taskplane.settings.files.editing import parse_value, set_value
 from taskplane.settings.files.sources import preferences_source, project_sources
@@ -16,23 +18,21 @@ from taskplane.settings.models.schema import config_schema
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 
+_json_literal = partial(json.dumps, ensure_ascii=False)
+
 
 def config(
-    key: Annotated[str | None, typer.Argument(help="A key or a section. `maxLanes` is enough.")] = None,
-    value: Annotated[str | None, typer.Argument(help="Its new value. Write a list as JSON.")] = None,
-    user: Annotated[
-        bool, typer.Option("--user", help="Set it in your preferences, for all projects.")
-    ] = False,
+    key: Annotated[str | None, Argument(help="A key or a section. `maxLanes` is enough.")] = None,
+    value: Annotated[str | None, Argument(help="Its new value. Write a list as JSON.")] = None,
+    user: Annotated[bool, flag("--user", "Set it in your preferences, for all projects.")] = False,
     save_as_defaults: Annotated[
-        bool, typer.Option("--save-as-defaults", help="Have `init` reuse this project's model choices.")
+        bool, flag("--save-as-defaults", "Have `init` reuse this project's model choices.")
     ] = False,
-    schema: Annotated[bool, typer.Option("--schema", help="Print the config's JSON Schema.")] = False,
+    schema: Annotated[bool, flag("--schema", "Print the config's JSON Schema.")] = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Show each setting and where it came from, or set one."""
-
-    if (key is not None) + save_as_defaults + schema > 1:
+    if sum([key is not None, save_as_defaults, schema]) > 1:
         raise UserError("give only one of KEY, --save-as-defaults and --schema")
     if user and value is None:
         raise UserError("--user needs a key and a value", hint="`taskplane config --user KEY VALUE`")
@@ -47,11 +47,10 @@ def config(
 
 
 def _show(workspace: Workspace, section: Key, as_json: bool) -> None:
-
     settings = load_settings(workspace)
     rows = [
         (dotted(key), value, str(settings.origin(key)))
-        for key, value in _values(settings.config.model_dump(mode="json"))
+        for key, value in _flatten(settings.config.model_dump(mode="json"))
         if key[: len(section)] == section
     ]
     if not rows:
@@ -61,47 +60,36 @@ def _show(workspace: Workspace, section: Key, as_json: bool) -> None:
         say_json({"settings": listed, "warnings": list(map(str, settings.warnings))})
         return
     warn(settings.warnings)
-    lines = [(f"{key} = {_literal(value)}", origin) for key, value, origin in rows]
+    lines = [(f"{key} = {_json_literal(value)}", origin) for key, value, origin in rows]
     width = min(72, max(len(line) for line, _ in lines))
     for line, origin in lines:
         say(f"{line:<{width}}  {origin}")
 
 
 def _set(workspace: Workspace, key: Key, text: str, for_user: bool, as_json: bool) -> None:
-
     value = parse_value(key, text)
     source = set_value(workspace, key, value, for_user=for_user)
-    if as_json:
-        say_json({"key": dotted(key), "value": value, "file": source.name})
-    else:
-        say(f"Set {dotted(key)} = {_literal(value)} in {source.name}")
+    message = f"Set {dotted(key)} = {_json_literal(value)} in {source.name}"
+    say_result(as_json, {"key": dotted(key), "value": value, "file": source.name}, message)
     winner = load_settings(workspace).origin(key)
     if winner.source != source.name:
         warn([Problem(f"the value from {winner} wins over it here")])
 
 
 def _save_as_defaults(workspace: Workspace, as_json: bool) -> None:
-
     if not any(source.exists for source in project_sources(workspace)):
         raise UserError(
             f"{workspace.root} has no config to take the choices from", hint="run `taskplane init`"
         )
-    choices = save_init_defaults(load_settings(workspace))
-    if as_json:
-        say_json({"file": preferences_source().name, "initAgentDefaults": choices})
-        return
-    say(f"Saved for `taskplane init` in {preferences_source().name}:")
-    for name, choice in choices.items():
-        say(f"  {name} = {_literal(choice)}")
+    choices, file = save_init_defaults(load_settings(workspace)), preferences_source().name
+    lines = [f"Saved for `taskplane init` in {file}:"]
+    lines += (f"  {name} = {_json_literal(choice)}" for name, choice in choices.items())
+    say_result(as_json, {"file": file, "initAgentDefaults": choices}, "\n".join(lines))
 
 
-def _values(value: object, key: Key = ()) -> Iterator[tuple[Key, object]]:
+def _flatten(value: object, key: Key = ()) -> Iterator[tuple[Key, object]]:
     if isinstance(value, dict) and value:
         for name, item in value.items():
-            yield from _values(item, (*key, name))
+            yield from _flatten(item, (*key, name))
     else:
         yield key, int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""`taskplane demo`: the real commands, on a small project made for the purpose."""
+"""`taskplane demo`, which runs the real commands on a small sample project."""
 
 import json
 import shlex
@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 from taskplane.agents.adapters.registry import choose_agent
-from taskplane.cli.context import Directory, say
+from taskplane.cli.context import say
 from taskplane.git.command import git
 from taskplane.operations.runs import current_run
 from taskplane.projects.folder import SUMMARY
@@ -22,66 +22,63 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.processes import module_command
 
-Kind = Literal["batch", "autopilot", "workspace"]
+DemoKind = Literal["batch", "autopilot", "workspace"]
 _TESTS = [sys.executable, "-m", "unittest"]
 _MEMBERS = {"service": _TESTS, "client": ["node", "--test"]}  # The workspace's repositories and their tests.
 _ANSWERS = "answers.yaml"
 _DEMOS = Path(__file__).parents[1] / "demos"
 _IDEA = "Save notes by name and find them by a word, from the command line"
 _CHANGE = "Tell customers when their order arrives"
-_SHELL = "No model is involved: the shell agent runs the sh blocks in each task."
-_SCRIPTED = (
+_SHELL_NOTICE = "No model is involved: the shell agent runs the sh blocks in each task."
+_SCRIPTED_NOTICE = (
     "No model is involved: every answer in this demo is scripted, and so is the workers' code.\n"
     "The conductor, the lanes, the checks and the merges are real."
 )
 
 
 def demo(
-    kind: Annotated[Kind, typer.Argument(help="What to show.")] = "batch",
-    agent: Annotated[
-        str, typer.Option(metavar="NAME", help="A real agent, in the place of scripts.")
-    ] = "shell",
-    _directory: Directory = None,
+    kind: Annotated[DemoKind, Argument(help="What to show.")] = "batch",
+    agent: Annotated[str, Option(metavar="NAME", help="A real agent, in the place of scripts.")] = "shell",
 ) -> None:
     """Create a small project in a temporary folder, run its tasks or its idea, and show the result."""
-
     agent = choose_agent(Config(), agent)
     if kind == "workspace":
         _check_node()
     root = _create_project(kind)
     say(f"The demo project is in {root}.")
     if agent == "shell":
-        say(_SHELL if kind == "batch" else _SCRIPTED)
+        say(_SHELL_NOTICE if kind == "batch" else _SCRIPTED_NOTICE)
         say(f"`taskplane demo {kind} --agent claude` gives the same work to a real agent.")
+        agent = "shell" if kind == "batch" else "script"
     else:
         say(f"{agent} does the work, on your own account.")
-    cast = "script" if agent == "shell" and kind != "batch" else agent
     if kind == "workspace":
-        _change_both(root, cast)
+        _run_workspace_demo(root, agent)
         return
     if kind == "autopilot":
-        _taskplane(root, "autopilot", _IDEA, "--name", "notes", "--agent", cast)
+        _run(root, "taskplane", "autopilot", _IDEA, "--name", "notes", "--agent", agent)
     else:
-        _taskplane(root, "orch-plan", "all")
-        _taskplane(root, "orch", "all", "--agent", cast)
-    _taskplane(root, "orch-integrate")
-    _run(root, ["git", "--no-pager", "log", "--first-parent", "--oneline"])
-    _run(root, _TESTS)
+        _run(root, "taskplane", "orch-plan", "all")
+        _run(root, "taskplane", "orch", "all", "--agent", agent)
+    _run(root, "taskplane", "orch-integrate")
+    _run(root, "git", "--no-pager", "log", "--first-parent", "--oneline")
+    _run(root, *_TESTS)
     say(f"\nThe project's own tests pass. Look around in {root}.")
 
 
-def _change_both(root: Path, agent: str) -> None:
-
-    _run(root, ["cat", _ANSWERS])
-    _taskplane(root, "autopilot", _CHANGE, "--name", "arrival", "--answers", _ANSWERS, "--agent", agent)
+def _run_workspace_demo(root: Path, agent: str) -> None:
+    _run(root, "cat", _ANSWERS)
+    _run(
+        root, "taskplane", "autopilot", _CHANGE, "--name", "arrival", "--answers", _ANSWERS, "--agent", agent
+    )
     project = current_run(Workspace.find(root)).status().project
     assert project
     staged = {child.name: (root / child.worktree).resolve() for child in project.children if child.worktree}
     for name, worktree in staged.items():
         say(f"\nIn the review worktree of {name}:")
-        _run(worktree, ["git", "--no-pager", "diff", "--staged", "--stat"])
-        _run(worktree, _MEMBERS[name])
-    _run(root, ["cat", f"{project.folder}/{SUMMARY}"])
+        _run(worktree, "git", "--no-pager", "diff", "--staged", "--stat")
+        _run(worktree, *_MEMBERS[name])
+    _run(root, "cat", f"{project.folder}/{SUMMARY}")
     say("\nThe tests pass, and your checkouts are as they were. The changes are staged in:")
     say("\n".join(f"  {worktree}" for worktree in staged.values()))
 
@@ -95,7 +92,7 @@ def _check_node() -> None:
         )
 
 
-def _create_project(kind: Kind) -> Path:
+def _create_project(kind: DemoKind) -> Path:
     root = Path(tempfile.mkdtemp(prefix="taskplane-demo-")).resolve()
     shutil.copytree(_DEMOS / kind, root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     (root / ".pi").mkdir(exist_ok=True)
@@ -106,36 +103,28 @@ def _create_project(kind: Kind) -> Path:
     else:
         config["orchestrator"] = {"merge": {"verify": [shlex.join(_TESTS)]}}
     if kind != "batch":
-        config["agents"] = {
-            "script": {"command": [sys.executable, str(_DEMOS / "script" / "agent.py"), kind]}
-        }
+        config["agents"] = {"script": {"command": [sys.executable, str(_DEMOS / "script/agent.py"), kind]}}
     (root / ".pi" / CONFIG_FILE).write_text(json.dumps(config, indent=2))
     for name in _MEMBERS if kind == "workspace" else ["."]:
-        _start_repository(root / name)
+        _init_repository(root / name)
     return root
 
 
-def _start_repository(root: Path) -> None:
+def _init_repository(root: Path) -> None:
     (root / ".gitignore").write_text("__pycache__/\n")
     git(root, "init", "-qb", "main")
-    for key, value in (
-        ("user.name", "Taskplane demo"),
-        ("user.email", "demo@example.com"),
-        ("commit.gpgSign", "false"),
-    ):
-        git(root, "config", key, value)
+    git(root, "config", "user.name", "Taskplane demo")
+    git(root, "config", "user.email", "demo@example.com")
+    git(root, "config", "commit.gpgSign", "false")
     git(root, "add", "-A")
     git(root, "commit", "-qm", "Start the project")
 
 
-def _taskplane(root: Path, *words: str) -> None:
-    _run(root, ["taskplane", *words], module_command("taskplane", *words))
-
-
-def _run(root: Path, command: list[str], argv: list[str] | None = None) -> None:
-    """Show `command`, and run it, or `argv` in its place."""
-    say(f"\n$ {shlex.join(command)}")
-    if subprocess.run(argv or command, cwd=root).returncode:
-        raise UserError(
-            f"the demo stopped at `{shlex.join(command)}`", hint=f"look around in {root}", exit_code=1
-        )
+def _run(root: Path, *command: str) -> None:
+    """Print a command and run it. `taskplane` means this installation, which need not be on PATH."""
+    shown = shlex.join(command)
+    say(f"\n$ {shown}")
+    if subprocess.run(
+        module_command(*command) if command[0] == "taskplane" else command, cwd=root
+    ).returncode:
+        raise UserError(f"the demo stopped at `{shown}`", hint=f"look around in {root}", exit_code=1)

@@ -1,55 +1,43 @@
-"""`taskplane orch-integrate`."""
+"""`taskplane orch-integrate`, which delivers a batch's work to a branch or as pull requests."""
 
 import signal
 from typing import Annotated
 
 import typer
+from typer import Argument
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say, say_aside, say_json
+from taskplane.cli.context import current_workspace, operator, say, say_aside, say_json
+from taskplane.cli.options import AsJson, flag
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.integration import IntegrationMode
 from taskplane.delivery.waiting_work import find_waiting
-from taskplane.operations.integrate import (
-    DeliveredBranch,
-    ProposedTasks,
-    check_is_no_task,
-    integrate_branch,
-    propose_branch,
-    propose_tasks,
-)
+from taskplane.operations import integrate
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed
 from taskplane.views.project_result import project_result
 
 
 def orch_integrate(
-    branch: Annotated[str | None, typer.Argument(help="An orch branch. Default: the latest.")] = None,
+    branch: Annotated[str | None, Argument(help="An orch branch. Default: the latest.")] = None,
     ids: Annotated[
-        list[str] | None, typer.Argument(help="With --per-task, the tasks. Default: all that landed.")
+        list[str] | None, Argument(help="With --per-task, the tasks. Default: all that landed.")
     ] = None,
-    merge: Annotated[
-        bool, typer.Option("--merge", help="Make a merge commit if your branch has moved.")
-    ] = False,
-    staged: Annotated[bool, typer.Option("--staged", help="Stage the changes, and commit nothing.")] = False,
-    pr: Annotated[
-        bool, typer.Option("--pr", help="Push the branch, and open a pull request with gh.")
-    ] = False,
+    merge: Annotated[bool, flag("--merge", "Make a merge commit if your branch has moved.")] = False,
+    staged: Annotated[bool, flag("--staged", "Stage the changes, and commit nothing.")] = False,
+    pr: Annotated[bool, flag("--pr", "Push the branch, and open a pull request with gh.")] = False,
     per_task: Annotated[
-        bool, typer.Option("--per-task", help="With --pr, open a draft for each task, verified alone.")
+        bool, flag("--per-task", "With --pr, open a draft for each task, verified alone.")
     ] = False,
     force: Annotated[
-        bool,
-        typer.Option("--force", help="Integrate into a branch other than the one that the batch began on."),
+        bool, flag("--force", "Integrate into a branch other than the one that the batch began on.")
     ] = False,
     allow_red_base: Annotated[
         bool,
-        typer.Option(
-            "--allow-red-base",
-            help="Integrate although checks fail on your branch. New failures still stop it.",
+        flag(
+            "--allow-red-base", "Integrate although checks fail on your branch. New failures still stop it."
         ),
     ] = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Bring a batch's work into your branch, or open a pull request for it.
 
@@ -57,56 +45,46 @@ def orch_integrate(
 
     If yours has moved, --merge verifies the merge first. Your uncommitted changes are never overwritten.
     """
-
-    if merge + staged + pr > 1:
+    if sum([merge, staged, pr]) > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
     if per_task and not pr:
         raise UserError("--per-task is for pull requests", hint="pass --pr too")
     if not per_task:
-        check_is_no_task(branch, ids or ())
+        integrate.check_is_no_task(branch, ids or ())
     for interruption in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
     workspace, caller = current_workspace(), operator()
     if per_task:
         targets, report = [branch or "", *(ids or ())], say_aside if as_json else say
-        _show_proposed(
-            propose_tasks(workspace, caller, targets, report, allow_red_base=allow_red_base), as_json
-        )
+        proposed = integrate.propose_tasks(workspace, caller, targets, report, allow_red_base=allow_red_base)
+        if as_json:
+            say_json(proposed.json())
+        else:
+            _show_missing(proposed.integration.batch, proposed.missing)
+        if any(outcome.error for outcome in proposed.outcomes):
+            raise typer.Exit(1)
         return
     if pr:
-        delivered = propose_branch(workspace, caller, branch, allow_red_base=allow_red_base)
+        delivered = integrate.propose_branch(workspace, caller, branch, allow_red_base=allow_red_base)
     else:
         mode: IntegrationMode = "merge" if merge else "fast-forward"
         if staged:
             mode = "staged"
-        delivered = integrate_branch(
+        delivered = integrate.integrate_branch(
             workspace, caller, branch, mode, force=force, allow_red_base=allow_red_base
         )
     if as_json:
         say_json(delivered.json())
         return
-    _show_delivered(delivered)
-    if not pr:
-        for other in find_waiting(workspace):
-            say(f"You still lack the work of {other.branch}: run {other.next_step}.")
-
-
-def _show_delivered(delivered: DeliveredBranch) -> None:
     batch = delivered.integration.batch
     say("\n".join([delivered.message, *delivered.verification.lines()]))
     if batch and (result := project_result(batch)) and not result.is_success:
         validated = "validated" if result.validated else "not validated"
         say(f"The work is {validated}: the project is {result.words}.")
     _show_missing(batch, delivered.integration.task_ids(landed=False))
-
-
-def _show_proposed(proposed: ProposedTasks, as_json: bool) -> None:
-    if as_json:
-        say_json(proposed.json())
-    else:
-        _show_missing(proposed.integration.batch, proposed.missing)
-    if any(outcome.error for outcome in proposed.outcomes):
-        raise typer.Exit(1)
+    if not pr:
+        for other in find_waiting(workspace):
+            say(f"You still lack the work of {other.branch}: run {other.next_step}.")
 
 
 def _show_missing(batch: BatchState | None, missing: list[str]) -> None:

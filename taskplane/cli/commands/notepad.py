@@ -1,20 +1,16 @@
-"""`taskplane notepad`: what workers and the operator have found out, for those who come later."""
+"""`taskplane notepad`, which holds what workers and the operator have found out, for later tasks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say, say_json
-from taskplane.core.models.notepad import (
-    KINDS,
-    NoteKind,
-    NotepadEntry,
-    NotepadExcerpt,
-    kind_named,
-)
+from taskplane.cli.context import current_workspace, operator, say, say_json, say_result
+from taskplane.cli.options import AsJson, Directory
+from taskplane.core.models.notepad import KINDS, NoteKind, NotepadEntry, NotepadExcerpt, kind_named
 from taskplane.operations.notepad import RunNotepad
 from taskplane.util.errors import UserError
 
@@ -22,18 +18,18 @@ notepad = typer.Typer()
 
 BatchName = Annotated[
     str | None,
-    typer.Option("--batch", "--project", metavar="NAME", help="A batch's ID, a project's name, or `all`."),
+    Option("--batch", "--project", metavar="NAME", help="A batch's ID, a project's name, or `all`."),
 ]
 _KIND_HELP = "`learning`, `decision`, `issue` or `problem`."
 _EMPTY = "There are no entries. Add one with `taskplane notepad add KIND TEXT`."
 
 
 @notepad.callback(invoke_without_command=True)
-def _alone(
+def _notepad(
     context: typer.Context, batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None
 ) -> None:
     """Add to the learnings, decisions, issues and problems that later tasks are told of, or sum them up."""
-    if name := context.invoked_subcommand:  # Flags count on either side of its name.
+    if name := context.invoked_subcommand:  # Flags may come before or after the subcommand.
         context.default_map = {name: {"batch": batch, "as_json": as_json}}
     else:
         summary(batch, as_json)
@@ -41,8 +37,8 @@ def _alone(
 
 @notepad.command()
 def add(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KIND_HELP)],
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to record.")],
+    kind: Annotated[str, Argument(metavar="KIND", help=_KIND_HELP)],
+    words: Annotated[list[str], Argument(metavar="TEXT", help="What to record.")],
     batch: BatchName = None,
     as_json: AsJson = False,
     _directory: Directory = None,
@@ -50,45 +46,40 @@ def add(
     """Add an entry. In a lane, it is that of the lane's task."""
     if batch == "all":
         raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
-    entry = _open(batch).add(operator(), _kind(kind), " ".join(words))
-    if as_json:
-        say_json(entry.model_dump())
-    else:
-        say(f"The {entry.kind} is in the notepad of {entry.batch_id}.")
+    entry = _open_notepad(batch).add(operator(), _parse_kind(kind), " ".join(words))
+    say_result(as_json, entry.model_dump(), f"The {entry.kind} is in the notepad of {entry.batch_id}.")
 
 
 @notepad.command("list")
 def list_entries(
-    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help=_KIND_HELP)] = None,
-    task: Annotated[str | None, typer.Option(metavar="ID", help="Only what its workers wrote.")] = None,
+    kind: Annotated[str | None, Option("--kind", metavar="KIND", help=_KIND_HELP)] = None,
+    task: Annotated[str | None, Option(metavar="ID", help="Only what its workers wrote.")] = None,
     batch: BatchName = None,
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
     """Print the entries, oldest first."""
-    entries = _open(batch).read(_kind(kind) if kind else None, task)
+    entries = _open_notepad(batch).read(_parse_kind(kind) if kind else None, task)
     if isinstance(entries, NotepadExcerpt):
         _show_excerpt(entries, as_json)
-        return
-    if as_json:
+    elif as_json:
         say_json({"entries": [entry.model_dump() for entry in entries]})
     else:
-        lines = (f"{_time(entry)}  {entry.kind:8}  {entry.author}: {entry.words}" for entry in entries)
+        lines = (f"{_timestamp(entry)}  {entry.kind:8}  {entry.author}: {entry.words}" for entry in entries)
         say("\n".join(lines) or ("No entry matches." if kind or task else _EMPTY))
 
 
 @notepad.command()
 def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Print the entries by kind, as Markdown. `notepad` alone does the same."""
-    entries = _open(batch).read()
+    entries = _open_notepad(batch).read()
     if isinstance(entries, NotepadExcerpt):
         _show_excerpt(entries, as_json)
         return
     groups = {f"{kind}s": [entry for entry in entries if entry.kind == kind] for kind in KINDS}
-    if as_json:
-        say_json({name: [entry.model_dump() for entry in group] for name, group in groups.items()})
-    else:
-        say("\n\n".join("\n".join(_section(*each)) for each in groups.items() if each[1]) or _EMPTY)
+    document = {name: [entry.model_dump() for entry in group] for name, group in groups.items()}
+    sections = [_markdown_section(name, group) for name, group in groups.items() if group]
+    say_result(as_json, document, "\n\n".join(sections) or _EMPTY)
 
 
 def _show_excerpt(excerpt: NotepadExcerpt, as_json: bool) -> None:
@@ -101,21 +92,20 @@ def _show_excerpt(excerpt: NotepadExcerpt, as_json: bool) -> None:
         say(f"It leaves out {excerpt.left_out}, which only the operator's machine has.")
 
 
-def _section(name: str, entries: Sequence[NotepadEntry]) -> Iterator[str]:
-    yield f"## {name.capitalize()} ({len(entries)})\n"
-    yield from (f"- {_time(entry)}, {entry.author}: {entry.words}" for entry in entries)
+def _markdown_section(name: str, entries: Sequence[NotepadEntry]) -> str:
+    items = "\n".join(f"- {_timestamp(entry)}, {entry.author}: {entry.words}" for entry in entries)
+    return f"## {name.capitalize()} ({len(entries)})\n\n{items}"
 
 
-def _time(entry: NotepadEntry) -> str:
+def _timestamp(entry: NotepadEntry) -> str:
     return f"{datetime.fromtimestamp(entry.time / 1000):%Y-%m-%d %H:%M:%S}"
 
 
-def _open(batch: str | None) -> RunNotepad:
+def _open_notepad(batch: str | None) -> RunNotepad:
     return RunNotepad(Path.cwd(), current_workspace, batch)
 
 
-def _kind(written: str) -> NoteKind:
-
+def _parse_kind(written: str) -> NoteKind:
     if not (kind := kind_named(written)):
         raise UserError(f'"{written[:40]}" is no kind of entry', hint=f"use one of: {', '.join(KINDS)}")
     return kind

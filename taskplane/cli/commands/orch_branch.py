@@ -1,11 +1,11 @@
-"""Changing what a batch's branch is to hold: adding tasks, rejecting one, and bringing in a moved base."""
+"""Changing what an orch branch holds: adding tasks, rejecting a task, and merging in a moved base."""
 
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from taskplane.cli.context import AsJson, Directory, TaskName, current_workspace, operator, say
-from taskplane.cli.options import TARGETS_HELP
+from taskplane.cli.context import current_workspace, operator, say
+from taskplane.cli.options import TARGETS_HELP, AsJson, TaskName, flag
 from taskplane.cli.terminal.follow import follow_merge
 from taskplane.cli.terminal.status import show_receipt
 from taskplane.operations.orch_branch import QueuedMerge, add_to_batch, reject_task, sync_base
@@ -13,24 +13,19 @@ from taskplane.operations.requests import Receipt
 from taskplane.util.errors import UserError, with_details
 from taskplane.views.next_steps import errand_remedy, obstacle
 
-Detach = Annotated[bool, typer.Option("--detach", help="Return as soon as it is in the merge queue.")]
+DetachOnceQueued = Annotated[bool, flag("--detach", "Return as soon as it is in the merge queue.")]
 
 
-def orch_add(
-    targets: Annotated[list[str], typer.Argument(help=TARGETS_HELP)],
-    as_json: AsJson = False,
-    _directory: Directory = None,
-) -> None:
+def orch_add(targets: Annotated[list[str], Argument(help=TARGETS_HELP)], as_json: AsJson = False) -> None:
     """Add tasks to the latest batch, whether it still runs or waits for integration."""
     show_receipt(add_to_batch(current_workspace(), operator(), targets), as_json)
 
 
 def orch_reject(
     task: TaskName,
-    reason: Annotated[list[str], typer.Argument(metavar="REASON", help="What is wrong with it.")],
-    detach: Detach = False,
+    reason: Annotated[list[str], Argument(metavar="REASON", help="What is wrong with it.")],
+    detach: DetachOnceQueued = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Take a landed task and its landed dependents off the orch branch. Their work is saved."""
     _show_merge(reject_task(current_workspace(), operator(), task, " ".join(reason)), detach, as_json)
@@ -38,11 +33,10 @@ def orch_reject(
 
 def orch_sync(
     ref: Annotated[
-        str | None, typer.Argument(help="What to bring in. Default: the branch that the batch began on.")
+        str | None, Argument(help="What to bring in. Default: the branch that the batch began on.")
     ] = None,
-    detach: Detach = False,
+    detach: DetachOnceQueued = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Bring a moved base into the orch branch, through the merge queue. It fetches nothing."""
     _show_merge(sync_base(current_workspace(), operator(), ref), detach, as_json)
@@ -66,8 +60,8 @@ def _show_merge(receipt: Receipt, detach: bool, as_json: bool) -> None:
             say(f"Next: `taskplane {command} {merge.task_id}` redoes it, knowing why.")
     elif state.stage == "held":
         status = run.full_status()
-        own = next(job for job in status.errands if job.task_id == merge.id)
-        raise UserError(f"{merge.id} {state.reason}", hint=errand_remedy(own, status), exit_code=3)
+        merge_status = next(job for job in status.errands if job.task_id == merge.id)
+        raise UserError(f"{merge.id} {state.reason}", hint=errand_remedy(merge_status, status), exit_code=3)
     elif state.stage == "skipped":
         raise UserError(f"{merge.id} was given up", exit_code=1)
     else:

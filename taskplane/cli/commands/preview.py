@@ -4,22 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import networkx as nx
-import typer
+from typer import Option
 
-from taskplane.cli.commands.preview_agents import delegation_lines, delegations
-from taskplane.cli.commands.preview_estimate import estimate, estimate_lines
-from taskplane.cli.commands.tasks import placed_title
-from taskplane.cli.context import (
-    AsJson,
-    Directory,
-    current_workspace,
-    operator,
-    say,
-    say_aside,
-    say_json,
-    warn,
-)
-from taskplane.cli.options import NOTHING_PENDING, AgentName, Lanes, ScheduleName, Targets
+from taskplane.cli.commands.preview_details import delegation_lines, delegations, estimate, estimate_lines
+from taskplane.cli.commands.tasks import title_with_repos
+from taskplane.cli.context import current_workspace, operator, say, say_aside, say_json, warn
+from taskplane.cli.options import NOTHING_PENDING, AgentName, AsJson, Lanes, ScheduleName, Targets, flag
 from taskplane.core.events import Overrides
 from taskplane.core.scheduling.graph import dependency_graph, plan_waves
 from taskplane.engine.batch_selection import BatchSelection
@@ -29,7 +19,7 @@ from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
 from taskplane.util.text import counted, listed
 
-_DEEPEST_INDENT = 20
+_MAX_INDENT_LEVELS = 20
 
 
 def orch_plan(
@@ -38,22 +28,21 @@ def orch_plan(
     agent: AgentName = None,
     schedule: ScheduleName = None,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Show the pending tasks in waves, who would work on them, and how long and how much they may take.
 
     It changes nothing, and ends by saying whether `orch` would start them.
     """
-    workspace, flags = current_workspace(), Overrides(lanes=lanes, agent=agent, schedule=schedule)
-    preview = preview_batch(workspace, operator(), targets or ["all"], flags)
+    workspace, overrides = current_workspace(), Overrides(lanes=lanes, agent=agent, schedule=schedule)
+    preview = preview_batch(workspace, operator(), targets or ["all"], overrides)
     config, selection, tasks = preview.config, preview.selection, preview.selection.tasks
     waves, by_id = plan_waves(tasks), {task.id: task for task in tasks}
     planned = [[by_id[id] for id in wave] for wave in waves]
-    expected = estimate(workspace, config, planned, flags)
+    expected = estimate(workspace, config, planned, overrides)
     chosen = delegations(workspace, config, tasks, agent)
     if as_json:
-        staffed = [{**task_json(task), "delegation": chosen[task.id].model_dump()} for task in tasks]
-        plan = {"tasks": staffed, "waves": waves, **expected.model_dump()}
+        with_agents = [{**task_json(task), "delegation": chosen[task.id].model_dump()} for task in tasks]
+        plan = {"tasks": with_agents, "waves": waves, **expected.model_dump()}
         say_json({**plan, **_waiting_json(selection), "warnings": list(map(str, preview.warnings))})
         return
     warn(preview.warnings)
@@ -63,7 +52,7 @@ def orch_plan(
     listing = _wave_lines(planned, set(expected.critical_path))
     say("\n".join([*selection.lines, *listing, *delegation_lines(chosen), *estimate_lines(expected)]))
     try:
-        check_could_start(workspace, preview, flags)
+        check_could_start(workspace, preview, overrides)
         say(f"Next: `taskplane {preview.command}` starts the batch")
     except UserError as error:
         say(f"`taskplane {preview.command}` would not start: {error}\nNext: {error.hint or 'correct that'}")
@@ -77,50 +66,49 @@ def _wave_lines(waves: Sequence[Sequence[Task]], critical: set[str]) -> Iterator
         for task in wave:
             mark = "*" if task.id in critical else " "
             waits = listed([id for id in task.dependencies if id in ids])
-            row = f"{mark} {task.id:{width}}  {task.size}  {placed_title(task)}"
-            yield row + (waits and f"  (after {waits})")
+            after = f"  (after {waits})" if waits else ""
+            yield f"{mark} {task.id:{width}}  {task.size}  {title_with_repos(task)}{after}"
     yield f"{counted(len(ids), 'pending task')} in {counted(len(waves), 'wave')}."
 
 
 def orch_deps(
     targets: Targets = None,
     task: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only what this task needs, and what needs it.")
+        str | None, Option(metavar="ID", help="Only what this task needs, and what needs it.")
     ] = None,
-    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    mermaid: Annotated[bool, flag("--mermaid", "Print a Mermaid flowchart.")] = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Show the dependencies of the pending tasks: under each task, those that wait for it."""
     preview = select_pending(current_workspace(), operator(), targets or ["all"], Overrides())
     selection, tasks = preview.selection, preview.selection.tasks
     if task:
-        whole = dependency_graph(tasks)
-        centre = next((id for id in whole if id.upper() == task.upper()), None)
-        if centre is None:
+        full_graph = dependency_graph(tasks)
+        wanted = next((id for id in full_graph if id.upper() == task.upper()), None)
+        if wanted is None:
             raise UserError(f"{task} is not among these pending tasks", hint="see `taskplane tasks`")
-        related = {centre} | nx.ancestors(whole, centre) | nx.descendants(whole, centre)
-        tasks = [each for each in tasks if each.id in related]
-    graph, titles = dependency_graph(tasks), {each.id: placed_title(each) for each in tasks}
+        related = {wanted} | nx.ancestors(full_graph, wanted) | nx.descendants(full_graph, wanted)
+        tasks = [other for other in tasks if other.id in related]
+    graph, titles = dependency_graph(tasks), {other.id: title_with_repos(other) for other in tasks}
     if as_json:
-        edges = [{"from": first, "to": then} for first, then in graph.edges]
+        edges = [{"from": dependency, "to": dependent} for dependency, dependent in graph.edges]
         found = {"tasks": list(map(task_json, tasks)), "edges": edges, **_waiting_json(selection)}
         say_json({**found, "warnings": list(map(str, preview.warnings))})
     else:
         warn(preview.warnings)
         for line in selection.lines:
-            say_aside(line)  # Apart from a flowchart.
-        say("\n".join((_flowchart if mermaid else _tree)(graph, titles)) or NOTHING_PENDING)
+            say_aside(line)  # On stderr, so that a flowchart can be piped.
+        say("\n".join((_flowchart_lines if mermaid else _tree_lines)(graph, titles)) or NOTHING_PENDING)
 
 
 def _waiting_json(selection: BatchSelection) -> dict[str, object]:
     return {
-        "waiting": [each.json(ids) for each, ids in selection.left_out.items()],
-        "buildsOn": [each.branch for each in selection.needed if not each.merged],
+        "waiting": [work.json(ids) for work, ids in selection.left_out.items()],
+        "buildsOn": [work.branch for work in selection.needed if not work.merged],
     }
 
 
-def _tree(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
+def _tree_lines(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
     shown = set()
     stack = [(id, "", "") for id in reversed(titles) if not graph.pred[id]]
     while stack:
@@ -128,16 +116,15 @@ def _tree(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
         yield f"{indent}{branch}{id}  {'(see above)' if id in shown else titles[id]}"
         if id not in shown:
             shown.add(id)
-            below = (indent + {"": "", "├─ ": "│  ", "└─ ": "   "}[branch])[-3 * _DEEPEST_INDENT :]
-            stack += [
-                (then, below, "├─ " if n else "└─ ") for n, then in enumerate(reversed(list(graph[id])))
-            ]
+            below = (indent + {"": "", "├─ ": "│  ", "└─ ": "   "}[branch])[-3 * _MAX_INDENT_LEVELS :]
+            last_first = reversed(list(graph[id]))
+            stack += [(child, below, "├─ " if n else "└─ ") for n, child in enumerate(last_first)]
 
 
-def _flowchart(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
+def _flowchart_lines(graph: "nx.DiGraph[str]", titles: dict[str, str]) -> Iterator[str]:
     nodes = {id: f"t{number}" for number, id in enumerate(titles, 1)}
     yield "flowchart TD"
     for id, title in titles.items():
         label = "".join(f"#{ord(char)};" if char in '"#&<>`' else char for char in title)
         yield f'    {nodes[id]}["{id}: {label}"]'
-    yield from (f"    {nodes[first]} --> {nodes[then]}" for first, then in graph.edges)
+    yield from (f"    {nodes[dependency]} --> {nodes[dependent]}" for dependency, dependent in graph.edges)

@@ -1,22 +1,20 @@
-"""`taskplane plan` and `taskplane autopilot`."""
+"""`taskplane plan` and `taskplane autopilot`, which start or resume a project from an idea."""
 
 import math
-import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from typer import Argument, Option
 
-from taskplane.cli.commands.batch import show_and_exit
-from taskplane.cli.context import AsJson, Directory, current_workspace, operator, say
-from taskplane.cli.options import AllowRedBase, Base, ClusterAddress, Detach, Lanes, Until
+from taskplane.cli.commands.batch import follow_until_stopped, show_and_exit
+from taskplane.cli.context import current_workspace, is_interactive, operator, say
+from taskplane.cli.options import AllowRedBase, AsJson, Base, ClusterAddress, Detach, Lanes, Until, flag
 from taskplane.cli.terminal.follow import follow_run
 from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
 from taskplane.core.events import Overrides
 from taskplane.core.state.task import TaskState
 from taskplane.operations.projects.launch import AlreadyDone, ProjectFlags, ProjectLauncher, read_answers
-from taskplane.operations.projects.resume_policy import Kind
 from taskplane.operations.requests import Receipt
 from taskplane.projects.folder import PLAN, REVIEW, ProjectFolder, find_project
 from taskplane.util.errors import UserError, with_details
@@ -24,67 +22,53 @@ from taskplane.util.files import read_text
 from taskplane.util.redaction import redacted
 
 
-class Pause(StrEnum):
-    spec = "spec"
-    plan = "plan"
-
-
-def _is_a_number(value: float | None) -> float | None:
+def _reject_nan(value: float | None) -> float | None:
     if value is not None and math.isnan(value):
         raise typer.BadParameter("nan is not in the range 0<=x<=1.")
     return value
 
 
-_SKIPPING = "Skipping a phase"  # Among the other flags, these long pairs would squeeze every text.
+_SKIP_PANEL = "Skipping a phase"  # In the main panel, these long flags would squeeze every help text.
 _IDEA_HELP = "What should be built; or the name of a project, to go on with it."
-Name = Annotated[str | None, typer.Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
+Name = Annotated[str | None, Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
 Resume = Annotated[
-    Literal["auto", "fresh"],
-    typer.Option(help="`auto` goes on from what the project has; `fresh` starts over."),
+    Literal["auto", "fresh"], Option(help="`auto` goes on from what the project has; `fresh` starts over.")
 ]
 Threshold = Annotated[
     float | None,
-    typer.Option(
+    Option(
         min=0,
         max=1,
         metavar="X",
-        callback=_is_a_number,
+        callback=_reject_nan,
         help="The most ambiguity that an idea may have. Default: 0.2.",
     ),
 ]
-Deliberate = Annotated[bool, typer.Option("--deliberate", help="Add a pre-mortem and a wider test plan.")]
-Architect = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent as the architect.")]
-Critic = Annotated[str | None, typer.Option(metavar="AGENT", help="Another agent as the critic.")]
-Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent for roles that name none.")]
+Deliberate = Annotated[bool, flag("--deliberate", "Add a pre-mortem and a wider test plan.")]
+Architect = Annotated[str | None, Option(metavar="AGENT", help="Another agent as the architect.")]
+Critic = Annotated[str | None, Option(metavar="AGENT", help="Another agent as the critic.")]
+Agent = Annotated[str | None, Option(metavar="NAME", help="The agent for roles that name none.")]
 Language = Annotated[
-    str | None, typer.Option(metavar="LANGUAGE", help="The language of the spec, the plan and the findings.")
+    str | None, Option(metavar="LANGUAGE", help="The language of the spec, the plan and the findings.")
 ]
-AreaName = Annotated[str | None, typer.Option(metavar="NAME", help="The tasks' area, if not the first.")]
-Answers = Annotated[
+ProjectArea = Annotated[str | None, Option(metavar="NAME", help="The tasks' area, if not the first.")]
+AnswersFile = Annotated[
     Path | None,
-    typer.Option(
-        metavar="FILE", exists=True, dir_okay=False, help="In a workspace: the interview's answers."
-    ),
+    Option(metavar="FILE", exists=True, dir_okay=False, help="In a workspace: the interview's answers."),
 ]
-Cancel = Annotated[bool, typer.Option("--cancel", help="Stop the project, and keep its progress.")]
+Cancel = Annotated[bool, flag("--cancel", "Stop the project, and keep its progress.")]
 
 
 def plan(
-    idea: Annotated[str | None, typer.Argument(metavar="IDEA", help=_IDEA_HELP)] = None,
-    interview: Annotated[
-        bool, typer.Option("--interview", help="Ask first, even if it is not broad.")
-    ] = False,
-    direct: Annotated[bool, typer.Option("--direct", help="Plan at once, with no questions.")] = False,
-    consensus: Annotated[
-        bool, typer.Option("--consensus", help="Have an architect and a critic agree.")
-    ] = False,
+    idea: Annotated[str | None, Argument(metavar="IDEA", help=_IDEA_HELP)] = None,
+    interview: Annotated[bool, flag("--interview", "Ask first, even if it is not broad.")] = False,
+    direct: Annotated[bool, flag("--direct", "Plan at once, with no questions.")] = False,
+    consensus: Annotated[bool, flag("--consensus", "Have an architect and a critic agree.")] = False,
     review: Annotated[
-        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Only judge this plan.")
+        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Only judge this plan.")
     ] = None,
-    interactive: Annotated[
-        bool, typer.Option("--interactive", help="Ask after the draft, and at the end.")
-    ] = False,
-    answers: Answers = None,
+    interactive: Annotated[bool, flag("--interactive", "Ask after the draft, and at the end.")] = False,
+    answers: AnswersFile = None,
     deliberate: Deliberate = False,
     architect: Architect = None,
     critic: Critic = None,
@@ -92,15 +76,13 @@ def plan(
     resume: Resume = "auto",
     cancel: Cancel = False,
     name: Name = None,
-    area: AreaName = None,
+    area: ProjectArea = None,
     agent: Agent = None,
     lang: Language = None,
     detach: Detach = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Turn an idea into a spec, a plan, and task folders that `orch` can run."""
-
     modes = {"interview": interview, "direct": direct, "consensus": consensus, "review": review}
     if len(chosen := [mode for mode, is_chosen in modes.items() if is_chosen]) > 1:
         raise UserError("--interview, --direct, --consensus and --review exclude each other", hint="pass one")
@@ -112,10 +94,13 @@ def plan(
             hint="leave out --answers, --architect, --deliberate and --interactive",
         )
     workspace = current_workspace()
+    sheet, reviewed = read_answers(workspace, answers), None
+    if review and not (reviewed := redacted(read_text(review)).strip()):
+        raise UserError(f"{review} is empty", hint="name a file that holds a plan")
     flags: ProjectFlags = {
-        "sheet": read_answers(workspace, answers),
+        "sheet": sheet,
         "mode": next(iter(chosen), None),
-        "reviewed": _text_of(review) if review else None,
+        "reviewed": reviewed,
         "deliberate": deliberate or None,
         "interactive": interactive or None,
         "architect": architect,
@@ -129,20 +114,20 @@ def plan(
         idea = str(review)
     else:
         folder, idea = find_project(workspace, idea or "", name)
-    kind: Kind = "review" if review else "plan"
-    launcher = ProjectLauncher(workspace, operator(), kind, folder, idea, Overrides(agent=agent))
+    overrides = Overrides(agent=agent)
+    launcher = ProjectLauncher(workspace, operator(), "review" if review else "plan", folder, idea, overrides)
     if cancel:
-        _cancel(launcher, as_json)
+        follow_until_stopped(launcher.cancel(), as_json)
     else:
         _show_launch(launcher, launcher.launch(flags, fresh=resume == "fresh"), detach, as_json)
 
 
 def autopilot(
-    idea: Annotated[str, typer.Argument(metavar="IDEA", help=_IDEA_HELP)],
-    answers: Answers = None,
+    idea: Annotated[str, Argument(metavar="IDEA", help=_IDEA_HELP)],
+    answers: AnswersFile = None,
     guidance: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="[CHILD=]TEXT",
             help="Words for the workers of failed tasks, which are retried. Repeatable.",
         ),
@@ -153,33 +138,30 @@ def autopilot(
     critic: Critic = None,
     execution: Annotated[
         Literal["ralph", "team"] | None,
-        typer.Option("--exec", help="`ralph`: one lane. `team`: parallel lanes. Default: by the plan."),
+        Option("--exec", help="`ralph`: one lane. `team`: parallel lanes. Default: by the plan."),
     ] = None,
     max_qa_cycles: Annotated[
-        int | None,
-        typer.Option(min=1, max=100, metavar="N", help="Stop after so many cycles of QA. Default: 5."),
+        int | None, Option(min=1, max=100, metavar="N", help="Stop after so many cycles of QA. Default: 5.")
     ] = None,
     full_validation: Annotated[
-        bool, typer.Option("--full-validation", help="Add the critic, the verifier and the advisors.")
+        bool, flag("--full-validation", "Add the critic, the verifier and the advisors.")
     ] = False,
     skip_qa: Annotated[
-        bool | None, typer.Option(help="Leave out QA, or make up for it.", rich_help_panel=_SKIPPING)
+        bool | None, Option(help="Leave out QA, or make up for it.", rich_help_panel=_SKIP_PANEL)
     ] = None,
     skip_validation: Annotated[
-        bool | None, typer.Option(help="The same for validation.", rich_help_panel=_SKIPPING)
+        bool | None, Option(help="The same for validation.", rich_help_panel=_SKIP_PANEL)
     ] = None,
     pause_after: Annotated[
-        list[Pause] | None,
-        typer.Option(metavar="spec|plan", help="Wait there, so that you can edit it. Repeatable."),
+        list[Literal["spec", "plan"]] | None,
+        Option(metavar="spec|plan", help="Wait there, so that you can edit it. Repeatable."),
     ] = None,
     resume: Resume = "auto",
-    accept_plan: Annotated[
-        bool, typer.Option("--accept-plan", help="Run a plan that is not agreed on.")
-    ] = False,
-    no_prompt: Annotated[bool, typer.Option("--no-prompt", help="Go on from earlier work unasked.")] = False,
+    accept_plan: Annotated[bool, flag("--accept-plan", "Run a plan that is not agreed on.")] = False,
+    no_prompt: Annotated[bool, flag("--no-prompt", "Go on from earlier work unasked.")] = False,
     cancel: Cancel = False,
     name: Name = None,
-    area: AreaName = None,
+    area: ProjectArea = None,
     agent: Agent = None,
     lanes: Lanes = None,
     base: Base = None,
@@ -189,10 +171,8 @@ def autopilot(
     lang: Language = None,
     detach: Detach = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Take an idea through intake, planning, execution, QA and validation, to a branch."""
-
     if full_validation and skip_validation:
         raise UserError("--full-validation and --skip-validation exclude each other", hint="pass one")
     if accept_plan and resume == "fresh":
@@ -209,7 +189,7 @@ def autopilot(
         "full_validation": full_validation or None,
         "skip_qa": skip_qa,
         "skip_validation": False if full_validation else skip_validation,
-        "pause_after": tuple(each.value for each in pause_after) if pause_after else None,
+        "pause_after": tuple(pause_after) if pause_after else None,
         "accepts_plan": accept_plan or None,
         "language": lang,
         "area": area,
@@ -219,11 +199,11 @@ def autopilot(
         lanes=lanes, agent=agent, until=until, cluster=cluster, allow_red_base=allow_red_base or None
     )
     folder, idea = find_project(workspace, idea, name)
-    can_ask = not (no_prompt or as_json) and sys.stdin.isatty() and sys.stdout.isatty()
+    can_ask = not (no_prompt or as_json) and is_interactive()
     prompts = _TerminalPrompts() if can_ask else None
     launcher = ProjectLauncher(workspace, operator(), "autopilot", folder, idea, overrides, prompts)
     if cancel:
-        _cancel(launcher, as_json)
+        follow_until_stopped(launcher.cancel(), as_json)
     else:
         launched = launcher.launch(flags, fresh=resume == "fresh", guidance=guidance or ())
         _show_launch(launcher, launched, detach, as_json)
@@ -236,12 +216,6 @@ class _TerminalPrompts:
     def guidance_for(self, failed: TaskState) -> str:
         say(with_details(f"{failed.name} has failed:", [failed.reason]))
         return str(typer.prompt(f"Your guidance for {failed.name}, if any", "", show_default=False))
-
-
-def _cancel(launcher: ProjectLauncher, as_json: bool) -> None:
-    receipt = launcher.cancel()
-    follow_run(receipt.run, receipt.mark, quiet=as_json)
-    show_status(receipt.run, as_json)
 
 
 def _show_launch(
@@ -259,15 +233,9 @@ def _show_launch(
     follow_run(launched.run, launched.mark, quiet=as_json)
     project = launched.run.fresh_batch().project
     assert project
-    ending, is_wanted = project.ending, not (as_json or project.request.interactive)
+    ending, wants_text = project.ending, not (as_json or project.request.interactive)
+    # The plan or the review is the result only if no tasks came of it.
     is_result = ending and (launcher.kind != "autopilot" or ending.stop == "PHASE2_NO_CONSENSUS")
-    if ending and is_result and is_wanted and not ending.task_ids:
+    if ending and is_result and wants_text and not ending.task_ids:
         say(f"\n{launcher.folder.read(REVIEW if launcher.kind == 'review' else PLAN)}\n")
     show_and_exit(launched.run, as_json)
-
-
-def _text_of(plan: Path) -> str:
-
-    if not (text := redacted(read_text(plan)).strip()):
-        raise UserError(f"{plan} is empty", hint="name a file that holds a plan")
-    return text

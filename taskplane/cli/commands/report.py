@@ -1,12 +1,13 @@
-"""Looking back: `taskplane history` and `taskplane report`."""
+"""`taskplane history` and `taskplane report`, which describe past batches."""
 
 from datetime import datetime
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from taskplane.base_branch.merged_detection import find_merged_batch
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_json
+from taskplane.cli.context import current_workspace, say, say_json, say_result
+from taskplane.cli.options import AsJson
 from taskplane.journal.store import Journal
 from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.runs import current_run
@@ -18,28 +19,24 @@ from taskplane.views.report.markdown import markdown
 
 
 def history(
-    limit: Annotated[
-        int, typer.Option("--limit", "-n", metavar="N", min=1, help="List only the latest N.")
-    ] = 20,
+    limit: Annotated[int, Option("--limit", "-n", metavar="N", min=1, help="List only the latest N.")] = 20,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """List the project's batches, newest first."""
-
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
         records = read_history(journal, lambda: engine_pid(workspace), limit)
         total = len(journal.run_ids())
-        open_ids = [] if as_json else [each.batch_id for each in records if not each.integrated_at]
+        open_ids = [] if as_json else [record.batch_id for record in records if not record.integrated_at]
         merged = {id for id in open_ids if find_merged_batch(workspace, journal.batch(id))}
     if as_json:
-        say_json({"totalBatches": total, "batches": [each.model_dump() for each in records]})
+        say_json({"totalBatches": total, "batches": [record.model_dump() for record in records]})
         return
     if not records:
         say("No batch has run in this project.\nNext: start one with `taskplane orch all`")
         return
     rows: list[tuple[str, ...]] = [("Batch", "Started", "Took", "State", "Landed", "Cost", "Integrated")]
-    rows += (_row(each, is_merged=each.batch_id in merged) for each in records)
+    rows += (_table_row(record, is_merged=record.batch_id in merged) for record in records)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= 80 else " "
     for row, notes in zip(rows, [[], *map(_project_lines, records)], strict=True):
@@ -50,40 +47,37 @@ def history(
 
 def report(
     batch: Annotated[
-        str | None, typer.Argument(help="A batch's ID, as `history` lists it. Default: the latest.")
+        str | None, Argument(help="A batch's ID, as `history` lists it. Default: the latest.")
     ] = None,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Say what a batch landed, what it did not and why, and what it cost, in Markdown."""
-
     latest = current_run(current_workspace())
     found = batch_report(latest.workspace, batch or latest.id, lambda: engine_pid(latest.workspace))
-    if as_json:
-        say_json(found.model_dump())
-    else:
-        say(markdown(found).rstrip())
+    say_result(as_json, found.model_dump(), markdown(found).rstrip())
 
 
-def _row(record: BatchRecord, *, is_merged: bool) -> tuple[str, ...]:
-    """In short forms, for 80 columns."""
-    cost, only_plans = record.cost_usd, record.result and record.result.mode != "autopilot"
-    is_never_integrated = only_plans or (record.result and record.result.has_children)
+def _table_row(record: BatchRecord, *, is_merged: bool) -> tuple[str, ...]:
+    """Return a batch's cells, abbreviated so that the table fits in 80 columns."""
+    only_plans = record.result and record.result.mode != "autopilot"
+    not_integrated = "-" if only_plans or (record.result and record.result.has_children) else "no"
+    cost = "unknown"
+    if record.cost_usd is not None:
+        amount = max(record.cost_usd, 0.01) if record.cost_usd else 0  # A small cost must not look like none.
+        cost = f"${amount:.2f}{'+' if record.usage.unpriced_calls else ''}"
     return (
         record.batch_id,
         f"{datetime.fromtimestamp(record.started_at / 1000):%b %d %H:%M}",
         duration(record.seconds).replace(" min", "m").replace(" h ", "h").replace(" ", ""),
         record.state,
         "-" if only_plans else f"{record.counts['succeeded']}/{record.total_tasks}",
-        "unknown"
-        if cost is None
-        else f"${max(cost, 0.01 * bool(cost)):.2f}" + "+" * bool(record.usage.unpriced_calls),
-        "yes" if record.integrated_at or is_merged else "-" if is_never_integrated else "no",
+        cost,
+        "yes" if record.integrated_at or is_merged else not_integrated,
     )
 
 
 def _project_lines(record: BatchRecord) -> list[str]:
-    """Below its row, which has no room for a name."""
+    """Return the project's name and result. They go below the batch's row, which has no room for them."""
     if not (result := record.result):
         return []
     command = "autopilot" if result.mode == "autopilot" else "plan"

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.registry import adapter_for
@@ -47,8 +47,9 @@ def cluster_checks(
                 agent.model_copy(update={"protocol": "text"}) if agent.name in unstarted else agent
                 for agent in _needed_agents(selector, tasks)
             ]
-            checker = _NodeChecker(nodes, workspace, config, agents, logins)
-            for checks in pool.map(checker.check_node, members):
+            project = project_folder_name(workspace.root)
+            mirrors = [f"{project}/{mirror_name(repo)}" for repo in workspace.repositories()]
+            for checks in pool.map(_NodeChecker(nodes, config, agents, mirrors, logins).check_node, members):
                 yield from checks
     except UserError as error:
         yield failed_check("cluster", error)
@@ -71,28 +72,22 @@ def _overview_checks(
 def _needed_agents(selector: AgentSelector, tasks: Sequence[Task]) -> list[AgentChoice]:
     assignments = [] if tasks else list(selector.assign_for_attempt(reviewed=True).values())
     for task in {assignment_key(task, selector.config): task for task in tasks}.values():
-        assignments += (
-            replace(selector, task=task).assign_for_attempt(reviewed=bool(task.review_level)).values()
-        )
+        by_role = replace(selector, task=task).assign_for_attempt(reviewed=bool(task.review_level))
+        assignments += by_role.values()
     return list({agent.name: agent for agent in agents_in(assignments)}.values())
 
 
+@dataclass(frozen=True)
 class _NodeChecker:
-    def __init__(
-        self,
-        nodes: ClusterNodes,
-        workspace: Workspace,
-        config: Config,
-        agents: list[AgentChoice],
-        logins: bool,
-    ) -> None:
-        self._nodes, self._config, self._agents, self._logins = nodes, config, agents, logins
-        project = project_folder_name(workspace.root)
-        self._mirrors = [f"{project}/{mirror_name(repo)}" for repo in workspace.repositories()]
+    nodes: ClusterNodes
+    config: Config
+    agents: list[AgentChoice]
+    mirrors: list[str]  # Relative to a node's folder.
+    logins: bool
 
     def check_node(self, member: RayNode) -> list[Check]:
         """Check one node. A node with no room for a lane, such as a bare head node, cannot fail."""
-        has_room = lane_resources(self._config.cluster).capacity_of(member)
+        has_room = lane_resources(self.config.cluster).capacity_of(member)
         checks = []
         for check in self._checks(member):
             finding = f"{member.name}: {check.finding}"
@@ -104,22 +99,21 @@ class _NodeChecker:
 
     def _checks(self, member: RayNode) -> Iterator[Check]:
         try:
-            node = self._nodes.identify(member)
-            found, errors = self._nodes.call(node, node_info.diagnose_node, self._agents)
+            node = self.nodes.identify(member)
+            found, errors = self.nodes.call(node, node_info.diagnose_node, self.agents)
             yield from (failed_check("node", problem) for problem in errors)
             if not errors:
-                mirrors = (f"mirror: {node.folder / mirror}" for mirror in self._mirrors)
+                mirrors = (f"mirror: {node.folder / mirror}" for mirror in self.mirrors)
                 yield Check("node", "ok", "\n".join(["; ".join(found), *mirrors]))
-                if self._logins:
-                    yield from (self._login_check(node, agent) for agent in self._agents)
+                if self.logins:
+                    yield from (self._login_check(node, agent) for agent in self.agents)
         except UserError as error:
             yield failed_check("node", error)
 
     def _login_check(self, node: ClusterNode, agent: AgentChoice) -> Check:
-        login = self._nodes.call(node, node_info.login, agent, sent_variables(self._config))
+        login = self.nodes.call(node, node_info.login, agent, sent_variables(self.config))
         finding = f"{agent.name}: {LOGIN_DESCRIPTIONS[login.kind]}"
         if login.kind == "none":
-            return Check(
-                "login", "failed", finding, f"on that node, {adapter_for(agent.protocol).login_hint}"
-            )
+            hint = f"on that node, {adapter_for(agent.protocol).login_hint}"
+            return Check("login", "failed", finding, hint)
         return Check("login", "unknown" if login.kind == "unknown" else "ok", finding)

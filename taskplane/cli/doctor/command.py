@@ -1,24 +1,23 @@
 """`taskplane doctor`, which reports what is installed and whether a batch could run."""
 
 from contextlib import closing
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from taskplane.cli.context import AsJson, Directory, say, say_json, warn
+from taskplane.cli.context import say, say_json, warn
 from taskplane.cli.doctor.installation import basic_checks
 from taskplane.cli.doctor.overnight import overnight_checks
-from taskplane.cli.doctor.results import conclude
-from taskplane.cli.options import AgentName, AllowRedBase, ClusterAddress, Targets
+from taskplane.cli.doctor.results import checks_json, conclude
+from taskplane.cli.options import AgentName, AllowRedBase, AsJson, ClusterAddress, Targets, flag
 from taskplane.core.events import Overrides
 from taskplane.util.errors import Problem, UserError
 
 Overnight = Annotated[
     bool,
-    typer.Option(
+    flag(
         "--overnight",
-        help="Say whether a batch will run unattended: check the logins and the settings, "
+        "Say whether a batch will run unattended: check the logins and the settings, "
         "and run setup and verification once in a scratch lane.",
     ),
 ]
@@ -31,7 +30,6 @@ def doctor(
     cluster: ClusterAddress = None,
     allow_red_base: AllowRedBase = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Check the tools, the repository, the config and the tasks.
 
@@ -59,9 +57,7 @@ def doctor(
                 say("\n".join(check.lines()))
     verdict, sentence = conclude(checks)
     if as_json:
-        conclusion = {"verdict": verdict, "summary": sentence} if overnight else {}
-        details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
-        say_json({"ok": verdict != "no", **conclusion, **details})
+        say_json(checks_json(checks, warnings, overnight=overnight))
     elif overnight:
         say(f"\n{sentence}")
     if verdict == "no":

@@ -122,11 +122,9 @@ def _agent_checks(workspace: Workspace, settings: Settings) -> Iterator[Check]:
         label = f"{name} ({', '.join(roles_of.get(name, ['no role']))})"
         try:
             agent = agent_named(config, name)
-            if name not in config.agents:
-                yield Check("agent", "ok", f"{label}: {check_starts(agent)}")
-            elif not is_startable(agent):
+            if name in config.agents and not is_startable(agent):
                 yield Check("agent", "unknown", f"{label}: {check_present(agent)}")
-            elif _is_from_project(settings, "agents", name):
+            elif name in config.agents and _is_from_project(settings, "agents", name):
                 finding = f"{label}: {check_present(agent)}, as the project's config names it"
                 yield Check("agent", "unknown", finding, "`taskplane doctor --overnight` starts it")
             else:

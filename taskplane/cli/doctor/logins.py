@@ -99,10 +99,9 @@ def _agent_uses(batch: TargetBatch, selector: AgentSelector) -> _AgentUses:
     for task in batch.tasks:
         similar_tasks.setdefault(assignment_key(task, batch.config), []).append(task)
     for tasks in similar_tasks.values():
-        task_selector = replace(selector, task=tasks[0])
-        for role_name, assignment in task_selector.assign_for_attempt(
-            reviewed=bool(tasks[0].review_level)
-        ).items():
+        first = tasks[0]
+        assignments = replace(selector, task=first).assign_for_attempt(reviewed=bool(first.review_level))
+        for role_name, assignment in assignments.items():
             use = uses.add(assignment.acts_as or role_name, assignment, is_needed=True)
             if assignment.acts_as or str(assignment.agent) != str(usual[role_name].agent):
                 use.tasks += [task.id for task in tasks if task.id not in use.tasks]

@@ -1,8 +1,6 @@
 """Runs the checks of `doctor --overnight` in order, and checks that the batch would start at all."""
 
-import io
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import redirect_stderr
 from itertools import chain
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from taskplane.cli.doctor.results import Check, failed_check
 from taskplane.cli.doctor.scratch_lane import scratch_lane_checks
 from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.cli.doctor.unattended_settings import settings_checks
-from taskplane.core.events import BatchStarted, Commits, Overrides, RunStarted
+from taskplane.core.events import Commits, Overrides, RunStarted
 from taskplane.core.request_validation import check_room_for_next
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.batch_selection import BatchSelection, base_commits, find_outset
@@ -61,8 +59,9 @@ def overnight_checks(
         commits |= _staged_commits(batch.running.start)
     elif batch.tasks and all(check.status != "failed" for check in results):  # Avoid repeating a failure.
         try:
-            with redirect_stderr(io.StringIO()):  # The checks already show these warnings.
-                commits |= _staged_commits(prepare_batch(workspace, targets, overrides, None))
+            # This caller prints no warnings, as the checks already show them.
+            start = build_start_event(workspace, Caller(Path.cwd()), targets, overrides, None)
+            commits |= _staged_commits(start)
             yield Check("batch", "ok", "`taskplane orch` would start it")
         except UserError as error:
             yield failed_check("batch", error)
@@ -91,13 +90,9 @@ def _find_target_batch(
 
 
 def _cluster_checks(batch: TargetBatch) -> Iterator[Check]:
-    flags = batch.overrides
-    if (
-        address := batch.running.cluster
-        if batch.running
-        else batch.config.cluster.effective_address(flags.cluster)
-    ):
-        selector = AgentSelector(batch.workspace, batch.config, flags.agent)
+    configured = batch.config.cluster.effective_address(batch.overrides.cluster)
+    if address := batch.running.cluster if batch.running else configured:
+        selector = AgentSelector(batch.workspace, batch.config, batch.overrides.agent)
         yield from cluster_checks(selector, address, batch.tasks, logins=True)
 
 
@@ -132,10 +127,3 @@ def _progress_checks(workspace: Workspace, batch: BatchState) -> Iterator[Check]
 
 def _staged_commits(start: RunStarted | None) -> Commits:
     return {repo: origin.staged_commit for repo, origin in start.origins.items()} if start else {}
-
-
-def prepare_batch(
-    workspace: Workspace, targets: Sequence[str], overrides: Overrides, base: str | None
-) -> BatchStarted | None:
-    """Build the event that `orch` would send. Its warnings are dropped, as they are among the checks."""
-    return build_start_event(workspace, Caller(Path.cwd()), targets, overrides, base)

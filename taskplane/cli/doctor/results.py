@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from taskplane.util.errors import UserError
+from taskplane.util.errors import Problem, UserError
 from taskplane.util.redaction import redacted
 from taskplane.util.text import listed
 
@@ -64,3 +64,10 @@ def conclude(checks: Sequence[Check]) -> tuple[UnattendedVerdict, str]:
     if details := " ".join(f"{label}: {subjects}." for label, subjects in doubts.items() if subjects):
         return "probably", f"Probably, but it may stop and wait for you. {details}"
     return "yes", "Yes, this will run unattended."
+
+
+def checks_json(checks: list[Check], warnings: list[Problem], *, overnight: bool) -> dict[str, object]:
+    verdict, sentence = conclude(checks)
+    conclusion = {"verdict": verdict, "summary": sentence} if overnight else {}
+    details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
+    return {"ok": verdict != "no", **conclusion, **details}

@@ -139,7 +139,7 @@ class _ScratchRun:
             finding = labelled(repo, "no commands, and no pending task changes its code")
             return CommandCheck("verification", "ok", finding, repo=repo, outcome="none")
         basic = verification_check(self._config, repo)
-        check = CommandCheck(basic.name, basic.status, basic.finding, basic.next, repo=repo, outcome="none")
+        check = CommandCheck(**vars(basic), repo=repo, outcome="none")
         if self._config.requires_checks:
             return replace(check, status="failed", finding=f"{basic.finding}, which requireChecks refuses")
         return check
@@ -171,17 +171,14 @@ class _ScratchRun:
         outcome: Outcome = "red" if result.status == "failed" else "broken"
         first = f"{outcome}: {result}, after {self._format_time(result.seconds)}; {effect}"
         tail = [f"  {line}" for line in result.output.splitlines()[-_OUTPUT_LINES:]]
-        return CommandCheck(
-            name,
-            status,
-            "\n".join([first, *tail]),
-            self._hint(result),
-            repo=result.repo,
-            outcome=outcome,
-            commands=[result.command],
-            seconds=round(result.seconds, 1),
-            timeout=self._timeout,
-        )
+        check = Check(name, status, "\n".join([first, *tail]), self._hint(result))
+        return self._timed(check, result.repo, outcome, [result.command], result.seconds)
+
+    def _timed(
+        self, check: Check, repo: str, outcome: Outcome, commands: Sequence[str], seconds: float
+    ) -> CommandCheck:
+        untimed = CommandCheck(**vars(check), repo=repo, outcome=outcome, commands=commands)
+        return replace(untimed, seconds=round(seconds, 1), timeout=self._timeout)
 
     def _hint(self, result: CheckResult) -> str:
         logs = f"see {shown_path(self._paths.workspace.root, self._paths.logs)}"
@@ -191,16 +188,8 @@ class _ScratchRun:
 
     def _passed(self, name: str, repo: str, commands: Sequence[str], seconds: float) -> CommandCheck:
         shown = ", ".join(f"`{command}`" for command in commands)
-        check = CommandCheck(
-            name,
-            "ok",
-            labelled(repo, f"{shown} passed in {self._format_time(seconds)}"),
-            repo=repo,
-            outcome="passed",
-            commands=commands,
-            seconds=round(seconds, 1),
-            timeout=self._timeout,
-        )
+        finding = labelled(repo, f"{shown} passed in {self._format_time(seconds)}")
+        check = self._timed(Check(name, "ok", finding), repo, "passed", commands, seconds)
         limits = {"merge.timeoutMinutes": self._timeout}
         if name == "verification":  # Workers run the checks too, and print nothing meanwhile.
             limits["stallTimeout"] = self._config.orchestrator.failure.stall_timeout * 60

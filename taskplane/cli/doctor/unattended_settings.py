@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import anyio
 
-from taskplane.cli.commands.preview_estimate import estimate
+from taskplane.cli.commands.preview_details import estimate
 from taskplane.cli.doctor.results import Check, config_hint, failed_check
 from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.core.scheduling.graph import plan_waves

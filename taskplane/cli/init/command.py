@@ -1,21 +1,21 @@
 """`taskplane init`: gives a project its config and a folder for tasks."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+from typer import Option
 
 from taskplane.agents.adapters.registry import installed_agents
-from taskplane.cli.context import AsJson, Directory, say_aside
+from taskplane.cli.context import is_interactive, say_aside
 from taskplane.cli.init.changes import FileAction, member_warnings, plan_change, workspace_changes
 from taskplane.cli.init.examples import context_text, example_tasks
 from taskplane.cli.init.report import InitPlan, linters_to_offer, print_json_report, print_report
 from taskplane.cli.init.trial import Trial, detect_toolchain, project_checkouts, try_toolchains
+from taskplane.cli.options import AsJson, flag
 from taskplane.engine.preflight import check_repository
 from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.settings.detection.starter_config import Toolchain, starter_area, starter_config
@@ -32,33 +32,26 @@ from taskplane.util.files import replace_text
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo, labelled
 
 
-class Preset(StrEnum):
-    MINIMAL = "minimal"
-    FULL = "full"
-
-
 def init(
     preset: Annotated[
-        Preset,
-        typer.Option(help="`minimal` writes what is particular to the project; `full` the defaults too."),
-    ] = Preset.MINIMAL,
+        Literal["minimal", "full"],
+        Option(help="`minimal` writes what is particular to the project; `full` the defaults too."),
+    ] = "minimal",
     tasks_root: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The folder for tasks. Implies --no-examples.")
+        str | None, Option(metavar="PATH", help="The folder for tasks. Implies --no-examples.")
     ] = None,
     config_repo: Annotated[
-        str | None, typer.Option(metavar="ID", help="In a workspace, the repository for the config.")
+        str | None, Option(metavar="ID", help="In a workspace, the repository for the config.")
     ] = None,
     examples: Annotated[
-        bool | None,
-        typer.Option("--include-examples/--no-examples", help="Write two tasks that need no model."),
+        bool | None, Option("--include-examples/--no-examples", help="Write two tasks that need no model.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be written.")] = False,
+    force: Annotated[bool, flag("--force", "Overwrite files that exist.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", "Show what would be written.")] = False,
     no_trial: Annotated[
-        bool, typer.Option("--no-trial", help="Write the checks that it detects without running them.")
+        bool, flag("--no-trial", "Write the checks that it detects without running them.")
     ] = False,
     as_json: AsJson = False,
-    _directory: Directory = None,
 ) -> None:
     """Set a project up: its config, a folder for tasks, and two examples.
 
@@ -76,8 +69,8 @@ def init(
     workspace, folder = (draft, draft.tasks_folder) if draft else (found, tasks_root)
     is_new = force or not any(source.exists for source in project_sources(workspace))
     if is_new:
-        can_ask = not as_json and sys.stdin.isatty() and sys.stdout.isatty()
-        plan = _new_config(workspace, folder, preset, run_trial=not (dry_run or no_trial), can_ask=can_ask)
+        run_trial, can_ask = not (dry_run or no_trial), not as_json and is_interactive()
+        plan = _new_config(workspace, folder, full=preset == "full", run_trial=run_trial, can_ask=can_ask)
     else:
         plan = _existing_config(workspace, folder if tasks_root else tasks_root)
     if examples is None:
@@ -100,7 +93,7 @@ def init(
 
 
 def _new_config(
-    workspace: Workspace, tasks_root: str | None, preset: Preset, *, run_trial: bool, can_ask: bool
+    workspace: Workspace, tasks_root: str | None, *, full: bool, run_trial: bool, can_ask: bool
 ) -> InitPlan:
     source, checkouts = json_source(workspace), project_checkouts(workspace)
     area = starter_area(DEFAULT_TASKS_FOLDER if tasks_root is None else tasks_root)
@@ -130,7 +123,7 @@ def _new_config(
         toolchains[repo] = replace(best, test_commands=checks)
     # If the user's preferences name an agent, a detected one would hide it.
     agent = None if configure({}).default_agent else next(iter(installed_agents()), None)
-    text = starter_config(area, agent, toolchains, full=preset is Preset.FULL)
+    text = starter_config(area, agent, toolchains, full=full)
     settings = load_settings(workspace, {source: text})
     change = FileAction(source.name, "overwrite" if source.exists else "create", partial(source.save, text))
     return InitPlan(settings.config, area, [change], warnings + settings.warnings, trials)
@@ -158,18 +151,16 @@ def _area_changes(workspace: Workspace, area: AreaSettings, examples: bool, forc
         (root / area.path).mkdir(parents=True, exist_ok=True)
         replace_text(root / area.path / CONTEXT_FILE, context_text(root, area))
 
+    def write_example(task: Task, mission: str) -> None:
+        for name in (STATUS_FILE, DONE_FILE):  # An example that has run starts afresh.
+            (root / task.folder / name).unlink(missing_ok=True)
+        write_task(root, task, mission)
+
     changes = [plan_change(root, Path(area.path, CONTEXT_FILE).as_posix(), write_context, force)]
     if examples:
         for task, mission in example_tasks(area, repo):
-            write = partial(_write_example, root, task, mission)
-            changes.append(plan_change(root, task.folder, write, force))
+            changes.append(plan_change(root, task.folder, partial(write_example, task, mission), force))
     return changes
-
-
-def _write_example(root: Path, task: Task, mission: str) -> None:
-    for name in (STATUS_FILE, DONE_FILE):  # An example that has run starts afresh.
-        (root / task.folder / name).unlink(missing_ok=True)
-    write_task(root, task, mission)
 
 
 def _next_command(workspace: Workspace, examples: bool) -> str:

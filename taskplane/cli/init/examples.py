@@ -45,18 +45,13 @@ def context_text(root: Path, area: AreaSettings) -> str:
 def example_tasks(area: AreaSettings, repo: str) -> list[tuple[Task, str]]:
     """Return each example with its mission text. The second needs the first, to show a dependency."""
     example = partial(Task, size="S", agent="shell", repo=repo, file_scope=(qualified(repo, EXAMPLE_FILE),))
+    greet = f"echo 'Hello from the first task.' > {EXAMPLE_FILE}"
+    answer = f"echo 'And hello from the second.' >> {EXAMPLE_FILE}"
     first = example(
         id="EXAMPLE-001",
         title="Write a greeting",
         folder=Path(area.path, "EXAMPLE-001-write-a-greeting").as_posix(),
-        steps=(
-            Step(
-                number=1,
-                name="Create the file",
-                items=(f"`{EXAMPLE_FILE}` holds a greeting",),
-                scripts=(f"echo 'Hello from the first task.' > {EXAMPLE_FILE}",),
-            ),
-        ),
+        steps=(_step(1, "Create the file", f"`{EXAMPLE_FILE}` holds a greeting", greet),),
     )
     second = example(
         id="EXAMPLE-002",
@@ -64,18 +59,12 @@ def example_tasks(area: AreaSettings, repo: str) -> list[tuple[Task, str]]:
         folder=Path(area.path, "EXAMPLE-002-answer-the-greeting").as_posix(),
         dependencies=(first.id,),
         steps=(
-            Step(
-                number=1,
-                name="Find the greeting",
-                items=("The first task's work is here",),
-                scripts=(f"grep Hello {EXAMPLE_FILE}",),
-            ),
-            Step(
-                number=2,
-                name="Answer it",
-                items=(f"`{EXAMPLE_FILE}` holds an answer",),
-                scripts=(f"echo 'And hello from the second.' >> {EXAMPLE_FILE}",),
-            ),
+            _step(1, "Find the greeting", "The first task's work is here", f"grep Hello {EXAMPLE_FILE}"),
+            _step(2, "Answer it", f"`{EXAMPLE_FILE}` holds an answer", answer),
         ),
     )
     return [(first, _FIRST_MISSION), (second, _SECOND_MISSION)]
+
+
+def _step(number: int, name: str, item: str, script: str) -> Step:
+    return Step(number=number, name=name, items=(item,), scripts=(script,))

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,12 +40,15 @@ class InitPlan:
 
 
 def print_json_report(workspace: Workspace, plan: InitPlan, dry_run: bool, next_command: str) -> None:
+    agent = None
+    with suppress(UserError):
+        agent = choose_agent(plan.config)
     say_json(
         {
             "root": str(workspace.root),
             "dryRun": dry_run,
             "files": [{"path": change.path, "action": change.action} for change in plan.changes],
-            "agent": _agent_or_none(plan.config),
+            "agent": agent,
             "verify": plan.config.verify_commands,
             "workspace": _workspace_json(workspace, plan.config),
             "trials": [_trial_json(trial, plan.config, repo) for repo, trial in plan.trials.items()],
@@ -104,13 +108,6 @@ def _toolchain_lines(config: Config, repo: str, checkout: Path) -> Iterator[str]
         yield f"Python in each worktree{in_repo(repo)}: {environments}"
     if links := [pattern for pattern in patterns if not is_environment(checkout / pattern)]:
         yield f"Linked into each worktree{in_repo(repo)}, so agents can change it: {', '.join(links)}"
-
-
-def _agent_or_none(config: Config) -> str | None:
-    try:
-        return choose_agent(config)
-    except UserError:
-        return None
 
 
 def linters_to_offer(trial: Trial, config: Config, repo: str) -> dict[str, str]:

@@ -50,9 +50,7 @@ def _python_setups(run: TrialRun, root: Path) -> Iterator[list[str]]:
         venv = _venv_to_make(run, root)
         commands = [_pip_install(choice, venv, uses_pytest(root)) for choice in dependency_choices(root)]
         if not venv and "[tool.poetry" in file_text(root, "pyproject.toml") and shutil.which("poetry"):
-            commands.insert(
-                0, "poetry install"
-            )  # There is no lock file, but pip cannot read Poetry's groups.
+            commands.insert(0, "poetry install")  # Even without a lock file, as pip cannot read its groups.
         others = [step for step in run.setup if not re.search(r"\b(pip3?|poetry) install", step)]
     yield from ([*others, command] for command in commands if command)
 

@@ -11,7 +11,6 @@ from taskplane.cli.init.ignored_files import IgnoredFiles
 from taskplane.cli.init.repairs import run_with_repairs
 from taskplane.cli.init.trial_runs import TrialRun, TrialRunner
 from taskplane.cli.terminal.interrupts import ignore_signals, interrupted_once
-from taskplane.core.events import RepoLayout
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
@@ -84,7 +83,9 @@ def try_toolchains(
     trials, warnings = dict[str, Trial](), list[Problem]()
     if not repos:
         return trials, warnings
-    paths = RunPaths(workspace, RefNames("scratch", _RUN_NAME), config, _repo_layout(workspace, heads))
+    layout = locate(workspace)[1]
+    layout = layout.model_copy(update={"roots": {id: layout.roots[id] for id in heads}})
+    paths = RunPaths(workspace, RefNames("scratch", _RUN_NAME), config, layout)
 
     def try_in(repo: str) -> Trial:
         runner = TrialRunner(paths, repo, lambda changed: configure({**toolchains, repo: changed}), heads)
@@ -104,7 +105,10 @@ def try_toolchains(
                 warnings.append(Problem(f"the checks{in_repo(repo)} could not be tried: {describe(error)}"))
         for repo, trial in trials.items():
             if trial.best.failure:
-                trials[repo] = _with_log(trial, logs / f"{shown_id(repo) or 'checks'}.log")
+                log = logs / f"{shown_id(repo) or 'checks'}.log"
+                log.parent.mkdir(parents=True, exist_ok=True)
+                log.write_text(trial.best.log)
+                trials[repo] = replace(trial, log=log)
     return trials, warnings
 
 
@@ -118,22 +122,11 @@ def _run_trial(runner: TrialRunner, detected: Toolchain, checkout: Path) -> Tria
     return Trial(detected, best, dict(zip(linters, results, strict=True)))
 
 
-def _with_log(trial: Trial, log: Path) -> Trial:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    log.write_text(trial.best.log)
-    return replace(trial, log=log)
-
-
 def _heads(workspace: Workspace) -> dict[str, str]:
     with suppress(UserError):  # The report says what is wrong with the repository.
         repositories = present_repositories(workspace).items()
         return {id: head for id, repository in repositories if (head := repository.resolve("HEAD"))}
     return {}
-
-
-def _repo_layout(workspace: Workspace, heads: Mapping[str, str]) -> RepoLayout:
-    layout = locate(workspace)[1]
-    return layout.model_copy(update={"roots": {id: layout.roots[id] for id in heads}})
 
 
 @contextmanager

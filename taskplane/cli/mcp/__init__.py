@@ -1,5 +1,6 @@
 """The tools of `taskplane mcp`.
 
 A function's name, parameters and docstring are what a model sees. Parameters are spelt as in the
-TypeScript Taskplane's tools, hence `taskId`. No choice is the empty string, which Gemini's API refuses.
+TypeScript Taskplane's tools, hence `taskId`. No enum may contain the empty string, because Gemini's API
+refuses that.
 """

@@ -1,8 +1,7 @@
-"""The tools that change something. Each says who acts and why."""
+"""The tools that change something. Each records who called it and why, for the audit trail."""
 
 import json
 from contextlib import closing
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +13,7 @@ from pydantic import Field, StringConstraints
 
 from taskplane.cli.context import current_workspace
 from taskplane.cli.doctor.overnight import overnight_checks
-from taskplane.cli.doctor.results import conclude
+from taskplane.cli.doctor.results import checks_json
 from taskplane.cli.mcp.digest import MAX_LENGTH, NO_BATCH, clipped, overview
 from taskplane.cli.time_parsing import parse_moment
 from taskplane.core.events import Overrides
@@ -44,15 +43,15 @@ Reason = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1),
     Field(description="Why, in a sentence, for the audit trail."),
 ]
-Answers = Annotated[
+AnswersPath = Annotated[
     str,
     Field(description="In a workspace: the path of the operator's YAML file of answers to the interview."),
 ]
-AllowRedBase = Annotated[
+RedBaseAllowed = Annotated[
     bool,
     Field(description="Continue although checks fail on the base. Only when the operator asks for that."),
 ]
-Until = Annotated[str, Field(description="A local time, such as 07:00, after which nothing new starts.")]
+UntilTime = Annotated[str, Field(description="A local time, such as 07:00, after which nothing new starts.")]
 
 
 def new_from_issues(
@@ -79,9 +78,7 @@ def check_overnight(client: Context, reason: Reason, target: str = "all") -> str
     warnings: list[Problem] = []
     with closing(overnight_checks(warnings, target.split() or ["all"], Overrides())) as found:
         checks = [check.redact() for check in found]
-    verdict, summary = conclude(checks)
-    details = {"checks": list(map(asdict, checks)), "warnings": list(map(str, warnings))}
-    return call.report({"ok": verdict != "no", "verdict": verdict, "summary": summary, **details})
+    return call.report(checks_json(checks, warnings, overnight=True))
 
 
 def orch_start(
@@ -89,8 +86,8 @@ def orch_start(
     target: str,
     reason: Reason,
     lanes: int = 0,
-    until: Until = "",
-    allowRedBase: AllowRedBase = False,
+    until: UntilTime = "",
+    allowRedBase: RedBaseAllowed = False,
 ) -> str:
     """Start a batch in the background. `target`: `all`, or space-separated areas, folders or task IDs.
 
@@ -119,7 +116,7 @@ def start_planning(
     reason: Reason,
     mode: Literal["auto", "direct", "interview", "consensus"] = "auto",
     interactive: bool = False,
-    answers: Answers = "",
+    answers: AnswersPath = "",
 ) -> str:
     """Turn an idea into a spec, a plan and task folders, in the background. It runs no task.
 
@@ -139,9 +136,9 @@ def start_autopilot(
     reason: Reason,
     pauseAfter: Literal["none", "spec", "plan"] = "none",
     fullValidation: bool = False,
-    answers: Answers = "",
+    answers: AnswersPath = "",
     guidance: tuple[str, ...] = (),
-    until: Until = "",
+    until: UntilTime = "",
 ) -> str:
     """Take an idea through planning, execution, QA and validation to a branch, in the background.
 
@@ -169,8 +166,8 @@ def orch_resume(
     client: Context,
     reason: Reason,
     force: bool = False,
-    until: Until = "",
-    allowRedBase: AllowRedBase = False,
+    until: UntilTime = "",
+    allowRedBase: RedBaseAllowed = False,
 ) -> str:
     """Go on, in the background, after a pause or the engine's death; with `force`, after an abort too."""
     call = _ToolCall(client, reason)
@@ -194,7 +191,7 @@ def orch_integrate(
     mode: Literal["fast-forward", "merge", "staged"] = "fast-forward",
     force: bool = False,
     branch: str = "",
-    allowRedBase: AllowRedBase = False,
+    allowRedBase: RedBaseAllowed = False,
 ) -> str:
     """Bring a finished batch into the operator's checkout. `force` allows a branch other than its base."""
     call = _ToolCall(client, reason)
@@ -287,11 +284,11 @@ def orch_repair(client: Context, reason: Reason, dryRun: bool = False) -> str:
 
 
 class _ToolCall:
-    """One call of a tool: who makes it, and the warnings that open its result."""
+    """One call of a tool. It knows the caller, and collects warnings to put before the result."""
 
     def __init__(self, client: Context, reason: str) -> None:
-        greeting = client.session.client_params
-        actor = f"mcp:{greeting.client_info.name}" if greeting else "mcp"
+        parameters = client.session.client_params
+        actor = f"mcp:{parameters.client_info.name}" if parameters else "mcp"
         self._notices: list[str] = []
         self.caller = Caller(Path.cwd(), self._notices.append, actor, reason)
 
@@ -359,4 +356,4 @@ DRASTIC = (
     orch_autonomy,
     orch_repair,
 )
-REACH_OUT = (new_from_issues, open_pull_requests, start_autopilot)  # To GitHub, or a remote.
+OPEN_WORLD = (new_from_issues, open_pull_requests, start_autopilot)  # These reach GitHub or a remote.

@@ -1,8 +1,7 @@
-"""A batch in few enough words for a model's context, however many tasks it has."""
+"""Shortens a batch's status to fit a model's context, however many tasks the batch has."""
 
 from collections.abc import Sequence
 
-from taskplane.core import events as e
 from taskplane.operations.runs import NoBatch, current_run
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.text import listed
@@ -15,12 +14,14 @@ MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.
 MAX_OTHER_RUNS = 3
 _URGENCY = ("held", "failed", "running", "merging", "blocked", "skipped", "pending", "succeeded")
 _REASON_LENGTH = 400
-_BESIDE = "Another run. Of the tools that act, only those that name its task, question or project reach it:"
-_QUESTIONS = 3  # They come near the end, where about as many escape the clipping.
+_OTHER_RUN = (
+    "Another run. Of the tools that act, only those that name its task, question or project reach it:"
+)
+_MAX_QUESTIONS = 3  # Questions come near the end, where about this many survive the clipping.
 
 
 def clipped(text: str, most: int = MAX_LENGTH) -> str:
-    """Its beginning and its end."""
+    """Shorten text to `most` characters by leaving out its middle."""
     if len(text) <= most:
         return text
     gap = f"\n[{len(text):,} characters in all; the middle is left out]\n"
@@ -29,7 +30,7 @@ def clipped(text: str, most: int = MAX_LENGTH) -> str:
 
 
 def last_lines(lines: list[str], count: int) -> str:
-    """As many of the last `count` as fit."""
+    """Join as many of the last `count` lines as fit in a tool's result."""
     kept, room = list[str](), MAX_LENGTH - 100
     for line in reversed(lines[-count:]):
         line = clipped(line, MAX_LENGTH // 6)
@@ -41,16 +42,16 @@ def last_lines(lines: list[str], count: int) -> str:
 
 
 def current_overview(workspace: Workspace) -> str:
-    """The overview of the current run, and of the runs that proceed concurrently with it."""
+    """Describe the current run, and the runs that proceed concurrently with it."""
     try:
         run = current_run(workspace)
     except NoBatch:
         return NO_BATCH
-    return overview(run.full_status(), beside=run.concurrent_statuses()[:MAX_OTHER_RUNS])
+    return overview(run.full_status(), concurrent=run.concurrent_statuses()[:MAX_OTHER_RUNS])
 
 
-def overview(status: BatchStatus, first: str = "", beside: Sequence[BatchStatus] = ()) -> str:
-    """The task `first` leads, then those that need someone, so that only the dull ones are clipped."""
+def overview(status: BatchStatus, first: str = "", concurrent: Sequence[BatchStatus] = ()) -> str:
+    """Describe a run. The task `first` and those that need attention lead, so that they are not clipped."""
 
     def rank(task: TaskStatus) -> int:
         return -1 if task.task_id.upper() == first.upper() else _URGENCY.index(task.status)
@@ -59,26 +60,15 @@ def overview(status: BatchStatus, first: str = "", beside: Sequence[BatchStatus]
         task.model_copy(update={"exit_reason": clipped(task.exit_reason, _REASON_LENGTH)})
         for task in sorted(status.tasks, key=rank)
     ]
-    questions = [
-        each.model_copy(
-            update={"evidence": clipped(each.evidence, MAX_LENGTH // 3)}
-        )  # It may be a whole plan.
-        for each in status.questions[:_QUESTIONS]
+    questions = [  # A question's evidence may be a whole plan.
+        question.model_copy(update={"evidence": clipped(question.evidence, MAX_LENGTH // 3)})
+        for question in status.questions[:_MAX_QUESTIONS]
     ]
     shown = status.model_copy(update={"tasks": tasks, "questions": questions})
     lines = [summary(shown, every_task=True), f"Autonomy: {status.autonomy}."]
-    if others := [f"{each.id} ({each.task_id or 'the batch'})" for each in status.questions[_QUESTIONS:]]:
+    if others := [
+        f"{asked.id} ({asked.task_id or 'the batch'})" for asked in status.questions[_MAX_QUESTIONS:]
+    ]:
         lines.append(f"Also open: {listed(others, most=20)}.")
-    rest = "".join(f"\n\n{_BESIDE}\n{clipped(overview(each), MAX_LENGTH // 6)}" for each in beside)
-    return clipped("\n".join(lines), MAX_LENGTH - len(rest)) + rest
-
-
-def review_lines(event: e.ReviewEnded) -> list[str]:
-    review = event.review
-    lines = [
-        f"Attempt {event.attempt}, {review.subject}: {review.outcome}" + (review.file and f" ({review.file})")
-    ]
-    if verdict := review.verdict:
-        lines += [f"  {verdict.summary}"] if verdict.summary else []
-        lines += [f"  - {finding.severity}: {finding.text}" for finding in verdict.findings]
-    return lines
+    other_runs = "".join(f"\n\n{_OTHER_RUN}\n{clipped(overview(run), MAX_LENGTH // 6)}" for run in concurrent)
+    return clipped("\n".join(lines), MAX_LENGTH - len(other_runs)) + other_runs

@@ -1,6 +1,6 @@
 """The MCP server that offers the tools."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
 
@@ -22,21 +22,17 @@ _INSTRUCTIONS = (
 
 
 def serve(*, read_only: bool) -> None:
-    """On stdin and stdout, for the project of the working directory."""
+    """Serve the tools on stdin and stdout, for the project in the working directory."""
     server = MCPServer(
         "taskplane", instructions=_INSTRUCTIONS, version=version("taskplane"), log_level="WARNING"
     )
-
-    def offer(tools: Iterable[Callable[..., str]], *, reads: bool = False, drastic: bool = False) -> None:
-        for tool in tools:
-            is_open = tool in acting.REACH_OUT
-            hints = ToolAnnotations(read_only_hint=reads, destructive_hint=drastic, open_world_hint=is_open)
-            server.add_tool(_with_tool_errors(tool), annotations=hints, structured_output=False)
-
-    offer(reading.TOOLS, reads=True)
-    if not read_only:
-        offer(acting.GENTLE)
-        offer(acting.DRASTIC, drastic=True)
+    for tool in reading.TOOLS if read_only else (*reading.TOOLS, *acting.GENTLE, *acting.DRASTIC):
+        hints = ToolAnnotations(
+            read_only_hint=tool in reading.TOOLS,
+            destructive_hint=tool in acting.DRASTIC,
+            open_world_hint=tool in acting.OPEN_WORLD,
+        )
+        server.add_tool(_with_tool_errors(tool), annotations=hints, structured_output=False)
     server.run()
 
 

@@ -8,7 +8,7 @@ import typer
 
 from taskplane.cli.context import say, say_aside
 from taskplane.cli.terminal.live import can_be_live, live_view
-from taskplane.cli.terminal.questions import Asker
+from taskplane.cli.terminal.questions import QuestionPrompter
 from taskplane.core.actions import SaveWork
 from taskplane.core.events import TaskEvent, TaskHeld, TaskLanded, TaskSkipped
 from taskplane.core.state.batch import BatchState
@@ -23,21 +23,21 @@ _LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
 
 def follow_run(run: RunReader, after: int, *, quiet: bool) -> None:
     """Print the events after a mark, and take answers to questions, until the run is idle."""
-    asker, has_run = Asker(run), run.engine_runs()
+    prompter, has_run = QuestionPrompter(run), run.engine_runs()
     try:
         if has_run and not quiet:
             for asked in unanswered(run.fresh_batch()).values():
-                asker.show(asked)
+                prompter.show(asked)
         while True:
-            with nullcontext(time.sleep) if quiet else _between_polls(run, asker) as pause:
+            with nullcontext(time.sleep) if quiet else _between_polls(run, prompter) as pause:
                 for event in run.tail(after, pause=pause):
                     has_run = True
                     if not quiet and isinstance(event, Asked):
-                        asker.show(event)
+                        prompter.show(event)
                     elif not quiet and (line := event_line(event)):
                         say(line)
             after = run.mark()
-            if quiet or not has_run or not asker.await_answer():
+            if quiet or not has_run or not prompter.await_answer():
                 return
     except KeyboardInterrupt:
         say_aside(f"\n{_LEFT_RUNNING if run.engine_runs() else _LEFT_WAITING}")
@@ -49,11 +49,11 @@ def follow_merge(run: RunReader, id: str, after: int, *, quiet: bool) -> None:
     has_left = False
     try:
         for event in run.tail(after):
-            is_own = isinstance(event, TaskEvent) and event.task_id == id
-            has_left |= is_own and isinstance(event, TaskLanded | TaskHeld | TaskSkipped)
+            is_this_merge = isinstance(event, TaskEvent) and event.task_id == id
+            has_left |= is_this_merge and isinstance(event, TaskLanded | TaskHeld | TaskSkipped)
             if has_left and _has_other_work(run.fresh_batch()):
                 return
-            if is_own and not (quiet or has_left) and (line := event_line(event)):
+            if is_this_merge and not (quiet or has_left) and (line := event_line(event)):
                 say(line)
     except KeyboardInterrupt:
         say_aside(f"\n{_LEFT_RUNNING}")
@@ -61,22 +61,22 @@ def follow_merge(run: RunReader, id: str, after: int, *, quiet: bool) -> None:
 
 
 @contextmanager
-def _between_polls(run: RunReader, asker: Asker) -> Iterator[Callable[[float], None]]:
+def _between_polls(run: RunReader, prompter: QuestionPrompter) -> Iterator[Callable[[float], None]]:
     """Yield what to do between two polls of the journal: listen for answers and, in a terminal, draw."""
     if not (can_be_live() and run.engine_runs()):
-        yield asker.listen
+        yield prompter.listen
         return
-    # The view redraws when its own reader finds new events, so the asker must not consume them.
-    with live_view(RunReader(run.workspace, run.id), asker.keyboard, asker.prompt) as draw:
+    # The view redraws when its own reader finds new events, so the prompter must not consume them.
+    with live_view(RunReader(run.workspace, run.id), prompter.keyboard, prompter.prompt) as draw:
 
         def pause(seconds: float) -> None:
             draw()
-            asker.listen(seconds)
+            prompter.listen(seconds)
 
         yield pause
 
 
 def _has_other_work(batch: BatchState) -> bool:
-    """Without other work the batch is about to be idle, which the operator's next command may need."""
+    """Whether the batch stays busy. If not, wait until it is idle, which the next command may need."""
     is_saving = any(isinstance(action, SaveWork) for action in wanted_actions(batch))
     return bool(batch.lanes or batch.queue.waiting) and not is_saving

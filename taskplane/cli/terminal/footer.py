@@ -15,19 +15,19 @@ from rich.text import Text
 
 from taskplane.cli.terminal.keyboard import in_foreground
 
-_ERASE = "\r\x1b[K\x1b[C\x1b[J\r"  # In two parts, or in the top row tmux would keep a copy in its history.
+_ERASE = "\r\x1b[K\x1b[C\x1b[J\r"  # One erase from the top row would make tmux add it to its history.
 _HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
-_STAND_INS = {"█": "#", "▚": "x", "░": ".", "…": ">"}
+_ASCII_FALLBACKS = {"█": "#", "▚": "x", "░": ".", "…": ">"}
 
 
 class Footer:
     def __init__(self) -> None:
         self._console = Console(file=sys.stdout, soft_wrap=True)
-        self._frame = ""  # As it is on the screen.
+        self._frame = ""  # What is on the screen now.
 
     @property
     def size(self) -> tuple[int, int]:
-        """Without the last column, where terminals differ on when they wrap."""
+        """The usable width and height. The last column is left out, as terminals wrap it differently."""
         width, height = self._console.size
         return max(1, width - 1), height
 
@@ -36,9 +36,9 @@ class Footer:
         return bool(self._frame)
 
     def show(self, lines: Sequence[Text], *, hide_cursor: bool) -> None:
-        """A line whose `overflow` is `fold` is left for the terminal to fold, so that it can be copied."""
+        """Draw the lines. The terminal wraps one whose `overflow` is `fold`, so that it can be copied."""
         width, height = self.size
-        rows = [self._fitted(line, width) for line in lines[-height:]]
+        rows = [self._truncate(line, width) for line in lines[-height:]]
         folds = sum(max(0, row.cell_len - 1) // (width + 1) for row in rows)
         with self._console.capture() as drawn:
             self._console.print(Text("\n").join(rows), end="")
@@ -48,45 +48,44 @@ class Footer:
             print(_ERASE + frame, end="", file=self._console.file, flush=True)
 
     def clear(self) -> None:
-        """It goes past the stream's buffer, so a signal's handler may call it."""
+        """Erase the footer. This bypasses the stream's buffer, so a signal handler may call it."""
         if self._frame:
             self._frame = ""
             with suppress(OSError):  # The terminal may be closed.
-                os.write(1, (_ERASE * in_foreground() + _SHOW_CURSOR).encode())
+                os.write(1, (_ERASE + _SHOW_CURSOR if in_foreground() else _SHOW_CURSOR).encode())
 
     @contextmanager
     def below_output(self) -> Iterator[None]:
-        out, aside = (cast(TextIO, _Heralded(each, self.clear)) for each in (sys.stdout, sys.stderr))
+        """Erase the footer whenever the command prints, and on exit."""
+        out, err = (cast(TextIO, _HookedStream(stream, self.clear)) for stream in (sys.stdout, sys.stderr))
         try:
-            with redirect_stdout(out), redirect_stderr(aside):
+            with redirect_stdout(out), redirect_stderr(err):
                 yield
         finally:
             self.clear()
 
-    def _fitted(self, line: Text, width: int) -> Text:
+    def _truncate(self, line: Text, width: int) -> Text:
         line = line.copy()
         line.expand_tabs()
         line.plain = self._encodable(line.plain)
         line.truncate(width * self.size[1] // 2 if line.overflow == "fold" else width, overflow="ellipsis")
-        line.plain = self._encodable(line.plain)  # The ellipsis, too.
+        line.plain = self._encodable(line.plain)  # The ellipsis may need replacing too.
         return line
 
     def _encodable(self, text: str) -> str:
-        """One character for each, as the stream's own escapes would widen a line that has been measured."""
+        """Replace what cannot be encoded, one for one. The stream's escapes would widen a measured line."""
         encoding = self._console.encoding
-        return "".join(
-            each if each.encode(encoding, "ignore") else _STAND_INS.get(each, "?") for each in text
-        )
+        return "".join(c if c.encode(encoding, "ignore") else _ASCII_FALLBACKS.get(c, "?") for c in text)
 
 
-class _Heralded:
-    """A stream that calls `herald` before each write."""
+class _HookedStream:
+    """A stream that calls `before_write` before each write."""
 
-    def __init__(self, stream: TextIO, herald: Callable[[], None]) -> None:
-        self._stream, self._herald = stream, herald
+    def __init__(self, stream: TextIO, before_write: Callable[[], None]) -> None:
+        self._stream, self._before_write = stream, before_write
 
     def write(self, text: str) -> int:
-        self._herald()
+        self._before_write()
         return self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:

@@ -1,38 +1,43 @@
-"""Letting a command remove its worktrees and processes, however it is told to end."""
+"""Signal handling that lets a command clean up, however it is told to end."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
+def handling_signals(numbers: Iterable[int], handler: Callable[[int, object], None]) -> Iterator[None]:
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, original in previous.items():
+            signal.signal(number, original)
+
+
+@contextmanager
 def interrupted_once() -> Iterator[None]:
-    """A closed terminal and `kill` count as Ctrl-C, and a second one does not cut the tidying short."""
+    """Treat a closed terminal and `kill` as Ctrl-C, and ignore a second signal during the cleanup."""
 
     def interrupt(*_: object) -> None:
         ignore_signals()
         raise KeyboardInterrupt
 
-    if threading.current_thread() is not threading.main_thread():
-        yield  # Signals reach only the main thread, and its handlers are not ours to change.
-        return
-    usual = {each: signal.getsignal(each) for each in _ENDING_SIGNALS}
-    for each in usual:
-        if usual[each] is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(each, interrupt)
-    try:
+    with handling_signals(_catchable_signals(), interrupt):
         yield
-    finally:
-        for each, handler in usual.items():
-            signal.signal(each, handler)
 
 
 def ignore_signals() -> None:
-    """Until the end of the enclosing `interrupted_once`."""
+    """Ignore the signals until the end of the enclosing `interrupted_once`."""
+    for number in _catchable_signals():
+        signal.signal(number, lambda *_: None)  # The teardown commands would inherit SIG_IGN.
+
+
+def _catchable_signals() -> list[int]:
+    """Return the signals to handle. One that is ignored, as under nohup, stays ignored."""
     if threading.current_thread() is not threading.main_thread():
-        return
-    for each in _ENDING_SIGNALS:
-        signal.signal(each, lambda *_: None)  # Teardown's commands would inherit SIG_IGN.
+        return []  # Only the main thread gets signals, and may change their handlers.
+    return [number for number in _ENDING_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]

@@ -14,7 +14,7 @@ _END, _ERASE_LINE, _ERASE_WORD, _ERASE = "\x04", "\x15", "\x17", "\x7f\b"
 
 
 def in_foreground() -> bool:
-    """A job in the background would be stopped by reading."""
+    """Whether the command owns the terminal. A background job would be stopped if it read from it."""
     try:
         return os.isatty(1) and os.tcgetpgrp(0) == os.getpgrp()
     except OSError:
@@ -23,12 +23,13 @@ def in_foreground() -> bool:
 
 class Keyboard:
     def __init__(self) -> None:
-        self.typed = ""  # Of the line that is not yet entered.
+        self.typed = ""  # The line so far, until Enter is pressed.
         self.has_ended = False
         encoding = sys.stdin.encoding if sys.stdin else "utf-8"
         self._decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
 
     def lines(self, seconds: float) -> Iterator[str]:
+        """Wait up to `seconds` for keys, and yield each line that they complete."""
         if not select.select([0], [], [], seconds)[0]:
             return
         data = os.read(0, 8192) or _END.encode()
@@ -45,30 +46,30 @@ class Keyboard:
             else:
                 self.typed = self.typed[:-1] if key in _ERASE else self.typed + key
 
-    def forget(self) -> None:
+    def discard_input(self) -> None:
         if in_foreground():
             termios.tcflush(0, termios.TCIFLUSH)
         self.typed = ""
 
-    def take_over(self) -> None:
-        """Keys come one by one and are not echoed, as a view that redraws itself must show them."""
+    def disable_echo(self) -> None:
+        """Read keys one by one without echoing them, as a view that redraws itself shows them."""
         mode = termios.tcgetattr(0)
         mode[3] &= ~(termios.ECHO | termios.ICANON)
         mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
         termios.tcsetattr(0, termios.TCSANOW, mode)
 
     @contextmanager
-    def borrowed(self) -> Iterator[Callable[[], None]]:
-        """Gives the function that undoes `take_over`, and calls it in the end."""
+    def restoring_mode(self) -> Iterator[Callable[[], None]]:
+        """Yield the function that undoes `disable_echo`, and call it on exit."""
         mode = termios.tcgetattr(0)
 
-        def give_back() -> None:
+        def restore() -> None:
             with suppress(termios.error):  # The terminal may be closed.
                 if in_foreground():
                     termios.tcsetattr(0, termios.TCSAFLUSH, mode)
 
         try:
-            yield give_back
+            yield restore
         finally:
-            self.typed = ""  # Nothing shows it any more.
-            give_back()
+            self.typed = ""  # The typed text is no longer shown.
+            restore()

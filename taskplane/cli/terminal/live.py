@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from rich.text import Text
 
 from taskplane.cli.terminal.footer import Footer
+from taskplane.cli.terminal.interrupts import handling_signals
 from taskplane.cli.terminal.keyboard import Keyboard, in_foreground
 from taskplane.cli.terminal.panel import panel
 from taskplane.operations.runs import RunReader
@@ -16,7 +17,7 @@ from taskplane.util.text import printable
 
 _FRAME_SECONDS, _CLOCK_SECONDS = 0.2, 1
 _LEAVE = "Ctrl-C leaves the batch running."
-_PARTING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+_LEAVING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 
 
 def can_be_live() -> bool:
@@ -25,24 +26,23 @@ def can_be_live() -> bool:
 
 @contextmanager
 def live_view(run: RunReader, keyboard: Keyboard, prompt: Callable[[], str]) -> Iterator[Callable[[], None]]:
-    """Gives the function that draws it, which may be called at any rate."""
-
+    """Yield the function that draws the view. It limits its own frame rate."""
     footer = Footer()
-    lines, last, looked_at, built_at = list[Text](), ("", footer.size), 0.0, 0.0
+    lines, last, drawn_at, built_at = list[Text](), ("", footer.size), 0.0, 0.0
 
     def draw() -> None:
-        nonlocal lines, last, looked_at, built_at
+        nonlocal lines, last, drawn_at, built_at
         moment, typed, (width, height) = time.monotonic(), keyboard.typed, footer.size
         is_unchanged = last == (typed, footer.size) and footer.is_shown
-        if not in_foreground() or (is_unchanged and moment - looked_at < _FRAME_SECONDS):
+        if not in_foreground() or (is_unchanged and moment - drawn_at < _FRAME_SECONDS):
             return
-        keyboard.take_over()  # Again, since it is given back when the command is suspended.
+        keyboard.disable_echo()  # On every frame, because suspending the command restores the echo.
         if run.refresh() or moment - built_at >= _CLOCK_SECONDS or last[1] != (width, height):
             lines, built_at = panel(run.status(), run.outlook(), width, max(1, height - 2)), moment
-        last, looked_at = (typed, (width, height)), moment
+        last, drawn_at = (typed, (width, height)), moment
         if label := prompt():
             visible = printable(typed)[-max(1, width - len(label) - 1) :]
-            entry = Text.assemble(label, visible, (" ", "reverse"))  # In the place of the cursor.
+            entry = Text.assemble(label, visible, (" ", "reverse"))  # The block is the cursor.
         else:
             entry = Text(_LEAVE, "dim")
         footer.show([*lines, entry], hide_cursor=bool(label))
@@ -53,27 +53,19 @@ def live_view(run: RunReader, keyboard: Keyboard, prompt: Callable[[], str]) -> 
 
 @contextmanager
 def borrowed_terminal(footer: Footer, keyboard: Keyboard) -> Iterator[None]:
-    """However the command ends, the terminal is left as it was."""
-    with keyboard.borrowed() as give_back, footer.below_output(), _before_parting(footer.clear, give_back):
-        yield
+    """Restore the terminal on exit, and before a signal ends or suspends the command."""
 
-
-@contextmanager
-def _before_parting(*chores: Callable[[], None]) -> Iterator[None]:
-    """A signal that ends or suspends the command still does, once the chores are done."""
-
-    def part(number: int, _: object) -> None:
-        for chore in chores:
-            chore()
+    def on_signal(number: int, _: object) -> None:
+        footer.clear()
+        restore_mode()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
-        signal.signal(number, part)
+        signal.signal(number, on_signal)  # A suspended command continues here.
 
-    taken = [each for each in _PARTING_SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
-    for each in taken:
-        signal.signal(each, part)
-    try:
+    unhandled = [number for number in _LEAVING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    with (
+        keyboard.restoring_mode() as restore_mode,
+        footer.below_output(),
+        handling_signals(unhandled, on_signal),
+    ):
         yield
-    finally:
-        for each in taken:
-            signal.signal(each, signal.SIG_DFL)

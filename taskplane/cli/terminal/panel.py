@@ -17,36 +17,36 @@ from taskplane.views.task_status import TaskStatus
 
 _BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
 _NARROWEST_BAR, _WIDEST_BAR, _INDENT = 8, 24, " " * 8
-_MOST_NEEDS = 3
+_MAX_NEEDS = 3
 
 
-def panel(status: BatchStatus, outlook: RemainingEstimate, width: int, height: int) -> list[Text]:
-    """The lanes give way first, then the queue, then all but the headline and what needs the operator."""
-    foot = _fitted_needs(needs(status), width, height - 1)
-    head = list(_headline(status, outlook, width))[: height - len(foot)]
-    foot = [*_queue(status), *foot] if status.tasks and len(head) + len(foot) < height else foot
-    warn_percent = status.context_warn_percent
+def panel(status: BatchStatus, estimate: RemainingEstimate, width: int, height: int) -> list[Text]:
+    """Lay out the view. For lack of room it drops lanes, then the queue, then the rest of the header."""
+    foot = _fit_needs(needs(status), width, height - 1)
+    head = list(_headline(status, estimate, width))[: height - len(foot)]
+    if status.tasks and len(head) + len(foot) < height:
+        foot.insert(0, _queue_line(status))
     tasks = {task.task_id: task for task in status.everything}
+    warn_at = status.context_warn_percent
     lanes = [
-        _lane(each.lane_number, tasks.get(each.current_task_id or ""), warn_percent) for each in status.lanes
+        _lane_lines(lane.lane_number, tasks.get(lane.current_task_id or ""), warn_at) for lane in status.lanes
     ]
-    lines = [*head, *_fitted(lanes, height - len(head) - len(foot)), *foot]
+    lines = [*head, *_fit_lanes(lanes, height - len(head) - len(foot)), *foot]
     return [Text(), *lines] if len(lines) < height else lines
 
 
-def _headline(status: BatchStatus, outlook: RemainingEstimate, width: int) -> Iterator[Text]:
+def _headline(status: BatchStatus, estimate: RemainingEstimate, width: int) -> Iterator[Text]:
     name, age = run_name(status), duration((now() - status.started_at) / 1000)
-    yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(outlook), "cyan"))
+    yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(estimate), "cyan"))
     counts = tally(status)
     room = min(_WIDEST_BAR, width - len(counts) - 2)
     if status.tasks:
         yield Text.assemble(_bar(status, room), "  ", counts) if room >= _NARROWEST_BAR else Text(counts)
-    more = f", about {dollars(outlook.cost_left_usd)} to come" if outlook.cost_left_usd else ""
+    more = f", about {dollars(estimate.cost_left_usd)} to come" if estimate.cost_left_usd else ""
     if status.cost_usd or status.budget_usd or status.usage.unpriced_calls or more:
-        is_short = (
-            status.budget_usd and (status.cost_usd or 0) + (outlook.cost_left_usd or 0) > status.budget_usd
-        )
-        warning = (": the budget may not last", "yellow") if is_short else ""
+        expected = (status.cost_usd or 0) + (estimate.cost_left_usd or 0)
+        is_over = status.budget_usd and expected > status.budget_usd
+        warning = (": the budget may not last", "yellow") if is_over else ""
         yield Text.assemble(f"Spent: {cost_so_far(status)}{more}", warning)
 
 
@@ -58,68 +58,65 @@ def _bar(status: BatchStatus, width: int) -> Text:
     return bar.append("░" * (width - len(bar)), "dim")
 
 
-def _lane(number: int, task: TaskStatus | None, warn_percent: float) -> list[Text]:
+def _lane_lines(number: int, task: TaskStatus | None, warn_percent: float) -> list[Text]:
     label = f"lane {number}".ljust(len(_INDENT))
     if not task:
         return [Text(f"{label}idle", "dim")]
-    call = next((each for each in task.calls[-1:] if each.running), None)
-    facts = [_line(f"on {task.node}")] if task.node else []
+    call = task.calls[-1] if task.calls else None
+    facts = [_plain_text(f"on {task.node}")] if task.node else []
     if task.active_segment_id:
         facts.append(Text(repo_of(task.active_segment_id)))
     if task.boxes_total:
         facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} boxes"))
-    if call and call.context_percent is not None:
-        facts.append(
-            Text(f"context {call.context_percent}%", "yellow" * (call.context_percent >= warn_percent))
-        )
+    if call and call.running and (percent := call.context_percent) is not None:
+        facts.append(Text(f"context {percent}%", "yellow" if percent >= warn_percent else ""))
     if task.current_step is not None and task.status == "running":
-        facts.append(_line(f"step {task.current_step}: {task.current_step_name or ''}"))
-    title = Text.assemble((label, "dim"), (task.task_id, "bold"), "  ", _line(task.title))
-    action = Text.assemble(_INDENT, _line(_action(task)), style="dim")
+        facts.append(_plain_text(f"step {task.current_step}: {task.current_step_name or ''}"))
+    title = Text.assemble((label, "dim"), (task.task_id, "bold"), "  ", _plain_text(task.title))
+    action = Text.assemble(_INDENT, _plain_text(_activity(task)), style="dim")
     return [title, *([Text.assemble(_INDENT, Text(", ").join(facts))] if facts else []), action]
 
 
-def _action(task: TaskStatus) -> str:
+def _activity(task: TaskStatus) -> str:
     if task.awaits_node:
         return f"waits for {task.awaits_node}"
     if wait := task.waiting_for:
         return waiting_words(wait.agent, wait.cause, wait.until)
-    calls = [each for each in task.calls[-1:] if each.attempt == task.attempts]
-    if not calls or not calls[0].running:
-        between_calls = "running its commands, or saving its work" if task.child else "saving its work"
-        return between_calls if calls else "preparing its worktree"
-    age = duration((now() - calls[0].started_at - calls[0].slept_ms) / 1000)
-    who = f"{calls[0].role} ({calls[0].agent}), {age}"
-    return f"{who}: {calls[0].action}" if calls[0].action else who
+    if not task.calls or (call := task.calls[-1]).attempt != task.attempts:
+        return "preparing its worktree"
+    if not call.running:
+        return "running its commands, or saving its work" if task.child else "saving its work"
+    who = f"{call.role} ({call.agent}), {duration((now() - call.started_at - call.slept_ms) / 1000)}"
+    return f"{who}: {call.action}" if call.action else who
 
 
-def _fitted(lanes: Sequence[list[Text]], room: int) -> list[Text]:
+def _fit_lanes(lanes: Sequence[list[Text]], room: int) -> list[Text]:
     lanes = sorted(lanes, key=lambda lane: len(lane) == 1) if len(lanes) > room else lanes  # Idle ones last.
-    for each_has in (3, 2, 1):
-        if len(lines := [line for lane in lanes for line in lane[:each_has]]) <= room:
+    for lines_per_lane in (3, 2, 1):
+        if len(lines := [line for lane in lanes for line in lane[:lines_per_lane]]) <= room:
             return lines
     return [*lines[: room - 1], Text(f"and {len(lines) - room + 1} more lanes", "dim")] if room else []
 
 
-def _queue(status: BatchStatus) -> Iterator[Text]:
+def _queue_line(status: BatchStatus) -> Text:
     conflicted = [task.task_id for task in status.tasks if task.conflicts]
     waiting = [id for id in status.merge_queue if id not in {*status.checking, *conflicted}]
     groups = {"checking": status.checking, "in conflict": conflicted, "waiting": waiting}
     found = "; ".join(f"{listed(ids, most=3)} {name}" for name, ids in groups.items() if ids)
-    yield Text.assemble(("merge".ljust(len(_INDENT)), "dim"), found or ("nothing waits", "dim"))
+    return Text.assemble(("merge".ljust(len(_INDENT)), "dim"), found or ("nothing waits", "dim"))
 
 
-def _fitted_needs(found: Sequence[NextStep], width: int, room: int) -> list[Text]:
-    """Fewer needs, each with its commands, are of more use than all without."""
-    for most in range(_MOST_NEEDS, 0, -1):
-        if len(lines := list(_needs(found, most, width))) <= room:
+def _fit_needs(found: Sequence[NextStep], width: int, room: int) -> list[Text]:
+    """Show fewer needs rather than cut their commands, without which they are of little use."""
+    for most in range(_MAX_NEEDS, 0, -1):
+        if len(lines := list(_need_lines(found, most, width))) <= room:
             break
     return lines[: max(1, room)]
 
 
-def _needs(found: Sequence[NextStep], most: int, width: int) -> Iterator[Text]:
+def _need_lines(found: Sequence[NextStep], most: int, width: int) -> Iterator[Text]:
     for need in found[:most]:
-        yield Text.assemble(("NEEDS YOU", "bold red"), " ", _line(f"{need.task_id or ''} {need.what}"))
+        yield Text.assemble(("NEEDS YOU", "bold red"), " ", _plain_text(f"{need.task_id or ''} {need.what}"))
         how = printable(need.how.partition("\n")[0].removesuffix(" By hand:"))
         for line in map(Text, wrapped(how, "  ", "  ", width, cut=True)):
             line.highlight_regex("`[^`]*`", "bold")
@@ -128,5 +125,5 @@ def _needs(found: Sequence[NextStep], most: int, width: int) -> Iterator[Text]:
         yield Text(f"and {more} more; `taskplane orch-status` lists them", "red")
 
 
-def _line(text: str) -> Text:
+def _plain_text(text: str) -> Text:
     return Text(one_line(printable(text)))

@@ -1,4 +1,4 @@
-"""A lane on a node, drawn in this terminal from the copy of its feed. Its ssh command stays at the foot."""
+"""Shows a lane on a cluster node from the local copy of its feed, with its ssh command in the footer."""
 
 from contextlib import suppress
 
@@ -15,7 +15,7 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.text import printable
 from taskplane.views.status import awaits_head
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class RemotePane:
@@ -25,37 +25,36 @@ class RemotePane:
         self._footer, self._keyboard = Footer(), Keyboard()
 
     def follow(self) -> None:
-        """Until Ctrl-C, or until no more can come."""
+        """Show the lane until Ctrl-C, or until no more output can come."""
         with suppress(KeyboardInterrupt), borrowed_terminal(self._footer, self._keyboard):
             while self._draw():
-                list(self._keyboard.lines(_LOOK_SECONDS))  # What is typed reaches no program.
+                list(self._keyboard.lines(_POLL_SECONDS))  # What is typed reaches no program.
         if self._batch.idle:
             say(f"The batch rests: {self._batch.phase}.")
             return
         if not self._run.engine_pid:
             say("No engine runs to follow the lane; `taskplane orch-resume` starts one.")
-        if place := self._batch.lane_placements.get(self._lane):
-            say(f"Lane {self._lane} is on {place.node}:\n{place.ssh_command}")
+        if placement := self._batch.lane_placements.get(self._lane):
+            say(f"Lane {self._lane} is on {placement.node}:\n{placement.ssh_command}")
 
     def _draw(self) -> bool:
-        """Returns whether more can come."""
-        self._keyboard.take_over()  # Again, since it is given back when the command is suspended.
+        """Print the new output, and return whether more can come."""
+        self._keyboard.disable_echo()  # On every frame, because suspending the command restores the echo.
         self._run.refresh()
         entries, self._offset = pane.news(self._feed, self._offset)
         if entries:
             print(pane.drawn(entries, self._footer.size[0]), end="", flush=True)
-        self._footer.show(self._foot(), hide_cursor=True)
+        self._footer.show(self._footer_lines(), hide_cursor=True)
         return bool(self._run.engine_pid and not self._batch.idle)
 
-    def _foot(self) -> list[Text]:
-        """The lane may move between attempts."""
-        place, id = self._batch.lane_placements.get(self._lane), self._batch.lanes.get(self._lane)
-        why = (
-            "the cluster"
-            if awaits_head(self._batch)
-            else id and self._batch.work_item(id).last_attempt.awaits_node
-        )
-        name = f"lane {self._lane}" + (f" on {place.node}" if place else "")
-        facts = (name, id or "idle", "Ctrl-C leaves it running", why and f"waits for {why}")
+    def _footer_lines(self) -> list[Text]:
+        """Return the footer. It is rebuilt each time, as the lane may move between attempts."""
+        placement, id = self._batch.lane_placements.get(self._lane), self._batch.lanes.get(self._lane)
+        why = self._batch.work_item(id).last_attempt.awaits_node if id else ""
+        if awaits_head(self._batch):
+            why = "the cluster"
+        name = f"lane {self._lane}" + (f" on {placement.node}" if placement else "")
+        facts = (name, id or "idle", "Ctrl-C leaves it running", f"waits for {why}" if why else "")
         bar = Text(one_line(printable(" · ".join(filter(None, facts)))), "reverse")
-        return [Text(), bar, *([Text(printable(place.ssh_command), overflow="fold")] if place else [])]
+        ssh = [Text(printable(placement.ssh_command), overflow="fold")] if placement else []
+        return [Text(), bar, *ssh]

@@ -1,6 +1,6 @@
 """Printing a run's status, and the receipt of an operation."""
 
-from taskplane.cli.context import say, say_json
+from taskplane.cli.context import say, say_json, say_result
 from taskplane.operations.requests import Receipt
 from taskplane.operations.runs import RunReader
 from taskplane.views.status import IDLE, BatchStatus
@@ -18,10 +18,7 @@ def show_status(run: RunReader, as_json: bool, *, every_task: bool = False) -> B
 
 
 def show_idle(message: str, as_json: bool) -> None:
-    if as_json:
-        say_json(IDLE)
-    else:
-        say(message)
+    say_result(as_json, IDLE, message)
 
 
 def show_receipt(receipt: Receipt, as_json: bool) -> None:

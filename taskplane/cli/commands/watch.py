@@ -1,13 +1,14 @@
-"""The lanes' tmux sessions, here and on nodes: listing them, and watching one or all."""
+"""Watching a batch: listing the lanes' tmux sessions, attaching to them, and serving the dashboard."""
 
 import os
 import shlex
 import sys
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from taskplane.cli.context import AsJson, Directory, current_workspace, say, say_aside, say_json
+from taskplane.cli.context import current_workspace, say, say_aside, say_json
+from taskplane.cli.options import AsJson, flag
 from taskplane.cli.terminal.keyboard import in_foreground
 from taskplane.cli.terminal.remote_pane import RemotePane
 from taskplane.core.request_validation import find_task
@@ -19,11 +20,10 @@ from taskplane.util.errors import UserError
 from taskplane.views.status import BatchStatus, LaneStatus
 
 
-def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None:
+def orch_sessions(as_json: AsJson = False) -> None:
     """List the lanes' tmux sessions."""
-
     status = current_run(current_workspace()).full_status()
-    lanes = _live_lanes(status)
+    lanes = _running_lanes(status)
     if as_json:
         say_json({"tmuxSocket": status.tmux_socket, "sessions": [lane.model_dump() for lane in lanes]})
         return
@@ -36,19 +36,21 @@ def orch_sessions(as_json: AsJson = False, _directory: Directory = None) -> None
 def attach(
     target: Annotated[
         str | None,
-        typer.Argument(
-            metavar="[LANE|TASK]", help="A lane's number or a task's ID. Default: all lanes, tiled."
-        ),
+        Argument(metavar="[LANE|TASK]", help="A lane's number or a task's ID. Default: all lanes, tiled."),
     ] = None,
-    _directory: Directory = None,
 ) -> None:
     """Watch the lanes, here or on nodes. The status line says how to leave them running."""
-
     run = current_run(current_workspace())
     status = run.full_status()
-    lanes = [_lane_named(run, status, target)] if target else _live_lanes(status)
+    lanes = [_find_lane(run, status, target)] if target else _running_lanes(status)
     if target and lanes[0].node:
-        _attach_from_afar(run, lanes[0])
+        if in_foreground():
+            RemotePane(run, lanes[0].lane_number).follow()
+        else:
+            say_aside(
+                f"Lane {lanes[0].lane_number} is on {lanes[0].node}. Following it needs a terminal, as does:"
+            )
+            say(lanes[0].ssh_command or "")
         return
     local = [lane for lane in lanes if not lane.node]
     if not local and not run.engine_runs():
@@ -60,11 +62,19 @@ def attach(
     if not sys.stdin.isatty():
         command = shlex.join(argv) or "taskplane attach"
         raise UserError("attaching needs a terminal", hint=f"run `{command}` in one")
-    os.execvp("tmux", argv if target else _open_tiles(run))
+    if not target:
+        argv = TiledView(
+            socket=run.layout.tmux_socket,
+            session_prefix=run.layout.tmux_session(0).removesuffix("0"),
+            feed_path_parts=(str(run.layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
+            engine_lock=run.workspace.engine_lock,
+            on_cluster=bool(run.batch.cluster),
+        ).open()
+    os.execvp("tmux", argv)
 
 
-def _lane_named(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:
-
+def _find_lane(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:
+    """Return the running lane that `target` names, by the lane's number or by its task's ID."""
     batch = run.batch
     if (digits := target.removeprefix("lane-")).isdecimal():
         number, id = int(digits), batch.lanes.get(int(digits))
@@ -75,37 +85,35 @@ def _lane_named(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:
         missing = UserError(f"{id} is in no lane now", hint=f"read its transcript with `taskplane logs {id}`")
     if id and number not in batch.lane_placements and (why := batch.work_item(id).last_attempt.awaits_node):
         raise UserError(f"{id} waits for {why}", hint="follow the batch with `taskplane orch-wait`")
-    if not (found := [lane for lane in _live_lanes(status) if lane.lane_number == number]):
+    if not (found := [lane for lane in _running_lanes(status) if lane.lane_number == number]):
         raise missing
     return found[0]
 
 
-def _attach_from_afar(run: RunReader, lane: LaneStatus) -> None:
-
-    if not in_foreground():
-        say_aside(f"Lane {lane.lane_number} is on {lane.node}. Following it needs a terminal, as does:")
-        say(lane.ssh_command or "")
-        return
-    RemotePane(run, lane.lane_number).follow()
-
-
-def _open_tiles(run: RunReader) -> list[str]:
-
-    layout = run.layout
-    return TiledView(
-        socket=layout.tmux_socket,
-        session_prefix=layout.tmux_session(0).removesuffix("0"),
-        feed_path_parts=(str(layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
-        engine_lock=run.workspace.engine_lock,
-        on_cluster=bool(run.batch.cluster),
-    ).open()
-
-
-def _live_lanes(status: BatchStatus) -> list[LaneStatus]:
-
+def _running_lanes(status: BatchStatus) -> list[LaneStatus]:
     tmux = Tmux(status.tmux_socket)
     return [
         lane
         for lane in status.lanes
         if (not status.at_rest if lane.node else tmux.has_session(lane.tmux_session_name))
     ]
+
+
+def dashboard(
+    port: Annotated[
+        int | None,
+        Option(
+            min=0, max=65535, metavar="N", help="The port; 0 picks a free one. Default: 8099, if it is free."
+        ),
+    ] = None,
+    no_open: Annotated[bool, flag("--no-open", "Only print the address, and open no browser.")] = False,
+) -> None:
+    """Show this project's batches in the browser, until Ctrl-C."""
+    from taskplane.dashboard.server import Server  # noqa: PLC0415 - uvicorn is slow to import.
+
+    server = Server(current_workspace(), port)
+    say(server.url)
+    say_aside("Whoever has this link can steer the batch. Ctrl-C ends the dashboard, and the batch goes on.")
+    if not no_open:
+        server.open_browser()
+    server.serve()

@@ -1,0 +1,153 @@
+"""What `orch-plan` expects of a batch: who will work on each task, and the time and the cost."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from taskplane.agents.roles import WORKER
+from taskplane.agents.selection import AgentSelector, assignment_key
+from taskplane.cli.context import warn
+from taskplane.core.events import Overrides
+from taskplane.core.scheduling.classification import CategorySource, classify
+from taskplane.core.scheduling.forecast import ENOUGH, Pace, Sample, forecast
+from taskplane.journal.store import Journal
+from taskplane.settings.models.agents import ModelTier
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.categories import CategoryName
+from taskplane.tasks.task import Task
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.model import Model
+from taskplane.util.text import counted, dollars, duration, listed, wrapped
+from taskplane.views.estimate import past_samples
+
+_MAX_LISTED = 20
+
+
+class Delegation(Model):
+    """Who will work on a task, and why."""
+
+    category: CategoryName | None = None
+    source: CategorySource | None = None
+    keywords: tuple[str, ...] = ()
+    tier: ModelTier | None = None
+    role: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    thinking: str | None = None
+    thinking_tokens: int | None = None
+    temperature: float | None = None
+    problem: str | None = None  # Why there is no agent. A plan is worth seeing without one.
+
+    def __str__(self) -> str:
+        why = {"stated": "stated", "size": "by size"}.get(str(self.source)) or listed(self.keywords, 3)
+        kind = f"{self.category} ({why}), {self.tier} tier → " if self.category else ""
+        worker = f"{self.agent} ({self.model})" if self.model else self.agent or f"nobody: {self.problem}"
+        role = f" as {self.role}" if self.role else ""
+        return f"{kind}{worker}{role}" + (f", thinking {self.thinking}" if self.thinking else "")
+
+
+def delegations(
+    workspace: Workspace, config: Config, tasks: Sequence[Task], agent_flag: str | None
+) -> dict[str, Delegation]:
+    """Return each task's delegation by task ID. Tasks that select their agent alike are looked up once."""
+    keys = {task.id: (assignment_key(task, config), task.detected) for task in tasks}
+    samples = {keys[task.id]: task for task in tasks}
+    by_key = {key: _delegation(workspace, config, task, agent_flag) for key, task in samples.items()}
+    return {id: by_key[key] for id, key in keys.items()}
+
+
+def _delegation(workspace: Workspace, config: Config, task: Task, agent_flag: str | None) -> Delegation:
+    kind = classify(task, config)
+    why = kind.model_dump(exclude={"capped"}) if kind else {}
+    keywords = task.detected.keywords if kind and task.detected else ()
+    try:
+        assignment = AgentSelector(workspace, config, agent_flag, task).assign(WORKER)
+    except UserError as error:
+        return Delegation(**why, keywords=keywords, problem=str(error))
+    return Delegation(
+        **why,
+        keywords=keywords,
+        role=assignment.acts_as,
+        agent=assignment.agent.name,
+        model=assignment.agent.model or None,
+        thinking=assignment.agent.thinking or None,
+        thinking_tokens=assignment.agent.thinking_tokens,
+        temperature=assignment.agent.temperature,
+    )
+
+
+def delegation_lines(chosen: Mapping[str, Delegation]) -> Iterator[str]:
+    ids_by_description: dict[str, list[str]] = {}
+    for id, delegation in chosen.items():
+        ids_by_description.setdefault(str(delegation), []).append(id)
+    yield from ("", "Who works on them:")
+    for description, ids in ids_by_description.items():
+        yield from wrapped(f"{listed(ids, _MAX_LISTED)}: {description}", "  ")
+
+
+class SharedFile(Model):
+    """A file that several tasks name, so that they cannot run at the same time."""
+
+    path: str
+    task_ids: list[str]  # In the order in which they run.
+
+
+class Estimate(Model):
+    critical_path: list[str]
+    shared_files: list[SharedFile]
+    lanes: int
+    estimated_seconds: int
+    estimated_cost_usd: float | None
+    learned_from: int
+    budget_usd: float | None
+
+
+def estimate(
+    workspace: Workspace, config: Config, waves: Sequence[Sequence[Task]], overrides: Overrides
+) -> Estimate:
+    settings, pace = config.orchestrator.orchestrator, Pace(_past_samples(workspace), config)
+    lanes, by_waves = (
+        overrides.lanes or settings.max_lanes,
+        (overrides.schedule or settings.schedule) == "waves",
+    )
+    found = forecast(waves, config, pace, lanes, by_waves=by_waves)
+    return Estimate(
+        critical_path=found.critical_path,
+        shared_files=[
+            SharedFile(path=path, task_ids=ids) for path, ids in found.turns.items() if len(ids) > 1
+        ],
+        lanes=lanes,
+        estimated_seconds=round(found.seconds),
+        estimated_cost_usd=found.cost_usd and round(found.cost_usd, 4),
+        learned_from=pace.learned_from,
+        budget_usd=config.orchestrator.budget.batch_usd,
+    )
+
+
+def _past_samples(workspace: Workspace) -> list[Sample]:
+    try:
+        with Journal.open(workspace.journal) as journal:
+            return past_samples(journal)
+    except UserError as error:
+        warn([Problem(f"the estimate has no history to go by: {error}")])
+        return []
+
+
+def estimate_lines(expected: Estimate) -> Iterator[str]:
+    yield ""
+    yield from wrapped(f"Critical path (*): {' → '.join(expected.critical_path)}")
+    if files := sorted(expected.shared_files, key=lambda file: -len(file.task_ids)):
+        yield "These tasks take turns, as they name the same file:"
+        for file in files[:_MAX_LISTED]:
+            yield from wrapped(f"{file.path}: {', '.join(file.task_ids)}", "  ")
+        if more := len(files[_MAX_LISTED:]):
+            yield f"  and {more} more files; --json has them all"
+    cost = "cost unknown" if expected.estimated_cost_usd is None else dollars(expected.estimated_cost_usd)
+    yield f"Estimate: {duration(expected.estimated_seconds)} on {counted(expected.lanes, 'lane')}, {cost}."
+    if expected.learned_from >= ENOUGH:
+        yield f"That is learned from {counted(expected.learned_from, 'task')} that landed here."
+    elif expected.learned_from:
+        yield f"That is a guess from only {counted(expected.learned_from, 'task')} that landed here."
+    else:
+        yield "That is a guess from the tasks' sizes, as none has landed here yet."
+    if expected.budget_usd and (expected.estimated_cost_usd or 0) > expected.budget_usd:
+        yield f"The budget of {dollars(expected.budget_usd)} may not last."
