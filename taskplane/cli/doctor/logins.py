@@ -111,7 +111,7 @@ def _agent_uses(batch: TargetBatch, selector: AgentSelector) -> _AgentUses:
 def _describe(use: _AgentUse) -> str:
     agent = use.agent
     tasks = f" (named by {listed(use.tasks)})" if use.tasks else ""
-    model = "" if agent.protocol == SHELL else f", {agent.model or 'its task_selector model'}"
+    model = "" if agent.protocol == SHELL else f", {agent.model or 'its own model'}"
     return f"{agent.name}{model}: {listed(list(use.roles), most=5)}{tasks}"
 
 

@@ -180,6 +180,7 @@ def test_every_agent_that_a_task_or_a_limit_would_call_is_asked(project):
         ("claude", "opus"): (["TP-002"], "ok"),
         ("claude", "haiku"): (["TP-003"], "ok"),
     }
+    assert named(report, "login")[0]["finding"].startswith("claude, its own model: ")
     assert report["verdict"] == "probably"
 
     claude(project)
